@@ -1,0 +1,111 @@
+//! What a plan is asked for: the communicator's shape and the call's arguments.
+
+/// A communicator, as far as a plan depends on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// This process's rank in its own group.
+    pub rank: u32,
+    /// The size of its own group.
+    pub size: u32,
+    /// The size of the remote group, if this is an intercommunicator.
+    pub remote_size: Option<u32>,
+    /// Whether ranks outnumber cores, so that total work matters more than the critical path.
+    /// Must be equal on all ranks of the group.
+    pub crowded: bool,
+}
+
+/// An operation on a datatype. All but `fusable` must be equal on all ranks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Reduction {
+    /// The packed bytes of one element. Lengths and spans are multiples of it.
+    pub unit: usize,
+    /// Whether operands may swap sides.
+    pub commutative: bool,
+    /// Whether the result is the same however the operands are grouped, unlike a floating-point sum's.
+    pub exact: bool,
+    /// Whether the executor can run [`Step::ReceiveReduce`](crate::Step::ReceiveReduce). Changes no message.
+    pub fusable: bool,
+}
+
+/// The `root` argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Root {
+    /// A rank of the group or, on an intercommunicator, of the remote group.
+    Rank(u32),
+    /// `MPI_ROOT`: this process is the root on an intercommunicator.
+    Here,
+    /// `MPI_PROC_NULL`: another process of this group is the root on an intercommunicator. No area exists.
+    ProcNull,
+}
+
+/// A rank's neighbours in a virtual topology, in the order of its buffers' blocks. `None` is `MPI_PROC_NULL`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Neighbors {
+    /// The ranks that it receives from.
+    pub sources: Vec<Option<u32>>,
+    /// The ranks that it sends to.
+    pub destinations: Vec<Option<u32>>,
+    /// Whether both lists are a Cartesian topology's: for each dimension, the neighbour below, then the one
+    /// above. A block sent upwards then arrives as the block from below, even if both are one rank.
+    /// Otherwise a rank's k-th edge to a peer meets that peer's k-th edge from it.
+    pub cartesian: bool,
+}
+
+/// A collective call on one rank, and the key under which its plan is cached.
+///
+/// All lengths are packed bytes. `send` and `receive` are the length of one block or, as a `Vec`, of each
+/// peer's block. The *peers* are the ranks of the group or, on an intercommunicator, of the remote group.
+/// A uniform side is the one area `Send(0)` or `Receive(0)`, with peer `i`'s block at `i` times the block's
+/// length. A `Vec` side has the area `Send(i)` or `Receive(i)` for each peer `i`, used from offset 0.
+///
+/// A length whose area does not exist on this rank is ignored: pass 0 or an empty `Vec`. `in_place` is this
+/// rank's own use of `MPI_IN_PLACE`, and is false on an intercommunicator.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "each variant describes its fields together")]
+pub enum Collective {
+    /// No areas.
+    Barrier,
+    /// `Receive(0)` holds `len` bytes on every rank, the root included.
+    Bcast { root: Root, len: usize },
+    /// `Send(0)` holds one block, except on a root that is in place or [`Root::Here`].
+    /// On the root, `Receive(0)` holds a block for each peer.
+    Gather { root: Root, send: usize, receive: usize, in_place: bool },
+    /// As `Gather`, but the root has `Receive(i)` for each peer.
+    Gatherv { root: Root, send: usize, receive: Vec<usize>, in_place: bool },
+    /// On the root, `Send(0)` holds a block for each peer.
+    /// `Receive(0)` holds one block, except on a root that is in place or [`Root::Here`].
+    Scatter { root: Root, send: usize, receive: usize, in_place: bool },
+    /// As `Scatter`, but the root has `Send(i)` for each peer.
+    Scatterv { root: Root, send: Vec<usize>, receive: usize, in_place: bool },
+    /// `Send(0)` holds one block, unless in place. `Receive(0)` holds a block for each peer.
+    Allgather { send: usize, receive: usize, in_place: bool },
+    /// As `Allgather`, but with `Receive(i)` for each peer.
+    Allgatherv { send: usize, receive: Vec<usize>, in_place: bool },
+    /// `Send(0)`, unless in place, and `Receive(0)` each hold a block for each peer.
+    Alltoall { send: usize, receive: usize, in_place: bool },
+    /// `Send(i)`, unless in place, and `Receive(i)` for each peer. Serves `MPI_Alltoallw` too.
+    Alltoallv { send: Vec<usize>, receive: Vec<usize>, in_place: bool },
+    /// `Send(0)` holds `len` bytes, except on a root that is in place or [`Root::Here`].
+    /// On the root, `Receive(0)` holds `len` bytes.
+    Reduce { root: Root, len: usize, reduction: Reduction, in_place: bool },
+    /// `Send(0)`, unless in place, and `Receive(0)` each hold `len` bytes.
+    Allreduce { len: usize, reduction: Reduction, in_place: bool },
+    /// `Send(0)` holds a block for each rank of this rank's *own* group, and `Receive(0)` holds one block.
+    /// In place, `Receive(0)` holds the whole input instead, and the result goes to its start.
+    ReduceScatterBlock { receive: usize, reduction: Reduction, in_place: bool },
+    /// As `ReduceScatterBlock`, with the same two areas: the input is one area with the blocks end to end.
+    /// `receive` has a length for each rank of this rank's *own* group.
+    ReduceScatter { receive: Vec<usize>, reduction: Reduction, in_place: bool },
+    /// Areas as for `Allreduce`. Not on intercommunicators.
+    Scan { len: usize, reduction: Reduction, in_place: bool },
+    /// As `Scan`, but rank 0 has `Receive(0)` only if in place, and never writes it.
+    Exscan { len: usize, reduction: Reduction, in_place: bool },
+    /// `Send(0)` holds one block, and `Receive(0)` a block for each source.
+    NeighborAllgather { neighbors: Neighbors, send: usize, receive: usize },
+    /// `Send(0)` holds one block. `Receive(i)` for the `i`-th source.
+    NeighborAllgatherv { neighbors: Neighbors, send: usize, receive: Vec<usize> },
+    /// `Send(0)` holds a block for each destination, and `Receive(0)` a block for each source.
+    NeighborAlltoall { neighbors: Neighbors, send: usize, receive: usize },
+    /// `Send(i)` for the `i`-th destination, and `Receive(i)` for the `i`-th source. Serves the w form too.
+    NeighborAlltoallv { neighbors: Neighbors, send: Vec<usize>, receive: Vec<usize> },
+}
