@@ -1,0 +1,92 @@
+//! Requests to a launcher, and its replies.
+
+use std::os::fd::BorrowedFd;
+
+use rustix::io::retry_on_intr;
+use rustix::net::{RecvFlags, SendFlags, recv, send};
+use tutti_error::{Result, ensure, error};
+use tutti_pmi::{Decoder, Message};
+
+/// The client's end of a PMI socket.
+pub(crate) struct Connection {
+    socket: BorrowedFd<'static>,
+    decoder: Decoder,
+}
+
+impl Connection {
+    pub fn new(socket: BorrowedFd<'static>) -> Self {
+        Self { socket, decoder: Decoder::default() }
+    }
+
+    /// Writes whole lines. A lost launcher is an error, never a SIGPIPE.
+    pub fn send(&self, lines: &str) -> Result {
+        let mut rest = lines.as_bytes();
+        while !rest.is_empty() {
+            let sent = retry_on_intr(|| send(self.socket, rest, SendFlags::NOSIGNAL));
+            rest = &rest[sent.map_err(|cause| error!(Other, "cannot reach the launcher: {cause}"))?..];
+        }
+        Ok(())
+    }
+
+    /// The next message, which must be the named reply.
+    pub fn receive(&mut self, reply: &str) -> Result<Message> {
+        loop {
+            if let Some(message) = self.decoder.pop()? {
+                let command = message.command();
+                ensure!(command == reply, Other, "the launcher answered {command} in place of {reply}");
+                return Ok(message);
+            }
+            let mut bytes = [0; 2048];
+            let (length, _) = retry_on_intr(|| recv(self.socket, &mut bytes, RecvFlags::empty()))
+                .map_err(|cause| error!(Other, "cannot hear the launcher: {cause}"))?;
+            ensure!(length > 0, Other, "the launcher closed its connection");
+            self.decoder.feed(&bytes[..length]);
+        }
+    }
+
+    /// One round trip, whatever its outcome.
+    pub fn ask(&mut self, request: &Message, reply: &str) -> Result<Message> {
+        self.send(&request.to_string())?;
+        self.receive(reply)
+    }
+
+    /// One round trip that has to succeed.
+    pub fn demand(&mut self, request: &Message, reply: &str) -> Result {
+        let reply = self.ask(request, reply)?;
+        let cause = reply.get("msg").unwrap_or("no reason given");
+        ensure!(reply.succeeded(), Other, "the launcher refused {}: {cause}", request.command());
+        Ok(())
+    }
+
+    pub fn init(&mut self) -> Result {
+        self.demand(&init_request(), "response_to_init")
+    }
+
+    pub fn finalize(&mut self) -> Result {
+        self.demand(&Message::new("finalize"), "finalize_ack")
+    }
+
+    /// Opens the conversation and returns the store name, appnum and universe size.
+    /// Only Tutti's launcher is known to take `pipelined` requests, which saves three round trips.
+    pub fn greet(&mut self, pipelined: bool) -> Result<[Message; 3]> {
+        let questions = ["my_kvsname", "appnum", "universe_size"];
+        let request = |question| Message::new(&format!("get_{question}"));
+        if pipelined {
+            let requests = questions.map(|question| request(question).to_string());
+            self.send(&(init_request().to_string() + &requests.concat()))?;
+            self.receive("response_to_init")?;
+        } else {
+            self.init()?;
+        }
+        let mut answer = |question| match pipelined {
+            true => self.receive(question),
+            false => self.ask(&request(question), question),
+        };
+        let [name, appnum, universe] = questions;
+        Ok([answer(name)?, answer(appnum)?, answer(universe)?])
+    }
+}
+
+fn init_request() -> Message {
+    Message::new("init").with("pmi_version", 1).with("pmi_subversion", 1)
+}

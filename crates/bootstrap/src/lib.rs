@@ -1,0 +1,16 @@
+//! How a rank finds its job: who it is, a key-value store to meet the others in, and the way out.
+//!
+//! A rank speaks PMI-1 to whichever launcher started it. With no launcher it is a job of one rank.
+//! This crate never knows MPI's messages, nor what the values in the store mean.
+
+mod abort;
+mod connection;
+mod environment;
+mod identity;
+mod job;
+mod store;
+
+pub use abort::abort;
+pub use environment::environment;
+pub use job::Job;
+pub use tutti_pmi::Program;

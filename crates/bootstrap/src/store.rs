@@ -1,0 +1,60 @@
+//! Any text in a launcher's key-value store, which only takes short, non-empty words.
+//!
+//! A value is escaped and cut into pieces. Each piece ends in a mark that says whether more follow.
+
+use tutti_error::{Result, bail, ensure};
+use tutti_pmi::{Message, escape, unescape};
+
+use crate::connection::Connection;
+
+/// With the mark, a piece fits the 256 bytes that PMI-1 launchers allow at least.
+const PIECE: usize = 250;
+/// With a piece's number, a key fits the 64 bytes that Hydra and Slurm allow.
+const MAX_KEY: usize = 56;
+const MAX_VALUE: usize = 1 << 20;
+const MORE: char = '+';
+const LAST: char = '.';
+
+/// The entries that stand for one key and value.
+pub(crate) fn entries(key: &str, value: &str) -> Result<Vec<(String, String)>> {
+    let length = value.len();
+    ensure!(length <= MAX_VALUE, Other, "the value of {key:?} has {length} bytes; the limit is {MAX_VALUE}");
+    let word = escape(value);
+    let (mut rest, mut entries) = (word.as_str(), Vec::new());
+    loop {
+        let (piece, after) = rest.split_at(rest.len().min(PIECE));
+        let mark = if after.is_empty() { LAST } else { MORE };
+        entries.push((piece_key(key, entries.len())?, format!("{piece}{mark}")));
+        if after.is_empty() {
+            return Ok(entries);
+        }
+        rest = after;
+    }
+}
+
+fn piece_key(key: &str, index: usize) -> Result<String> {
+    let word = escape(key);
+    ensure!(word.len() <= MAX_KEY, Other, "the key {key:?} is longer than {MAX_KEY} bytes once escaped");
+    Ok(format!("{word}.{index}"))
+}
+
+pub(crate) fn put(launcher: &mut Connection, store: &str, key: &str, value: &str) -> Result {
+    entries(key, value)?.into_iter().try_for_each(|(key, value)| {
+        let request = Message::new("put").with("kvsname", store).with("key", key).with("value", value);
+        launcher.demand(&request, "put_result")
+    })
+}
+
+pub(crate) fn get(launcher: &mut Connection, store: &str, key: &str) -> Result<Option<String>> {
+    let mut word = String::new();
+    for index in 0..=3 * MAX_VALUE / PIECE {
+        let request = Message::new("get").with("kvsname", store).with("key", piece_key(key, index)?);
+        let reply = launcher.ask(&request, "get_result")?;
+        let Some(piece) = reply.get("value").filter(|_| reply.succeeded()) else { return Ok(None) };
+        word += piece;
+        if word.pop() == Some(LAST) {
+            return Ok(Some(String::from_utf8_lossy(&unescape(&word)).into_owned()));
+        }
+    }
+    bail!(Other, "the launcher's value of {key:?} has no end")
+}

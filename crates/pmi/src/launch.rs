@@ -1,0 +1,113 @@
+//! The description of a job to start, and its form as a `spawn` message.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use tutti_error::{Result, bail, error};
+
+use crate::{Message, escape, unescape};
+
+/// One program of a job, and how many ranks run it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Program {
+    /// A path, or a bare name to search for in `path`, `PATH` and the working directory.
+    pub command: OsString,
+    /// Its arguments, without the command.
+    pub args: Vec<OsString>,
+    /// How many ranks run it.
+    pub ranks: u32,
+    /// Its working directory, if not the caller's.
+    pub wdir: Option<PathBuf>,
+    /// Directories to search first, separated by colons.
+    pub path: Option<OsString>,
+    /// Variables to set on top of the job's.
+    pub env: Vec<(OsString, OsString)>,
+    /// Entries for its `MPI_INFO_ENV`, such as `mpi_initial_errhandler`.
+    pub info: Vec<(String, String)>,
+}
+
+impl Program {
+    /// A program without arguments.
+    pub fn new(command: impl Into<OsString>, ranks: u32) -> Self {
+        Self { command: command.into(), ranks, ..Self::default() }
+    }
+}
+
+/// All that a launcher needs to start a job; nothing comes from the launcher's own surroundings.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    /// The programs, in rank order.
+    pub programs: Vec<Program>,
+    /// The variables of every rank. Of two with the same name the later counts.
+    pub env: Vec<(OsString, OsString)>,
+    /// The caller's working directory, where relative paths start.
+    pub directory: PathBuf,
+    /// What the job's key-value store holds at the start.
+    pub preput: Vec<(String, String)>,
+}
+
+impl Launch {
+    /// The request to start this job. A field belongs to the `program` before it, if there is one.
+    pub fn to_message(&self) -> Message {
+        let mut message =
+            Message::new("spawn").with("directory", escape(self.directory.as_os_str().as_encoded_bytes()));
+        message = with_pairs(message, "preput", self.preput.iter().map(|(key, value)| (key, value)));
+        message = with_variables(message, &self.env);
+        for program in &self.programs {
+            message = message.with("program", escape(program.command.as_encoded_bytes()));
+            message = message.with("ranks", program.ranks);
+            let args = program.args.iter().map(|arg| ("arg", arg.as_os_str()));
+            let wdir = program.wdir.iter().map(|wdir| ("wdir", wdir.as_os_str()));
+            let path = program.path.iter().map(|path| ("path", path.as_os_str()));
+            for (key, value) in args.chain(wdir).chain(path) {
+                message = message.with(key, escape(value.as_encoded_bytes()));
+            }
+            message = with_variables(message, &program.env);
+            message = with_pairs(message, "info", program.info.iter().map(|(key, value)| (key, value)));
+        }
+        message
+    }
+
+    /// The inverse of [`Launch::to_message`].
+    pub fn from_message(message: &Message) -> Result<Self> {
+        let mut launch = Self::default();
+        for (key, value) in message.fields() {
+            let bad = || error!(Spawn, "a spawn request has the bad {key} {value:.40}");
+            let pair = || value.split_once(':').ok_or_else(bad);
+            let variable = || pair().map(|(name, value)| (os_string(name), os_string(value)));
+            let entry = || pair().map(|(key, value)| (text(key), text(value)));
+            match (key, launch.programs.last_mut()) {
+                ("directory", None) => launch.directory = os_string(value).into(),
+                ("preput", None) => launch.preput.push(entry()?),
+                ("env", None) => launch.env.push(variable()?),
+                ("program", _) => launch.programs.push(Program::new(os_string(value), 0)),
+                ("ranks", Some(program)) => program.ranks = value.parse().map_err(|_| bad())?,
+                ("arg", Some(program)) => program.args.push(os_string(value)),
+                ("wdir", Some(program)) => program.wdir = Some(os_string(value).into()),
+                ("path", Some(program)) => program.path = Some(os_string(value)),
+                ("env", Some(program)) => program.env.push(variable()?),
+                ("info", Some(program)) => program.info.push(entry()?),
+                _ => bail!(Spawn, "a spawn request has the unexpected field {key:.40}"),
+            }
+        }
+        Ok(launch)
+    }
+}
+
+fn with_pairs<T: AsRef<[u8]>>(message: Message, key: &str, pairs: impl Iterator<Item = (T, T)>) -> Message {
+    pairs.fold(message, |message, (name, value)| message.with(key, [escape(name), escape(value)].join(":")))
+}
+
+fn with_variables(message: Message, variables: &[(OsString, OsString)]) -> Message {
+    let bytes = variables.iter().map(|(name, value)| (name.as_encoded_bytes(), value.as_encoded_bytes()));
+    with_pairs(message, "env", bytes)
+}
+
+fn os_string(word: &str) -> OsString {
+    OsString::from_vec(unescape(word))
+}
+
+fn text(word: &str) -> String {
+    String::from_utf8_lossy(&unescape(word)).into_owned()
+}

@@ -1,0 +1,33 @@
+//! What ranks and launchers say to each other: PMI-1's lines of `key=value` fields, the variables
+//! that give a rank its identity, and the description of a job to start.
+//!
+//! Tutti adds two things, used only with its own launcher: a `message` field in `abort`, and a
+//! one-line `spawn` command whose arguments may hold any bytes.
+//!
+//! This crate never knows sockets or processes.
+
+#![forbid(unsafe_code)]
+
+mod launch;
+mod message;
+pub mod variable;
+
+pub use launch::{Launch, Program};
+pub use message::{Decoder, Message, escape, unescape};
+
+/// The longest line in bytes. It has room for Linux's usual 2 MiB of arguments, all escaped.
+pub const MAX_LINE: usize = 8 << 20;
+
+/// The most fields in one message.
+pub const MAX_FIELDS: usize = 1 << 18;
+
+/// The most ranks in one job.
+pub const MAX_RANKS: u32 = 1 << 20;
+
+/// The process exit status for an abort with this code. Only code 0 looks like success.
+pub fn exit_status(code: i32) -> u8 {
+    match code as u8 {
+        0 if code != 0 => 1,
+        low_byte => low_byte,
+    }
+}

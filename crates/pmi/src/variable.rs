@@ -1,0 +1,23 @@
+//! The environment variables that a launcher sets for each rank.
+
+/// What all of them start with. A launcher drops those that it inherited.
+pub const PREFIX: &str = "PMI_";
+
+/// The descriptor of a stream socket to the launcher.
+pub const FD: &str = "PMI_FD";
+
+/// The rank in its job.
+pub const RANK: &str = "PMI_RANK";
+
+/// The number of ranks in the job.
+pub const SIZE: &str = "PMI_SIZE";
+
+/// `1` in a job that another job started.
+pub const SPAWNED: &str = "PMI_SPAWNED";
+
+/// `descriptor:inode` of the socket, which tells it from any other that has the same descriptor.
+/// Only Tutti's launcher sets it.
+pub const SOCKET: &str = "PMI_TUTTI_SOCKET";
+
+/// Followed by a key, an entry of `MPI_INFO_ENV`.
+pub const INFO_PREFIX: &str = "PMI_TUTTI_INFO_";
