@@ -1,0 +1,28 @@
+//! What lies where in a user's memory, how to move it quickly, and how to reduce it.
+//!
+//! A [`Constructor`] holds a user's arguments. From it comes a [`TypeMap`], which knows bounds and basic
+//! elements, and is compiled on commit into a layout, which knows only bytes. A [`Buffer`] lays that over
+//! memory and reads or writes any range of the *packed stream*: the data's bytes in the type map's order,
+//! without gaps. An [`Operation`] gives the [`Kernel`] that reduces a predefined type.
+//!
+//! This crate never knows I/O, ABI constants, handles, names or attributes. Its values are shared by `Rc`,
+//! so they must stay under the library's one lock.
+
+mod buffer;
+mod constructor;
+mod contents;
+mod external32;
+mod layout;
+mod long_double;
+mod predefined;
+mod reduce;
+mod type_map;
+
+pub use buffer::Buffer;
+pub use constructor::{Constructor, Distribution, Order};
+pub use contents::{Contents, Integer};
+pub use external32::{external_image, external_size, pack_external, unpack_external};
+pub use layout::Runs;
+pub use predefined::{Predefined, TypeClass};
+pub use reduce::{Kernel, Operation};
+pub use type_map::{MAX_DEPTH, TypeMap};

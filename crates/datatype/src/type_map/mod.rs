@@ -1,0 +1,221 @@
+//! Type maps. Every constructor comes down to a list of strided [`Part`]s and a pair of bounds.
+
+mod arrays;
+mod build;
+mod elements;
+mod shape;
+mod wire;
+
+use std::cell::OnceCell;
+use std::fmt;
+use std::rc::Rc;
+
+use tutti_error::{Result, ensure, error};
+
+use crate::Predefined;
+use crate::layout::{Layout, Runs};
+use crate::predefined::Kind;
+pub(crate) use shape::{Element, Shape};
+
+/// How deep datatypes may nest. Each constructor is a level, and so is each dimension of an array.
+pub const MAX_DEPTH: usize = 1024;
+
+/// A sequence of basic types at displacements, with a lower and an upper bound. It never changes, and its
+/// clones share everything.
+#[derive(Clone)]
+pub struct TypeMap(Source);
+
+#[derive(Clone)]
+enum Source {
+    Predefined(Predefined),
+    Derived(Rc<Derived>),
+}
+
+struct Derived {
+    shape: Shape,
+    /// Only those that hold data.
+    parts: Box<[Part]>,
+    layout: OnceCell<Rc<Layout>>,
+}
+
+/// `count` blocks `stride` bytes apart from `offset` on, each of `length` consecutive `old`.
+#[derive(Clone)]
+pub(crate) struct Part {
+    pub offset: isize,
+    pub count: usize,
+    pub stride: isize,
+    pub length: usize,
+    pub old: TypeMap,
+}
+
+impl Part {
+    fn block(offset: isize, length: usize, old: &TypeMap) -> Self {
+        Self { offset, count: 1, stride: 0, length, old: old.clone() }
+    }
+
+    /// The members of a C struct of a value and an index.
+    fn pair(value: Predefined, index: Predefined) -> [Self; 2] {
+        [(0, value), (shape::index_offset(value, index), index)]
+            .map(|(offset, member)| Self::block(offset as isize, 1, &TypeMap::predefined(member)))
+    }
+}
+
+impl TypeMap {
+    /// The type map of a named type.
+    #[inline]
+    pub const fn predefined(predefined: Predefined) -> Self {
+        Self(Source::Predefined(predefined))
+    }
+
+    fn derived(shape: Shape, mut parts: Vec<Part>) -> Result<Self> {
+        ensure!(
+            shape.depth <= MAX_DEPTH,
+            Type,
+            "the datatype would nest deeper than the limit of {MAX_DEPTH} levels"
+        );
+        parts.retain(|part| part.count > 0 && part.length > 0 && part.old.size() > 0);
+        Ok(Self(Source::Derived(Rc::new(Derived { shape, parts: parts.into(), layout: OnceCell::new() }))))
+    }
+
+    #[inline]
+    pub(crate) fn shape(&self) -> &Shape {
+        match &self.0 {
+            Source::Predefined(predefined) => Shape::of(*predefined),
+            Source::Derived(derived) => &derived.shape,
+        }
+    }
+
+    /// Shows `visit` its parts. A basic type has none.
+    pub(crate) fn with_parts<R>(&self, visit: impl FnOnce(&[Part]) -> R) -> R {
+        let pair;
+        visit(match &self.0 {
+            Source::Derived(derived) => &derived.parts,
+            Source::Predefined(predefined) => match predefined.kind() {
+                Kind::Pair(value, index) => {
+                    pair = Part::pair(value, index);
+                    &pair
+                }
+                _ => &[],
+            },
+        })
+    }
+
+    /// The bytes of data in one element.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.shape().size
+    }
+
+    /// The lower bound.
+    #[inline]
+    pub fn lb(&self) -> isize {
+        self.shape().lb
+    }
+
+    /// The distance from one element to the next, which may be negative.
+    #[inline]
+    pub fn extent(&self) -> isize {
+        self.shape().extent
+    }
+
+    /// The displacement of the lowest byte of data.
+    #[inline]
+    pub fn true_lb(&self) -> isize {
+        self.shape().true_lb
+    }
+
+    /// The distance from the lowest byte of data to just past the highest.
+    #[inline]
+    pub fn true_extent(&self) -> isize {
+        self.shape().true_extent
+    }
+
+    /// Whether the data of `count` elements lies in memory as it does in the packed stream.
+    #[inline]
+    pub fn is_contiguous(&self, count: usize) -> bool {
+        count <= self.shape().contiguous_up_to
+    }
+
+    /// The named type that this is, or that it equals as a duplicate or a parameterized Fortran type.
+    #[inline]
+    pub fn as_predefined(&self) -> Option<Predefined> {
+        self.shape().itself?.named()
+    }
+
+    /// The one named type that all of its data has. A pair counts as one type.
+    #[inline]
+    pub fn uniform(&self) -> Option<Predefined> {
+        self.shape().uniform?.named()
+    }
+
+    /// As [`uniform`](Self::uniform), but it also answers with an unnamed value-index pair.
+    pub fn uniform_map(&self) -> Option<Self> {
+        self.shape().uniform.map(Self::element)
+    }
+
+    fn element(element: Element) -> Self {
+        match element {
+            Element::Named(predefined) => Self::predefined(predefined),
+            Element::Pair(value, index) => Self(Source::Derived(Rc::new(Derived {
+                shape: Shape::pair(element, value, index),
+                parts: Part::pair(value, index).into(),
+                layout: OnceCell::new(),
+            }))),
+        }
+    }
+
+    /// The displacement and the length of the memory that the data of `count` elements lies in.
+    #[inline]
+    pub fn span(&self, count: usize) -> Result<(isize, usize)> {
+        self.shape().span(count).ok_or_else(|| {
+            error!(
+                Count,
+                "count is {count}, but so many elements of extent {} overflow an address",
+                self.extent()
+            )
+        })
+    }
+
+    /// Compiles the layout now, so that its first use does not have to.
+    pub fn commit(&self) {
+        if let Source::Derived(_) = self.0 {
+            self.layout();
+        }
+    }
+
+    pub(crate) fn layout(&self) -> Rc<Layout> {
+        let compile = || Rc::new(Layout::compile(self));
+        match &self.0 {
+            Source::Predefined(_) => compile(),
+            Source::Derived(derived) => derived.layout.get_or_init(compile).clone(),
+        }
+    }
+
+    /// The contiguous runs, as displacement and length, that hold `len` bytes from `offset` on in the packed
+    /// stream of as many elements as that takes. Runs that follow each other in memory are merged.
+    pub fn runs(&self, offset: usize, len: usize) -> Runs {
+        Runs::new(self.layout(), offset, len)
+    }
+}
+
+impl AsRef<TypeMap> for TypeMap {
+    fn as_ref(&self) -> &TypeMap {
+        self
+    }
+}
+
+impl From<Predefined> for TypeMap {
+    fn from(predefined: Predefined) -> Self {
+        Self::predefined(predefined)
+    }
+}
+
+impl fmt::Debug for TypeMap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.shape().itself {
+            Some(Element::Named(predefined)) => f.write_str(predefined.name()),
+            Some(Element::Pair(value, index)) => write!(f, "a pair of {} and {}", value.name(), index.name()),
+            None => write!(f, "a derived type of size {} and extent {}", self.size(), self.extent()),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! The sizes and bounds of a type map, worked out once from those of its parts.
+
+use super::Part;
+use crate::Predefined;
+use crate::predefined::Kind;
+
+/// A type that the standard calls predefined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Element {
+    Named(Predefined),
+    /// A value and an index whose pair has no name.
+    Pair(Predefined, Predefined),
+}
+
+impl Element {
+    #[inline]
+    pub fn named(self) -> Option<Predefined> {
+        match self {
+            Self::Named(predefined) => Some(predefined),
+            Self::Pair(..) => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Shape {
+    pub size: usize,
+    pub true_lb: isize,
+    /// The greatest count whose data is one run: 0, 1 or any.
+    pub contiguous_up_to: usize,
+    pub extent: isize,
+    pub lb: isize,
+    pub true_extent: isize,
+    pub external_size: usize,
+    /// How many basic elements it has.
+    pub elements: usize,
+    pub alignment: usize,
+    pub depth: usize,
+    /// Whether the bounds are markers, which outrank the data in every type built from this one.
+    pub marked: bool,
+    /// The predefined type that it equals.
+    pub itself: Option<Element>,
+    /// The predefined type that all its data has.
+    pub uniform: Option<Element>,
+}
+
+/// Where the index lies in a C struct of a value and an index.
+pub(super) const fn index_offset(value: Predefined, index: Predefined) -> usize {
+    value.size().next_multiple_of(index.size())
+}
+
+const fn contiguous_up_to(one_run: bool, size: usize, extent: isize) -> usize {
+    if size == 0 || (one_run && size as isize == extent) { usize::MAX } else { one_run as usize }
+}
+
+/// The least interval, as lower and upper bound, around all that were added.
+#[derive(Default)]
+struct Hull(Option<(isize, isize)>);
+
+impl Hull {
+    /// Adds an interval at each displacement from `lowest` to `highest`.
+    fn add(&mut self, start: isize, extent: isize, (lowest, highest): (isize, isize)) -> Option<()> {
+        let (low, high) = (start.checked_add(lowest)?, start.checked_add(extent)?.checked_add(highest)?);
+        self.0 = Some(self.0.map_or((low, high), |(lb, ub)| (lb.min(low), ub.max(high))));
+        Some(())
+    }
+
+    fn start_and_extent(&self) -> Option<(isize, isize)> {
+        let (lb, ub) = self.0.unwrap_or_default();
+        Some((lb, ub.checked_sub(lb)?))
+    }
+}
+
+/// Widens a range of displacements by `count` repetitions, at least one, `stride` apart.
+#[inline]
+fn repeat((lowest, highest): (isize, isize), count: usize, stride: isize) -> Option<(isize, isize)> {
+    let last = isize::try_from(count - 1).ok()?.checked_mul(stride)?;
+    Some((lowest.checked_add(last.min(0))?, highest.checked_add(last.max(0))?))
+}
+
+impl Shape {
+    const EMPTY: Self = Self {
+        size: 0,
+        true_lb: 0,
+        contiguous_up_to: usize::MAX,
+        extent: 0,
+        lb: 0,
+        true_extent: 0,
+        external_size: 0,
+        elements: 0,
+        alignment: 1,
+        depth: 0,
+        marked: false,
+        itself: None,
+        uniform: None,
+    };
+
+    #[inline]
+    pub fn of(predefined: Predefined) -> &'static Self {
+        static SHAPES: [Shape; Predefined::ALL.len()] = {
+            let mut shapes = [Shape::EMPTY; Predefined::ALL.len()];
+            let mut at = 0;
+            while at < shapes.len() {
+                shapes[at] = Shape::named(Predefined::ALL[at]);
+                at += 1;
+            }
+            shapes
+        };
+        &SHAPES[predefined as usize]
+    }
+
+    const fn named(predefined: Predefined) -> Self {
+        let element = Element::Named(predefined);
+        if let Kind::Pair(value, index) = predefined.kind() {
+            return Self::pair(element, value, index);
+        }
+        let size = predefined.size();
+        Self {
+            size,
+            extent: size as isize,
+            true_extent: size as isize,
+            external_size: predefined.external_size(),
+            elements: 1,
+            alignment: predefined.scalar().size(),
+            itself: Some(element),
+            uniform: Some(element),
+            ..Self::EMPTY
+        }
+    }
+
+    pub const fn pair(element: Element, value: Predefined, index: Predefined) -> Self {
+        let size = value.size() + index.size();
+        let end = index_offset(value, index) + index.size();
+        let alignment = if value.size() > index.size() { value.size() } else { index.size() };
+        let extent = end.next_multiple_of(alignment) as isize;
+        Self {
+            size,
+            contiguous_up_to: contiguous_up_to(end == size, size, extent),
+            extent,
+            true_extent: end as isize,
+            external_size: value.external_size() + index.external_size(),
+            elements: 2,
+            alignment,
+            itself: Some(element),
+            uniform: Some(element),
+            ..Self::EMPTY
+        }
+    }
+
+    /// The shape of these parts together, or nothing if a size or a displacement overflows.
+    pub fn join(parts: &[Part]) -> Option<Self> {
+        let mut shape = Self { depth: 1, ..Self::EMPTY };
+        let [mut data, mut bounds, mut markers] = <[Hull; 3]>::default();
+        let mut one_run = true;
+        for part in parts {
+            let old = part.old.shape();
+            shape.depth = shape.depth.max(old.depth + 1);
+            if part.count == 0 || part.length == 0 {
+                continue;
+            }
+            let origins = repeat((part.offset, part.offset), part.count, part.stride)?;
+            let origins = repeat(origins, part.length, old.extent)?;
+            if old.marked {
+                markers.add(old.lb, old.extent, origins)?;
+            }
+            if old.size == 0 {
+                continue;
+            }
+            let copies = part.count.checked_mul(part.length)?;
+            let size = copies.checked_mul(old.size)?;
+            one_run &= part.length <= old.contiguous_up_to
+                && (part.count == 1 || part.stride == (part.length * old.size) as isize)
+                && data.0.is_none_or(|(_, end)| part.offset.checked_add(old.true_lb) == Some(end));
+            data.add(old.true_lb, old.true_extent, origins)?;
+            bounds.add(old.lb, old.extent, origins)?;
+            shape.uniform = old.uniform.filter(|_| shape.size == 0 || shape.uniform == old.uniform);
+            shape.size = shape.size.checked_add(size).filter(|&size| size <= isize::MAX as usize)?;
+            // Neither of these exceeds the size.
+            shape.external_size += copies * old.external_size;
+            shape.elements += copies * old.elements;
+            shape.alignment = shape.alignment.max(old.alignment);
+        }
+        shape.marked = markers.0.is_some();
+        (shape.true_lb, shape.true_extent) = data.start_and_extent()?;
+        (shape.lb, shape.extent) = if shape.marked { markers } else { bounds }.start_and_extent()?;
+        shape.contiguous_up_to = contiguous_up_to(one_run, shape.size, shape.extent);
+        Some(shape)
+    }
+
+    /// The same data within other bounds.
+    pub fn bounded(self, lb: isize, extent: isize, marked: bool) -> Option<Self> {
+        lb.checked_add(extent)?;
+        let contiguous_up_to = contiguous_up_to(self.contiguous_up_to > 0, self.size, extent);
+        Some(Self { lb, extent, marked, contiguous_up_to, ..self })
+    }
+
+    /// With the padding that C puts at the end of a struct, unless markers say where it ends.
+    pub fn padded(self) -> Option<Self> {
+        if self.marked {
+            return Some(self);
+        }
+        let extent = self.extent.unsigned_abs().next_multiple_of(self.alignment);
+        self.bounded(self.lb, extent.try_into().ok()?, false)
+    }
+
+    #[inline]
+    pub fn span(&self, count: usize) -> Option<(isize, usize)> {
+        if count == 0 || self.size == 0 {
+            return Some((0, 0));
+        }
+        let (low, high) = repeat((self.true_lb, self.true_lb + self.true_extent), count, self.extent)?;
+        Some((low, high.checked_sub(low)? as usize))
+    }
+}
