@@ -1,0 +1,102 @@
+//! Allgather and allgatherv.
+
+use crate::Party::{Local, Remote};
+use crate::bcast::{self, LINE};
+use crate::builder::Builder;
+use crate::cube::distances;
+use crate::exchange::exchange;
+use crate::span::Blocks;
+use crate::{Root, Span, gather, tuning};
+
+pub(crate) fn allgather(b: &mut Builder, send: usize, receive: usize, in_place: bool) {
+    let first = Span::receive(0, receive);
+    let all = first.times(b.peers());
+    let mine = if in_place { first.nth(b.rank) } else { Span::send(0, send) };
+    match b.remote_size {
+        None if tuning::allgather_bundles(b, receive) => bundled(b, &Blocks::Equal(receive), mine, all),
+        Some(remote) if tuning::bundles(b.size.max(remote), send.max(receive)) => {
+            if let Some(ours) = gather::to_leader(b, mine) {
+                b.send(Remote(0), ours);
+                b.receive(Remote(0), all);
+                b.wait();
+            }
+            bcast::local(b, 0, all, LINE);
+        }
+        _ => exchange(b, |_| mine, |peer| first.nth(peer)),
+    }
+}
+
+pub(crate) fn allgatherv(b: &mut Builder, send: usize, receive: &[usize], in_place: bool) {
+    if b.remote_size.is_some() {
+        return through_leaders(b, send, receive);
+    }
+    let block = |rank: u32| Span::receive(rank, receive[rank as usize]);
+    let mine = if in_place { block(b.rank) } else { Span::send(0, send) };
+    let blocks = Blocks::of_lengths(receive);
+    let mean = blocks.mean(b.size);
+    if tuning::allgather_bundles(b, mean) {
+        let all = b.scratch(blocks.start(b.size));
+        bundled(b, &blocks, mine, all);
+        for rank in 0..b.size {
+            if !(in_place && rank == b.rank) {
+                b.copy(all.part(blocks.of(rank)), block(rank));
+            }
+        }
+        return;
+    }
+    let stands_out = |rank: u32| tuning::stands_out(receive[rank as usize], mean);
+    let me = b.rank;
+    // A block that stands out is left out of the exchange, but for its owner's copy, and broadcast afterwards.
+    let direct =
+        |owner, peer, span: Span| if peer != me && stands_out(owner) { span.part(0..0) } else { span };
+    exchange(b, |peer| direct(me, peer, mine), |peer| direct(peer, peer, block(peer)));
+    for rank in (0..b.size).filter(|&rank| stands_out(rank)) {
+        bcast::local(b, rank, block(rank), LINE);
+    }
+}
+
+/// On an intercommunicator a rank knows the other group's lengths but not its own group's. So each block goes
+/// straight to the other group's leader, and that group chooses by itself how to pass the blocks on.
+fn through_leaders(b: &mut Builder, send: usize, receive: &[usize]) {
+    b.send(Remote(0), Span::send(0, send));
+    if b.rank == 0 {
+        gather::gatherv(b, Root::Here, 0, receive, false);
+    }
+    b.wait();
+    let areas = (0..).zip(receive).map(|(peer, &len)| (peer, Span::receive(peer, len)));
+    let blocks = Blocks::of_lengths(receive);
+    if b.size == 1 || !tuning::bundles(b.peers(), blocks.mean(b.peers())) {
+        return areas.for_each(|(_, block)| bcast::local(b, 0, block, LINE));
+    }
+    let all = b.scratch(blocks.start(b.peers()));
+    if b.rank == 0 {
+        areas.for_each(|(peer, block)| b.copy(block, all.part(blocks.of(peer))));
+        bcast::local(b, 0, all, LINE);
+    } else {
+        bcast::local(b, 0, all, LINE);
+        areas.for_each(|(peer, block)| b.copy(all.part(blocks.of(peer)), block));
+    }
+}
+
+/// Fills `all` in a logarithmic number of rounds.
+fn bundled(b: &mut Builder, blocks: &Blocks, mine: Span, all: Span) {
+    let own = all.part(blocks.of(b.rank));
+    b.copy(mine, own);
+    if tuning::centralizes(b) {
+        gather::local(b, 0, blocks, own, Some(all));
+        return bcast::local(b, 0, all, LINE);
+    }
+    // Before each round, a rank has the `distance` blocks from its own onwards.
+    let size = b.size;
+    for distance in distances(size) {
+        let count = distance.min(size - distance);
+        let (below, above) = ((b.rank + size - distance) % size, (b.rank + distance) % size);
+        let wrapped = |first: u32| {
+            let runs = [first..size.min(first + count), 0..(first + count).saturating_sub(size)];
+            runs.map(|ranks| all.part(blocks.of_all(ranks)))
+        };
+        wrapped(b.rank).into_iter().for_each(|run| b.send(Local(below), run));
+        wrapped(above).into_iter().for_each(|run| b.receive(Local(above), run));
+        b.wait();
+    }
+}

@@ -1,0 +1,78 @@
+//! The two ways to reduce on the [cube](crate::cube). Both need at least two ranks.
+
+use crate::builder::Builder;
+use crate::cube::{Cube, Shares, distances};
+use crate::span::Window;
+use crate::{Reduction, Span};
+
+/// Recursive doubling: partners swap whole vectors, and every rank ends with the result in `output`.
+pub(crate) fn double(b: &mut Builder, op: Reduction, input: Span, output: Span) {
+    let cube = Cube::new(b, 0);
+    let mut operands = [Some(input), None];
+    // An operand is still being sent while the next is computed, so each corner alternates between two spans.
+    let mut spares = [None, None];
+    for distance in distances(b.size) {
+        if let (true, [Some(mine), Some(ghosts)]) = (distance == cube.top, operands) {
+            return b.reduce(op, mine, ghosts, output);
+        }
+        for ((corner, operand), spare) in cube.corners().zip(&mut operands).zip(&mut spares) {
+            let partner = corner ^ distance;
+            let Some(player) = cube.player(partner) else { continue };
+            if let Some(mine) = *operand {
+                b.send(player, mine);
+            }
+            if cube.has_operand(partner, distance) {
+                let into =
+                    if distance == cube.top { output } else { spare.unwrap_or_else(|| b.scratch(input.len)) };
+                match *operand {
+                    Some(mine) => b.combine(op, player, mine, into, partner < corner),
+                    None => b.receive(player, into),
+                }
+                *spare = operand.replace(into).filter(|&old| old != input);
+            }
+        }
+        b.wait();
+    }
+}
+
+/// Recursive halving: each rank ends with the result for the last shares of the corners that it plays.
+/// Returns where that is: in `work` if given, or else in scratch. Either spans the rank's first share.
+pub(crate) fn halve(
+    b: &mut Builder,
+    op: Reduction,
+    shares: &Shares,
+    input: Span,
+    work: Option<Window>,
+) -> Window {
+    let cube = Cube::new(b, 0);
+    let first_share = shares.after(1, cube.me);
+    let work = work.unwrap_or_else(|| b.window(first_share));
+    let mut operands = [Some(Window::whole(input)), None];
+    for distance in distances(b.size) {
+        if let (true, [Some(mine), Some(ghosts)]) = (distance == cube.top, operands) {
+            let both = shares.after(distance / 2, cube.me);
+            b.reduce(op, mine.at(both.clone()), ghosts.at(both.clone()), work.at(both));
+            break;
+        }
+        for (corner, operand) in cube.corners().zip(&mut operands) {
+            let partner = corner ^ distance;
+            let Some(player) = cube.player(partner) else { continue };
+            if let Some(mine) = *operand {
+                b.send(player, mine.at(shares.after(distance, partner)));
+            }
+            if cube.has_operand(partner, distance) {
+                let kept = shares.after(distance, corner);
+                if let Some(mine) = *operand {
+                    let into = if cube.is_ghost(corner) { mine } else { work };
+                    b.combine(op, player, mine.at(kept.clone()), into.at(kept), partner < corner);
+                    *operand = Some(into);
+                } else {
+                    let into = operand.insert(b.window(kept));
+                    b.receive(player, into.span);
+                }
+            }
+        }
+        b.wait();
+    }
+    work
+}

@@ -1,0 +1,179 @@
+//! Reduce, allreduce and reduce-scatter. Every algorithm here combines operands in the one reduction tree.
+
+use crate::Party::{Local, Remote};
+use crate::builder::Builder;
+use crate::butterfly::{double, halve};
+use crate::cube::{Cube, Shares, distances};
+use crate::span::{Blocks, Window};
+use crate::tree::{Node, Subtree};
+use crate::{Area, Reduction, Root, Span, bcast, scatter, tuning};
+
+pub(crate) fn reduce(b: &mut Builder, op: Reduction, root: Root, len: usize, in_place: bool) {
+    let output = Span::receive(0, len);
+    match (root, b.remote_size) {
+        (Root::ProcNull, _) => {}
+        (Root::Here, _) => b.receive(Remote(0), output),
+        (Root::Rank(root), None) => {
+            let at_root = root == b.rank;
+            local(b, op, root, Span::input(len, in_place && at_root), at_root.then_some(output));
+        }
+        (Root::Rank(root), Some(_)) => to_remote(b, op, root, Span::send(0, len)),
+    }
+}
+
+pub(crate) fn allreduce(b: &mut Builder, op: Reduction, len: usize, in_place: bool) {
+    let (input, output) = (Span::input(len, in_place), Span::receive(0, len));
+    if b.remote_size.is_none() {
+        return to_all(b, op, input, output);
+    }
+    to_remote(b, op, 0, input);
+    if b.rank == 0 {
+        b.receive(Remote(0), output);
+        b.wait();
+    }
+    bcast::local(b, 0, output, op.unit);
+}
+
+pub(crate) fn reduce_scatter(b: &mut Builder, op: Reduction, blocks: &Blocks, in_place: bool) {
+    let input = Span::input(blocks.start(b.size), in_place);
+    let output = Span::receive(0, blocks.of(b.rank).len());
+    if b.remote_size.is_some() {
+        to_remote(b, op, 0, input);
+        let theirs = (b.rank == 0).then(|| b.scratch(input.len));
+        if let Some(theirs) = theirs {
+            b.receive(Remote(0), theirs);
+            b.wait();
+        }
+        scatter::local(b, 0, blocks, theirs, output);
+    } else if b.size == 1 {
+        b.copy(input, output);
+    } else if tuning::reduce_scatter_splits(b, input.len) {
+        halve_and_deliver(b, op, blocks, input, output);
+    } else {
+        let result = b.scratch(input.len);
+        to_all(b, op, input, result);
+        b.copy(result.part(blocks.of(b.rank)), output);
+    }
+}
+
+/// Reduces onto every rank of this rank's group.
+fn to_all(b: &mut Builder, op: Reduction, input: Span, output: Span) {
+    if b.size == 1 {
+        b.copy(input, output);
+    } else if tuning::allreduce_splits(b, input.len) {
+        let shares = Shares::of_units(input.len, op.unit);
+        halve(b, op, &shares, input, Some(Window::whole(output)));
+        Cube::new(b, 0).spread(b, &shares, output, |_, _| false);
+    } else if tuning::centralizes(b) {
+        up_tree(b, op, 0, input, Some(output));
+        bcast::local(b, 0, output, op.unit);
+    } else {
+        double(b, op, input, output);
+    }
+}
+
+/// Reduces onto this group's leader, which starts to send the result to the remote rank `to`.
+/// The round stays open, as that rank may be sending too.
+fn to_remote(b: &mut Builder, op: Reduction, to: u32, input: Span) {
+    let result = (b.rank == 0).then(|| if b.size == 1 { input } else { b.scratch(input.len) });
+    local(b, op, 0, input, result);
+    if let Some(result) = result {
+        b.send(Remote(to), result);
+    }
+}
+
+/// Reduces within this rank's group. The root gives `output`.
+fn local(b: &mut Builder, op: Reduction, root: u32, input: Span, output: Option<Span>) {
+    if tuning::rooted_splits(b, input.len) {
+        halve_and_gather(b, op, root, input, output);
+    } else {
+        up_tree(b, op, root, input, output);
+    }
+}
+
+/// The root must give `output`; other ranks may, to save scratch.
+fn up_tree(b: &mut Builder, op: Reduction, root: u32, input: Span, output: Option<Span>) {
+    let node = Node::new(b, root, tuning::fan(b, input.len));
+    let mut mine = input;
+    if node.is_branch() {
+        let into = output.unwrap_or_else(|| b.scratch(input.len));
+        for level in &node.levels {
+            join(b, op, level, mine, into);
+            mine = into;
+        }
+        b.copy(mine, into);
+    }
+    if let Some(parent) = node.parent {
+        b.send(parent, mine);
+        b.wait();
+    }
+}
+
+/// Reduces the results of one level's subtrees, of which this rank's is `mine`.
+fn join(b: &mut Builder, op: Reduction, subtrees: &[Subtree], mine: Span, into: Span) {
+    if let [left, right] = subtrees {
+        let other = if left.leader == b.rank { right.leader } else { left.leader };
+        b.combine(op, Local(other), mine, into, other < b.rank);
+        return b.wait();
+    }
+    let mut operands = vec![mine; subtrees.len()];
+    for (operand, subtree) in operands.iter_mut().zip(subtrees) {
+        if subtree.leader != b.rank {
+            *operand = b.temporary(mine.len);
+            b.receive(Local(subtree.leader), *operand);
+        }
+    }
+    b.wait();
+    let count = operands.len();
+    for distance in distances(count as u32).map(|distance| distance as usize) {
+        for first in (0..count - distance).step_by(2 * distance) {
+            let (left, right) = (operands[first], operands[first + distance]);
+            operands[first] = match right.area {
+                _ if 2 * distance >= count => into,
+                Area::Send(_) => left,
+                Area::Receive(_) | Area::Scratch => right,
+            };
+            b.reduce(op, left, right, operands[first]);
+        }
+    }
+}
+
+fn halve_and_gather(b: &mut Builder, op: Reduction, root: u32, input: Span, output: Option<Span>) {
+    let cube = Cube::new(b, 0);
+    let shares = Shares::of_units(input.len, op.unit);
+    let result = halve(b, op, &shares, input, output.map(Window::whole));
+    // Each round empties the half of the remaining corners that the root is not in.
+    for distance in distances(b.size).rev() {
+        for corner in cube.corners().filter(|corner| corner ^ root < 2 * distance) {
+            let partner = corner ^ distance;
+            let Some(player) = cube.player(partner) else { continue };
+            if corner ^ root < distance {
+                b.receive(player, result.at(shares.after(distance, partner)));
+            } else {
+                b.send(player, result.at(shares.after(distance, corner)));
+            }
+        }
+        b.wait();
+    }
+}
+
+/// Halving with the nearest partner first leaves the blocks in bit-reversed order, so a last round sends each
+/// to its rank.
+fn halve_and_deliver(b: &mut Builder, op: Reduction, blocks: &Blocks, input: Span, output: Span) {
+    let cube = Cube::new(b, 0);
+    let shares = Shares::new(b.size as usize, |rank| blocks.start(rank as u32));
+    let direct = b.size == 2 && input.area != output.area;
+    let work = direct.then(|| Window { span: output, start: blocks.start(b.rank) });
+    let result = halve(b, op, &shares, input, work);
+    for rank in cube.corners().flat_map(|corner| shares.items_after(cube.top, corner)).map(|rank| rank as u32)
+    {
+        if rank != b.rank {
+            b.send(Local(rank), result.at(blocks.of(rank)));
+        }
+    }
+    match cube.player(shares.owner_after(cube.top, b.rank as usize)) {
+        Some(player) => b.receive(player, output),
+        None => b.copy(result.at(blocks.of(b.rank)), output),
+    }
+    b.wait();
+}

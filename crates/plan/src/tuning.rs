@@ -1,0 +1,82 @@
+//! Every threshold. They follow from a message that costs 0.1 us, copies at 10 GB/s, and context switches of
+//! 1 to 2 us. A choice that changes the messages may depend only on values that are equal on all ranks.
+
+use crate::builder::Builder;
+
+/// Up to this length, a message costs more than its bytes.
+const SHORT: usize = 1 << 10;
+/// Up to this length, a few more rounds cost more than sending all bytes in each.
+const SMALL: usize = 4 << 10;
+/// Up to this length, a context switch costs more than a message's bytes.
+const SMALL_IF_CROWDED: usize = 16 << 10;
+/// Past this length, only bandwidth counts.
+const LARGE: usize = 64 << 10;
+
+/// How many ranks one rank serves directly with short messages. Fans are powers of two, so that every
+/// subtree is also one of the reduction tree.
+const FAN: u32 = 8;
+const FAN_IF_CROWDED: u32 = 32;
+
+/// An all-to-all waits once it has started this many sends...
+pub(crate) const SENDS_IN_FLIGHT: usize = 64;
+/// ...or this many bytes, in both directions together.
+pub(crate) const BYTES_IN_FLIGHT: usize = 1 << 20;
+
+/// Whether to pass through one rank, which makes the fewest messages. Two ranks do better to exchange.
+pub(crate) fn centralizes(b: &Builder) -> bool {
+    b.crowded && b.size > 2
+}
+
+/// The fan of a tree whose edges all carry `len` bytes.
+pub(crate) fn fan(b: &Builder, len: usize) -> u32 {
+    match len {
+        ..=SMALL_IF_CROWDED if b.crowded => FAN_IF_CROWDED,
+        ..=SHORT => FAN,
+        _ => 2,
+    }
+}
+
+/// Whether a gather or scatter among `ranks` saves time by bundling blocks on their way.
+pub(crate) fn bundles(ranks: u32, block: usize) -> bool {
+    ranks > FAN && block <= SHORT
+}
+
+/// The fan of a gather's or scatter's tree.
+pub(crate) fn block_fan(b: &Builder, block: usize) -> u32 {
+    if bundles(b.size, block) { fan(b, block) } else { u32::MAX }
+}
+
+pub(crate) fn allgather_bundles(b: &Builder, block: usize) -> bool {
+    bundles(b.size, block) || centralizes(b) && block <= SHORT
+}
+
+/// Whether one block of an allgather is so far above the mean that its owner needs help to spread it.
+pub(crate) fn stands_out(block: usize, mean: usize) -> bool {
+    block > LARGE && block / 4 > mean
+}
+
+pub(crate) fn alltoall_bundles(b: &Builder, block: usize) -> bool {
+    b.size > 32 && block <= 128
+}
+
+/// The length of the pieces in which two ranks swap a block in place.
+pub(crate) fn swap_piece(block: usize) -> usize {
+    block.div_ceil(64).max(BYTES_IN_FLIGHT / 2)
+}
+
+/// Whether a broadcast or reduce gives each rank a share. That shortens the critical path but saves no work.
+pub(crate) fn rooted_splits(b: &Builder, len: usize) -> bool {
+    !b.crowded && b.size >= 4 && len > LARGE
+}
+
+pub(crate) fn allreduce_splits(b: &Builder, len: usize) -> bool {
+    len > if b.crowded || b.size == 2 { LARGE } else { SMALL }
+}
+
+pub(crate) fn reduce_scatter_splits(b: &Builder, len: usize) -> bool {
+    b.size == 2 || len > if b.crowded { SMALL_IF_CROWDED } else { SMALL }
+}
+
+pub(crate) fn scan_splits(b: &Builder, len: usize, unit: usize) -> bool {
+    b.size > 4 && len / b.size as usize >= SMALL.max(unit)
+}
