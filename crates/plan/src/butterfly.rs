@@ -45,8 +45,13 @@ pub(crate) fn halve(
     work: Option<Window>,
 ) -> Window {
     let cube = Cube::new(b, 0);
-    let first_share = shares.after(1, cube.me);
-    let work = work.unwrap_or_else(|| b.window(first_share));
+    // A corner's shares shrink, so the one that it keeps in its first round with an operand spans the rest.
+    let mut reserve = |corner: u32| {
+        let first = distances(b.size).find(|&distance| cube.has_operand(corner, 2 * distance));
+        b.window(shares.after(first.unwrap_or(cube.top), corner))
+    };
+    let work = work.unwrap_or_else(|| reserve(cube.me));
+    let works: Vec<_> = [work].into_iter().chain(cube.corners().skip(1).map(reserve)).collect();
     let mut operands = [Some(Window::whole(input)), None];
     for distance in distances(b.size) {
         if let (true, [Some(mine), Some(ghosts)]) = (distance == cube.top, operands) {
@@ -54,7 +59,7 @@ pub(crate) fn halve(
             b.reduce(op, mine.at(both.clone()), ghosts.at(both.clone()), work.at(both));
             break;
         }
-        for (corner, operand) in cube.corners().zip(&mut operands) {
+        for ((corner, operand), into) in cube.corners().zip(&mut operands).zip(&works) {
             let partner = corner ^ distance;
             let Some(player) = cube.player(partner) else { continue };
             if let Some(mine) = *operand {
@@ -62,13 +67,11 @@ pub(crate) fn halve(
             }
             if cube.has_operand(partner, distance) {
                 let kept = shares.after(distance, corner);
-                if let Some(mine) = *operand {
-                    let into = if cube.is_ghost(corner) { mine } else { work };
-                    b.combine(op, player, mine.at(kept.clone()), into.at(kept), partner < corner);
-                    *operand = Some(into);
-                } else {
-                    let into = operand.insert(b.window(kept));
-                    b.receive(player, into.span);
+                match operand.replace(*into) {
+                    Some(mine) => {
+                        b.combine(op, player, mine.at(kept.clone()), into.at(kept), partner < corner)
+                    }
+                    None => b.receive(player, into.at(kept)),
                 }
             }
         }
