@@ -1,0 +1,45 @@
+//! The sleep and wake protocol: one futex word for each process.
+//!
+//! The low bit says that someone may be asleep, and the other bits count rings. While nobody sleeps the word
+//! never changes, so a sender's look at it is a cache hit.
+
+use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::time::Duration;
+
+use super::sync::{AtomicU32, futex_wait, futex_wake, ringer_fence, sleeper_fence};
+
+const ARMED: u32 = 1;
+
+#[derive(Default)]
+#[repr(transparent)]
+pub struct Bell(AtomicU32);
+
+impl Bell {
+    pub fn arm(&self) -> u32 {
+        let ticket = self.0.fetch_or(ARMED, AcqRel) | ARMED;
+        sleeper_fence();
+        ticket
+    }
+
+    pub fn sleep(&self, ticket: u32, limit: Duration) {
+        futex_wait(&self.0, ticket, limit);
+    }
+
+    /// Call after the store that a sleeper should see.
+    #[inline]
+    pub fn ring(&self) {
+        ringer_fence();
+        let word = self.0.load(Relaxed);
+        if word & ARMED != 0 {
+            self.wake(word);
+        }
+    }
+
+    #[cold]
+    fn wake(&self, word: u32) {
+        // Adding one both disarms and counts. Of several ringers, one pays for the system call.
+        if self.0.compare_exchange(word, word.wrapping_add(1), AcqRel, Relaxed).is_ok() {
+            futex_wake(&self.0);
+        }
+    }
+}

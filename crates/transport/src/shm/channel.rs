@@ -1,0 +1,117 @@
+//! A ring in the receiver's segment, which the sender makes and announces on first use.
+
+use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::memory::Mapping;
+use super::ring::{Consumer, Producer, Ring, Slot};
+use super::segment::{Apart, Segment};
+use crate::{JobId, ProcessId};
+
+/// The largest payload of a frame.
+pub const FRAGMENT: usize = 8 << 10;
+
+/// The start of a channel. The slots follow it, and then the area for payloads.
+#[repr(C)]
+struct Front {
+    credits: Apart<AtomicU64>,
+    label: Apart<Label>,
+}
+
+/// Written before the channel is announced, and never again.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Label {
+    job: u64,
+    rank: u32,
+    /// The size of the sender's job.
+    pub ranks: u32,
+    /// The offset of the channel announced before this one, or 0.
+    pub older: u64,
+}
+
+impl Label {
+    pub fn sender(&self) -> ProcessId {
+        ProcessId { job: JobId(self.job), rank: self.rank }
+    }
+}
+
+/// Rings shrink as jobs grow, so that a rank which hears from everyone still spends only a few MiB.
+#[derive(Clone, Copy)]
+struct Geometry {
+    slots: u32,
+    bytes: u32,
+}
+
+impl Geometry {
+    fn of(segment: &Segment) -> Self {
+        let bytes = ((4 << 20) / segment.ranks().next_power_of_two()).clamp(4 * FRAGMENT as u32, 256 << 10);
+        Self { slots: (bytes >> 10).max(64), bytes }
+    }
+
+    fn area_offset(self) -> usize {
+        (size_of::<Front>() + self.slots as usize * size_of::<Slot>()).next_multiple_of(4096)
+    }
+
+    fn len(self) -> usize {
+        self.area_offset() + self.bytes as usize
+    }
+
+    fn ring(self, memory: &Mapping) -> Ring {
+        let Self { slots, bytes } = self;
+        let at = |offset| memory.base().wrapping_add(offset);
+        let (credits, first_slot) = (at(0).cast(), at(size_of::<Front>()).cast());
+        Ring { credits, first_slot, slots, area: at(self.area_offset()), bytes }
+    }
+}
+
+fn label(memory: &Mapping) -> *mut Label {
+    memory.base().wrapping_add(std::mem::offset_of!(Front, label)).cast()
+}
+
+/// The sender's end.
+pub struct Outbound {
+    pub ring: Producer,
+    _memory: Mapping,
+}
+
+impl Outbound {
+    /// Opens a channel from `sender`, of a job of `ranks`, to the rank `to` of a segment's job.
+    pub fn open(segment: &Segment, to: u32, sender: ProcessId, ranks: u32) -> io::Result<Self> {
+        let geometry = Geometry::of(segment);
+        let offset = segment.allocate(geometry.len())?;
+        let memory = segment.map(offset, geometry.len())?;
+        let announce = |older| {
+            // SAFETY: nobody else knows of this memory until the exchange succeeds.
+            unsafe { label(&memory).write(Label { job: sender.job.0, rank: sender.rank, ranks, older }) };
+            Some(offset)
+        };
+        let _ = segment.inbox(to).newest_channel.fetch_update(Release, Relaxed, announce);
+        // SAFETY: the memory is fresh, and is kept beside the producer.
+        Ok(Self { ring: unsafe { Producer::new(geometry.ring(&memory)) }, _memory: memory })
+    }
+}
+
+/// The receiver's end.
+pub struct Inbound {
+    pub ring: Consumer,
+    offset: u64,
+    _memory: Mapping,
+}
+
+impl Inbound {
+    /// Takes up a channel that was announced to this process. Each is taken up once.
+    pub fn accept(segment: &Segment, offset: u64) -> io::Result<(Self, Label)> {
+        let geometry = Geometry::of(segment);
+        let memory = segment.map(offset, geometry.len())?;
+        // SAFETY: the announcement published the label, and the memory is kept beside the consumer.
+        let (label, ring) = unsafe { (label(&memory).read(), Consumer::new(geometry.ring(&memory))) };
+        Ok((Self { ring, offset, _memory: memory }, label))
+    }
+
+    /// Frees a channel whose sender has ended.
+    pub fn release(self, segment: &Segment) {
+        segment.release(self.offset, Geometry::of(segment).len());
+    }
+}

@@ -1,0 +1,44 @@
+//! Nameless shared memory.
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::{io, ptr};
+
+use rustix::fs::{MemfdFlags, Mode, fchmod, ftruncate, memfd_create};
+use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use rustix::process::{Resource, getrlimit};
+
+/// Creates a sparse file of `len` bytes, or of as many as the file size limit allows. It belongs to no file
+/// system, so the size of `/dev/shm` does not matter and nothing is left behind.
+pub fn create(len: u64) -> io::Result<OwnedFd> {
+    let file = memfd_create("tutti", MemfdFlags::CLOEXEC)?;
+    fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+    ftruncate(&file, len.min(getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)))?;
+    Ok(file)
+}
+
+/// A shared, writable view of part of a file.
+pub struct Mapping {
+    base: *mut u8,
+    len: usize,
+}
+
+impl Mapping {
+    pub(super) fn new(file: BorrowedFd<'_>, offset: u64, len: usize) -> io::Result<Self> {
+        let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED);
+        // SAFETY: the kernel chooses the address, so nothing is replaced.
+        let base = unsafe { mmap(ptr::null_mut(), len, access, flags, file.as_fd(), offset) }?;
+        Ok(Self { base: base.cast(), len })
+    }
+
+    /// Its first byte, which is aligned to a page.
+    pub fn base(&self) -> *mut u8 {
+        self.base
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: this value owns the range.
+        let _ = unsafe { munmap(self.base.cast(), self.len) };
+    }
+}

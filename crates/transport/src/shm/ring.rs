@@ -1,0 +1,165 @@
+//! A ring with one producer and one consumer.
+//!
+//! Each frame takes one slot: a cache line with a stamp, the header and a small payload, published by one
+//! release store. A larger payload goes in a second, circular area, at a place that both ends compute. The
+//! consumer never writes to either; it returns credits in batches, on a line of their own.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::sync::{AtomicU32, AtomicU64, UnsafeCell};
+use crate::{Frame, Header};
+
+/// The largest payload that travels in its slot.
+pub const INLINE: usize = 32;
+const LINE: u32 = 64;
+
+#[repr(C, align(64))]
+pub struct Slot {
+    /// The low half of the frame's number, counted from 1, above the length of its payload.
+    pub stamp: AtomicU32,
+    pub body: UnsafeCell<Body>,
+}
+
+#[derive(Default)]
+#[repr(C)]
+pub struct Body {
+    header: Header,
+    inline: [u8; INLINE],
+}
+
+/// Where a ring's parts lie. Both counts are powers of two, and a payload is at most a quarter of `bytes`.
+#[derive(Clone, Copy)]
+pub struct Ring {
+    pub credits: *const AtomicU64,
+    pub first_slot: *const Slot,
+    pub slots: u32,
+    pub area: *mut u8,
+    pub bytes: u32,
+}
+
+/// How much has passed through a ring. The counts wrap.
+#[derive(Clone, Copy, Default)]
+struct Position {
+    frames: u32,
+    bytes: u32,
+}
+
+impl Ring {
+    #[inline]
+    fn slot(&self, at: Position) -> &Slot {
+        // SAFETY: the index is masked, and the makers of `Producer` and `Consumer` vouch for the memory.
+        unsafe { &*self.first_slot.add((at.frames & (self.slots - 1)) as usize) }
+    }
+
+    fn credits(&self) -> &AtomicU64 {
+        // SAFETY: as for `slot`.
+        unsafe { &*self.credits }
+    }
+
+    /// Where the payload of the frame at `at` lies unless it is inline, and the position after that frame.
+    #[inline]
+    fn place(&self, at: Position, len: usize) -> (Option<*mut u8>, Position) {
+        let frames = at.frames.wrapping_add(1);
+        if len <= INLINE {
+            return (None, Position { frames, ..at });
+        }
+        let size = (len as u32).next_multiple_of(LINE);
+        let before_end = self.bytes - (at.bytes & (self.bytes - 1));
+        let start = at.bytes.wrapping_add(if size > before_end { before_end } else { 0 });
+        let payload = self.area.wrapping_add((start & (self.bytes - 1)) as usize);
+        (Some(payload), Position { frames, bytes: start.wrapping_add(size) })
+    }
+}
+
+pub struct Producer {
+    ring: Ring,
+    written: Position,
+    /// What the consumer had finished with when it was last asked.
+    freed: Position,
+}
+
+impl Producer {
+    /// # Safety
+    /// The ring's memory is zeroed, outlives this value, and has no other producer.
+    pub unsafe fn new(ring: Ring) -> Self {
+        Self { ring, written: Position::default(), freed: Position::default() }
+    }
+
+    /// Lends room for `len` bytes to `fill` and publishes the frame, or returns `false` if the ring is full.
+    #[inline]
+    pub fn push(&mut self, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
+        assert!(len <= INLINE || len <= self.ring.bytes as usize / 4);
+        let (payload, next) = self.ring.place(self.written, len);
+        if !self.has_room_until(next) {
+            let credits = self.ring.credits().load(Acquire);
+            self.freed = Position { frames: credits as u32, bytes: (credits >> 32) as u32 };
+            if !self.has_room_until(next) {
+                return false;
+            }
+        }
+        let slot = self.ring.slot(self.written);
+        // SAFETY: the credits show that the consumer is done with this slot and this part of the area.
+        slot.body.with_mut(|body| unsafe {
+            // The consumer polls the slot, so its line is taken as late and as briefly as possible.
+            fill(payload.unwrap_or((&raw mut (*body).inline).cast()));
+            (*body).header = header;
+        });
+        slot.stamp.store(next.frames << 16 | len as u32, Release);
+        self.written = next;
+        true
+    }
+
+    #[inline]
+    fn has_room_until(&self, next: Position) -> bool {
+        next.frames.wrapping_sub(self.freed.frames) <= self.ring.slots
+            && next.bytes.wrapping_sub(self.freed.bytes) <= self.ring.bytes
+    }
+}
+
+pub struct Consumer {
+    ring: Ring,
+    read: Position,
+    after_peeked: Position,
+    credited: Position,
+}
+
+impl Consumer {
+    /// # Safety
+    /// The ring's memory began zeroed, outlives this value, and has no other consumer.
+    pub unsafe fn new(ring: Ring) -> Self {
+        let start = Position::default();
+        Self { ring, read: start, after_peeked: start, credited: start }
+    }
+
+    /// The length of the next frame's payload, once that frame is there.
+    #[inline]
+    pub fn ready(&self) -> Option<usize> {
+        let stamp = self.ring.slot(self.read).stamp.load(Acquire);
+        ((stamp >> 16) as u16 == self.read.frames.wrapping_add(1) as u16).then_some(stamp as u16 as usize)
+    }
+
+    #[inline]
+    pub fn peek(&mut self) -> Option<Frame> {
+        let len = self.ready()?;
+        let (payload, next) = self.ring.place(self.read, len);
+        self.after_peeked = next;
+        // SAFETY: the stamp shows that the producer is done, and it stays away until it is credited.
+        Some(self.ring.slot(self.read).body.with(|body| unsafe {
+            let payload = payload.map_or((&raw const (*body).inline).cast(), <*mut u8>::cast_const);
+            Frame { header: (*body).header, payload, len }
+        }))
+    }
+
+    /// Drops the frame last peeked at. Returns whether credits went back, which may unblock the producer.
+    #[inline]
+    pub fn pop(&mut self) -> bool {
+        self.read = self.after_peeked;
+        let due = self.read.frames.wrapping_sub(self.credited.frames) >= self.ring.slots / 4
+            || self.read.bytes.wrapping_sub(self.credited.bytes) >= self.ring.bytes / 4;
+        if due {
+            self.credited = self.read;
+            self.ring.credits().store(u64::from(self.read.bytes) << 32 | u64::from(self.read.frames), Release);
+        }
+        due
+    }
+}

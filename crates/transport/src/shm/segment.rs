@@ -1,0 +1,129 @@
+//! A job's shared memory: an inbox for each rank, and then whatever anyone allocates.
+//!
+//! The file is sparse and vast, so allocation only moves a counter and offsets are never reused.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
+
+use rustix::fs::{FallocateFlags, fallocate, fstat};
+use rustix::param::page_size;
+
+use super::bell::Bell;
+use super::cores::Cores;
+use super::memory::{self, Mapping};
+use crate::JobId;
+
+const CAPACITY: u64 = 1 << 60;
+
+#[repr(C, align(128))]
+struct Preamble {
+    job: AtomicU64,
+    ranks: AtomicU32,
+    allocated: AtomicU64,
+    cores: Cores,
+}
+
+/// What the others need to know about one process.
+#[repr(C, align(128))]
+pub struct Inbox {
+    pub bell: Bell,
+    /// The offset of the channel most recently opened to this process, or 0. Each links to the one before.
+    pub newest_channel: AtomicU64,
+    pub pid: AtomicI32,
+    /// Where the process has mapped this very field. Finding that value there proves that `pid` means the
+    /// same process to the reader, and that its memory can be read.
+    pub own_address: AtomicU64,
+    pub attentive: Apart<AtomicBool>,
+}
+
+/// Kept off the lines that senders read, because it is written often.
+#[repr(C, align(128))]
+pub struct Apart<T>(pub T);
+
+pub struct Segment {
+    file: OwnedFd,
+    capacity: u64,
+    front: Mapping,
+}
+
+impl Segment {
+    pub fn create(job: JobId, ranks: u32) -> io::Result<Self> {
+        let segment = Self::map_front(memory::create(CAPACITY)?, ranks)?;
+        segment.preamble().job.store(job.0, Relaxed);
+        segment.preamble().ranks.store(ranks, Relaxed);
+        segment.allocate(Self::front_len(ranks))?;
+        Ok(segment)
+    }
+
+    pub fn open(file: OwnedFd) -> io::Result<Self> {
+        let glance = Self::map_front(file, 0)?;
+        let ranks = glance.ranks();
+        Self::map_front(glance.file, ranks)
+    }
+
+    fn map_front(file: OwnedFd, ranks: u32) -> io::Result<Self> {
+        let (capacity, len) = (fstat(&file)?.st_size as u64, Self::front_len(ranks));
+        fits(len as u64, capacity)?;
+        Ok(Self { front: Mapping::new(file.as_fd(), 0, len)?, file, capacity })
+    }
+
+    fn front_len(ranks: u32) -> usize {
+        size_of::<Preamble>() + ranks as usize * size_of::<Inbox>()
+    }
+
+    fn preamble(&self) -> &Preamble {
+        // SAFETY: the mapping starts with a preamble, which is all atomics and valid when zeroed.
+        unsafe { &*self.front.base().cast() }
+    }
+
+    pub fn job(&self) -> JobId {
+        JobId(self.preamble().job.load(Relaxed))
+    }
+
+    pub fn ranks(&self) -> u32 {
+        self.preamble().ranks.load(Relaxed)
+    }
+
+    pub fn cores(&self) -> &Cores {
+        &self.preamble().cores
+    }
+
+    pub fn inbox(&self, rank: u32) -> &Inbox {
+        assert!(rank < self.ranks());
+        // SAFETY: the mapping holds an inbox for each rank; they are all atomics and valid when zeroed.
+        unsafe { &*self.front.base().add(Self::front_len(rank)).cast() }
+    }
+
+    pub fn file(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    /// The offset of `len` fresh, zeroed bytes, which take no memory until they are touched.
+    pub fn allocate(&self, len: usize) -> io::Result<u64> {
+        let len = len.next_multiple_of(page_size()) as u64;
+        let end = |offset: u64| offset.checked_add(len).filter(|&end| end <= self.capacity);
+        self.preamble().allocated.fetch_update(Relaxed, Relaxed, end).map_err(|_| exhausted(self.capacity))
+    }
+
+    pub fn map(&self, offset: u64, len: usize) -> io::Result<Mapping> {
+        fits(offset.saturating_add(len as u64), self.capacity)?;
+        Mapping::new(self.file(), offset, len)
+    }
+
+    /// Gives an allocation's memory back to the system.
+    pub fn release(&self, offset: u64, len: usize) {
+        let (flags, len) = (FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, len as u64);
+        // If this fails the memory merely stays until the job ends.
+        let _ = fallocate(&self.file, flags, offset, len.next_multiple_of(page_size() as u64));
+    }
+}
+
+fn fits(end: u64, capacity: u64) -> io::Result<()> {
+    if end <= capacity { Ok(()) } else { Err(exhausted(capacity)) }
+}
+
+fn exhausted(capacity: u64) -> io::Error {
+    io::Error::other(format!("the job's shared memory is limited to {capacity} bytes; see `ulimit -f`"))
+}

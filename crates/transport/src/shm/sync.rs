@@ -1,0 +1,48 @@
+//! The primitives under the ring and the bell. The `loom` models swap this one module for their own.
+
+use std::sync::atomic::{Ordering, compiler_fence, fence};
+pub use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Duration;
+
+use rustix::thread::futex;
+
+/// A cell with the interface of `loom`'s.
+#[repr(transparent)]
+pub struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+impl<T> UnsafeCell<T> {
+    #[inline]
+    pub fn with<R>(&self, read: impl FnOnce(*const T) -> R) -> R {
+        read(self.0.get())
+    }
+
+    #[inline]
+    pub fn with_mut<R>(&self, write: impl FnOnce(*mut T) -> R) -> R {
+        write(self.0.get())
+    }
+}
+
+/// Stands between a store and the look at the bell that follows it.
+///
+/// A real fence would stall every send until its cache line arrives. Without one, a sender can miss a bell
+/// that is armed in the instant while its store is still in flight. That costs time, never progress: the
+/// first sleep of a wait is short, and the store is visible long before it ends.
+#[inline]
+pub fn ringer_fence() {
+    compiler_fence(Ordering::SeqCst);
+}
+
+/// Stands between arming the bell and the last look for frames.
+pub fn sleeper_fence() {
+    fence(Ordering::SeqCst);
+}
+
+pub fn futex_wait(word: &AtomicU32, expected: u32, limit: Duration) {
+    let limit = futex::Timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
+    // Every way that this can end, a signal or the time limit too, means "look again".
+    let _ = futex::wait(word, futex::Flags::empty(), expected, Some(&limit));
+}
+
+pub fn futex_wake(word: &AtomicU32) {
+    let _ = futex::wake(word, futex::Flags::empty(), i32::MAX as u32);
+}

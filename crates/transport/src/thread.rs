@@ -1,0 +1,18 @@
+//! The library's own threads.
+
+use std::mem::MaybeUninit;
+use std::thread::{Builder, JoinHandle};
+use std::{io, ptr};
+
+/// Starts a thread with every signal blocked, so that the program's signals reach its own threads.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+    // SAFETY: each set is written before it is read.
+    unsafe {
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let thread = Builder::new().name(name.into()).spawn(work);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        thread
+    }
+}
