@@ -133,7 +133,10 @@ impl SharedMemory {
         for job in self.directory.others() {
             let Some(segment) = &job.segment else { continue };
             let is_over = (0..segment.ranks()).all(|rank| has_ended(segment.inbox(rank)))
-                && job.peers.clone().all(|peer| self.links.get(Peer(peer)).is_none_or(|link| !link.has_frame()));
+                && job
+                    .peers
+                    .clone()
+                    .all(|peer| self.links.get(Peer(peer)).is_none_or(|link| !link.has_frame()));
             if !is_over {
                 ranks += segment.ranks();
                 continue;

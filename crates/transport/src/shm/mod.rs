@@ -89,7 +89,8 @@ impl SharedMemory {
         let (job, rank) = self.directory.locate(to);
         let segment = job.segment.clone()?;
         let outbound = or_abort(Outbound::open(&segment, rank, self.me, self.home.ranks()));
-        let route = Route { outbound, stores: Stores::default(), inbox: segment.inbox(rank), _segment: segment };
+        let route =
+            Route { outbound, stores: Stores::default(), inbox: segment.inbox(rank), _segment: segment };
         Some(self.links.get_or_insert_with(to, Link::default).route.insert(route))
     }
 

@@ -158,7 +158,9 @@ impl Consumer {
             || self.read.bytes.wrapping_sub(self.credited.bytes) >= self.ring.bytes / 4;
         if due {
             self.credited = self.read;
-            self.ring.credits().store(u64::from(self.read.bytes) << 32 | u64::from(self.read.frames), Release);
+            self.ring
+                .credits()
+                .store(u64::from(self.read.bytes) << 32 | u64::from(self.read.frames), Release);
         }
         due
     }

@@ -1,7 +1,7 @@
 //! The primitives under the ring and the bell. The `loom` models swap this one module for their own.
 
-use std::sync::atomic::{Ordering, compiler_fence, fence};
 pub use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{Ordering, compiler_fence, fence};
 use std::time::Duration;
 
 use rustix::thread::futex;

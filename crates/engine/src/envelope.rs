@@ -1,0 +1,69 @@
+//! What a message is matched by.
+
+/// A space of messages that no other can be mistaken for. Contexts are never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Context(pub u64);
+
+impl Context {
+    /// A new context, which everyone who knows this one and `salt` arrives at without a message.
+    pub const fn derive(self, salt: u64) -> Self {
+        Self(mix(mix(self.0).wrapping_add(salt)))
+    }
+}
+
+/// The finalizer of SplitMix64: a bijection, so one parent never gives the same child for two salts.
+const fn mix(mut word: u64) -> u64 {
+    word = word.wrapping_add(0x9e37_79b9_7f4a_7c15);
+    word = (word ^ (word >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    word = (word ^ (word >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    word ^ (word >> 31)
+}
+
+/// The label on a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Envelope {
+    /// Its space.
+    pub context: Context,
+    /// The sender's rank in that space.
+    pub source: u32,
+    /// Any value but `u32::MAX`.
+    pub tag: u32,
+}
+
+/// The envelopes that a receive accepts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Pattern {
+    context: Context,
+    source: u32,
+    tag: u32,
+}
+
+const ANY: u32 = u32::MAX;
+
+/// A pattern's shape says which of its two fields are wildcards.
+pub(crate) const SHAPES: usize = 4;
+
+impl Pattern {
+    /// `None` is a wildcard.
+    #[inline]
+    pub fn new(context: Context, source: Option<u32>, tag: Option<u32>) -> Self {
+        Self { context, source: source.unwrap_or(ANY), tag: tag.unwrap_or(ANY) }
+    }
+
+    #[inline]
+    pub(crate) fn accepts(&self, envelope: &Envelope) -> bool {
+        self.context == envelope.context
+            && (self.source == envelope.source || self.source == ANY)
+            && (self.tag == envelope.tag || self.tag == ANY)
+    }
+
+    pub(crate) fn shape(&self) -> usize {
+        usize::from(self.source == ANY) | usize::from(self.tag == ANY) << 1
+    }
+
+    /// The one pattern of a shape that accepts an envelope.
+    pub(crate) fn of(envelope: &Envelope, shape: usize) -> Self {
+        let Envelope { context, source, tag } = *envelope;
+        Self::new(context, (shape & 1 == 0).then_some(source), (shape & 2 == 0).then_some(tag))
+    }
+}

@@ -1,0 +1,96 @@
+//! The engine matches messages with receives, moves their bytes, runs collective plans, and waits.
+//!
+//! It is a plain value over a [`Transport`], so a test can run many in one process. It never knows globals or
+//! the operating system, and never calls a user's code: a user's reduction is handed back as a [`Chore`].
+//!
+//! A short message is sent at once (`send`, `receive`). A long one is offered, and moves when a receive has
+//! matched it (`rendezvous`). Nothing happens except inside [`Engine::progress`] and the calls that start work.
+
+mod cancel;
+mod envelope;
+mod link;
+mod op;
+mod posted;
+mod progress;
+mod receive;
+mod rendezvous;
+mod run;
+mod schedule;
+mod send;
+mod sink;
+mod unexpected;
+mod wait;
+mod wire;
+
+pub use envelope::{Context, Envelope, Pattern};
+use link::Link;
+use op::Op;
+pub use op::{OpId, Outcome};
+use posted::Posted;
+pub use run::{Chore, Started};
+use rustc_hash::FxHashMap;
+pub use schedule::{Areas, Combiner, Reducer, Roster, Schedule, Scratch, Team, UserFunction};
+pub use send::{Mode, Sending};
+pub use sink::Sink;
+use slab::Slab;
+use tutti_transport::{Peer, PeerMap, Transport};
+pub use unexpected::Arrival;
+use unexpected::Unexpected;
+pub use wait::{Host, progress, wait};
+use wire::Serial;
+
+/// One process's messaging state.
+pub struct Engine<T> {
+    transport: T,
+    links: PeerMap<Link>,
+    ops: Slab<Op>,
+    /// How many sends and receives are not complete.
+    unfinished: usize,
+    posted: Posted,
+    unexpected: Unexpected,
+    /// The bytes that `unexpected` may hold before senders are paused.
+    buffer_limit: usize,
+    /// The senders that have been told to pause.
+    paused: Vec<Peer>,
+    /// The peers with frames waiting for room.
+    backlogged: Vec<Peer>,
+    /// The sends that expect a word from their receiver.
+    awaiting: FxHashMap<Serial, OpId>,
+    last_serial: Serial,
+    has_lost_peers: bool,
+    /// The plans whose transfers have completed.
+    resumable: Vec<OpId>,
+    chores: Vec<Chore>,
+}
+
+impl<T: Transport> Engine<T> {
+    /// An idle engine, whose senders wait once it holds `buffer_limit` bytes that no receive has asked for.
+    pub fn new(transport: T, buffer_limit: usize) -> Self {
+        Self {
+            transport,
+            links: PeerMap::default(),
+            ops: Slab::new(),
+            unfinished: 0,
+            posted: Posted::default(),
+            unexpected: Unexpected::default(),
+            buffer_limit,
+            paused: Vec::new(),
+            backlogged: Vec::new(),
+            awaiting: FxHashMap::default(),
+            last_serial: Serial(0),
+            has_lost_peers: false,
+            resumable: Vec::new(),
+            chores: Vec::new(),
+        }
+    }
+
+    /// The transport, for what only it can do. Frames must go through the engine.
+    pub fn transport(&mut self) -> &mut T {
+        &mut self.transport
+    }
+
+    #[inline]
+    fn link(&mut self, peer: Peer) -> &mut Link {
+        self.links.get_or_insert_with(peer, Link::default)
+    }
+}

@@ -1,0 +1,189 @@
+//! What the engine keeps for each peer, and the queues of frames that found no room.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use tutti_datatype::Buffer;
+use tutti_transport::{Payload, Peer, Transport};
+use zerocopy::IntoBytes;
+
+use crate::receive::Incoming;
+use crate::wire::{Packet, Serial};
+use crate::{Engine, OpId};
+
+/// The bytes that may be sent eagerly before the sender must look whether it has been asked to pause.
+const ALLOWANCE: usize = 512 << 10;
+
+/// The fragments sent in one go, so that a long message does not keep a process from receiving.
+const BURST: usize = 16;
+
+#[derive(Default)]
+pub struct Link {
+    /// What is left of the allowance. It is 0 whenever a send may not go straight out.
+    pub credit: usize,
+    /// Whether the peer wants only offers.
+    pub paused: bool,
+    pub backlogged: bool,
+    pub lost: bool,
+    /// Replies, which overtake everything so that they never wait for a long message.
+    pub replies: VecDeque<Packet>,
+    /// What MPI's ordering rule applies to.
+    pub ordered: VecDeque<Ordered>,
+    /// The pulled parts of offered messages.
+    pub streams: VecDeque<Stream>,
+    /// The eager message of which only a part has come.
+    pub incoming: Option<Incoming>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Ordered {
+    /// A send that has not begun.
+    Message(OpId),
+    /// An eager send, from this offset on.
+    Rest(OpId, usize),
+    Cancel(Serial),
+}
+
+pub struct Stream {
+    pub send: OpId,
+    pub receive: OpId,
+    pub range: Range<usize>,
+}
+
+/// Part of a buffer, packed straight into a frame.
+pub struct Piece<'a> {
+    pub buffer: &'a Buffer,
+    pub offset: usize,
+    pub len: usize,
+}
+
+impl Payload for Piece<'_> {
+    #[inline]
+    fn size(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    fn address(&self) -> Option<*const u8> {
+        Some(self.buffer.contiguous()?.wrapping_add(self.offset))
+    }
+
+    #[inline]
+    unsafe fn write(&self, to: *mut u8) {
+        // SAFETY: pieces are cut from within their buffer, and the caller gives the room.
+        unsafe { self.buffer.pack(self.offset, self.len, to) }
+    }
+}
+
+impl<T: Transport> Engine<T> {
+    /// Gives a link whose allowance has run out a new one, unless sends must queue or be offered.
+    pub(crate) fn renew_credit(&mut self, peer: Peer) {
+        if self.link(peer).ordered.is_empty() {
+            self.drain(peer);
+            let link = self.link(peer);
+            link.credit = if link.paused || link.lost || !link.ordered.is_empty() { 0 } else { ALLOWANCE };
+        }
+    }
+
+    pub(crate) fn send_control(&mut self, to: Peer, packet: Packet) -> bool {
+        self.transport.send_control(to, packet.header(), packet.trailer().as_bytes())
+    }
+
+    pub(crate) fn reply(&mut self, to: Peer, packet: Packet) {
+        if !(self.link(to).replies.is_empty() && self.send_control(to, packet)) {
+            self.link(to).replies.push_back(packet);
+            self.note_backlog(to);
+        }
+    }
+
+    pub(crate) fn enqueue(&mut self, to: Peer, item: Ordered) {
+        let link = self.link(to);
+        link.ordered.push_back(item);
+        if link.ordered.len() == 1 {
+            self.flush_ordered(to);
+        }
+        let link = self.link(to);
+        if !link.ordered.is_empty() {
+            link.credit = 0;
+            self.note_backlog(to);
+        }
+    }
+
+    pub(crate) fn note_backlog(&mut self, peer: Peer) {
+        if !std::mem::replace(&mut self.link(peer).backlogged, true) {
+            self.backlogged.push(peer);
+        }
+    }
+
+    /// Sends what there is room for now. Returns whether there was any.
+    pub(crate) fn flush_backlog(&mut self) -> bool {
+        let mut moved = false;
+        for place in (0..self.backlogged.len()).rev() {
+            let to = self.backlogged[place];
+            moved |= self.flush_replies(to) | self.flush_ordered(to) | self.flush_streams(to);
+            let link = self.link(to);
+            if link.replies.is_empty() && link.ordered.is_empty() && link.streams.is_empty() {
+                link.backlogged = false;
+                self.backlogged.swap_remove(place);
+            }
+        }
+        moved
+    }
+
+    fn flush_replies(&mut self, to: Peer) -> bool {
+        let mut moved = false;
+        while let Some(&packet) = self.link(to).replies.front()
+            && self.send_control(to, packet)
+        {
+            self.link(to).replies.pop_front();
+            moved = true;
+        }
+        moved
+    }
+
+    fn flush_ordered(&mut self, to: Peer) -> bool {
+        let mut moved = false;
+        while let Some(&item) = self.link(to).ordered.front() {
+            let rest = match item {
+                Ordered::Message(send) => self.begin_message(to, send),
+                Ordered::Rest(send, offset) => self.send_eager_part(to, send, Packet::More, offset),
+                Ordered::Cancel(serial) => self.send_control(to, Packet::Cancel { serial }).then_some(None),
+            };
+            match rest {
+                None => break,
+                Some(None) => _ = self.link(to).ordered.pop_front(),
+                Some(Some(rest)) => self.link(to).ordered[0] = rest,
+            }
+            moved = true;
+        }
+        moved
+    }
+
+    fn flush_streams(&mut self, to: Peer) -> bool {
+        for sent in 0..BURST {
+            let Some(Link { streams, .. }) = self.links.get(to) else { return false };
+            let Some(&mut Stream { send, receive, ref mut range }) = streams.front_mut() else {
+                return sent > 0;
+            };
+            let (offset, len) = (range.start, range.len().min(self.transport.policy().fragment));
+            let piece = Piece { buffer: &self.ops[send.0 as usize].send().data, offset, len };
+            if !self.transport.send(to, Packet::Data { receive, offset }.header(), &piece) {
+                return sent > 0;
+            }
+            range.start += len;
+            if range.start == range.end {
+                streams.pop_front();
+            }
+            self.settle(send, len);
+        }
+        true
+    }
+
+    /// Whether every message has left this process or, if it is long, has been offered.
+    pub fn is_flushed(&mut self) -> bool {
+        let links = &mut self.links;
+        self.backlogged
+            .iter()
+            .all(|&to| links.get(to).is_none_or(|it| it.ordered.is_empty() && it.streams.is_empty()))
+    }
+}

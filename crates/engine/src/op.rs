@@ -1,0 +1,165 @@
+//! Operations in flight, and how they end.
+//!
+//! Every operation counts what it still waits for: bytes to move, words to hear, or a plan's transfers.
+//! Whatever happens settles part of the count, and at zero the operation is complete.
+
+use tutti_datatype::Buffer;
+use tutti_error::{Error, error};
+use tutti_transport::{Peer, Transport};
+
+use crate::run::Run;
+use crate::wire::Serial;
+use crate::{Engine, Envelope, Mode, Pattern, Sink};
+
+/// An operation, until it is finished or abandoned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpId(pub(crate) u32);
+
+/// How an operation ended. Only a receive fills in the first three fields.
+#[derive(Clone, Debug, Default)]
+pub struct Outcome {
+    /// The sender's rank.
+    pub source: u32,
+    /// The message's tag.
+    pub tag: u32,
+    /// The bytes that were stored.
+    pub len: usize,
+    /// Whether it was withdrawn before any match.
+    pub cancelled: bool,
+    /// What went wrong.
+    pub error: Option<Error>,
+}
+
+impl Outcome {
+    #[inline]
+    pub(crate) fn received(envelope: &Envelope, len: usize, capacity: usize) -> Self {
+        let Envelope { source, tag, .. } = *envelope;
+        let error = (len > capacity).then(|| {
+            error!(Truncate, "rank {source} sent {len} bytes, but the receive buffer holds only {capacity}")
+        });
+        Self { source, tag, len: len.min(capacity), cancelled: false, error }
+    }
+}
+
+pub(crate) struct Op {
+    pub pending: usize,
+    pub owner: Owner,
+    pub outcome: Outcome,
+    pub work: Work,
+}
+
+/// Who hears of an operation's end.
+#[derive(Clone, Copy)]
+pub(crate) enum Owner {
+    Caller,
+    Nobody,
+    Run(OpId),
+}
+
+pub(crate) enum Work {
+    Send(Send),
+    Receive(Receive),
+    /// Empty while the plan is being advanced, and after its end.
+    Run(Option<Box<Run>>),
+}
+
+pub(crate) struct Send {
+    pub to: Peer,
+    pub envelope: Envelope,
+    pub serial: Serial,
+    pub mode: Mode,
+    pub data: Buffer,
+    /// The memory behind `data`, if the engine owns it.
+    pub _copy: Option<Vec<u8>>,
+}
+
+pub(crate) struct Receive {
+    /// Unknown while a wildcard receive is unmatched.
+    pub from: Option<Peer>,
+    /// Present while it is in the queue of posted receives.
+    pub pattern: Option<Pattern>,
+    pub sink: Sink,
+}
+
+impl Op {
+    #[inline]
+    pub fn send(&mut self) -> &mut Send {
+        let Work::Send(send) = &mut self.work else { unreachable!("not a send") };
+        send
+    }
+
+    #[inline]
+    pub fn receive(&mut self) -> &mut Receive {
+        let Work::Receive(receive) = &mut self.work else { unreachable!("not a receive") };
+        receive
+    }
+}
+
+impl<T: Transport> Engine<T> {
+    /// Whether an operation is complete.
+    #[inline]
+    pub fn is_done(&self, op: OpId) -> bool {
+        self.ops[op.0 as usize].pending == 0
+    }
+
+    /// How an operation ended, if it has.
+    pub fn outcome(&self, op: OpId) -> Option<&Outcome> {
+        self.is_done(op).then(|| &self.ops[op.0 as usize].outcome)
+    }
+
+    /// If an operation is complete, forgets it and tells how it ended.
+    #[inline]
+    pub fn finish(&mut self, op: OpId) -> Option<Outcome> {
+        self.is_done(op).then(|| self.ops.remove(op.0 as usize).outcome)
+    }
+
+    /// Lets an operation go on with nobody to finish it.
+    pub fn abandon(&mut self, op: OpId) {
+        if self.finish(op).is_none() {
+            self.op(op).owner = Owner::Nobody;
+        }
+    }
+
+    #[inline]
+    pub(crate) fn op(&mut self, op: OpId) -> &mut Op {
+        &mut self.ops[op.0 as usize]
+    }
+
+    #[inline]
+    pub(crate) fn begin(&mut self, work: Work, pending: usize) -> OpId {
+        self.unfinished += usize::from(!matches!(work, Work::Run(_)));
+        OpId(self.ops.insert(Op { pending, owner: Owner::Caller, outcome: Outcome::default(), work }) as u32)
+    }
+
+    /// Counts off part of what a transfer waits for.
+    #[inline]
+    pub(crate) fn settle(&mut self, transfer: OpId, amount: usize) {
+        let op = &mut self.ops[transfer.0 as usize];
+        op.pending -= amount;
+        if op.pending > 0 {
+            return;
+        }
+        self.unfinished -= 1;
+        if let Work::Send(send) = &op.work
+            && !self.awaiting.is_empty()
+        {
+            self.awaiting.remove(&send.serial);
+        }
+        match op.owner {
+            Owner::Caller => {}
+            Owner::Nobody => _ = self.ops.remove(transfer.0 as usize),
+            Owner::Run(run) => {
+                let error = self.ops.remove(transfer.0 as usize).outcome.error;
+                self.transfer_ended(run, error);
+            }
+        }
+    }
+
+    /// Ends a transfer early. Nothing else may still refer to it.
+    pub(crate) fn cut_short(&mut self, transfer: OpId, outcome: Outcome) {
+        let op = self.op(transfer);
+        op.outcome = outcome;
+        let pending = op.pending;
+        self.settle(transfer, pending);
+    }
+}

@@ -1,0 +1,67 @@
+//! Taking frames from the transport, and passing each to its handler.
+
+use tutti_transport::{Frame, Peer, Transport};
+
+use crate::Engine;
+use crate::receive::Eager;
+use crate::wire::Packet;
+
+/// The frames taken from one peer before the next has its turn.
+const BATCH: usize = 64;
+
+impl<T: Transport> Engine<T> {
+    /// Does whatever can be done now. Returns whether there was anything.
+    #[inline]
+    pub fn progress(&mut self) -> bool {
+        let (mut moved, mut cursor) = (false, 0);
+        while let Some(peer) = self.transport.poll(&mut cursor) {
+            self.drain(peer);
+            moved = true;
+        }
+        if !self.resumable.is_empty() {
+            self.resume_runs();
+            moved = true;
+        }
+        if !self.backlogged.is_empty() {
+            moved |= self.flush_backlog();
+        }
+        moved
+    }
+
+    #[inline(never)]
+    pub(crate) fn drain(&mut self, from: Peer) {
+        for _ in 0..BATCH {
+            let Some(frame) = self.transport.peek(from) else { return };
+            let unfinished = self.unfinished;
+            self.handle(from, &frame);
+            self.transport.consume(from);
+            // The caller may now post the receive for the next frame, which saves that frame a copy.
+            if self.unfinished < unfinished && self.posted.len() == 0 {
+                return;
+            }
+        }
+    }
+
+    #[inline]
+    fn handle(&mut self, from: Peer, frame: &Frame) {
+        match Packet::decode(frame) {
+            Packet::Eager { envelope, serial, len, synchronous } => {
+                self.on_eager(from, Eager { envelope, serial, len: len as usize, synchronous }, frame);
+            }
+            Packet::More => self.on_more(from, frame),
+            Packet::Offer { envelope, serial, data } => self.on_offer(from, envelope, serial, data),
+            Packet::Pull { serial, receive, offset, room } => {
+                self.on_pull(from, serial, receive, offset, room)
+            }
+            Packet::Data { receive, offset } => self.on_data(receive, offset, frame),
+            Packet::Written { receive, len } => self.settle(receive, len),
+            Packet::Taken { serial, len } => self.on_taken(serial, len),
+            Packet::Cancel { serial } => self.on_cancel(from, serial),
+            Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(serial, cancelled),
+            Packet::Pause { paused } => {
+                let link = self.link(from);
+                (link.paused, link.credit) = (paused, 0);
+            }
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Starting receives, probing, and the eager protocol's receiving side.
+
+use std::{hint, slice};
+
+use tutti_transport::{Frame, Peer, Transport};
+
+use crate::op::{Receive, Work};
+use crate::unexpected::Body;
+use crate::wire::{Packet, Serial};
+use crate::{Arrival, Engine, Envelope, OpId, Outcome, Pattern, Sink};
+
+/// What the first frame of an eager message tells.
+#[derive(Clone, Copy)]
+pub struct Eager {
+    pub envelope: Envelope,
+    pub serial: Serial,
+    pub len: usize,
+    pub synchronous: bool,
+}
+
+/// An eager message of several frames, while it arrives.
+pub enum Incoming {
+    Matched { receive: OpId, offset: usize, len: usize },
+    Unmatched { message: Eager, bytes: Vec<u8> },
+}
+
+fn payload(frame: &Frame) -> &[u8] {
+    // SAFETY: the transport lends the payload, unchanging, until the frame is consumed.
+    unsafe { slice::from_raw_parts(frame.payload, frame.len) }
+}
+
+impl<T: Transport> Engine<T> {
+    /// The short cut for a blocking receive from one peer, when the engine has nothing else to do: watches that
+    /// peer for a moment, and takes a short message straight from the transport. Else use [`Self::receive`].
+    #[inline]
+    pub fn receive_now(&mut self, from: Peer, pattern: Pattern, sink: &Sink) -> Option<Outcome> {
+        if self.unfinished + self.unexpected.len() + self.backlogged.len() > 0 {
+            return None;
+        }
+        let mut spins = self.transport.policy().spins;
+        let frame = loop {
+            if let Some(frame) = self.transport.peek(from) {
+                break frame;
+            }
+            spins = spins.checked_sub(1)?;
+            hint::spin_loop();
+        };
+        let Packet::Eager { envelope, len, synchronous: false, .. } = Packet::decode(&frame) else {
+            return None;
+        };
+        if len as usize != frame.len || !pattern.accepts(&envelope) {
+            return None;
+        }
+        // SAFETY: the frame's payload is that long.
+        unsafe { sink.write(0, frame.payload, frame.len) };
+        self.transport.consume(from);
+        Some(Outcome::received(&envelope, frame.len, sink.capacity()))
+    }
+
+    /// Starts a receive. `from` is the peer that the pattern's source stands for, unless that is a wildcard.
+    #[inline]
+    pub fn receive(&mut self, from: Option<Peer>, pattern: Pattern, sink: Sink) -> OpId {
+        if let Some(arrival) = self.take_arrival(pattern) {
+            return self.receive_arrival(arrival, sink);
+        }
+        let receive = self.begin(Work::Receive(Receive { from, pattern: Some(pattern), sink }), 1);
+        self.posted.push(pattern, receive);
+        receive
+    }
+
+    /// The message that a receive would match now.
+    pub fn probe(&mut self, pattern: Pattern) -> Option<&Arrival> {
+        let place = self.unexpected.find(&pattern)?;
+        Some(self.unexpected.get(place))
+    }
+
+    /// Matches a message now, to be received later by [`Self::receive_arrival`].
+    #[inline]
+    pub fn take_arrival(&mut self, pattern: Pattern) -> Option<Arrival> {
+        let place = self.unexpected.find(&pattern)?;
+        Some(self.take_unexpected(place))
+    }
+
+    /// Starts to receive a message that has been matched.
+    pub fn receive_arrival(&mut self, arrival: Arrival, sink: Sink) -> OpId {
+        let Arrival { envelope, peer, serial, ref body } = arrival;
+        let receive = self.begin(Work::Receive(Receive { from: Some(peer), pattern: None, sink }), 1);
+        let (bytes, synchronous) = match *body {
+            Body::Small { ref bytes, len, synchronous } => (&bytes[..usize::from(len)], synchronous),
+            Body::Large { ref bytes, synchronous } => (&**bytes, synchronous),
+            Body::Offered(data) => {
+                self.accept_offer(peer, receive, &envelope, serial, data);
+                return receive;
+            }
+        };
+        self.accept_eager(peer, receive, &Eager { envelope, serial, len: bytes.len(), synchronous }, bytes);
+        receive
+    }
+
+    /// Records the match of a receive with a message of `len` bytes.
+    #[inline]
+    pub(crate) fn matched(
+        &mut self,
+        from: Peer,
+        receive: OpId,
+        envelope: &Envelope,
+        len: usize,
+    ) -> &mut Sink {
+        let op = self.op(receive);
+        op.outcome = Outcome::received(envelope, len, op.receive().sink.capacity());
+        let receive = op.receive();
+        (receive.from, receive.pattern) = (Some(from), None);
+        &mut receive.sink
+    }
+
+    /// Gives a receive the `first` bytes of an eager message.
+    #[inline]
+    fn accept_eager(&mut self, from: Peer, receive: OpId, message: &Eager, first: &[u8]) {
+        let sink = self.matched(from, receive, &message.envelope, message.len);
+        // SAFETY: the pointer and length are a slice's.
+        unsafe { sink.write(0, first.as_ptr(), first.len()) };
+        if message.synchronous {
+            self.reply(from, Packet::Taken { serial: message.serial, len: 0 });
+        }
+        if first.len() == message.len {
+            self.settle(receive, 1);
+        } else {
+            self.link(from).incoming =
+                Some(Incoming::Matched { receive, offset: first.len(), len: message.len });
+        }
+    }
+
+    #[inline]
+    pub(crate) fn on_eager(&mut self, from: Peer, message: Eager, frame: &Frame) {
+        match self.posted.take(&message.envelope) {
+            Some(receive) => self.accept_eager(from, receive, &message, payload(frame)),
+            None if frame.len == message.len => {
+                self.keep(
+                    from,
+                    message.envelope,
+                    message.serial,
+                    Body::eager(payload(frame), message.synchronous),
+                );
+            }
+            None => self.gather(from, message, Vec::with_capacity(message.len), frame),
+        }
+    }
+
+    pub(crate) fn on_more(&mut self, from: Peer, frame: &Frame) {
+        match self.link(from).incoming.take().expect("a message goes on that never began") {
+            Incoming::Matched { receive, offset, len } => {
+                // SAFETY: the frame's payload is that long.
+                unsafe { self.op(receive).receive().sink.write(offset, frame.payload, frame.len) };
+                match offset + frame.len {
+                    offset if offset < len => {
+                        self.link(from).incoming = Some(Incoming::Matched { receive, offset, len })
+                    }
+                    _ => self.settle(receive, 1),
+                }
+            }
+            // A receive may have been posted since the last frame.
+            Incoming::Unmatched { message, bytes } => match self.posted.take(&message.envelope) {
+                Some(receive) => {
+                    self.accept_eager(from, receive, &message, &bytes);
+                    self.on_more(from, frame);
+                }
+                None => self.gather(from, message, bytes, frame),
+            },
+        }
+    }
+
+    /// Collects a frame of a message that no receive wants yet.
+    fn gather(&mut self, from: Peer, message: Eager, mut bytes: Vec<u8>, frame: &Frame) {
+        bytes.extend_from_slice(payload(frame));
+        if bytes.len() < message.len {
+            self.link(from).incoming = Some(Incoming::Unmatched { message, bytes });
+        } else {
+            let body = Body::Large { synchronous: message.synchronous, bytes: bytes.into() };
+            self.keep(from, message.envelope, message.serial, body);
+        }
+    }
+
+    /// Queues an unexpected message. Past the limit its sender is asked to keep further ones to itself; the
+    /// transport is still drained, since a receive may be waiting for a message behind these.
+    pub(crate) fn keep(&mut self, peer: Peer, envelope: Envelope, serial: Serial, body: Body) {
+        self.unexpected.push(Arrival { envelope, peer, serial, body });
+        if self.unexpected.bytes() > self.buffer_limit && !self.paused.contains(&peer) {
+            self.paused.push(peer);
+            self.reply(peer, Packet::Pause { paused: true });
+        }
+    }
+
+    pub(crate) fn take_unexpected(&mut self, place: usize) -> Arrival {
+        let arrival = self.unexpected.take(place);
+        if !self.paused.is_empty() && self.unexpected.bytes() <= self.buffer_limit / 2 {
+            for peer in std::mem::take(&mut self.paused) {
+                self.reply(peer, Packet::Pause { paused: false });
+            }
+        }
+        arrival
+    }
+}

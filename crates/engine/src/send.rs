@@ -1,0 +1,134 @@
+//! Starting sends, and the eager protocol's sending side.
+
+use tutti_datatype::Buffer;
+use tutti_transport::{Peer, Transport};
+
+use crate::link::{Ordered, Piece};
+use crate::op::{Send, Work};
+use crate::wire::{Packet, Serial};
+use crate::{Engine, Envelope, OpId};
+
+/// What an eager message is taken to cost its receiver beyond its bytes.
+const OVERHEAD: usize = 64;
+
+/// When a send is complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// Once its buffer may be reused.
+    Standard,
+    /// Once a receive has matched it, too.
+    Synchronous,
+}
+
+/// A send that has been started.
+#[derive(Clone, Copy, Debug)]
+pub struct Sending {
+    /// What to wait for. `None` if it was complete at once.
+    pub op: Option<OpId>,
+    pub(crate) to: Peer,
+    pub(crate) serial: Serial,
+}
+
+impl<T: Transport> Engine<T> {
+    /// Starts a send. A short one usually leaves at once, and then nothing is allocated.
+    #[inline]
+    pub fn send(&mut self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Sending {
+        match mode {
+            Mode::Standard if let Some(sent) = self.send_now(to, envelope, data) => sent,
+            _ => self.send_later(to, envelope, data.clone(), mode, None),
+        }
+    }
+
+    /// Starts a send whose buffer may be reused at once, because the engine copies what cannot leave now.
+    pub fn send_copy(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Sending {
+        self.send_now(to, envelope, data).unwrap_or_else(|| {
+            let mut copy = Vec::with_capacity(data.len());
+            // SAFETY: the vector has the room, and the operation keeps it for as long as the buffer.
+            let packed = unsafe {
+                data.pack(0, data.len(), copy.as_mut_ptr());
+                Buffer::bytes(copy.as_mut_ptr(), data.len())
+            };
+            self.send_later(to, envelope, packed, Mode::Standard, Some(copy))
+        })
+    }
+
+    #[inline]
+    fn send_now(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<Sending> {
+        let (link, len) = (self.links.get(to)?, data.len());
+        if len > self.transport.policy().fragment || len + OVERHEAD > link.credit {
+            return None;
+        }
+        let serial = Serial(self.last_serial.0.wrapping_add(1));
+        let packet = Packet::Eager { envelope, serial, len: len as u32, synchronous: false };
+        self.transport.send(to, packet.header(), &Piece { buffer: data, offset: 0, len }).then(|| {
+            link.credit -= len + OVERHEAD;
+            self.last_serial = serial;
+            Sending { op: None, to, serial }
+        })
+    }
+
+    #[inline(never)]
+    fn send_later(
+        &mut self,
+        to: Peer,
+        envelope: Envelope,
+        data: Buffer,
+        mode: Mode,
+        copy: Option<Vec<u8>>,
+    ) -> Sending {
+        let len = data.len();
+        if len <= self.transport.policy().eager_limit {
+            match self.link(to).credit.checked_sub(len + OVERHEAD) {
+                Some(left) => self.link(to).credit = left,
+                None => self.renew_credit(to),
+            }
+        }
+        let serial = loop {
+            self.last_serial.0 = self.last_serial.0.wrapping_add(1);
+            if !self.awaiting.contains_key(&self.last_serial) {
+                break self.last_serial;
+            }
+        };
+        // It waits for its bytes to go, and for one thing more: its first frame to go, or the receiver's word.
+        let op = self.begin(Work::Send(Send { to, envelope, serial, mode, data, _copy: copy }), len + 1);
+        self.enqueue(to, Ordered::Message(op));
+        Sending { op: Some(op), to, serial }
+    }
+
+    /// Sends a message's first frame. Gives `None` if there is no room, and else what remains to be sent.
+    pub(crate) fn begin_message(&mut self, to: Peer, op: OpId) -> Option<Option<Ordered>> {
+        let &mut Send { envelope, serial, mode, ref data, .. } = self.op(op).send();
+        let (len, synchronous) = (data.len(), mode == Mode::Synchronous);
+        if len > self.transport.policy().eager_limit || self.link(to).paused {
+            return self.offer(op).then_some(None);
+        }
+        let rest = self.send_eager_part(
+            to,
+            op,
+            Packet::Eager { envelope, serial, len: len as u32, synchronous },
+            0,
+        )?;
+        if synchronous {
+            self.awaiting.insert(serial, op);
+        } else {
+            self.settle(op, 1);
+        }
+        Some(rest)
+    }
+
+    pub(crate) fn send_eager_part(
+        &mut self,
+        to: Peer,
+        op: OpId,
+        packet: Packet,
+        offset: usize,
+    ) -> Option<Option<Ordered>> {
+        let buffer = &self.ops[op.0 as usize].send().data;
+        let (left, fragment) = (buffer.len() - offset, self.transport.policy().fragment);
+        let len = left.min(fragment);
+        self.transport.send(to, packet.header(), &Piece { buffer, offset, len }).then(|| {
+            self.settle(op, len);
+            (left > len).then_some(Ordered::Rest(op, offset + len))
+        })
+    }
+}

@@ -1,0 +1,63 @@
+//! Where received bytes go.
+
+use tutti_datatype::{Buffer, Kernel};
+
+/// A receive buffer. Bytes beyond its end are dropped.
+pub struct Sink {
+    buffer: Buffer,
+    fusion: Option<Fusion>,
+}
+
+/// A reduction done on bytes as they arrive, which saves a copy.
+pub(crate) struct Fusion {
+    pub kernel: Kernel,
+    /// The bytes of one element: a power of two, so that fragments hold whole ones.
+    pub unit: usize,
+    pub mine: *const u8,
+    pub theirs_first: bool,
+}
+
+impl From<Buffer> for Sink {
+    #[inline]
+    fn from(buffer: Buffer) -> Self {
+        Self { buffer, fusion: None }
+    }
+}
+
+impl Sink {
+    /// `into` is contiguous, and as long as the operand in `fusion`.
+    pub(crate) fn fused(into: Buffer, fusion: Fusion) -> Self {
+        Self { buffer: into, fusion: Some(fusion) }
+    }
+
+    #[inline]
+    pub(crate) fn capacity(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Where a plain copy of the message would do.
+    pub(crate) fn address(&self) -> Option<*mut u8> {
+        self.buffer.contiguous().filter(|_| self.fusion.is_none())
+    }
+
+    /// Takes the `len` bytes of a message that begin at `offset`.
+    ///
+    /// # Safety
+    /// `from` holds `len` bytes.
+    #[inline]
+    pub(crate) unsafe fn write(&self, offset: usize, from: *const u8, len: usize) {
+        let len = len.min(self.capacity().saturating_sub(offset));
+        if len == 0 {
+            return;
+        }
+        // SAFETY: the range has been cut to the buffer, whose maker vouched for it and for the operand.
+        unsafe {
+            let (Some(fusion), Some(into)) = (&self.fusion, self.buffer.contiguous()) else {
+                return self.buffer.unpack(offset, len, from);
+            };
+            let mine = fusion.mine.add(offset);
+            let (left, right) = if fusion.theirs_first { (from, mine) } else { (mine, from) };
+            fusion.kernel.apply(left, right, into.add(offset), len >> fusion.unit.trailing_zeros());
+        }
+    }
+}

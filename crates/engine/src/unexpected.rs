@@ -1,0 +1,162 @@
+//! Messages that wait for a receive.
+//!
+//! They lie in the order of arrival. A search that gets past the first few builds a hash index for its shape
+//! of pattern, so wildcards are as quick as the rest, and a queue that is drained in order costs no index.
+
+use std::mem;
+
+use rustc_hash::FxHashMap;
+use tutti_transport::Peer;
+
+use crate::envelope::SHAPES;
+use crate::posted::SCAN;
+use crate::wire::{Remote, Serial};
+use crate::{Envelope, Pattern};
+
+const SMALL: usize = 16;
+
+/// A message that has been taken from the transport, and not yet received.
+pub struct Arrival {
+    pub(crate) envelope: Envelope,
+    pub(crate) peer: Peer,
+    pub(crate) serial: Serial,
+    pub(crate) body: Body,
+}
+
+pub(crate) enum Body {
+    Small { synchronous: bool, len: u8, bytes: [u8; SMALL] },
+    Large { synchronous: bool, bytes: Box<[u8]> },
+    Offered(Remote),
+}
+
+impl Body {
+    pub fn eager(data: &[u8], synchronous: bool) -> Self {
+        let mut bytes = [0; SMALL];
+        let Some(room) = bytes.get_mut(..data.len()) else {
+            return Self::Large { synchronous, bytes: data.into() };
+        };
+        room.copy_from_slice(data);
+        Self::Small { synchronous, len: data.len() as u8, bytes }
+    }
+}
+
+impl Arrival {
+    /// Its label.
+    pub fn envelope(&self) -> Envelope {
+        self.envelope
+    }
+
+    /// Its length in bytes.
+    pub fn size(&self) -> usize {
+        match &self.body {
+            Body::Small { len, .. } => usize::from(*len),
+            Body::Large { bytes, .. } => bytes.len(),
+            Body::Offered(data) => data.len,
+        }
+    }
+
+    /// The memory that it takes here.
+    fn cost(&self) -> usize {
+        size_of::<Self>() + if let Body::Large { bytes, .. } = &self.body { bytes.len() } else { 0 }
+    }
+}
+
+#[derive(Default)]
+pub struct Unexpected {
+    /// A message that leaves leaves a gap, so that indexes stay true.
+    places: Vec<Option<Arrival>>,
+    /// All places before this are gaps.
+    head: usize,
+    len: usize,
+    bytes: usize,
+    indexes: [Index; SHAPES],
+}
+
+/// Covers the first `next.len()` places.
+#[derive(Default)]
+struct Index {
+    /// The first and last place of each pattern's chain.
+    chains: FxHashMap<Pattern, (u32, u32)>,
+    next: Vec<u32>,
+}
+
+impl Unexpected {
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub fn push(&mut self, arrival: Arrival) {
+        self.len += 1;
+        self.bytes += arrival.cost();
+        self.places.push(Some(arrival));
+    }
+
+    /// The place of the oldest message that a pattern accepts.
+    #[inline]
+    pub fn find(&mut self, pattern: &Pattern) -> Option<usize> {
+        let accepted =
+            |place: &Option<Arrival>| place.as_ref().is_some_and(|it| pattern.accepts(&it.envelope));
+        let rest = &self.places[self.head..];
+        match rest.iter().take(SCAN).position(accepted) {
+            Some(place) => Some(self.head + place),
+            None if rest.len() <= SCAN => None,
+            None => self.look_up(pattern),
+        }
+    }
+
+    fn look_up(&mut self, pattern: &Pattern) -> Option<usize> {
+        let shape = pattern.shape();
+        let Index { chains, next } = &mut self.indexes[shape];
+        for (place, arrival) in (next.len() as u32..).zip(&self.places[next.len()..]) {
+            next.push(0);
+            if let Some(arrival) = arrival {
+                let (_, last) = chains.entry(Pattern::of(&arrival.envelope, shape)).or_insert((place, place));
+                next[mem::replace(last, place) as usize] = place;
+            }
+        }
+        let (first, last) = chains.get_mut(pattern)?;
+        while self.places[*first as usize].is_none() {
+            if first == last {
+                return None;
+            }
+            *first = next[*first as usize];
+        }
+        Some(*first as usize)
+    }
+
+    /// The place of one sender's one message. Cancels follow their sends closely, so this looks from the end.
+    pub fn find_sent(&self, peer: Peer, serial: Serial) -> Option<usize> {
+        self.places
+            .iter()
+            .rposition(|place| place.as_ref().is_some_and(|it| (it.peer, it.serial) == (peer, serial)))
+    }
+
+    pub fn get(&self, place: usize) -> &Arrival {
+        self.places[place].as_ref().expect("a place that was found holds a message")
+    }
+
+    pub fn take(&mut self, place: usize) -> Arrival {
+        let arrival = self.places[place].take().expect("a place that was found holds a message");
+        self.len -= 1;
+        self.bytes -= arrival.cost();
+        while self.places.get(self.head).is_some_and(Option::is_none) {
+            self.head += 1;
+        }
+        if self.places.len() > 2 * self.len + 8 * SCAN {
+            self.close_gaps();
+        }
+        arrival
+    }
+
+    fn close_gaps(&mut self) {
+        self.places.retain(Option::is_some);
+        self.places.shrink_to(4 * self.len + 1024);
+        self.head = 0;
+        self.indexes = Default::default();
+    }
+}

@@ -1,0 +1,107 @@
+//! The one place where a process waits: it spins, then yields, then sleeps on its doorbell.
+
+use std::hint;
+use std::time::Duration;
+
+use tutti_transport::{Doorbell, Policy, Transport};
+
+use crate::Engine;
+
+/// A sender may just miss a bell as it is armed, so the first sleep is short.
+const FIRST_SLEEP: Duration = Duration::from_millis(1);
+
+/// Later sleeps end only to look for peers that have died.
+const LATER_SLEEP: Duration = Duration::from_millis(100);
+
+/// The owner of an engine, and of the lock around it.
+pub trait Host {
+    /// The engine's transport.
+    type Transport: Transport;
+
+    /// Lends the engine.
+    fn with_engine<R>(&self, work: impl FnOnce(&mut Engine<Self::Transport>) -> R) -> R;
+
+    /// Runs something with the lock released. The engine is not lent meanwhile.
+    fn unlocked<R>(&self, work: impl FnOnce() -> R) -> R;
+
+    /// Lets in any other thread that wants the lock.
+    fn pass_lock(&self);
+
+    /// Does the work that layers above the engine have in the background. Returns whether there was any.
+    fn serve(&self) -> bool;
+}
+
+/// Does whatever can be done now, users' operations included. Returns whether there was anything.
+#[inline]
+pub fn progress(host: &impl Host) -> bool {
+    let mut moved = host.with_engine(Engine::progress);
+    while let Some(chore) = host.with_engine(Engine::take_chore) {
+        host.unlocked(|| chore.perform());
+        host.with_engine(|engine| engine.finish_chore(chore));
+        moved = true;
+    }
+    host.serve() | moved
+}
+
+/// Makes progress until `ready` gives a value.
+#[inline]
+pub fn wait<H: Host, R>(host: &H, mut ready: impl FnMut() -> Option<R>) -> R {
+    if let Some(value) = ready() {
+        return value;
+    }
+    let (bell, policy) = host.with_engine(|engine| (engine.transport.doorbell(), *engine.transport.policy()));
+    let mut idle = Idle::default();
+    bell.set_attentive(true);
+    loop {
+        let moved = progress(host);
+        if let Some(value) = ready() {
+            bell.set_attentive(false);
+            return value;
+        }
+        if moved {
+            idle = Idle::default();
+            host.pass_lock();
+        } else {
+            idle.pause(host, bell, &policy);
+        }
+    }
+}
+
+/// How long nothing has happened.
+#[derive(Default)]
+struct Idle {
+    rounds: u32,
+    ticket: Option<u32>,
+    has_slept: bool,
+}
+
+impl Idle {
+    #[inline]
+    fn pause<H: Host>(&mut self, host: &H, bell: <H::Transport as Transport>::Doorbell, policy: &Policy) {
+        if self.rounds < policy.spins {
+            self.rounds += 1;
+            hint::spin_loop();
+            host.pass_lock();
+        } else if self.rounds < policy.spins + policy.yields {
+            self.rounds += 1;
+            host.unlocked(|| bell.yield_now());
+        } else {
+            self.doze(host, bell);
+        }
+    }
+
+    /// Arms the bell on one call and sleeps on the next, so that the caller looks once more in between.
+    #[cold]
+    fn doze<H: Host>(&mut self, host: &H, bell: <H::Transport as Transport>::Doorbell) {
+        let Some(ticket) = self.ticket.take() else {
+            if !(self.has_slept && host.with_engine(Engine::fail_lost)) {
+                self.ticket = Some(bell.arm());
+            }
+            return;
+        };
+        let limit = if std::mem::replace(&mut self.has_slept, true) { LATER_SLEEP } else { FIRST_SLEEP };
+        bell.set_attentive(false);
+        host.unlocked(|| bell.sleep(ticket, limit));
+        bell.set_attentive(true);
+    }
+}

@@ -1,0 +1,125 @@
+//! The packets that engines exchange, and their form as frames.
+//!
+//! A header is seven words: the kind, then six that depend on it. The kind takes the low byte of its word.
+//! The other bytes are zero, and are kept for choosing among shards of the engine.
+
+use tutti_transport::{Frame, Header};
+
+use crate::op::OpId;
+use crate::{Context, Envelope};
+
+/// A sender's number for one message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Serial(pub u32);
+
+/// Bytes in a process's address space.
+#[derive(Clone, Copy, Debug)]
+pub struct Remote {
+    pub len: usize,
+    /// 0 if they do not lie together, or must come through the transport for another reason.
+    pub address: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Packet {
+    /// A message of `len` bytes begins. If it is synchronous, its match is answered with `Taken`.
+    Eager { envelope: Envelope, serial: Serial, len: u32, synchronous: bool },
+    /// The sender's last eager message goes on.
+    More,
+    /// A message waits at its sender.
+    Offer { envelope: Envelope, serial: Serial, data: Remote },
+    /// The receiver of an offer asks for the part at `offset`, to be put in `room`.
+    Pull { serial: Serial, receive: OpId, offset: usize, room: Remote },
+    /// Pulled bytes, as payload.
+    Data { receive: OpId, offset: usize },
+    /// Pulled bytes have been written straight into their place.
+    Written { receive: OpId, len: usize },
+    /// The message is matched, and `len` of its bytes need nothing more from the sender.
+    Taken { serial: Serial, len: usize },
+    /// The sender wants an unmatched message dropped.
+    Cancel { serial: Serial },
+    /// The answer to `Cancel`.
+    CancelReply { serial: Serial, cancelled: bool },
+    /// The receiver holds too much, and wants only offers; or it has room again.
+    Pause { paused: bool },
+}
+
+const EAGER: u32 = 0;
+const EAGER_SYNCHRONOUS: u32 = 1;
+const MORE: u32 = 2;
+const OFFER: u32 = 3;
+const PULL: u32 = 4;
+const DATA: u32 = 5;
+const WRITTEN: u32 = 6;
+const TAKEN: u32 = 7;
+const CANCEL: u32 = 8;
+const CANCEL_REPLY: u32 = 9;
+const PAUSE: u32 = 10;
+
+impl Packet {
+    #[inline]
+    pub fn header(&self) -> Header {
+        let words =
+            |kind, wide: u64, [a, b, c, d]: [u32; 4]| [kind, wide as u32, (wide >> 32) as u32, a, b, c, d];
+        match *self {
+            Self::Eager { envelope: Envelope { context, source, tag }, serial, len, synchronous } => words(
+                if synchronous { EAGER_SYNCHRONOUS } else { EAGER },
+                context.0,
+                [source, tag, serial.0, len],
+            ),
+            Self::More => words(MORE, 0, [0; 4]),
+            Self::Offer { envelope: Envelope { context, source, tag }, serial, .. } => {
+                words(OFFER, context.0, [source, tag, serial.0, 0])
+            }
+            Self::Pull { serial, receive, offset, .. } => {
+                words(PULL, offset as u64, [0, 0, serial.0, receive.0])
+            }
+            Self::Data { receive, offset } => words(DATA, offset as u64, [0, 0, 0, receive.0]),
+            Self::Written { receive, len } => words(WRITTEN, len as u64, [0, 0, 0, receive.0]),
+            Self::Taken { serial, len } => words(TAKEN, len as u64, [0, 0, serial.0, 0]),
+            Self::Cancel { serial } => words(CANCEL, 0, [0, 0, serial.0, 0]),
+            Self::CancelReply { serial, cancelled } => {
+                words(CANCEL_REPLY, cancelled.into(), [0, 0, serial.0, 0])
+            }
+            Self::Pause { paused } => words(PAUSE, paused.into(), [0; 4]),
+        }
+    }
+
+    /// The payload of a packet that carries no user data.
+    pub fn trailer(&self) -> [u64; 2] {
+        match self {
+            Self::Offer { data: remote, .. } | Self::Pull { room: remote, .. } => {
+                [remote.len as u64, remote.address]
+            }
+            _ => [0; 2],
+        }
+    }
+
+    #[inline]
+    pub fn decode(frame: &Frame) -> Self {
+        let [kind, low, high, source, tag, serial, last] = frame.header;
+        let wide = u64::from(high) << 32 | u64::from(low);
+        let (envelope, serial) = (Envelope { context: Context(wide), source, tag }, Serial(serial));
+        let remote = || {
+            assert_eq!(frame.len, size_of::<[u64; 2]>());
+            // SAFETY: the payload has just been seen to be long enough.
+            let [len, address] = unsafe { frame.payload.cast::<[u64; 2]>().read_unaligned() };
+            Remote { len: len as usize, address }
+        };
+        match kind {
+            EAGER | EAGER_SYNCHRONOUS => {
+                Self::Eager { envelope, serial, len: last, synchronous: kind != EAGER }
+            }
+            MORE => Self::More,
+            OFFER => Self::Offer { envelope, serial, data: remote() },
+            PULL => Self::Pull { serial, receive: OpId(last), offset: wide as usize, room: remote() },
+            DATA => Self::Data { receive: OpId(last), offset: wide as usize },
+            WRITTEN => Self::Written { receive: OpId(last), len: wide as usize },
+            TAKEN => Self::Taken { serial, len: wide as usize },
+            CANCEL => Self::Cancel { serial },
+            CANCEL_REPLY => Self::CancelReply { serial, cancelled: wide != 0 },
+            PAUSE => Self::Pause { paused: wide != 0 },
+            _ => panic!("a peer sent a frame of unknown kind {kind}"),
+        }
+    }
+}
