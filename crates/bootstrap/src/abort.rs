@@ -2,10 +2,10 @@
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
+use tutti_launch::host;
 use tutti_pmi::{Message, escape, exit_status};
 
 use crate::connection::Connection;
-use crate::environment::host;
 use crate::identity::Identity;
 
 /// Longer messages are cut, so that the request is one write even while other threads use the socket.
@@ -51,7 +51,7 @@ pub fn abort(code: i32, message: &str) -> ! {
 }
 
 /// Flushes every C stream, but gives up on a thread that holds one, as a blocked `fgets` does.
-fn flush_c_streams() {
+pub(crate) fn flush_c_streams() {
     let (done, flushed) = std::sync::mpsc::channel();
     let flush = move || {
         // SAFETY: a null stream means all of them.

@@ -5,7 +5,7 @@ use std::os::fd::BorrowedFd;
 use rustix::io::retry_on_intr;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use tutti_error::{Result, ensure, error};
-use tutti_pmi::{Decoder, Message};
+use tutti_pmi::{Decoder, Launch, MAX_FIELDS, MAX_LINE, Message, unescape};
 
 /// The client's end of a PMI socket.
 pub(crate) struct Connection {
@@ -64,6 +64,21 @@ impl Connection {
 
     pub fn finalize(&mut self) -> Result {
         self.demand(&Message::new("finalize"), "finalize_ack")
+    }
+
+    pub fn spawn(&mut self, launch: &Launch) -> Result {
+        let request = launch.to_message();
+        let line = request.to_string();
+        ensure!(
+            line.len() <= MAX_LINE && request.fields().count() <= MAX_FIELDS,
+            Spawn,
+            "the arguments and variables exceed {MAX_FIELDS} in number or, once escaped, {MAX_LINE} bytes"
+        );
+        self.send(&line)?;
+        let reply = self.receive("spawn_result")?;
+        let cause = unescape(reply.get("msg").unwrap_or_default());
+        ensure!(reply.succeeded(), Spawn, "{}", String::from_utf8_lossy(&cause));
+        Ok(())
     }
 
     /// Opens the conversation and returns the store name, appnum and universe size.

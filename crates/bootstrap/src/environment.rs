@@ -2,6 +2,7 @@
 
 use std::env;
 
+use tutti_launch::host;
 use tutti_pmi::variable;
 
 use crate::identity::Identity;
@@ -33,8 +34,4 @@ pub fn environment() -> Vec<(String, String)> {
         }
     }
     entries
-}
-
-pub(crate) fn host() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -1,16 +1,14 @@
 //! A rank's membership of its job.
 
 use std::collections::HashMap;
-use std::sync::Once;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::{env, process};
+use std::env;
 
-use tutti_error::Result;
-use tutti_pmi::{Message, variable};
+use tutti_error::{Result, error};
+use tutti_pmi::{Launch, Message, Program, variable};
 
 use crate::connection::Connection;
 use crate::identity::Identity;
-use crate::store;
+use crate::{exit, store};
 
 /// The job that this process is a rank of.
 pub struct Job {
@@ -104,40 +102,40 @@ impl Job {
 
     /// Tells the launcher that exiting is now clean.
     pub fn finish(&mut self) -> Result {
+        exit::set_clean(true);
         match &mut self.link {
             Link::Singleton { .. } => {}
             Link::Launcher { connection, native: true, .. } => connection.finalize()?,
-            Link::Launcher { native: false, .. } => finalize_at_exit(),
+            Link::Launcher { native: false, .. } => exit::finalize_at_exit(),
         }
         Ok(())
     }
 
     /// Undoes [`Job::finish`], because another MPI session has begun.
     pub fn resume(&mut self) -> Result {
+        exit::set_clean(false);
         match &mut self.link {
-            Link::Singleton { .. } => {}
-            Link::Launcher { connection, native: true, .. } => connection.init()?,
-            Link::Launcher { native: false, .. } => FINISHED_PROCESS.store(0, Ordering::Relaxed),
-        }
-        Ok(())
-    }
-}
-
-/// The process that owes its launcher a `finalize`, or 0. Its forks run its exit handlers too.
-static FINISHED_PROCESS: AtomicU32 = AtomicU32::new(0);
-
-/// Hydra and Slurm hang up after `finalize`, but a new MPI session may begin until the process ends.
-fn finalize_at_exit() {
-    extern "C" fn finalize() {
-        if FINISHED_PROCESS.load(Ordering::Relaxed) == process::id()
-            && let Ok(Some(identity)) = Identity::peek()
-        {
-            // A launcher that is gone needs no farewell.
-            _ = Connection::new(identity.socket).finalize();
+            Link::Launcher { connection, native: true, .. } => connection.init(),
+            _ => Ok(()),
         }
     }
-    static REGISTER: Once = Once::new();
-    FINISHED_PROCESS.store(process::id(), Ordering::Relaxed);
-    // SAFETY: the handler only uses statics that are never dropped.
-    REGISTER.call_once(|| _ = unsafe { libc::atexit(finalize) });
+
+    /// Starts a job, whose ranks can [`Job::get`] the pairs of `preput`. They inherit this process's
+    /// variables and working directory. After an error nothing runs, and this job can go on.
+    ///
+    /// Without Tutti's `mpiexec` this process owns the new job: a failure of either ends both, and
+    /// an exit after [`Job::finish`] waits for it.
+    pub fn spawn(&mut self, programs: &[Program], preput: &[(&str, &str)]) -> Result {
+        let preput = preput.iter().map(|(key, value)| store::entries(key, value));
+        let launch = Launch {
+            programs: programs.to_vec(),
+            env: env::vars_os().collect(),
+            directory: env::current_dir().map_err(|cause| error!(Spawn, "no working directory: {cause}"))?,
+            preput: preput.collect::<Result<Vec<_>>>()?.concat(),
+        };
+        match &mut self.link {
+            Link::Launcher { connection, native: true, .. } => connection.spawn(&launch),
+            _ => tutti_launch::spawn(&launch, exit::child_job_ended).map(exit::join_at_exit),
+        }
+    }
 }

@@ -6,6 +6,7 @@
 mod abort;
 mod connection;
 mod environment;
+mod exit;
 mod identity;
 mod job;
 mod store;

@@ -1,0 +1,63 @@
+//! What is left to do when a process that has finished with MPI exits.
+
+use std::process;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use crate::abort::flush_c_streams;
+use crate::connection::Connection;
+use crate::identity::Identity;
+
+/// The id of this process while its exit is clean, else 0. Its forks run its exit handlers too.
+static CLEAN: AtomicU32 = AtomicU32::new(0);
+
+/// The threads that wait for the jobs that this process owns.
+static CHILD_JOBS: Mutex<Vec<JoinHandle<()>>> = Mutex::new(Vec::new());
+
+pub(crate) fn set_clean(clean: bool) {
+    CLEAN.store(if clean { process::id() } else { 0 }, Ordering::Relaxed);
+    if clean && !CHILD_JOBS.lock().unwrap_or_else(PoisonError::into_inner).is_empty() {
+        register();
+    }
+}
+
+/// Hydra and Slurm hang up after `finalize`, but a new MPI session may begin until the process ends.
+pub(crate) fn finalize_at_exit() {
+    register();
+}
+
+pub(crate) fn join_at_exit(child_job: JoinHandle<()>) {
+    let mut jobs = CHILD_JOBS.lock().unwrap_or_else(PoisonError::into_inner);
+    jobs.retain(|job| !job.is_finished());
+    jobs.push(child_job);
+}
+
+/// A failed job takes its parent with it, as it would under `mpiexec`.
+pub(crate) fn child_job_ended(status: u8) {
+    if status != 0 {
+        flush_c_streams();
+        // SAFETY: _exit has no preconditions. Exit handlers must not run: they may call MPI.
+        unsafe { libc::_exit(status.into()) }
+    }
+}
+
+/// Called on finishing, not before, so that the handler runs after one that finalizes MPI.
+fn register() {
+    static REGISTER: std::sync::Once = std::sync::Once::new();
+    // SAFETY: the handler only uses statics that are never dropped.
+    REGISTER.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+}
+
+extern "C" fn at_exit() {
+    if CLEAN.load(Ordering::Relaxed) != process::id() {
+        return;
+    }
+    for job in CHILD_JOBS.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
+        _ = job.join();
+    }
+    if let Ok(Some(Identity { socket, native: false, .. })) = Identity::peek() {
+        // A launcher that is gone needs no farewell.
+        _ = Connection::new(socket).finalize();
+    }
+}

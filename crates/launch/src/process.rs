@@ -1,0 +1,94 @@
+//! Starting one process.
+//!
+//! `std::process::Command` would need a full fork for these settings, which copies the page tables
+//! of a large spawning program once for each rank, and it takes the environment's lock.
+
+use std::convert::Infallible;
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::{io, ptr};
+
+use rustix::io::Errno;
+use rustix::process::{self, Pid, Resource, Rlimit, Signal};
+use rustix::thread::{CpuSet, sched_setaffinity};
+
+use crate::{signals, sweep};
+
+const STACK_BYTES: usize = 64 << 10;
+
+/// How a process starts.
+pub(crate) struct Exec<'a> {
+    pub file: &'a CStr,
+    pub argv: &'a [*const c_char],
+    pub env: &'a [*const c_char],
+    pub directory: &'a CStr,
+    /// Each descriptor and its number in the process. None of the former is among the latter.
+    pub descriptors: &'a [(BorrowedFd<'a>, RawFd)],
+    pub cpus: Option<&'a CpuSet>,
+    pub group: Option<Pid>,
+    pub file_limit: Rlimit,
+}
+
+/// The null-terminated array that `execve` takes. It must not outlive the strings.
+pub(crate) fn pointers<'a>(strings: impl IntoIterator<Item = &'a CString>) -> Vec<*const c_char> {
+    strings.into_iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
+}
+
+struct Shared<'a> {
+    exec: &'a Exec<'a>,
+    parent: Pid,
+    failure: Option<Errno>,
+}
+
+impl Exec<'_> {
+    /// Returns once the program is loaded. The caller has every signal blocked and none handled.
+    pub fn start(&self) -> io::Result<Pid> {
+        extern "C" fn child(shared: *mut c_void) -> c_int {
+            // SAFETY: `start` passes its `Shared`, and is suspended until this process execs or exits.
+            let shared = unsafe { &mut *shared.cast::<Shared>() };
+            shared.failure = shared.exec.exec(shared.parent).err();
+            127
+        }
+        let mut shared = Shared { exec: self, parent: process::getpid(), failure: None };
+        let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
+        let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+        // SAFETY: the child has a stack of its own, and only makes system calls while this thread waits.
+        let pid = unsafe { libc::clone(child, top.cast(), flags, (&raw mut shared).cast()) };
+        let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?;
+        match shared.failure {
+            None => Ok(pid),
+            Some(cause) => {
+                sweep::kill([pid]);
+                Err(cause.into())
+            }
+        }
+    }
+
+    fn exec(&self, parent: Pid) -> Result<Infallible, Errno> {
+        let last_error = || Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::INVAL);
+        // The last line of defence, for when owner and agent are killed together.
+        process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        if process::getppid() != Some(parent) {
+            return Err(Errno::SRCH);
+        }
+        if self.group.is_some() {
+            process::setpgid(None, self.group)?;
+        }
+        for (descriptor, number) in self.descriptors {
+            // SAFETY: this only changes the child's own table of descriptors.
+            if unsafe { libc::dup2(descriptor.as_raw_fd(), *number) } < 0 {
+                return Err(last_error());
+            }
+        }
+        if let Some(cpus) = self.cpus {
+            sched_setaffinity(None, cpus)?;
+        }
+        process::setrlimit(Resource::Nofile, self.file_limit)?;
+        process::chdir(self.directory)?;
+        signals::unblock_all();
+        // SAFETY: both arrays come from `pointers`, and their strings are still borrowed by the caller.
+        unsafe { libc::execve(self.file.as_ptr(), self.argv.as_ptr(), self.env.as_ptr()) };
+        Err(last_error())
+    }
+}

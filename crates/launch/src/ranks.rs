@@ -1,0 +1,176 @@
+//! The running ranks of every job: their processes and their PMI sockets.
+
+use std::collections::HashMap;
+use std::io::{self, IoSliceMut};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+
+use rustix::event::epoll;
+use rustix::io::Errno;
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
+use rustix::process::{Pid, PidfdFlags, WaitOptions, pidfd_open, wait};
+use tutti_error::{Result, bail, error};
+use tutti_pmi::{Decoder, Message};
+
+use crate::job::Exit;
+use crate::poll::{is_readable, unwatch, watch};
+use crate::{signals, sweep};
+
+/// A job's number, counted from 0, and a rank in it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct RankId {
+    pub job: u32,
+    pub rank: usize,
+}
+
+/// Something that needs attention.
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    /// The rank's socket is readable.
+    Request(RankId),
+    /// The MPI program that the rank's wrapper started has ended.
+    WrappedExit(RankId),
+}
+
+impl Event {
+    fn token(self) -> u64 {
+        let (Self::Request(id) | Self::WrappedExit(id)) = self;
+        u64::from(id.job) << 32 | (id.rank as u64) << 1 | u64::from(matches!(self, Self::WrappedExit(_)))
+    }
+
+    fn from_token(token: u64) -> Self {
+        let id = RankId { job: (token >> 32) as u32, rank: token as u32 as usize >> 1 };
+        if token & 1 == 0 { Self::Request(id) } else { Self::WrappedExit(id) }
+    }
+}
+
+struct Rank {
+    pid: Pid,
+    /// Until the rank closes it.
+    socket: Option<UnixStream>,
+    decoder: Decoder,
+    /// The process that spoke last, and a descriptor that tells of its end unless it is `pid`.
+    speaker: Pid,
+    speaker_exit: Option<OwnedFd>,
+}
+
+/// It is readable while it has events.
+pub(crate) struct Ranks {
+    poller: OwnedFd,
+    by_id: HashMap<RankId, Rank>,
+    by_pid: HashMap<Pid, RankId>,
+}
+
+impl Ranks {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self {
+            poller: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            by_id: HashMap::new(),
+            by_pid: HashMap::new(),
+        })
+    }
+
+    pub fn add(&mut self, id: RankId, pid: Pid, socket: UnixStream) -> io::Result<()> {
+        watch(&self.poller, &socket, Event::Request(id).token())?;
+        let rank =
+            Rank { pid, socket: Some(socket), decoder: Decoder::default(), speaker: pid, speaker_exit: None };
+        self.by_id.insert(id, rank);
+        self.by_pid.insert(pid, id);
+        Ok(())
+    }
+
+    pub fn remove(&mut self, id: RankId) {
+        if let Some(rank) = self.by_id.remove(&id) {
+            unwatch(&self.poller, rank.socket);
+            unwatch(&self.poller, rank.speaker_exit);
+        }
+    }
+
+    pub fn signal(&self, signal: i32) {
+        self.by_pid.keys().for_each(|&pid| signals::send(pid, signal));
+    }
+
+    pub fn kill(&mut self) {
+        sweep::kill(self.by_pid.drain().map(|(pid, _)| pid));
+    }
+
+    /// The events that have happened, without waiting.
+    pub fn events(&self) -> io::Result<Vec<Event>> {
+        let mut events = Vec::with_capacity(256);
+        epoll::wait(&self.poller, rustix::buffer::spare_capacity(&mut events), Some(&Default::default()))?;
+        Ok(events.iter().map(|event| Event::from_token(event.data.u64())).collect())
+    }
+
+    /// The next rank that has ended. Adopted orphans are reaped on the way.
+    pub fn reap(&mut self) -> Option<(RankId, Exit)> {
+        loop {
+            let (pid, status) = wait(WaitOptions::NOHANG).ok()??;
+            if let Some(id) = self.by_pid.remove(&pid) {
+                let code = Exit::Code(status.exit_status().unwrap_or_default() as u8);
+                return Some((id, status.terminating_signal().map_or(code, Exit::Signal)));
+            }
+        }
+    }
+
+    /// Acknowledges a [`Event::WrappedExit`]. It is false if another program has spoken since.
+    pub fn take_wrapped_exit(&mut self, id: RankId) -> bool {
+        let Some(rank) = self.by_id.get_mut(&id) else { return false };
+        let ended = rank.speaker_exit.take_if(|pidfd| is_readable(pidfd));
+        let has_ended = ended.is_some();
+        unwatch(&self.poller, ended);
+        has_ended
+    }
+
+    /// A rank's next request, without waiting.
+    pub fn receive(&mut self, id: RankId) -> Result<Option<Message>> {
+        let Some(rank) = self.by_id.get_mut(&id) else { return Ok(None) };
+        loop {
+            if let Some(request) = rank.decoder.pop()? {
+                return Ok(Some(request));
+            }
+            let Some(socket) = &rank.socket else { return Ok(None) };
+            let mut bytes = [0; 4096];
+            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmCredentials(1))];
+            let mut control = RecvAncillaryBuffer::new(&mut space);
+            match recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::CMSG_CLOEXEC) {
+                Err(Errno::AGAIN) => return Ok(None),
+                Ok(received) if received.bytes > 0 => rank.decoder.feed(&bytes[..received.bytes]),
+                _ => {
+                    unwatch(&self.poller, rank.socket.take());
+                    return Ok(None);
+                }
+            }
+            if let Some(RecvAncillaryMessage::ScmCredentials(sender)) = control.drain().next()
+                && std::mem::replace(&mut rank.speaker, sender.pid) != sender.pid
+            {
+                // Behind a wrapper, the MPI program is not our child. Where the kernel has no pidfd,
+                // its death is noticed when the wrapper exits.
+                let pidfd =
+                    (sender.pid != rank.pid).then(|| pidfd_open(sender.pid, PidfdFlags::empty()).ok());
+                let token = Event::WrappedExit(id).token();
+                let pidfd = pidfd.flatten().filter(|pidfd| watch(&self.poller, pidfd, token).is_ok());
+                unwatch(&self.poller, std::mem::replace(&mut rank.speaker_exit, pidfd));
+            }
+        }
+    }
+
+    /// Replies are short and a rank waits for each, so only a broken rank's socket is ever full.
+    pub fn reply(&self, id: RankId, reply: &Message) -> Result {
+        let Some(socket) = self.by_id.get(&id).and_then(|rank| rank.socket.as_ref()) else { return Ok(()) };
+        let line = reply.to_string();
+        match send(socket, line.as_bytes(), SendFlags::NOSIGNAL) {
+            Ok(sent) if sent == line.len() => Ok(()),
+            // The rank is dying, and its exit will say why.
+            Err(Errno::PIPE | Errno::CONNRESET) => Ok(()),
+            Ok(_) | Err(Errno::AGAIN) => bail!(Other, "it does not read the replies"),
+            Err(cause) => Err(error!(Other, "{cause}")),
+        }
+    }
+}
+
+impl AsFd for Ranks {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.poller.as_fd()
+    }
+}

@@ -1,0 +1,74 @@
+//! A rank for the launcher's tests. Its arguments are steps, run in order; `2@step` is for rank 2 only.
+
+use std::ffi::OsString;
+use std::process::{Command, exit};
+use std::time::Duration;
+use std::{env, thread};
+
+use tutti_bootstrap::{Job, Program, abort, environment};
+use tutti_error::Result;
+
+fn main() {
+    if let Err(cause) = run() {
+        abort(1, &cause.to_string());
+    }
+}
+
+/// Text that PMI-1 cannot carry as it is.
+fn awkward(rank: u32) -> String {
+    format!("{rank} =%é\n+.").repeat(rank as usize % 3 * 150)
+}
+
+fn run() -> Result {
+    let mut job = Job::join()?;
+    let (rank, size) = (job.rank(), job.size());
+    let mut args = env::args_os().skip(1);
+    while let Some(step) = args.next() {
+        let step = step.to_string_lossy();
+        let step = match step.split_once('@') {
+            Some((only, step)) if only == rank.to_string() => step,
+            Some(_) => continue,
+            None => &step,
+        };
+        let (name, value) = step.split_once('=').unwrap_or((step, ""));
+        match name {
+            "who" => println!("{rank} of {size}"),
+            "about" => println!("{:?} {:?} {}", job.appnum(), job.universe_size(), job.was_spawned()),
+            "environment" => environment().iter().for_each(|(key, value)| println!("{key}={value}")),
+            "exchange" => {
+                let next = (rank + 1) % size;
+                job.put(&format!("from {rank}"), &(awkward(rank) + value))?;
+                job.fence()?;
+                assert_eq!(job.get(&format!("from {next}"))?, Some(awkward(next) + value));
+                assert_eq!(job.get("absent")?, None);
+            }
+            "get" => println!("{:?}", job.get(value)?),
+            "fence" => job.fence()?,
+            "finish" => job.finish()?,
+            "resume" => job.resume()?,
+            "hang" => thread::sleep(Duration::from_secs(60)),
+            "exit" => exit(value.parse().unwrap()),
+            "abort" => {
+                // SAFETY: the format is a C string without conversions.
+                unsafe { libc::printf(c"buffered by C\n".as_ptr()) };
+                abort(value.parse().unwrap(), "out of luck")
+            }
+            // SAFETY: raise has no preconditions.
+            "raise" => _ = unsafe { libc::raise(value.parse().unwrap()) },
+            "sh" => assert!(Command::new("bash").args(["-c", value]).status().unwrap().success()),
+            // The command and its arguments follow, up to a semicolon.
+            "spawn" => {
+                let (ranks, wdir) =
+                    value.split_once(',').map_or((value, None), |(n, wdir)| (n, Some(wdir.into())));
+                let program = Program::new(args.next().unwrap(), ranks.parse().unwrap());
+                let args: Vec<OsString> = args.by_ref().take_while(|arg| arg != ";").collect();
+                if let Err(cause) = job.spawn(&[Program { args, wdir, ..program }], &[("port", "a b=c")]) {
+                    println!("{:?}: {cause}", cause.class());
+                }
+            }
+            "rest" => args.by_ref().take_while(|arg| arg != "end").for_each(|arg| println!("{arg:?}")),
+            _ => panic!("unknown step {step}"),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,218 @@
+//! The options. The standard's colons, single dashes and two-word values fit no general parser.
+
+use std::collections::VecDeque;
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+
+use tutti_error::{Result, bail, ensure, error};
+use tutti_launch::{Launch, Program, Settings, Tag};
+
+use crate::{config_file, values};
+
+pub enum Request {
+    Help,
+    Version,
+    Run(Launch, Settings),
+}
+
+pub fn parse(words: Vec<OsString>) -> Result<Request> {
+    let mut parser = Parser::default();
+    if let Some(request) = parser.read(words)? {
+        return Ok(request);
+    }
+    if let Some(path) = parser.config_file.take() {
+        ensure!(
+            parser.programs.is_empty(),
+            Arg,
+            "give programs either with -configfile or on the command line"
+        );
+        parser.defaults = std::mem::take(&mut parser.next);
+        for (number, words) in config_file::read(path.as_ref())? {
+            let place = |cause| error!(Arg, "{}:{number}: {cause}", path.display());
+            if parser.next == Next::default() {
+                parser.next = parser.defaults.clone();
+            }
+            if let Some(request) = parser.read(words).map_err(place)? {
+                return Ok(request);
+            }
+            if parser.config_file.is_some() {
+                return Err(place(error!(Arg, "one -configfile cannot name another")));
+            }
+        }
+    }
+    parser.finish()
+}
+
+/// The options so far of the program that comes next.
+#[derive(Clone, Default, PartialEq)]
+struct Next {
+    program: Program,
+    ranks: Option<u32>,
+    slots: Option<u32>,
+    soft: Option<String>,
+}
+
+#[derive(Default)]
+struct Parser {
+    next: Next,
+    /// What the command line says for each line of the config file.
+    defaults: Next,
+    programs: Vec<Program>,
+    settings: Settings,
+    env: Vec<(OsString, OsString)>,
+    inherit_nothing: bool,
+    ranks_per_host: Option<u32>,
+    has_timeout: bool,
+    config_file: Option<OsString>,
+}
+
+/// One option, and the words that its values come from.
+struct Flag<'a> {
+    spelling: String,
+    attached: Option<OsString>,
+    words: &'a mut VecDeque<OsString>,
+}
+
+impl Flag<'_> {
+    fn value(&mut self) -> Result<OsString> {
+        self.attached
+            .take()
+            .or_else(|| self.words.pop_front())
+            .ok_or_else(|| error!(Arg, "a value is missing"))
+    }
+
+    fn text(&mut self) -> Result<String> {
+        self.value()?.into_string().map_err(|value| error!(Arg, "{value:?} is not valid text"))
+    }
+
+    /// `NAME=VALUE`, or `NAME VALUE`.
+    fn variable(&mut self) -> Result<(OsString, OsString)> {
+        let (name, value) = variable(&self.value()?)?;
+        Ok((name, value.map_or_else(|| self.value(), Ok)?))
+    }
+}
+
+fn split_at_equals(word: &OsStr) -> (OsString, Option<OsString>) {
+    let mut parts =
+        word.as_bytes().splitn(2, |&byte| byte == b'=').map(|part| OsStr::from_bytes(part).to_owned());
+    (parts.next().unwrap_or_default(), parts.next())
+}
+
+fn variable(word: &OsStr) -> Result<(OsString, Option<OsString>)> {
+    let (name, value) = split_at_equals(word);
+    ensure!(!name.is_empty(), Arg, "{word:?} does not begin with the name of a variable");
+    Ok((name, value))
+}
+
+impl Parser {
+    /// Returns early with a request that is not for a job.
+    fn read(&mut self, words: Vec<OsString>) -> Result<Option<Request>> {
+        let mut words = VecDeque::from(words);
+        while let Some(word) = words.pop_front() {
+            if word == "--" || !word.as_bytes().starts_with(b"-") {
+                let command = if word == "--" { words.pop_front() } else { Some(word) };
+                let Some(command) = command.filter(|command| command != ":") else {
+                    bail!(Arg, "a program is missing before a colon or after --");
+                };
+                let args = std::iter::from_fn(|| words.pop_front()).take_while(|word| word != ":").collect();
+                self.add_program(command, args)?;
+                continue;
+            }
+            let (spelling, attached) = split_at_equals(&word);
+            let mut flag =
+                Flag { spelling: spelling.to_string_lossy().into_owned(), attached, words: &mut words };
+            match self.option(&mut flag) {
+                Ok(None) => ensure!(flag.attached.is_none(), Arg, "{}: it takes no value", flag.spelling),
+                Ok(request) => return Ok(request),
+                Err(cause) => bail!(Arg, "{}: {cause}", flag.spelling),
+            }
+        }
+        Ok(None)
+    }
+
+    fn option(&mut self, flag: &mut Flag) -> Result<Option<Request>> {
+        let name = flag.spelling.strip_prefix("--").unwrap_or(&flag.spelling[1..]).to_owned();
+        let Next { program, ranks, slots, soft } = &mut self.next;
+        let mut info = |key: &str, value| program.info.push((key.to_owned(), value));
+        match name.as_str() {
+            "h" | "help" => return Ok(Some(Request::Help)),
+            "V" | "version" => return Ok(Some(Request::Version)),
+
+            "n" | "np" | "c" => *ranks = Some(values::count(&flag.text()?)?),
+            "env" => program.env.push(flag.variable()?),
+            "wdir" | "wd" => program.wdir = Some(flag.value()?.into()),
+            "path" => program.path = Some(flag.value()?),
+            "host" | "hosts" | "H" => *slots = Some(values::local_slots(&flag.text()?)?),
+            "soft" => info("soft", soft.insert(flag.text()?).clone()),
+            "arch" | "file" => info(&name, flag.text()?),
+            "memory-alloc-kinds" => info("mpi_memory_alloc_kinds", flag.text()?),
+            "initial-errhandler" => info("mpi_initial_errhandler", values::errhandler(&flag.text()?)?),
+            "thread-level" => info("thread_level", values::thread_level(&flag.text()?)?),
+
+            "genv" => self.env.push(flag.variable()?),
+            "x" => {
+                let (name, value) = variable(&flag.value()?)?;
+                self.env.extend(value.or_else(|| env::var_os(&name)).map(|value| (name, value)));
+            }
+            "genvnone" => self.inherit_nothing = true,
+            "genvlist" => {
+                self.inherit_nothing = true;
+                let names = flag.text()?;
+                self.env
+                    .extend(env::vars_os().filter(|(name, _)| names.split(',').any(|listed| name == listed)));
+            }
+            "bind-to" => self.settings.binding = values::binding(&flag.text()?)?,
+            "l" | "prepend-rank" => self.settings.tag = Some(Tag::Rank),
+            "tag-output" => self.settings.tag = Some(Tag::JobRankStream),
+            "ppn" | "N" | "npernode" => self.ranks_per_host = Some(values::count(&flag.text()?)?),
+            "usize" => self.settings.universe_size = Some(values::count(&flag.text()?)?),
+            "timeout" => (self.settings.timeout, self.has_timeout) = (values::timeout(&flag.text()?)?, true),
+            "configfile" => self.config_file = Some(flag.value()?),
+
+            // What other launchers need to be told, and this one does anyway.
+            "oversubscribe" | "allow-run-as-root" | "use-hwthread-cpus" | "genvall" | "envall" | "q"
+            | "quiet" => {}
+            "map-by" => values::mapping(&flag.text()?)?,
+            "mca" => _ = (flag.value()?, flag.value()?),
+            "launcher" => ensure!(flag.value()? == "fork", Arg, "the only launcher is fork"),
+            _ => bail!(Arg, "unknown option; mpiexec --help lists them"),
+        }
+        Ok(None)
+    }
+
+    fn add_program(&mut self, command: OsString, args: Vec<OsString>) -> Result {
+        let Next { mut program, ranks, slots, soft } = std::mem::take(&mut self.next);
+        program.ranks = ranks.or(self.ranks_per_host).or(slots).unwrap_or(1);
+        if let Some(soft) = soft {
+            program.info.push(("maxprocs".into(), program.ranks.to_string()));
+            program.ranks =
+                values::soft(&soft, program.ranks).map_err(|cause| error!(Arg, "-soft: {cause}"))?;
+        }
+        self.programs.push(Program { command, args, ..program });
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<Request> {
+        ensure!(
+            !self.programs.is_empty(),
+            Arg,
+            "no program given; try mpiexec -n 4 ./program, or mpiexec --help"
+        );
+        let unused = self.next != Next::default() && self.next != self.defaults;
+        ensure!(!unused, Arg, "the last options are not followed by a program");
+        if !self.has_timeout
+            && let Some(seconds) = env::var_os("MPIEXEC_TIMEOUT").filter(|seconds| !seconds.is_empty())
+        {
+            let timeout = values::timeout(&seconds.to_string_lossy());
+            self.settings.timeout = timeout.map_err(|cause| error!(Arg, "MPIEXEC_TIMEOUT: {cause}"))?;
+        }
+        let launch = Launch {
+            programs: self.programs,
+            env: env::vars_os().filter(|_| !self.inherit_nothing).chain(self.env).collect(),
+            directory: env::current_dir().map_err(|cause| error!(Arg, "no working directory: {cause}"))?,
+            preput: Vec::new(),
+        };
+        Ok(Request::Run(launch, self.settings))
+    }
+}

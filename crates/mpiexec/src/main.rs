@@ -1,0 +1,35 @@
+//! `mpiexec`: turns a command line into a job for the launcher.
+//!
+//! This crate never knows how processes are started or watched.
+
+#![forbid(unsafe_code)]
+
+mod command_line;
+mod config_file;
+mod values;
+
+use std::io::{Write, stderr, stdout};
+use std::process::ExitCode;
+
+use command_line::Request;
+
+/// The exit status for a wrong command line.
+const USAGE: u8 = 2;
+/// The exit status for a job that could not start, as the shell's for a missing command.
+const NOT_STARTED: u8 = 127;
+
+fn main() -> ExitCode {
+    let fail = |cause, status| {
+        _ = writeln!(stderr(), "mpiexec: {cause}");
+        status
+    };
+    let print = |text: &str| stdout().write_all(text.as_bytes()).is_err().into();
+    ExitCode::from(match command_line::parse(std::env::args_os().skip(1).collect()) {
+        Ok(Request::Help) => print(include_str!("help.txt")),
+        Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
+        Ok(Request::Run(launch, settings)) => {
+            tutti_launch::run(&launch, &settings).unwrap_or_else(|cause| fail(cause, NOT_STARTED))
+        }
+        Err(cause) => fail(cause, USAGE),
+    })
+}
