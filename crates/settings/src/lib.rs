@@ -1,0 +1,104 @@
+//! The one table of `TUTTI_*` variables. It gives them types here, and feeds `tutti info` and the docs.
+//!
+//! This crate never knows what a setting does, and keeps no global state.
+
+#![forbid(unsafe_code)]
+
+mod parse;
+
+use std::ffi::OsString;
+
+use tutti_error::{Result, error};
+
+/// Declares structs whose fields are variables, and lists the variables in [`VARIABLES`].
+macro_rules! table {
+    ($($(#[$attribute:meta])* struct $group:ident {
+        $($field:ident: $type:ty = $parse:path, $name:literal, $default:literal, $description:literal;)+
+    })+) => {
+        $(
+            $(#[$attribute])*
+            #[derive(Clone, Debug, PartialEq, Eq)]
+            pub struct $group {
+                $(#[doc = concat!("`", $name, "`: ", $description)] pub $field: $type,)+
+            }
+
+            impl $group {
+                /// Reads the process's environment.
+                pub fn from_env() -> Result<Self> {
+                    Self::from_lookup(|name| std::env::var_os(name))
+                }
+
+                /// Reads the variables from `lookup`. One that is absent or blank has its default.
+                pub fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
+                    Ok(Self { $($field: read($name, lookup($name), $default, $parse)?,)+ })
+                }
+            }
+
+            impl Default for $group {
+                fn default() -> Self {
+                    Self::from_lookup(|_| None).expect("the table's defaults parse")
+                }
+            }
+        )+
+
+        /// Every variable.
+        pub const VARIABLES: &[Variable] = &[$($(Variable {
+            name: $name,
+            default: $default,
+            description: $description,
+            check: |value| read($name, value, $default, $parse).map(drop),
+        },)+)+];
+    };
+}
+
+table! {
+    /// What the library reads when a rank starts.
+    #[derive(Copy)]
+    struct Settings {
+        buffer_limit: usize = parse::size, "TUTTI_BUFFER_LIMIT", "256MiB",
+            "Bytes of messages that a rank holds with no matching receive before its senders wait.";
+        single_copy: bool = parse::switch, "TUTTI_SINGLE_COPY", "on",
+            "Whether to try `process_vm_readv` for large messages.";
+    }
+
+    /// What the compiler wrappers read. Each command has at least one word.
+    struct Compilers {
+        c: Vec<String> = parse::command, "TUTTI_CC", "cc", "The command that `mpicc` runs.";
+        cxx: Vec<String> = parse::command, "TUTTI_CXX", "c++", "The command that `mpicxx` runs.";
+    }
+}
+
+/// One row of the table.
+#[derive(Clone, Copy, Debug)]
+pub struct Variable {
+    /// Such as `TUTTI_BUFFER_LIMIT`.
+    pub name: &'static str,
+    /// Its default, as a user would write it.
+    pub default: &'static str,
+    /// What it sets, in a sentence of Markdown.
+    pub description: &'static str,
+    check: fn(Option<OsString>) -> Result,
+}
+
+impl Variable {
+    /// What the environment sets it to, if anything, or why that will not do.
+    pub fn in_env(&self) -> Result<Option<String>> {
+        let value = std::env::var_os(self.name);
+        (self.check)(value.clone())?;
+        Ok(value.map(|value| value.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty()))
+    }
+}
+
+fn read<T>(
+    name: &str,
+    value: Option<OsString>,
+    default: &str,
+    parse: fn(&str) -> parse::Parsed<T>,
+) -> Result<T> {
+    let value = value.unwrap_or_default();
+    let parsed = value.to_str().ok_or("UTF-8 text").and_then(|text| match text.trim() {
+        "" => parse(default),
+        text => parse(text),
+    });
+    parsed.map_err(|expected| error!(Arg, "{name} is {value:?}, but must be {expected}"))
+}

@@ -1,0 +1,22 @@
+//! The forms that a value takes.
+
+/// A value, or a description of what would have been right.
+pub type Parsed<T> = Result<T, &'static str>;
+
+pub fn size(text: &str) -> Parsed<usize> {
+    let bytes = parse_size::Config::new().with_binary().parse_size(text).ok();
+    bytes.and_then(|bytes| bytes.try_into().ok()).ok_or("a size below 16EiB, such as 4096, 64M or 1GiB")
+}
+
+pub fn switch(text: &str) -> Parsed<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "on" | "yes" | "true" | "1" => Ok(true),
+        "off" | "no" | "false" | "0" => Ok(false),
+        _ => Err("on or off"),
+    }
+}
+
+pub fn command(text: &str) -> Parsed<Vec<String>> {
+    let words = shlex::split(text).filter(|words| !words.is_empty());
+    words.ok_or("a command with its quotes closed, such as clang or \"ccache gcc\"")
+}
