@@ -21,8 +21,14 @@ pub fn header() -> String {
         .replace("@PROFILING@\n", &prototypes(&functions, "P"))
 }
 
-/// A constant's value as a C expression of its type.
-pub fn c_expression(constant: &Constant) -> String {
+/// The types, constants and callbacks of `mpi.h`, for a program that finds the functions at run time.
+pub fn definitions() -> String {
+    let header = header();
+    let banner = |title| header.find(&format!("/* ---- {title} ")).expect("mpi.h.in has this banner");
+    format!("#include <stdint.h>\n\n{}\n", header[banner("Types")..banner("Functions")].trim_end())
+}
+
+fn c_expression(constant: &Constant) -> String {
     let Constant { c_type, value, .. } = *constant;
     match c_type {
         "int" if value < 0 => format!("({value})"),

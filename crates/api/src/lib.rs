@@ -11,7 +11,7 @@ mod expand;
 mod header;
 mod table;
 
-pub use header::{c_expression, header};
+pub use header::{definitions, header};
 
 /// One C function.
 #[derive(Clone, Debug, PartialEq, Eq)]
