@@ -1,0 +1,68 @@
+//! The installed tree. Nothing in it names the prefix, so it can be moved.
+
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use tutti_error::{Result, error};
+
+use crate::Artifacts;
+
+enum Entry<'a> {
+    Built(&'a Path),
+    Text(String),
+    /// To a file in the same folder.
+    Link(&'static str),
+}
+
+/// Puts the tree at `prefix`. Jobs that are running from an older one keep the files that they have open.
+pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
+    use Entry::{Built, Link, Text};
+    let entries = [
+        ("lib/libmpi_abi.so.1", Built(artifacts.find("libmpi_abi.so")?)),
+        ("lib/libmpi_abi.so", Link("libmpi_abi.so.1")),
+        (
+            "lib/pkgconfig/tutti.pc",
+            Text(include_str!("tutti.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"))),
+        ),
+        ("lib/pkgconfig/mpi.pc", Link("tutti.pc")),
+        ("lib/pkgconfig/mpi-c.pc", Link("tutti.pc")),
+        ("lib/pkgconfig/mpi-cxx.pc", Link("tutti.pc")),
+        ("include/mpi.h", Text(tutti_api::header())),
+        ("bin/mpiexec", Built(artifacts.find("mpiexec")?)),
+        ("bin/mpirun", Link("mpiexec")),
+        ("bin/mpicc", Built(artifacts.find("mpicc")?)),
+        // A copy, since the wrapper takes its language from its file's name once links are followed.
+        ("bin/mpicxx", Built(artifacts.find("mpicc")?)),
+        ("bin/mpic++", Link("mpicxx")),
+        ("bin/tutti", Built(artifacts.find("tutti")?)),
+    ];
+    for (name, entry) in entries {
+        let path = prefix.join(name);
+        replace(&path, &entry).map_err(|cause| error!(Io, "cannot install {}: {cause}", path.display()))?;
+    }
+    Ok(())
+}
+
+/// Makes the entry beside `path` and renames it into place, so that no reader sees half of it.
+fn replace(path: &Path, entry: &Entry) -> io::Result<()> {
+    let folder = path.parent().expect("every entry is in a folder");
+    fs::create_dir_all(folder)?;
+    let staging = tempfile::tempdir_in(folder)?;
+    let new = staging.path().join("new");
+    match entry {
+        Entry::Built(source) => {
+            fs::copy(source, &new)?;
+            fs::set_permissions(&new, Permissions::from_mode(0o755))?;
+        }
+        // A header with a new date would make users' projects rebuild.
+        Entry::Text(text) if fs::read(path).is_ok_and(|old| old == text.as_bytes()) => return Ok(()),
+        Entry::Text(text) => {
+            fs::write(&new, text)?;
+            fs::set_permissions(&new, Permissions::from_mode(0o644))?;
+        }
+        Entry::Link(target) => symlink(target, &new)?,
+    }
+    fs::rename(new, path)
+}
