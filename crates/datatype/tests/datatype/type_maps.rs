@@ -1,0 +1,156 @@
+//! Random type maps against the naive ones.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+use tutti_datatype::{Buffer, Predefined, TypeMap, external_size, pack_external, unpack_external};
+
+use crate::model::{Recipe, nested, records};
+use crate::{noise, seeded};
+
+/// Memory for some elements, with a margin that nothing may touch.
+#[derive(Clone, PartialEq, Debug)]
+struct Memory {
+    bytes: Vec<u8>,
+    origin: i64,
+}
+
+impl Memory {
+    fn around(places: &[i64], seed: u64) -> Self {
+        let low = places.iter().min().unwrap_or(&0) - 64;
+        let high = places.iter().max().unwrap_or(&0) + 64;
+        Self { bytes: noise(seed, (high - low) as usize), origin: -low }
+    }
+
+    fn base(&mut self) -> *mut u8 {
+        self.bytes.as_mut_ptr().wrapping_offset(self.origin as isize)
+    }
+
+    fn read(&self, places: &[i64]) -> Vec<u8> {
+        places.iter().map(|at| self.bytes[(self.origin + at) as usize]).collect()
+    }
+
+    fn with(&self, places: &[i64], data: &[u8]) -> Self {
+        let mut changed = self.clone();
+        places.iter().zip(data).for_each(|(at, &byte)| changed.bytes[(self.origin + at) as usize] = byte);
+        changed
+    }
+}
+
+fn distinct(places: &[i64]) -> bool {
+    places.iter().collect::<HashSet<_>>().len() == places.len()
+}
+
+fn range(len: usize, ends: [Index; 2]) -> Range<usize> {
+    let [a, b] = ends.map(|end| end.index(len + 1));
+    a.min(b)..a.max(b)
+}
+
+fn cases() -> impl Strategy<Value = (Recipe, usize)> {
+    prop_oneof![3 => (nested(), 0..5_usize), 1 => (records(), prop_oneof![1..8_usize, 30..40_usize])]
+}
+
+proptest! {
+    #![proptest_config(seeded(2000))]
+
+    #[test]
+    fn bounds((recipe, count) in cases()) {
+        let naive = recipe.naive();
+        let hull = |places: &[i64]| match (places.iter().min(), places.iter().max()) {
+            (Some(&low), Some(&high)) => (low as isize, (high + 1 - low) as usize),
+            _ => (0, 0),
+        };
+        let (one, all) = (naive.bytes(1), naive.bytes(count));
+        let uniform = naive.sources.first().copied().filter(|first| naive.sources.iter().all(|it| it == first));
+        for map in [recipe.map(), TypeMap::from_bytes(&recipe.map().to_bytes()).unwrap()] {
+            assert_eq!((map.size(), map.lb() as i64, map.extent() as i64), (one.len(), naive.lb, naive.extent()));
+            assert_eq!((map.true_lb(), map.true_extent() as usize), hull(&one));
+            assert_eq!(map.span(count), Ok(hull(&all)));
+            assert_eq!(map.is_contiguous(count), all.is_sorted_by(|a, b| a + 1 == *b));
+            assert_eq!(map.uniform(), uniform);
+        }
+    }
+
+    #[test]
+    fn element_counts(recipe in nested()) {
+        let (map, mut bytes) = (recipe.map(), 0);
+        for (elements, (basic, _)) in (0..).zip(recipe.naive().repeated(2)) {
+            assert_eq!((map.elements(bytes), map.bytes_of_elements(elements)), (Some(elements), Some(bytes)));
+            bytes += basic.size();
+            assert!(basic.size() == 1 || map.elements(bytes - 1).is_none());
+        }
+    }
+
+    #[test]
+    fn runs((recipe, count) in cases(), ends: [Index; 2]) {
+        let places = recipe.naive().bytes(count);
+        let range = range(places.len(), ends);
+        let runs = places[range.clone()].chunk_by(|a, b| a + 1 == *b);
+        let expected: Vec<_> = runs.map(|run| (run[0] as isize, run.len())).collect();
+        for map in [recipe.map(), TypeMap::from_bytes(&recipe.map().to_bytes()).unwrap()] {
+            assert_eq!(map.runs(range.start, range.len()).collect::<Vec<_>>(), expected);
+        }
+    }
+
+    #[test]
+    fn packing_any_range((recipe, count) in cases(), ends: [Index; 2], cut: Index) {
+        let all = recipe.naive().bytes(count);
+        for range in [0..all.len(), range(all.len(), ends)] {
+            let (places, len, cut) = (&all[range.clone()], range.len(), cut.index(range.start + 1));
+            let mut memory = Memory::around(&all, 1);
+            let mut packed = vec![7; len + 64];
+            let fresh = noise(2, len);
+            let (read, written) = (memory.read(places), memory.with(places, &fresh));
+            // SAFETY: the memory surrounds the data, and the range lies within it.
+            unsafe {
+                let buffer = Buffer::new(memory.base(), count, &recipe.map()).slice(cut, range.end - cut);
+                buffer.pack(range.start - cut, len, packed[32..].as_mut_ptr());
+                buffer.unpack(range.start - cut, len, fresh.as_ptr());
+            }
+            assert_eq!(packed, [&[7; 32], &read[..], &[7; 32]].concat());
+            assert!(!distinct(places) || memory == written);
+        }
+    }
+
+    #[test]
+    fn external32(recipe in nested(), count in 0..4_usize) {
+        let (map, naive) = (recipe.map(), recipe.naive());
+        let places = naive.bytes(count);
+        let (mut source, mut target) = (Memory::around(&places, 1), Memory::around(&places, 2));
+        let (mut expected, mut restored) = (vec![], vec![]);
+        for (basic, at) in naive.repeated(count) {
+            let bytes = source.read(&Vec::from_iter(at..at + basic.size() as i64));
+            for number in bytes.chunks(if basic == Predefined::Complex { 4 } else { basic.size() }) {
+                let kept = if basic == Predefined::Long { &number[..4] } else { number };
+                expected.extend(kept.iter().rev());
+                restored.extend(kept);
+                restored.extend((kept.len()..number.len()).map(|_| (kept[3] as i8 >> 7) as u8));
+            }
+        }
+        assert_eq!(external_size(&map) * count, expected.len());
+        let (mut packed, written) = (vec![0; expected.len()], target.with(&places, &restored));
+        // SAFETY: both memories surround the data, and the stream has its external size.
+        unsafe {
+            pack_external(source.base(), count, &map, packed.as_mut_ptr());
+            unpack_external(target.base(), count, &map, packed.as_ptr());
+        }
+        assert_eq!(packed, expected);
+        assert_eq!(target, written);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(200))]
+
+    #[test]
+    fn copying_between_layouts((from, sent) in cases(), to in records(), room in 0..40_usize) {
+        let (sources, targets) = (from.naive().bytes(sent), to.naive().bytes(room));
+        let (mut source, mut target) = (Memory::around(&sources, 1), Memory::around(&targets, 2));
+        let expected = target.with(&targets, &source.read(&sources));
+        // SAFETY: each memory surrounds its data.
+        unsafe { Buffer::new(target.base(), room, &to.map()).copy_from(&Buffer::new(source.base(), sent, &from.map())) };
+        assert_eq!(target, expected);
+    }
+}
