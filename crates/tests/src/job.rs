@@ -1,0 +1,80 @@
+//! Running commands and judging how they ended.
+
+use std::ffi::OsStr;
+use std::process::Command;
+use std::{env, fmt};
+
+use crate::installed;
+
+const TIME_LIMIT: &str = "60s";
+/// What `timeout` exits with when the time is up.
+const TIMED_OUT: i32 = 124;
+
+/// A command for `program` that is ended if it hangs.
+pub fn time_limited(program: impl AsRef<OsStr>) -> Command {
+    let mut command = Command::new("timeout");
+    command.args(["--kill-after=2s", TIME_LIMIT]).arg(program);
+    command
+}
+
+/// A time-limited `mpiexec -n ranks`, to which the caller adds flags and the program.
+pub fn mpiexec(ranks: usize) -> Command {
+    let mut command = time_limited(installed("bin/mpiexec"));
+    command.arg("-n").arg(ranks.to_string());
+    command
+}
+
+/// Runs `command` to its end.
+pub fn run(command: &mut Command) -> Outcome {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    Outcome {
+        command: format!("{command:?}"),
+        code: output.status.code(),
+        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+    }
+}
+
+/// Says that a test cannot run on this machine. In CI that is a failure.
+pub fn skip(reason: &str) {
+    assert!(env::var_os("CI").is_none(), "{reason}");
+    eprintln!("skipped: {reason}");
+}
+
+/// How a command ended and what it printed.
+pub struct Outcome {
+    command: String,
+    /// The exit code, unless a signal ended it.
+    pub code: Option<i32>,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// Panics unless the command exited with 0.
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits_with(0)
+    }
+
+    /// Panics unless the command exited with `code`.
+    #[track_caller]
+    pub fn exits_with(self, code: i32) -> Self {
+        assert!(self.code == Some(code), "expected exit code {code}, but {self}");
+        self
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { command, code, stdout, stderr } = self;
+        match code {
+            Some(TIMED_OUT) => write!(f, "{command} was still running after {TIME_LIMIT}")?,
+            Some(code) => write!(f, "{command} exited with {code}")?,
+            None => write!(f, "{command} was ended by a signal")?,
+        }
+        write!(f, "\n{stdout}{stderr}")
+    }
+}

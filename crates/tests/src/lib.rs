@@ -1,0 +1,12 @@
+//! End-to-end tests: C programs built with the installed `mpicc` and run with the installed `mpiexec`.
+//!
+//! This library holds what the test files share: the installation, the programs under `programs/`, and
+//! running a job under a time limit. It sees Tutti as a user does and must never link one of its crates.
+
+mod install;
+mod job;
+mod program;
+
+pub use install::{installed, prefix, repository};
+pub use job::{Outcome, mpiexec, run, skip, time_limited};
+pub use program::{Launch, Program, compile};

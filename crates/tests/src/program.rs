@@ -1,0 +1,133 @@
+//! The C programs under `programs/<chapter>/`.
+//!
+//! A program's first comment says how to run it, and it passes by exiting with 0:
+//!
+//! ```text
+//!  * Ranks: alone 1 4                 one test each; `alone` means with no launcher
+//!  * Environment: NAME=value ...      optional
+//! ```
+//!
+//! A program whose rank count is `custom` is run by a test written in Rust.
+
+use std::path::{Path, PathBuf};
+use std::process::{self, Command};
+use std::sync::{LazyLock, OnceLock};
+use std::{fmt, fs};
+
+use crate::install::target;
+use crate::{installed, mpiexec, repository, run, time_limited};
+
+/// How a program is started.
+#[derive(Clone, Copy)]
+pub enum Launch {
+    /// With no launcher.
+    Alone,
+    /// By `mpiexec`, on this many ranks.
+    Ranks(usize),
+}
+
+impl fmt::Display for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Alone => write!(f, "alone"),
+            Self::Ranks(ranks) => write!(f, "n{ranks}"),
+        }
+    }
+}
+
+/// One test program.
+pub struct Program {
+    /// Its chapter and file stem, such as `pt2pt/probe`.
+    pub name: String,
+    /// The ways in which it asks to be run.
+    pub launches: Vec<Launch>,
+    environment: Vec<(String, String)>,
+    source: PathBuf,
+    binary: OnceLock<PathBuf>,
+}
+
+impl Program {
+    /// Every program, by name.
+    pub fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Program>> = LazyLock::new(|| {
+            let chapters = children(&folder()).into_iter().filter(|path| path.is_dir());
+            let files = chapters.flat_map(|chapter| children(&chapter));
+            files.filter(|file| file.extension().is_some_and(|end| end == "c")).map(Program::read).collect()
+        });
+        &ALL
+    }
+
+    /// The program called `name`.
+    pub fn named(name: &str) -> &'static Self {
+        Self::all().iter().find(|program| program.name == name).unwrap_or_else(|| panic!("no program {name}"))
+    }
+
+    /// The executable, which is compiled on first use.
+    pub fn binary(&self) -> &Path {
+        self.binary.get_or_init(|| compile(&self.source, &self.name))
+    }
+
+    /// A time-limited command that runs the program.
+    pub fn command(&self, launch: Launch) -> Command {
+        let mut command = match launch {
+            Launch::Alone => time_limited(self.binary()),
+            Launch::Ranks(ranks) => {
+                let mut command = mpiexec(ranks);
+                command.arg(self.binary());
+                command
+            }
+        };
+        command.envs(self.environment.iter().cloned());
+        command
+    }
+
+    fn read(source: PathBuf) -> Self {
+        let name =
+            source.with_extension("").strip_prefix(folder()).expect("found there").display().to_string();
+        let text = fs::read_to_string(&source).unwrap_or_else(|error| panic!("cannot read {name}: {error}"));
+        let comment = text.split("*/").next().unwrap_or_default();
+        let field =
+            |label| comment.lines().find_map(|line| Some(line.split_once(label)?.1.split_whitespace()));
+        let launches = field("Ranks:")
+            .unwrap_or_else(|| panic!("the first comment of {name} has no `Ranks:` line"))
+            .filter_map(|word| match word {
+                "custom" => None,
+                "alone" => Some(Launch::Alone),
+                _ => Some(Launch::Ranks(
+                    word.parse().unwrap_or_else(|_| panic!("{name}: bad rank count {word}")),
+                )),
+            })
+            .collect();
+        let environment = field("Environment:")
+            .into_iter()
+            .flatten()
+            .map(|word| word.split_once('=').unwrap_or_else(|| panic!("{name}: {word} is not NAME=value")))
+            .map(|(variable, value)| (variable.to_owned(), value.to_owned()))
+            .collect();
+        Self { name, launches, environment, source, binary: OnceLock::new() }
+    }
+}
+
+/// Compiles `source` with the installed `mpicc` to `target/programs/<name>`, and returns that path.
+pub fn compile(source: &Path, name: &str) -> PathBuf {
+    let binary = target().join("programs").join(name);
+    fs::create_dir_all(binary.parent().expect("joined above")).expect("the target directory is writable");
+    // Another test process may be running the binary, so it is replaced in one step.
+    let draft = binary.with_extension(process::id().to_string());
+    let mut mpicc = Command::new(installed("bin/mpicc"));
+    mpicc.args(["-O1", "-g", "-Wall", "-Werror", "-pthread", "-I"]).arg(folder());
+    run(mpicc.arg(source).arg("-o").arg(&draft)).succeeds();
+    fs::rename(draft, &binary).expect("the compiler wrote its output");
+    binary
+}
+
+fn folder() -> PathBuf {
+    repository().join("crates/tests/programs")
+}
+
+fn children(folder: &Path) -> Vec<PathBuf> {
+    let entries = fs::read_dir(folder).expect("the programs are readable");
+    let mut paths: Vec<_> = entries.map(|entry| entry.expect("the programs are readable").path()).collect();
+    paths.sort();
+    paths
+}

@@ -1,0 +1,29 @@
+//! Runs each C program on each of its rank counts, beside the tests that need more than an exit code.
+
+mod exports;
+mod jobs;
+
+use libtest_mimic::{Arguments, Trial};
+use tutti_tests::{Program, run};
+
+/// A test's name and body.
+type Test = (&'static str, fn());
+
+fn trial(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        body();
+        Ok(())
+    })
+}
+
+fn main() {
+    let programs = Program::all().iter().flat_map(|program| {
+        program.launches.iter().map(move |&launch| {
+            trial(format!("{}/{launch}", program.name), move || {
+                run(&mut program.command(launch)).succeeds();
+            })
+        })
+    });
+    let others = jobs::TESTS.iter().chain(exports::TESTS).map(|&(name, body)| trial(name, body));
+    libtest_mimic::run(&Arguments::from_args(), programs.chain(others).collect()).exit();
+}
