@@ -1,0 +1,143 @@
+#!/usr/bin/env python3
+"""Run the portable C tests of MPICH's test suite on an installed MPI with the standard ABI.
+
+The suite comes from Debian's source package and is built once, against MPICH's own standard-ABI
+header and library, under $MPI_PEERS (default ~/.cache/mpi-peers). The binaries then run unchanged
+on PREFIX/lib/libmpi_abi.so.1. Entries that the suite marks as non-portable, expected to fail or
+memory-hungry are left out, as are those that do not compile against the standard ABI and those
+listed in set-aside.txt.
+"""
+
+import argparse
+import math
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+import zlib
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from suite import AREAS, BUILD, Entry, entries
+
+SET_ASIDE = Path(__file__).with_name("set-aside.txt")
+FILES_IN_USE = threading.Lock()  # the I/O programs share the names of their files
+
+
+class Result(NamedTuple):
+    """How one entry went."""
+
+    entry: Entry
+    passed: bool
+    seconds: float
+
+
+def command_line() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("areas", nargs="*", default=list(AREAS), help=f"of: {' '.join(AREAS)} (default: all)")
+    parser.add_argument("--prefix", type=Path, required=True, help="has bin/mpiexec and lib/libmpi_abi.so.1")
+    parser.add_argument("--only", default="", help="a regular expression that the entry must contain")
+    parser.add_argument("--jobs", type=int, default=1, help="entries to run at once")
+    parser.add_argument("--seconds", type=int, default=120, help="time limit for one entry")
+    parser.add_argument(
+        "--budget",
+        type=float,
+        default=math.inf,
+        metavar="SECONDS",
+        help="start no entry after this long; the order is fixed, and spreads over the areas",
+    )
+    args = parser.parse_args()
+    if unknown := [area for area in args.areas if area not in AREAS]:
+        parser.error(f"no area {unknown[0]}; choose from {' '.join(AREAS)}")
+    if not (args.prefix / "lib/libmpi_abi.so.1").exists():
+        parser.error(f"{args.prefix} has no lib/libmpi_abi.so.1")
+    if min(args.jobs, args.seconds) < 1:
+        parser.error("--jobs and --seconds must be at least 1")
+    try:
+        args.only = re.compile(args.only)
+    except re.error as error:
+        parser.error(f"--only {args.only}: {error}")
+    return args
+
+
+def set_aside() -> dict[str, str]:
+    """The reason for each pattern."""
+    reasons = {}
+    for number, line in enumerate(SET_ASIDE.read_text(encoding="utf-8-sig").splitlines(), 1):
+        pattern, _, reason = map(str.strip, line.partition("#"))
+        if pattern and not reason:
+            sys.exit(f"{SET_ASIDE}:{number}: {pattern} needs a reason, after a #")
+        if pattern:
+            reasons[pattern] = reason
+    return reasons
+
+
+def choose(areas: list[str], only: re.Pattern[str]) -> list[Entry]:
+    reasons = set_aside()
+    chosen = []
+    for entry in (entry for area in areas for entry in entries(area) if only.search(str(entry))):
+        if reason := next(
+            (why for pattern, why in reasons.items() if fnmatchcase(str(entry), pattern)), None
+        ):
+            print(f"SET ASIDE {entry}: {reason}")
+        else:
+            chosen.append(entry)
+    return sorted(chosen, key=lambda entry: zlib.crc32(str(entry).encode()))
+
+
+def run(entry: Entry, prefix: Path, seconds: int) -> Result:
+    job = [f"{prefix}/bin/mpiexec", "-n", entry.ranks, f"./{entry.program.name}", *entry.arguments]
+    # The spawn tests name their children with no path.
+    env = os.environ | {"LD_LIBRARY_PATH": f"{prefix}/lib", "PATH": f"{os.environ['PATH']}:."}
+    with FILES_IN_USE if "io" in entry.program.parts else nullcontext():
+        start = time.monotonic()
+        done = subprocess.run(
+            ["timeout", "-k2", str(seconds), *job],
+            cwd=BUILD / entry.program.parent,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    passed = done.returncode == 0 and "no errors" in done.stdout.lower()
+    if not passed:
+        output = (done.stdout + done.stderr).strip()[:300]
+        print(f"FAIL {entry}: exit {done.returncode} {output!r}\n", end="", flush=True)
+    return Result(entry, passed, time.monotonic() - start)
+
+
+def summarise(results: list[Result], chosen: int) -> None:
+    for area in AREAS:
+        if own := [result for result in results if result.entry.area == area]:
+            seconds = sum(result.seconds for result in own)
+            print(f"{area}: {sum(result.passed for result in own)} of {len(own)} in {seconds:.0f} s")
+    passed = sum(result.passed for result in results)
+    unstarted = f", {chosen - len(results)} not started within the budget" if chosen > len(results) else ""
+    print(f"{passed} passed, {len(results) - passed} failed{unstarted}")
+
+
+def main() -> int:
+    args = command_line()
+    chosen = choose(args.areas, args.only)
+    prefix, deadline = args.prefix.resolve(), time.monotonic() + args.budget
+
+    def run_in_time(entry: Entry) -> Result | None:
+        return run(entry, prefix, args.seconds) if time.monotonic() < deadline else None
+
+    with ThreadPoolExecutor(args.jobs) as pool:
+        results = [result for result in pool.map(run_in_time, chosen) if result]
+    summarise(results, len(chosen))
+    return int(not results or not all(result.passed for result in results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

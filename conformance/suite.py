@@ -1,0 +1,100 @@
+"""Fetching, building and listing the portable C tests of MPICH's test suite."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+PEERS = Path(os.environ.get("MPI_PEERS", Path.home() / ".cache/mpi-peers"))
+MPICH, SUITE = PEERS / "mpich5", PEERS / "mpich-suite"
+SOURCE, BUILD = SUITE / "mpich-4.0.2/test/mpi", SUITE / "build"
+LOG = SUITE / "build.log"
+
+# The entries in each area are counted, so that a broken build cannot pass as a smaller suite.
+AREAS = {
+    "attr": 24,
+    "coll": 171,
+    "comm": 45,
+    "datatype": 60,
+    "errhan": 5,
+    "errors": 68,
+    "group": 5,
+    "info": 12,
+    "init": 10,
+    "io": 16,
+    "mpi_t": 8,
+    "part": 59,
+    "pt2pt": 128,
+    "rma": 337,
+    "spawn": 30,
+    "threads": 80,
+    "topo": 18,
+}
+NOT_PORTABLE = re.compile(
+    r"strict=false|xfail=|mem=|resultTest=|mpiexecarg=|MPIEXEC_ALLOW_FAULT", re.IGNORECASE
+)
+
+
+class Entry(NamedTuple):
+    """One run of one of the suite's programs."""
+
+    program: Path
+    ranks: str
+    arguments: tuple[str, ...]
+
+    @property
+    def area(self) -> str:
+        return self.program.parts[0]
+
+    def __str__(self) -> str:
+        return " ".join([str(self.program), "-n", self.ranks, *self.arguments])
+
+
+def entries(area: str) -> list[Entry]:
+    """The entries of an area, which is built on first use."""
+    if not (BUILD / "Makefile").exists():
+        configure()
+    if not (BUILD / area / "built").exists():
+        build(area)
+    found = list(dict.fromkeys(listed(Path(area))))
+    if len(found) != AREAS[area]:
+        sys.exit(f"{area} has {len(found)} entries, not {AREAS[area]}; see {LOG}")
+    return found
+
+
+def configure() -> None:
+    SUITE.mkdir(parents=True, exist_ok=True)
+    script = Path(__file__).resolve().with_name("configure-suite")
+    with LOG.open("a") as log:
+        run = subprocess.run([script, sys.executable, MPICH], cwd=SUITE, stdout=log, stderr=log, check=False)
+    if run.returncode != 0:
+        sys.exit(f"cannot fetch and configure the suite; see {LOG}")
+
+
+def build(area: str) -> None:
+    with LOG.open("a") as log:
+        for folder in ("util", "dtpools", area):
+            # A few programs use names that MPI-3 removed, and do not compile.
+            make = ["make", "--keep-going", f"--jobs={os.cpu_count()}", f"--directory={BUILD / folder}"]
+            subprocess.run(make, stdout=log, stderr=log, check=False)
+    (BUILD / area / "built").touch()
+
+
+def listed(folder: Path) -> Iterator[Entry]:
+    for name in ("testlist", "testlist.dtp"):
+        listing = next(
+            (root / folder / name for root in (BUILD, SOURCE) if (root / folder / name).exists()), None
+        )
+        for line in listing.read_text().splitlines() if listing else []:
+            words = line.partition("#")[0].split()
+            if not words or NOT_PORTABLE.search(line):
+                continue
+            target = folder / words[0]
+            if (BUILD / target).is_dir():
+                yield from listed(target)
+            elif (BUILD / target).exists():
+                arguments = (word.removeprefix("arg=") for word in words if word.startswith("arg="))
+                yield Entry(target, words[1], tuple(arguments))
