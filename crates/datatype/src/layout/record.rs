@@ -9,15 +9,18 @@ const MAX_RUNS: usize = 16;
 const MAX_SIZE: usize = 512;
 
 /// The widths of a [`Record::Moves`], and how many of each it can have.
-const WIDTHS: [usize; 3] = [16, 8, 4];
-const MAX_MOVES: usize = 3;
+const WIDTHS: [usize; 5] = [16, 8, 4, 2, 1];
+const MAX_MOVES: [usize; 5] = [3, 3, 3, 1, 1];
 
-/// So many records stay in the first-level cache while their columns are copied.
-const TILE: usize = 32;
+/// So many bytes of records stay in the first-level cache while their columns are copied.
+const TILE: usize = 8192;
+
+/// Where the moves of each width start.
+type Starts = [[Step; 3]; WIDTHS.len()];
 
 pub(super) enum Record {
-    /// Where the moves of each width start. The loop is the one that a compiler makes of a struct's fields.
-    Moves([Vec<Step>; WIDTHS.len()]),
+    /// How many moves of each width. The loop is the one that a compiler makes of a struct's fields.
+    Moves([usize; WIDTHS.len()], Box<Starts>),
     /// Where each run starts, and its length. The loop takes one run from many records at a time.
     Columns(Vec<(Step, usize)>),
 }
@@ -39,41 +42,49 @@ impl Record {
     }
 
     fn moves(runs: &[(Step, usize)]) -> Option<Self> {
-        let mut moves = WIDTHS.map(|_| Vec::new());
+        let (mut counts, mut starts) = ([0; WIDTHS.len()], Starts::default());
         for &((memory, packed), len) in runs {
             let mut done = 0;
             while done < len {
                 // The last move of a run may go back over bytes that are done.
-                let class = WIDTHS.iter().position(|&width| width <= (len - done).max(4))?;
-                let start = done.min(len.checked_sub(WIDTHS[class])?);
-                moves[class].push((memory.wrapping_add_unsigned(start), packed + start));
+                let class = WIDTHS.iter().position(|&width| width <= (len - done).max(len.min(4)))?;
+                let start = done.min(len - WIDTHS[class]);
+                *starts[class][..MAX_MOVES[class]].get_mut(counts[class])? =
+                    (memory.wrapping_add_unsigned(start), packed + start);
+                counts[class] += 1;
                 done = start + WIDTHS[class];
             }
         }
-        moves.iter().all(|each| each.len() <= MAX_MOVES).then_some(Self::Moves(moves))
+        Some(Self::Moves(counts, Box::new(starts)))
     }
 
     /// Copies `count` records, a `step` apart, on the terms of [`Cursor`].
     #[inline(never)]
     pub unsafe fn copy<const PACK: bool>(&self, at: Cursor<PACK>, count: usize, step: Step) {
         match self {
-            Self::Moves(moves) => {
+            &Self::Moves([a, b, c, d, e], ref starts) => {
+                // A table with one loop for each combination up to `MAX_MOVES`.
                 macro_rules! loops {
-                    () => { [loops!(0), loops!(1), loops!(2), loops!(3)] };
-                    ($a:literal) => { [loops!($a 0), loops!($a 1), loops!($a 2), loops!($a 3)] };
-                    ($a:literal $b:literal) => { [loops!($a $b 0), loops!($a $b 1), loops!($a $b 2), loops!($a $b 3)] };
-                    ($a:literal $b:literal $c:literal) => { rows::<PACK, $a, $b, $c> as Rows<PACK> };
+                    ([$($chosen:literal)*]) => { rows::<PACK, $($chosen),*> as Rows<PACK> };
+                    ([$($chosen:literal)*] 1 $($rest:tt)*) => {
+                        [loops!([$($chosen)* 0] $($rest)*), loops!([$($chosen)* 1] $($rest)*)]
+                    };
+                    ([$($chosen:literal)*] 3 $($rest:tt)*) => {[
+                        loops!([$($chosen)* 0] $($rest)*), loops!([$($chosen)* 1] $($rest)*),
+                        loops!([$($chosen)* 2] $($rest)*), loops!([$($chosen)* 3] $($rest)*),
+                    ]};
                 }
-                let rows = const { &loops!() }[moves[0].len()][moves[1].len()][moves[2].len()];
+                let rows = const { &loops!([] 3 3 3 1 1) }[a][b][c][d][e];
                 // SAFETY: the moves cover the record's runs and nothing else.
-                unsafe { rows(moves, at, count, step) }
+                unsafe { rows(starts, at, count, step) }
             }
             Self::Columns(runs) => {
-                for first in (0..count).step_by(TILE) {
+                let tile = TILE / step.0.unsigned_abs().clamp(step.1, MAX_SIZE);
+                for first in (0..count).step_by(tile) {
                     for &(start, len) in runs {
                         // SAFETY: this is one run of each record of the tile.
                         unsafe {
-                            at.stepped(first, step).moved(start).strided(len, TILE.min(count - first), step)
+                            at.stepped(first, step).moved(start).strided(len, tile.min(count - first), step)
                         }
                     }
                 }
@@ -82,25 +93,39 @@ impl Record {
     }
 }
 
-type Rows<const PACK: bool> = unsafe fn(&[Vec<Step>; WIDTHS.len()], Cursor<PACK>, usize, Step);
+type Rows<const PACK: bool> = unsafe fn(&Starts, Cursor<PACK>, usize, Step);
 
 /// With the numbers of moves known, their offsets stay in registers.
-unsafe fn rows<const PACK: bool, const A: usize, const B: usize, const C: usize>(
-    [a, b, c]: &[Vec<Step>; WIDTHS.len()],
+unsafe fn rows<
+    const PACK: bool,
+    const A: usize,
+    const B: usize,
+    const C: usize,
+    const D: usize,
+    const E: usize,
+>(
+    [a, b, c, d, e]: &Starts,
     mut at: Cursor<PACK>,
-    count: usize,
+    mut count: usize,
     step: Step,
 ) {
-    let a: [Step; A] = std::array::from_fn(|index| a[index]);
-    let b: [Step; B] = std::array::from_fn(|index| b[index]);
-    let c: [Step; C] = std::array::from_fn(|index| c[index]);
-    for _ in 0..count {
+    while count > 0 {
         // SAFETY: the caller vouches for each move of each record.
         unsafe {
-            a.iter().for_each(|&start| at.moved(start).copy(WIDTHS[0]));
-            b.iter().for_each(|&start| at.moved(start).copy(WIDTHS[1]));
-            c.iter().for_each(|&start| at.moved(start).copy(WIDTHS[2]));
+            first_moves::<PACK, A>(at, a, WIDTHS[0]);
+            first_moves::<PACK, B>(at, b, WIDTHS[1]);
+            first_moves::<PACK, C>(at, c, WIDTHS[2]);
+            first_moves::<PACK, D>(at, d, WIDTHS[3]);
+            first_moves::<PACK, E>(at, e, WIDTHS[4]);
         }
-        at = at.moved(step);
+        (at, count) = (at.moved(step), count - 1);
+    }
+}
+
+#[inline]
+unsafe fn first_moves<const PACK: bool, const N: usize>(at: Cursor<PACK>, starts: &[Step; 3], width: usize) {
+    for &start in &starts[..N] {
+        // SAFETY: the caller vouches for these moves.
+        unsafe { at.moved(start).copy(width) }
     }
 }

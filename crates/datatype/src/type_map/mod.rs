@@ -18,6 +18,7 @@ use crate::predefined::Kind;
 pub(crate) use shape::{Element, Shape};
 
 /// How deep datatypes may nest. Each constructor is a level, and so is each dimension of an array.
+/// The recursive walks of the deepest type need under 1 MiB of stack.
 pub const MAX_DEPTH: usize = 1024;
 
 /// A sequence of basic types at displacements, with a lower and an upper bound. It never changes, and its

@@ -197,3 +197,15 @@ fn contents_come_in_the_standards_order() {
         [Integer::Undefined, Value(9)]
     );
 }
+
+#[test]
+fn a_long_array_of_records_is_packed_tile_by_tile() {
+    let field = build(Vector { count: 5, blocklength: 1, stride: 2, old: INT });
+    let mut memory = Vec::from_iter(0..9000_u32);
+    let mut packed = vec![0_u32; 5000];
+    // SAFETY: a thousand records of nine integers fill the memory.
+    unsafe {
+        Buffer::new(memory.as_mut_ptr().cast(), 1000, &field).pack(0, 20000, packed.as_mut_ptr().cast())
+    };
+    assert!(packed.iter().eq(memory.chunks(9).flat_map(|record| record.iter().step_by(2))));
+}

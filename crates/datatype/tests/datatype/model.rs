@@ -245,6 +245,7 @@ pub fn nested() -> impl Strategy<Value = Recipe> {
 /// Runs of bytes that do not overlap, in the lengths and numbers that choose among the copying loops.
 pub fn records() -> impl Strategy<Value = Recipe> {
     let runs = prop_oneof![
+        vec((1..10_i64, 0..9_i64), 1..7),
         vec((1..40_i64, 0..9_i64), 1..5),
         vec((1..200_i64, 0..9_i64), 1..24),
         (1..140_i64, vec((1..3_i64, 0..9_i64), 1..24))
