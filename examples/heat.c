@@ -35,9 +35,11 @@ static Tile new_tile(const int place[2], const int shape[2]) {
 }
 
 static Tile stepped(Tile tile) {
-    EACH_CELL(tile, i, j)
-        AT(tile, next, i, j) = (AT(tile, now, i, j) + AT(tile, now, i - 1, j) + AT(tile, now, i + 1, j) +
-                                AT(tile, now, i, j - 1) + AT(tile, now, i, j + 1)) / 5;
+    EACH_CELL(tile, i, j) {
+        double above_and_below = AT(tile, now, i - 1, j) + AT(tile, now, i + 1, j);
+        double beside = AT(tile, now, i, j - 1) + AT(tile, now, i, j + 1);
+        AT(tile, next, i, j) = (AT(tile, now, i, j) + above_and_below + beside) / 5;
+    }
     return (Tile){tile.top, tile.left, tile.rows, tile.columns, tile.next, tile.now};
 }
 

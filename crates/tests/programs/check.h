@@ -22,53 +22,53 @@
 #define COUNTS(...) ((MPI_Count[]){__VA_ARGS__})
 #define TYPES(...) ((MPI_Datatype[]){__VA_ARGS__})
 
-static int rank, size; /* in the world */
+static int rank, size;    /* in the world */
 static char context[200]; /* which turn of a loop is running, for the failure message */
 #define CONTEXT(...) snprintf(context, sizeof context, __VA_ARGS__)
 
-#define FAIL(format, ...)                                                                                 \
+#define FAIL(format, ...)                                                                                \
     (fprintf(stderr, "%s:%d: rank %d: " format " %s\n", __FILE__, __LINE__, rank, __VA_ARGS__, context), \
      _exit(1))
 
 #define CHECK(condition) ((condition) ? (void)0 : FAIL("%s is false", #condition))
 
 /* For integers, handles and pointers. */
-#define EQUAL(actual, expected)                                                   \
-    do {                                                                          \
-        long long got_ = (long long)(actual), want_ = (long long)(expected);      \
-        if (got_ != want_) FAIL("%s is %lld, not %lld", #actual, got_, want_);    \
+#define EQUAL(actual, expected)                                                \
+    do {                                                                       \
+        long long got_ = (long long)(actual), want_ = (long long)(expected);   \
+        if (got_ != want_) FAIL("%s is %lld, not %lld", #actual, got_, want_); \
     } while (0)
 
-#define EQUAL_TEXT(actual, expected)                                                      \
-    do {                                                                                  \
-        const char *got_ = (actual), *want_ = (expected);                                 \
-        if (strcmp(got_, want_)) FAIL("%s is \"%s\", not \"%s\"", #actual, got_, want_);  \
+#define EQUAL_TEXT(actual, expected)                                                     \
+    do {                                                                                 \
+        const char *got_ = (actual), *want_ = (expected);                                \
+        if (strcmp(got_, want_)) FAIL("%s is \"%s\", not \"%s\"", #actual, got_, want_); \
     } while (0)
 
 /* The array starts with the listed integers. */
-#define HOLDS(array, ...)                                        \
-    do {                                                         \
-        long long listed_[] = {__VA_ARGS__};                     \
+#define HOLDS(array, ...)                                            \
+    do {                                                             \
+        long long listed_[] = {__VA_ARGS__};                         \
         FOR(at_, LENGTH(listed_)) EQUAL((array)[at_], listed_[at_]); \
     } while (0)
 
 /* What a call writes to its last parameter: GET(int, MPI_Comm_size, comm). */
-#define GET(Type, function, ...)                   \
-    ({                                             \
-        Type out_;                                 \
-        memset(&out_, 0x55, sizeof out_);          \
-        function(__VA_ARGS__ __VA_OPT__(,) &out_); \
-        out_;                                      \
+#define GET(Type, function, ...)                     \
+    ({                                               \
+        Type out_;                                   \
+        memset(&out_, 0x55, sizeof out_);            \
+        function(__VA_ARGS__ __VA_OPT__(, ) & out_); \
+        out_;                                        \
     })
 
 /* The call gives an error of this class, raised on `comm` or on no object. */
-#define FAILS_ON(comm, class, call)                                               \
-    do {                                                                          \
-        MPI_Comm raised_on_[] = {comm, SELF};                                     \
-        FOR(i_, 2) MPI_Comm_set_errhandler(raised_on_[i_], MPI_ERRORS_RETURN);    \
-        int class_ = GET(int, MPI_Error_class, call);                             \
+#define FAILS_ON(comm, class, call)                                                     \
+    do {                                                                                \
+        MPI_Comm raised_on_[] = {comm, SELF};                                           \
+        FOR(i_, 2) MPI_Comm_set_errhandler(raised_on_[i_], MPI_ERRORS_RETURN);          \
+        int class_ = GET(int, MPI_Error_class, call);                                   \
         if (class_ != (class)) FAIL("%s gave class %d, not %s", #call, class_, #class); \
-        FOR(i_, 2) MPI_Comm_set_errhandler(raised_on_[i_], MPI_ERRORS_ARE_FATAL); \
+        FOR(i_, 2) MPI_Comm_set_errhandler(raised_on_[i_], MPI_ERRORS_ARE_FATAL);       \
     } while (0)
 #define FAILS(class, call) FAILS_ON(WORLD, class, call)
 
@@ -114,7 +114,8 @@ static inline int *sequence(int count, int first) {
     FOR(i, count) values[i] = first + i;
     return values;
 }
-#define IS_SEQUENCE(values, count, first) FOR(at_, count) EQUAL((values)[at_], (first) + at_)
+#define IS_SEQUENCE(values, count, first) \
+    FOR(at_, count) EQUAL((values)[at_], (first) + at_)
 
 static inline MPI_Datatype committed(MPI_Datatype type) {
     MPI_Type_commit(&type);

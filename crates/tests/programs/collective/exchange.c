@@ -46,15 +46,16 @@ static void alltoall(void) {
 static void alltoallv(void) {
     void *counts = ARRAY(blocks, counts), *offsets = ARRAY(blocks, offsets);
     fill_blocks();
-    COLLECTIVE(Alltoallv, Ialltoallv, SOURCE, SENT(counts), SENT(offsets), SEND_TYPE, in, counts, offsets, MPI_INT);
+    COLLECTIVE(Alltoallv, Ialltoallv, SOURCE, SENT(counts), SENT(offsets), SEND_TYPE, in, counts, offsets,
+               MPI_INT);
     check_blocks(rank);
 }
 
 static void alltoallw(void) {
     void *counts = ARRAY(blocks, counts), *bytes = ARRAY(blocks, bytes);
     fill_blocks();
-    COLLECTIVE(Alltoallw, Ialltoallw, SOURCE, SENT(counts), SENT(bytes), SENT(blocks.types), in, counts, bytes,
-               blocks.types);
+    COLLECTIVE(Alltoallw, Ialltoallw, SOURCE, SENT(counts), SENT(bytes), SENT(blocks.types), in, counts,
+               bytes, blocks.types);
     check_blocks(rank);
 }
 

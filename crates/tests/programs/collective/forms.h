@@ -19,20 +19,23 @@ static inline void complete(void) {
     if (form == PERSISTENT && turn == 1) MPI_Request_free(&request);
 }
 
-#define COLLECTIVE(Name, Iname, ...)                                                     \
-    do {                                                                                 \
-        if (form == BLOCKING) EITHER(large, MPI_##Name, __VA_ARGS__, comm);              \
+#define COLLECTIVE(Name, Iname, ...)                                                      \
+    do {                                                                                  \
+        if (form == BLOCKING) EITHER(large, MPI_##Name, __VA_ARGS__, comm);               \
         if (form == NONBLOCKING) EITHER(large, MPI_##Iname, __VA_ARGS__, comm, &request); \
-        if (form == PERSISTENT && turn == 0)                                             \
+        if (form == PERSISTENT && turn == 0)                                              \
             EITHER(large, MPI_##Name##_init, __VA_ARGS__, comm, MPI_INFO_NULL, &request); \
-        complete();                                                                      \
+        complete();                                                                       \
     } while (0)
 
 /* Element `i` of what one world rank has for another. */
 static inline int datum(int from, int to, int i) { return ((i * 16 + from) * 16 + to) * 2 + turn; }
 
-static inline void fill(int *block, int length, int from, int to) { FOR(i, length) block[i] = datum(from, to, i); }
-#define IS_FILLED(block, length, from, to) FOR(i, length) EQUAL((block)[i], datum(from, to, i))
+static inline void fill(int *block, int length, int from, int to) {
+    FOR(i, length) block[i] = datum(from, to, i);
+}
+#define IS_FILLED(block, length, from, to) \
+    FOR(i, length) EQUAL((block)[i], datum(from, to, i))
 
 /* Blocks of differing lengths, in reverse order, with a gap after each. */
 typedef struct {
@@ -61,18 +64,23 @@ typedef struct {
     void (*body)(void);
     enum { ROOTED = 1, INTRA_ONLY = 2, NEVER_IN_PLACE = 4 } traits;
 } Test;
-#define TEST(body, traits) {#body, body, traits}
+#define TEST(body, traits) \
+    { #body, body, traits }
 
 static inline void run_forms(const Test *test) {
     static const int counts[] = {0, 1, 7, MOST_COUNT};
     int placings = inter || test->traits & NEVER_IN_PLACE ? 1 : 2;
-    FOR(c, LENGTH(counts)) FOR(f, FORMS) FOR(l, 2) FOR(p, placings) FOR(t, 2) {
-        count = counts[c], form = f, large = l, in_place = p, turn = t;
-        CONTEXT("(%s: inter %d, root %d, count %d, form %d, large %d, in place %d, turn %d)", test->name, inter,
-                root_id, count, form, large, in_place, turn);
-        memset(in, UNTOUCHED, size * (count + 3) * sizeof *in);
-        test->body();
-    }
+    FOR(c, LENGTH(counts))
+        FOR(f, FORMS)
+            FOR(l, 2)
+                FOR(p, placings)
+                    FOR(t, 2) {
+                        count = counts[c], form = f, large = l, in_place = p, turn = t;
+                        CONTEXT("(%s: inter %d, root %d, count %d, form %d, large %d, in place %d, turn %d)",
+                                test->name, inter, root_id, count, form, large, in_place, turn);
+                        memset(in, UNTOUCHED, size * (count + 3) * sizeof *in);
+                        test->body();
+                    }
 }
 
 /* On the world in reverse order, then on an intercommunicator with unequal sides. */
@@ -83,13 +91,15 @@ static inline int run_tests(const Test *tests, int length) {
         comm = inter ? intercomm_at(boundary) : GET(MPI_Comm, MPI_Comm_split, WORLD, 0, -rank);
         me = rank_in(comm), peers = inter ? GET(int, MPI_Comm_remote_size, comm) : size;
         FOR(p, peers) peer[p] = !inter ? size - 1 - p : rank < boundary ? boundary + p : p;
-        FOR(t, length) FOR(choice, tests[t].traits & ROOTED ? 2 : 1) {
-            if (inter && tests[t].traits & INTRA_ONLY) continue;
-            root_id = choice ? size - 1 : 0, is_root = rank == root_id, is_leaf = false;
-            root = is_root ? MPI_ROOT : MPI_PROC_NULL;
-            FOR(p, peers) if (peer[p] == root_id) root = p, is_leaf = true;
-            run_forms(&tests[t]);
-        }
+        FOR(t, length)
+            FOR(choice, tests[t].traits & ROOTED ? 2 : 1) {
+                if (inter && tests[t].traits & INTRA_ONLY) continue;
+                root_id = choice ? size - 1 : 0, is_root = rank == root_id, is_leaf = false;
+                root = is_root ? MPI_ROOT : MPI_PROC_NULL;
+                FOR(p, peers)
+                    if (peer[p] == root_id) root = p, is_leaf = true;
+                run_forms(&tests[t]);
+            }
         MPI_Comm_free(&comm);
     }
     return MPI_Finalize();

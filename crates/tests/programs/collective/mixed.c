@@ -7,7 +7,8 @@ static void transpose(void) {
     MPI_Datatype strided = GET(MPI_Datatype, MPI_Type_vector, size, 1, size, MPI_INT);
     MPI_Datatype column = committed(GET(MPI_Datatype, MPI_Type_create_resized, strided, 0, sizeof(int)));
     MPI_Allgather(row, size, MPI_INT, matrix, 1, column, WORLD);
-    FOR(i, size) FOR(j, size) EQUAL(matrix[i][j], 100 * j + i);
+    FOR(i, size)
+        FOR(j, size) EQUAL(matrix[i][j], 100 * j + i);
     memset(matrix, 0, sizeof matrix);
     MPI_Gather(row, size, MPI_INT, matrix, 1, column, size / 2, WORLD);
     MPI_Scatter(matrix, 1, column, memset(row, 0, size * sizeof *row), size, MPI_INT, size / 2, WORLD);
@@ -40,7 +41,8 @@ static void overlapping(void) {
     enum { MANY = 200 };
     int values[MANY], caught;
     MPI_Request requests[MANY];
-    MPI_Request wildcard = GET(MPI_Request, MPI_Irecv, &caught, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD);
+    MPI_Request wildcard =
+        GET(MPI_Request, MPI_Irecv, &caught, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD);
     FOR(i, MANY) {
         values[i] = rank + i;
         if (i % 2) MPI_Ibcast(&values[i], 1, MPI_INT, i % size, WORLD, &requests[i]);
@@ -59,7 +61,8 @@ static void started_in_any_order(void) {
     int sum = 1, latest = rank;
     MPI_Request requests[2];
     MPI_Allreduce_init(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &requests[rank % 2]);
-    MPI_Allreduce_init(MPI_IN_PLACE, &latest, 1, MPI_INT, MPI_MAX, WORLD, MPI_INFO_NULL, &requests[1 - rank % 2]);
+    MPI_Allreduce_init(MPI_IN_PLACE, &latest, 1, MPI_INT, MPI_MAX, WORLD, MPI_INFO_NULL,
+                       &requests[1 - rank % 2]);
     MPI_Startall(2, requests);
     FOR(i, 2) await(&requests[i]), MPI_Request_free(&requests[i]);
     CHECK(sum == size && latest == size - 1);

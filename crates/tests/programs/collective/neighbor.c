@@ -6,7 +6,9 @@
  * both neighbours are the same rank. */
 static Blocks blocks;
 
-static void fill_slots(void) { FOR(slot, 2) fill(out + blocks.offsets[slot], count, rank, slot); }
+static void fill_slots(void) {
+    FOR(slot, 2) fill(out + blocks.offsets[slot], count, rank, slot);
+}
 
 static void check_slots(const int *offsets, bool gathered) {
     FOR(slot, 2) {
@@ -51,7 +53,8 @@ static void alltoallv(void) {
     void *counts = ARRAY(blocks, counts), *offsets = ARRAY(blocks, offsets);
     prepare(count + 1, 0);
     fill_slots();
-    COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv, out, counts, offsets, MPI_INT, in, counts, offsets, MPI_INT);
+    COLLECTIVE(Neighbor_alltoallv, Ineighbor_alltoallv, out, counts, offsets, MPI_INT, in, counts, offsets,
+               MPI_INT);
     check_slots(blocks.offsets, false);
 }
 
@@ -59,8 +62,8 @@ static void alltoallw(void) {
     void *counts = ARRAY(blocks, counts);
     prepare(count + 1, 0);
     fill_slots();
-    COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, out, counts, blocks.large_bytes, blocks.types, in, counts,
-               blocks.large_bytes, blocks.types);
+    COLLECTIVE(Neighbor_alltoallw, Ineighbor_alltoallw, out, counts, blocks.large_bytes, blocks.types, in,
+               counts, blocks.large_bytes, blocks.types);
     check_slots(blocks.offsets, false);
 }
 
@@ -80,7 +83,8 @@ int main(void) {
     run_on(GET(MPI_Comm, MPI_Cart_create, WORLD, 1, &size, INTS(false), false), rank ? before : MPI_PROC_NULL,
            after ? after : MPI_PROC_NULL);
     if (size > 2) { /* a graph has no directions to tell repeated edges apart */
-        FOR(r, size) ends[r] = 2 * r + 2, edges[2 * r] = (r + size - 1) % size, edges[2 * r + 1] = (r + 1) % size;
+        FOR(r, size)
+            ends[r] = 2 * r + 2, edges[2 * r] = (r + size - 1) % size, edges[2 * r + 1] = (r + 1) % size;
         run_on(GET(MPI_Comm, MPI_Graph_create, WORLD, size, ends, edges, false), before, after);
         run_on(GET(MPI_Comm, MPI_Dist_graph_create_adjacent, WORLD, 2, INTS(before, after), INTS(1, 1), 2,
                    INTS(before, after), INTS(1, 1), MPI_INFO_NULL, false),

@@ -4,19 +4,19 @@
 #include <complex.h>
 
 /* Long enough for a vector loop and its tail. */
-#define GIVES(Type, type, op, a, b, result)                          \
-    do {                                                             \
-        Type left[67], right[67];                                    \
-        FOR(i, 67) left[i] = a, right[i] = b;                        \
-        MPI_Reduce_local(left, right, 67, type, op);                 \
-        CONTEXT("(%s on %s)", #op, #type);                           \
-        FOR(i, 67) CHECK(right[i] == (Type)(result));                \
+#define GIVES(Type, type, op, a, b, result)           \
+    do {                                              \
+        Type left[67], right[67];                     \
+        FOR(i, 67) left[i] = a, right[i] = b;         \
+        MPI_Reduce_local(left, right, 67, type, op);  \
+        CONTEXT("(%s on %s)", #op, #type);            \
+        FOR(i, 67) CHECK(right[i] == (Type)(result)); \
     } while (0)
 
-#define REAL(Type, type)                  \
-    GIVES(Type, type, MPI_SUM, 6, 3, 9);  \
+#define REAL(Type, type)                   \
+    GIVES(Type, type, MPI_SUM, 6, 3, 9);   \
     GIVES(Type, type, MPI_PROD, 6, 3, 18); \
-    GIVES(Type, type, MPI_MIN, 6, 3, 3);  \
+    GIVES(Type, type, MPI_MIN, 6, 3, 3);   \
     GIVES(Type, type, MPI_MAX, -1, 3, (Type)-1 > 3 ? -1 : 3)
 #define BITS(Type, type)                  \
     GIVES(Type, type, MPI_BAND, 6, 3, 2); \
@@ -27,36 +27,57 @@
     GIVES(Type, type, MPI_LOR, 1, 0, 1);  \
     GIVES(Type, type, MPI_LXOR, 1, 1, 0)
 #define INTEGER(Type, type) \
-    REAL(Type, type); BITS(Type, type); LOGICAL(Type, type); GIVES(Type, type, MPI_LAND, 4, 2, 1)
-#define COMPLEX(Type, type)                               \
+    REAL(Type, type);       \
+    BITS(Type, type);       \
+    LOGICAL(Type, type);    \
+    GIVES(Type, type, MPI_LAND, 4, 2, 1)
+#define COMPLEX(Type, type)                                  \
     GIVES(Type, type, MPI_SUM, 1 + 2 * I, 3 + I, 4 + 3 * I); \
     GIVES(Type, type, MPI_PROD, 1 + 2 * I, 3 + I, 1 + 7 * I)
 
 /* Ties go to the lower index. */
-#define PAIR(Type, type)                                                           \
-    do {                                                                           \
-        struct { Type value; int index; } mine[] = {{rank, rank}, {7, rank}}, best[2]; \
-        MPI_Allreduce(mine, best, 2, type, MPI_MAXLOC, WORLD);                     \
+#define PAIR(Type, type)                                                                     \
+    do {                                                                                     \
+        struct {                                                                             \
+            Type value;                                                                      \
+            int index;                                                                       \
+        } mine[] = {{rank, rank}, {7, rank}}, best[2];                                       \
+        MPI_Allreduce(mine, best, 2, type, MPI_MAXLOC, WORLD);                               \
         CHECK(best[0].value == size - 1 && best[0].index == size - 1 && best[1].index == 0); \
-        MPI_Allreduce(mine, best, 2, type, MPI_MINLOC, WORLD);                     \
-        CHECK(best[0].value == 0 && best[0].index == 0 && best[1].index == 0);     \
+        MPI_Allreduce(mine, best, 2, type, MPI_MINLOC, WORLD);                               \
+        CHECK(best[0].value == 0 && best[0].index == 0 && best[1].index == 0);               \
     } while (0)
 
 static void predefined(void) {
-    INTEGER(signed char, MPI_SIGNED_CHAR); INTEGER(unsigned char, MPI_UNSIGNED_CHAR);
-    INTEGER(short, MPI_SHORT); INTEGER(unsigned short, MPI_UNSIGNED_SHORT);
-    INTEGER(int, MPI_INT); INTEGER(unsigned, MPI_UNSIGNED);
-    INTEGER(long, MPI_LONG); INTEGER(unsigned long long, MPI_UNSIGNED_LONG_LONG);
-    INTEGER(int8_t, MPI_INT8_T); INTEGER(uint64_t, MPI_UINT64_T);
-    REAL(MPI_Aint, MPI_AINT); REAL(MPI_Count, MPI_COUNT); REAL(int, MPI_INTEGER);
-    REAL(float, MPI_FLOAT); REAL(double, MPI_DOUBLE); REAL(long double, MPI_LONG_DOUBLE);
-    BITS(uint8_t, MPI_BYTE); LOGICAL(bool, MPI_C_BOOL);
-    COMPLEX(float complex, MPI_C_FLOAT_COMPLEX); COMPLEX(double complex, MPI_C_DOUBLE_COMPLEX);
+    INTEGER(signed char, MPI_SIGNED_CHAR);
+    INTEGER(unsigned char, MPI_UNSIGNED_CHAR);
+    INTEGER(short, MPI_SHORT);
+    INTEGER(unsigned short, MPI_UNSIGNED_SHORT);
+    INTEGER(int, MPI_INT);
+    INTEGER(unsigned, MPI_UNSIGNED);
+    INTEGER(long, MPI_LONG);
+    INTEGER(unsigned long long, MPI_UNSIGNED_LONG_LONG);
+    INTEGER(int8_t, MPI_INT8_T);
+    INTEGER(uint64_t, MPI_UINT64_T);
+    REAL(MPI_Aint, MPI_AINT);
+    REAL(MPI_Count, MPI_COUNT);
+    REAL(int, MPI_INTEGER);
+    REAL(float, MPI_FLOAT);
+    REAL(double, MPI_DOUBLE);
+    REAL(long double, MPI_LONG_DOUBLE);
+    BITS(uint8_t, MPI_BYTE);
+    LOGICAL(bool, MPI_C_BOOL);
+    COMPLEX(float complex, MPI_C_FLOAT_COMPLEX);
+    COMPLEX(double complex, MPI_C_DOUBLE_COMPLEX);
     COMPLEX(long double complex, MPI_C_LONG_DOUBLE_COMPLEX);
     GIVES(int, MPI_INT, MPI_SUM, INT_MAX, 1, INT_MIN);
     GIVES(long double, MPI_LONG_DOUBLE, MPI_SUM, 1, 0x1p-60L, 1 + 0x1p-60L);
-    PAIR(short, MPI_SHORT_INT); PAIR(int, MPI_2INT); PAIR(long, MPI_LONG_INT);
-    PAIR(float, MPI_FLOAT_INT); PAIR(double, MPI_DOUBLE_INT); PAIR(long double, MPI_LONG_DOUBLE_INT);
+    PAIR(short, MPI_SHORT_INT);
+    PAIR(int, MPI_2INT);
+    PAIR(long, MPI_LONG_INT);
+    PAIR(float, MPI_FLOAT_INT);
+    PAIR(double, MPI_DOUBLE_INT);
+    PAIR(long double, MPI_LONG_DOUBLE_INT);
     EQUAL(GET(int, MPI_Op_commutative, MPI_SUM), true);
     FAILS(MPI_ERR_OP, MPI_Allreduce(MPI_IN_PLACE, &(double){1}, 1, MPI_DOUBLE, MPI_BAND, WORLD));
     FAILS(MPI_ERR_OP, MPI_Allreduce(MPI_IN_PLACE, INTS(1), 1, MPI_INT, MPI_REPLACE, WORLD));

@@ -24,7 +24,9 @@ static MPI_Op op(void) {
 
 static int operand(int from, int i) { return datum(from, 0, i) * 2654435761u >> 4; }
 
-static void contribute(int length, bool stays) { FOR(i, length) (stays ? in : out)[i] = operand(rank, i); }
+static void contribute(int length, bool stays) {
+    FOR(i, length) (stays ? in : out)[i] = operand(rank, i);
+}
 
 /* `in` holds the elements from `first` on, reduced over the first `ranks` peers. */
 static void check_reduced(int first, int length, int ranks) {
@@ -32,7 +34,8 @@ static void check_reduced(int first, int length, int ranks) {
     FOR(i, length) {
         int result = operand(peer[0], first + i);
         for (int p = 1; p < ranks; p++)
-            result = sum ? result + operand(peer[p], first + i) : compose(result, operand(peer[p], first + i));
+            result =
+                sum ? result + operand(peer[p], first + i) : compose(result, operand(peer[p], first + i));
         EQUAL(in[i], result);
     }
     if (!in_place) EQUAL(in[length], UNTOUCHED);

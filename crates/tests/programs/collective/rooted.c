@@ -7,12 +7,15 @@ static Blocks blocks;
 /* A buffer, count and type that count only where `used`. */
 #define IF_USED(used, buffer, length) (used) ? (buffer) : NULL, (used) ? (length) : 0, TYPE_IF(used)
 #define TYPE_IF(used) (used) ? MPI_INT : MPI_DATATYPE_NULL
-#define ROOT_BLOCKS(buffer)                                                  \
+#define ROOT_BLOCKS(buffer)                                            \
     is_root ? (buffer) : NULL, is_root ? ARRAY(blocks, counts) : NULL, \
         is_root ? ARRAY(blocks, offsets) : NULL, TYPE_IF(is_root)
 #define STAYS (in_place && is_root)
 #define LEAF_BLOCK(buffer, length) \
-    STAYS ? MPI_IN_PLACE : is_leaf ? (buffer) : NULL, is_leaf && !STAYS ? (length) : 0, TYPE_IF(is_leaf && !STAYS)
+    STAYS     ? MPI_IN_PLACE       \
+    : is_leaf ? (buffer)           \
+              : NULL,              \
+        is_leaf && !STAYS ? (length) : 0, TYPE_IF(is_leaf && !STAYS)
 
 static void bcast(void) {
     if (is_root) fill(in, count, rank, 0);
@@ -24,7 +27,8 @@ static void bcast(void) {
 static void gather(void) {
     fill(STAYS ? in + me * count : out, count, rank, root_id);
     COLLECTIVE(Gather, Igather, LEAF_BLOCK(out, count), IF_USED(is_root, in, count), root);
-    if (is_root) FOR(p, peers) IS_FILLED(in + p * count, count, peer[p], rank);
+    if (is_root)
+        FOR(p, peers) IS_FILLED(in + p * count, count, peer[p], rank);
     EQUAL(in[peers * count], UNTOUCHED);
 }
 
@@ -33,10 +37,11 @@ static void gatherv(void) {
     lay_out(&blocks, root_id);
     fill(STAYS ? in + blocks.offsets[me] : out, length, rank, root_id);
     COLLECTIVE(Gatherv, Igatherv, LEAF_BLOCK(out, length), ROOT_BLOCKS(in), root);
-    if (is_root) FOR(p, peers) {
-        IS_FILLED(in + blocks.offsets[p], blocks.counts[p], peer[p], rank);
-        EQUAL(in[blocks.offsets[p] + blocks.counts[p]], UNTOUCHED);
-    }
+    if (is_root)
+        FOR(p, peers) {
+            IS_FILLED(in + blocks.offsets[p], blocks.counts[p], peer[p], rank);
+            EQUAL(in[blocks.offsets[p] + blocks.counts[p]], UNTOUCHED);
+        }
 }
 
 static void check_scattered(int length) {
@@ -46,7 +51,8 @@ static void check_scattered(int length) {
 }
 
 static void scatter(void) {
-    if (is_root) FOR(p, peers) fill(out + p * count, count, rank, peer[p]);
+    if (is_root)
+        FOR(p, peers) fill(out + p * count, count, rank, peer[p]);
     COLLECTIVE(Scatter, Iscatter, IF_USED(is_root, out, count), LEAF_BLOCK(in, count), root);
     check_scattered(count);
 }
@@ -54,7 +60,8 @@ static void scatter(void) {
 static void scatterv(void) {
     int length = length_between(rank, root_id);
     lay_out(&blocks, root_id);
-    if (is_root) FOR(p, peers) fill(out + blocks.offsets[p], blocks.counts[p], rank, peer[p]);
+    if (is_root)
+        FOR(p, peers) fill(out + blocks.offsets[p], blocks.counts[p], rank, peer[p]);
     COLLECTIVE(Scatterv, Iscatterv, ROOT_BLOCKS(out), LEAF_BLOCK(in, length), root);
     check_scattered(length);
 }

@@ -26,7 +26,8 @@ int main(void) {
         CONTEXT("(count %d)", count);
         MPI_Allreduce(terms, sums, count, MPI_DOUBLE, MPI_SUM, WORLD);
         check_sums(0, count);
-        MPI_Request request = GET(MPI_Request, MPI_Iallreduce, terms, sums, count, MPI_DOUBLE, MPI_SUM, WORLD);
+        MPI_Request request =
+            GET(MPI_Request, MPI_Iallreduce, terms, sums, count, MPI_DOUBLE, MPI_SUM, WORLD);
         await(&request);
         check_sums(0, count);
         MPI_Reduce(terms, sums, count, MPI_DOUBLE, MPI_SUM, count % size, WORLD);

@@ -5,7 +5,11 @@
 /* Values are letters. Callbacks note a copy as its letter and a deletion as the capital. */
 static char notes[64];
 static int result = MPI_SUCCESS;
-#define NOTED(expected) do { EQUAL_TEXT(notes, expected); memset(notes, 0, sizeof notes); } while (0)
+#define NOTED(expected)                 \
+    do {                                \
+        EQUAL_TEXT(notes, expected);    \
+        memset(notes, 0, sizeof notes); \
+    } while (0)
 #define LETTER(letter) ((void *)(intptr_t)(letter))
 
 static int note(intptr_t letter, void *state) {
@@ -15,58 +19,66 @@ static int note(intptr_t letter, void *state) {
 }
 
 /* Defines a test of one family of calls. The callbacks call MPI, and a copy is the next letter. */
-#define FAMILY(name, Object, parent, dup, release, create_keyval, free_keyval, set, get, delete, KEEP, DROP, IGNORE) \
-    static intptr_t name##_value(Object object, int key) {                                       \
-        void *value;                                                                             \
-        return GET(int, get, object, key, &value) ? (intptr_t)value : 0;                         \
-    }                                                                                            \
-    static int name##_copy(Object old, int key, void *state, void *value, void *copy, int *kept) { \
-        EQUAL(MPI_Initialized(kept), MPI_SUCCESS); /* which also says to keep the copy */        \
-        *(char **)copy = (char *)value + 1;                                                      \
-        return note((intptr_t)value, state);                                                     \
-    }                                                                                            \
-    static int name##_delete(Object object, int key, void *value, void *state) {                 \
-        MPI_Comm scratch = GET(MPI_Comm, MPI_Comm_split, SELF, 0, 0);                            \
-        MPI_Comm_free(&scratch);                                                                 \
-        return note((intptr_t)value - 'a' + 'A', state);                                         \
-    }                                                                                            \
-    static void name(void) {                                                                     \
-        CONTEXT("(" #name ")");                                                                  \
-        Object object = GET(Object, dup, parent), copy;                                          \
-        int key, kept, dropped;                                                                  \
-        create_keyval(name##_copy, name##_delete, &key, notes);                                  \
-        create_keyval(KEEP, IGNORE, &kept, NULL), create_keyval(DROP, IGNORE, &dropped, NULL);   \
-        EQUAL(name##_value(object, key), 0);                                                     \
-        set(object, key, LETTER('a')), set(object, key, LETTER('c')); NOTED("A");                \
-        set(object, kept, LETTER('k')), set(object, dropped, LETTER('x'));                       \
-        dup(object, &copy); NOTED("c");                                                          \
-        CHECK(name##_value(copy, key) == 'd' && name##_value(object, key) == 'c');               \
-        CHECK(name##_value(copy, kept) == 'k' && !name##_value(copy, dropped));                  \
-        delete(copy, key); NOTED("D");                                                           \
-        EQUAL(name##_value(copy, key), 0);                                                       \
-        release(&copy); NOTED("");                                                               \
-                                                                                                 \
-        result = MPI_ERR_OTHER;                                                                  \
-        FAILS_ON(RAISED_ON(object), MPI_ERR_OTHER, dup(object, &copy)); NOTED("c");              \
-        FAILS_ON(RAISED_ON(object), MPI_ERR_OTHER, delete(object, key)); NOTED("C");             \
-        EQUAL(name##_value(object, key), 'c');                                                   \
-        result = MPI_SUCCESS;                                                                    \
-                                                                                                 \
-        free_keyval(&key), free_keyval(&kept), free_keyval(&dropped); /* while in use */         \
-        EQUAL(key, MPI_KEYVAL_INVALID);                                                          \
-        FAILS_ON(RAISED_ON(object), MPI_ERR_KEYVAL, set(object, key, NULL));                     \
-        dup(object, &copy), release(&copy), release(&object); NOTED("cDC");                      \
+#define FAMILY(name, Object, parent, dup, release, create_keyval, free_keyval, set, get, erase, KEEP, DROP, \
+               IGNORE)                                                                                      \
+    static intptr_t name##_value(Object object, int key) {                                                  \
+        void *value;                                                                                        \
+        return GET(int, get, object, key, &value) ? (intptr_t)value : 0;                                    \
+    }                                                                                                       \
+    static int name##_copy(Object old, int key, void *state, void *value, void *copy, int *kept) {          \
+        EQUAL(MPI_Initialized(kept), MPI_SUCCESS); /* which also says to keep the copy */                   \
+        *(char **)copy = (char *)value + 1;                                                                 \
+        return note((intptr_t)value, state);                                                                \
+    }                                                                                                       \
+    static int name##_delete(Object object, int key, void *value, void *state) {                            \
+        MPI_Comm scratch = GET(MPI_Comm, MPI_Comm_split, SELF, 0, 0);                                       \
+        MPI_Comm_free(&scratch);                                                                            \
+        return note((intptr_t)value - 'a' + 'A', state);                                                    \
+    }                                                                                                       \
+    static void name(void) {                                                                                \
+        CONTEXT("(" #name ")");                                                                             \
+        Object object = GET(Object, dup, parent), copy;                                                     \
+        int key, kept, dropped;                                                                             \
+        create_keyval(name##_copy, name##_delete, &key, notes);                                             \
+        create_keyval(KEEP, IGNORE, &kept, NULL), create_keyval(DROP, IGNORE, &dropped, NULL);              \
+        EQUAL(name##_value(object, key), 0);                                                                \
+        set(object, key, LETTER('a')), set(object, key, LETTER('c'));                                       \
+        NOTED("A");                                                                                         \
+        set(object, kept, LETTER('k')), set(object, dropped, LETTER('x'));                                  \
+        dup(object, &copy);                                                                                 \
+        NOTED("c");                                                                                         \
+        CHECK(name##_value(copy, key) == 'd' && name##_value(object, key) == 'c');                          \
+        CHECK(name##_value(copy, kept) == 'k' && !name##_value(copy, dropped));                             \
+        erase(copy, key);                                                                                   \
+        NOTED("D");                                                                                         \
+        EQUAL(name##_value(copy, key), 0);                                                                  \
+        release(&copy);                                                                                     \
+        NOTED("");                                                                                          \
+                                                                                                            \
+        result = MPI_ERR_OTHER;                                                                             \
+        FAILS_ON(RAISED_ON(object), MPI_ERR_OTHER, dup(object, &copy));                                     \
+        NOTED("c");                                                                                         \
+        FAILS_ON(RAISED_ON(object), MPI_ERR_OTHER, erase(object, key));                                     \
+        NOTED("C");                                                                                         \
+        EQUAL(name##_value(object, key), 'c');                                                              \
+        result = MPI_SUCCESS;                                                                               \
+                                                                                                            \
+        free_keyval(&key), free_keyval(&kept), free_keyval(&dropped); /* while in use */                    \
+        EQUAL(key, MPI_KEYVAL_INVALID);                                                                     \
+        FAILS_ON(RAISED_ON(object), MPI_ERR_KEYVAL, set(object, key, NULL));                                \
+        dup(object, &copy), release(&copy), release(&object);                                               \
+        NOTED("cDC");                                                                                       \
     }
-#define RAISED_ON(object) _Generic(object, MPI_Comm: object, default: SELF)
+#define RAISED_ON(object) _Generic(object, MPI_Comm : object, default : SELF)
 
 FAMILY(comms, MPI_Comm, WORLD, MPI_Comm_dup, MPI_Comm_free, MPI_Comm_create_keyval, MPI_Comm_free_keyval,
        MPI_Comm_set_attr, MPI_Comm_get_attr, MPI_Comm_delete_attr, MPI_COMM_DUP_FN, MPI_COMM_NULL_COPY_FN,
-       MPI_COMM_NULL_DELETE_FN)
-FAMILY(deprecated, MPI_Comm, WORLD, MPI_Comm_dup, MPI_Comm_free, MPI_Keyval_create, MPI_Keyval_free, MPI_Attr_put,
-       MPI_Attr_get, MPI_Attr_delete, MPI_DUP_FN, MPI_NULL_COPY_FN, MPI_NULL_DELETE_FN)
-FAMILY(types, MPI_Datatype, MPI_INT, MPI_Type_dup, MPI_Type_free, MPI_Type_create_keyval, MPI_Type_free_keyval,
-       MPI_Type_set_attr, MPI_Type_get_attr, MPI_Type_delete_attr, MPI_TYPE_DUP_FN, MPI_TYPE_NULL_COPY_FN,
-       MPI_TYPE_NULL_DELETE_FN)
+       MPI_COMM_NULL_DELETE_FN);
+FAMILY(deprecated, MPI_Comm, WORLD, MPI_Comm_dup, MPI_Comm_free, MPI_Keyval_create, MPI_Keyval_free,
+       MPI_Attr_put, MPI_Attr_get, MPI_Attr_delete, MPI_DUP_FN, MPI_NULL_COPY_FN, MPI_NULL_DELETE_FN);
+FAMILY(types, MPI_Datatype, MPI_INT, MPI_Type_dup, MPI_Type_free, MPI_Type_create_keyval,
+       MPI_Type_free_keyval, MPI_Type_set_attr, MPI_Type_get_attr, MPI_Type_delete_attr, MPI_TYPE_DUP_FN,
+       MPI_TYPE_NULL_COPY_FN, MPI_TYPE_NULL_DELETE_FN);
 
 static void predefined(void) {
     CHECK(world_attribute(MPI_TAG_UB) >= 32767);

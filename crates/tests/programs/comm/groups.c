@@ -14,7 +14,8 @@ static void check_members(MPI_Group group, const int *members, int count) {
     }
     EQUAL(GET(int, MPI_Group_rank, group), own);
 }
-#define MEMBERS(group, ...) (CONTEXT("(line %d)", __LINE__), check_members(group, INTS(__VA_ARGS__), LENGTH(INTS(__VA_ARGS__))))
+#define MEMBERS(group, ...) \
+    (CONTEXT("(line %d)", __LINE__), check_members(group, INTS(__VA_ARGS__), LENGTH(INTS(__VA_ARGS__))))
 #define GROUP(name, ...) GET(MPI_Group, MPI_Group_##name, __VA_ARGS__)
 #define RANGES(...) ((int[][3]){__VA_ARGS__})
 

@@ -2,11 +2,11 @@
  * Ranks: 7 */
 #include "check.h"
 
-#define FACTORS(ranks, given, ...)                        \
-    do {                                                  \
-        int *dims = given;                                \
-        MPI_Dims_create(ranks, LENGTH(given), dims);      \
-        HOLDS(dims, __VA_ARGS__);                         \
+#define FACTORS(ranks, given, ...)                   \
+    do {                                             \
+        int *dims = given;                           \
+        MPI_Dims_create(ranks, LENGTH(given), dims); \
+        HOLDS(dims, __VA_ARGS__);                    \
     } while (0)
 
 static int kind_of(MPI_Comm comm) { return GET(int, MPI_Topo_test, comm); }
@@ -32,7 +32,9 @@ static void cartesian(void) {
     MPI_Comm_free(&made);
     CHECK(kind_of(grid) == MPI_CART && GET(int, MPI_Cartdim_get, grid) == 2);
     MPI_Cart_get(grid, 2, dims, periods, place);
-    HOLDS(dims, 2, 3); HOLDS(periods, 0, 1); HOLDS(place, row, column);
+    HOLDS(dims, 2, 3);
+    HOLDS(periods, 0, 1);
+    HOLDS(place, row, column);
     MPI_Cart_coords(grid, 5, 2, place);
     HOLDS(place, 1, 2);
     EQUAL(GET(int, MPI_Cart_rank, grid, INTS(1, -5)), 4);
@@ -42,7 +44,8 @@ static void cartesian(void) {
     MPI_Cart_shift(grid, 1, -4, &from, &to);
     CHECK(from == 3 * row + (column + 1) % 3 && to == 3 * row + (column + 2) % 3);
 
-    MPI_Comm line = GET(MPI_Comm, MPI_Cart_sub, grid, INTS(0, 1)), point = GET(MPI_Comm, MPI_Cart_sub, grid, INTS(0, 0));
+    MPI_Comm line = GET(MPI_Comm, MPI_Cart_sub, grid, INTS(0, 1)),
+             point = GET(MPI_Comm, MPI_Cart_sub, grid, INTS(0, 0));
     MPI_Cart_get(line, 1, dims, periods, place);
     CHECK(dims[0] == 3 && periods[0] && place[0] == column && sum_over(line, rank) == 9 * row + 3);
     CHECK(size_of(point) == 1 && GET(int, MPI_Cartdim_get, point) == 0);
@@ -68,18 +71,19 @@ static void graph(void) {
 /* A directed ring whose edges are each declared by a rank at neither end. */
 static void distributed_graph(void) {
     int source = (rank + 3) % size, in, out, from[2], to, weight_in[2], weight_out;
-    MPI_Comm comm = GET(MPI_Comm, MPI_Dist_graph_create, WORLD, 1, &source, INTS(1), INTS((source + 1) % size),
-                        INTS(10 + source), MPI_INFO_NULL, false);
+    MPI_Comm comm = GET(MPI_Comm, MPI_Dist_graph_create, WORLD, 1, &source, INTS(1),
+                        INTS((source + 1) % size), INTS(10 + source), MPI_INFO_NULL, false);
     EQUAL(kind_of(comm), MPI_DIST_GRAPH);
     CHECK(GET(int, MPI_Dist_graph_neighbors_count, comm, &in, &out) && in == 1 && out == 1);
     MPI_Dist_graph_neighbors(comm, 1, from, weight_in, 1, &to, &weight_out);
-    CHECK(from[0] == previous_rank() && weight_in[0] == 10 + from[0] && to == next_rank() && weight_out == 10 + rank);
+    CHECK(from[0] == previous_rank() && weight_in[0] == 10 + from[0] && to == next_rank() &&
+          weight_out == 10 + rank);
     MPI_Comm_free(&comm);
 
     /* Rank 0 listens to ranks 5 and 2, in that order; the rest have no edges. */
     int *volatile unweighted = MPI_UNWEIGHTED; /* GCC would take the constant for an empty array */
-    MPI_Dist_graph_create_adjacent(WORLD, rank ? 0 : 2, INTS(5, 2), unweighted, rank == 5 || rank == 2, INTS(0),
-                                   unweighted, MPI_INFO_NULL, false, &comm);
+    MPI_Dist_graph_create_adjacent(WORLD, rank ? 0 : 2, INTS(5, 2), unweighted, rank == 5 || rank == 2,
+                                   INTS(0), unweighted, MPI_INFO_NULL, false, &comm);
     CHECK(!GET(int, MPI_Dist_graph_neighbors_count, comm, &in, &out) && in == (rank ? 0 : 2));
     MPI_Neighbor_allgather(&rank, 1, MPI_INT, from, 1, MPI_INT, comm);
     if (rank == 0) HOLDS(from, 5, 2);

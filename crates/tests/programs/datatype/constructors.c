@@ -3,7 +3,10 @@
 #include "check.h"
 
 /* Lists of numbers, which may be empty. */
-typedef struct { int length; MPI_Count at[16]; } List;
+typedef struct {
+    int length;
+    MPI_Count at[16];
+} List;
 #define LIST(...) ((List){LENGTH(((MPI_Count[]){0, __VA_ARGS__})) - 1, {__VA_ARGS__}})
 
 static MPI_Datatype type;
@@ -12,7 +15,8 @@ static bool large;
 /* An array argument in the width that the form being tested takes. */
 #define LENGTHS(...) (large ? (void *)COUNTS(__VA_ARGS__) : (void *)INTS(__VA_ARGS__))
 #define BYTES(...) (large ? (void *)COUNTS(__VA_ARGS__) : (void *)AINTS(__VA_ARGS__))
-#define BUILD(name, ...) (CONTEXT("(%s, large %d)", #name, large), EITHER(large, MPI_Type_##name, __VA_ARGS__, &type))
+#define BUILD(name, ...) \
+    (CONTEXT("(%s, large %d)", #name, large), EITHER(large, MPI_Type_##name, __VA_ARGS__, &type))
 
 /* The type, built of ints, picks those at these indices. Bounds are in ints too. */
 static void picks(List indices, int lower, int extent) {
@@ -24,21 +28,28 @@ static void picks(List indices, int lower, int extent) {
         if (got[i] < first) first = got[i];
         if (got[i] > last) last = got[i];
     }
-#define BOUNDS(Number, query, from, length) \
-    { Number bounds[2]; query(type, bounds, bounds + 1); HOLDS(bounds, 4 * (from), 4 * (length)); }
-    BOUNDS(MPI_Aint, MPI_Type_get_extent, lower, extent)
-    BOUNDS(MPI_Count, MPI_Type_get_extent_c, lower, extent)
-    BOUNDS(MPI_Count, MPI_Type_get_extent_x, lower, extent)
-    BOUNDS(MPI_Aint, MPI_Type_get_true_extent, first, last + 1 - first)
-    BOUNDS(MPI_Count, MPI_Type_get_true_extent_c, first, last + 1 - first)
-    BOUNDS(MPI_Count, MPI_Type_get_true_extent_x, first, last + 1 - first)
+#define BOUNDS(Number, query, from, length)      \
+    {                                            \
+        Number bounds[2];                        \
+        query(type, bounds, bounds + 1);         \
+        HOLDS(bounds, 4 * (from), 4 * (length)); \
+    }
+    BOUNDS(MPI_Aint, MPI_Type_get_extent, lower, extent);
+    BOUNDS(MPI_Count, MPI_Type_get_extent_c, lower, extent);
+    BOUNDS(MPI_Count, MPI_Type_get_extent_x, lower, extent);
+    BOUNDS(MPI_Aint, MPI_Type_get_true_extent, first, last + 1 - first);
+    BOUNDS(MPI_Count, MPI_Type_get_true_extent_c, first, last + 1 - first);
+    BOUNDS(MPI_Count, MPI_Type_get_true_extent_x, first, last + 1 - first);
     EQUAL(GET(int, MPI_Type_size, type), 4 * indices.length);
     EQUAL(GET(MPI_Count, MPI_Type_size_c, type), 4 * indices.length);
     EQUAL(GET(MPI_Count, MPI_Type_size_x, type), 4 * indices.length);
 }
 
-#define IS_LIST(array, found, list) \
-    { EQUAL(found, (list).length); FOR(i, found) EQUAL((array)[i], (list).at[i]); }
+#define IS_LIST(array, found, list)                    \
+    {                                                  \
+        EQUAL(found, (list).length);                   \
+        FOR(i, found) EQUAL((array)[i], (list).at[i]); \
+    }
 
 /* What the type records when built by the plain form, then by the large-count form. Frees it. */
 static void records(int combiner, List integers, List addresses, List large_integers, List large_counts) {
@@ -49,12 +60,15 @@ static void records(int combiner, List integers, List addresses, List large_inte
     if (large) {
         EQUAL(GET(int, MPI_Type_get_envelope_c, type, n, n + 1, n + 2, n + 3), combiner);
         MPI_Type_get_contents_c(type, n[0], n[1], n[2], types = n[3], ints, aints, counts, inner);
-        IS_LIST(ints, n[0], large_integers) IS_LIST(aints, n[1], LIST()) IS_LIST(counts, n[2], large_counts)
+        IS_LIST(ints, n[0], large_integers);
+        IS_LIST(aints, n[1], LIST());
+        IS_LIST(counts, n[2], large_counts);
     } else {
         int m[2];
         EQUAL(GET(int, MPI_Type_get_envelope, type, m, m + 1, &types), combiner);
         MPI_Type_get_contents(type, m[0], m[1], types, ints, aints, inner);
-        IS_LIST(ints, m[0], integers) IS_LIST(aints, m[1], addresses)
+        IS_LIST(ints, m[0], integers);
+        IS_LIST(aints, m[1], addresses);
     }
     EQUAL(types, combiner == MPI_COMBINER_STRUCT ? 2 : 1);
     FOR(i, types) EQUAL(inner[i], MPI_INT);
@@ -106,8 +120,13 @@ static void constructors(void) {
         records(MPI_COMBINER_SUBARRAY, LIST(2, 4, 5, 2, 2, 1, 3, order), LIST(), LIST(2, order),
                 LIST(4, 5, 2, 2, 1, 3));
 
-        enum { BLOCK = MPI_DISTRIBUTE_BLOCK, CYCLIC = MPI_DISTRIBUTE_CYCLIC, DEFAULT = MPI_DISTRIBUTE_DFLT_DARG };
-        BUILD(create_darray, 4, 2, 2, LENGTHS(3, 5), INTS(BLOCK, CYCLIC), INTS(DEFAULT, 2), INTS(2, 2), order, MPI_INT);
+        enum {
+            BLOCK = MPI_DISTRIBUTE_BLOCK,
+            CYCLIC = MPI_DISTRIBUTE_CYCLIC,
+            DEFAULT = MPI_DISTRIBUTE_DFLT_DARG
+        };
+        BUILD(create_darray, 4, 2, 2, LENGTHS(3, 5), INTS(BLOCK, CYCLIC), INTS(DEFAULT, 2), INTS(2, 2), order,
+              MPI_INT);
         picks(fortran ? LIST(2, 5, 14) : LIST(10, 11, 14), 0, 15);
         records(MPI_COMBINER_DARRAY, LIST(4, 2, 2, 3, 5, BLOCK, CYCLIC, DEFAULT, 2, 2, 2, order), LIST(),
                 LIST(4, 2, 2, BLOCK, CYCLIC, DEFAULT, 2, 2, 2, order), LIST(3, 5));

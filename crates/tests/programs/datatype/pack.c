@@ -2,40 +2,46 @@
  * Ranks: 1 2 */
 #include "check.h"
 
-typedef struct { char letter; double weight; short pair[2]; } Record;
+typedef struct {
+    char letter;
+    double weight;
+    short pair[2];
+} Record;
 static const Record RECORDS[2] = {{'a', 1.0, {1, 2}}, {'b', -2.0, {3, -4}}};
 
 static MPI_Datatype record_type(MPI_Aint base) {
-    MPI_Aint offsets[] = {base, MPI_Aint_add(base, offsetof(Record, weight)), MPI_Aint_add(base, offsetof(Record, pair))};
+    MPI_Aint offsets[] = {base, MPI_Aint_add(base, offsetof(Record, weight)),
+                          MPI_Aint_add(base, offsetof(Record, pair))};
     return committed(GET(MPI_Datatype, MPI_Type_create_struct, 3, INTS(1, 1, 2), offsets,
                          TYPES(MPI_CHAR, MPI_DOUBLE, MPI_SHORT)));
 }
 
 static void check_records(Record *got) {
-    FOR(i, 2) CHECK(got[i].letter == RECORDS[i].letter && got[i].weight == RECORDS[i].weight &&
-                    !memcmp(got[i].pair, RECORDS[i].pair, sizeof got[i].pair));
+    FOR(i, 2)
+        CHECK(got[i].letter == RECORDS[i].letter && got[i].weight == RECORDS[i].weight &&
+              !memcmp(got[i].pair, RECORDS[i].pair, sizeof got[i].pair));
     memset(got, 0, sizeof RECORDS);
 }
 
-#define ROUND_TRIP(Number, suffix)                                                                          \
-    do {                                                                                                    \
-        Number end = 0, at = 0;                                                                             \
-        FOR(i, 2) MPI_Pack##suffix(&RECORDS[i], 1, type, packed, sizeof packed, &end, WORLD);               \
-        CHECK(end >= 26 && end <= GET(Number, MPI_Pack_size##suffix, 2, type, WORLD));                      \
-        MPI_Unpack##suffix(packed, end, &at, got, 2, type, WORLD), CHECK(at == end), check_records(got);    \
-        MPI_Sendrecv(packed, end, MPI_PACKED, next_rank(), 0, got, 2, type, previous_rank(), 0, WORLD,      \
-                     MPI_STATUS_IGNORE);                                                                    \
-        check_records(got);                                                                                 \
+#define ROUND_TRIP(Number, suffix)                                                                       \
+    do {                                                                                                 \
+        Number end = 0, at = 0;                                                                          \
+        FOR(i, 2) MPI_Pack##suffix(&RECORDS[i], 1, type, packed, sizeof packed, &end, WORLD);            \
+        CHECK(end >= 26 && end <= GET(Number, MPI_Pack_size##suffix, 2, type, WORLD));                   \
+        MPI_Unpack##suffix(packed, end, &at, got, 2, type, WORLD), CHECK(at == end), check_records(got); \
+        MPI_Sendrecv(packed, end, MPI_PACKED, next_rank(), 0, got, 2, type, previous_rank(), 0, WORLD,   \
+                     MPI_STATUS_IGNORE);                                                                 \
+        check_records(got);                                                                              \
     } while (0)
 
-#define EXTERNAL_ROUND_TRIP(Number, suffix)                                                      \
-    do {                                                                                         \
-        Number end = 0, at = 0;                                                                  \
-        MPI_Pack_external##suffix("external32", RECORDS, 2, type, packed, sizeof packed, &end);  \
+#define EXTERNAL_ROUND_TRIP(Number, suffix)                                                           \
+    do {                                                                                              \
+        Number end = 0, at = 0;                                                                       \
+        MPI_Pack_external##suffix("external32", RECORDS, 2, type, packed, sizeof packed, &end);       \
         CHECK(end == 26 && GET(Number, MPI_Pack_external_size##suffix, "external32", 2, type) == 26); \
-        HOLDS(packed, 'a', 0x3f, 0xf0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 2, 'b', 0xc0);                 \
-        MPI_Unpack_external##suffix("external32", packed, end, &at, got, 2, type);               \
-        CHECK(at == end), check_records(got);                                                    \
+        HOLDS(packed, 'a', 0x3f, 0xf0, 0, 0, 0, 0, 0, 0, 0, 1, 0, 2, 'b', 0xc0);                      \
+        MPI_Unpack_external##suffix("external32", packed, end, &at, got, 2, type);                    \
+        CHECK(at == end), check_records(got);                                                         \
     } while (0)
 
 static void packing(void) {
@@ -59,8 +65,8 @@ static void packing(void) {
     MPI_Aint address = GET(MPI_Aint, MPI_Get_address, got);
     EQUAL(MPI_Aint_diff(GET(MPI_Aint, MPI_Get_address, got + 1), address), sizeof(Record));
     MPI_Datatype absolute = record_type(address);
-    MPI_Status status =
-        GET(MPI_Status, MPI_Sendrecv, RECORDS, 2, type, next_rank(), 0, MPI_BOTTOM, 2, absolute, previous_rank(), 0, WORLD);
+    MPI_Status status = GET(MPI_Status, MPI_Sendrecv, RECORDS, 2, type, next_rank(), 0, MPI_BOTTOM, 2,
+                            absolute, previous_rank(), 0, WORLD);
     check_records(got);
     EQUAL(GET(int, MPI_Get_elements, &status, absolute), 8);
     MPI_Type_free(&type), MPI_Type_free(&absolute);

@@ -2,6 +2,7 @@
  * Ranks: 1 */
 #include "check.h"
 
+// clang-format off
 #define SIZED(name, bytes) {MPI_##name, "MPI_" #name, bytes}
 static const struct { MPI_Datatype type; const char *name; int bytes; } PREDEFINED[] = {
     SIZED(CHAR, 1), SIZED(SIGNED_CHAR, 1), SIZED(UNSIGNED_CHAR, 1), SIZED(BYTE, 1), SIZED(PACKED, 1),
@@ -23,6 +24,7 @@ static const struct { MPI_Datatype type; const char *name; int bytes; } PREDEFIN
     SIZED(REAL2, 2), SIZED(REAL4, 4), SIZED(REAL8, 8), SIZED(REAL16, 16),
     SIZED(COMPLEX4, 4), SIZED(COMPLEX8, 8), SIZED(COMPLEX16, 16), SIZED(COMPLEX32, 32),
 };
+// clang-format on
 
 static const char *name_of(MPI_Datatype type) {
     static char name[MPI_MAX_OBJECT_NAME];
@@ -31,7 +33,9 @@ static const char *name_of(MPI_Datatype type) {
     return name;
 }
 
-static int combiner_of(MPI_Datatype type) { return GET(int, MPI_Type_get_envelope, type, INTS(0), INTS(0), INTS(0)); }
+static int combiner_of(MPI_Datatype type) {
+    return GET(int, MPI_Type_get_envelope, type, INTS(0), INTS(0), INTS(0));
+}
 static int bytes_of(MPI_Datatype type) { return GET(int, MPI_Type_size, type); }
 
 static void fortran_kinds(void) {
@@ -55,7 +59,10 @@ static void value_index(void) {
     EQUAL(GET(MPI_Datatype, MPI_Type_get_value_index, MPI_INT, MPI_FLOAT), MPI_DATATYPE_NULL);
     MPI_Datatype pair = GET(MPI_Datatype, MPI_Type_get_value_index, MPI_FLOAT, MPI_INT64_T);
     EQUAL(combiner_of(pair), MPI_COMBINER_VALUE_INDEX);
-    struct { float value; int64_t index; } high = {2, 1LL << 40}, best = {1, 0};
+    struct {
+        float value;
+        int64_t index;
+    } high = {2, 1LL << 40}, best = {1, 0};
     MPI_Reduce_local(&high, &best, 1, pair, MPI_MAXLOC);
     EQUAL(best.index, 1LL << 40);
 }

@@ -17,7 +17,9 @@ static void on_comm(MPI_Comm *comm, int *code, ...) {
     EQUAL(sum_over(*comm, 2), 2); /* a handler may call MPI */
 }
 
-static void on_session(MPI_Session *session, int *code, ...) { calls++, last_code = *code, last_object = *session; }
+static void on_session(MPI_Session *session, int *code, ...) {
+    calls++, last_code = *code, last_object = *session;
+}
 
 static void was_raised(int class, void *object) {
     EQUAL(calls, 1);

@@ -9,27 +9,33 @@ static void combine(void *from, void *to, int *length, MPI_Datatype *type) {}
 static void ignore(MPI_Comm *comm, int *code, ...) {}
 
 /* `make` sets `handle`, `use` reads it and `release` frees it. `foreign` is a live handle of another kind. */
-#define GUARDED(Handle, class, make, use, release, foreign)                                                  \
-    do {                                                                                                     \
-        Handle handle;                                                                                       \
-        CONTEXT("(" #Handle ")");                                                                            \
-        make;                                                                                                \
-        Handle stale = handle;                                                                               \
-        FOR(i, REUSES) {                                                                                     \
-            release, make;                                                                                   \
-            CHECK(handle != stale);                                                                          \
-        }                                                                                                    \
-        Handle live = handle;                                                                                \
-        void *bad[] = {stale, foreign, NULL, (void *)0x3ff, (void *)0xdeadbeef, (void *)-1, &handle,         \
-                       (void *)((uintptr_t)live ^ (uintptr_t)1 << (8 * sizeof live - 2)),                    \
-                       class == MPI_ERR_TYPE ? (void *)WORLD : (void *)MPI_INT};                             \
-        FOR(i, LENGTH(bad)) {                                                                                \
-            CONTEXT("(" #Handle ", bad handle %d)", i);                                                      \
-            handle = bad[i];                                                                                 \
-            FAILS(class, use);                                                                               \
-            FAILS(class, release);                                                                           \
-        }                                                                                                    \
-        handle = live, use, release;                                                                         \
+#define GUARDED(Handle, class, make, use, release, foreign)                               \
+    do {                                                                                  \
+        Handle handle;                                                                    \
+        CONTEXT("(" #Handle ")");                                                         \
+        make;                                                                             \
+        Handle stale = handle;                                                            \
+        FOR(i, REUSES) {                                                                  \
+            release, make;                                                                \
+            CHECK(handle != stale);                                                       \
+        }                                                                                 \
+        Handle live = handle;                                                             \
+        void *bad[] = {stale,                                                             \
+                       foreign,                                                           \
+                       NULL,                                                              \
+                       (void *)0x3ff,                                                     \
+                       (void *)0xdeadbeef,                                                \
+                       (void *)-1,                                                        \
+                       &handle,                                                           \
+                       (void *)((uintptr_t)live ^ (uintptr_t)1 << (8 * sizeof live - 2)), \
+                       class == MPI_ERR_TYPE ? (void *)WORLD : (void *)MPI_INT};          \
+        FOR(i, LENGTH(bad)) {                                                             \
+            CONTEXT("(" #Handle ", bad handle %d)", i);                                   \
+            handle = bad[i];                                                              \
+            FAILS(class, use);                                                            \
+            FAILS(class, release);                                                        \
+        }                                                                                 \
+        handle = live, use, release;                                                      \
     } while (0)
 
 int main(void) {
@@ -37,13 +43,14 @@ int main(void) {
     start();
     MPI_Info info = info_with("k", "v");
     MPI_Comm comm = GET(MPI_Comm, MPI_Comm_dup, WORLD);
-    GUARDED(MPI_Comm, MPI_ERR_COMM, MPI_Comm_dup(SELF, &handle), MPI_Barrier(handle), MPI_Comm_free(&handle), info);
+    GUARDED(MPI_Comm, MPI_ERR_COMM, MPI_Comm_dup(SELF, &handle), MPI_Barrier(handle), MPI_Comm_free(&handle),
+            info);
     GUARDED(MPI_Datatype, MPI_ERR_TYPE, MPI_Type_dup(MPI_INT, &handle), MPI_Bcast(&out, 1, handle, 0, WORLD),
             MPI_Type_free(&handle), comm);
     GUARDED(MPI_Group, MPI_ERR_GROUP, MPI_Comm_group(WORLD, &handle), MPI_Group_size(handle, &out),
             MPI_Group_free(&handle), comm);
-    GUARDED(MPI_Info, MPI_ERR_INFO, MPI_Info_create(&handle), MPI_Info_get_nkeys(handle, &out), MPI_Info_free(&handle),
-            comm);
+    GUARDED(MPI_Info, MPI_ERR_INFO, MPI_Info_create(&handle), MPI_Info_get_nkeys(handle, &out),
+            MPI_Info_free(&handle), comm);
     GUARDED(MPI_Op, MPI_ERR_OP, MPI_Op_create(combine, true, &handle), MPI_Op_commutative(handle, &out),
             MPI_Op_free(&handle), comm);
     GUARDED(MPI_Request, MPI_ERR_REQUEST, MPI_Recv_init(&out, 1, MPI_INT, 0, 0, WORLD, &handle),

@@ -61,13 +61,13 @@ static void fortran(void) {
 }
 
 /* A predefined handle's integer is its own value; those of other handles lie outside that range. */
-#define CONVERTS(Kind, predefined, made)                                             \
-    do {                                                                             \
-        __typeof__(predefined) handle = made;                                        \
-        int number = MPI_##Kind##_toint(handle);                                     \
+#define CONVERTS(Kind, predefined, made)                                                \
+    do {                                                                                \
+        __typeof__(predefined) handle = made;                                           \
+        int number = MPI_##Kind##_toint(handle);                                        \
         CHECK((number < 0 || number > 4095) && MPI_##Kind##_fromint(number) == handle); \
-        EQUAL(MPI_##Kind##_toint(predefined), predefined);                           \
-        EQUAL(MPI_##Kind##_fromint((intptr_t)predefined), predefined);               \
+        EQUAL(MPI_##Kind##_toint(predefined), predefined);                              \
+        EQUAL(MPI_##Kind##_fromint((intptr_t)predefined), predefined);                  \
     } while (0)
 
 static void combine(void *from, void *to, int *length, MPI_Datatype *type) {}

@@ -9,7 +9,8 @@ static MPI_Comm comms[THREADS];
 static atomic_int claims[THREADS * ROUNDS];
 
 static void exchange(int thread, int round) {
-    int count = round % 16 ? round % 9 : LONG, *out = sequence(count, round + rank), *in = sequence(count, -1);
+    int count = round % 16 ? round % 9 : LONG, *out = sequence(count, round + rank),
+        *in = sequence(count, -1);
     MPI_Datatype whole = committed(GET(MPI_Datatype, MPI_Type_contiguous, count, MPI_INT));
     MPI_Sendrecv(out, 1, whole, next_rank(), thread, in, count, MPI_INT, previous_rank(), thread, WORLD,
                  MPI_STATUS_IGNORE);
@@ -57,7 +58,8 @@ int main(void) {
 
     /* Two threads stay blocked throughout, until the main thread alone wakes them. */
     pthread_t workers[THREADS], receiver, waiter;
-    MPI_Request pending = GET(MPI_Request, MPI_Grequest_start, query, release, cancel, NULL), awaited = pending;
+    MPI_Request pending = GET(MPI_Request, MPI_Grequest_start, query, release, cancel, NULL),
+                awaited = pending;
     pthread_create(&receiver, NULL, sleep_through, NULL), pthread_create(&waiter, NULL, wait_for, &awaited);
 
     FOR(t, THREADS) MPI_Comm_dup(WORLD, &comms[t]);

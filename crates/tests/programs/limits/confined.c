@@ -30,7 +30,8 @@ int main(void) {
     FOR(sleeper, 2) { /* a peer that is busy elsewhere is when a direct copy would pay */
         MPI_Request request = GET(MPI_Request, MPI_Isend, out, LONG, MPI_INT, next_rank(), 0, WORLD);
         if (rank % 2 == sleeper) usleep(30000);
-        MPI_Recv(memset(in, 0, LONG * sizeof *in), LONG, MPI_INT, previous_rank(), 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(memset(in, 0, LONG * sizeof *in), LONG, MPI_INT, previous_rank(), 0, WORLD,
+                 MPI_STATUS_IGNORE);
         await(&request);
         IS_SEQUENCE(in, LONG, previous_rank());
     }

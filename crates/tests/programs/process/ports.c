@@ -24,7 +24,8 @@ static void client_and_server(void) {
     }
     if (rank == 0) MPI_Unpublish_name(service, MPI_INFO_NULL, port), MPI_Close_port(port);
     MPI_Barrier(WORLD);
-    if (rank % 2) FAILS_ON(side, MPI_ERR_PORT, MPI_Comm_connect(port, MPI_INFO_NULL, 0, side, &(MPI_Comm){0}));
+    if (rank % 2)
+        FAILS_ON(side, MPI_ERR_PORT, MPI_Comm_connect(port, MPI_INFO_NULL, 0, side, &(MPI_Comm){0}));
     FAILS(MPI_ERR_NAME, MPI_Lookup_name(service, MPI_INFO_NULL, port));
     if (rank == 0) FAILS(MPI_ERR_SERVICE, MPI_Unpublish_name(service, MPI_INFO_NULL, port));
     MPI_Comm_free(&side);

@@ -13,7 +13,8 @@ static MPI_Session open_session(void) {
 
 static MPI_Comm comm_of(MPI_Session session, const char *pset) {
     MPI_Group group = GET(MPI_Group, MPI_Group_from_session_pset, session, pset);
-    MPI_Comm comm = GET(MPI_Comm, MPI_Comm_create_from_group, group, "same tag", MPI_INFO_NULL, MPI_ERRORS_ABORT);
+    MPI_Comm comm =
+        GET(MPI_Comm, MPI_Comm_create_from_group, group, "same tag", MPI_INFO_NULL, MPI_ERRORS_ABORT);
     EQUAL(GET(MPI_Errhandler, MPI_Comm_get_errhandler, comm), MPI_ERRORS_ABORT);
     MPI_Group_free(&group);
     return comm;

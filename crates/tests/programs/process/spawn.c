@@ -42,19 +42,20 @@ static void parent(void) {
     MPI_Comm inter;
     int codes[] = {-1, -1, -1}, root = size - 1;
     MPI_Info where = info_with("wdir", "/");
-    MPI_Comm_spawn(rank == root ? program : NULL, (char *[]){"single", "two words; $HOME", NULL}, 2, where, root, WORLD,
-                   &inter, codes);
+    MPI_Comm_spawn(rank == root ? program : NULL, (char *[]){"single", "two words; $HOME", NULL}, 2, where,
+                   root, WORLD, &inter, codes);
     HOLDS(codes, MPI_SUCCESS, MPI_SUCCESS, -1);
     meet(inter, false, 2);
 
     char **arguments[] = {(char *[]){"first", NULL}, (char *[]){"second", NULL}};
-    MPI_Comm_spawn_multiple(2, (char *[]){program, program}, arguments, INTS(1, 2), (MPI_Info[]){where, MPI_INFO_NULL},
-                            0, WORLD, &inter, codes);
+    MPI_Comm_spawn_multiple(2, (char *[]){program, program}, arguments, INTS(1, 2),
+                            (MPI_Info[]){where, MPI_INFO_NULL}, 0, WORLD, &inter, codes);
     HOLDS(codes, MPI_SUCCESS, MPI_SUCCESS, MPI_SUCCESS);
     meet(inter, false, 3);
     MPI_Info_free(&where);
 
-    FAILS(MPI_ERR_SPAWN, MPI_Comm_spawn("/no/such/program", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &inter, codes));
+    FAILS(MPI_ERR_SPAWN,
+          MPI_Comm_spawn("/no/such/program", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &inter, codes));
     EQUAL(sum_over(WORLD, 1), size);
 }
 

@@ -8,16 +8,21 @@ static int owner, large;
 static MPI_Session session;
 static MPI_Comm comm;
 
-#define BY_OWNER(process, of_comm, of_session) (owner == PROCESS ? process : owner == COMM ? of_comm : of_session)
+#define BY_OWNER(process, of_comm, of_session) \
+    (owner == PROCESS ? process : owner == COMM ? of_comm : of_session)
 
 static void attach(void *buffer, int bytes) {
-    BY_OWNER(EITHER(large, MPI_Buffer_attach, buffer, bytes), EITHER(large, MPI_Comm_attach_buffer, comm, buffer, bytes),
+    BY_OWNER(EITHER(large, MPI_Buffer_attach, buffer, bytes),
+             EITHER(large, MPI_Comm_attach_buffer, comm, buffer, bytes),
              EITHER(large, MPI_Session_attach_buffer, session, buffer, bytes));
 }
 
 static void detach(void *attached) {
     void *buffer;
-    union { int small; MPI_Count large; } bytes;
+    union {
+        int small;
+        MPI_Count large;
+    } bytes;
     BY_OWNER(EITHER(large, MPI_Buffer_detach, &buffer, (void *)&bytes),
              EITHER(large, MPI_Comm_detach_buffer, comm, &buffer, (void *)&bytes),
              EITHER(large, MPI_Session_detach_buffer, session, &buffer, (void *)&bytes));

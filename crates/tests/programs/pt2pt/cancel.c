@@ -41,6 +41,7 @@ static void sends(int count, bool synchronous) {
 int main(void) {
     start();
     receives();
-    FOR(synchronous, 2) for (int count = 0; count < 3000000; count = 12 * count + 1) sends(count, synchronous);
+    FOR(synchronous, 2)
+        for (int count = 0; count < 3000000; count = 12 * count + 1) sends(count, synchronous);
     return MPI_Finalize();
 }

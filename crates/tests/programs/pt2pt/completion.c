@@ -6,7 +6,9 @@ static int got[3], flag, which, done, indices[3];
 static MPI_Request requests[3];
 static MPI_Status status, statuses[3];
 
-static void post(void) { FOR(i, 3) MPI_Irecv(&got[i], 1, MPI_INT, 0, i, WORLD, &requests[i]); }
+static void post(void) {
+    FOR(i, 3) MPI_Irecv(&got[i], 1, MPI_INT, 0, i, WORLD, &requests[i]);
+}
 static void satisfy(int i) { MPI_Ssend(INTS(10 + i), 1, MPI_INT, 0, i, WORLD); }
 
 static void is_empty(MPI_Status status) {
@@ -24,14 +26,16 @@ static void nothing_complete(void) {
 
 static void looking_leaves_requests_alone(void) {
     satisfy(1);
-    do MPI_Request_get_status(requests[1], &flag, &status); while (!flag);
+    do MPI_Request_get_status(requests[1], &flag, &status);
+    while (!flag);
     EQUAL(status.MPI_TAG, 1);
     MPI_Request_get_status_any(3, requests, &which, &flag, &status), CHECK(flag && which == 1);
     MPI_Request_get_status_some(3, requests, &done, indices, statuses), CHECK(done == 1 && indices[0] == 1);
     MPI_Request_get_status_all(3, requests, &flag, statuses), CHECK(!flag);
     MPI_Testall(3, requests, &flag, statuses), CHECK(!flag && requests[1] != MPI_REQUEST_NULL);
     satisfy(0), satisfy(2);
-    do MPI_Request_get_status_all(3, requests, &flag, statuses); while (!flag);
+    do MPI_Request_get_status_all(3, requests, &flag, statuses);
+    while (!flag);
     FOR(i, 3) CHECK(statuses[i].MPI_TAG == i && requests[i] != MPI_REQUEST_NULL);
     MPI_Testall(3, requests, &flag, statuses);
     FOR(i, 3) CHECK(flag && statuses[i].MPI_TAG == i && requests[i] == MPI_REQUEST_NULL && got[i] == 10 + i);
@@ -44,12 +48,14 @@ static void one_at_a_time(void) {
     MPI_Waitsome(3, requests, &done, indices, statuses);
     CHECK(done == 1 && indices[0] == 1 && statuses[0].MPI_TAG == 1);
     satisfy(0);
-    do MPI_Testany(3, requests, &which, &flag, &status); while (!flag);
+    do MPI_Testany(3, requests, &which, &flag, &status);
+    while (!flag);
     CHECK(which == 0 && status.MPI_TAG == 0);
     post();
     FOR(i, 3) {
         satisfy(i);
-        do MPI_Testsome(3, requests, &done, indices, MPI_STATUSES_IGNORE); while (!done);
+        do MPI_Testsome(3, requests, &done, indices, MPI_STATUSES_IGNORE);
+        while (!done);
         CHECK(done == 1 && indices[0] == i && requests[i] == MPI_REQUEST_NULL);
     }
 }
@@ -83,7 +89,9 @@ static void accessors(void) {
     EQUAL(GET(MPI_Count, MPI_Get_elements_x, &status, MPI_DOUBLE), 6);
 }
 
-typedef struct { int queries, frees, cancels, result; } Work;
+typedef struct {
+    int queries, frees, cancels, result;
+} Work;
 
 static int query(void *work, MPI_Status *status) {
     ((Work *)work)->queries++;

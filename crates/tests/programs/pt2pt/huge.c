@@ -12,8 +12,8 @@ static char *repeating_memory(void) {
     char *base = mmap(NULL, (size_t)WINDOW * WINDOWS, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     FOR(i, WINDOWS) { /* the last window, which lies past 2 GiB, is memory of its own */
         off_t offset = i == WINDOWS - 1 ? WINDOW : 0;
-        CHECK(mmap(base + (size_t)i * WINDOW, WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, offset) !=
-              MAP_FAILED);
+        CHECK(mmap(base + (size_t)i * WINDOW, WINDOW, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file,
+                   offset) != MAP_FAILED);
     }
     return base;
 }

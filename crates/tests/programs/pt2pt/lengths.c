@@ -21,7 +21,8 @@ static void truncated(int count) {
     await(&requests[0]);
     FOR(i, count - room) EQUAL(in[room + i], 0);
 
-    MPI_Sendrecv(out, count, MPI_INT, next_rank(), 1, in, count, MPI_INT, previous_rank(), 1, WORLD, statuses);
+    MPI_Sendrecv(out, count, MPI_INT, next_rank(), 1, in, count, MPI_INT, previous_rank(), 1, WORLD,
+                 statuses);
     IS_SEQUENCE(in, count, 0);
 }
 
@@ -30,14 +31,14 @@ static void partial(int triples) {
     int count = 3 * triples + 1, *out = sequence(count, 1), *in = calloc(4 * triples + 4, sizeof *in);
     MPI_Datatype dense = GET(MPI_Datatype, MPI_Type_contiguous, 3, MPI_INT);
     MPI_Datatype triple = committed(GET(MPI_Datatype, MPI_Type_create_resized, dense, 0, 16));
-    MPI_Status status = GET(MPI_Status, MPI_Sendrecv, out, count, MPI_INT, next_rank(), 0, in, triples + 1, triple,
-                            previous_rank(), 0, WORLD);
+    MPI_Status status = GET(MPI_Status, MPI_Sendrecv, out, count, MPI_INT, next_rank(), 0, in, triples + 1,
+                            triple, previous_rank(), 0, WORLD);
     EQUAL(GET(int, MPI_Get_count, &status, triple), MPI_UNDEFINED);
     EQUAL(GET(int, MPI_Get_elements, &status, triple), count);
     FOR(i, 4 * triples + 4) EQUAL(in[i], i % 4 == 3 || i > 4 * triples ? 0 : i - i / 4 + 1);
 
-    MPI_Sendrecv(out, 4 * count - 2, MPI_BYTE, next_rank(), 0, in, triples + 1, triple, previous_rank(), 0, WORLD,
-                 &status);
+    MPI_Sendrecv(out, 4 * count - 2, MPI_BYTE, next_rank(), 0, in, triples + 1, triple, previous_rank(), 0,
+                 WORLD, &status);
     EQUAL(GET(int, MPI_Get_count, &status, triple), MPI_UNDEFINED);
     EQUAL(GET(int, MPI_Get_count, &status, MPI_BYTE), 4 * count - 2);
     MPI_Type_free(&dense), MPI_Type_free(&triple);

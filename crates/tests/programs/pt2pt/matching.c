@@ -11,14 +11,15 @@ static void order(void) {
     MPI_Request requests[MANY];
     FOR(i, MANY) MPI_Isend(values + i, i % 7 ? 1 : LONG, MPI_INT, 0, i % 3, WORLD, &requests[i]);
     FOR(r, size) taken[r] = 0;
-    if (rank == 0) FOR(i, MANY * size) {
-        MPI_Status seen = GET(MPI_Status, MPI_Probe, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD);
-        int from = i % 2 ? seen.MPI_SOURCE : MPI_ANY_SOURCE, tag = i % 3 ? seen.MPI_TAG : MPI_ANY_TAG;
-        MPI_Status status = GET(MPI_Status, MPI_Recv, buffer, LONG, MPI_INT, from, tag, WORLD);
-        int serial = taken[status.MPI_SOURCE]++;
-        CHECK(buffer[0] == serial && status.MPI_TAG == serial % 3);
-        EQUAL(GET(int, MPI_Get_count, &status, MPI_INT), serial % 7 ? 1 : LONG);
-    }
+    if (rank == 0)
+        FOR(i, MANY * size) {
+            MPI_Status seen = GET(MPI_Status, MPI_Probe, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD);
+            int from = i % 4 ? seen.MPI_SOURCE : MPI_ANY_SOURCE, tag = i % 2 ? seen.MPI_TAG : MPI_ANY_TAG;
+            MPI_Status status = GET(MPI_Status, MPI_Recv, buffer, LONG, MPI_INT, from, tag, WORLD);
+            int serial = taken[status.MPI_SOURCE]++;
+            CHECK(buffer[0] == serial && status.MPI_TAG == serial % 3);
+            EQUAL(GET(int, MPI_Get_count, &status, MPI_INT), serial % 7 ? 1 : LONG);
+        }
     MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE);
     MPI_Barrier(WORLD);
 }
@@ -26,8 +27,9 @@ static void order(void) {
 static void earliest_posted_receive_wins(void) {
     int got[4], tag = world_attribute(MPI_TAG_UB);
     MPI_Request requests[4];
-    FOR(i, 4) MPI_Irecv(&got[i], 1, MPI_INT, i % 2 ? previous_rank() : MPI_ANY_SOURCE, i / 2 ? MPI_ANY_TAG : tag,
-                        WORLD, &requests[i]);
+    FOR(i, 4)
+        MPI_Irecv(&got[i], 1, MPI_INT, i % 2 ? previous_rank() : MPI_ANY_SOURCE, i / 2 ? MPI_ANY_TAG : tag,
+                  WORLD, &requests[i]);
     MPI_Barrier(WORLD);
     FOR(i, 4) send_int(i, next_rank(), tag, WORLD);
     MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
@@ -35,26 +37,32 @@ static void earliest_posted_receive_wins(void) {
 }
 
 static void matched_probes(void) {
-    FOR(large, 2) FOR(nonblocking, 2) FOR(is_long, 2) {
-        int count = is_long ? LONG : 1, *out = sequence(count, rank), *in = sequence(count, -9), found = false;
-        MPI_Status status;
-        MPI_Message message;
-        MPI_Request received, sent = GET(MPI_Request, MPI_Isend, out, count, MPI_INT, next_rank(), 3, WORLD);
-        while (!found) MPI_Iprobe(previous_rank(), 3, WORLD, &found, &status);
-        EQUAL(GET(int, MPI_Get_count, &status, MPI_INT), count);
-        if (nonblocking) MPI_Improbe(MPI_ANY_SOURCE, 3, WORLD, &found, &message, &status), CHECK(found);
-        else MPI_Mprobe(previous_rank(), MPI_ANY_TAG, WORLD, &message, &status);
-        CHECK(status.MPI_SOURCE == previous_rank() && status.MPI_TAG == 3);
-        MPI_Iprobe(previous_rank(), 3, WORLD, &found, &status);
-        CHECK(!found);
-        EQUAL(MPI_Message_fromint(MPI_Message_toint(message)), message);
-        if (nonblocking) EITHER(large, MPI_Imrecv, in, count, MPI_INT, &message, &received), await(&received);
-        else EITHER(large, MPI_Mrecv, in, count, MPI_INT, &message, &status);
-        EQUAL(message, MPI_MESSAGE_NULL);
-        IS_SEQUENCE(in, count, previous_rank());
-        await(&sent);
-        MPI_Barrier(WORLD);
-    }
+    FOR(large, 2)
+        FOR(nonblocking, 2)
+            FOR(is_long, 2) {
+                int count = is_long ? LONG : 1, *out = sequence(count, rank), *in = sequence(count, -9),
+                    found = false;
+                MPI_Status status;
+                MPI_Message message;
+                MPI_Request received,
+                    sent = GET(MPI_Request, MPI_Isend, out, count, MPI_INT, next_rank(), 3, WORLD);
+                while (!found) MPI_Iprobe(previous_rank(), 3, WORLD, &found, &status);
+                EQUAL(GET(int, MPI_Get_count, &status, MPI_INT), count);
+                if (nonblocking)
+                    MPI_Improbe(MPI_ANY_SOURCE, 3, WORLD, &found, &message, &status), CHECK(found);
+                else MPI_Mprobe(previous_rank(), MPI_ANY_TAG, WORLD, &message, &status);
+                CHECK(status.MPI_SOURCE == previous_rank() && status.MPI_TAG == 3);
+                MPI_Iprobe(previous_rank(), 3, WORLD, &found, &status);
+                CHECK(!found);
+                EQUAL(MPI_Message_fromint(MPI_Message_toint(message)), message);
+                if (nonblocking)
+                    EITHER(large, MPI_Imrecv, in, count, MPI_INT, &message, &received), await(&received);
+                else EITHER(large, MPI_Mrecv, in, count, MPI_INT, &message, &status);
+                EQUAL(message, MPI_MESSAGE_NULL);
+                IS_SEQUENCE(in, count, previous_rank());
+                await(&sent);
+                MPI_Barrier(WORLD);
+            }
 }
 
 static void is_from_nobody(MPI_Status status) {

@@ -6,14 +6,14 @@ enum { TAG = 5 };
 enum Form { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
 static int form, large, count, *out, *in;
 
-#define SEND(Name, Iname)                                                                                  \
-    do {                                                                                                   \
-        MPI_Request sent = MPI_REQUEST_NULL, received = post();                                            \
-        MPI_Barrier(WORLD); /* ready mode needs the receive posted */                                      \
-        if (form == BLOCKING) EITHER(large, MPI_##Name, OUTGOING, WORLD);                                  \
-        if (form == NONBLOCKING) EITHER(large, MPI_##Iname, OUTGOING, WORLD, &sent);                       \
+#define SEND(Name, Iname)                                                                                   \
+    do {                                                                                                    \
+        MPI_Request sent = MPI_REQUEST_NULL, received = post();                                             \
+        MPI_Barrier(WORLD); /* ready mode needs the receive posted */                                       \
+        if (form == BLOCKING) EITHER(large, MPI_##Name, OUTGOING, WORLD);                                   \
+        if (form == NONBLOCKING) EITHER(large, MPI_##Iname, OUTGOING, WORLD, &sent);                        \
         if (form == PERSISTENT) EITHER(large, MPI_##Name##_init, OUTGOING, WORLD, &sent), MPI_Start(&sent); \
-        finish(&sent, &received);                                                                          \
+        finish(&sent, &received);                                                                           \
     } while (0)
 #define OUTGOING out, count, MPI_INT, next_rank(), TAG
 #define INCOMING in, count + 1, MPI_INT, previous_rank(), TAG

@@ -8,8 +8,8 @@ static void exchange(int total, bool large) {
     CONTEXT("(total %d, large %d)", total, large);
     int *out = sequence(total, 0), *in = sequence(total, 0), part = total / RECEIVED_PARTS;
     MPI_Request requests[2];
-    EITHER(large, MPI_Psend_init, out, SENT_PARTS, total / SENT_PARTS, MPI_INT, next_rank(), 0, WORLD, MPI_INFO_NULL,
-           &requests[0]);
+    EITHER(large, MPI_Psend_init, out, SENT_PARTS, total / SENT_PARTS, MPI_INT, next_rank(), 0, WORLD,
+           MPI_INFO_NULL, &requests[0]);
     EITHER(large, MPI_Precv_init, in, RECEIVED_PARTS, part, MPI_INT, previous_rank(), 0, WORLD, MPI_INFO_NULL,
            &requests[1]);
     for (int turn = 1; turn <= 3; turn++) {
