@@ -111,8 +111,13 @@ impl Output {
         let (orders, their_orders) = mpsc::channel();
         let poller = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         watch(&poller, &their_bell, BELL)?;
-        let mut carrier =
-            Carrier { poller, sources: Slab::new(), waiting: BTreeSet::new(), open_line: [None; 2] };
+        let mut carrier = Carrier {
+            poller,
+            sources: Slab::new(),
+            waiting: BTreeSet::new(),
+            open_line: [None; 2],
+            added: 0,
+        };
         // Without a size, the standard library would look for one in the environment.
         let thread = thread::Builder::new().stack_size(1 << 20).spawn(move || {
             let outcome = carrier.run(&their_bell, &their_orders);
@@ -162,6 +167,8 @@ struct Carrier {
     waiting: BTreeSet<(Instant, usize)>,
     /// For each stream, the source whose unfinished line went out last.
     open_line: [Option<usize>; 2],
+    /// How many sources there have been.
+    added: usize,
 }
 
 impl Carrier {
@@ -196,6 +203,7 @@ impl Carrier {
     fn add(&mut self, source: Source) -> io::Result<()> {
         watch(&self.poller, &source.fd, self.sources.vacant_key() as u64)?;
         self.sources.insert(source);
+        self.added += 1;
         Ok(())
     }
 
@@ -220,7 +228,8 @@ impl Carrier {
     fn read(&mut self, key: usize, buffer: &mut Vec<u8>) -> io::Result<bool> {
         buffer.clear();
         let source = &self.sources[key];
-        // The echo of typing after a prompt must not wait.
+        // Nothing is held back from a lone rank, nor from the echo of typing after a prompt.
+        let alone = self.added <= 2;
         let typing = self.open_line[source.stream as usize] == Some(key);
         match retry_on_intr(|| read(&source.fd, spare_capacity(&mut *buffer))) {
             Err(Errno::AGAIN) => {}
@@ -233,7 +242,7 @@ impl Carrier {
                     self.open_line[source.stream as usize] = Some(GONE);
                 }
             }
-            Ok(_) if typing && !buffer.contains(&b'\n') => self.write(key, buffer)?,
+            Ok(_) if alone || (typing && !buffer.contains(&b'\n')) => self.write(key, buffer)?,
             Ok(_) => self.release(key, |pending| pending.push(buffer, Instant::now()))?,
         }
         Ok(!buffer.is_empty())

@@ -30,14 +30,18 @@ pub fn parse(words: Vec<OsString>) -> Result<Request> {
         parser.defaults = std::mem::take(&mut parser.next);
         for (number, words) in config_file::read(path.as_ref())? {
             let place = |cause| error!(Arg, "{}:{number}: {cause}", path.display());
-            if parser.next == Next::default() {
-                parser.next = parser.defaults.clone();
-            }
+            parser.next = parser.defaults.clone();
             if let Some(request) = parser.read(words).map_err(place)? {
                 return Ok(request);
             }
             if parser.config_file.is_some() {
                 return Err(place(error!(Arg, "one -configfile cannot name another")));
+            }
+            if parser.has_unused_options() {
+                return Err(place(error!(
+                    Arg,
+                    "the options lack a program; end a line with \\ to continue it"
+                )));
             }
         }
     }
@@ -193,14 +197,17 @@ impl Parser {
         Ok(())
     }
 
+    fn has_unused_options(&self) -> bool {
+        self.next != Next::default() && self.next != self.defaults
+    }
+
     fn finish(mut self) -> Result<Request> {
         ensure!(
             !self.programs.is_empty(),
             Arg,
             "no program given; try mpiexec -n 4 ./program, or mpiexec --help"
         );
-        let unused = self.next != Next::default() && self.next != self.defaults;
-        ensure!(!unused, Arg, "the last options are not followed by a program");
+        ensure!(!self.has_unused_options(), Arg, "the last options are not followed by a program");
         if !self.has_timeout
             && let Some(seconds) = env::var_os("MPIEXEC_TIMEOUT").filter(|seconds| !seconds.is_empty())
         {

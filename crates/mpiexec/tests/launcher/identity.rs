@@ -1,0 +1,54 @@
+//! Who is a rank, and how ranks meet.
+
+use crate::harness::run;
+
+#[test]
+fn any_text_goes_through_the_store() {
+    run("mpiexec -n 3 client exchange exchange=again finish resume exchange finish").prints(&[]);
+    run("client exchange who about finish").prints(&["0 of 1", "None None false"]);
+}
+
+#[test]
+fn a_large_job_fits_a_small_descriptor_limit_and_ranks_keep_that_limit() {
+    run("ulimit -Sn 100; mpiexec -n 256 client exchange 255@who '0@sh=ulimit -Sn' finish")
+        .prints(&["255 of 256", "100"]);
+}
+
+#[test]
+fn a_wrapper_passes_the_identity_to_one_program_after_another() {
+    run("mpiexec -n 2 sh -c 'client exchange=a who finish; client exchange=b who finish'")
+        .prints(&["0 of 2", "0 of 2", "1 of 2", "1 of 2"]);
+}
+
+#[test]
+fn a_child_of_a_rank_is_a_singleton() {
+    run("mpiexec -n 2 client 'sh=client who finish' finish").prints(&["0 of 1", "0 of 1"]);
+    run(r#"mpiexec -n 2 client '1@sh=eval "client who finish $PMI_FD>file"; cat file' finish"#)
+        .prints(&["0 of 1"]);
+    run("mpiexec -n 2 client '1@sh=mpiexec -n 3 client 2@who finish' finish").prints(&["2 of 3"]);
+}
+
+#[test]
+fn a_rank_that_cannot_join_does_not_run_alone() {
+    for (script, message) in [
+        (r#"mpiexec -n 2 bash -c 'eval "client who $PMI_FD>&-"'"#, "a wrapper must pass it on"),
+        ("SLURM_STEP_NUM_TASKS=2 client who", "srun --mpi=pmi2"),
+        ("OMPI_COMM_WORLD_SIZE=2 client who", "Open MPI"),
+        ("PMI_FD=1 PMI_RANK=0 PMI_SIZE=2 client who", "no longer the launcher's socket"),
+        ("PMI_FD=x client who", "PMI_FD must be a whole number"),
+    ] {
+        let outcome = run(script);
+        assert_eq!((outcome.status, &*outcome.stdout), (Some(1), ""));
+        assert!(outcome.stderr.contains(message), "{}", outcome.stderr);
+    }
+    run("SLURM_STEP_NUM_TASKS=1 client who").prints(&["0 of 1"]);
+}
+
+#[test]
+fn plain_pmi_1_is_enough() {
+    // Without this variable the client takes the launcher for another maker's.
+    const FOREIGN: &str = "mpiexec -n 2 env -u PMI_TUTTI_SOCKET client";
+    run(&format!("{FOREIGN} exchange finish resume exchange who '1@sh=client who' finish"))
+        .prints(&["0 of 2", "1 of 2", "0 of 1"]);
+    assert_eq!(run(&format!("{FOREIGN} 1@abort=6 hang")).status, Some(6));
+}

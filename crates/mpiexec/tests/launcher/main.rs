@@ -1,0 +1,8 @@
+//! The launcher and the bootstrap client together, through real processes.
+
+mod command_line;
+mod ending;
+mod harness;
+mod identity;
+mod spawn;
+mod streams;
