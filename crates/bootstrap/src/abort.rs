@@ -11,6 +11,9 @@ use crate::identity::Identity;
 /// Longer messages are cut, so that the request is one write even while other threads use the socket.
 const MAX_MESSAGE_CHARS: usize = 2000;
 
+/// Where a launcher that could not be joined has put the rank.
+const RANK_VARIABLES: [&str; 3] = [tutti_pmi::variable::RANK, "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"];
+
 /// How long to wait for the launcher's kill. Exiting at once would race with the request.
 const PATIENCE: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
 
@@ -23,7 +26,8 @@ pub fn abort(code: i32, message: &str) -> ! {
     let identity = Identity::peek().ok().flatten();
     let print = || {
         let rank = identity.map(|identity| identity.rank.to_string());
-        let rank = rank.or_else(|| std::env::var(tutti_pmi::variable::RANK).ok()).unwrap_or("0".into());
+        let claimed = || RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok());
+        let rank = rank.or_else(claimed).unwrap_or("0".into());
         let line = format!("tutti: rank {rank} on {} aborted with code {code}: {message}\n", host());
         _ = rustix::io::write(rustix::stdio::stderr(), line.as_bytes());
     };

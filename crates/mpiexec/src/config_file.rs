@@ -22,7 +22,9 @@ pub fn read(path: &Path) -> Result<Vec<(usize, Vec<OsString>)>> {
     ensure!(!bytes.contains(&0), Arg, "{name} holds null bytes; save it as UTF-8 text");
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
 
-    let mut lines = (1..).zip(bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii));
+    let lines = bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
+    let lines = lines.flat_map(|line| line.split(|&byte| byte == b'\r'));
+    let mut lines = (1..).zip(lines.map(<[u8]>::trim_ascii));
     let mut programs = Vec::new();
     while let Some((number, first)) = lines.next() {
         if first.is_empty() || first.starts_with(b"#") {
@@ -33,11 +35,6 @@ pub fn read(path: &Path) -> Result<Vec<(usize, Vec<OsString>)>> {
             line.push(b' ');
             line.extend(lines.next().map_or(&[][..], |next| next.1));
         }
-        ensure!(
-            !line.contains(&b'\r'),
-            Arg,
-            "{name}:{number}: lines must end with LF or CRLF, not a bare CR"
-        );
         let words = shlex::bytes::split(&line)
             .ok_or_else(|| error!(Arg, "{name}:{number}: a quote is not closed"))?;
         programs.push((number, words.into_iter().map(OsString::from_vec).collect()));
