@@ -36,7 +36,7 @@ use slab::Slab;
 use tutti_transport::{Peer, PeerMap, Transport};
 pub use unexpected::Arrival;
 use unexpected::Unexpected;
-pub use wait::{Host, progress, wait};
+pub use wait::{Host, progress, test, wait};
 use wire::Serial;
 
 /// One process's messaging state.
@@ -87,6 +87,11 @@ impl<T: Transport> Engine<T> {
     /// The transport, for what only it can do. Frames must go through the engine.
     pub fn transport(&mut self) -> &mut T {
         &mut self.transport
+    }
+
+    /// How many receives wait for a message, and how many messages for a receive.
+    pub fn queue_depths(&self) -> (usize, usize) {
+        (self.posted.len(), self.unexpected.len())
     }
 
     #[inline]

@@ -120,6 +120,11 @@ impl<T: Transport> Engine<T> {
         }
     }
 
+    /// Whether a send that was abandoned still needs this process.
+    pub fn has_abandoned_sends(&self) -> bool {
+        self.ops.iter().any(|(_, op)| matches!((op.owner, &op.work), (Owner::Nobody, Work::Send(_))))
+    }
+
     #[inline]
     pub(crate) fn op(&mut self, op: OpId) -> &mut Op {
         &mut self.ops[op.0 as usize]

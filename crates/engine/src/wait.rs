@@ -43,6 +43,22 @@ pub fn progress(host: &impl Host) -> bool {
     host.serve() | moved
 }
 
+/// Makes progress once, for a call that must not wait, and asks `ready`. Programs call such a thing in a loop,
+/// so where ranks share cores a fruitless look gives the core away.
+#[inline]
+pub fn test<R>(host: &impl Host, mut ready: impl FnMut() -> Option<R>) -> Option<R> {
+    let moved = progress(host);
+    let value = ready();
+    if value.is_none() && !moved {
+        let (bell, spins) =
+            host.with_engine(|engine| (engine.transport.doorbell(), engine.transport.policy().spins));
+        if spins == 0 {
+            host.unlocked(|| bell.yield_now());
+        }
+    }
+    value
+}
+
 /// Makes progress until `ready` gives a value.
 #[inline]
 pub fn wait<H: Host, R>(host: &H, mut ready: impl FnMut() -> Option<R>) -> R {

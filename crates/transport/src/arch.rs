@@ -9,6 +9,17 @@ mod chosen {
     /// Whether [`stream`] goes around the caches.
     pub const CAN_STREAM: bool = true;
 
+    /// The address of this thread's control block, which the psABI keeps at the start of `fs`.
+    #[inline(always)]
+    pub fn thread_id() -> usize {
+        let id;
+        // SAFETY: this only reads that word.
+        unsafe {
+            std::arch::asm!("mov {}, fs:0", out(reg) id, options(nostack, pure, nomem, preserves_flags))
+        };
+        id
+    }
+
     /// A fast counter, read once all earlier stores are done.
     pub fn settled_ticks() -> u64 {
         // SAFETY: every x86-64 processor has both instructions.
@@ -41,6 +52,12 @@ mod chosen {
 #[cfg(not(target_arch = "x86_64"))]
 mod chosen {
     pub const CAN_STREAM: bool = false;
+
+    /// A number that no other living thread has.
+    pub fn thread_id() -> usize {
+        // SAFETY: this call has no conditions.
+        unsafe { libc::pthread_self() as usize }
+    }
 
     pub fn settled_ticks() -> u64 {
         0

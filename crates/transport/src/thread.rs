@@ -1,8 +1,10 @@
-//! The library's own threads.
+//! Telling threads apart, and starting the library's own.
 
 use std::mem::MaybeUninit;
 use std::thread::{Builder, JoinHandle};
 use std::{io, ptr};
+
+pub use crate::arch::thread_id as id;
 
 /// Starts a thread with every signal blocked, so that the program's signals reach its own threads.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {

@@ -1,0 +1,129 @@
+//! Making an intercommunicator from two groups whose leaders can talk, however they do that.
+
+use std::rc::Rc;
+
+use tutti_datatype::Buffer;
+use tutti_engine::{Context, Mode};
+use tutti_error::{Result, ensure, error};
+use tutti_transport::shm::{PorterAddress, random};
+use tutti_transport::{JobId, Peer, ProcessId};
+
+use super::Lane;
+use super::construct::fingerprint;
+use crate::{Comm, Errhandler, Group, Source};
+
+impl Comm {
+    /// Collective over this intracommunicator and another. On the two leaders, `exchange` is called equally
+    /// often, and gives each what the other passed. An error on one rank is an error on its whole side.
+    pub fn bridge(&self, leader: u32, mut exchange: impl FnMut(&[u64]) -> Result<Vec<u64>>) -> Result<Self> {
+        self.require_intra()?;
+        self.peer("the local leader", leader)?;
+        let ours: Vec<ProcessId> = self.group.peers().map(|peer| self.identify(peer)).collect();
+        let card = self.share(leader, || {
+            let nonce = random();
+            let mut card = exchange(
+                &ours.iter().flat_map(|it| [it.job.0, it.rank.into()]).chain([nonce]).collect::<Vec<_>>(),
+            )?;
+            ensure!(
+                card.len() >= 3 && card.len() % 2 == 1,
+                Other,
+                "the other leader's message makes no sense"
+            );
+            *card.last_mut().expect("it is not empty") ^= nonce;
+            Ok(card)
+        })?;
+        let (members, &[context]) = card.as_chunks() else {
+            unreachable!("the leader has checked the length")
+        };
+        let theirs = members.iter().map(|&[job, rank]| ProcessId { job: JobId(job), rank: rank as u32 });
+
+        let peers = if theirs.clone().chain(ours.iter().copied()).all(|it| it.job == ours[0].job) {
+            theirs.map(|it| Peer(it.rank)).collect()
+        } else {
+            self.meet(leader, theirs, exchange)?
+        };
+        let remote = Group::of(Some(&self.session), peers);
+        ensure!(self.group.intersection(&remote).size() == 0, Comm, "the two groups have members in common");
+        Ok(self.child(Context(context), self.group.clone(), Some(remote)))
+    }
+
+    fn identify(&self, peer: Peer) -> ProcessId {
+        self.process.engine().transport().identify(peer)
+    }
+
+    /// Makes processes of other jobs reachable. Their leader must stay until this side has finished.
+    fn meet(
+        &self,
+        leader: u32,
+        theirs: impl Iterator<Item = ProcessId>,
+        mut exchange: impl FnMut(&[u64]) -> Result<Vec<u64>>,
+    ) -> Result<Vec<Peer>> {
+        let porter = self.share(leader, || {
+            let ours = self.process.engine().transport().porter();
+            exchange(ours.as_ref().map_or(&[], |ours| std::slice::from_ref(&ours.0)))
+                .and_then(|theirs| ours.map(|_| theirs))
+        })?;
+        let failed = || error!(Other, "the other group could not share its memory with this one");
+        let porter = PorterAddress(*porter.first().ok_or_else(failed)?);
+        let peers = self.agree(theirs.map(|it| self.process.engine().transport().meet(it, porter)).collect());
+        let verdict = self.share(leader, || exchange(&[peers.is_ok().into()]))?;
+        peers.and_then(|peers| if verdict == [1] { Ok(peers) } else { Err(failed()) })
+    }
+
+    /// Swaps words with one rank.
+    fn swap(&self, rank: u32, tag: u32, ours: &[u64]) -> Result<Vec<u64>> {
+        // SAFETY: the send is complete before this returns.
+        let data = unsafe { Buffer::bytes(ours.as_ptr().cast_mut().cast(), size_of_val(ours)) };
+        let send = self.start_send(&data, Some(rank), tag, Mode::Standard)?;
+        let probed = self.process.wait(|| self.probe(Source::Rank(rank), Some(tag)).transpose())?;
+        let mut theirs = vec![0u64; probed.len / size_of::<u64>()];
+        // SAFETY: the receive is complete before this returns.
+        let room = unsafe { Buffer::bytes(theirs.as_mut_ptr().cast(), size_of_val(&theirs[..])) };
+        let received = self.receive(room, Source::Rank(rank), Some(tag));
+        let sent = send.wait(self.process);
+        received?.error.or(sent.error).map_or(Ok(theirs), Err)
+    }
+
+    /// `MPI_Intercomm_create`. On the leader, `other` gives a communicator, the other leader in it, and a tag.
+    pub fn create_inter(
+        &self,
+        leader: u32,
+        other: impl Fn() -> Result<(Rc<Self>, u32, u32)>,
+    ) -> Result<Self> {
+        self.bridge(leader, |ours| {
+            let (comm, remote_leader, tag) = other()?;
+            let peer = comm.peer("remote_leader", remote_leader)?;
+            ensure!(
+                self.group.rank_of(peer).is_none(),
+                Rank,
+                "remote_leader is {remote_leader}, which is in the local group"
+            );
+            comm.child(comm.lane(Lane::Construction), comm.group.clone(), comm.remote.clone()).swap(
+                remote_leader,
+                tag,
+                ours,
+            )
+        })
+    }
+
+    /// `MPI_Intercomm_create_from_groups`
+    pub fn inter_from_groups(
+        local: (&Rc<Group>, u32),
+        remote: (&Group, u32),
+        stringtag: &[u8],
+        errhandler: Rc<Errhandler>,
+    ) -> Result<Self> {
+        let side = Self::from_group(local.0, stringtag, errhandler)?;
+        side.bridge(local.1, |ours| {
+            let (size, leader) = (remote.0.size(), remote.1);
+            ensure!(leader < size, Rank, "remote_leader is {leader}, but remote_group has {size} members");
+            let mut leaders = [side.process.me(), remote.0.peer(leader)];
+            ensure!(leaders[0] != leaders[1], Rank, "the two leaders are the same process");
+            leaders.sort_by_key(|&peer| side.identify(peer));
+            let pair = Group::of(Some(&side.session), leaders);
+            let pair =
+                side.child(Context(fingerprint(side.process, &[&pair], (stringtag, "leaders"))), pair, None);
+            pair.swap(1 - pair.rank, 0, ours)
+        })
+    }
+}

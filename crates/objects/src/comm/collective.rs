@@ -1,0 +1,155 @@
+//! Binding collectives to a communicator, and the collectives that the library uses for itself.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
+use tutti_engine::{Areas, Combiner, Reducer, Schedule};
+use tutti_error::{Class, Error, Result};
+use tutti_plan::{Collective, Plan, Reduction, Root, Shape};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::Comm;
+
+/// Programs repeat a few collectives, so a few plans are kept.
+const PLANS_KEPT: usize = 16;
+
+/// Persistent collectives may start in any order, so each keeps a tag that no other collective gets.
+const PERSISTENT: u32 = 1 << 30;
+
+/// The recent plans for one shape of communicator, newest first.
+pub(super) struct Plans {
+    shape: Shape,
+    recent: RefCell<VecDeque<(Collective, Rc<Plan>)>>,
+}
+
+impl Plans {
+    pub fn new(shape: Shape) -> Self {
+        Self { shape, recent: RefCell::default() }
+    }
+
+    #[inline]
+    fn get(&self, collective: Collective) -> Rc<Plan> {
+        let mut recent = self.recent.borrow_mut();
+        if let Some((_, plan)) = recent.iter().find(|(known, _)| *known == collective) {
+            return plan.clone();
+        }
+        let plan = Rc::new(tutti_plan::plan(&self.shape, &collective));
+        recent.truncate(PLANS_KEPT - 1);
+        recent.push_front((collective, plan.clone()));
+        plan
+    }
+}
+
+/// A value's bytes as a plan's one area. The plan must have ended before the borrow does.
+fn area<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Areas {
+    let bytes = value.as_mut_bytes();
+    // SAFETY: the callers run their plans to the end while they hold the borrow.
+    [unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) }].into()
+}
+
+impl Comm {
+    /// Readies the next collective on this communicator, to be started once or, if `persistent`, many times.
+    #[inline]
+    pub fn schedule(
+        &self,
+        collective: Collective,
+        send: Areas,
+        receive: Areas,
+        reducer: Option<Reducer>,
+        persistent: bool,
+    ) -> Schedule {
+        let (counter, base) = if persistent { (&self.prepared, PERSISTENT) } else { (&self.started, 0) };
+        let tag = base + counter.replace((counter.get() + 1) % PERSISTENT);
+        Schedule { plan: self.plans.get(collective), team: self.team.clone(), tag, send, receive, reducer }
+    }
+
+    fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {
+        self.process.run(&self.schedule(collective, send, receive, reducer, false))
+    }
+
+    /// `MPI_Barrier`
+    pub fn barrier(&self) -> Result {
+        self.run(Collective::Barrier, Areas::new(), Areas::new(), None)
+    }
+
+    /// `MPI_Bcast` of a value, on an intracommunicator.
+    pub fn bcast<T: IntoBytes + FromBytes + ?Sized>(&self, value: &mut T, root: u32) -> Result {
+        let collective = Collective::Bcast { root: Root::Rank(root), len: size_of_val(value) };
+        self.run(collective, Areas::new(), area(value), None)
+    }
+
+    /// Every peer's value, in the order of their ranks.
+    pub fn allgather<T: IntoBytes + FromBytes>(&self, mut value: T) -> Result<Vec<T>> {
+        let mut all: Vec<T> = (0..self.peer_count()).map(|_| T::new_zeroed()).collect();
+        let collective =
+            Collective::Allgather { send: size_of::<T>(), receive: size_of::<T>(), in_place: false };
+        self.run(collective, area(&mut value), area(&mut all[..]), None)?;
+        Ok(all)
+    }
+
+    /// Sends each peer its list, and gives the list from each.
+    pub fn alltoall<T: IntoBytes + FromBytes>(&self, mut lists: Vec<Vec<T>>) -> Result<Vec<Vec<T>>> {
+        let mut lens: Vec<usize> = lists.iter().map(Vec::len).collect();
+        let (mut theirs, word) = (lens.clone(), size_of::<usize>());
+        let collective = Collective::Alltoall { send: word, receive: word, in_place: false };
+        self.run(collective, area(&mut lens[..]), area(&mut theirs[..]), None)?;
+
+        let mut got: Vec<Vec<T>> =
+            theirs.iter().map(|&len| (0..len).map(|_| T::new_zeroed()).collect()).collect();
+        let bytes = |lens: Vec<usize>| lens.into_iter().map(|len| len * size_of::<T>()).collect();
+        let areas = |lists: &mut [Vec<T>]| lists.iter_mut().flat_map(|list| area(&mut list[..])).collect();
+        let collective = Collective::Alltoallv { send: bytes(lens), receive: bytes(theirs), in_place: false };
+        self.run(collective, areas(&mut lists), areas(&mut got), None)?;
+        Ok(got)
+    }
+
+    /// `MPI_Allreduce` in place, on an intracommunicator.
+    pub fn allreduce(&self, values: &mut [i64], operation: Operation) -> Result {
+        let map = TypeMap::predefined(Predefined::Int64T);
+        let reduction = Reduction { unit: size_of::<i64>(), commutative: true, exact: true, fusable: true };
+        let collective = Collective::Allreduce { len: size_of_val(values), reduction, in_place: true };
+        let (combiner, receive) = (Combiner::Kernel(operation.kernel(&map)?), area(values));
+        let base = receive[0].contiguous().expect("a slice is contiguous");
+        self.run(
+            collective,
+            Areas::new(),
+            receive,
+            Some(Reducer { combiner, map, send: base, receive: base }),
+        )
+    }
+
+    /// Gives every rank of an intracommunicator what `make` gives on the root, an error included.
+    pub fn share<T: IntoBytes + FromBytes + Immutable>(
+        &self,
+        root: u32,
+        make: impl FnOnce() -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        const SUCCESS: usize = usize::MAX;
+        let (class, mut bytes) = match (self.rank == root).then(make) {
+            None => (SUCCESS, Vec::new()),
+            Some(Ok(values)) => (SUCCESS, values.as_bytes().to_vec()),
+            Some(Err(error)) => (error.class() as usize, error.to_string().into_bytes()),
+        };
+        let mut head = [class, bytes.len()];
+        self.bcast(&mut head, root)?;
+        bytes.resize(head[1], 0);
+        self.bcast(&mut bytes[..], root)?;
+        match Class::ALL.get(head[0]) {
+            Some(&class) => Err(Error::new(class, format_args!("{}", String::from_utf8_lossy(&bytes)))),
+            None => Ok(bytes.chunks(size_of::<T>()).flat_map(T::read_from_bytes).collect()),
+        }
+    }
+
+    /// Succeeds only if `result` is a success on every rank of an intracommunicator. A rank that did not fail
+    /// itself gets the error of the last that did.
+    pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
+        let mut failed = [if result.is_err() { self.rank.into() } else { -1 }];
+        self.allreduce(&mut failed, Operation::Max)?;
+        let Ok(culprit) = u32::try_from(failed[0]) else { return result };
+        let cause = |error: &Error| Error::new(error.class(), format_args!("on rank {culprit}: {error}"));
+        let theirs = self.share::<u8>(culprit, || result.as_ref().map(|_| Vec::new()).map_err(cause));
+        result.and_then(|value| theirs.map(|_| value))
+    }
+}

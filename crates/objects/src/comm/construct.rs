@@ -1,0 +1,114 @@
+//! Making communicators within one that exists, or from a group.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::rc::Rc;
+
+use tutti_engine::Context;
+use tutti_error::{Result, ensure, error};
+use tutti_transport::shm::random;
+
+use super::Lane;
+use crate::{Comm, Errhandler, Group, Process};
+
+/// A number that all processes compute alike for the same members, in the same order, and the same label.
+pub(super) fn fingerprint(process: &Process, groups: &[&Group], label: impl Hash) -> u64 {
+    let (mut hasher, mut engine) = (DefaultHasher::new(), process.engine());
+    label.hash(&mut hasher);
+    groups
+        .iter()
+        .flat_map(|group| group.peers())
+        .for_each(|peer| engine.transport().identify(peer).hash(&mut hasher));
+    hasher.finish()
+}
+
+impl Comm {
+    /// The context of the next communicator that all members create together. No message is needed, as they
+    /// all count alike; communicators made by one call share it, but have no member in common.
+    fn next_child(&self) -> Context {
+        self.lane(Lane::Children).derive(self.children.replace(self.children.get() + 1))
+    }
+
+    pub(super) fn child(&self, context: Context, group: Rc<Group>, remote: Option<Rc<Group>>) -> Self {
+        Self::new(context, group, remote, self.identity.errhandler.borrow().clone())
+    }
+
+    /// A communicator over the same processes, with no attributes or hints. It sends nothing.
+    pub fn dup(&self) -> Self {
+        Self {
+            plans: self.plans.clone(),
+            ..self.child(self.next_child(), self.group.clone(), self.remote.clone())
+        }
+    }
+
+    /// An intercommunicator's own side, as an intracommunicator. Collective over both sides; sends nothing.
+    pub fn local(&self) -> Self {
+        self.child(self.next_child(), self.group.clone(), None)
+    }
+
+    /// `MPI_Comm_split`. A `color` of `None` is `MPI_UNDEFINED`.
+    pub fn split(&self, color: Option<u32>, key: i32) -> Result<Option<Self>> {
+        let (context, mine) = (self.next_child(), [color.map_or(-1, |color| color as i32), key]);
+        let like_me = |group: &Group, all: Vec<[i32; 2]>| {
+            let mut chosen: Vec<_> = all.iter().zip(0..).filter(|(theirs, _)| theirs[0] == mine[0]).collect();
+            chosen.sort_by_key(|(theirs, _)| theirs[1]);
+            Group::of(Some(&self.session), chosen.into_iter().map(|(_, rank)| group.peer(rank)))
+        };
+        let (group, remote) = match &self.remote {
+            None => (like_me(&self.group, self.allgather(mine)?), None),
+            Some(remote) => (
+                like_me(&self.group, self.local().allgather(mine)?),
+                Some(like_me(remote, self.allgather(mine)?)),
+            ),
+        };
+        let exists = color.is_some() && remote.as_ref().is_none_or(|remote| remote.size() > 0);
+        Ok(exists.then(|| self.child(context, group, remote)))
+    }
+
+    /// `MPI_Comm_create`
+    pub fn create(&self, group: &Rc<Group>) -> Result<Option<Self>> {
+        self.require_subgroup(group)?;
+        if self.remote.is_some() {
+            return self.split(group.rank().map(|_| 0), group.rank().unwrap_or(0) as i32);
+        }
+        let context = self.next_child();
+        Ok(group.rank().map(|_| self.child(context, group.clone(), None)))
+    }
+
+    /// `MPI_Comm_create_group`
+    pub fn create_group(&self, group: &Rc<Group>, tag: u32) -> Result<Option<Self>> {
+        self.require_intra()?;
+        self.require_subgroup(group)?;
+        let meeting = self.lane(Lane::Construction).derive(fingerprint(self.process, &[group], tag));
+        group.rank().map(|_| self.child(meeting, group.clone(), None).with_random_context()).transpose()
+    }
+
+    /// `MPI_Comm_create_from_group`
+    pub fn from_group(group: &Rc<Group>, stringtag: &[u8], errhandler: Rc<Errhandler>) -> Result<Self> {
+        let session = group.session.as_ref().filter(|_| group.rank().is_some());
+        let session = session.ok_or_else(|| error!(Group, "the calling process is not in the group"))?;
+        let meeting = Context(fingerprint(session.process, &[group], stringtag));
+        Self::new(meeting, group.clone(), None, Some(errhandler)).with_random_context()
+    }
+
+    /// Replaces a communicator whose context may be used again by one whose context is its own.
+    fn with_random_context(self) -> Result<Self> {
+        let mut context = random();
+        self.bcast(&mut context, 0)?;
+        Ok(self.child(Context(context), self.group.clone(), None))
+    }
+
+    /// `MPI_Intercomm_merge`
+    pub fn merge(&self, high: bool) -> Result<Self> {
+        let remote = self.require_remote()?;
+        let they_are_high = self.allgather(u8::from(high))?[0] != 0;
+        let leader = |group: &Group| self.process.engine().transport().identify(group.peer(0));
+        let we_come_first = (high, leader(&self.group)) < (they_are_high, leader(remote));
+        let group = if we_come_first { self.group.union(remote) } else { remote.union(&self.group) };
+        Ok(self.child(self.next_child(), group, None))
+    }
+
+    fn require_subgroup(&self, group: &Group) -> Result {
+        ensure!(group.is_within(&self.group), Group, "group has members that are not in the communicator");
+        Ok(())
+    }
+}

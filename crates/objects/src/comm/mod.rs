@@ -1,0 +1,155 @@
+//! Communicators.
+
+mod bridge;
+mod collective;
+mod construct;
+mod p2p;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use collective::Plans;
+pub use p2p::{Message, Source};
+use tutti_engine::{Context, Roster, Team};
+use tutti_error::{Result, ensure, error};
+use tutti_plan::Shape;
+
+use crate::{Comparison, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, Session};
+
+/// What a communicator's context is divided into. Its point-to-point messages use the context itself.
+#[derive(Clone, Copy)]
+pub(crate) enum Lane {
+    LocalCollective,
+    RemoteCollective,
+    /// The contexts of communicators that all of this one's members create together.
+    Children,
+    /// The messages of constructors that only some members call.
+    Construction,
+}
+
+/// An intracommunicator or an intercommunicator.
+pub struct Comm {
+    /// The process that it is in.
+    pub process: &'static Process,
+    context: Context,
+    /// This process's rank in its group.
+    pub rank: u32,
+    /// The processes that ranks in point-to-point calls refer to.
+    peers: Roster,
+    /// Its own group.
+    pub group: Rc<Group>,
+    /// An intercommunicator's other group.
+    pub remote: Option<Rc<Group>>,
+    /// The session that it comes from.
+    pub session: Rc<Session>,
+    team: Rc<Team>,
+    plans: Rc<Plans>,
+    /// How many collectives have been started, how many persistent ones made, and how many communicators.
+    started: Cell<u32>,
+    prepared: Cell<u32>,
+    children: Cell<u64>,
+    /// The hints that are in force.
+    pub hints: RefCell<Info>,
+    identity: Identity,
+}
+
+impl Comm {
+    /// A communicator over a group that this process is in.
+    fn new(
+        context: Context,
+        group: Rc<Group>,
+        remote: Option<Rc<Group>>,
+        errhandler: Option<Rc<Errhandler>>,
+    ) -> Self {
+        let session = group.session.clone().expect("a group with members has a session");
+        let (process, rank) = (session.process, group.rank().expect("this process is a member"));
+        let lane = |lane: Lane| context.derive(lane as u64);
+        let team = Team {
+            rank,
+            local: (group.roster.clone(), lane(Lane::LocalCollective)),
+            remote: remote.as_ref().map(|remote| (remote.roster.clone(), lane(Lane::RemoteCollective))),
+        };
+        // Only the ranks of one job are sure to agree on whether it is crowded.
+        let crowded = process.crowded && group.peers().all(|peer| peer.0 < process.size);
+        let shape =
+            Shape { rank, size: group.size(), remote_size: remote.as_ref().map(|it| it.size()), crowded };
+        Self {
+            process,
+            context,
+            rank,
+            peers: remote.as_ref().unwrap_or(&group).roster.clone(),
+            group,
+            remote,
+            session,
+            team: Rc::new(team),
+            plans: Rc::new(Plans::new(shape)),
+            started: Cell::new(0),
+            prepared: Cell::new(0),
+            children: Cell::new(0),
+            hints: RefCell::default(),
+            identity: Identity::new(ObjectKind::Comm, errhandler),
+        }
+    }
+
+    /// `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
+    pub fn predefined(session: &Rc<Session>, errhandler: &Rc<Errhandler>) -> [Self; 2] {
+        [(session.world(), "MPI_COMM_WORLD", 0), (session.own(), "MPI_COMM_SELF", 1)].map(
+            |(group, name, salt)| {
+                let comm =
+                    Self::new(session.process.context.derive(salt), group, None, Some(errhandler.clone()));
+                comm.identity.name.replace(name.into());
+                comm
+            },
+        )
+    }
+
+    pub(crate) fn lane(&self, lane: Lane) -> Context {
+        self.context.derive(lane as u64)
+    }
+
+    /// The size of its own group.
+    #[inline]
+    pub fn size(&self) -> u32 {
+        self.group.size()
+    }
+
+    /// The number of ranks that it can send to.
+    #[inline]
+    pub fn peer_count(&self) -> u32 {
+        self.peers.size()
+    }
+
+    /// Fails if it is an intercommunicator.
+    pub fn require_intra(&self) -> Result {
+        ensure!(
+            self.remote.is_none(),
+            Comm,
+            "comm is an intercommunicator, but this call needs an intracommunicator"
+        );
+        Ok(())
+    }
+
+    /// Its other group, or an error if it is an intracommunicator.
+    pub fn require_remote(&self) -> Result<&Rc<Group>> {
+        self.remote.as_ref().ok_or_else(|| {
+            error!(Comm, "comm is an intracommunicator, but this call needs an intercommunicator")
+        })
+    }
+
+    /// `MPI_Comm_compare`
+    pub fn compare(&self, other: &Self) -> Comparison {
+        let remote = match (&self.remote, &other.remote) {
+            _ if std::ptr::eq(self, other) => return Comparison::Ident,
+            (None, None) => Comparison::Ident,
+            (Some(ours), Some(theirs)) => ours.compare(theirs),
+            _ => Comparison::Unequal,
+        };
+        self.group.compare(&other.group).max(remote).max(Comparison::Congruent)
+    }
+}
+
+impl Object for Comm {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+}

@@ -1,0 +1,174 @@
+//! Point-to-point communication: from ranks and tags to the engine's peers and envelopes.
+
+use std::rc::Rc;
+
+use tutti_datatype::Buffer;
+use tutti_engine::{Arrival, Envelope, Mode, Pattern, Sending, Sink};
+use tutti_error::{Error, Result, error};
+use tutti_transport::Peer;
+
+use crate::{Activity, Comm, Process, Status, Task};
+
+/// Whom a receive is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    /// One rank.
+    Rank(u32),
+    /// `MPI_ANY_SOURCE`
+    Any,
+    /// `MPI_PROC_NULL`
+    ProcNull,
+}
+
+/// A message that a probe has matched.
+pub struct Message {
+    /// Where it came.
+    pub comm: Rc<Comm>,
+    arrival: Arrival,
+}
+
+impl Message {
+    /// Starts to receive it.
+    pub fn receive(self, buffer: Buffer) -> Activity {
+        Activity::Receive(self.comm.process.engine().receive_arrival(self.arrival, buffer.into()))
+    }
+}
+
+impl Comm {
+    /// The process with a rank in the group that this communicator sends to. `role` is the argument's name.
+    #[inline(always)]
+    pub fn peer(&self, role: &str, rank: u32) -> Result<Peer> {
+        if rank < self.peers.size() { Ok(self.peers.peer(rank)) } else { Err(self.no_such_rank(role, rank)) }
+    }
+
+    #[cold]
+    fn no_such_rank(&self, role: &str, rank: u32) -> Error {
+        error!(Rank, "{role} is {rank}, but the communicator's ranks are 0 to {}", self.peers.size() - 1)
+    }
+
+    #[inline(always)]
+    fn envelope(&self, tag: u32) -> Envelope {
+        Envelope { context: self.context, source: self.rank, tag }
+    }
+
+    /// What to ask the engine for, unless the source is `MPI_PROC_NULL`.
+    #[inline(always)]
+    fn pattern(&self, source: Source, tag: Option<u32>) -> Result<Option<(Option<Peer>, Pattern)>> {
+        Ok(match source {
+            Source::Rank(rank) => {
+                Some((Some(self.peer("source", rank)?), Pattern::new(self.context, Some(rank), tag)))
+            }
+            Source::Any => Some((None, Pattern::new(self.context, None, tag))),
+            Source::ProcNull => None,
+        })
+    }
+
+    /// Checks the ranks of a call before any part of it starts. A `dest` of `None` is `MPI_PROC_NULL`.
+    pub fn check_ranks(&self, dest: Option<u32>, source: Source) -> Result {
+        dest.map(|dest| self.peer("dest", dest)).transpose()?;
+        self.pattern(source, None).map(drop)
+    }
+
+    /// Starts a send.
+    #[inline(always)]
+    pub fn start_send(&self, data: &Buffer, dest: Option<u32>, tag: u32, mode: Mode) -> Result<Activity> {
+        let Some(dest) = dest else { return Ok(Activity::Done(None)) };
+        let to = self.peer("dest", dest)?;
+        Ok(Activity::Send(self.process.engine().send(to, self.envelope(tag), data, mode), false))
+    }
+
+    /// Starts a send whose buffer may be reused at once.
+    pub fn start_send_copy(&self, data: &Buffer, dest: Option<u32>, tag: u32) -> Result<Activity> {
+        let Some(dest) = dest else { return Ok(Activity::Done(None)) };
+        let to = self.peer("dest", dest)?;
+        Ok(Activity::Send(self.process.engine().send_copy(to, self.envelope(tag), data), false))
+    }
+
+    /// A blocking send.
+    #[inline(always)]
+    pub fn send(&self, data: &Buffer, dest: Option<u32>, tag: u32, mode: Mode) -> Result {
+        match self.start_send(data, dest, tag, mode)? {
+            Activity::Send(Sending { op: Some(op), .. }, _) => {
+                self.process.complete(op).error.map_or(Ok(()), Err)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Starts a receive. A `tag` of `None` is `MPI_ANY_TAG`.
+    #[inline(always)]
+    pub fn start_receive(&self, buffer: Buffer, source: Source, tag: Option<u32>) -> Result<Activity> {
+        let Some((from, pattern)) = self.pattern(source, tag)? else {
+            return Ok(Activity::done(Status::PROC_NULL));
+        };
+        Ok(Activity::Receive(self.process.engine().receive(from, pattern, buffer.into())))
+    }
+
+    /// A blocking receive.
+    #[inline(always)]
+    pub fn receive(&self, buffer: Buffer, source: Source, tag: Option<u32>) -> Result<Status> {
+        let Some((from, pattern)) = self.pattern(source, tag)? else { return Ok(Status::PROC_NULL) };
+        let (sink, mut engine) = (Sink::from(buffer), self.process.engine());
+        if let Some(outcome) = from.and_then(|from| engine.receive_now(from, pattern, &sink)) {
+            return Ok(Status::received(outcome));
+        }
+        let receive = engine.receive(from, pattern, sink);
+        drop(engine);
+        Ok(Status::received(self.process.complete(receive)))
+    }
+
+    /// The status of the message that a receive would match now. This makes no progress.
+    pub fn probe(&self, source: Source, tag: Option<u32>) -> Result<Option<Status>> {
+        let Some((_, pattern)) = self.pattern(source, tag)? else { return Ok(Some(Status::PROC_NULL)) };
+        Ok(self.process.engine().probe(pattern).map(Status::probed))
+    }
+
+    /// As [`Self::probe`], but takes the message too. From `MPI_PROC_NULL` there is none to take.
+    pub fn probe_matched(
+        self: &Rc<Self>,
+        source: Source,
+        tag: Option<u32>,
+    ) -> Result<Option<(Option<Message>, Status)>> {
+        let Some((_, pattern)) = self.pattern(source, tag)? else {
+            return Ok(Some((None, Status::PROC_NULL)));
+        };
+        Ok(self.process.engine().take_arrival(pattern).map(|arrival| {
+            let status = Status::probed(&arrival);
+            (Some(Message { comm: self.clone(), arrival }), status)
+        }))
+    }
+
+    /// A send and a receive as one activity, with the receive's status.
+    pub fn both(&self, send: Activity, receive: Activity) -> Activity {
+        Activity::Task(Rc::new(Both { process: self.process, send, receive }))
+    }
+}
+
+struct Both {
+    process: &'static Process,
+    send: Activity,
+    receive: Activity,
+}
+
+impl Task for Both {
+    fn is_done(&self) -> bool {
+        self.send.is_done(self.process) && self.receive.is_done(self.process)
+    }
+
+    fn status(&self) -> Status {
+        let received = self.receive.status(self.process);
+        Status { error: received.error.clone().or(self.send.status(self.process).error), ..received }
+    }
+
+    fn finish(&self) -> Status {
+        let status = self.status();
+        self.send.clone().finish(self.process);
+        self.receive.clone().finish(self.process);
+        status
+    }
+
+    fn abandon(&self) -> Result {
+        self.send.clone().abandon(self.process)?;
+        self.receive.clone().abandon(self.process)
+    }
+}

@@ -1,0 +1,104 @@
+//! Datatypes as users see them: a type map, and how it came to be.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use tutti_datatype::{Buffer, Constructor, Predefined, TypeMap};
+use tutti_error::{Result, ensure, error};
+
+use crate::{Identity, Object, ObjectKind};
+
+/// What built a datatype.
+pub enum Origin {
+    /// It has a name in the standard.
+    Named(Predefined),
+    /// A constructor did.
+    Built {
+        /// The call, with its arguments.
+        constructor: Constructor<Rc<Datatype>>,
+        /// Whether that was the large-count form, which changes how the arguments are given back.
+        large: bool,
+    },
+}
+
+/// A datatype.
+pub struct Datatype {
+    /// Where its data lies.
+    pub map: TypeMap,
+    committed: Cell<bool>,
+    /// What built it.
+    pub origin: Origin,
+    identity: Identity,
+}
+
+/// A datatype as a constructor's argument.
+struct Part(TypeMap);
+
+impl AsRef<TypeMap> for Part {
+    fn as_ref(&self) -> &TypeMap {
+        &self.0
+    }
+}
+
+impl Datatype {
+    fn new(map: TypeMap, origin: Origin) -> Rc<Self> {
+        let identity = Identity::new(ObjectKind::Datatype, None);
+        Rc::new(Self { map, committed: Cell::new(false), origin, identity })
+    }
+
+    /// A predefined type, which is committed and bears its name.
+    pub fn named(predefined: Predefined) -> Rc<Self> {
+        let datatype = Self::new(TypeMap::predefined(predefined), Origin::Named(predefined));
+        datatype.committed.set(true);
+        datatype.identity.name.replace(predefined.name().into());
+        datatype
+    }
+
+    /// A derived type, which is not committed.
+    pub fn build(constructor: Constructor<Rc<Self>>, large: bool) -> Result<Rc<Self>> {
+        let map = TypeMap::new(&constructor.clone().map(|part| Part(part.map.clone())))?;
+        Ok(Self::new(map, Origin::Built { constructor, large }))
+    }
+
+    /// Makes it ready for communication.
+    pub fn commit(&self) {
+        self.map.commit();
+        self.committed.set(true);
+    }
+
+    /// Whether it is ready for communication.
+    pub fn is_committed(&self) -> bool {
+        self.committed.get()
+    }
+
+    /// The bytes of data in `count` elements, which are about to be communicated.
+    #[inline(always)]
+    pub fn packed_len(&self, count: usize) -> Result<usize> {
+        ensure!(self.committed.get(), Type, "the datatype is not committed; call MPI_Type_commit first");
+        let size = self.map.size();
+        let len = count.checked_mul(size).filter(|&len| len <= isize::MAX as usize);
+        len.ok_or_else(move || {
+            error!(Count, "{count} elements of {size} bytes are more than memory can hold")
+        })
+    }
+
+    /// `count` elements at `base`, which is null for `MPI_BOTTOM`.
+    ///
+    /// # Safety
+    /// The elements stay valid for every use that is made of the buffer.
+    #[inline(always)]
+    pub unsafe fn buffer(&self, base: *mut u8, count: usize) -> Result<Buffer> {
+        let len = self.packed_len(count)?;
+        if base.is_null() && len > 0 && self.map.true_lb() == 0 {
+            return Err(error!(Buffer, "the buffer is null, but is to hold {} bytes", { len }));
+        }
+        // SAFETY: the length has been checked, and the caller vouches for the memory.
+        Ok(unsafe { Buffer::new(base, count, &self.map) })
+    }
+}
+
+impl Object for Datatype {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+}

@@ -1,0 +1,24 @@
+//! Error handlers.
+
+use std::cell::Cell;
+
+use crate::ObjectKind;
+
+/// What to do about an error.
+pub enum Errhandler {
+    /// `MPI_ERRORS_ARE_FATAL`
+    Fatal,
+    /// `MPI_ERRORS_ABORT`
+    Abort,
+    /// `MPI_ERRORS_RETURN`
+    Return,
+    /// A user's function.
+    User {
+        /// What it may be attached to.
+        kind: ObjectKind,
+        /// Takes an object's handle and an error code. Call it with the lock released.
+        function: Box<dyn Fn(u32, i32)>,
+        /// The number that the user knows it by. The C interface sets it.
+        handle: Cell<u32>,
+    },
+}

@@ -1,0 +1,142 @@
+//! Groups: ordered sets of processes.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tutti_engine::Roster;
+use tutti_error::{Result, ensure};
+use tutti_transport::Peer;
+
+use crate::Session;
+
+/// How alike two groups or communicators are, from most to least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs)]
+pub enum Comparison {
+    Ident,
+    Congruent,
+    Similar,
+    Unequal,
+}
+
+/// A group. It never changes.
+pub struct Group {
+    /// The session that it comes from. `MPI_GROUP_EMPTY` has none.
+    pub session: Option<Rc<Session>>,
+    pub(crate) roster: Roster,
+    /// The inverse of a listed roster, made on first use.
+    ranks: OnceCell<FxHashMap<Peer, u32>>,
+}
+
+impl Group {
+    /// The group with no members.
+    pub fn empty() -> Rc<Self> {
+        Self::of(None, [])
+    }
+
+    pub(crate) fn range(session: &Rc<Session>, first: u32, len: u32) -> Rc<Self> {
+        let roster = Roster::Range { first, stride: 1, len };
+        Rc::new(Self { session: Some(session.clone()), roster, ranks: OnceCell::new() })
+    }
+
+    /// The group of distinct peers.
+    pub(crate) fn of(session: Option<&Rc<Session>>, peers: impl IntoIterator<Item = Peer>) -> Rc<Self> {
+        let peers: Vec<Peer> = peers.into_iter().collect();
+        let first = peers.first().map_or(0, |peer| peer.0);
+        let stride = peers.get(1).map_or(1, |second| second.0.saturating_sub(first));
+        let roster = if peers.windows(2).all(|pair| pair[1].0.checked_sub(pair[0].0) == Some(stride)) {
+            Roster::Range { first, stride, len: peers.len() as u32 }
+        } else {
+            Roster::List(peers.into())
+        };
+        Rc::new(Self { session: session.cloned(), roster, ranks: OnceCell::new() })
+    }
+
+    fn derive(&self, other: &Self, peers: impl IntoIterator<Item = Peer>) -> Rc<Self> {
+        Self::of(self.session.as_ref().or(other.session.as_ref()), peers)
+    }
+
+    /// How many members it has.
+    #[inline]
+    pub fn size(&self) -> u32 {
+        self.roster.size()
+    }
+
+    /// The member with a rank below its size.
+    #[inline]
+    pub fn peer(&self, rank: u32) -> Peer {
+        self.roster.peer(rank)
+    }
+
+    /// Its members, in the order of their ranks.
+    pub fn peers(&self) -> impl Iterator<Item = Peer> {
+        (0..self.size()).map(|rank| self.peer(rank))
+    }
+
+    /// A process's rank, if it is a member.
+    pub fn rank_of(&self, peer: Peer) -> Option<u32> {
+        match self.roster {
+            Roster::Range { first, stride, len } => {
+                let distance = peer.0.checked_sub(first)?;
+                Some(distance / stride).filter(|&rank| rank < len && distance % stride == 0)
+            }
+            Roster::List(_) => self.ranks.get_or_init(|| self.peers().zip(0..).collect()).get(&peer).copied(),
+        }
+    }
+
+    /// This process's rank, if it is a member.
+    pub fn rank(&self) -> Option<u32> {
+        self.rank_of(self.session.as_ref()?.process.me())
+    }
+
+    /// Whether all its members are in another group.
+    pub fn is_within(&self, other: &Self) -> bool {
+        self.peers().all(|peer| other.rank_of(peer).is_some())
+    }
+
+    /// `MPI_Group_compare`
+    pub fn compare(&self, other: &Self) -> Comparison {
+        if self.size() != other.size() {
+            Comparison::Unequal
+        } else if std::ptr::eq(self, other) || self.peers().eq(other.peers()) {
+            Comparison::Ident
+        } else if self.is_within(other) {
+            Comparison::Similar
+        } else {
+            Comparison::Unequal
+        }
+    }
+
+    /// `MPI_Group_union`
+    pub fn union(&self, other: &Self) -> Rc<Self> {
+        self.derive(other, self.peers().chain(other.peers().filter(|&peer| self.rank_of(peer).is_none())))
+    }
+
+    /// `MPI_Group_intersection`
+    pub fn intersection(&self, other: &Self) -> Rc<Self> {
+        self.derive(other, self.peers().filter(|&peer| other.rank_of(peer).is_some()))
+    }
+
+    /// `MPI_Group_difference`
+    pub fn difference(&self, other: &Self) -> Rc<Self> {
+        self.derive(other, self.peers().filter(|&peer| other.rank_of(peer).is_none()))
+    }
+
+    /// `MPI_Group_incl`
+    pub fn include(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Rc<Self>> {
+        let (size, mut peers) = (self.size(), Vec::new());
+        let mut seen = vec![false; size as usize];
+        for rank in ranks {
+            ensure!((0..size.into()).contains(&rank), Rank, "rank {rank} is not in a group of size {size}");
+            ensure!(!std::mem::replace(&mut seen[rank as usize], true), Rank, "rank {rank} is named twice");
+            peers.push(self.peer(rank as u32));
+        }
+        Ok(self.derive(self, peers))
+    }
+
+    /// `MPI_Group_excl`
+    pub fn exclude(&self, ranks: impl IntoIterator<Item = i64>) -> Result<Rc<Self>> {
+        Ok(self.difference(&*self.include(ranks)?))
+    }
+}

@@ -1,0 +1,47 @@
+//! What communicators, datatypes, windows, files and sessions have in common.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use bstr::BString;
+
+use crate::Errhandler;
+use crate::attributes::Attributes;
+
+/// The kinds of object that keyvals and error handlers are made for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs)]
+pub enum ObjectKind {
+    Comm,
+    Datatype,
+    Win,
+    File,
+    Session,
+}
+
+/// What a user has attached to an object.
+pub struct Identity {
+    /// What the object is.
+    pub kind: ObjectKind,
+    /// The number that the user knows it by, which callbacks are given. The C interface sets it.
+    pub handle: Cell<u32>,
+    /// Its name, which is empty at first.
+    pub name: RefCell<BString>,
+    pub(crate) attributes: Attributes,
+    /// What happens on an error. A datatype has none.
+    pub errhandler: RefCell<Option<Rc<Errhandler>>>,
+}
+
+impl Identity {
+    /// With no name and no attributes.
+    pub fn new(kind: ObjectKind, errhandler: Option<Rc<Errhandler>>) -> Self {
+        let (handle, name, attributes) = Default::default();
+        Self { kind, handle, name, attributes, errhandler: RefCell::new(errhandler) }
+    }
+}
+
+/// Anything that errors can be raised on, or that attributes can be cached on.
+pub trait Object {
+    /// Its identity.
+    fn identity(&self) -> &Identity;
+}

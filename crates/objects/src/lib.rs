@@ -1,0 +1,33 @@
+//! The objects that MPI's handles stand for, and what the standard says that they do.
+//!
+//! Everything here runs under the one [`lock`], and is shared by `Rc` and `RefCell`. The lock is released while
+//! a call waits and while a user's callback runs, so no `RefCell` may be borrowed across either.
+//!
+//! This crate never knows an ABI's constants or C's pointers, and names its transport in one place.
+
+mod attributes;
+mod comm;
+mod datatype;
+mod errhandler;
+mod group;
+mod identity;
+mod info;
+pub mod lock;
+mod op;
+mod process;
+mod request;
+mod session;
+mod status;
+
+pub use attributes::{CopyFunction, DeleteFunction, Keyval};
+pub use comm::{Comm, Message, Source};
+pub use datatype::{Datatype, Origin};
+pub use errhandler::Errhandler;
+pub use group::{Comparison, Group};
+pub use identity::{Identity, Object, ObjectKind};
+pub use info::Info;
+pub use op::Op;
+pub use process::{Process, Service};
+pub use request::{Activity, Persistent, Request, Task};
+pub use session::{Session, ThreadLevel};
+pub use status::{Field, Status};

@@ -1,0 +1,109 @@
+//! The library's one lock, which costs two plain stores for as long as only one thread calls MPI.
+//!
+//! The first thread to come owns the lock, and merely marks when it is inside. When a second thread comes, it
+//! ends that privilege for good and has the kernel fence the owner, which spares the owner a fence on every
+//! call. From then on this is an ordinary mutex. So every call is thread-safe at every thread level.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
+
+use parking_lot::RawMutex;
+use parking_lot::lock_api::{RawMutex as _, RawMutexFair};
+use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
+pub use tutti_transport::thread::id as thread_id;
+
+const NOBODY_YET: usize = 0;
+const EVERYONE: usize = 1;
+
+static OWNER: AtomicUsize = AtomicUsize::new(NOBODY_YET);
+static OWNER_IS_INSIDE: AtomicBool = AtomicBool::new(false);
+/// Whether the holder came through the mutex. Only a holder touches this.
+static THROUGH_MUTEX: AtomicBool = AtomicBool::new(false);
+static MUTEX: RawMutex = RawMutex::INIT;
+
+/// Runs something with the lock held. The lock is not re-entrant.
+#[inline(always)]
+pub fn locked<R>(work: impl FnOnce() -> R) -> R {
+    acquire();
+    let result = work();
+    release();
+    result
+}
+
+/// Runs something with the lock, which the caller holds, released. It must not clone or drop an `Rc`.
+#[inline]
+pub fn unlocked<R>(work: impl FnOnce() -> R) -> R {
+    release();
+    let result = work();
+    acquire();
+    result
+}
+
+/// Lets in any thread that waits for the lock, which the caller holds.
+#[inline]
+pub fn pass() {
+    if OWNER.load(Relaxed) == EVERYONE {
+        pass_shared();
+    }
+}
+
+fn pass_shared() {
+    if THROUGH_MUTEX.load(Relaxed) {
+        // SAFETY: the caller holds the mutex.
+        unsafe { MUTEX.bump() }
+    } else {
+        unlocked(|| ());
+    }
+}
+
+#[inline(always)]
+fn acquire() {
+    let me = thread_id();
+    if OWNER.load(Relaxed) == me {
+        OWNER_IS_INSIDE.store(true, Relaxed);
+        compiler_fence(SeqCst);
+        if OWNER.load(Acquire) == me {
+            return;
+        }
+        OWNER_IS_INSIDE.store(false, Release);
+    }
+    acquire_mutex(me);
+}
+
+#[inline(always)]
+fn release() {
+    if THROUGH_MUTEX.load(Relaxed) { release_mutex() } else { OWNER_IS_INSIDE.store(false, Release) }
+}
+
+#[inline(never)]
+fn release_mutex() {
+    // SAFETY: the caller came through the mutex.
+    unsafe { MUTEX.unlock() }
+}
+
+#[inline(never)]
+fn acquire_mutex(me: usize) {
+    MUTEX.lock();
+    match OWNER.load(Relaxed) {
+        EVERYONE => return,
+        NOBODY_YET if membarrier_query().contains_command(MembarrierCommand::PrivateExpedited) => {
+            OWNER_IS_INSIDE.store(true, Relaxed);
+            OWNER.store(me, Relaxed);
+            return release_mutex();
+        }
+        NOBODY_YET => OWNER.store(EVERYONE, Relaxed),
+        _ => depose_owner(),
+    }
+    THROUGH_MUTEX.store(true, Relaxed);
+}
+
+#[cold]
+fn depose_owner() {
+    OWNER.store(EVERYONE, Relaxed);
+    membarrier(MembarrierCommand::RegisterPrivateExpedited)
+        .and_then(|()| membarrier(MembarrierCommand::PrivateExpedited))
+        .expect("the kernel offered membarrier, and then refused it");
+    while OWNER_IS_INSIDE.load(Acquire) {
+        std::thread::yield_now();
+    }
+}

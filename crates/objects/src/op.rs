@@ -1,0 +1,54 @@
+//! Reduction operations.
+
+use std::rc::Rc;
+
+use tutti_datatype::Operation;
+use tutti_engine::{Combiner, UserFunction};
+use tutti_error::{Result, bail};
+use tutti_plan::Reduction;
+
+use crate::Datatype;
+
+/// A reduction operation.
+pub enum Op {
+    /// One of the standard's.
+    Predefined(Operation),
+    /// A user's.
+    User {
+        /// Whether its operands may swap sides.
+        commutative: bool,
+        /// Gives the function for elements of a datatype.
+        bind: Box<dyn Fn(&Rc<Datatype>) -> UserFunction>,
+    },
+}
+
+impl Op {
+    /// `MPI_Op_commutative`
+    pub fn is_commutative(&self) -> bool {
+        !matches!(
+            self,
+            Self::User { commutative: false, .. } | Self::Predefined(Operation::Replace | Operation::NoOp)
+        )
+    }
+
+    /// How this reduces elements of a datatype, and what a plan may assume of that.
+    #[inline]
+    pub fn on(&self, datatype: &Rc<Datatype>) -> Result<(Combiner, Reduction)> {
+        let (unit, commutative) = (datatype.map.size(), self.is_commutative());
+        Ok(match self {
+            Self::Predefined(operation @ (Operation::Replace | Operation::NoOp)) => {
+                bail!(Op, "op is {}, which is only for one-sided accumulation", operation.name())
+            }
+            Self::Predefined(operation) => {
+                let kernel = operation.kernel(&datatype.map)?;
+                let fusable = unit.is_power_of_two() && datatype.map.extent() == unit as isize;
+                (Combiner::Kernel(kernel), Reduction { unit, commutative, exact: kernel.exact(), fusable })
+            }
+            // A user's operation may well round.
+            Self::User { bind, .. } => (
+                Combiner::User(bind(datatype)),
+                Reduction { unit, commutative, exact: false, fusable: false },
+            ),
+        })
+    }
+}

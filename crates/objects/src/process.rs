@@ -1,0 +1,181 @@
+//! This process's place in its job, and its engine. It lasts from the first session until the process ends.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::rc::Rc;
+
+use tutti_bootstrap::Job;
+use tutti_engine::{Context, Engine, Host, OpId, Outcome, Schedule, Started};
+use tutti_error::Result;
+use tutti_settings::Settings;
+use tutti_transport::shm::SharedMemory;
+use tutti_transport::{Doorbell, Peer, Transport};
+
+use crate::{Activity, Status, lock};
+
+/// The transport that real jobs use.
+pub(crate) type Network = SharedMemory;
+
+/// Work that goes on in the background of every call that waits or tests.
+pub trait Service {
+    /// Does what it can without waiting or releasing the lock. Returns whether there was anything.
+    fn serve(&self) -> bool;
+}
+
+/// What all sessions of a process share.
+pub struct Process {
+    engine: RefCell<Engine<Network>>,
+    /// The link to the launcher.
+    pub job: RefCell<Job>,
+    /// The `TUTTI_*` variables as they were at the start.
+    pub settings: Settings,
+    /// Its rank in its job.
+    pub rank: u32,
+    /// The size of its job.
+    pub size: u32,
+    pub(crate) crowded: bool,
+    /// The root of the contexts that need no agreement.
+    pub(crate) context: Context,
+    /// `None` before the first session.
+    open_sessions: Cell<Option<usize>>,
+    services: RefCell<Vec<Rc<dyn Service>>>,
+}
+
+impl Process {
+    /// Joins the job. Every rank does this once.
+    pub fn join() -> Result<&'static Self> {
+        let settings = Settings::from_env()?;
+        let mut job = Job::join()?;
+        let network = Network::join(&mut job, settings.single_copy)?;
+        Ok(Box::leak(Box::new(Self {
+            rank: job.rank(),
+            size: job.size(),
+            crowded: network.is_crowded(),
+            context: Context(network.identify(Peer(0)).job.0),
+            engine: RefCell::new(Engine::new(network, settings.buffer_limit)),
+            job: RefCell::new(job),
+            settings,
+            open_sessions: Cell::new(None),
+            services: RefCell::default(),
+        })))
+    }
+
+    /// This process as a peer.
+    pub fn me(&self) -> Peer {
+        Peer(self.rank)
+    }
+
+    /// The engine. Let go of it before waiting.
+    #[inline(always)]
+    pub fn engine(&self) -> RefMut<'_, Engine<Network>> {
+        self.engine.borrow_mut()
+    }
+
+    /// Makes progress until `ready` gives a value.
+    #[inline]
+    pub fn wait<R>(&self, ready: impl FnMut() -> Option<R>) -> R {
+        tutti_engine::wait(self, ready)
+    }
+
+    /// Makes progress until `ready` holds.
+    #[inline]
+    pub fn wait_until(&self, mut ready: impl FnMut() -> bool) {
+        self.wait(|| ready().then_some(()));
+    }
+
+    /// Makes progress once, for a call that must not wait, and asks `ready`.
+    #[inline]
+    pub fn test<R>(&self, ready: impl FnMut() -> Option<R>) -> Option<R> {
+        tutti_engine::test(self, ready)
+    }
+
+    /// Waits for an operation of the engine.
+    #[inline]
+    pub fn complete(&self, op: OpId) -> Outcome {
+        self.wait_until(|| self.engine().is_done(op));
+        self.engine().finish(op).expect("it is complete")
+    }
+
+    /// Tells this process's other threads that something they may wait for has happened.
+    pub fn wake_threads(&self) {
+        self.engine().transport().doorbell().ring();
+    }
+
+    /// Runs a collective to its end.
+    #[inline]
+    pub fn run(&self, schedule: &Schedule) -> Result {
+        let started = self.engine().start(schedule, true);
+        match started {
+            Started::Done(result) => result,
+            Started::Pending(op) => self.complete(op).error.map_or(Ok(()), Err),
+        }
+    }
+
+    /// Starts a collective.
+    pub fn start(&self, schedule: &Schedule) -> Activity {
+        match self.engine().start(schedule, false) {
+            Started::Done(result) => Activity::done(Status { error: result.err(), ..Status::EMPTY }),
+            Started::Pending(op) => Activity::Run(op),
+        }
+    }
+
+    /// Adds background work, until [`Self::remove_service`].
+    pub fn add_service(&self, service: Rc<dyn Service>) {
+        self.services.borrow_mut().push(service);
+    }
+
+    /// Ends background work.
+    pub fn remove_service(&self, service: &dyn Service) {
+        self.services.borrow_mut().retain(|other| !std::ptr::addr_eq(Rc::as_ptr(other), service));
+    }
+
+    /// Waits until nothing that has been sent depends on this process staying alive.
+    pub fn flush(&self) {
+        self.wait_until(|| {
+            let mut engine = self.engine();
+            engine.is_flushed() && !engine.has_abandoned_sends()
+        });
+    }
+
+    pub(crate) fn session_opened(&self) -> Result {
+        if self.open_sessions.get() == Some(0) {
+            self.job.borrow_mut().resume()?;
+        }
+        self.open_sessions.set(Some(self.open_sessions.get().unwrap_or(0) + 1));
+        Ok(())
+    }
+
+    pub(crate) fn session_closed(&self) -> Result {
+        self.open_sessions.set(self.open_sessions.get().map(|open| open - 1));
+        if self.open_sessions.get() == Some(0) { self.job.borrow_mut().finish() } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn serve_all(&self) -> bool {
+        let service = |index| self.services.borrow().get(index).cloned();
+        (0..).map_while(service).fold(false, |moved, service: Rc<dyn Service>| service.serve() | moved)
+    }
+}
+
+impl Host for Process {
+    type Transport = Network;
+
+    #[inline(always)]
+    fn with_engine<R>(&self, work: impl FnOnce(&mut Engine<Network>) -> R) -> R {
+        work(&mut self.engine())
+    }
+
+    #[inline]
+    fn unlocked<R>(&self, work: impl FnOnce() -> R) -> R {
+        lock::unlocked(work)
+    }
+
+    #[inline]
+    fn pass_lock(&self) {
+        lock::pass();
+    }
+
+    #[inline]
+    fn serve(&self) -> bool {
+        !self.services.borrow().is_empty() && self.serve_all()
+    }
+}
