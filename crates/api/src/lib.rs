@@ -1,16 +1,19 @@
 //! The one table of MPI's functions, and what is generated from it at build time.
 //!
 //! `api.txt` has a row for each routine and `kinds.txt` one for each kind of parameter; each explains its own
-//! notation. [`functions`] expands the rows into C functions, and [`header`] prints `mpi.h`.
+//! notation. [`functions`] expands the rows into C functions, [`header`] prints `mpi.h`, and
+//! [`exports`] prints the Rust functions behind it.
 //!
 //! This crate never knows how a function is implemented, and is no part of the running library.
 
 #![forbid(unsafe_code)]
 
 mod expand;
+mod exports;
 mod header;
 mod table;
 
+pub use exports::exports;
 pub use header::{definitions, header};
 
 /// One C function.

@@ -82,6 +82,11 @@ impl Process {
         self.wait(|| ready().then_some(()));
     }
 
+    /// Does whatever can be done now.
+    pub fn progress(&self) {
+        tutti_engine::progress(self);
+    }
+
     /// Makes progress once, for a call that must not wait, and asks `ready`.
     #[inline]
     pub fn test<R>(&self, ready: impl FnMut() -> Option<R>) -> Option<R> {

@@ -3,6 +3,7 @@
 mod bridge;
 mod collective;
 mod construct;
+mod hints;
 mod p2p;
 
 use std::cell::{Cell, RefCell};
@@ -48,8 +49,8 @@ pub struct Comm {
     started: Cell<u32>,
     prepared: Cell<u32>,
     children: Cell<u64>,
-    /// The hints that are in force.
-    pub hints: RefCell<Info>,
+    /// The hints that differ from their defaults.
+    hints: RefCell<Info>,
     identity: Identity,
 }
 

@@ -1,0 +1,124 @@
+//! Generates the Rust side of each C function: two exports, and one shim that decodes arguments for a body.
+//!
+//! The body of the row `Comm_size` is `calls::comm_size`. It takes the call, then the row's parameters, then
+//! the form if the row has forms. The body's own parameter types say what each argument is decoded into.
+
+use std::fmt::Write;
+
+use crate::{Form, Function, Parameter, all_functions};
+
+/// The source of the exports, for the rows whose body `exists`.
+pub fn exports(exists: impl Fn(&str) -> bool) -> String {
+    let functions = all_functions();
+    let mut source = String::from("// @generated from api.txt\n");
+    for function in functions.iter().filter(|function| exists(&function.row.to_lowercase())) {
+        let twin = functions
+            .iter()
+            .find(|twin| twin.large && (twin.row, twin.form) == (function.row, function.form));
+        export(&mut source, function, twin.unwrap_or(function)).expect("a string takes any text");
+    }
+    source
+}
+
+fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt::Result {
+    let name = &function.name;
+    let parameters = || function.parameters.iter().filter(|parameter| parameter.kind != "varargs");
+    let declared = list(parameters().map(|it| format!("r#{}: {}", it.name, rust_type(it.c_type))));
+    let passed = list(parameters().map(|it| format!("r#{}", it.name)));
+    let signature = format!("({declared}) -> {}", rust_type(function.return_type));
+    for export in [name.clone(), format!("P{name}")] {
+        writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {export}{signature} {{")?;
+        writeln!(source, "    unsafe {{ shim_{name}({passed}) }}\n}}")?;
+    }
+    writeln!(source, "#[inline(never)] unsafe extern \"C\" fn shim_{name}{signature} {{")?;
+    let body = function.row.to_lowercase();
+    if function.return_kind.is_some() {
+        return writeln!(source, "    calls::{body}({passed})\n}}");
+    }
+    let mut arguments = vec!["cx".to_owned()];
+    for parameter in twin.parameters.iter().filter(|it| !it.from_form && it.kind != "varargs") {
+        let own = function.parameters.iter().find(|own| own.name == parameter.name);
+        arguments.push(match own.map(decode) {
+            None => "None".into(),
+            Some(decoded) if parameter.large_only => format!("Some({decoded}?)"),
+            Some(decoded) if parameter.conditional => format!("&|| {decoded}"),
+            Some(decoded) => format!("{decoded}?"),
+        });
+    }
+    if function.form != Form::Plain {
+        let added = function.parameters.iter().filter(|it| it.from_form).map(|it| format!("{}?", decode(it)));
+        let added: Vec<_> = added.collect();
+        let constructor = match (function.form, added.len()) {
+            (Form::Blocking, 0) => "blocking",
+            (Form::Blocking, _) => "Blocking",
+            (Form::Immediate, _) => "Immediate",
+            (_, 1) => "Persistent",
+            _ => "persistent_with_info",
+        };
+        arguments.push(format!("Form::{constructor}({})", added.join(", ")));
+    }
+    writeln!(
+        source,
+        "    const ROUTINE: Routine = Routine {{ name: {name:?}, large: {} }};",
+        function.large
+    )?;
+    writeln!(source, "    let culprit = unsafe {{ {} }};", culprit(function))?;
+    writeln!(
+        source,
+        "    enter(&ROUTINE, culprit, #[inline(always)] |cx| unsafe {{ calls::{body}({}) }})\n}}",
+        list(arguments)
+    )
+}
+
+fn list(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().collect::<Vec<_>>().join(", ")
+}
+
+fn decode(parameter: &Parameter) -> String {
+    format!(
+        "decode(cx, r#{0}, &Argument {{ name: {0:?}, class: Class::{1} }})",
+        parameter.name,
+        class(parameter)
+    )
+}
+
+/// The class of the error for a bad number or a null pointer. A bad handle's class comes with its type.
+fn class(parameter: &Parameter) -> &'static str {
+    match parameter.kind {
+        "count" | "counts" => "Count",
+        "length" if parameter.name.ends_with("count") => "Count",
+        "tag" | "recv_tag" => "Tag",
+        "rank" | "dest" | "source" => "Rank",
+        "root" => "Root",
+        "buffer" | "buffer_out" | "buffer_inout" => "Buffer",
+        "request_in" | "request_inout" | "requests" | "requests_inout" => "Request",
+        "disp_unit" => "Disp",
+        _ => "Arg",
+    }
+}
+
+/// The argument whose error handler hears of a failure, in the standard's order of precedence.
+fn culprit(function: &Function) -> String {
+    let found = ["win", "file", "comm", "session", "group"].into_iter().find_map(|kind| {
+        let is_of_kind = |it: &&Parameter| it.kind.trim_end_matches("_inout") == kind;
+        function.parameters.iter().find(is_of_kind)
+    });
+    match found {
+        Some(it) if it.kind.ends_with("_inout") => {
+            format!("r#{}.as_ref().copied().unwrap_or_default()", it.name)
+        }
+        Some(it) => format!("r#{}", it.name),
+        None => "c::MPI_Comm::default()".into(),
+    }
+}
+
+/// The name in the C interface's module `c` for a C type. `const` is dropped, and an array is a pointer.
+fn rust_type(c_type: &str) -> String {
+    let c_type = c_type.trim_start_matches("const ");
+    let base = c_type.split([' ', '*', '[']).next().unwrap_or_default();
+    if base.contains("_function") {
+        return "c::Callback".into();
+    }
+    let element = if c_type.ends_with("[3]") { format!("[c::{base}; 3]") } else { format!("c::{base}") };
+    "*mut ".repeat(c_type.matches('*').count() + c_type.matches("[]").count()) + &element
+}

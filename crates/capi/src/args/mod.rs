@@ -1,0 +1,85 @@
+//! Decoding C's arguments. A body asks for a parameter by type, and gets it checked.
+//!
+//! | C passes | A body may take |
+//! |---|---|
+//! | an integer | `i32`, `i64`; `u32`, `usize` (not negative); `bool`; [`Dest`], `Source`, [`RecvTag`], `Root` |
+//! | a handle | `Rc<K>`; `Option<Rc<K>>` (may be the null handle); [`Handle`](crate::handle::Handle) (unchecked) |
+//! | a pointer to one value | [`Out`], `Option<Out>` (may be null), [`CountOut`], [`StatusOut`] |
+//! | an array | [`Array`], [`Integers`] (of either width), [`StatusesOut`] |
+//! | text | `&BStr`, [`TextOut`] |
+//! | data or a function | [`Address`], [`Callback`] |
+//! | what some calls ignore | [`Later`] of any of these |
+//!
+//! Only a shim makes these wrappers, from what a C caller has promised is valid by the standard. That promise,
+//! with the lengths that the standard gives, is what their safe methods rest on.
+
+mod form;
+mod memory;
+mod pointers;
+mod scalars;
+mod status;
+mod text;
+
+pub use form::Form;
+pub use memory::{Address, Callback};
+pub use pointers::{Array, CountOut, Integers, Out};
+pub use scalars::{Dest, RecvTag};
+pub use status::{StatusOut, StatusesOut, read_status};
+pub use text::TextOut;
+use tutti_error::{Class, Error, Result};
+
+use crate::call::Call;
+
+/// A parameter, as far as an error message needs it.
+pub struct Argument {
+    pub name: &'static str,
+    /// The class of the error for a bad value.
+    pub class: Class,
+}
+
+impl Argument {
+    #[cold]
+    pub fn wrong(&self, value: impl std::fmt::Display, right: &str) -> Error {
+        Error::new(self.class, format_args!("{} is {value}, but must be {right}", self.name))
+    }
+
+    #[inline(always)]
+    fn not_null<T>(&self, pointer: *mut T) -> Result<*mut T> {
+        if pointer.is_null() { Err(self.wrong("null", "a valid address")) } else { Ok(pointer) }
+    }
+}
+
+/// An argument that is decoded only once the body knows that it matters.
+pub type Later<'a, T> = &'a dyn Fn() -> Result<T>;
+
+/// What a body can ask for where C passes an `R`.
+pub trait Decode<R>: Sized {
+    /// # Safety
+    /// `raw` is what the standard requires of the argument, or a null pointer, or any handle.
+    unsafe fn decode(cx: &Call, raw: R, argument: &'static Argument) -> Result<Self>;
+}
+
+/// # Safety
+/// As for [`Decode::decode`].
+#[inline(always)]
+pub unsafe fn decode<R, T: Decode<R>>(cx: &Call, raw: R, argument: &'static Argument) -> Result<T> {
+    // SAFETY: passed on from the caller.
+    unsafe { T::decode(cx, raw, argument) }
+}
+
+/// Implements [`Decode`]: `decoder!([generics] Raw => Decoded, |cx, raw, argument| result)`.
+macro_rules! decoder {
+    ([$($generics:tt)*] $raw:ty => $decoded:ty, |$cx:pat_param, $value:pat_param, $argument:pat_param| $body:expr) => {
+        impl<$($generics)*> $crate::args::Decode<$raw> for $decoded {
+            #[inline(always)]
+            unsafe fn decode(
+                $cx: &$crate::call::Call,
+                $value: $raw,
+                $argument: &'static $crate::args::Argument,
+            ) -> tutti_error::Result<Self> {
+                $body
+            }
+        }
+    };
+}
+pub(crate) use decoder;

@@ -1,0 +1,154 @@
+//! Pointers to one value, and to arrays.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::rc::Rc;
+use std::slice;
+
+use tutti_error::Result;
+
+use super::{Argument, decoder};
+use crate::handle::{Handle, Shared};
+use crate::mpi::Mpi;
+
+/// Where one value is to be written, or read and written.
+#[derive(Clone, Copy)]
+pub struct Out<T>(*mut T);
+
+decoder!([T] *mut T => Out<T>, |_, raw, it| Ok(Out(it.not_null(raw)?)));
+decoder!([T] *mut T => Option<Out<T>>, |_, raw, _| Ok((!raw.is_null()).then_some(Out(raw))));
+// The standard spells `void **` as `void *`.
+decoder!([] *mut c_void => Out<usize>, |_, raw, it| Ok(Out(it.not_null(raw)?.cast())));
+
+impl<T: Copy> Out<T> {
+    /// Writes the value. This never fails, but is the last thing that most bodies do.
+    #[inline(always)]
+    pub fn set(self, value: impl Into<T>) -> Result {
+        // SAFETY: the C caller vouches for the pointer, which is not null.
+        unsafe { self.0.write_unaligned(value.into()) };
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn get(self) -> T {
+        // SAFETY: as for `set`.
+        unsafe { self.0.read_unaligned() }
+    }
+}
+
+impl<K: Shared> Out<Handle<K>> {
+    /// Gives the user a handle for an object, or the null handle for none.
+    pub fn give(self, mpi: &Mpi, object: impl Into<Option<Rc<K>>>) -> Result {
+        self.set(object.into().map_or(Ok(Handle::NULL), |object| mpi.register(object))?)
+    }
+
+    /// Takes back the user's handle, and leaves the null handle in its place.
+    pub fn free(self, mpi: &Mpi) -> Result {
+        mpi.release(self.get());
+        self.set(Handle::NULL)
+    }
+}
+
+/// Where an `int` or a 64-bit integer is to be written, or read and written.
+#[derive(Clone, Copy)]
+pub enum CountOut {
+    Narrow(Out<i32>),
+    Wide(Out<i64>),
+}
+
+decoder!([] *mut i32 => CountOut, |_, raw, it| Ok(CountOut::Narrow(Out(it.not_null(raw)?))));
+decoder!([] *mut i64 => CountOut, |_, raw, it| Ok(CountOut::Wide(Out(it.not_null(raw)?))));
+
+impl CountOut {
+    /// Writes the value, or `MPI_UNDEFINED` if it does not fit.
+    pub fn set(self, value: impl TryInto<i64>) -> Result {
+        let value = value.try_into().unwrap_or(abi::MPI_UNDEFINED.into());
+        match self {
+            Self::Narrow(out) => out.set(i32::try_from(value).unwrap_or(abi::MPI_UNDEFINED)),
+            Self::Wide(out) => out.set(value),
+        }
+    }
+
+    pub fn get(self) -> i64 {
+        match self {
+            Self::Narrow(out) => out.get().into(),
+            Self::Wide(out) => out.get(),
+        }
+    }
+}
+
+/// An array whose length another argument gives. It may be null if that is 0.
+#[derive(Clone, Copy)]
+pub struct Array<T> {
+    first: *mut T,
+    pub argument: &'static Argument,
+}
+
+decoder!([T] *mut T => Array<T>, |_, first, argument| Ok(Array { first, argument }));
+
+impl<T: Copy> Array<T> {
+    /// The address itself, to be compared with a constant such as `MPI_UNWEIGHTED`.
+    pub fn address(self) -> usize {
+        self.first as usize
+    }
+
+    /// Its elements, as cells: a callback may look at them while they are being changed.
+    #[inline(always)]
+    pub fn cells<'a>(self, len: usize) -> Result<&'a [Cell<T>]> {
+        if len == 0 {
+            return Ok(&[]);
+        }
+        // SAFETY: the C caller vouches for this many elements, and a cell is laid out as its contents.
+        Ok(unsafe { slice::from_raw_parts(self.argument.not_null(self.first)?.cast(), len) })
+    }
+
+    pub fn to_vec(self, len: usize) -> Result<Vec<T>> {
+        Ok(self.cells(len)?.iter().map(Cell::get).collect())
+    }
+
+    /// Writes values at its start.
+    pub fn fill(self, values: impl ExactSizeIterator<Item = T>) -> Result {
+        self.cells(values.len())?.iter().zip(values).for_each(|(cell, value)| cell.set(value));
+        Ok(())
+    }
+}
+
+impl<K: Shared> Array<Handle<K>> {
+    /// The objects behind its handles.
+    pub fn objects(self, mpi: &Mpi, len: usize) -> Result<Vec<Rc<K>>> {
+        let object = |(index, handle): (usize, Handle<K>)| {
+            mpi.find(handle).ok_or_else(|| handle.invalid(&format!("{}[{index}]", self.argument.name)))
+        };
+        self.to_vec(len)?.into_iter().enumerate().map(object).collect()
+    }
+}
+
+/// An array of `int` or of 64-bit integers, to be read.
+#[derive(Clone, Copy)]
+pub enum Integers {
+    Narrow(Array<i32>),
+    Wide(Array<i64>),
+}
+
+decoder!([] *mut i32 => Integers, |_, first, argument| Ok(Integers::Narrow(Array { first, argument })));
+decoder!([] *mut i64 => Integers, |_, first, argument| Ok(Integers::Wide(Array { first, argument })));
+
+impl Integers {
+    pub fn to_vec(self, len: usize) -> Result<Vec<i64>> {
+        match self {
+            Self::Narrow(array) => Ok(array.cells(len)?.iter().map(|cell| cell.get().into()).collect()),
+            Self::Wide(array) => array.to_vec(len),
+        }
+    }
+
+    /// Its elements, none of which may be negative.
+    pub fn counts(self, len: usize) -> Result<Vec<usize>> {
+        let (Self::Narrow(Array { argument, .. }) | Self::Wide(Array { argument, .. })) = self;
+        let count = |(index, value): (usize, i64)| {
+            value
+                .try_into()
+                .map_err(|_| argument.wrong(format_args!("{value} at index {index}"), "0 or more"))
+        };
+        self.to_vec(len)?.into_iter().enumerate().map(count).collect()
+    }
+}

@@ -1,0 +1,57 @@
+//! Integers and handles that are passed by value.
+
+use std::rc::Rc;
+
+use tutti_objects::Source;
+use tutti_plan::Root;
+
+use super::decoder;
+use crate::handle::{Handle, Shared};
+
+/// A rank to send to, or `None` for `MPI_PROC_NULL`.
+#[derive(Clone, Copy)]
+pub struct Dest(pub Option<u32>);
+
+/// A tag to receive, or `None` for `MPI_ANY_TAG`.
+#[derive(Clone, Copy)]
+pub struct RecvTag(pub Option<u32>);
+
+decoder!([] i32 => i32, |_, raw, _| Ok(raw));
+decoder!([] i32 => i64, |_, raw, _| Ok(raw.into()));
+decoder!([] i64 => i64, |_, raw, _| Ok(raw));
+decoder!([] i32 => bool, |_, raw, _| Ok(raw != 0));
+decoder!([] i32 => u32, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
+decoder!([] i32 => usize, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
+decoder!([] i64 => usize, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
+
+decoder!([] i32 => Dest, |_, raw, it| match raw {
+    0.. => Ok(Dest(Some(raw as u32))),
+    abi::MPI_PROC_NULL => Ok(Dest(None)),
+    _ => Err(it.wrong(raw, "a rank or MPI_PROC_NULL")),
+});
+
+decoder!([] i32 => Source, |_, raw, it| match raw {
+    0.. => Ok(Source::Rank(raw as u32)),
+    abi::MPI_ANY_SOURCE => Ok(Source::Any),
+    abi::MPI_PROC_NULL => Ok(Source::ProcNull),
+    _ => Err(it.wrong(raw, "a rank, MPI_ANY_SOURCE or MPI_PROC_NULL")),
+});
+
+decoder!([] i32 => RecvTag, |_, raw, it| match raw {
+    0.. => Ok(RecvTag(Some(raw as u32))),
+    abi::MPI_ANY_TAG => Ok(RecvTag(None)),
+    _ => Err(it.wrong(raw, "0 or more, or MPI_ANY_TAG")),
+});
+
+decoder!([] i32 => Root, |_, raw, it| match raw {
+    0.. => Ok(Root::Rank(raw as u32)),
+    abi::MPI_ROOT => Ok(Root::Here),
+    abi::MPI_PROC_NULL => Ok(Root::ProcNull),
+    _ => Err(it.wrong(raw, "a rank")),
+});
+
+decoder!([K] Handle<K> => Handle<K>, |_, raw, _| Ok(raw));
+decoder!([K: Shared] Handle<K> => Rc<K>, |cx, raw, it| cx.get(raw, it.name));
+decoder!([K: Shared] Handle<K> => Option<Rc<K>>, |cx, raw, it| {
+    (!raw.is_null()).then(|| cx.get(raw, it.name)).transpose()
+});

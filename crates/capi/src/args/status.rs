@@ -1,0 +1,103 @@
+//! Statuses. The private part holds the length in bytes, as two words, and then whether it was cancelled.
+
+use tutti_error::Result;
+use tutti_objects::{Field, Status};
+
+use super::decoder;
+
+/// Where a status is to be written, unless it is `MPI_STATUS_IGNORE`.
+#[derive(Clone, Copy)]
+pub struct StatusOut(*mut abi::Status);
+
+decoder!([] *mut abi::Status => StatusOut, |_, raw, _| Ok(StatusOut(raw)));
+
+impl StatusOut {
+    pub const IGNORE: Self = Self(abi::MPI_STATUS_IGNORE as *mut _);
+
+    #[inline(always)]
+    fn change(self, change: impl FnOnce(*mut abi::Status)) {
+        if self.0 != Self::IGNORE.0 {
+            change(self.0);
+        }
+    }
+
+    /// Writes all but `MPI_ERROR`, which most calls must leave alone.
+    #[inline(always)]
+    pub fn write(self, status: &Status) {
+        let number = |field, any| match field {
+            Field::Value(value) => value,
+            Field::Any => any,
+            Field::ProcNull => abi::MPI_PROC_NULL,
+        };
+        // SAFETY: the C caller vouches for the pointer.
+        self.change(|out| unsafe {
+            (*out).source = number(status.source, abi::MPI_ANY_SOURCE);
+            (*out).tag = number(status.tag, abi::MPI_ANY_TAG);
+            (*out).internal = [status.len as i32, (status.len >> 32) as i32, status.cancelled.into(), 0, 0];
+        });
+    }
+
+    /// Writes `MPI_ERROR`.
+    pub fn write_error(self, code: i32) {
+        // SAFETY: the C caller vouches for the pointer.
+        self.change(|out| unsafe { (*out).error = code });
+    }
+
+    /// Writes the standard's empty status.
+    pub fn write_empty(self) {
+        self.write(&Status::EMPTY);
+        self.write_error(abi::MPI_SUCCESS);
+    }
+
+    /// Writes a status, and gives its error.
+    #[inline(always)]
+    pub fn report(self, status: Status) -> Result {
+        self.write(&status);
+        status.error.map_or(Ok(()), Err)
+    }
+}
+
+impl From<&mut abi::Status> for StatusOut {
+    /// For use while the borrow lasts.
+    fn from(status: &mut abi::Status) -> Self {
+        Self(status)
+    }
+}
+
+/// Where statuses are to be written, unless it is `MPI_STATUSES_IGNORE`.
+#[derive(Clone, Copy)]
+pub struct StatusesOut(*mut abi::Status);
+
+decoder!([] *mut abi::Status => StatusesOut, |_, raw, _| Ok(StatusesOut(raw)));
+
+impl StatusesOut {
+    #[inline(always)]
+    pub fn at(self, index: usize) -> StatusOut {
+        if self.0 as usize == abi::MPI_STATUSES_IGNORE {
+            StatusOut::IGNORE
+        } else {
+            StatusOut(self.0.wrapping_add(index))
+        }
+    }
+}
+
+/// What a user's status says, `MPI_ERROR` aside.
+pub fn read_status(status: &abi::Status) -> Status {
+    let [low, high, cancelled, ..] = status.internal;
+    let len = (high as u32 as usize) << 32 | low as u32 as usize;
+    Status {
+        source: Field::Value(status.source),
+        tag: Field::Value(status.tag),
+        len,
+        cancelled: cancelled != 0,
+        error: None,
+    }
+}
+
+decoder!([] *mut abi::Status => Status, |_, raw, it| {
+    if raw == StatusOut::IGNORE.0 {
+        return Err(it.wrong("MPI_STATUS_IGNORE", "a status"));
+    }
+    // SAFETY: the C caller vouches for the pointer.
+    Ok(read_status(unsafe { &*it.not_null(raw)? }))
+});

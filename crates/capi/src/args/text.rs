@@ -1,0 +1,38 @@
+//! Strings. They are bytes, as in C, so that a file's name or an argument arrives unchanged.
+
+use std::ffi::{CStr, c_char};
+
+use bstr::{BStr, ByteSlice};
+use tutti_error::Result;
+
+use super::{Argument, decoder};
+
+decoder!(['a] *mut c_char => &'a BStr, |_, raw, it| {
+    // SAFETY: the C caller vouches for a terminated string, for as long as the call lasts.
+    Ok(unsafe { CStr::from_ptr(it.not_null(raw)?) }.to_bytes().as_bstr())
+});
+
+/// Room for a string.
+#[derive(Clone, Copy)]
+pub struct TextOut {
+    first: *mut c_char,
+    argument: &'static Argument,
+}
+
+decoder!([] *mut c_char => TextOut, |_, first, argument| Ok(TextOut { first, argument }));
+
+impl TextOut {
+    /// Writes as much of the text as fits in `room` bytes with its terminator, and gives that length.
+    /// With no room, nothing is written and the pointer may be null.
+    pub fn write(self, text: impl AsRef<[u8]>, room: i32) -> Result<i32> {
+        let Ok(limit) = usize::try_from(i64::from(room) - 1) else { return Ok(0) };
+        let (first, text) = (self.argument.not_null(self.first)?.cast::<u8>(), text.as_ref());
+        let len = text.len().min(limit);
+        // SAFETY: the C caller vouches for `room` bytes.
+        unsafe {
+            first.copy_from(text.as_ptr(), len);
+            first.add(len).write(0);
+        }
+        Ok(len as i32)
+    }
+}

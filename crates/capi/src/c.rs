@@ -1,0 +1,24 @@
+//! C's types under C's names, for the generated exports.
+
+#![expect(non_camel_case_types)]
+
+pub use std::ffi::{c_char as char, c_double as double, c_int as int, c_void as void};
+
+pub use abi::Status as MPI_Status;
+use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Request, Session};
+
+pub use crate::args::Callback;
+use crate::handle::{Handle, InfoCell};
+
+pub type MPI_Aint = i64;
+pub type MPI_Count = i64;
+
+pub type MPI_Comm = Handle<Comm>;
+pub type MPI_Datatype = Handle<Datatype>;
+pub type MPI_Errhandler = Handle<Errhandler>;
+pub type MPI_Group = Handle<Group>;
+pub type MPI_Info = Handle<InfoCell>;
+pub type MPI_Message = Handle<Message>;
+pub type MPI_Op = Handle<Op>;
+pub type MPI_Request = Handle<Request>;
+pub type MPI_Session = Handle<Session>;

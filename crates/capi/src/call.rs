@@ -1,0 +1,114 @@
+//! Entering the library, and raising errors on the way out.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::c_int;
+use std::ops::Deref;
+use std::rc::Rc;
+
+use tutti_error::{Class, Error, Result};
+use tutti_objects::{Comm, Errhandler, Object, lock};
+
+use crate::handle::{Handle, Kind};
+use crate::mpi::Mpi;
+
+/// A C function.
+pub struct Routine {
+    pub name: &'static str,
+    /// Whether it is a large-count twin.
+    pub large: bool,
+}
+
+/// One call of a C function, with the lock held.
+pub struct Call {
+    mpi: &'static Mpi,
+    pub routine: &'static Routine,
+    blamed: Cell<Option<Rc<dyn Object>>>,
+}
+
+impl Deref for Call {
+    type Target = Mpi;
+
+    #[inline(always)]
+    fn deref(&self) -> &Mpi {
+        self.mpi
+    }
+}
+
+thread_local! {
+    /// The code and message of this thread's last error. Codes are bare classes, since programs compare them
+    /// with those, so this is how `MPI_Error_string` can still tell the cause.
+    pub static LAST_ERROR: RefCell<(c_int, String)> = RefCell::default();
+}
+
+/// Runs the body of a C function. If it fails, the error is raised on `culprit`, or on `MPI_COMM_SELF`.
+#[inline(always)]
+pub fn enter<K: Kind>(
+    routine: &'static Routine,
+    culprit: Handle<K>,
+    body: impl FnOnce(&Call) -> Result,
+) -> c_int {
+    Mpi::with(
+        #[inline(always)]
+        |mpi| {
+            let call = Call { mpi, routine, blamed: Cell::new(None) };
+            match body(&call) {
+                Ok(()) => abi::MPI_SUCCESS,
+                Err(error) => call.raise(&error, K::culprit(mpi, culprit)),
+            }
+        },
+    )
+}
+
+/// The ABI's number for a class.
+pub fn class_code(class: Class) -> c_int {
+    let constant = abi::constants().find(|constant| constant.name == class.name());
+    constant.map_or(abi::MPI_ERR_OTHER, |constant| constant.value as c_int)
+}
+
+/// The code that a user gets for an error.
+pub fn error_code(error: &Error) -> c_int {
+    error.user_code().unwrap_or_else(|| class_code(error.class()))
+}
+
+impl Call {
+    /// Names the object to raise this call's error on, where no argument does so directly.
+    pub fn blame(&self, object: Option<Rc<dyn Object>>) {
+        self.blamed.set(object);
+    }
+
+    #[cold]
+    fn raise(&self, error: &Error, culprit: Option<Rc<dyn Object>>) -> c_int {
+        let (code, message) = (error_code(error), format!("{}: {error}", self.routine.name));
+        // A thread that is exiting has nowhere to keep it.
+        let _ = LAST_ERROR.try_with(|last| last.replace((code, message.clone())));
+        let has_handler = |object: &Rc<dyn Object>| object.identity().errhandler.borrow().is_some();
+        let own = || Comm::culprit(self, Handle::new(abi::MPI_COMM_SELF));
+        let object = self.blamed.take().or(culprit).filter(has_handler).or_else(own);
+        self.call_errhandler(object.as_deref(), code, &format!("{message} ({})", error.class().name()));
+        code
+    }
+
+    /// Calls an object's error handler or, with no object, the initial one.
+    pub fn call_errhandler(&self, object: Option<&dyn Object>, code: c_int, message: &str) {
+        let handler = object.and_then(|object| object.identity().errhandler.borrow().clone());
+        match &*handler.unwrap_or_else(|| self.initial_errhandler()) {
+            Errhandler::Return => {}
+            Errhandler::Fatal | Errhandler::Abort => tutti_bootstrap::abort(code, message),
+            Errhandler::User { function, .. } => {
+                let handle = object.map_or(0, |object| object.identity().handle.get());
+                lock::unlocked(|| function(handle, code));
+            }
+        }
+    }
+
+    /// The error handler that the job was started with.
+    pub fn initial_errhandler(&self) -> Rc<Errhandler> {
+        let chosen =
+            tutti_bootstrap::environment().into_iter().find(|(key, _)| key == "mpi_initial_errhandler");
+        Rc::new(match chosen.map(|(_, name)| name.to_lowercase()).as_deref() {
+            Some("mpi_errors_return") => Errhandler::Return,
+            Some("mpi_errors_abort") => Errhandler::Abort,
+            _ => Errhandler::Fatal,
+        })
+    }
+}

@@ -1,0 +1,405 @@
+//! The collectives that move data. Each body says which buffers exist on this rank; `run` does the rest.
+
+use std::rc::Rc;
+
+use tutti_engine::{Areas, Reducer};
+use tutti_error::{Result, bail, ensure, error};
+use tutti_objects::{Comm, Datatype};
+use tutti_plan::{Collective, Root};
+
+use crate::args::{Address, Array, Form, Integers, Later};
+use crate::call::Call;
+use crate::handle::Handle;
+
+type Type = Rc<Datatype>;
+type Types = Array<Handle<Datatype>>;
+
+/// Runs, starts or prepares a collective.
+#[inline(always)]
+pub(super) fn run(
+    cx: &Call,
+    comm: Rc<Comm>,
+    form: Form,
+    collective: Collective,
+    send: Areas,
+    receive: Areas,
+    reducer: Option<Reducer>,
+) -> Result {
+    let process = comm.process;
+    let schedule = comm.schedule(collective, send, receive, reducer, matches!(form, Form::Persistent(_)));
+    match form {
+        Form::Blocking(_) => process.run(&schedule),
+        Form::Immediate(request) => request.give_active(cx, comm, process.start(&schedule)),
+        Form::Persistent(request) => request.give_persistent(cx, comm, move || Ok(process.start(&schedule))),
+    }
+}
+
+/// One side of a collective: its buffers, and the length that the plan is told. The default does not exist.
+#[derive(Default)]
+pub(super) struct Side<L> {
+    pub areas: Areas,
+    pub len: L,
+}
+
+impl Side<usize> {
+    /// Blocks of `count` elements, end to end.
+    #[inline(always)]
+    pub fn uniform(buf: Address, count: usize, datatype: &Datatype, blocks: usize) -> Result<Self> {
+        let len = datatype.packed_len(count)?;
+        Ok(Self { areas: [buf.buffer(count.saturating_mul(blocks), datatype)?].into(), len })
+    }
+
+    /// One block, unless the buffer is `MPI_IN_PLACE`.
+    fn unless_in_place(
+        in_place: bool,
+        buf: Address,
+        count: Later<usize>,
+        datatype: Later<Type>,
+        blocks: usize,
+    ) -> Result<Self> {
+        if in_place { Ok(Self::default()) } else { Self::uniform(buf, count()?, &*datatype()?, blocks) }
+    }
+}
+
+impl Side<Vec<usize>> {
+    /// Blocks whose displacements count extents of one datatype.
+    pub fn varied(
+        buf: Address,
+        counts: Integers,
+        displs: Integers,
+        datatype: &Datatype,
+        blocks: usize,
+    ) -> Result<Self> {
+        let extent = datatype.map.extent() as i64;
+        let blocks = counts.counts(blocks)?.into_iter().zip(displs.to_vec(blocks)?);
+        Self::of(blocks.map(|(count, displ)| {
+            let offset = displ
+                .checked_mul(extent)
+                .ok_or_else(|| error!(Arg, "a displacement of {displ} elements is beyond any address"))?;
+            buf.buffer_at(offset as isize, count, datatype)
+        }))
+    }
+
+    /// Blocks with a datatype each, whose displacements count bytes. An empty block needs no datatype.
+    pub fn mixed(
+        cx: &Call,
+        buf: Address,
+        counts: Integers,
+        displs: Integers,
+        types: Types,
+        blocks: usize,
+    ) -> Result<Self> {
+        let blocks =
+            counts.counts(blocks)?.into_iter().zip(displs.to_vec(blocks)?).zip(types.to_vec(blocks)?);
+        Self::of(blocks.map(|((count, displ), datatype)| match count {
+            0 => Ok(Default::default()),
+            _ => buf.buffer_at(displ as isize, count, &*cx.get(datatype, types.argument.name)?),
+        }))
+    }
+
+    fn of(buffers: impl Iterator<Item = Result<tutti_datatype::Buffer>>) -> Result<Self> {
+        let areas: Areas = buffers.collect::<Result<_>>()?;
+        Ok(Self { len: areas.iter().map(|area| area.len()).collect(), areas })
+    }
+}
+
+/// This rank's part in a collective that has a root.
+#[derive(Clone, Copy)]
+pub(super) struct Role {
+    /// Whether it has the root's buffer.
+    pub is_root: bool,
+    /// Whether it has a buffer as the other ranks do.
+    pub is_leaf: bool,
+    pub in_place: bool,
+}
+
+impl Role {
+    /// `leaf_buffer` is the buffer that a root may give as `MPI_IN_PLACE`.
+    #[inline(always)]
+    pub fn of(comm: &Comm, root: Root, leaf_buffer: Option<Address>) -> Result<Self> {
+        let (count, inter) = (comm.peer_count(), comm.remote.is_some());
+        let (is_root, is_leaf) = match root {
+            Root::Rank(root) if root < count => (!inter && root == comm.rank, true),
+            Root::Rank(root) => {
+                bail!(Root, "root is {}, but the communicator's ranks are 0 to {}", { root }, count - 1)
+            }
+            _ if !inter => {
+                bail!(Root, "root is MPI_ROOT or MPI_PROC_NULL, but must be a rank on an intracommunicator")
+            }
+            Root::Here => (true, false),
+            Root::ProcNull => (false, false),
+        };
+        let in_place = is_root && is_leaf && leaf_buffer.is_some_and(Address::is_in_place);
+        Ok(Self { is_root, is_leaf: is_leaf && !in_place, in_place })
+    }
+
+    fn leaf(self, buf: Address, count: Later<usize>, datatype: Later<Type>) -> Result<Side<usize>> {
+        Side::unless_in_place(!self.is_leaf, buf, count, datatype, 1)
+    }
+
+    fn root<L: Default>(self, side: impl FnOnce() -> Result<Side<L>>) -> Result<Side<L>> {
+        if self.is_root { side() } else { Ok(Side::default()) }
+    }
+}
+
+/// Whether a collective with no root is in place.
+#[inline(always)]
+pub(super) fn is_in_place(comm: &Comm, sendbuf: Address) -> Result<bool> {
+    let in_place = sendbuf.is_in_place();
+    ensure!(
+        !in_place || comm.remote.is_none(),
+        Buffer,
+        "sendbuf is MPI_IN_PLACE, which an intercommunicator does not allow"
+    );
+    Ok(in_place)
+}
+
+/// Fails if a block that is sent begins where one that is received does.
+#[inline(always)]
+pub(super) fn require_apart(send: &Areas, receive: &Areas) -> Result {
+    let start = |areas: &Areas| areas.first().filter(|area| !area.is_empty())?.contiguous();
+    let aliased = start(send).is_some() && start(send) == start(receive);
+    ensure!(!aliased, Buffer, "sendbuf and recvbuf are the same memory; use MPI_IN_PLACE for that");
+    Ok(())
+}
+
+/// Runs a collective that only moves data.
+pub(super) fn exchange<S, R>(
+    cx: &Call,
+    comm: Rc<Comm>,
+    form: Form,
+    send: Side<S>,
+    receive: Side<R>,
+    collective: impl FnOnce(S, R) -> Collective,
+) -> Result {
+    run(cx, comm, form, collective(send.len, receive.len), send.areas, receive.areas, None)
+}
+
+fn peers(comm: &Comm) -> usize {
+    comm.peer_count() as usize
+}
+
+#[inline(always)]
+pub fn barrier(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
+    run(cx, comm, form, Collective::Barrier, Areas::new(), Areas::new(), None)
+}
+
+pub fn bcast(
+    cx: &Call,
+    buffer: Address,
+    count: usize,
+    datatype: Type,
+    root: Root,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let role = Role::of(&comm, root, None)?;
+    let Side { areas, len } = if role.is_root || role.is_leaf {
+        Side::uniform(buffer, count, &datatype, 1)?
+    } else {
+        Side::default()
+    };
+    run(cx, comm, form, Collective::Bcast { root, len }, Areas::new(), areas, None)
+}
+
+pub fn gather(
+    cx: &Call,
+    sendbuf: Address,
+    sendcount: Later<usize>,
+    sendtype: Later<Type>,
+    recvbuf: Address,
+    recvcount: Later<usize>,
+    recvtype: Later<Type>,
+    root: Root,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(sendbuf))?;
+    let send = role.leaf(sendbuf, sendcount, sendtype)?;
+    let receive = role.root(|| Side::uniform(recvbuf, recvcount()?, &*recvtype()?, peers(&comm)))?;
+    exchange(cx, comm, form, send, receive, |send, receive| Collective::Gather {
+        root,
+        send,
+        receive,
+        in_place,
+    })
+}
+
+pub fn gatherv(
+    cx: &Call,
+    sendbuf: Address,
+    sendcount: Later<usize>,
+    sendtype: Later<Type>,
+    recvbuf: Address,
+    recvcounts: Later<Integers>,
+    displs: Later<Integers>,
+    recvtype: Later<Type>,
+    root: Root,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(sendbuf))?;
+    let send = role.leaf(sendbuf, sendcount, sendtype)?;
+    let receive =
+        role.root(|| Side::varied(recvbuf, recvcounts()?, displs()?, &*recvtype()?, peers(&comm)))?;
+    exchange(cx, comm, form, send, receive, |send, receive| Collective::Gatherv {
+        root,
+        send,
+        receive,
+        in_place,
+    })
+}
+
+pub fn scatter(
+    cx: &Call,
+    sendbuf: Address,
+    sendcount: Later<usize>,
+    sendtype: Later<Type>,
+    recvbuf: Address,
+    recvcount: Later<usize>,
+    recvtype: Later<Type>,
+    root: Root,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recvbuf))?;
+    let send = role.root(|| Side::uniform(sendbuf, sendcount()?, &*sendtype()?, peers(&comm)))?;
+    let receive = role.leaf(recvbuf, recvcount, recvtype)?;
+    exchange(cx, comm, form, send, receive, |send, receive| Collective::Scatter {
+        root,
+        send,
+        receive,
+        in_place,
+    })
+}
+
+pub fn scatterv(
+    cx: &Call,
+    sendbuf: Address,
+    sendcounts: Later<Integers>,
+    displs: Later<Integers>,
+    sendtype: Later<Type>,
+    recvbuf: Address,
+    recvcount: Later<usize>,
+    recvtype: Later<Type>,
+    root: Root,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recvbuf))?;
+    let send = role.root(|| Side::varied(sendbuf, sendcounts()?, displs()?, &*sendtype()?, peers(&comm)))?;
+    let receive = role.leaf(recvbuf, recvcount, recvtype)?;
+    exchange(cx, comm, form, send, receive, |send, receive| Collective::Scatterv {
+        root,
+        send,
+        receive,
+        in_place,
+    })
+}
+
+pub fn allgather(
+    cx: &Call,
+    sendbuf: Address,
+    sendcount: Later<usize>,
+    sendtype: Later<Type>,
+    recvbuf: Address,
+    recvcount: usize,
+    recvtype: Type,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let in_place = is_in_place(&comm, sendbuf)?;
+    let send = Side::unless_in_place(in_place, sendbuf, sendcount, sendtype, 1)?;
+    let receive = Side::uniform(recvbuf, recvcount, &recvtype, peers(&comm))?;
+    exchange(cx, comm, form, send, receive, |send, receive| Collective::Allgather { send, receive, in_place })
+}
+
+pub fn allgatherv(
+    cx: &Call,
+    sendbuf: Address,
+    sendcount: Later<usize>,
+    sendtype: Later<Type>,
+    recvbuf: Address,
+    recvcounts: Integers,
+    displs: Integers,
+    recvtype: Type,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let in_place = is_in_place(&comm, sendbuf)?;
+    let send = Side::unless_in_place(in_place, sendbuf, sendcount, sendtype, 1)?;
+    let receive = Side::varied(recvbuf, recvcounts, displs, &recvtype, peers(&comm))?;
+    exchange(cx, comm, form, send, receive, |send, receive| Collective::Allgatherv {
+        send,
+        receive,
+        in_place,
+    })
+}
+
+pub fn alltoall(
+    cx: &Call,
+    sendbuf: Address,
+    sendcount: Later<usize>,
+    sendtype: Later<Type>,
+    recvbuf: Address,
+    recvcount: usize,
+    recvtype: Type,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let in_place = is_in_place(&comm, sendbuf)?;
+    let send = Side::unless_in_place(in_place, sendbuf, sendcount, sendtype, peers(&comm))?;
+    let receive = Side::uniform(recvbuf, recvcount, &recvtype, peers(&comm))?;
+    require_apart(&send.areas, &receive.areas)?;
+    exchange(cx, comm, form, send, receive, |send, receive| Collective::Alltoall { send, receive, in_place })
+}
+
+pub fn alltoallv(
+    cx: &Call,
+    sendbuf: Address,
+    sendcounts: Later<Integers>,
+    sdispls: Later<Integers>,
+    sendtype: Later<Type>,
+    recvbuf: Address,
+    recvcounts: Integers,
+    rdispls: Integers,
+    recvtype: Type,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let send = || Side::varied(sendbuf, sendcounts()?, sdispls()?, &*sendtype()?, peers(&comm));
+    let send = (!is_in_place(&comm, sendbuf)?).then(send).transpose()?;
+    let receive = Side::varied(recvbuf, recvcounts, rdispls, &recvtype, peers(&comm))?;
+    all_to_all(cx, comm, form, send, receive)
+}
+
+pub fn alltoallw(
+    cx: &Call,
+    sendbuf: Address,
+    sendcounts: Later<Integers>,
+    sdispls: Later<Integers>,
+    sendtypes: Later<Types>,
+    recvbuf: Address,
+    recvcounts: Integers,
+    rdispls: Integers,
+    recvtypes: Types,
+    comm: Rc<Comm>,
+    form: Form,
+) -> Result {
+    let send = || Side::mixed(cx, sendbuf, sendcounts()?, sdispls()?, sendtypes()?, peers(&comm));
+    let send = (!is_in_place(&comm, sendbuf)?).then(send).transpose()?;
+    let receive = Side::mixed(cx, recvbuf, recvcounts, rdispls, recvtypes, peers(&comm))?;
+    all_to_all(cx, comm, form, send, receive)
+}
+
+fn all_to_all(
+    cx: &Call,
+    comm: Rc<Comm>,
+    form: Form,
+    send: Option<Side<Vec<usize>>>,
+    receive: Side<Vec<usize>>,
+) -> Result {
+    let (in_place, send) = (send.is_none(), send.unwrap_or_default());
+    require_apart(&send.areas, &receive.areas)?;
+    exchange(cx, comm, form, send, receive, |send, receive| Collective::Alltoallv { send, receive, in_place })
+}

@@ -1,0 +1,135 @@
+//! Making, asking about and freeing communicators.
+
+use std::rc::Rc;
+
+use tutti_error::{Result, ensure};
+use tutti_objects::{Activity, Comm, Comparison, Group, Object, Request};
+
+use crate::args::{Later, Out};
+use crate::call::Call;
+use crate::handle::{Handle, InfoCell};
+
+pub(super) type CommOut = Out<Handle<Comm>>;
+type Hints = Option<Rc<InfoCell>>;
+
+impl CommOut {
+    /// Gives the user a new communicator, or `MPI_COMM_NULL` for none or on failure.
+    pub fn give_new(self, cx: &Call, comm: Result<impl Into<Option<Comm>>>) -> Result {
+        self.set(Handle::NULL)?;
+        self.give(cx, comm?.into().map(Rc::new))
+    }
+}
+
+#[inline(always)]
+pub fn comm_rank(_: &Call, comm: Rc<Comm>, rank: Out<i32>) -> Result {
+    rank.set(comm.rank as i32)
+}
+
+#[inline(always)]
+pub fn comm_size(_: &Call, comm: Rc<Comm>, size: Out<i32>) -> Result {
+    size.set(comm.size() as i32)
+}
+
+pub fn comm_group(cx: &Call, comm: Rc<Comm>, group: Out<Handle<Group>>) -> Result {
+    group.give(cx, comm.group.clone())
+}
+
+pub fn comm_test_inter(_: &Call, comm: Rc<Comm>, flag: Out<i32>) -> Result {
+    flag.set(comm.remote.is_some())
+}
+
+pub fn comm_remote_size(_: &Call, comm: Rc<Comm>, size: Out<i32>) -> Result {
+    size.set(comm.require_remote()?.size() as i32)
+}
+
+pub fn comm_remote_group(cx: &Call, comm: Rc<Comm>, group: Out<Handle<Group>>) -> Result {
+    group.give(cx, comm.require_remote()?.clone())
+}
+
+pub(super) fn comparison_code(comparison: Comparison) -> i32 {
+    match comparison {
+        Comparison::Ident => abi::MPI_IDENT,
+        Comparison::Congruent => abi::MPI_CONGRUENT,
+        Comparison::Similar => abi::MPI_SIMILAR,
+        Comparison::Unequal => abi::MPI_UNEQUAL,
+    }
+}
+
+pub fn comm_compare(_: &Call, comm1: Rc<Comm>, comm2: Rc<Comm>, result: Out<i32>) -> Result {
+    result.set(comparison_code(comm1.compare(&comm2)))
+}
+
+pub fn comm_dup(cx: &Call, comm: Rc<Comm>, newcomm: CommOut) -> Result {
+    comm_dup_with_info(cx, comm, None, newcomm)
+}
+
+pub fn comm_dup_with_info(cx: &Call, comm: Rc<Comm>, info: Hints, newcomm: CommOut) -> Result {
+    let duplicate = Rc::new(comm.dup());
+    info.inspect(|info| duplicate.set_hints(&info.borrow()));
+    newcomm.give(cx, duplicate.clone())?;
+    comm.identity().copy_attributes(duplicate.identity()).or_else(|error| newcomm.free(cx).and(Err(error)))
+}
+
+pub fn comm_idup(cx: &Call, comm: Rc<Comm>, newcomm: CommOut, request: Out<Handle<Request>>) -> Result {
+    comm_idup_with_info(cx, comm, None, newcomm, request)
+}
+
+pub fn comm_idup_with_info(
+    cx: &Call,
+    comm: Rc<Comm>,
+    info: Hints,
+    newcomm: CommOut,
+    request: Out<Handle<Request>>,
+) -> Result {
+    // A dup sends nothing, so there is nothing to wait for.
+    comm_dup_with_info(cx, comm.clone(), info, newcomm)?;
+    request.give_active(cx, comm, Activity::Done(None))
+}
+
+pub fn comm_create(cx: &Call, comm: Rc<Comm>, group: Rc<Group>, newcomm: CommOut) -> Result {
+    newcomm.give_new(cx, comm.create(&group))
+}
+
+pub fn comm_create_group(cx: &Call, comm: Rc<Comm>, group: Rc<Group>, tag: u32, newcomm: CommOut) -> Result {
+    newcomm.give_new(cx, comm.create_group(&group, tag))
+}
+
+pub fn comm_split(cx: &Call, comm: Rc<Comm>, color: i32, key: i32, newcomm: CommOut) -> Result {
+    ensure!(
+        color >= 0 || color == abi::MPI_UNDEFINED,
+        Arg,
+        "color is {color}, but must be 0 or more, or MPI_UNDEFINED"
+    );
+    newcomm.give_new(cx, comm.split(color.try_into().ok(), key))
+}
+
+pub fn intercomm_create(
+    cx: &Call,
+    local_comm: Rc<Comm>,
+    local_leader: u32,
+    peer_comm: Later<Rc<Comm>>,
+    remote_leader: Later<u32>,
+    tag: Later<u32>,
+    newintercomm: CommOut,
+) -> Result {
+    newintercomm
+        .give_new(cx, local_comm.create_inter(local_leader, || Ok((peer_comm()?, remote_leader()?, tag()?))))
+}
+
+pub fn intercomm_merge(cx: &Call, intercomm: Rc<Comm>, high: bool, newintracomm: CommOut) -> Result {
+    newintracomm.give_new(cx, intercomm.merge(high))
+}
+
+pub fn comm_free(cx: &Call, comm: CommOut) -> Result {
+    cx.get_freeable(comm.get(), "comm")?.identity().delete_attributes()?;
+    comm.free(cx)
+}
+
+pub fn comm_set_info(_: &Call, comm: Rc<Comm>, info: Hints) -> Result {
+    info.inspect(|info| comm.set_hints(&info.borrow()));
+    Ok(())
+}
+
+pub fn comm_get_info(cx: &Call, comm: Rc<Comm>, info_used: Out<Handle<InfoCell>>) -> Result {
+    info_used.give(cx, Rc::new(comm.hints().into()))
+}

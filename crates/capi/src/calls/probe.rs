@@ -1,0 +1,108 @@
+//! Probes, and receives of the messages that they match.
+
+use std::rc::Rc;
+
+use tutti_error::Result;
+use tutti_objects::{Activity, Comm, Datatype, Message, Object, Request, Source, Status};
+
+use crate::args::{Address, Out, RecvTag, StatusOut};
+use crate::call::Call;
+use crate::handle::Handle;
+
+type MessageOut = Out<Handle<Message>>;
+
+pub fn probe(_: &Call, source: Source, RecvTag(tag): RecvTag, comm: Rc<Comm>, status: StatusOut) -> Result {
+    status.report(comm.process.wait(|| comm.probe(source, tag).transpose())?)
+}
+
+pub fn iprobe(
+    _: &Call,
+    source: Source,
+    RecvTag(tag): RecvTag,
+    comm: Rc<Comm>,
+    flag: Out<i32>,
+    status: StatusOut,
+) -> Result {
+    let found = comm.process.test(|| comm.probe(source, tag).transpose()).transpose()?;
+    flag.set(found.inspect(|found| status.write(found)).is_some())
+}
+
+pub fn mprobe(
+    cx: &Call,
+    source: Source,
+    RecvTag(tag): RecvTag,
+    comm: Rc<Comm>,
+    message: MessageOut,
+    status: StatusOut,
+) -> Result {
+    give(cx, comm.process.wait(|| comm.probe_matched(source, tag).transpose())?, message, status)
+}
+
+pub fn improbe(
+    cx: &Call,
+    source: Source,
+    RecvTag(tag): RecvTag,
+    comm: Rc<Comm>,
+    flag: Out<i32>,
+    message: MessageOut,
+    status: StatusOut,
+) -> Result {
+    let found = comm.process.test(|| comm.probe_matched(source, tag).transpose()).transpose()?;
+    flag.set(found.is_some())?;
+    found.map_or_else(|| message.set(Handle::NULL), |found| give(cx, found, message, status))
+}
+
+fn give(
+    cx: &Call,
+    (found, described): (Option<Message>, Status),
+    message: MessageOut,
+    status: StatusOut,
+) -> Result {
+    status.write(&described);
+    let handle = found.map(|found| cx.messages.borrow_mut().insert_with(|_| found)).transpose()?;
+    message.set(Handle::new(handle.unwrap_or(abi::MPI_MESSAGE_NO_PROC)))
+}
+
+pub fn mrecv(
+    cx: &Call,
+    buf: Address,
+    count: usize,
+    datatype: Rc<Datatype>,
+    message: MessageOut,
+    status: StatusOut,
+) -> Result {
+    let (activity, _) = begin(cx, buf, count, &datatype, message)?;
+    status.report(activity.wait(cx.process()?))
+}
+
+pub fn imrecv(
+    cx: &Call,
+    buf: Address,
+    count: usize,
+    datatype: Rc<Datatype>,
+    message: MessageOut,
+    request: Out<Handle<Request>>,
+) -> Result {
+    let (activity, owner) = begin(cx, buf, count, &datatype, message)?;
+    request.give_request(cx, Request { activity: Some(activity), persistent: None, owner })
+}
+
+fn begin(
+    cx: &Call,
+    buf: Address,
+    count: usize,
+    datatype: &Datatype,
+    message: MessageOut,
+) -> Result<(Activity, Option<Rc<dyn Object>>)> {
+    let handle = message.get();
+    let owner = cx.messages.borrow().get(handle.bits()).map(|message| message.comm.clone() as Rc<dyn Object>);
+    cx.blame(owner.clone());
+    let buffer = buf.buffer(count, datatype)?;
+    let activity = match cx.messages.borrow_mut().remove(handle.bits()) {
+        Some(message) => message.receive(buffer),
+        None if handle.bits() == abi::MPI_MESSAGE_NO_PROC => Activity::done(Status::PROC_NULL),
+        None => return Err(handle.invalid("message")),
+    };
+    message.set(Handle::NULL)?;
+    Ok((activity, owner))
+}

@@ -1,0 +1,295 @@
+//! Starting, completing, inspecting, cancelling and freeing requests.
+//!
+//! The wait, test and get-status families differ in two ways only: whether they block, and whether they
+//! finish what they find complete. Each of "one", "all", "any" and "some" is written once over those.
+
+use std::cell::Cell;
+
+use tutti_error::{Error, Result, error};
+use tutti_objects::{Activity, Process, Request, Status};
+
+use crate::args::{Array, Out, StatusOut, StatusesOut};
+use crate::call::{Call, error_code};
+use crate::handle::Handle;
+
+type Slot = Cell<Handle<Request>>;
+type Requests = Array<Handle<Request>>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Manner {
+    Wait,
+    Test,
+    Inspect,
+}
+
+/// One call of the three families.
+#[derive(Clone, Copy)]
+struct Completion<'a> {
+    cx: &'a Call,
+    process: &'static Process,
+    manner: Manner,
+    slots: &'a [Slot],
+}
+
+impl<'a> Completion<'a> {
+    #[inline(always)]
+    fn new(cx: &'a Call, manner: Manner, slots: &'a [Slot]) -> Result<Self> {
+        let table = cx.requests.borrow();
+        match slots.iter().position(|slot| table.get(slot.get().bits()).is_none() && !slot.get().is_null()) {
+            None => Ok(Self { cx, process: cx.process()?, manner, slots }),
+            Some(index) if slots.len() == 1 => Err(slots[index].get().invalid("request")),
+            Some(index) => Err(slots[index].get().invalid(&format!("array_of_requests[{index}]"))),
+        }
+    }
+
+    /// Whether a request is complete. `None` if it is null or inactive.
+    #[inline(always)]
+    fn is_done(self, index: usize) -> Option<bool> {
+        let table = self.cx.requests.borrow();
+        Some(table.get(self.slots[index].get().bits())?.activity.as_ref()?.is_done(self.process))
+    }
+
+    /// Makes progress until `ready` gives a value, or only once if this call must not block.
+    #[inline(always)]
+    fn until<R>(self, mut ready: impl FnMut() -> Option<R>) -> Option<R> {
+        match self.manner {
+            Manner::Wait => Some(self.process.wait(ready)),
+            Manner::Test | Manner::Inspect => ready().or_else(|| self.process.test(ready)),
+        }
+    }
+
+    /// Reports on a request that is not pending.
+    #[inline(always)]
+    fn conclude(self, index: usize, out: StatusOut) -> Result {
+        let (slot, mut table) = (&self.slots[index], self.cx.requests.borrow_mut());
+        let handle = slot.get().bits();
+        let Some(request @ Request { activity: Some(_), .. }) = table.get_mut(handle) else {
+            out.write_empty();
+            return Ok(());
+        };
+        let (activity, owner) = if self.manner == Manner::Inspect {
+            (request.activity.clone(), request.owner.clone())
+        } else if request.persistent.is_some() {
+            (request.activity.take(), request.owner.clone())
+        } else {
+            slot.set(Handle::NULL);
+            table.remove(handle).map_or((None, None), |request| (request.activity, request.owner))
+        };
+        drop(table);
+        let status = match activity {
+            Some(activity) if self.manner == Manner::Inspect => activity.status(self.process),
+            Some(activity) => activity.finish(self.process),
+            None => Status::EMPTY,
+        };
+        out.report(status).inspect_err(|_| self.cx.blame(owner))
+    }
+
+    /// Reports on requests that are not pending. `MPI_ERROR` is written only if one of them has failed.
+    #[inline(always)]
+    fn conclude_each(self, indices: impl Iterator<Item = usize>, statuses: StatusesOut) -> Result {
+        let mut first_error: Option<Error> = None;
+        for (place, index) in indices.enumerate() {
+            let result = self.conclude(index, statuses.at(place));
+            if let (Err(cause), None) = (&result, &first_error) {
+                (0..place).for_each(|earlier| statuses.at(earlier).write_error(abi::MPI_SUCCESS));
+                first_error = Some(error!(InStatus, "request {} failed: {cause}", { index }));
+            }
+            if first_error.is_some() {
+                statuses
+                    .at(place)
+                    .write_error(result.as_ref().map_or_else(error_code, |()| abi::MPI_SUCCESS));
+            }
+        }
+        first_error.map_or(Ok(()), Err)
+    }
+
+    #[inline(always)]
+    fn one(self, flag: Option<Out<i32>>, status: StatusOut) -> Result {
+        let done = self.until(|| (self.is_done(0) != Some(false)).then_some(())).is_some();
+        flag.map(|flag| flag.set(done)).transpose()?;
+        if done { self.conclude(0, status) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn all(self, flag: Option<Out<i32>>, statuses: StatusesOut) -> Result {
+        let (mut next, count) = (0, self.slots.len());
+        let done = self.until(|| {
+            while next < count && self.is_done(next) != Some(false) {
+                next += 1;
+            }
+            (next == count).then_some(())
+        });
+        flag.map(|flag| flag.set(done.is_some())).transpose()?;
+        done.map_or(Ok(()), |()| self.conclude_each(0..count, statuses))
+    }
+
+    /// The first complete request, or `Some(None)` if none is active, or `None` if some are pending.
+    fn first_done(self) -> Option<Option<usize>> {
+        let mut any_active = false;
+        for index in 0..self.slots.len() {
+            match self.is_done(index) {
+                Some(true) => return Some(Some(index)),
+                Some(false) => any_active = true,
+                None => {}
+            }
+        }
+        (!any_active).then_some(None)
+    }
+
+    fn any(self, index: Out<i32>, flag: Option<Out<i32>>, status: StatusOut) -> Result {
+        let found = self.until(|| self.first_done());
+        flag.map(|flag| flag.set(found.is_some())).transpose()?;
+        index.set(found.flatten().map_or(abi::MPI_UNDEFINED, |index| index as i32))?;
+        match found {
+            Some(Some(index)) => return self.conclude(index, status),
+            Some(None) => status.write_empty(),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn some(self, outcount: Out<i32>, indices: Array<i32>, statuses: StatusesOut) -> Result {
+        // Progress comes first, so that a request which is always ready cannot starve the others.
+        self.process.progress();
+        let first = match self.until(|| self.first_done()) {
+            Some(Some(first)) => first,
+            Some(None) => return outcount.set(abi::MPI_UNDEFINED),
+            None => return outcount.set(0),
+        };
+        let done: Vec<usize> =
+            (first..self.slots.len()).filter(|&index| self.is_done(index) == Some(true)).collect();
+        indices.fill(done.iter().map(|&index| index as i32))?;
+        outcount.set(done.len() as i32)?;
+        self.conclude_each(done.into_iter(), statuses)
+    }
+}
+
+#[inline(always)]
+pub fn wait(cx: &Call, request: Requests, status: StatusOut) -> Result {
+    Completion::new(cx, Manner::Wait, request.cells(1)?)?.one(None, status)
+}
+
+pub fn test(cx: &Call, request: Requests, flag: Out<i32>, status: StatusOut) -> Result {
+    Completion::new(cx, Manner::Test, request.cells(1)?)?.one(Some(flag), status)
+}
+
+pub fn request_get_status(cx: &Call, request: Handle<Request>, flag: Out<i32>, status: StatusOut) -> Result {
+    Completion::new(cx, Manner::Inspect, &[request.into()])?.one(Some(flag), status)
+}
+
+pub fn waitall(cx: &Call, count: usize, requests: Requests, statuses: StatusesOut) -> Result {
+    Completion::new(cx, Manner::Wait, requests.cells(count)?)?.all(None, statuses)
+}
+
+pub fn testall(cx: &Call, count: usize, requests: Requests, flag: Out<i32>, statuses: StatusesOut) -> Result {
+    Completion::new(cx, Manner::Test, requests.cells(count)?)?.all(Some(flag), statuses)
+}
+
+pub fn request_get_status_all(
+    cx: &Call,
+    count: usize,
+    requests: Requests,
+    flag: Out<i32>,
+    statuses: StatusesOut,
+) -> Result {
+    Completion::new(cx, Manner::Inspect, requests.cells(count)?)?.all(Some(flag), statuses)
+}
+
+pub fn waitany(cx: &Call, count: usize, requests: Requests, index: Out<i32>, status: StatusOut) -> Result {
+    Completion::new(cx, Manner::Wait, requests.cells(count)?)?.any(index, None, status)
+}
+
+pub fn testany(
+    cx: &Call,
+    count: usize,
+    requests: Requests,
+    index: Out<i32>,
+    flag: Out<i32>,
+    status: StatusOut,
+) -> Result {
+    Completion::new(cx, Manner::Test, requests.cells(count)?)?.any(index, Some(flag), status)
+}
+
+pub fn request_get_status_any(
+    cx: &Call,
+    count: usize,
+    requests: Requests,
+    index: Out<i32>,
+    flag: Out<i32>,
+    status: StatusOut,
+) -> Result {
+    Completion::new(cx, Manner::Inspect, requests.cells(count)?)?.any(index, Some(flag), status)
+}
+
+pub fn waitsome(
+    cx: &Call,
+    count: usize,
+    requests: Requests,
+    outcount: Out<i32>,
+    indices: Array<i32>,
+    statuses: StatusesOut,
+) -> Result {
+    Completion::new(cx, Manner::Wait, requests.cells(count)?)?.some(outcount, indices, statuses)
+}
+
+pub fn testsome(
+    cx: &Call,
+    count: usize,
+    requests: Requests,
+    outcount: Out<i32>,
+    indices: Array<i32>,
+    statuses: StatusesOut,
+) -> Result {
+    Completion::new(cx, Manner::Test, requests.cells(count)?)?.some(outcount, indices, statuses)
+}
+
+pub fn request_get_status_some(
+    cx: &Call,
+    count: usize,
+    requests: Requests,
+    outcount: Out<i32>,
+    indices: Array<i32>,
+    statuses: StatusesOut,
+) -> Result {
+    Completion::new(cx, Manner::Inspect, requests.cells(count)?)?.some(outcount, indices, statuses)
+}
+
+impl Call {
+    /// Lends a request, and raises any error on its owner. `change` must neither wait nor call a user's code.
+    pub fn with_request<R>(
+        &self,
+        handle: Handle<Request>,
+        change: impl FnOnce(&mut Request) -> Result<R>,
+    ) -> Result<R> {
+        let mut table = self.requests.borrow_mut();
+        let request = table.get_mut(handle.bits()).ok_or_else(|| handle.invalid("request"))?;
+        self.blame(request.owner.clone());
+        change(request)
+    }
+}
+
+pub fn start(cx: &Call, request: Out<Handle<Request>>) -> Result {
+    cx.with_request(request.get(), Request::start)
+}
+
+pub fn startall(cx: &Call, count: usize, requests: Requests) -> Result {
+    requests.cells(count)?.iter().try_for_each(|request| cx.with_request(request.get(), Request::start))
+}
+
+pub fn cancel(cx: &Call, request: Out<Handle<Request>>) -> Result {
+    let process = cx.process()?;
+    let task = cx.with_request(request.get(), |request| match &mut request.activity {
+        Some(Activity::Task(task)) => Ok(Some(task.clone())),
+        Some(activity) => activity.cancel(process).map(|()| None),
+        None => Err(error!(Request, "the request is not active")),
+    })?;
+    task.map_or(Ok(()), |task| task.cancel())
+}
+
+pub fn request_free(cx: &Call, request: Out<Handle<Request>>) -> Result {
+    let activity = cx.with_request(request.get(), |request| Ok(request.activity.take()))?;
+    let freed = cx.requests.borrow_mut().remove(request.get().bits());
+    drop(freed);
+    request.set(Handle::NULL)?;
+    activity.map_or(Ok(()), |activity| activity.abandon(cx.process()?))
+}

@@ -1,0 +1,190 @@
+//! Handles, typed by what they stand for.
+
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+use std::rc::Rc;
+
+use tutti_error::{Class, Error, Result};
+use tutti_objects::{Comm, Datatype, Errhandler, Group, Info, Message, Object, Op, Request, Session};
+
+use crate::mpi::Mpi;
+use crate::table::Table;
+
+/// What `MPI_Info` stands for.
+pub type InfoCell = RefCell<Info>;
+
+/// A handle as C holds it. The default is no handle at all, not even the null one.
+#[repr(transparent)]
+pub struct Handle<K>(usize, PhantomData<K>);
+
+impl<K> Clone for Handle<K> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<K> Copy for Handle<K> {}
+
+impl<K> Default for Handle<K> {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
+impl<K> Handle<K> {
+    pub const fn new(bits: u32) -> Self {
+        Self(bits as usize, PhantomData)
+    }
+
+    /// The 32 bits that every valid handle fits in, or 0.
+    #[inline(always)]
+    pub fn bits(self) -> u32 {
+        self.0.try_into().unwrap_or(0)
+    }
+}
+
+impl<K: Kind> Handle<K> {
+    pub const NULL: Self = Self::new(K::NULL);
+
+    #[inline(always)]
+    pub fn is_null(self) -> bool {
+        self.0 == Self::NULL.0
+    }
+
+    /// The error for a handle that stands for nothing.
+    #[cold]
+    pub fn invalid(self, argument: &str) -> Error {
+        let (value, noun) = (self.0, K::NOUN);
+        let problem = match abi::constants().find(|known| known.is_handle() && known.value == value as i64) {
+            Some(_)
+                if K::NULL == abi::MPI_COMM_NULL
+                    && matches!(self.bits(), abi::MPI_COMM_WORLD | abi::MPI_COMM_SELF) =>
+            {
+                "a predefined communicator, which exists only between MPI_Init and MPI_Finalize".into()
+            }
+            Some(known) => format!("{}, but must be {noun}", known.name),
+            None => format!("{value:#x}, which is not {noun}, or is one that has been freed"),
+        };
+        Error::new(K::CLASS, format_args!("{argument} is {problem}"))
+    }
+}
+
+/// A kind of object that has handles.
+pub trait Kind: Sized + 'static {
+    /// What its table holds.
+    type Stored;
+    const NULL: u32;
+    const CLASS: Class;
+    const NOUN: &'static str;
+
+    fn table(mpi: &Mpi) -> &RefCell<Table<Self::Stored>>;
+
+    /// Where an object remembers its handle, if callbacks or queries need that.
+    fn memory(&self) -> Option<&Cell<u32>> {
+        None
+    }
+
+    /// The object whose error handler hears of failures in calls on a handle.
+    fn culprit(_mpi: &Mpi, _handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+        None
+    }
+}
+
+/// A kind whose objects are shared.
+pub trait Shared: Kind<Stored = Rc<Self>> {}
+
+impl<K: Kind<Stored = Rc<K>>> Shared for K {}
+
+macro_rules! kind {
+    ($kind:ty, $stored:ty, $table:ident, $null:ident, $class:ident, $noun:literal $(, { $($rest:item)* })?) => {
+        impl Kind for $kind {
+            type Stored = $stored;
+            const NULL: u32 = abi::$null;
+            const CLASS: Class = Class::$class;
+            const NOUN: &'static str = $noun;
+
+            #[inline(always)]
+            fn table(mpi: &Mpi) -> &RefCell<Table<Self::Stored>> {
+                &mpi.$table
+            }
+
+            $($($rest)*)?
+        }
+    };
+}
+
+/// A kind that has an [`Identity`](tutti_objects::Identity).
+macro_rules! object_kind {
+    ($kind:ty, $table:ident, $null:ident, $class:ident, $noun:literal) => {
+        kind!($kind, Rc<Self>, $table, $null, $class, $noun, {
+            fn memory(&self) -> Option<&Cell<u32>> {
+                Some(&self.identity().handle)
+            }
+
+            fn culprit(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+                Some(mpi.find(handle)?)
+            }
+        });
+    };
+}
+
+object_kind!(Comm, comms, MPI_COMM_NULL, Comm, "a communicator");
+object_kind!(Datatype, datatypes, MPI_DATATYPE_NULL, Type, "a datatype");
+object_kind!(Session, sessions, MPI_SESSION_NULL, Session, "a session");
+kind!(InfoCell, Rc<Self>, infos, MPI_INFO_NULL, Info, "an info object");
+kind!(Message, Self, messages, MPI_MESSAGE_NULL, Request, "a matched message");
+kind!(Op, Rc<Self>, ops, MPI_OP_NULL, Op, "an operation");
+kind!(Request, Self, requests, MPI_REQUEST_NULL, Request, "a request");
+kind!(Errhandler, Rc<Self>, errhandlers, MPI_ERRHANDLER_NULL, Errhandler, "an error handler", {
+    fn memory(&self) -> Option<&Cell<u32>> {
+        if let Self::User { handle, .. } = self { Some(handle) } else { None }
+    }
+});
+kind!(Group, Rc<Self>, groups, MPI_GROUP_NULL, Group, "a group", {
+    fn culprit(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+        Some(mpi.find(handle)?.session.clone()?)
+    }
+});
+
+impl Mpi {
+    #[inline(always)]
+    pub fn find<K: Shared>(&self, handle: Handle<K>) -> Option<Rc<K>> {
+        K::table(self).borrow().get(handle.bits()).cloned()
+    }
+
+    /// The object behind the handle in an argument.
+    #[inline(always)]
+    pub fn get<K: Shared>(&self, handle: Handle<K>, argument: &str) -> Result<Rc<K>> {
+        self.find(handle).ok_or_else(|| handle.invalid(argument))
+    }
+
+    /// A handle that the user will free. An object that remembers its handle keeps it.
+    pub fn register<K: Shared>(&self, object: Rc<K>) -> Result<Handle<K>> {
+        let known = object.memory().map_or(0, Cell::get);
+        let handle = K::table(self).borrow_mut().insert_again(known, object.clone(), Rc::ptr_eq)?;
+        object.memory().inspect(|memory| memory.set(handle));
+        Ok(Handle::new(handle))
+    }
+
+    /// Gives a predefined handle its object.
+    pub fn define<K: Shared>(&self, handle: u32, object: Rc<K>) {
+        object.memory().inspect(|memory| memory.set(handle));
+        K::table(self).borrow_mut().define(handle, Some(object));
+    }
+
+    /// Takes back one use of a handle.
+    pub fn release<K: Shared>(&self, handle: Handle<K>) {
+        let last = K::table(self).borrow_mut().remove(handle.bits());
+        // An object may hold others, whose tables must be free when it goes.
+        drop(last);
+    }
+
+    /// The object behind a handle that the user wants to free, which must not be predefined.
+    pub fn get_freeable<K: Shared>(&self, handle: Handle<K>, argument: &str) -> Result<Rc<K>> {
+        let object = self.get(handle, argument)?;
+        if K::table(self).borrow_mut().uses(handle.bits()) == 0 {
+            return Err(Error::new(K::CLASS, format_args!("{argument} is predefined, and cannot be freed")));
+        }
+        Ok(object)
+    }
+}

@@ -1,0 +1,96 @@
+//! The library's one piece of global state.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
+
+use tutti_datatype::{Operation, Predefined};
+use tutti_error::{Result, error};
+use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
+
+use crate::calls::World;
+use crate::handle::InfoCell;
+use crate::table::Table;
+
+type Shared<T> = RefCell<Table<Rc<T>>>;
+
+pub struct Mpi {
+    pub comms: Shared<Comm>,
+    pub datatypes: Shared<Datatype>,
+    pub errhandlers: Shared<Errhandler>,
+    pub groups: Shared<Group>,
+    pub infos: Shared<InfoCell>,
+    pub messages: RefCell<Table<Message>>,
+    pub ops: Shared<Op>,
+    pub requests: RefCell<Table<Request>>,
+    pub sessions: Shared<Session>,
+    process: Cell<Option<&'static Process>>,
+    pub world: RefCell<World>,
+}
+
+struct Guarded(OnceCell<Mpi>);
+
+// SAFETY: it is reached only through `Mpi::with`, under the lock.
+unsafe impl Sync for Guarded {}
+
+static MPI: Guarded = Guarded(OnceCell::new());
+
+impl Mpi {
+    /// Takes the lock, and lends the state. The first call of the process creates it.
+    #[inline(always)]
+    pub fn with<R>(work: impl FnOnce(&'static Self) -> R) -> R {
+        lock::locked(
+            #[inline(always)]
+            || work(MPI.0.get_or_init(Self::new)),
+        )
+    }
+
+    #[cold]
+    fn new() -> Self {
+        std::panic::set_hook(Box::new(|panic| tutti_bootstrap::abort(70, &format!("Tutti {panic}"))));
+        let mpi = Self {
+            comms: Table::new(1).into(),
+            datatypes: Table::new(2).into(),
+            errhandlers: Table::new(3).into(),
+            groups: Table::new(4).into(),
+            infos: Table::new(5).into(),
+            messages: Table::new(6).into(),
+            ops: Table::new(7).into(),
+            requests: Table::new(8).into(),
+            sessions: Table::new(9).into(),
+            process: Cell::new(None),
+            world: RefCell::default(),
+        };
+        for constant in abi::constants().filter(|constant| constant.is_handle()) {
+            let handle = constant.value as u32;
+            if let Some(&predefined) = Predefined::ALL.iter().find(|it| it.name() == constant.name) {
+                mpi.define(handle, Datatype::named(predefined));
+            } else if let Some(&operation) = Operation::ALL.iter().find(|it| it.name() == constant.name) {
+                mpi.define(handle, Rc::new(Op::Predefined(operation)));
+            }
+        }
+        mpi.define(abi::MPI_ERRORS_ARE_FATAL, Rc::new(Errhandler::Fatal));
+        mpi.define(abi::MPI_ERRORS_ABORT, Rc::new(Errhandler::Abort));
+        mpi.define(abi::MPI_ERRORS_RETURN, Rc::new(Errhandler::Return));
+        mpi.define(abi::MPI_GROUP_EMPTY, Group::empty());
+        mpi.define(
+            abi::MPI_INFO_ENV,
+            Rc::new(InfoCell::new(tutti_bootstrap::environment().into_iter().collect())),
+        );
+        mpi
+    }
+
+    /// The process, which joins its job now if no session has made it do so.
+    pub fn join(&self) -> Result<&'static Process> {
+        let process = self.process.get().map_or_else(Process::join, Ok)?;
+        self.process.set(Some(process));
+        Ok(process)
+    }
+
+    /// The process, once it has joined its job.
+    #[inline(always)]
+    pub fn process(&self) -> Result<&'static Process> {
+        self.process
+            .get()
+            .ok_or_else(|| error!(Other, "MPI is not initialized; call MPI_Init or MPI_Session_init first"))
+    }
+}

@@ -1,0 +1,138 @@
+//! The table from handles to objects.
+//!
+//! A handle is four bits of kind above a 26-bit serial number, so it fits any `int`. The serial's low bits are
+//! the index and the rest are the generation, and the split moves as the table grows. A freed handle therefore
+//! stays invalid until 67 million more of its kind have been made, however often its slot is used again.
+
+use tutti_error::{Result, ensure};
+
+const SERIAL_BITS: u32 = 26;
+const SERIALS: u32 = 1 << SERIAL_BITS;
+
+struct Entry<T> {
+    handle: u32,
+    /// How many times the handle has been given out and not freed.
+    uses: u32,
+    value: T,
+}
+
+pub struct Table<T> {
+    kind: u32,
+    /// A power of two of them, at most half of them taken.
+    slots: Vec<Option<Entry<T>>>,
+    len: usize,
+    serial: u32,
+    /// Indexed by the low byte of their handles.
+    predefined: Vec<Option<(u32, T)>>,
+}
+
+impl<T> Table<T> {
+    /// Each table has its own `kind`, from 1 to 15.
+    pub fn new(kind: u32) -> Self {
+        Self { kind: kind << SERIAL_BITS, slots: vec_of_none(1), len: 0, serial: 0, predefined: Vec::new() }
+    }
+
+    /// Gives a predefined handle its object, or takes it away.
+    pub fn define(&mut self, handle: u32, value: Option<T>) {
+        let index = usize::from(handle as u8);
+        self.predefined.resize_with(self.predefined.len().max(index + 1), || None);
+        self.predefined[index] = value.map(|value| (handle, value));
+    }
+
+    #[inline(always)]
+    fn index(&self, handle: u32) -> usize {
+        handle as usize & (self.slots.len() - 1)
+    }
+
+    #[inline(always)]
+    pub fn get(&self, handle: u32) -> Option<&T> {
+        match self.predefined.get(usize::from(handle as u8)) {
+            Some(Some((known, value))) if *known == handle => Some(value),
+            _ => self.slots[self.index(handle)].as_ref().filter(|it| it.handle == handle).map(|it| &it.value),
+        }
+    }
+
+    #[inline(always)]
+    fn entry(&mut self, handle: u32) -> Option<&mut Entry<T>> {
+        let index = self.index(handle);
+        self.slots[index].as_mut().filter(|entry| entry.handle == handle)
+    }
+
+    /// An object that is not predefined.
+    #[inline(always)]
+    pub fn get_mut(&mut self, handle: u32) -> Option<&mut T> {
+        self.entry(handle).map(|entry| &mut entry.value)
+    }
+
+    /// Adds the value that `make` gives for a new handle.
+    #[inline(always)]
+    pub fn insert_with(&mut self, make: impl FnOnce(u32) -> T) -> Result<u32> {
+        if 2 * self.len >= self.slots.len() {
+            self.grow()?;
+        }
+        loop {
+            self.serial = (self.serial + 1) % SERIALS;
+            let (handle, index) = (self.kind | self.serial, self.index(self.serial));
+            if let free @ None = &mut self.slots[index] {
+                *free = Some(Entry { handle, uses: 1, value: make(handle) });
+                self.len += 1;
+                return Ok(handle);
+            }
+        }
+    }
+
+    /// Gives out once more the handle that a value has had, if it still can be. Else it gets a new one.
+    pub fn insert_again(&mut self, handle: u32, value: T, is_same: impl Fn(&T, &T) -> bool) -> Result<u32> {
+        let index = self.index(handle);
+        if self.get(handle).is_some_and(|known| is_same(known, &value)) {
+            self.entry(handle).into_iter().for_each(|entry| entry.uses += 1);
+        } else if handle & !(SERIALS - 1) == self.kind
+            && self.slots[index].is_none()
+            && 2 * self.len < self.slots.len()
+        {
+            self.slots[index] = Some(Entry { handle, uses: 1, value });
+            self.len += 1;
+        } else {
+            return self.insert_with(|_| value);
+        }
+        Ok(handle)
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Result {
+        ensure!(
+            self.slots.len() < SERIALS as usize,
+            NoMem,
+            "there are already {} handles of this kind",
+            self.len
+        );
+        let doubled = vec_of_none(2 * self.slots.len());
+        for entry in std::mem::replace(&mut self.slots, doubled).into_iter().flatten() {
+            let index = self.index(entry.handle);
+            self.slots[index] = Some(entry);
+        }
+        Ok(())
+    }
+
+    /// Takes back one use of a handle. The last gives the object.
+    #[inline(always)]
+    pub fn remove(&mut self, handle: u32) -> Option<T> {
+        let entry = self.entry(handle)?;
+        entry.uses -= 1;
+        if entry.uses > 0 {
+            return None;
+        }
+        let index = self.index(handle);
+        self.len -= 1;
+        self.slots[index].take().map(|entry| entry.value)
+    }
+
+    /// How many times a handle has been given out and not freed: 0 if it is predefined.
+    pub fn uses(&mut self, handle: u32) -> u32 {
+        self.entry(handle).map_or(0, |entry| entry.uses)
+    }
+}
+
+fn vec_of_none<T>(len: usize) -> Vec<Option<T>> {
+    std::iter::repeat_with(|| None).take(len).collect()
+}

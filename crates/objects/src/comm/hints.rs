@@ -1,0 +1,28 @@
+//! The hints of a communicator.
+
+use crate::{Comm, Info};
+
+/// Matching is as fast with wildcards as without, so these are remembered but change nothing.
+const ASSERTIONS: [&str; 5] = [
+    "mpi_assert_no_any_tag",
+    "mpi_assert_no_any_source",
+    "mpi_assert_exact_length",
+    "mpi_assert_allow_overtaking",
+    "mpi_assert_strict_persistent_collective_ordering",
+];
+
+impl Comm {
+    /// Takes the hints that it understands, and ignores the rest.
+    pub fn set_hints(&self, info: &Info) {
+        for (key, value) in ASSERTIONS.iter().filter_map(|key| Some((key, info.hint::<bool>(key)?))) {
+            self.hints.borrow_mut().set(key, value.to_string());
+        }
+    }
+
+    /// The hints that are in force, defaults included.
+    pub fn hints(&self) -> Info {
+        let (defaults, given) =
+            (ASSERTIONS.iter().map(|&key| (key.into(), "false".into())), self.hints.borrow());
+        defaults.chain(given.iter()).collect()
+    }
+}
