@@ -31,7 +31,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn received(envelope: &Envelope, len: usize, capacity: usize) -> Self {
         let Envelope { source, tag, .. } = *envelope;
         let error = (len > capacity).then(|| {
@@ -108,7 +108,7 @@ impl<T: Transport> Engine<T> {
     }
 
     /// If an operation is complete, forgets it and tells how it ended.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, op: OpId) -> Option<Outcome> {
         self.is_done(op).then(|| self.ops.remove(op.0 as usize).outcome)
     }
@@ -130,7 +130,7 @@ impl<T: Transport> Engine<T> {
         &mut self.ops[op.0 as usize]
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn begin(&mut self, work: Work, pending: usize) -> OpId {
         self.unfinished += usize::from(!matches!(work, Work::Run(_)));
         OpId(self.ops.insert(Op { pending, owner: Owner::Caller, outcome: Outcome::default(), work }) as u32)

@@ -32,7 +32,7 @@ fn payload(frame: &Frame) -> &[u8] {
 impl<T: Transport> Engine<T> {
     /// The short cut for a blocking receive from one peer, when the engine has nothing else to do: watches that
     /// peer for a moment, and takes a short message straight from the transport. Else use [`Self::receive`].
-    #[inline]
+    #[inline(always)]
     pub fn receive_now(&mut self, from: Peer, pattern: Pattern, sink: &Sink) -> Option<Outcome> {
         if self.unfinished + self.unexpected.len() + self.backlogged.len() > 0 {
             return None;
@@ -58,7 +58,7 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Starts a receive. `from` is the peer that the pattern's source stands for, unless that is a wildcard.
-    #[inline]
+    #[inline(always)]
     pub fn receive(&mut self, from: Option<Peer>, pattern: Pattern, sink: Sink) -> OpId {
         if let Some(arrival) = self.take_arrival(pattern) {
             return self.receive_arrival(arrival, sink);
@@ -98,7 +98,7 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Records the match of a receive with a message of `len` bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn matched(
         &mut self,
         from: Peer,
@@ -114,7 +114,7 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Gives a receive the `first` bytes of an eager message.
-    #[inline]
+    #[inline(always)]
     fn accept_eager(&mut self, from: Peer, receive: OpId, message: &Eager, first: &[u8]) {
         let sink = self.matched(from, receive, &message.envelope, message.len);
         // SAFETY: the pointer and length are a slice's.
@@ -130,7 +130,7 @@ impl<T: Transport> Engine<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn on_eager(&mut self, from: Peer, message: Eager, frame: &Frame) {
         match self.posted.take(&message.envelope) {
             Some(receive) => self.accept_eager(from, receive, &message, payload(frame)),

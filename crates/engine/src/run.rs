@@ -89,7 +89,7 @@ impl Cursor {
 
 impl<T: Transport> Engine<T> {
     /// Starts a plan. If the caller is going to wait for it anyway, `blocking` lets receives take short cuts.
-    #[inline]
+    #[inline(always)]
     pub fn start(&mut self, schedule: &Schedule, blocking: bool) -> Started {
         let scratch = match (schedule.plan.scratch, &schedule.reducer) {
             (0, _) => Ok(Scratch::NONE),
@@ -166,7 +166,7 @@ impl<T: Transport> Engine<T> {
         !self.is_in_flight(cursor)
     }
 
-    #[inline]
+    #[inline(always)]
     fn receive_step(
         &mut self,
         schedule: &Schedule,

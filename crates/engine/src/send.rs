@@ -31,7 +31,7 @@ pub struct Sending {
 
 impl<T: Transport> Engine<T> {
     /// Starts a send. A short one usually leaves at once, and then nothing is allocated.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Sending {
         match mode {
             Mode::Standard if let Some(sent) = self.send_now(to, envelope, data) => sent,
@@ -52,7 +52,7 @@ impl<T: Transport> Engine<T> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn send_now(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<Sending> {
         let (link, len) = (self.links.get(to)?, data.len());
         if len > self.transport.policy().fragment || len + OVERHEAD > link.credit {

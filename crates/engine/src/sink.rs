@@ -44,7 +44,7 @@ impl Sink {
     ///
     /// # Safety
     /// `from` holds `len` bytes.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn write(&self, offset: usize, from: *const u8, len: usize) {
         let len = len.min(self.capacity().saturating_sub(offset));
         if len == 0 {

@@ -57,7 +57,7 @@ const CANCEL_REPLY: u32 = 9;
 const PAUSE: u32 = 10;
 
 impl Packet {
-    #[inline]
+    #[inline(always)]
     pub fn header(&self) -> Header {
         let words =
             |kind, wide: u64, [a, b, c, d]: [u32; 4]| [kind, wide as u32, (wide >> 32) as u32, a, b, c, d];
@@ -95,7 +95,7 @@ impl Packet {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(frame: &Frame) -> Self {
         let [kind, low, high, source, tag, serial, last] = frame.header;
         let wide = u64::from(high) << 32 | u64::from(low);

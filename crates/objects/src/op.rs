@@ -32,7 +32,7 @@ impl Op {
     }
 
     /// How this reduces elements of a datatype, and what a plan may assume of that.
-    #[inline]
+    #[inline(always)]
     pub fn on(&self, datatype: &Rc<Datatype>) -> Result<(Combiner, Reduction)> {
         let (unit, commutative) = (datatype.map.size(), self.is_commutative());
         Ok(match self {

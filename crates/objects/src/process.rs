@@ -106,7 +106,7 @@ impl Process {
     }
 
     /// Runs a collective to its end.
-    #[inline]
+    #[inline(always)]
     pub fn run(&self, schedule: &Schedule) -> Result {
         let started = self.engine().start(schedule, true);
         match started {

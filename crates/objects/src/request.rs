@@ -65,7 +65,7 @@ impl Activity {
     }
 
     /// Whether it is complete.
-    #[inline]
+    #[inline(always)]
     pub fn is_done(&self, process: &Process) -> bool {
         match self {
             Self::Task(task) => task.is_done(),
@@ -85,7 +85,7 @@ impl Activity {
     }
 
     /// The status of a complete activity, which ends.
-    #[inline]
+    #[inline(always)]
     pub fn finish(self, process: &Process) -> Status {
         let outcome = |op| process.engine().finish(op).expect("it is complete");
         match self {
@@ -154,7 +154,7 @@ pub struct Request {
 
 impl Request {
     /// For an operation that has been started.
-    #[inline]
+    #[inline(always)]
     pub fn active(activity: Activity, owner: Rc<dyn Object>) -> Self {
         Self { activity: Some(activity), persistent: None, owner: Some(owner) }
     }

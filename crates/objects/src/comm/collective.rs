@@ -29,15 +29,14 @@ impl Plans {
         Self { shape, recent: RefCell::default() }
     }
 
-    #[inline]
-    fn get(&self, collective: Collective) -> Rc<Plan> {
+    fn get(&self, collective: &Collective) -> Rc<Plan> {
         let mut recent = self.recent.borrow_mut();
-        if let Some((_, plan)) = recent.iter().find(|(known, _)| *known == collective) {
+        if let Some((_, plan)) = recent.iter().find(|(known, _)| known == collective) {
             return plan.clone();
         }
-        let plan = Rc::new(tutti_plan::plan(&self.shape, &collective));
+        let plan = Rc::new(tutti_plan::plan(&self.shape, collective));
         recent.truncate(PLANS_KEPT - 1);
-        recent.push_front((collective, plan.clone()));
+        recent.push_front((collective.clone(), plan.clone()));
         plan
     }
 }
@@ -51,7 +50,7 @@ fn area<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Areas {
 
 impl Comm {
     /// Readies the next collective on this communicator, to be started once or, if `persistent`, many times.
-    #[inline]
+    #[inline(always)]
     pub fn schedule(
         &self,
         collective: Collective,
@@ -62,7 +61,7 @@ impl Comm {
     ) -> Schedule {
         let (counter, base) = if persistent { (&self.prepared, PERSISTENT) } else { (&self.started, 0) };
         let tag = base + counter.replace((counter.get() + 1) % PERSISTENT);
-        Schedule { plan: self.plans.get(collective), team: self.team.clone(), tag, send, receive, reducer }
+        Schedule { plan: self.plans.get(&collective), team: self.team.clone(), tag, send, receive, reducer }
     }
 
     fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {

@@ -133,7 +133,7 @@ impl Transport for SharedMemory {
         &self.policy
     }
 
-    #[inline]
+    #[inline(always)]
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
         let route = match self.links.get(to) {
             Some(Link { route: Some(route), .. }) => route,
@@ -166,7 +166,7 @@ impl Transport for SharedMemory {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn peek(&mut self, from: Peer) -> Option<Frame> {
         match self.links.get(from) {
             Some(Link { inbound: Some(inbound), .. }) => inbound.ring.peek(),
@@ -177,7 +177,7 @@ impl Transport for SharedMemory {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn consume(&mut self, from: Peer) {
         if let Some(Link { inbound: Some(inbound), .. }) = self.links.get(from)
             && inbound.ring.pop()

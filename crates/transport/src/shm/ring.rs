@@ -57,7 +57,7 @@ impl Ring {
     }
 
     /// Where the payload of the frame at `at` lies unless it is inline, and the position after that frame.
-    #[inline]
+    #[inline(always)]
     fn place(&self, at: Position, len: usize) -> (Option<*mut u8>, Position) {
         let frames = at.frames.wrapping_add(1);
         if len <= INLINE {
@@ -86,7 +86,7 @@ impl Producer {
     }
 
     /// Lends room for `len` bytes to `fill` and publishes the frame, or returns `false` if the ring is full.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
         assert!(len <= INLINE || len <= self.ring.bytes as usize / 4);
         let (payload, next) = self.ring.place(self.written, len);
@@ -138,7 +138,7 @@ impl Consumer {
         ((stamp >> 16) as u16 == self.read.frames.wrapping_add(1) as u16).then_some(stamp as u16 as usize)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<Frame> {
         let len = self.ready()?;
         let (payload, next) = self.ring.place(self.read, len);
@@ -151,7 +151,7 @@ impl Consumer {
     }
 
     /// Drops the frame last peeked at. Returns whether credits went back, which may unblock the producer.
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) -> bool {
         self.read = self.after_peeked;
         let due = self.read.frames.wrapping_sub(self.credited.frames) >= self.ring.slots / 4
