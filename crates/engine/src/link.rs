@@ -179,11 +179,15 @@ impl<T: Transport> Engine<T> {
         true
     }
 
-    /// Whether every message has left this process or, if it is long, has been offered.
+    /// Whether every message has left this process or, if it is long, has been offered, and no peer still
+    /// waits for an answer.
     pub fn is_flushed(&mut self) -> bool {
-        let links = &mut self.links;
-        self.backlogged
-            .iter()
-            .all(|&to| links.get(to).is_none_or(|it| it.ordered.is_empty() && it.streams.is_empty()))
+        // Nobody waits for a pause, and its addressee may have ended already.
+        let is_awaited = |reply: &Packet| !matches!(reply, Packet::Pause { .. });
+        let owes = |it: &Link| {
+            !it.lost
+                && (!it.ordered.is_empty() || !it.streams.is_empty() || it.replies.iter().any(is_awaited))
+        };
+        self.backlogged.iter().all(|&to| self.links.get(to).is_none_or(|link| !owes(link)))
     }
 }
