@@ -94,6 +94,13 @@ impl<T: Transport> Engine<T> {
         (self.posted.len(), self.unexpected.len())
     }
 
+    /// Whether it holds no operation, message or frame, and has left no sender paused.
+    pub fn is_empty(&self) -> bool {
+        let transfers = self.ops.len() + self.unfinished + self.awaiting.len() + self.posted.len();
+        let messages = self.unexpected.len() + self.unexpected.bytes() + self.paused.len();
+        transfers + messages + self.backlogged.len() + self.resumable.len() + self.chores.len() == 0
+    }
+
     #[inline]
     fn link(&mut self, peer: Peer) -> &mut Link {
         self.links.get_or_insert_with(peer, Link::default)

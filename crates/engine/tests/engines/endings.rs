@@ -1,0 +1,91 @@
+//! What becomes of transfers when a process ends.
+
+use std::cell::RefCell;
+
+use tutti_datatype::Buffer;
+use tutti_engine::{Context, Engine, Envelope, Host, Mode, Pattern};
+use tutti_error::Class;
+use tutti_transport::{Peer, Policy};
+
+use crate::memory::{BLANK, Memory};
+use crate::network::{Network, Port, engines};
+
+const POLICY: Policy = Policy { eager_limit: 256, fragment: 64, spins: 0, yields: 0 };
+
+fn envelope(source: u32, tag: u32) -> Envelope {
+    Envelope { context: Context(1), source, tag }
+}
+
+fn pattern(tag: u32) -> Pattern {
+    Pattern::new(Context(1), Some(0), Some(tag))
+}
+
+struct Alone(RefCell<Engine<Port>>);
+
+impl Host for Alone {
+    type Transport = Port;
+
+    fn with_engine<R>(&self, work: impl FnOnce(&mut Engine<Port>) -> R) -> R {
+        work(&mut self.0.borrow_mut())
+    }
+
+    fn unlocked<R>(&self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    fn pass_lock(&self) {}
+
+    fn serve(&self) -> bool {
+        false
+    }
+}
+
+impl Alone {
+    fn wait_until(&self, ready: impl Fn(&mut Engine<Port>) -> bool) {
+        let mut rounds = 0..100;
+        tutti_engine::wait(self, || {
+            rounds.next().expect("the wait hangs");
+            self.with_engine(&ready).then_some(())
+        });
+    }
+}
+
+#[test]
+fn a_flushed_process_owes_no_answer() {
+    let network = Network::new(2, 0);
+    network.borrow_mut().slots = 1;
+    let [sender, receiver] = &mut engines(&network, POLICY, usize::MAX)[..] else { unreachable!() };
+    let send = sender.send(Peer(1), envelope(0, 0), &Buffer::EMPTY, Mode::Synchronous).op.unwrap();
+    // This fills the way back, so that the answer has to wait.
+    receiver.send(Peer(0), envelope(1, 0), &Buffer::EMPTY, Mode::Standard);
+    let receive = receiver.receive(Some(Peer(0)), pattern(0), Buffer::EMPTY.into());
+    while !(receiver.is_done(receive) && receiver.is_flushed()) {
+        assert!(sender.progress() | receiver.progress());
+    }
+    sender.progress();
+    sender.progress();
+    assert!(sender.is_done(send));
+}
+
+#[test]
+fn a_lost_peer_fails_only_what_it_left_undone() {
+    let network = Network::new(2, 0);
+    let mut engines = engines(&network, POLICY, usize::MAX);
+    let survivor = Alone(engines.pop().unwrap().into());
+    let (mut short, mut long) = (Memory::new(&[7; 9], 1, false), Memory::new(&[8; 999], 1, false));
+    engines[0].send(Peer(1), envelope(0, 0), &short.buffer(), Mode::Synchronous);
+    engines[0].send(Peer(1), envelope(0, 1), &long.buffer(), Mode::Standard);
+    network.borrow_mut().ended.push(Peer(0));
+    network.borrow_mut().slots = 0;
+
+    for (tag, failure) in [(1, Some(Class::ProcAborted)), (2, Some(Class::ProcAborted)), (0, None)] {
+        let mut room = Memory::new(&[BLANK; 999], 1, false);
+        let receive = survivor.0.borrow_mut().receive(Some(Peer(0)), pattern(tag), room.buffer().into());
+        survivor.wait_until(|engine| engine.is_done(receive));
+        let outcome = survivor.0.borrow_mut().finish(receive).unwrap();
+        assert_eq!(outcome.error.map(|error| error.class()), failure);
+        assert_eq!(room.take().starts_with(&[7; 9]), failure.is_none());
+    }
+    // The answer to the synchronous send can never leave, and must not keep this process from ending.
+    survivor.wait_until(|engine| engine.is_flushed());
+}

@@ -1,0 +1,170 @@
+//! A transport in memory that does all that a transport may: it delays, fills up, and refuses direct copies.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use tutti_engine::Engine;
+use tutti_transport::{Doorbell, Frame, Header, Payload, Peer, Policy, Transport};
+
+#[derive(Default)]
+struct Pipe {
+    frames: VecDeque<(Header, Vec<u8>)>,
+    /// Whether the receiver has seen the first frame, which then cannot vanish again.
+    seen: bool,
+}
+
+pub struct Network {
+    rng: Rng,
+    /// Indexed by sender, then receiver.
+    pipes: Vec<Vec<Pipe>>,
+    /// The frames that a pipe holds.
+    pub slots: usize,
+    /// How often in a hundred a frame is still on its way, or room has not yet come back.
+    pub delays: u32,
+    /// How often in a hundred a direct copy works.
+    pub copies: u32,
+    /// The ranks that have ended, in that order.
+    pub ended: Vec<Peer>,
+}
+
+impl Network {
+    /// Roomy, prompt and without direct copies, until its fields are changed.
+    pub fn new(ranks: u32, seed: u64) -> Rc<RefCell<Self>> {
+        let pipes = (0..ranks).map(|_| (0..ranks).map(|_| Pipe::default()).collect()).collect();
+        let rng = Rng::with_seed(seed);
+        Rc::new(RefCell::new(Self { rng, pipes, slots: usize::MAX, delays: 0, copies: 0, ended: Vec::new() }))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.pipes.iter().flatten().all(|pipe| pipe.frames.is_empty())
+    }
+
+    fn pipe(&mut self, from: Peer, to: Peer) -> &mut Pipe {
+        &mut self.pipes[from.0 as usize][to.0 as usize]
+    }
+
+    fn is_delayed(&mut self) -> bool {
+        self.rng.u32(..100) < self.delays
+    }
+}
+
+pub struct Port {
+    me: Peer,
+    network: Rc<RefCell<Network>>,
+    policy: Policy,
+    losses_told: usize,
+}
+
+/// An engine for each rank of a network.
+pub fn engines(network: &Rc<RefCell<Network>>, policy: Policy, buffer_limit: usize) -> Vec<Engine<Port>> {
+    let port = |rank| Port { me: Peer(rank), network: network.clone(), policy, losses_told: 0 };
+    let ranks = network.borrow().pipes.len() as u32;
+    (0..ranks).map(|rank| Engine::new(port(rank), buffer_limit)).collect()
+}
+
+impl Port {
+    /// Like the kernel's, a copy that fails may have done a part.
+    unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) -> bool {
+        let network = &mut *self.network.borrow_mut();
+        let works = network.rng.u32(..100) < network.copies;
+        // SAFETY: all ranks share this address space, and the caller vouches for both ranges.
+        unsafe { to.copy_from(from, if works { len } else { network.rng.usize(..=len) }) };
+        works
+    }
+}
+
+impl Transport for Port {
+    type Doorbell = NoBell;
+
+    fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
+        assert!(payload.size() <= self.policy.fragment);
+        let network = &mut *self.network.borrow_mut();
+        if network.pipe(self.me, to).frames.len() >= network.slots || network.is_delayed() {
+            return false;
+        }
+        let mut bytes = vec![0; payload.size()];
+        // SAFETY: the vector is as long as the payload.
+        unsafe { payload.write(bytes.as_mut_ptr()) };
+        network.pipe(self.me, to).frames.push_back((header, bytes));
+        true
+    }
+
+    fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
+        while *cursor < self.network.borrow().pipes.len() {
+            let peer = Peer(*cursor as u32);
+            *cursor += 1;
+            if self.peek(peer).is_some() {
+                return Some(peer);
+            }
+        }
+        None
+    }
+
+    fn peek(&mut self, from: Peer) -> Option<Frame> {
+        let network = &mut *self.network.borrow_mut();
+        let delayed = network.is_delayed();
+        let pipe = network.pipe(from, self.me);
+        let (header, bytes) = pipe.frames.front()?;
+        pipe.seen |= !delayed;
+        pipe.seen.then_some(Frame { header: *header, payload: bytes.as_ptr(), len: bytes.len() })
+    }
+
+    fn consume(&mut self, from: Peer) {
+        let network = &mut *self.network.borrow_mut();
+        let pipe = network.pipe(from, self.me);
+        assert!(std::mem::take(&mut pipe.seen), "only a frame that was peeked at is consumed");
+        pipe.frames.pop_front();
+    }
+
+    fn doorbell(&self) -> NoBell {
+        NoBell
+    }
+
+    fn take_lost(&mut self) -> Vec<Peer> {
+        let ended = &self.network.borrow().ended;
+        ended[std::mem::replace(&mut self.losses_told, ended.len())..].to_vec()
+    }
+
+    unsafe fn read(&mut self, _: Peer, remote: u64, local: *mut u8, len: usize) -> bool {
+        // SAFETY: passed on from the caller.
+        unsafe { self.copy(remote as *const u8, local, len) }
+    }
+
+    unsafe fn write(&mut self, _: Peer, local: *const u8, remote: u64, len: usize) -> bool {
+        // SAFETY: passed on from the caller.
+        unsafe { self.copy(local, remote as *mut u8, len) }
+    }
+
+    fn can_reach_memory(&mut self, _: Peer) -> bool {
+        self.network.borrow().copies > 0
+    }
+
+    fn is_attentive(&mut self, _: Peer) -> bool {
+        self.network.borrow_mut().rng.bool()
+    }
+}
+
+/// With one thread there is nobody to wake, and nothing to sleep for.
+#[derive(Clone, Copy)]
+pub struct NoBell;
+
+impl Doorbell for NoBell {
+    fn set_attentive(self, _: bool) {}
+
+    fn yield_now(self) {}
+
+    fn arm(self) -> u32 {
+        0
+    }
+
+    fn sleep(self, _: u32, _: Duration) {}
+
+    fn ring(self) {}
+}
