@@ -14,4 +14,5 @@ mod store;
 pub use abort::abort;
 pub use environment::environment;
 pub use job::Job;
+pub use tutti_launch::host;
 pub use tutti_pmi::Program;

@@ -4,7 +4,7 @@
 
 pub use std::ffi::{c_char as char, c_double as double, c_int as int, c_void as void};
 
-pub use abi::Status as MPI_Status;
+pub use abi::{Status as MPI_F08_status, Status as MPI_Status};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Request, Session};
 
 pub use crate::args::Callback;
@@ -12,6 +12,7 @@ use crate::handle::{Handle, InfoCell};
 
 pub type MPI_Aint = i64;
 pub type MPI_Count = i64;
+pub type MPI_Fint = int;
 
 pub type MPI_Comm = Handle<Comm>;
 pub type MPI_Datatype = Handle<Datatype>;

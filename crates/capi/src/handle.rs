@@ -74,6 +74,7 @@ pub trait Kind: Sized + 'static {
     /// What its table holds.
     type Stored;
     const NULL: u32;
+    const NULL_NAME: &'static str;
     const CLASS: Class;
     const NOUN: &'static str;
 
@@ -100,6 +101,7 @@ macro_rules! kind {
         impl Kind for $kind {
             type Stored = $stored;
             const NULL: u32 = abi::$null;
+            const NULL_NAME: &'static str = stringify!($null);
             const CLASS: Class = Class::$class;
             const NOUN: &'static str = $noun;
 

@@ -1,19 +1,28 @@
 //! The library's one piece of global state.
 
+use std::alloc::Layout;
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use tutti_datatype::{Operation, Predefined};
+use tutti_datatype::{Constructor, Operation, Predefined};
 use tutti_error::{Result, error};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
 
-use crate::calls::World;
-use crate::handle::InfoCell;
+use crate::calls::{CommAttributes, Keyvals, UserErrors, World, environment_info};
+use crate::handle::{Handle, InfoCell};
 use crate::table::Table;
 
 type Shared<T> = RefCell<Table<Rc<T>>>;
 
 pub struct Mpi {
+    /// What `MPI_Alloc_mem` has given out, by address.
+    pub allocations: RefCell<HashMap<usize, Layout>>,
+    pub comm_attributes: CommAttributes,
+    pub keyvals: RefCell<Keyvals>,
+    /// The predefined datatypes that have no name, by the arguments that asked for them.
+    pub unnamed_datatypes: RefCell<HashMap<Constructor<u32>, Handle<Datatype>>>,
+    pub user_errors: RefCell<UserErrors>,
     pub comms: Shared<Comm>,
     pub datatypes: Shared<Datatype>,
     pub errhandlers: Shared<Errhandler>,
@@ -48,6 +57,11 @@ impl Mpi {
     fn new() -> Self {
         std::panic::set_hook(Box::new(|panic| tutti_bootstrap::abort(70, &format!("Tutti {panic}"))));
         let mpi = Self {
+            allocations: RefCell::default(),
+            comm_attributes: CommAttributes::default(),
+            keyvals: Keyvals::new(Table::new(15)).into(),
+            unnamed_datatypes: RefCell::default(),
+            user_errors: RefCell::default(),
             comms: Table::new(1).into(),
             datatypes: Table::new(2).into(),
             errhandlers: Table::new(3).into(),
@@ -72,10 +86,7 @@ impl Mpi {
         mpi.define(abi::MPI_ERRORS_ABORT, Rc::new(Errhandler::Abort));
         mpi.define(abi::MPI_ERRORS_RETURN, Rc::new(Errhandler::Return));
         mpi.define(abi::MPI_GROUP_EMPTY, Group::empty());
-        mpi.define(
-            abi::MPI_INFO_ENV,
-            Rc::new(InfoCell::new(tutti_bootstrap::environment().into_iter().collect())),
-        );
+        mpi.define(abi::MPI_INFO_ENV, Rc::new(InfoCell::new(environment_info())));
         mpi
     }
 

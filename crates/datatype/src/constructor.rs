@@ -1,7 +1,7 @@
 //! The arguments of the standard's datatype constructors.
 
 /// The storage order of an array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Order {
     /// The last dimension varies fastest.
     C,
@@ -10,7 +10,7 @@ pub enum Order {
 }
 
 /// How one dimension of an array is dealt out to processes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Distribution {
     /// `MPI_DISTRIBUTE_NONE`
     None,
@@ -24,7 +24,7 @@ pub enum Distribution {
 ///
 /// A count of blocks or dimensions is the length of the arrays. `None` stands for
 /// `MPI_DISTRIBUTE_DFLT_DARG` in `dargs`, and for `MPI_UNDEFINED` in `p` and `r`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the fields are the standard's arguments")]
 pub enum Constructor<T> {
     /// `MPI_Type_dup`

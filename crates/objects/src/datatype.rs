@@ -60,6 +60,20 @@ impl Datatype {
         Ok(Self::new(map, Origin::Built { constructor, large }))
     }
 
+    /// Whether the library owns it, so that it cannot be freed. Some such types have no name.
+    pub fn is_predefined(&self) -> bool {
+        use Constructor::{F90Complex, F90Integer, F90Real, ValueIndex};
+        match &self.origin {
+            Origin::Named(_) => true,
+            Origin::Built { constructor, .. } => {
+                matches!(
+                    constructor,
+                    F90Real { .. } | F90Complex { .. } | F90Integer { .. } | ValueIndex { .. }
+                )
+            }
+        }
+    }
+
     /// Makes it ready for communication.
     pub fn commit(&self) {
         self.map.commit();

@@ -2,6 +2,8 @@
 
 use std::cell::Cell;
 
+use tutti_error::{Result, bail};
+
 use crate::ObjectKind;
 
 /// What to do about an error.
@@ -21,4 +23,16 @@ pub enum Errhandler {
         /// The number that the user knows it by. The C interface sets it.
         handle: Cell<u32>,
     },
+}
+
+impl Errhandler {
+    /// Fails if it was made for another kind of object.
+    pub fn require_kind(&self, wanted: ObjectKind) -> Result {
+        match self {
+            Self::User { kind, .. } if *kind != wanted => {
+                bail!(Errhandler, "errhandler was made for a {kind}, but must be for a {wanted}")
+            }
+            _ => Ok(()),
+        }
+    }
 }

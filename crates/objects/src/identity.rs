@@ -1,6 +1,7 @@
 //! What communicators, datatypes, windows, files and sessions have in common.
 
 use std::cell::{Cell, RefCell};
+use std::fmt;
 use std::rc::Rc;
 
 use bstr::BString;
@@ -17,6 +18,18 @@ pub enum ObjectKind {
     Win,
     File,
     Session,
+}
+
+impl fmt::Display for ObjectKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Comm => "communicator",
+            Self::Datatype => "datatype",
+            Self::Win => "window",
+            Self::File => "file",
+            Self::Session => "session",
+        })
+    }
 }
 
 /// What a user has attached to an object.

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | an integer | `i32`, `i64`; `u32`, `usize` (not negative); `bool`; [`Dest`], `Source`, [`RecvTag`], `Root` |
 //! | a handle | `Rc<K>`; `Option<Rc<K>>` (may be the null handle); [`Handle`](crate::handle::Handle) (unchecked) |
-//! | a pointer to one value | [`Out`], `Option<Out>` (may be null), [`CountOut`], [`StatusOut`] |
+//! | a pointer to one value | [`Out`], `Option<Out>` (may be null), [`CountOut`], [`StatusOut`], [`StatusCell`] |
 //! | an array | [`Array`], [`Integers`] (of either width), [`StatusesOut`] |
 //! | text | `&BStr`, [`TextOut`] |
 //! | data or a function | [`Address`], [`Callback`] |
@@ -15,6 +15,7 @@
 
 mod form;
 mod memory;
+mod packed;
 mod pointers;
 mod scalars;
 mod status;
@@ -22,9 +23,10 @@ mod text;
 
 pub use form::Form;
 pub use memory::{Address, Callback};
+pub use packed::{Packed, Representation};
 pub use pointers::{Array, CountOut, Integers, Out};
 pub use scalars::{Dest, RecvTag};
-pub use status::{StatusOut, StatusesOut, read_status};
+pub use status::{StatusCell, StatusOut, StatusesOut, read_status};
 pub use text::TextOut;
 use tutti_error::{Class, Error, Result};
 

@@ -85,6 +85,7 @@ pub struct Array<T> {
 }
 
 decoder!([T] *mut T => Array<T>, |_, first, argument| Ok(Array { first, argument }));
+decoder!([] *mut c_void => Array<u8>, |_, first, argument| Ok(Array { first: first.cast(), argument }));
 
 impl<T: Copy> Array<T> {
     /// The address itself, to be compared with a constant such as `MPI_UNWEIGHTED`.

@@ -1,9 +1,11 @@
 //! Statuses. The private part holds the length in bytes, as two words, and then whether it was cancelled.
 
+use std::cell::Cell;
+
 use tutti_error::Result;
 use tutti_objects::{Field, Status};
 
-use super::decoder;
+use super::{Argument, decoder};
 
 /// Where a status is to be written, unless it is `MPI_STATUS_IGNORE`.
 #[derive(Clone, Copy)]
@@ -94,10 +96,18 @@ pub fn read_status(status: &abi::Status) -> Status {
     }
 }
 
-decoder!([] *mut abi::Status => Status, |_, raw, it| {
+/// A status that must be there, to be read or changed.
+pub type StatusCell<'a> = &'a Cell<abi::Status>;
+
+fn status_cell<'a>(raw: *mut abi::Status, argument: &Argument) -> Result<StatusCell<'a>> {
     if raw == StatusOut::IGNORE.0 {
-        return Err(it.wrong("MPI_STATUS_IGNORE", "a status"));
+        return Err(argument.wrong("MPI_STATUS_IGNORE", "a status"));
     }
-    // SAFETY: the C caller vouches for the pointer.
-    Ok(read_status(unsafe { &*it.not_null(raw)? }))
-});
+    // SAFETY: the C caller vouches for the pointer, and a cell is laid out as its contents.
+    Ok(unsafe { &*argument.not_null(raw)?.cast() })
+}
+
+decoder!([] *mut abi::Status => Status, |_, raw, it| Ok(read_status(&status_cell(raw, it)?.get())));
+decoder!(['a] *mut abi::Status => StatusCell<'a>, |_, raw, it| status_cell(raw, it));
+// Fortran's array of integers.
+decoder!(['a] *mut i32 => StatusCell<'a>, |_, raw, it| status_cell(raw.cast(), it));

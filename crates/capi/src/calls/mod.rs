@@ -2,18 +2,44 @@
 
 #![allow(clippy::too_many_arguments, reason = "the standard sets the signatures")]
 
+mod abi_query;
+mod attribute;
 mod collective;
 mod comm;
+mod datatype;
+mod datatype_query;
+mod environment;
+mod errhandler;
+mod error_code;
+mod group;
+mod info;
+mod memory;
+mod name;
 mod p2p;
+mod pack;
 mod probe;
 mod reduce;
 mod request;
+mod status;
 mod world;
 
+pub use abi_query::*;
+pub use attribute::*;
 pub use collective::*;
 pub use comm::*;
+pub use datatype::*;
+pub use datatype_query::*;
+pub use environment::*;
+pub use errhandler::*;
+pub use error_code::*;
+pub use group::*;
+pub use info::*;
+pub use memory::*;
+pub use name::*;
 pub use p2p::*;
+pub use pack::*;
 pub use probe::*;
 pub use reduce::*;
 pub use request::*;
+pub use status::*;
 pub use world::*;

@@ -1,0 +1,89 @@
+//! A user's buffer of packed data, and the position in it.
+
+use tutti_datatype::{external_size, pack_external, unpack_external};
+use tutti_error::{Result, ensure};
+use tutti_objects::Datatype;
+
+use super::{Address, CountOut};
+
+/// How packed data is spelt.
+#[derive(Clone, Copy)]
+pub enum Representation {
+    Native,
+    External32,
+}
+
+impl Representation {
+    /// The bytes that `count` elements take. No buffer is as long as the value on overflow.
+    pub fn size(self, count: usize, datatype: &Datatype) -> usize {
+        count.saturating_mul(match self {
+            Self::Native => datatype.map.size(),
+            Self::External32 => external_size(&datatype.map),
+        })
+    }
+}
+
+pub struct Packed {
+    representation: Representation,
+    start: Address,
+    size: usize,
+    position: CountOut,
+}
+
+impl Packed {
+    pub fn new(representation: Representation, start: Address, size: usize, position: CountOut) -> Self {
+        Self { representation, start, size, position }
+    }
+
+    /// Moves the position past the room for `count` elements, and gives the address of that room.
+    fn advance(&self, count: usize, datatype: &Datatype) -> Result<*mut u8> {
+        let (position, size) = (self.position.get(), self.size);
+        ensure!(
+            (0..=size as i64).contains(&position),
+            Arg,
+            "position is {position}, but must be from 0 to the buffer's size, {size}"
+        );
+        let (position, len) = (position as usize, self.representation.size(count, datatype));
+        ensure!(
+            len <= size - position,
+            Truncate,
+            "the data takes {len} bytes, but the packed buffer has only {} after position {position}",
+            size - position
+        );
+        ensure!(
+            len == 0 || !self.start.base.is_null(),
+            Buffer,
+            "the packed buffer is null, but is to hold {len} bytes"
+        );
+        self.position.set(position + len)?;
+        Ok(self.start.base.wrapping_add(position))
+    }
+
+    /// Appends elements.
+    pub fn pack(self, from: Address, count: usize, datatype: &Datatype) -> Result {
+        let (data, to) = (from.buffer(count, datatype)?, self.advance(count, datatype)?);
+        // SAFETY: the C caller vouches for both buffers, which are apart, and the data fits.
+        unsafe {
+            match self.representation {
+                _ if data.is_empty() => {}
+                Representation::Native => data.pack(0, data.len(), to),
+                Representation::External32 => pack_external(from.base, count, &datatype.map, to),
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the next elements.
+    pub fn unpack(self, to: Address, count: usize, datatype: &Datatype) -> Result {
+        let (data, from) = (to.buffer(count, datatype)?, self.advance(count, datatype)?);
+        // SAFETY: as for `pack`.
+        unsafe {
+            match self.representation {
+                _ if data.is_empty() => {}
+                Representation::Native => data.unpack(0, data.len(), from),
+                Representation::External32 => unpack_external(to.base, count, &datatype.map, from),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,104 @@
+//! What the ABI says of itself, and handles as integers.
+
+use std::rc::Rc;
+
+use tutti_datatype::Predefined;
+use tutti_error::{Result, bail, ensure};
+use tutti_objects::Info;
+
+pub use self::{
+    from_int as comm_fromint, from_int as comm_f2c, from_int as errhandler_fromint,
+    from_int as errhandler_f2c, from_int as group_fromint, from_int as group_f2c, from_int as info_fromint,
+    from_int as info_f2c, from_int as message_fromint, from_int as message_f2c, from_int as op_fromint,
+    from_int as op_f2c, from_int as request_fromint, from_int as request_f2c, from_int as session_fromint,
+    from_int as session_f2c, from_int as type_fromint, from_int as type_f2c, to_int as comm_toint,
+    to_int as comm_c2f, to_int as errhandler_toint, to_int as errhandler_c2f, to_int as group_toint,
+    to_int as group_c2f, to_int as info_toint, to_int as info_c2f, to_int as message_toint,
+    to_int as message_c2f, to_int as op_toint, to_int as op_c2f, to_int as request_toint,
+    to_int as request_c2f, to_int as session_toint, to_int as session_c2f, to_int as type_toint,
+    to_int as type_c2f,
+};
+use crate::args::{Array, Out};
+use crate::c;
+use crate::call::Call;
+use crate::handle::{Handle, InfoCell};
+
+/// Every valid handle fits an `int`, which is also what Fortran holds.
+pub fn to_int<K>(handle: Handle<K>) -> i32 {
+    handle.bits() as i32
+}
+
+pub fn from_int<K>(number: i32) -> Handle<K> {
+    Handle::new(number as u32)
+}
+
+pub fn abi_get_version(_: &Call, abi_major: Out<i32>, abi_minor: Out<i32>) -> Result {
+    abi_major.set(abi::MPI_ABI_VERSION)?;
+    abi_minor.set(abi::MPI_ABI_SUBVERSION)
+}
+
+fn sizes_info<const N: usize>(sizes: [(&str, usize); N]) -> Info {
+    sizes.into_iter().map(|(name, size)| (format!("mpi_{name}_size"), size.to_string())).collect()
+}
+
+pub fn abi_get_info(cx: &Call, info: Out<Handle<InfoCell>>) -> Result {
+    let sizes = [
+        ("aint", size_of::<c::MPI_Aint>()),
+        ("count", size_of::<c::MPI_Count>()),
+        ("offset", Predefined::Offset.size()),
+    ];
+    info.give(cx, Rc::new(sizes_info(sizes).into()))
+}
+
+pub fn abi_get_fortran_info(cx: &Call, info: Out<Handle<InfoCell>>) -> Result {
+    use Predefined::*;
+    let mut facts = sizes_info([
+        ("logical", Logical.size()),
+        ("integer", Integer.size()),
+        ("real", Real.size()),
+        ("double_precision", DoublePrecision.size()),
+    ]);
+    let optional: [&[Predefined]; 4] = [
+        &[Logical1, Logical2, Logical4, Logical8, Logical16],
+        &[Integer1, Integer2, Integer4, Integer8, Integer16],
+        &[Real2, Real4, Real8, Real16],
+        &[Complex4, Complex8, Complex16, Complex32, DoubleComplex],
+    ];
+    for name in optional.concat().into_iter().map(Predefined::name) {
+        let supported = abi::constants().any(|constant| constant.name == name);
+        facts.set(format!("{}_supported", name.to_lowercase()), supported.to_string());
+    }
+    info.give(cx, Rc::new(facts.into()))
+}
+
+/// The datatypes are laid out for one Fortran from the start, and the standard lets nothing known be set.
+pub fn abi_set_fortran_info(_: &Call, _: Rc<InfoCell>) -> Result {
+    bail!(Abi, "the sizes of Fortran's types are already set; MPI_Abi_get_fortran_info gives them")
+}
+
+pub fn abi_get_fortran_booleans(
+    _: &Call,
+    logical_size: usize,
+    logical_true: Array<u8>,
+    logical_false: Array<u8>,
+    is_set: Out<i32>,
+) -> Result {
+    ensure!(
+        matches!(logical_size, 1 | 2 | 4 | 8 | 16),
+        Arg,
+        "logical_size is {logical_size}, but must be 1, 2, 4, 8 or 16"
+    );
+    let lowest = if cfg!(target_endian = "little") { 0 } else { logical_size - 1 };
+    logical_true.fill((0..logical_size).map(|byte| (byte == lowest).into()))?;
+    logical_false.fill((0..logical_size).map(|_| 0))?;
+    is_set.set(true)
+}
+
+pub fn abi_set_fortran_booleans(
+    _: &Call,
+    _logical_size: i32,
+    _logical_true: usize,
+    _logical_false: usize,
+) -> Result {
+    bail!(Abi, "Fortran's .TRUE. and .FALSE. are already set, to 1 and 0")
+}

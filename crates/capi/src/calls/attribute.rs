@@ -1,0 +1,208 @@
+//! Attributes and their keys, the same for every kind of object.
+
+use std::cell::Cell;
+use std::rc::{Rc, Weak};
+
+use tutti_error::{Error, Result, ensure, error};
+use tutti_objects::{Comm, CopyFunction, DeleteFunction, Keyval, Object, ObjectKind};
+
+pub use self::{
+    comm_create_keyval as keyval_create, comm_free_keyval as keyval_free, comm_get_attr as attr_get,
+    delete_attr as attr_delete, delete_attr as comm_delete_attr, delete_attr as type_delete_attr,
+    get_attr as type_get_attr, set_attr as attr_put, set_attr as comm_set_attr, set_attr as type_set_attr,
+};
+use crate::args::{Callback, Out};
+use crate::call::Call;
+use crate::handle::Handle;
+use crate::table::Table;
+
+const COMM_KEYS: [i32; 7] = [
+    abi::MPI_TAG_UB,
+    abi::MPI_IO,
+    abi::MPI_HOST,
+    abi::MPI_WTIME_IS_GLOBAL,
+    abi::MPI_APPNUM,
+    abi::MPI_UNIVERSE_SIZE,
+    abi::MPI_LASTUSEDCODE,
+];
+const WIN_KEYS: [i32; 5] = [
+    abi::MPI_WIN_BASE,
+    abi::MPI_WIN_DISP_UNIT,
+    abi::MPI_WIN_SIZE,
+    abi::MPI_WIN_CREATE_FLAVOR,
+    abi::MPI_WIN_MODEL,
+];
+
+/// Where the values of [`COMM_KEYS`] lie, since users are given their addresses.
+pub type CommAttributes = [Cell<i32>; COMM_KEYS.len()];
+
+/// The user's keys. They are numbered as handles are, so none is a predefined key.
+pub struct Keyvals {
+    live: Table<Rc<Keyval>>,
+    /// A key that has been freed stays valid while an attribute uses it.
+    freed: Vec<Weak<Keyval>>,
+}
+
+impl Keyvals {
+    pub fn new(live: Table<Rc<Keyval>>) -> Self {
+        Self { live, freed: Vec::new() }
+    }
+
+    fn get(&self, kind: ObjectKind, keyval: i32) -> Result<Rc<Keyval>> {
+        let id = keyval as u32;
+        let lingering = || self.freed.iter().filter_map(Weak::upgrade).find(|key| key.id == id);
+        let key = self.live.get(id).cloned().or_else(lingering).ok_or_else(|| invalid(keyval))?;
+        ensure!(key.kind == kind, Keyval, "keyval was made for a {}, but must be for a {kind}", key.kind);
+        Ok(key)
+    }
+}
+
+fn invalid(keyval: i32) -> Error {
+    let problem = match keyval {
+        abi::MPI_KEYVAL_INVALID => "MPI_KEYVAL_INVALID",
+        _ if COMM_KEYS.contains(&keyval) || WIN_KEYS.contains(&keyval) => "a predefined key",
+        _ => "not a key, or one that has been freed",
+    };
+    error!(Keyval, "keyval is {keyval}, which is {problem}; it must be a key that the program has created")
+}
+
+fn outcome(code: i32, callback: &str) -> Result {
+    if code == abi::MPI_SUCCESS { Ok(()) } else { Err(Error::from_callback(code, callback)) }
+}
+
+fn copy_function(callback: Callback, keyval: i32, extra_state: usize) -> CopyFunction {
+    type Function = unsafe extern "C" fn(Handle<()>, i32, usize, usize, *mut usize, *mut i32) -> i32;
+    if [abi::MPI_DUP_FN, abi::MPI_COMM_DUP_FN, abi::MPI_TYPE_DUP_FN, abi::MPI_WIN_DUP_FN]
+        .contains(&callback.0)
+    {
+        return Box::new(|_, value| Ok(Some(value)));
+    }
+    // SAFETY: the standard gives this type to the copy callbacks of all kinds of object.
+    let function = unsafe { callback.function::<Function>() };
+    Box::new(move |handle, value| {
+        let Some(function) = function else { return Ok(None) };
+        let (mut copy, mut keep) = (0, 0);
+        // SAFETY: the user vouches for the function.
+        let code = unsafe { function(Handle::new(handle), keyval, extra_state, value, &mut copy, &mut keep) };
+        outcome(code, "attribute's copy").map(|()| (keep != 0).then_some(copy))
+    })
+}
+
+fn delete_function(callback: Callback, keyval: i32, extra_state: usize) -> DeleteFunction {
+    // SAFETY: the standard gives this type to the delete callbacks of all kinds of object.
+    let function =
+        unsafe { callback.function::<unsafe extern "C" fn(Handle<()>, i32, usize, usize) -> i32>() };
+    Box::new(move |handle, value| {
+        let Some(function) = function else { return Ok(()) };
+        // SAFETY: the user vouches for the function.
+        outcome(unsafe { function(Handle::new(handle), keyval, value, extra_state) }, "attribute's delete")
+    })
+}
+
+pub fn create_keyval(
+    cx: &Call,
+    kind: ObjectKind,
+    copy: Callback,
+    delete: Callback,
+    keyval: Out<i32>,
+    extra_state: usize,
+) -> Result {
+    let id = cx.keyvals.borrow_mut().live.insert_with(|id| {
+        let copy = copy_function(copy, id as i32, extra_state);
+        Rc::new(Keyval { id, kind, copy, delete: delete_function(delete, id as i32, extra_state) })
+    })?;
+    keyval.set(id as i32)
+}
+
+pub fn free_keyval(cx: &Call, kind: ObjectKind, keyval: Out<i32>) -> Result {
+    let mut keyvals = cx.keyvals.borrow_mut();
+    let id = keyvals.get(kind, keyval.get())?.id;
+    let key = keyvals.live.remove(id).ok_or_else(|| invalid(keyval.get()))?;
+    keyvals.freed.retain(|key| key.strong_count() > 0);
+    keyvals.freed.push(Rc::downgrade(&key));
+    keyval.set(abi::MPI_KEYVAL_INVALID)
+}
+
+pub fn comm_create_keyval(
+    cx: &Call,
+    copy: Callback,
+    delete: Callback,
+    keyval: Out<i32>,
+    extra_state: usize,
+) -> Result {
+    create_keyval(cx, ObjectKind::Comm, copy, delete, keyval, extra_state)
+}
+
+pub fn type_create_keyval(
+    cx: &Call,
+    copy: Callback,
+    delete: Callback,
+    keyval: Out<i32>,
+    extra_state: usize,
+) -> Result {
+    create_keyval(cx, ObjectKind::Datatype, copy, delete, keyval, extra_state)
+}
+
+pub fn comm_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
+    free_keyval(cx, ObjectKind::Comm, keyval)
+}
+
+pub fn type_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
+    free_keyval(cx, ObjectKind::Datatype, keyval)
+}
+
+fn key_for(cx: &Call, object: &impl Object, keyval: i32) -> Result<Rc<Keyval>> {
+    cx.keyvals.borrow().get(object.identity().kind, keyval)
+}
+
+pub fn set_attr(cx: &Call, object: Rc<impl Object>, keyval: i32, value: usize) -> Result {
+    object.identity().set_attribute(key_for(cx, &*object, keyval)?, value)
+}
+
+pub fn delete_attr(cx: &Call, object: Rc<impl Object>, keyval: i32) -> Result {
+    object.identity().delete_attribute(key_for(cx, &*object, keyval)?.id)
+}
+
+fn report(found: Option<usize>, value: Out<usize>, flag: Out<i32>) -> Result {
+    found.map_or(Ok(()), |found| value.set(found))?;
+    flag.set(found.is_some())
+}
+
+/// Reads an attribute that is not predefined.
+pub fn get_attr(
+    cx: &Call,
+    object: Rc<impl Object>,
+    keyval: i32,
+    value: Out<usize>,
+    flag: Out<i32>,
+) -> Result {
+    let found = object.identity().attribute(key_for(cx, &*object, keyval)?.id);
+    report(found.map(|(_, found)| found), value, flag)
+}
+
+pub fn comm_get_attr(cx: &Call, comm: Rc<Comm>, keyval: i32, value: Out<usize>, flag: Out<i32>) -> Result {
+    let Some(place) = COMM_KEYS.iter().position(|&key| key == keyval) else {
+        return get_attr(cx, comm, keyval, value, flag);
+    };
+    let home = &cx.comm_attributes[place];
+    let found = predefined_value(cx, &comm, keyval).inspect(|&number| home.set(number));
+    report(found.map(|_| home.as_ptr() as usize), value, flag)
+}
+
+/// All communicators of the world model have these, for libraries look for them on their own duplicates.
+/// Those of a session have only the bound on tags.
+fn predefined_value(cx: &Call, comm: &Comm, keyval: i32) -> Option<i32> {
+    let job = comm.process.job.borrow();
+    match keyval {
+        abi::MPI_TAG_UB => Some(i32::MAX),
+        _ if !cx.running_world().is_ok_and(|(world, _)| Rc::ptr_eq(&world, &comm.session)) => None,
+        abi::MPI_IO => Some(abi::MPI_ANY_SOURCE),
+        abi::MPI_HOST => Some(abi::MPI_PROC_NULL),
+        // Nothing synchronizes the clocks of different hosts.
+        abi::MPI_WTIME_IS_GLOBAL => Some(0),
+        abi::MPI_APPNUM => job.appnum()?.try_into().ok(),
+        abi::MPI_UNIVERSE_SIZE => job.universe_size()?.try_into().ok(),
+        abi::MPI_LASTUSEDCODE => Some(cx.user_errors.borrow().last_class()),
+        _ => None,
+    }
+}
