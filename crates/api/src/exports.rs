@@ -99,8 +99,9 @@ fn class(parameter: &Parameter) -> &'static str {
 
 /// The argument whose error handler hears of a failure, in the standard's order of precedence.
 fn culprit(function: &Function) -> String {
-    let found = ["win", "file", "comm", "session", "group"].into_iter().find_map(|kind| {
-        let is_of_kind = |it: &&Parameter| it.kind.trim_end_matches("_inout") == kind;
+    let found = ["win", "file", "comm", "session", "errhandler", "group"].into_iter().find_map(|kind| {
+        let is_of_kind =
+            |it: &&Parameter| it.kind != "errhandler_inout" && it.kind.trim_end_matches("_inout") == kind;
         function.parameters.iter().find(is_of_kind)
     });
     match found {

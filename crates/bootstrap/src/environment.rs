@@ -7,6 +7,9 @@ use tutti_pmi::variable;
 
 use crate::identity::Identity;
 
+/// The default of `mpi_memory_alloc_kinds`.
+pub const MEMORY_KINDS: &str = "mpi,system";
+
 /// The entries of `MPI_INFO_ENV`. What the launcher was told outranks what the process can see.
 pub fn environment() -> Vec<(String, String)> {
     let identity = Identity::peek().ok().flatten();
@@ -18,6 +21,7 @@ pub fn environment() -> Vec<(String, String)> {
         ("host", Some(host())),
         ("arch", Some(env::consts::ARCH.to_owned())),
         ("wdir", env::current_dir().ok().map(|path| path.to_string_lossy().into_owned())),
+        ("mpi_memory_alloc_kinds", Some(MEMORY_KINDS.to_owned())),
     ];
     let mut entries: Vec<_> =
         seen.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();

@@ -12,7 +12,7 @@ mod job;
 mod store;
 
 pub use abort::abort;
-pub use environment::environment;
+pub use environment::{MEMORY_KINDS, environment};
 pub use job::Job;
-pub use tutti_launch::host;
+pub use tutti_launch::{hints, host};
 pub use tutti_pmi::Program;

@@ -5,7 +5,9 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 
 use tutti_error::{Class, Error, Result};
-use tutti_objects::{Comm, Datatype, Errhandler, Group, Info, Message, Object, Op, Request, Session};
+use tutti_objects::{
+    Comm, Datatype, Errhandler, Group, Identity, Info, Message, Object, ObjectKind, Op, Request, Session,
+};
 
 use crate::mpi::Mpi;
 use crate::table::Table;
@@ -140,6 +142,19 @@ kind!(Request, Self, requests, MPI_REQUEST_NULL, Request, "a request");
 kind!(Errhandler, Rc<Self>, errhandlers, MPI_ERRHANDLER_NULL, Errhandler, "an error handler", {
     fn memory(&self) -> Option<&Cell<u32>> {
         if let Self::User { handle, .. } = self { Some(handle) } else { None }
+    }
+
+    /// A constructor that is given a handler raises its errors there, on the null handle of its kind.
+    fn culprit(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+        let errhandler = mpi.find(handle)?;
+        let (kind, null) = match *errhandler {
+            Self::User { kind: ObjectKind::Session, .. } => (ObjectKind::Session, Session::NULL),
+            Self::User { kind: ObjectKind::Win | ObjectKind::File, .. } => return None,
+            _ => (ObjectKind::Comm, Comm::NULL),
+        };
+        let unborn = Identity::new(kind, Some(errhandler));
+        unborn.handle.set(null);
+        Some(Rc::new(unborn))
     }
 });
 kind!(Group, Rc<Self>, groups, MPI_GROUP_NULL, Group, "a group", {

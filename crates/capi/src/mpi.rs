@@ -3,7 +3,7 @@
 use std::alloc::Layout;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use tutti_datatype::{Constructor, Operation, Predefined};
 use tutti_error::{Result, error};
@@ -33,6 +33,8 @@ pub struct Mpi {
     pub requests: RefCell<Table<Request>>,
     pub sessions: Shared<Session>,
     process: Cell<Option<&'static Process>>,
+    /// The intercommunicator to the job that spawned this one.
+    pub parent: RefCell<Weak<Comm>>,
     pub world: RefCell<World>,
 }
 
@@ -72,6 +74,7 @@ impl Mpi {
             requests: Table::new(8).into(),
             sessions: Table::new(9).into(),
             process: Cell::new(None),
+            parent: RefCell::default(),
             world: RefCell::default(),
         };
         for constant in abi::constants().filter(|constant| constant.is_handle()) {

@@ -1,11 +1,10 @@
-//! Ending transfers early: at the user's wish, or because the peer is gone.
+//! Ending transfers early at the user's wish.
 
 use tutti_datatype::Buffer;
-use tutti_error::error;
 use tutti_transport::{Doorbell, Peer, Transport};
 
-use crate::link::{Link, Ordered};
-use crate::op::{Receive, Send, Work};
+use crate::link::Ordered;
+use crate::op::{Send, Work};
 use crate::wire::{Packet, Serial};
 use crate::{Context, Engine, Envelope, Mode, OpId, Outcome, Sending};
 
@@ -22,7 +21,7 @@ impl<T: Transport> Engine<T> {
         }
     }
 
-    fn unpost(&mut self, receive: OpId) -> bool {
+    pub(crate) fn unpost(&mut self, receive: OpId) -> bool {
         self.op(receive).receive().pattern.take().is_some_and(|pattern| self.posted.remove(pattern, receive))
     }
 
@@ -64,38 +63,5 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn on_cancel_reply(&mut self, serial: Serial, was_cancelled: bool) {
         let send = self.awaiting[&serial];
         if was_cancelled { self.cut_short(send, cancelled()) } else { self.settle(send, 1) }
-    }
-
-    /// Fails every transfer with a peer that has ended. Returns whether there was any.
-    pub(crate) fn fail_lost(&mut self) -> bool {
-        for peer in self.transport.take_lost() {
-            // What it sent before it ended still counts.
-            while self.transport.peek(peer).is_some() {
-                self.drain(peer);
-            }
-            self.link(peer).lost = true;
-            self.has_lost_peers = true;
-        }
-        if !self.has_lost_peers {
-            return false;
-        }
-        let mut doomed = Vec::new();
-        for (index, op) in self.ops.iter().filter(|(_, op)| op.pending > 0) {
-            if let Work::Send(Send { to: peer, .. }) | Work::Receive(Receive { from: Some(peer), .. }) =
-                op.work
-                && let Some(link @ Link { lost: true, .. }) = self.links.get(peer)
-            {
-                *link = Link { lost: true, backlogged: link.backlogged, ..Link::default() };
-                doomed.push(OpId(index as u32));
-            }
-        }
-        for &op in &doomed {
-            if let Work::Receive(_) = self.op(op).work {
-                self.unpost(op);
-            }
-            let error = error!(ProcAborted, "the process at the other end, in a connected job, has ended");
-            self.cut_short(op, Outcome { error: Some(error), ..Outcome::default() });
-        }
-        !doomed.is_empty()
     }
 }

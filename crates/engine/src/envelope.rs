@@ -33,7 +33,7 @@ pub struct Envelope {
 /// The envelopes that a receive accepts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Pattern {
-    context: Context,
+    pub(crate) context: Context,
     source: u32,
     tag: u32,
 }

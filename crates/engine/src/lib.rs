@@ -7,6 +7,7 @@
 //! matched it (`rendezvous`). Nothing happens except inside [`Engine::progress`] and the calls that start work.
 
 mod cancel;
+mod ends;
 mod envelope;
 mod link;
 mod op;
@@ -22,6 +23,7 @@ mod unexpected;
 mod wait;
 mod wire;
 
+use ends::Ends;
 pub use envelope::{Context, Envelope, Pattern};
 use link::Link;
 use op::Op;
@@ -57,7 +59,7 @@ pub struct Engine<T> {
     /// The sends that expect a word from their receiver.
     awaiting: FxHashMap<Serial, OpId>,
     last_serial: Serial,
-    has_lost_peers: bool,
+    ends: Ends,
     /// The plans whose transfers have completed.
     resumable: Vec<OpId>,
     chores: Vec<Chore>,
@@ -78,7 +80,7 @@ impl<T: Transport> Engine<T> {
             backlogged: Vec::new(),
             awaiting: FxHashMap::default(),
             last_serial: Serial(0),
-            has_lost_peers: false,
+            ends: Ends::default(),
             resumable: Vec::new(),
             chores: Vec::new(),
         }

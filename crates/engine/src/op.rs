@@ -9,7 +9,7 @@ use tutti_transport::{Peer, Transport};
 
 use crate::run::Run;
 use crate::wire::Serial;
-use crate::{Engine, Envelope, Mode, Pattern, Sink};
+use crate::{Context, Engine, Envelope, Mode, Pattern, Sink};
 
 /// An operation, until it is finished or abandoned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,6 +123,12 @@ impl<T: Transport> Engine<T> {
     /// Whether a send that was abandoned still needs this process.
     pub fn has_abandoned_sends(&self) -> bool {
         self.ops.iter().any(|(_, op)| matches!((op.owner, &op.work), (Owner::Nobody, Work::Send(_))))
+    }
+
+    /// Whether a send in a context still needs this process.
+    pub fn is_sending(&self, context: Context) -> bool {
+        let is_there = |work: &Work| matches!(work, Work::Send(send) if send.envelope.context == context);
+        self.ops.iter().any(|(_, op)| op.pending > 0 && is_there(&op.work))
     }
 
     #[inline]

@@ -30,6 +30,14 @@ impl Roster {
         }
     }
 
+    /// Whether all their numbers are below a bound.
+    pub fn is_below(&self, bound: u32) -> bool {
+        match self {
+            Self::Range { len, .. } => *len == 0 || self.peer(len - 1).0 < bound,
+            Self::List(peers) => peers.iter().all(|peer| peer.0 < bound),
+        }
+    }
+
     /// The process with a rank below [`Self::size`].
     #[inline]
     pub fn peer(&self, rank: u32) -> Peer {

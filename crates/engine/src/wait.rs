@@ -50,8 +50,10 @@ pub fn test<R>(host: &impl Host, mut ready: impl FnMut() -> Option<R>) -> Option
     let moved = progress(host);
     let value = ready();
     if value.is_none() && !moved {
-        let (bell, spins) =
-            host.with_engine(|engine| (engine.transport.doorbell(), engine.transport.policy().spins));
+        let (bell, spins) = host.with_engine(|engine| {
+            engine.notice_ends_sometimes();
+            (engine.transport.doorbell(), engine.transport.policy().spins)
+        });
         if spins == 0 {
             host.unlocked(|| bell.yield_now());
         }
@@ -110,7 +112,7 @@ impl Idle {
     #[cold]
     fn doze<H: Host>(&mut self, host: &H, bell: <H::Transport as Transport>::Doorbell) {
         let Some(ticket) = self.ticket.take() else {
-            if !(self.has_slept && host.with_engine(Engine::fail_lost)) {
+            if !(self.has_slept && host.with_engine(Engine::notice_ends)) {
                 self.ticket = Some(bell.arm());
             }
             return;

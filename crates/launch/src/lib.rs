@@ -12,6 +12,7 @@
 //! | `ranks` | The running processes and their PMI sockets |
 //! | `job` | The state of one job's ranks, and the answers to their requests; no I/O |
 //! | `start`, `search`, `binding`, `process` | From a [`Launch`] to running processes |
+//! | [`hints`] | The values that options and spawn's info keys share |
 //! | `output`, `lines` | Standard output and error |
 //! | `poll`, `signals`, `sweep` | Waiting; signals; killing every descendant |
 //!
@@ -20,6 +21,7 @@
 mod agent;
 mod binding;
 mod ending;
+pub mod hints;
 mod job;
 mod lines;
 mod output;

@@ -2,15 +2,9 @@
 
 use std::time::Duration;
 
-use tutti_error::{Result, bail, ensure, error};
-use tutti_launch::{Binding, host};
-
-pub fn count(text: &str) -> Result<u32> {
-    let count = text.trim().parse::<i32>().ok().filter(|&count| count > 0);
-    count
-        .map(|count| count as u32)
-        .ok_or_else(|| error!(Arg, "{text:?} is not a whole number from 1 to {}", i32::MAX))
-}
+use tutti_error::{Result, bail, ensure};
+use tutti_launch::Binding;
+pub use tutti_launch::hints::{count, errhandler, local_slots, soft};
 
 /// Zero means no limit, and so does -1, as for MPICH.
 pub fn timeout(text: &str) -> Result<Option<Duration>> {
@@ -44,55 +38,10 @@ pub fn mapping(text: &str) -> Result {
     Ok(())
 }
 
-pub fn errhandler(text: &str) -> Result<String> {
-    let names = ["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"];
-    let name = text.to_lowercase();
-    ensure!(names.contains(&&*name), Arg, "{text:?} is not one of {}", names.join(", "));
-    Ok(name)
-}
-
 pub fn thread_level(text: &str) -> Result<String> {
     let upper = text.to_uppercase();
     let level = upper.trim_start_matches("MPI_THREAD_");
     let known = ["SINGLE", "FUNNELED", "SERIALIZED", "MULTIPLE"].contains(&level);
     ensure!(known, Arg, "{text:?} is not single, funneled, serialized or multiple");
     Ok(format!("MPI_THREAD_{level}"))
-}
-
-/// Checks that `HOST[:SLOTS],...` names only this host, and adds up the slots.
-pub fn local_slots(list: &str) -> Result<u32> {
-    let own = host();
-    let names = ["localhost", "127.0.0.1", &own, own.split('.').next().unwrap_or_default()];
-    let mut total = 0u32;
-    for entry in list.split(',').map(str::trim) {
-        let (name, slots) = entry.split_once(':').unwrap_or((entry, "1"));
-        let local = names.iter().any(|local| local.eq_ignore_ascii_case(name));
-        ensure!(local, Arg, "{name:?} is not this host ({own} or localhost), and jobs run on one host only");
-        total = total.saturating_add(count(slots)?);
-    }
-    Ok(total)
-}
-
-/// The largest number from 1 to `most` in a list of the triplets `A`, `A:B` or `A:B:STEP`.
-pub fn soft(list: &str, most: u32) -> Result<u32> {
-    let mut best = 0;
-    for triplet in list.split(',') {
-        let numbers: Option<Vec<i64>> =
-            triplet.split(':').map(|number| number.trim().parse::<i32>().ok().map(i64::from)).collect();
-        let (low, high, step) = match numbers.as_deref() {
-            Some(&[only]) => (only, only, 1),
-            Some(&[first, last]) if first <= last => (first, last, 1),
-            Some(&[first, last, step]) if step > 0 && first <= last => (first, last, step),
-            Some(&[first, last, step]) if step < 0 && first >= last => {
-                (first - (first - last) / step * step, first, -step)
-            }
-            _ => bail!(Arg, "{triplet:?} is not A, A:B or A:B:STEP, with a step that leads from A to B"),
-        };
-        let high = high.min(most.into());
-        if low <= high {
-            best = best.max(high - (high - low) % step);
-        }
-    }
-    ensure!(best > 0, Arg, "{list:?} allows no number of ranks from 1 to {most}");
-    Ok(best as u32)
 }

@@ -58,3 +58,10 @@ pub trait Object {
     /// Its identity.
     fn identity(&self) -> &Identity;
 }
+
+/// An identity alone stands in for an object that could not be made.
+impl Object for Identity {
+    fn identity(&self) -> &Identity {
+        self
+    }
+}

@@ -13,14 +13,16 @@ mod group;
 mod identity;
 mod info;
 pub mod lock;
+mod memory_kinds;
 mod op;
+mod ports;
 mod process;
 mod request;
 mod session;
 mod status;
 
 pub use attributes::{CopyFunction, DeleteFunction, Keyval};
-pub use comm::{Comm, Message, Source};
+pub use comm::{Comm, Command, Message, Source, Spawned};
 pub use datatype::{Datatype, Origin};
 pub use errhandler::Errhandler;
 pub use group::{Comparison, Group};

@@ -1,7 +1,9 @@
 //! This process's place in its job, and its engine. It lasts from the first session until the process ends.
 
 use std::cell::{Cell, RefCell, RefMut};
+use std::io;
 use std::rc::Rc;
+use std::sync::mpsc;
 
 use tutti_bootstrap::Job;
 use tutti_engine::{Context, Engine, Host, OpId, Outcome, Schedule, Started};
@@ -10,6 +12,7 @@ use tutti_settings::Settings;
 use tutti_transport::shm::SharedMemory;
 use tutti_transport::{Doorbell, Peer, Transport};
 
+use crate::ports::Ports;
 use crate::{Activity, Status, lock};
 
 /// The transport that real jobs use.
@@ -37,6 +40,7 @@ pub struct Process {
     pub(crate) context: Context,
     /// `None` before the first session.
     open_sessions: Cell<Option<usize>>,
+    pub(crate) ports: RefCell<Ports>,
     services: RefCell<Vec<Rc<dyn Service>>>,
 }
 
@@ -55,6 +59,7 @@ impl Process {
             job: RefCell::new(job),
             settings,
             open_sessions: Cell::new(None),
+            ports: RefCell::default(),
             services: RefCell::default(),
         })))
     }
@@ -80,6 +85,21 @@ impl Process {
     #[inline]
     pub fn wait_until(&self, mut ready: impl FnMut() -> bool) {
         self.wait(|| ready().then_some(()));
+    }
+
+    /// Makes progress while a thread of its own does something that blocks in the kernel.
+    pub(crate) fn wait_outside<R: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> io::Result<R> + Send + 'static,
+    ) -> io::Result<R> {
+        let (bell, (done, result)) = (self.engine().transport().doorbell(), mpsc::sync_channel(1));
+        let thread = tutti_transport::thread::spawn("tutti-wait", move || {
+            let _ = done.send(work());
+            bell.ring();
+        })?;
+        let result = self.wait(|| result.try_recv().ok());
+        let _ = lock::unlocked(|| thread.join());
+        result
     }
 
     /// Does whatever can be done now.
@@ -144,6 +164,7 @@ impl Process {
     pub(crate) fn session_opened(&self) -> Result {
         if self.open_sessions.get() == Some(0) {
             self.job.borrow_mut().resume()?;
+            self.engine().transport().set_finished(false);
         }
         self.open_sessions.set(Some(self.open_sessions.get().unwrap_or(0) + 1));
         Ok(())
@@ -151,7 +172,11 @@ impl Process {
 
     pub(crate) fn session_closed(&self) -> Result {
         self.open_sessions.set(self.open_sessions.get().map(|open| open - 1));
-        if self.open_sessions.get() == Some(0) { self.job.borrow_mut().finish() } else { Ok(()) }
+        if self.open_sessions.get() == Some(0) {
+            self.engine().transport().set_finished(true);
+            self.job.borrow_mut().finish()?;
+        }
+        Ok(())
     }
 
     #[inline(never)]

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
-use tutti_error::Result;
+use bstr::BStr;
+use tutti_error::{Result, bail};
 
-use crate::{Errhandler, Group, Identity, Object, ObjectKind, Process};
+use crate::{Errhandler, Group, Identity, Info, Object, ObjectKind, Process, memory_kinds};
 
 /// What a program may do with threads. The library is safe at any level, so this is only ever reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +17,17 @@ pub enum ThreadLevel {
     Multiple,
 }
 
+impl ThreadLevel {
+    fn name(self) -> String {
+        format!("MPI_THREAD_{self:?}").to_uppercase()
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        let levels = [Self::Single, Self::Funneled, Self::Serialized, Self::Multiple];
+        levels.into_iter().find(|level| level.name().eq_ignore_ascii_case(name))
+    }
+}
+
 /// One independent use of MPI.
 pub struct Session {
     identity: Identity,
@@ -23,17 +35,50 @@ pub struct Session {
     pub process: &'static Process,
     /// The level that it was granted.
     pub thread_level: ThreadLevel,
+    /// The `mpi_memory_alloc_kinds` that it reports, as do its communicators, windows and files.
+    pub memory_kinds: String,
 }
 
 impl Session {
-    /// Opens a session. The world model's has no error handler.
+    /// The names of the process sets.
+    pub const PROCESS_SETS: [&str; 2] = ["mpi://WORLD", "mpi://SELF"];
+
+    /// Opens the world model's session, which has no error handler.
+    pub fn for_world(process: &'static Process, thread_level: ThreadLevel) -> Result<Rc<Self>> {
+        Self::open(process, &[("thread_level", thread_level.name())].into_iter().collect(), None)
+    }
+
+    /// `MPI_Session_init`. Where the hints are silent, what the launcher was told counts.
     pub fn open(
         process: &'static Process,
-        thread_level: ThreadLevel,
+        hints: &Info,
         errhandler: Option<Rc<Errhandler>>,
     ) -> Result<Rc<Self>> {
+        let launched: Info = tutti_bootstrap::environment().into_iter().collect();
+        let wish = |key| hints.hint::<String>(key).or_else(|| launched.hint(key)).unwrap_or_default();
         process.session_opened()?;
-        Ok(Rc::new(Self { identity: Identity::new(ObjectKind::Session, errhandler), process, thread_level }))
+        Ok(Rc::new(Self {
+            identity: Identity::new(ObjectKind::Session, errhandler),
+            process,
+            thread_level: ThreadLevel::named(&wish("thread_level")).unwrap_or(ThreadLevel::Multiple),
+            memory_kinds: memory_kinds::grant(&wish(memory_kinds::SUPPORTED)),
+        }))
+    }
+
+    /// The hints that are in force.
+    pub fn hints(&self) -> Info {
+        let level = self.thread_level.name();
+        [("thread_level", &level), (memory_kinds::SUPPORTED, &self.memory_kinds)].into_iter().collect()
+    }
+
+    /// The members of a process set. Its name is a URI's scheme and host, so letter case does not count.
+    pub fn process_set(self: &Rc<Self>, name: &BStr) -> Result<Rc<Group>> {
+        let [world, own] = Self::PROCESS_SETS;
+        match name {
+            _ if name.eq_ignore_ascii_case(world.as_bytes()) => Ok(self.world()),
+            _ if name.eq_ignore_ascii_case(own.as_bytes()) => Ok(self.own()),
+            _ => bail!(Arg, "pset_name is {name:?}, but must be {world} or {own}"),
+        }
     }
 
     /// All ranks of the job.

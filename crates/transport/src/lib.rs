@@ -70,6 +70,15 @@ pub struct Policy {
     pub yields: u32,
 }
 
+/// How a peer has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// It had finished, so nobody waits for it.
+    Clean,
+    /// It died.
+    Aborted,
+}
+
 /// Reliable, ordered frames to and from each peer, oneself included.
 pub trait Transport {
     /// What a process sleeps on.
@@ -99,7 +108,7 @@ pub trait Transport {
     fn doorbell(&self) -> Self::Doorbell;
 
     /// Peers that have ended since the last call, and whose end no launcher would act on.
-    fn take_lost(&mut self) -> Vec<Peer> {
+    fn take_ended(&mut self) -> Vec<(Peer, End)> {
         Vec::new()
     }
 

@@ -6,7 +6,7 @@
 //! | a handle | `Rc<K>`; `Option<Rc<K>>` (may be the null handle); [`Handle`](crate::handle::Handle) (unchecked) |
 //! | a pointer to one value | [`Out`], `Option<Out>` (may be null), [`CountOut`], [`StatusOut`], [`StatusCell`] |
 //! | an array | [`Array`], [`Integers`] (of either width), [`StatusesOut`] |
-//! | text | `&BStr`, [`TextOut`] |
+//! | text | `&BStr`, [`Argv`], [`TextOut`] |
 //! | data or a function | [`Address`], [`Callback`] |
 //! | what some calls ignore | [`Later`] of any of these |
 //!
@@ -27,7 +27,7 @@ pub use packed::{Packed, Representation};
 pub use pointers::{Array, CountOut, Integers, Out};
 pub use scalars::{Dest, RecvTag};
 pub use status::{StatusCell, StatusOut, StatusesOut, read_status};
-pub use text::TextOut;
+pub use text::{Argv, TextOut};
 use tutti_error::{Class, Error, Result};
 
 use crate::call::Call;

@@ -7,7 +7,8 @@ use std::slice;
 
 use tutti_error::Result;
 
-use super::{Argument, decoder};
+use super::{Argument, Decode, decoder};
+use crate::call::Call;
 use crate::handle::{Handle, Shared};
 use crate::mpi::Mpi;
 
@@ -105,6 +106,12 @@ impl<T: Copy> Array<T> {
 
     pub fn to_vec(self, len: usize) -> Result<Vec<T>> {
         Ok(self.cells(len)?.iter().map(Cell::get).collect())
+    }
+
+    /// Its elements, each decoded as an argument would be.
+    pub fn decoded<D: Decode<T>>(self, cx: &Call, len: usize) -> Result<Vec<D>> {
+        // SAFETY: the C caller vouches for the elements as it does for arguments.
+        self.cells(len)?.iter().map(|cell| unsafe { D::decode(cx, cell.get(), self.argument) }).collect()
     }
 
     /// Writes values at its start.

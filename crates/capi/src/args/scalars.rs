@@ -1,5 +1,6 @@
 //! Integers and handles that are passed by value.
 
+use std::os::fd::{FromRawFd, OwnedFd};
 use std::rc::Rc;
 
 use tutti_objects::Source;
@@ -23,6 +24,16 @@ decoder!([] i32 => bool, |_, raw, _| Ok(raw != 0));
 decoder!([] i32 => u32, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
 decoder!([] i32 => usize, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
 decoder!([] i64 => usize, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
+
+// A copy of the user's descriptor, which stays open.
+decoder!([] i32 => OwnedFd, |_, raw, it| {
+    // SAFETY: the kernel checks the number.
+    match unsafe { libc::fcntl(raw, libc::F_DUPFD_CLOEXEC, 0) } {
+        -1 => Err(it.wrong(raw, "an open descriptor")),
+        // SAFETY: nothing else owns the copy.
+        copy => Ok(unsafe { OwnedFd::from_raw_fd(copy) }),
+    }
+});
 
 decoder!([] i32 => Dest, |_, raw, it| match raw {
     0.. => Ok(Dest(Some(raw as u32))),

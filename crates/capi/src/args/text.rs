@@ -12,6 +12,19 @@ decoder!(['a] *mut c_char => &'a BStr, |_, raw, it| {
     Ok(unsafe { CStr::from_ptr(it.not_null(raw)?) }.to_bytes().as_bstr())
 });
 
+/// A list of strings that a null pointer ends. `MPI_ARGV_NULL` is an empty one.
+#[derive(Default)]
+pub struct Argv<'a>(pub Vec<&'a BStr>);
+
+decoder!(['a] *mut *mut c_char => Argv<'a>, |_, raw, _| {
+    // SAFETY: the C caller vouches for pointers up to a null one, and for a terminated string behind each.
+    let string = |index| unsafe {
+        let first = raw.add(index).read();
+        (!first.is_null()).then(|| CStr::from_ptr(first).to_bytes().as_bstr())
+    };
+    Ok(if raw.is_null() { Argv::default() } else { Argv((0..).map_while(string).collect()) })
+});
+
 /// Room for a string.
 #[derive(Clone, Copy)]
 pub struct TextOut {

@@ -64,8 +64,12 @@ fn start_world(cx: &Call, level: ThreadLevel) -> Result {
             "MPI_Init has already been called, and may be called only once; MPI sessions can be repeated"
         );
     }
-    let session = Session::open(cx.join()?, level, None)?;
+    let session = Session::for_world(cx.join()?, level)?;
     let [world, own] = Comm::predefined(&session, &cx.initial_errhandler());
+    if let Some(parent) = world.meet_parents()? {
+        cx.parent.replace(Rc::downgrade(&parent));
+        cx.register(parent)?;
+    }
     cx.define(abi::MPI_COMM_WORLD, Rc::new(world));
     cx.define(abi::MPI_COMM_SELF, Rc::new(own));
     cx.world.replace(World::Running { session, main_thread: lock::thread_id() });

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tutti_engine::Engine;
-use tutti_transport::{Doorbell, Frame, Header, Payload, Peer, Policy, Transport};
+use tutti_transport::{Doorbell, End, Frame, Header, Payload, Peer, Policy, Transport};
 
 #[derive(Default)]
 struct Pipe {
@@ -127,9 +127,12 @@ impl Transport for Port {
         NoBell
     }
 
-    fn take_lost(&mut self) -> Vec<Peer> {
+    fn take_ended(&mut self) -> Vec<(Peer, End)> {
         let ended = &self.network.borrow().ended;
-        ended[std::mem::replace(&mut self.losses_told, ended.len())..].to_vec()
+        ended[std::mem::replace(&mut self.losses_told, ended.len())..]
+            .iter()
+            .map(|&peer| (peer, End::Aborted))
+            .collect()
     }
 
     unsafe fn read(&mut self, _: Peer, remote: u64, local: *mut u8, len: usize) -> bool {

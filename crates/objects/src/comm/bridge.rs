@@ -58,6 +58,8 @@ impl Comm {
         theirs: impl Iterator<Item = ProcessId>,
         mut exchange: impl FnMut(&[u64]) -> Result<Vec<u64>>,
     ) -> Result<Vec<Peer>> {
+        // A server that is never idle has had no other occasion to let go of its past clients.
+        self.process.engine().notice_ends();
         let porter = self.share(leader, || {
             let ours = self.process.engine().transport().porter();
             exchange(ours.as_ref().map_or(&[], |ours| std::slice::from_ref(&ours.0)))
@@ -106,18 +108,19 @@ impl Comm {
         })
     }
 
-    /// `MPI_Intercomm_create_from_groups`
+    /// `MPI_Intercomm_create_from_groups`. On the leader, `remote` gives the other group and its leader.
     pub fn inter_from_groups(
         local: (&Rc<Group>, u32),
-        remote: (&Group, u32),
+        remote: impl Fn() -> Result<(Rc<Group>, u32)>,
         stringtag: &[u8],
         errhandler: Rc<Errhandler>,
     ) -> Result<Self> {
         let side = Self::from_group(local.0, stringtag, errhandler)?;
         side.bridge(local.1, |ours| {
-            let (size, leader) = (remote.0.size(), remote.1);
+            let (remote, leader) = remote()?;
+            let size = remote.size();
             ensure!(leader < size, Rank, "remote_leader is {leader}, but remote_group has {size} members");
-            let mut leaders = [side.process.me(), remote.0.peer(leader)];
+            let mut leaders = [side.process.me(), remote.peer(leader)];
             ensure!(leaders[0] != leaders[1], Rank, "the two leaders are the same process");
             leaders.sort_by_key(|&peer| side.identify(peer));
             let pair = Group::of(Some(&side.session), leaders);

@@ -1,6 +1,6 @@
 //! The hints of a communicator.
 
-use crate::{Comm, Info};
+use crate::{Comm, Info, memory_kinds};
 
 /// Matching is as fast with wildcards as without, so these are remembered but change nothing.
 const ASSERTIONS: [&str; 5] = [
@@ -17,12 +17,16 @@ impl Comm {
         for (key, value) in ASSERTIONS.iter().filter_map(|key| Some((key, info.hint::<bool>(key)?))) {
             self.hints.borrow_mut().set(key, value.to_string());
         }
+        if let Some(kinds) = memory_kinds::asserted(info) {
+            self.hints.borrow_mut().set(memory_kinds::ASSERTED, kinds);
+        }
     }
 
     /// The hints that are in force, defaults included.
     pub fn hints(&self) -> Info {
         let (defaults, given) =
             (ASSERTIONS.iter().map(|&key| (key.into(), "false".into())), self.hints.borrow());
-        defaults.chain(given.iter()).collect()
+        let kinds = (memory_kinds::SUPPORTED.into(), self.session.memory_kinds.as_str().into());
+        defaults.chain([kinds]).chain(given.iter()).collect()
     }
 }

@@ -2,15 +2,18 @@
 
 mod bridge;
 mod collective;
+mod connect;
 mod construct;
 mod hints;
 mod p2p;
+mod spawn;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use collective::Plans;
 pub use p2p::{Message, Source};
+pub use spawn::{Command, Spawned};
 use tutti_engine::{Context, Roster, Team};
 use tutti_error::{Result, ensure, error};
 use tutti_plan::Shape;
@@ -44,6 +47,8 @@ pub struct Comm {
     /// The session that it comes from.
     pub session: Rc<Session>,
     team: Rc<Team>,
+    /// Held for as long as the engine should watch peers in other jobs.
+    _watch: Option<Rc<Roster>>,
     plans: Rc<Plans>,
     /// How many collectives have been started, how many persistent ones made, and how many communicators.
     started: Cell<u32>,
@@ -74,11 +79,14 @@ impl Comm {
         let crowded = process.crowded && group.peers().all(|peer| peer.0 < process.size);
         let shape =
             Shape { rank, size: group.size(), remote_size: remote.as_ref().map(|it| it.size()), crowded };
+        let peers = remote.as_ref().unwrap_or(&group).roster.clone();
+        let watch = (!peers.is_below(process.size)).then(|| process.engine().watch(context, peers.clone()));
         Self {
             process,
             context,
             rank,
-            peers: remote.as_ref().unwrap_or(&group).roster.clone(),
+            peers,
+            _watch: watch,
             group,
             remote,
             session,

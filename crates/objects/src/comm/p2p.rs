@@ -119,8 +119,13 @@ impl Comm {
 
     /// The status of the message that a receive would match now. This makes no progress.
     pub fn probe(&self, source: Source, tag: Option<u32>) -> Result<Option<Status>> {
-        let Some((_, pattern)) = self.pattern(source, tag)? else { return Ok(Some(Status::PROC_NULL)) };
-        Ok(self.process.engine().probe(pattern).map(Status::probed))
+        let Some((from, pattern)) = self.pattern(source, tag)? else { return Ok(Some(Status::PROC_NULL)) };
+        let mut engine = self.process.engine();
+        let found = engine.probe(pattern).map(Status::probed);
+        if found.is_none() {
+            engine.require_alive(from, pattern)?;
+        }
+        Ok(found)
     }
 
     /// As [`Self::probe`], but takes the message too. From `MPI_PROC_NULL` there is none to take.
@@ -129,10 +134,15 @@ impl Comm {
         source: Source,
         tag: Option<u32>,
     ) -> Result<Option<(Option<Message>, Status)>> {
-        let Some((_, pattern)) = self.pattern(source, tag)? else {
+        let Some((from, pattern)) = self.pattern(source, tag)? else {
             return Ok(Some((None, Status::PROC_NULL)));
         };
-        Ok(self.process.engine().take_arrival(pattern).map(|arrival| {
+        let mut engine = self.process.engine();
+        let found = engine.take_arrival(pattern);
+        if found.is_none() {
+            engine.require_alive(from, pattern)?;
+        }
+        Ok(found.map(|arrival| {
             let status = Status::probed(&arrival);
             (Some(Message { comm: self.clone(), arrival }), status)
         }))

@@ -35,6 +35,10 @@ impl Directory {
         self.by_id.get(&id).map(|&index| &self.jobs[index])
     }
 
+    pub fn job_mut(&mut self, id: JobId) -> Option<&mut KnownJob> {
+        self.by_id.get(&id).map(|&index| &mut self.jobs[index])
+    }
+
     /// A peer's job, and its rank there.
     pub fn locate(&self, peer: Peer) -> (&KnownJob, u32) {
         let job = &self.jobs[self.jobs.partition_point(|job| job.peers.end <= peer.0)];

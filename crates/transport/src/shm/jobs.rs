@@ -1,19 +1,18 @@
-//! Joining one's own job, meeting other jobs, and letting go of those that have ended.
+//! Joining one's own job, and meeting other jobs.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rustix::io::Errno;
-use rustix::process::{Pid, test_kill_process};
 use rustix::rand::{GetRandomFlags, getrandom};
 use tutti_bootstrap::Job;
 use tutti_error::{Error, Result, error};
 
 use super::directory::Directory;
+use super::ends::Ends;
 use super::porter::{Porter, PorterAddress, Stock};
-use super::segment::{Inbox, Segment};
+use super::segment::Segment;
 use super::{SharedMemory, cores, cross_memory, policy};
 use crate::{JobId, Peer, PeerMap, ProcessId};
 
@@ -63,7 +62,7 @@ impl SharedMemory {
             newest_channel: 0,
             single_copy,
             porter: None,
-            lost: HashSet::new(),
+            ends: Ends::default(),
         })
     }
 
@@ -109,53 +108,11 @@ impl SharedMemory {
             let segment = segment.map_err(failed("get the shared memory of another job on this host"))?;
             let job = self.directory.intern(process.job, segment.ranks());
             job.segment = Some(Rc::new(segment));
-            self.release_ended_jobs();
+            self.watch_job(process.job);
         }
         let rank = process.rank;
         self.directory.peer(process).ok_or_else(|| error!(Intern, "job {} has no rank {rank}", process.job))
     }
-
-    /// The ranks of other jobs that have newly ended.
-    pub(super) fn find_lost(&mut self) -> Vec<Peer> {
-        let mut found = Vec::new();
-        for job in self.directory.others() {
-            let Some(segment) = &job.segment else { continue };
-            let ended = job.peers.clone().filter(|peer| has_ended(segment.inbox(peer - job.peers.start)));
-            found.extend(ended.map(Peer).filter(|&peer| self.lost.insert(peer)));
-        }
-        found
-    }
-
-    /// Frees what ended jobs held, so that a server's cost does not grow with the clients it has had.
-    fn release_ended_jobs(&mut self) {
-        self.accept_channels();
-        let mut ranks = self.home.ranks();
-        for job in self.directory.others() {
-            let Some(segment) = &job.segment else { continue };
-            let is_over = (0..segment.ranks()).all(|rank| has_ended(segment.inbox(rank)))
-                && job
-                    .peers
-                    .clone()
-                    .all(|peer| self.links.get(Peer(peer)).is_none_or(|link| !link.has_frame()));
-            if !is_over {
-                ranks += segment.ranks();
-                continue;
-            }
-            job.segment = None;
-            self.sources.retain(|peer| !job.peers.contains(&peer.0));
-            for inbound in job.peers.clone().filter_map(|peer| self.links.remove(Peer(peer))?.inbound) {
-                inbound.release(&self.home);
-            }
-            if let Some((_, stock)) = &self.porter {
-                stock.lock().expect("a panic ends the process").remove(&job.id);
-            }
-        }
-        self.policy = policy(ranks > self.home.cores().count());
-    }
-}
-
-fn has_ended(inbox: &Inbox) -> bool {
-    Pid::from_raw(inbox.pid.load(Relaxed)).is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH))
 }
 
 /// Rank 0's part of start-up. Its porter listens under the job's own id until everyone has called.

@@ -5,6 +5,7 @@ mod channel;
 mod cores;
 mod cross_memory;
 mod directory;
+mod ends;
 mod jobs;
 mod memory;
 mod porter;
@@ -13,20 +14,20 @@ mod segment;
 mod stores;
 mod sync;
 
-use std::collections::HashSet;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
 use channel::{FRAGMENT, Inbound, Outbound};
 use directory::Directory;
+use ends::Ends;
 pub use jobs::random;
 use porter::Stock;
 pub use porter::{PorterAddress, require_same_user};
 use segment::{Inbox, Segment};
 use stores::Stores;
 
-use crate::{Doorbell, Frame, Header, Payload, Peer, PeerMap, Policy, ProcessId, Transport};
+use crate::{Doorbell, End, Frame, Header, Payload, Peer, PeerMap, Policy, ProcessId, Transport};
 
 /// This process's end of the shared-memory transport.
 pub struct SharedMemory {
@@ -41,7 +42,7 @@ pub struct SharedMemory {
     newest_channel: u64,
     single_copy: bool,
     porter: Option<(PorterAddress, Stock)>,
-    lost: HashSet<Peer>,
+    ends: Ends,
 }
 
 #[derive(Default)]
@@ -192,8 +193,8 @@ impl Transport for SharedMemory {
         OwnBell(self.inbox)
     }
 
-    fn take_lost(&mut self) -> Vec<Peer> {
-        self.find_lost()
+    fn take_ended(&mut self) -> Vec<(Peer, End)> {
+        self.survey()
     }
 
     unsafe fn read(&mut self, from: Peer, remote: u64, local: *mut u8, len: usize) -> bool {

@@ -32,6 +32,8 @@ pub struct Inbox {
     /// The offset of the channel most recently opened to this process, or 0. Each links to the one before.
     pub newest_channel: AtomicU64,
     pub pid: AtomicI32,
+    /// Whether its end would now be a clean one.
+    pub finished: AtomicBool,
     /// Where the process has mapped this very field. Finding that value there proves that `pid` means the
     /// same process to the reader, and that its memory can be read.
     pub own_address: AtomicU64,

@@ -1,0 +1,39 @@
+//! Memory allocation kinds. Every buffer is ordinary memory here, so they are only ever reported.
+
+use bstr::{BStr, ByteSlice};
+use tutti_bootstrap::MEMORY_KINDS;
+
+use crate::Info;
+
+/// The key under which kinds are asked for and reported.
+pub(crate) const SUPPORTED: &str = "mpi_memory_alloc_kinds";
+
+/// The key under which a user promises to use only some.
+pub(crate) const ASSERTED: &str = "mpi_assert_memory_alloc_kinds";
+
+const MPI_RESTRICTORS: [&str; 3] = ["alloc_mem", "win_allocate", "win_allocate_shared"];
+
+fn is_supported(kind: &str) -> bool {
+    let mut parts = kind.split(':');
+    kind == "system" || parts.next() == Some("mpi") && parts.all(|part| MPI_RESTRICTORS.contains(&part))
+}
+
+fn listed(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|kind| !kind.is_empty())
+}
+
+/// The default kinds, and those of the requested ones that are supported, spelled as the user did.
+pub(crate) fn grant(requested: &str) -> String {
+    let mut kinds = Vec::new();
+    for kind in listed(MEMORY_KINDS).chain(listed(requested)).filter(|kind| is_supported(kind)) {
+        if !kinds.contains(&kind) {
+            kinds.push(kind);
+        }
+    }
+    kinds.join(",")
+}
+
+/// The user's assertion, unless it names a kind that is not supported and so must be ignored.
+pub(crate) fn asserted(hints: &Info) -> Option<&BStr> {
+    hints.get(ASSERTED).filter(|list| listed(&list.to_str_lossy()).all(is_supported))
+}

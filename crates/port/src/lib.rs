@@ -1,0 +1,19 @@
+//! How processes of different jobs find each other: [`Port`]s, the [`Line`]s through them, and published names.
+//!
+//! Only processes of one user ever get a line, or a name's value. Every call here simply blocks, and may be
+//! made from any thread. This crate never knows communicators, the engine, or what the words on a line mean.
+
+#![forbid(unsafe_code)]
+
+mod join;
+mod line;
+mod name;
+mod port;
+mod service;
+mod socket;
+
+pub use join::join;
+pub use line::Line;
+pub use name::PortName;
+pub use port::Port;
+pub use service::Service;
