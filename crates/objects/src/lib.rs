@@ -6,10 +6,13 @@
 //! This crate never knows an ABI's constants or C's pointers, and names its transport in one place.
 
 mod attributes;
+mod buffered;
 mod comm;
 mod datatype;
 mod errhandler;
+mod generalized;
 mod group;
+mod hardware;
 mod identity;
 mod info;
 pub mod lock;
@@ -20,12 +23,16 @@ mod process;
 mod request;
 mod session;
 mod status;
+pub mod topology;
 
 pub use attributes::{CopyFunction, DeleteFunction, Keyval};
-pub use comm::{Comm, Command, Message, Source, Spawned};
+pub use buffered::{BufferSlot, Space};
+pub use comm::{Comm, Command, Message, PartitionedReceive, PartitionedSend, Source, Spawned, SplitType};
 pub use datatype::{Datatype, Origin};
 pub use errhandler::Errhandler;
+pub use generalized::{Generalized, RequestCallbacks};
 pub use group::{Comparison, Group};
+pub use hardware::hardware_info;
 pub use identity::{Identity, Object, ObjectKind};
 pub use info::Info;
 pub use op::Op;

@@ -13,7 +13,7 @@ use tutti_transport::shm::SharedMemory;
 use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::ports::Ports;
-use crate::{Activity, Status, lock};
+use crate::{Activity, BufferSlot, Status, lock};
 
 /// The transport that real jobs use.
 pub(crate) type Network = SharedMemory;
@@ -35,6 +35,8 @@ pub struct Process {
     pub rank: u32,
     /// The size of its job.
     pub size: u32,
+    /// Its buffer for buffered sends.
+    pub buffer: BufferSlot,
     pub(crate) crowded: bool,
     /// The root of the contexts that need no agreement.
     pub(crate) context: Context,
@@ -58,6 +60,7 @@ impl Process {
             engine: RefCell::new(Engine::new(network, settings.buffer_limit)),
             job: RefCell::new(job),
             settings,
+            buffer: BufferSlot::default(),
             open_sessions: Cell::new(None),
             ports: RefCell::default(),
             services: RefCell::default(),
@@ -173,6 +176,7 @@ impl Process {
     pub(crate) fn session_closed(&self) -> Result {
         self.open_sessions.set(self.open_sessions.get().map(|open| open - 1));
         if self.open_sessions.get() == Some(0) {
+            self.buffer.close(self)?;
             self.engine().transport().set_finished(true);
             self.job.borrow_mut().finish()?;
         }

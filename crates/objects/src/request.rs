@@ -159,9 +159,25 @@ impl Request {
         Self { activity: Some(activity), persistent: None, owner: Some(owner) }
     }
 
+    /// For an operation that has been started on no object.
+    pub fn ownerless(activity: Activity) -> Self {
+        Self { activity: Some(activity), persistent: None, owner: None }
+    }
+
     /// For an operation that is to be started later.
     pub fn inactive(persistent: Rc<dyn Persistent>, owner: Rc<dyn Object>) -> Self {
         Self { activity: None, persistent: Some(persistent), owner: Some(owner) }
+    }
+
+    /// Its task, if it is active with one of this type.
+    pub fn task<T: Task>(&self) -> Option<&T> {
+        let Some(Activity::Task(task)) = &self.activity else { return None };
+        (&**task as &dyn Any).downcast_ref()
+    }
+
+    /// What it starts, if that is of this type.
+    pub fn persistent_as<T: Persistent>(&self) -> Option<Rc<T>> {
+        (self.persistent.clone()? as Rc<dyn Any>).downcast().ok()
     }
 
     /// `MPI_Start`

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use bstr::BStr;
 use tutti_error::{Result, bail};
 
-use crate::{Errhandler, Group, Identity, Info, Object, ObjectKind, Process, memory_kinds};
+use crate::buffered::Outbox;
+use crate::{BufferSlot, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, memory_kinds};
 
 /// What a program may do with threads. The library is safe at any level, so this is only ever reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +38,10 @@ pub struct Session {
     pub thread_level: ThreadLevel,
     /// The `mpi_memory_alloc_kinds` that it reports, as do its communicators, windows and files.
     pub memory_kinds: String,
+    /// Its buffer for buffered sends.
+    pub buffer: BufferSlot,
+    /// The buffered sends on its communicators, whichever buffer they use.
+    pub(crate) outbox: Outbox,
 }
 
 impl Session {
@@ -62,6 +67,8 @@ impl Session {
             process,
             thread_level: ThreadLevel::named(&wish("thread_level")).unwrap_or(ThreadLevel::Multiple),
             memory_kinds: memory_kinds::grant(&wish(memory_kinds::SUPPORTED)),
+            buffer: BufferSlot::default(),
+            outbox: Outbox::default(),
         }))
     }
 
@@ -93,8 +100,9 @@ impl Session {
 
     /// Ends it. The process may exit once no session is open.
     pub fn finalize(&self) -> Result {
+        let flushed = self.outbox.flush(self.process);
         self.process.flush();
-        self.process.session_closed()
+        self.process.session_closed().and(flushed)
     }
 }
 

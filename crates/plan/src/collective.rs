@@ -1,5 +1,7 @@
 //! What a plan is asked for: the communicator's shape and the call's arguments.
 
+use std::rc::Rc;
+
 /// A communicator, as far as a plan depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
@@ -101,11 +103,11 @@ pub enum Collective {
     /// As `Scan`, but rank 0 has `Receive(0)` only if in place, and never writes it.
     Exscan { len: usize, reduction: Reduction, in_place: bool },
     /// `Send(0)` holds one block, and `Receive(0)` a block for each source.
-    NeighborAllgather { neighbors: Neighbors, send: usize, receive: usize },
+    NeighborAllgather { neighbors: Rc<Neighbors>, send: usize, receive: usize },
     /// `Send(0)` holds one block. `Receive(i)` for the `i`-th source.
-    NeighborAllgatherv { neighbors: Neighbors, send: usize, receive: Vec<usize> },
+    NeighborAllgatherv { neighbors: Rc<Neighbors>, send: usize, receive: Vec<usize> },
     /// `Send(0)` holds a block for each destination, and `Receive(0)` a block for each source.
-    NeighborAlltoall { neighbors: Neighbors, send: usize, receive: usize },
+    NeighborAlltoall { neighbors: Rc<Neighbors>, send: usize, receive: usize },
     /// `Send(i)` for the `i`-th destination, and `Receive(i)` for the `i`-th source. Serves the w form too.
-    NeighborAlltoallv { neighbors: Neighbors, send: Vec<usize>, receive: Vec<usize> },
+    NeighborAlltoallv { neighbors: Rc<Neighbors>, send: Vec<usize>, receive: Vec<usize> },
 }

@@ -121,7 +121,9 @@ pub fn intercomm_merge(cx: &Call, intercomm: Rc<Comm>, high: bool, newintracomm:
 }
 
 pub fn comm_free(cx: &Call, comm: CommOut) -> Result {
-    cx.get_freeable(comm.get(), "comm")?.identity().delete_attributes()?;
+    let object = cx.get_freeable(comm.get(), "comm")?;
+    object.identity().delete_attributes()?;
+    object.buffer.close(object.process)?;
     comm.free(cx)
 }
 

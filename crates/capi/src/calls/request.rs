@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use tutti_error::{Error, Result, error};
-use tutti_objects::{Activity, Process, Request, Status};
+use tutti_objects::{Activity, Generalized, Process, Request, Status};
 
 use crate::args::{Array, Out, StatusOut, StatusesOut};
 use crate::call::{Call, error_code};
@@ -266,6 +266,12 @@ impl Call {
         self.blame(request.owner.clone());
         change(request)
     }
+
+    /// Ends a handle, and leaves its operation to go on alone.
+    pub fn discard_request(&self, handle: Handle<Request>) -> Result {
+        let request = self.requests.borrow_mut().remove(handle.bits());
+        request.and_then(|request| request.activity).map_or(Ok(()), |it| it.abandon(self.process()?))
+    }
 }
 
 pub fn start(cx: &Call, request: Out<Handle<Request>>) -> Result {
@@ -287,9 +293,8 @@ pub fn cancel(cx: &Call, request: Out<Handle<Request>>) -> Result {
 }
 
 pub fn request_free(cx: &Call, request: Out<Handle<Request>>) -> Result {
-    let activity = cx.with_request(request.get(), |request| Ok(request.activity.take()))?;
-    let freed = cx.requests.borrow_mut().remove(request.get().bits());
-    drop(freed);
+    let handle = request.get();
+    let put_off = cx.with_request(handle, |it| Ok(it.task().is_some_and(Generalized::put_off_free)))?;
     request.set(Handle::NULL)?;
-    activity.map_or(Ok(()), |activity| activity.abandon(cx.process()?))
+    if put_off { Ok(()) } else { cx.discard_request(handle) }
 }

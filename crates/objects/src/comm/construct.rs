@@ -32,10 +32,11 @@ impl Comm {
         Self::new(context, group, remote, self.identity.errhandler.borrow().clone())
     }
 
-    /// A communicator over the same processes, with no attributes or hints. It sends nothing.
+    /// A communicator with the same processes and topology, but no attributes or hints. It sends nothing.
     pub fn dup(&self) -> Self {
         Self {
             plans: self.plans.clone(),
+            topology: self.topology.clone(),
             ..self.child(self.next_child(), self.group.clone(), self.remote.clone())
         }
     }

@@ -6,19 +6,27 @@ mod connect;
 mod construct;
 mod hints;
 mod p2p;
+mod partitioned;
 mod spawn;
+mod split_type;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use collective::Plans;
 pub use p2p::{Message, Source};
+use partitioned::Pairings;
+pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use spawn::{Command, Spawned};
+pub use split_type::SplitType;
 use tutti_engine::{Context, Roster, Team};
 use tutti_error::{Result, ensure, error};
 use tutti_plan::Shape;
 
-use crate::{Comparison, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, Session};
+use crate::topology::Topology;
+use crate::{
+    BufferSlot, Comparison, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, Session,
+};
 
 /// What a communicator's context is divided into. Its point-to-point messages use the context itself.
 #[derive(Clone, Copy)]
@@ -29,6 +37,8 @@ pub(crate) enum Lane {
     Children,
     /// The messages of constructors that only some members call.
     Construction,
+    /// The contexts of pairs of partitioned requests.
+    Partitioned,
 }
 
 /// An intracommunicator or an intercommunicator.
@@ -56,6 +66,10 @@ pub struct Comm {
     children: Cell<u64>,
     /// The hints that differ from their defaults.
     hints: RefCell<Info>,
+    pairings: Pairings,
+    pub(crate) topology: Option<Rc<Topology>>,
+    /// Its buffer for buffered sends.
+    pub buffer: BufferSlot,
     identity: Identity,
 }
 
@@ -96,6 +110,9 @@ impl Comm {
             prepared: Cell::new(0),
             children: Cell::new(0),
             hints: RefCell::default(),
+            pairings: Pairings::default(),
+            topology: None,
+            buffer: BufferSlot::default(),
             identity: Identity::new(ObjectKind::Comm, errhandler),
         }
     }

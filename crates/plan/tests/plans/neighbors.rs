@@ -20,7 +20,7 @@ fn verify_all_forms(destinations: &[Vec<Option<u32>>], origins: &Origins, cartes
             let shape =
                 Shape { rank: me as u32, size: origins.len() as u32, remote_size: None, crowded: false };
             let sources = origins[me].iter().map(|origin| origin.map(|(rank, _)| rank as u32)).collect();
-            let neighbors = Neighbors { sources, destinations: destinations[me].clone(), cartesian };
+            let neighbors = Neighbors { sources, destinations: destinations[me].clone(), cartesian }.into();
             let edges = if gathers { 1 } else { destinations[me].len() };
             let outgoing: Vec<_> = (0..edges).map(|edge| len(me, edge)).collect();
             let incoming: Vec<_> =

@@ -94,6 +94,11 @@ int main(void) {
     start();
     EQUAL(kind_of(WORLD), MPI_UNDEFINED);
     FAILS(MPI_ERR_TOPOLOGY, MPI_Cartdim_get(WORLD, INTS(0)));
+    MPI_Comm none; /* one rank's bad edge is everyone's error */
+    FAILS(MPI_ERR_RANK, MPI_Dist_graph_create(WORLD, rank == 3, INTS(0), INTS(1), INTS(size), INTS(1),
+                                              MPI_INFO_NULL, false, &none));
+    FAILS(MPI_ERR_ARG, MPI_Cart_create(WORLD, 2, INTS(INT_MAX, INT_MAX), INTS(0, 0), false, &none));
+    FAILS(MPI_ERR_ARG, MPI_Graph_create(WORLD, 2, INTS(1, 2), INTS(1, 2), false, &none));
     dimensions();
     cartesian();
     graph();

@@ -66,6 +66,47 @@ static void automatic_buffer(void) {
     detach(MPI_BUFFER_AUTOMATIC);
 }
 
+/* The nearest buffer serves, even if it is too small and another is not. */
+static void precedence(void) {
+    static char tiny[MPI_BSEND_OVERHEAD];
+    owner = PROCESS, attach(MPI_BUFFER_AUTOMATIC, 0);
+    FAILS(MPI_ERR_BUFFER, MPI_Buffer_attach(tiny, sizeof tiny));
+    owner = SESSION, attach(tiny, sizeof tiny);
+    FAILS_ON(comm, MPI_ERR_BUFFER, MPI_Bsend(&rank, 1, MPI_INT, next_rank(), 0, comm));
+    owner = COMM, attach(MPI_BUFFER_AUTOMATIC, 0);
+    send(4), receive(4);
+    detach(MPI_BUFFER_AUTOMATIC);
+    FAILS_ON(comm, MPI_ERR_BUFFER, MPI_Comm_flush_buffer(comm));
+    owner = PROCESS, detach(MPI_BUFFER_AUTOMATIC);
+}
+
+/* A request is complete at once, and a message that is cancelled gives its room back. */
+static void cancelled(void) {
+    static char buffer[ROOM];
+    static int values[COUNT];
+    MPI_Request request;
+    MPI_Status status;
+    owner = COMM, attach(buffer, ROOM);
+    FOR(i, 4) {
+        MPI_Ibsend(values, i % 2 ? 1 : COUNT, MPI_INT, next_rank(), 9, comm, &request);
+        int complete;
+        MPI_Request_get_status(request, &complete, MPI_STATUS_IGNORE), CHECK(complete);
+        MPI_Cancel(&request), MPI_Wait(&request, &status);
+        CHECK(GET(int, MPI_Test_cancelled, &status));
+    }
+    detach(buffer);
+}
+
+/* One message that stays unmatched does not keep the room of those behind it. */
+static void overtaken(void) {
+    static char buffer[2 * ROOM];
+    static int values[COUNT];
+    MPI_Comm_attach_buffer(comm, buffer, sizeof buffer);
+    MPI_Bsend(values, COUNT, MPI_INT, next_rank(), 1, comm);
+    FOR(i, 5) send(i), receive(i), MPI_Barrier(comm);
+    MPI_Recv(values, COUNT, MPI_INT, previous_rank(), 1, comm, MPI_STATUS_IGNORE);
+}
+
 int main(void) {
     start();
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
@@ -78,6 +119,13 @@ int main(void) {
             automatic_buffer();
         }
     FAILS(MPI_ERR_BUFFER, MPI_Bsend(&rank, 1, MPI_INT, next_rank(), 0, WORLD));
+    EQUAL(MPI_Bsend(&rank, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD), MPI_SUCCESS);
+    large = false, precedence(), cancelled(), overtaken();
     MPI_Group_free(&group), MPI_Comm_free(&comm), MPI_Session_finalize(&session);
+
+    /* Finalizing delivers what is still buffered. */
+    comm = WORLD, MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    if (rank == 0) send(6);
+    else usleep(20000), receive(6);
     return MPI_Finalize();
 }

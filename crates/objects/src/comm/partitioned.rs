@@ -1,0 +1,324 @@
+//! Partitioned communication.
+//!
+//! The two sides may be partitioned differently, so both cut the data into chunks of one fixed size instead,
+//! and need no handshake. A chunk is one message, tagged with its index, in a context that only this pair of
+//! requests has. Its receive is posted at the start, and it leaves once all partitions that touch it are ready.
+
+use std::cell::RefCell;
+use std::ops::Range;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tutti_datatype::Buffer;
+use tutti_engine::{Context, Envelope, Mode, OpId, Outcome, Pattern};
+use tutti_error::{Class, Result, bail, ensure, error};
+use tutti_transport::Peer;
+
+use super::Lane;
+use crate::{Activity, Comm, Field, Persistent, Process, Status, Task};
+
+/// Large enough that a message's fixed cost does not show.
+const CHUNK: usize = 256 << 10;
+
+/// How many requests a communicator has made for each role, rank and tag.
+pub(super) type Pairings = RefCell<FxHashMap<(&'static str, u32, u32), u64>>;
+
+/// What the two sides have in common.
+struct Channel {
+    process: &'static Process,
+    data: Buffer,
+    partitions: usize,
+    /// `None` is `MPI_PROC_NULL`.
+    route: Option<(Peer, Context)>,
+}
+
+impl Channel {
+    fn chunk_count(&self) -> usize {
+        self.data.len().div_ceil(CHUNK).max(1)
+    }
+
+    fn chunk(&self, index: usize) -> Buffer {
+        self.data.slice(index * CHUNK, CHUNK.min(self.data.len() - index * CHUNK))
+    }
+
+    fn partition_len(&self) -> usize {
+        self.data.len() / self.partitions
+    }
+
+    fn partition(&self, number: i32) -> Result<usize> {
+        let last = self.partitions - 1;
+        usize::try_from(number)
+            .ok()
+            .filter(|&index| index <= last)
+            .ok_or_else(|| error!(Arg, "partition is {number}, but the request's partitions are 0 to {last}"))
+    }
+
+    fn chunks_touching(&self, partition: usize) -> Range<usize> {
+        let len = self.partition_len();
+        partition * len / CHUNK..((partition + 1) * len).div_ceil(CHUNK).max(1)
+    }
+
+    fn partitions_touching(&self, chunk: usize) -> usize {
+        match self.partition_len() {
+            0 => self.partitions,
+            len => ((chunk + 1) * CHUNK).div_ceil(len).min(self.partitions) - chunk * CHUNK / len,
+        }
+    }
+}
+
+/// The engine's operations for one start.
+#[derive(Default)]
+struct Transfers {
+    ops: Vec<OpId>,
+    /// How many of the first are known to be complete.
+    done: usize,
+}
+
+impl Transfers {
+    fn are_done(&mut self, process: &Process) -> bool {
+        let engine = process.engine();
+        self.done += self.ops[self.done..].iter().take_while(|&&op| engine.is_done(op)).count();
+        self.done == self.ops.len()
+    }
+
+    /// The bytes that were received, and the first error.
+    fn status(&self, process: &Process) -> Status {
+        let engine = process.engine();
+        let outcomes = || self.ops.iter().filter_map(|&op| engine.outcome(op));
+        let error = outcomes().find_map(|outcome| outcome.error.clone());
+        Status { len: outcomes().map(|outcome| outcome.len).sum(), error, ..Status::EMPTY }
+    }
+
+    fn release(&mut self, process: &Process) {
+        self.ops.drain(..).for_each(|op| process.engine().abandon(op));
+        self.done = 0;
+    }
+}
+
+impl Comm {
+    /// `role` is the name of the argument `rank`.
+    fn channel(
+        &self,
+        data: Buffer,
+        partitions: usize,
+        role: &'static str,
+        rank: Option<u32>,
+        tag: u32,
+        sender: u32,
+    ) -> Result<Channel> {
+        ensure!(partitions > 0, Arg, "partitions is 0, but must be 1 or more");
+        let route = |rank| -> Result<_> {
+            let (peer, mut pairings) = (self.peer(role, rank)?, self.pairings.borrow_mut());
+            let made = pairings.entry((role, rank, tag)).or_default();
+            *made += 1;
+            let family = self.lane(Lane::Partitioned).derive(u64::from(sender) << 32 | u64::from(tag));
+            Ok((peer, family.derive(*made)))
+        };
+        Ok(Channel { process: self.process, data, partitions, route: rank.map(route).transpose()? })
+    }
+
+    /// `MPI_Psend_init`, where `data` is all the partitions. A `dest` of `None` is `MPI_PROC_NULL`.
+    pub fn partitioned_send(
+        &self,
+        data: Buffer,
+        partitions: usize,
+        dest: Option<u32>,
+        tag: u32,
+    ) -> Result<PartitionedSend> {
+        let channel = self.channel(data, partitions, "dest", dest, tag, self.rank)?;
+        Ok(PartitionedSend { channel, round: RefCell::default() })
+    }
+
+    /// `MPI_Precv_init`, where `data` is all the partitions. A `source` of `None` is `MPI_PROC_NULL`.
+    pub fn partitioned_receive(
+        &self,
+        data: Buffer,
+        partitions: usize,
+        source: Option<u32>,
+        tag: u32,
+    ) -> Result<PartitionedReceive> {
+        let sender = source.unwrap_or_default();
+        let channel = self.channel(data, partitions, "source", source, tag, sender)?;
+        Ok(PartitionedReceive { channel, sender, tag, round: RefCell::default() })
+    }
+}
+
+/// The sending side.
+pub struct PartitionedSend {
+    channel: Channel,
+    round: RefCell<SendRound>,
+}
+
+/// Empty while the request is inactive.
+#[derive(Default)]
+struct SendRound {
+    ready: Vec<bool>,
+    /// For each chunk, how many partitions it still waits for.
+    missing: Vec<usize>,
+    unsent: usize,
+    transfers: Transfers,
+}
+
+impl PartitionedSend {
+    /// Fails unless it has a partition with this number.
+    pub fn check(&self, partition: i32) -> Result {
+        self.channel.partition(partition).map(drop)
+    }
+
+    /// `MPI_Pready`
+    pub fn mark_ready(&self, partition: i32) -> Result {
+        let (channel, round) = (&self.channel, &mut *self.round.borrow_mut());
+        let partition = channel.partition(partition)?;
+        let Some((peer, context)) = channel.route else { return Ok(()) };
+        match round.ready.get_mut(partition) {
+            None => bail!(Request, "the request is not active; call MPI_Start first"),
+            Some(true) => bail!(Arg, "partition {partition} has already been marked ready"),
+            Some(ready) => *ready = true,
+        }
+        for chunk in channel.chunks_touching(partition) {
+            round.missing[chunk] -= 1;
+            if round.missing[chunk] == 0 {
+                // The context tells who sends, which frees that field to show a mismatch of sizes.
+                let envelope = Envelope { context, source: channel.chunk_count() as u32, tag: chunk as u32 };
+                let sending =
+                    channel.process.engine().send(peer, envelope, &channel.chunk(chunk), Mode::Standard);
+                round.transfers.ops.extend(sending.op);
+                round.unsent -= 1;
+                channel.process.wake_threads();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Persistent for PartitionedSend {
+    fn start(self: Rc<Self>) -> Result<Activity> {
+        let channel = &self.channel;
+        if channel.route.is_none() {
+            return Ok(Activity::Done(None));
+        }
+        let mut round = self.round.borrow_mut();
+        round.unsent = channel.chunk_count();
+        round.ready.resize(channel.partitions, false);
+        round.missing.extend((0..channel.chunk_count()).map(|chunk| channel.partitions_touching(chunk)));
+        Ok(Activity::Task(self.clone()))
+    }
+}
+
+impl Task for PartitionedSend {
+    fn is_done(&self) -> bool {
+        let mut round = self.round.borrow_mut();
+        round.unsent == 0 && round.transfers.are_done(self.channel.process)
+    }
+
+    fn status(&self) -> Status {
+        self.round.borrow().transfers.status(self.channel.process)
+    }
+
+    fn finish(&self) -> Status {
+        let status = self.status();
+        let mut round = self.round.borrow_mut();
+        round.ready.clear();
+        round.missing.clear();
+        round.transfers.release(self.channel.process);
+        status
+    }
+
+    fn abandon(&self) -> Result {
+        self.finish();
+        Ok(())
+    }
+}
+
+/// The receiving side.
+pub struct PartitionedReceive {
+    channel: Channel,
+    sender: u32,
+    tag: u32,
+    round: RefCell<ReceiveRound>,
+}
+
+/// Empty while the request is inactive.
+#[derive(Default)]
+struct ReceiveRound {
+    /// One for each chunk.
+    transfers: Transfers,
+    /// How many chunks the sender has, once the first has told.
+    sent: Option<usize>,
+}
+
+impl PartitionedReceive {
+    /// Whether a partition is there. This makes no progress.
+    pub fn has_arrived(&self, partition: i32) -> Result<bool> {
+        let chunks = self.channel.chunks_touching(self.channel.partition(partition)?);
+        self.reconcile();
+        let (round, engine) = (self.round.borrow(), self.channel.process.engine());
+        Ok(round.transfers.ops.get(chunks).unwrap_or_default().iter().all(|&op| engine.is_done(op)))
+    }
+
+    fn post(&self, chunk: usize, room: Buffer) -> Option<OpId> {
+        let (peer, context) = self.channel.route?;
+        let pattern = Pattern::new(context, None, Some(chunk as u32));
+        Some(self.channel.process.engine().receive(Some(peer), pattern, room.into()))
+    }
+
+    /// Makes the receives as many as the sends, so that buffers of unequal size end in an error and not a hang.
+    fn reconcile(&self) {
+        let (round, process) = (&mut *self.round.borrow_mut(), self.channel.process);
+        let ops = &mut round.transfers.ops;
+        let (None, Some(&first)) = (round.sent, ops.first()) else { return };
+        let Some(&Outcome { source, .. }) = process.engine().outcome(first) else { return };
+        let sent = *round.sent.insert(source as usize);
+        ops.iter().skip(sent).for_each(|&op| process.engine().cancel_receive(op));
+        ops.extend((ops.len()..sent).filter_map(|chunk| self.post(chunk, Buffer::EMPTY)));
+    }
+}
+
+impl Persistent for PartitionedReceive {
+    fn start(self: Rc<Self>) -> Result<Activity> {
+        let channel = &self.channel;
+        if channel.route.is_none() {
+            return Ok(Activity::done(Status::PROC_NULL));
+        }
+        let receives = (0..channel.chunk_count()).filter_map(|chunk| self.post(chunk, channel.chunk(chunk)));
+        self.round.borrow_mut().transfers.ops.extend(receives);
+        Ok(Activity::Task(self))
+    }
+}
+
+impl Task for PartitionedReceive {
+    fn is_done(&self) -> bool {
+        self.reconcile();
+        self.round.borrow_mut().transfers.are_done(self.channel.process)
+    }
+
+    fn status(&self) -> Status {
+        let Status { len, error, .. } = self.round.borrow().transfers.status(self.channel.process);
+        let (sender, room) = (self.sender, self.channel.data.len());
+        let error = match error {
+            Some(error) if error.class() == Class::Truncate => {
+                Some(error!(Truncate, "rank {sender} sent more than the {room} bytes of the receive buffer"))
+            }
+            None if len < room => Some(error!(
+                Count,
+                "rank {sender} sent {len} bytes, but must fill the receive buffer's {room}"
+            )),
+            other => other,
+        };
+        let (source, tag) = (Field::Value(sender as i32), Field::Value(self.tag as i32));
+        Status { source, tag, len, cancelled: false, error }
+    }
+
+    fn finish(&self) -> Status {
+        let status = self.status();
+        let mut round = self.round.borrow_mut();
+        round.sent = None;
+        round.transfers.release(self.channel.process);
+        status
+    }
+
+    fn abandon(&self) -> Result {
+        self.finish();
+        Ok(())
+    }
+}

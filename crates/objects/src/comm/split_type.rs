@@ -1,0 +1,64 @@
+//! Splitting a communicator by the resources that its members use.
+
+use tutti_datatype::Operation;
+use tutti_error::{Result, ensure};
+
+use crate::hardware::Resource;
+use crate::{Comm, Info, Object};
+
+const HARDWARE_KEY: &str = "mpi_hw_resource_type";
+const PSET_KEY: &str = "mpi_pset_name";
+
+/// `MPI_COMM_TYPE_*`, or `MPI_UNDEFINED`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[expect(missing_docs)]
+pub enum SplitType {
+    Undefined,
+    Shared,
+    HardwareGuided,
+    HardwareUnguided,
+    ResourceGuided,
+}
+
+impl Comm {
+    /// `MPI_Comm_split_type`. An unguided split names in `info` the resource that it has chosen.
+    pub fn split_type(&self, by: SplitType, key: i32, info: &mut Info) -> Result<Option<Self>> {
+        let (hardware, pset) = (info.hint::<String>(HARDWARE_KEY), info.hint::<String>(PSET_KEY));
+        ensure!(
+            by != SplitType::ResourceGuided || hardware.is_none() || pset.is_none(),
+            Info,
+            "info has both {HARDWARE_KEY} and {PSET_KEY}, but may have only one"
+        );
+        // A rank that passes MPI_UNDEFINED cannot know whether the others need this, so all take part.
+        let dividing = self.largest_dividing_resource(by == SplitType::HardwareUnguided)?;
+        let color = match (by, pset) {
+            (SplitType::Undefined, _) => None,
+            (SplitType::Shared, _) => Resource::Machine.instance(),
+            (SplitType::HardwareUnguided, _) => dividing.map(|(resource, instance)| {
+                info.set(HARDWARE_KEY, resource.name());
+                instance
+            }),
+            (SplitType::ResourceGuided, Some(pset)) => self.first_rank_in_pset(&pset),
+            _ => hardware.and_then(|name| Resource::named(&name)?.instance()),
+        };
+        let comm = self.split(color, key)?;
+        Ok(comm.inspect(|comm| comm.set_hints(info)))
+    }
+
+    /// The largest resource of which the group's ranks do not all use one instance, and this rank's instance.
+    fn largest_dividing_resource(&self, take_part: bool) -> Result<Option<(Resource, u32)>> {
+        let mine = Resource::ALL.map(|resource| take_part.then(|| resource.instance()).flatten());
+        let mut bounds = mine.map(|instance| instance.map_or(-1, i64::from)).map(|number| [number, -number]);
+        let own_side = self.remote.is_some().then(|| self.local());
+        own_side.as_ref().unwrap_or(self).allreduce(bounds.as_flattened_mut(), Operation::Max)?;
+        let level = bounds.iter().position(|&[greatest, negated_least]| greatest != -negated_least);
+        Ok(level.and_then(|level| Some((Resource::ALL[level], mine[level]?))))
+    }
+
+    fn first_rank_in_pset(&self, name: &str) -> Option<u32> {
+        // Only the world model's session has no error handler, and it has no process sets.
+        self.session.identity().errhandler.borrow().as_ref()?;
+        let pset = self.session.process_set(name.into()).ok()?;
+        pset.peers().find_map(|peer| self.group.rank_of(peer))
+    }
+}
