@@ -61,7 +61,7 @@ pub(crate) enum Kind {
 
 macro_rules! predefined {
     ($($variant:ident $name:literal $kind:expr,)*) => {
-        /// A named datatype. Synonyms, such as `MPI_LONG_LONG_INT`, share a variant.
+        /// A named datatype. Synonyms, such as `MPI_LONG_LONG`, share a variant.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[repr(u8)]
         pub enum Predefined {
@@ -93,13 +93,13 @@ predefined! {
     Short "MPI_SHORT" Integer(I16),
     Int "MPI_INT" Integer(I32),
     Long "MPI_LONG" Integer(LONG),
-    LongLong "MPI_LONG_LONG" Integer(I64),
+    LongLong "MPI_LONG_LONG_INT" Integer(I64),
     UnsignedShort "MPI_UNSIGNED_SHORT" Integer(U16),
     Unsigned "MPI_UNSIGNED" Integer(U32),
     UnsignedLong "MPI_UNSIGNED_LONG" Integer(UNSIGNED_LONG),
     UnsignedLongLong "MPI_UNSIGNED_LONG_LONG" Integer(U64),
     Float "MPI_FLOAT" Real(F32),
-    CFloatComplex "MPI_C_FLOAT_COMPLEX" Complex(F32),
+    CFloatComplex "MPI_C_COMPLEX" Complex(F32),
     CxxFloatComplex "MPI_CXX_FLOAT_COMPLEX" Complex(F32),
     Double "MPI_DOUBLE" Real(F64),
     CDoubleComplex "MPI_C_DOUBLE_COMPLEX" Complex(F64),
@@ -173,8 +173,8 @@ impl Predefined {
     /// The type whose C constant, or a synonym of it, has this name.
     pub fn from_name(name: &str) -> Option<Self> {
         match name {
-            "MPI_LONG_LONG_INT" => Some(Self::LongLong),
-            "MPI_C_COMPLEX" => Some(Self::CFloatComplex),
+            "MPI_LONG_LONG" => Some(Self::LongLong),
+            "MPI_C_FLOAT_COMPLEX" => Some(Self::CFloatComplex),
             _ => Self::ALL.iter().copied().find(|each| each.name() == name),
         }
     }

@@ -153,7 +153,7 @@ fn a_description_cut_short_is_refused() {
 #[test]
 fn predefined_types_are_found() {
     assert!(Predefined::ALL.iter().all(|&each| Predefined::from_name(each.name()) == Some(each)));
-    assert_eq!(Predefined::from_name("MPI_LONG_LONG_INT"), Some(Predefined::LongLong));
+    assert_eq!(Predefined::from_name("MPI_LONG_LONG"), Some(Predefined::LongLong));
     assert_eq!(Predefined::match_size(TypeClass::Complex, 16), Ok(Predefined::Complex16));
     assert_eq!(Predefined::match_size(TypeClass::Real, 3).unwrap_err().class(), Class::Arg);
     let cases = [

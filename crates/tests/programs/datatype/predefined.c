@@ -8,6 +8,7 @@ static const struct { MPI_Datatype type; const char *name; int bytes; } PREDEFIN
     SIZED(CHAR, 1), SIZED(SIGNED_CHAR, 1), SIZED(UNSIGNED_CHAR, 1), SIZED(BYTE, 1), SIZED(PACKED, 1),
     SIZED(SHORT, 2), SIZED(UNSIGNED_SHORT, 2), SIZED(INT, 4), SIZED(UNSIGNED, 4), SIZED(WCHAR, sizeof(wchar_t)),
     SIZED(LONG, sizeof(long)), SIZED(UNSIGNED_LONG, sizeof(long)), SIZED(UNSIGNED_LONG_LONG, 8),
+    SIZED(LONG_LONG_INT, 8), SIZED(C_COMPLEX, 8),
     SIZED(INT8_T, 1), SIZED(INT16_T, 2), SIZED(INT32_T, 4), SIZED(INT64_T, 8),
     SIZED(UINT8_T, 1), SIZED(UINT16_T, 2), SIZED(UINT32_T, 4), SIZED(UINT64_T, 8),
     SIZED(AINT, sizeof(MPI_Aint)), SIZED(COUNT, 8), SIZED(OFFSET, 8), SIZED(C_BOOL, 1), SIZED(CXX_BOOL, 1),
@@ -45,6 +46,7 @@ static void fortran_kinds(void) {
     EQUAL(GET(MPI_Datatype, MPI_Type_create_f90_real, 10, MPI_UNDEFINED), real);
     MPI_Type_get_contents(real, 2, 0, 0, recorded, AINTS(0), TYPES(0));
     HOLDS(recorded, 10, MPI_UNDEFINED);
+    FAILS(MPI_ERR_TYPE, MPI_Type_free(&real));
     double sum = 2;
     MPI_Reduce_local(&(double){1.5}, &sum, 1, real, MPI_SUM), CHECK(sum == 3.5);
     EQUAL(bytes_of(GET(MPI_Datatype, MPI_Type_create_f90_complex, 6, 30)), 8);
@@ -80,6 +82,9 @@ int main(void) {
     EQUAL_TEXT(name_of(type), "");
     MPI_Type_set_name(type, "couple");
     EQUAL_TEXT(name_of(type), "couple");
+    MPI_Type_set_name(type, " spaced  ");
+    EQUAL_TEXT(name_of(type), " spaced");
+    EQUAL_TEXT(name_of(MPI_DATATYPE_NULL), "MPI_DATATYPE_NULL");
     MPI_Type_free(&type);
     fortran_kinds();
     value_index();
