@@ -82,10 +82,22 @@ impl Call {
         // A thread that is exiting has nowhere to keep it.
         let _ = LAST_ERROR.try_with(|last| last.replace((code, message.clone())));
         let has_handler = |object: &Rc<dyn Object>| object.identity().errhandler.borrow().is_some();
-        let own = || Comm::culprit(self, Handle::new(abi::MPI_COMM_SELF));
-        let object = self.blamed.take().or(culprit).filter(has_handler).or_else(own);
+        let object = self.blamed.take().or(culprit).filter(has_handler).or_else(|| self.default_culprit());
         self.call_errhandler(object.as_deref(), code, &format!("{message} ({})", error.class().name()));
         code
+    }
+
+    /// What hears of an error that belongs to no object: `MPI_COMM_SELF`. Before MPI 4.0 it was
+    /// `MPI_COMM_WORLD`, and programs of that time set no other handler. So the world still hears, in place
+    /// of a fatal handler that the program never chose.
+    fn default_culprit(&self) -> Option<Rc<dyn Object>> {
+        let own = Comm::culprit(self, Handle::new(abi::MPI_COMM_SELF))?;
+        let handler = own.identity().errhandler.borrow().clone()?;
+        let chosen = self.find(Handle::<Errhandler>::new(abi::MPI_ERRORS_ARE_FATAL))?;
+        if matches!(*handler, Errhandler::Fatal) && !Rc::ptr_eq(&handler, &chosen) {
+            return Comm::culprit(self, Handle::new(abi::MPI_COMM_WORLD));
+        }
+        Some(own)
     }
 
     /// Calls an object's error handler or, with no object, the initial one.

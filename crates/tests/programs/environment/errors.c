@@ -31,7 +31,10 @@ static void was_raised(int class, void *object) {
 static void handlers(void) {
     EQUAL(GET(MPI_Errhandler, MPI_Comm_get_errhandler, WORLD), MPI_ERRORS_ARE_FATAL);
     MPI_Errhandler handler = GET(MPI_Errhandler, MPI_Comm_create_errhandler, on_comm);
-    MPI_Comm_set_errhandler(WORLD, handler), MPI_Comm_set_errhandler(SELF, handler);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    MPI_Type_size(MPI_DATATYPE_NULL, INTS(0)); /* as before MPI 4.0, until SELF is given a handler */
+    was_raised(MPI_ERR_TYPE, WORLD);
+    MPI_Comm_set_errhandler(SELF, handler);
     MPI_Errhandler got = GET(MPI_Errhandler, MPI_Comm_get_errhandler, WORLD);
     EQUAL(got, handler);
     MPI_Errhandler_free(&got), MPI_Errhandler_free(&handler);
@@ -40,6 +43,7 @@ static void handlers(void) {
     MPI_Comm heir = GET(MPI_Comm, MPI_Comm_split, WORLD, 0, 0);
     EQUAL(GET(int, MPI_Error_class, MPI_Send(&rank, 1, MPI_INT, 0, -5, heir)), MPI_ERR_TAG);
     was_raised(MPI_ERR_TAG, heir);
+    CHECK(strstr(string_of(MPI_ERR_TAG), "MPI_Send: tag is -5") && !strstr(string_of(MPI_ERR_RANK), "-5"));
     EQUAL(MPI_Comm_call_errhandler(WORLD, MPI_ERR_OTHER), MPI_SUCCESS);
     was_raised(MPI_ERR_OTHER, WORLD);
     MPI_Type_size(MPI_DATATYPE_NULL, INTS(0));
@@ -72,6 +76,7 @@ static void user_classes(void) {
     EQUAL_TEXT(string_of(code), "second");
     FAILS(MPI_ERR_ARG, MPI_Add_error_string(MPI_ERR_TAG, "mine"));
     FAILS(MPI_ERR_ARG, MPI_Remove_error_class(class)); /* it still has a code */
+    FAILS(MPI_ERR_ARG, MPI_Remove_error_code(code));   /* it still has a string */
 
     MPI_Remove_error_string(code);
     EQUAL_TEXT(string_of(code), "");
