@@ -117,9 +117,11 @@ pub fn create_keyval(
 pub fn free_keyval(cx: &Call, kind: ObjectKind, keyval: Out<i32>) -> Result {
     let mut keyvals = cx.keyvals.borrow_mut();
     let id = keyvals.get(kind, keyval.get())?.id;
-    let key = keyvals.live.remove(id).ok_or_else(|| invalid(keyval.get()))?;
-    keyvals.freed.retain(|key| key.strong_count() > 0);
-    keyvals.freed.push(Rc::downgrade(&key));
+    // A delete callback that frees its key does so once for each attribute, which is harmless.
+    if let Some(key) = keyvals.live.remove(id) {
+        keyvals.freed.retain(|key| key.strong_count() > 0);
+        keyvals.freed.push(Rc::downgrade(&key));
+    }
     keyval.set(abi::MPI_KEYVAL_INVALID)
 }
 

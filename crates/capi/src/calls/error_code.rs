@@ -47,6 +47,14 @@ impl UserErrors {
         Ok(code)
     }
 
+    /// Removes a code or a class, whose string must have been removed before.
+    fn remove(&mut self, argument: &str, code: i32) -> Result {
+        let has_string = self.added(argument, code)?.string.is_some();
+        ensure!(!has_string, Arg, "{argument} is {code}, which still has a string; remove that first");
+        self.0.remove(&code);
+        Ok(())
+    }
+
     fn added(&mut self, argument: &str, code: i32) -> Result<&mut UserError> {
         self.0.get_mut(&code).ok_or_else(|| match predefined_name(code) {
             Some(name) => error!(Arg, "{argument} is {name}, but must be one that the program has added"),
@@ -114,21 +122,18 @@ pub fn remove_error_class(cx: &Call, errorclass: i32) -> Result {
     if let Some((code, _)) = errors.0.iter().find(|(code, it)| it.class == class && **code != class) {
         bail!(Arg, "errorclass is {class}, which still has the code {code}; remove that first");
     }
-    errors.0.remove(&class);
-    Ok(())
+    errors.remove("errorclass", class)
 }
 
 pub fn remove_error_code(cx: &Call, errorcode: i32) -> Result {
     let mut errors = cx.user_errors.borrow_mut();
-    let UserError { class, string } = errors.added("errorcode", errorcode)?;
+    let class = errors.added("errorcode", errorcode)?.class;
     ensure!(
-        *class != errorcode,
+        class != errorcode,
         Arg,
         "errorcode is {errorcode}, which is a class; call MPI_Remove_error_class"
     );
-    ensure!(string.is_none(), Arg, "errorcode is {errorcode}, which still has a string; remove that first");
-    errors.0.remove(&errorcode);
-    Ok(())
+    errors.remove("errorcode", errorcode)
 }
 
 pub fn remove_error_string(cx: &Call, errorcode: i32) -> Result {

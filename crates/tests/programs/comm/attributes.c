@@ -107,6 +107,19 @@ static void changed_by_a_callback(void) {
     NOTED("V");
 }
 
+/* A freed key still reaches the attributes that use it, and ends with the last of them. */
+static void freed_key(void) {
+    int key;
+    MPI_Comm_create_keyval(comms_copy, comms_delete, &key, notes);
+    MPI_Comm_set_attr(WORLD, key, LETTER('f'));
+    FOR(i, 2) MPI_Comm_free_keyval(INTS(key));
+    EQUAL(comms_value(WORLD, key), 'f');
+    MPI_Comm_delete_attr(WORLD, key);
+    NOTED("F");
+    FAILS(MPI_ERR_KEYVAL, MPI_Comm_free_keyval(INTS(key)));
+    FAILS(MPI_ERR_KEYVAL, MPI_Comm_set_attr(WORLD, key, NULL));
+}
+
 static int at_finalize(MPI_Comm comm, int key, void *value, void *state) {
     CHECK(!GET(int, MPI_Finalized) && sum_over(WORLD, 1) == size);
     return note((intptr_t)value, state);
@@ -118,6 +131,7 @@ int main(void) {
     CONTEXT("(special cases)");
     predefined();
     changed_by_a_callback();
+    freed_key();
     int keys[3];
     FOR(i, 3) MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, at_finalize, &keys[i], notes);
     FOR(i, 3) MPI_Comm_set_attr(SELF, keys[(i + 1) % 3], LETTER('1' + i));

@@ -47,5 +47,9 @@ int main(void) {
     FAILS(MPI_ERR_RANK, MPI_Group_incl(world, 1, INTS(6), &none));
     FAILS(MPI_ERR_RANK, MPI_Group_excl(world, 2, INTS(1, 1), &none));
     FAILS(MPI_ERR_ARG, MPI_Group_range_incl(world, 1, RANGES({0, 3, 0}), &none));
+    FAILS(MPI_ERR_ARG, MPI_Group_range_incl(world, 1, RANGES({3, 0, 1}), &none));
+    FAILS(MPI_ERR_RANK, MPI_Group_range_excl(world, 1, RANGES({0, INT_MAX, 1}), &none));
+    FAILS(MPI_ERR_RANK, MPI_Group_range_incl(world, 1, RANGES({INT_MAX, INT_MIN, INT_MIN}), &none));
+    FAILS(MPI_ERR_RANK, MPI_Group_translate_ranks(some, 1, INTS(3), world, ranks));
     return MPI_Finalize();
 }

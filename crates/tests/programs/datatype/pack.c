@@ -53,6 +53,9 @@ static void packing(void) {
     EXTERNAL_ROUND_TRIP(MPI_Aint, );
     EXTERNAL_ROUND_TRIP(MPI_Count, _c);
     FAILS(MPI_ERR_TRUNCATE, MPI_Pack(RECORDS, 2, type, packed, 25, INTS(0), WORLD));
+    FAILS(MPI_ERR_ARG, MPI_Unpack(packed, 26, INTS(-1), got, 1, type, WORLD));
+    FAILS(MPI_ERR_UNSUPPORTED_DATAREP, MPI_Pack_external_size("native", 1, type, AINTS(0)));
+    EQUAL(GET(int, MPI_Pack_size, INT_MAX, type, WORLD), MPI_UNDEFINED);
 
     /* external32 has its own sizes: a long takes 4 bytes, and a long double is IEEE quadruple. */
     long number;

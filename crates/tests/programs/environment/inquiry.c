@@ -32,6 +32,10 @@ static void machine(void) {
     MPI_Bcast(memset(memory, rank + 1, 1 << 20), 1 << 20, MPI_CHAR, 0, WORLD);
     CHECK(memory[(1 << 20) - 1] == 1 && (uintptr_t)memory % _Alignof(max_align_t) == 0);
     EQUAL(MPI_Free_mem(memory), MPI_SUCCESS);
+    FAILS(MPI_ERR_BASE, MPI_Free_mem(memory));
+    MPI_Alloc_mem(1, info_with("mpi_minimum_memory_alignment", "65536"), &memory);
+    EQUAL((uintptr_t)memory % 65536, 0);
+    FAILS(MPI_ERR_INFO_VALUE, MPI_Alloc_mem(1, info_with("mpi_minimum_memory_alignment", "1000"), &memory));
     FAILS(MPI_ERR_NO_MEM, MPI_Alloc_mem(INTPTR_MAX / 2, MPI_INFO_NULL, &memory));
 
     MPI_Info hardware = GET(MPI_Info, MPI_Get_hw_resource_info);
@@ -61,13 +65,14 @@ static void fortran(void) {
 }
 
 /* A predefined handle's integer is its own value; those of other handles lie outside that range. */
-#define CONVERTS(Kind, predefined, made)                                                \
-    do {                                                                                \
-        __typeof__(predefined) handle = made;                                           \
-        int number = MPI_##Kind##_toint(handle);                                        \
-        CHECK((number < 0 || number > 4095) && MPI_##Kind##_fromint(number) == handle); \
-        EQUAL(MPI_##Kind##_toint(predefined), predefined);                              \
-        EQUAL(MPI_##Kind##_fromint((intptr_t)predefined), predefined);                  \
+#define CONVERTS(Kind, predefined, made)                                                 \
+    do {                                                                                 \
+        __typeof__(predefined) handle = made;                                            \
+        int number = MPI_##Kind##_toint(handle);                                         \
+        CHECK((number < 0 || number > 4095) && MPI_##Kind##_fromint(number) == handle);  \
+        CHECK(MPI_##Kind##_c2f(handle) == number && MPI_##Kind##_f2c(number) == handle); \
+        EQUAL(MPI_##Kind##_toint(predefined), predefined);                               \
+        EQUAL(MPI_##Kind##_fromint((intptr_t)predefined), predefined);                   \
     } while (0)
 
 static void combine(void *from, void *to, int *length, MPI_Datatype *type) {}
@@ -84,6 +89,29 @@ static void integers(void) {
     CONVERTS(Op, MPI_SUM, GET(MPI_Op, MPI_Op_create, combine, true));
     CONVERTS(Errhandler, MPI_ERRORS_RETURN, GET(MPI_Errhandler, MPI_Comm_create_errhandler, ignore));
     CONVERTS(Request, MPI_REQUEST_NULL, GET(MPI_Request, MPI_Send_init, &rank, 1, MPI_INT, 0, 0, SELF));
+
+    MPI_Message message;
+    MPI_Request sent = GET(MPI_Request, MPI_Isend, NULL, 0, MPI_INT, 0, 0, SELF);
+    MPI_Mprobe(0, 0, SELF, &message, MPI_STATUS_IGNORE);
+    CONVERTS(Message, MPI_MESSAGE_NO_PROC, message);
+    MPI_Mrecv(NULL, 0, MPI_INT, &message, MPI_STATUS_IGNORE), await(&sent);
+}
+
+/* A status survives a trip through both of Fortran's forms, in either direction. */
+static void statuses(void) {
+    MPI_Fint array[2][MPI_F_STATUS_SIZE];
+    MPI_F08_status record[2];
+    MPI_Status back[2];
+    MPI_Status status =
+        GET(MPI_Status, MPI_Sendrecv, "abc", 3, MPI_CHAR, 0, 7, back, 9, MPI_CHAR, 0, 7, SELF);
+    MPI_Status_c2f(&status, array[0]), MPI_Status_f2f08(array[0], record), MPI_Status_f082c(record, back);
+    MPI_Status_c2f08(&status, record + 1), MPI_Status_f082f(record + 1, array[1]);
+    MPI_Status_f2c(array[1], back + 1);
+    FOR(i, 2) {
+        CHECK(array[i][MPI_F_TAG] == 7 && record[i].MPI_TAG == 7 && back[i].MPI_TAG == 7);
+        EQUAL(GET(int, MPI_Get_count, back + i, MPI_CHAR), 3);
+    }
+    FAILS(MPI_ERR_ARG, MPI_Status_c2f(MPI_STATUS_IGNORE, array[0]));
 }
 
 int main(void) {
@@ -93,6 +121,7 @@ int main(void) {
     EQUAL(sum_over(WORLD, rank), size * (size - 1) / 2);
     machine();
     integers();
+    statuses();
     fortran();
     FAILS(MPI_ERR_OTHER, MPI_Init(NULL, NULL));
     MPI_Finalize();

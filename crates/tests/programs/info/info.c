@@ -60,6 +60,8 @@ static void limits(void) {
     FAILS(MPI_ERR_INFO_NOKEY, MPI_Info_delete(info, "k"));
     FAILS(MPI_ERR_ARG, MPI_Info_get_nthkey(info, 1, (char[MPI_MAX_INFO_KEY]){0}));
     FAILS(MPI_ERR_INFO, MPI_Info_set(MPI_INFO_NULL, "k", "v"));
+    FAILS(MPI_ERR_INFO, MPI_Info_set(MPI_INFO_ENV, "k", "v"));
+    FAILS(MPI_ERR_INFO, MPI_Info_free(&(MPI_Info){MPI_INFO_ENV}));
     EQUAL(keys_in(info), 1);
     MPI_Info_free(&info);
 }
