@@ -15,9 +15,15 @@ fn main() -> io::Result<()> {
     let mut bodies = String::new();
     read_all(Path::new("src/calls"), &mut bodies)?;
     let exports = tutti_api::exports(|body| {
-        [format!("\npub fn {body}("), format!(" as {body},"), format!(" as {body};"), format!(" as {body}}}")]
-            .iter()
-            .any(|definition| bodies.contains(definition))
+        [
+            format!("\npub fn {body}("),
+            format!("\npub fn {body}<"),
+            format!(" as {body},"),
+            format!(" as {body};"),
+            format!(" as {body}}}"),
+        ]
+        .iter()
+        .any(|definition| bodies.contains(definition))
     });
     fs::write(Path::new(&env::var_os("OUT_DIR").expect("cargo sets it")).join("exports.rs"), exports)
 }
