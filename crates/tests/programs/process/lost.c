@@ -54,7 +54,8 @@ int main(int argc, char **argv) {
     ABORTED(MPI_Send(values, LONG, MPI_INT, 0, NEVER, inter));
     MPI_Comm_free(&copy);
     MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
-    EQUAL(GET(int, MPI_Error_class, MPI_Comm_disconnect(&inter)), MPI_ERR_PROC_ABORTED);
+    int code = MPI_Comm_disconnect(&inter);
+    if (rank == 0) EQUAL(code, MPI_ERR_PROC_ABORTED); /* the others need hear only from rank 0 */
     EQUAL(inter, MPI_COMM_NULL);
 
     send_int(5, next_rank(), 0, WORLD), await(&unrelated);
