@@ -262,7 +262,7 @@ impl PartitionedReceive {
         Some(self.channel.process.engine().receive(Some(peer), pattern, room.into()))
     }
 
-    /// Makes the receives as many as the sends, so that buffers of unequal size end in an error and not a hang.
+    /// Makes the receives as many as the sends, so that buffers of unequal size cannot cause a hang.
     fn reconcile(&self) {
         let (round, process) = (&mut *self.round.borrow_mut(), self.channel.process);
         let ops = &mut round.transfers.ops;
@@ -295,16 +295,12 @@ impl Task for PartitionedReceive {
     fn status(&self) -> Status {
         let Status { len, error, .. } = self.round.borrow().transfers.status(self.channel.process);
         let (sender, room) = (self.sender, self.channel.data.len());
-        let error = match error {
-            Some(error) if error.class() == Class::Truncate => {
-                Some(error!(Truncate, "rank {sender} sent more than the {room} bytes of the receive buffer"))
+        let error = error.map(|error| match error.class() {
+            Class::Truncate => {
+                error!(Truncate, "rank {sender} sent more than the receive buffer's {room} bytes")
             }
-            None if len < room => Some(error!(
-                Count,
-                "rank {sender} sent {len} bytes, but must fill the receive buffer's {room}"
-            )),
-            other => other,
-        };
+            _ => error,
+        });
         let (source, tag) = (Field::Value(sender as i32), Field::Value(self.tag as i32));
         Status { source, tag, len, cancelled: false, error }
     }

@@ -74,11 +74,13 @@ static void early_arrival_and_misuse(void) {
     FAILS(MPI_ERR_ARG, MPI_Psend_init(out, 0, 1, MPI_INT, rank, 0, WORLD, MPI_INFO_NULL, &send));
 }
 
-static void unequal_sizes(int sent, int room, int error) {
+static void unequal_sizes(int sent, int room) {
     MPI_Request send = sender(sequence(sent, 0), 1, sent, rank),
                 receive = receiver(sequence(room, 0), 1, room, rank);
     MPI_Start(&send), MPI_Start(&receive), MPI_Pready(0, send);
-    FAILS(error, MPI_Wait(&receive, MPI_STATUS_IGNORE));
+    MPI_Status status;
+    FAILS(sent > room ? MPI_ERR_TRUNCATE : MPI_SUCCESS, MPI_Wait(&receive, &status));
+    EQUAL(GET(int, MPI_Get_count, &status, MPI_INT), sent > room ? room : sent);
     await(&send), MPI_Request_free(&send), MPI_Request_free(&receive);
 }
 
@@ -97,8 +99,8 @@ int main(void) {
     FOR(large, 2) exchange(0, large), exchange(12, large), exchange(600000, large);
     pairing();
     early_arrival_and_misuse();
-    unequal_sizes(2 * MEBIBYTE, MEBIBYTE, MPI_ERR_TRUNCATE);
-    unequal_sizes(MEBIBYTE, 2 * MEBIBYTE, MPI_ERR_COUNT);
+    unequal_sizes(2 * MEBIBYTE, MEBIBYTE);
+    unequal_sizes(MEBIBYTE, 2 * MEBIBYTE);
     nobody();
     return MPI_Finalize();
 }
