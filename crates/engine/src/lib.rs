@@ -10,6 +10,7 @@ mod cancel;
 mod ends;
 mod envelope;
 mod link;
+mod observe;
 mod op;
 mod posted;
 mod progress;
@@ -26,6 +27,8 @@ mod wire;
 use ends::Ends;
 pub use envelope::{Context, Envelope, Pattern};
 use link::Link;
+use observe::Observed;
+pub use observe::{Counts, Event, Journal, Load, Sample};
 use op::Op;
 pub use op::{OpId, Outcome};
 use posted::Posted;
@@ -63,6 +66,8 @@ pub struct Engine<T> {
     /// The plans whose transfers have completed.
     resumable: Vec<OpId>,
     chores: Vec<Chore>,
+    counts: Counts,
+    observed: Observed,
 }
 
 impl<T: Transport> Engine<T> {
@@ -83,6 +88,8 @@ impl<T: Transport> Engine<T> {
             ends: Ends::default(),
             resumable: Vec::new(),
             chores: Vec::new(),
+            counts: Counts::default(),
+            observed: Observed::default(),
         }
     }
 
@@ -91,9 +98,10 @@ impl<T: Transport> Engine<T> {
         &mut self.transport
     }
 
-    /// How many receives wait for a message, and how many messages for a receive.
-    pub fn queue_depths(&self) -> (usize, usize) {
-        (self.posted.len(), self.unexpected.len())
+    /// Changes the limit that [`Self::new`] was given.
+    pub fn set_buffer_limit(&mut self, bytes: usize) {
+        self.buffer_limit = bytes;
+        self.resume_senders();
     }
 
     /// Whether it holds no operation, message or frame, and has left no sender paused.

@@ -183,20 +183,29 @@ impl<T: Transport> Engine<T> {
     /// Queues an unexpected message. Past the limit its sender is asked to keep further ones to itself; the
     /// transport is still drained, since a receive may be waiting for a message behind these.
     pub(crate) fn keep(&mut self, peer: Peer, envelope: Envelope, serial: Serial, body: Body) {
-        self.unexpected.push(Arrival { envelope, peer, serial, body });
+        let arrival = Arrival { envelope, peer, serial, body };
+        let len = arrival.size();
+        self.unexpected.push(arrival);
+        self.note_unexpected(envelope, len);
         if self.unexpected.bytes() > self.buffer_limit && !self.paused.contains(&peer) {
             self.paused.push(peer);
+            self.note_pause(peer);
             self.reply(peer, Packet::Pause { paused: true });
         }
     }
 
     pub(crate) fn take_unexpected(&mut self, place: usize) -> Arrival {
         let arrival = self.unexpected.take(place);
+        self.resume_senders();
+        arrival
+    }
+
+    #[inline]
+    pub(crate) fn resume_senders(&mut self) {
         if !self.paused.is_empty() && self.unexpected.bytes() <= self.buffer_limit / 2 {
             for peer in std::mem::take(&mut self.paused) {
                 self.reply(peer, Packet::Pause { paused: false });
             }
         }
-        arrival
     }
 }

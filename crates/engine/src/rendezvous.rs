@@ -27,6 +27,8 @@ impl<T: Transport> Engine<T> {
         let sent = self.send_control(to, Packet::Offer { envelope, serial, data });
         if sent {
             self.awaiting.insert(serial, op);
+            self.counts.offered_messages += 1;
+            self.counts.offered_bytes += data.len as u64;
         }
         sent
     }
@@ -71,6 +73,7 @@ impl<T: Transport> Engine<T> {
                     break;
                 }
                 done += len;
+                self.counts.direct_bytes += len as u64;
             }
         }
         if done < end {
@@ -90,6 +93,7 @@ impl<T: Transport> Engine<T> {
         if local.is_some_and(|local| unsafe {
             self.transport.write(from, local.add(offset), room.address, room.len)
         }) {
+            self.counts.direct_bytes += room.len as u64;
             self.reply(from, Packet::Written { receive, len: room.len });
             self.settle(send, room.len);
         } else {

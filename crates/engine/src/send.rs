@@ -63,6 +63,8 @@ impl<T: Transport> Engine<T> {
         self.transport.send(to, packet.header(), &Piece { buffer: data, offset: 0, len }).then(|| {
             link.credit -= len + OVERHEAD;
             self.last_serial = serial;
+            self.counts.eager_messages += 1;
+            self.counts.eager_bytes += len as u64;
             Sending { op: None, to, serial }
         })
     }
@@ -108,6 +110,8 @@ impl<T: Transport> Engine<T> {
             Packet::Eager { envelope, serial, len: len as u32, synchronous },
             0,
         )?;
+        self.counts.eager_messages += 1;
+        self.counts.eager_bytes += len as u64;
         if synchronous {
             self.awaiting.insert(serial, op);
         } else {

@@ -119,7 +119,9 @@ impl Idle {
         };
         let limit = if std::mem::replace(&mut self.has_slept, true) { LATER_SLEEP } else { FIRST_SLEEP };
         bell.set_attentive(false);
+        let since = host.with_engine(|engine| engine.transport.now());
         host.unlocked(|| bell.sleep(ticket, limit));
+        host.with_engine(|engine| engine.note_sleep(since));
         bell.set_attentive(true);
     }
 }

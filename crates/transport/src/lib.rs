@@ -12,6 +12,14 @@ use std::time::Duration;
 
 pub use peer::{JobId, Peer, PeerMap, ProcessId};
 
+/// The host's clock that is never set.
+pub fn monotonic_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live value, and every Linux has this clock.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
 /// The part of a frame that is not payload. Its meaning belongs to the engine.
 pub type Header = [u32; 7];
 
@@ -106,6 +114,11 @@ pub trait Transport {
 
     /// This process's doorbell. It rings when a frame arrives or room to send returns.
     fn doorbell(&self) -> Self::Doorbell;
+
+    /// The time, which never goes back.
+    fn now(&self) -> Duration {
+        monotonic_time()
+    }
 
     /// Peers that have ended since the last call, and whose end no launcher would act on.
     fn take_ended(&mut self) -> Vec<(Peer, End)> {
