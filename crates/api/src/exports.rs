@@ -62,6 +62,13 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
         "    const ROUTINE: Routine = Routine {{ name: {name:?}, large: {} }};",
         function.large
     )?;
+    if function.row.starts_with("T_") {
+        return writeln!(
+            source,
+            "    enter_tool(&ROUTINE, |cx| unsafe {{ calls::{body}({}) }})\n}}",
+            list(arguments)
+        );
+    }
     writeln!(source, "    let culprit = unsafe {{ {} }};", culprit(function))?;
     writeln!(
         source,

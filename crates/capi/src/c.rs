@@ -8,6 +8,7 @@ pub use abi::{Status as MPI_F08_status, Status as MPI_Status};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Request, Session};
 
 pub use crate::args::Callback;
+use crate::calls::ToolHandle;
 use crate::handle::{Handle, InfoCell};
 
 pub type MPI_Aint = i64;
@@ -23,3 +24,12 @@ pub type MPI_Message = Handle<Message>;
 pub type MPI_Op = Handle<Op>;
 pub type MPI_Request = Handle<Request>;
 pub type MPI_Session = Handle<Session>;
+
+pub type MPI_T_cb_safety = int;
+pub type MPI_T_cvar_handle = ToolHandle;
+pub type MPI_T_enum = ToolHandle;
+pub type MPI_T_event_instance = ToolHandle;
+pub type MPI_T_event_registration = ToolHandle;
+pub type MPI_T_pvar_handle = ToolHandle;
+pub type MPI_T_pvar_session = ToolHandle;
+pub type MPI_T_source_order = int;

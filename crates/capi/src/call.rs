@@ -8,6 +8,7 @@ use std::rc::Rc;
 use tutti_error::{Class, Error, Result};
 use tutti_objects::{Comm, Errhandler, Object, lock};
 
+use crate::calls::ToolResult;
 use crate::handle::{Handle, Kind};
 use crate::mpi::Mpi;
 
@@ -57,6 +58,14 @@ pub fn enter<K: Kind>(
             }
         },
     )
+}
+
+/// Runs the body of a function of the tool information interface, whose failures no error handler hears of.
+pub fn enter_tool(routine: &'static Routine, body: impl FnOnce(&Call) -> ToolResult) -> c_int {
+    Mpi::with(|mpi| {
+        let call = Call { mpi, routine, blamed: Cell::new(None) };
+        mpi.tools.admit(routine).and_then(|()| body(&call)).map_or_else(|code| code.0, |()| abi::MPI_SUCCESS)
+    })
 }
 
 /// The ABI's number for a class.

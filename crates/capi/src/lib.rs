@@ -19,7 +19,7 @@ mod exports {
     use tutti_error::Class;
 
     use crate::args::{Argument, Form, decode};
-    use crate::call::{Routine, enter};
+    use crate::call::{Routine, enter, enter_tool};
     use crate::{c, calls};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));

@@ -9,6 +9,7 @@ use tutti_datatype::{Constructor, Operation, Predefined};
 use tutti_error::{Result, error};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
 
+use crate::calls::Tools;
 use crate::calls::{CommAttributes, Keyvals, UserErrors, World, environment_info};
 use crate::handle::{Handle, InfoCell};
 use crate::table::Table;
@@ -35,6 +36,7 @@ pub struct Mpi {
     process: Cell<Option<&'static Process>>,
     /// The intercommunicator to the job that spawned this one.
     pub parent: RefCell<Weak<Comm>>,
+    pub tools: Tools,
     pub world: RefCell<World>,
 }
 
@@ -75,6 +77,7 @@ impl Mpi {
             sessions: Table::new(9).into(),
             process: Cell::new(None),
             parent: RefCell::default(),
+            tools: Tools::default(),
             world: RefCell::default(),
         };
         for constant in abi::constants().filter(|constant| constant.is_handle()) {
@@ -95,8 +98,12 @@ impl Mpi {
 
     /// The process, which joins its job now if no session has made it do so.
     pub fn join(&self) -> Result<&'static Process> {
-        let process = self.process.get().map_or_else(Process::join, Ok)?;
+        if let Some(process) = self.process.get() {
+            return Ok(process);
+        }
+        let process = Process::join(self.tools.settings()?)?;
         self.process.set(Some(process));
+        self.tools.events.connect(process);
         Ok(process)
     }
 

@@ -20,7 +20,8 @@ pub(crate) type Network = SharedMemory;
 
 /// Work that goes on in the background of every call that waits or tests.
 pub trait Service {
-    /// Does what it can without waiting or releasing the lock. Returns whether there was anything.
+    /// Does what it can without waiting. Returns whether there was anything. It releases the lock only to call
+    /// a user's function.
     fn serve(&self) -> bool;
 }
 
@@ -48,8 +49,7 @@ pub struct Process {
 
 impl Process {
     /// Joins the job. Every rank does this once.
-    pub fn join() -> Result<&'static Self> {
-        let settings = Settings::from_env()?;
+    pub fn join(settings: Settings) -> Result<&'static Self> {
         let mut job = Job::join()?;
         let network = Network::join(&mut job, settings.single_copy)?;
         Ok(Box::leak(Box::new(Self {

@@ -6,6 +6,7 @@
 
 mod parse;
 
+use std::any::Any;
 use std::ffi::OsString;
 
 use tutti_error::{Result, error};
@@ -31,6 +32,11 @@ macro_rules! table {
                 /// Reads the variables from `lookup`. One that is absent or blank has its default.
                 pub fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self> {
                     Ok(Self { $($field: read($name, lookup($name), $default, $parse)?,)+ })
+                }
+
+                /// Each variable's name, description and value.
+                pub fn values(&self) -> Vec<(&'static str, &'static str, Value)> {
+                    vec![$(($name, $description, Value::from(&self.$field)),)+]
                 }
             }
 
@@ -65,6 +71,24 @@ table! {
     struct Compilers {
         c: Vec<String> = parse::command, "TUTTI_CC", "cc", "The command that `mpicc` runs.";
         cxx: Vec<String> = parse::command, "TUTTI_CXX", "c++", "The command that `mpicxx` runs.";
+    }
+}
+
+/// A variable's value, as far as a number can tell it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Value {
+    /// Bytes.
+    Size(usize),
+    /// On or off.
+    Switch(bool),
+    /// Anything else.
+    Other,
+}
+
+impl Value {
+    fn from(field: &dyn Any) -> Self {
+        let size = field.downcast_ref().copied().map(Self::Size);
+        size.or(field.downcast_ref().copied().map(Self::Switch)).unwrap_or(Self::Other)
     }
 }
 

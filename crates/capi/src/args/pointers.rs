@@ -20,6 +20,8 @@ decoder!([T] *mut T => Out<T>, |_, raw, it| Ok(Out(it.not_null(raw)?)));
 decoder!([T] *mut T => Option<Out<T>>, |_, raw, _| Ok((!raw.is_null()).then_some(Out(raw))));
 // The standard spells `void **` as `void *`.
 decoder!([] *mut c_void => Out<usize>, |_, raw, it| Ok(Out(it.not_null(raw)?.cast())));
+// The object that a tool binds to is passed as the address of its handle.
+decoder!([K] *mut c_void => Option<Out<Handle<K>>>, |_, raw, _| Ok((!raw.is_null()).then_some(Out(raw.cast()))));
 
 impl<T: Copy> Out<T> {
     /// Writes the value. This never fails, but is the last thing that most bodies do.
@@ -112,6 +114,10 @@ impl<T: Copy> Array<T> {
     pub fn decoded<D: Decode<T>>(self, cx: &Call, len: usize) -> Result<Vec<D>> {
         // SAFETY: the C caller vouches for the elements as it does for arguments.
         self.cells(len)?.iter().map(|cell| unsafe { D::decode(cx, cell.get(), self.argument) }).collect()
+    }
+
+    pub fn to_array<const LEN: usize>(self) -> Result<[T; LEN]> {
+        self.cells(LEN).map(|cells| std::array::from_fn(|index| cells[index].get()))
     }
 
     /// Writes values at its start.

@@ -33,6 +33,9 @@ pub struct TextOut {
 }
 
 decoder!([] *mut c_char => TextOut, |_, first, argument| Ok(TextOut { first, argument }));
+decoder!([] *mut c_char => Option<TextOut>, |_, first, argument| {
+    Ok((!first.is_null()).then_some(TextOut { first, argument }))
+});
 
 impl TextOut {
     /// Writes as much of the text as fits in `room` bytes with its terminator, and gives that length.

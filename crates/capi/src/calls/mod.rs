@@ -27,6 +27,7 @@ mod reduce;
 mod request;
 mod session;
 mod status;
+mod tool;
 mod topology;
 mod world;
 
@@ -55,5 +56,6 @@ pub use reduce::*;
 pub use request::*;
 pub use session::*;
 pub use status::*;
+pub use tool::*;
 pub use topology::*;
 pub use world::*;

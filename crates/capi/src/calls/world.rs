@@ -22,7 +22,7 @@ pub enum World {
     Finalized,
 }
 
-const LEVELS: [(i32, ThreadLevel); 4] = [
+pub const LEVELS: [(i32, ThreadLevel); 4] = [
     (abi::MPI_THREAD_SINGLE, ThreadLevel::Single),
     (abi::MPI_THREAD_FUNNELED, ThreadLevel::Funneled),
     (abi::MPI_THREAD_SERIALIZED, ThreadLevel::Serialized),

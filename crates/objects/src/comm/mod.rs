@@ -19,7 +19,7 @@ use partitioned::Pairings;
 pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use spawn::{Command, Spawned};
 pub use split_type::SplitType;
-use tutti_engine::{Context, Roster, Team};
+use tutti_engine::{Context, Envelope, Roster, Team};
 use tutti_error::{Result, ensure, error};
 use tutti_plan::Shape;
 
@@ -127,6 +127,11 @@ impl Comm {
                 comm
             },
         )
+    }
+
+    /// Whether a message is one of its point-to-point messages.
+    pub fn carries(&self, envelope: &Envelope) -> bool {
+        envelope.context == self.context
     }
 
     pub(crate) fn lane(&self, lane: Lane) -> Context {

@@ -2,6 +2,7 @@
 
 mod exports;
 mod jobs;
+mod tools;
 
 use libtest_mimic::{Arguments, Trial};
 use tutti_tests::{Program, run};
@@ -24,6 +25,7 @@ fn main() {
             })
         })
     });
-    let others = jobs::TESTS.iter().chain(exports::TESTS).map(|&(name, body)| trial(name, body));
+    let others =
+        jobs::TESTS.iter().chain(exports::TESTS).chain(tools::TESTS).map(|&(name, body)| trial(name, body));
     libtest_mimic::run(&Arguments::from_args(), programs.chain(others).collect()).exit();
 }

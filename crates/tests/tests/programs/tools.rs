@@ -1,0 +1,35 @@
+//! Tools that stand outside the program: a preloaded profiler, and the manual's list of what MPI_T offers.
+
+use std::fs;
+use std::process::Command;
+
+use tutti_tests::{Launch, Program, installed, mpiexec, repository, run};
+
+use crate::Test;
+
+pub const TESTS: &[Test] = &[
+    ("tool/catalog/is_documented", the_docs_hold_the_catalog),
+    ("tool/profiled/preloaded", a_profiler_sees_only_the_programs_calls),
+];
+
+fn the_docs_hold_the_catalog() {
+    let catalog = run(&mut Program::named("tool/catalog").command(Launch::Alone)).succeeds().stdout;
+    let docs = fs::read_to_string(repository().join("docs/tools.md")).expect("the page exists");
+    let mut rows =
+        [&docs, &catalog].map(|text| text.lines().filter(|row| row.starts_with("| `")).collect::<Vec<_>>());
+    rows.iter_mut().for_each(|rows| rows.sort_unstable());
+    assert!(rows[0] == rows[1], "docs/tools.md should have these rows:\n{catalog}");
+}
+
+fn a_profiler_sees_only_the_programs_calls() {
+    let (program, sources) =
+        (Program::named("tool/profiled").binary(), repository().join("crates/tests/programs"));
+    let mut mpicc = Command::new(installed("bin/mpicc"));
+    mpicc.args(["-DPROFILER", "-shared", "-fPIC", "-I"]).arg(&sources).arg(sources.join("tool/profiled.c"));
+    run(mpicc.arg("-o").arg(program.with_extension("so"))).succeeds();
+    // A relative name, since LD_PRELOAD cannot hold a path with a space.
+    let mut job = mpiexec(3);
+    job.current_dir(program.parent().expect("it lies in a folder"));
+    let job = run(job.args(["env", "LD_PRELOAD=./profiled.so"]).arg(program)).succeeds();
+    assert!(job.stdout == "3 sends, 2 broadcasts, 2 controls\n".repeat(3), "{job}");
+}
