@@ -45,8 +45,15 @@ impl<T: Transport> Engine<T> {
             }
             None => {
                 let envelope = Envelope { context: Context(0), source: 0, tag: 0 };
-                let nothing =
-                    Send { to, envelope, serial, mode: Mode::Standard, data: Buffer::EMPTY, _copy: None };
+                let nothing = Send {
+                    to,
+                    envelope,
+                    serial,
+                    mode: Mode::Standard,
+                    data: Buffer::EMPTY,
+                    offered: 0,
+                    _copy: None,
+                };
                 self.begin(Work::Send(nothing), 1)
             }
         };

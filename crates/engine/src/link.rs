@@ -165,7 +165,7 @@ impl<T: Transport> Engine<T> {
             let Some(&mut Stream { send, receive, ref mut range }) = streams.front_mut() else {
                 return sent > 0;
             };
-            let (offset, len) = (range.start, range.len().min(self.transport.policy().fragment));
+            let (offset, len) = (range.start, range.len().min(self.transport.long_fragment(to)));
             let piece = Piece { buffer: &self.ops[send.0 as usize].send().data, offset, len };
             if !self.transport.send(to, Packet::Data { receive, offset }.header(), &piece) {
                 return sent > 0;

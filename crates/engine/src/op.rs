@@ -69,6 +69,8 @@ pub(crate) struct Send {
     pub serial: Serial,
     pub mode: Mode,
     pub data: Buffer,
+    /// Its length if it has been offered, and else 0.
+    pub offered: usize,
     /// The memory behind `data`, if the engine owns it.
     pub _copy: Option<Vec<u8>>,
 }

@@ -50,12 +50,11 @@ impl<T: Transport> Engine<T> {
             }
             Packet::More => self.on_more(from, frame),
             Packet::Offer { envelope, serial, data } => self.on_offer(from, envelope, serial, data),
-            Packet::Pull { serial, receive, offset, room } => {
-                self.on_pull(from, serial, receive, offset, room)
+            Packet::Pull { serial, receive, offset, len } => {
+                self.on_pull(from, serial, receive, offset..offset + len)
             }
             Packet::Data { receive, offset } => self.on_data(receive, offset, frame),
-            Packet::Written { receive, len } => self.settle(receive, len),
-            Packet::Taken { serial, len } => self.on_taken(serial, len),
+            Packet::Taken { serial } => self.on_taken(serial),
             Packet::Cancel { serial } => self.on_cancel(from, serial),
             Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(serial, cancelled),
             Packet::Pause { paused } => {

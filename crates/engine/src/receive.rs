@@ -75,8 +75,11 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Matches a message now, to be received later by [`Self::receive_arrival`].
-    #[inline]
+    #[inline(always)]
     pub fn take_arrival(&mut self, pattern: Pattern) -> Option<Arrival> {
+        if self.unexpected.len() == 0 {
+            return None;
+        }
         let place = self.unexpected.find(&pattern)?;
         Some(self.take_unexpected(place))
     }
@@ -120,7 +123,7 @@ impl<T: Transport> Engine<T> {
         // SAFETY: the pointer and length are a slice's.
         unsafe { sink.write(0, first.as_ptr(), first.len()) };
         if message.synchronous {
-            self.reply(from, Packet::Taken { serial: message.serial, len: 0 });
+            self.reply(from, Packet::Taken { serial: message.serial });
         }
         if first.len() == message.len {
             self.settle(receive, 1);

@@ -16,7 +16,7 @@ pub struct Serial(pub u32);
 #[derive(Clone, Copy, Debug)]
 pub struct Remote {
     pub len: usize,
-    /// 0 if they do not lie together, or must come through the transport for another reason.
+    /// 0 if they do not lie together.
     pub address: u64,
 }
 
@@ -28,14 +28,12 @@ pub enum Packet {
     More,
     /// A message waits at its sender.
     Offer { envelope: Envelope, serial: Serial, data: Remote },
-    /// The receiver of an offer asks for the part at `offset`, to be put in `room`.
-    Pull { serial: Serial, receive: OpId, offset: usize, room: Remote },
+    /// The receiver of an offer asks for a part of it, and needs no more than that.
+    Pull { serial: Serial, receive: OpId, offset: usize, len: usize },
     /// Pulled bytes, as payload.
     Data { receive: OpId, offset: usize },
-    /// Pulled bytes have been written straight into their place.
-    Written { receive: OpId, len: usize },
-    /// The message is matched, and `len` of its bytes need nothing more from the sender.
-    Taken { serial: Serial, len: usize },
+    /// The message is matched, and nothing more is needed from its sender.
+    Taken { serial: Serial },
     /// The sender wants an unmatched message dropped.
     Cancel { serial: Serial },
     /// The answer to `Cancel`.
@@ -50,11 +48,10 @@ const MORE: u32 = 2;
 const OFFER: u32 = 3;
 const PULL: u32 = 4;
 const DATA: u32 = 5;
-const WRITTEN: u32 = 6;
-const TAKEN: u32 = 7;
-const CANCEL: u32 = 8;
-const CANCEL_REPLY: u32 = 9;
-const PAUSE: u32 = 10;
+const TAKEN: u32 = 6;
+const CANCEL: u32 = 7;
+const CANCEL_REPLY: u32 = 8;
+const PAUSE: u32 = 9;
 
 impl Packet {
     #[inline(always)]
@@ -75,8 +72,7 @@ impl Packet {
                 words(PULL, offset as u64, [0, 0, serial.0, receive.0])
             }
             Self::Data { receive, offset } => words(DATA, offset as u64, [0, 0, 0, receive.0]),
-            Self::Written { receive, len } => words(WRITTEN, len as u64, [0, 0, 0, receive.0]),
-            Self::Taken { serial, len } => words(TAKEN, len as u64, [0, 0, serial.0, 0]),
+            Self::Taken { serial } => words(TAKEN, 0, [0, 0, serial.0, 0]),
             Self::Cancel { serial } => words(CANCEL, 0, [0, 0, serial.0, 0]),
             Self::CancelReply { serial, cancelled } => {
                 words(CANCEL_REPLY, cancelled.into(), [0, 0, serial.0, 0])
@@ -87,10 +83,9 @@ impl Packet {
 
     /// The payload of a packet that carries no user data.
     pub fn trailer(&self) -> [u64; 2] {
-        match self {
-            Self::Offer { data: remote, .. } | Self::Pull { room: remote, .. } => {
-                [remote.len as u64, remote.address]
-            }
+        match *self {
+            Self::Offer { data, .. } => [data.len as u64, data.address],
+            Self::Pull { len, .. } => [len as u64, 0],
             _ => [0; 2],
         }
     }
@@ -112,10 +107,9 @@ impl Packet {
             }
             MORE => Self::More,
             OFFER => Self::Offer { envelope, serial, data: remote() },
-            PULL => Self::Pull { serial, receive: OpId(last), offset: wide as usize, room: remote() },
+            PULL => Self::Pull { serial, receive: OpId(last), offset: wide as usize, len: remote().len },
             DATA => Self::Data { receive: OpId(last), offset: wide as usize },
-            WRITTEN => Self::Written { receive: OpId(last), len: wide as usize },
-            TAKEN => Self::Taken { serial, len: wide as usize },
+            TAKEN => Self::Taken { serial },
             CANCEL => Self::Cancel { serial },
             CANCEL_REPLY => Self::CancelReply { serial, cancelled: wide != 0 },
             PAUSE => Self::Pause { paused: wide != 0 },

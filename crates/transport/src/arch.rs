@@ -20,6 +20,15 @@ mod chosen {
         id
     }
 
+    /// Starts to fetch a cache line that is about to be written.
+    #[inline(always)]
+    pub fn prefetch_for_write(address: *const u8) {
+        // SAFETY: a prefetch never faults. Processors that lack this one ignore it.
+        unsafe {
+            std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags))
+        };
+    }
+
     /// A fast counter, read once all earlier stores are done.
     pub fn settled_ticks() -> u64 {
         // SAFETY: every x86-64 processor has both instructions.
@@ -58,6 +67,8 @@ mod chosen {
         // SAFETY: this call has no conditions.
         unsafe { libc::pthread_self() as usize }
     }
+
+    pub fn prefetch_for_write(_: *const u8) {}
 
     pub fn settled_ticks() -> u64 {
         0

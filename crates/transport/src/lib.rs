@@ -70,7 +70,7 @@ impl Payload for [u8] {
 pub struct Policy {
     /// Messages up to this size are sent without asking the receiver.
     pub eager_limit: usize,
-    /// The largest payload of one frame: a multiple of 64, so that no cut splits a predefined element.
+    /// The payload that any frame may have: a multiple of 64, so that no cut splits a predefined element.
     pub fragment: usize,
     /// How many times a waiting process looks before it offers its core to others.
     pub spins: u32,
@@ -97,6 +97,11 @@ pub trait Transport {
 
     /// Sends a frame, or returns `false` if there is no room for it yet.
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool;
+
+    /// The payload of a frame in the middle of a long message, which may be more than the policy's.
+    fn long_fragment(&mut self, _to: Peer) -> usize {
+        self.policy().fragment
+    }
 
     /// Sends a frame that carries protocol instead of a user's data.
     fn send_control(&mut self, to: Peer, header: Header, payload: &[u8]) -> bool {
@@ -130,19 +135,6 @@ pub trait Transport {
     /// # Safety
     /// `local` has room for `len` bytes.
     unsafe fn read(&mut self, _from: Peer, _remote: u64, _local: *mut u8, _len: usize) -> bool {
-        false
-    }
-
-    /// Copies into a peer's address space, or returns `false` if this transport cannot.
-    ///
-    /// # Safety
-    /// `local` holds `len` bytes, and the peer has asked for them to be put at `remote`.
-    unsafe fn write(&mut self, _to: Peer, _local: *const u8, _remote: u64, _len: usize) -> bool {
-        false
-    }
-
-    /// Whether [`Self::read`] is expected to work for a peer.
-    fn can_reach_memory(&mut self, _of: Peer) -> bool {
         false
     }
 

@@ -140,15 +140,6 @@ impl Transport for Port {
         unsafe { self.copy(remote as *const u8, local, len) }
     }
 
-    unsafe fn write(&mut self, _: Peer, local: *const u8, remote: u64, len: usize) -> bool {
-        // SAFETY: passed on from the caller.
-        unsafe { self.copy(local, remote as *mut u8, len) }
-    }
-
-    fn can_reach_memory(&mut self, _: Peer) -> bool {
-        self.network.borrow().copies > 0
-    }
-
     fn is_attentive(&mut self, _: Peer) -> bool {
         self.network.borrow_mut().rng.bool()
     }

@@ -9,8 +9,11 @@ use super::ring::{Consumer, Producer, Ring, Slot};
 use super::segment::{Apart, Segment};
 use crate::{JobId, ProcessId};
 
-/// The largest payload of a frame.
+/// The payload that fits any ring. It is small so that the reader starts soon after the writer.
 pub const FRAGMENT: usize = 8 << 10;
+
+/// The largest payload of all, for long messages through large rings.
+pub const LONG_FRAGMENT: usize = 32 << 10;
 
 /// The start of a channel. The slots follow it, and then the area for payloads.
 #[repr(C)]

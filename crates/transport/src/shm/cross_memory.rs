@@ -1,13 +1,11 @@
-//! Copies between address spaces by the kernel. Containers often forbid them, so failure is ordinary.
+//! Copies from another address space by the kernel. Containers often forbid them, so failure is ordinary.
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use libc::{c_ulong, iovec, pid_t, ssize_t};
+use libc::{iovec, pid_t};
 use rustix::process::{PTracer, getppid, set_ptracer};
 
 use super::segment::Inbox;
-
-type Call = unsafe extern "C" fn(pid_t, *const iovec, c_ulong, *const iovec, c_ulong, c_ulong) -> ssize_t;
 
 /// Lets the launcher's other descendants copy, where Yama would allow it only to ancestors.
 pub fn allow_siblings() {
@@ -27,24 +25,12 @@ pub fn probe(inbox: &Inbox) -> Option<pid_t> {
 /// # Safety
 /// `local` has room for `len` bytes.
 pub unsafe fn read(pid: pid_t, remote: u64, local: *mut u8, len: usize) -> bool {
-    // SAFETY: passed on from the caller.
-    unsafe { copy(libc::process_vm_readv, pid, remote, local, len) }
-}
-
-/// # Safety
-/// The process expects `len` bytes at `remote`.
-pub unsafe fn write(pid: pid_t, local: *const u8, remote: u64, len: usize) -> bool {
-    // SAFETY: passed on from the caller; this call only reads `local`.
-    unsafe { copy(libc::process_vm_writev, pid, remote, local.cast_mut(), len) }
-}
-
-unsafe fn copy(call: Call, pid: pid_t, remote: u64, local: *mut u8, len: usize) -> bool {
     let mut done = 0;
     while done < len {
         let here = iovec { iov_base: local.wrapping_add(done).cast(), iov_len: len - done };
         let there = iovec { iov_base: (remote as usize + done) as *mut _, iov_len: len - done };
         // SAFETY: passed on from the caller.
-        match unsafe { call(pid, &here, 1, &there, 1, 0) } {
+        match unsafe { libc::process_vm_readv(pid, &here, 1, &there, 1, 0) } {
             ..=0 => return false,
             copied => done += copied as usize,
         }

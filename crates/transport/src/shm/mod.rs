@@ -14,11 +14,12 @@ mod segment;
 mod stores;
 mod sync;
 
+use std::hint;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
-use channel::{FRAGMENT, Inbound, Outbound};
+use channel::{FRAGMENT, Inbound, LONG_FRAGMENT, Outbound};
 use directory::Directory;
 use ends::Ends;
 pub use jobs::random;
@@ -27,7 +28,7 @@ pub use porter::{PorterAddress, require_same_user};
 use segment::{Inbox, Segment};
 use stores::Stores;
 
-use crate::{Doorbell, End, Frame, Header, Payload, Peer, PeerMap, Policy, ProcessId, Transport};
+use crate::{Doorbell, End, Frame, Header, Payload, Peer, PeerMap, Policy, ProcessId, Transport, arch};
 
 /// This process's end of the shared-memory transport.
 pub struct SharedMemory {
@@ -151,8 +152,15 @@ impl Transport for SharedMemory {
         if sent {
             // SAFETY: the route keeps the inbox's segment mapped.
             unsafe { &*route.inbox }.bell.ring();
+            // Taking lines back from the reader now keeps that out of the next send's way.
+            route.outbound.ring.look_ahead(len, arch::prefetch_for_write);
         }
         sent
+    }
+
+    fn long_fragment(&mut self, to: Peer) -> usize {
+        let route = self.links.get(to).and_then(|link| link.route.as_ref());
+        route.map_or(FRAGMENT, |route| route.outbound.ring.comfortable_len().clamp(FRAGMENT, LONG_FRAGMENT))
     }
 
     #[inline]
@@ -202,19 +210,11 @@ impl Transport for SharedMemory {
         self.reach(from).is_some_and(|pid| unsafe { cross_memory::read(pid, remote, local, len) })
     }
 
-    unsafe fn write(&mut self, to: Peer, local: *const u8, remote: u64, len: usize) -> bool {
-        // SAFETY: passed on from the caller.
-        self.reach(to).is_some_and(|pid| unsafe { cross_memory::write(pid, local, remote, len) })
-    }
-
-    fn can_reach_memory(&mut self, of: Peer) -> bool {
-        self.reach(of).is_some()
-    }
-
     fn is_attentive(&mut self, peer: Peer) -> bool {
-        self.policy.spins > 0
-            && peer != Peer(self.me.rank)
-            && self.inbox_of(peer).is_some_and(|inbox| inbox.attentive.0.load(Relaxed))
+        // A peer that has just sent is usually on its way into a wait, so it is given a microsecond or two.
+        let soon =
+            |inbox: &Inbox| (0..64).inspect(|_| hint::spin_loop()).any(|_| inbox.attentive.0.load(Relaxed));
+        self.policy.spins > 0 && peer != Peer(self.me.rank) && self.inbox_of(peer).is_some_and(soon)
     }
 }
 

@@ -109,6 +109,22 @@ impl Producer {
         true
     }
 
+    /// Shows `visit` the lines that the next frames will be written to, if they are like the last one.
+    /// The slots just ahead are left out, since the consumer is polling there.
+    #[inline(always)]
+    pub fn look_ahead(&self, last_len: usize, visit: impl Fn(*const u8)) {
+        let ahead = Position { frames: self.written.frames.wrapping_add(4), ..self.written };
+        visit(std::ptr::from_ref(self.ring.slot(ahead)).cast());
+        if let (..=2048, (Some(payload), _)) = (last_len, self.ring.place(self.written, last_len)) {
+            (0..last_len).step_by(LINE as usize).for_each(|at| visit(payload.wrapping_add(at)));
+        }
+    }
+
+    /// The largest payload that leaves room for several more.
+    pub fn comfortable_len(&self) -> usize {
+        self.ring.bytes as usize / 8
+    }
+
     #[inline]
     fn has_room_until(&self, next: Position) -> bool {
         next.frames.wrapping_sub(self.freed.frames) <= self.ring.slots

@@ -6,16 +6,16 @@
 
 use std::mem::MaybeUninit;
 
-use super::channel::FRAGMENT;
+use super::channel::LONG_FRAGMENT;
 use crate::{Payload, arch};
 
 /// Below this size the latency of memory outweighs what streaming saves.
-pub const WORTH_CHOOSING: usize = FRAGMENT / 2;
+pub const WORTH_CHOOSING: usize = 4096;
 const FRAGMENTS_BETWEEN_TRIALS: u32 = 61;
 const FIRM: i8 = 2;
 
 #[repr(align(64))]
-struct Stage(MaybeUninit<[u8; FRAGMENT]>);
+struct Stage(MaybeUninit<[u8; LONG_FRAGMENT]>);
 
 pub struct Stores {
     until_trial: u32,
@@ -31,14 +31,14 @@ impl Default for Stores {
 }
 
 impl Stores {
-    /// Writes a payload of [`WORTH_CHOOSING`] to [`FRAGMENT`] bytes.
+    /// Writes a payload of [`WORTH_CHOOSING`] to [`LONG_FRAGMENT`] bytes.
     ///
     /// # Safety
     /// `to` is aligned to a cache line and has room for the payload.
     #[inline(never)]
     pub unsafe fn write<P: Payload + ?Sized>(&mut self, payload: &P, to: *mut u8) {
         let len = payload.size();
-        assert!(len <= FRAGMENT);
+        assert!(len <= LONG_FRAGMENT);
         self.until_trial = self.until_trial.checked_sub(1).unwrap_or(FRAGMENTS_BETWEEN_TRIALS);
         let trial = arch::CAN_STREAM && self.until_trial == 0;
         let mut stage = Stage(MaybeUninit::uninit());
