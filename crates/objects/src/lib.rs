@@ -35,7 +35,7 @@ pub use group::{Comparison, Group};
 pub use hardware::hardware_info;
 pub use identity::{Identity, Object, ObjectKind};
 pub use info::Info;
-pub use op::Op;
+pub use op::{Binder, Op};
 pub use process::{Process, Service};
 pub use request::{Activity, Persistent, Request, Task};
 pub use session::{Session, ThreadLevel};

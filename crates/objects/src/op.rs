@@ -9,6 +9,9 @@ use tutti_plan::Reduction;
 
 use crate::Datatype;
 
+/// Gives a user's function for the elements of a datatype.
+pub type Binder = Box<dyn Fn(&Rc<Datatype>) -> UserFunction>;
+
 /// A reduction operation.
 pub enum Op {
     /// One of the standard's.
@@ -17,8 +20,8 @@ pub enum Op {
     User {
         /// Whether its operands may swap sides.
         commutative: bool,
-        /// Gives the function for elements of a datatype.
-        bind: Box<dyn Fn(&Rc<Datatype>) -> UserFunction>,
+        /// Its function.
+        bind: Binder,
     },
 }
 

@@ -3,9 +3,9 @@
 use std::ffi::c_void;
 use std::rc::Rc;
 
-use tutti_engine::{Areas, Combiner, Reducer, UserFunction};
+use tutti_engine::{Areas, Combiner, Reducer};
 use tutti_error::{Result, error};
-use tutti_objects::{Comm, Datatype, Op, lock};
+use tutti_objects::{Binder, Comm, Datatype, Op, lock};
 use tutti_plan::{Collective, Reduction, Root};
 
 use super::collective::{Role, is_in_place, require_apart, run};
@@ -203,8 +203,6 @@ pub fn op_create(cx: &Call, user_fn: Callback, commutative: bool, op: Out<Handle
     let bind = bind.ok_or_else(|| error!(Arg, "user_fn is null, but must be a function"))?;
     op.give(cx, Rc::new(Op::User { commutative, bind }))
 }
-
-type Binder = Box<dyn Fn(&Type) -> UserFunction>;
 
 /// Wraps a user's function that takes at most `most` elements at a time.
 fn binder<N: Copy + Into<i64> + TryFrom<usize> + 'static>(callback: Callback, most: N) -> Option<Binder> {
