@@ -9,6 +9,7 @@
 #![forbid(unsafe_code)]
 
 /// Declares a module's constants, and lists them in its `SECTIONS`.
+#[macro_export]
 macro_rules! constants {
     ($($title:literal {
         $($c_type:literal as $type:ty { $($name:ident = $value:expr $(=> $stands_for:literal)?,)+ })+
@@ -18,9 +19,9 @@ macro_rules! constants {
             pub const $name: $type = $value;
         )+)+)+
 
-        pub(crate) const SECTIONS: &[crate::Section] = &[$(crate::Section {
+        pub(crate) const SECTIONS: &[$crate::Section] = &[$($crate::Section {
             title: $title,
-            constants: &[$($(crate::Constant {
+            constants: &[$($($crate::Constant {
                 name: stringify!($name),
                 c_type: $c_type,
                 value: $name as i64,
@@ -43,6 +44,21 @@ pub use integers::*;
 pub use pointers::*;
 pub use tools::*;
 
+/// A handle as C holds it: a pointer that is never followed.
+pub type RawHandle = usize;
+
+/// `MPI_File`.
+pub type RawFile = RawHandle;
+
+/// The bits that are set in every handle made at run time.
+pub const USER_HANDLE_BITS: u32 = 0;
+
+/// A number that no other predefined handle of the same kind has.
+#[inline(always)]
+pub const fn predefined_slot(handle: u32) -> u8 {
+    handle as u8
+}
+
 /// `MPI_Status`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,8 +69,31 @@ pub struct Status {
     pub tag: i32,
     /// `MPI_ERROR`.
     pub error: i32,
-    /// The library's own. It is only aligned for `int`, so wider values take two slots.
-    pub internal: [i32; 5],
+    /// The library's own.
+    pub internal: Internal,
+}
+
+/// The library's part of a status. It is only aligned for `int`, so the length takes two words.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Internal([u32; 5]);
+
+impl Internal {
+    /// For a message of `len` bytes.
+    #[inline(always)]
+    pub const fn new(len: usize, cancelled: bool) -> Self {
+        Self([len as u32, (len >> 32) as u32, cancelled as u32, 0, 0])
+    }
+
+    /// The message's length in bytes.
+    pub const fn bytes(self) -> usize {
+        (self.0[1] as usize) << 32 | self.0[0] as usize
+    }
+
+    /// Whether the operation was cancelled.
+    pub const fn cancelled(self) -> bool {
+        self.0[2] != 0
+    }
 }
 
 /// One named value of the ABI.

@@ -1,4 +1,4 @@
-//! Statuses. The private part holds the length in bytes, as two words, and then whether it was cancelled.
+//! Statuses.
 
 use std::cell::Cell;
 
@@ -7,11 +7,17 @@ use tutti_objects::{Field, Status};
 
 use super::{Argument, decoder};
 
+/// A null pointer is ignored under every ABI, also one that spells `MPI_STATUS_IGNORE` otherwise.
+#[inline(always)]
+fn or_ignore(raw: *mut abi::Status) -> *mut abi::Status {
+    if raw.is_null() { StatusOut::IGNORE.0 } else { raw }
+}
+
 /// Where a status is to be written, unless it is `MPI_STATUS_IGNORE`.
 #[derive(Clone, Copy)]
 pub struct StatusOut(*mut abi::Status);
 
-decoder!([] *mut abi::Status => StatusOut, |_, raw, _| Ok(StatusOut(raw)));
+decoder!([] *mut abi::Status => StatusOut, |_, raw, _| Ok(StatusOut(or_ignore(raw))));
 
 impl StatusOut {
     pub const IGNORE: Self = Self(abi::MPI_STATUS_IGNORE as *mut _);
@@ -35,7 +41,7 @@ impl StatusOut {
         self.change(|out| unsafe {
             (*out).source = number(status.source, abi::MPI_ANY_SOURCE);
             (*out).tag = number(status.tag, abi::MPI_ANY_TAG);
-            (*out).internal = [status.len as i32, (status.len >> 32) as i32, status.cancelled.into(), 0, 0];
+            (*out).internal = abi::Internal::new(status.len, status.cancelled);
         });
     }
 
@@ -70,7 +76,7 @@ impl From<&mut abi::Status> for StatusOut {
 #[derive(Clone, Copy)]
 pub struct StatusesOut(*mut abi::Status);
 
-decoder!([] *mut abi::Status => StatusesOut, |_, raw, _| Ok(StatusesOut(raw)));
+decoder!([] *mut abi::Status => StatusesOut, |_, raw, _| Ok(StatusesOut(or_ignore(raw))));
 
 impl StatusesOut {
     #[inline(always)]
@@ -85,13 +91,11 @@ impl StatusesOut {
 
 /// What a user's status says, `MPI_ERROR` aside.
 pub fn read_status(status: &abi::Status) -> Status {
-    let [low, high, cancelled, ..] = status.internal;
-    let len = (high as u32 as usize) << 32 | low as u32 as usize;
     Status {
         source: Field::Value(status.source),
         tag: Field::Value(status.tag),
-        len,
-        cancelled: cancelled != 0,
+        len: status.internal.bytes(),
+        cancelled: status.internal.cancelled(),
         error: None,
     }
 }

@@ -1,0 +1,86 @@
+//! The values of MPICH's ABI, which Intel MPI, MVAPICH and Cray MPICH share.
+//!
+//! It has the same items as [`tutti_abi`], so that one source can be compiled against either.
+//!
+//! This crate never knows functions, nor the objects behind the handles.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+mod errors;
+mod handles;
+mod integers;
+mod pointers;
+mod tools;
+
+pub use errors::*;
+pub use handles::*;
+pub use integers::*;
+pub use pointers::*;
+pub use tools::*;
+pub use tutti_abi::{Constant, Section};
+
+/// A handle as C holds it: an `int`, the same one as Fortran's.
+pub type RawHandle = u32;
+
+/// `MPI_File`, which alone is a pointer.
+pub type RawFile = usize;
+
+/// The bits that are set in every handle made at run time. No predefined handle or key has both.
+pub const USER_HANDLE_BITS: u32 = 0b11 << 30;
+
+/// A number that no other predefined handle of the same kind has.
+#[inline(always)]
+pub const fn predefined_slot(handle: u32) -> u8 {
+    // The pair datatypes count from 0 again, under another top byte.
+    (handle ^ handle >> 24) as u8
+}
+
+/// `MPI_Status`.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Status {
+    /// The library's own.
+    pub internal: Internal,
+    /// `MPI_SOURCE`.
+    pub source: i32,
+    /// `MPI_TAG`.
+    pub tag: i32,
+    /// `MPI_ERROR`.
+    pub error: i32,
+}
+
+/// The library's part of a status: the low word of the length, then the rest above the bit for a cancellation.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Internal([u32; 2]);
+
+impl Internal {
+    /// For a message of `len` bytes, which is below 2⁶³.
+    #[inline(always)]
+    pub const fn new(len: usize, cancelled: bool) -> Self {
+        Self([len as u32, ((len >> 32) as u32) << 1 | cancelled as u32])
+    }
+
+    /// The message's length in bytes.
+    pub const fn bytes(self) -> usize {
+        (self.0[1] as usize >> 1) << 32 | self.0[0] as usize
+    }
+
+    /// Whether the operation was cancelled.
+    pub const fn cancelled(self) -> bool {
+        self.0[1] & 1 != 0
+    }
+}
+
+/// Every constant, under headings.
+pub fn sections() -> impl Iterator<Item = &'static Section> {
+    [handles::SECTIONS, integers::SECTIONS, errors::SECTIONS, pointers::SECTIONS, tools::SECTIONS]
+        .into_iter()
+        .flatten()
+}
+
+/// Every constant.
+pub fn constants() -> impl Iterator<Item = &'static Constant> {
+    sections().flat_map(|section| section.constants)
+}
