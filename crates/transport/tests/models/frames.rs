@@ -1,0 +1,61 @@
+//! The ring. `loom` checks that a slot is never touched by both ends at once. The area for long payloads is
+//! published and freed by the same stores as the slots, and is checked by its contents.
+
+use loom::thread;
+
+use crate::explore;
+use crate::ring::{Body, Consumer, INLINE, Producer, Ring, Slot};
+use crate::sync::{AtomicU32, AtomicU64, UnsafeCell};
+
+fn receive(consumer: &mut Consumer, number: u8, len: usize) {
+    while consumer.peek().is_none() {
+        thread::yield_now();
+    }
+    // Between the two looks the producer has its chance to overwrite the frame.
+    let frame = consumer.peek().expect("a frame stays until it is popped");
+    assert_eq!((frame.header, frame.len), ([number.into(); 7], len));
+    // SAFETY: the payload is lent until the frame is popped.
+    assert!(unsafe { std::slice::from_raw_parts(frame.payload, len) }.iter().all(|&byte| byte == number));
+    consumer.pop();
+}
+
+/// Passes frames of these lengths through a ring. The first `ahead` are there before the consumer starts.
+fn pass(slots: u32, bytes: u32, ahead: usize, lens: &'static [usize]) {
+    explore(3, move || {
+        let slot = |_| Slot { stamp: AtomicU32::new(0), body: UnsafeCell::new(Body::default()) };
+        let (credits, mut area) = (AtomicU64::new(0), vec![0; bytes as usize]);
+        let all_slots: Vec<_> = (0..slots).map(slot).collect();
+        let ring =
+            Ring { credits: &credits, first_slot: all_slots.as_ptr(), slots, area: area.as_mut_ptr(), bytes };
+        // SAFETY: the memory is fresh, and outlives both threads.
+        let (mut producer, mut consumer) = unsafe { (Producer::new(ring), Consumer::new(ring)) };
+        let mut send = |(number, &len): (u8, &usize)| {
+            // SAFETY: the ring lends room for `len` bytes.
+            while !producer.push([number.into(); 7], len, |room| unsafe { room.write_bytes(number, len) }) {
+                thread::yield_now();
+            }
+        };
+        let mut frames = (1..).zip(lens);
+        frames.by_ref().take(ahead).for_each(&mut send);
+        let reader = thread::spawn(move || {
+            (1..).zip(lens).for_each(|(number, &len)| receive(&mut consumer, number, len))
+        });
+        frames.for_each(send);
+        reader.join().unwrap();
+    });
+}
+
+#[test]
+fn slots_are_reused_only_when_credited() {
+    pass(2, 256, 0, &[0, INLINE, 1, INLINE + 1]);
+}
+
+#[test]
+fn credits_that_come_in_batches_are_enough() {
+    pass(8, 256, 8, &[1; 11]);
+}
+
+#[test]
+fn the_area_wraps_without_overwriting_a_payload() {
+    pass(16, 512, 4, &[128, 128, 128, 64, 128, 65]);
+}

@@ -1,0 +1,19 @@
+//! The real ring and bell over `loom`'s primitives, which try the schedules and reorderings of a few threads.
+
+#[path = "../../src/shm/bell.rs"]
+mod bell;
+#[path = "../../src/shm/ring.rs"]
+mod ring;
+
+mod frames;
+mod sleeping;
+mod sync;
+
+use tutti_transport::{Frame, Header};
+
+/// Runs `body` under every schedule in which threads are interrupted at most this often.
+fn explore(preemptions: usize, body: impl Fn() + Sync + Send + 'static) {
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound = Some(preemptions);
+    model.check(body);
+}
