@@ -93,7 +93,9 @@ def choose(areas: list[str], only: re.Pattern[str]) -> list[Entry]:
 
 
 def run(entry: Entry, prefix: Path, seconds: int) -> Result:
-    job = [f"{prefix}/bin/mpiexec", "-n", entry.ranks, f"./{entry.program.name}", *entry.arguments]
+    # With no room in the universe, the spawn tests would pass without spawning.
+    launcher = [f"{prefix}/bin/mpiexec", "-usize", "1024", "-n", entry.ranks]
+    job = [*launcher, f"./{entry.program.name}", *entry.arguments]
     # The spawn tests name their children with no path.
     env = os.environ | {"LD_LIBRARY_PATH": f"{prefix}/lib", "PATH": f"{os.environ['PATH']}:."}
     with FILES_IN_USE if "io" in entry.program.parts else nullcontext():

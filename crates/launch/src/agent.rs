@@ -105,7 +105,10 @@ impl<'a> Agent<'a> {
         let (number, size) = (self.next_job, started.len());
         self.next_job += 1;
         let cpus = sched_getaffinity(None).map_or(1, |cpus| cpus.count());
-        let universe_size = self.settings.universe_size.unwrap_or(cpus.max(size as u32));
+        // A spawned job shares its universe with its parent, even one that no agent has started.
+        let others =
+            self.jobs.values().map(|job| job.alive).sum::<usize>().max((origin == Origin::Spawn).into());
+        let universe_size = self.settings.universe_size.unwrap_or(cpus.max((others + size) as u32));
         let job =
             Job::new(format!("tutti_{}_{number}", getpid().as_raw_pid()), launch, origin, universe_size);
         self.jobs.insert(number, Running { job, size, alive: size, _placement: placement });

@@ -29,7 +29,9 @@ static void *use_sessions(void *tag) {
 }
 
 static int raised;
-static void on_session(MPI_Session *session, int *code, ...) { raised = *session == MPI_SESSION_NULL ? *code : -1; }
+static void on_session(MPI_Session *session, int *code, ...) {
+    raised = *session == MPI_SESSION_NULL ? *code : -1;
+}
 static void on_comm(MPI_Comm *comm, int *code, ...) { raised = *comm == MPI_COMM_NULL ? *code : -1; }
 
 static void hints_and_errors(void) {
@@ -39,7 +41,8 @@ static void hints_and_errors(void) {
     MPI_Session session = GET(MPI_Session, MPI_Session_init, wishes, MPI_ERRORS_ARE_FATAL), other;
     MPI_Group own = GET(MPI_Group, MPI_Group_from_session_pset, session, "mpi://SELF");
     MPI_Comm comm = GET(MPI_Comm, MPI_Comm_create_from_group, own, "", wishes, MPI_ERRORS_ARE_FATAL);
-    MPI_Info granted = GET(MPI_Info, MPI_Session_get_info, session), used = GET(MPI_Info, MPI_Comm_get_info, comm);
+    MPI_Info granted = GET(MPI_Info, MPI_Session_get_info, session),
+             used = GET(MPI_Info, MPI_Comm_get_info, comm);
     EQUAL_TEXT(value_of(granted, "thread_level"), "MPI_THREAD_FUNNELED");
     EQUAL_TEXT(value_of(granted, kinds), "mpi,system,mpi:win_allocate");
     EQUAL_TEXT(value_of(used, kinds), "mpi,system,mpi:win_allocate");
@@ -53,8 +56,10 @@ static void hints_and_errors(void) {
     EQUAL(MPI_Comm_create_from_group(MPI_GROUP_NULL, "", MPI_INFO_NULL, for_comms, &comm), MPI_ERR_GROUP);
     EQUAL(raised, MPI_ERR_GROUP);
     EQUAL(MPI_Comm_create_from_group(own, NULL, MPI_INFO_NULL, MPI_ERRORS_RETURN, &comm), MPI_ERR_ARG);
-    EQUAL(GET(MPI_Comm, MPI_Comm_create_from_group, MPI_GROUP_EMPTY, "", MPI_INFO_NULL, for_comms), MPI_COMM_NULL);
-    EQUAL(GET(MPI_Comm, MPI_Intercomm_create_from_groups, own, 0, MPI_GROUP_EMPTY, 0, "", MPI_INFO_NULL, for_comms),
+    EQUAL(GET(MPI_Comm, MPI_Comm_create_from_group, MPI_GROUP_EMPTY, "", MPI_INFO_NULL, for_comms),
+          MPI_COMM_NULL);
+    EQUAL(GET(MPI_Comm, MPI_Intercomm_create_from_groups, own, 0, MPI_GROUP_EMPTY, 0, "", MPI_INFO_NULL,
+              for_comms),
           MPI_COMM_NULL);
     MPI_Session_finalize(&session);
 }

@@ -22,6 +22,7 @@ static void meet(MPI_Comm inter, bool is_child, int children) {
 static void child(MPI_Comm parent, char **arguments) {
     char folder[PATH_MAX];
     CONTEXT("(child, %s)", arguments[0] ? arguments[0] : "no arguments");
+    CHECK(world_attribute(MPI_UNIVERSE_SIZE) > size);
     if (!arguments[0]) return meet(parent, true, 1);
     if (!strcmp(arguments[0], "single")) {
         EQUAL_TEXT(arguments[1], "two words; $HOME");

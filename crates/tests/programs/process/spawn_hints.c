@@ -50,7 +50,8 @@ static void parent(char *program) {
     MPI_Comm_spawn(basename(program), MPI_ARGV_NULL, 3, info, 0, WORLD, &inter, codes);
     HOLDS(codes, MPI_SUCCESS, MPI_SUCCESS, MPI_ERR_SPAWN);
     EQUAL(GET(int, MPI_Comm_remote_size, inter), 2);
-    if (rank == 0) FOR(i, 2) send_int(40 + i, i, 0, inter);
+    if (rank == 0)
+        FOR(i, 2) send_int(40 + i, i, 0, inter);
 }
 
 int main(int argc, char **argv) {
