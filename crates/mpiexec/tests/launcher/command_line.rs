@@ -34,6 +34,7 @@ fn the_environment_tells_how_a_rank_was_started() {
         &arch,
         "wdir=/",
         "mpi_initial_errhandler=mpi_errors_return",
+        "mpi_memory_alloc_kinds=mpi,system",
         "thread_level=MPI_THREAD_MULTIPLE",
     ]);
 }
