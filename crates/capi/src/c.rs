@@ -6,6 +6,7 @@ pub use std::ffi::{c_char as char, c_double as double, c_int as int, c_void as v
 
 pub use abi::{Status as MPI_F08_status, Status as MPI_Status};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Request, Session};
+use tutti_window::Window;
 
 pub use crate::args::Callback;
 use crate::calls::ToolHandle;
@@ -24,6 +25,7 @@ pub type MPI_Message = Handle<Message>;
 pub type MPI_Op = Handle<Op>;
 pub type MPI_Request = Handle<Request>;
 pub type MPI_Session = Handle<Session>;
+pub type MPI_Win = Handle<Window>;
 
 pub type MPI_T_cb_safety = int;
 pub type MPI_T_cvar_handle = ToolHandle;

@@ -8,6 +8,7 @@ use tutti_error::{Class, Error, Result};
 use tutti_objects::{
     Comm, Datatype, Errhandler, Group, Identity, Info, Message, Object, ObjectKind, Op, Request, Session,
 };
+use tutti_window::Window;
 
 use crate::mpi::Mpi;
 use crate::table::Table;
@@ -26,6 +27,12 @@ impl<K> Clone for Handle<K> {
 }
 
 impl<K> Copy for Handle<K> {}
+
+impl<K> PartialEq for Handle<K> {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
 
 impl<K> Default for Handle<K> {
     fn default() -> Self {
@@ -135,6 +142,7 @@ macro_rules! object_kind {
 object_kind!(Comm, comms, MPI_COMM_NULL, Comm, "a communicator");
 object_kind!(Datatype, datatypes, MPI_DATATYPE_NULL, Type, "a datatype");
 object_kind!(Session, sessions, MPI_SESSION_NULL, Session, "a session");
+object_kind!(Window, windows, MPI_WIN_NULL, Win, "a window");
 kind!(InfoCell, Rc<Self>, infos, MPI_INFO_NULL, Info, "an info object");
 kind!(Message, Self, messages, MPI_MESSAGE_NULL, Request, "a matched message");
 kind!(Op, Rc<Self>, ops, MPI_OP_NULL, Op, "an operation");

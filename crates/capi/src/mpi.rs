@@ -8,6 +8,7 @@ use std::rc::{Rc, Weak};
 use tutti_datatype::{Constructor, Operation, Predefined};
 use tutti_error::{Result, error};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
+use tutti_window::{Agent, Window};
 
 use crate::calls::Tools;
 use crate::calls::{CommAttributes, Keyvals, UserErrors, World, environment_info};
@@ -33,6 +34,8 @@ pub struct Mpi {
     pub ops: Shared<Op>,
     pub requests: RefCell<Table<Request>>,
     pub sessions: Shared<Session>,
+    pub windows: Shared<Window>,
+    pub window_agent: &'static Agent,
     process: Cell<Option<&'static Process>>,
     /// The intercommunicator to the job that spawned this one.
     pub parent: RefCell<Weak<Comm>>,
@@ -75,6 +78,8 @@ impl Mpi {
             ops: Table::new(7).into(),
             requests: Table::new(8).into(),
             sessions: Table::new(9).into(),
+            windows: Table::new(10).into(),
+            window_agent: Box::leak(Box::default()),
             process: Cell::new(None),
             parent: RefCell::default(),
             tools: Tools::default(),

@@ -29,6 +29,9 @@ mod session;
 mod status;
 mod tool;
 mod topology;
+mod window;
+mod window_access;
+mod window_sync;
 mod world;
 
 pub use abi_query::*;
@@ -58,4 +61,7 @@ pub use session::*;
 pub use status::*;
 pub use tool::*;
 pub use topology::*;
+pub use window::*;
+pub use window_access::*;
+pub use window_sync::*;
 pub use world::*;

@@ -4,7 +4,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::{io, ptr};
 
 use rustix::fs::{MemfdFlags, Mode, fchmod, ftruncate, memfd_create};
-use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
+use rustix::mm::{MapFlags, MremapFlags, ProtFlags, mmap, mmap_anonymous, mremap_fixed, munmap};
 use rustix::process::{Resource, getrlimit};
 
 /// Creates a sparse file of `len` bytes, or of as many as the file size limit allows. It belongs to no file
@@ -28,6 +28,27 @@ impl Mapping {
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let base = unsafe { mmap(ptr::null_mut(), len, access, flags, file.as_fd(), offset) }?;
         Ok(Self { base: base.cast(), len })
+    }
+
+    /// Moves it, if need be, to an address with this alignment.
+    pub(super) fn aligned(mut self, alignment: usize) -> io::Result<Self> {
+        if self.base.addr().is_multiple_of(alignment) {
+            return Ok(self);
+        }
+        let len = self.len.next_multiple_of(rustix::param::page_size());
+        // SAFETY: the mapping moves into a range that is reserved here, whose two ends are then given back.
+        unsafe {
+            let room =
+                mmap_anonymous(ptr::null_mut(), len + alignment, ProtFlags::empty(), MapFlags::PRIVATE)?;
+            let lead = room.addr().next_multiple_of(alignment) - room.addr();
+            self.base =
+                mremap_fixed(self.base.cast(), len, len, MremapFlags::MAYMOVE, room.add(lead))?.cast();
+            if lead > 0 {
+                munmap(room, lead)?;
+            }
+            munmap(room.add(lead + len), alignment - lead)?;
+        }
+        Ok(self)
     }
 
     /// Its first byte, which is aligned to a page.

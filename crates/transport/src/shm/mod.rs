@@ -9,6 +9,7 @@ mod ends;
 mod jobs;
 mod memory;
 mod porter;
+mod region;
 mod ring;
 mod segment;
 mod stores;
@@ -25,6 +26,7 @@ use ends::Ends;
 pub use jobs::random;
 use porter::Stock;
 pub use porter::{PorterAddress, require_same_user};
+pub use region::Region;
 use segment::{Inbox, Segment};
 use stores::Stores;
 

@@ -1,0 +1,161 @@
+//! Making, asking about and freeing windows.
+
+use std::ptr;
+use std::rc::Rc;
+
+use tutti_error::Result;
+use tutti_objects::{Comm, Errhandler, Group, Object, ObjectKind};
+use tutti_window::{Exposure, Flavor, Window};
+
+pub use super::{
+    call_errhandler as win_call_errhandler, delete_attr as win_delete_attr, from_int as win_f2c,
+    from_int as win_fromint, get_errhandler as win_get_errhandler, get_name as win_get_name,
+    set_attr as win_set_attr, set_errhandler as win_set_errhandler, set_name as win_set_name,
+    to_int as win_c2f, to_int as win_toint,
+};
+use super::{create_errhandler, create_keyval, free_keyval, get_attr};
+use crate::args::{Callback, CountOut, Dest, Out};
+use crate::call::Call;
+use crate::handle::{Handle, InfoCell};
+
+type WinOut = Out<Handle<Window>>;
+type Hints = Option<Rc<InfoCell>>;
+
+/// Gives the user a new window, or `MPI_WIN_NULL` on failure, and tells where its memory is.
+fn make(cx: &Call, exposure: &Exposure, info: Hints, comm: &Comm, win: WinOut) -> Result<usize> {
+    win.set(Handle::NULL)?;
+    let info = info.map(|info| info.borrow().clone()).unwrap_or_default();
+    // SAFETY: the C caller vouches for the memory until the window is freed.
+    let window = unsafe { Window::new(comm, exposure, &info, Rc::new(Errhandler::Fatal), cx.window_agent) }?;
+    win.give(cx, window.clone())?;
+    Ok(window.own().base as usize)
+}
+
+pub fn win_create(
+    cx: &Call,
+    base: usize,
+    size: i64,
+    disp_unit: i64,
+    info: Hints,
+    comm: Rc<Comm>,
+    win: WinOut,
+) -> Result {
+    let exposure = Exposure { flavor: Flavor::Create, base: base as *mut u8, size, disp_unit };
+    make(cx, &exposure, info, &comm, win).map(drop)
+}
+
+pub fn win_allocate(
+    cx: &Call,
+    size: i64,
+    disp_unit: i64,
+    info: Hints,
+    comm: Rc<Comm>,
+    baseptr: Out<usize>,
+    win: WinOut,
+) -> Result {
+    let exposure = Exposure { flavor: Flavor::Allocate, base: ptr::null_mut(), size, disp_unit };
+    baseptr.set(make(cx, &exposure, info, &comm, win)?)
+}
+
+pub fn win_allocate_shared(
+    cx: &Call,
+    size: i64,
+    disp_unit: i64,
+    info: Hints,
+    comm: Rc<Comm>,
+    baseptr: Out<usize>,
+    win: WinOut,
+) -> Result {
+    let exposure = Exposure { flavor: Flavor::Shared, base: ptr::null_mut(), size, disp_unit };
+    baseptr.set(make(cx, &exposure, info, &comm, win)?)
+}
+
+pub fn win_create_dynamic(cx: &Call, info: Hints, comm: Rc<Comm>, win: WinOut) -> Result {
+    let exposure = Exposure { flavor: Flavor::Dynamic, base: ptr::null_mut(), size: 0, disp_unit: 1 };
+    make(cx, &exposure, info, &comm, win).map(drop)
+}
+
+pub fn win_attach(_: &Call, win: Rc<Window>, base: usize, size: i64) -> Result {
+    // SAFETY: the C caller vouches for the memory while it is attached.
+    unsafe { win.attach(base, size) }
+}
+
+pub fn win_detach(_: &Call, win: Rc<Window>, base: usize) -> Result {
+    win.detach(base)
+}
+
+pub fn win_free(cx: &Call, win: WinOut) -> Result {
+    let window = cx.get(win.get(), "win")?;
+    window.require_idle()?;
+    window.identity().delete_attributes()?;
+    let freed = window.free();
+    cx.blame(Some(window));
+    win.free(cx).and(freed)
+}
+
+pub fn win_shared_query(
+    _: &Call,
+    win: Rc<Window>,
+    Dest(rank): Dest,
+    size: Out<i64>,
+    disp_unit: CountOut,
+    baseptr: Out<usize>,
+) -> Result {
+    let part = win.shared_query(rank)?;
+    size.set(part.size as i64)?;
+    disp_unit.set(part.disp_unit)?;
+    baseptr.set(part.base as usize)
+}
+
+pub fn win_get_group(cx: &Call, win: Rc<Window>, group: Out<Handle<Group>>) -> Result {
+    group.give(cx, win.group().clone())
+}
+
+pub fn win_set_info(_: &Call, win: Rc<Window>, info: Hints) -> Result {
+    let info = info.map(|info| info.borrow().clone());
+    info.map_or(Ok(()), |info| win.set_hints(&info))
+}
+
+pub fn win_get_info(cx: &Call, win: Rc<Window>, info_used: Out<Handle<InfoCell>>) -> Result {
+    info_used.give(cx, Rc::new(win.hints().into()))
+}
+
+pub fn win_get_attr(cx: &Call, win: Rc<Window>, keyval: i32, value: Out<usize>, flag: Out<i32>) -> Result {
+    fn address<T>(of: &T) -> usize {
+        ptr::from_ref(of) as usize
+    }
+    let flavor: &'static i32 = match win.flavor {
+        Flavor::Create => &abi::MPI_WIN_FLAVOR_CREATE,
+        Flavor::Allocate => &abi::MPI_WIN_FLAVOR_ALLOCATE,
+        Flavor::Shared => &abi::MPI_WIN_FLAVOR_SHARED,
+        Flavor::Dynamic => &abi::MPI_WIN_FLAVOR_DYNAMIC,
+    };
+    let model: &'static i32 = &abi::MPI_WIN_UNIFIED;
+    value.set(match keyval {
+        abi::MPI_WIN_BASE => win.own().base as usize,
+        abi::MPI_WIN_SIZE => address(&win.own().size),
+        abi::MPI_WIN_DISP_UNIT => address(&win.narrow_disp_unit),
+        abi::MPI_WIN_CREATE_FLAVOR => address(flavor),
+        abi::MPI_WIN_MODEL => address(model),
+        _ => return get_attr(cx, win, keyval, value, flag),
+    })?;
+    flag.set(true)
+}
+
+pub fn win_create_keyval(
+    cx: &Call,
+    copy: Callback,
+    delete: Callback,
+    keyval: Out<i32>,
+    extra_state: usize,
+) -> Result {
+    create_keyval(cx, ObjectKind::Win, copy, delete, keyval, extra_state)
+}
+
+pub fn win_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
+    free_keyval(cx, ObjectKind::Win, keyval)
+}
+
+pub fn win_create_errhandler(cx: &Call, function: Callback, errhandler: Out<Handle<Errhandler>>) -> Result {
+    create_errhandler(cx, ObjectKind::Win, function, errhandler)
+}

@@ -1,0 +1,49 @@
+//! Memory that processes load from and store to directly, beside the rings.
+
+use std::io;
+use std::rc::Rc;
+
+use super::SharedMemory;
+use super::memory::Mapping;
+use super::segment::Segment;
+use crate::Peer;
+
+/// This process's view of a region.
+pub struct Region {
+    mapping: Mapping,
+    segment: Rc<Segment>,
+    offset: u64,
+    len: usize,
+}
+
+impl Region {
+    /// Its first byte.
+    pub fn base(&self) -> *mut u8 {
+        self.mapping.base()
+    }
+
+    /// Gives its memory back to the system, once no process uses it any more.
+    pub fn release(&self) {
+        self.segment.release(self.offset, self.len);
+    }
+}
+
+impl SharedMemory {
+    /// Sets aside zeroed bytes, which take no memory until they are touched. Gives the region's name.
+    pub fn allocate_region(&self, len: usize) -> io::Result<u64> {
+        self.home.allocate(len)
+    }
+
+    /// Maps a region that `owner` has allocated, at an address with this alignment, a power of two.
+    pub fn map_region(&self, owner: Peer, name: u64, len: usize, alignment: usize) -> io::Result<Region> {
+        let segment = self.directory.locate(owner).0.segment.clone();
+        let segment =
+            segment.ok_or_else(|| io::Error::other("its owner shares no memory with this process"))?;
+        Ok(Region { mapping: segment.map(name, len)?.aligned(alignment)?, segment, offset: name, len })
+    }
+
+    /// Wakes a peer that may be waiting for a word in a region. Call this after the word has changed.
+    pub fn ring(&self, peer: Peer) {
+        self.inbox_of(peer).inspect(|inbox| inbox.bell.ring());
+    }
+}

@@ -1,0 +1,105 @@
+//! The words that each rank of a window has beside its data. All of them start as zero.
+
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32};
+use std::{hint, thread};
+
+/// What `MPI_Win_lock` can ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LockType {
+    /// `MPI_LOCK_SHARED`
+    Shared = 1,
+    /// `MPI_LOCK_EXCLUSIVE`
+    Exclusive,
+}
+
+/// A lock between processes that is held for microseconds, and never across a wait.
+#[repr(transparent)]
+pub struct Latch(AtomicBool);
+
+impl Latch {
+    /// How often a taker looks before it supposes that the holder has lost its core.
+    const SPINS: u32 = 100;
+
+    #[inline(always)]
+    pub fn hold<R>(&self, work: impl FnOnce() -> R) -> R {
+        if self.0.swap(true, Acquire) {
+            self.contend();
+        }
+        let result = work();
+        self.0.store(false, Release);
+        result
+    }
+
+    #[cold]
+    fn contend(&self) {
+        let mut spins = 0..Self::SPINS;
+        while self.0.load(Relaxed) || self.0.swap(true, Acquire) {
+            if spins.next().is_some() { hint::spin_loop() } else { thread::yield_now() }
+        }
+    }
+}
+
+/// The lock of `MPI_Win_lock`. Its words, and each [`Pair::wants`], change only under its latch.
+#[repr(C, align(128))]
+pub struct Lock {
+    pub latch: Latch,
+    /// How many share it, or -1 while it is held exclusively.
+    pub holders: AtomicI32,
+    /// How many wait for it.
+    pub waiters: AtomicU32,
+}
+
+#[repr(C)]
+pub struct Words {
+    /// Held during every accumulate to this rank, which makes those of any size and type atomic to each other.
+    pub accumulating: Latch,
+    pub lock: Lock,
+    /// How many origins have called `MPI_Win_complete` in this exposure epoch.
+    pub completed: AtomicU32,
+}
+
+/// What stands between this rank and one other.
+#[repr(C)]
+pub struct Pair {
+    /// The [`LockType`] that the other waits for here, or 0.
+    pub wants: AtomicU8,
+    /// The other's lock has been given to this rank.
+    pub granted: AtomicBool,
+    /// The other has called `MPI_Win_post` for this rank.
+    pub posted: AtomicBool,
+}
+
+/// The address of one rank's [`Words`], which a [`Pair`] for each rank follows.
+#[derive(Clone, Copy)]
+pub struct Control {
+    words: NonNull<Words>,
+    ranks: u32,
+}
+
+impl Control {
+    pub const ALIGNMENT: usize = align_of::<Words>();
+
+    /// The bytes of one rank's words.
+    pub fn len(ranks: u32) -> usize {
+        (size_of::<Words>() + ranks as usize * size_of::<Pair>()).next_multiple_of(Self::ALIGNMENT)
+    }
+
+    /// # Safety
+    /// `address` is aligned, and [`Self::len`] bytes there are zeroed at first and outlive every use.
+    pub unsafe fn at(address: *mut u8, ranks: u32) -> Self {
+        Self { words: NonNull::new(address.cast()).expect("memory is never at null"), ranks }
+    }
+
+    #[inline(always)]
+    pub fn words(&self) -> &Words {
+        // SAFETY: the maker vouched for the memory, and it holds only atomics.
+        unsafe { self.words.as_ref() }
+    }
+
+    pub fn pairs(&self) -> &[Pair] {
+        // SAFETY: as for `words`.
+        unsafe { std::slice::from_raw_parts(self.words.as_ptr().add(1).cast(), self.ranks as usize) }
+    }
+}

@@ -1,0 +1,179 @@
+//! Making and freeing windows. If any rank cannot make its part, all get an error.
+
+use std::cell::{Cell, RefCell};
+use std::ptr;
+use std::rc::Rc;
+
+use tutti_error::{Result, ensure};
+use tutti_objects::{Comm, Errhandler, Identity, Info, ObjectKind};
+use zerocopy::{FromBytes, IntoBytes};
+
+use crate::control::Control;
+use crate::epoch::{Access, Epoch};
+use crate::memory::{Memory, require_room};
+use crate::message::Post;
+use crate::window::Target;
+use crate::{Agent, Flavor, Part, Window, hints};
+
+/// What one rank brings to a new window, as the user gave it.
+pub struct Exposure {
+    /// The call.
+    pub flavor: Flavor,
+    /// The user's memory, for [`Flavor::Create`]; else null.
+    pub base: *mut u8,
+    /// In bytes.
+    pub size: i64,
+    /// The bytes in one step of a displacement.
+    pub disp_unit: i64,
+}
+
+impl Exposure {
+    fn check(&self) -> Result {
+        let Self { flavor, base, size, disp_unit } = *self;
+        ensure!(size >= 0, Size, "size is {size}, but must be 0 or more");
+        ensure!(disp_unit > 0, Disp, "disp_unit is {disp_unit}, but must be 1 or more");
+        ensure!(
+            flavor != Flavor::Create || size == 0 || !base.is_null(),
+            Base,
+            "base is null, but size is {size}"
+        );
+        Ok(())
+    }
+}
+
+/// What each rank tells the others.
+#[derive(FromBytes, IntoBytes)]
+#[repr(C)]
+struct Offer {
+    size: usize,
+    disp_unit: usize,
+    alignment: usize,
+    id: u32,
+    wants_messages: u16,
+    allows_gaps: u16,
+}
+
+/// Where the words and the data of the near ranks lie in a window's memory.
+struct Floor {
+    /// The offsets of both, for each rank that is near.
+    places: Vec<Option<(usize, usize)>>,
+    alignment: usize,
+    len: usize,
+}
+
+impl Floor {
+    fn new(flavor: Flavor, offers: &[Offer], is_near: impl Fn(usize) -> bool) -> Self {
+        let alignment = offers.iter().map(|offer| offer.alignment).fold(Control::ALIGNMENT, usize::max);
+        let gapless = flavor == Flavor::Shared && offers.iter().any(|offer| offer.allows_gaps == 0);
+        let (stride, near) =
+            (Control::len(offers.len() as u32), (0..offers.len()).filter(|&rank| is_near(rank)));
+        let (mut places, mut len) =
+            (vec![None; offers.len()], (near.clone().count() * stride).next_multiple_of(alignment));
+        for (turn, rank) in near.enumerate() {
+            let start = if gapless { len } else { len.next_multiple_of(alignment) };
+            places[rank] = Some((turn * stride, start));
+            len = start + if flavor == Flavor::Create { 0 } else { offers[rank].size };
+        }
+        Self { places, alignment, len }
+    }
+}
+
+impl Window {
+    /// Collective over `comm`.
+    ///
+    /// # Safety
+    /// The memory that `exposure` names stays valid until the window is freed.
+    pub unsafe fn new(
+        comm: &Comm,
+        exposure: &Exposure,
+        info: &Info,
+        errhandler: Rc<Errhandler>,
+        agent: &'static Agent,
+    ) -> Result<Rc<Self>> {
+        comm.require_intra()?;
+        let (comm, flavor, mut hints) = (comm.dup(), exposure.flavor, hints::initial(info));
+        comm.agree(exposure.check())?;
+        let offers = comm.allgather(Offer {
+            size: exposure.size as usize,
+            disp_unit: exposure.disp_unit as usize,
+            alignment: hints.hint(hints::ALIGNMENT).unwrap_or(1),
+            id: agent.new_id(),
+            wants_messages: (hints.hint(hints::MESSAGES) == Some(true)).into(),
+            allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
+        })?;
+        let allocates = matches!(flavor, Flavor::Allocate | Flavor::Shared);
+        if allocates {
+            // No rank may start to take memory while another is still counting what is left.
+            comm.agree(require_room(offers.iter().map(|offer| offer.size as u128).sum()))?;
+        }
+        let all_near =
+            flavor == Flavor::Shared || allocates && offers.iter().all(|it| it.wants_messages == 0);
+        hints.set(hints::MESSAGES, (!all_near).to_string());
+
+        let (me, ranks) = (comm.rank as usize, comm.size());
+        let floor = Floor::new(flavor, &offers, |rank| all_near || rank == me);
+        let memory = comm.agree(match all_near {
+            true => Memory::shared(&comm, floor.len, floor.alignment),
+            false => Memory::private(floor.len, floor.alignment, Control::len(ranks)),
+        })?;
+        let populated = match floor.places[me] {
+            Some((_, data)) if allocates => memory.populate(data, offers[me].size),
+            _ => Ok(()),
+        };
+        let target = |(offer, place): (&Offer, Option<(usize, usize)>)| {
+            let at = |offset| memory.base().wrapping_add(offset);
+            let (base, size) = match place {
+                Some((_, data)) => (if allocates { at(data) } else { exposure.base }, offer.size),
+                None => (ptr::null_mut(), 0),
+            };
+            Target {
+                part: Part { base, size, disp_unit: offer.disp_unit },
+                size: offer.size,
+                // SAFETY: the words lie in zeroed memory, which goes only when the window is of no more use.
+                control: place.map(|(words, _)| unsafe { Control::at(at(words), ranks) }),
+                access: Cell::new(Access::Closed),
+                id: offer.id,
+            }
+        };
+        let window = Rc::new(Self {
+            targets: offers.iter().zip(floor.places).map(target).collect(),
+            epoch: Cell::new(Epoch::Closed),
+            issued: Cell::new(false),
+            stored: Cell::new(false),
+            polls: Cell::new(0),
+            started: RefCell::default(),
+            exposed: Cell::new(None),
+            post: (!all_near && ranks > 1).then(|| Post::new(agent, comm.dup())),
+            comm,
+            attached: RefCell::default(),
+            memory: RefCell::new(Some(memory)),
+            hints: RefCell::new(hints),
+            identity: Identity::new(ObjectKind::Win, Some(errhandler)),
+            flavor,
+            narrow_disp_unit: exposure.disp_unit.try_into().unwrap_or(i32::MAX),
+        });
+        window.comm.agree(window.open_post().and(populated)).inspect_err(|_| window.dismantle())?;
+        Ok(window)
+    }
+
+    /// Fails if this process is still in an epoch, in which case the window cannot be freed.
+    pub fn require_idle(&self) -> Result {
+        self.require_no_access().and(self.require_no_exposure())
+    }
+
+    /// `MPI_Win_free`, of an idle window. It is of no more use afterwards, even if this fails.
+    pub fn free(&self) -> Result {
+        let drained = self.drain_post();
+        let met = self.comm.barrier();
+        self.dismantle();
+        drained.and(met)
+    }
+
+    fn dismantle(&self) {
+        self.epoch.set(Epoch::Closed);
+        self.close_post();
+        if let Some(memory) = self.memory.take() {
+            memory.release(self.comm.rank == 0);
+        }
+    }
+}

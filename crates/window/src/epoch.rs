@@ -1,0 +1,296 @@
+//! The synchronization calls. A `rank` of `None` is `MPI_PROC_NULL`.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, fence};
+use std::time::{Duration, Instant};
+
+use tutti_error::{Error, Result, bail, ensure, error};
+use tutti_objects::Group;
+
+use crate::message::Completion;
+use crate::signal::Signal;
+use crate::{Flavor, LockType, Window};
+
+/// How long a shared lock gives way to waiting exclusive ones. It cannot for ever: the standard promises it
+/// whenever no conflicting lock is *held*.
+const PATIENCE: Duration = Duration::from_millis(20);
+
+/// The access epoch that a process is in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Epoch {
+    Closed,
+    /// A fence has come last. That opens an epoch only if something is then issued.
+    Fence,
+    Start,
+    /// This many targets are locked.
+    Locks(u32),
+    LockAll,
+}
+
+/// What an epoch other than a fence's has made of one target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Closed,
+    Started,
+    /// Locked under `MPI_MODE_NOCHECK`, so the target has not heard of it.
+    Unchecked,
+    Locked,
+}
+
+impl Access {
+    #[inline(always)]
+    fn is_passive(self) -> bool {
+        matches!(self, Self::Unchecked | Self::Locked)
+    }
+}
+
+/// Lowers a flag that only this process lowers, if it is raised.
+fn take(flag: &AtomicBool) -> bool {
+    let raised = flag.load(Acquire);
+    if raised {
+        flag.store(false, Relaxed);
+    }
+    raised
+}
+
+#[cold]
+fn not_locked(rank: u32) -> Error {
+    error!(RmaSync, "rank {rank} is not locked; call MPI_Win_lock or MPI_Win_lock_all first")
+}
+
+impl Window {
+    /// `MPI_Win_fence`
+    pub fn fence(&self, no_succeed: bool) -> Result {
+        if self.epoch.get() != Epoch::Fence {
+            self.require_no_access()?;
+        }
+        self.require_no_exposure()?;
+        let completed = self.complete_all(Completion::Remote);
+        self.comm.barrier()?;
+        self.issued.set(false);
+        self.epoch.set(if no_succeed { Epoch::Closed } else { Epoch::Fence });
+        completed
+    }
+
+    /// `MPI_Win_post`
+    pub fn post(&self, group: &Group, no_check: bool) -> Result {
+        self.require_no_exposure()?;
+        let origins = self.ranks_of(group)?;
+        self.exposed.set(Some(group.size()));
+        if !no_check {
+            origins.into_iter().for_each(|origin| self.signal(origin, Signal::Posted));
+        }
+        Ok(())
+    }
+
+    /// `MPI_Win_start`
+    pub fn start(&self, group: &Group, no_check: bool) -> Result {
+        self.require_no_access()?;
+        let (targets, control) = (self.ranks_of(group)?, self.control());
+        self.epoch.set(Epoch::Start);
+        for &rank in &targets {
+            self.comm.process.wait_until(|| no_check || take(&control.pairs()[rank as usize].posted));
+            self.targets[rank as usize].access.set(Access::Started);
+        }
+        self.started.replace(targets);
+        Ok(())
+    }
+
+    /// `MPI_Win_complete`
+    pub fn complete(&self) -> Result {
+        ensure!(self.epoch.get() == Epoch::Start, RmaSync, "MPI_Win_start has not opened an access epoch");
+        for rank in self.started.take() {
+            self.targets[rank as usize].access.set(Access::Closed);
+            self.signal(rank, Signal::Completed);
+        }
+        self.epoch.set(Epoch::Closed);
+        // Only its target knows whether an access to a dynamic window was in range.
+        self.complete_all(if self.flavor == Flavor::Dynamic { Completion::Remote } else { Completion::Local })
+    }
+
+    /// `MPI_Win_wait`
+    pub fn wait(&self) -> Result {
+        let origins = self.require_exposure()?;
+        self.comm.process.wait(|| self.end_exposure(origins));
+        Ok(())
+    }
+
+    /// `MPI_Win_test`
+    pub fn test(&self) -> Result<bool> {
+        let origins = self.require_exposure()?;
+        Ok(self.comm.process.test(|| self.end_exposure(origins)).is_some())
+    }
+
+    fn end_exposure(&self, origins: u32) -> Option<()> {
+        let control = self.control();
+        (control.words().completed.load(Acquire) >= origins).then(|| {
+            control.words().completed.fetch_sub(origins, Relaxed);
+            self.exposed.set(None);
+        })
+    }
+
+    /// `MPI_Win_lock`
+    pub fn lock(&self, lock_type: LockType, rank: Option<u32>, no_check: bool) -> Result {
+        let Some(rank) = rank else { return Ok(()) };
+        let target = self.target(rank)?;
+        let held = match self.epoch.get() {
+            Epoch::Locks(held) => held,
+            _ => self.require_no_access().map(|()| 0)?,
+        };
+        ensure!(
+            target.access.get() == Access::Closed,
+            RmaSync,
+            "this process has already locked rank {rank}"
+        );
+        self.epoch.set(Epoch::Locks(held + 1));
+        self.acquire(lock_type, rank, no_check);
+        Ok(())
+    }
+
+    /// `MPI_Win_lock_all`
+    pub fn lock_all(&self, no_check: bool) -> Result {
+        self.require_no_access()?;
+        self.epoch.set(Epoch::LockAll);
+        // In the order of ranks, so that a program whose own locks keep that order cannot deadlock with this.
+        (0..self.comm.size()).for_each(|rank| self.acquire(LockType::Shared, rank, no_check));
+        Ok(())
+    }
+
+    fn acquire(&self, lock_type: LockType, rank: u32, no_check: bool) {
+        self.targets[rank as usize].access.set(if no_check { Access::Unchecked } else { Access::Locked });
+        if no_check {
+            return;
+        }
+        let (control, shared) = (self.control(), lock_type == LockType::Shared);
+        let granted = &control.pairs()[rank as usize].granted;
+        self.signal(rank, if shared { Signal::LockShared } else { Signal::LockExclusive });
+        if shared && !granted.load(Relaxed) {
+            let since = Instant::now();
+            self.comm.process.wait_until(|| granted.load(Relaxed) || since.elapsed() > PATIENCE);
+            if !granted.load(Relaxed) {
+                self.signal(rank, Signal::Insist);
+            }
+        }
+        self.comm.process.wait_until(|| take(granted));
+    }
+
+    /// `MPI_Win_unlock`
+    pub fn unlock(&self, rank: Option<u32>) -> Result {
+        let Some(rank) = rank else { return Ok(()) };
+        match (self.target(rank)?.access.get().is_passive(), self.epoch.get()) {
+            (true, Epoch::Locks(1)) => self.epoch.set(Epoch::Closed),
+            (true, Epoch::Locks(held)) => self.epoch.set(Epoch::Locks(held - 1)),
+            (true, _) => {
+                bail!(RmaSync, "rank {rank} was locked by MPI_Win_lock_all; call MPI_Win_unlock_all")
+            }
+            (false, _) => return Err(not_locked(rank)),
+        }
+        self.release(rank);
+        self.complete_at(rank, Completion::Remote)
+    }
+
+    /// `MPI_Win_unlock_all`
+    pub fn unlock_all(&self) -> Result {
+        ensure!(
+            self.epoch.get() == Epoch::LockAll,
+            RmaSync,
+            "MPI_Win_lock_all has not opened an access epoch"
+        );
+        self.epoch.set(Epoch::Closed);
+        (0..self.comm.size()).for_each(|rank| self.release(rank));
+        self.complete_all(Completion::Remote)
+    }
+
+    fn release(&self, rank: u32) {
+        if self.targets[rank as usize].access.replace(Access::Closed) == Access::Locked {
+            self.signal(rank, Signal::Unlock);
+        }
+    }
+
+    /// `MPI_Win_flush` or `MPI_Win_flush_local`
+    #[inline(always)]
+    pub fn flush(&self, rank: Option<u32>, completion: Completion) -> Result {
+        let Some(rank) = rank else { return Ok(()) };
+        if !self.target(rank)?.access.get().is_passive() {
+            return Err(not_locked(rank));
+        }
+        self.complete_at(rank, completion)
+    }
+
+    /// `MPI_Win_flush_all` or `MPI_Win_flush_local_all`
+    pub fn flush_all(&self, completion: Completion) -> Result {
+        let passive = matches!(self.epoch.get(), Epoch::Locks(_) | Epoch::LockAll);
+        ensure!(passive, RmaSync, "no rank is locked; call MPI_Win_lock or MPI_Win_lock_all first");
+        self.complete_all(completion)
+    }
+
+    /// `MPI_Win_sync`
+    pub fn sync(&self) {
+        self.poll();
+        fence(SeqCst);
+    }
+
+    #[inline(always)]
+    fn complete_at(&self, rank: u32, completion: Completion) -> Result {
+        self.complete_near(completion);
+        self.post.as_ref().map_or(Ok(()), |post| self.complete_far(post, &[rank], completion))
+    }
+
+    fn complete_all(&self, completion: Completion) -> Result {
+        self.complete_near(completion);
+        self.post.as_ref().map_or(Ok(()), |post| self.complete_far(post, &post.correspondents(), completion))
+    }
+
+    /// An accumulate needs no fence: whoever may look at its result meanwhile takes the same latch.
+    #[inline(always)]
+    fn complete_near(&self, completion: Completion) {
+        if completion == Completion::Remote && self.stored.get() {
+            self.stored.set(false);
+            fence(SeqCst);
+        }
+        self.poll();
+    }
+
+    /// A loop that watches a window may call nothing that waits. So now and then it makes progress, and gives
+    /// its core away if ranks are crowded.
+    #[inline(always)]
+    pub(crate) fn poll(&self) {
+        #[cold]
+        fn look_around(window: &Window) {
+            window.comm.process.test(|| None::<()>);
+        }
+        self.polls.set(self.polls.get().wrapping_add(1));
+        if self.polls.get().is_multiple_of(64) {
+            look_around(self);
+        }
+    }
+
+    fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
+        let rank = |(place, peer)| {
+            let stranger = || error!(Group, "rank {place} of group is not in the window's group");
+            self.comm.group.rank_of(peer).ok_or_else(stranger)
+        };
+        group.peers().enumerate().map(rank).collect()
+    }
+
+    pub(crate) fn require_no_access(&self) -> Result {
+        let closer = match self.epoch.get() {
+            Epoch::Fence if self.issued.get() => "MPI_Win_fence",
+            Epoch::Closed | Epoch::Fence => return Ok(()),
+            Epoch::Start => "MPI_Win_complete",
+            Epoch::Locks(_) => "MPI_Win_unlock",
+            Epoch::LockAll => "MPI_Win_unlock_all",
+        };
+        bail!(RmaSync, "an access epoch is still open; close it with {closer} first")
+    }
+
+    pub(crate) fn require_no_exposure(&self) -> Result {
+        let closed = self.exposed.get().is_none();
+        ensure!(closed, RmaSync, "an exposure epoch is still open; close it with MPI_Win_wait first");
+        Ok(())
+    }
+
+    fn require_exposure(&self) -> Result<u32> {
+        self.exposed.get().ok_or_else(|| error!(RmaSync, "MPI_Win_post has not opened an exposure epoch"))
+    }
+}

@@ -1,0 +1,98 @@
+//! The memory that a window owns.
+
+use std::alloc::{self, Layout};
+
+use rustix::io::Errno;
+use rustix::mm::{Advice, madvise};
+use rustix::param::page_size;
+use tutti_error::{Result, ensure, error};
+use tutti_objects::Comm;
+use tutti_transport::shm::Region;
+
+use crate::room;
+
+/// Less than this is not worth asking the system about, any more than for `malloc`.
+const LARGE: usize = 1 << 20;
+
+pub enum Memory {
+    /// The words and the data of all ranks.
+    Shared(Region),
+    /// This rank's words and, if the window allocates it, its data.
+    Private(*mut u8, Layout),
+}
+
+impl Memory {
+    /// Collective. Only rank 0 can tell every rank to give up, so the caller must agree on the result.
+    pub fn shared(comm: &Comm, len: usize, alignment: usize) -> Result<Self> {
+        let failed = |cause| error!(NoMem, "cannot get {len} bytes of shared memory: {cause}");
+        let allocate = || comm.process.engine().transport().allocate_region(len).map_err(failed);
+        let name = comm.share(0, || Ok(vec![allocate()?]))?[0];
+        let region = comm.process.engine().transport().map_region(comm.group.peer(0), name, len, alignment);
+        region.map(Self::Shared).map_err(failed)
+    }
+
+    /// Of its bytes, which must be some, the first `zeroed` are zero.
+    pub fn private(len: usize, alignment: usize, zeroed: usize) -> Result<Self> {
+        let failed = || error!(NoMem, "cannot get {len} bytes of memory");
+        let layout = Layout::from_size_align(len, alignment).map_err(|_| failed())?;
+        assert!(0 < zeroed && zeroed <= len);
+        // SAFETY: the layout is not empty, and holds the bytes that are written.
+        unsafe {
+            let base = Some(alloc::alloc(layout)).filter(|base| !base.is_null()).ok_or_else(failed)?;
+            base.write_bytes(0, zeroed);
+            Ok(Self::Private(base, layout))
+        }
+    }
+
+    pub fn base(&self) -> *mut u8 {
+        match self {
+            Self::Shared(region) => region.base(),
+            Self::Private(base, _) => *base,
+        }
+    }
+
+    /// Has the system provide part of it now. A shortage is then an error rather than a signal, the next
+    /// window's [`require_room`] counts this one, and the pages lie near the rank that owns them.
+    pub fn populate(&self, offset: usize, len: usize) -> Result {
+        if len < LARGE {
+            return Ok(());
+        }
+        let start = self.base().wrapping_add(offset);
+        let lead = start.addr() % page_size();
+        // SAFETY: this advice changes no contents.
+        match unsafe { madvise(start.wrapping_sub(lead).cast(), lead + len, Advice::LinuxPopulateWrite) } {
+            // Before Linux 5.14, pages come only as they are touched.
+            Ok(()) | Err(Errno::INVAL) => Ok(()),
+            Err(cause) => Err(error!(NoMem, "cannot get {len} bytes of memory: {cause}")),
+        }
+    }
+
+    /// Gives it back, once no rank uses it. Only one rank must do so for all.
+    pub fn release(self, for_all: bool) {
+        if let (Self::Shared(region), true) = (&self, for_all) {
+            region.release();
+        }
+    }
+}
+
+impl Drop for Memory {
+    fn drop(&mut self) {
+        if let Self::Private(base, layout) = *self {
+            // SAFETY: it was allocated with this layout.
+            unsafe { alloc::dealloc(base, layout) }
+        }
+    }
+}
+
+/// Fails unless the host, and this process's cgroup, can spare so many bytes.
+pub fn require_room(len: u128) -> Result {
+    if len >= LARGE as u128 {
+        let room = room::available().unwrap_or(u64::MAX).min(isize::MAX as u64 / 2);
+        ensure!(
+            len <= room.into(),
+            NoMem,
+            "the ranks' sizes add up to {len} bytes, but only {room} are available"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,159 @@
+//! The agent takes the orders for all windows of a process, so that idle windows cost its waits nothing.
+
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tutti_datatype::Buffer;
+use tutti_engine::{Context, OpId, Pattern};
+use tutti_error::{Class, Result};
+use tutti_objects::{Process, Service};
+
+use super::order::LONGEST;
+use super::target::Rest;
+use super::thread::Thread;
+use crate::Window;
+
+/// The context of all orders. An order's source is a rank in its window, and its tag is that window's id.
+pub const ORDERS: Context = Context(u64::from_be_bytes(*b"windows!"));
+
+/// The orders taken in one go, so that a busy origin does not keep a call from returning.
+const BATCH: usize = 64;
+
+/// What a process has once for all its windows. It does nothing while none of them has a far rank.
+#[derive(Default)]
+pub struct Agent {
+    windows: RefCell<FxHashMap<u32, Rc<Window>>>,
+    last_id: Cell<u32>,
+    desk: RefCell<Option<Desk>>,
+    pub(super) thread: Thread,
+}
+
+/// The state of an agent at work.
+struct Desk {
+    process: &'static Process,
+    service: Rc<dyn Service>,
+    inbox: Box<[u8]>,
+    /// The receive that fills the inbox.
+    receive: OpId,
+    queues: Vec<Queue>,
+}
+
+/// An order that has stalled, and the later ones from the same origin to the same window.
+struct Queue {
+    window: Rc<Window>,
+    origin: u32,
+    first: Rest,
+    later: VecDeque<Box<[u8]>>,
+}
+
+/// No call can be told of a failure in someone else's order. An origin that has ended needs nothing more.
+fn or_abort(rest: Result<Rest>) -> Rest {
+    rest.unwrap_or_else(|error| if error.class() == Class::ProcAborted { None } else { panic!("{error}") })
+}
+
+impl Queue {
+    fn advance(&mut self) -> bool {
+        let (window, mut moved) = (&self.window, false);
+        while let Some(first) = self.first.take_if(|first| first.activity.is_done(window.comm.process)) {
+            self.first = or_abort(window.resume(first.activity, first.then));
+            while self.first.is_none()
+                && let Some(order) = self.later.pop_front()
+            {
+                self.first = or_abort(window.carry_out(self.origin, &order));
+            }
+            moved = true;
+        }
+        moved
+    }
+}
+
+fn listen(process: &Process, inbox: &mut [u8]) -> OpId {
+    // SAFETY: the inbox is not read or freed until the receive has ended.
+    let buffer = unsafe { Buffer::bytes(inbox.as_mut_ptr(), inbox.len()) };
+    process.engine().receive(None, Pattern::new(ORDERS, None, None), buffer.into())
+}
+
+impl Agent {
+    pub(crate) fn new_id(&self) -> u32 {
+        loop {
+            self.last_id.set((self.last_id.get() + 1) % u32::MAX);
+            if !self.windows.borrow().contains_key(&self.last_id.get()) {
+                return self.last_id.get();
+            }
+        }
+    }
+
+    pub(super) fn process(&self) -> Option<&'static Process> {
+        self.desk.borrow().as_ref().map(|desk| desk.process)
+    }
+
+    pub(super) fn admit(&'static self, window: &Rc<Window>) {
+        self.windows.borrow_mut().insert(window.id(), window.clone());
+        self.desk.borrow_mut().get_or_insert_with(|| {
+            let (process, service, mut inbox) =
+                (window.comm.process, Rc::new(Visit(self)), vec![0; LONGEST].into_boxed_slice());
+            process.add_service(service.clone());
+            Desk { process, service, receive: listen(process, &mut inbox), inbox, queues: Vec::new() }
+        });
+    }
+
+    /// Lets go of a window that no more orders will come for.
+    pub(super) fn dismiss(&self, window: &Window) {
+        let process = window.comm.process;
+        let is_its = |queue: &Queue| std::ptr::eq(&*queue.window, window);
+        process.wait_until(|| !self.desk.borrow().iter().flat_map(|desk| &desk.queues).any(is_its));
+        self.windows.borrow_mut().remove(&window.id());
+        if self.windows.borrow().is_empty()
+            && let Some(desk) = self.desk.take()
+        {
+            process.remove_service(&*desk.service);
+            process.engine().cancel_receive(desk.receive);
+            process.complete(desk.receive);
+        }
+    }
+
+    /// Does what it can without waiting. Returns whether there was anything.
+    pub(super) fn work(&self) -> bool {
+        let Some(desk) = &mut *self.desk.borrow_mut() else { return false };
+        let mut moved = false;
+        desk.queues.retain_mut(|queue| {
+            moved |= queue.advance();
+            queue.first.is_some()
+        });
+        for _ in 0..BATCH {
+            let Some(outcome) = desk.process.engine().finish(desk.receive) else { break };
+            let (origin, order) = (outcome.source, &desk.inbox[..outcome.len]);
+            if let (Some(window), None) = (self.windows.borrow().get(&outcome.tag), outcome.error) {
+                match desk.queues.iter_mut().find(|it| it.origin == origin && Rc::ptr_eq(&it.window, window))
+                {
+                    Some(queue) => queue.later.push_back(order.into()),
+                    None => {
+                        if let first @ Some(_) = or_abort(window.carry_out(origin, order)) {
+                            desk.queues.push(Queue {
+                                window: window.clone(),
+                                origin,
+                                first,
+                                later: VecDeque::new(),
+                            });
+                        }
+                    }
+                }
+            }
+            desk.receive = listen(desk.process, &mut desk.inbox);
+            moved = true;
+        }
+        moved
+    }
+}
+
+/// The agent, as the program's own calls run it.
+struct Visit(&'static Agent);
+
+impl Service for Visit {
+    fn serve(&self) -> bool {
+        self.0.thread.note_visit();
+        self.0.work()
+    }
+}

@@ -1,0 +1,109 @@
+//! An order as bytes: a header, then the description of a derived type, then a short operand.
+
+use tutti_datatype::{Operation, Predefined};
+use zerocopy::{Immutable, IntoBytes, KnownLayout, TryFromBytes};
+
+use crate::Verb;
+use crate::signal::Signal;
+
+/// The longest order that an agent takes. A longer one is announced, and comes as freight.
+pub const LONGEST: usize = 8192;
+
+/// The tags of an answer. It is refused if its order was, or any since the last answer.
+pub const DONE: u32 = 0;
+pub const OUT_OF_RANGE: u32 = 1;
+
+#[derive(Clone, Copy, PartialEq, Eq, Immutable, IntoBytes, TryFromBytes)]
+#[repr(u8)]
+pub enum Kind {
+    Put,
+    Get,
+    Accumulate,
+    GetAccumulate,
+    CompareAndSwap,
+    Flush,
+    Signal,
+    /// An order of `count` bytes follows as freight.
+    Long,
+}
+
+/// Its place in [`Predefined::ALL`] stands for a named type, and this for a type that is described.
+const DERIVED: u8 = u8::MAX;
+
+#[derive(Clone, Copy, Immutable, IntoBytes, KnownLayout, TryFromBytes)]
+#[repr(C)]
+pub struct Header {
+    pub kind: Kind,
+    pub signal: Signal,
+    operation: u8,
+    element: u8,
+    /// Whether the operand follows as freight.
+    pub has_freight: bool,
+    _unused: [u8; 3],
+    /// Of the target, in bytes from the window's base.
+    pub offset: isize,
+    pub count: usize,
+}
+
+impl Header {
+    pub fn new(kind: Kind) -> Self {
+        let (signal, has_freight) = (Signal::Posted, false);
+        Self {
+            kind,
+            signal,
+            operation: 0,
+            element: DERIVED,
+            has_freight,
+            _unused: [0; 3],
+            offset: 0,
+            count: 0,
+        }
+    }
+
+    pub fn signal(signal: Signal) -> Self {
+        Self { signal, ..Self::new(Kind::Signal) }
+    }
+
+    pub fn long(len: usize) -> Self {
+        Self { count: len, ..Self::new(Kind::Long) }
+    }
+
+    /// With no `element`, the header must be followed by the length of a description, and the description.
+    pub fn transfer(
+        verb: Verb,
+        fetches: bool,
+        offset: isize,
+        count: usize,
+        element: Option<Predefined>,
+    ) -> Self {
+        let (kind, operation) = match verb {
+            Verb::Put => (Kind::Put, 0),
+            Verb::Get => (Kind::Get, 0),
+            Verb::Accumulate(operation) if fetches => (Kind::GetAccumulate, operation as u8),
+            Verb::Accumulate(operation) => (Kind::Accumulate, operation as u8),
+            Verb::CompareAndSwap => (Kind::CompareAndSwap, 0),
+        };
+        Self { operation, element: element.map_or(DERIVED, |it| it as u8), offset, count, ..Self::new(kind) }
+    }
+
+    /// Of a transfer.
+    pub fn verb(&self) -> Option<Verb> {
+        Some(match self.kind {
+            Kind::Put => Verb::Put,
+            Kind::Get => Verb::Get,
+            Kind::Accumulate | Kind::GetAccumulate => {
+                Verb::Accumulate(*Operation::ALL.get(usize::from(self.operation))?)
+            }
+            Kind::CompareAndSwap => Verb::CompareAndSwap,
+            Kind::Flush | Kind::Signal | Kind::Long => return None,
+        })
+    }
+
+    pub fn element(&self) -> Option<Predefined> {
+        Predefined::ALL.get(usize::from(self.element)).copied()
+    }
+
+    pub fn is_answered(&self) -> bool {
+        matches!(self.kind, Kind::Get | Kind::GetAccumulate | Kind::CompareAndSwap | Kind::Flush)
+    }
+}

@@ -1,0 +1,189 @@
+//! The communication calls: from a rank and a displacement to checked memory, near or far.
+
+use std::rc::Rc;
+
+use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
+use tutti_error::{Result, ensure, error};
+use tutti_objects::{Activity, Datatype};
+
+use crate::apply::copy;
+use crate::epoch::{Access, Epoch};
+use crate::window::Target;
+use crate::{Flavor, Verb, Window};
+
+/// The origin's side of a communication call.
+pub struct Transfer {
+    /// What is done.
+    pub verb: Verb,
+    /// The data that goes to the target, which may be empty.
+    pub operand: Buffer,
+    /// Where the target's data comes back to.
+    pub result: Option<Buffer>,
+}
+
+/// The target's side of a communication call.
+#[derive(Clone, Copy)]
+pub struct Location<'a> {
+    /// `None` is `MPI_PROC_NULL`.
+    pub rank: Option<u32>,
+    /// In the target's displacement unit.
+    pub disp: i64,
+    /// How many elements there are.
+    pub count: usize,
+    /// Their type.
+    pub datatype: &'a Datatype,
+}
+
+impl Window {
+    /// Issues any communication call.
+    pub fn issue(&self, transfer: &Transfer, at: Location) -> Result {
+        let (map, len) = (&at.datatype.map, at.datatype.packed_len(at.count)?);
+        let Some(rank) = at.rank else { return Ok(()) };
+        let target = self.target(rank)?;
+        ensure!(
+            self.is_open(target),
+            RmaSync,
+            "no access epoch is open to rank {rank}; call MPI_Win_fence, MPI_Win_start or MPI_Win_lock first"
+        );
+        transfer.check(map, len)?;
+        if len == 0 {
+            return Ok(());
+        }
+        let offset = (at.disp as isize).checked_mul(target.part.disp_unit as isize).ok_or_else(|| {
+            error!(RmaRange, "target_disp is {}, which is beyond any address in rank {rank}'s unit", at.disp)
+        })?;
+        self.check_range(rank, offset, at.count, map)?;
+        self.issued.set(true);
+        let Some(control) = target.control else {
+            return self.send_transfer(rank, transfer, offset, at.count, map);
+        };
+        self.stored.set(self.stored.get() || transfer.verb == Verb::Put);
+        // SAFETY: the elements lie in the target's part of the window, which is mapped here.
+        let memory = unsafe { Buffer::new(target.part.base.wrapping_offset(offset), at.count, map) };
+        transfer.apply(&memory, map, &control.words().accumulating)
+    }
+
+    /// Issues a request-based call. The activity ends when the origin's buffers are free.
+    pub fn issue_with_request(self: &Rc<Self>, transfer: &Transfer, at: Location) -> Result<Activity> {
+        self.issue(transfer, at)?;
+        let activity = at.rank.and_then(|rank| self.outstanding(rank));
+        self.poll();
+        Ok(activity.unwrap_or(Activity::Done(None)))
+    }
+
+    /// `MPI_Compare_and_swap`
+    pub fn compare_and_swap(&self, new: &Buffer, compare: &Buffer, result: Buffer, at: Location) -> Result {
+        let map = &at.datatype.map;
+        ensure!(
+            [Operation::Band, Operation::Land].iter().any(|operation| operation.kernel(map).is_ok()),
+            Type,
+            "datatype is {map:?}, but must be a predefined integer or logical type, or MPI_BYTE"
+        );
+        let mut both = [0u128; 2];
+        // SAFETY: two integers fit, and so short an operand is copied before `issue` returns.
+        let operand = unsafe {
+            let operand = Buffer::bytes(both.as_mut_ptr().cast(), 2 * map.size());
+            operand.copy_from(new);
+            operand.slice(map.size(), map.size()).copy_from(compare);
+            operand
+        };
+        self.issue(&Transfer { verb: Verb::CompareAndSwap, operand, result: Some(result) }, at)
+    }
+
+    /// Fails unless elements at a byte offset lie in a rank's memory, as far as this process can know.
+    pub(crate) fn check_range(&self, rank: u32, offset: isize, count: usize, map: &TypeMap) -> Result {
+        let ((lowest, len), size) = (map.span(count)?, self.targets[rank as usize].size);
+        let start = offset as i128 + lowest as i128;
+        let end = start + len as i128;
+        if self.flavor == Flavor::Dynamic {
+            let attached = rank != self.comm.rank || self.attached.borrow().holds(offset, count, map);
+            ensure!(
+                attached,
+                RmaRange,
+                "rank {rank} has not attached the memory from {start:#x} to {end:#x}"
+            );
+        } else {
+            ensure!(
+                start >= 0 && end <= size as i128,
+                RmaRange,
+                "the target is bytes {start} to {end} of rank {rank}'s window, which has {size} bytes"
+            );
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn is_open(&self, target: &Target) -> bool {
+        target.access.get() != Access::Closed || self.epoch.get() == Epoch::Fence
+    }
+}
+
+/// Short cuts for contiguous data and a near target. Each gives `None`, having done nothing, if that is not the
+/// case or anything is wrong; [`Window::issue`] then does the work or names the fault.
+impl Window {
+    #[inline(always)]
+    fn near(&self, rank: u32, disp: i64, len: usize) -> Option<(&Target, *mut u8)> {
+        let target = self.targets.get(rank as usize)?;
+        let offset = (disp as usize).checked_mul(target.part.disp_unit)?;
+        (len <= target.part.size.checked_sub(offset)? && len > 0 && self.is_open(target)).then(|| {
+            self.issued.set(true);
+            (target, target.part.base.wrapping_add(offset))
+        })
+    }
+
+    /// `MPI_Put`
+    #[inline(always)]
+    pub fn put_now(&self, origin: &Buffer, rank: u32, disp: i64) -> Option<()> {
+        let (from, (_, to)) = (origin.contiguous()?, self.near(rank, disp, origin.len())?);
+        self.stored.set(true);
+        // SAFETY: the buffer's maker vouches for one side, and the other lies in the window.
+        unsafe { copy(from, to, origin.len()) };
+        Some(())
+    }
+
+    /// `MPI_Get`
+    #[inline(always)]
+    pub fn get_now(&self, origin: &Buffer, rank: u32, disp: i64) -> Option<()> {
+        let (to, (_, from)) = (origin.contiguous()?, self.near(rank, disp, origin.len())?);
+        // SAFETY: as for `put_now`.
+        unsafe { copy(from, to, origin.len()) };
+        Some(())
+    }
+
+    /// `MPI_Fetch_and_op` or, with no result, `MPI_Accumulate` of one element. Each buffer is one element.
+    #[inline(always)]
+    pub fn accumulate_now(
+        &self,
+        (operation, element): (Operation, Predefined),
+        operand: &Buffer,
+        result: Option<&Buffer>,
+        rank: u32,
+        disp: i64,
+    ) -> Option<()> {
+        let (from, len) = (operand.contiguous()?, operand.len());
+        let kernel = operation.kernel(&element.into()).ok()?;
+        let old = match result {
+            Some(result) => Some(result.contiguous().filter(|_| result.len() == len)?),
+            None => None,
+        };
+        let (target, cell) = self.near(rank, disp, len)?;
+        // SAFETY: each pointer is to one element, and the latch keeps other accumulates out.
+        target.control.as_ref()?.words().accumulating.hold(
+            #[inline(always)]
+            || unsafe {
+                if operation == Operation::Sum && kernel.exact() && len == size_of::<u64>() {
+                    let (before, step) =
+                        (cell.cast::<u64>().read_unaligned(), from.cast::<u64>().read_unaligned());
+                    cell.cast::<u64>().write_unaligned(before.wrapping_add(step));
+                    old.inspect(|old| old.cast::<u64>().write_unaligned(before));
+                } else {
+                    old.inspect(|&old| copy(cell, old, len));
+                    if operation != Operation::NoOp {
+                        kernel.apply(cell, from, cell, 1);
+                    }
+                }
+            },
+        );
+        Some(())
+    }
+}

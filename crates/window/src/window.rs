@@ -1,0 +1,124 @@
+//! What a window is, and what can be asked of it.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use tutti_error::{Error, Result, ensure, error};
+use tutti_objects::{Comm, Group, Identity, Info, Object};
+
+use crate::attached::Attached;
+use crate::control::Control;
+use crate::epoch::{Access, Epoch};
+use crate::memory::Memory;
+use crate::message::Post;
+
+/// The call that made a window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flavor {
+    /// `MPI_Win_create`
+    Create,
+    /// `MPI_Win_allocate`
+    Allocate,
+    /// `MPI_Win_allocate_shared`
+    Shared,
+    /// `MPI_Win_create_dynamic`
+    Dynamic,
+}
+
+/// One rank's memory in a window, as far as this process can load from it and store to it.
+#[derive(Clone, Copy)]
+pub struct Part {
+    /// Its address here.
+    pub base: *mut u8,
+    /// Its bytes, or 0 if the rank is far.
+    pub size: usize,
+    /// The bytes in one step of a displacement.
+    pub disp_unit: usize,
+}
+
+/// What this process knows of one rank.
+pub(crate) struct Target {
+    pub part: Part,
+    /// The bytes that it exposes, near or far.
+    pub size: usize,
+    /// Its words, if it is near.
+    pub control: Option<Control>,
+    pub access: Cell<Access>,
+    /// The number that its agent knows the window by.
+    pub id: u32,
+}
+
+/// A window.
+pub struct Window {
+    pub(crate) targets: Box<[Target]>,
+    /// The access epoch that this process is in.
+    pub(crate) epoch: Cell<Epoch>,
+    /// Whether anything has been issued since the last fence.
+    pub(crate) issued: Cell<bool>,
+    /// Whether a put to a near target may still be on its way out of this core.
+    pub(crate) stored: Cell<bool>,
+    /// Counts the calls that a program may poll with.
+    pub(crate) polls: Cell<u8>,
+    /// The targets of `MPI_Win_start`.
+    pub(crate) started: RefCell<Vec<u32>>,
+    /// How many origins `MPI_Win_post` has named, until the exposure epoch ends.
+    pub(crate) exposed: Cell<Option<u32>>,
+    /// A private duplicate of the user's communicator.
+    pub(crate) comm: Comm,
+    /// Present if the other ranks are far.
+    pub(crate) post: Option<Post>,
+    pub(crate) attached: RefCell<Attached>,
+    pub(crate) memory: RefCell<Option<Memory>>,
+    pub(crate) hints: RefCell<Info>,
+    pub(crate) identity: Identity,
+    /// The call that made it.
+    pub flavor: Flavor,
+    /// This rank's displacement unit as the `int` that `MPI_WIN_DISP_UNIT` points to, or as near as that gets.
+    pub narrow_disp_unit: i32,
+}
+
+impl Window {
+    /// The processes that share it.
+    pub fn group(&self) -> &Rc<Group> {
+        &self.comm.group
+    }
+
+    /// This rank's memory.
+    pub fn own(&self) -> &Part {
+        &self.targets[self.comm.rank as usize].part
+    }
+
+    /// `MPI_Win_shared_query`. A `rank` of `None` is `MPI_PROC_NULL`.
+    pub fn shared_query(&self, rank: Option<u32>) -> Result<Part> {
+        ensure!(self.flavor != Flavor::Dynamic, RmaFlavor, "win is dynamic, so it has no memory to share");
+        Ok(match rank {
+            Some(rank) => self.target(rank)?.part,
+            None => self.targets.iter().find(|it| it.part.size > 0).unwrap_or(&self.targets[0]).part,
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn target(&self, rank: u32) -> Result<&Target> {
+        self.targets.get(rank as usize).ok_or_else(|| self.no_such_rank(rank))
+    }
+
+    #[cold]
+    fn no_such_rank(&self, rank: u32) -> Error {
+        error!(
+            Rank,
+            "the target's rank is {rank}, but the window's ranks are 0 to {}",
+            self.targets.len() - 1
+        )
+    }
+
+    /// This rank's words.
+    pub(crate) fn control(&self) -> Control {
+        self.targets[self.comm.rank as usize].control.expect("a process is near itself")
+    }
+}
+
+impl Object for Window {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+}
