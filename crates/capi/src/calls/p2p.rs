@@ -14,31 +14,41 @@ use crate::handle::Handle;
 // A ready send may be treated as a standard one.
 pub use send as rsend;
 
+/// An empty message needs no datatype: programs written for MPICH signal with `MPI_DATATYPE_NULL`.
+#[inline(always)]
+fn message(buf: Address, count: usize, datatype: Option<Rc<Datatype>>) -> Result<Buffer> {
+    match datatype {
+        Some(datatype) => buf.buffer(count, &datatype),
+        None if count == 0 => Ok(Buffer::EMPTY),
+        None => Err(Handle::<Datatype>::NULL.invalid("datatype")),
+    }
+}
+
 #[inline(always)]
 pub fn send(
     cx: &Call,
     buf: Address,
     count: usize,
-    datatype: Rc<Datatype>,
+    datatype: Option<Rc<Datatype>>,
     dest: Dest,
     tag: u32,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    send_in(Mode::Standard, cx, buf.buffer(count, &datatype)?, dest, tag, comm, form)
+    send_in(Mode::Standard, cx, message(buf, count, datatype)?, dest, tag, comm, form)
 }
 
 pub fn ssend(
     cx: &Call,
     buf: Address,
     count: usize,
-    datatype: Rc<Datatype>,
+    datatype: Option<Rc<Datatype>>,
     dest: Dest,
     tag: u32,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    send_in(Mode::Synchronous, cx, buf.buffer(count, &datatype)?, dest, tag, comm, form)
+    send_in(Mode::Synchronous, cx, message(buf, count, datatype)?, dest, tag, comm, form)
 }
 
 #[inline(always)]
@@ -69,13 +79,13 @@ pub fn recv(
     cx: &Call,
     buf: Address,
     count: usize,
-    datatype: Rc<Datatype>,
+    datatype: Option<Rc<Datatype>>,
     source: Source,
     RecvTag(tag): RecvTag,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let buffer = buf.buffer(count, &datatype)?;
+    let buffer = message(buf, count, datatype)?;
     match form {
         Form::Blocking(status) => status.report(comm.receive(buffer, source, tag)?),
         Form::Immediate(request) => {
