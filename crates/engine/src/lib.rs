@@ -24,6 +24,8 @@ mod unexpected;
 mod wait;
 mod wire;
 
+use std::time::Duration;
+
 use ends::Ends;
 pub use envelope::{Context, Envelope, Pattern};
 use link::Link;
@@ -62,6 +64,7 @@ pub struct Engine<T> {
     /// The sends that expect a word from their receiver.
     awaiting: FxHashMap<Serial, OpId>,
     last_serial: Serial,
+    no_yields_until: Duration,
     ends: Ends,
     /// The plans whose transfers have completed.
     resumable: Vec<OpId>,
@@ -85,6 +88,7 @@ impl<T: Transport> Engine<T> {
             backlogged: Vec::new(),
             awaiting: FxHashMap::default(),
             last_serial: Serial(0),
+            no_yields_until: Duration::ZERO,
             ends: Ends::default(),
             resumable: Vec::new(),
             chores: Vec::new(),

@@ -13,6 +13,9 @@ const FIRST_SLEEP: Duration = Duration::from_millis(1);
 /// Later sleeps end only to look for peers that have died.
 const LATER_SLEEP: Duration = Duration::from_millis(100);
 
+/// A yield that lasts longer than this has gone to a process that computes.
+const TIME_SLICE: Duration = Duration::from_millis(1);
+
 /// The owner of an engine, and of the lock around it.
 pub trait Host {
     /// The engine's transport.
@@ -102,7 +105,9 @@ impl Idle {
             host.pass_lock();
         } else if self.rounds < policy.spins + policy.yields {
             self.rounds += 1;
-            host.unlocked(|| bell.yield_now());
+            if !try_yield(host, bell) {
+                self.rounds = u32::MAX;
+            }
         } else {
             self.doze(host, bell);
         }
@@ -124,4 +129,21 @@ impl Idle {
         host.with_engine(|engine| engine.note_sleep(since));
         bell.set_attentive(true);
     }
+}
+
+/// Yields, unless that has lately meant losing the core to a process that keeps it. A yielder then waits out
+/// whole time slices, whereas a sleeper is let back in as soon as it is woken.
+fn try_yield<H: Host>(host: &H, bell: <H::Transport as Transport>::Doorbell) -> bool {
+    let (before, shunned_until) = host.with_engine(|engine| (engine.transport.now(), engine.no_yields_until));
+    if before < shunned_until {
+        return false;
+    }
+    host.unlocked(|| bell.yield_now());
+    host.with_engine(|engine| {
+        let after = engine.transport.now();
+        if after - before > TIME_SLICE {
+            engine.no_yields_until = after + LATER_SLEEP.min(20 * (after - before));
+        }
+    });
+    true
 }
