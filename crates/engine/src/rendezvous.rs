@@ -6,13 +6,14 @@
 
 use std::ops::Range;
 
+use tutti_error::Error;
 use tutti_transport::{Frame, Peer, Transport};
 
 use crate::link::Stream;
 use crate::op::Send;
 use crate::unexpected::Body;
 use crate::wire::{Packet, Remote, Serial};
-use crate::{Engine, Envelope, OpId};
+use crate::{Engine, Envelope, Mode, OpId};
 
 /// A receiver that copies alone looks this often whether the sender has become free to help.
 const STRIDE: usize = 256 << 10;
@@ -20,8 +21,12 @@ const STRIDE: usize = 256 << 10;
 impl<T: Transport> Engine<T> {
     /// Offers a message, unless there is no room for the frame.
     pub(crate) fn offer(&mut self, op: OpId) -> bool {
-        let &mut Send { to, envelope, serial, ref data, .. } = self.op(op).send();
-        let data = Remote { len: data.len(), address: data.contiguous().map_or(0, |address| address as u64) };
+        let &mut Send { to, envelope, serial, mode, ref data, .. } = self.op(op).send();
+        let data = match (mode, data.contiguous()) {
+            (Mode::Failure(class), _) => Remote::failure(class),
+            (_, Some(address)) if !data.is_empty() => Remote { len: data.len(), address: address as u64 },
+            _ => Remote { len: data.len(), address: 0 },
+        };
         let sent = self.send_control(to, Packet::Offer { envelope, serial, data });
         if sent {
             self.op(op).send().offered = data.len;
@@ -49,6 +54,11 @@ impl<T: Transport> Engine<T> {
     ) {
         let sink = self.matched(from, receive, envelope, data.len);
         let (wanted, local) = (data.len.min(sink.capacity()), sink.address());
+        if let Some(class) = data.as_failure() {
+            let message =
+                format_args!("the collective has failed on rank {}: {}", envelope.source, class.text());
+            self.op(receive).outcome.error = Some(Error::new(class, message));
+        }
         let mut done = 0;
         if let Some(local) = local.filter(|_| data.address != 0) {
             while done < wanted && !self.transport.is_attentive(from) {

@@ -30,7 +30,8 @@ struct Cursor {
     scratch: Scratch,
     /// Made when the run first has to wait. It counts the transfers in flight, plus one until the run ends.
     op: Option<OpId>,
-    /// The first failure. The run goes on, so that the other ranks are not left waiting.
+    /// The first failure. The run goes on, sending word of it in place of data, so that no rank is left
+    /// waiting, or holding a wrong result.
     error: Option<Error>,
 }
 
@@ -118,9 +119,11 @@ impl<T: Transport> Engine<T> {
                 Step::Send { to, data } => {
                     let (peer, context, _) = schedule.team.locate(to);
                     let envelope = Envelope { context, source: schedule.team.rank, tag: schedule.tag };
-                    if let Some(send) =
-                        self.send(peer, envelope, &cursor.buffer(schedule, data), Mode::Standard).op
-                    {
+                    let (data, mode) = match &cursor.error {
+                        None => (cursor.buffer(schedule, data), Mode::Standard),
+                        Some(error) => (Buffer::EMPTY, Mode::Failure(error.class())),
+                    };
+                    if let Some(send) = self.send(peer, envelope, &data, mode).op {
                         self.adopt(cursor, send);
                     }
                 }
@@ -141,8 +144,11 @@ impl<T: Transport> Engine<T> {
                     );
                     self.receive_step(schedule, cursor, from, sink, blocking);
                 }
-                Step::Wait if self.is_in_flight(cursor) => return false,
-                Step::Wait => {}
+                Step::Wait if self.is_in_flight(cursor) => {
+                    cursor.next -= 1;
+                    return false;
+                }
+                Step::Wait => cursor.fail(cursor.op.and_then(|op| self.op(op).outcome.error.take())),
                 Step::Copy { from, to } => {
                     copy(&cursor.buffer(schedule, from), &cursor.buffer(schedule, to));
                     let (sent, room) = (from.len, to.len);

@@ -1,6 +1,7 @@
 //! Starting sends, and the eager protocol's sending side.
 
 use tutti_datatype::Buffer;
+use tutti_error::Class;
 use tutti_transport::{Peer, Transport};
 
 use crate::link::{Ordered, Piece};
@@ -18,6 +19,8 @@ pub enum Mode {
     Standard,
     /// Once a receive has matched it, too.
     Synchronous,
+    /// It carries no data, and makes its receive fail: a collective passes on in this way that it has failed.
+    Failure(Class),
 }
 
 /// A send that has been started.
@@ -102,7 +105,10 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn begin_message(&mut self, to: Peer, op: OpId) -> Option<Option<Ordered>> {
         let &mut Send { envelope, serial, mode, ref data, .. } = self.op(op).send();
         let (len, synchronous) = (data.len(), mode == Mode::Synchronous);
-        if len > self.transport.policy().eager_limit || self.link(to).paused {
+        if len > self.transport.policy().eager_limit
+            || self.link(to).paused
+            || matches!(mode, Mode::Failure(_))
+        {
             return self.offer(op).then_some(None);
         }
         let rest = self.send_eager_part(

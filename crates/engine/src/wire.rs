@@ -3,6 +3,7 @@
 //! A header is seven words: the kind, then six that depend on it. The kind takes the low byte of its word.
 //! The other bytes are zero, and are kept for choosing among shards of the engine.
 
+use tutti_error::Class;
 use tutti_transport::{Frame, Header};
 
 use crate::op::OpId;
@@ -18,6 +19,17 @@ pub struct Remote {
     pub len: usize,
     /// 0 if they do not lie together.
     pub address: u64,
+}
+
+impl Remote {
+    /// Stands for data that its sender could not produce. No buffer lies at the very top of memory.
+    pub fn failure(class: Class) -> Self {
+        Self { len: 0, address: !(class as u64) }
+    }
+
+    pub fn as_failure(self) -> Option<Class> {
+        Class::ALL.get(!self.address as usize).copied().filter(|_| self.len == 0)
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,7 +1,6 @@
 //! Binding collectives to a communicator, and the collectives that the library uses for itself.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
 use std::rc::Rc;
 
 use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
@@ -18,10 +17,10 @@ const PLANS_KEPT: usize = 16;
 /// Persistent collectives may start in any order, so each keeps a tag that no other collective gets.
 const PERSISTENT: u32 = 1 << 30;
 
-/// The recent plans for one shape of communicator, newest first.
+/// The recent plans for one shape of communicator, last used first.
 pub(super) struct Plans {
     shape: Shape,
-    recent: RefCell<VecDeque<(Collective, Rc<Plan>)>>,
+    recent: RefCell<Vec<(Collective, Rc<Plan>)>>,
 }
 
 impl Plans {
@@ -31,13 +30,15 @@ impl Plans {
 
     fn get(&self, collective: &Collective) -> Rc<Plan> {
         let mut recent = self.recent.borrow_mut();
-        if let Some((_, plan)) = recent.iter().find(|(known, _)| known == collective) {
-            return plan.clone();
+        match recent.iter().position(|(known, _)| known == collective) {
+            Some(0) => {}
+            Some(place) => recent[..=place].rotate_right(1),
+            None => {
+                recent.truncate(PLANS_KEPT - 1);
+                recent.insert(0, (collective.clone(), Rc::new(tutti_plan::plan(&self.shape, collective))));
+            }
         }
-        let plan = Rc::new(tutti_plan::plan(&self.shape, collective));
-        recent.truncate(PLANS_KEPT - 1);
-        recent.push_front((collective.clone(), plan.clone()));
-        plan
+        recent[0].1.clone()
     }
 }
 

@@ -52,10 +52,11 @@ int main(int argc, char **argv) {
              MPI_Recv(values, 1, MPI_INT, MPI_ANY_SOURCE, NEVER, copy, MPI_STATUS_IGNORE));
     ABORTED(MPI_Mprobe(MPI_ANY_SOURCE, NEVER, inter, &(MPI_Message){0}, MPI_STATUS_IGNORE));
     ABORTED(MPI_Send(values, LONG, MPI_INT, 0, NEVER, inter));
+    ABORTED(MPI_Bcast(values, 1, MPI_INT, 0, inter)); /* ranks that it reaches through others too */
     MPI_Comm_free(&copy);
     MPI_Comm_set_errhandler(inter, MPI_ERRORS_RETURN);
     int code = MPI_Comm_disconnect(&inter);
-    if (rank == 0) EQUAL(code, MPI_ERR_PROC_ABORTED); /* the others need hear only from rank 0 */
+    EQUAL(code, MPI_ERR_PROC_ABORTED);
     EQUAL(inter, MPI_COMM_NULL);
 
     send_int(5, next_rank(), 0, WORLD), await(&unrelated);
