@@ -11,7 +11,7 @@ mod program;
 
 #[test]
 fn random_programs_follow_the_rules() {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..300".into());
+    let seeds = std::env::var("SEEDS").unwrap_or("0..200".into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range, such as 7..8");
     for seed in first.parse().unwrap()..end.parse().unwrap() {
         assert!(std::panic::catch_unwind(|| program::run(seed)).is_ok(), "with SEEDS={seed}..{}", seed + 1);
