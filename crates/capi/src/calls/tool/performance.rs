@@ -73,7 +73,7 @@ pub(super) const VARIABLES: &[Variable] = &[
     variable(Protocols, "rendezvous_bytes", Class::Aggregate(|it| it.counts.offered_bytes),
         "The bytes of rendezvous messages."),
     variable(Protocols, "single_copy_bytes", Class::Aggregate(|it| it.counts.direct_bytes),
-        "Bytes of messages that this process has copied straight from or to another's memory."),
+        "Bytes of messages that this process has copied straight from another's memory."),
     variable(Waiting, "sleeps", Class::Counter(|it| it.counts.sleeps),
         "Times that a waiting thread has slept."),
     variable(Waiting, "time_asleep", Class::Timer(|it| it.counts.nanoseconds_asleep),
