@@ -7,7 +7,7 @@ use tutti_transport::{Doorbell, Policy, Transport};
 
 use crate::Engine;
 
-/// A sender may just miss a bell as it is armed, so the first sleep is short.
+/// A sender may just miss a bell as it is armed, so the first sleep on each ticket is short.
 const FIRST_SLEEP: Duration = Duration::from_millis(1);
 
 /// Later sleeps end only to look for peers that have died.
@@ -93,7 +93,8 @@ pub fn wait<H: Host, R>(host: &H, mut ready: impl FnMut() -> Option<R>) -> R {
 struct Idle {
     rounds: u32,
     ticket: Option<u32>,
-    has_slept: bool,
+    /// The ticket of the last sleep.
+    slept_on: Option<u32>,
 }
 
 impl Idle {
@@ -117,12 +118,12 @@ impl Idle {
     #[cold]
     fn doze<H: Host>(&mut self, host: &H, bell: <H::Transport as Transport>::Doorbell) {
         let Some(ticket) = self.ticket.take() else {
-            if !(self.has_slept && host.with_engine(Engine::notice_ends)) {
+            if !(self.slept_on.is_some() && host.with_engine(Engine::notice_ends)) {
                 self.ticket = Some(bell.arm());
             }
             return;
         };
-        let limit = if std::mem::replace(&mut self.has_slept, true) { LATER_SLEEP } else { FIRST_SLEEP };
+        let limit = if self.slept_on.replace(ticket) == Some(ticket) { LATER_SLEEP } else { FIRST_SLEEP };
         bell.set_attentive(false);
         let since = host.with_engine(|engine| engine.transport.now());
         host.unlocked(|| bell.sleep(ticket, limit));
