@@ -92,6 +92,7 @@ impl Window {
     ) -> Result<Rc<Self>> {
         comm.require_intra()?;
         let (comm, flavor, mut hints) = (comm.dup(), exposure.flavor, hints::initial(info));
+        comm.set_hints(info);
         comm.agree(exposure.check())?;
         let offers = comm.allgather(Offer {
             size: exposure.size as usize,

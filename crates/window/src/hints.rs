@@ -11,6 +11,9 @@ pub const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 /// Has an allocated window reach its targets by messages, though they could share memory.
 pub const MESSAGES: &str = "tutti_messages";
 
+/// These are as for a communicator, so the window's own keeps them.
+const MEMORY_KINDS: [&str; 2] = ["mpi_memory_alloc_kinds", "mpi_assert_memory_alloc_kinds"];
+
 struct Hint {
     key: &'static str,
     default: Option<&'static str>,
@@ -26,7 +29,7 @@ fn is_list_of(words: &[&str], value: &str) -> bool {
 }
 
 /// Accumulates are always ordered and atomic, so most of these are remembered but change nothing.
-const CHANGEABLE: [Hint; 7] = [
+const CHANGEABLE: [Hint; 6] = [
     boolean(NO_LOCKS),
     boolean("same_size"),
     boolean("same_disp_unit"),
@@ -41,23 +44,12 @@ const CHANGEABLE: [Hint; 7] = [
         accepts: |value| matches!(value, "same_op" | "same_op_no_op"),
     },
     Hint { key: "mpi_accumulate_granularity", default: Some("0"), accepts: |it| it.parse::<u64>().is_ok() },
-    Hint {
-        key: "mpi_assert_memory_alloc_kinds",
-        default: None,
-        accepts: |value| {
-            is_list_of(
-                &["system", "mpi", "mpi:alloc_mem", "mpi:win_allocate", "mpi:win_allocate_shared"],
-                value,
-            )
-        },
-    },
 ];
 
-const AT_CREATION: [Hint; 4] = [
+const AT_CREATION: [Hint; 3] = [
     boolean(NONCONTIGUOUS),
     boolean(MESSAGES),
     Hint { key: ALIGNMENT, default: None, accepts: |value| value.parse().is_ok_and(u32::is_power_of_two) },
-    Hint { key: "mpi_memory_alloc_kinds", default: Some("mpi,system"), accepts: |_| false },
 ];
 
 fn accepted(hint: &Hint, info: &Info) -> Option<String> {
@@ -76,11 +68,14 @@ impl Window {
         for (key, value) in CHANGEABLE.iter().filter_map(|hint| Some((hint.key, accepted(hint, info)?))) {
             self.hints.borrow_mut().set(key, value);
         }
+        self.comm.set_hints(info);
         self.review_thread()
     }
 
     /// The hints that are in force.
     pub fn hints(&self) -> Info {
-        self.hints.borrow().clone()
+        let inherited = self.comm.hints();
+        let kinds = MEMORY_KINDS.iter().filter_map(|&key| Some((key.into(), inherited.get(key)?)));
+        self.hints.borrow().iter().chain(kinds).collect()
     }
 }

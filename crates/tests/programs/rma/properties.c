@@ -72,6 +72,7 @@ static void hints(enum Way way) {
     MPI_Win_get_info(win, &info);
     EQUAL_TEXT(value_of(info, "accumulate_ordering"), "rar,waw");
     EQUAL_TEXT(value_of(info, "accumulate_ops"), "same_op_no_op");
+    EQUAL_TEXT(value_of(info, "mpi_memory_alloc_kinds"), "mpi,system");
     EQUAL_TEXT(value_of(info, "unknown"), "(unset)");
     EQUAL_TEXT(value_of(info, "tutti_messages"), way >= BY_MESSAGES ? "true" : "false");
     MPI_Info_free(&info);

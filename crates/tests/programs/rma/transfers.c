@@ -51,6 +51,19 @@ static void with_requests(bool large, int count) {
     free(data), free(back);
 }
 
+/* Long puts, and then long gets, are under way together. */
+static void convoys(void) {
+    enum { PARTS = 8, PART = 20000 };
+    int to = next_rank(), *data = sequence(PARTS * PART, 1), *back = sequence(PARTS * PART, 0);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, to, 0, win);
+    FOR(i, PARTS) MPI_Put(data + i * PART, PART, MPI_INT, to, at(to, i * PART), PART, MPI_INT, win);
+    MPI_Win_flush(to, win);
+    FOR(i, PARTS) MPI_Get(back + i * PART, PART, MPI_INT, to, at(to, i * PART), PART, MPI_INT, win);
+    MPI_Win_unlock(to, win);
+    IS_SEQUENCE(back, PARTS * PART, 1);
+    free(data), free(back);
+}
+
 /* So many blocks, so irregular, that the type's description is long too. */
 static void scattered(void) {
     enum { BLOCKS = 3000 };
@@ -112,6 +125,7 @@ int main(void) {
                 blocking(large, counts[i]), with_requests(large, counts[i]);
                 close_window();
             }
+        open_window(way, 160000), convoys(), close_window();
         open_window(way, 12000);
         scattered(), padded_pairs(), to_nobody();
         close_window();

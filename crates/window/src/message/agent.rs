@@ -10,8 +10,8 @@ use tutti_engine::{Context, OpId, Pattern};
 use tutti_error::{Class, Result};
 use tutti_objects::{Process, Service};
 
-use super::order::LONGEST;
-use super::target::Rest;
+use super::order::{self, Kind, LONGEST};
+use super::target::{Rest, Stalled};
 use super::thread::Thread;
 use crate::Window;
 
@@ -40,11 +40,13 @@ struct Desk {
     queues: Vec<Queue>,
 }
 
-/// An order that has stalled, and the later ones from the same origin to the same window.
+/// The orders from one origin to one window that have stalled, and those behind them.
 struct Queue {
     window: Rc<Window>,
     origin: u32,
-    first: Rest,
+    stalled: VecDeque<Stalled>,
+    /// The kind of all that have stalled, if more of that kind need not wait for them.
+    convoy: Option<Kind>,
     later: VecDeque<Box<[u8]>>,
 }
 
@@ -55,17 +57,25 @@ fn or_abort(rest: Result<Rest>) -> Rest {
 
 impl Queue {
     fn advance(&mut self) -> bool {
-        let (window, mut moved) = (&self.window, false);
-        while let Some(first) = self.first.take_if(|first| first.activity.is_done(window.comm.process)) {
-            self.first = or_abort(window.resume(first.activity, first.then));
-            while self.first.is_none()
-                && let Some(order) = self.later.pop_front()
-            {
-                self.first = or_abort(window.carry_out(self.origin, &order));
+        let (process, mut moved) = (self.window.comm.process, false);
+        while let Some(first) = self.stalled.pop_front_if(|first| first.activity.is_done(process)) {
+            if let Some(rest) = or_abort(self.window.resume(first.activity, first.then)) {
+                self.stalled.push_front(rest);
             }
             moved = true;
         }
+        while self.later.front().is_some_and(|order| self.admits(order))
+            && let Some(order) = self.later.pop_front()
+        {
+            self.convoy = order::convoy(&order);
+            self.stalled.extend(or_abort(self.window.carry_out(self.origin, &order)));
+            moved = true;
+        }
         moved
+    }
+
+    fn admits(&self, order: &[u8]) -> bool {
+        self.stalled.is_empty() || self.convoy.is_some() && self.convoy == order::convoy(order)
     }
 }
 
@@ -120,7 +130,7 @@ impl Agent {
         let mut moved = false;
         desk.queues.retain_mut(|queue| {
             moved |= queue.advance();
-            queue.first.is_some()
+            !queue.stalled.is_empty()
         });
         for _ in 0..BATCH {
             let Some(outcome) = desk.process.engine().finish(desk.receive) else { break };
@@ -130,11 +140,12 @@ impl Agent {
                 {
                     Some(queue) => queue.later.push_back(order.into()),
                     None => {
-                        if let first @ Some(_) = or_abort(window.carry_out(origin, order)) {
+                        if let Some(first) = or_abort(window.carry_out(origin, order)) {
                             desk.queues.push(Queue {
                                 window: window.clone(),
                                 origin,
-                                first,
+                                stalled: [first].into(),
+                                convoy: order::convoy(order),
                                 later: VecDeque::new(),
                             });
                         }

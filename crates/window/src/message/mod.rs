@@ -1,7 +1,7 @@
 //! Reaching a target by messages, which any transport can carry.
 //!
 //! An origin sends *orders* (`order`, `origin`). The target's `agent` receives them, and the `target` carries out
-//! those of each origin one after the other. A short operand travels in its order; a long one follows as a
+//! those of each origin in their order. A short operand travels in its order; a long one follows as a
 //! message of its own, straight from the origin's buffer into the window. Only an order that fetches is
 //! answered, and an answer vouches for all orders before it; so a flush sends an order that fetches nothing.
 

@@ -13,7 +13,7 @@ pub const LONGEST: usize = 8192;
 pub const DONE: u32 = 0;
 pub const OUT_OF_RANGE: u32 = 1;
 
-#[derive(Clone, Copy, PartialEq, Eq, Immutable, IntoBytes, TryFromBytes)]
+#[derive(Clone, Copy, PartialEq, Eq, Immutable, IntoBytes, KnownLayout, TryFromBytes)]
 #[repr(u8)]
 pub enum Kind {
     Put,
@@ -106,4 +106,13 @@ impl Header {
     pub fn is_answered(&self) -> bool {
         matches!(self.kind, Kind::Get | Kind::GetAccumulate | Kind::CompareAndSwap | Kind::Flush)
     }
+}
+
+/// An order's kind, if a run of such orders may be under way at once. Puts have no order among themselves, nor
+/// have gets; but an answer must wait for the puts before it, and anything else for both.
+pub fn convoy(order: &[u8]) -> Option<Kind> {
+    Kind::try_read_from_prefix(order)
+        .ok()
+        .map(|(kind, _)| kind)
+        .filter(|kind| matches!(kind, Kind::Put | Kind::Get))
 }

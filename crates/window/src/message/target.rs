@@ -1,8 +1,10 @@
 //! Carrying out orders. Nothing here waits: what cannot end now is handed back, to be resumed.
 
+use std::mem::MaybeUninit;
+
 use tutti_datatype::{Buffer, TypeMap};
 use tutti_engine::Mode;
-use tutti_error::{Class, Result, error};
+use tutti_error::{Class, Error, Result, error};
 use tutti_objects::{Activity, Source};
 use zerocopy::{FromBytes, TryFromBytes};
 
@@ -23,19 +25,19 @@ pub struct Stalled {
 
 /// Memory of an order's own, with a buffer over it that lasts as long.
 struct Staging {
-    bytes: Vec<u8>,
+    bytes: Box<[MaybeUninit<u8>]>,
     buffer: Buffer,
 }
 
 impl Staging {
     fn new(len: usize) -> Self {
-        let mut bytes = vec![0; len];
+        let mut bytes = Box::new_uninit_slice(len);
         // SAFETY: whoever uses the buffer keeps this value until that use has ended.
-        Self { buffer: unsafe { Buffer::bytes(bytes.as_mut_ptr(), len) }, bytes }
+        Self { buffer: unsafe { Buffer::bytes(bytes.as_mut_ptr().cast(), len) }, bytes }
     }
 }
 
-fn malformed() -> tutti_error::Error {
+fn malformed() -> Error {
     error!(Intern, "a window was sent an order that it cannot read")
 }
 
@@ -76,7 +78,10 @@ impl Window {
             Kind::Long => {
                 let order = Staging::new(header.count);
                 let freight = self.receive_freight(origin, order.buffer.clone())?;
-                self.after(freight, move |window, _| window.carry_out(origin, &order.bytes))
+                self.after(freight, move |window, len| {
+                    // SAFETY: so many bytes have been received.
+                    window.carry_out(origin, unsafe { order.bytes[..len].assume_init_ref() })
+                })
             }
             _ => self.carry_out_transfer(origin, header, body),
         }
