@@ -29,8 +29,9 @@ fn is_list_of(words: &[&str], value: &str) -> bool {
 }
 
 /// Accumulates are always ordered and atomic, so most of these are remembered but change nothing.
-const CHANGEABLE: [Hint; 6] = [
+const CHANGEABLE: [Hint; 7] = [
     boolean(NO_LOCKS),
+    boolean(NONCONTIGUOUS),
     boolean("same_size"),
     boolean("same_disp_unit"),
     Hint {
@@ -46,8 +47,7 @@ const CHANGEABLE: [Hint; 6] = [
     Hint { key: "mpi_accumulate_granularity", default: Some("0"), accepts: |it| it.parse::<u64>().is_ok() },
 ];
 
-const AT_CREATION: [Hint; 3] = [
-    boolean(NONCONTIGUOUS),
+const AT_CREATION: [Hint; 2] = [
     boolean(MESSAGES),
     Hint { key: ALIGNMENT, default: None, accepts: |value| value.parse().is_ok_and(u32::is_power_of_two) },
 ];
