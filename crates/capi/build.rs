@@ -11,9 +11,11 @@ fn read_all(path: &Path, text: &mut String) -> io::Result<()> {
 }
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=src/calls");
+    // Each ABI's package runs this script from its own folder.
+    let calls = Path::new("../capi/src/calls");
+    println!("cargo::rerun-if-changed={}", calls.display());
     let mut bodies = String::new();
-    read_all(Path::new("src/calls"), &mut bodies)?;
+    read_all(calls, &mut bodies)?;
     let exports = tutti_api::exports(|body| {
         [
             format!("\npub fn {body}("),

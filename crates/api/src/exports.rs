@@ -5,11 +5,11 @@
 
 use std::fmt::Write;
 
-use crate::{Form, Function, Parameter, all_functions};
+use crate::{Form, Function, Parameter, all_functions, removed_functions};
 
 /// The source of the exports, for the rows whose body `exists`.
 pub fn exports(exists: impl Fn(&str) -> bool) -> String {
-    let functions = all_functions();
+    let functions = [all_functions(), removed_functions()].concat();
     let mut source = String::from("// @generated from api.txt\n");
     for function in functions.iter().filter(|function| exists(&function.row.to_lowercase())) {
         let twin = functions

@@ -12,13 +12,14 @@ const ENUMERATIONS: [(&str, &str); 2] =
 
 /// The text of `mpi.h`, for C89 and later and for C++.
 pub fn header() -> String {
-    let functions = crate::all_functions();
+    let (functions, removed) = (crate::all_functions(), crate::removed_functions());
     let sections: Vec<_> = tutti_abi::sections().map(section).collect();
     include_str!("../mpi.h.in")
         .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
         .replace("@CONSTANTS@\n", &sections.join("\n"))
         .replace("@FUNCTIONS@\n", &prototypes(&functions, ""))
         .replace("@PROFILING@\n", &prototypes(&functions, "P"))
+        .replace("@REMOVED@\n", &["", "P"].map(|prefix| prototypes(&removed, prefix)).join("\n"))
 }
 
 /// The types, constants and callbacks of `mpi.h`, for a program that finds the functions at run time.

@@ -102,8 +102,17 @@ pub fn functions() -> Vec<Function> {
 ///
 /// If the table is malformed, with the file and line.
 pub fn all_functions() -> Vec<Function> {
-    let rows = table::rows(include_str!("../api.txt"), &kinds());
-    rows.unwrap_or_else(|problem| panic!("api.txt:{problem}")).iter().flat_map(expand::functions).collect()
+    read("api.txt", include_str!("../api.txt"))
+}
+
+/// The functions of MPI-1 that MPI 3.0 removed.
+pub fn removed_functions() -> Vec<Function> {
+    read("removed.txt", include_str!("../removed.txt"))
+}
+
+fn read(file: &str, text: &'static str) -> Vec<Function> {
+    let rows = table::rows(text, &kinds());
+    rows.unwrap_or_else(|problem| panic!("{file}:{problem}")).iter().flat_map(expand::functions).collect()
 }
 
 /// The kinds of parameter.

@@ -8,7 +8,7 @@ use tutti_pmi::{Launch, Message, Program, variable};
 
 use crate::connection::Connection;
 use crate::identity::Identity;
-use crate::{exit, store};
+use crate::{exit, rivals, store};
 
 /// The job that this process is a rank of.
 pub struct Job {
@@ -28,6 +28,7 @@ enum Link {
 impl Job {
     /// Joins the launcher's job, or starts a job of one rank if there is no launcher.
     pub fn join() -> Result<Self> {
+        rivals::refuse()?;
         let Some(Identity { socket, rank, size, native }) = Identity::claim()? else {
             let link = Link::Singleton { values: HashMap::new() };
             return Ok(Self { rank: 0, size: 1, appnum: None, universe_size: None, spawned: false, link });

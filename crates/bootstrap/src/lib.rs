@@ -9,6 +9,7 @@ mod environment;
 mod exit;
 mod identity;
 mod job;
+mod rivals;
 mod store;
 
 pub use abort::abort;

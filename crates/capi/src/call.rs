@@ -14,6 +14,7 @@ use crate::mpi::Mpi;
 
 /// A C function.
 pub struct Routine {
+    /// Such as `MPI_Send`.
     pub name: &'static str,
     /// Whether it is a large-count twin.
     pub large: bool,
@@ -58,6 +59,13 @@ pub fn enter<K: Kind>(
             }
         },
     )
+}
+
+/// Fails a function that is exported only so that programs can be loaded, and raises that on `MPI_COMM_SELF`.
+pub fn refuse(routine: &'static Routine, why: &str) -> c_int {
+    enter(routine, Handle::<Comm>::default(), |_| {
+        Err(Error::new(Class::UnsupportedOperation, format_args!("{why}")))
+    })
 }
 
 /// Runs the body of a function of the tool information interface, whose failures no error handler hears of.

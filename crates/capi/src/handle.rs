@@ -1,7 +1,7 @@
 //! Handles, typed by what they stand for.
 
 use std::cell::{Cell, RefCell};
-use std::marker::PhantomData;
+use std::fmt::LowerHex;
 use std::rc::Rc;
 
 use tutti_error::{Class, Error, Result};
@@ -18,31 +18,34 @@ pub type InfoCell = RefCell<Info>;
 
 /// A handle as C holds it. The default is no handle at all, not even the null one.
 #[repr(transparent)]
-pub struct Handle<K>(usize, PhantomData<K>);
+pub struct Handle<K: Kind>(K::Raw);
 
-impl<K> Clone for Handle<K> {
+impl<K: Kind> Clone for Handle<K> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<K> Copy for Handle<K> {}
+impl<K: Kind> Copy for Handle<K> {}
 
-impl<K> PartialEq for Handle<K> {
+impl<K: Kind> PartialEq for Handle<K> {
     fn eq(&self, other: &Self) -> bool {
         self.0 == other.0
     }
 }
 
-impl<K> Default for Handle<K> {
+impl<K: Kind> Default for Handle<K> {
     fn default() -> Self {
         Self::new(0)
     }
 }
 
-impl<K> Handle<K> {
-    pub const fn new(bits: u32) -> Self {
-        Self(bits as usize, PhantomData)
+impl<K: Kind> Handle<K> {
+    pub const NULL: Self = Self(K::RAW_NULL);
+
+    #[inline(always)]
+    pub fn new(bits: u32) -> Self {
+        Self(bits.try_into().unwrap_or(K::RAW_NULL))
     }
 
     /// The 32 bits that every valid handle fits in, or 0.
@@ -50,10 +53,6 @@ impl<K> Handle<K> {
     pub fn bits(self) -> u32 {
         self.0.try_into().unwrap_or(0)
     }
-}
-
-impl<K: Kind> Handle<K> {
-    pub const NULL: Self = Self::new(K::NULL);
 
     #[inline(always)]
     pub fn is_null(self) -> bool {
@@ -64,7 +63,10 @@ impl<K: Kind> Handle<K> {
     #[cold]
     pub fn invalid(self, argument: &str) -> Error {
         let (value, noun) = (self.0, K::NOUN);
-        let problem = match abi::constants().find(|known| known.is_handle() && known.value == value as i64) {
+        let is_this = |known: &&abi::Constant| known.is_handle() && Self::new(known.value as u32).0 == value;
+        let problem = match abi::constants().find(is_this) {
+            // Under MPICH's ABI, two kinds share a null handle.
+            _ if self.is_null() => format!("{}, but must be {noun}", K::NULL_NAME),
             Some(_)
                 if K::NULL == abi::MPI_COMM_NULL
                     && matches!(self.bits(), abi::MPI_COMM_WORLD | abi::MPI_COMM_SELF) =>
@@ -82,6 +84,9 @@ impl<K: Kind> Handle<K> {
 pub trait Kind: Sized + 'static {
     /// What its table holds.
     type Stored;
+    /// The integer that is as wide as its handles.
+    type Raw: Copy + Eq + LowerHex + TryFrom<u32> + TryInto<u32>;
+    const RAW_NULL: Self::Raw;
     const NULL: u32;
     const NULL_NAME: &'static str;
     const CLASS: Class;
@@ -105,10 +110,22 @@ pub trait Shared: Kind<Stored = Rc<Self>> {}
 
 impl<K: Kind<Stored = Rc<K>>> Shared for K {}
 
+/// The width of a kind's handles, by the name of its null one.
+macro_rules! raw {
+    (MPI_FILE_NULL) => {
+        abi::RawFile
+    };
+    ($other:ident) => {
+        abi::RawHandle
+    };
+}
+
 macro_rules! kind {
     ($kind:ty, $stored:ty, $table:ident, $null:ident, $class:ident, $noun:literal $(, { $($rest:item)* })?) => {
         impl Kind for $kind {
             type Stored = $stored;
+            type Raw = raw!($null);
+            const RAW_NULL: Self::Raw = abi::$null as _;
             const NULL: u32 = abi::$null;
             const NULL_NAME: &'static str = stringify!($null);
             const CLASS: Class = Class::$class;

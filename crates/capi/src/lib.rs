@@ -14,6 +14,8 @@ mod handle;
 mod mpi;
 mod table;
 
+pub use call::{Routine, refuse};
+
 #[allow(non_snake_case, missing_docs, unused_unsafe, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod exports {
     use tutti_error::Class;

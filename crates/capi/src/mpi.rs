@@ -5,7 +5,7 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
-use tutti_datatype::{Constructor, Operation, Predefined};
+use tutti_datatype::{Bound, Constructor, Operation, Predefined};
 use tutti_error::{Result, error};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
 use tutti_window::{Agent, Window};
@@ -91,6 +91,8 @@ impl Mpi {
                 mpi.define(handle, Datatype::named(predefined));
             } else if let Some(&operation) = Operation::ALL.iter().find(|it| it.name() == constant.name) {
                 mpi.define(handle, Rc::new(Op::Predefined(operation)));
+            } else if let Some(&bound) = Bound::ALL.iter().find(|it| it.name() == constant.name) {
+                mpi.define(handle, Datatype::marker(bound));
             }
         }
         mpi.define(abi::MPI_ERRORS_ARE_FATAL, Rc::new(Errhandler::Fatal));

@@ -22,19 +22,25 @@ pub struct Table<T> {
     slots: Vec<Option<Entry<T>>>,
     len: usize,
     serial: u32,
-    /// Indexed by the low byte of their handles.
+    /// Indexed by [`abi::predefined_slot`].
     predefined: Vec<Option<(u32, T)>>,
 }
 
 impl<T> Table<T> {
     /// Each table has its own `kind`, from 1 to 15.
     pub fn new(kind: u32) -> Self {
-        Self { kind: kind << SERIAL_BITS, slots: vec_of_none(1), len: 0, serial: 0, predefined: Vec::new() }
+        Self {
+            kind: abi::USER_HANDLE_BITS | kind << SERIAL_BITS,
+            slots: vec_of_none(1),
+            len: 0,
+            serial: 0,
+            predefined: Vec::new(),
+        }
     }
 
     /// Gives a predefined handle its object, or takes it away.
     pub fn define(&mut self, handle: u32, value: Option<T>) {
-        let index = usize::from(handle as u8);
+        let index = usize::from(abi::predefined_slot(handle));
         self.predefined.resize_with(self.predefined.len().max(index + 1), || None);
         self.predefined[index] = value.map(|value| (handle, value));
     }
@@ -46,7 +52,7 @@ impl<T> Table<T> {
 
     #[inline(always)]
     pub fn get(&self, handle: u32) -> Option<&T> {
-        match self.predefined.get(usize::from(handle as u8)) {
+        match self.predefined.get(usize::from(abi::predefined_slot(handle))) {
             Some(Some((known, value))) if *known == handle => Some(value),
             _ => self.slots[self.index(handle)].as_ref().filter(|it| it.handle == handle).map(|it| &it.value),
         }

@@ -25,4 +25,4 @@ pub use external32::{external_image, external_size, pack_external, unpack_extern
 pub use layout::Runs;
 pub use predefined::{Predefined, TypeClass};
 pub use reduce::{Kernel, Operation};
-pub use type_map::{MAX_DEPTH, TypeMap};
+pub use type_map::{Bound, MAX_DEPTH, TypeMap};

@@ -12,17 +12,19 @@
 //! | `ranks` | The running processes and their PMI sockets |
 //! | `job` | The state of one job's ranks, and the answers to their requests; no I/O |
 //! | `start`, `search`, `binding`, `process` | From a [`Launch`] to running processes |
+//! | [`libraries`] | Which MPI a program was built for, and putting Tutti in its place |
 //! | [`hints`] | The values that options and spawn's info keys share |
 //! | `output`, `lines` | Standard output and error |
 //! | `poll`, `signals`, `sweep` | Waiting; signals; killing every descendant |
 //!
-//! This crate never knows MPI, nor the syntax of a command line.
+//! This crate never knows MPI's calls, nor the syntax of a command line.
 
 mod agent;
 mod binding;
 mod ending;
 pub mod hints;
 mod job;
+pub mod libraries;
 mod lines;
 mod output;
 mod owner;
@@ -46,6 +48,8 @@ pub use tutti_pmi::{Launch, Program};
 pub struct Settings {
     /// What each rank is pinned to, if anything.
     pub binding: Option<Binding>,
+    /// The libraries to load in place of those that programs were built with, if any.
+    pub drop_in: Option<libraries::DropIn>,
     /// What goes before each line of output, if anything.
     pub tag: Option<Tag>,
     /// When to end jobs that still run.

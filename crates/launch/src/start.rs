@@ -14,11 +14,12 @@ use rustix::thread::CpuSet;
 use tutti_error::{Result, ensure, error};
 use tutti_pmi::{Launch, MAX_RANKS, Program, variable};
 
-use crate::binding::{Binding, Placement};
+use crate::binding::Placement;
 use crate::job::Origin;
+use crate::libraries::Needed;
 use crate::output::Stream;
 use crate::process::{Exec, pointers};
-use crate::{search, sweep};
+use crate::{Settings, search, sweep};
 
 /// A rank's `PMI_FD` is at least this, to be clear of the descriptors that scripts redirect.
 const LOWEST_PMI_FD: RawFd = 40;
@@ -57,7 +58,7 @@ impl Starter {
         &self,
         launch: &Launch,
         origin: Origin,
-        binding: Option<Binding>,
+        settings: &Settings,
     ) -> Result<(Vec<Started>, Placement)> {
         let size: u64 = launch.programs.iter().map(|program| u64::from(program.ranks)).sum();
         ensure!(
@@ -72,9 +73,9 @@ impl Starter {
         let mut shared =
             vec![(variable::SIZE, size.to_string()), (variable::FD, self.pmi_fd.as_raw_fd().to_string())];
         shared.extend((origin == Origin::Spawn).then(|| (variable::SPAWNED, "1".to_owned())));
-        let images = launch.programs.iter().map(|program| Image::new(program, launch, &shared));
+        let images = launch.programs.iter().map(|program| Image::new(program, launch, settings, &shared));
         let images = images.collect::<Result<Vec<_>>>()?;
-        let placement = binding.map(|binding| Placement::new(binding, size as usize)).transpose();
+        let placement = settings.binding.map(|binding| Placement::new(binding, size as usize)).transpose();
         let placement =
             placement.map_err(|cause| error!(Spawn, "cannot pin the ranks: {cause}"))?.unwrap_or_default();
 
@@ -147,7 +148,12 @@ struct Image {
 }
 
 impl Image {
-    fn new(program: &Program, launch: &Launch, shared: &[(&str, String)]) -> Result<Self> {
+    fn new(
+        program: &Program,
+        launch: &Launch,
+        settings: &Settings,
+        shared: &[(&str, String)],
+    ) -> Result<Self> {
         let mut env: BTreeMap<OsString, OsString> = launch.env.iter().chain(&program.env).cloned().collect();
         env.retain(|name, _| !name.as_encoded_bytes().starts_with(variable::PREFIX.as_bytes()));
         env.extend(shared.iter().map(|(name, value)| (name.into(), value.into())));
@@ -167,6 +173,11 @@ impl Image {
         }
         let path = env.get(OsStr::new("PATH")).map(OsString::as_os_str);
         let file = search::executable(program, path, &directory, &launch.directory)?;
+        let needed = Needed::of(&file);
+        needed.refuse_open_mpi(&program.command)?;
+        if let Some(drop_in) = &settings.drop_in {
+            drop_in.apply(&needed, &mut env);
+        }
         // An interpreter finds its files from its name, so a path has to work from where it runs.
         let is_path = program.command.as_encoded_bytes().contains(&b'/');
         let name = if is_path && program.wdir.is_some() { file.as_os_str() } else { &program.command };

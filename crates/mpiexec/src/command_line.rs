@@ -167,6 +167,7 @@ impl Parser {
                     .extend(env::vars_os().filter(|(name, _)| names.split(',').any(|listed| name == listed)));
             }
             "bind-to" => self.settings.binding = values::binding(&flag.text()?)?,
+            "drop-in" => self.settings.drop_in = Some(values::drop_in()?),
             "l" | "prepend-rank" => self.settings.tag = Some(Tag::Rank),
             "tag-output" => self.settings.tag = Some(Tag::JobRankStream),
             "ppn" | "N" | "npernode" => self.ranks_per_host = Some(values::count(&flag.text()?)?),

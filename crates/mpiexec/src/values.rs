@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use tutti_error::{Result, bail, ensure};
+use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::Binding;
 pub use tutti_launch::hints::{count, errhandler, local_slots, soft};
+use tutti_launch::libraries::DropIn;
 
 /// Zero means no limit, and so does -1, as for MPICH.
 pub fn timeout(text: &str) -> Result<Option<Duration>> {
@@ -44,4 +45,11 @@ pub fn thread_level(text: &str) -> Result<String> {
     let known = ["SINGLE", "FUNNELED", "SERIALIZED", "MULTIPLE"].contains(&level);
     ensure!(known, Arg, "{text:?} is not single, funneled, serialized or multiple");
     Ok(format!("MPI_THREAD_{level}"))
+}
+
+/// The libraries of the installation that this program is in.
+pub fn drop_in() -> Result<DropIn> {
+    let own =
+        std::env::current_exe().map_err(|cause| error!(Io, "cannot find mpiexec's own file: {cause}"))?;
+    DropIn::new(&own.ancestors().nth(2).unwrap_or(&own).join("lib"))
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use tutti_datatype::{Buffer, Constructor, Predefined, TypeMap};
+use tutti_datatype::{Bound, Buffer, Constructor, Predefined, TypeMap};
 use tutti_error::{Result, ensure, error};
 
 use crate::{Identity, Object, ObjectKind};
@@ -12,6 +12,8 @@ use crate::{Identity, Object, ObjectKind};
 pub enum Origin {
     /// It has a name in the standard.
     Named(Predefined),
+    /// It is `MPI_LB` or `MPI_UB`.
+    Marker,
     /// A constructor did.
     Built {
         /// The call, with its arguments.
@@ -48,9 +50,18 @@ impl Datatype {
 
     /// A predefined type, which is committed and bears its name.
     pub fn named(predefined: Predefined) -> Rc<Self> {
-        let datatype = Self::new(TypeMap::predefined(predefined), Origin::Named(predefined));
+        Self::with_name(TypeMap::predefined(predefined), Origin::Named(predefined), predefined.name())
+    }
+
+    /// The predefined type that marks a bound.
+    pub fn marker(bound: Bound) -> Rc<Self> {
+        Self::with_name(TypeMap::marker(bound), Origin::Marker, bound.name())
+    }
+
+    fn with_name(map: TypeMap, origin: Origin, name: &str) -> Rc<Self> {
+        let datatype = Self::new(map, origin);
         datatype.committed.set(true);
-        datatype.identity.name.replace(predefined.name().into());
+        datatype.identity.name.replace(name.into());
         datatype
     }
 
@@ -64,7 +75,7 @@ impl Datatype {
     pub fn is_predefined(&self) -> bool {
         use Constructor::{F90Complex, F90Integer, F90Real, ValueIndex};
         match &self.origin {
-            Origin::Named(_) => true,
+            Origin::Named(_) | Origin::Marker => true,
             Origin::Built { constructor, .. } => {
                 matches!(
                     constructor,

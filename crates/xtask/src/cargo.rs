@@ -6,7 +6,8 @@ use std::process::Command;
 use serde_json::{Deserializer, Value};
 use tutti_error::{Result, error};
 
-const PACKAGES: [&str; 3] = ["tutti-libmpi-abi", "tutti-mpiexec", "tutti-tools"];
+const PACKAGES: &[&str] =
+    &["tutti-libmpi-abi", "tutti-libmpi", "tutti-libmpicxx", "tutti-mpiexec", "tutti-tools"];
 
 /// The files that a build made.
 #[derive(Clone, Debug)]

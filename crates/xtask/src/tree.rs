@@ -22,6 +22,12 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
     let entries = [
         ("lib/libmpi_abi.so.1", Built(artifacts.find("libmpi_abi.so")?)),
         ("lib/libmpi_abi.so", Link("libmpi_abi.so.1")),
+        // MPICH's ABI has a folder of its own, so that it shadows no MPICH unasked. "mpich" is Debian's name.
+        ("lib/tutti/libmpi.so.12", Built(artifacts.find("libmpi.so")?)),
+        ("lib/tutti/libmpi.so", Link("libmpi.so.12")),
+        ("lib/tutti/libmpich.so.12", Link("libmpi.so.12")),
+        ("lib/tutti/libmpicxx.so.12", Built(artifacts.find("libmpicxx.so")?)),
+        ("lib/tutti/libmpichcxx.so.12", Link("libmpicxx.so.12")),
         (
             "lib/pkgconfig/tutti.pc",
             Text(include_str!("tutti.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"))),

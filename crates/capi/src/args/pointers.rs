@@ -9,7 +9,7 @@ use tutti_error::Result;
 
 use super::{Argument, Decode, decoder};
 use crate::call::Call;
-use crate::handle::{Handle, Shared};
+use crate::handle::{Handle, Kind, Shared};
 use crate::mpi::Mpi;
 
 /// Where one value is to be written, or read and written.
@@ -21,7 +21,7 @@ decoder!([T] *mut T => Option<Out<T>>, |_, raw, _| Ok((!raw.is_null()).then_some
 // The standard spells `void **` as `void *`.
 decoder!([] *mut c_void => Out<usize>, |_, raw, it| Ok(Out(it.not_null(raw)?.cast())));
 // The object that a tool binds to is passed as the address of its handle.
-decoder!([K] *mut c_void => Option<Out<Handle<K>>>, |_, raw, _| Ok((!raw.is_null()).then_some(Out(raw.cast()))));
+decoder!([K: Kind] *mut c_void => Option<Out<Handle<K>>>, |_, raw, _| Ok((!raw.is_null()).then_some(Out(raw.cast()))));
 
 impl<T: Copy> Out<T> {
     /// Writes the value. This never fails, but is the last thing that most bodies do.

@@ -7,7 +7,7 @@ use tutti_objects::Source;
 use tutti_plan::Root;
 
 use super::decoder;
-use crate::handle::{Handle, Shared};
+use crate::handle::{Handle, Kind, Shared};
 
 /// A rank to send to, or `None` for `MPI_PROC_NULL`.
 #[derive(Clone, Copy)]
@@ -61,7 +61,7 @@ decoder!([] i32 => Root, |_, raw, it| match raw {
     _ => Err(it.wrong(raw, "a rank")),
 });
 
-decoder!([K] Handle<K> => Handle<K>, |_, raw, _| Ok(raw));
+decoder!([K: Kind] Handle<K> => Handle<K>, |_, raw, _| Ok(raw));
 decoder!([K: Shared] Handle<K> => Rc<K>, |cx, raw, it| cx.get(raw, it.name));
 decoder!([K: Shared] Handle<K> => Option<Rc<K>>, |cx, raw, it| {
     (!raw.is_null()).then(|| cx.get(raw, it.name)).transpose()

@@ -21,14 +21,14 @@ pub use self::{
 use crate::args::{Array, Out};
 use crate::c;
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell};
+use crate::handle::{Handle, InfoCell, Kind};
 
 /// Every valid handle fits an `int`, which is also what Fortran holds.
-pub fn to_int<K>(handle: Handle<K>) -> i32 {
+pub fn to_int<K: Kind>(handle: Handle<K>) -> i32 {
     handle.bits() as i32
 }
 
-pub fn from_int<K>(number: i32) -> Handle<K> {
+pub fn from_int<K: Kind>(number: i32) -> Handle<K> {
     Handle::new(number as u32)
 }
 

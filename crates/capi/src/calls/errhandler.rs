@@ -1,6 +1,7 @@
 //! Error handlers, the same for every kind of object.
 
 use std::cell::Cell;
+use std::ffi::c_void;
 use std::rc::Rc;
 
 use tutti_error::{Result, error};
@@ -36,11 +37,15 @@ pub fn create_errhandler(
     errhandler: ErrhandlerOut,
 ) -> Result {
     // SAFETY: the standard gives this type to the handlers of all kinds of object.
-    let function = unsafe { function.function::<unsafe extern "C" fn(*mut Handle<()>, *mut i32, ...)>() };
+    let function = unsafe { function.function::<unsafe extern "C" fn(*mut c_void, *mut i32, ...)>() };
     let function =
         function.ok_or_else(|| error!(Arg, "the function is null, but must be an error handler"))?;
-    // SAFETY: the user vouches for the function.
-    let function = Box::new(move |handle, mut code| unsafe { function(&mut Handle::new(handle), &mut code) });
+    let function = Box::new(move |handle: u32, mut code| {
+        let (mut file, mut other) = (handle as abi::RawFile, handle as abi::RawHandle);
+        let handle = if kind == ObjectKind::File { (&raw mut file).cast() } else { (&raw mut other).cast() };
+        // SAFETY: the user vouches for the function.
+        unsafe { function(handle, &mut code) }
+    });
     errhandler.give(cx, Rc::new(Errhandler::User { kind, function, handle: Cell::new(0) }))
 }
 

@@ -85,7 +85,7 @@ impl TypeMap {
     }
 
     pub(super) fn resized(parts: Vec<Part>, lb: isize, extent: isize) -> Result<Self> {
-        let shape = Shape::join(&parts).and_then(|shape| shape.bounded(lb, extent, true));
+        let shape = Shape::join(&parts).and_then(|shape| shape.bounded(lb, extent, [true; 2]));
         Self::derived(shape.ok_or_else(overflow)?, parts)
     }
 }

@@ -15,6 +15,7 @@ use tutti_error::{Result, ensure, error};
 use crate::Predefined;
 use crate::layout::{Layout, Runs};
 use crate::predefined::Kind;
+pub use shape::Bound;
 pub(crate) use shape::{Element, Shape};
 
 /// How deep datatypes may nest. Each constructor is a level, and so is each dimension of an array.
@@ -66,6 +67,12 @@ impl TypeMap {
     #[inline]
     pub const fn predefined(predefined: Predefined) -> Self {
         Self(Source::Predefined(predefined))
+    }
+
+    /// The type map of `MPI_LB` or `MPI_UB`: no data, and one bound that is marked.
+    pub fn marker(bound: Bound) -> Self {
+        let shape = Shape::marker(bound);
+        Self(Source::Derived(Rc::new(Derived { shape, parts: [].into(), layout: OnceCell::new() })))
     }
 
     fn derived(shape: Shape, mut parts: Vec<Part>) -> Result<Self> {

@@ -4,6 +4,28 @@ use super::Part;
 use crate::Predefined;
 use crate::predefined::Kind;
 
+/// One end of a type's extent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bound {
+    /// Where it starts.
+    Lower,
+    /// Where it ends.
+    Upper,
+}
+
+impl Bound {
+    /// Both.
+    pub const ALL: [Self; 2] = [Self::Lower, Self::Upper];
+
+    /// The name of the datatype that marked it until MPI 3.0.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Lower => "MPI_LB",
+            Self::Upper => "MPI_UB",
+        }
+    }
+}
+
 /// A type that the standard calls predefined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Element {
@@ -36,8 +58,8 @@ pub(crate) struct Shape {
     pub elements: usize,
     pub alignment: usize,
     pub depth: usize,
-    /// Whether the bounds are markers, which outrank the data in every type built from this one.
-    pub marked: bool,
+    /// Whether each [`Bound`] is a marker, which outranks the data in every type built from this one.
+    pub marked: [bool; 2],
     /// The predefined type that it equals.
     pub itself: Option<Element>,
     /// The predefined type that all its data has.
@@ -90,7 +112,7 @@ impl Shape {
         elements: 0,
         alignment: 1,
         depth: 0,
-        marked: false,
+        marked: [false; 2],
         itself: None,
         uniform: None,
     };
@@ -128,6 +150,10 @@ impl Shape {
         }
     }
 
+    pub fn marker(bound: Bound) -> Self {
+        Self { marked: Bound::ALL.map(|each| each == bound), ..Self::EMPTY }
+    }
+
     pub const fn pair(element: Element, value: Predefined, index: Predefined) -> Self {
         let size = value.size() + index.size();
         let end = index_offset(value, index) + index.size();
@@ -150,7 +176,8 @@ impl Shape {
     /// The shape of these parts together, or nothing if a size or a displacement overflows.
     pub fn join(parts: &[Part]) -> Option<Self> {
         let mut shape = Self { depth: 1, ..Self::EMPTY };
-        let [mut data, mut bounds, mut markers] = <[Hull; 3]>::default();
+        let [mut data, mut bounds] = <[Hull; 2]>::default();
+        let mut markers = <[Hull; 2]>::default();
         let mut one_run = true;
         for part in parts {
             let old = part.old.shape();
@@ -160,8 +187,9 @@ impl Shape {
             }
             let origins = repeat((part.offset, part.offset), part.count, part.stride)?;
             let origins = repeat(origins, part.length, old.extent)?;
-            if old.marked {
+            for (markers, _) in markers.iter_mut().zip(old.marked).filter(|&(_, marked)| marked) {
                 markers.add(old.lb, old.extent, origins)?;
+                bounds.add(old.lb, old.extent, origins)?;
             }
             if old.size == 0 {
                 continue;
@@ -180,15 +208,16 @@ impl Shape {
             shape.elements += copies * old.elements;
             shape.alignment = shape.alignment.max(old.alignment);
         }
-        shape.marked = markers.0.is_some();
+        shape.marked = markers.each_ref().map(|markers| markers.0.is_some());
         (shape.true_lb, shape.true_extent) = data.start_and_extent()?;
-        (shape.lb, shape.extent) = if shape.marked { markers } else { bounds }.start_and_extent()?;
+        let [(lb, _), (_, ub)] = markers.map(|markers| markers.0.or(bounds.0).unwrap_or_default());
+        (shape.lb, shape.extent) = (lb, ub.checked_sub(lb)?);
         shape.contiguous_up_to = contiguous_up_to(one_run, shape.size, shape.extent);
         Some(shape)
     }
 
     /// The same data within other bounds.
-    pub fn bounded(self, lb: isize, extent: isize, marked: bool) -> Option<Self> {
+    pub fn bounded(self, lb: isize, extent: isize, marked: [bool; 2]) -> Option<Self> {
         lb.checked_add(extent)?;
         let contiguous_up_to = contiguous_up_to(self.contiguous_up_to > 0, self.size, extent);
         Some(Self { lb, extent, marked, contiguous_up_to, ..self })
@@ -196,11 +225,11 @@ impl Shape {
 
     /// With the padding that C puts at the end of a struct, unless markers say where it ends.
     pub fn padded(self) -> Option<Self> {
-        if self.marked {
+        if self.marked[Bound::Upper as usize] {
             return Some(self);
         }
         let extent = self.extent.unsigned_abs().next_multiple_of(self.alignment);
-        self.bounded(self.lb, extent.try_into().ok()?, false)
+        self.bounded(self.lb, extent.try_into().ok()?, self.marked)
     }
 
     #[inline]

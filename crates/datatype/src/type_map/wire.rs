@@ -51,7 +51,8 @@ impl Writer {
                     DERIVED,
                     shape.lb as usize,
                     shape.extent as usize,
-                    shape.marked.into(),
+                    shape.marked[0].into(),
+                    shape.marked[1].into(),
                     parts.len(),
                 ]);
                 for (part, old) in parts.iter().zip(olds) {
@@ -76,7 +77,8 @@ fn read(bytes: &[u8]) -> Option<TypeMap> {
             NAMED => named(next())?,
             PAIR => TypeMap::value_index(&named(next())?, &named(next())?)?,
             DERIVED => {
-                let (lb, extent, marked, len) = (next()? as isize, next()? as isize, next()? != 0, next()?);
+                let (lb, extent) = (next()? as isize, next()? as isize);
+                let (marked, len) = ([next()? != 0, next()? != 0], next()?);
                 let part = |_| {
                     let (offset, count, stride, length) =
                         (next()? as isize, next()?, next()? as isize, next()?);

@@ -1,0 +1,54 @@
+//! Other MPI libraries in this process. A rank has one connection to its launcher, so only one may start.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::sync::OnceLock;
+use std::{fs, process};
+
+use rustix::fs::{MemfdFlags, memfd_create};
+use tutti_error::{Result, bail, ensure};
+use tutti_launch::libraries::{OPEN_MPI_ADVICE, is_open_mpi};
+
+pub(crate) fn refuse() -> Result {
+    // Preloaded, Tutti gets the calls that an interpreter's module meant for Open MPI.
+    if let Some(library) = loaded().into_iter().find(|library| is_open_mpi(library)) {
+        bail!(
+            Other,
+            "a part of this program was built for Open MPI (it loaded {library}). {OPEN_MPI_ADVICE}"
+        );
+    }
+    ensure!(
+        engines() <= 1,
+        Other,
+        "another copy of Tutti has already started in this process; build all parts of the program for one \
+         ABI, either the standard's (libmpi_abi.so.1) or MPICH's (libmpi.so.12)"
+    );
+    Ok(())
+}
+
+/// How many copies of Tutti have come here, this one included. They share no variable, so each leaves a
+/// descriptor with a known name. The process's id in it keeps a forked child from counting its parent's.
+fn engines() -> usize {
+    static MARK: OnceLock<Option<OwnedFd>> = OnceLock::new();
+    let name = format!("tutti-engine-{}", process::id());
+    MARK.get_or_init(|| memfd_create(&name, MemfdFlags::CLOEXEC).ok());
+    let mark = format!("/memfd:{name} (deleted)");
+    let descriptors = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    descriptors.filter(|it| fs::read_link(it.path()).is_ok_and(|target| target == Path::new(&mark))).count()
+}
+
+/// The file names of the shared libraries in this process.
+fn loaded() -> Vec<String> {
+    unsafe extern "C" fn note(library: *mut libc::dl_phdr_info, _: usize, names: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a library with a terminated path, and the list that it was given.
+        let (path, names) =
+            unsafe { (CStr::from_ptr((*library).dlpi_name), &mut *names.cast::<Vec<String>>()) };
+        names.extend(path.to_string_lossy().rsplit('/').next().map(str::to_owned));
+        0
+    }
+    let mut names = Vec::<String>::new();
+    // SAFETY: `note` takes a list of this type, which outlives the call.
+    unsafe { libc::dl_iterate_phdr(Some(note), (&raw mut names).cast()) };
+    names
+}

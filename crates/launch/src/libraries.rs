@@ -1,0 +1,108 @@
+//! Which MPI library a program was built for, and putting Tutti's in its place.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use elf::ElfStream;
+use elf::endian::AnyEndian;
+use tutti_error::{Result, bail, ensure};
+
+const STANDARD_ABI: &str = "libmpi_abi.so.1";
+const MPICH_ABI: &str = "libmpi.so.12";
+
+/// The loader splits its lists at these, or expands them, and has no way to quote.
+const UNQUOTABLE: &[u8] = b" :;$";
+
+/// What to do about a program that was built for Open MPI.
+pub const OPEN_MPI_ADVICE: &str = "Tutti does not have Open MPI's ABI; rebuild it with Tutti's mpicc, or run a build for MPICH with --drop-in";
+
+/// Whether a library's file name is one of Open MPI's, from version 2 on.
+pub fn is_open_mpi(library: &str) -> bool {
+    let Some((stem, version)) = library.split_once(".so.") else { return false };
+    stem.starts_with("libopen-pal")
+        || stem.starts_with("libmpi") && matches!(version.split('.').next(), Some("20" | "40"))
+}
+
+/// The libraries that a program names. A script has none, nor has a file that cannot be read.
+pub(crate) struct Needed(Vec<String>);
+
+impl Needed {
+    pub fn of(program: &Path) -> Self {
+        Self(Self::read(program).unwrap_or_default())
+    }
+
+    fn read(program: &Path) -> Option<Vec<String>> {
+        let mut file = ElfStream::<AnyEndian, _>::open_stream(File::open(program).ok()?).ok()?;
+        let entries = file.dynamic().ok()??.iter().filter(|entry| entry.d_tag == elf::abi::DT_NEEDED);
+        let offsets: Vec<_> = entries.map(|entry| entry.d_val() as usize).collect();
+        let section = *file.section_header_by_name(".dynstr").ok()??;
+        let names = file.section_data_as_strtab(&section).ok()?;
+        offsets.into_iter().map(|offset| Some(names.get(offset).ok()?.to_owned())).collect()
+    }
+
+    /// Open MPI would not see the launcher, and each rank would run as a job of its own.
+    pub fn refuse_open_mpi(&self, command: &OsStr) -> Result {
+        match self.0.iter().find(|library| is_open_mpi(library)) {
+            Some(library) => {
+                bail!(Spawn, "{command:?} was built for Open MPI (it needs {library}). {OPEN_MPI_ADVICE}")
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+/// Tutti's libraries, to be loaded in place of those that a program was built with.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct DropIn {
+    standard: PathBuf,
+    mpich_folder: PathBuf,
+    mpich: Vec<PathBuf>,
+}
+
+impl DropIn {
+    /// Those in the `lib` folder of an installation, whose path is absolute.
+    pub fn new(lib: &Path) -> Result<Self> {
+        let mpich_folder = lib.join("tutti");
+        let main = mpich_folder.join(MPICH_ABI);
+        ensure!(main.exists(), NoSuchFile, "{main:?} is missing; run the mpiexec of an installed Tutti");
+        ensure!(
+            !lib.as_os_str().as_bytes().iter().any(|byte| UNQUOTABLE.contains(byte)),
+            Arg,
+            "the loader cannot preload from {lib:?}; move Tutti to a path with no space, colon, semicolon or $"
+        );
+        let mpich = [MPICH_ABI, "libmpicxx.so.12", "libmpifort.so.12"].map(|name| mpich_folder.join(name));
+        // Fortran's is built only where there is a compiler.
+        let mpich = mpich.into_iter().filter(|library| library.exists()).collect();
+        Ok(Self { standard: lib.join(STANDARD_ABI), mpich_folder, mpich })
+    }
+
+    /// Sets a program's variables. Preloading outranks a run path, which conda's programs have. The library
+    /// path serves names that are not the sonames, which Debian's programs ask for.
+    pub(crate) fn apply(&self, needed: &Needed, env: &mut BTreeMap<OsString, OsString>) {
+        let is_standard = needed.0.iter().any(|library| library == STANDARD_ABI);
+        let preloads = if is_standard { std::slice::from_ref(&self.standard) } else { &self.mpich };
+        // The user's come first, since a profiler must see each call before Tutti does.
+        self.edit(env, "LD_PRELOAD", |list| list.extend_from_slice(preloads));
+        self.edit(env, "LD_LIBRARY_PATH", |list| list.insert(0, self.mpich_folder.clone()));
+    }
+
+    /// Changes a list, after taking out the entries of ours that a spawned program inherits.
+    fn edit(
+        &self,
+        env: &mut BTreeMap<OsString, OsString>,
+        name: &str,
+        change: impl FnOnce(&mut Vec<PathBuf>),
+    ) {
+        let value = env.entry(name.into()).or_default();
+        let is_ours = |entry: &PathBuf| entry.starts_with(&self.mpich_folder) || *entry == self.standard;
+        // An empty entry would stand for the working directory.
+        let inherited = std::env::split_paths(value).filter(|entry| !value.is_empty() && !is_ours(entry));
+        let mut list = inherited.collect();
+        change(&mut list);
+        let entries: Vec<_> = list.iter().map(|entry| entry.as_os_str().as_bytes()).collect();
+        *value = OsString::from_vec(entries.join(&b':'));
+    }
+}

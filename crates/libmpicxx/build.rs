@@ -1,0 +1,5 @@
+//! Names the library.
+
+fn main() {
+    println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,libmpicxx.so.12");
+}
