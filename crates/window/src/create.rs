@@ -57,6 +57,8 @@ struct Offer {
 struct Floor {
     /// The offsets of both, for each rank that is near.
     places: Vec<Option<(usize, usize)>>,
+    /// Whether each rank's data starts where the one before ends.
+    gapless: bool,
     alignment: usize,
     len: usize,
 }
@@ -74,7 +76,7 @@ impl Floor {
             places[rank] = Some((turn * stride, start));
             len = start + if flavor == Flavor::Create { 0 } else { offers[rank].size };
         }
-        Self { places, alignment, len }
+        Self { places, gapless, alignment, len }
     }
 }
 
@@ -124,6 +126,7 @@ impl Window {
         let target = |(offer, place): (&Offer, Option<(usize, usize)>)| {
             let at = |offset| memory.base().wrapping_add(offset);
             let (base, size) = match place {
+                Some(_) if allocates && offer.size == 0 && !floor.gapless => (ptr::null_mut(), 0),
                 Some((_, data)) => (if allocates { at(data) } else { exposure.base }, offer.size),
                 None => (ptr::null_mut(), 0),
             };
