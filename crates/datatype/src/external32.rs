@@ -2,19 +2,11 @@
 
 use crate::long_double::{LongDouble, Quad};
 use crate::predefined::{Kind, Scalar};
-use crate::{Constructor, Predefined, TypeMap};
+use crate::{Predefined, TypeMap};
 
 /// The size of one element in external32, which never exceeds its native size.
 pub fn external_size(map: &TypeMap) -> usize {
     map.shape().external_size
-}
-
-/// A named type as it lies in an external32 file. Applying a derived type's constructors to the images of
-/// its named types gives that type's layout in the file.
-pub fn external_image(predefined: Predefined) -> TypeMap {
-    let count = predefined.external_size() as i64;
-    TypeMap::new(&Constructor::Contiguous { count, old: TypeMap::predefined(Predefined::Byte) })
-        .expect("a few bytes make a datatype")
 }
 
 /// Writes `count` elements at `base` to `to` in external32.

@@ -80,6 +80,24 @@ impl TypeMap {
         Predefined::can_pair(value, index).then(|| Self::element(pair))
     }
 
+    /// A predefined type as it lies in a file, where a basic element is `width` bytes with no alignment.
+    /// Applying a derived type's constructors to such images gives that type's layout in the file.
+    pub fn image(&self, width: &impl Fn(Predefined) -> Result<usize>) -> Result<Self> {
+        let members: Vec<_> = self.with_parts(|parts| parts.iter().map(|part| part.old.clone()).collect());
+        match (&members[..], self.as_predefined()) {
+            ([value, index], _) => {
+                let (value, index) = (value.image(width)?, index.image(width)?);
+                Self::joined(vec![Part::block(0, 1, &value), Part::block(value.extent(), 1, &index)])
+            }
+            ([], Some(basic)) => {
+                let parts = vec![Part::block(0, width(basic)?, &Predefined::Byte.into())];
+                Self::derived(Shape { elements: 1, ..Shape::join(&parts).ok_or_else(overflow)? }, parts)
+            }
+            _ if self.size() == 0 => Ok(self.clone()),
+            _ => bail!(Type, "{self:?} is not predefined"),
+        }
+    }
+
     fn joined(parts: Vec<Part>) -> Result<Self> {
         Self::derived(Shape::join(&parts).ok_or_else(overflow)?, parts)
     }

@@ -15,7 +15,7 @@ use tutti_error::{Result, ensure, error};
 use crate::Predefined;
 use crate::layout::{Layout, Runs};
 use crate::predefined::Kind;
-pub use shape::Bound;
+pub use shape::{Arrangement, Bound};
 pub(crate) use shape::{Element, Shape};
 
 /// How deep datatypes may nest. Each constructor is a level, and so is each dimension of an array.
@@ -142,6 +142,11 @@ impl TypeMap {
     #[inline]
     pub fn is_contiguous(&self, count: usize) -> bool {
         count <= self.shape().contiguous_up_to
+    }
+
+    /// How the blocks of one element follow each other.
+    pub fn arrangement(&self) -> Arrangement {
+        self.shape().arrangement
     }
 
     /// The named type that this is, or that it equals as a duplicate or a parameterized Fortran type.

@@ -44,6 +44,37 @@ impl Element {
     }
 }
 
+/// How the blocks of a type map follow each other in memory, from the best case to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Arrangement {
+    /// Every byte lies above the one before it.
+    Ascending,
+    /// Some block starts before the one before it has ended, but none before that has started.
+    Overlapping,
+    /// Some block starts before the one before it.
+    Descending,
+}
+
+impl Arrangement {
+    /// Of a block that starts `step` bytes after the start of one that spans `span`.
+    fn of_step(step: isize, span: isize) -> Self {
+        match step {
+            ..0 => Self::Descending,
+            _ if step < span => Self::Overlapping,
+            _ => Self::Ascending,
+        }
+    }
+
+    /// Within a part whose data has been found to fit an `isize`.
+    fn of_part(part: &Part) -> Self {
+        let old = part.old.shape();
+        let block = old.true_extent.saturating_add((part.length as isize - 1) * old.extent);
+        let repeats = [(part.length, old.extent, old.true_extent), (part.count, part.stride, block)];
+        let steps = repeats.into_iter().filter(|&(count, ..)| count > 1);
+        steps.map(|(_, step, span)| Self::of_step(step, span)).fold(old.arrangement, Self::max)
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Shape {
     pub size: usize,
@@ -60,6 +91,7 @@ pub(crate) struct Shape {
     pub depth: usize,
     /// Whether each [`Bound`] is a marker, which outranks the data in every type built from this one.
     pub marked: [bool; 2],
+    pub arrangement: Arrangement,
     /// The predefined type that it equals.
     pub itself: Option<Element>,
     /// The predefined type that all its data has.
@@ -113,6 +145,7 @@ impl Shape {
         alignment: 1,
         depth: 0,
         marked: [false; 2],
+        arrangement: Arrangement::Ascending,
         itself: None,
         uniform: None,
     };
@@ -179,6 +212,7 @@ impl Shape {
         let [mut data, mut bounds] = <[Hull; 2]>::default();
         let mut markers = <[Hull; 2]>::default();
         let mut one_run = true;
+        let mut previous = None;
         for part in parts {
             let old = part.old.shape();
             shape.depth = shape.depth.max(old.depth + 1);
@@ -201,6 +235,11 @@ impl Shape {
                 && data.0.is_none_or(|(_, end)| part.offset.checked_add(old.true_lb) == Some(end));
             data.add(old.true_lb, old.true_extent, origins)?;
             bounds.add(old.lb, old.extent, origins)?;
+            let (start, end) = (origins.0 + old.true_lb, origins.1 + (old.true_lb + old.true_extent));
+            let step = previous.replace((start, end)).map_or(Arrangement::Ascending, |(first, last)| {
+                Arrangement::of_step(start.saturating_sub(first), last.saturating_sub(first))
+            });
+            shape.arrangement = shape.arrangement.max(step).max(Arrangement::of_part(part));
             shape.uniform = old.uniform.filter(|_| shape.size == 0 || shape.uniform == old.uniform);
             shape.size = shape.size.checked_add(size).filter(|&size| size <= isize::MAX as usize)?;
             // Neither of these exceeds the size.

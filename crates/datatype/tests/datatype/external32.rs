@@ -1,11 +1,11 @@
 //! The types that external32 does more to than reversing their bytes.
 
-use tutti_datatype::{Predefined, TypeMap, external_image, external_size, pack_external, unpack_external};
+use tutti_datatype::{Predefined, TypeMap, external_size, pack_external, unpack_external};
 
 fn check(predefined: Predefined, native: &[u8], external: &[u8]) {
     let map = TypeMap::predefined(predefined);
     assert_eq!((map.size(), external_size(&map)), (native.len(), external.len()));
-    assert_eq!(external_image(predefined).extent() as usize, external.len());
+    assert_eq!(map.image(&|basic| Ok(basic.external_size())).unwrap().extent() as usize, external.len());
     let (mut packed, mut unpacked) = (vec![7; external.len()], vec![7; native.len()]);
     // SAFETY: each side has one element's size.
     unsafe {

@@ -5,7 +5,9 @@ use std::ops::Range;
 
 use proptest::prelude::*;
 use proptest::sample::Index;
-use tutti_datatype::{Buffer, Predefined, TypeMap, external_size, pack_external, unpack_external};
+use tutti_datatype::{
+    Arrangement, Buffer, Predefined, TypeMap, external_size, pack_external, unpack_external,
+};
 
 use crate::model::{Recipe, nested, records};
 use crate::{noise, seeded};
@@ -70,6 +72,8 @@ proptest! {
             assert_eq!(map.span(count), Ok(hull(&all)));
             assert_eq!(map.is_contiguous(count), all.is_sorted_by(|a, b| a + 1 == *b));
             assert_eq!(map.uniform(), uniform);
+            assert_eq!(map.arrangement() == Arrangement::Ascending, one.is_sorted_by(|a, b| a < b));
+            assert!(map.arrangement() != Arrangement::Descending || !naive.entries.is_sorted_by_key(|it| it.1));
         }
     }
 
