@@ -106,6 +106,9 @@ fn class(parameter: &Parameter) -> &'static str {
 
 /// The argument whose error handler hears of a failure, in the standard's order of precedence.
 fn culprit(function: &Function) -> String {
+    if ["File_open", "File_delete", "Register_datarep"].contains(&function.row) {
+        return "c::MPI_File::NULL".into();
+    }
     let found = ["win", "file", "comm", "session", "errhandler", "group"].into_iter().find_map(|kind| {
         let is_of_kind =
             |it: &&Parameter| it.kind != "errhandler_inout" && it.kind.trim_end_matches("_inout") == kind;

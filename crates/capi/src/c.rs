@@ -5,6 +5,7 @@
 pub use std::ffi::{c_char as char, c_double as double, c_int as int, c_void as void};
 
 pub use abi::{Status as MPI_F08_status, Status as MPI_Status};
+use tutti_file::File;
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Request, Session};
 use tutti_window::Window;
 
@@ -15,10 +16,12 @@ use crate::handle::{Handle, InfoCell};
 pub type MPI_Aint = i64;
 pub type MPI_Count = i64;
 pub type MPI_Fint = int;
+pub type MPI_Offset = i64;
 
 pub type MPI_Comm = Handle<Comm>;
 pub type MPI_Datatype = Handle<Datatype>;
 pub type MPI_Errhandler = Handle<Errhandler>;
+pub type MPI_File = Handle<File>;
 pub type MPI_Group = Handle<Group>;
 pub type MPI_Info = Handle<InfoCell>;
 pub type MPI_Message = Handle<Message>;

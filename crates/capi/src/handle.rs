@@ -5,6 +5,7 @@ use std::fmt::LowerHex;
 use std::rc::Rc;
 
 use tutti_error::{Class, Error, Result};
+use tutti_file::File;
 use tutti_objects::{
     Comm, Datatype, Errhandler, Group, Identity, Info, Message, Object, ObjectKind, Op, Request, Session,
 };
@@ -180,6 +181,15 @@ kind!(Errhandler, Rc<Self>, errhandlers, MPI_ERRHANDLER_NULL, Errhandler, "an er
         let unborn = Identity::new(kind, Some(errhandler));
         unborn.handle.set(null);
         Some(Rc::new(unborn))
+    }
+});
+kind!(File, Rc<Self>, files, MPI_FILE_NULL, File, "a file", {
+    fn memory(&self) -> Option<&Cell<u32>> {
+        Some(&self.identity().handle)
+    }
+
+    fn culprit(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+        Some(mpi.find(handle).map_or_else(|| mpi.null_file.clone() as _, |file| file as _))
     }
 });
 kind!(Group, Rc<Self>, groups, MPI_GROUP_NULL, Group, "a group", {

@@ -7,11 +7,12 @@ use std::rc::{Rc, Weak};
 
 use tutti_datatype::{Bound, Constructor, Operation, Predefined};
 use tutti_error::{Result, error};
+use tutti_file::{Datareps, File};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
 use tutti_window::{Agent, Window};
 
 use crate::calls::Tools;
-use crate::calls::{CommAttributes, Keyvals, UserErrors, World, environment_info};
+use crate::calls::{CommAttributes, Keyvals, NullFile, UserErrors, World, environment_info};
 use crate::handle::{Handle, InfoCell};
 use crate::table::Table;
 
@@ -21,6 +22,8 @@ pub struct Mpi {
     /// What `MPI_Alloc_mem` has given out, by address.
     pub allocations: RefCell<HashMap<usize, Layout>>,
     pub comm_attributes: CommAttributes,
+    pub datareps: Datareps,
+    pub null_file: Rc<NullFile>,
     pub keyvals: RefCell<Keyvals>,
     /// The predefined datatypes that have no name, by the arguments that asked for them.
     pub unnamed_datatypes: RefCell<HashMap<Constructor<u32>, Handle<Datatype>>>,
@@ -28,6 +31,7 @@ pub struct Mpi {
     pub comms: Shared<Comm>,
     pub datatypes: Shared<Datatype>,
     pub errhandlers: Shared<Errhandler>,
+    pub files: Shared<File>,
     pub groups: Shared<Group>,
     pub infos: Shared<InfoCell>,
     pub messages: RefCell<Table<Message>>,
@@ -66,12 +70,15 @@ impl Mpi {
         let mpi = Self {
             allocations: RefCell::default(),
             comm_attributes: CommAttributes::default(),
+            datareps: Datareps::default(),
+            null_file: Rc::default(),
             keyvals: Keyvals::new(Table::new(15)).into(),
             unnamed_datatypes: RefCell::default(),
             user_errors: RefCell::default(),
             comms: Table::new(1).into(),
             datatypes: Table::new(2).into(),
             errhandlers: Table::new(3).into(),
+            files: Table::new(11).into(),
             groups: Table::new(4).into(),
             infos: Table::new(5).into(),
             messages: Table::new(6).into(),

@@ -20,8 +20,8 @@ pub(crate) type Network = SharedMemory;
 
 /// Work that goes on in the background of every call that waits or tests.
 pub trait Service {
-    /// Does what it can without waiting. Returns whether there was anything. It releases the lock only to call
-    /// a user's function.
+    /// Does what it can without waiting for another process's call. Returns whether there was anything.
+    /// It may release the lock, and may then be called again before it has returned.
     fn serve(&self) -> bool;
 }
 

@@ -9,6 +9,7 @@
 //! | text | `&BStr`, [`Argv`], [`TextOut`] |
 //! | data or a function | [`Address`], [`Callback`] |
 //! | what some calls ignore | [`Later`] of any of these |
+//! | what all ranks must hear of if it is wrong | `Result` of any of these |
 //!
 //! Only a shim makes these wrappers, from what a C caller has promised is valid by the standard. That promise,
 //! with the lengths that the standard gives, is what their safe methods rest on.
@@ -85,3 +86,8 @@ macro_rules! decoder {
     };
 }
 pub(crate) use decoder;
+
+decoder!([R, T: Decode<R>] R => Result<T>, |cx, raw, it| {
+    // SAFETY: passed on from the caller.
+    Ok(unsafe { decode(cx, raw, it) })
+});

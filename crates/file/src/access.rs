@@ -1,0 +1,218 @@
+//! Reading and writing. The standard's functions differ in four independent choices, each made here once.
+
+use std::cell::{Cell, OnceCell};
+use std::rc::Rc;
+
+use tutti_error::{Result, ensure, error};
+use tutti_objects::{Activity, Status, Task};
+
+use crate::collective::Collective;
+use crate::datarep::Staged;
+use crate::independent::{self, Rules};
+use crate::region::Region;
+use crate::storage::Storage;
+use crate::{Data, File, View};
+
+/// Which way the data goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs)]
+pub enum Direction {
+    Read,
+    Write,
+}
+
+/// Where in the view an access starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Position {
+    /// At an offset.
+    Explicit(i64),
+    /// At this process's pointer.
+    Individual,
+    /// At the shared pointer; if the access is collective, after the data of all lower ranks.
+    Shared,
+}
+
+/// Whether one rank calls, or all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs)]
+pub enum Coordination {
+    Independent,
+    Collective,
+}
+
+/// Three of the choices. The fourth is between [`File::access`], [`File::start`] and [`File::begin`].
+#[derive(Clone, Copy)]
+pub struct Access {
+    /// Read or write.
+    pub direction: Direction,
+    /// Where.
+    pub position: Position,
+    /// Who.
+    pub coordination: Coordination,
+}
+
+impl Access {
+    fn is_collective(self) -> bool {
+        self.coordination == Coordination::Collective
+    }
+}
+
+/// One process's part of an access, checked and placed.
+pub(crate) struct Transfer {
+    pub storage: Rc<Storage>,
+    pub view: Rc<View>,
+    pub direction: Direction,
+    pub region: Region,
+    pub staged: Staged,
+    rules: Rules,
+}
+
+impl Transfer {
+    /// Does it with no help from other ranks.
+    pub fn alone(&self) -> Result<usize> {
+        independent::transfer(&self.storage, self.rules, self.direction, &self.region, self.staged.buffer())
+    }
+
+    fn complete_alone(self) -> Result<usize> {
+        self.staged.finish(self.alone()?)
+    }
+}
+
+fn status_of(result: Result<usize>) -> Status {
+    Status { len: *result.as_ref().unwrap_or(&0), error: result.err(), ..Status::EMPTY }
+}
+
+impl File {
+    /// A blocking access. `data` may be an error, which a collective call must let all ranks know of.
+    pub fn access(self: &Rc<Self>, access: Access, data: Result<Data>) -> Status {
+        if !access.is_collective() {
+            return status_of(self.prepare(access, data).and_then(Transfer::complete_alone));
+        }
+        let started = self.start(access, data);
+        self.background.drain();
+        started.map_or_else(|error| status_of(Err(error)), |activity| activity.finish(self.comm.process))
+    }
+
+    /// A nonblocking access. Wrong arguments fail at once; what the file system refuses, at completion.
+    pub fn start(self: &Rc<Self>, access: Access, data: Result<Data>) -> Result<Activity> {
+        let transfer = self.prepare(access, data);
+        let task =
+            Rc::new(Pending { file: self.clone(), status: OnceCell::new(), is_abandoned: Cell::new(false) });
+        if access.is_collective() {
+            let refusal = transfer.as_ref().err().cloned();
+            let (comm, storage, task) = (self.exchange.clone(), self.storage()?, task.clone());
+            let (rules, hints) = (self.rules.get(), self.hints.get());
+            let collective = Collective { comm, storage, direction: access.direction, rules, hints };
+            self.background.start(async move { task.complete(collective.run(transfer).await) });
+            refusal.map_or(Ok(()), Err)?;
+        } else {
+            task.complete(transfer?.complete_alone());
+        }
+        Ok(Activity::Task(task))
+    }
+
+    /// The first half of a split collective access.
+    pub fn begin(self: &Rc<Self>, access: Access, data: Result<Data>) -> Result {
+        let data = match *self.split.borrow() {
+            Some(_) => {
+                Err(error!(Io, "a split collective access has begun on this file, and must end first"))
+            }
+            None => data,
+        };
+        self.split.replace(Some(self.start(access, data)?));
+        Ok(())
+    }
+
+    /// The second half.
+    pub fn end(&self) -> Result<Status> {
+        let activity = self
+            .split
+            .take()
+            .ok_or_else(|| error!(Io, "no split collective access has begun on this file"))?;
+        Ok(activity.wait(self.comm.process))
+    }
+
+    /// Checks and converts the data, and moves the pointer past it.
+    fn prepare(&self, access: Access, data: Result<Data>) -> Result<Transfer> {
+        let (Access { direction, position, .. }, view) = (access, self.view());
+        let checked = data.and_then(|data| self.stage(access, &view, data));
+        let offset = match (position, checked.as_ref().map(|&(_, etypes)| etypes)) {
+            (Position::Shared, etypes) if access.is_collective() => {
+                self.claim_in_order(etypes.unwrap_or(0))?
+            }
+            (_, Err(error)) => return Err(error.clone()),
+            (Position::Shared, Ok(etypes)) => self.shared_pointer.fetch_add(etypes)?,
+            (Position::Individual, _) => self.position.get(),
+            (Position::Explicit(offset), _) => {
+                offset.try_into().map_err(|_| error!(Arg, "offset is {offset}, but must be 0 or more"))?
+            }
+        };
+        let ((staged, etypes), tiling) = (checked?, view.tiling()?);
+        let region = tiling.region(offset, if tiling.is_empty() { 0 } else { staged.buffer().len() })?;
+        if position == Position::Individual {
+            self.position.set(offset + etypes);
+        }
+        self.is_dirty.set(self.is_dirty.get() || direction == Direction::Write);
+        Ok(Transfer { storage: self.storage()?, view, direction, region, staged, rules: self.rules.get() })
+    }
+
+    /// The data as the file holds it, and the number of etypes in that.
+    fn stage(&self, access: Access, view: &View, data: Data) -> Result<(Staged, u64)> {
+        self.amode.require(access.direction)?;
+        if access.position != Position::Shared {
+            self.amode.require_random_access()?;
+        }
+        let (tiling, staged) = (view.tiling()?, Staged::new(data, access.direction, &view.datarep)?);
+        let len = staged.buffer().len();
+        if tiling.is_empty() {
+            ensure!(
+                len == 0 || access.direction == Direction::Read,
+                Io,
+                "the view is empty, so it has no room for {len} bytes"
+            );
+            return Ok((staged, 0));
+        }
+        Ok((staged, tiling.etypes(len)?))
+    }
+}
+
+/// A nonblocking access.
+struct Pending {
+    file: Rc<File>,
+    status: OnceCell<Status>,
+    is_abandoned: Cell<bool>,
+}
+
+impl Pending {
+    fn complete(&self, result: Result<usize>) {
+        self.status.get_or_init(|| status_of(result));
+    }
+}
+
+impl Task for Pending {
+    fn is_done(&self) -> bool {
+        self.status.get().is_some()
+    }
+
+    fn status(&self) -> Status {
+        self.status.get().cloned().unwrap_or(Status::EMPTY)
+    }
+
+    /// It is always too late, which the status will say.
+    fn cancel(&self) -> Result {
+        Ok(())
+    }
+
+    fn abandon(&self) -> Result {
+        self.is_abandoned.set(true);
+        Ok(())
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if let Some(error) = self.status().error.filter(|_| self.is_abandoned.get()) {
+            self.file.unreported.borrow_mut().get_or_insert(error);
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The hints of a file. They must be the same on all ranks, so those of rank 0 count.
+
+use tutti_error::Result;
+use tutti_objects::{Comm, Info};
+use zerocopy::{FromBytes, IntoBytes};
+
+/// Small enough to stay in a core's cache between the exchange and the system call.
+const BUFFER_SIZE: u64 = 1 << 20;
+const MOST_BUFFER_SIZE: u64 = 1 << 28;
+/// Every rank may send to every aggregator in each round, so more would only make the messages smaller.
+const AGGREGATORS: u32 = 16;
+
+#[derive(Clone, Copy, FromBytes, IntoBytes)]
+#[repr(C)]
+pub struct Hints {
+    pub cb_buffer_size: u64,
+    pub cb_nodes: u32,
+    collective_buffering: u32,
+}
+
+impl Hints {
+    pub fn new(comm: &Comm) -> Self {
+        Self { cb_buffer_size: BUFFER_SIZE, cb_nodes: comm.size().min(AGGREGATORS), collective_buffering: 1 }
+    }
+
+    pub fn collective_buffering(&self) -> bool {
+        self.collective_buffering != 0
+    }
+
+    /// With those in `info` that are understood. Collective; no rank returns before rank 0 has called.
+    pub fn updated(mut self, comm: &Comm, info: &Info) -> Result<Self> {
+        let positive = |key| info.hint::<u64>(key).filter(|&value| value > 0);
+        if let Some(size) = positive("cb_buffer_size") {
+            self.cb_buffer_size = size.min(MOST_BUFFER_SIZE);
+        }
+        if let Some(nodes) = positive("cb_nodes") {
+            self.cb_nodes = nodes.min(comm.size().into()) as u32;
+        }
+        if let Some(wanted) = info.hint::<bool>("collective_buffering") {
+            self.collective_buffering = wanted.into();
+        }
+        // The file's private communicator keeps the kinds of memory.
+        comm.set_hints(info);
+        comm.bcast(&mut self, 0)?;
+        Ok(self)
+    }
+
+    pub fn to_info(self, comm: &Comm) -> Info {
+        let mut info = Info::from_iter([
+            ("collective_buffering", self.collective_buffering().to_string()),
+            ("cb_buffer_size", self.cb_buffer_size.to_string()),
+            ("cb_nodes", self.cb_nodes.to_string()),
+        ]);
+        for (key, kinds) in comm.hints().iter().filter(|(key, _)| key.ends_with(b"_memory_alloc_kinds")) {
+            info.set(key, kinds);
+        }
+        info
+    }
+}
+
+/// The hint `file_perm`, which is octal.
+pub fn permissions(info: &Info) -> Option<u32> {
+    u32::from_str_radix(&info.hint::<String>("file_perm")?, 8).ok().filter(|&bits| bits <= 0o7777)
+}

@@ -1,0 +1,41 @@
+//! MPI-IO, on any shared file system with POSIX semantics.
+//!
+//! An [`Access`] names the choices that tell the standard's forty access functions apart. It comes down to a
+//! buffer in the file's representation (`datarep`) and a `region` of the file, which the `view` gives. One
+//! process moves those by itself (`independent`), or all do so together (`collective`, `two_phase`).
+//! Only `storage` calls the operating system.
+//!
+//! This crate never knows an ABI's constants, handles or transports, and makes no file but the user's.
+
+mod access;
+mod amode;
+mod background;
+mod collective;
+mod datarep;
+mod file;
+mod hints;
+mod independent;
+mod pointers;
+mod region;
+mod shared_pointer;
+mod storage;
+mod two_phase;
+mod view;
+
+pub use access::{Access, Coordination, Direction, Position};
+pub use amode::Amode;
+pub use datarep::{Callbacks, Conversion, Data, Datarep, Datareps};
+pub use file::File;
+pub use pointers::Whence;
+pub use storage::delete;
+pub use view::{Displacement, View, ViewRequest};
+
+/// The least number up to `end` for which `holds` does not, where it holds for all below that.
+fn partition_point(end: usize, holds: impl Fn(usize) -> bool) -> usize {
+    let mut range = 0..end;
+    while !range.is_empty() {
+        let middle = range.start + range.len() / 2;
+        range = if holds(middle) { middle + 1..range.end } else { range.start..middle };
+    }
+    range.start
+}

@@ -1,0 +1,295 @@
+//! Two-phase access. The file is cut into chunks of `cb_buffer_size` bytes, which are dealt out in turn to
+//! `cb_nodes` aggregators. In each round every aggregator moves one chunk in one system call, and exchanges its
+//! pieces with the ranks that they belong to.
+//!
+//! A piece goes straight between a user's buffer and its place in the chunk, as a message with a datatype at
+//! each end. An aggregator learns a regular view once, as a type map; an irregular one, as the runs in each chunk.
+
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use tutti_datatype::Buffer;
+use tutti_engine::Mode;
+use tutti_error::Result;
+use tutti_objects::{Activity, Source};
+use zerocopy::{FromBytes, IntoBytes};
+
+use crate::Direction;
+use crate::access::Transfer;
+use crate::background::{buffer_of, finish, until};
+use crate::collective::Collective;
+use crate::independent::room;
+use crate::region::{CALL_COST, Region};
+use crate::storage::Sharing;
+
+/// The tag of the messages that say where pieces lie, and of the pieces.
+const LAYOUT: u32 = 0;
+const DATA: u32 = 1;
+
+/// What each rank tells all others of its part.
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes)]
+#[repr(C)]
+pub struct Summary {
+    start: u64,
+    end: u64,
+    runs: u64,
+    /// Where reading stops.
+    limit: u64,
+    is_regular: u64,
+}
+
+impl Summary {
+    /// Nothing, if the transfer cannot be aggregated.
+    pub fn of(transfer: &Transfer) -> Option<Self> {
+        let region = Some(&transfer.region).filter(|region| region.is_ascending())?;
+        let Range { start, end } = region.hull();
+        let limit =
+            if transfer.direction == Direction::Read { transfer.storage.size().ok()? } else { u64::MAX };
+        let is_regular = transfer.view.tiling().ok()?.description().is_some().into();
+        Some(Self { start, end, runs: region.estimated_runs(), limit, is_regular })
+    }
+
+    fn meets(&self, addresses: &Range<u64>) -> bool {
+        self.start.max(addresses.start) < self.end.min(addresses.end)
+    }
+}
+
+/// Some rank's bytes in this aggregator's chunk.
+struct Piece {
+    rank: u32,
+    region: Region,
+}
+
+pub struct TwoPhase<'a> {
+    all: &'a Collective,
+    summaries: Vec<Summary>,
+    /// From the first byte of any rank to the last.
+    hull: Range<u64>,
+}
+
+impl<'a> TwoPhase<'a> {
+    /// It pays if the ranks' parts interleave, in runs that are short and close together.
+    pub fn if_worthwhile(all: &'a Collective, summaries: Vec<Summary>) -> Option<Self> {
+        let mut parts: Vec<_> = summaries.iter().filter(|it| it.start < it.end).collect();
+        parts.sort_by_key(|it| it.start);
+        let interleave = parts.windows(2).any(|pair| pair[1].start < pair[0].end);
+        let (start, end) = (parts.first()?.start, parts.iter().map(|it| it.end).max()?);
+        let calls = parts.iter().map(|it| it.runs).fold(0, u64::saturating_add);
+        let hull = start..end.min(summaries.iter().map(|it| it.limit).max()?);
+        (interleave && calls > (end - start) / CALL_COST).then_some(Self { all, summaries, hull })
+    }
+
+    /// The rank of each aggregator. They are spread evenly, and so over the hosts.
+    fn aggregators(&self) -> impl Iterator<Item = u32> + use<> {
+        let (count, size) = (u64::from(self.all.hints.cb_nodes), u64::from(self.all.comm.size()));
+        (0..count).map(move |index| (index * size / count) as u32)
+    }
+
+    /// Each aggregator with its chunk, round by round. Chunks are aligned, as stripes and pages are.
+    fn rounds(&self) -> impl Iterator<Item = impl Iterator<Item = (u32, Range<u64>)>> {
+        let (size, Range { start, end }) = (self.all.hints.cb_buffer_size, self.hull.clone());
+        (start - start % size..end).step_by(size as usize * self.all.hints.cb_nodes as usize).map(
+            move |first| {
+                let chunks =
+                    (first..end).step_by(size as usize).map(move |at| at.max(start)..end.min(at + size));
+                self.aggregators().zip(chunks)
+            },
+        )
+    }
+
+    /// Gives the bytes of `transfer` that were moved. After a failure of the file it still plays its part.
+    pub async fn run(&self, transfer: Option<&Transfer>) -> Result<usize> {
+        let (comm, mut chunk) =
+            (&self.all.comm, Chunk { all: self.all, bytes: Vec::new(), mask: Vec::new() });
+        let regular = self.exchange_regions(transfer).await?;
+        let mut result = Ok(());
+        for round in self.rounds() {
+            let (mut activities, mut own, mut mine) = (Vec::new(), Buffer::EMPTY, None);
+            for (aggregator, addresses) in round {
+                if let Some(transfer) =
+                    transfer.filter(|_| self.summaries[comm.rank as usize].meets(&addresses))
+                {
+                    let range = transfer.region.within(&addresses);
+                    let data = transfer.staged.buffer().slice(range.start, range.len());
+                    if aggregator == comm.rank {
+                        own = data;
+                    } else {
+                        activities.extend(self.offer(
+                            aggregator,
+                            &addresses,
+                            &transfer.region.slice(range),
+                            data,
+                        )?);
+                    }
+                }
+                if aggregator == comm.rank {
+                    mine = Some(addresses);
+                }
+            }
+            let pieces = match mine {
+                Some(addresses) => self.pieces(&addresses, &regular).await?,
+                None => Vec::new(),
+            };
+            result = result.and(chunk.serve(&pieces, &own, activities).await);
+        }
+        result.map(|()| transfer.map_or(0, |transfer| transfer.region.below(self.hull.end)))
+    }
+
+    /// Tells the aggregators of a regular part. An aggregator gets every rank's, and its own of any kind.
+    async fn exchange_regions(&self, transfer: Option<&Transfer>) -> Result<Vec<Option<Region>>> {
+        let (comm, mut sends, mut regions) = (&self.all.comm, Vec::new(), Vec::new());
+        if let Some(transfer) = transfer
+            && let Some(filetype) = transfer.view.tiling()?.description()
+        {
+            let mut bytes = transfer.region.to_bytes(filetype);
+            for aggregator in self.aggregators().filter(|&rank| rank != comm.rank) {
+                sends.push(self.send_layout(aggregator, &mut bytes)?);
+            }
+        }
+        if self.aggregators().any(|rank| rank == comm.rank) {
+            for (rank, summary) in (0..).zip(&self.summaries) {
+                regions.push(match summary.is_regular {
+                    _ if rank == comm.rank => transfer.map(|transfer| transfer.region.clone()),
+                    0 => None,
+                    _ => Some(Region::from_bytes(&self.receive_layout(rank).await?)?),
+                });
+            }
+        }
+        finish(comm.process, sends).await.map(|()| regions)
+    }
+
+    /// Starts this rank's side of the exchange of its piece of another's chunk.
+    fn offer(
+        &self,
+        aggregator: u32,
+        chunk: &Range<u64>,
+        piece: &Region,
+        data: Buffer,
+    ) -> Result<Vec<Activity>> {
+        let mut activities = Vec::new();
+        if self.summaries[self.all.comm.rank as usize].is_regular == 0 {
+            activities.push(self.send_layout(aggregator, &mut piece.to_runs(chunk.start))?);
+        }
+        if !data.is_empty() {
+            activities.push(self.all.exchange(aggregator, data, self.all.direction == Direction::Write)?);
+        }
+        Ok(activities)
+    }
+
+    async fn pieces(&self, chunk: &Range<u64>, regular: &[Option<Region>]) -> Result<Vec<Piece>> {
+        let mut pieces = Vec::new();
+        for (rank, _) in (0..).zip(&self.summaries).filter(|(_, summary)| summary.meets(chunk)) {
+            let region = match &regular[rank as usize] {
+                Some(region) => region.slice(region.within(chunk)),
+                None => Region::from_runs(chunk.start, &self.receive_layout(rank).await?)?,
+            };
+            pieces.extend((region.len() > 0).then_some(Piece { rank, region }));
+        }
+        Ok(pieces)
+    }
+
+    fn send_layout<T: IntoBytes + FromBytes>(&self, rank: u32, items: &mut [T]) -> Result<Activity> {
+        // SAFETY: the send copies the items before it returns.
+        self.all.comm.start_send_copy(&unsafe { buffer_of(items) }, Some(rank), LAYOUT)
+    }
+
+    async fn receive_layout<T: IntoBytes + FromBytes>(&self, rank: u32) -> Result<Vec<T>> {
+        let (comm, source) = (&self.all.comm, Source::Rank(rank));
+        let len = until(|| comm.probe(source, Some(LAYOUT)).transpose()).await?.len;
+        let mut items: Vec<T> = (0..len / size_of::<T>()).map(|_| T::new_zeroed()).collect();
+        // SAFETY: the items are kept until the receive has finished.
+        let receive = comm.start_receive(unsafe { buffer_of(&mut items[..]) }, source, Some(LAYOUT))?;
+        finish(comm.process, [receive]).await.map(|()| items)
+    }
+}
+
+impl Collective {
+    fn exchange(&self, rank: u32, data: Buffer, sends: bool) -> Result<Activity> {
+        match sends {
+            true => self.comm.start_send(&data, Some(rank), DATA, Mode::Standard),
+            false => self.comm.start_receive(data, Source::Rank(rank), Some(DATA)),
+        }
+    }
+}
+
+/// An aggregator's copy of its chunk, from the first byte of any piece to the last.
+struct Chunk<'a> {
+    all: &'a Collective,
+    bytes: Vec<u8>,
+    /// All ones where a piece lies, and zeros elsewhere.
+    mask: Vec<u8>,
+}
+
+impl Chunk<'_> {
+    /// Moves the pieces between the file and their ranks, and finishes this rank's other `activities`.
+    /// `own` is the data of its own piece.
+    async fn serve(&mut self, pieces: &[Piece], own: &Buffer, mut activities: Vec<Activity>) -> Result {
+        let Collective { comm, storage, direction, .. } = self.all;
+        let hulls = pieces.iter().map(|piece| piece.region.hull());
+        let Some(hull) = hulls.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
+            return finish(comm.process, activities).await;
+        };
+        let (bytes, is_read) =
+            (room(&mut self.bytes, (hull.end - hull.start) as usize), *direction == Direction::Read);
+        let read =
+            if is_read { storage.read(hull.start, bytes).map(|len| bytes[len..].fill(0)) } else { Ok(()) };
+        let (copy, mut own_place) = (bytes.as_mut_ptr(), Buffer::EMPTY);
+        for Piece { rank, region } in pieces {
+            // SAFETY: the copy covers every piece, and is left alone until the activities have finished.
+            let place = unsafe { region.in_copy(copy, hull.start) };
+            if *rank == comm.rank {
+                own_place = place;
+            } else {
+                activities.push(self.all.exchange(*rank, place, is_read)?);
+            }
+        }
+        // SAFETY: the copy is not the user's memory, and the data of a read is writable.
+        unsafe { if is_read { own.copy_from(&own_place) } else { own_place.copy_from(own) } }
+        finish(comm.process, activities).await?;
+        if is_read { read } else { self.write(pieces, hull) }
+    }
+
+    fn write(&mut self, pieces: &[Piece], hull: Range<u64>) -> Result {
+        let Collective { storage, rules, .. } = self.all;
+        let (bytes, address) = (&self.bytes[..(hull.end - hull.start) as usize], hull.start);
+        // Pieces may overlap, so their lengths do not tell whether they leave a hole.
+        let mask = room(&mut self.mask, bytes.len());
+        mark(mask, address, pieces);
+        let has_holes = mask.find_byte(0).is_some();
+        if has_holes && rules.sieves_writes {
+            let _lock = storage.lock(hull, Sharing::Exclusive)?;
+            return storage.patch(address, &mut vec![0; bytes.len()], |old| {
+                old.iter_mut()
+                    .zip(bytes)
+                    .zip(mask)
+                    .for_each(|((old, new), mask)| *old = *old & !*mask | new & *mask);
+            });
+        }
+        let _lock = rules.guard(storage, hull, Sharing::Shared)?;
+        if !has_holes {
+            return storage.write(address, bytes);
+        }
+        let mut at = 0;
+        for run in mask.chunk_by(|a, b| a == b) {
+            if run[0] != 0 {
+                storage.write(address + at as u64, &bytes[at..][..run.len()])?;
+            }
+            at += run.len();
+        }
+        Ok(())
+    }
+}
+
+/// Makes the mask of a chunk that starts at `address`.
+fn mark(mask: &mut [u8], address: u64, pieces: &[Piece]) {
+    static ONES: [u8; 8192] = [u8::MAX; _];
+    mask.fill(0);
+    for piece in pieces {
+        // SAFETY: the mask covers every piece.
+        let place = unsafe { piece.region.in_copy(mask.as_mut_ptr(), address) };
+        for offset in (0..place.len()).step_by(ONES.len()) {
+            // SAFETY: the range lies within the piece, and is no longer than `ONES`.
+            unsafe { place.unpack(offset, ONES.len().min(place.len() - offset), ONES.as_ptr()) };
+        }
+    }
+}
