@@ -22,6 +22,7 @@ from mpis import Mpi, ours, peers
 from sampling import FAILED, TIME_LIMIT_S, Case, Sample, measure
 
 STARTUPS = [Case("startup-2", "gauge", 2), Case("startup-32", "gauge", 32)]
+FILES = [Case(f"file-{way}-{view}", "files", 2) for view in ("cube", "columns") for way in ("write", "read")]
 FOOTPRINTS = [
     Case("unexpected-8B", "footprint", 2, "bytes each"),
     Case("resident", "footprint", 2, "MiB"),
@@ -51,14 +52,14 @@ def command_line() -> argparse.ArgumentParser:
 
 def build(mpi: Mpi, programs: Path) -> None:
     (programs / mpi.name).mkdir()
-    for program in ("gauge", "footprint"):
+    for program in ("gauge", "files", "footprint"):
         source = Path(__file__).with_name(f"{program}.c")
         subprocess.run([*mpi.compiler, "-O2", source, "-o", programs / mpi.name / program], check=True)
 
 
 def speed_cases(gauge: Path) -> list[Case]:
     listing = subprocess.check_output([gauge, "--list"], text=True).splitlines()
-    return [Case(name, "gauge", int(ranks)) for name, ranks in map(str.split, listing)] + STARTUPS
+    return [Case(name, "gauge", int(ranks)) for name, ranks in map(str.split, listing)] + FILES + STARTUPS
 
 
 def median(samples: list[Sample]) -> float:
