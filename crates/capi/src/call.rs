@@ -100,8 +100,7 @@ impl Call {
         let _ = LAST_ERROR.try_with(|last| last.replace((code, message.clone())));
         let has_handler = |object: &Rc<dyn Object>| object.identity().errhandler.borrow().is_some();
         let object = self.blamed.take().or(culprit).filter(has_handler).or_else(|| self.default_culprit());
-        self.call_errhandler(object.as_deref(), code, &format!("{message} ({})", error.class().name()));
-        code
+        self.call_errhandler(object.as_deref(), code, &format!("{message} ({})", error.class().name()))
     }
 
     /// What hears of an error that belongs to no object: `MPI_COMM_SELF`. Before MPI 4.0 it was
@@ -117,15 +116,16 @@ impl Call {
         Some(own)
     }
 
-    /// Calls an object's error handler or, with no object, the initial one.
-    pub fn call_errhandler(&self, object: Option<&dyn Object>, code: c_int, message: &str) {
+    /// Calls an object's error handler or, with no object, the initial one. Gives the code to return, which a
+    /// user's handler may have changed.
+    pub fn call_errhandler(&self, object: Option<&dyn Object>, code: c_int, message: &str) -> c_int {
         let handler = object.and_then(|object| object.identity().errhandler.borrow().clone());
         match &*handler.unwrap_or_else(|| self.initial_errhandler()) {
-            Errhandler::Return => {}
+            Errhandler::Return => code,
             Errhandler::Fatal | Errhandler::Abort => tutti_bootstrap::abort(code, message),
             Errhandler::User { function, .. } => {
                 let handle = object.map_or(0, |object| object.identity().handle.get());
-                lock::unlocked(|| function(handle, code));
+                lock::unlocked(|| function(handle, code))
             }
         }
     }

@@ -18,8 +18,9 @@ pub enum Errhandler {
     User {
         /// What it may be attached to.
         kind: ObjectKind,
-        /// Takes an object's handle and an error code. Call it with the lock released.
-        function: Box<dyn Fn(u32, i32)>,
+        /// Takes an object's handle and an error code, and gives the code to return. Call it with the lock
+        /// released.
+        function: Box<dyn Fn(u32, i32) -> i32>,
         /// The number that the user knows it by. The C interface sets it.
         handle: Cell<u32>,
     },

@@ -44,7 +44,8 @@ pub fn create_errhandler(
         let (mut file, mut other) = (handle as abi::RawFile, handle as abi::RawHandle);
         let handle = if kind == ObjectKind::File { (&raw mut file).cast() } else { (&raw mut other).cast() };
         // SAFETY: the user vouches for the function.
-        unsafe { function(handle, &mut code) }
+        unsafe { function(handle, &mut code) };
+        code
     });
     errhandler.give(cx, Rc::new(Errhandler::User { kind, function, handle: Cell::new(0) }))
 }

@@ -78,6 +78,8 @@ static void using(void) {
 
 static void listen(MPI_File *on, int *code, ...) { heard_file = *on, heard_code = *code; }
 
+static void forgive(MPI_File *on, int *code, ...) { *code = MPI_SUCCESS; }
+
 static void handlers(void) {
     MPI_Errhandler handler = GET(MPI_Errhandler, MPI_File_create_errhandler, listen);
     MPI_File_set_errhandler(MPI_FILE_NULL, handler);
@@ -91,6 +93,8 @@ static void handlers(void) {
     CHECK(heard_file == file && heard_code == MPI_ERR_READ_ONLY);
     EQUAL(MPI_File_call_errhandler(file, MPI_ERR_QUOTA), MPI_SUCCESS);
     EQUAL(heard_code, MPI_ERR_QUOTA);
+    MPI_File_set_errhandler(file, GET(MPI_Errhandler, MPI_File_create_errhandler, forgive));
+    EQUAL(MPI_File_write(file, ints, 1, MPI_INT, IGNORED), MPI_SUCCESS);
     MPI_File_close(&file);
 }
 
