@@ -51,13 +51,14 @@ impl<T: Transport> Engine<T> {
                     serial,
                     mode: Mode::Standard,
                     data: Buffer::EMPTY,
-                    offered: 0,
+                    offered: 0, cancelling: false,
                     _copy: None,
                 };
                 self.begin(Work::Send(nothing), 1)
             }
         };
         sending.op = Some(op);
+        self.op(op).send().cancelling = true;
         self.awaiting.insert(serial, op);
         self.enqueue(to, Ordered::Cancel(serial));
     }

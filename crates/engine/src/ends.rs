@@ -1,6 +1,7 @@
-//! What follows when a process of another job ends. If it died, whatever waits for it fails.
+//! What follows when another process ends, so that nothing waits for it for ever.
 
 use std::rc::{Rc, Weak};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use tutti_error::{Error, Result, error};
@@ -8,21 +9,32 @@ use tutti_transport::{End, Peer, Transport};
 
 use crate::link::Link;
 use crate::op::{Receive, Send, Work};
-use crate::{Context, Engine, OpId, Outcome, Pattern, Roster};
+use crate::{Context, Engine, Mode, OpId, Outcome, Pattern, Roster};
 
-/// A program that only ever tests never sleeps, so one fruitless test in this many looks for ends.
-const TESTS_PER_LOOK: u32 = 64;
+/// A process that only tests, or is kept busy, never sleeps. It looks for ends once in this many turns.
+const TURNS_PER_LOOK: u32 = 256;
+
+/// How often the sends that wait for their receivers are gone through.
+const SEND_CHECKS: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Ends {
     any_lost: bool,
     /// Who can send in each context that reaches other jobs.
     senders: FxHashMap<Context, Weak<Roster>>,
-    fruitless_tests: u32,
+    turns: u32,
+    next_send_check: Duration,
 }
 
 fn aborted() -> Error {
     error!(ProcAborted, "a process of a connected job has ended without finalizing MPI")
+}
+
+/// Nobody can say any more whether an eager message was received, so a cancel of one counts as too late.
+fn stranded_outcome(send: &Send) -> Outcome {
+    let unmatched = send.offered > 0 || send.mode == Mode::Synchronous;
+    let error = error!(Other, "the receiver has finalized MPI and exited without receiving this message");
+    Outcome { cancelled: send.cancelling && unmatched, error: (!send.cancelling).then_some(error), ..Outcome::default() }
 }
 
 impl<T: Transport> Engine<T> {
@@ -53,8 +65,8 @@ impl<T: Transport> Engine<T> {
 
     #[inline]
     pub(crate) fn notice_ends_sometimes(&mut self) {
-        self.ends.fruitless_tests = (self.ends.fruitless_tests + 1) % TESTS_PER_LOOK;
-        if self.ends.fruitless_tests == 0 {
+        self.ends.turns = (self.ends.turns + 1) % TURNS_PER_LOOK;
+        if self.ends.turns == 0 {
             self.notice_ends();
         }
     }
@@ -75,7 +87,38 @@ impl<T: Transport> Engine<T> {
                 self.links.remove(peer);
             }
         }
-        (self.ends.any_lost && self.fail_hopeless()) | !ended.is_empty()
+        (self.ends.any_lost && self.fail_hopeless()) | self.end_stranded_sends() | !ended.is_empty()
+    }
+
+    /// Ends the sends whose receivers have finalized and gone without answering them.
+    fn end_stranded_sends(&mut self) -> bool {
+        let now = self.transport.now();
+        if self.unfinished == 0 || now < self.ends.next_send_check {
+            return false;
+        }
+        self.ends.next_send_check = now + SEND_CHECKS;
+        let mut gone: Vec<Peer> = self.pending_sends().map(|(_, send)| send.to).collect();
+        gone.sort_unstable();
+        gone.dedup();
+        gone.retain(|&peer| !self.link(peer).lost && self.transport.has_left(peer));
+        for &peer in &gone {
+            while self.transport.peek(peer).is_some() {
+                self.drain(peer);
+            }
+            let link = self.link(peer);
+            *link = Link { backlogged: link.backlogged, ..Link::default() };
+        }
+        let stranded = self.pending_sends().filter(|(_, send)| gone.contains(&send.to));
+        let fates: Vec<_> = stranded.map(|(op, send)| (op, stranded_outcome(send))).collect();
+        fates.into_iter().for_each(|(op, outcome)| self.cut_short(op, outcome));
+        !gone.is_empty()
+    }
+
+    fn pending_sends(&self) -> impl Iterator<Item = (OpId, &Send)> {
+        self.ops.iter().filter_map(|(index, op)| match &op.work {
+            Work::Send(send) if op.pending > 0 => Some((OpId(index as u32), send)),
+            _ => None,
+        })
     }
 
     fn fail_hopeless(&mut self) -> bool {

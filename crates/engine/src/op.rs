@@ -71,6 +71,7 @@ pub(crate) struct Send {
     pub data: Buffer,
     /// Its length if it has been offered, and else 0.
     pub offered: usize,
+    pub cancelling: bool,
     /// The memory behind `data`, if the engine owns it.
     pub _copy: Option<Vec<u8>>,
 }

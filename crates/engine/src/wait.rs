@@ -81,6 +81,7 @@ pub fn wait<H: Host, R>(host: &H, mut ready: impl FnMut() -> Option<R>) -> R {
         }
         if moved {
             idle = Idle::default();
+            host.with_engine(Engine::notice_ends_sometimes);
             host.pass_lock();
         } else {
             idle.pause(host, bell, &policy);

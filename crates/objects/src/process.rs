@@ -164,19 +164,27 @@ impl Process {
         });
     }
 
+    pub(crate) fn open_sessions(&self) -> usize {
+        self.open_sessions.get().unwrap_or(0)
+    }
+
     pub(crate) fn session_opened(&self) -> Result {
         if self.open_sessions.get() == Some(0) {
             self.job.borrow_mut().resume()?;
             self.engine().transport().set_finished(false);
         }
-        self.open_sessions.set(Some(self.open_sessions.get().unwrap_or(0) + 1));
+        self.open_sessions.set(Some(self.open_sessions() + 1));
         Ok(())
     }
 
     pub(crate) fn session_closed(&self) -> Result {
-        self.open_sessions.set(self.open_sessions.get().map(|open| open - 1));
-        if self.open_sessions.get() == Some(0) {
+        // These wait, and another thread may open a session meanwhile.
+        if self.open_sessions() == 1 {
             self.buffer.close(self)?;
+            self.flush();
+        }
+        self.open_sessions.set(Some(self.open_sessions() - 1));
+        if self.open_sessions() == 0 {
             self.engine().transport().set_finished(true);
             self.job.borrow_mut().finish()?;
         }

@@ -6,7 +6,7 @@ use bstr::BStr;
 use tutti_error::{Result, bail};
 
 use crate::buffered::Outbox;
-use crate::{BufferSlot, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, memory_kinds};
+use crate::{BufferSlot, Comm, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, memory_kinds};
 
 /// What a program may do with threads. The library is safe at any level, so this is only ever reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,8 +101,17 @@ impl Session {
     /// Ends it. The process may exit once no session is open.
     pub fn finalize(&self) -> Result {
         let flushed = self.outbox.flush(self.process);
-        self.process.flush();
         self.process.session_closed().and(flushed)
+    }
+
+    /// Ends the world model's session. Until all of `world` is here, a rank may still need this one.
+    pub fn finalize_with(&self, world: &Comm) -> Result {
+        let flushed = self.outbox.flush(self.process);
+        if self.process.open_sessions() == 1 {
+            self.process.flush();
+        }
+        let met = world.barrier();
+        flushed.and(met).and(self.finalize())
     }
 }
 

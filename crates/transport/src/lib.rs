@@ -125,6 +125,11 @@ pub trait Transport {
         monotonic_time()
     }
 
+    /// Whether a peer, of any job, has finalized and exited.
+    fn has_left(&mut self, _peer: Peer) -> bool {
+        false
+    }
+
     /// Peers that have ended since the last call, and whose end no launcher would act on.
     fn take_ended(&mut self) -> Vec<(Peer, End)> {
         Vec::new()

@@ -82,10 +82,7 @@ pub fn finalize(cx: &Call) -> Result {
     let (own, world) = (predefined(abi::MPI_COMM_SELF)?, predefined(abi::MPI_COMM_WORLD)?);
     own.identity().delete_attributes()?;
     world.identity().delete_attributes()?;
-    // Until everyone is here, someone may still need an answer from this rank.
-    session.process.flush();
-    world.barrier()?;
-    session.finalize()?;
+    session.finalize_with(&world)?;
     for handle in [abi::MPI_COMM_WORLD, abi::MPI_COMM_SELF] {
         cx.comms.borrow_mut().define(handle, None);
     }

@@ -89,7 +89,7 @@ impl SharedMemory {
     }
 }
 
-fn end_of(inbox: &Inbox) -> Option<End> {
+pub fn end_of(inbox: &Inbox) -> Option<End> {
     let pid = Pid::from_raw(inbox.pid.load(Relaxed))?;
     // A process that its parent has not reaped yet still takes signals, but its descriptor is readable.
     let has_ended = match pidfd_open(pid, PidfdFlags::empty()) {

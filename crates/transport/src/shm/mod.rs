@@ -203,6 +203,10 @@ impl Transport for SharedMemory {
         OwnBell(self.inbox)
     }
 
+    fn has_left(&mut self, peer: Peer) -> bool {
+        self.inbox_of(peer).is_none_or(|inbox| inbox.finished.load(Acquire) && ends::end_of(inbox).is_some())
+    }
+
     fn take_ended(&mut self) -> Vec<(Peer, End)> {
         self.survey()
     }
