@@ -29,6 +29,7 @@ fn function(row: &Row, form: Form, large: bool) -> Function {
         chapter: row.chapter,
         form,
         large,
+        lockless: row.lockless || row.returns.is_some(),
         beyond_abi: row.beyond_abi,
         return_type: row.returns.map_or("int", |kind| kind.c_type),
         return_kind: row.returns.map(|kind| kind.name),

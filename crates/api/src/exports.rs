@@ -32,7 +32,7 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
     }
     writeln!(source, "#[inline(never)] unsafe extern \"C\" fn shim_{name}{signature} {{")?;
     let body = function.row.to_lowercase();
-    if function.return_kind.is_some() {
+    if function.lockless {
         return writeln!(source, "    calls::{body}({passed})\n}}");
     }
     let mut arguments = vec!["cx".to_owned()];

@@ -29,6 +29,8 @@ pub struct Function {
     pub form: Form,
     /// Whether it is the large-count twin.
     pub large: bool,
+    /// Whether its body takes its arguments as they are, and runs outside the library's lock.
+    pub lockless: bool,
     /// Whether the standard ABI leaves it out.
     pub beyond_abi: bool,
     /// The C type that it returns.

@@ -14,6 +14,7 @@ pub struct Row {
     pub large: bool,
     pub forms: bool,
     pub collective: bool,
+    pub lockless: bool,
     pub beyond_abi: bool,
 }
 
@@ -81,8 +82,9 @@ fn row(entry: &Entry, kinds: &[Kind]) -> Result<Row, String> {
             "large" => row.large = true,
             "forms" => row.forms = true,
             "collective" => row.collective = true,
+            "lockless" => row.lockless = true,
             "beyond_abi" => row.beyond_abi = true,
-            _ => return Err(format!("`{flag}` is not large, forms, collective or beyond_abi")),
+            _ => return Err(format!("`{flag}` is not large, forms, collective, lockless or beyond_abi")),
         }
     }
     Ok(row)

@@ -98,10 +98,17 @@ impl Activity {
     }
 
     /// Waits for it, and finishes it.
-    #[inline]
+    #[inline(always)]
     pub fn wait(self, process: &Process) -> Status {
-        process.wait_until(|| self.is_done(process));
+        if !self.is_done(process) {
+            self.await_end(process);
+        }
         self.finish(process)
+    }
+
+    #[inline(never)]
+    fn await_end(&self, process: &Process) {
+        process.wait_until(|| self.is_done(process));
     }
 
     /// `MPI_Cancel`. A task may call a user's code, so cancel a clone of that outside any borrow.

@@ -78,7 +78,8 @@ impl<'a> Completion<'a> {
         drop(table);
         let status = match activity {
             Some(activity) if self.manner == Manner::Inspect => activity.status(self.process),
-            Some(activity) => activity.finish(self.process),
+            // Another thread's cancel may have made a complete send wait again.
+            Some(activity) => activity.wait(self.process),
             None => Status::EMPTY,
         };
         out.report(status).inspect_err(|_| self.cx.blame(owner))

@@ -106,6 +106,7 @@ pub fn is_thread_main(cx: &Call, flag: Out<i32>) -> Result {
     flag.set(cx.running_world()?.1 == lock::thread_id())
 }
 
-pub fn abort(_: &Call, _: Handle<Comm>, errorcode: i32) -> Result {
+/// Takes no lock, since watchdog threads and signal handlers call it.
+pub fn abort(_: Handle<Comm>, errorcode: i32) -> i32 {
     tutti_bootstrap::abort(errorcode, &format!("MPI_Abort was called with code {errorcode}"))
 }
