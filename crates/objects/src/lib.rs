@@ -3,7 +3,7 @@
 //! Everything here runs under the one [`lock`], and is shared by `Rc` and `RefCell`. The lock is released while
 //! a call waits and while a user's callback runs, so no `RefCell` may be borrowed across either.
 //!
-//! This crate never knows an ABI's constants or C's pointers, and names its transport in one place.
+//! This crate never knows an ABI's constants or C's pointers.
 
 mod attributes;
 mod buffered;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use tutti_transport::shm::random;
+use tutti_transport::trust::random;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// All that a client needs. As text it is `tutti:ADDRESS:SECRET`; other schemes can name ports elsewhere.

@@ -10,7 +10,7 @@ use rustix::event::{PollFd, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketFlags, SocketType, socket_with};
-use tutti_transport::shm::require_same_user;
+use tutti_transport::trust::require_same_user;
 
 /// When to give up, if ever.
 #[derive(Clone, Copy)]

@@ -7,6 +7,7 @@ mod arch;
 mod peer;
 pub mod shm;
 pub mod thread;
+pub mod trust;
 
 use std::time::Duration;
 

@@ -5,7 +5,8 @@ use std::rc::Rc;
 use tutti_datatype::Buffer;
 use tutti_engine::{Context, Mode};
 use tutti_error::{Result, ensure, error};
-use tutti_transport::shm::{PorterAddress, random};
+use tutti_transport::shm::PorterAddress;
+use tutti_transport::trust::random;
 use tutti_transport::{JobId, Peer, ProcessId};
 
 use super::Lane;

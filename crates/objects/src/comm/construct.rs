@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tutti_engine::Context;
 use tutti_error::{Result, ensure, error};
-use tutti_transport::shm::random;
+use tutti_transport::trust::random;
 
 use super::Lane;
 use crate::{Comm, Errhandler, Group, Process};

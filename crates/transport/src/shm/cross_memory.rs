@@ -6,6 +6,7 @@ use libc::{iovec, pid_t};
 use rustix::process::{PTracer, getppid, set_ptracer};
 
 use super::segment::Inbox;
+use crate::trust::random;
 
 /// Lets the launcher's other descendants copy, where Yama would allow it only to ancestors.
 pub fn allow_siblings() {
@@ -15,11 +16,19 @@ pub fn allow_siblings() {
     }
 }
 
+/// Leaves in this process's inbox what [`probe`] looks for.
+pub fn leave_proof(inbox: &Inbox) {
+    let proof: &u64 = Box::leak(Box::new(random()));
+    inbox.proof.store(*proof, Relaxed);
+    inbox.proof_address.store(std::ptr::from_ref(proof) as u64, Relaxed);
+}
+
 /// The process behind an inbox, if its memory can be read from here.
 pub fn probe(inbox: &Inbox) -> Option<pid_t> {
-    let (pid, address, mut found) = (inbox.pid.load(Relaxed), inbox.own_address.load(Relaxed), 0u64);
+    let (pid, address, mut found) = (inbox.pid.load(Relaxed), inbox.proof_address.load(Relaxed), 0u64);
     // SAFETY: `found` has room for the eight bytes.
-    (unsafe { read(pid, address, (&raw mut found).cast(), 8) } && found == address).then_some(pid)
+    let readable = unsafe { read(pid, address, (&raw mut found).cast(), 8) };
+    (readable && found == inbox.proof.load(Relaxed)).then_some(pid)
 }
 
 /// # Safety

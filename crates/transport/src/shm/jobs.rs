@@ -5,7 +5,6 @@ use std::io;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rustix::rand::{GetRandomFlags, getrandom};
 use tutti_bootstrap::Job;
 use tutti_error::{Error, Result, error};
 
@@ -14,16 +13,10 @@ use super::ends::Ends;
 use super::porter::{Porter, PorterAddress, Stock};
 use super::segment::Segment;
 use super::{SharedMemory, cores, cross_memory, policy};
+use crate::trust::random;
 use crate::{JobId, Peer, PeerMap, ProcessId};
 
 const JOB_KEY: &str = "tutti-job";
-
-/// A number that no other process can guess.
-pub fn random() -> u64 {
-    let mut bytes = [0; 8];
-    rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty())).expect("getrandom failed");
-    u64::from_ne_bytes(bytes)
-}
 
 fn failed(what: &str) -> impl Fn(io::Error) -> Error {
     move |cause| error!(Other, "cannot {what}: {cause}")
@@ -36,7 +29,7 @@ impl SharedMemory {
         let home = Rc::new(if rank == 0 { create_and_share(job)? } else { fetch_from_first(job)? });
         let inbox = home.inbox(rank);
         inbox.pid.store(std::process::id() as i32, Relaxed);
-        inbox.own_address.store(inbox.own_address.as_ptr() as u64, Relaxed);
+        cross_memory::leave_proof(inbox);
         home.cores().contribute();
         if single_copy && ranks > 1 {
             cross_memory::allow_siblings();
@@ -88,8 +81,7 @@ impl SharedMemory {
             None => {
                 let (address, stock) = (PorterAddress(random()), Stock::default());
                 let porter = Porter::open(address, stock.clone())?;
-                let serve = move || while porter.serve_one().is_ok() {};
-                crate::thread::spawn("tutti-porter", serve)?;
+                crate::thread::spawn("tutti-porter", || porter.serve_all())?;
                 self.porter.insert((address, stock))
             }
         };

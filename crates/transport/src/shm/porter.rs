@@ -11,14 +11,13 @@ use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rustix::net::sockopt::socket_peercred;
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags, recvmsg, sendmsg,
 };
-use rustix::process::geteuid;
 
 use crate::JobId;
+use crate::trust::require_same_user;
 
 /// How long a caller may take to say which segment it wants.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -62,6 +61,15 @@ impl Porter {
         Ok(Self { listener: UnixListener::bind_addr(&address.socket()?)?, stock })
     }
 
+    /// Serves for ever. Accepting fails while descriptors run short, which passes.
+    pub fn serve_all(self) {
+        loop {
+            if self.serve_one().is_err() {
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        }
+    }
+
     /// Waits until one caller has been served. A caller's failure is its own affair.
     pub fn serve_one(&self) -> io::Result<()> {
         while self.serve(self.listener.accept()?.0).is_err() {}
@@ -81,14 +89,4 @@ impl Porter {
         sendmsg(&caller, &[IoSlice::new(&[0])], &mut extras, SendFlags::NOSIGNAL)?;
         Ok(())
     }
-}
-
-/// Fails unless the process at the other end runs as this user.
-pub fn require_same_user(stream: &UnixStream) -> io::Result<()> {
-    let (theirs, ours) = (socket_peercred(stream)?.uid.as_raw(), geteuid().as_raw());
-    if theirs != ours {
-        let message = format!("the other process belongs to user {theirs}, not {ours}");
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
-    }
-    Ok(())
 }

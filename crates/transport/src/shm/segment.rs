@@ -34,9 +34,10 @@ pub struct Inbox {
     pub pid: AtomicI32,
     /// Whether its end would now be a clean one.
     pub finished: AtomicBool,
-    /// Where the process has mapped this very field. Finding that value there proves that `pid` means the
-    /// same process to the reader, and that its memory can be read.
-    pub own_address: AtomicU64,
+    /// A random word, and where a copy lies in the process's private memory. Finding it there proves that `pid`
+    /// means the same process to the reader, and that its memory can be read.
+    pub proof: AtomicU64,
+    pub proof_address: AtomicU64,
     pub attentive: Apart<AtomicBool>,
 }
 
