@@ -3,9 +3,10 @@
 //! They lie in the order of arrival. A search that gets past the first few builds a hash index for its shape
 //! of pattern, so wildcards are as quick as the rest, and a queue that is drained in order costs no index.
 
-use std::mem;
+use std::hash::BuildHasher;
+use std::{iter, mem};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use tutti_transport::Peer;
 
 use crate::envelope::SHAPES;
@@ -75,9 +76,14 @@ pub struct Unexpected {
 /// Covers the first `next.len()` places.
 #[derive(Default)]
 struct Index {
-    /// The first and last place of each pattern's chain.
-    chains: FxHashMap<Pattern, (u32, u32)>,
+    /// The first and last place of each chain. The key is a pattern's hash, which is a quarter of its size.
+    chains: FxHashMap<u32, (u32, u32)>,
     next: Vec<u32>,
+}
+
+#[inline]
+fn is_accepted(pattern: &Pattern, place: &Option<Arrival>) -> bool {
+    place.as_ref().is_some_and(|arrival| pattern.accepts(&arrival.envelope))
 }
 
 impl Unexpected {
@@ -99,10 +105,8 @@ impl Unexpected {
     /// The place of the oldest message that a pattern accepts.
     #[inline]
     pub fn find(&mut self, pattern: &Pattern) -> Option<usize> {
-        let accepted =
-            |place: &Option<Arrival>| place.as_ref().is_some_and(|it| pattern.accepts(&it.envelope));
         let rest = &self.places[self.head..];
-        match rest.iter().take(SCAN).position(accepted) {
+        match rest.iter().take(SCAN).position(|place| is_accepted(pattern, place)) {
             Some(place) => Some(self.head + place),
             None if rest.len() <= SCAN => None,
             None => self.look_up(pattern),
@@ -110,23 +114,21 @@ impl Unexpected {
     }
 
     fn look_up(&mut self, pattern: &Pattern) -> Option<usize> {
-        let shape = pattern.shape();
+        let (shape, key) = (pattern.shape(), |pattern: Pattern| FxBuildHasher.hash_one(pattern) as u32);
         let Index { chains, next } = &mut self.indexes[shape];
         for (place, arrival) in (next.len() as u32..).zip(&self.places[next.len()..]) {
             next.push(0);
             if let Some(arrival) = arrival {
-                let (_, last) = chains.entry(Pattern::of(&arrival.envelope, shape)).or_insert((place, place));
+                let (_, last) = chains.entry(key(Pattern::of(&arrival.envelope, shape))).or_insert((place, place));
                 next[mem::replace(last, place) as usize] = place;
             }
         }
-        let (first, last) = chains.get_mut(pattern)?;
-        while self.places[*first as usize].is_none() {
-            if first == last {
-                return None;
-            }
+        let (first, last) = chains.get_mut(&key(*pattern))?;
+        while first != last && self.places[*first as usize].is_none() {
             *first = next[*first as usize];
         }
-        Some(*first as usize)
+        let chain = iter::successors(Some(*first), |&place| (place != *last).then(|| next[place as usize]));
+        chain.map(|place| place as usize).find(|&place| is_accepted(pattern, &self.places[place]))
     }
 
     /// The place of one sender's one message. Cancels follow their sends closely, so this looks from the end.
