@@ -32,12 +32,19 @@ pub struct Outcome {
 
 impl Outcome {
     #[inline(always)]
-    pub(crate) fn received(envelope: &Envelope, len: usize, capacity: usize) -> Self {
-        let Envelope { source, tag, .. } = *envelope;
-        let error = (len > capacity).then(|| {
-            error!(Truncate, "rank {source} sent {len} bytes, but the receive buffer holds only {capacity}")
-        });
+    pub(crate) fn received(envelope: &Envelope, len: usize, sink: &Sink) -> Self {
+        let (Envelope { source, tag, .. }, capacity) = (*envelope, sink.capacity());
+        let error = (len > capacity || (sink.exact && len < capacity)).then(|| misfit(source, len, capacity));
         Self { source, tag, len: len.min(capacity), cancelled: false, error }
+    }
+}
+
+#[cold]
+fn misfit(source: u32, len: usize, capacity: usize) -> Error {
+    if len > capacity {
+        error!(Truncate, "rank {source} sent {len} bytes, but the receive buffer holds only {capacity}")
+    } else {
+        error!(Count, "rank {source} sent {len} bytes, but {capacity} were expected")
     }
 }
 

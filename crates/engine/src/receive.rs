@@ -54,7 +54,7 @@ impl<T: Transport> Engine<T> {
         // SAFETY: the frame's payload is that long.
         unsafe { sink.write(0, frame.payload, frame.len) };
         self.transport.consume(from);
-        Some(Outcome::received(&envelope, frame.len, sink.capacity()))
+        Some(Outcome::received(&envelope, frame.len, sink))
     }
 
     /// Starts a receive. `from` is the peer that the pattern's source stands for, unless that is a wildcard.
@@ -110,7 +110,7 @@ impl<T: Transport> Engine<T> {
         len: usize,
     ) -> &mut Sink {
         let op = self.op(receive);
-        op.outcome = Outcome::received(envelope, len, op.receive().sink.capacity());
+        op.outcome = Outcome::received(envelope, len, &op.receive().sink);
         let receive = op.receive();
         (receive.from, receive.pattern) = (Some(from), None);
         &mut receive.sink

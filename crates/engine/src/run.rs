@@ -99,7 +99,7 @@ impl<T: Transport> Engine<T> {
         };
         let mut cursor = match scratch {
             Ok(scratch) => Cursor { next: 0, scratch, op: None, error: None },
-            Err(error) => return Started::Done(Err(error)),
+            Err(error) => Cursor { next: 0, scratch: Scratch::NONE, op: None, error: Some(error) },
         };
         let ended = self.advance(schedule, &mut cursor, blocking);
         let Some(op) = cursor.op else { return Started::Done(cursor.error.map_or(Ok(()), Err)) };
@@ -127,8 +127,12 @@ impl<T: Transport> Engine<T> {
                         self.adopt(cursor, send);
                     }
                 }
+                Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } if cursor.error.is_some() => {
+                    self.receive_step(schedule, cursor, from, Buffer::EMPTY.into(), false);
+                }
+                Step::Copy { .. } | Step::Reduce { .. } if cursor.error.is_some() => {}
                 Step::Receive { from, data } => {
-                    let sink = cursor.buffer(schedule, data).into();
+                    let sink = Sink::new(cursor.buffer(schedule, data), schedule.exact);
                     self.receive_step(schedule, cursor, from, sink, blocking);
                 }
                 Step::ReceiveReduce { from, mine, into, theirs_first } => {

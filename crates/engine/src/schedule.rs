@@ -109,6 +109,8 @@ pub struct Schedule {
     pub team: Rc<Team>,
     /// The tag of all its messages.
     pub tag: u32,
+    /// Whether a message that is too short is an error. Programs get away with that in a gather or a scatter.
+    pub exact: bool,
     /// The plan's send areas.
     pub send: Areas,
     /// The plan's receive areas.

@@ -6,6 +6,8 @@ use tutti_datatype::{Buffer, Kernel};
 pub struct Sink {
     buffer: Buffer,
     fusion: Option<Fusion>,
+    /// Whether a shorter message is an error too.
+    pub(crate) exact: bool,
 }
 
 /// A reduction done on bytes as they arrive, which saves a copy.
@@ -20,14 +22,19 @@ pub(crate) struct Fusion {
 impl From<Buffer> for Sink {
     #[inline]
     fn from(buffer: Buffer) -> Self {
-        Self { buffer, fusion: None }
+        Self::new(buffer, false)
     }
 }
 
 impl Sink {
+    #[inline]
+    pub(crate) fn new(buffer: Buffer, exact: bool) -> Self {
+        Self { buffer, fusion: None, exact }
+    }
+
     /// `into` is contiguous, and as long as the operand in `fusion`.
     pub(crate) fn fused(into: Buffer, fusion: Fusion) -> Self {
-        Self { buffer: into, fusion: Some(fusion) }
+        Self { buffer: into, fusion: Some(fusion), exact: false }
     }
 
     #[inline]

@@ -49,6 +49,11 @@ impl Side<usize> {
         Ok(Self { areas: [buf.buffer(count.saturating_mul(blocks), datatype)?].into(), len })
     }
 
+    /// Where a block begins, if it has data and is contiguous.
+    fn block(&self, index: u32) -> Option<*mut u8> {
+        Some(self.areas.first().filter(|_| self.len > 0)?.contiguous()?.wrapping_add(index as usize * self.len))
+    }
+
     /// One block, unless the buffer is `MPI_IN_PLACE`.
     fn unless_in_place(
         in_place: bool,
@@ -95,6 +100,11 @@ impl Side<Vec<usize>> {
             0 => Ok(Default::default()),
             _ => buf.buffer_at(displ as isize, count, &*cx.get(datatype, types.argument.name)?),
         }))
+    }
+
+    /// Where a block begins, if it has data and is contiguous.
+    fn block(&self, index: u32) -> Option<*mut u8> {
+        self.areas.get(index as usize).filter(|area| !area.is_empty())?.contiguous()
     }
 
     fn of(buffers: impl Iterator<Item = Result<tutti_datatype::Buffer>>) -> Result<Self> {
@@ -154,11 +164,10 @@ pub(super) fn is_in_place(comm: &Comm, sendbuf: Address) -> Result<bool> {
     Ok(in_place)
 }
 
-/// Fails if a block that is sent begins where one that is received does.
+/// Fails if the block that a rank sends itself already lies where it is to be received.
 #[inline(always)]
-pub(super) fn require_apart(send: &Areas, receive: &Areas) -> Result {
-    let start = |areas: &Areas| areas.first().filter(|area| !area.is_empty())?.contiguous();
-    let aliased = start(send).is_some() && start(send) == start(receive);
+pub(super) fn require_apart(sent: Option<*mut u8>, received: Option<*mut u8>) -> Result {
+    let aliased = sent.is_some() && sent == received;
     ensure!(!aliased, Buffer, "sendbuf and recvbuf are the same memory; use MPI_IN_PLACE for that");
     Ok(())
 }
@@ -217,6 +226,7 @@ pub fn gather(
     let role @ Role { in_place, .. } = Role::of(&comm, root, Some(sendbuf))?;
     let send = role.leaf(sendbuf, sendcount, sendtype)?;
     let receive = role.root(|| Side::uniform(recvbuf, recvcount()?, &*recvtype()?, peers(&comm)))?;
+    require_apart(send.block(0), receive.block(comm.rank))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Gather {
         root,
         send,
@@ -242,6 +252,7 @@ pub fn gatherv(
     let send = role.leaf(sendbuf, sendcount, sendtype)?;
     let receive =
         role.root(|| Side::varied(recvbuf, recvcounts()?, displs()?, &*recvtype()?, peers(&comm)))?;
+    require_apart(send.block(0), receive.block(comm.rank))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Gatherv {
         root,
         send,
@@ -265,6 +276,7 @@ pub fn scatter(
     let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recvbuf))?;
     let send = role.root(|| Side::uniform(sendbuf, sendcount()?, &*sendtype()?, peers(&comm)))?;
     let receive = role.leaf(recvbuf, recvcount, recvtype)?;
+    require_apart(send.block(comm.rank), receive.block(0))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Scatter {
         root,
         send,
@@ -289,6 +301,7 @@ pub fn scatterv(
     let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recvbuf))?;
     let send = role.root(|| Side::varied(sendbuf, sendcounts()?, displs()?, &*sendtype()?, peers(&comm)))?;
     let receive = role.leaf(recvbuf, recvcount, recvtype)?;
+    require_apart(send.block(comm.rank), receive.block(0))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Scatterv {
         root,
         send,
@@ -311,6 +324,7 @@ pub fn allgather(
     let in_place = is_in_place(&comm, sendbuf)?;
     let send = Side::unless_in_place(in_place, sendbuf, sendcount, sendtype, 1)?;
     let receive = Side::uniform(recvbuf, recvcount, &recvtype, peers(&comm))?;
+    require_apart(send.block(0), receive.block(comm.rank))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Allgather { send, receive, in_place })
 }
 
@@ -329,6 +343,7 @@ pub fn allgatherv(
     let in_place = is_in_place(&comm, sendbuf)?;
     let send = Side::unless_in_place(in_place, sendbuf, sendcount, sendtype, 1)?;
     let receive = Side::varied(recvbuf, recvcounts, displs, &recvtype, peers(&comm))?;
+    require_apart(send.block(0), receive.block(comm.rank))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Allgatherv {
         send,
         receive,
@@ -350,7 +365,7 @@ pub fn alltoall(
     let in_place = is_in_place(&comm, sendbuf)?;
     let send = Side::unless_in_place(in_place, sendbuf, sendcount, sendtype, peers(&comm))?;
     let receive = Side::uniform(recvbuf, recvcount, &recvtype, peers(&comm))?;
-    require_apart(&send.areas, &receive.areas)?;
+    require_apart(send.block(comm.rank), receive.block(comm.rank))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Alltoall { send, receive, in_place })
 }
 
@@ -400,6 +415,6 @@ fn all_to_all(
     receive: Side<Vec<usize>>,
 ) -> Result {
     let (in_place, send) = (send.is_none(), send.unwrap_or_default());
-    require_apart(&send.areas, &receive.areas)?;
+    require_apart(send.block(comm.rank), receive.block(comm.rank))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Alltoallv { send, receive, in_place })
 }

@@ -53,7 +53,8 @@ impl Operands {
             None => Result::Ok(Areas::new()),
         };
         let (send, receive) = (areas(self.send)?, areas(self.receive)?);
-        require_apart(&send, &receive)?;
+        let has_input = send.first().is_some_and(|input| !input.is_empty());
+        require_apart(has_input.then_some(self.send.0.base), self.receive.1.map(|_| self.receive.0.base))?;
         let (combiner, reduction) = self.op.on(&self.datatype)?;
         let in_place = self.send.1.is_none() && self.receive.1.is_some() && comm.remote.is_none();
         let reducer = Reducer {
@@ -185,8 +186,8 @@ pub fn reduce_local(
     datatype: Type,
     op: Rc<Op>,
 ) -> Result {
-    let (input, inout) = (inbuf.buffer(count, &datatype)?, inoutbuf.buffer(count, &datatype)?);
-    require_apart(&[input].into(), &[inout].into())?;
+    let (input, _) = (inbuf.buffer(count, &datatype)?, inoutbuf.buffer(count, &datatype)?);
+    require_apart((!input.is_empty()).then_some(inbuf.base), Some(inoutbuf.base))?;
     match op.on(&datatype)?.0 {
         // SAFETY: the C caller vouches for `count` elements in each buffer.
         Combiner::Kernel(kernel) => unsafe { kernel.apply(inbuf.base, inoutbuf.base, inoutbuf.base, count) },

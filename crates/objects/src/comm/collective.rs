@@ -62,7 +62,8 @@ impl Comm {
     ) -> Schedule {
         let (counter, base) = if persistent { (&self.prepared, PERSISTENT) } else { (&self.started, 0) };
         let tag = base + counter.replace((counter.get() + 1) % PERSISTENT);
-        Schedule { plan: self.plans.get(&collective), team: self.team.clone(), tag, send, receive, reducer }
+        let exact = matches!(collective, Collective::Bcast { .. });
+        Schedule { exact, plan: self.plans.get(&collective), team: self.team.clone(), tag, send, receive, reducer }
     }
 
     fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {

@@ -1,0 +1,19 @@
+/* Wrong arguments give errors on the ranks that would get wrong data, and the job goes on.
+ * Ranks: 2 7 */
+#include "check.h"
+
+int main(void) {
+    start();
+    int *values = sequence(size + 2, 0), *ones = sequence(size, 0), *places = sequence(size, 0);
+    FOR(i, size) ones[i] = 1;
+    FAILS(rank == 0 ? MPI_SUCCESS : MPI_ERR_COUNT, MPI_Bcast(values, rank == 0 ? 1 : 2, MPI_INT, 0, WORLD));
+    FAILS(rank == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE, MPI_Bcast(values, rank == 0 ? 2 : 1, MPI_INT, 0, WORLD));
+
+    FAILS(MPI_ERR_BUFFER, MPI_Allgather(values + rank, 1, MPI_INT, values, 1, MPI_INT, WORLD));
+    FAILS(MPI_ERR_BUFFER, MPI_Allgatherv(values + rank, 1, MPI_INT, values, ones, places, MPI_INT, WORLD));
+    FAILS(MPI_ERR_BUFFER, MPI_Gather(values + rank, 1, MPI_INT, values, 1, MPI_INT, rank, WORLD));
+    FAILS(MPI_ERR_BUFFER, MPI_Scatter(values, 1, MPI_INT, values + rank, 1, MPI_INT, rank, WORLD));
+    FAILS(MPI_ERR_BUFFER, MPI_Exscan(values, values, 1, MPI_INT, MPI_SUM, WORLD));
+    EQUAL(sum_over(WORLD, 1), size);
+    return MPI_Finalize();
+}
