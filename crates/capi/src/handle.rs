@@ -17,6 +17,9 @@ use crate::table::Table;
 /// What `MPI_Info` stands for.
 pub type InfoCell = RefCell<Info>;
 
+/// An info argument that may be `MPI_INFO_NULL`.
+pub type Hints = Option<Rc<InfoCell>>;
+
 /// A handle as C holds it. The default is no handle at all, not even the null one.
 #[repr(transparent)]
 pub struct Handle<K: Kind>(K::Raw);

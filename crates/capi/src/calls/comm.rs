@@ -7,10 +7,9 @@ use tutti_objects::{Activity, Comm, Comparison, Group, Object, Request};
 
 use crate::args::{Later, Out};
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell};
+use crate::handle::{Handle, Hints, InfoCell};
 
 pub(super) type CommOut = Out<Handle<Comm>>;
-type Hints = Option<Rc<InfoCell>>;
 
 impl CommOut {
     /// Gives the user a new communicator, or `MPI_COMM_NULL` for none or on failure.

@@ -11,9 +11,8 @@ use tutti_objects::{Comm, Command, Info, Object, Spawned};
 use super::comm::{CommOut, comm_free};
 use crate::args::{Argv, Array, Later, TextOut};
 use crate::call::{Call, class_code};
-use crate::handle::{Handle, InfoCell};
+use crate::handle::{Handle, Hints, InfoCell};
 
-type Hints = Option<Rc<InfoCell>>;
 
 /// A copy, as another thread may change the object while this call waits.
 fn copy(info: Hints) -> Info {

@@ -11,9 +11,8 @@ use tutti_objects::{Comm, Errhandler, Group, ObjectKind, Session};
 use super::comm::CommOut;
 use crate::args::{Later, Out, TextOut};
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell};
+use crate::handle::{Handle, Hints, InfoCell};
 
-type Hints = Option<Rc<InfoCell>>;
 type InfoOut = Out<Handle<InfoCell>>;
 
 pub fn session_init(

@@ -10,10 +10,9 @@ use tutti_objects::{Comm, Info, SplitType, hardware_info};
 use super::comm::CommOut;
 use crate::args::{Array, Integers, Out, decoder};
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell};
+use crate::handle::{Handle, Hints, InfoCell};
 
 type Ints = Array<i32>;
-type Hints = Option<Rc<InfoCell>>;
 
 fn rank_or(rank: Option<u32>, none: i32) -> i32 {
     rank.map_or(none, |rank| rank as i32)

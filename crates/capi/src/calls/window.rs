@@ -16,10 +16,9 @@ pub use super::{
 use super::{create_errhandler, create_keyval, free_keyval, get_attr};
 use crate::args::{Callback, CountOut, Dest, Out};
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell};
+use crate::handle::{Handle, Hints, InfoCell};
 
 type WinOut = Out<Handle<Window>>;
-type Hints = Option<Rc<InfoCell>>;
 
 /// Gives the user a new window, or `MPI_WIN_NULL` on failure, and tells where its memory is.
 fn make(cx: &Call, exposure: &Exposure, info: Hints, comm: &Comm, win: WinOut) -> Result<usize> {

@@ -11,7 +11,6 @@ use crate::call::Call;
 use crate::handle::InfoCell;
 
 /// Hints are checked to be an info object or the null handle, and then ignored.
-type Hints = Option<Rc<InfoCell>>;
 
 fn with_registration(cx: &Call, handle: ToolHandle, work: impl FnOnce(&mut Registration)) -> ToolResult {
     cx.tools.events.registrations.borrow_mut().get_mut(&handle).map(work).ok_or(BAD_HANDLE)
