@@ -51,7 +51,8 @@ impl<T: Transport> Engine<T> {
                     serial,
                     mode: Mode::Standard,
                     data: Buffer::EMPTY,
-                    offered: 0, cancelling: false,
+                    offered: 0,
+                    cancelling: false,
                     _copy: None,
                 };
                 self.begin(Work::Send(nothing), 1)

@@ -34,7 +34,11 @@ fn aborted() -> Error {
 fn stranded_outcome(send: &Send) -> Outcome {
     let unmatched = send.offered > 0 || send.mode == Mode::Synchronous;
     let error = error!(Other, "the receiver has finalized MPI and exited without receiving this message");
-    Outcome { cancelled: send.cancelling && unmatched, error: (!send.cancelling).then_some(error), ..Outcome::default() }
+    Outcome {
+        cancelled: send.cancelling && unmatched,
+        error: (!send.cancelling).then_some(error),
+        ..Outcome::default()
+    }
 }
 
 impl<T: Transport> Engine<T> {

@@ -95,8 +95,10 @@ impl<T: Transport> Engine<T> {
             }
         };
         // It waits for its bytes to go, and for one thing more: its first frame to go, or the receiver's word.
-        let op = self
-            .begin(Work::Send(Send { to, envelope, serial, mode, data, offered: 0, cancelling: false, _copy: copy }), len + 1);
+        let op = self.begin(
+            Work::Send(Send { to, envelope, serial, mode, data, offered: 0, cancelling: false, _copy: copy }),
+            len + 1,
+        );
         self.enqueue(to, Ordered::Message(op));
         Sending { op: Some(op), to, serial }
     }

@@ -119,7 +119,8 @@ impl Unexpected {
         for (place, arrival) in (next.len() as u32..).zip(&self.places[next.len()..]) {
             next.push(0);
             if let Some(arrival) = arrival {
-                let (_, last) = chains.entry(key(Pattern::of(&arrival.envelope, shape))).or_insert((place, place));
+                let (_, last) =
+                    chains.entry(key(Pattern::of(&arrival.envelope, shape))).or_insert((place, place));
                 next[mem::replace(last, place) as usize] = place;
             }
         }

@@ -101,7 +101,7 @@ impl<'a> Agent<'a> {
     }
 
     fn start(&mut self, launch: &Launch, origin: Origin) -> Result<Vec<Source>> {
-        let (started, placement) = self.starter.start(launch, origin, &self.settings)?;
+        let (started, placement) = self.starter.start(launch, origin, self.settings)?;
         let (number, size) = (self.next_job, started.len());
         self.next_job += 1;
         let cpus = sched_getaffinity(None).map_or(1, |cpus| cpus.count());

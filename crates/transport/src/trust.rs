@@ -17,9 +17,19 @@ pub fn random() -> u64 {
 /// Fails unless the process at the other end runs as this user.
 pub fn require_same_user(stream: &UnixStream) -> io::Result<()> {
     // Not through rustix, which cannot hold the process id 0 of a peer in another namespace.
-    let (mut peer, mut len) = (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as libc::socklen_t);
+    let (mut peer, mut len) =
+        (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as libc::socklen_t);
     // SAFETY: the pointer and the length are those of `peer`.
-    if unsafe { libc::getsockopt(stream.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, (&raw mut peer).cast(), &mut len) } != 0 {
+    if unsafe {
+        libc::getsockopt(
+            stream.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &mut len,
+        )
+    } != 0
+    {
         return Err(io::Error::last_os_error());
     }
     let (theirs, ours) = (peer.uid, geteuid().as_raw());

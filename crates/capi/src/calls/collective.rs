@@ -51,7 +51,13 @@ impl Side<usize> {
 
     /// Where a block begins, if it has data and is contiguous.
     fn block(&self, index: u32) -> Option<*mut u8> {
-        Some(self.areas.first().filter(|_| self.len > 0)?.contiguous()?.wrapping_add(index as usize * self.len))
+        Some(
+            self.areas
+                .first()
+                .filter(|_| self.len > 0)?
+                .contiguous()?
+                .wrapping_add(index as usize * self.len),
+        )
     }
 
     /// One block, unless the buffer is `MPI_IN_PLACE`.

@@ -13,7 +13,6 @@ use crate::args::{Argv, Array, Later, TextOut};
 use crate::call::{Call, class_code};
 use crate::handle::{Handle, Hints, InfoCell};
 
-
 /// A copy, as another thread may change the object while this call waits.
 fn copy(info: Hints) -> Info {
     info.map(|info| info.borrow().clone()).unwrap_or_default()

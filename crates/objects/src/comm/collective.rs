@@ -63,7 +63,15 @@ impl Comm {
         let (counter, base) = if persistent { (&self.prepared, PERSISTENT) } else { (&self.started, 0) };
         let tag = base + counter.replace((counter.get() + 1) % PERSISTENT);
         let exact = matches!(collective, Collective::Bcast { .. });
-        Schedule { exact, plan: self.plans.get(&collective), team: self.team.clone(), tag, send, receive, reducer }
+        Schedule {
+            exact,
+            plan: self.plans.get(&collective),
+            team: self.team.clone(),
+            tag,
+            send,
+            receive,
+            reducer,
+        }
     }
 
     fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {

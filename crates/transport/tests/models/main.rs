@@ -2,6 +2,7 @@
 
 #[path = "../../src/shm/bell.rs"]
 mod bell;
+#[expect(dead_code, reason = "prefetching is no part of the protocol")]
 #[path = "../../src/shm/ring.rs"]
 mod ring;
 

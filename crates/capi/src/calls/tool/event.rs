@@ -1,16 +1,12 @@
 //! Registering for events, and reading one from within its callback.
 
-use std::rc::Rc;
-
 use super::delivery::{Instance, Registration, SOURCE};
 use super::event_type::{TYPES, answer_hints, elements};
 use super::{Answer, BAD_HANDLE, INVALID, ToolHandle, ToolResult, answer, nth};
 use crate::args::{Array, Callback, Out};
 use crate::c::{MPI_Comm, MPI_Info};
 use crate::call::Call;
-use crate::handle::InfoCell;
-
-/// Hints are checked to be an info object or the null handle, and then ignored.
+use crate::handle::Hints;
 
 fn with_registration(cx: &Call, handle: ToolHandle, work: impl FnOnce(&mut Registration)) -> ToolResult {
     cx.tools.events.registrations.borrow_mut().get_mut(&handle).map(work).ok_or(BAD_HANDLE)
