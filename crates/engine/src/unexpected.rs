@@ -116,6 +116,7 @@ impl Unexpected {
     fn look_up(&mut self, pattern: &Pattern) -> Option<usize> {
         let (shape, key) = (pattern.shape(), |pattern: Pattern| FxBuildHasher.hash_one(pattern) as u32);
         let Index { chains, next } = &mut self.indexes[shape];
+        chains.reserve(self.places.len() - next.len());
         for (place, arrival) in (next.len() as u32..).zip(&self.places[next.len()..]) {
             next.push(0);
             if let Some(arrival) = arrival {
