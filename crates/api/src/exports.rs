@@ -77,7 +77,7 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
     )
 }
 
-fn list(items: impl IntoIterator<Item = String>) -> String {
+pub fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<_>>().join(", ")
 }
 
@@ -124,7 +124,7 @@ fn culprit(function: &Function) -> String {
 }
 
 /// The name in the C interface's module `c` for a C type. `const` is dropped, and an array is a pointer.
-fn rust_type(c_type: &str) -> String {
+pub fn rust_type(c_type: &str) -> String {
     let c_type = c_type.trim_start_matches("const ");
     let base = c_type.split([' ', '*', '[']).next().unwrap_or_default();
     if base.contains("_function") {

@@ -2,7 +2,7 @@
 //!
 //! `api.txt` has a row for each routine and `kinds.txt` one for each kind of parameter; each explains its own
 //! notation. [`functions`] expands the rows into C functions, [`header`] prints `mpi.h`, and
-//! [`exports`] prints the Rust functions behind it.
+//! [`exports`] prints the Rust functions behind it. [`fortran`] does the same for Fortran.
 //!
 //! This crate never knows how a function is implemented, and is no part of the running library.
 
@@ -10,6 +10,7 @@
 
 mod expand;
 mod exports;
+pub mod fortran;
 mod header;
 mod table;
 

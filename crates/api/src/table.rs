@@ -27,10 +27,10 @@ pub struct RowParameter {
 }
 
 /// A row's text, with the heading above it and the number of its first line.
-struct Entry {
+pub struct Entry {
     heading: Text,
     line: usize,
-    text: Text,
+    pub text: Text,
 }
 
 fn entries(table: Text) -> Vec<Entry> {
@@ -52,7 +52,7 @@ fn entries(table: Text) -> Vec<Entry> {
     entries
 }
 
-fn parse<T>(table: Text, parse_entry: impl Fn(&Entry) -> Result<T, String>) -> Result<Vec<T>, String> {
+pub fn parse<T>(table: Text, parse_entry: impl Fn(&Entry) -> Result<T, String>) -> Result<Vec<T>, String> {
     let located = |entry| parse_entry(entry).map_err(|problem| format!("{}: {problem}", entry.line));
     entries(table).iter().map(located).collect()
 }

@@ -71,6 +71,8 @@ table! {
     struct Compilers {
         c: Vec<String> = parse::command, "TUTTI_CC", "cc", "The command that `mpicc` runs.";
         cxx: Vec<String> = parse::command, "TUTTI_CXX", "c++", "The command that `mpicxx` runs.";
+        fortran: Vec<String> = parse::command, "TUTTI_FC", "gfortran",
+            "The command that `mpifort` runs, and that compiles the modules at installation.";
     }
 }
 

@@ -6,8 +6,15 @@ use std::process::Command;
 use serde_json::{Deserializer, Value};
 use tutti_error::{Result, error};
 
-const PACKAGES: &[&str] =
-    &["tutti-libmpi-abi", "tutti-libmpi", "tutti-libmpicxx", "tutti-mpiexec", "tutti-tools"];
+const PACKAGES: &[&str] = &[
+    "tutti-libmpi-abi",
+    "tutti-libmpi",
+    "tutti-libmpicxx",
+    "tutti-fortran",
+    "tutti-fortran-mpich",
+    "tutti-mpiexec",
+    "tutti-tools",
+];
 
 /// The files that a build made.
 #[derive(Clone, Debug)]

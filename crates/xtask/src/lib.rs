@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod cargo;
+mod fortran;
 mod tree;
 
 use std::path::Path;
@@ -17,7 +18,9 @@ pub use tree::lay_out;
 
 /// Builds with a Cargo profile, such as `release` or `dev`, and lays out the tree at `prefix`.
 pub fn install(prefix: &Path, profile: &str) -> Result {
-    lay_out(&build(profile)?, prefix)
+    let artifacts = build(profile)?;
+    lay_out(&artifacts, prefix)?;
+    fortran::lay_out(&artifacts, prefix)
 }
 
 /// Installs into `target/prefix`, then compiles `examples/heat.c` and runs it on 4 ranks.

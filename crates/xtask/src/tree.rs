@@ -9,9 +9,10 @@ use tutti_error::{Result, error};
 
 use crate::Artifacts;
 
-enum Entry<'a> {
+pub enum Entry<'a> {
     Built(&'a Path),
     Text(String),
+    Bytes(Vec<u8>),
     /// To a file in the same folder.
     Link(&'static str),
 }
@@ -44,6 +45,10 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("bin/mpic++", Link("mpicxx")),
         ("bin/tutti", Built(artifacts.find("tutti")?)),
     ];
+    install(entries, prefix)
+}
+
+pub fn install<'a>(entries: impl IntoIterator<Item = (&'a str, Entry<'a>)>, prefix: &Path) -> Result {
     for (name, entry) in entries {
         let path = prefix.join(name);
         replace(&path, &entry).map_err(|cause| error!(Io, "cannot install {}: {cause}", path.display()))?;
@@ -62,10 +67,11 @@ fn replace(path: &Path, entry: &Entry) -> io::Result<()> {
             fs::copy(source, &new)?;
             fs::set_permissions(&new, Permissions::from_mode(0o755))?;
         }
+        Entry::Text(text) => return replace(path, &Entry::Bytes(text.as_bytes().into())),
         // A header with a new date would make users' projects rebuild.
-        Entry::Text(text) if fs::read(path).is_ok_and(|old| old == text.as_bytes()) => return Ok(()),
-        Entry::Text(text) => {
-            fs::write(&new, text)?;
+        Entry::Bytes(bytes) if fs::read(path).is_ok_and(|old| old == *bytes) => return Ok(()),
+        Entry::Bytes(bytes) => {
+            fs::write(&new, bytes)?;
             fs::set_permissions(&new, Permissions::from_mode(0o644))?;
         }
         Entry::Link(target) => symlink(target, &new)?,

@@ -1,6 +1,7 @@
 //! Runs each C program on each of its rank counts, beside the tests that need more than an exit code.
 
 mod exports;
+mod fortran;
 mod jobs;
 mod tools;
 
@@ -25,7 +26,11 @@ fn main() {
             })
         })
     });
-    let others =
-        jobs::TESTS.iter().chain(exports::TESTS).chain(tools::TESTS).map(|&(name, body)| trial(name, body));
+    let others = jobs::TESTS
+        .iter()
+        .chain(exports::TESTS)
+        .chain(tools::TESTS)
+        .chain(fortran::TESTS)
+        .map(|&(name, body)| trial(name, body));
     libtest_mimic::run(&Arguments::from_args(), programs.chain(others).collect()).exit();
 }

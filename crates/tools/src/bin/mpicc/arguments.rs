@@ -38,8 +38,8 @@ const QUERIES: [(&str, Query); 11] = [
 const COMPILE_ONLY: [&str; 6] = ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"];
 
 /// The word after one of these is neither an input nor an option, whatever it looks like: `-Xlinker -E`.
-const TAKE_A_VALUE: [&str; 10] =
-    ["-o", "-x", "-I", "-L", "-D", "-MF", "-Xassembler", "-Xclang", "-Xlinker", "-Xpreprocessor"];
+const TAKE_A_VALUE: [&str; 11] =
+    ["-o", "-x", "-I", "-J", "-L", "-D", "-MF", "-Xassembler", "-Xclang", "-Xlinker", "-Xpreprocessor"];
 
 #[derive(Default)]
 pub struct Arguments {
@@ -87,7 +87,7 @@ fn query(word: &str) -> Result<Option<Query>> {
 }
 
 fn compiler(word: &OsStr) -> Option<&OsStr> {
-    ["-cc=", "-cxx="]
+    ["-cc=", "-cxx=", "-fc="]
         .iter()
         .find_map(|option| word.as_bytes().strip_prefix(option.as_bytes()))
         .map(OsStr::from_bytes)

@@ -1,4 +1,4 @@
-//! The compiler wrappers. This one program is `mpicxx` if its file has that name, and otherwise `mpicc`.
+//! The compiler wrappers. This one program is `mpicxx` or `mpifort` if its file has that name, and otherwise `mpicc`.
 
 mod arguments;
 mod quote;
@@ -14,7 +14,8 @@ use tutti_tools::Location;
 
 use arguments::{Arguments, Query};
 
-const LIBRARY: &str = "mpi_abi";
+const C_LIBRARIES: &[&str] = &["mpi_abi"];
+const FORTRAN_LIBRARIES: &[&str] = &["mpifort_abi", "mpi_abi"];
 
 fn main() -> ExitCode {
     match Location::find() {
@@ -29,13 +30,14 @@ fn run(Location { prefix, name }: &Location) -> Result<Vec<u8>> {
     // -cc= is read as if it were the variable, which it outranks.
     let compilers =
         Compilers::from_lookup(|variable| arguments.compiler.clone().or_else(|| std::env::var_os(variable)))?;
-    let (compiler, variable) = match name.as_str() {
-        "mpicxx" | "mpic++" => (compilers.cxx, "TUTTI_CXX"),
-        _ => (compilers.c, "TUTTI_CC"),
+    let (compiler, variable, libraries) = match name.as_str() {
+        "mpicxx" | "mpic++" => (compilers.cxx, "TUTTI_CXX", C_LIBRARIES),
+        "mpifort" | "mpif90" | "mpif77" => (compilers.fortran, "TUTTI_FC", FORTRAN_LIBRARIES),
+        _ => (compilers.c, "TUTTI_CC", C_LIBRARIES),
     };
     let compiler: Vec<_> = compiler.into_iter().map(OsString::from).collect();
     let (include, lib) = (prefix.join("include"), prefix.join("lib"));
-    let (compile_flags, link_flags) = (vec![joined("-I", &include)], link_flags(&lib));
+    let (compile_flags, link_flags) = (vec![joined("-I", &include)], link_flags(&lib, libraries));
     // Ours is the first mpi.h on the path, and our library follows the objects that need it.
     let command = |links| {
         [&compiler[..], &compile_flags, &arguments.passed, if links { &link_flags[..] } else { &[] }].concat()
@@ -52,13 +54,13 @@ fn run(Location { prefix, name }: &Location) -> Result<Vec<u8>> {
         Some(Query::LinkFlags) => link_flags,
         Some(Query::IncludeFolders) => vec![include.into()],
         Some(Query::LibraryFolders) => vec![lib.into()],
-        Some(Query::Libraries) => vec![LIBRARY.into()],
+        Some(Query::Libraries) => libraries.iter().map(OsString::from).collect(),
         Some(Query::Version) => vec!["Tutti".into(), env!("CARGO_PKG_VERSION").into()],
     };
     Ok(quote::line(&answer))
 }
 
-fn link_flags(lib: &Path) -> Vec<OsString> {
+fn link_flags(lib: &Path, libraries: &[&str]) -> Vec<OsString> {
     let mut flags = vec![joined("-L", lib)];
     // -Wl is the form that build systems know best, but it splits at commas.
     if lib.as_os_str().as_encoded_bytes().contains(&b',') {
@@ -66,7 +68,7 @@ fn link_flags(lib: &Path) -> Vec<OsString> {
     } else {
         flags.push(joined("-Wl,-rpath,", lib));
     }
-    flags.push(format!("-l{LIBRARY}").into());
+    flags.extend(libraries.iter().map(|library| format!("-l{library}").into()));
     flags
 }
 

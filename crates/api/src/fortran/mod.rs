@@ -1,0 +1,123 @@
+//! The Fortran layer: `mpif.h`, the modules, and the Rust functions behind them.
+//!
+//! A routine's Fortran form follows from its C form and from `fortran/forms.txt`.
+
+mod constants;
+mod forms;
+mod modules;
+mod shims;
+
+pub use modules::{include_file, modules};
+pub use shims::{Library, shims};
+
+use crate::{Function, Parameter, expand, table};
+use forms::{Conversion, Forms};
+
+/// Which of the standard's two sets of interfaces.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Binding {
+    /// Those of `mpif.h` and the module `mpi`, in which a handle is an integer.
+    Mpi,
+    F08,
+}
+
+/// The type of a dummy argument. `forms.txt` explains the odd ones.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Type {
+    Integer,
+    /// With the name of its kind.
+    WideInteger(&'static str),
+    Logical,
+    Character,
+    Handle(&'static str),
+    Status,
+    /// `TYPE(MPI_Status)` in both modules.
+    F08Status,
+    Procedure(&'static str),
+    Choice,
+    Descriptor,
+    Pointer,
+    Detached,
+    Absent,
+}
+
+/// A parameter of the C function, as Fortran has it.
+struct Dummy {
+    c: Parameter,
+    of: Type,
+    /// Empty for a scalar.
+    shape: &'static str,
+    conversion: Option<Conversion>,
+}
+
+struct Routine {
+    c: Function,
+    /// Whether it is a row of `own.txt`.
+    own: bool,
+    parameters: Vec<Dummy>,
+    wrapper: Option<Conversion>,
+}
+
+fn routines() -> Vec<Routine> {
+    let forms = Forms::read();
+    let has_fortran = |function: &Function| {
+        let serializes = function.row.ends_with("_toint") || function.row.ends_with("_fromint");
+        !serializes && !function.row.starts_with("T_")
+    };
+    let own = table::rows(include_str!("../../fortran/own.txt"), &crate::kinds());
+    let own = own.unwrap_or_else(|problem| panic!("own.txt:{problem}"));
+    let own = own.iter().flat_map(expand::functions).map(|function| forms.routine(function, true));
+    let standard = crate::functions().into_iter().filter(has_fortran);
+    standard.map(|function| forms.routine(function, false)).chain(own).collect()
+}
+
+impl Routine {
+    /// The dummy arguments, `ierror` aside.
+    fn dummies(&self) -> impl Iterator<Item = &Dummy> {
+        self.parameters.iter().filter(|dummy| dummy.of != Type::Absent)
+    }
+
+    fn has(&self, of: Type) -> bool {
+        self.dummies().any(|dummy| dummy.of == of)
+    }
+
+    fn has_ierror(&self) -> bool {
+        self.c.return_kind.is_none() && !matches!(self.c.row, "Pcontrol" | "F_sync_reg")
+    }
+
+    fn has_interface(&self) -> bool {
+        !self.own || self.c.chapter == "Language bindings"
+    }
+
+    /// Whether it has an interface of this kind. What MPI-2 deprecated has no new one.
+    fn is_in(&self, binding: Binding) -> bool {
+        match binding {
+            Binding::Mpi => !self.c.large,
+            Binding::F08 => {
+                self.has_interface() && !["Attr_", "Keyval_"].iter().any(|old| self.c.row.starts_with(old))
+            }
+        }
+    }
+
+    /// Its specific procedure name, which a profiler replaces.
+    fn specific_name(&self, binding: Binding) -> String {
+        let suffix = match binding {
+            Binding::Mpi => "",
+            Binding::F08 if self.has(Type::Choice) || self.has(Type::Descriptor) => "_f08ts",
+            Binding::F08 => "_f08",
+        };
+        format!("{}{suffix}", self.c.name)
+    }
+
+    /// If it uses its buffers after it returns: the call or object whose end frees them, with its arguments.
+    fn buffer_owner(&self) -> Option<&'static str> {
+        let has = |name| self.c.parameters.iter().any(|parameter| parameter.name == name);
+        if has("request") {
+            Some("Request(request)")
+        } else if has("target_rank") {
+            Some("Epoch(win, target_rank)")
+        } else {
+            self.c.row.ends_with("_begin").then_some("Access(fh)")
+        }
+    }
+}

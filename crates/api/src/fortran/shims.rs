@@ -1,0 +1,174 @@
+//! Generates the Rust side of each routine: its exports, and one shim that converts arguments for C.
+//!
+//! A shim is one expression, whose conversions are temporaries that write their results back when they go.
+
+use std::fmt::{self, Write};
+
+use tutti_abi::code::Kind as HandleKind;
+
+use super::forms::Conversion;
+use super::{Binding, Dummy, Routine, Type, routines};
+use crate::Function;
+use crate::exports::{list, rust_type};
+
+/// Which Fortran library.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Library {
+    /// `libmpifort_abi`: all three interfaces, as gfortran spells them.
+    Standard,
+    /// MPICH's `libmpifort`: `mpif.h` and the module `mpi`, as any compiler spells them.
+    Mpich,
+}
+
+/// The source of the module `c`'s functions, and that of the exports.
+pub fn shims(library: Library) -> (String, String) {
+    let imports: String =
+        crate::functions().iter().filter(|it| !it.row.starts_with("T_")).map(import).collect();
+    let mut exports = String::from("// @generated from api.txt\n");
+    write_exports(&mut exports, library).expect("a string takes any text");
+    (format!("// @generated from api.txt\nunsafe extern \"C\" {{\n{imports}}}\n"), exports)
+}
+
+fn c_signature(function: &Function) -> String {
+    let parameters = function.parameters.iter().map(|parameter| match parameter.kind {
+        "varargs" => "...".into(),
+        _ => format!("_: {}", rust_type(parameter.c_type)),
+    });
+    format!("({}) -> {}", list(parameters), rust_type(function.return_type))
+}
+
+fn import(function: &Function) -> String {
+    let (name, signature) = (&function.name, c_signature(function));
+    format!("pub fn {name}{signature};\npub fn P{name}{signature};\n")
+}
+
+fn write_exports(source: &mut String, library: Library) -> fmt::Result {
+    for routine in routines() {
+        // Where both bindings pass the same bytes, they share a shim.
+        let differ = routine.has(Type::Choice) || routine.has(Type::Detached);
+        let (mut mpi, mut f08) = (Vec::new(), Vec::new());
+        if routine.is_in(Binding::Mpi) {
+            mpi.push(routine.specific_name(Binding::Mpi));
+            mpi.extend(routine.has(Type::Pointer).then(|| format!("{}_cptr", routine.c.name)));
+        }
+        if routine.is_in(Binding::F08) && library == Library::Standard {
+            if differ { &mut f08 } else { &mut mpi }.push(routine.specific_name(Binding::F08));
+        }
+        for (binding, names) in [(Binding::Mpi, mpi), (Binding::F08, f08)] {
+            if !names.is_empty() {
+                export(source, &routine, binding, &names, library)?;
+            }
+        }
+    }
+    for kind in HandleKind::ALL.iter().filter(|_| library == Library::Standard) {
+        for (word, operator) in [("eq", "=="), ("ne", "!=")] {
+            let name = kind.c_type().to_lowercase();
+            writeln!(source, "#[unsafe(no_mangle)] extern \"C\" fn {name}_{word}_(a: &i32, b: &i32) -> i32")?;
+            writeln!(source, "{{ (a {operator} b).into() }}")?;
+        }
+    }
+    Ok(())
+}
+
+fn spellings(name: &str, library: Library) -> Vec<String> {
+    let lower = name.to_lowercase();
+    match library {
+        Library::Standard => vec![format!("{lower}_")],
+        Library::Mpich => vec![format!("{lower}_"), format!("{lower}__"), lower, name.to_uppercase()],
+    }
+}
+
+fn export(
+    source: &mut String,
+    routine: &Routine,
+    binding: Binding,
+    names: &[String],
+    library: Library,
+) -> fmt::Result {
+    let strings = || routine.dummies().filter(|dummy| dummy.of == Type::Character).map(|dummy| dummy.c.name);
+    let mut parameters: Vec<_> =
+        routine.dummies().map(|dummy| (dummy.c.name.to_owned(), passed_as(dummy, binding))).collect();
+    parameters.extend(routine.has_ierror().then(|| ("ierror".into(), "Ref<i32>")));
+    parameters.extend(strings().map(|name| (format!("{name}_len"), "usize")));
+    let declared: String = parameters.iter().map(|(name, of)| format!("{name}: {of}, ")).collect();
+    let passed: String = parameters.iter().map(|(name, _)| format!("{name}, ")).collect();
+    let result = routine.c.return_kind.map_or("()".into(), |_| rust_type(routine.c.return_type));
+    let shim = format!("shim_{}", names[0]);
+
+    // A profiler of the C functions sees what comes from Fortran, unless it comes through PMPI.
+    for prefix in ["", "P"] {
+        let function = match routine.own {
+            true => format!("own::{}", routine.c.row.to_lowercase()),
+            false => format!("c::{prefix}{}", routine.c.name),
+        };
+        for name in names.iter().flat_map(|name| spellings(&format!("{prefix}{name}"), library)) {
+            writeln!(
+                source,
+                "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {name}({declared}) -> {result}"
+            )?;
+            writeln!(source, "{{ {shim}({passed}{function}) }}")?;
+        }
+    }
+
+    let function = format!("function: unsafe extern \"C\" fn{}", c_signature(&routine.c));
+    writeln!(source, "#[inline(never)] unsafe extern \"C\" fn {shim}({declared}{function}) -> {result} {{")?;
+    for name in strings() {
+        writeln!(source, "    let {name} = Characters::new({name}, {name}_len);")?;
+    }
+    let arguments = routine.parameters.iter().map(|dummy| argument(routine, dummy, binding));
+    let mut call = format!("function({})", list(arguments));
+    if let Some(wrapper) = &routine.wrapper {
+        call = format!(
+            "convert::{}({})",
+            wrapper.name,
+            list(others(routine, wrapper).chain([format!("|| {call}")]))
+        );
+    }
+    match routine.c.return_kind {
+        Some(_) => writeln!(source, "    {call}\n}}"),
+        None if routine.has_ierror() => {
+            writeln!(source, "    let code = {call};\n    report(code, ierror)\n}}")
+        }
+        None => writeln!(source, "    {call};\n}}"),
+    }
+}
+
+/// The Rust type of what Fortran passes.
+fn passed_as(dummy: &Dummy, binding: Binding) -> &'static str {
+    match (dummy.of, binding) {
+        (Type::Choice | Type::Detached, Binding::Mpi) | (Type::Character, _) => "Ref<u8>",
+        (Type::Choice | Type::Descriptor, _) => "Ref<Descriptor>",
+        (Type::Pointer | Type::Detached, _) => "Ref<usize>",
+        (Type::WideInteger(_), _) => "Ref<i64>",
+        (Type::Procedure(_), _) => "Procedure",
+        _ => "Ref<i32>",
+    }
+}
+
+/// The parameters that a conversion asks for.
+fn others(routine: &Routine, conversion: &Conversion) -> impl Iterator<Item = String> {
+    conversion.arguments.iter().map(|&wanted| {
+        let by_name = routine.dummies().find(|dummy| dummy.c.name == wanted);
+        let found = by_name.or_else(|| routine.dummies().find(|dummy| dummy.c.kind == wanted));
+        found.unwrap_or_else(|| panic!("forms.txt: {} has no {wanted}", routine.c.name)).c.name.to_owned()
+    })
+}
+
+fn argument(routine: &Routine, dummy: &Dummy, binding: Binding) -> String {
+    let name = dummy.c.name;
+    let Some(conversion) = &dummy.conversion else {
+        return format!("{name}.{}()", if dummy.c.c_type.ends_with(['*', ']']) { "cast" } else { "get" });
+    };
+    let own = (dummy.of != Type::Absent).then(|| name.to_owned());
+    let arguments = list(own.into_iter().chain(others(routine, conversion)));
+    let function = conversion.name.replace("<N,", if routine.c.large { "<i64," } else { "<i32," });
+    match (function.strip_prefix('&'), binding) {
+        (Some("buffer"), Binding::Mpi) => format!("convert::address({name})"),
+        (Some("buffer"), Binding::F08) => {
+            let (is_written, until) = (dummy.c.kind != "buffer", routine.buffer_owner().unwrap_or("Return"));
+            format!("convert::buffer({name}, {is_written}, Until::{until}).c()")
+        }
+        (Some(function), _) => format!("convert::{function}({arguments}).c()"),
+        (None, _) => format!("convert::{function}({arguments})"),
+    }
+}

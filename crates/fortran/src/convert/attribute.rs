@@ -1,0 +1,175 @@
+//! Attributes, which are integers in Fortran and addresses in C.
+//!
+//! What Fortran sets, C must see as the address of an integer. So the value goes in a cell, and C caches the cell's
+//! address. Fortran then gets the integer for a cell, and any other address as it is.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::{Mutex, MutexGuard};
+
+use super::Procedure;
+use super::callback::{call, with_ierror};
+use crate::c::{Callback, Handle};
+use crate::reference::Ref;
+
+/// `INTEGER(MPI_ADDRESS_KIND)`, or `INTEGER` in the routines that MPI-2 deprecated.
+pub trait Integer: Copy + Into<i64> {
+    fn truncated(value: i64) -> Self;
+}
+
+impl Integer for i32 {
+    fn truncated(value: i64) -> Self {
+        value as i32
+    }
+}
+
+impl Integer for i64 {
+    fn truncated(value: i64) -> Self {
+        value
+    }
+}
+
+/// The predefined keys whose values C gives as the address of an `int`.
+const INT_KEYS: [i32; 10] = [
+    abi::MPI_TAG_UB,
+    abi::MPI_IO,
+    abi::MPI_HOST,
+    abi::MPI_WTIME_IS_GLOBAL,
+    abi::MPI_APPNUM,
+    abi::MPI_UNIVERSE_SIZE,
+    abi::MPI_LASTUSEDCODE,
+    abi::MPI_WIN_DISP_UNIT,
+    abi::MPI_WIN_CREATE_FLAVOR,
+    abi::MPI_WIN_MODEL,
+];
+
+struct Cell {
+    /// It starts with the value, in the width that Fortran gave.
+    _memory: Box<i64>,
+    value: i64,
+}
+
+/// By key and address. Those of a key that C made are never freed, since its delete function is not ours.
+fn cells() -> MutexGuard<'static, BTreeMap<(i32, usize), Cell>> {
+    static CELLS: Mutex<BTreeMap<(i32, usize), Cell>> = Mutex::new(BTreeMap::new());
+    CELLS.lock().expect("a panic ends the process")
+}
+
+fn new_cell<N: Integer>(key: i32, value: N) -> usize {
+    let mut memory = Box::new(0_i64);
+    let address = ptr::from_mut(&mut *memory);
+    // SAFETY: no `N` is wider than the memory.
+    unsafe { address.cast::<N>().write(value) };
+    cells().insert((key, address as usize), Cell { _memory: memory, value: value.into() });
+    address as usize
+}
+
+fn cell_value(key: i32, address: usize) -> Option<i64> {
+    cells().get(&(key, address)).map(|cell| cell.value)
+}
+
+fn fortran_value<N: Integer>(key: i32, address: usize) -> N {
+    N::truncated(match key {
+        // SAFETY: the standard says what these point to.
+        _ if INT_KEYS.contains(&key) => unsafe { *(address as *const i32) }.into(),
+        // SAFETY: as above.
+        abi::MPI_WIN_SIZE => unsafe { *(address as *const i64) },
+        _ => cell_value(key, address).unwrap_or(address as i64),
+    })
+}
+
+/// In MPICH's `mpif.h`, each predefined key is one more than in C.
+pub fn key(key: Ref<i32>) -> i32 {
+    let (key, before) = (key.get(), key.get().wrapping_sub(1));
+    let follows_predefined =
+        INT_KEYS.contains(&before) || matches!(before, abi::MPI_WIN_BASE | abi::MPI_WIN_SIZE);
+    if cfg!(mpich) && follows_predefined { before } else { key }
+}
+
+pub fn attribute<N: Integer>(value: Ref<N>, key: Ref<i32>) -> *mut c_void {
+    new_cell(key.get(), value.get()) as *mut c_void
+}
+
+pub struct AttributeOut<N: Integer> {
+    fortran: Ref<N>,
+    key: i32,
+    is_found: Ref<i32>,
+    address: usize,
+}
+
+pub fn attribute_out<N: Integer>(fortran: Ref<N>, keyval: Ref<i32>, is_found: Ref<i32>) -> AttributeOut<N> {
+    is_found.set(0);
+    AttributeOut { fortran, key: key(keyval), is_found, address: 0 }
+}
+
+impl<N: Integer> AttributeOut<N> {
+    pub fn c(&mut self) -> *mut c_void {
+        ptr::from_mut(&mut self.address).cast()
+    }
+}
+
+impl<N: Integer> Drop for AttributeOut<N> {
+    fn drop(&mut self) {
+        if self.is_found.get() != 0 {
+            self.fortran.set(fortran_value(self.key, self.address));
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct KeyState {
+    state: i64,
+    copy: Procedure,
+    delete: Procedure,
+}
+
+/// Nothing says when a key's last attribute has gone, so these are kept, and equal ones are shared.
+pub fn key_state<N: Integer>(state: Ref<N>, copy: Procedure, delete: Procedure) -> *mut c_void {
+    static STATES: Mutex<BTreeSet<&KeyState>> = Mutex::new(BTreeSet::new());
+    let mut states = STATES.lock().expect("a panic ends the process");
+    let state = KeyState { state: state.get().into(), copy, delete };
+    let kept = states.get(&state).copied().unwrap_or_else(|| Box::leak(Box::new(state)));
+    states.insert(kept);
+    ptr::from_ref(kept).cast_mut().cast()
+}
+
+pub fn copier<H: Handle, N: Integer>(_: Procedure) -> Callback {
+    extern "C" fn copy<H: Handle, N: Integer>(
+        old: H,
+        key: i32,
+        own: &KeyState,
+        address: usize,
+        new_address: &mut usize,
+        flag: &mut i32,
+    ) -> i32 {
+        let (value, mut state) = (fortran_value::<N>(key, address), N::truncated(own.state));
+        let (mut old, mut copy, mut keep) = (old.to_fortran(), N::truncated(0), 0);
+        let code = with_ierror(|ierror| {
+            call!(own.copy, &mut old, &mut { key }, &mut state, &mut { value }, &mut copy, &mut keep, ierror);
+        });
+        *flag = (keep != 0).into();
+        if keep != 0 && code == abi::MPI_SUCCESS {
+            // An address that C set stays one if it is only duplicated.
+            let is_same_address = copy.into() == value.into() && cell_value(key, address).is_none();
+            *new_address = if is_same_address { address } else { new_cell(key, copy) };
+        }
+        code
+    }
+    copy::<H, N> as Callback
+}
+
+pub fn deleter<H: Handle, N: Integer>(_: Procedure) -> Callback {
+    extern "C" fn delete<H: Handle, N: Integer>(object: H, key: i32, address: usize, own: &KeyState) -> i32 {
+        let (mut value, mut state) = (fortran_value::<N>(key, address), N::truncated(own.state));
+        let mut object = object.to_fortran();
+        let code = with_ierror(|ierror| {
+            call!(own.delete, &mut object, &mut { key }, &mut value, &mut state, ierror)
+        });
+        if code == abi::MPI_SUCCESS {
+            cells().remove(&(key, address));
+        }
+        code
+    }
+    delete::<H, N> as Callback
+}

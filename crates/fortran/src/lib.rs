@@ -1,0 +1,28 @@
+//! Fortran's interfaces: from what gfortran passes to what the C functions take, and back.
+//!
+//! Each export is generated from the API table. It passes every argument through a function of [`convert`], as
+//! `forms.txt` in `tutti-api` says, and calls one C function. Whatever depends on the ABI comes from the crate
+//! named `abi`, so the same source serves another.
+//!
+//! This crate never knows anything below the C functions, so it works on another maker's library too.
+
+// MPICH's library has no `mpi_f08`, nor its large counts.
+#![cfg_attr(mpich, allow(dead_code, unused_imports))]
+
+mod c;
+mod convert;
+mod descriptor;
+mod own;
+mod reference;
+mod sentinels;
+
+#[allow(non_snake_case, missing_docs, unsafe_op_in_unsafe_fn, clippy::all)]
+mod exports {
+    use crate::c::{Comm, Datatype, File, Session, Win};
+    use crate::convert::{Characters, Procedure, Until, report};
+    use crate::descriptor::Descriptor;
+    use crate::reference::Ref;
+    use crate::{c, convert, own};
+
+    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+}
