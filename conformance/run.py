@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
-"""Run the portable C tests of MPICH's test suite on an installed MPI with the standard ABI.
+"""Run the portable tests of MPICH's test suite on an installed MPI with the standard ABI.
 
 The suite comes from Debian's source package and is built once, against MPICH's own standard-ABI
 header and library, under $MPI_PEERS (default ~/.cache/mpi-peers). The binaries then run unchanged
 on PREFIX/lib/libmpi_abi.so.1. Entries that the suite marks as non-portable, expected to fail or
 memory-hungry are left out, as are those that do not compile against the standard ABI and those
-listed in set-aside.txt.
+listed in set-aside.txt. The Fortran areas (f77, f90, f08) are compiled by PREFIX/bin/mpifort instead,
+and there a program that does not compile fails.
 """
 
 import argparse
@@ -23,8 +24,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
-from suite import AREAS, BUILD, Entry, entries
+import fortran
+import suite
+from suite import Entry
 
+AREAS = [*suite.AREAS, *fortran.AREAS]
 SET_ASIDE = Path(__file__).with_name("set-aside.txt")
 FILES_IN_USE = threading.Lock()  # the I/O programs share the names of their files
 
@@ -41,7 +45,7 @@ def command_line() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("areas", nargs="*", default=list(AREAS), help=f"of: {' '.join(AREAS)} (default: all)")
+    parser.add_argument("areas", nargs="*", default=AREAS, help=f"of: {' '.join(AREAS)} (default: all)")
     parser.add_argument("--prefix", type=Path, required=True, help="has bin/mpiexec and lib/libmpi_abi.so.1")
     parser.add_argument("--only", default="", help="a regular expression that the entry must contain")
     parser.add_argument("--jobs", type=int, default=1, help="entries to run at once")
@@ -79,6 +83,10 @@ def set_aside() -> dict[str, str]:
     return reasons
 
 
+def entries(area: str) -> list[Entry]:
+    return fortran.entries(area) if area in fortran.AREAS else suite.entries(area)
+
+
 def choose(areas: list[str], only: re.Pattern[str]) -> list[Entry]:
     reasons = set_aside()
     chosen = []
@@ -93,6 +101,10 @@ def choose(areas: list[str], only: re.Pattern[str]) -> list[Entry]:
 
 
 def run(entry: Entry, prefix: Path, seconds: int) -> Result:
+    is_fortran = entry.area in fortran.AREAS
+    if is_fortran and (complaint := fortran.build(entry, prefix)):
+        print(f"FAIL {entry}: does not compile: {complaint.strip()[:600]!r}\n", end="", flush=True)
+        return Result(entry, passed=False, seconds=0)
     # With no room in the universe, the spawn tests would pass without spawning.
     launcher = [f"{prefix}/bin/mpiexec", "-usize", "1024", "-n", entry.ranks]
     job = [*launcher, f"./{entry.program.name}", *entry.arguments]
@@ -102,7 +114,7 @@ def run(entry: Entry, prefix: Path, seconds: int) -> Result:
         start = time.monotonic()
         done = subprocess.run(
             ["timeout", "-k2", str(seconds), *job],
-            cwd=BUILD / entry.program.parent,
+            cwd=(fortran.BUILD if is_fortran else suite.BUILD) / entry.program.parent,
             env=env,
             stdin=subprocess.DEVNULL,
             capture_output=True,
