@@ -1,7 +1,6 @@
 //! Published names. Each is a socket whose address follows from the user and the name, so there is no server
 //! to start, and a name goes when its publisher does.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, ErrorKind, Read, Write};
 use std::sync::Arc;
 use std::thread::{JoinHandle, sleep};
@@ -9,6 +8,7 @@ use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::geteuid;
+use siphasher::sip128::SipHasher24;
 
 use crate::socket::{Deadline, Door, call};
 
@@ -24,10 +24,9 @@ pub struct Service {
     clerk: Option<JoinHandle<()>>,
 }
 
-/// A name may be longer than an address, and is nobody else's business.
+/// A name may be longer than an address, and is nobody else's business. All builds must agree on the hash.
 fn address(name: &[u8]) -> String {
-    let half = |salt: u8| BuildHasherDefault::<DefaultHasher>::new().hash_one((salt, name));
-    format!("tutti/name/{}/{:016x}{:016x}", geteuid().as_raw(), half(0), half(1))
+    format!("tutti/name/{}/{:032x}", geteuid().as_raw(), SipHasher24::new().hash(name).as_u128())
 }
 
 impl Service {
@@ -72,5 +71,13 @@ impl Drop for Service {
         self.door.close();
         // The address is free only once the thread has let go of the socket.
         let _ = self.clerk.take().map(JoinHandle::join);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_address_is_the_same_in_every_build() {
+        assert!(super::address(b"ocean").ends_with("/b2e129321bf5698c685a06aa67ca14ad"));
     }
 }
