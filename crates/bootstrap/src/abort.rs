@@ -1,5 +1,9 @@
 //! Ending the whole job.
 
+use std::sync::mpsc;
+use std::time::Duration;
+use std::{ptr, thread};
+
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use tutti_launch::host;
@@ -16,6 +20,9 @@ const RANK_VARIABLES: [&str; 3] = [tutti_pmi::variable::RANK, "OMPI_COMM_WORLD_R
 
 /// How long to wait for the launcher's kill. Exiting at once would race with the request.
 const PATIENCE: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+
+/// How long standard output and error may take to flush, and then all other streams.
+const FLUSHES: [Duration; 2] = [Duration::from_secs(1), Duration::from_millis(50)];
 
 /// Ends the job with one line, `rank R on HOST aborted with code C: MESSAGE`, and a matching exit status.
 ///
@@ -56,14 +63,23 @@ pub fn abort(code: i32, message: &str) -> ! {
 
 /// Flushes every C stream, but gives up on a thread that holds one, as a blocked `fgets` does.
 pub(crate) fn flush_c_streams() {
-    let (done, flushed) = std::sync::mpsc::channel();
+    unsafe extern "C" {
+        static mut stdout: *mut libc::FILE;
+        static mut stderr: *mut libc::FILE;
+    }
+    let (done, flushed) = mpsc::channel();
     let flush = move || {
-        // SAFETY: a null stream means all of them.
-        unsafe { libc::fflush(std::ptr::null_mut()) };
-        _ = done.send(());
+        // SAFETY: the C library never frees its standard streams, and a null stream means all streams.
+        unsafe {
+            libc::fflush(stdout);
+            libc::fflush(stderr);
+            _ = done.send(());
+            libc::fflush(ptr::null_mut());
+            _ = done.send(());
+        }
     };
-    if std::thread::Builder::new().spawn(flush.clone()).is_err() {
+    if thread::Builder::new().spawn(flush.clone()).is_err() {
         flush();
     }
-    _ = flushed.recv_timeout(std::time::Duration::from_secs(1));
+    _ = FLUSHES.into_iter().try_for_each(|patience| flushed.recv_timeout(patience));
 }

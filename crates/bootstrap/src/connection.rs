@@ -1,11 +1,15 @@
 //! Requests to a launcher, and its replies.
 
-use std::os::fd::BorrowedFd;
+use std::io::IoSlice;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::io::retry_on_intr;
-use rustix::net::{RecvFlags, SendFlags, recv, send};
+use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, recv, sendmsg};
 use tutti_error::{Result, ensure, error};
 use tutti_pmi::{Decoder, Launch, MAX_FIELDS, MAX_LINE, Message, unescape};
+
+use crate::lifeline::Lifeline;
 
 /// The client's end of a PMI socket.
 pub(crate) struct Connection {
@@ -20,9 +24,22 @@ impl Connection {
 
     /// Writes whole lines. A lost launcher is an error, never a SIGPIPE.
     pub fn send(&self, lines: &str) -> Result {
+        self.send_with(lines, None)
+    }
+
+    fn send_with(&self, lines: &str, descriptor: Option<OwnedFd>) -> Result {
+        let descriptors = descriptor.as_ref().map(AsFd::as_fd);
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if descriptors.is_some() {
+            control.push(SendAncillaryMessage::ScmRights(descriptors.as_slice()));
+        }
         let mut rest = lines.as_bytes();
         while !rest.is_empty() {
-            let sent = retry_on_intr(|| send(self.socket, rest, SendFlags::NOSIGNAL));
+            let sent = retry_on_intr(|| {
+                sendmsg(self.socket, &[IoSlice::new(rest)], &mut control, SendFlags::NOSIGNAL)
+            });
+            control.clear();
             rest = &rest[sent.map_err(|cause| error!(Other, "cannot reach the launcher: {cause}"))?..];
         }
         Ok(())
@@ -82,18 +99,22 @@ impl Connection {
     }
 
     /// Opens the conversation and returns the store name, appnum and universe size.
-    /// Only Tutti's launcher is known to take `pipelined` requests, which saves three round trips.
-    pub fn greet(&mut self, pipelined: bool) -> Result<[Message; 3]> {
+    /// Only Tutti's launcher takes a lifeline, and pipelined requests, which save three round trips.
+    pub fn greet(&mut self, native: bool) -> Result<[Message; 3]> {
         let questions = ["my_kvsname", "appnum", "universe_size"];
         let request = |question| Message::new(&format!("get_{question}"));
-        if pipelined {
+        if native {
             let requests = questions.map(|question| request(question).to_string());
-            self.send(&(init_request().to_string() + &requests.concat()))?;
+            let (lifeline, theirs) = Lifeline::new().unzip();
+            self.send_with(&(init_request().to_string() + &requests.concat()), theirs)?;
             self.receive("response_to_init")?;
+            if let Some(lifeline) = lifeline {
+                lifeline.arm();
+            }
         } else {
             self.init()?;
         }
-        let mut answer = |question| match pipelined {
+        let mut answer = |question| match native {
             true => self.receive(question),
             false => self.ask(&request(question), question),
         };

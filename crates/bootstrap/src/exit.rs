@@ -34,12 +34,10 @@ pub(crate) fn join_at_exit(child_job: JoinHandle<()>) {
 }
 
 /// A failed job takes its parent with it, as it would under `mpiexec`.
-pub(crate) fn child_job_ended(status: u8) {
-    if status != 0 {
-        flush_c_streams();
-        // SAFETY: _exit has no preconditions. Exit handlers must not run: they may call MPI.
-        unsafe { libc::_exit(status.into()) }
-    }
+pub(crate) fn child_job_failed(status: u8) {
+    flush_c_streams();
+    // SAFETY: _exit has no preconditions. Exit handlers must not run: they may call MPI.
+    unsafe { libc::_exit(status.into()) }
 }
 
 /// Called on finishing, not before, so that the handler runs after one that finalizes MPI.

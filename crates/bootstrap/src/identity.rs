@@ -1,20 +1,15 @@
 //! Whether this process is a rank of a launcher's job.
-//!
-//! The variables that say so are also inherited by a rank's children, and a library cannot safely
-//! remove them. So a rank that joins closes its socket on exec and holds an abstract socket name
-//! made from the variables: a process that finds the name taken is such a child.
 
 use std::env;
-use std::io::ErrorKind;
 use std::os::fd::{BorrowedFd, RawFd};
-use std::os::linux::net::SocketAddrExt;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::sync::OnceLock;
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use tutti_error::{Result, bail, ensure, error};
 use tutti_pmi::variable;
+
+use crate::descendants;
 
 /// A place in a launcher's job.
 #[derive(Clone, Copy)]
@@ -22,39 +17,32 @@ pub(crate) struct Identity {
     pub socket: BorrowedFd<'static>,
     pub rank: u32,
     pub size: u32,
+    pub spawned: bool,
     /// The launcher is Tutti's, so it knows Tutti's additions to PMI-1.
     pub native: bool,
 }
 
-/// What a process found out when it first joined, with the name that it holds since.
-static CLAIMED: OnceLock<Result<Option<Claim>>> = OnceLock::new();
-
-struct Claim {
-    identity: Identity,
-    _name: Option<UnixDatagram>,
-}
+/// What a process found out when it first joined. The variables no longer say.
+static CLAIMED: OnceLock<Result<Option<Identity>>> = OnceLock::new();
 
 impl Identity {
     /// Finds it and keeps it from this process's children. A singleton has none.
     pub fn claim() -> Result<Option<Self>> {
-        let identity = identity_of(CLAIMED.get_or_init(inspect))?;
+        let identity = CLAIMED.get_or_init(inspect).clone()?;
         if let Some(Self { socket, .. }) = identity {
             fcntl_setfd(socket, FdFlags::CLOEXEC).map_err(|cause| error!(Other, "PMI_FD: {cause}"))?;
+            descendants::disinherit();
         }
         Ok(identity)
     }
 
     /// Finds it and changes nothing.
     pub fn peek() -> Result<Option<Self>> {
-        CLAIMED.get().map_or_else(|| identity_of(&inspect()), identity_of)
+        CLAIMED.get().map_or_else(inspect, Clone::clone)
     }
 }
 
-fn identity_of(claim: &Result<Option<Claim>>) -> Result<Option<Identity>> {
-    Ok(claim.as_ref().map_err(Clone::clone)?.as_ref().map(|claim| claim.identity))
-}
-
-fn inspect() -> Result<Option<Claim>> {
+fn inspect() -> Result<Option<Identity>> {
     if env::var_os(variable::FD).is_none() {
         return refuse_other_launchers().map(|()| None);
     }
@@ -69,13 +57,7 @@ fn inspect() -> Result<Option<Claim>> {
     let intact = std::fs::metadata(format!("/proc/self/fd/{fd}"))
         .is_ok_and(|file| file.file_type().is_socket() && inode.is_none_or(|inode| inode == file.ino()));
 
-    // Hydra and Slurm start a session for each rank or step, which tells their jobs apart.
-    // SAFETY: getsid has no preconditions.
-    let job = inode.unwrap_or_else(|| unsafe { libc::getsid(0) } as u64);
-    let name = SocketAddr::from_abstract_name(format!("tutti-rank-{job}-{fd}-{rank}-{size}"))
-        .and_then(|name| UnixDatagram::bind_addr(&name));
-    let taken = name.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::AddrInUse);
-    if taken && !(native && intact) {
+    if !intact && descendants::ancestor_has_joined() {
         return Ok(None);
     }
     ensure!(
@@ -86,7 +68,8 @@ fn inspect() -> Result<Option<Claim>> {
     );
     // SAFETY: the descriptor is open, the launcher gave it to this library, and it is never closed.
     let socket = unsafe { BorrowedFd::borrow_raw(fd as RawFd) };
-    Ok(Some(Claim { identity: Identity { socket, rank, size, native }, _name: name.ok() }))
+    let spawned = env::var_os(variable::SPAWNED).is_some_and(|value| value == "1");
+    Ok(Some(Identity { socket, rank, size, spawned, native }))
 }
 
 fn number(name: &str) -> Result<u32> {
@@ -98,13 +81,17 @@ fn number(name: &str) -> Result<u32> {
 
 /// Without this, each process of such a launcher would run as rank 0 of 1.
 fn refuse_other_launchers() -> Result {
+    const SLURM_TASKS: &str = "SLURM_STEP_NUM_TASKS";
     const LAUNCHERS: [(&str, &str, &str); 3] = [
         ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpiexec", "use Tutti's mpiexec"),
         (variable::SIZE, "a launcher that gave no PMI_FD", "use Tutti's mpiexec, or Hydra without -pmi-port"),
-        ("SLURM_STEP_NUM_TASKS", "srun without PMI", "use srun --mpi=pmi2"),
+        (SLURM_TASKS, "srun without PMI", "use srun --mpi=pmi2"),
     ];
     for (name, launcher, advice) in LAUNCHERS {
-        if let Ok(size @ 2..) = number(name) {
+        // A child of one of srun's ranks still has the variables of the step.
+        if let Ok(size @ 2..) = number(name)
+            && !(name == SLURM_TASKS && descendants::has_renamed_variables())
+        {
             bail!(
                 Other,
                 "started by {launcher} as one of {size} ranks ({name}), which cannot be joined: {advice}"

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::env;
 
 use tutti_error::{Result, error};
-use tutti_pmi::{Launch, Message, Program, variable};
+use tutti_pmi::{Launch, Message, Program};
 
 use crate::connection::Connection;
 use crate::identity::Identity;
@@ -29,7 +29,7 @@ impl Job {
     /// Joins the launcher's job, or starts a job of one rank if there is no launcher.
     pub fn join() -> Result<Self> {
         rivals::refuse()?;
-        let Some(Identity { socket, rank, size, native }) = Identity::claim()? else {
+        let Some(Identity { socket, rank, size, spawned, native }) = Identity::claim()? else {
             let link = Link::Singleton { values: HashMap::new() };
             return Ok(Self { rank: 0, size: 1, appnum: None, universe_size: None, spawned: false, link });
         };
@@ -41,7 +41,7 @@ impl Job {
             // Launchers answer -1 for what they do not know.
             appnum: appnum.require("appnum").ok(),
             universe_size: universe.require("size").ok(),
-            spawned: env::var_os(variable::SPAWNED).is_some_and(|value| value == "1"),
+            spawned,
             link: Link::Launcher { connection, store: store.require("kvsname")?, native },
         })
     }
@@ -136,7 +136,7 @@ impl Job {
         };
         match &mut self.link {
             Link::Launcher { connection, native: true, .. } => connection.spawn(&launch),
-            _ => tutti_launch::spawn(&launch, exit::child_job_ended).map(exit::join_at_exit),
+            _ => tutti_launch::spawn(&launch, exit::child_job_failed).map(exit::join_at_exit),
         }
     }
 }

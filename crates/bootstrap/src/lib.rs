@@ -5,10 +5,12 @@
 
 mod abort;
 mod connection;
+mod descendants;
 mod environment;
 mod exit;
 mod identity;
 mod job;
+mod lifeline;
 mod rivals;
 mod store;
 

@@ -21,9 +21,6 @@ use crate::signals::{self, Signals};
 use crate::start::Starter;
 use crate::{Settings, host, sweep};
 
-/// How long helpers that ranks leave behind, such as a `tee`, get to finish after a clean end.
-const STRAGGLERS: Duration = Duration::from_millis(500);
-
 /// How long the last output may wait for a stuck reader, once we have been told to stop.
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
@@ -48,7 +45,8 @@ pub(crate) fn serve(owner: UnixStream, launch: &Launch, settings: &Settings, ori
             if let Err(cause) = agent.run(&output) {
                 agent.ending.stop(1, Some(format!("the launcher failed: {cause}")));
             }
-            tell(Message::new("exit").with("status", agent.clean_up(output)));
+            let status = agent.clean_up(output);
+            tell(Message::new("exit").with("status", status).with("fatal", agent.ending.is_fatal()));
         }
     }
 }
@@ -119,7 +117,7 @@ impl<'a> Agent<'a> {
                 self.ending.stop(1, Some(format!("cannot watch rank {rank}: {cause}")));
             }
             for (fd, stream) in [(started.stdout, Stream::Stdout), (started.stderr, Stream::Stderr)] {
-                let tag = self.settings.tag.map(|tag| tag.text(number, rank, stream.name()));
+                let tag = self.settings.tag.as_ref().map(|tag| tag.text(number, rank, stream.name()));
                 sources.push(Source::new(fd, stream, tag));
             }
         }
@@ -127,7 +125,7 @@ impl<'a> Agent<'a> {
     }
 
     fn run(&mut self, output: &Output) -> io::Result<()> {
-        while !self.jobs.is_empty() && !self.ending.is_due() {
+        while (!self.jobs.is_empty() || sweep::has_children()) && !self.ending.is_due() {
             let fds = [self.owner.as_fd(), self.deaths.as_fd(), self.ranks.as_fd(), output.as_fd()];
             let [order, death, request, output_stopped] = readable(fds, self.ending.deadline())?;
             if output_stopped {
@@ -174,7 +172,7 @@ impl<'a> Agent<'a> {
 
     fn answer(&mut self, id: RankId, output: &Output) {
         if let Err(cause) = self.try_answer(id, output) {
-            self.fail(
+            self.crash(
                 id.job,
                 Failure { rank: id.rank, status: 1, cause: format!("broke the PMI protocol: {cause}") },
             );
@@ -194,7 +192,7 @@ impl<'a> Agent<'a> {
                     let result = self.start(&launch, Origin::Spawn).map(|sources| output.carry(sources));
                     self.ranks.reply(id, &spawn_result(result))?;
                 }
-                Action::Fail(failure) => self.fail(id.job, failure),
+                Action::Fail(failure) => self.crash(id.job, failure),
             }
         }
         Ok(())
@@ -208,8 +206,16 @@ impl<'a> Agent<'a> {
         if running.alive == 0 {
             self.jobs.remove(&id.job);
         }
+        if self.jobs.is_empty() {
+            self.ending.ranks_gone();
+        }
         match (failure, exit) {
-            (Some(failure), _) => self.fail(id.job, failure),
+            (Some(failure), Exit::Signal(signal)) if !signals::ENDING.contains(&signal) => {
+                self.crash(id.job, failure)
+            }
+            (Some(Failure { rank, status, cause }), _) => {
+                self.ending.fail(status, blame(RankId { rank, ..id }, &cause))
+            }
             (None, Exit::Code(code @ 1..)) => {
                 self.ending.note(code, blame(id, &format!("exited with code {code}")))
             }
@@ -228,20 +234,24 @@ impl<'a> Agent<'a> {
         }
     }
 
-    fn fail(&mut self, job: u32, Failure { rank, status, cause }: Failure) {
-        self.ending.fail(status, blame(RankId { job, rank }, &cause));
+    fn crash(&mut self, job: u32, Failure { rank, status, cause }: Failure) {
+        self.ending.crash(status, blame(RankId { job, rank }, &cause));
     }
 
     /// Kills all that is left, lets the output drain, and returns the exit status.
-    fn clean_up(mut self, output: Output) -> u8 {
-        if self.jobs.is_empty() && !self.ending.is_due() {
-            sweep::await_children(STRAGGLERS);
-        }
+    fn clean_up(&mut self, output: Output) -> u8 {
         self.ranks.kill();
-        sweep::kill_descendants();
+        self.ending.ranks_gone();
+        let stragglers = sweep::kill_descendants();
 
         let (status, message) = self.ending.verdict();
-        output.finish(message);
+        let mut messages = Vec::from_iter(message);
+        if stragglers > 0 && !self.ending.is_fatal() {
+            let noun = if stragglers == 1 { "process" } else { "processes" };
+            messages
+                .push(format!("killed {stragglers} {noun} that the ranks had left running on {}", host()));
+        }
+        output.finish(messages);
         let killed_at = Instant::now();
         loop {
             let patience = self.ending.urgent_since().map(|since| since.max(killed_at) + LAST_OUTPUT);

@@ -1,6 +1,6 @@
 //! Which CPUs each rank is pinned to.
 //!
-//! A job claims a CPU by binding an abstract socket name, which vanishes with the process.
+//! A job claims a place by binding an abstract socket name, which vanishes with the process.
 
 use std::collections::BTreeMap;
 use std::os::linux::net::SocketAddrExt;
@@ -61,26 +61,62 @@ impl Placement {
         for cpu in (0..CpuSet::MAX_CPU).filter(|&cpu| allowed.is_set(cpu)) {
             places.entry(binding.place_of(cpu)).or_default().push(cpu);
         }
-        let mut places: Vec<_> = places.into_values().collect();
-        places.sort();
+        let mut places: Vec<_> = places.into_iter().collect();
+        places.sort_by_key(|(_, cpus)| cpus[0]);
+        if matches!(binding, Binding::HardwareThread | Binding::Core) {
+            return Ok(Self::exclusive(places.into_iter().map(|(_, cpus)| cpus), ranks));
+        }
+        let named =
+            |(id, cpus): (Option<String>, _)| (format!("{binding:?}-{:.60}", id.unwrap_or_default()), cpus);
+        Self::shared(places.into_iter().map(named).collect(), ranks)
+    }
 
+    /// Takes only places of which no other job has a CPU.
+    fn exclusive(places: impl Iterator<Item = Vec<usize>>, ranks: usize) -> Self {
         let mut placement = Self { wraps: true, ..Self::default() };
         for cpus in places {
             if placement.places.len() == ranks {
                 break;
             }
-            if matches!(binding, Binding::HardwareThread | Binding::Core) {
-                let Ok(claims) = cpus.iter().map(claim).collect::<io::Result<Vec<_>>>() else {
-                    placement.wraps = false;
-                    continue;
-                };
-                placement.claims.extend(claims);
+            match cpus.iter().map(|cpu| claim(&format!("cpu-{cpu}"))).collect::<io::Result<Vec<_>>>() {
+                Ok(claims) => placement.take(&cpus, claims),
+                Err(_) => placement.wraps = false,
             }
-            let mut set = CpuSet::new();
-            cpus.into_iter().for_each(|cpu| set.set(cpu));
-            placement.places.push(set);
+        }
+        placement
+    }
+
+    /// Each job in a place holds a numbered seat there. The places with the lowest free seats come first.
+    fn shared(mut places: Vec<(String, Vec<usize>)>, ranks: usize) -> io::Result<Self> {
+        let mut placement = Self { wraps: true, ..Self::default() };
+        let mut seat = 0;
+        while !places.is_empty() {
+            for (name, cpus) in std::mem::take(&mut places) {
+                if placement.places.len() == ranks {
+                    return Ok(placement);
+                }
+                match claim(&format!("{name}-{seat}")) {
+                    Ok(claim) => placement.take(&cpus, vec![claim]),
+                    Err(cause) if cause.kind() == io::ErrorKind::AddrInUse => places.push((name, cpus)),
+                    Err(cause) => return Err(cause),
+                }
+            }
+            seat += 1;
         }
         Ok(placement)
+    }
+
+    fn take(&mut self, cpus: &[usize], claims: Vec<UnixDatagram>) {
+        let mut set = CpuSet::new();
+        cpus.iter().for_each(|&cpu| set.set(cpu));
+        self.places.push(set);
+        self.claims.extend(claims);
+    }
+
+    /// Such as `pinned to CPUs [0, 8]`.
+    pub fn describe(&self, rank: usize) -> String {
+        let Some(set) = self.cpus(rank) else { return "not pinned".to_owned() };
+        format!("pinned to CPUs {:?}", Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu))))
     }
 
     /// A rank for which no place is free stays unpinned, so that the kernel can balance it.
@@ -89,6 +125,21 @@ impl Placement {
     }
 }
 
-fn claim(cpu: &usize) -> io::Result<UnixDatagram> {
-    UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("tutti-cpu-{cpu}"))?)
+fn claim(name: &str) -> io::Result<UnixDatagram> {
+    UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!("tutti-{name}"))?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn jobs_start_at_the_least_used_shared_place() {
+        let places = [0, 1].map(|cpu| (format!("test-{}-{cpu}", std::process::id()), vec![cpu]));
+        let job = |ranks| Placement::shared(places.to_vec(), ranks).unwrap();
+        let cpu = |job: &Placement, rank| usize::from(job.cpus(rank).unwrap().is_set(1));
+        let jobs = [job(1), job(1), job(1), job(3)];
+        assert_eq!(jobs.each_ref().map(|job| cpu(job, 0)), [0, 1, 0, 1]);
+        assert_eq!([1, 2].map(|rank| cpu(&jobs[3], rank)), [0, 1]);
+    }
 }

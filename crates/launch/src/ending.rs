@@ -10,6 +10,12 @@ const WRAPPER: Duration = Duration::from_millis(50);
 /// Once the job has been asked to end, how long ranks may handle that after the first has gone.
 const HANDLERS: Duration = Duration::from_secs(2);
 
+/// For how long after such a request a rank's exit counts as its answer. A checkpoint takes time.
+const ANSWER: Duration = Duration::from_secs(30);
+
+/// How long helpers that ranks leave behind, such as a `gzip`, get to finish.
+const STRAGGLERS: Duration = Duration::from_secs(5);
+
 /// The gaps between two requests to end that mean "now". `timeout` alone sends two at once.
 const IMPATIENCE: std::ops::Range<Duration> = Duration::from_millis(100)..Duration::from_secs(5);
 
@@ -29,12 +35,15 @@ pub(crate) struct Ending {
     kill_at: Option<Instant>,
     timeout: Option<(Instant, Duration)>,
     asked_at: Option<Instant>,
+    /// When a request to end took effect. One that the ranks handle and survive never does.
+    obeyed_at: Option<Instant>,
+    ranks_gone: bool,
 }
 
 impl Ending {
     pub fn new(timeout: Option<Duration>) -> Self {
         let timeout = timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout)));
-        Self { cause: None, kill_at: None, timeout, asked_at: None }
+        Self { cause: None, kill_at: None, timeout, asked_at: None, obeyed_at: None, ranks_gone: false }
     }
 
     /// A rank that was done with MPI exited with an error. The others may finish.
@@ -45,13 +54,29 @@ impl Ending {
     /// A rank is lost, and a better explanation may follow.
     pub fn suspect(&mut self, message: String) {
         self.record(Strength::Suspected, 1, Some(message));
-        self.kill_in(self.grace().max(WRAPPER));
+        let grace = self.grace();
+        self.kill_in(grace.max(WRAPPER));
     }
 
-    /// A rank is lost.
+    /// A rank is lost, perhaps because it was asked to end.
     pub fn fail(&mut self, status: u8, message: String) {
         self.record(Strength::Certain, status, Some(message));
-        self.kill_in(self.grace());
+        let grace = self.grace();
+        self.kill_in(grace);
+    }
+
+    /// A rank is lost in a way that nobody asked for. Handlers that have been given time keep it.
+    pub fn crash(&mut self, status: u8, message: String) {
+        self.record(Strength::Certain, status, Some(message));
+        if self.obeyed_at.is_none() {
+            self.kill_in(Duration::ZERO);
+        }
+    }
+
+    /// No rank is left to handle a signal, and only what they started is still waited for.
+    pub fn ranks_gone(&mut self) {
+        self.ranks_gone = true;
+        self.kill_in(STRAGGLERS);
     }
 
     /// The launcher cannot go on.
@@ -62,10 +87,18 @@ impl Ending {
 
     /// The ranks were sent a signal. They may well handle it and go on, as a debugger does.
     pub fn signalled(&mut self, signal: i32) {
-        if signals::ENDING.contains(&signal)
-            && let Some(before) = self.asked_at.replace(Instant::now())
-            && IMPATIENCE.contains(&before.elapsed())
-        {
+        if !signals::ENDING.contains(&signal) {
+            return;
+        }
+        let now = Instant::now();
+        if self.ranks_gone {
+            self.obeyed_at.get_or_insert(now);
+            // The ranks may have gone at the first of two that were sent at once.
+            if self.asked_at.is_none_or(|before| now - before >= IMPATIENCE.start) {
+                self.kill_in(Duration::ZERO);
+            }
+        } else if self.asked_at.replace(now).is_some_and(|before| IMPATIENCE.contains(&(now - before))) {
+            self.obeyed_at = Some(now);
             let message = format!("killed the job after a second {}", signals::describe(signal));
             self.stop(signals::exit_status(signal), Some(message));
         }
@@ -86,7 +119,12 @@ impl Ending {
 
     /// From when on somebody is waiting for the launcher itself to go.
     pub fn urgent_since(&self) -> Option<Instant> {
-        self.asked_at.or(self.timeout.map(|timeout| timeout.0))
+        self.obeyed_at.or(self.timeout.map(|timeout| timeout.0))
+    }
+
+    /// Whether the job was cut short, whatever its exit status.
+    pub fn is_fatal(&self) -> bool {
+        self.cause.as_ref().is_some_and(|cause| cause.0 > Strength::Noted)
     }
 
     /// The exit status, and the one message.
@@ -94,8 +132,13 @@ impl Ending {
         self.cause.clone().map_or((0, None), |(_, status, message)| (status, message))
     }
 
-    fn grace(&self) -> Duration {
-        if self.asked_at.is_some() { HANDLERS } else { Duration::ZERO }
+    /// How long the others get after a rank has left.
+    fn grace(&mut self) -> Duration {
+        if self.asked_at.is_none_or(|time| time.elapsed() > ANSWER) {
+            return Duration::ZERO;
+        }
+        self.obeyed_at.get_or_insert_with(Instant::now);
+        HANDLERS
     }
 
     fn record(&mut self, strength: Strength, status: u8, message: Option<String>) {
@@ -107,5 +150,21 @@ impl Ending {
     fn kill_in(&mut self, delay: Duration) {
         let time = Instant::now() + delay;
         self.kill_at = Some(self.kill_at.map_or(time, |earlier| earlier.min(time)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_handled_signal_delays_neither_a_crash_nor_a_late_failure() {
+        let asked = |ago| Ending { asked_at: Some(Instant::now() - ago), ..Ending::new(None) };
+        let [mut answered, mut crashed, mut late] = [Duration::ZERO, Duration::ZERO, 2 * ANSWER].map(asked);
+        answered.fail(1, String::new());
+        crashed.crash(139, String::new());
+        late.fail(1, String::new());
+        let state = |mut ending: Ending| (ending.is_due(), ending.urgent_since().is_some());
+        assert_eq!([answered, crashed, late].map(state), [(false, true), (true, false), (true, false)]);
     }
 }

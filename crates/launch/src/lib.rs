@@ -48,6 +48,8 @@ pub use tutti_pmi::{Launch, Program};
 pub struct Settings {
     /// What each rank is pinned to, if anything.
     pub binding: Option<Binding>,
+    /// Whether to say on standard error where each rank is pinned.
+    pub report_bindings: bool,
     /// The libraries to load in place of those that programs were built with, if any.
     pub drop_in: Option<libraries::DropIn>,
     /// What goes before each line of output, if anything.

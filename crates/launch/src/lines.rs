@@ -10,25 +10,34 @@ const MAX_AGE: Duration = Duration::from_secs(1);
 const MAX_LINE: usize = 1 << 20;
 
 /// C's and Python's buffers overflow in multiples of this, in the middle of a line whose rest comes
-/// with the next block. That is no prompt, so it gets much more time.
+/// with the next block. A read this long may end in one, so it gets much more time than a prompt.
 const BLOCK: usize = 4096;
 const NEXT_BLOCK: Duration = Duration::from_secs(60);
 
 /// What goes before each line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Tag {
     /// `[3] `, or `[1:3] ` in the first spawned job.
     Rank,
     /// `[1,3]<stdout>: `, with jobs counted from 1.
     JobRankStream,
+    /// Any text, in which `%r` is the rank, `%g` the job, `%h` the host, `%p` its number and `%%` is `%`.
+    Pattern(String),
 }
 
 impl Tag {
-    pub(crate) fn text(self, job: u32, rank: usize, stream: &str) -> String {
+    pub(crate) fn text(&self, job: u32, rank: usize, stream: &str) -> String {
         match self {
             Self::Rank if job == 0 => format!("[{rank}] "),
             Self::Rank => format!("[{job}:{rank}] "),
             Self::JobRankStream => format!("[{},{rank}]<{stream}>: ", job + 1),
+            Self::Pattern(pattern) => {
+                let fill = |part: &str| {
+                    let part = part.replace("%r", &rank.to_string()).replace("%g", &job.to_string());
+                    part.replace("%p", "0").replace("%h", &crate::host())
+                };
+                pattern.split("%%").map(fill).collect::<Vec<_>>().join("%")
+            }
         }
     }
 }
@@ -54,10 +63,8 @@ impl Pending {
         if !rest.is_empty() {
             self.bytes.extend_from_slice(rest);
             let since = *self.since.get_or_insert(now);
-            self.due = Some(match bytes.len() % BLOCK {
-                0 => now + NEXT_BLOCK,
-                _ => (now + QUIET).min(since + MAX_AGE),
-            });
+            let prompt = (now + QUIET).min(since + MAX_AGE);
+            self.due = Some(if bytes.len() >= BLOCK { now + NEXT_BLOCK } else { prompt });
         }
         if self.bytes.len() >= MAX_LINE {
             ready.append(&mut self.take());
@@ -121,6 +128,8 @@ mod tests {
         pending.push(b".", start + MAX_AGE - QUIET / 2);
         assert_eq!(pending.due(), Some(start + MAX_AGE));
         pending.push(&[b'x'; BLOCK], start);
+        assert_eq!(pending.due(), Some(start + NEXT_BLOCK));
+        pending.push(&[&b"header\n"[..], &[b'x'; BLOCK]].concat(), start);
         assert_eq!(pending.due(), Some(start + NEXT_BLOCK));
     }
 }

@@ -94,8 +94,8 @@ impl Source {
 
 enum Order {
     Carry(Vec<Source>),
-    /// Carry what is left, print this on standard error, and stop.
-    Finish(Option<String>),
+    /// Carry what is left, print these lines on standard error, and stop.
+    Finish(Vec<String>),
 }
 
 /// The handle of the thread. It becomes readable when the thread has stopped.
@@ -133,8 +133,8 @@ impl Output {
         self.order(Order::Carry(sources));
     }
 
-    pub fn finish(&self, message: Option<String>) {
-        self.order(Order::Finish(message));
+    pub fn finish(&self, messages: Vec<String>) {
+        self.order(Order::Finish(messages));
     }
 
     /// Why the thread stopped.
@@ -185,7 +185,7 @@ impl Carrier {
                 read(bell, &mut [0])?;
                 match orders.recv().map_err(io::Error::other)? {
                     Order::Carry(sources) => sources.into_iter().try_for_each(|source| self.add(source))?,
-                    Order::Finish(message) => return self.finish(message, &mut buffer),
+                    Order::Finish(messages) => return self.finish(messages, &mut buffer),
                 }
             }
             // Time may have passed in a blocked write, so the end of the line may be there by now.
@@ -207,7 +207,7 @@ impl Carrier {
         Ok(())
     }
 
-    fn finish(&mut self, message: Option<String>, buffer: &mut Vec<u8>) -> io::Result<()> {
+    fn finish(&mut self, messages: Vec<String>, buffer: &mut Vec<u8>) -> io::Result<()> {
         let keys: Vec<_> = self.sources.iter().map(|(key, _)| key).collect();
         for key in keys {
             while self.read(key, buffer)? {}
@@ -215,8 +215,8 @@ impl Carrier {
                 self.release(key, Pending::take)?;
             }
         }
-        if let Some(message) = message {
-            if self.open_line[Stream::Stderr as usize].is_some() {
+        for message in messages {
+            if self.open_line[Stream::Stderr as usize].take().is_some() {
                 Stream::Stderr.write_all(b"\n")?;
             }
             complain(&message);

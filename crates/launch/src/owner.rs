@@ -34,27 +34,42 @@ pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
             }
         }
     }
-    Ok(agent.wait().unwrap_or_else(|status| {
-        sweep::kill_descendants();
-        report_death(status)
-    }))
+    Ok(match agent.wait() {
+        End::Finished(status) | End::Failed(status) => status,
+        End::AgentDied(status) => {
+            sweep::kill_descendants();
+            report_death(status)
+        }
+    })
 }
 
 /// Starts a child job of a program that has no `mpiexec`, and changes nothing in this process.
 ///
 /// The job writes to our standard output and error, and is killed when this process ends in any way.
-/// A thread that takes no signals waits for it and all that it spawns, then calls `ended` with the
-/// exit status. A failure has been reported on standard error by then.
-pub fn spawn(launch: &Launch, ended: impl FnOnce(u8) + Send + 'static) -> Result<JoinHandle<()>> {
+/// A thread that takes no signals waits for it and all that it spawns. If they are cut short, it
+/// calls `failed` with the exit status. The cause has been reported on standard error by then.
+pub fn spawn(launch: &Launch, failed: impl FnOnce(u8) + Send + 'static) -> Result<JoinHandle<()>> {
     let agent = Agent::fork(launch, &Settings::default(), Origin::Spawn)?;
     let _blocked = Blocked::all();
-    let thread = thread::Builder::new().spawn(|| ended(agent.wait().unwrap_or_else(report_death)));
+    let thread = thread::Builder::new().spawn(|| match agent.wait() {
+        End::Finished(_) => {}
+        End::Failed(status) => failed(status),
+        End::AgentDied(status) => failed(report_death(status)),
+    });
     thread.map_err(|cause| error!(Spawn, "cannot start a thread to wait for the job: {cause}"))
 }
 
 fn report_death(status: u8) -> u8 {
     complain(&format!("the agent on {} died, which ends the job", crate::host()));
     status
+}
+
+/// How a job ended, with its exit status.
+enum End {
+    /// Every rank ran to its end, though one may have returned an error after finalizing.
+    Finished(u8),
+    Failed(u8),
+    AgentDied(u8),
 }
 
 struct Agent {
@@ -106,12 +121,15 @@ impl Agent {
         }
     }
 
-    /// The job's exit status, or as the error one that stands for the agent's own death.
-    fn wait(mut self) -> std::result::Result<u8, u8> {
-        let status = self.receive().and_then(|message| message.require("status").ok());
+    fn wait(mut self) -> End {
+        let end = self.receive().and_then(|message| {
+            let status = message.require("status").ok()?;
+            Some(if message.require("fatal").ok()? { End::Failed(status) } else { End::Finished(status) })
+        });
         // This fails if the program has reaped the agent itself, or ignores SIGCHLD.
         let death = retry_on_intr(|| waitpid(Some(self.pid), WaitOptions::empty())).ok().flatten();
-        status.ok_or(death.and_then(|(_, death)| death.terminating_signal()).map_or(1, signals::exit_status))
+        let signal = death.and_then(|(_, death)| death.terminating_signal());
+        end.unwrap_or(End::AgentDied(signal.map_or(1, signals::exit_status)))
     }
 }
 

@@ -60,6 +60,8 @@ pub(crate) struct Ranks {
     poller: OwnedFd,
     by_id: HashMap<RankId, Rank>,
     by_pid: HashMap<Pid, RankId>,
+    /// Pipes from programs behind wrappers, which the kernel kills when these close.
+    lifelines: Vec<OwnedFd>,
 }
 
 impl Ranks {
@@ -68,6 +70,7 @@ impl Ranks {
             poller: epoll::create(epoll::CreateFlags::CLOEXEC)?,
             by_id: HashMap::new(),
             by_pid: HashMap::new(),
+            lifelines: Vec::new(),
         })
     }
 
@@ -87,8 +90,17 @@ impl Ranks {
         }
     }
 
+    /// Signals the MPI programs, not their wrappers, which would die of it. Either may have been stopped.
     pub fn signal(&self, signal: i32) {
-        self.by_pid.keys().for_each(|&pid| signals::send(pid, signal));
+        for rank in self.by_pid.values().filter_map(|id| self.by_id.get(id)) {
+            let wrapped = rank.speaker_exit.as_ref().is_some_and(|pidfd| !is_readable(pidfd));
+            if wrapped {
+                signals::send(rank.speaker, signal);
+            }
+            if !wrapped || signal == libc::SIGCONT {
+                signals::send(rank.pid, signal);
+            }
+        }
     }
 
     pub fn kill(&mut self) {
@@ -131,7 +143,7 @@ impl Ranks {
             }
             let Some(socket) = &rank.socket else { return Ok(None) };
             let mut bytes = [0; 4096];
-            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmCredentials(1))];
+            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmCredentials(1), ScmRights(1))];
             let mut control = RecvAncillaryBuffer::new(&mut space);
             match recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::CMSG_CLOEXEC) {
                 Err(Errno::AGAIN) => return Ok(None),
@@ -141,7 +153,21 @@ impl Ranks {
                     return Ok(None);
                 }
             }
-            if let Some(RecvAncillaryMessage::ScmCredentials(sender)) = control.drain().next()
+            let mut sender = None;
+            for attached in control.drain() {
+                match attached {
+                    RecvAncillaryMessage::ScmCredentials(credentials) => sender = Some(credentials),
+                    RecvAncillaryMessage::ScmRights(lifelines) => {
+                        // Now and then, drop those of programs that have ended.
+                        if self.lifelines.len() == self.lifelines.capacity() {
+                            self.lifelines.retain(|lifeline| !is_readable(lifeline));
+                        }
+                        self.lifelines.extend(lifelines);
+                    }
+                    _ => {}
+                }
+            }
+            if let Some(sender) = sender
                 && std::mem::replace(&mut rank.speaker, sender.pid) != sender.pid
             {
                 // Behind a wrapper, the MPI program is not our child. Where the kernel has no pidfd,

@@ -17,7 +17,7 @@ use tutti_pmi::{Launch, MAX_RANKS, Program, variable};
 use crate::binding::Placement;
 use crate::job::Origin;
 use crate::libraries::Needed;
-use crate::output::Stream;
+use crate::output::{Stream, complain};
 use crate::process::{Exec, pointers};
 use crate::{Settings, search, sweep};
 
@@ -83,6 +83,9 @@ impl Starter {
         for (program, image) in launch.programs.iter().zip(&images) {
             for _ in 0..program.ranks {
                 let rank = ranks.len();
+                if settings.report_bindings {
+                    complain(&format!("rank {rank} on {} is {}", crate::host(), placement.describe(rank)));
+                }
                 let reads_stdin = rank == 0 && origin == Origin::CommandLine;
                 let started =
                     self.start_rank(image, rank, reads_stdin, placement.cpus(rank)).map_err(|cause| {
@@ -155,7 +158,7 @@ impl Image {
         shared: &[(&str, String)],
     ) -> Result<Self> {
         let mut env: BTreeMap<OsString, OsString> = launch.env.iter().chain(&program.env).cloned().collect();
-        env.retain(|name, _| !name.as_encoded_bytes().starts_with(variable::PREFIX.as_bytes()));
+        env.retain(|name, _| !variable::is_identity(name.as_encoded_bytes()));
         env.extend(shared.iter().map(|(name, value)| (name.into(), value.into())));
         let told = [
             ("command", program.command.to_string_lossy().into_owned()),

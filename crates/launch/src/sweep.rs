@@ -1,7 +1,6 @@
 //! Killing every descendant of a subreaper.
 
-use std::time::Duration;
-use std::{fs, thread};
+use std::fs;
 
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait, waitpid};
@@ -18,20 +17,13 @@ pub(crate) fn kill(children: impl IntoIterator<Item = Pid>) -> usize {
 }
 
 /// Each round makes the next generation our children, wherever its session or process group is.
-pub(crate) fn kill_descendants() {
-    while has_children() && kill(children()) > 0 {}
-}
-
-/// Gives the children about this long to exit by themselves.
-pub(crate) fn await_children(patience: Duration) {
-    let deadline = std::time::Instant::now() + patience;
-    while has_children() && std::time::Instant::now() < deadline {
-        thread::sleep(Duration::from_millis(2));
-    }
+/// Returns how many it killed.
+pub(crate) fn kill_descendants() -> usize {
+    std::iter::from_fn(|| has_children().then(|| kill(children()))).take_while(|&killed| killed > 0).sum()
 }
 
 /// Reaps the dead on the way.
-fn has_children() -> bool {
+pub(crate) fn has_children() -> bool {
     loop {
         match wait(WaitOptions::NOHANG) {
             Ok(Some(_)) => {}

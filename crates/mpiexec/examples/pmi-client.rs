@@ -47,6 +47,12 @@ fn run() -> Result {
             "finish" => job.finish()?,
             "resume" => job.resume()?,
             "hang" => thread::sleep(Duration::from_secs(60)),
+            "pid" => println!("{}", std::process::id()),
+            "read" => {
+                // SAFETY: getchar has no preconditions.
+                thread::spawn(|| unsafe { libc::getchar() });
+                thread::sleep(Duration::from_millis(100));
+            }
             "exit" => exit(value.parse().unwrap()),
             "abort" => {
                 // SAFETY: the format is a C string without conversions.

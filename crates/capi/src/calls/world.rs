@@ -108,5 +108,5 @@ pub fn is_thread_main(cx: &Call, flag: Out<i32>) -> Result {
 
 /// Takes no lock, since watchdog threads and signal handlers call it.
 pub fn abort(_: Handle<Comm>, errorcode: i32) -> i32 {
-    tutti_bootstrap::abort(errorcode, &format!("MPI_Abort was called with code {errorcode}"))
+    tutti_bootstrap::abort(errorcode, "MPI_Abort was called")
 }

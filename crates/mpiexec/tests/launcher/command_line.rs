@@ -118,3 +118,8 @@ fn pinned_jobs_keep_off_each_others_cpus() {
     first.finish().prints(&[]);
     second.finish().prints(&[]);
 }
+
+#[test]
+fn only_the_variables_of_an_identity_are_dropped() {
+    run("PMI_SPAWNED=1 mpiexec -genv PMI_DEBUG 1 sh -c 'echo $PMI_DEBUG-$PMI_SPAWNED'").prints(&["1-"]);
+}

@@ -119,6 +119,51 @@ fn nothing_outlives_a_sigkill() {
 fn nothing_outlives_a_clean_end() {
     let mut job = Script::start("mpiexec sh -c 'setsid sleep 60 & echo $!'");
     let pids = job.pids(1);
-    job.finish().prints(&[]);
+    job.finish().fails(0, "killed 1 process that the ranks had left running on HOST");
     assert_gone(&pids);
+}
+
+#[test]
+fn a_slow_helper_may_finish() {
+    run("mpiexec bash -c 'echo kept > >(sleep 1; cat >file)'; cat file").prints(&["kept"]);
+}
+
+#[test]
+fn a_wrapped_rank_dies_with_both_mpiexec_and_its_agent() {
+    let mut job = Script::start(r#"exec mpiexec sh -c 'echo $PPID; sh -c "client pid hang; true"; true'"#);
+    let pids = job.pids(2);
+    // Stopped, neither can clean up after the other.
+    kill(job.pid(), libc::SIGSTOP);
+    kill(pids[0], SIGKILL);
+    kill(job.pid(), SIGKILL);
+    assert_gone(&pids);
+    assert_eq!(job.finish().status, None);
+}
+
+#[test]
+fn a_signal_goes_to_the_program_and_not_to_its_wrapper() {
+    let mut job = Script::start("exec mpiexec sh -c 'exec 2>&-; client finish pid hang; echo $?'");
+    job.pids(1);
+    kill(job.pid(), SIGUSR1);
+    job.finish().prints(&[&(128 + SIGUSR1).to_string()]);
+}
+
+#[test]
+fn a_handled_signal_loses_no_output_to_a_slow_reader() {
+    let mut job = Script::start(
+        r#"exec mpiexec sh -c 'trap "head -c 90000 /dev/zero; exit" TERM; echo $$; while :; do sleep 0.02; done'"#,
+    );
+    let pids = job.pids(1);
+    kill(job.pid(), SIGTERM);
+    assert_gone(&pids);
+    sleep(Duration::from_secs(1));
+    let outcome = job.finish();
+    assert_eq!((outcome.status, outcome.stdout.len()), (Some(0), 90000));
+}
+
+#[test]
+fn an_abort_flushes_output_while_a_thread_reads_input() {
+    let outcome = run("mkfifo quiet; mpiexec client read abort=3 <>quiet");
+    outcome.fails(3, "aborted with code 3");
+    assert_eq!(outcome.stdout, "buffered by C\n");
 }

@@ -23,7 +23,12 @@ fn a_wrapper_passes_the_identity_to_one_program_after_another() {
 #[test]
 fn a_child_of_a_rank_is_a_singleton() {
     run("mpiexec -n 2 client 'sh=client who finish' finish").prints(&["0 of 1", "0 of 1"]);
-    run(r#"mpiexec -n 2 client '1@sh=eval "client who finish $PMI_FD>file"; cat file' finish"#)
+    run("mpiexec client 'sh=! env | grep -E ^PMI_[FRS]' finish").prints(&[]);
+    run("SLURM_STEP_NUM_TASKS=2 mpiexec client 'sh=client who' finish").prints(&["0 of 1"]);
+    // One that starts after the rank has gone, and one that gets an early copy of the variables.
+    run("mpiexec -n 2 client '1@sh=(while [ -e /proc/$PPID ]; do sleep 0.01; done; client who) &' finish")
+        .prints(&["0 of 1"]);
+    run(r#"mpiexec true : sh -c 'export -p >copy; client "sh=. ./copy; client who" finish'"#)
         .prints(&["0 of 1"]);
     run("mpiexec -n 2 client '1@sh=mpiexec -n 3 client 2@who finish' finish").prints(&["2 of 3"]);
 }
@@ -51,4 +56,11 @@ fn plain_pmi_1_is_enough() {
     run(&format!("{FOREIGN} exchange finish resume exchange who '1@sh=client who' finish"))
         .prints(&["0 of 2", "1 of 2", "0 of 1"]);
     assert_eq!(run(&format!("{FOREIGN} 1@abort=6 hang")).status, Some(6));
+}
+
+#[test]
+fn jobs_of_another_launcher_that_look_alike_do_not_disturb_each_other() {
+    // The inner job has the same session, descriptor, rank and size as the outer, as in two PID namespaces.
+    const FOREIGN: &str = "mpiexec -n 2 env -u PMI_TUTTI_SOCKET client";
+    run(&format!("{FOREIGN} fence '0@sh={FOREIGN} who finish' fence finish")).prints(&["0 of 2", "1 of 2"]);
 }

@@ -58,3 +58,16 @@ fn children_do_not_outlive_a_killed_parent() {
         assert_eq!(job.finish().status, None);
     }
 }
+
+#[test]
+fn only_a_fatal_end_of_a_child_ends_a_singleton_parent() {
+    // The child's parent is the agent, which is reaped just before its verdict is acted on.
+    let wait = "'sh=until [ -s agent ] && [ ! -e /proc/$(cat agent) ]; do sleep 0.01; done; sleep 0.1'";
+    let child = "sh -c 'echo $PPID >agent; exec client finish exit=3'";
+    let outcome = run(&format!(r"client spawn=1 {child} \; {wait} who finish"));
+    outcome.fails(0, "rank 0 of spawned job 1 on HOST exited with code 3");
+    assert_eq!(outcome.stdout, "0 of 1\n");
+    let outcome = run(r"client spawn=1 client abort=0 \; hang who");
+    outcome.fails(0, "aborted with code 0");
+    assert_eq!(outcome.stdout, "buffered by C\n");
+}
