@@ -55,6 +55,7 @@ struct Next {
     ranks: Option<u32>,
     slots: Option<u32>,
     soft: Option<String>,
+    inherit_nothing: bool,
 }
 
 #[derive(Default)]
@@ -62,7 +63,8 @@ struct Parser {
     next: Next,
     /// What the command line says for each line of the config file.
     defaults: Next,
-    programs: Vec<Program>,
+    /// Each program, and whether it inherits no variables.
+    programs: Vec<(Program, bool)>,
     settings: Settings,
     env: Vec<(OsString, OsString)>,
     inherit_nothing: bool,
@@ -137,7 +139,7 @@ impl Parser {
 
     fn option(&mut self, flag: &mut Flag) -> Result<Option<Request>> {
         let name = flag.spelling.strip_prefix("--").unwrap_or(&flag.spelling[1..]).to_owned();
-        let Next { program, ranks, slots, soft } = &mut self.next;
+        let Next { program, ranks, slots, soft, inherit_nothing } = &mut self.next;
         let mut info = |key: &str, value| program.info.push((key.to_owned(), value));
         match name.as_str() {
             "h" | "help" => return Ok(Some(Request::Help)),
@@ -145,6 +147,7 @@ impl Parser {
 
             "n" | "np" | "c" => *ranks = Some(values::count(&flag.text()?)?),
             "env" => program.env.push(flag.variable()?),
+            "envnone" => *inherit_nothing = true,
             "wdir" | "wd" => program.wdir = Some(flag.value()?.into()),
             "path" => program.path = Some(flag.value()?),
             "host" | "hosts" | "H" => *slots = Some(values::local_slots(&flag.text()?)?),
@@ -170,6 +173,10 @@ impl Parser {
             "drop-in" => self.settings.drop_in = Some(values::drop_in()?),
             "l" | "prepend-rank" => self.settings.tag = Some(Tag::Rank),
             "tag-output" => self.settings.tag = Some(Tag::JobRankStream),
+            "output" => self.settings.tag = Some(values::output(&flag.text()?)?),
+            "prepend-pattern" => self.settings.tag = Some(Tag::Pattern(flag.text()?)),
+            "report-bindings" => self.settings.report_bindings = true,
+            "map-by" => self.ranks_per_host = values::mapping(&flag.text()?)?.or(self.ranks_per_host),
             "ppn" | "N" | "npernode" => self.ranks_per_host = Some(values::count(&flag.text()?)?),
             "usize" => self.settings.universe_size = Some(values::count(&flag.text()?)?),
             "timeout" => (self.settings.timeout, self.has_timeout) = (values::timeout(&flag.text()?)?, true),
@@ -178,7 +185,6 @@ impl Parser {
             // What other launchers need to be told, and this one does anyway.
             "oversubscribe" | "allow-run-as-root" | "use-hwthread-cpus" | "genvall" | "envall" | "q"
             | "quiet" => {}
-            "map-by" => values::mapping(&flag.text()?)?,
             "mca" => _ = (flag.value()?, flag.value()?),
             "launcher" => ensure!(flag.value()? == "fork", Arg, "the only launcher is fork"),
             _ => bail!(Arg, "unknown option; mpiexec --help lists them"),
@@ -187,14 +193,14 @@ impl Parser {
     }
 
     fn add_program(&mut self, command: OsString, args: Vec<OsString>) -> Result {
-        let Next { mut program, ranks, slots, soft } = std::mem::take(&mut self.next);
+        let Next { mut program, ranks, slots, soft, inherit_nothing } = std::mem::take(&mut self.next);
         program.ranks = ranks.or(self.ranks_per_host).or(slots).unwrap_or(1);
         if let Some(soft) = soft {
             program.info.push(("maxprocs".into(), program.ranks.to_string()));
             program.ranks =
                 values::soft(&soft, program.ranks).map_err(|cause| error!(Arg, "-soft: {cause}"))?;
         }
-        self.programs.push(Program { command, args, ..program });
+        self.programs.push((Program { command, args, ..program }, inherit_nothing));
         Ok(())
     }
 
@@ -215,9 +221,13 @@ impl Parser {
             let timeout = values::timeout(&seconds.to_string_lossy());
             self.settings.timeout = timeout.map_err(|cause| error!(Arg, "MPIEXEC_TIMEOUT: {cause}"))?;
         }
+        let programs = self.programs.into_iter().map(|(program, inherit_nothing)| {
+            let inherited = env::vars_os().filter(|_| !inherit_nothing && !self.inherit_nothing);
+            Program { env: inherited.chain(self.env.clone()).chain(program.env).collect(), ..program }
+        });
         let launch = Launch {
-            programs: self.programs,
-            env: env::vars_os().filter(|_| !self.inherit_nothing).chain(self.env).collect(),
+            programs: programs.collect(),
+            env: Vec::new(),
             directory: env::current_dir().map_err(|cause| error!(Arg, "no working directory: {cause}"))?,
             preput: Vec::new(),
         };

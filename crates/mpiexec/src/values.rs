@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use tutti_error::{Result, bail, ensure, error};
-use tutti_launch::Binding;
 pub use tutti_launch::hints::{count, errhandler, local_slots, soft};
 use tutti_launch::libraries::DropIn;
+use tutti_launch::{Binding, Tag};
 
 /// Zero means no limit, and so does -1, as for MPICH.
 pub fn timeout(text: &str) -> Result<Option<Duration>> {
@@ -31,12 +31,21 @@ pub fn binding(text: &str) -> Result<Option<Binding>> {
     }))
 }
 
-/// Accepts the policies that ask for nothing but ranks in order.
-pub fn mapping(text: &str) -> Result {
-    let harmless = ["", "slot", "node", "core", "hwthread", "oversubscribe"];
-    let known = text.to_lowercase().split(':').all(|part| harmless.contains(&part));
-    ensure!(known, Arg, "{text:?} is not slot, node, core or hwthread; use -bind-to to spread ranks");
-    Ok(())
+/// The ranks on each host, if the policy is `ppr:N:node`. Other policies leave placing to `-bind-to`.
+pub fn mapping(text: &str) -> Result<Option<u32>> {
+    let lower = text.to_lowercase();
+    match lower.split(':').filter(|&part| part != "oversubscribe").collect::<Vec<_>>()[..] {
+        ["ppr", ranks, "node"] => count(ranks).map(Some),
+        [] | ["" | "slot" | "node" | "core" | "hwthread" | "l3cache" | "numa" | "socket" | "package"] => {
+            Ok(None)
+        }
+        _ => bail!(Arg, "{text:?} is not slot, node, hwthread, core, l3cache, numa, socket or ppr:N:node"),
+    }
+}
+
+pub fn output(text: &str) -> Result<Tag> {
+    ensure!(text.eq_ignore_ascii_case("tag"), Arg, "{text:?} is not tag, the only form of output");
+    Ok(Tag::JobRankStream)
 }
 
 pub fn thread_level(text: &str) -> Result<String> {

@@ -123,3 +123,13 @@ fn pinned_jobs_keep_off_each_others_cpus() {
 fn only_the_variables_of_an_identity_are_dropped() {
     run("PMI_SPAWNED=1 mpiexec -genv PMI_DEBUG 1 sh -c 'echo $PMI_DEBUG-$PMI_SPAWNED'").prints(&["1-"]);
 }
+
+#[test]
+fn options_of_other_launchers_take_effect() {
+    run("mpiexec --map-by ppr:2:node --output tag echo a").prints(&["[1,0]<stdout>: a", "[1,1]<stdout>: a"]);
+    run("mpiexec --map-by socket -prepend-pattern '%g.%r%%r ' -n 2 echo a").prints(&["0.0%r a", "0.1%r a"]);
+    run("A=1 B=1 mpiexec -genv B 2 -envnone /bin/sh -c 'echo $A-$B' : sh -c 'echo $A+$B'")
+        .prints(&["-2", "1+2"]);
+    run("mpiexec --report-bindings --bind-to socket true").fails(0, "rank 0 on HOST is pinned to CPUs [");
+    run("mpiexec --map-by ppr:2:socket true").fails(2, "or ppr:N:node");
+}
