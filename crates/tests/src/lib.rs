@@ -5,8 +5,10 @@
 
 mod install;
 mod job;
+mod mpich;
 mod program;
 
 pub use install::{installed, prefix, repository};
 pub use job::{Outcome, mpiexec, run, skip, time_limited};
-pub use program::{Launch, Program, compile};
+pub use mpich::Mpich;
+pub use program::{Launch, Program, compile, compile_with};

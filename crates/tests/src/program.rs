@@ -110,13 +110,17 @@ impl Program {
 
 /// Compiles `source` with the installed `mpicc` to `target/programs/<name>`, and returns that path.
 pub fn compile(source: &Path, name: &str) -> PathBuf {
+    compile_with(Command::new(installed("bin/mpicc")), source, name)
+}
+
+/// As [`compile`], with another compiler or more flags. A relative `source` is under `programs/`.
+pub fn compile_with(mut mpicc: Command, source: impl AsRef<Path>, name: &str) -> PathBuf {
     let binary = target().join("programs").join(name);
     fs::create_dir_all(binary.parent().expect("joined above")).expect("the target directory is writable");
     // Another test process may be running the binary, so it is replaced in one step.
     let draft = binary.with_extension(process::id().to_string());
-    let mut mpicc = Command::new(installed("bin/mpicc"));
     mpicc.args(["-O1", "-g", "-Wall", "-Werror", "-pthread", "-I"]).arg(folder());
-    run(mpicc.arg(source).arg("-o").arg(&draft)).succeeds();
+    run(mpicc.arg(folder().join(source)).arg("-o").arg(&draft)).succeeds();
     fs::rename(draft, &binary).expect("the compiler wrote its output");
     binary
 }

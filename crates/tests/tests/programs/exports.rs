@@ -14,7 +14,7 @@ pub const TESTS: &[Test] = &[
 ];
 
 /// The dynamic symbols of `file` that `nm` lists under `filter`.
-fn symbols(file: &Path, filter: &str) -> BTreeSet<String> {
+pub fn symbols(file: &Path, filter: &str) -> BTreeSet<String> {
     let listing = run(Command::new("nm").args(["-D", "--format=just-symbols", filter]).arg(file)).succeeds();
     listing.stdout.lines().map(str::to_owned).collect()
 }

@@ -1,5 +1,6 @@
 //! Runs each C program on each of its rank counts, beside the tests that need more than an exit code.
 
+mod drop_in;
 mod exports;
 mod fortran;
 mod jobs;
@@ -26,11 +27,15 @@ fn main() {
             })
         })
     });
+    let sample = drop_in::SAMPLE.iter().map(|&(name, ranks)| {
+        trial(format!("drop_in/{name}"), move || _ = drop_in::built_by_mpich(name, ranks))
+    });
     let others = jobs::TESTS
         .iter()
+        .chain(drop_in::TESTS)
         .chain(exports::TESTS)
         .chain(tools::TESTS)
         .chain(fortran::TESTS)
         .map(|&(name, body)| trial(name, body));
-    libtest_mimic::run(&Arguments::from_args(), programs.chain(others).collect()).exit();
+    libtest_mimic::run(&Arguments::from_args(), programs.chain(sample).chain(others).collect()).exit();
 }

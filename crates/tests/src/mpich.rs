@@ -1,0 +1,36 @@
+//! MPICH itself, to build programs with as their packagers do.
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use crate::skip;
+
+/// An installation of MPICH 5.
+pub struct Mpich(PathBuf);
+
+impl Mpich {
+    /// The one that the conformance runner and the benchmarks use. With none, the test is [skipped](skip).
+    pub fn find() -> Option<Self> {
+        let cache = || Some(env::home_dir()?.join(".cache/mpi-peers"));
+        let prefix =
+            env::var_os("MPI_PEERS").map(PathBuf::from).or_else(cache).unwrap_or_default().join("mpich5");
+        if !prefix.join("include/mpi.h").exists() {
+            skip(&format!("{} is not a Python environment with mpich==5.0.2", prefix.display()));
+            return None;
+        }
+        Some(Self(prefix))
+    }
+
+    /// Its C compiler. Like conda's, it writes an RPATH, which outranks the library path.
+    pub fn mpicc(&self) -> Command {
+        let mut command = Command::new(self.0.join("bin/mpicc"));
+        command.arg("-Wl,--disable-new-dtags,-z,now,-rpath").arg(self.0.join("lib"));
+        command
+    }
+
+    /// The folder of its header.
+    pub fn include(&self) -> PathBuf {
+        self.0.join("include")
+    }
+}

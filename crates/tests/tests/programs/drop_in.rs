@@ -1,0 +1,122 @@
+//! MPICH's ABI, and `mpiexec --drop-in`.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tutti_tests::{Mpich, Outcome, Program, compile_with, installed, mpiexec, run};
+
+use crate::Test;
+use crate::exports::symbols;
+
+pub const TESTS: &[Test] = &[
+    ("drop_in/exports_what_binaries_import", exports_what_binaries_import),
+    ("drop_in/outranks_a_run_path", outranks_a_run_path),
+    ("drop_in/serves_debians_names", serves_debians_names),
+    ("drop_in/leaves_the_standard_abi_working", leaves_the_standard_abi_working),
+    ("drop_in/keeps_the_users_variables", keeps_the_users_variables),
+    ("drop_in/refuses_open_mpi", refuses_open_mpi),
+    ("drop_in/refuses_a_second_engine", refuses_a_second_engine),
+];
+
+/// The programs that lean most on what differs between the ABIs, with a number of ranks for each.
+pub const SAMPLE: &[(&str, usize)] = &[
+    ("collective/operations", 2),
+    ("comm/attributes", 2),
+    ("comm/topologies", 4),
+    ("datatype/constructors", 1),
+    ("datatype/predefined", 1),
+    ("datatype/removed", 1),
+    ("environment/errors", 2),
+    ("info/info", 1),
+    ("pt2pt/cancel", 2),
+    ("pt2pt/completion", 2),
+    ("tool/performance", 2),
+];
+
+/// Builds a program with MPICH, and runs it on Tutti.
+pub fn built_by_mpich(name: &str, ranks: usize) -> Option<Outcome> {
+    let mut mpicc = Mpich::find()?.mpicc();
+    // gcc takes this header's MPI_STATUSES_IGNORE for an array of no elements.
+    mpicc.args(["-Wno-stringop-overflow", "-Wno-stringop-overread"]);
+    let program = compile_with(mpicc, format!("{name}.c"), &format!("mpich/{name}"));
+    Some(drop_in(&program, ranks).succeeds())
+}
+
+fn drop_in(program: &Path, ranks: usize) -> Outcome {
+    run(mpiexec(ranks).arg("--drop-in").arg(program))
+}
+
+#[track_caller]
+fn spawned_on_tutti(job: Outcome) {
+    let job = job.succeeds();
+    let mut lines: Vec<_> = job.stdout.lines().collect();
+    lines.sort_unstable();
+    assert!(lines == ["1 beside 2", "2 beside 1", "2 beside 1"], "{job}");
+}
+
+/// A library with this soname, which has none of MPI's functions.
+fn stand_in(soname: &str) -> PathBuf {
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-Xlinker", &format!("-soname={soname}")]);
+    compile_with(cc, "job/interpreter.c", &format!("mpich/{soname}"))
+}
+
+fn interpreter(name: &str) -> PathBuf {
+    compile_with(Command::new("cc"), "job/interpreter.c", &format!("mpich/{name}"))
+}
+
+fn exports_what_binaries_import() {
+    let exported = symbols(&installed("lib/tutti/libmpi.so.12"), "--defined-only");
+    let imported =
+        include_str!("mpich-imports.txt").lines().filter(|name| name.starts_with(char::is_uppercase));
+    let missing: Vec<_> = imported.chain(["MPIR_Dup_fn"]).filter(|&name| !exported.contains(name)).collect();
+    assert!(missing.is_empty(), "libmpi.so.12 lacks {missing:?}");
+}
+
+fn outranks_a_run_path() {
+    if let Some(job) = built_by_mpich("job/drop_in", 2) {
+        spawned_on_tutti(job);
+    }
+}
+
+fn serves_debians_names() {
+    let Some(mpich) = Mpich::find() else { return };
+    let mut cc = Command::new("cc");
+    cc.arg("-I").arg(mpich.include()).arg("-Wl,--no-as-needed");
+    cc.args(["libmpich.so.12", "libmpichcxx.so.12"].map(stand_in)).arg(installed("lib/tutti/libmpi.so.12"));
+    spawned_on_tutti(drop_in(&compile_with(cc, "job/drop_in.c", "mpich/debian"), 2));
+}
+
+fn leaves_the_standard_abi_working() {
+    spawned_on_tutti(drop_in(Program::named("job/drop_in").binary(), 2));
+}
+
+fn keeps_the_users_variables() {
+    let mut job = mpiexec(1);
+    job.args(["--drop-in", "-genv", "LD_PRELOAD=libm.so.6", "-env", "LD_LIBRARY_PATH=/own"]);
+    let job = run(job.args(["printenv", "LD_PRELOAD", "LD_LIBRARY_PATH"])).succeeds();
+    let folder = installed("lib/tutti").canonicalize().expect("it is installed").display().to_string();
+    assert!(job.stdout.starts_with(&format!("libm.so.6:{folder}/libmpi.so.12:")), "{job}");
+    assert!(job.stdout.ends_with(&format!("\n{folder}:/own\n")), "{job}");
+}
+
+fn refuses_open_mpi() {
+    let (library, mut cc) = (stand_in("libmpi.so.40"), Command::new("cc"));
+    cc.arg("-Wl,--no-as-needed").arg(&library);
+    let linked = compile_with(cc, "job/interpreter.c", "mpich/open_mpi");
+    for job in [
+        drop_in(&linked, 2),
+        run(mpiexec(2).arg(&linked)),
+        run(mpiexec(2).arg("--drop-in").arg(interpreter("loads_open_mpi")).arg(&library)),
+    ] {
+        assert!(job.code != Some(0) && job.stdout.is_empty(), "{job}");
+        assert!(job.stderr.contains("built for Open MPI") && job.stderr.contains("libmpi.so.40"), "{job}");
+    }
+}
+
+fn refuses_a_second_engine() {
+    let libraries = ["lib/libmpi_abi.so.1", "lib/tutti/libmpi.so.12"].map(installed);
+    let job = run(mpiexec(1).arg(interpreter("loads_both")).args(libraries));
+    assert!(job.code != Some(0) && job.stdout == "started 1\n", "{job}");
+    assert!(job.stderr.contains("another copy of Tutti has already started"), "{job}");
+}
