@@ -20,6 +20,7 @@ pub(crate) enum Scalar {
     U32,
     U64,
     F16,
+    Bf16,
     F32,
     F64,
     F128,
@@ -37,7 +38,7 @@ impl Scalar {
     pub const fn size(self) -> usize {
         match self {
             I8 | U8 => 1,
-            I16 | U16 | F16 => 2,
+            I16 | U16 | F16 | Bf16 => 2,
             I32 | U32 | F32 => 4,
             I64 | U64 | F64 => 8,
             I128 | F128 | LongDouble => 16,
@@ -156,6 +157,8 @@ predefined! {
     Real16 "MPI_REAL16" Real(F128),
     Complex16 "MPI_COMPLEX16" Complex(F64),
     Complex32 "MPI_COMPLEX32" Complex(F128),
+    Float16 "MPIX_C_FLOAT16" Real(F16),
+    Bfloat16 "MPIX_BFLOAT16" Real(Bf16),
 }
 
 /// The classes of `MPI_Type_match_size`.

@@ -147,6 +147,13 @@ tutti_abi::constants! {
         }
     }
 
+    "MPICH's own datatypes, which mpi4py uses" {
+        "MPI_Datatype" as u32 {
+            MPIX_C_FLOAT16 = 0x4c00_0246 => "_Float16",
+            MPIX_BFLOAT16 = 0x4c00_024c => "__bf16",
+        }
+    }
+
     "The markers of bounds, which MPI 3.0 removed" {
         "MPI_Datatype" as u32 {
             MPI_LB = 0x4c00_0010,

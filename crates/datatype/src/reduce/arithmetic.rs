@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::{BitAnd, BitOr, BitXor, Sub};
 
-use half::f16;
+use half::{bf16, f16};
 
 use crate::long_double::{LongDouble, Quad};
 
@@ -86,7 +86,7 @@ macro_rules! reals {
         }
     )*};
 }
-reals!(f16 false f32 true f64 true Quad false);
+reals!(f16 false bf16 false f32 true f64 true Quad false);
 #[cfg(target_arch = "x86_64")]
 reals!(LongDouble false);
 

@@ -3,7 +3,7 @@
 mod arithmetic;
 mod loops;
 
-use half::f16;
+use half::{bf16, f16};
 use tutti_error::{Result, error};
 
 use crate::long_double::{LongDouble, Quad};
@@ -93,7 +93,7 @@ macro_rules! with_type {
         with_type!($scalar, $T => $body; I8 u8 I16 u16 I32 u32 I64 u64 I128 i128 U8 u8 U16 u16 U32 u32 U64 u64)
     };
     ($scalar:expr, real $T:ident => $body:expr) => {
-        with_type!($scalar, $T => $body; F16 f16 F32 f32 F64 f64 F128 Quad LongDouble LongDouble)
+        with_type!($scalar, $T => $body; F16 f16 Bf16 bf16 F32 f32 F64 f64 F128 Quad LongDouble LongDouble)
     };
     ($scalar:expr, $T:ident => $body:expr; $($variant:ident $type:ident)*) => {
         match $scalar {

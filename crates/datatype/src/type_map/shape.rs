@@ -223,7 +223,6 @@ impl Shape {
             let origins = repeat(origins, part.length, old.extent)?;
             for (markers, _) in markers.iter_mut().zip(old.marked).filter(|&(_, marked)| marked) {
                 markers.add(old.lb, old.extent, origins)?;
-                bounds.add(old.lb, old.extent, origins)?;
             }
             if old.size == 0 {
                 continue;
@@ -264,7 +263,7 @@ impl Shape {
 
     /// With the padding that C puts at the end of a struct, unless markers say where it ends.
     pub fn padded(self) -> Option<Self> {
-        if self.marked[Bound::Upper as usize] {
+        if self.marked[Bound::Upper as usize] || self.extent < 0 {
             return Some(self);
         }
         let extent = self.extent.unsigned_abs().next_multiple_of(self.alignment);

@@ -37,6 +37,7 @@ static int note(intptr_t letter, void *state) {
     }                                                                                                       \
     static void name(void) {                                                                                \
         CONTEXT("(" #name ")");                                                                             \
+        const bool is_comm = !strcmp(#Object, "MPI_Comm"); /* handles may all be of one type */             \
         Object object = GET(Object, dup, parent), copy;                                                     \
         int key, kept, dropped;                                                                             \
         create_keyval(name##_copy, name##_delete, &key, notes);                                             \
@@ -69,7 +70,7 @@ static int note(intptr_t letter, void *state) {
         dup(object, &copy), release(&copy), release(&object);                                               \
         NOTED("cDC");                                                                                       \
     }
-#define RAISED_ON(object) _Generic(object, MPI_Comm : object, default : SELF)
+#define RAISED_ON(object) (is_comm ? (MPI_Comm)object : SELF)
 
 FAMILY(comms, MPI_Comm, WORLD, MPI_Comm_dup, MPI_Comm_free, MPI_Comm_create_keyval, MPI_Comm_free_keyval,
        MPI_Comm_set_attr, MPI_Comm_get_attr, MPI_Comm_delete_attr, MPI_COMM_DUP_FN, MPI_COMM_NULL_COPY_FN,

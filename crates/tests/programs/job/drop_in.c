@@ -8,6 +8,11 @@ static void extensions(void) {
     int major, minor;
     MPI_Abi_get_version(&major, &minor);
     CHECK(major == -1 && minor == -1);
+    uint16_t half = 0x3e00, brain = 0x3fc0; /* 1.5 in each */
+    MPI_Reduce_local(&(uint16_t){half}, &half, 1, MPIX_C_FLOAT16, MPI_SUM);
+    EQUAL(half, 0x4200);
+    MPI_Reduce_local(&(uint16_t){brain}, &brain, 1, MPIX_BFLOAT16, MPI_SUM);
+    EQUAL(brain, 0x4040);
     MPI_Request request;
     FAILS(MPI_ERR_UNSUPPORTED_OPERATION, MPIX_Isend_enqueue(&rank, 1, MPI_INT, 0, 0, WORLD, &request));
     FAILS(MPI_ERR_UNSUPPORTED_OPERATION, MPIX_Irecv_enqueue(&rank, 1, MPI_INT, 0, 0, WORLD, &request));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tutti_tests::{Mpich, Outcome, Program, compile_with, installed, mpiexec, run};
+use tutti_tests::{Launch, Mpich, Outcome, Program, compile_with, installed, mpiexec, run};
 
 use crate::Test;
 use crate::exports::symbols;
@@ -18,28 +18,37 @@ pub const TESTS: &[Test] = &[
     ("drop_in/refuses_a_second_engine", refuses_a_second_engine),
 ];
 
-/// The programs that lean most on what differs between the ABIs, with a number of ranks for each.
-pub const SAMPLE: &[(&str, usize)] = &[
-    ("collective/operations", 2),
-    ("comm/attributes", 2),
-    ("comm/topologies", 4),
-    ("datatype/constructors", 1),
-    ("datatype/predefined", 1),
-    ("datatype/removed", 1),
-    ("environment/errors", 2),
-    ("info/info", 1),
-    ("pt2pt/cancel", 2),
-    ("pt2pt/completion", 2),
-    ("tool/performance", 2),
+/// The programs that lean most on what differs between the ABIs.
+pub const SAMPLE: &[&str] = &[
+    "collective/operations",
+    "comm/attributes",
+    "comm/topologies",
+    "datatype/constructors",
+    "datatype/predefined",
+    "datatype/removed",
+    "info/info",
+    "pt2pt/cancel",
+    "pt2pt/completion",
+    "rma/errors",
+    "rma/properties",
+    "tool/performance",
 ];
 
-/// Builds a program with MPICH, and runs it on Tutti.
-pub fn built_by_mpich(name: &str, ranks: usize) -> Option<Outcome> {
+/// Builds a program with MPICH, and runs it on Tutti with the last number of ranks that it asks for.
+pub fn passes(name: &str) {
+    let Some(&Launch::Ranks(ranks)) = Program::named(name).launches.last() else {
+        panic!("{name} asks for no number of ranks");
+    };
+    if let Some(program) = built_by_mpich(name) {
+        drop_in(&program, ranks).succeeds();
+    }
+}
+
+fn built_by_mpich(name: &str) -> Option<PathBuf> {
     let mut mpicc = Mpich::find()?.mpicc();
     // gcc takes this header's MPI_STATUSES_IGNORE for an array of no elements.
     mpicc.args(["-Wno-stringop-overflow", "-Wno-stringop-overread"]);
-    let program = compile_with(mpicc, format!("{name}.c"), &format!("mpich/{name}"));
-    Some(drop_in(&program, ranks).succeeds())
+    Some(compile_with(mpicc, format!("{name}.c"), &format!("mpich/{name}")))
 }
 
 fn drop_in(program: &Path, ranks: usize) -> Outcome {
@@ -74,8 +83,8 @@ fn exports_what_binaries_import() {
 }
 
 fn outranks_a_run_path() {
-    if let Some(job) = built_by_mpich("job/drop_in", 2) {
-        spawned_on_tutti(job);
+    if let Some(program) = built_by_mpich("job/drop_in") {
+        spawned_on_tutti(drop_in(&program, 2));
     }
 }
 

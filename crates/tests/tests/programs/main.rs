@@ -27,9 +27,8 @@ fn main() {
             })
         })
     });
-    let sample = drop_in::SAMPLE.iter().map(|&(name, ranks)| {
-        trial(format!("drop_in/{name}"), move || _ = drop_in::built_by_mpich(name, ranks))
-    });
+    let sample =
+        drop_in::SAMPLE.iter().map(|&name| trial(format!("drop_in/{name}"), move || drop_in::passes(name)));
     let others = jobs::TESTS
         .iter()
         .chain(drop_in::TESTS)
