@@ -59,7 +59,6 @@ impl Needed {
 pub struct DropIn {
     standard: PathBuf,
     mpich_folder: PathBuf,
-    mpich: Vec<PathBuf>,
 }
 
 impl DropIn {
@@ -73,17 +72,16 @@ impl DropIn {
             Arg,
             "the loader cannot preload from {lib:?}; move Tutti to a path with no space, colon, semicolon or $"
         );
-        let mpich = [MPICH_ABI, "libmpicxx.so.12", "libmpifort.so.12"].map(|name| mpich_folder.join(name));
-        // Fortran's is built only where there is a compiler.
-        let mpich = mpich.into_iter().filter(|library| library.exists()).collect();
-        Ok(Self { standard: lib.join(STANDARD_ABI), mpich_folder, mpich })
+        Ok(Self { standard: lib.join(STANDARD_ABI), mpich_folder })
     }
 
     /// Sets a program's variables. Preloading outranks a run path, which conda's programs have. The library
     /// path serves names that are not the sonames, which Debian's programs ask for.
     pub(crate) fn apply(&self, needed: &Needed, env: &mut BTreeMap<OsString, OsString>) {
         let is_standard = needed.0.iter().any(|library| library == STANDARD_ABI);
-        let preloads = if is_standard { std::slice::from_ref(&self.standard) } else { &self.mpich };
+        let mpich =
+            [MPICH_ABI, "libmpicxx.so.12", "libmpifort.so.12"].map(|name| self.mpich_folder.join(name));
+        let preloads = if is_standard { std::slice::from_ref(&self.standard) } else { &mpich };
         // The user's come first, since a profiler must see each call before Tutti does.
         self.edit(env, "LD_PRELOAD", |list| list.extend_from_slice(preloads));
         self.edit(env, "LD_LIBRARY_PATH", |list| list.insert(0, self.mpich_folder.clone()));

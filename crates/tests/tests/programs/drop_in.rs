@@ -27,6 +27,7 @@ pub const SAMPLE: &[&str] = &[
     "datatype/predefined",
     "datatype/removed",
     "info/info",
+    "io/errors",
     "pt2pt/cancel",
     "pt2pt/completion",
     "rma/errors",
