@@ -13,7 +13,7 @@ use crate::{config_file, values};
 pub enum Request {
     Help,
     Version,
-    Run(Launch, Settings),
+    Run(Launch, Box<Settings>),
 }
 
 pub fn parse(words: Vec<OsString>) -> Result<Request> {
@@ -231,6 +231,6 @@ impl Parser {
             directory: env::current_dir().map_err(|cause| error!(Arg, "no working directory: {cause}"))?,
             preput: Vec::new(),
         };
-        Ok(Request::Run(launch, self.settings))
+        Ok(Request::Run(launch, Box::new(self.settings)))
     }
 }
