@@ -5,6 +5,7 @@ use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
+use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::{Launch, Program, Settings, Tag};
 
@@ -138,56 +139,58 @@ impl Parser {
     }
 
     fn option(&mut self, flag: &mut Flag) -> Result<Option<Request>> {
-        let name = flag.spelling.strip_prefix("--").unwrap_or(&flag.spelling[1..]).to_owned();
+        let name = flag.spelling.strip_prefix("--").unwrap_or(&flag.spelling[1..]);
+        let key = Key::named(name).ok_or_else(|| error!(Arg, "unknown option; mpiexec --help lists them"))?;
         let Next { program, ranks, slots, soft, inherit_nothing } = &mut self.next;
         let mut info = |key: &str, value| program.info.push((key.to_owned(), value));
-        match name.as_str() {
-            "h" | "help" => return Ok(Some(Request::Help)),
-            "V" | "version" => return Ok(Some(Request::Version)),
+        match key {
+            Key::Help => return Ok(Some(Request::Help)),
+            Key::Version => return Ok(Some(Request::Version)),
 
-            "n" | "np" | "c" => *ranks = Some(values::count(&flag.text()?)?),
-            "env" => program.env.push(flag.variable()?),
-            "envnone" => *inherit_nothing = true,
-            "wdir" | "wd" => program.wdir = Some(flag.value()?.into()),
-            "path" => program.path = Some(flag.value()?),
-            "host" | "hosts" | "H" => *slots = Some(values::local_slots(&flag.text()?)?),
-            "soft" => info("soft", soft.insert(flag.text()?).clone()),
-            "arch" | "file" => info(&name, flag.text()?),
-            "memory-alloc-kinds" => info("mpi_memory_alloc_kinds", flag.text()?),
-            "initial-errhandler" => info("mpi_initial_errhandler", values::errhandler(&flag.text()?)?),
-            "thread-level" => info("thread_level", values::thread_level(&flag.text()?)?),
+            Key::Ranks => *ranks = Some(values::count(&flag.text()?)?),
+            Key::Env => program.env.push(flag.variable()?),
+            Key::EnvNone => *inherit_nothing = true,
+            Key::Wdir => program.wdir = Some(flag.value()?.into()),
+            Key::Path => program.path = Some(flag.value()?),
+            Key::Hosts => *slots = Some(values::local_slots(&flag.text()?)?),
+            Key::Soft => info("soft", soft.insert(flag.text()?).clone()),
+            Key::Arch => info("arch", flag.text()?),
+            Key::File => info("file", flag.text()?),
+            Key::MemoryAllocKinds => info("mpi_memory_alloc_kinds", flag.text()?),
+            Key::InitialErrhandler => info("mpi_initial_errhandler", values::errhandler(&flag.text()?)?),
+            Key::ThreadLevel => info("thread_level", values::thread_level(&flag.text()?)?),
 
-            "genv" => self.env.push(flag.variable()?),
-            "x" => {
+            Key::Genv => self.env.push(flag.variable()?),
+            Key::Export => {
                 let (name, value) = variable(&flag.value()?)?;
                 self.env.extend(value.or_else(|| env::var_os(&name)).map(|value| (name, value)));
             }
-            "genvnone" => self.inherit_nothing = true,
-            "genvlist" => {
+            Key::GenvNone => self.inherit_nothing = true,
+            Key::GenvList => {
                 self.inherit_nothing = true;
                 let names = flag.text()?;
                 self.env
                     .extend(env::vars_os().filter(|(name, _)| names.split(',').any(|listed| name == listed)));
             }
-            "bind-to" => self.settings.binding = values::binding(&flag.text()?)?,
-            "drop-in" => self.settings.drop_in = Some(values::drop_in()?),
-            "l" | "prepend-rank" => self.settings.tag = Some(Tag::Rank),
-            "tag-output" => self.settings.tag = Some(Tag::JobRankStream),
-            "output" => self.settings.tag = Some(values::output(&flag.text()?)?),
-            "prepend-pattern" => self.settings.tag = Some(Tag::Pattern(flag.text()?)),
-            "report-bindings" => self.settings.report_bindings = true,
-            "map-by" => self.ranks_per_host = values::mapping(&flag.text()?)?.or(self.ranks_per_host),
-            "ppn" | "N" | "npernode" => self.ranks_per_host = Some(values::count(&flag.text()?)?),
-            "usize" => self.settings.universe_size = Some(values::count(&flag.text()?)?),
-            "timeout" => (self.settings.timeout, self.has_timeout) = (values::timeout(&flag.text()?)?, true),
-            "configfile" => self.config_file = Some(flag.value()?),
+            Key::BindTo => self.settings.binding = values::binding(&flag.text()?)?,
+            Key::DropIn => self.settings.drop_in = Some(values::drop_in()?),
+            Key::PrependRank => self.settings.tag = Some(Tag::Rank),
+            Key::TagOutput => self.settings.tag = Some(Tag::JobRankStream),
+            Key::Output => self.settings.tag = Some(values::output(&flag.text()?)?),
+            Key::PrependPattern => self.settings.tag = Some(Tag::Pattern(flag.text()?)),
+            Key::ReportBindings => self.settings.report_bindings = true,
+            Key::MapBy => self.ranks_per_host = values::mapping(&flag.text()?)?.or(self.ranks_per_host),
+            Key::RanksPerHost => self.ranks_per_host = Some(values::count(&flag.text()?)?),
+            Key::UniverseSize => self.settings.universe_size = Some(values::count(&flag.text()?)?),
+            Key::Timeout => {
+                (self.settings.timeout, self.has_timeout) = (values::timeout(&flag.text()?)?, true)
+            }
+            Key::ConfigFile => self.config_file = Some(flag.value()?),
 
             // What other launchers need to be told, and this one does anyway.
-            "oversubscribe" | "allow-run-as-root" | "use-hwthread-cpus" | "genvall" | "envall" | "q"
-            | "quiet" => {}
-            "mca" => _ = (flag.value()?, flag.value()?),
-            "launcher" => ensure!(flag.value()? == "fork", Arg, "the only launcher is fork"),
-            _ => bail!(Arg, "unknown option; mpiexec --help lists them"),
+            Key::Oversubscribe | Key::AllowRoot | Key::EnvAll | Key::Quiet => {}
+            Key::Mca => _ = (flag.value()?, flag.value()?),
+            Key::Launcher => ensure!(flag.value()? == "fork", Arg, "the only launcher is fork"),
         }
         Ok(None)
     }

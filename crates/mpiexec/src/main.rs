@@ -25,7 +25,7 @@ fn main() -> ExitCode {
     };
     let print = |text: &str| stdout().write_all(text.as_bytes()).is_err().into();
     ExitCode::from(match command_line::parse(std::env::args_os().skip(1).collect()) {
-        Ok(Request::Help) => print(include_str!("help.txt")),
+        Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),
         Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
         Ok(Request::Run(launch, settings)) => {
             tutti_launch::run(&launch, &settings).unwrap_or_else(|cause| fail(cause, NOT_STARTED))

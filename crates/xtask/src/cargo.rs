@@ -45,7 +45,7 @@ pub fn target_directory() -> Result<PathBuf> {
 }
 
 fn cargo(arguments: &[&str]) -> Result<Vec<Value>> {
-    let output = crate::run(Command::new(env!("CARGO")).args(arguments).current_dir(crate::workspace()))?;
+    let output = crate::run(Command::new(env!("CARGO")).args(arguments))?;
     let messages = Deserializer::from_slice(&output).into_iter().collect::<serde_json::Result<_>>();
     messages.map_err(|cause| error!(Other, "cannot read Cargo's output: {cause}"))
 }

@@ -6,6 +6,7 @@
 
 mod cargo;
 mod fortran;
+mod manuals;
 mod tree;
 
 use std::path::Path;

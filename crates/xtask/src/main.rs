@@ -18,7 +18,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Task {
-    /// Build, and lay out bin, include and lib in a tree that can be moved
+    /// Build, and lay out bin, include, lib and share in a tree that can be moved
     Install {
         /// The root of the tree
         #[arg(long, value_name = "DIR")]

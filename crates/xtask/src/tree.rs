@@ -45,7 +45,8 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("bin/mpic++", Link("mpicxx")),
         ("bin/tutti", Built(artifacts.find("tutti")?)),
     ];
-    install(entries, prefix)
+    install(entries, prefix)?;
+    install(crate::manuals::files().iter().map(|(name, text)| (name.as_str(), Text(text.clone()))), prefix)
 }
 
 pub fn install<'a>(entries: impl IntoIterator<Item = (&'a str, Entry<'a>)>, prefix: &Path) -> Result {

@@ -1,41 +1,21 @@
 //! The constants as source text of other languages.
 
-use clap::ValueEnum;
 use serde_json::json;
 use tutti_abi::code::Kind;
 use tutti_abi::{Constant, constants, sections};
+use tutti_commands::tutti::Format;
 
 const ORIGIN: &str = "The constants of the MPI standard ABI, printed by `tutti abi`.";
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    /// Every handle code from 0 to 1023, with its name or why it is reserved
-    Table,
-    /// The types and constants of mpi.h, without its functions
-    C,
-    /// A module of typed parameters
-    Fortran,
-    /// Rows of name, the type that a datatype stands for, and value
-    Latex,
-    /// A package that needs no C
-    Go,
-    /// A module that needs no C
-    Julia,
-    /// An array with an object for each constant
-    Json,
-}
-
-impl Format {
-    pub fn print(self) -> String {
-        match self {
-            Self::Table => crate::code::table(),
-            Self::C => format!("/* {ORIGIN} */\n\n{}", tutti_api::definitions()),
-            Self::Fortran => fortran(),
-            Self::Latex => latex(),
-            Self::Go => go(),
-            Self::Julia => julia(),
-            Self::Json => json(),
-        }
+pub fn print(format: Format) -> String {
+    match format {
+        Format::Table => crate::code::table(),
+        Format::C => format!("/* {ORIGIN} */\n\n{}", tutti_api::definitions()),
+        Format::Fortran => fortran(),
+        Format::Latex => latex(),
+        Format::Go => go(),
+        Format::Julia => julia(),
+        Format::Json => json(),
     }
 }
 

@@ -1,0 +1,160 @@
+//! The options of `mpiexec`. It has a parser of its own, so clap only describes them.
+
+use clap::ValueHint::{self, CommandWithArguments, DirPath, FilePath, Hostname};
+use clap::builder::PossibleValuesParser;
+use clap::{Arg, ArgAction, Command};
+
+use Completion::{Kind, OneOf};
+
+/// Declares [`Key`] and its table. A row has the option's names, its values, what a shell should offer for
+/// them, and its help.
+macro_rules! options {
+    ($($heading:literal {
+        $($key:ident [$($name:literal)+] ($($value:literal)*) $($completion:expr)? => $help:literal;)+
+    })+) => {
+        /// An option, however it is spelled.
+        #[derive(Clone, Copy)]
+        pub enum Key {
+            $($(#[doc = $help] $key,)+)+
+        }
+
+        const ROWS: &[Row] = &[$($(Row {
+            key: Key::$key,
+            names: &[$($name),+],
+            values: &[$($value),*],
+            completion: [$($completion,)? Kind(ValueHint::Other)][0],
+            heading: $heading,
+            help: $help,
+        },)+)+];
+    };
+}
+
+options! {
+    "Options for the program that follows" {
+        Ranks ["n" "np" "c"] ("N") => "Start N ranks (default 1)";
+        Env ["env"] ("NAME" "VALUE") => "Set a variable; also --env NAME=VALUE";
+        EnvNone ["envnone"] () => "Inherit no variables";
+        Wdir ["wdir" "wd"] ("DIR") Kind(DirPath) => "Run in this directory";
+        Path ["path"] ("DIR:DIR") Kind(DirPath)
+            => "Look for the program here, before PATH and the working directory";
+        Hosts ["H" "hosts" "host"] ("HOST") Kind(Hostname)
+            => "Run on this host, which must be the local one; HOST:N also gives -n";
+        Soft ["soft"] ("A:B:STEP,...") => "Start the largest of these numbers of ranks that is at most N";
+        InitialErrhandler ["initial-errhandler"] ("NAME")
+            OneOf(&["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"])
+            => "The error handler that the ranks start with (default: the first)";
+        ThreadLevel ["thread-level"] ("LEVEL") OneOf(&["single", "funneled", "serialized", "multiple"])
+            => "Record a thread level in MPI_INFO_ENV";
+        MemoryAllocKinds ["memory-alloc-kinds"] ("LIST") => "Record kinds of memory in MPI_INFO_ENV";
+        Arch ["arch"] ("NAME") => "Record an architecture in MPI_INFO_ENV";
+        File ["file"] ("NAME") Kind(FilePath) => "Record a file's name in MPI_INFO_ENV";
+    }
+    "Options for the whole job" {
+        DropIn ["drop-in"] () => "Run programs that were built for MPICH or Intel MPI on Tutti";
+        Genv ["genv"] ("NAME" "VALUE") => "Set a variable; also --genv NAME=VALUE";
+        Export ["x"] ("NAME[=VALUE]") => "Set or pass on a variable. Ranks inherit all variables anyway";
+        GenvNone ["genvnone"] () => "Inherit no variables, except those of -x and --genvlist";
+        GenvList ["genvlist"] ("NAME,...") => "Inherit only these variables";
+        BindTo ["bind-to"] ("PLACE") OneOf(&["none", "hwthread", "core", "l3cache", "numa", "socket"])
+            => "Pin each rank (default none)";
+        ReportBindings ["report-bindings"] () => "Say where each rank is pinned";
+        PrependRank ["l" "prepend-rank"] () => "Put the rank before each line of output";
+        TagOutput ["tag-output"] () => "Put the job, rank and stream before each line of output";
+        Output ["output"] ("FORM") OneOf(&["tag"]) => "The same as --tag-output";
+        PrependPattern ["prepend-pattern"] ("TEXT")
+            => "Put TEXT before each line of output; %r is the rank, %g the job and %h the host";
+        RanksPerHost ["N" "ppn" "npernode"] ("N") => "Ranks on each host; on one host, the same as -n";
+        UniverseSize ["usize"] ("N") => "The value of MPI_UNIVERSE_SIZE";
+        Timeout ["timeout"] ("SECONDS")
+            => "End the job after this time (default $MPIEXEC_TIMEOUT; 0 is never)";
+        ConfigFile ["configfile"] ("FILE") Kind(FilePath)
+            => "Read programs from FILE, one on each line with its options";
+        Help ["h" "help"] () => "Print the help";
+        Version ["V" "version"] () => "Print the version";
+    }
+    "Accepted so that scripts for other launchers run" {
+        Oversubscribe ["oversubscribe" "use-hwthread-cpus"] () => "Ranks may always outnumber the cores";
+        AllowRoot ["allow-run-as-root"] () => "Root may always start jobs";
+        EnvAll ["genvall" "envall"] () => "Variables are inherited by default";
+        Quiet ["q" "quiet"] () => "Only failures are reported anyway";
+        MapBy ["map-by"] ("POLICY") => "Ranks are placed in order; ppr:N:node is the same as -N";
+        Mca ["mca"] ("NAME" "VALUE") => "Ignored";
+        Launcher ["launcher"] ("NAME") OneOf(&["fork"]) => "There is one launcher";
+    }
+}
+
+const USAGE: &str = "mpiexec [OPTIONS] PROGRAM [ARGS] [: [OPTIONS] PROGRAM [ARGS]]...";
+
+const ABOUT: &str = "\
+Start an MPI job
+
+Options take one dash or two, and their value after a space or an equals sign. Colons separate programs, \
+whose ranks follow each other in MPI_COMM_WORLD.";
+
+const NOTES: &str = "\
+Examples:
+  mpiexec -n 4 ./solver input.dat
+  mpiexec -n 4 python script.py
+  mpiexec -n 1 ./manager : -n 8 --env OMP_NUM_THREADS 2 ./worker
+
+Exit status:
+  That of the first rank to fail (its abort code, or 128 + signal); 124 after a timeout;
+  127 if the job could not start; 2 for a wrong command line.";
+
+struct Row {
+    key: Key,
+    names: &'static [&'static str],
+    values: &'static [&'static str],
+    completion: Completion,
+    heading: &'static str,
+    help: &'static str,
+}
+
+#[derive(Clone, Copy)]
+enum Completion {
+    Kind(ValueHint),
+    OneOf(&'static [&'static str]),
+}
+
+impl Key {
+    /// The option with this name, which is given without dashes.
+    pub fn named(name: &str) -> Option<Self> {
+        ROWS.iter().find(|row| row.names.contains(&name)).map(|row| row.key)
+    }
+}
+
+impl Row {
+    fn argument(&self) -> Arg {
+        let argument = Arg::new(self.names[0]).help(self.help).help_heading(self.heading);
+        let argument = self.names.iter().fold(argument, |argument, &name| match name.parse::<char>() {
+            Ok(letter) if argument.get_short().is_none() => argument.short(letter),
+            Ok(letter) => argument.visible_short_alias(letter),
+            Err(_) if argument.get_long().is_none() => argument.long(name),
+            Err(_) => argument.visible_alias(name),
+        });
+        if self.values.is_empty() {
+            return argument.action(ArgAction::SetTrue);
+        }
+        // Appending tells the shells that the option may come again, as it may for each program.
+        let argument = argument.value_names(self.values).action(ArgAction::Append);
+        match self.completion {
+            Kind(hint) => argument.value_hint(hint),
+            OneOf(words) => argument.value_parser(PossibleValuesParser::new(words)),
+        }
+    }
+}
+
+/// The description of `mpiexec`.
+pub fn command() -> Command {
+    let program = Arg::new("PROGRAM").help("The program and its arguments").num_args(1..).required(true);
+    Command::new("mpiexec")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(ABOUT)
+        .override_usage(USAGE)
+        .after_help(NOTES)
+        .max_term_width(crate::HELP_WIDTH)
+        .disable_help_flag(true)
+        .disable_version_flag(true)
+        .args(ROWS.iter().map(Row::argument))
+        .arg(program.trailing_var_arg(true).value_hint(CommandWithArguments))
+}
