@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.18)
+project(pi LANGUAGES C CXX Fortran)
+find_package(MPI 5.0 REQUIRED)
+if(NOT (MPI_Fortran_HAVE_F77_HEADER AND MPI_Fortran_HAVE_F90_MODULE AND MPI_Fortran_HAVE_F08_MODULE))
+  message(FATAL_ERROR "One of Fortran's three interfaces was not found")
+endif()
+
+add_executable(pi-c pi.c)
+target_link_libraries(pi-c MPI::MPI_C)
+add_executable(pi-cpp pi.cpp)
+target_link_libraries(pi-cpp MPI::MPI_CXX)
+add_executable(pi-f90 pi.f90)
+target_link_libraries(pi-f90 MPI::MPI_Fortran)
