@@ -21,7 +21,7 @@ pub struct Descriptor {
 #[repr(C)]
 #[derive(Clone, Copy)]
 struct Dimension {
-    /// In elements.
+    /// In spans.
     stride: isize,
     lower_bound: isize,
     upper_bound: isize,
@@ -40,31 +40,39 @@ impl Ref<Descriptor> {
         unsafe { slice::from_raw_parts(self.cast::<Descriptor>().add(1).cast(), self.get().rank.into()) }
     }
 
-    /// How many of the first dimensions have no gaps, and how many elements they span.
+    /// A dimension's stride in bytes. A pointer to a component has the whole structure as its span.
+    fn stride(self, dimension: &Dimension) -> isize {
+        let Descriptor { span, element_size, .. } = self.get();
+        dimension.stride * span.max(element_size as isize)
+    }
+
+    /// How many of the first dimensions have no gaps, and how many bytes they cover.
     fn dense_part(self) -> (usize, isize) {
-        let mut elements = 1;
+        let mut bytes = self.get().element_size as isize;
         for (index, dimension) in self.dimensions().iter().enumerate() {
-            if dimension.stride != elements && dimension.extent() != 1 {
-                return (index, elements);
+            if self.stride(dimension) != bytes && dimension.extent() != 1 {
+                return (index, bytes);
             }
-            elements *= dimension.extent();
+            bytes *= dimension.extent();
         }
-        (self.dimensions().len(), elements)
+        (self.dimensions().len(), bytes)
     }
 
     pub fn has_gaps(self) -> bool {
         let dimensions = self.dimensions();
-        self.dense_part().0 < dimensions.len()
+        // An array that is not allocated may still have bounds.
+        !self.get().first.is_null()
+            && self.dense_part().0 < dimensions.len()
             && dimensions.iter().all(|dimension| dimension.extent() > 0)
             && self.get().element_size > 0
     }
 
     /// Where the elements of an array that [has gaps](Self::has_gaps) lie.
     pub fn section(self) -> Section {
-        let (Descriptor { first, element_size, .. }, (dense, elements)) = (self.get(), self.dense_part());
-        let step = |dimension: &Dimension| (dimension.extent(), dimension.stride * element_size as isize);
+        let (dense, run) = self.dense_part();
+        let step = |dimension: &Dimension| (dimension.extent(), self.stride(dimension));
         let steps = self.dimensions()[dense..].iter().map(step).collect();
-        Section { first, run: elements as usize * element_size, steps }
+        Section { first: self.get().first, run: run as usize, steps }
     }
 }
 

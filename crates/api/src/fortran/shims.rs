@@ -74,7 +74,8 @@ fn spellings(name: &str, library: Library) -> Vec<String> {
     let lower = name.to_lowercase();
     match library {
         Library::Standard => vec![format!("{lower}_")],
-        Library::Mpich => vec![format!("{lower}_"), format!("{lower}__"), lower, name.to_uppercase()],
+        // Preloaded, a bare `mpi_init` would take the place of a program's own C function.
+        Library::Mpich => vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase()],
     }
 }
 

@@ -47,6 +47,7 @@ program f08
     call MPI_Comm_rank(MPI_COMM_WORLD, rank)
     peer = 1 - rank
     call messages()
+    call components()
     call collectives()
     call one_sided()
     call generalized()
@@ -56,6 +57,24 @@ contains
         integer :: owner, grid(6, 5)
         grid = reshape([(100 * owner + i, i = 1, 30)], [6, 5])
     end function
+
+    subroutine components()
+        type point
+            integer :: x, y
+        end type
+        type(point), target :: points(4)
+        integer, pointer :: xs(:)
+        points = [(point(i, -i), i = 1, 4)]
+        xs => points%x
+        call pass_on(xs)
+    end subroutine
+
+    subroutine pass_on(values)
+        integer, pointer :: values(:)
+        integer :: got(4)
+        call MPI_Sendrecv(values, 4, MPI_INTEGER, 0, 0, got, 4, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+        if (any(got /= [1, 2, 3, 4])) error stop 'a pointer to components'
+    end subroutine
 
     subroutine reset()
         a = grid(rank)
