@@ -66,8 +66,6 @@ pub enum Constructor<T> {
     F90Complex { p: Option<i64>, r: Option<i64> },
     /// `MPI_Type_create_f90_integer`
     F90Integer { r: i64 },
-    /// `MPI_Type_get_value_index`
-    ValueIndex { value: T, index: T },
 }
 
 impl<T> Constructor<T> {
@@ -109,9 +107,6 @@ impl<T> Constructor<T> {
             Self::F90Real { p, r } => Constructor::F90Real { p, r },
             Self::F90Complex { p, r } => Constructor::F90Complex { p, r },
             Self::F90Integer { r } => Constructor::F90Integer { r },
-            Self::ValueIndex { value, index } => {
-                Constructor::ValueIndex { value: change(value), index: change(index) }
-            }
         }
     }
 }

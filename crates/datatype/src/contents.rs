@@ -110,7 +110,6 @@ impl<T> Constructor<T> {
             Self::Resized { lb, extent, old } => out.addresses(&[*lb, *extent]).types([old]),
             Self::F90Real { p, r } | Self::F90Complex { p, r } => out.optional(&[*p, *r], Integer::Undefined),
             Self::F90Integer { r } => out.integers(&[*r]),
-            Self::ValueIndex { value, index } => out.types([value, index]),
         };
         out.contents
     }

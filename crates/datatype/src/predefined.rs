@@ -202,13 +202,6 @@ impl Predefined {
         Self::ALL.iter().copied().find(|each| each.kind() == Kind::Pair(value, index))
     }
 
-    /// Whether this value and index make a pair, named or not. If they do not, `MPI_Type_get_value_index`
-    /// answers `MPI_DATATYPE_NULL`.
-    pub fn can_pair(value: Self, index: Self) -> bool {
-        matches!((value.kind(), index.kind()), (Kind::Integer(_) | Kind::Real(_), Kind::Integer(_)))
-            || Self::value_index(value, index).is_some()
-    }
-
     /// The real and the complex type of `selected_real_kind(precision, range)`.
     pub(crate) fn selected_real(precision: Option<i64>, range: Option<i64>) -> Result<(Self, Self)> {
         ensure!(precision.or(range).is_some(), Arg, "p and r are both MPI_UNDEFINED, but one must be given");

@@ -73,14 +73,11 @@ impl Datatype {
 
     /// Whether the library owns it, so that it cannot be freed. Some such types have no name.
     pub fn is_predefined(&self) -> bool {
-        use Constructor::{F90Complex, F90Integer, F90Real, ValueIndex};
+        use Constructor::{F90Complex, F90Integer, F90Real};
         match &self.origin {
             Origin::Named(_) | Origin::Marker => true,
             Origin::Built { constructor, .. } => {
-                matches!(
-                    constructor,
-                    F90Real { .. } | F90Complex { .. } | F90Integer { .. } | ValueIndex { .. }
-                )
+                matches!(constructor, F90Real { .. } | F90Complex { .. } | F90Integer { .. })
             }
         }
     }

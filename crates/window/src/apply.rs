@@ -27,7 +27,7 @@ pub enum Verb {
 
 /// The predefined type that a target consists of, and an operation's kernel for it.
 pub(crate) fn kernel_for(operation: Operation, map: &TypeMap) -> Result<(TypeMap, Kernel)> {
-    let element = map.uniform_map().ok_or_else(|| {
+    let element = map.uniform().map(TypeMap::from).ok_or_else(|| {
         error!(
             Type,
             "target_datatype mixes predefined types, but must be built from only one to be accumulated"

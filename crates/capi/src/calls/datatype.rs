@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tutti_datatype::{Constructor, Distribution, Order, Predefined, TypeClass, TypeMap};
+use tutti_datatype::{Constructor, Distribution, Order, Predefined, TypeClass};
 use tutti_error::{Result, ensure, error};
 use tutti_objects::{Datatype, Object, Origin};
 
@@ -230,12 +230,14 @@ pub fn type_match_size(_: &Call, typeclass: TypeClass, size: i64, datatype: Type
     give_named(Predefined::match_size(typeclass, size)?, datatype)
 }
 
-pub fn type_get_value_index(cx: &Call, value: Type, index: Type, pair_type: TypeOut) -> Result {
-    let pair = TypeMap::value_index(&value.map, &index.map)
-        .filter(|_| value.is_predefined() && index.is_predefined());
-    match (pair.as_ref().map(TypeMap::as_predefined), &value.origin, &index.origin) {
-        (None, ..) => pair_type.set(Handle::NULL),
-        (Some(Some(named)), Origin::Named(_), Origin::Named(_)) => give_named(named, pair_type),
-        _ => give_unnamed(cx, Constructor::ValueIndex { value, index }, pair_type),
+/// Only the named pairs exist, as the standard allows.
+pub fn type_get_value_index(_: &Call, value: Type, index: Type, pair_type: TypeOut) -> Result {
+    let pair = match (&value.origin, &index.origin) {
+        (&Origin::Named(value), &Origin::Named(index)) => Predefined::value_index(value, index),
+        _ => None,
+    };
+    match pair {
+        Some(named) => give_named(named, pair_type),
+        None => pair_type.set(Handle::NULL),
     }
 }

@@ -60,7 +60,6 @@ fn combiner_code(datatype: &Datatype) -> i32 {
         Constructor::F90Real { .. } => abi::MPI_COMBINER_F90_REAL,
         Constructor::F90Complex { .. } => abi::MPI_COMBINER_F90_COMPLEX,
         Constructor::F90Integer { .. } => abi::MPI_COMBINER_F90_INTEGER,
-        Constructor::ValueIndex { .. } => abi::MPI_COMBINER_VALUE_INDEX,
     }
 }
 

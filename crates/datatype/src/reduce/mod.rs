@@ -8,7 +8,6 @@ use tutti_error::{Result, error};
 
 use crate::long_double::{LongDouble, Quad};
 use crate::predefined::{Kind, Scalar};
-use crate::type_map::Element;
 use crate::{Predefined, TypeMap};
 use arithmetic::*;
 use loops::{Loop, pairs, scalar, vector};
@@ -107,12 +106,8 @@ impl Operation {
     /// Its kernel for a predefined type, or for a duplicate of one.
     #[inline]
     pub fn kernel(self, map: &TypeMap) -> Result<Kernel> {
-        let kernel = match map.shape().itself {
-            Some(Element::Named(predefined)) => KERNELS[predefined as usize][self as usize],
-            Some(Element::Pair(value, index)) => self.select(Kind::Pair(value, index)),
-            None => None,
-        };
-        kernel
+        map.as_predefined()
+            .and_then(|predefined| KERNELS[predefined as usize][self as usize])
             .ok_or_else(|| error!(Op, "the datatype is {map:?}, but {} takes {}", self.name(), self.domain()))
     }
 
@@ -185,11 +180,11 @@ impl Operation {
 
     const fn on_pair(self, value: Predefined, index: Predefined) -> Option<Loop> {
         match (value.kind(), index.kind()) {
-            (Kind::Integer(value), Kind::Integer(index)) => {
-                with_type!(value, integer V => with_type!(index, integer I => self.on_members::<V, I>()))
+            (Kind::Integer(value), Kind::Integer(Scalar::I32)) => {
+                with_type!(value, integer V => self.on_members::<V, i32>())
             }
-            (Kind::Real(value), Kind::Integer(index)) => {
-                with_type!(value, real V => with_type!(index, integer I => self.on_members::<V, I>()))
+            (Kind::Real(value), Kind::Integer(Scalar::I32)) => {
+                with_type!(value, real V => self.on_members::<V, i32>())
             }
             (_, Kind::Real(both)) => with_type!(both, T => self.on_members::<T, T>(); F32 f32 F64 f64),
             _ => None,

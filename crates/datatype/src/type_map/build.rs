@@ -4,7 +4,7 @@ use std::iter;
 
 use tutti_error::{Error, Result, bail, ensure, error};
 
-use super::{Element, Part, Shape, TypeMap, arrays};
+use super::{Part, Shape, TypeMap, arrays};
 use crate::{Constructor, Predefined};
 
 impl TypeMap {
@@ -60,24 +60,7 @@ impl TypeMap {
             F90Real { p, r } => Ok(Predefined::selected_real(*p, *r)?.0.into()),
             F90Complex { p, r } => Ok(Predefined::selected_real(*p, *r)?.1.into()),
             F90Integer { r } => Ok(Predefined::selected_integer(*r)?.into()),
-            ValueIndex { value, index } => {
-                let (value, index) = (value.as_ref(), index.as_ref());
-                let Some(pair) = Self::value_index(value, index) else {
-                    bail!(
-                        Type,
-                        "the value is {value:?} and the index {index:?}, but a pair takes a predefined integer or real and a predefined integer"
-                    );
-                };
-                Ok(pair)
-            }
         }
-    }
-
-    /// The pair of this value and index, named or not, if they make one.
-    pub fn value_index(value: &Self, index: &Self) -> Option<Self> {
-        let (value, index) = (value.as_predefined()?, index.as_predefined()?);
-        let pair = Predefined::value_index(value, index).map_or(Element::Pair(value, index), Element::Named);
-        Predefined::can_pair(value, index).then(|| Self::element(pair))
     }
 
     /// A predefined type as it lies in a file, where a basic element is `width` bytes with no alignment.

@@ -15,8 +15,8 @@ use tutti_error::{Result, ensure, error};
 use crate::Predefined;
 use crate::layout::{Layout, Runs};
 use crate::predefined::Kind;
+pub(crate) use shape::Shape;
 pub use shape::{Arrangement, Bound};
-pub(crate) use shape::{Element, Shape};
 
 /// How deep datatypes may nest. Each constructor is a level, and so is each dimension of an array.
 /// The recursive walks of the deepest type need under 1 MiB of stack.
@@ -152,29 +152,13 @@ impl TypeMap {
     /// The named type that this is, or that it equals as a duplicate or a parameterized Fortran type.
     #[inline]
     pub fn as_predefined(&self) -> Option<Predefined> {
-        self.shape().itself?.named()
+        self.shape().itself
     }
 
     /// The one named type that all of its data has. A pair counts as one type.
     #[inline]
     pub fn uniform(&self) -> Option<Predefined> {
-        self.shape().uniform?.named()
-    }
-
-    /// As [`uniform`](Self::uniform), but it also answers with an unnamed value-index pair.
-    pub fn uniform_map(&self) -> Option<Self> {
-        self.shape().uniform.map(Self::element)
-    }
-
-    fn element(element: Element) -> Self {
-        match element {
-            Element::Named(predefined) => Self::predefined(predefined),
-            Element::Pair(value, index) => Self(Source::Derived(Rc::new(Derived {
-                shape: Shape::pair(element, value, index),
-                parts: Part::pair(value, index).into(),
-                layout: OnceCell::new(),
-            }))),
-        }
+        self.shape().uniform
     }
 
     /// The displacement and the length of the memory that the data of `count` elements lies in.
@@ -226,8 +210,7 @@ impl From<Predefined> for TypeMap {
 impl fmt::Debug for TypeMap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.shape().itself {
-            Some(Element::Named(predefined)) => f.write_str(predefined.name()),
-            Some(Element::Pair(value, index)) => write!(f, "a pair of {} and {}", value.name(), index.name()),
+            Some(predefined) => f.write_str(predefined.name()),
             None => write!(f, "a derived type of size {} and extent {}", self.size(), self.extent()),
         }
     }

@@ -26,24 +26,6 @@ impl Bound {
     }
 }
 
-/// A type that the standard calls predefined.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Element {
-    Named(Predefined),
-    /// A value and an index whose pair has no name.
-    Pair(Predefined, Predefined),
-}
-
-impl Element {
-    #[inline]
-    pub fn named(self) -> Option<Predefined> {
-        match self {
-            Self::Named(predefined) => Some(predefined),
-            Self::Pair(..) => None,
-        }
-    }
-}
-
 /// How the blocks of a type map follow each other in memory, from the best case to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Arrangement {
@@ -93,9 +75,9 @@ pub(crate) struct Shape {
     pub marked: [bool; 2],
     pub arrangement: Arrangement,
     /// The predefined type that it equals.
-    pub itself: Option<Element>,
+    pub itself: Option<Predefined>,
     /// The predefined type that all its data has.
-    pub uniform: Option<Element>,
+    pub uniform: Option<Predefined>,
 }
 
 /// Where the index lies in a C struct of a value and an index.
@@ -165,9 +147,8 @@ impl Shape {
     }
 
     const fn named(predefined: Predefined) -> Self {
-        let element = Element::Named(predefined);
         if let Kind::Pair(value, index) = predefined.kind() {
-            return Self::pair(element, value, index);
+            return Self::pair(predefined, value, index);
         }
         let size = predefined.size();
         Self {
@@ -177,8 +158,8 @@ impl Shape {
             external_size: predefined.external_size(),
             elements: 1,
             alignment: predefined.scalar().size(),
-            itself: Some(element),
-            uniform: Some(element),
+            itself: Some(predefined),
+            uniform: Some(predefined),
             ..Self::EMPTY
         }
     }
@@ -187,7 +168,7 @@ impl Shape {
         Self { marked: Bound::ALL.map(|each| each == bound), ..Self::EMPTY }
     }
 
-    pub const fn pair(element: Element, value: Predefined, index: Predefined) -> Self {
+    const fn pair(predefined: Predefined, value: Predefined, index: Predefined) -> Self {
         let size = value.size() + index.size();
         let end = index_offset(value, index) + index.size();
         let alignment = if value.size() > index.size() { value.size() } else { index.size() };
@@ -200,8 +181,8 @@ impl Shape {
             external_size: value.external_size() + index.external_size(),
             elements: 2,
             alignment,
-            itself: Some(element),
-            uniform: Some(element),
+            itself: Some(predefined),
+            uniform: Some(predefined),
             ..Self::EMPTY
         }
     }

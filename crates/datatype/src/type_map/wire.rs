@@ -8,12 +8,11 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tutti_error::{Result, error};
 
-use super::{Derived, Element, Part, Shape, Source, TypeMap};
+use super::{Derived, Part, Shape, Source, TypeMap};
 use crate::Predefined;
 
 const NAMED: usize = 0;
-const PAIR: usize = 1;
-const DERIVED: usize = 2;
+const DERIVED: usize = 1;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Identity {
@@ -43,8 +42,7 @@ impl Writer {
         }
         let shape = map.shape();
         match shape.itself {
-            Some(Element::Named(predefined)) => self.words(&[NAMED, predefined as usize]),
-            Some(Element::Pair(value, index)) => self.words(&[PAIR, value as usize, index as usize]),
+            Some(predefined) => self.words(&[NAMED, predefined as usize]),
             None => map.with_parts(|parts| {
                 let olds: Vec<_> = parts.iter().map(|part| self.list(&part.old)).collect();
                 self.words(&[
@@ -75,7 +73,6 @@ fn read(bytes: &[u8]) -> Option<TypeMap> {
         let mut next = || words.next();
         let map = match tag {
             NAMED => named(next())?,
-            PAIR => TypeMap::value_index(&named(next())?, &named(next())?)?,
             DERIVED => {
                 let (lb, extent) = (next()? as isize, next()? as isize);
                 let (marked, len) = ([next()? != 0, next()? != 0], next()?);

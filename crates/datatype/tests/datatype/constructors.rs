@@ -48,7 +48,6 @@ fn bad_arguments_are_named() {
         (F90Real { p: None, r: None }, Class::Arg, "MPI_UNDEFINED"),
         (F90Complex { p: Some(34), r: None }, Class::Arg, "p is 34"),
         (F90Integer { r: 39 }, Class::Arg, "r is 39"),
-        (ValueIndex { value: INT, index: Predefined::Float.into() }, Class::Type, "MPI_FLOAT"),
     ];
     for (call, class, words) in cases {
         let error = TypeMap::new(&call).unwrap_err();
@@ -161,7 +160,6 @@ fn predefined_types_are_found() {
         (F90Real { p: None, r: Some(38) }, Predefined::Real8),
         (F90Complex { p: Some(15), r: Some(307) }, Predefined::Complex16),
         (F90Integer { r: 10 }, Predefined::Integer8),
-        (ValueIndex { value: Predefined::Double.into(), index: INT }, Predefined::DoubleInt),
         (Dup { old: INT }, Predefined::Int),
     ];
     for (call, equal) in cases {

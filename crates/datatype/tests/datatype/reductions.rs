@@ -159,8 +159,6 @@ fn locations() {
     assert_eq!(reduce(Maxloc, Predefined::TwoInt, Pair(2, 3), Pair(2, 9)), Pair(2, 3));
     assert_eq!(reduce(Minloc, Predefined::TwoReal, [2_f32, 9.0], [2.0, 3.0]), [2.0, 3.0]);
     assert_eq!(reduce(Maxloc, Predefined::FloatInt, Pair(1_f32, 0), Pair(f32::NAN, 4)).1, 4);
-    let unnamed = TypeMap::value_index(&Predefined::Float.into(), &Predefined::Uint64T.into()).unwrap();
-    assert_eq!(reduce(Minloc, unnamed, Pair(2_f32, u64::MAX), Pair(2.0, 3)), Pair(2.0, 3));
 }
 
 #[test]

@@ -59,14 +59,8 @@ static void fortran_kinds(void) {
 static void value_index(void) {
     EQUAL(GET(MPI_Datatype, MPI_Type_get_value_index, MPI_DOUBLE, MPI_INT), MPI_DOUBLE_INT);
     EQUAL(GET(MPI_Datatype, MPI_Type_get_value_index, MPI_INT, MPI_FLOAT), MPI_DATATYPE_NULL);
-    MPI_Datatype pair = GET(MPI_Datatype, MPI_Type_get_value_index, MPI_FLOAT, MPI_INT64_T);
-    EQUAL(combiner_of(pair), MPI_COMBINER_VALUE_INDEX);
-    struct {
-        float value;
-        int64_t index;
-    } high = {2, 1LL << 40}, best = {1, 0};
-    MPI_Reduce_local(&high, &best, 1, pair, MPI_MAXLOC);
-    EQUAL(best.index, 1LL << 40);
+    EQUAL(GET(MPI_Datatype, MPI_Type_get_value_index, MPI_REAL, MPI_REAL), MPI_2REAL);
+    EQUAL(GET(MPI_Datatype, MPI_Type_get_value_index, MPI_FLOAT, MPI_INT64_T), MPI_DATATYPE_NULL);
 }
 
 int main(void) {

@@ -89,8 +89,6 @@ impl Post {
 fn simplify(offset: isize, count: usize, map: &TypeMap) -> (isize, usize, Option<Predefined>) {
     match map.uniform().unwrap_or(Predefined::Byte) {
         _ if map.as_predefined().is_some() => (offset, count, map.as_predefined()),
-        // An unnamed pair is uniform too, but its bytes would not do for an accumulate.
-        Predefined::Byte if map.uniform().is_none() && map.uniform_map().is_some() => (offset, count, None),
         element if map.is_contiguous(count) && TypeMap::from(element).is_contiguous(2) => {
             (offset.wrapping_add(map.true_lb()), count * map.size() / element.size(), Some(element))
         }
