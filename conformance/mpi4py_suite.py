@@ -1,0 +1,137 @@
+#!/usr/bin/env python3
+"""Run mpi4py's own test suite on an installed Tutti.
+
+On the standard ABI, mpi4py is built from its source package with PREFIX/bin/mpicc, and again whenever
+mpi.h has changed. On MPICH's ABI, its published wheel runs under `mpiexec --drop-in`. Both are kept
+under $MPI_PEERS (default ~/.cache/mpi-peers).
+"""
+
+import argparse
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from suite import PEERS
+
+VERSION = "4.1.2"
+CACHE = PEERS / f"mpi4py-{VERSION}"
+PYTHON, SOURCE, LOG = CACHE / "venv/bin/python", CACHE / "source", CACHE / "build.log"
+PIP = (PYTHON, "-m", "pip", "--disable-pip-version-check")
+# What builds mpi4py, and what its tests would skip without.
+PACKAGES = ("cython==3.3.2", "setuptools==84.2.1", "cffi==2.1.1", "numpy==2.4.6", "pyyaml==6.0.5")
+LIBRARIES = {"standard": "lib/libmpi_abi.so.1", "mpich": "lib/tutti/libmpi.so.12"}
+# The wheel was compiled with a header that lacks MPI_LOGICAL1 and seven more types, and this test wants the
+# library to deny having them. It fails on MPICH 5.0.2 too.
+SET_ASIDE_FOR_WHEEL = "test_mpiabi.TestMPIABI.testGetFortranInfo"
+
+
+def command_line() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("ranks", nargs="*", type=int, default=[1, 2, 3, 5], help="(default: 1 2 3 5)")
+    parser.add_argument("--prefix", type=Path, required=True, help="where Tutti is installed")
+    parser.add_argument("--abi", choices=LIBRARIES, default="standard", help="(default: standard)")
+    parser.add_argument("--only", help="a regular expression that the test file's name must contain")
+    parser.add_argument("--seconds", type=int, default=900, help="time limit for one run of the suite")
+    args = parser.parse_args()
+    args.prefix = args.prefix.resolve()
+    if not (args.prefix / LIBRARIES[args.abi]).exists():
+        parser.error(f"{args.prefix} has no {LIBRARIES[args.abi]}")
+    if min(args.seconds, *args.ranks) < 1:
+        parser.error("ranks and --seconds must be at least 1")
+    try:
+        re.compile(args.only or "")
+    except re.error as error:
+        parser.error(f"--only {args.only}: {error}")
+    return args
+
+
+def prepare(*command: str | Path, **variables: str) -> None:
+    with LOG.open("a") as log:
+        done = subprocess.run(command, env=os.environ | variables, stdout=log, stderr=log, check=False)
+    if done.returncode != 0:
+        sys.exit(f"cannot fetch and build mpi4py; see {LOG}")
+
+
+def fetch() -> None:
+    """Sets up the interpreter and the source, which comes last and so marks the work as done."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    prepare(sys.executable, "-m", "venv", CACHE / "venv")
+    prepare(*PIP, "install", *PACKAGES)
+    with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        options = ("--no-binary=mpi4py", "--no-build-isolation", f"--dest={folder}")
+        prepare(*PIP, "download", *options, f"mpi4py=={VERSION}")
+        prepare("tar", "-xf", f"{folder}/mpi4py-{VERSION}.tar.gz", "-C", folder)
+        Path(folder, f"mpi4py-{VERSION}").rename(SOURCE)
+
+
+def installed(abi: str, prefix: Path) -> Path:
+    """The folder that holds mpi4py for an ABI, which is filled on first use."""
+    if not SOURCE.exists():
+        fetch()
+    if abi == "mpich":
+        target = CACHE / "wheel"
+        if not target.exists():
+            prepare(*PIP, "install", f"--target={target}", "--only-binary=mpi4py", f"mpi4py=={VERSION}")
+        return target
+    header = hashlib.sha256((prefix / "include/mpi.h").read_bytes())
+    target = CACHE / f"built-{header.hexdigest()[:12]}"
+    if not target.exists():
+        # The build does not see that mpi.h has changed, and would keep its old objects.
+        shutil.rmtree(SOURCE / "build", ignore_errors=True)
+        options = (f"--target={target}", "--no-build-isolation")
+        prepare(*PIP, "install", *options, SOURCE, MPICC=f"{prefix}/bin/mpicc", CFLAGS="-O0")
+    return target
+
+
+def passes(args: argparse.Namespace, package: Path, ranks: int) -> bool:
+    launcher = [f"{args.prefix}/bin/mpiexec", "--timeout", str(args.seconds), "--prepend-rank"]
+    suite = [str(PYTHON), f"{SOURCE}/test/main.py", "--verbose", "--no-builddir"]
+    env = os.environ | {"PYTHONPATH": str(package)}
+    if args.abi == "mpich":
+        launcher.append("--drop-in")
+        suite += ["-x", SET_ASIDE_FOR_WHEEL]
+    else:
+        # The module may have been built for another prefix with the same header.
+        env["LD_LIBRARY_PATH"] = f"{args.prefix}/lib"
+    if args.only:
+        suite += ["-i", args.only]
+    log, start = CACHE / f"{args.abi}-{ranks}.log", time.monotonic()
+    with log.open("w") as output, tempfile.TemporaryDirectory() as folder:
+        status = subprocess.run(
+            [*launcher, "-n", str(ranks), *suite],
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            check=False,
+        ).returncode
+    text = log.read_text(errors="replace")
+    counts = [int(count) for count in re.findall(r"^\[\d+\] Ran (\d+) tests? in ", text, re.MULTILINE)]
+    skipped = re.findall(r"^\[\d+\] OK \(skipped=(\d+)\)", text, re.MULTILINE)
+    if status == 0 and len(counts) == ranks and min(counts) > 0:
+        summary = f"{min(counts)} tests, {max(map(int, skipped), default=0)} skipped, none failed"
+        print(f"{args.abi} ABI, -n {ranks}: {summary}, in {time.monotonic() - start:.0f} s", flush=True)
+        return True
+    print(*(line for line in text.splitlines() if not re.search(r" \.\.\. (ok|skipped.*)$", line)), sep="\n")
+    print(f"FAIL {args.abi} ABI, -n {ranks}: exit {status}; see {log}", flush=True)
+    return False
+
+
+def main() -> int:
+    args = command_line()
+    package = installed(args.abi, args.prefix)
+    results = [passes(args, package, ranks) for ranks in args.ranks]
+    return int(not all(results))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
