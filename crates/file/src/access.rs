@@ -1,6 +1,7 @@
 //! Reading and writing. The standard's functions differ in four independent choices, each made here once.
 
 use std::cell::{Cell, OnceCell};
+use std::ops::Range;
 use std::rc::Rc;
 
 use tutti_error::{Result, ensure, error};
@@ -65,6 +66,8 @@ pub(crate) struct Transfer {
     pub region: Region,
     pub staged: Staged,
     rules: Rules,
+    /// The etypes of the view that it covers.
+    offsets: Range<u64>,
 }
 
 impl Transfer {
@@ -85,17 +88,31 @@ fn status_of(result: Result<usize>) -> Status {
 impl File {
     /// A blocking access. `data` may be an error, which a collective call must let all ranks know of.
     pub fn access(self: &Rc<Self>, access: Access, data: Result<Data>) -> Status {
-        if !access.is_collective() {
-            return status_of(self.prepare(access, data).and_then(Transfer::complete_alone));
+        let transfer = self.prepare(access, data);
+        let offsets = transfer.as_ref().ok().map(|transfer| transfer.offsets.clone());
+        let status = if access.is_collective() {
+            let started = self.launch(access, transfer);
+            self.background.drain();
+            started.map_or_else(|error| status_of(Err(error)), |activity| activity.finish(self.comm.process))
+        } else {
+            status_of(transfer.and_then(Transfer::complete_alone))
+        };
+        // A failure counts no data, so the pointer goes back, unless another thread has moved it on.
+        if status.error.is_some()
+            && access.position == Position::Individual
+            && let Some(offsets) = offsets.filter(|offsets| offsets.end == self.position.get())
+        {
+            self.position.set(offsets.start);
         }
-        let started = self.start(access, data);
-        self.background.drain();
-        started.map_or_else(|error| status_of(Err(error)), |activity| activity.finish(self.comm.process))
+        status
     }
 
     /// A nonblocking access. Wrong arguments fail at once; what the file system refuses, at completion.
     pub fn start(self: &Rc<Self>, access: Access, data: Result<Data>) -> Result<Activity> {
-        let transfer = self.prepare(access, data);
+        self.launch(access, self.prepare(access, data))
+    }
+
+    fn launch(self: &Rc<Self>, access: Access, transfer: Result<Transfer>) -> Result<Activity> {
         let task =
             Rc::new(Pending { file: self.clone(), status: OnceCell::new(), is_abandoned: Cell::new(false) });
         if access.is_collective() {
@@ -149,11 +166,19 @@ impl File {
         };
         let ((staged, etypes), tiling) = (checked?, view.tiling()?);
         let region = tiling.region(offset, if tiling.is_empty() { 0 } else { staged.buffer().len() })?;
+        let offsets = offset..offset + etypes;
         if position == Position::Individual {
-            self.position.set(offset + etypes);
+            self.position.set(offsets.end);
         }
-        self.is_dirty.set(self.is_dirty.get() || direction == Direction::Write);
-        Ok(Transfer { storage: self.storage()?, view, direction, region, staged, rules: self.rules.get() })
+        Ok(Transfer {
+            storage: self.storage()?,
+            view,
+            direction,
+            region,
+            staged,
+            rules: self.rules.get(),
+            offsets,
+        })
     }
 
     /// The data as the file holds it, and the number of etypes in that.

@@ -40,8 +40,6 @@ pub struct File {
     pub(crate) position: Cell<u64>,
     pub(crate) shared_pointer: SharedPointer,
     pub(crate) split: RefCell<Option<Activity>>,
-    /// Whether this process may have changed the file since the last sync.
-    pub(crate) is_dirty: Cell<bool>,
     /// The failure of an access whose request was freed, which the next sync or the close reports.
     pub(crate) unreported: RefCell<Option<Error>>,
     identity: Identity,
@@ -102,7 +100,6 @@ impl File {
             shared_pointer: SharedPointer::new(&comm, position, agent)?,
             hints: Cell::new(Hints::new(&comm).updated(&comm, &info)?),
             split: RefCell::default(),
-            is_dirty: Cell::new(false),
             unreported: RefCell::default(),
             identity: Identity::new(ObjectKind::File, errhandler),
             comm,
@@ -131,7 +128,7 @@ impl File {
     /// Ends all accesses, and tells of any failure that nobody has heard of.
     fn flush(&self, to_storage: bool) -> Result {
         self.background.drain();
-        let synced = if self.is_dirty.take() && to_storage { self.storage()?.sync() } else { Ok(()) };
+        let synced = if to_storage { self.storage()?.sync() } else { Ok(()) };
         self.unreported.take().map_or(synced, Err)
     }
 
@@ -179,7 +176,6 @@ impl File {
         let bytes =
             self.agree(size.try_into().map_err(|_| error!(Arg, "size is {size}, but must be 0 or more")))?;
         self.require_same([("size", size)])?;
-        self.is_dirty.set(true);
         self.on_root(|| how(&*self.storage()?, bytes))
     }
 

@@ -1,14 +1,14 @@
 //! One process's access by itself. Runs that lie close together are *sieved*: moved in one system call with
 //! the gaps between them.
 //!
-//! To write so, a process reads the gaps and writes them back, under an exclusive lock. While any rank's view
-//! has holes, every other write therefore takes a shared lock, so that it cannot be undone.
+//! To write so, a process reads the gaps and writes them back, under an exclusive lock. Every other write takes a
+//! shared lock, so that it cannot be undone: whatever its own view, another open of the file may be sieving.
 
 use std::ops::Range;
 use std::slice;
 
 use tutti_datatype::Buffer;
-use tutti_error::Result;
+use tutti_error::{Class, Result};
 
 use crate::Direction;
 use crate::region::{CALL_COST, Region};
@@ -38,7 +38,11 @@ impl Rules {
         range: Range<u64>,
         sharing: Sharing,
     ) -> Result<Option<RangeLock<'a>>> {
-        (self.sieves_writes && !self.atomic).then(|| storage.lock(range, sharing)).transpose()
+        match (!self.atomic && !storage.is_stream).then(|| storage.lock(range, sharing)).transpose() {
+            // Where there are no locks, nobody sieves.
+            Err(error) if error.class() == Class::UnsupportedOperation && !self.sieves_writes => Ok(None),
+            lock => lock,
+        }
     }
 }
 
@@ -116,10 +120,8 @@ impl Mover<'_> {
 
     fn run_by_run(&mut self, window: &Region, data: &Buffer) -> Result<usize> {
         let _lock = match self.direction {
-            Direction::Write if self.rules.sieves_writes => {
-                self.rules.guard(self.storage, window.hull(), Sharing::Shared)?
-            }
-            _ => None,
+            Direction::Write => self.rules.guard(self.storage, window.hull(), Sharing::Shared)?,
+            Direction::Read => None,
         };
         let most = if data.contiguous().is_some() { usize::MAX } else { WINDOW };
         let mut done = 0;

@@ -1,5 +1,6 @@
 //! One process's descriptor for a file. Every system call is made with the library's lock released.
 
+use std::cell::Cell;
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -72,6 +73,8 @@ pub struct Storage {
     is_readable: bool,
     /// Whether it is a pipe or the like, where bytes have no addresses.
     pub is_stream: bool,
+    /// Whether this process may have changed the file since the last sync that succeeded.
+    is_dirty: Cell<bool>,
     /// Byte-range locks belong to the descriptor, so they do not keep this process's threads apart.
     turn: Mutex<()>,
 }
@@ -93,7 +96,14 @@ impl Storage {
             if is_stream && !amode.contains(Amode::SEQUENTIAL) {
                 return Err(io::Error::from_raw_os_error(libc::ESPIPE));
             }
-            Ok(Self { file, path, is_readable: read, is_stream, turn: Mutex::new(()) })
+            Ok(Self {
+                file,
+                path,
+                is_readable: read,
+                is_stream,
+                is_dirty: Cell::new(false),
+                turn: Mutex::new(()),
+            })
         };
         // Sieving reads what it is about to write around, so it asks for more than MPI_MODE_WRONLY does.
         let read = !amode.contains(Amode::WRONLY | Amode::SEQUENTIAL);
@@ -107,6 +117,13 @@ impl Storage {
 
     fn attempt<T>(&self, verb: &str, call: impl FnMut() -> io::Result<T>) -> Result<T> {
         attempt(verb, &self.path, call)
+    }
+
+    /// The mark follows the call, as another thread may sync meanwhile. A call that fails may have done a part.
+    fn change(&self, verb: &str, call: impl FnMut() -> io::Result<()>) -> Result {
+        let result = self.attempt(verb, call);
+        self.is_dirty.set(true);
+        result
     }
 
     /// Fills `bytes` as far as the file reaches, and tells how far that is.
@@ -127,7 +144,7 @@ impl Storage {
 
     /// Writes all of `bytes`, in as many calls as that takes.
     pub fn write(&self, address: u64, bytes: &[u8]) -> Result {
-        self.attempt("write", || match self.is_stream {
+        self.change("write", || match self.is_stream {
             true => (&self.file).write_all(bytes),
             false => self.file.write_all_at(bytes, address),
         })
@@ -153,7 +170,8 @@ impl Storage {
     /// Waits for a range, which must not be empty. Never wait for another rank while holding it.
     pub fn lock(&self, range: Range<u64>, sharing: Sharing) -> Result<RangeLock<'_>> {
         let turn = unlocked(|| self.turn.lock());
-        let kind = if sharing == Sharing::Shared { libc::F_RDLCK } else { libc::F_WRLCK };
+        // A shared lock needs a descriptor that can read.
+        let kind = if sharing == Sharing::Shared && self.is_readable { libc::F_RDLCK } else { libc::F_WRLCK };
         self.attempt("lock", || self.control_lock(libc::F_OFD_SETLKW, kind, &range))?;
         Ok(RangeLock { storage: self, range, _turn: turn })
     }
@@ -176,7 +194,7 @@ impl Storage {
     }
 
     pub fn set_size(&self, size: u64) -> Result {
-        self.attempt("resize", || self.file.set_len(size))
+        self.change("resize", || self.file.set_len(size))
     }
 
     pub fn preallocate(&self, size: u64) -> Result {
@@ -185,18 +203,22 @@ impl Storage {
         }
         // SAFETY: the descriptor is open.
         let reserve = || unsafe { libc::posix_fallocate(self.file.as_raw_fd(), 0, size as _) };
-        self.attempt("reserve room for", || match reserve() {
+        self.change("reserve room for", || match reserve() {
             0 => Ok(()),
             code => Err(io::Error::from_raw_os_error(code)),
         })
     }
 
     pub fn sync(&self) -> Result {
+        if !self.is_dirty.take() {
+            return Ok(());
+        }
         self.attempt("sync", || match self.file.sync_data() {
             // A pipe or a terminal has no storage to reach.
             Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
             result => result,
         })
+        .inspect_err(|_| self.is_dirty.set(true))
     }
 
     /// Closes it and, unlike a drop, tells of a failure: a network file system may report a write's only now.

@@ -25,7 +25,7 @@ static void atomic_mode(void) {
 }
 
 /* Rank 0 writes single ints, through a view with no holes, into the gaps that the others sieve over. */
-static void beside_sieving(void) {
+static void beside_sieving(MPI_File file) {
     static int values[COUNT];
     if (rank == 0) view(file, 0, MPI_INT, MPI_INT);
     else view_interleaved(file);
@@ -77,7 +77,11 @@ int main(void) {
     start_in_new_directory();
     file = opened("raced", NEW);
     atomic_mode();
-    beside_sieving();
+    beside_sieving(file);
+    MPI_Barrier(WORLD);
+    MPI_File own = GET(MPI_File, MPI_File_open, SELF, "raced", MPI_MODE_RDWR, MPI_INFO_NULL);
+    beside_sieving(own);
+    MPI_File_close(&own);
     shared_pointer();
     in_the_background();
     MPI_File_close(&file);

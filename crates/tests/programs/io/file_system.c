@@ -88,11 +88,14 @@ static void failed_writes(void) {
     view_interleaved(file);
     FOR(i, LENGTH(codes)) {
         write_error = codes[i];
+        MPI_File_seek(file, 7, MPI_SEEK_SET);
         FILE_FAILS(file, classes[i], MPI_File_write(file, data, COUNT, MPI_INT, IGNORED));
+        EQUAL(GET(MPI_Offset, MPI_File_get_position, file), 7);
         MPI_File_iwrite(file, data, COUNT, MPI_INT, &request);
         FILE_FAILS(file, classes[i], MPI_Wait(&request, IGNORED));
         write_error = rank == 0 ? codes[i] : 0;
         FILE_FAILS(file, classes[i], MPI_File_write_all(file, data, COUNT, MPI_INT, IGNORED));
+        EQUAL(GET(MPI_Offset, MPI_File_get_position, file), 7 + COUNT);
     }
     /* Nobody waits for this write, so the sync tells of it, once. */
     write_error = rank == 0 ? EDQUOT : 0;
@@ -108,10 +111,11 @@ static void failed_syncs(void) {
     syncs = 0;
     MPI_File_write(file, data, 1, MPI_INT, IGNORED);
     FILE_FAILS(file, MPI_ERR_NO_SPACE, MPI_File_sync(file));
+    FILE_FAILS(file, MPI_ERR_NO_SPACE, MPI_File_sync(file)); /* the data is still not safe */
     MPI_File_write(file, data, 1, MPI_INT, IGNORED);
     MPI_File_set_errhandler(file, MPI_ERRORS_RETURN);
     EQUAL(MPI_File_close(&file), MPI_ERR_NO_SPACE);
-    CHECK(file == MPI_FILE_NULL && syncs == 2);
+    CHECK(file == MPI_FILE_NULL && syncs == 2 + (rank == size - 1));
     sync_error = 0;
 }
 
