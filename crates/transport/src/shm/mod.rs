@@ -14,6 +14,7 @@ mod ring;
 mod segment;
 mod stores;
 mod sync;
+mod vacancies;
 
 use std::hint;
 use std::rc::Rc;

@@ -22,9 +22,9 @@ impl Region {
         self.mapping.base()
     }
 
-    /// Gives its memory back to the system, once no process uses it any more.
+    /// Gives its memory and its name back, once no process uses it any more. Only its owner does so, once.
     pub fn release(&self) {
-        self.segment.release(self.offset, self.len);
+        self.segment.recycle(self.offset, self.len);
     }
 }
 

@@ -1,10 +1,12 @@
 //! A job's shared memory: an inbox for each rank, and then whatever anyone allocates.
 //!
-//! The file is sparse and vast, so allocation only moves a counter and offsets are never reused.
+//! The file is sparse and vast, so allocation mostly just moves a counter. But `ulimit -f` can make it small, so
+//! the offsets of regions are used again.
 
+use std::cell::RefCell;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 
 use rustix::fs::{FallocateFlags, fallocate, fstat};
@@ -13,6 +15,7 @@ use rustix::param::page_size;
 use super::bell::Bell;
 use super::cores::Cores;
 use super::memory::{self, Mapping};
+use super::vacancies::Vacancies;
 use crate::JobId;
 
 const CAPACITY: u64 = 1 << 60;
@@ -49,6 +52,7 @@ pub struct Segment {
     file: OwnedFd,
     capacity: u64,
     front: Mapping,
+    vacancies: RefCell<Vacancies>,
 }
 
 impl Segment {
@@ -69,7 +73,7 @@ impl Segment {
     fn map_front(file: OwnedFd, ranks: u32) -> io::Result<Self> {
         let (capacity, len) = (fstat(&file)?.st_size as u64, Self::front_len(ranks));
         fits(len as u64, capacity)?;
-        Ok(Self { front: Mapping::new(file.as_fd(), 0, len)?, file, capacity })
+        Ok(Self { front: Mapping::new(file.as_fd(), 0, len)?, file, capacity, vacancies: RefCell::default() })
     }
 
     fn front_len(ranks: u32) -> usize {
@@ -106,8 +110,11 @@ impl Segment {
     /// The offset of `len` fresh, zeroed bytes, which take no memory until they are touched.
     pub fn allocate(&self, len: usize) -> io::Result<u64> {
         let len = len.next_multiple_of(page_size()) as u64;
+        if let Some(offset) = self.vacancies.borrow_mut().take(len) {
+            return Ok(offset);
+        }
         let end = |offset: u64| offset.checked_add(len).filter(|&end| end <= self.capacity);
-        self.preamble().allocated.fetch_update(Relaxed, Relaxed, end).map_err(|_| exhausted(self.capacity))
+        self.preamble().allocated.fetch_update(Acquire, Relaxed, end).map_err(|_| exhausted(self.capacity))
     }
 
     pub fn map(&self, offset: u64, len: usize) -> io::Result<Mapping> {
@@ -115,11 +122,26 @@ impl Segment {
         Mapping::new(self.file(), offset, len)
     }
 
-    /// Gives an allocation's memory back to the system.
+    /// Gives an allocation's memory back to the system, but not its offset, which for a channel must stay unique.
     pub fn release(&self, offset: u64, len: usize) {
-        let (flags, len) = (FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, len as u64);
         // If this fails the memory merely stays until the job ends.
-        let _ = fallocate(&self.file, flags, offset, len.next_multiple_of(page_size() as u64));
+        let _ = self.erase(offset, len);
+    }
+
+    /// Gives back an allocation's memory and its offset.
+    pub fn recycle(&self, offset: u64, len: usize) {
+        let Ok(end) = self.erase(offset, len) else { return };
+        // At the very end it can go back to the counter, where any process finds it.
+        self.vacancies.borrow_mut().add(offset..end, |whole| {
+            self.preamble().allocated.compare_exchange(whole.end, whole.start, Release, Relaxed).is_ok()
+        });
+    }
+
+    /// Makes an allocation fresh again, and tells where it ends.
+    fn erase(&self, offset: u64, len: usize) -> io::Result<u64> {
+        let len = len.next_multiple_of(page_size()) as u64;
+        fallocate(&self.file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len)?;
+        Ok(offset + len)
     }
 }
 
