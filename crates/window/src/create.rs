@@ -10,7 +10,7 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use crate::control::Control;
 use crate::epoch::{Access, Epoch};
-use crate::memory::{Memory, require_room};
+use crate::memory::{LARGE, Memory, require_room};
 use crate::message::Post;
 use crate::window::Target;
 use crate::{Agent, Flavor, Part, Window, hints};
@@ -105,9 +105,11 @@ impl Window {
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
         })?;
         let allocates = matches!(flavor, Flavor::Allocate | Flavor::Shared);
-        if allocates {
+        let total: u128 = offers.iter().map(|offer| offer.size as u128).sum();
+        let is_large = allocates && total >= LARGE as u128;
+        if is_large {
             // No rank may start to take memory while another is still counting what is left.
-            comm.agree(require_room(offers.iter().map(|offer| offer.size as u128).sum()))?;
+            comm.agree(require_room(total))?;
         }
         let all_near =
             flavor == Flavor::Shared || allocates && offers.iter().all(|it| it.wants_messages == 0);
@@ -120,7 +122,7 @@ impl Window {
             false => Memory::private(floor.len, floor.alignment, Control::len(ranks)),
         })?;
         let populated = match floor.places[me] {
-            Some((_, data)) if allocates => memory.populate(data, offers[me].size),
+            Some((_, data)) if is_large => memory.populate(data, offers[me].size),
             _ => Ok(()),
         };
         let target = |(offer, place): (&Offer, Option<(usize, usize)>)| {

@@ -11,8 +11,8 @@ use tutti_transport::shm::Region;
 
 use crate::room;
 
-/// Less than this is not worth asking the system about, any more than for `malloc`.
-const LARGE: usize = 1 << 20;
+/// A window of less than this in all is not worth asking the system about, any more than for `malloc`.
+pub const LARGE: usize = 1 << 20;
 
 pub enum Memory {
     /// The words and the data of all ranks.
@@ -54,7 +54,7 @@ impl Memory {
     /// Has the system provide part of it now. A shortage is then an error rather than a signal, the next
     /// window's [`require_room`] counts this one, and the pages lie near the rank that owns them.
     pub fn populate(&self, offset: usize, len: usize) -> Result {
-        if len < LARGE {
+        if len == 0 {
             return Ok(());
         }
         let start = self.base().wrapping_add(offset);
@@ -86,13 +86,11 @@ impl Drop for Memory {
 
 /// Fails unless the host, and this process's cgroup, can spare so many bytes.
 pub fn require_room(len: u128) -> Result {
-    if len >= LARGE as u128 {
-        let room = room::available().unwrap_or(u64::MAX).min(isize::MAX as u64 / 2);
-        ensure!(
-            len <= room.into(),
-            NoMem,
-            "the ranks' sizes add up to {len} bytes, but only {room} are available"
-        );
-    }
+    let room = room::available().unwrap_or(u64::MAX).min(isize::MAX as u64 / 2);
+    ensure!(
+        len <= room.into(),
+        NoMem,
+        "the ranks' sizes add up to {len} bytes, but only {room} are available"
+    );
     Ok(())
 }

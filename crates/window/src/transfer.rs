@@ -8,6 +8,7 @@ use tutti_objects::{Activity, Datatype};
 
 use crate::apply::copy;
 use crate::epoch::{Access, Epoch};
+use crate::message::Claim;
 use crate::window::Target;
 use crate::{Flavor, Verb, Window};
 
@@ -37,6 +38,10 @@ pub struct Location<'a> {
 impl Window {
     /// Issues any communication call.
     pub fn issue(&self, transfer: &Transfer, at: Location) -> Result {
+        self.issue_for(None, transfer, at)
+    }
+
+    fn issue_for(&self, claim: Option<&Claim>, transfer: &Transfer, at: Location) -> Result {
         let (map, len) = (&at.datatype.map, at.datatype.packed_len(at.count)?);
         let Some(rank) = at.rank else { return Ok(()) };
         let target = self.target(rank)?;
@@ -52,10 +57,18 @@ impl Window {
         let offset = (at.disp as isize).checked_mul(target.part.disp_unit as isize).ok_or_else(|| {
             error!(RmaRange, "target_disp is {}, which is beyond any address in rank {rank}'s unit", at.disp)
         })?;
+        if transfer.verb != Verb::Get && !map.is_contiguous(at.count) {
+            let (_, span) = map.span(at.count)?;
+            ensure!(
+                len <= span,
+                Type,
+                "the target has {len} bytes of data within {span} bytes of memory, but its entries must not overlap"
+            );
+        }
         self.check_range(rank, offset, at.count, map)?;
         self.issued.set(true);
         let Some(control) = target.control else {
-            return self.send_transfer(rank, transfer, offset, at.count, map);
+            return self.send_transfer(rank, claim, transfer, offset, at.count, map);
         };
         self.stored.set(self.stored.get() || transfer.verb == Verb::Put);
         // SAFETY: the elements lie in the target's part of the window, which is mapped here.
@@ -65,8 +78,9 @@ impl Window {
 
     /// Issues a request-based call. The activity ends when the origin's buffers are free.
     pub fn issue_with_request(self: &Rc<Self>, transfer: &Transfer, at: Location) -> Result<Activity> {
-        self.issue(transfer, at)?;
-        let activity = at.rank.and_then(|rank| self.outstanding(rank));
+        let claim = self.post.is_some().then(Claim::default);
+        self.issue_for(claim.as_ref(), transfer, at)?;
+        let activity = at.rank.zip(claim).and_then(|(rank, claim)| self.outstanding(rank, claim));
         self.poll();
         Ok(activity.unwrap_or(Activity::Done(None)))
     }

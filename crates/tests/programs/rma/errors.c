@@ -63,6 +63,10 @@ static void accesses(void) {
     OUT_OF_RANGE(MPI_Accumulate(data, 5, MPI_INT, to, at(to, 0), 5, MPI_INT, MPI_SUM, win));
     OUT_OF_RANGE(MPI_Fetch_and_op(data, &old, MPI_INT, to, at(to, 4), MPI_SUM, win));
     OUT_OF_RANGE(MPI_Compare_and_swap(data, data, &old, MPI_INT, to, at(to, 4), win));
+    MPI_Datatype piled = committed(GET(MPI_Datatype, MPI_Type_create_resized, MPI_INT, 0, 0));
+    GIVES(MPI_ERR_TYPE, MPI_Put(data, 2, MPI_INT, to, at(to, 0), 2, piled, win));
+    GIVES(MPI_ERR_TYPE, MPI_Accumulate_c(data, MANY, MPI_INT, to, at(to, 0), 1L << 44, piled, MPI_SUM, win));
+    MPI_Type_free(&piled);
     GIVES(MPI_ERR_RANK, MPI_Put(data, 1, MPI_INT, size, 0, 1, MPI_INT, win));
     GIVES(MPI_ERR_COUNT, MPI_Put(data, -1, MPI_INT, to, 0, -1, MPI_INT, win));
     GIVES(MPI_ERR_BUFFER, MPI_Put(NULL, 1, MPI_INT, to, at(to, 0), 1, MPI_INT, win));
@@ -77,6 +81,24 @@ static void accesses(void) {
     HOLDS(mine, 0, 0, 0, 0);
     IS_SEQUENCE(data, MANY, 1);
     MPI_Type_free(&backwards), MPI_Op_free(&op), free(data);
+}
+
+/* A request tells of its own refusal, and of no other. */
+static void requests(void) {
+    int to = next_rank(), good = -1, bad;
+    MPI_Request fine, refused;
+    MPI_Win_lock_all(0, win);
+    EQUAL(put_int(1, to, 4), MPI_SUCCESS);
+    MPI_Rget(&good, 1, MPI_INT, to, at(to, 0), 1, MPI_INT, win, &fine);
+    EQUAL(MPI_Wait(&fine, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    EQUAL(good, 0);
+    GIVES(MPI_ERR_RMA_RANGE, MPI_Win_flush(to, win));
+    MPI_Rget(&bad, 1, MPI_INT, to, at(to, 4), 1, MPI_INT, win, &refused);
+    MPI_Rget(&good, 1, MPI_INT, to, at(to, 0), 1, MPI_INT, win, &fine);
+    EQUAL(MPI_Wait(&fine, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    GIVES(MPI_ERR_RMA_RANGE, MPI_Wait(&refused, MPI_STATUS_IGNORE));
+    EQUAL(MPI_Win_unlock_all(win), MPI_SUCCESS);
+    MPI_Barrier(WORLD);
 }
 
 static void attachments(void) {
@@ -121,6 +143,7 @@ int main(void) {
         open_window(way, 4);
         MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
         synchronization(), MPI_Barrier(WORLD), accesses();
+        if (way == DYNAMIC && size > 1) requests();
         if (way == DYNAMIC) attachments();
         else GIVES(MPI_ERR_RMA_FLAVOR, MPI_Win_attach(win, &rank, 4));
         close_window();

@@ -15,9 +15,10 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 pub use agent::Agent;
-pub use origin::Completion;
+use order::Refusal;
 use origin::Link;
-use rustc_hash::{FxHashMap, FxHashSet};
+pub use origin::{Claim, Completion};
+use rustc_hash::FxHashMap;
 use tutti_datatype::TypeMap;
 use tutti_error::Result;
 use tutti_objects::Comm;
@@ -31,8 +32,8 @@ pub(crate) struct Post {
     freight: Comm,
     /// The targets that have been sent anything.
     links: RefCell<FxHashMap<u32, Link>>,
-    /// The origins that have not yet been told that an order of theirs was refused.
-    refused: RefCell<FxHashSet<u32>>,
+    /// For each origin, the first refusal of an order without an answer that it has not been told of.
+    refused: RefCell<FxHashMap<u32, Refusal>>,
     /// The last derived type that came, with its description. Programs repeat one.
     last_type: RefCell<Option<(Box<[u8]>, TypeMap)>>,
     needs_thread: Cell<bool>,

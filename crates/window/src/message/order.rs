@@ -9,9 +9,33 @@ use crate::signal::Signal;
 /// The longest order that an agent takes. A longer one is announced, and comes as freight.
 pub const LONGEST: usize = 8192;
 
-/// The tags of an answer. It is refused if its order was, or any since the last answer.
-pub const DONE: u32 = 0;
-pub const OUT_OF_RANGE: u32 = 1;
+/// Why a target did not carry out an order.
+#[derive(Clone, Copy)]
+pub enum Refusal {
+    OutOfRange = 1,
+    NoMemory = 2,
+}
+
+/// What the tag of an answer says.
+pub struct Verdict {
+    /// Of the order that is answered.
+    pub own: Option<Refusal>,
+    /// Of any order since the last answer.
+    pub earlier: Option<Refusal>,
+}
+
+impl Verdict {
+    pub fn to_tag(&self) -> u32 {
+        let bits = |refusal: Option<Refusal>| refusal.map_or(0, |it| it as u32);
+        bits(self.own) | bits(self.earlier) << 2
+    }
+
+    pub fn from_tag(tag: u32) -> Self {
+        let refusal =
+            |bits| [Refusal::OutOfRange, Refusal::NoMemory].into_iter().find(|&it| it as u32 == bits);
+        Self { own: refusal(tag & 3), earlier: refusal(tag >> 2) }
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq, Immutable, IntoBytes, KnownLayout, TryFromBytes)]
 #[repr(u8)]
@@ -39,7 +63,9 @@ pub struct Header {
     element: u8,
     /// Whether the operand follows as freight.
     pub has_freight: bool,
-    _unused: [u8; 3],
+    /// Of a long order, so that it can be refused unread.
+    announced: Kind,
+    _unused: [u8; 2],
     /// Of the target, in bytes from the window's base.
     pub offset: isize,
     pub count: usize,
@@ -54,7 +80,8 @@ impl Header {
             operation: 0,
             element: DERIVED,
             has_freight,
-            _unused: [0; 3],
+            announced: kind,
+            _unused: [0; 2],
             offset: 0,
             count: 0,
         }
@@ -64,8 +91,14 @@ impl Header {
         Self { signal, ..Self::new(Kind::Signal) }
     }
 
-    pub fn long(len: usize) -> Self {
-        Self { count: len, ..Self::new(Kind::Long) }
+    /// Announces an order of `len` bytes that starts with this header.
+    pub fn long(self, len: usize) -> Self {
+        Self { kind: Kind::Long, announced: self.kind, count: len, ..self }
+    }
+
+    /// As much of a long order's own header as it takes to refuse it.
+    pub fn announced(self) -> Self {
+        Self { kind: self.announced, ..self }
     }
 
     /// With no `element`, the header must be followed by the length of a description, and the description.

@@ -13,7 +13,7 @@ use zerocopy::IntoBytes;
 
 use super::Post;
 use super::agent::ORDERS;
-use super::order::{Header, Kind, LONGEST, OUT_OF_RANGE};
+use super::order::{Header, Kind, LONGEST, Refusal, Verdict};
 use crate::signal::Signal;
 use crate::{Transfer, Window};
 
@@ -32,11 +32,23 @@ pub enum Completion {
     Remote,
 }
 
+/// Where the failure of a request's own operation goes. Any other waits for a flush.
+pub type Claim = Rc<OnceCell<Error>>;
+
+fn refused(rank: u32, refusal: Refusal) -> Error {
+    match refusal {
+        Refusal::OutOfRange => {
+            error!(RmaRange, "rank {rank} refused an access to memory that it has not attached")
+        }
+        Refusal::NoMemory => error!(NoMem, "rank {rank} refused an access that it has no memory to stage"),
+    }
+}
+
 /// What an origin has outstanding at one target.
 #[derive(Default)]
 pub struct Link {
     /// The sends and the answers, oldest first.
-    pending: VecDeque<Activity>,
+    pending: VecDeque<(Activity, Option<Claim>)>,
     /// How many have left `pending`.
     retired: u64,
     /// Whether a transfer has gone since the last order that is answered.
@@ -61,12 +73,20 @@ impl Link {
     }
 
     fn retire(&mut self, process: &Process, rank: u32) {
-        while let Some(activity) = self.pending.pop_front_if(|activity| activity.is_done(process)) {
+        while let Some((activity, claim)) =
+            self.pending.pop_front_if(|(activity, _)| activity.is_done(process))
+        {
             let status = activity.finish(process);
-            let refusal = (status.tag == Field::Value(OUT_OF_RANGE as i32)).then(|| {
-                error!(RmaRange, "rank {rank} refused an access to memory that it has not attached")
-            });
-            self.error = self.error.take().or(status.error).or(refusal);
+            let verdict = Verdict::from_tag(if let Field::Value(tag) = status.tag { tag as u32 } else { 0 });
+            if let Some(earlier) = verdict.earlier {
+                self.error.get_or_insert_with(|| refused(rank, earlier));
+            }
+            if let Some(own) = status.error.or_else(|| verdict.own.map(|own| refused(rank, own))) {
+                match claim {
+                    Some(claim) => _ = claim.set(own),
+                    None => _ = self.error.get_or_insert(own),
+                }
+            }
             self.retired += 1;
         }
     }
@@ -114,16 +134,16 @@ impl Window {
 
     pub(crate) fn send_signal(&self, rank: u32, signal: Signal) {
         let sent = self.send_order(rank, Header::signal(signal).as_bytes());
-        self.far().with_link(rank, |link| self.track(link, rank, sent));
+        self.far().with_link(rank, |link| self.track(link, rank, None, sent));
     }
 
-    fn track(&self, link: &mut Link, rank: u32, activity: Activity) {
-        link.pending.push_back(activity);
+    fn track(&self, link: &mut Link, rank: u32, claim: Option<&Claim>, activity: Activity) {
+        link.pending.push_back((activity, claim.cloned()));
         link.retire(self.comm.process, rank);
     }
 
-    fn expect_answer(&self, link: &mut Link, rank: u32, result: Buffer) -> Result {
-        link.pending.push_back(self.comm.start_receive(result, Source::Rank(rank), None)?);
+    fn expect_answer(&self, link: &mut Link, rank: u32, claim: Option<&Claim>, result: Buffer) -> Result {
+        link.pending.push_back((self.comm.start_receive(result, Source::Rank(rank), None)?, claim.cloned()));
         link.unconfirmed = false;
         Ok(())
     }
@@ -132,6 +152,7 @@ impl Window {
     pub(crate) fn send_transfer(
         &self,
         rank: u32,
+        claim: Option<&Claim>,
         transfer: &Transfer,
         offset: isize,
         count: usize,
@@ -154,17 +175,18 @@ impl Window {
             unsafe { operand.pack(0, operand.len(), order[start..].as_mut_ptr()) };
         }
         let backlog = post.with_link(rank, |link| {
+            let mut track = |activity| self.track(link, rank, claim, activity);
             if order.len() <= LONGEST {
-                self.track(link, rank, self.send_order(rank, &order));
+                track(self.send_order(rank, &order));
             } else {
-                self.track(link, rank, self.send_order(rank, Header::long(order.len()).as_bytes()));
-                self.track(link, rank, post.freight.start_send_copy(&lend(&order), Some(rank), 0)?);
+                track(self.send_order(rank, header.long(order.len()).as_bytes()));
+                track(post.freight.start_send_copy(&lend(&order), Some(rank), 0)?);
             }
             if header.has_freight {
-                self.track(link, rank, post.freight.start_send(operand, Some(rank), 0, Mode::Standard)?);
+                track(post.freight.start_send(operand, Some(rank), 0, Mode::Standard)?);
             }
             link.unconfirmed = true;
-            result.clone().map_or(Ok(()), |result| self.expect_answer(link, rank, result))?;
+            result.clone().map_or(Ok(()), |result| self.expect_answer(link, rank, claim, result))?;
             Ok((link.pending.len() > OUTSTANDING).then(|| link.mark() - OUTSTANDING as u64 / 2))
         })?;
         if let Some(mark) = backlog {
@@ -179,8 +201,8 @@ impl Window {
         let ask = |&rank: &u32| {
             post.with_link(rank, |link| {
                 if completion == Completion::Remote && link.unconfirmed {
-                    self.track(link, rank, self.send_order(rank, Header::new(Kind::Flush).as_bytes()));
-                    self.expect_answer(link, rank, Buffer::EMPTY)?;
+                    self.track(link, rank, None, self.send_order(rank, Header::new(Kind::Flush).as_bytes()));
+                    self.expect_answer(link, rank, None, Buffer::EMPTY)?;
                 }
                 Ok((rank, link.mark()))
             })
@@ -194,15 +216,11 @@ impl Window {
         failure.map_or(Ok(()), Err)
     }
 
-    /// The local completion of what has been issued to a rank so far, unless that has come.
-    pub(crate) fn outstanding(self: &Rc<Self>, rank: u32) -> Option<Activity> {
-        let mark = self.post.as_ref()?.links.borrow().get(&rank).filter(|it| !it.pending.is_empty())?.mark();
-        Some(Activity::Task(Rc::new(Outstanding {
-            window: self.clone(),
-            rank,
-            mark,
-            error: OnceCell::new(),
-        })))
+    /// The local completion of what has been issued to a rank so far, unless that has come and all is well.
+    pub(crate) fn outstanding(self: &Rc<Self>, rank: u32, claim: Claim) -> Option<Activity> {
+        let is_open = |link: &&Link| !link.pending.is_empty() || claim.get().is_some();
+        let mark = self.far().links.borrow().get(&rank).filter(is_open)?.mark();
+        Some(Activity::Task(Rc::new(Outstanding { window: self.clone(), rank, mark, claim })))
     }
 }
 
@@ -210,7 +228,7 @@ struct Outstanding {
     window: Rc<Window>,
     rank: u32,
     mark: u64,
-    error: OnceCell<Option<Error>>,
+    claim: Claim,
 }
 
 impl Task for Outstanding {
@@ -219,8 +237,6 @@ impl Task for Outstanding {
     }
 
     fn status(&self) -> Status {
-        let error =
-            self.error.get_or_init(|| self.window.far().with_link(self.rank, |link| link.error.take()));
-        Status { error: error.clone(), ..Status::EMPTY }
+        Status { error: self.claim.get().cloned(), ..Status::EMPTY }
     }
 }

@@ -1,14 +1,12 @@
 //! Carrying out orders. Nothing here waits: what cannot end now is handed back, to be resumed.
 
-use std::mem::MaybeUninit;
-
 use tutti_datatype::{Buffer, TypeMap};
 use tutti_engine::Mode;
 use tutti_error::{Class, Error, Result, error};
 use tutti_objects::{Activity, Source};
 use zerocopy::{FromBytes, TryFromBytes};
 
-use super::order::{DONE, Header, Kind, OUT_OF_RANGE};
+use super::order::{Header, Kind, Refusal, Verdict};
 use crate::{Transfer, Verb, Window};
 
 /// The rest of an order, if there is any.
@@ -25,15 +23,17 @@ pub struct Stalled {
 
 /// Memory of an order's own, with a buffer over it that lasts as long.
 struct Staging {
-    bytes: Box<[MaybeUninit<u8>]>,
+    /// Empty: the memory is its spare capacity.
+    bytes: Vec<u8>,
     buffer: Buffer,
 }
 
 impl Staging {
-    fn new(len: usize) -> Self {
-        let mut bytes = Box::new_uninit_slice(len);
+    fn new(len: usize) -> Option<Self> {
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(len).ok()?;
         // SAFETY: whoever uses the buffer keeps this value until that use has ended.
-        Self { buffer: unsafe { Buffer::bytes(bytes.as_mut_ptr().cast(), len) }, bytes }
+        Some(Self { buffer: unsafe { Buffer::bytes(bytes.as_mut_ptr(), len) }, bytes })
     }
 }
 
@@ -70,17 +70,22 @@ impl Window {
     pub(super) fn carry_out(&self, origin: u32, order: &[u8]) -> Result<Rest> {
         let (header, body) = Header::try_read_from_prefix(order).map_err(|_| malformed())?;
         match header.kind {
-            Kind::Flush => self.answer(origin, &Buffer::EMPTY, ()),
+            Kind::Flush => self.answer(origin, None, &Buffer::EMPTY, ()),
             Kind::Signal => {
                 self.deliver(origin, self.comm.rank, header.signal);
                 Ok(None)
             }
             Kind::Long => {
-                let order = Staging::new(header.count);
+                let Some(mut order) = Staging::new(header.count) else {
+                    return self.after(self.receive_freight(origin, Buffer::EMPTY)?, move |window, _| {
+                        window.refuse(origin, header.announced(), Refusal::NoMemory)
+                    });
+                };
                 let freight = self.receive_freight(origin, order.buffer.clone())?;
                 self.after(freight, move |window, len| {
                     // SAFETY: so many bytes have been received.
-                    window.carry_out(origin, unsafe { order.bytes[..len].assume_init_ref() })
+                    unsafe { order.bytes.set_len(len) };
+                    window.carry_out(origin, &order.bytes)
                 })
             }
             _ => self.carry_out_transfer(origin, header, body),
@@ -95,7 +100,7 @@ impl Window {
         let verb = header.verb().ok_or_else(malformed)?;
         header.count.checked_mul(map.size()).ok_or_else(malformed)?;
         if self.check_range(self.comm.rank, header.offset, header.count, &map).is_err() {
-            return self.refuse(origin, header);
+            return self.refuse(origin, header, Refusal::OutOfRange);
         }
         // SAFETY: the elements lie in this rank's part of the window, and the order outlasts `finish`.
         let (target, operand) = unsafe {
@@ -103,23 +108,22 @@ impl Window {
             (target, Buffer::bytes(operand.as_ptr().cast_mut(), operand.len()))
         };
         match verb {
-            Verb::Get => return self.answer(origin, &target, ()),
+            Verb::Get => return self.answer(origin, None, &target, ()),
             Verb::Put if header.has_freight => {
                 return self.after(self.receive_freight(origin, target)?, |_, _| Ok(None));
             }
             _ => {}
         }
-        let len = target.len();
+        let stage = |is_needed| if is_needed { Staging::new(target.len()).map(Some) } else { Some(None) };
+        let (Some(result), Some(freight)) = (stage(header.is_answered()), stage(header.has_freight)) else {
+            return self.refuse(origin, header, Refusal::NoMemory);
+        };
         let finish = move |window: &Self, operand| {
-            let result = header.is_answered().then(|| Staging::new(len));
             let transfer = Transfer { verb, operand, result: result.as_ref().map(|it| it.buffer.clone()) };
             transfer.apply(&target, &map, &window.control().words().accumulating)?;
-            transfer.result.map_or(Ok(None), |old| window.answer(origin, &old, result))
+            transfer.result.map_or(Ok(None), |old| window.answer(origin, None, &old, result))
         };
-        if !header.has_freight {
-            return finish(self, operand);
-        }
-        let operand = Staging::new(len);
+        let Some(operand) = freight else { return finish(self, operand) };
         self.after(self.receive_freight(origin, operand.buffer.clone())?, move |window, len| {
             let whole = operand;
             finish(window, whole.buffer.slice(0, len))
@@ -138,14 +142,20 @@ impl Window {
         Ok((map.clone(), rest))
     }
 
-    fn refuse(&self, origin: u32, header: Header) -> Result<Rest> {
-        self.far().refused.borrow_mut().insert(origin);
+    fn refuse(&self, origin: u32, header: Header, refusal: Refusal) -> Result<Rest> {
+        if !header.is_answered() {
+            self.far().refused.borrow_mut().entry(origin).or_insert(refusal);
+        }
         let freight = match header.has_freight {
             true => self.receive_freight(origin, Buffer::EMPTY)?,
             false => Activity::Done(None),
         };
         self.after(freight, move |window, _| {
-            if header.is_answered() { window.answer(origin, &Buffer::EMPTY, ()) } else { Ok(None) }
+            if header.is_answered() {
+                window.answer(origin, Some(refusal), &Buffer::EMPTY, ())
+            } else {
+                Ok(None)
+            }
         })
     }
 
@@ -154,8 +164,14 @@ impl Window {
     }
 
     /// `owner` is kept until the data has left.
-    fn answer(&self, origin: u32, data: &Buffer, owner: impl Sized + 'static) -> Result<Rest> {
-        let tag = if self.far().refused.borrow_mut().remove(&origin) { OUT_OF_RANGE } else { DONE };
+    fn answer(
+        &self,
+        origin: u32,
+        own: Option<Refusal>,
+        data: &Buffer,
+        owner: impl Sized + 'static,
+    ) -> Result<Rest> {
+        let tag = Verdict { own, earlier: self.far().refused.borrow_mut().remove(&origin) }.to_tag();
         self.after(self.comm.start_send(data, Some(origin), tag, Mode::Standard)?, move |_, _| {
             drop(owner);
             Ok(None)
