@@ -78,7 +78,8 @@ impl DropIn {
     /// Sets a program's variables. Preloading outranks a run path, which conda's programs have. The library
     /// path serves names that are not the sonames, which Debian's programs ask for.
     pub(crate) fn apply(&self, needed: &Needed, env: &mut BTreeMap<OsString, OsString>) {
-        let is_standard = needed.0.iter().any(|library| library == STANDARD_ABI || library == "libmpifort_abi.so.1");
+        let is_standard =
+            needed.0.iter().any(|library| library == STANDARD_ABI || library == "libmpifort_abi.so.1");
         let mpich =
             [MPICH_ABI, "libmpicxx.so.12", "libmpifort.so.12"].map(|name| self.mpich_folder.join(name));
         let preloads = if is_standard { std::slice::from_ref(&self.standard) } else { &mpich };

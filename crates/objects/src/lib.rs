@@ -27,7 +27,9 @@ pub mod topology;
 
 pub use attributes::{CopyFunction, DeleteFunction, Keyval};
 pub use buffered::{BufferSlot, Space};
-pub use comm::{Comm, Command, Message, PartitionedReceive, PartitionedSend, Source, Spawned, SplitType};
+pub use comm::{
+    Comm, Command, Message, PartitionedReceive, PartitionedSend, Series, Source, Spawned, SplitType,
+};
 pub use datatype::{Datatype, Origin};
 pub use errhandler::Errhandler;
 pub use generalized::{Generalized, RequestCallbacks};

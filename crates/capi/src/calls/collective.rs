@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tutti_engine::{Areas, Reducer};
 use tutti_error::{Result, bail, ensure, error};
-use tutti_objects::{Comm, Datatype};
+use tutti_objects::{Comm, Datatype, Series};
 use tutti_plan::{Collective, Root};
 
 use crate::args::{Address, Array, Form, Integers, Later};
@@ -26,7 +26,12 @@ pub(super) fn run(
     reducer: Option<Reducer>,
 ) -> Result {
     let process = comm.process;
-    let schedule = comm.schedule(collective, send, receive, reducer, matches!(form, Form::Persistent(_)));
+    let series = match form {
+        Form::Blocking(_) => Series::Blocking,
+        Form::Immediate(_) => Series::Immediate,
+        Form::Persistent(_) => Series::Persistent,
+    };
+    let schedule = comm.schedule(collective, send, receive, reducer, series);
     match form {
         Form::Blocking(_) => process.run(&schedule),
         Form::Immediate(request) => request.give_active(cx, comm, process.start(&schedule)),

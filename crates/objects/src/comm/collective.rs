@@ -14,8 +14,18 @@ use crate::Comm;
 /// Programs repeat a few collectives, so a few plans are kept.
 const PLANS_KEPT: usize = 16;
 
-/// Persistent collectives may start in any order, so each keeps a tag that no other collective gets.
-const PERSISTENT: u32 = 1 << 30;
+/// The tags that each series has.
+const TAGS: u32 = 1 << 30;
+
+/// The three forms of collective never match one another, so each numbers its calls by itself. Ranks may then
+/// start persistent ones in any order, and may differ in how they interleave the other two.
+#[derive(Clone, Copy)]
+#[expect(missing_docs)]
+pub enum Series {
+    Blocking,
+    Immediate,
+    Persistent,
+}
 
 /// The recent plans for one shape of communicator, last used first.
 pub(super) struct Plans {
@@ -50,7 +60,7 @@ fn area<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Areas {
 }
 
 impl Comm {
-    /// Readies the next collective on this communicator, to be started once or, if `persistent`, many times.
+    /// Readies the next collective on this communicator.
     #[inline(always)]
     pub fn schedule(
         &self,
@@ -58,10 +68,10 @@ impl Comm {
         send: Areas,
         receive: Areas,
         reducer: Option<Reducer>,
-        persistent: bool,
+        series: Series,
     ) -> Schedule {
-        let (counter, base) = if persistent { (&self.prepared, PERSISTENT) } else { (&self.started, 0) };
-        let tag = base + counter.replace((counter.get() + 1) % PERSISTENT);
+        let counter = &self.collectives[series as usize];
+        let tag = series as u32 * TAGS + counter.replace((counter.get() + 1) % TAGS);
         let exact = matches!(collective, Collective::Bcast { .. });
         Schedule {
             exact,
@@ -75,7 +85,7 @@ impl Comm {
     }
 
     fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {
-        self.process.run(&self.schedule(collective, send, receive, reducer, false))
+        self.process.run(&self.schedule(collective, send, receive, reducer, Series::Blocking))
     }
 
     /// `MPI_Barrier`

@@ -14,6 +14,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use collective::Plans;
+pub use collective::Series;
 pub use p2p::{Message, Source};
 use partitioned::Pairings;
 pub use partitioned::{PartitionedReceive, PartitionedSend};
@@ -60,9 +61,9 @@ pub struct Comm {
     /// Held for as long as the engine should watch peers in other jobs.
     _watch: Option<Rc<Roster>>,
     plans: Rc<Plans>,
-    /// How many collectives have been started, how many persistent ones made, and how many communicators.
-    started: Cell<u32>,
-    prepared: Cell<u32>,
+    /// How many collectives of each [`Series`] have been called.
+    collectives: [Cell<u32>; 3],
+    /// How many communicators have been made from it.
     children: Cell<u64>,
     /// The hints that differ from their defaults.
     hints: RefCell<Info>,
@@ -106,8 +107,7 @@ impl Comm {
             session,
             team: Rc::new(team),
             plans: Rc::new(Plans::new(shape)),
-            started: Cell::new(0),
-            prepared: Cell::new(0),
+            collectives: Default::default(),
             children: Cell::new(0),
             hints: RefCell::default(),
             pairings: Pairings::default(),

@@ -14,6 +14,13 @@ int main(void) {
     FAILS(MPI_ERR_BUFFER, MPI_Gather(values + rank, 1, MPI_INT, values, 1, MPI_INT, rank, WORLD));
     FAILS(MPI_ERR_BUFFER, MPI_Scatter(values, 1, MPI_INT, values + rank, 1, MPI_INT, rank, WORLD));
     FAILS(MPI_ERR_BUFFER, MPI_Exscan(values, values, 1, MPI_INT, MPI_SUM, WORLD));
+
+    /* Ranks that differ in whether a nonblocking or a blocking collective comes first are put up with. */
+    if (rank == 0) MPI_Barrier(WORLD);
+    MPI_Request request = GET(MPI_Request, MPI_Iallreduce, ones, values, 1, MPI_INT, MPI_SUM, WORLD);
+    if (rank != 0) MPI_Barrier(WORLD);
+    await(&request);
+    EQUAL(values[0], size);
     EQUAL(sum_over(WORLD, 1), size);
     return MPI_Finalize();
 }
