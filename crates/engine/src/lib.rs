@@ -65,6 +65,8 @@ pub struct Engine<T> {
     awaiting: FxHashMap<Serial, OpId>,
     last_serial: Serial,
     no_yields_until: Duration,
+    /// How many of the last yields in a row lost a time slice.
+    long_yields: u8,
     ends: Ends,
     /// The plans whose transfers have completed.
     resumable: Vec<OpId>,
@@ -89,6 +91,7 @@ impl<T: Transport> Engine<T> {
             awaiting: FxHashMap::default(),
             last_serial: Serial(0),
             no_yields_until: Duration::ZERO,
+            long_yields: 0,
             ends: Ends::default(),
             resumable: Vec::new(),
             chores: Vec::new(),

@@ -107,7 +107,10 @@ impl Idle {
             host.pass_lock();
         } else if self.rounds < policy.spins + policy.yields {
             self.rounds += 1;
-            if !try_yield(host, bell) {
+            // Where ranks are crowded, those that keep the core are the job's own, and soon wait again.
+            if policy.spins == 0 {
+                host.unlocked(|| bell.yield_now());
+            } else if !try_yield(host, bell) {
                 self.rounds = u32::MAX;
             }
         } else {
@@ -143,9 +146,10 @@ fn try_yield<H: Host>(host: &H, bell: <H::Transport as Transport>::Doorbell) -> 
     host.unlocked(|| bell.yield_now());
     host.with_engine(|engine| {
         let after = engine.transport.now();
-        if after - before > TIME_SLICE {
-            engine.no_yields_until = after + LATER_SLEEP.min(20 * (after - before));
-        }
+        // One long yield may be chance, so the pause grows only while they keep coming.
+        engine.long_yields =
+            if after - before > TIME_SLICE { engine.long_yields.saturating_add(1) } else { 0 };
+        engine.no_yields_until = after + LATER_SLEEP.min(TIME_SLICE * u32::from(engine.long_yields).pow(2));
     });
     true
 }
