@@ -71,7 +71,8 @@ impl Stores {
             arch::stream(from.add(half), to.add(half), len - half);
             (middle, arch::settled_ticks())
         };
-        let streaming_won = end.wrapping_sub(middle) < middle.wrapping_sub(start);
+        // Streaming must win clearly, since it also makes the reader go to memory.
+        let streaming_won = end.wrapping_sub(middle) / 2 < middle.wrapping_sub(start) / 3;
         self.votes = (self.votes + if streaming_won { 1 } else { -1 }).clamp(1 - FIRM, FIRM);
     }
 }
