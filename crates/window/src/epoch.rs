@@ -11,6 +11,9 @@ use crate::message::Completion;
 use crate::signal::Signal;
 use crate::{Flavor, LockType, Window};
 
+/// One flush or sync in this many makes progress.
+const POLLS_PER_LOOK: u8 = 128;
+
 /// How long a shared lock gives way to waiting exclusive ones. It cannot for ever: the standard promises it
 /// whenever no conflicting lock is *held*.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -207,8 +210,19 @@ impl Window {
         }
     }
 
-    /// `MPI_Win_flush` or `MPI_Win_flush_local`
+    /// [`Self::flush`], if that needs no progress. Else gives `None`, having done nothing.
     #[inline(always)]
+    pub fn flush_now(&self, rank: u32, completion: Completion) -> Option<()> {
+        let (target, polls) = (self.targets.get(rank as usize)?, self.polls.get().wrapping_add(1));
+        (target.access.get().is_passive() && self.post.is_none() && !polls.is_multiple_of(POLLS_PER_LOOK))
+            .then(|| {
+                self.polls.set(polls);
+                self.fence_stores(completion);
+            })
+    }
+
+    /// `MPI_Win_flush` or `MPI_Win_flush_local`
+    #[inline(never)]
     pub fn flush(&self, rank: Option<u32>, completion: Completion) -> Result {
         let Some(rank) = rank else { return Ok(()) };
         if !self.target(rank)?.access.get().is_passive() {
@@ -241,14 +255,18 @@ impl Window {
         self.post.as_ref().map_or(Ok(()), |post| self.complete_far(post, &post.correspondents(), completion))
     }
 
+    fn complete_near(&self, completion: Completion) {
+        self.fence_stores(completion);
+        self.poll();
+    }
+
     /// An accumulate needs no fence: whoever may look at its result meanwhile takes the same latch.
     #[inline(always)]
-    fn complete_near(&self, completion: Completion) {
+    fn fence_stores(&self, completion: Completion) {
         if completion == Completion::Remote && self.stored.get() {
             self.stored.set(false);
             fence(SeqCst);
         }
-        self.poll();
     }
 
     /// A loop that watches a window may call nothing that waits. So now and then it makes progress, and gives
@@ -260,7 +278,7 @@ impl Window {
             window.comm.process.test(|| None::<()>);
         }
         self.polls.set(self.polls.get().wrapping_add(1));
-        if self.polls.get().is_multiple_of(64) {
+        if self.polls.get().is_multiple_of(POLLS_PER_LOOK) {
             look_around(self);
         }
     }

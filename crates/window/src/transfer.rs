@@ -140,7 +140,9 @@ impl Window {
         let target = self.targets.get(rank as usize)?;
         let offset = (disp as usize).checked_mul(target.part.disp_unit)?;
         (len <= target.part.size.checked_sub(offset)? && len > 0 && self.is_open(target)).then(|| {
-            self.issued.set(true);
+            if !self.issued.get() {
+                self.issued.set(true);
+            }
             (target, target.part.base.wrapping_add(offset))
         })
     }

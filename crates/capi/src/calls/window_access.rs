@@ -133,11 +133,11 @@ pub fn put(
     disp: i64,
     target_count: usize,
     target_datatype: Type,
-    win: Rc<Window>,
+    win: Handle<Window>,
 ) -> Result {
     if let Some((data, _)) =
         Local(address, count, datatype).plain(cx, &Remote(rank, disp, target_count, target_datatype))
-        && rank.0.and_then(|rank| win.put_now(&data, rank, disp)).is_some()
+        && cx.peek(win, |win| win.put_now(&data, rank.0?, disp)).is_some()
     {
         return Ok(());
     }
@@ -145,7 +145,7 @@ pub fn put(
         cx,
         Local(address, count, datatype),
         Remote(rank, disp, target_count, target_datatype),
-        win,
+        cx.get(win, "win")?,
         None,
     )
 }
@@ -181,11 +181,11 @@ pub fn get(
     disp: i64,
     target_count: usize,
     target_datatype: Type,
-    win: Rc<Window>,
+    win: Handle<Window>,
 ) -> Result {
     if let Some((room, _)) =
         Local(address, count, datatype).plain(cx, &Remote(rank, disp, target_count, target_datatype))
-        && rank.0.and_then(|rank| win.get_now(&room, rank, disp)).is_some()
+        && cx.peek(win, |win| win.get_now(&room, rank.0?, disp)).is_some()
     {
         return Ok(());
     }
@@ -193,7 +193,7 @@ pub fn get(
         cx,
         Local(address, count, datatype),
         Remote(rank, disp, target_count, target_datatype),
-        win,
+        cx.get(win, "win")?,
         None,
     )
 }
