@@ -56,13 +56,8 @@ impl Side<usize> {
 
     /// Where a block begins, if it has data and is contiguous.
     fn block(&self, index: u32) -> Option<*mut u8> {
-        Some(
-            self.areas
-                .first()
-                .filter(|_| self.len > 0)?
-                .contiguous()?
-                .wrapping_add(index as usize * self.len),
-        )
+        let offset = index as usize * self.len;
+        Some(self.areas.first().filter(|area| offset < area.len())?.contiguous()?.wrapping_add(offset))
     }
 
     /// One block, unless the buffer is `MPI_IN_PLACE`.
@@ -204,21 +199,25 @@ pub fn barrier(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
     run(cx, comm, form, Collective::Barrier, Areas::new(), Areas::new(), None)
 }
 
+/// The part of a rank whose root is `MPI_PROC_NULL`. It only counts the call, and ignores its other arguments.
+pub(super) fn stand_by(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
+    run(cx, comm, form, Collective::Bcast { root: Root::ProcNull, len: 0 }, Areas::new(), Areas::new(), None)
+}
+
 pub fn bcast(
     cx: &Call,
     buffer: Address,
-    count: usize,
-    datatype: Type,
+    count: Result<usize>,
+    datatype: Result<Type>,
     root: Root,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let role = Role::of(&comm, root, None)?;
-    let Side { areas, len } = if role.is_root || role.is_leaf {
-        Side::uniform(buffer, count, &datatype, 1)?
-    } else {
-        Side::default()
-    };
+    Role::of(&comm, root, None)?;
+    if root == Root::ProcNull {
+        return stand_by(cx, comm, form);
+    }
+    let Side { areas, len } = Side::uniform(buffer, count?, &*datatype?, 1)?;
     run(cx, comm, form, Collective::Bcast { root, len }, Areas::new(), areas, None)
 }
 

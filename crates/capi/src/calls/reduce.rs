@@ -8,7 +8,7 @@ use tutti_error::{Result, error};
 use tutti_objects::{Binder, Comm, Datatype, Op, lock};
 use tutti_plan::{Collective, Reduction, Root};
 
-use super::collective::{Role, is_in_place, require_apart, run};
+use super::collective::{Role, is_in_place, require_apart, run, stand_by};
 use crate::args::{Address, Callback, Form, Integers, Out};
 use crate::call::Call;
 use crate::handle::Handle;
@@ -71,14 +71,19 @@ pub fn reduce(
     cx: &Call,
     sendbuf: Address,
     recvbuf: Address,
-    count: usize,
-    datatype: Type,
-    op: Rc<Op>,
+    count: Result<usize>,
+    datatype: Result<Type>,
+    op: Result<Rc<Op>>,
     root: Root,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let (role, len) = (Role::of(&comm, root, Some(sendbuf))?, datatype.packed_len(count)?);
+    let role = Role::of(&comm, root, Some(sendbuf))?;
+    if root == Root::ProcNull {
+        return stand_by(cx, comm, form);
+    }
+    let (count, datatype, op) = (count?, datatype?, op?);
+    let len = datatype.packed_len(count)?;
     let (send, receive) =
         ((sendbuf, role.is_leaf.then_some(count)), (recvbuf, role.is_root.then_some(count)));
     Operands { send, receive, datatype, op }.run(cx, comm, form, |reduction, in_place| Collective::Reduce {

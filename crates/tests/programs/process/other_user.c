@@ -36,7 +36,7 @@ static const char *memory_file(void) {
     FOR(fd, 200) {
         char target[40] = "";
         snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fd);
-        if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "memfd:tutti")) return path;
+        if (readlink(path, target, sizeof target - 1) > 0 && strstr(target, "memfd:tutti ")) return path;
     }
     FAIL("%s", "no shared memory is open");
 }
