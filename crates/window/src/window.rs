@@ -93,6 +93,8 @@ impl Window {
         ensure!(self.flavor != Flavor::Dynamic, RmaFlavor, "win is dynamic, so it has no memory to share");
         Ok(match rank {
             Some(rank) => self.target(rank)?.part,
+            // Where messages reach the other ranks, every rank answers for rank 0, shared or not.
+            None if self.post.is_some() => self.targets[0].part,
             None => self.targets.iter().find(|it| it.part.size > 0).unwrap_or(&self.targets[0]).part,
         })
     }
