@@ -4,6 +4,7 @@
 //! the protocol [`Policy`], since only it knows what a message costs.
 
 mod arch;
+pub mod fabric;
 mod peer;
 pub mod shm;
 pub mod thread;
@@ -65,6 +66,40 @@ impl Payload for [u8] {
         unsafe { to.copy_from_nonoverlapping(self.as_ptr(), self.len()) }
     }
 }
+
+impl<P: Payload + ?Sized> Payload for &P {
+    fn size(&self) -> usize {
+        P::size(self)
+    }
+
+    fn address(&self) -> Option<*const u8> {
+        P::address(self)
+    }
+
+    unsafe fn write(&self, to: *mut u8) {
+        // SAFETY: passed on from the caller.
+        unsafe { P::write(self, to) }
+    }
+}
+
+/// The payload that a frame may have on every real transport.
+pub const SHORT: usize = 8 << 10;
+
+/// The sizes that suit the way to one peer. Fragments are multiples of 64, so that no cut splits a predefined
+/// element.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// Messages up to this size are sent without asking the receiver.
+    pub eager: usize,
+    /// The largest payload of a frame of such a message.
+    pub fragment: usize,
+    /// The largest payload of a frame of a longer one.
+    pub long_fragment: usize,
+}
+
+/// How a peer names bytes that it may fetch. Only the transport knows what the words mean.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Exposure(pub [u64; 2]);
 
 /// How a transport wants to be used.
 #[derive(Clone, Copy, Debug)]

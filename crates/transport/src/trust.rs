@@ -1,17 +1,45 @@
-//! Keeping other users out.
+//! Keeping strangers out.
 
+use std::hash::Hasher;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
 use rustix::process::geteuid;
 use rustix::rand::{GetRandomFlags, getrandom};
+use siphasher::sip128::{Hasher128, SipHasher24};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// A number that no other process can guess.
 pub fn random() -> u64 {
     let mut bytes = [0; 8];
     rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty())).expect("getrandom failed");
     u64::from_ne_bytes(bytes)
+}
+
+/// A key that only a job's members, and those whom they tell, know. It has no text form, so it is never logged.
+#[derive(Clone, Copy, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
+#[repr(transparent)]
+pub struct Secret(pub [u64; 2]);
+
+impl Secret {
+    /// A new one.
+    pub fn random() -> Self {
+        Self([random(), random()])
+    }
+
+    /// What only one who knows the secret can make of these words.
+    pub fn sign(self, words: &[u64]) -> [u64; 2] {
+        let mut hasher = SipHasher24::new_with_keys(self.0[0], self.0[1]);
+        hasher.write(words.as_bytes());
+        hasher.finish128().as_u64().into()
+    }
+
+    /// Whether a signature is that of these words. The time that it takes tells nothing.
+    pub fn has_signed(self, words: &[u64], signature: [u64; 2]) -> bool {
+        let right = self.sign(words);
+        (right[0] ^ signature[0]) | (right[1] ^ signature[1]) == 0
+    }
 }
 
 /// Fails unless the process at the other end runs as this user.
