@@ -98,6 +98,12 @@ impl Connection {
         Ok(())
     }
 
+    /// A word of the key-value store, as it is.
+    pub fn get(&mut self, store: &str, key: &str) -> Result<Option<String>> {
+        let reply = self.ask(&Message::new("get").with("kvsname", store).with("key", key), "get_result")?;
+        Ok(reply.get("value").filter(|_| reply.succeeded()).map(str::to_owned))
+    }
+
     /// Opens the conversation and returns the store name, appnum and universe size.
     /// Only Tutti's launcher takes a lifeline, and pipelined requests, which save three round trips.
     pub fn greet(&mut self, native: bool) -> Result<[Message; 3]> {

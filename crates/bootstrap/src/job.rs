@@ -8,7 +8,7 @@ use tutti_pmi::{Launch, Message, Program};
 
 use crate::connection::Connection;
 use crate::identity::Identity;
-use crate::{exit, rivals, store};
+use crate::{exit, host, nodes, rivals, store};
 
 /// The job that this process is a rank of.
 pub struct Job {
@@ -17,6 +17,7 @@ pub struct Job {
     appnum: Option<u32>,
     universe_size: Option<u32>,
     spawned: bool,
+    nodes: Vec<u32>,
     link: Link,
 }
 
@@ -31,19 +32,44 @@ impl Job {
         rivals::refuse()?;
         let Some(Identity { socket, rank, size, spawned, native }) = Identity::claim()? else {
             let link = Link::Singleton { values: HashMap::new() };
-            return Ok(Self { rank: 0, size: 1, appnum: None, universe_size: None, spawned: false, link });
+            return Ok(Self {
+                rank: 0,
+                size: 1,
+                appnum: None,
+                universe_size: None,
+                spawned: false,
+                nodes: vec![0],
+                link,
+            });
         };
         let mut connection = Connection::new(socket);
         let [store, appnum, universe] = connection.greet(native)?;
-        Ok(Self {
+        let store: String = store.require("kvsname")?;
+        let mapping = connection.get(&store, nodes::MAPPING_KEY)?;
+        let mut job = Self {
             rank,
             size,
             // Launchers answer -1 for what they do not know.
             appnum: appnum.require("appnum").ok(),
             universe_size: universe.require("size").ok(),
             spawned,
-            link: Link::Launcher { connection, store: store.require("kvsname")?, native },
-        })
+            nodes: Vec::new(),
+            link: Link::Launcher { connection, store, native },
+        };
+        job.nodes = match mapping.and_then(|mapping| nodes::from_mapping(&mapping, size)) {
+            Some(nodes) => nodes,
+            None => job.compare_host_names()?,
+        };
+        Ok(job)
+    }
+
+    /// For a launcher that does not say where the ranks are.
+    fn compare_host_names(&mut self) -> Result<Vec<u32>> {
+        const KEY: &str = "tutti-host";
+        self.put(KEY, &host())?;
+        self.fence()?;
+        let names = (0..self.size).map(|rank| self.get(rank, KEY));
+        Ok(nodes::numbered(names.collect::<Result<Vec<_>>>()?))
     }
 
     /// This process's rank.
@@ -54,6 +80,11 @@ impl Job {
     /// The number of ranks.
     pub fn size(&self) -> u32 {
         self.size
+    }
+
+    /// The number of each rank's host. Hosts count from 0, in the order of their first ranks.
+    pub fn nodes(&self) -> &[u32] {
+        &self.nodes
     }
 
     /// Which of the job's programs this is, for `MPI_APPNUM`.
@@ -72,14 +103,14 @@ impl Job {
     }
 
     /// Publishes a value of up to 1 MiB, which all ranks can get after the next fence.
-    /// The key may have 56 letters and digits; most other bytes count as three.
+    /// Each rank has its own keys, and puts each once. A key may have 48 letters and digits; most other bytes count as three.
     pub fn put(&mut self, key: &str, value: &str) -> Result {
         match &mut self.link {
             Link::Singleton { values } => {
                 values.insert(key.to_owned(), value.to_owned());
                 Ok(())
             }
-            Link::Launcher { connection, store, .. } => store::put(connection, store, key, value),
+            Link::Launcher { connection, store, .. } => store::put(connection, store, self.rank, key, value),
         }
     }
 
@@ -93,11 +124,19 @@ impl Job {
         }
     }
 
-    /// A value that was put before the last fence, or that the parent job gave.
-    pub fn get(&mut self, key: &str) -> Result<Option<String>> {
+    /// A value that rank `owner` put before the last fence. It stays until this process exits.
+    pub fn get(&mut self, owner: u32, key: &str) -> Result<Option<String>> {
         match &mut self.link {
             Link::Singleton { values } => Ok(values.get(key).cloned()),
-            Link::Launcher { connection, store, .. } => store::get(connection, store, key),
+            Link::Launcher { connection, store, .. } => store::get(connection, store, Some(owner), key),
+        }
+    }
+
+    /// A value that the parent job gave.
+    pub fn inherited(&mut self, key: &str) -> Result<Option<String>> {
+        match &mut self.link {
+            Link::Singleton { .. } => Ok(None),
+            Link::Launcher { connection, store, .. } => store::get(connection, store, None, key),
         }
     }
 
@@ -121,13 +160,13 @@ impl Job {
         }
     }
 
-    /// Starts a job, whose ranks can [`Job::get`] the pairs of `preput`. They inherit this process's
+    /// Starts a job, whose ranks find the pairs of `preput` [`Job::inherited`]. They inherit this process's
     /// variables and working directory. After an error nothing runs, and this job can go on.
     ///
     /// Without Tutti's `mpiexec` this process owns the new job: a failure of either ends both, and
     /// an exit after [`Job::finish`] waits for it.
     pub fn spawn(&mut self, programs: &[Program], preput: &[(&str, &str)]) -> Result {
-        let preput = preput.iter().map(|(key, value)| store::entries(key, value));
+        let preput = preput.iter().map(|(key, value)| store::entries(None, key, value));
         let launch = Launch {
             programs: programs.to_vec(),
             env: env::vars_os().collect(),

@@ -9,14 +9,17 @@ use crate::connection::Connection;
 
 /// With the mark, a piece fits the 256 bytes that PMI-1 launchers allow at least.
 const PIECE: usize = 250;
-/// With a piece's number, a key fits the 64 bytes that Hydra and Slurm allow.
-const MAX_KEY: usize = 56;
+/// With its owner's and a piece's number, a key fits the 64 bytes that Hydra and Slurm allow.
+const MAX_KEY: usize = 48;
 const MAX_VALUE: usize = 1 << 20;
 const MORE: char = '+';
 const LAST: char = '.';
 
+/// The rank that put a value, or `None` for the parent job.
+pub(crate) type Owner = Option<u32>;
+
 /// The entries that stand for one key and value.
-pub(crate) fn entries(key: &str, value: &str) -> Result<Vec<(String, String)>> {
+pub(crate) fn entries(owner: Owner, key: &str, value: &str) -> Result<Vec<(String, String)>> {
     let length = value.len();
     ensure!(length <= MAX_VALUE, Other, "the value of {key:?} has {length} bytes; the limit is {MAX_VALUE}");
     let word = escape(value);
@@ -24,7 +27,7 @@ pub(crate) fn entries(key: &str, value: &str) -> Result<Vec<(String, String)>> {
     loop {
         let (piece, after) = rest.split_at(rest.len().min(PIECE));
         let mark = if after.is_empty() { LAST } else { MORE };
-        entries.push((piece_key(key, entries.len())?, format!("{piece}{mark}")));
+        entries.push((piece_key(owner, key, entries.len())?, format!("{piece}{mark}")));
         if after.is_empty() {
             return Ok(entries);
         }
@@ -32,26 +35,25 @@ pub(crate) fn entries(key: &str, value: &str) -> Result<Vec<(String, String)>> {
     }
 }
 
-fn piece_key(key: &str, index: usize) -> Result<String> {
+fn piece_key(owner: Owner, key: &str, index: usize) -> Result<String> {
     let word = escape(key);
     ensure!(word.len() <= MAX_KEY, Other, "the key {key:?} is longer than {MAX_KEY} bytes once escaped");
-    Ok(format!("{word}.{index}"))
+    let owner = owner.map_or("parent".into(), |rank| rank.to_string());
+    Ok(format!("{owner}.{word}.{index}"))
 }
 
-pub(crate) fn put(launcher: &mut Connection, store: &str, key: &str, value: &str) -> Result {
-    entries(key, value)?.into_iter().try_for_each(|(key, value)| {
+pub(crate) fn put(launcher: &mut Connection, store: &str, rank: u32, key: &str, value: &str) -> Result {
+    entries(Some(rank), key, value)?.into_iter().try_for_each(|(key, value)| {
         let request = Message::new("put").with("kvsname", store).with("key", key).with("value", value);
         launcher.demand(&request, "put_result")
     })
 }
 
-pub(crate) fn get(launcher: &mut Connection, store: &str, key: &str) -> Result<Option<String>> {
+pub(crate) fn get(launcher: &mut Connection, store: &str, owner: Owner, key: &str) -> Result<Option<String>> {
     let mut word = String::new();
     for index in 0..=3 * MAX_VALUE / PIECE {
-        let request = Message::new("get").with("kvsname", store).with("key", piece_key(key, index)?);
-        let reply = launcher.ask(&request, "get_result")?;
-        let Some(piece) = reply.get("value").filter(|_| reply.succeeded()) else { return Ok(None) };
-        word += piece;
+        let Some(piece) = launcher.get(store, &piece_key(owner, key, index)?)? else { return Ok(None) };
+        word += &piece;
         if word.pop() == Some(LAST) {
             return Ok(Some(String::from_utf8_lossy(&unescape(&word)).into_owned()));
         }

@@ -33,16 +33,17 @@ fn run() -> Result {
         let (name, value) = step.split_once('=').unwrap_or((step, ""));
         match name {
             "who" => println!("{rank} of {size}"),
+            "nodes" => println!("{:?}", job.nodes()),
             "about" => println!("{:?} {:?} {}", job.appnum(), job.universe_size(), job.was_spawned()),
             "environment" => environment().iter().for_each(|(key, value)| println!("{key}={value}")),
             "exchange" => {
                 let next = (rank + 1) % size;
-                job.put(&format!("from {rank}"), &(awkward(rank) + value))?;
+                job.put("a greeting", &(awkward(rank) + value))?;
                 job.fence()?;
-                assert_eq!(job.get(&format!("from {next}"))?, Some(awkward(next) + value));
-                assert_eq!(job.get("absent")?, None);
+                assert_eq!(job.get(next, "a greeting")?, Some(awkward(next) + value));
+                assert_eq!(job.get(next, "absent")?, None);
             }
-            "get" => println!("{:?}", job.get(value)?),
+            "get" => println!("{:?}", job.inherited(value)?),
             "fence" => job.fence()?,
             "finish" => job.finish()?,
             "resume" => job.resume()?,

@@ -122,7 +122,7 @@ impl Comm {
             return Ok(None);
         }
         let parents = self.bridge_by_line(0, || {
-            let name = self.process.job.borrow_mut().get(PARENT_KEY)?;
+            let name = self.process.job.borrow_mut().inherited(PARENT_KEY)?;
             let name =
                 name.ok_or_else(|| error!(Spawn, "the job that spawned this one does not use Tutti"))?;
             self.process.connect(parse_port(name.as_bytes().as_bstr())?, None)

@@ -124,7 +124,7 @@ fn create_and_share(job: &mut Job) -> Result<Segment> {
 
 fn fetch_from_first(job: &mut Job) -> Result<Segment> {
     job.fence()?;
-    let id = job.get(JOB_KEY)?.and_then(|id| u64::from_str_radix(&id, 16).ok());
+    let id = job.get(0, JOB_KEY)?.and_then(|id| u64::from_str_radix(&id, 16).ok());
     let id = id.ok_or_else(|| error!(Other, "rank 0 of this job does not use Tutti"))?;
     let segment = PorterAddress(id).fetch(JobId(id)).and_then(Segment::open);
     segment.map_err(failed("get the job's shared memory from rank 0, which must be on this host"))
