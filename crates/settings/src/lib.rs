@@ -8,6 +8,7 @@ mod parse;
 
 use std::any::Any;
 use std::ffi::OsString;
+use std::time::Duration;
 
 use tutti_error::{Result, error};
 
@@ -65,6 +66,8 @@ table! {
             "Bytes of messages that a rank holds with no matching receive before its senders wait.";
         single_copy: bool = parse::switch, "TUTTI_SINGLE_COPY", "on",
             "Whether to try `process_vm_readv` for large messages.";
+        link_timeout: Duration = parse::seconds, "TUTTI_LINK_TIMEOUT", "30",
+            "Seconds of silence from another host after which the job ends.";
     }
 
     /// What the compiler wrappers read. Each command has at least one word.

@@ -1,5 +1,7 @@
 //! The forms that a value takes.
 
+use std::time::Duration;
+
 /// A value, or a description of what would have been right.
 pub type Parsed<T> = Result<T, &'static str>;
 
@@ -14,6 +16,11 @@ pub fn switch(text: &str) -> Parsed<bool> {
         "off" | "no" | "false" | "0" => Ok(false),
         _ => Err("on or off"),
     }
+}
+
+pub fn seconds(text: &str) -> Parsed<Duration> {
+    let seconds = text.parse().ok().filter(|seconds| (1..=1_000_000).contains(seconds));
+    seconds.map(Duration::from_secs).ok_or("a whole number of seconds from 1 to 1000000")
 }
 
 pub fn command(text: &str) -> Parsed<Vec<String>> {

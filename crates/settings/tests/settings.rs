@@ -12,7 +12,8 @@ fn with(variable: &str, value: &str) -> Result<Settings> {
 
 #[test]
 fn absent_and_blank_values_are_the_defaults() {
-    assert_eq!(Settings::default(), Settings { buffer_limit: 256 << 20, single_copy: true });
+    let Settings { buffer_limit, single_copy, link_timeout, .. } = Settings::default();
+    assert_eq!((buffer_limit, single_copy, link_timeout.as_secs()), (256 << 20, true, 30));
     assert_eq!(with("TUTTI_BUFFER_LIMIT", " "), Ok(Settings::default()));
 }
 
@@ -29,6 +30,14 @@ fn sizes_take_binary_suffixes() {
 fn switches_ignore_case() {
     for (text, on) in [("OFF", false), ("0", false), ("False", false), ("yes", true), ("1", true)] {
         assert_eq!(with("TUTTI_SINGLE_COPY", text).unwrap().single_copy, on, "{text}");
+    }
+}
+
+#[test]
+fn times_are_whole_seconds() {
+    assert_eq!(with("TUTTI_LINK_TIMEOUT", " 5").unwrap().link_timeout.as_secs(), 5);
+    for text in ["0", "-1", "1.5", "soon", "99999999999999999999"] {
+        assert!(with("TUTTI_LINK_TIMEOUT", text).is_err(), "{text}");
     }
 }
 
