@@ -3,11 +3,13 @@
 //! This library holds what the test files share: the installation, the programs under `programs/`, and
 //! running a job under a time limit. It sees Tutti as a user does and must never link one of its crates.
 
+mod cluster;
 mod install;
 mod job;
 mod mpich;
 mod program;
 
+pub use cluster::Cluster;
 pub use install::{installed, prefix, repository};
 pub use job::{Outcome, mpiexec, run, skip, time_limited};
 pub use mpich::Mpich;

@@ -1,0 +1,3 @@
+//! Jobs on several hosts, which are namespaces with real daemons.
+
+mod sandbox;

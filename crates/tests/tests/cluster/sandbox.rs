@@ -1,0 +1,16 @@
+//! The hosts themselves, which the other tests trust.
+
+use tutti_tests::{Cluster, run};
+
+#[test]
+fn hosts_reach_each_other_unless_cut() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let ssh = |host| run(cluster.on("h1", "ssh").args(["-oConnectTimeout=1", host, "hostname"]));
+    cluster.cut("h2");
+    ssh("10.77.0.2").exits_with(255);
+    cluster.mend("h2");
+    for name in ["h2", "h2-v6"] {
+        assert_eq!(run(cluster.on("hub", "ssh").args([name, "hostname"])).succeeds().stdout, "h2\n");
+    }
+    cluster.falls_idle();
+}
