@@ -5,8 +5,9 @@ use crate::bcast::{self, LINE};
 use crate::builder::Builder;
 use crate::cube::distances;
 use crate::exchange::exchange;
+use crate::lineup::Lineup;
 use crate::span::Blocks;
-use crate::{Root, Span, gather, tuning};
+use crate::{Hosts, Root, Span, gather, tuning};
 
 pub(crate) fn allgather(b: &mut Builder, send: usize, receive: usize, in_place: bool) {
     let first = Span::receive(0, receive);
@@ -22,7 +23,8 @@ pub(crate) fn allgather(b: &mut Builder, send: usize, receive: usize, in_place: 
             }
             bcast::local(b, 0, all, LINE);
         }
-        _ => exchange(b, |_| mine, |peer| first.nth(peer)),
+        None => unbundled(b, mine, |rank| first.nth(rank), |_| true),
+        Some(_) => exchange(b, |_| mine, |peer| first.nth(peer)),
     }
 }
 
@@ -45,14 +47,45 @@ pub(crate) fn allgatherv(b: &mut Builder, send: usize, receive: &[usize], in_pla
         return;
     }
     let stands_out = |rank: u32| tuning::stands_out(receive[rank as usize], mean);
-    let me = b.rank;
-    // A block that stands out is left out of the exchange, but for its owner's copy, and broadcast afterwards.
-    let direct =
-        |owner, peer, span: Span| if peer != me && stands_out(owner) { span.part(0..0) } else { span };
-    exchange(b, |peer| direct(me, peer, mine), |peer| direct(peer, peer, block(peer)));
+    unbundled(b, mine, block, |rank| !stands_out(rank));
     for rank in (0..b.size).filter(|&rank| stands_out(rank)) {
         bcast::local(b, rank, block(rank), LINE);
     }
+}
+
+/// Copies `mine` to this rank's block, and sends each block that `travels` to all, in messages of its own.
+fn unbundled(b: &mut Builder, mine: Span, block: impl Fn(u32) -> Span, travels: impl Fn(u32) -> bool) {
+    let me = b.rank;
+    let sent = |owner, span: Span| if travels(owner) { span } else { span.part(0..0) };
+    if let Some(hosts) = b.hosts.clone() {
+        b.copy(mine, block(me));
+        return relay(b, &hosts, |rank| sent(rank, block(rank)));
+    }
+    let direct = |owner, peer, span| if peer == me { span } else { sent(owner, span) };
+    exchange(b, |peer| direct(me, peer, mine), |peer| direct(peer, peer, block(peer)));
+}
+
+/// Each rank has its own `block`, and gets all. A block enters a host once, and the host's ranks take turns
+/// to let one in and pass it on.
+pub(crate) fn relay(b: &mut Builder, hosts: &Hosts, block: impl Fn(u32) -> Span) {
+    let (size, nothing) = (b.size, block(b.rank).part(0..0));
+    let rank = |place: u32| hosts.line()[(place % size) as usize];
+    // A host deals out the blocks in line from its own onwards, so each of its ranks begins with its own.
+    let crossing = |from: u32, to: u32| {
+        let host = hosts.of(rank(to));
+        let (start, seats) = (hosts.start(host), hosts.members(host).len() as u32);
+        if (from + size - start) % size % seats == to - start { block(rank(from)) } else { nothing }
+    };
+    let me = hosts.place(b.rank);
+    b.in_line(hosts, |b| exchange(b, |peer| crossing(me, peer), |peer| crossing(peer, me)));
+    let start = hosts.start(hosts.of(b.rank));
+    b.inside(hosts, |b| {
+        for first in (0..size).step_by(b.size as usize) {
+            let held = |seat| if first + seat < size { block(rank(start + first + seat)) } else { nothing };
+            let mine = held(b.rank);
+            exchange(b, |_| mine, held);
+        }
+    });
 }
 
 /// On an intercommunicator a rank knows the other group's lengths but not its own group's. So each block goes
@@ -80,6 +113,14 @@ fn through_leaders(b: &mut Builder, send: usize, receive: &[usize]) {
 
 /// Fills `all` in a logarithmic number of rounds.
 fn bundled(b: &mut Builder, blocks: &Blocks, mine: Span, all: Span) {
+    if let Some(hosts) = b.hosts.clone() {
+        let lineup = Lineup::new(b, &hosts, blocks, 0, Some(all));
+        let (line, bundle) = lineup.line.zip(lineup.bundle).expect("this rank holds the whole vector");
+        b.inside(&hosts, |b| gather::local(b, 0, &lineup.by_seat, mine, Some(bundle)));
+        b.across(&hosts, 0, 0, |b| bundled(b, &lineup.by_host, bundle, line));
+        b.inside(&hosts, |b| bcast::local(b, 0, line, LINE));
+        return lineup.restore(b, Some(all), mine);
+    }
     let own = all.part(blocks.of(b.rank));
     b.copy(mine, own);
     if tuning::centralizes(b) {

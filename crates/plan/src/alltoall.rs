@@ -1,16 +1,21 @@
 //! Alltoall, alltoallv and alltoallw.
 
+use std::iter::repeat;
+
 use crate::Party::Local;
 use crate::builder::Builder;
 use crate::cube::distances;
 use crate::exchange::{exchange, swap};
 use crate::span::Blocks;
-use crate::{Span, tuning};
+use crate::{Hosts, Span, tuning};
 
 pub(crate) fn alltoall(b: &mut Builder, send: usize, receive: usize, in_place: bool) {
     let incoming = Span::receive(0, receive);
     let outgoing = if in_place { incoming } else { Span::send(0, send) };
-    if b.remote_size.is_none() && tuning::alltoall_bundles(b, receive) {
+    let hosts = b.hosts.clone().filter(|hosts| tuning::speakers_exchange(hosts, receive));
+    if let (None, Some(hosts)) = (b.remote_size, hosts) {
+        through_speakers(b, &hosts, outgoing, incoming);
+    } else if b.remote_size.is_none() && tuning::alltoall_bundles(b, receive) {
         bruck(b, outgoing, incoming);
     } else if in_place {
         swap(b, |peer| incoming.nth(peer));
@@ -27,6 +32,72 @@ pub(crate) fn alltoallv(b: &mut Builder, send: &[usize], receive: &[usize], in_p
     } else {
         exchange(b, |peer| Span::send(peer, send[peer as usize]), incoming);
     }
+}
+
+/// One message for each pair of hosts. A host's ranks share the work: each speaks to some of the other hosts,
+/// and has a bundle from and for each rank of its own, with a block for each rank of those hosts.
+fn through_speakers(b: &mut Builder, hosts: &Hosts, outgoing: Span, incoming: Span) {
+    let (home, nothing) = (hosts.of(b.rank), outgoing.part(0..0));
+    let ranks_on = |host| hosts.members(host).len() as u32;
+    let (seat, seats) = (hosts.seat(b.rank), ranks_on(home));
+    let served_by = |seat| (seat..hosts.count()).step_by(seats as usize);
+    let mut blocks = |count: u32| b.scratch(outgoing.times(count).len);
+    let nth = |span: Span, index| span.part(0..outgoing.len).nth(index);
+
+    // This rank's bundle for each speaker, and later that speaker's bundle for it.
+    let own: Vec<_> = (0..seats).map(|seat| blocks(served_by(seat).map(ranks_on).sum())).collect();
+    let own_blocks = (0..).zip(&own).flat_map(|(seat, &bundle)| {
+        let ranks = served_by(seat).flat_map(|host| hosts.members(host));
+        (0..).zip(ranks).map(move |(index, &rank)| (rank, nth(bundle, index)))
+    });
+    // As a speaker: each seat's bundle, and for each host where it begins in those and the two messages.
+    let bundles: Vec<_> = (0..seats).map(|_| blocks(served_by(seat).map(ranks_on).sum())).collect();
+    let mut first = 0;
+    let routes = served_by(seat).map(|host| {
+        first += ranks_on(host);
+        let pairs = seats.saturating_mul(ranks_on(host));
+        Route {
+            first: first - ranks_on(host),
+            ranks: ranks_on(host),
+            sent: blocks(pairs),
+            received: blocks(pairs),
+        }
+    });
+    let routes: Vec<_> = routes.collect();
+    let route = |peer| {
+        let host = hosts.of(peer);
+        let speak = host % seats == seat && hosts.speaker(host, home, 0) == peer;
+        speak.then(|| &routes[(host / seats) as usize])
+    };
+
+    own_blocks.clone().for_each(|(rank, block)| b.copy(outgoing.nth(rank), block));
+    b.inside(hosts, |b| exchange(b, |seat| own[seat as usize], |seat| bundles[seat as usize]));
+    // A message is sorted by receiver, and then by sender.
+    for (route, (sender, &bundle)) in routes.iter().flat_map(|it| repeat(it).zip((0..).zip(&bundles))) {
+        for receiver in 0..route.ranks {
+            b.copy(nth(bundle, route.first + receiver), nth(route.sent, receiver * seats + sender));
+        }
+    }
+    exchange(
+        b,
+        |peer| route(peer).map_or(nothing, |it| it.sent),
+        |peer| route(peer).map_or(nothing, |it| it.received),
+    );
+    for (route, (receiver, &bundle)) in routes.iter().flat_map(|it| repeat(it).zip((0..).zip(&bundles))) {
+        let from = nth(route.received, receiver * route.ranks);
+        b.copy(from.times(route.ranks), nth(bundle, route.first).times(route.ranks));
+    }
+    b.inside(hosts, |b| exchange(b, |seat| bundles[seat as usize], |seat| own[seat as usize]));
+    own_blocks.for_each(|(rank, block)| b.copy(block, incoming.nth(rank)));
+}
+
+/// What a speaker has for one host.
+struct Route {
+    /// The block at which that host's ranks begin in a bundle.
+    first: u32,
+    ranks: u32,
+    sent: Span,
+    received: Span,
 }
 
 /// Bruck's algorithm: slot `i` holds a block that must travel `i` ranks up, and moves in the rounds of `i`'s

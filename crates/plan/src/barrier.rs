@@ -7,7 +7,24 @@ use crate::tree::Node;
 use crate::tuning;
 
 pub(crate) fn barrier(b: &mut Builder) {
-    if b.remote_size.is_some() || tuning::centralizes(b) { up_and_down(b) } else { disseminate(b) }
+    if b.remote_size.is_some() {
+        arrive(b);
+        if b.rank == 0 {
+            b.send_signal(Remote(0));
+            b.receive_signal(Remote(0));
+            b.wait();
+        }
+        release(b);
+    } else if let Some(hosts) = b.hosts.clone() {
+        b.inside(&hosts, arrive);
+        b.across(&hosts, 0, 0, disseminate);
+        b.inside(&hosts, release);
+    } else if tuning::centralizes(b) {
+        arrive(b);
+        release(b);
+    } else {
+        disseminate(b);
+    }
 }
 
 fn disseminate(b: &mut Builder) {
@@ -18,13 +35,28 @@ fn disseminate(b: &mut Builder) {
     }
 }
 
-fn up_and_down(b: &mut Builder) {
+/// Holds rank 0 until all have come. The others' round stays open for their release.
+fn arrive(b: &mut Builder) {
+    if let Some(hosts) = b.hosts.clone() {
+        b.inside(&hosts, arrive);
+        return b.across(&hosts, 0, 0, arrive);
+    }
     let node = Node::new(b, 0, tuning::fan(b, 0));
     node.children().for_each(|(child, _)| b.receive_signal(child));
     b.wait();
-    // The leaders of an intercommunicator's groups are each other's parent.
-    if let Some(parent) = node.parent.or(b.remote_size.map(|_| Remote(0))) {
+    if let Some(parent) = node.parent {
         b.send_signal(parent);
+    }
+}
+
+/// Holds all until rank 0 has come.
+fn release(b: &mut Builder) {
+    if let Some(hosts) = b.hosts.clone() {
+        b.across(&hosts, 0, 0, release);
+        return b.inside(&hosts, release);
+    }
+    let node = Node::new(b, 0, tuning::fan(b, 0));
+    if let Some(parent) = node.parent {
         b.receive_signal(parent);
         b.wait();
     }

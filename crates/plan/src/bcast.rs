@@ -1,10 +1,11 @@
 //! Broadcast.
 
-use crate::Party::Remote;
+use crate::Party::{Local, Remote};
 use crate::builder::Builder;
 use crate::cube::{Cube, Shares, distances};
+use crate::span::Blocks;
 use crate::tree::Node;
-use crate::{Root, Span, tuning};
+use crate::{Hosts, Root, Span, tuning};
 
 /// Where plain bytes may be cut: at a cache line.
 pub(crate) const LINE: usize = 64;
@@ -27,10 +28,33 @@ pub(crate) fn bcast(b: &mut Builder, root: Root, len: usize) {
 
 /// Broadcasts within this rank's group, cutting `data` only at multiples of `unit`.
 pub(crate) fn local(b: &mut Builder, root: u32, data: Span, unit: usize) {
-    if tuning::rooted_splits(b, data.len) {
+    if let Some(hosts) = b.hosts.clone() {
+        in_lanes(b, &hosts, root, data, unit);
+    } else if tuning::rooted_splits(b, data.len) {
         scatter_and_spread(b, root, data, unit);
     } else {
         down_tree(b, root, data);
+    }
+}
+
+/// Each byte enters each host once. Long data is cut into parts, which cross side by side.
+fn in_lanes(b: &mut Builder, hosts: &Hosts, root: u32, data: Span, unit: usize) {
+    let (home, lanes) = (hosts.of(root), tuning::lanes(hosts, data.len));
+    let blocks = Blocks::even(data.len, unit, lanes);
+    let parts = (0..lanes).map(|lane| (lane, data.part(blocks.of(lane))));
+    for (lane, part) in parts.clone().skip(1) {
+        let speaker = hosts.speaker(home, lane, root);
+        if b.rank == root {
+            b.send(Local(speaker), part);
+        } else if b.rank == speaker {
+            b.receive(Local(root), part);
+        }
+    }
+    parts.clone().for_each(|(lane, part)| b.across(hosts, lane, root, |b| local(b, home, part, unit)));
+    if hosts.of(b.rank) == home {
+        b.inside(hosts, |b| local(b, hosts.seat(root), data, unit));
+    } else {
+        b.inside(hosts, |b| parts.for_each(|(lane, part)| local(b, lane, part, unit)));
     }
 }
 

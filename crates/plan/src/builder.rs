@@ -1,9 +1,10 @@
 //! Collects a plan's steps and hands out its scratch.
 
 use std::ops::Range;
+use std::rc::Rc;
 
 use crate::span::Window;
-use crate::{Area, Party, Plan, Reduction, Shape, Span, Step};
+use crate::{Area, Hosts, Party, Plan, Reduction, Shape, Span, Step};
 
 const SIGNAL: Span = Span { area: Area::Scratch, offset: 0, len: 0 };
 
@@ -15,6 +16,8 @@ pub(crate) struct Builder {
     pub size: u32,
     pub remote_size: Option<u32>,
     pub crowded: bool,
+    /// `None` unless some ranks share a host and some do not.
+    pub hosts: Option<Rc<Hosts>>,
     plan: Plan,
     /// What this round sends from.
     sending: Vec<Span>,
@@ -29,12 +32,13 @@ pub(crate) struct Builder {
 }
 
 impl Builder {
-    pub fn new(&Shape { rank, size, remote_size, crowded }: &Shape) -> Self {
+    pub fn new(&Shape { rank, size, remote_size, crowded, ref hosts }: &Shape) -> Self {
         Self {
             rank,
             size,
             remote_size,
-            crowded,
+            crowded: crowded && hosts.is_none(),
+            hosts: hosts.clone().filter(|hosts| hosts.count() < size),
             plan: Plan::default(),
             sending: Vec::new(),
             receives: Vec::new(),
@@ -48,6 +52,11 @@ impl Builder {
         self.wait();
         self.plan.steps.pop_if(|step| *step == Step::Wait);
         self.plan
+    }
+
+    /// The steps of the rounds that have ended.
+    pub fn steps(&mut self) -> &mut [Step] {
+        &mut self.plan.steps
     }
 
     /// How many ranks the user's blocks are for.
@@ -130,7 +139,7 @@ impl Builder {
         if op.fusable && writable {
             return self.receives.push(Step::ReceiveReduce { from, mine, into, theirs_first });
         }
-        let lands_on_result = writable && into != mine && (!theirs_first || may_swap(op));
+        let lands_on_result = writable && into != mine && (!theirs_first || op.takes_any_order());
         let theirs = if lands_on_result { into } else { self.temporary(into.len) };
         self.receive(from, theirs);
         let (left, right) = if theirs_first { (theirs, mine) } else { (mine, theirs) };
@@ -149,14 +158,9 @@ impl Builder {
     }
 }
 
-/// Even a commutative floating-point operation tells its operands apart, by the sign of a zero or a NaN's bits.
-fn may_swap(op: Reduction) -> bool {
-    op.commutative && op.exact
-}
-
 /// Prefers a result on the right, which is where a user's operation leaves it.
 fn reduce_step(op: Reduction, left: Span, right: Span, into: Span) -> Step {
-    if into == left && may_swap(op) {
+    if into == left && op.takes_any_order() {
         Step::Reduce { left: right, right: left, into }
     } else {
         Step::Reduce { left, right, into }

@@ -2,8 +2,10 @@
 
 use std::rc::Rc;
 
+use crate::Hosts;
+
 /// A communicator, as far as a plan depends on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
     /// This process's rank in its own group.
     pub rank: u32,
@@ -12,8 +14,10 @@ pub struct Shape {
     /// The size of the remote group, if this is an intercommunicator.
     pub remote_size: Option<u32>,
     /// Whether ranks outnumber cores, so that total work matters more than the critical path.
-    /// Must be equal on all ranks of the group.
+    /// Must be equal on all ranks of the group. Ignored if the group spans hosts.
     pub crowded: bool,
+    /// Where the ranks of its own group are, unless on one host. Must be equal on all ranks of the group.
+    pub hosts: Option<Rc<Hosts>>,
 }
 
 /// An operation on a datatype. All but `fusable` must be equal on all ranks.
@@ -27,6 +31,13 @@ pub struct Reduction {
     pub exact: bool,
     /// Whether the executor can run [`Step::ReceiveReduce`](crate::Step::ReceiveReduce). Changes no message.
     pub fusable: bool,
+}
+
+impl Reduction {
+    /// Even a commutative floating-point operation tells its operands apart, by a zero's sign or a NaN's bits.
+    pub(crate) fn takes_any_order(self) -> bool {
+        self.commutative && self.exact
+    }
 }
 
 /// The `root` argument.

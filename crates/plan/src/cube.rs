@@ -52,6 +52,11 @@ impl Cube {
         !self.is_ghost(corner - corner % distance)
     }
 
+    /// The bytes that a halving leaves with the rank at `corner`, those of a ghost that it plays included.
+    pub fn left_with(self, shares: &Shares, corner: u32) -> Range<usize> {
+        shares.after(if self.is_ghost(corner ^ self.top) { self.top / 2 } else { self.top }, corner)
+    }
+
     /// Undoes a halving, so that every rank ends with all of `data`.
     /// `has_all(corner, distance)` tells which corners need nothing in a round.
     pub fn spread(self, b: &mut Builder, shares: &Shares, data: Span, has_all: impl Fn(u32, u32) -> bool) {

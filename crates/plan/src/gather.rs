@@ -2,6 +2,7 @@
 
 use crate::Party::Remote;
 use crate::builder::Builder;
+use crate::lineup::Lineup;
 use crate::span::{Blocks, Window};
 use crate::tree::Node;
 use crate::{Root, Span, tuning};
@@ -55,6 +56,15 @@ pub(crate) fn to_leader(b: &mut Builder, mine: Span) -> Option<Span> {
 
 /// Gathers within this rank's group. The root must give `all`; other ranks may, to save scratch.
 pub(crate) fn local(b: &mut Builder, root: u32, blocks: &Blocks, mine: Span, all: Option<Span>) {
+    if let Some(hosts) = b.hosts.clone().filter(|_| tuning::speakers_bundle(blocks.mean(b.size))) {
+        let all = all.filter(|_| b.rank == root);
+        let lineup = Lineup::new(b, &hosts, blocks, root, all);
+        b.inside(&hosts, |b| local(b, lineup.speaker, &lineup.by_seat, mine, lineup.bundle));
+        if let Some(bundle) = lineup.bundle {
+            b.across(&hosts, 0, root, |b| local(b, hosts.of(root), &lineup.by_host, bundle, lineup.line));
+        }
+        return lineup.restore(b, all, mine);
+    }
     let node = Node::new(b, root, tuning::block_fan(b, blocks.mean(b.size)));
     let mut bundle = mine;
     if node.is_branch() {

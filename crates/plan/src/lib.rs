@@ -1,12 +1,13 @@
 //! MPI's collective algorithms, each a pure function from a [`Shape`] and a [`Collective`] to this rank's
 //! [`Plan`]. `docs/collectives.md` lists the algorithms.
 //!
-//! This crate never knows about I/O, datatypes or addresses: only ranks, and lengths in packed bytes.
+//! This crate never knows about I/O, datatypes or addresses: only ranks, hosts, and lengths in packed bytes.
 
 #![forbid(unsafe_code)]
 
 // The interface.
 mod collective;
+mod hosts;
 mod step;
 
 // What the algorithms share.
@@ -14,7 +15,10 @@ mod builder;
 mod butterfly;
 mod cube;
 mod exchange;
+mod forest;
+mod lineup;
 mod span;
+mod team;
 mod tree;
 mod tuning;
 
@@ -30,6 +34,7 @@ mod scan;
 mod scatter;
 
 pub use collective::{Collective, Neighbors, Reduction, Root, Shape};
+pub use hosts::Hosts;
 pub use step::{Area, Party, Plan, Span, Step};
 
 use builder::Builder;

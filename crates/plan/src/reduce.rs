@@ -1,12 +1,16 @@
 //! Reduce, allreduce and reduce-scatter. Every algorithm here combines operands in the one reduction tree.
+//!
+//! Long vectors need no algorithm of their own across hosts: halving begins with the nearest partner, so a
+//! host's ranks have reduced most of a share before it leaves them.
 
 use crate::Party::{Local, Remote};
 use crate::builder::Builder;
 use crate::butterfly::{double, halve};
 use crate::cube::{Cube, Shares, distances};
+use crate::forest::Forests;
 use crate::span::{Blocks, Window};
 use crate::tree::{Node, Subtree};
-use crate::{Area, Reduction, Root, Span, bcast, scatter, tuning};
+use crate::{Area, Reduction, Root, Span, allgather, bcast, scatter, tuning};
 
 pub(crate) fn reduce(b: &mut Builder, op: Reduction, root: Root, len: usize, in_place: bool) {
     let output = Span::receive(0, len);
@@ -48,7 +52,13 @@ pub(crate) fn reduce_scatter(b: &mut Builder, op: Reduction, blocks: &Blocks, in
     } else if b.size == 1 {
         b.copy(input, output);
     } else if tuning::reduce_scatter_splits(b, input.len) {
-        halve_and_deliver(b, op, blocks, input, output);
+        let me = b.rank;
+        match b.hosts.clone().filter(|_| op.takes_any_order()) {
+            Some(hosts) => b.in_line(&hosts, |b| {
+                halve_and_deliver(b, op, blocks, input, output, me, |rank| hosts.place(rank));
+            }),
+            None => halve_and_deliver(b, op, blocks, input, output, me, |rank| rank),
+        }
     } else {
         let result = b.scratch(input.len);
         to_all(b, op, input, result);
@@ -58,12 +68,24 @@ pub(crate) fn reduce_scatter(b: &mut Builder, op: Reduction, blocks: &Blocks, in
 
 /// Reduces onto every rank of this rank's group.
 fn to_all(b: &mut Builder, op: Reduction, input: Span, output: Span) {
+    if let Some(hosts) = b.hosts.clone() {
+        let forests = Forests { hosts: &hosts, op, input, output: Some(output) };
+        if forests.are_short() {
+            return forests.allreduce(b, output);
+        } else if op.takes_any_order() {
+            return b.in_line(&hosts, |b| to_all(b, op, input, output));
+        }
+    }
     if b.size == 1 {
         b.copy(input, output);
     } else if tuning::allreduce_splits(b, input.len) {
         let shares = Shares::of_units(input.len, op.unit);
         halve(b, op, &shares, input, Some(Window::whole(output)));
-        Cube::new(b, 0).spread(b, &shares, output, |_, _| false);
+        let cube = Cube::new(b, 0);
+        match b.hosts.clone().filter(|hosts| tuning::allreduce_relays(hosts, input.len / b.size as usize)) {
+            Some(hosts) => allgather::relay(b, &hosts, |rank| output.part(cube.left_with(&shares, rank))),
+            None => cube.spread(b, &shares, output, |_, _| false),
+        }
     } else if tuning::centralizes(b) {
         up_tree(b, op, 0, input, Some(output));
         bcast::local(b, 0, output, op.unit);
@@ -84,6 +106,14 @@ fn to_remote(b: &mut Builder, op: Reduction, to: u32, input: Span) {
 
 /// Reduces within this rank's group. The root gives `output`.
 fn local(b: &mut Builder, op: Reduction, root: u32, input: Span, output: Option<Span>) {
+    if let Some(hosts) = b.hosts.clone() {
+        let forests = Forests { hosts: &hosts, op, input, output };
+        if forests.are_short() {
+            return forests.reduce(b, root);
+        } else if op.takes_any_order() {
+            return b.in_line(&hosts, |b| local(b, op, hosts.place(root), input, output));
+        }
+    }
     if tuning::rooted_splits(b, input.len) {
         halve_and_gather(b, op, root, input, output);
     } else {
@@ -158,22 +188,28 @@ fn halve_and_gather(b: &mut Builder, op: Reduction, root: u32, input: Span, outp
 }
 
 /// Halving with the nearest partner first leaves the blocks in bit-reversed order, so a last round sends each
-/// to its rank.
-fn halve_and_deliver(b: &mut Builder, op: Reduction, blocks: &Blocks, input: Span, output: Span) {
+/// to its rank. This rank's block is number `mine`, and `owner` gives the rank of each.
+fn halve_and_deliver(
+    b: &mut Builder,
+    op: Reduction,
+    blocks: &Blocks,
+    input: Span,
+    output: Span,
+    mine: u32,
+    owner: impl Fn(u32) -> u32,
+) {
     let cube = Cube::new(b, 0);
     let shares = Shares::new(b.size as usize, |rank| blocks.start(rank as u32));
     let direct = b.size == 2 && input.area != output.area;
-    let work = direct.then(|| Window { span: output, start: blocks.start(b.rank) });
+    let work = direct.then(|| Window { span: output, start: blocks.start(mine) });
     let result = halve(b, op, &shares, input, work);
-    for rank in cube.corners().flat_map(|corner| shares.items_after(cube.top, corner)).map(|rank| rank as u32)
-    {
-        if rank != b.rank {
-            b.send(Local(rank), result.at(blocks.of(rank)));
-        }
+    let held = cube.corners().flat_map(|corner| shares.items_after(cube.top, corner));
+    for block in held.map(|block| block as u32).filter(|&block| block != mine) {
+        b.send(Local(owner(block)), result.at(blocks.of(block)));
     }
-    match cube.player(shares.owner_after(cube.top, b.rank as usize)) {
+    match cube.player(shares.owner_after(cube.top, mine as usize)) {
         Some(player) => b.receive(player, output),
-        None => b.copy(result.at(blocks.of(b.rank)), output),
+        None => b.copy(result.at(blocks.of(mine)), output),
     }
     b.wait();
 }

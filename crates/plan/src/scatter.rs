@@ -2,6 +2,7 @@
 
 use crate::Party::Remote;
 use crate::builder::Builder;
+use crate::lineup::Lineup;
 use crate::span::{Blocks, Window};
 use crate::tree::Node;
 use crate::{Root, Span, tuning};
@@ -50,6 +51,16 @@ pub(crate) fn scatterv(b: &mut Builder, root: Root, send: &[usize], receive: usi
 
 /// Scatters within this rank's group. The root gives `all`.
 pub(crate) fn local(b: &mut Builder, root: u32, blocks: &Blocks, all: Option<Span>, mine: Span) {
+    if let Some(hosts) = b.hosts.clone().filter(|_| tuning::speakers_bundle(blocks.mean(b.size))) {
+        let lineup = Lineup::new(b, &hosts, blocks, root, all);
+        lineup.pairs(all).for_each(|(block, lined)| b.copy(block, lined));
+        // In place, the root's own block must stay untouched.
+        let mine = lineup.pairs(all).find(|&(block, _)| block == mine).map_or(mine, |(_, lined)| lined);
+        if let Some(bundle) = lineup.bundle {
+            b.across(&hosts, 0, root, |b| local(b, hosts.of(root), &lineup.by_host, lineup.line, bundle));
+        }
+        return b.inside(&hosts, |b| local(b, lineup.speaker, &lineup.by_seat, lineup.bundle, mine));
+    }
     let node = Node::new(b, root, tuning::block_fan(b, blocks.mean(b.size)));
     let bytes = blocks.of_all(node.ranks.clone());
     let window = match all {

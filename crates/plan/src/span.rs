@@ -78,6 +78,16 @@ impl Blocks {
         Self::At(starts.chain([len]).collect())
     }
 
+    /// The blocks of some ranks, end to end.
+    pub fn of_ranks(&self, ranks: &[u32]) -> Self {
+        match *self {
+            Self::Equal(len) => Self::Equal(len),
+            Self::At(_) => {
+                Self::of_lengths(&ranks.iter().map(|&rank| self.of(rank).len()).collect::<Vec<_>>())
+            }
+        }
+    }
+
     pub fn start(&self, rank: u32) -> usize {
         match self {
             Self::Equal(len) => len.saturating_mul(rank as usize),

@@ -1,6 +1,8 @@
 //! Every threshold. They follow from a message that costs 0.1 us, copies at 10 GB/s, and context switches of
-//! 1 to 2 us. A choice that changes the messages may depend only on values that are equal on all ranks.
+//! 1 to 2 us; and between hosts, from a message that costs 10 us and 2 GB/s for each rank that sends.
+//! A choice that changes the messages may depend only on values that are equal on all ranks.
 
+use crate::Hosts;
 use crate::builder::Builder;
 
 /// Up to this length, a message costs more than its bytes.
@@ -9,6 +11,8 @@ const SHORT: usize = 1 << 10;
 const SMALL: usize = 4 << 10;
 /// Up to this length, a context switch costs more than a message's bytes.
 const SMALL_IF_CROWDED: usize = 16 << 10;
+/// Up to this length, a few more rounds between hosts cost more than sending all bytes in each.
+const SMALL_BETWEEN_HOSTS: usize = 32 << 10;
 /// Past this length, only bandwidth counts.
 const LARGE: usize = 64 << 10;
 
@@ -16,6 +20,9 @@ const LARGE: usize = 64 << 10;
 /// subtree is also one of the reduction tree.
 const FAN: u32 = 8;
 const FAN_IF_CROWDED: u32 = 32;
+
+/// How many ranks of a host it takes to fill its link.
+const LANES: u32 = 8;
 
 /// An all-to-all waits once it has started this many sends...
 pub(crate) const SENDS_IN_FLIGHT: usize = 64;
@@ -47,7 +54,7 @@ pub(crate) fn block_fan(b: &Builder, block: usize) -> u32 {
 }
 
 pub(crate) fn allgather_bundles(b: &Builder, block: usize) -> bool {
-    bundles(b.size, block) || centralizes(b) && block <= SHORT
+    bundles(b.size, block) || (centralizes(b) || b.hosts.is_some()) && block <= SHORT
 }
 
 /// Whether one block of an allgather is so far above the mean that its owner needs help to spread it.
@@ -74,9 +81,36 @@ pub(crate) fn allreduce_splits(b: &Builder, len: usize) -> bool {
 }
 
 pub(crate) fn reduce_scatter_splits(b: &Builder, len: usize) -> bool {
-    b.size == 2 || len > if b.crowded { SMALL_IF_CROWDED } else { SMALL }
+    let shared = if b.hosts.is_some() { SMALL_BETWEEN_HOSTS } else { SMALL };
+    b.size == 2 || len > if b.crowded { SMALL_IF_CROWDED } else { shared }
 }
 
 pub(crate) fn scan_splits(b: &Builder, len: usize, unit: usize) -> bool {
     b.size > 4 && len / b.size as usize >= SMALL.max(unit)
+}
+
+/// Among how many ranks of each host a broadcast divides what crosses to other hosts.
+pub(crate) fn lanes(hosts: &Hosts, len: usize) -> u32 {
+    let most = (len / LARGE).clamp(1, LANES as usize) as u32;
+    hosts.sizes().fold(most, u32::min)
+}
+
+/// Whether partial results of this length cross between hosts through one rank of each.
+pub(crate) fn speakers_reduce(len: usize) -> bool {
+    len <= SMALL_BETWEEN_HOSTS
+}
+
+/// Whether a gather or scatter sends one bundle for each host.
+pub(crate) fn speakers_bundle(block: usize) -> bool {
+    block <= SMALL
+}
+
+/// Whether an all-to-all sends one bundle for each pair of hosts.
+pub(crate) fn speakers_exchange(hosts: &Hosts, block: usize) -> bool {
+    hosts.sizes().all(|ranks| block <= SMALL / ranks as usize)
+}
+
+/// Whether an allreduce's shares, once reduced, enter each host once. In blocks, undoing the halving does that.
+pub(crate) fn allreduce_relays(hosts: &Hosts, share: usize) -> bool {
+    !hosts.in_blocks() && share > SHORT
 }

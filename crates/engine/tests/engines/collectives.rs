@@ -94,7 +94,10 @@ pub fn random(rng: &mut Rng, size: u32, tag: u32) -> Vec<Part> {
         let everyone = Roster::Range { first: 0, stride: 1, len: size };
         let schedule = Schedule {
             exact: false,
-            plan: Rc::new(tutti_plan::plan(&Shape { rank, size, remote_size: None, crowded }, &collective)),
+            plan: Rc::new(tutti_plan::plan(
+                &Shape { rank, size, remote_size: None, crowded, hosts: None },
+                &collective,
+            )),
             team: Rc::new(Team { rank, local: (everyone, Context(u64::MAX)), remote: None }),
             tag,
             send: [send.buffer()].into(),

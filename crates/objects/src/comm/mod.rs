@@ -92,8 +92,13 @@ impl Comm {
         };
         // Only the ranks of one job are sure to agree on whether it is crowded.
         let crowded = process.crowded && group.peers().all(|peer| peer.0 < process.size);
-        let shape =
-            Shape { rank, size: group.size(), remote_size: remote.as_ref().map(|it| it.size()), crowded };
+        let shape = Shape {
+            rank,
+            size: group.size(),
+            remote_size: remote.as_ref().map(|it| it.size()),
+            crowded,
+            hosts: None,
+        };
         let peers = remote.as_ref().unwrap_or(&group).roster.clone();
         let watch = (!peers.is_below(process.size)).then(|| process.engine().watch(context, peers.clone()));
         Self {

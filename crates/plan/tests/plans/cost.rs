@@ -1,12 +1,12 @@
 //! Plans cost no more than they should, and survive wrong lengths.
 
-use tutti_plan::{Collective, Party, Plan, Reduction, Root, Shape, Step, plan};
+use tutti_plan::{Collective, Hosts, Party, Plan, Reduction, Root, Shape, Step, plan};
 
 use crate::model::{Case, Kind, Kind::*, receive, send};
 
 const MIB: usize = 1 << 20;
 
-fn plan_of(case: &Case, rank: usize) -> Plan {
+pub fn plan_of(case: &Case, rank: usize) -> Plan {
     let call = case.call(rank);
     plan(&call.shape, &call.collective)
 }
@@ -157,7 +157,8 @@ fn an_own_block_that_is_too_long_reaches_a_copy() {
             Collective::Alltoall { send, receive, in_place },
             Collective::Alltoallv { send: each(send), receive: each(receive), in_place },
         ] {
-            let steps = plan(&Shape { rank: 0, size, remote_size: None, crowded }, &collective).steps;
+            let steps =
+                plan(&Shape { rank: 0, size, remote_size: None, crowded, hosts: None }, &collective).steps;
             let truncates = |step: &Step| matches!(step, Step::Copy { from, to } if (from.len, to.len) == (send, receive));
             assert!(steps.iter().any(truncates), "{collective:?}");
         }
@@ -170,11 +171,11 @@ fn absurd_lengths_do_not_overflow() {
     for (send, receive) in lengths.into_iter().flat_map(|send| lengths.map(|receive| (send, receive))) {
         for (size, rank, flags) in [(2, 1), (7, 0), (7, 3), (40, 8)]
             .into_iter()
-            .flat_map(|(size, rank)| (0..8).map(move |flags| (size, rank, flags)))
+            .flat_map(|(size, rank)| (0..32).map(move |flags| (size, rank, flags)))
         {
             let remote_size = (flags & 1 != 0).then_some(size);
             let (root, len, in_place) = (Root::Rank(0), receive, flags & 5 == 4);
-            let reduction = Reduction { unit: 1, commutative: true, exact: true, fusable: false };
+            let reduction = Reduction { unit: 1, commutative: true, exact: rank > 0, fusable: false };
             let each = |len| vec![len; size as usize];
             let collectives = [
                 Collective::Scan { len, reduction, in_place },
@@ -190,7 +191,9 @@ fn absurd_lengths_do_not_overflow() {
                 Collective::ReduceScatter { receive: each(receive), reduction, in_place },
             ];
             for collective in &collectives[usize::from(remote_size.is_some())..] {
-                let plan = plan(&Shape { rank, size, remote_size, crowded: flags & 2 != 0 }, collective);
+                let hosts = Hosts::new((0..size).map(|rank| [0, rank / 3, rank % 3, rank][flags / 8]));
+                let plan =
+                    plan(&Shape { rank, size, remote_size, crowded: flags & 2 != 0, hosts }, collective);
                 assert!(plan.steps.len() <= 300 * size as usize, "{collective:?}");
             }
         }

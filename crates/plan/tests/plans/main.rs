@@ -1,6 +1,7 @@
 //! Checks plans with no I/O, by running all ranks' steps on symbolic data.
 
 mod cost;
+mod hosts;
 mod machine;
 mod memory;
 mod model;

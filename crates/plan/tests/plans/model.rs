@@ -2,8 +2,9 @@
 
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::rc::Rc;
 
-use tutti_plan::{Area, Collective, Reduction, Root, Shape, Span};
+use tutti_plan::{Area, Collective, Hosts, Reduction, Root, Shape, Span};
 
 use crate::machine::{Call, operation, verify};
 use crate::memory::{Name, first_contents, mix};
@@ -42,6 +43,8 @@ pub struct Case {
     pub fusable: bool,
     /// Whether the operation is commutative and exact.
     pub any_order: bool,
+    /// The placement of each group.
+    pub hosts: [Option<Rc<Hosts>>; 2],
 }
 
 pub fn send(index: usize, len: usize) -> Span {
@@ -77,8 +80,21 @@ impl Call {
 
 impl Case {
     pub fn new(kind: Kind, size: usize, count: usize) -> Self {
-        let (varied, in_place, crowded, fusable, any_order) = Default::default();
-        Self { kind, size, second: 0, count, unit: 8, varied, root: 0, in_place, crowded, fusable, any_order }
+        let (varied, in_place, crowded, fusable, any_order, hosts) = Default::default();
+        Self {
+            kind,
+            size,
+            second: 0,
+            count,
+            unit: 8,
+            varied,
+            root: 0,
+            in_place,
+            crowded,
+            fusable,
+            any_order,
+            hosts,
+        }
     }
 
     pub fn verify(&self) {
@@ -99,6 +115,7 @@ impl Case {
             remote_size: (self.second > 0).then(|| self.peers(me).len() as u32),
             // The two groups need not agree.
             crowded: self.crowded && (me < self.size || self.second.is_multiple_of(2)),
+            hosts: self.hosts[usize::from(me >= self.size)].clone(),
         });
         call.collective = match self.kind {
             Kind::Barrier => Collective::Barrier,

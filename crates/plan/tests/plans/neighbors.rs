@@ -17,8 +17,13 @@ fn verify_all_forms(destinations: &[Vec<Option<u32>>], origins: &Origins, cartes
             (true, false) => mix(rank as u64, edge as u64) as usize % 4 * 8,
         };
         let call = |me: usize| {
-            let shape =
-                Shape { rank: me as u32, size: origins.len() as u32, remote_size: None, crowded: false };
+            let shape = Shape {
+                rank: me as u32,
+                size: origins.len() as u32,
+                remote_size: None,
+                crowded: false,
+                hosts: None,
+            };
             let sources = origins[me].iter().map(|origin| origin.map(|(rank, _)| rank as u32)).collect();
             let neighbors = Neighbors { sources, destinations: destinations[me].clone(), cartesian }.into();
             let edges = if gathers { 1 } else { destinations[me].len() };

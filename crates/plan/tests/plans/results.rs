@@ -9,10 +9,10 @@ const EXHAUSTIVE: usize = 12;
 
 /// Counts and units that reach each algorithm: tiny, between the thresholds, large and odd, and a few
 /// elements that are large in themselves.
-const VECTORS: &[(usize, usize)] = &[(0, 8), (1, 8), (300, 8), (1001, 12), (150_001, 8), (3, 40_000)];
-const BLOCKS: &[(usize, usize)] = &[(0, 8), (1, 8), (70, 12), (9001, 8)];
+pub const VECTORS: &[(usize, usize)] = &[(0, 8), (1, 8), (300, 8), (1001, 12), (150_001, 8), (3, 40_000)];
+pub const BLOCKS: &[(usize, usize)] = &[(0, 8), (1, 8), (70, 12), (9001, 8)];
 
-fn with_flags(case: &Case, flags: usize) -> Case {
+pub fn with_flags(case: &Case, flags: usize) -> Case {
     let [in_place, crowded, fusable, any_order] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
     Case { in_place, crowded, fusable, any_order, ..case.clone() }
 }
@@ -132,20 +132,23 @@ fn thousands_of_ranks() {
     Case::new(Allgather, 1025, 1).verify();
 }
 
-/// A barrier moves no data, so this follows who has heard from whom.
 #[test]
 fn no_rank_leaves_a_barrier_before_all_have_entered() {
     let intra = (1..=130).chain([1025, 3001]).map(|size| (size, 0));
     for (size, second) in intra.chain((1..=130).map(|size| (size, 1 + size * 7 % 41))) {
         for crowded in [false, true] {
-            let case = Case { second, crowded, ..Case::new(Barrier, size, 0) };
-            case.verify();
-            let shapes = (0..size + second).map(|me| case.call(me).shape);
-            let plans: Vec<_> = shapes.map(|shape| plan(&shape, &Collective::Barrier)).collect();
-            for late in (0..plans.len()).step_by(1 + plans.len() / 9).chain([plans.len() - 1]) {
-                assert!(all_wait_for(late, &plans, size), "{case:?} does not wait for process {late}");
-            }
+            verify_barrier(&Case { second, crowded, ..Case::new(Barrier, size, 0) });
         }
+    }
+}
+
+/// A barrier moves no data, so this follows who has heard from whom.
+pub fn verify_barrier(case: &Case) {
+    case.verify();
+    let shapes = (0..case.size + case.second).map(|me| case.call(me).shape);
+    let plans: Vec<_> = shapes.map(|shape| plan(&shape, &Collective::Barrier)).collect();
+    for late in (0..plans.len()).step_by(1 + plans.len() / 9).chain([plans.len() - 1]) {
+        assert!(all_wait_for(late, &plans, case.size), "{case:?} does not wait for process {late}");
     }
 }
 

@@ -1,0 +1,98 @@
+//! Which ranks of a group share a host.
+//!
+//! Hosts count from 0 in the order of their first ranks. A rank's *seat* is its number on its host. Its
+//! *place* is its number when the ranks line up host by host.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::ops::Range;
+use std::rc::Rc;
+
+/// The placement of a group that spans several hosts.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub struct Hosts {
+    /// Each rank's host.
+    hosts: Vec<u32>,
+    /// The rank at each place.
+    line: Vec<u32>,
+    /// Each host's first place, and then the group's size.
+    starts: Vec<u32>,
+    in_blocks: bool,
+}
+
+impl Hosts {
+    /// Takes any name for the host of each rank, in rank order. Gives `None` if all are on one host.
+    pub fn new(names: impl IntoIterator<Item = impl Eq + Hash>) -> Option<Rc<Self>> {
+        let mut numbers = HashMap::new();
+        let number = |name| {
+            let next = numbers.len() as u32;
+            *numbers.entry(name).or_insert(next)
+        };
+        let hosts: Vec<u32> = names.into_iter().map(number).collect();
+        (numbers.len() > 1).then(|| {
+            let host = |&rank: &u32| hosts[rank as usize];
+            let mut line: Vec<u32> = (0..hosts.len() as u32).collect();
+            line.sort_by_key(host);
+            let start = |first| line.partition_point(|rank| host(rank) < first) as u32;
+            let starts = (0..=numbers.len() as u32).map(start).collect();
+            Rc::new(Self { in_blocks: hosts.is_sorted(), hosts, line, starts })
+        })
+    }
+
+    pub(crate) fn count(&self) -> u32 {
+        self.starts.len() as u32 - 1
+    }
+
+    /// How many ranks each host has.
+    pub(crate) fn sizes(&self) -> impl Iterator<Item = u32> {
+        self.starts.windows(2).map(|pair| pair[1] - pair[0])
+    }
+
+    /// Whether each host has one range of ranks, so that places are ranks.
+    pub(crate) fn in_blocks(&self) -> bool {
+        self.in_blocks
+    }
+
+    pub(crate) fn of(&self, rank: u32) -> u32 {
+        self.hosts[rank as usize]
+    }
+
+    /// A host's first place or, for [`Self::count`], the end of the line.
+    pub(crate) fn start(&self, host: u32) -> u32 {
+        self.starts[host as usize]
+    }
+
+    pub(crate) fn line(&self) -> &[u32] {
+        &self.line
+    }
+
+    /// The ranks on a host, by seat.
+    pub(crate) fn members(&self, host: u32) -> &[u32] {
+        &self.line[self.start(host) as usize..self.start(host + 1) as usize]
+    }
+
+    pub(crate) fn seat(&self, rank: u32) -> u32 {
+        self.members(self.of(rank)).partition_point(|&other| other < rank) as u32
+    }
+
+    pub(crate) fn place(&self, rank: u32) -> u32 {
+        self.start(self.of(rank)) + self.seat(rank)
+    }
+
+    /// The rank that speaks for a host in a lane. Lanes take the seats in turn, from `root`'s on its host.
+    pub(crate) fn speaker(&self, host: u32, lane: u32, root: u32) -> u32 {
+        let first = if host == self.of(root) { self.seat(root) } else { 0 };
+        let members = self.members(host);
+        members[(first + lane) as usize % members.len()]
+    }
+
+    /// The ranks at some places, as rising ranges with gaps between them.
+    pub(crate) fn runs(&self, places: Range<u32>) -> Vec<Range<u32>> {
+        if self.in_blocks {
+            return vec![places];
+        }
+        let mut ranks = self.line[places.start as usize..places.end as usize].to_vec();
+        ranks.sort();
+        ranks.chunk_by(|rank, next| rank + 1 == *next).map(|run| run[0]..run[0] + run.len() as u32).collect()
+    }
+}
