@@ -8,9 +8,11 @@ mod install;
 mod job;
 mod mpich;
 mod program;
+mod slurm;
 
 pub use cluster::Cluster;
 pub use install::{installed, prefix, repository};
 pub use job::{Outcome, mpiexec, run, skip, time_limited};
 pub use mpich::Mpich;
 pub use program::{Launch, Program, compile, compile_with};
+pub use slurm::Slurm;

@@ -1,6 +1,6 @@
 //! The hosts themselves, which the other tests trust.
 
-use tutti_tests::{Cluster, run};
+use tutti_tests::{Cluster, Slurm, run};
 
 #[test]
 fn hosts_reach_each_other_unless_cut() {
@@ -13,4 +13,11 @@ fn hosts_reach_each_other_unless_cut() {
         assert_eq!(run(cluster.on("hub", "ssh").args([name, "hostname"])).succeeds().stdout, "h2\n");
     }
     cluster.falls_idle();
+}
+
+#[test]
+fn slurm_runs_a_task_on_each_node() {
+    let Some(slurm) = Slurm::start(2) else { return };
+    let names = run(slurm.srun().args(["--nodes=2", "hostname"])).succeeds().stdout;
+    assert!(names == "h1\nh2\n" || names == "h2\nh1\n", "{names}");
 }
