@@ -12,17 +12,21 @@
 mod c;
 mod convert;
 mod descriptor;
+mod fit;
+#[cfg(mpich)]
+mod mpich;
 mod own;
 mod reference;
+mod section;
 mod sentinels;
 
 #[allow(non_snake_case, missing_docs, unsafe_op_in_unsafe_fn, clippy::all)]
 mod exports {
     use crate::c::{Comm, Datatype, File, Session, Win};
     use crate::convert::{Characters, Procedure, Until, report};
-    use crate::descriptor::Descriptor;
+    use crate::descriptor::{CDescriptor, Descriptor};
     use crate::reference::Ref;
-    use crate::{c, convert, own};
+    use crate::{c, convert, fit, own};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

@@ -16,7 +16,7 @@ pub use crate::c::{
     PMPI_Comm_create_errhandler as errhandler_create, PMPI_Comm_get_errhandler as errhandler_get,
     PMPI_Comm_set_errhandler as errhandler_set,
 };
-use crate::descriptor::Descriptor;
+use crate::descriptor::CDescriptor;
 
 /// Being called is all that it is for: the compiler cannot know that it leaves the buffer alone.
 pub extern "C" fn f_sync_reg(_: *mut c_void) -> i32 {
@@ -25,7 +25,7 @@ pub extern "C" fn f_sync_reg(_: *mut c_void) -> i32 {
 
 pub unsafe extern "C" fn sizeof(x: *mut c_void, size: *mut i32) -> i32 {
     // SAFETY: Fortran vouches for both.
-    unsafe { *size = (*x.cast::<Descriptor>()).element_size as i32 };
+    unsafe { *size = (*x.cast::<CDescriptor>()).element_size as i32 };
     MPI_SUCCESS
 }
 

@@ -36,19 +36,3 @@ common! {
     mpifcmb9_ { weights_empty: i32 }
     mpifcmba_ { buffer_automatic: i32 }
 }
-
-/// MPICH's `mpi.h` gives C two of these addresses, in variables that are set when this library is loaded.
-#[cfg(mpich)]
-#[used]
-#[unsafe(link_section = ".init_array")]
-static TELL_C: extern "C" fn() = {
-    unsafe extern "C" {
-        static mut MPI_F_STATUS_IGNORE: usize;
-        static mut MPI_F_STATUSES_IGNORE: usize;
-    }
-    extern "C" fn tell_c() {
-        // SAFETY: nothing reads them before the library is loaded.
-        unsafe { (MPI_F_STATUS_IGNORE, MPI_F_STATUSES_IGNORE) = (status_ignore(), statuses_ignore()) };
-    }
-    tell_c
-};

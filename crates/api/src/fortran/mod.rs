@@ -50,6 +50,15 @@ struct Dummy {
     conversion: Option<Conversion>,
 }
 
+impl Dummy {
+    /// If it is a buffer whose data the call uses: the function that says whether a copy will do.
+    fn fit(&self) -> Option<&Conversion> {
+        self.conversion
+            .as_ref()
+            .filter(|conversion| self.of == Type::Choice && conversion.name.starts_with('&'))
+    }
+}
+
 struct Routine {
     c: Function,
     /// Whether it is a row of `own.txt`.
@@ -102,6 +111,8 @@ impl Routine {
     /// Its specific procedure name, which a profiler replaces.
     fn specific_name(&self, binding: Binding) -> String {
         let suffix = match binding {
+            // With no interface, as in `mpif.h`, a call would pass no descriptor. So it must not link.
+            Binding::Mpi if self.has(Type::Descriptor) => "_fts",
             Binding::Mpi => "",
             Binding::F08 if self.has(Type::Choice) || self.has(Type::Descriptor) => "_f08ts",
             Binding::F08 => "_f08",
@@ -109,10 +120,21 @@ impl Routine {
         format!("{}{suffix}", self.c.name)
     }
 
+    /// Whether it is `BIND(C)` in this binding, and so is given a buffer's own address, never that of a temporary.
+    /// The others are plain procedures, which a profiler replaces as the standard describes.
+    fn binds_c(&self, binding: Binding) -> bool {
+        let is_in_place =
+            |dummy: &Dummy| dummy.of == Type::Choice && dummy.fit().is_none_or(|fit| fit.name == "&kept");
+        let needs_addresses = self.buffer_owner().is_some() || self.dummies().any(is_in_place);
+        self.has(Type::Descriptor) || binding == Binding::F08 && self.has(Type::Choice) && needs_addresses
+    }
+
     /// If it uses its buffers after it returns: the call or object whose end frees them, with its arguments.
     fn buffer_owner(&self) -> Option<&'static str> {
         let has = |name| self.c.parameters.iter().any(|parameter| parameter.name == name);
-        if has("request") {
+        if has("request") && has("target_rank") {
+            Some("RequestOrEpoch(request, win, target_rank)")
+        } else if has("request") {
             Some("Request(request)")
         } else if has("target_rank") {
             Some("Epoch(win, target_rank)")

@@ -48,15 +48,16 @@ fn handle_type(name: &str) -> String {
 
 fn mpi_interface(routine: &Routine) -> String {
     let name = &routine.c.name;
-    let plain = |name: &str| body(routine, name, |dummy| declaration(routine, dummy, Binding::Mpi), "");
+    let plain =
+        |name: &str| body(routine, name, Binding::Mpi, |dummy| declaration(routine, dummy, Binding::Mpi));
     if !routine.has(Type::Pointer) {
-        return format!("interface\n{}end interface\nprocedure({name}) :: P{name}\n", plain(name));
+        return with_twin(routine, name, Binding::Mpi, &plain(name));
     }
     let with_c_ptr = |dummy: &Dummy| {
         declaration(routine, dummy, if dummy.of == Type::Pointer { Binding::F08 } else { Binding::Mpi })
     };
     let generic = |name: String| {
-        let overload = body(routine, &format!("{name}_cptr"), with_c_ptr, "");
+        let overload = body(routine, &format!("{name}_cptr"), Binding::Mpi, with_c_ptr);
         format!("interface {name}\n{}{overload}end interface\n", plain(&name))
     };
     generic(name.clone()) + &generic(format!("P{name}"))
@@ -68,14 +69,24 @@ fn f08_interface(routine: &Routine, all: &[Routine]) -> String {
     }
     let specific = routine.specific_name(Binding::F08);
     let declare = |dummy: &Dummy| declaration(routine, dummy, Binding::F08);
-    let body = body(routine, &specific, declare, ", optional, intent(out)");
-    let mut text = format!("interface\n{body}end interface\nprocedure({specific}) :: P{specific}\n");
+    let mut text =
+        with_twin(routine, &specific, Binding::F08, &body(routine, &specific, Binding::F08, declare));
     if let Some(generic) = generic_name(routine, all) {
         for prefix in ["", "P"] {
             text += &format!("interface {prefix}{generic}\nprocedure {prefix}{specific}\nend interface\n");
         }
     }
     text
+}
+
+/// An interface, and its like for the `PMPI_` name.
+fn with_twin(routine: &Routine, name: &str, binding: Binding, body: &str) -> String {
+    let attribute = label(routine, "P", binding).map_or(String::new(), |label| format!(", {label}"));
+    format!("interface\n{body}end interface\nprocedure({name}){attribute} :: &\nP{name}\n")
+}
+
+fn label(routine: &Routine, prefix: &str, binding: Binding) -> Option<String> {
+    routine.binds_c(binding).then(|| format!("bind(C, name='{prefix}{}')", routine.specific_name(binding)))
 }
 
 /// A large-count twin overloads the plain routine, if the kinds of its integers tell them apart.
@@ -88,12 +99,15 @@ fn generic_name<'a>(routine: &'a Routine, all: &'a [Routine]) -> Option<&'a str>
     routine.dummies().map(is_wide).ne(plain.dummies().map(is_wide)).then_some(&plain.c.name)
 }
 
-fn body(routine: &Routine, name: &str, declare: impl Fn(&Dummy) -> String, ierror: &str) -> String {
+fn body(routine: &Routine, name: &str, binding: Binding, declare: impl Fn(&Dummy) -> String) -> String {
     let mut names: Vec<_> = routine.dummies().map(|dummy| keyword(routine, dummy)).collect();
     let mut declarations: String = routine.dummies().map(declare).collect();
     if routine.has_ierror() {
         names.push("ierror");
-        declarations += &format!("integer{ierror} :: ierror\n");
+        declarations += match binding {
+            Binding::Mpi => "integer :: ierror\n",
+            Binding::F08 => "integer, optional, intent(out) :: ierror\n",
+        };
     }
     let result = match routine.c.return_kind {
         None => None,
@@ -102,7 +116,8 @@ fn body(routine: &Routine, name: &str, declare: impl Fn(&Dummy) -> String, ierro
     };
     declarations.extend(result.map(|of| format!("{of} :: {name}\n")));
     let unit = if result.is_some() { "function" } else { "subroutine" };
-    format!("{unit} {name}({})\nimport\n{declarations}end {unit}\n", names.join(", &\n"))
+    let label = label(routine, "", binding).map_or(String::new(), |label| format!(" &\n{label}"));
+    format!("{unit} {name}({}){label}\nimport\n{declarations}end {unit}\n", names.join(", &\n"))
 }
 
 /// The name by which a caller may pass it. The C header spells a few otherwise.

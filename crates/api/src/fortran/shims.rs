@@ -45,9 +45,11 @@ fn import(function: &Function) -> String {
 fn write_exports(source: &mut String, library: Library) -> fmt::Result {
     for routine in routines() {
         // Where both bindings pass the same bytes, they share a shim.
-        let differ = routine.has(Type::Choice) || routine.has(Type::Detached);
+        let differ =
+            routine.has(Type::Choice) || routine.has(Type::Detached) || routine.has(Type::Descriptor);
         let (mut mpi, mut f08) = (Vec::new(), Vec::new());
-        if routine.is_in(Binding::Mpi) {
+        // MPICH's module has procedures of its own for `MPI_SIZEOF`.
+        if routine.is_in(Binding::Mpi) && (library == Library::Standard || !routine.has(Type::Descriptor)) {
             mpi.push(routine.specific_name(Binding::Mpi));
             mpi.extend(routine.has(Type::Pointer).then(|| format!("{}_cptr", routine.c.name)));
         }
@@ -70,9 +72,10 @@ fn write_exports(source: &mut String, library: Library) -> fmt::Result {
     Ok(())
 }
 
-fn spellings(name: &str, library: Library) -> Vec<String> {
+fn spellings(name: &str, binds_c: bool, library: Library) -> Vec<String> {
     let lower = name.to_lowercase();
     match library {
+        _ if binds_c => vec![name.into()],
         Library::Standard => vec![format!("{lower}_")],
         // Preloaded, a bare `mpi_init` would take the place of a program's own C function.
         Library::Mpich => vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase()],
@@ -87,8 +90,10 @@ fn export(
     library: Library,
 ) -> fmt::Result {
     let strings = || routine.dummies().filter(|dummy| dummy.of == Type::Character).map(|dummy| dummy.c.name);
-    let mut parameters: Vec<_> =
-        routine.dummies().map(|dummy| (dummy.c.name.to_owned(), passed_as(dummy, binding))).collect();
+    let mut parameters: Vec<_> = routine
+        .dummies()
+        .map(|dummy| (dummy.c.name.to_owned(), passed_as(routine, dummy, binding)))
+        .collect();
     parameters.extend(routine.has_ierror().then(|| ("ierror".into(), "Ref<i32>")));
     parameters.extend(strings().map(|name| (format!("{name}_len"), "usize")));
     let declared: String = parameters.iter().map(|(name, of)| format!("{name}: {of}, ")).collect();
@@ -102,7 +107,10 @@ fn export(
             true => format!("own::{}", routine.c.row.to_lowercase()),
             false => format!("c::{prefix}{}", routine.c.name),
         };
-        for name in names.iter().flat_map(|name| spellings(&format!("{prefix}{name}"), library)) {
+        for name in names
+            .iter()
+            .flat_map(|name| spellings(&format!("{prefix}{name}"), routine.binds_c(binding), library))
+        {
             writeln!(
                 source,
                 "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {name}({declared}) -> {result}"
@@ -115,6 +123,9 @@ fn export(
     writeln!(source, "#[inline(never)] unsafe extern \"C\" fn {shim}({declared}{function}) -> {result} {{")?;
     for name in strings() {
         writeln!(source, "    let {name} = Characters::new({name}, {name}_len);")?;
+    }
+    if binding == Binding::F08 {
+        check_buffers(source, routine)?;
     }
     let arguments = routine.parameters.iter().map(|dummy| argument(routine, dummy, binding));
     let mut call = format!("function({})", list(arguments));
@@ -134,11 +145,39 @@ fn export(
     }
 }
 
+/// Reads each descriptor, and returns if the call cannot work on what it describes.
+fn check_buffers(source: &mut String, routine: &Routine) -> fmt::Result {
+    let handler = |dummy: &Dummy| {
+        let object = ["Comm", "File", "Session", "Win"]
+            .into_iter()
+            .find(|it| it.eq_ignore_ascii_case(dummy.c.kind))?;
+        Some(format!("c::PMPI_{object}_call_errhandler, {}.get()", dummy.c.name))
+    };
+    let handler = routine.dummies().find_map(handler);
+    let handler = handler.as_deref().unwrap_or("c::PMPI_Comm_call_errhandler, abi::MPI_COMM_SELF as i32");
+    let refuse = |name: &str, why: &str| {
+        format!("{{ return report(fit::refuse(\"{}: {name}\", {why}, {handler}), ierror) }}", routine.c.name)
+    };
+    for name in routine.dummies().filter(|dummy| dummy.of == Type::Choice).map(|dummy| dummy.c.name) {
+        if routine.binds_c(Binding::F08) && routine.has_ierror() {
+            writeln!(source, "    if {name}.is_polymorphic() {}", refuse(name, "fit::POLYMORPHIC"))?;
+        }
+        writeln!(source, "    let {name} = &{name}.array();")?;
+    }
+    for (name, fit) in routine.dummies().filter_map(|dummy| Some((dummy.c.name, dummy.fit()?))) {
+        let arguments = list(["section".to_owned()].into_iter().chain(others(routine, fit)));
+        let misfits = format!("let Err(why) = fit::{}({arguments})", &fit.name[1..]);
+        writeln!(source, "    if let Some(section) = &{name}.section && {misfits} {}", refuse(name, "&why"))?;
+    }
+    Ok(())
+}
+
 /// The Rust type of what Fortran passes.
-fn passed_as(dummy: &Dummy, binding: Binding) -> &'static str {
+fn passed_as(routine: &Routine, dummy: &Dummy, binding: Binding) -> &'static str {
     match (dummy.of, binding) {
         (Type::Choice | Type::Detached, Binding::Mpi) | (Type::Character, _) => "Ref<u8>",
-        (Type::Choice | Type::Descriptor, _) => "Ref<Descriptor>",
+        (Type::Choice | Type::Descriptor, _) if routine.binds_c(binding) => "Ref<CDescriptor>",
+        (Type::Choice, _) => "Ref<Descriptor>",
         (Type::Pointer | Type::Detached, _) => "Ref<usize>",
         (Type::WideInteger(_), _) => "Ref<i64>",
         (Type::Procedure(_), _) => "Procedure",
@@ -149,6 +188,9 @@ fn passed_as(dummy: &Dummy, binding: Binding) -> &'static str {
 /// The parameters that a conversion asks for.
 fn others(routine: &Routine, conversion: &Conversion) -> impl Iterator<Item = String> {
     conversion.arguments.iter().map(|&wanted| {
+        if matches!(wanted, "peers" | "sources" | "destinations") {
+            return format!("convert::{wanted}(comm)");
+        }
         let by_name = routine.dummies().find(|dummy| dummy.c.name == wanted);
         let found = by_name.or_else(|| routine.dummies().find(|dummy| dummy.c.kind == wanted));
         found.unwrap_or_else(|| panic!("forms.txt: {} has no {wanted}", routine.c.name)).c.name.to_owned()
@@ -164,8 +206,8 @@ fn argument(routine: &Routine, dummy: &Dummy, binding: Binding) -> String {
     let arguments = list(own.into_iter().chain(others(routine, conversion)));
     let function = conversion.name.replace("<N,", if routine.c.large { "<i64," } else { "<i32," });
     match (function.strip_prefix('&'), binding) {
-        (Some("buffer"), Binding::Mpi) => format!("convert::address({name})"),
-        (Some("buffer"), Binding::F08) => {
+        (_, Binding::Mpi) if dummy.fit().is_some() => format!("convert::address({name})"),
+        (_, Binding::F08) if dummy.fit().is_some() => {
             let (is_written, until) = (dummy.c.kind != "buffer", routine.buffer_owner().unwrap_or("Return"));
             format!("convert::buffer({name}, {is_written}, Until::{until}).c()")
         }

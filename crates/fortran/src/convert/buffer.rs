@@ -6,34 +6,24 @@ use std::ptr;
 use super::pending::{Owner, REQUEST_NULL, hold};
 use super::scratch::Scratch;
 use super::unless;
-use crate::c::{self, Comm, Handle};
-use crate::descriptor::Descriptor;
 use crate::reference::Ref;
+use crate::section::{Array, Section};
 use crate::sentinels;
 
 /// A buffer as either binding passes it.
 pub trait Choice: Copy {
     fn first(self) -> *mut u8;
-    fn is_contiguous(self) -> bool;
 }
 
 impl Choice for Ref<u8> {
     fn first(self) -> *mut u8 {
         self.cast()
     }
-
-    fn is_contiguous(self) -> bool {
-        true
-    }
 }
 
-impl Choice for Ref<Descriptor> {
+impl Choice for &Array {
     fn first(self) -> *mut u8 {
-        self.get().first
-    }
-
-    fn is_contiguous(self) -> bool {
-        !self.has_gaps()
+        self.first
     }
 }
 
@@ -46,19 +36,6 @@ pub fn address(buffer: impl Choice) -> *mut c_void {
     unless(buffer.first().cast(), sentinels)
 }
 
-/// For memory that MPI keeps, where no copy could stand in.
-pub fn if_contiguous(buffer: impl Choice, call: impl FnOnce() -> i32) -> i32 {
-    if buffer.is_contiguous() {
-        return call();
-    }
-    eprintln!("tutti: a window or an attached buffer is an array section with gaps, but must be contiguous");
-    // SAFETY: it takes no pointer.
-    unsafe {
-        c::PMPI_Comm_call_errhandler(Comm::from_fortran(abi::MPI_COMM_SELF as i32), abi::MPI_ERR_BUFFER)
-    };
-    abi::MPI_ERR_BUFFER
-}
-
 /// How long a call uses its buffers.
 #[derive(Clone, Copy)]
 pub enum Until {
@@ -66,6 +43,8 @@ pub enum Until {
     Request(Ref<i32>),
     /// A window and a target.
     Epoch(Ref<i32>, Ref<i32>),
+    /// A request, a window and a target: the first to end.
+    RequestOrEpoch(Ref<i32>, Ref<i32>, Ref<i32>),
     /// A file's split collective.
     Access(Ref<i32>),
 }
@@ -76,21 +55,20 @@ pub struct Buffer {
     copy: Option<Box<(Scratch, Until)>>,
 }
 
-pub fn buffer(buffer: Ref<Descriptor>, is_written: bool, until: Until) -> Buffer {
-    if buffer.is_contiguous() {
-        Buffer { first: address(buffer), copy: None }
-    } else {
-        copied(buffer, is_written, until)
+pub fn buffer(buffer: &Array, is_written: bool, until: Until) -> Buffer {
+    match &buffer.section {
+        None => Buffer { first: address(buffer), copy: None },
+        Some(section) => copied(section, is_written, until),
     }
 }
 
 #[cold]
-fn copied(buffer: Ref<Descriptor>, is_written: bool, until: Until) -> Buffer {
+fn copied(section: &Section, is_written: bool, until: Until) -> Buffer {
     // It stays null if the call fails.
-    if let Until::Request(request) = until {
+    if let Until::Request(request) | Until::RequestOrEpoch(request, ..) = until {
         request.set(REQUEST_NULL);
     }
-    let scratch = Scratch::new(buffer.section(), is_written);
+    let scratch = Scratch::new(section.clone(), is_written);
     Buffer { first: scratch.first().cast(), copy: Some(Box::new((scratch, until))) }
 }
 
@@ -99,12 +77,14 @@ fn copied(buffer: Ref<Descriptor>, is_written: bool, until: Until) -> Buffer {
 fn hand_over(copy: Box<(Scratch, Until)>) {
     let (mut scratch, until) = *copy;
     match until {
-        Until::Request(request) if request.get() != REQUEST_NULL => {
-            hold(Owner::Request(request.get()), scratch)
+        Until::Return => scratch.write_back(),
+        Until::Request(request) | Until::RequestOrEpoch(request, ..) if request.get() == REQUEST_NULL => {}
+        Until::Request(request) => hold(&[Owner::Request(request.get())], scratch),
+        Until::Epoch(win, target) => hold(&[Owner::Epoch(win.get(), target.get())], scratch),
+        Until::RequestOrEpoch(request, win, target) => {
+            hold(&[Owner::Request(request.get()), Owner::Epoch(win.get(), target.get())], scratch)
         }
-        Until::Epoch(win, target) => hold(Owner::Epoch(win.get(), target.get()), scratch),
-        Until::Access(file) => hold(Owner::Access(file.get()), scratch),
-        Until::Return | Until::Request(_) => scratch.write_back(),
+        Until::Access(file) => hold(&[Owner::Access(file.get())], scratch),
     }
 }
 

@@ -1,11 +1,11 @@
-//! Arrays of handles whose length only the communicator knows.
+//! The lengths of arrays that only the communicator knows, and such arrays of handles.
 
 use super::{Choice, Handles, address, handle};
 use crate::c::{self, Comm, Datatype, Info};
 use crate::reference::Ref;
 
 /// What a query says of a communicator, or 0 if it fails. The call itself will then fail too.
-fn ask(query: unsafe extern "C" fn(Comm, *mut i32) -> i32, comm: Comm) -> i32 {
+pub fn ask(query: unsafe extern "C" fn(Comm, *mut i32) -> i32, comm: Comm) -> i32 {
     let mut answer = 0;
     // SAFETY: each such query writes one integer.
     unsafe { query(comm, &mut answer) };
@@ -13,7 +13,26 @@ fn ask(query: unsafe extern "C" fn(Comm, *mut i32) -> i32, comm: Comm) -> i32 {
 }
 
 pub fn is_root(root: Ref<i32>, comm: Ref<i32>) -> bool {
-    ask(c::PMPI_Comm_rank, handle(comm)) == root.get()
+    let own = if is_inter(handle(comm)) { abi::MPI_ROOT } else { ask(c::PMPI_Comm_rank, handle(comm)) };
+    root.get() == own
+}
+
+fn is_inter(comm: Comm) -> bool {
+    ask(c::PMPI_Comm_test_inter, comm) != 0
+}
+
+/// How many ranks this one has a block for in a collective.
+pub fn peers(comm: Ref<i32>) -> i32 {
+    let comm = handle(comm);
+    ask(if is_inter(comm) { c::PMPI_Comm_remote_size } else { c::PMPI_Comm_size }, comm)
+}
+
+pub fn sources(comm: Ref<i32>) -> i32 {
+    degrees(handle(comm))[0]
+}
+
+pub fn destinations(comm: Ref<i32>) -> i32 {
+    degrees(handle(comm))[1]
 }
 
 /// How many sources and destinations this rank has.
@@ -37,26 +56,12 @@ fn degrees(comm: Comm) -> [i32; 2] {
     }
 }
 
-pub fn peer_types(types: Ref<i32>, comm: Ref<i32>) -> Handles<Datatype> {
-    let comm = handle(comm);
-    let is_inter = ask(c::PMPI_Comm_test_inter, comm) != 0;
-    Handles::first(types, ask(if is_inter { c::PMPI_Comm_remote_size } else { c::PMPI_Comm_size }, comm))
+pub fn types(types: Ref<i32>, ranks: i32) -> Handles<Datatype> {
+    Handles::first(types, ranks)
 }
 
-pub fn send_types(types: Ref<i32>, sendbuf: impl Choice, comm: Ref<i32>) -> Handles<Datatype> {
-    if address(sendbuf).addr() == abi::MPI_IN_PLACE {
-        Handles::first(types, 0)
-    } else {
-        peer_types(types, comm)
-    }
-}
-
-pub fn source_types(types: Ref<i32>, comm: Ref<i32>) -> Handles<Datatype> {
-    Handles::first(types, degrees(handle(comm))[0])
-}
-
-pub fn destination_types(types: Ref<i32>, comm: Ref<i32>) -> Handles<Datatype> {
-    Handles::first(types, degrees(handle(comm))[1])
+pub fn send_types(types: Ref<i32>, sendbuf: impl Choice, ranks: i32) -> Handles<Datatype> {
+    Handles::first(types, if address(sendbuf).addr() == abi::MPI_IN_PLACE { 0 } else { ranks })
 }
 
 pub fn infos(infos: Ref<i32>, count: Ref<i32>, root: Ref<i32>, comm: Ref<i32>) -> Handles<Info> {

@@ -3,7 +3,7 @@
 use std::cell::UnsafeCell;
 use std::ptr;
 
-use crate::descriptor::Section;
+use crate::section::Section;
 
 /// As aligned as any Fortran type.
 type Block = u128;
@@ -52,19 +52,44 @@ impl Scratch {
 
     /// Copies out what C has written so far.
     pub fn write_back(&mut self) {
+        // A word lies within one element, since another thread may be at work on the next.
+        match self.section.element_size.trailing_zeros() {
+            0 => self.write_back_in::<u8>(),
+            1 => self.write_back_in::<u16>(),
+            2 => self.write_back_in::<u32>(),
+            _ => self.write_back_in::<u64>(),
+        }
+    }
+
+    fn write_back_in<Word: Copy + PartialEq>(&mut self) {
         let (data, run) = (self.first(), self.section.run);
-        let Some(agreed) = &mut self.agreed else { return };
+        let Some(agreed) = self.agreed.as_mut().map(|agreed| agreed.as_mut_ptr()) else { return };
         self.section.for_each_run(|to, offset| {
-            for (index, agreed) in agreed[offset..offset + run].iter_mut().enumerate() {
-                // SAFETY: as in `read`.
-                unsafe {
-                    let byte = data.add(offset + index).read();
-                    if byte != *agreed {
-                        *agreed = byte;
-                        to.add(index).write(byte);
-                    }
-                }
+            for at in (0..run / size_of::<Word>()).map(|word| word * size_of::<Word>()) {
+                // SAFETY: as in `read`, and a run is a whole number of words.
+                unsafe { merge::<Word>(data.add(offset + at), agreed.add(offset + at), to.add(at)) };
             }
         });
+    }
+}
+
+/// Gives the section those bytes of one word that C has changed.
+#[inline(always)]
+unsafe fn merge<Word: Copy + PartialEq>(data: *mut u8, agreed: *mut u8, section: *mut u8) {
+    // SAFETY: the caller vouches for a word at each.
+    unsafe {
+        let (new, old) = (data.cast::<Word>().read_unaligned(), agreed.cast::<Word>().read_unaligned());
+        if new == old {
+            return;
+        }
+        if section.cast::<Word>().read_unaligned() == old {
+            section.cast::<Word>().write_unaligned(new);
+        } else {
+            let new = (&raw const new).cast::<u8>();
+            for byte in (0..size_of::<Word>()).filter(|&byte| *new.add(byte) != *agreed.add(byte)) {
+                *section.add(byte) = *new.add(byte);
+            }
+        }
+        agreed.cast::<Word>().write_unaligned(new);
     }
 }

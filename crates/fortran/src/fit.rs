@@ -1,0 +1,197 @@
+//! Whether a call stays within an array section, of which C gets a copy that is no longer than the section.
+//!
+//! `forms.txt` names one of these for each buffer. They look only at arguments that are significant on this rank,
+//! and leave invalid ones for the C function to refuse.
+
+use crate::c::{self, Datatype, Handle};
+use crate::convert::{Choice, address, ask, handle, is_root, peers};
+use crate::reference::Ref;
+use crate::section::Section;
+
+/// The error ends a sentence about the buffer.
+pub type Fit = Result<(), String>;
+
+pub const POLYMORPHIC: &str =
+    "is CLASS(*), which gfortran cannot pass to this routine; call it inside SELECT TYPE";
+
+/// A count or a displacement, of either width.
+pub trait Number: Copy + Into<i128> + 'static {}
+
+impl<N: Copy + Into<i128> + 'static> Number for N {}
+
+/// Raises `MPI_ERR_BUFFER` on the object that the call works on.
+#[cold]
+pub fn refuse<H: Handle>(
+    buffer: &str,
+    why: &str,
+    raise: unsafe extern "C" fn(H, i32) -> i32,
+    object: i32,
+) -> i32 {
+    eprintln!("tutti: {buffer} {why}");
+    // SAFETY: it takes no pointer.
+    unsafe { raise(H::from_fortran(object), abi::MPI_ERR_BUFFER) };
+    abi::MPI_ERR_BUFFER
+}
+
+/// For memory that MPI keeps, where no copy could stand in.
+pub fn kept(_: &Section) -> Fit {
+    Err("is an array section with gaps, but must be contiguous".into())
+}
+
+fn within(section: &Section, start: i128, end: i128) -> Fit {
+    let size = section.size();
+    if start >= 0 && end <= size as i128 {
+        return Ok(());
+    }
+    Err(format!("is an array section of {size} bytes, but the call would use those from {start} up to {end}"))
+}
+
+/// `count` items that start so many bytes and so many extents into the buffer.
+fn part(section: &Section, count: i128, datatype: i32, bytes: i128, extents: i128) -> Fit {
+    if count <= 0 || datatype == abi::MPI_DATATYPE_NULL as i32 {
+        return Ok(());
+    }
+    let (datatype, mut extent, mut true_lb, mut true_extent) = (Datatype::from_fortran(datatype), 0, 0, 0);
+    // SAFETY: each writes two integers.
+    unsafe {
+        if c::PMPI_Type_get_extent(datatype, &mut 0, &mut extent) == abi::MPI_SUCCESS {
+            c::PMPI_Type_get_true_extent(datatype, &mut true_lb, &mut true_extent);
+        }
+    }
+    if true_extent == 0 {
+        return Ok(());
+    }
+    let start = |item: i128| {
+        item.saturating_add(extents).saturating_mul(extent.into()).saturating_add(bytes + i128::from(true_lb))
+    };
+    let (first, last) = (start(0), start(count - 1));
+    within(section, first.min(last), first.max(last).saturating_add(true_extent.into()))
+}
+
+fn repeated(section: &Section, times: i32, count: Ref<impl Number>, datatype: Ref<i32>) -> Fit {
+    part(section, i128::from(times.max(0)) * count.get().into(), datatype.get(), 0, 0)
+}
+
+pub fn items(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>) -> Fit {
+    repeated(section, 1, count, datatype)
+}
+
+pub fn item(section: &Section, datatype: Ref<i32>) -> Fit {
+    part(section, 1, datatype.get(), 0, 0)
+}
+
+pub fn bytes(section: &Section, size: Ref<impl Number>) -> Fit {
+    within(section, 0, size.get().into())
+}
+
+pub fn partitions(section: &Section, number: Ref<i32>, count: Ref<impl Number>, datatype: Ref<i32>) -> Fit {
+    repeated(section, number.get(), count, datatype)
+}
+
+pub fn operand(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>, op: Ref<i32>) -> Fit {
+    repeated(section, (op.get() != abi::MPI_NO_OP as i32).into(), count, datatype)
+}
+
+// Collectives with a root. In an intercommunicator, the root's group gives MPI_ROOT or MPI_PROC_NULL for it.
+
+pub fn broadcast(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>, root: Ref<i32>) -> Fit {
+    repeated(section, (root.get() != abi::MPI_PROC_NULL).into(), count, datatype)
+}
+
+pub fn leaf(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>, root: Ref<i32>) -> Fit {
+    repeated(section, (root.get() >= 0).into(), count, datatype)
+}
+
+pub fn root_items(
+    section: &Section,
+    count: Ref<impl Number>,
+    datatype: Ref<i32>,
+    root: Ref<i32>,
+    comm: Ref<i32>,
+) -> Fit {
+    repeated(section, is_root(root, comm).into(), count, datatype)
+}
+
+pub fn root_blocks(
+    section: &Section,
+    count: Ref<impl Number>,
+    datatype: Ref<i32>,
+    root: Ref<i32>,
+    comm: Ref<i32>,
+) -> Fit {
+    if is_root(root, comm) { blocks(section, count, datatype, peers(comm)) } else { Ok(()) }
+}
+
+pub fn root_placed<N: Number>(
+    section: &Section,
+    counts: Ref<N>,
+    displacements: Ref<N>,
+    datatype: Ref<i32>,
+    root: Ref<i32>,
+    comm: Ref<i32>,
+) -> Fit {
+    if is_root(root, comm) { placed(section, counts, displacements, datatype, peers(comm)) } else { Ok(()) }
+}
+
+// Collectives with a block for each of some ranks.
+
+pub fn blocks(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>, ranks: i32) -> Fit {
+    repeated(section, ranks, count, datatype)
+}
+
+fn each(numbers: Ref<impl Number>, ranks: i32) -> impl Iterator<Item = i128> {
+    numbers.elements(ranks).iter().map(|number| number.get().into())
+}
+
+pub fn placed<N: Number>(
+    section: &Section,
+    counts: Ref<N>,
+    displacements: Ref<N>,
+    datatype: Ref<i32>,
+    ranks: i32,
+) -> Fit {
+    let mut blocks = each(counts, ranks).zip(each(displacements, ranks));
+    blocks.try_for_each(|(count, extents)| part(section, count, datatype.get(), 0, extents))
+}
+
+pub fn typed(
+    section: &Section,
+    counts: Ref<impl Number>,
+    displacements: Ref<impl Number>,
+    datatypes: Ref<i32>,
+    ranks: i32,
+) -> Fit {
+    let mut blocks = each(counts, ranks).zip(each(displacements, ranks)).zip(datatypes.elements(ranks));
+    blocks.try_for_each(|((count, bytes), datatype)| part(section, count, datatype.get(), bytes, 0))
+}
+
+// Scattered reductions. The input is in the send buffer, or else in place.
+
+fn holds_input(buffer: &Section, sendbuf: impl Choice) -> bool {
+    sendbuf.first() == buffer.first || address(sendbuf).addr() == abi::MPI_IN_PLACE
+}
+
+pub fn shares(
+    section: &Section,
+    sendbuf: impl Choice,
+    counts: Ref<impl Number>,
+    datatype: Ref<i32>,
+    comm: Ref<i32>,
+) -> Fit {
+    let [rank, ranks] = [c::PMPI_Comm_rank, c::PMPI_Comm_size].map(|query| ask(query, handle(comm)));
+    let mut counts = each(counts, ranks);
+    let count =
+        if holds_input(section, sendbuf) { counts.sum() } else { counts.nth(rank as usize).unwrap_or(0) };
+    part(section, count, datatype.get(), 0, 0)
+}
+
+pub fn equal_shares(
+    section: &Section,
+    sendbuf: impl Choice,
+    count: Ref<impl Number>,
+    datatype: Ref<i32>,
+    comm: Ref<i32>,
+) -> Fit {
+    let shares = if holds_input(section, sendbuf) { ask(c::PMPI_Comm_size, handle(comm)) } else { 1 };
+    repeated(section, shares, count, datatype)
+}
