@@ -26,9 +26,6 @@ PIP = (PYTHON, "-m", "pip", "--disable-pip-version-check")
 # What builds mpi4py, and what its tests would skip without.
 PACKAGES = ("cython==3.3.2", "setuptools==84.2.1", "cffi==2.1.1", "numpy==2.4.6", "pyyaml==6.0.5")
 LIBRARIES = {"standard": "lib/libmpi_abi.so.1", "mpich": "lib/tutti/libmpi.so.12"}
-# The wheel was compiled with a header that lacks MPI_LOGICAL1 and seven more types, and this test wants the
-# library to deny having them. It fails on MPICH 5.0.2 too.
-SET_ASIDE_FOR_WHEEL = "test_mpiabi.TestMPIABI.testGetFortranInfo"
 
 
 def command_line() -> argparse.Namespace:
@@ -97,7 +94,6 @@ def passes(args: argparse.Namespace, package: Path, ranks: int) -> bool:
     env = os.environ | {"PYTHONPATH": str(package)}
     if args.abi == "mpich":
         launcher.append("--drop-in")
-        suite += ["-x", SET_ASIDE_FOR_WHEEL]
     else:
         # The module may have been built for another prefix with the same header.
         env["LD_LIBRARY_PATH"] = f"{args.prefix}/lib"

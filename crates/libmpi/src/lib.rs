@@ -3,7 +3,7 @@
 //! This crate never knows what a function of the standard does.
 
 use std::ffi::{c_int, c_void};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicPtr;
 
 use tutti_capi_mpich::{Routine, refuse};
 use tutti_mpich_abi as abi;
@@ -18,11 +18,14 @@ macro_rules! constants {
 
 constants!(MPI_UNWEIGHTED MPI_WEIGHTS_EMPTY MPI_T_PVAR_ALL_HANDLES);
 
-/// Addresses of Fortran's variables, which are null until the Fortran library sets them.
+/// Addresses of Fortran's variables. Each is that of a stand-in, unless the Fortran library has one to set.
 macro_rules! fortran_addresses {
     ($($name:ident)*) => {$(
         #[unsafe(no_mangle)]
-        static $name: AtomicUsize = AtomicUsize::new(0);
+        static $name: AtomicPtr<c_int> = {
+            static mut STAND_IN: [c_int; abi::MPI_F_STATUS_SIZE as usize] = [0; _];
+            AtomicPtr::new((&raw mut STAND_IN).cast())
+        };
     )*};
 }
 

@@ -1,6 +1,7 @@
 //! What the ABI says of itself, and handles as integers.
 
 use std::rc::Rc;
+use std::sync::OnceLock;
 
 use tutti_datatype::Predefined;
 use tutti_error::{Result, bail, ensure};
@@ -50,7 +51,17 @@ pub fn abi_get_info(cx: &Call, info: Out<Handle<InfoCell>>) -> Result {
     info.give(cx, Rc::new(sizes_info(sizes).into()))
 }
 
-pub fn abi_get_fortran_info(cx: &Call, info: Out<Handle<InfoCell>>) -> Result {
+/// What is known of Fortran's types. In the standard ABI that is fixed from the start. In MPICH's it is not known
+/// until it is set, since the optional types that a program has depend on the version of MPICH that built it.
+fn fortran_facts() -> &'static OnceLock<Info> {
+    static FACTS: OnceLock<Info> = OnceLock::new();
+    if abi::MPI_ABI_VERSION > 0 {
+        FACTS.get_or_init(fortran_types);
+    }
+    &FACTS
+}
+
+fn fortran_types() -> Info {
     use Predefined::*;
     let mut facts = sizes_info([
         ("logical", Logical.size()),
@@ -68,12 +79,33 @@ pub fn abi_get_fortran_info(cx: &Call, info: Out<Handle<InfoCell>>) -> Result {
         let supported = abi::constants().any(|constant| constant.name == name);
         facts.set(format!("{}_supported", name.to_lowercase()), supported.to_string());
     }
-    info.give(cx, Rc::new(facts.into()))
+    facts
 }
 
-/// The datatypes are laid out for one Fortran from the start, and the standard lets nothing known be set.
-pub fn abi_set_fortran_info(_: &Call, _: Rc<InfoCell>) -> Result {
-    bail!(Abi, "the sizes of Fortran's types are already set; MPI_Abi_get_fortran_info gives them")
+pub fn abi_get_fortran_info(cx: &Call, info: Out<Handle<InfoCell>>) -> Result {
+    match fortran_facts().get() {
+        Some(facts) => info.give(cx, Rc::new(facts.clone().into())),
+        None => info.set(Handle::NULL),
+    }
+}
+
+/// An optional type may be disowned, but the datatypes are laid out for one Fortran, so no size can change.
+pub fn abi_set_fortran_info(_: &Call, info: Rc<InfoCell>) -> Result {
+    let (told, mut facts) = (info.borrow(), fortran_types());
+    let mut clash = None;
+    for (key, value) in told.iter() {
+        match facts.get(key) {
+            Some(own) if own == "true" && value == "false" => facts.set(key, value),
+            Some(own) if own != value => clash = Some(format!("{key} is {value}, but must be {own}")),
+            _ => {}
+        }
+    }
+    ensure!(
+        fortran_facts().set(facts).is_ok(),
+        Abi,
+        "the sizes of Fortran's types are already set; MPI_Abi_get_fortran_info gives them"
+    );
+    clash.map_or(Ok(()), |clash| bail!(Abi, "{clash}"))
 }
 
 pub fn abi_get_fortran_booleans(

@@ -15,8 +15,7 @@ const UNSUPPORTED: &str = "real2 complex4";
 pub fn introducing(call: impl FnOnce() -> i32) -> i32 {
     static ONCE: Once = Once::new();
     let code = call();
-    // Only the standard ABI leaves them open.
-    if code == abi::MPI_SUCCESS && !cfg!(mpich) {
+    if code == abi::MPI_SUCCESS {
         ONCE.call_once(|| {
             set_types();
             set_booleans();
