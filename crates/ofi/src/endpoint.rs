@@ -1,0 +1,369 @@
+//! A reliable datagram endpoint with its queue and address vector. Every call through a table is made here.
+
+use std::ffi::c_int;
+use std::mem::{self, MaybeUninit};
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::{io, ptr};
+
+use tutti_transport::fabric::MAX_ADDRESS;
+use tutti_transport::trust::Secret;
+
+use crate::library::Library;
+use crate::provider::{Provider, Rules};
+use crate::sys::*;
+
+/// How many completions are read at once.
+pub const BATCH: usize = 16;
+
+/// An object of libfabric's, which starts with a `fid`.
+struct Object<T>(*mut T);
+
+impl<T> Object<T> {
+    fn open(library: &Library, call: &str, open: impl FnOnce(*mut *mut T) -> c_int) -> io::Result<Self> {
+        let mut object = ptr::null_mut();
+        library.check(call, open(&mut object))?;
+        Ok(Self(object))
+    }
+
+    fn fid(&self) -> *mut fid {
+        self.0.cast()
+    }
+
+    fn bind<U>(&self, other: &Object<U>, flags: u64) -> c_int {
+        // SAFETY: both are open.
+        unsafe { ((*(*self.fid()).ops).bind)(self.fid(), other.fid(), flags) }
+    }
+
+    fn enable(&self) -> c_int {
+        // SAFETY: it is open, and this command has no argument.
+        unsafe { ((*(*self.fid()).ops).control)(self.fid(), FI_ENABLE, ptr::null_mut()) }
+    }
+}
+
+impl<T> Drop for Object<T> {
+    fn drop(&mut self) {
+        // SAFETY: it is open, and is not used again.
+        unsafe { ((*(*self.fid()).ops).close)(self.fid()) };
+    }
+}
+
+/// Registered memory. It must be dropped before its endpoint.
+pub struct Region(Object<fid_mr>);
+
+impl Region {
+    /// What a peer's read must give.
+    pub fn key(&self) -> u64 {
+        // SAFETY: it is open.
+        unsafe { (*self.0.0).key }
+    }
+
+    /// What a local operation must give for memory that may be registered.
+    pub fn descriptor(region: Option<&Self>) -> Opaque {
+        // SAFETY: it is open.
+        region.map_or(ptr::null_mut(), |region| unsafe { (*region.0.0).mem_desc })
+    }
+}
+
+/// An entry of the address vector.
+#[derive(Clone, Copy)]
+pub struct Destination(u64);
+
+/// The local side of an operation.
+#[derive(Clone, Copy)]
+pub struct Local {
+    /// A message's bytes have room for the provider's prefix before them.
+    pub bytes: *mut u8,
+    pub descriptor: Opaque,
+    /// An `fi_context2`, which names the operation in its completion.
+    pub context: Opaque,
+}
+
+/// What the completion queue holds.
+pub enum Completions<'a> {
+    Done(&'a [fi_cq_msg_entry]),
+    /// The context of an operation that has failed. An injected message has none.
+    Failed(Opaque, io::Error),
+}
+
+/// The fields are closed in this order.
+pub struct Endpoint {
+    endpoint: Object<fid_ep>,
+    /// The regions of buffers that posted operations may use until the endpoint is closed.
+    lasting: Vec<Region>,
+    queue: Object<fid_cq>,
+    vector: Object<fid_av>,
+    domain: Object<fid_domain>,
+    fabric: Object<fid_fabric>,
+    provider: Provider,
+    can_wait: bool,
+    /// The provider's name, a zero, and the endpoint's name.
+    address: Vec<u8>,
+    /// Keys are this secret's signatures of a count.
+    keys: (Secret, u64),
+}
+
+impl Endpoint {
+    /// Opens one for so many operations in flight, with the descriptor to sleep on if the provider has one.
+    pub fn open(provider: Provider, operations: usize) -> io::Result<(Self, Option<OwnedFd>)> {
+        let (library, info, none) = (provider.library, provider.info, ptr::null_mut());
+        // SAFETY: each call is given open objects and the entry that they came from. Zeros ask for defaults.
+        unsafe {
+            let fabric =
+                Object::open(library, "fi_fabric", |new| (library.fabric)((*info).fabric_attr, new, none))?;
+            let domain = Object::open(library, "fi_domain", |new| {
+                ((*(*fabric.0).ops).domain)(fabric.0, info, new, none)
+            })?;
+            let calls = &*(*domain.0).ops;
+
+            let mut wish = fi_av_attr { r#type: (*(*info).domain_attr).av_type, ..mem::zeroed() };
+            let vector =
+                Object::open(library, "fi_av_open", |new| (calls.av_open)(domain.0, &mut wish, new, none))?;
+
+            let open_queue = |wait_obj| {
+                // Not every provider can tell an overrun, and injected messages that fail need room too.
+                let mut wish =
+                    fi_cq_attr { size: 2 * operations, format: FI_CQ_FORMAT_MSG, wait_obj, ..mem::zeroed() };
+                Object::open(library, "fi_cq_open", |new| (calls.cq_open)(domain.0, &mut wish, new, none))
+            };
+            let queue = open_queue(FI_WAIT_FD).or_else(|_| open_queue(FI_WAIT_NONE))?;
+
+            let endpoint =
+                Object::open(library, "fi_endpoint", |new| (calls.endpoint)(domain.0, info, new, none))?;
+            library.check("fi_ep_bind", endpoint.bind(&vector, 0))?;
+            library.check("fi_ep_bind", endpoint.bind(&queue, FI_SEND | FI_RECV))?;
+            library.check("fi_enable", endpoint.enable())?;
+
+            let mut name = [0; MAX_ADDRESS];
+            let mut len = MAX_ADDRESS.saturating_sub(provider.name.len() + 1);
+            library.check(
+                "fi_getname",
+                ((*(*endpoint.0).cm).getname)(endpoint.fid(), name.as_mut_ptr(), &mut len),
+            )?;
+            let address = [provider.name.as_bytes(), &[0], &name[..len]].concat();
+
+            let mut number: c_int = -1;
+            let code = ((*(*queue.fid()).ops).control)(queue.fid(), FI_GETWAIT, (&raw mut number).cast());
+            let can_wait = code == 0 && number >= 0;
+            let descriptor =
+                can_wait.then(|| BorrowedFd::borrow_raw(number).try_clone_to_owned()).transpose()?;
+
+            let (lasting, keys) = (Vec::new(), (Secret::random(), 0));
+            let opened =
+                Self { endpoint, lasting, queue, vector, domain, fabric, provider, can_wait, address, keys };
+            Ok((opened, descriptor))
+        }
+    }
+
+    pub fn rules(&self) -> &Rules {
+        &self.provider.rules
+    }
+
+    pub fn address(&self) -> &[u8] {
+        &self.address
+    }
+
+    /// The name of the endpoint at an address, if this one can reach it.
+    pub fn name_in<'a>(&self, address: &'a [u8]) -> io::Result<&'a [u8]> {
+        let ours = &self.provider.name;
+        let Some(name) = address.strip_prefix(&self.address[..=ours.len()]) else {
+            let theirs = address.split(|&byte| byte == 0).next().unwrap_or_default().escape_ascii();
+            return Err(io::Error::other(format!(
+                "it uses libfabric's provider {theirs}, and this process {ours}; give both the same FI_PROVIDER"
+            )));
+        };
+        if address.len() == self.address.len() || self.rules().has_text_names && address.len() <= MAX_ADDRESS
+        {
+            return Ok(name);
+        }
+        let (theirs, right) = (address.len(), self.address.len());
+        Err(io::Error::other(format!(
+            "its address for {ours} has {theirs} bytes, and this process's {right}"
+        )))
+    }
+
+    pub fn insert(&mut self, address: &[u8]) -> io::Result<Destination> {
+        let name = self.name_in(address)?;
+        // The provider is not told the length, so it is given room, alignment and a final zero.
+        let (mut padded, mut entry) = ([0u64; MAX_ADDRESS / 8], FI_ADDR_UNSPEC);
+        zerocopy::IntoBytes::as_mut_bytes(&mut padded[..])[..name.len()].copy_from_slice(name);
+        let vector = self.vector.0;
+        // SAFETY: there is one name, and room for one entry.
+        let count = unsafe {
+            ((*(*vector).ops).insert)(vector, padded.as_ptr().cast(), 1, &mut entry, 0, ptr::null_mut())
+        };
+        match count {
+            1 => Ok(Destination(entry)),
+            0 => Err(io::Error::other("libfabric's fi_av_insert refused its address")),
+            code => Err(self.provider.library.error("fi_av_insert", code)),
+        }
+    }
+
+    /// # Safety
+    /// No operation to it is in flight, and none follows.
+    pub unsafe fn remove(&mut self, mut destination: Destination) {
+        // SAFETY: passed on from the caller. A provider that cannot remove it keeps it.
+        unsafe { ((*(*self.vector.0).ops).remove)(self.vector.0, &mut destination.0, 1, 0) };
+    }
+
+    /// # Safety
+    /// The bytes, at least one, stay mapped while the region lives.
+    pub unsafe fn register(&mut self, bytes: *const u8, len: usize, access: u64) -> io::Result<Region> {
+        let (library, domain) = (self.provider.library, &self.domain);
+        let mut attempt = |new| {
+            self.keys.1 += 1;
+            let key = self.keys.0.sign(&[self.keys.1])[0] & self.provider.rules.key_mask;
+            // SAFETY: passed on from the caller. A provider that chooses keys ignores this one.
+            unsafe {
+                ((*(*domain.0).mr).reg)(domain.fid(), bytes, len, access, 0, key, 0, new, ptr::null_mut())
+            }
+        };
+        // A short key may be taken.
+        let region = Object::open(library, "fi_mr_reg", |new| {
+            (0..8).map(|_| attempt(new)).find(|&code| code != -FI_ENOKEY).unwrap_or(-FI_ENOKEY)
+        })?;
+        if self.rules().binds_regions {
+            library.check("fi_mr_bind", region.bind(&self.endpoint, 0))?;
+            library.check("fi_mr_enable", region.enable())?;
+        }
+        Ok(Region(region))
+    }
+
+    /// Registers bytes that no peer names, if the provider demands it.
+    ///
+    /// # Safety
+    /// As for [`Self::register`].
+    pub unsafe fn register_local(
+        &mut self,
+        bytes: *mut u8,
+        len: usize,
+        access: u64,
+    ) -> io::Result<Option<Region>> {
+        // SAFETY: passed on from the caller.
+        self.rules().registers_local.then(|| unsafe { self.register(bytes, len, access) }).transpose()
+    }
+
+    /// Keeps a region for as long as the endpoint.
+    pub fn keep(&mut self, region: Option<Region>) {
+        self.lasting.extend(region);
+    }
+
+    /// Whether an operation was taken. If not, it may be once the completion queue has been read.
+    fn taken(&self, call: &str, code: isize) -> io::Result<bool> {
+        match -(code as c_int) {
+            0 => Ok(true),
+            FI_EAGAIN => Ok(false),
+            code => Err(self.provider.library.error(call, code)),
+        }
+    }
+
+    /// # Safety
+    /// `local` has room for `len` bytes, and is left alone until the completion.
+    pub unsafe fn receive(&mut self, local: Local, len: usize) -> io::Result<bool> {
+        let (endpoint, prefix) = (self.endpoint.0, self.rules().prefix);
+        // SAFETY: passed on from the caller.
+        self.taken("fi_recv", unsafe {
+            let start = local.bytes.sub(prefix);
+            ((*(*endpoint).msg).recv)(
+                endpoint,
+                start,
+                prefix + len,
+                local.descriptor,
+                FI_ADDR_UNSPEC,
+                local.context,
+            )
+        })
+    }
+
+    /// # Safety
+    /// `local` has `len` bytes, and is left alone until the completion.
+    pub unsafe fn send(&mut self, to: Destination, local: Local, len: usize) -> io::Result<bool> {
+        let (endpoint, prefix) = (self.endpoint.0, self.rules().prefix);
+        // SAFETY: passed on from the caller.
+        self.taken("fi_send", unsafe {
+            let start = local.bytes.sub(prefix);
+            ((*(*endpoint).msg).send)(endpoint, start, prefix + len, local.descriptor, to.0, local.context)
+        })
+    }
+
+    /// Sends with no completion.
+    ///
+    /// # Safety
+    /// `local` has `len` bytes, which is no more than [`Rules::inject`].
+    pub unsafe fn inject(&mut self, to: Destination, local: Local, len: usize) -> io::Result<bool> {
+        let (endpoint, prefix) = (self.endpoint.0, self.rules().prefix);
+        // SAFETY: passed on from the caller.
+        self.taken("fi_inject", unsafe {
+            ((*(*endpoint).msg).inject)(endpoint, local.bytes.sub(prefix), prefix + len, to.0)
+        })
+    }
+
+    /// # Safety
+    /// As for [`Self::receive`].
+    pub unsafe fn read(
+        &mut self,
+        from: Destination,
+        [start, key]: [u64; 2],
+        local: Local,
+        len: usize,
+    ) -> io::Result<bool> {
+        let endpoint = self.endpoint.0;
+        // SAFETY: passed on from the caller.
+        self.taken("fi_read", unsafe {
+            ((*(*endpoint).rma).read)(
+                endpoint,
+                local.bytes,
+                len,
+                local.descriptor,
+                from.0,
+                start,
+                key,
+                local.context,
+            )
+        })
+    }
+
+    /// Drives the provider, and takes what has completed. An error means that the queue itself is broken.
+    pub fn completions<'a>(
+        &mut self,
+        room: &'a mut [MaybeUninit<fi_cq_msg_entry>; BATCH],
+    ) -> io::Result<Completions<'a>> {
+        let (queue, library, entries) = (self.queue.0, self.provider.library, room.as_mut_ptr().cast());
+        // SAFETY: the queue has this format, and writes as many entries as it says.
+        unsafe {
+            let count = ((*(*queue).ops).read)(queue, entries, BATCH);
+            match -(count as c_int) {
+                ..=0 => Ok(Completions::Done(std::slice::from_raw_parts(entries, count as usize))),
+                FI_EAGAIN | FI_EINTR => Ok(Completions::Done(&[])),
+                FI_EAVAIL => {
+                    // The second is room for providers that write a later version's entry unasked.
+                    let mut failure: [fi_cq_err_entry; 2] = mem::zeroed();
+                    Ok(match ((*(*queue).ops).readerr)(queue, failure.as_mut_ptr(), 0) {
+                        1 => Completions::Failed(
+                            failure[0].op_context,
+                            library.error("transfer", failure[0].err),
+                        ),
+                        _ => Completions::Done(&[]),
+                    })
+                }
+                code => Err(library.error("fi_cq_read", code)),
+            }
+        }
+    }
+
+    /// Whether the descriptor will tell of whatever happens from now on, or `None` if there is none to trust.
+    pub fn try_wait(&mut self) -> Option<bool> {
+        let (fabric, mut queue) = (self.fabric.0, self.queue.fid());
+        // SAFETY: the queue is this fabric's, and has a wait object.
+        let code = self.can_wait.then(|| unsafe { ((*(*fabric).ops).trywait)(fabric, &mut queue, 1) })?;
+        self.taken("fi_trywait", code as isize).ok()
+    }
+}
+
+impl Drop for Endpoint {
+    fn drop(&mut self) {
+        // An endpoint does not close while a region is bound to it.
+        if self.rules().binds_regions {
+            self.lasting.clear();
+        }
+    }
+}

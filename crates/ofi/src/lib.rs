@@ -1,0 +1,156 @@
+//! Frames over libfabric, for InfiniBand, EFA, Slingshot and Omni-Path.
+//!
+//! The library is loaded at run time. One reliable datagram endpoint serves all peers: a frame is one message,
+//! and a long payload is read from its sender's memory. This crate never knows what a frame means, nor how
+//! processes learn each other's addresses.
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | The [`Fabric`] | `station`, `reads`, `watch`, `keeper` |
+//! | The protocol with one peer | `link`, `stream`, `wire` |
+//! | libfabric | `slots`, `endpoint`, `provider`, `library`, `sys` |
+
+mod endpoint;
+mod keeper;
+mod library;
+mod link;
+mod provider;
+mod reads;
+mod slots;
+mod station;
+mod stream;
+mod sys;
+#[cfg(test)]
+mod tests;
+mod watch;
+mod wire;
+
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
+use std::time::Duration;
+use std::{fs, io};
+
+use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
+use tutti_transport::{Exposure, Frame, Header, Limits, Payload, Peer};
+
+use keeper::Keeper;
+use library::sparing_signals;
+use provider::Provider;
+use station::Station;
+
+/// Whether libfabric can drive a fabric's own hardware here. It is not loaded if the kernel knows of none.
+pub fn has_hardware() -> bool {
+    let has_device = |class| fs::read_dir(class).is_ok_and(|mut devices| devices.next().is_some());
+    ["/sys/class/infiniband", "/sys/class/cxi", "/sys/class/gni"].into_iter().any(has_device)
+        && sparing_signals(|| Provider::choose(None).is_ok_and(|provider| provider.is_hardware))
+}
+
+/// Opens an endpoint on the best provider that `FI_PROVIDER` allows. One that runs over IP keeps to the interface,
+/// if one is named. A peer that does not answer for `link_timeout` is lost.
+pub fn open(member: Member, interface: Option<&str>, link_timeout: Duration) -> io::Result<Ofi> {
+    sparing_signals(|| Ofi::on(Provider::choose(interface)?, member, link_timeout))
+}
+
+/// This process's end of a libfabric network.
+pub struct Ofi {
+    keeper: Arc<Keeper>,
+    address: Vec<u8>,
+    limits: Limits,
+    descriptor: Option<OwnedFd>,
+}
+
+impl Ofi {
+    fn on(provider: Provider, member: Member, link_timeout: Duration) -> io::Result<Self> {
+        let (station, descriptor) = Station::open(member, provider, link_timeout)?;
+        let (address, limits) = (station.endpoint.address().to_vec(), station.limits());
+        Ok(Self { keeper: Keeper::start(station)?, address, limits, descriptor })
+    }
+
+    /// Other threads may still call while the process exits, and then find that nothing happens.
+    #[inline]
+    fn with<T: Default>(&self, act: impl FnOnce(&mut Station) -> T) -> T {
+        self.keeper.station.lock().as_mut().map(act).unwrap_or_default()
+    }
+}
+
+impl Drop for Ofi {
+    fn drop(&mut self) {
+        self.keeper.close();
+    }
+}
+
+impl Fabric for Ofi {
+    fn address(&self) -> &[u8] {
+        &self.address
+    }
+
+    fn limits(&self) -> Limits {
+        self.limits
+    }
+
+    fn knows(&mut self, peer: Peer) -> bool {
+        self.with(|station| station.knows(peer))
+    }
+
+    fn introduce(&mut self, peer: Peer, contact: &Contact) -> io::Result<()> {
+        self.with(|station| station.introduce(peer, contact).err()).map_or(Ok(()), Err)
+    }
+
+    fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
+        self.with(|station| station.send(to, header, payload))
+    }
+
+    fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
+        self.with(|station| station.poll(cursor))
+    }
+
+    fn peek(&mut self, from: Peer) -> Option<Frame> {
+        self.with(|station| station.peek(from))
+    }
+
+    fn consume(&mut self, from: Peer) {
+        self.with(|station| station.consume(from));
+    }
+
+    unsafe fn expose(&mut self, _to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
+        // SAFETY: passed on from the caller.
+        self.with(|station| unsafe { station.expose(bytes, len) })
+    }
+
+    fn conceal(&mut self, exposure: Exposure) {
+        self.with(|station| station.conceal(exposure));
+    }
+
+    unsafe fn fetch(&mut self, from: Peer, exposure: Exposure, into: *mut u8, len: usize, token: u32) {
+        // SAFETY: passed on from the caller.
+        self.with(|station| unsafe { station.fetch(from, exposure, into, len, token) });
+    }
+
+    fn take_fetched(&mut self) -> Option<u32> {
+        self.with(|station| station.fetched.pop_front())
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.descriptor.as_ref().map(AsFd::as_fd)
+    }
+
+    fn before_sleep(&mut self) -> Duration {
+        self.with(Station::before_sleep)
+    }
+
+    fn set_finished(&mut self, finished: bool) {
+        self.with(|station| station.set_finished(finished));
+    }
+
+    fn is_flushed(&mut self) -> bool {
+        !self.with(|station| !station.is_flushed())
+    }
+
+    fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
+        self.with(Station::take_lost)
+    }
+
+    fn forget(&mut self, peer: Peer) {
+        self.with(|station| station.forget(peer));
+    }
+}

@@ -1,0 +1,105 @@
+//! Loading libfabric, and keeping it away from the program's signals.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::sync::LazyLock;
+use std::{io, mem, ptr};
+
+use crate::sys::{Opaque, fi_fabric_attr, fi_info, fid_fabric};
+
+/// The oldest version of the interface that will do.
+const OLDEST: u32 = 1 << 16 | 9;
+
+/// The newest that is asked for. From 1.20 on, libfabric expects longer records from its caller.
+const NEWEST: u32 = 1 << 16 | 18;
+
+/// The functions that libfabric exports. Each symbol is taken in its default version: those differ only in what
+/// they append to records that libfabric itself allocates.
+pub struct Library {
+    pub version: u32,
+    pub getinfo: unsafe extern "C" fn(
+        u32,
+        *const c_char,
+        *const c_char,
+        u64,
+        *const fi_info,
+        *mut *mut fi_info,
+    ) -> c_int,
+    pub dupinfo: unsafe extern "C" fn(*const fi_info) -> *mut fi_info,
+    pub freeinfo: unsafe extern "C" fn(*mut fi_info),
+    pub fabric: unsafe extern "C" fn(*mut fi_fabric_attr, *mut *mut fid_fabric, Opaque) -> c_int,
+    strerror: unsafe extern "C" fn(c_int) -> *const c_char,
+    _loaded: libloading::Library,
+}
+
+impl Library {
+    /// The library, which is loaded on first use and stays.
+    pub fn get() -> io::Result<&'static Self> {
+        static LIBRARY: LazyLock<Result<Library, libloading::Error>> = LazyLock::new(Library::load);
+        match &*LIBRARY {
+            Ok(library) if library.version >= OLDEST => Ok(library),
+            Ok(Self { version, .. }) => Err(io::Error::other(format!(
+                "libfabric is version {}.{}, and must be 1.9 or later",
+                version >> 16,
+                version & 0xffff
+            ))),
+            Err(error) => Err(io::Error::new(
+                io::ErrorKind::NotFound,
+                format!("{error}; install libfabric, or add its folder to LD_LIBRARY_PATH"),
+            )),
+        }
+    }
+
+    fn load() -> Result<Self, libloading::Error> {
+        // SAFETY: the soname stands for this interface, and the types are those of its header.
+        unsafe {
+            let loaded = libloading::Library::new("libfabric.so.1")?;
+            Ok(Self {
+                version: loaded.get::<unsafe extern "C" fn() -> u32>(b"fi_version")?().min(NEWEST),
+                getinfo: *loaded.get(b"fi_getinfo")?,
+                dupinfo: *loaded.get(b"fi_dupinfo")?,
+                freeinfo: *loaded.get(b"fi_freeinfo")?,
+                fabric: *loaded.get(b"fi_fabric")?,
+                strerror: *loaded.get(b"fi_strerror")?,
+                _loaded: loaded,
+            })
+        }
+    }
+
+    /// The error for a code, of either sign, that a call gave.
+    #[cold]
+    pub fn error(&self, call: &str, code: c_int) -> io::Error {
+        // SAFETY: every code has a constant string.
+        let text = unsafe { CStr::from_ptr((self.strerror)(code.saturating_abs())) };
+        io::Error::other(format!("libfabric's {call} failed: {}", text.to_string_lossy()))
+    }
+
+    /// Fails if a call's result is negative.
+    pub fn check(&self, call: &str, code: c_int) -> io::Result<()> {
+        if code < 0 { Err(self.error(call, code)) } else { Ok(()) }
+    }
+}
+
+/// Runs `work`, and removes the signal handlers that it installs: libpsm does so when it is loaded, and the shm
+/// provider with its first endpoint. Threads that it starts have every signal blocked.
+pub fn sparing_signals<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: zeros are a valid set and a valid action, and only what was read from the kernel is given back.
+    unsafe {
+        let action_of = |signal| {
+            let mut action: libc::sigaction = mem::zeroed();
+            libc::sigaction(signal, ptr::null(), &mut action);
+            action
+        };
+        let (mut all, mut mask) = (mem::zeroed(), mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut mask);
+        let before: Vec<_> = (1..32).map(|signal| (signal, action_of(signal))).collect();
+        let result = work();
+        for (signal, action) in before {
+            if action_of(signal).sa_sigaction != action.sa_sigaction {
+                libc::sigaction(signal, &action, ptr::null_mut());
+            }
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
+        result
+    }
+}

@@ -1,0 +1,191 @@
+//! Choosing a provider and a device, and reading the rules that it sets.
+
+use std::ffi::{CStr, c_char};
+use std::{env, io, iter, ptr};
+
+use tutti_transport::SHORT;
+
+use crate::library::Library;
+use crate::sys::*;
+use crate::wire::ENVELOPE;
+
+/// The providers that drive a fabric's own hardware.
+const HARDWARE: [&str; 7] = ["cxi", "efa", "gni", "opx", "psm", "psm2", "verbs"];
+
+/// The kernel's imitations of such hardware, by the start of their devices' names.
+const IMITATIONS: [&str; 2] = ["rxe", "siw"];
+
+/// What a provider demands and allows.
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    /// The bytes before each message that belong to the provider.
+    pub prefix: usize,
+    /// The longest message that can be sent with no completion.
+    pub inject: usize,
+    /// The longest message or read.
+    pub longest: usize,
+    /// How many sends and reads may be in flight.
+    pub transmits: usize,
+    /// How many receives may be posted.
+    pub receives: usize,
+    /// Whether buffers must be registered even if no peer names them.
+    pub registers_local: bool,
+    /// Whether a region must be bound to the endpoint.
+    pub binds_regions: bool,
+    /// Whether a peer names bytes by their address, and not by their offset in a region.
+    pub uses_addresses: bool,
+    /// The bits that a key may have.
+    pub key_mask: u64,
+    /// Whether endpoints' names are strings, and so differ in length.
+    pub has_text_names: bool,
+}
+
+/// A list that libfabric has allocated.
+struct Infos(&'static Library, *mut fi_info);
+
+impl Drop for Infos {
+    fn drop(&mut self) {
+        // SAFETY: the list is libfabric's, or null, and nothing else owns it.
+        unsafe { (self.0.freeinfo)(self.1) }
+    }
+}
+
+/// One device of one provider.
+pub struct Provider {
+    pub library: &'static Library,
+    pub info: *mut fi_info,
+    /// Such as `verbs;ofi_rxm`.
+    pub name: String,
+    pub rules: Rules,
+    pub is_hardware: bool,
+    _list: Infos,
+}
+
+impl Provider {
+    /// The best of those that `FI_PROVIDER` leaves. An interface binds only providers that run over IP.
+    pub fn choose(interface: Option<&str>) -> io::Result<Self> {
+        let library = Library::get()?;
+        let list = ask(library)?;
+        let first = Some(list.1).filter(|info| !info.is_null());
+        // SAFETY: the list is live, and `fi_getinfo` fills in every attribute of each entry.
+        let offers = unsafe {
+            iter::successors(first, |&info| Some((*info).next).filter(|next| !next.is_null()))
+                .map(|info| Offer::read(info))
+        };
+        let Some(offer) =
+            offers.filter(|offer| offer.suits(interface)).min_by_key(|offer| offer.rank(interface))
+        else {
+            let on = interface.map(|name| format!(" on the interface {name}")).unwrap_or_default();
+            let among = env::var("FI_PROVIDER").map(|names| format!(" among FI_PROVIDER={names}"));
+            return Err(io::Error::other(format!(
+                "libfabric has no provider of reliable datagrams and remote reads{on}{}; `fi_info -t FI_EP_RDM` \
+                 lists those that it has",
+                among.unwrap_or_default()
+            )));
+        };
+        let is_hardware = offer.is_hardware();
+        Ok(Self {
+            library,
+            info: offer.info,
+            name: offer.provider,
+            rules: offer.rules,
+            is_hardware,
+            _list: list,
+        })
+    }
+}
+
+/// Asks for all that can do the job, and says which demands would be met.
+fn ask(library: &'static Library) -> io::Result<Infos> {
+    // SAFETY: a copy of null is an entry with all its attributes allocated and zeroed.
+    unsafe {
+        let hints = Infos(library, (library.dupinfo)(ptr::null()));
+        let wish = hints.1.as_mut().ok_or(io::ErrorKind::OutOfMemory)?;
+        wish.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ;
+        wish.mode = FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX;
+        (*wish.ep_attr).r#type = FI_EP_RDM;
+        let domain = &mut *wish.domain_attr;
+        domain.threading = FI_THREAD_DOMAIN;
+        domain.data_progress = FI_PROGRESS_MANUAL;
+        domain.resource_mgmt = FI_RM_ENABLED;
+        domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+
+        let mut found = ptr::null_mut();
+        let code = (library.getinfo)(library.version, ptr::null(), ptr::null(), 0, wish, &mut found);
+        if code != -FI_ENODATA {
+            library.check("fi_getinfo", code)?;
+        }
+        Ok(Infos(library, found))
+    }
+}
+
+/// An entry of libfabric's answer.
+struct Offer {
+    info: *mut fi_info,
+    provider: String,
+    fabric: String,
+    device: String,
+    has_ip_address: bool,
+    rules: Rules,
+}
+
+impl Offer {
+    /// # Safety
+    /// The entry came from `fi_getinfo`.
+    unsafe fn read(info: *mut fi_info) -> Self {
+        // SAFETY: such an entry has all its attributes, and its names are strings or null.
+        unsafe {
+            let text = |name: *const c_char| {
+                if name.is_null() {
+                    String::new()
+                } else {
+                    CStr::from_ptr(name).to_string_lossy().into_owned()
+                }
+            };
+            let entry = &*info;
+            let (domain, endpoint, transmit) = (&*entry.domain_attr, &*entry.ep_attr, &*entry.tx_attr);
+            let rules = Rules {
+                prefix: if entry.mode & FI_MSG_PREFIX == 0 { 0 } else { endpoint.msg_prefix_size },
+                inject: transmit.inject_size,
+                longest: endpoint.max_msg_size,
+                transmits: transmit.size,
+                receives: (*entry.rx_attr).size,
+                registers_local: domain.mr_mode & FI_MR_LOCAL != 0,
+                binds_regions: domain.mr_mode & FI_MR_ENDPOINT != 0,
+                uses_addresses: domain.mr_mode & FI_MR_VIRT_ADDR != 0,
+                key_mask: u64::MAX >> (64 - 8 * domain.mr_key_size.clamp(1, 8)),
+                has_text_names: entry.addr_format == FI_ADDR_STR,
+            };
+            Self {
+                info,
+                provider: text((*entry.fabric_attr).prov_name),
+                fabric: text((*entry.fabric_attr).name),
+                device: text(domain.name),
+                has_ip_address: matches!(entry.addr_format, FI_SOCKADDR_IN | FI_SOCKADDR_IN6),
+                rules,
+            }
+        }
+    }
+
+    /// The provider without the layer that may lie over it.
+    fn core(&self) -> &str {
+        self.provider.split_once(';').map_or(&self.provider, |(core, _)| core)
+    }
+
+    fn is_hardware(&self) -> bool {
+        HARDWARE.contains(&self.core()) && !IMITATIONS.iter().any(|name| self.device.starts_with(name))
+    }
+
+    fn suits(&self, interface: Option<&str>) -> bool {
+        let runs_over_ip = self.has_ip_address && !HARDWARE.contains(&self.core());
+        // EFA's direct fabric gives the limit of its reads as that of its messages, which end at one packet.
+        self.fabric != "efa-direct"
+            && self.rules.longest >= ENVELOPE + SHORT
+            && !(runs_over_ip && interface.is_some_and(|name| name != self.device))
+    }
+
+    /// Less is better. Among equals, libfabric's own order holds.
+    fn rank(&self, interface: Option<&str>) -> [bool; 4] {
+        [!self.is_hardware(), self.core() != "tcp", interface != Some(&self.device), self.device == "lo"]
+    }
+}

@@ -1,0 +1,122 @@
+//! The buffers and contexts of operations, which all peers share.
+
+use std::mem::{self, MaybeUninit};
+use std::{io, ptr};
+
+use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use tutti_transport::Peer;
+
+use crate::endpoint::{Endpoint, Local, Region};
+use crate::sys::{FI_RECV, FI_SEND, Opaque, fi_context2};
+
+/// How many slots are mapped, and registered, at a time.
+const BLOCK: usize = 32;
+
+/// A context, and a buffer for one message.
+#[derive(Clone, Copy)]
+pub struct Slot(usize);
+
+/// The operation that a slot is posted for.
+pub enum Purpose {
+    Receive,
+    Send(Peer),
+    /// A piece of the fetch with this token, into memory that may be registered.
+    Read(Peer, u32, Option<Region>),
+}
+
+/// Whole pages, since a forked child loses every page that holds registered bytes.
+struct Block {
+    start: Opaque,
+    len: usize,
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: this is the whole mapping, and the endpoint that used it is closed.
+        let _ = unsafe { munmap(self.start, self.len) };
+    }
+}
+
+/// They are made as traffic calls for them, and must outlive their endpoint.
+pub struct Slots {
+    /// The room for the provider's prefix, rounded up so that messages start on a cache line.
+    lead: usize,
+    stride: usize,
+    /// It never moves: only the provider writes there, and a completion points into it.
+    contexts: Vec<MaybeUninit<fi_context2>>,
+    slots: Vec<(Local, Option<Purpose>)>,
+    free: Vec<Slot>,
+    blocks: Vec<Block>,
+}
+
+impl Slots {
+    /// Prepares for at most `count`, each for a message of `len` bytes.
+    pub fn new(count: usize, prefix: usize, len: usize) -> Self {
+        let lead = prefix.next_multiple_of(64);
+        let contexts = Box::new_uninit_slice(count.next_multiple_of(BLOCK)).into_vec();
+        Self { lead, stride: lead + len, contexts, slots: Vec::new(), free: Vec::new(), blocks: Vec::new() }
+    }
+
+    /// The slot that was used last, since its buffer is in the cache.
+    pub fn take(&mut self, endpoint: &mut Endpoint) -> io::Result<Slot> {
+        loop {
+            match self.free.pop() {
+                Some(slot) => return Ok(slot),
+                None => self.grow(endpoint)?,
+            }
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, endpoint: &mut Endpoint) -> io::Result<()> {
+        let (first, len) = (self.slots.len(), BLOCK * self.stride);
+        assert!(first < self.contexts.len(), "more slots are in use than were planned");
+        // SAFETY: the kernel chooses the place.
+        let start = unsafe {
+            mmap_anonymous(ptr::null_mut(), len, ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE)?
+        };
+        let block = Block { start, len };
+        // SAFETY: the block outlives the endpoint.
+        let region = unsafe { endpoint.register_local(start.cast(), len, FI_SEND | FI_RECV)? };
+        let descriptor = Region::descriptor(region.as_ref());
+        endpoint.keep(region);
+        self.blocks.push(block);
+        for index in 0..BLOCK {
+            let bytes = start.cast::<u8>().wrapping_add(index * self.stride + self.lead);
+            let context = self.contexts.as_mut_ptr().wrapping_add(first + index).cast();
+            self.slots.push((Local { bytes, descriptor, context }, None));
+            self.free.push(Slot(first + index));
+        }
+        Ok(())
+    }
+
+    pub fn give_back(&mut self, slot: Slot) {
+        self.free.push(slot);
+    }
+
+    pub fn local(&self, slot: Slot) -> Local {
+        self.slots[slot.0].0
+    }
+
+    /// Notes that the provider has taken a slot.
+    pub fn posted(&mut self, slot: Slot, purpose: Purpose) {
+        self.slots[slot.0].1 = Some(purpose);
+    }
+
+    /// The slot that a completion's context stands for, if it is one that was posted.
+    pub fn completed(&mut self, context: Opaque) -> Option<(Slot, Purpose)> {
+        let index = context.addr().wrapping_sub(self.contexts.as_ptr().addr()) / size_of::<fi_context2>();
+        Some((Slot(index), self.slots.get_mut(index)?.1.take()?))
+    }
+
+    /// Takes away the registrations of the reads in flight from the peers that are chosen.
+    pub fn unregister_reads(&mut self, is_chosen: impl Fn(Peer) -> bool) {
+        for (_, purpose) in &mut self.slots {
+            if let Some(Purpose::Read(peer, _, region)) = purpose
+                && is_chosen(*peer)
+            {
+                drop(mem::take(region));
+            }
+        }
+    }
+}

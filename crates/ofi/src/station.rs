@@ -1,0 +1,424 @@
+//! A process's end of the fabric: sending, receiving, and the loop over completions.
+
+use std::collections::VecDeque;
+use std::mem::{self, MaybeUninit};
+use std::os::fd::OwnedFd;
+use std::time::Duration;
+use std::{io, slice};
+
+use tutti_transport::fabric::{Contact, Member};
+use tutti_transport::{Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId, monotonic_time};
+
+use crate::endpoint::{BATCH, Completions, Endpoint, Local};
+use crate::link::{Link, Phase, Route};
+use crate::provider::Provider;
+use crate::reads::Exposures;
+use crate::slots::{Purpose, Slot, Slots};
+use crate::sys::Opaque;
+use crate::watch::Watch;
+use crate::wire::{self, ENVELOPE, Envelope, FAREWELL, FINISHED, FRAME, Gate, HELLO};
+
+/// The longest message. Providers send longer ones by a rendezvous of their own.
+const MESSAGE: usize = 16 << 10;
+
+/// The most receives that are posted, sends and reads in flight, and slots that waiting frames keep.
+const RECEIVES: usize = 64;
+const TRANSMITS: usize = 512;
+const LOANS: usize = 64;
+
+/// The most batches of completions in one drive, so that a flood does not keep the caller.
+const BATCHES: usize = 16;
+
+/// The bounds of a sleep that no descriptor is sure to end, and the length of one that it is.
+const SHORTEST_NAP: Duration = Duration::from_micros(20);
+const LONGEST_NAP: Duration = Duration::from_millis(1);
+const SLEEP: Duration = Duration::from_millis(100);
+
+pub struct Station {
+    // These three are dropped in this order.
+    pub exposures: Exposures,
+    pub endpoint: Endpoint,
+    pub slots: Slots,
+
+    pub member: Member,
+    pub gate: Gate,
+    pub links: PeerMap<Link>,
+    /// The peers that may have a frame waiting.
+    ready: Vec<Peer>,
+    /// The peers that are owed a note, or have a read to be posted.
+    pending: Vec<Peer>,
+    pub fetched: VecDeque<u32>,
+    pub watch: Watch,
+
+    message_len: usize,
+    receives: usize,
+    transmits: usize,
+    loans: usize,
+
+    /// Whether anything has completed, or the provider has put anything off, since the last round began.
+    has_news: bool,
+    is_put_off: bool,
+    nap: Duration,
+    /// Whether the owner has driven the provider since the keeper last looked, and when its sleep ends.
+    is_attended: bool,
+    wakes_at: Duration,
+}
+
+// SAFETY: its pointers are to what it owns or is lent, and `FI_THREAD_DOMAIN` allows any one thread at a time.
+unsafe impl Send for Station {}
+
+impl Station {
+    pub fn open(
+        member: Member,
+        provider: Provider,
+        link_timeout: Duration,
+    ) -> io::Result<(Self, Option<OwnedFd>)> {
+        let message_len = provider.rules.longest.min(MESSAGE) & !63;
+        let slots = Slots::new(RECEIVES + TRANSMITS + LOANS, provider.rules.prefix, message_len);
+        let (endpoint, descriptor) = Endpoint::open(provider, RECEIVES + TRANSMITS)?;
+        let mut station = Self {
+            exposures: Exposures::default(),
+            endpoint,
+            slots,
+            member,
+            gate: Gate::new(member),
+            links: PeerMap::default(),
+            ready: Vec::new(),
+            pending: Vec::new(),
+            fetched: VecDeque::new(),
+            watch: Watch::new(link_timeout),
+            message_len,
+            receives: 0,
+            transmits: 0,
+            loans: 0,
+            has_news: false,
+            is_put_off: false,
+            nap: SHORTEST_NAP,
+            is_attended: false,
+            wakes_at: Duration::ZERO,
+        };
+        station.post_receives()?;
+        Ok((station, descriptor))
+    }
+
+    pub fn limits(&self) -> Limits {
+        let fragment = self.message_len - ENVELOPE;
+        Limits { eager: 4 * fragment, fragment, long_fragment: fragment }
+    }
+
+    pub fn knows(&mut self, peer: Peer) -> bool {
+        self.links.get(peer).is_some_and(|link| !matches!(link.route, Route::Unknown) || !link.is_open())
+    }
+
+    pub fn introduce(&mut self, peer: Peer, contact: &Contact) -> io::Result<()> {
+        self.endpoint.name_in(&contact.address)?;
+        self.gate.invite(contact.id, peer);
+        let proof = wire::proof(contact.secret, self.member.id, contact.id);
+        self.links.get_or_insert_with(peer, || Link::new(contact.id, proof)).learn(&contact.address);
+        Ok(())
+    }
+
+    /// A frame for a peer that is gone is taken and dropped: its loss is reported apart.
+    pub fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
+        assert!(payload.size() <= self.message_len - ENVELOPE, "a frame is longer than a fragment");
+        let Some(link) = self.links.get(to) else { return false };
+        if !link.is_open() {
+            return true;
+        }
+        link.stream.has_credit() && self.greet(to) && self.post(to, FRAME, header, payload)
+    }
+
+    /// Sends the hello that goes before all else, and tells whether it has gone.
+    fn greet(&mut self, to: Peer) -> bool {
+        let Some(link) = self.links.get(to).filter(|link| link.stream.is_new()) else { return true };
+        self.watch.include(to, link);
+        let address = self.endpoint.address().to_vec();
+        self.post(to, HELLO, Header::default(), &address.as_slice())
+    }
+
+    /// Sends one message, and tells whether it has gone.
+    fn post(&mut self, to: Peer, flags: u16, header: Header, payload: &dyn Payload) -> bool {
+        let len = ENVELOPE + payload.size();
+        // A farewell's completion is waited for.
+        let is_injected = len <= self.endpoint.rules().inject && flags & FAREWELL == 0;
+        let flags = flags | if self.watch.is_finished { FINISHED } else { 0 };
+        let ProcessId { job, rank } = self.member.id;
+        self.transmit(to, |endpoint, link, local| {
+            let Some(destination) = link.destination(endpoint)? else { return Ok(Transmitted::Not) };
+            let envelope =
+                Envelope { proof: link.proof, job: job.0, rank, ..link.stream.envelope(flags, header) };
+            // SAFETY: a slot is aligned, has room for a message, and is not reused before its completion.
+            let is_taken = unsafe {
+                local.bytes.cast::<Envelope>().write(envelope);
+                payload.write(local.bytes.add(ENVELOPE));
+                if is_injected {
+                    endpoint.inject(destination, local, len)?
+                } else {
+                    endpoint.send(destination, local, len)?
+                }
+            };
+            if !is_taken {
+                return Ok(Transmitted::Not);
+            }
+            link.stream.has_sent(&envelope);
+            if flags & FAREWELL != 0 {
+                link.phase = Phase::Closed;
+            }
+            link.sends += u16::from(!is_injected);
+            Ok(if is_injected { Transmitted::Wholly } else { Transmitted::Until(Purpose::Send(to)) })
+        })
+    }
+
+    /// Lends a slot to start a send or a read with, and tells whether it has started. An error breaks the link.
+    #[inline]
+    pub fn transmit(
+        &mut self,
+        to: Peer,
+        start: impl FnOnce(&mut Endpoint, &mut Link, Local) -> io::Result<Transmitted>,
+    ) -> bool {
+        let has_room = self.transmits < self.endpoint.rules().transmits.min(TRANSMITS);
+        let Some(link) = self.links.get(to).filter(|link| has_room && link.is_open()) else { return false };
+        let Ok(slot) = self.slots.take(&mut self.endpoint).inspect_err(|error| link.fail(error)) else {
+            return false;
+        };
+        let outcome = start(&mut self.endpoint, link, self.slots.local(slot));
+        if let Ok(Transmitted::Until(purpose)) = outcome {
+            self.transmits += 1;
+            self.slots.posted(slot, purpose);
+            return true;
+        }
+        self.slots.give_back(slot);
+        let is_sent = matches!(outcome.inspect_err(|error| link.fail(error)), Ok(Transmitted::Wholly));
+        self.is_put_off |= !is_sent;
+        is_sent
+    }
+
+    /// Sends the note that a peer is owed and posts its reads, now or in a later drive.
+    pub fn serve(&mut self, peer: Peer) {
+        let Some(link) = self.links.get(peer).filter(|link| link.is_open()) else { return };
+        let has_told = match link.stream.owed() {
+            Some(flags) => {
+                self.greet(peer) && self.post(peer, flags, Header::default(), &[0u8; 0].as_slice())
+            }
+            None => true,
+        };
+        let has_posted = self.post_reads(peer);
+        if let Some(link) = self.links.get(peer).filter(|_| !(has_told && has_posted))
+            && !mem::replace(&mut link.is_pending, true)
+        {
+            self.pending.push(peer);
+        }
+    }
+
+    pub fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
+        if *cursor == 0 {
+            self.is_put_off = false;
+            self.attend();
+            self.has_news = false;
+            self.ready.retain(|&peer| {
+                self.links.get(peer).is_some_and(|link| {
+                    link.is_ready = link.stream.peek().is_some();
+                    link.is_ready
+                })
+            });
+        }
+        while let Some(&peer) = self.ready.get(*cursor) {
+            *cursor += 1;
+            if self.oldest(peer).is_some() {
+                return Some(peer);
+            }
+        }
+        None
+    }
+
+    fn oldest(&mut self, from: Peer) -> Option<Frame> {
+        self.links.get(from)?.stream.peek()
+    }
+
+    pub fn peek(&mut self, from: Peer) -> Option<Frame> {
+        self.oldest(from).or_else(|| {
+            self.attend();
+            self.oldest(from)
+        })
+    }
+
+    pub fn consume(&mut self, from: Peer) {
+        let Some(link) = self.links.get(from) else { return };
+        if let Some(slot) = link.stream.consume() {
+            self.loans -= 1;
+            self.slots.give_back(slot);
+        }
+        if link.stream.owed().is_some() {
+            self.serve(from);
+        }
+    }
+
+    pub fn before_sleep(&mut self) -> Duration {
+        self.attend();
+        let limit = match self.endpoint.try_wait() {
+            _ if self.has_news => Duration::ZERO,
+            Some(false) => Duration::ZERO,
+            // Nothing need signal that a provider would now take what it has put off, or is due to send again.
+            Some(true) if !self.is_put_off && self.transmits == 0 => SLEEP,
+            Some(true) => LONGEST_NAP,
+            None => {
+                self.nap = LONGEST_NAP.min(self.nap + self.nap / 4);
+                self.nap
+            }
+        };
+        self.wakes_at = monotonic_time() + limit;
+        limit
+    }
+
+    /// Drives the provider for the owner.
+    pub fn attend(&mut self) {
+        self.is_attended = true;
+        self.drive();
+    }
+
+    /// Drives the provider if the owner has ceased to, and tells whether anything completed. An owner that
+    /// sleeps is left its completions, since they are what wakes it.
+    pub fn stand_in(&mut self) -> bool {
+        !mem::take(&mut self.is_attended) && monotonic_time() > self.wakes_at && self.drive()
+    }
+
+    /// Handles completions and retries what was put off. Tells whether anything completed.
+    pub fn drive(&mut self) -> bool {
+        let has_completed = self.take_completions().unwrap_or_else(|error| {
+            self.break_links(&error);
+            false
+        });
+        if has_completed {
+            (self.has_news, self.nap) = (true, SHORTEST_NAP);
+        }
+        if !self.pending.is_empty() {
+            for peer in mem::take(&mut self.pending) {
+                if let Some(link) = self.links.get(peer) {
+                    link.is_pending = false;
+                    self.serve(peer);
+                }
+            }
+        }
+        has_completed
+    }
+
+    fn take_completions(&mut self) -> io::Result<bool> {
+        let mut room = [const { MaybeUninit::uninit() }; BATCH];
+        for batch in 0..BATCHES {
+            self.post_receives()?;
+            match self.endpoint.completions(&mut room)? {
+                Completions::Done(entries) => {
+                    for entry in entries {
+                        self.complete(entry.op_context, Ok(entry.len));
+                    }
+                    if entries.len() < BATCH {
+                        return Ok(batch > 0 || !entries.is_empty());
+                    }
+                }
+                Completions::Failed(context, error) => self.complete(context, Err(error)),
+            }
+        }
+        Ok(true)
+    }
+
+    fn post_receives(&mut self) -> io::Result<()> {
+        while self.receives < self.endpoint.rules().receives.min(RECEIVES) {
+            let slot = self.slots.take(&mut self.endpoint)?;
+            // SAFETY: a slot has room for a message, and is not reused before its completion.
+            let outcome = unsafe { self.endpoint.receive(self.slots.local(slot), self.message_len) };
+            if !matches!(outcome, Ok(true)) {
+                self.slots.give_back(slot);
+                return outcome.map(drop);
+            }
+            self.slots.posted(slot, Purpose::Receive);
+            self.receives += 1;
+        }
+        Ok(())
+    }
+
+    fn complete(&mut self, context: Opaque, outcome: io::Result<usize>) {
+        // An injected message that fails names no peer. That peer falls silent, which the watch notices.
+        let Some((slot, purpose)) = self.slots.completed(context) else { return };
+        let (peer, token) = match purpose {
+            Purpose::Receive => {
+                self.receives -= 1;
+                // A receive that fails, as a message that is too long makes it, has no sender that could be trusted.
+                if !outcome.is_ok_and(|len| self.arrive(slot, len)) {
+                    self.slots.give_back(slot);
+                }
+                return;
+            }
+            Purpose::Send(peer) => (peer, None),
+            Purpose::Read(peer, token, _region) => (peer, Some(token)),
+        };
+        self.transmits -= 1;
+        self.slots.give_back(slot);
+        let Some(link) = self.links.get(peer) else { return };
+        *if token.is_some() { &mut link.reads } else { &mut link.sends } -= 1;
+        match (outcome, token) {
+            (Err(error), _) => link.fail(&error),
+            (Ok(_), Some(token)) => self.has_read(peer, token),
+            (Ok(_), None) => {}
+        }
+    }
+
+    /// Hands a message to its sender's stream, and tells whether that keeps the slot.
+    fn arrive(&mut self, slot: Slot, len: usize) -> bool {
+        let len = len.saturating_sub(self.endpoint.rules().prefix);
+        if len > self.message_len {
+            return false;
+        }
+        // SAFETY: the provider has written so many bytes there, and is done with the slot.
+        let message = unsafe { slice::from_raw_parts(self.slots.local(slot).bytes, len) };
+        let Some((peer, envelope, payload)) = self.gate.admit(message) else { return false };
+        let link = self.links.get_or_insert_with(peer, || {
+            // Those of other jobs have had links since they were introduced.
+            let id = ProcessId { job: self.member.id.job, rank: peer.0 };
+            Link::new(id, wire::proof(self.member.secret, self.member.id, id))
+        });
+        if link.phase == Phase::Closed {
+            return false;
+        }
+        let may_lend = self.loans < LOANS && !link.is_forgotten;
+        let is_kept = link.stream.arrive(envelope, payload, may_lend.then_some(slot));
+        self.loans += usize::from(is_kept);
+        if let Some(address) = link.stream.hello.take() {
+            link.learn(&address);
+            self.watch.include(peer, link);
+        }
+        if link.is_forgotten {
+            self.discard_frames(peer);
+            self.serve(peer);
+            return false;
+        }
+        if link.stream.peek().is_some() && !mem::replace(&mut link.is_ready, true) {
+            self.ready.push(peer);
+        }
+        if link.stream.owed().is_some() {
+            self.serve(peer);
+        }
+        is_kept
+    }
+
+    pub fn discard_frames(&mut self, peer: Peer) {
+        while self.oldest(peer).is_some() {
+            self.consume(peer);
+        }
+    }
+}
+
+/// What has become of a send or a read.
+pub enum Transmitted {
+    /// The provider cannot take it yet.
+    Not,
+    /// It has no completion.
+    Wholly,
+    /// Its slot is in use until it completes.
+    Until(Purpose),
+}
+
+impl Drop for Station {
+    fn drop(&mut self) {
+        self.slots.unregister_reads(|_| true);
+    }
+}

@@ -1,0 +1,180 @@
+//! Runs a test's body in several processes, on each provider that needs no hardware.
+
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, process, slice, thread};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
+use tutti_transport::trust::Secret;
+use tutti_transport::{Frame, Header, JobId, Peer, ProcessId};
+
+use crate::Ofi;
+use crate::library::{Library, sparing_signals};
+use crate::provider::{Provider, Rules};
+
+pub const PROVIDERS: &[&str] = &["tcp", "shm", "udp;ofi_rxd"];
+
+/// After this long, a process is taken to hang.
+const DEADLINE: Duration = Duration::from_secs(30);
+
+/// A link timeout that no test reaches.
+pub const PATIENT: Duration = Duration::from_secs(100);
+
+pub fn member(rank: u32, ranks: u32) -> Member {
+    Member { id: ProcessId { job: JobId(5), rank }, ranks, secret: Secret([1, 2]) }
+}
+
+pub fn payload_of(frame: Frame) -> Vec<u8> {
+    assert_eq!(frame.payload.addr() % 16, 0);
+    // SAFETY: the frame has not been consumed.
+    unsafe { slice::from_raw_parts(frame.payload, frame.len) }.to_vec()
+}
+
+/// The test starts copies of itself, which each run the body. Gives the ids that they had.
+pub fn run(providers: &[&str], ranks: u32, body: impl FnOnce(Place)) -> Vec<u32> {
+    if let (Ok(rank), Some(folder)) = (env::var("OFI_TEST_RANK"), env::var_os("OFI_TEST_FOLDER")) {
+        body(Place {
+            member: member(rank.parse().unwrap(), ranks),
+            folder: folder.into(),
+            start: Instant::now(),
+        });
+        process::exit(0);
+    }
+    if sparing_signals(Library::get).is_err() {
+        super::skip("libfabric1");
+        return Vec::new();
+    }
+    let mut ids = Vec::new();
+    for provider in providers {
+        let folder = tempfile::tempdir().unwrap();
+        let start = |rank: u32| {
+            Command::new(env::current_exe().unwrap())
+                .args(["--exact", "--nocapture", thread::current().name().unwrap()])
+                .env("FI_PROVIDER", provider)
+                .env("OFI_TEST_RANK", rank.to_string())
+                .env("OFI_TEST_FOLDER", folder.path())
+                .stdout(Stdio::null())
+                .spawn()
+                .unwrap()
+        };
+        let mut children: Vec<_> = (0..ranks).map(start).collect();
+        ids.extend(children.iter().map(Child::id));
+        let ends: Vec<_> = children.iter_mut().map(|child| child.wait().unwrap()).collect();
+        assert!(ends.iter().all(|end| end.success()), "on {provider}: {ends:?}");
+    }
+    ids
+}
+
+/// A process's place in its job. Files in a shared folder stand in for a launcher.
+pub struct Place {
+    pub member: Member,
+    folder: PathBuf,
+    start: Instant,
+}
+
+impl Place {
+    pub fn open(self, link_timeout: Duration) -> Rank {
+        self.open_with(link_timeout, |_| {})
+    }
+
+    pub fn open_with(self, link_timeout: Duration, impose: impl FnOnce(&mut Rules)) -> Rank {
+        let fabric = sparing_signals(|| {
+            let mut provider = Provider::choose(Some("lo")).unwrap();
+            assert!(!provider.is_hardware);
+            impose(&mut provider.rules);
+            Ofi::on(provider, self.member, link_timeout).unwrap()
+        });
+        self.publish(&self.member.id.rank.to_string(), fabric.address());
+        Rank { fabric, place: self }
+    }
+
+    pub fn publish(&self, name: &str, bytes: &[u8]) {
+        let draft = self.folder.join(format!("{name}.draft"));
+        fs::write(&draft, bytes).unwrap();
+        fs::rename(draft, self.folder.join(name)).unwrap();
+    }
+
+    pub fn published(&self, name: &str) -> Option<Vec<u8>> {
+        fs::read(self.folder.join(name)).ok()
+    }
+
+    /// Waits as a busy program does, with no call to the fabric.
+    pub fn wait_for(&self, name: &str) -> Vec<u8> {
+        loop {
+            if let Some(bytes) = self.published(name) {
+                return bytes;
+            }
+            assert!(self.start.elapsed() < DEADLINE, "{name} was never published");
+            thread::sleep(Duration::from_millis(2));
+        }
+    }
+
+    pub fn contact(&self, rank: u32) -> Contact {
+        let Member { id, secret, .. } = member(rank, self.member.ranks);
+        Contact { id, secret, address: self.wait_for(&rank.to_string()) }
+    }
+}
+
+pub struct Rank {
+    pub fabric: Ofi,
+    pub place: Place,
+}
+
+impl Rank {
+    pub fn number(&self) -> u32 {
+        self.place.member.id.rank
+    }
+
+    /// Waits as the engine does, asleep whenever the fabric allows it.
+    #[track_caller]
+    pub fn until<T>(&mut self, mut look: impl FnMut(&mut Self) -> Option<T>) -> T {
+        loop {
+            self.fabric.poll(&mut 0);
+            if let Some(found) = look(self) {
+                return found;
+            }
+            assert!(self.place.start.elapsed() < DEADLINE, "rank {} hangs", self.number());
+            let limit = Timespec::try_from(self.fabric.before_sleep()).unwrap();
+            let descriptor = self.fabric.descriptor().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
+            poll(&mut Vec::from_iter(descriptor), Some(&limit)).unwrap();
+        }
+    }
+
+    pub fn try_send(&mut self, to: u32, header: Header, payload: &[u8]) -> bool {
+        if !self.fabric.knows(Peer(to)) {
+            self.fabric.introduce(Peer(to), &self.place.contact(to)).unwrap();
+        }
+        self.fabric.send(Peer(to), header, &payload)
+    }
+
+    #[track_caller]
+    pub fn send(&mut self, to: u32, header: Header, payload: &[u8]) {
+        self.until(|rank| rank.try_send(to, header, payload).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn receive(&mut self, from: u32) -> (Header, Vec<u8>) {
+        let frame = self.until(|rank| rank.fabric.peek(Peer(from)));
+        let payload = payload_of(frame);
+        self.fabric.consume(Peer(from));
+        (frame.header, payload)
+    }
+
+    #[track_caller]
+    pub fn next_loss(&mut self) -> Vec<(Peer, Loss)> {
+        self.until(|rank| Some(rank.fabric.take_lost()).filter(|lost| !lost.is_empty()))
+    }
+
+    #[track_caller]
+    pub fn flush(&mut self) {
+        self.until(|rank| rank.fabric.is_flushed().then_some(()));
+    }
+
+    #[track_caller]
+    pub fn finish(&mut self) {
+        self.fabric.set_finished(true);
+        self.flush();
+    }
+}

@@ -1,0 +1,89 @@
+//! What a message looks like, and the gate that turns strangers' messages away.
+
+use rustc_hash::FxHashMap;
+use tutti_transport::fabric::Member;
+use tutti_transport::trust::Secret;
+use tutti_transport::{Header, JobId, Peer, ProcessId};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
+
+/// The size of an envelope: one cache line, which most providers can inject.
+pub const ENVELOPE: usize = size_of::<Envelope>();
+
+/// The start of every message.
+#[derive(Clone, Copy, Debug, Default, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout)]
+#[repr(C)]
+pub struct Envelope {
+    pub proof: Proof,
+    pub job: u64,
+    pub rank: u32,
+    /// How many messages the sender had sent this way before. All three counts wrap.
+    pub number: u16,
+    /// How many messages have reached it, with no gap, from the other way.
+    pub arrived: u16,
+    /// How many frames among those it has consumed.
+    pub consumed: u16,
+    /// With neither [`FRAME`] nor [`HELLO`], the message is a note that has only the envelope to tell.
+    pub flags: u16,
+    pub header: Header,
+}
+
+/// The header and the payload are a frame.
+pub const FRAME: u16 = 1;
+/// The payload is the sender's address, which the receiver needs for its notes.
+pub const HELLO: u16 = 2;
+/// The sender wants an answer.
+pub const ASKS: u16 = 4;
+/// The sender's end would now be a clean one.
+pub const FINISHED: u16 = 8;
+/// This is the sender's last message.
+pub const FAREWELL: u16 = 16;
+
+/// Shows that a sender knows the secret of the receiver's job.
+pub type Proof = [u64; 2];
+
+/// The proof on every message from one process to another, whose job has this secret.
+pub fn proof(secret: Secret, from: ProcessId, to: ProcessId) -> Proof {
+    // The first word keeps it from being of use anywhere else, and stands for this layout and byte order.
+    secret.sign(&[u64::from_ne_bytes(*b"ofi wire"), from.job.0, from.rank.into(), to.job.0, to.rank.into()])
+}
+
+/// Knows who may send to a member.
+pub struct Gate {
+    member: Member,
+    senders: FxHashMap<ProcessId, (Peer, Proof)>,
+}
+
+impl Gate {
+    pub fn new(member: Member) -> Self {
+        Self { member, senders: FxHashMap::default() }
+    }
+
+    /// Lets a process in. The member's own job needs no invitation.
+    pub fn invite(&mut self, id: ProcessId, peer: Peer) {
+        self.senders.insert(id, (peer, proof(self.member.secret, id, self.member.id)));
+    }
+
+    pub fn dismiss(&mut self, id: ProcessId) {
+        self.senders.remove(&id);
+    }
+
+    /// The sender, envelope and payload of a message, unless it is a stranger's. Until the proof has been
+    /// checked, only the sender's name is looked at, and nothing is stored.
+    pub fn admit<'a>(&mut self, message: &'a [u8]) -> Option<(Peer, Envelope, &'a [u8])> {
+        let (envelope, payload) = Envelope::read_from_prefix(message).ok()?;
+        let (id, member) = (ProcessId { job: JobId(envelope.job), rank: envelope.rank }, &self.member);
+        let known = self.senders.get(&id).copied();
+        let (peer, right) = known.or_else(|| {
+            let is_of_job = id.job == member.id.job && id.rank < member.ranks;
+            is_of_job.then(|| (Peer(id.rank), proof(member.secret, id, member.id)))
+        })?;
+        // One comparison, so that the time tells nothing.
+        if (right[0] ^ envelope.proof[0]) | (right[1] ^ envelope.proof[1]) != 0 {
+            return None;
+        }
+        if known.is_none() {
+            self.senders.insert(id, (peer, right));
+        }
+        Some((peer, envelope, payload))
+    }
+}
