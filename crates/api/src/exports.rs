@@ -7,31 +7,36 @@ use std::fmt::Write;
 
 use crate::{Form, Function, Parameter, all_functions, removed_functions};
 
-/// The source of the exports, for the rows whose body `exists`.
-pub fn exports(exists: impl Fn(&str) -> bool) -> String {
+/// The source of the exports. Those of the rows for which `short_cuts` has a function try that first.
+pub fn exports(has_short_cut: impl Fn(&str) -> bool) -> String {
     let functions = [all_functions(), removed_functions()].concat();
     let mut source = String::from("// @generated from api.txt\n");
-    for function in functions.iter().filter(|function| exists(&function.row.to_lowercase())) {
+    for function in &functions {
         let twin = functions
             .iter()
             .find(|twin| twin.large && (twin.row, twin.form) == (function.row, function.form));
-        export(&mut source, function, twin.unwrap_or(function)).expect("a string takes any text");
+        let cuts_short = has_short_cut(&function.row.to_lowercase());
+        export(&mut source, function, twin.unwrap_or(function), cuts_short).expect("a string takes any text");
     }
     source
 }
 
-fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt::Result {
+fn export(source: &mut String, function: &Function, twin: &Function, cuts_short: bool) -> std::fmt::Result {
     let name = &function.name;
     let parameters = || function.parameters.iter().filter(|parameter| parameter.kind != "varargs");
     let declared = list(parameters().map(|it| format!("r#{}: {}", it.name, rust_type(it.c_type))));
     let passed = list(parameters().map(|it| format!("r#{}", it.name)));
     let signature = format!("({declared}) -> {}", rust_type(function.return_type));
+    let body = function.row.to_lowercase();
+    let short_cut = format!("short_cuts::{body}(cx, {passed})");
     for export in [name.clone(), format!("P{name}")] {
         writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {export}{signature} {{")?;
+        if cuts_short {
+            writeln!(source, "    if Mpi::cuts_short(#[inline(always)] |cx| {short_cut}) {{ return 0; }}")?;
+        }
         writeln!(source, "    unsafe {{ shim_{name}({passed}) }}\n}}")?;
     }
     writeln!(source, "#[inline(never)] unsafe extern \"C\" fn shim_{name}{signature} {{")?;
-    let body = function.row.to_lowercase();
     if function.lockless {
         return writeln!(source, "    calls::{body}({passed})\n}}");
     }
@@ -70,11 +75,11 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
         );
     }
     writeln!(source, "    let culprit = unsafe {{ {} }};", culprit(function))?;
-    writeln!(
-        source,
-        "    enter(&ROUTINE, culprit, #[inline(always)] |cx| unsafe {{ calls::{body}({}) }})\n}}",
-        list(arguments)
-    )
+    writeln!(source, "    enter(&ROUTINE, culprit, #[inline(always)] |cx| unsafe {{")?;
+    if cuts_short {
+        writeln!(source, "        if {short_cut}.is_some() {{ return Ok(()); }}")?;
+    }
+    writeln!(source, "        calls::{body}({})\n    }})\n}}", list(arguments))
 }
 
 pub fn list(items: impl IntoIterator<Item = String>) -> String {

@@ -207,12 +207,6 @@ impl Mpi {
         K::table(self).borrow().get(handle.bits()).cloned()
     }
 
-    /// Lends an object without taking a reference to it. `look` must neither wait nor make a handle.
-    #[inline(always)]
-    pub fn peek<K: Shared, R>(&self, handle: Handle<K>, look: impl FnOnce(&K) -> Option<R>) -> Option<R> {
-        look(K::table(self).borrow().get(handle.bits())?)
-    }
-
     /// The object behind the handle in an argument.
     #[inline(always)]
     pub fn get<K: Shared>(&self, handle: Handle<K>, argument: &str) -> Result<Rc<K>> {

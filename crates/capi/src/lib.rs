@@ -12,6 +12,7 @@ mod call;
 mod calls;
 mod handle;
 mod mpi;
+mod short_cuts;
 mod table;
 
 pub use call::{Routine, refuse};
@@ -22,7 +23,8 @@ mod exports {
 
     use crate::args::{Argument, Form, decode};
     use crate::call::{Routine, enter, enter_tool};
-    use crate::{c, calls};
+    use crate::mpi::Mpi;
+    use crate::{c, calls, short_cuts};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

@@ -14,6 +14,7 @@ use tutti_window::{Agent, Window};
 use crate::calls::Tools;
 use crate::calls::{CommAttributes, Keyvals, NullFile, UserErrors, World, environment_info};
 use crate::handle::{Handle, InfoCell};
+use crate::short_cuts::PlainTypes;
 use crate::table::Table;
 
 type Shared<T> = RefCell<Table<Rc<T>>>;
@@ -24,6 +25,7 @@ pub struct Mpi {
     pub comm_attributes: CommAttributes,
     pub datareps: Datareps,
     pub null_file: Rc<NullFile>,
+    pub plain_types: PlainTypes,
     pub keyvals: RefCell<Keyvals>,
     /// The predefined datatypes that have no name, by the arguments that asked for them.
     pub unnamed_datatypes: RefCell<HashMap<Constructor<u32>, Handle<Datatype>>>,
@@ -49,7 +51,7 @@ pub struct Mpi {
 
 struct Guarded(OnceCell<Mpi>);
 
-// SAFETY: it is reached only through `Mpi::with`, under the lock.
+// SAFETY: it is reached only through `Mpi::with` and `Mpi::cuts_short`, under the lock.
 unsafe impl Sync for Guarded {}
 
 static MPI: Guarded = Guarded(OnceCell::new());
@@ -64,6 +66,16 @@ impl Mpi {
         )
     }
 
+    /// Tries a short cut, if the lock can be had for nothing. Returns whether it was taken.
+    #[inline(always)]
+    pub fn cuts_short(short_cut: impl FnOnce(&Self) -> Option<()>) -> bool {
+        lock::if_owned(
+            #[inline(always)]
+            || short_cut(MPI.0.get()?),
+        )
+        .is_some()
+    }
+
     #[cold]
     fn new() -> Self {
         std::panic::set_hook(Box::new(|panic| tutti_bootstrap::abort(70, &format!("Tutti {panic}"))));
@@ -72,6 +84,7 @@ impl Mpi {
             comm_attributes: CommAttributes::default(),
             datareps: Datareps::default(),
             null_file: Rc::default(),
+            plain_types: PlainTypes::new(),
             keyvals: Keyvals::new(Table::new(15)).into(),
             unnamed_datatypes: RefCell::default(),
             user_errors: RefCell::default(),
@@ -94,7 +107,7 @@ impl Mpi {
         };
         for constant in abi::constants().filter(|constant| constant.is_handle()) {
             let handle = constant.value as u32;
-            if let Some(&predefined) = Predefined::ALL.iter().find(|it| it.name() == constant.name) {
+            if let Some(predefined) = Predefined::from_name(constant.name) {
                 mpi.define(handle, Datatype::named(predefined));
             } else if let Some(&operation) = Operation::ALL.iter().find(|it| it.name() == constant.name) {
                 mpi.define(handle, Rc::new(Op::Predefined(operation)));

@@ -54,8 +54,14 @@ impl<T> Table<T> {
     pub fn get(&self, handle: u32) -> Option<&T> {
         match self.predefined.get(usize::from(abi::predefined_slot(handle))) {
             Some(Some((known, value))) if *known == handle => Some(value),
-            _ => self.slots[self.index(handle)].as_ref().filter(|it| it.handle == handle).map(|it| &it.value),
+            _ => self.get_made(handle),
         }
+    }
+
+    /// An object that is not predefined.
+    #[inline(always)]
+    pub fn get_made(&self, handle: u32) -> Option<&T> {
+        self.slots.get(self.index(handle))?.as_ref().filter(|it| it.handle == handle).map(|it| &it.value)
     }
 
     #[inline(always)]

@@ -30,6 +30,17 @@ pub fn locked<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// Runs something with the lock held, if this thread is its owner. It must not release the lock.
+#[inline(always)]
+pub fn if_owned<R>(work: impl FnOnce() -> Option<R>) -> Option<R> {
+    if !enter_as_owner(thread_id()) {
+        return None;
+    }
+    let result = work();
+    OWNER_IS_INSIDE.store(false, Release);
+    result
+}
+
 /// Runs something with the lock, which the caller holds, released. It must not clone or drop an `Rc`.
 #[inline]
 pub fn unlocked<R>(work: impl FnOnce() -> R) -> R {
@@ -59,15 +70,23 @@ fn pass_shared() {
 #[inline(always)]
 fn acquire() {
     let me = thread_id();
+    if !enter_as_owner(me) {
+        acquire_mutex(me);
+    }
+}
+
+#[inline(always)]
+fn enter_as_owner(me: usize) -> bool {
     if OWNER.load(Relaxed) == me {
         OWNER_IS_INSIDE.store(true, Relaxed);
         compiler_fence(SeqCst);
         if OWNER.load(Acquire) == me {
-            return;
+            return true;
         }
         OWNER_IS_INSIDE.store(false, Release);
     }
-    acquire_mutex(me);
+    std::hint::cold_path();
+    false
 }
 
 #[inline(always)]

@@ -31,13 +31,6 @@ impl Address {
         self.buffer_at(0, count, datatype)
     }
 
-    /// The bytes that lie here, unless this is a constant rather than an address.
-    #[inline(always)]
-    pub fn bytes(self, len: usize) -> Option<Buffer> {
-        // SAFETY: as for `buffer_at`.
-        (!self.base.is_null() && !self.is_in_place()).then(|| unsafe { Buffer::bytes(self.base, len) })
-    }
-
     /// The elements that lie some bytes on from here.
     #[inline(always)]
     pub fn buffer_at(self, offset: isize, count: usize, datatype: &Datatype) -> Result<Buffer> {

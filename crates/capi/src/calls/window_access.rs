@@ -1,13 +1,10 @@
 //! The communication calls of windows.
-//!
-//! The four that programs call in tight loops first try a short cut for one named type on both sides, which
-//! takes no reference to a datatype or an operation. Whatever it declines, errors included, goes the general way.
 
 use std::rc::Rc;
 
-use tutti_datatype::{Buffer, Operation, Predefined};
+use tutti_datatype::{Buffer, Operation};
 use tutti_error::{Result, bail, ensure};
-use tutti_objects::{Datatype, Op, Origin, Request};
+use tutti_objects::{Datatype, Op, Request};
 use tutti_window::{Location, Transfer, Verb, Window};
 
 use crate::args::{Address, Dest, Later, Out};
@@ -27,21 +24,6 @@ impl Local {
     fn buffer(&self, cx: &Call, argument: &str) -> Result<Buffer> {
         self.0.buffer(self.1, &*cx.get(self.2, argument)?)
     }
-
-    /// Its data and its type, if that is a named one with no gaps, and the target is described alike.
-    #[inline(always)]
-    fn plain(&self, cx: &Call, target: &Remote) -> Option<(Buffer, Predefined)> {
-        let (&Self(address, count, handle), datatypes) = (self, cx.datatypes.borrow());
-        let datatype = datatypes.get(handle.bits())?;
-        match datatype.origin {
-            Origin::Named(element)
-                if (count, handle) == (target.2, target.3) && datatype.map.is_contiguous(count) =>
-            {
-                Some((address.bytes(count.checked_mul(datatype.map.size())?)?, element))
-            }
-            _ => None,
-        }
-    }
 }
 
 impl Remote {
@@ -55,11 +37,6 @@ impl Remote {
     }
 }
 
-#[inline(always)]
-fn predefined(cx: &Call, op: Handle<Op>) -> Option<Operation> {
-    if let Op::Predefined(operation) = **cx.ops.borrow().get(op.bits())? { Some(operation) } else { None }
-}
-
 fn operation(cx: &Call, op: Handle<Op>) -> Result<Operation> {
     match *cx.get(op, "op")? {
         Op::Predefined(operation) => Ok(operation),
@@ -69,7 +46,6 @@ fn operation(cx: &Call, op: Handle<Op>) -> Result<Operation> {
     }
 }
 
-#[inline(never)]
 fn issue_put(
     cx: &Call,
     origin: Local,
@@ -81,7 +57,6 @@ fn issue_put(
     target.issue(cx, Transfer { verb: Verb::Put, operand, result: None }, win, request)
 }
 
-#[inline(never)]
 fn issue_get(
     cx: &Call,
     origin: Local,
@@ -93,7 +68,6 @@ fn issue_get(
     target.issue(cx, Transfer { verb: Verb::Get, operand: Buffer::EMPTY, result }, win, request)
 }
 
-#[inline(never)]
 fn issue_accumulate(
     cx: &Call,
     origin: Local,
@@ -108,7 +82,6 @@ fn issue_accumulate(
 }
 
 /// `origin` is ignored under `MPI_NO_OP`.
-#[inline(never)]
 fn issue_get_accumulate(
     cx: &Call,
     origin: impl FnOnce() -> Result<Buffer>,
@@ -123,7 +96,6 @@ fn issue_get_accumulate(
     target.issue(cx, Transfer { verb: Verb::Accumulate(operation), operand, result }, win, request)
 }
 
-#[inline(always)]
 pub fn put(
     cx: &Call,
     address: Address,
@@ -133,19 +105,13 @@ pub fn put(
     disp: i64,
     target_count: usize,
     target_datatype: Type,
-    win: Handle<Window>,
+    win: Rc<Window>,
 ) -> Result {
-    if let Some((data, _)) =
-        Local(address, count, datatype).plain(cx, &Remote(rank, disp, target_count, target_datatype))
-        && cx.peek(win, |win| win.put_now(&data, rank.0?, disp)).is_some()
-    {
-        return Ok(());
-    }
     issue_put(
         cx,
         Local(address, count, datatype),
         Remote(rank, disp, target_count, target_datatype),
-        cx.get(win, "win")?,
+        win,
         None,
     )
 }
@@ -171,7 +137,6 @@ pub fn rput(
     )
 }
 
-#[inline(always)]
 pub fn get(
     cx: &Call,
     address: Address,
@@ -181,19 +146,13 @@ pub fn get(
     disp: i64,
     target_count: usize,
     target_datatype: Type,
-    win: Handle<Window>,
+    win: Rc<Window>,
 ) -> Result {
-    if let Some((room, _)) =
-        Local(address, count, datatype).plain(cx, &Remote(rank, disp, target_count, target_datatype))
-        && cx.peek(win, |win| win.get_now(&room, rank.0?, disp)).is_some()
-    {
-        return Ok(());
-    }
     issue_get(
         cx,
         Local(address, count, datatype),
         Remote(rank, disp, target_count, target_datatype),
-        cx.get(win, "win")?,
+        win,
         None,
     )
 }
@@ -219,7 +178,6 @@ pub fn rget(
     )
 }
 
-#[inline(always)]
 pub fn accumulate(
     cx: &Call,
     address: Address,
@@ -232,14 +190,6 @@ pub fn accumulate(
     op: Handle<Op>,
     win: Rc<Window>,
 ) -> Result {
-    if let (1, Some(target)) = (count, rank.0)
-        && let Some((data, element)) =
-            Local(address, 1, datatype).plain(cx, &Remote(rank, disp, target_count, target_datatype))
-        && let Some(operation) = predefined(cx, op).filter(|&it| it != Operation::NoOp)
-        && win.accumulate_now((operation, element), &data, None, target, disp).is_some()
-    {
-        return Ok(());
-    }
     issue_accumulate(
         cx,
         Local(address, count, datatype),
@@ -316,7 +266,6 @@ pub fn rget_accumulate(
     )
 }
 
-#[inline(always)]
 pub fn fetch_and_op(
     cx: &Call,
     origin: Address,
@@ -327,14 +276,6 @@ pub fn fetch_and_op(
     op: Handle<Op>,
     win: Rc<Window>,
 ) -> Result {
-    if let Some(target) = rank.0
-        && let Some((room, element)) = Local(result, 1, datatype).plain(cx, &Remote(rank, disp, 1, datatype))
-        && let Some(operation) = predefined(cx, op)
-        && let Some(data) = if operation == Operation::NoOp { result } else { origin }.bytes(room.len())
-        && win.accumulate_now((operation, element), &data, Some(&room), target, disp).is_some()
-    {
-        return Ok(());
-    }
     // With no target, programs pass no buffers either.
     let count = usize::from(rank.0.is_some());
     let origin = move || Local(origin, count, datatype).buffer(cx, "datatype");

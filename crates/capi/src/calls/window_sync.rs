@@ -8,7 +8,6 @@ use tutti_window::{Completion, LockType, Window};
 
 use crate::args::{Dest, Out};
 use crate::call::Call;
-use crate::handle::Handle;
 
 const ASSERTIONS: i32 = abi::MPI_MODE_NOCHECK
     | abi::MPI_MODE_NOSTORE
@@ -71,22 +70,12 @@ pub fn win_unlock_all(_: &Call, win: Rc<Window>) -> Result {
     win.unlock_all()
 }
 
-#[inline(always)]
-pub fn win_flush(cx: &Call, rank: Dest, win: Handle<Window>) -> Result {
-    flush(cx, rank, win, Completion::Remote)
+pub fn win_flush(_: &Call, Dest(rank): Dest, win: Rc<Window>) -> Result {
+    win.flush(rank, Completion::Remote)
 }
 
-#[inline(always)]
-pub fn win_flush_local(cx: &Call, rank: Dest, win: Handle<Window>) -> Result {
-    flush(cx, rank, win, Completion::Local)
-}
-
-#[inline(always)]
-fn flush(cx: &Call, Dest(rank): Dest, win: Handle<Window>, completion: Completion) -> Result {
-    match cx.peek(win, |win| win.flush_now(rank?, completion)) {
-        Some(()) => Ok(()),
-        None => cx.get(win, "win")?.flush(rank, completion),
-    }
+pub fn win_flush_local(_: &Call, Dest(rank): Dest, win: Rc<Window>) -> Result {
+    win.flush(rank, Completion::Local)
 }
 
 pub fn win_flush_all(_: &Call, win: Rc<Window>) -> Result {

@@ -1,0 +1,140 @@
+//! Short cuts for the calls that programs make in tight loops and that never wait.
+//!
+//! Each is named as its row, takes C's arguments as they are, and runs inside the export itself, before any
+//! [`Call`](crate::call::Call) is made. It gives `None`, having done nothing, for whatever is unusual or wrong.
+//! The row's body then does the work, or names the fault.
+
+#![expect(clippy::too_many_arguments, reason = "they are the standard's")]
+
+use std::ffi::{c_int, c_void};
+
+use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
+use tutti_objects::{Datatype, Op};
+use tutti_window::{Completion, Window};
+
+use crate::c::MPI_Aint;
+use crate::handle::Handle;
+use crate::mpi::Mpi;
+
+type Type = Handle<Datatype>;
+type Win = Handle<Window>;
+
+/// The named datatypes with no gaps, each with its handle and size, by [`abi::predefined_slot`].
+pub struct PlainTypes([Option<(u32, u8, Predefined)>; 256]);
+
+impl PlainTypes {
+    pub fn new() -> Self {
+        let mut slots = [None; 256];
+        for constant in abi::constants().filter(|constant| constant.is_handle()) {
+            let (handle, element) = (constant.value as u32, Predefined::from_name(constant.name));
+            if let Some(element) = element
+                && let map = TypeMap::predefined(element)
+                && map.is_contiguous(2)
+            {
+                slots[usize::from(abi::predefined_slot(handle))] = Some((handle, map.size() as u8, element));
+            }
+        }
+        Self(slots)
+    }
+
+    /// The elements at an address, if their type is one of these.
+    #[inline(always)]
+    fn at(&self, base: *mut c_void, count: i64, datatype: Type) -> Option<(Buffer, Predefined)> {
+        let (handle, size, element) = self.0[usize::from(abi::predefined_slot(datatype.bits()))]?;
+        let len = u32::try_from(count).ok()? as usize * usize::from(size);
+        let is_plain = Type::new(handle) == datatype && !base.is_null() && base as usize != abi::MPI_IN_PLACE;
+        // SAFETY: the C caller vouches for the elements.
+        is_plain.then(|| (unsafe { Buffer::bytes(base.cast(), len) }, element))
+    }
+}
+
+#[inline(always)]
+fn on_window(mpi: &Mpi, win: Win, work: impl FnOnce(&Window) -> Option<()>) -> Option<()> {
+    // SAFETY: a window's short cuts neither wait nor know of handles, so the table stays as it is.
+    work(unsafe { mpi.windows.try_borrow_unguarded() }.ok()?.get_made(win.bits())?)
+}
+
+#[inline(always)]
+fn operation(mpi: &Mpi, op: Handle<Op>) -> Option<Operation> {
+    if let Op::Predefined(operation) = **mpi.ops.borrow().get(op.bits())? { Some(operation) } else { None }
+}
+
+#[inline(always)]
+pub fn put<Count: Into<i64> + Eq>(
+    mpi: &Mpi,
+    origin: *mut c_void,
+    count: Count,
+    datatype: Type,
+    rank: c_int,
+    disp: MPI_Aint,
+    target_count: Count,
+    target_datatype: Type,
+    win: Win,
+) -> Option<()> {
+    (count == target_count && datatype == target_datatype).then_some(())?;
+    let (data, _) = mpi.plain_types.at(origin, count.into(), datatype)?;
+    on_window(mpi, win, |win| win.put_now(&data, rank as u32, disp))
+}
+
+#[inline(always)]
+pub fn get<Count: Into<i64> + Eq>(
+    mpi: &Mpi,
+    origin: *mut c_void,
+    count: Count,
+    datatype: Type,
+    rank: c_int,
+    disp: MPI_Aint,
+    target_count: Count,
+    target_datatype: Type,
+    win: Win,
+) -> Option<()> {
+    (count == target_count && datatype == target_datatype).then_some(())?;
+    let (room, _) = mpi.plain_types.at(origin, count.into(), datatype)?;
+    on_window(mpi, win, |win| win.get_now(&room, rank as u32, disp))
+}
+
+#[inline(always)]
+pub fn accumulate<Count: Into<i64>>(
+    mpi: &Mpi,
+    origin: *mut c_void,
+    count: Count,
+    datatype: Type,
+    rank: c_int,
+    disp: MPI_Aint,
+    target_count: Count,
+    target_datatype: Type,
+    op: Handle<Op>,
+    win: Win,
+) -> Option<()> {
+    (count.into() == 1 && target_count.into() == 1 && datatype == target_datatype).then_some(())?;
+    let (data, element) = mpi.plain_types.at(origin, 1, datatype)?;
+    let operation = operation(mpi, op).filter(|&it| it != Operation::NoOp)?;
+    on_window(mpi, win, |win| win.accumulate_now((operation, element), &data, None, rank as u32, disp))
+}
+
+#[inline(always)]
+pub fn fetch_and_op(
+    mpi: &Mpi,
+    origin: *mut c_void,
+    result: *mut c_void,
+    datatype: Type,
+    rank: c_int,
+    disp: MPI_Aint,
+    op: Handle<Op>,
+    win: Win,
+) -> Option<()> {
+    let ((room, element), operation) = (mpi.plain_types.at(result, 1, datatype)?, operation(mpi, op)?);
+    let (data, _) =
+        mpi.plain_types.at(if operation == Operation::NoOp { result } else { origin }, 1, datatype)?;
+    on_window(mpi, win, |win| win.accumulate_now((operation, element), &data, Some(&room), rank as u32, disp))
+}
+
+#[inline(always)]
+pub fn win_flush(mpi: &Mpi, rank: c_int, win: Win) -> Option<()> {
+    on_window(mpi, win, |win| win.flush_now(rank as u32, Completion::Remote))
+}
+
+#[inline(always)]
+pub fn win_flush_local(mpi: &Mpi, rank: c_int, win: Win) -> Option<()> {
+    on_window(mpi, win, |win| win.flush_now(rank as u32, Completion::Local))
+}
