@@ -85,6 +85,8 @@ impl<T: Transport> Engine<T> {
             while self.transport.peek(peer).is_some() {
                 self.drain(peer);
             }
+            self.finish_fetches();
+            self.transport.forget(peer);
             if end == End::Aborted {
                 (self.link(peer).lost, self.link(peer).credit, self.ends.any_lost) = (true, 0, true);
             } else if !self.link(peer).backlogged {
@@ -144,6 +146,7 @@ impl<T: Transport> Engine<T> {
             if pattern.is_some() {
                 self.unpost(transfer);
             }
+            self.fetching.remove(&transfer.0);
             self.cut_short(transfer, Outcome { error: Some(aborted()), ..Outcome::default() });
         }
         !doomed.is_empty()

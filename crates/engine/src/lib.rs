@@ -40,7 +40,7 @@ pub use schedule::{Areas, Combiner, Reducer, Roster, Schedule, Scratch, Team, Us
 pub use send::{Mode, Sending};
 pub use sink::Sink;
 use slab::Slab;
-use tutti_transport::{Peer, PeerMap, Transport};
+use tutti_transport::{Exposure, Peer, PeerMap, Transport};
 pub use unexpected::Arrival;
 use unexpected::Unexpected;
 pub use wait::{Host, progress, test, wait};
@@ -63,6 +63,10 @@ pub struct Engine<T> {
     backlogged: Vec<Peer>,
     /// The sends that expect a word from their receiver.
     awaiting: FxHashMap<Serial, OpId>,
+    /// The sends whose receivers can get at their buffers.
+    exposed: FxHashMap<Serial, Exposure>,
+    /// The messages that the transport is fetching, by the numbers of their receives.
+    fetching: FxHashMap<u32, Serial>,
     last_serial: Serial,
     no_yields_until: Duration,
     /// How many of the last yields in a row lost a time slice.
@@ -89,6 +93,8 @@ impl<T: Transport> Engine<T> {
             paused: Vec::new(),
             backlogged: Vec::new(),
             awaiting: FxHashMap::default(),
+            exposed: FxHashMap::default(),
+            fetching: FxHashMap::default(),
             last_serial: Serial(0),
             no_yields_until: Duration::ZERO,
             long_yields: 0,
@@ -115,7 +121,8 @@ impl<T: Transport> Engine<T> {
     pub fn is_empty(&self) -> bool {
         let transfers = self.ops.len() + self.unfinished + self.awaiting.len() + self.posted.len();
         let messages = self.unexpected.len() + self.unexpected.bytes() + self.paused.len();
-        transfers + messages + self.backlogged.len() + self.resumable.len() + self.chores.len() == 0
+        let loans = self.exposed.len() + self.fetching.len();
+        transfers + loans + messages + self.backlogged.len() + self.resumable.len() + self.chores.len() == 0
     }
 
     #[inline]

@@ -165,7 +165,7 @@ impl<T: Transport> Engine<T> {
             let Some(&mut Stream { send, receive, ref mut range }) = streams.front_mut() else {
                 return sent > 0;
             };
-            let (offset, len) = (range.start, range.len().min(self.transport.long_fragment(to)));
+            let (offset, len) = (range.start, range.len().min(self.transport.limits(to).long_fragment));
             let piece = Piece { buffer: &self.ops[send.0 as usize].send().data, offset, len };
             if !self.transport.send(to, Packet::Data { receive, offset }.header(), &piece) {
                 return sent > 0;
@@ -189,5 +189,6 @@ impl<T: Transport> Engine<T> {
                 && (!it.ordered.is_empty() || !it.streams.is_empty() || it.replies.iter().any(is_awaited))
         };
         self.backlogged.iter().all(|&to| self.links.get(to).is_none_or(|link| !owes(link)))
+            && self.transport.is_flushed()
     }
 }

@@ -18,7 +18,7 @@ pub struct Counts {
     pub eager_bytes: u64,
     pub offered_messages: u64,
     pub offered_bytes: u64,
-    /// What this process has had the kernel copy from its senders.
+    /// What this process has taken straight from its senders' buffers.
     pub direct_bytes: u64,
     pub unexpected_messages: u64,
     pub pauses: u64,

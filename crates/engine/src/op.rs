@@ -162,9 +162,12 @@ impl<T: Transport> Engine<T> {
         }
         self.unfinished -= 1;
         if let Work::Send(send) = &op.work
-            && !self.awaiting.is_empty()
+            && self.awaiting.len() + self.exposed.len() > 0
         {
             self.awaiting.remove(&send.serial);
+            if let Some(exposure) = self.exposed.remove(&send.serial) {
+                self.transport.conceal(send.to, exposure);
+            }
         }
         match op.owner {
             Owner::Caller => {}

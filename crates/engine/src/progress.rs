@@ -18,6 +18,9 @@ impl<T: Transport> Engine<T> {
             self.drain(peer);
             moved = true;
         }
+        if !self.fetching.is_empty() {
+            moved |= self.finish_fetches();
+        }
         if !self.resumable.is_empty() {
             self.resume_runs();
             moved = true;

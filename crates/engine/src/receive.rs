@@ -91,8 +91,8 @@ impl<T: Transport> Engine<T> {
         let (bytes, synchronous) = match *body {
             Body::Small { ref bytes, len, synchronous } => (&bytes[..usize::from(len)], synchronous),
             Body::Large { ref bytes, synchronous } => (&**bytes, synchronous),
-            Body::Offered(data) => {
-                self.accept_offer(peer, receive, &envelope, serial, data);
+            Body::Offered(ref data) => {
+                self.accept_offer(peer, receive, &envelope, serial, **data);
                 return receive;
             }
         };

@@ -58,7 +58,7 @@ impl<T: Transport> Engine<T> {
     #[inline(always)]
     fn send_now(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<Sending> {
         let (link, len) = (self.links.get(to)?, data.len());
-        if len > self.transport.policy().fragment || len + OVERHEAD > link.credit {
+        if len > self.transport.policy().short || len + OVERHEAD > link.credit {
             return None;
         }
         let serial = Serial(self.last_serial.0.wrapping_add(1));
@@ -82,7 +82,7 @@ impl<T: Transport> Engine<T> {
         copy: Option<Vec<u8>>,
     ) -> Sending {
         let len = data.len();
-        if len <= self.transport.policy().eager_limit {
+        if len <= self.transport.limits(to).eager {
             match self.link(to).credit.checked_sub(len + OVERHEAD) {
                 Some(left) => self.link(to).credit = left,
                 None => self.renew_credit(to),
@@ -107,10 +107,7 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn begin_message(&mut self, to: Peer, op: OpId) -> Option<Option<Ordered>> {
         let &mut Send { envelope, serial, mode, ref data, .. } = self.op(op).send();
         let (len, synchronous) = (data.len(), mode == Mode::Synchronous);
-        if len > self.transport.policy().eager_limit
-            || self.link(to).paused
-            || matches!(mode, Mode::Failure(_))
-        {
+        if len > self.transport.limits(to).eager || self.link(to).paused || matches!(mode, Mode::Failure(_)) {
             return self.offer(op).then_some(None);
         }
         let rest = self.send_eager_part(
@@ -137,7 +134,7 @@ impl<T: Transport> Engine<T> {
         offset: usize,
     ) -> Option<Option<Ordered>> {
         let buffer = &self.ops[op.0 as usize].send().data;
-        let (left, fragment) = (buffer.len() - offset, self.transport.policy().fragment);
+        let (left, fragment) = (buffer.len() - offset, self.transport.limits(to).fragment);
         let len = left.min(fragment);
         self.transport.send(to, packet.header(), &Piece { buffer, offset, len }).then(|| {
             self.settle(op, len);

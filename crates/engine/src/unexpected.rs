@@ -27,7 +27,7 @@ pub struct Arrival {
 pub(crate) enum Body {
     Small { synchronous: bool, len: u8, bytes: [u8; SMALL] },
     Large { synchronous: bool, bytes: Box<[u8]> },
-    Offered(Remote),
+    Offered(Box<Remote>),
 }
 
 impl Body {
@@ -52,13 +52,18 @@ impl Arrival {
         match &self.body {
             Body::Small { len, .. } => usize::from(*len),
             Body::Large { bytes, .. } => bytes.len(),
-            Body::Offered(data) => data.len,
+            Body::Offered(data) => data.len(),
         }
     }
 
     /// The memory that it takes here.
     fn cost(&self) -> usize {
-        size_of::<Self>() + if let Body::Large { bytes, .. } = &self.body { bytes.len() } else { 0 }
+        size_of::<Self>()
+            + match &self.body {
+                Body::Small { .. } => 0,
+                Body::Large { bytes, .. } => bytes.len(),
+                Body::Offered(_) => size_of::<Remote>(),
+            }
     }
 }
 

@@ -129,8 +129,8 @@ impl Idle {
         };
         let limit = if self.slept_on.replace(ticket) == Some(ticket) { LATER_SLEEP } else { FIRST_SLEEP };
         bell.set_attentive(false);
-        let since = host.with_engine(|engine| engine.transport.now());
-        host.unlocked(|| bell.sleep(ticket, limit));
+        let (since, longest) = host.with_engine(|it| (it.transport.now(), it.transport.before_sleep()));
+        host.unlocked(|| bell.sleep(ticket, limit.min(longest)));
         host.with_engine(|engine| engine.note_sleep(since));
         bell.set_attentive(true);
     }

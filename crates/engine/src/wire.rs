@@ -4,7 +4,7 @@
 //! The other bytes are zero, and are kept for choosing among shards of the engine.
 
 use tutti_error::Class;
-use tutti_transport::{Frame, Header};
+use tutti_transport::{Exposure, Frame, Header};
 
 use crate::op::OpId;
 use crate::{Context, Envelope};
@@ -13,24 +13,44 @@ use crate::{Context, Envelope};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Serial(pub u32);
 
-/// Bytes in a process's address space.
+/// What the sender of an offer holds.
 #[derive(Clone, Copy, Debug)]
-pub struct Remote {
-    pub len: usize,
-    /// 0 if they do not lie together.
-    pub address: u64,
+pub enum Remote {
+    /// So many bytes, which only it can get at.
+    Hidden(usize),
+    /// So many bytes, which the receiver can also take by itself.
+    Exposed(usize, Exposure),
+    /// Nothing, since it could not produce the data.
+    Failure(Class),
 }
 
 impl Remote {
-    /// Stands for data that its sender could not produce. No buffer lies at the very top of memory.
-    pub fn failure(class: Class) -> Self {
-        Self { len: 0, address: !(class as u64) }
+    pub fn len(self) -> usize {
+        match self {
+            Self::Hidden(len) | Self::Exposed(len, _) => len,
+            Self::Failure(_) => 0,
+        }
     }
 
-    pub fn as_failure(self) -> Option<Class> {
-        Class::ALL.get(!self.address as usize).copied().filter(|_| self.len == 0)
+    fn words(self) -> Trailer {
+        match self {
+            Self::Hidden(len) => [0, len as u64, 0, 0],
+            Self::Exposed(len, Exposure([first, second])) => [1, len as u64, first, second],
+            Self::Failure(class) => [2, class as u64, 0, 0],
+        }
+    }
+
+    fn from_words([kind, len, first, second]: Trailer) -> Self {
+        match kind {
+            0 => Self::Hidden(len as usize),
+            1 => Self::Exposed(len as usize, Exposure([first, second])),
+            _ => Self::Failure(Class::ALL[len as usize]),
+        }
     }
 }
+
+/// The payload of a packet that carries no user data.
+type Trailer = [u64; 4];
 
 #[derive(Clone, Copy, Debug)]
 pub enum Packet {
@@ -93,12 +113,11 @@ impl Packet {
         }
     }
 
-    /// The payload of a packet that carries no user data.
-    pub fn trailer(&self) -> [u64; 2] {
+    pub fn trailer(&self) -> Trailer {
         match *self {
-            Self::Offer { data, .. } => [data.len as u64, data.address],
-            Self::Pull { len, .. } => [len as u64, 0],
-            _ => [0; 2],
+            Self::Offer { data, .. } => data.words(),
+            Self::Pull { len, .. } => [len as u64, 0, 0, 0],
+            _ => [0; 4],
         }
     }
 
@@ -107,19 +126,20 @@ impl Packet {
         let [kind, low, high, source, tag, serial, last] = frame.header;
         let wide = u64::from(high) << 32 | u64::from(low);
         let (envelope, serial) = (Envelope { context: Context(wide), source, tag }, Serial(serial));
-        let remote = || {
-            assert_eq!(frame.len, size_of::<[u64; 2]>());
+        let trailer = || {
+            assert_eq!(frame.len, size_of::<Trailer>());
             // SAFETY: the payload has just been seen to be long enough.
-            let [len, address] = unsafe { frame.payload.cast::<[u64; 2]>().read_unaligned() };
-            Remote { len: len as usize, address }
+            unsafe { frame.payload.cast::<Trailer>().read_unaligned() }
         };
         match kind {
             EAGER | EAGER_SYNCHRONOUS => {
                 Self::Eager { envelope, serial, len: last, synchronous: kind != EAGER }
             }
             MORE => Self::More,
-            OFFER => Self::Offer { envelope, serial, data: remote() },
-            PULL => Self::Pull { serial, receive: OpId(last), offset: wide as usize, len: remote().len },
+            OFFER => Self::Offer { envelope, serial, data: Remote::from_words(trailer()) },
+            PULL => {
+                Self::Pull { serial, receive: OpId(last), offset: wide as usize, len: trailer()[0] as usize }
+            }
             DATA => Self::Data { receive: OpId(last), offset: wide as usize },
             TAKEN => Self::Taken { serial },
             CANCEL => Self::Cancel { serial },

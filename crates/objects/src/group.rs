@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tutti_engine::Roster;
 use tutti_error::{Result, ensure};
+use tutti_plan::Hosts;
 use tutti_transport::Peer;
 
 use crate::Session;
@@ -27,6 +28,7 @@ pub struct Group {
     pub(crate) roster: Roster,
     /// The inverse of a listed roster, made on first use.
     ranks: OnceCell<FxHashMap<Peer, u32>>,
+    hosts: OnceCell<Option<Rc<Hosts>>>,
 }
 
 impl Group {
@@ -37,7 +39,12 @@ impl Group {
 
     pub(crate) fn range(session: &Rc<Session>, first: u32, len: u32) -> Rc<Self> {
         let roster = Roster::Range { first, stride: 1, len };
-        Rc::new(Self { session: Some(session.clone()), roster, ranks: OnceCell::new() })
+        Rc::new(Self {
+            session: Some(session.clone()),
+            roster,
+            ranks: OnceCell::new(),
+            hosts: OnceCell::new(),
+        })
     }
 
     /// The group of distinct peers.
@@ -50,7 +57,7 @@ impl Group {
         } else {
             Roster::List(peers.into())
         };
-        Rc::new(Self { session: session.cloned(), roster, ranks: OnceCell::new() })
+        Rc::new(Self { session: session.cloned(), roster, ranks: OnceCell::new(), hosts: OnceCell::new() })
     }
 
     fn derive(&self, other: &Self, peers: impl IntoIterator<Item = Peer>) -> Rc<Self> {
@@ -67,6 +74,16 @@ impl Group {
     #[inline]
     pub fn peer(&self, rank: u32) -> Peer {
         self.roster.peer(rank)
+    }
+
+    /// Where its members are, unless they are all on one host.
+    pub fn hosts(&self) -> Option<&Rc<Hosts>> {
+        let place = || {
+            let mut engine = self.session.as_ref()?.process.engine();
+            let network = Some(engine.transport()).filter(|network| !network.is_one_host())?;
+            Hosts::new(self.peers().map(|peer| network.host_of(peer)))
+        };
+        self.hosts.get_or_init(place).as_ref()
     }
 
     /// Its members, in the order of their ranks.

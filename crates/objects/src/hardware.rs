@@ -21,6 +21,9 @@ pub(crate) enum Resource {
 }
 
 impl Resource {
+    /// Instances on one host are numbered below this.
+    pub const MAX_INSTANCES: u32 = CpuSet::MAX_CPU as u32;
+
     /// From the largest to the smallest.
     pub const ALL: [Self; 8] = [
         Self::Machine,

@@ -22,19 +22,20 @@ pub(crate) fn parse_port(name: &BStr) -> Result<PortName> {
         .ok_or_else(|| error!(Port, "port_name is {name:?}, but must be a name that MPI_Open_port gave"))
 }
 
-pub(crate) fn new_port() -> Result<Port> {
-    Port::open().map_err(|cause| error!(Port, "cannot open a port: {cause}"))
-}
-
 /// Why a port or a name could not be reached. `absent` is what it means that nobody listens.
 pub(crate) fn explain(cause: &io::Error, absent: &str) -> String {
     if cause.kind() == ErrorKind::ConnectionRefused { absent.into() } else { cause.to_string() }
 }
 
 impl Process {
+    pub(crate) fn new_port(&self) -> Result<Port> {
+        Port::open(self.settings.interface.as_deref())
+            .map_err(|cause| error!(Port, "cannot open a port: {cause}"))
+    }
+
     /// `MPI_Open_port`
     pub fn open_port(&self) -> Result<String> {
-        let port = new_port()?;
+        let port = self.new_port()?;
         let name = port.name().to_string();
         self.ports.borrow_mut().open.push(Arc::new(port));
         Ok(name)
@@ -42,7 +43,7 @@ impl Process {
 
     pub(crate) fn port(&self, name: &BStr) -> Result<Arc<Port>> {
         let name = parse_port(name)?;
-        let port = self.ports.borrow().open.iter().find(|port| port.name() == name).cloned();
+        let port = self.ports.borrow().open.iter().find(|port| *port.name() == name).cloned();
         port.ok_or_else(|| error!(Port, "port_name is \"{name}\", which this process does not have open"))
     }
 

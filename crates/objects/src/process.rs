@@ -8,15 +8,12 @@ use std::sync::mpsc;
 use tutti_bootstrap::Job;
 use tutti_engine::{Context, Engine, Host, OpId, Outcome, Schedule, Started};
 use tutti_error::Result;
+use tutti_network::Network;
 use tutti_settings::Settings;
-use tutti_transport::shm::SharedMemory;
 use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::ports::Ports;
 use crate::{Activity, BufferSlot, Status, lock};
-
-/// The transport that real jobs use.
-pub(crate) type Network = SharedMemory;
 
 /// Work that goes on in the background of every call that waits or tests.
 pub trait Service {
@@ -29,7 +26,7 @@ pub trait Service {
 pub struct Process {
     engine: RefCell<Engine<Network>>,
     /// The link to the launcher.
-    pub job: RefCell<Job>,
+    pub job: Rc<RefCell<Job>>,
     /// The `TUTTI_*` variables as they were at the start.
     pub settings: Settings,
     /// Its rank in its job.
@@ -50,15 +47,16 @@ pub struct Process {
 impl Process {
     /// Joins the job. Every rank does this once.
     pub fn join(settings: Settings) -> Result<&'static Self> {
-        let mut job = Job::join()?;
-        let network = Network::join(&mut job, settings.single_copy)?;
+        let job = Job::join()?;
+        let (rank, size, job) = (job.rank(), job.size(), Rc::new(RefCell::new(job)));
+        let network = Network::join(&job, &settings)?;
         Ok(Box::leak(Box::new(Self {
-            rank: job.rank(),
-            size: job.size(),
-            crowded: network.is_crowded(),
+            rank,
+            size,
+            crowded: network.near().is_crowded(),
             context: Context(network.identify(Peer(0)).job.0),
             engine: RefCell::new(Engine::new(network, settings.buffer_limit)),
-            job: RefCell::new(job),
+            job,
             settings,
             buffer: BufferSlot::default(),
             open_sessions: Cell::new(None),
@@ -186,6 +184,7 @@ impl Process {
         self.open_sessions.set(Some(self.open_sessions() - 1));
         if self.open_sessions() == 0 {
             self.engine().transport().set_finished(true);
+            self.flush();
             self.job.borrow_mut().finish()?;
         }
         Ok(())

@@ -53,7 +53,8 @@ impl Hosts {
         self.in_blocks
     }
 
-    pub(crate) fn of(&self, rank: u32) -> u32 {
+    /// A rank's host.
+    pub fn of(&self, rank: u32) -> u32 {
         self.hosts[rank as usize]
     }
 

@@ -2,39 +2,52 @@
 
 use std::fmt;
 
-use tutti_transport::trust::random;
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use tutti_tcp::Address;
+use tutti_transport::trust::Secret;
+use tutti_transport::{JobId, ProcessId};
 
-/// All that a client needs. As text it is `tutti:ADDRESS:SECRET`; other schemes can name ports elsewhere.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
+/// All that a client needs. As text it is `tutti:NUMBER:SECRET:ADDRESS`.
+#[derive(Clone, PartialEq, Eq)]
 pub struct PortName {
-    /// Anyone on the host can list these.
-    address: u64,
-    /// Proves that a client was given the name, so that no stranger can lead it to a port by address alone.
-    pub(crate) secret: u64,
+    /// Names the socket for clients on the same machine. Anyone there can list these.
+    pub(crate) number: u64,
+    /// Proves that a client was given the name.
+    pub(crate) secret: Secret,
+    /// For clients elsewhere.
+    pub(crate) address: Address,
 }
 
 impl PortName {
-    pub(crate) fn random() -> Self {
-        Self { address: random(), secret: random() }
-    }
+    /// The longest text.
+    pub const MAX_LEN: usize = "tutti:::".len() + 48 + Address::MAX_LEN;
 
     /// Reads the text form. Letter case and white space around it do not count.
     pub fn parse(text: &[u8]) -> Option<Self> {
         let text = str::from_utf8(text).ok()?.trim().to_ascii_lowercase();
-        let (address, secret) = text.strip_prefix("tutti:")?.split_once(':')?;
-        let number = |digits: &str| u64::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 16);
-        Some(Self { address: number(address)?, secret: number(secret)? })
+        let (number, rest) = text.strip_prefix("tutti:")?.split_once(':')?;
+        let (secret, address) = rest.split_once(':')?;
+        let (high, low) = secret.split_at_checked(16)?;
+        let word = |digits: &str| u64::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 16);
+        Some(Self {
+            number: word(number)?,
+            secret: Secret([word(high)?, word(low)?]),
+            address: Address::parse(address)?,
+        })
     }
+}
 
-    pub(crate) fn socket(self) -> String {
-        format!("tutti/port/{:016x}", self.address)
-    }
+pub fn socket(number: u64) -> String {
+    format!("tutti/port/{number:016x}")
+}
+
+/// What a gate calls either end of a line.
+pub fn party(number: u64) -> ProcessId {
+    ProcessId { job: JobId(number), rank: 0 }
 }
 
 impl fmt::Display for PortName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "tutti:{:016x}:{:016x}", self.address, self.secret)
+        let Self { number, secret: Secret([high, low]), address } = self;
+        write!(f, "tutti:{number:016x}:{high:016x}{low:016x}:{address}")
     }
 }

@@ -8,6 +8,7 @@ mod parse;
 
 use std::any::Any;
 use std::ffi::OsString;
+use std::fmt;
 use std::time::Duration;
 
 use tutti_error::{Result, error};
@@ -60,12 +61,15 @@ macro_rules! table {
 
 table! {
     /// What the library reads when a rank starts.
-    #[derive(Copy)]
     struct Settings {
         buffer_limit: usize = parse::size, "TUTTI_BUFFER_LIMIT", "256MiB",
             "Bytes of messages that a rank holds with no matching receive before its senders wait.";
         single_copy: bool = parse::switch, "TUTTI_SINGLE_COPY", "on",
             "Whether to try `process_vm_readv` for large messages.";
+        transport: Option<FabricKind> = parse::transport, "TUTTI_TRANSPORT", "auto",
+            "`tcp` or `ofi` puts all traffic between ranks on that transport, even within a host.";
+        interface: Option<String> = parse::interface, "TUTTI_INTERFACE", "auto",
+            "The network interface for traffic between hosts: a name, an address or a subnet.";
         link_timeout: Duration = parse::seconds, "TUTTI_LINK_TIMEOUT", "30",
             "Seconds of silence from another host after which the job ends.";
     }
@@ -76,6 +80,29 @@ table! {
         cxx: Vec<String> = parse::command, "TUTTI_CXX", "c++", "The command that `mpicxx` runs.";
         fortran: Vec<String> = parse::command, "TUTTI_FC", "gfortran",
             "The command that `mpifort` runs, and that compiles the modules at installation.";
+    }
+}
+
+/// A network between hosts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FabricKind {
+    /// The kernel's sockets.
+    Tcp,
+    /// libfabric.
+    Ofi,
+}
+
+impl FabricKind {
+    /// Each kind.
+    pub const ALL: [Self; 2] = [Self::Tcp, Self::Ofi];
+}
+
+impl fmt::Display for FabricKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Tcp => "tcp",
+            Self::Ofi => "ofi",
+        })
     }
 }
 

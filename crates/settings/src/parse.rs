@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use crate::FabricKind;
+
 /// A value, or a description of what would have been right.
 pub type Parsed<T> = Result<T, &'static str>;
 
@@ -26,4 +28,13 @@ pub fn seconds(text: &str) -> Parsed<Duration> {
 pub fn command(text: &str) -> Parsed<Vec<String>> {
     let words = shlex::split(text).filter(|words| !words.is_empty());
     words.ok_or("a command with its quotes closed, such as clang or \"ccache gcc\"")
+}
+
+pub fn transport(text: &str) -> Parsed<Option<FabricKind>> {
+    let kind = FabricKind::ALL.into_iter().find(|kind| text.eq_ignore_ascii_case(&kind.to_string()));
+    (kind.is_some() || text.eq_ignore_ascii_case("auto")).then_some(kind).ok_or("auto, tcp or ofi")
+}
+
+pub fn interface(text: &str) -> Parsed<Option<String>> {
+    Ok((!text.eq_ignore_ascii_case("auto")).then(|| text.into()))
 }

@@ -5,6 +5,7 @@
 //! ```text
 //!  * Ranks: alone 1 4                 one test each; `alone` means with no launcher
 //!  * Environment: NAME=value ...      optional
+//!  * Needs shared memory.             optional; it is then not run over a fabric as well
 //! ```
 //!
 //! A program whose rank count is `custom` is run by a test written in Rust.
@@ -41,6 +42,8 @@ pub struct Program {
     pub name: String,
     /// The ways in which it asks to be run.
     pub launches: Vec<Launch>,
+    /// Whether it checks something that holds only in shared memory.
+    pub needs_shared_memory: bool,
     environment: Vec<(String, String)>,
     source: PathBuf,
     binary: OnceLock<PathBuf>,
@@ -104,7 +107,8 @@ impl Program {
             .map(|word| word.split_once('=').unwrap_or_else(|| panic!("{name}: {word} is not NAME=value")))
             .map(|(variable, value)| (variable.to_owned(), value.to_owned()))
             .collect();
-        Self { name, launches, environment, source, binary: OnceLock::new() }
+        let needs_shared_memory = comment.contains("Needs shared memory.");
+        Self { name, launches, needs_shared_memory, environment, source, binary: OnceLock::new() }
     }
 }
 

@@ -10,9 +10,14 @@ pub mod shm;
 pub mod thread;
 pub mod trust;
 
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 pub use peer::{JobId, Peer, PeerMap, ProcessId};
+use siphasher::sip::SipHasher24;
+use tutti_bootstrap::host;
 
 /// The host's clock that is never set.
 pub fn monotonic_time() -> Duration {
@@ -20,6 +25,16 @@ pub fn monotonic_time() -> Duration {
     // SAFETY: the pointer is to a live value, and every Linux has this clock.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// A number that two processes share if they have one kernel and one loopback interface.
+pub fn machine() -> u64 {
+    static MACHINE: LazyLock<u64> = LazyLock::new(|| {
+        let boot = fs::read("/proc/sys/kernel/random/boot_id").unwrap_or_else(|_| host().into());
+        let network = fs::metadata("/proc/self/ns/net").map_or(0, |namespace| namespace.ino());
+        SipHasher24::new_with_keys(network, 0).hash(&boot)
+    });
+    *MACHINE
 }
 
 /// The part of a frame that is not payload. Its meaning belongs to the engine.
@@ -85,6 +100,9 @@ impl<P: Payload + ?Sized> Payload for &P {
 /// The payload that a frame may have on every real transport.
 pub const SHORT: usize = 8 << 10;
 
+/// The longest message that a real transport sends without asking its receiver.
+pub const EAGER_LIMIT: usize = 64 << 10;
+
 /// The sizes that suit the way to one peer. Fragments are multiples of 64, so that no cut splits a predefined
 /// element.
 #[derive(Clone, Copy, Debug)]
@@ -104,10 +122,8 @@ pub struct Exposure(pub [u64; 2]);
 /// How a transport wants to be used.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
-    /// Messages up to this size are sent without asking the receiver.
-    pub eager_limit: usize,
-    /// The payload that any frame may have: a multiple of 64, so that no cut splits a predefined element.
-    pub fragment: usize,
+    /// A message up to this size goes in one frame to any peer, without asking.
+    pub short: usize,
     /// How many times a waiting process looks before it offers its core to others.
     pub spins: u32,
     /// How many times it then offers its core before it sleeps.
@@ -134,10 +150,8 @@ pub trait Transport {
     /// Sends a frame, or returns `false` if there is no room for it yet.
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool;
 
-    /// The payload of a frame in the middle of a long message, which may be more than the policy's.
-    fn long_fragment(&mut self, _to: Peer) -> usize {
-        self.policy().fragment
-    }
+    /// The sizes for messages that are not short.
+    fn limits(&mut self, to: Peer) -> Limits;
 
     /// Sends a frame that carries protocol instead of a user's data.
     fn send_control(&mut self, to: Peer, header: Header, payload: &[u8]) -> bool {
@@ -171,11 +185,63 @@ pub trait Transport {
         Vec::new()
     }
 
-    /// Copies from a peer's address space, or returns `false` if this transport cannot.
+    /// Lets go of a peer that has ended, once its frames have been taken. Its fetches never complete.
+    fn forget(&mut self, _peer: Peer) {}
+
+    /// Prepares for a sleep on the doorbell, and tells how long that may last at most.
+    fn before_sleep(&mut self) -> Duration {
+        Duration::MAX
+    }
+
+    /// Whether all that was sent would still arrive if this process exited.
+    fn is_flushed(&mut self) -> bool {
+        true
+    }
+
+    /// Lets a peer [fetch](Self::fetch) or [read](Self::read) some bytes, if the way to it allows that.
     ///
     /// # Safety
-    /// `local` has room for `len` bytes.
-    unsafe fn read(&mut self, _from: Peer, _remote: u64, _local: *mut u8, _len: usize) -> bool {
+    /// They stay readable until [`Self::conceal`].
+    unsafe fn expose(&mut self, _to: Peer, _bytes: *const u8, _len: usize) -> Option<Exposure> {
+        None
+    }
+
+    /// Ends an exposure to a peer.
+    fn conceal(&mut self, _to: Peer, _what: Exposure) {}
+
+    /// Starts to copy the first `len` bytes, at least one, that a peer has exposed. Returns `false` if that is
+    /// not how bytes come from this peer.
+    ///
+    /// # Safety
+    /// `into` has room for them until [`Self::take_fetched`] gives the token, or the peer is forgotten.
+    unsafe fn fetch(
+        &mut self,
+        _from: Peer,
+        _what: Exposure,
+        _into: *mut u8,
+        _len: usize,
+        _token: u32,
+    ) -> bool {
+        false
+    }
+
+    /// The token of a fetch that is complete.
+    fn take_fetched(&mut self) -> Option<u32> {
+        None
+    }
+
+    /// Copies part of what a peer has exposed, at once and without its help. Returns `false` if it cannot.
+    ///
+    /// # Safety
+    /// `into` has room for `len` bytes.
+    unsafe fn read(
+        &mut self,
+        _from: Peer,
+        _what: Exposure,
+        _offset: usize,
+        _into: *mut u8,
+        _len: usize,
+    ) -> bool {
         false
     }
 

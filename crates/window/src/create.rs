@@ -96,23 +96,32 @@ impl Window {
         let (comm, flavor, mut hints) = (comm.dup(), exposure.flavor, hints::initial(info));
         comm.set_hints(info);
         comm.agree(exposure.check())?;
+        let shuns_memory = comm.process.engine().transport().shuns_memory();
         let offers = comm.allgather(Offer {
             size: exposure.size as usize,
             disp_unit: exposure.disp_unit as usize,
             alignment: hints.hint(hints::ALIGNMENT).unwrap_or(1),
             id: agent.new_id(),
-            wants_messages: (hints.hint(hints::MESSAGES) == Some(true)).into(),
+            wants_messages: (shuns_memory || hints.hint(hints::MESSAGES) == Some(true)).into(),
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
         })?;
         let allocates = matches!(flavor, Flavor::Allocate | Flavor::Shared);
-        let total: u128 = offers.iter().map(|offer| offer.size as u128).sum();
-        let is_large = allocates && total >= LARGE as u128;
+        let hosts = comm.group.hosts();
+        ensure!(
+            flavor != Flavor::Shared || hosts.is_none(),
+            RmaShared,
+            "the communicator's ranks are on several hosts: split it by MPI_COMM_TYPE_SHARED first"
+        );
+        let all_near = flavor == Flavor::Shared
+            || allocates && hosts.is_none() && offers.iter().all(|it| it.wants_messages == 0);
+        let host = |rank: usize| hosts.map(|hosts| hosts.of(rank as u32));
+        let sizes = offers.iter().map(|offer| offer.size as u128);
+        let is_large = allocates && sizes.clone().sum::<u128>() >= LARGE as u128;
         if is_large {
             // No rank may start to take memory while another is still counting what is left.
-            comm.agree(require_room(total))?;
+            let here = sizes.enumerate().filter(|&(rank, _)| host(rank) == host(comm.rank as usize));
+            comm.agree(require_room(here.map(|(_, size)| size).sum()))?;
         }
-        let all_near =
-            flavor == Flavor::Shared || allocates && offers.iter().all(|it| it.wants_messages == 0);
         hints.set(hints::MESSAGES, (!all_near).to_string());
 
         let (me, ranks) = (comm.rank as usize, comm.size());

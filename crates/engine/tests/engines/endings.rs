@@ -5,12 +5,12 @@ use std::cell::RefCell;
 use tutti_datatype::Buffer;
 use tutti_engine::{Context, Engine, Envelope, Host, Mode, Pattern};
 use tutti_error::Class;
-use tutti_transport::{Peer, Policy};
+use tutti_transport::{Limits, Peer};
 
 use crate::memory::{BLANK, Memory};
 use crate::network::{Network, Port, engines};
 
-const POLICY: Policy = Policy { eager_limit: 256, fragment: 64, spins: 0, yields: 0 };
+const LIMITS: Limits = Limits { eager: 256, fragment: 64, long_fragment: 64 };
 
 fn envelope(source: u32, tag: u32) -> Envelope {
     Envelope { context: Context(1), source, tag }
@@ -54,7 +54,7 @@ impl Alone {
 fn a_flushed_process_owes_no_answer() {
     let network = Network::new(2, 0);
     network.borrow_mut().slots = 1;
-    let [sender, receiver] = &mut engines(&network, POLICY, usize::MAX)[..] else { unreachable!() };
+    let [sender, receiver] = &mut engines(&network, LIMITS, 0, usize::MAX)[..] else { unreachable!() };
     let send = sender.send(Peer(1), envelope(0, 0), &Buffer::EMPTY, Mode::Synchronous).op.unwrap();
     // This fills the way back, so that the answer has to wait.
     receiver.send(Peer(0), envelope(1, 0), &Buffer::EMPTY, Mode::Standard);
@@ -70,7 +70,7 @@ fn a_flushed_process_owes_no_answer() {
 #[test]
 fn a_lost_peer_fails_only_what_it_left_undone() {
     let network = Network::new(2, 0);
-    let mut engines = engines(&network, POLICY, usize::MAX);
+    let mut engines = engines(&network, LIMITS, 0, usize::MAX);
     let survivor = Alone(engines.pop().unwrap().into());
     let (mut short, mut long) = (Memory::new(&[7; 9], 1, false), Memory::new(&[8; 999], 1, false));
     engines[0].send(Peer(1), envelope(0, 0), &short.buffer(), Mode::Synchronous);

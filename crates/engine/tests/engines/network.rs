@@ -6,8 +6,9 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use fastrand::Rng;
+use slab::Slab;
 use tutti_engine::Engine;
-use tutti_transport::{Doorbell, End, Frame, Header, Payload, Peer, Policy, Transport};
+use tutti_transport::{Doorbell, End, Exposure, Frame, Header, Limits, Payload, Peer, Policy, Transport};
 
 #[derive(Default)]
 struct Pipe {
@@ -26,6 +27,8 @@ pub struct Network {
     pub delays: u32,
     /// How often in a hundred a direct copy works.
     pub copies: u32,
+    /// The exposures that have not been concealed, by number.
+    exposures: Slab<*const u8>,
     /// The ranks that have ended, in that order.
     pub ended: Vec<Peer>,
 }
@@ -35,7 +38,15 @@ impl Network {
     pub fn new(ranks: u32, seed: u64) -> Rc<RefCell<Self>> {
         let pipes = (0..ranks).map(|_| (0..ranks).map(|_| Pipe::default()).collect()).collect();
         let rng = Rng::with_seed(seed);
-        Rc::new(RefCell::new(Self { rng, pipes, slots: usize::MAX, delays: 0, copies: 0, ended: Vec::new() }))
+        Rc::new(RefCell::new(Self {
+            rng,
+            pipes,
+            slots: usize::MAX,
+            delays: 0,
+            copies: 0,
+            exposures: Slab::new(),
+            ended: Vec::new(),
+        }))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -51,16 +62,39 @@ impl Network {
     }
 }
 
+struct Fetch {
+    from: Peer,
+    what: Exposure,
+    into: *mut u8,
+    len: usize,
+    token: u32,
+}
+
 pub struct Port {
     me: Peer,
     network: Rc<RefCell<Network>>,
     policy: Policy,
+    limits: Limits,
+    fetches: Vec<Fetch>,
     losses_told: usize,
 }
 
 /// An engine for each rank of a network.
-pub fn engines(network: &Rc<RefCell<Network>>, policy: Policy, buffer_limit: usize) -> Vec<Engine<Port>> {
-    let port = |rank| Port { me: Peer(rank), network: network.clone(), policy, losses_told: 0 };
+pub fn engines(
+    network: &Rc<RefCell<Network>>,
+    limits: Limits,
+    spins: u32,
+    buffer_limit: usize,
+) -> Vec<Engine<Port>> {
+    let policy = Policy { short: limits.fragment.min(limits.eager), spins, yields: 0 };
+    let port = |rank| Port {
+        me: Peer(rank),
+        network: network.clone(),
+        policy,
+        limits,
+        fetches: Vec::new(),
+        losses_told: 0,
+    };
     let ranks = network.borrow().pipes.len() as u32;
     (0..ranks).map(|rank| Engine::new(port(rank), buffer_limit)).collect()
 }
@@ -84,7 +118,7 @@ impl Transport for Port {
     }
 
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
-        assert!(payload.size() <= self.policy.fragment);
+        assert!(payload.size() <= self.limits.long_fragment);
         let network = &mut *self.network.borrow_mut();
         if network.pipe(self.me, to).frames.len() >= network.slots || network.is_delayed() {
             return false;
@@ -94,6 +128,10 @@ impl Transport for Port {
         unsafe { payload.write(bytes.as_mut_ptr()) };
         network.pipe(self.me, to).frames.push_back((header, bytes));
         true
+    }
+
+    fn limits(&mut self, _: Peer) -> Limits {
+        self.limits
     }
 
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
@@ -135,9 +173,38 @@ impl Transport for Port {
             .collect()
     }
 
-    unsafe fn read(&mut self, _: Peer, remote: u64, local: *mut u8, len: usize) -> bool {
+    fn forget(&mut self, peer: Peer) {
+        self.fetches.retain(|fetch| fetch.from != peer);
+    }
+
+    unsafe fn expose(&mut self, _: Peer, bytes: *const u8, _: usize) -> Option<Exposure> {
+        Some(Exposure([self.network.borrow_mut().exposures.insert(bytes) as u64, 0]))
+    }
+
+    fn conceal(&mut self, _: Peer, what: Exposure) {
+        self.network.borrow_mut().exposures.remove(what.0[0] as usize);
+    }
+
+    unsafe fn fetch(&mut self, from: Peer, what: Exposure, into: *mut u8, len: usize, token: u32) -> bool {
+        let network = &mut *self.network.borrow_mut();
+        let works = network.rng.u32(..200) < network.copies;
+        self.fetches.extend(works.then_some(Fetch { from, what, into, len, token }));
+        works
+    }
+
+    fn take_fetched(&mut self) -> Option<u32> {
+        let network = &mut *self.network.borrow_mut();
+        let place = self.fetches.iter().position(|_| !network.is_delayed())?;
+        let Fetch { what, into, len, token, .. } = self.fetches.remove(place);
+        // SAFETY: all ranks share this address space, the bytes are still exposed, and the room is still lent.
+        unsafe { into.copy_from(network.exposures[what.0[0] as usize], len) };
+        Some(token)
+    }
+
+    unsafe fn read(&mut self, _: Peer, what: Exposure, offset: usize, into: *mut u8, len: usize) -> bool {
+        let bytes = self.network.borrow().exposures[what.0[0] as usize];
         // SAFETY: passed on from the caller.
-        unsafe { self.copy(remote as *const u8, local, len) }
+        unsafe { self.copy(bytes.add(offset), into, len) }
     }
 
     fn is_attentive(&mut self, _: Peer) -> bool {

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use fastrand::Rng;
 use tutti_engine::{Arrival, Chore, Context, Engine, Envelope, Mode, OpId, Sending, Started};
-use tutti_transport::{Peer, Policy};
+use tutti_transport::{Limits, Peer};
 
 use crate::collectives::{self, Part};
 use crate::memory::{BLANK, Memory, noise};
@@ -77,8 +77,7 @@ impl Program {
         let size = rng.choice([1, 2, 2, 2, 3, 3, 4, 5, 9]).unwrap();
         let longest = rng.choice([20, 300, 300, 300, 3000, 3000, 3000, 3000, 3000, 600_000]).unwrap();
         let fragment = if longest > 3000 { 4096 } else { rng.choice([64, 128, 1024]).unwrap() };
-        let policy =
-            Policy { eager_limit: fragment * rng.usize(..6), fragment, spins: rng.u32(..3), yields: 0 };
+        let limits = Limits { eager: fragment * rng.usize(..6), fragment, long_fragment: 2 * fragment };
         let network = Network::new(size, rng.u64(..));
         {
             let network = &mut *network.borrow_mut();
@@ -86,7 +85,8 @@ impl Program {
             network.delays = rng.choice([0, 10, 60]).unwrap();
             network.copies = rng.choice([0, 60, 100]).unwrap();
         }
-        let engines = engines(&network, policy, rng.choice([0, 500, 5000, usize::MAX]).unwrap());
+        let engines =
+            engines(&network, limits, rng.u32(..3), rng.choice([0, 500, 5000, usize::MAX]).unwrap());
         let mut ranks: Vec<_> = (0..size).map(|_| Rank::default()).collect();
         for tag in 0..rng.u32(..5) {
             let parts = collectives::random(&mut rng, size, tag);

@@ -4,14 +4,21 @@ use std::rc::Rc;
 
 use tutti_datatype::Buffer;
 use tutti_engine::{Context, Mode};
-use tutti_error::{Result, ensure, error};
-use tutti_transport::shm::PorterAddress;
+use tutti_error::{Error, Result, ensure, error};
 use tutti_transport::trust::random;
 use tutti_transport::{JobId, Peer, ProcessId};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Lane;
 use super::construct::fingerprint;
 use crate::{Comm, Errhandler, Group, Source};
+
+/// On a leader, gives the other leader some words and takes its words.
+type Exchange<'a> = dyn FnMut(&[u64]) -> Result<Vec<u64>> + 'a;
+
+fn unreachable_group() -> Error {
+    error!(Other, "the other group could not find a way to this one")
+}
 
 impl Comm {
     /// Collective over this intracommunicator and another. On the two leaders, `exchange` is called equally
@@ -41,7 +48,7 @@ impl Comm {
         let peers = if theirs.clone().chain(ours.iter().copied()).all(|it| it.job == ours[0].job) {
             theirs.map(|it| Peer(it.rank)).collect()
         } else {
-            self.meet(leader, theirs, exchange)?
+            self.meet(leader, &ours, &mut exchange)?
         };
         let remote = Group::of(Some(&self.session), peers);
         ensure!(self.group.intersection(&remote).size() == 0, Comm, "the two groups have members in common");
@@ -52,25 +59,43 @@ impl Comm {
         self.process.engine().transport().identify(peer)
     }
 
-    /// Makes processes of other jobs reachable. Their leader must stay until this side has finished.
-    fn meet(
+    /// Makes the other group's processes reachable, some of which are of other jobs.
+    fn meet(&self, leader: u32, ours: &[ProcessId], exchange: &mut Exchange) -> Result<Vec<Peer>> {
+        let engine = || self.process.engine();
+        // A server that is never idle has had no other occasion to let go of its past clients.
+        engine().notice_ends();
+        let (me, before) = (ours[self.rank as usize], &ours[..self.rank as usize]);
+        let card = engine().transport().card(before.iter().all(|other| other.job != me.job));
+        let [ours, theirs] = self.introduce(leader, card, exchange)?;
+        let mut peers: Result<Vec<Peer>> =
+            theirs.iter().map(|card| engine().transport().meet(card)).collect();
+        if ours.iter().chain(&theirs).any(|card| card.is_far_from(&ours[0])) {
+            let directions = peers.clone().and_then(|_| engine().transport().directions());
+            let [_, theirs] = self.introduce(leader, directions, exchange)?;
+            let follow = |(peer, directions)| engine().transport().follow(peer, directions).map(|()| peer);
+            peers = peers?.into_iter().zip(&theirs).map(follow).collect();
+        }
+        // Nobody sends, or goes, before everyone has met everyone.
+        let peers = self.agree(peers);
+        let verdict = self.share(leader, || exchange(&[peers.is_ok().into()]))?;
+        peers.and_then(|peers| if verdict == [1] { Ok(peers) } else { Err(unreachable_group()) })
+    }
+
+    /// Gives each rank the values, of whole words, of this group and of the other. If any rank of either has
+    /// none, all fail.
+    fn introduce<T: FromBytes + IntoBytes + Immutable>(
         &self,
         leader: u32,
-        theirs: impl Iterator<Item = ProcessId>,
-        mut exchange: impl FnMut(&[u64]) -> Result<Vec<u64>>,
-    ) -> Result<Vec<Peer>> {
-        // A server that is never idle has had no other occasion to let go of its past clients.
-        self.process.engine().notice_ends();
-        let porter = self.share(leader, || {
-            let ours = self.process.engine().transport().porter();
-            exchange(ours.as_ref().map_or(&[], |ours| std::slice::from_ref(&ours.0)))
-                .and_then(|theirs| ours.map(|_| theirs))
-        })?;
-        let failed = || error!(Other, "the other group could not share its memory with this one");
-        let porter = PorterAddress(*porter.first().ok_or_else(failed)?);
-        let peers = self.agree(theirs.map(|it| self.process.engine().transport().meet(it, porter)).collect());
-        let verdict = self.share(leader, || exchange(&[peers.is_ok().into()]))?;
-        peers.and_then(|peers| if verdict == [1] { Ok(peers) } else { Err(failed()) })
+        mine: Result<T>,
+        exchange: &mut Exchange,
+    ) -> Result<[Vec<T>; 2]> {
+        let ours = self.agree(mine).and_then(|mine| self.allgather(mine));
+        let words =
+            <[u64]>::ref_from_bytes(ours.as_ref().map_or([0u64; 0].as_bytes(), |ours| ours.as_bytes()));
+        let theirs = self.share(leader, || exchange(words.expect("they are whole words")))?;
+        let theirs = theirs.as_bytes().chunks_exact(size_of::<T>()).flat_map(T::read_from_bytes);
+        let both = [ours?, theirs.collect()];
+        if both[1].is_empty() { Err(unreachable_group()) } else { Ok(both) }
     }
 
     /// Swaps words with one rank.

@@ -22,15 +22,16 @@ fn timeout(hints: &Info) -> Option<Duration> {
 
 impl Process {
     pub(crate) fn accept(&self, port: Arc<Port>, timeout: Option<Duration>) -> Result<Line> {
-        let name = port.name();
+        let name = port.name().clone();
         self.wait_outside(move || port.accept(timeout))
             .map_err(|cause| error!(Port, "no client has come to \"{name}\": {cause}"))
     }
 
     pub(crate) fn connect(&self, name: PortName, timeout: Option<Duration>) -> Result<Line> {
+        let text = name.to_string();
         self.wait_outside(move || name.connect(timeout)).map_err(|cause| {
-            let cause = explain(&cause, "it is closed, or on another host");
-            error!(Port, "cannot connect to \"{name}\": {cause}")
+            let cause = explain(&cause, "it is closed");
+            error!(Port, "cannot connect to \"{text}\": {cause}")
         })
     }
 }
@@ -69,9 +70,10 @@ impl Comm {
         })
     }
 
-    /// `MPI_Comm_join`, on a communicator of one. There is none for a process that cannot share memory.
+    /// `MPI_Comm_join`, on a communicator of one. There is none for a process that is out of reach.
     pub fn join(&self, socket: OwnedFd) -> Result<Option<Self>> {
-        let line = self.process.wait_outside(move || tutti_port::join(socket.as_fd()));
+        let interface = self.process.settings.interface.clone();
+        let line = self.process.wait_outside(move || tutti_port::join(socket.as_fd(), interface.as_deref()));
         let line = line.map_err(|cause| error!(Other, "cannot join through fd: {cause}"))?;
         line.map(|line| self.bridge_by_line(0, || Ok(line))).transpose()
     }

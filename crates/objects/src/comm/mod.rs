@@ -97,7 +97,7 @@ impl Comm {
             size: group.size(),
             remote_size: remote.as_ref().map(|it| it.size()),
             crowded,
-            hosts: None,
+            hosts: group.hosts().cloned(),
         };
         let peers = remote.as_ref().unwrap_or(&group).roster.clone();
         let watch = (!peers.is_below(process.size)).then(|| process.engine().watch(context, peers.clone()));

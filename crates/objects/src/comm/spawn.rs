@@ -8,7 +8,7 @@ use bstr::{BStr, ByteSlice};
 use tutti_bootstrap::{Program, hints};
 use tutti_error::{Result, ensure, error};
 
-use crate::ports::{new_port, parse_port};
+use crate::ports::parse_port;
 use crate::{Comm, Info, Object};
 
 const PARENT_KEY: &str = "tutti-parent";
@@ -106,7 +106,7 @@ impl Comm {
             Ok(commands.iter().enumerate().map(|(index, it)| [it.maxprocs as u32, ranks(index)]).collect())
         })?;
         let children = self.bridge_by_line(root, || {
-            let port = Arc::new(new_port()?);
+            let port = Arc::new(self.process.new_port()?);
             self.process.job.borrow_mut().spawn(&programs?, &[(PARENT_KEY, &port.name().to_string())])?;
             // If a child ends before it has called, the launcher ends this job too.
             self.process.accept(port, None)

@@ -1,5 +1,7 @@
 //! Splitting a communicator by the resources that its members use.
 
+use std::collections::BTreeSet;
+
 use tutti_datatype::Operation;
 use tutti_error::{Result, ensure};
 
@@ -29,25 +31,40 @@ impl Comm {
             Info,
             "info has both {HARDWARE_KEY} and {PSET_KEY}, but may have only one"
         );
+        let host = self.host_number();
+        let instance = |resource: Resource| Some(host * Resource::MAX_INSTANCES + resource.instance()?);
         // A rank that passes MPI_UNDEFINED cannot know whether the others need this, so all take part.
-        let dividing = self.largest_dividing_resource(by == SplitType::HardwareUnguided)?;
+        let dividing = self
+            .largest_dividing_resource(|it| (by == SplitType::HardwareUnguided).then(|| instance(it))?)?;
         let color = match (by, pset) {
             (SplitType::Undefined, _) => None,
-            (SplitType::Shared, _) => Resource::Machine.instance(),
+            (SplitType::Shared, _) => instance(Resource::Machine),
             (SplitType::HardwareUnguided, _) => dividing.map(|(resource, instance)| {
                 info.set(HARDWARE_KEY, resource.name());
                 instance
             }),
             (SplitType::ResourceGuided, Some(pset)) => self.first_rank_in_pset(&pset),
-            _ => hardware.and_then(|name| Resource::named(&name)?.instance()),
+            _ => hardware.and_then(|name| instance(Resource::named(&name)?)),
         };
         let comm = self.split(color, key)?;
         Ok(comm.inspect(|comm| comm.set_hints(info)))
     }
 
+    /// A small number for this process's host, on which both groups of an intercommunicator agree.
+    fn host_number(&self) -> u32 {
+        let mut engine = self.process.engine();
+        let network = engine.transport();
+        let peers = self.group.peers().chain(self.remote.iter().flat_map(|remote| remote.peers()));
+        let hosts: BTreeSet<u64> = peers.map(|peer| network.host_of(peer)).collect();
+        hosts.range(..network.host_of(self.process.me())).count() as u32
+    }
+
     /// The largest resource of which the group's ranks do not all use one instance, and this rank's instance.
-    fn largest_dividing_resource(&self, take_part: bool) -> Result<Option<(Resource, u32)>> {
-        let mine = Resource::ALL.map(|resource| take_part.then(|| resource.instance()).flatten());
+    fn largest_dividing_resource(
+        &self,
+        instance: impl Fn(Resource) -> Option<u32>,
+    ) -> Result<Option<(Resource, u32)>> {
+        let mine = Resource::ALL.map(instance);
         let mut bounds = mine.map(|instance| instance.map_or(-1, i64::from)).map(|number| [number, -number]);
         let own_side = self.remote.is_some().then(|| self.local());
         own_side.as_ref().unwrap_or(self).allreduce(bounds.as_flattened_mut(), Operation::Max)?;

@@ -150,7 +150,11 @@ fn fewest_crossings(hosts: &[usize]) -> (usize, u64) {
     }
     let (left, right) = hosts.split_at(hosts.len().next_power_of_two() / 2);
     let ((in_left, left), (in_right, right)) = (fewest_crossings(left), fewest_crossings(right));
-    if left & right != 0 { (in_left + in_right, left & right) } else { (in_left + in_right + 1, left | right) }
+    if left & right != 0 {
+        (in_left + in_right, left & right)
+    } else {
+        (in_left + in_right + 1, left | right)
+    }
 }
 
 #[test]

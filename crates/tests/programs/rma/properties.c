@@ -1,4 +1,5 @@
 /* What a window knows about itself: memory, attributes, name, hints, error handler and integer handles.
+ * Needs shared memory.
  * Ranks: alone 3
  */
 #include "window.h"

@@ -1,4 +1,5 @@
 /* The interface's life, and control variables that take effect before and after MPI_Init.
+ * Needs shared memory.
  * Ranks: 2
  * Environment: TUTTI_BUFFER_LIMIT=3M TUTTI_SINGLE_COPY=on */
 #include "tool.h"

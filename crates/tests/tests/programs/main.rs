@@ -1,4 +1,4 @@
-//! Runs each C program on each of its rank counts, beside the tests that need more than an exit code.
+//! Runs each C program on each of its rank counts, and once over TCP, beside the tests that need more than an exit code.
 
 mod drop_in;
 mod exports;
@@ -7,7 +7,7 @@ mod jobs;
 mod tools;
 
 use libtest_mimic::{Arguments, Trial};
-use tutti_tests::{Program, run};
+use tutti_tests::{Launch, Program, run};
 
 /// A test's name and body.
 type Test = (&'static str, fn());
@@ -27,6 +27,13 @@ fn main() {
             })
         })
     });
+    let over_tcp =
+        Program::all().iter().filter(|program| !program.needs_shared_memory).filter_map(|program| {
+            let &launch = program.launches.iter().find(|launch| matches!(launch, Launch::Ranks(2..)))?;
+            Some(trial(format!("tcp/{}/{launch}", program.name), move || {
+                run(program.command(launch).env("TUTTI_TRANSPORT", "tcp")).succeeds();
+            }))
+        });
     let sample =
         drop_in::SAMPLE.iter().map(|&name| trial(format!("drop_in/{name}"), move || drop_in::passes(name)));
     let others = jobs::TESTS
@@ -36,5 +43,9 @@ fn main() {
         .chain(tools::TESTS)
         .chain(fortran::TESTS)
         .map(|&(name, body)| trial(name, body));
-    libtest_mimic::run(&Arguments::from_args(), programs.chain(sample).chain(others).collect()).exit();
+    libtest_mimic::run(
+        &Arguments::from_args(),
+        programs.chain(over_tcp).chain(sample).chain(others).collect(),
+    )
+    .exit();
 }

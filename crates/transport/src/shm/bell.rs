@@ -3,7 +3,7 @@
 //! The low bit says that someone may be asleep, and the other bits count rings. While nobody sleeps the word
 //! never changes, so a sender's look at it is a cache hit.
 
-use std::sync::atomic::Ordering::{AcqRel, Relaxed};
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 use std::time::Duration;
 
 use super::sync::{AtomicU32, futex_wait, futex_wake, ringer_fence, sleeper_fence};
@@ -25,21 +25,22 @@ impl Bell {
         futex_wait(&self.0, ticket, limit);
     }
 
-    /// Call after the store that a sleeper should see.
+    pub fn has_rung(&self, ticket: u32) -> bool {
+        self.0.load(SeqCst) != ticket
+    }
+
+    /// Call after the store that a sleeper should see. Returns whether this was the ring that wakes it.
     #[inline]
-    pub fn ring(&self) {
+    pub fn ring(&self) -> bool {
         ringer_fence();
         let word = self.0.load(Relaxed);
-        if word & ARMED != 0 {
-            self.wake(word);
-        }
+        word & ARMED != 0 && self.wake(word)
     }
 
     #[cold]
-    fn wake(&self, word: u32) {
+    fn wake(&self, word: u32) -> bool {
         // Adding one both disarms and counts. Of several ringers, one pays for the system call.
-        if self.0.compare_exchange(word, word.wrapping_add(1), AcqRel, Relaxed).is_ok() {
-            futex_wake(&self.0);
-        }
+        let rung = self.0.compare_exchange(word, word.wrapping_add(1), SeqCst, Relaxed);
+        rung.inspect(|_| futex_wake(&self.0)).is_ok()
     }
 }

@@ -7,10 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 use super::memory::Mapping;
 use super::ring::{Consumer, Producer, Ring, Slot};
 use super::segment::{Apart, Segment};
-use crate::{JobId, ProcessId};
-
-/// The payload that fits any ring. It is small so that the reader starts soon after the writer.
-pub const FRAGMENT: usize = 8 << 10;
+use crate::{JobId, ProcessId, SHORT};
 
 /// The largest payload of all, for long messages through large rings.
 pub const LONG_FRAGMENT: usize = 32 << 10;
@@ -49,7 +46,7 @@ struct Geometry {
 
 impl Geometry {
     fn of(segment: &Segment) -> Self {
-        let bytes = ((4 << 20) / segment.ranks().next_power_of_two()).clamp(4 * FRAGMENT as u32, 256 << 10);
+        let bytes = ((4 << 20) / segment.residents().next_power_of_two()).clamp(4 * SHORT as u32, 256 << 10);
         Self { slots: (bytes >> 10).max(64), bytes }
     }
 

@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::segment::Segment;
-use crate::{JobId, Peer, ProcessId};
+use crate::{JobId, Peer};
 
 pub struct KnownJob {
     pub id: JobId,
     pub peers: Range<u32>,
-    /// Missing while only the job's frames have reached this process, and after the job has ended.
+    /// Missing for a job on other hosts, while only the job's frames have reached this process, and after the job has ended.
     pub segment: Option<Rc<Segment>>,
 }
 
@@ -43,14 +43,5 @@ impl Directory {
     pub fn locate(&self, peer: Peer) -> (&KnownJob, u32) {
         let job = &self.jobs[self.jobs.partition_point(|job| job.peers.end <= peer.0)];
         (job, peer.0 - job.peers.start)
-    }
-
-    pub fn peer(&self, process: ProcessId) -> Option<Peer> {
-        self.job(process.job)?.peers.clone().nth(process.rank as usize).map(Peer)
-    }
-
-    /// Every job but this process's own.
-    pub fn others(&mut self) -> &mut [KnownJob] {
-        &mut self.jobs[1..]
     }
 }

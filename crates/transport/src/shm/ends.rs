@@ -76,16 +76,13 @@ impl SharedMemory {
         for inbound in job.peers.clone().filter_map(|peer| self.links.remove(Peer(peer))?.inbound) {
             inbound.release(&self.home);
         }
-        if let Some((_, stock)) = &self.porter {
-            stock.lock().expect("a panic ends the process").remove(&id);
-        }
         true
     }
 
     /// Other jobs' processes need cores too.
     fn adapt_policy(&mut self) {
         let others: usize = self.ends.jobs.iter().map(|(_, running)| running.len()).sum();
-        self.policy = policy(self.home.ranks() + others as u32 > self.home.cores().count());
+        self.policy = policy(self.home.residents() + others as u32 > self.home.cores().count());
     }
 }
 

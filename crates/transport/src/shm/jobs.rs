@@ -1,6 +1,5 @@
-//! Joining one's own job, and meeting other jobs.
+//! Joining the ranks of one's own job on this host, and meeting other jobs here.
 
-use std::collections::HashMap;
 use std::io;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,44 +9,63 @@ use tutti_error::{Error, Result, error};
 
 use super::directory::Directory;
 use super::ends::Ends;
-use super::porter::{Porter, PorterAddress, Stock};
+use super::porter::{Porter, PorterAddress};
 use super::segment::Segment;
 use super::{SharedMemory, cores, cross_memory, policy};
-use crate::trust::random;
 use crate::{JobId, Peer, PeerMap, ProcessId};
 
-const JOB_KEY: &str = "tutti-job";
+const PORTER_KEY: &str = "tutti-porter";
 
 fn failed(what: &str) -> impl Fn(io::Error) -> Error {
     move |cause| error!(Other, "cannot {what}: {cause}")
 }
 
-impl SharedMemory {
-    /// Joins the other ranks of a job; all of them call this. `single_copy` allows copies by the kernel.
-    pub fn join(job: &mut Job, single_copy: bool) -> Result<Self> {
-        let (rank, ranks) = (job.rank(), job.size());
-        let home = Rc::new(if rank == 0 { create_and_share(job)? } else { fetch_from_first(job)? });
+/// A rank on its way into its host's segment. Its three steps are parted by two fences of the whole job.
+pub struct Newcomer {
+    /// The job's ranks on this host. The first makes the segment.
+    neighbors: Vec<u32>,
+    porter: Option<Porter>,
+}
+
+impl Newcomer {
+    /// The first step.
+    pub fn arrive(job: &mut Job) -> Result<Self> {
+        let node = |rank: u32| job.nodes()[rank as usize];
+        let neighbors: Vec<u32> = (0..job.size()).filter(|&rank| node(rank) == node(job.rank())).collect();
+        let serves = neighbors.len() > 1 && neighbors[0] == job.rank();
+        let porter =
+            serves.then(Porter::open).transpose().map_err(failed("set up the job's shared memory"))?;
+        if let Some(porter) = &porter {
+            job.put(PORTER_KEY, &porter.address.0.to_string())?;
+        }
+        Ok(Self { neighbors, porter })
+    }
+
+    /// The second step. `single_copy` allows copies by the kernel. The third is [`SharedMemory::settle`].
+    pub fn enter(self, job: &mut Job, id: JobId, single_copy: bool) -> Result<SharedMemory> {
+        let (rank, first) = (job.rank(), self.neighbors[0]);
+        let home = Rc::new(if rank == first {
+            self.create_and_share(job.size()).map_err(failed("set up the job's shared memory"))?
+        } else {
+            fetch_from(first, job)?
+        });
         let inbox = home.inbox(rank);
         inbox.pid.store(std::process::id() as i32, Relaxed);
         cross_memory::leave_proof(inbox);
         home.cores().contribute();
-        if single_copy && ranks > 1 {
+        if single_copy && self.neighbors.len() > 1 {
             cross_memory::allow_siblings();
-        }
-        job.fence()?;
-        if ranks > 1 {
-            cores::spread(rank as usize + (home.job().0 >> 32) as usize);
         }
 
         let mut directory = Directory::default();
-        directory.intern(home.job(), ranks).segment = Some(home.clone());
+        directory.intern(id, job.size()).segment = Some(home.clone());
         // Doorbells are used while the transport is out of reach, so this mapping must never go.
         std::mem::forget(home.clone());
-        Ok(Self {
-            me: ProcessId { job: home.job(), rank },
+        Ok(SharedMemory {
+            me: ProcessId { job: id, rank },
             // SAFETY: the segment has just been made immortal.
             inbox: unsafe { &*std::ptr::from_ref(inbox) },
-            policy: policy(ranks > home.cores().count()),
+            policy: policy(true),
             home,
             directory,
             links: PeerMap::default(),
@@ -59,9 +77,34 @@ impl SharedMemory {
         })
     }
 
-    /// Whether this process's own job has more ranks than cores. All its ranks agree on this.
+    fn create_and_share(&self, ranks: u32) -> io::Result<Segment> {
+        let segment = Segment::create(ranks, self.neighbors.len() as u32)?;
+        if let Some(porter) = &self.porter {
+            self.neighbors[1..].iter().try_for_each(|_| porter.serve_one(segment.file()))?;
+        }
+        Ok(segment)
+    }
+}
+
+fn fetch_from(first: u32, job: &mut Job) -> Result<Segment> {
+    let address = job.get(first, PORTER_KEY)?.and_then(|address| address.parse().ok());
+    let address = address.ok_or_else(|| error!(Other, "rank {first} of this job does not use Tutti"))?;
+    let what = format!("get shared memory from rank {first}, which the launcher says is on this host");
+    PorterAddress(address).fetch().and_then(Segment::open).map_err(failed(&what))
+}
+
+impl SharedMemory {
+    /// Ends start-up, once all ranks have entered.
+    pub fn settle(&mut self) {
+        self.policy = policy(self.is_crowded());
+        if self.home.ranks() > 1 {
+            cores::spread(self.me.rank as usize + (self.me.job.0 >> 32) as usize);
+        }
+    }
+
+    /// Whether this process's own job has more ranks on this host than cores. All of those agree on this.
     pub fn is_crowded(&self) -> bool {
-        self.home.ranks() > self.home.cores().count()
+        self.home.residents() > self.home.cores().count()
     }
 
     /// The name that every process knows a peer by.
@@ -70,62 +113,32 @@ impl SharedMemory {
         ProcessId { job: job.id, rank }
     }
 
-    /// Where other processes can fetch the segments of all jobs that this one has met.
+    /// The peer number of a process, on any host, whose job has so many ranks.
+    pub fn number(&mut self, process: ProcessId, ranks: u32) -> Result<Peer> {
+        let peer = self.directory.intern(process.job, ranks).peers.clone().nth(process.rank as usize);
+        peer.map(Peer).ok_or_else(|| error!(Intern, "job {} has no rank {}", process.job, process.rank))
+    }
+
+    /// Where processes of other jobs can fetch this one's segment.
     pub fn porter(&mut self) -> Result<PorterAddress> {
-        self.start_porter().map_err(failed("share memory with another job"))
-    }
-
-    fn start_porter(&mut self) -> io::Result<PorterAddress> {
-        let (address, stock) = match &self.porter {
-            Some(running) => running,
-            None => {
-                let (address, stock) = (PorterAddress(random()), Stock::default());
-                let porter = Porter::open(address, stock.clone())?;
-                crate::thread::spawn("tutti-porter", || porter.serve_all())?;
-                self.porter.insert((address, stock))
-            }
+        let start = || {
+            let (porter, file) = (Porter::open()?, self.home.file().try_clone_to_owned()?);
+            let address = porter.address;
+            crate::thread::spawn("tutti-porter", || porter.serve_all(file)).map(|_| address)
         };
-        let mut stock = stock.lock().expect("a panic ends the process");
-        let others = self.directory.others().iter().filter_map(|job| job.segment.as_ref());
-        for segment in others.chain([&self.home]) {
-            stock.insert(segment.job(), segment.file().try_clone_to_owned()?);
-        }
-        Ok(*address)
+        let address = self.porter.map_or_else(start, Ok).map_err(failed("share memory with another job"))?;
+        Ok(*self.porter.insert(address))
     }
 
-    /// The peer number of a process. If its job is new, its segment is fetched from `porter`.
-    pub fn meet(&mut self, process: ProcessId, porter: PorterAddress) -> Result<Peer> {
-        if self.directory.job(process.job).is_none_or(|job| job.segment.is_none()) {
-            let segment = porter.fetch(process.job).and_then(Segment::open);
+    /// Makes a peer's job, which is all on this host, reachable. If that is new, `porter` gives its segment.
+    pub fn meet(&mut self, peer: Peer, porter: PorterAddress) -> Result {
+        let (job, _) = self.directory.locate(peer);
+        if job.segment.is_none() {
+            let (id, segment) = (job.id, porter.fetch().and_then(Segment::open));
             let segment = segment.map_err(failed("get the shared memory of another job on this host"))?;
-            let job = self.directory.intern(process.job, segment.ranks());
-            job.segment = Some(Rc::new(segment));
-            self.watch_job(process.job);
+            self.directory.job_mut(id).expect("it has a number").segment = Some(Rc::new(segment));
+            self.watch_job(id);
         }
-        let rank = process.rank;
-        self.directory.peer(process).ok_or_else(|| error!(Intern, "job {} has no rank {rank}", process.job))
+        Ok(())
     }
-}
-
-/// Rank 0's part of start-up. Its porter listens under the job's own id until everyone has called.
-fn create_and_share(job: &mut Job) -> Result<Segment> {
-    let (id, failed) = (JobId(random()), failed("set up the job's shared memory"));
-    let segment = Segment::create(id, job.size()).map_err(&failed)?;
-    if job.size() > 1 {
-        let file = segment.file().try_clone_to_owned().map_err(&failed)?;
-        let porter = Porter::open(PorterAddress(id.0), Stock::new(HashMap::from([(id, file)]).into()));
-        let porter = porter.map_err(&failed)?;
-        job.put(JOB_KEY, &id.to_string())?;
-        job.fence()?;
-        (1..job.size()).try_for_each(|_| porter.serve_one()).map_err(&failed)?;
-    }
-    Ok(segment)
-}
-
-fn fetch_from_first(job: &mut Job) -> Result<Segment> {
-    job.fence()?;
-    let id = job.get(0, JOB_KEY)?.and_then(|id| u64::from_str_radix(&id, 16).ok());
-    let id = id.ok_or_else(|| error!(Other, "rank 0 of this job does not use Tutti"))?;
-    let segment = PorterAddress(id).fetch(JobId(id)).and_then(Segment::open);
-    segment.map_err(failed("get the job's shared memory from rank 0, which must be on this host"))
 }

@@ -7,6 +7,7 @@ mod cross_memory;
 mod directory;
 mod ends;
 mod jobs;
+mod knocker;
 mod memory;
 mod porter;
 mod region;
@@ -21,16 +22,19 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
-use channel::{FRAGMENT, Inbound, LONG_FRAGMENT, Outbound};
+use channel::{Inbound, LONG_FRAGMENT, Outbound};
 use directory::Directory;
 use ends::Ends;
+pub use jobs::Newcomer;
 pub use porter::PorterAddress;
-use porter::Stock;
 pub use region::Region;
 use segment::{Inbox, Segment};
 use stores::Stores;
 
-use crate::{Doorbell, End, Frame, Header, Payload, Peer, PeerMap, Policy, ProcessId, Transport, arch};
+use crate::{
+    Doorbell, EAGER_LIMIT, End, Exposure, Frame, Header, Limits, Payload, Peer, PeerMap, Policy, ProcessId,
+    SHORT, Transport, arch,
+};
 
 /// This process's end of the shared-memory transport.
 pub struct SharedMemory {
@@ -44,7 +48,7 @@ pub struct SharedMemory {
     sources: Vec<Peer>,
     newest_channel: u64,
     single_copy: bool,
-    porter: Option<(PorterAddress, Stock)>,
+    porter: Option<PorterAddress>,
     ends: Ends,
 }
 
@@ -74,7 +78,7 @@ struct Route {
 /// With more ranks than cores, spinning only keeps the awaited rank from running.
 fn policy(crowded: bool) -> Policy {
     let (spins, yields) = if crowded { (0, 64) } else { (400, 4000) };
-    Policy { eager_limit: 64 << 10, fragment: FRAGMENT, spins, yields }
+    Policy { short: SHORT, spins, yields }
 }
 
 /// Running out of mappings or memory in the middle of a message leaves no way to go on.
@@ -153,16 +157,19 @@ impl Transport for SharedMemory {
         });
         if sent {
             // SAFETY: the route keeps the inbox's segment mapped.
-            unsafe { &*route.inbox }.bell.ring();
+            unsafe { &*route.inbox }.ring();
             // Taking lines back from the reader now keeps that out of the next send's way.
             route.outbound.ring.look_ahead(len, arch::prefetch_for_write);
         }
         sent
     }
 
-    fn long_fragment(&mut self, to: Peer) -> usize {
+    #[inline]
+    fn limits(&mut self, to: Peer) -> Limits {
         let route = self.links.get(to).and_then(|link| link.route.as_ref());
-        route.map_or(FRAGMENT, |route| route.outbound.ring.comfortable_len().clamp(FRAGMENT, LONG_FRAGMENT))
+        let comfortable = route.map_or(SHORT, |route| route.outbound.ring.comfortable_len());
+        // Fragments are small so that the reader starts soon after the writer.
+        Limits { eager: EAGER_LIMIT, fragment: SHORT, long_fragment: comfortable.clamp(SHORT, LONG_FRAGMENT) }
     }
 
     #[inline]
@@ -194,7 +201,7 @@ impl Transport for SharedMemory {
             && inbound.ring.pop()
             && let Some(inbox) = self.inbox_of(from)
         {
-            inbox.bell.ring();
+            inbox.ring();
         }
     }
 
@@ -211,9 +218,14 @@ impl Transport for SharedMemory {
         self.survey()
     }
 
-    unsafe fn read(&mut self, from: Peer, remote: u64, local: *mut u8, len: usize) -> bool {
+    unsafe fn expose(&mut self, _: Peer, bytes: *const u8, _: usize) -> Option<Exposure> {
+        Some(Exposure([bytes as u64, 0]))
+    }
+
+    unsafe fn read(&mut self, from: Peer, what: Exposure, offset: usize, into: *mut u8, len: usize) -> bool {
+        let remote = what.0[0] + offset as u64;
         // SAFETY: passed on from the caller.
-        self.reach(from).is_some_and(|pid| unsafe { cross_memory::read(pid, remote, local, len) })
+        self.reach(from).is_some_and(|pid| unsafe { cross_memory::read(pid, remote, into, len) })
     }
 
     fn is_attentive(&mut self, peer: Peer) -> bool {
@@ -243,10 +255,10 @@ impl Doorbell for OwnBell {
     }
 
     fn sleep(self, ticket: u32, limit: Duration) {
-        self.0.bell.sleep(ticket, limit);
+        self.0.sleep(ticket, limit);
     }
 
     fn ring(self) {
-        self.0.bell.ring();
+        self.0.ring();
     }
 }

@@ -44,6 +44,6 @@ impl SharedMemory {
 
     /// Wakes a peer that may be waiting for a word in a region. Call this after the word has changed.
     pub fn ring(&self, peer: Peer) {
-        self.inbox_of(peer).inspect(|inbox| inbox.bell.ring());
+        self.inbox_of(peer).inspect(|inbox| inbox.ring());
     }
 }

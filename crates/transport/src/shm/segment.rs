@@ -1,4 +1,4 @@
-//! A job's shared memory: an inbox for each rank, and then whatever anyone allocates.
+//! A job's shared memory on one host: an inbox for each rank, and then whatever anyone allocates.
 //!
 //! The file is sparse and vast, so allocation mostly just moves a counter. But `ulimit -f` can make it small, so
 //! the offsets of regions are used again.
@@ -16,14 +16,13 @@ use super::bell::Bell;
 use super::cores::Cores;
 use super::memory::{self, Mapping};
 use super::vacancies::Vacancies;
-use crate::JobId;
 
 const CAPACITY: u64 = 1 << 60;
 
 #[repr(C, align(128))]
 struct Preamble {
-    job: AtomicU64,
     ranks: AtomicU32,
+    residents: AtomicU32,
     allocated: AtomicU64,
     cores: Cores,
 }
@@ -32,6 +31,8 @@ struct Preamble {
 #[repr(C, align(128))]
 pub struct Inbox {
     pub bell: Bell,
+    /// Where a ringer must knock as well, or 0.
+    pub knocker: AtomicU64,
     /// The offset of the channel most recently opened to this process, or 0. Each links to the one before.
     pub newest_channel: AtomicU64,
     pub pid: AtomicI32,
@@ -56,10 +57,10 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub fn create(job: JobId, ranks: u32) -> io::Result<Self> {
+    pub fn create(ranks: u32, residents: u32) -> io::Result<Self> {
         let segment = Self::map_front(memory::create(CAPACITY)?, ranks)?;
-        segment.preamble().job.store(job.0, Relaxed);
         segment.preamble().ranks.store(ranks, Relaxed);
+        segment.preamble().residents.store(residents, Relaxed);
         segment.allocate(Self::front_len(ranks))?;
         Ok(segment)
     }
@@ -85,12 +86,13 @@ impl Segment {
         unsafe { &*self.front.base().cast() }
     }
 
-    pub fn job(&self) -> JobId {
-        JobId(self.preamble().job.load(Relaxed))
-    }
-
     pub fn ranks(&self) -> u32 {
         self.preamble().ranks.load(Relaxed)
+    }
+
+    /// How many of the ranks are on this host. The inboxes of the others are never touched.
+    pub fn residents(&self) -> u32 {
+        self.preamble().residents.load(Relaxed)
     }
 
     pub fn cores(&self) -> &Cores {

@@ -1,5 +1,6 @@
 //! The real ring and bell over `loom`'s primitives, which try the schedules and reorderings of a few threads.
 
+#[expect(dead_code, reason = "the models have no descriptor to watch")]
 #[path = "../../src/shm/bell.rs"]
 mod bell;
 #[expect(dead_code, reason = "prefetching is no part of the protocol")]

@@ -98,10 +98,11 @@ fn run(agent: &Lent, flags: &Flags) {
             if work() {
                 bell.ring();
             }
-            Some((bell, ticket))
+            Some((bell, ticket, process.engine().transport().before_sleep()))
         });
-        if let Some((bell, ticket)) = idle {
-            bell.sleep(ticket, if last_ticket.replace(ticket) == Some(ticket) { SLEEP } else { NAP });
+        if let Some((bell, ticket, longest)) = idle {
+            let limit = if last_ticket.replace(ticket) == Some(ticket) { SLEEP } else { NAP };
+            bell.sleep(ticket, limit.min(longest));
         }
     }
 }

@@ -21,8 +21,8 @@ pub(super) struct Controls {
     pub handles: Handles<i32>,
     /// What has been written, as the environment would spell it.
     written: RefCell<BTreeMap<&'static str, String>>,
-    /// The settings in force, once one has been changed after the process joined its job.
-    changed: Cell<Option<Settings>>,
+    /// The one setting that can change after the process has joined its job, once it has.
+    buffer_limit: Cell<Option<usize>>,
 }
 
 /// A name, a description and a value.
@@ -106,7 +106,10 @@ pub fn t_cvar_handle_free(cx: &Call, handle: Out<ToolHandle>) -> ToolResult {
 
 pub fn t_cvar_read(cx: &Call, handle: ToolHandle, buf: Array<u8>) -> ToolResult {
     let controls = &cx.tools.controls;
-    let in_force = cx.process().map(|process| controls.changed.get().unwrap_or(process.settings));
+    let in_force = cx.process().map(|process| Settings {
+        buffer_limit: controls.buffer_limit.get().unwrap_or(process.settings.buffer_limit),
+        ..process.settings.clone()
+    });
     match controls.variable(handle, &in_force.or_else(|_| cx.tools.settings())?)?.2 {
         Value::Size(bytes) => Ok(buf.fill(bytes.to_ne_bytes().into_iter())?),
         value => Ok(buf.fill(i32::from(value == Value::Switch(true)).to_ne_bytes().into_iter())?),
@@ -125,7 +128,7 @@ pub fn t_cvar_write(cx: &Call, handle: ToolHandle, buf: Array<u8>) -> ToolResult
         Err(_) => _ = controls.written.borrow_mut().insert(name, text),
         Ok(process) if name == "TUTTI_BUFFER_LIMIT" => {
             process.engine().set_buffer_limit(parsed.buffer_limit);
-            controls.changed.set(Some(Settings { buffer_limit: parsed.buffer_limit, ..process.settings }));
+            controls.buffer_limit.set(Some(parsed.buffer_limit));
         }
         Ok(_) => return Err(Refusal(abi::MPI_T_ERR_CVAR_SET_NEVER)),
     }

@@ -10,7 +10,7 @@ pub fn report() -> Result<String> {
         "Tutti {}\n\
          Standard:   MPI {MPI_VERSION}.{MPI_SUBVERSION}, ABI {MPI_ABI_VERSION}.{MPI_ABI_SUBVERSION}\n\
          Prefix:     {}\n\
-         Transports: shared memory\n\
+         Transports: shared memory, tcp, ofi (libfabric)\n\
          \n\
          Settings:\n",
         env!("CARGO_PKG_VERSION"),

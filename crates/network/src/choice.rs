@@ -1,0 +1,20 @@
+//! Which fabric a job uses.
+
+use tutti_error::{Result, bail, error};
+use tutti_settings::{FabricKind, Settings};
+use tutti_tcp::Tcp;
+use tutti_transport::fabric::{Fabric, Member};
+
+/// The fabric that the user has named, or else the best that this host has.
+pub fn choose(settings: &Settings) -> FabricKind {
+    settings.transport.unwrap_or(FabricKind::Tcp)
+}
+
+pub fn open(kind: FabricKind, me: Member, settings: &Settings) -> Result<Box<dyn Fabric>> {
+    let (interface, timeout) = (settings.interface.as_deref(), settings.link_timeout);
+    let failed = |cause| error!(Other, "cannot open the transport {kind}: {cause}");
+    Ok(match kind {
+        FabricKind::Tcp => Box::new(Tcp::open(me, interface, timeout).map_err(failed)?),
+        FabricKind::Ofi => bail!(Other, "this build has no transport {kind}"),
+    })
+}

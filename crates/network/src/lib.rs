@@ -1,0 +1,193 @@
+//! The transport of real jobs: shared memory to the processes on this host, and one fabric to all others.
+//!
+//! A job on one host opens no fabric, and pays one predictable branch for its absence. This crate decides which
+//! way leads to a peer, and never knows what a frame means.
+
+mod choice;
+mod far;
+mod hosts;
+mod join;
+mod meet;
+
+use std::time::Duration;
+
+use far::{Far, Kit};
+use hosts::Hosts;
+pub use meet::{Card, Directions};
+use tutti_transport::shm::{OwnBell, SharedMemory};
+use tutti_transport::{End, Exposure, Frame, Header, Limits, Payload, Peer, Policy, ProcessId, Transport};
+
+/// The bit of a cursor that tells that a round has gone on from shared memory to the fabric.
+const IN_FABRIC: usize = 1 << (usize::BITS - 1);
+
+/// This process's ways to all others.
+pub struct Network {
+    near: SharedMemory,
+    far: Option<Box<Far>>,
+    hosts: Hosts,
+    kit: Kit,
+}
+
+impl Network {
+    /// Shared memory, for what only it can do.
+    pub fn near(&self) -> &SharedMemory {
+        &self.near
+    }
+
+    /// The name that every process knows a peer by.
+    pub fn identify(&self, peer: Peer) -> ProcessId {
+        self.near.identify(peer)
+    }
+
+    /// A number that processes have in common if they can share memory. Every process gives the same.
+    pub fn host_of(&self, peer: Peer) -> u64 {
+        self.hosts.of(peer)
+    }
+
+    /// Whether all processes that this one knows are on its host.
+    pub fn is_one_host(&self) -> bool {
+        self.hosts.is_one()
+    }
+
+    /// Whether the user wants all traffic on the fabric, even within a host.
+    pub fn shuns_memory(&self) -> bool {
+        self.kit.is_forced()
+    }
+
+    /// Tells other processes whether this one's end would now be a clean one.
+    pub fn set_finished(&mut self, finished: bool) {
+        self.near.set_finished(finished);
+        if let Some(far) = &mut self.far {
+            far.fabric.set_finished(finished);
+        }
+    }
+
+    /// The fabric, if it is the way to a peer.
+    #[inline(always)]
+    fn far_to(&mut self, peer: Peer) -> Option<&mut Far> {
+        let far = self.far.as_deref_mut()?;
+        std::hint::cold_path();
+        far.reaches(peer).then_some(far)
+    }
+}
+
+impl Transport for Network {
+    type Doorbell = OwnBell;
+
+    #[inline]
+    fn policy(&self) -> &Policy {
+        self.near.policy()
+    }
+
+    #[inline(always)]
+    fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
+        match self.far_to(to) {
+            Some(far) => far.send(to, header, &payload),
+            None => self.near.send(to, header, payload),
+        }
+    }
+
+    #[inline]
+    fn limits(&mut self, to: Peer) -> Limits {
+        match self.far_to(to) {
+            Some(far) => far.fabric.limits(),
+            None => self.near.limits(to),
+        }
+    }
+
+    #[inline]
+    fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
+        let Some(far) = &mut self.far else { return self.near.poll(cursor) };
+        std::hint::cold_path();
+        if *cursor < IN_FABRIC {
+            if let Some(peer) = self.near.poll(cursor) {
+                return Some(peer);
+            }
+            *cursor = IN_FABRIC;
+        }
+        let mut place = *cursor - IN_FABRIC;
+        let peer = far.poll(&mut place, self.near.policy());
+        *cursor = IN_FABRIC + place;
+        peer
+    }
+
+    #[inline(always)]
+    fn peek(&mut self, from: Peer) -> Option<Frame> {
+        match self.far_to(from) {
+            Some(far) => far.fabric.peek(from),
+            None => self.near.peek(from),
+        }
+    }
+
+    #[inline(always)]
+    fn consume(&mut self, from: Peer) {
+        match self.far_to(from) {
+            Some(far) => far.consume(from),
+            None => self.near.consume(from),
+        }
+    }
+
+    #[inline]
+    fn doorbell(&self) -> OwnBell {
+        self.near.doorbell()
+    }
+
+    fn has_left(&mut self, peer: Peer) -> bool {
+        let is_here = self.host_of(peer) == self.host_of(Peer(self.kit.me.id.rank));
+        self.far_to(peer).is_some_and(|far| far.has_left(peer)) || is_here && self.near.has_left(peer)
+    }
+
+    fn take_ended(&mut self) -> Vec<(Peer, End)> {
+        let mut ended = self.near.take_ended();
+        ended.extend(self.far.iter_mut().flat_map(|far| far.take_ended()));
+        ended
+    }
+
+    fn forget(&mut self, peer: Peer) {
+        if let Some(far) = self.far_to(peer) {
+            far.forget(peer);
+        }
+    }
+
+    fn before_sleep(&mut self) -> Duration {
+        self.far.as_mut().map_or(Duration::MAX, |far| far.before_sleep())
+    }
+
+    fn is_flushed(&mut self) -> bool {
+        self.far.as_mut().is_none_or(|far| far.fabric.is_flushed())
+    }
+
+    unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.far_to(to) {
+                Some(far) => far.fabric.expose(to, bytes, len),
+                None => self.near.expose(to, bytes, len),
+            }
+        }
+    }
+
+    fn conceal(&mut self, to: Peer, what: Exposure) {
+        if let Some(far) = self.far_to(to) {
+            far.fabric.conceal(what);
+        }
+    }
+
+    unsafe fn fetch(&mut self, from: Peer, what: Exposure, into: *mut u8, len: usize, token: u32) -> bool {
+        // SAFETY: passed on from the caller.
+        self.far_to(from).map(|far| unsafe { far.fetch(from, what, into, len, token) }).is_some()
+    }
+
+    fn take_fetched(&mut self) -> Option<u32> {
+        self.far.as_mut()?.take_fetched()
+    }
+
+    unsafe fn read(&mut self, from: Peer, what: Exposure, offset: usize, into: *mut u8, len: usize) -> bool {
+        // SAFETY: passed on from the caller. What is far is always fetched.
+        unsafe { self.near.read(from, what, offset, into, len) }
+    }
+
+    fn is_attentive(&mut self, peer: Peer) -> bool {
+        self.near.is_attentive(peer)
+    }
+}

@@ -1,0 +1,80 @@
+//! Making connections whose other end has proved a secret: at most one for each pair of processes.
+
+mod dial;
+mod greeting;
+mod keeper;
+mod mailbox;
+
+use std::io;
+use std::net::{TcpListener, TcpStream};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::time::Duration;
+
+use keeper::Keeper;
+use mailbox::{Receiver, Sender, mailbox};
+use tutti_transport::ProcessId;
+use tutti_transport::trust::Secret;
+
+use crate::{Address, interfaces};
+
+/// A connection to a process, which does not block; or why there can be none.
+pub type News = (ProcessId, Result<TcpStream, String>);
+
+enum Order {
+    Dial(ProcessId, Secret, Address),
+    Forget(ProcessId),
+}
+
+/// A thread that answers and makes calls until this is dropped. It is readable while there is news.
+pub struct Gate {
+    orders: Sender<Order>,
+    news: Receiver<News>,
+}
+
+impl Gate {
+    /// A gate that admits those who know `secret`, on all interfaces or on the one named. A call, either way,
+    /// is given up after `patience`.
+    pub fn listening(
+        me: ProcessId,
+        secret: Secret,
+        interface: Option<&str>,
+        patience: Duration,
+    ) -> io::Result<(Self, Address)> {
+        let (listener, address) = interfaces::listen(interface)?;
+        Ok((Self::start(me, Some((listener, secret)), patience)?, address))
+    }
+
+    /// A gate that only makes calls.
+    pub fn outgoing(me: ProcessId, patience: Duration) -> io::Result<Self> {
+        Self::start(me, None, patience)
+    }
+
+    fn start(me: ProcessId, listener: Option<(TcpListener, Secret)>, patience: Duration) -> io::Result<Self> {
+        let ((our_orders, orders), (news, our_news)) = (mailbox()?, mailbox()?);
+        let networks = interfaces::networks()?;
+        let keeper = Keeper { me, listener, networks, patience, orders, news, calls: Default::default() };
+        tutti_transport::thread::spawn("tutti-gate", || keeper.run())?;
+        Ok(Self { orders: our_orders, news: our_news })
+    }
+
+    /// Asks for a connection to a process with this secret. There will be news of it, unless there has been.
+    pub fn dial(&self, process: ProcessId, secret: Secret, address: Address) {
+        self.orders.send(Order::Dial(process, secret, address));
+    }
+
+    /// Frees what is kept about a process.
+    pub fn forget(&self, process: ProcessId) {
+        self.orders.send(Order::Forget(process));
+    }
+
+    /// The oldest news.
+    pub fn take_news(&self) -> Option<News> {
+        self.news.take().ok()
+    }
+}
+
+impl AsFd for Gate {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.news.as_fd()
+    }
+}

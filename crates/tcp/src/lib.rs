@@ -1,0 +1,17 @@
+//! The fabric that needs nothing but the kernel: one TCP connection for each pair of processes that talk.
+//!
+//! A thread, the [`Gate`], makes connections and keeps strangers out, so that neither waits for a process that
+//! computes. A connection that has proved the secret becomes a `link`, which the caller's own thread reads and
+//! writes. This crate never knows what a frame means.
+
+mod address;
+mod courier;
+mod fabric;
+mod gate;
+mod interfaces;
+mod link;
+mod socket;
+
+pub use address::Address;
+pub use fabric::Tcp;
+pub use gate::{Gate, News};
