@@ -18,5 +18,5 @@ mod store;
 pub use abort::abort;
 pub use environment::{MEMORY_KINDS, environment};
 pub use job::Job;
-pub use tutti_launch::{hints, host};
+pub use tutti_launch::{hints, host, hosts};
 pub use tutti_pmi::Program;

@@ -31,14 +31,16 @@ macro_rules! options {
 
 options! {
     "Options for the program that follows" {
-        Ranks ["n" "np" "c"] ("N") => "Start N ranks (default 1)";
+        Ranks ["n" "np" "c"] ("N") => "Start N ranks (default: one for each slot of the hosts, or 1)";
         Env ["env"] ("NAME" "VALUE") => "Set a variable; also --env NAME=VALUE";
         EnvNone ["envnone"] () => "Inherit no variables";
         Wdir ["wdir" "wd"] ("DIR") Kind(DirPath) => "Run in this directory";
         Path ["path"] ("DIR:DIR") Kind(DirPath)
             => "Look for the program here, before PATH and the working directory";
-        Hosts ["H" "hosts" "host"] ("HOST") Kind(Hostname)
-            => "Run on this host, which must be the local one; HOST:N also gives -n";
+        Hosts ["H" "hosts" "host"] ("HOST[:SLOTS],...") Kind(Hostname)
+            => "Run on these hosts, as do programs that name none";
+        Hostfile ["f" "hostfile" "machinefile"] ("FILE") Kind(FilePath)
+            => "The same, with a line HOST[:SLOTS] or HOST slots=N for each";
         Soft ["soft"] ("A:B:STEP,...") => "Start the largest of these numbers of ranks that is at most N";
         InitialErrhandler ["initial-errhandler"] ("NAME")
             OneOf(&["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"])
@@ -63,7 +65,12 @@ options! {
         Output ["output"] ("FORM") OneOf(&["tag"]) => "The same as --tag-output";
         PrependPattern ["prepend-pattern"] ("TEXT")
             => "Put TEXT before each line of output; %r is the rank, %g the job and %h the host";
-        RanksPerHost ["N" "ppn" "npernode"] ("N") => "Ranks on each host; on one host, the same as -n";
+        RanksPerHost ["N" "ppn" "npernode" "perhost"] ("N") => "Give each host N slots";
+        MapBy ["map-by"] ("POLICY")
+            => "With node, hosts take one rank each in turn; ppr:N:node is the same as -N";
+        Ssh ["ssh" "launcher-exec" "bootstrap-exec"] ("COMMAND")
+            => "Reach other hosts with this command (default: srun in a Slurm allocation, else ssh)";
+        FanOut ["fan-out"] ("N") => "Let each host reach at most N others (default 32)";
         UniverseSize ["usize"] ("N") => "The value of MPI_UNIVERSE_SIZE";
         Timeout ["timeout"] ("SECONDS")
             => "End the job after this time (default $MPIEXEC_TIMEOUT; 0 is never)";
@@ -77,9 +84,9 @@ options! {
         AllowRoot ["allow-run-as-root"] () => "Root may always start jobs";
         EnvAll ["genvall" "envall"] () => "Variables are inherited by default";
         Quiet ["q" "quiet"] () => "Only failures are reported anyway";
-        MapBy ["map-by"] ("POLICY") => "Ranks are placed in order; ppr:N:node is the same as -N";
-        Mca ["mca"] ("NAME" "VALUE") => "Ignored";
-        Launcher ["launcher"] ("NAME") OneOf(&["fork"]) => "There is one launcher";
+        Mca ["mca"] ("NAME" "VALUE") => "Ignored, except that plm_rsh_agent is the same as --ssh";
+        Launcher ["launcher" "bootstrap"] ("NAME") OneOf(&["fork", "ssh", "slurm"])
+            => "With ssh, do not use srun; the others change nothing";
     }
 }
 
@@ -95,6 +102,7 @@ const NOTES: &str = "\
 Examples:
   mpiexec -n 4 ./solver input.dat
   mpiexec -n 4 python script.py
+  mpiexec --hosts ash:8,elm:8 ./solver input.dat
   mpiexec -n 1 ./manager : -n 8 --env OMP_NUM_THREADS 2 ./worker
 
 Exit status:

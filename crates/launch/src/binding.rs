@@ -8,9 +8,10 @@ use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::{fs, io};
 
 use rustix::thread::{CpuSet, sched_getaffinity};
+use serde::{Deserialize, Serialize};
 
 /// The kind of place that a rank is pinned to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Binding {
     /// One hardware thread that no other job has.
     HardwareThread,

@@ -7,6 +7,9 @@ use crate::signals;
 /// How long a wrapper gets to exit after its MPI program, and so to tell how that ended.
 const WRAPPER: Duration = Duration::from_millis(50);
 
+/// How long the news of a death on another host gets to overtake the abort of a rank that noticed it.
+const OTHER_HOSTS: Duration = Duration::from_millis(250);
+
 /// Once the job has been asked to end, how long ranks may handle that after the first has gone.
 const HANDLERS: Duration = Duration::from_secs(2);
 
@@ -27,6 +30,7 @@ const TIMED_OUT: u8 = 124;
 enum Strength {
     Noted,
     Suspected,
+    Aborted,
     Certain,
 }
 
@@ -47,8 +51,8 @@ impl Ending {
     }
 
     /// A rank that was done with MPI exited with an error. The others may finish.
-    pub fn note(&mut self, status: u8, message: String) {
-        self.record(Strength::Noted, status, Some(message));
+    pub fn note(&mut self, status: u8, message: Option<String>) {
+        self.record(Strength::Noted, status, message);
     }
 
     /// A rank is lost, and a better explanation may follow.
@@ -73,6 +77,14 @@ impl Ending {
         }
     }
 
+    /// A rank of a job on several hosts has aborted, perhaps only because another is lost.
+    pub fn abort(&mut self, status: u8, message: String) {
+        self.record(Strength::Aborted, status, Some(message));
+        if self.obeyed_at.is_none() {
+            self.kill_in(OTHER_HOSTS);
+        }
+    }
+
     /// No rank is left to handle a signal, and only what they started is still waited for.
     pub fn ranks_gone(&mut self) {
         self.ranks_gone = true;
@@ -83,6 +95,12 @@ impl Ending {
     pub fn stop(&mut self, status: u8, message: Option<String>) {
         self.record(Strength::Certain, status, message);
         self.kill_in(Duration::ZERO);
+    }
+
+    /// The owner has gone, so nobody waits for the rest of the output.
+    pub fn abandon(&mut self) {
+        self.obeyed_at.get_or_insert_with(Instant::now);
+        self.stop(1, None);
     }
 
     /// The ranks were sent a signal. They may well handle it and go on, as a debugger does.

@@ -2,8 +2,6 @@
 
 use tutti_error::{Result, bail, ensure, error};
 
-use crate::host;
-
 /// A number of processes.
 pub fn count(text: &str) -> Result<u32> {
     let count = text.trim().parse::<i32>().ok().filter(|&count| count > 0);
@@ -18,20 +16,6 @@ pub fn errhandler(text: &str) -> Result<String> {
     let name = text.to_lowercase();
     ensure!(names.contains(&&*name), Arg, "{text:?} is not one of {}", names.join(", "));
     Ok(name)
-}
-
-/// Checks that `HOST[:SLOTS],...` names only this host, and adds up the slots.
-pub fn local_slots(list: &str) -> Result<u32> {
-    let own = host();
-    let names = ["localhost", "127.0.0.1", &own, own.split('.').next().unwrap_or_default()];
-    let mut total = 0u32;
-    for entry in list.split(',').map(str::trim) {
-        let (name, slots) = entry.split_once(':').unwrap_or((entry, "1"));
-        let local = names.iter().any(|local| local.eq_ignore_ascii_case(name));
-        ensure!(local, Arg, "{name:?} is not this host ({own} or localhost), and jobs run on one host only");
-        total = total.saturating_add(count(slots)?);
-    }
-    Ok(total)
 }
 
 /// The largest number from 1 to `most` in a list of the triplets `A`, `A:B` or `A:B:STEP`.

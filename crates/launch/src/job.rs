@@ -1,45 +1,27 @@
-//! One job as PMI-1 sees it: how far each rank has come, the key-value store and the fence.
-//!
-//! It does no I/O and never knows where a rank runs.
+//! One job as one agent sees it: how far each of this host's ranks has come, and the answers to their PMI-1
+//! requests. No I/O.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tutti_error::{Result, bail, ensure};
 use tutti_pmi::{Launch, Message, exit_status, unescape};
 
+use crate::process::Exit;
+use crate::protocol::{Failure, FailureKind, HostId, JobId, Origin, Plan, Report};
 use crate::signals;
+use crate::store::Store;
 
 const MAX_KEY: usize = 64;
 const MAX_VALUE: usize = 1024;
 
-/// Who asked for a job.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Origin {
-    CommandLine,
-    Spawn,
-}
-
-/// How a rank's process ended.
-#[derive(Clone, Copy)]
-pub(crate) enum Exit {
-    Code(u8),
-    Signal(i32),
-}
-
-/// What a rank did that ends every job.
-pub(crate) struct Failure {
-    pub rank: usize,
-    pub status: u8,
-    /// Follows "rank R on HOST".
-    pub cause: String,
-}
+/// The most entries in one report.
+const BATCH: usize = 1024;
 
 /// What to do about a request.
 pub(crate) enum Action {
-    Nothing,
     Reply(Message),
-    /// Tell every rank that the fence is complete.
-    Release(Message),
+    Get(String),
+    EnterFence,
     Spawn(Launch),
     Fail(Failure),
 }
@@ -56,88 +38,115 @@ enum Stage {
 struct Rank {
     stage: Stage,
     appnum: usize,
+    /// It has asked how long a value can be, and may have no room for more.
+    limited: bool,
 }
 
 pub(crate) struct Job {
+    id: JobId,
     name: String,
     origin: Origin,
+    size: usize,
     universe_size: u32,
-    ranks: Vec<Rank>,
-    values: HashMap<String, String>,
-    /// Held back until the fence, so that a script's next program cannot overwrite what a slower
-    /// rank of this one has yet to get.
-    unfenced: HashMap<String, String>,
-    in_fence: usize,
-    /// The first rank that exited without ending the job, and its exit code. No fence can complete now.
-    departed: Option<(usize, u8)>,
+    /// Those on this host.
+    ranks: BTreeMap<u32, Rank>,
+    /// Those that lead to other ranks.
+    pub branches: BTreeSet<HostId>,
+    pub store: Store,
+    /// How many ranks are at and below this agent, and how many of those are in the fence, or have exited.
+    below: u32,
+    in_fence: u32,
+    exited: u32,
+    /// A rank has exited, on whichever host.
+    departed: bool,
 }
 
 impl Job {
-    pub fn new(name: String, launch: &Launch, origin: Origin, universe_size: u32) -> Self {
-        let programs = launch.programs.iter().enumerate();
+    /// `toward` gives the branch that leads to a host, if one does.
+    pub fn new(plan: &Plan, host: HostId, toward: impl Fn(HostId) -> Option<HostId>) -> Self {
+        let programs = plan.launch.0.programs.iter().enumerate();
         let appnums = programs.flat_map(|(appnum, program)| (0..program.ranks).map(move |_| appnum));
-        let ranks: Vec<_> = appnums.map(|appnum| Rank { stage: Stage::Silent, appnum }).collect();
-        let mut values: HashMap<_, _> = launch.preput.iter().cloned().collect();
-        // How MPICH's programs learn that all ranks share one host.
-        values.insert("PMI_process_mapping".into(), format!("(vector,(0,1,{}))", ranks.len()));
+        let (mut ranks, mut branches, mut below) = (BTreeMap::new(), BTreeSet::new(), 0);
+        for ((rank, appnum), &place) in (0..).zip(appnums).zip(&plan.hosts) {
+            if place == host {
+                ranks.insert(rank, Rank { stage: Stage::Silent, appnum, limited: false });
+            } else if let Some(branch) = toward(place) {
+                branches.insert(branch);
+            } else {
+                continue;
+            }
+            below += 1;
+        }
         Self {
-            name,
-            origin,
-            universe_size,
+            id: plan.job,
+            name: plan.name.clone(),
+            origin: plan.origin,
+            size: plan.hosts.len(),
+            universe_size: plan.universe_size,
             ranks,
-            values,
-            unfenced: HashMap::new(),
+            branches,
+            store: Store::default(),
+            below,
             in_fence: 0,
-            departed: None,
+            exited: 0,
+            departed: false,
         }
     }
 
+    /// The ranks on this host, each with the number of its program.
+    pub fn ranks(&self) -> Vec<(u32, usize)> {
+        self.ranks.iter().map(|(&rank, state)| (rank, state.appnum)).collect()
+    }
+
     /// Whether a rank is between the start and the finish of MPI.
-    pub fn is_active(&self, rank: usize) -> bool {
-        matches!(self.ranks[rank].stage, Stage::Joined | Stage::InFence)
+    pub fn is_active(&self, rank: u32) -> bool {
+        matches!(self.ranks[&rank].stage, Stage::Joined | Stage::InFence)
     }
 
     /// An error means that the rank broke the protocol.
-    pub fn request(&mut self, rank: usize, request: &Message) -> Result<Action> {
+    pub fn request(&mut self, rank: u32, request: &Message) -> Result<Action> {
         let success = |command| Message::new(command).with("rc", 0);
-        let reply = match (request.command(), self.ranks[rank].stage) {
-            ("abort", _) => return Ok(Action::Fail(aborted(rank, request))),
+        let is_active = self.is_active(rank);
+        let state = self.ranks.get_mut(&rank).expect("only this host's ranks have sockets");
+        let reply = match (request.command(), state.stage) {
+            ("abort", _) => return Ok(Action::Fail(aborted(request))),
             // A job's only rank may start over, as it does when a debugger runs it again.
-            ("init", _) if !self.is_active(rank) || self.ranks.len() == 1 => {
+            ("init", _) if !is_active || self.size == 1 => {
                 let version: u32 = request.require("pmi_version")?;
                 ensure!(version == 1, Other, "it asked for PMI-{version}, but only PMI-1 is served");
-                self.ranks[rank].stage = Stage::Joined;
+                (state.stage, state.limited) = (Stage::Joined, false);
                 success("response_to_init").with("pmi_version", 1).with("pmi_subversion", 1)
             }
             ("init", _) => {
                 let cause = "started a second MPI program before the first had finalized".to_owned();
-                return Ok(Action::Fail(Failure { rank, status: 1, cause }));
+                return Ok(Action::Fail(Failure { kind: FailureKind::Crashed, status: 1, cause }));
             }
+            ("get", Stage::Joined | Stage::Finished) => return request.require("key").map(Action::Get),
             (command, Stage::Silent | Stage::Finished | Stage::InFence) => {
                 bail!(Other, "it sent {command:.40} before init or during a barrier")
             }
-            ("get_maxes", _) => success("maxes")
-                .with("kvsname_max", 256)
-                .with("keylen_max", MAX_KEY)
-                .with("vallen_max", MAX_VALUE),
+            ("get_maxes", _) => {
+                state.limited = true;
+                let maxes = success("maxes").with("kvsname_max", 256);
+                maxes.with("keylen_max", MAX_KEY).with("vallen_max", MAX_VALUE)
+            }
             ("get_my_kvsname", _) => success("my_kvsname").with("kvsname", &self.name),
-            ("get_appnum", _) => success("appnum").with("appnum", self.ranks[rank].appnum),
+            ("get_appnum", _) => success("appnum").with("appnum", state.appnum),
             ("get_universe_size", _) => success("universe_size").with("size", self.universe_size),
             ("put", _) => {
                 let (key, value): (String, String) = (request.require("key")?, request.require("value")?);
                 let fits = key.len() <= MAX_KEY && value.len() <= MAX_VALUE;
                 ensure!(fits, Other, "it put a key over {MAX_KEY} bytes or a value over {MAX_VALUE}");
-                self.unfenced.insert(key, value);
+                self.store.unfenced.insert(key, value);
                 success("put_result")
             }
-            ("get", _) => match self.values.get(&request.require::<String>("key")?) {
-                Some(value) => success("get_result").with("value", value),
-                None => Message::new("get_result").with("rc", -1).with("msg", "key_not_found"),
-            },
-            ("barrier_in", _) => return Ok(self.enter_fence(rank)),
+            ("barrier_in", _) => {
+                state.stage = Stage::InFence;
+                return Ok(Action::EnterFence);
+            }
             ("spawn", _) => return Launch::from_message(request).map(Action::Spawn),
             ("finalize", _) => {
-                self.ranks[rank].stage = Stage::Finished;
+                state.stage = Stage::Finished;
                 success("finalize_ack")
             }
             (command, _) => bail!(Other, "it sent the unsupported command {command:.40}"),
@@ -145,51 +154,75 @@ impl Job {
         Ok(Action::Reply(reply))
     }
 
-    /// Notes the end of a rank, which may be the end of the job.
-    pub fn exited(&mut self, rank: usize, exit: Exit) -> Option<Failure> {
-        let (status, cause) = match (exit, self.ranks[rank].stage) {
+    /// The reply to a `get`. Only the map of a job on very uneven hosts is ever too long for a rank.
+    pub fn get_result(&self, rank: u32, value: Option<&str>) -> Message {
+        match value.filter(|value| value.len() <= MAX_VALUE || !self.ranks[&rank].limited) {
+            Some(value) => Message::new("get_result").with("rc", 0).with("value", value),
+            None => Message::new("get_result").with("rc", -1).with("msg", "key_not_found"),
+        }
+    }
+
+    /// Counts ranks at or below this agent into the fence, and returns what the agent above must hear.
+    pub fn enter_fence(&mut self, ranks: u32) -> Vec<Report> {
+        self.in_fence += ranks;
+        if self.departed || self.in_fence < self.below {
+            return Vec::from_iter(self.stranded());
+        }
+        let (job, entries) = (self.id, Vec::from_iter(self.store.unfenced.clone()));
+        let puts = entries.chunks(BATCH).map(|entries| Report::Put { job, entries: entries.to_vec() });
+        puts.chain([Report::Fence { job, ranks: self.below }]).collect()
+    }
+
+    /// Ends the fence, and returns the ranks to tell.
+    pub fn release(&mut self) -> Vec<u32> {
+        self.in_fence = 0;
+        self.store.release();
+        self.ranks.values_mut().for_each(|rank| rank.stage = Stage::Joined);
+        self.ranks.keys().copied().collect()
+    }
+
+    /// Notes that no fence can complete any more.
+    pub fn depart(&mut self) -> Option<Report> {
+        self.departed = true;
+        self.stranded()
+    }
+
+    fn stranded(&self) -> Option<Report> {
+        (self.departed && self.in_fence > 0).then_some(Report::Stranded(self.id))
+    }
+
+    /// The exit code of a rank on this host, unless its end is a failure of the job.
+    pub fn judge(&self, rank: u32, exit: Exit) -> std::result::Result<u8, Failure> {
+        let left = |status, cause| Failure { kind: FailureKind::Left, status, cause };
+        Err(match (exit, self.ranks[&rank].stage) {
             (Exit::Signal(signal), _) => {
-                (signals::exit_status(signal), format!("was killed by {}", signals::describe(signal)))
+                let asked = signals::ENDING.contains(&signal);
+                let kind = if asked { FailureKind::Left } else { FailureKind::Crashed };
+                Failure { kind, status: signals::exit_status(signal), cause: exit.to_string() }
             }
             (Exit::Code(code), Stage::Joined | Stage::InFence) => {
-                (code.max(1), format!("exited with code {code} without finalizing MPI"))
+                left(code.max(1), format!("{exit} without finalizing MPI"))
             }
-            (Exit::Code(code @ 1..), Stage::Silent) => (code, format!("exited with code {code}")),
+            (Exit::Code(code @ 1..), Stage::Silent) => left(code, exit.to_string()),
             (Exit::Code(_), Stage::Silent) if self.origin == Origin::Spawn => {
-                (1, "exited without initializing MPI, while its parent waits for it".to_owned())
+                left(1, "exited without initializing MPI, while its parent waits for it".to_owned())
             }
-            (Exit::Code(code), _) => {
-                self.departed.get_or_insert((rank, code));
-                return self.stranded();
-            }
-        };
-        Some(Failure { rank, status, cause })
+            (Exit::Code(code), _) => return Ok(code),
+        })
     }
 
-    fn enter_fence(&mut self, rank: usize) -> Action {
-        self.ranks[rank].stage = Stage::InFence;
-        self.in_fence += 1;
-        if self.in_fence < self.ranks.len() {
-            return self.stranded().map_or(Action::Nothing, Action::Fail);
-        }
-        self.in_fence = 0;
-        self.ranks.iter_mut().for_each(|rank| rank.stage = Stage::Joined);
-        self.values.extend(self.unfenced.drain());
-        Action::Release(Message::new("barrier_out").with("rc", 0))
-    }
-
-    fn stranded(&self) -> Option<Failure> {
-        let (rank, code) = self.departed.filter(|_| self.in_fence > 0)?;
-        let cause = format!("exited with code {code} while other ranks wait for it to initialize MPI");
-        Some(Failure { rank, status: code.max(1), cause })
+    /// Counts the exit of a rank at or below this agent, and says whether it was the last.
+    pub fn count_exit(&mut self) -> bool {
+        self.exited += 1;
+        self.exited == self.below
     }
 }
 
-fn aborted(rank: usize, request: &Message) -> Failure {
+fn aborted(request: &Message) -> Failure {
     let code = request.require("exitcode").unwrap_or(1);
     let mut cause = format!("aborted with code {code}");
     if let Some(message) = request.get("message").filter(|message| !message.is_empty()) {
         cause = format!("{cause}: {}", String::from_utf8_lossy(&unescape(message)));
     }
-    Failure { rank, status: exit_status(code), cause }
+    Failure { kind: FailureKind::Aborted, status: exit_status(code), cause }
 }

@@ -1,47 +1,78 @@
 //! The launcher: it starts ranks, serves them PMI-1, carries their output and cleans up after them.
 //!
-//! The work is done by a forked *agent* process, the parent of every rank. Its *owner* is `mpiexec`,
-//! or a program that spawns without one. Each watches the other through a socket, so whichever is
+//! On each host the work is done by a forked *agent* process, the parent of that host's ranks. Its *owner* is
+//! `mpiexec`, or a program that spawns without one. Each watches the other through a socket, so whichever is
 //! killed, the other ends the job. The agent is a process, not a thread, because it must outlive a
 //! SIGKILL, adopt orphans and take signals, none of which a library may do inside a user's program.
+//!
+//! Agents form a tree, whose links are the standard streams of `ssh` or `srun`. Above its root, in the same
+//! process, is the *head*, which makes every decision. Orders go down and reports come up. A job on one host
+//! is a tree of one agent, whose messages never become bytes.
 //!
 //! | Module | Job |
 //! |---|---|
 //! | `owner` | Forks the agent, passes signals to it and waits for it |
-//! | `agent`, `ending` | The event loop; when the ranks are killed, and who is blamed |
-//! | `ranks` | The running processes and their PMI sockets |
-//! | `job` | The state of one job's ranks, and the answers to their requests; no I/O |
+//! | `root`, `remote` | The event loop of the owner's host, and that of any other |
+//! | `protocol`, `frames`, `link` | Orders and reports; as bytes; on a channel with heartbeats |
+//! | `head`, `ending` | Every job's course; when the ranks are killed, and who is blamed |
+//! | `tree`, `mapping`, `reach` | Which ranks go where; how they learn it; the command that reaches a host |
+//! | `agent`, `branches` | One host's part; the agents below it |
+//! | `ranks`, `job`, `store` | The running processes and their PMI sockets; the answers to their requests |
 //! | `start`, `search`, `binding`, `process` | From a [`Launch`] to running processes |
 //! | [`libraries`] | Which MPI a program was built for, and putting Tutti in its place |
-//! | [`hints`] | The values that options and spawn's info keys share |
-//! | `output`, `lines` | Standard output and error |
+//! | [`hints`], [`hosts`], [`slurm`], [`text_file`] | The values that options and spawn's info keys share |
+//! | `sources`, `lines`, `flow`, `output` | Standard output and error, from a rank's pipe to ours |
+//! | `input` | Standard input for a rank 0 on another host |
 //! | `poll`, `signals`, `sweep` | Waiting; signals; killing every descendant |
 //!
 //! This crate never knows MPI's calls, nor the syntax of a command line.
 
 mod agent;
 mod binding;
+mod branches;
 mod ending;
+mod flow;
+mod frames;
+mod head;
 pub mod hints;
+pub mod hosts;
+mod input;
 mod job;
 pub mod libraries;
 mod lines;
+mod link;
+mod mapping;
 mod output;
 mod owner;
 mod poll;
 mod process;
+mod protocol;
 mod ranks;
+mod reach;
+mod remote;
+mod root;
 mod search;
 mod signals;
+pub mod slurm;
+mod sources;
 mod start;
+mod store;
 mod sweep;
+pub mod text_file;
+mod tree;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
 pub use binding::Binding;
 pub use lines::Tag;
-pub use owner::{run, spawn};
-pub use tutti_pmi::{Launch, Program};
+pub use owner::{run, run_agent, spawn};
+pub use reach::SSH;
+pub use tutti_pmi::{Host, Launch, Program};
+
+/// The one argument with which `mpiexec` must call [`run_agent`].
+pub const AGENT_FLAG: &str = "--agent";
 
 /// What applies to a job and to every job that it spawns.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -56,8 +87,18 @@ pub struct Settings {
     pub tag: Option<Tag>,
     /// When to end jobs that still run.
     pub timeout: Option<Duration>,
-    /// `MPI_UNIVERSE_SIZE`, if not the number of CPUs or ranks, whichever is greater.
+    /// `MPI_UNIVERSE_SIZE`, if not the number of slots or ranks, whichever is greater.
     pub universe_size: Option<u32>,
+    /// Where programs run that name no hosts. With none, they run here, with a slot for each CPU.
+    pub hosts: Vec<Host>,
+    /// Whether hosts take one rank each in turn, and not as many as they have slots.
+    pub by_node: bool,
+    /// The command that reaches a host, if not `srun` inside a Slurm allocation and [`SSH`] outside.
+    pub ssh: Option<Vec<OsString>>,
+    /// How many agents each agent starts at most, if not 32.
+    pub fan_out: Option<u32>,
+    /// Tutti's `mpiexec` on the other hosts, if not the one that is installed with this library or on their `PATH`.
+    pub mpiexec: Option<PathBuf>,
 }
 
 /// The name of this host.

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use elf::ElfStream;
 use elf::endian::AnyEndian;
+use serde::{Deserialize, Serialize};
 use tutti_error::{Result, bail, ensure};
 
 const STANDARD_ABI: &str = "libmpi_abi.so.1";
@@ -55,24 +56,31 @@ impl Needed {
 }
 
 /// Tutti's libraries, to be loaded in place of those that a program was built with.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DropIn {
-    standard: PathBuf,
-    mpich_folder: PathBuf,
+    lib: OsString,
 }
 
 impl DropIn {
     /// Those in the `lib` folder of an installation, whose path is absolute.
     pub fn new(lib: &Path) -> Result<Self> {
-        let mpich_folder = lib.join("tutti");
-        let main = mpich_folder.join(MPICH_ABI);
+        let drop_in = Self { lib: lib.into() };
+        let main = drop_in.mpich_folder().join(MPICH_ABI);
         ensure!(main.exists(), NoSuchFile, "{main:?} is missing; run the mpiexec of an installed Tutti");
         ensure!(
             !lib.as_os_str().as_bytes().iter().any(|byte| UNQUOTABLE.contains(byte)),
             Arg,
             "the loader cannot preload from {lib:?}; move Tutti to a path with no space, colon, semicolon or $"
         );
-        Ok(Self { standard: lib.join(STANDARD_ABI), mpich_folder })
+        Ok(drop_in)
+    }
+
+    fn standard(&self) -> PathBuf {
+        Path::new(&self.lib).join(STANDARD_ABI)
+    }
+
+    fn mpich_folder(&self) -> PathBuf {
+        Path::new(&self.lib).join("tutti")
     }
 
     /// Sets a program's variables. Preloading outranks a run path, which conda's programs have. The library
@@ -81,11 +89,11 @@ impl DropIn {
         let is_standard =
             needed.0.iter().any(|library| library == STANDARD_ABI || library == "libmpifort_abi.so.1");
         let mpich =
-            [MPICH_ABI, "libmpicxx.so.12", "libmpifort.so.12"].map(|name| self.mpich_folder.join(name));
-        let preloads = if is_standard { std::slice::from_ref(&self.standard) } else { &mpich };
+            [MPICH_ABI, "libmpicxx.so.12", "libmpifort.so.12"].map(|name| self.mpich_folder().join(name));
+        let preloads = if is_standard { vec![self.standard()] } else { mpich.into() };
         // The user's come first, since a profiler must see each call before Tutti does.
-        self.edit(env, "LD_PRELOAD", |list| list.extend_from_slice(preloads));
-        self.edit(env, "LD_LIBRARY_PATH", |list| list.insert(0, self.mpich_folder.clone()));
+        self.edit(env, "LD_PRELOAD", |list| list.extend(preloads));
+        self.edit(env, "LD_LIBRARY_PATH", |list| list.insert(0, self.mpich_folder()));
     }
 
     /// Changes a list, after taking out the entries of ours that a spawned program inherits.
@@ -96,7 +104,7 @@ impl DropIn {
         change: impl FnOnce(&mut Vec<PathBuf>),
     ) {
         let value = env.entry(name.into()).or_default();
-        let is_ours = |entry: &PathBuf| entry.starts_with(&self.mpich_folder) || *entry == self.standard;
+        let is_ours = |entry: &PathBuf| entry.starts_with(self.mpich_folder()) || *entry == self.standard();
         // An empty entry would stand for the working directory.
         let inherited = std::env::split_paths(value).filter(|entry| !value.is_empty() && !is_ours(entry));
         let mut list = inherited.collect();

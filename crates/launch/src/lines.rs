@@ -2,6 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::{HostId, RankId, Stream};
+
 /// An unfinished line goes out when its rank has been quiet for this long,
 const QUIET: Duration = Duration::from_millis(200);
 /// or when it is this old, as a row of progress dots may be,
@@ -15,7 +19,7 @@ const BLOCK: usize = 4096;
 const NEXT_BLOCK: Duration = Duration::from_secs(60);
 
 /// What goes before each line.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Tag {
     /// `[3] `, or `[1:3] ` in the first spawned job.
     Rank,
@@ -26,7 +30,14 @@ pub enum Tag {
 }
 
 impl Tag {
-    pub(crate) fn text(&self, job: u32, rank: usize, stream: &str) -> String {
+    pub(crate) fn text(
+        &self,
+        RankId { job, rank }: RankId,
+        stream: Stream,
+        host: HostId,
+        name: &str,
+    ) -> String {
+        let stream = ["stdout", "stderr"][stream as usize];
         match self {
             Self::Rank if job == 0 => format!("[{rank}] "),
             Self::Rank => format!("[{job}:{rank}] "),
@@ -34,7 +45,7 @@ impl Tag {
             Self::Pattern(pattern) => {
                 let fill = |part: &str| {
                     let part = part.replace("%r", &rank.to_string()).replace("%g", &job.to_string());
-                    part.replace("%p", "0").replace("%h", &crate::host())
+                    part.replace("%p", &host.to_string()).replace("%h", name)
                 };
                 pattern.split("%%").map(fill).collect::<Vec<_>>().join("%")
             }

@@ -1,46 +1,55 @@
-//! The side of the process that asked for a job.
+//! The side of the process that asked for a job, or that `ssh` started for one.
 
+use std::env;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, getpid, set_child_subreaper, waitpid};
-use tutti_error::{Result, bail, error};
-use tutti_pmi::{Decoder, Launch, Message, unescape};
+use rustix::termios::tcgetwinsize;
+use rustix::thread::sched_getaffinity;
+use tutti_error::{Error, Result, error};
+use tutti_pmi::{Decoder, Host, Launch, Message, escape, unescape};
 
-use crate::job::Origin;
+use crate::agent::Agent;
+use crate::head::Head;
 use crate::output::complain;
 use crate::poll::readable;
+use crate::protocol::{Origin, ROOT, Setup};
+use crate::reach::Reach;
 use crate::signals::{self, Blocked, Signals};
-use crate::{Settings, agent, sweep};
+use crate::tree::Tree;
+use crate::{Settings, host, input, remote, root, sweep};
 
 /// Runs a job to its end, as `mpiexec` does, and returns its exit status. An error means that it did
 /// not start. This takes over the process: its standard input, its signals and its orphans.
 pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
-    let cannot = |cause: io::Error| error!(Spawn, "cannot watch over a job: {cause}");
-    set_child_subreaper(Some(getpid())).map_err(|cause| cannot(cause.into()))?;
-    let signals = Signals::catch(&signals::passed_on()).map_err(cannot)?;
-    let mut agent = Agent::fork(launch, settings, Origin::CommandLine)?;
-    while let Ok([false, _]) = readable([agent.socket.as_fd(), signals.as_fd()], None) {
+    let signals = take_over(&signals::passed_on())?;
+    let (mut child, mut input) = fork_root(launch, settings, Origin::CommandLine)?;
+    loop {
+        if !matches!(readable([child.socket.as_fd(), signals.as_fd()], None), Ok([false, _])) {
+            let message = child.receive();
+            let Some(started) = message.as_ref().filter(|message| message.command() == "started") else {
+                return child.end(message).status();
+            };
+            if let Some(input) = input.take().filter(|_| started.require("input") == Ok(true)) {
+                let _blocked = Blocked::all();
+                thread::Builder::new().spawn(|| input::copy_stdin(input)).map_err(cannot_watch)?;
+            }
+        }
         while let Some(signal) = signals.next() {
-            // The ranks are in our process group, so the terminal has signalled them too.
+            // This host's ranks are in our process group, so the terminal has signalled them too.
             let order = Message::new("signal").with("number", signal.number).with("delivered", signal.typed);
-            _ = agent.socket.write_all(order.to_string().as_bytes());
+            _ = child.socket.write_all(order.to_string().as_bytes());
             if signal.number == libc::SIGTSTP {
                 _ = rustix::process::kill_process(getpid(), rustix::process::Signal::STOP);
             }
         }
     }
-    Ok(match agent.wait() {
-        End::Finished(status) | End::Failed(status) => status,
-        End::AgentDied(status) => {
-            sweep::kill_descendants();
-            report_death(status)
-        }
-    })
 }
 
 /// Starts a child job of a program that has no `mpiexec`, and changes nothing in this process.
@@ -49,18 +58,97 @@ pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
 /// A thread that takes no signals waits for it and all that it spawns. If they are cut short, it
 /// calls `failed` with the exit status. The cause has been reported on standard error by then.
 pub fn spawn(launch: &Launch, failed: impl FnOnce(u8) + Send + 'static) -> Result<JoinHandle<()>> {
-    let agent = Agent::fork(launch, &Settings::default(), Origin::Spawn)?;
+    let (mut child, _) = fork_root(launch, &Settings::default(), Origin::Spawn)?;
+    let message = child.receive();
+    if message.as_ref().is_none_or(|message| message.command() != "started") {
+        return Err(match child.end(message) {
+            End::Refused(cause) => cause,
+            _ => error!(Spawn, "the job ended while it was being started"),
+        });
+    }
     let _blocked = Blocked::all();
-    let thread = thread::Builder::new().spawn(|| match agent.wait() {
-        End::Finished(_) => {}
+    let thread = thread::Builder::new().spawn(|| match child.wait() {
+        End::Finished(_) | End::Refused(_) => {}
         End::Failed(status) => failed(status),
         End::AgentDied(status) => failed(report_death(status)),
     });
     thread.map_err(|cause| error!(Spawn, "cannot start a thread to wait for the job: {cause}"))
 }
 
+/// Is the agent of this host for a job from another, as `mpiexec` is with [`AGENT_FLAG`](crate::AGENT_FLAG),
+/// and returns its exit status. This takes over the process.
+pub fn run_agent() -> Result<u8> {
+    // A batch system may send these to every process of a job.
+    let _ignored = take_over(&[libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGTSTP])?;
+    let env = env::vars_os().collect();
+    let child = Child::fork(|mut owner| {
+        let outcome = remote::serve(&owner, env);
+        sweep::kill_descendants(&[]);
+        _ = owner.write_all(exit_message(outcome).to_string().as_bytes());
+    });
+    child?.wait().status()
+}
+
+fn take_over(signals: &[i32]) -> Result<Signals> {
+    set_child_subreaper(Some(getpid())).map_err(|cause| cannot_watch(cause.into()))?;
+    Signals::catch(signals).map_err(cannot_watch)
+}
+
+fn cannot_watch(cause: io::Error) -> Error {
+    error!(Spawn, "cannot watch over a job: {cause}")
+}
+
+/// Forks the head and the agent of this host. The socket that comes with it is for rank 0's input.
+fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Child, Option<UnixStream>)> {
+    // All that reads the environment comes before the fork, which may copy its lock shut.
+    let setup = Setup {
+        host: ROOT,
+        name: host(),
+        binding: settings.binding,
+        report_bindings: settings.report_bindings,
+        drop_in: settings.drop_in.clone(),
+        tag: settings.tag.clone(),
+        terminal: tcgetwinsize(rustix::stdio::stdout()).ok().map(|size| (size.ws_row, size.ws_col)),
+        link_timeout: link_timeout(launch)?,
+    };
+    let own = Host { name: host(), slots: sched_getaffinity(None).map_or(1, |cpus| cpus.count()) };
+    let (tree, env) = (Tree::new(own, settings, Reach::new(settings)), env::vars_os().collect());
+    let (input, their_input) = UnixStream::pair().map_err(cannot_watch)?;
+    let mut input = Some(input);
+    let child = Child::fork(|mut owner| {
+        input = None;
+        if origin == Origin::Spawn {
+            close_inherited(&[owner.as_raw_fd(), their_input.as_raw_fd()]);
+        }
+        let agent =
+            Agent::new(setup, env).map_err(|cause| error!(Spawn, "cannot set up the launcher: {cause}"));
+        match agent.and_then(|agent| Ok((Head::new(launch, origin, settings, tree)?, agent))) {
+            Ok((head, agent)) => root::serve(owner, their_input, head, agent),
+            Err(cause) => _ = owner.write_all(exit_message(Err(cause)).to_string().as_bytes()),
+        }
+    })?;
+    Ok((child, input))
+}
+
+/// As the first program's ranks will read it, or else as we do.
+fn link_timeout(launch: &Launch) -> Result<Duration> {
+    const NAME: &str = "TUTTI_LINK_TIMEOUT";
+    let variables = launch.env.iter().chain(launch.programs.iter().take(1).flat_map(|program| &program.env));
+    let value = variables.filter(|(name, _)| name == NAME).last().map(|(_, value)| value.clone());
+    let value = value.or_else(|| env::var_os(NAME));
+    Ok(tutti_settings::Settings::from_lookup(|name| value.clone().filter(|_| name == NAME))?.link_timeout)
+}
+
+fn exit_message(outcome: Result) -> Message {
+    let message = Message::new("exit").with("status", 0).with("fatal", false);
+    outcome
+        .err()
+        .into_iter()
+        .fold(message, |message, cause| message.with("refusal", escape(cause.to_string())))
+}
+
 fn report_death(status: u8) -> u8 {
-    complain(&format!("the agent on {} died, which ends the job", crate::host()));
+    complain(&format!("the agent on {} died, which ends the job", host()));
     status
 }
 
@@ -70,43 +158,49 @@ enum End {
     Finished(u8),
     Failed(u8),
     AgentDied(u8),
+    /// It did not start.
+    Refused(Error),
 }
 
-struct Agent {
+impl End {
+    /// For an owner that has taken over its process.
+    fn status(self) -> Result<u8> {
+        match self {
+            Self::Finished(status) | Self::Failed(status) => Ok(status),
+            Self::Refused(cause) => Err(cause),
+            Self::AgentDied(status) => {
+                sweep::kill_descendants(&[]);
+                Ok(report_death(status))
+            }
+        }
+    }
+}
+
+/// The agent's process.
+struct Child {
     pid: Pid,
     socket: UnixStream,
 }
 
-impl Agent {
-    fn fork(launch: &Launch, settings: &Settings, origin: Origin) -> Result<Self> {
+impl Child {
+    /// `life` starts with every signal blocked, and gets the other end of the socket.
+    fn fork(life: impl FnOnce(UnixStream)) -> Result<Self> {
         let cannot = |cause: io::Error| error!(Spawn, "cannot start the launcher's agent: {cause}");
         let (socket, theirs) = UnixStream::pair().map_err(cannot)?;
-        let blocked = Blocked::all();
+        let _blocked = Blocked::all();
         // SAFETY: the child never returns to the caller. Of the locks that another thread could hold
-        // it takes only the C library's, which fork resets; the `Launch` spares it the environment's.
+        // it takes only the C library's, which fork resets.
         let pid = unsafe { libc::fork() };
         if pid == 0 {
             drop(socket);
-            let outcome = catch_unwind(AssertUnwindSafe(|| {
-                if origin == Origin::Spawn {
-                    close_inherited(theirs.as_raw_fd());
-                }
-                agent::serve(theirs, launch, settings, origin);
-            }));
+            // Under another name it survives `killall -9 mpiexec`, and cleans up.
+            _ = rustix::thread::set_name(c"tutti-agent");
+            let outcome = catch_unwind(AssertUnwindSafe(|| life(theirs)));
             // SAFETY: _exit has no preconditions. The owner's exit handlers must not run here.
             unsafe { libc::_exit(outcome.is_err().into()) }
         }
         let pid = Pid::from_raw(pid.max(0)).ok_or_else(|| cannot(io::Error::last_os_error()))?;
-        drop((blocked, theirs));
-
-        let mut agent = Self { pid, socket };
-        let reply = agent.receive();
-        if reply.as_ref().is_some_and(Message::succeeded) {
-            return Ok(agent);
-        }
-        _ = agent.wait();
-        let Some(reply) = reply else { bail!(Spawn, "the launcher's agent died while it started the job") };
-        bail!(Spawn, "{}", String::from_utf8_lossy(&unescape(reply.get("msg").unwrap_or_default())))
+        Ok(Self { pid, socket })
     }
 
     /// Reads no further than one message, so that `poll` sees the next.
@@ -122,7 +216,16 @@ impl Agent {
     }
 
     fn wait(mut self) -> End {
-        let end = self.receive().and_then(|message| {
+        let message = self.receive();
+        self.end(message)
+    }
+
+    /// Reaps the process, given its last message.
+    fn end(self, message: Option<Message>) -> End {
+        let end = message.and_then(|message| {
+            if let Some(cause) = message.get("refusal") {
+                return Some(End::Refused(error!(Spawn, "{}", String::from_utf8_lossy(&unescape(cause)))));
+            }
             let status = message.require("status").ok()?;
             Some(if message.require("fatal").ok()? { End::Failed(status) } else { End::Finished(status) })
         });
@@ -134,10 +237,10 @@ impl Agent {
 }
 
 /// A copy of a program's sockets and files would keep them open after the program closes them.
-fn close_inherited(keep: RawFd) {
+fn close_inherited(keep: &[RawFd]) {
     let listing = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
     let open: Vec<RawFd> = listing.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    for fd in open.into_iter().filter(|&fd| fd > libc::STDERR_FILENO && fd != keep) {
+    for fd in open.into_iter().filter(|&fd| fd > libc::STDERR_FILENO && !keep.contains(&fd)) {
         // SAFETY: whatever owns the descriptor belongs to the program, which never runs in this process.
         unsafe { libc::close(fd) };
     }

@@ -7,21 +7,30 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
 use rustix::io::retry_on_intr;
 
-/// Which descriptors are readable or closed, as soon as one is or the deadline has come.
-pub(crate) fn readable<const N: usize>(
-    fds: [BorrowedFd; N],
+/// Which of the descriptors that are there are readable or closed, as soon as one is or the deadline has come.
+pub(crate) fn readable<'a, const N: usize>(
+    fds: [impl Into<Option<BorrowedFd<'a>>>; N],
     deadline: Option<Instant>,
 ) -> io::Result<[bool; N]> {
-    let mut fds = fds.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-    retry_on_intr(|| poll(&mut fds, timeout_until(deadline).as_ref()))?;
-    Ok(fds.map(|fd| !fd.revents().is_empty()))
+    let fds = fds.map(Into::into);
+    let mut polled: Vec<_> = fds.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+    retry_on_intr(|| poll(&mut polled, timeout_until(deadline).as_ref()))?;
+    let mut answers = polled.iter().map(|fd| !fd.revents().is_empty());
+    Ok(fds.map(|fd| fd.is_some() && answers.next() == Some(true)))
+}
+
+/// The tokens of a poller's events, without waiting.
+pub(crate) fn ready_tokens(poller: &OwnedFd) -> io::Result<Vec<u64>> {
+    let mut events = Vec::with_capacity(256);
+    epoll::wait(poller, rustix::buffer::spare_capacity(&mut events), Some(&Timespec::default()))?;
+    Ok(events.iter().map(|event| event.data.u64()).collect())
 }
 
 pub(crate) fn is_readable(fd: impl AsFd) -> bool {
     matches!(readable([fd.as_fd()], Some(Instant::now())), Ok([true]))
 }
 
-pub(crate) fn timeout_until(deadline: Option<Instant>) -> Option<Timespec> {
+fn timeout_until(deadline: Option<Instant>) -> Option<Timespec> {
     deadline?.saturating_duration_since(Instant::now()).try_into().ok()
 }
 

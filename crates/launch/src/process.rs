@@ -4,17 +4,34 @@
 //! of a large spawning program once for each rank, and it takes the environment's lock.
 
 use std::convert::Infallible;
-use std::ffi::{CStr, CString, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
-use std::{io, ptr};
+use std::{fmt, io, ptr};
 
 use rustix::io::Errno;
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
+use tutti_error::{Result, error};
 
 use crate::{signals, sweep};
 
 const STACK_BYTES: usize = 64 << 10;
+
+/// How a process ended. It displays as what follows the name of the process.
+#[derive(Clone, Copy)]
+pub(crate) enum Exit {
+    Code(u8),
+    Signal(i32),
+}
+
+impl fmt::Display for Exit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Code(code) => write!(f, "exited with code {code}"),
+            Self::Signal(signal) => write!(f, "was killed by {}", signals::describe(signal)),
+        }
+    }
+}
 
 /// How a process starts.
 pub(crate) struct Exec<'a> {
@@ -27,6 +44,15 @@ pub(crate) struct Exec<'a> {
     pub cpus: Option<&'a CpuSet>,
     pub group: Option<Pid>,
     pub file_limit: Rlimit,
+}
+
+pub(crate) fn c_string(text: &OsStr) -> Result<CString> {
+    CString::new(text.as_encoded_bytes())
+        .map_err(|_| error!(Spawn, "{text:?} holds a null byte, which no argument or variable can"))
+}
+
+pub(crate) fn c_variable(name: &OsStr, value: &OsStr) -> Result<CString> {
+    c_string(&[name, value].join(OsStr::new("=")))
 }
 
 /// The null-terminated array that `execve` takes. It must not outlive the strings.
@@ -65,7 +91,7 @@ impl Exec<'_> {
         }
     }
 
-    fn exec(&self, parent: Pid) -> Result<Infallible, Errno> {
+    fn exec(&self, parent: Pid) -> rustix::io::Result<Infallible> {
         let last_error = || Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::INVAL);
         // The last line of defence, for when owner and agent are killed together.
         process::set_parent_process_death_signal(Some(Signal::KILL))?;

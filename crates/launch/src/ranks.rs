@@ -1,4 +1,4 @@
-//! The running ranks of every job: their processes and their PMI sockets.
+//! This host's running ranks, of every job: their processes and their PMI sockets.
 
 use std::collections::HashMap;
 use std::io::{self, IoSliceMut};
@@ -9,20 +9,13 @@ use std::os::unix::net::UnixStream;
 use rustix::event::epoll;
 use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
-use rustix::process::{Pid, PidfdFlags, WaitOptions, pidfd_open, wait};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tutti_error::{Result, bail, error};
 use tutti_pmi::{Decoder, Message};
 
-use crate::job::Exit;
-use crate::poll::{is_readable, unwatch, watch};
+use crate::poll::{is_readable, ready_tokens, unwatch, watch};
+use crate::protocol::RankId;
 use crate::{signals, sweep};
-
-/// A job's number, counted from 0, and a rank in it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct RankId {
-    pub job: u32,
-    pub rank: usize,
-}
 
 /// Something that needs attention.
 #[derive(Clone, Copy)]
@@ -36,11 +29,11 @@ pub(crate) enum Event {
 impl Event {
     fn token(self) -> u64 {
         let (Self::Request(id) | Self::WrappedExit(id)) = self;
-        u64::from(id.job) << 32 | (id.rank as u64) << 1 | u64::from(matches!(self, Self::WrappedExit(_)))
+        u64::from(id.job) << 32 | u64::from(id.rank) << 1 | u64::from(matches!(self, Self::WrappedExit(_)))
     }
 
     fn from_token(token: u64) -> Self {
-        let id = RankId { job: (token >> 32) as u32, rank: token as u32 as usize >> 1 };
+        let id = RankId { job: (token >> 32) as u32, rank: token as u32 >> 1 };
         if token & 1 == 0 { Self::Request(id) } else { Self::WrappedExit(id) }
     }
 }
@@ -103,26 +96,21 @@ impl Ranks {
         }
     }
 
-    pub fn kill(&mut self) {
-        sweep::kill(self.by_pid.drain().map(|(pid, _)| pid));
+    /// Kills ranks, of which nothing more is heard.
+    pub fn kill(&mut self, which: impl Fn(RankId) -> bool) {
+        let doomed: Vec<_> = self.by_pid.extract_if(|_, id| which(*id)).collect();
+        sweep::kill(doomed.iter().map(|&(pid, _)| pid));
+        doomed.into_iter().for_each(|(_, id)| self.remove(id));
     }
 
     /// The events that have happened, without waiting.
     pub fn events(&self) -> io::Result<Vec<Event>> {
-        let mut events = Vec::with_capacity(256);
-        epoll::wait(&self.poller, rustix::buffer::spare_capacity(&mut events), Some(&Default::default()))?;
-        Ok(events.iter().map(|event| Event::from_token(event.data.u64())).collect())
+        Ok(ready_tokens(&self.poller)?.into_iter().map(Event::from_token).collect())
     }
 
-    /// The next rank that has ended. Adopted orphans are reaped on the way.
-    pub fn reap(&mut self) -> Option<(RankId, Exit)> {
-        loop {
-            let (pid, status) = wait(WaitOptions::NOHANG).ok()??;
-            if let Some(id) = self.by_pid.remove(&pid) {
-                let code = Exit::Code(status.exit_status().unwrap_or_default() as u8);
-                return Some((id, status.terminating_signal().map_or(code, Exit::Signal)));
-            }
-        }
+    /// The rank that a child was, unless it was an adopted orphan or none of ours.
+    pub fn reaped(&mut self, pid: Pid) -> Option<RankId> {
+        self.by_pid.remove(&pid)
     }
 
     /// Acknowledges a [`Event::WrappedExit`]. It is false if another program has spoken since.

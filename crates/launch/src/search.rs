@@ -9,7 +9,8 @@ use tutti_error::{Result, bail, ensure};
 use tutti_pmi::Program;
 
 pub(crate) fn working_directory(program: &Program, caller: &Path) -> Result<PathBuf> {
-    let Some(wdir) = &program.wdir else { return Ok(caller.to_owned()) };
+    // Another host may lack even the caller's.
+    let wdir = program.wdir.as_deref().unwrap_or(caller);
     let directory = caller.join(wdir);
     // The dot also makes a plain file fail.
     match directory.join(".").metadata().and_then(|_| directory.canonicalize()) {

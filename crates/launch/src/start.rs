@@ -1,4 +1,4 @@
-//! Starting the ranks of a job, all or none.
+//! Starting this host's ranks of a job, all or none.
 
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
@@ -9,27 +9,38 @@ use std::os::unix::net::UnixStream;
 
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::net::sockopt::set_socket_passcred;
+use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, Resource, Rlimit, getrlimit, setpgid, setrlimit};
-use rustix::thread::CpuSet;
-use tutti_error::{Result, ensure, error};
-use tutti_pmi::{Launch, MAX_RANKS, Program, variable};
+use tutti_pmi::{Launch, Program, variable};
 
 use crate::binding::Placement;
-use crate::job::Origin;
 use crate::libraries::Needed;
-use crate::output::{Stream, complain};
-use crate::process::{Exec, pointers};
-use crate::{Settings, search, sweep};
+use crate::process::{Exec, c_string, c_variable, pointers};
+use crate::protocol::{Origin, Plan, ROOT, Refusal, Setup};
+use crate::sources::channel;
+use crate::{search, sweep};
 
 /// A rank's `PMI_FD` is at least this, to be clear of the descriptors that scripts redirect.
 const LOWEST_PMI_FD: RawFd = 40;
 
 /// The agent's ends of a running rank.
 pub(crate) struct Started {
+    pub rank: u32,
     pub pid: Pid,
     pub socket: UnixStream,
+    /// Only for a rank 0 that is not on the owner's host.
+    pub stdin: Option<OwnedFd>,
     pub stdout: OwnedFd,
     pub stderr: OwnedFd,
+}
+
+/// This host's ranks of a job, with their programs found and their CPUs claimed.
+pub(crate) struct Prepared {
+    origin: Origin,
+    /// Each rank and the number of its program.
+    ranks: Vec<(u32, usize)>,
+    images: BTreeMap<usize, Image>,
+    pub placement: Placement,
 }
 
 /// What ranks inherit from the owner, although the agent has changed it for itself.
@@ -54,75 +65,72 @@ impl Starter {
         Ok(Self { group, file_limit, null, pmi_fd })
     }
 
-    pub fn start(
-        &self,
-        launch: &Launch,
-        origin: Origin,
-        settings: &Settings,
-    ) -> Result<(Vec<Started>, Placement)> {
-        let size: u64 = launch.programs.iter().map(|program| u64::from(program.ranks)).sum();
-        ensure!(
-            (1..=MAX_RANKS.into()).contains(&size),
-            Spawn,
-            "a job has 1 to {MAX_RANKS} ranks, not {size}"
-        );
-        let limit = self.file_limit.maximum.unwrap_or(u64::MAX);
-        let needs = format!("{size} ranks need 3 descriptors each, and the limit (ulimit -Hn) is {limit}");
-        ensure!(3 * size < limit, Spawn, "{needs}");
-
-        let mut shared =
-            vec![(variable::SIZE, size.to_string()), (variable::FD, self.pmi_fd.as_raw_fd().to_string())];
-        shared.extend((origin == Origin::Spawn).then(|| (variable::SPAWNED, "1".to_owned())));
-        let images = launch.programs.iter().map(|program| Image::new(program, launch, settings, &shared));
-        let images = images.collect::<Result<Vec<_>>>()?;
-        let placement = settings.binding.map(|binding| Placement::new(binding, size as usize)).transpose();
-        let placement =
-            placement.map_err(|cause| error!(Spawn, "cannot pin the ranks: {cause}"))?.unwrap_or_default();
-
-        let mut ranks: Vec<Started> = Vec::new();
-        for (program, image) in launch.programs.iter().zip(&images) {
-            for _ in 0..program.ranks {
-                let rank = ranks.len();
-                if settings.report_bindings {
-                    complain(&format!("rank {rank} on {} is {}", crate::host(), placement.describe(rank)));
-                }
-                let reads_stdin = rank == 0 && origin == Origin::CommandLine;
-                let started =
-                    self.start_rank(image, rank, reads_stdin, placement.cpus(rank)).map_err(|cause| {
-                        sweep::kill(ranks.iter().map(|rank| rank.pid));
-                        let hint = match Errno::from_io_error(&cause) {
-                            Some(Errno::MFILE) => format!("; {needs}"),
-                            Some(Errno::NOENT) => "; its interpreter or loader is missing".to_owned(),
-                            Some(Errno::NOEXEC) => "; a script must begin with #!".to_owned(),
-                            _ => String::new(),
-                        };
-                        error!(Spawn, "cannot run {:?} as rank {rank}: {cause}{hint}", program.command)
-                    })?;
-                ranks.push(started);
-            }
+    /// `ranks` is not empty.
+    pub fn prepare(&self, plan: &Plan, ranks: Vec<(u32, usize)>, setup: &Setup) -> Result<Prepared, Refusal> {
+        let refuse = |cause| Refusal { rank: ranks[0].0, cause };
+        if self.file_limit.maximum.is_some_and(|limit| 3 * ranks.len() as u64 >= limit) {
+            return Err(refuse(self.needs(ranks.len())));
         }
-        Ok((ranks, placement))
+        let mut shared = vec![
+            (variable::SIZE, plan.hosts.len().to_string()),
+            (variable::FD, self.pmi_fd.as_raw_fd().to_string()),
+        ];
+        shared.extend((plan.origin == Origin::Spawn).then(|| (variable::SPAWNED, "1".to_owned())));
+        let launch = &plan.launch.0;
+        let mut images = BTreeMap::new();
+        for same in ranks.chunk_by(|a, b| a.1 == b.1) {
+            let (rank, program) = same[0];
+            let image = Image::new(&launch.programs[program], launch, setup, &shared);
+            images.insert(program, image.map_err(|cause| Refusal { rank, cause: cause.to_string() })?);
+        }
+        let placement = setup.binding.map(|binding| Placement::new(binding, ranks.len())).transpose();
+        let placement = placement.map_err(|cause| refuse(format!("cannot pin the ranks: {cause}")))?;
+        Ok(Prepared { origin: plan.origin, ranks, images, placement: placement.unwrap_or_default() })
     }
 
-    fn start_rank(
-        &self,
-        image: &Image,
-        rank: usize,
-        reads_stdin: bool,
-        cpus: Option<&CpuSet>,
-    ) -> io::Result<Started> {
+    pub fn start(&self, prepared: &Prepared, setup: &Setup) -> Result<Vec<Started>, Refusal> {
+        let mut ranks: Vec<Started> = Vec::new();
+        for (index, &(rank, program)) in prepared.ranks.iter().enumerate() {
+            let started = self.start_rank(prepared, index, setup).map_err(|cause| {
+                sweep::kill(ranks.iter().map(|rank| rank.pid));
+                let hint = match Errno::from_io_error(&cause) {
+                    Some(Errno::MFILE) => format!("; {}", self.needs(prepared.ranks.len())),
+                    Some(Errno::NOENT) => "; its interpreter or loader is missing".to_owned(),
+                    Some(Errno::NOEXEC) => "; a script must begin with #!".to_owned(),
+                    _ => String::new(),
+                };
+                let command = &prepared.images[&program].argv[0];
+                Refusal { rank, cause: format!("cannot run {command:?} as rank {rank}: {cause}{hint}") }
+            })?;
+            ranks.push(started);
+        }
+        Ok(ranks)
+    }
+
+    fn needs(&self, ranks: usize) -> String {
+        let limit = self.file_limit.maximum.unwrap_or(u64::MAX);
+        format!("{ranks} ranks need 3 descriptors each, and the limit (ulimit -Hn) is {limit}")
+    }
+
+    fn start_rank(&self, prepared: &Prepared, index: usize, setup: &Setup) -> io::Result<Started> {
+        let (rank, program) = prepared.ranks[index];
+        let image = &prepared.images[&program];
         let (socket, their_socket) = UnixStream::pair()?;
         socket.set_nonblocking(true)?;
         set_socket_passcred(&socket, true)?;
-        let (stdout, their_stdout) = Stream::Stdout.channel()?;
-        let (stderr, their_stderr) = Stream::Stderr.channel()?;
+        let (stdout, their_stdout) = channel(setup.terminal)?;
+        let (stderr, their_stderr) = channel(None)?;
+        let reads_stdin = rank == 0 && prepared.origin == Origin::CommandLine;
+        let pipe = (reads_stdin && setup.host != ROOT).then(|| pipe_with(PipeFlags::CLOEXEC)).transpose()?;
+        let (their_stdin, stdin) = pipe.unzip();
         let pmi_fd = self.pmi_fd.as_raw_fd();
         let mut descriptors = vec![
             (their_socket.as_fd(), pmi_fd),
             (their_stdout.as_fd(), libc::STDOUT_FILENO),
             (their_stderr.as_fd(), libc::STDERR_FILENO),
         ];
-        descriptors.extend((!reads_stdin).then_some((self.null.as_fd(), libc::STDIN_FILENO)));
+        let input = if reads_stdin { their_stdin.as_ref().map(AsFd::as_fd) } else { Some(self.null.as_fd()) };
+        descriptors.extend(input.map(|input| (input, libc::STDIN_FILENO)));
         let inode = rustix::fs::fstat(&their_socket)?.st_ino;
         let own = [
             CString::new(format!("{}={rank}", variable::RANK))?,
@@ -134,11 +142,11 @@ impl Starter {
             env: &pointers(image.env.iter().chain(&own)),
             directory: &image.directory,
             descriptors: &descriptors,
-            cpus,
+            cpus: prepared.placement.cpus(index),
             group: self.group,
             file_limit: self.file_limit,
         };
-        Ok(Started { pid: exec.start()?, socket, stdout, stderr })
+        Ok(Started { rank, pid: exec.start()?, socket, stdin, stdout, stderr })
     }
 }
 
@@ -154,9 +162,9 @@ impl Image {
     fn new(
         program: &Program,
         launch: &Launch,
-        settings: &Settings,
+        setup: &Setup,
         shared: &[(&str, String)],
-    ) -> Result<Self> {
+    ) -> tutti_error::Result<Self> {
         let mut env: BTreeMap<OsString, OsString> = launch.env.iter().chain(&program.env).cloned().collect();
         env.retain(|name, _| !variable::is_identity(name.as_encoded_bytes()));
         env.extend(shared.iter().map(|(name, value)| (name.into(), value.into())));
@@ -178,24 +186,19 @@ impl Image {
         let file = search::executable(program, path, &directory, &launch.directory)?;
         let needed = Needed::of(&file);
         needed.refuse_open_mpi(&program.command)?;
-        if let Some(drop_in) = &settings.drop_in {
+        if let Some(drop_in) = &setup.drop_in {
             drop_in.apply(&needed, &mut env);
         }
         // An interpreter finds its files from its name, so a path has to work from where it runs.
         let is_path = program.command.as_encoded_bytes().contains(&b'/');
         let name = if is_path && program.wdir.is_some() { file.as_os_str() } else { &program.command };
         let argv = [name].into_iter().chain(program.args.iter().map(OsString::as_os_str));
-        let env = env.into_iter().map(|(name, value)| c_string(&[name, value].join(OsStr::new("="))));
+        let env = env.iter().map(|(name, value)| c_variable(name, value));
         Ok(Self {
-            argv: argv.map(c_string).collect::<Result<_>>()?,
-            env: env.collect::<Result<_>>()?,
+            argv: argv.map(c_string).collect::<Result<_, _>>()?,
+            env: env.collect::<Result<_, _>>()?,
             file: c_string(file.as_os_str())?,
             directory: c_string(directory.as_os_str())?,
         })
     }
-}
-
-fn c_string(text: &OsStr) -> Result<CString> {
-    CString::new(text.as_encoded_bytes())
-        .map_err(|_| error!(Spawn, "{text:?} holds a null byte, which no argument or variable can"))
 }

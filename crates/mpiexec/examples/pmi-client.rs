@@ -5,7 +5,7 @@ use std::process::{Command, exit};
 use std::time::Duration;
 use std::{env, thread};
 
-use tutti_bootstrap::{Job, Program, abort, environment};
+use tutti_bootstrap::{Job, Program, abort, environment, hosts};
 use tutti_error::Result;
 
 fn main() {
@@ -23,6 +23,7 @@ fn run() -> Result {
     let mut job = Job::join()?;
     let (rank, size) = (job.rank(), job.size());
     let mut args = env::args_os().skip(1);
+    let mut spawn_on = Vec::new();
     while let Some(step) = args.next() {
         let step = step.to_string_lossy();
         let step = match step.split_once('@') {
@@ -63,13 +64,15 @@ fn run() -> Result {
             // SAFETY: raise has no preconditions.
             "raise" => _ = unsafe { libc::raise(value.parse().unwrap()) },
             "sh" => assert!(Command::new("bash").args(["-c", value]).status().unwrap().success()),
+            "on" => spawn_on = hosts::parse_list(value)?,
             // The command and its arguments follow, up to a semicolon.
             "spawn" => {
                 let (ranks, wdir) =
                     value.split_once(',').map_or((value, None), |(n, wdir)| (n, Some(wdir.into())));
                 let program = Program::new(args.next().unwrap(), ranks.parse().unwrap());
                 let args: Vec<OsString> = args.by_ref().take_while(|arg| arg != ";").collect();
-                if let Err(cause) = job.spawn(&[Program { args, wdir, ..program }], &[("port", "a b=c")]) {
+                let program = Program { args, wdir, hosts: spawn_on.clone(), ..program };
+                if let Err(cause) = job.spawn(&[program], &[("port", "a b=c")]) {
                     println!("{:?}: {cause}", cause.class());
                 }
             }

@@ -1,23 +1,29 @@
 //! The options. The standard's colons, single dashes and two-word values fit no general parser.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 
 use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
-use tutti_launch::{Launch, Program, Settings, Tag};
+use tutti_launch::{AGENT_FLAG, Host, Launch, Program, SSH, Settings, Tag, hosts, slurm};
 
+use crate::values::Mapping;
 use crate::{config_file, values};
 
 pub enum Request {
     Help,
     Version,
+    /// Another host's `mpiexec` has started this one.
+    Agent,
     Run(Launch, Box<Settings>),
 }
 
 pub fn parse(words: Vec<OsString>) -> Result<Request> {
+    if words == [AGENT_FLAG] {
+        return Ok(Request::Agent);
+    }
     let mut parser = Parser::default();
     if let Some(request) = parser.read(words)? {
         return Ok(request);
@@ -49,12 +55,11 @@ pub fn parse(words: Vec<OsString>) -> Result<Request> {
     parser.finish()
 }
 
-/// The options so far of the program that comes next.
+/// One program and its options.
 #[derive(Clone, Default, PartialEq)]
 struct Next {
     program: Program,
     ranks: Option<u32>,
-    slots: Option<u32>,
     soft: Option<String>,
     inherit_nothing: bool,
 }
@@ -64,8 +69,7 @@ struct Parser {
     next: Next,
     /// What the command line says for each line of the config file.
     defaults: Next,
-    /// Each program, and whether it inherits no variables.
-    programs: Vec<(Program, bool)>,
+    programs: Vec<Next>,
     settings: Settings,
     env: Vec<(OsString, OsString)>,
     inherit_nothing: bool,
@@ -112,6 +116,14 @@ fn variable(word: &OsStr) -> Result<(OsString, Option<OsString>)> {
     Ok((name, value))
 }
 
+/// Each host once and with this many slots, if there is such a number.
+fn with_slots(hosts: Vec<Host>, slots: Option<u32>) -> Vec<Host> {
+    let Some(slots) = slots else { return hosts };
+    let mut seen = HashSet::new();
+    let distinct = hosts.into_iter().filter(|host| seen.insert(host.name.to_ascii_lowercase()));
+    distinct.map(|host| Host { slots, ..host }).collect()
+}
+
 impl Parser {
     /// Returns early with a request that is not for a job.
     fn read(&mut self, words: Vec<OsString>) -> Result<Option<Request>> {
@@ -123,7 +135,8 @@ impl Parser {
                     bail!(Arg, "a program is missing before a colon or after --");
                 };
                 let args = std::iter::from_fn(|| words.pop_front()).take_while(|word| word != ":").collect();
-                self.add_program(command, args)?;
+                (self.next.program.command, self.next.program.args) = (command, args);
+                self.programs.push(std::mem::take(&mut self.next));
                 continue;
             }
             let (spelling, attached) = split_at_equals(&word);
@@ -141,7 +154,7 @@ impl Parser {
     fn option(&mut self, flag: &mut Flag) -> Result<Option<Request>> {
         let name = flag.spelling.strip_prefix("--").unwrap_or(&flag.spelling[1..]);
         let key = Key::named(name).ok_or_else(|| error!(Arg, "unknown option; mpiexec --help lists them"))?;
-        let Next { program, ranks, slots, soft, inherit_nothing } = &mut self.next;
+        let Next { program, ranks, soft, inherit_nothing } = &mut self.next;
         let mut info = |key: &str, value| program.info.push((key.to_owned(), value));
         match key {
             Key::Help => return Ok(Some(Request::Help)),
@@ -152,7 +165,8 @@ impl Parser {
             Key::EnvNone => *inherit_nothing = true,
             Key::Wdir => program.wdir = Some(flag.value()?.into()),
             Key::Path => program.path = Some(flag.value()?),
-            Key::Hosts => *slots = Some(values::local_slots(&flag.text()?)?),
+            Key::Hosts => program.hosts.extend(hosts::parse_list(&flag.text()?)?),
+            Key::Hostfile => program.hosts.extend(hosts::read_file(flag.value()?.as_ref())?),
             Key::Soft => info("soft", soft.insert(flag.text()?).clone()),
             Key::Arch => info("arch", flag.text()?),
             Key::File => info("file", flag.text()?),
@@ -179,7 +193,13 @@ impl Parser {
             Key::Output => self.settings.tag = Some(values::output(&flag.text()?)?),
             Key::PrependPattern => self.settings.tag = Some(Tag::Pattern(flag.text()?)),
             Key::ReportBindings => self.settings.report_bindings = true,
-            Key::MapBy => self.ranks_per_host = values::mapping(&flag.text()?)?.or(self.ranks_per_host),
+            Key::MapBy => match values::mapping(&flag.text()?)? {
+                Mapping::BySlot => self.settings.by_node = false,
+                Mapping::ByNode => self.settings.by_node = true,
+                Mapping::RanksPerHost(ranks) => self.ranks_per_host = Some(ranks),
+            },
+            Key::Ssh => self.settings.ssh = Some(values::command(&flag.value()?)?),
+            Key::FanOut => self.settings.fan_out = Some(values::count(&flag.text()?)?),
             Key::RanksPerHost => self.ranks_per_host = Some(values::count(&flag.text()?)?),
             Key::UniverseSize => self.settings.universe_size = Some(values::count(&flag.text()?)?),
             Key::Timeout => {
@@ -189,22 +209,51 @@ impl Parser {
 
             // What other launchers need to be told, and this one does anyway.
             Key::Oversubscribe | Key::AllowRoot | Key::EnvAll | Key::Quiet => {}
-            Key::Mca => _ = (flag.value()?, flag.value()?),
-            Key::Launcher => ensure!(flag.value()? == "fork", Arg, "the only launcher is fork"),
+            Key::Mca => {
+                let (name, value) = (flag.value()?, flag.value()?);
+                if name == "plm_rsh_agent" || name == "plm_ssh_agent" {
+                    self.settings.ssh = Some(values::command(&value)?);
+                }
+            }
+            Key::Launcher => match &*flag.text()?.to_lowercase() {
+                "ssh" => _ = self.settings.ssh.get_or_insert(SSH.map(Into::into).into()),
+                "fork" | "slurm" => {}
+                name => bail!(Arg, "{name:?} is not fork, ssh or slurm; --ssh takes any other command"),
+            },
         }
         Ok(None)
     }
 
-    fn add_program(&mut self, command: OsString, args: Vec<OsString>) -> Result {
-        let Next { mut program, ranks, slots, soft, inherit_nothing } = std::mem::take(&mut self.next);
-        program.ranks = ranks.or(self.ranks_per_host).or(slots).unwrap_or(1);
+    /// The job's hosts are all those that its programs name, or else Slurm's.
+    fn settle_hosts(&mut self) -> Result {
+        let mut lists: Vec<Vec<Host>> = Vec::new();
+        for Next { program, .. } in &mut self.programs {
+            program.hosts = with_slots(std::mem::take(&mut program.hosts), self.ranks_per_host);
+            if !lists.contains(&program.hosts) {
+                lists.push(program.hosts.clone());
+            }
+        }
+        self.settings.hosts = lists.concat();
+        if self.settings.hosts.is_empty() {
+            self.settings.hosts = with_slots(slurm::allocation()?, self.ranks_per_host);
+        }
+        self.settings.mpiexec = values::own_file().ok();
+        Ok(())
+    }
+
+    fn program(&self, Next { mut program, ranks, soft, inherit_nothing }: Next) -> Result<Program> {
+        // Of several programs, one that names no hosts does not take all their slots.
+        let takes_all =
+            program.hosts.is_empty() && (self.programs.len() == 1 || self.ranks_per_host.is_some());
+        let slots = hosts::slots(if takes_all { &self.settings.hosts } else { &program.hosts });
+        program.ranks = ranks.or((slots > 0).then_some(slots)).or(self.ranks_per_host).unwrap_or(1);
         if let Some(soft) = soft {
             program.info.push(("maxprocs".into(), program.ranks.to_string()));
             program.ranks =
                 values::soft(&soft, program.ranks).map_err(|cause| error!(Arg, "-soft: {cause}"))?;
         }
-        self.programs.push((Program { command, args, ..program }, inherit_nothing));
-        Ok(())
+        let inherited = env::vars_os().filter(|_| !inherit_nothing && !self.inherit_nothing);
+        Ok(Program { env: inherited.chain(self.env.clone()).chain(program.env).collect(), ..program })
     }
 
     fn has_unused_options(&self) -> bool {
@@ -224,12 +273,9 @@ impl Parser {
             let timeout = values::timeout(&seconds.to_string_lossy());
             self.settings.timeout = timeout.map_err(|cause| error!(Arg, "MPIEXEC_TIMEOUT: {cause}"))?;
         }
-        let programs = self.programs.into_iter().map(|(program, inherit_nothing)| {
-            let inherited = env::vars_os().filter(|_| !inherit_nothing && !self.inherit_nothing);
-            Program { env: inherited.chain(self.env.clone()).chain(program.env).collect(), ..program }
-        });
+        self.settle_hosts()?;
         let launch = Launch {
-            programs: programs.collect(),
+            programs: self.programs.iter().map(|next| self.program(next.clone())).collect::<Result<_>>()?,
             env: Vec::new(),
             directory: env::current_dir().map_err(|cause| error!(Arg, "no working directory: {cause}"))?,
             preput: Vec::new(),

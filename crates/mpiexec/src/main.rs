@@ -27,6 +27,7 @@ fn main() -> ExitCode {
     ExitCode::from(match command_line::parse(std::env::args_os().skip(1).collect()) {
         Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),
         Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
+        Ok(Request::Agent) => tutti_launch::run_agent().unwrap_or_else(|cause| fail(cause, 1)),
         Ok(Request::Run(launch, settings)) => {
             tutti_launch::run(&launch, &settings).unwrap_or_else(|cause| fail(cause, NOT_STARTED))
         }

@@ -1,9 +1,12 @@
 //! The values of options. Names may be in any letter case.
 
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use tutti_error::{Result, bail, ensure, error};
-pub use tutti_launch::hints::{count, errhandler, local_slots, soft};
+pub use tutti_launch::hints::{count, errhandler, soft};
 use tutti_launch::libraries::DropIn;
 use tutti_launch::{Binding, Tag};
 
@@ -31,15 +34,31 @@ pub fn binding(text: &str) -> Result<Option<Binding>> {
     }))
 }
 
-/// The ranks on each host, if the policy is `ppr:N:node`. Other policies leave placing to `-bind-to`.
-pub fn mapping(text: &str) -> Result<Option<u32>> {
+/// What `-map-by` asks for.
+pub enum Mapping {
+    /// Inside a host, placing is left to `-bind-to`.
+    BySlot,
+    ByNode,
+    RanksPerHost(u32),
+}
+
+pub fn mapping(text: &str) -> Result<Mapping> {
     let lower = text.to_lowercase();
     match lower.split(':').filter(|&part| part != "oversubscribe").collect::<Vec<_>>()[..] {
-        ["ppr", ranks, "node"] => count(ranks).map(Some),
-        [] | ["" | "slot" | "node" | "core" | "hwthread" | "l3cache" | "numa" | "socket" | "package"] => {
-            Ok(None)
+        ["ppr", ranks, "node"] => count(ranks).map(Mapping::RanksPerHost),
+        ["node"] => Ok(Mapping::ByNode),
+        [] | ["" | "slot" | "core" | "hwthread" | "l3cache" | "numa" | "socket" | "package"] => {
+            Ok(Mapping::BySlot)
         }
         _ => bail!(Arg, "{text:?} is not slot, node, hwthread, core, l3cache, numa, socket or ppr:N:node"),
+    }
+}
+
+/// The words of a command, with the shell's quotes.
+pub fn command(text: &OsStr) -> Result<Vec<OsString>> {
+    match shlex::bytes::split(text.as_bytes()).filter(|words| !words.is_empty()) {
+        Some(words) => Ok(words.into_iter().map(OsString::from_vec).collect()),
+        None => bail!(Arg, "{text:?} is not a command with its quotes closed, such as \"ssh -p 2222\""),
     }
 }
 
@@ -56,9 +75,13 @@ pub fn thread_level(text: &str) -> Result<String> {
     Ok(format!("MPI_THREAD_{level}"))
 }
 
+/// This program's file.
+pub fn own_file() -> Result<PathBuf> {
+    std::env::current_exe().map_err(|cause| error!(Io, "cannot find mpiexec's own file: {cause}"))
+}
+
 /// The libraries of the installation that this program is in.
 pub fn drop_in() -> Result<DropIn> {
-    let own =
-        std::env::current_exe().map_err(|cause| error!(Io, "cannot find mpiexec's own file: {cause}"))?;
+    let own = own_file()?;
     DropIn::new(&own.ancestors().nth(2).unwrap_or(&own).join("lib"))
 }

@@ -8,6 +8,15 @@ use tutti_error::{Result, bail, error};
 
 use crate::{Message, escape, unescape};
 
+/// A host, and how many ranks it takes before the next one gets any.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Host {
+    /// Its name or address, as `ssh` takes it.
+    pub name: String,
+    /// At least 1.
+    pub slots: u32,
+}
+
 /// One program of a job, and how many ranks run it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Program {
@@ -17,6 +26,8 @@ pub struct Program {
     pub args: Vec<OsString>,
     /// How many ranks run it.
     pub ranks: u32,
+    /// Where they run, if not on the launcher's hosts.
+    pub hosts: Vec<Host>,
     /// Its working directory, if not the caller's.
     pub wdir: Option<PathBuf>,
     /// Directories to search first, separated by colons.
@@ -57,6 +68,8 @@ impl Launch {
         for program in &self.programs {
             message = message.with("program", escape(program.command.as_encoded_bytes()));
             message = message.with("ranks", program.ranks);
+            let hosts = program.hosts.iter().map(|host| (host.name.clone(), host.slots.to_string()));
+            message = with_pairs(message, "host", hosts);
             let args = program.args.iter().map(|arg| ("arg", arg.as_os_str()));
             let wdir = program.wdir.iter().map(|wdir| ("wdir", wdir.as_os_str()));
             let path = program.path.iter().map(|path| ("path", path.as_os_str()));
@@ -83,6 +96,11 @@ impl Launch {
                 ("env", None) => launch.env.push(variable()?),
                 ("program", _) => launch.programs.push(Program::new(os_string(value), 0)),
                 ("ranks", Some(program)) => program.ranks = value.parse().map_err(|_| bad())?,
+                ("host", Some(program)) => {
+                    let (name, slots) = entry()?;
+                    let slots = slots.parse().ok().filter(|&slots| slots > 0).ok_or_else(bad)?;
+                    program.hosts.push(Host { name, slots });
+                }
                 ("arg", Some(program)) => program.args.push(os_string(value)),
                 ("wdir", Some(program)) => program.wdir = Some(os_string(value).into()),
                 ("path", Some(program)) => program.path = Some(os_string(value)),

@@ -12,7 +12,7 @@ mod launch;
 mod message;
 pub mod variable;
 
-pub use launch::{Launch, Program};
+pub use launch::{Host, Launch, Program};
 pub use message::{Decoder, Message, escape, unescape};
 
 /// The longest line in bytes. It has room for Linux's usual 2 MiB of arguments, all escaped.

@@ -7,7 +7,9 @@ use proptest::collection::vec;
 use proptest::option;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tutti_pmi::{Decoder, Launch, MAX_FIELDS, MAX_LINE, Message, Program, escape, exit_status, unescape};
+use tutti_pmi::{
+    Decoder, Host, Launch, MAX_FIELDS, MAX_LINE, Message, Program, escape, exit_status, unescape,
+};
 
 fn decode(bytes: impl AsRef<[u8]>) -> tutti_error::Result<Option<Message>> {
     let mut decoder = Decoder::default();
@@ -23,8 +25,10 @@ prop_compose! {
     fn program()(
         command in bytes(), args in vec(bytes(), 0..4), ranks: u32, wdir in option::of(bytes()),
         path in option::of(bytes()), env in vec((bytes(), bytes()), 0..3), info in vec(any::<(String, String)>(), 0..3),
+        hosts in vec((any::<String>(), 1..u32::MAX), 0..3),
     ) -> Program {
-        Program { command, args, ranks, wdir: wdir.map(Into::into), path, env, info }
+        let hosts = hosts.into_iter().map(|(name, slots)| Host { name, slots }).collect();
+        Program { command, args, ranks, hosts, wdir: wdir.map(Into::into), path, env, info }
     }
 }
 
@@ -66,7 +70,7 @@ proptest! {
     }
 
     #[test]
-    fn a_garbled_line_is_refused_or_means_one_thing(line in "(cmd=spawn)?( (program|ranks|env|arg|.)=?[%:=0-9é]{0,5}){0,6}") {
+    fn a_garbled_line_is_refused_or_means_one_thing(line in "(cmd=spawn)?( (program|ranks|host|env|arg|.)=?[%:=0-9é]{0,5}){0,6}") {
         if let Ok(Some(message)) = decode(line + "\n") {
             prop_assert_eq!(&decode(message.to_string()).unwrap().unwrap(), &message);
             if let Ok(launch) = Launch::from_message(&message) {

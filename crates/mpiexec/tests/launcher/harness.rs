@@ -1,4 +1,4 @@
-//! Shell scripts in a scratch directory, where `mpiexec` and the test rank `client` are on `PATH`.
+//! Shell scripts in a scratch directory, where `mpiexec`, the test rank `client` and `hop` are on `PATH`.
 
 use std::io::{BufRead, BufReader, Read};
 use std::os::unix::fs::symlink;
@@ -57,11 +57,13 @@ impl Script {
         fs::create_dir(&bin).unwrap();
         symlink(mpiexec, bin.join("mpiexec")).unwrap();
         symlink(client, bin.join("client")).unwrap();
+        symlink(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/launcher/hop"), bin.join("hop")).unwrap();
         let mut child = Command::new("bash")
             .args(["-c", script])
             .env("PATH", format!("{}:{}", bin.display(), env::var("PATH").unwrap()))
             .env("MPIEXEC_TIMEOUT", "30")
             .env("LC_ALL", "C")
+            .env_remove("SLURM_JOB_NODELIST")
             .current_dir(&directory)
             .process_group(0)
             .stdin(Stdio::piped())
@@ -90,10 +92,14 @@ impl Script {
         (0..count).map(|_| self.read_until(b'\n').parse().unwrap()).collect()
     }
 
+    pub fn close_input(&mut self) {
+        self.child.stdin = None;
+    }
+
     /// Closes standard input and collects the rest.
     pub fn finish(mut self) -> Outcome {
         let mut stdout = String::new();
-        drop(self.child.stdin.take());
+        self.close_input();
         self.stdout.read_to_string(&mut stdout).unwrap();
         let output = self.child.wait_with_output().unwrap();
         Outcome { status: output.status.code(), stdout, stderr: String::from_utf8(output.stderr).unwrap() }

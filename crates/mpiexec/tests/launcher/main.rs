@@ -3,6 +3,7 @@
 mod command_line;
 mod ending;
 mod harness;
+mod hosts;
 mod identity;
 mod spawn;
 mod streams;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bstr::{BStr, ByteSlice};
-use tutti_bootstrap::{Program, hints};
+use tutti_bootstrap::{Program, hints, hosts};
 use tutti_error::{Result, ensure, error};
 
 use crate::ports::parse_port;
@@ -62,7 +62,8 @@ fn apply(program: &mut Program, key: &str, value: &BStr) -> Result {
     match key {
         "wdir" => program.wdir = Some(os_string(value).into()),
         "path" => program.path = Some(os_string(value)),
-        "host" => _ = hints::local_slots(&text)?,
+        "host" => program.hosts.extend(hosts::parse_list(&text)?),
+        "hostfile" => program.hosts.extend(hosts::read_file(os_string(value).as_ref())?),
         "soft" => program.ranks = hints::soft(&text, program.ranks)?,
         "mpi_initial_errhandler" => program.info.push((key.into(), hints::errhandler(text.trim())?)),
         "env" => {

@@ -34,7 +34,7 @@ static void refused(const char *program, const char *key, const char *value) {
 static void parent(char *program) {
     MPI_Comm inter;
     int codes[3];
-    refused(program, "wdir", "/no/such/folder"), refused(program, "host", "elsewhere.invalid");
+    refused(program, "wdir", "/no/such/folder"), refused(program, "host", "no such host");
     refused(program, "soft", "3:9"), refused(program, "soft", "many"), refused(program, "env", "NO_VALUE");
     refused(program, "mpi_initial_errhandler", "shrug");
     FAILS(MPI_ERR_ARG, MPI_Comm_spawn(NULL, NULL, 1, MPI_INFO_NULL, 0, WORLD, &inter, codes));

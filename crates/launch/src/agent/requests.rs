@@ -1,0 +1,122 @@
+//! The agent as the PMI server of its host's ranks.
+
+use std::io;
+
+use tutti_error::Result;
+use tutti_pmi::{Message, escape};
+
+use super::Agent;
+use crate::job::Action;
+use crate::process::Exit;
+use crate::protocol::{Failure, FailureKind, JobId, Order, RankId, Report, Sent};
+use crate::ranks::Event;
+use crate::store::{Asker, Lookup};
+
+impl Agent {
+    pub(super) fn serve_ranks(&mut self) -> io::Result<()> {
+        for event in self.ranks.events()? {
+            match event {
+                Event::Request(id) => self.answer(id),
+                Event::WrappedExit(id) => self.wrapped_exit(id),
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn exited(&mut self, id: RankId, exit: Exit) {
+        self.answer(id);
+        self.ranks.remove(id);
+        let Some(job) = self.jobs.get(&id.job) else { return };
+        let code =
+            job.judge(id.rank, exit).map_err(|failure| self.reports.push_back(Report::Failed(id, failure)));
+        self.count_exit(id, code.ok());
+    }
+
+    fn wrapped_exit(&mut self, id: RankId) {
+        self.answer(id);
+        if self.ranks.take_wrapped_exit(id)
+            && self.jobs.get(&id.job).is_some_and(|job| job.is_active(id.rank))
+        {
+            let cause = "ended without finalizing MPI, though its wrapper still runs".to_owned();
+            self.reports
+                .push_back(Report::Failed(id, Failure { kind: FailureKind::Vanished, status: 1, cause }));
+        }
+    }
+
+    fn answer(&mut self, id: RankId) {
+        let outcome = self.try_answer(id);
+        self.blame_for(id, outcome);
+    }
+
+    fn try_answer(&mut self, id: RankId) -> Result {
+        while let Some(request) = self.ranks.receive(id)? {
+            let Some(job) = self.jobs.get_mut(&id.job) else { break };
+            match job.request(id.rank, &request)? {
+                Action::Reply(reply) => self.ranks.reply(id, &reply)?,
+                Action::Get(key) => self.get(id.job, key, Asker::Rank(id.rank)),
+                Action::EnterFence => self.enter_fence(id.job, 1),
+                Action::Spawn(launch) => {
+                    self.reports.push_back(Report::Spawn { parent: id, launch: Sent(launch) })
+                }
+                Action::Fail(failure) => self.reports.push_back(Report::Failed(id, failure)),
+            }
+        }
+        Ok(())
+    }
+
+    fn reply(&mut self, id: RankId, reply: &Message) {
+        self.blame_for(id, self.ranks.reply(id, reply));
+    }
+
+    fn blame_for(&mut self, id: RankId, outcome: Result) {
+        if let Err(cause) = outcome {
+            let cause = format!("broke the PMI protocol: {cause}");
+            self.reports
+                .push_back(Report::Failed(id, Failure { kind: FailureKind::Crashed, status: 1, cause }));
+        }
+    }
+
+    pub(super) fn get(&mut self, job: JobId, key: String, asker: Asker) {
+        match self.jobs.get_mut(&job).map(|job| job.store.get(&key, asker)) {
+            Some(Lookup::Known(value)) => self.tell(job, key, value, asker),
+            Some(Lookup::Awaited { first: true }) => self.reports.push_back(Report::Fetch { job, key }),
+            Some(Lookup::Awaited { first: false }) | None => {}
+        }
+    }
+
+    pub(super) fn learn(&mut self, job: JobId, key: String, value: Option<String>) {
+        let askers = self.jobs.get_mut(&job).map(|job| job.store.learn(&key, value.clone()));
+        for asker in askers.into_iter().flatten() {
+            self.tell(job, key.clone(), value.clone(), asker);
+        }
+    }
+
+    fn tell(&mut self, job: JobId, key: String, value: Option<String>, asker: Asker) {
+        match asker {
+            Asker::Rank(rank) => {
+                self.reply(RankId { job, rank }, &self.jobs[&job].get_result(rank, value.as_deref()))
+            }
+            Asker::Branch(branch) => self.branches.send([branch], &Order::Value { job, key, value }),
+        }
+    }
+
+    pub(super) fn enter_fence(&mut self, job: JobId, ranks: u32) {
+        self.reports.extend(self.jobs.get_mut(&job).into_iter().flat_map(|job| job.enter_fence(ranks)));
+    }
+
+    pub(super) fn release(&mut self, job: JobId) {
+        let reply = Message::new("barrier_out").with("rc", 0);
+        for rank in self.jobs.get_mut(&job).map(|job| job.release()).into_iter().flatten() {
+            self.reply(RankId { job, rank }, &reply);
+        }
+    }
+
+    pub(super) fn spawned(&mut self, parent: RankId, result: std::result::Result<(), String>) {
+        let reply = Message::new("spawn_result");
+        let reply = match result {
+            Ok(()) => reply.with("rc", 0),
+            Err(cause) => reply.with("rc", -1).with("msg", escape(format!("{cause:.2000}"))),
+        };
+        self.reply(parent, &reply);
+    }
+}

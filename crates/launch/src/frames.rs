@@ -1,0 +1,88 @@
+//! Messages between agents as bytes. No I/O.
+//!
+//! Each side sends a line of greeting, and then frames: four bytes of length, a message, and a newline, without
+//! which `srun` would hold the frame back. A frame with no message is a heartbeat.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tutti_error::{Result, ensure, error};
+
+const NAME: &str = "tutti-agent ";
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Several times the largest message, which is the plan of a job at every limit.
+const MAX_MESSAGE: usize = 64 << 20;
+
+/// How much a login script may print before the greeting.
+const MAX_NOISE: usize = 1 << 20;
+
+pub(crate) const HEARTBEAT: &[u8] = b"\0\0\0\0\n";
+
+pub(crate) fn greeting() -> Vec<u8> {
+    format!("\n{NAME}{VERSION}\n").into_bytes()
+}
+
+pub(crate) fn frame(message: &impl Serialize) -> Vec<u8> {
+    let mut frame = postcard::to_extend(message, vec![0; 4]).expect("every message has a known length");
+    let length = u32::try_from(frame.len() - 4).unwrap_or(u32::MAX);
+    frame[..4].copy_from_slice(&length.to_le_bytes());
+    frame.push(b'\n');
+    frame
+}
+
+/// Turns a stream, in whatever pieces it arrives, into messages.
+#[derive(Default)]
+pub(crate) struct Frames {
+    bytes: Vec<u8>,
+    /// How many of them have been dealt with.
+    taken: usize,
+    greeted: bool,
+}
+
+impl Frames {
+    pub fn feed(&mut self, bytes: &[u8]) {
+        if self.greeted {
+            self.bytes.drain(..std::mem::take(&mut self.taken));
+        }
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    pub fn is_greeted(&self) -> bool {
+        self.greeted
+    }
+
+    /// Takes the next message, if all of it is there.
+    pub fn pop<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        self.find_greeting()?;
+        while let Some((length, rest)) = self.bytes[self.taken..].split_first_chunk().filter(|_| self.greeted)
+        {
+            let length = u32::from_le_bytes(*length) as usize;
+            ensure!(length <= MAX_MESSAGE, Other, "a message has {length} bytes; the limit is {MAX_MESSAGE}");
+            let Some(&end) = rest.get(length) else { break };
+            ensure!(end == b'\n', Other, "a message is garbled; the channel must pass all bytes unchanged");
+            self.taken += HEARTBEAT.len() + length;
+            if length > 0 {
+                let message = postcard::from_bytes(&rest[..length]);
+                return message.map(Some).map_err(|cause| error!(Other, "a message is unreadable: {cause}"));
+            }
+        }
+        Ok(None)
+    }
+
+    fn find_greeting(&mut self) -> Result {
+        while !self.greeted {
+            let rest = &self.bytes[self.taken..];
+            let end = rest.iter().position(|&byte| byte == b'\n');
+            let length = self.taken + end.unwrap_or(rest.len());
+            ensure!(length <= MAX_NOISE, Other, "over {MAX_NOISE} bytes came before the agent's greeting");
+            let Some(end) = end else { break };
+            if let Some(version) = rest[..end].strip_prefix(NAME.as_bytes()) {
+                let version = version.escape_ascii().to_string();
+                ensure!(version == VERSION, Other, "Tutti {version:.40} cannot work with Tutti {VERSION}");
+                self.greeted = true;
+            }
+            self.taken += end + 1;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,306 @@
+//! The head: the one place that knows every job and host. It turns reports into orders. No I/O.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::time::Instant;
+
+use tutti_error::{Result, ensure};
+use tutti_pmi::{Launch, MAX_RANKS};
+
+use crate::ending::Ending;
+use crate::mapping::{MAPPING_KEY, mapping};
+use crate::protocol::{
+    Failure, FailureKind, HostId, JobId, Order, Origin, Plan, ROOT, RankId, Refusal, Report, Sent,
+};
+use crate::tree::Tree;
+use crate::{Settings, signals};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Preparing,
+    Starting,
+    Running,
+}
+
+struct Job {
+    /// The rank that asked for it and that rank's host, unless the owner did.
+    parent: Option<(RankId, HostId)>,
+    stage: Stage,
+    hosts: Vec<HostId>,
+    /// How many hosts there are, and how many have yet to answer in this stage.
+    width: usize,
+    awaited: usize,
+    exited: Vec<bool>,
+    alive: usize,
+    values: HashMap<String, String>,
+    /// The first rank that exited without ending the job, and its exit code.
+    departed: Option<(u32, u8)>,
+}
+
+impl Job {
+    fn living(&self) -> impl Iterator<Item = (u32, HostId)> {
+        (0..).zip(self.hosts.iter().copied()).filter(|&(rank, _)| !self.exited[rank as usize])
+    }
+}
+
+pub(crate) struct Head {
+    /// That of the owner's job.
+    pub origin: Origin,
+    /// The host of rank 0 of the owner's job, once that runs.
+    pub first_host: Option<HostId>,
+    /// Why the owner's job did not start.
+    pub refusal: Option<String>,
+    pub ending: Ending,
+    pub killed_at: Option<Instant>,
+    tree: Tree,
+    universe_size: Option<u32>,
+    jobs: BTreeMap<JobId, Job>,
+    next_job: JobId,
+    /// How many ranks there have been.
+    ranks: usize,
+    orders: VecDeque<Order>,
+    /// How many processes the ranks had left running on each host.
+    swept: BTreeMap<HostId, usize>,
+    /// The first agent that went missing while the job was being ended.
+    unconfirmed: Option<String>,
+}
+
+impl Head {
+    pub fn new(launch: &Launch, origin: Origin, settings: &Settings, tree: Tree) -> Result<Self> {
+        let mut head = Self {
+            origin,
+            first_host: None,
+            refusal: None,
+            ending: Ending::new(settings.timeout),
+            killed_at: None,
+            tree,
+            universe_size: settings.universe_size,
+            jobs: BTreeMap::new(),
+            next_job: (origin == Origin::Spawn).into(),
+            ranks: 0,
+            orders: VecDeque::new(),
+            swept: BTreeMap::new(),
+            unconfirmed: None,
+        };
+        head.launch(launch.clone(), None).map(|()| head)
+    }
+
+    pub fn next_order(&mut self) -> Option<Order> {
+        if self.killed_at.is_none() && self.ending.is_due() {
+            self.killed_at = Some(Instant::now());
+            self.ending.ranks_gone();
+            self.orders = [Order::Kill].into();
+        }
+        self.orders.pop_front()
+    }
+
+    pub fn signal(&mut self, number: i32, delivered: bool) {
+        let is_preparing =
+            self.first_host.is_none() && self.jobs.values().all(|job| job.stage == Stage::Preparing);
+        if is_preparing && signals::ENDING.contains(&number) {
+            self.ending.stop(signals::exit_status(number), None);
+        }
+        self.orders.push_back(Order::Signal { number, delivered });
+        self.ending.signalled(number);
+    }
+
+    pub fn hear(&mut self, report: Report) {
+        match report {
+            Report::Swept { host, processes } => _ = self.swept.insert(host, processes),
+            Report::Lost { host, greeted: true, cause } if self.killed_at.is_some() => {
+                let name = self.tree.name(host);
+                self.unconfirmed.get_or_insert(format!("lost {name} while the job ended: {cause}"));
+            }
+            // From here on, ranks fail because we kill their peers.
+            _ if self.killed_at.is_some() => {}
+            Report::Lost { host, greeted: true, cause } => self.lost(host, &cause),
+            Report::Lost { host, greeted: false, cause } => self.unreached(host, &cause),
+            Report::Ready { job, result: Ok(()) } => self.ready(job),
+            Report::Ready { job, result: Err(refusal) } => self.cancel(job, refusal),
+            Report::Spawn { parent, launch: Sent(launch) } => {
+                let Some(host) = self.host_of(parent) else { return };
+                if let Err(cause) = self.launch(launch, Some((parent, host))) {
+                    self.orders.push_back(Order::Spawned { host, parent, result: Err(cause.to_string()) });
+                }
+            }
+            Report::Put { job, entries } => {
+                _ = self.jobs.entry(job).and_modify(|job| job.values.extend(entries))
+            }
+            Report::Fence { job, .. } => self.orders.push_back(Order::Release(job)),
+            Report::Fetch { job, key } => {
+                let value = self.jobs.get(&job).and_then(|job| job.values.get(&key)).cloned();
+                self.orders.push_back(Order::Value { job, key, value });
+            }
+            Report::Stranded(job) => {
+                let Some((rank, code)) = self.jobs.get(&job).and_then(|job| job.departed) else { return };
+                let cause =
+                    format!("exited with code {code} while other ranks wait for it to initialize MPI");
+                self.failed(
+                    RankId { job, rank },
+                    Failure { kind: FailureKind::Left, status: code.max(1), cause },
+                );
+            }
+            Report::Failed(id, failure) => self.failed(id, failure),
+            Report::Exited(id, code) => self.exited(id, code),
+            // These are for the loop around us.
+            Report::Output(_) | Report::InputTaken | Report::Done => {}
+        }
+    }
+
+    /// The exit status, and the lines to print.
+    pub fn verdict(&self) -> (u8, Vec<String>) {
+        let (status, message) = self.ending.verdict();
+        let swept = self.swept.first_key_value().filter(|_| !self.ending.is_fatal()).map(|(&host, _)| {
+            let processes: usize = self.swept.values().sum();
+            let noun = if processes == 1 { "process" } else { "processes" };
+            let others = if self.swept.len() > 1 { " and other hosts" } else { "" };
+            format!(
+                "killed {processes} {noun} that the ranks had left running on {}{others}",
+                self.tree.name(host)
+            )
+        });
+        (status, [message, self.unconfirmed.clone(), swept].into_iter().flatten().collect())
+    }
+
+    fn launch(&mut self, launch: Launch, parent: Option<(RankId, HostId)>) -> Result {
+        let size: u64 = launch.programs.iter().map(|program| u64::from(program.ranks)).sum();
+        ensure!(
+            (1..=MAX_RANKS.into()).contains(&size),
+            Spawn,
+            "a job has 1 to {MAX_RANKS} ranks, not {size}"
+        );
+        let (job, size) = (self.next_job, size as usize);
+        let origin = if parent.is_some() { Origin::Spawn } else { self.origin };
+        // A spawned job shares its universe with its parent, even one that no agent has started.
+        let others =
+            self.jobs.values().map(|job| job.alive).sum::<usize>().max((origin == Origin::Spawn).into());
+        let universe_size = self.universe_size.unwrap_or(self.tree.slots().max((others + size) as u32));
+
+        let hosts = self.tree.place(&launch.programs)?;
+        self.orders.extend(self.tree.connect(&hosts));
+        self.next_job += 1;
+        self.ranks += size;
+        let width = HashSet::<&HostId>::from_iter(&hosts).len();
+        let mapping = mapping(&hosts).map(|mapping| (MAPPING_KEY.to_owned(), mapping));
+        let values = launch.preput.iter().cloned().chain(mapping).collect();
+        let name = format!("tutti_{}_{job}", std::process::id());
+        let (launch, lone) = (Sent(launch), self.ranks == 1);
+        let plan = Plan { job, name, origin, launch, hosts: hosts.clone(), universe_size, lone };
+        self.orders.push_back(Order::Prepare(plan));
+        let (stage, exited) = (Stage::Preparing, vec![false; size]);
+        let state =
+            Job { parent, stage, hosts, width, awaited: width, exited, alive: size, values, departed: None };
+        self.jobs.insert(job, state);
+        Ok(())
+    }
+
+    /// No rank starts until every host has found its programs.
+    fn ready(&mut self, id: JobId) {
+        let Some(job) = self.jobs.get_mut(&id) else { return };
+        job.awaited -= 1;
+        if job.awaited > 0 {
+            return;
+        }
+        if job.stage == Stage::Preparing {
+            (job.stage, job.awaited) = (Stage::Starting, job.width);
+            return self.orders.push_back(Order::Start(id));
+        }
+        job.stage = Stage::Running;
+        match job.parent {
+            Some((parent, host)) => self.orders.push_back(Order::Spawned { host, parent, result: Ok(()) }),
+            None => self.first_host = Some(job.hosts[0]),
+        }
+    }
+
+    fn cancel(&mut self, id: JobId, Refusal { rank, mut cause }: Refusal) {
+        let Some(job) = self.jobs.remove(&id) else { return };
+        if job.hosts.iter().any(|&host| host != ROOT) {
+            cause =
+                format!("cannot start rank {rank} on {}: {cause}", self.tree.name(job.hosts[rank as usize]));
+        }
+        job.living().for_each(|(_, host)| self.tree.vacate(host));
+        self.orders.push_back(Order::Cancel(id));
+        match job.parent {
+            Some((parent, host)) => {
+                self.orders.push_back(Order::Spawned { host, parent, result: Err(cause) })
+            }
+            None => {
+                self.refusal = Some(cause);
+                self.ending.stop(1, None);
+            }
+        }
+        self.finish_if_idle();
+    }
+
+    /// Only the jobs that wait for this host, or for one that it was to start, are the worse for it.
+    fn unreached(&mut self, host: HostId, cause: &str) {
+        let cut_off = self.tree.disconnect(host);
+        for id in Vec::from_iter(self.jobs.keys().copied()) {
+            let job = &self.jobs[&id];
+            let own =
+                job.living().find(|&(_, place)| place == host).map(|(rank, _)| (rank, cause.to_owned()));
+            let below = job.living().find(|(_, place)| cut_off.contains(place));
+            let below =
+                below.map(|(rank, _)| (rank, format!("on the way, {}: {cause}", self.tree.name(host))));
+            if let Some((rank, cause)) = own.or(below) {
+                self.cancel(id, Refusal { rank, cause });
+            }
+        }
+    }
+
+    fn lost(&mut self, host: HostId, cause: &str) {
+        let rank = self.jobs.iter().find_map(|(&job, state)| {
+            state.living().find(|&(_, place)| place == host).map(|(rank, _)| RankId { job, rank })
+        });
+        let who = rank.and_then(|id| self.describe(id));
+        let who = who.unwrap_or_else(|| format!("the agent on {}", self.tree.name(host)));
+        self.ending.stop(1, Some(format!("{who} is lost: {cause}")));
+    }
+
+    fn failed(&mut self, id: RankId, Failure { kind, status, cause }: Failure) {
+        let Some(message) = self.describe(id).map(|who| format!("{who} {cause}")) else { return };
+        match kind {
+            // The only rank strands nobody, and its wrapper may be a debugger that runs it again.
+            FailureKind::Vanished if self.ranks == 1 && self.origin == Origin::CommandLine => {}
+            FailureKind::Vanished => self.ending.suspect(message),
+            FailureKind::Left => self.ending.fail(status, message),
+            FailureKind::Aborted if self.tree.has_branches() => self.ending.abort(status, message),
+            FailureKind::Aborted | FailureKind::Crashed => self.ending.crash(status, message),
+        }
+    }
+
+    fn exited(&mut self, id: RankId, code: Option<u8>) {
+        if let Some(code @ 1..) = code
+            && let Some(who) = self.describe(id)
+        {
+            self.ending.note(code, Some(format!("{who} exited with code {code}")));
+        }
+        let Some(job) = self.jobs.get_mut(&id.job) else { return };
+        self.tree.vacate(job.hosts[id.rank as usize]);
+        job.exited[id.rank as usize] = true;
+        job.alive -= 1;
+        if job.alive == 0 {
+            self.jobs.remove(&id.job);
+            self.finish_if_idle();
+        } else if let (None, Some(code)) = (job.departed, code) {
+            job.departed = Some((id.rank, code));
+            self.orders.push_back(Order::Departed(id.job));
+        }
+    }
+
+    fn finish_if_idle(&mut self) {
+        if self.jobs.is_empty() {
+            self.ending.ranks_gone();
+            self.orders.push_back(Order::Finish);
+        }
+    }
+
+    fn host_of(&self, id: RankId) -> Option<HostId> {
+        self.jobs.get(&id.job)?.hosts.get(id.rank as usize).copied()
+    }
+
+    /// Such as `rank 3 of spawned job 1 on ash`, unless its job has been cancelled.
+    fn describe(&self, id: RankId) -> Option<String> {
+        let job = if id.job > 0 { format!(" of spawned job {}", id.job) } else { String::new() };
+        Some(format!("rank {}{job} on {}", id.rank, self.tree.name(self.host_of(id)?)))
+    }
+}

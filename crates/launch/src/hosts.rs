@@ -1,0 +1,104 @@
+//! Lists of hosts as users write them, and the order in which ranks fill them.
+
+use std::iter;
+use std::net::Ipv6Addr;
+use std::path::Path;
+
+use tutti_error::{Result, bail, ensure, error};
+use tutti_pmi::Host;
+
+use crate::hints::count;
+use crate::text_file;
+
+const MAX_NAME: usize = 255;
+
+/// Reads `HOST[:SLOTS],...`. A host has one slot by default, and may come more than once.
+pub fn parse_list(list: &str) -> Result<Vec<Host>> {
+    list.split(',').map(|entry| parse_entry(entry.trim()).map(|(name, slots)| host(name, slots))).collect()
+}
+
+/// Reads a file with one host on each line, as MPICH's `HOST[:SLOTS]` or Open MPI's `HOST [slots=N]`.
+pub fn read_file(path: &Path) -> Result<Vec<Host>> {
+    let bytes = text_file::read(path)?;
+    let mut hosts = Vec::new();
+    for (number, line) in text_file::lines(&bytes) {
+        let parsed = parse_line(&String::from_utf8_lossy(line));
+        hosts.extend(parsed.map_err(|cause| error!(Arg, "{}:{number}: {cause}", path.display()))?);
+    }
+    ensure!(!hosts.is_empty(), Arg, "{} names no host", path.display());
+    Ok(hosts)
+}
+
+/// How many slots there are in all, as far as an `int` can tell.
+pub fn slots(hosts: &[Host]) -> u32 {
+    hosts.iter().fold(0u32, |total, host| total.saturating_add(host.slots)).min(i32::MAX as u32)
+}
+
+/// Each of the hosts once for each of its slots, round and round: one host after the other, or `by_node`
+/// one slot of each in turn.
+pub fn deal<T: Copy>(hosts: &[(T, u32)], by_node: bool) -> impl Iterator<Item = T> {
+    let turns = if by_node { hosts.iter().map(|host| host.1).max().unwrap_or(0) } else { 1 };
+    let round = (0..turns).flat_map(move |turn| {
+        let share = move |slots: u32| if by_node { usize::from(turn < slots) } else { slots as usize };
+        hosts.iter().flat_map(move |&(host, slots)| iter::repeat_n(host, share(slots)))
+    });
+    round.cycle()
+}
+
+/// Whether `name` stands for the host that calls itself `own`. Nothing is looked up.
+pub(crate) fn is_same(name: &str, own: &str) -> bool {
+    let is_short_for = |short: &str, long: &str| {
+        long.parse::<std::net::IpAddr>().is_err()
+            && long.split_once('.').is_some_and(|(first, _)| first.eq_ignore_ascii_case(short))
+    };
+    ["localhost", "127.0.0.1", "::1", own].iter().any(|local| local.eq_ignore_ascii_case(name))
+        || is_short_for(name, own)
+        || is_short_for(own, name)
+}
+
+/// A name becomes a word of a command, where it must not look like an option or mean anything to a shell.
+pub(crate) fn check_name(name: &str) -> Result {
+    let is_plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.:@%".contains(letter));
+    let is_fine = is_plain && name.split('@').all(|part| !part.is_empty() && !part.starts_with('-'));
+    let shown: String = name.chars().take(80).collect();
+    ensure!(is_fine && name.len() <= MAX_NAME, Arg, "{shown:?} is not the name or address of a host");
+    Ok(())
+}
+
+fn host(name: &str, slots: Option<u32>) -> Host {
+    Host { name: name.to_owned(), slots: slots.unwrap_or(1) }
+}
+
+/// `HOST[:SLOTS]`, where an IPv6 address needs brackets if slots follow.
+fn parse_entry(entry: &str) -> Result<(&str, Option<u32>)> {
+    let (name, slots) = match entry.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
+        Some((address, "")) => (address, None),
+        Some((address, rest)) if rest.starts_with(':') => (address, Some(&rest[1..])),
+        _ if entry.parse::<Ipv6Addr>().is_ok() => (entry, None),
+        _ => entry.split_once(':').map_or((entry, None), |(name, slots)| (name.trim_end(), Some(slots))),
+    };
+    check_name(name)?;
+    Ok((name, slots.map(count).transpose()?))
+}
+
+fn parse_line(line: &str) -> Result<Option<Host>> {
+    let line = line.split('#').next().unwrap_or_default();
+    let close_up = |line: &str, mark| line.split(mark).map(str::trim).collect::<Vec<_>>().join(mark);
+    // Spaces may surround `=` and `:`.
+    let line = close_up(&close_up(line, "="), ":");
+    let mut words = line.split_whitespace();
+    let Some(entry) = words.next() else { return Ok(None) };
+    let (name, mut slots) = parse_entry(entry)?;
+    let (mut name, mut most) = (name.to_owned(), None);
+    for word in words {
+        let (key, value) = word.split_once('=').unwrap_or_default();
+        match &*key.to_ascii_lowercase() {
+            "slots" | "cpu" | "count" => slots = Some(count(value)?),
+            "max_slots" | "max-slots" => most = Some(count(value)?),
+            "user" | "username" => name = format!("{value}@{name}"),
+            _ => bail!(Arg, "\"{word:.80}\" is not slots=N, max_slots=N or user=NAME; a line has one host"),
+        }
+    }
+    check_name(&name)?;
+    Ok(Some(host(&name, slots.or(most))))
+}

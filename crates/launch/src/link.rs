@@ -1,0 +1,124 @@
+//! The channel between two agents. It never blocks, and notices when the other end falls silent.
+
+use std::collections::VecDeque;
+use std::io;
+use std::os::fd::OwnedFd;
+use std::time::{Duration, Instant};
+
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::io::{Errno, ioctl_fionbio, read, write};
+use serde::de::DeserializeOwned;
+use tutti_error::Result;
+
+use crate::frames::{self, Frames, HEARTBEAT};
+use crate::poll::{unwatch, watch};
+
+/// The heartbeats in one timeout. Silence is counted in our own beats, not by the clock, so that it is no
+/// alarm when both ends were suspended.
+const BEATS: u32 = 8;
+
+pub(crate) struct Link {
+    /// Until it ends.
+    input: Option<OwnedFd>,
+    output: OwnedFd,
+    frames: Frames,
+    unsent: VecDeque<u8>,
+    pub timeout: Duration,
+    last_beat: Instant,
+    silent_beats: u32,
+}
+
+impl Link {
+    /// `poller` gives `token` whenever it is time to [`exchange`](Self::exchange).
+    pub fn new(
+        [input, output]: [OwnedFd; 2],
+        timeout: Duration,
+        poller: &OwnedFd,
+        token: u64,
+    ) -> io::Result<Self> {
+        ioctl_fionbio(&input, true)?;
+        ioctl_fionbio(&output, true)?;
+        watch(poller, &input, token)?;
+        epoll::add(poller, &output, EventData::new_u64(token), EventFlags::OUT | EventFlags::ET)?;
+        Ok(Self {
+            input: Some(input),
+            output,
+            frames: Frames::default(),
+            unsent: frames::greeting().into(),
+            timeout,
+            last_beat: Instant::now(),
+            silent_beats: 0,
+        })
+    }
+
+    pub fn send(&mut self, frame: &[u8]) {
+        self.unsent.extend(frame);
+        self.flush();
+    }
+
+    /// Writes what it can and reads once. Says whether anything came.
+    pub fn exchange(&mut self, poller: &OwnedFd) -> bool {
+        self.flush();
+        let Some(input) = &self.input else { return false };
+        let mut bytes = Vec::with_capacity(1 << 16);
+        match read(input, spare_capacity(&mut bytes)) {
+            Err(Errno::AGAIN) => {}
+            Ok(0) | Err(_) => unwatch(poller, self.input.take()),
+            Ok(_) => {
+                self.frames.feed(&bytes);
+                if self.is_greeted() {
+                    self.silent_beats = 0;
+                }
+            }
+        }
+        !bytes.is_empty()
+    }
+
+    pub fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
+        let was_greeted = self.is_greeted();
+        let message = self.frames.pop();
+        if self.is_greeted() != was_greeted {
+            self.silent_beats = 0;
+        }
+        message
+    }
+
+    /// When to call [`beat`](Self::beat) again at the latest.
+    pub fn deadline(&self) -> Instant {
+        self.last_beat + self.timeout / BEATS
+    }
+
+    /// Sends a heartbeat if one is due, and says whether the other end is still heard.
+    pub fn beat(&mut self, now: Instant) -> bool {
+        if self.deadline() <= now {
+            self.last_beat = now;
+            self.silent_beats += 1;
+            self.send(HEARTBEAT);
+        }
+        self.silent_beats < BEATS
+    }
+
+    pub fn is_greeted(&self) -> bool {
+        self.frames.is_greeted()
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.input.is_none()
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.unsent.is_empty()
+    }
+
+    fn flush(&mut self) {
+        while !self.unsent.is_empty() {
+            match write(&self.output, self.unsent.as_slices().0) {
+                Ok(written) => _ = self.unsent.drain(..written),
+                Err(Errno::AGAIN) => return,
+                // The other end has gone, which reading will show.
+                Err(_) => self.unsent.clear(),
+            }
+        }
+    }
+}

@@ -1,0 +1,254 @@
+//! What goes down and up the tree of agents. No I/O.
+//!
+//! A new message is a variant here, and an arm where it ends. An agent passes up every report that it has no
+//! use for, and [`Order::route`] says where an order goes.
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use tutti_pmi::{Decoder, Launch};
+
+use crate::libraries::DropIn;
+use crate::{Binding, Tag};
+
+/// A host's number in the head's table.
+pub(crate) type HostId = u32;
+
+/// The host of the head, whose agent is the root of the tree.
+pub(crate) const ROOT: HostId = 0;
+
+/// The job of the command line is 0, and spawned jobs count from 1.
+pub(crate) type JobId = u32;
+
+/// A rank of one job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct RankId {
+    pub job: JobId,
+    pub rank: u32,
+}
+
+/// What an agent is told first.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Setup {
+    pub host: HostId,
+    pub name: String,
+    pub binding: Option<Binding>,
+    pub report_bindings: bool,
+    pub drop_in: Option<DropIn>,
+    pub tag: Option<Tag>,
+    /// The rows and columns of the owner's standard output, if that is a terminal.
+    pub terminal: Option<(u16, u16)>,
+    pub link_timeout: Duration,
+}
+
+/// From the head, or from the agent above.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Order {
+    Setup(Setup),
+    /// The agent of `parent` runs `command`, which starts an agent on `host`.
+    Connect {
+        parent: HostId,
+        host: HostId,
+        name: String,
+        command: Vec<OsString>,
+    },
+    /// Check that a job can start. Each host with a rank of it answers [`Report::Ready`].
+    Prepare(Plan),
+    /// Start a prepared job, and answer again.
+    Start(JobId),
+    /// A job could not start somewhere.
+    Cancel(JobId),
+    /// The answer to [`Report::Spawn`].
+    Spawned {
+        host: HostId,
+        parent: RankId,
+        result: Result<(), String>,
+    },
+    /// The answer to [`Report::Fetch`].
+    Value {
+        job: JobId,
+        key: String,
+        value: Option<String>,
+    },
+    /// Every rank is in the fence.
+    Release(JobId),
+    /// A rank has exited, so no fence can complete.
+    Departed(JobId),
+    /// A terminal may have `delivered` it to the ranks on the root's host already.
+    Signal {
+        number: i32,
+        delivered: bool,
+    },
+    /// Standard input for rank 0, which ends with no bytes.
+    Input {
+        host: HostId,
+        bytes: Vec<u8>,
+    },
+    /// There is room for more output.
+    Credit,
+    /// Every rank has exited. End once what they started has.
+    Finish,
+    /// End now.
+    Kill,
+}
+
+/// Which of the agents below need an order.
+pub(crate) enum Route {
+    Nobody,
+    Toward(HostId),
+    /// Those with ranks of this job at or below them.
+    Job(JobId),
+    All,
+}
+
+impl Order {
+    pub fn route(&self) -> Route {
+        match *self {
+            Self::Setup(_) | Self::Value { .. } | Self::Credit => Route::Nobody,
+            Self::Connect { parent: host, .. } | Self::Spawned { host, .. } | Self::Input { host, .. } => {
+                Route::Toward(host)
+            }
+            Self::Prepare(Plan { job, .. })
+            | Self::Start(job)
+            | Self::Cancel(job)
+            | Self::Release(job)
+            | Self::Departed(job) => Route::Job(job),
+            Self::Signal { .. } | Self::Finish | Self::Kill => Route::All,
+        }
+    }
+}
+
+/// To the agent above, or to the head.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Report {
+    Ready {
+        job: JobId,
+        result: Result<(), Refusal>,
+    },
+    Spawn {
+        parent: RankId,
+        launch: Sent,
+    },
+    /// Some of what the ranks at and below the sender have put. It comes just before their fence.
+    Put {
+        job: JobId,
+        entries: Vec<(String, String)>,
+    },
+    /// All these ranks, which are those at and below the sender, are in the fence.
+    Fence {
+        job: JobId,
+        ranks: u32,
+    },
+    Fetch {
+        job: JobId,
+        key: String,
+    },
+    /// A rank waits in a fence that cannot complete.
+    Stranded(JobId),
+    Failed(RankId, Failure),
+    /// With its exit code, unless it has just been reported to have failed.
+    Exited(RankId, Option<u8>),
+    Output(Piece),
+    /// Rank 0 has the last [`Order::Input`].
+    InputTaken,
+    /// An agent is gone, with all below it. One that never `greeted` has started nothing.
+    Lost {
+        host: HostId,
+        greeted: bool,
+        cause: String,
+    },
+    /// The ranks had left these processes running.
+    Swept {
+        host: HostId,
+        processes: usize,
+    },
+    /// Nothing runs at or below the sender, and all output has been sent.
+    Done,
+}
+
+/// Who asked for a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Origin {
+    CommandLine,
+    Spawn,
+}
+
+/// A job, and where its ranks go.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Plan {
+    pub job: JobId,
+    /// That of its key-value store.
+    pub name: String,
+    pub origin: Origin,
+    pub launch: Sent,
+    /// The host of each rank.
+    pub hosts: Vec<HostId>,
+    pub universe_size: u32,
+    /// Its one rank is the only one that there has been.
+    pub lone: bool,
+}
+
+/// A [`Launch`], which travels as the PMI message that holds it exactly.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub(crate) struct Sent(pub Launch);
+
+impl From<Sent> for String {
+    fn from(Sent(launch): Sent) -> Self {
+        launch.to_message().to_string()
+    }
+}
+
+impl TryFrom<String> for Sent {
+    type Error = tutti_error::Error;
+
+    fn try_from(line: String) -> tutti_error::Result<Self> {
+        let mut decoder = Decoder::default();
+        decoder.feed(line.as_bytes());
+        let message = decoder.pop()?.ok_or_else(|| tutti_error::error!(Other, "a launch has no end"))?;
+        Launch::from_message(&message).map(Self)
+    }
+}
+
+/// Why a rank cannot start.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Refusal {
+    pub rank: u32,
+    pub cause: String,
+}
+
+/// What a rank did that ends every job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Failure {
+    pub kind: FailureKind,
+    pub status: u8,
+    /// Follows "rank R on HOST".
+    pub cause: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum FailureKind {
+    /// Its MPI program is gone, and its wrapper may yet tell why.
+    Vanished,
+    /// It left early, perhaps because it was asked to.
+    Left,
+    /// It asked for the end, perhaps because another rank has gone.
+    Aborted,
+    Crashed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Stream {
+    Stdout,
+    Stderr,
+}
+
+/// Output that is ready to be written.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Piece {
+    pub from: RankId,
+    pub stream: Stream,
+    pub tag: Option<String>,
+    pub bytes: Vec<u8>,
+}

@@ -1,0 +1,69 @@
+//! The command that starts an agent on another host. It holds nothing of the job.
+
+use std::collections::HashSet;
+use std::ffi::{CStr, OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use crate::{AGENT_FLAG, Settings, slurm};
+
+/// Nobody could answer a prompt, a terminal would change the bytes, and a master of shared connections would
+/// die with the job.
+pub const SSH: [&str; 5] = ["ssh", "-x", "-T", "-oBatchMode=yes", "-oControlMaster=no"];
+
+/// One task that shares all the job's CPUs on its node with any other step.
+const SRUN: [&str; 10] = [
+    "srun",
+    "--nodes=1",
+    "--ntasks=1",
+    "--ntasks-per-node=1",
+    "--overlap",
+    "--whole",
+    "--cpu-bind=none",
+    "--mpi=none",
+    "--export=ALL",
+    "--job-name=tutti-agent",
+];
+
+pub(crate) struct Reach {
+    ssh: Vec<OsString>,
+    /// The hosts that `srun` reaches instead.
+    allocation: HashSet<String>,
+    mpiexec: OsString,
+}
+
+impl Reach {
+    pub fn new(settings: &Settings) -> Self {
+        // If the allocation is unreadable, that has been said where it was to give the hosts.
+        let allocation = settings.ssh.is_none().then(|| slurm::allocation().ok()).flatten();
+        Self {
+            ssh: settings.ssh.clone().unwrap_or_else(|| SSH.map(Into::into).into()),
+            allocation: allocation.into_iter().flatten().map(|host| host.name).collect(),
+            mpiexec: settings.mpiexec.clone().or_else(installed_mpiexec).map_or("mpiexec".into(), Into::into),
+        }
+    }
+
+    pub fn command(&self, host: &str) -> Vec<OsString> {
+        let (start, rest) = if self.allocation.contains(host) {
+            (SRUN.map(Into::into).into(), [format!("--nodelist={host}").into(), self.mpiexec.clone()])
+        } else {
+            // A shell reads the words after the host. A path has no null byte.
+            let quoted = shlex::bytes::Quoter::new().allow_nul(true).quote(self.mpiexec.as_bytes());
+            (self.ssh.clone(), [host.into(), OsString::from_vec(quoted.unwrap_or_default().into())])
+        };
+        start.into_iter().chain(rest).chain([AGENT_FLAG.into()]).collect()
+    }
+}
+
+/// That of the installation from whose `lib` or `lib/tutti` this code was loaded.
+fn installed_mpiexec() -> Option<PathBuf> {
+    // SAFETY: zeros are a valid record, and on success it holds the name of a file that stays loaded.
+    let library = unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        let is_known = libc::dladdr(installed_mpiexec as *const _, &mut found) != 0;
+        (is_known && !found.dli_fname.is_null()).then(|| CStr::from_ptr(found.dli_fname))?
+    };
+    let library = Path::new(OsStr::from_bytes(library.to_bytes())).canonicalize().ok()?;
+    let lib = library.ancestors().take(3).find(|folder| folder.ends_with("lib"))?;
+    Some(lib.with_file_name("bin/mpiexec")).filter(|file| file.exists())
+}

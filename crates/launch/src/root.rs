@@ -1,0 +1,173 @@
+//! The event loop on the owner's host, which joins the head, the root agent and the owner's streams.
+
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use tutti_pmi::{Decoder, Message, escape};
+
+use crate::agent::Agent;
+use crate::head::Head;
+use crate::output::{News, Output, complain};
+use crate::poll::readable;
+use crate::protocol::{HostId, Order, Origin, Piece, ROOT, Report};
+use crate::{input, signals, sweep};
+
+/// Once we have been told to stop, how long we wait for the last output to come, and then for it to be read.
+const LAST_OUTPUT: [Duration; 2] = [Duration::from_secs(1), Duration::from_millis(500)];
+
+/// The whole life of the process. It tells the owner `started` if the job does, and then `exit`.
+/// The owner writes its standard input to `input`, if `started` asks for that.
+pub(crate) fn serve(owner: UnixStream, input: UnixStream, head: Head, agent: Agent) {
+    let mut root = Root {
+        owner,
+        has_owner: true,
+        signals: Decoder::default(),
+        input,
+        input_wanted: None,
+        head,
+        agent,
+        pieces: Vec::new(),
+        announced: false,
+        done: false,
+    };
+    // The thread comes after the ranks: with two threads, the table of descriptors grows slowly.
+    root.exchange();
+    let (status, refusal) = match Output::start() {
+        Ok(output) => (root.run(output), root.head.refusal.take()),
+        Err(cause) => {
+            sweep::kill_descendants(&[]);
+            (1, Some(format!("cannot start a thread for the job's output: {cause}")))
+        }
+    };
+    let exit = Message::new("exit").with("status", status).with("fatal", root.head.ending.is_fatal());
+    root.tell(&refusal.into_iter().fold(exit, |exit, cause| exit.with("refusal", escape(cause))));
+}
+
+struct Root {
+    owner: UnixStream,
+    has_owner: bool,
+    signals: Decoder,
+    input: UnixStream,
+    /// The host of rank 0, while that waits for input from us.
+    input_wanted: Option<HostId>,
+    head: Head,
+    agent: Agent,
+    pieces: Vec<Piece>,
+    announced: bool,
+    done: bool,
+}
+
+impl Root {
+    /// Returns the exit status.
+    fn run(&mut self, output: Output) -> u8 {
+        if let Err(cause) = self.watch(&output) {
+            self.head.ending.stop(1, Some(format!("the launcher failed: {cause}")));
+        }
+        // An agent that is still there ends its ranks when its link closes.
+        sweep::kill_descendants(&[]);
+        let (status, messages) = self.head.verdict();
+        output.finish(messages);
+
+        let since = Instant::now();
+        loop {
+            let patience = self.head.ending.urgent_since().map(|urgent| urgent.max(since) + LAST_OUTPUT[1]);
+            match readable([Some(output.as_fd()), self.has_owner.then(|| self.owner.as_fd())], patience) {
+                Ok([true, _]) if matches!(output.news(), News::Stopped) => break,
+                Ok([true, _]) => {}
+                Ok([false, true]) => self.hear_owner(),
+                _ => return status.max(1),
+            }
+        }
+        match output.join() {
+            Ok(()) => status,
+            // As quiet as any other program before `| head`.
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => signals::exit_status(libc::SIGPIPE),
+            Err(cause) => {
+                complain(&format!("cannot write the job's output: {cause}"));
+                status.max(1)
+            }
+        }
+    }
+
+    /// Runs until every agent is done, or nobody wants to wait for that.
+    fn watch(&mut self, output: &Output) -> io::Result<()> {
+        loop {
+            self.exchange();
+            self.pieces.drain(..).for_each(|piece| output.write(piece));
+            if self.done {
+                return Ok(());
+            }
+            let deadline = match self.head.killed_at {
+                None => self.head.ending.deadline(),
+                Some(killed) => {
+                    self.head.ending.urgent_since().map(|urgent| urgent.max(killed) + LAST_OUTPUT[0])
+                }
+            };
+            if self.head.killed_at.is_some() && deadline.is_some_and(|deadline| deadline <= Instant::now()) {
+                // Output is lost, which must not look like success.
+                self.head.ending.note(1, None);
+                return Ok(());
+            }
+            let owner = self.has_owner.then(|| self.owner.as_fd());
+            let input = self.input_wanted.map(|_| self.input.as_fd());
+            let [owner, input, news] = self.agent.wait([owner, input, Some(output.as_fd())], deadline)?;
+            if owner {
+                self.hear_owner();
+            }
+            if let Some(host) = self.input_wanted.take_if(|_| input) {
+                let mut bytes = vec![0; input::PIECE];
+                let length = self.input.read(&mut bytes).unwrap_or(0);
+                bytes.truncate(length);
+                self.agent.obey(Order::Input { host, bytes });
+            }
+            match news.then(|| output.news()) {
+                Some(News::Credit) => self.agent.obey(Order::Credit),
+                Some(News::Broken) => self.head.ending.stop(1, None),
+                Some(News::Stopped) => return Err(io::Error::other("the thread for the output has stopped")),
+                None => {}
+            }
+        }
+    }
+
+    /// Lets the head and the agent talk until both are content.
+    fn exchange(&mut self) {
+        loop {
+            match self.agent.next_report() {
+                Some(Report::Output(piece)) => self.pieces.push(piece),
+                Some(Report::InputTaken) => self.input_wanted = self.head.first_host,
+                Some(Report::Done) => self.done = true,
+                Some(report) => self.head.hear(report),
+                None => match self.head.next_order() {
+                    Some(order) => self.agent.obey(order),
+                    None => break,
+                },
+            }
+        }
+        if let Some(host) = self.head.first_host.filter(|_| !self.announced) {
+            self.announced = true;
+            self.input_wanted =
+                Some(host).filter(|&host| host != ROOT && self.head.origin == Origin::CommandLine);
+            self.tell(&Message::new("started").with("input", self.input_wanted.is_some()));
+        }
+    }
+
+    fn hear_owner(&mut self) {
+        let mut bytes = [0; 256];
+        let Ok(length @ 1..) = self.owner.read(&mut bytes) else {
+            self.has_owner = false;
+            return self.head.ending.abandon();
+        };
+        self.signals.feed(&bytes[..length]);
+        while let Ok(Some(signal)) = self.signals.pop() {
+            if let Ok(number) = signal.require("number") {
+                self.head.signal(number, signal.require("delivered") == Ok(true));
+            }
+        }
+    }
+
+    fn tell(&self, message: &Message) {
+        _ = (&self.owner).write_all(message.to_string().as_bytes());
+    }
+}

@@ -1,0 +1,143 @@
+//! Trees of agents, all on this host. The tests with real hosts are in `crates/tests`.
+
+use std::thread::sleep;
+use std::time::Duration;
+
+use crate::harness::{Script, assert_gone, kill, run};
+
+/// A chain, so that messages pass through agents in the middle.
+const CHAIN: &str = "mpiexec -ssh hop -fan-out 1";
+
+/// The host of each rank, in order.
+#[track_caller]
+fn assert_places(words: &str, expected: &str) {
+    let setup = r"printf 'a:2 # MPICH\r\n\r\nb Slots = 3\r\n' >file";
+    let mpiexec = "mpiexec -ssh hop -prepend-pattern '%r %h'";
+    run(&format!("{setup}; {mpiexec} {words} echo | sort -n | cut -d' ' -f2 | tr -d '\n'"))
+        .prints(&[expected]);
+}
+
+#[test]
+fn ranks_fill_the_slots_and_go_round() {
+    assert_places("-hosts a:2,b:2", "aabb");
+    assert_places("-n 7 -H a:2,b,A", "aabaaab");
+    assert_places("-n 1 -hostfile file", "a");
+    assert_places("-f file", "aabbb");
+    assert_places("-machinefile file -map-by node", "ababb");
+    assert_places("-ppn 2 -host a,b,a", "aabb");
+    assert_places("-hosts a:2,b:2 -n 1 echo : -n 2 echo :", "aabb");
+    assert_places("-host b echo : -host a:2", "baa");
+}
+
+#[test]
+fn the_hosts_of_an_allocation_are_the_default() {
+    let allocation = "SLURM_JOB_NODELIST='n[09-10],m' SLURM_TASKS_PER_NODE='1(x2),2'";
+    run(&format!("{allocation} mpiexec -ssh hop -prepend-pattern %r%h echo"))
+        .prints(&["0n09", "1n10", "2m", "3m"]);
+    run("SLURM_JOB_NODELIST='n[1-' mpiexec true").fails(2, "SLURM_JOB_NODELIST is");
+}
+
+#[test]
+fn agents_start_as_a_tree_and_only_where_ranks_go() {
+    run("mpiexec -ssh hop -fan-out 2 -n 6 -hosts a,localhost,b,c,d,e,f true; cat hops")
+        .prints(&["root>a", "root>b", "a>c", "a>d", "b>e"]);
+}
+
+#[test]
+fn the_store_spans_the_tree() {
+    let hosts = "-hosts a:2,localhost,b:3,c";
+    let steps = "exchange exchange=again 6@nodes 6@about finish resume exchange finish";
+    run(&format!("{CHAIN} {hosts} client {steps}"))
+        .prints(&["[0, 0, 1, 2, 2, 2, 3]", "Some(0) Some(7) false"]);
+    run(&format!("{CHAIN} -n 5 -hosts a,b client 0@nodes finish")).prints(&["[0, 1, 0, 1, 0]"]);
+}
+
+#[test]
+fn failures_name_the_rank_and_its_host() {
+    for (steps, status, message) in [
+        ("fence 2@raise=9 hang", 137, "rank 2 on c was killed by signal 9"),
+        ("fence 1@abort=7 hang", 7, "rank 1 on b aborted with code 7: out of luck"),
+        ("fence finish 2@exit=4", 4, "rank 2 on c exited with code 4"),
+        ("fence : -host d true", 1, "rank 3 on d exited with code 0 while other ranks wait"),
+        ("fence : -host d sleep 0.3", 1, "rank 3 on d exited with code 0 while other ranks wait"),
+        ("who : -host d absent", 127, r#"cannot start rank 3 on d: cannot find the program "absent""#),
+        ("who : -host down,e true", 127, "rank 3 on down: hop exited with code 255: no route to down"),
+    ] {
+        let outcome = run(&format!("{CHAIN} -hosts a,b,c client {steps}"));
+        outcome.fails(status, message);
+        assert!(!outcome.stdout.contains(" of "), "a rank ran before the job was refused");
+    }
+    run(&format!("{CHAIN} -hosts a,b -timeout 0.5 sleep 60")).fails(124, "timed out");
+    run(&format!("{CHAIN} -hosts a,b yes | head -1; echo ${{PIPESTATUS[0]}}")).prints(&["y", "141"]);
+}
+
+#[test]
+fn a_command_that_leads_to_no_agent_is_given_up() {
+    let through =
+        |script| run(&format!("TUTTI_LINK_TIMEOUT=1 mpiexec -host a -ssh \"sh -c '{script}'\" true"));
+    through("sleep 60").fails(127, "rank 0 on a: sh brought no answer for 1 s");
+    through("yes").fails(127, "before the agent's greeting");
+    through("echo tutti-agent 0.0; sleep 60").fails(127, "Tutti 0.0 cannot work with Tutti");
+}
+
+#[test]
+fn binary_data_goes_to_a_distant_rank_0_and_back_intact() {
+    let job = format!("{CHAIN} -n 1 -hosts b,a cat : -n 1 cat");
+    run(&format!("head -c 3000000 /dev/urandom >in; {job} <in | cmp - in")).prints(&[]);
+    run(&format!("yes | {CHAIN} -host a head -1")).prints(&["y"]);
+}
+
+#[test]
+fn a_stuck_reader_tears_no_line_and_cuts_no_link() {
+    let rank = r#"awk 'BEGIN { while (length(line) < 999) line = line ENVIRON["PMI_RANK"]
+                               for (i = 0; i < 3000; i++) print line; system("touch wrote") }'"#;
+    let reader = "{ sleep 3; ls wrote 2>/dev/null; sort | uniq -c | awk '{ print $1, length($2) }'; }";
+    run(&format!("TUTTI_LINK_TIMEOUT=2 {CHAIN} -hosts localhost,a,b:2 {rank} | {reader}"))
+        .prints(&["3000 999"; 4]);
+}
+
+#[test]
+fn signals_reach_every_host_and_a_stopped_job_is_not_lost() {
+    let rank = r#"sh -c 'trap "echo 0; exit" USR1; echo $$; while :; do sleep 0.02; done'"#;
+    let mut job = Script::start(&format!("TUTTI_LINK_TIMEOUT=2 exec {CHAIN} -hosts a,b {rank}"));
+    let pids = job.pids(2);
+    kill(job.pid(), libc::SIGTSTP);
+    sleep(Duration::from_secs(3));
+    for pid in pids {
+        assert!(std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap().contains(") T "));
+    }
+    kill(job.pid(), libc::SIGCONT);
+    kill(job.pid(), libc::SIGUSR1);
+    job.finish().prints(&["0", "0"]);
+}
+
+#[test]
+fn nothing_outlives_a_sigkill_in_the_middle_of_the_tree() {
+    // Each rank tells its agent, the agent's owner, itself and a helper. Rank 0 goes first.
+    let rank = r#"sh -c 'until [ $PMI_RANK = 0 -o -e told ]; do sleep 0.01; done; setsid sleep 60 &
+                         printf %s\\n $PPID $(cut -d" " -f4 /proc/$PPID/stat) $$ $!; read go; touch told; wait'"#;
+    for victim in [None, Some(0), Some(1)] {
+        let mut job = Script::start(&format!("exec {CHAIN} -hosts a,b {rank}"));
+        let mut pids = job.pids(4);
+        job.close_input();
+        pids.extend(job.pids(4));
+        kill(victim.map_or(job.pid(), |index| pids[index]), libc::SIGKILL);
+        assert_gone(&pids);
+        if victim.is_some() {
+            job.finish().fails(1, "rank 0 on a is lost: hop ");
+        }
+    }
+}
+
+#[test]
+fn spawned_ranks_take_the_free_slots_or_the_hosts_that_they_name() {
+    let tagged = format!("{CHAIN} -prepend-pattern '%g.%r %h '");
+    let child = r"client fence about finish \;";
+    run(&format!("{tagged} -n 1 -hosts a:2,b client spawn=2 {child} finish"))
+        .prints(&["1.0 a Some(0) Some(3) true", "1.1 b Some(0) Some(3) true"]);
+    let second = r"on=b spawn=1 client get=port finish \;";
+    run(&format!("{tagged} -host a client on=down,b spawn=2 {child} {second} finish")).prints(&[
+        "0.0 a Spawn: cannot start rank 0 on down: hop exited with code 255: no route to down",
+        r#"2.0 b Some("a b=c")"#,
+    ]);
+}
