@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::slice;
 
 use tutti_transport::Frame;
-use zerocopy::IntoBytes;
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::record::{ALIGNMENT, MAX_FRAME, RECORD, Record};
 use crate::socket::moved;
@@ -26,6 +26,10 @@ pub enum Item {
     Finished(bool),
 }
 
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C, align(32))]
+struct Aligned([u8; ALIGNMENT]);
+
 struct Fetch {
     into: *mut u8,
     left: usize,
@@ -34,7 +38,7 @@ struct Fetch {
 
 #[derive(Default)]
 pub struct Inbox {
-    buffer: Vec<u128>,
+    buffer: Vec<Aligned>,
     /// The bytes that have been read and not yet taken.
     start: usize,
     end: usize,
@@ -126,7 +130,7 @@ impl Inbox {
         let size = self.buffer.as_bytes().len();
         if self.end == size || self.needed > size {
             let size = (2 * size).max(2 * self.needed).clamp(SMALLEST, LARGEST);
-            self.buffer.resize(size.div_ceil(size_of::<u128>()), 0);
+            self.buffer.resize(size.div_ceil(ALIGNMENT), Aligned([0; ALIGNMENT]));
         }
         if self.start == self.end || self.start + self.needed > size {
             self.compact();

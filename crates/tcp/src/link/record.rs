@@ -6,8 +6,9 @@ use zerocopy::transmute;
 /// The length of a record.
 pub const RECORD: usize = 32;
 
-/// A frame's payload is padded to a multiple of this, so that the next one lies aligned too.
-pub const ALIGNMENT: usize = 16;
+/// A frame's payload is padded to a multiple of this, so that the next one lies aligned too. The kernel's copy
+/// into memory that is less aligned takes up to twice as long.
+pub const ALIGNMENT: usize = 32;
 
 /// The longest payload of a frame.
 pub const MAX_FRAME: usize = EAGER_LIMIT;
