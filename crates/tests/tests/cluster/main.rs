@@ -1,3 +1,4 @@
 //! Jobs on several hosts, which are namespaces with real daemons.
 
+mod networks;
 mod sandbox;

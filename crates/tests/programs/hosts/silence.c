@@ -1,0 +1,22 @@
+/* Rank 0 says when it is connected to rank 1. Then, as the argument says, both wait (idle), both talk for ever (busy),
+ * or rank 1 computes for 3 s while more is sent to it than the sockets hold (slow).
+ * Ranks: custom */
+#include "check.h"
+
+int main(int argc, char **argv) {
+    start();
+    MPI_Barrier(WORLD);
+    if (rank == 0) puts("connected"), fflush(stdout);
+    if (!strcmp(argv[1], "idle")) receive_int(1 - rank, 0, WORLD);
+    while (!strcmp(argv[1], "busy")) MPI_Barrier(WORLD), usleep(1000);
+
+    enum { COUNT = 15000 };
+    int *values = sequence(COUNT, 0);
+    if (rank == 1) sleep(3);
+    FOR(i, 1000) {
+        if (rank == 0) MPI_Send(values, COUNT, MPI_INT, 1, 0, WORLD);
+        else MPI_Recv(memset(values, 0, 8), COUNT, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        IS_SEQUENCE(values, 2, 0);
+    }
+    MPI_Finalize();
+}

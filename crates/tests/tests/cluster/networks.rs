@@ -1,0 +1,115 @@
+//! Ranks that talk between hosts.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use tutti_tests::{Cluster, Program, installed, run};
+
+fn job(cluster: &Cluster, hosts: &str, program: &str) -> Command {
+    let mut command = cluster.mpiexec();
+    command.args(["--hosts", hosts]).arg(Program::named(program).binary());
+    command
+}
+
+/// Starts a command, and waits for its first line.
+fn first_line(command: &mut Command) -> (Child, String) {
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    (child, line)
+}
+
+/// Drops the packets of one IP version that come to a host, but for those of ssh, which the launcher uses.
+fn block(cluster: &Cluster, host: &str, version: &str) {
+    let rules = format!(
+        "table {version} block {{ chain input {{
+            type filter hook input priority 0; tcp sport 22 accept; tcp dport 22 accept;
+            iifname eth0 meta l4proto tcp drop;
+        }}; }}"
+    );
+    run(cluster.on(host, "/usr/sbin/nft").arg(rules)).succeeds();
+}
+
+#[test]
+fn programs_give_the_same_results_on_several_hosts() {
+    let Some(cluster) = Cluster::start(3) else { return };
+    for (program, hosts) in [
+        ("hosts/placement", "h1:2,h2:1,h3:3"),
+        ("collective/same_bits", "h1:3,h2:1,h3:2"),
+        ("collective/mixed", "h1:1,h2:3,h3:3"),
+        ("collective/reduce", "h1:2,h2:3"),
+        ("collective/rooted", "h1:3,h2:2"),
+        ("collective/exchange", "h1:2,h2:2,h3:1"),
+        ("rma/unshared", "h1:2,h2:1"),
+        ("io/concurrent", "h1:2,h2:2"),
+    ] {
+        run(&mut job(&cluster, hosts, program)).succeeds();
+    }
+}
+
+#[test]
+fn ranks_find_the_one_address_that_works() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    for (number, host) in [(1, "h1"), (2, "h2")] {
+        // A bridge with the same address on each host, and a VPN that leads nowhere.
+        let script = format!(
+            "ip link add docker0 up type veth peer name vpn0; ip link set vpn0 up
+             ip address add 172.17.0.1/16 dev docker0; ip address add 100.64.0.{number}/24 dev vpn0"
+        );
+        run(cluster.on(host, "sh").args(["-ec", &script])).succeeds();
+        block(&cluster, host, "ip");
+    }
+    run(&mut job(&cluster, "h1:2,h2:2", "hosts/placement")).succeeds();
+    run(job(&cluster, "h1:2,h2:2", "hosts/placement").env("TUTTI_INTERFACE", "fd77::/64")).succeeds();
+
+    let mut pinned = job(&cluster, "h1,h2", "hosts/placement");
+    let stderr =
+        run(pinned.env("TUTTI_INTERFACE", "vpn0").env("TUTTI_LINK_TIMEOUT", "2")).exits_with(1).stderr;
+    let blames =
+        |rank, n| stderr.contains(&format!("cannot reach rank {rank} on h{n} by tcp: 100.64.0.{n}:"));
+    assert!(blames(0, 1) || blames(1, 2), "{stderr}");
+}
+
+fn a_cut_ends_the_job(mode: &str) {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let (child, _) =
+        first_line(job(&cluster, "h1,h2", "hosts/silence").arg(mode).env("TUTTI_LINK_TIMEOUT", "2"));
+    ["ip", "ip6"].into_iter().for_each(|version| block(&cluster, "h2", version));
+    let output = child.wait_with_output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(1), "{stderr}");
+    assert!(
+        ["rank 0 on h1", "rank 1 on h2"].iter().any(|it| stderr.contains(&format!("cannot reach {it}"))),
+        "{stderr}"
+    );
+    cluster.falls_idle();
+}
+
+#[test]
+fn a_cut_between_ranks_that_wait_ends_the_job() {
+    a_cut_ends_the_job("idle");
+}
+
+#[test]
+fn a_cut_between_ranks_that_talk_ends_the_job() {
+    a_cut_ends_the_job("busy");
+}
+
+#[test]
+fn a_rank_that_computes_while_its_socket_is_full_is_not_taken_for_a_cut() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    run(job(&cluster, "h1,h2", "hosts/silence").arg("slow").env("TUTTI_LINK_TIMEOUT", "2")).succeeds();
+}
+
+#[test]
+fn jobs_on_two_hosts_connect_and_one_outlives_the_other() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let on = |host| {
+        let mut command = cluster.on(host, installed("bin/mpiexec"));
+        command.args(["-n", "2"]).arg(Program::named("hosts/connect").binary());
+        command
+    };
+    let (server, port) = first_line(&mut on("h1"));
+    run(on("h2").arg(port)).exits_with(9);
+    let output = server.wait_with_output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+}
