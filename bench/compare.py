@@ -18,7 +18,7 @@ import tempfile
 from fnmatch import fnmatch
 from pathlib import Path
 
-from mpis import Mpi, ours, peers
+from mpis import Mpi, both_abis, ours, peers
 from sampling import FAILED, TIME_LIMIT_S, Case, Sample, measure
 
 STARTUPS = [Case("startup-2", "gauge", 2), Case("startup-32", "gauge", 32)]
@@ -41,6 +41,11 @@ def command_line() -> argparse.ArgumentParser:
         "--tcp",
         action="store_true",
         help="TCP over loopback; point-to-point cases only, as Intel's collectives stay in memory",
+    )
+    parser.add_argument(
+        "--drop-in",
+        action="store_true",
+        help="compare MPICH's ABI with the standard one, instead of the peers",
     )
     parser.add_argument("--rounds", type=int, default=3, help="runs behind each median")
     parser.add_argument("--worst", type=float, default=math.inf, help="fail if any speed ratio is above this")
@@ -108,7 +113,12 @@ def main() -> int:
         parser.error(f"--rounds is {args.rounds}, but must be at least 1")
     if args.prefix and not (args.prefix / "bin/mpicc").exists():
         parser.error(f"{args.prefix} has no bin/mpicc")
-    mpis = peers(args.tcp) + ([ours(args.prefix.resolve(), args.tcp)] if args.prefix else [])
+    if args.drop_in and not args.prefix:
+        parser.error("--drop-in needs --prefix")
+    if args.drop_in:
+        mpis = both_abis(args.prefix.resolve(), args.tcp)
+    else:
+        mpis = peers(args.tcp) + ([ours(args.prefix.resolve(), args.tcp)] if args.prefix else [])
 
     with tempfile.TemporaryDirectory() as scratch:
         programs = Path(scratch)

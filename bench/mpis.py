@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 PEERS = Path(os.environ.get("MPI_PEERS", Path.home() / ".cache/mpi-peers"))
@@ -37,6 +37,16 @@ def ours(prefix: Path, tcp: bool) -> Mpi:
     """The MPI under test, which gets no flags."""
     env = {"TUTTI_TRANSPORT": "tcp"} if tcp else {}
     return Mpi("ours", [f"{prefix}/bin/mpicc"], [f"{prefix}/bin/mpiexec"], env=env)
+
+
+def both_abis(prefix: Path, tcp: bool) -> list[Mpi]:
+    """The MPI under test as its own peer, and then under a program that was built for MPICH."""
+    standard = ours(prefix, tcp)
+    built_for_mpich = [f"{installed('mpich4')}/bin/mpicc"]
+    return [
+        replace(standard, name="standard"),
+        replace(standard, compiler=built_for_mpich, launcher=[*standard.launcher, "--drop-in"]),
+    ]
 
 
 def peers(tcp: bool) -> list[Mpi]:
