@@ -37,10 +37,10 @@ options! {
         Wdir ["wdir" "wd"] ("DIR") Kind(DirPath) => "Run in this directory";
         Path ["path"] ("DIR:DIR") Kind(DirPath)
             => "Look for the program here, before PATH and the working directory";
-        Hosts ["H" "hosts" "host"] ("HOST[:SLOTS],...") Kind(Hostname)
-            => "Run on these hosts, as do programs that name none";
+        Hosts ["H" "hosts" "host"] ("HOST,...") Kind(Hostname)
+            => "Run on these hosts, as do programs that name none; HOST:N has N slots";
         Hostfile ["f" "hostfile" "machinefile"] ("FILE") Kind(FilePath)
-            => "The same, with a line HOST[:SLOTS] or HOST slots=N for each";
+            => "The same, with a line HOST, HOST:N or HOST slots=N for each";
         Soft ["soft"] ("A:B:STEP,...") => "Start the largest of these numbers of ranks that is at most N";
         InitialErrhandler ["initial-errhandler"] ("NAME")
             OneOf(&["mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"])

@@ -148,6 +148,12 @@ impl Branches {
         }
     }
 
+    /// Gives up on the hosts that have yet to answer, where nothing can have started.
+    pub fn drop_unreached(&mut self) {
+        let unreached = self.by_host.extract_if(.., |_, branch| !branch.link.is_greeted());
+        sweep::kill(unreached.map(|(_, branch)| branch.pid));
+    }
+
     /// Takes note of a child's end, if it is one of the commands.
     pub fn exited(&mut self, pid: Pid, exit: Exit, reports: &mut Reports) {
         let Some((&host, branch)) = self.by_host.iter_mut().find(|(_, branch)| branch.pid == pid) else {

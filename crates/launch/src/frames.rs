@@ -86,3 +86,7 @@ impl Frames {
         Ok(())
     }
 }
+
+#[cfg(test)]
+#[path = "frames_tests.rs"]
+mod tests;

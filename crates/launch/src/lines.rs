@@ -110,12 +110,11 @@ pub(crate) fn tagged(bytes: &[u8], tag: &str, continues: bool) -> Vec<u8> {
 mod tests {
     use proptest::collection::vec;
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::seeded())]
 
         #[test]
         fn every_finished_line_goes_out_at_once_and_nothing_else(pieces in vec("[ab\n]{0,6}", 0..9)) {

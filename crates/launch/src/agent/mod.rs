@@ -268,6 +268,7 @@ impl Agent {
         }
         self.phase = Phase::Killed;
         self.ranks.kill(|_| true);
+        self.branches.drop_unreached();
         if let processes @ 1.. = sweep::kill_descendants(&self.branches.pids()) {
             self.reports.push_back(Report::Swept { host: self.setup.host, processes });
         }

@@ -81,6 +81,16 @@ fn a_command_that_leads_to_no_agent_is_given_up() {
 }
 
 #[test]
+fn a_host_that_has_yet_to_answer_does_not_hold_an_interrupt_back() {
+    let ssh = r#"-ssh "sh -c 'echo \$\$ >&3; exec sleep 600'""#;
+    let mut job = Script::start(&format!("TUTTI_LINK_TIMEOUT=600 exec mpiexec -host a {ssh} true 3>&1"));
+    let pids = job.pids(1);
+    kill(job.pid(), libc::SIGINT);
+    assert_gone(&pids);
+    assert_eq!(job.finish().status, Some(130));
+}
+
+#[test]
 fn binary_data_goes_to_a_distant_rank_0_and_back_intact() {
     let job = format!("{CHAIN} -n 1 -hosts b,a cat : -n 1 cat");
     run(&format!("head -c 3000000 /dev/urandom >in; {job} <in | cmp - in")).prints(&[]);

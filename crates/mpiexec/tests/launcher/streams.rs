@@ -62,8 +62,11 @@ fn ranks_can_use_the_terminal() {
         assert!(std::env::var_os("CI").is_none(), "the script command (bsdutils) is missing");
         return eprintln!("skipped: the script command (bsdutils) is missing");
     }
-    let outcome = run(
-        r#"echo typed | script -qec "mpiexec sh -c 'read line; [ -t 0 -a -t 1 ] && echo got \$line'" /dev/null"#,
-    );
-    assert!(outcome.stdout.ends_with("got typed\r\n"), "{:?}", outcome.stdout);
+    for job in [
+        r"sh -c 'read line; [ -t 0 -a -t 1 ] && echo got \$line'",
+        r"-ssh hop -host a sh -c 'read line; [ -t 1 ] && echo got \$line'",
+    ] {
+        let outcome = run(&format!(r#"echo typed | script -qec "mpiexec {job}" /dev/null"#));
+        assert!(outcome.stdout.ends_with("got typed\r\n"), "{:?}", outcome.stdout);
+    }
 }

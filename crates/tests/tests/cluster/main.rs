@@ -1,4 +1,5 @@
 //! Jobs on several hosts, which are namespaces with real daemons.
 
+mod launch;
 mod networks;
 mod sandbox;

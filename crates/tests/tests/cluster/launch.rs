@@ -1,0 +1,136 @@
+//! `mpiexec` over `ssh` and `srun`. What needs no real host is tested in its own crate.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::{BufRead, BufReader, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::process::{Command, Stdio};
+
+use tutti_tests::{Cluster, Outcome, Program, Slurm, installed, run};
+
+/// Ranks that each leave a helper in another session, say so, and wait.
+const WAITING: [&str; 3] = ["sh", "-c", "setsid sleep 60 & echo; sleep 60"];
+
+#[track_caller]
+fn assert_says(outcome: Outcome, code: i32, message: &str) {
+    let outcome = outcome.exits_with(code);
+    assert!(outcome.stderr.contains(message), "expected {message:?}, but {outcome}");
+}
+
+/// Runs `job` until it has printed `lines` lines, calls `upset`, and returns how the job ended.
+fn upset(job: &mut Command, lines: usize, upset: impl FnOnce()) -> (Option<i32>, String) {
+    let mut job = job.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdout = BufReader::new(job.stdout.take().unwrap());
+    assert_eq!(stdout.by_ref().lines().take(lines).count(), lines);
+    upset();
+    let output = job.wait_with_output().unwrap();
+    (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
+}
+
+#[test]
+fn sixty_four_ranks_run_on_sixteen_hosts() {
+    let Some(cluster) = Cluster::start(16) else { return };
+    fs::write(cluster.folder().join("hosts"), cluster.hosts().join(" slots=4\n") + ":4").unwrap();
+    let program = Program::named("launch/places").binary();
+    run(cluster.mpiexec().args(["--hostfile", "hosts", "--fan-out", "4"]).arg(program)).succeeds();
+    cluster.falls_idle();
+}
+
+#[test]
+fn arguments_and_variables_arrive_exactly_and_on_no_command_line() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let bytes = Vec::from_iter(1..=u8::MAX);
+    let script = r#"printf %s "$1" "$2" "$ODD" >got; cat /proc/$PPID/cmdline"#;
+    // The remote shell must get the path of mpiexec as one word.
+    let mpiexec = cluster.folder().join("it's $a copy");
+    run(Command::new("cp").arg(installed("bin/mpiexec")).arg(&mpiexec)).succeeds();
+    let mut job = cluster.on("h1", &mpiexec);
+    job.args(["--host", "[fd77::2]:1", "sh", "-c", script, "sh", ""]).arg(OsStr::from_bytes(&bytes));
+    let outcome = run(job.env("ODD", OsStr::from_bytes(&bytes))).succeeds();
+    assert_eq!(fs::read(cluster.folder().join("got")).unwrap(), bytes.repeat(2));
+    assert_eq!(outcome.stdout, format!("{}\0--agent\0", mpiexec.display()));
+}
+
+#[test]
+fn a_job_that_cannot_start_names_the_rank_and_the_host() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let job = |words: &[&str]| run(cluster.mpiexec().args(words));
+    assert_says(
+        job(&["-H", "h1,h2,h9", "true"]),
+        127,
+        "rank 2 on h9: ssh exited with code 255: ssh: Could not",
+    );
+    assert_says(job(&["-H", "h2", "--ssh", "ssh -p 23", "true"]), 127, "port 23: Connection refused");
+    assert_says(job(&["-H", "stranger@h2", "true"]), 127, "stranger@h2: Permission denied");
+    // Each host has its own /dev/shm.
+    run(cluster.on("h1", "cp").args(["/bin/true", "/dev/shm"])).succeeds();
+    assert_says(job(&["-H", "h1,h2", "/dev/shm/true"]), 127, "rank 1 on h2: cannot find the program");
+    cluster.falls_idle();
+}
+
+#[test]
+fn a_killed_rank_is_blamed_and_not_those_that_miss_it() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let program = Program::named("launch/places").binary();
+    let outcome = run(cluster.mpiexec().args(["--hosts", "h1:4,h2:4"]).arg(program).arg("4"));
+    assert_says(outcome, 137, "rank 4 on h2 was killed by signal 9");
+    cluster.falls_idle();
+}
+
+#[test]
+fn a_killed_agent_or_a_cut_link_ends_the_job_on_every_host() {
+    let Some(cluster) = Cluster::start(3) else { return };
+    let job = |seconds, harm: &dyn Fn()| {
+        let mut job = cluster.mpiexec();
+        job.args(["--hosts", "h1,h2,h3", "--fan-out", "1"]).args(WAITING).env("TUTTI_LINK_TIMEOUT", seconds);
+        let (code, stderr) = upset(&mut job, 3, harm);
+        cluster.falls_idle();
+        assert_eq!(code, Some(1), "{stderr}");
+        stderr
+    };
+    let stderr = job("30", &|| {
+        let (agent, _) = cluster.processes("h2").into_iter().find(|(_, name)| name == "tutti-agent").unwrap();
+        run(cluster.on("h2", "sh").args(["-c", &format!("kill -9 {agent}")])).succeeds();
+    });
+    assert!(stderr.contains("rank 1 on h2 is lost") && stderr.contains("agent on h2 died"), "{stderr}");
+    let stderr = job("5", &|| cluster.cut("h3"));
+    assert!(stderr.contains("rank 2 on h3 is lost: ssh brought no answer for 5 s"), "{stderr}");
+}
+
+#[test]
+fn spawn_crosses_hosts_with_or_without_mpiexec() {
+    let Some(cluster) = Cluster::start(3) else { return };
+    let program = Program::named("launch/spawn_hosts").binary();
+    let hosts = |job: &mut Command| run(job).succeeds().stdout;
+    assert_eq!(
+        hosts(cluster.mpiexec().args(["-n", "2", "--hosts", "h1,h2:2,h3:2"]).arg(program)),
+        "h2 h3 h3 "
+    );
+    assert_eq!(
+        hosts(cluster.mpiexec().args(["--host", "h3"]).arg(program).args(["host", "h1,h2"])),
+        "h1 h2 h1 "
+    );
+    fs::write(cluster.folder().join("hosts"), "h3:2\nh1\n").unwrap();
+    assert_eq!(hosts(cluster.on("h1", program).args(["hostfile", "hosts"])), "h3 h3 h1 ");
+    cluster.falls_idle();
+}
+
+#[test]
+fn an_allocation_gives_the_hosts_and_srun_reaches_them() {
+    let Some(slurm) = Slurm::start(2) else { return };
+    let job = || {
+        let mut job = slurm.on("hub", "salloc");
+        job.args(["--quiet", "--nodes=2", "--ntasks=8"]).arg(installed("bin/mpiexec"));
+        job
+    };
+    // Here h1 starts the agent of h2, from inside a step.
+    run(job().args(["--fan-out", "1"]).arg(Program::named("launch/places").binary())).succeeds();
+    let bytes = Vec::from_iter((0..300_000u32).map(|index| (index * 7 % 251) as u8));
+    let [sent, received] = ["sent", "received"].map(|name| slurm.cluster.folder().join(name));
+    fs::write(&sent, &bytes).unwrap();
+    let mut copy = job();
+    copy.args(["-n", "1", "sh", "-c", "grep -qz ^SLURM_STEP_ID= /proc/$PPID/environ && cat"]);
+    run(copy.stdin(fs::File::open(sent).unwrap()).stdout(fs::File::create(&received).unwrap())).succeeds();
+    assert!(fs::read(received).unwrap() == bytes);
+    slurm.falls_idle();
+}
