@@ -80,6 +80,7 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn renew_credit(&mut self, peer: Peer) {
         if self.link(peer).ordered.is_empty() {
             self.drain(peer);
+            self.finish_fetches();
             let link = self.link(peer);
             link.credit = if link.paused || link.lost || !link.ordered.is_empty() { 0 } else { ALLOWANCE };
         }

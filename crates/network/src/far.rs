@@ -1,8 +1,9 @@
 //! The peers that are reached through the fabric.
 
 use std::cell::RefCell;
+use std::collections::HashMap;
 use std::rc::Rc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tutti_bootstrap::{Job, abort};
 use tutti_error::{Result, error};
@@ -20,6 +21,9 @@ const ADDRESS_KEY: &str = "tutti-address";
 /// with neighbours looks only now and then.
 const QUIET: u32 = 32;
 const NOW_AND_THEN: u32 = 4;
+
+/// When a rank dies, the launcher can best say why. It has this long to end the job before a rank does.
+const GRACE: Duration = Duration::from_secs(5);
 
 /// What it takes to open the fabric, which a job on one host does only if it meets a job elsewhere.
 #[derive(Clone)]
@@ -39,10 +43,7 @@ impl Kit {
 enum Route {
     Near,
     Open,
-    /// It has finished and exited, or has been forgotten.
-    Left,
-    /// It has died.
-    Gone,
+    Ended(End),
 }
 
 pub struct Far {
@@ -51,7 +52,12 @@ pub struct Far {
     kit: Kit,
     bell: OwnBell,
     routes: Vec<Route>,
+    /// The ranks that could not be called, and why. That matters only if something is still to be sent to one.
+    absent: HashMap<Peer, String>,
+    first_death: Option<(Peer, Instant)>,
     has_neighbors: bool,
+    /// Whether the last frame found no room.
+    has_refused: bool,
     /// The rounds since the fabric was last used.
     quiet: u32,
 }
@@ -67,7 +73,8 @@ impl Far {
             |rank| if rank != kit.me.id.rank && is_far(Peer(rank)) { Route::Open } else { Route::Near };
         let routes: Vec<Route> = (0..kit.me.ranks).map(route).collect();
         let has_neighbors = routes.iter().filter(|&&route| route == Route::Near).count() > 1;
-        Ok(Self { fabric, kind, kit, bell, routes, has_neighbors, quiet: 0 })
+        let (absent, first_death, has_refused, quiet) = Default::default();
+        Ok(Self { fabric, kind, kit, bell, routes, absent, first_death, has_neighbors, has_refused, quiet })
     }
 
     /// Lets the job's other ranks find this one, after the next fence.
@@ -95,6 +102,9 @@ impl Far {
     /// Finds a rank of this job on first use, if the fabric needs that. Returns whether it did.
     #[cold]
     fn find(&mut self, peer: Peer) -> bool {
+        if let Some(cause) = self.absent.get(&peer) {
+            self.give_up(peer, cause);
+        }
         if self.routes[peer.0 as usize] != Route::Open || self.fabric.knows(peer) {
             return false;
         }
@@ -122,9 +132,13 @@ impl Far {
     #[inline(never)]
     pub fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
         self.quiet = 0;
-        self.routes[to.0 as usize] != Route::Open
+        let is_taken = self.routes[to.0 as usize] != Route::Open
             || self.fabric.send(to, header, payload)
-            || self.find(to) && self.fabric.send(to, header, payload)
+            || self.find(to) && self.fabric.send(to, header, payload);
+        if std::mem::replace(&mut self.has_refused, !is_taken) && is_taken {
+            self.note_progress();
+        }
+        is_taken
     }
 
     #[inline(never)]
@@ -141,7 +155,7 @@ impl Far {
     #[inline(never)]
     pub fn consume(&mut self, from: Peer) {
         self.fabric.consume(from);
-        self.note_arrival();
+        self.note_progress();
     }
 
     /// # Safety
@@ -154,11 +168,11 @@ impl Far {
     }
 
     pub fn take_fetched(&mut self) -> Option<u32> {
-        self.fabric.take_fetched().inspect(|_| self.note_arrival())
+        self.fabric.take_fetched().inspect(|_| self.note_progress())
     }
 
-    /// What one thread takes from the fabric may be what another sleeps for, and would now never see.
-    fn note_arrival(&mut self) {
+    /// What one thread finds in the fabric, a frame or room, may be what another sleeps for, and would now never see.
+    fn note_progress(&mut self) {
         self.quiet = 0;
         self.bell.ring();
     }
@@ -169,27 +183,34 @@ impl Far {
     }
 
     pub fn has_left(&self, peer: Peer) -> bool {
-        self.routes[peer.0 as usize] == Route::Left
+        self.routes[peer.0 as usize] == Route::Ended(End::Clean)
     }
 
-    /// When a rank of this job dies, the launcher ends the job, and can best say why.
+    /// The peers of other jobs that have ended. The loss of one of this job's ranks ends the job.
     pub fn take_ended(&mut self) -> Vec<(Peer, End)> {
         let mut ended = Vec::new();
         for (peer, loss) in self.fabric.take_lost() {
-            let (route, end) =
-                if loss == Loss::Left { (Route::Left, End::Clean) } else { (Route::Gone, End::Aborted) };
+            let end = if loss == Loss::Left { End::Clean } else { End::Aborted };
             match loss {
                 _ if peer.0 >= self.kit.me.ranks => ended.push((peer, end)),
+                Loss::Left => {}
+                Loss::Died => _ = self.first_death.get_or_insert((peer, Instant::now())),
+                Loss::Absent(cause) => {
+                    self.absent.insert(peer, cause);
+                    continue;
+                }
                 Loss::Unreachable(cause) => self.give_up(peer, &cause),
-                Loss::Left | Loss::Died => {}
             }
-            self.routes[peer.0 as usize] = route;
+            self.routes[peer.0 as usize] = Route::Ended(end);
+        }
+        if let Some((peer, _)) = self.first_death.filter(|(_, since)| since.elapsed() > GRACE) {
+            self.give_up(peer, "the connection has ended, though that rank had not finalized");
         }
         ended
     }
 
     pub fn forget(&mut self, peer: Peer) {
         self.fabric.forget(peer);
-        self.routes[peer.0 as usize] = Route::Left;
+        self.routes[peer.0 as usize] = Route::Ended(End::Clean);
     }
 }

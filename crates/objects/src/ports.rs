@@ -29,8 +29,7 @@ pub(crate) fn explain(cause: &io::Error, absent: &str) -> String {
 
 impl Process {
     pub(crate) fn new_port(&self) -> Result<Port> {
-        Port::open(self.settings.interface.as_deref())
-            .map_err(|cause| error!(Port, "cannot open a port: {cause}"))
+        Port::open(&self.settings).map_err(|cause| error!(Port, "cannot open a port: {cause}"))
     }
 
     /// `MPI_Open_port`

@@ -38,8 +38,9 @@ pub struct Process {
     pub(crate) crowded: bool,
     /// The root of the contexts that need no agreement.
     pub(crate) context: Context,
-    /// `None` before the first session.
-    open_sessions: Cell<Option<usize>>,
+    open_sessions: Cell<usize>,
+    /// Whether the launcher has been told that an exit would be clean.
+    has_finished: Cell<bool>,
     pub(crate) ports: RefCell<Ports>,
     services: RefCell<Vec<Rc<dyn Service>>>,
 }
@@ -59,7 +60,8 @@ impl Process {
             job,
             settings,
             buffer: BufferSlot::default(),
-            open_sessions: Cell::new(None),
+            open_sessions: Cell::new(0),
+            has_finished: Cell::new(false),
             ports: RefCell::default(),
             services: RefCell::default(),
         })))
@@ -163,28 +165,30 @@ impl Process {
     }
 
     pub(crate) fn open_sessions(&self) -> usize {
-        self.open_sessions.get().unwrap_or(0)
+        self.open_sessions.get()
     }
 
     pub(crate) fn session_opened(&self) -> Result {
-        if self.open_sessions.get() == Some(0) {
+        if self.has_finished.take() {
             self.job.borrow_mut().resume()?;
+        }
+        if self.open_sessions.replace(self.open_sessions() + 1) == 0 {
             self.engine().transport().set_finished(false);
         }
-        self.open_sessions.set(Some(self.open_sessions() + 1));
         Ok(())
     }
 
+    /// Each step that waits lets another thread open a session.
     pub(crate) fn session_closed(&self) -> Result {
-        // These wait, and another thread may open a session meanwhile.
         if self.open_sessions() == 1 {
             self.buffer.close(self)?;
             self.flush();
         }
-        self.open_sessions.set(Some(self.open_sessions() - 1));
-        if self.open_sessions() == 0 {
+        if self.open_sessions.replace(self.open_sessions() - 1) == 1 {
             self.engine().transport().set_finished(true);
             self.flush();
+        }
+        if self.open_sessions() == 0 && !self.has_finished.replace(true) {
             self.job.borrow_mut().finish()?;
         }
         Ok(())

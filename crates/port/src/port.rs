@@ -11,6 +11,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags};
+use tutti_settings::Settings;
 use tutti_tcp::Gate;
 use tutti_transport::trust::{Secret, random};
 use zerocopy::IntoBytes;
@@ -23,7 +24,7 @@ use crate::{Line, PortName};
 /// How many callers may keep silent at once. Beyond that the oldest is dropped.
 const MAX_SILENT: usize = 32;
 
-/// How long a host may take to answer, and a client that knows the secret to confirm.
+/// How long a client that knows the secret may take to confirm.
 const PATIENCE: Duration = Duration::from_secs(10);
 
 /// The pause before a client that was dropped calls again.
@@ -37,10 +38,11 @@ pub struct Port {
 }
 
 impl Port {
-    /// Opens one under a new name, for other hosts on all interfaces or on the one named.
-    pub fn open(interface: Option<&str>) -> io::Result<Self> {
+    /// Opens one under a new name.
+    pub fn open(settings: &Settings) -> io::Result<Self> {
         let (number, secret) = (random(), Secret::random());
-        let (gate, address) = Gate::listening(party(number), secret, interface, PATIENCE)?;
+        let (gate, address) =
+            Gate::listening(party(number), secret, settings.interface.as_deref(), settings.link_timeout)?;
         Ok(Self { door: Door::open(&socket(number))?, gate, name: PortName { number, secret, address } })
     }
 
@@ -95,10 +97,10 @@ impl Port {
 
 impl PortName {
     /// Waits until the port's owner accepts this process.
-    pub fn connect(&self, timeout: Option<Duration>) -> io::Result<Line> {
+    pub fn connect(&self, settings: &Settings, timeout: Option<Duration>) -> io::Result<Line> {
         let deadline = Deadline::after(timeout);
         loop {
-            let server = self.call(deadline)?;
+            let server = self.call(settings, deadline)?;
             let swap = |ours: &[u8], theirs: &mut [u8]| swap_bytes(server.as_fd(), ours, theirs, deadline);
             if swap(&[], &mut [0]).and_then(|()| swap(&[1], &mut [])).is_ok() {
                 return Ok(Line(server));
@@ -110,7 +112,7 @@ impl PortName {
     }
 
     /// Joins the port's queue.
-    pub(crate) fn call(&self, deadline: Deadline) -> io::Result<OwnedFd> {
+    pub(crate) fn call(&self, settings: &Settings, deadline: Deadline) -> io::Result<OwnedFd> {
         match call(&socket(self.number), deadline) {
             Ok(mut server) => {
                 // If it has hung up already, the wait for a welcome will tell.
@@ -118,7 +120,7 @@ impl PortName {
                 Ok(server.into())
             }
             Err(cause) if cause.kind() == io::ErrorKind::ConnectionRefused && !self.address.is_here() => {
-                let gate = Gate::outgoing(party(random()), PATIENCE)?;
+                let gate = Gate::outgoing(party(random()), settings.link_timeout)?;
                 gate.dial(party(self.number), self.secret, self.address.clone());
                 loop {
                     deadline.poll(&mut [PollFd::new(&gate, PollFlags::IN)])?;

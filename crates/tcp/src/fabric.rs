@@ -35,6 +35,12 @@ const SURVEYS: Duration = Duration::from_secs(1);
 /// What `epoll` calls the gate. Links go by their peers' numbers.
 const GATE: u64 = u64::MAX;
 
+/// A peer that has been introduced.
+enum Unlinked {
+    Idle(ProcessId, Secret, Address),
+    Dialled,
+}
+
 /// This process's end of the TCP fabric.
 pub struct Tcp {
     me: Member,
@@ -43,8 +49,7 @@ pub struct Tcp {
     gate: Gate,
     courier: Courier,
     epoll: OwnedFd,
-    /// The peers that have been introduced and not linked. One that is being dialled has no contact left.
-    known: HashMap<Peer, Option<(ProcessId, Secret, Address)>>,
+    unlinked: HashMap<Peer, Unlinked>,
     foreigners: HashMap<ProcessId, Peer>,
     links: PeerMap<Link>,
     open: Vec<Peer>,
@@ -68,7 +73,7 @@ impl Tcp {
         let (gate, address) = Gate::listening(me.id, me.secret, interface, timeout)?;
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         epoll::add(&epoll, &gate, EventData::new_u64(GATE), EventFlags::IN)?;
-        let (known, foreigners, links, open, listed, gathering, exposures, fetched, lost) =
+        let (unlinked, foreigners, links, open, listed, gathering, exposures, fetched, lost) =
             Default::default();
         Ok(Self {
             me,
@@ -77,7 +82,7 @@ impl Tcp {
             gate,
             courier: Courier::start()?,
             epoll,
-            known,
+            unlinked,
             foreigners,
             links,
             open,
@@ -130,16 +135,16 @@ impl Tcp {
                 && let Err(cause) =
                     stream.and_then(|it| self.adopt(peer, it).map_err(|cause| cause.to_string()))
             {
-                self.lost.push((peer, Loss::Unreachable(cause)));
+                self.lost.push((peer, Loss::Absent(cause)));
             }
         }
     }
 
     fn adopt(&mut self, peer: Peer, stream: TcpStream) -> io::Result<()> {
-        let socket = Socket::new(stream, self.timeout)?;
+        let socket = Socket::new(stream);
         epoll::add(&self.epoll, &socket, EventData::new_u64(peer.0.into()), EventFlags::IN)?;
         self.links.get_or_insert_with(peer, || Link::new(socket));
-        self.known.remove(&peer);
+        self.unlinked.remove(&peer);
         self.open.push(peer);
         if self.has_finished {
             self.write_record(peer, Record::Finished(true));
@@ -268,7 +273,7 @@ impl Fabric for Tcp {
     }
 
     fn knows(&mut self, peer: Peer) -> bool {
-        self.links.get(peer).is_some() || self.known.contains_key(&peer)
+        self.links.get(peer).is_some() || self.unlinked.contains_key(&peer)
     }
 
     fn introduce(&mut self, peer: Peer, contact: &Contact) -> io::Result<()> {
@@ -278,14 +283,15 @@ impl Fabric for Tcp {
             self.foreigners.insert(contact.id, peer);
         }
         if !self.knows(peer) {
-            self.known.insert(peer, Some((contact.id, contact.secret, address)));
+            self.unlinked.insert(peer, Unlinked::Idle(contact.id, contact.secret, address));
         }
         Ok(())
     }
 
     fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
         let Some(link) = self.links.get(to) else {
-            if let Some((process, secret, address)) = self.known.get_mut(&to).and_then(Option::take) {
+            let was = self.unlinked.get_mut(&to).map(|peer| std::mem::replace(peer, Unlinked::Dialled));
+            if let Some(Unlinked::Idle(process, secret, address)) = was {
                 self.gate.dial(process, secret, address);
             }
             return false;
@@ -375,6 +381,8 @@ impl Fabric for Tcp {
     }
 
     fn set_finished(&mut self, finished: bool) {
+        self.gate.set_postscript(&Record::Finished(finished).encode());
+        self.take_news();
         self.has_finished = finished;
         for peer in self.open.clone() {
             self.write_record(peer, Record::Finished(finished));
@@ -403,7 +411,7 @@ impl Fabric for Tcp {
         self.close(peer, ErrorKind::UnexpectedEof.into());
         self.lost.retain(|&(other, _)| other != peer);
         self.links.remove(peer);
-        self.known.remove(&peer);
+        self.unlinked.remove(&peer);
         for (process, _) in self.foreigners.extract_if(|_, other| *other == peer) {
             self.gate.forget(process);
         }

@@ -2,7 +2,9 @@
 //!
 //! A thread, the [`Gate`], makes connections and keeps strangers out, so that neither waits for a process that
 //! computes. A connection that has proved the secret becomes a `link`, which the caller's own thread reads and
-//! writes. This crate never knows what a frame means.
+//! writes; only what it leaves unwritten goes to a second thread, the `courier`.
+//!
+//! This crate never knows what a frame means.
 
 mod address;
 mod courier;

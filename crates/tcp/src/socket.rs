@@ -1,7 +1,7 @@
 //! A connection that never blocks or raises SIGPIPE, and that can tell when its link has been cut.
 
 use std::io::{self, IoSlice, Read, Write};
-use std::net::{IpAddr, TcpStream};
+use std::net::{IpAddr, Shutdown, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,20 +27,28 @@ pub fn moved(result: io::Result<usize>) -> io::Result<Option<usize>> {
     }
 }
 
+/// Has a connection send at once and, while it is idle, end after about `timeout` of silence.
+pub fn configure(stream: &TcpStream, timeout: Duration) -> io::Result<()> {
+    let seconds = |time: Duration| time.clamp(Duration::from_secs(1), Duration::from_secs(i16::MAX as u64));
+    stream.set_nodelay(true)?;
+    sockopt::set_socket_keepalive(stream, true)?;
+    sockopt::set_tcp_keepidle(stream, seconds(timeout / 2))?;
+    sockopt::set_tcp_keepintvl(stream, seconds(timeout / 2 / PROBES))?;
+    Ok(sockopt::set_tcp_keepcnt(stream, PROBES)?)
+}
+
 #[derive(Clone)]
 pub struct Socket(Arc<TcpStream>);
 
 impl Socket {
-    /// While it is idle, the kernel ends it after about `timeout` of silence.
-    pub fn new(stream: TcpStream, timeout: Duration) -> io::Result<Self> {
-        let seconds =
-            |time: Duration| time.clamp(Duration::from_secs(1), Duration::from_secs(i16::MAX as u64));
-        stream.set_nodelay(true)?;
-        sockopt::set_socket_keepalive(&stream, true)?;
-        sockopt::set_tcp_keepidle(&stream, seconds(timeout / 2))?;
-        sockopt::set_tcp_keepintvl(&stream, seconds(timeout / 2 / PROBES))?;
-        sockopt::set_tcp_keepcnt(&stream, PROBES)?;
-        Ok(Self(Arc::new(stream)))
+    pub fn new(stream: TcpStream) -> Self {
+        Self(Arc::new(stream))
+    }
+
+    /// Ends it for both readers, which still get what has arrived.
+    pub fn shut_down(&self) {
+        // This fails only if it has ended already.
+        let _ = self.0.shutdown(Shutdown::Both);
     }
 
     /// The bytes that the other host has not acknowledged.

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use tutti_tcp::Tcp;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
-use tutti_transport::{JobId, Peer, ProcessId};
+use tutti_transport::{JobId, Payload, Peer, ProcessId};
 
 const SECRET: Secret = Secret([1, 2]);
 
@@ -144,6 +144,39 @@ fn a_clean_end_is_told_from_a_death_and_the_last_frame_survives_both() {
 }
 
 #[test]
+fn an_end_that_had_finished_before_it_was_called_ends_cleanly() {
+    let [mut stays, mut goes] = job("lo");
+    goes.set_finished(true);
+    send(&mut stays, 1, 0, b"too late");
+    drop(goes);
+    assert_eq!(loss(&mut stays), (Peer(1), Loss::Left));
+}
+
+#[test]
+fn a_write_that_fails_on_a_live_connection_ends_it_for_both() {
+    struct Unreadable;
+    impl Payload for Unreadable {
+        fn size(&self) -> usize {
+            8192
+        }
+
+        fn address(&self) -> Option<*const u8> {
+            Some(std::ptr::dangling())
+        }
+
+        unsafe fn write(&self, _: *mut u8) {
+            unreachable!("it is written from where it lies")
+        }
+    }
+    let [mut sender, mut receiver] = job("lo");
+    send(&mut sender, 1, 0, &[]);
+    assert!(sender.send(Peer(1), [0; 7], &Unreadable));
+    assert!(matches!(loss(&mut sender).1, Loss::Unreachable(cause) if cause.contains("Bad address")));
+    receive(&mut receiver, 0);
+    assert_eq!(loss(&mut receiver), (Peer(0), Loss::Died));
+}
+
+#[test]
 fn strangers_get_no_byte_and_hold_nobody_up() {
     let [mut end, mut member] = job("lo");
     let call = || TcpStream::connect(("127.0.0.1", port(&end))).unwrap();
@@ -176,7 +209,7 @@ fn a_call_that_fails_says_what_happened_at_each_address() {
         end.introduce(Peer(1), &Contact { secret, ..contact(1, format!("0/{port}/{ips}").as_bytes()) })
             .unwrap();
         assert!(!end.send(Peer(1), [0; 7], &&[][..]));
-        let (Peer(1), Loss::Unreachable(text)) = loss(&mut end) else { panic!("it is not unreachable") };
+        let (Peer(1), Loss::Absent(text)) = loss(&mut end) else { panic!("it is not absent") };
         assert!(text.contains(&cause.replace("PORT", &port.to_string())), "{text}");
     }
 }

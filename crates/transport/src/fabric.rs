@@ -37,8 +37,10 @@ pub struct Contact {
 pub enum Loss {
     /// It had finished, and has exited.
     Left,
-    /// It has exited without finishing.
+    /// Its connection has ended though it had not finished.
     Died,
+    /// No connection to it could be made, for this reason. Nothing was taken for it, and it may have left.
+    Absent(String),
     /// It may be alive, but the network fails in this way.
     Unreachable(String),
 }

@@ -17,7 +17,7 @@ pub fn random() -> u64 {
     u64::from_ne_bytes(bytes)
 }
 
-/// A key that only a job's members, and those whom they tell, know. It has no text form, so it is never logged.
+/// A key that only a job's members, and those whom they tell, know.
 #[derive(Clone, Copy, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]
 pub struct Secret(pub [u64; 2]);

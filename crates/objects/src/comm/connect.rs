@@ -28,8 +28,8 @@ impl Process {
     }
 
     pub(crate) fn connect(&self, name: PortName, timeout: Option<Duration>) -> Result<Line> {
-        let text = name.to_string();
-        self.wait_outside(move || name.connect(timeout)).map_err(|cause| {
+        let (text, settings) = (name.to_string(), self.settings.clone());
+        self.wait_outside(move || name.connect(&settings, timeout)).map_err(|cause| {
             let cause = explain(&cause, "it is closed");
             error!(Port, "cannot connect to \"{text}\": {cause}")
         })
@@ -72,8 +72,8 @@ impl Comm {
 
     /// `MPI_Comm_join`, on a communicator of one. There is none for a process that is out of reach.
     pub fn join(&self, socket: OwnedFd) -> Result<Option<Self>> {
-        let interface = self.process.settings.interface.clone();
-        let line = self.process.wait_outside(move || tutti_port::join(socket.as_fd(), interface.as_deref()));
+        let settings = self.process.settings.clone();
+        let line = self.process.wait_outside(move || tutti_port::join(socket.as_fd(), &settings));
         let line = line.map_err(|cause| error!(Other, "cannot join through fd: {cause}"))?;
         line.map(|line| self.bridge_by_line(0, || Ok(line))).transpose()
     }

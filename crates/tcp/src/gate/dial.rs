@@ -10,6 +10,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::io::Errno;
 use tutti_transport::ProcessId;
 use tutti_transport::trust::Secret;
+use zerocopy::IntoBytes;
 
 use super::greeting::{Answer, Awaiting, Hello, Verdict};
 use crate::socket;
@@ -43,7 +44,7 @@ struct Attempt {
 
 impl Attempt {
     fn advance(&mut self, secret: Secret) -> io::Result<Option<Verdict>> {
-        self.greeted = self.greeted || self.line.say(&self.hello)?;
+        self.greeted = self.greeted || self.line.say(self.hello.as_bytes())?;
         let Some(answer) = self.greeted.then(|| self.line.read()).transpose()?.flatten() else {
             return Ok(None);
         };

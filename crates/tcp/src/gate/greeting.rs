@@ -83,8 +83,8 @@ impl<T: FromBytes + IntoBytes + Copy> Awaiting<T> {
     }
 
     /// Sends a few bytes, which a fresh connection takes whole. Returns `false` while it is still being made.
-    pub fn say(&self, words: &(impl IntoBytes + Immutable)) -> io::Result<bool> {
-        let sent = send(&self.stream, words.as_bytes(), SendFlags::NOSIGNAL);
+    pub fn say(&self, bytes: &[u8]) -> io::Result<bool> {
+        let sent = send(&self.stream, bytes, SendFlags::NOSIGNAL);
         Ok(moved(sent.map_err(Into::into))?.is_some())
     }
 }

@@ -3,19 +3,23 @@
 use std::collections::{HashSet, VecDeque};
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, TcpListener, TcpStream};
+use std::sync::Arc;
 use std::sync::mpsc::TryRecvError;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use ipnet::IpNet;
+use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tutti_transport::ProcessId;
 use tutti_transport::trust::Secret;
+use zerocopy::IntoBytes;
 
 use super::dial::Dial;
 use super::greeting::{Awaiting, Hello, Verdict};
 use super::mailbox::{Receiver, Sender};
 use super::{News, Order};
+use crate::socket;
 
 /// How many callers may keep silent at once. Beyond that the oldest is dropped.
 const MAX_CALLERS: usize = 64;
@@ -33,6 +37,7 @@ pub struct Keeper {
     pub patience: Duration,
     pub orders: Receiver<Order>,
     pub news: Sender<News>,
+    pub postscript: Arc<Mutex<Vec<u8>>>,
     pub calls: Calls,
 }
 
@@ -122,8 +127,12 @@ impl Keeper {
         // When two call each other at once, the call of the lesser stays.
         let has_precedence = self.me < who && self.calls.outgoing.iter().any(|dial| dial.target == who);
         if has_precedence || self.calls.linked.contains(&who) {
-            caller.say(&hello.answer(Verdict::Redundant, secret))?;
-        } else if caller.say(&hello.answer(Verdict::Welcome, secret))? {
+            return caller.say(hello.answer(Verdict::Redundant, secret).as_bytes()).map(drop);
+        }
+        // Whoever changes the postscript then finds news of all who got the old one.
+        let shared = self.postscript.clone();
+        let postscript = shared.lock();
+        if caller.say(&[hello.answer(Verdict::Welcome, secret).as_bytes(), &postscript].concat())? {
             self.calls.outgoing.retain(|dial| dial.target != who);
             self.link(who, caller.stream);
         }
@@ -157,6 +166,7 @@ impl Keeper {
 
     fn link(&mut self, process: ProcessId, stream: TcpStream) {
         self.calls.linked.insert(process);
-        self.news.send((process, Ok(stream)));
+        let configured = socket::configure(&stream, self.patience).map_err(|cause| cause.to_string());
+        self.news.send((process, configured.map(|()| stream)));
     }
 }

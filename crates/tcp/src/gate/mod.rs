@@ -8,10 +8,12 @@ mod mailbox;
 use std::io;
 use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::Arc;
 use std::time::Duration;
 
 use keeper::Keeper;
 use mailbox::{Receiver, Sender, mailbox};
+use parking_lot::Mutex;
 use tutti_transport::ProcessId;
 use tutti_transport::trust::Secret;
 
@@ -29,11 +31,12 @@ enum Order {
 pub struct Gate {
     orders: Sender<Order>,
     news: Receiver<News>,
+    postscript: Arc<Mutex<Vec<u8>>>,
 }
 
 impl Gate {
     /// A gate that admits those who know `secret`, on all interfaces or on the one named. A call, either way,
-    /// is given up after `patience`.
+    /// is given up after `patience`, and so is an idle connection whose other host is silent.
     pub fn listening(
         me: ProcessId,
         secret: Secret,
@@ -51,10 +54,16 @@ impl Gate {
 
     fn start(me: ProcessId, listener: Option<(TcpListener, Secret)>, patience: Duration) -> io::Result<Self> {
         let ((our_orders, orders), (news, our_news)) = (mailbox()?, mailbox()?);
-        let networks = interfaces::networks()?;
-        let keeper = Keeper { me, listener, networks, patience, orders, news, calls: Default::default() };
+        let (networks, (postscript, calls)) = (interfaces::networks()?, Default::default());
+        let gate = Self { orders: our_orders, news: our_news, postscript: Arc::clone(&postscript) };
+        let keeper = Keeper { me, listener, networks, patience, orders, news, postscript, calls };
         tutti_transport::thread::spawn("tutti-gate", || keeper.run())?;
-        Ok(Self { orders: our_orders, news: our_news })
+        Ok(gate)
+    }
+
+    /// From now on each caller gets these few bytes right after its welcome, though the news of it be never taken.
+    pub fn set_postscript(&self, bytes: &[u8]) {
+        *self.postscript.lock() = bytes.into();
     }
 
     /// Asks for a connection to a process with this secret. There will be news of it, unless there has been.

@@ -80,6 +80,7 @@ impl Writer {
 
     pub fn fail(&mut self, cause: io::Error) {
         self.outbox = Outbox::default();
+        self.socket.shut_down();
         self.failure.get_or_insert(cause);
     }
 }

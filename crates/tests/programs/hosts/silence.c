@@ -1,13 +1,20 @@
 /* Rank 0 says when it is connected to rank 1. Then, as the argument says, both wait (idle), both talk for ever (busy),
- * or rank 1 computes for 3 s while more is sent to it than the sockets hold (slow).
+ * rank 1 computes for 3 s while more is sent to it than the sockets hold (slow), or their connection ends (reset).
  * Ranks: custom */
 #include "check.h"
+
+#include <sys/socket.h>
 
 int main(int argc, char **argv) {
     start();
     MPI_Barrier(WORLD);
     if (rank == 0) puts("connected"), fflush(stdout);
-    if (!strcmp(argv[1], "idle")) receive_int(1 - rank, 0, WORLD);
+    FOR(fd, !strcmp(argv[1], "reset") && rank == 0 ? 100 : 0) {
+        struct sockaddr_storage peer;
+        if (!getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) && peer.ss_family != AF_UNIX)
+            shutdown(fd, SHUT_RDWR);
+    }
+    if (!strcmp(argv[1], "idle") || !strcmp(argv[1], "reset")) receive_int(1 - rank, 0, WORLD);
     while (!strcmp(argv[1], "busy")) MPI_Barrier(WORLD), usleep(1000);
 
     enum { COUNT = 15000 };

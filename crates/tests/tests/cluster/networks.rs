@@ -95,6 +95,13 @@ fn a_cut_between_ranks_that_talk_ends_the_job() {
 }
 
 #[test]
+fn a_connection_that_ends_while_both_ranks_live_ends_the_job() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    let stderr = run(job(&cluster, "h1,h2", "hosts/silence").arg("reset")).exits_with(1).stderr;
+    assert!(stderr.contains("by tcp: the connection has ended"), "{stderr}");
+}
+
+#[test]
 fn a_rank_that_computes_while_its_socket_is_full_is_not_taken_for_a_cut() {
     let Some(cluster) = Cluster::start(2) else { return };
     run(job(&cluster, "h1,h2", "hosts/silence").arg("slow").env("TUTTI_LINK_TIMEOUT", "2")).succeeds();
