@@ -10,13 +10,15 @@ use tutti_launch::host;
 use tutti_pmi::{Message, escape, exit_status};
 
 use crate::connection::Connection;
-use crate::identity::Identity;
+use crate::identity::{Identity, Launcher};
+use crate::pmix;
 
 /// Longer messages are cut, so that the request is one write even while other threads use the socket.
 const MAX_MESSAGE_CHARS: usize = 2000;
 
 /// Where a launcher that could not be joined has put the rank.
-const RANK_VARIABLES: [&str; 3] = [tutti_pmi::variable::RANK, "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"];
+const RANK_VARIABLES: [&str; 5] =
+    [tutti_pmi::variable::RANK, "PMI_ID", pmix::RANK, "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"];
 
 /// How long to wait for the launcher's kill. Exiting at once would race with the request.
 const PATIENCE: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
@@ -30,17 +32,25 @@ const FLUSHES: [Duration; 2] = [Duration::from_secs(1), Duration::from_millis(50
 pub fn abort(code: i32, message: &str) -> ! {
     flush_c_streams();
     let status = exit_status(code);
-    let identity = Identity::peek().ok().flatten();
+    let (launcher, client) = (Launcher::peek(), pmix::Client::connected());
     let print = || {
-        let rank = identity.map(|identity| identity.rank.to_string());
+        let rank = match launcher {
+            Launcher::Pmi(identity) => Some(identity.rank),
+            _ => client.map(pmix::Client::rank),
+        };
         let claimed = || RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok());
-        let rank = rank.or_else(claimed).unwrap_or("0".into());
+        let rank = rank.map(|rank| rank.to_string()).or_else(claimed).unwrap_or("0".into());
         let line = format!("tutti: rank {rank} on {} aborted with code {code}: {message}\n", host());
         _ = rustix::io::write(rustix::stdio::stderr(), line.as_bytes());
     };
-    match identity {
-        None => print(),
-        Some(Identity { socket, native, .. }) => {
+    match launcher {
+        Launcher::Absent | Launcher::Pmix => {
+            print();
+            if let Some(client) = client {
+                client.abort(status);
+            }
+        }
+        Launcher::Pmi(Identity { socket, native, .. }) => {
             let mut request = Message::new("abort");
             if native {
                 let message = escape(format!("{message:.MAX_MESSAGE_CHARS$}"));

@@ -13,11 +13,24 @@ use std::{env, fs, iter};
 use rustix::fs::{MemfdFlags, memfd_create};
 use tutti_pmi::variable;
 
-const IDENTITY: [&str; 5] =
-    [variable::FD, variable::RANK, variable::SIZE, variable::SPAWNED, variable::SOCKET];
+use crate::pmix;
 
-/// Takes the place of `PMI_` in their names.
+/// A rank may have both kinds, if one launcher runs inside another.
+const IDENTITY: [&str; 7] = [
+    variable::FD,
+    variable::RANK,
+    variable::SIZE,
+    variable::SPAWNED,
+    variable::SOCKET,
+    pmix::RANK,
+    pmix::NAMESPACE,
+];
+
+/// Takes the place of `PMI_` or `PMIX_` in their names.
 const RENAMED: &str = "PMI_TUTTI_JOINED_";
+
+/// Takes the place of the variable that leads to the launcher, and holds the [`slurm_step`] of that time.
+const JOINED: &str = "PMI_TUTTI_JOINED";
 
 /// From now on, the programs that this process starts are not ranks.
 pub(crate) fn disinherit() {
@@ -29,9 +42,13 @@ pub(crate) fn disinherit() {
     });
 }
 
-/// Whether the variables come from a rank that had joined its job.
-pub(crate) fn has_renamed_variables() -> bool {
-    env::var_os(format!("{RENAMED}FD")).is_some()
+/// Whether the variables come from a rank that had joined its job, with no `srun` in between.
+pub(crate) fn comes_from_a_rank() -> bool {
+    env::var(JOINED).is_ok_and(|step| step == slurm_step())
+}
+
+fn slurm_step() -> String {
+    ["SLURM_JOB_ID", "SLURM_STEP_ID"].map(|name| env::var(name).unwrap_or_default()).join(".")
 }
 
 /// Whether a living ancestor is the rank that the variables describe.
@@ -48,7 +65,8 @@ pub(crate) fn ancestor_has_joined() -> bool {
 }
 
 fn mark() -> String {
-    format!("tutti-rank-{}", IDENTITY.map(|name| env::var(name).unwrap_or_default()).join("-"))
+    // A name has room for 249 bytes.
+    format!("tutti-rank-{:.200}", IDENTITY.map(|name| env::var(name).unwrap_or_default()).join("-"))
 }
 
 /// `unsetenv` moves entries while other threads may read them. Swapping one pointer moves and frees nothing.
@@ -56,17 +74,23 @@ fn rename_variables() {
     unsafe extern "C" {
         static mut environ: *const AtomicPtr<c_char>;
     }
-    // SAFETY: the list exists, as it holds `PMI_FD`, and is C strings up to a null. As for `getenv`, nobody
+    // SAFETY: the list exists, as it holds the identity, and is C strings up to a null. As for `getenv`, nobody
     // may resize it meanwhile. A reader sees the old string or the new, and both stay valid.
     unsafe {
         let slots = (0..).map(|index| &*environ.add(index));
         for slot in slots.take_while(|slot| !slot.load(Ordering::Acquire).is_null()) {
             let entry = CStr::from_ptr(slot.load(Ordering::Acquire)).to_string_lossy();
-            if entry.split_once('=').is_some_and(|(name, _)| IDENTITY.contains(&name))
-                && let Ok(renamed) = CString::new(entry.replacen("PMI_", RENAMED, 1))
-            {
+            if let Some(Ok(renamed)) = renamed(&entry).map(CString::new) {
                 slot.store(renamed.into_raw(), Ordering::Release);
             }
         }
+    }
+}
+
+fn renamed(entry: &str) -> Option<String> {
+    match entry.split_once('=')?.0 {
+        variable::FD | pmix::NAMESPACE => Some(format!("{JOINED}={}", slurm_step())),
+        name if IDENTITY.contains(&name) => Some(format!("{RENAMED}{}", entry.split_once('_')?.1)),
+        _ => None,
     }
 }

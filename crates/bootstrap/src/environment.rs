@@ -5,19 +5,25 @@ use std::env;
 use tutti_launch::host;
 use tutti_pmi::variable;
 
-use crate::identity::Identity;
+use crate::identity::{Identity, Launcher};
+use crate::unjoinable;
 
 /// The default of `mpi_memory_alloc_kinds`.
 pub const MEMORY_KINDS: &str = "mpi,system";
 
 /// The entries of `MPI_INFO_ENV`. What the launcher was told outranks what the process can see.
 pub fn environment() -> Vec<(String, String)> {
-    let identity = Identity::peek().ok().flatten();
+    let launcher = Launcher::peek();
+    let size = match launcher {
+        Launcher::Absent => Some(1),
+        Launcher::Pmi(identity) => Some(identity.size),
+        Launcher::Pmix => unjoinable::claimed_size(),
+    };
     let mut args = env::args_os().map(|arg| arg.to_string_lossy().into_owned());
     let seen = [
         ("command", args.next()),
         ("argv", args.reduce(|all, arg| all + " " + &arg)),
-        ("maxprocs", Some(identity.map_or(1, |identity| identity.size).to_string())),
+        ("maxprocs", size.map(|size| size.to_string())),
         ("host", Some(host())),
         ("arch", Some(env::consts::ARCH.to_owned())),
         ("wdir", env::current_dir().ok().map(|path| path.to_string_lossy().into_owned())),
@@ -25,7 +31,7 @@ pub fn environment() -> Vec<(String, String)> {
     ];
     let mut entries: Vec<_> =
         seen.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
-    if identity.is_some_and(|identity| identity.native) {
+    if let Launcher::Pmi(Identity { native: true, .. }) = launcher {
         for (name, value) in env::vars_os() {
             let Some(key) = name.to_str().and_then(|name| name.strip_prefix(variable::INFO_PREFIX)) else {
                 continue;

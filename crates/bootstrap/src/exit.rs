@@ -7,7 +7,8 @@ use std::thread::JoinHandle;
 
 use crate::abort::flush_c_streams;
 use crate::connection::Connection;
-use crate::identity::Identity;
+use crate::identity::{Identity, Launcher};
+use crate::pmix;
 
 /// The id of this process while its exit is clean, else 0. Its forks run its exit handlers too.
 static CLEAN: AtomicU32 = AtomicU32::new(0);
@@ -22,7 +23,7 @@ pub(crate) fn set_clean(clean: bool) {
     }
 }
 
-/// Hydra and Slurm hang up after `finalize`, but a new MPI session may begin until the process ends.
+/// Other launchers hang up after `finalize`, but a new MPI session may begin until the process ends.
 pub(crate) fn finalize_at_exit() {
     register();
 }
@@ -54,8 +55,11 @@ extern "C" fn at_exit() {
     for job in CHILD_JOBS.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
         _ = job.join();
     }
-    if let Ok(Some(Identity { socket, native: false, .. })) = Identity::peek() {
-        // A launcher that is gone needs no farewell.
+    // A launcher that is gone needs no farewell.
+    if let Some(client) = pmix::Client::connected() {
+        flush_c_streams();
+        client.finalize();
+    } else if let Launcher::Pmi(Identity { socket, native: false, .. }) = Launcher::peek() {
         _ = Connection::new(socket).finalize();
     }
 }

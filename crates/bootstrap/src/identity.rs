@@ -6,12 +6,12 @@ use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::sync::OnceLock;
 
 use rustix::io::{FdFlags, fcntl_setfd};
-use tutti_error::{Result, bail, ensure, error};
+use tutti_error::{Result, ensure, error};
 use tutti_pmi::variable;
 
-use crate::descendants;
+use crate::{descendants, pmix, unjoinable};
 
-/// A place in a launcher's job.
+/// A place in the job of a launcher that speaks PMI-1.
 #[derive(Clone, Copy)]
 pub(crate) struct Identity {
     pub socket: BorrowedFd<'static>,
@@ -22,30 +22,53 @@ pub(crate) struct Identity {
     pub native: bool,
 }
 
-/// What a process found out when it first joined. The variables no longer say.
-static CLAIMED: OnceLock<Result<Option<Identity>>> = OnceLock::new();
+/// What started this process.
+#[derive(Clone, Copy)]
+pub(crate) enum Launcher {
+    Absent,
+    Pmi(Identity),
+    /// Only its library can tell who this process is.
+    Pmix,
+}
 
-impl Identity {
-    /// Finds it and keeps it from this process's children. A singleton has none.
-    pub fn claim() -> Result<Option<Self>> {
-        let identity = CLAIMED.get_or_init(inspect).clone()?;
-        if let Some(Self { socket, .. }) = identity {
-            fcntl_setfd(socket, FdFlags::CLOEXEC).map_err(|cause| error!(Other, "PMI_FD: {cause}"))?;
-            descendants::disinherit();
+/// What a process found out when it first joined. The variables no longer say.
+static CLAIMED: OnceLock<Result<Launcher>> = OnceLock::new();
+
+impl Launcher {
+    /// Finds it and keeps it from this process's children.
+    pub fn claim() -> Result<Self> {
+        let launcher = CLAIMED.get_or_init(inspect).clone()?;
+        match launcher {
+            Self::Absent => return Ok(launcher),
+            Self::Pmi(Identity { socket, .. }) => {
+                fcntl_setfd(socket, FdFlags::CLOEXEC).map_err(|cause| error!(Other, "PMI_FD: {cause}"))?;
+            }
+            // The library reads the variables, so it goes first.
+            Self::Pmix => _ = pmix::Client::connect()?,
         }
-        Ok(identity)
+        descendants::disinherit();
+        Ok(launcher)
     }
 
-    /// Finds it and changes nothing.
-    pub fn peek() -> Result<Option<Self>> {
-        CLAIMED.get().map_or_else(inspect, Clone::clone)
+    /// Finds it and changes nothing. One that cannot be joined counts as absent.
+    pub fn peek() -> Self {
+        CLAIMED.get().map_or_else(inspect, Clone::clone).unwrap_or(Self::Absent)
     }
 }
 
-fn inspect() -> Result<Option<Identity>> {
-    if env::var_os(variable::FD).is_none() {
-        return refuse_other_launchers().map(|()| None);
+fn inspect() -> Result<Launcher> {
+    if env::var_os(variable::FD).is_some() {
+        inspect_socket()
+    } else if env::var_os(pmix::NAMESPACE).is_none() || env::var_os("PMI_PORT").is_some() {
+        unjoinable::refuse().map(|()| Launcher::Absent)
+    } else if descendants::ancestor_has_joined() {
+        Ok(Launcher::Absent)
+    } else {
+        Ok(Launcher::Pmix)
     }
+}
+
+fn inspect_socket() -> Result<Launcher> {
     let (fd, rank, size) = (number(variable::FD)?, number(variable::RANK)?, number(variable::SIZE)?);
     ensure!(rank < size, Other, "PMI_RANK is {rank}, but must be less than PMI_SIZE, which is {size}");
 
@@ -58,7 +81,7 @@ fn inspect() -> Result<Option<Identity>> {
         .is_ok_and(|file| file.file_type().is_socket() && inode.is_none_or(|inode| inode == file.ino()));
 
     if !intact && descendants::ancestor_has_joined() {
-        return Ok(None);
+        return Ok(Launcher::Absent);
     }
     ensure!(
         intact,
@@ -69,7 +92,7 @@ fn inspect() -> Result<Option<Identity>> {
     // SAFETY: the descriptor is open, the launcher gave it to this library, and it is never closed.
     let socket = unsafe { BorrowedFd::borrow_raw(fd as RawFd) };
     let spawned = env::var_os(variable::SPAWNED).is_some_and(|value| value == "1");
-    Ok(Some(Identity { socket, rank, size, spawned, native }))
+    Ok(Launcher::Pmi(Identity { socket, rank, size, spawned, native }))
 }
 
 fn number(name: &str) -> Result<u32> {
@@ -77,26 +100,4 @@ fn number(name: &str) -> Result<u32> {
     let number = value.to_str().and_then(|text| text.parse().ok());
     number
         .ok_or_else(|| error!(Other, "PMI_FD is set, so {name} must be a whole number, but it is {value:?}"))
-}
-
-/// Without this, each process of such a launcher would run as rank 0 of 1.
-fn refuse_other_launchers() -> Result {
-    const SLURM_TASKS: &str = "SLURM_STEP_NUM_TASKS";
-    const LAUNCHERS: [(&str, &str, &str); 3] = [
-        ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpiexec", "use Tutti's mpiexec"),
-        (variable::SIZE, "a launcher that gave no PMI_FD", "use Tutti's mpiexec, or Hydra without -pmi-port"),
-        (SLURM_TASKS, "srun without PMI", "use srun --mpi=pmi2"),
-    ];
-    for (name, launcher, advice) in LAUNCHERS {
-        // A child of one of srun's ranks still has the variables of the step.
-        if let Ok(size @ 2..) = number(name)
-            && !(name == SLURM_TASKS && descendants::has_renamed_variables())
-        {
-            bail!(
-                Other,
-                "started by {launcher} as one of {size} ranks ({name}), which cannot be joined: {advice}"
-            );
-        }
-    }
-    Ok(())
 }

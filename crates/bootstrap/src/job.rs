@@ -7,8 +7,8 @@ use tutti_error::{Result, error};
 use tutti_pmi::{Launch, Message, Program};
 
 use crate::connection::Connection;
-use crate::identity::Identity;
-use crate::{exit, host, nodes, rivals, store};
+use crate::identity::{Identity, Launcher};
+use crate::{exit, host, nodes, pmix, rivals, store};
 
 /// The job that this process is a rank of.
 pub struct Job {
@@ -23,44 +23,59 @@ pub struct Job {
 
 enum Link {
     Singleton { values: HashMap<String, String> },
-    Launcher { connection: Connection, store: String, native: bool },
+    Pmi { connection: Connection, store: String, native: bool },
+    Pmix(&'static pmix::Client),
 }
 
 impl Job {
     /// Joins the launcher's job, or starts a job of one rank if there is no launcher.
     pub fn join() -> Result<Self> {
         rivals::refuse()?;
-        let Some(Identity { socket, rank, size, spawned, native }) = Identity::claim()? else {
-            let link = Link::Singleton { values: HashMap::new() };
-            return Ok(Self {
-                rank: 0,
-                size: 1,
-                appnum: None,
-                universe_size: None,
-                spawned: false,
-                nodes: vec![0],
-                link,
-            });
+        let mut job = match Launcher::claim()? {
+            Launcher::Absent => Self::alone(),
+            Launcher::Pmi(identity) => Self::by_pmi(identity)?,
+            Launcher::Pmix => Self::by_pmix(pmix::Client::connect()?)?,
         };
+        if job.nodes.is_empty() {
+            job.nodes = job.compare_host_names()?;
+        }
+        Ok(job)
+    }
+
+    fn alone() -> Self {
+        let link = Link::Singleton { values: HashMap::new() };
+        Self { rank: 0, size: 1, appnum: None, universe_size: None, spawned: false, nodes: vec![0], link }
+    }
+
+    fn by_pmi(Identity { socket, rank, size, spawned, native }: Identity) -> Result<Self> {
         let mut connection = Connection::new(socket);
         let [store, appnum, universe] = connection.greet(native)?;
         let store: String = store.require("kvsname")?;
         let mapping = connection.get(&store, nodes::MAPPING_KEY)?;
-        let mut job = Self {
+        Ok(Self {
             rank,
             size,
             // Launchers answer -1 for what they do not know.
             appnum: appnum.require("appnum").ok(),
             universe_size: universe.require("size").ok(),
             spawned,
-            nodes: Vec::new(),
-            link: Link::Launcher { connection, store, native },
-        };
-        job.nodes = match mapping.and_then(|mapping| nodes::from_mapping(&mapping, size)) {
-            Some(nodes) => nodes,
-            None => job.compare_host_names()?,
-        };
-        Ok(job)
+            nodes: mapping.and_then(|mapping| nodes::from_mapping(&mapping, size)).unwrap_or_default(),
+            link: Link::Pmi { connection, store, native },
+        })
+    }
+
+    fn by_pmix(client: &'static pmix::Client) -> Result<Self> {
+        let size = client.size()?;
+        let hosts: Option<Vec<_>> = (0..size).map(|rank| client.node(rank)).collect();
+        Ok(Self {
+            rank: client.rank(),
+            size,
+            appnum: client.appnum(),
+            universe_size: client.universe_size(),
+            spawned: false,
+            nodes: nodes::numbered(hosts.unwrap_or_default()),
+            link: Link::Pmix(client),
+        })
     }
 
     /// For a launcher that does not say where the ranks are.
@@ -110,7 +125,8 @@ impl Job {
                 values.insert(key.to_owned(), value.to_owned());
                 Ok(())
             }
-            Link::Launcher { connection, store, .. } => store::put(connection, store, self.rank, key, value),
+            Link::Pmi { connection, store, .. } => store::put(connection, store, self.rank, key, value),
+            Link::Pmix(client) => client.put(key, value),
         }
     }
 
@@ -118,9 +134,8 @@ impl Job {
     pub fn fence(&mut self) -> Result {
         match &mut self.link {
             Link::Singleton { .. } => Ok(()),
-            Link::Launcher { connection, .. } => {
-                connection.demand(&Message::new("barrier_in"), "barrier_out")
-            }
+            Link::Pmi { connection, .. } => connection.demand(&Message::new("barrier_in"), "barrier_out"),
+            Link::Pmix(client) => client.fence(),
         }
     }
 
@@ -128,15 +143,16 @@ impl Job {
     pub fn get(&mut self, owner: u32, key: &str) -> Result<Option<String>> {
         match &mut self.link {
             Link::Singleton { values } => Ok(values.get(key).cloned()),
-            Link::Launcher { connection, store, .. } => store::get(connection, store, Some(owner), key),
+            Link::Pmi { connection, store, .. } => store::get(connection, store, Some(owner), key),
+            Link::Pmix(client) => client.get(owner, key),
         }
     }
 
     /// A value that the parent job gave.
     pub fn inherited(&mut self, key: &str) -> Result<Option<String>> {
         match &mut self.link {
-            Link::Singleton { .. } => Ok(None),
-            Link::Launcher { connection, store, .. } => store::get(connection, store, None, key),
+            Link::Singleton { .. } | Link::Pmix(_) => Ok(None),
+            Link::Pmi { connection, store, .. } => store::get(connection, store, None, key),
         }
     }
 
@@ -145,8 +161,8 @@ impl Job {
         exit::set_clean(true);
         match &mut self.link {
             Link::Singleton { .. } => {}
-            Link::Launcher { connection, native: true, .. } => connection.finalize()?,
-            Link::Launcher { native: false, .. } => exit::finalize_at_exit(),
+            Link::Pmi { connection, native: true, .. } => connection.finalize()?,
+            Link::Pmi { native: false, .. } | Link::Pmix(_) => exit::finalize_at_exit(),
         }
         Ok(())
     }
@@ -155,7 +171,7 @@ impl Job {
     pub fn resume(&mut self) -> Result {
         exit::set_clean(false);
         match &mut self.link {
-            Link::Launcher { connection, native: true, .. } => connection.init(),
+            Link::Pmi { connection, native: true, .. } => connection.init(),
             _ => Ok(()),
         }
     }
@@ -174,7 +190,7 @@ impl Job {
             preput: preput.collect::<Result<Vec<_>>>()?.concat(),
         };
         match &mut self.link {
-            Link::Launcher { connection, native: true, .. } => connection.spawn(&launch),
+            Link::Pmi { connection, native: true, .. } => connection.spawn(&launch),
             _ => tutti_launch::spawn(&launch, exit::child_job_failed).map(exit::join_at_exit),
         }
     }

@@ -1,6 +1,6 @@
 //! How a rank finds its job: who it is, a key-value store to meet the others in, and the way out.
 //!
-//! A rank speaks PMI-1 to whichever launcher started it. With no launcher it is a job of one rank.
+//! A rank speaks PMI-1 or PMIx to whichever launcher started it. With no launcher it is a job of one rank.
 //! This crate never knows MPI's messages, nor what the values in the store mean.
 
 mod abort;
@@ -12,8 +12,10 @@ mod identity;
 mod job;
 mod lifeline;
 mod nodes;
+mod pmix;
 mod rivals;
 mod store;
+mod unjoinable;
 
 pub use abort::abort;
 pub use environment::{MEMORY_KINDS, environment};

@@ -39,9 +39,10 @@ fn run() -> Result {
             "environment" => environment().iter().for_each(|(key, value)| println!("{key}={value}")),
             "exchange" => {
                 let next = (rank + 1) % size;
-                job.put("a greeting", &(awkward(rank) + value))?;
+                let key = format!("greeting {value}");
+                job.put(&key, &(awkward(rank) + value))?;
                 job.fence()?;
-                assert_eq!(job.get(next, "a greeting")?, Some(awkward(next) + value));
+                assert_eq!(job.get(next, &key)?, Some(awkward(next) + value));
                 assert_eq!(job.get(next, "absent")?, None);
             }
             "get" => println!("{:?}", job.inherited(value)?),

@@ -1,0 +1,171 @@
+//! The client of a launcher that speaks PMIx: `srun --mpi=pmix`, or Open MPI's `mpiexec`.
+
+mod library;
+
+use std::ffi::{CStr, CString};
+use std::ptr::{from_ref, null, null_mut, slice_from_raw_parts};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use tutti_error::{Result, error};
+use tutti_pmi::escape;
+
+use library::{
+    BYTE_OBJECT, Bytes, Data, ERR_NOT_FOUND, GLOBAL, Info, Library, Proc, RANK_WILDCARD, UINT32, Value,
+};
+
+/// The variables by which libpmix finds out who a process is.
+pub(crate) const NAMESPACE: &str = "PMIX_NAMESPACE";
+pub(crate) const RANK: &str = "PMIX_RANK";
+
+static CLIENT: OnceLock<Result<Client>> = OnceLock::new();
+
+/// A connection to the launcher. Any thread may use it.
+pub(crate) struct Client {
+    library: Library,
+    me: Proc,
+    fences: AtomicU32,
+}
+
+impl Client {
+    /// Connects, the first time.
+    pub fn connect() -> Result<&'static Self> {
+        let connect = || {
+            let (library, mut me) = (Library::load()?, Proc { namespace: [0; _], rank: 0 });
+            // SAFETY: `me` is writable, and there are no options.
+            library.check("PMIx_Init", unsafe { (library.init)(&mut me, null_mut(), 0) })?;
+            Ok(Self { library, me, fences: AtomicU32::new(0) })
+        };
+        CLIENT.get_or_init(connect).as_ref().map_err(Clone::clone)
+    }
+
+    pub fn connected() -> Option<&'static Self> {
+        CLIENT.get()?.as_ref().ok()
+    }
+
+    pub fn rank(&self) -> u32 {
+        self.me.rank
+    }
+
+    pub fn size(&self) -> Result<u32> {
+        let size = self.number(RANK_WILDCARD, c"pmix.job.size").filter(|&size| size > self.rank());
+        size.ok_or_else(|| error!(Other, "the launcher gives no job size that includes rank {}", self.rank()))
+    }
+
+    pub fn appnum(&self) -> Option<u32> {
+        self.number(self.rank(), c"pmix.appnum")
+    }
+
+    pub fn universe_size(&self) -> Option<u32> {
+        self.number(RANK_WILDCARD, c"pmix.univ.size")
+    }
+
+    /// The launcher's number for a rank's host.
+    pub fn node(&self, rank: u32) -> Option<u32> {
+        self.number(rank, c"pmix.nodeid")
+    }
+
+    pub fn put(&self, key: &str, value: &str) -> Result {
+        self.put_text(&own_key(key), value)
+    }
+
+    /// Waits for all ranks, and asks the launcher to bring their values to each host.
+    pub fn fence(&self) -> Result {
+        self.put_text(&fence_key(self.fences.fetch_add(1, Relaxed) + 1), "passed")?;
+        // SAFETY: it has no preconditions once connected.
+        self.library.check("PMIx_Commit", unsafe { (self.library.commit)() })?;
+        // SAFETY: no ranks means the whole job, and there is one option.
+        let status = unsafe { (self.library.fence)(null(), 0, &Info::flag("pmix.collect"), 1) };
+        self.library.check("PMIx_Fence", status)
+    }
+
+    pub fn get(&self, owner: u32, key: &str) -> Result<Option<String>> {
+        let (key, fences) = (own_key(key), self.fences.load(Relaxed));
+        let value = self.text(owner, &key, &[at_once()])?;
+        if value.is_some() || fences == 0 {
+            return Ok(value);
+        }
+        // Open MPI's launcher fetches a rank's values only for a get that waits, and one for a key that was
+        // never put waits for ever. The key of the last fence is sure to exist, and brings the others along.
+        self.text(owner, &fence_key(fences), &[])?;
+        self.text(owner, &key, &[at_once()])
+    }
+
+    /// Asks the launcher to end the job. It may return.
+    pub fn abort(&self, status: u8) {
+        // SAFETY: the message is a C string, and no ranks means the whole job.
+        unsafe { (self.library.abort)(status.into(), c"MPI_Abort".as_ptr(), null_mut(), 0) };
+    }
+
+    /// Waits for all ranks first, as this one's values may go when it leaves.
+    pub fn finalize(&self) {
+        // SAFETY: no ranks means the whole job, and there are no options.
+        unsafe {
+            (self.library.fence)(null(), 0, null(), 0);
+            (self.library.finalize)(null(), 0);
+        }
+    }
+
+    /// Text goes as bytes, because a long string can come back compressed.
+    fn put_text(&self, key: &CStr, text: &str) -> Result {
+        let bytes = Bytes { start: text.as_ptr(), len: text.len() };
+        let mut value = Value { kind: BYTE_OBJECT, data: Data { bytes } };
+        // SAFETY: the key and the text outlive the call, which copies them.
+        self.library.check("PMIx_Put", unsafe { (self.library.put)(GLOBAL, key.as_ptr(), &mut value) })
+    }
+
+    fn text(&self, rank: u32, key: &CStr, options: &[Info]) -> Result<Option<String>> {
+        // SAFETY: a value of this kind holds null or bytes from malloc, which are the caller's to free.
+        self.look_up(rank, key, options, BYTE_OBJECT, |data| unsafe {
+            let Bytes { start, len } = data.bytes;
+            let text = String::from_utf8_lossy(slice_from_raw_parts(start, len).as_ref().unwrap_or_default())
+                .into_owned();
+            libc::free(start.cast_mut().cast());
+            text
+        })
+    }
+
+    fn number(&self, rank: u32, key: &CStr) -> Option<u32> {
+        // SAFETY: a value of this kind holds this member.
+        self.look_up(rank, key, &[at_once()], UINT32, |data| unsafe { data.uint32 }).ok().flatten()
+    }
+
+    /// Reads a value if there is one of this kind.
+    fn look_up<T>(
+        &self,
+        rank: u32,
+        key: &CStr,
+        options: &[Info],
+        kind: u16,
+        read: impl FnOnce(&Data) -> T,
+    ) -> Result<Option<T>> {
+        let (owner, mut value) = (Proc { rank, ..self.me }, null_mut());
+        let first = options.first().map_or(null(), from_ref);
+        // SAFETY: all pointers are to live values of the declared types.
+        let status = unsafe { (self.library.get)(&owner, key.as_ptr(), first, options.len(), &mut value) };
+        if status == ERR_NOT_FOUND {
+            return Ok(None);
+        }
+        self.library.check("PMIx_Get", status)?;
+        // SAFETY: on success the value comes from malloc, and is the caller's to free.
+        unsafe {
+            let result = value.as_ref().filter(|value| value.kind == kind).map(|value| read(&value.data));
+            libc::free(value.cast());
+            Ok(result)
+        }
+    }
+}
+
+/// Makes a get answer without waiting for a value to come.
+fn at_once() -> Info {
+    Info::flag("pmix.immediate")
+}
+
+fn fence_key(number: u32) -> CString {
+    own_key(&format!("/fence/{number}"))
+}
+
+/// Keys that begin with `pmix` are reserved.
+fn own_key(key: &str) -> CString {
+    CString::new(format!("tutti.{}", escape(key))).expect("a zero is escaped")
+}
