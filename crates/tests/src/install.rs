@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use crate::run;
+use crate::{run, skip};
 
 /// The root of the repository.
 pub fn repository() -> &'static Path {
@@ -31,6 +31,17 @@ pub fn prefix() -> &'static Path {
 /// The path of an installed file, such as `bin/mpicc`.
 pub fn installed(file: &str) -> PathBuf {
     prefix().join(file)
+}
+
+/// Where another maker's MPI is, which pip knows as `requirement`. With none, the test is [skipped](skip).
+pub fn peer(name: &str, requirement: &str) -> Option<PathBuf> {
+    let cache = || Some(env::home_dir()?.join(".cache/mpi-peers"));
+    let prefix = env::var_os("MPI_PEERS").map(PathBuf::from).or_else(cache).unwrap_or_default().join(name);
+    if !prefix.join("bin/mpiexec").exists() {
+        skip(&format!("{} is not a Python environment with {requirement}", prefix.display()));
+        return None;
+    }
+    Some(prefix)
 }
 
 fn install() -> PathBuf {

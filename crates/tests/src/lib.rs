@@ -11,7 +11,7 @@ mod program;
 mod slurm;
 
 pub use cluster::Cluster;
-pub use install::{installed, prefix, repository};
+pub use install::{installed, peer, prefix, repository};
 pub use job::{Outcome, mpiexec, run, skip, time_limited};
 pub use mpich::Mpich;
 pub use program::{Launch, Program, compile, compile_with};

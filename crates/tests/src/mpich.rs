@@ -1,10 +1,9 @@
 //! MPICH itself, to build programs with as their packagers do.
 
-use std::env;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::skip;
+use crate::peer;
 
 /// An installation of MPICH 5.
 pub struct Mpich(PathBuf);
@@ -12,14 +11,7 @@ pub struct Mpich(PathBuf);
 impl Mpich {
     /// The one that the conformance runner and the benchmarks use. With none, the test is [skipped](skip).
     pub fn find() -> Option<Self> {
-        let cache = || Some(env::home_dir()?.join(".cache/mpi-peers"));
-        let prefix =
-            env::var_os("MPI_PEERS").map(PathBuf::from).or_else(cache).unwrap_or_default().join("mpich5");
-        if !prefix.join("include/mpi.h").exists() {
-            skip(&format!("{} is not a Python environment with mpich==5.0.2", prefix.display()));
-            return None;
-        }
-        Some(Self(prefix))
+        peer("mpich5", "mpich==5.0.2").map(Self)
     }
 
     /// Its C compiler. Like conda's, it writes an RPATH, which outranks the library path.

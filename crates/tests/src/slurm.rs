@@ -8,12 +8,14 @@ use std::{fs, thread};
 
 use crate::{Cluster, run, skip};
 
-/// A program from each Debian package that Slurm needs.
-const NEEDED: [(&str, &str); 4] = [
+/// A file from each Debian package that Slurm needs.
+const NEEDED: [(&str, &str); 5] = [
     ("/usr/sbin/munged", "munge"),
     ("/usr/sbin/slurmctld", "slurmctld"),
     ("/usr/sbin/slurmd", "slurmd"),
     ("/usr/bin/srun", "slurm-client"),
+    // Slurm's PMIx plug-in loads the library by its name for linking.
+    ("/usr/share/doc/libpmix-dev", "libpmix-dev"),
 ];
 
 /// All paths are in the sandbox's own `/run`. Nodes claim four CPUs whatever they have.
@@ -47,7 +49,7 @@ pub struct Slurm {
 impl Slurm {
     /// Starts `nodes` nodes. Without a package or the privilege, the test is [skipped](skip).
     pub fn start(nodes: usize) -> Option<Self> {
-        if let Some((_, package)) = NEEDED.iter().find(|(program, _)| !Path::new(program).exists()) {
+        if let Some((_, package)) = NEEDED.iter().find(|(file, _)| !Path::new(file).exists()) {
             skip(&format!("the package {package} is not installed"));
             return None;
         }

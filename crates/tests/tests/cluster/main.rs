@@ -2,4 +2,5 @@
 
 mod launch;
 mod networks;
+mod other_launchers;
 mod sandbox;
