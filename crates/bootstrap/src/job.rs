@@ -17,6 +17,7 @@ pub struct Job {
     appnum: Option<u32>,
     universe_size: Option<u32>,
     spawned: bool,
+    /// Empty only while joining, if the launcher does not say.
     nodes: Vec<u32>,
     link: Link,
 }
