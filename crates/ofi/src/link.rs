@@ -4,8 +4,6 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::Duration;
 
-use tutti_transport::ProcessId;
-
 use crate::endpoint::{Destination, Endpoint};
 use crate::reads::Fetch;
 use crate::stream::Stream;
@@ -30,14 +28,11 @@ pub enum Phase {
 }
 
 pub struct Link {
-    pub id: ProcessId,
     /// What messages to the peer carry.
     pub proof: Proof,
     pub route: Route,
     pub stream: Stream,
     pub phase: Phase,
-    /// Whether the owner has let go of it, so that it only sees its last frames out.
-    pub is_forgotten: bool,
     pub fetches: VecDeque<Fetch>,
     /// The sends and the reads that are in flight.
     pub sends: u16,
@@ -51,14 +46,12 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(id: ProcessId, proof: Proof) -> Self {
+    pub fn new(proof: Proof) -> Self {
         Self {
-            id,
             proof,
             route: Route::Unknown,
             stream: Stream::default(),
             phase: Phase::Open,
-            is_forgotten: false,
             fetches: VecDeque::new(),
             sends: 0,
             reads: 0,

@@ -114,7 +114,7 @@ impl Station {
         self.endpoint.name_in(&contact.address)?;
         self.gate.invite(contact.id, peer);
         let proof = wire::proof(contact.secret, self.member.id, contact.id);
-        self.links.get_or_insert_with(peer, || Link::new(contact.id, proof)).learn(&contact.address);
+        self.links.get_or_insert_with(peer, || Link::new(proof)).learn(&contact.address);
         Ok(())
     }
 
@@ -374,22 +374,16 @@ impl Station {
         let link = self.links.get_or_insert_with(peer, || {
             // Those of other jobs have had links since they were introduced.
             let id = ProcessId { job: self.member.id.job, rank: peer.0 };
-            Link::new(id, wire::proof(self.member.secret, self.member.id, id))
+            Link::new(wire::proof(self.member.secret, self.member.id, id))
         });
         if link.phase == Phase::Closed {
             return false;
         }
-        let may_lend = self.loans < LOANS && !link.is_forgotten;
-        let is_kept = link.stream.arrive(envelope, payload, may_lend.then_some(slot));
+        let is_kept = link.stream.arrive(envelope, payload, (self.loans < LOANS).then_some(slot));
         self.loans += usize::from(is_kept);
         if let Some(address) = link.stream.hello.take() {
             link.learn(&address);
             self.watch.include(peer, link);
-        }
-        if link.is_forgotten {
-            self.discard_frames(peer);
-            self.serve(peer);
-            return false;
         }
         if link.stream.peek().is_some() && !mem::replace(&mut link.is_ready, true) {
             self.ready.push(peer);
@@ -398,12 +392,6 @@ impl Station {
             self.serve(peer);
         }
         is_kept
-    }
-
-    pub fn discard_frames(&mut self, peer: Peer) {
-        while self.oldest(peer).is_some() {
-            self.consume(peer);
-        }
     }
 }
 

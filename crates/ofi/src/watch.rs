@@ -3,6 +3,7 @@
 //! A datagram endpoint has no connection whose end would tell of a peer's. So a process that exits says so, and
 //! one that has been silent for a while is asked for an answer, which its keeper gives if its program is busy.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 use std::{io, mem, thread};
 
@@ -11,7 +12,8 @@ use tutti_transport::{Peer, monotonic_time};
 
 use crate::link::{Link, Phase, Route};
 use crate::station::Station;
-use crate::wire::{ASKS, FAREWELL, FINISHED};
+use crate::stream::Stream;
+use crate::wire::{ASKS, FAREWELL};
 
 /// The least time between two rounds over the links.
 const ROUND: Duration = Duration::from_millis(20);
@@ -110,11 +112,7 @@ impl Station {
     pub fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
         self.attend();
         self.make_round();
-        // The frames of a peer that has left are good, and go first.
-        let is_due = |(peer, loss): &mut (Peer, Loss)| {
-            *loss != Loss::Left || self.links.get(*peer).is_none_or(|link| link.stream.peek().is_none())
-        };
-        self.watch.lost.extract_if(.., is_due).collect()
+        mem::take(&mut self.watch.lost)
     }
 
     fn make_round(&mut self) {
@@ -134,41 +132,33 @@ impl Station {
         let Some(link) = self.links.get(peer) else { return false };
         if let Some(loss) = self.watch.judge(link, elapsed) {
             link.phase = Phase::Closed;
-            self.watch.lost.extend((!link.is_forgotten).then_some((peer, loss)));
+            self.watch.lost.push((peer, loss));
         }
         if link.phase != Phase::Closed {
-            if link.is_forgotten && link.stream.confirm() {
-                link.stream.owe(FAREWELL | FINISHED);
-            }
             self.serve(peer);
             return true;
         }
         if link.sends + link.reads > 0 {
             return true;
         }
-        link.is_watched = false;
         if let Route::Inserted(destination) = mem::replace(&mut link.route, Route::Unknown) {
             // SAFETY: nothing is in flight, and a closed link starts nothing.
             unsafe { self.endpoint.remove(destination) };
         }
-        // One of this job stays, closed, or its next message would open a new link.
-        if link.is_forgotten && link.id.job != self.member.id.job {
-            self.gate.dismiss(link.id);
-            self.links.remove(peer);
-        }
         false
     }
 
+    /// The link stays, closed, or the peer's next message would open a new one.
     pub fn forget(&mut self, peer: Peer) {
         let Some(link) = self.links.get(peer) else { return };
-        link.is_forgotten = true;
-        link.fetches.clear();
-        if !link.is_watched {
-            link.phase = Phase::Closed;
+        link.phase = Phase::Closed;
+        link.fetches = VecDeque::new();
+        while self.peek(peer).is_some() {
+            self.consume(peer);
         }
-        self.watch.include(peer, link);
-        self.watch.lost.retain(|&(lost, _)| lost != peer);
-        self.discard_frames(peer);
+        if let Some(link) = self.links.get(peer) {
+            link.stream = Stream::default();
+        }
         // A read cannot be cancelled. One that takes longer than this is from a peer that sends nothing more.
         self.linger(READ_LINGER, |station| station.links.get(peer).is_none_or(|link| link.reads == 0));
         self.slots.unregister_reads(|source| source == peer);

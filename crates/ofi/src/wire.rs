@@ -63,10 +63,6 @@ impl Gate {
         self.senders.insert(id, (peer, proof(self.member.secret, id, self.member.id)));
     }
 
-    pub fn dismiss(&mut self, id: ProcessId) {
-        self.senders.remove(&id);
-    }
-
     /// The sender, envelope and payload of a message, unless it is a stranger's. Until the proof has been
     /// checked, only the sender's name is looked at, and nothing is stored.
     pub fn admit<'a>(&mut self, message: &'a [u8]) -> Option<(Peer, Envelope, &'a [u8])> {

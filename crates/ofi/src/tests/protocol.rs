@@ -60,15 +60,13 @@ proptest! {
 }
 
 #[test]
-fn another_job_passes_only_while_it_is_invited() {
+fn another_job_passes_only_once_it_is_invited() {
     let (me, guest) = (member(0, 4), ProcessId { job: JobId(9), rank: 1 });
     let (mut gate, bytes) = (Gate::new(me), message(me.secret, guest, me.id, &[]));
     assert!(gate.admit(&bytes).is_none());
     gate.invite(guest, Peer(7));
     assert_eq!(gate.admit(&bytes).map(|admitted| admitted.0), Some(Peer(7)));
     assert!(gate.admit(&message(Secret([3, 4]), guest, me.id, &[])).is_none());
-    gate.dismiss(guest);
-    assert!(gate.admit(&bytes).is_none());
     assert!(gate.admit(&message(me.secret, member(4, 4).id, me.id, &[])).is_none());
 }
 

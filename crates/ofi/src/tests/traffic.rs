@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
 use fastrand::Rng;
-use tutti_transport::fabric::{Contact, Fabric};
+use tutti_transport::fabric::{Contact, Fabric, Loss};
 use tutti_transport::trust::Secret;
 use tutti_transport::{Exposure, Header, JobId, Peer, SHORT};
 
@@ -55,6 +55,7 @@ fn exchange(mut rank: Rank, count: u32) {
         });
     }
     rank.until(|rank| {
+        assert!(rank.fabric.take_lost().iter().all(|(_, loss)| *loss == Loss::Left));
         let mut cursor = 0;
         while let Some(peer @ Peer(from)) = rank.fabric.poll(&mut cursor) {
             while let Some(frame) = rank.fabric.peek(peer) {
@@ -137,7 +138,7 @@ fn a_busy_receiver_holds_its_senders_to_a_window() {
 }
 
 #[test]
-fn another_job_is_heard_once_it_is_introduced_and_until_it_is_forgotten() {
+fn another_job_is_heard_once_it_is_introduced() {
     run(PROVIDERS, 2, |mut place| {
         let me = place.member.id.rank;
         let (id, secret) = (|rank: u32| JobId(rank.into()), |rank: u32| Secret([rank.into(), 8]));
@@ -151,11 +152,11 @@ fn another_job_is_heard_once_it_is_introduced_and_until_it_is_forgotten() {
         rank.place.wait_for(&format!("{} is ready", 1 - me));
         rank.send(9, [me; 7], b"hello");
         assert_eq!(rank.receive(9), ([1 - me; 7], b"hello".to_vec()));
-        rank.fabric.forget(Peer(9));
-        rank.until(|rank| {
-            assert_eq!(rank.fabric.take_lost(), []);
-            (!rank.fabric.knows(Peer(9))).then_some(())
-        });
+        if me == 0 {
+            assert_eq!(rank.next_loss(), [(Peer(9), Loss::Left)]);
+            rank.fabric.forget(Peer(9));
+        }
+        rank.finish();
     });
 }
 
