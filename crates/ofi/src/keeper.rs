@@ -10,11 +10,8 @@ use std::{io, process};
 
 use parking_lot::Mutex;
 
+use crate::pace::LONGEST_SLEEP;
 use crate::station::Station;
-
-/// The keeper's pause after it found work. It doubles up to the longest.
-const SHORTEST_PAUSE: Duration = Duration::from_micros(50);
-const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
 /// How long to wait for a lock at the exit, which may have come from a signal handler while it was held.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
@@ -53,15 +50,13 @@ impl Keeper {
     }
 
     fn keep(&self) {
-        let mut pause = LONGEST_PAUSE;
         loop {
-            thread::park_timeout(pause);
-            let has_worked = match self.station.try_lock().as_deref_mut() {
+            let pause = match self.station.try_lock().as_deref_mut() {
                 Some(Some(station)) => station.stand_in(),
                 Some(None) => return,
-                None => false,
+                None => LONGEST_SLEEP,
             };
-            pause = if has_worked { SHORTEST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
+            thread::park_timeout(pause);
         }
     }
 

@@ -6,7 +6,7 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | The [`Fabric`] | `station`, `reads`, `watch`, `keeper` |
+//! | The [`Fabric`] | `station`, `reads`, `watch`, `pace`, `keeper` |
 //! | The protocol with one peer | `link`, `stream`, `wire` |
 //! | libfabric | `slots`, `endpoint`, `provider`, `library`, `sys` |
 
@@ -14,6 +14,7 @@ mod endpoint;
 mod keeper;
 mod library;
 mod link;
+mod pace;
 mod provider;
 mod reads;
 mod slots;

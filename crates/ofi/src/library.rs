@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::LazyLock;
-use std::{io, mem, ptr};
+use std::{env, io, mem, ptr};
 
 use crate::sys::{Opaque, fi_fabric_attr, fi_info, fid_fabric};
 
@@ -50,6 +50,7 @@ impl Library {
     }
 
     fn load() -> Result<Self, libloading::Error> {
+        narrow_udp_window();
         // SAFETY: the soname stands for this interface, and the types are those of its header.
         unsafe {
             let loaded = libloading::Library::new("libfabric.so.1")?;
@@ -76,6 +77,16 @@ impl Library {
     /// Fails if a call's result is negative.
     pub fn check(&self, call: &str, code: c_int) -> io::Result<()> {
         if code < 0 { Err(self.error(call, code)) } else { Ok(()) }
+    }
+}
+
+/// Over UDP, libfabric sends 128 packets at once, which is more than a socket holds by default, and then stalls for
+/// seconds. Only its variable can change that.
+fn narrow_udp_window() {
+    const WINDOW: &str = "FI_OFI_RXD_MAX_UNACKED";
+    if env::var("FI_PROVIDER").is_ok_and(|names| names.contains("udp")) && env::var_os(WINDOW).is_none() {
+        // SAFETY: another thread's `getenv` could race with this, so it is done only for those who ask for UDP.
+        unsafe { env::set_var(WINDOW, "16") };
     }
 }
 

@@ -9,7 +9,7 @@ use crate::station::{Station, Transmitted};
 use crate::sys::{FI_READ, FI_REMOTE_READ};
 
 /// The longest read, and the most in flight from one peer. Notes must not wait long behind them.
-const PIECE: usize = 4 << 20;
+const PIECE: usize = 1 << 20;
 const READS: u16 = 8;
 
 /// The regions that peers may read. A provider that caches them gives the same bytes the same key twice.

@@ -7,10 +7,11 @@ use std::time::Duration;
 use std::{io, slice};
 
 use tutti_transport::fabric::{Contact, Member};
-use tutti_transport::{Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId, monotonic_time};
+use tutti_transport::{Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId};
 
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
 use crate::link::{Link, Phase, Route};
+use crate::pace::Pace;
 use crate::provider::Provider;
 use crate::reads::Exposures;
 use crate::slots::{Purpose, Slot, Slots};
@@ -29,11 +30,6 @@ const LOANS: usize = 64;
 /// The most batches of completions in one drive, so that a flood does not keep the caller.
 const BATCHES: usize = 16;
 
-/// The bounds of a sleep that no descriptor is sure to end, and the length of one that it is.
-const SHORTEST_NAP: Duration = Duration::from_micros(20);
-const LONGEST_NAP: Duration = Duration::from_millis(1);
-const SLEEP: Duration = Duration::from_millis(100);
-
 pub struct Station {
     // These three are dropped in this order.
     pub exposures: Exposures,
@@ -49,19 +45,13 @@ pub struct Station {
     pending: Vec<Peer>,
     pub fetched: VecDeque<u32>,
     pub watch: Watch,
+    pub pace: Pace,
 
     message_len: usize,
+    /// How many slots are in each use.
     receives: usize,
-    transmits: usize,
+    pub transmits: usize,
     loans: usize,
-
-    /// Whether anything has completed, or the provider has put anything off, since the last round began.
-    has_news: bool,
-    is_put_off: bool,
-    nap: Duration,
-    /// Whether the owner has driven the provider since the keeper last looked, and when its sleep ends.
-    is_attended: bool,
-    wakes_at: Duration,
 }
 
 // SAFETY: its pointers are to what it owns or is lent, and `FI_THREAD_DOMAIN` allows any one thread at a time.
@@ -87,15 +77,11 @@ impl Station {
             pending: Vec::new(),
             fetched: VecDeque::new(),
             watch: Watch::new(link_timeout),
+            pace: Pace::default(),
             message_len,
             receives: 0,
             transmits: 0,
             loans: 0,
-            has_news: false,
-            is_put_off: false,
-            nap: SHORTEST_NAP,
-            is_attended: false,
-            wakes_at: Duration::ZERO,
         };
         station.post_receives()?;
         Ok((station, descriptor))
@@ -181,16 +167,20 @@ impl Station {
         let Ok(slot) = self.slots.take(&mut self.endpoint).inspect_err(|error| link.fail(error)) else {
             return false;
         };
-        let outcome = start(&mut self.endpoint, link, self.slots.local(slot));
-        if let Ok(Transmitted::Until(purpose)) = outcome {
-            self.transmits += 1;
-            self.slots.posted(slot, purpose);
-            return true;
+        match start(&mut self.endpoint, link, self.slots.local(slot)).inspect_err(|error| link.fail(error)) {
+            Ok(Transmitted::Until(purpose)) => {
+                self.transmits += 1;
+                self.slots.posted(slot, purpose);
+            }
+            Ok(Transmitted::Wholly) => self.slots.give_back(slot),
+            Ok(Transmitted::Not) | Err(_) => {
+                self.slots.give_back(slot);
+                self.pace.is_put_off = true;
+                return false;
+            }
         }
-        self.slots.give_back(slot);
-        let is_sent = matches!(outcome.inspect_err(|error| link.fail(error)), Ok(Transmitted::Wholly));
-        self.is_put_off |= !is_sent;
-        is_sent
+        self.pace.idle = Duration::ZERO;
+        true
     }
 
     /// Sends the note that a peer is owed and posts its reads, now or in a later drive.
@@ -212,9 +202,9 @@ impl Station {
 
     pub fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         if *cursor == 0 {
-            self.is_put_off = false;
+            self.pace.is_put_off = false;
             self.attend();
-            self.has_news = false;
+            self.pace.has_news = false;
             self.ready.retain(|&peer| {
                 self.links.get(peer).is_some_and(|link| {
                     link.is_ready = link.stream.peek().is_some();
@@ -253,35 +243,6 @@ impl Station {
         }
     }
 
-    pub fn before_sleep(&mut self) -> Duration {
-        self.attend();
-        let limit = match self.endpoint.try_wait() {
-            _ if self.has_news => Duration::ZERO,
-            Some(false) => Duration::ZERO,
-            // Nothing need signal that a provider would now take what it has put off, or is due to send again.
-            Some(true) if !self.is_put_off && self.transmits == 0 => SLEEP,
-            Some(true) => LONGEST_NAP,
-            None => {
-                self.nap = LONGEST_NAP.min(self.nap + self.nap / 4);
-                self.nap
-            }
-        };
-        self.wakes_at = monotonic_time() + limit;
-        limit
-    }
-
-    /// Drives the provider for the owner.
-    pub fn attend(&mut self) {
-        self.is_attended = true;
-        self.drive();
-    }
-
-    /// Drives the provider if the owner has ceased to, and tells whether anything completed. An owner that
-    /// sleeps is left its completions, since they are what wakes it.
-    pub fn stand_in(&mut self) -> bool {
-        !mem::take(&mut self.is_attended) && monotonic_time() > self.wakes_at && self.drive()
-    }
-
     /// Handles completions and retries what was put off. Tells whether anything completed.
     pub fn drive(&mut self) -> bool {
         let has_completed = self.take_completions().unwrap_or_else(|error| {
@@ -289,7 +250,7 @@ impl Station {
             false
         });
         if has_completed {
-            (self.has_news, self.nap) = (true, SHORTEST_NAP);
+            (self.pace.has_news, self.pace.idle) = (true, Duration::ZERO);
         }
         if !self.pending.is_empty() {
             for peer in mem::take(&mut self.pending) {

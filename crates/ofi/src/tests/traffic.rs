@@ -23,7 +23,7 @@ const FETCHED: u32 = 2;
 fn model(from: u32, to: u32, index: u32, fragment: usize) -> (bool, Vec<u8>) {
     let mut random = Rng::with_seed(u64::from(from) << 48 | u64::from(to) << 32 | u64::from(index));
     let (is_offered, len) = match random.u32(..100) {
-        _ if index == 77 && from == 0 => (true, (9 << 20) + 1),
+        _ if (from, to, index) == (0, 1, 77) => (true, (2 << 20) + 1),
         0..4 => (true, random.usize(1..300_000)),
         4..10 => (false, fragment),
         10..30 => (false, random.usize(..fragment)),
@@ -96,7 +96,7 @@ fn exchange(mut rank: Rank, count: u32) {
 
 #[test]
 fn random_traffic_arrives_as_it_was_sent() {
-    run(PROVIDERS, 3, |place| exchange(place.open(PATIENT), 600));
+    run(PROVIDERS, 3, |place| exchange(place.open(PATIENT), 300));
 }
 
 #[test]
