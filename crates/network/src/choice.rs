@@ -1,13 +1,15 @@
 //! Which fabric a job uses.
 
-use tutti_error::{Result, bail, error};
+use tutti_error::{Result, error};
 use tutti_settings::{FabricKind, Settings};
 use tutti_tcp::Tcp;
 use tutti_transport::fabric::{Fabric, Member};
 
 /// The fabric that the user has named, or else the best that this host has.
 pub fn choose(settings: &Settings) -> FabricKind {
-    settings.transport.unwrap_or(FabricKind::Tcp)
+    settings
+        .transport
+        .unwrap_or_else(|| if tutti_ofi::has_hardware() { FabricKind::Ofi } else { FabricKind::Tcp })
 }
 
 pub fn open(kind: FabricKind, me: Member, settings: &Settings) -> Result<Box<dyn Fabric>> {
@@ -15,6 +17,9 @@ pub fn open(kind: FabricKind, me: Member, settings: &Settings) -> Result<Box<dyn
     let failed = |cause| error!(Other, "cannot open the transport {kind}: {cause}");
     Ok(match kind {
         FabricKind::Tcp => Box::new(Tcp::open(me, interface, timeout).map_err(failed)?),
-        FabricKind::Ofi => bail!(Other, "this build has no transport {kind}"),
+        FabricKind::Ofi => {
+            let ip = interface.map(tutti_tcp::pinned_address).transpose().map_err(failed)?;
+            Box::new(tutti_ofi::open(me, ip, timeout).map_err(failed)?)
+        }
     })
 }

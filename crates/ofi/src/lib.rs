@@ -26,6 +26,7 @@ mod tests;
 mod watch;
 mod wire;
 
+use std::net::IpAddr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,10 +47,10 @@ pub fn has_hardware() -> bool {
         && sparing_signals(|| Provider::choose(None).is_ok_and(|provider| provider.is_hardware))
 }
 
-/// Opens an endpoint on the best provider that `FI_PROVIDER` allows. One that runs over IP keeps to the interface,
-/// if one is named. A peer that does not answer for `link_timeout` is lost.
-pub fn open(member: Member, interface: Option<&str>, link_timeout: Duration) -> io::Result<Ofi> {
-    sparing_signals(|| Ofi::on(Provider::choose(interface)?, member, link_timeout))
+/// Opens an endpoint on the best provider that `FI_PROVIDER` allows. One that runs over IP keeps to the address,
+/// if one is given. A peer that does not answer for `link_timeout` is lost.
+pub fn open(member: Member, ip: Option<IpAddr>, link_timeout: Duration) -> io::Result<Ofi> {
+    sparing_signals(|| Ofi::on(Provider::choose(ip)?, member, link_timeout))
 }
 
 /// This process's end of a libfabric network.

@@ -1,8 +1,10 @@
 //! Choosing a provider and a device, and reading the rules that it sets.
 
 use std::ffi::{CStr, c_char};
+use std::net::IpAddr;
 use std::{env, io, iter, ptr};
 
+use libc::{sockaddr_in, sockaddr_in6};
 use tutti_transport::SHORT;
 
 use crate::library::Library;
@@ -62,8 +64,8 @@ pub struct Provider {
 }
 
 impl Provider {
-    /// The best of those that `FI_PROVIDER` leaves. An interface binds only providers that run over IP.
-    pub fn choose(interface: Option<&str>) -> io::Result<Self> {
+    /// The best of those that `FI_PROVIDER` leaves. An address binds only those that run over IP.
+    pub fn choose(ip: Option<IpAddr>) -> io::Result<Self> {
         let library = Library::get()?;
         let list = ask(library)?;
         let first = Some(list.1).filter(|info| !info.is_null());
@@ -72,10 +74,8 @@ impl Provider {
             iter::successors(first, |&info| Some((*info).next).filter(|next| !next.is_null()))
                 .map(|info| Offer::read(info))
         };
-        let Some(offer) =
-            offers.filter(|offer| offer.suits(interface)).min_by_key(|offer| offer.rank(interface))
-        else {
-            let on = interface.map(|name| format!(" on the interface {name}")).unwrap_or_default();
+        let Some(offer) = offers.filter(|offer| offer.suits(ip)).min_by_key(|offer| offer.rank(ip)) else {
+            let on = ip.map(|ip| format!(" at {ip}")).unwrap_or_default();
             let among = env::var("FI_PROVIDER").map(|names| format!(" among FI_PROVIDER={names}"));
             return Err(io::Error::other(format!(
                 "libfabric has no provider of reliable datagrams and remote reads{on}{}; `fi_info -t FI_EP_RDM` \
@@ -125,7 +125,7 @@ struct Offer {
     provider: String,
     fabric: String,
     device: String,
-    has_ip_address: bool,
+    ip: Option<IpAddr>,
     rules: Rules,
 }
 
@@ -133,7 +133,8 @@ impl Offer {
     /// # Safety
     /// The entry came from `fi_getinfo`.
     unsafe fn read(info: *mut fi_info) -> Self {
-        // SAFETY: such an entry has all its attributes, and its names are strings or null.
+        // SAFETY: such an entry has all its attributes, its names are strings or null, and its address has
+        // the format that it says.
         unsafe {
             let text = |name: *const c_char| {
                 if name.is_null() {
@@ -156,12 +157,20 @@ impl Offer {
                 key_mask: u64::MAX >> (64 - 8 * domain.mr_key_size.clamp(1, 8)),
                 has_text_names: entry.addr_format == FI_ADDR_STR,
             };
+            let ip = match entry.addr_format {
+                _ if entry.src_addr.is_null() => None,
+                FI_SOCKADDR_IN => {
+                    Some((*entry.src_addr.cast::<sockaddr_in>()).sin_addr.s_addr.to_ne_bytes().into())
+                }
+                FI_SOCKADDR_IN6 => Some((*entry.src_addr.cast::<sockaddr_in6>()).sin6_addr.s6_addr.into()),
+                _ => None,
+            };
             Self {
                 info,
                 provider: text((*entry.fabric_attr).prov_name),
                 fabric: text((*entry.fabric_attr).name),
                 device: text(domain.name),
-                has_ip_address: matches!(entry.addr_format, FI_SOCKADDR_IN | FI_SOCKADDR_IN6),
+                ip,
                 rules,
             }
         }
@@ -176,16 +185,17 @@ impl Offer {
         HARDWARE.contains(&self.core()) && !IMITATIONS.iter().any(|name| self.device.starts_with(name))
     }
 
-    fn suits(&self, interface: Option<&str>) -> bool {
-        let runs_over_ip = self.has_ip_address && !HARDWARE.contains(&self.core());
+    fn suits(&self, ip: Option<IpAddr>) -> bool {
+        let runs_over_ip = self.ip.is_some() && !HARDWARE.contains(&self.core());
         // EFA's direct fabric gives the limit of its reads as that of its messages, which end at one packet.
         self.fabric != "efa-direct"
             && self.rules.longest >= ENVELOPE + SHORT
-            && !(runs_over_ip && interface.is_some_and(|name| name != self.device))
+            && !(runs_over_ip && ip.is_some() && ip != self.ip)
     }
 
     /// Less is better. Among equals, libfabric's own order holds.
-    fn rank(&self, interface: Option<&str>) -> [bool; 4] {
-        [!self.is_hardware(), self.core() != "tcp", interface != Some(&self.device), self.device == "lo"]
+    fn rank(&self, ip: Option<IpAddr>) -> [bool; 4] {
+        let is_elsewhere = ip.is_some() && ip != self.ip;
+        [!self.is_hardware(), self.core() != "tcp", is_elsewhere, self.ip.is_some_and(|ip| ip.is_loopback())]
     }
 }

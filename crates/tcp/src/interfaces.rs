@@ -23,8 +23,7 @@ pub fn networks() -> io::Result<Vec<IpNet>> {
 
 /// Listens on a free port of all interfaces, or of the one that `pinned` names: by name, address or subnet.
 pub fn listen(pinned: Option<&str>) -> io::Result<(TcpListener, Address)> {
-    let mut interfaces = get_if_addrs()?;
-    interfaces.sort_by_cached_key(|interface| Reverse(promise(interface)));
+    let interfaces = by_promise()?;
     let (listener, machine, ips) = if let Some(pinned) = pinned {
         let ip = find(pinned, &interfaces)?;
         (bind(ip)?, 0, vec![ip])
@@ -44,6 +43,17 @@ fn promise(interface: &Interface) -> (Option<i64>, bool, bool) {
     let speed = || fs::read_to_string(folder.join("speed")).ok()?.trim().parse().ok();
     let hardware = folder.join("device").exists().then(|| speed().unwrap_or(0));
     (hardware, !interface.is_p2p(), interface.ip().is_ipv4())
+}
+
+/// The address of the best interface that `pinned` names: by name, address or subnet.
+pub fn pinned_address(pinned: &str) -> io::Result<IpAddr> {
+    find(pinned, &by_promise()?)
+}
+
+fn by_promise() -> io::Result<Vec<Interface>> {
+    let mut interfaces = get_if_addrs()?;
+    interfaces.sort_by_cached_key(|interface| Reverse(promise(interface)));
+    Ok(interfaces)
 }
 
 fn find(pinned: &str, interfaces: &[Interface]) -> io::Result<IpAddr> {

@@ -17,3 +17,4 @@ mod socket;
 pub use address::Address;
 pub use fabric::Tcp;
 pub use gate::{Gate, News};
+pub use interfaces::pinned_address;

@@ -1,7 +1,8 @@
 //! Runs a test's body in several processes, on each provider that needs no hardware.
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, process, slice, thread};
 
@@ -15,6 +16,8 @@ use crate::library::{Library, sparing_signals};
 use crate::provider::{Provider, Rules};
 
 pub const PROVIDERS: &[&str] = &["tcp", "shm", "udp;ofi_rxd"];
+
+pub const LOOPBACK: Option<IpAddr> = Some(IpAddr::V4(Ipv4Addr::LOCALHOST));
 
 /// After this long, a process is taken to hang.
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -46,25 +49,23 @@ pub fn run(providers: &[&str], ranks: u32, body: impl FnOnce(Place)) -> Vec<u32>
         super::skip("libfabric1");
         return Vec::new();
     }
-    let mut ids = Vec::new();
-    for provider in providers {
-        let folder = tempfile::tempdir().unwrap();
-        let start = |rank: u32| {
-            Command::new(env::current_exe().unwrap())
-                .args(["--exact", "--nocapture", thread::current().name().unwrap()])
-                .env("FI_PROVIDER", provider)
-                .env("OFI_TEST_RANK", rank.to_string())
-                .env("OFI_TEST_FOLDER", folder.path())
-                .stdout(Stdio::null())
-                .spawn()
-                .unwrap()
-        };
-        let mut children: Vec<_> = (0..ranks).map(start).collect();
-        ids.extend(children.iter().map(Child::id));
-        let ends: Vec<_> = children.iter_mut().map(|child| child.wait().unwrap()).collect();
-        assert!(ends.iter().all(|end| end.success()), "on {provider}: {ends:?}");
+    let folders: Vec<_> =
+        providers.iter().map(|&provider| (provider, tempfile::tempdir().unwrap())).collect();
+    let mut children = Vec::new();
+    for ((provider, folder), rank) in folders.iter().flat_map(|job| (0..ranks).map(move |rank| (job, rank))) {
+        let child = Command::new(env::current_exe().unwrap())
+            .args(["--exact", "--nocapture", thread::current().name().unwrap()])
+            .env("FI_PROVIDER", provider)
+            .env("OFI_TEST_RANK", rank.to_string())
+            .env("OFI_TEST_FOLDER", folder.path())
+            .stdout(Stdio::null())
+            .spawn();
+        children.push((provider, child.unwrap()));
     }
-    ids
+    let ends: Vec<_> =
+        children.iter_mut().map(|(provider, child)| (**provider, child.wait().unwrap())).collect();
+    assert!(ends.iter().all(|(_, end)| end.success()), "{ends:?}");
+    children.iter().map(|(_, child)| child.id()).collect()
 }
 
 /// A process's place in its job. Files in a shared folder stand in for a launcher.
@@ -81,7 +82,7 @@ impl Place {
 
     pub fn open_with(self, link_timeout: Duration, impose: impl FnOnce(&mut Rules)) -> Rank {
         let fabric = sparing_signals(|| {
-            let mut provider = Provider::choose(Some("lo")).unwrap();
+            let mut provider = Provider::choose(LOOPBACK).unwrap();
             assert!(!provider.is_hardware);
             impose(&mut provider.rules);
             Ofi::on(provider, self.member, link_timeout).unwrap()

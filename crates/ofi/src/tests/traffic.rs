@@ -8,7 +8,7 @@ use tutti_transport::fabric::{Contact, Fabric, Loss};
 use tutti_transport::trust::Secret;
 use tutti_transport::{Exposure, Header, JobId, Peer, SHORT};
 
-use super::job::{PATIENT, PROVIDERS, Rank, payload_of, run};
+use super::job::{LOOPBACK, PATIENT, PROVIDERS, Rank, payload_of, run};
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
 use crate::provider::Provider;
 use crate::stream::WINDOW;
@@ -162,7 +162,7 @@ fn another_job_is_heard_once_it_is_introduced() {
 
 /// Sends random bytes of many lengths from a bare endpoint.
 fn babble(address: &[u8]) {
-    let provider = Provider::choose(Some("lo")).unwrap();
+    let provider = Provider::choose(LOOPBACK).unwrap();
     let (mut endpoint, _) = Endpoint::open(provider, 8).unwrap();
     let (target, mut random) = (endpoint.insert(address).unwrap(), Rng::with_seed(6));
     let (mut bytes, mut context) = (vec![0; 16 << 10], [0usize; 8]);
@@ -202,7 +202,7 @@ fn strangers_are_not_heard() {
             // It claims to be rank 1, but has the wrong secret.
             let contact = Contact { secret: Secret([1, 3]), ..place.contact(0) };
             place.member.id.rank = 1;
-            let mut fabric = crate::open(place.member, Some("lo"), PATIENT).unwrap();
+            let mut fabric = crate::open(place.member, LOOPBACK, PATIENT).unwrap();
             fabric.introduce(Peer(0), &contact).unwrap();
             let mut rank = Rank { fabric, place };
             rank.send(0, [2; 7], b"impostor");
@@ -216,8 +216,9 @@ fn strangers_are_not_heard() {
 #[test]
 fn a_wrong_interface_or_address_is_explained() {
     run(&["tcp"], 1, |place| {
-        let error = crate::open(place.member, Some("nowhere0"), PATIENT).err().unwrap().to_string();
-        assert!(error.contains("on the interface nowhere0 among FI_PROVIDER=tcp"), "{error}");
+        let error =
+            crate::open(place.member, Some([127, 0, 0, 9].into()), PATIENT).err().unwrap().to_string();
+        assert!(error.contains("at 127.0.0.9 among FI_PROVIDER=tcp"), "{error}");
         let mut rank = place.open(PATIENT);
         let contact = rank.place.contact(0);
         for (address, words) in [
