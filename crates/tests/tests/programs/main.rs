@@ -4,6 +4,7 @@ mod drop_in;
 mod exports;
 mod fortran;
 mod jobs;
+mod ofi;
 mod tools;
 
 use libtest_mimic::{Arguments, Trial};
@@ -34,6 +35,9 @@ fn main() {
                 run(program.command(launch).env("TUTTI_TRANSPORT", "tcp")).succeeds();
             }))
         });
+    let over_ofi = ofi::SAMPLE
+        .iter()
+        .map(|&(name, provider)| trial(format!("ofi/{name}"), move || ofi::passes(name, provider)));
     let sample =
         drop_in::SAMPLE.iter().map(|&name| trial(format!("drop_in/{name}"), move || drop_in::passes(name)));
     let others = jobs::TESTS
@@ -45,7 +49,7 @@ fn main() {
         .map(|&(name, body)| trial(name, body));
     libtest_mimic::run(
         &Arguments::from_args(),
-        programs.chain(over_tcp).chain(sample).chain(others).collect(),
+        programs.chain(over_tcp).chain(over_ofi).chain(sample).chain(others).collect(),
     )
     .exit();
 }

@@ -1,0 +1,24 @@
+//! A sample of the programs over libfabric, which is too slow to load for all of them.
+
+use tutti_tests::{Launch, Program, run, skip};
+
+/// Each with a provider that needs no hardware.
+pub const SAMPLE: &[(&str, &str)] = &[
+    ("pt2pt/lengths", "tcp"),
+    ("pt2pt/modes", "udp;ofi_rxd"),
+    ("collective/exchange", "shm"),
+    ("rma/transfers", "shm"),
+    ("process/sessions", "udp;ofi_rxd"),
+    ("process/spawn", "tcp"),
+];
+
+pub fn passes(name: &str, provider: &str) {
+    let program = Program::named(name);
+    let launch = program.launches.iter().find(|launch| matches!(launch, Launch::Ranks(2..)));
+    let settings = [("TUTTI_TRANSPORT", "ofi"), ("TUTTI_INTERFACE", "lo"), ("FI_PROVIDER", provider)];
+    let outcome = run(program.command(*launch.expect("it runs on several ranks")).envs(settings));
+    if outcome.stderr.contains("install libfabric") {
+        return skip("libfabric1 is not installed");
+    }
+    outcome.succeeds();
+}
