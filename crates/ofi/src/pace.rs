@@ -18,7 +18,7 @@ pub const LONGEST_SLEEP: Duration = Duration::from_millis(50);
 
 #[derive(Default)]
 pub struct Pace {
-    /// Whether anything has completed, or the provider has put anything off, since the owner's round began.
+    /// Whether anything has completed, or the provider has put anything off, since the last sleep.
     pub has_news: bool,
     pub is_put_off: bool,
     /// The sum of the sleeps since anything was sent or completed.
@@ -45,8 +45,9 @@ impl Station {
     }
 
     /// A peer's read may need this side's provider too, and completes nothing here.
-    fn longest_sleep(&self) -> Duration {
-        let is_busy = self.pace.is_put_off || self.transmits > 0 || !self.exposures.is_empty();
+    fn longest_sleep(&mut self) -> Duration {
+        let is_busy =
+            mem::take(&mut self.pace.is_put_off) || self.transmits > 0 || !self.exposures.is_empty();
         if is_busy { LONGEST_NAP } else { LONGEST_SLEEP }
     }
 
@@ -54,7 +55,7 @@ impl Station {
         self.attend();
         let longest = self.longest_sleep();
         let limit = match self.endpoint.try_wait() {
-            _ if self.pace.has_news => Duration::ZERO,
+            _ if mem::take(&mut self.pace.has_news) => Duration::ZERO,
             Some(false) => Duration::ZERO,
             Some(true) => self.pace.next_sleep(LONGEST_NAP, longest),
             None => self.pace.next_sleep(SHORTEST_NAP, LONGEST_NAP),
@@ -69,8 +70,8 @@ impl Station {
         if mem::take(&mut self.pace.is_attended) || monotonic_time() < self.pace.wakes_at {
             return LONGEST_SLEEP;
         }
-        self.pace.is_put_off = false;
         self.drive();
-        self.pace.next_sleep(SHORTEST_NAP, self.longest_sleep())
+        let longest = self.longest_sleep();
+        self.pace.next_sleep(SHORTEST_NAP, longest)
     }
 }

@@ -202,9 +202,7 @@ impl Station {
 
     pub fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         if *cursor == 0 {
-            self.pace.is_put_off = false;
             self.attend();
-            self.pace.has_news = false;
             self.ready.retain(|&peer| {
                 self.links.get(peer).is_some_and(|link| {
                     link.is_ready = link.stream.peek().is_some();
