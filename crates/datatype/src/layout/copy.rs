@@ -1,5 +1,6 @@
 //! The innermost loops, which copy short runs with moves of a fixed size.
 
+use std::mem::MaybeUninit;
 use std::ptr::copy_nonoverlapping;
 
 use super::nth;
@@ -35,6 +36,14 @@ impl<const PACK: bool> Cursor<PACK> {
         let (from, to) = if PACK { (self.memory, self.packed) } else { (self.packed, self.memory) };
         // SAFETY: the caller vouches for both places.
         unsafe { copy_nonoverlapping(from, to, len) }
+    }
+
+    /// Copies `N` bytes as one value.
+    #[inline(always)]
+    pub unsafe fn one_move<const N: usize>(self) {
+        let (from, to) = if PACK { (self.memory, self.packed) } else { (self.packed, self.memory) };
+        // SAFETY: the caller vouches for both places.
+        unsafe { *to.cast::<MaybeUninit<[u8; N]>>() = *from.cast() }
     }
 
     /// Copies from `N` to `2 * N` bytes, as two moves that may overlap.

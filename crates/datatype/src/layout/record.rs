@@ -112,20 +112,32 @@ unsafe fn rows<
     while count > 0 {
         // SAFETY: the caller vouches for each move of each record.
         unsafe {
-            first_moves::<PACK, A>(at, a, WIDTHS[0]);
-            first_moves::<PACK, B>(at, b, WIDTHS[1]);
-            first_moves::<PACK, C>(at, c, WIDTHS[2]);
-            first_moves::<PACK, D>(at, d, WIDTHS[3]);
-            first_moves::<PACK, E>(at, e, WIDTHS[4]);
+            first_moves::<PACK, A, { WIDTHS[0] }>(at, a);
+            first_moves::<PACK, B, { WIDTHS[1] }>(at, b);
+            first_moves::<PACK, C, { WIDTHS[2] }>(at, c);
+            first_moves::<PACK, D, { WIDTHS[3] }>(at, d);
+            first_moves::<PACK, E, { WIDTHS[4] }>(at, e);
         }
         (at, count) = (at.moved(step), count - 1);
     }
 }
 
+/// It has no loop, and no check in any profile, since it is inlined into hundreds of [`rows`].
 #[inline]
-unsafe fn first_moves<const PACK: bool, const N: usize>(at: Cursor<PACK>, starts: &[Step; 3], width: usize) {
-    for &start in &starts[..N] {
-        // SAFETY: the caller vouches for these moves.
-        unsafe { at.moved(start).copy(width) }
+unsafe fn first_moves<const PACK: bool, const N: usize, const WIDTH: usize>(
+    at: Cursor<PACK>,
+    &[first, second, third]: &[Step; 3],
+) {
+    // SAFETY: the caller vouches for these moves.
+    unsafe {
+        if N > 0 {
+            at.moved(first).one_move::<WIDTH>();
+        }
+        if N > 1 {
+            at.moved(second).one_move::<WIDTH>();
+        }
+        if N > 2 {
+            at.moved(third).one_move::<WIDTH>();
+        }
     }
 }
