@@ -133,8 +133,9 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
 /// As the first program's ranks will read it, or else as we do.
 fn link_timeout(launch: &Launch) -> Result<Duration> {
     const NAME: &str = "TUTTI_LINK_TIMEOUT";
-    let variables = launch.env.iter().chain(launch.programs.iter().take(1).flat_map(|program| &program.env));
-    let value = variables.filter(|(name, _)| name == NAME).last().map(|(_, value)| value.clone());
+    let mut variables =
+        launch.env.iter().chain(launch.programs.iter().take(1).flat_map(|program| &program.env));
+    let value = variables.rfind(|(name, _)| name == NAME).map(|(_, value)| value.clone());
     let value = value.or_else(|| env::var_os(NAME));
     Ok(tutti_settings::Settings::from_lookup(|name| value.clone().filter(|_| name == NAME))?.link_timeout)
 }

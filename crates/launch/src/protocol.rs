@@ -83,6 +83,7 @@ pub(crate) enum Order {
     /// Standard input for rank 0, which ends with no bytes.
     Input {
         host: HostId,
+        #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
     /// There is room for more output.
@@ -250,5 +251,6 @@ pub(crate) struct Piece {
     pub from: RankId,
     pub stream: Stream,
     pub tag: Option<String>,
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
 }

@@ -110,6 +110,8 @@ impl Tree {
             gone.extend(is_gone.then_some(other));
             !is_gone
         });
+        // Agents still have routes to these numbers, so a second try gets new ones.
+        self.ids.retain(|_, id| !gone.contains(id));
         gone
     }
 

@@ -73,11 +73,14 @@ fn failures_name_the_rank_and_its_host() {
 
 #[test]
 fn a_command_that_leads_to_no_agent_is_given_up() {
-    let through =
-        |script| run(&format!("TUTTI_LINK_TIMEOUT=1 mpiexec -host a -ssh \"sh -c '{script}'\" true"));
-    through("sleep 60").fails(127, "rank 0 on a: sh brought no answer for 1 s");
-    through("yes").fails(127, "before the agent's greeting");
-    through("echo tutti-agent 0.0; sleep 60").fails(127, "Tutti 0.0 cannot work with Tutti");
+    for (seconds, script, message) in [
+        (1, "sleep 60", "rank 0 on a: sh brought no answer for 1 s"),
+        (20, "yes", "before the agent's greeting"),
+        (20, "echo tutti-agent 0.0; sleep 60", "Tutti 0.0 cannot work with Tutti"),
+    ] {
+        run(&format!(r#"TUTTI_LINK_TIMEOUT={seconds} mpiexec -host a -ssh "sh -c '{script}'" true"#))
+            .fails(127, message);
+    }
 }
 
 #[test]
@@ -150,4 +153,13 @@ fn spawned_ranks_take_the_free_slots_or_the_hosts_that_they_name() {
         "0.0 a Spawn: cannot start rank 0 on down: hop exited with code 255: no route to down",
         r#"2.0 b Some("a b=c")"#,
     ]);
+}
+
+#[test]
+fn a_host_that_was_cut_off_can_join_elsewhere_in_the_tree() {
+    // At first x is to hang below "down", which is below a. Then it is below b, in a job that also uses a.
+    let failed = r"on=b,down,c,d,e,x spawn=6 true \;";
+    let second = r"on=x,a spawn=2 client exchange finish \;";
+    run(&format!("mpiexec -ssh hop -fan-out 2 -host a client {failed} {second} finish >out; grep x hops"))
+        .prints(&["b>x"]);
 }
