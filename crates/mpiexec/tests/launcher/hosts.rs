@@ -163,3 +163,19 @@ fn a_host_that_was_cut_off_can_join_elsewhere_in_the_tree() {
     run(&format!("mpiexec -ssh hop -fan-out 2 -host a client {failed} {second} finish >out; grep x hops"))
         .prints(&["b>x"]);
 }
+
+#[test]
+fn a_long_map_is_kept_from_a_rank_that_has_asked_for_the_limits() {
+    let rank = r#"bash -c 'ask() { echo cmd=$* >&$PMI_FD; read -u $PMI_FD; }
+                           get() { ask get key=PMI_process_mapping; echo ${REPLY:0:35}; }
+                           ask init pmi_version=1; get; ask get_maxes; get; ask finalize'"#;
+    let uneven = "a,b:2,".repeat(70) + "d";
+    run(&format!("mpiexec -ssh hop -host c {rank} : -hosts {uneven} true"))
+        .prints(&["cmd=get_result rc=0 value=(vector,(", "cmd=get_result rc=-1 msg=key_not_fo"]);
+}
+
+#[test]
+fn distant_ranks_are_pinned() {
+    run("mpiexec -ssh hop -host a -report-bindings -bind-to socket true")
+        .fails(0, "rank 0 on a is pinned to CPUs [");
+}
