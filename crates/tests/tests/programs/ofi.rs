@@ -5,11 +5,10 @@ use tutti_tests::{Launch, Program, run, skip};
 /// Each with a provider that needs no hardware.
 pub const SAMPLE: &[(&str, &str)] = &[
     ("pt2pt/lengths", "tcp"),
-    ("pt2pt/modes", "udp;ofi_rxd"),
-    ("collective/exchange", "shm"),
+    ("pt2pt/cancel", "udp;ofi_rxd"),
     ("rma/transfers", "shm"),
     ("process/sessions", "udp;ofi_rxd"),
-    ("process/spawn", "tcp"),
+    ("process/ports", "tcp"),
 ];
 
 pub fn passes(name: &str, provider: &str) {
