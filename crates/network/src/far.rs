@@ -55,7 +55,8 @@ pub struct Far {
     /// The ranks that could not be called, and why. That matters only if something is still to be sent to one.
     absent: HashMap<Peer, String>,
     first_death: Option<(Peer, Instant)>,
-    has_neighbors: bool,
+    /// Whether any other rank is reached through shared memory.
+    pub has_neighbors: bool,
     /// Whether the last frame found no room.
     has_refused: bool,
     /// The rounds since the fabric was last used.

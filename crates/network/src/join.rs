@@ -17,6 +17,10 @@ use crate::{Hosts, Network, choice};
 
 const CHARTER_KEY: &str = "tutti-job";
 
+/// A waiting process looks for 10 to 20 µs before it offers its core. Each look at a fabric is a system call.
+const SPINS: u32 = 400;
+const SPINS_ON_FABRIC: u32 = 50;
+
 /// What rank 0 decides for all.
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -77,7 +81,8 @@ impl Network {
             network.open_fabric(kind)?.publish()?;
         }
         shared.borrow_mut().fence()?;
-        network.near.settle();
+        let is_alone = network.far.as_ref().is_some_and(|far| !far.has_neighbors);
+        network.near.settle(if is_alone { SPINS_ON_FABRIC } else { SPINS });
         Ok(network)
     }
 

@@ -82,7 +82,7 @@ impl SharedMemory {
     /// Other jobs' processes need cores too.
     fn adapt_policy(&mut self) {
         let others: usize = self.ends.jobs.iter().map(|(_, running)| running.len()).sum();
-        self.policy = policy(self.home.residents() + others as u32 > self.home.cores().count());
+        self.policy = policy(self.home.residents() + others as u32 > self.home.cores().count(), self.spins);
     }
 }
 

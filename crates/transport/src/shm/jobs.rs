@@ -65,7 +65,8 @@ impl Newcomer {
             me: ProcessId { job: id, rank },
             // SAFETY: the segment has just been made immortal.
             inbox: unsafe { &*std::ptr::from_ref(inbox) },
-            policy: policy(true),
+            policy: policy(true, 0),
+            spins: 0,
             home,
             directory,
             links: PeerMap::default(),
@@ -94,9 +95,9 @@ fn fetch_from(first: u32, job: &mut Job) -> Result<Segment> {
 }
 
 impl SharedMemory {
-    /// Ends start-up, once all ranks have entered.
-    pub fn settle(&mut self) {
-        self.policy = policy(self.is_crowded());
+    /// Ends start-up, once all ranks have entered. Where it has a core, a waiting process looks `spins` times.
+    pub fn settle(&mut self, spins: u32) {
+        (self.policy, self.spins) = (policy(self.is_crowded(), spins), spins);
         if self.home.ranks() > 1 {
             cores::spread(self.me.rank as usize + (self.me.job.0 >> 32) as usize);
         }

@@ -42,6 +42,8 @@ pub struct SharedMemory {
     home: Rc<Segment>,
     inbox: &'static Inbox,
     policy: Policy,
+    /// How many times to look before yielding, when there are cores enough.
+    spins: u32,
     directory: Directory,
     links: PeerMap<Link>,
     /// The peers that have opened a channel to this process. Only these are polled.
@@ -76,8 +78,8 @@ struct Route {
 }
 
 /// With more ranks than cores, spinning only keeps the awaited rank from running.
-fn policy(crowded: bool) -> Policy {
-    let (spins, yields) = if crowded { (0, 64) } else { (400, 4000) };
+fn policy(crowded: bool, spins: u32) -> Policy {
+    let (spins, yields) = if crowded { (0, 64) } else { (spins, 4000) };
     Policy { short: SHORT, spins, yields }
 }
 
