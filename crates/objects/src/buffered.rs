@@ -97,7 +97,8 @@ impl Attached {
 }
 
 impl Comm {
-    /// Starts a buffered send, which takes `overhead` bytes of the buffer beyond its own. It is complete at
+    /// Starts a buffered send, for which `overhead` bytes of the buffer must be free beyond its own. It holds only
+    /// its own, since programs size their buffers for a smaller overhead than the standard ABI's. It is complete at
     /// once, and never releases the lock.
     pub fn start_buffered_send(
         &self,
@@ -114,8 +115,8 @@ impl Comm {
         let attached = slots.iter().find_map(|slot| slot.0.borrow().clone()).ok_or_else(|| {
             error!(Buffer, "no buffer is attached to the communicator, its session or the process")
         })?;
-        let cost = data.len() + overhead;
-        attached.make_room(self.process, cost)?;
+        let cost = data.len();
+        attached.make_room(self.process, cost + overhead)?;
         let sending = match self.start_send_copy(data, dest, tag)? {
             Activity::Send(sending @ Sending { op: Some(_), .. }, _) => sending,
             gone => return Ok(gone),
