@@ -14,10 +14,10 @@ pub use class::Class;
 pub type Result<T = ()> = std::result::Result<T, Error>;
 
 /// A failure. It is one pointer wide, so that a `Result` costs the fast paths nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct Error(Box<Detail>);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 struct Detail {
     class: Class,
     user_code: Option<i32>,
@@ -53,6 +53,13 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.message)
+    }
+}
+
+/// This is what a person reads when `main` returns the error.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.class())
     }
 }
 
