@@ -22,7 +22,8 @@ pub(crate) fn refuse() -> Result {
         engines() <= 1,
         Other,
         "another copy of Tutti has already started in this process; build all parts of the program for one \
-         ABI, either the standard's (libmpi_abi.so.1) or MPICH's (libmpi.so.12)"
+         ABI, either the standard's (libmpi_abi.so.1) or MPICH's (libmpi.so.12), and the crate tutti-mpi \
+         with its feature `system`"
     );
     Ok(())
 }

@@ -1,0 +1,208 @@
+//! Messages whose parts leave as they become ready.
+
+use std::ffi::{c_int, c_void};
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::{mem, ptr};
+
+use tutti_error::{Result, ensure};
+
+use super::{Form, Persistent, PersistentRequest};
+use crate::buffer::{ContiguousMut, Region};
+use crate::collective::share;
+use crate::ffi::{check, int, output};
+use crate::p2p::Dest;
+use crate::runtime::{Runtime, end_job_if_panicking};
+use crate::sys::*;
+use crate::{Comm, Funneled};
+
+/// A persistent send whose partitions are filled one by one, on any threads that the level allows.
+///
+/// ```
+/// # fn main() -> tutti_mpi::Result { tutti_mpi::run(|mpi| {
+/// let alone = mpi.alone();
+/// let mut send = alone.persistent().psend(vec![0_usize; 6], 3, 0)?;
+/// let mut recv = alone.persistent().precv(vec![0; 6], 2, 0)?;
+/// recv.start()?;
+/// for (index, mut partition) in send.start()?.into_iter().enumerate() {
+///     partition.fill(index);
+///     partition.ready()?;
+/// }
+/// assert_eq!(recv.wait()?, &[0, 0, 1, 1, 2, 2]);
+/// # Ok(()) }) }
+/// ```
+#[must_use = "it does nothing until it is started"]
+pub struct PartitionedSend<'m, C: ContiguousMut, L = Funneled>(Partitioned<'m, C, L>);
+
+/// The receive that matches a [`PartitionedSend`]. It may have another number of partitions.
+#[must_use = "it does nothing until it is started"]
+pub struct PartitionedRecv<'m, C: ContiguousMut, L = Funneled>(Partitioned<'m, C, L>);
+
+struct Partitioned<'m, C, L> {
+    request: PersistentRequest<'m, C, L>,
+    /// The buffer as MPI got it. A new slice of it would cover partitions that MPI is using.
+    address: usize,
+    partitions: usize,
+    each: usize,
+}
+
+impl<'m, C: ContiguousMut, L> Partitioned<'m, C, L> {
+    fn partition(&self, index: usize) -> *mut [C::Item] {
+        let first = match self.each {
+            0 => ptr::dangling_mut(),
+            each => ptr::with_exposed_provenance_mut::<C::Item>(self.address).wrapping_add(index * each),
+        };
+        ptr::slice_from_raw_parts_mut(first, self.each)
+    }
+}
+
+impl<'s, 'm, L> Comm<'m, L, Persistent<'s>> {
+    /// Sets up a send of `data` in equal partitions.
+    pub fn psend<C>(
+        &self,
+        data: C,
+        partitions: usize,
+        to: impl Into<Dest>,
+    ) -> Result<PartitionedSend<'m, C, L>>
+    where
+        C: ContiguousMut + 's,
+    {
+        self.partitioned(MPI_Psend_init as Callback, data, partitions, to.into()).map(PartitionedSend)
+    }
+
+    /// Sets up a receive into equal partitions. It has no wildcards, so a rank alone means the tag 0.
+    pub fn precv<C>(
+        &self,
+        into: C,
+        partitions: usize,
+        from: impl Into<Dest>,
+    ) -> Result<PartitionedRecv<'m, C, L>>
+    where
+        C: ContiguousMut + 's,
+    {
+        self.partitioned(MPI_Precv_init as Callback, into, partitions, from.into()).map(PartitionedRecv)
+    }
+
+    fn partitioned<C>(
+        &self,
+        init: Callback,
+        buffer: C,
+        partitions: usize,
+        peer: Dest,
+    ) -> Result<Partitioned<'m, C, L>>
+    where
+        C: ContiguousMut + 's,
+    {
+        let each = int("the length of a partition", share(buffer.items().len(), partitions)?)?;
+        let (parts, (peer, tag)) = (int("the number of partitions", partitions)?, peer.raw()?);
+        let mut exposed = 0;
+        // SAFETY: the handle is live, the partitions make up the buffer, and both functions can be called as
+        // `Init`.
+        let request = unsafe {
+            let init = mem::transmute::<Callback, Init>(init);
+            self.form.start(buffer, |buffer, start| {
+                let Region { address, datatype, .. } = Region::of(&raw mut *buffer.items_mut())?;
+                let (comm, request) = (self.as_raw(), start.request().unwrap_or_default());
+                exposed = address.expose_provenance();
+                check(init(address, parts, each.into(), datatype, peer, tag, comm, MPI_INFO_NULL, request))
+            })
+        }?;
+        Ok(Partitioned { request, address: exposed, partitions, each: each as usize })
+    }
+}
+
+/// `MPI_Psend_init` or `MPI_Precv_init`. In the ABI their count is an `int`, but MPICH 5.0 reads an
+/// `MPI_Count` and has no `_c` twins. A small count that fills its register suits both.
+#[rustfmt::skip]
+type Init = unsafe extern "C" fn(
+    *mut c_void, c_int, MPI_Count, MPI_Datatype, c_int, c_int, MPI_Comm, MPI_Info, *mut MPI_Request,
+) -> c_int;
+
+impl<C: ContiguousMut, L> PartitionedSend<'_, C, L> {
+    /// Starts a round, after waiting for the last one, and lends its partitions.
+    pub fn start(&mut self) -> Result<Vec<Partition<'_, C::Item, L>>> {
+        self.0.request.start()?;
+        let request = self.0.request.ticket.state().handle();
+        let lend = |index| Partition {
+            items: self.0.partition(index),
+            index: index as i32,
+            request,
+            marker: PhantomData,
+        };
+        Ok((0..self.0.partitions).map(lend).collect())
+    }
+
+    /// Waits until no round is under way, and lends the buffer.
+    pub fn wait(&mut self) -> Result<&C> {
+        self.0.request.wait()
+    }
+}
+
+impl<C: ContiguousMut, L> PartitionedRecv<'_, C, L> {
+    /// Starts a round, after waiting for the last one.
+    pub fn start(&mut self) -> Result {
+        self.0.request.start()
+    }
+
+    /// The elements of a partition, if they have arrived.
+    pub fn arrived(&self, index: usize) -> Result<Option<&[C::Item]>> {
+        let count = self.0.partitions;
+        ensure!(index < count, Arg, "the partition is {index}, but must be less than {count}");
+        let request = self.0.request.ticket.state().handle();
+        // SAFETY: the handle is live.
+        let arrived = output(|flag| unsafe { MPI_Parrived(request, index as i32, flag) })? != 0;
+        // SAFETY: MPI is done with this partition until the next start, which needs `&mut self`.
+        Ok(arrived.then(|| unsafe { &*self.0.partition(index) }))
+    }
+
+    /// Waits until no round is under way, and lends the buffer.
+    pub fn wait(&mut self) -> Result<&C> {
+        self.0.request.wait()
+    }
+}
+
+/// The elements of one partition of a send. They leave when this is dropped or [marked](Self::ready).
+pub struct Partition<'r, T, L = Funneled> {
+    items: *mut [T],
+    index: i32,
+    request: MPI_Request,
+    marker: PhantomData<(&'r mut [T], &'r Runtime<L>)>,
+}
+
+// SAFETY: it is a unique borrow of its elements, and the level lets any thread call MPI.
+unsafe impl<T: Send, L: Sync> Send for Partition<'_, T, L> {}
+
+impl<T, L> Partition<'_, T, L> {
+    /// Lets the elements leave.
+    pub fn ready(self) -> Result {
+        mem::ManuallyDrop::new(self).mark()
+    }
+
+    fn mark(&self) -> Result {
+        // SAFETY: the round lasts until this call, which is made once.
+        check(unsafe { MPI_Pready(self.index, self.request) })
+    }
+}
+
+impl<T, L> Drop for Partition<'_, T, L> {
+    fn drop(&mut self) {
+        end_job_if_panicking();
+        _ = self.mark();
+    }
+}
+
+impl<T, L> Deref for Partition<'_, T, L> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        // SAFETY: partitions do not overlap, and MPI leaves this one alone until it is ready.
+        unsafe { &*self.items }
+    }
+}
+
+impl<T, L> DerefMut for Partition<'_, T, L> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        // SAFETY: as above.
+        unsafe { &mut *self.items }
+    }
+}

@@ -1,0 +1,47 @@
+//! Scopes, in which nonblocking operations may borrow.
+
+use std::marker::PhantomData;
+
+use tutti_error::Error;
+
+use super::Immediate;
+use super::flight::Flights;
+use crate::Result;
+use crate::ffi::lock;
+use crate::runtime::without_unwinding;
+
+/// What [`scope`] lends. Operations in it may borrow for `'s`, which includes whatever lives for `'env`.
+pub struct Scope<'s, 'env: 's> {
+    flights: Flights,
+    /// Both lifetimes are invariant, as in a scope of threads. It stays on the thread that will complete it.
+    marker: PhantomData<*mut (&'s (), &'env ())>,
+}
+
+impl<'s> Scope<'s, '_> {
+    pub(crate) fn immediate(&'s self) -> Immediate<'s> {
+        Immediate { scope: Some(&self.flights), invariant: PhantomData }
+    }
+}
+
+/// Runs `work`, and then completes every operation that it started in the scope and did not wait for.
+///
+/// Once `work` or an operation has failed, receives that no message has matched are cancelled. The first
+/// error is returned.
+pub fn scope<'env, T, E: From<Error>>(
+    work: impl for<'s> FnOnce(&'s Scope<'s, 'env>) -> Result<T, E>,
+) -> Result<T, E> {
+    let scope = Scope { flights: Flights::default(), marker: PhantomData };
+    without_unwinding(|| {
+        let mut outcome = work(&scope);
+        // Dropping a closure can start yet another operation.
+        while let flights = std::mem::take(&mut *lock(&scope.flights))
+            && !flights.is_empty()
+        {
+            for (_, flight) in &flights {
+                let retired = flight.state.retire(outcome.is_err());
+                outcome = outcome.and_then(|value| Ok(retired.map(|()| value)?));
+            }
+        }
+        outcome
+    })
+}

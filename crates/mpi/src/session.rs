@@ -1,0 +1,87 @@
+//! MPI sessions: a way into MPI for a library, which any number of threads can take any number of times.
+//!
+//! ```
+//! use tutti_mpi::{Info, Result, Session, op::Sum};
+//!
+//! Session::run(&Info::NONE, |session| -> Result {
+//!     let all = session.group("mpi://WORLD")?.comm("org.example.solver")?;
+//!     assert_eq!(all.allreduce(1, Sum)?, all.size());
+//!     Ok(())
+//! })?;
+//! # tutti_mpi::Result::<()>::Ok(())
+//! ```
+
+use std::ops::Deref;
+
+use tutti_error::{Error, ensure};
+
+use crate::ffi::{c_string, check, output, text_output};
+use crate::runtime::Runtime;
+use crate::sys::*;
+use crate::{Group, Info, Multiple, Result};
+
+const MULTIPLE: &str = "MPI_THREAD_MULTIPLE";
+
+/// An MPI session. Its level is always [`Multiple`], since it cannot know who else in the process uses MPI.
+pub struct Session {
+    runtime: Runtime<Multiple>,
+    raw: MPI_Session,
+}
+
+impl Session {
+    /// Opens a session, runs `program`, and finalizes the session, as [`Mpi::run`](crate::Mpi::run) does.
+    pub fn run<T, E: From<Error>>(hints: &Info, program: impl FnOnce(Self) -> Result<T, E>) -> Result<T, E> {
+        let mut hints = hints.clone();
+        hints.insert("thread_level", MULTIPLE)?;
+        // SAFETY: these calls are thread-safe, and may be made at any time.
+        let start = || unsafe {
+            let hints = hints.to_raw()?;
+            output(|session| MPI_Session_init(hints.0, MPI_ERRORS_RETURN, session))
+        };
+        let program = |runtime, raw| program(Self { runtime, raw }.thread_safe()?);
+        // SAFETY: the session is open, and nothing borrows it any more.
+        Runtime::run(start, program, |mut raw| check(unsafe { MPI_Session_finalize(&mut raw) }))
+    }
+
+    fn thread_safe(self) -> Result<Self> {
+        let hints = self.hints()?;
+        let level = hints.get("thread_level").unwrap_or("an unknown level");
+        ensure!(level == MULTIPLE, Session, "the library gave {level}, but a session needs {MULTIPLE}");
+        Ok(self)
+    }
+
+    /// The hints in effect.
+    pub fn hints(&self) -> Result<Info> {
+        // SAFETY: the session is open.
+        unsafe { Info::from_call(|info| MPI_Session_get_info(self.raw, info)) }
+    }
+
+    /// The names of the process sets. `mpi://WORLD` and `mpi://SELF` are always among them.
+    pub fn process_sets(&self) -> Result<Vec<String>> {
+        // SAFETY: the session is open.
+        let count = output(|count| unsafe { MPI_Session_get_num_psets(self.raw, MPI_INFO_NULL, count) })?;
+        let name = |index| {
+            let mut room = MPI_MAX_PSET_NAME_LEN;
+            // SAFETY: the session is open, and the text has that much room.
+            text_output(room, |text| unsafe {
+                MPI_Session_get_nth_pset(self.raw, MPI_INFO_NULL, index, &mut room, text)
+            })
+        };
+        (0..count).map(name).collect()
+    }
+
+    /// The members of a process set.
+    pub fn group(&self, process_set: &str) -> Result<Group<'_, Multiple>> {
+        let name = c_string("the process set", process_set)?;
+        // SAFETY: the session is open.
+        unsafe { Group::new(self, |group| MPI_Group_from_session_pset(self.raw, name.as_ptr(), group)) }
+    }
+}
+
+impl Deref for Session {
+    type Target = Runtime<Multiple>;
+
+    fn deref(&self) -> &Runtime<Multiple> {
+        &self.runtime
+    }
+}
