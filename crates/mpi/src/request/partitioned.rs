@@ -22,7 +22,7 @@ use crate::{Comm, Funneled};
 /// # fn main() -> tutti_mpi::Result { tutti_mpi::run(|mpi| {
 /// let alone = mpi.alone();
 /// let mut send = alone.persistent().psend(vec![0_usize; 6], 3, 0)?;
-/// let mut recv = alone.persistent().precv(vec![0; 6], 2, 0)?;
+/// let mut recv = alone.persistent().precv(vec![0_usize; 6], 2, 0)?;
 /// recv.start()?;
 /// for (index, mut partition) in send.start()?.into_iter().enumerate() {
 ///     partition.fill(index);
