@@ -27,6 +27,8 @@ replace() {
 mount -t tmpfs -o mode=755 run /run
 mkdir $state /run/sshd
 if [ -d ~root/.ssh ]; then mount -t tmpfs ssh ~root/.ssh; fi
+# Each login would run it, which with the likes of pyenv costs far more than ssh itself.
+if [ -f ~root/.bashrc ]; then replace ~root/.bashrc < /dev/null; fi
 printf '%s: files\n' passwd group shadow hosts protocols services | replace /etc/nsswitch.conf
 {
     printf '127.0.0.1 localhost\n::1 localhost\n10.77.0.254 hub\n'
