@@ -67,14 +67,13 @@ impl Job {
 
     fn by_pmix(client: &'static pmix::Client) -> Result<Self> {
         let size = client.size()?;
-        let hosts: Option<Vec<_>> = (0..size).map(|rank| client.node(rank)).collect();
         Ok(Self {
             rank: client.rank(),
             size,
             appnum: client.appnum(),
             universe_size: client.universe_size(),
             spawned: false,
-            nodes: nodes::numbered(hosts.unwrap_or_default()),
+            nodes: nodes::numbered(client.nodes(size)?.unwrap_or_default()),
             link: Link::Pmix(client),
         })
     }

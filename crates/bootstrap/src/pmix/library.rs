@@ -76,6 +76,8 @@ pub struct Library {
     pub commit: unsafe extern "C" fn() -> c_int,
     pub fence: unsafe extern "C" fn(*const Proc, usize, *const Info, usize) -> c_int,
     pub get: unsafe extern "C" fn(*const Proc, *const c_char, *const Info, usize, *mut *mut Value) -> c_int,
+    pub resolve_nodes: unsafe extern "C" fn(*const u8, *mut *mut c_char) -> c_int,
+    pub resolve_peers: unsafe extern "C" fn(*const c_char, *const u8, *mut *mut Proc, *mut usize) -> c_int,
     error_string: unsafe extern "C" fn(c_int) -> *const c_char,
 }
 
@@ -96,6 +98,8 @@ impl Library {
                 commit: *library.get(b"PMIx_Commit")?,
                 fence: *library.get(b"PMIx_Fence")?,
                 get: *library.get(b"PMIx_Get")?,
+                resolve_nodes: *library.get(b"PMIx_Resolve_nodes")?,
+                resolve_peers: *library.get(b"PMIx_Resolve_peers")?,
                 error_string: *library.get(b"PMIx_Error_string")?,
             })
         };

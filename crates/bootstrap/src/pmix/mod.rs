@@ -11,7 +11,8 @@ use tutti_error::{Result, error};
 use tutti_pmi::escape;
 
 use library::{
-    BYTE_OBJECT, Bytes, Data, ERR_NOT_FOUND, GLOBAL, Info, Library, Proc, RANK_WILDCARD, UINT32, Value,
+    BYTE_OBJECT, Bytes, Data, ERR_NOT_FOUND, GLOBAL, Info, Library, Proc, RANK_WILDCARD, SUCCESS, UINT32,
+    Value,
 };
 
 /// The variables by which libpmix finds out who a process is.
@@ -48,21 +49,66 @@ impl Client {
     }
 
     pub fn size(&self) -> Result<u32> {
-        let size = self.number(RANK_WILDCARD, c"pmix.job.size").filter(|&size| size > self.rank());
+        let size = self.number(RANK_WILDCARD, c"pmix.job.size")?.filter(|&size| size > self.rank());
         size.ok_or_else(|| error!(Other, "the launcher gives no job size that includes rank {}", self.rank()))
     }
 
     pub fn appnum(&self) -> Option<u32> {
-        self.number(self.rank(), c"pmix.appnum")
+        self.number(self.rank(), c"pmix.appnum").ok()?
     }
 
     pub fn universe_size(&self) -> Option<u32> {
-        self.number(RANK_WILDCARD, c"pmix.univ.size")
+        self.number(RANK_WILDCARD, c"pmix.univ.size").ok()?
     }
 
-    /// The launcher's number for a rank's host.
-    pub fn node(&self, rank: u32) -> Option<u32> {
-        self.number(rank, c"pmix.nodeid")
+    /// A number for each rank's host, unless the launcher does not say. Then it says so to every rank.
+    pub fn nodes(&self, size: u32) -> Result<Option<Vec<u32>>> {
+        match self.nodes_from_maps(size) {
+            None => (0..size).map(|rank| self.number(rank, c"pmix.nodeid")).collect(),
+            nodes => Ok(nodes),
+        }
+    }
+
+    /// The same with one call for each host, if the job's maps place every rank once.
+    fn nodes_from_maps(&self, size: u32) -> Option<Vec<u32>> {
+        let mut nodes = vec![None; size as usize];
+        for (node, name) in (0..).zip(self.host_names()?.split(|&byte| byte == b',')) {
+            for rank in self.ranks_on(&CString::new(name).ok()?)? {
+                if nodes.get_mut(rank as usize)?.replace(node).is_some() {
+                    return None;
+                }
+            }
+        }
+        nodes.into_iter().collect()
+    }
+
+    /// Separated by commas.
+    fn host_names(&self) -> Option<Vec<u8>> {
+        let mut list = null_mut();
+        // SAFETY: the namespace is a C string. On success the list is null or a C string for us to free.
+        unsafe {
+            let status = (self.library.resolve_nodes)(self.me.namespace.as_ptr(), &mut list);
+            (status == SUCCESS && !list.is_null()).then(|| {
+                let names = CStr::from_ptr(list).to_bytes().to_vec();
+                libc::free(list.cast());
+                names
+            })
+        }
+    }
+
+    fn ranks_on(&self, host: &CStr) -> Option<Vec<u32>> {
+        let (namespace, mut peers, mut count) = (self.me.namespace.as_ptr(), null_mut(), 0);
+        // SAFETY: both names are C strings. On success the array is null or has `count` members, for us to free.
+        unsafe {
+            ((self.library.resolve_peers)(host.as_ptr(), namespace, &mut peers, &mut count) == SUCCESS).then(
+                || {
+                    let found = slice_from_raw_parts(peers, count).as_ref().unwrap_or_default();
+                    let ranks = found.iter().map(|peer| peer.rank).collect();
+                    libc::free(peers.cast());
+                    ranks
+                },
+            )
+        }
     }
 
     pub fn put(&self, key: &str, value: &str) -> Result {
@@ -125,9 +171,9 @@ impl Client {
         })
     }
 
-    fn number(&self, rank: u32, key: &CStr) -> Option<u32> {
+    fn number(&self, rank: u32, key: &CStr) -> Result<Option<u32>> {
         // SAFETY: a value of this kind holds this member.
-        self.look_up(rank, key, &[at_once()], UINT32, |data| unsafe { data.uint32 }).ok().flatten()
+        self.look_up(rank, key, &[at_once()], UINT32, |data| unsafe { data.uint32 })
     }
 
     /// Reads a value if there is one of this kind.
