@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use rustix::io::retry_on_intr;
 use rustix::net::{RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags, recv, sendmsg};
 use tutti_error::{Result, ensure, error};
-use tutti_pmi::{Decoder, Launch, MAX_FIELDS, MAX_LINE, Message, unescape};
+use tutti_pmi::{Decoder, Launch, Message, unescape};
 
 use crate::lifeline::Lifeline;
 
@@ -84,15 +84,8 @@ impl Connection {
     }
 
     pub fn spawn(&mut self, launch: &Launch) -> Result {
-        let request = launch.to_message();
-        let line = request.to_string();
-        ensure!(
-            line.len() <= MAX_LINE && request.fields().count() <= MAX_FIELDS,
-            Spawn,
-            "the arguments and variables exceed {MAX_FIELDS} in number or, once escaped, {MAX_LINE} bytes"
-        );
-        self.send(&line)?;
-        let reply = self.receive("spawn_result")?;
+        launch.check_size()?;
+        let reply = self.ask(&launch.to_message(), "spawn_result")?;
         let cause = unescape(reply.get("msg").unwrap_or_default());
         ensure!(reply.succeeded(), Spawn, "{}", String::from_utf8_lossy(&cause));
         Ok(())

@@ -8,7 +8,7 @@ use tutti_pmi::{Launch, Message, Program};
 
 use crate::connection::Connection;
 use crate::identity::{Identity, Launcher};
-use crate::{exit, host, nodes, pmix, rivals, store};
+use crate::{exit, host, names, nodes, pmix, rivals, store};
 
 /// The job that this process is a rank of.
 pub struct Job {
@@ -156,6 +156,29 @@ impl Job {
         }
     }
 
+    /// Under Tutti's `mpiexec`, shows a name to the ranks on its other hosts until this rank exits.
+    /// This host's names are the caller's business.
+    pub fn publish(&mut self, service: &[u8], port: &[u8]) -> Result {
+        self.own_launcher().map_or(Ok(()), |launcher| names::publish(launcher, service, port))
+    }
+
+    /// Undoes [`Job::publish`].
+    pub fn unpublish(&mut self, service: &[u8]) -> Result {
+        self.own_launcher().map_or(Ok(()), |launcher| names::unpublish(launcher, service))
+    }
+
+    /// The port that a rank on another host has published.
+    pub fn look_up(&mut self, service: &[u8]) -> Result<Option<Vec<u8>>> {
+        self.own_launcher().map_or(Ok(None), |launcher| names::look_up(launcher, service))
+    }
+
+    fn own_launcher(&mut self) -> Option<&mut Connection> {
+        match &mut self.link {
+            Link::Pmi { connection, native: true, .. } => Some(connection),
+            _ => None,
+        }
+    }
+
     /// Tells the launcher that exiting is now clean.
     pub fn finish(&mut self) -> Result {
         exit::set_clean(true);
@@ -170,10 +193,7 @@ impl Job {
     /// Undoes [`Job::finish`], because another MPI session has begun.
     pub fn resume(&mut self) -> Result {
         exit::set_clean(false);
-        match &mut self.link {
-            Link::Pmi { connection, native: true, .. } => connection.init(),
-            _ => Ok(()),
-        }
+        self.own_launcher().map_or(Ok(()), Connection::init)
     }
 
     /// Starts a job, whose ranks find the pairs of `preput` [`Job::inherited`]. They inherit this process's
@@ -189,9 +209,9 @@ impl Job {
             directory: env::current_dir().map_err(|cause| error!(Spawn, "no working directory: {cause}"))?,
             preput: preput.collect::<Result<Vec<_>>>()?.concat(),
         };
-        match &mut self.link {
-            Link::Pmi { connection, native: true, .. } => connection.spawn(&launch),
-            _ => tutti_launch::spawn(&launch, exit::child_job_failed).map(exit::join_at_exit),
+        match self.own_launcher() {
+            Some(launcher) => launcher.spawn(&launch),
+            None => tutti_launch::spawn(&launch, exit::child_job_failed).map(exit::join_at_exit),
         }
     }
 }

@@ -11,6 +11,7 @@ mod exit;
 mod identity;
 mod job;
 mod lifeline;
+mod names;
 mod nodes;
 mod pmix;
 mod rivals;

@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::epoll;
 use rustix::io::{Errno, ioctl_fionbio, read};
@@ -24,6 +24,9 @@ use crate::{search, sweep};
 /// How much of a command's standard error is kept, to explain its failure.
 const LAST_WORDS: usize = 1000;
 
+/// How long a command gets to exit after its agent. What a login script has left running keeps `ssh` open.
+const LINGER: Duration = Duration::from_secs(1);
+
 /// Reports, each with the branch that it came by.
 pub(crate) type Reports = Vec<(HostId, Report)>;
 
@@ -36,6 +39,8 @@ struct Branch {
     stderr: Option<OwnedFd>,
     last_words: Vec<u8>,
     done: bool,
+    /// When to kill the command, once its agent has sent its last report.
+    kill_at: Option<Instant>,
 }
 
 /// It is readable while it has events.
@@ -80,8 +85,9 @@ impl Branches {
                 group: None,
                 file_limit: getrlimit(Resource::Nofile),
             };
-            let (pid, command) = (exec.start()?, name.to_string_lossy().into_owned());
-            Ok(Branch { pid, command, link, stderr: Some(last_words), last_words: Vec::new(), done: false })
+            let command = Path::new(&name).file_name().unwrap_or(&name).to_string_lossy().into_owned();
+            let (pid, stderr) = (exec.start()?, Some(last_words));
+            Ok(Branch { pid, command, link, stderr, last_words: Vec::new(), done: false, kill_at: None })
         };
         let branch = start().map_err(|cause| error!(Spawn, "cannot run {name:?}: {cause}"))?;
         let host = setup.host;
@@ -125,7 +131,7 @@ impl Branches {
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.by_host.values().map(|branch| branch.link.deadline()).min()
+        self.by_host.values().map(|branch| branch.kill_at.unwrap_or(branch.link.deadline())).min()
     }
 
     /// Collects what has come, without waiting.
@@ -136,15 +142,14 @@ impl Branches {
         Ok(())
     }
 
-    /// Sends the heartbeats that are due, and gives up on the silent.
+    /// Sends the heartbeats that are due, and gives up on the silent and the lingering.
     pub fn beat(&mut self, reports: &mut Reports) {
         let now = Instant::now();
-        let silent = self.by_host.iter_mut().filter_map(|(&host, branch)| {
-            (!branch.link.beat(now)).then_some((host, branch.pid, branch.link.timeout.as_secs()))
-        });
-        for (host, pid, seconds) in silent.collect::<Vec<_>>() {
+        let overdue =
+            self.by_host.iter_mut().filter_map(|(&host, branch)| Some((host, branch.pid, branch.beat(now)?)));
+        for (host, pid, how) in overdue.collect::<Vec<_>>() {
             sweep::kill([pid]);
-            self.remove(host, &format!("brought no answer for {seconds} s (TUTTI_LINK_TIMEOUT)"), reports);
+            self.remove(host, &how, reports);
         }
     }
 
@@ -188,6 +193,16 @@ impl Branches {
 }
 
 impl Branch {
+    /// Sends a heartbeat if one is due. If it is time to give up, says what the command did.
+    fn beat(&mut self, now: Instant) -> Option<String> {
+        let seconds = self.link.timeout.as_secs();
+        match self.kill_at {
+            Some(time) => (time <= now).then(|| "outlived its agent".into()),
+            None if self.link.beat(now) => None,
+            None => Some(format!("brought no answer for {seconds} s (TUTTI_LINK_TIMEOUT)")),
+        }
+    }
+
     /// Reads each stream once, and says whether anything came.
     fn read(&mut self, poller: &OwnedFd) -> bool {
         let mut bytes = [0; 4096];
@@ -205,11 +220,13 @@ impl Branch {
     }
 
     fn collect(&mut self, host: HostId, reports: &mut Reports) -> Result {
-        while !self.done
+        while self.kill_at.is_none()
             && let Some(report) = self.link.receive()?
         {
             match report {
-                Report::Done => self.done = true,
+                Report::Done | Report::Quit => {
+                    (self.done, self.kill_at) = (report == Report::Done, Some(Instant::now() + LINGER))
+                }
                 report => reports.push((host, report)),
             }
         }

@@ -34,11 +34,18 @@ enum Strength {
     Certain,
 }
 
+/// The time that handlers get now, if the job was asked to end and that was not long ago.
+pub(crate) fn handlers_time(asked_at: Option<Instant>) -> Option<Duration> {
+    asked_at.filter(|time| time.elapsed() <= ANSWER).map(|_| HANDLERS)
+}
+
 pub(crate) struct Ending {
     cause: Option<(Strength, u8, Option<String>)>,
     kill_at: Option<Instant>,
     timeout: Option<(Instant, Duration)>,
+    /// When the owner, and when an agent, was last asked to end. Only the owner's requests show impatience.
     asked_at: Option<Instant>,
+    agent_asked_at: Option<Instant>,
     /// When a request to end took effect. One that the ranks handle and survive never does.
     obeyed_at: Option<Instant>,
     ranks_gone: bool,
@@ -47,7 +54,15 @@ pub(crate) struct Ending {
 impl Ending {
     pub fn new(timeout: Option<Duration>) -> Self {
         let timeout = timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout)));
-        Self { cause: None, kill_at: None, timeout, asked_at: None, obeyed_at: None, ranks_gone: false }
+        Self {
+            cause: None,
+            kill_at: None,
+            timeout,
+            asked_at: None,
+            agent_asked_at: None,
+            obeyed_at: None,
+            ranks_gone: false,
+        }
     }
 
     /// A rank that was done with MPI exited with an error. The others may finish.
@@ -122,6 +137,12 @@ impl Ending {
         }
     }
 
+    /// An agent was asked to end. Says whether that is news, as a batch system asks every process at once.
+    pub fn agent_signalled(&mut self) -> bool {
+        let before = self.agent_asked_at.replace(Instant::now()).max(self.asked_at);
+        before.is_none_or(|time| time.elapsed() >= IMPATIENCE.end)
+    }
+
     /// When to ask [`Ending::is_due`] again at the latest.
     pub fn deadline(&self) -> Option<Instant> {
         self.kill_at.into_iter().chain(self.timeout.map(|timeout| timeout.0)).min()
@@ -152,11 +173,11 @@ impl Ending {
 
     /// How long the others get after a rank has left.
     fn grace(&mut self) -> Duration {
-        if self.asked_at.is_none_or(|time| time.elapsed() > ANSWER) {
+        let Some(grace) = handlers_time(self.asked_at.max(self.agent_asked_at)) else {
             return Duration::ZERO;
-        }
+        };
         self.obeyed_at.get_or_insert_with(Instant::now);
-        HANDLERS
+        grace
     }
 
     fn record(&mut self, strength: Strength, status: u8, message: Option<String>) {

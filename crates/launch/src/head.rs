@@ -8,6 +8,7 @@ use tutti_pmi::{Launch, MAX_RANKS};
 
 use crate::ending::Ending;
 use crate::mapping::{MAPPING_KEY, mapping};
+use crate::names::{self, Names};
 use crate::protocol::{
     Failure, FailureKind, HostId, JobId, Order, Origin, Plan, ROOT, RankId, Refusal, Report, Sent,
 };
@@ -55,6 +56,7 @@ pub(crate) struct Head {
     universe_size: Option<u32>,
     jobs: BTreeMap<JobId, Job>,
     next_job: JobId,
+    names: Names,
     /// How many ranks there have been.
     ranks: usize,
     orders: VecDeque<Order>,
@@ -76,6 +78,7 @@ impl Head {
             universe_size: settings.universe_size,
             jobs: BTreeMap::new(),
             next_job: (origin == Origin::Spawn).into(),
+            names: Names::default(),
             ranks: 0,
             orders: VecDeque::new(),
             swept: BTreeMap::new(),
@@ -93,14 +96,19 @@ impl Head {
         self.orders.pop_front()
     }
 
+    /// The owner got a signal.
     pub fn signal(&mut self, number: i32, delivered: bool) {
+        self.pass_on(number, delivered);
+        self.ending.signalled(number);
+    }
+
+    fn pass_on(&mut self, number: i32, delivered: bool) {
         let is_preparing =
             self.first_host.is_none() && self.jobs.values().all(|job| job.stage == Stage::Preparing);
         if is_preparing && signals::ENDING.contains(&number) {
             self.ending.stop(signals::exit_status(number), None);
         }
         self.orders.push_back(Order::Signal { number, delivered });
-        self.ending.signalled(number);
     }
 
     pub fn hear(&mut self, report: Report) {
@@ -114,6 +122,11 @@ impl Head {
             _ if self.killed_at.is_some() => {}
             Report::Lost { host, greeted: true, cause } => self.lost(host, &cause),
             Report::Lost { host, greeted: false, cause } => self.unreached(host, &cause),
+            Report::Signalled(number) => {
+                if self.ending.agent_signalled() {
+                    self.pass_on(number, false);
+                }
+            }
             Report::Ready { job, result: Ok(()) } => self.ready(job),
             Report::Ready { job, result: Err(refusal) } => self.cancel(job, refusal),
             Report::Spawn { parent, launch: Sent(launch) } => {
@@ -122,6 +135,7 @@ impl Head {
                     self.orders.push_back(Order::Spawned { host, parent, result: Err(cause.to_string()) });
                 }
             }
+            Report::Name { rank, service, request } => self.name(rank, service, request),
             Report::Put { job, entries } => {
                 _ = self.jobs.entry(job).and_modify(|job| job.values.extend(entries))
             }
@@ -142,7 +156,7 @@ impl Head {
             Report::Failed(id, failure) => self.failed(id, failure),
             Report::Exited(id, code) => self.exited(id, code),
             // These are for the loop around us.
-            Report::Output(_) | Report::InputTaken | Report::Done => {}
+            Report::Output(_) | Report::InputTaken | Report::Done | Report::Quit => {}
         }
     }
 
@@ -161,7 +175,7 @@ impl Head {
         (status, [message, self.unconfirmed.clone(), swept].into_iter().flatten().collect())
     }
 
-    fn launch(&mut self, launch: Launch, parent: Option<(RankId, HostId)>) -> Result {
+    fn launch(&mut self, mut launch: Launch, parent: Option<(RankId, HostId)>) -> Result {
         let size: u64 = launch.programs.iter().map(|program| u64::from(program.ranks)).sum();
         ensure!(
             (1..=MAX_RANKS.into()).contains(&size),
@@ -176,6 +190,10 @@ impl Head {
         let universe_size = self.universe_size.unwrap_or(self.tree.slots().max((others + size) as u32));
 
         let hosts = self.tree.place(&launch.programs)?;
+        launch.programs.iter_mut().for_each(|program| program.hosts = Vec::new());
+        if hosts.iter().any(|&host| host != ROOT) {
+            launch.check_size().inspect_err(|_| hosts.iter().for_each(|&host| self.tree.vacate(host)))?;
+        }
         self.orders.extend(self.tree.connect(&hosts));
         self.next_job += 1;
         self.ranks += size;
@@ -191,6 +209,16 @@ impl Head {
             Job { parent, stage, hosts, width, awaited: width, exited, alive: size, values, departed: None };
         self.jobs.insert(job, state);
         Ok(())
+    }
+
+    fn name(&mut self, rank: RankId, service: String, request: names::Request) {
+        let Some(host) = self.host_of(rank) else { return };
+        let reply = match self.names.answer(rank, host, service, request) {
+            // On one host, names are kept only in case a spawn adds another, so no limit applies.
+            names::Reply::Published(_) if !self.tree.has_branches() => names::Reply::Published(Ok(())),
+            reply => reply,
+        };
+        self.orders.push_back(Order::Named { host, rank, reply });
     }
 
     /// No rank starts until every host has found its programs.
@@ -218,6 +246,7 @@ impl Head {
                 format!("cannot start rank {rank} on {}: {cause}", self.tree.name(job.hosts[rank as usize]));
         }
         job.living().for_each(|(_, host)| self.tree.vacate(host));
+        self.names.withdraw(|rank| rank.job == id);
         self.orders.push_back(Order::Cancel(id));
         match job.parent {
             Some((parent, host)) => {
@@ -253,7 +282,7 @@ impl Head {
         });
         let who = rank.and_then(|id| self.describe(id));
         let who = who.unwrap_or_else(|| format!("the agent on {}", self.tree.name(host)));
-        self.ending.stop(1, Some(format!("{who} is lost: {cause}")));
+        self.ending.fail(1, format!("{who} is lost: {cause}"));
     }
 
     fn failed(&mut self, id: RankId, Failure { kind, status, cause }: Failure) {
@@ -274,6 +303,7 @@ impl Head {
         {
             self.ending.note(code, Some(format!("{who} exited with code {code}")));
         }
+        self.names.withdraw(|rank| rank == id);
         let Some(job) = self.jobs.get_mut(&id.job) else { return };
         self.tree.vacate(job.hosts[id.rank as usize]);
         job.exited[id.rank as usize] = true;

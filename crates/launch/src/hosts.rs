@@ -14,7 +14,8 @@ const MAX_NAME: usize = 255;
 
 /// Reads `HOST[:SLOTS],...`. A host has one slot by default, and may come more than once.
 pub fn parse_list(list: &str) -> Result<Vec<Host>> {
-    list.split(',').map(|entry| parse_entry(entry.trim()).map(|(name, slots)| host(name, slots))).collect()
+    let entries = list.trim_end().strip_suffix(',').unwrap_or(list).split(',');
+    entries.map(|entry| parse_entry(entry.trim()).map(|(name, slots)| host(name, slots))).collect()
 }
 
 /// Reads a file with one host on each line, as MPICH's `HOST[:SLOTS]` or Open MPI's `HOST [slots=N]`.
@@ -25,7 +26,7 @@ pub fn read_file(path: &Path) -> Result<Vec<Host>> {
         let parsed = parse_line(&String::from_utf8_lossy(line));
         hosts.extend(parsed.map_err(|cause| error!(Arg, "{}:{number}: {cause}", path.display()))?);
     }
-    ensure!(!hosts.is_empty(), Arg, "{} names no host", path.display());
+    ensure!(!hosts.is_empty(), Arg, "{} names no host with a slot", path.display());
     Ok(hosts)
 }
 
@@ -65,19 +66,21 @@ pub(crate) fn check_name(name: &str) -> Result {
     Ok(())
 }
 
-fn host(name: &str, slots: Option<u32>) -> Host {
-    Host { name: name.to_owned(), slots: slots.unwrap_or(1) }
+fn host(name: String, slots: Option<u32>) -> Host {
+    Host { name, slots: slots.unwrap_or(1) }
 }
 
-/// `HOST[:SLOTS]`, where an IPv6 address needs brackets if slots follow.
-fn parse_entry(entry: &str) -> Result<(&str, Option<u32>)> {
+/// `[USER@]HOST[:SLOTS]`, where an IPv6 address needs brackets if slots follow.
+fn parse_entry(entry: &str) -> Result<(String, Option<u32>)> {
+    let (user, entry) = entry.split_at(entry.rfind('@').map_or(0, |at| at + 1));
     let (name, slots) = match entry.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
         Some((address, "")) => (address, None),
         Some((address, rest)) if rest.starts_with(':') => (address, Some(&rest[1..])),
         _ if entry.parse::<Ipv6Addr>().is_ok() => (entry, None),
         _ => entry.split_once(':').map_or((entry, None), |(name, slots)| (name.trim_end(), Some(slots))),
     };
-    check_name(name)?;
+    let name = format!("{user}{name}");
+    check_name(&name)?;
     Ok((name, slots.map(count).transpose()?))
 }
 
@@ -88,17 +91,23 @@ fn parse_line(line: &str) -> Result<Option<Host>> {
     let line = close_up(&close_up(line, "="), ":");
     let mut words = line.split_whitespace();
     let Some(entry) = words.next() else { return Ok(None) };
-    let (name, mut slots) = parse_entry(entry)?;
-    let (mut name, mut most) = (name.to_owned(), None);
+    let ((mut name, mut slots), mut most) = (parse_entry(entry)?, None);
     for word in words {
         let (key, value) = word.split_once('=').unwrap_or_default();
         match &*key.to_ascii_lowercase() {
-            "slots" | "cpu" | "count" => slots = Some(count(value)?),
+            "slots" | "cpu" | "count" => slots = Some(if value == "0" { 0 } else { count(value)? }),
             "max_slots" | "max-slots" => most = Some(count(value)?),
             "user" | "username" => name = format!("{value}@{name}"),
+            // MPICH's hint at an address, which ranks find by themselves.
+            "ifhn" => {}
+            "binding" => bail!(Arg, "a host cannot have its own binding; pin ranks with --bind-to"),
+            "port" => bail!(
+                Arg,
+                "a host's port belongs in ~/.ssh/config, or for all hosts in --ssh \"ssh -p PORT\""
+            ),
             _ => bail!(Arg, "\"{word:.80}\" is not slots=N, max_slots=N or user=NAME; a line has one host"),
         }
     }
     check_name(&name)?;
-    Ok(Some(host(&name, slots.or(most))))
+    Ok(Some(host(name, slots.or(most))).filter(|host| host.slots > 0))
 }

@@ -8,8 +8,8 @@ use tutti_pmi::{Launch, Message, exit_status, unescape};
 
 use crate::process::Exit;
 use crate::protocol::{Failure, FailureKind, HostId, JobId, Origin, Plan, Report};
-use crate::signals;
 use crate::store::Store;
+use crate::{names, signals};
 
 const MAX_KEY: usize = 64;
 const MAX_VALUE: usize = 1024;
@@ -23,6 +23,7 @@ pub(crate) enum Action {
     Get(String),
     EnterFence,
     Spawn(Launch),
+    Name(String, names::Request),
     Fail(Failure),
 }
 
@@ -106,6 +107,7 @@ impl Job {
     /// An error means that the rank broke the protocol.
     pub fn request(&mut self, rank: u32, request: &Message) -> Result<Action> {
         let success = |command| Message::new(command).with("rc", 0);
+        let name = |what| Ok(Action::Name(request.require("service")?, what));
         let is_active = self.is_active(rank);
         let state = self.ranks.get_mut(&rank).expect("only this host's ranks have sockets");
         let reply = match (request.command(), state.stage) {
@@ -145,6 +147,9 @@ impl Job {
                 return Ok(Action::EnterFence);
             }
             ("spawn", _) => return Launch::from_message(request).map(Action::Spawn),
+            ("publish_name", _) => return name(names::Request::Publish { port: request.require("port")? }),
+            ("unpublish_name", _) => return name(names::Request::Unpublish),
+            ("lookup_name", _) => return name(names::Request::LookUp),
             ("finalize", _) => {
                 state.stage = Stage::Finished;
                 success("finalize_ack")

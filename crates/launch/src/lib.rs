@@ -14,7 +14,7 @@
 //! | `owner` | Forks the agent, passes signals to it and waits for it |
 //! | `root`, `remote` | The event loop of the owner's host, and that of any other |
 //! | `protocol`, `frames`, `link` | Orders and reports; as bytes; on a channel with heartbeats |
-//! | `head`, `ending` | Every job's course; when the ranks are killed, and who is blamed |
+//! | `head`, `ending`, `names` | Every job's course; when the ranks are killed, and who is blamed; published names |
 //! | `tree`, `mapping`, `reach` | Which ranks go where; how they learn it; the command that reaches a host |
 //! | `agent`, `branches` | One host's part; the agents below it |
 //! | `ranks`, `job`, `store` | The running processes and their PMI sockets; the answers to their requests |
@@ -42,6 +42,7 @@ pub mod libraries;
 mod lines;
 mod link;
 mod mapping;
+mod names;
 mod output;
 mod owner;
 mod poll;
@@ -68,7 +69,6 @@ use std::time::Duration;
 pub use binding::Binding;
 pub use lines::Tag;
 pub use owner::{run, run_agent, spawn};
-pub use reach::SSH;
 pub use tutti_pmi::{Host, Launch, Program};
 
 /// The one argument with which `mpiexec` must call [`run_agent`].
@@ -93,7 +93,7 @@ pub struct Settings {
     pub hosts: Vec<Host>,
     /// Whether hosts take one rank each in turn, and not as many as they have slots.
     pub by_node: bool,
-    /// The command that reaches a host, if not `srun` inside a Slurm allocation and [`SSH`] outside.
+    /// The command that reaches a host, if not `srun` inside a Slurm allocation and `ssh` outside.
     pub ssh: Option<Vec<OsString>>,
     /// How many agents each agent starts at most, if not 32.
     pub fan_out: Option<u32>,

@@ -78,15 +78,24 @@ pub fn spawn(launch: &Launch, failed: impl FnOnce(u8) + Send + 'static) -> Resul
 /// Is the agent of this host for a job from another, as `mpiexec` is with [`AGENT_FLAG`](crate::AGENT_FLAG),
 /// and returns its exit status. This takes over the process.
 pub fn run_agent() -> Result<u8> {
-    // A batch system may send these to every process of a job.
-    let _ignored = take_over(&[libc::SIGUSR1, libc::SIGUSR2, libc::SIGALRM, libc::SIGTSTP])?;
+    // A batch system may send these to every process of a job. The agent heeds those that ask it to end.
+    let signals = take_over(&signals::passed_on())?;
     let env = env::vars_os().collect();
     let child = Child::fork(|mut owner| {
         let outcome = remote::serve(&owner, env);
         sweep::kill_descendants(&[]);
         _ = owner.write_all(exit_message(outcome).to_string().as_bytes());
-    });
-    child?.wait().status()
+    })?;
+    while matches!(readable([child.socket.as_fd(), signals.as_fd()], None), Ok([false, _])) {
+        while let Some(signal) = signals.next() {
+            signals::send(child.pid, signal.number);
+        }
+    }
+    let end = child.wait();
+    if matches!(end, End::AgentDied(_)) {
+        remote::quit();
+    }
+    end.status()
 }
 
 fn take_over(signals: &[i32]) -> Result<Signals> {

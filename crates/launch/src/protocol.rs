@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tutti_pmi::{Decoder, Launch};
 
 use crate::libraries::DropIn;
-use crate::{Binding, Tag};
+use crate::{Binding, Tag, names};
 
 /// A host's number in the head's table.
 pub(crate) type HostId = u32;
@@ -65,6 +65,12 @@ pub(crate) enum Order {
         parent: RankId,
         result: Result<(), String>,
     },
+    /// The answer to [`Report::Name`].
+    Named {
+        host: HostId,
+        rank: RankId,
+        reply: names::Reply,
+    },
     /// The answer to [`Report::Fetch`].
     Value {
         job: JobId,
@@ -107,9 +113,10 @@ impl Order {
     pub fn route(&self) -> Route {
         match *self {
             Self::Setup(_) | Self::Value { .. } | Self::Credit => Route::Nobody,
-            Self::Connect { parent: host, .. } | Self::Spawned { host, .. } | Self::Input { host, .. } => {
-                Route::Toward(host)
-            }
+            Self::Connect { parent: host, .. }
+            | Self::Spawned { host, .. }
+            | Self::Named { host, .. }
+            | Self::Input { host, .. } => Route::Toward(host),
             Self::Prepare(Plan { job, .. })
             | Self::Start(job)
             | Self::Cancel(job)
@@ -130,6 +137,11 @@ pub(crate) enum Report {
     Spawn {
         parent: RankId,
         launch: Sent,
+    },
+    Name {
+        rank: RankId,
+        service: String,
+        request: names::Request,
     },
     /// Some of what the ranks at and below the sender have put. It comes just before their fence.
     Put {
@@ -153,6 +165,8 @@ pub(crate) enum Report {
     Output(Piece),
     /// Rank 0 has the last [`Order::Input`].
     InputTaken,
+    /// An agent or its owner got this signal, which asks the job to end.
+    Signalled(i32),
     /// An agent is gone, with all below it. One that never `greeted` has started nothing.
     Lost {
         host: HostId,
@@ -166,6 +180,8 @@ pub(crate) enum Report {
     },
     /// Nothing runs at or below the sender, and all output has been sent.
     Done,
+    /// The sender has failed. Its link may stay open all the same, held by what a login script left running.
+    Quit,
 }
 
 /// Who asked for a job.
@@ -182,6 +198,7 @@ pub(crate) struct Plan {
     /// That of its key-value store.
     pub name: String,
     pub origin: Origin,
+    /// Without its lists of hosts.
     pub launch: Sent,
     /// The host of each rank.
     pub hosts: Vec<HostId>,

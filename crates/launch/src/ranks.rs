@@ -83,6 +83,10 @@ impl Ranks {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.by_pid.is_empty()
+    }
+
     /// Signals the MPI programs, not their wrappers, which would die of it. Either may have been stopped.
     pub fn signal(&self, signal: i32) {
         for rank in self.by_pid.values().filter_map(|id| self.by_id.get(id)) {

@@ -1,15 +1,16 @@
 //! The command that starts an agent on another host. It holds nothing of the job.
 
 use std::collections::HashSet;
+use std::env;
 use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use crate::{AGENT_FLAG, Settings, slurm};
+use crate::{AGENT_FLAG, Program, Settings, search, slurm};
 
 /// Nobody could answer a prompt, a terminal would change the bytes, and a master of shared connections would
 /// die with the job.
-pub const SSH: [&str; 5] = ["ssh", "-x", "-T", "-oBatchMode=yes", "-oControlMaster=no"];
+const SSH_OPTIONS: [&str; 4] = ["-x", "-T", "-oBatchMode=yes", "-oControlMaster=no"];
 
 /// One task that shares all the job's CPUs on its node with any other step.
 const SRUN: [&str; 10] = [
@@ -37,7 +38,7 @@ impl Reach {
         // If the allocation is unreadable, that has been said where it was to give the hosts.
         let allocation = settings.ssh.is_none().then(|| slurm::allocation().ok()).flatten();
         Self {
-            ssh: settings.ssh.clone().unwrap_or_else(|| SSH.map(Into::into).into()),
+            ssh: completed(settings.ssh.clone().unwrap_or_else(|| vec!["ssh".into()])),
             allocation: allocation.into_iter().flatten().map(|host| host.name).collect(),
             mpiexec: settings.mpiexec.clone().or_else(installed_mpiexec).map_or("mpiexec".into(), Into::into),
         }
@@ -53,6 +54,24 @@ impl Reach {
         };
         start.into_iter().chain(rest).chain([AGENT_FLAG.into()]).collect()
     }
+}
+
+/// The user's command, as any agent can run it.
+fn completed(mut command: Vec<OsString>) -> Vec<OsString> {
+    let Some(name) = command.first_mut() else { return command };
+    // Other agents have the directory and `PATH` of a login, which is only sure to have `ssh`.
+    if name != "ssh"
+        && let Ok(here) = env::current_dir()
+        && let Ok(file) =
+            search::executable(&Program::new(&*name, 1), env::var_os("PATH").as_deref(), &here, &here)
+    {
+        *name = file.into();
+    }
+    // For each `-o`, the first value counts, which is the user's.
+    if Path::new(name).ends_with("ssh") {
+        command.extend(SSH_OPTIONS.map(Into::into));
+    }
+    command
 }
 
 /// That of the installation from whose `lib` or `lib/tutti` this code was loaded.

@@ -28,6 +28,19 @@ pub(crate) fn serve(owner: &UnixStream, env: Vec<(OsString, OsString)>) -> Resul
     };
     above.link.timeout = setup.link_timeout;
     let mut agent = Agent::new(setup, env).map_err(failed)?;
+    relay(&mut above, &mut agent, owner).inspect_err(|_| {
+        above.link.send(&frame(&Report::Quit));
+        // The signal that asks a job to end may also have killed `ssh`.
+        _ = agent.await_handlers();
+    })
+}
+
+/// Tells the agent above what an agent that has died cannot.
+pub(crate) fn quit() {
+    _ = rustix::io::write(stdout(), &frame(&Report::Quit));
+}
+
+fn relay(above: &mut Above, agent: &mut Agent, owner: &UnixStream) -> Result {
     let mut done = false;
     loop {
         above.orders.drain(..).for_each(|order| agent.obey(order));

@@ -165,7 +165,8 @@ impl Image {
         setup: &Setup,
         shared: &[(&str, String)],
     ) -> tutti_error::Result<Self> {
-        let mut env: BTreeMap<OsString, OsString> = launch.env.iter().chain(&program.env).cloned().collect();
+        let inherited = launch.env.iter().filter(|_| !program.inherits_nothing);
+        let mut env: BTreeMap<OsString, OsString> = inherited.chain(&program.env).cloned().collect();
         env.retain(|name, _| !variable::is_identity(name.as_encoded_bytes()));
         env.extend(shared.iter().map(|(name, value)| (name.into(), value.into())));
         let told = [

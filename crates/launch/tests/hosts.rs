@@ -33,7 +33,10 @@ fn allocation(nodes: &str, tasks: &str) -> Result<Vec<Host>> {
 fn lists_take_names_users_and_addresses() {
     let list = "ash:2, me@elm.example ,10.0.0.1:3,fd00::1,[fd00::2]:4,[::3]";
     assert_eq!(shown(hosts::parse_list(list)), "ash*2 me@elm.example*1 10.0.0.1*3 fd00::1*1 fd00::2*4 ::3*1");
-    for bad in ["", "a,,b", "a:0", "a:", "a:99999999999", "-oX", "me@-oX", "a b", "a;b", "$(a)", "[::1]2"] {
+    assert_eq!(shown(hosts::parse_list("me@fd00::1,me@[::2]:3,")), "me@fd00::1*1 me@::2*3");
+    for bad in
+        ["", ",", "a,,b", "a:0", "a:", "a:99999999999", "-oX", "me@-oX", "a b", "a;b", "$(a)", "[::1]2"]
+    {
         assert!(hosts::parse_list(bad).is_err(), "{bad}");
     }
 }
@@ -46,6 +49,9 @@ fn files_have_both_spellings() {
         shown(file("a\n\nb c"))
             .ends_with(":3: \"c\" is not slots=N, max_slots=N or user=NAME; a line has one host")
     );
+    assert_eq!(shown(file("a:2 ifhn=a-ib\nb slots=0\nme@fd00::2")), "a*2 me@fd00::2*1");
+    assert!(shown(file("a:2 binding=user:0,1")).contains("--bind-to"));
+    assert!(shown(file("a port=22")).contains("ssh -p PORT"));
     assert!(shown(file("a slots=many")).contains(":1: \"many\" is not a whole number"));
     assert!(shown(file("a user=-oX")).contains("is not the name"));
     assert!(shown(file("a\0b\0")).contains("save it as UTF-8"));

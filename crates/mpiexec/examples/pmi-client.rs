@@ -46,6 +46,18 @@ fn run() -> Result {
                 assert_eq!(job.get(next, "absent")?, None);
             }
             "get" => println!("{:?}", job.inherited(value)?),
+            "publish" => {
+                if let Err(cause) = job.publish(value.as_bytes(), b"\xff =%\n") {
+                    println!("{:?}: {cause}", cause.class());
+                }
+            }
+            "unpublish" => job.unpublish(value.as_bytes())?,
+            "lookup" => println!("{:?}", job.look_up(value.as_bytes())?),
+            "await-unpublished" => {
+                while job.look_up(value.as_bytes())?.is_some() {
+                    thread::sleep(Duration::from_millis(10));
+                }
+            }
             "fence" => job.fence()?,
             "finish" => job.finish()?,
             "resume" => job.resume()?,

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
-use tutti_launch::{AGENT_FLAG, Host, Launch, Program, SSH, Settings, Tag, hosts, slurm};
+use tutti_launch::{AGENT_FLAG, Host, Launch, Program, Settings, Tag, hosts, slurm};
 
 use crate::values::Mapping;
 use crate::{config_file, values};
@@ -34,7 +34,7 @@ pub fn parse(words: Vec<OsString>) -> Result<Request> {
             Arg,
             "give programs either with -configfile or on the command line"
         );
-        parser.defaults = std::mem::take(&mut parser.next);
+        parser.defaults = Next { hosts_from: None, ..std::mem::take(&mut parser.next) };
         for (number, words) in config_file::read(path.as_ref())? {
             let place = |cause| error!(Arg, "{}:{number}: {cause}", path.display());
             parser.next = parser.defaults.clone();
@@ -61,7 +61,31 @@ struct Next {
     program: Program,
     ranks: Option<u32>,
     soft: Option<String>,
-    inherit_nothing: bool,
+    /// What has named its hosts, unless they are defaults.
+    hosts_from: Option<HostSource>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum HostSource {
+    List,
+    File,
+}
+
+impl Next {
+    fn add_hosts(&mut self, source: HostSource, hosts: Vec<Host>) -> Result {
+        let before = self.hosts_from.replace(source);
+        // Open MPI takes the list as a filter on the file, so joining them would use hosts that were left out.
+        ensure!(
+            before.is_none_or(|it| it == source),
+            Arg,
+            "a program takes -host or -hostfile, but not both"
+        );
+        if before.is_none() {
+            self.program.hosts.clear();
+        }
+        self.program.hosts.extend(hosts);
+        Ok(())
+    }
 }
 
 #[derive(Default)]
@@ -154,7 +178,7 @@ impl Parser {
     fn option(&mut self, flag: &mut Flag) -> Result<Option<Request>> {
         let name = flag.spelling.strip_prefix("--").unwrap_or(&flag.spelling[1..]);
         let key = Key::named(name).ok_or_else(|| error!(Arg, "unknown option; mpiexec --help lists them"))?;
-        let Next { program, ranks, soft, inherit_nothing } = &mut self.next;
+        let Next { program, ranks, soft, .. } = &mut self.next;
         let mut info = |key: &str, value| program.info.push((key.to_owned(), value));
         match key {
             Key::Help => return Ok(Some(Request::Help)),
@@ -162,11 +186,13 @@ impl Parser {
 
             Key::Ranks => *ranks = Some(values::count(&flag.text()?)?),
             Key::Env => program.env.push(flag.variable()?),
-            Key::EnvNone => *inherit_nothing = true,
+            Key::EnvNone => program.inherits_nothing = true,
             Key::Wdir => program.wdir = Some(flag.value()?.into()),
             Key::Path => program.path = Some(flag.value()?),
-            Key::Hosts => program.hosts.extend(hosts::parse_list(&flag.text()?)?),
-            Key::Hostfile => program.hosts.extend(hosts::read_file(flag.value()?.as_ref())?),
+            Key::Hosts => self.next.add_hosts(HostSource::List, hosts::parse_list(&flag.text()?)?)?,
+            Key::Hostfile => {
+                self.next.add_hosts(HostSource::File, hosts::read_file(flag.value()?.as_ref())?)?
+            }
             Key::Soft => info("soft", soft.insert(flag.text()?).clone()),
             Key::Arch => info("arch", flag.text()?),
             Key::File => info("file", flag.text()?),
@@ -216,7 +242,7 @@ impl Parser {
                 }
             }
             Key::Launcher => match &*flag.text()?.to_lowercase() {
-                "ssh" => _ = self.settings.ssh.get_or_insert(SSH.map(Into::into).into()),
+                "ssh" => _ = self.settings.ssh.get_or_insert(vec!["ssh".into()]),
                 "fork" | "slurm" => {}
                 name => bail!(Arg, "{name:?} is not fork, ssh or slurm; --ssh takes any other command"),
             },
@@ -241,7 +267,7 @@ impl Parser {
         Ok(())
     }
 
-    fn program(&self, Next { mut program, ranks, soft, inherit_nothing }: Next) -> Result<Program> {
+    fn program(&self, Next { mut program, ranks, soft, .. }: Next) -> Result<Program> {
         // Of several programs, one that names no hosts does not take all their slots.
         let takes_all =
             program.hosts.is_empty() && (self.programs.len() == 1 || self.ranks_per_host.is_some());
@@ -252,8 +278,10 @@ impl Parser {
             program.ranks =
                 values::soft(&soft, program.ranks).map_err(|cause| error!(Arg, "-soft: {cause}"))?;
         }
-        let inherited = env::vars_os().filter(|_| !inherit_nothing && !self.inherit_nothing);
-        Ok(Program { env: inherited.chain(self.env.clone()).chain(program.env).collect(), ..program })
+        if program.inherits_nothing {
+            program.env.splice(..0, self.env.clone());
+        }
+        Ok(program)
     }
 
     fn has_unused_options(&self) -> bool {
@@ -276,7 +304,7 @@ impl Parser {
         self.settle_hosts()?;
         let launch = Launch {
             programs: self.programs.iter().map(|next| self.program(next.clone())).collect::<Result<_>>()?,
-            env: Vec::new(),
+            env: env::vars_os().filter(|_| !self.inherit_nothing).chain(self.env).collect(),
             directory: env::current_dir().map_err(|cause| error!(Arg, "no working directory: {cause}"))?,
             preput: Vec::new(),
         };

@@ -1,5 +1,6 @@
 //! The ports that this process has open, and the names that it has published.
 
+use std::fmt::Display;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
@@ -57,7 +58,9 @@ impl Process {
     /// `MPI_Publish_name`
     pub fn publish(&self, service: &BStr, port: &BStr) -> Result {
         let published = Service::publish(service, port);
-        let published = published.map_err(|cause| error!(Service, "cannot publish {service:?}: {cause}"))?;
+        let refuse = |cause: &dyn Display| error!(Service, "cannot publish {service:?}: {cause}");
+        let published = published.map_err(|cause| refuse(&cause))?;
+        self.job.borrow_mut().publish(service, port).map_err(|cause| refuse(&cause))?;
         self.ports.borrow_mut().published.insert(service.into(), published);
         Ok(())
     }
@@ -67,14 +70,22 @@ impl Process {
         let published = self.ports.borrow_mut().published.remove(service).map(drop);
         published.ok_or_else(|| {
             error!(Service, "service_name is {service:?}, which this process has not published")
-        })
+        })?;
+        self.job.borrow_mut().unpublish(service)
     }
 
     /// `MPI_Lookup_name`
     pub fn look_up(&self, service: &BStr) -> Result<Vec<u8>> {
         let name = service.to_vec();
-        self.wait_outside(move || Service::look_up(&name)).map_err(|cause| {
-            let cause = explain(&cause, "no process of this user on this host has published it");
+        let here = self.wait_outside(move || Service::look_up(&name));
+        if here.is_err()
+            && let Some(port) = self.job.borrow_mut().look_up(service)?
+        {
+            return Ok(port);
+        }
+        here.map_err(|cause| {
+            let absent = "no process of this user on this host, nor a rank of this mpiexec, has published it";
+            let cause = explain(&cause, absent);
             error!(Name, "cannot look up {service:?}: {cause}")
         })
     }

@@ -4,9 +4,9 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 
-use tutti_error::{Result, bail, error};
+use tutti_error::{Result, bail, ensure, error};
 
-use crate::{Message, escape, unescape};
+use crate::{MAX_FIELDS, MAX_LINE, Message, escape, unescape};
 
 /// A host, and how many ranks it takes before the next one gets any.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -34,6 +34,8 @@ pub struct Program {
     pub path: Option<OsString>,
     /// Variables to set on top of the job's.
     pub env: Vec<(OsString, OsString)>,
+    /// Whether it does without the job's variables.
+    pub inherits_nothing: bool,
     /// Entries for its `MPI_INFO_ENV`, such as `mpi_initial_errhandler`.
     pub info: Vec<(String, String)>,
 }
@@ -77,9 +79,23 @@ impl Launch {
                 message = message.with(key, escape(value.as_encoded_bytes()));
             }
             message = with_variables(message, &program.env);
+            if program.inherits_nothing {
+                message = message.with("inherits", "nothing");
+            }
             message = with_pairs(message, "info", program.info.iter().map(|(key, value)| (key, value)));
         }
         message
+    }
+
+    /// Refuses a launch whose message is too large for the other end.
+    pub fn check_size(&self) -> Result {
+        let message = self.to_message();
+        ensure!(
+            message.fields().count() <= MAX_FIELDS && message.to_string().len() <= MAX_LINE,
+            Spawn,
+            "the arguments and variables exceed {MAX_FIELDS} in number or, once escaped, {MAX_LINE} bytes"
+        );
+        Ok(())
     }
 
     /// The inverse of [`Launch::to_message`].
@@ -105,6 +121,7 @@ impl Launch {
                 ("wdir", Some(program)) => program.wdir = Some(os_string(value).into()),
                 ("path", Some(program)) => program.path = Some(os_string(value)),
                 ("env", Some(program)) => program.env.push(variable()?),
+                ("inherits", Some(program)) if value == "nothing" => program.inherits_nothing = true,
                 ("info", Some(program)) => program.info.push(entry()?),
                 _ => bail!(Spawn, "a spawn request has the unexpected field {key:.40}"),
             }

@@ -21,6 +21,9 @@ pub const MAX_LINE: usize = 8 << 20;
 /// The most fields in one message.
 pub const MAX_FIELDS: usize = 1 << 18;
 
+/// The most bytes in a published name or its port, before they are escaped.
+pub const MAX_NAME: usize = 1024;
+
 /// The most ranks in one job.
 pub const MAX_RANKS: u32 = 1 << 20;
 

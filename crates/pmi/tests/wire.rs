@@ -25,10 +25,10 @@ prop_compose! {
     fn program()(
         command in bytes(), args in vec(bytes(), 0..4), ranks: u32, wdir in option::of(bytes()),
         path in option::of(bytes()), env in vec((bytes(), bytes()), 0..3), info in vec(any::<(String, String)>(), 0..3),
-        hosts in vec((any::<String>(), 1..u32::MAX), 0..3),
+        hosts in vec((any::<String>(), 1..u32::MAX), 0..3), inherits_nothing: bool,
     ) -> Program {
         let hosts = hosts.into_iter().map(|(name, slots)| Host { name, slots }).collect();
-        Program { command, args, ranks, hosts, wdir: wdir.map(Into::into), path, env, info }
+        Program { command, args, ranks, hosts, wdir: wdir.map(Into::into), path, env, inherits_nothing, info }
     }
 }
 

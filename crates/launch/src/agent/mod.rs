@@ -24,7 +24,7 @@ use crate::signals::{self, Signals};
 use crate::sources::Sources;
 use crate::start::{Prepared, Starter};
 use crate::store::Asker;
-use crate::sweep;
+use crate::{ending, sweep};
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 enum Phase {
@@ -40,7 +40,10 @@ pub(crate) struct Agent {
     setup: Setup,
     phase: Phase,
     starter: Starter,
-    deaths: Signals,
+    /// Deaths of children, and requests to end.
+    signals: Signals,
+    /// When it last heard of such a request.
+    asked_at: Option<Instant>,
     jobs: HashMap<JobId, Job>,
     /// For the jobs that have ranks here. It holds their CPUs, so it stays while they run.
     prepared: HashMap<JobId, Prepared>,
@@ -57,11 +60,13 @@ impl Agent {
     pub fn new(setup: Setup, env: Vec<(OsString, OsString)>) -> io::Result<Self> {
         signals::reset_actions();
         set_child_subreaper(Some(getpid()))?;
+        let requests = signals::passed_on().into_iter().filter(|number| signals::ENDING.contains(number));
         Ok(Self {
             setup,
             phase: Phase::Running,
             starter: Starter::new()?,
-            deaths: Signals::catch(&[libc::SIGCHLD])?,
+            signals: Signals::catch(&Vec::from_iter(requests.chain([libc::SIGCHLD])))?,
+            asked_at: None,
             jobs: HashMap::new(),
             prepared: HashMap::new(),
             ranks: Ranks::new()?,
@@ -107,7 +112,8 @@ impl Agent {
                 if let Err(cause) =
                     self.branches.connect(&command, Setup { host, name, ..self.setup.clone() })
                 {
-                    self.reports.push_back(Report::Lost { host, greeted: false, cause: cause.to_string() });
+                    let cause = format!("{} cannot reach it: {cause}", self.setup.name);
+                    self.reports.push_back(Report::Lost { host, greeted: false, cause });
                 }
             }
             Order::Connect { parent, host, .. } => self.branches.extend_route(parent, host),
@@ -118,10 +124,16 @@ impl Agent {
                 self.forget(job);
             }
             Order::Spawned { host, parent, result } if host == here => self.spawned(parent, result),
+            Order::Named { host, rank, reply } if host == here => self.reply(rank, &reply.to_message()),
             Order::Value { job, key, value } => self.learn(job, key, value),
             Order::Release(job) => self.release(job),
             Order::Departed(job) => self.reports.extend(self.jobs.get_mut(&job).and_then(Job::depart)),
-            Order::Signal { number, delivered } if !delivered || here != ROOT => self.ranks.signal(number),
+            Order::Signal { number, delivered } if !delivered || here != ROOT => {
+                if signals::ENDING.contains(&number) {
+                    self.asked_at = Some(Instant::now());
+                }
+                self.ranks.signal(number);
+            }
             Order::Input { host, bytes } if host == here => self.reports.extend(self.feeder.feed(bytes)),
             Order::Credit => self.flow.credit(),
             Order::Finish if self.phase == Phase::Running => {
@@ -131,6 +143,7 @@ impl Agent {
             Order::Kill => self.kill(),
             Order::Setup(_)
             | Order::Spawned { .. }
+            | Order::Named { .. }
             | Order::Signal { .. }
             | Order::Input { .. }
             | Order::Finish => {}
@@ -149,7 +162,7 @@ impl Agent {
         let deadlines = [deadline, sources.and_then(Sources::deadline), self.branches.deadline()];
         let [first, second, third] = others;
         let fds = [
-            Some(self.deaths.as_fd()),
+            Some(self.signals.as_fd()),
             Some(self.ranks.as_fd()),
             Some(self.branches.as_fd()),
             Some(self.feeder.as_fd()),
@@ -158,13 +171,19 @@ impl Agent {
             second,
             third,
         ];
-        let [death, request, below, room, output, others @ ..] =
+        let [signal, request, below, room, output, others @ ..] =
             readable(fds, deadlines.into_iter().flatten().min())?;
 
         let mut reports = Reports::new();
         // Deaths come first, so that a rank that only complains of one is not blamed.
-        if death {
-            self.deaths.next();
+        if signal {
+            while let Some(received) = self.signals.next() {
+                // A key reaches an agent that could not leave its owner's group, and is the owner's to tell.
+                if received.number != libc::SIGCHLD && !received.typed {
+                    self.asked_at = Some(Instant::now());
+                    self.reports.push_back(Report::Signalled(received.number));
+                }
+            }
             while let Some((pid, exit)) = sweep::reap() {
                 match self.ranks.reaped(pid) {
                     Some(id) => self.exited(id, exit),
@@ -188,6 +207,16 @@ impl Agent {
             self.sources.read(output)?.into_iter().for_each(|piece| self.flow.push(None, piece));
         }
         Ok(others)
+    }
+
+    /// With nobody left to report to, lets the ranks finish handling a request to end, if there was one.
+    pub fn await_handlers(&mut self) -> io::Result<()> {
+        let deadline = Instant::now() + ending::handlers_time(self.asked_at).unwrap_or_default();
+        while !self.ranks.is_empty() && Instant::now() < deadline {
+            while self.next_report().is_some() {}
+            self.wait([None; 3], Some(deadline))?;
+        }
+        Ok(())
     }
 
     fn pass_up(&mut self, branch: HostId, report: Report) {

@@ -58,13 +58,16 @@ impl Agent {
                 Action::Spawn(launch) => {
                     self.reports.push_back(Report::Spawn { parent: id, launch: Sent(launch) })
                 }
+                Action::Name(service, request) => {
+                    self.reports.push_back(Report::Name { rank: id, service, request })
+                }
                 Action::Fail(failure) => self.reports.push_back(Report::Failed(id, failure)),
             }
         }
         Ok(())
     }
 
-    fn reply(&mut self, id: RankId, reply: &Message) {
+    pub(super) fn reply(&mut self, id: RankId, reply: &Message) {
         self.blame_for(id, self.ranks.reply(id, reply));
     }
 

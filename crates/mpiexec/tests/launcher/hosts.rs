@@ -27,6 +27,8 @@ fn ranks_fill_the_slots_and_go_round() {
     assert_places("-ppn 2 -host a,b,a", "aabb");
     assert_places("-hosts a:2,b:2 -n 1 echo : -n 2 echo :", "aabb");
     assert_places("-host b echo : -host a:2", "baa");
+    run("echo -host b echo >job; mpiexec -ssh hop -prepend-pattern %h -f <(echo a) -configfile job")
+        .prints(&["b"]);
 }
 
 #[test]
@@ -178,4 +180,66 @@ fn a_long_map_is_kept_from_a_rank_that_has_asked_for_the_limits() {
 fn distant_ranks_are_pinned() {
     run("mpiexec -ssh hop -host a -report-bindings -bind-to socket true")
         .fails(0, "rank 0 on a is pinned to CPUs [");
+}
+
+#[test]
+fn handlers_get_their_time_when_agents_and_links_are_asked_to_end() {
+    // The rank on a tells its agent's owner, the root agent, itself, its agent, and the command that leads there.
+    let rank = r#"sh -c 'trap "trap : TERM; sleep 0.3; echo saved >>log; exit" TERM; echo $PPID >agent$PMI_RANK
+                         if [ $PMI_RANK = 1 ]; then until [ -s agent0 ]; do sleep 0.01; done
+                             echo $(cut -d" " -f4 /proc/$PPID/stat) $(cat agent0) $$ $PPID $(cat link); fi
+                         while :; do sleep 0.02; done'"#;
+    // As with ssh, the agent is no descendant of ours, and its link ends with the command.
+    let far = "mkfifo to from; mpiexec --agent <to >from 2>/dev/null &";
+    let ssh = r#"-ssh "bash -c 'echo \$\$ >link; exec 3<&0; cat <&3 >to & exec cat from'""#;
+    for victims in [1, 5] {
+        let mut job = Script::start(&format!("{far} mpiexec {ssh} -hosts localhost,a {rank}; wait; cat log"));
+        let pids = job.read_until(b'\n');
+        run(&format!("kill {}", Vec::from_iter(pids.split(' ').take(victims)).join(" ")));
+        assert_eq!(job.finish().stdout, "saved\nsaved\n", "{victims}");
+    }
+}
+
+#[test]
+fn a_command_that_outlives_its_agent_is_not_waited_for() {
+    let mpiexec =
+        r#"TUTTI_LINK_TIMEOUT=600 timeout -s KILL 20 mpiexec -host a -ssh "sh -c '\$*; sleep 600'""#;
+    run(&format!("{mpiexec} echo ran")).prints(&["ran"]);
+    run(&format!("{mpiexec} sh -c 'kill -9 $PPID; sleep 60'"))
+        .fails(1, "rank 0 on a is lost: sh outlived its agent: mpiexec: the agent on HOST died");
+}
+
+#[test]
+fn a_command_is_found_once_and_ssh_keeps_its_options() {
+    let script = r#"#!/bin/sh\necho $1 $2 $3 $4 $5 $6 >&3; shift 6; cd /; exec sh -c "$*"\n"#;
+    run(&format!(
+        "printf '{script}' >ssh; chmod +x ssh; mpiexec -ssh './ssh -4' -fan-out 1 -H a,b true 3>&1"
+    ))
+    .prints(&[
+        "-4 -x -T -oBatchMode=yes -oControlMaster=no a",
+        "-4 -x -T -oBatchMode=yes -oControlMaster=no b",
+    ]);
+}
+
+#[test]
+fn variables_travel_once_and_too_large_a_job_is_refused() {
+    let big = "big=$(printf %100000s); yes true | head -40 >job";
+    run(&format!("{big}; BIG=$big {CHAIN} -host a -configfile job")).prints(&[]);
+    run(&format!(r#"{big}; {CHAIN} -host a -env BIG "$big" -configfile job"#)).fails(127, "variables exceed");
+}
+
+#[test]
+fn a_name_is_seen_on_other_hosts_until_it_is_unpublished_or_its_rank_exits() {
+    let found = "Some([255, 32, 61, 37, 10])";
+    let job = |steps: &str| run(&format!("{CHAIN} -hosts a,localhost,b client {steps} finish"));
+    job("'2@publish=é =%' fence 0@unpublish='é =%' '0@lookup=é =%' '1@publish=é =%' 1@lookup=other fence")
+        .prints(&[found, "Service: it is published already, on another host", "None"]);
+    job("0@publish= 0@unpublish= fence 1@lookup= fence 2@publish= fence 1@lookup= fence")
+        .prints(&["None", found]);
+    job("2@publish=x fence 0@await-unpublished=x 0@publish=x").prints(&[]);
+    job("0@publish=$(printf %01025d 0)")
+        .prints(&["Service: on several hosts, a name and its port have at most 1024 bytes each"]);
+    let spawn = r"on=a spawn=1 client lookup=x finish \; finish sh='until [ -s out ]; do sleep 0.01; done'";
+    run(&format!("{CHAIN} client publish=$(printf %01025d 0) publish=x {spawn} >out; cat out"))
+        .prints(&[found]);
 }

@@ -116,6 +116,13 @@ fn spawn_crosses_hosts_with_or_without_mpiexec() {
 }
 
 #[test]
+fn a_published_name_is_seen_on_every_host() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    run(cluster.mpiexec().args(["--hosts", "h2:2,h1"]).arg(Program::named("launch/names").binary()))
+        .succeeds();
+}
+
+#[test]
 fn an_allocation_gives_the_hosts_and_srun_reaches_them() {
     let Some(slurm) = Slurm::start(2) else { return };
     let job = || {

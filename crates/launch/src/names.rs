@@ -1,0 +1,102 @@
+//! The names that ranks have published, as the head keeps them for other hosts. No I/O.
+//!
+//! Within a host, the publisher's own socket answers and keeps a second publisher out. That goes with the
+//! program, even behind a wrapper, so an entry here never counts on its own host.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use tutti_pmi::{MAX_NAME, Message, escape, unescape};
+
+use crate::protocol::{HostId, RankId};
+
+const MAX_NAMES: usize = 1 << 14;
+
+/// What a rank asks about a service. Services and ports stay the words that they are in PMI.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Request {
+    Publish { port: String },
+    Unpublish,
+    LookUp,
+}
+
+/// The head's answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Reply {
+    Published(Result<(), String>),
+    Unpublished,
+    Found(Option<String>),
+}
+
+impl Reply {
+    pub fn to_message(&self) -> Message {
+        let (published, found) = (Message::new("publish_result"), Message::new("lookup_result"));
+        match self {
+            Self::Published(Ok(())) => published.with("rc", 0),
+            Self::Published(Err(cause)) => published.with("rc", -1).with("msg", escape(cause)),
+            Self::Unpublished => Message::new("unpublish_result").with("rc", 0),
+            Self::Found(Some(port)) => found.with("rc", 0).with("port", port),
+            Self::Found(None) => found.with("rc", -1).with("msg", "service_not_found"),
+        }
+    }
+}
+
+struct Entry {
+    publisher: RankId,
+    host: HostId,
+    port: String,
+}
+
+#[derive(Default)]
+pub(crate) struct Names(BTreeMap<String, Entry>);
+
+impl Names {
+    /// Answers a `rank` on `host`.
+    pub fn answer(&mut self, rank: RankId, host: HostId, service: String, request: Request) -> Reply {
+        let elsewhere = self.0.get(&service).filter(|entry| entry.host != host);
+        match request {
+            Request::LookUp => Reply::Found(elsewhere.map(|entry| entry.port.clone())),
+            Request::Publish { .. } if elsewhere.is_some() => {
+                Reply::Published(Err("it is published already, on another host".into()))
+            }
+            Request::Publish { port } => {
+                Reply::Published(self.insert(service, Entry { publisher: rank, host, port }))
+            }
+            Request::Unpublish => {
+                if self.0.get(&service).is_some_and(|entry| entry.publisher == rank) {
+                    self.0.remove(&service);
+                }
+                Reply::Unpublished
+            }
+        }
+    }
+
+    /// Drops the names of the ranks that are gone.
+    pub fn withdraw(&mut self, is_gone: impl Fn(RankId) -> bool) {
+        self.0.retain(|_, entry| !is_gone(entry.publisher));
+    }
+
+    fn insert(&mut self, service: String, entry: Entry) -> Result<(), String> {
+        if [&service, &entry.port].iter().any(|word| unescape(word).len() > MAX_NAME) {
+            return Err(format!("on several hosts, a name and its port have at most {MAX_NAME} bytes each"));
+        }
+        if self.0.len() == MAX_NAMES && !self.0.contains_key(&service) {
+            return Err(format!("on several hosts, at most {MAX_NAMES} names are published at a time"));
+        }
+        self.0.insert(service, entry);
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_number_of_names_is_bounded() {
+        let (mut names, rank) = (Names::default(), RankId { job: 0, rank: 0 });
+        let mut publish =
+            |n: usize| names.answer(rank, 0, n.to_string(), Request::Publish { port: "p".into() });
+        assert_eq!((0..).find(|&n| publish(n) != Reply::Published(Ok(()))), Some(MAX_NAMES));
+    }
+}
