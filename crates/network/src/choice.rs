@@ -19,7 +19,8 @@ pub fn open(kind: FabricKind, me: Member, settings: &Settings) -> Result<Box<dyn
         FabricKind::Tcp => Box::new(Tcp::open(me, interface, timeout).map_err(failed)?),
         FabricKind::Ofi => {
             let ip = interface.map(tutti_tcp::pinned_address).transpose().map_err(failed)?;
-            Box::new(tutti_ofi::open(me, ip, timeout).map_err(failed)?)
+            let advise = |cause| error!(Other, "{}; TUTTI_TRANSPORT=tcp does without it", failed(cause));
+            Box::new(tutti_ofi::open(me, ip, timeout).map_err(advise)?)
         }
     })
 }

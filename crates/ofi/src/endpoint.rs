@@ -64,14 +64,13 @@ impl Region {
     }
 }
 
-/// An entry of the address vector.
+/// An entry of the address vector. None is removed, since nobody can tell when an injected message is done with it.
 #[derive(Clone, Copy)]
 pub struct Destination(u64);
 
 /// The local side of an operation.
 #[derive(Clone, Copy)]
 pub struct Local {
-    /// A message's bytes have room for the provider's prefix before them.
     pub bytes: *mut u8,
     pub descriptor: Opaque,
     /// An `fi_context2`, which names the operation in its completion.
@@ -91,6 +90,8 @@ pub struct Endpoint {
     /// The regions of buffers that posted operations may use until the endpoint is closed.
     lasting: Vec<Region>,
     queue: Object<fid_cq>,
+    /// EFA aborts if it has nowhere to report that a peer is out of reach. That peer's silence tells the same.
+    _events: Option<Object<fid_eq>>,
     vector: Object<fid_av>,
     domain: Object<fid_domain>,
     fabric: Object<fid_fabric>,
@@ -131,6 +132,11 @@ impl Endpoint {
                 Object::open(library, "fi_endpoint", |new| (calls.endpoint)(domain.0, info, new, none))?;
             library.check("fi_ep_bind", endpoint.bind(&vector, 0))?;
             library.check("fi_ep_bind", endpoint.bind(&queue, FI_SEND | FI_RECV))?;
+            let mut wish = fi_eq_attr { wait_obj: FI_WAIT_NONE, ..mem::zeroed() };
+            let events = Object::open(library, "fi_eq_open", |new| {
+                ((*(*fabric.0).ops).eq_open)(fabric.0, &mut wish, new, none)
+            });
+            let _events = events.ok().filter(|events| endpoint.bind(events, 0) == 0);
             library.check("fi_enable", endpoint.enable())?;
 
             let mut name = [0; MAX_ADDRESS];
@@ -148,8 +154,19 @@ impl Endpoint {
                 can_wait.then(|| BorrowedFd::borrow_raw(number).try_clone_to_owned()).transpose()?;
 
             let (lasting, keys) = (Vec::new(), (Secret::random(), 0));
-            let opened =
-                Self { endpoint, lasting, queue, vector, domain, fabric, provider, can_wait, address, keys };
+            let opened = Self {
+                endpoint,
+                lasting,
+                queue,
+                _events,
+                vector,
+                domain,
+                fabric,
+                provider,
+                can_wait,
+                address,
+                keys,
+            };
             Ok((opened, descriptor))
         }
     }
@@ -199,13 +216,6 @@ impl Endpoint {
     }
 
     /// # Safety
-    /// No operation to it is in flight, and none follows.
-    pub unsafe fn remove(&mut self, mut destination: Destination) {
-        // SAFETY: passed on from the caller. A provider that cannot remove it keeps it.
-        unsafe { ((*(*self.vector.0).ops).remove)(self.vector.0, &mut destination.0, 1, 0) };
-    }
-
-    /// # Safety
     /// The bytes, at least one, stay mapped while the region lives.
     pub unsafe fn register(&mut self, bytes: *const u8, len: usize, access: u64) -> io::Result<Region> {
         let (library, domain) = (self.provider.library, &self.domain);
@@ -238,6 +248,10 @@ impl Endpoint {
         len: usize,
         access: u64,
     ) -> io::Result<Option<Region>> {
+        #[cfg(test)]
+        if self.rules().refuses_reads && access == FI_READ {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
         // SAFETY: passed on from the caller.
         self.rules().registers_local.then(|| unsafe { self.register(bytes, len, access) }).transpose()
     }
@@ -259,14 +273,13 @@ impl Endpoint {
     /// # Safety
     /// `local` has room for `len` bytes, and is left alone until the completion.
     pub unsafe fn receive(&mut self, local: Local, len: usize) -> io::Result<bool> {
-        let (endpoint, prefix) = (self.endpoint.0, self.rules().prefix);
+        let endpoint = self.endpoint.0;
         // SAFETY: passed on from the caller.
         self.taken("fi_recv", unsafe {
-            let start = local.bytes.sub(prefix);
             ((*(*endpoint).msg).recv)(
                 endpoint,
-                start,
-                prefix + len,
+                local.bytes,
+                len,
                 local.descriptor,
                 FI_ADDR_UNSPEC,
                 local.context,
@@ -277,11 +290,10 @@ impl Endpoint {
     /// # Safety
     /// `local` has `len` bytes, and is left alone until the completion.
     pub unsafe fn send(&mut self, to: Destination, local: Local, len: usize) -> io::Result<bool> {
-        let (endpoint, prefix) = (self.endpoint.0, self.rules().prefix);
+        let endpoint = self.endpoint.0;
         // SAFETY: passed on from the caller.
         self.taken("fi_send", unsafe {
-            let start = local.bytes.sub(prefix);
-            ((*(*endpoint).msg).send)(endpoint, start, prefix + len, local.descriptor, to.0, local.context)
+            ((*(*endpoint).msg).send)(endpoint, local.bytes, len, local.descriptor, to.0, local.context)
         })
     }
 
@@ -290,11 +302,9 @@ impl Endpoint {
     /// # Safety
     /// `local` has `len` bytes, which is no more than [`Rules::inject`].
     pub unsafe fn inject(&mut self, to: Destination, local: Local, len: usize) -> io::Result<bool> {
-        let (endpoint, prefix) = (self.endpoint.0, self.rules().prefix);
+        let endpoint = self.endpoint.0;
         // SAFETY: passed on from the caller.
-        self.taken("fi_inject", unsafe {
-            ((*(*endpoint).msg).inject)(endpoint, local.bytes.sub(prefix), prefix + len, to.0)
-        })
+        self.taken("fi_inject", unsafe { ((*(*endpoint).msg).inject)(endpoint, local.bytes, len, to.0) })
     }
 
     /// # Safety

@@ -6,7 +6,7 @@
 use std::sync::{Arc, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
-use std::{io, process};
+use std::{io, mem, process};
 
 use parking_lot::Mutex;
 
@@ -72,6 +72,9 @@ impl Keeper {
             return;
         };
         station.say_farewell();
+        // At the exit, another thread may be reading a frame that it has peeked at.
+        station.slots.leak();
+        mem::forget(mem::take(&mut station.links));
         drop(station);
         if let Some(thread) = self.thread.lock().take() {
             thread.thread().unpark();

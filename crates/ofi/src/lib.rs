@@ -33,18 +33,23 @@ use std::time::Duration;
 use std::{fs, io};
 
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
-use tutti_transport::{Exposure, Frame, Header, Limits, Payload, Peer};
+use tutti_transport::trust::Secret;
+use tutti_transport::{Exposure, Frame, Header, JobId, Limits, Payload, Peer, ProcessId};
 
 use keeper::Keeper;
 use library::sparing_signals;
 use provider::Provider;
 use station::Station;
 
-/// Whether libfabric can drive a fabric's own hardware here. It is not loaded if the kernel knows of none.
+/// Whether libfabric can drive a fabric's own hardware here, as far as opening an endpoint can tell. It is not
+/// loaded if the kernel knows of none.
 pub fn has_hardware() -> bool {
+    let nobody = Member { id: ProcessId { job: JobId(0), rank: 0 }, ranks: 1, secret: Secret::random() };
+    let opens =
+        |provider: Provider| provider.is_hardware && Station::open(nobody, provider, Duration::ZERO).is_ok();
     let has_device = |class| fs::read_dir(class).is_ok_and(|mut devices| devices.next().is_some());
     ["/sys/class/infiniband", "/sys/class/cxi", "/sys/class/gni"].into_iter().any(has_device)
-        && sparing_signals(|| Provider::choose(None).is_ok_and(|provider| provider.is_hardware))
+        && sparing_signals(|| Provider::choose(None).is_ok_and(opens))
 }
 
 /// Opens an endpoint on the best provider that `FI_PROVIDER` allows. One that runs over IP keeps to the address,

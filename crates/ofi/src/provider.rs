@@ -20,8 +20,6 @@ const IMITATIONS: [&str; 2] = ["rxe", "siw"];
 /// What a provider demands and allows.
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
-    /// The bytes before each message that belong to the provider.
-    pub prefix: usize,
     /// The longest message that can be sent with no completion.
     pub inject: usize,
     /// The longest message or read.
@@ -32,6 +30,9 @@ pub struct Rules {
     pub receives: usize,
     /// Whether buffers must be registered even if no peer names them.
     pub registers_local: bool,
+    /// Whether registering a buffer to read into fails, as it can on hardware.
+    #[cfg(test)]
+    pub refuses_reads: bool,
     /// Whether a region must be bound to the endpoint.
     pub binds_regions: bool,
     /// Whether a peer names bytes by their address, and not by their offset in a region.
@@ -102,7 +103,8 @@ fn ask(library: &'static Library) -> io::Result<Infos> {
         let hints = Infos(library, (library.dupinfo)(ptr::null()));
         let wish = hints.1.as_mut().ok_or(io::ErrorKind::OutOfMemory)?;
         wish.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ;
-        wish.mode = FI_CONTEXT | FI_CONTEXT2 | FI_MSG_PREFIX;
+        // No provider needs a message prefix for this type of endpoint, but EFA would take one if it were offered.
+        wish.mode = FI_CONTEXT | FI_CONTEXT2;
         (*wish.ep_attr).r#type = FI_EP_RDM;
         let domain = &mut *wish.domain_attr;
         domain.threading = FI_THREAD_DOMAIN;
@@ -146,12 +148,13 @@ impl Offer {
             let entry = &*info;
             let (domain, endpoint, transmit) = (&*entry.domain_attr, &*entry.ep_attr, &*entry.tx_attr);
             let rules = Rules {
-                prefix: if entry.mode & FI_MSG_PREFIX == 0 { 0 } else { endpoint.msg_prefix_size },
                 inject: transmit.inject_size,
                 longest: endpoint.max_msg_size,
                 transmits: transmit.size,
                 receives: (*entry.rx_attr).size,
                 registers_local: domain.mr_mode & FI_MR_LOCAL != 0,
+                #[cfg(test)]
+                refuses_reads: false,
                 binds_regions: domain.mr_mode & FI_MR_ENDPOINT != 0,
                 uses_addresses: domain.mr_mode & FI_MR_VIRT_ADDR != 0,
                 key_mask: u64::MAX >> (64 - 8 * domain.mr_key_size.clamp(1, 8)),

@@ -67,14 +67,28 @@ impl Station {
         while let Some(link) = self.links.get(peer).filter(|link| link.reads < READS)
             && let Some(index) = link.fetches.iter().position(|fetch| fetch.left > 0)
         {
+            let slot_len = self.message_len;
             let is_posted = self.transmit(peer, |endpoint, link, slot| {
                 let Some(source) = link.destination(endpoint)? else { return Ok(Transmitted::Not) };
                 let fetch = &mut link.fetches[index];
                 let len = fetch.left.min(PIECE).min(endpoint.rules().longest);
                 // SAFETY: the bytes are lent until the fetch is complete, which takes this read.
-                let region = unsafe { endpoint.register_local(fetch.into, len, FI_READ)? };
-                let local =
-                    Local { bytes: fetch.into, descriptor: Region::descriptor(region.as_ref()), ..slot };
+                let (local, len, purpose) = match unsafe { endpoint.register_local(fetch.into, len, FI_READ) }
+                {
+                    Ok(region) => {
+                        let local = Local {
+                            bytes: fetch.into,
+                            descriptor: Region::descriptor(region.as_ref()),
+                            ..slot
+                        };
+                        (local, len, Purpose::Read(peer, fetch.token, region))
+                    }
+                    // The limit on locked memory has been reached, or this is memory that cannot be pinned.
+                    Err(_) => {
+                        let len = len.min(slot_len);
+                        (slot, len, Purpose::Bounce(peer, fetch.token, fetch.into, len))
+                    }
+                };
                 // SAFETY: likewise.
                 if !unsafe { endpoint.read(source, fetch.from, local, len)? } {
                     return Ok(Transmitted::Not);
@@ -84,7 +98,7 @@ impl Station {
                 fetch.left -= len;
                 fetch.in_flight += 1;
                 link.reads += 1;
-                Ok(Transmitted::Until(Purpose::Read(peer, fetch.token, region)))
+                Ok(Transmitted::Until(purpose))
             });
             if !is_posted {
                 return false;

@@ -7,7 +7,7 @@ use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use tutti_transport::Peer;
 
 use crate::endpoint::{Endpoint, Local, Region};
-use crate::sys::{FI_RECV, FI_SEND, Opaque, fi_context2};
+use crate::sys::{FI_READ, FI_RECV, FI_SEND, Opaque, fi_context2};
 
 /// How many slots are mapped, and registered, at a time.
 const BLOCK: usize = 32;
@@ -22,6 +22,8 @@ pub enum Purpose {
     Send(Peer),
     /// A piece of the fetch with this token, into memory that may be registered.
     Read(Peer, u32, Option<Region>),
+    /// Likewise, but through the slot, for so many bytes at a place that could not be registered.
+    Bounce(Peer, u32, *mut u8, usize),
 }
 
 /// Whole pages, since a forked child loses every page that holds registered bytes.
@@ -39,8 +41,6 @@ impl Drop for Block {
 
 /// They are made as traffic calls for them, and must outlive their endpoint.
 pub struct Slots {
-    /// The room for the provider's prefix, rounded up so that messages start on a cache line.
-    lead: usize,
     stride: usize,
     /// It never moves: only the provider writes there, and a completion points into it.
     contexts: Vec<MaybeUninit<fi_context2>>,
@@ -51,10 +51,9 @@ pub struct Slots {
 
 impl Slots {
     /// Prepares for at most `count`, each for a message of `len` bytes.
-    pub fn new(count: usize, prefix: usize, len: usize) -> Self {
-        let lead = prefix.next_multiple_of(64);
+    pub fn new(count: usize, len: usize) -> Self {
         let contexts = Box::new_uninit_slice(count.next_multiple_of(BLOCK)).into_vec();
-        Self { lead, stride: lead + len, contexts, slots: Vec::new(), free: Vec::new(), blocks: Vec::new() }
+        Self { stride: len, contexts, slots: Vec::new(), free: Vec::new(), blocks: Vec::new() }
     }
 
     /// The slot that was used last, since its buffer is in the cache.
@@ -77,12 +76,12 @@ impl Slots {
         };
         let block = Block { start, len };
         // SAFETY: the block outlives the endpoint.
-        let region = unsafe { endpoint.register_local(start.cast(), len, FI_SEND | FI_RECV)? };
+        let region = unsafe { endpoint.register_local(start.cast(), len, FI_SEND | FI_RECV | FI_READ)? };
         let descriptor = Region::descriptor(region.as_ref());
         endpoint.keep(region);
         self.blocks.push(block);
         for index in 0..BLOCK {
-            let bytes = start.cast::<u8>().wrapping_add(index * self.stride + self.lead);
+            let bytes = start.cast::<u8>().wrapping_add(index * self.stride);
             let context = self.contexts.as_mut_ptr().wrapping_add(first + index).cast();
             self.slots.push((Local { bytes, descriptor, context }, None));
             self.free.push(Slot(first + index));
@@ -109,12 +108,15 @@ impl Slots {
         Some((Slot(index), self.slots.get_mut(index)?.1.take()?))
     }
 
-    /// Takes away the registrations of the reads in flight from the peers that are chosen.
-    pub fn unregister_reads(&mut self, is_chosen: impl Fn(Peer) -> bool) {
+    /// Leaves the buffers mapped for good.
+    pub fn leak(&mut self) {
+        mem::forget(mem::take(&mut self.blocks));
+    }
+
+    /// Takes away the registrations of the reads in flight.
+    pub fn unregister_reads(&mut self) {
         for (_, purpose) in &mut self.slots {
-            if let Some(Purpose::Read(peer, _, region)) = purpose
-                && is_chosen(*peer)
-            {
+            if let Some(Purpose::Read(_, _, region)) = purpose {
                 drop(mem::take(region));
             }
         }

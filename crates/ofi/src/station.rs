@@ -47,7 +47,7 @@ pub struct Station {
     pub watch: Watch,
     pub pace: Pace,
 
-    message_len: usize,
+    pub message_len: usize,
     /// How many slots are in each use.
     receives: usize,
     pub transmits: usize,
@@ -64,7 +64,7 @@ impl Station {
         link_timeout: Duration,
     ) -> io::Result<(Self, Option<OwnedFd>)> {
         let message_len = provider.rules.longest.min(MESSAGE) & !63;
-        let slots = Slots::new(RECEIVES + TRANSMITS + LOANS, provider.rules.prefix, message_len);
+        let slots = Slots::new(RECEIVES + TRANSMITS + LOANS, message_len);
         let (endpoint, descriptor) = Endpoint::open(provider, RECEIVES + TRANSMITS)?;
         let mut station = Self {
             exposures: Exposures::default(),
@@ -297,6 +297,9 @@ impl Station {
 
     fn complete(&mut self, context: Opaque, outcome: io::Result<usize>) {
         // An injected message that fails names no peer. That peer falls silent, which the watch notices.
+        if let Err(error) = &outcome {
+            self.watch.last_error = Some(error.to_string());
+        }
         let Some((slot, purpose)) = self.slots.completed(context) else { return };
         let (peer, token) = match purpose {
             Purpose::Receive => {
@@ -309,6 +312,13 @@ impl Station {
             }
             Purpose::Send(peer) => (peer, None),
             Purpose::Read(peer, token, _region) => (peer, Some(token)),
+            Purpose::Bounce(peer, token, into, len) => {
+                if outcome.is_ok() && self.links.get(peer).is_some_and(|link| link.is_open()) {
+                    // SAFETY: so many bytes were read into the slot, and an open link's fetches are still lent.
+                    unsafe { into.copy_from_nonoverlapping(self.slots.local(slot).bytes, len) };
+                }
+                (peer, Some(token))
+            }
         };
         self.transmits -= 1;
         self.slots.give_back(slot);
@@ -323,7 +333,6 @@ impl Station {
 
     /// Hands a message to its sender's stream, and tells whether that keeps the slot.
     fn arrive(&mut self, slot: Slot, len: usize) -> bool {
-        let len = len.saturating_sub(self.endpoint.rules().prefix);
         if len > self.message_len {
             return false;
         }
@@ -366,6 +375,6 @@ pub enum Transmitted {
 
 impl Drop for Station {
     fn drop(&mut self) {
-        self.slots.unregister_reads(|_| true);
+        self.slots.unregister_reads();
     }
 }

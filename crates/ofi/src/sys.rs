@@ -36,7 +36,6 @@ constants! {
     FI_REMOTE_READ: u64 = 1 << 12;
 
     FI_CONTEXT2: u64 = 1 << 52;
-    FI_MSG_PREFIX: u64 = 1 << 58;
     FI_CONTEXT: u64 = 1 << 59;
 
     FI_MR_LOCAL: c_int = 1 << 2;
@@ -157,7 +156,7 @@ records! {
         size: usize,
         domain: Open<fid_fabric, fi_info, fid_domain>,
         passive_ep: Unused,
-        eq_open: Unused,
+        eq_open: Open<fid_fabric, fi_eq_attr, fid_eq>,
         wait_open: Unused,
         trywait: unsafe extern "C" fn(*mut fid_fabric, *mut *mut fid, c_int) -> c_int,
     }
@@ -201,9 +200,17 @@ records! {
     fi_ops_av {
         size: usize,
         insert: unsafe extern "C" fn(*mut fid_av, *const u8, usize, *mut u64, u64, Opaque) -> c_int,
-        insertsvc: Unused,
-        insertsym: Unused,
-        remove: unsafe extern "C" fn(*mut fid_av, *mut u64, usize, u64) -> c_int,
+    }
+
+    fi_eq_attr {
+        size: usize,
+        flags: u64,
+        wait_obj: c_int,
+        signaling_vector: c_int,
+        wait_set: Opaque,
+    }
+    fid_eq {
+        fid: fid,
     }
 
     fi_cq_attr {

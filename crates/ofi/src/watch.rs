@@ -10,7 +10,7 @@ use std::{io, mem, thread};
 use tutti_transport::fabric::Loss;
 use tutti_transport::{Peer, monotonic_time};
 
-use crate::link::{Link, Phase, Route};
+use crate::link::{Link, Phase};
 use crate::station::Station;
 use crate::stream::Stream;
 use crate::wire::{ASKS, FAREWELL};
@@ -26,10 +26,12 @@ const FINISHED_PATIENCE: Duration = Duration::from_secs(5);
 
 /// How long farewells may hold up an exit, and reads in flight the forgetting of their peer.
 const FAREWELL_LINGER: Duration = Duration::from_millis(200);
-const READ_LINGER: Duration = Duration::from_secs(1);
+const READ_LINGER: Duration = Duration::from_secs(5);
 
 pub struct Watch {
     pub is_finished: bool,
+    /// The provider's last complaint, which may be why a peer is silent.
+    pub last_error: Option<String>,
     link_timeout: Duration,
     /// The links that have been used, until they are done with.
     peers: Vec<Peer>,
@@ -41,6 +43,7 @@ impl Watch {
     pub fn new(link_timeout: Duration) -> Self {
         Self {
             is_finished: false,
+            last_error: None,
             link_timeout,
             peers: Vec::new(),
             last_round: monotonic_time(),
@@ -65,7 +68,8 @@ impl Watch {
             _ if link.stream.has_peer_gone() => Loss::Died,
             Phase::Broken(reason) => Loss::Unreachable(reason.clone()),
             Phase::Open if link.silence > patience => {
-                Loss::Unreachable(format!("it has not answered over libfabric for {patience:?}"))
+                let hint = self.last_error.as_ref().map_or_else(String::new, |error| format!(" ({error})"));
+                Loss::Unreachable(format!("it has not answered over libfabric for {patience:?}{hint}"))
             }
             Phase::Open => {
                 if before.is_some_and(|before| before < patience / 4) && link.silence >= patience / 4 {
@@ -134,18 +138,9 @@ impl Station {
             link.phase = Phase::Closed;
             self.watch.lost.push((peer, loss));
         }
-        if link.phase != Phase::Closed {
-            self.serve(peer);
-            return true;
-        }
-        if link.sends + link.reads > 0 {
-            return true;
-        }
-        if let Route::Inserted(destination) = mem::replace(&mut link.route, Route::Unknown) {
-            // SAFETY: nothing is in flight, and a closed link starts nothing.
-            unsafe { self.endpoint.remove(destination) };
-        }
-        false
+        let is_in_use = link.phase != Phase::Closed;
+        self.serve(peer);
+        is_in_use
     }
 
     /// The link stays, closed, or the peer's next message would open a new one.
@@ -159,9 +154,13 @@ impl Station {
         if let Some(link) = self.links.get(peer) {
             link.stream = Stream::default();
         }
-        // A read cannot be cancelled. One that takes longer than this is from a peer that sends nothing more.
-        self.linger(READ_LINGER, |station| station.links.get(peer).is_none_or(|link| link.reads == 0));
-        self.slots.unregister_reads(|source| source == peer);
+        // A read cannot be cancelled, and would write into the caller's buffer if the peer came back.
+        let is_idle = |station: &mut Self| station.links.get(peer).is_none_or(|link| link.reads == 0);
+        self.linger(READ_LINGER, is_idle);
+        assert!(
+            is_idle(self),
+            "a process of a connected job was lost, and libfabric will not end a read from it"
+        );
     }
 
     /// Tells the peers that this process is gone.

@@ -100,11 +100,19 @@ fn random_traffic_arrives_as_it_was_sent() {
 }
 
 #[test]
+fn bytes_are_fetched_into_memory_that_cannot_be_registered() {
+    run(&["tcp"], 2, |place| {
+        let rank =
+            place.open_with(PATIENT, |rules| (rules.registers_local, rules.refuses_reads) = (true, true));
+        exchange(rank, 100);
+    });
+}
+
+#[test]
 fn the_rules_of_hardware_are_kept() {
-    // A provider that does not want a prefix carries it as data, which looks the same from here.
     run(&["tcp"], 2, |place| {
         let rank = place.open_with(PATIENT, |rules| {
-            (rules.prefix, rules.inject, rules.longest) = (24, 0, ENVELOPE + SHORT + 100);
+            (rules.inject, rules.longest) = (0, ENVELOPE + SHORT + 100);
             (rules.transmits, rules.receives) = (3, 2);
             (rules.registers_local, rules.key_mask) = (true, 0x3ff);
         });
