@@ -33,7 +33,22 @@ pub fn derive(mut input: DeriveInput) -> Result<TokenStream> {
             const LAYOUT: ::tutti_mpi::buffer::Layout =
                 ::tutti_mpi::buffer::Layout::of_struct::<Self>(&[#(#members),*]);
         }
-        ::tutti_mpi::buffer_of_one!([#parameters] #name #arguments [#bounds]);
+        #[automatically_derived]
+        unsafe impl #parameters ::tutti_mpi::buffer::Contiguous for #name #arguments #bounds {
+            type Item = Self;
+
+            #[inline(always)]
+            fn items(&self) -> &[Self] {
+                ::core::slice::from_ref(self)
+            }
+        }
+        #[automatically_derived]
+        unsafe impl #parameters ::tutti_mpi::buffer::ContiguousMut for #name #arguments #bounds {
+            #[inline(always)]
+            fn items_mut(&mut self) -> &mut [Self] {
+                ::core::slice::from_mut(self)
+            }
+        }
     })
 }
 

@@ -59,10 +59,10 @@ fn laplacian(bands: &Bands, u: &[f64]) -> Result<Vec<f64>> {
     let (mut above, mut below) = ([0.0; SIDE], [0.0; SIDE]);
     let mut image = tutti_mpi::scope(|scope| -> Result<Vec<f64>> {
         let bands = bands.immediate_in(scope);
-        bands.recv(&mut above, up)?;
-        bands.recv(&mut below, down)?;
-        bands.send(&u[..SIDE], up)?;
-        bands.send(&u[last..], down)?;
+        _ = bands.recv(&mut above, up)?;
+        _ = bands.recv(&mut below, down)?;
+        _ = bands.send(&u[..SIDE], up)?;
+        _ = bands.send(&u[last..], down)?;
         let point = |at: usize| {
             let column = at % SIDE;
             let sides = [(column > 0).then(|| at - 1), (column < SIDE - 1).then_some(at + 1)];

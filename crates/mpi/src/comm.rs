@@ -150,7 +150,8 @@ impl<'m, L> Comm<'m, L> {
 
     /// The same communicator, on which an operation owns its buffers and gives a [`Request`](crate::Request).
     pub fn immediate(&self) -> Comm<'_, L, Immediate<'static>> {
-        self.with_form(Immediate::OWNED)
+        // SAFETY: the result borrows the runtime.
+        self.with_form(unsafe { Immediate::owned(self.runtime(), self.as_raw().0) })
     }
 
     /// Like [`immediate`](Self::immediate), but an operation may borrow whatever outlives the scope.
@@ -161,7 +162,7 @@ impl<'m, L> Comm<'m, L> {
     /// The same communicator, on which an operation owns its buffers and gives a
     /// [`PersistentRequest`](crate::request::PersistentRequest).
     pub fn persistent(&self) -> Comm<'_, L, Persistent<'static>> {
-        self.with_form(Persistent(Immediate::OWNED))
+        self.with_form(Persistent(self.immediate().form))
     }
 
     /// Like [`persistent`](Self::persistent), but an operation may borrow whatever outlives the scope.

@@ -26,9 +26,10 @@ use tutti_error::{Result, bail, ensure, error};
 
 use crate::buffer::{Buffer, BufferMut, Region};
 use crate::ffi::{c_string, check, output, text_output};
+use crate::leftovers::Turn;
 use crate::p2p::Received;
 use crate::request::{Blocking, Form, Immediate, Scope};
-use crate::runtime::{Runtime, serial};
+use crate::runtime::Runtime;
 use crate::sys::*;
 use crate::{Comm, Datatype, Funneled, Group, Info, Status};
 
@@ -93,7 +94,7 @@ pub struct File<'m, L = Funneled, F = Blocking> {
     raw: MPI_File,
     runtime: &'m Runtime<L>,
     /// Nothing in another form of a file, which only borrows it.
-    serial: Option<u64>,
+    turn: Option<Turn>,
     /// Each access holds a clone, so that one whose request was forgotten can be told.
     users: Arc<()>,
     form: F,
@@ -209,7 +210,7 @@ impl<'m, L> File<'m, L> {
         Ok(Self {
             raw,
             runtime: comm.runtime(),
-            serial: Some(serial()),
+            turn: Some(comm.runtime().leftovers().expect_free(comm)?),
             users: Arc::default(),
             form: Blocking,
         })
@@ -223,7 +224,8 @@ impl<'m, L> File<'m, L> {
 
     /// The same file, on which an access owns its buffer and gives a [`Request`](crate::Request).
     pub fn immediate(&self) -> File<'_, L, Immediate<'static>> {
-        self.with_form(Immediate::OWNED)
+        // SAFETY: the result borrows the runtime.
+        self.with_form(unsafe { Immediate::owned(self.runtime, self.raw.0) })
     }
 
     /// Like [`immediate`](Self::immediate), but an access may borrow whatever outlives the scope.
@@ -232,12 +234,12 @@ impl<'m, L> File<'m, L> {
     }
 
     fn with_form<F>(&self, form: F) -> File<'_, L, F> {
-        File { raw: self.raw, runtime: self.runtime, serial: None, users: self.users.clone(), form }
+        File { raw: self.raw, runtime: self.runtime, turn: None, users: self.users.clone(), form }
     }
 
     /// Changes what this rank sees, and moves the pointers to 0. Collective.
     pub fn set_view(&mut self, view: FileView<&Datatype<'_, L>>) -> Result {
-        self.ensure_idle()?;
+        self.settle()?;
         let (start, name) = (offset(view.start)?, c_string("the representation", view.representation)?);
         let (element, pattern) = (view.element.as_raw(), view.pattern.as_raw());
         // SAFETY: the handles are live, and no access is under way.
@@ -343,26 +345,33 @@ impl<'m, L> File<'m, L> {
 
     /// Closes it. Collective.
     pub fn close(mut self) -> Result {
-        self.ensure_idle()?;
-        self.serial = None;
+        self.settle()?;
+        self.turn.take().inspect(|&turn| self.runtime.leftovers().forgo(turn));
         // SAFETY: the handle is live, and no access is under way.
         check(unsafe { MPI_File_close(&mut self.raw) })
     }
+
+    /// Completes the accesses whose requests were dropped.
+    fn settle(&self) -> Result {
+        self.runtime.leftovers().complete(self.raw.0)?;
+        ensure_idle(&self.users)
+    }
 }
 
-impl<L, F> File<'_, L, F> {
-    fn ensure_idle(&self) -> Result {
-        ensure!(Arc::strong_count(&self.users) == 1, FileInUse, "a request on the file has been forgotten");
-        Ok(())
-    }
+fn ensure_idle(users: &Arc<()>) -> Result {
+    ensure!(Arc::strong_count(users) == 1, FileInUse, "a request on the file has been forgotten");
+    Ok(())
 }
 
 impl<L, F> Drop for File<'_, L, F> {
     fn drop(&mut self) {
-        if let Some(serial) = self.serial.filter(|_| self.ensure_idle().is_ok()) {
-            let mut raw = self.raw;
-            // SAFETY: the handle is live until the runtime finishes, and no access is under way.
-            self.runtime.postpone(serial, move || check(unsafe { MPI_File_close(&mut raw) }));
+        if let Some(turn) = self.turn {
+            let (mut raw, users) = (self.raw, self.users.clone());
+            self.runtime.leftovers().postpone(turn, move || {
+                ensure_idle(&users)?;
+                // SAFETY: the handle is live until the runtime finishes, and no access is under way.
+                check(unsafe { MPI_File_close(&mut raw) })
+            });
         }
     }
 }

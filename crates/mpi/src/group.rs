@@ -86,11 +86,26 @@ impl<'m, L> Group<'m, L> {
     }
 
     fn select(&self, select: Select, ranks: impl IntoIterator<Item = usize>) -> Result<Self> {
-        // One too many is enough for MPI to refuse, and an endless range ends.
+        // One too many is enough to be refused, and an endless range ends.
         let ranks = ints("a rank", ranks.into_iter().take(self.size + 1))?;
         let count = int("the number of ranks", ranks.len())?;
+        // With only a session, MPI could end the job for these.
+        let mut seen = vec![false; self.size];
+        for &rank in &ranks {
+            self.ensure_member(rank as usize)?;
+            ensure!(
+                !std::mem::replace(&mut seen[rank as usize], true),
+                Rank,
+                "the rank {rank} is given twice"
+            );
+        }
         // SAFETY: the handle is live, and the array has that many ranks.
         unsafe { Self::new(self.handle.runtime, |new| select(self.as_raw(), count, ranks.as_ptr(), new)) }
+    }
+
+    fn ensure_member(&self, rank: usize) -> Result {
+        ensure!(rank < self.size, Rank, "the rank is {rank}, but must be less than {}", self.size);
+        Ok(())
     }
 
     /// Its members, and then those that only `other` has.
@@ -115,7 +130,8 @@ impl<'m, L> Group<'m, L> {
 
     /// The rank in `other` of the member that has `rank` here, if it is in `other`.
     pub fn translate(&self, rank: usize, other: &Group<'_, L>) -> Result<Option<usize>> {
-        let rank = int("the rank", rank)?;
+        self.ensure_member(rank)?;
+        let rank = rank as c_int;
         // SAFETY: the handles are live, and each array has one rank.
         output(|it| unsafe { MPI_Group_translate_ranks(self.as_raw(), 1, &rank, other.as_raw(), it) })
             .map(some_rank)

@@ -20,7 +20,8 @@
 //! 2. **A [buffer] knows its count and datatype.** A call takes it, borrowed or owned, and gives it back.
 //! 3. **An operation has one method.** The communicator's [form](request) makes it blocking, nonblocking or
 //!    persistent: `world.send(..)`, `world.immediate().send(..)`, `world.persistent().send(..)`.
-//! 4. **No rank is left waiting.** A panic ends the job, and an error leaves [`run`] without finalizing.
+//! 4. **A failure ends the job.** A panic does so at once, and an error leaves [`run`] without finalizing. On
+//!    its way out, only a failed [`scope`] or a window's dropped guard waits for peers.
 //!
 //! # Features
 //!
@@ -50,8 +51,10 @@ mod ffi;
 pub mod file;
 pub mod group;
 pub mod info;
+mod leftovers;
 pub mod op;
 pub mod p2p;
+pub mod pack;
 pub mod process;
 pub mod request;
 pub mod runtime;

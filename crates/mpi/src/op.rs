@@ -17,6 +17,7 @@
 //! ```
 
 use std::collections::BTreeMap;
+use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::{Arc, Mutex};
 
@@ -155,7 +156,7 @@ macro_rules! pairs {
 }
 
 pairs!(f32 = MPI_FLOAT_INT, f64 = MPI_DOUBLE_INT, i16 = MPI_SHORT_INT, i32 = MPI_2INT, i64 = MPI_LONG_INT);
-crate::buffer_of_one!([<T>] Located<T> [where Self: Element]);
+crate::buffer::buffer_of_one!([<T>] Located<T> [where Self: Element]);
 
 /// A closure whose operands may be swapped, which leaves MPI more ways to reduce.
 #[derive(Clone, Copy, Debug)]
@@ -186,7 +187,8 @@ unsafe impl<T: Element, F: Fn(T, T) -> T + Send + Sync> Op<T> for Commutative<F>
 mod closure {
     use super::*;
 
-    static ADDRESSES: Mutex<BTreeMap<MPI_Datatype, usize>> = Mutex::new(BTreeMap::new());
+    /// Each closure's address, and where the last field of its element ends.
+    static ADDRESSES: Mutex<BTreeMap<MPI_Datatype, (usize, usize)>> = Mutex::new(BTreeMap::new());
 
     pub struct Registered<F> {
         _op: Owner<MPI_Op>,
@@ -210,7 +212,11 @@ mod closure {
                 closure: Arc::new(closure),
             }
         };
-        lock(&ADDRESSES).insert(registered.datatype.0, Arc::as_ptr(&registered.closure).expose_provenance());
+        let (datatype, mut start) = (registered.datatype.0, 0);
+        // SAFETY: the handle is live.
+        let extent = output(|extent| unsafe { MPI_Type_get_true_extent_c(datatype, &mut start, extent) })?;
+        let end = size_of::<T>().min((start + extent) as usize);
+        lock(&ADDRESSES).insert(datatype, (Arc::as_ptr(&registered.closure).expose_provenance(), end));
         Ok((registered._op.0, registered.datatype.0, registered))
     }
 
@@ -230,10 +236,20 @@ mod closure {
         // SAFETY: MPI passes `len` elements on each side, perhaps unaligned, and the datatype that was
         // registered with this function. The closure is kept until its reduction is complete.
         unsafe {
-            let closure = &*ptr::with_exposed_provenance::<F>(lock(&ADDRESSES)[&*datatype]);
-            for (lower, upper) in (0..*len as usize).map(|index| (lower.add(index), upper.add(index))) {
+            let Some(last) = (*len as usize).checked_sub(1) else { return };
+            let (address, end) = lock(&ADDRESSES)[&*datatype];
+            let closure = &*ptr::with_exposed_provenance::<F>(address);
+            for (lower, upper) in (0..last).map(|index| (lower.add(index), upper.add(index))) {
                 upper.write_unaligned(closure(lower.read_unaligned(), upper.read_unaligned()));
             }
+            // MPI's memory may stop short of the last element's trailing padding.
+            let read = |side: *const T| {
+                let mut element = MaybeUninit::<T>::zeroed();
+                element.as_mut_ptr().cast::<u8>().copy_from_nonoverlapping(side.add(last).cast(), end);
+                element.assume_init()
+            };
+            let result = closure(read(lower), read(upper));
+            upper.add(last).cast::<u8>().copy_from_nonoverlapping((&raw const result).cast(), end);
         }
     }
 }

@@ -27,7 +27,7 @@ use tutti_error::{Result, error};
 
 use crate::buffer::{Buffer, BufferMut, Element, datatype_of};
 use crate::ffi::{check, int, output, some_rank};
-use crate::request::Form;
+use crate::request::{Form, Immediate, Request};
 use crate::runtime::Runtime;
 use crate::sys::*;
 use crate::{Comm, Funneled};
@@ -197,6 +197,32 @@ impl<'s, 'm, L, F: Form<'s>> Comm<'m, L, F> {
             self.form.start((into, Status::empty()), |(into, status), start| {
                 let (it, form) = (into.region_mut()?, start.receive().reporting(&mut status.raw));
                 check(forms::recv(it.address, it.count, it.datatype, rank, tag, self.as_raw(), form))
+            })
+        }
+    }
+}
+
+impl<'s, 'm, L> Comm<'m, L, Immediate<'s>> {
+    /// Sends one message while it receives another. It cannot be cancelled, and gives no status.
+    pub fn sendrecv<S: Buffer + 's, R: BufferMut + 's>(
+        &self,
+        data: S,
+        to: impl Into<Dest>,
+        into: R,
+        from: impl Into<Source>,
+    ) -> Result<Request<'m, (S, R), L>> {
+        let ((dest, send_tag), (source, recv_tag)) = (to.into().raw()?, from.into().raw()?);
+        // SAFETY: the handle is live, and the regions are the buffers'.
+        unsafe {
+            self.form.start((data, into), |(data, into), start| {
+                let (send, recv) = (data.region()?, into.region_mut()?);
+                #[rustfmt::skip]
+                let code = MPI_Isendrecv_c(
+                    send.address, send.count, send.datatype, dest, send_tag,
+                    recv.address, recv.count, recv.datatype, source, recv_tag,
+                    self.as_raw(), start.request().unwrap_or_default(),
+                );
+                check(code)
             })
         }
     }

@@ -14,7 +14,6 @@
 //! ```
 
 use std::ffi::{CString, OsStr, OsString, c_char, c_int};
-use std::marker::PhantomData;
 use std::ptr;
 
 use tutti_error::{Result, ensure};
@@ -122,6 +121,7 @@ impl<L> Comm<'_, L> {
             Comm,
             "a predefined or borrowed communicator cannot be disconnected"
         );
+        self.runtime().leftovers().complete(self.as_raw().0)?;
         std::mem::forget(self.handle.owner.take());
         // SAFETY: the handle is live, and is not used again.
         check(unsafe { MPI_Comm_disconnect(&mut self.handle.raw) })
@@ -132,18 +132,18 @@ impl<L> Comm<'_, L> {
 pub struct Port<'m, L = Funneled> {
     name: CString,
     services: Vec<CString>,
-    runtime: PhantomData<&'m Runtime<L>>,
+    runtime: &'m Runtime<L>,
 }
 
 impl<'m, L> Port<'m, L> {
     /// Opens a port.
-    pub fn open(_: &'m Runtime<L>, hints: &Info) -> Result<Self> {
+    pub fn open(runtime: &'m Runtime<L>, hints: &Info) -> Result<Self> {
         // SAFETY: MPI runs, and the text has the room that the standard asks for.
         let name = unsafe {
             let hints = hints.to_raw()?;
             text_output(MPI_MAX_PORT_NAME, |name| MPI_Open_port(hints.0, name))?
         };
-        Ok(Self { name: c_string("the port", name)?, services: Vec::new(), runtime: PhantomData })
+        Ok(Self { name: c_string("the port", name)?, services: Vec::new(), runtime })
     }
 
     /// What a client needs to [connect](Comm::connect).
@@ -172,12 +172,13 @@ impl<'m, L> Port<'m, L> {
 
 impl<L> Drop for Port<'_, L> {
     fn drop(&mut self) {
+        let record = |code| self.runtime.leftovers().record(check(code));
         // SAFETY: MPI runs.
         unsafe {
             for service in &self.services {
-                MPI_Unpublish_name(service.as_ptr(), MPI_INFO_NULL, self.name.as_ptr());
+                record(MPI_Unpublish_name(service.as_ptr(), MPI_INFO_NULL, self.name.as_ptr()));
             }
-            MPI_Close_port(self.name.as_ptr());
+            record(MPI_Close_port(self.name.as_ptr()));
         }
     }
 }

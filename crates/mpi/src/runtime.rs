@@ -23,11 +23,10 @@
 //! ```
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Once};
 use std::{panic, process, ptr, thread};
 
@@ -37,6 +36,7 @@ use crate::Result;
 use crate::buffer::free_struct_datatypes;
 use crate::comm::{Comm, Shape};
 use crate::ffi::{check, lock, output, text_output};
+use crate::leftovers::Leftovers;
 use crate::sys::*;
 
 /// Only the thread that started MPI calls it. Other threads may compute.
@@ -90,13 +90,18 @@ impl<L: Level> Mpi<L> {
     /// If `program` fails, MPI is not finalized, since that would wait for ranks that may be waiting for this
     /// one. Return the error from `main`, and the launcher ends the job. A panic on any thread ends it at
     /// once.
+    ///
+    /// It fails in the same way if a drop has met an error, or if a window or file cannot be freed because
+    /// something was forgotten.
     pub fn run<T, E: From<Error>>(program: impl FnOnce(Self) -> Result<T, E>) -> Result<T, E> {
         let start = || {
             // SAFETY: this may be called at any time.
             let started = output(|flag| unsafe { MPI_Initialized(flag) })? != 0;
             ensure!(!started, Other, "MPI has already run in this process; only a `Session` can be repeated");
+            // A lower level could take away what a session relies on.
+            let level = if RUNNING.load(Relaxed) > 0 { MPI_THREAD_MULTIPLE } else { L::CODE };
             // SAFETY: it has not been called, and no other thread is starting MPI.
-            check(unsafe { MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), L::CODE, &mut 0) })
+            check(unsafe { MPI_Init_thread(ptr::null_mut(), ptr::null_mut(), level, &mut 0) })
         };
         // SAFETY: MPI runs, and this thread started it.
         let program = |runtime, ()| program(unsafe { Self::new(runtime) }?);
@@ -105,7 +110,8 @@ impl<L: Level> Mpi<L> {
     }
 
     /// Joins in the MPI that a C or Fortran host has started, and will finalize. Errors on the world and on
-    /// `MPI_COMM_SELF` are returned from now on, and windows and files must be freed explicitly.
+    /// `MPI_COMM_SELF` are returned from now on. Nothing finishes what drops leave, so wait for every
+    /// request, close every guard and file, and free every window.
     ///
     /// # Safety
     ///
@@ -165,12 +171,9 @@ impl<L> Deref for Mpi<L> {
 /// Proof that MPI runs and that this thread may call it. [`Mpi`] and [`Session`](crate::Session) each hold
 /// one.
 pub struct Runtime<L = Funneled> {
-    /// The collective frees of windows and files that were dropped, by [`serial`].
-    postponed: Arc<Mutex<BTreeMap<u64, Postponed>>>,
+    leftovers: Arc<Leftovers>,
     level: PhantomData<L>,
 }
-
-type Postponed = Box<dyn FnOnce() -> Result + Send>;
 
 /// How many runtimes have started and not finished.
 static RUNNING: AtomicUsize = AtomicUsize::new(0);
@@ -184,7 +187,7 @@ impl<L> Runtime<L> {
         end_job_on_panic();
         let started = start()?;
         RUNNING.fetch_add(1, Relaxed);
-        Ok((Self { postponed: Arc::default(), level: PhantomData }, started))
+        Ok((Self { leftovers: Arc::default(), level: PhantomData }, started))
     }
 
     /// The life of a runtime. `finish` is called only once `program` has succeeded and dropped the runtime.
@@ -194,12 +197,12 @@ impl<L> Runtime<L> {
         finish: impl FnOnce(S) -> Result,
     ) -> Result<T, E> {
         let (runtime, started) = Self::start(start)?;
-        let postponed = runtime.postponed.clone();
+        let leftovers = runtime.leftovers.clone();
         let value = without_unwinding(|| program(runtime, started))?;
-        let postponed = Arc::into_inner(postponed).ok_or_else(|| {
+        let leftovers = Arc::into_inner(leftovers).ok_or_else(|| {
             error!(Other, "MPI cannot be finalized: the `Mpi` or `Session` has outlived the call of `run`")
         })?;
-        std::mem::take(&mut *lock(&postponed)).into_values().try_for_each(|free| free())?;
+        without_unwinding(|| leftovers.finish())?;
         let _changing = lock(&CHANGING);
         if RUNNING.load(Relaxed) == 1 {
             // SAFETY: this is the last runtime, nothing borrows it, and no other can start.
@@ -210,9 +213,8 @@ impl<L> Runtime<L> {
         Ok(value)
     }
 
-    /// Leaves a collective free to the end of a successful run, which all ranks reach.
-    pub(crate) fn postpone(&self, serial: u64, free: impl FnOnce() -> Result + Send + 'static) {
-        lock(&self.postponed).insert(serial, Box::new(free));
+    pub(crate) fn leftovers(&self) -> &Leftovers {
+        &self.leftovers
     }
 
     /// The library's description of itself.
@@ -232,12 +234,6 @@ impl<L> Runtime<L> {
         // SAFETY: MPI runs.
         unsafe { MPI_Wtime() }
     }
-}
-
-/// Numbers windows and files as they are made. Making one is collective, so all ranks get the same order.
-pub(crate) fn serial() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    NEXT.fetch_add(1, Relaxed)
 }
 
 fn end_job_on_panic() {

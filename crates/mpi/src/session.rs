@@ -30,11 +30,14 @@ pub struct Session {
 
 impl Session {
     /// Opens a session, runs `program`, and finalizes the session, as [`Mpi::run`](crate::Mpi::run) does.
+    ///
+    /// With the feature `system`, it fails while the world model runs at a level below [`Multiple`].
     pub fn run<T, E: From<Error>>(hints: &Info, program: impl FnOnce(Self) -> Result<T, E>) -> Result<T, E> {
         let mut hints = hints.clone();
         hints.insert("thread_level", MULTIPLE)?;
-        // SAFETY: these calls are thread-safe, and may be made at any time.
+        // SAFETY: these may be called at any time, and the level lets any thread do so.
         let start = || unsafe {
+            ensure_any_thread_may_enter()?;
             let hints = hints.to_raw()?;
             output(|session| MPI_Session_init(hints.0, MPI_ERRORS_RETURN, session))
         };
@@ -76,6 +79,21 @@ impl Session {
         // SAFETY: the session is open.
         unsafe { Group::new(self, |group| MPI_Group_from_session_pset(self.raw, name.as_ptr(), group)) }
     }
+}
+
+/// The built-in library is thread-safe at any level. Another may have only the world model's.
+fn ensure_any_thread_may_enter() -> Result {
+    // SAFETY: the standard makes these three queries thread-safe at every level.
+    let get = |query: unsafe extern "C" fn(_) -> _| output(|answer| unsafe { query(answer) });
+    if cfg!(feature = "system") && get(MPI_Initialized)? != 0 && get(MPI_Finalized)? == 0 {
+        let safe = get(MPI_Query_thread)? == MPI_THREAD_MULTIPLE;
+        ensure!(
+            safe,
+            Session,
+            "MPI runs below {MULTIPLE}, which a session needs; use `Mpi::<Multiple>::run`"
+        );
+    }
+    Ok(())
 }
 
 impl Deref for Session {

@@ -48,6 +48,14 @@ impl<'m, L> Comm<'m, L> {
         // SAFETY: the handle is live, and each array has `N` entries.
         unsafe {
             if dims.contains(&0) {
+                // With only a session, MPI would end the job for this.
+                let (fixed, size) =
+                    (dims.iter().fold(1_usize, |all, &len| all.saturating_mul(len.max(1))), self.size());
+                ensure!(
+                    size.is_multiple_of(fixed),
+                    Dims,
+                    "the lengths are {dims:?}, but must divide {size} ranks"
+                );
                 check(MPI_Dims_create(self.size() as c_int, axes, lens.as_mut_ptr()))?;
             }
             let create = |new| MPI_Cart_create(self.as_raw(), axes, lens.as_ptr(), periods.as_ptr(), 0, new);
@@ -59,10 +67,26 @@ impl<'m, L> Comm<'m, L> {
 
     /// Joins the ranks in a directed graph, of which each gives the edges at its own node. Collective.
     pub fn graph(&self, sources: &[usize], dests: &[usize]) -> Result<Self> {
-        let (ins, sources) =
-            (int("the number of sources", sources.len())?, ints("a rank", sources.to_vec())?);
-        let (outs, dests) = (int("the number of dests", dests.len())?, ints("a rank", dests.to_vec())?);
-        let (sources, dests, plain, info) = (sources.as_ptr(), dests.as_ptr(), MPI_UNWEIGHTED, MPI_INFO_NULL);
+        self.adjacent(
+            [ints("a rank", sources.to_vec())?, ints("a rank", dests.to_vec())?],
+            [MPI_UNWEIGHTED; 2],
+        )
+    }
+
+    /// Like [`graph`](Self::graph), with a weight after each rank that says how busy its edge is.
+    pub fn weighted_graph(&self, sources: &[(usize, usize)], dests: &[(usize, usize)]) -> Result<Self> {
+        let [from, to] = [sources, dests].map(|edges| ints("a rank", edges.iter().map(|edge| edge.0)));
+        let [ins, outs] = [sources, dests].map(|edges| ints("a weight", edges.iter().map(|edge| edge.1)));
+        let mut weights = [ins?, outs?];
+        let address = |it: &mut Vec<_>| if it.is_empty() { MPI_WEIGHTS_EMPTY } else { it.as_mut_ptr() };
+        self.adjacent([from?, to?], weights.each_mut().map(address))
+    }
+
+    /// `weights` must be MPI's markers, or have an entry for each rank.
+    fn adjacent(&self, [sources, dests]: [Vec<c_int>; 2], weights: [*mut c_int; 2]) -> Result<Self> {
+        let (ins, outs) =
+            (int("the number of sources", sources.len())?, int("the number of dests", dests.len())?);
+        let (sources, dests, info) = (sources.as_ptr(), dests.as_ptr(), MPI_INFO_NULL);
         // SAFETY: the handle is live, and the arrays have those lengths.
         unsafe {
             Self::new(self.runtime(), |new| {
@@ -70,10 +94,10 @@ impl<'m, L> Comm<'m, L> {
                     self.as_raw(),
                     ins,
                     sources,
-                    plain,
+                    weights[0],
                     outs,
                     dests,
-                    plain,
+                    weights[1],
                     info,
                     0,
                     new,
@@ -104,6 +128,22 @@ impl<'m, L> Comm<'m, L> {
                 )
             })
         }
+    }
+
+    /// The weights of this rank's sources and of its dests, if this is a [weighted](Self::weighted_graph)
+    /// graph.
+    pub fn weights(&self) -> Result<Option<[Vec<usize>; 2]>> {
+        let (raw, mut ins, mut outs) = (self.as_raw(), 0, 0);
+        // SAFETY: the handle is live.
+        let count = |weighted| unsafe { MPI_Dist_graph_neighbors_count(raw, &mut ins, &mut outs, weighted) };
+        if self.handle.get(MPI_Topo_test)? != MPI_DIST_GRAPH || output(count)? == 0 {
+            return Ok(None);
+        }
+        let mut lists = [ins, ins, outs, outs].map(|len| vec![0; len as usize]);
+        let [from, heard, to, told] = lists.each_mut().map(|list| list.as_mut_ptr());
+        // SAFETY: the handle is live, and the arrays have room for all neighbors.
+        check(unsafe { MPI_Dist_graph_neighbors(raw, ins, from, heard, outs, to, told) })?;
+        Ok(Some([1, 3].map(|list| lists[list].iter().map(|&weight| weight as usize).collect())))
     }
 
     /// This rank's neighbors. In a grid they are the one before and the one after on each axis.

@@ -47,7 +47,7 @@ macro_rules! numbers {
         }
         // SAFETY: it has no padding.
         unsafe impl Number for $type {}
-        crate::buffer_of_one!([] $type []);
+        super::buffer_of_one!([] $type []);
         numbers!(@mark $type $traits);
     )*};
     (@mark $type:ty [$($trait:ident),*]) => { $(impl $trait for $type {})* };

@@ -128,8 +128,13 @@ unsafe impl<C: ContiguousMut> BufferMut for C {
 }
 
 /// Implements [`Contiguous`], and with a second expression [`ContiguousMut`].
-#[doc(hidden)]
-#[macro_export]
+///
+/// It vouches for the expressions, so users must not have it:
+///
+/// ```compile_fail,E0433
+/// struct Mine;
+/// tutti_mpi::contiguous!([] Mine [] => u8, |_it| &[]);
+/// ```
 macro_rules! contiguous {
     ([$($generics:tt)*] $type:ty [$($bounds:tt)*] => $item:ty,
      |$it:ident| $items:expr $(, $items_mut:expr)?) => {
@@ -143,7 +148,7 @@ macro_rules! contiguous {
                 $items
             }
         }
-        $crate::contiguous!(@mut [$($generics)*] $type [$($bounds)*] => $item, |$it| $($items_mut)?);
+        $crate::buffer::contiguous!(@mut [$($generics)*] $type [$($bounds)*] => $item, |$it| $($items_mut)?);
     };
     (@mut $generics:tt $type:ty [$($bounds:tt)*] => $item:ty, |$it:ident|) => {};
     (@mut [$($generics:tt)*] $type:ty [$($bounds:tt)*] => $item:ty, |$it:ident| $items_mut:expr) => {
@@ -159,16 +164,16 @@ macro_rules! contiguous {
 }
 
 /// Makes an element a buffer. One blanket implementation would conflict with those for references.
-#[doc(hidden)]
-#[macro_export]
 macro_rules! buffer_of_one {
     ($generics:tt $type:ty [$($bounds:tt)*]) => {
-        $crate::contiguous!(
+        $crate::buffer::contiguous!(
             $generics $type [$($bounds)*] => Self,
             |it| ::core::slice::from_ref(it), ::core::slice::from_mut(it)
         );
     };
 }
+
+pub(crate) use {buffer_of_one, contiguous};
 
 contiguous!([<T: Element>] [T] [] => T, |it| it, it);
 contiguous!([<T: Element, const N: usize>] [T; N] [] => T, |it| it, it);

@@ -179,12 +179,59 @@ impl<'m, L> Datatype<'m, L> {
             ensure!(named.0.owner.is_none(), Type, "the datatype is {named:?}, but must be a predefined one");
             return Ok(Self(Handle::new(runtime, named.as_raw(), false)));
         }
+        constructor.validate()?;
         // SAFETY: MPI runs, and the handle is new.
         unsafe { Self::adopt(runtime, constructor.build(|old| old.borrow().as_raw())?) }
     }
 }
 
 impl<D> Constructor<D> {
+    /// With only a session, no handler can be set for a constructor's errors, and MPI would end the job.
+    fn validate(&self) -> Result {
+        match self {
+            Self::Subarray { axes, .. } => {
+                ensure!(!axes.is_empty(), Arg, "a subarray has no axes, but needs at least one");
+                for (axis, (len, range)) in axes.iter().enumerate() {
+                    let fits = !range.is_empty() && range.end <= *len;
+                    ensure!(
+                        fits,
+                        Arg,
+                        "the range of axis {axis} is {range:?}, but must be a nonempty part of 0..{len}"
+                    );
+                }
+            }
+            Self::Darray { rank, axes, .. } => {
+                ensure!(!axes.is_empty(), Arg, "a darray has no axes, but needs at least one");
+                let size = axes.iter().map(|it| it.ranks).fold(1, usize::saturating_mul);
+                ensure!(*rank < size, Arg, "the rank is {rank}, but must be less than {size}");
+                for (index, axis) in axes.iter().enumerate() {
+                    let (len, ranks) = (axis.len, axis.ranks);
+                    ensure!(len > 0, Arg, "axis {index} has no elements, but needs at least one");
+                    let (block, least) = match axis.distribution {
+                        Distribution::Block => (axis.block, len.div_ceil(ranks)),
+                        Distribution::Cyclic => (axis.block, 1),
+                        Distribution::None => {
+                            ensure!(
+                                ranks == 1,
+                                Arg,
+                                "axis {index} is not distributed, but has {ranks} ranks"
+                            );
+                            continue;
+                        }
+                    };
+                    let block = block.unwrap_or(least);
+                    ensure!(
+                        block >= least,
+                        Arg,
+                        "the block of axis {index} is {block}, but must be at least {least}"
+                    );
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
     /// # Safety
     ///
     /// This thread may call MPI, and `raw` gives live handles.

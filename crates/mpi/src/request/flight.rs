@@ -4,37 +4,77 @@
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_int;
-use std::sync::{Arc, Mutex};
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
 use std::task::{Context, Poll};
 use std::{mem, ptr};
 
 use slab::Slab;
-use tutti_error::{Error, Result, ensure};
+use tutti_error::{Error, Result, ensure, error};
 
 use crate::ffi::{check, lock};
+use crate::leftovers::Leftovers;
 use crate::runtime::end_job_if_panicking;
 use crate::sys::*;
 
 /// The operations of one scope.
 pub type Flights = Mutex<Slab<Arc<Flight<dyn Erased>>>>;
 
+/// Who completes an operation if its request does not.
+#[derive(Clone, Copy)]
+pub enum Keeper<'k> {
+    Scope(&'k Flights),
+    /// With the handle of the communicator, window or file.
+    Runtime(&'k Leftovers, usize),
+}
+
 pub trait Erased {}
 
 impl<V> Erased for V {}
 
 pub struct Flight<V: ?Sized> {
-    pub state: State,
+    state: State,
+    /// An operation's closure can own a request, and so use it while the scope ends. The request shares this
+    /// lock, as its borrows keep its own uses apart, and the scope takes it alone.
+    claims: RwLock<()>,
     /// What else MPI uses, such as arrays of counts or a closure.
     kept: Cell<Option<Box<dyn Send>>>,
     value: UnsafeCell<V>,
 }
 
-// SAFETY: only the request uses a flight, or the scope once its requests are gone. A request's type says
-// whether it may change threads. A scope may drop a value on its own thread, where MPI may be called: buffers
-// are `Send`.
+// SAFETY: only the request and its keeper use a flight, and `claims` keeps them apart. A request's type says
+// whether it may change threads. A keeper may drop a value on any thread where MPI may be called: buffers are
+// `Send`.
 unsafe impl Send for Flight<dyn Erased> {}
 // SAFETY: as above.
 unsafe impl Sync for Flight<dyn Erased> {}
+
+impl Flight<dyn Erased> {
+    /// Completes the operation for its scope.
+    pub fn retire(&self, cancel: bool) -> Result {
+        let _alone = self.claims.write();
+        self.state.retire(cancel)
+    }
+}
+
+/// An operation with owned buffers, whose request was dropped. They leak unless it is completed.
+pub struct Dropped(ManuallyDrop<Arc<Flight<dyn Erased>>>);
+
+impl Dropped {
+    pub fn is_finished(&self) -> bool {
+        self.0.state.test()
+    }
+
+    pub fn complete(self) -> Result {
+        self.0.state.ensure_all_ready()?;
+        // It cannot be cancelled, and its sender may never come.
+        let stuck = self.0.state.is_partitioned_receive.get() && !self.is_finished();
+        ensure!(!stuck, Pending, "a partitioned receive was dropped in mid-round; wait for it first");
+        ManuallyDrop::into_inner(self.0).state.retire(false)
+    }
+}
 
 /// Its methods call MPI, so it is reachable only through a request or a scope.
 pub struct State {
@@ -42,6 +82,9 @@ pub struct State {
     persistent: bool,
     active: Cell<bool>,
     pub is_receive: Cell<bool>,
+    pub is_partitioned_receive: Cell<bool>,
+    /// How many partitions of a send have been lent and not marked ready.
+    pub unready: AtomicUsize,
     /// Where in the value the status belongs, or null.
     pub status: Cell<*mut MPI_Status>,
     failure: Cell<Option<Error>>,
@@ -63,9 +106,16 @@ impl State {
 
     pub fn start(&self) -> Result {
         self.wait()?;
+        ensure!(self.handle() != MPI_REQUEST_NULL, Request, "{SCOPE_ENDED}");
         // SAFETY: the handle is live and inactive.
         check(unsafe { MPI_Start(self.place()) })?;
         self.active.set(true);
+        Ok(())
+    }
+
+    pub fn ensure_all_ready(&self) -> Result {
+        let unready = self.unready.load(Relaxed);
+        ensure!(unready == 0, Pending, "the send cannot end: {unready} of its partitions were forgotten");
         Ok(())
     }
 
@@ -101,14 +151,6 @@ impl State {
         !self.is_active()
     }
 
-    pub fn poll(&self, context: &Context<'_>) -> Poll<()> {
-        if self.test() {
-            return Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    }
-
     pub fn cancel(&self) -> Result {
         ensure!(self.is_receive.get(), Request, "only a receive can be cancelled");
         // SAFETY: the handle is live.
@@ -116,7 +158,7 @@ impl State {
     }
 
     /// Makes MPI let go of the memory for good.
-    pub fn retire(&self, cancel: bool) -> Result {
+    fn retire(&self, cancel: bool) -> Result {
         if self.is_active() {
             end_job_if_panicking();
         }
@@ -132,13 +174,32 @@ impl State {
     }
 }
 
-/// A request's claim on a flight.
-pub struct Ticket<'m, V> {
-    flight: Option<Arc<Flight<V>>>,
-    scope: Option<(&'m Flights, usize)>,
+const SCOPE_ENDED: &str = "the request was used after its scope had begun to complete it";
+
+/// A flight's state, which its scope leaves alone meanwhile.
+pub struct Claim<'t> {
+    state: &'t State,
+    _shared: RwLockReadGuard<'t, ()>,
 }
 
-// SAFETY: a scope does not touch a flight while its ticket exists. Requests add the thread level.
+impl Deref for Claim<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        self.state
+    }
+}
+
+/// A request's share in a flight.
+pub struct Ticket<'m, V> {
+    /// The value is gone once it has been redeemed.
+    flight: Arc<Flight<Option<V>>>,
+    keeper: Keeper<'m>,
+    /// Where a scope has the flight, until it ends.
+    key: usize,
+}
+
+// SAFETY: a claim keeps the scope out, which never touches the value. Requests add the thread level.
 unsafe impl<V: Send> Send for Ticket<'_, V> {}
 // SAFETY: through a shared request, nothing changes the state and the value is only read.
 unsafe impl<V: Sync> Sync for Ticket<'_, V> {}
@@ -148,9 +209,9 @@ impl<'m, V> Ticket<'m, V> {
     ///
     /// # Safety
     ///
-    /// As for [`Form::start`](super::Form::start). The scope must exist for `'m`.
+    /// As for [`Form::start`](super::Form::start). The keeper must exist for `'m`.
     pub unsafe fn issue<K: Send>(
-        scope: Option<&Flights>,
+        keeper: Keeper<'_>,
         persistent: bool,
         value: V,
         call: impl FnOnce(&mut V, &State) -> Result<K>,
@@ -160,54 +221,103 @@ impl<'m, V> Ticket<'m, V> {
             persistent,
             active: Cell::new(!persistent),
             is_receive: Cell::new(false),
+            is_partitioned_receive: Cell::new(false),
+            unready: AtomicUsize::new(0),
             status: Cell::new(ptr::null_mut()),
             failure: Cell::new(None),
         };
-        let flight = Arc::new(Flight { state, kept: Cell::new(None), value: UnsafeCell::new(value) });
-        // SAFETY: nothing else has the value yet. What it and `kept` borrow outlives the scope, which drops
+        let flight = Arc::new(Flight {
+            state,
+            claims: RwLock::new(()),
+            kept: Cell::new(None),
+            value: UnsafeCell::new(None),
+        });
+        // SAFETY: nothing else has the value yet. What it and `kept` borrow outlives the keeper, which drops
         // them.
         unsafe {
-            let kept: Box<dyn Send + '_> = Box::new(call(&mut *flight.value.get(), &flight.state)?);
+            let kept: Box<dyn Send + '_> =
+                Box::new(call((*flight.value.get()).insert(value), &flight.state)?);
             flight.kept.set(Some(mem::transmute::<Box<dyn Send + '_>, Box<dyn Send>>(kept)));
-            let scope = scope.map(|flights| {
-                let erased =
-                    mem::transmute::<Arc<Flight<dyn Erased + '_>>, Arc<Flight<dyn Erased>>>(flight.clone());
-                (&*ptr::from_ref(flights), lock(flights).insert(erased))
-            });
-            Ok(Self { flight: Some(flight), scope })
+            let mut ticket =
+                Self { flight, keeper: mem::transmute::<Keeper<'_>, Keeper<'m>>(keeper), key: 0 };
+            if let Keeper::Scope(flights) = keeper {
+                ticket.key = lock(flights).insert(ticket.erased());
+            }
+            Ok(ticket)
         }
     }
 
-    fn flight(&self) -> &Flight<V> {
-        self.flight.as_ref().expect("only the ticket's end takes it")
+    /// The flight, for its keeper.
+    fn erased(&self) -> Arc<Flight<dyn Erased>> {
+        // SAFETY: what the value borrows outlives the keeper.
+        unsafe {
+            mem::transmute::<Arc<Flight<dyn Erased + '_>>, Arc<Flight<dyn Erased>>>(self.flight.clone())
+        }
     }
 
-    pub fn state(&self) -> &State {
-        &self.flight().state
+    /// It fails rather than wait for the scope, which may be waiting for the closure that calls this.
+    pub fn state(&self) -> Result<Claim<'_>> {
+        let _shared = self.flight.claims.try_read().map_err(|_| error!(Request, "{SCOPE_ENDED}"))?;
+        Ok(Claim { state: &self.flight.state, _shared })
+    }
+
+    pub fn unready(&self) -> &AtomicUsize {
+        &self.flight.state.unready
+    }
+
+    /// Whether a wait would return at once.
+    pub fn test(&mut self) -> bool {
+        self.state().map_or(true, |state| state.test())
+    }
+
+    pub fn poll(&mut self, context: &Context<'_>) -> Poll<()> {
+        if self.test() {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
     }
 
     /// Waits, and lends the value. The caller must leave its buffers where they are.
     pub fn value(&mut self) -> Result<&mut V> {
-        self.state().wait()?;
+        self.state()?.wait()?;
         // SAFETY: MPI is not using it, and only this ticket can start the operation again.
-        Ok(unsafe { &mut *self.flight().value.get() })
+        Ok(unsafe { &mut *self.flight.value.get() }.as_mut().expect(REDEEMED))
     }
 
     /// Waits, and gives the value up.
-    pub fn redeem(mut self) -> Result<V> {
-        let outcome = self.state().retire(false);
-        if let Some((flights, key)) = self.scope {
-            lock(flights).remove(key);
+    pub fn redeem(self) -> Result<V> {
+        let outcome = self.state()?.retire(false);
+        if let Keeper::Scope(flights) = self.keeper {
+            // A scope that is ending gives its keys out anew.
+            let mut flights = lock(flights);
+            if flights
+                .get(self.key)
+                .is_some_and(|it| ptr::addr_eq(Arc::as_ptr(it), Arc::as_ptr(&self.flight)))
+            {
+                flights.remove(self.key);
+            }
         }
-        let flight = self.flight.take().and_then(Arc::into_inner).expect("the scope has let go of it");
-        outcome.map(|()| flight.value.into_inner())
+        // SAFETY: MPI has let go of it, and a scope never touches it.
+        outcome.map(|()| unsafe { &mut *self.flight.value.get() }.take().expect(REDEEMED))
     }
 }
 
+const REDEEMED: &str = "only the ticket's end takes the value";
+
 impl<V> Drop for Ticket<'_, V> {
     fn drop(&mut self) {
-        if let (Some(flight), None) = (&self.flight, self.scope) {
-            _ = flight.state.retire(true);
+        let (state, Keeper::Runtime(leftovers, object)) = (&self.flight.state, self.keeper) else { return };
+        if state.is_active() {
+            end_job_if_panicking();
+            if state.is_receive.get() {
+                leftovers.record(state.cancel());
+            }
+        }
+        if state.test() {
+            leftovers.record(state.retire(false));
+        } else {
+            leftovers.adopt(object, Dropped(ManuallyDrop::new(self.erased())));
         }
     }
 }

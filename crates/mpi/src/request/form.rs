@@ -4,8 +4,9 @@ use std::marker::PhantomData;
 
 use tutti_error::Result;
 
-use super::flight::{Flights, State, Ticket};
+use super::flight::{Keeper, State, Ticket};
 use super::{PersistentRequest, Request};
+use crate::runtime::Runtime;
 use crate::sys::{self, MPI_INFO_NULL, MPI_Request, MPI_STATUS_IGNORE, MPI_Status};
 
 /// How operations are started and completed. Their buffers must outlive `'s`.
@@ -38,13 +39,22 @@ pub struct Blocking;
 /// The form in which an operation gives a [`Request`].
 #[derive(Clone, Copy)]
 pub struct Immediate<'s> {
-    pub(super) scope: Option<&'s Flights>,
+    pub(super) keeper: Keeper<'s>,
     /// A shorter `'s` would let in buffers that end before the operation does.
     pub(super) invariant: PhantomData<fn(&'s ()) -> &'s ()>,
 }
 
 impl Immediate<'static> {
-    pub(crate) const OWNED: Self = Self { scope: None, invariant: PhantomData };
+    /// The form of an object with the handle `object`.
+    ///
+    /// # Safety
+    ///
+    /// It must go to an object that borrows the runtime.
+    pub(crate) unsafe fn owned<L>(runtime: &Runtime<L>, object: usize) -> Self {
+        // SAFETY: the caller's promise.
+        let leftovers = unsafe { &*std::ptr::from_ref(runtime.leftovers()) };
+        Self { keeper: Keeper::Runtime(leftovers, object), invariant: PhantomData }
+    }
 }
 
 /// The form in which an operation gives a [`PersistentRequest`].
@@ -79,7 +89,7 @@ unsafe impl<'s> Form<'s> for Immediate<'s> {
             |value: &mut V, state: &State| call(value, Start { state: Some(state), persistent: false });
         // SAFETY: the caller's promise. An object with a scope's form is borrowed for no longer than the
         // scope.
-        unsafe { Ticket::issue(self.scope, false, value, call) }.map(Request::new)
+        unsafe { Ticket::issue(self.keeper, false, value, call) }.map(Request::new)
     }
 }
 
@@ -94,7 +104,7 @@ unsafe impl<'s> Form<'s> for Persistent<'s> {
     ) -> Result<PersistentRequest<'m, V, L>> {
         let call = |value: &mut V, state: &State| call(value, Start { state: Some(state), persistent: true });
         // SAFETY: as for `Immediate`.
-        unsafe { Ticket::issue(self.0.scope, true, value, call) }.map(PersistentRequest::new)
+        unsafe { Ticket::issue(self.0.keeper, true, value, call) }.map(PersistentRequest::new)
     }
 }
 

@@ -20,8 +20,8 @@
 //! let (next, edge, mut halo) = ((world.rank() + 1) % world.size(), [1.0; 64], [0.0; 64]);
 //! tutti_mpi::scope(|scope| {
 //!     let world = world.immediate_in(scope);
-//!     world.recv(&mut halo, tutti_mpi::Any)?;
-//!     world.send(&edge, next)?;
+//!     _ = world.recv(&mut halo, tutti_mpi::Any)?;
+//!     _ = world.send(&edge, next)?;
 //!     // Compute here, while the messages travel.
 //!     tutti_mpi::Result::<()>::Ok(())
 //! })?;
@@ -43,6 +43,7 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+pub(crate) use flight::Dropped;
 use flight::Ticket;
 pub(crate) use form::Start;
 pub use form::{Blocking, Form, Immediate, Persistent};
@@ -58,8 +59,10 @@ use crate::sys::*;
 
 /// An operation under way, which will give a `V`. It is also a future.
 ///
-/// If it is dropped in a [`scope`], the scope completes it. Otherwise the drop waits, after cancelling a
-/// receive that no message has matched.
+/// If it is dropped in a [`scope`], the scope completes it. Otherwise a receive that no message has matched
+/// is cancelled, and anything else goes on: a successful [`run`](crate::run) waits for it, and returns its
+/// error.
+#[must_use = "wait for it, or write `_ =` to leave it to its scope or to the end of the run"]
 pub struct Request<'m, V, L = Funneled> {
     /// Gone once the value has been given out.
     ticket: Option<Ticket<'m, V>>,
@@ -88,12 +91,12 @@ impl<'m, V, L> Request<'m, V, L> {
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn test(&mut self) -> bool {
-        self.ticket().state().test()
+        self.ticket.as_mut().expect(FINISHED).test()
     }
 
     /// Cancels a receive, unless a message has matched it. Its [`Status`](crate::Status) will tell which.
     pub fn cancel(&mut self) -> Result {
-        self.ticket().state().cancel()
+        self.ticket().state()?.cancel()
     }
 
     /// Waits for all requests, and gives their values in order.
@@ -105,21 +108,22 @@ impl<'m, V, L> Request<'m, V, L> {
     /// Waits for any one request, and removes it. Gives the index that it had and its value, or nothing if
     /// there are no requests.
     pub fn wait_any(requests: &mut Vec<Self>) -> Result<Option<(usize, V)>> {
-        let states = || requests.iter().map(|request| request.ticket().state());
-        let index = match states().position(|state| !state.is_active()) {
+        let states = requests.iter().map(|request| request.ticket().state()).collect::<Result<Vec<_>>>()?;
+        let index = match states.iter().position(|state| !state.is_active()) {
             Some(index) => index,
             None if requests.is_empty() => return Ok(None),
             None => {
-                let mut handles: Vec<_> = states().map(|state| state.handle()).collect();
+                let mut handles: Vec<_> = states.iter().map(|state| state.handle()).collect();
                 let count = int("the number of requests", handles.len())?;
                 let (mut index, mut status): (c_int, _) = (MPI_UNDEFINED, MPI_Status::default());
                 // SAFETY: the array has that many live handles.
                 let code = unsafe { MPI_Waitany(count, handles.as_mut_ptr(), &mut index, &mut status) };
-                let Some(state) = states().nth(index as usize) else { return check(code).map(|()| None) };
+                let Some(state) = states.get(index as usize) else { return check(code).map(|()| None) };
                 state.complete(code, status);
                 index as usize
             }
         };
+        drop(states);
         Ok(Some((index, requests.remove(index).wait()?)))
     }
 }
@@ -130,7 +134,7 @@ impl<V, L> Future for Request<'_, V, L> {
     type Output = Result<V>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<V>> {
-        self.ticket().state().poll(context).map(|()| self.finish())
+        self.ticket.as_mut().expect(FINISHED).poll(context).map(|()| self.finish())
     }
 }
 

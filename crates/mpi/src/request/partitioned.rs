@@ -3,6 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::{mem, ptr};
 
 use tutti_error::{Result, ensure};
@@ -17,6 +18,8 @@ use crate::sys::*;
 use crate::{Comm, Funneled};
 
 /// A persistent send whose partitions are filled one by one, on any threads that the level allows.
+///
+/// A round cannot be cancelled, so both sides own their buffers: if it never ends, they must leak.
 ///
 /// ```
 /// # fn main() -> tutti_mpi::Result { tutti_mpi::run(|mpi| {
@@ -35,11 +38,14 @@ use crate::{Comm, Funneled};
 pub struct PartitionedSend<'m, C: ContiguousMut, L = Funneled>(Partitioned<'m, C, L>);
 
 /// The receive that matches a [`PartitionedSend`]. It may have another number of partitions.
+///
+/// If it is dropped in a round that is still not over at the end of the run, [`run`](crate::run) fails.
 #[must_use = "it does nothing until it is started"]
 pub struct PartitionedRecv<'m, C: ContiguousMut, L = Funneled>(Partitioned<'m, C, L>);
 
 struct Partitioned<'m, C, L> {
     request: PersistentRequest<'m, C, L>,
+    runtime: &'m Runtime<L>,
     /// The buffer as MPI got it. A new slice of it would cover partitions that MPI is using.
     address: usize,
     partitions: usize,
@@ -56,7 +62,7 @@ impl<'m, C: ContiguousMut, L> Partitioned<'m, C, L> {
     }
 }
 
-impl<'s, 'm, L> Comm<'m, L, Persistent<'s>> {
+impl<'m, L> Comm<'m, L, Persistent<'static>> {
     /// Sets up a send of `data` in equal partitions.
     pub fn psend<C>(
         &self,
@@ -65,7 +71,7 @@ impl<'s, 'm, L> Comm<'m, L, Persistent<'s>> {
         to: impl Into<Dest>,
     ) -> Result<PartitionedSend<'m, C, L>>
     where
-        C: ContiguousMut + 's,
+        C: ContiguousMut + 'static,
     {
         self.partitioned(MPI_Psend_init as Callback, data, partitions, to.into()).map(PartitionedSend)
     }
@@ -78,9 +84,11 @@ impl<'s, 'm, L> Comm<'m, L, Persistent<'s>> {
         from: impl Into<Dest>,
     ) -> Result<PartitionedRecv<'m, C, L>>
     where
-        C: ContiguousMut + 's,
+        C: ContiguousMut + 'static,
     {
-        self.partitioned(MPI_Precv_init as Callback, into, partitions, from.into()).map(PartitionedRecv)
+        let receive = self.partitioned(MPI_Precv_init as Callback, into, partitions, from.into())?;
+        receive.request.ticket.state()?.is_partitioned_receive.set(true);
+        Ok(PartitionedRecv(receive))
     }
 
     fn partitioned<C>(
@@ -91,7 +99,7 @@ impl<'s, 'm, L> Comm<'m, L, Persistent<'s>> {
         peer: Dest,
     ) -> Result<Partitioned<'m, C, L>>
     where
-        C: ContiguousMut + 's,
+        C: ContiguousMut + 'static,
     {
         let each = int("the length of a partition", share(buffer.items().len(), partitions)?)?;
         let (parts, (peer, tag)) = (int("the number of partitions", partitions)?, peer.raw()?);
@@ -107,7 +115,13 @@ impl<'s, 'm, L> Comm<'m, L, Persistent<'s>> {
                 check(init(address, parts, each.into(), datatype, peer, tag, comm, MPI_INFO_NULL, request))
             })
         }?;
-        Ok(Partitioned { request, address: exposed, partitions, each: each as usize })
+        Ok(Partitioned {
+            request,
+            runtime: self.runtime(),
+            address: exposed,
+            partitions,
+            each: each as usize,
+        })
     }
 }
 
@@ -121,12 +135,17 @@ type Init = unsafe extern "C" fn(
 impl<C: ContiguousMut, L> PartitionedSend<'_, C, L> {
     /// Starts a round, after waiting for the last one, and lends its partitions.
     pub fn start(&mut self) -> Result<Vec<Partition<'_, C::Item, L>>> {
+        self.wait()?;
         self.0.request.start()?;
-        let request = self.0.request.ticket.state().handle();
+        let unready = self.0.request.ticket.unready();
+        unready.store(self.0.partitions, Relaxed);
+        let request = self.0.request.ticket.state()?.handle();
         let lend = |index| Partition {
             items: self.0.partition(index),
             index: index as i32,
             request,
+            unready,
+            runtime: self.0.runtime,
             marker: PhantomData,
         };
         Ok((0..self.0.partitions).map(lend).collect())
@@ -134,6 +153,7 @@ impl<C: ContiguousMut, L> PartitionedSend<'_, C, L> {
 
     /// Waits until no round is under way, and lends the buffer.
     pub fn wait(&mut self) -> Result<&C> {
+        self.0.request.ticket.state()?.ensure_all_ready()?;
         self.0.request.wait()
     }
 }
@@ -148,7 +168,7 @@ impl<C: ContiguousMut, L> PartitionedRecv<'_, C, L> {
     pub fn arrived(&self, index: usize) -> Result<Option<&[C::Item]>> {
         let count = self.0.partitions;
         ensure!(index < count, Arg, "the partition is {index}, but must be less than {count}");
-        let request = self.0.request.ticket.state().handle();
+        let request = self.0.request.ticket.state()?.handle();
         // SAFETY: the handle is live.
         let arrived = output(|flag| unsafe { MPI_Parrived(request, index as i32, flag) })? != 0;
         // SAFETY: MPI is done with this partition until the next start, which needs `&mut self`.
@@ -166,7 +186,9 @@ pub struct Partition<'r, T, L = Funneled> {
     items: *mut [T],
     index: i32,
     request: MPI_Request,
-    marker: PhantomData<(&'r mut [T], &'r Runtime<L>)>,
+    unready: &'r AtomicUsize,
+    runtime: &'r Runtime<L>,
+    marker: PhantomData<&'r mut [T]>,
 }
 
 // SAFETY: it is a unique borrow of its elements, and the level lets any thread call MPI.
@@ -180,14 +202,16 @@ impl<T, L> Partition<'_, T, L> {
 
     fn mark(&self) -> Result {
         // SAFETY: the round lasts until this call, which is made once.
-        check(unsafe { MPI_Pready(self.index, self.request) })
+        check(unsafe { MPI_Pready(self.index, self.request) })?;
+        self.unready.fetch_sub(1, Relaxed);
+        Ok(())
     }
 }
 
 impl<T, L> Drop for Partition<'_, T, L> {
     fn drop(&mut self) {
         end_job_if_panicking();
-        _ = self.mark();
+        self.runtime.leftovers().record(self.mark());
     }
 }
 

@@ -39,7 +39,7 @@ impl<'m, V, L> PersistentRequest<'m, V, L> {
 
     /// Starts a round, after waiting for the last one.
     pub fn start(&mut self) -> Result {
-        self.ticket.state().start()
+        self.ticket.state()?.start()
     }
 
     /// Waits until no round is under way, and lends the value.
@@ -50,13 +50,13 @@ impl<'m, V, L> PersistentRequest<'m, V, L> {
     /// Like [`wait`](Self::wait), as a future.
     pub async fn finished(&mut self) -> Result<&V> {
         let ticket = &mut self.ticket;
-        poll_fn(move |context| ticket.state().poll(context)).await;
+        poll_fn(move |context| ticket.poll(context)).await;
         self.wait()
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn test(&mut self) -> bool {
-        self.ticket.state().test()
+        self.ticket.test()
     }
 
     /// Waits until no round is under way, and lends the elements that the next will send.

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use tutti_error::Error;
 
 use super::Immediate;
-use super::flight::Flights;
+use super::flight::{Flights, Keeper};
 use crate::Result;
 use crate::ffi::lock;
 use crate::runtime::without_unwinding;
@@ -19,26 +19,28 @@ pub struct Scope<'s, 'env: 's> {
 
 impl<'s> Scope<'s, '_> {
     pub(crate) fn immediate(&'s self) -> Immediate<'s> {
-        Immediate { scope: Some(&self.flights), invariant: PhantomData }
+        Immediate { keeper: Keeper::Scope(&self.flights), invariant: PhantomData }
     }
 }
 
 /// Runs `work`, and then completes every operation that it started in the scope and did not wait for.
 ///
 /// Once `work` or an operation has failed, receives that no message has matched are cancelled. The first
-/// error is returned.
+/// error is returned. Sends and collectives cannot be cancelled, so even a failed scope waits for their
+/// peers. If those may never come, use owned buffers or [`abort`](crate::Comm::abort).
 pub fn scope<'env, T, E: From<Error>>(
     work: impl for<'s> FnOnce(&'s Scope<'s, 'env>) -> Result<T, E>,
 ) -> Result<T, E> {
     let scope = Scope { flights: Flights::default(), marker: PhantomData };
     without_unwinding(|| {
         let mut outcome = work(&scope);
-        // Dropping a closure can start yet another operation.
-        while let flights = std::mem::take(&mut *lock(&scope.flights))
+        // Dropping a closure can start yet another operation, so the lock is not held meanwhile.
+        let take = || std::mem::take(&mut *lock(&scope.flights));
+        while let flights = take()
             && !flights.is_empty()
         {
             for (_, flight) in &flights {
-                let retired = flight.state.retire(outcome.is_err());
+                let retired = flight.retire(outcome.is_err());
                 outcome = outcome.and_then(|value| Ok(retired.map(|()| value)?));
             }
         }

@@ -12,7 +12,7 @@ use crate::sys::*;
 use crate::{Funneled, Group};
 
 /// An epoch that origins and targets open and close together. Its accesses are complete once it is closed or
-/// dropped.
+/// dropped. Both wait for the peers, even on the way out with an error.
 ///
 /// MPI uses an access's buffer until then, and a guard can be forgotten. So the guard gives MPI copies, which
 /// it owns. A [`Lock`](super::Lock) makes none.
@@ -104,7 +104,7 @@ impl<'e, T: Element, L> Epoch<'e, T, L> {
         Ok(())
     }
 
-    /// Closes it. Unlike a drop, this reports an error.
+    /// Closes it. A drop leaves its error for [`run`](crate::run) to return.
     pub fn close(self) -> Result {
         ManuallyDrop::new(self).finish()
     }
@@ -123,6 +123,7 @@ impl<'e, T: Element, L> Epoch<'e, T, L> {
 
 impl<T: Element, L> Drop for Epoch<'_, T, L> {
     fn drop(&mut self) {
-        _ = self.finish();
+        let outcome = self.finish();
+        self.window.runtime.leftovers().record(outcome);
     }
 }

@@ -176,7 +176,9 @@ impl<T: Element, L> Lock<'_, T, L> {
 
     /// The same lock, through which an access owns its buffers and gives a [`Request`](crate::Request).
     pub fn immediate(&self) -> Lock<'_, T, L, Immediate<'static>> {
-        Lock { window: self.window, rank: self.rank, unlocks: false, form: Immediate::OWNED }
+        // SAFETY: the result borrows the runtime.
+        let form = unsafe { Immediate::owned(self.window.runtime, self.window.raw.0) };
+        Lock { window: self.window, rank: self.rank, unlocks: false, form }
     }
 
     /// Like [`immediate`](Self::immediate), but an access may borrow whatever outlives the scope.
@@ -197,7 +199,7 @@ impl<T: Element, L> Lock<'_, T, L> {
         check(unsafe { MPI_Win_sync(self.window.raw) })
     }
 
-    /// Unlocks. Unlike a drop, this reports an error.
+    /// Unlocks. A drop leaves its error for [`run`](crate::run) to return.
     pub fn unlock(self) -> Result {
         ManuallyDrop::new(self).release()
     }
@@ -215,7 +217,7 @@ impl<T: Element, L, F> Lock<'_, T, L, F> {
 impl<T: Element, L, F> Drop for Lock<'_, T, L, F> {
     fn drop(&mut self) {
         if self.unlocks {
-            _ = self.release();
+            self.window.runtime.leftovers().record(self.release());
         }
     }
 }

@@ -40,7 +40,8 @@ use tutti_error::{Result, ensure};
 
 use crate::buffer::{Element, Region, address, datatype_of};
 use crate::ffi::{check, output};
-use crate::runtime::{Runtime, end_job_if_panicking, serial};
+use crate::leftovers::Turn;
+use crate::runtime::{Runtime, end_job_if_panicking};
 use crate::sys::*;
 use crate::{Comm, Funneled, Group, Info};
 
@@ -48,10 +49,13 @@ use crate::{Comm, Funneled, Group, Info};
 ///
 /// Freeing it waits for all ranks, so that is explicit: [`free`](Self::free). If it is dropped instead, it is
 /// freed at the end of a successful run.
+///
+/// The hints `no_locks`, `same_size` and `same_disp_unit` are refused: they are promises that safe code could
+/// break.
 pub struct Window<'m, T: Element, L = Funneled> {
     raw: MPI_Win,
     runtime: &'m Runtime<L>,
-    serial: u64,
+    turn: Turn,
     rank: usize,
     /// The number of elements on each rank.
     lens: Vec<usize>,
@@ -77,7 +81,8 @@ impl<'m, T: Element, L> Window<'m, T, L> {
     }
 
     fn allocate_by(allocate: Allocate, comm: &Comm<'m, L>, len: usize, hints: &Info) -> Result<Self> {
-        let (lens, mut hints, mut base) = (Self::agree(comm, len)?, hints.clone(), ptr::null_mut::<T>());
+        let (lens, mut hints, mut base) =
+            (Self::agree(comm, len, hints)?, hints.clone(), ptr::null_mut::<T>());
         if align_of::<T>() > align_of::<u64>() && hints.get(ALIGNMENT).is_none() {
             hints.insert(ALIGNMENT, align_of::<T>())?;
         }
@@ -104,7 +109,7 @@ impl<'m, T: Element, L> Window<'m, T, L> {
 
     /// A window over elements that this rank has. [`into_vec`](Self::into_vec) gives them back. Collective.
     pub fn create(comm: &Comm<'m, L>, mut memory: Vec<T>, hints: &Info) -> Result<Self> {
-        let (lens, base) = (Self::agree(comm, memory.len())?, memory.as_mut_ptr());
+        let (lens, base) = (Self::agree(comm, memory.len(), hints)?, memory.as_mut_ptr());
         let items = ptr::slice_from_raw_parts(base, memory.len());
         let (bytes, unit) = ((items.len() * size_of::<T>()) as isize, size_of::<T>() as isize);
         // SAFETY: the handles are live, and the memory outlives the window.
@@ -116,7 +121,15 @@ impl<'m, T: Element, L> Window<'m, T, L> {
     }
 
     /// Each rank's length. Not every MPI checks the range of an access, so the origin must.
-    fn agree(comm: &Comm<'m, L>, len: usize) -> Result<Vec<usize>> {
+    fn agree(comm: &Comm<'m, L>, len: usize, hints: &Info) -> Result<Vec<usize>> {
+        for (key, value) in hints {
+            let promise = PROMISES.iter().any(|it| it.eq_ignore_ascii_case(key.trim()));
+            ensure!(
+                !promise || value == "false",
+                InfoValue,
+                "the hint {key} is {value:?}, but only \"false\" is safe"
+            );
+        }
         ensure!(comm.remote_size().is_none(), Comm, "a window cannot be made on an intercommunicator");
         let (_, all) = comm.allgather(([len, size_of::<T>()], vec![0; 2 * comm.size()]))?;
         let lens = all.as_chunks().0.iter().enumerate().map(|(rank, &[len, size])| {
@@ -137,9 +150,8 @@ impl<'m, T: Element, L> Window<'m, T, L> {
 
     fn new(comm: &Comm<'m, L>, raw: MPI_Win, lens: Vec<usize>, base: *mut T, memory: Vec<T>) -> Result<Self> {
         let (runtime, rank, memory) = (comm.runtime(), comm.rank(), ManuallyDrop::new(memory));
-        let address = base.expose_provenance();
-        let window =
-            Self { raw, runtime, serial: serial(), rank, lens, address, memory, in_epoch: false.into() };
+        let (address, turn) = (base.expose_provenance(), runtime.leftovers().expect_free(comm)?);
+        let window = Self { raw, runtime, turn, rank, lens, address, memory, in_epoch: false.into() };
         // SAFETY: the handle is live.
         check(unsafe { MPI_Win_set_errhandler(raw, MPI_ERRORS_RETURN) }).map(|()| window)
     }
@@ -187,6 +199,8 @@ impl<'m, T: Element, L> Window<'m, T, L> {
     /// Frees it, and gives back what [`create`](Self::create) took. Other windows give nothing. Collective.
     pub fn into_vec(mut self) -> Result<Vec<T>> {
         self.ensure_no_epoch()?;
+        self.runtime.leftovers().complete(self.raw.0)?;
+        self.runtime.leftovers().forgo(self.turn);
         self.detach()()
     }
 
@@ -270,6 +284,7 @@ impl<'m, T: Element, L> Window<'m, T, L> {
     }
 }
 
+const PROMISES: [&str; 3] = ["no_locks", "same_size", "same_disp_unit"];
 const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 
 #[derive(Clone, Copy)]
@@ -285,7 +300,7 @@ impl<T: Element, L> Drop for Window<'_, T, L> {
     fn drop(&mut self) {
         if self.raw != MPI_WIN_NULL && !self.in_epoch.load(Relaxed) {
             let free = self.detach();
-            self.runtime.postpone(self.serial, || free().map(drop));
+            self.runtime.leftovers().postpone(self.turn, || free().map(drop));
         }
     }
 }

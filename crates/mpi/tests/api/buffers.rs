@@ -93,3 +93,32 @@ fn ndarray_views_travel_in_logical_order(mpi: Mpi) -> Result {
     }
     Ok(())
 }
+
+#[derive(Clone, Copy, Element)]
+#[repr(C, align(16384))]
+struct Padded(u8);
+
+#[tutti_mpi::test(ranks = 3)]
+fn a_closure_leaves_trailing_padding_alone(mpi: Mpi) -> Result {
+    for len in [1, 3] {
+        let sums = mpi.world().allreduce(vec![Padded(2); len], |a: Padded, b: Padded| Padded(a.0 + b.0))?;
+        assert!(sums.iter().all(|sum| sum.0 == 6));
+    }
+    Ok(())
+}
+
+#[tutti_mpi::test(ranks = 2)]
+fn packed_buffers_travel_together(mpi: Mpi) -> Result {
+    let (world, mut bytes) = (mpi.world(), Vec::new());
+    let other = 1 - world.rank();
+    world.pack(Tagged(world.rank() as u8, 0.5), &mut bytes)?;
+    world.pack([0; 0], &mut bytes)?;
+    world.pack(View::strided([1, 2, 3], 2, 1, 2)?, &mut bytes)?;
+    let room = vec![0_u8; bytes.len()];
+    let (_, theirs) = world.immediate().sendrecv(bytes, other, room, other)?.wait()?;
+    let mut rest = &theirs[..];
+    assert_eq!(world.unpack(&mut rest, Tagged(9, 0.0))?, Tagged(other as u8, 0.5));
+    assert_eq!(refusal(world.unpack(&mut rest, [0; 3])), Class::Truncate);
+    assert_eq!((world.unpack(&mut rest, [0; 2])?, rest.len()), ([1, 3], 0));
+    Ok(())
+}

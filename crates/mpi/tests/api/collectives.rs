@@ -165,3 +165,14 @@ fn graphs(mpi: Mpi) -> Result {
     assert_eq!(got, parts);
     Ok(())
 }
+
+#[tutti_mpi::test(ranks = 2)]
+fn a_graph_keeps_its_weights(mpi: Mpi) -> Result {
+    let world = mpi.world();
+    let (graph, weights) = match world.rank() {
+        0 => (world.weighted_graph(&[], &[(1, 7)])?, [vec![], vec![7]]),
+        _ => (world.weighted_graph(&[(0, 7)], &[])?, [vec![7], vec![]]),
+    };
+    assert_eq!((graph.weights()?, world.graph(&[], &[])?.weights()?), (Some(weights), None));
+    Ok(())
+}

@@ -72,17 +72,33 @@ fn offsets_and_the_shared_pointer(mpi: Mpi) -> Result {
 }
 
 #[tutti_mpi::test(ranks = 1)]
-fn a_dropped_file_is_closed_at_the_end_unless_it_is_in_use() -> Result {
+fn files_are_closed_after_their_dropped_requests() -> Result {
     let folder = TempDir::new().unwrap();
-    let [dropped, busy] = ["dropped", "busy"].map(|name| folder.path().join(name));
+    let [dropped, closed] = ["dropped", "closed"].map(|name| folder.path().join(name));
     tutti_mpi::run(|mpi| -> Result {
         let open = |path| File::open(&mpi.world(), path, NEW | Mode::DELETE_ON_CLOSE, &Info::NONE);
-        drop(open(&dropped)?);
-        let file = open(&busy)?;
-        mem::forget(file.immediate().write("text", 0)?);
-        assert_eq!(refusal(file.close()), Class::FileInUse);
+        for (index, file) in [open(&dropped)?, open(&closed)?].into_iter().enumerate() {
+            drop(file.immediate().write_all(vec![1_u8; 1 << 20], 0)?);
+            if index == 1 {
+                file.close()?;
+            }
+        }
+        assert!(!closed.exists());
         Ok(())
     })?;
-    assert!(!dropped.exists() && busy.exists());
+    assert!(!dropped.exists());
+    Ok(())
+}
+
+#[tutti_mpi::test(ranks = 2)]
+#[should_panic(expected = "a request on the file has been forgotten")]
+fn a_forgotten_request_fails_the_run(mpi: Mpi) -> Result {
+    let world = mpi.world();
+    let (_folder, path) = scratch(&world)?;
+    let file = File::open(&world, &path, NEW, &Info::NONE)?;
+    if world.rank() == 0 {
+        mem::forget(file.immediate().write("text", 0)?);
+        assert_eq!(refusal(file.close()), Class::FileInUse);
+    }
     Ok(())
 }

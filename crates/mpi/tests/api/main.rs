@@ -3,6 +3,7 @@
 mod buffers;
 mod collectives;
 mod datatypes;
+mod drops;
 mod ending;
 mod files;
 mod messages;

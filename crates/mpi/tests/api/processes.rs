@@ -2,9 +2,10 @@
 
 use std::env;
 
+use tutti_mpi::datatype::{Axis, Constructor, Distribution, Order};
 use tutti_mpi::op::Sum;
 use tutti_mpi::process::{Port, Program};
-use tutti_mpi::{Class, Element, Funneled, Info, Mpi, Result, Session};
+use tutti_mpi::{Class, Datatype, Element, Funneled, Info, Mpi, Result, Session};
 
 use crate::refusal;
 
@@ -60,4 +61,29 @@ fn a_client_connects_to_a_port(mpi: Mpi) -> Result {
     };
     assert_eq!(link.sendrecv(world.rank(), 0, 9, 0)?.0, 1 - world.rank());
     link.disconnect()
+}
+
+#[tutti_mpi::test(ranks = 1)]
+fn a_session_alone_returns_errors_that_have_no_object() -> Result {
+    Session::run(&Info::NONE, |session| {
+        let (old, order) = (&Datatype::of::<u8>(&session)?, Order::C);
+        let subarray = Constructor::Subarray { axes: vec![(3, 2..5)], order, old };
+        let axis = Axis { len: 9, ranks: 2, distribution: Distribution::Block, block: Some(4) };
+        for bad in [subarray, Constructor::Darray { rank: 0, axes: vec![axis], order, old }] {
+            assert_eq!(refusal(Datatype::new(&session, bad)), Class::Arg);
+        }
+        for ranks in [vec![1], vec![0, 0]] {
+            assert_eq!(refusal(session.group("mpi://SELF")?.include(ranks)), Class::Rank);
+        }
+        let alone = session.group("mpi://SELF")?.comm("test")?;
+        assert_eq!(refusal(alone.cartesian([2, 0], [false; 2])), Class::Dims);
+        Ok(())
+    })
+}
+
+#[cfg(feature = "system")]
+#[tutti_mpi::test(ranks = 1)]
+fn a_session_stays_out_of_a_funneled_library(_mpi: Mpi) {
+    let session = std::thread::spawn(|| Session::run(&Info::NONE, |_| Ok(())));
+    assert_eq!(refusal(session.join().unwrap()), Class::Session);
 }

@@ -30,12 +30,12 @@ fn a_scope_completes_what_is_dropped_or_forgotten(mpi: Mpi) -> Result {
 fn a_failed_scope_cancels_its_receives_and_reports_the_first_error(mpi: Mpi) -> Result {
     let (world, mut never) = (mpi.world(), 0);
     let failed = scope(|scope| {
-        world.immediate_in(scope).recv(&mut never, 0)?;
+        _ = world.immediate_in(scope).recv(&mut never, 0)?;
         world.send(1, 99)
     });
     assert_eq!(refusal(failed), Class::Rank);
     let truncated = scope(|scope| {
-        world.immediate_in(scope).recv(&mut never, 0)?;
+        _ = world.immediate_in(scope).recv(&mut never, 0)?;
         world.send([1, 2], 0)
     });
     assert_eq!(refusal(truncated), Class::Truncate);
@@ -53,7 +53,7 @@ fn owned_buffers_live_as_long_as_mpi_needs_them(mpi: Mpi) -> Result {
     for _ in 0..2 {
         assert_eq!(world.recv_vec::<usize>(other)?.0, vec![other; LONG]);
     }
-    drop(second);
+    second.wait()?;
     assert_eq!(Arc::strong_count(&data), 2);
     world.barrier()
 }

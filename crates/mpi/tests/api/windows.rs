@@ -77,6 +77,11 @@ fn shared_memory_of_structs(mpi: Mpi) -> Result {
 fn bad_accesses_are_refused(mpi: Mpi) -> Result {
     let world = mpi.world();
     assert_eq!(refusal(Window::<u64>::allocate(&world, world.rank() * usize::MAX, &Info::NONE)), Class::Size);
+    for key in ["no_locks", "same_size", "same_disp_unit"] {
+        let hints = [(key, true)].into_iter().collect();
+        assert_eq!(refusal(Window::<u8>::allocate(&world, world.rank(), &hints)), Class::InfoValue);
+        assert_eq!(refusal(Window::create(&world, vec![0], &hints)), Class::InfoValue);
+    }
     let mut window = Window::<u8>::allocate(&world, 4, &Info::NONE)?;
     assert_eq!(refusal(window.lock(2)), Class::Rank);
     let lock = window.lock_shared(0)?;
@@ -87,6 +92,7 @@ fn bad_accesses_are_refused(mpi: Mpi) -> Result {
 }
 
 #[tutti_mpi::test(ranks = 1)]
+#[should_panic(expected = "its guard or a file has been forgotten")]
 fn a_forgotten_epoch_touches_no_borrowed_memory(mpi: Mpi) -> Result {
     let (world, mut into) = (mpi.world(), 0);
     let mut window = Window::create(&world, vec![7], &Info::NONE)?;
