@@ -1,4 +1,5 @@
 /* Many more ranks than cores.
+ * Needs shared memory.
  * Ranks: 256 */
 #include "check.h"
 

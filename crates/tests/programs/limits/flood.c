@@ -1,4 +1,5 @@
 /* Past the cap on buffered data senders wait, yet a posted receive always gets its message.
+ * Needs shared memory.
  * Ranks: 2
  * Environment: TUTTI_BUFFER_LIMIT=1M */
 #include "memory.h"

@@ -1,4 +1,5 @@
 /* A rank stays under 8 MiB, and an unexpected 8-byte message costs it under 128 bytes.
+ * Needs shared memory.
  * Ranks: 2 */
 #include "memory.h"
 

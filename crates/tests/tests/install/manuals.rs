@@ -8,7 +8,7 @@ fn man_finds_pages_with_every_option_of_the_help() {
     for command in ["mpiexec", "mpirun", "tutti", "tutti abi"] {
         let page = user.runs(&format!("MANPATH= MANWIDTH=500 LC_ALL=C man --warnings {command} 2>&1"));
         assert!(!page.contains("warning:"), "{page}");
-        let options = user.runs(&format!("{command} --help | grep -oE '^ +(-., )?--[a-z-]+'"));
+        let options = user.runs(&format!("{command} --help | grep -oE '^ {{2,6}}(-., )?--[a-z-]+'"));
         options.lines().for_each(|option| assert!(page.contains(option.trim()), "{option} in {page}"));
     }
 }
