@@ -4,6 +4,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
+use crate::courier::Courier;
 use crate::trust::Secret;
 use crate::{Exposure, Frame, Header, Limits, Payload, Peer, ProcessId};
 
@@ -110,4 +111,9 @@ pub trait Fabric {
 
     /// Lets go of a peer for good. Buffers that were lent for its sake are not touched again.
     fn forget(&mut self, peer: Peer);
+
+    /// What more it can do, if it is simulated.
+    fn courier(&mut self) -> Option<&mut dyn Courier> {
+        None
+    }
 }

@@ -4,6 +4,7 @@
 //! the protocol [`Policy`], since only it knows what a message costs.
 
 mod arch;
+pub mod courier;
 pub mod fabric;
 mod peer;
 pub mod shm;
@@ -243,6 +244,11 @@ pub trait Transport {
         _len: usize,
     ) -> bool {
         false
+    }
+
+    /// What carries messages and owns the time, if the network is simulated.
+    fn courier(&mut self) -> Option<&mut dyn courier::Courier> {
+        None
     }
 
     /// Whether a peer is waiting on a core of its own, and so would answer at once. Only a hint.

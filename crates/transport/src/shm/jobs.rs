@@ -12,7 +12,7 @@ use super::ends::Ends;
 use super::porter::{Porter, PorterAddress};
 use super::segment::Segment;
 use super::{SharedMemory, cores, cross_memory, policy};
-use crate::{JobId, Peer, PeerMap, ProcessId};
+use crate::{JobId, Peer, PeerMap, Policy, ProcessId};
 
 const PORTER_KEY: &str = "tutti-porter";
 
@@ -101,6 +101,11 @@ impl SharedMemory {
         if self.home.ranks() > 1 {
             cores::spread(self.me.rank as usize + (self.me.job.0 >> 32) as usize);
         }
+    }
+
+    /// Ends start-up in place of [`Self::settle`], for a process that waits in another way.
+    pub fn settle_with(&mut self, policy: Policy) {
+        self.policy = policy;
     }
 
     /// Whether this process's own job has more ranks on this host than cores. All of those agree on this.

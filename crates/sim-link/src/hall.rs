@@ -1,0 +1,217 @@
+//! The memory in which ranks and coordinator meet: a mailbox for each rank, and a count of those that run.
+//!
+//! A mailbox belongs to its rank while that runs, and else to the coordinator. The last rank to stop wakes the
+//! coordinator, so a round of many ranks costs one hand-off for each, and one more.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+
+use memmap2::{MmapOptions, MmapRaw};
+use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
+use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
+use rustix::thread::futex;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::store::CAPACITY;
+use crate::{Cargo, Store};
+
+/// The distance between mailboxes. Only the pages that are used take memory.
+const STRIDE: usize = 64 << 10;
+
+/// How long the coordinator waits before it looks around.
+const TICK: futex::Timespec = futex::Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+
+#[repr(C)]
+struct Preamble {
+    ranks: AtomicU32,
+    running: AtomicU32,
+    /// How many ranks are knocking.
+    knocks: AtomicU32,
+    /// What the monotonic clock shows at virtual time 0, in nanoseconds.
+    epoch: AtomicU64,
+    store_end: AtomicU64,
+}
+
+/// What stands before a mailbox's bytes.
+#[repr(C)]
+struct Mailbox {
+    /// 1 while the rank may run.
+    go: AtomicU32,
+    pid: AtomicU32,
+    is_knocking: AtomicBool,
+    len: AtomicU64,
+    /// Where in the store the bytes are, if they do not fit here. Else 0.
+    overflow: AtomicU64,
+}
+
+/// A process's view of a simulation's memory.
+pub struct Hall {
+    file: File,
+    mapping: MmapRaw,
+}
+
+impl Hall {
+    /// Makes one, in which every rank counts as running.
+    pub fn create(ranks: u32) -> io::Result<Self> {
+        if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < CAPACITY) {
+            return Err(io::Error::other("a simulation needs `ulimit -f unlimited`"));
+        }
+        let file = File::from(memfd_create("tutti-simulation", MemfdFlags::CLOEXEC)?);
+        fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+        file.set_len(CAPACITY)?;
+        let hall = Self::map(file, ranks)?;
+        hall.preamble().ranks.store(ranks, Relaxed);
+        hall.preamble().running.store(ranks, Relaxed);
+        hall.preamble().store_end.store(hall.mapping.len() as u64, Relaxed);
+        Ok(hall)
+    }
+
+    /// What the user's other processes can open it by, while this one lives.
+    pub fn path(&self) -> PathBuf {
+        format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd()).into()
+    }
+
+    /// Opens it, and takes a rank's mailbox for this process.
+    pub fn enter(path: &Path, rank: u32, ranks: u32) -> io::Result<Self> {
+        let hall = Self::map(File::options().read(true).write(true).open(path)?, ranks)?;
+        let take =
+            || hall.mailbox(rank).pid.compare_exchange(0, std::process::id(), Relaxed, Relaxed).is_ok();
+        if hall.file.metadata()?.len() != CAPACITY || hall.preamble().ranks.load(Relaxed) != ranks || !take()
+        {
+            return Err(io::Error::other("its processes are fixed, with one MPI program for each rank"));
+        }
+        Ok(hall)
+    }
+
+    fn map(file: File, ranks: u32) -> io::Result<Self> {
+        Ok(Self { mapping: MmapOptions::new().len((1 + ranks as usize) * STRIDE).map_raw(&file)?, file })
+    }
+
+    fn preamble(&self) -> &Preamble {
+        // SAFETY: the mapping starts with it, and it is all atomics.
+        unsafe { &*self.mapping.as_ptr().cast() }
+    }
+
+    fn place(&self, rank: u32) -> *mut u8 {
+        let offset = (1 + rank as usize) * STRIDE;
+        assert!(offset < self.mapping.len());
+        self.mapping.as_mut_ptr().wrapping_add(offset)
+    }
+
+    fn mailbox(&self, rank: u32) -> &Mailbox {
+        // SAFETY: it lies within the mapping, and is all atomics.
+        unsafe { &*self.place(rank).cast() }
+    }
+
+    /// Where long payloads wait.
+    pub fn store(&self) -> Store<'_> {
+        Store { file: &self.file, end: &self.preamble().store_end }
+    }
+
+    /// Each rank raises this to what its clock shows as it joins, so that no clock goes back.
+    pub fn epoch(&self) -> &AtomicU64 {
+        &self.preamble().epoch
+    }
+
+    /// Fills a mailbox, which must be the caller's at present.
+    pub fn write(&self, rank: u32, message: &impl Serialize) -> io::Result<()> {
+        let bytes = postcard::to_extend(message, Vec::with_capacity(512)).map_err(io::Error::other)?;
+        let overflow = if bytes.len() <= STRIDE - size_of::<Mailbox>() {
+            // SAFETY: they fit, and nobody else uses the mailbox now.
+            unsafe { self.place(rank).add(size_of::<Mailbox>()).copy_from(bytes.as_ptr(), bytes.len()) };
+            0
+        } else {
+            let Cargo::Stored { offset, .. } = self.store().load(&bytes[..])? else {
+                unreachable!("it is long")
+            };
+            offset
+        };
+        self.mailbox(rank).len.store(bytes.len() as u64, Relaxed);
+        self.mailbox(rank).overflow.store(overflow, Relaxed);
+        Ok(())
+    }
+
+    /// Empties a mailbox, which must be the caller's at present.
+    pub fn read<T: DeserializeOwned>(&self, rank: u32) -> io::Result<T> {
+        let len = self.mailbox(rank).len.load(Relaxed) as usize;
+        let decode = |bytes: &[u8]| postcard::from_bytes(bytes).map_err(io::Error::other);
+        match self.mailbox(rank).overflow.load(Relaxed) {
+            // SAFETY: the range lies within the mailbox, which nobody else uses now.
+            0 => decode(unsafe {
+                let bytes = self.place(rank).add(size_of::<Mailbox>());
+                std::slice::from_raw_parts(bytes, len.min(STRIDE - size_of::<Mailbox>()))
+            }),
+            offset => decode(self.store().unload(Cargo::Stored { offset, len })?.bytes()),
+        }
+    }
+}
+
+/// A rank's side.
+impl Hall {
+    /// Gives the mailbox to the coordinator.
+    pub fn hand_over(&self, rank: u32) {
+        self.mailbox(rank).go.store(0, Relaxed);
+        if self.preamble().running.fetch_sub(1, AcqRel) == 1 {
+            self.rouse();
+        }
+    }
+
+    /// Asks to be given a turn again, after having left.
+    pub fn knock(&self, rank: u32) {
+        self.mailbox(rank).is_knocking.store(true, Relaxed);
+        self.preamble().knocks.fetch_add(1, Release);
+    }
+
+    /// Sleeps until the mailbox has come back.
+    pub fn await_turn(&self, rank: u32) {
+        while self.mailbox(rank).go.load(Acquire) == 0 {
+            _ = futex::wait(&self.mailbox(rank).go, futex::Flags::empty(), 0, None);
+        }
+    }
+}
+
+/// The coordinator's side.
+impl Hall {
+    /// Begins a round. Each of so many ranks must then be [released](Self::release).
+    pub fn begin_round(&self, ranks: u32) {
+        self.preamble().running.store(ranks, Relaxed);
+    }
+
+    /// Gives a rank its mailbox back.
+    pub fn release(&self, rank: u32) {
+        self.mailbox(rank).go.store(1, Release);
+        _ = futex::wake(&self.mailbox(rank).go, futex::Flags::empty(), 1);
+    }
+
+    /// Waits a moment at most for the round to end, and tells whether it has.
+    pub fn await_round(&self) -> bool {
+        let running = &self.preamble().running;
+        if let count @ 1.. = running.load(Acquire) {
+            _ = futex::wait(running, futex::Flags::empty(), count, Some(&TICK));
+        }
+        running.load(Acquire) == 0
+    }
+
+    /// Ends [`Self::await_round`] early.
+    pub fn rouse(&self) {
+        _ = futex::wake(&self.preamble().running, futex::Flags::empty(), 1);
+    }
+
+    /// The ranks that have knocked since the last call.
+    pub fn take_knocks(&self) -> Vec<u32> {
+        let ranks =
+            if self.preamble().knocks.swap(0, Acquire) > 0 { self.preamble().ranks.load(Relaxed) } else { 0 };
+        (0..ranks).filter(|&rank| self.mailbox(rank).is_knocking.swap(false, Relaxed)).collect()
+    }
+
+    /// Whether a rank has joined, and its process has not ended.
+    pub fn is_alive(&self, rank: u32) -> bool {
+        Pid::from_raw(self.mailbox(rank).pid.load(Relaxed) as i32)
+            .is_some_and(|pid| test_kill_process(pid).is_ok())
+    }
+}

@@ -1,0 +1,119 @@
+//! Bytes on their way between processes. A few travel inside a message, and more wait in a vast sparse file.
+//!
+//! No place in the file is used twice, so there is no allocator: the reader just gives the pages back.
+
+use std::fs::File;
+use std::io;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use memmap2::{MmapOptions, MmapRaw};
+use rustix::fs::{FallocateFlags, fallocate};
+use rustix::param::page_size;
+use serde::{Deserialize, Serialize};
+use tutti_transport::Payload;
+
+/// Up to here, copying bytes about costs less than mapping them.
+const INLINE: usize = 32 << 10;
+
+/// The size of the file. Its upper half is for the allocations that a program shares.
+pub(crate) const CAPACITY: u64 = 1 << 60;
+
+/// The room for each of those.
+const SHARED_ALLOCATION: u64 = 1 << 40;
+
+/// Bytes that can be unloaded once.
+#[derive(Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub enum Cargo {
+    Inline(#[serde(with = "serde_bytes")] Vec<u8>),
+    Stored { offset: u64, len: usize },
+}
+
+impl Cargo {
+    /// How many bytes there are.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Inline(bytes) => bytes.len(),
+            Self::Stored { len, .. } => *len,
+        }
+    }
+}
+
+/// The file.
+#[derive(Clone, Copy)]
+pub struct Store<'a> {
+    pub(crate) file: &'a File,
+    /// Where its unused part begins.
+    pub(crate) end: &'a AtomicU64,
+}
+
+/// Bytes that have been unloaded.
+pub struct Contents<'a> {
+    cargo: Cargo,
+    mapping: Option<MmapRaw>,
+    file: &'a File,
+}
+
+impl<'a> Store<'a> {
+    fn map(self, offset: u64, len: usize) -> io::Result<MmapRaw> {
+        MmapOptions::new().offset(offset).len(len).populate().map_raw(self.file)
+    }
+
+    /// Takes a copy of some bytes.
+    pub fn load(self, bytes: &(impl Payload + ?Sized)) -> io::Result<Cargo> {
+        let len = bytes.size();
+        if len <= INLINE {
+            let mut copy = vec![0; len];
+            // SAFETY: the vector has the room.
+            unsafe { bytes.write(copy.as_mut_ptr()) };
+            return Ok(Cargo::Inline(copy));
+        }
+        let offset = self.end.fetch_add(len.next_multiple_of(page_size()) as u64, Relaxed);
+        let mapping = self.map(offset, len)?;
+        // SAFETY: the mapping has the room.
+        unsafe { bytes.write(mapping.as_mut_ptr()) };
+        Ok(Cargo::Stored { offset, len })
+    }
+
+    /// Gets at the bytes, which are gone for good when the result is dropped.
+    pub fn unload(self, cargo: Cargo) -> io::Result<Contents<'a>> {
+        let mapping = match cargo {
+            Cargo::Inline(_) => None,
+            Cargo::Stored { offset, len } => Some(self.map(offset, len)?),
+        };
+        Ok(Contents { cargo, mapping, file: self.file })
+    }
+
+    /// Maps memory that is the same for all who give the same number.
+    pub fn shared(self, number: usize, len: usize) -> io::Result<MmapRaw> {
+        let offset = CAPACITY / 2 + number as u64 * SHARED_ALLOCATION;
+        if offset >= CAPACITY || len as u64 > SHARED_ALLOCATION {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        MmapOptions::new().offset(offset).len(len).map_raw(self.file)
+    }
+}
+
+impl Contents<'_> {
+    /// The bytes.
+    pub fn bytes(&self) -> &[u8] {
+        match (&self.cargo, &self.mapping) {
+            (Cargo::Inline(bytes), _) => bytes,
+            // SAFETY: their writer has finished, and they have no other reader.
+            (_, Some(mapping)) => unsafe { std::slice::from_raw_parts(mapping.as_ptr(), mapping.len()) },
+            (_, None) => unreachable!("what is stored is mapped"),
+        }
+    }
+}
+
+impl Drop for Contents<'_> {
+    fn drop(&mut self) {
+        self.mapping = None;
+        if let Cargo::Stored { offset, len } = self.cargo {
+            let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+            // If this fails the memory merely stays until the job ends.
+            _ = fallocate(self.file, flags, offset, len.next_multiple_of(page_size()) as u64);
+        }
+    }
+}

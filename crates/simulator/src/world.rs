@@ -1,0 +1,270 @@
+//! The simulated world: requests go in, time moves, and ranks come out to be woken. It does no I/O.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use rustc_hash::FxHashMap;
+use tutti_error::Result;
+use tutti_flow::{Agenda, Network};
+use tutti_platform::Platform;
+use tutti_sim_link::{Cargo, Dispatch, Notice, Pause, Reply, Request, Turn};
+use tutti_transport::Header;
+use tutti_transport::courier::{Alarm, Label, Poll};
+
+use crate::Placement;
+use crate::rank::{Announced, Rank, State};
+
+/// What a poll of a window costs at first, and how much more each further one in a row, in seconds.
+const WINDOW_POLL: f64 = 1e-7;
+const WINDOW_POLL_GROWTH: f64 = 1e-8;
+
+pub struct Parcel {
+    pub from: u32,
+    pub to: u32,
+    pub serial: u32,
+    pub label: Label,
+    pub receipt: Option<Header>,
+    cargo: Cargo,
+}
+
+enum Event {
+    Request(Request),
+    /// Rings unless the rank has had more turns than this by then.
+    Alarm(u64),
+}
+
+pub struct World<'a> {
+    pub platform: &'a Platform,
+    pub placement: &'a Placement,
+    pub network: Network<'a, Parcel>,
+    pub ranks: Vec<Rank>,
+    pub now: f64,
+    /// When a rank last finished with MPI.
+    pub end: f64,
+    /// The parcels that have not set out, by sender and serial number.
+    pub waiting: FxHashMap<(u32, u32), Parcel>,
+    pub messages: u64,
+    agenda: Agenda<(u32, Event)>,
+    /// The ranks that have cause to run now, each with its alarm.
+    ready: VecDeque<(u32, Alarm)>,
+    /// How many of each kind of poll have missed in a row, in the whole job.
+    misses: [u64; 3],
+    /// The ranks that have set [`Alarm::Together`].
+    gathered: Vec<u32>,
+    takes_turns: bool,
+}
+
+impl<'a> World<'a> {
+    /// At time 0, with every rank running.
+    pub fn new(platform: &'a Platform, placement: &'a Placement) -> Self {
+        Self {
+            platform,
+            placement,
+            network: Network::new(platform),
+            ranks: (0..placement.ranks()).map(|_| Rank::default()).collect(),
+            now: 0.0,
+            end: 0.0,
+            waiting: FxHashMap::default(),
+            messages: 0,
+            agenda: Agenda::default(),
+            ready: VecDeque::new(),
+            misses: [0; 3],
+            gathered: Vec::new(),
+            takes_turns: false,
+        }
+    }
+
+    /// Takes what a rank has done in its turn.
+    pub fn hear(&mut self, rank: u32, turn: Turn) {
+        self.ranks[rank as usize].computed = turn.computed;
+        for (time, request) in turn.requests {
+            self.agenda.add(time, (rank, Event::Request(request)));
+        }
+    }
+
+    /// Gives another turn to a rank that had left, unless its leaving still lies ahead.
+    pub fn readmit(&mut self, rank: u32) -> bool {
+        let has_left = matches!(self.ranks[rank as usize].state, State::Left);
+        if has_left {
+            self.ranks[rank as usize].state = State::Running;
+            self.ready.push_back((rank, Alarm::Never));
+        }
+        has_left
+    }
+
+    /// Moves time on until some ranks can run, and gives them with their replies. If there are none, nothing more
+    /// can happen. It fails if a parcel has no route.
+    pub fn next_round(&mut self) -> Result<Vec<(u32, Reply)>> {
+        loop {
+            while let Some((time, (rank, event))) = self.agenda.take_due(self.now) {
+                match event {
+                    Event::Request(request) => self.serve(rank, request)?,
+                    Event::Alarm(turns) if turns == self.ranks[rank as usize].turns => self.ring(rank, time),
+                    Event::Alarm(_) => {}
+                }
+            }
+            if !self.ready.is_empty() {
+                break;
+            }
+            let (transfer, event) = (self.network.next_event(), self.agenda.first().map(|(time, _)| time));
+            let Some(next) = transfer.into_iter().chain(event).reduce(f64::min) else { break };
+            self.now = next;
+            self.network.advance(next).into_iter().for_each(|parcel| self.arrive(parcel));
+        }
+        let count = if self.takes_turns { self.ready.len().min(1) } else { self.ready.len() };
+        let reply = |(number, alarm): (u32, Alarm)| {
+            let rank = &mut self.ranks[number as usize];
+            (rank.has_cause, rank.turns) = (false, rank.turns + 1);
+            rank.announced.clear();
+            (number, Reply::Resume { now: self.now, alarm, notices: mem::take(&mut rank.notices) })
+        };
+        Ok(self.ready.drain(..count).map(reply).collect())
+    }
+
+    fn serve(&mut self, rank: u32, request: Request) -> Result {
+        match request {
+            Request::Frame { to, header, payload } => {
+                self.tell(to, Notice::Frame { from: rank, header, payload })
+            }
+            Request::Dispatch(dispatch) => self.dispatch(rank, *dispatch)?,
+            Request::Claim { from, serial } => self.set_out(from, serial)?,
+            Request::Polled { poll, is_hit: true } => self.misses[poll as usize] = 0,
+            Request::Polled { poll, .. } => {
+                self.misses[poll as usize] += u64::from(self.platform.config.polls_grow)
+            }
+            Request::Wake(other) => self.wake(other),
+            Request::TakeTurns => self.takes_turns = true,
+            Request::Pause(pause) => self.pause(rank, pause)?,
+            Request::Leave => (self.ranks[rank as usize].state, self.end) = (State::Left, self.now),
+        }
+        Ok(())
+    }
+
+    fn pause(&mut self, number: u32, mut pause: Pause) -> Result {
+        if let Alarm::After(poll) = pause.alarm {
+            pause.alarm = Alarm::At(pause.busy_until.max(self.now) + self.charge(number, poll));
+        }
+        let (rank, alarm) = (&mut self.ranks[number as usize], pause.alarm);
+        rank.count_time(self.now);
+        rank.state = State::Paused(pause);
+        match alarm {
+            Alarm::At(time) => self.agenda.add(time, (number, Event::Alarm(rank.turns))),
+            Alarm::Together => self.gather(number),
+            _ => {}
+        }
+        self.foresee(number)?;
+        if self.ranks[number as usize].has_cause {
+            self.wake(number);
+        }
+        Ok(())
+    }
+
+    /// What a poll costs.
+    fn charge(&mut self, rank: u32, poll: Poll) -> f64 {
+        let (config, times) = (&self.platform.config, (self.misses[poll as usize] + 1) as f64);
+        match poll {
+            Poll::Test => times * config.test_cost,
+            Poll::Probe => times * config.probe_cost,
+            Poll::Window => {
+                let polls = &mut self.ranks[rank as usize].window_polls;
+                *polls = polls.saturating_add(1);
+                config.test_cost.min(WINDOW_POLL + f64::from(*polls - 1) * WINDOW_POLL_GROWTH)
+            }
+        }
+    }
+
+    fn gather(&mut self, rank: u32) {
+        self.gathered.push(rank);
+        if self.gathered.len() == self.ranks.len() {
+            mem::take(&mut self.gathered).into_iter().for_each(|rank| self.ring(rank, self.now));
+        }
+    }
+
+    /// Ends a rank's alarm, which may have been set for a hair after the present.
+    fn ring(&mut self, rank: u32, time: f64) {
+        if let State::Paused(pause) = &mut self.ranks[rank as usize].state {
+            pause.alarm = Alarm::At(time.min(self.now));
+        }
+        self.wake(rank);
+    }
+
+    /// Has a rank run as soon as it has paused.
+    fn wake(&mut self, number: u32) {
+        let rank = &mut self.ranks[number as usize];
+        rank.has_cause = true;
+        if let State::Paused(Pause { alarm, .. }) = rank.state {
+            rank.count_time(self.now);
+            rank.state = State::Running;
+            if alarm == Alarm::Together {
+                self.gathered.retain(|&other| other != number);
+            }
+            self.ready.push_back((number, alarm));
+        }
+    }
+
+    fn tell(&mut self, rank: u32, notice: Notice) {
+        self.ranks[rank as usize].notices.push(notice);
+        self.wake(rank);
+    }
+
+    fn dispatch(&mut self, from: u32, dispatch: Dispatch) -> Result {
+        let Dispatch { to, serial, label, is_expected, announcement: (header, payload), receipt, cargo } =
+            dispatch;
+        let is_eager = is_expected || (cargo.size() as f64) < self.platform.config.eager_below;
+        self.waiting.insert((from, serial), Parcel { from, to, serial, label, receipt, cargo });
+        self.ranks[to as usize].notices.push(Notice::Frame { from, header, payload });
+        self.ranks[to as usize].announced.push(Announced { from, serial, label });
+        if is_eager {
+            self.set_out(from, serial)?;
+        }
+        self.foresee(to)
+    }
+
+    /// Starts the parcels that a paused rank would claim if it were woken. That saves the hand-off: its engine
+    /// comes to the same matches later, since it sees the same announcements in the same order.
+    fn foresee(&mut self, number: u32) -> Result {
+        let rank = &mut self.ranks[number as usize];
+        let State::Paused(pause) = &mut rank.state else { return Ok(()) };
+        let Some(wishes) = &mut pause.wishes else {
+            if !rank.announced.is_empty() {
+                self.wake(number);
+            }
+            return Ok(());
+        };
+        let mut announced = mem::take(&mut rank.announced);
+        announced.retain(|parcel| {
+            wishes
+                .iter()
+                .position(|wish| wish.accepts(&parcel.label))
+                .map(|place| wishes.remove(place))
+                .is_some()
+        });
+        announced.into_iter().try_for_each(|parcel| self.set_out(parcel.from, parcel.serial))
+    }
+
+    /// Starts a parcel, unless it has set out already.
+    fn set_out(&mut self, from: u32, serial: u32) -> Result {
+        let Some(parcel) = self.waiting.remove(&(from, serial)) else { return Ok(()) };
+        self.count_transfer(&parcel, 1);
+        self.messages += 1;
+        let (source, target) = (self.placement.host(from), self.placement.host(parcel.to));
+        self.network.start(source, target, parcel.cargo.size() as u64, parcel)
+    }
+
+    fn arrive(&mut self, parcel: Parcel) {
+        self.count_transfer(&parcel, -1);
+        let Parcel { from, to, serial, receipt, cargo, .. } = parcel;
+        self.tell(to, Notice::Parcel { from, serial, cargo });
+        if let Some(header) = receipt {
+            self.tell(from, Notice::Frame { from: to, header, payload: Cargo::Inline(Vec::new()) });
+        }
+    }
+
+    fn count_transfer(&mut self, parcel: &Parcel, change: i32) {
+        for end in [parcel.from, parcel.to] {
+            let rank = &mut self.ranks[end as usize];
+            rank.count_time(self.now);
+            (rank.transfers, rank.window_polls) = (rank.transfers.strict_add_signed(change), 0);
+        }
+    }
+}

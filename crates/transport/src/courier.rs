@@ -1,0 +1,127 @@
+//! What a simulated network offers beyond frames: it carries whole messages, and owns the time.
+//!
+//! Frames take no time there. A message is a [`Parcel`], which is announced at once and starts to cross the
+//! network when its receiver has claimed it. Times are virtual, in seconds since the job began.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Header, Payload, Peer};
+
+/// What a message is matched by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Label {
+    /// Its space of messages.
+    pub context: u64,
+    /// The sender's rank in that space.
+    pub source: u32,
+    /// Its tag.
+    pub tag: u32,
+}
+
+/// A receive that waits. Knowing these, the network can start a parcel without waking its receiver first.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Wish {
+    /// What it accepts. A source or tag of [`Self::ANY`] is a wildcard.
+    pub label: Label,
+    /// The peer that the source stands for.
+    pub from: Option<u32>,
+    /// Whose it is, for the report of a deadlock.
+    pub purpose: Purpose,
+}
+
+/// Who sends or receives a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// A point-to-point call.
+    Call,
+    /// A step of a collective.
+    Collective,
+    /// A receiver that always listens, so that the message need not wait for a claim.
+    Service,
+}
+
+impl Wish {
+    /// The wildcard.
+    pub const ANY: u32 = u32::MAX;
+
+    /// Whether it would match a message.
+    pub fn accepts(&self, message: &Label) -> bool {
+        let Label { context, source, tag } = self.label;
+        context == message.context
+            && (source == message.source || source == Self::ANY)
+            && (tag == message.tag || tag == Self::ANY)
+    }
+}
+
+/// A message, but for its bytes.
+pub struct Parcel<'a> {
+    /// Tells it from the others of its sender.
+    pub serial: u32,
+    /// What it is matched by.
+    pub label: Label,
+    /// Whether it sets out unclaimed.
+    pub is_expected: bool,
+    /// The frame that announces it.
+    pub announcement: (Header, &'a [u8]),
+    /// The frame that its sender is to get when it has arrived, if any.
+    pub receipt: Option<Header>,
+}
+
+/// A kind of call that looks without waiting. Programs loop on these, so each must take time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Poll {
+    /// `MPI_Test` and its kin.
+    Test,
+    /// `MPI_Iprobe` and `MPI_Improbe`.
+    Probe,
+    /// A call on a window that waits for no answer, such as `MPI_Win_sync`.
+    Window,
+}
+
+/// A moment that a process can wait for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Alarm {
+    /// None.
+    Never,
+    /// This time.
+    At(f64),
+    /// When a poll has been paid for.
+    After(Poll),
+    /// When every rank has set this alarm.
+    Together,
+}
+
+/// One process's end of a simulated network.
+pub trait Courier {
+    /// Whether a standard send of so many bytes is complete at once.
+    fn detaches(&self, len: usize) -> bool;
+
+    /// Takes a copy of a message.
+    fn dispatch(&mut self, to: Peer, parcel: Parcel<'_>, bytes: &dyn Payload);
+
+    /// Asks for a parcel that has been announced. It will come as one frame with this header.
+    fn claim(&mut self, from: Peer, serial: u32, header: Header);
+
+    /// Lets virtual time pass until there is a frame that matters, or the alarm rings. An announcement matters
+    /// only if `wishes`, oldest first, are not given.
+    fn sleep(&mut self, wishes: Option<Vec<Wish>>);
+
+    /// Sets the alarm, and gives the one that was set before.
+    fn set_alarm(&mut self, alarm: Alarm) -> Alarm;
+
+    /// Whether the alarm has rung.
+    fn has_rung(&self) -> bool;
+
+    /// Starts a call of the program's, which has computed since the last one. Gives the time until which the engine
+    /// must first be run, if what it may have to do meanwhile would be put off too far otherwise.
+    fn begin_call(&mut self, is_engine_idle: bool) -> Option<f64>;
+
+    /// Tells whether a poll has found what it looked for.
+    fn note_poll(&mut self, poll: Poll, is_hit: bool);
+
+    /// Wakes a peer that may be waiting for a word in shared memory.
+    fn wake(&mut self, peer: Peer);
+
+    /// Has ranks run one at a time from now on, since they share memory.
+    fn take_turns(&mut self);
+}
