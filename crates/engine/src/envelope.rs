@@ -1,10 +1,15 @@
 //! What a message is matched by.
 
+use tutti_transport::courier::{Label, Wish};
+
 /// A space of messages that no other can be mistaken for. Contexts are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Context(pub u64);
 
 impl Context {
+    /// The context of the orders to all windows, for which a target always has a receive posted.
+    pub const ORDERS: Self = Self(u64::from_be_bytes(*b"windows!"));
+
     /// A new context, which everyone who knows this one and `salt` arrives at without a message.
     pub const fn derive(self, salt: u64) -> Self {
         Self(mix(mix(self.0).wrapping_add(salt)))
@@ -38,7 +43,7 @@ pub struct Pattern {
     tag: u32,
 }
 
-const ANY: u32 = u32::MAX;
+const ANY: u32 = Wish::ANY;
 
 /// A pattern's shape says which of its two fields are wildcards.
 pub(crate) const SHAPES: usize = 4;
@@ -55,6 +60,10 @@ impl Pattern {
         self.context == envelope.context
             && (self.source == envelope.source || self.source == ANY)
             && (self.tag == envelope.tag || self.tag == ANY)
+    }
+
+    pub(crate) fn label(&self) -> Label {
+        Label { context: self.context.0, source: self.source, tag: self.tag }
     }
 
     pub(crate) fn shape(&self) -> usize {

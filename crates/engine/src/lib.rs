@@ -4,7 +4,8 @@
 //! the operating system, and never calls a user's code: a user's reduction is handed back as a [`Chore`].
 //!
 //! A short message is sent at once (`send`, `receive`). A long one is offered, and moves when a receive has
-//! matched it (`rendezvous`). Nothing happens except inside [`Engine::progress`] and the calls that start work.
+//! matched it (`rendezvous`). On a simulated network each is a `parcel`. Nothing happens except inside
+//! [`Engine::progress`] and the calls that start work.
 
 mod cancel;
 mod ends;
@@ -12,6 +13,7 @@ mod envelope;
 mod link;
 mod observe;
 mod op;
+mod parcel;
 mod posted;
 mod progress;
 mod receive;
@@ -68,6 +70,8 @@ pub struct Engine<T> {
     /// The messages that the transport is fetching, by the numbers of their receives.
     fetching: FxHashMap<u32, Serial>,
     last_serial: Serial,
+    /// Whether anyone has probed since the last sleep in virtual time.
+    has_probed: bool,
     no_yields_until: Duration,
     /// How many of the last yields in a row lost a time slice.
     long_yields: u8,
@@ -96,6 +100,7 @@ impl<T: Transport> Engine<T> {
             exposed: FxHashMap::default(),
             fetching: FxHashMap::default(),
             last_serial: Serial(0),
+            has_probed: false,
             no_yields_until: Duration::ZERO,
             long_yields: 0,
             ends: Ends::default(),

@@ -49,6 +49,17 @@ impl Posted {
         self.fresh.push_back((pattern, receive));
     }
 
+    /// All receives, oldest first.
+    pub fn in_order(&self) -> Vec<OpId> {
+        let mut indexed: Vec<&Node> = self.nodes.iter().map(|(_, node)| node).collect();
+        indexed.sort_unstable_by_key(|node| node.order);
+        indexed
+            .iter()
+            .map(|node| node.receive)
+            .chain(self.fresh.iter().map(|&(_, receive)| receive))
+            .collect()
+    }
+
     /// Removes the oldest receive that accepts an envelope.
     #[inline]
     pub fn take(&mut self, envelope: &Envelope) -> Option<OpId> {

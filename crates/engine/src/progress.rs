@@ -57,6 +57,7 @@ impl<T: Transport> Engine<T> {
                 self.on_pull(from, serial, receive, offset..offset + len)
             }
             Packet::Data { receive, offset } => self.on_data(receive, offset, frame),
+            Packet::Parcel { receive } => self.on_parcel(receive, frame),
             Packet::Taken { serial } => self.on_taken(serial),
             Packet::Cancel { serial } => self.on_cancel(from, serial),
             Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(serial, cancelled),

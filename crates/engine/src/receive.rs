@@ -60,7 +60,7 @@ impl<T: Transport> Engine<T> {
     /// Starts a receive. `from` is the peer that the pattern's source stands for, unless that is a wildcard.
     #[inline(always)]
     pub fn receive(&mut self, from: Option<Peer>, pattern: Pattern, sink: Sink) -> OpId {
-        if let Some(arrival) = self.take_arrival(pattern) {
+        if let Some(arrival) = self.match_arrival(pattern) {
             return self.receive_arrival(arrival, sink);
         }
         let receive = self.begin(Work::Receive(Receive { from, pattern: Some(pattern), sink }), 1);
@@ -70,13 +70,20 @@ impl<T: Transport> Engine<T> {
 
     /// The message that a receive would match now.
     pub fn probe(&mut self, pattern: Pattern) -> Option<&Arrival> {
+        self.has_probed = true;
         let place = self.unexpected.find(&pattern)?;
         Some(self.unexpected.get(place))
     }
 
     /// Matches a message now, to be received later by [`Self::receive_arrival`].
-    #[inline(always)]
+    #[inline]
     pub fn take_arrival(&mut self, pattern: Pattern) -> Option<Arrival> {
+        self.has_probed = true;
+        self.match_arrival(pattern)
+    }
+
+    #[inline(always)]
+    fn match_arrival(&mut self, pattern: Pattern) -> Option<Arrival> {
         if self.unexpected.len() == 0 {
             return None;
         }

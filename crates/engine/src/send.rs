@@ -81,6 +81,9 @@ impl<T: Transport> Engine<T> {
         mode: Mode,
         copy: Option<Vec<u8>>,
     ) -> Sending {
+        if self.transport.courier().is_some() && !matches!(mode, Mode::Failure(_)) {
+            return self.send_parcel(to, envelope, data, mode);
+        }
         let len = data.len();
         if len <= self.transport.limits(to).eager {
             match self.link(to).credit.checked_sub(len + OVERHEAD) {
@@ -88,12 +91,7 @@ impl<T: Transport> Engine<T> {
                 None => self.renew_credit(to),
             }
         }
-        let serial = loop {
-            self.last_serial.0 = self.last_serial.0.wrapping_add(1);
-            if !self.awaiting.contains_key(&self.last_serial) {
-                break self.last_serial;
-            }
-        };
+        let serial = self.new_serial();
         // It waits for its bytes to go, and for one thing more: its first frame to go, or the receiver's word.
         let op = self.begin(
             Work::Send(Send { to, envelope, serial, mode, data, offered: 0, cancelling: false, _copy: copy }),
@@ -101,6 +99,16 @@ impl<T: Transport> Engine<T> {
         );
         self.enqueue(to, Ordered::Message(op));
         Sending { op: Some(op), to, serial }
+    }
+
+    #[inline]
+    pub(crate) fn new_serial(&mut self) -> Serial {
+        loop {
+            self.last_serial.0 = self.last_serial.0.wrapping_add(1);
+            if !self.awaiting.contains_key(&self.last_serial) {
+                return self.last_serial;
+            }
+        }
     }
 
     /// Sends a message's first frame. Gives `None` if there is no room, and else what remains to be sent.

@@ -121,6 +121,9 @@ impl Idle {
     /// Arms the bell on one call and sleeps on the next, so that the caller looks once more in between.
     #[cold]
     fn doze<H: Host>(&mut self, host: &H, bell: <H::Transport as Transport>::Doorbell) {
+        if host.with_engine(Engine::sleep_virtually) {
+            return;
+        }
         let Some(ticket) = self.ticket.take() else {
             if !(self.slept_on.is_some() && host.with_engine(Engine::notice_ends)) {
                 self.ticket = Some(bell.arm());

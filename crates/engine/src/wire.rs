@@ -22,12 +22,14 @@ pub enum Remote {
     Exposed(usize, Exposure),
     /// Nothing, since it could not produce the data.
     Failure(Class),
+    /// So many bytes, which a simulated network holds.
+    Parcel(usize),
 }
 
 impl Remote {
     pub fn len(self) -> usize {
         match self {
-            Self::Hidden(len) | Self::Exposed(len, _) => len,
+            Self::Hidden(len) | Self::Exposed(len, _) | Self::Parcel(len) => len,
             Self::Failure(_) => 0,
         }
     }
@@ -37,6 +39,7 @@ impl Remote {
             Self::Hidden(len) => [0, len as u64, 0, 0],
             Self::Exposed(len, Exposure([first, second])) => [1, len as u64, first, second],
             Self::Failure(class) => [2, class as u64, 0, 0],
+            Self::Parcel(len) => [3, len as u64, 0, 0],
         }
     }
 
@@ -44,7 +47,8 @@ impl Remote {
         match kind {
             0 => Self::Hidden(len as usize),
             1 => Self::Exposed(len as usize, Exposure([first, second])),
-            _ => Self::Failure(Class::ALL[len as usize]),
+            2 => Self::Failure(Class::ALL[len as usize]),
+            _ => Self::Parcel(len as usize),
         }
     }
 }
@@ -72,6 +76,8 @@ pub enum Packet {
     CancelReply { serial: Serial, cancelled: bool },
     /// The receiver holds too much, and wants only offers; or it has room again.
     Pause { paused: bool },
+    /// A whole message has crossed a simulated network, as payload.
+    Parcel { receive: OpId },
 }
 
 const EAGER: u32 = 0;
@@ -84,6 +90,7 @@ const TAKEN: u32 = 6;
 const CANCEL: u32 = 7;
 const CANCEL_REPLY: u32 = 8;
 const PAUSE: u32 = 9;
+const PARCEL: u32 = 10;
 
 impl Packet {
     #[inline(always)]
@@ -110,6 +117,7 @@ impl Packet {
                 words(CANCEL_REPLY, cancelled.into(), [0, 0, serial.0, 0])
             }
             Self::Pause { paused } => words(PAUSE, paused.into(), [0; 4]),
+            Self::Parcel { receive } => words(PARCEL, 0, [0, 0, 0, receive.0]),
         }
     }
 
@@ -145,6 +153,7 @@ impl Packet {
             CANCEL => Self::Cancel { serial },
             CANCEL_REPLY => Self::CancelReply { serial, cancelled: wide != 0 },
             PAUSE => Self::Pause { paused: wide != 0 },
+            PARCEL => Self::Parcel { receive: OpId(last) },
             _ => panic!("a peer sent a frame of unknown kind {kind}"),
         }
     }

@@ -13,6 +13,7 @@ use std::path::{self, Path, PathBuf};
 use bstr::{BStr, ByteSlice};
 use parking_lot::{Mutex, MutexGuard};
 use tutti_error::{Class, Error, Result};
+use tutti_objects::Haste;
 use tutti_objects::lock::unlocked;
 
 use crate::Amode;
@@ -169,11 +170,12 @@ impl Storage {
 
     /// Waits for a range, which must not be empty. Never wait for another rank while holding it.
     pub fn lock(&self, range: Range<u64>, sharing: Sharing) -> Result<RangeLock<'_>> {
+        let haste = Haste::begin();
         let turn = unlocked(|| self.turn.lock());
         // A shared lock needs a descriptor that can read.
         let kind = if sharing == Sharing::Shared && self.is_readable { libc::F_RDLCK } else { libc::F_WRLCK };
         self.attempt("lock", || self.control_lock(libc::F_OFD_SETLKW, kind, &range))?;
-        Ok(RangeLock { storage: self, range, _turn: turn })
+        Ok(RangeLock { storage: self, range, _turn: turn, _haste: haste })
     }
 
     fn control_lock(&self, command: libc::c_int, kind: libc::c_int, range: &Range<u64>) -> io::Result<()> {
@@ -242,6 +244,7 @@ pub struct RangeLock<'a> {
     storage: &'a Storage,
     range: Range<u64>,
     _turn: MutexGuard<'a, ()>,
+    _haste: Option<Haste>,
 }
 
 impl Drop for RangeLock<'_> {

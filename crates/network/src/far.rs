@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use tutti_bootstrap::{Job, abort};
 use tutti_error::{Result, error};
 use tutti_settings::{FabricKind, Settings};
+use tutti_sim_rank::Simulated;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::shm::OwnBell;
 use tutti_transport::{Doorbell, End, Exposure, Header, Payload, Peer, Policy, ProcessId};
@@ -72,10 +73,21 @@ impl Far {
         }
         let route =
             |rank| if rank != kit.me.id.rank && is_far(Peer(rank)) { Route::Open } else { Route::Near };
-        let routes: Vec<Route> = (0..kit.me.ranks).map(route).collect();
+        let routes = (0..kit.me.ranks).map(route).collect();
+        Ok(Self::new(fabric, kind, kit, bell, routes))
+    }
+
+    fn new(fabric: Box<dyn Fabric>, kind: FabricKind, kit: Kit, bell: OwnBell, routes: Vec<Route>) -> Self {
         let has_neighbors = routes.iter().filter(|&&route| route == Route::Near).count() > 1;
         let (absent, first_death, has_refused, quiet) = Default::default();
-        Ok(Self { fabric, kind, kit, bell, routes, absent, first_death, has_neighbors, has_refused, quiet })
+        Self { fabric, kind, kit, bell, routes, absent, first_death, has_neighbors, has_refused, quiet }
+    }
+
+    /// Makes a simulated network the way to every rank, this one included. It meets no other job, so its kind
+    /// is never asked.
+    pub fn simulated(kit: Kit, fabric: Simulated, bell: OwnBell) -> Self {
+        let routes = vec![Route::Open; kit.me.ranks as usize];
+        Self::new(Box::new(fabric), FabricKind::Tcp, kit, bell, routes)
     }
 
     /// Lets the job's other ranks find this one, after the next fence.

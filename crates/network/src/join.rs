@@ -6,10 +6,11 @@ use std::rc::Rc;
 use tutti_bootstrap::Job;
 use tutti_error::{Result, ensure, error};
 use tutti_settings::{FabricKind, Settings};
+use tutti_sim_rank::Simulated;
 use tutti_transport::fabric::Member;
 use tutti_transport::shm::Newcomer;
 use tutti_transport::trust::{Secret, random};
-use tutti_transport::{JobId, Peer, ProcessId, Transport};
+use tutti_transport::{JobId, Peer, Policy, ProcessId, Transport};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::far::{Far, Kit};
@@ -56,6 +57,7 @@ impl Network {
     pub fn join(shared: &Rc<RefCell<Job>>, settings: &Settings) -> Result<Self> {
         let mut job = shared.borrow_mut();
         let (rank, ranks) = (job.rank(), job.size());
+        let simulated = Simulated::join(rank, ranks)?;
         let newcomer = Newcomer::arrive(&mut job)?;
         let ours = (rank == 0).then(|| Charter::draw_up(&job, settings));
         if let Some(charter) = &ours {
@@ -77,6 +79,9 @@ impl Network {
             kit: Kit { me, job: shared.clone(), settings: settings.clone() },
         };
         drop(job);
+        if let Some(simulated) = simulated {
+            return network.simulate(simulated);
+        }
         if let Some(kind) = FabricKind::ALL.into_iter().find(|&kind| code(Some(kind)) == charter.fabric) {
             network.open_fabric(kind)?.publish()?;
         }
@@ -84,6 +89,17 @@ impl Network {
         let is_alone = network.far.as_ref().is_some_and(|far| !far.has_neighbors);
         network.near.settle(if is_alone { SPINS_ON_FABRIC } else { SPINS });
         Ok(network)
+    }
+
+    /// Ends start-up with a simulated network. Shared memory is left for the windows that ask for it.
+    fn simulate(mut self, simulated: Simulated) -> Result<Self> {
+        self.kit.job.borrow_mut().fence()?;
+        simulated.start();
+        self.hosts = Hosts::new(self.kit.me.id.job, simulated.nodes());
+        // One look more before each sleep stands in for the look after arming a doorbell.
+        self.near.settle_with(Policy { short: 0, spins: 1, yields: 0 });
+        self.far = Some(Box::new(Far::simulated(self.kit.clone(), simulated, self.near.doorbell())));
+        Ok(self)
     }
 
     pub(crate) fn open_fabric(&mut self, kind: FabricKind) -> Result<&mut Far> {

@@ -14,6 +14,7 @@ use std::time::Duration;
 use far::{Far, Kit};
 use hosts::Hosts;
 pub use meet::{Card, Directions};
+use tutti_transport::courier::Courier;
 use tutti_transport::shm::{OwnBell, SharedMemory};
 use tutti_transport::{End, Exposure, Frame, Header, Limits, Payload, Peer, Policy, ProcessId, Transport};
 
@@ -49,9 +50,18 @@ impl Network {
         self.hosts.is_one()
     }
 
-    /// Whether the user wants all traffic on the fabric, even within a host.
+    /// Whether all traffic is to take the fabric, even within a host.
     pub fn shuns_memory(&self) -> bool {
-        self.kit.is_forced()
+        self.kit.is_forced() || tutti_sim_rank::clock().is_some()
+    }
+
+    /// Wakes a peer that may be waiting for a word in shared memory. Call this after the word has changed.
+    #[inline]
+    pub fn ring(&mut self, peer: Peer) {
+        match self.courier() {
+            Some(courier) => courier.wake(peer),
+            None => self.near.ring(peer),
+        }
     }
 
     /// Tells other processes whether this one's end would now be a clean one.
@@ -185,6 +195,11 @@ impl Transport for Network {
     unsafe fn read(&mut self, from: Peer, what: Exposure, offset: usize, into: *mut u8, len: usize) -> bool {
         // SAFETY: passed on from the caller. What is far is always fetched.
         unsafe { self.near.read(from, what, offset, into, len) }
+    }
+
+    #[inline]
+    fn courier(&mut self) -> Option<&mut dyn Courier> {
+        self.far.as_mut()?.fabric.courier()
     }
 
     fn is_attentive(&mut self, peer: Peer) -> bool {

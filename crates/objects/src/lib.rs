@@ -22,6 +22,7 @@ mod ports;
 mod process;
 mod request;
 mod session;
+mod simulated;
 mod status;
 pub mod topology;
 
@@ -41,4 +42,6 @@ pub use op::{Binder, Op};
 pub use process::{Process, Service};
 pub use request::{Activity, Persistent, Request, Task};
 pub use session::{Session, ThreadLevel};
+pub use simulated::{Haste, virtual_clock};
 pub use status::{Field, Status};
+pub use tutti_transport::courier::Poll;

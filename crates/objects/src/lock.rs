@@ -3,6 +3,8 @@
 //! The first thread to come owns the lock, and merely marks when it is inside. When a second thread comes, it
 //! ends that privilege for good and has the kernel fence the owner, which spares the owner a fence on every
 //! call. From then on this is an ordinary mutex. So every call is thread-safe at every thread level.
+//!
+//! A simulated rank has no owner. So all its calls take the slow way, which tells the virtual clock of them.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
@@ -11,6 +13,8 @@ use parking_lot::RawMutex;
 use parking_lot::lock_api::{RawMutex as _, RawMutexFair};
 use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 pub use tutti_transport::thread::id as thread_id;
+
+use crate::simulated::{self, virtual_clock};
 
 const NOBODY_YET: usize = 0;
 const EVERYONE: usize = 1;
@@ -48,6 +52,16 @@ pub fn unlocked<R>(work: impl FnOnce() -> R) -> R {
     let result = work();
     acquire();
     result
+}
+
+/// Makes it an ordinary mutex. The caller holds it.
+pub(crate) fn disown() {
+    if !THROUGH_MUTEX.load(Relaxed) {
+        OWNER_IS_INSIDE.store(false, Release);
+        MUTEX.lock();
+        OWNER.store(EVERYONE, Relaxed);
+        THROUGH_MUTEX.store(true, Relaxed);
+    }
 }
 
 /// Lets in any thread that waits for the lock, which the caller holds.
@@ -97,11 +111,17 @@ fn release() {
 #[inline(never)]
 fn release_mutex() {
     // SAFETY: the caller came through the mutex.
-    unsafe { MUTEX.unlock() }
+    unsafe { MUTEX.unlock() };
+    virtual_clock().inspect(|clock| clock.leave());
 }
 
 #[inline(never)]
 fn acquire_mutex(me: usize) {
+    if let Some(clock) = virtual_clock() {
+        clock.enter();
+        MUTEX.lock();
+        return simulated::begin_call();
+    }
     MUTEX.lock();
     match OWNER.load(Relaxed) {
         EVERYONE => return,

@@ -13,7 +13,7 @@ use tutti_settings::Settings;
 use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::ports::Ports;
-use crate::{Activity, BufferSlot, Status, lock};
+use crate::{Activity, BufferSlot, Poll, Status, lock, virtual_clock};
 
 /// Work that goes on in the background of every call that waits or tests.
 pub trait Service {
@@ -35,6 +35,8 @@ pub struct Process {
     pub size: u32,
     /// Its buffer for buffered sends.
     pub buffer: BufferSlot,
+    /// Whether it is a rank of a simulation.
+    pub is_simulated: bool,
     pub(crate) crowded: bool,
     /// The root of the contexts that need no agreement.
     pub(crate) context: Context,
@@ -51,10 +53,12 @@ impl Process {
         let job = Job::join()?;
         let (rank, size, job) = (job.rank(), job.size(), Rc::new(RefCell::new(job)));
         let network = Network::join(&job, &settings)?;
-        Ok(Box::leak(Box::new(Self {
+        let is_simulated = virtual_clock().is_some();
+        let process: &Self = Box::leak(Box::new(Self {
             rank,
             size,
-            crowded: network.near().is_crowded(),
+            is_simulated,
+            crowded: !is_simulated && network.near().is_crowded(),
             context: Context(network.identify(Peer(0)).job.0),
             engine: RefCell::new(Engine::new(network, settings.buffer_limit)),
             job,
@@ -64,7 +68,9 @@ impl Process {
             has_finished: Cell::new(false),
             ports: RefCell::default(),
             services: RefCell::default(),
-        })))
+        }));
+        process.follow_virtual_clock();
+        Ok(process)
     }
 
     /// This process as a peer.
@@ -95,6 +101,9 @@ impl Process {
         &self,
         work: impl FnOnce() -> io::Result<R> + Send + 'static,
     ) -> io::Result<R> {
+        if self.is_simulated {
+            return work();
+        }
         let (bell, (done, result)) = (self.engine().transport().doorbell(), mpsc::sync_channel(1));
         let thread = tutti_transport::thread::spawn("tutti-wait", move || {
             let _ = done.send(work());
@@ -112,8 +121,17 @@ impl Process {
 
     /// Makes progress once, for a call that must not wait, and asks `ready`.
     #[inline]
-    pub fn test<R>(&self, ready: impl FnMut() -> Option<R>) -> Option<R> {
-        tutti_engine::test(self, ready)
+    pub fn test<R>(&self, poll: Poll, ready: impl FnMut() -> Option<R>) -> Option<R> {
+        if self.is_simulated { self.poll_virtually(poll, ready) } else { tutti_engine::test(self, ready) }
+    }
+
+    /// As [`Self::test`], but makes no progress if `ready` has a value already.
+    #[inline(always)]
+    pub fn test_lazily<R>(&self, mut ready: impl FnMut() -> Option<R>) -> Option<R> {
+        if self.is_simulated {
+            return self.poll_virtually(Poll::Test, ready);
+        }
+        ready().or_else(|| tutti_engine::test(self, ready))
     }
 
     /// Waits for an operation of the engine.
@@ -154,6 +172,11 @@ impl Process {
     /// Ends background work.
     pub fn remove_service(&self, service: &dyn Service) {
         self.services.borrow_mut().retain(|other| !std::ptr::addr_eq(Rc::as_ptr(other), service));
+    }
+
+    #[inline]
+    pub(crate) fn has_services(&self) -> bool {
+        !self.services.borrow().is_empty()
     }
 
     /// Waits until nothing that has been sent depends on this process staying alive.
@@ -221,6 +244,6 @@ impl Host for Process {
 
     #[inline]
     fn serve(&self) -> bool {
-        !self.services.borrow().is_empty() && self.serve_all()
+        self.has_services() && self.serve_all()
     }
 }

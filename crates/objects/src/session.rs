@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use bstr::BStr;
 use tutti_error::{Result, bail};
+use tutti_transport::courier::Alarm;
 
 use crate::buffered::Outbox;
 use crate::{BufferSlot, Comm, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, memory_kinds};
@@ -110,7 +111,13 @@ impl Session {
         if self.process.open_sessions() == 1 {
             self.process.flush();
         }
-        let met = world.barrier();
+        let met = if self.process.is_simulated {
+            // A barrier's messages would be in the way of the ranks that are not here yet.
+            self.process.await_alarm(Alarm::Together, || false);
+            Ok(())
+        } else {
+            world.barrier()
+        };
         flushed.and(met).and(self.finalize())
     }
 }

@@ -124,6 +124,10 @@ impl Window {
         }
         hints.set(hints::MESSAGES, (!all_near).to_string());
 
+        if all_near && comm.size() > 1 {
+            comm.process.with_courier(|courier| courier.take_turns());
+        }
+
         let (me, ranks) = (comm.rank as usize, comm.size());
         let floor = Floor::new(flavor, &offers, |rank| all_near || rank == me);
         let memory = comm.agree(match all_near {
@@ -155,7 +159,7 @@ impl Window {
             epoch: Cell::new(Epoch::Closed),
             issued: Cell::new(false),
             stored: Cell::new(false),
-            polls: Cell::new(0),
+            polls: Cell::new(Self::first_poll(comm.process)),
             started: RefCell::default(),
             exposed: Cell::new(None),
             post: (!all_near && ranks > 1).then(|| Post::new(agent, comm.dup())),

@@ -2,10 +2,10 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, fence};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tutti_error::{Error, Result, bail, ensure, error};
-use tutti_objects::Group;
+use tutti_objects::{Group, Poll, Process};
 
 use crate::message::Completion;
 use crate::signal::Signal;
@@ -121,7 +121,7 @@ impl Window {
     /// `MPI_Win_test`
     pub fn test(&self) -> Result<bool> {
         let origins = self.require_exposure()?;
-        Ok(self.comm.process.test(|| self.end_exposure(origins)).is_some())
+        Ok(self.comm.process.test(Poll::Test, || self.end_exposure(origins)).is_some())
     }
 
     fn end_exposure(&self, origins: u32) -> Option<()> {
@@ -168,8 +168,7 @@ impl Window {
         let granted = &control.pairs()[rank as usize].granted;
         self.signal(rank, if shared { Signal::LockShared } else { Signal::LockExclusive });
         if shared && !granted.load(Relaxed) {
-            let since = Instant::now();
-            self.comm.process.wait_until(|| granted.load(Relaxed) || since.elapsed() > PATIENCE);
+            self.comm.process.wait_at_most(PATIENCE, || granted.load(Relaxed));
             if !granted.load(Relaxed) {
                 self.signal(rank, Signal::Insist);
             }
@@ -275,12 +274,18 @@ impl Window {
     pub(crate) fn poll(&self) {
         #[cold]
         fn look_around(window: &Window) {
-            window.comm.process.test(|| None::<()>);
+            window.comm.process.test(Poll::Window, || None::<()>);
+            window.polls.set(Window::first_poll(window.comm.process));
         }
         self.polls.set(self.polls.get().wrapping_add(1));
         if self.polls.get().is_multiple_of(POLLS_PER_LOOK) {
             look_around(self);
         }
+    }
+
+    /// Where the count of polls starts. In a simulation each must look, since only that makes time pass.
+    pub(crate) fn first_poll(process: &Process) -> u8 {
+        if process.is_simulated { POLLS_PER_LOOK - 1 } else { 0 }
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {

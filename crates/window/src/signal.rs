@@ -43,7 +43,7 @@ impl Window {
                 return admitted.into_iter().for_each(|rank| self.deliver(to, rank, Signal::Granted));
             }
         }
-        self.comm.process.engine().transport().near().ring(self.comm.group.peer(to));
+        self.comm.process.engine().transport().ring(self.comm.group.peer(to));
     }
 }
 

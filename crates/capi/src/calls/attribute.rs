@@ -199,8 +199,8 @@ fn predefined_value(cx: &Call, comm: &Comm, keyval: i32) -> Option<i32> {
         _ if !cx.running_world().is_ok_and(|(world, _)| Rc::ptr_eq(&world, &comm.session)) => None,
         abi::MPI_IO => Some(abi::MPI_ANY_SOURCE),
         abi::MPI_HOST => Some(abi::MPI_PROC_NULL),
-        // Nothing synchronizes the clocks of different hosts.
-        abi::MPI_WTIME_IS_GLOBAL => Some(0),
+        // Nothing synchronizes the clocks of different real hosts.
+        abi::MPI_WTIME_IS_GLOBAL => Some(comm.process.is_simulated.into()),
         abi::MPI_APPNUM => job.appnum()?.try_into().ok(),
         abi::MPI_UNIVERSE_SIZE => job.universe_size()?.try_into().ok(),
         abi::MPI_LASTUSEDCODE => Some(cx.user_errors.borrow().last_class()),

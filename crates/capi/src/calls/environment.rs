@@ -1,6 +1,7 @@
 //! Versions, the host, the clock, and the profiler's switch.
 
 use tutti_error::Result;
+use tutti_objects::virtual_clock;
 
 use crate::args::{Out, TextOut};
 use crate::call::Call;
@@ -17,7 +18,8 @@ pub fn get_library_version(_: &Call, version: TextOut, resultlen: Out<i32>) -> R
 }
 
 pub fn get_processor_name(_: &Call, name: TextOut, resultlen: Out<i32>) -> Result {
-    resultlen.set(name.write(tutti_bootstrap::host(), abi::MPI_MAX_PROCESSOR_NAME)?)
+    let host = virtual_clock().map_or_else(tutti_bootstrap::host, |clock| clock.host.clone());
+    resultlen.set(name.write(host, abi::MPI_MAX_PROCESSOR_NAME)?)
 }
 
 /// Asks about the monotonic clock, which all ranks on a host share.
@@ -29,7 +31,7 @@ fn seconds(query: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> 
 }
 
 pub fn wtime() -> f64 {
-    seconds(libc::clock_gettime)
+    virtual_clock().map_or_else(|| seconds(libc::clock_gettime), |clock| clock.read())
 }
 
 pub fn wtick() -> f64 {

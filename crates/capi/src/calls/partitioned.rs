@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use tutti_error::{Result, ensure, error};
-use tutti_objects::{Comm, Datatype, PartitionedReceive, PartitionedSend, Request};
+use tutti_objects::{Comm, Datatype, PartitionedReceive, PartitionedSend, Poll, Request};
 
 use crate::args::{Address, Array, Dest, Out};
 use crate::call::Call;
@@ -74,5 +74,5 @@ pub fn parrived(cx: &Call, request: Handle<Request>, partition: i32, flag: Out<i
         request.persistent_as().ok_or_else(|| error!(Request, "request is not from MPI_Precv_init"))
     })?;
     let look = || (receiver.has_arrived(partition) == Ok(true)).then_some(());
-    flag.set(receiver.has_arrived(partition)? || cx.process()?.test(look).is_some())
+    flag.set(receiver.has_arrived(partition)? || cx.process()?.test(Poll::Test, look).is_some())
 }

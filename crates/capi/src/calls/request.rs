@@ -51,10 +51,10 @@ impl<'a> Completion<'a> {
 
     /// Makes progress until `ready` gives a value, or only once if this call must not block.
     #[inline(always)]
-    fn until<R>(self, mut ready: impl FnMut() -> Option<R>) -> Option<R> {
+    fn until<R>(self, ready: impl FnMut() -> Option<R>) -> Option<R> {
         match self.manner {
             Manner::Wait => Some(self.process.wait(ready)),
-            Manner::Test | Manner::Inspect => ready().or_else(|| self.process.test(ready)),
+            Manner::Test | Manner::Inspect => self.process.test_lazily(ready),
         }
     }
 

@@ -40,6 +40,7 @@ impl Comm {
     /// Bridges to whoever is at the other end of the line that the root gets.
     pub(crate) fn bridge_by_line(&self, root: u32, get_line: impl FnOnce() -> Result<Line>) -> Result<Self> {
         self.require_root(root)?;
+        self.process.require_real()?;
         let line = (self.rank == root).then(|| get_line().map(Arc::new));
         self.bridge(root, |ours| {
             let (line, ours) = (line.clone().expect("only the root exchanges")?, ours.to_vec());
@@ -72,6 +73,7 @@ impl Comm {
 
     /// `MPI_Comm_join`, on a communicator of one. There is none for a process that is out of reach.
     pub fn join(&self, socket: OwnedFd) -> Result<Option<Self>> {
+        self.process.require_real()?;
         let settings = self.process.settings.clone();
         let line = self.process.wait_outside(move || tutti_port::join(socket.as_fd(), &settings));
         let line = line.map_err(|cause| error!(Other, "cannot join through fd: {cause}"))?;

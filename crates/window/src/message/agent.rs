@@ -15,8 +15,8 @@ use super::target::{Rest, Stalled};
 use super::thread::Thread;
 use crate::Window;
 
-/// The context of all orders. An order's source is a rank in its window, and its tag is that window's id.
-pub const ORDERS: Context = Context(u64::from_be_bytes(*b"windows!"));
+/// An order's source is a rank in its window, and its tag is that window's id.
+pub const ORDERS: Context = Context::ORDERS;
 
 /// The orders taken in one go, so that a busy origin does not keep a call from returning.
 const BATCH: usize = 64;

@@ -78,10 +78,13 @@ impl Window {
         self.review_thread()
     }
 
-    /// Only locks let an origin depend on a target that is not in an MPI call of its own.
+    /// Only locks let an origin depend on a target that is not in an MPI call of its own. A simulated target
+    /// needs no thread, as its engine lives through the time for which it has computed.
     pub(crate) fn review_thread(&self) -> Result {
         let locks = self.hints.borrow().hint(hints::NO_LOCKS) != Some(true);
-        self.post.as_ref().map_or(Ok(()), |post| post.set_needs_thread(locks))
+        self.post
+            .as_ref()
+            .map_or(Ok(()), |post| post.set_needs_thread(locks && !self.comm.process.is_simulated))
     }
 
     /// Waits until every order of this process's, signals included, has been carried out.

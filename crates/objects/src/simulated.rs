@@ -1,0 +1,113 @@
+//! What a process does differently as a rank of a simulation, where time passes only while it waits for it.
+
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::time::Duration;
+
+use tutti_error::{Result, ensure};
+pub use tutti_sim_rank::clock as virtual_clock;
+use tutti_transport::Transport;
+use tutti_transport::courier::{Alarm, Courier, Poll};
+
+use crate::{Process, lock};
+
+/// For the lock and the clock, which are entered with no process at hand.
+static PROCESS: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
+
+/// How many values of [`Haste`] there are.
+static HASTES: AtomicUsize = AtomicUsize::new(0);
+
+/// Call this with the lock held.
+fn process() -> &'static Process {
+    // SAFETY: it is set, to a leaked value, before the lock is first released under a virtual clock.
+    unsafe { &*PROCESS.load(Relaxed) }
+}
+
+/// Has the engine live through the time for which the program has computed, if it must. The lock has just been taken.
+pub(crate) fn begin_call() {
+    if HASTES.load(Relaxed) > 0 {
+        return;
+    }
+    let process = process();
+    let lag = || {
+        let is_idle = process.engine().is_idle() && !process.has_services();
+        process.with_courier(|courier| courier.begin_call(is_idle)).flatten()
+    };
+    while let Some(time) = lag() {
+        process.await_alarm(Alarm::At(time), || false);
+    }
+}
+
+/// Keeps a simulated rank from stopping for virtual time while it holds something that another rank may wait for in
+/// real time, such as a lock on a file. It is made and dropped with the library's lock held.
+pub struct Haste(());
+
+impl Haste {
+    /// There is none in a real run.
+    #[inline]
+    pub fn begin() -> Option<Self> {
+        virtual_clock()?;
+        HASTES.fetch_add(1, Relaxed);
+        Some(Self(()))
+    }
+}
+
+impl Drop for Haste {
+    fn drop(&mut self) {
+        HASTES.fetch_sub(1, Relaxed);
+        begin_call();
+    }
+}
+
+impl Process {
+    /// Sends every call from now on past the virtual clock, if there is one.
+    pub(crate) fn follow_virtual_clock(&'static self) {
+        let Some(clock) = virtual_clock() else { return };
+        PROCESS.store(ptr::from_ref(self).cast_mut(), Relaxed);
+        clock.on_sleep(|end| lock::locked(|| process().await_alarm(Alarm::At(end), || false)));
+        lock::disown();
+    }
+
+    /// Does something with the simulated network, if there is one.
+    pub fn with_courier<R>(&self, work: impl FnOnce(&mut dyn Courier) -> R) -> Option<R> {
+        self.engine().transport().courier().map(work)
+    }
+
+    /// Makes progress until the alarm rings or `ready` holds.
+    pub(crate) fn await_alarm(&self, alarm: Alarm, mut ready: impl FnMut() -> bool) {
+        let outer = self.with_courier(|courier| courier.set_alarm(alarm)).expect("the network is simulated");
+        self.wait_until(|| ready() || self.with_courier(|courier| courier.has_rung()) == Some(true));
+        self.with_courier(|courier| courier.set_alarm(outer));
+    }
+
+    /// Makes progress until `ready` holds, or for about so long.
+    pub fn wait_at_most(&self, limit: Duration, mut ready: impl FnMut() -> bool) {
+        if let Some(clock) = virtual_clock() {
+            return self.await_alarm(Alarm::At(clock.now() + limit.as_secs_f64()), ready);
+        }
+        let now = || self.engine().transport().now();
+        let end = now() + limit;
+        self.wait_until(|| ready() || now() > end);
+    }
+
+    /// Pays for a poll, and then looks.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn poll_virtually<R>(&self, poll: Poll, ready: impl FnOnce() -> Option<R>) -> Option<R> {
+        self.await_alarm(Alarm::After(poll), || false);
+        let value = ready();
+        self.with_courier(|courier| courier.note_poll(poll, value.is_some()));
+        value
+    }
+
+    /// Fails in a simulation, which is for one job of a fixed size.
+    pub(crate) fn require_real(&self) -> Result {
+        ensure!(
+            !self.is_simulated,
+            UnsupportedOperation,
+            "a simulated job has a fixed number of processes, so it cannot spawn, connect, accept or join"
+        );
+        Ok(())
+    }
+}
