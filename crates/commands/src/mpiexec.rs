@@ -79,6 +79,13 @@ options! {
         Help ["h" "help"] () => "Print the help";
         Version ["V" "version"] () => "Print the version";
     }
+    "Options for a simulation" {
+        Simulate ["simulate"] ("FILE") Kind(FilePath)
+            => "Run all ranks here, and predict their time on the hosts of this SimGrid platform";
+        Compute ["compute"] ("on|off") OneOf(&["on", "off"])
+            => "Whether CPU time counts; without it, runs are exactly repeatable (default on)";
+        Report ["report"] ("FILE") Kind(FilePath) => "Also write the result to FILE, as JSON";
+    }
     "Accepted so that scripts for other launchers run" {
         Oversubscribe ["oversubscribe" "use-hwthread-cpus"] () => "Ranks may always outnumber the cores";
         AllowRoot ["allow-run-as-root"] () => "Root may always start jobs";
@@ -103,6 +110,7 @@ Examples:
   mpiexec -n 4 ./solver input.dat
   mpiexec -n 4 python script.py
   mpiexec --hosts ash:8,elm:8 ./solver input.dat
+  mpiexec --simulate cluster.xml -n 1024 ./solver input.dat
   mpiexec -n 1 ./manager : -n 8 --env OMP_NUM_THREADS 2 ./worker
 
 Exit status:

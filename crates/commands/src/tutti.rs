@@ -1,12 +1,15 @@
 //! The command line of `tutti`.
 
+use std::ffi::OsString;
+
 use clap::{Parser, ValueEnum};
 
 const EXAMPLES: &str = "\
 Examples:
   tutti info
   tutti abi --decode 0x209
-  tutti abi --format go > mpiabi/abi.go";
+  tutti abi --format go > mpiabi/abi.go
+  tutti calibrate --hosts ash,elm > platform.xml";
 
 /// Show facts about Tutti, an MPI library on the standard ABI
 #[derive(Parser)]
@@ -23,6 +26,15 @@ pub enum Command {
     },
     /// Print the version, transports and settings
     Info,
+    /// Measure real hosts, and print a platform for mpiexec --simulate
+    Calibrate {
+        /// Options for mpiexec that name the hosts, such as --hosts or --hostfile (default: this host)
+        #[arg(value_name = "MPIEXEC_OPTION", allow_hyphen_values = true)]
+        options: Vec<OsString>,
+        /// Be one rank of a measuring job, which times messages or else describes its hosts
+        #[arg(long, hide = true, value_name = "BOOL")]
+        times_messages: Option<bool>,
+    },
 }
 
 /// How `tutti abi` prints the constants.

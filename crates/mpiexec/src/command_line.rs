@@ -9,6 +9,7 @@ use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::{AGENT_FLAG, Host, Launch, Program, Settings, Tag, hosts, slurm};
 
+use crate::simulation::{self, Simulation};
 use crate::values::Mapping;
 use crate::{config_file, values};
 
@@ -18,6 +19,7 @@ pub enum Request {
     /// Another host's `mpiexec` has started this one.
     Agent,
     Run(Launch, Box<Settings>),
+    Simulate(Launch, Box<Settings>, Box<Simulation>),
 }
 
 pub fn parse(words: Vec<OsString>) -> Result<Request> {
@@ -100,6 +102,7 @@ struct Parser {
     ranks_per_host: Option<u32>,
     has_timeout: bool,
     config_file: Option<OsString>,
+    simulation: simulation::Options,
 }
 
 /// One option, and the words that its values come from.
@@ -233,6 +236,10 @@ impl Parser {
             }
             Key::ConfigFile => self.config_file = Some(flag.value()?),
 
+            Key::Simulate => self.simulation.platform = Some(flag.value()?.into()),
+            Key::Compute => self.simulation.computes = Some(values::switch(&flag.text()?)?),
+            Key::Report => self.simulation.report = Some(flag.value()?.into()),
+
             // What other launchers need to be told, and this one does anyway.
             Key::Oversubscribe | Key::AllowRoot | Key::EnvAll | Key::Quiet => {}
             Key::Mca => {
@@ -260,7 +267,7 @@ impl Parser {
             }
         }
         self.settings.hosts = lists.concat();
-        if self.settings.hosts.is_empty() {
+        if self.settings.hosts.is_empty() && self.simulation.platform.is_none() {
             self.settings.hosts = with_slots(slurm::allocation()?, self.ranks_per_host);
         }
         self.settings.mpiexec = values::own_file().ok();
@@ -302,12 +309,19 @@ impl Parser {
             self.settings.timeout = timeout.map_err(|cause| error!(Arg, "MPIEXEC_TIMEOUT: {cause}"))?;
         }
         self.settle_hosts()?;
-        let launch = Launch {
+        let mut launch = Launch {
             programs: self.programs.iter().map(|next| self.program(next.clone())).collect::<Result<_>>()?,
             env: env::vars_os().filter(|_| !self.inherit_nothing).chain(self.env).collect(),
             directory: env::current_dir().map_err(|cause| error!(Arg, "no working directory: {cause}"))?,
             preput: Vec::new(),
         };
-        Ok(Request::Run(launch, Box::new(self.settings)))
+        let (mut settings, options) = (Box::new(self.settings), &self.simulation);
+        let Some(platform) = &options.platform else {
+            ensure!(options.computes.is_none(), Arg, "--compute needs --simulate");
+            ensure!(options.report.is_none(), Arg, "--report needs --simulate");
+            return Ok(Request::Run(launch, settings));
+        };
+        let simulation = Simulation::new(platform, options, self.ranks_per_host, &mut launch, &mut settings)?;
+        Ok(Request::Simulate(launch, settings, Box::new(simulation)))
     }
 }

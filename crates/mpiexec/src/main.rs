@@ -6,6 +6,7 @@
 
 mod command_line;
 mod config_file;
+mod simulation;
 mod values;
 
 use std::io::{Write, stderr, stdout};
@@ -30,6 +31,9 @@ fn main() -> ExitCode {
         Ok(Request::Agent) => tutti_launch::run_agent().unwrap_or_else(|cause| fail(cause, 1)),
         Ok(Request::Run(launch, settings)) => {
             tutti_launch::run(&launch, &settings).unwrap_or_else(|cause| fail(cause, NOT_STARTED))
+        }
+        Ok(Request::Simulate(launch, settings, simulation)) => {
+            simulation.run(launch, &settings).unwrap_or_else(|cause| fail(cause, NOT_STARTED))
         }
         Err(cause) => fail(cause, USAGE),
     })

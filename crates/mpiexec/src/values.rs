@@ -80,8 +80,22 @@ pub fn own_file() -> Result<PathBuf> {
     std::env::current_exe().map_err(|cause| error!(Io, "cannot find mpiexec's own file: {cause}"))
 }
 
-/// The libraries of the installation that this program is in.
-pub fn drop_in() -> Result<DropIn> {
+/// A path in the installation that this program is in.
+pub fn installed(path: &str) -> Result<PathBuf> {
     let own = own_file()?;
-    DropIn::new(&own.ancestors().nth(2).unwrap_or(&own).join("lib"))
+    Ok(own.ancestors().nth(2).unwrap_or(&own).join(path))
+}
+
+/// That installation's libraries.
+pub fn drop_in() -> Result<DropIn> {
+    DropIn::new(&installed("lib")?)
+}
+
+/// `on` or `off`.
+pub fn switch(text: &str) -> Result<bool> {
+    match &*text.to_lowercase() {
+        "on" => Ok(true),
+        "off" => Ok(false),
+        _ => bail!(Arg, "{text:?} is not on or off"),
+    }
 }

@@ -1,6 +1,6 @@
 //! What the installed tools, `tutti` and the compiler wrappers, have in common.
 //!
-//! This crate never knows the library's insides: the tools run with no job and no engine.
+//! This crate never knows the library's insides: the tools link no engine.
 
 #![forbid(unsafe_code)]
 

@@ -13,6 +13,7 @@ const PACKAGES: &[&str] = &[
     "tutti-fortran",
     "tutti-fortran-mpich",
     "tutti-mpiexec",
+    "tutti-sim-preload",
     "tutti-tools",
 ];
 

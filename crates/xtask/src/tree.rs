@@ -29,6 +29,7 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("lib/tutti/libmpich.so.12", Link("libmpi.so.12")),
         ("lib/tutti/libmpicxx.so.12", Built(artifacts.find("libmpicxx.so")?)),
         ("lib/tutti/libmpichcxx.so.12", Link("libmpicxx.so.12")),
+        ("lib/libtutti_sim.so", Built(artifacts.find("libtutti_sim.so")?)),
         (
             "lib/pkgconfig/tutti.pc",
             Text(include_str!("tutti.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"))),
@@ -37,6 +38,7 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("lib/pkgconfig/mpi-c.pc", Link("tutti.pc")),
         ("lib/pkgconfig/mpi-cxx.pc", Link("tutti.pc")),
         ("include/mpi.h", Text(tutti_api::header())),
+        ("include/tutti_sim.h", Text(include_str!("../../sim-preload/tutti_sim.h").into())),
         ("bin/mpiexec", Built(artifacts.find("mpiexec")?)),
         ("bin/mpirun", Link("mpiexec")),
         ("bin/mpicc", Built(artifacts.find("mpicc")?)),

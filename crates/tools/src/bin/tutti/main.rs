@@ -1,5 +1,6 @@
-//! The `tutti` command: what this installation is, and the values of its ABI.
+//! The `tutti` command: what this installation is, the values of its ABI, and how fast its hosts are.
 
+mod calibrate;
 mod code;
 mod formats;
 mod info;
@@ -13,6 +14,8 @@ fn main() -> ExitCode {
     let output = match Command::parse() {
         Command::Abi { decode: Some(value), .. } => code::explain(&value),
         Command::Abi { format, .. } => Ok(formats::print(format)),
+        Command::Calibrate { times_messages: Some(messages), .. } => calibrate::probe(messages),
+        Command::Calibrate { options, .. } => calibrate::calibrate(&options),
         Command::Info => info::report(),
     };
     tutti_tools::finish("tutti", output)

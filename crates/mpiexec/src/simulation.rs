@@ -1,0 +1,120 @@
+//! `--simulate`: the hosts of the command line are the platform's, and every rank really runs here.
+
+use std::fs::File;
+use std::io::{BufWriter, Write, stderr};
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+use std::process;
+
+use tutti_error::{Result, error};
+use tutti_launch::{Host, Launch, Settings, hosts};
+use tutti_simulator::{Placement, Platform, Report};
+
+use crate::values;
+
+/// What the command line says of a simulation.
+#[derive(Default)]
+pub struct Options {
+    pub platform: Option<PathBuf>,
+    pub computes: Option<bool>,
+    pub report: Option<PathBuf>,
+}
+
+pub struct Simulation {
+    platform: Platform,
+    placement: Placement,
+    /// Opened before the run, which may be long.
+    report: Option<(PathBuf, File)>,
+    preload: File,
+}
+
+fn slots(hosts: &[Host]) -> Vec<(&str, u32)> {
+    hosts.iter().map(|host| (host.name.as_str(), host.slots)).collect()
+}
+
+fn place(
+    platform: &Platform,
+    launch: &Launch,
+    settings: &Settings,
+    per_host: Option<u32>,
+) -> Result<Placement> {
+    let (all, own): (_, Vec<_>) =
+        (slots(&settings.hosts), launch.programs.iter().map(|it| slots(&it.hosts)).collect());
+    let mut common = hosts::deal(&all, settings.by_node);
+    let programs = launch.programs.iter().zip(&own).flat_map(|(program, own)| {
+        let mut own = hosts::deal(if *own == all { &[] } else { own }, settings.by_node);
+        (0..program.ranks).map(move |_| own.next())
+    });
+    Placement::new(platform, programs.map(|host| host.or_else(|| common.next())), per_host)
+}
+
+impl Simulation {
+    /// Reads the platform, and takes the hosts out of the job.
+    pub fn new(
+        file: &Path,
+        options: &Options,
+        ranks_per_host: Option<u32>,
+        launch: &mut Launch,
+        settings: &mut Settings,
+    ) -> Result<Self> {
+        let mut platform = Platform::load(file)?;
+        platform.config.computes = options.computes.unwrap_or(platform.config.computes);
+        let placement = place(&platform, launch, settings, ranks_per_host)?;
+        settings.hosts.clear();
+        launch.programs.iter_mut().for_each(|program| program.hosts.clear());
+
+        let library = values::installed("lib/libtutti_sim.so")?;
+        let missing =
+            |cause| error!(NoSuchFile, "{library:?}: {cause}; run the mpiexec of an installed Tutti");
+        let preload = File::open(&library).map_err(missing)?;
+        let create = |path: &PathBuf| match File::create(path) {
+            Ok(file) => Ok((path.clone(), file)),
+            Err(cause) => Err(error!(Arg, "--report: cannot create {path:?}: {cause}")),
+        };
+        Ok(Self { platform, placement, report: options.report.as_ref().map(create).transpose()?, preload })
+    }
+
+    /// Runs the job, reports, and gives its exit status.
+    pub fn run(self, mut launch: Launch, settings: &Settings) -> Result<u8> {
+        // The loader cannot take a path with a space or a colon, which the installation's may have.
+        let preload = format!("/proc/{}/fd/{}", process::id(), self.preload.as_raw_fd());
+        let (status, report) = tutti_simulator::simulate(&self.platform, &self.placement, |variable| {
+            for program in &mut launch.programs {
+                let theirs =
+                    program.env.iter().rfind(|(name, value)| name == "LD_PRELOAD" && !value.is_empty());
+                let mut list = theirs.map(|(_, value)| value.clone()).unwrap_or_default();
+                list.push(if list.is_empty() { preload.clone() } else { format!(":{preload}") });
+                program.env.extend([variable.clone(), ("LD_PRELOAD".into(), list)]);
+            }
+            tutti_launch::run(&launch, settings)
+        })?;
+        let (status, mut stderr) = (status?, stderr());
+        match report {
+            Some(report) => {
+                _ = write!(stderr, "mpiexec: {report}");
+                if let Some((path, file)) = self.report
+                    && let Err(cause) = save(&report, file)
+                {
+                    _ = writeln!(stderr, "mpiexec: cannot write {path:?}: {cause}");
+                    return Ok(status.max(1));
+                }
+            }
+            None if status == 0 => {
+                _ = writeln!(
+                    stderr,
+                    "mpiexec: nothing was simulated, since no rank used Tutti's MPI library"
+                );
+                return Ok(1);
+            }
+            None => {}
+        }
+        Ok(status)
+    }
+}
+
+fn save(report: &Report, file: File) -> std::io::Result<()> {
+    let mut file = BufWriter::new(file);
+    serde_json::to_writer_pretty(&mut file, report)?;
+    writeln!(file)?;
+    file.flush()
+}

@@ -1,0 +1,204 @@
+//! What each rank of a measuring job does. It is an ordinary MPI program, which loads the installed library.
+
+use std::ffi::{c_int, c_void};
+use std::hint::black_box;
+use std::ptr::null_mut;
+use std::thread::available_parallelism;
+use std::time::{Duration, Instant};
+
+use libloading::Library;
+use serde::{Deserialize, Serialize};
+use tutti_abi::{MPI_BYTE, MPI_COMM_WORLD};
+use tutti_error::{Result, error};
+use tutti_tools::Location;
+
+/// The longest message is 2 to this power.
+const LONGEST: u32 = 23;
+
+/// Each figure is the median of so many samples, each of about this length.
+const SAMPLES: usize = 7;
+const SAMPLE: Duration = Duration::from_millis(3);
+
+/// What rank 0 prints.
+#[derive(Serialize, Deserialize)]
+pub struct Survey {
+    pub hosts: Vec<Host>,
+    pub timings: Vec<Timing>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    pub cores: usize,
+    /// In flop/s.
+    pub speed: f64,
+}
+
+/// The seconds that each message of one size takes between ranks 0 and 1.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Timing {
+    pub bytes: usize,
+    /// Half of a round trip.
+    pub alone: f64,
+    /// With another going the other way.
+    pub crossing: f64,
+    /// In an unbroken stream.
+    pub streamed: f64,
+}
+
+type Address = *mut c_void;
+
+/// The few functions that are needed. Errors are fatal, so none is checked.
+struct Mpi {
+    library: Library,
+    send: unsafe extern "C" fn(*const u8, c_int, usize, c_int, c_int, usize) -> c_int,
+    receive: unsafe extern "C" fn(*mut u8, c_int, usize, c_int, c_int, usize, Address) -> c_int,
+    start_receive: unsafe extern "C" fn(*mut u8, c_int, usize, c_int, c_int, usize, *mut usize) -> c_int,
+    wait: unsafe extern "C" fn(*mut usize, Address) -> c_int,
+    rank: c_int,
+    size: c_int,
+    host: String,
+}
+
+const BYTE: usize = MPI_BYTE as usize;
+const WORLD: usize = MPI_COMM_WORLD as usize;
+
+impl Mpi {
+    fn start(path: &std::path::Path) -> std::result::Result<Self, libloading::Error> {
+        type Query = unsafe extern "C" fn(usize, *mut c_int) -> c_int;
+        let (mut rank, mut size, mut name, mut len) =
+            (0, 0, [0u8; tutti_abi::MPI_MAX_PROCESSOR_NAME as usize], 0);
+        // SAFETY: these are the standard ABI's signatures, and each pointer is to enough room.
+        unsafe {
+            let library = Library::new(path)?;
+            library.get::<unsafe extern "C" fn(Address, Address) -> c_int>(b"MPI_Init")?(
+                null_mut(),
+                null_mut(),
+            );
+            library.get::<Query>(b"MPI_Comm_rank")?(WORLD, &mut rank);
+            library.get::<Query>(b"MPI_Comm_size")?(WORLD, &mut size);
+            library.get::<unsafe extern "C" fn(*mut u8, *mut c_int) -> c_int>(b"MPI_Get_processor_name")?(
+                name.as_mut_ptr(),
+                &mut len,
+            );
+            Ok(Self {
+                send: *library.get(b"MPI_Send")?,
+                receive: *library.get(b"MPI_Recv")?,
+                start_receive: *library.get(b"MPI_Irecv")?,
+                wait: *library.get(b"MPI_Wait")?,
+                host: String::from_utf8_lossy(&name[..len as usize]).into_owned(),
+                library,
+                rank,
+                size,
+            })
+        }
+    }
+
+    fn finish(self) -> std::result::Result<(), libloading::Error> {
+        // SAFETY: this is its signature.
+        unsafe { self.library.get::<unsafe extern "C" fn() -> c_int>(b"MPI_Finalize")?() };
+        // It may have left something to be done at exit.
+        std::mem::forget(self.library);
+        Ok(())
+    }
+
+    fn send(&self, bytes: &[u8], to: c_int) {
+        // SAFETY: the pointer and length are a slice's.
+        unsafe { (self.send)(bytes.as_ptr(), bytes.len() as c_int, BYTE, to, 0, WORLD) };
+    }
+
+    fn receive(&self, room: &mut [u8], from: c_int) {
+        // SAFETY: the pointer and length are a slice's.
+        unsafe { (self.receive)(room.as_mut_ptr(), room.len() as c_int, BYTE, from, 0, WORLD, null_mut()) };
+    }
+
+    fn exchange(&self, bytes: &[u8], room: &mut [u8], peer: c_int) {
+        let mut request = 0;
+        // SAFETY: the pointer and length are a slice's, and the receive has ended before that is given back.
+        unsafe {
+            (self.start_receive)(room.as_mut_ptr(), room.len() as c_int, BYTE, peer, 0, WORLD, &mut request);
+            self.send(bytes, peer);
+            (self.wait)(&mut request, null_mut());
+        }
+    }
+
+    /// The seconds that a step takes, as rank 0 sees it. Ranks 0 and 1 both call this.
+    fn time(&self, mut step: impl FnMut()) -> f64 {
+        let mut sample = |steps: u32| {
+            let start = Instant::now();
+            (0..steps).for_each(|_| step());
+            // Both have finished now, and both go by rank 0's clock.
+            let mut seconds = [0; 8];
+            if self.rank == 0 {
+                self.receive(&mut [], 1);
+                seconds = start.elapsed().as_secs_f64().to_le_bytes();
+                self.send(&seconds, 1);
+            } else {
+                self.send(&[], 0);
+                self.receive(&mut seconds, 0);
+            }
+            f64::from_le_bytes(seconds)
+        };
+        let mut steps = 4;
+        while sample(steps) < SAMPLE.as_secs_f64() / 2.0 {
+            steps *= 2;
+        }
+        median((0..SAMPLES).map(|_| sample(steps) / f64::from(steps)).collect())
+    }
+
+    fn time_messages(&self, bytes: usize) -> Timing {
+        let (message, mut room, peer) = (vec![1; bytes], vec![1; bytes], 1 - self.rank);
+        let pass = |room: &mut [u8], from| {
+            if self.rank == from { self.send(&message, peer) } else { self.receive(room, peer) }
+        };
+        Timing {
+            bytes,
+            alone: self.time(|| (0..2).for_each(|from| pass(&mut room, from))) / 2.0,
+            crossing: self.time(|| self.exchange(&message, &mut room, peer)),
+            streamed: self.time(|| pass(&mut room, 0)),
+        }
+    }
+}
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// The flop/s of one core, on multiplications and additions within its cache.
+fn speed() -> f64 {
+    let (mut values, rounds) = ([1.0f64; 1024], 20_000);
+    let sample = |_| {
+        let start = Instant::now();
+        (0..rounds)
+            .for_each(|_| black_box(&mut values).iter_mut().for_each(|value| *value = *value * 0.5 + 1.0));
+        (2 * values.len() * rounds) as f64 / start.elapsed().as_secs_f64()
+    };
+    median((0..SAMPLES).map(sample).collect())
+}
+
+/// Describes every rank's host or, with `messages`, times those between the two ranks. Rank 0 has the output.
+pub fn probe(messages: bool) -> Result<String> {
+    let failed = |cause| error!(Other, "cannot use the MPI library: {cause}");
+    let mpi = Mpi::start(&Location::find()?.prefix.join("lib/libmpi_abi.so.1")).map_err(failed)?;
+    let mut survey = Survey { hosts: Vec::new(), timings: Vec::new() };
+    if messages {
+        survey.timings = (2..=LONGEST).map(|power| mpi.time_messages(1 << power)).collect();
+    } else {
+        let host = Host {
+            name: mpi.host.clone(),
+            cores: available_parallelism().map_or(1, usize::from),
+            speed: speed(),
+        };
+        mpi.send(&serde_json::to_vec(&host).expect("it is plain data"), 0);
+        for from in (0..mpi.size).filter(|_| mpi.rank == 0) {
+            let mut text = [b' '; 4096];
+            mpi.receive(&mut text, from);
+            survey.hosts.push(serde_json::from_slice(&text).expect("the same program wrote it"));
+        }
+    }
+    let output =
+        if mpi.rank == 0 { serde_json::to_string(&survey).expect("it is plain data") } else { String::new() };
+    mpi.finish().map_err(failed)?;
+    Ok(output)
+}
