@@ -13,6 +13,7 @@ import argparse
 import math
 import os
 import re
+import shlex
 import subprocess
 import sys
 import threading
@@ -48,6 +49,13 @@ def command_line() -> argparse.Namespace:
     parser.add_argument("areas", nargs="*", default=AREAS, help=f"of: {' '.join(AREAS)} (default: all)")
     parser.add_argument("--prefix", type=Path, required=True, help="has bin/mpiexec and lib/libmpi_abi.so.1")
     parser.add_argument("--only", default="", help="a regular expression that the entry must contain")
+    parser.add_argument(
+        "--launch",
+        type=shlex.split,
+        default=[],
+        metavar="OPTIONS",
+        help="more options for mpiexec, as in --launch='--simulate /path/to/platform.xml'",
+    )
     parser.add_argument("--jobs", type=int, default=1, help="entries to run at once")
     parser.add_argument("--seconds", type=int, default=120, help="time limit for one entry")
     parser.add_argument(
@@ -100,13 +108,13 @@ def choose(areas: list[str], only: re.Pattern[str]) -> list[Entry]:
     return sorted(chosen, key=lambda entry: zlib.crc32(str(entry).encode()))
 
 
-def run(entry: Entry, prefix: Path, seconds: int) -> Result:
+def run(entry: Entry, prefix: Path, options: list[str], seconds: int) -> Result:
     is_fortran = entry.area in fortran.AREAS
     if is_fortran and (complaint := fortran.build(entry, prefix)):
         print(f"FAIL {entry}: does not compile: {complaint.strip()[:600]!r}\n", end="", flush=True)
         return Result(entry, passed=False, seconds=0)
     # With no room in the universe, the spawn tests would pass without spawning.
-    launcher = [f"{prefix}/bin/mpiexec", "-usize", "1024", "-n", entry.ranks]
+    launcher = [f"{prefix}/bin/mpiexec", *options, "-usize", "1024", "-n", entry.ranks]
     job = [*launcher, f"./{entry.program.name}", *entry.arguments]
     # The spawn tests name their children with no path.
     env = os.environ | {"LD_LIBRARY_PATH": f"{prefix}/lib", "PATH": f"{os.environ['PATH']}:."}
@@ -145,7 +153,7 @@ def main() -> int:
     prefix, deadline = args.prefix.resolve(), time.monotonic() + args.budget
 
     def run_in_time(entry: Entry) -> Result | None:
-        return run(entry, prefix, args.seconds) if time.monotonic() < deadline else None
+        return run(entry, prefix, args.launch, args.seconds) if time.monotonic() < deadline else None
 
     with ThreadPoolExecutor(args.jobs) as pool:
         results = [result for result in pool.map(run_in_time, chosen) if result]

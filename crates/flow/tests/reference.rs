@@ -26,7 +26,7 @@ fn hosts(platform: &Platform, hostfile: &str) -> Vec<Point> {
 
 #[test]
 fn transfers_that_start_together_end_as_in_simgrid() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/simulation");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/programs/simulation");
     let read = |name: &str| fs::read_to_string(folder.join(name)).unwrap();
     let mut checked = 0;
     for row in read("expected.tsv").lines().skip(1) {

@@ -1,0 +1,91 @@
+/* Clocks and sleeps are virtual, and work that is declared takes its time. It runs on two hosts of flat.xml, whose
+ * speed is 2 Gf, without CPU time.
+ * Ranks: custom */
+#include "check.h"
+#include <pthread.h>
+#include <sys/time.h>
+#include <time.h>
+#include <tutti_sim.h>
+
+static double seconds_on(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+static double time_of_day(void) {
+    struct timeval time;
+    gettimeofday(&time, NULL);
+    return time.tv_sec + time.tv_usec * 1e-6;
+}
+
+static bool is_near(double a, double b) { return a - b < 1e-5 && b - a < 1e-5; }
+
+#define TAKES(seconds, statement)                                                                   \
+    do {                                                                                            \
+        double wtime = MPI_Wtime(), monotonic = seconds_on(CLOCK_MONOTONIC), day = time_of_day();   \
+        statement;                                                                                  \
+        if (!is_near(MPI_Wtime() - wtime, seconds)) FAIL("%s took %g", #statement, MPI_Wtime() - wtime); \
+        CHECK(is_near(seconds_on(CLOCK_MONOTONIC) - monotonic, seconds));                           \
+        CHECK(is_near(time_of_day() - day, seconds));                                               \
+    } while (0)
+
+static void *idle(void *unused) {
+    for (;;) sleep(1);
+    return unused;
+}
+
+static void sleep_until(double monotonic) {
+    struct timespec end = {monotonic, (monotonic - (long)monotonic) * 1e9};
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL);
+}
+
+/* A transfer goes on while its receiver is busy, and so does a window's target. */
+static void overlap(void) {
+    enum { BYTES = 100 << 20 }; /* about 90 ms */
+    char *buffer = tutti_shared_malloc(BYTES);
+    MPI_Request request;
+    MPI_Barrier(WORLD);
+    if (rank == 0) {
+        usleep(1000);
+        MPI_Send(buffer, BYTES, MPI_BYTE, 1, 0, WORLD);
+    } else {
+        MPI_Irecv(buffer, BYTES, MPI_BYTE, 0, 0, WORLD, &request);
+        TAKES(0.5, TUTTI_FLOPS(1e9) abort(); await(&request));
+    }
+    tutti_shared_free(buffer);
+
+    int *cell, one = 1;
+    MPI_Win win = GET(MPI_Win, MPI_Win_allocate, sizeof *cell, 1, MPI_INFO_NULL, WORLD, &cell);
+    double began = MPI_Wtime();
+    if (rank == 0) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, win);
+        MPI_Put(&one, 1, MPI_INT, 1, 0, 1, MPI_INT, win);
+        MPI_Win_unlock(1, win);
+        CHECK(MPI_Wtime() - began > 48e-6 && MPI_Wtime() - began < 1e-3);
+    } else {
+        TUTTI_FLOPS(1e12) abort();
+    }
+    MPI_Win_free(&win);
+}
+
+int main(void) {
+    double before = seconds_on(CLOCK_MONOTONIC);
+    start();
+    EQUAL(MPI_Wtime() * 1e9, 0);
+    CHECK(seconds_on(CLOCK_MONOTONIC) >= before);
+    EQUAL(world_attribute(MPI_WTIME_IS_GLOBAL), 1);
+    char host[MPI_MAX_PROCESSOR_NAME];
+    GET(int, MPI_Get_processor_name, host);
+    EQUAL_TEXT(host, rank ? "n1" : "n0");
+
+    pthread_create(&(pthread_t){0}, NULL, idle, NULL);
+    TAKES(3600, sleep(3600));
+    TAKES(0.25, usleep(250000));
+    TAKES(100.5, nanosleep(&(struct timespec){100, 500000000}, NULL));
+    TAKES(200, sleep_until(seconds_on(CLOCK_MONOTONIC) + 200));
+    EQUAL(nanosleep(&(struct timespec){-1, 0}, NULL), -1);
+    TAKES(rank * 7, sleep(rank * 7));
+    overlap();
+    return MPI_Finalize();
+}

@@ -1,0 +1,29 @@
+/* Does what a simulation must refuse or report, as its argument says.
+ * Ranks: custom */
+#include "check.h"
+#include <pthread.h>
+
+static void *call_mpi(void *unused) {
+    for (;;) rank_in(WORLD);
+    return unused;
+}
+
+int main(int argc, char **argv) {
+    GET(int, MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE);
+    rank = rank_in(WORLD);
+    if (!strcmp(argv[1], "deadlock")) {
+        if (rank == 0) receive_int(1, 5, WORLD);
+        if (rank == 1) MPI_Ssend(NULL, 0, MPI_INT, 0, 6, WORLD);
+        if (rank == 2) MPI_Barrier(WORLD);
+    } else if (!strcmp(argv[1], "threads")) {
+        pthread_create(&(pthread_t){0}, NULL, call_mpi, NULL);
+        for (;;) MPI_Barrier(WORLD);
+    } else if (!strcmp(argv[1], "spawn")) {
+        MPI_Comm children;
+        MPI_Comm_spawn("true", MPI_ARGV_NULL, 1, MPI_INFO_NULL, 0, WORLD, &children, MPI_ERRCODES_IGNORE);
+    } else if (!strcmp(argv[1], "crash") && rank == 1) {
+        _exit(7);
+    }
+    MPI_Barrier(WORLD);
+    return MPI_Finalize();
+}

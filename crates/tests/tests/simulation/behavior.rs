@@ -1,0 +1,129 @@
+//! What a user sees of a simulation, beside its times.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+use tutti_tests::{Launch, Outcome, Program, installed, mpiexec, repository, run, time_limited};
+
+use crate::{data, program, simulate};
+
+fn on_flat(ranks: usize) -> Command {
+    simulate(&data("flat.xml"), &data("n32.hosts"), ranks)
+}
+
+#[track_caller]
+fn says(outcome: &Outcome, text: &str) {
+    assert!(outcome.stderr.contains(text), "no {text:?} where {outcome}");
+}
+
+#[test]
+fn ordinary_programs_pass() {
+    let names = [
+        "collective/mismatch",
+        "collective/mixed",
+        "collective/operations",
+        "comm/inter",
+        "io/sequential",
+        "process/sessions",
+        "pt2pt/cancel",
+        "pt2pt/matching",
+        "pt2pt/modes",
+        "pt2pt/partitioned",
+        "rma/transfers",
+    ];
+    for program in names.map(Program::named) {
+        let Some(&Launch::Ranks(ranks)) = program.launches.last() else { panic!("{}", program.name) };
+        // All ranks are on one host, which shared windows need.
+        let platform = repository().join("examples/platforms/ethernet.xml");
+        run(mpiexec(ranks).arg("--simulate").arg(platform).arg(program.binary())).succeeds();
+    }
+}
+
+#[test]
+fn clocks_are_virtual() {
+    run(on_flat(2).arg(program("clocks"))).succeeds();
+}
+
+#[test]
+fn cpu_time_is_scaled_and_sampled() {
+    run(on_flat(2).args(["--compute", "on"]).arg(program("header")).arg("simulated")).succeeds();
+}
+
+#[test]
+fn races_come_out_alike_in_every_run() {
+    let race =
+        || run(simulate(&data("flat.xml"), &data("packed.hosts"), 16).arg(program("races"))).succeeds();
+    let first = race();
+    assert_eq!(first.stdout.lines().count(), 32);
+    for again in [race(), race()] {
+        assert_eq!((&again.stdout, &again.stderr), (&first.stdout, &first.stderr));
+    }
+}
+
+#[test]
+fn the_report_splits_the_time_and_names_the_busiest_link() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let mut job = on_flat(8);
+    let outcome =
+        run(job.arg("--report").arg(file.path()).arg(program("patterns")).args(["drain", "1000000"]));
+    says(&outcome, "predicted time 7.");
+    says(&outcome, "flat: cable of n0 (down)");
+    let report: Value = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
+    let part = |rank: usize, name: &str| {
+        report["ranks"][rank][name].as_f64().unwrap() / report["predicted_seconds"].as_f64().unwrap()
+    };
+    assert!(part(0, "transferring_seconds") > 0.95 && part(3, "waiting_seconds") > 0.8, "{report}");
+    assert_eq!(report["messages"], 14);
+    assert_eq!(report["busiest_links"][0]["bytes"], 7 * 1_000_016 + 24);
+}
+
+#[test]
+fn a_receiver_is_woken_once_for_a_message() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    run(on_flat(32).arg("--report").arg(file.path()).arg(program("patterns")).args(["ring", "8"])).succeeds();
+    let report: Value = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
+    // Each rank is also woken after it has read the clock, and in MPI_Finalize.
+    assert!(
+        report["hand_offs"].as_u64().unwrap() <= report["messages"].as_u64().unwrap() + 2 * 32,
+        "{report}"
+    );
+}
+
+#[test]
+fn a_deadlock_says_who_waits_for_what() {
+    let outcome = run(on_flat(4).arg(program("faults")).arg("deadlock")).exits_with(1);
+    says(&outcome, "rank 0 on n0 waits for a message from rank 1 with tag 5");
+    says(&outcome, "rank 1 on n1 waits for rank 0 to receive its message with tag 6");
+    says(&outcome, "in a collective");
+}
+
+#[test]
+fn limits_and_failures_are_explained() {
+    let fault = |name: &str| run(on_flat(2).arg(program("faults")).arg(name));
+    says(&fault("threads").exits_with(1), "two threads are in MPI calls at once");
+    says(&fault("spawn"), "a simulated job has a fixed number of processes");
+    says(&fault("crash").exits_with(7), "exited with code 7");
+    says(&run(on_flat(20_000).arg("true")).exits_with(2), "16384 ranks at most");
+    says(&run(on_flat(2).arg("true")).exits_with(1), "nothing was simulated");
+    says(&run(mpiexec(1).args(["--compute", "off", "true"])).exits_with(2), "--compute needs --simulate");
+    let misplaced = run(simulate(&data("flat.xml"), &data("explicit.hosts"), 2).arg("true"));
+    says(&misplaced.exits_with(2), "the platform has no host named ash");
+
+    let islands = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&islands, "<platform><host id='ash' speed='1'/><host id='birch' speed='1'/></platform>")
+        .unwrap();
+    let stranded =
+        run(simulate(islands.path(), &data("explicit.hosts"), 2).arg(program("faults")).arg("none"));
+    says(&stranded.exits_with(1), "the platform has no route from");
+}
+
+#[test]
+fn a_calibrated_platform_can_be_simulated() {
+    let platform = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&platform, run(time_limited(installed("bin/tutti")).arg("calibrate")).succeeds().stdout)
+        .unwrap();
+    let mut job = mpiexec(2);
+    job.arg("--simulate").arg(platform.path()).arg(program("patterns")).args(["pingpong", "1000000"]);
+    says(&run(&mut job).succeeds(), "hosts: 1, messages: 9");
+}

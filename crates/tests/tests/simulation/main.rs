@@ -1,0 +1,25 @@
+//! `mpiexec --simulate`, with the programs and platforms in `programs/simulation`.
+
+mod behavior;
+mod random;
+mod reference;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tutti_tests::{Program, mpiexec, repository};
+
+fn data(name: &str) -> PathBuf {
+    repository().join("crates/tests/programs/simulation").join(name)
+}
+
+fn program(name: &str) -> &'static Path {
+    Program::named(&format!("simulation/{name}")).binary()
+}
+
+/// A simulation without CPU time, to which the caller adds the program.
+fn simulate(platform: &Path, hostfile: &Path, ranks: usize) -> Command {
+    let mut command = mpiexec(ranks);
+    command.arg("--simulate").arg(platform).arg("--hostfile").arg(hostfile).args(["--compute", "off"]);
+    command
+}
