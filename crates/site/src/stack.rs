@@ -1,0 +1,42 @@
+//! Walking this thread's stack, with the unwinder that Rust's standard library links anyway.
+
+use std::ffi::{c_int, c_void};
+use std::ops::ControlFlow;
+
+type Visitor<'a> = &'a mut dyn FnMut(Activation) -> ControlFlow<()>;
+
+const GO_ON: c_int = 0;
+const END_OF_STACK: c_int = 5;
+
+unsafe extern "C" {
+    fn _Unwind_Backtrace(step: extern "C" fn(*mut c_void, *mut c_void) -> c_int, data: *mut c_void) -> c_int;
+    fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    fn _Unwind_GetRegionStart(context: *mut c_void) -> usize;
+}
+
+/// A function that has been called and has not returned.
+#[derive(Clone, Copy, Debug)]
+pub struct Activation {
+    /// Its first instruction.
+    pub function: usize,
+    /// An address within the call that it is making.
+    pub address: usize,
+}
+
+/// Visits this thread's activations from the innermost, until one has no unwind table.
+pub fn walk(mut visit: impl FnMut(Activation) -> ControlFlow<()>) {
+    let mut visitor: Visitor = &mut visit;
+    // SAFETY: `step` takes the data for what it is, and it outlives the call.
+    unsafe { _Unwind_Backtrace(step, (&raw mut visitor).cast()) };
+}
+
+extern "C" fn step(context: *mut c_void, data: *mut c_void) -> c_int {
+    // SAFETY: the unwinder gives a context, and the data of `walk`.
+    let (visit, function, next) =
+        unsafe { (&mut *data.cast::<Visitor>(), _Unwind_GetRegionStart(context), _Unwind_GetIP(context)) };
+    // The instruction after a call may belong to another line.
+    match next.checked_sub(1).map(|address| visit(Activation { function, address })) {
+        Some(ControlFlow::Continue(())) => GO_ON,
+        _ => END_OF_STACK,
+    }
+}
