@@ -80,6 +80,7 @@ impl Branches {
                 env: &pointers(&env),
                 directory: c".",
                 descriptors: &[(stdin.as_fd(), 0), (stdout.as_fd(), 1), (stderr.as_fd(), 2)],
+                ceiling: None,
                 cpus: None,
                 // In the agent's group, it is out of reach of Ctrl-C and Ctrl-Z.
                 group: None,

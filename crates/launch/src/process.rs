@@ -4,11 +4,11 @@
 //! of a large spawning program once for each rank, and it takes the environment's lock.
 
 use std::convert::Infallible;
-use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_void};
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
-use std::{fmt, io, ptr};
+use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
+use std::{fmt, fs, io, ptr};
 
-use rustix::io::Errno;
+use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use tutti_error::{Result, error};
@@ -33,6 +33,38 @@ impl fmt::Display for Exit {
     }
 }
 
+/// A number above every descriptor that a new process is to inherit.
+///
+/// Otherwise it gets a copy of all the agent's, three for each earlier rank, only to close them again. So starting
+/// a job would take time in the square of its size.
+#[derive(Clone, Copy)]
+pub(crate) struct Ceiling(RawFd);
+
+impl Ceiling {
+    /// Leaves room for the descriptors that one process is started with. `None` if the kernel cannot make use of it.
+    pub fn above_all_open() -> Option<Self> {
+        close_from(RawFd::MAX, 0).ok()?;
+        let number = |entry: io::Result<fs::DirEntry>| entry.ok()?.file_name().to_str()?.parse().ok();
+        let open: Vec<RawFd> = fs::read_dir("/proc/self/fd").ok()?.map(number).collect::<Option<_>>()?;
+        Some(Self(open.into_iter().max()? + 16))
+    }
+
+    /// Moves a descriptor of the agent's own above it, if there is room.
+    pub fn lift(self, descriptor: OwnedFd) -> OwnedFd {
+        fcntl_dupfd_cloexec(&descriptor, self.0).unwrap_or(descriptor)
+    }
+}
+
+fn close_from(first: RawFd, flags: c_uint) -> rustix::io::Result<()> {
+    // SAFETY: one caller names no open descriptor, and the other has a table of its own made first.
+    let result = unsafe { libc::syscall(libc::SYS_close_range, first, c_uint::MAX, flags) };
+    if result == 0 { Ok(()) } else { Err(last_error()) }
+}
+
+fn last_error() -> Errno {
+    Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::INVAL)
+}
+
 /// How a process starts.
 pub(crate) struct Exec<'a> {
     pub file: &'a CStr,
@@ -41,6 +73,7 @@ pub(crate) struct Exec<'a> {
     pub directory: &'a CStr,
     /// Each descriptor and its number in the process. None of the former is among the latter.
     pub descriptors: &'a [(BorrowedFd<'a>, RawFd)],
+    pub ceiling: Option<Ceiling>,
     pub cpus: Option<&'a CpuSet>,
     pub group: Option<Pid>,
     pub file_limit: Rlimit,
@@ -78,7 +111,8 @@ impl Exec<'_> {
         let mut shared = Shared { exec: self, parent: process::getpid(), failure: None };
         let mut stack = Vec::<u128>::with_capacity(STACK_BYTES / size_of::<u128>());
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
-        let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+        let files = if self.ceiling.is_some() { libc::CLONE_FILES } else { 0 };
+        let flags = libc::CLONE_VM | libc::CLONE_VFORK | files | libc::SIGCHLD;
         // SAFETY: the child has a stack of its own, and only makes system calls while this thread waits.
         let pid = unsafe { libc::clone(child, top.cast(), flags, (&raw mut shared).cast()) };
         let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?;
@@ -92,7 +126,10 @@ impl Exec<'_> {
     }
 
     fn exec(&self, parent: Pid) -> rustix::io::Result<Infallible> {
-        let last_error = || Errno::from_io_error(&io::Error::last_os_error()).unwrap_or(Errno::INVAL);
+        if let Some(Ceiling(ceiling)) = self.ceiling {
+            let needed = self.descriptors.iter().map(|(descriptor, _)| descriptor.as_raw_fd() + 1);
+            close_from(needed.fold(ceiling, RawFd::max), libc::CLOSE_RANGE_UNSHARE)?;
+        }
         // The last line of defence, for when owner and agent are killed together.
         process::set_parent_process_death_signal(Some(Signal::KILL))?;
         if process::getppid() != Some(parent) {

@@ -15,13 +15,16 @@ use tutti_pmi::{Launch, Program, variable};
 
 use crate::binding::Placement;
 use crate::libraries::Needed;
-use crate::process::{Exec, c_string, c_variable, pointers};
+use crate::process::{Ceiling, Exec, c_string, c_variable, pointers};
 use crate::protocol::{Origin, Plan, ROOT, Refusal, Setup};
 use crate::sources::channel;
 use crate::{search, sweep};
 
 /// A rank's `PMI_FD` is at least this, to be clear of the descriptors that scripts redirect.
 const LOWEST_PMI_FD: RawFd = 40;
+
+/// With fewer ranks on a host, a [`Ceiling`] saves nothing.
+const MANY_RANKS: usize = 32;
 
 /// The agent's ends of a running rank.
 pub(crate) struct Started {
@@ -90,8 +93,9 @@ impl Starter {
 
     pub fn start(&self, prepared: &Prepared, setup: &Setup) -> Result<Vec<Started>, Refusal> {
         let mut ranks: Vec<Started> = Vec::new();
+        let ceiling = (prepared.ranks.len() >= MANY_RANKS).then(Ceiling::above_all_open).flatten();
         for (index, &(rank, program)) in prepared.ranks.iter().enumerate() {
-            let started = self.start_rank(prepared, index, setup).map_err(|cause| {
+            let started = self.start_rank(prepared, index, setup, ceiling).map_err(|cause| {
                 sweep::kill(ranks.iter().map(|rank| rank.pid));
                 let hint = match Errno::from_io_error(&cause) {
                     Some(Errno::MFILE) => format!("; {}", self.needs(prepared.ranks.len())),
@@ -112,7 +116,13 @@ impl Starter {
         format!("{ranks} ranks need 3 descriptors each, and the limit (ulimit -Hn) is {limit}")
     }
 
-    fn start_rank(&self, prepared: &Prepared, index: usize, setup: &Setup) -> io::Result<Started> {
+    fn start_rank(
+        &self,
+        prepared: &Prepared,
+        index: usize,
+        setup: &Setup,
+        ceiling: Option<Ceiling>,
+    ) -> io::Result<Started> {
         let (rank, program) = prepared.ranks[index];
         let image = &prepared.images[&program];
         let (socket, their_socket) = UnixStream::pair()?;
@@ -142,11 +152,16 @@ impl Starter {
             env: &pointers(image.env.iter().chain(&own)),
             directory: &image.directory,
             descriptors: &descriptors,
+            ceiling,
             cpus: prepared.placement.cpus(index),
             group: self.group,
             file_limit: self.file_limit,
         };
-        Ok(Started { rank, pid: exec.start()?, socket, stdin, stdout, stderr })
+        let [socket, stdout, stderr] = [socket.into(), stdout, stderr].map(|ours| match ceiling {
+            Some(ceiling) => ceiling.lift(ours),
+            None => ours,
+        });
+        Ok(Started { rank, pid: exec.start()?, socket: socket.into(), stdin, stdout, stderr })
     }
 }
 

@@ -15,6 +15,11 @@ fn a_large_job_fits_a_small_descriptor_limit_and_ranks_keep_that_limit() {
 }
 
 #[test]
+fn a_large_job_inherits_the_callers_descriptors() {
+    run("echo given | mpiexec -n 64 client '63@sh=cat <&9' finish 9<&0 < /dev/null").prints(&["given"]);
+}
+
+#[test]
 fn a_wrapper_passes_the_identity_to_one_program_after_another() {
     run("mpiexec -n 2 sh -c 'client exchange=a who finish; client exchange=b who finish'")
         .prints(&["0 of 2", "0 of 2", "1 of 2", "1 of 2"]);
