@@ -6,6 +6,10 @@ use std::collections::BinaryHeap;
 /// Events less than this many seconds after the earliest happen together with it.
 pub const RESOLUTION: f64 = 1e-9;
 
+pub fn has_come(time: f64, now: f64) -> bool {
+    time <= now || time - now < RESOLUTION
+}
+
 /// A queue by time. Items of equal time leave it in the order in which they came.
 pub struct Agenda<T> {
     heap: BinaryHeap<Entry<T>>,
@@ -32,7 +36,7 @@ impl<T> Agenda<T> {
 
     /// Takes the earliest item, if its time has come by `now`.
     pub fn take_due(&mut self, now: f64) -> Option<(f64, T)> {
-        self.first().filter(|&(time, _)| time <= now || time - now < RESOLUTION)?;
+        self.first().filter(|&(time, _)| has_come(time, now))?;
         self.heap.pop().map(|entry| (entry.time, entry.item))
     }
 

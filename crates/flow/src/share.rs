@@ -30,6 +30,12 @@ impl Demand {
             None => self.uses.push(Use { link, usage, place: 0 }),
         }
     }
+
+    /// The demand of so many equal flows. Its rate is that of each.
+    pub fn times(&self, flows: usize) -> Self {
+        let uses = self.uses.iter().map(|it| Use { usage: it.usage * flows as f64, ..*it });
+        Self { uses: uses.collect(), ..*self }
+    }
 }
 
 #[derive(Default)]
@@ -95,9 +101,10 @@ impl Shares {
         self.affected.push(flow);
     }
 
-    /// Removes a flow that has been solved for.
+    /// Removes a flow, if there is one. It must have been solved for.
     pub fn remove(&mut self, flow: usize) {
-        let Demand { cap, uses, .. } = std::mem::take(&mut self.flows[flow].demand);
+        let Some(Flow { demand, .. }) = self.flows.get_mut(flow) else { return };
+        let Demand { cap, uses, .. } = std::mem::take(demand);
         for Use { link: number, usage, place } in uses {
             self.reach(number);
             let link = &mut self.links[number];
