@@ -1,6 +1,11 @@
 <?xml version="1.0"?>
 <!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
 <platform version="4.1">
+  <config>
+    <!-- What a poll costs, in seconds. SimGrid's default is a thousand times this. -->
+    <prop id="smpi/test" value="1e-7"/>
+    <prop id="smpi/iprobe" value="1e-7"/>
+  </config>
   <!-- Two clusters, 10 ms apart. The second has hosts twice as fast as the machine that simulates it. -->
   <zone id="world" routing="Full">
     <cluster id="north" prefix="north" suffix="" radical="0-15" speed="1Gf" router_id="north-gate"

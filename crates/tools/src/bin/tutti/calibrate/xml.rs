@@ -24,6 +24,9 @@ pub fn platform(own_speed: f64, hosts: &[Host], fit: &Fit) -> String {
     let settings = [
         ("smpi/host-speed", speed(own_speed)),
         ("smpi/async-small-thresh", "65536".into()),
+        // SimGrid's 100 us would be most of the time of any program that polls.
+        ("smpi/test", "1e-7".into()),
+        ("smpi/iprobe", "1e-7".into()),
         ("network/crosstraffic", "no".into()),
         ("network/TCP-gamma", "0".into()),
         ("network/latency-factor", factors(&fit.latency_factors)),
