@@ -12,6 +12,9 @@ use tutti_simulator::{Placement, Platform, Report};
 
 use crate::values;
 
+/// How many threads OpenMP and the common numerical libraries start.
+const THREADS: &str = "OMP_NUM_THREADS";
+
 /// What the command line says of a simulation.
 #[derive(Default)]
 pub struct Options {
@@ -62,6 +65,14 @@ impl Simulation {
         let placement = place(&platform, launch, settings, ranks_per_host)?;
         settings.hosts.clear();
         launch.programs.iter_mut().for_each(|program| program.hosts.clear());
+
+        // Only the thread that calls MPI is timed, so it had better do all the work.
+        if !launch.env.iter().any(|(name, _)| name == THREADS) {
+            launch
+                .programs
+                .iter_mut()
+                .for_each(|program| program.env.insert(0, (THREADS.into(), "1".into())));
+        }
 
         let library = values::installed("lib/libtutti_sim.so")?;
         let missing =
