@@ -72,6 +72,10 @@ pub struct Engine<T> {
     last_serial: Serial,
     /// Whether anyone has probed since the last sleep in virtual time.
     has_probed: bool,
+    /// How many transfers must end before the caller has cause to wake from such a sleep, if it has said so.
+    callers_quorum: Option<usize>,
+    /// The context and tag of the last collective that was rehearsed.
+    rehearsed: Option<(u64, u32)>,
     no_yields_until: Duration,
     /// How many of the last yields in a row lost a time slice.
     long_yields: u8,
@@ -101,6 +105,8 @@ impl<T: Transport> Engine<T> {
             fetching: FxHashMap::default(),
             last_serial: Serial(0),
             has_probed: false,
+            callers_quorum: None,
+            rehearsed: None,
             no_yields_until: Duration::ZERO,
             long_yields: 0,
             ends: Ends::default(),

@@ -3,17 +3,21 @@
 //! Every message is offered, and its receive claims it. Only a send that must wait for that is an operation.
 
 use tutti_datatype::Buffer;
-use tutti_transport::courier::{Courier, Label, Parcel, Purpose, Wish};
+use tutti_plan::Step;
+use tutti_transport::courier::{Courier, Cue, Label, Parcel, Passage, Purpose, Script, Wish};
 use tutti_transport::{Frame, Peer, Transport};
 use zerocopy::IntoBytes;
 
 use crate::link::Piece;
 use crate::op::{Owner, Send, Work};
 use crate::wire::{Packet, Remote, Serial};
-use crate::{Context, Engine, Envelope, Mode, OpId, Sending};
+use crate::{Context, Engine, Envelope, Mode, OpId, Schedule, Sending};
 
 /// With more receives than this, telling the courier of them at each sleep costs more than it saves.
 const MAX_WISHES: usize = 64;
+
+/// The same for looking through this many operations.
+const MAX_SURVEYED: usize = 1024;
 
 impl<T: Transport> Engine<T> {
     fn courier(&mut self) -> &mut dyn Courier {
@@ -23,13 +27,18 @@ impl<T: Transport> Engine<T> {
     #[cold]
     pub(crate) fn send_parcel(&mut self, to: Peer, envelope: Envelope, data: Buffer, mode: Mode) -> Sending {
         let (len, serial, Envelope { context, source, tag }) = (data.len(), self.new_serial(), envelope);
-        let is_detached = mode == Mode::Standard && self.courier().detaches(len);
+        let passage = match context {
+            Context::ORDERS => Passage::Expected,
+            _ if self.rehearsed == Some((context.0, tag)) => Passage::Free,
+            _ => Passage::Claimed,
+        };
+        let is_detached = passage == Passage::Free || mode == Mode::Standard && self.courier().detaches(len);
         let offer = Packet::Offer { envelope, serial, data: Remote::Parcel(len) };
         let trailer = offer.trailer();
         let parcel = Parcel {
             serial: serial.0,
             label: Label { context: context.0, source, tag },
-            is_expected: context == Context::ORDERS,
+            passage,
             announcement: (offer.header(), trailer.as_bytes()),
             receipt: (!is_detached).then(|| Packet::Taken { serial }.header()),
         };
@@ -60,6 +69,46 @@ impl<T: Transport> Engine<T> {
         self.settle(receive, 1);
     }
 
+    /// Has the network go through the transfers of an intracommunicator's plan, without their bytes. The real
+    /// messages with the schedule's tag then take no time, so that any plan may carry the values.
+    pub fn rehearse(&mut self, schedule: &Schedule) {
+        let peer = |party| schedule.team.locate(party).0.0;
+        let cues = schedule.plan.steps.iter().filter_map(|step| match *step {
+            Step::Send { to, data } => Some(Cue::Send { to: peer(to), len: data.len }),
+            Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } => {
+                Some(Cue::Receive { from: peer(from) })
+            }
+            Step::Wait => Some(Cue::Wait),
+            Step::Copy { .. } | Step::Reduce { .. } => None,
+        });
+        let occasion = (schedule.team.local.1.0, schedule.tag);
+        self.rehearsed = Some(occasion);
+        self.courier().rehearse(Script { occasion, cues: cues.collect() });
+    }
+
+    /// Promises that the caller would do nothing, if woken in virtual time, until so many transfers have ended.
+    pub fn set_quorum(&mut self, transfers: Option<usize>) {
+        self.callers_quorum = transfers;
+    }
+
+    /// The fewest transfers that must end before a plan can take a step, or the caller can go on.
+    fn quorum(&self) -> usize {
+        if self.ops.capacity() > MAX_SURVEYED {
+            return 1;
+        }
+        let (mut quorum, mut outside_runs) = (usize::MAX, self.unfinished);
+        for (_, op) in &self.ops {
+            if let Work::Run(Some(run)) = &op.work {
+                let in_flight = op.pending - 1;
+                outside_runs = outside_runs.saturating_sub(in_flight);
+                if run.has_steps_left() || self.callers_quorum.is_none() {
+                    quorum = quorum.min(in_flight);
+                }
+            }
+        }
+        quorum.min(self.callers_quorum.unwrap_or(if outside_runs > 0 { 1 } else { usize::MAX })).max(1)
+    }
+
     /// Lets virtual time pass until something has happened. Returns `false` on a real network.
     pub(crate) fn sleep_virtually(&mut self) -> bool {
         if self.transport.courier().is_none() {
@@ -69,7 +118,8 @@ impl<T: Transport> Engine<T> {
         let is_foreseeable = !std::mem::take(&mut self.has_probed) && self.posted.len() <= MAX_WISHES;
         let wishes =
             is_foreseeable.then(|| self.posted.in_order().into_iter().map(|op| self.wish(op)).collect());
-        self.courier().sleep(wishes);
+        let quorum = self.quorum();
+        self.courier().sleep(wishes, quorum);
         true
     }
 

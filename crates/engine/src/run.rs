@@ -25,6 +25,13 @@ pub(crate) struct Run {
     cursor: Cursor,
 }
 
+impl Run {
+    /// Whether it has more to do than to wait for its last transfers.
+    pub fn has_steps_left(&self) -> bool {
+        self.cursor.next < self.schedule.plan.steps.len()
+    }
+}
+
 struct Cursor {
     next: usize,
     scratch: Scratch,

@@ -55,8 +55,9 @@ impl Activity {
         Self::Done(Some(Box::new(status)))
     }
 
+    /// Its operation in the engine, if it is no more than that.
     #[inline]
-    fn op(&self) -> Option<OpId> {
+    pub fn op(&self) -> Option<OpId> {
         match *self {
             Self::Send(Sending { op, .. }, _) => op,
             Self::Receive(op) | Self::Run(op) => Some(op),

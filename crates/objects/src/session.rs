@@ -113,7 +113,7 @@ impl Session {
         }
         let met = if self.process.is_simulated {
             // A barrier's messages would be in the way of the ranks that are not here yet.
-            self.process.await_alarm(Alarm::Together, || false);
+            self.process.await_alarm(Alarm::Together);
             Ok(())
         } else {
             world.barrier()

@@ -1,11 +1,14 @@
 //! What a process does differently as a rank of a simulation, where time passes only while it waits for it.
 
 use std::ptr;
+use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
+use tutti_engine::{OpId, Schedule, Started};
 use tutti_error::{Result, ensure};
+use tutti_plan::Plan;
 pub use tutti_sim_rank::clock as virtual_clock;
 use tutti_transport::Transport;
 use tutti_transport::courier::{Alarm, Courier, Poll};
@@ -35,7 +38,7 @@ pub(crate) fn begin_call() {
         process.with_courier(|courier| courier.begin_call(is_idle)).flatten()
     };
     while let Some(time) = lag() {
-        process.await_alarm(Alarm::At(time), || false);
+        process.await_alarm(Alarm::At(time));
     }
 }
 
@@ -65,7 +68,7 @@ impl Process {
     pub(crate) fn follow_virtual_clock(&'static self) {
         let Some(clock) = virtual_clock() else { return };
         PROCESS.store(ptr::from_ref(self).cast_mut(), Relaxed);
-        clock.on_sleep(|end| lock::locked(|| process().await_alarm(Alarm::At(end), || false)));
+        clock.on_sleep(|end| lock::locked(|| process().await_alarm(Alarm::At(end))));
         lock::disown();
     }
 
@@ -74,17 +77,55 @@ impl Process {
         self.engine().transport().courier().map(work)
     }
 
-    /// Makes progress until the alarm rings or `ready` holds.
-    pub(crate) fn await_alarm(&self, alarm: Alarm, mut ready: impl FnMut() -> bool) {
+    fn with_alarm(&self, alarm: Alarm, wait: impl FnOnce()) {
         let outer = self.with_courier(|courier| courier.set_alarm(alarm)).expect("the network is simulated");
-        self.wait_until(|| ready() || self.with_courier(|courier| courier.has_rung()) == Some(true));
+        wait();
         self.with_courier(|courier| courier.set_alarm(outer));
+    }
+
+    fn has_rung(&self) -> bool {
+        self.with_courier(|courier| courier.has_rung()) == Some(true)
+    }
+
+    /// Makes progress until no transfers are `missing`. The rank is not woken for fewer, unless it has services.
+    fn await_quorum(&self, mut missing: impl FnMut() -> usize) {
+        self.wait_until(|| {
+            let missing = missing();
+            self.engine().set_quorum((missing > 0 && !self.has_services()).then_some(missing));
+            missing == 0
+        });
+    }
+
+    /// Makes progress until the alarm rings.
+    pub(crate) fn await_alarm(&self, alarm: Alarm) {
+        self.with_alarm(alarm, || self.await_quorum(|| if self.has_rung() { 0 } else { usize::MAX }));
+    }
+
+    /// Waits for all of some operations, with one hand-off if that can be.
+    pub fn await_all_virtually(&self, mut ops: Vec<OpId>) {
+        self.await_quorum(|| {
+            ops.retain(|&op| !self.engine().is_done(op));
+            ops.len()
+        });
+    }
+
+    /// Runs a collective that no rank can leave before all have come. It takes the time of its own plan, while a
+    /// `stand_in` that wakes the ranks less often moves the values.
+    pub(crate) fn rehearse(&self, schedule: &Schedule, stand_in: Plan) -> Result {
+        self.engine().rehearse(schedule);
+        let started = self.engine().start(&Schedule { plan: Rc::new(stand_in), ..schedule.clone() }, false);
+        self.await_alarm(Alarm::Rehearsed);
+        match started {
+            Started::Done(result) => result,
+            Started::Pending(op) => self.complete(op).error.map_or(Ok(()), Err),
+        }
     }
 
     /// Makes progress until `ready` holds, or for about so long.
     pub fn wait_at_most(&self, limit: Duration, mut ready: impl FnMut() -> bool) {
         if let Some(clock) = virtual_clock() {
-            return self.await_alarm(Alarm::At(clock.now() + limit.as_secs_f64()), ready);
+            let alarm = Alarm::At(clock.now() + limit.as_secs_f64());
+            return self.with_alarm(alarm, || self.wait_until(|| ready() || self.has_rung()));
         }
         let now = || self.engine().transport().now();
         let end = now() + limit;
@@ -95,7 +136,7 @@ impl Process {
     #[cold]
     #[inline(never)]
     pub(crate) fn poll_virtually<R>(&self, poll: Poll, ready: impl FnOnce() -> Option<R>) -> Option<R> {
-        self.await_alarm(Alarm::After(poll), || false);
+        self.await_alarm(Alarm::After(poll));
         let value = ready();
         self.with_courier(|courier| courier.note_poll(poll, value.is_some()));
         value

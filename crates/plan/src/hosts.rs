@@ -3,10 +3,11 @@
 //! Hosts count from 0 in the order of their first ranks. A rank's *seat* is its number on its host. Its
 //! *place* is its number when the ranks line up host by host.
 
-use std::collections::HashMap;
 use std::hash::Hash;
 use std::ops::Range;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 /// The placement of a group that spans several hosts.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -23,7 +24,7 @@ pub struct Hosts {
 impl Hosts {
     /// Takes any name for the host of each rank, in rank order. Gives `None` if all are on one host.
     pub fn new(names: impl IntoIterator<Item = impl Eq + Hash>) -> Option<Rc<Self>> {
-        let mut numbers = HashMap::new();
+        let mut numbers = FxHashMap::default();
         let number = |name| {
             let next = numbers.len() as u32;
             *numbers.entry(name).or_insert(next)
@@ -33,8 +34,10 @@ impl Hosts {
             let host = |&rank: &u32| hosts[rank as usize];
             let mut line: Vec<u32> = (0..hosts.len() as u32).collect();
             line.sort_by_key(host);
-            let start = |first| line.partition_point(|rank| host(rank) < first) as u32;
-            let starts = (0..=numbers.len() as u32).map(start).collect();
+            let mut starts = vec![0];
+            for members in line.chunk_by(|a, b| host(a) == host(b)) {
+                starts.push(starts[starts.len() - 1] + members.len() as u32);
+            }
             Rc::new(Self { in_blocks: hosts.is_sorted(), hosts, line, starts })
         })
     }

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
 use memmap2::{MmapOptions, MmapRaw};
@@ -18,7 +18,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::store::CAPACITY;
-use crate::{Cargo, Store};
+use crate::{Cargo, Patience, Store};
 
 /// The distance between mailboxes. Only the pages that are used take memory.
 const STRIDE: usize = 64 << 10;
@@ -26,10 +26,16 @@ const STRIDE: usize = 64 << 10;
 /// How long the coordinator waits before it looks around.
 const TICK: futex::Timespec = futex::Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 
+/// What a rank is doing.
+const STOPPED: u32 = 0;
+const RUNNING: u32 = 1;
+const ASLEEP: u32 = 2;
+
 #[repr(C)]
 struct Preamble {
     ranks: AtomicU32,
     running: AtomicU32,
+    coordinator_sleeps: AtomicBool,
     /// How many ranks are knocking.
     knocks: AtomicU32,
     /// What the monotonic clock shows at virtual time 0, in nanoseconds.
@@ -40,8 +46,7 @@ struct Preamble {
 /// What stands before a mailbox's bytes.
 #[repr(C)]
 struct Mailbox {
-    /// 1 while the rank may run.
-    go: AtomicU32,
+    state: AtomicU32,
     pid: AtomicU32,
     is_knocking: AtomicBool,
     len: AtomicU64,
@@ -155,8 +160,9 @@ impl Hall {
 impl Hall {
     /// Gives the mailbox to the coordinator.
     pub fn hand_over(&self, rank: u32) {
-        self.mailbox(rank).go.store(0, Relaxed);
-        if self.preamble().running.fetch_sub(1, AcqRel) == 1 {
+        let Preamble { running, coordinator_sleeps, .. } = self.preamble();
+        self.mailbox(rank).state.store(STOPPED, Relaxed);
+        if running.fetch_sub(1, SeqCst) == 1 && coordinator_sleeps.load(SeqCst) {
             self.rouse();
         }
     }
@@ -168,10 +174,14 @@ impl Hall {
     }
 
     /// Sleeps until the mailbox has come back.
-    pub fn await_turn(&self, rank: u32) {
-        while self.mailbox(rank).go.load(Acquire) == 0 {
-            _ = futex::wait(&self.mailbox(rank).go, futex::Flags::empty(), 0, None);
-        }
+    pub fn await_turn(&self, rank: u32, patience: &mut Patience) {
+        let state = &self.mailbox(rank).state;
+        let sleep = || {
+            while state.compare_exchange(STOPPED, ASLEEP, Acquire, Acquire) != Err(RUNNING) {
+                _ = futex::wait(state, futex::Flags::empty(), ASLEEP, None);
+            }
+        };
+        patience.wait(|| state.load(Acquire) == RUNNING, sleep);
     }
 }
 
@@ -184,16 +194,23 @@ impl Hall {
 
     /// Gives a rank its mailbox back.
     pub fn release(&self, rank: u32) {
-        self.mailbox(rank).go.store(1, Release);
-        _ = futex::wake(&self.mailbox(rank).go, futex::Flags::empty(), 1);
+        let state = &self.mailbox(rank).state;
+        if state.swap(RUNNING, AcqRel) == ASLEEP {
+            _ = futex::wake(state, futex::Flags::empty(), 1);
+        }
     }
 
     /// Waits a moment at most for the round to end, and tells whether it has.
-    pub fn await_round(&self) -> bool {
-        let running = &self.preamble().running;
-        if let count @ 1.. = running.load(Acquire) {
-            _ = futex::wait(running, futex::Flags::empty(), count, Some(&TICK));
-        }
+    pub fn await_round(&self, patience: &mut Patience) -> bool {
+        let Preamble { running, coordinator_sleeps, .. } = self.preamble();
+        let sleep = || {
+            coordinator_sleeps.store(true, SeqCst);
+            if let count @ 1.. = running.load(SeqCst) {
+                _ = futex::wait(running, futex::Flags::empty(), count, Some(&TICK));
+            }
+            coordinator_sleeps.store(false, Relaxed);
+        };
+        patience.wait(|| running.load(Acquire) == 0, sleep);
         running.load(Acquire) == 0
     }
 

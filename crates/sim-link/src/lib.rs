@@ -5,12 +5,14 @@
 
 mod hall;
 mod messages;
+mod patience;
 mod store;
 
 use std::ffi::{CStr, c_void};
 
 pub use hall::Hall;
 pub use messages::{Dispatch, Notice, Pause, Reply, Request, Turn, Welcome};
+pub use patience::{Patience, real_time};
 pub use store::{Cargo, Contents, Store};
 
 /// The variable that gives a rank the path of its simulation's [`Hall`].
@@ -18,6 +20,13 @@ pub const VARIABLE: &str = "PMI_SIMULATION";
 
 /// The preloaded library's pointer to the [`Services`], which is null until the rank has joined.
 pub const SERVICES_SYMBOL: &CStr = c"tutti_sim_services";
+
+/// Has the programs that this thread starts laid out alike in memory, where the kernel allows it. The processor can
+/// then use in one rank what it has learnt of the branches in another.
+pub fn fix_addresses() {
+    // SAFETY: the first call only asks, and the second changes nothing but what later programs get.
+    unsafe { libc::personality((libc::personality(0xffff_ffff) | libc::ADDR_NO_RANDOMIZE) as _) };
+}
 
 /// What a rank does for the preloaded library and for `tutti_sim.h`, which declares the first four fields.
 #[repr(C)]

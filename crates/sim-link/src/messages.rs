@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tutti_transport::Header;
-use tutti_transport::courier::{Alarm, Label, Poll, Wish};
+use tutti_transport::courier::{Alarm, Label, Passage, Poll, Script, Wish};
 
 use crate::Cargo;
 
@@ -42,6 +42,8 @@ pub enum Request {
     Dispatch(Box<Dispatch>),
     /// Start a parcel on its way here.
     Claim { from: u32, serial: u32 },
+    /// Go through these transfers for me.
+    Rehearse(Script),
     /// Note how a poll has come out.
     Polled { poll: Poll, is_hit: bool },
     /// Wake this rank.
@@ -61,7 +63,7 @@ pub struct Dispatch {
     pub to: u32,
     pub serial: u32,
     pub label: Label,
-    pub is_expected: bool,
+    pub passage: Passage,
     pub announcement: (Header, Cargo),
     pub receipt: Option<Header>,
     pub cargo: Cargo,
@@ -72,6 +74,8 @@ pub struct Dispatch {
 pub struct Pause {
     /// Its receives, or `None` if any announcement is to wake it.
     pub wishes: Option<Vec<Wish>>,
+    /// How many parcels and receipts it takes to wake it.
+    pub quorum: usize,
     /// When to wake it in any case.
     pub alarm: Alarm,
     /// Until then its program computes or sleeps, and only its engine waits.

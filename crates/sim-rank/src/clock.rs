@@ -4,11 +4,12 @@
 
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use rustix::time::{ClockId, clock_gettime};
 use tutti_sim_link::{Hall, Welcome};
 use tutti_transport::thread;
+
+use crate::stopwatch::{Seconds, Stopwatch};
 
 static CLOCK: OnceLock<Clock> = OnceLock::new();
 
@@ -16,19 +17,6 @@ static CLOCK: OnceLock<Clock> = OnceLock::new();
 #[inline]
 pub fn clock() -> Option<&'static Clock> {
     CLOCK.get()
-}
-
-#[derive(Default)]
-struct Seconds(AtomicU64);
-
-impl Seconds {
-    fn get(&self) -> f64 {
-        f64::from_bits(self.0.load(Relaxed))
-    }
-
-    fn set(&self, seconds: f64) {
-        self.0.store(seconds.to_bits(), Relaxed);
-    }
 }
 
 /// A rank's virtual time, and what else it knows of its place in the simulation.
@@ -39,21 +27,14 @@ pub struct Clock {
     pub(crate) speed: f64,
     cpu_scale: f64,
     reading_cost: f64,
-    /// The CPU time that it takes to ask for the CPU time.
-    overhead: f64,
+    /// Present if CPU time counts.
+    stopwatch: Option<Stopwatch>,
     now: Seconds,
     computed: Seconds,
-    /// The thread's CPU time when it was last counted.
-    mark: Seconds,
     thread: AtomicUsize,
     is_in_call: AtomicBool,
     /// Runs the engine until a time.
     catch_up: OnceLock<fn(f64)>,
-}
-
-fn cpu_time() -> f64 {
-    let time = clock_gettime(ClockId::ThreadCPUTime);
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
 }
 
 impl Clock {
@@ -64,10 +45,9 @@ impl Clock {
             speed: welcome.speed,
             cpu_scale: welcome.cpu_scale,
             reading_cost: welcome.clock_cost,
-            overhead: (0..8).map(|_| -cpu_time() + cpu_time()).fold(f64::MAX, f64::min),
+            stopwatch: (welcome.cpu_scale > 0.0).then(Stopwatch::calibrated),
             now: Seconds::default(),
             computed: Seconds::default(),
-            mark: Seconds::default(),
             thread: thread::id().into(),
             is_in_call: true.into(),
             catch_up: OnceLock::new(),
@@ -104,19 +84,21 @@ impl Clock {
         }
         if self.thread.swap(thread::id(), Relaxed) == thread::id() {
             self.count_cpu();
+        } else if let Some(stopwatch) = &self.stopwatch {
+            stopwatch.restart();
         }
     }
 
     /// Notes that this thread goes back to the program.
     pub fn leave(&self) {
-        if self.counts_cpu() {
-            self.mark.set(cpu_time());
+        if let Some(stopwatch) = &self.stopwatch {
+            stopwatch.lap();
         }
         self.is_in_call.store(false, Release);
     }
 
     pub(crate) fn counts_cpu(&self) -> bool {
-        self.cpu_scale > 0.0
+        self.stopwatch.is_some()
     }
 
     pub(crate) fn is_virtual_thread(&self) -> bool {
@@ -129,10 +111,8 @@ impl Clock {
     }
 
     pub(crate) fn count_cpu(&self) {
-        if self.counts_cpu() {
-            let time = cpu_time();
-            self.compute((time - self.mark.get() - self.overhead).max(0.0) * self.cpu_scale);
-            self.mark.set(time);
+        if let Some(stopwatch) = &self.stopwatch {
+            self.compute(stopwatch.lap() * self.cpu_scale);
         }
     }
 

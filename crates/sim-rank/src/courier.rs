@@ -3,7 +3,7 @@
 use std::mem;
 
 use tutti_sim_link::{Cargo, Dispatch, Notice, Pause, Reply, Request, Turn};
-use tutti_transport::courier::{Alarm, Courier, Parcel, Poll, Wish};
+use tutti_transport::courier::{Alarm, Courier, Parcel, Poll, Script, Wish};
 use tutti_transport::{Header, Payload, Peer};
 
 use crate::{Simulated, or_abort};
@@ -27,7 +27,7 @@ impl Simulated {
     }
 
     pub(crate) fn await_reply(&mut self) {
-        self.hall.await_turn(self.rank);
+        self.hall.await_turn(self.rank, &mut self.patience);
         let (now, alarm, notices) = match or_abort(self.hall.read(self.rank)) {
             Reply::Resume { now, alarm, notices } => (now, alarm, notices),
             Reply::Abort(cause) => tutti_bootstrap::abort(1, &cause),
@@ -47,7 +47,7 @@ impl Simulated {
     }
 
     fn deliver(&mut self, from: u32, header: Header, cargo: Cargo) {
-        self.inbox.push_back((Peer(from), header, or_abort(self.hall.store().unload(cargo))));
+        self.inbox.push_back((Peer(from), header, cargo));
     }
 }
 
@@ -57,10 +57,9 @@ impl Courier for Simulated {
     }
 
     fn dispatch(&mut self, Peer(to): Peer, parcel: Parcel<'_>, bytes: &dyn Payload) {
-        let Parcel { serial, label, is_expected, announcement: (header, payload), receipt } = parcel;
+        let Parcel { serial, label, passage, announcement: (header, payload), receipt } = parcel;
         let (announcement, cargo) = ((header, Cargo::Inline(payload.into())), self.hall.store().load(bytes));
-        let dispatch =
-            Dispatch { to, serial, label, is_expected, announcement, receipt, cargo: or_abort(cargo) };
+        let dispatch = Dispatch { to, serial, label, passage, announcement, receipt, cargo: or_abort(cargo) };
         self.ask(Request::Dispatch(Box::new(dispatch)));
     }
 
@@ -72,13 +71,18 @@ impl Courier for Simulated {
         self.ask(Request::Claim { from, serial });
     }
 
-    fn sleep(&mut self, wishes: Option<Vec<Wish>>) {
+    fn rehearse(&mut self, script: Script) {
+        self.ask(Request::Rehearse(script));
+    }
+
+    fn sleep(&mut self, wishes: Option<Vec<Wish>>, quorum: usize) {
         if self.has_left {
             // Nobody keeps the time for a rank that has finished with MPI.
             self.present = self.clock().now();
             return;
         }
-        self.hand_over(Request::Pause(Pause { wishes, alarm: self.alarm, busy_until: self.clock().now() }));
+        let pause = Pause { wishes, quorum, alarm: self.alarm, busy_until: self.clock().now() };
+        self.hand_over(Request::Pause(pause));
         self.await_reply();
     }
 

@@ -38,16 +38,21 @@ impl Fabric for Simulated {
     }
 
     fn poll(&mut self, _cursor: &mut usize) -> Option<Peer> {
-        self.inbox.front().map(|&(from, ..)| from)
+        if self.opened.is_none() {
+            let (from, header, cargo) = self.inbox.pop_front()?;
+            self.opened = Some((from, header, or_abort(self.hall.store().unload(cargo))));
+        }
+        self.opened.as_ref().map(|&(from, ..)| from)
     }
 
     fn peek(&mut self, from: Peer) -> Option<Frame> {
-        let (_, header, contents) = self.inbox.front().filter(|frame| frame.0 == from)?;
+        self.poll(&mut 0);
+        let (_, header, contents) = self.opened.as_ref().filter(|frame| frame.0 == from)?;
         Some(Frame { header: *header, payload: contents.bytes().as_ptr(), len: contents.bytes().len() })
     }
 
     fn consume(&mut self, _from: Peer) {
-        self.inbox.pop_front();
+        self.opened = None;
     }
 
     unsafe fn expose(&mut self, _to: Peer, _bytes: *const u8, _len: usize) -> Option<Exposure> {

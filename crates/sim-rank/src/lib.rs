@@ -9,6 +9,7 @@ mod clock;
 mod courier;
 mod fabric;
 mod services;
+mod stopwatch;
 
 use std::collections::VecDeque;
 use std::io;
@@ -17,7 +18,7 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use clock::{Clock, clock};
 use rustc_hash::FxHashMap;
 use tutti_error::{Result, error};
-use tutti_sim_link::{Cargo, Contents, Hall, Request, VARIABLE, Welcome};
+use tutti_sim_link::{Cargo, Contents, Hall, Patience, Request, VARIABLE, Welcome};
 use tutti_transport::courier::Alarm;
 use tutti_transport::{Header, Peer, monotonic_time};
 
@@ -26,13 +27,16 @@ pub struct Simulated {
     hall: &'static Hall,
     rank: u32,
     welcome: Welcome,
+    patience: Patience,
     present: f64,
     /// Until when the engine is known to have missed nothing.
     caught_up: f64,
     alarm: Alarm,
     requests: Vec<(f64, Request)>,
     /// All frames in the order of their coming, which is the order that the coordinator matches them in.
-    inbox: VecDeque<(Peer, Header, Contents<'static>)>,
+    inbox: VecDeque<(Peer, Header, Cargo)>,
+    /// The frame before those. Only its bytes are mapped, since a process may have only so many mappings.
+    opened: Option<(Peer, Header, Contents<'static>)>,
     /// By sender and serial number, the parcels that have been claimed or have come, but not both.
     claimed: FxHashMap<(u32, u32), Header>,
     unclaimed: FxHashMap<(u32, u32), Cargo>,
@@ -51,11 +55,13 @@ impl Simulated {
             hall,
             rank,
             welcome: hall.read(rank).map_err(failed)?,
+            patience: Patience::default(),
             present: 0.0,
             caught_up: 0.0,
             alarm: Alarm::Never,
             requests: Vec::new(),
             inbox: VecDeque::new(),
+            opened: None,
             claimed: FxHashMap::default(),
             unclaimed: FxHashMap::default(),
             shares_memory: false,

@@ -11,6 +11,7 @@
 mod deadlock;
 mod placement;
 mod rank;
+mod rehearsal;
 mod report;
 mod rounds;
 mod world;
@@ -38,6 +39,7 @@ pub fn simulate<R>(
     for rank in 0..placement.ranks() {
         hall.write(rank, &placement.welcome(platform, rank)).map_err(failed)?;
     }
+    tutti_sim_link::fix_addresses();
     let has_ended = AtomicBool::new(false);
     thread::scope(|scope| {
         // The launcher's signals must not come to this thread.

@@ -3,6 +3,8 @@
 use tutti_sim_link::{Notice, Pause};
 use tutti_transport::courier::Label;
 
+use crate::rehearsal::Rehearsal;
+
 #[derive(Default)]
 pub enum State {
     /// It runs, is about to, or has run ahead of the present.
@@ -28,6 +30,9 @@ pub struct Rank {
     pub announced: Vec<Announced>,
     /// Whether something has come that it must look at.
     pub has_cause: bool,
+    /// How many parcels and receipts are among the notices.
+    pub completions: usize,
+    pub rehearsal: Rehearsal,
     /// How often it has been woken, which tells a stale alarm.
     pub turns: u64,
     /// How many times in a row it has polled a window, with no message in between.

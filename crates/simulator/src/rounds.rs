@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use tutti_platform::Platform;
-use tutti_sim_link::{Hall, Reply};
+use tutti_sim_link::{Hall, Patience, Reply};
 
 use crate::rank::State;
 use crate::report::{Report, Seconds};
@@ -23,6 +23,7 @@ const PROGRESS: Duration = Duration::from_secs(2);
 struct Coordinator<'a> {
     world: World<'a>,
     hall: &'a Hall,
+    patience: Patience,
     /// Whether every process of the job is gone.
     has_ended: &'a AtomicBool,
     /// The ranks that run.
@@ -47,6 +48,7 @@ pub fn coordinate(
     let mut coordinator = Coordinator {
         world: World::new(platform, placement),
         hall,
+        patience: Patience::default(),
         has_ended,
         round: (0..placement.ranks()).collect(),
         returning: Vec::new(),
@@ -65,7 +67,7 @@ impl Coordinator<'_> {
         loop {
             let had_ended = self.has_ended.load(Relaxed);
             self.show_progress();
-            if !self.hall.await_round() {
+            if !self.hall.await_round(&mut self.patience) {
                 if had_ended {
                     return Ok(None);
                 }

@@ -9,14 +9,15 @@ use tutti_flow::{Agenda, Network};
 use tutti_platform::Platform;
 use tutti_sim_link::{Cargo, Dispatch, Notice, Pause, Reply, Request, Turn};
 use tutti_transport::Header;
-use tutti_transport::courier::{Alarm, Label, Poll};
+use tutti_transport::courier::{Alarm, Label, Passage, Poll};
 
 use crate::Placement;
 use crate::rank::{Announced, Rank, State};
 
-/// What a poll of a window costs at first, and how much more each further one in a row, in seconds.
+/// What a poll of a window costs at first, how much more each further one in a row, and at most, in seconds.
 const WINDOW_POLL: f64 = 1e-7;
 const WINDOW_POLL_GROWTH: f64 = 1e-8;
+const WINDOW_POLL_LIMIT: f64 = 1e-4;
 
 pub struct Parcel {
     pub from: u32,
@@ -25,6 +26,19 @@ pub struct Parcel {
     pub label: Label,
     pub receipt: Option<Header>,
     cargo: Cargo,
+}
+
+/// What crosses the network.
+pub struct Transfer {
+    from: u32,
+    to: u32,
+    load: Load,
+}
+
+pub enum Load {
+    Parcel(Parcel),
+    /// A message of a script, by its number at the receiver.
+    Rehearsed(u64),
 }
 
 enum Event {
@@ -36,7 +50,7 @@ enum Event {
 pub struct World<'a> {
     pub platform: &'a Platform,
     pub placement: &'a Placement,
-    pub network: Network<'a, Parcel>,
+    pub network: Network<'a, Transfer>,
     pub ranks: Vec<Rank>,
     pub now: f64,
     /// When a rank last finished with MPI.
@@ -107,27 +121,41 @@ impl<'a> World<'a> {
                 break;
             }
             let (transfer, event) = (self.network.next_event(), self.agenda.first().map(|(time, _)| time));
-            let Some(next) = transfer.into_iter().chain(event).reduce(f64::min) else { break };
+            let Some(next) = transfer.into_iter().chain(event).reduce(f64::min) else {
+                self.give_up_quorums();
+                break;
+            };
             self.now = next;
-            self.network.advance(next).into_iter().for_each(|parcel| self.arrive(parcel));
+            self.network.advance(next).into_iter().try_for_each(|transfer| self.end_transfer(transfer))?;
         }
         let count = if self.takes_turns { self.ready.len().min(1) } else { self.ready.len() };
         let reply = |(number, alarm): (u32, Alarm)| {
             let rank = &mut self.ranks[number as usize];
-            (rank.has_cause, rank.turns) = (false, rank.turns + 1);
+            (rank.has_cause, rank.completions, rank.turns) = (false, 0, rank.turns + 1);
             rank.announced.clear();
             (number, Reply::Resume { now: self.now, alarm, notices: mem::take(&mut rank.notices) })
         };
         Ok(self.ready.drain(..count).map(reply).collect())
     }
 
+    /// Wakes the ranks that wait for more than has come, so that they are up to date if this is a deadlock.
+    fn give_up_quorums(&mut self) {
+        for rank in 0..self.placement.ranks() {
+            if let Rank { state: State::Paused(_), completions: 1.., .. } = self.ranks[rank as usize] {
+                self.wake(rank);
+            }
+        }
+    }
+
     fn serve(&mut self, rank: u32, request: Request) -> Result {
         match request {
             Request::Frame { to, header, payload } => {
-                self.tell(to, Notice::Frame { from: rank, header, payload })
+                self.ranks[to as usize].notices.push(Notice::Frame { from: rank, header, payload });
+                self.wake(to);
             }
             Request::Dispatch(dispatch) => self.dispatch(rank, *dispatch)?,
             Request::Claim { from, serial } => self.set_out(from, serial)?,
+            Request::Rehearse(script) => self.rehearse(rank, script)?,
             Request::Polled { poll, is_hit: true } => self.misses[poll as usize] = 0,
             Request::Polled { poll, .. } => {
                 self.misses[poll as usize] += u64::from(self.platform.config.polls_grow)
@@ -146,10 +174,12 @@ impl<'a> World<'a> {
         }
         let (rank, alarm) = (&mut self.ranks[number as usize], pause.alarm);
         rank.count_time(self.now);
+        rank.has_cause |= rank.completions >= pause.quorum;
         rank.state = State::Paused(pause);
         match alarm {
             Alarm::At(time) => self.agenda.add(time, (number, Event::Alarm(rank.turns))),
             Alarm::Together => self.gather(number),
+            Alarm::Rehearsed if rank.rehearsal.has_ended() => self.ring(number, self.now),
             _ => {}
         }
         self.foresee(number)?;
@@ -168,7 +198,7 @@ impl<'a> World<'a> {
             Poll::Window => {
                 let polls = &mut self.ranks[rank as usize].window_polls;
                 *polls = polls.saturating_add(1);
-                config.test_cost.min(WINDOW_POLL + f64::from(*polls - 1) * WINDOW_POLL_GROWTH)
+                WINDOW_POLL_LIMIT.min(WINDOW_POLL + f64::from(*polls - 1) * WINDOW_POLL_GROWTH)
             }
         }
     }
@@ -181,7 +211,7 @@ impl<'a> World<'a> {
     }
 
     /// Ends a rank's alarm, which may have been set for a hair after the present.
-    fn ring(&mut self, rank: u32, time: f64) {
+    pub fn ring(&mut self, rank: u32, time: f64) {
         if let State::Paused(pause) = &mut self.ranks[rank as usize].state {
             pause.alarm = Alarm::At(time.min(self.now));
         }
@@ -202,20 +232,26 @@ impl<'a> World<'a> {
         }
     }
 
-    fn tell(&mut self, rank: u32, notice: Notice) {
-        self.ranks[rank as usize].notices.push(notice);
-        self.wake(rank);
+    /// Tells a rank of the end of a transfer.
+    fn complete(&mut self, number: u32, notice: Notice) {
+        let rank = &mut self.ranks[number as usize];
+        rank.notices.push(notice);
+        rank.completions += 1;
+        if matches!(&rank.state, State::Paused(pause) if rank.completions >= pause.quorum) {
+            self.wake(number);
+        }
     }
 
     fn dispatch(&mut self, from: u32, dispatch: Dispatch) -> Result {
-        let Dispatch { to, serial, label, is_expected, announcement: (header, payload), receipt, cargo } =
+        let Dispatch { to, serial, label, passage, announcement: (header, payload), receipt, cargo } =
             dispatch;
-        let is_eager = is_expected || (cargo.size() as f64) < self.platform.config.eager_below;
-        self.waiting.insert((from, serial), Parcel { from, to, serial, label, receipt, cargo });
+        let (len, parcel) = (cargo.size(), Parcel { from, to, serial, label, receipt, cargo });
         self.ranks[to as usize].notices.push(Notice::Frame { from, header, payload });
         self.ranks[to as usize].announced.push(Announced { from, serial, label });
-        if is_eager {
-            self.set_out(from, serial)?;
+        match passage {
+            Passage::Free => self.deliver(parcel),
+            Passage::Claimed if !self.is_eager(len) => _ = self.waiting.insert((from, serial), parcel),
+            _ => self.start_transfer(from, to, len, Load::Parcel(parcel))?,
         }
         self.foresee(to)
     }
@@ -245,23 +281,39 @@ impl<'a> World<'a> {
     /// Starts a parcel, unless it has set out already.
     fn set_out(&mut self, from: u32, serial: u32) -> Result {
         let Some(parcel) = self.waiting.remove(&(from, serial)) else { return Ok(()) };
-        self.count_transfer(&parcel, 1);
-        self.messages += 1;
-        let (source, target) = (self.placement.host(from), self.placement.host(parcel.to));
-        self.network.start(source, target, parcel.cargo.size() as u64, parcel)
+        self.start_transfer(from, parcel.to, parcel.cargo.size(), Load::Parcel(parcel))
     }
 
-    fn arrive(&mut self, parcel: Parcel) {
-        self.count_transfer(&parcel, -1);
-        let Parcel { from, to, serial, receipt, cargo, .. } = parcel;
-        self.tell(to, Notice::Parcel { from, serial, cargo });
+    /// Whether a message sets out without waiting for its receive.
+    pub fn is_eager(&self, len: usize) -> bool {
+        (len as f64) < self.platform.config.eager_below
+    }
+
+    pub fn start_transfer(&mut self, from: u32, to: u32, len: usize, load: Load) -> Result {
+        self.count_transfer([from, to], 1);
+        self.messages += 1;
+        let (source, target) = (self.placement.host(from), self.placement.host(to));
+        self.network.start(source, target, len as u64, Transfer { from, to, load })
+    }
+
+    fn end_transfer(&mut self, Transfer { from, to, load }: Transfer) -> Result {
+        self.count_transfer([from, to], -1);
+        match load {
+            Load::Parcel(parcel) => self.deliver(parcel),
+            Load::Rehearsed(number) => self.feign_arrival(to, number)?,
+        }
+        Ok(())
+    }
+
+    fn deliver(&mut self, Parcel { from, to, serial, receipt, cargo, .. }: Parcel) {
+        self.complete(to, Notice::Parcel { from, serial, cargo });
         if let Some(header) = receipt {
-            self.tell(from, Notice::Frame { from: to, header, payload: Cargo::Inline(Vec::new()) });
+            self.complete(from, Notice::Frame { from: to, header, payload: Cargo::Inline(Vec::new()) });
         }
     }
 
-    fn count_transfer(&mut self, parcel: &Parcel, change: i32) {
-        for end in [parcel.from, parcel.to] {
+    fn count_transfer(&mut self, ends: [u32; 2], change: i32) {
+        for end in ends {
             let rank = &mut self.ranks[end as usize];
             rank.count_time(self.now);
             (rank.transfers, rank.window_polls) = (rank.transfers.strict_add_signed(change), 0);

@@ -3,6 +3,8 @@
 //! Frames take no time there. A message is a [`Parcel`], which is announced at once and starts to cross the
 //! network when its receiver has claimed it. Times are virtual, in seconds since the job began.
 
+use std::collections::VecDeque;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Header, Payload, Peer};
@@ -53,18 +55,47 @@ impl Wish {
     }
 }
 
+/// How a parcel gets to its receiver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Passage {
+    /// It sets out when it is claimed.
+    Claimed,
+    /// It sets out at once, since its receiver always listens.
+    Expected,
+    /// It is there at once, since a [`Script`] takes the time in its place.
+    Free,
+}
+
 /// A message, but for its bytes.
 pub struct Parcel<'a> {
     /// Tells it from the others of its sender.
     pub serial: u32,
     /// What it is matched by.
     pub label: Label,
-    /// Whether it sets out unclaimed.
-    pub is_expected: bool,
+    /// How it travels.
+    pub passage: Passage,
     /// The frame that announces it.
     pub announcement: (Header, &'a [u8]),
     /// The frame that its sender is to get when it has arrived, if any.
     pub receipt: Option<Header>,
+}
+
+/// One rank's transfers in a collective, without their bytes. The network can rehearse them while the rank sleeps.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Script {
+    /// The collective's context and tag.
+    pub occasion: (u64, u32),
+    /// What to do. The end is an implicit [`Cue::Wait`].
+    pub cues: VecDeque<Cue>,
+}
+
+/// A step of a [`Script`].
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub enum Cue {
+    Send { to: u32, len: usize },
+    Receive { from: u32 },
+    Wait,
 }
 
 /// A kind of call that looks without waiting. Programs loop on these, so each must take time.
@@ -89,6 +120,8 @@ pub enum Alarm {
     After(Poll),
     /// When every rank has set this alarm.
     Together,
+    /// When its script has ended.
+    Rehearsed,
 }
 
 /// One process's end of a simulated network.
@@ -102,9 +135,12 @@ pub trait Courier {
     /// Asks for a parcel that has been announced. It will come as one frame with this header.
     fn claim(&mut self, from: Peer, serial: u32, header: Header);
 
+    /// Starts a script. A process has one at a time.
+    fn rehearse(&mut self, script: Script);
+
     /// Lets virtual time pass until there is a frame that matters, or the alarm rings. An announcement matters
-    /// only if `wishes`, oldest first, are not given.
-    fn sleep(&mut self, wishes: Option<Vec<Wish>>);
+    /// only if `wishes`, oldest first, are not given. Parcels and receipts matter once there are `quorum` of them.
+    fn sleep(&mut self, wishes: Option<Vec<Wish>>, quorum: usize);
 
     /// Sets the alarm, and gives the one that was set before.
     fn set_alarm(&mut self, alarm: Alarm) -> Alarm;

@@ -31,9 +31,9 @@ pub(super) fn run(
         Form::Immediate(_) => Series::Immediate,
         Form::Persistent(_) => Series::Persistent,
     };
-    let schedule = comm.schedule(collective, send, receive, reducer, series);
+    let schedule = comm.schedule(&collective, send, receive, reducer, series);
     match form {
-        Form::Blocking(_) => process.run(&schedule),
+        Form::Blocking(_) => comm.run_schedule(&collective, &schedule),
         Form::Immediate(request) => request.give_active(cx, comm, process.start(&schedule)),
         Form::Persistent(request) => request.give_persistent(cx, comm, move || Ok(process.start(&schedule))),
     }

@@ -113,6 +113,9 @@ impl<'a> Completion<'a> {
 
     #[inline(always)]
     fn all(self, flag: Option<Out<i32>>, statuses: StatusesOut) -> Result {
+        if self.process.is_simulated && self.manner == Manner::Wait {
+            await_all_virtually(self.cx, self.process, self.slots);
+        }
         let (mut next, count) = (0, self.slots.len());
         let done = self.until(|| {
             while next < count && self.is_done(next) != Some(false) {
@@ -163,6 +166,13 @@ impl<'a> Completion<'a> {
         outcount.set(done.len() as i32)?;
         self.conclude_each(done.into_iter(), statuses)
     }
+}
+
+/// Spares a simulated rank being woken for each request.
+#[cold]
+fn await_all_virtually(cx: &Call, process: &Process, slots: &[Slot]) {
+    let op = |slot: &Slot| cx.requests.borrow().get(slot.get().bits())?.activity.as_ref()?.op();
+    process.await_all_virtually(slots.iter().filter_map(op).collect());
 }
 
 #[inline(always)]

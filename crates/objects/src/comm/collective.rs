@@ -14,6 +14,10 @@ use crate::Comm;
 /// Programs repeat a few collectives, so a few plans are kept.
 const PLANS_KEPT: usize = 16;
 
+/// A simulation rehearses a collective from this many ranks on, and up to this many bytes.
+const REHEARSED_RANKS: u32 = 5;
+const REHEARSED_LEN: usize = 4 << 10;
+
 /// The tags that each series has.
 const TAGS: u32 = 1 << 30;
 
@@ -64,7 +68,7 @@ impl Comm {
     #[inline(always)]
     pub fn schedule(
         &self,
-        collective: Collective,
+        collective: &Collective,
         send: Areas,
         receive: Areas,
         reducer: Option<Reducer>,
@@ -75,7 +79,7 @@ impl Comm {
         let exact = matches!(collective, Collective::Bcast { .. });
         Schedule {
             exact,
-            plan: self.plans.get(&collective),
+            plan: self.plans.get(collective),
             team: self.team.clone(),
             tag,
             send,
@@ -85,7 +89,34 @@ impl Comm {
     }
 
     fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {
-        self.process.run(&self.schedule(collective, send, receive, reducer, Series::Blocking))
+        self.run_schedule(&collective, &self.schedule(&collective, send, receive, reducer, Series::Blocking))
+    }
+
+    /// Runs a blocking collective to its end.
+    #[inline(always)]
+    pub fn run_schedule(&self, collective: &Collective, schedule: &Schedule) -> Result {
+        if self.process.is_simulated
+            && let Some(stand_in) = self.stand_in(collective, schedule)
+        {
+            return self.process.rehearse(schedule, stand_in);
+        }
+        self.process.run(schedule)
+    }
+
+    /// The plan of a crowded host, which has the fewest waits and gives the same bits. A user's operation takes
+    /// time, so it must be called where the real plan calls it.
+    #[cold]
+    fn stand_in(&self, collective: &Collective, schedule: &Schedule) -> Option<Plan> {
+        let fits = match collective {
+            Collective::Barrier => true,
+            Collective::Allreduce { len: 1..=REHEARSED_LEN, .. } => {
+                matches!(schedule.reducer, Some(Reducer { combiner: Combiner::Kernel(_), .. }))
+            }
+            _ => false,
+        };
+        let shape = Shape { crowded: true, hosts: None, ..self.plans.shape };
+        (fits && shape.size >= REHEARSED_RANKS && shape.remote_size.is_none())
+            .then(|| tutti_plan::plan(&shape, collective))
     }
 
     /// `MPI_Barrier`

@@ -1,5 +1,6 @@
 //! What a user sees of a simulation, beside its times.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
@@ -51,6 +52,13 @@ fn cpu_time_is_scaled_and_sampled() {
 }
 
 #[test]
+fn openmp_gets_one_thread_unless_the_user_says_otherwise() {
+    let threads = |job: &mut Command| run(job.args(["printenv", "OMP_NUM_THREADS"])).stdout;
+    assert_eq!(threads(on_flat(1).env_remove("OMP_NUM_THREADS")), "1\n");
+    assert_eq!(threads(on_flat(1).env("OMP_NUM_THREADS", "3")), "3\n");
+}
+
+#[test]
 fn races_come_out_alike_in_every_run() {
     let race =
         || run(simulate(&data("flat.xml"), &data("packed.hosts"), 16).arg(program("races"))).succeeds();
@@ -88,6 +96,36 @@ fn a_receiver_is_woken_once_for_a_message() {
         report["hand_offs"].as_u64().unwrap() <= report["messages"].as_u64().unwrap() + 2 * 32,
         "{report}"
     );
+}
+
+#[test]
+fn a_rehearsed_collective_takes_the_time_of_its_real_messages() {
+    let platform = tempfile::NamedTempFile::new().unwrap();
+    for (ranks, setting) in [(37, "test"), (12, "async-small-thresh"), (7, "send-is-detached-thresh")] {
+        let cluster = "id='c' prefix='n' radical='0-19' speed='1Gf' core='2' bw='1Gbps' lat='5us' bb_bw='2Gbps' bb_lat='0'";
+        let config = format!("<config><prop id='smpi/{setting}' value='100'/></config>");
+        fs::write(&platform, format!("<platform>{config}<cluster {cluster}/></platform>")).unwrap();
+        let lines = |arguments: &[&str]| {
+            let mut job = mpiexec(ranks);
+            job.arg("--simulate").arg(platform.path()).args(["--compute", "off"]).arg(program("rehearsal"));
+            run(job.args(arguments)).succeeds().stdout.lines().map(str::to_owned).collect::<BTreeSet<_>>()
+        };
+        let rehearsed = lines(&[]);
+        assert_eq!(rehearsed.len(), 4 * ranks);
+        assert_eq!(rehearsed, lines(&["nonblocking"]));
+    }
+}
+
+#[test]
+fn a_rank_is_woken_once_for_a_waitall_and_once_for_an_allreduce() {
+    let (folder, ranks) = (tempfile::tempdir().unwrap(), 64);
+    let (halo, file) = (folder.path().join("halo"), folder.path().join("report"));
+    let source = repository().join("bench/simulation/halo.c");
+    run(Command::new(installed("bin/mpicc")).arg(source).arg("-o").arg(&halo)).succeeds();
+    run(on_flat(ranks).arg("--report").arg(&file).arg(halo)).succeeds();
+    let report: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    // Ten iterations, and MPI_Finalize. The few ranks that gather values are woken more often.
+    assert!(report["hand_offs"].as_u64().unwrap() <= 22 * ranks as u64, "{report}");
 }
 
 #[test]
