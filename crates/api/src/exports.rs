@@ -2,21 +2,30 @@
 //!
 //! The body of the row `Comm_size` is `calls::comm_size`. It takes the call, then the row's parameters, then
 //! the form if the row has forms. The body's own parameter types say what each argument is decoded into.
+//! While a tool watches, a third function hands the arguments and the shim to `watch::call`.
 
 use std::fmt::Write;
 
 use crate::{Form, Function, Parameter, all_functions, removed_functions};
 
+/// The functions that the library exports.
+pub fn exported() -> Vec<Function> {
+    [all_functions(), removed_functions()].concat()
+}
+
 /// The source of the exports. Those of the rows for which `short_cuts` has a function try that first.
 pub fn exports(has_short_cut: impl Fn(&str) -> bool) -> String {
-    let functions = [all_functions(), removed_functions()].concat();
+    let functions = exported();
     let mut source = String::from("// @generated from api.txt\n");
-    for function in &functions {
+    for (number, function) in functions.iter().enumerate() {
         let twin = functions
             .iter()
             .find(|twin| twin.large && (twin.row, twin.form) == (function.row, function.form));
         let cuts_short = has_short_cut(&function.row.to_lowercase());
         export(&mut source, function, twin.unwrap_or(function), cuts_short).expect("a string takes any text");
+        if is_watched(function) {
+            source += &watched(function, number);
+        }
     }
     source
 }
@@ -31,6 +40,9 @@ fn export(source: &mut String, function: &Function, twin: &Function, cuts_short:
     let short_cut = format!("short_cuts::{body}(cx, {passed})");
     for export in [name.clone(), format!("P{name}")] {
         writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {export}{signature} {{")?;
+        if is_watched(function) {
+            writeln!(source, "    if watch::is_on() {{ return unsafe {{ watched_{name}({passed}) }}; }}")?;
+        }
         if cuts_short {
             writeln!(source, "    if Mpi::cuts_short(#[inline(always)] |cx| {short_cut}) {{ return 0; }}")?;
         }
@@ -80,6 +92,24 @@ fn export(source: &mut String, function: &Function, twin: &Function, cuts_short:
         writeln!(source, "        if {short_cut}.is_some() {{ return Ok(()); }}")?;
     }
     writeln!(source, "        calls::{body}({})\n    }})\n}}", list(arguments))
+}
+
+/// Tools must take the lock, and have no interest in each other.
+fn is_watched(function: &Function) -> bool {
+    !function.lockless && !function.row.starts_with("T_")
+}
+
+/// Where an export goes while a tool watches. It has the export's signature, so that the way there is one jump.
+fn watched(function: &Function, number: usize) -> String {
+    let name = &function.name;
+    let parameters = || function.parameters.iter().filter(|it| it.kind != "varargs").enumerate();
+    let declared = list(parameters().map(|(place, it)| format!("a{place}: {}", rust_type(it.c_type))));
+    let words = list(parameters().map(|(place, _)| format!("a{place}.to_word()")));
+    let passed = list(parameters().map(|(place, _)| format!("Word::from_word(_words[{place}])")));
+    format!(
+        "#[cold] #[inline(never)] unsafe extern \"C\" fn watched_{name}({declared}) -> c::int {{
+    unsafe {{ watch::call({number}, &[{words}], |_words| shim_{name}({passed})) }}\n}}\n"
+    )
 }
 
 pub fn list(items: impl IntoIterator<Item = String>) -> String {

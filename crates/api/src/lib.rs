@@ -2,18 +2,21 @@
 //!
 //! `api.txt` has a row for each routine and `kinds.txt` one for each kind of parameter; each explains its own
 //! notation. [`functions`] expands the rows into C functions, [`header`] prints `mpi.h`, and
-//! [`exports`] prints the Rust functions behind it. [`fortran`] does the same for Fortran.
+//! [`exports`] prints the Rust functions behind it. [`fortran`] does the same for Fortran, and [`descriptions`]
+//! prints the table in the form that tools use while a job runs.
 //!
 //! This crate never knows how a function is implemented, and is no part of the running library.
 
 #![forbid(unsafe_code)]
 
+mod descriptions;
 mod expand;
 mod exports;
 pub mod fortran;
 mod header;
 mod table;
 
+pub use descriptions::descriptions;
 pub use exports::exports;
 pub use header::{definitions, header};
 

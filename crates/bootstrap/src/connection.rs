@@ -79,6 +79,11 @@ impl Connection {
         self.demand(&init_request(), "response_to_init")
     }
 
+    pub fn hand_over_journal(&mut self, journal: OwnedFd) -> Result {
+        self.send_with(&Message::new("journal").to_string(), Some(journal))?;
+        self.receive("journal_result").map(drop)
+    }
+
     pub fn finalize(&mut self) -> Result {
         self.demand(&Message::new("finalize"), "finalize_ack")
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::env;
+use std::os::fd::OwnedFd;
 
 use tutti_error::{Result, error};
 use tutti_pmi::{Launch, Message, Program};
@@ -170,6 +171,16 @@ impl Job {
     /// The port that a rank on another host has published.
     pub fn look_up(&mut self, service: &[u8]) -> Result<Option<Vec<u8>>> {
         self.own_launcher().map_or(Ok(None), |launcher| names::look_up(launcher, service))
+    }
+
+    /// The version of Tutti's `mpiexec`, if that has a tool that wants this rank to keep a journal.
+    pub fn wants_journal(&mut self) -> Option<String> {
+        self.own_launcher().and_then(|_| env::var(tutti_pmi::variable::JOURNAL).ok())
+    }
+
+    /// Gives that launcher the journal's memory.
+    pub fn hand_over_journal(&mut self, journal: OwnedFd) -> Result {
+        self.own_launcher().map_or(Ok(()), |launcher| launcher.hand_over_journal(journal))
     }
 
     fn own_launcher(&mut self) -> Option<&mut Connection> {

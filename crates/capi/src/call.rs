@@ -95,6 +95,7 @@ impl Call {
 
     #[cold]
     fn raise(&self, error: &Error, culprit: Option<Rc<dyn Object>>) -> c_int {
+        crate::watch::failed(self, error);
         let (code, message) = (error_code(error), format!("{}: {error}", self.routine.name));
         // A thread that is exiting has nowhere to keep it.
         let _ = LAST_ERROR.try_with(|last| last.replace((code, message.clone())));

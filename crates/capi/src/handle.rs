@@ -13,6 +13,7 @@ use tutti_window::Window;
 
 use crate::mpi::Mpi;
 use crate::table::Table;
+use crate::watch::Word;
 
 /// What `MPI_Info` stands for.
 pub type InfoCell = RefCell<Info>;
@@ -58,6 +59,17 @@ impl<K: Kind> Handle<K> {
         self.0.try_into().unwrap_or(0)
     }
 
+    /// All its bits, valid or not.
+    #[inline(always)]
+    pub fn raw(self) -> K::Raw {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn from_raw(raw: K::Raw) -> Self {
+        Self(raw)
+    }
+
     #[inline(always)]
     pub fn is_null(self) -> bool {
         self.0 == Self::NULL.0
@@ -89,7 +101,7 @@ pub trait Kind: Sized + 'static {
     /// What its table holds.
     type Stored;
     /// The integer that is as wide as its handles.
-    type Raw: Copy + Eq + LowerHex + TryFrom<u32> + TryInto<u32>;
+    type Raw: Copy + Eq + LowerHex + TryFrom<u32> + TryInto<u32> + Word;
     const RAW_NULL: Self::Raw;
     const NULL: u32;
     const NULL_NAME: &'static str;

@@ -14,6 +14,7 @@ mod handle;
 mod mpi;
 mod short_cuts;
 mod table;
+mod watch;
 
 pub use call::{Routine, refuse};
 
@@ -24,6 +25,7 @@ mod exports {
     use crate::args::{Argument, Form, decode};
     use crate::call::{Routine, enter, enter_tool};
     use crate::mpi::Mpi;
+    use crate::watch::{self, Word};
     use crate::{c, calls, short_cuts};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));

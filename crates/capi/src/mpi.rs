@@ -16,6 +16,7 @@ use crate::calls::{CommAttributes, Keyvals, NullFile, UserErrors, World, environ
 use crate::handle::{Handle, InfoCell};
 use crate::short_cuts::PlainTypes;
 use crate::table::Table;
+use crate::watch::Watcher;
 
 type Shared<T> = RefCell<Table<Rc<T>>>;
 
@@ -46,12 +47,14 @@ pub struct Mpi {
     /// The intercommunicator to the job that spawned this one.
     pub parent: RefCell<Weak<Comm>>,
     pub tools: Tools,
+    /// Present if the launcher has a tool that watches the calls.
+    pub watcher: OnceCell<RefCell<Watcher>>,
     pub world: RefCell<World>,
 }
 
 struct Guarded(OnceCell<Mpi>);
 
-// SAFETY: it is reached only through `Mpi::with` and `Mpi::cuts_short`, under the lock.
+// SAFETY: it is reached only through `Mpi::with`, `Mpi::aside` and `Mpi::cuts_short`, under the lock.
 unsafe impl Sync for Guarded {}
 
 static MPI: Guarded = Guarded(OnceCell::new());
@@ -61,6 +64,15 @@ impl Mpi {
     #[inline(always)]
     pub fn with<R>(work: impl FnOnce(&'static Self) -> R) -> R {
         lock::locked(
+            #[inline(always)]
+            || work(MPI.0.get_or_init(Self::new)),
+        )
+    }
+
+    /// As [`Self::with`], for work that is no part of the program, and takes no virtual time.
+    #[inline(always)]
+    pub fn aside<R>(work: impl FnOnce(&'static Self) -> R) -> R {
+        lock::locked_aside(
             #[inline(always)]
             || work(MPI.0.get_or_init(Self::new)),
         )
@@ -103,6 +115,7 @@ impl Mpi {
             process: Cell::new(None),
             parent: RefCell::default(),
             tools: Tools::default(),
+            watcher: OnceCell::new(),
             world: RefCell::default(),
         };
         for constant in abi::constants().filter(|constant| constant.is_handle()) {
@@ -131,6 +144,7 @@ impl Mpi {
         let process = Process::join(self.tools.settings()?)?;
         self.process.set(Some(process));
         self.tools.events.connect(process);
+        Watcher::start(self, process)?;
         Ok(process)
     }
 

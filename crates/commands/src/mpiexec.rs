@@ -79,12 +79,18 @@ options! {
         Help ["h" "help"] () => "Print the help";
         Version ["V" "version"] () => "Print the version";
     }
+    "Options for finding faults and costs" {
+        Check ["check"] () => "Report misuses of MPI with their source lines, and fail if there are errors";
+        Seed ["seed"] ("N") => "With --check, vary which messages wildcard receives match";
+        Profile ["profile"] () => "End with a table of the calls by time, count and bytes";
+        Trace ["trace"] ("FILE") Kind(FilePath) => "Write a timeline to FILE, in the Chrome trace format";
+        Report ["report"] ("FILE") Kind(FilePath) => "Also write all results to FILE, as JSON or, if it ends in .html, as a page";
+    }
     "Options for a simulation" {
         Simulate ["simulate"] ("FILE") Kind(FilePath)
             => "Run all ranks here, and predict their time on the hosts of this SimGrid platform";
         Compute ["compute"] ("on|off") OneOf(&["on", "off"])
             => "Whether CPU time counts; without it, runs are exactly repeatable (default on)";
-        Report ["report"] ("FILE") Kind(FilePath) => "Also write the result to FILE, as JSON";
     }
     "Accepted so that scripts for other launchers run" {
         Oversubscribe ["oversubscribe" "use-hwthread-cpus"] () => "Ranks may always outnumber the cores";

@@ -28,7 +28,8 @@ pub struct File {
     name: BString,
     permissions: Option<u32>,
     /// For blocking collectives.
-    pub(crate) comm: Rc<Comm>,
+    /// A private duplicate of the user's communicator.
+    pub comm: Rc<Comm>,
     /// For the collective accesses in `background`, which each rank gets to in its own time.
     pub(crate) exchange: Rc<Comm>,
     pub(crate) background: Rc<Background>,

@@ -156,7 +156,7 @@ impl Head {
             Report::Failed(id, failure) => self.failed(id, failure),
             Report::Exited(id, code) => self.exited(id, code),
             // These are for the loop around us.
-            Report::Output(_) | Report::InputTaken | Report::Done | Report::Quit => {}
+            Report::Output(_) | Report::Time { .. } | Report::InputTaken | Report::Done | Report::Quit => {}
         }
     }
 

@@ -22,6 +22,7 @@ pub(crate) enum Action {
     Reply(Message),
     Get(String),
     EnterFence,
+    OpenJournal,
     Spawn(Launch),
     Name(String, names::Request),
     Fail(Failure),
@@ -146,6 +147,7 @@ impl Job {
                 state.stage = Stage::InFence;
                 return Ok(Action::EnterFence);
             }
+            ("journal", _) => return Ok(Action::OpenJournal),
             ("spawn", _) => return Launch::from_message(request).map(Action::Spawn),
             ("publish_name", _) => return name(names::Request::Publish { port: request.require("port")? }),
             ("unpublish_name", _) => return name(names::Request::Unpublish),

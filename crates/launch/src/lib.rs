@@ -22,6 +22,7 @@
 //! | [`libraries`] | Which MPI a program was built for, and putting Tutti in its place |
 //! | [`hints`], [`hosts`], [`slurm`], [`text_file`] | The values that options and spawn's info keys share |
 //! | `sources`, `lines`, `flow`, `output` | Standard output and error, from a rank's pipe to ours |
+//! | `journals` | What the ranks record for tools, which goes the same way |
 //! | `input` | Standard input for a rank 0 on another host |
 //! | `poll`, `signals`, `sweep` | Waiting; signals; killing every descendant |
 //!
@@ -38,6 +39,7 @@ pub mod hints;
 pub mod hosts;
 mod input;
 mod job;
+mod journals;
 pub mod libraries;
 mod lines;
 mod link;
@@ -63,7 +65,9 @@ pub mod text_file;
 mod tree;
 
 use std::ffi::OsString;
+use std::io::PipeWriter;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use binding::Binding;
@@ -75,7 +79,7 @@ pub use tutti_pmi::{Host, Launch, Program};
 pub const AGENT_FLAG: &str = "--agent";
 
 /// What applies to a job and to every job that it spawns.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Settings {
     /// What each rank is pinned to, if anything.
     pub binding: Option<Binding>,
@@ -99,6 +103,8 @@ pub struct Settings {
     pub fan_out: Option<u32>,
     /// Tutti's `mpiexec` on the other hosts, if not the one that is installed with this library or on their `PATH`.
     pub mpiexec: Option<PathBuf>,
+    /// What the ranks are to record, if anything, and the pipe that takes it to [`tutti_journal::read`].
+    pub journals: Option<(tutti_journal::Wishes, Arc<PipeWriter>)>,
 }
 
 /// The name of this host.

@@ -3,9 +3,10 @@
 //! A thread does it. When our reader is slow the thread blocks and gives no credit, the pipes fill and the
 //! ranks wait, while the head stays free to end the job.
 
-use std::io::{self, Read, Write};
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::{self, JoinHandle};
 
@@ -38,11 +39,12 @@ pub(crate) struct Output {
 }
 
 impl Output {
-    pub fn start() -> io::Result<Self> {
+    pub fn start(journals: Option<Arc<PipeWriter>>) -> io::Result<Self> {
         let (news, their_news) = UnixStream::pair()?;
         let (tasks, their_tasks) = mpsc::channel();
         // Without a size, the standard library would look for one in the environment.
-        let thread = thread::Builder::new().stack_size(1 << 20).spawn(|| work(their_tasks, their_news))?;
+        let thread =
+            thread::Builder::new().stack_size(1 << 20).spawn(|| work(their_tasks, their_news, journals))?;
         Ok(Self { tasks, news, thread })
     }
 
@@ -75,14 +77,17 @@ impl AsFd for Output {
     }
 }
 
-fn work(tasks: Receiver<Task>, mut news: UnixStream) -> io::Result<()> {
+fn work(tasks: Receiver<Task>, mut news: UnixStream, journals: Option<Arc<PipeWriter>>) -> io::Result<()> {
     // For each stream, the rank whose unfinished line went out last.
     let mut open_line = [None; 2];
     let (mut debt, mut outcome) = (Debt::default(), Ok(()));
     for task in tasks {
         match task {
             Task::Write(piece) => {
-                if outcome.is_ok() {
+                if piece.stream == Stream::Journal {
+                    // This fails only if the owner is gone, which ends the job anyway.
+                    _ = journals.as_deref().map(|mut pipe| pipe.write_all(&piece.bytes));
+                } else if outcome.is_ok() {
                     outcome = write_piece(&piece, &mut open_line[piece.stream as usize]);
                     if outcome.is_err() {
                         news.write_all(&[News::Broken as u8])?;

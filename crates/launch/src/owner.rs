@@ -119,11 +119,13 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
         tag: settings.tag.clone(),
         terminal: tcgetwinsize(rustix::stdio::stdout()).ok().map(|size| (size.ws_row, size.ws_col)),
         link_timeout: link_timeout(launch)?,
+        journals: settings.journals.as_ref().map(|(wishes, _)| (*wishes, tutti_journal::monotonic())),
     };
     let own = Host { name: host(), slots: sched_getaffinity(None).map_or(1, |cpus| cpus.count()) };
     let (tree, env) = (Tree::new(own, settings, Reach::new(settings)), env::vars_os().collect());
     let (input, their_input) = UnixStream::pair().map_err(cannot_watch)?;
     let mut input = Some(input);
+    let journals = settings.journals.as_ref().map(|(_, pipe)| pipe.clone());
     let child = Child::fork(|mut owner| {
         input = None;
         if origin == Origin::Spawn {
@@ -132,7 +134,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
         let agent =
             Agent::new(setup, env).map_err(|cause| error!(Spawn, "cannot set up the launcher: {cause}"));
         match agent.and_then(|agent| Ok((Head::new(launch, origin, settings, tree)?, agent))) {
-            Ok((head, agent)) => root::serve(owner, their_input, head, agent),
+            Ok((head, agent)) => root::serve(owner, their_input, journals, head, agent),
             Err(cause) => _ = owner.write_all(exit_message(Err(cause)).to_string().as_bytes()),
         }
     })?;

@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tutti_journal::Wishes;
 use tutti_pmi::{Decoder, Launch};
 
 use crate::libraries::DropIn;
@@ -40,6 +41,8 @@ pub(crate) struct Setup {
     /// The rows and columns of the owner's standard output, if that is a terminal.
     pub terminal: Option<(u16, u16)>,
     pub link_timeout: Duration,
+    /// What the ranks are to record, if anything, and the time of the launch by the head's monotonic clock.
+    pub journals: Option<(Wishes, u64)>,
 }
 
 /// From the head, or from the agent above.
@@ -92,6 +95,12 @@ pub(crate) enum Order {
         #[serde(with = "serde_bytes")]
         bytes: Vec<u8>,
     },
+    /// The answer to [`Report::Time`].
+    Time {
+        host: HostId,
+        asked: u64,
+        time: u64,
+    },
     /// There is room for more output.
     Credit,
     /// Every rank has exited. End once what they started has.
@@ -116,6 +125,7 @@ impl Order {
             Self::Connect { parent: host, .. }
             | Self::Spawned { host, .. }
             | Self::Named { host, .. }
+            | Self::Time { host, .. }
             | Self::Input { host, .. } => Route::Toward(host),
             Self::Prepare(Plan { job, .. })
             | Self::Start(job)
@@ -163,6 +173,11 @@ pub(crate) enum Report {
     /// With its exit code, unless it has just been reported to have failed.
     Exited(RankId, Option<u8>),
     Output(Piece),
+    /// What does the head's monotonic clock read? The host's own read `asked`.
+    Time {
+        host: HostId,
+        asked: u64,
+    },
     /// Rank 0 has the last [`Order::Input`].
     InputTaken,
     /// An agent or its owner got this signal, which asks the job to end.
@@ -260,6 +275,8 @@ pub(crate) enum FailureKind {
 pub(crate) enum Stream {
     Stdout,
     Stderr,
+    /// Each piece is a whole frame for the tools.
+    Journal,
 }
 
 /// Output that is ready to be written.

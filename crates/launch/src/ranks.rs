@@ -46,6 +46,8 @@ struct Rank {
     /// The process that spoke last, and a descriptor that tells of its end unless it is `pid`.
     speaker: Pid,
     speaker_exit: Option<OwnedFd>,
+    /// What came with its request to open a journal.
+    journal: Option<OwnedFd>,
 }
 
 /// It is readable while it has events.
@@ -69,8 +71,14 @@ impl Ranks {
 
     pub fn add(&mut self, id: RankId, pid: Pid, socket: UnixStream) -> io::Result<()> {
         watch(&self.poller, &socket, Event::Request(id).token())?;
-        let rank =
-            Rank { pid, socket: Some(socket), decoder: Decoder::default(), speaker: pid, speaker_exit: None };
+        let rank = Rank {
+            pid,
+            socket: Some(socket),
+            decoder: Decoder::default(),
+            speaker: pid,
+            speaker_exit: None,
+            journal: None,
+        };
         self.by_id.insert(id, rank);
         self.by_pid.insert(pid, id);
         Ok(())
@@ -126,6 +134,10 @@ impl Ranks {
         has_ended
     }
 
+    pub fn take_journal(&mut self, id: RankId) -> Option<OwnedFd> {
+        self.by_id.get_mut(&id)?.journal.take()
+    }
+
     /// A rank's next request, without waiting.
     pub fn receive(&mut self, id: RankId) -> Result<Option<Message>> {
         let Some(rank) = self.by_id.get_mut(&id) else { return Ok(None) };
@@ -149,6 +161,9 @@ impl Ranks {
             for attached in control.drain() {
                 match attached {
                     RecvAncillaryMessage::ScmCredentials(credentials) => sender = Some(credentials),
+                    RecvAncillaryMessage::ScmRights(mut journal) if bytes.starts_with(b"cmd=journal") => {
+                        rank.journal = journal.next();
+                    }
                     RecvAncillaryMessage::ScmRights(lifelines) => {
                         // Now and then, drop those of programs that have ended.
                         if self.lifelines.len() == self.lifelines.capacity() {

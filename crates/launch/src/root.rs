@@ -1,8 +1,9 @@
 //! The event loop on the owner's host, which joins the head, the root agent and the owner's streams.
 
-use std::io::{self, Read, Write};
+use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tutti_pmi::{Decoder, Message, escape};
@@ -19,7 +20,13 @@ const LAST_OUTPUT: [Duration; 2] = [Duration::from_secs(1), Duration::from_milli
 
 /// The whole life of the process. It tells the owner `started` if the job does, and then `exit`.
 /// The owner writes its standard input to `input`, if `started` asks for that.
-pub(crate) fn serve(owner: UnixStream, input: UnixStream, head: Head, agent: Agent) {
+pub(crate) fn serve(
+    owner: UnixStream,
+    input: UnixStream,
+    journals: Option<Arc<PipeWriter>>,
+    head: Head,
+    agent: Agent,
+) {
     let mut root = Root {
         owner,
         has_owner: true,
@@ -34,7 +41,7 @@ pub(crate) fn serve(owner: UnixStream, input: UnixStream, head: Head, agent: Age
     };
     // The thread comes after the ranks: with two threads, the table of descriptors grows slowly.
     root.exchange();
-    let (status, refusal) = match Output::start() {
+    let (status, refusal) = match Output::start(journals) {
         Ok(output) => (root.run(output), root.head.refusal.take()),
         Err(cause) => {
             sweep::kill_descendants(&[]);
@@ -137,6 +144,9 @@ impl Root {
             match self.agent.next_report() {
                 Some(Report::Output(piece)) => self.pieces.push(piece),
                 Some(Report::InputTaken) => self.input_wanted = self.head.first_host,
+                Some(Report::Time { host, asked }) => {
+                    self.agent.obey(Order::Time { host, asked, time: tutti_journal::monotonic() });
+                }
                 Some(Report::Done) => self.done = true,
                 Some(report) => self.head.hear(report),
                 None => match self.head.next_order() {

@@ -79,6 +79,7 @@ impl Starter {
             (variable::FD, self.pmi_fd.as_raw_fd().to_string()),
         ];
         shared.extend((plan.origin == Origin::Spawn).then(|| (variable::SPAWNED, "1".to_owned())));
+        shared.extend(setup.journals.map(|_| (variable::JOURNAL, tutti_journal::VERSION.to_owned())));
         let launch = &plan.launch.0;
         let mut images = BTreeMap::new();
         for same in ranks.chunk_by(|a, b| a.1 == b.1) {

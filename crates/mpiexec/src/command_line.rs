@@ -9,7 +9,10 @@ use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::{AGENT_FLAG, Host, Launch, Program, Settings, Tag, hosts, slurm};
 
+use crate::job::Job;
+use crate::report::Destination;
 use crate::simulation::{self, Simulation};
+use crate::tools::{self, Tools};
 use crate::values::Mapping;
 use crate::{config_file, values};
 
@@ -18,8 +21,7 @@ pub enum Request {
     Version,
     /// Another host's `mpiexec` has started this one.
     Agent,
-    Run(Launch, Box<Settings>),
-    Simulate(Launch, Box<Settings>, Box<Simulation>),
+    Run(Box<Job>),
 }
 
 pub fn parse(words: Vec<OsString>) -> Result<Request> {
@@ -103,6 +105,8 @@ struct Parser {
     has_timeout: bool,
     config_file: Option<OsString>,
     simulation: simulation::Options,
+    tools: tools::Options,
+    report: Option<OsString>,
 }
 
 /// One option, and the words that its values come from.
@@ -238,7 +242,12 @@ impl Parser {
 
             Key::Simulate => self.simulation.platform = Some(flag.value()?.into()),
             Key::Compute => self.simulation.computes = Some(values::switch(&flag.text()?)?),
-            Key::Report => self.simulation.report = Some(flag.value()?.into()),
+
+            Key::Check => self.tools.check = true,
+            Key::Seed => self.tools.seed = Some(values::seed(&flag.text()?)?),
+            Key::Profile => self.tools.profile = true,
+            Key::Trace => self.tools.trace = Some(flag.value()?.into()),
+            Key::Report => self.report = Some(flag.value()?),
 
             // What other launchers need to be told, and this one does anyway.
             Key::Oversubscribe | Key::AllowRoot | Key::EnvAll | Key::Quiet => {}
@@ -315,13 +324,12 @@ impl Parser {
             directory: env::current_dir().map_err(|cause| error!(Arg, "no working directory: {cause}"))?,
             preput: Vec::new(),
         };
-        let (mut settings, options) = (Box::new(self.settings), &self.simulation);
-        let Some(platform) = &options.platform else {
-            ensure!(options.computes.is_none(), Arg, "--compute needs --simulate");
-            ensure!(options.report.is_none(), Arg, "--report needs --simulate");
-            return Ok(Request::Run(launch, settings));
-        };
-        let simulation = Simulation::new(platform, options, self.ranks_per_host, &mut launch, &mut settings)?;
-        Ok(Request::Simulate(launch, settings, Box::new(simulation)))
+        let (mut settings, options) = (self.settings, &self.simulation);
+        ensure!(options.platform.is_some() || options.computes.is_none(), Arg, "--compute needs --simulate");
+        let simulate = |file| Simulation::new(file, options, self.ranks_per_host, &mut launch, &mut settings);
+        let simulation = options.platform.as_deref().map(simulate).transpose()?;
+        let tools = Tools::new(self.tools)?;
+        let report = self.report.map(|path| Destination::create("--report", path.as_ref())).transpose()?;
+        Ok(Request::Run(Box::new(Job { launch, settings, simulation, tools, report })))
     }
 }

@@ -6,9 +6,13 @@
 
 mod command_line;
 mod config_file;
+mod job;
+mod report;
 mod simulation;
+mod tools;
 mod values;
 
+use std::fmt::Display;
 use std::io::{Write, stderr, stdout};
 use std::process::ExitCode;
 
@@ -19,9 +23,14 @@ const USAGE: u8 = 2;
 /// The exit status for a job that could not start, as the shell's for a missing command.
 const NOT_STARTED: u8 = 127;
 
+/// Prints on standard error in one write, since ranks may be printing too.
+fn say(text: impl Display) {
+    _ = stderr().write_all(format!("mpiexec: {}\n", text.to_string().trim_end()).as_bytes());
+}
+
 fn main() -> ExitCode {
     let fail = |cause, status| {
-        _ = writeln!(stderr(), "mpiexec: {cause}");
+        say(cause);
         status
     };
     let print = |text: &str| stdout().write_all(text.as_bytes()).is_err().into();
@@ -29,12 +38,7 @@ fn main() -> ExitCode {
         Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),
         Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
         Ok(Request::Agent) => tutti_launch::run_agent().unwrap_or_else(|cause| fail(cause, 1)),
-        Ok(Request::Run(launch, settings)) => {
-            tutti_launch::run(&launch, &settings).unwrap_or_else(|cause| fail(cause, NOT_STARTED))
-        }
-        Ok(Request::Simulate(launch, settings, simulation)) => {
-            simulation.run(launch, &settings).unwrap_or_else(|cause| fail(cause, NOT_STARTED))
-        }
+        Ok(Request::Run(job)) => job.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
         Err(cause) => fail(cause, USAGE),
     })
 }

@@ -1,16 +1,16 @@
 //! `--simulate`: the hosts of the command line are the platform's, and every rank really runs here.
 
 use std::fs::File;
-use std::io::{BufWriter, Write, stderr};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process;
 
 use tutti_error::{Result, error};
 use tutti_launch::{Host, Launch, Settings, hosts};
-use tutti_simulator::{Placement, Platform, Report};
+use tutti_simulator::{Placement, Platform};
 
-use crate::values;
+use crate::report::Report;
+use crate::{say, values};
 
 /// How many threads OpenMP and the common numerical libraries start.
 const THREADS: &str = "OMP_NUM_THREADS";
@@ -20,14 +20,11 @@ const THREADS: &str = "OMP_NUM_THREADS";
 pub struct Options {
     pub platform: Option<PathBuf>,
     pub computes: Option<bool>,
-    pub report: Option<PathBuf>,
 }
 
 pub struct Simulation {
     platform: Platform,
     placement: Placement,
-    /// Opened before the run, which may be long.
-    report: Option<(PathBuf, File)>,
     preload: File,
 }
 
@@ -78,18 +75,14 @@ impl Simulation {
         let missing =
             |cause| error!(NoSuchFile, "{library:?}: {cause}; run the mpiexec of an installed Tutti");
         let preload = File::open(&library).map_err(missing)?;
-        let create = |path: &PathBuf| match File::create(path) {
-            Ok(file) => Ok((path.clone(), file)),
-            Err(cause) => Err(error!(Arg, "--report: cannot create {path:?}: {cause}")),
-        };
-        Ok(Self { platform, placement, report: options.report.as_ref().map(create).transpose()?, preload })
+        Ok(Self { platform, placement, preload })
     }
 
     /// Runs the job, reports, and gives its exit status.
-    pub fn run(self, mut launch: Launch, settings: &Settings) -> Result<u8> {
+    pub fn run(self, mut launch: Launch, settings: &Settings, report: &mut Report) -> Result<u8> {
         // The loader cannot take a path with a space or a colon, which the installation's may have.
         let preload = format!("/proc/{}/fd/{}", process::id(), self.preload.as_raw_fd());
-        let (status, report) = tutti_simulator::simulate(&self.platform, &self.placement, |variable| {
+        let (status, result) = tutti_simulator::simulate(&self.platform, &self.placement, |variable| {
             for program in &mut launch.programs {
                 let theirs =
                     program.env.iter().rfind(|(name, value)| name == "LD_PRELOAD" && !value.is_empty());
@@ -99,33 +92,18 @@ impl Simulation {
             }
             tutti_launch::run(&launch, settings)
         })?;
-        let (status, mut stderr) = (status?, stderr());
-        match report {
-            Some(report) => {
-                _ = write!(stderr, "mpiexec: {report}");
-                if let Some((path, file)) = self.report
-                    && let Err(cause) = save(&report, file)
-                {
-                    _ = writeln!(stderr, "mpiexec: cannot write {path:?}: {cause}");
-                    return Ok(status.max(1));
-                }
+        let status = status?;
+        match result {
+            Some(result) => {
+                say(&result);
+                report.add("simulation", &result);
             }
             None if status == 0 => {
-                _ = writeln!(
-                    stderr,
-                    "mpiexec: nothing was simulated, since no rank used Tutti's MPI library"
-                );
+                say("nothing was simulated, since no rank used Tutti's MPI library");
                 return Ok(1);
             }
             None => {}
         }
         Ok(status)
     }
-}
-
-fn save(report: &Report, file: File) -> std::io::Result<()> {
-    let mut file = BufWriter::new(file);
-    serde_json::to_writer_pretty(&mut file, report)?;
-    writeln!(file)?;
-    file.flush()
 }

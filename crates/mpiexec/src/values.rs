@@ -99,3 +99,7 @@ pub fn switch(text: &str) -> Result<bool> {
         _ => bail!(Arg, "{text:?} is not on or off"),
     }
 }
+
+pub fn seed(text: &str) -> Result<u64> {
+    text.trim().parse().map_err(|_| error!(Arg, "{text:?} is not a whole number from 0 to {}", u64::MAX))
+}

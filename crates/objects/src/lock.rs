@@ -34,6 +34,24 @@ pub fn locked<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
+/// As [`locked`], but the virtual clock stands still, and the engine does not catch up with it.
+#[inline(always)]
+pub fn locked_aside<R>(work: impl FnOnce() -> R) -> R {
+    if !enter_as_owner(thread_id()) {
+        acquire_mutex_aside();
+    }
+    let result = work();
+    release();
+    result
+}
+
+#[inline(never)]
+fn acquire_mutex_aside() {
+    let Some(clock) = virtual_clock() else { return acquire_mutex(thread_id()) };
+    clock.enter();
+    MUTEX.lock();
+}
+
 /// Runs something with the lock held, if this thread is its owner. It must not release the lock.
 #[inline(always)]
 pub fn if_owned<R>(work: impl FnOnce() -> Option<R>) -> Option<R> {

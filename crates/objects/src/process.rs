@@ -187,7 +187,8 @@ impl Process {
         });
     }
 
-    pub(crate) fn open_sessions(&self) -> usize {
+    /// How many sessions have not been finalized, that of the world model included.
+    pub fn open_sessions(&self) -> usize {
         self.open_sessions.get()
     }
 

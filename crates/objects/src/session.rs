@@ -20,7 +20,8 @@ pub enum ThreadLevel {
 }
 
 impl ThreadLevel {
-    fn name(self) -> String {
+    /// Such as `MPI_THREAD_SINGLE`.
+    pub fn name(self) -> String {
         format!("MPI_THREAD_{self:?}").to_uppercase()
     }
 

@@ -22,5 +22,8 @@ pub const SPAWNED: &str = "PMI_SPAWNED";
 /// Only Tutti's launcher sets it.
 pub const SOCKET: &str = "PMI_TUTTI_SOCKET";
 
+/// The version of the launcher, if it has a tool that wants each rank to keep a journal.
+pub const JOURNAL: &str = "PMI_TUTTI_JOURNAL";
+
 /// Followed by a key, an entry of `MPI_INFO_ENV`.
 pub const INFO_PREFIX: &str = "PMI_TUTTI_INFO_";

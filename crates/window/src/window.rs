@@ -64,7 +64,7 @@ pub struct Window {
     /// How many origins `MPI_Win_post` has named, until the exposure epoch ends.
     pub(crate) exposed: Cell<Option<u32>>,
     /// A private duplicate of the user's communicator.
-    pub(crate) comm: Comm,
+    pub comm: Comm,
     /// Present if the other ranks are far.
     pub(crate) post: Option<Post>,
     pub(crate) attached: RefCell<Attached>,
@@ -86,6 +86,11 @@ impl Window {
     /// This rank's memory.
     pub fn own(&self) -> &Part {
         &self.targets[self.comm.rank as usize].part
+    }
+
+    /// The bytes in one step of a displacement at a rank.
+    pub fn disp_unit(&self, rank: u32) -> Result<usize> {
+        Ok(self.target(rank)?.part.disp_unit)
     }
 
     /// `MPI_Win_shared_query`. A `rank` of `None` is `MPI_PROC_NULL`.

@@ -15,6 +15,7 @@ use crate::branches::{Branches, Reports};
 use crate::flow::Flow;
 use crate::input::Feeder;
 use crate::job::Job;
+use crate::journals::Journals;
 use crate::poll::readable;
 use crate::protocol::{
     HostId, JobId, Order, Piece, Plan, ROOT, RankId, Refusal, Report, Route, Setup, Stream,
@@ -49,6 +50,7 @@ pub(crate) struct Agent {
     prepared: HashMap<JobId, Prepared>,
     ranks: Ranks,
     sources: Sources,
+    journals: Option<Journals>,
     flow: Flow,
     feeder: Feeder,
     branches: Branches,
@@ -61,6 +63,9 @@ impl Agent {
         signals::reset_actions();
         set_child_subreaper(Some(getpid()))?;
         let requests = signals::passed_on().into_iter().filter(|number| signals::ENDING.contains(number));
+        let journals = setup.journals.map(Journals::new);
+        let question =
+            journals.as_ref().filter(|_| setup.host != ROOT).and_then(|it| it.ask_time(setup.host));
         Ok(Self {
             setup,
             phase: Phase::Running,
@@ -71,10 +76,11 @@ impl Agent {
             prepared: HashMap::new(),
             ranks: Ranks::new()?,
             sources: Sources::new()?,
+            journals,
             flow: Flow::default(),
             feeder: Feeder::new()?,
             branches: Branches::new(env)?,
-            reports: VecDeque::new(),
+            reports: question.into_iter().collect(),
         })
     }
 
@@ -86,7 +92,10 @@ impl Agent {
             self.branches.send(credits, &Order::Credit);
             return Some(Report::Output(piece));
         }
-        let is_drained = self.sources.is_empty() && self.flow.is_empty() && self.branches.is_empty();
+        let is_drained = self.sources.is_empty()
+            && self.journals.as_ref().is_none_or(Journals::is_empty)
+            && self.flow.is_empty()
+            && self.branches.is_empty();
         (self.phase == Phase::Killed && is_drained).then(|| {
             self.phase = Phase::Done;
             Report::Done
@@ -121,6 +130,7 @@ impl Agent {
             Order::Start(job) => self.start(job),
             Order::Cancel(job) => {
                 self.ranks.kill(|id| id.job == job);
+                self.close_journals(|id| id.job == job);
                 self.forget(job);
             }
             Order::Spawned { host, parent, result } if host == here => self.spawned(parent, result),
@@ -135,6 +145,12 @@ impl Agent {
                 self.ranks.signal(number);
             }
             Order::Input { host, bytes } if host == here => self.reports.extend(self.feeder.feed(bytes)),
+            Order::Time { host, asked, time } if host == here => {
+                if let Some(journals) = &mut self.journals {
+                    journals.learn_time(asked, time);
+                    self.reports.extend(journals.ask_time(here));
+                }
+            }
             Order::Credit => self.flow.credit(),
             Order::Finish if self.phase == Phase::Running => {
                 self.phase = Phase::Finishing;
@@ -146,6 +162,7 @@ impl Agent {
             | Order::Named { .. }
             | Order::Signal { .. }
             | Order::Input { .. }
+            | Order::Time { .. }
             | Order::Finish => {}
         }
     }
@@ -159,7 +176,8 @@ impl Agent {
     ) -> io::Result<[bool; 3]> {
         // Output that has nowhere to go stays in the ranks' pipes.
         let sources = self.flow.wants_own().then_some(&self.sources);
-        let deadlines = [deadline, sources.and_then(Sources::deadline), self.branches.deadline()];
+        let journals = sources.and(self.journals.as_ref()).and_then(Journals::deadline);
+        let deadlines = [deadline, journals, sources.and_then(Sources::deadline), self.branches.deadline()];
         let [first, second, third] = others;
         let fds = [
             Some(self.signals.as_fd()),
@@ -205,6 +223,7 @@ impl Agent {
         }
         if self.flow.wants_own() {
             self.sources.read(output)?.into_iter().for_each(|piece| self.flow.push(None, piece));
+            self.journals.iter_mut().flat_map(Journals::read).for_each(|piece| self.flow.push(None, piece));
         }
         Ok(others)
     }
@@ -302,5 +321,6 @@ impl Agent {
             self.reports.push_back(Report::Swept { host: self.setup.host, processes });
         }
         self.sources.close();
+        self.close_journals(|_| true);
     }
 }

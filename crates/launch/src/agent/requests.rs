@@ -2,7 +2,7 @@
 
 use std::io;
 
-use tutti_error::Result;
+use tutti_error::{Result, bail, error};
 use tutti_pmi::{Message, escape};
 
 use super::Agent;
@@ -26,6 +26,7 @@ impl Agent {
     pub(super) fn exited(&mut self, id: RankId, exit: Exit) {
         self.answer(id);
         self.ranks.remove(id);
+        self.close_journals(|open| open == id);
         let Some(job) = self.jobs.get(&id.job) else { return };
         let code =
             job.judge(id.rank, exit).map_err(|failure| self.reports.push_back(Report::Failed(id, failure)));
@@ -55,6 +56,7 @@ impl Agent {
                 Action::Reply(reply) => self.ranks.reply(id, &reply)?,
                 Action::Get(key) => self.get(id.job, key, Asker::Rank(id.rank)),
                 Action::EnterFence => self.enter_fence(id.job, 1),
+                Action::OpenJournal => self.open_journal(id)?,
                 Action::Spawn(launch) => {
                     self.reports.push_back(Report::Spawn { parent: id, launch: Sent(launch) })
                 }
@@ -65,6 +67,20 @@ impl Agent {
             }
         }
         Ok(())
+    }
+
+    fn open_journal(&mut self, id: RankId) -> Result {
+        let Some((journals, descriptor)) = self.journals.as_mut().zip(self.ranks.take_journal(id)) else {
+            bail!(Other, "its journal was not asked for, or the agent has no descriptor left for it")
+        };
+        journals.open(id, descriptor).map_err(|cause| error!(Other, "{cause}"))?;
+        self.ranks.reply(id, &Message::new("journal_result").with("rc", 0))
+    }
+
+    pub(super) fn close_journals(&mut self, which: impl Fn(RankId) -> bool) {
+        if let Some(journals) = &mut self.journals {
+            journals.close(which);
+        }
     }
 
     pub(super) fn reply(&mut self, id: RankId, reply: &Message) {

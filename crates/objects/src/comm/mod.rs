@@ -134,6 +134,11 @@ impl Comm {
         )
     }
 
+    /// The context of its point-to-point messages.
+    pub fn context(&self) -> Context {
+        self.context
+    }
+
     /// Whether a message is one of its point-to-point messages.
     pub fn carries(&self, envelope: &Envelope) -> bool {
         envelope.context == self.context

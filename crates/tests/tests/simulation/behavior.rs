@@ -69,6 +69,10 @@ fn races_come_out_alike_in_every_run() {
     }
 }
 
+fn result_in(report: &std::path::Path) -> Value {
+    serde_json::from_slice::<Value>(&fs::read(report).unwrap()).unwrap()["simulation"].take()
+}
+
 #[test]
 fn the_report_splits_the_time_and_names_the_busiest_link() {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -77,7 +81,7 @@ fn the_report_splits_the_time_and_names_the_busiest_link() {
         run(job.arg("--report").arg(file.path()).arg(program("patterns")).args(["drain", "1000000"]));
     says(&outcome, "predicted time 7.");
     says(&outcome, "flat: cable of n0 (down)");
-    let report: Value = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
+    let report = result_in(file.path());
     let part = |rank: usize, name: &str| {
         report["ranks"][rank][name].as_f64().unwrap() / report["predicted_seconds"].as_f64().unwrap()
     };
@@ -90,7 +94,7 @@ fn the_report_splits_the_time_and_names_the_busiest_link() {
 fn a_receiver_is_woken_once_for_a_message() {
     let file = tempfile::NamedTempFile::new().unwrap();
     run(on_flat(32).arg("--report").arg(file.path()).arg(program("patterns")).args(["ring", "8"])).succeeds();
-    let report: Value = serde_json::from_slice(&fs::read(file.path()).unwrap()).unwrap();
+    let report = result_in(file.path());
     // Each rank is also woken after it has read the clock, and in MPI_Finalize.
     assert!(
         report["hand_offs"].as_u64().unwrap() <= report["messages"].as_u64().unwrap() + 2 * 32,

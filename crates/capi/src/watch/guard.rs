@@ -1,0 +1,55 @@
+//! Noticing that data has changed while it was being sent.
+
+use std::hash::Hasher;
+use std::mem::MaybeUninit;
+
+use rustc_hash::FxHasher;
+use tutti_datatype::Buffer;
+use tutti_journal::{At, Data, Fault, Record};
+use tutti_objects::Datatype;
+
+use super::scribe::Scribe;
+use crate::handle::Handle;
+use crate::mpi::Mpi;
+
+/// The memory of a buffer that a call has accepted, unless it is empty.
+pub fn buffer(mpi: &Mpi, data: &Data) -> Option<Buffer> {
+    let datatype = mpi.find::<Datatype>(Handle::new(data.datatype))?;
+    // SAFETY: the C caller vouches for the elements until the operation is complete, and a guard ends by then.
+    unsafe { datatype.buffer(data.address as *mut u8, data.count as usize) }.ok()
+}
+
+/// Data in flight, with its checksum.
+pub struct Guard {
+    data: Buffer,
+    checksum: u64,
+    sent: At,
+}
+
+fn checksum(data: &Buffer) -> u64 {
+    const PIECE: usize = 8192;
+    let (mut hasher, mut scratch) = (FxHasher::default(), MaybeUninit::<[u8; PIECE]>::uninit());
+    for offset in (0..data.len()).step_by(PIECE) {
+        let (len, piece) = (PIECE.min(data.len() - offset), scratch.as_mut_ptr().cast());
+        // SAFETY: the piece lies within the buffer and fits the scratch space, which it then fills that far.
+        hasher.write(unsafe {
+            data.pack(offset, len, piece);
+            std::slice::from_raw_parts(piece, len)
+        });
+    }
+    hasher.finish()
+}
+
+impl Guard {
+    pub fn new(data: Buffer, sent: At) -> Self {
+        Self { checksum: checksum(&data), data, sent }
+    }
+
+    /// `at` is the call that ends the flight.
+    pub fn check(self, scribe: &mut Scribe, at: &mut At) {
+        if checksum(&self.data) != self.checksum {
+            let at = scribe.locate(at);
+            scribe.write(&Record::Fault(at, Fault::Changed { sent: self.sent }));
+        }
+    }
+}

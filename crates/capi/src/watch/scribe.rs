@@ -1,0 +1,120 @@
+//! Writing records, after those that describe the sites and handles in them.
+
+use rustc_hash::FxHashMap;
+use tutti_journal::{At, Data, ProcessId, Record, Wishes, Writer, ticks};
+use tutti_objects::{Comm, Group, Object, Process, virtual_clock};
+use tutti_site::Site;
+use tutti_transport::Peer;
+
+use crate::handle::Handle;
+use crate::mpi::Mpi;
+
+#[derive(Default)]
+struct Described {
+    is_current: bool,
+    /// A persistent request may use it after it has been freed.
+    is_kept: bool,
+}
+
+pub struct Scribe {
+    process: &'static Process,
+    pub writer: Writer,
+    pub wishes: Wishes,
+    sites: FxHashMap<Site, u32>,
+    described: FxHashMap<u32, Described>,
+}
+
+fn virtual_nanoseconds() -> u64 {
+    virtual_clock().map_or(0, |clock| (clock.now() * 1e9).round() as u64)
+}
+
+fn identify(process: &Process, peer: Peer) -> ProcessId {
+    let id = process.engine().transport().identify(peer);
+    ProcessId { job: id.job.0, rank: id.rank }
+}
+
+impl Scribe {
+    /// Writes the first record.
+    pub fn new(process: &'static Process, writer: Writer) -> Self {
+        let (wishes, sites, described) = Default::default();
+        let mut scribe = Self { process, writer, wishes, sites, described };
+        let is_simulated = process.is_simulated;
+        scribe.wishes = scribe.writer.start(scribe.tick(), is_simulated);
+        let host = virtual_clock().map_or_else(tutti_bootstrap::host, |clock| clock.host.clone());
+        let (id, time) = (identify(process, process.me()), scribe.now());
+        scribe.write(&Record::Hello { id, host, is_simulated, time });
+        scribe
+    }
+
+    /// The time for the counters.
+    #[inline(always)]
+    pub fn tick(&self) -> u64 {
+        if self.process.is_simulated { virtual_nanoseconds() } else { ticks() }
+    }
+
+    /// The time for records.
+    pub fn now(&self) -> u64 {
+        if self.process.is_simulated { virtual_nanoseconds() } else { self.writer.now() }
+    }
+
+    pub fn write(&mut self, record: &Record) {
+        self.writer.write(record);
+    }
+
+    /// Fills in the site of the call that this thread is in, if the checker wants it.
+    pub fn locate(&mut self, at: &mut At) -> At {
+        if self.wishes.check && at.site == 0 {
+            let next = self.sites.len() as u32 + 1;
+            at.site = *self.sites.entry(Site::here()).or_insert_with_key(|site| {
+                self.writer.write(&Record::Site(site.trail()));
+                next
+            });
+        }
+        *at
+    }
+
+    fn describe(&mut self, handle: u32, keep: bool, record: impl FnOnce() -> Option<Record>) {
+        let described = self.described.entry(handle).or_default();
+        described.is_kept |= keep;
+        if !std::mem::replace(&mut described.is_current, true) {
+            record().inspect(|record| self.writer.write(record));
+        }
+    }
+
+    /// `handle` is that of the communicator, or of the window or file that it is in.
+    pub fn describe_comm(&mut self, handle: u32, comm: &Comm, owner: &dyn Object, keep: bool) {
+        let members = |group: &Group| group.peers().map(|peer| identify(comm.process, peer)).collect();
+        self.describe(handle, keep, || {
+            let identity = owner.identity();
+            let name = match identity.name.borrow().to_string() {
+                name if name.is_empty() && !std::ptr::addr_eq(owner, comm) => format!("a {}", identity.kind),
+                name => name,
+            };
+            let (local, remote) = (members(&comm.group), comm.remote.as_deref().map(members));
+            let comm =
+                tutti_journal::Comm { context: comm.context().0, name, rank: comm.rank, local, remote };
+            Some(Record::Comm(handle, comm))
+        });
+    }
+
+    pub fn describe_type(&mut self, mpi: &Mpi, Data { datatype, count, .. }: &Data, keep: bool) {
+        if self.wishes.check && *count > 0 {
+            let map =
+                || mpi.find::<tutti_objects::Datatype>(Handle::new(*datatype)).map(|it| it.map.to_bytes());
+            self.describe(*datatype, keep, || Some(Record::Datatype(*datatype, map()?)));
+        }
+    }
+
+    /// An object has changed.
+    pub fn outdate(&mut self, handle: u32) {
+        self.described.entry(handle).and_modify(|described| described.is_current = false);
+    }
+
+    /// An object has been freed.
+    pub fn forget(&mut self, handle: u32) {
+        if self.described.get(&handle).is_some_and(|described| !described.is_kept) {
+            self.described.remove(&handle);
+            self.write(&Record::Freed(handle));
+        }
+    }
+}

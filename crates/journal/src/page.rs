@@ -1,0 +1,251 @@
+//! The memory that a rank shares with its host's agent: counters, and a ring of encoded records.
+
+use std::cell::UnsafeCell;
+use std::fs::File;
+use std::ops::Deref;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::time::Duration;
+use std::{io, mem, thread};
+
+use memmap2::MmapRaw;
+use rustix::fs::{MemfdFlags, memfd_create};
+use serde::{Deserialize, Serialize};
+
+use crate::{Record, Routine, monotonic, ticks};
+
+const RING: usize = 256 << 10;
+
+/// What the tools want to hear of, beyond the totals that they always get.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Wishes {
+    /// Calls and operations.
+    pub trace: bool,
+    /// Operations, and all that the checker needs.
+    pub check: bool,
+    /// What to vary the order of matching by.
+    pub seed: Option<u64>,
+}
+
+impl Wishes {
+    /// Whether records keep coming after the first.
+    #[inline]
+    pub fn has_operations(&self) -> bool {
+        self.trace || self.check
+    }
+}
+
+/// What a process has spent on one routine.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Total {
+    pub routine: Routine,
+    pub calls: u64,
+    pub nanoseconds: u64,
+    pub bytes: u64,
+}
+
+/// The last word on a process, however it has ended. It includes a call that never returned.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    /// From [`Record::Hello`] to the end of its last call.
+    pub nanoseconds: u64,
+    /// For each routine that it has called.
+    pub routines: Vec<Total>,
+}
+
+#[repr(C)]
+struct Counter {
+    calls: AtomicU64,
+    ticks: AtomicU64,
+    bytes: AtomicU64,
+}
+
+#[repr(C, align(128))]
+struct Apart<T>(T);
+
+/// All zeros at first. The agent writes the wishes, `zero` and `taken`, and the rank all else.
+#[repr(C)]
+struct Page {
+    trace: AtomicBool,
+    check: AtomicBool,
+    has_seed: AtomicBool,
+    seed: AtomicU64,
+    /// What this host's monotonic clock read at the launch.
+    zero: AtomicI64,
+    /// Not 0 if ticks are virtual nanoseconds.
+    is_virtual: AtomicU64,
+    first_tick: AtomicU64,
+    /// When a call last began or ended.
+    last_tick: AtomicU64,
+    /// If it began, 1 more than the number of its routine.
+    open: AtomicU64,
+    counters: [Counter; Routine::COUNT],
+    written: Apart<AtomicU64>,
+    taken: Apart<AtomicU64>,
+    ring: UnsafeCell<[u8; RING]>,
+}
+
+struct Mapping(MmapRaw);
+
+impl Mapping {
+    fn new(file: &File) -> io::Result<Self> {
+        let map = MmapRaw::map_raw(file)?;
+        let fits = map.len() == size_of::<Page>();
+        if fits { Ok(Self(map)) } else { Err(io::Error::other("the journal is of another version of Tutti")) }
+    }
+}
+
+impl Deref for Mapping {
+    type Target = Page;
+
+    #[inline(always)]
+    fn deref(&self) -> &Page {
+        // SAFETY: the mapping is as large as a page and more aligned, and all of a page is in cells.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+}
+
+impl Page {
+    /// The address of a position in the ring, and how much of `len` bytes lies there before the ring wraps.
+    fn stretch(&self, position: u64, len: usize) -> (*mut u8, usize) {
+        let offset = position as usize % RING;
+        (self.ring.get().cast::<u8>().wrapping_add(offset), len.min(RING - offset))
+    }
+}
+
+/// A rank's end. Threads must take turns.
+pub struct Writer {
+    page: Mapping,
+    encoded: Vec<u8>,
+}
+
+impl Writer {
+    /// A new journal, and the descriptor from which the agent makes its [`Drain`].
+    pub fn new() -> io::Result<(Self, OwnedFd)> {
+        let file = File::from(memfd_create("tutti-journal", MemfdFlags::CLOEXEC)?);
+        file.set_len(size_of::<Page>() as u64)?;
+        Ok((Self { page: Mapping::new(&file)?, encoded: Vec::new() }, file.into()))
+    }
+
+    /// Starts the counting at a tick, once there is a drain, and gives the wishes.
+    pub fn start(&self, tick: u64, is_virtual: bool) -> Wishes {
+        let page = &*self.page;
+        page.is_virtual.store(is_virtual.into(), Relaxed);
+        [&page.first_tick, &page.last_tick].into_iter().for_each(|it| it.store(tick, Relaxed));
+        let [trace, check, has_seed] = [&page.trace, &page.check, &page.has_seed].map(|it| it.load(Relaxed));
+        Wishes { trace, check, seed: has_seed.then(|| page.seed.load(Relaxed)) }
+    }
+
+    /// The real time, as records have it.
+    pub fn now(&self) -> u64 {
+        monotonic().saturating_add_signed(-self.page.zero.load(Relaxed))
+    }
+
+    /// Notes the start of a call, in case it never returns.
+    #[inline(always)]
+    pub fn enter(&self, routine: Routine, tick: u64) {
+        self.page.open.store(u64::from(routine.0) + 1, Relaxed);
+        self.page.last_tick.store(tick, Relaxed);
+    }
+
+    /// Counts a call.
+    #[inline(always)]
+    pub fn leave(&self, routine: Routine, [start, end]: [u64; 2], bytes: u64) {
+        let add = |sum: &AtomicU64, more| sum.store(sum.load(Relaxed).saturating_add(more), Relaxed);
+        let counter = &self.page.counters[usize::from(routine.0)];
+        self.page.open.store(0, Relaxed);
+        self.page.last_tick.store(end, Relaxed);
+        add(&counter.calls, 1);
+        add(&counter.ticks, end.saturating_sub(start));
+        add(&counter.bytes, bytes);
+    }
+
+    /// Adds a record, and waits for room if it must.
+    pub fn write(&mut self, record: &Record) {
+        self.encoded.clear();
+        self.encoded = postcard::to_extend(record, mem::take(&mut self.encoded)).expect("a vector takes it");
+        let (page, mut rest) = (&*self.page, &self.encoded[..]);
+        while !rest.is_empty() {
+            let written = page.written.0.load(Relaxed);
+            let room = RING - (written - page.taken.0.load(Acquire)) as usize;
+            let (to, len) = page.stretch(written, rest.len().min(room));
+            if len == 0 {
+                thread::sleep(Duration::from_micros(200));
+            }
+            // SAFETY: this stretch is in the ring, and the agent has taken what was there.
+            unsafe { to.copy_from_nonoverlapping(rest.as_ptr(), len) };
+            page.written.0.store(written + len as u64, Release);
+            rest = &rest[len..];
+        }
+    }
+}
+
+/// The agent's end.
+pub struct Drain {
+    page: Mapping,
+    taken: u64,
+    /// Both clocks at the start, to learn the length of a tick from.
+    since: (u64, u64),
+}
+
+impl Drain {
+    /// What one call of [`Self::take`] gives at most.
+    pub const CAPACITY: usize = RING;
+
+    /// `zero` is what this host's monotonic clock read at the launch.
+    pub fn new(descriptor: OwnedFd, wishes: Wishes, zero: i64) -> io::Result<Self> {
+        let page = Mapping::new(&descriptor.into())?;
+        page.trace.store(wishes.trace, Relaxed);
+        page.check.store(wishes.check, Relaxed);
+        page.has_seed.store(wishes.seed.is_some(), Relaxed);
+        page.seed.store(wishes.seed.unwrap_or(0), Relaxed);
+        page.zero.store(zero, Relaxed);
+        Ok(Self { page, taken: 0, since: (ticks(), monotonic()) })
+    }
+
+    /// The bytes that have been written since the last call. They may end within a record.
+    pub fn take(&mut self) -> Vec<u8> {
+        let total = (self.page.written.0.load(Acquire).saturating_sub(self.taken) as usize).min(RING);
+        let mut bytes = Vec::with_capacity(total);
+        while bytes.len() < total {
+            let (from, len) = self.page.stretch(self.taken, total - bytes.len());
+            // SAFETY: this stretch is in the ring, and the rank leaves it alone until it is taken.
+            bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(from, len) });
+            self.taken += len as u64;
+        }
+        if total > 0 {
+            self.page.taken.0.store(self.taken, Release);
+        }
+        bytes
+    }
+
+    /// The counters, once the rank has ended.
+    pub fn totals(&self) -> Totals {
+        let (page, now) = (&*self.page, ticks());
+        let (open, last) = (page.open.load(Relaxed), page.last_tick.load(Relaxed));
+        let (tick, end) = match page.is_virtual.load(Relaxed) {
+            0 => {
+                let tick = (monotonic() - self.since.1) as f64 / now.saturating_sub(self.since.0) as f64;
+                (tick, if open > 0 { now } else { last })
+            }
+            _ => (1.0, last),
+        };
+        let nanoseconds = |ticks: u64| (ticks as f64 * tick) as u64;
+        let routines = (0..).zip(&page.counters).map(|(number, counter)| {
+            let is_open = u64::from(open == u64::from(number) + 1);
+            let ticks = counter.ticks.load(Relaxed).saturating_add(is_open * end.saturating_sub(last));
+            Total {
+                routine: Routine(number),
+                calls: counter.calls.load(Relaxed).saturating_add(is_open),
+                nanoseconds: nanoseconds(ticks),
+                bytes: counter.bytes.load(Relaxed),
+            }
+        });
+        Totals {
+            nanoseconds: nanoseconds(end.saturating_sub(page.first_tick.load(Relaxed))),
+            routines: routines.filter(|total| total.calls > 0).collect(),
+        }
+    }
+}

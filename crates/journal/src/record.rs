@@ -1,0 +1,230 @@
+//! What a process writes.
+
+use serde::{Deserialize, Serialize};
+use tutti_site::Trail;
+
+use crate::{Comm, ProcessId, Routine};
+
+/// One process's handle for an object, which an earlier record has described.
+pub type Handle = u32;
+
+/// The number of a send, receive or collective. A process counts them as it starts them.
+pub type OpId = u64;
+
+/// One entry of a process's journal.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub enum Record {
+    /// The first record. In a simulation, the host is the simulated one.
+    Hello { id: ProcessId, host: String, is_simulated: bool, time: u64 },
+    /// The next call site. They count from 1.
+    Site(Trail),
+    /// What a handle of a communicator, window or file stands for from now on.
+    Comm(Handle, Comm),
+    /// The same for a datatype, as `TypeMap::to_bytes` gives it.
+    Datatype(Handle, #[serde(with = "serde_bytes")] Vec<u8>),
+    /// No later record has this handle, unless it is described again.
+    Freed(Handle),
+    /// A call begins.
+    Enter(At),
+    /// The thread's innermost call returns.
+    Leave { thread: u32, time: u64, bytes: u64 },
+    /// A send is about to start.
+    Send(Transfer),
+    /// A receive is about to be posted, or a matching probe has taken a message.
+    Receive(Transfer),
+    /// The message of a matching probe is about to be received.
+    Claim { op: OpId, at: At, data: Data },
+    /// A collective is about to start.
+    Collective(Collective),
+    /// The program has learnt of the end of one of those.
+    Completed(OpId, Completion),
+    /// A one-sided operation has been issued.
+    Access(Access),
+    /// A synchronization call on a window has returned.
+    Sync(Handle, Sync),
+    /// The process has caught the program doing wrong.
+    Fault(At, Fault),
+    /// The process is about to end its last use of MPI.
+    Finishing(At),
+    /// It has done so.
+    Finished,
+}
+
+/// A moment in a call.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct At {
+    /// The function. For a persistent operation it is the one that made the request.
+    pub routine: Routine,
+    /// The number of its call site, or 0.
+    pub site: u32,
+    /// Threads count from 0, in the order of their first calls.
+    pub thread: u32,
+    /// When the call that starts something began, or the call that completes something ended.
+    pub time: u64,
+}
+
+/// Elements of a datatype.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Data {
+    /// Where they lie in the process or, as the target of an access, in the window.
+    pub address: u64,
+    /// How many there are.
+    pub count: u64,
+    /// Their type, unless there are none.
+    pub datatype: Handle,
+    /// Their packed size.
+    pub bytes: u64,
+}
+
+/// A send or a receive. There is none for `MPI_PROC_NULL`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Transfer {
+    pub op: OpId,
+    pub at: At,
+    pub comm: Handle,
+    /// The destination or source. `None` is `MPI_ANY_SOURCE`.
+    pub peer: Option<u32>,
+    /// `None` is `MPI_ANY_TAG`.
+    pub tag: Option<u32>,
+    /// Partitioned requests pair up as they are made, and the nth pair has lane n. All else has 0.
+    pub lane: u32,
+    /// Whether a probe chose the source or tag, by what happened to have arrived.
+    pub chosen: Option<Choice>,
+    pub data: Data,
+}
+
+/// What a probe asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Choice {
+    pub at: At,
+    pub source: Option<u32>,
+    pub tag: Option<u32>,
+}
+
+/// One process's part in a collective, such as a reduction, a constructor or a fence.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Collective {
+    pub op: OpId,
+    pub at: At,
+    pub comm: Handle,
+    /// If this starts a persistent collective: the `op` that made it.
+    pub starts: Option<OpId>,
+    pub root: Option<Root>,
+    /// The name of a reduction's operation.
+    pub operation: Option<String>,
+    /// What it gives to each rank of the other side, or of its own if there is one only. `MPI_IN_PLACE` is spelt out.
+    pub send: Blocks,
+    /// What it gets from each.
+    pub receive: Blocks,
+    /// The memory that it writes.
+    pub written: Vec<Data>,
+}
+
+/// A collective's argument `root`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub enum Root {
+    Rank(u32),
+    /// `MPI_ROOT`
+    Here,
+    ProcNull,
+}
+
+/// The data that a process exchanges with its peers in a collective.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Blocks {
+    /// It has no buffer on this side.
+    #[default]
+    None,
+    /// As much for each peer that has the opposite buffer.
+    Same(Data),
+    /// For the listed ranks, in ascending order. Several edges to one neighbour come in the order of matching.
+    Each(Vec<(u32, Data)>),
+}
+
+/// How the program has learnt of an operation's end.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Completion {
+    pub at: At,
+    pub outcome: Outcome,
+    /// Whether the call could not have returned without it, as `MPI_Wait` cannot and `MPI_Waitany` can.
+    pub was_awaited: bool,
+}
+
+/// How an operation has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub enum Outcome {
+    Done,
+    Received {
+        source: u32,
+        tag: u32,
+        bytes: u64,
+    },
+    /// It was cancelled, or its call failed.
+    Withdrawn,
+    /// Its request was freed, and it goes on unobserved.
+    Abandoned,
+    /// The same, but after a cancel that may have succeeded.
+    Unknown,
+}
+
+/// A one-sided operation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Access {
+    pub at: At,
+    pub window: Handle,
+    pub rank: u32,
+    /// The name of an accumulation's operation.
+    pub operation: Option<String>,
+    pub target: Data,
+    /// What goes to the target.
+    pub origin: Option<Data>,
+    /// Where the target's data goes.
+    pub result: Option<Data>,
+}
+
+/// A synchronization call. Ranks are the window's, and `None` is all.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub enum Sync {
+    Fence,
+    Post(Vec<u32>),
+    Start(Vec<u32>),
+    Complete,
+    /// The exposure epoch has ended.
+    Wait,
+    Lock {
+        rank: Option<u32>,
+        is_exclusive: bool,
+    },
+    Unlock(Option<u32>),
+    Flush(Option<u32>),
+    FlushLocal(Option<u32>),
+    /// `MPI_Win_sync`
+    Memory,
+}
+
+/// What only the process itself can find.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub enum Fault {
+    /// The data that an earlier call began to send is no longer the same.
+    Changed { sent: At },
+    /// The call has made a request that was still active at the end.
+    Incomplete,
+    /// It has made an object, such as a "window", that was never freed.
+    Leaked(String),
+    /// It has failed with `MPI_ERR_RMA_SYNC`, and this message.
+    Epoch(String),
+    /// It is on another thread than `init`, which only `MPI_THREAD_SERIALIZED` allows, or it is `MPI_Finalize`.
+    NotMain { level: String, init: At },
+    /// Another thread was in a call, which only `MPI_THREAD_MULTIPLE` allows.
+    Concurrent { level: String, other: At },
+}

@@ -1,0 +1,30 @@
+//! Running a job, with all that the command line puts around it.
+
+use tutti_error::Result;
+use tutti_launch::{Launch, Settings};
+
+use crate::report::{Destination, Report};
+use crate::simulation::Simulation;
+use crate::tools::Tools;
+
+pub struct Job {
+    pub launch: Launch,
+    pub settings: Settings,
+    pub simulation: Option<Simulation>,
+    pub tools: Tools,
+    pub report: Option<Destination>,
+}
+
+impl Job {
+    /// Gives the exit status. An error means that it did not start.
+    pub fn run(self) -> Result<u8> {
+        let mut report = Report::default();
+        let status =
+            self.tools.watch(self.settings, &mut report, |settings, report| match self.simulation {
+                Some(simulation) => simulation.run(self.launch, settings, report),
+                None => tutti_launch::run(&self.launch, settings),
+            })?;
+        let saved = self.report.map_or(Ok(()), |destination| report.save(destination));
+        Ok(status.max(saved.inspect_err(|cause| crate::say(cause)).is_err().into()))
+    }
+}

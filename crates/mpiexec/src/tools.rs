@@ -1,0 +1,71 @@
+//! The tools that read the ranks' journals. They share one thread, beside the one that waits for the job.
+
+use std::io::{self, PipeReader};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+
+use tutti_error::{Result, ensure, error};
+use tutti_journal::{Tool, Wishes};
+use tutti_launch::Settings;
+
+use crate::report::Report;
+
+/// What the command line asks of them.
+#[derive(Default)]
+pub struct Options {
+    pub check: bool,
+    pub seed: Option<u64>,
+    pub profile: bool,
+    pub trace: Option<PathBuf>,
+}
+
+pub struct Tools {
+    /// Absent if no tool is wanted.
+    wishes: Option<Wishes>,
+}
+
+impl Tools {
+    pub fn new(options: Options) -> Result<Self> {
+        let Options { check, seed, profile, trace } = options;
+        ensure!(check || seed.is_none(), Arg, "--seed needs --check");
+        let wishes = Wishes { trace: trace.is_some(), check, seed };
+        Ok(Self { wishes: (profile || wishes.has_operations()).then_some(wishes) })
+    }
+
+    /// Watches the job that `launch` runs. Gives its exit status, which a tool may have made a failure.
+    pub fn watch(
+        self,
+        mut settings: Settings,
+        report: &mut Report,
+        launch: impl FnOnce(&Settings, &mut Report) -> Result<u8>,
+    ) -> Result<u8> {
+        let Some(wishes) = self.wishes else { return launch(&settings, report) };
+        let failed = |cause| error!(Other, "cannot read the ranks' journals: {cause}");
+        let (journals, writer) = io::pipe().map_err(failed)?;
+        settings.journals = Some((wishes, Arc::new(writer)));
+        // The launcher's signals must not come to this thread.
+        let reader = tutti_transport::thread::without_signals(|| thread::spawn(|| self.read(journals)));
+        let status = launch(&settings, report);
+        drop(settings);
+        let findings = reader.join().expect("a panic ends the process");
+        let status = status?;
+        let has_failed = findings.map_err(failed)?(report);
+        Ok(status.max(has_failed.into()))
+    }
+
+    /// Gives what is to be done after the job's last output, which says whether the job is to fail.
+    fn read(self, mut journals: PipeReader) -> io::Result<impl FnOnce(&mut Report) -> bool + Send> {
+        let mut tools: Vec<&mut dyn Tool> = Vec::new();
+        let all = tutti_journal::read(&mut journals, &mut tools);
+        // After an error, the ranks must not be left to wait for room.
+        io::copy(&mut journals, &mut io::sink())?;
+        let is_empty = all?.as_slice().is_empty();
+        Ok(move |_: &mut Report| {
+            if is_empty {
+                crate::say("nothing was recorded, since no rank used Tutti's MPI library");
+            }
+            is_empty
+        })
+    }
+}
