@@ -53,6 +53,11 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Whether the time limit ended it.
+    pub fn has_timed_out(&self) -> bool {
+        self.code == Some(TIMED_OUT)
+    }
+
     /// Panics unless the command exited with 0.
     #[track_caller]
     pub fn succeeds(self) -> Self {
