@@ -13,6 +13,7 @@ use memmap2::MmapRaw;
 use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 
+use crate::routine::Row;
 use crate::{Record, Routine, monotonic, ticks};
 
 const RING: usize = 256 << 10;
@@ -49,7 +50,7 @@ pub struct Total {
 /// The last word on a process, however it has ended. It includes a call that never returned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
-    /// From [`Record::Hello`] to the end of its last call.
+    /// From [`Record::Hello`] to the end of its last call or, if it never finalized MPI, to its own.
     pub nanoseconds: u64,
     /// For each routine that it has called.
     pub routines: Vec<Total>,
@@ -228,7 +229,11 @@ impl Drain {
         let (tick, end) = match page.is_virtual.load(Relaxed) {
             0 => {
                 let tick = (monotonic() - self.since.1) as f64 / now.saturating_sub(self.since.0) as f64;
-                (tick, if open > 0 { now } else { last })
+                let has_finalized = (0..).zip(&page.counters).any(|(number, counter)| {
+                    matches!(Routine(number).description().row, Row::Finalize | Row::SessionFinalize)
+                        && counter.calls.load(Relaxed) > 0
+                });
+                (tick, if open == 0 && has_finalized { last } else { now })
             }
             _ => (1.0, last),
         };

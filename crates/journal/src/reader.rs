@@ -25,6 +25,9 @@ pub trait Tool {
 
     /// A process has ended, and has no more records.
     fn ended(&mut self, all: &Processes, process: usize, totals: &Totals) {}
+
+    /// All that has come so far has been told, and the rest may take long.
+    fn caught_up(&mut self) {}
 }
 
 /// A process that has a journal. It displays as `rank 3`, or as `rank 3 of spawned job 1`.
@@ -200,6 +203,9 @@ pub fn read(input: impl Read, tools: &mut [&mut dyn Tool]) -> io::Result<Process
             && let Some(Stream { process: Some(process), .. }) = streams.remove(&(job, rank))
         {
             reader.tools.iter_mut().for_each(|tool| tool.ended(&reader.all, process, &totals));
+        }
+        if input.buffer().is_empty() {
+            reader.tools.iter_mut().for_each(|tool| tool.caught_up());
         }
     }
     Ok(reader.finish())

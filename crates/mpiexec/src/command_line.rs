@@ -9,7 +9,7 @@ use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::{AGENT_FLAG, Host, Launch, Program, Settings, Tag, hosts, slurm};
 
-use crate::job::Job;
+use crate::job::{self, Job};
 use crate::report::Destination;
 use crate::simulation::{self, Simulation};
 use crate::tools::{self, Tools};
@@ -328,8 +328,8 @@ impl Parser {
         ensure!(options.platform.is_some() || options.computes.is_none(), Arg, "--compute needs --simulate");
         let simulate = |file| Simulation::new(file, options, self.ranks_per_host, &mut launch, &mut settings);
         let simulation = options.platform.as_deref().map(simulate).transpose()?;
-        let tools = Tools::new(self.tools)?;
         let report = self.report.map(|path| Destination::create("--report", path.as_ref())).transpose()?;
+        let tools = Tools::new(self.tools, &job::command(&launch), report.as_ref())?;
         Ok(Request::Run(Box::new(Job { launch, settings, simulation, tools, report })))
     }
 }

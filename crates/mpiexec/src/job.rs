@@ -18,13 +18,22 @@ pub struct Job {
 impl Job {
     /// Gives the exit status. An error means that it did not start.
     pub fn run(self) -> Result<u8> {
-        let mut report = Report::default();
+        let mut report = Report::new(command(&self.launch));
         let status =
             self.tools.watch(self.settings, &mut report, |settings, report| match self.simulation {
                 Some(simulation) => simulation.run(self.launch, settings, report),
                 None => tutti_launch::run(&self.launch, settings),
             })?;
-        let saved = self.report.map_or(Ok(()), |destination| report.save(destination));
+        let saved = self.report.map_or(Ok(()), |destination| report.save(destination, status));
         Ok(status.max(saved.inspect_err(|cause| crate::say(cause)).is_err().into()))
     }
+}
+
+/// The programs and their arguments, for a heading.
+pub fn command(launch: &Launch) -> String {
+    let programs = launch.programs.iter().map(|program| {
+        let words = [&program.command].into_iter().chain(&program.args);
+        Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" ")
+    });
+    Vec::from_iter(programs).join(" : ")
 }

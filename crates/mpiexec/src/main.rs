@@ -7,6 +7,7 @@
 mod command_line;
 mod config_file;
 mod job;
+mod profiling;
 mod report;
 mod simulation;
 mod tools;

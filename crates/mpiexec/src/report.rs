@@ -1,12 +1,16 @@
 //! `--report`: one file, to which each tool adds a section.
 
+use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
-use tutti_error::{Result, error};
+use tutti_error::{Result, ensure, error};
+use tutti_profile::{Drawings, Page};
 
 /// A file that an option names. It is created before the run, which may be long.
 pub struct Destination {
@@ -16,38 +20,62 @@ pub struct Destination {
 
 impl Destination {
     pub fn create(option: &str, path: &Path) -> Result<Self> {
+        // If the file's name is forgotten, the program's takes its place.
+        ensure!(!is_program(path), Arg, "{option} needs a file to write, but {path:?} is a program");
         let file =
             File::create(path).map_err(|cause| error!(Arg, "{option}: cannot create {path:?}: {cause}"))?;
         Ok(Self { path: path.to_owned(), file })
     }
+
+    pub fn is_page(&self) -> bool {
+        self.path.extension().is_some_and(|it| it.eq_ignore_ascii_case("html"))
+    }
+
+    pub fn is_same_file(&self, other: &Self) -> bool {
+        let identity =
+            |it: &Self| it.file.metadata().ok().filter(|it| it.is_file()).map(|it| (it.dev(), it.ino()));
+        identity(self).is_some_and(|own| Some(own) == identity(other))
+    }
+}
+
+fn is_program(path: &Path) -> bool {
+    let mut start = [0; 4];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && matches!(&start, b"\x7fELF" | [b'#', b'!', ..])
 }
 
 /// What the tools have found, by their names.
-#[derive(Default)]
 pub struct Report {
+    command: String,
     sections: Map<String, Value>,
+    texts: BTreeMap<String, String>,
+    pub drawings: Option<Drawings>,
 }
 
 impl Report {
-    pub fn add(&mut self, name: &str, section: &impl Serialize) {
+    pub fn new(command: String) -> Self {
+        Self { command, sections: Map::new(), texts: BTreeMap::new(), drawings: None }
+    }
+
+    /// JSON gets the section's fields, and a page also what it displays as.
+    pub fn add(&mut self, name: &str, section: &(impl Serialize + Display)) {
         self.sections.insert(name.to_owned(), serde_json::to_value(section).expect("its keys are text"));
+        self.texts.insert(name.to_owned(), section.to_string());
     }
 
-    pub fn save(&self, Destination { path, file }: Destination) -> Result {
-        let is_page = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("html"));
-        let write = if is_page { Self::write_page } else { Self::write_json };
-        write(self, BufWriter::new(file)).map_err(|cause| error!(Io, "cannot write {path:?}: {cause}"))
-    }
-
-    fn write_page(&self, mut file: BufWriter<File>) -> io::Result<()> {
-        let text = serde_json::to_string_pretty(&self.sections)?.replace('&', "&amp;").replace('<', "&lt;");
-        writeln!(file, "<!DOCTYPE html>\n<meta charset=utf-8>\n<title>mpiexec</title>\n<pre>{text}</pre>")?;
-        file.flush()
-    }
-
-    fn write_json(&self, mut file: BufWriter<File>) -> io::Result<()> {
-        serde_json::to_writer_pretty(&mut file, &self.sections)?;
-        writeln!(file)?;
-        file.flush()
+    pub fn save(&self, destination: Destination, status: u8) -> Result {
+        let write = || -> io::Result<()> {
+            let (Self { command, sections, texts, drawings }, mut file) =
+                (self, BufWriter::new(&destination.file));
+            if destination.is_page() {
+                Page { command, status, sections, texts, drawings: drawings.as_ref() }.write(&mut file)?;
+            } else {
+                serde_json::to_writer_pretty(&mut file, sections)?;
+                writeln!(file)?;
+            }
+            file.flush()
+        };
+        write().map_err(|cause| error!(Io, "cannot write {:?}: {cause}", destination.path))
     }
 }

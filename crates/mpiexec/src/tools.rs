@@ -9,7 +9,8 @@ use tutti_error::{Result, ensure, error};
 use tutti_journal::{Tool, Wishes};
 use tutti_launch::Settings;
 
-use crate::report::Report;
+use crate::profiling::Profiling;
+use crate::report::{Destination, Report};
 
 /// What the command line asks of them.
 #[derive(Default)]
@@ -23,14 +24,20 @@ pub struct Options {
 pub struct Tools {
     /// Absent if no tool is wanted.
     wishes: Option<Wishes>,
+    profiling: Profiling,
 }
 
 impl Tools {
-    pub fn new(options: Options) -> Result<Self> {
+    pub fn new(options: Options, command: &str, report: Option<&Destination>) -> Result<Self> {
         let Options { check, seed, profile, trace } = options;
         ensure!(check || seed.is_none(), Arg, "--seed needs --check");
-        let wishes = Wishes { trace: trace.is_some(), check, seed };
-        Ok(Self { wishes: (profile || wishes.has_operations()).then_some(wishes) })
+        let trace = trace.map(|path| Destination::create("--trace", &path)).transpose()?;
+        let are_one = trace.as_ref().zip(report).is_some_and(|(trace, report)| trace.is_same_file(report));
+        ensure!(!are_one, Arg, "--trace and --report need a file each");
+        let page = report.is_some_and(Destination::is_page);
+        let profiling = Profiling { table: profile, trace, page, command: command.into() };
+        let wishes = Wishes { trace: profiling.needs_calls(), check, seed };
+        Ok(Self { wishes: (profile || wishes.has_operations()).then_some(wishes), profiling })
     }
 
     /// Watches the job that `launch` runs. Gives its exit status, which a tool may have made a failure.
@@ -56,16 +63,18 @@ impl Tools {
 
     /// Gives what is to be done after the job's last output, which says whether the job is to fail.
     fn read(self, mut journals: PipeReader) -> io::Result<impl FnOnce(&mut Report) -> bool + Send> {
-        let mut tools: Vec<&mut dyn Tool> = Vec::new();
+        let mut profiling = self.profiling.start();
+        let mut tools: Vec<&mut dyn Tool> = profiling.tools().collect();
         let all = tutti_journal::read(&mut journals, &mut tools);
         // After an error, the ranks must not be left to wait for room.
         io::copy(&mut journals, &mut io::sink())?;
-        let is_empty = all?.as_slice().is_empty();
-        Ok(move |_: &mut Report| {
+        let all = all?;
+        let (is_empty, profiling) = (all.as_slice().is_empty(), profiling.finish(&all));
+        Ok(move |report: &mut Report| {
             if is_empty {
                 crate::say("nothing was recorded, since no rank used Tutti's MPI library");
             }
-            is_empty
+            profiling.tell(report) || is_empty
         })
     }
 }
