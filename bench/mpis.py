@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 PEERS = Path(os.environ.get("MPI_PEERS", Path.home() / ".cache/mpi-peers"))
+SOURCES = Path(__file__).resolve().parent
 WHEELS = {
     "mpich5": "mpich==5.0.2",
     "mpich4": "mpich==4.3.2",
@@ -32,6 +33,14 @@ class Mpi:
         flags = self.roomy if ranks <= len(os.sched_getaffinity(0)) else self.crowded
         return [*self.launcher, *flags.split(), "-n", str(ranks)]
 
+    def build(self, program: str, programs: Path, optimize: str = "-O2") -> Path:
+        """Compiles one of this folder's C programs into the MPI's own folder under `programs`."""
+        built = programs / self.name / program
+        built.parent.mkdir(parents=True, exist_ok=True)
+        source = SOURCES / f"{program}.c"
+        subprocess.run([*self.compiler, optimize, "-pthread", source, "-o", built], check=True)
+        return built
+
 
 def ours(prefix: Path, tcp: bool) -> Mpi:
     """The MPI under test, which gets no flags."""
@@ -39,19 +48,24 @@ def ours(prefix: Path, tcp: bool) -> Mpi:
     return Mpi("ours", [f"{prefix}/bin/mpicc"], [f"{prefix}/bin/mpiexec"], env=env)
 
 
+def drop_in(prefix: Path, tcp: bool) -> Mpi:
+    """The MPI under test, as it runs a program that was built for MPICH."""
+    standard = ours(prefix, tcp)
+    return replace(standard, launcher=[*standard.launcher, "--drop-in"])
+
+
 def both_abis(prefix: Path, tcp: bool) -> list[Mpi]:
     """The MPI under test as its own peer, and then under a program that was built for MPICH."""
-    standard = ours(prefix, tcp)
-    built_for_mpich = [f"{installed('mpich4')}/bin/mpicc"]
     return [
-        replace(standard, name="standard"),
-        replace(standard, compiler=built_for_mpich, launcher=[*standard.launcher, "--drop-in"]),
+        replace(ours(prefix, tcp), name="standard"),
+        replace(drop_in(prefix, tcp), compiler=[f"{installed('mpich4')}/bin/mpicc"]),
     ]
 
 
-def peers(tcp: bool) -> list[Mpi]:
-    """The peers, installed on first use."""
-    return [mpich("mpich5", tcp), mpich("mpich4", tcp), openmpi(tcp), intel(tcp)]
+def peers(names: list[str], tcp: bool) -> list[Mpi]:
+    """The peers of these names, installed on first use."""
+    others = {"openmpi": openmpi, "intel": intel}
+    return [others[name](tcp) if name in others else mpich(name, installed(name), tcp) for name in names]
 
 
 def installed(name: str) -> Path:
@@ -62,8 +76,7 @@ def installed(name: str) -> Path:
     return home
 
 
-def mpich(name: str, tcp: bool) -> Mpi:
-    home = installed(name)
+def mpich(name: str, home: Path, tcp: bool) -> Mpi:
     over_tcp = {"MPIR_CVAR_NOLOCAL": "1", "MPIR_CVAR_CH4_NETMOD": "ofi", **FABRIC_ON_LOOPBACK}
     throttle = "MPIR_CVAR_CH4_PROGRESS_THROTTLE"
     return Mpi(

@@ -2,9 +2,12 @@
 
 import math
 import os
+import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +26,7 @@ class Case(NamedTuple):
     program: str
     ranks: int
     unit: str = "us"
+    arguments: tuple[int, ...] = ()
 
     @property
     def is_startup(self) -> bool:
@@ -37,18 +41,36 @@ class Sample(NamedTuple):
     line_before: float = 0
     line_after: float = 0
     timed_out: bool = False
+    table: Mapping[tuple[str, int], float] = {}  # of a run with many figures: by variant and size
+
+
+class Job(NamedTuple):
+    """How a job ended."""
+
+    output: str
+    seconds: float
+    timed_out: bool
+    failed: bool
+
+
+def listed(program: Path) -> list[Case]:
+    """The cases of a program that is built on harness.h."""
+    listing = subprocess.check_output([program, "--list"], text=True).splitlines()
+    return [Case(name, program.name, int(ranks)) for name, ranks in map(str.split, listing)]
+
+
+def median(samples: list[Sample]) -> float:
+    return statistics.median(sample.figure for sample in samples)
 
 
 def loopback_packets() -> int:
     return int(Path("/sys/class/net/lo/statistics/tx_packets").read_text())
 
 
-def run_once(mpi: Mpi, programs: Path, case: Case) -> Sample:
-    job = [*mpi.launch(case.ranks), str(programs / mpi.name / case.program)]
-    command = ["timeout", "-k2", str(TIME_LIMIT_S), *job, "startup" if case.is_startup else case.name]
-    packets, start = loopback_packets(), time.perf_counter()
+def run_job(mpi: Mpi, case: Case, command: Sequence[str | Path], limit_s: float = TIME_LIMIT_S) -> Job:
+    start = time.perf_counter()
     run = subprocess.run(
-        command,
+        ["timeout", "-k2", str(limit_s), *mpi.launch(case.ranks), *command],
         env=os.environ | mpi.env,
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -56,20 +78,49 @@ def run_once(mpi: Mpi, programs: Path, case: Case) -> Sample:
         check=False,
     )
     seconds = time.perf_counter() - start
-    if seconds >= TIME_LIMIT_S:
-        return Sample(FAILED, timed_out=True)
-    if run.returncode != 0:
+    if run.returncode != 0 and seconds < limit_s:
         print(f"{mpi.name} {case.name}: exit {run.returncode} {run.stderr.strip()[:200]}", file=sys.stderr)
-        return Sample(FAILED)
+    return Job(run.stdout, seconds, timed_out=seconds >= limit_s, failed=run.returncode != 0)
+
+
+def run_case(mpi: Mpi, programs: Path, case: Case) -> Job:
+    words = ["startup"] if case.is_startup else [case.name, *map(str, case.arguments)]
+    return run_job(mpi, case, [programs / mpi.name / case.program, *words])
+
+
+def parse(line: str) -> Sample:
+    """A line that has a figure, and perhaps the two times of a cache line."""
+    figure, line_before, line_after, *_ = *map(float, line.split()), 0, 0
+    return Sample(figure, line_before, line_after)
+
+
+def sample_of(job: Job) -> Sample:
+    return Sample(FAILED, timed_out=job.timed_out) if job.failed else parse(job.output.splitlines()[-1])
+
+
+def run_once(mpi: Mpi, programs: Path, case: Case) -> Sample:
+    packets = loopback_packets()
+    job = run_case(mpi, programs, case)
+    if job.failed:
+        return sample_of(job)
     if mpi.env.get("TUTTI_TRANSPORT") == "tcp" and loopback_packets() - packets < LEAST_TCP_PACKETS:
         print(f"{mpi.name} {case.name}: the messages did not cross loopback", file=sys.stderr)
         return Sample(FAILED)
-    if case.is_startup:
-        return Sample(seconds * 1e6)
-    if case.program == "gauge":
-        figure, line_before, line_after = map(float, run.stdout.split()[-3:])
-        return Sample(figure, line_before, line_after)
-    return Sample(float(run.stdout.split()[-1]))
+    return Sample(job.seconds * 1e6) if case.is_startup else sample_of(job)
+
+
+class Probe:
+    """Tells the cores' distance around a program that cannot tell it itself."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.program = Mpi("plain", ["cc"], []).build("limits", scratch)
+
+    def line(self) -> float:
+        return float(subprocess.check_output([self.program, "--line"]))
+
+    def around(self, run: Callable[[], Sample]) -> Sample:
+        before = self.line()
+        return run()._replace(line_before=before, line_after=self.line())
 
 
 def comparable(samples: list[list[Sample]]) -> list[list[Sample]]:
@@ -81,21 +132,31 @@ def comparable(samples: list[list[Sample]]) -> list[list[Sample]]:
             line / LINE_TOLERANCE <= s <= line * LINE_TOLERANCE for s in seen
         )
 
-    lines = [sample.line_before for own in samples for sample in own]
+    lines = sorted({sample.line_before for own in samples for sample in own})
     choices = ([[sample for sample in own if is_near(sample, line)] for own in samples] for line in lines)
     return max(choices, key=lambda kept: sorted(map(len, kept)))
 
 
-def measure(mpis: list[Mpi], programs: Path, case: Case, rounds: int) -> list[list[Sample]]:
-    """Runs the MPIs in turn until each has `rounds` comparable samples or has timed out."""
-    samples: list[list[Sample]] = [[] for _ in mpis]
-    kept: list[list[Sample]] = [[] for _ in mpis]
+def interleave(name: str, runs: Sequence[Callable[[], Sample]], rounds: int) -> list[list[Sample]]:
+    """Takes the runs in turn until each has `rounds` comparable samples or has timed out."""
+    samples: list[list[Sample]] = [[] for _ in runs]
+    kept: list[list[Sample]] = [[] for _ in runs]
     for _ in range(4 * rounds):
-        for mpi, own, usable in zip(mpis, samples, kept, strict=True):
+        for run, own, usable in zip(runs, samples, kept, strict=True):
             if len(usable) < rounds and not (own and all(sample.timed_out for sample in own)):
-                own.append(run_once(mpi, programs, case))
+                own.append(run())
         kept = comparable(samples)
     if all(kept):
         return kept
-    print(f"{case.name}: no core placement was common to all; comparing mixed runs", file=sys.stderr)
+    print(f"{name}: no core placement was common to all; comparing mixed runs", file=sys.stderr)
     return samples
+
+
+def measure(mpis: list[Mpi], programs: Path, case: Case, rounds: int) -> list[list[Sample]]:
+    """One case on several MPIs."""
+    return interleave(case.name, [partial(run_once, mpi, programs, case) for mpi in mpis], rounds)
+
+
+def contrast(mpi: Mpi, programs: Path, cases: list[Case], rounds: int) -> list[list[Sample]]:
+    """Several cases on one MPI."""
+    return interleave(cases[0].name, [partial(run_once, mpi, programs, case) for case in cases], rounds)
