@@ -1,0 +1,73 @@
+//! The fast paths keep to budgets of instructions, which callgrind counts.
+//!
+//! Rank 0 runs under callgrind and rank 1, far faster, beside it. So rank 0 seldom has to wait, and a path's
+//! least count over many turns is the same in every run.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::process::Command;
+
+use tutti_tests::{Program, installed, mpiexec, run, skip};
+
+/// The paths of `limits/fast_paths.c`. Each budget is about 15% above its count on x86-64.
+const BUDGETS: [(&str, u32); 9] = [
+    ("send_8", 420),
+    ("recv_8", 530),
+    ("send_1024", 670),
+    ("recv_1024", 680),
+    ("send_column", 1270),
+    ("irecv_isend_waitall", 2220),
+    ("barrier", 900),
+    ("allreduce", 1450),
+    ("put_flush", 210),
+];
+
+/// Of Cargo's profiles, only `dev` keeps line tables.
+fn is_dev_build() -> bool {
+    let library = installed("lib/libmpi_abi.so.1");
+    run(Command::new("readelf").arg("--sections").arg(library)).succeeds().stdout.contains(".debug_line")
+}
+
+fn least_counts() -> BTreeMap<String, u32> {
+    let program = Program::named("limits/fast_paths").binary();
+    let folder = tempfile::tempdir().unwrap();
+    let outcome = run(mpiexec(1)
+        .current_dir(&folder)
+        .args(["valgrind", "--tool=callgrind", "--toggle-collect=counted", "--dump-after=counted"])
+        .args(["--combine-dumps=yes", "--callgrind-out-file=dumps"])
+        .arg(program)
+        .args([":", "-n", "1"])
+        .arg(program))
+    .succeeds();
+    let dumps = fs::read_to_string(folder.path().join("dumps")).unwrap();
+    let counts = dumps.lines().filter_map(|line| line.strip_prefix("totals: ")?.parse().ok());
+    let mut least = BTreeMap::new();
+    for (path, count) in outcome.stdout.lines().zip(counts) {
+        let so_far = least.entry(path.to_owned()).or_insert(count);
+        *so_far = u32::min(*so_far, count);
+    }
+    least
+}
+
+#[test]
+fn fast_paths_keep_to_their_budgets() {
+    if Command::new("valgrind").arg("--version").output().is_err() {
+        return skip("the package valgrind is not installed");
+    }
+    if is_dev_build() || !cfg!(target_arch = "x86_64") {
+        return skip("the budgets are for a release build on x86-64");
+    }
+    let counts = least_counts();
+    assert_eq!(counts.len(), BUDGETS.len(), "each path needs a budget: {counts:?}");
+    for (path, budget) in BUDGETS {
+        println!(
+            "{path:20} takes {:5} of {budget:5}; 15% more is {:5}",
+            counts[path],
+            counts[path] * 115 / 100
+        );
+    }
+    for (path, budget) in BUDGETS {
+        assert!(counts[path] <= budget, "{path} is over its budget");
+        assert!(counts[path] > budget / 2, "{path} takes under half of its budget, so lower that");
+    }
+}
