@@ -27,7 +27,17 @@ pub fn exports(has_short_cut: impl Fn(&str) -> bool) -> String {
             source += &watched(function, number);
         }
     }
-    source
+    source + &routine_at(&functions)
+}
+
+/// Names a call by its shim on the stack, so that no call need note its name. It is code, not a table, which the
+/// loader would have to fill in.
+fn routine_at(functions: &[Function]) -> String {
+    let test = |Function { name, .. }: &Function| {
+        format!("    if at == shim_{name} as *const () {{ return Some({name:?}); }}\n")
+    };
+    let tests: String = functions.iter().filter(|function| !function.lockless).map(test).collect();
+    format!("#[cold] pub fn routine_at(at: *const ()) -> Option<&'static str> {{\n{tests}    None\n}}\n")
 }
 
 fn export(source: &mut String, function: &Function, twin: &Function, cuts_short: bool) -> std::fmt::Result {

@@ -40,8 +40,7 @@ pub fn abort(code: i32, message: &str) -> ! {
         };
         let claimed = || RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok());
         let rank = rank.map(|rank| rank.to_string()).or_else(claimed).unwrap_or("0".into());
-        let line = format!("tutti: rank {rank} on {} aborted with code {code}: {message}\n", host());
-        _ = rustix::io::write(rustix::stdio::stderr(), line.as_bytes());
+        say(&format!("rank {rank} on {} aborted with code {code}: {message}", host()));
     };
     match launcher {
         Launcher::Absent | Launcher::Pmix => {
@@ -71,8 +70,13 @@ pub fn abort(code: i32, message: &str) -> ! {
     unsafe { libc::_exit(status.into()) }
 }
 
+/// Prints on standard error, in one write.
+pub fn say(message: &str) {
+    _ = rustix::io::write(rustix::stdio::stderr(), format!("tutti: {message}\n").as_bytes());
+}
+
 /// Flushes every C stream, but gives up on a thread that holds one, as a blocked `fgets` does.
-pub(crate) fn flush_c_streams() {
+pub fn flush_c_streams() {
     unsafe extern "C" {
         static mut stdout: *mut libc::FILE;
         static mut stderr: *mut libc::FILE;

@@ -1,5 +1,6 @@
 //! Requests to a launcher, and its replies.
 
+use std::collections::VecDeque;
 use std::io::IoSlice;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -15,11 +16,14 @@ use crate::lifeline::Lifeline;
 pub(crate) struct Connection {
     socket: BorrowedFd<'static>,
     decoder: Decoder,
+    /// Whether the launcher looks for deadlocks. If so, its questions may come at any time.
+    pub is_watched: bool,
+    questions: VecDeque<Vec<u8>>,
 }
 
 impl Connection {
     pub fn new(socket: BorrowedFd<'static>) -> Self {
-        Self { socket, decoder: Decoder::default() }
+        Self { socket, decoder: Decoder::default(), is_watched: false, questions: VecDeque::new() }
     }
 
     /// Writes whole lines. A lost launcher is an error, never a SIGPIPE.
@@ -48,7 +52,7 @@ impl Connection {
     /// The next message, which must be the named reply.
     pub fn receive(&mut self, reply: &str) -> Result<Message> {
         loop {
-            if let Some(message) = self.decoder.pop()? {
+            if let Some(message) = self.pop_reply()? {
                 let command = message.command();
                 ensure!(command == reply, Other, "the launcher answered {command} in place of {reply}");
                 return Ok(message);
@@ -59,6 +63,26 @@ impl Connection {
             ensure!(length > 0, Other, "the launcher closed its connection");
             self.decoder.feed(&bytes[..length]);
         }
+    }
+
+    fn pop_reply(&mut self) -> Result<Option<Message>> {
+        while let Some(message) = self.decoder.pop()? {
+            if message.command() != "question" {
+                return Ok(Some(message));
+            }
+            self.questions.extend(message.get("body").map(unescape));
+        }
+        Ok(None)
+    }
+
+    /// No request may be under way.
+    pub fn take_question(&mut self) -> Option<Vec<u8>> {
+        let mut bytes = [0; 256];
+        if let Ok((length, _)) = recv(self.socket, &mut bytes, RecvFlags::DONTWAIT) {
+            self.decoder.feed(&bytes[..length]);
+        }
+        _ = self.pop_reply();
+        self.questions.pop_front()
     }
 
     /// One round trip, whatever its outcome.
@@ -111,7 +135,7 @@ impl Connection {
             let requests = questions.map(|question| request(question).to_string());
             let (lifeline, theirs) = Lifeline::new().unzip();
             self.send_with(&(init_request().to_string() + &requests.concat()), theirs)?;
-            self.receive("response_to_init")?;
+            self.is_watched = self.receive("response_to_init")?.get("deadlocks").is_some();
             if let Some(lifeline) = lifeline {
                 lifeline.arm();
             }

@@ -34,8 +34,8 @@ pub(crate) fn join_at_exit(child_job: JoinHandle<()>) {
     jobs.push(child_job);
 }
 
-/// A failed job takes its parent with it, as it would under `mpiexec`.
-pub(crate) fn child_job_failed(status: u8) {
+/// Ends a process that has no `mpiexec` to do so, such as the parent of a job that has failed.
+pub fn end_alone(status: u8) {
     flush_c_streams();
     // SAFETY: _exit has no preconditions. Exit handlers must not run: they may call MPI.
     unsafe { libc::_exit(status.into()) }

@@ -5,7 +5,7 @@ use std::env;
 use std::os::fd::OwnedFd;
 
 use tutti_error::{Result, error};
-use tutti_pmi::{Launch, Message, Program};
+use tutti_pmi::{Launch, Message, Program, escape};
 
 use crate::connection::Connection;
 use crate::identity::{Identity, Launcher};
@@ -183,6 +183,22 @@ impl Job {
         self.own_launcher().map_or(Ok(()), |launcher| launcher.hand_over_journal(journal))
     }
 
+    /// Whether the launcher looks for deadlocks.
+    pub fn is_watched(&self) -> bool {
+        matches!(&self.link, Link::Pmi { connection, native: true, .. } if connection.is_watched)
+    }
+
+    /// The oldest question that it has put to that end, without waiting. It puts none before it has had an answer.
+    pub fn take_question(&mut self) -> Option<Vec<u8>> {
+        self.own_launcher()?.take_question()
+    }
+
+    /// Tells it something to that end. If it is gone, so will this process be.
+    pub fn answer(&mut self, body: &[u8]) {
+        let message = Message::new("answer").with("body", escape(body));
+        _ = self.own_launcher().map(|launcher| launcher.send(&message.to_string()));
+    }
+
     fn own_launcher(&mut self) -> Option<&mut Connection> {
         match &mut self.link {
             Link::Pmi { connection, native: true, .. } => Some(connection),
@@ -222,7 +238,7 @@ impl Job {
         };
         match self.own_launcher() {
             Some(launcher) => launcher.spawn(&launch),
-            None => tutti_launch::spawn(&launch, exit::child_job_failed).map(exit::join_at_exit),
+            None => tutti_launch::spawn(&launch, exit::end_alone).map(exit::join_at_exit),
         }
     }
 }

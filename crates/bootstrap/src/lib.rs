@@ -18,8 +18,9 @@ mod rivals;
 mod store;
 mod unjoinable;
 
-pub use abort::abort;
+pub use abort::{abort, flush_c_streams, say};
 pub use environment::{MEMORY_KINDS, environment};
+pub use exit::end_alone;
 pub use job::Job;
-pub use tutti_launch::{hints, host, hosts};
+pub use tutti_launch::{hints, host, hosts, locate};
 pub use tutti_pmi::Program;

@@ -22,7 +22,7 @@ pub struct Routine {
 
 /// One call of a C function, with the lock held.
 pub struct Call {
-    mpi: &'static Mpi,
+    pub mpi: &'static Mpi,
     pub routine: &'static Routine,
     blamed: Cell<Option<Rc<dyn Object>>>,
 }

@@ -12,6 +12,7 @@ mod call;
 mod calls;
 mod handle;
 mod mpi;
+mod names;
 mod short_cuts;
 mod table;
 mod watch;

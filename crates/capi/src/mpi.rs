@@ -137,12 +137,13 @@ impl Mpi {
     }
 
     /// The process, which joins its job now if no session has made it do so.
-    pub fn join(&self) -> Result<&'static Process> {
+    pub fn join(&'static self) -> Result<&'static Process> {
         if let Some(process) = self.process.get() {
             return Ok(process);
         }
         let process = Process::join(self.tools.settings()?)?;
         self.process.set(Some(process));
+        process.set_handles(self);
         self.tools.events.connect(process);
         Watcher::start(self, process)?;
         Ok(process)

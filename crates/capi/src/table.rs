@@ -76,6 +76,12 @@ impl<T> Table<T> {
         self.entry(handle).map(|entry| &mut entry.value)
     }
 
+    /// All objects, the predefined ones first.
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        let predefined = self.predefined.iter().flatten().map(|(_, value)| value);
+        predefined.chain(self.slots.iter().flatten().map(|entry| &entry.value))
+    }
+
     /// Adds the value that `make` gives for a new handle.
     #[inline(always)]
     pub fn insert_with(&mut self, make: impl FnOnce(u32) -> T) -> Result<u32> {

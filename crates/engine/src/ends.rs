@@ -26,6 +26,12 @@ pub struct Ends {
     next_send_check: Duration,
 }
 
+impl Ends {
+    pub fn watched(&self) -> impl Iterator<Item = Rc<Roster>> {
+        self.senders.values().filter_map(Weak::upgrade)
+    }
+}
+
 fn aborted() -> Error {
     error!(ProcAborted, "a process of a connected job has ended without finalizing MPI")
 }

@@ -55,6 +55,16 @@ impl Pattern {
         Self { context, source: source.unwrap_or(ANY), tag: tag.unwrap_or(ANY) }
     }
 
+    /// Its space.
+    pub fn context(&self) -> Context {
+        self.context
+    }
+
+    /// Its tag, unless that is a wildcard.
+    pub fn tag(&self) -> Option<u32> {
+        (self.tag != ANY).then_some(self.tag)
+    }
+
     #[inline]
     pub(crate) fn accepts(&self, envelope: &Envelope) -> bool {
         self.context == envelope.context

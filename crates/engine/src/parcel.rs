@@ -50,7 +50,6 @@ impl<T: Transport> Engine<T> {
         }
         self.counts.offered_messages += 1;
         self.counts.offered_bytes += len as u64;
-        let data = Buffer::EMPTY;
         let send = Send { to, envelope, serial, mode, data, offered: 0, cancelling: false, _copy: None };
         let op = self.begin(Work::Send(send), 1);
         self.awaiting.insert(serial, op);
@@ -107,6 +106,10 @@ impl<T: Transport> Engine<T> {
             }
         }
         quorum.min(self.callers_quorum.unwrap_or(if outside_runs > 0 { 1 } else { usize::MAX })).max(1)
+    }
+
+    pub(crate) fn is_at_standstill(&mut self) -> bool {
+        self.transport.courier().is_some_and(|courier| courier.standstill().is_some())
     }
 
     /// Lets virtual time pass until something has happened. Returns `false` on a real network.

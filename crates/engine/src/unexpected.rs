@@ -101,6 +101,10 @@ impl Unexpected {
         self.bytes
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &Arrival> {
+        self.places.iter().flatten()
+    }
+
     pub fn push(&mut self, arrival: Arrival) {
         self.len += 1;
         self.bytes += arrival.cost();

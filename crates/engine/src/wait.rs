@@ -1,6 +1,7 @@
 //! The one place where a process waits: it spins, then yields, then sleeps on its doorbell.
 
 use std::hint;
+use std::num::NonZeroU64;
 use std::time::Duration;
 
 use tutti_transport::{Doorbell, Policy, Transport};
@@ -65,8 +66,15 @@ pub fn test<R>(host: &impl Host, mut ready: impl FnMut() -> Option<R>) -> Option
 }
 
 /// Makes progress until `ready` gives a value.
+///
+/// `vigil` is called before each sleep, when nothing has been found to do, with the time since which that has been so.
+/// If it returns `true`, the wait looks again instead.
 #[inline]
-pub fn wait<H: Host, R>(host: &H, mut ready: impl FnMut() -> Option<R>) -> R {
+pub fn wait<H: Host, R>(
+    host: &H,
+    mut ready: impl FnMut() -> Option<R>,
+    vigil: impl Fn(Duration) -> bool + Copy,
+) -> R {
     if let Some(value) = ready() {
         return value;
     }
@@ -84,7 +92,7 @@ pub fn wait<H: Host, R>(host: &H, mut ready: impl FnMut() -> Option<R>) -> R {
             host.with_engine(Engine::notice_ends_sometimes);
             host.pass_lock();
         } else {
-            idle.pause(host, bell, &policy);
+            idle.pause(host, bell, &policy, vigil);
         }
     }
 }
@@ -96,11 +104,19 @@ struct Idle {
     ticket: Option<u32>,
     /// The ticket of the last sleep.
     slept_on: Option<u32>,
+    /// When the first sleep began, in nanoseconds.
+    since: Option<NonZeroU64>,
 }
 
 impl Idle {
     #[inline]
-    fn pause<H: Host>(&mut self, host: &H, bell: <H::Transport as Transport>::Doorbell, policy: &Policy) {
+    fn pause<H: Host>(
+        &mut self,
+        host: &H,
+        bell: <H::Transport as Transport>::Doorbell,
+        policy: &Policy,
+        vigil: impl Fn(Duration) -> bool + Copy,
+    ) {
         if self.rounds < policy.spins {
             self.rounds += 1;
             hint::spin_loop();
@@ -114,25 +130,40 @@ impl Idle {
                 self.rounds = u32::MAX;
             }
         } else {
-            self.doze(host, bell);
+            // Only a copy has its address taken, so that the original can stay in registers.
+            self.doze(host, bell, &{ vigil });
         }
     }
 
     /// Arms the bell on one call and sleeps on the next, so that the caller looks once more in between.
     #[cold]
-    fn doze<H: Host>(&mut self, host: &H, bell: <H::Transport as Transport>::Doorbell) {
+    fn doze<H: Host>(
+        &mut self,
+        host: &H,
+        bell: <H::Transport as Transport>::Doorbell,
+        vigil: &dyn Fn(Duration) -> bool,
+    ) {
+        if host.with_engine(Engine::is_at_standstill) {
+            vigil(Duration::ZERO);
+        }
         if host.with_engine(Engine::sleep_virtually) {
             return;
         }
         let Some(ticket) = self.ticket.take() else {
-            if !(self.slept_on.is_some() && host.with_engine(Engine::notice_ends)) {
+            if self.slept_on.is_some() && host.with_engine(Engine::notice_ends) {
+                self.since = None;
+            } else {
                 self.ticket = Some(bell.arm());
             }
             return;
         };
+        if self.since.is_some_and(|since| vigil(Duration::from_nanos(since.get()))) {
+            return;
+        }
         let limit = if self.slept_on.replace(ticket) == Some(ticket) { LATER_SLEEP } else { FIRST_SLEEP };
         bell.set_attentive(false);
         let (since, longest) = host.with_engine(|it| (it.transport.now(), it.transport.before_sleep()));
+        self.since = self.since.or(NonZeroU64::new(since.as_nanos() as u64));
         host.unlocked(|| bell.sleep(ticket, limit.min(longest)));
         host.with_engine(|engine| engine.note_sleep(since));
         bell.set_attentive(true);

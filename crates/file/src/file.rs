@@ -25,7 +25,8 @@ use crate::{Amode, Direction, Displacement, View, ViewRequest};
 pub struct File {
     /// As it was opened.
     pub amode: Amode,
-    name: BString,
+    /// As it was given.
+    pub name: BString,
     permissions: Option<u32>,
     /// For blocking collectives.
     /// A private duplicate of the user's communicator.
@@ -64,6 +65,11 @@ fn any<const N: usize>(comm: &Comm, flags: [bool; N]) -> Result<[bool; N]> {
 }
 
 impl File {
+    /// The communicators that its collectives use.
+    pub fn comms(&self) -> [&Comm; 2] {
+        [&self.comm, &self.exchange]
+    }
+
     /// `MPI_File_open`. The first view is made of `byte`, which is `MPI_BYTE`.
     pub fn open(
         comm: &Comm,

@@ -1,12 +1,15 @@
 //! The head: the one place that knows every job and host. It turns reports into orders. No I/O.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::iter;
 use std::time::Instant;
 
+use tutti_deadlock::{EXIT_STATUS, Occasion};
 use tutti_error::{Result, ensure};
 use tutti_pmi::{Launch, MAX_RANKS};
 
 use crate::ending::Ending;
+use crate::inquest::Inquest;
 use crate::mapping::{MAPPING_KEY, mapping};
 use crate::names::{self, Names};
 use crate::protocol::{
@@ -52,6 +55,9 @@ pub(crate) struct Head {
     pub refusal: Option<String>,
     pub ending: Ending,
     pub killed_at: Option<Instant>,
+    /// What is to be printed while the job goes on.
+    pub notices: Vec<String>,
+    inquest: Inquest,
     tree: Tree,
     universe_size: Option<u32>,
     jobs: BTreeMap<JobId, Job>,
@@ -74,6 +80,8 @@ impl Head {
             refusal: None,
             ending: Ending::new(settings.timeout),
             killed_at: None,
+            notices: Vec::new(),
+            inquest: Inquest::new(settings.dossier.clone()),
             tree,
             universe_size: settings.universe_size,
             jobs: BTreeMap::new(),
@@ -88,6 +96,9 @@ impl Head {
     }
 
     pub fn next_order(&mut self) -> Option<Order> {
+        if self.is_inquiring() {
+            self.inquire();
+        }
         if self.killed_at.is_none() && self.ending.is_due() {
             self.killed_at = Some(Instant::now());
             self.ending.ranks_gone();
@@ -96,8 +107,42 @@ impl Head {
         self.orders.pop_front()
     }
 
+    /// When to ask for an order even if nothing is heard, unless the ranks have been killed.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.inquest
+            .deadline()
+            .filter(|_| self.is_inquiring())
+            .into_iter()
+            .chain(self.ending.deadline())
+            .min()
+    }
+
+    fn is_inquiring(&self) -> bool {
+        self.killed_at.is_none() && !self.ending.is_fatal() && !self.jobs.is_empty()
+    }
+
+    fn inquire(&mut self) {
+        let living = self.jobs.values().map(|job| job.alive).sum();
+        self.orders.extend(iter::from_fn(|| self.inquest.next_question(living)).map(Order::Ask));
+        let tree = &self.tree;
+        let ranks = self.jobs.iter().flat_map(|(&job, Job { hosts, exited, .. })| {
+            (0..)
+                .zip(hosts)
+                .zip(exited)
+                .map(move |((rank, &host), &exited)| (RankId { job, rank }, tree.name(host), exited))
+        });
+        match self.inquest.next_report(living, ranks) {
+            Some((Occasion::Deadlock, report)) => self.ending.stop(EXIT_STATUS, Some(report)),
+            Some((_, report)) => self.notices.push(report),
+            None => {}
+        }
+    }
+
     /// The owner got a signal.
     pub fn signal(&mut self, number: i32, delivered: bool) {
+        if number == signals::PICTURE {
+            return self.inquest.ask_for_picture();
+        }
         self.pass_on(number, delivered);
         self.ending.signalled(number);
     }
@@ -153,6 +198,9 @@ impl Head {
                     Failure { kind: FailureKind::Left, status: code.max(1), cause },
                 );
             }
+            Report::Pulse(id, pulse) if self.host_of(id).is_some() => self.inquest.hear_pulse(id, pulse),
+            Report::Pulse(..) => {}
+            Report::Standing(id, standing) => self.inquest.hear_standing(id, standing),
             Report::Failed(id, failure) => self.failed(id, failure),
             Report::Exited(id, code) => self.exited(id, code),
             // These are for the loop around us.
@@ -246,6 +294,7 @@ impl Head {
                 format!("cannot start rank {rank} on {}: {cause}", self.tree.name(job.hosts[rank as usize]));
         }
         job.living().for_each(|(_, host)| self.tree.vacate(host));
+        job.living().for_each(|(rank, _)| self.inquest.forget(RankId { job: id, rank }));
         self.names.withdraw(|rank| rank.job == id);
         self.orders.push_back(Order::Cancel(id));
         match job.parent {
@@ -304,6 +353,7 @@ impl Head {
             self.ending.note(code, Some(format!("{who} exited with code {code}")));
         }
         self.names.withdraw(|rank| rank == id);
+        self.inquest.forget(id);
         let Some(job) = self.jobs.get_mut(&id.job) else { return };
         self.tree.vacate(job.hosts[id.rank as usize]);
         job.exited[id.rank as usize] = true;

@@ -2,7 +2,9 @@
 //! requests. No I/O.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 
+use tutti_deadlock::{Answer, Question, Standing, decode};
 use tutti_error::{Result, bail, ensure};
 use tutti_pmi::{Launch, Message, exit_status, unescape};
 
@@ -25,6 +27,8 @@ pub(crate) enum Action {
     OpenJournal,
     Spawn(Launch),
     Name(String, names::Request),
+    /// A library of another version may be unintelligible, which only rules out a verdict.
+    Hear(Option<Answer>),
     Fail(Failure),
 }
 
@@ -42,6 +46,16 @@ struct Rank {
     appnum: usize,
     /// It has asked how long a value can be, and may have no room for more.
     limited: bool,
+    /// It has answered on deadlocks since it joined, so it knows what to do with a question.
+    listens: bool,
+    /// It has been asked for a statement. Further such questions would pile up in its socket while it computes.
+    owes_statement: bool,
+}
+
+impl Rank {
+    fn new(stage: Stage, appnum: usize) -> Self {
+        Self { stage, appnum, limited: false, listens: false, owes_statement: false }
+    }
 }
 
 pub(crate) struct Job {
@@ -71,7 +85,7 @@ impl Job {
         let (mut ranks, mut branches, mut below) = (BTreeMap::new(), BTreeSet::new(), 0);
         for ((rank, appnum), &place) in (0..).zip(appnums).zip(&plan.hosts) {
             if place == host {
-                ranks.insert(rank, Rank { stage: Stage::Silent, appnum, limited: false });
+                ranks.insert(rank, Rank::new(Stage::Silent, appnum));
             } else if let Some(branch) = toward(place) {
                 branches.insert(branch);
             } else {
@@ -117,12 +131,21 @@ impl Job {
             ("init", _) if !is_active || self.size == 1 => {
                 let version: u32 = request.require("pmi_version")?;
                 ensure!(version == 1, Other, "it asked for PMI-{version}, but only PMI-1 is served");
-                (state.stage, state.limited) = (Stage::Joined, false);
-                success("response_to_init").with("pmi_version", 1).with("pmi_subversion", 1)
+                *state = Rank::new(Stage::Joined, state.appnum);
+                success("response_to_init")
+                    .with("pmi_version", 1)
+                    .with("pmi_subversion", 1)
+                    .with("deadlocks", 1)
             }
             ("init", _) => {
                 let cause = "started a second MPI program before the first had finalized".to_owned();
                 return Ok(Action::Fail(Failure { kind: FailureKind::Crashed, status: 1, cause }));
+            }
+            ("answer", Stage::Joined | Stage::Finished) => {
+                let answer = decode(&unescape(request.get("body").unwrap_or_default()));
+                state.listens = true;
+                state.owes_statement &= !matches!(answer, Some(Answer::Statement(_)));
+                return Ok(Action::Hear(answer));
             }
             ("get", Stage::Joined | Stage::Finished) => return request.require("key").map(Action::Get),
             (command, Stage::Silent | Stage::Finished | Stage::InFence) => {
@@ -159,6 +182,21 @@ impl Job {
             (command, _) => bail!(Other, "it sent the unsupported command {command:.40}"),
         };
         Ok(Action::Reply(reply))
+    }
+
+    /// Each rank on this host, with what is known of it without asking, and whether to put a question to it.
+    pub fn pose(&mut self, question: Question) -> impl Iterator<Item = (u32, Standing, bool)> {
+        self.ranks.iter_mut().map(move |(&rank, state)| {
+            let standing = match state.stage {
+                Stage::Silent | Stage::InFence => Standing::Starting,
+                Stage::Joined => Standing::Running,
+                Stage::Finished => Standing::Finalized,
+            };
+            let listens = state.listens && state.stage == Stage::Joined;
+            let is_repeat =
+                listens && question == Question::Statement && mem::replace(&mut state.owes_statement, true);
+            (rank, standing, listens && !is_repeat)
+        })
     }
 
     /// The reply to a `get`. Only the map of a job on very uneven hosts is ever too long for a rank.

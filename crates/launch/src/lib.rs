@@ -15,6 +15,7 @@
 //! | `root`, `remote` | The event loop of the owner's host, and that of any other |
 //! | `protocol`, `frames`, `link` | Orders and reports; as bytes; on a channel with heartbeats |
 //! | `head`, `ending`, `names` | Every job's course; when the ranks are killed, and who is blamed; published names |
+//! | `inquest`, `places` | Asking the ranks whether they are deadlocked; the source lines of their calls |
 //! | `tree`, `mapping`, `reach` | Which ranks go where; how they learn it; the command that reaches a host |
 //! | `agent`, `branches` | One host's part; the agents below it |
 //! | `ranks`, `job`, `store` | The running processes and their PMI sockets; the answers to their requests |
@@ -38,6 +39,7 @@ mod head;
 pub mod hints;
 pub mod hosts;
 mod input;
+mod inquest;
 mod job;
 mod journals;
 pub mod libraries;
@@ -47,6 +49,7 @@ mod mapping;
 mod names;
 mod output;
 mod owner;
+mod places;
 mod poll;
 mod process;
 mod protocol;
@@ -71,8 +74,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use binding::Binding;
+pub use inquest::Dossier;
 pub use lines::Tag;
 pub use owner::{run, run_agent, spawn};
+pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
 pub use tutti_pmi::{Host, Launch, Program};
 
 /// The one argument with which `mpiexec` must call [`run_agent`].
@@ -105,6 +110,8 @@ pub struct Settings {
     pub mpiexec: Option<PathBuf>,
     /// What the ranks are to record, if anything, and the pipe that takes it to [`tutti_journal::read`].
     pub journals: Option<(tutti_journal::Wishes, Arc<PipeWriter>)>,
+    /// Where to leave the last report on what the ranks wait for, besides printing it.
+    pub dossier: Option<Dossier>,
 }
 
 /// The name of this host.

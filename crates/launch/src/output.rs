@@ -27,8 +27,9 @@ pub(crate) enum News {
 
 enum Task {
     Write(Piece),
-    /// Print these lines on standard error, and stop.
-    Finish(Vec<String>),
+    /// Print this on standard error.
+    Say(String),
+    Finish,
 }
 
 /// The handle of the thread. It is readable while there is [`News`].
@@ -52,8 +53,13 @@ impl Output {
         _ = self.tasks.send(Task::Write(piece));
     }
 
+    pub fn say(&self, message: String) {
+        _ = self.tasks.send(Task::Say(message));
+    }
+
     pub fn finish(&self, messages: Vec<String>) {
-        _ = self.tasks.send(Task::Finish(messages));
+        messages.into_iter().for_each(|message| self.say(message));
+        _ = self.tasks.send(Task::Finish);
     }
 
     pub fn news(&self) -> News {
@@ -95,13 +101,13 @@ fn work(tasks: Receiver<Task>, mut news: UnixStream, journals: Option<Arc<PipeWr
                 }
                 news.write_all(&vec![News::Credit as u8; debt.add(&piece)])?;
             }
-            Task::Finish(messages) => {
-                if !messages.is_empty() && open_line[Stream::Stderr as usize].is_some() {
+            Task::Say(message) => {
+                if open_line[Stream::Stderr as usize].take().is_some() {
                     _ = write_all(Stream::Stderr, b"\n");
                 }
-                messages.iter().for_each(|message| complain(message));
-                break;
+                complain(&message);
             }
+            Task::Finish => break,
         }
     }
     Ok(outcome?)

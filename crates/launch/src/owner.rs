@@ -28,7 +28,7 @@ use crate::{Settings, host, input, remote, root, sweep};
 /// Runs a job to its end, as `mpiexec` does, and returns its exit status. An error means that it did
 /// not start. This takes over the process: its standard input, its signals and its orphans.
 pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
-    let signals = take_over(&signals::passed_on())?;
+    let signals = take_over(&[signals::passed_on(), vec![signals::PICTURE]].concat())?;
     let (mut child, mut input) = fork_root(launch, settings, Origin::CommandLine)?;
     loop {
         if !matches!(readable([child.socket.as_fd(), signals.as_fd()], None), Ok([false, _])) {

@@ -7,6 +7,7 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use tutti_deadlock::{Pulse, Question, Standing};
 use tutti_journal::Wishes;
 use tutti_pmi::{Decoder, Launch};
 
@@ -23,7 +24,7 @@ pub(crate) const ROOT: HostId = 0;
 pub(crate) type JobId = u32;
 
 /// A rank of one job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) struct RankId {
     pub job: JobId,
     pub rank: u32,
@@ -101,6 +102,8 @@ pub(crate) enum Order {
         asked: u64,
         time: u64,
     },
+    /// For the ranks that wait.
+    Ask(Question),
     /// There is room for more output.
     Credit,
     /// Every rank has exited. End once what they started has.
@@ -132,7 +135,7 @@ impl Order {
             | Self::Cancel(job)
             | Self::Release(job)
             | Self::Departed(job) => Route::Job(job),
-            Self::Signal { .. } | Self::Finish | Self::Kill => Route::All,
+            Self::Signal { .. } | Self::Ask(_) | Self::Finish | Self::Kill => Route::All,
         }
     }
 }
@@ -178,6 +181,10 @@ pub(crate) enum Report {
         host: HostId,
         asked: u64,
     },
+    /// What a waiting rank says in each round.
+    Pulse(RankId, Pulse),
+    /// What its agent knows of a rank when a statement is asked for, and later perhaps that statement.
+    Standing(RankId, Standing),
     /// Rank 0 has the last [`Order::Input`].
     InputTaken,
     /// An agent or its owner got this signal, which asks the job to end.

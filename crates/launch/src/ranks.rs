@@ -108,6 +108,14 @@ impl Ranks {
         }
     }
 
+    /// Whether a signal or a debugger has stopped a rank's MPI program.
+    pub fn is_stopped(&self, id: RankId) -> bool {
+        let stat =
+            self.by_id.get(&id).and_then(|rank| std::fs::read(format!("/proc/{}/stat", rank.speaker)).ok());
+        let after_name = stat.as_ref().and_then(|stat| stat.rsplit(|&byte| byte == b')').next());
+        matches!(after_name, Some([b' ', b'T' | b't', ..]))
+    }
+
     /// Kills ranks, of which nothing more is heard.
     pub fn kill(&mut self, which: impl Fn(RankId) -> bool) {
         let doomed: Vec<_> = self.by_pid.extract_if(|_, id| which(*id)).collect();

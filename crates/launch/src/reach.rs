@@ -75,7 +75,7 @@ fn completed(mut command: Vec<OsString>) -> Vec<OsString> {
 }
 
 /// That of the installation from whose `lib` or `lib/tutti` this code was loaded.
-fn installed_mpiexec() -> Option<PathBuf> {
+pub(crate) fn installed_mpiexec() -> Option<PathBuf> {
     // SAFETY: zeros are a valid record, and on success it holds the name of a file that stays loaded.
     let library = unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();

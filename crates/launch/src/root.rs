@@ -103,11 +103,12 @@ impl Root {
         loop {
             self.exchange();
             self.pieces.drain(..).for_each(|piece| output.write(piece));
+            self.head.notices.drain(..).for_each(|notice| output.say(notice));
             if self.done {
                 return Ok(());
             }
             let deadline = match self.head.killed_at {
-                None => self.head.ending.deadline(),
+                None => self.head.deadline(),
                 Some(killed) => {
                     self.head.ending.urgent_since().map(|urgent| urgent.max(killed) + LAST_OUTPUT[0])
                 }

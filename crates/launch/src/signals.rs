@@ -9,6 +9,9 @@ use libc::{SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM,
 /// The signals that ask a job to end.
 pub(crate) const ENDING: [i32; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 
+/// Asks what the ranks are doing. Its default is to be ignored, so it is harmless to a whole process group.
+pub(crate) const PICTURE: i32 = libc::SIGURG;
+
 /// The signals that go on to the ranks. Under `nohup`, SIGHUP stays ignored.
 pub(crate) fn passed_on() -> Vec<i32> {
     let all = ENDING.into_iter().chain([SIGUSR1, SIGUSR2, SIGALRM, SIGTSTP, SIGCONT]);

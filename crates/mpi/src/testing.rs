@@ -93,5 +93,6 @@ fn run_job(ranks: u32, timeout: u64) -> Result<u8, Box<dyn std::error::Error>> {
     };
     let settings =
         Settings { tag: Some(Tag::Rank), timeout: Some(Duration::from_secs(timeout)), ..Settings::default() };
+    tutti_launch::set_locator(tutti_lines::locate);
     Ok(tutti_launch::run(&launch, &settings)?)
 }

@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
-use tutti_launch::{AGENT_FLAG, Host, Launch, Program, Settings, Tag, hosts, slurm};
+use tutti_launch::{AGENT_FLAG, Host, LOCATE_FLAG, Launch, Program, Settings, Tag, hosts, slurm};
 
 use crate::job::{self, Job};
 use crate::report::Destination;
@@ -21,12 +21,22 @@ pub enum Request {
     Version,
     /// Another host's `mpiexec` has started this one.
     Agent,
+    /// With the answer.
+    Locate(String),
     Run(Box<Job>),
 }
 
 pub fn parse(words: Vec<OsString>) -> Result<Request> {
     if words == [AGENT_FLAG] {
         return Ok(Request::Agent);
+    }
+    if let [flag, trail] = &words[..]
+        && flag == LOCATE_FLAG
+    {
+        let place = trail.to_str().and_then(tutti_launch::locate_for_library);
+        return place
+            .map(Request::Locate)
+            .ok_or_else(|| error!(Arg, "{LOCATE_FLAG} is only for Tutti's library"));
     }
     let mut parser = Parser::default();
     if let Some(request) = parser.read(words)? {

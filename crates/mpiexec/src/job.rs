@@ -1,7 +1,7 @@
 //! Running a job, with all that the command line puts around it.
 
-use tutti_error::Result;
-use tutti_launch::{Launch, Settings};
+use tutti_error::{Result, error};
+use tutti_launch::{Dossier, Launch, Settings};
 
 use crate::report::{Destination, Report};
 use crate::simulation::Simulation;
@@ -17,13 +17,19 @@ pub struct Job {
 
 impl Job {
     /// Gives the exit status. An error means that it did not start.
-    pub fn run(self) -> Result<u8> {
+    pub fn run(mut self) -> Result<u8> {
         let mut report = Report::new(command(&self.launch));
+        let dossier = self.report.as_ref().map(|_| Dossier::new()).transpose();
+        let dossier = dossier.map_err(|cause| error!(Other, "--report: cannot share memory: {cause}"))?;
+        self.settings.dossier = dossier.clone();
         let status =
             self.tools.watch(self.settings, &mut report, |settings, report| match self.simulation {
                 Some(simulation) => simulation.run(self.launch, settings, report),
                 None => tutti_launch::run(&self.launch, settings),
             })?;
+        if let Some(waits) = dossier.and_then(|dossier| dossier.report()) {
+            report.add("deadlock", &waits);
+        }
         let saved = self.report.map_or(Ok(()), |destination| report.save(destination, status));
         Ok(status.max(saved.inspect_err(|cause| crate::say(cause)).is_err().into()))
     }

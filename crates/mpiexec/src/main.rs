@@ -35,9 +35,11 @@ fn main() -> ExitCode {
         status
     };
     let print = |text: &str| stdout().write_all(text.as_bytes()).is_err().into();
+    tutti_launch::set_locator(tutti_lines::locate);
     ExitCode::from(match command_line::parse(std::env::args_os().skip(1).collect()) {
         Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),
         Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
+        Ok(Request::Locate(place)) => print(&place),
         Ok(Request::Agent) => tutti_launch::run_agent().unwrap_or_else(|cause| fail(cause, 1)),
         Ok(Request::Run(job)) => job.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
         Err(cause) => fail(cause, USAGE),

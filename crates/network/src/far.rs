@@ -53,6 +53,9 @@ pub struct Far {
     kit: Kit,
     bell: OwnBell,
     routes: Vec<Route>,
+    /// For each route, how many frames have been sent and received, which tells whether any is under way.
+    /// A simulation knows that anyway, and has no memory to spare.
+    frames: Vec<[u64; 2]>,
     /// The ranks that could not be called, and why. That matters only if something is still to be sent to one.
     absent: HashMap<Peer, String>,
     first_death: Option<(Peer, Instant)>,
@@ -74,13 +77,26 @@ impl Far {
         let route =
             |rank| if rank != kit.me.id.rank && is_far(Peer(rank)) { Route::Open } else { Route::Near };
         let routes = (0..kit.me.ranks).map(route).collect();
-        Ok(Self::new(fabric, kind, kit, bell, routes))
+        let frames = vec![[0; 2]; kit.me.ranks as usize];
+        Ok(Self { frames, ..Self::new(fabric, kind, kit, bell, routes) })
     }
 
     fn new(fabric: Box<dyn Fabric>, kind: FabricKind, kit: Kit, bell: OwnBell, routes: Vec<Route>) -> Self {
         let has_neighbors = routes.iter().filter(|&&route| route == Route::Near).count() > 1;
-        let (absent, first_death, has_refused, quiet) = Default::default();
-        Self { fabric, kind, kit, bell, routes, absent, first_death, has_neighbors, has_refused, quiet }
+        let (frames, absent, first_death, has_refused, quiet) = Default::default();
+        Self {
+            fabric,
+            kind,
+            kit,
+            bell,
+            routes,
+            frames,
+            absent,
+            first_death,
+            has_neighbors,
+            has_refused,
+            quiet,
+        }
     }
 
     /// Makes a simulated network the way to every rank, this one included. It meets no other job, so its kind
@@ -108,6 +124,7 @@ impl Far {
     pub fn introduce(&mut self, peer: Peer, contact: &Contact) -> Result {
         self.fabric.introduce(peer, contact).map_err(|cause| error!(Other, "{cause}"))?;
         self.routes.resize(self.routes.len().max(peer.0 as usize + 1), Route::Near);
+        self.frames.resize(self.routes.len(), [0; 2]);
         self.routes[peer.0 as usize] = Route::Open;
         Ok(())
     }
@@ -148,6 +165,9 @@ impl Far {
         let is_taken = self.routes[to.0 as usize] != Route::Open
             || self.fabric.send(to, header, payload)
             || self.find(to) && self.fabric.send(to, header, payload);
+        if let Some([sent, _]) = self.frames.get_mut(to.0 as usize) {
+            *sent += u64::from(is_taken);
+        }
         if std::mem::replace(&mut self.has_refused, !is_taken) && is_taken {
             self.note_progress();
         }
@@ -168,6 +188,9 @@ impl Far {
     #[inline(never)]
     pub fn consume(&mut self, from: Peer) {
         self.fabric.consume(from);
+        if let Some([_, received]) = self.frames.get_mut(from.0 as usize) {
+            *received += 1;
+        }
         self.note_progress();
     }
 
@@ -193,6 +216,11 @@ impl Far {
     pub fn before_sleep(&mut self) -> Duration {
         self.quiet = 0;
         self.fabric.before_sleep()
+    }
+
+    pub fn frames(&self) -> impl Iterator<Item = (Peer, [u64; 2])> {
+        let all = (0..).map(Peer).zip(self.frames.iter().copied());
+        all.filter(|&(peer, frames)| frames != [0; 2] && self.routes[peer.0 as usize] == Route::Open)
     }
 
     pub fn has_left(&self, peer: Peer) -> bool {

@@ -72,6 +72,11 @@ impl Network {
         }
     }
 
+    /// How many frames have gone to each peer through the fabric, and have come from it, unless it has ended.
+    pub fn far_frames(&self) -> impl Iterator<Item = (Peer, [u64; 2])> {
+        self.far.iter().flat_map(|far| far.frames())
+    }
+
     /// The fabric, if it is the way to a peer.
     #[inline(always)]
     fn far_to(&mut self, peer: Peer) -> Option<&mut Far> {

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use tutti_error::{Result, ensure};
 
-use crate::{Process, Status, Task};
+use crate::{Awaited, NeedKind, Process, Status, Task};
 
 /// A user's three functions. Each releases the lock while it runs.
 pub trait RequestCallbacks {
@@ -27,13 +27,15 @@ pub struct Generalized {
 
 impl Generalized {
     /// `MPI_Grequest_start`
-    pub fn new(callbacks: impl RequestCallbacks + 'static) -> Self {
+    pub fn new(process: &Process, callbacks: impl RequestCallbacks + 'static) -> Self {
+        process.vigil.generalized.update(|count| count + 1);
         Self { callbacks: Box::new(callbacks), complete: Cell::new(false), freed_early: Cell::new(false) }
     }
 
     /// `MPI_Grequest_complete`. Returns whether a free has been put off until now.
     pub fn complete(&self, process: &Process) -> Result<bool> {
         ensure!(!self.complete.replace(true), Request, "the request has already been declared complete");
+        process.vigil.generalized.update(|count| count - 1);
         process.wake_threads();
         Ok(self.freed_early.get())
     }
@@ -46,6 +48,10 @@ impl Generalized {
 }
 
 impl Task for Generalized {
+    fn awaited(&self) -> Vec<Awaited> {
+        Awaited::plain(NeedKind::GeneralizedRequest)
+    }
+
     fn is_done(&self) -> bool {
         self.complete.get()
     }

@@ -25,6 +25,7 @@ mod session;
 mod simulated;
 mod status;
 pub mod topology;
+mod vigil;
 
 pub use attributes::{CopyFunction, DeleteFunction, Keyval};
 pub use buffered::{BufferSlot, Space};
@@ -44,4 +45,6 @@ pub use request::{Activity, Persistent, Request, Task};
 pub use session::{Session, ThreadLevel};
 pub use simulated::{Haste, virtual_clock};
 pub use status::{Field, Status};
+pub use tutti_deadlock::{Kind as NeedKind, Label};
 pub use tutti_transport::courier::Poll;
+pub use vigil::{Awaited, Handles};

@@ -13,7 +13,8 @@ use tutti_settings::Settings;
 use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::ports::Ports;
-use crate::{Activity, BufferSlot, Poll, Status, lock, virtual_clock};
+use crate::vigil::Vigil;
+use crate::{Activity, Awaited, BufferSlot, NeedKind, Poll, Status, lock, virtual_clock};
 
 /// Work that goes on in the background of every call that waits or tests.
 pub trait Service {
@@ -45,6 +46,7 @@ pub struct Process {
     has_finished: Cell<bool>,
     pub(crate) ports: RefCell<Ports>,
     services: RefCell<Vec<Rc<dyn Service>>>,
+    pub(crate) vigil: Vigil,
 }
 
 impl Process {
@@ -68,6 +70,7 @@ impl Process {
             has_finished: Cell::new(false),
             ports: RefCell::default(),
             services: RefCell::default(),
+            vigil: Vigil::default(),
         }));
         process.follow_virtual_clock();
         Ok(process)
@@ -87,7 +90,17 @@ impl Process {
     /// Makes progress until `ready` gives a value.
     #[inline]
     pub fn wait<R>(&self, ready: impl FnMut() -> Option<R>) -> R {
-        tutti_engine::wait(self, ready)
+        self.wait_for(|| vec![Awaited::Anything], ready)
+    }
+
+    /// As [`Self::wait`], with the means to say in a report on a deadlock what is `awaited`.
+    #[inline]
+    pub fn wait_for<R>(
+        &self,
+        awaited: impl Fn() -> Vec<Awaited> + Copy,
+        ready: impl FnMut() -> Option<R>,
+    ) -> R {
+        tutti_engine::wait(self, ready, move |since| self.keep_vigil(since, &awaited))
     }
 
     /// Makes progress until `ready` holds.
@@ -109,7 +122,9 @@ impl Process {
             let _ = done.send(work());
             bell.ring();
         })?;
-        let result = self.wait(|| result.try_recv().ok());
+        self.vigil.outside.update(|count| count + 1);
+        let result = self.wait_for(|| Awaited::plain(NeedKind::Connection), || result.try_recv().ok());
+        self.vigil.outside.update(|count| count - 1);
         let _ = lock::unlocked(|| thread.join());
         result
     }
@@ -137,12 +152,13 @@ impl Process {
     /// Waits for an operation of the engine.
     #[inline]
     pub fn complete(&self, op: OpId) -> Outcome {
-        self.wait_until(|| self.engine().is_done(op));
+        self.wait_for(move || vec![Awaited::Op(op)], || self.engine().is_done(op).then_some(()));
         self.engine().finish(op).expect("it is complete")
     }
 
     /// Tells this process's other threads that something they may wait for has happened.
     pub fn wake_threads(&self) {
+        self.vigil.stirs.update(|count| count + 1);
         self.engine().transport().doorbell().ring();
     }
 
@@ -195,6 +211,7 @@ impl Process {
     pub(crate) fn session_opened(&self) -> Result {
         if self.has_finished.take() {
             self.job.borrow_mut().resume()?;
+            self.vigil.is_known.set(false);
         }
         if self.open_sessions.replace(self.open_sessions() + 1) == 0 {
             self.engine().transport().set_finished(false);

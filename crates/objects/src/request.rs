@@ -6,14 +6,19 @@ use std::rc::Rc;
 use tutti_engine::{OpId, Sending};
 use tutti_error::{Result, bail};
 
-use crate::{Object, Process, Status};
+use crate::{Awaited, Object, Process, Status};
 
 /// An operation that is more than one transfer or plan of the engine.
 ///
-/// Only [`Self::is_done`] is called while requests are borrowed; the others may call a user's code.
+/// Only the first two methods are called while requests are borrowed; the others may call a user's code.
 pub trait Task: Any {
     /// Whether it is complete. Must neither wait nor release the lock.
     fn is_done(&self) -> bool;
+
+    /// What an incomplete task waits for, for a report on a deadlock. The same limits hold.
+    fn awaited(&self) -> Vec<Awaited> {
+        vec![Awaited::Anything]
+    }
 
     /// The status of a complete task.
     fn status(&self) -> Status;
@@ -74,6 +79,14 @@ impl Activity {
         }
     }
 
+    /// What it still waits for.
+    pub fn awaited(&self) -> Vec<Awaited> {
+        match self {
+            Self::Task(task) if !task.is_done() => task.awaited(),
+            _ => self.op().map(Awaited::Op).into_iter().collect(),
+        }
+    }
+
     /// The status of a complete activity, which goes on existing.
     pub fn status(&self, process: &Process) -> Status {
         let outcome = self.op().and_then(|op| process.engine().outcome(op).cloned()).unwrap_or_default();
@@ -109,7 +122,7 @@ impl Activity {
 
     #[inline(never)]
     fn await_end(&self, process: &Process) {
-        process.wait_until(|| self.is_done(process));
+        process.wait_for(|| self.awaited(), || self.is_done(process).then_some(()));
     }
 
     /// `MPI_Cancel`. A task may call a user's code, so cancel a clone of that outside any borrow.

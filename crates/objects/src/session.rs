@@ -7,7 +7,10 @@ use tutti_error::{Result, bail};
 use tutti_transport::courier::Alarm;
 
 use crate::buffered::Outbox;
-use crate::{BufferSlot, Comm, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, memory_kinds};
+use crate::{
+    Awaited, BufferSlot, Comm, Errhandler, Group, Identity, Info, NeedKind, Object, ObjectKind, Process,
+    memory_kinds,
+};
 
 /// What a program may do with threads. The library is safe at any level, so this is only ever reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -64,10 +67,12 @@ impl Session {
         let launched: Info = tutti_bootstrap::environment().into_iter().collect();
         let wish = |key| hints.hint::<String>(key).or_else(|| launched.hint(key)).unwrap_or_default();
         process.session_opened()?;
+        let thread_level = ThreadLevel::named(&wish("thread_level")).unwrap_or(ThreadLevel::Multiple);
+        process.vigil.has_granted_threads.update(|has| has || thread_level == ThreadLevel::Multiple);
         Ok(Rc::new(Self {
             identity: Identity::new(ObjectKind::Session, errhandler),
             process,
-            thread_level: ThreadLevel::named(&wish("thread_level")).unwrap_or(ThreadLevel::Multiple),
+            thread_level,
             memory_kinds: memory_kinds::grant(&wish(memory_kinds::SUPPORTED)),
             buffer: BufferSlot::default(),
             outbox: Outbox::default(),
@@ -114,10 +119,10 @@ impl Session {
         }
         let met = if self.process.is_simulated {
             // A barrier's messages would be in the way of the ranks that are not here yet.
-            self.process.await_alarm(Alarm::Together);
+            self.process.await_alarm_for(Alarm::Together, &|| Awaited::plain(NeedKind::Finalize));
             Ok(())
         } else {
-            world.barrier()
+            world.final_barrier()
         };
         flushed.and(met).and(self.finalize())
     }

@@ -1,5 +1,6 @@
 //! What a process does differently as a rank of a simulation, where time passes only while it waits for it.
 
+use std::cell::RefCell;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,7 +14,7 @@ pub use tutti_sim_rank::clock as virtual_clock;
 use tutti_transport::Transport;
 use tutti_transport::courier::{Alarm, Courier, Poll};
 
-use crate::{Process, lock};
+use crate::{Awaited, Process, lock};
 
 /// For the lock and the clock, which are entered with no process at hand.
 static PROCESS: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
@@ -88,22 +89,31 @@ impl Process {
     }
 
     /// Makes progress until no transfers are `missing`. The rank is not woken for fewer, unless it has services.
-    fn await_quorum(&self, mut missing: impl FnMut() -> usize) {
-        self.wait_until(|| {
+    fn await_quorum(&self, awaited: &dyn Fn() -> Vec<Awaited>, mut missing: impl FnMut() -> usize) {
+        self.wait_for(awaited, || {
             let missing = missing();
             self.engine().set_quorum((missing > 0 && !self.has_services()).then_some(missing));
-            missing == 0
+            (missing == 0).then_some(())
         });
     }
 
     /// Makes progress until the alarm rings.
     pub(crate) fn await_alarm(&self, alarm: Alarm) {
-        self.with_alarm(alarm, || self.await_quorum(|| if self.has_rung() { 0 } else { usize::MAX }));
+        self.await_alarm_for(alarm, &Vec::new);
+    }
+
+    /// The same, for an alarm that rings only with other ranks' help.
+    pub(crate) fn await_alarm_for(&self, alarm: Alarm, awaited: &dyn Fn() -> Vec<Awaited>) {
+        self.with_alarm(alarm, || {
+            self.await_quorum(awaited, || if self.has_rung() { 0 } else { usize::MAX })
+        });
     }
 
     /// Waits for all of some operations, with one hand-off if that can be.
-    pub fn await_all_virtually(&self, mut ops: Vec<OpId>) {
-        self.await_quorum(|| {
+    pub fn await_all_virtually(&self, ops: Vec<OpId>) {
+        let ops = RefCell::new(ops);
+        self.await_quorum(&|| ops.borrow().iter().copied().map(Awaited::Op).collect(), || {
+            let mut ops = ops.borrow_mut();
             ops.retain(|&op| !self.engine().is_done(op));
             ops.len()
         });
@@ -114,7 +124,7 @@ impl Process {
     pub(crate) fn rehearse(&self, schedule: &Schedule, stand_in: Plan) -> Result {
         self.engine().rehearse(schedule);
         let started = self.engine().start(&Schedule { plan: Rc::new(stand_in), ..schedule.clone() }, false);
-        self.await_alarm(Alarm::Rehearsed);
+        self.await_alarm_for(Alarm::Rehearsed, &|| vec![Awaited::collective(schedule)]);
         match started {
             Started::Done(result) => result,
             Started::Pending(op) => self.complete(op).error.map_or(Ok(()), Err),

@@ -72,6 +72,8 @@ table! {
             "The network interface for traffic between hosts: a name, an address or a subnet.";
         link_timeout: Duration = parse::seconds, "TUTTI_LINK_TIMEOUT", "30",
             "Seconds of silence from another host after which the job ends.";
+        deadlock: OnDeadlock = parse::deadlock, "TUTTI_DEADLOCK", "on",
+            "Whether a deadlock ends the job. With `warn`, it is reported after 10 s and the job stays.";
     }
 
     /// What the compiler wrappers read. Each command has at least one word.
@@ -81,6 +83,17 @@ table! {
         fortran: Vec<String> = parse::command, "TUTTI_FC", "gfortran",
             "The command that `mpifort` runs, and that compiles the modules at installation.";
     }
+}
+
+/// What is done about a deadlock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnDeadlock {
+    /// It is reported, and the job is ended.
+    End,
+    /// It is only reported.
+    Warn,
+    /// Nothing.
+    Off,
 }
 
 /// A network between hosts.

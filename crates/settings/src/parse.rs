@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::FabricKind;
+use crate::{FabricKind, OnDeadlock};
 
 /// A value, or a description of what would have been right.
 pub type Parsed<T> = Result<T, &'static str>;
@@ -17,6 +17,13 @@ pub fn switch(text: &str) -> Parsed<bool> {
         "on" | "yes" | "true" | "1" => Ok(true),
         "off" | "no" | "false" | "0" => Ok(false),
         _ => Err("on or off"),
+    }
+}
+
+pub fn deadlock(text: &str) -> Parsed<OnDeadlock> {
+    match switch(text) {
+        Ok(is_on) => Ok(if is_on { OnDeadlock::End } else { OnDeadlock::Off }),
+        Err(_) => text.eq_ignore_ascii_case("warn").then_some(OnDeadlock::Warn).ok_or("on, warn or off"),
     }
 }
 

@@ -94,6 +94,13 @@ pub enum Reply {
         /// What has come, in order.
         notices: Vec<Notice>,
     },
+    /// Nothing more can happen to any rank. Take what has come, and say what you wait for.
+    Standstill {
+        /// The time.
+        now: f64,
+        /// The announcements that did not wake the rank.
+        notices: Vec<Notice>,
+    },
     /// End the job, for this reason.
     Abort(String),
 }

@@ -30,6 +30,10 @@ impl Simulated {
         self.hall.await_turn(self.rank, &mut self.patience);
         let (now, alarm, notices) = match or_abort(self.hall.read(self.rank)) {
             Reply::Resume { now, alarm, notices } => (now, alarm, notices),
+            Reply::Standstill { now, notices } => {
+                self.is_at_standstill = true;
+                (now, self.alarm, notices)
+            }
             Reply::Abort(cause) => tutti_bootstrap::abort(1, &cause),
         };
         (self.present, self.alarm) = (self.present.max(now), alarm);
@@ -84,6 +88,10 @@ impl Courier for Simulated {
         let pause = Pause { wishes, quorum, alarm: self.alarm, busy_until: self.clock().now() };
         self.hand_over(Request::Pause(pause));
         self.await_reply();
+    }
+
+    fn standstill(&self) -> Option<(f64, String)> {
+        self.is_at_standstill.then(|| (self.present, self.welcome.host.clone()))
     }
 
     fn set_alarm(&mut self, alarm: Alarm) -> Alarm {

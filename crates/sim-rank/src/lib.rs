@@ -42,6 +42,7 @@ pub struct Simulated {
     unclaimed: FxHashMap<(u32, u32), Cargo>,
     shares_memory: bool,
     has_left: bool,
+    is_at_standstill: bool,
 }
 
 impl Simulated {
@@ -66,6 +67,7 @@ impl Simulated {
             unclaimed: FxHashMap::default(),
             shares_memory: false,
             has_left: false,
+            is_at_standstill: false,
         }))
     }
 

@@ -8,7 +8,6 @@
 
 #![forbid(unsafe_code)]
 
-mod deadlock;
 mod placement;
 mod rank;
 mod rehearsal;

@@ -9,10 +9,10 @@ use std::time::{Duration, Instant};
 use tutti_platform::Platform;
 use tutti_sim_link::{Hall, Patience, Reply};
 
+use crate::Placement;
 use crate::rank::State;
 use crate::report::{Report, Seconds};
 use crate::world::World;
-use crate::{Placement, deadlock};
 
 /// How often to look whether ranks that have finished with MPI have come back or exited.
 const LOOK: Duration = Duration::from_millis(2);
@@ -91,7 +91,9 @@ impl Coordinator<'_> {
             }
             // A rank that has left may yet come back, and be what the others wait for.
             if !ranks.clone().all(has_left) && !ranks.any(|rank| has_left(rank) && self.hall.is_alive(rank)) {
-                return Err(deadlock::describe(&self.world).into());
+                // They tell the launcher what they wait for, and that ends the job.
+                let replies = self.world.stand_still();
+                return self.release(replies).map(|()| None);
             }
             thread::park_timeout(LOOK);
         }

@@ -9,7 +9,7 @@ use tutti_flow::{Agenda, Network};
 use tutti_platform::Platform;
 use tutti_sim_link::{Cargo, Dispatch, Notice, Pause, Reply, Request, Turn};
 use tutti_transport::Header;
-use tutti_transport::courier::{Alarm, Label, Passage, Poll};
+use tutti_transport::courier::{Alarm, Passage, Poll};
 
 use crate::Placement;
 use crate::rank::{Announced, Rank, State};
@@ -23,7 +23,6 @@ pub struct Parcel {
     pub from: u32,
     pub to: u32,
     pub serial: u32,
-    pub label: Label,
     pub receipt: Option<Header>,
     cargo: Cargo,
 }
@@ -147,6 +146,14 @@ impl<'a> World<'a> {
         }
     }
 
+    /// The replies for all ranks that wait, once nothing more can happen.
+    pub fn stand_still(&mut self) -> Vec<(u32, Reply)> {
+        let paused = (0..).zip(&mut self.ranks).filter(|(_, rank)| matches!(rank.state, State::Paused(_)));
+        let reply =
+            |rank: &mut Rank| Reply::Standstill { now: self.now, notices: mem::take(&mut rank.notices) };
+        paused.map(|(number, rank)| (number, reply(rank))).collect()
+    }
+
     fn serve(&mut self, rank: u32, request: Request) -> Result {
         match request {
             Request::Frame { to, header, payload } => {
@@ -245,7 +252,7 @@ impl<'a> World<'a> {
     fn dispatch(&mut self, from: u32, dispatch: Dispatch) -> Result {
         let Dispatch { to, serial, label, passage, announcement: (header, payload), receipt, cargo } =
             dispatch;
-        let (len, parcel) = (cargo.size(), Parcel { from, to, serial, label, receipt, cargo });
+        let (len, parcel) = (cargo.size(), Parcel { from, to, serial, receipt, cargo });
         self.ranks[to as usize].notices.push(Notice::Frame { from, header, payload });
         self.ranks[to as usize].announced.push(Announced { from, serial, label });
         match passage {

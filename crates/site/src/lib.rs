@@ -1,14 +1,18 @@
 //! Where a program called MPI: a [`Site`] within the process, and a [`Trail`] to send to another.
 //!
 //! Both are only return addresses. This crate never reads a file, so the library stays free of a DWARF reader:
-//! `tutti-lines` turns a trail into a source line, in the launcher.
+//! `tutti-lines` turns a trail into a [`Place`], in the launcher.
 
 mod modules;
+mod place;
+mod python;
 mod stack;
 
 use std::ffi::OsString;
 use std::ops::ControlFlow;
 
+pub use place::Place;
+pub use python::python_place;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 pub use stack::{Activation, walk};

@@ -142,6 +142,9 @@ pub trait Courier {
     /// only if `wishes`, oldest first, are not given. Parcels and receipts matter once there are `quorum` of them.
     fn sleep(&mut self, wishes: Option<Vec<Wish>>, quorum: usize);
 
+    /// Once a sleep has ended because nothing more can happen to any rank: the time, and the name of this host.
+    fn standstill(&self) -> Option<(f64, String)>;
+
     /// Sets the alarm, and gives the one that was set before.
     fn set_alarm(&mut self, alarm: Alarm) -> Alarm;
 

@@ -162,6 +162,7 @@ impl Window {
             polls: Cell::new(Self::first_poll(comm.process)),
             started: RefCell::default(),
             exposed: Cell::new(None),
+            origins: RefCell::default(),
             post: (!all_near && ranks > 1).then(|| Post::new(agent, comm.dup())),
             comm,
             attached: RefCell::default(),

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, fence};
 use std::time::Duration;
 
 use tutti_error::{Error, Result, bail, ensure, error};
-use tutti_objects::{Group, Poll, Process};
+use tutti_objects::{Awaited, Group, NeedKind, Poll, Process};
+use tutti_transport::Peer;
 
 use crate::message::Completion;
 use crate::signal::Signal;
@@ -81,8 +82,9 @@ impl Window {
         let origins = self.ranks_of(group)?;
         self.exposed.set(Some(group.size()));
         if !no_check {
-            origins.into_iter().for_each(|origin| self.signal(origin, Signal::Posted));
+            origins.iter().for_each(|&origin| self.signal(origin, Signal::Posted));
         }
+        self.origins.replace(origins);
         Ok(())
     }
 
@@ -92,7 +94,8 @@ impl Window {
         let (targets, control) = (self.ranks_of(group)?, self.control());
         self.epoch.set(Epoch::Start);
         for &rank in &targets {
-            self.comm.process.wait_until(|| no_check || take(&control.pairs()[rank as usize].posted));
+            let is_posted = || (no_check || take(&control.pairs()[rank as usize].posted)).then_some(());
+            self.comm.process.wait_for(move || self.awaited(NeedKind::Post, &[rank]), is_posted);
             self.targets[rank as usize].access.set(Access::Started);
         }
         self.started.replace(targets);
@@ -114,7 +117,8 @@ impl Window {
     /// `MPI_Win_wait`
     pub fn wait(&self) -> Result {
         let origins = self.require_exposure()?;
-        self.comm.process.wait(|| self.end_exposure(origins));
+        let awaited = || self.awaited(NeedKind::Complete, &self.origins.borrow());
+        self.comm.process.wait_for(awaited, || self.end_exposure(origins));
         Ok(())
     }
 
@@ -173,7 +177,22 @@ impl Window {
                 self.signal(rank, Signal::Insist);
             }
         }
-        self.comm.process.wait_until(|| take(granted));
+        self.comm
+            .process
+            .wait_for(move || self.awaited(NeedKind::Lock, &[rank]), || take(granted).then_some(()));
+    }
+
+    #[cold]
+    fn awaited(&self, kind: NeedKind, ranks: &[u32]) -> Vec<Awaited> {
+        let peers = ranks.iter().map(|&rank| self.comm.group.peer(rank)).collect();
+        vec![Awaited::Other { kind, peers, context: Some(self.comm.context()), tag: None }]
+    }
+
+    /// The processes whose locks this one holds or has asked for.
+    pub fn locked(&self) -> impl Iterator<Item = Peer> {
+        let ranks =
+            (0..self.comm.size()).filter(|&rank| self.targets[rank as usize].access.get() == Access::Locked);
+        ranks.map(|rank| self.comm.group.peer(rank))
     }
 
     /// `MPI_Win_unlock`

@@ -63,6 +63,8 @@ pub struct Window {
     pub(crate) started: RefCell<Vec<u32>>,
     /// How many origins `MPI_Win_post` has named, until the exposure epoch ends.
     pub(crate) exposed: Cell<Option<u32>>,
+    /// Their ranks.
+    pub(crate) origins: RefCell<Vec<u32>>,
     /// A private duplicate of the user's communicator.
     pub comm: Comm,
     /// Present if the other ranks are far.

@@ -50,10 +50,10 @@ pub fn grequest_start(
     extra_state: usize,
     request: Out<Handle<Request>>,
 ) -> Result {
-    cx.process()?;
+    let process = cx.process()?;
     // SAFETY: the fields have the types that the standard gives these functions.
     let (query, free, cancel) = unsafe { (query_fn.function(), free_fn.function(), cancel_fn.function()) };
-    let task = Generalized::new(Functions { query, free, cancel, extra_state });
+    let task = Generalized::new(process, Functions { query, free, cancel, extra_state });
     request.give_request(cx, Request::ownerless(Activity::Task(Rc::new(task))))
 }
 

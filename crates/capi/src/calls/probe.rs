@@ -12,7 +12,7 @@ use crate::handle::Handle;
 type MessageOut = Out<Handle<Message>>;
 
 pub fn probe(_: &Call, source: Source, RecvTag(tag): RecvTag, comm: Rc<Comm>, status: StatusOut) -> Result {
-    status.report(comm.process.wait(|| comm.probe(source, tag).transpose())?)
+    status.report(comm.await_probe(source, tag, || comm.probe(source, tag))?)
 }
 
 pub fn iprobe(
@@ -35,7 +35,7 @@ pub fn mprobe(
     message: MessageOut,
     status: StatusOut,
 ) -> Result {
-    give(cx, comm.process.wait(|| comm.probe_matched(source, tag).transpose())?, message, status)
+    give(cx, comm.await_probe(source, tag, || comm.probe_matched(source, tag))?, message, status)
 }
 
 pub fn improbe(

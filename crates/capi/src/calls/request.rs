@@ -6,7 +6,7 @@
 use std::cell::Cell;
 
 use tutti_error::{Error, Result, error};
-use tutti_objects::{Activity, Generalized, Process, Request, Status};
+use tutti_objects::{Activity, Awaited, Generalized, Process, Request, Status};
 
 use crate::args::{Array, Out, StatusOut, StatusesOut};
 use crate::call::{Call, error_code};
@@ -20,6 +20,16 @@ enum Manner {
     Wait,
     Test,
     Inspect,
+}
+
+#[cold]
+fn awaited(cx: &Call, slots: &[Slot]) -> Vec<Awaited> {
+    let table = cx.requests.borrow();
+    slots
+        .iter()
+        .filter_map(|slot| table.get(slot.get().bits())?.activity.as_ref())
+        .flat_map(Activity::awaited)
+        .collect()
 }
 
 /// One call of the three families.
@@ -53,7 +63,7 @@ impl<'a> Completion<'a> {
     #[inline(always)]
     fn until<R>(self, ready: impl FnMut() -> Option<R>) -> Option<R> {
         match self.manner {
-            Manner::Wait => Some(self.process.wait(ready)),
+            Manner::Wait => Some(self.process.wait_for(move || awaited(self.cx, self.slots), ready)),
             Manner::Test | Manner::Inspect => self.process.test_lazily(ready),
         }
     }

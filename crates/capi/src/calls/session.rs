@@ -24,7 +24,7 @@ pub fn session_init(
     session.set(Handle::NULL)?;
     errhandler.require_kind(ObjectKind::Session)?;
     let hints = info.map(|info| info.borrow().clone()).unwrap_or_default();
-    session.give(cx, Session::open(cx.join()?, &hints, Some(errhandler))?)
+    session.give(cx, Session::open(cx.mpi.join()?, &hints, Some(errhandler))?)
 }
 
 pub fn session_finalize(cx: &Call, session: Out<Handle<Session>>) -> Result {

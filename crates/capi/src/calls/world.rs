@@ -64,7 +64,7 @@ fn start_world(cx: &Call, level: ThreadLevel) -> Result {
             "MPI_Init has already been called, and may be called only once; MPI sessions can be repeated"
         );
     }
-    let session = Session::for_world(cx.join()?, level)?;
+    let session = Session::for_world(cx.mpi.join()?, level)?;
     let [world, own] = Comm::predefined(&session, &cx.initial_errhandler());
     if let Some(parent) = world.meet_parents()? {
         cx.parent.replace(Rc::downgrade(&parent));

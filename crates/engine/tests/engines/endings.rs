@@ -43,10 +43,11 @@ impl Host for Alone {
 impl Alone {
     fn wait_until(&self, ready: impl Fn(&mut Engine<Port>) -> bool) {
         let mut rounds = 0..100;
-        tutti_engine::wait(self, || {
+        let ready = || {
             rounds.next().expect("the wait hangs");
             self.with_engine(&ready).then_some(())
-        });
+        };
+        tutti_engine::wait(self, ready, |_| false);
     }
 }
 

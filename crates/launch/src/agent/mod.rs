@@ -1,6 +1,7 @@
 //! The agent of one host. It takes orders and gives reports, and never knows whether the head is in its own
 //! process or many hosts away.
 
+mod questions;
 mod requests;
 
 use std::collections::{HashMap, VecDeque};
@@ -151,6 +152,7 @@ impl Agent {
                     self.reports.extend(journals.ask_time(here));
                 }
             }
+            Order::Ask(question) => self.ask(question),
             Order::Credit => self.flow.credit(),
             Order::Finish if self.phase == Phase::Running => {
                 self.phase = Phase::Finishing;

@@ -63,6 +63,7 @@ impl Agent {
                 Action::Name(service, request) => {
                     self.reports.push_back(Report::Name { rank: id, service, request })
                 }
+                Action::Hear(answer) => answer.into_iter().for_each(|answer| self.hear(id, answer)),
                 Action::Fail(failure) => self.reports.push_back(Report::Failed(id, failure)),
             }
         }

@@ -103,11 +103,12 @@ impl Comm {
         // SAFETY: the send is complete before this returns.
         let data = unsafe { Buffer::bytes(ours.as_ptr().cast_mut().cast(), size_of_val(ours)) };
         let send = self.start_send(&data, Some(rank), tag, Mode::Standard)?;
-        let probed = self.process.wait(|| self.probe(Source::Rank(rank), Some(tag)).transpose())?;
+        let source = Source::Rank(rank);
+        let probed = self.await_probe(source, Some(tag), || self.probe(source, Some(tag)))?;
         let mut theirs = vec![0u64; probed.len / size_of::<u64>()];
         // SAFETY: the receive is complete before this returns.
         let room = unsafe { Buffer::bytes(theirs.as_mut_ptr().cast(), size_of_val(&theirs[..])) };
-        let received = self.receive(room, Source::Rank(rank), Some(tag));
+        let received = self.receive(room, source, Some(tag));
         let sent = send.wait(self.process);
         received?.error.or(sent.error).map_or(Ok(theirs), Err)
     }

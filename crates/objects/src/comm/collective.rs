@@ -21,6 +21,9 @@ const REHEARSED_LEN: usize = 4 << 10;
 /// The tags that each series has.
 const TAGS: u32 = 1 << 30;
 
+/// That of the barrier in `MPI_Finalize`, which is in no series, so that it matches none of the program's.
+pub(crate) const FINAL_TAG: u32 = 3 * TAGS;
+
 /// The three forms of collective never match one another, so each numbers its calls by itself. Ranks may then
 /// start persistent ones in any order, and may differ in how they interleave the other two.
 #[derive(Clone, Copy)]
@@ -122,6 +125,18 @@ impl Comm {
     /// `MPI_Barrier`
     pub fn barrier(&self) -> Result {
         self.run(Collective::Barrier, Areas::new(), Areas::new(), None)
+    }
+
+    pub(crate) fn final_barrier(&self) -> Result {
+        let barrier = self.schedule(&Collective::Barrier, Areas::new(), Areas::new(), None, Series::Blocking);
+        // Those who wait for this rank in a collective must still see that it has not come.
+        self.collectives[Series::Blocking as usize].set(barrier.tag);
+        self.process.run(&Schedule { tag: FINAL_TAG, ..barrier })
+    }
+
+    /// The tag that the next collective of each series would have.
+    pub(crate) fn next_tags(&self) -> [u32; 3] {
+        std::array::from_fn(|series| series as u32 * TAGS + self.collectives[series].get())
     }
 
     /// `MPI_Bcast` of a value, on an intracommunicator.

@@ -13,6 +13,7 @@ mod split_type;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+pub(crate) use collective::FINAL_TAG;
 use collective::Plans;
 pub use collective::Series;
 pub use p2p::{Message, Source};
@@ -142,6 +143,16 @@ impl Comm {
     /// Whether a message is one of its point-to-point messages.
     pub fn carries(&self, envelope: &Envelope) -> bool {
         envelope.context == self.context
+    }
+
+    /// Its context, if `part` is one of its own. Or that of its latest child, which may be a window's or a file's
+    /// that has no handle yet.
+    pub(crate) fn owner_of(&self, part: Context) -> Option<Context> {
+        let child = self.children.get().checked_sub(1).map(|number| self.lane(Lane::Children).derive(number));
+        let lanes = [Lane::LocalCollective, Lane::RemoteCollective, Lane::Construction];
+        let owns =
+            |&whole: &Context| whole == part || lanes.iter().any(|&lane| whole.derive(lane as u64) == part);
+        [self.context].into_iter().chain(child).find(owns)
     }
 
     pub(crate) fn lane(&self, lane: Lane) -> Context {

@@ -7,7 +7,7 @@ use tutti_engine::{Arrival, Envelope, Mode, Pattern, Sending, Sink};
 use tutti_error::{Error, Result, error};
 use tutti_transport::Peer;
 
-use crate::{Activity, Comm, Process, Status, Task};
+use crate::{Activity, Awaited, Comm, Process, Status, Task};
 
 /// Whom a receive is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -128,6 +128,19 @@ impl Comm {
         Ok(found)
     }
 
+    /// Makes progress until a probe for a message gives something.
+    #[inline]
+    pub fn await_probe<R>(
+        &self,
+        source: Source,
+        tag: Option<u32>,
+        mut probe: impl FnMut() -> Result<Option<R>>,
+    ) -> Result<R> {
+        let pattern = move || self.pattern(source, tag).into_iter().flatten();
+        let awaited = move || pattern().map(|(from, pattern)| Awaited::Message(from, pattern)).collect();
+        self.process.wait_for(awaited, || probe().transpose())
+    }
+
     /// As [`Self::probe`], but takes the message too. From `MPI_PROC_NULL` there is none to take.
     pub fn probe_matched(
         self: &Rc<Self>,
@@ -161,6 +174,10 @@ struct Both {
 }
 
 impl Task for Both {
+    fn awaited(&self) -> Vec<Awaited> {
+        [&self.receive, &self.send].into_iter().flat_map(Activity::awaited).collect()
+    }
+
     fn is_done(&self) -> bool {
         self.send.is_done(self.process) && self.receive.is_done(self.process)
     }

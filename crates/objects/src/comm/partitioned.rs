@@ -15,7 +15,7 @@ use tutti_error::{Class, Result, bail, ensure, error};
 use tutti_transport::Peer;
 
 use super::Lane;
-use crate::{Activity, Comm, Field, Persistent, Process, Status, Task};
+use crate::{Activity, Awaited, Comm, Field, NeedKind, Persistent, Process, Status, Task};
 
 /// Large enough that a message's fixed cost does not show.
 const CHUNK: usize = 256 << 10;
@@ -33,6 +33,15 @@ struct Channel {
 }
 
 impl Channel {
+    fn awaited(&self, kind: NeedKind, tag: Option<u32>) -> Vec<Awaited> {
+        vec![Awaited::Other {
+            kind,
+            peers: self.route.iter().map(|route| route.0).collect(),
+            context: None,
+            tag,
+        }]
+    }
+
     fn chunk_count(&self) -> usize {
         self.data.len().div_ceil(CHUNK).max(1)
     }
@@ -206,6 +215,11 @@ impl Persistent for PartitionedSend {
 }
 
 impl Task for PartitionedSend {
+    fn awaited(&self) -> Vec<Awaited> {
+        self.channel
+            .awaited(if self.round.borrow().unsent > 0 { NeedKind::Pready } else { NeedKind::Receive }, None)
+    }
+
     fn is_done(&self) -> bool {
         let mut round = self.round.borrow_mut();
         round.unsent == 0 && round.transfers.are_done(self.channel.process)
@@ -287,6 +301,10 @@ impl Persistent for PartitionedReceive {
 }
 
 impl Task for PartitionedReceive {
+    fn awaited(&self) -> Vec<Awaited> {
+        self.channel.awaited(NeedKind::Partitions, Some(self.tag))
+    }
+
     fn is_done(&self) -> bool {
         self.reconcile();
         self.round.borrow_mut().transfers.are_done(self.channel.process)

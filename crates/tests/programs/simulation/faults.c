@@ -11,11 +11,7 @@ static void *call_mpi(void *unused) {
 int main(int argc, char **argv) {
     GET(int, MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE);
     rank = rank_in(WORLD);
-    if (!strcmp(argv[1], "deadlock")) {
-        if (rank == 0) receive_int(1, 5, WORLD);
-        if (rank == 1) MPI_Ssend(NULL, 0, MPI_INT, 0, 6, WORLD);
-        if (rank == 2) MPI_Barrier(WORLD);
-    } else if (!strcmp(argv[1], "threads")) {
+    if (!strcmp(argv[1], "threads")) {
         pthread_create(&(pthread_t){0}, NULL, call_mpi, NULL);
         for (;;) MPI_Barrier(WORLD);
     } else if (!strcmp(argv[1], "spawn")) {

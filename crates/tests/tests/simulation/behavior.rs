@@ -133,14 +133,6 @@ fn a_rank_is_woken_once_for_a_waitall_and_once_for_an_allreduce() {
 }
 
 #[test]
-fn a_deadlock_says_who_waits_for_what() {
-    let outcome = run(on_flat(4).arg(program("faults")).arg("deadlock")).exits_with(1);
-    says(&outcome, "rank 0 on n0 waits for a message from rank 1 with tag 5");
-    says(&outcome, "rank 1 on n1 waits for rank 0 to receive its message with tag 6");
-    says(&outcome, "in a collective");
-}
-
-#[test]
 fn limits_and_failures_are_explained() {
     let fault = |name: &str| run(on_flat(2).arg(program("faults")).arg(name));
     says(&fault("threads").exits_with(1), "two threads are in MPI calls at once");

@@ -1,5 +1,6 @@
 //! Wrong programs must get the right report, and their corrected twins none.
 
+mod deadlocks;
 mod twin;
 
 use libtest_mimic::{Arguments, Trial};
@@ -16,5 +17,8 @@ fn main() {
     let twins = Twin::all()
         .into_iter()
         .map(|twin| trial(twin.name.clone(), move || twin.passes(&twin.compile(), &[])));
-    libtest_mimic::run(&Arguments::from_args(), twins.collect()).exit();
+    let mut arguments = Arguments::from_args();
+    // Those on deadlocks mostly wait.
+    arguments.test_threads.get_or_insert(16);
+    libtest_mimic::run(&arguments, deadlocks::trials().chain(twins).collect()).exit();
 }

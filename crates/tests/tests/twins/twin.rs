@@ -9,7 +9,8 @@
 //!  * Report: some text           any number; standard error has each
 //! ```
 //!
-//! The report must also name each line that ends in `here` as a comment. The twin must succeed with no report.
+//! The report must also name each line that ends in `here` as a comment, and `@1` in its text stands for the first of
+//! those. The twin must succeed with no report.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -57,6 +58,27 @@ impl Twin {
         comment.lines().filter_map(move |line| Some(line.split_once(label)?.1.trim()))
     }
 
+    /// Whether its first comment has these words.
+    pub fn says(&self, words: &str) -> bool {
+        self.fields(words).next().is_some()
+    }
+
+    fn places(&self) -> Vec<String> {
+        let file = self.source.file_name().expect("it has been read").display();
+        let marked = (1..)
+            .zip(self.text.lines())
+            .filter(|(_, line)| line.ends_with("/* here */") || line.ends_with("! here"));
+        marked.map(|(number, _)| format!("{file}:{number} ")).collect()
+    }
+
+    /// Its `Report:` lines, with their places filled in.
+    pub fn report(&self) -> Vec<String> {
+        let places = self.places();
+        let fill =
+            |line: String, (number, place): (u32, &String)| line.replace(&format!("@{number} "), place);
+        self.fields("Report:").map(|line| (1..).zip(&places).fold(line.to_owned(), fill)).collect()
+    }
+
     pub fn compile(&self) -> PathBuf {
         compile(&self.source, &format!("twins/{}", self.name))
     }
@@ -87,12 +109,7 @@ impl Twin {
             }
             None => assert!(job.code != Some(0) && !job.has_timed_out(), "expected a failure, but {job}"),
         }
-        let file = self.source.file_name().expect("it has been read").display();
-        let marked = (1..)
-            .zip(self.text.lines())
-            .filter(|(_, line)| line.ends_with("/* here */") || line.ends_with("! here"));
-        let places = marked.map(|(number, _)| format!("{file}:{number} "));
-        let expected = Vec::from_iter(self.fields("Report:").map(String::from).chain(places));
+        let expected = [self.report(), self.places()].concat();
         assert!(!expected.is_empty(), "{} expects no report", self.name);
         for text in expected {
             assert!(job.stderr.contains(&text), "the report lacks {text:?}: {job}");

@@ -96,7 +96,7 @@ fn run(agent: &Lent, flags: &Flags) {
             let bell = process.engine().transport().doorbell();
             let ticket = bell.arm();
             if work() {
-                bell.ring();
+                process.wake_threads();
             }
             Some((bell, ticket, process.engine().transport().before_sleep()))
         });

@@ -1,0 +1,147 @@
+//! The verdict, which rests on no timing.
+//!
+//! A round ends when every living rank has given a pulse, however long that takes, and only then is the next one
+//! asked for. A rank that is asked looks once more for anything to do before it answers. So if two rounds in a row
+//! are the same, there was a moment between them when all ranks waited, and each has since seen all that was in
+//! shared memory by then. If the counts of frames also show the network to have been empty, nothing can ever happen.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::mem;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The pause between two rounds.
+const REST: Duration = Duration::from_millis(200);
+
+/// How long a job may look deadlocked, with some doubt, before that is said.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Why a job in which no rank can help another is not ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Doubt {
+    /// Its user wants only a warning.
+    Setting,
+    /// A rank is being traced.
+    Debugger,
+    /// A rank has a generalized request, which even a signal handler may complete.
+    GeneralizedRequest,
+    /// A rank has threads that may call MPI.
+    Threads,
+}
+
+/// What a waiting rank says in each round.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pulse {
+    /// The round that it answers. A rank's first pulse is not asked for.
+    pub round: Option<u64>,
+    /// The name of its job.
+    pub job: u64,
+    /// A number that is the same in two pulses only if the rank has waited in between, and nothing has happened.
+    pub state: u64,
+    /// Whether its wait may end with no other rank's help, or it is not to be judged.
+    pub has_hope: bool,
+    /// The gravest doubt that it has.
+    pub doubt: Option<Doubt>,
+    /// The other jobs that may send to it.
+    pub partners: Vec<u64>,
+    /// For each job that it reaches over a network: the frames sent less those received, each times its [`weight`].
+    pub balances: Vec<(u64, u64)>,
+}
+
+/// What a frame from one job and rank to another counts. Since that differs from pair to pair, one sum over all
+/// ranks tells whether every pair's counts agree.
+pub fn weight(from: (u64, u32), to: (u64, u32)) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (from, to).hash(&mut hasher);
+    hasher.finish() | 1
+}
+
+/// What to do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// Ask every rank that has ever given a pulse for that of this round.
+    Ask(u64),
+    /// Say that the job has looked deadlocked for long.
+    Warn(Doubt),
+    /// No rank can ever go on.
+    End,
+}
+
+/// Takes the pulses of ranks, which it knows by keys.
+pub struct Judge<K> {
+    round: u64,
+    pulses: BTreeMap<K, Pulse>,
+    /// Those of the round before.
+    earlier: BTreeMap<K, Pulse>,
+    next_round: Option<Duration>,
+    /// Since when the rounds have been the same, and whether that has been said.
+    stalled: Option<(Duration, bool)>,
+}
+
+impl<K> Default for Judge<K> {
+    fn default() -> Self {
+        Self { round: 0, pulses: BTreeMap::new(), earlier: BTreeMap::new(), next_round: None, stalled: None }
+    }
+}
+
+impl<K: Ord> Judge<K> {
+    /// Takes a rank's pulse.
+    pub fn hear(&mut self, rank: K, pulse: Pulse) {
+        if pulse.round.is_none_or(|round| round == self.round && self.next_round.is_none()) {
+            self.pulses.insert(rank, pulse);
+        }
+    }
+
+    /// A rank has exited.
+    pub fn forget(&mut self, rank: &K) {
+        self.pulses.remove(rank);
+    }
+
+    /// When to call [`Self::step`] even if nothing is heard.
+    pub fn deadline(&self) -> Option<Duration> {
+        self.next_round
+    }
+
+    /// What is due now, given how many ranks have not exited.
+    pub fn step(&mut self, living: usize, now: Duration) -> Option<Step> {
+        if let Some(due) = self.next_round {
+            return (due <= now).then(|| {
+                (self.round, self.next_round) = (self.round + 1, None);
+                Step::Ask(self.round)
+            });
+        }
+        if living == 0 || self.pulses.len() < living {
+            return None;
+        }
+        self.next_round = Some(now + REST);
+        let is_stalled = self.is_unchanged() && self.is_closed();
+        self.earlier = mem::take(&mut self.pulses);
+        if !is_stalled {
+            self.stalled = None;
+            return None;
+        }
+        let Some(doubt) = self.earlier.values().filter_map(|pulse| pulse.doubt).max() else {
+            return Some(Step::End);
+        };
+        let (since, has_warned) = self.stalled.get_or_insert((now, false));
+        (now - *since >= PATIENCE && !mem::replace(has_warned, true)).then_some(Step::Warn(doubt))
+    }
+
+    fn is_unchanged(&self) -> bool {
+        let repeats = |(new, old): (&Pulse, &Pulse)| *new == Pulse { round: Some(self.round), ..old.clone() };
+        self.pulses.keys().eq(self.earlier.keys())
+            && self.pulses.values().zip(self.earlier.values()).all(repeats)
+    }
+
+    /// Whether nothing is under way, and nothing can come from outside.
+    fn is_closed(&self) -> bool {
+        let jobs: BTreeSet<u64> = self.pulses.values().map(|pulse| pulse.job).collect();
+        let balances =
+            self.pulses.values().flat_map(|pulse| &pulse.balances).filter(|it| jobs.contains(&it.0));
+        self.pulses.values().all(|it| !it.has_hope && it.partners.iter().all(|job| jobs.contains(job)))
+            && balances.fold(0, |sum: u64, &(_, balance)| sum.wrapping_add(balance)) == 0
+    }
+}

@@ -1,0 +1,326 @@
+//! Putting the ranks' statements together: who holds up a collective or a lock, and which messages nearly fit.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+use tutti_site::Place;
+
+use crate::{Doubt, Kind, Label, Message, Need, Object, Span, Statement, Wait};
+
+/// The most near misses that are told of one rank.
+const NEAR_MISSES: usize = 3;
+
+/// The bits of a collective's tag that number it within its series.
+const NUMBER_BITS: u32 = 30;
+
+/// Why there is a report, from the least grave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Occasion {
+    /// The user has asked.
+    Picture,
+    /// The job would be ended, but for this.
+    Warning(Doubt),
+    /// The job is ended.
+    Deadlock,
+}
+
+/// What is known of a rank.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Standing {
+    /// It has not initialized MPI.
+    Starting,
+    /// It computes, sleeps, polls, or waits only briefly.
+    Running,
+    /// It has been stopped by a signal or a debugger.
+    Stopped,
+    /// It has waited for a while.
+    Waiting(Box<Statement>),
+    /// It has finalized MPI, and still runs.
+    Finalized,
+    /// It is gone.
+    Exited,
+}
+
+/// A rank as the launcher knows it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Witness {
+    /// The job of the command line is 0, and spawned jobs count from 1.
+    pub job: u32,
+    pub rank: u32,
+    pub host: String,
+    pub standing: Standing,
+}
+
+/// All that a report is made from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Evidence {
+    pub occasion: Occasion,
+    /// All ranks of the jobs that run, in order.
+    pub witnesses: Vec<Witness>,
+}
+
+/// Ranks by their launcher's number for their job, if it has one.
+pub(crate) type Ranks = Span<Option<u32>>;
+
+/// Who waits for what. Its fields are those of the JSON form.
+#[derive(Serialize)]
+pub struct Report {
+    #[serde(skip)]
+    pub(crate) occasion: Occasion,
+    verdict: &'static str,
+    doubt: Option<Doubt>,
+    pub(crate) simulated_seconds: Option<f64>,
+    pub(crate) ranks: Vec<Rank>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Rank {
+    pub job: u32,
+    pub rank: u32,
+    /// Absent for a simulated rank that has exited.
+    pub host: Option<String>,
+    pub state: State,
+    pub waits: Vec<Call>,
+    pub other_threads: u32,
+    pub unmatched_messages: usize,
+    pub near_misses: Vec<NearMiss>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum State {
+    Starting,
+    Running,
+    Stopped,
+    Waiting,
+    Finalized,
+    Exited,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Call {
+    pub call: Option<String>,
+    pub place: Place,
+    pub needs: Vec<Want>,
+    pub more_needs: usize,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Want {
+    pub kind: Kind,
+    pub ranks: Vec<Ranks>,
+    pub local_rank: Option<u32>,
+    pub tag: Option<u32>,
+    pub on: Option<String>,
+    pub bytes: Option<usize>,
+    /// Those that hold a lock, or that have not come to a collective.
+    pub held_up_by: Vec<Ranks>,
+    /// Whether it is a collective to which all members are known to have come.
+    #[serde(skip)]
+    pub is_joined: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct NearMiss {
+    pub from: Ranks,
+    pub to: Ranks,
+    pub tag: u32,
+    pub on: String,
+    pub bytes: usize,
+    pub differs: &'static str,
+}
+
+impl Evidence {
+    /// The calls and places in it, which tell a new situation from one that merely comes again.
+    pub fn sites(&self) -> BTreeSet<(Option<String>, Place)> {
+        let waits = self.statements().flat_map(|(_, statement)| &statement.waits);
+        waits.map(|wait| (wait.call.clone(), wait.place.clone())).collect()
+    }
+
+    /// The report.
+    pub fn report(&self) -> Report {
+        let mut inquiry = Inquiry::new(self);
+        let (verdict, doubt) = match self.occasion {
+            Occasion::Deadlock => ("deadlock", None),
+            Occasion::Warning(doubt) => ("warning", Some(doubt)),
+            Occasion::Picture => ("none", None),
+        };
+        Report {
+            occasion: self.occasion,
+            verdict,
+            doubt,
+            simulated_seconds: inquiry.simulated_seconds,
+            ranks: self.witnesses.iter().map(|witness| inquiry.rank(witness)).collect(),
+        }
+    }
+
+    fn statements(&self) -> impl Iterator<Item = (&Witness, &Statement)> {
+        self.witnesses.iter().filter_map(|witness| match &witness.standing {
+            Standing::Waiting(statement) => Some((witness, &**statement)),
+            _ => None,
+        })
+    }
+}
+
+fn needs(statement: &Statement) -> impl Iterator<Item = &Need> {
+    statement.waits.iter().flat_map(|wait| &wait.needs)
+}
+
+/// The evidence, indexed so that a report takes about linear time.
+#[derive(Default)]
+struct Inquiry<'a> {
+    simulated_seconds: Option<f64>,
+    jobs: HashMap<u64, u32>,
+    statements: BTreeMap<(u64, u32), &'a Statement>,
+    /// By context and sender, the unmatched messages and who has them.
+    strays: HashMap<(u64, Span), Vec<(Span, &'a Message)>>,
+    /// By context and target.
+    holders: HashMap<(u64, Span), Vec<(u64, u32)>>,
+    /// By context, tag and members.
+    absent: HashMap<(u64, Option<u32>, &'a [Span]), Vec<Ranks>>,
+    /// By context, the numbers of the objects that have no name.
+    numbers: HashMap<u64, usize>,
+}
+
+impl<'a> Inquiry<'a> {
+    fn new(evidence: &'a Evidence) -> Self {
+        let simulated_seconds = evidence.statements().find_map(|(_, it)| Some(it.standstill.as_ref()?.0));
+        let mut it = Self { simulated_seconds, ..Self::default() };
+        for (&Witness { job, rank, .. }, statement) in evidence.statements() {
+            it.jobs.insert(statement.job, job);
+            it.statements.insert((statement.job, rank), statement);
+            for message in &statement.unmatched {
+                let strays = it.strays.entry((message.object.context, message.from)).or_default();
+                strays.push((Span::one(statement.job, rank), message));
+            }
+            for &lock in &statement.locks {
+                it.holders.entry(lock).or_default().push((statement.job, rank));
+            }
+        }
+        it
+    }
+
+    fn rank(&mut self, Witness { job, rank, host, standing }: &'a Witness) -> Rank {
+        let (state, statement) = match standing {
+            Standing::Starting => (State::Starting, None),
+            Standing::Running => (State::Running, None),
+            Standing::Stopped => (State::Stopped, None),
+            Standing::Waiting(statement) => (State::Waiting, Some(&**statement)),
+            Standing::Finalized => (State::Finalized, None),
+            Standing::Exited => (State::Exited, None),
+        };
+        Rank {
+            job: *job,
+            rank: *rank,
+            host: match statement.and_then(|it| it.standstill.as_ref()) {
+                Some((_, host)) => Some(host.clone()),
+                None => self.simulated_seconds.is_none().then(|| host.clone()),
+            },
+            state,
+            waits: statement.iter().flat_map(|it| &it.waits).map(|wait| self.call(wait)).collect(),
+            other_threads: statement.map_or(0, |it| it.free_threads),
+            unmatched_messages: statement.map_or(0, |it| it.unmatched_count),
+            near_misses: statement.map(|it| self.near_misses(*rank, it)).unwrap_or_default(),
+        }
+    }
+
+    fn call(&mut self, Wait { call, place, needs, more_needs, .. }: &'a Wait) -> Call {
+        let needs = needs.iter().map(|need| self.want(need)).collect();
+        Call { call: call.clone(), place: place.clone(), needs, more_needs: *more_needs }
+    }
+
+    fn want(&mut self, need: &'a Need) -> Want {
+        let context = need.object.as_ref().map_or(0, |object| object.context);
+        let held_up_by = match (need.kind, need.peers.first()) {
+            (Kind::Collective | Kind::Finalize, _) => self.absent(context, need),
+            (Kind::Lock, Some(&target)) => {
+                self.known(&Span::cover(self.holders.get(&(context, target)).into_iter().flatten().copied()))
+            }
+            _ => Vec::new(),
+        };
+        Want {
+            kind: need.kind,
+            ranks: self.known(&need.peers),
+            local_rank: need.rank,
+            tag: need.tag.filter(|_| need.kind != Kind::Collective),
+            on: need.object.as_ref().map(|object| self.name(object)),
+            bytes: need.bytes,
+            is_joined: held_up_by.is_empty() && !need.members.is_empty(),
+            held_up_by,
+        }
+    }
+
+    /// The members that have not come to a collective, as far as they have said.
+    fn absent(&mut self, context: u64, need: &'a Need) -> Vec<Ranks> {
+        let key = (context, need.tag, &need.members[..]);
+        if let Some(absent) = self.absent.get(&key) {
+            return absent.clone();
+        }
+        let is_same = |other: &Need| {
+            (other.kind, other.tag) == (need.kind, need.tag)
+                && other.object.as_ref().map_or(0, |object| object.context) == context
+        };
+        let has_come = |statement: &&Statement| {
+            let next = statement.next_collectives.iter().find(|next| next.0 == context).zip(need.tag);
+            needs(statement).any(is_same)
+                || next.is_some_and(|((_, next), tag)| next.get((tag >> NUMBER_BITS) as usize) > Some(&tag))
+        };
+        let members = need.members.iter().flat_map(Span::ranks);
+        let absent =
+            self.known(&Span::cover(members.filter(|it| !self.statements.get(it).is_some_and(has_come))));
+        self.absent.entry(key).or_insert(absent).clone()
+    }
+
+    fn near_misses(&mut self, rank: u32, statement: &'a Statement) -> Vec<NearMiss> {
+        let (me, mut found) = (Span::one(statement.job, rank), Vec::new());
+        for need in needs(statement) {
+            let differs = |message| match need.misfits(message)? {
+                [false, false, false] => Some("destination"),
+                [true, false, false] => Some("sender"),
+                [false, true, false] => Some("tag"),
+                [false, false, true] => Some("communicator"),
+                _ => None,
+            };
+            let own = statement.unmatched.iter().filter_map(|message| Some((me, message, differs(message)?)));
+            found.extend(own.filter(|it| it.2 != "destination"));
+            let key =
+                need.object.as_ref().zip(need.peers.first()).map(|(object, &from)| (object.context, from));
+            let strays = key.and_then(|key| self.strays.get(&key)).into_iter().flatten();
+            let strays = strays.filter(|(to, message)| *to != me && differs(message) == Some("destination"));
+            found.extend(strays.take(1).map(|&(to, message)| (to, message, "destination")));
+        }
+        let is_new = |&(place, it): &(usize, &(Span, &Message, _))| !found[..place].contains(it);
+        let near_miss = |(_, &(to, message, differs)): (_, &(Span, &Message, _))| NearMiss {
+            from: self.known(&[message.from])[0],
+            to: self.known(&[to])[0],
+            tag: message.tag,
+            on: self.name(&message.object),
+            bytes: message.bytes,
+            differs,
+        };
+        found.iter().enumerate().filter(is_new).take(NEAR_MISSES).map(near_miss).collect()
+    }
+
+    fn known(&self, spans: &[Span]) -> Vec<Ranks> {
+        spans
+            .iter()
+            .map(|&Span { job, first, last }| Span { job: self.jobs.get(&job).copied(), first, last })
+            .collect()
+    }
+
+    fn name(&mut self, Object { context, label }: &Object) -> String {
+        let (noun, name) = match label {
+            Label::Communicator(name) if name.starts_with("MPI_COMM_") => return name.clone(),
+            Label::Communicator(name) => ("communicator", name),
+            Label::Window(name) => ("window", name),
+            Label::File(name) => ("file", name),
+        };
+        if !name.is_empty() {
+            return format!("{noun} \"{name}\"");
+        }
+        let next = self.numbers.len() + 1;
+        format!("unnamed {noun} {}", self.numbers.entry(*context).or_insert(next))
+    }
+}

@@ -1,0 +1,261 @@
+//! A report in words, on one screen.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use crate::grouping::{Group, Piece, Row, group, list};
+use crate::report::{Call, NearMiss, Rank, Ranks, State, Want};
+use crate::{Doubt, Kind, Occasion, Report};
+
+/// The most lines for what the ranks do, and for near misses.
+const LINES: [usize; 2] = [28, 8];
+
+/// The most needs that are told of one call.
+const NEEDS: usize = 4;
+
+/// What all sentences of a report go by.
+struct Style {
+    sizes: HashMap<u32, u32>,
+    has_hosts: bool,
+}
+
+/// What is said of one rank, after its number.
+struct Sentence<'a> {
+    style: &'a Style,
+    row: Row,
+}
+
+fn of_job(job: Option<u32>) -> String {
+    match job {
+        None => " of another job".into(),
+        Some(0) => " of the first job".into(),
+        Some(job) => format!(" of spawned job {job}"),
+    }
+}
+
+fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+impl Sentence<'_> {
+    fn push(&mut self, piece: Piece) -> &mut Self {
+        self.row.pieces.push(piece);
+        self
+    }
+
+    /// Names come from programs, and must not act on a terminal.
+    fn say(&mut self, words: impl ToString) -> &mut Self {
+        let harmless = |it: char| if it.is_control() { it.escape_debug().to_string() } else { it.into() };
+        self.push(Piece::Words(words.to_string().chars().map(harmless).collect()))
+    }
+
+    fn new_line(&mut self) -> &mut Self {
+        self.push(Piece::Words("\n    ".into()))
+    }
+
+    fn ranks(&mut self, spans: &[Ranks]) -> &mut Self {
+        for (place, spans) in spans.chunk_by(|one, next| one.job == next.job).enumerate() {
+            let (job, is_own) = (spans[0].job, spans[0].job == Some(self.row.job));
+            let ranks: Vec<u32> = spans.iter().flat_map(|span| span.first..=span.last).collect();
+            let size = is_own.then(|| self.style.sizes[&self.row.job]);
+            self.say(if place > 0 { " and " } else { "" });
+            match ranks[..] {
+                [rank] => self.say("rank ").push(Piece::Number(rank, size)),
+                _ => self.say(list(&ranks)),
+            };
+            self.say(if is_own { String::new() } else { of_job(job) });
+        }
+        self
+    }
+
+    fn peer(&mut self, want: &Want) -> &mut Self {
+        let [peer] = want.ranks[..] else { return self.say("any rank") };
+        let local = want.local_rank.filter(|&local| local != peer.first);
+        let local = local.map(|local| format!(" (rank {local} there)"));
+        self.ranks(&[peer]).push(Piece::Aside(local.unwrap_or_default()))
+    }
+
+    fn tag(&mut self, want: &Want) -> &mut Self {
+        match want.tag {
+            Some(tag) => self.say(" with tag ").push(Piece::Number(tag, None)),
+            None if want.on.is_some() => self.say(" with any tag"),
+            None => self,
+        }
+    }
+
+    fn on(&mut self, want: &Want) -> &mut Self {
+        self.say(want.on.as_ref().map(|name| format!(" on {name}")).unwrap_or_default())
+    }
+
+    fn bytes(&mut self, bytes: Option<usize>) -> &mut Self {
+        self.push(Piece::Aside(
+            bytes.map(|bytes| format!(" ({})", plural(bytes, "byte"))).unwrap_or_default(),
+        ))
+    }
+
+    fn want(&mut self, want: &Want) -> &mut Self {
+        let is_held_up = !want.held_up_by.is_empty();
+        self.say("for ");
+        match want.kind {
+            Kind::Message => self.say("a message from ").peer(want).tag(want).on(want),
+            Kind::Receive => {
+                self.peer(want).say(" to receive a message").tag(want).on(want).bytes(want.bytes)
+            }
+            Kind::Collective if is_held_up => {
+                self.ranks(&want.held_up_by).say(" to join the collective").on(want)
+            }
+            Kind::Collective if want.is_joined => {
+                self.say("a collective").on(want).say(" that all have joined; do their calls agree?")
+            }
+            Kind::Collective if want.ranks.is_empty() => self.say("a collective").on(want),
+            Kind::Collective => self.ranks(&want.ranks).say(" in a collective").on(want),
+            Kind::Finalize if is_held_up => self.ranks(&want.held_up_by).say(" to call it too"),
+            Kind::Finalize => self.say("the other ranks"),
+            Kind::Lock if is_held_up => {
+                self.say("the lock of ").peer(want).on(want).say(", held by ").ranks(&want.held_up_by)
+            }
+            Kind::Lock => self.say("the lock of ").peer(want).on(want),
+            Kind::Post => self.peer(want).say(" to call MPI_Win_post").on(want),
+            Kind::Complete => self.ranks(&want.ranks).say(" to call MPI_Win_complete").on(want),
+            Kind::Partitions => self.say("partitions from ").peer(want).tag(want),
+            Kind::Pready => self.say("its own MPI_Pready, to send partitions to ").peer(want),
+            Kind::GeneralizedRequest => self.say("its own MPI_Grequest_complete"),
+            Kind::Connection => self.say("a connection with another job"),
+        }
+    }
+
+    fn call(&mut self, Call { call, place, needs, more_needs }: &Call) -> &mut Self {
+        self.push(Piece::Verb(" waits", " wait"));
+        self.say(format_args!(" in {} at {place}", call.as_deref().unwrap_or("MPI")));
+        for want in needs.iter().take(NEEDS) {
+            if needs.len() == 1 { self.say(" ") } else { self.new_line() }.want(want);
+        }
+        match needs.len().saturating_sub(NEEDS) + more_needs {
+            0 => self,
+            more => self.new_line().say("and for ").push(Piece::Number(more as u32, None)).say(" more"),
+        }
+    }
+
+    fn state(&mut self, state: State) -> &mut Self {
+        let (one, several, rest) = match state {
+            State::Starting => (" has", " have", " not initialized MPI"),
+            State::Running | State::Waiting => {
+                (" is", " are", " running, or at least not waiting long in MPI")
+            }
+            State::Stopped => (" is", " are", " stopped"),
+            State::Finalized => (" has", " have", " finalized MPI"),
+            State::Exited => (" has", " have", " exited"),
+        };
+        self.push(Piece::Verb(one, several)).say(rest)
+    }
+
+    fn near_miss(&mut self, NearMiss { from, to, tag, on, bytes, differs }: &NearMiss) -> &mut Self {
+        self.say(": a message from ").ranks(&[*from]);
+        if *to != Ranks::one(Some(self.row.job), self.row.rank) {
+            self.say(" to ").ranks(&[*to]);
+        }
+        self.say(" with tag ")
+            .push(Piece::Number(*tag, None))
+            .say(format_args!(" on {on}"))
+            .bytes(Some(*bytes));
+        self.say(format_args!(" has another {differs}"))
+    }
+}
+
+impl Style {
+    fn row(&self, rank: &Rank, write: impl FnOnce(&mut Sentence)) -> Row {
+        let row = Row { job: rank.job, rank: rank.rank, pieces: Vec::new() };
+        let mut sentence = Sentence { style: self, row };
+        sentence.say(if rank.job > 0 { of_job(Some(rank.job)) } else { String::new() });
+        write(&mut sentence);
+        sentence.row
+    }
+
+    /// One for each of a rank's threads that waits, or one for its state.
+    fn doings(&self, rank: &Rank) -> Vec<Row> {
+        let row = |call: Option<&Call>| {
+            self.row(rank, |it| {
+                let host = rank.host.as_ref().filter(|_| self.has_hosts);
+                it.push(Piece::Aside(host.map(|host| format!(" on {host}")).unwrap_or_default()));
+                _ = if let Some(call) = call { it.call(call) } else { it.state(rank.state) };
+            })
+        };
+        if rank.waits.is_empty() { vec![row(None)] } else { rank.waits.iter().map(Some).map(row).collect() }
+    }
+}
+
+/// Writes as many groups as fit. Says whether any has an `r`, and whether any has a `*`.
+fn section(f: &mut fmt::Formatter<'_>, rows: &[Row], limit: usize) -> Result<[bool; 2], fmt::Error> {
+    let height = |group: &Group| group.to_string().lines().count();
+    let mut groups = group(rows, false);
+    if groups.len() > limit || groups.iter().map(height).sum::<usize>() > limit {
+        groups = group(rows, true);
+    }
+    // The odd ones out are the likeliest to be at fault, and the largest group shows what they differ from.
+    let mut order: Vec<usize> = (0..groups.len()).collect();
+    order.sort_by_key(|&place| groups[place].len());
+    order.rotate_right(groups.len().min(1));
+    let heights =
+        order.iter().scan(0, |sum, &place| Some(*sum + height(&groups[place])).inspect(|it| *sum = *it));
+    let fitting = heights.take_while(|&sum| sum <= limit).count();
+    let (shown, rest) = order.split_at_mut(fitting);
+    shown.sort_unstable();
+    shown.iter().try_for_each(|&place| write!(f, "\n  {}", groups[place]))?;
+    if !rest.is_empty() {
+        let count: usize = rest.iter().map(|&place| groups[place].len()).sum();
+        write!(f, "\n  and {count} more, which --report FILE.json would list")?;
+    }
+    Ok([0, 1].map(|symbol| shown.iter().any(|&place| groups[place].symbols()[symbol])))
+}
+
+impl Report {
+    fn headline(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let doubt = match (self.occasion, self.simulated_seconds) {
+            (Occasion::Picture, _) => return f.write_str("what the ranks are doing"),
+            (Occasion::Deadlock, None) => return f.write_str("deadlock: no rank can ever go on"),
+            (Occasion::Deadlock, Some(seconds)) => {
+                return write!(f, "deadlock at {seconds:.9} s of simulated time: no rank can ever go on");
+            }
+            (Occasion::Warning(doubt), _) => doubt,
+        };
+        f.write_str(
+            "warning: possible deadlock: all ranks have waited for 10 s, but the job is not ended, as ",
+        )?;
+        f.write_str(match doubt {
+            Doubt::Setting => "TUTTI_DEADLOCK is warn",
+            Doubt::Debugger => "a debugger is attached",
+            Doubt::GeneralizedRequest => "a generalized request may yet be completed",
+            Doubt::Threads => "other threads may yet call MPI",
+        })
+    }
+}
+
+/// A headline and indented lines, the last of which has no end.
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let style = Style {
+            sizes: self.ranks.iter().map(|rank| (rank.job, rank.rank + 1)).collect(),
+            has_hosts: self.ranks.iter().any(|rank| rank.host != self.ranks[0].host),
+        };
+        self.headline(f)?;
+        let doings =
+            section(f, &Vec::from_iter(self.ranks.iter().flat_map(|rank| style.doings(rank))), LINES[0])?;
+        let near_misses =
+            self.ranks.iter().flat_map(|rank| rank.near_misses.iter().map(move |miss| (rank, miss)));
+        let near_misses =
+            Vec::from_iter(near_misses.map(|(rank, miss)| style.row(rank, |it| _ = it.near_miss(miss))));
+        if !near_misses.is_empty() {
+            f.write_str("\nunmatched messages that nearly fit:")?;
+        }
+        let near_misses = section(f, &near_misses, LINES[1])?;
+        let notes = [
+            (doings[0] || near_misses[0], "r is each rank's own number, and ranks wrap around"),
+            (doings[1] || near_misses[1], "* differs from rank to rank"),
+            (
+                self.simulated_seconds.is_some() && self.ranks.iter().any(|rank| rank.other_threads > 0),
+                "a simulated rank makes one MPI call at a time, so no other thread can end its wait",
+            ),
+        ];
+        notes.iter().filter(|note| note.0).try_for_each(|(_, note)| write!(f, "\n({note})"))
+    }
+}

@@ -1,0 +1,85 @@
+//! What the engine still waits for, as a report on a deadlock needs it. Nothing here is on a message's way.
+
+use tutti_transport::{Peer, Transport};
+
+use crate::op::{Op, Owner, Work};
+use crate::{Arrival, Context, Engine, OpId, Pattern};
+
+/// A send or a receive that is not complete.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    /// The length of a send.
+    pub sent: Option<usize>,
+    /// Absent for a wildcard.
+    pub peer: Option<Peer>,
+    /// Its context and tag. Absent for a receive that has been matched.
+    pub pattern: Option<Pattern>,
+    /// Whether it is a step of a plan.
+    pub is_collective: bool,
+}
+
+fn transfer(op: &Op) -> Option<Transfer> {
+    let (sent, peer, pattern) = match &op.work {
+        Work::Send(send) => {
+            let pattern = Pattern::new(send.envelope.context, None, Some(send.envelope.tag));
+            (Some(send.data.len()), Some(send.to), Some(pattern))
+        }
+        Work::Receive(receive) => (None, receive.from, receive.pattern),
+        Work::Run(_) => return None,
+    };
+    (op.pending > 0).then_some(Transfer {
+        sent,
+        peer,
+        pattern,
+        is_collective: matches!(op.owner, Owner::Run(_)),
+    })
+}
+
+impl<T: Transport> Engine<T> {
+    /// The transfers that an operation waits for: itself, or the present steps of its plan.
+    pub fn transfers_of(&self, id: OpId) -> Vec<Transfer> {
+        match self.ops.get(id.0 as usize) {
+            Some(Op { work: Work::Run(_), .. }) => {
+                let steps =
+                    self.ops.iter().filter(|(_, op)| matches!(op.owner, Owner::Run(run) if run == id));
+                steps.filter_map(|(_, op)| transfer(op)).collect()
+            }
+            op => op.and_then(transfer).into_iter().collect(),
+        }
+    }
+
+    /// All transfers, except the standing receive of windows' orders.
+    pub fn transfers(&self) -> Vec<Transfer> {
+        let is_standing =
+            |it: &Transfer| it.peer.is_none() && it.pattern.is_some_and(|it| it.context == Context::ORDERS);
+        self.ops.iter().filter_map(|(_, op)| transfer(op)).filter(|it| !is_standing(it)).collect()
+    }
+
+    /// The messages that no receive has matched, oldest first, each with its sender.
+    pub fn unmatched(&self) -> impl Iterator<Item = (Peer, &Arrival)> {
+        self.unexpected.iter().map(|arrival| (arrival.peer, arrival))
+    }
+
+    /// The peers from number `first` on that are alive, and in a watched context or a transfer.
+    pub fn partners(&mut self, first: Peer) -> Vec<Peer> {
+        let mut peers: Vec<Peer> = self.ops.iter().filter_map(|(_, op)| transfer(op)?.peer).collect();
+        peers.extend(self.ends.watched().flat_map(|it| (0..it.size()).map(move |rank| it.peer(rank))));
+        peers.retain(|&peer| peer >= first);
+        peers.sort_unstable();
+        peers.dedup();
+        peers.retain(|&peer| {
+            !(self.links.get(peer).is_some_and(|link| link.lost) || self.transport.has_left(peer))
+        });
+        peers
+    }
+
+    /// Whether bytes are on their way that no count of frames would show.
+    pub fn is_moving(&mut self) -> bool {
+        !(self.fetching.is_empty() && self.is_flushed())
+    }
+
+    /// A number that grows whenever a message leaves, or has to be kept.
+    pub fn activity(&self) -> u64 {
+        self.counts.eager_messages + self.counts.offered_messages + self.counts.unexpected_messages
+    }
+}

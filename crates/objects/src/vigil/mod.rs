@@ -1,0 +1,165 @@
+//! A rank's part in finding deadlocks: a thread that has waited for long answers the launcher's questions.
+//!
+//! It does so between two sleeps, so a rank that computes or is stopped says nothing. `tutti-deadlock` explains why
+//! each thread must look for work once more between hearing a question and answering it.
+
+mod alone;
+mod pulse;
+mod testimony;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::thread;
+use std::time::Duration;
+
+use alone::Alone;
+use pulse::Census;
+pub use testimony::{Awaited, Handles};
+use tutti_bootstrap::flush_c_streams;
+use tutti_deadlock::{Answer, Question, Statement, Wait, decode, encode};
+use tutti_transport::{Doorbell, Transport};
+
+use crate::{Process, lock};
+
+/// How long a thread waits before it takes part.
+const LONG: Duration = Duration::from_millis(200);
+
+/// The least time between two looks for a question.
+const LOOKS: Duration = Duration::from_millis(50);
+
+/// How long an answer is held back for the other threads, which may be waiting too.
+const GATHERING: Duration = Duration::from_millis(90);
+
+#[derive(Default)]
+pub(crate) struct Vigil {
+    handles: OnceCell<&'static dyn Handles>,
+    /// Counts what one thread has done that another may wait for.
+    pub stirs: Cell<u64>,
+    /// How many threads wait for something other than MPI's processes.
+    pub outside: Cell<u32>,
+    /// How many generalized requests are not complete.
+    pub generalized: Cell<u32>,
+    /// Whether a session has ever been granted `MPI_THREAD_MULTIPLE`.
+    pub has_granted_threads: Cell<bool>,
+    /// Whether the launcher has heard from this rank since its first open session began.
+    pub is_known: Cell<bool>,
+    next_look: Cell<Duration>,
+    inquiry: RefCell<Option<Inquiry>>,
+    alone: RefCell<Alone>,
+}
+
+/// An answer in the making.
+struct Inquiry {
+    question: Question,
+    began: Duration,
+    sleepers: Vec<Sleeper>,
+}
+
+/// A waiting thread that has heard the question.
+struct Sleeper {
+    thread: usize,
+    since: Duration,
+    has_looked: bool,
+    wait: Option<Wait>,
+}
+
+impl Process {
+    /// Gives reports the means to name calls and objects.
+    pub fn set_handles(&self, handles: &'static dyn Handles) {
+        _ = self.vigil.handles.set(handles);
+    }
+
+    /// Called before each sleep of a wait in which nothing has happened `since`. Returns whether the wait must look
+    /// for work instead.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn keep_vigil(&self, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) -> bool {
+        if let Some(standstill) = self.with_courier(|courier| courier.standstill()).flatten() {
+            self.stand_still(standstill, awaited);
+        }
+        let now = self.engine().transport().now();
+        if now.saturating_sub(since) < LONG {
+            return false;
+        }
+        let mut open = self.vigil.inquiry.borrow_mut();
+        if open.is_none() {
+            *open = self.next_question(now).map(|question| Inquiry {
+                question,
+                began: now,
+                sleepers: Vec::new(),
+            });
+        }
+        let Some(Inquiry { question, began, sleepers }) = &mut *open else { return false };
+        let (question, thread) = (*question, lock::thread_id());
+        let Some(sleeper) = sleepers.iter_mut().find(|it| (it.thread, it.since) == (thread, since)) else {
+            drop(open);
+            self.hear(question, since, awaited);
+            return true;
+        };
+        sleeper.has_looked = true;
+        let census = self.census(sleepers.iter().filter(|it| it.has_looked).count());
+        if census.free_threads == 0 || !lock::is_shared() || now - *began >= GATHERING {
+            self.answer(open.take().expect("it is open"), census);
+        }
+        false
+    }
+
+    fn next_question(&self, now: Duration) -> Option<Question> {
+        let mut job = self.job.borrow_mut();
+        if now < self.vigil.next_look.get() || !(job.is_watched() || self.size == 1) {
+            return None;
+        }
+        self.vigil.next_look.set(now + LOOKS);
+        if !self.vigil.is_known.replace(true) {
+            Some(Question::Pulse(None))
+        } else if job.is_watched() {
+            decode(&job.take_question()?)
+        } else {
+            self.vigil.alone.borrow_mut().next_question(now)
+        }
+    }
+
+    /// Makes this thread one of those that answer, and wakes the others to do the same.
+    fn hear(&self, question: Question, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) {
+        let wait = (!matches!(question, Question::Pulse(_))).then(|| self.describe_wait(&awaited()));
+        // That may have let in a thread that has answered.
+        if let Some(inquiry) = self.vigil.inquiry.borrow_mut().as_mut().filter(|it| it.question == question) {
+            let thread = lock::thread_id();
+            inquiry.sleepers.retain(|other| other.thread != thread);
+            inquiry.sleepers.push(Sleeper { thread, since, has_looked: false, wait });
+        }
+        if lock::is_shared() {
+            self.engine().transport().doorbell().ring();
+        }
+    }
+
+    fn answer(&self, Inquiry { question, mut sleepers, .. }: Inquiry, census: Census) {
+        sleepers.retain(|sleeper| sleeper.has_looked);
+        sleepers.sort_by_key(|sleeper| (sleeper.since, sleeper.thread));
+        let answer = if let Question::Pulse(round) = question {
+            Answer::Pulse(self.pulse(round, &sleepers, census))
+        } else {
+            let waits = sleepers.into_iter().filter_map(|sleeper| sleeper.wait).collect();
+            Answer::Statement(self.statement(waits, census.free_threads).into())
+        };
+        if question == Question::LastWords {
+            flush_c_streams();
+        }
+        let mut job = self.job.borrow_mut();
+        if job.is_watched() {
+            job.answer(&encode(&answer))
+        } else {
+            self.vigil.alone.borrow_mut().hear(answer)
+        }
+    }
+
+    /// The simulator knows that nothing can happen, so the statement is not asked for.
+    fn stand_still(&self, standstill: (f64, String), awaited: &dyn Fn() -> Vec<Awaited>) -> ! {
+        let statement = self.statement(vec![self.describe_wait(&awaited())], self.census(1).free_threads);
+        let statement = Statement { standstill: Some(standstill), ..statement };
+        flush_c_streams();
+        self.job.borrow_mut().answer(&encode(&Answer::Statement(statement.into())));
+        loop {
+            thread::park();
+        }
+    }
+}

@@ -1,0 +1,15 @@
+/* The message goes to another rank.
+ * Ranks: 3
+ * Report:   ranks 0, 2 wait in MPI_Finalize at @2 (main) for rank 1 to call it too
+ * Report:   rank 1 waits in MPI_Recv at @1 (main) for a message from rank 0 with tag 4 on MPI_COMM_WORLD
+ * Report: unmatched messages that nearly fit:
+ * Report:   rank 1: a message from rank 0 to rank 2 with tag 4 on MPI_COMM_WORLD (4 bytes) has another destination
+ */
+#include "deadlock.h"
+
+int main(void) {
+    start();
+    if (rank == 0) send_int(1, WRONG ? 2 : 1, 4, WORLD);
+    if (rank == 1) MPI_Recv(&value, 1, MPI_INT, 0, 4, WORLD, IGNORE); /* here */
+    return MPI_Finalize(); /* here */
+}
