@@ -24,7 +24,7 @@ FOR_TWO_RANKS = {
     "Get_accumulate Fetch_and_op Compare_and_swap",
 }
 TIME_COLUMNS = ("t_max[usec]", "t[usec]", "t_pure[usec]")
-TIME_LIMIT_S = 5
+TIME_LIMIT_S = 8
 BUILT_FOR_OPENMPI = PEERS / "imb-openmpi"
 
 

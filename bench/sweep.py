@@ -4,7 +4,7 @@
 The programs come with Intel MPI, prebuilt for MPICH's ABI, so Tutti runs them under --drop-in. Open MPI
 takes part once they have been built for it, as bench/README.md says.
 
-Each benchmark first runs once on every MPI, with the cores equally far apart. The time that is left goes to
+Each benchmark first runs once on every MPI, with the cores equally far apart. Some more time goes to
 repeating those that look bad, worst first, as one short run is noisy; a figure is the least of its runs. Then
 come each benchmark's geometric mean of ours over the best peer's, the stretches where a peer leads by more
 than 10%, and our cliffs.
@@ -50,7 +50,7 @@ def command_line() -> Options:
     parser.add_rounds()
     parser.add_argument("--sizes", type=size_range, default="0:4M", help="in bytes (default: 0:4M)")
     parser.add_argument("--steps", type=positive, default=1, help="sizes for each doubling (default: 1)")
-    parser.add_argument("--seconds", type=float, default=360, help="repeat nothing after this (default: 360)")
+    parser.add_argument("--seconds", type=float, default=120, help="to spend on repeats (default: 120)")
     parser.add_argument("--figures", action="store_true", help="print the time of every size")
     parser.add_argument("--save", type=Path, metavar="FILE.csv", help="write the time of every size")
     return parser
@@ -165,7 +165,6 @@ def report(contests: list[Contest]) -> None:
 
 def main() -> None:
     args = command_line().parse_args()
-    deadline = time.monotonic() + args.seconds
     cases = choose([case for ranks in args.ranks for case in imb.benchmarks(ranks)], args.cases)
     own, others = drop_in(args.prefix, tcp=False), imb.able_to_run(peers(args.peers, tcp=False))
     least, most = args.sizes
@@ -182,7 +181,7 @@ def main() -> None:
             contests.append(Contest(case, [*rivals[case.ranks], own], run))
             means = ", ".join(f"{chart.title}: {chart.mean():.2f}" for chart in contests[-1].charts())
             print(f"{number}/{len(cases)} {means}", file=sys.stderr)
-        confirm(contests, args.rounds, deadline)
+        confirm(contests, args.rounds, time.monotonic() + args.seconds)
     charts = [chart for contest in contests for chart in contest.charts()]
     for chart in charts if args.figures else []:
         print_figures(chart)
