@@ -10,6 +10,7 @@ import argparse
 import hashlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -36,6 +37,13 @@ def command_line() -> argparse.Namespace:
     parser.add_argument("--prefix", type=Path, required=True, help="where Tutti is installed")
     parser.add_argument("--abi", choices=LIBRARIES, default="standard", help="(default: standard)")
     parser.add_argument("--only", help="a regular expression that the test file's name must contain")
+    parser.add_argument(
+        "--launch",
+        type=shlex.split,
+        default=[],
+        metavar="OPTIONS",
+        help="more options for mpiexec, as in --launch=--check",
+    )
     parser.add_argument("--seconds", type=int, default=900, help="time limit for one run of the suite")
     args = parser.parse_args()
     args.prefix = args.prefix.resolve()
@@ -89,7 +97,7 @@ def installed(abi: str, prefix: Path) -> Path:
 
 
 def passes(args: argparse.Namespace, package: Path, ranks: int) -> bool:
-    launcher = [f"{args.prefix}/bin/mpiexec", "--timeout", str(args.seconds), "--prepend-rank"]
+    launcher = [f"{args.prefix}/bin/mpiexec", *args.launch, "--timeout", str(args.seconds), "--prepend-rank"]
     suite = [str(PYTHON), f"{SOURCE}/test/main.py", "--verbose", "--no-builddir"]
     env = os.environ | {"PYTHONPATH": str(package)}
     if args.abi == "mpich":

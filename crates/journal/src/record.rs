@@ -42,7 +42,7 @@ pub enum Record {
     /// A one-sided operation has been issued.
     Access(Access),
     /// A synchronization call on a window has returned.
-    Sync(Handle, Sync),
+    Sync(At, Handle, Sync),
     /// The process has caught the program doing wrong.
     Fault(At, Fault),
     /// The process is about to end its last use of MPI.
@@ -178,6 +178,8 @@ pub enum Outcome {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub struct Access {
+    /// If it has a request whose completion is recorded.
+    pub op: Option<OpId>,
     pub at: At,
     pub window: Handle,
     pub rank: u32,
@@ -209,6 +211,17 @@ pub enum Sync {
     FlushLocal(Option<u32>),
     /// `MPI_Win_sync`
     Memory,
+}
+
+impl Sync {
+    /// The targets, if any, of the accesses whose buffers the origin may use again.
+    pub fn completes_locally(&self) -> Option<Option<u32>> {
+        match *self {
+            Self::Fence | Self::Complete => Some(None),
+            Self::Unlock(rank) | Self::Flush(rank) | Self::FlushLocal(rank) => Some(rank),
+            _ => None,
+        }
+    }
 }
 
 /// What only the process itself can find.

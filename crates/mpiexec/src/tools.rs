@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
+use tutti_checker::{Checker, Verdict};
 use tutti_error::{Result, ensure, error};
 use tutti_journal::{Tool, Wishes};
 use tutti_launch::Settings;
@@ -63,18 +64,29 @@ impl Tools {
 
     /// Gives what is to be done after the job's last output, which says whether the job is to fail.
     fn read(self, mut journals: PipeReader) -> io::Result<impl FnOnce(&mut Report) -> bool + Send> {
+        let mut checker = self.wishes.is_some_and(|wishes| wishes.check).then(Checker::default);
         let mut profiling = self.profiling.start();
         let mut tools: Vec<&mut dyn Tool> = profiling.tools().collect();
+        tools.extend(checker.iter_mut().map(|checker| checker as &mut dyn Tool));
         let all = tutti_journal::read(&mut journals, &mut tools);
         // After an error, the ranks must not be left to wait for room.
         io::copy(&mut journals, &mut io::sink())?;
         let all = all?;
         let (is_empty, profiling) = (all.as_slice().is_empty(), profiling.finish(&all));
+        let verdict = checker.filter(|_| !is_empty).map(|checker| checker.finish(&all));
         Ok(move |report: &mut Report| {
             if is_empty {
                 crate::say("nothing was recorded, since no rank used Tutti's MPI library");
             }
-            profiling.tell(report) || is_empty
+            let has_failed = profiling.tell(report) || is_empty;
+            verdict.is_some_and(|verdict| tell(&verdict, report)) || has_failed
         })
     }
+}
+
+/// Gives whether the job is to fail.
+fn tell(verdict: &Verdict, report: &mut Report) -> bool {
+    verdict.paragraphs().for_each(crate::say);
+    report.add("check", verdict);
+    verdict.errors > 0
 }

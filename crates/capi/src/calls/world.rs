@@ -73,6 +73,7 @@ fn start_world(cx: &Call, level: ThreadLevel) -> Result {
     cx.define(abi::MPI_COMM_WORLD, Rc::new(world));
     cx.define(abi::MPI_COMM_SELF, Rc::new(own));
     cx.world.replace(World::Running { session, main_thread: lock::thread_id() });
+    crate::watch::initialized(cx);
     Ok(())
 }
 

@@ -125,14 +125,26 @@ fn with_watcher<R>(work: impl FnOnce(&mut Watcher, &'static Mpi) -> R) -> R {
 
 /// Notes an error before its handler can end the job.
 pub fn failed(cx: &Call, error: &Error) {
-    if let (Some(watcher), Class::RmaSync) = (cx.watcher.get(), error.class())
-        && let Some(routine) = Routine::named(cx.routine.name)
+    if error.class() == Class::RmaSync {
+        within(cx, |watcher, at| watcher.scribe.write(&Record::Fault(at, Fault::Epoch(error.to_string()))));
+    }
+}
+
+/// Notes the call that has started the world model, which began before anything was watched.
+pub fn initialized(cx: &Call) {
+    within(cx, |watcher, at| watcher.threads.init = Some(at));
+}
+
+/// Does something for the checker from within a call's body.
+fn within(cx: &Call, work: impl FnOnce(&mut Watcher, At)) {
+    if let Some(watcher) = cx.watcher.get()
         && let watcher = &mut *watcher.borrow_mut()
         && watcher.scribe.wishes.check
+        && let Some(routine) = Routine::named(cx.routine.name)
     {
         let mut at = watcher.moment(routine);
         let at = watcher.scribe.locate(&mut at);
-        watcher.scribe.write(&Record::Fault(at, Fault::Epoch(error.to_string())));
+        work(watcher, at);
     }
 }
 
@@ -144,10 +156,10 @@ impl Watcher {
         let (writer, memory) =
             Writer::new().map_err(|cause| error!(Other, "cannot keep a journal: {cause}"))?;
         process.job.borrow_mut().hand_over_journal(memory)?;
-        let mut scribe = Scribe::new(process, writer);
+        let scribe = Scribe::new(process, writer);
         let wishes = scribe.wishes;
         let (requests, probes, windows, made) = Default::default();
-        let (threads, variation) = (threads::Threads::new(&mut scribe), vary::Variation::new(wishes.seed));
+        let (threads, variation) = (threads::Threads::new(), vary::Variation::new(wishes.seed));
         let watcher = Self { process, scribe, requests, probes, threads, windows, variation, made };
         mpi.watcher.get_or_init(|| RefCell::new(watcher));
         IS_QUIET.store(!wishes.has_operations(), Relaxed);

@@ -75,6 +75,13 @@ impl Requests {
         self.active.drain().map(|(_, active)| active.at)
     }
 
+    /// Numbers an operation that ends with an active request.
+    pub fn add_op(&mut self, request: u32) -> Option<OpId> {
+        let op = self.next_op();
+        self.active.get_mut(&request)?.started.push(Started { op, is_receive: false });
+        Some(op)
+    }
+
     pub fn next_op(&mut self) -> OpId {
         self.last_op += 1;
         self.last_op

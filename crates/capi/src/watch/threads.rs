@@ -4,17 +4,16 @@
 
 use rustc_hash::FxHashMap;
 use tutti_journal::routine::Row;
-use tutti_journal::{At, Fault, Record, Routine};
+use tutti_journal::{At, Fault, Record};
 use tutti_objects::{ThreadLevel, lock};
 
-use super::scribe::Scribe;
 use super::{Watched, Watcher};
 use crate::calls::World;
 
 pub struct Threads {
     numbers: FxHashMap<usize, u32>,
-    /// The call that started MPI.
-    init: At,
+    /// The call that started the world model.
+    pub init: Option<At>,
     /// The calls that are running, if threads must take turns.
     inside: Vec<At>,
 }
@@ -34,11 +33,8 @@ fn is_always_allowed(row: Row) -> bool {
 }
 
 impl Threads {
-    /// Call this within the call that starts MPI.
-    pub fn new(scribe: &mut Scribe) -> Self {
-        let routine = Routine::named("MPI_Init").expect("the table has it");
-        let init = scribe.locate(&mut At { routine, site: 0, thread: 0, time: scribe.now() });
-        Self { numbers: [(lock::thread_id(), 0)].into_iter().collect(), init, inside: Vec::new() }
+    pub fn new() -> Self {
+        Self { numbers: [(lock::thread_id(), 0)].into_iter().collect(), init: None, inside: Vec::new() }
     }
 
     /// This thread's.
@@ -67,10 +63,11 @@ impl Watcher {
         if level == ThreadLevel::Serialized {
             self.threads.inside.push(self.scribe.locate(&mut call.at));
         }
-        let fault = if lock::thread_id() != *main_thread
+        let fault = if let Some(init) = self.threads.init
+            && lock::thread_id() != *main_thread
             && (level < ThreadLevel::Serialized || row == Row::Finalize)
         {
-            Fault::NotMain { level: level.name(), init: self.threads.init }
+            Fault::NotMain { level: level.name(), init }
         } else if let Some(other) = other {
             Fault::Concurrent { level: level.name(), other }
         } else {

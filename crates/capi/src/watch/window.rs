@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use tutti_journal::routine::Name::{self, *};
 use tutti_journal::routine::{Form, Row};
-use tutti_journal::{Access, Data, Record, Sync};
+use tutti_journal::{Access, At, Data, Record, Sync};
 use tutti_window::Window;
 
 use super::guard::{self, Guard};
@@ -75,11 +75,7 @@ impl Watcher {
     pub(super) fn check_origins(&mut self, call: &mut Watched) -> Option<()> {
         let (args, handle) = (call.args, call.args.handle::<Window>(Win).bits());
         let guards = self.windows.0.get_mut(&handle)?;
-        let target = match sync(&args, &*args.object(Win)?)? {
-            Sync::Fence | Sync::Complete => None,
-            Sync::Unlock(rank) | Sync::Flush(rank) | Sync::FlushLocal(rank) => rank,
-            _ => return None,
-        };
+        let target = sync(&args, &*args.object(Win)?)?.completes_locally()?;
         let ended = guards.extract_if(.., |(rank, _)| target.is_none_or(|target| target == *rank));
         ended.for_each(|(_, guard)| guard.check(&mut self.scribe, &mut call.at));
         guards.is_empty().then(|| self.windows.0.remove(&handle)).map(drop)
@@ -92,7 +88,7 @@ impl Watcher {
             Record::Access(self.access(call, handle, &window)?)
         } else {
             (self.scribe.wishes.check && args.element::<i32>(Flag, 0) != Some(0)).then_some(())?;
-            Record::Sync(handle, sync(&args, &window)?)
+            Record::Sync(At { time: call.end, ..call.at }, handle, sync(&args, &window)?)
         };
         self.scribe.describe_comm(handle, &window.comm, &*window, false);
         self.scribe.write(&record);
@@ -126,6 +122,8 @@ impl Watcher {
                 origin.filter(|_| guards.len() < MAX_GUARDS).and_then(|it| guard::buffer(args.mpi, &it));
             guards.extend(sent.map(|data| (rank, Guard::new(data, at))));
         }
-        Some(Access { at, window: handle, rank, operation, target, origin, result })
+        let request = args.behind::<tutti_objects::Request>(Request).filter(|_| self.scribe.wishes.check);
+        let op = request.and_then(|request| self.requests.add_op(request));
+        Some(Access { op, at, window: handle, rank, operation, target, origin, result })
     }
 }

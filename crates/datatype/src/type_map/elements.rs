@@ -1,6 +1,9 @@
 //! Converts between bytes of the packed stream and basic elements.
 
-use super::{Shape, TypeMap};
+use rustc_hash::FxHashMap;
+
+use super::{Part, Shape, TypeMap};
+use crate::Predefined;
 
 impl TypeMap {
     /// How many basic elements the first `bytes` of the packed stream hold, unless they end inside one.
@@ -11,6 +14,39 @@ impl TypeMap {
     /// The packed size of the first `elements` basic elements, unless it overflows or the type has none.
     pub fn bytes_of_elements(&self, elements: u64) -> Option<usize> {
         self.convert(elements.try_into().ok()?, |shape| shape.elements, |shape| shape.size)
+    }
+
+    /// Folds its signature: each type is basic, or is `joined` from so many copies each of others. One that occurs
+    /// many times is folded once.
+    pub fn fold<T: Clone>(
+        &self,
+        basic: &impl Fn(Predefined) -> T,
+        joined: &impl Fn(Vec<(u64, T)>) -> T,
+    ) -> T {
+        self.fold_into(&mut FxHashMap::default(), basic, joined)
+    }
+
+    fn fold_into<T: Clone>(
+        &self,
+        folded: &mut FxHashMap<*const Shape, T>,
+        basic: &impl Fn(Predefined) -> T,
+        joined: &impl Fn(Vec<(u64, T)>) -> T,
+    ) -> T {
+        let shape = self.shape();
+        if let Some(known) = folded.get(&std::ptr::from_ref(shape)) {
+            return known.clone();
+        }
+        let result = match shape.itself {
+            Some(predefined) if shape.elements == 1 => basic(predefined),
+            _ => self.with_parts(|parts| {
+                let member = |part: &Part| {
+                    ((part.count * part.length) as u64, part.old.fold_into(folded, basic, joined))
+                };
+                joined(parts.iter().map(member).collect())
+            }),
+        };
+        folded.insert(shape, result.clone());
+        result
     }
 
     /// Takes the start of the packed stream that has this `amount` by one measure, and gives it by another.

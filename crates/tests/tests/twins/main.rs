@@ -1,5 +1,6 @@
 //! Wrong programs must get the right report, and their corrected twins none.
 
+mod check;
 mod deadlocks;
 mod twin;
 
@@ -17,8 +18,9 @@ fn main() {
     let twins = Twin::all()
         .into_iter()
         .map(|twin| trial(twin.name.clone(), move || twin.passes(&twin.compile(), &[])));
+    let others = check::TESTS.iter().map(|&(name, body)| trial(name, body));
     let mut arguments = Arguments::from_args();
     // Those on deadlocks mostly wait.
     arguments.test_threads.get_or_insert(16);
-    libtest_mimic::run(&arguments, deadlocks::trials().chain(twins).collect()).exit();
+    libtest_mimic::run(&arguments, deadlocks::trials().chain(twins).chain(others).collect()).exit();
 }

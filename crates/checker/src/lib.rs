@@ -1,0 +1,77 @@
+//! `mpiexec --check`: a [`Tool`] that finds misuses of MPI in the ranks' journals, and ends with a [`Verdict`].
+//!
+//! Each kind of rule is a file in `rules`. Some judge records as they come. Those that must know what had to happen
+//! before what judge a `replay`, in which nothing is buffered and each process has a vector clock.
+//!
+//! A rule that cannot be sure keeps quiet. This crate never knows an ABI, a rank's memory, or how a job is run.
+
+#![forbid(unsafe_code)]
+
+mod context;
+mod elements;
+mod findings;
+mod regions;
+mod replay;
+mod rules;
+mod signature;
+mod verdict;
+
+use context::{Context, Known};
+use findings::Findings;
+use rules::{Buffers, Collectives, Messages, Ordered};
+use tutti_journal::{End, Message, Processes, Record, Tool, Unpaired};
+pub use verdict::{Finding, Kind, Severity, Side, Verdict};
+
+/// The tool.
+#[derive(Default)]
+pub struct Checker {
+    known: Known,
+    findings: Findings,
+    rules: Rules,
+}
+
+#[derive(Default)]
+struct Rules {
+    messages: Messages,
+    collectives: Collectives,
+    buffers: Buffers,
+    ordered: Ordered,
+}
+
+impl Checker {
+    /// Judges what was left open when the journals ended.
+    pub fn finish(mut self, all: &Processes) -> Verdict {
+        let (rules, cx) = &mut self.split(all);
+        rules.collectives.finish(cx);
+        rules.ordered.finish(cx);
+        self.findings.into_verdict(all)
+    }
+
+    fn split<'a>(&'a mut self, all: &'a Processes) -> (&'a mut Rules, Context<'a>) {
+        (&mut self.rules, Context { all, known: &self.known, findings: &mut self.findings })
+    }
+}
+
+impl Tool for Checker {
+    fn record(&mut self, all: &Processes, process: usize, record: &Record) {
+        self.known.learn(process, record);
+        let (rules, cx) = &mut self.split(all);
+        rules::faults::record(cx, process, record);
+        rules.messages.record(cx, process, record);
+        rules.buffers.record(cx, process, record);
+        let meeting = rules.collectives.record(cx, process, record);
+        rules.ordered.record(cx, process, record, meeting);
+    }
+
+    fn message(&mut self, all: &Processes, message: &Message) {
+        let (rules, cx) = &mut self.split(all);
+        rules.messages.message(cx, message);
+        rules.ordered.script.message(message);
+    }
+
+    fn unpaired(&mut self, all: &Processes, end: &End, why: Unpaired) {
+        let (rules, cx) = &mut self.split(all);
+        rules.messages.unpaired(cx, end, why);
+        rules.ordered.script.unpaired(end, why);
+    }
+}

@@ -1,0 +1,307 @@
+//! Two accesses to the same bytes of a window conflict unless both read, both accumulate alike, an exclusive lock keeps
+//! them apart, or one is complete before the other is issued.
+//!
+//! Ranks can also wait for each other through what they find in windows. The journals do not have those values, so
+//! whoever looks into a window is taken to have learnt of every access that was issued by then.
+
+use std::cell::Cell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tutti_journal::routine::Row;
+use tutti_journal::{At, CommId, Handle, OpId, Record, Sync};
+
+use crate::Kind;
+use crate::context::Context;
+use crate::elements::Elements;
+use crate::findings::Witness;
+use crate::regions::{Key, Regions};
+use crate::replay::Clock;
+
+/// How many accesses of one process to one window are remembered, of the pending and of the complete.
+const MAX_ACCESSES: usize = 1 << 14;
+
+/// What a record means for the windows, once the replay has come to it.
+pub enum Event {
+    Access(CommId, Elements, Box<Access>),
+    Sync(CommId, Sync, u64),
+    /// The request of an access that fetches has completed, at this time.
+    Fetched(OpId, u64),
+    /// Everybody has come to `MPI_Win_free`.
+    Freed(CommId),
+}
+
+#[derive(Clone, PartialEq)]
+enum Effect {
+    Get,
+    Put,
+    /// With the name of its operation, unless it has none that could clash.
+    Accumulate {
+        operation: Option<String>,
+        writes: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lock {
+    Shared,
+    Exclusive,
+}
+
+pub struct Access {
+    process: usize,
+    at: At,
+    rank: u32,
+    effect: Effect,
+    /// Then it is complete at the target as soon as it is at the origin.
+    fetches: bool,
+    request: Option<OpId>,
+    lock: Option<Lock>,
+    hearsay: Option<u64>,
+    /// The step of its process that has completed it.
+    completed: Cell<Option<u64>>,
+}
+
+/// One process's dealings with a window.
+#[derive(Default)]
+struct Origin {
+    /// By target, where `None` is all.
+    locks: FxHashMap<Option<u32>, Lock>,
+    /// By target: those that do not fetch, and those that do.
+    pending: FxHashMap<u32, [Vec<(Key, Rc<Access>)>; 2]>,
+    pending_count: usize,
+    complete: VecDeque<(u32, Key)>,
+}
+
+#[derive(Default)]
+struct Window {
+    origins: FxHashMap<usize, Origin>,
+    targets: FxHashMap<u32, Regions<Rc<Access>>>,
+    /// Then getting any lock may mean that another has been given up.
+    has_had_exclusive_lock: bool,
+}
+
+#[derive(Default)]
+pub struct Conflicts {
+    windows: FxHashMap<CommId, Window>,
+    /// Where the journals stand: the requests that fetch, and the calls of `MPI_Win_free`.
+    fetching: FxHashSet<(usize, OpId)>,
+    freeing: FxHashMap<(usize, Handle), CommId>,
+    /// Where the replay stands: the accesses of those requests.
+    requests: FxHashMap<(usize, OpId), Rc<Access>>,
+}
+
+impl Conflicts {
+    pub fn event(&mut self, cx: &Context, process: usize, record: &Record) -> Option<Event> {
+        let window = |handle| cx.all[process].comm(handle).id();
+        match record {
+            Record::Access(access) => {
+                let fetches = access.result.is_some();
+                let request = access.op.filter(|_| fetches);
+                self.fetching.extend(request.map(|op| (process, op)));
+                let effect = match (access.at.routine.description().row, &access.operation) {
+                    (Row::Get | Row::Rget, _) => Effect::Get,
+                    (_, None) => Effect::Put,
+                    (row, operation) => {
+                        let writes = access.origin.is_some();
+                        let operation = operation.clone().filter(|_| writes && row != Row::CompareAndSwap);
+                        Effect::Accumulate { operation, writes }
+                    }
+                };
+                let (lock, hearsay, completed) = Default::default();
+                let (at, rank) = (access.at, access.rank);
+                let own = Access { process, at, rank, effect, fetches, request, lock, hearsay, completed };
+                Some(Event::Access(
+                    window(access.window),
+                    cx.elements(process, &access.target),
+                    Box::new(own),
+                ))
+            }
+            // The others may go on as soon as this process is in the fence.
+            Record::Collective(it) if it.at.routine.description().row == Row::WinFence => {
+                Some(Event::Sync(window(it.comm), Sync::Fence, it.at.time))
+            }
+            Record::Sync(at, handle, sync) if *sync != Sync::Fence => {
+                Some(Event::Sync(window(*handle), sync.clone(), at.time))
+            }
+            Record::Completed(op, it) if self.fetching.remove(&(process, *op)) => {
+                Some(Event::Fetched(*op, it.at.time))
+            }
+            Record::Collective(it) if it.at.routine.description().row == Row::WinFree => {
+                self.freeing.insert((process, it.comm), window(it.comm));
+                None
+            }
+            Record::Freed(handle) => self.freeing.remove(&(process, *handle)).map(Event::Freed),
+            _ => None,
+        }
+    }
+
+    pub fn happen(&mut self, cx: &mut Context, process: usize, clock: &mut Clock, event: Event) {
+        match event {
+            Event::Access(window, target, access) => {
+                let access = self.windows.entry(window).or_default().access(cx, clock, target, *access);
+                self.requests.extend(access.request.map(|op| ((process, op), access)));
+            }
+            Event::Sync(window, sync, time) => {
+                self.windows.entry(window).or_default().synchronize(process, clock, &sync, time)
+            }
+            Event::Fetched(op, time) => {
+                self.requests.remove(&(process, op)).inspect(|access| access.complete(clock));
+                clock.overhear(time);
+            }
+            Event::Freed(window) => _ = self.windows.remove(&window),
+        }
+    }
+}
+
+impl Window {
+    fn access(
+        &mut self,
+        cx: &mut Context,
+        clock: &Clock,
+        target: Elements,
+        mut access: Access,
+    ) -> Rc<Access> {
+        let origin = self.origins.entry(access.process).or_default();
+        access.lock = origin.locks.get(&Some(access.rank)).or(origin.locks.get(&None)).copied();
+        access.hearsay = clock.hearsay();
+        let (regions, access) = (self.targets.entry(access.rank).or_default(), Rc::new(access));
+
+        let mut repeated = None;
+        for (key, theirs, other) in regions.near(&target) {
+            if access.clashes(&target, other, theirs)
+                && !access.is_apart(clock, other)
+                && let Some(bytes) = target.overlap(theirs)
+            {
+                let witnesses = [
+                    other.witness(theirs, ""),
+                    access.witness(
+                        &target,
+                        &format!(", and both use its bytes {} to {}", bytes.start, bytes.end - 1),
+                    ),
+                ];
+                cx.report(
+                    Kind::Conflict,
+                    "two accesses to a window conflict, and nothing orders them",
+                    witnesses,
+                );
+                break;
+            }
+            if (other.process, &other.effect) == (access.process, &access.effect) && theirs.is(&target) {
+                repeated = Some(key);
+            }
+        }
+        if origin.pending_count < MAX_ACCESSES
+            && let Some(key) = regions.insert(target, access.clone())
+        {
+            // So that a counter does not crowd out all else.
+            repeated.inspect(|&key| regions.remove(key));
+            origin.pending.entry(access.rank).or_default()[usize::from(access.fetches)]
+                .push((key, access.clone()));
+            origin.pending_count += 1;
+        }
+        access
+    }
+
+    fn synchronize(&mut self, process: usize, clock: &mut Clock, sync: &Sync, time: u64) {
+        let origin = self.origins.entry(process).or_default();
+        // What was complete at the last fence comes before all that anybody can still issue.
+        let mut forgotten =
+            if *sync == Sync::Fence { std::mem::take(&mut origin.complete) } else { VecDeque::new() };
+        let (has_stored, has_fetched) = origin.complete(clock, sync);
+        forgotten.extend(origin.complete.drain(..origin.complete.len().saturating_sub(MAX_ACCESSES)));
+        for (rank, key) in forgotten {
+            self.targets.entry(rank).or_default().remove(key);
+        }
+        let has_looked = match *sync {
+            Sync::Lock { rank, is_exclusive } => {
+                origin.locks.insert(rank, if is_exclusive { Lock::Exclusive } else { Lock::Shared });
+                self.has_had_exclusive_lock |= is_exclusive;
+                self.has_had_exclusive_lock
+            }
+            // One that completes nothing is there for the sake of loads.
+            Sync::Unlock(_) | Sync::Flush(_) | Sync::FlushLocal(_) => has_fetched || !has_stored,
+            Sync::Memory => true,
+            _ => false,
+        };
+        if has_looked {
+            clock.overhear(time);
+        }
+        if let Sync::Unlock(rank) = sync {
+            origin.locks.remove(rank);
+        }
+    }
+}
+
+impl Origin {
+    /// Completes what a call does. Gives whether any accesses that only store were pending, and any that fetch.
+    fn complete(&mut self, clock: &Clock, sync: &Sync) -> (bool, bool) {
+        let ranks = match sync.completes_locally() {
+            Some(Some(rank)) => vec![rank],
+            Some(None) => self.pending.keys().copied().collect(),
+            None => Vec::new(),
+        };
+        let (mut has_stored, mut has_fetched) = (false, false);
+        for rank in ranks {
+            let Some([mut stores, mut ended]) = self.pending.remove(&rank) else { continue };
+            (has_stored, has_fetched) = (has_stored || !stores.is_empty(), has_fetched || !ended.is_empty());
+            match sync {
+                Sync::FlushLocal(_) => _ = self.pending.insert(rank, [stores, Vec::new()]),
+                _ => ended.append(&mut stores),
+            }
+            self.pending_count -= ended.len();
+            for (key, access) in ended {
+                access.complete(clock);
+                self.complete.push_back((rank, key));
+            }
+        }
+        (has_stored, has_fetched)
+    }
+}
+
+impl Access {
+    fn complete(&self, clock: &Clock) {
+        self.completed.set(self.completed.get().or(Some(clock.now())));
+    }
+
+    /// Whether the two may not touch the same bytes at once.
+    fn clashes(&self, target: &Elements, other: &Self, theirs: &Elements) -> bool {
+        let writes =
+            |effect: &Effect| matches!(effect, Effect::Put | Effect::Accumulate { writes: true, .. });
+        let are_atomic = match (&self.effect, &other.effect) {
+            (Effect::Accumulate { operation: own, .. }, Effect::Accumulate { operation: others, .. }) => {
+                // Those of one origin keep their order.
+                let are_alike =
+                    own.is_none() || others.is_none() || own == others || self.process == other.process;
+                are_alike && target.basic_type() == theirs.basic_type()
+            }
+            _ => false,
+        };
+        !are_atomic && (writes(&self.effect) || writes(&other.effect))
+    }
+
+    /// Whether this one, which is being issued, may have been kept apart from an earlier one.
+    fn is_apart(&self, clock: &Clock, earlier: &Self) -> bool {
+        let is_excluded =
+            self.lock.zip(earlier.lock).is_some_and(|locks| locks != (Lock::Shared, Lock::Shared));
+        let may_have_heard = |it: &Self, of: &Self| it.hearsay >= Some(of.at.time);
+        earlier.completed.get().is_some_and(|tick| clock.follows(earlier.process, tick))
+            || self.process != earlier.process
+                && (is_excluded || may_have_heard(self, earlier) || may_have_heard(earlier, self))
+    }
+
+    fn witness(&self, target: &Elements, more: &str) -> Witness {
+        let verb = match &self.effect {
+            Effect::Get | Effect::Accumulate { writes: false, .. } => "reads".into(),
+            Effect::Put => "writes".into(),
+            Effect::Accumulate { operation: None, .. } => "swaps".into(),
+            Effect::Accumulate { operation: Some(operation), .. } => format!("applies {operation} to"),
+        };
+        Witness::new(
+            self.process,
+            self.at,
+            format_args!("{verb} {target} in the window of rank {}{more}", self.rank),
+        )
+    }
+}

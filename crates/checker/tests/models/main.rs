@@ -1,0 +1,6 @@
+//! Random journals, judged by the checker and by simple models.
+
+mod buffering;
+mod conflicts;
+mod job;
+mod signatures;

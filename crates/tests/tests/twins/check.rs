@@ -1,0 +1,84 @@
+//! `mpiexec --check` beyond C programs on one host: other languages, ABIs and transports, its JSON, and `--seed`.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tutti_tests::{Mpich, Program, compile_with, installed, mpiexec, repository, run, skip};
+
+use crate::twin::Twin;
+
+pub const TESTS: &[(&str, fn())] = &[
+    ("check/fortran", fortran),
+    ("check/drop_in", drop_in),
+    ("check/simulated", simulated),
+    ("check/json", json),
+    ("check/seed", || seed_varies_the_order_repeatably("receive")),
+    ("check/seed_of_probes", || seed_varies_the_order_repeatably("probe")),
+    ("check/seed_of_requests", || seed_varies_the_order_repeatably("request")),
+];
+
+fn platform() -> String {
+    repository().join("examples/platforms/ethernet.xml").display().to_string()
+}
+
+fn fortran() {
+    if !installed("include/mpi_f08.mod").exists() {
+        return skip("there was no gfortran at installation");
+    }
+    let twin = Twin::read("signature/fortran.f90");
+    twin.passes(&compile_with(Command::new(installed("bin/mpifort")), &twin.source, "twins/fortran"), &[]);
+}
+
+fn drop_in() {
+    let Some(mpich) = Mpich::find() else { return };
+    for name in ["signature/struct_member", "window/two_puts"] {
+        let (twin, mut mpicc) = (Twin::read(format!("{name}.c")), mpich.mpicc());
+        mpicc.args(["-Wno-stringop-overflow", "-Wno-stringop-overread"]);
+        twin.passes(&compile_with(mpicc, &twin.source, &format!("mpich/twins/{name}")), &["--drop-in"]);
+    }
+}
+
+fn simulated() {
+    for name in
+        ["buffer/changed_isend", "buffering/ring", "collective/operation", "wildcard/rounds", "window/flag"]
+    {
+        let twin = Twin::read(format!("{name}.c"));
+        let program =
+            compile_with(Command::new(installed("bin/mpicc")), &twin.source, &format!("simulated/{name}"));
+        twin.passes(&program, &["--simulate", &platform(), "--compute", "off"]);
+    }
+}
+
+fn json() {
+    let twin = Twin::read("signature/persistent_ring.c");
+    let program = compile_with(Command::new(installed("bin/mpicc")), &twin.source, "twins/json");
+    let file = program.with_extension("json");
+    run(twin.launcher(true).env("TUTTI_TRANSPORT", "tcp").arg("--report").arg(&file).arg(&program))
+        .exits_with(1);
+    let report: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let (check, finding) = (&report["check"], &report["check"]["findings"][0]);
+    assert_eq!(json!([check["errors"], check["warnings"]]), json!([1, 0]));
+    let told = json!([finding["kind"], finding["severity"], finding["count"], finding["ranks"]]);
+    assert_eq!(told, json!(["signature", "error", 400, [0, 1, 2, 3]]));
+    let source = fs::read_to_string(&twin.source).unwrap();
+    for (rank, call) in ["MPI_Send_init", "MPI_Recv_init"].into_iter().enumerate() {
+        let (side, line) =
+            (&finding["sides"][rank], source.lines().position(|it| it.contains(call)).unwrap() + 1);
+        let told = json!([side["rank"], side["call"], side["place"]["file"], side["place"]["line"]]);
+        assert_eq!(told, json!([rank, call, twin.source, line]));
+    }
+}
+
+/// In a simulation, where the machine's load cannot make a message late.
+fn seed_varies_the_order_repeatably(way: &str) {
+    let order = |seed: u32| {
+        let mut command = mpiexec(4);
+        command.args(["--simulate", &platform(), "--compute", "off", "--check", "--seed", &seed.to_string()]);
+        run(command.arg(Program::named("tool/race").binary()).arg(way)).succeeds().stdout
+    };
+    let orders = Vec::from_iter((0..8).map(order));
+    assert!(BTreeSet::from_iter(&orders).len() >= 3, "{orders:?}");
+    assert_eq!([order(0), order(7)], [0, 7].map(|seed| orders[seed].clone()));
+}

@@ -1,0 +1,15 @@
+/* The blocks of a gather overlap at the root.
+ * Ranks: 2
+ * Options: --check
+ * Status: 1
+ * Report: two operations that are pending together receive into the same memory [overlapping-buffers]
+ * Report: 1 error and 0 warnings
+ */
+#include "../twin.h"
+
+int main(void) {
+    start();
+    int out[2] = {0}, in[4];
+    MPI_Gatherv(out, 2, MPI_INT, in, INTS(2, 2), INTS(0, WRONG ? 1 : 2), MPI_INT, 0, WORLD); /* here */
+    return MPI_Finalize();
+}

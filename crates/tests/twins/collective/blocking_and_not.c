@@ -1,0 +1,17 @@
+/* A blocking collective does not match a nonblocking one.
+ * Ranks: 2
+ * Options: --check
+ * Report: ranks call different collectives, or call them in a different order [collective]
+ * Report: 1 error and 0 warnings
+ */
+#include "../twin.h"
+
+int main(void) {
+    start();
+    int data = 0;
+    MPI_Request request = MPI_REQUEST_NULL;
+    if (WRONG && rank == 1) MPI_Bcast(&data, 1, MPI_INT, 0, WORLD); /* here */
+    else MPI_Ibcast(&data, 1, MPI_INT, 0, WORLD, &request); /* here */
+    await(&request);
+    return MPI_Finalize();
+}

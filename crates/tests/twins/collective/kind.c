@@ -1,0 +1,15 @@
+/* One rank scatters what the other takes for a broadcast.
+ * Ranks: 2
+ * Options: --check
+ * Report: ranks call different collectives, or call them in a different order [collective]
+ * Report: 1 error and 0 warnings
+ */
+#include "../twin.h"
+
+int main(void) {
+    start();
+    int data[2] = {0}, own;
+    if (WRONG && rank == 0) MPI_Scatter(data, 1, MPI_INT, &own, 1, MPI_INT, 0, WORLD); /* here */
+    else MPI_Bcast(data, 1, MPI_INT, 0, WORLD); /* here */
+    return MPI_Finalize();
+}

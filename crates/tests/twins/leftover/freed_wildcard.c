@@ -1,0 +1,21 @@
+/* Once a wildcard receive is freed, nobody can tell which message it gets.
+ * Ranks: 2
+ * Options: --check
+ * Status: 0
+ * Report: warning: a message went unchecked
+ * Report: 0 errors and 1 warning
+ */
+#include "../twin.h"
+
+int main(void) {
+    start();
+    static int data;
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_Ssend(&data, 1, MPI_INT, 1, 0, WORLD); /* here */
+    } else {
+        MPI_Irecv(&data, 1, MPI_INT, WRONG ? MPI_ANY_SOURCE : 0, 0, WORLD, &request);
+        MPI_Request_free(&request);
+    }
+    return MPI_Finalize();
+}

@@ -1,0 +1,18 @@
+/* What was found is told even though the rank is then killed.
+ * Ranks: 2
+ * Options: --check
+ * Status: 137
+ * Report: a send and its receive differ in type [signature]
+ * Report: 1 error and 0 warnings
+ */
+#include "../twin.h"
+#include <signal.h>
+
+int main(void) {
+    start();
+    int data = 0;
+    if (rank == 0) MPI_Send(&data, 1, MPI_INT, 1, 0, WORLD); /* here */
+    else MPI_Recv(&data, 1, WRONG ? MPI_FLOAT : MPI_INT, 0, 0, WORLD, IGNORE); /* here */
+    if (WRONG && rank == 1) raise(SIGKILL);
+    return MPI_Finalize();
+}

@@ -1,0 +1,22 @@
+/* A second thread calls MPI under MPI_THREAD_FUNNELED.
+ * Ranks: 2
+ * Options: --check
+ * Status: 1
+ * Report: under MPI_THREAD_FUNNELED [thread]
+ * Report: MPI_Init_thread at
+ * Report: 1 error and 0 warnings
+ */
+#include "../twin.h"
+
+static void *meet(void *unused) {
+    MPI_Barrier(WORLD); /* here */
+    return NULL;
+}
+
+int main(void) {
+    int provided;
+    MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided); /* here */
+    if (WRONG) pthread_join(thread(meet), NULL);
+    else meet(NULL);
+    return MPI_Finalize();
+}
