@@ -124,6 +124,12 @@ impl Verdict {
     }
 }
 
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.paragraphs().try_for_each(|paragraph| writeln!(f, "{paragraph}"))
+    }
+}
+
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A serializer for `Formatter` comes with serde, so the text and the JSON have the same names.

@@ -35,7 +35,7 @@ fn only_meets(row: Row) -> bool {
 }
 
 #[rustfmt::skip]
-fn moves_data(row: Row) -> bool {
+pub fn moves_data(row: Row) -> bool {
     use Row::*;
     matches!(
         row,

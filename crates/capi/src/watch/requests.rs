@@ -170,6 +170,8 @@ impl Watcher {
                     outcome(started, &call.status(0))
                 }
                 abi::MPI_SUCCESS | abi::MPI_ERR_TRUNCATE => Outcome::Done,
+                // Its own counts were valid, so it has met another rank's.
+                abi::MPI_ERR_COUNT if collective::moves_data(args.row()) => Outcome::Done,
                 _ => Outcome::Withdrawn,
             };
             self.end(call, started, outcome, true);

@@ -63,13 +63,16 @@ pub struct Access {
     completed: Cell<Option<u64>>,
 }
 
+/// Accesses, with their keys among those of their target.
+type Pending = Vec<(Key, Rc<Access>)>;
+
 /// One process's dealings with a window.
 #[derive(Default)]
 struct Origin {
     /// By target, where `None` is all.
     locks: FxHashMap<Option<u32>, Lock>,
     /// By target: those that do not fetch, and those that do.
-    pending: FxHashMap<u32, [Vec<(Key, Rc<Access>)>; 2]>,
+    pending: FxHashMap<u32, [Pending; 2]>,
     pending_count: usize,
     complete: VecDeque<(u32, Key)>,
 }

@@ -1,6 +1,8 @@
 /* A broadcast is shorter than its receivers expect, which only a message may be.
+ * The program ignores the error.
  * Ranks: 2
  * Options: --check
+ * Status: 1
  * Report: the ranks of a collective disagree on a count [collective]
  * Report: gives 2 MPI_INT
  * Report: takes 4 MPI_INT
@@ -10,6 +12,7 @@
 
 int main(void) {
     start();
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN);
     int data[4] = {0};
     MPI_Bcast(data, WRONG && rank == 0 ? 2 : 4, MPI_INT, 0, WORLD); /* here */
     return MPI_Finalize();
