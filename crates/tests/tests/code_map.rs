@@ -1,0 +1,58 @@
+//! The table at the top of `docs/architecture.md` names every crate, and no dependency goes up it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+use tutti_tests::{repository, run};
+
+/// Each crate of the table, with the number of its row.
+fn rows() -> BTreeMap<String, usize> {
+    let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
+    let table =
+        page.lines().skip_while(|line| !line.starts_with('|')).take_while(|line| line.starts_with('|'));
+    let mut rows = BTreeMap::new();
+    for (row, line) in table.enumerate() {
+        let crates = line.split('|').nth(2).expect("the second column holds the crates");
+        for name in crates.split('`').skip(1).step_by(2) {
+            assert!(rows.insert(name.to_owned(), row).is_none(), "the code map has `{name}` twice");
+        }
+    }
+    rows
+}
+
+/// Each crate of the workspace, with those that it is built from. Its tests may use any.
+fn dependencies() -> BTreeMap<String, Vec<String>> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(repository()).args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
+    let metadata: Value = serde_json::from_str(&run(&mut cargo).succeeds().stdout).unwrap();
+    let name = |folder: &Path| folder.file_name().unwrap().display().to_string();
+    let packages = metadata["packages"].as_array().unwrap().iter().map(|package| {
+        let manifest = Path::new(package["manifest_path"].as_str().unwrap());
+        let used = package["dependencies"].as_array().unwrap().iter().filter(|used| used["kind"] != "dev");
+        let ours = used.filter_map(|used| used["path"].as_str()).map(Path::new);
+        (name(manifest.parent().unwrap()), ours.map(name).collect())
+    });
+    packages.collect()
+}
+
+#[test]
+fn dependencies_hold_to_the_code_map() {
+    let (rows, crates) = (rows(), dependencies());
+    let mut faults = Vec::new();
+    for name in rows.keys().filter(|&name| !crates.contains_key(name)) {
+        faults.push(format!("there is no crate `{name}`"));
+    }
+    for (name, used) in &crates {
+        let Some(row) = rows.get(name) else {
+            faults.push(format!("`{name}` has no row"));
+            continue;
+        };
+        for above in used.iter().filter(|&used| rows.get(used).is_some_and(|other| other < row)) {
+            faults.push(format!("`{name}` depends on `{above}`, which stands above it"));
+        }
+    }
+    assert!(faults.is_empty(), "in the table of docs/architecture.md:\n{}", faults.join("\n"));
+}
