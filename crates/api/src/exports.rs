@@ -53,11 +53,13 @@ fn export(source: &mut String, function: &Function, twin: &Function, cuts_short:
         if is_watched(function) {
             writeln!(source, "    if watch::is_on() {{ return unsafe {{ watched_{name}({passed}) }}; }}")?;
         }
-        if cuts_short {
-            writeln!(source, "    if Mpi::cuts_short(#[inline(always)] |cx| {short_cut}) {{ return 0; }}")?;
-        }
-        writeln!(source, "    unsafe {{ shim_{name}({passed}) }}\n}}")?;
+        writeln!(source, "    unsafe {{ unwatched_{name}({passed}) }}\n}}")?;
     }
+    writeln!(source, "#[inline(always)] unsafe fn unwatched_{name}{signature} {{")?;
+    if cuts_short {
+        writeln!(source, "    if Mpi::cuts_short(#[inline(always)] |cx| {short_cut}) {{ return 0; }}")?;
+    }
+    writeln!(source, "    unsafe {{ shim_{name}({passed}) }}\n}}")?;
     writeln!(source, "#[inline(never)] unsafe extern \"C\" fn shim_{name}{signature} {{")?;
     if function.lockless {
         return writeln!(source, "    calls::{body}({passed})\n}}");
@@ -118,7 +120,7 @@ fn watched(function: &Function, number: usize) -> String {
     let passed = list(parameters().map(|(place, _)| format!("Word::from_word(_words[{place}])")));
     format!(
         "#[cold] #[inline(never)] unsafe extern \"C\" fn watched_{name}({declared}) -> c::int {{
-    unsafe {{ watch::call({number}, &[{words}], |_words| shim_{name}({passed})) }}\n}}\n"
+    unsafe {{ watch::call({number}, &watch::padded([{words}]), |_words| unwatched_{name}({passed})) }}\n}}\n"
     )
 }
 

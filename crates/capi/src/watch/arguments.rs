@@ -87,10 +87,6 @@ impl<'a> Arguments<'a> {
         Some(self.description.names[self.description.kinds.iter().position(|&it| it == kind)?])
     }
 
-    fn kind(&self, name: Name) -> Option<Parameter> {
-        Some(self.description.kinds[self.place(name)?])
-    }
-
     /// 0 if there is none.
     #[inline(always)]
     pub fn word(&self, name: Name) -> u64 {
@@ -119,17 +115,29 @@ impl<'a> Arguments<'a> {
 
     /// An element of an array, or with `index` 0 what a pointer points to.
     pub fn element<T: Copy>(&self, name: Name, index: usize) -> Option<T> {
-        let array = <*mut T>::from_word(self.word(name));
+        self.read(self.word(name), index)
+    }
+
+    /// `array` is one of the words.
+    #[inline(always)]
+    fn read<T: Copy>(&self, array: u64, index: usize) -> Option<T> {
+        let array = <*mut T>::from_word(array);
         // SAFETY: the maker vouches for the pointer, and callers keep to the lengths that the standard gives.
         (!array.is_null()).then(|| unsafe { array.add(index).read_unaligned() })
     }
 
     /// An element of an array of counts or displacements.
     pub fn integer(&self, name: Name, index: usize) -> Option<i64> {
-        if self.description.large || self.kind(name) == Some(Parameter::Aints) {
-            self.element(name, index)
-        } else {
-            self.element::<i32>(name, index).map(i64::from)
+        self.integers(name)(index)
+    }
+
+    /// The same for many, with one look for the array.
+    #[inline(always)]
+    pub fn integers(&self, name: Name) -> impl Fn(usize) -> Option<i64> {
+        let (array, kind) = self.place(name).map(|it| (self.words[it], self.description.kinds[it])).unzip();
+        let (array, is_wide) = (array.unwrap_or(0), self.description.large || kind == Some(Parameter::Aints));
+        move |index| {
+            if is_wide { self.read(array, index) } else { self.read::<i32>(array, index).map(i64::from) }
         }
     }
 

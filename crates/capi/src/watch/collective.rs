@@ -206,14 +206,6 @@ impl Reading<'_> {
     }
 }
 
-/// The size of a collective's send buffer.
-#[inline(always)]
-pub fn bytes(args: &Arguments) -> Option<u64> {
-    moves_data(args.row()).then_some(())?;
-    let [send, _] = Reading { args, comm: &*args.object(Name::Comm)? }.sides()?;
-    Some(send.memory().map(|data| data.bytes).sum())
-}
-
 impl Watcher {
     pub(super) fn collective(&mut self, call: &mut Watched) -> Option<Operation> {
         let args = call.args;

@@ -11,6 +11,7 @@ mod requests;
 mod scribe;
 mod threads;
 mod vary;
+mod volume;
 mod window;
 
 use std::cell::RefCell;
@@ -43,7 +44,7 @@ pub fn is_on() -> bool {
     IS_ON.load(Relaxed)
 }
 
-/// Calls a function's shim with its arguments.
+/// Runs a function, unwatched, with its arguments.
 type Run = unsafe fn(&[u64; MAX_PARAMETERS]) -> c_int;
 
 /// What must be remembered from one call to another.
@@ -74,25 +75,32 @@ struct Watched<'a> {
     statuses: Vec<abi::Status>,
 }
 
+/// A function's words, and then zeros. Copying them later, by their number, would stall the processor.
+#[inline(always)]
+pub fn padded<const N: usize>(words: [u64; N]) -> [u64; MAX_PARAMETERS] {
+    let mut all = [0; MAX_PARAMETERS];
+    all[..N].copy_from_slice(&words);
+    all
+}
+
 /// Runs a call of the routine with this number.
 ///
 /// # Safety
-/// The words are arguments as the standard requires of that routine, and `run` is its shim.
+/// The words are arguments as the standard requires of that routine, and `run` runs it.
 #[inline(never)]
-pub unsafe fn call(number: u16, words: &[u64], run: Run) -> c_int {
-    let (routine, mut given) = (Routine(number), [0; MAX_PARAMETERS]);
-    given.iter_mut().zip(words).for_each(|(place, word)| *place = *word);
+pub unsafe fn call(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
+    let routine = Routine(number);
     if !IS_QUIET.load(Relaxed) {
         // SAFETY: passed on from the caller.
-        return unsafe { record(routine, &given, run) };
+        return unsafe { record(routine, given, run) };
     }
     let (args, start) = with_watcher(|watcher, mpi| {
         // SAFETY: the caller vouches for the arguments.
-        let args = unsafe { Arguments::new(mpi, routine, &given) };
+        let args = unsafe { Arguments::new(mpi, routine, given) };
         (args, watcher.enter(&args))
     });
     // SAFETY: passed on from the caller.
-    let code = unsafe { run(&given) };
+    let code = unsafe { run(given) };
     with_watcher(|watcher, _| watcher.leave(&args, start, code));
     code
 }

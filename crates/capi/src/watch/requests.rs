@@ -10,7 +10,8 @@ use tutti_journal::{At, Completion, OpId, Outcome, Record};
 use tutti_objects::Request;
 
 use super::guard::Guard;
-use super::{Arguments, Watched, Watcher, collective, p2p, window};
+use super::{Arguments, Watched, Watcher, collective, p2p, volume, window};
+use crate::handle::Handle;
 
 /// A send, receive or collective that a call has been found to describe.
 pub struct Operation {
@@ -56,9 +57,14 @@ impl Requests {
     #[inline(always)]
     pub fn bytes_started(&mut self, args: &Arguments) -> u64 {
         if matches!(args.row(), Row::Start | Row::Startall) {
-            return args.consumed().iter().filter_map(|request| self.bytes.get(request)).sum();
+            let (name, count) = match args.row() {
+                Row::Start => (Name::Request, 1),
+                _ => (Name::ArrayOfRequests, args.int(Name::Count) as usize),
+            };
+            let requests = (0..count).filter_map(|index| args.element::<Handle<Request>>(name, index));
+            return requests.filter_map(|request| self.bytes.get(&request.bits())).sum();
         }
-        let bytes = p2p::bytes(args).or_else(|| window::bytes(args)).or_else(|| collective::bytes(args));
+        let bytes = p2p::bytes(args).or_else(|| window::bytes(args)).or_else(|| volume::bytes(args));
         if args.form() == Form::Persistent {
             self.bytes.extend(args.behind::<Request>(Name::Request).zip(bytes));
             return 0;
