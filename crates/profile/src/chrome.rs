@@ -115,21 +115,23 @@ impl View for Trace {
         });
     }
 
+    /// Each end is a mark of no length. Between the calls themselves, Perfetto would point the arrow at the one that
+    /// began later, which is the send whenever a receiver waits.
     fn arrow(&mut self, &Arrow { from, to, tag, bytes }: &Arrow) {
         self.arrows += 1;
         let id = self.arrows;
-        let mut flow = |phase: fmt::Arguments, lane: u32, time| {
+        // Two hosts' clocks may disagree, and viewers drop an arrow into the past.
+        let ends =
+            [("sent", "out", from.lane, from.time), ("received", "in", to.lane, to.time.max(from.time + 1))];
+        for (name, way, lane, time) in ends {
             self.add(|to, tracks| {
                 let (track, ts) = (&tracks[lane as usize], Microseconds(time));
-                write!(to, r#"{{"ph":{phase},"name":"message","cat":"message","id":{id},{track},"ts":{ts}}}"#)
+                write!(to, r#"{{"ph":"X","name":"{name}","cat":"message",{track},"ts":{ts},"dur":0,"#)?;
+                write!(
+                    to,
+                    r#""bind_id":"{id:#x}","flow_{way}":true,"args":{{"tag":{tag},"bytes":{bytes}}}}}"#
+                )
             });
-        };
-        flow(format_args!(r#""s","args":{{"tag":{tag},"bytes":{bytes}}}"#), from.lane, from.time);
-        if to.time >= from.time {
-            flow(format_args!(r#""f","bp":"e""#), to.lane, to.time);
-        } else {
-            // Two hosts' clocks disagree. Viewers drop an arrow into the past, so it goes to the receiver's next call.
-            flow(format_args!(r#""f""#), to.lane, from.time);
         }
     }
 

@@ -15,8 +15,8 @@ use crate::category::is_poll;
 use crate::timeline::Sketch;
 use crate::{Timeline, Trace};
 
-/// The least length of a call. A viewer finds an arrow's call by the time alone, and a simulated rank may make many
-/// at one instant. So each gets a moment that lies in no other, and the next one that takes time makes up for that.
+/// The least length of a call. A viewer nests calls and the ends of arrows by their times, and a simulated rank may make
+/// many at one instant. So each gets a moment that lies in no other, and the next that takes time makes up for that.
 const LEAST: u64 = 2;
 
 /// Fruitless polls with at most this between them are shown as one.

@@ -17,13 +17,13 @@ class Matrix {
     const controls = [
       choice(this.layers.map(layer => layer.name), choose(index => this.layer = this.layers[index])),
       choice(['bytes', 'count'], choose(index => this.byBytes = !index)),
-      this.plot.buttons,
     ];
-    return card('traffic', 'Traffic', controls, this.plot.element, this.scale, this.status);
+    const footer = element('footer', {}, this.scale, this.plot.buttons);
+    return card('traffic', 'Traffic', controls, this.plot.element, footer, this.status);
   }
 
   name(place) { return rankName(...this.ranks[place]); }
-  height(width) { return Math.min(width, 90 * this.ranks.length); }
+  height(width) { return Math.min(width, 130 * this.ranks.length); }
   wheelAxes() { return [this.x, this.y]; }
 
   draw(context) {

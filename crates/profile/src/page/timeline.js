@@ -40,6 +40,7 @@ class Timeline {
   height() { return Math.min(this.lanes.length * 36, 640); }
   wheelAxes(event) { return [event.shiftKey || event.offsetX < this.x.offset ? this.y : this.x]; }
   get rowHeight() { return this.y.pixels / this.y.length; }
+  get isGapVisible() { return this.gap && this.x.from < this.gap[1] && this.x.to > this.gap[0]; }
   get visibleLanes() { return this.lanes.slice(Math.floor(this.y.from), Math.ceil(this.y.to)); }
 
   // The top and bottom of a lane, in rows.
@@ -53,9 +54,9 @@ class Timeline {
     this.drawAxes(context);
     this.plot.clip(context);
     if (this.rowHeight >= CHART_ROW) this.visibleLanes.forEach(lane => this.drawCalls(context, lane));
-    const hidden = this.drawArrows(context), { x, gap } = this;
+    const hidden = this.drawArrows(context);
     this.status.textContent = [
-      gap && x.from < gap[1] && x.to > gap[0] && `Single calls are kept for the start and the end. Between them,
+      this.isGapVisible && `Single calls are kept for the start and the end. Between them,
         under the dashed line, are the shares of each ${duration(this.interval)}.`,
       hidden > 0 && `Zoom in to see the arrows of ${count(hidden)} messages.`,
     ].filter(Boolean).join(' ') || '\xa0';
@@ -85,7 +86,8 @@ class Timeline {
       const [top, bottom] = this.band(lane).map(line);
       group.push(lane);
       if (top === bottom) continue; // It shares a line of pixels with the next.
-      const shares = this.sharesOf(group, width), steps = this.rowHeight >= CHART_ROW ? bottom - top : 1;
+      const isDense = this.isGapVisible || lane.callsIn(x.from, x.to).length > x.pixels / 4;
+      const shares = this.sharesOf(group, width), steps = isDense && this.rowHeight >= CHART_ROW ? bottom - top : 1;
       for (let row = Math.max(top, 0); row < Math.min(bottom, image.height); row++) {
         // A chart stacks the categories from the bottom up, and this line of pixels shows one step of that.
         const step = steps > 1 ? bottom - 1 - row : 0;

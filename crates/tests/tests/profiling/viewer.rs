@@ -17,8 +17,8 @@ pub struct Trace {
     pub processes: Vec<String>,
     /// By track, and then outermost and earliest first.
     pub calls: Vec<Call>,
-    /// The bytes, and the places in `calls` of both ends.
-    arrows: Vec<(u64, usize, usize)>,
+    /// The bytes, and the places of the calls that both ends lie within.
+    arrows: Vec<(u64, Option<usize>, Option<usize>)>,
 }
 
 fn nanoseconds(microseconds: &Value) -> u64 {
@@ -26,7 +26,7 @@ fn nanoseconds(microseconds: &Value) -> u64 {
 }
 
 impl Trace {
-    /// Panics unless calls nest, and each arrow has two ends that go forward in time and leave no doubt of their calls.
+    /// Panics unless calls nest, and each arrow has two ends and goes forward in time.
     pub fn read(text: &str) -> Self {
         let events: Vec<Value> = serde_json::from_str(text).unwrap();
         let with = |key: &'static str, value: &'static str| events.iter().filter(move |it| it[key] == value);
@@ -35,7 +35,7 @@ impl Trace {
         let tracks =
             BTreeMap::from_iter(with("name", "thread_name").map(|it| (id(it), text(&it["args"]["name"]))));
 
-        let mut calls = Vec::from_iter(with("ph", "X").map(|event| {
+        let mut calls = Vec::from_iter(with("ph", "X").filter(|it| it["cat"] != "message").map(|event| {
             let (start, track) = (nanoseconds(&event["ts"]), tracks[&id(event)].clone());
             let span = [start, start + nanoseconds(&event["dur"])];
             (id(event), Call { track, name: text(&event["name"]), span, args: event["args"].clone() })
@@ -49,17 +49,13 @@ impl Trace {
         let call_at = |event: &Value| {
             let (track, time) = (id(event), nanoseconds(&event["ts"]));
             let next = calls.partition_point(|(id, call)| (*id, call.span[0]) < (track, time));
-            if event["ph"] == "f" && event["bp"] != "e" {
-                return next;
-            }
-            let around = calls[..next].iter().rposition(|(id, call)| *id == track && time < call.span[1]);
-            around.unwrap_or_else(|| panic!("{event} is within no call"))
+            calls[..next].iter().rposition(|(id, call)| *id == track && time < call.span[1])
         };
-        let mut ends = BTreeMap::from_iter(with("ph", "f").map(|event| (event["id"].as_u64(), event)));
-        let mut arrows = Vec::from_iter(with("ph", "s").map(|start| {
-            let end = ends.remove(&start["id"].as_u64()).unwrap();
-            assert!(nanoseconds(&start["ts"]) <= nanoseconds(&end["ts"]), "{start} is after {end}");
-            assert_eq!((&start["cat"], &start["name"]), (&end["cat"], &end["name"]));
+        let marks = |way: &'static str| events.iter().filter(move |it| it[way] == true && it["dur"] == 0);
+        let mut ends = BTreeMap::from_iter(marks("flow_in").map(|event| (text(&event["bind_id"]), event)));
+        let mut arrows = Vec::from_iter(marks("flow_out").map(|start| {
+            let end = ends.remove(&text(&start["bind_id"])).unwrap();
+            assert!(nanoseconds(&start["ts"]) < nanoseconds(&end["ts"]), "{start} is not before {end}");
             (start["args"]["bytes"].as_u64().unwrap(), call_at(start), call_at(end))
         }));
         assert!(ends.is_empty(), "{ends:?} have no starts");
@@ -70,7 +66,8 @@ impl Trace {
 
     /// Such as `10 bytes: 0 MPI_Send -> 2 MPI_Recv`.
     pub fn arrows(&self) -> Vec<String> {
-        let end = |place: usize| format!("{} {}", self.calls[place].rank(), self.calls[place].name);
+        let name = |call: &Call| format!("{} {}", call.rank(), call.name);
+        let end = |place: Option<usize>| place.map_or("no call".into(), |place| name(&self.calls[place]));
         self.arrows
             .iter()
             .map(|&(bytes, from, to)| format!("{bytes} bytes: {} -> {}", end(from), end(to)))
