@@ -64,3 +64,21 @@ fn keeps_both_ends_of_a_long_job() {
     assert_eq!(drawings["traffic"]["layers"][0]["cells"], json!([[0, 0, 150_000, 1_200_000]]));
     assert!(page.len() < 16 << 20, "{}", page.len());
 }
+
+#[test]
+fn has_what_was_printed_of_a_deadlock_and_by_the_checker() {
+    let folder = Folder::new();
+    let outcome = folder.run(Here, 2, "--check --report r.html", &["cut-short", "deadlock"]).exits_with(1);
+    let data = data(&folder.read("r.html"));
+    assert_eq!(data["status"], 1);
+    for name in ["check", "deadlock"] {
+        let text = data["texts"][name].as_str().unwrap().trim();
+        assert!(
+            !text.is_empty() && text.lines().all(|line| outcome.stderr.contains(line)),
+            "{text} in {outcome}"
+        );
+        assert!(data["sections"][name].is_object());
+    }
+    let details = list(&data["drawings"]["timeline"]["details"]);
+    assert_eq!(details.iter().filter(|it| it["unfinished"] == true).count(), 2);
+}
