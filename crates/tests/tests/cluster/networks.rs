@@ -69,10 +69,16 @@ fn ranks_find_the_one_address_that_works() {
     assert!(blames(0, 1) || blames(1, 2), "{stderr}");
 }
 
+/// Its ranks wait for each other on purpose, until the network fails.
+fn silence(cluster: &Cluster, mode: &str) -> Command {
+    let mut command = job(cluster, "h1,h2", "hosts/silence");
+    command.arg(mode).env("TUTTI_DEADLOCK", "off");
+    command
+}
+
 fn a_cut_ends_the_job(mode: &str) {
     let Some(cluster) = Cluster::start(2) else { return };
-    let (child, _) =
-        first_line(job(&cluster, "h1,h2", "hosts/silence").arg(mode).env("TUTTI_LINK_TIMEOUT", "2"));
+    let (child, _) = first_line(silence(&cluster, mode).env("TUTTI_LINK_TIMEOUT", "2"));
     ["ip", "ip6"].into_iter().for_each(|version| block(&cluster, "h2", version));
     let output = child.wait_with_output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
@@ -97,7 +103,7 @@ fn a_cut_between_ranks_that_talk_ends_the_job() {
 #[test]
 fn a_connection_that_ends_while_both_ranks_live_ends_the_job() {
     let Some(cluster) = Cluster::start(2) else { return };
-    let stderr = run(job(&cluster, "h1,h2", "hosts/silence").arg("reset")).exits_with(1).stderr;
+    let stderr = run(&mut silence(&cluster, "reset")).exits_with(1).stderr;
     assert!(stderr.contains("by tcp: the connection has ended"), "{stderr}");
 }
 
