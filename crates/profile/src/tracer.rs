@@ -133,6 +133,8 @@ struct Lane {
     polls: Option<Call>,
     /// Nothing on this lane begins or ends before this.
     cursor: u64,
+    /// The time of the last end of an arrow.
+    marked: u64,
 }
 
 impl Lane {
@@ -149,6 +151,13 @@ impl Lane {
         let (call, has_acted) = self.open.last_mut()?;
         *has_acted = true;
         Some(call)
+    }
+
+    /// A moment for the end of an arrow, from `time` on. Perfetto would nest all those that share one.
+    fn mark(&mut self, lane: u32, time: u64) -> Point {
+        self.marked = time.max(self.marked + 1);
+        self.cursor = self.cursor.max(self.marked + 1);
+        Point { lane, time: self.marked }
     }
 
     fn leave(&mut self, time: u64, bytes: u64, views: &mut Views) {
@@ -204,7 +213,7 @@ impl Tracer {
     fn lane(&mut self, all: &Processes, process: usize, thread: u32) -> usize {
         *self.lane_numbers.entry((process, thread)).or_insert_with(|| {
             self.views.each(|view| view.lane(&all[process], thread));
-            self.lanes.push(Lane { process, open: Vec::new(), polls: None, cursor: 0 });
+            self.lanes.push(Lane { process, open: Vec::new(), polls: None, cursor: 0, marked: 0 });
             self.lanes.len() as u32 - 1
         }) as usize
     }
@@ -235,7 +244,7 @@ impl Tracer {
             call.details.source = Some(source);
             call.details.tag.get_or_insert(tag);
         }
-        *self.points.get_mut(&(process, op))? = Some(Point { lane: call.lane, time });
+        *self.points.get_mut(&(process, op))? = Some(self.lanes[lane].mark(lane as u32, time));
         Some(())
     }
 
@@ -268,6 +277,7 @@ impl Tool for Tracer {
             Record::Send(send) => {
                 let describe = |it: &mut Details| (it.dest, it.tag) = (send.peer, send.tag);
                 let point = self.start(all, (process, &send.at, send.comm), describe);
+                let point = point.map(|Point { lane, time }| self.lanes[lane as usize].mark(lane, time));
                 self.points.insert((process, send.op), point);
             }
             Record::Receive(receive) => {

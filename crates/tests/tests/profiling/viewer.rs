@@ -1,6 +1,6 @@
 //! Reading a trace as a viewer does, which knows only the format.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
@@ -52,6 +52,8 @@ impl Trace {
             calls[..next].iter().rposition(|(id, call)| *id == track && time < call.span[1])
         };
         let marks = |way: &'static str| events.iter().filter(move |it| it[way] == true && it["dur"] == 0);
+        let moments = marks("flow_out").chain(marks("flow_in")).map(|it| (id(it), nanoseconds(&it["ts"])));
+        assert!(moments.clone().count() == BTreeSet::from_iter(moments).len(), "two marks share a moment");
         let mut ends = BTreeMap::from_iter(marks("flow_in").map(|event| (text(&event["bind_id"]), event)));
         let mut arrows = Vec::from_iter(marks("flow_out").map(|start| {
             let end = ends.remove(&text(&start["bind_id"])).unwrap();
