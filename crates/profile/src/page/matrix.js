@@ -65,7 +65,7 @@ class Matrix {
     Object.assign(context, { fillStyle: colour('soft'), textAlign: 'center' });
     context.fillText('to rank', x.offset + x.pixels / 2, 7);
     for (const place of x.ticks(x.offset - 12)[0]) {
-      if (x.holds(x.pixel(place + 0.5) + 8)) context.fillText(this.name(place), x.pixel(place + 0.5), y.offset - 9);
+      if (x.holds(x.pixel(place + 0.5) + 4 * this.name(place).length)) context.fillText(this.name(place), x.pixel(place + 0.5), y.offset - 9);
     }
     context.rotate(-Math.PI / 2);
     context.fillText('from rank', -y.offset - y.pixels / 2, 6);
