@@ -16,6 +16,8 @@ pub(crate) struct Builder {
     pub size: u32,
     pub remote_size: Option<u32>,
     pub crowded: bool,
+    /// Whether the ranks are on several hosts.
+    pub spans_hosts: bool,
     /// `None` unless some ranks share a host and some do not.
     pub hosts: Option<Rc<Hosts>>,
     plan: Plan,
@@ -38,6 +40,7 @@ impl Builder {
             size,
             remote_size,
             crowded: crowded && hosts.is_none(),
+            spans_hosts: hosts.is_some(),
             hosts: hosts.clone().filter(|hosts| hosts.count() < size),
             plan: Plan::default(),
             sending: Vec::new(),

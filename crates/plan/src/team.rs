@@ -1,4 +1,4 @@
-//! Running an algorithm on some of a group's ranks, as if they were a whole group on one host.
+//! Running an algorithm on some of a group's ranks, as if they were a whole group.
 //!
 //! This is how collectives span hosts: they are sequences of the one-host algorithms, on three kinds of team.
 
@@ -11,7 +11,11 @@ impl Builder {
     /// Runs `part` on the ranks of this rank's host, numbered by seat.
     pub fn inside<R>(&mut self, hosts: &Hosts, part: impl FnOnce(&mut Self) -> R) -> R {
         let members = hosts.members(hosts.of(self.rank));
-        self.among(hosts.seat(self.rank), members.len() as u32, |seat| members[seat as usize], part)
+        let member = |seat: u32| members[seat as usize];
+        let spans_hosts = take(&mut self.spans_hosts);
+        let result = self.among(hosts.seat(self.rank), members.len() as u32, member, part);
+        self.spans_hosts = spans_hosts;
+        result
     }
 
     /// Runs `part` on each host's [speaker](Hosts::speaker) in a lane, numbered by host. Others skip it.

@@ -1,5 +1,5 @@
-//! Every threshold. They follow from a message that costs 0.1 us, copies at 10 GB/s, and context switches of
-//! 1 to 2 us; and between hosts, from a message that costs 10 us and 2 GB/s for each rank that sends.
+//! Every threshold. On one host they follow from a message that costs 0.1 us, copies at 10 GB/s, and context
+//! switches of 1 to 2 us. Between hosts they are chosen by simulation (`bench/simulation/collectives.py`).
 //! A choice that changes the messages may depend only on values that are equal on all ranks.
 
 use crate::Hosts;
@@ -11,8 +11,10 @@ const SHORT: usize = 1 << 10;
 const SMALL: usize = 4 << 10;
 /// Up to this length, a context switch costs more than a message's bytes.
 const SMALL_IF_CROWDED: usize = 16 << 10;
-/// Up to this length, a few more rounds between hosts cost more than sending all bytes in each.
-const SMALL_BETWEEN_HOSTS: usize = 32 << 10;
+/// From this length on, sending all bytes in each round between hosts costs more than twice the rounds.
+const LONG_BETWEEN_HOSTS: usize = 16 << 10;
+/// Up to this length, one rank can speak for a host.
+const SMALL_FOR_A_SPEAKER: usize = 32 << 10;
 /// Past this length, only bandwidth counts.
 const LARGE: usize = 64 << 10;
 
@@ -20,6 +22,8 @@ const LARGE: usize = 64 << 10;
 /// subtree is also one of the reduction tree.
 const FAN: u32 = 8;
 const FAN_IF_CROWDED: u32 = 32;
+/// With longer messages. A rank's children share its link, so a deeper tree is no quicker to feed.
+const NARROW_FAN_BETWEEN_HOSTS: u32 = 4;
 
 /// How many ranks of a host it takes to fill its link.
 const LANES: u32 = 8;
@@ -39,6 +43,8 @@ pub(crate) fn fan(b: &Builder, len: usize) -> u32 {
     match len {
         ..=SMALL_IF_CROWDED if b.crowded => FAN_IF_CROWDED,
         ..=SHORT => FAN,
+        ..=SMALL if b.spans_hosts => FAN,
+        ..=LARGE if b.spans_hosts => NARROW_FAN_BETWEEN_HOSTS,
         _ => 2,
     }
 }
@@ -73,16 +79,24 @@ pub(crate) fn swap_piece(block: usize) -> usize {
 
 /// Whether a broadcast or reduce gives each rank a share. That shortens the critical path but saves no work.
 pub(crate) fn rooted_splits(b: &Builder, len: usize) -> bool {
+    if b.spans_hosts && b.size > NARROW_FAN_BETWEEN_HOSTS {
+        return len >= LONG_BETWEEN_HOSTS;
+    }
     !b.crowded && b.size >= 4 && len > LARGE
 }
 
 pub(crate) fn allreduce_splits(b: &Builder, len: usize) -> bool {
+    if b.spans_hosts && b.size > 2 {
+        return len >= LONG_BETWEEN_HOSTS;
+    }
     len > if b.crowded || b.size == 2 { LARGE } else { SMALL }
 }
 
 pub(crate) fn reduce_scatter_splits(b: &Builder, len: usize) -> bool {
-    let shared = if b.hosts.is_some() { SMALL_BETWEEN_HOSTS } else { SMALL };
-    b.size == 2 || len > if b.crowded { SMALL_IF_CROWDED } else { shared }
+    if b.hosts.is_some() {
+        return len >= LONG_BETWEEN_HOSTS;
+    }
+    b.size == 2 || len > if b.crowded { SMALL_IF_CROWDED } else { SMALL }
 }
 
 pub(crate) fn scan_splits(b: &Builder, len: usize, unit: usize) -> bool {
@@ -97,7 +111,7 @@ pub(crate) fn lanes(hosts: &Hosts, len: usize) -> u32 {
 
 /// Whether partial results of this length cross between hosts through one rank of each.
 pub(crate) fn speakers_reduce(len: usize) -> bool {
-    len <= SMALL_BETWEEN_HOSTS
+    len <= SMALL_FOR_A_SPEAKER
 }
 
 /// Whether a gather or scatter sends one bundle for each host.
@@ -107,7 +121,7 @@ pub(crate) fn speakers_bundle(block: usize) -> bool {
 
 /// Whether an all-to-all sends one bundle for each pair of hosts.
 pub(crate) fn speakers_exchange(hosts: &Hosts, block: usize) -> bool {
-    hosts.sizes().all(|ranks| block <= SMALL / ranks as usize)
+    block <= SHORT || hosts.sizes().all(|ranks| block <= SMALL / ranks as usize)
 }
 
 /// Whether an allreduce's shares, once reduced, enter each host once. In blocks, undoing the halving does that.
