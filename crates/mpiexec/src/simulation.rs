@@ -84,8 +84,8 @@ impl Simulation {
         let preload = format!("/proc/{}/fd/{}", process::id(), self.preload.as_raw_fd());
         let (status, result) = tutti_simulator::simulate(&self.platform, &self.placement, |variable| {
             for program in &mut launch.programs {
-                let theirs =
-                    program.env.iter().rfind(|(name, value)| name == "LD_PRELOAD" && !value.is_empty());
+                let inherited = launch.env.iter().filter(|_| !program.inherits_nothing);
+                let theirs = inherited.chain(&program.env).rfind(|(name, _)| name == "LD_PRELOAD");
                 let mut list = theirs.map(|(_, value)| value.clone()).unwrap_or_default();
                 list.push(if list.is_empty() { preload.clone() } else { format!(":{preload}") });
                 program.env.extend([variable.clone(), ("LD_PRELOAD".into(), list)]);
