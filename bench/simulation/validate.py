@@ -36,7 +36,9 @@ def validate(tools: Path, folder: Path, ranks: int) -> None:
         platform.write_text(output([tools / "tutti", "calibrate"], env))
         for name, job in cases.items():
             measured = median_seconds([*mpiexec, *job], env, runs=5)
-            predicted = median_seconds([*mpiexec, "--simulate", platform, *job], {}, runs=1)
+            # Only CPU time makes a prediction vary.
+            runs = 5 if name == "heat" else 1
+            predicted = median_seconds([*mpiexec, "--simulate", platform, *job], {}, runs)
             times = f"{measured * 1e3:.1f} | {predicted * 1e3:.1f} | {predicted / measured - 1:+.0%}"
             print(f"| {transport} | {name} | {times} |", flush=True)
 

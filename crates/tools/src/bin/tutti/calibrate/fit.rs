@@ -42,9 +42,10 @@ struct Point {
 fn split(timings: &[Timing]) -> (Vec<Point>, bool) {
     let is_shared = median(timings.iter().rev().take(5).map(|it| it.crossing / it.alone).collect()) > SHARED;
     let point = |it: &Timing| {
+        // A long stream may be cheaper than a few messages, since the kernel joins what has queued up.
+        let added = it.streamed.max(it.sending);
         // On a shared link a crossing message adds that time too, and neither figure is the better.
-        let busy =
-            if is_shared { it.streamed.midpoint((it.crossing - it.alone).max(0.0)) } else { it.streamed };
+        let busy = if is_shared { added.midpoint((it.crossing - it.alone).max(0.0)) } else { added };
         let busy = busy.min(0.99 * it.alone);
         Point { size: it.bytes as f64 + ENVELOPE, wait: it.alone - busy, busy }
     };
@@ -105,7 +106,7 @@ mod tests {
         let timing = |power: u32| {
             let (bytes, size) = (1 << power, f64::from(1 << power));
             let alone = wait(size) + busy(size);
-            Timing { bytes, alone, crossing: alone, streamed: busy(size) }
+            Timing { bytes, alone, crossing: alone, streamed: busy(size), sending: 0.0 }
         };
         let fit = fit(&(2..24).map(timing).collect::<Vec<_>>(), None);
         assert!(!fit.within.is_shared);

@@ -44,6 +44,8 @@ pub struct Timing {
     pub crossing: f64,
     /// In an unbroken stream.
     pub streamed: f64,
+    /// In the sender's call, when it is alone.
+    pub sending: f64,
 }
 
 type Address = *mut c_void;
@@ -151,8 +153,16 @@ impl Mpi {
         let pass = |room: &mut [u8], from| {
             if self.rank == from { self.send(&message, peer) } else { self.receive(room, peer) }
         };
+        let send_alone = |_| {
+            let start = Instant::now();
+            pass(&mut room, 0);
+            let seconds = start.elapsed().as_secs_f64();
+            pass(&mut room, 1);
+            seconds
+        };
         Timing {
             bytes,
+            sending: median((0..3 * SAMPLES).map(send_alone).collect()),
             alone: self.time(|| (0..2).for_each(|from| pass(&mut room, from))) / 2.0,
             crossing: self.time(|| self.exchange(&message, &mut room, peer)),
             streamed: self.time(|| pass(&mut room, 0)),
