@@ -9,7 +9,6 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 SOURCE = HERE / "halo.c"
-SMPI_LIMIT = "120"  # seconds
 
 
 def available_bytes() -> int:
@@ -35,6 +34,7 @@ def main() -> None:
     parser.add_argument("ranks", nargs="*", type=int, default=[1024, 4096], help="(default: 1024 4096)")
     parser.add_argument("--prefix", type=Path, required=True, help="where Tutti is installed")
     parser.add_argument("--platform", type=Path, default=HERE / "../../examples/platforms/fat-tree.xml")
+    parser.add_argument("--seconds", type=int, default=120, help="smpirun's time limit (default: 120)")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         ours, theirs, hosts = (Path(folder, name) for name in ["ours", "theirs", "hosts"])
@@ -47,7 +47,7 @@ def main() -> None:
             for compute in ["off", "on"]:
                 mpiexec = [args.prefix / "bin/mpiexec", "--simulate", args.platform, "--compute", compute]
                 measure(f"`mpiexec --compute {compute}`", ranks, [*mpiexec, *job, ours])
-            smpirun = ["timeout", SMPI_LIMIT, "smpirun", "-platform", args.platform, *job]
+            smpirun = ["timeout", str(args.seconds), "smpirun", "-platform", args.platform, *job]
             options = ["--cfg=smpi/allreduce:rdb", "--cfg=smpi/simulate-computation:no"]
             measure("`smpirun`, no CPU time", ranks, [*smpirun, *options, theirs])
 
