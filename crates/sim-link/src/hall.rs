@@ -17,6 +17,7 @@ use rustix::thread::futex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::pool::{self, Pool};
 use crate::store::CAPACITY;
 use crate::{Cargo, Patience, Store};
 
@@ -41,6 +42,7 @@ struct Preamble {
     /// What the monotonic clock shows at virtual time 0, in nanoseconds.
     epoch: AtomicU64,
     store_end: AtomicU64,
+    pool: [AtomicU64; pool::WORDS],
 }
 
 /// What stands before a mailbox's bytes.
@@ -58,6 +60,8 @@ struct Mailbox {
 pub struct Hall {
     file: File,
     mapping: MmapRaw,
+    /// The store's pool, which follows the mailboxes.
+    pooled: MmapRaw,
 }
 
 impl Hall {
@@ -72,7 +76,7 @@ impl Hall {
         let hall = Self::map(file, ranks)?;
         hall.preamble().ranks.store(ranks, Relaxed);
         hall.preamble().running.store(ranks, Relaxed);
-        hall.preamble().store_end.store(hall.mapping.len() as u64, Relaxed);
+        hall.preamble().store_end.store((hall.mapping.len() + hall.pooled.len()) as u64, Relaxed);
         Ok(hall)
     }
 
@@ -94,7 +98,9 @@ impl Hall {
     }
 
     fn map(file: File, ranks: u32) -> io::Result<Self> {
-        Ok(Self { mapping: MmapOptions::new().len((1 + ranks as usize) * STRIDE).map_raw(&file)?, file })
+        let mapping = MmapOptions::new().len((1 + ranks as usize) * STRIDE).map_raw(&file)?;
+        let pooled = MmapOptions::new().offset(mapping.len() as u64).len(pool::size(ranks)).map_raw(&file)?;
+        Ok(Self { file, mapping, pooled })
     }
 
     fn preamble(&self) -> &Preamble {
@@ -115,7 +121,8 @@ impl Hall {
 
     /// Where long payloads wait.
     pub fn store(&self) -> Store<'_> {
-        Store { file: &self.file, end: &self.preamble().store_end }
+        let (Self { file, pooled, .. }, Preamble { store_end, pool, .. }) = (self, self.preamble());
+        Store { file, end: store_end, pool: Pool::new(pool, pooled.len()), pooled }
     }
 
     /// Each rank raises this to what its clock shows as it joins, so that no clock goes back.
@@ -131,10 +138,7 @@ impl Hall {
             unsafe { self.place(rank).add(size_of::<Mailbox>()).copy_from(bytes.as_ptr(), bytes.len()) };
             0
         } else {
-            let Cargo::Stored { offset, .. } = self.store().load(&bytes[..])? else {
-                unreachable!("it is long")
-            };
-            offset
+            self.store().load_apart(&bytes[..])?
         };
         self.mailbox(rank).len.store(bytes.len() as u64, Relaxed);
         self.mailbox(rank).overflow.store(overflow, Relaxed);

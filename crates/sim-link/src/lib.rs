@@ -6,6 +6,7 @@
 mod hall;
 mod messages;
 mod patience;
+mod pool;
 mod store;
 
 use std::ffi::{CStr, c_void};

@@ -1,6 +1,6 @@
 //! Bytes on their way between processes. A few travel inside a message, and more wait in a vast sparse file.
 //!
-//! No place in the file is used twice, so there is no allocator: the reader just gives the pages back.
+//! What fits goes into the file's `pool`. No other place is used twice, so that the reader just gives the pages back.
 
 use std::fs::File;
 use std::io;
@@ -12,6 +12,8 @@ use rustix::fs::{FallocateFlags, fallocate};
 use rustix::param::page_size;
 use serde::{Deserialize, Serialize};
 use tutti_transport::Payload;
+
+use crate::pool::Pool;
 
 /// Up to here, copying bytes about costs less than mapping them.
 const INLINE: usize = 32 << 10;
@@ -27,6 +29,7 @@ const SHARED_ALLOCATION: u64 = 1 << 40;
 #[expect(missing_docs)]
 pub enum Cargo {
     Inline(#[serde(with = "serde_bytes")] Vec<u8>),
+    Pooled { offset: usize, len: usize },
     Stored { offset: u64, len: usize },
 }
 
@@ -35,7 +38,7 @@ impl Cargo {
     pub fn size(&self) -> usize {
         match self {
             Self::Inline(bytes) => bytes.len(),
-            Self::Stored { len, .. } => *len,
+            Self::Pooled { len, .. } | Self::Stored { len, .. } => *len,
         }
     }
 }
@@ -46,13 +49,15 @@ pub struct Store<'a> {
     pub(crate) file: &'a File,
     /// Where its unused part begins.
     pub(crate) end: &'a AtomicU64,
+    pub(crate) pool: Pool<'a>,
+    pub(crate) pooled: &'a MmapRaw,
 }
 
 /// Bytes that have been unloaded.
 pub struct Contents<'a> {
     cargo: Cargo,
     mapping: Option<MmapRaw>,
-    file: &'a File,
+    store: Store<'a>,
 }
 
 impl<'a> Store<'a> {
@@ -69,20 +74,31 @@ impl<'a> Store<'a> {
             unsafe { bytes.write(copy.as_mut_ptr()) };
             return Ok(Cargo::Inline(copy));
         }
+        if let Some(offset) = self.pool.take(len) {
+            // SAFETY: the place lies within the pool's mapping, and nobody else has it.
+            unsafe { bytes.write(self.pooled.as_mut_ptr().add(offset)) };
+            return Ok(Cargo::Pooled { offset, len });
+        }
+        self.load_apart(bytes).map(|offset| Cargo::Stored { offset, len })
+    }
+
+    /// Copies some bytes to a place of their own, and gives its offset.
+    pub(crate) fn load_apart(self, bytes: &(impl Payload + ?Sized)) -> io::Result<u64> {
+        let len = bytes.size();
         let offset = self.end.fetch_add(len.next_multiple_of(page_size()) as u64, Relaxed);
         let mapping = self.map(offset, len)?;
         // SAFETY: the mapping has the room.
         unsafe { bytes.write(mapping.as_mut_ptr()) };
-        Ok(Cargo::Stored { offset, len })
+        Ok(offset)
     }
 
     /// Gets at the bytes, which are gone for good when the result is dropped.
     pub fn unload(self, cargo: Cargo) -> io::Result<Contents<'a>> {
         let mapping = match cargo {
-            Cargo::Inline(_) => None,
+            Cargo::Inline(_) | Cargo::Pooled { .. } => None,
             Cargo::Stored { offset, len } => Some(self.map(offset, len)?),
         };
-        Ok(Contents { cargo, mapping, file: self.file })
+        Ok(Contents { cargo, mapping, store: self })
     }
 
     /// Maps memory that is the same for all who give the same number.
@@ -100,6 +116,10 @@ impl Contents<'_> {
     pub fn bytes(&self) -> &[u8] {
         match (&self.cargo, &self.mapping) {
             (Cargo::Inline(bytes), _) => bytes,
+            // SAFETY: the place lies within the pool's mapping, and is not given back while this lives.
+            (&Cargo::Pooled { offset, len }, _) => unsafe {
+                std::slice::from_raw_parts(self.store.pooled.as_ptr().add(offset), len)
+            },
             // SAFETY: their writer has finished, and they have no other reader.
             (_, Some(mapping)) => unsafe { std::slice::from_raw_parts(mapping.as_ptr(), mapping.len()) },
             (_, None) => unreachable!("what is stored is mapped"),
@@ -110,10 +130,14 @@ impl Contents<'_> {
 impl Drop for Contents<'_> {
     fn drop(&mut self) {
         self.mapping = None;
-        if let Cargo::Stored { offset, len } = self.cargo {
-            let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
-            // If this fails the memory merely stays until the job ends.
-            _ = fallocate(self.file, flags, offset, len.next_multiple_of(page_size()) as u64);
+        match self.cargo {
+            Cargo::Inline(_) => {}
+            Cargo::Pooled { offset, len } => self.store.pool.give_back(offset, len),
+            Cargo::Stored { offset, len } => {
+                let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+                // If this fails the memory merely stays until the job ends.
+                _ = fallocate(self.store.file, flags, offset, len.next_multiple_of(page_size()) as u64);
+            }
         }
     }
 }

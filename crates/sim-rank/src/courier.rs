@@ -3,7 +3,7 @@
 use std::mem;
 
 use tutti_sim_link::{Cargo, Dispatch, Notice, Pause, Reply, Request, Turn};
-use tutti_transport::courier::{Alarm, Courier, Parcel, Poll, Script, Wish};
+use tutti_transport::courier::{Alarm, Courier, Parcel, Passage, Poll, Script, Wish};
 use tutti_transport::{Header, Payload, Peer};
 
 use crate::{Simulated, or_abort};
@@ -65,6 +65,12 @@ impl Courier for Simulated {
         let (announcement, cargo) = ((header, Cargo::Inline(payload.into())), self.hall.store().load(bytes));
         let dispatch = Dispatch { to, serial, label, passage, announcement, receipt, cargo: or_abort(cargo) };
         self.ask(Request::Dispatch(Box::new(dispatch)));
+    }
+
+    fn hush(&mut self) {
+        if let Some((_, Request::Dispatch(dispatch))) = self.requests.last_mut() {
+            dispatch.passage = Passage::Quiet;
+        }
     }
 
     fn claim(&mut self, Peer(from): Peer, serial: u32, header: Header) {

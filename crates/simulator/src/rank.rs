@@ -32,6 +32,8 @@ pub struct Rank {
     pub has_cause: bool,
     /// How many parcels and receipts are among the notices.
     pub completions: usize,
+    /// The latest, by its number, of the expected parcels that have come. It waits for any earlier quiet one.
+    pub last_expected: u64,
     pub rehearsal: Rehearsal,
     /// How often it has been woken, which tells a stale alarm.
     pub turns: u64,

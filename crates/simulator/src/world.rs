@@ -19,11 +19,17 @@ const WINDOW_POLL: f64 = 1e-7;
 const WINDOW_POLL_GROWTH: f64 = 1e-8;
 const WINDOW_POLL_LIMIT: f64 = 1e-4;
 
+/// Quiet parcels wake a rank once it has this many notices, which take memory.
+const QUIET_NOTICES: usize = 256;
+
 pub struct Parcel {
     pub from: u32,
     pub to: u32,
     pub serial: u32,
     pub receipt: Option<Header>,
+    passage: Passage,
+    /// How many transfers had started when it was dispatched.
+    number: u64,
     cargo: Cargo,
 }
 
@@ -252,7 +258,8 @@ impl<'a> World<'a> {
     fn dispatch(&mut self, from: u32, dispatch: Dispatch) -> Result {
         let Dispatch { to, serial, label, passage, announcement: (header, payload), receipt, cargo } =
             dispatch;
-        let (len, parcel) = (cargo.size(), Parcel { from, to, serial, receipt, cargo });
+        let (len, number) = (cargo.size(), self.messages);
+        let parcel = Parcel { from, to, serial, receipt, passage, number, cargo };
         self.ranks[to as usize].notices.push(Notice::Frame { from, header, payload });
         self.ranks[to as usize].announced.push(Announced { from, serial, label });
         match passage {
@@ -312,8 +319,16 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn deliver(&mut self, Parcel { from, to, serial, receipt, cargo, .. }: Parcel) {
-        self.complete(to, Notice::Parcel { from, serial, cargo });
+    fn deliver(&mut self, Parcel { from, to, serial, receipt, passage, number, cargo, .. }: Parcel) {
+        let (rank, notice) = (&mut self.ranks[to as usize], Notice::Parcel { from, serial, cargo });
+        if passage == Passage::Expected {
+            rank.last_expected = rank.last_expected.max(number);
+        }
+        if passage == Passage::Quiet && number >= rank.last_expected && rank.notices.len() < QUIET_NOTICES {
+            rank.notices.push(notice);
+        } else {
+            self.complete(to, notice);
+        }
         if let Some(header) = receipt {
             self.complete(from, Notice::Frame { from: to, header, payload: Cargo::Inline(Vec::new()) });
         }

@@ -62,6 +62,8 @@ pub enum Passage {
     Claimed,
     /// It sets out at once, since its receiver always listens.
     Expected,
+    /// The same, and nobody can tell when its receiver has handled it, but by one of those that follows.
+    Quiet,
     /// It is there at once, since a [`Script`] takes the time in its place.
     Free,
 }
@@ -131,6 +133,9 @@ pub trait Courier {
 
     /// Takes a copy of a message.
     fn dispatch(&mut self, to: Peer, parcel: Parcel<'_>, bytes: &dyn Payload);
+
+    /// Makes the parcel that has just been dispatched [quiet](Passage::Quiet).
+    fn hush(&mut self);
 
     /// Asks for a parcel that has been announced. It will come as one frame with this header.
     fn claim(&mut self, from: Peer, serial: u32, header: Header);

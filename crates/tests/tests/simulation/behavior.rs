@@ -59,6 +59,12 @@ fn openmp_gets_one_thread_unless_the_user_says_otherwise() {
 }
 
 #[test]
+fn the_users_own_preloads_stay_and_come_first() {
+    let outcome = run(on_flat(1).env("LD_PRELOAD", "libm.so.6").args(["printenv", "LD_PRELOAD"]));
+    assert!(outcome.stdout.starts_with("libm.so.6:/"), "{outcome}");
+}
+
+#[test]
 fn races_come_out_alike_in_every_run() {
     let race =
         || run(simulate(&data("flat.xml"), &data("packed.hosts"), 16).arg(program("races"))).succeeds();
@@ -100,6 +106,17 @@ fn a_receiver_is_woken_once_for_a_message() {
         report["hand_offs"].as_u64().unwrap() <= report["messages"].as_u64().unwrap() + 2 * 32,
         "{report}"
     );
+}
+
+#[test]
+fn a_target_is_woken_for_a_write_only_if_something_waits_behind_it() {
+    let hand_offs = |order: &str| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        run(on_flat(2).arg("--report").arg(file.path()).arg(program("puts")).arg(order)).succeeds();
+        result_in(file.path())["hand_offs"].as_u64().unwrap()
+    };
+    hand_offs("overtaken");
+    assert!(hand_offs("ahead") < 200);
 }
 
 #[test]

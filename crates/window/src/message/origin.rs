@@ -177,7 +177,11 @@ impl Window {
         let backlog = post.with_link(rank, |link| {
             let mut track = |activity| self.track(link, rank, claim, activity);
             if order.len() <= LONGEST {
-                track(self.send_order(rank, &order));
+                let sent = self.send_order(rank, &order);
+                if self.comm.process.is_simulated && !header.has_freight && result.is_none() {
+                    self.comm.process.with_courier(|courier| courier.hush());
+                }
+                track(sent);
             } else {
                 track(self.send_order(rank, header.long(order.len()).as_bytes()));
                 track(post.freight.start_send_copy(&lend(&order), Some(rank), 0)?);
