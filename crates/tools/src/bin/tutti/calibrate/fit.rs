@@ -14,6 +14,9 @@ const STEP: f64 = 1.06;
 /// Long messages that cross each other and take longer by this ratio than one alone share their link.
 const SHARED: f64 = 1.5;
 
+/// The part of a message's time that its send call counts for at most. Noise would swamp a smaller rest.
+const MOST_SENDING: f64 = 0.8;
+
 pub struct Link {
     pub latency: f64,
     pub bandwidth: f64,
@@ -43,7 +46,7 @@ fn split(timings: &[Timing]) -> (Vec<Point>, bool) {
     let is_shared = median(timings.iter().rev().take(5).map(|it| it.crossing / it.alone).collect()) > SHARED;
     let point = |it: &Timing| {
         // A long stream may be cheaper than a few messages, since the kernel joins what has queued up.
-        let added = it.streamed.max(it.sending);
+        let added = it.streamed.max(it.sending.min(MOST_SENDING * it.alone));
         // On a shared link a crossing message adds that time too, and neither figure is the better.
         let busy = if is_shared { added.midpoint((it.crossing - it.alone).max(0.0)) } else { added };
         let busy = busy.min(0.99 * it.alone);

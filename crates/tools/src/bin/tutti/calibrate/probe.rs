@@ -15,8 +15,11 @@ use tutti_tools::Location;
 /// The longest message is 2 to this power.
 const LONGEST: u32 = 23;
 
-/// Each figure is the median of so many samples, each of about this length.
-const SAMPLES: usize = 7;
+/// All sizes are gone through so many times, so that a disturbance spoils no size for good.
+const PASSES: usize = 3;
+
+/// In each, a figure is the median of so many samples, each of about this length.
+const SAMPLES: usize = 3;
 const SAMPLE: Duration = Duration::from_millis(3);
 
 /// What rank 0 prints.
@@ -148,6 +151,23 @@ impl Mpi {
         median((0..SAMPLES).map(|_| sample(steps) / f64::from(steps)).collect())
     }
 
+    fn time_all_sizes(&self) -> Vec<Timing> {
+        let pass = |_| (2..=LONGEST).map(|power| self.time_messages(1 << power)).collect();
+        let passes: Vec<Vec<Timing>> = (0..PASSES).map(pass).collect();
+        let typical = |(index, first): (usize, &Timing)| {
+            let of =
+                |figure: fn(&Timing) -> f64| median(passes.iter().map(|it| figure(&it[index])).collect());
+            Timing {
+                bytes: first.bytes,
+                alone: of(|it| it.alone),
+                crossing: of(|it| it.crossing),
+                streamed: of(|it| it.streamed),
+                sending: of(|it| it.sending),
+            }
+        };
+        passes[0].iter().enumerate().map(typical).collect()
+    }
+
     fn time_messages(&self, bytes: usize) -> Timing {
         let (message, mut room, peer) = (vec![1; bytes], vec![1; bytes], 1 - self.rank);
         let pass = |room: &mut [u8], from| {
@@ -162,7 +182,7 @@ impl Mpi {
         };
         Timing {
             bytes,
-            sending: median((0..3 * SAMPLES).map(send_alone).collect()),
+            sending: median((0..5 * SAMPLES).map(send_alone).collect()),
             alone: self.time(|| (0..2).for_each(|from| pass(&mut room, from))) / 2.0,
             crossing: self.time(|| self.exchange(&message, &mut room, peer)),
             streamed: self.time(|| pass(&mut room, 0)),
@@ -184,7 +204,7 @@ fn speed() -> f64 {
             .for_each(|_| black_box(&mut values).iter_mut().for_each(|value| *value = *value * 0.5 + 1.0));
         (2 * values.len() * rounds) as f64 / start.elapsed().as_secs_f64()
     };
-    median((0..SAMPLES).map(sample).collect())
+    median((0..PASSES * SAMPLES).map(sample).collect())
 }
 
 /// Describes every rank's host or, with `messages`, times those between the two ranks. Rank 0 has the output.
@@ -193,7 +213,7 @@ pub fn probe(messages: bool) -> Result<String> {
     let mpi = Mpi::start(&Location::find()?.prefix.join("lib/libmpi_abi.so.1")).map_err(failed)?;
     let mut survey = Survey { hosts: Vec::new(), timings: Vec::new() };
     if messages {
-        survey.timings = (2..=LONGEST).map(|power| mpi.time_messages(1 << power)).collect();
+        survey.timings = mpi.time_all_sizes();
     } else {
         let host = Host {
             name: mpi.host.clone(),
