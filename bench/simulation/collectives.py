@@ -96,7 +96,12 @@ def main() -> None:
                 key = f"{selector} {args.platform.name} {ranks} {args.per_host} {CASES}"
                 if key not in kept:
                     settings = [f"coll-selector:{selector}", "simulate-computation:no", "privatization:no"]
-                    smpirun = ["smpirun", "-platform", args.platform, *(f"--cfg=smpi/{it}" for it in settings)]
+                    smpirun = [
+                        "smpirun",
+                        "-platform",
+                        args.platform,
+                        *(f"--cfg=smpi/{it}" for it in settings),
+                    ]
                     kept[key] = measure([*smpirun, *job, theirs], ranks, args.seconds)
                     if args.keep:
                         args.keep.write_text(json.dumps(kept))
