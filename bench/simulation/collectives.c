@@ -1,7 +1,7 @@
 /* Prints the seconds that each collective takes in a simulator: collectives NAME BYTES [NAME BYTES...]
  *
- * BYTES is the length of a vector or, where each rank has a block, of one block. All ranks enter at one instant of
- * virtual time, and nothing else is sent until the last has left. */
+ * BYTES is the length of a vector or, where each rank has a block, of one block. All ranks enter at one
+ * instant of virtual time, and nothing else is sent until the last has left. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Simulates Tutti's collectives, and on the same platform those that SMPI's mpich and ompi selectors choose.
 
-Times are in microseconds. A dash means that the simulator did not finish this size, or a smaller one. A blank is a
-case that is left out because its ranks would hold more than 256 MiB together.
+Times are in microseconds. A dash means that the simulator did not finish this size, or a smaller one.
+A blank is a case that is left out because its ranks would hold more than 256 MiB together.
 """
 
 import argparse

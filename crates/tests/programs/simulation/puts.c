@@ -1,6 +1,5 @@
-/* Rank 1 writes runs of many lengths, which arrive at as many instants, and before the flush that follows them
- * only if the argument is `ahead`.
- * Ranks: custom */
+/* Rank 1 writes runs of many lengths, which arrive at as many instants, and before the flush that follows
+ * them only if the argument is `ahead`. Ranks: custom */
 #include "check.h"
 
 enum { PUTS = 100 };
