@@ -144,7 +144,7 @@ fn a_rank_is_woken_once_for_a_waitall_and_once_for_an_allreduce() {
     let source = repository().join("bench/simulation/halo.c");
     run(Command::new(installed("bin/mpicc")).arg(source).arg("-o").arg(&halo)).succeeds();
     run(on_flat(ranks).arg("--report").arg(&file).arg(halo)).succeeds();
-    let report: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let report = result_in(&file);
     // Ten iterations, and MPI_Finalize. The few ranks that gather values are woken more often.
     assert!(report["hand_offs"].as_u64().unwrap() <= 22 * ranks as u64, "{report}");
 }
