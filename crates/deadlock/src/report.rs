@@ -168,6 +168,9 @@ fn needs(statement: &Statement) -> impl Iterator<Item = &Need> {
     statement.waits.iter().flat_map(|wait| &wait.needs)
 }
 
+/// A context, a tag and the members.
+type Collective<'a> = (u64, Option<u32>, &'a [Span]);
+
 /// The evidence, indexed so that a report takes about linear time.
 #[derive(Default)]
 struct Inquiry<'a> {
@@ -178,8 +181,7 @@ struct Inquiry<'a> {
     strays: HashMap<(u64, Span), Vec<(Span, &'a Message)>>,
     /// By context and target.
     holders: HashMap<(u64, Span), Vec<(u64, u32)>>,
-    /// By context, tag and members.
-    absent: HashMap<(u64, Option<u32>, &'a [Span]), Vec<Ranks>>,
+    absent: HashMap<Collective<'a>, Vec<Ranks>>,
     /// By context, the numbers of the objects that have no name.
     numbers: HashMap<u64, usize>,
 }
