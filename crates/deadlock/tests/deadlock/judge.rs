@@ -154,8 +154,8 @@ fn verdicts(model: &mut Model, rng: &mut Rng) -> Vec<(Step, Vec<usize>)> {
     // Some ranks are much slower than others, and the network may be slower than many rounds.
     let (paces, latency): (Vec<u32>, _) = ((0..size).map(|_| 1 << rng.u32(..4)).collect(), 1 << rng.u32(..7));
     for tick in 0..20_000 {
-        for me in 0..size {
-            if !model.ranks[me].has_exited && rng.u32(..paces[me]) == 0 {
+        for (me, &pace) in paces.iter().enumerate() {
+            if !model.ranks[me].has_exited && rng.u32(..pace) == 0 {
                 model.run(me);
             }
             for channel in model.channels[me].iter_mut().filter(|it| it.arrived < it.sent) {
