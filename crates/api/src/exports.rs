@@ -13,7 +13,7 @@ pub fn exported() -> Vec<Function> {
     [all_functions(), removed_functions()].concat()
 }
 
-/// The source of the exports. Those of the rows for which `short_cuts` has a function try that first.
+/// The source of the exports. Those for which `short_cuts` has a function of their name try that first.
 pub fn exports(has_short_cut: impl Fn(&str) -> bool) -> String {
     let functions = exported();
     let mut source = String::from("// @generated from api.txt\n");
@@ -21,7 +21,7 @@ pub fn exports(has_short_cut: impl Fn(&str) -> bool) -> String {
         let twin = functions
             .iter()
             .find(|twin| twin.large && (twin.row, twin.form) == (function.row, function.form));
-        let cuts_short = has_short_cut(&function.row.to_lowercase());
+        let cuts_short = has_short_cut(&short_cut_name(function));
         export(&mut source, function, twin.unwrap_or(function), cuts_short).expect("a string takes any text");
         if is_watched(function) {
             source += &watched(function, number);
@@ -40,6 +40,11 @@ fn routine_at(functions: &[Function]) -> String {
     format!("#[cold] pub fn routine_at(at: *const ()) -> Option<&'static str> {{\n{tests}    None\n}}\n")
 }
 
+/// Such as `isend` for `MPI_Isend_c`.
+fn short_cut_name(function: &Function) -> String {
+    function.name.trim_start_matches("MPI_").trim_end_matches("_c").to_lowercase()
+}
+
 fn export(source: &mut String, function: &Function, twin: &Function, cuts_short: bool) -> std::fmt::Result {
     let name = &function.name;
     let parameters = || function.parameters.iter().filter(|parameter| parameter.kind != "varargs");
@@ -47,7 +52,7 @@ fn export(source: &mut String, function: &Function, twin: &Function, cuts_short:
     let passed = list(parameters().map(|it| format!("r#{}", it.name)));
     let signature = format!("({declared}) -> {}", rust_type(function.return_type));
     let body = function.row.to_lowercase();
-    let short_cut = format!("short_cuts::{body}(cx, {passed})");
+    let short_cut = format!("short_cuts::{}(cx, {passed})", short_cut_name(function));
     for export in [name.clone(), format!("P{name}")] {
         writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {export}{signature} {{")?;
         if is_watched(function) {
@@ -101,7 +106,7 @@ fn export(source: &mut String, function: &Function, twin: &Function, cuts_short:
     writeln!(source, "    let culprit = unsafe {{ {} }};", culprit(function))?;
     writeln!(source, "    enter(&ROUTINE, culprit, #[inline(always)] |cx| unsafe {{")?;
     if cuts_short {
-        writeln!(source, "        if {short_cut}.is_some() {{ return Ok(()); }}")?;
+        writeln!(source, "        if cx.is_shared() && {short_cut}.is_some() {{ return Ok(()); }}")?;
     }
     writeln!(source, "        calls::{body}({})\n    }})\n}}", list(arguments))
 }

@@ -1,6 +1,5 @@
 //! The library's one piece of global state.
 
-use std::alloc::Layout;
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::rc::{Rc, Weak};
@@ -9,7 +8,7 @@ use tutti_datatype::{Bound, Constructor, Operation, Predefined};
 use tutti_error::{Result, error};
 use tutti_file::{Datareps, File};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
-use tutti_window::{Agent, Window};
+use tutti_window::{Agent, Heap, Window};
 
 use crate::calls::Tools;
 use crate::calls::{CommAttributes, Keyvals, NullFile, UserErrors, World, environment_info};
@@ -22,7 +21,7 @@ type Shared<T> = RefCell<Table<Rc<T>>>;
 
 pub struct Mpi {
     /// What `MPI_Alloc_mem` has given out, by address.
-    pub allocations: RefCell<HashMap<usize, Layout>>,
+    pub heap: RefCell<Heap>,
     pub comm_attributes: CommAttributes,
     pub datareps: Datareps,
     pub null_file: Rc<NullFile>,
@@ -88,11 +87,17 @@ impl Mpi {
         .is_some()
     }
 
+    /// Whether threads share the lock, so that the export could not try its short cut.
+    #[inline(always)]
+    pub fn is_shared(&self) -> bool {
+        lock::is_shared()
+    }
+
     #[cold]
     fn new() -> Self {
         std::panic::set_hook(Box::new(|panic| tutti_bootstrap::abort(70, &format!("Tutti {panic}"))));
         let mpi = Self {
-            allocations: RefCell::default(),
+            heap: RefCell::default(),
             comm_attributes: CommAttributes::default(),
             datareps: Datareps::default(),
             null_file: Rc::default(),

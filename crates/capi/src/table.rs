@@ -85,16 +85,28 @@ impl<T> Table<T> {
     /// Adds the value that `make` gives for a new handle.
     #[inline(always)]
     pub fn insert_with(&mut self, make: impl FnOnce(u32) -> T) -> Result<u32> {
-        if 2 * self.len >= self.slots.len() {
+        if !self.has_room() {
             self.grow()?;
         }
+        Ok(self.insert_in_room(make))
+    }
+
+    /// Whether it can take a value without growing.
+    #[inline(always)]
+    pub fn has_room(&self) -> bool {
+        2 * self.len < self.slots.len()
+    }
+
+    /// As [`Self::insert_with`], if it [has room](Self::has_room).
+    #[inline(always)]
+    pub fn insert_in_room(&mut self, make: impl FnOnce(u32) -> T) -> u32 {
         loop {
             self.serial = (self.serial + 1) % SERIALS;
             let (handle, index) = (self.kind | self.serial, self.index(self.serial));
             if let free @ None = &mut self.slots[index] {
                 *free = Some(Entry { handle, uses: 1, value: make(handle) });
                 self.len += 1;
-                return Ok(handle);
+                return handle;
             }
         }
     }
@@ -104,10 +116,7 @@ impl<T> Table<T> {
         let index = self.index(handle);
         if self.get(handle).is_some_and(|known| is_same(known, &value)) {
             self.entry(handle).into_iter().for_each(|entry| entry.uses += 1);
-        } else if handle & !(SERIALS - 1) == self.kind
-            && self.slots[index].is_none()
-            && 2 * self.len < self.slots.len()
-        {
+        } else if handle & !(SERIALS - 1) == self.kind && self.slots[index].is_none() && self.has_room() {
             self.slots[index] = Some(Entry { handle, uses: 1, value });
             self.len += 1;
         } else {
@@ -143,6 +152,17 @@ impl<T> Table<T> {
         let index = self.index(handle);
         self.len -= 1;
         self.slots[index].take().map(|entry| entry.value)
+    }
+
+    /// Drops an object that has one use, if `last_words` gives something for it.
+    #[inline(always)]
+    pub fn drop_if<R>(&mut self, handle: u32, last_words: impl FnOnce(&T) -> Option<R>) -> Option<R> {
+        let index = self.index(handle);
+        let slot = &mut self.slots[index];
+        let words = last_words(&slot.as_ref().filter(|entry| entry.handle == handle)?.value)?;
+        *slot = None;
+        self.len -= 1;
+        Some(words)
     }
 
     /// How many times a handle has been given out and not freed: 0 if it is predefined.

@@ -97,7 +97,7 @@ impl Buffer {
         // SAFETY: the buffer's maker vouches for its data, and the caller for the rest.
         unsafe {
             match &self.layout {
-                None => ptr::copy_nonoverlapping(self.base.wrapping_add(offset), to, len),
+                None => tutti_arch::copy_out(self.base.wrapping_add(offset), to, len),
                 Some(layout) => layout.transfer::<true>(self.base, self.start + offset, len, to),
             }
         }
@@ -108,13 +108,13 @@ impl Buffer {
     /// # Safety
     /// The range lies within the buffer, which is writable, and `from` holds `len` bytes that are not the
     /// buffer's.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn unpack(&self, offset: usize, len: usize, from: *const u8) {
         debug_assert!(self.holds(offset, len));
         // SAFETY: the buffer's maker vouches for its data, and the caller for the rest. `from` is only read.
         unsafe {
             match &self.layout {
-                None => ptr::copy_nonoverlapping(from, self.base.wrapping_add(offset), len),
+                None => tutti_arch::copy_in(from, self.base.wrapping_add(offset), len),
                 Some(layout) => {
                     layout.transfer::<false>(self.base, self.start + offset, len, from.cast_mut())
                 }

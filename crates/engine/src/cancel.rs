@@ -1,5 +1,7 @@
 //! Ending transfers early at the user's wish.
 
+use std::ops::Range;
+
 use tutti_datatype::Buffer;
 use tutti_transport::{Doorbell, Peer, Transport};
 
@@ -12,6 +14,14 @@ fn cancelled() -> Outcome {
     Outcome { cancelled: true, ..Outcome::default() }
 }
 
+/// Programs cancel their sends oldest first or newest first, so a search in this order is short.
+pub fn from_both_ends(mut places: Range<usize>) -> impl Iterator<Item = usize> {
+    [false, true]
+        .into_iter()
+        .cycle()
+        .map_while(move |last| if last { places.next_back() } else { places.next() })
+}
+
 impl<T: Transport> Engine<T> {
     /// Withdraws a receive, unless it has been matched.
     pub fn cancel_receive(&mut self, receive: OpId) {
@@ -22,7 +32,8 @@ impl<T: Transport> Engine<T> {
     }
 
     pub(crate) fn unpost(&mut self, receive: OpId) -> bool {
-        self.op(receive).receive().pattern.take().is_some_and(|pattern| self.posted.remove(pattern, receive))
+        let pattern = self.op(receive).receive().pattern.take();
+        pattern.map(|pattern| self.posted.remove(pattern, receive)).is_some()
     }
 
     /// Withdraws a message, unless it has been matched. If it has left, only its receiver can tell, so even
@@ -30,8 +41,8 @@ impl<T: Transport> Engine<T> {
     pub fn cancel_send(&mut self, sending: &mut Sending) {
         let Sending { op, to, serial } = *sending;
         let queue = &mut self.link(to).ordered;
-        let unsent =
-            queue.iter().position(|item| matches!(item, Ordered::Message(send) if Some(*send) == op));
+        let is_it = |place: &usize| matches!(queue[*place], Ordered::Message(send) if Some(send) == op);
+        let unsent = op.and_then(|_| from_both_ends(0..queue.len()).find(is_it));
         if let (Some(place), Some(op)) = (unsent, op) {
             queue.remove(place);
             self.cut_short(op, cancelled());
@@ -45,16 +56,7 @@ impl<T: Transport> Engine<T> {
             }
             None => {
                 let envelope = Envelope { context: Context(0), source: 0, tag: 0 };
-                let nothing = Send {
-                    to,
-                    envelope,
-                    serial,
-                    mode: Mode::Standard,
-                    data: Buffer::EMPTY,
-                    offered: 0,
-                    cancelling: false,
-                    _copy: None,
-                };
+                let nothing = Send::new(to, envelope, serial, Mode::Standard, Buffer::EMPTY);
                 self.begin(Work::Send(nothing), 1)
             }
         };

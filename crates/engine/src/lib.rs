@@ -4,8 +4,8 @@
 //! the operating system, and never calls a user's code: a user's reduction is handed back as a [`Chore`].
 //!
 //! A short message is sent at once (`send`, `receive`). A long one is offered, and moves when a receive has
-//! matched it (`rendezvous`). On a simulated network each is a `parcel`. Nothing happens except inside
-//! [`Engine::progress`] and the calls that start work.
+//! matched it (`rendezvous`), by the way that has proved faster (`race`). On a simulated network each is a `parcel`.
+//! Nothing happens except inside [`Engine::progress`] and the calls that start work.
 
 mod cancel;
 mod ends;
@@ -17,12 +17,14 @@ mod parcel;
 mod pending;
 mod posted;
 mod progress;
+mod race;
 mod receive;
 mod rendezvous;
 mod run;
 mod schedule;
 mod send;
 mod sink;
+mod spares;
 mod unexpected;
 mod wait;
 mod wire;
@@ -38,13 +40,16 @@ use op::Op;
 pub use op::{OpId, Outcome};
 pub use pending::Transfer;
 use posted::Posted;
+use race::Lap;
+pub use receive::Patience;
 pub use run::{Chore, Started};
 use rustc_hash::FxHashMap;
 pub use schedule::{Areas, Combiner, Reducer, Roster, Schedule, Scratch, Team, UserFunction};
 pub use send::{Mode, Sending};
 pub use sink::Sink;
 use slab::Slab;
-use tutti_transport::{Exposure, Peer, PeerMap, Transport};
+use spares::Spares;
+use tutti_transport::{Peer, PeerMap, Transport};
 pub use unexpected::Arrival;
 use unexpected::Unexpected;
 pub use wait::{Host, progress, test, wait};
@@ -59,6 +64,7 @@ pub struct Engine<T> {
     unfinished: usize,
     posted: Posted,
     unexpected: Unexpected,
+    spares: Spares,
     /// The bytes that `unexpected` may hold before senders are paused.
     buffer_limit: usize,
     /// The senders that have been told to pause.
@@ -67,11 +73,10 @@ pub struct Engine<T> {
     backlogged: Vec<Peer>,
     /// The sends that expect a word from their receiver.
     awaiting: FxHashMap<Serial, OpId>,
-    /// The sends whose receivers can get at their buffers.
-    exposed: FxHashMap<Serial, Exposure>,
     /// The messages that the transport is fetching, by the numbers of their receives.
     fetching: FxHashMap<u32, Serial>,
     last_serial: Serial,
+    lap: Option<Lap>,
     /// Whether anyone has probed since the last sleep in virtual time.
     has_probed: bool,
     /// How many transfers must end before the caller has cause to wake from such a sleep, if it has said so.
@@ -99,13 +104,14 @@ impl<T: Transport> Engine<T> {
             unfinished: 0,
             posted: Posted::default(),
             unexpected: Unexpected::default(),
+            spares: Spares::default(),
             buffer_limit,
             paused: Vec::new(),
             backlogged: Vec::new(),
             awaiting: FxHashMap::default(),
-            exposed: FxHashMap::default(),
             fetching: FxHashMap::default(),
             last_serial: Serial(0),
+            lap: None,
             has_probed: false,
             callers_quorum: None,
             rehearsed: None,
@@ -134,8 +140,13 @@ impl<T: Transport> Engine<T> {
     pub fn is_empty(&self) -> bool {
         let transfers = self.ops.len() + self.unfinished + self.awaiting.len() + self.posted.len();
         let messages = self.unexpected.len() + self.unexpected.bytes() + self.paused.len();
-        let loans = self.exposed.len() + self.fetching.len();
-        transfers + loans + messages + self.backlogged.len() + self.resumable.len() + self.chores.len() == 0
+        transfers
+            + messages
+            + self.fetching.len()
+            + self.backlogged.len()
+            + self.resumable.len()
+            + self.chores.len()
+            == 0
     }
 
     #[inline]

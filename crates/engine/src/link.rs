@@ -7,6 +7,7 @@ use tutti_datatype::Buffer;
 use tutti_transport::{Payload, Peer, Transport};
 use zerocopy::IntoBytes;
 
+use crate::race::{CLASSES, Race};
 use crate::receive::Incoming;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, OpId};
@@ -33,6 +34,10 @@ pub struct Link {
     pub streams: VecDeque<Stream>,
     /// The eager message of which only a part has come.
     pub incoming: Option<Incoming>,
+    /// The class of size of which the peer would like the next message offered.
+    pub invited: Option<u32>,
+    /// Those of the messages from it, by class.
+    pub races: Option<Box<[Race; CLASSES]>>,
 }
 
 #[derive(Clone, Copy)]
@@ -73,6 +78,11 @@ impl Payload for Piece<'_> {
         // SAFETY: pieces are cut from within their buffer, and the caller gives the room.
         unsafe { self.buffer.pack(self.offset, self.len, to) }
     }
+}
+
+/// The most of a message that one frame is to carry.
+pub fn fragment(transport: &mut impl Transport, to: Peer, data: &Buffer) -> usize {
+    transport.fragment(to, data.len(), data.contiguous().is_none())
 }
 
 impl<T: Transport> Engine<T> {
@@ -166,8 +176,9 @@ impl<T: Transport> Engine<T> {
             let Some(&mut Stream { send, receive, ref mut range }) = streams.front_mut() else {
                 return sent > 0;
             };
-            let (offset, len) = (range.start, range.len().min(self.transport.limits(to).long_fragment));
-            let piece = Piece { buffer: &self.ops[send.0 as usize].send().data, offset, len };
+            let buffer = &self.ops[send.0 as usize].send().data;
+            let (offset, len) = (range.start, range.len().min(fragment(&mut self.transport, to, buffer)));
+            let piece = Piece { buffer, offset, len };
             if !self.transport.send(to, Packet::Data { receive, offset }.header(), &piece) {
                 return sent > 0;
             }
@@ -183,8 +194,8 @@ impl<T: Transport> Engine<T> {
     /// Whether every message has left this process or, if it is long, has been offered, and no peer still
     /// waits for an answer.
     pub fn is_flushed(&mut self) -> bool {
-        // Nobody waits for a pause, and its addressee may have ended already.
-        let is_awaited = |reply: &Packet| !matches!(reply, Packet::Pause { .. });
+        // Nobody waits for these, and their addressee may have ended already.
+        let is_awaited = |reply: &Packet| !matches!(reply, Packet::Pause { .. } | Packet::Invite { .. });
         let owes = |it: &Link| {
             !it.lost
                 && (!it.ordered.is_empty() || !it.streams.is_empty() || it.replies.iter().any(is_awaited))

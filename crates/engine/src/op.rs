@@ -3,9 +3,11 @@
 //! Every operation counts what it still waits for: bytes to move, words to hear, or a plan's transfers.
 //! Whatever happens settles part of the count, and at zero the operation is complete.
 
+use std::mem;
+
 use tutti_datatype::Buffer;
 use tutti_error::{Error, error};
-use tutti_transport::{Peer, Transport};
+use tutti_transport::{Exposure, Peer, Transport};
 
 use crate::run::Run;
 use crate::wire::Serial;
@@ -34,7 +36,7 @@ impl Outcome {
     #[inline(always)]
     pub(crate) fn received(envelope: &Envelope, len: usize, sink: &Sink) -> Self {
         let (Envelope { source, tag, .. }, capacity) = (*envelope, sink.capacity());
-        let error = (len > capacity || (sink.exact && len < capacity)).then(|| misfit(source, len, capacity));
+        let error = (!sink.fits(len)).then(|| misfit(source, len, capacity));
         Self { source, tag, len: len.min(capacity), cancelled: false, error }
     }
 }
@@ -76,11 +78,20 @@ pub(crate) struct Send {
     pub serial: Serial,
     pub mode: Mode,
     pub data: Buffer,
-    /// Its length if it has been offered, and else 0.
+    /// How much of it has been offered and not yet asked for.
     pub offered: usize,
+    /// Present while its receiver can get at `data`.
+    pub exposure: Option<Exposure>,
     pub cancelling: bool,
     /// The memory behind `data`, if the engine owns it.
     pub _copy: Option<Vec<u8>>,
+}
+
+impl Send {
+    #[inline]
+    pub fn new(to: Peer, envelope: Envelope, serial: Serial, mode: Mode, data: Buffer) -> Self {
+        Self { to, envelope, serial, mode, data, offered: 0, exposure: None, cancelling: false, _copy: None }
+    }
 }
 
 pub(crate) struct Receive {
@@ -120,7 +131,27 @@ impl<T: Transport> Engine<T> {
     /// If an operation is complete, forgets it and tells how it ended.
     #[inline(always)]
     pub fn finish(&mut self, op: OpId) -> Option<Outcome> {
-        self.is_done(op).then(|| self.ops.remove(op.0 as usize).outcome)
+        if self.is_done(op) { Some(self.end(op)) } else { None }
+    }
+
+    /// As [`Self::finish`], unless it has failed.
+    #[inline(always)]
+    pub fn finish_if_sound(&mut self, id: OpId) -> Option<Outcome> {
+        let op = self.op(id);
+        if op.pending == 0 && op.outcome.error.is_none() { Some(self.end(id)) } else { None }
+    }
+
+    /// Forgets an operation. Taking it apart where it lies spares a copy of all of it.
+    #[inline(always)]
+    fn end(&mut self, id: OpId) -> Outcome {
+        let op = self.op(id);
+        let outcome = mem::take(&mut op.outcome);
+        match &mut op.work {
+            Work::Receive(receive) => receive.sink.release(),
+            work => *work = Work::Run(None),
+        }
+        mem::forget(self.ops.remove(id.0 as usize));
+        outcome
     }
 
     /// Lets an operation go on with nobody to finish it.
@@ -153,27 +184,35 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Counts off part of what a transfer waits for.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn settle(&mut self, transfer: OpId, amount: usize) {
         let op = &mut self.ops[transfer.0 as usize];
         op.pending -= amount;
-        if op.pending > 0 {
-            return;
+        if op.pending == 0 {
+            self.unfinished -= 1;
+            if !matches!((op.owner, &op.work), (Owner::Caller, Work::Receive(_))) {
+                self.wind_up(transfer);
+            }
         }
-        self.unfinished -= 1;
-        if let Work::Send(send) = &op.work
-            && self.awaiting.len() + self.exposed.len() > 0
-        {
-            self.awaiting.remove(&send.serial);
-            if let Some(exposure) = self.exposed.remove(&send.serial) {
+    }
+
+    /// Takes back what a complete transfer has lent, and tells its owner.
+    #[inline(never)]
+    fn wind_up(&mut self, transfer: OpId) {
+        let op = &mut self.ops[transfer.0 as usize];
+        if let Work::Send(send) = &mut op.work {
+            if !self.awaiting.is_empty() {
+                self.awaiting.remove(&send.serial);
+            }
+            if let Some(exposure) = send.exposure.take() {
                 self.transport.conceal(send.to, exposure);
             }
         }
         match op.owner {
             Owner::Caller => {}
-            Owner::Nobody => _ = self.ops.remove(transfer.0 as usize),
+            Owner::Nobody => _ = self.end(transfer),
             Owner::Run(run) => {
-                let error = self.ops.remove(transfer.0 as usize).outcome.error;
+                let error = self.end(transfer).error;
                 self.transfer_ended(run, error);
             }
         }
@@ -184,6 +223,6 @@ impl<T: Transport> Engine<T> {
         let op = self.op(transfer);
         op.outcome = outcome;
         let pending = op.pending;
-        self.settle(transfer, pending);
+        self.settle_lap(transfer, pending);
     }
 }

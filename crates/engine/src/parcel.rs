@@ -5,7 +5,7 @@
 use tutti_datatype::Buffer;
 use tutti_plan::Step;
 use tutti_transport::courier::{Courier, Cue, Label, Parcel, Passage, Purpose, Script, Wish};
-use tutti_transport::{Frame, Peer, Transport};
+use tutti_transport::{Peer, Transport};
 use zerocopy::IntoBytes;
 
 use crate::link::Piece;
@@ -33,7 +33,7 @@ impl<T: Transport> Engine<T> {
             _ => Passage::Claimed,
         };
         let is_detached = passage == Passage::Free || mode == Mode::Standard && self.courier().detaches(len);
-        let offer = Packet::Offer { envelope, serial, data: Remote::Parcel(len) };
+        let offer = Packet::Offer { envelope, serial, data: Remote::Parcel(len), invited: false };
         let trailer = offer.trailer();
         let parcel = Parcel {
             serial: serial.0,
@@ -50,7 +50,7 @@ impl<T: Transport> Engine<T> {
         }
         self.counts.offered_messages += 1;
         self.counts.offered_bytes += len as u64;
-        let send = Send { to, envelope, serial, mode, data, offered: 0, cancelling: false, _copy: None };
+        let send = Send::new(to, envelope, serial, mode, data);
         let op = self.begin(Work::Send(send), 1);
         self.awaiting.insert(serial, op);
         Sending { op: Some(op), to, serial }
@@ -62,9 +62,8 @@ impl<T: Transport> Engine<T> {
     }
 
     #[cold]
-    pub(crate) fn on_parcel(&mut self, receive: OpId, frame: &Frame) {
-        // SAFETY: the frame's payload is that long.
-        unsafe { self.op(receive).receive().sink.write(0, frame.payload, frame.len) };
+    pub(crate) fn on_parcel(&mut self, receive: OpId, bytes: &[u8]) {
+        self.op(receive).receive().sink.write(0, bytes);
         self.settle(receive, 1);
     }
 

@@ -5,9 +5,9 @@
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
+use std::iter;
 
 use rustc_hash::FxHashMap;
-use slab::Slab;
 
 use crate::envelope::SHAPES;
 use crate::{Envelope, OpId, Pattern};
@@ -20,7 +20,9 @@ pub struct Posted {
     /// All newer than those in the index.
     fresh: VecDeque<(Pattern, OpId)>,
     chains: FxHashMap<Pattern, Chain>,
-    nodes: Slab<Node>,
+    /// By the number of the receive. Only those on a chain mean anything.
+    nodes: Vec<Node>,
+    indexed: usize,
     indexed_by_shape: [usize; SHAPES],
     ever_indexed: u64,
 }
@@ -32,38 +34,38 @@ struct Chain {
     last: u32,
 }
 
+#[derive(Clone, Copy, Default)]
 struct Node {
     order: u64,
-    receive: OpId,
+    before: u32,
     next: u32,
 }
 
 impl Posted {
     #[inline]
     pub fn len(&self) -> usize {
-        self.fresh.len() + self.nodes.len()
+        self.fresh.len() + self.indexed
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, receive: OpId) {
         self.fresh.push_back((pattern, receive));
     }
 
     /// All receives, oldest first.
     pub fn in_order(&self) -> Vec<OpId> {
-        let mut indexed: Vec<&Node> = self.nodes.iter().map(|(_, node)| node).collect();
-        indexed.sort_unstable_by_key(|node| node.order);
-        indexed
-            .iter()
-            .map(|node| node.receive)
-            .chain(self.fresh.iter().map(|&(_, receive)| receive))
-            .collect()
+        let members = |&Chain { first, last }| {
+            iter::successors(Some(first), move |&at| (at != last).then(|| self.nodes[at as usize].next))
+        };
+        let mut indexed: Vec<u32> = self.chains.values().flat_map(members).collect();
+        indexed.sort_unstable_by_key(|&receive| self.nodes[receive as usize].order);
+        indexed.into_iter().map(OpId).chain(self.fresh.iter().map(|&(_, receive)| receive)).collect()
     }
 
     /// Removes the oldest receive that accepts an envelope.
     #[inline]
     pub fn take(&mut self, envelope: &Envelope) -> Option<OpId> {
-        if self.nodes.is_empty() && self.fresh.front()?.0.accepts(envelope) {
+        if self.indexed == 0 && self.fresh.front()?.0.accepts(envelope) {
             return self.fresh.pop_front().map(|(_, receive)| receive);
         }
         self.search(envelope)
@@ -85,49 +87,45 @@ impl Posted {
 
     fn take_indexed(&mut self, envelope: &Envelope) -> Option<OpId> {
         let shapes = (0..SHAPES).filter(|&shape| self.indexed_by_shape[shape] > 0);
-        let oldest_of =
-            |pattern| Some((self.nodes[self.chains.get(&pattern)?.first as usize].order, pattern));
+        let oldest_of = |pattern| Some((pattern, self.chains.get(&pattern)?.first));
         let candidates = shapes.filter_map(|shape| oldest_of(Pattern::of(envelope, shape)));
-        let (_, pattern) = candidates.min_by_key(|&(order, _)| order)?;
-        self.unlink(pattern, |_| true)
+        let (pattern, receive) = candidates.min_by_key(|&(_, receive)| self.nodes[receive as usize].order)?;
+        self.unlink(pattern, receive);
+        Some(OpId(receive))
     }
 
     fn index_fresh(&mut self) {
-        for (pattern, receive) in self.fresh.drain(..) {
+        for (pattern, OpId(receive)) in self.fresh.drain(..) {
             self.ever_indexed += 1;
+            self.indexed += 1;
             self.indexed_by_shape[pattern.shape()] += 1;
-            let node = self.nodes.insert(Node { order: self.ever_indexed, receive, next: 0 }) as u32;
-            let chain = self.chains.entry(pattern).or_insert(Chain { first: node, last: node });
-            self.nodes[chain.last as usize].next = node;
-            chain.last = node;
+            let chain = self.chains.entry(pattern).or_insert(Chain { first: receive, last: receive });
+            self.nodes.resize(self.nodes.len().max(receive as usize + 1), Node::default());
+            self.nodes[receive as usize] = Node { order: self.ever_indexed, before: chain.last, next: 0 };
+            self.nodes[chain.last as usize].next = receive;
+            chain.last = receive;
         }
     }
 
-    /// Removes the first receive of a pattern's chain that is `wanted`.
-    fn unlink(&mut self, pattern: Pattern, wanted: impl Fn(OpId) -> bool) -> Option<OpId> {
-        let Entry::Occupied(mut entry) = self.chains.entry(pattern) else { return None };
-        let chain = entry.get_mut();
-        let (mut before, mut at) = (None, chain.first);
-        while !wanted(self.nodes[at as usize].receive) {
-            if at == chain.last {
-                return None;
+    fn unlink(&mut self, pattern: Pattern, receive: u32) {
+        let Entry::Occupied(mut entry) = self.chains.entry(pattern) else { unreachable!("it is indexed") };
+        let (chain, Node { before, next, .. }) = (entry.get_mut(), self.nodes[receive as usize]);
+        match (receive == chain.first, receive == chain.last) {
+            (true, true) => _ = entry.remove(),
+            (true, false) => chain.first = next,
+            (false, true) => chain.last = before,
+            (false, false) => {
+                self.nodes[before as usize].next = next;
+                self.nodes[next as usize].before = before;
             }
-            (before, at) = (Some(at), self.nodes[at as usize].next);
         }
-        let node = self.nodes.remove(at as usize);
-        match (before, at == chain.last) {
-            (None, true) => _ = entry.remove(),
-            (None, false) => chain.first = node.next,
-            (Some(before), true) => chain.last = before,
-            (Some(before), false) => self.nodes[before as usize].next = node.next,
-        }
+        self.indexed -= 1;
         self.indexed_by_shape[pattern.shape()] -= 1;
-        Some(node.receive)
     }
 
-    /// Withdraws a receive. Returns `false` if it has been matched.
-    pub fn remove(&mut self, pattern: Pattern, receive: OpId) -> bool {
+    /// Withdraws a receive that has not been matched.
+    pub fn remove(&mut self, pattern: Pattern, receive: OpId) {
         self.index_fresh();
-        self.unlink(pattern, |other| other == receive).is_some()
+        self.unlink(pattern, receive.0);
     }
 }

@@ -45,19 +45,28 @@ impl<T: Transport> Engine<T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn handle(&mut self, from: Peer, frame: &Frame) {
+        // SAFETY: the frame is consumed only after this.
+        let bytes = unsafe { frame.bytes() };
         match Packet::decode(frame) {
             Packet::Eager { envelope, serial, len, synchronous } => {
-                self.on_eager(from, Eager { envelope, serial, len: len as usize, synchronous }, frame);
+                self.on_eager(from, Eager { envelope, serial, len: len as usize, synchronous }, bytes);
             }
-            Packet::More => self.on_more(from, frame),
-            Packet::Offer { envelope, serial, data } => self.on_offer(from, envelope, serial, data),
+            Packet::More => self.on_more(from, bytes),
+            Packet::Offer { envelope, serial, data, invited } => {
+                self.on_offer(from, envelope, serial, data, invited)
+            }
+            Packet::Invite { class } => self.link(from).invited = Some(class),
+            Packet::Help { serial, receive, offset, len, room } => {
+                self.on_help(from, serial, receive, offset..offset + len, room)
+            }
+            Packet::Written { receive, len } => self.settle_lap(receive, len),
             Packet::Pull { serial, receive, offset, len } => {
                 self.on_pull(from, serial, receive, offset..offset + len)
             }
-            Packet::Data { receive, offset } => self.on_data(receive, offset, frame),
-            Packet::Parcel { receive } => self.on_parcel(receive, frame),
+            Packet::Data { receive, offset } => self.on_data(receive, offset, bytes),
+            Packet::Parcel { receive } => self.on_parcel(receive, bytes),
             Packet::Taken { serial } => self.on_taken(serial),
             Packet::Cancel { serial } => self.on_cancel(from, serial),
             Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(serial, cancelled),

@@ -1,13 +1,13 @@
 //! Starting receives, probing, and the eager protocol's receiving side.
 
-use std::{hint, slice};
+use std::hint;
 
-use tutti_transport::{Frame, Peer, Transport};
+use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::op::{Receive, Work};
 use crate::unexpected::Body;
 use crate::wire::{Packet, Serial};
-use crate::{Arrival, Engine, Envelope, OpId, Outcome, Pattern, Sink};
+use crate::{Arrival, Engine, Envelope, OpId, Outcome, Pattern, Sink, spares};
 
 /// What the first frame of an eager message tells.
 #[derive(Clone, Copy)]
@@ -24,35 +24,52 @@ pub enum Incoming {
     Unmatched { message: Eager, bytes: Vec<u8> },
 }
 
-fn payload(frame: &Frame) -> &[u8] {
-    // SAFETY: the transport lends the payload, unchanging, until the frame is consumed.
-    unsafe { slice::from_raw_parts(frame.payload, frame.len) }
+/// How long a blocking receive may watch its peer before it is posted.
+#[derive(Clone, Copy)]
+pub enum Patience {
+    /// It looks once.
+    Glance,
+    /// For as long as the transport's policy lets a wait spin.
+    Spin,
 }
 
 impl<T: Transport> Engine<T> {
     /// The short cut for a blocking receive from one peer, when the engine has nothing else to do: watches that
-    /// peer for a moment, and takes a short message straight from the transport. Else use [`Self::receive`].
+    /// peer for a moment, and takes a short message that fits straight from the transport. Else use [`Self::receive`].
     #[inline(always)]
-    pub fn receive_now(&mut self, from: Peer, pattern: Pattern, sink: &Sink) -> Option<Outcome> {
+    pub fn receive_now(
+        &mut self,
+        from: Peer,
+        pattern: Pattern,
+        sink: &Sink,
+        patience: Patience,
+    ) -> Option<Outcome> {
         if self.unfinished + self.unexpected.len() + self.backlogged.len() > 0 {
             return None;
         }
-        let mut spins = self.transport.policy().spins;
+        let mut spins = match patience {
+            Patience::Glance => 0,
+            Patience::Spin => self.transport.policy().spins,
+        };
+        let bell = self.transport.doorbell();
+        bell.set_attentive(true);
         let frame = loop {
-            if let Some(frame) = self.transport.peek(from) {
-                break frame;
+            match self.transport.peek(from) {
+                None if spins > 0 => spins -= 1,
+                frame => break frame,
             }
-            spins = spins.checked_sub(1)?;
             hint::spin_loop();
         };
+        bell.set_attentive(false);
+        let frame = frame?;
         let Packet::Eager { envelope, len, synchronous: false, .. } = Packet::decode(&frame) else {
             return None;
         };
-        if len as usize != frame.len || !pattern.accepts(&envelope) {
+        if len as usize != frame.len || !pattern.accepts(&envelope) || !sink.fits(frame.len) {
             return None;
         }
-        // SAFETY: the frame's payload is that long.
-        unsafe { sink.write(0, frame.payload, frame.len) };
+        // SAFETY: the frame is consumed only after this.
+        sink.write(0, unsafe { frame.bytes() });
         self.transport.consume(from);
         Some(Outcome::received(&envelope, frame.len, sink))
     }
@@ -60,11 +77,10 @@ impl<T: Transport> Engine<T> {
     /// Starts a receive. `from` is the peer that the pattern's source stands for, unless that is a wildcard.
     #[inline(always)]
     pub fn receive(&mut self, from: Option<Peer>, pattern: Pattern, sink: Sink) -> OpId {
-        if let Some(arrival) = self.match_arrival(pattern) {
-            return self.receive_arrival(arrival, sink);
-        }
         let receive = self.begin(Work::Receive(Receive { from, pattern: Some(pattern), sink }), 1);
-        self.posted.push(pattern, receive);
+        if self.unexpected.len() == 0 || !self.match_unexpected(pattern, receive) {
+            self.posted.push(pattern, receive);
+        }
         receive
     }
 
@@ -79,32 +95,38 @@ impl<T: Transport> Engine<T> {
     #[inline]
     pub fn take_arrival(&mut self, pattern: Pattern) -> Option<Arrival> {
         self.has_probed = true;
-        self.match_arrival(pattern)
-    }
-
-    #[inline(always)]
-    fn match_arrival(&mut self, pattern: Pattern) -> Option<Arrival> {
-        if self.unexpected.len() == 0 {
-            return None;
-        }
         let place = self.unexpected.find(&pattern)?;
         Some(self.take_unexpected(place))
     }
 
     /// Starts to receive a message that has been matched.
     pub fn receive_arrival(&mut self, arrival: Arrival, sink: Sink) -> OpId {
+        let receive = self.begin(Work::Receive(Receive { from: None, pattern: None, sink }), 1);
+        self.accept_arrival(arrival, receive);
+        receive
+    }
+
+    /// Gives a new receive the oldest message that it accepts, if one has come.
+    #[inline(never)]
+    fn match_unexpected(&mut self, pattern: Pattern, receive: OpId) -> bool {
+        let Some(place) = self.unexpected.find(&pattern) else { return false };
+        let arrival = self.take_unexpected(place);
+        self.accept_arrival(arrival, receive);
+        true
+    }
+
+    #[inline(always)]
+    fn accept_arrival(&mut self, arrival: Arrival, receive: OpId) {
         let Arrival { envelope, peer, serial, ref body } = arrival;
-        let receive = self.begin(Work::Receive(Receive { from: Some(peer), pattern: None, sink }), 1);
         let (bytes, synchronous) = match *body {
             Body::Small { ref bytes, len, synchronous } => (&bytes[..usize::from(len)], synchronous),
             Body::Large { ref bytes, synchronous } => (&**bytes, synchronous),
-            Body::Offered(ref data) => {
-                self.accept_offer(peer, receive, &envelope, serial, **data);
-                return receive;
-            }
+            Body::Offered(ref data) => return self.accept_offer(peer, receive, &envelope, serial, **data),
         };
         self.accept_eager(peer, receive, &Eager { envelope, serial, len: bytes.len(), synchronous }, bytes);
-        receive
+        if let Body::Large { bytes, .. } = arrival.body {
+            self.spares.give(bytes);
+        }
     }
 
     /// Records the match of a receive with a message of `len` bytes.
@@ -127,8 +149,7 @@ impl<T: Transport> Engine<T> {
     #[inline(always)]
     fn accept_eager(&mut self, from: Peer, receive: OpId, message: &Eager, first: &[u8]) {
         let sink = self.matched(from, receive, &message.envelope, message.len);
-        // SAFETY: the pointer and length are a slice's.
-        unsafe { sink.write(0, first.as_ptr(), first.len()) };
+        sink.write(0, first);
         if message.synchronous {
             self.reply(from, Packet::Taken { serial: message.serial });
         }
@@ -141,47 +162,49 @@ impl<T: Transport> Engine<T> {
     }
 
     #[inline(always)]
-    pub(crate) fn on_eager(&mut self, from: Peer, message: Eager, frame: &Frame) {
+    pub(crate) fn on_eager(&mut self, from: Peer, message: Eager, part: &[u8]) {
         match self.posted.take(&message.envelope) {
-            Some(receive) => self.accept_eager(from, receive, &message, payload(frame)),
-            None if frame.len == message.len => {
-                self.keep(
-                    from,
-                    message.envelope,
-                    message.serial,
-                    Body::eager(payload(frame), message.synchronous),
-                );
+            Some(receive) => {
+                if part.len() < message.len {
+                    self.start_lap(from, receive, message.len, false);
+                }
+                self.accept_eager(from, receive, &message, part);
             }
-            None => self.gather(from, message, Vec::with_capacity(message.len), frame),
+            None if part.len() == message.len && part.len() <= spares::SHORTEST => {
+                self.keep(from, message.envelope, message.serial, Body::eager(part, message.synchronous));
+            }
+            None => {
+                let room = self.spares.take(message.len);
+                self.gather(from, message, room, part);
+            }
         }
     }
 
-    pub(crate) fn on_more(&mut self, from: Peer, frame: &Frame) {
+    pub(crate) fn on_more(&mut self, from: Peer, part: &[u8]) {
         match self.link(from).incoming.take().expect("a message goes on that never began") {
             Incoming::Matched { receive, offset, len } => {
-                // SAFETY: the frame's payload is that long.
-                unsafe { self.op(receive).receive().sink.write(offset, frame.payload, frame.len) };
-                match offset + frame.len {
+                self.op(receive).receive().sink.write(offset, part);
+                match offset + part.len() {
                     offset if offset < len => {
                         self.link(from).incoming = Some(Incoming::Matched { receive, offset, len })
                     }
-                    _ => self.settle(receive, 1),
+                    _ => self.settle_lap(receive, 1),
                 }
             }
             // A receive may have been posted since the last frame.
             Incoming::Unmatched { message, bytes } => match self.posted.take(&message.envelope) {
                 Some(receive) => {
                     self.accept_eager(from, receive, &message, &bytes);
-                    self.on_more(from, frame);
+                    self.on_more(from, part);
                 }
-                None => self.gather(from, message, bytes, frame),
+                None => self.gather(from, message, bytes, part),
             },
         }
     }
 
     /// Collects a frame of a message that no receive wants yet.
-    fn gather(&mut self, from: Peer, message: Eager, mut bytes: Vec<u8>, frame: &Frame) {
-        bytes.extend_from_slice(payload(frame));
+    fn gather(&mut self, from: Peer, message: Eager, mut bytes: Vec<u8>, part: &[u8]) {
+        bytes.extend_from_slice(part);
         if bytes.len() < message.len {
             self.link(from).incoming = Some(Incoming::Unmatched { message, bytes });
         } else {

@@ -8,7 +8,7 @@ use tutti_transport::{Doorbell, Transport};
 use crate::op::{Owner, Work};
 use crate::sink::Fusion;
 use crate::{
-    Combiner, Engine, Envelope, Mode, OpId, Pattern, Reducer, Schedule, Scratch, Sink, UserFunction,
+    Combiner, Engine, Envelope, Mode, OpId, Patience, Pattern, Reducer, Schedule, Scratch, Sink, UserFunction,
 };
 
 /// What came of starting a plan.
@@ -96,9 +96,9 @@ impl Cursor {
 }
 
 impl<T: Transport> Engine<T> {
-    /// Starts a plan. If the caller is going to wait for it anyway, `blocking` lets receives take short cuts.
+    /// Starts a plan. If the caller is going to wait for it anyway, its `patience` lets receives take short cuts.
     #[inline(always)]
-    pub fn start(&mut self, schedule: &Schedule, blocking: bool) -> Started {
+    pub fn start(&mut self, schedule: &Schedule, patience: Option<Patience>) -> Started {
         let scratch = match (schedule.plan.scratch, &schedule.reducer) {
             (0, _) => Ok(Scratch::NONE),
             (len, Some(reducer)) => Scratch::elements(len / reducer.map.size(), &reducer.map),
@@ -108,7 +108,7 @@ impl<T: Transport> Engine<T> {
             Ok(scratch) => Cursor { next: 0, scratch, op: None, error: None },
             Err(error) => Cursor { next: 0, scratch: Scratch::NONE, op: None, error: Some(error) },
         };
-        let ended = self.advance(schedule, &mut cursor, blocking);
+        let ended = self.advance(schedule, &mut cursor, patience);
         let Some(op) = cursor.op else { return Started::Done(cursor.error.map_or(Ok(()), Err)) };
         if ended {
             self.end_run(op, cursor.error);
@@ -119,7 +119,7 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Takes steps until one must wait. Returns whether the plan has ended.
-    fn advance(&mut self, schedule: &Schedule, cursor: &mut Cursor, blocking: bool) -> bool {
+    fn advance(&mut self, schedule: &Schedule, cursor: &mut Cursor, patience: Option<Patience>) -> bool {
         while let Some(step) = schedule.plan.steps.get(cursor.next) {
             cursor.next += 1;
             match *step {
@@ -135,12 +135,12 @@ impl<T: Transport> Engine<T> {
                     }
                 }
                 Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } if cursor.error.is_some() => {
-                    self.receive_step(schedule, cursor, from, Buffer::EMPTY.into(), false);
+                    self.receive_step(schedule, cursor, from, Buffer::EMPTY.into(), None);
                 }
                 Step::Copy { .. } | Step::Reduce { .. } if cursor.error.is_some() => {}
                 Step::Receive { from, data } => {
                     let sink = Sink::new(cursor.buffer(schedule, data), schedule.exact);
-                    self.receive_step(schedule, cursor, from, sink, blocking);
+                    self.receive_step(schedule, cursor, from, sink, patience);
                 }
                 Step::ReceiveReduce { from, mine, into, theirs_first } => {
                     let Some(reducer @ &Reducer { combiner: Combiner::Kernel(kernel), .. }) =
@@ -153,7 +153,7 @@ impl<T: Transport> Engine<T> {
                         cursor.buffer(schedule, into),
                         Fusion { kernel, unit, mine, theirs_first },
                     );
-                    self.receive_step(schedule, cursor, from, sink, blocking);
+                    self.receive_step(schedule, cursor, from, sink, patience);
                 }
                 Step::Wait if self.is_in_flight(cursor) => {
                     cursor.next -= 1;
@@ -190,12 +190,12 @@ impl<T: Transport> Engine<T> {
         cursor: &mut Cursor,
         from: Party,
         sink: Sink,
-        blocking: bool,
+        patience: Option<Patience>,
     ) {
         let (peer, context, rank) = schedule.team.locate(from);
         let pattern = Pattern::new(context, Some(rank), Some(schedule.tag));
-        if blocking && let Some(outcome) = self.receive_now(peer, pattern, &sink) {
-            return cursor.fail(outcome.error);
+        if patience.and_then(|patience| self.receive_now(peer, pattern, &sink, patience)).is_some() {
+            return;
         }
         let receive = self.receive(Some(peer), pattern, sink);
         self.adopt(cursor, receive);
@@ -271,7 +271,7 @@ impl<T: Transport> Engine<T> {
         let Work::Run(Some(mut run)) = std::mem::replace(&mut self.op(op).work, Work::Run(None)) else {
             unreachable!("only a waiting run is resumed")
         };
-        if self.advance(&run.schedule, &mut run.cursor, false) {
+        if self.advance(&run.schedule, &mut run.cursor, None) {
             self.end_run(op, run.cursor.error);
         } else {
             self.op(op).work = Work::Run(Some(run));

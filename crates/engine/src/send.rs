@@ -2,10 +2,11 @@
 
 use tutti_datatype::Buffer;
 use tutti_error::Class;
-use tutti_transport::{Peer, Transport};
+use tutti_transport::{Bytes, Payload, Peer, Transport};
 
-use crate::link::{Ordered, Piece};
+use crate::link::{Ordered, Piece, fragment};
 use crate::op::{Send, Work};
+use crate::race::class_of;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, Envelope, OpId};
 
@@ -55,15 +56,30 @@ impl<T: Transport> Engine<T> {
         })
     }
 
+    /// A standard send, if it is short and can leave at once.
     #[inline(always)]
-    fn send_now(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<Sending> {
-        let (link, len) = (self.links.get(to)?, data.len());
+    pub fn send_now(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<Sending> {
+        match data.contiguous() {
+            // SAFETY: the buffer's maker vouches for its bytes.
+            Some(first) => self.send_short(to, envelope, &unsafe { Bytes::new(first, data.len()) }),
+            None => self.send_packed(to, envelope, data),
+        }
+    }
+
+    #[inline(never)]
+    fn send_packed(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Option<Sending> {
+        self.send_short(to, envelope, &Piece { buffer: data, offset: 0, len: data.len() })
+    }
+
+    #[inline(always)]
+    fn send_short(&mut self, to: Peer, envelope: Envelope, payload: &impl Payload) -> Option<Sending> {
+        let (link, len) = (self.links.get(to)?, payload.size());
         if len > self.transport.policy().short || len + OVERHEAD > link.credit {
             return None;
         }
         let serial = Serial(self.last_serial.0.wrapping_add(1));
         let packet = Packet::Eager { envelope, serial, len: len as u32, synchronous: false };
-        self.transport.send(to, packet.header(), &Piece { buffer: data, offset: 0, len }).then(|| {
+        self.transport.send(to, packet.header(), payload).then(|| {
             link.credit -= len + OVERHEAD;
             self.last_serial = serial;
             self.counts.eager_messages += 1;
@@ -85,7 +101,7 @@ impl<T: Transport> Engine<T> {
             return self.send_parcel(to, envelope, data, mode);
         }
         let len = data.len();
-        if len <= self.transport.limits(to).eager {
+        if len <= self.transport.eager_limit(to) {
             match self.link(to).credit.checked_sub(len + OVERHEAD) {
                 Some(left) => self.link(to).credit = left,
                 None => self.renew_credit(to),
@@ -93,10 +109,8 @@ impl<T: Transport> Engine<T> {
         }
         let serial = self.new_serial();
         // It waits for its bytes to go, and for one thing more: its first frame to go, or the receiver's word.
-        let op = self.begin(
-            Work::Send(Send { to, envelope, serial, mode, data, offered: 0, cancelling: false, _copy: copy }),
-            len + 1,
-        );
+        let op = self
+            .begin(Work::Send(Send { _copy: copy, ..Send::new(to, envelope, serial, mode, data) }), len + 1);
         self.enqueue(to, Ordered::Message(op));
         Sending { op: Some(op), to, serial }
     }
@@ -114,9 +128,18 @@ impl<T: Transport> Engine<T> {
     /// Sends a message's first frame. Gives `None` if there is no room, and else what remains to be sent.
     pub(crate) fn begin_message(&mut self, to: Peer, op: OpId) -> Option<Option<Ordered>> {
         let &mut Send { envelope, serial, mode, ref data, .. } = self.op(op).send();
-        let (len, synchronous) = (data.len(), mode == Mode::Synchronous);
-        if len > self.transport.limits(to).eager || self.link(to).paused || matches!(mode, Mode::Failure(_)) {
-            return self.offer(op).then_some(None);
+        let (len, is_plain, synchronous) =
+            (data.len(), data.contiguous().is_some(), mode == Mode::Synchronous);
+        if len > self.transport.eager_limit(to) || self.link(to).paused || matches!(mode, Mode::Failure(_)) {
+            return self.offer(op, false).then_some(None);
+        }
+        // An eager send must not come to wait for a receiver that computes.
+        if is_plain
+            && self.may_race(len)
+            && self.link(to).invited.take() == Some(class_of(len))
+            && self.transport.is_attentive(to)
+        {
+            return self.offer(op, !synchronous).then_some(None);
         }
         let rest = self.send_eager_part(
             to,
@@ -142,7 +165,7 @@ impl<T: Transport> Engine<T> {
         offset: usize,
     ) -> Option<Option<Ordered>> {
         let buffer = &self.ops[op.0 as usize].send().data;
-        let (left, fragment) = (buffer.len() - offset, self.transport.limits(to).fragment);
+        let (left, fragment) = (buffer.len() - offset, fragment(&mut self.transport, to, buffer));
         let len = left.min(fragment);
         self.transport.send(to, packet.header(), &Piece { buffer, offset, len }).then(|| {
             self.settle(op, len);

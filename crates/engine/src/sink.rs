@@ -7,7 +7,7 @@ pub struct Sink {
     buffer: Buffer,
     fusion: Option<Fusion>,
     /// Whether a shorter message is an error too.
-    pub(crate) exact: bool,
+    exact: bool,
 }
 
 /// A reduction done on bytes as they arrive, which saves a copy.
@@ -42,18 +42,27 @@ impl Sink {
         self.buffer.len()
     }
 
+    /// Lets go of all that it holds, so that it need not be dropped.
+    #[inline(always)]
+    pub(crate) fn release(&mut self) {
+        self.buffer = Buffer::EMPTY;
+    }
+
+    /// Whether a message of this length is no error.
+    #[inline(always)]
+    pub(crate) fn fits(&self, len: usize) -> bool {
+        if self.exact { len == self.capacity() } else { len <= self.capacity() }
+    }
+
     /// Where a plain copy of the message would do.
     pub(crate) fn address(&self) -> Option<*mut u8> {
         self.buffer.contiguous().filter(|_| self.fusion.is_none())
     }
 
-    /// Takes the `len` bytes of a message that begin at `offset`.
-    ///
-    /// # Safety
-    /// `from` holds `len` bytes.
+    /// Takes the bytes of a message that begin at `offset`.
     #[inline(always)]
-    pub(crate) unsafe fn write(&self, offset: usize, from: *const u8, len: usize) {
-        let len = len.min(self.capacity().saturating_sub(offset));
+    pub(crate) fn write(&self, offset: usize, bytes: &[u8]) {
+        let (from, len) = (bytes.as_ptr(), bytes.len().min(self.capacity().saturating_sub(offset)));
         if len == 0 {
             return;
         }

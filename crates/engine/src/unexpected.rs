@@ -9,6 +9,7 @@ use std::{iter, mem};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use tutti_transport::Peer;
 
+use crate::cancel::from_both_ends;
 use crate::envelope::SHAPES;
 use crate::posted::SCAN;
 use crate::wire::{Remote, Serial};
@@ -142,11 +143,11 @@ impl Unexpected {
         chain.map(|place| place as usize).find(|&place| is_accepted(pattern, &self.places[place]))
     }
 
-    /// The place of one sender's one message. Cancels follow their sends closely, so this looks from the end.
+    /// The place of one sender's one message.
     pub fn find_sent(&self, peer: Peer, serial: Serial) -> Option<usize> {
-        self.places
-            .iter()
-            .rposition(|place| place.as_ref().is_some_and(|it| (it.peer, it.serial) == (peer, serial)))
+        let is_it = |it: &Arrival| (it.peer, it.serial) == (peer, serial);
+        from_both_ends(self.head..self.places.len())
+            .find(|&place| self.places[place].as_ref().is_some_and(is_it))
     }
 
     pub fn get(&self, place: usize) -> &Arrival {

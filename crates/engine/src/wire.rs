@@ -62,8 +62,14 @@ pub enum Packet {
     Eager { envelope: Envelope, serial: Serial, len: u32, synchronous: bool },
     /// The sender's last eager message goes on.
     More,
-    /// A message waits at its sender.
-    Offer { envelope: Envelope, serial: Serial, data: Remote },
+    /// A message waits at its sender. One that is `invited` would have been eager, so it must not wait for a receive.
+    Offer { envelope: Envelope, serial: Serial, data: Remote, invited: bool },
+    /// The receiver would like its next message of this class of size offered.
+    Invite { class: u32 },
+    /// The receiver of an offer asks for its end to be written into `room`, or else streamed. Another word follows.
+    Help { serial: Serial, receive: OpId, offset: usize, len: usize, room: Exposure },
+    /// So many bytes have been written as `Help` asked.
+    Written { receive: OpId, len: usize },
     /// The receiver of an offer asks for a part of it, and needs no more than that.
     Pull { serial: Serial, receive: OpId, offset: usize, len: usize },
     /// Pulled bytes, as payload.
@@ -91,6 +97,9 @@ const CANCEL: u32 = 7;
 const CANCEL_REPLY: u32 = 8;
 const PAUSE: u32 = 9;
 const PARCEL: u32 = 10;
+const INVITE: u32 = 11;
+const HELP: u32 = 12;
+const WRITTEN: u32 = 13;
 
 impl Packet {
     #[inline(always)]
@@ -104,9 +113,14 @@ impl Packet {
                 [source, tag, serial.0, len],
             ),
             Self::More => words(MORE, 0, [0; 4]),
-            Self::Offer { envelope: Envelope { context, source, tag }, serial, .. } => {
-                words(OFFER, context.0, [source, tag, serial.0, 0])
+            Self::Offer { envelope: Envelope { context, source, tag }, serial, invited, .. } => {
+                words(OFFER, context.0, [source, tag, serial.0, invited.into()])
             }
+            Self::Invite { class } => words(INVITE, 0, [0, 0, 0, class]),
+            Self::Help { serial, receive, offset, .. } => {
+                words(HELP, offset as u64, [0, 0, serial.0, receive.0])
+            }
+            Self::Written { receive, len } => words(WRITTEN, len as u64, [0, 0, 0, receive.0]),
             Self::Pull { serial, receive, offset, .. } => {
                 words(PULL, offset as u64, [0, 0, serial.0, receive.0])
             }
@@ -125,6 +139,7 @@ impl Packet {
         match *self {
             Self::Offer { data, .. } => data.words(),
             Self::Pull { len, .. } => [len as u64, 0, 0, 0],
+            Self::Help { len, room: Exposure([first, second]), .. } => [len as u64, first, second, 0],
             _ => [0; 4],
         }
     }
@@ -135,7 +150,7 @@ impl Packet {
         let wide = u64::from(high) << 32 | u64::from(low);
         let (envelope, serial) = (Envelope { context: Context(wide), source, tag }, Serial(serial));
         let trailer = || {
-            assert_eq!(frame.len, size_of::<Trailer>());
+            assert!(frame.len == size_of::<Trailer>());
             // SAFETY: the payload has just been seen to be long enough.
             unsafe { frame.payload.cast::<Trailer>().read_unaligned() }
         };
@@ -144,7 +159,16 @@ impl Packet {
                 Self::Eager { envelope, serial, len: last, synchronous: kind != EAGER }
             }
             MORE => Self::More,
-            OFFER => Self::Offer { envelope, serial, data: Remote::from_words(trailer()) },
+            OFFER => {
+                Self::Offer { envelope, serial, data: Remote::from_words(trailer()), invited: last != 0 }
+            }
+            INVITE => Self::Invite { class: last },
+            HELP => {
+                let [len, first, second, _] = trailer();
+                let (receive, room) = (OpId(last), Exposure([first, second]));
+                Self::Help { serial, receive, offset: wide as usize, len: len as usize, room }
+            }
+            WRITTEN => Self::Written { receive: OpId(last), len: wide as usize },
             PULL => {
                 Self::Pull { serial, receive: OpId(last), offset: wide as usize, len: trailer()[0] as usize }
             }

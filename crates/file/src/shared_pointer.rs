@@ -23,7 +23,8 @@ impl SharedPointer {
     /// Collective. No rank may use it before it has heard from rank 0 again.
     pub fn new(comm: &Comm, value: u64, agent: &'static Agent) -> Result<Self> {
         let size = if comm.rank == HOME { size_of::<u64>() as i64 } else { 0 };
-        let exposure = Exposure { flavor: Flavor::Allocate, base: ptr::null_mut(), size, disp_unit: 1 };
+        let exposure =
+            Exposure { flavor: Flavor::Allocate, base: ptr::null_mut(), size, disp_unit: 1, name: None };
         // SAFETY: the window has its own memory.
         let window =
             unsafe { Window::new(comm, &exposure, &Info::default(), Rc::new(Errhandler::Return), agent) }?;

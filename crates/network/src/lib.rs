@@ -9,6 +9,7 @@ mod hosts;
 mod join;
 mod meet;
 
+use std::array::from_fn;
 use std::time::Duration;
 
 use far::{Far, Kit};
@@ -16,7 +17,7 @@ use hosts::Hosts;
 pub use meet::{Card, Directions};
 use tutti_transport::courier::Courier;
 use tutti_transport::shm::{OwnBell, SharedMemory};
-use tutti_transport::{End, Exposure, Frame, Header, Limits, Payload, Peer, Policy, ProcessId, Transport};
+use tutti_transport::{End, Exposure, Frame, Header, Payload, Peer, Policy, ProcessId, Transport};
 
 /// The bit of a cursor that tells that a round has gone on from shared memory to the fabric.
 const IN_FABRIC: usize = 1 << (usize::BITS - 1);
@@ -103,10 +104,18 @@ impl Transport for Network {
     }
 
     #[inline]
-    fn limits(&mut self, to: Peer) -> Limits {
+    fn eager_limit(&mut self, to: Peer) -> usize {
         match self.far_to(to) {
-            Some(far) => far.fabric.limits(),
-            None => self.near.limits(to),
+            Some(far) => far.fabric.limits().eager,
+            None => self.near.eager_limit(to),
+        }
+    }
+
+    #[inline]
+    fn fragment(&mut self, to: Peer, len: usize, is_gathered: bool) -> usize {
+        match self.far_to(to) {
+            Some(far) => far.fabric.limits().fragment_of(len),
+            None => self.near.fragment(to, len, is_gathered),
         }
     }
 
@@ -129,7 +138,8 @@ impl Transport for Network {
     #[inline(always)]
     fn peek(&mut self, from: Peer) -> Option<Frame> {
         match self.far_to(from) {
-            Some(far) => far.fabric.peek(from),
+            // Copied word by word, or a frame from shared memory would have to go through the stack as well.
+            Some(far) => far.fabric.peek(from).map(|it| Frame { header: from_fn(|at| it.header[at]), ..it }),
             None => self.near.peek(from),
         }
     }
@@ -200,6 +210,20 @@ impl Transport for Network {
     unsafe fn read(&mut self, from: Peer, what: Exposure, offset: usize, into: *mut u8, len: usize) -> bool {
         // SAFETY: passed on from the caller. What is far is always fetched.
         unsafe { self.near.read(from, what, offset, into, len) }
+    }
+
+    fn can_share_copies(&mut self, peer: Peer) -> bool {
+        self.far_to(peer).is_none() && self.near.can_share_copies(peer)
+    }
+
+    unsafe fn lend(&mut self, room: *mut u8, len: usize) -> Exposure {
+        // SAFETY: passed on from the caller.
+        unsafe { self.near.lend(room, len) }
+    }
+
+    unsafe fn write(&mut self, to: Peer, room: Exposure, bytes: *const u8, len: usize) -> bool {
+        // SAFETY: passed on from the caller.
+        unsafe { self.near.write(to, room, bytes, len) }
     }
 
     #[inline]

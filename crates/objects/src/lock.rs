@@ -83,14 +83,15 @@ pub(crate) fn disown() {
 }
 
 /// Whether a second thread has come for it, or it has had no owner.
-pub(crate) fn is_shared() -> bool {
+#[inline(always)]
+pub fn is_shared() -> bool {
     OWNER.load(Relaxed) == EVERYONE
 }
 
 /// Lets in any thread that waits for the lock, which the caller holds.
 #[inline]
 pub fn pass() {
-    if OWNER.load(Relaxed) == EVERYONE {
+    if is_shared() {
         pass_shared();
     }
 }

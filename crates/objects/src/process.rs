@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::mpsc;
 
 use tutti_bootstrap::Job;
-use tutti_engine::{Context, Engine, Host, OpId, Outcome, Schedule, Started};
+use tutti_engine::{Context, Engine, Host, OpId, Outcome, Patience, Schedule, Started};
 use tutti_error::Result;
 use tutti_network::Network;
 use tutti_settings::Settings;
@@ -21,6 +21,12 @@ pub trait Service {
     /// Does what it can without waiting for another process's call. Returns whether there was anything.
     /// It may release the lock, and may then be called again before it has returned.
     fn serve(&self) -> bool;
+}
+
+/// The engine is watched with the lock held, which would keep other threads out.
+#[inline(always)]
+pub(crate) fn patience() -> Patience {
+    if lock::is_shared() { Patience::Glance } else { Patience::Spin }
 }
 
 /// What all sessions of a process share.
@@ -153,6 +159,12 @@ impl Process {
     #[inline]
     pub fn complete(&self, op: OpId) -> Outcome {
         self.wait_for(move || vec![Awaited::Op(op)], || self.engine().is_done(op).then_some(()));
+        self.finish(op)
+    }
+
+    /// Forgets an operation that is complete.
+    #[inline(always)]
+    pub(crate) fn finish(&self, op: OpId) -> Outcome {
         self.engine().finish(op).expect("it is complete")
     }
 
@@ -165,7 +177,7 @@ impl Process {
     /// Runs a collective to its end.
     #[inline(always)]
     pub fn run(&self, schedule: &Schedule) -> Result {
-        let started = self.engine().start(schedule, true);
+        let started = self.engine().start(schedule, Some(patience()));
         match started {
             Started::Done(result) => result,
             Started::Pending(op) => self.complete(op).error.map_or(Ok(()), Err),
@@ -174,7 +186,7 @@ impl Process {
 
     /// Starts a collective.
     pub fn start(&self, schedule: &Schedule) -> Activity {
-        match self.engine().start(schedule, false) {
+        match self.engine().start(schedule, None) {
             Started::Done(result) => Activity::done(Status { error: result.err(), ..Status::EMPTY }),
             Started::Pending(op) => Activity::Run(op),
         }

@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::rc::Rc;
 
-use tutti_engine::{OpId, Sending};
+use tutti_engine::{Engine, OpId, Sending};
 use tutti_error::{Result, bail};
+use tutti_network::Network;
 
 use crate::{Awaited, Object, Process, Status};
 
@@ -101,12 +102,11 @@ impl Activity {
     /// The status of a complete activity, which ends.
     #[inline(always)]
     pub fn finish(self, process: &Process) -> Status {
-        let outcome = |op| process.engine().finish(op).expect("it is complete");
         match self {
             Self::Done(Some(status)) => *status,
             Self::Done(None) | Self::Send(Sending { op: None, .. }, _) => Status::EMPTY,
-            Self::Send(Sending { op: Some(op), .. }, _) | Self::Run(op) => Status::ended(outcome(op)),
-            Self::Receive(op) => Status::received(outcome(op)),
+            Self::Send(Sending { op: Some(op), .. }, _) | Self::Run(op) => Status::ended(process.finish(op)),
+            Self::Receive(op) => Status::received(process.finish(op)),
             Self::Task(task) => task.finish(),
         }
     }
@@ -188,6 +188,23 @@ impl Request {
     /// For an operation that is to be started later.
     pub fn inactive(persistent: Rc<dyn Persistent>, owner: Rc<dyn Object>) -> Self {
         Self { activity: None, persistent: Some(persistent), owner: Some(owner) }
+    }
+
+    /// The status of a request that is used once, has succeeded, and can be dropped without running any other code.
+    /// It must then be dropped.
+    #[inline(always)]
+    pub fn finish_if_plain(&self, engine: &mut Engine<Network>) -> Option<Status> {
+        if self.persistent.is_some() || Rc::strong_count(self.owner.as_ref()?) == 1 {
+            return None;
+        }
+        match *self.activity.as_ref()? {
+            Activity::Receive(op) => engine.finish_if_sound(op).map(Status::received),
+            Activity::Send(Sending { op: None, .. }, _) | Activity::Done(None) => Some(Status::EMPTY),
+            Activity::Send(Sending { op: Some(op), .. }, _) | Activity::Run(op) => {
+                engine.finish_if_sound(op).map(Status::ended)
+            }
+            Activity::Done(_) | Activity::Task(_) => None,
+        }
     }
 
     /// Its task, if it is active with one of this type.

@@ -123,7 +123,7 @@ impl Process {
     /// `stand_in` that wakes the ranks less often moves the values.
     pub(crate) fn rehearse(&self, schedule: &Schedule, stand_in: Plan) -> Result {
         self.engine().rehearse(schedule);
-        let started = self.engine().start(&Schedule { plan: Rc::new(stand_in), ..schedule.clone() }, false);
+        let started = self.engine().start(&Schedule { plan: Rc::new(stand_in), ..schedule.clone() }, None);
         self.await_alarm_for(Alarm::Rehearsed, &|| vec![Awaited::collective(schedule)]);
         match started {
             Started::Done(result) => result,

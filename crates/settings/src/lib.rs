@@ -65,7 +65,7 @@ table! {
         buffer_limit: usize = parse::size, "TUTTI_BUFFER_LIMIT", "256MiB",
             "Bytes of messages that a rank holds with no matching receive before its senders wait.";
         single_copy: bool = parse::switch, "TUTTI_SINGLE_COPY", "on",
-            "Whether to try `process_vm_readv` for large messages.";
+            "Whether to try `process_vm_readv` and `process_vm_writev` for large messages.";
         transport: Option<FabricKind> = parse::transport, "TUTTI_TRANSPORT", "auto",
             "`tcp` or `ofi` puts all traffic between ranks on that transport, even within a host.";
         interface: Option<String> = parse::interface, "TUTTI_INTERFACE", "auto",

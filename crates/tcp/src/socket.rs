@@ -31,6 +31,13 @@ pub fn moved(result: io::Result<usize>) -> io::Result<Option<usize>> {
 pub fn configure(stream: &TcpStream, timeout: Duration) -> io::Result<()> {
     let seconds = |time: Duration| time.clamp(Duration::from_secs(1), Duration::from_secs(i16::MAX as u64));
     stream.set_nodelay(true)?;
+    if stream.peer_addr().is_ok_and(|peer| {
+        peer.ip().is_loopback() || stream.local_addr().is_ok_and(|own| own.ip() == peer.ip())
+    }) {
+        // Within a host nothing is congested, and the pacing of BBR only costs. Any user may choose Reno, unless the
+        // administrator has forbidden that.
+        let _ = sockopt::set_tcp_congestion(stream, "reno");
+    }
     sockopt::set_socket_keepalive(stream, true)?;
     sockopt::set_tcp_keepidle(stream, seconds(timeout / 2))?;
     sockopt::set_tcp_keepintvl(stream, seconds(timeout / 2 / PROBES))?;

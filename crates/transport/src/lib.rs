@@ -3,7 +3,6 @@
 //! This crate never knows what a frame means: no tags, no matching, no datatypes. A transport does set
 //! the protocol [`Policy`], since only it knows what a message costs.
 
-mod arch;
 pub mod courier;
 pub mod fabric;
 mod peer;
@@ -52,6 +51,18 @@ pub struct Frame {
     pub len: usize,
 }
 
+impl Frame {
+    /// The payload.
+    ///
+    /// # Safety
+    /// It is not used once the frame has been consumed.
+    #[inline(always)]
+    pub unsafe fn bytes(&self) -> &[u8] {
+        // SAFETY: the transport lends the payload, unchanging, until then.
+        unsafe { std::slice::from_raw_parts(self.payload, self.len) }
+    }
+}
+
 /// Bytes that can be written straight into a transport's own memory.
 pub trait Payload {
     /// How many bytes there are.
@@ -83,6 +94,39 @@ impl Payload for [u8] {
     }
 }
 
+/// A user's bytes that lie together. Unlike a slice, they may include padding, or be none at a null address.
+pub struct Bytes {
+    first: *const u8,
+    len: usize,
+}
+
+impl Bytes {
+    /// # Safety
+    /// They are readable for as long as this value is used.
+    #[inline(always)]
+    pub unsafe fn new(first: *const u8, len: usize) -> Self {
+        Self { first, len }
+    }
+}
+
+impl Payload for Bytes {
+    #[inline(always)]
+    fn size(&self) -> usize {
+        self.len
+    }
+
+    #[inline(always)]
+    fn address(&self) -> Option<*const u8> {
+        Some(self.first)
+    }
+
+    #[inline(always)]
+    unsafe fn write(&self, to: *mut u8) {
+        // SAFETY: its maker vouches for the bytes, and the caller for the room.
+        unsafe { tutti_arch::copy_out(self.first, to, self.len) }
+    }
+}
+
 impl<P: Payload + ?Sized> Payload for &P {
     fn size(&self) -> usize {
         P::size(self)
@@ -104,7 +148,7 @@ pub const SHORT: usize = 8 << 10;
 /// The longest message that a real transport sends without asking its receiver.
 pub const EAGER_LIMIT: usize = 64 << 10;
 
-/// The sizes that suit the way to one peer. Fragments are multiples of 64, so that no cut splits a predefined
+/// The sizes that suit a fabric. Fragments are multiples of 64, so that no cut splits a predefined
 /// element.
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -114,6 +158,13 @@ pub struct Limits {
     pub fragment: usize,
     /// The largest payload of a frame of a longer one.
     pub long_fragment: usize,
+}
+
+impl Limits {
+    /// As [`Transport::fragment`].
+    pub fn fragment_of(&self, len: usize) -> usize {
+        if len <= self.eager { self.fragment } else { self.long_fragment }
+    }
 }
 
 /// How a peer names bytes that it may fetch. Only the transport knows what the words mean.
@@ -151,8 +202,12 @@ pub trait Transport {
     /// Sends a frame, or returns `false` if there is no room for it yet.
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool;
 
-    /// The sizes for messages that are not short.
-    fn limits(&mut self, to: Peer) -> Limits;
+    /// Messages up to this size are sent to a peer without asking it.
+    fn eager_limit(&mut self, to: Peer) -> usize;
+
+    /// The largest payload of a frame of a message of `len` bytes, which may have to be gathered. No cut there splits a
+    /// predefined element.
+    fn fragment(&mut self, to: Peer, len: usize, is_gathered: bool) -> usize;
 
     /// Sends a frame that carries protocol instead of a user's data.
     fn send_control(&mut self, to: Peer, header: Header, payload: &[u8]) -> bool {
@@ -243,6 +298,27 @@ pub trait Transport {
         _into: *mut u8,
         _len: usize,
     ) -> bool {
+        false
+    }
+
+    /// Whether a peer has a core of its own, and could [write](Self::write) here while this process reads there.
+    fn can_share_copies(&mut self, _peer: Peer) -> bool {
+        false
+    }
+
+    /// Names room that such a peer may write to.
+    ///
+    /// # Safety
+    /// It stays writable until the peer has said that it is done, or has ended.
+    unsafe fn lend(&mut self, _room: *mut u8, _len: usize) -> Exposure {
+        unreachable!("no peer can write here")
+    }
+
+    /// Fills room that a peer has lent, at once and without its help. Returns `false` if it cannot.
+    ///
+    /// # Safety
+    /// `len` bytes are readable, and the room is as large.
+    unsafe fn write(&mut self, _to: Peer, _room: Exposure, _bytes: *const u8, _len: usize) -> bool {
         false
     }
 

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{Builder, JoinHandle};
 use std::{io, ptr};
 
-pub use crate::arch::thread_id as id;
+pub use tutti_arch::thread_id as id;
 
 static RUNNING: AtomicU32 = AtomicU32::new(0);
 

@@ -4,8 +4,9 @@ use std::cell::{Cell, RefCell};
 use std::ptr;
 use std::rc::Rc;
 
-use tutti_error::{Result, ensure};
+use tutti_error::{Result, ensure, error};
 use tutti_objects::{Comm, Errhandler, Identity, Info, ObjectKind};
+use tutti_transport::shm::Region;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::control::Control;
@@ -25,11 +26,13 @@ pub struct Exposure {
     pub size: i64,
     /// The bytes in one step of a displacement.
     pub disp_unit: i64,
+    /// What [`Heap::name_of`](crate::Heap::name_of) gives for the user's memory.
+    pub name: Option<u64>,
 }
 
 impl Exposure {
     fn check(&self) -> Result {
-        let Self { flavor, base, size, disp_unit } = *self;
+        let Self { flavor, base, size, disp_unit, .. } = *self;
         ensure!(size >= 0, Size, "size is {size}, but must be 0 or more");
         ensure!(disp_unit > 0, Disp, "disp_unit is {disp_unit}, but must be 1 or more");
         ensure!(
@@ -48,9 +51,27 @@ struct Offer {
     size: usize,
     disp_unit: usize,
     alignment: usize,
+    /// By which the user's memory can be mapped, or 0.
+    name: u64,
     id: u32,
     wants_messages: u16,
     allows_gaps: u16,
+}
+
+impl Offer {
+    /// Maps another rank's memory, if it has offered any by name.
+    fn view(&self, comm: &Comm, rank: u32) -> Result<Option<Region>> {
+        let map = || {
+            comm.process.engine().transport().near().map_region(
+                comm.group.peer(rank),
+                self.name,
+                self.size,
+                1,
+            )
+        };
+        let view = (self.name != 0 && rank != comm.rank).then(map).transpose();
+        view.map_err(|cause| error!(NoMem, "cannot map the memory of rank {rank}: {cause}"))
+    }
 }
 
 /// Where the words and the data of the near ranks lie in a window's memory.
@@ -101,6 +122,7 @@ impl Window {
             size: exposure.size as usize,
             disp_unit: exposure.disp_unit as usize,
             alignment: hints.hint(hints::ALIGNMENT).unwrap_or(1),
+            name: exposure.name.filter(|_| exposure.size > 0).unwrap_or(0),
             id: agent.new_id(),
             wants_messages: (shuns_memory || hints.hint(hints::MESSAGES) == Some(true)).into(),
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
@@ -112,8 +134,10 @@ impl Window {
             RmaShared,
             "the communicator's ranks are on several hosts: split it by MPI_COMM_TYPE_SHARED first"
         );
+        let is_named =
+            offers.iter().any(|it| it.name != 0) && offers.iter().all(|it| it.name != 0 || it.size == 0);
         let all_near = flavor == Flavor::Shared
-            || allocates && hosts.is_none() && offers.iter().all(|it| it.wants_messages == 0);
+            || (allocates || is_named) && hosts.is_none() && offers.iter().all(|it| it.wants_messages == 0);
         let host = |rank: usize| hosts.map(|hosts| hosts.of(rank as u32));
         let sizes = offers.iter().map(|offer| offer.size as u128);
         let is_large = allocates && sizes.clone().sum::<u128>() >= LARGE as u128;
@@ -130,6 +154,8 @@ impl Window {
 
         let (me, ranks) = (comm.rank as usize, comm.size());
         let floor = Floor::new(flavor, &offers, |rank| all_near || rank == me);
+        let views = offers.iter().zip(0..).map(|(offer, rank)| offer.view(&comm, rank));
+        let views: Vec<_> = if all_near && is_named { comm.agree(views.collect())? } else { Vec::new() };
         let memory = comm.agree(match all_near {
             true => Memory::shared(&comm, floor.len, floor.alignment),
             false => Memory::private(floor.len, floor.alignment, Control::len(ranks)),
@@ -138,12 +164,14 @@ impl Window {
             Some((_, data)) if is_large => memory.populate(data, offers[me].size),
             _ => Ok(()),
         };
-        let target = |(offer, place): (&Offer, Option<(usize, usize)>)| {
+        let target = |(rank, (offer, place)): (usize, (&Offer, Option<(usize, usize)>))| {
             let at = |offset| memory.base().wrapping_add(offset);
             let (base, size) = match place {
                 Some(_) if allocates && offer.size == 0 && !floor.gapless => (ptr::null_mut(), 0),
-                Some((_, data)) => (if allocates { at(data) } else { exposure.base }, offer.size),
-                None => (ptr::null_mut(), 0),
+                Some((_, data)) if allocates => (at(data), offer.size),
+                Some(_) if rank == me => (exposure.base, offer.size),
+                Some(_) if let Some(Some(view)) = views.get(rank) => (view.base(), offer.size),
+                _ => (ptr::null_mut(), 0),
             };
             Target {
                 part: Part { base, size, disp_unit: offer.disp_unit },
@@ -155,7 +183,7 @@ impl Window {
             }
         };
         let window = Rc::new(Self {
-            targets: offers.iter().zip(floor.places).map(target).collect(),
+            targets: offers.iter().zip(floor.places).enumerate().map(target).collect(),
             epoch: Cell::new(Epoch::Closed),
             issued: Cell::new(false),
             stored: Cell::new(false),
@@ -167,6 +195,7 @@ impl Window {
             comm,
             attached: RefCell::default(),
             memory: RefCell::new(Some(memory)),
+            views: RefCell::new(views),
             hints: RefCell::new(hints),
             identity: Identity::new(ObjectKind::Win, Some(errhandler)),
             flavor,
@@ -192,6 +221,7 @@ impl Window {
     fn dismantle(&self) {
         self.epoch.set(Epoch::Closed);
         self.close_post();
+        self.views.take();
         if let Some(memory) = self.memory.take() {
             memory.release(self.comm.rank == 0);
         }

@@ -1,4 +1,4 @@
-//! The memory that a window owns.
+//! The memory that a window or the heap owns.
 
 use std::alloc::{self, Layout};
 
@@ -15,9 +15,9 @@ use crate::room;
 pub const LARGE: usize = 1 << 20;
 
 pub enum Memory {
-    /// The words and the data of all ranks.
+    /// In a window, the words of all ranks and, if it allocates it, their data.
     Shared(Region),
-    /// This rank's words and, if the window allocates it, its data.
+    /// In a window, the same of this rank alone.
     Private(*mut u8, Layout),
 }
 
@@ -36,7 +36,7 @@ impl Memory {
     pub fn private(len: usize, alignment: usize, zeroed: usize) -> Result<Self> {
         let failed = || error!(NoMem, "cannot get {len} bytes of memory");
         let layout = Layout::from_size_align(len, alignment).map_err(|_| failed())?;
-        assert!(0 < zeroed && zeroed <= len);
+        assert!(0 < len && zeroed <= len);
         // SAFETY: the layout is not empty, and holds the bytes that are written.
         unsafe {
             let base = Some(alloc::alloc(layout)).filter(|base| !base.is_null()).ok_or_else(failed)?;

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use tutti_error::{Error, Result, ensure, error};
 use tutti_objects::{Comm, Group, Identity, Info, Object};
+use tutti_transport::shm::Region;
 
 use crate::attached::Attached;
 use crate::control::Control;
@@ -71,6 +72,8 @@ pub struct Window {
     pub(crate) post: Option<Post>,
     pub(crate) attached: RefCell<Attached>,
     pub(crate) memory: RefCell<Option<Memory>>,
+    /// The parts of other ranks' heaps that are mapped here.
+    pub(crate) views: RefCell<Vec<Option<Region>>>,
     pub(crate) hints: RefCell<Info>,
     pub(crate) identity: Identity,
     /// The call that made it.

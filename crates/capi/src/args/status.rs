@@ -22,6 +22,13 @@ decoder!([] *mut abi::Status => StatusOut, |_, raw, _| Ok(StatusOut(or_ignore(ra
 impl StatusOut {
     pub const IGNORE: Self = Self(abi::MPI_STATUS_IGNORE as *mut _);
 
+    /// # Safety
+    /// `raw` is what the standard requires of a status argument, or null.
+    #[inline(always)]
+    pub unsafe fn new(raw: *mut abi::Status) -> Self {
+        Self(or_ignore(raw))
+    }
+
     #[inline(always)]
     fn change(self, change: impl FnOnce(*mut abi::Status)) {
         if self.0 != Self::IGNORE.0 {

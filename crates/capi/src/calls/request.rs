@@ -27,7 +27,7 @@ fn awaited(cx: &Call, slots: &[Slot]) -> Vec<Awaited> {
     let table = cx.requests.borrow();
     slots
         .iter()
-        .filter_map(|slot| table.get(slot.get().bits())?.activity.as_ref())
+        .filter_map(|slot| table.get_made(slot.get().bits())?.activity.as_ref())
         .flat_map(Activity::awaited)
         .collect()
 }
@@ -45,7 +45,10 @@ impl<'a> Completion<'a> {
     #[inline(always)]
     fn new(cx: &'a Call, manner: Manner, slots: &'a [Slot]) -> Result<Self> {
         let table = cx.requests.borrow();
-        match slots.iter().position(|slot| table.get(slot.get().bits()).is_none() && !slot.get().is_null()) {
+        match slots
+            .iter()
+            .position(|slot| table.get_made(slot.get().bits()).is_none() && !slot.get().is_null())
+        {
             None => Ok(Self { cx, process: cx.process()?, manner, slots }),
             Some(index) if slots.len() == 1 => Err(slots[index].get().invalid("request")),
             Some(index) => Err(slots[index].get().invalid(&format!("array_of_requests[{index}]"))),
@@ -56,7 +59,7 @@ impl<'a> Completion<'a> {
     #[inline(always)]
     fn is_done(self, index: usize) -> Option<bool> {
         let table = self.cx.requests.borrow();
-        Some(table.get(self.slots[index].get().bits())?.activity.as_ref()?.is_done(self.process))
+        Some(table.get_made(self.slots[index].get().bits())?.activity.as_ref()?.is_done(self.process))
     }
 
     /// Makes progress until `ready` gives a value, or only once if this call must not block.
@@ -95,11 +98,32 @@ impl<'a> Completion<'a> {
         out.report(status).inspect_err(|_| self.cx.blame(owner))
     }
 
-    /// Reports on requests that are not pending. `MPI_ERROR` is written only if one of them has failed.
+    /// The short cut of a wait: concludes requests from `first` on while they are plain and have succeeded. Tells
+    /// where it has stopped.
     #[inline(always)]
-    fn conclude_each(self, indices: impl Iterator<Item = usize>, statuses: StatusesOut) -> Result {
+    fn conclude_plain(self, first: usize, out: impl Fn(usize) -> StatusOut) -> usize {
+        let (mut table, mut engine) = (self.cx.requests.borrow_mut(), self.process.engine());
+        for (index, slot) in self.slots.iter().enumerate().skip(first) {
+            match table.drop_if(slot.get().bits(), |request| request.finish_if_plain(&mut engine)) {
+                Some(status) => out(index).write(&status),
+                None => return index,
+            }
+            slot.set(Handle::NULL);
+        }
+        self.slots.len()
+    }
+
+    /// Reports on requests that are not pending, in the statuses from `first` on. `MPI_ERROR` is written only if one of
+    /// them has failed.
+    #[inline(always)]
+    fn conclude_each(
+        self,
+        indices: impl Iterator<Item = usize>,
+        statuses: StatusesOut,
+        first: usize,
+    ) -> Result {
         let mut first_error: Option<Error> = None;
-        for (place, index) in indices.enumerate() {
+        for (place, index) in (first..).zip(indices) {
             let result = self.conclude(index, statuses.at(place));
             if let (Err(cause), None) = (&result, &first_error) {
                 (0..place).for_each(|earlier| statuses.at(earlier).write_error(abi::MPI_SUCCESS));
@@ -118,7 +142,8 @@ impl<'a> Completion<'a> {
     fn one(self, flag: Option<Out<i32>>, status: StatusOut) -> Result {
         let done = self.until(|| (self.is_done(0) != Some(false)).then_some(())).is_some();
         flag.map(|flag| flag.set(done)).transpose()?;
-        if done { self.conclude(0, status) } else { Ok(()) }
+        let is_over = !done || self.manner != Manner::Inspect && self.conclude_plain(0, |_| status) == 1;
+        if is_over { Ok(()) } else { self.conclude(0, status) }
     }
 
     #[inline(always)]
@@ -126,15 +151,19 @@ impl<'a> Completion<'a> {
         if self.process.is_simulated && self.manner == Manner::Wait {
             await_all_virtually(self.cx, self.process, self.slots);
         }
-        let (mut next, count) = (0, self.slots.len());
+        let (mut concluded, mut next, count) = (0, 0, self.slots.len());
         let done = self.until(|| {
+            if self.manner == Manner::Wait && concluded == next {
+                concluded = self.conclude_plain(concluded, |index| statuses.at(index));
+                next = concluded;
+            }
             while next < count && self.is_done(next) != Some(false) {
                 next += 1;
             }
             (next == count).then_some(())
         });
         flag.map(|flag| flag.set(done.is_some())).transpose()?;
-        done.map_or(Ok(()), |()| self.conclude_each(0..count, statuses))
+        done.map_or(Ok(()), |()| self.conclude_each(concluded..count, statuses, concluded))
     }
 
     /// The first complete request, or `Some(None)` if none is active, or `None` if some are pending.
@@ -174,14 +203,14 @@ impl<'a> Completion<'a> {
             (first..self.slots.len()).filter(|&index| self.is_done(index) == Some(true)).collect();
         indices.fill(done.iter().map(|&index| index as i32))?;
         outcount.set(done.len() as i32)?;
-        self.conclude_each(done.into_iter(), statuses)
+        self.conclude_each(done.into_iter(), statuses, 0)
     }
 }
 
 /// Spares a simulated rank being woken for each request.
 #[cold]
 fn await_all_virtually(cx: &Call, process: &Process, slots: &[Slot]) {
-    let op = |slot: &Slot| cx.requests.borrow().get(slot.get().bits())?.activity.as_ref()?.op();
+    let op = |slot: &Slot| cx.requests.borrow().get_made(slot.get().bits())?.activity.as_ref()?.op();
     process.await_all_virtually(slots.iter().filter_map(op).collect());
 }
 

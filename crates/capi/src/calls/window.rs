@@ -39,7 +39,8 @@ pub fn win_create(
     comm: Rc<Comm>,
     win: WinOut,
 ) -> Result {
-    let exposure = Exposure { flavor: Flavor::Create, base: base as *mut u8, size, disp_unit };
+    let name = cx.heap.borrow().name_of(base, size as usize);
+    let exposure = Exposure { flavor: Flavor::Create, base: base as *mut u8, size, disp_unit, name };
     make(cx, &exposure, info, &comm, win).map(drop)
 }
 
@@ -52,7 +53,7 @@ pub fn win_allocate(
     baseptr: Out<usize>,
     win: WinOut,
 ) -> Result {
-    let exposure = Exposure { flavor: Flavor::Allocate, base: ptr::null_mut(), size, disp_unit };
+    let exposure = Exposure { flavor: Flavor::Allocate, base: ptr::null_mut(), size, disp_unit, name: None };
     baseptr.set(make(cx, &exposure, info, &comm, win)?)
 }
 
@@ -65,12 +66,13 @@ pub fn win_allocate_shared(
     baseptr: Out<usize>,
     win: WinOut,
 ) -> Result {
-    let exposure = Exposure { flavor: Flavor::Shared, base: ptr::null_mut(), size, disp_unit };
+    let exposure = Exposure { flavor: Flavor::Shared, base: ptr::null_mut(), size, disp_unit, name: None };
     baseptr.set(make(cx, &exposure, info, &comm, win)?)
 }
 
 pub fn win_create_dynamic(cx: &Call, info: Hints, comm: Rc<Comm>, win: WinOut) -> Result {
-    let exposure = Exposure { flavor: Flavor::Dynamic, base: ptr::null_mut(), size: 0, disp_unit: 1 };
+    let exposure =
+        Exposure { flavor: Flavor::Dynamic, base: ptr::null_mut(), size: 0, disp_unit: 1, name: None };
     make(cx, &exposure, info, &comm, win).map(drop)
 }
 

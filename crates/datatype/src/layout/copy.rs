@@ -5,6 +5,10 @@ use std::ptr::copy_nonoverlapping;
 
 use super::nth;
 
+/// The processor's own prefetcher is of little help from this stride on.
+const FAR_STRIDE: usize = 256;
+const RUNS_AHEAD: usize = 16;
+
 /// A place in the user's memory and the place of the same byte in the packed stream. `PACK` tells which
 /// of them is read.
 ///
@@ -83,8 +87,20 @@ impl<const PACK: bool> Cursor<PACK> {
     /// As [`strided`](Self::strided), for runs that follow each other in the packed stream.
     #[inline(never)]
     pub unsafe fn column(self, len: usize, count: usize, stride: isize) {
+        let place = |index, len| self.stepped(index, (stride, len));
+        // Loads that miss overlap by themselves, but stores wait for one another.
+        let looking_ahead = |index, len| {
+            tutti_arch::prefetch_for_write(place(index + RUNS_AHEAD, len).memory);
+            place(index, len)
+        };
         // SAFETY: these are the runs that the caller names.
-        unsafe { runs(len, count, |index, len| self.stepped(index, (stride, len))) }
+        unsafe {
+            if !PACK && stride.unsigned_abs() >= FAR_STRIDE && count > RUNS_AHEAD {
+                runs(len, count, looking_ahead)
+            } else {
+                runs(len, count, place)
+            }
+        }
     }
 
     /// Copies a run of `len` bytes at each of the offsets.

@@ -31,6 +31,9 @@ pub struct Network {
     exposures: Slab<*const u8>,
     /// The ranks that have ended, in that order.
     pub ended: Vec<Peer>,
+    /// How often a sender has tried to write to its receiver.
+    pub writes: usize,
+    clock: Duration,
 }
 
 impl Network {
@@ -46,6 +49,8 @@ impl Network {
             copies: 0,
             exposures: Slab::new(),
             ended: Vec::new(),
+            writes: 0,
+            clock: Duration::ZERO,
         }))
     }
 
@@ -130,8 +135,12 @@ impl Transport for Port {
         true
     }
 
-    fn limits(&mut self, _: Peer) -> Limits {
-        self.limits
+    fn eager_limit(&mut self, _: Peer) -> usize {
+        self.limits.eager
+    }
+
+    fn fragment(&mut self, _: Peer, len: usize, _: bool) -> usize {
+        self.limits.fragment_of(len)
     }
 
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
@@ -205,6 +214,27 @@ impl Transport for Port {
         let bytes = self.network.borrow().exposures[what.0[0] as usize];
         // SAFETY: passed on from the caller.
         unsafe { self.copy(bytes.add(offset), into, len) }
+    }
+
+    fn can_share_copies(&mut self, _: Peer) -> bool {
+        self.network.borrow().copies > 0
+    }
+
+    unsafe fn lend(&mut self, room: *mut u8, _: usize) -> Exposure {
+        Exposure([room as u64, 0])
+    }
+
+    unsafe fn write(&mut self, _: Peer, room: Exposure, bytes: *const u8, len: usize) -> bool {
+        self.network.borrow_mut().writes += 1;
+        // SAFETY: passed on from the caller.
+        unsafe { self.copy(bytes, room.0[0] as *mut u8, len) }
+    }
+
+    /// Each look moves it on, by a random step.
+    fn now(&self) -> Duration {
+        let network = &mut *self.network.borrow_mut();
+        network.clock += Duration::from_micros(network.rng.u64(..100));
+        network.clock
     }
 
     fn is_attentive(&mut self, _: Peer) -> bool {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use tutti_engine::{Arrival, Chore, Context, Engine, Envelope, Mode, OpId, Sending, Started};
+use tutti_engine::{Arrival, Chore, Context, Engine, Envelope, Mode, OpId, Patience, Sending, Started};
 use tutti_transport::{Limits, Peer};
 
 use crate::collectives::{self, Part};
@@ -176,7 +176,10 @@ impl Program {
         let (place, mut memory) = (self.open_receipt(rank, wish, probed), self.room(probed));
         let (engine, from, sink) = (&mut self.engines[rank], wish.source().map(Peer), memory.buffer().into());
         let hasty = from.filter(|_| self.rng.bool());
-        if let Some(outcome) = hasty.and_then(|from| engine.receive_now(from, wish.pattern(), &sink)) {
+        let patience = if self.rng.bool() { Patience::Glance } else { Patience::Spin };
+        if let Some(outcome) =
+            hasty.and_then(|from| engine.receive_now(from, wish.pattern(), &sink, patience))
+        {
             let receipt = &mut self.ranks[rank].receipts[place];
             (receipt.outcome, receipt.data) = (Some(outcome), memory.take());
         } else {
@@ -236,7 +239,7 @@ impl Program {
 
     fn start_collective(&mut self, rank: usize) {
         let Some(mut part) = self.ranks[rank].unstarted.pop_front() else { return };
-        match self.engines[rank].start(&part.schedule, self.rng.bool()) {
+        match self.engines[rank].start(&part.schedule, self.rng.bool().then_some(Patience::Spin)) {
             Started::Done(result) => result.map(|()| part.check()).unwrap(),
             Started::Pending(op) => self.ranks[rank].runs.push((op, part)),
         }

@@ -45,10 +45,20 @@ impl Plans {
         Self { shape, recent: RefCell::default() }
     }
 
+    #[inline(always)]
     fn get(&self, collective: &Collective) -> Rc<Plan> {
+        if let Some((known, plan)) = self.recent.borrow().first()
+            && known == collective
+        {
+            return plan.clone();
+        }
+        self.find(collective)
+    }
+
+    #[inline(never)]
+    fn find(&self, collective: &Collective) -> Rc<Plan> {
         let mut recent = self.recent.borrow_mut();
         match recent.iter().position(|(known, _)| known == collective) {
-            Some(0) => {}
             Some(place) => recent[..=place].rotate_right(1),
             None => {
                 recent.truncate(PLANS_KEPT - 1);

@@ -7,6 +7,7 @@ use tutti_engine::{Arrival, Envelope, Mode, Pattern, Sending, Sink};
 use tutti_error::{Error, Result, error};
 use tutti_transport::Peer;
 
+use crate::process::patience;
 use crate::{Activity, Awaited, Comm, Process, Status, Task};
 
 /// Whom a receive is from.
@@ -84,6 +85,13 @@ impl Comm {
         Ok(Activity::Send(self.process.engine().send_copy(to, self.envelope(tag), data), false))
     }
 
+    /// A standard send, if the rank exists and the message can leave at once.
+    #[inline(always)]
+    pub fn send_now(&self, data: &Buffer, dest: u32, tag: u32) -> Option<Sending> {
+        let to = (dest < self.peers.size()).then(|| self.peers.peer(dest))?;
+        self.process.engine().send_now(to, self.envelope(tag), data)
+    }
+
     /// A blocking send.
     #[inline(always)]
     pub fn send(&self, data: &Buffer, dest: Option<u32>, tag: u32, mode: Mode) -> Result {
@@ -104,12 +112,20 @@ impl Comm {
         Ok(Activity::Receive(self.process.engine().receive(from, pattern, buffer.into())))
     }
 
+    /// A receive, if the rank exists and its next message is short, fits and comes within a moment.
+    #[inline(always)]
+    pub fn receive_now(&self, buffer: Buffer, source: u32, tag: u32) -> Option<Status> {
+        let from = (source < self.peers.size()).then(|| self.peers.peer(source))?;
+        let pattern = Pattern::new(self.context, Some(source), Some(tag));
+        self.process.engine().receive_now(from, pattern, &buffer.into(), patience()).map(Status::received)
+    }
+
     /// A blocking receive.
     #[inline(always)]
     pub fn receive(&self, buffer: Buffer, source: Source, tag: Option<u32>) -> Result<Status> {
         let Some((from, pattern)) = self.pattern(source, tag)? else { return Ok(Status::PROC_NULL) };
         let (sink, mut engine) = (Sink::from(buffer), self.process.engine());
-        if let Some(outcome) = from.and_then(|from| engine.receive_now(from, pattern, &sink)) {
+        if let Some(outcome) = from.and_then(|from| engine.receive_now(from, pattern, &sink, patience())) {
             return Ok(Status::received(outcome));
         }
         let receive = engine.receive(from, pattern, sink);

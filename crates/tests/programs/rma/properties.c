@@ -12,7 +12,7 @@ static void *attribute(int keyval) {
 
 static void predefined_attributes(enum Way way) {
     int flavors[] = {MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_ALLOCATE,
-                     MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_DYNAMIC};
+                     MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_DYNAMIC};
     EQUAL(attribute(MPI_WIN_BASE), way == DYNAMIC ? MPI_BOTTOM : mine);
     EQUAL(*(MPI_Aint *)attribute(MPI_WIN_SIZE), way == DYNAMIC ? 0 : 12);
     EQUAL(*(int *)attribute(MPI_WIN_DISP_UNIT), way == DYNAMIC ? 1 : 4);
@@ -75,7 +75,8 @@ static void hints(enum Way way) {
     EQUAL_TEXT(value_of(info, "accumulate_ops"), "same_op_no_op");
     EQUAL_TEXT(value_of(info, "mpi_memory_alloc_kinds"), "mpi,system");
     EQUAL_TEXT(value_of(info, "unknown"), "(unset)");
-    EQUAL_TEXT(value_of(info, "tutti_messages"), way >= BY_MESSAGES ? "true" : "false");
+    bool is_near = way < BY_MESSAGES || (way == HEAPED && size > 1);
+    EQUAL_TEXT(value_of(info, "tutti_messages"), is_near ? "false" : "true");
     MPI_Info_free(&info);
 }
 

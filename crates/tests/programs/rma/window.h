@@ -2,7 +2,8 @@
 #pragma once
 #include "check.h"
 
-enum Way { ALLOCATED, SHARED, BY_MESSAGES, CREATED, DYNAMIC, WAYS };
+enum Way { ALLOCATED, SHARED, BY_MESSAGES, CREATED, HEAPED, DYNAMIC, WAYS };
+enum { HEAP_LEAD = 50003 }; /* ints before a window in a block that is large enough to be shared */
 #define EACH_WAY(way) for (enum Way way = 0; CONTEXT("way %d", way), way < WAYS; way++)
 
 static MPI_Win win;
@@ -20,11 +21,12 @@ static inline void open_window(enum Way way, long count) {
     MPI_Aint bytes = count * sizeof(int);
     MPI_Info info = info_with("tutti_messages", way == BY_MESSAGES ? "true" : "false");
     current_way = way;
-    if (way >= CREATED) mine = malloc(bytes);
+    if (way == CREATED || way == DYNAMIC) mine = malloc(bytes);
+    if (way == HEAPED) MPI_Alloc_mem(bytes + HEAP_LEAD * sizeof(int), info, &mine), mine += HEAP_LEAD;
     if (way == ALLOCATED || way == BY_MESSAGES)
         MPI_Win_allocate(bytes, sizeof(int), info, WORLD, &mine, &win);
     if (way == SHARED) MPI_Win_allocate_shared(bytes, sizeof(int), info, WORLD, &mine, &win);
-    if (way == CREATED) MPI_Win_create(mine, bytes, sizeof(int), info, WORLD, &win);
+    if (way == CREATED || way == HEAPED) MPI_Win_create(mine, bytes, sizeof(int), info, WORLD, &win);
     if (way == DYNAMIC) MPI_Win_create_dynamic(info, WORLD, &win), MPI_Win_attach(win, mine, bytes);
     MPI_Info_free(&info);
     memset(mine, 0, bytes);
@@ -34,7 +36,8 @@ static inline void open_window(enum Way way, long count) {
 static inline void close_window(void) {
     MPI_Win_free(&win);
     EQUAL(win, MPI_WIN_NULL);
-    if (current_way >= CREATED) free(mine);
+    if (current_way == HEAPED) MPI_Free_mem(mine - HEAP_LEAD);
+    else if (current_way >= CREATED) free(mine);
 }
 
 static inline int put_int(int value, int target, long index) {

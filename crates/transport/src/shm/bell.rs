@@ -30,7 +30,7 @@ impl Bell {
     }
 
     /// Call after the store that a sleeper should see. Returns whether this was the ring that wakes it.
-    #[inline]
+    #[inline(always)]
     pub fn ring(&self) -> bool {
         ringer_fence();
         let word = self.0.load(Relaxed);

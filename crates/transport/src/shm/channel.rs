@@ -1,6 +1,7 @@
 //! A ring in the receiver's segment, which the sender makes and announces on first use.
 
 use std::io;
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -12,7 +13,7 @@ use crate::{JobId, ProcessId, SHORT};
 /// The largest payload of all, for long messages through large rings.
 pub const LONG_FRAGMENT: usize = 32 << 10;
 
-/// The start of a channel. The slots follow it, and then the area for payloads.
+/// The start of a channel. The slots follow it, then the area for payloads, and then the shuttles.
 #[repr(C)]
 struct Front {
     credits: Apart<AtomicU64>,
@@ -46,7 +47,9 @@ struct Geometry {
 
 impl Geometry {
     fn of(segment: &Segment) -> Self {
-        let bytes = ((4 << 20) / segment.residents().next_power_of_two()).clamp(4 * SHORT as u32, 256 << 10);
+        // Where ranks take turns, a ring is never written and read at once, and a small one stays in the cache.
+        let budget = if segment.is_crowded() { 1 << 20 } else { 4 << 20 };
+        let bytes = (budget / segment.residents().next_power_of_two()).clamp(4 * SHORT as u32, 512 << 10);
         Self { slots: (bytes >> 10).max(64), bytes }
     }
 
@@ -54,8 +57,13 @@ impl Geometry {
         (size_of::<Front>() + self.slots as usize * size_of::<Slot>()).next_multiple_of(4096)
     }
 
+    fn shuttles(self) -> Range<usize> {
+        let first = self.area_offset() + self.bytes as usize;
+        first..first + self.bytes as usize
+    }
+
     fn len(self) -> usize {
-        self.area_offset() + self.bytes as usize
+        self.shuttles().end
     }
 
     fn ring(self, memory: &Mapping) -> Ring {
@@ -73,7 +81,8 @@ fn label(memory: &Mapping) -> *mut Label {
 /// The sender's end.
 pub struct Outbound {
     pub ring: Producer,
-    _memory: Mapping,
+    geometry: Geometry,
+    memory: Mapping,
 }
 
 impl Outbound {
@@ -89,7 +98,16 @@ impl Outbound {
         };
         let _ = segment.inbox(to).newest_channel.fetch_update(Release, Relaxed, announce);
         // SAFETY: the memory is fresh, and is kept beside the producer.
-        Ok(Self { ring: unsafe { Producer::new(geometry.ring(&memory)) }, _memory: memory })
+        Ok(Self { ring: unsafe { Producer::new(geometry.ring(&memory)) }, geometry, memory })
+    }
+
+    pub fn base(&self) -> *mut u8 {
+        self.memory.base()
+    }
+
+    /// The offsets of the shuttles that come with it.
+    pub fn shuttles(&self) -> impl Iterator<Item = usize> {
+        self.geometry.shuttles().step_by(LONG_FRAGMENT)
     }
 }
 
@@ -97,7 +115,7 @@ impl Outbound {
 pub struct Inbound {
     pub ring: Consumer,
     offset: u64,
-    _memory: Mapping,
+    memory: Mapping,
 }
 
 impl Inbound {
@@ -107,7 +125,11 @@ impl Inbound {
         let memory = segment.map(offset, geometry.len())?;
         // SAFETY: the announcement published the label, and the memory is kept beside the consumer.
         let (label, ring) = unsafe { (label(&memory).read(), Consumer::new(geometry.ring(&memory))) };
-        Ok((Self { ring, offset, _memory: memory }, label))
+        Ok((Self { ring, offset, memory }, label))
+    }
+
+    pub fn base(&self) -> *mut u8 {
+        self.memory.base()
     }
 
     /// Frees a channel whose sender has ended.

@@ -1,4 +1,4 @@
-//! Copies from another address space by the kernel. Containers often forbid them, so failure is ordinary.
+//! Copies from and to another address space by the kernel. Containers often forbid them, so failure is ordinary.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -34,12 +34,25 @@ pub fn probe(inbox: &Inbox) -> Option<pid_t> {
 /// # Safety
 /// `local` has room for `len` bytes.
 pub unsafe fn read(pid: pid_t, remote: u64, local: *mut u8, len: usize) -> bool {
+    // SAFETY: passed on from the caller.
+    copy(remote, local, len, |here, there| unsafe { libc::process_vm_readv(pid, here, 1, there, 1, 0) })
+}
+
+/// # Safety
+/// The other process has lent the room.
+pub unsafe fn write(pid: pid_t, remote: u64, local: *const u8, len: usize) -> bool {
+    // SAFETY: passed on from the caller.
+    copy(remote, local.cast_mut(), len, |here, there| unsafe {
+        libc::process_vm_writev(pid, here, 1, there, 1, 0)
+    })
+}
+
+fn copy(remote: u64, local: *mut u8, len: usize, call: impl Fn(&iovec, &iovec) -> isize) -> bool {
     let mut done = 0;
     while done < len {
         let here = iovec { iov_base: local.wrapping_add(done).cast(), iov_len: len - done };
         let there = iovec { iov_base: (remote as usize + done) as *mut _, iov_len: len - done };
-        // SAFETY: passed on from the caller.
-        match unsafe { libc::process_vm_readv(pid, &here, 1, &there, 1, 0) } {
+        match call(&here, &there) {
             ..=0 => return false,
             copied => done += copied as usize,
         }

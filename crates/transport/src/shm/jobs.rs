@@ -63,6 +63,7 @@ impl Newcomer {
         std::mem::forget(home.clone());
         Ok(SharedMemory {
             me: ProcessId { job: id, rank },
+            resident: self.neighbors.partition_point(|&other| other < rank) as u32,
             // SAFETY: the segment has just been made immortal.
             inbox: unsafe { &*std::ptr::from_ref(inbox) },
             policy: policy(true, 0),
@@ -99,7 +100,11 @@ impl SharedMemory {
     pub fn settle(&mut self, spins: u32) {
         (self.policy, self.spins) = (policy(self.is_crowded(), spins), spins);
         if self.home.ranks() > 1 {
-            cores::spread(self.me.rank as usize + (self.me.job.0 >> 32) as usize);
+            // SAFETY: the home segment is immortal.
+            let cores = unsafe { &*std::ptr::from_ref(self.home.cores()) };
+            // Where ranks must share cores, neighbours do, since they are the likeliest to talk.
+            let place = self.resident * cores.count().min(self.home.residents()) / self.home.residents();
+            cores::sit_down(place + (self.me.job.0 >> 48) as u32, (!self.is_crowded()).then_some(cores));
         }
     }
 
@@ -110,7 +115,7 @@ impl SharedMemory {
 
     /// Whether this process's own job has more ranks on this host than cores. All of those agree on this.
     pub fn is_crowded(&self) -> bool {
-        self.home.residents() > self.home.cores().count()
+        self.home.is_crowded()
     }
 
     /// The name that every process knows a peer by.

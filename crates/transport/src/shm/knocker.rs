@@ -45,7 +45,7 @@ impl OwnBell {
 
 impl Inbox {
     /// Wakes its process. Call this after the store that a sleeper should see.
-    #[inline]
+    #[inline(always)]
     pub fn ring(&self) {
         if self.bell.ring() {
             self.knock();

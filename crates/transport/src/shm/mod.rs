@@ -8,11 +8,13 @@ mod directory;
 mod ends;
 mod jobs;
 mod knocker;
+mod link;
 mod memory;
 mod porter;
 mod region;
 mod ring;
 mod segment;
+mod shuttles;
 mod stores;
 mod sync;
 mod vacancies;
@@ -26,19 +28,24 @@ use channel::{Inbound, LONG_FRAGMENT, Outbound};
 use directory::Directory;
 use ends::Ends;
 pub use jobs::Newcomer;
+use link::Link;
 pub use porter::PorterAddress;
 pub use region::Region;
 use segment::{Inbox, Segment};
-use stores::Stores;
 
 use crate::{
-    Doorbell, EAGER_LIMIT, End, Exposure, Frame, Header, Limits, Payload, Peer, PeerMap, Policy, ProcessId,
-    SHORT, Transport, arch,
+    Doorbell, EAGER_LIMIT, End, Exposure, Frame, Header, Payload, Peer, PeerMap, Policy, ProcessId, SHORT,
+    Transport,
 };
+
+/// Room that was lent longer ago is not written to: its owner may have died, and its process id be another's.
+const LOAN: Duration = Duration::from_millis(10);
 
 /// This process's end of the shared-memory transport.
 pub struct SharedMemory {
     me: ProcessId,
+    /// Its place among its job's ranks on this host.
+    resident: u32,
     home: Rc<Segment>,
     inbox: &'static Inbox,
     policy: Policy,
@@ -52,29 +59,6 @@ pub struct SharedMemory {
     single_copy: bool,
     porter: Option<PorterAddress>,
     ends: Ends,
-}
-
-#[derive(Default)]
-struct Link {
-    route: Option<Route>,
-    inbound: Option<Inbound>,
-    /// The peer's process id if its memory can be reached, once that has been tried.
-    reach: Option<Option<libc::pid_t>>,
-}
-
-impl Link {
-    #[inline]
-    fn has_frame(&self) -> bool {
-        self.inbound.as_ref().is_some_and(|inbound| inbound.ring.ready().is_some())
-    }
-}
-
-/// All that a send needs.
-struct Route {
-    outbound: Outbound,
-    stores: Stores,
-    inbox: *const Inbox,
-    _segment: Rc<Segment>,
 }
 
 /// With more ranks than cores, spinning only keeps the awaited rank from running.
@@ -95,13 +79,13 @@ impl SharedMemory {
     }
 
     #[cold]
-    fn open_route(&mut self, to: Peer) -> Option<&mut Route> {
+    fn open_route(&mut self, to: Peer) -> Option<&mut Link> {
         let (job, rank) = self.directory.locate(to);
         let segment = job.segment.clone()?;
         let outbound = or_abort(Outbound::open(&segment, rank, self.me, self.home.ranks()));
-        let route =
-            Route { outbound, stores: Stores::default(), inbox: segment.inbox(rank), _segment: segment };
-        Some(self.links.get_or_insert_with(to, Link::default).route.insert(route))
+        let link = self.links.get_or_insert_with(to, Link::default);
+        link.open(outbound, segment, rank);
+        Some(link)
     }
 
     #[inline]
@@ -145,33 +129,33 @@ impl Transport for SharedMemory {
 
     #[inline(always)]
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
-        let route = match self.links.get(to) {
-            Some(Link { route: Some(route), .. }) => route,
+        let link = match self.links.get(to) {
+            Some(link @ Link { route: Some(_), .. }) => link,
             _ => match self.open_route(to) {
-                Some(route) => route,
+                Some(link) => link,
                 None => return false,
             },
         };
-        let len = payload.size();
-        // SAFETY: the ring lends room for `len` bytes, aligned to a line unless they are few.
-        let sent = route.outbound.ring.push(header, len, |room| unsafe {
-            if len < stores::WORTH_CHOOSING { payload.write(room) } else { route.stores.write(payload, room) }
-        });
-        if sent {
-            // SAFETY: the route keeps the inbox's segment mapped.
-            unsafe { &*route.inbox }.ring();
-            // Taking lines back from the reader now keeps that out of the next send's way.
-            route.outbound.ring.look_ahead(len, arch::prefetch_for_write);
-        }
-        sent
+        link.send(header, payload)
     }
 
     #[inline]
-    fn limits(&mut self, to: Peer) -> Limits {
+    fn fragment(&mut self, to: Peer, len: usize, is_gathered: bool) -> usize {
         let route = self.links.get(to).and_then(|link| link.route.as_ref());
         let comfortable = route.map_or(SHORT, |route| route.outbound.ring.comfortable_len());
-        // Fragments are small so that the reader starts soon after the writer.
-        Limits { eager: EAGER_LIMIT, fragment: SHORT, long_fragment: comfortable.clamp(SHORT, LONG_FRAGMENT) }
+        // A reader with a core of its own starts on the first fragment while the next is written. Gathering is slow
+        // enough to pay for more of them.
+        let wanted = match (self.policy.spins, is_gathered) {
+            (0, _) => len,
+            (_, false) => (len / 4).max(SHORT),
+            (_, true) => (len / 16).max(SHORT / 2),
+        };
+        wanted.next_power_of_two().min(comfortable.clamp(SHORT, LONG_FRAGMENT))
+    }
+
+    #[inline]
+    fn eager_limit(&mut self, _: Peer) -> usize {
+        EAGER_LIMIT
     }
 
     #[inline]
@@ -189,7 +173,7 @@ impl Transport for SharedMemory {
     #[inline(always)]
     fn peek(&mut self, from: Peer) -> Option<Frame> {
         match self.links.get(from) {
-            Some(Link { inbound: Some(inbound), .. }) => inbound.ring.peek(),
+            Some(link @ Link { inbound: Some(_), .. }) => link.peek(),
             _ => {
                 self.accept_channels();
                 None
@@ -199,8 +183,8 @@ impl Transport for SharedMemory {
 
     #[inline(always)]
     fn consume(&mut self, from: Peer) {
-        if let Some(Link { inbound: Some(inbound), .. }) = self.links.get(from)
-            && inbound.ring.pop()
+        if let Some(link) = self.links.get(from)
+            && link.consume()
             && let Some(inbox) = self.inbox_of(from)
         {
             inbox.ring();
@@ -230,6 +214,27 @@ impl Transport for SharedMemory {
         self.reach(from).is_some_and(|pid| unsafe { cross_memory::read(pid, remote, into, len) })
     }
 
+    fn can_share_copies(&mut self, peer: Peer) -> bool {
+        self.policy.spins > 0 && peer != Peer(self.me.rank) && self.reach(peer).is_some()
+    }
+
+    unsafe fn lend(&mut self, room: *mut u8, len: usize) -> Exposure {
+        tutti_arch::declare_written(room, len);
+        Exposure([room as u64, self.now().as_nanos() as u64])
+    }
+
+    unsafe fn write(
+        &mut self,
+        to: Peer,
+        Exposure([room, since]): Exposure,
+        bytes: *const u8,
+        len: usize,
+    ) -> bool {
+        let is_fresh = self.now().abs_diff(Duration::from_nanos(since)) < LOAN;
+        // SAFETY: passed on from the caller.
+        is_fresh && self.reach(to).is_some_and(|pid| unsafe { cross_memory::write(pid, room, bytes, len) })
+    }
+
     fn is_attentive(&mut self, peer: Peer) -> bool {
         // A peer that has just sent is usually on its way into a wait, so it is given a microsecond or two.
         let soon =
@@ -249,7 +254,7 @@ impl Doorbell for OwnBell {
     }
 
     fn yield_now(self) {
-        std::thread::yield_now();
+        cores::yield_now();
     }
 
     fn arm(self) -> u32 {

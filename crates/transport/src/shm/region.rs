@@ -3,6 +3,8 @@
 use std::io;
 use std::rc::Rc;
 
+use rustix::param::page_size;
+
 use super::SharedMemory;
 use super::memory::Mapping;
 use super::segment::Segment;
@@ -19,7 +21,12 @@ pub struct Region {
 impl Region {
     /// Its first byte.
     pub fn base(&self) -> *mut u8 {
-        self.mapping.base()
+        self.mapping.base().wrapping_add(self.offset as usize % page_size())
+    }
+
+    /// The name of a part of it, if that lies within it.
+    pub fn name_of(&self, start: usize, len: usize) -> Option<u64> {
+        (len <= self.len.checked_sub(start)?).then(|| self.offset + start as u64)
     }
 
     /// Gives its memory and its name back, once no process uses it any more. Only its owner does so, once.
@@ -34,12 +41,14 @@ impl SharedMemory {
         self.home.allocate(len)
     }
 
-    /// Maps a region that `owner` has allocated, at an address with this alignment, a power of two.
+    /// Maps a region that `owner` has allocated, or a part of one. Its first page gets this alignment, a power of two.
     pub fn map_region(&self, owner: Peer, name: u64, len: usize, alignment: usize) -> io::Result<Region> {
         let segment = self.directory.locate(owner).0.segment.clone();
         let segment =
             segment.ok_or_else(|| io::Error::other("its owner shares no memory with this process"))?;
-        Ok(Region { mapping: segment.map(name, len)?.aligned(alignment)?, segment, offset: name, len })
+        let lead = name as usize % page_size();
+        let mapping = segment.map(name - lead as u64, lead + len)?.aligned(alignment)?;
+        Ok(Region { mapping, segment, offset: name, len })
     }
 
     /// Wakes a peer that may be waiting for a word in a region. Call this after the word has changed.

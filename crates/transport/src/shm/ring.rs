@@ -11,6 +11,10 @@ use crate::{Frame, Header};
 
 /// The largest payload that travels in its slot.
 pub const INLINE: usize = 32;
+/// What a frame may carry in its slot in place of a payload that lies elsewhere.
+pub type Note = [u32; 3];
+/// The length of such a frame.
+pub const NOTE: usize = u16::MAX as usize;
 const LINE: u32 = 64;
 
 #[repr(C, align(64))]
@@ -60,7 +64,7 @@ impl Ring {
     #[inline(always)]
     fn place(&self, at: Position, len: usize) -> (Option<*mut u8>, Position) {
         let frames = at.frames.wrapping_add(1);
-        if len <= INLINE {
+        if len <= INLINE || len == NOTE {
             return (None, Position { frames, ..at });
         }
         let size = (len as u32).next_multiple_of(LINE);
@@ -88,7 +92,7 @@ impl Producer {
     /// Lends room for `len` bytes to `fill` and publishes the frame, or returns `false` if the ring is full.
     #[inline(always)]
     pub fn push(&mut self, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
-        assert!(len <= INLINE || len <= self.ring.bytes as usize / 4);
+        assert!(len <= INLINE || len == NOTE || len <= self.ring.bytes as usize / 4);
         let (payload, next) = self.ring.place(self.written, len);
         if !self.has_room_until(next) {
             let credits = self.ring.credits().load(Acquire);
@@ -99,14 +103,27 @@ impl Producer {
         }
         let slot = self.ring.slot(self.written);
         // SAFETY: the credits show that the consumer is done with this slot and this part of the area.
-        slot.body.with_mut(|body| unsafe {
-            // The consumer polls the slot, so its line is taken as late and as briefly as possible.
-            fill(payload.unwrap_or((&raw mut (*body).inline).cast()));
-            (*body).header = header;
-        });
+        slot.body.with_mut(
+            #[inline(always)]
+            |body| unsafe {
+                // The consumer polls the slot, so its line is taken as late and as briefly as possible.
+                fill(payload.unwrap_or((&raw mut (*body).inline).cast()));
+                // Wider moves would have to wait for the header's words to be stored, behind all earlier misses.
+                for (at, word) in header.into_iter().enumerate() {
+                    (&raw mut (*body).header[at]).write_volatile(word);
+                }
+            },
+        );
         slot.stamp.store(next.frames << 16 | len as u32, Release);
         self.written = next;
         true
+    }
+
+    /// As [`Self::push`], for a note. `make` is called only if there is room.
+    #[inline(always)]
+    pub fn push_note(&mut self, header: Header, make: impl FnOnce() -> Note) -> bool {
+        // SAFETY: a slot has aligned room for a note.
+        self.push(header, NOTE, |room| unsafe { room.cast::<Note>().write(make()) })
     }
 
     /// Shows `visit` the lines that the next frames will be written to, if they are like the last one.
@@ -115,14 +132,14 @@ impl Producer {
     pub fn look_ahead(&self, last_len: usize, visit: impl Fn(*const u8)) {
         let ahead = Position { frames: self.written.frames.wrapping_add(4), ..self.written };
         visit(std::ptr::from_ref(self.ring.slot(ahead)).cast());
-        if let (..=2048, (Some(payload), _)) = (last_len, self.ring.place(self.written, last_len)) {
+        if let (Some(payload), _) = self.ring.place(self.written, last_len) {
             (0..last_len).step_by(LINE as usize).for_each(|at| visit(payload.wrapping_add(at)));
         }
     }
 
     /// The largest payload that leaves room for several more.
     pub fn comfortable_len(&self) -> usize {
-        self.ring.bytes as usize / 8
+        self.ring.bytes as usize / 4
     }
 
     #[inline]
@@ -160,10 +177,23 @@ impl Consumer {
         let (payload, next) = self.ring.place(self.read, len);
         self.after_peeked = next;
         // SAFETY: the stamp shows that the producer is done, and it stays away until it is credited.
-        Some(self.ring.slot(self.read).body.with(|body| unsafe {
-            let payload = payload.map_or((&raw const (*body).inline).cast(), <*mut u8>::cast_const);
-            Frame { header: (*body).header, payload, len }
-        }))
+        Some(self.ring.slot(self.read).body.with(
+            #[inline(always)]
+            |body| unsafe {
+                let payload = payload.map_or((&raw const (*body).inline).cast(), <*mut u8>::cast_const);
+                Frame {
+                    header: std::array::from_fn(|at| (&raw const (*body).header[at]).read_volatile()),
+                    payload,
+                    len,
+                }
+            },
+        ))
+    }
+
+    /// Where the frame after the one last peeked at will be.
+    #[inline(always)]
+    pub fn next_slot(&self) -> *const u8 {
+        std::ptr::from_ref(self.ring.slot(self.after_peeked)).cast()
     }
 
     /// Drops the frame last peeked at. Returns whether credits went back, which may unblock the producer.

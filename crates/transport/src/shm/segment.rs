@@ -95,6 +95,11 @@ impl Segment {
         self.preamble().residents.load(Relaxed)
     }
 
+    /// Whether those outnumber their cores. This is settled before any channel is opened.
+    pub fn is_crowded(&self) -> bool {
+        self.residents() > self.cores().count()
+    }
+
     pub fn cores(&self) -> &Cores {
         &self.preamble().cores
     }

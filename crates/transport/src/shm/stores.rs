@@ -6,12 +6,14 @@
 
 use std::mem::MaybeUninit;
 
+use tutti_arch as arch;
+
 use super::channel::LONG_FRAGMENT;
-use crate::{Payload, arch};
+use crate::Payload;
 
 /// Below this size the latency of memory outweighs what streaming saves.
-pub const WORTH_CHOOSING: usize = 4096;
-const FRAGMENTS_BETWEEN_TRIALS: u32 = 61;
+const WORTH_CHOOSING: usize = 8192;
+const FRAGMENTS_BETWEEN_TRIALS: u32 = 127;
 const FIRM: i8 = 2;
 
 #[repr(align(64))]
@@ -26,36 +28,30 @@ pub struct Stores {
 impl Default for Stores {
     fn default() -> Self {
         // The first lap of a ring would time page faults.
-        Self { until_trial: FRAGMENTS_BETWEEN_TRIALS, votes: 0 }
+        Self { until_trial: FRAGMENTS_BETWEEN_TRIALS / 2, votes: 0 }
     }
 }
 
 impl Stores {
-    /// Writes a payload of [`WORTH_CHOOSING`] to [`LONG_FRAGMENT`] bytes.
+    /// Writes a payload of up to [`LONG_FRAGMENT`] bytes.
     ///
     /// # Safety
     /// `to` is aligned to a cache line and has room for the payload.
-    #[inline(never)]
+    #[inline]
     pub unsafe fn write<P: Payload + ?Sized>(&mut self, payload: &P, to: *mut u8) {
-        let len = payload.size();
-        assert!(len <= LONG_FRAGMENT);
-        self.until_trial = self.until_trial.checked_sub(1).unwrap_or(FRAGMENTS_BETWEEN_TRIALS);
-        let trial = arch::CAN_STREAM && self.until_trial == 0;
-        let mut stage = Stage(MaybeUninit::uninit());
-        let stage = stage.0.as_mut_ptr().cast::<u8>();
-        // SAFETY: the stage and `to` both have room for the payload.
+        let (len, streams) = (payload.size(), self.votes > 0);
+        let is_large = arch::CAN_STREAM && len >= WORTH_CHOOSING;
+        if is_large {
+            self.until_trial = self.until_trial.checked_sub(1).unwrap_or(FRAGMENTS_BETWEEN_TRIALS);
+        }
+        // SAFETY: passed on from the caller.
         unsafe {
             match payload.address() {
-                _ if trial => {
-                    payload.write(stage);
-                    self.try_both(stage, to, len);
-                }
-                _ if self.votes <= 0 => payload.write(to),
+                _ if !is_large => payload.write(to),
+                _ if self.until_trial == 0 => staged(payload, |from| self.try_both(from, to, len)),
+                _ if !streams => payload.write(to),
                 Some(from) => arch::stream(from, to, len),
-                None => {
-                    payload.write(stage);
-                    arch::stream(stage, to, len);
-                }
+                None => staged(payload, |from| arch::stream(from, to, len)),
             }
         }
     }
@@ -66,13 +62,23 @@ impl Stores {
         let start = arch::settled_ticks();
         // SAFETY: the caller vouches for `len` bytes at both ends, and `half` keeps the alignment.
         let (middle, end) = unsafe {
-            to.copy_from_nonoverlapping(from, half);
+            arch::copy_out(from, to, half);
             let middle = arch::settled_ticks();
             arch::stream(from.add(half), to.add(half), len - half);
             (middle, arch::settled_ticks())
         };
-        // Streaming must win clearly, since it also makes the reader go to memory.
-        let streaming_won = end.wrapping_sub(middle) / 2 < middle.wrapping_sub(start) / 3;
+        // Streaming must win by a margin, since it also makes the reader go to memory.
+        let streaming_won = end.wrapping_sub(middle) / 7 < middle.wrapping_sub(start) / 8;
         self.votes = (self.votes + if streaming_won { 1 } else { -1 }).clamp(1 - FIRM, FIRM);
     }
+}
+
+/// Lends a copy of a payload that lies together, and in the cache.
+#[inline(never)]
+fn staged<P: Payload + ?Sized>(payload: &P, read: impl FnOnce(*const u8)) {
+    assert!(payload.size() <= LONG_FRAGMENT);
+    let mut stage = Stage(MaybeUninit::uninit());
+    // SAFETY: the stage has room for it.
+    unsafe { payload.write(stage.0.as_mut_ptr().cast()) };
+    read(stage.0.as_ptr().cast());
 }

@@ -1,0 +1,32 @@
+//! Any processor.
+
+pub use std::ptr::copy_nonoverlapping as stream;
+
+/// Whether [`stream`] goes around the caches.
+pub const CAN_STREAM: bool = false;
+
+/// A number that no other living thread has.
+pub fn thread_id() -> usize {
+    // SAFETY: this call has no conditions.
+    unsafe { libc::pthread_self() as usize }
+}
+
+/// Starts to fetch a cache line that is about to be written, where the processor can be told to.
+pub fn prefetch_for_write(_: *const u8) {}
+
+/// Starts to fetch a cache line that is about to be read, where the processor can be told to.
+pub fn prefetch(_: *const u8) {}
+
+/// Tells Valgrind of bytes that another process writes, where that has been implemented.
+pub fn declare_written(_: *mut u8, _: usize) {}
+
+/// A fast counter, which is needed only where [`CAN_STREAM`].
+pub fn settled_ticks() -> u64 {
+    0
+}
+
+/// As `copy_nonoverlapping`.
+pub unsafe fn copy_long<const INWARD: bool>(from: *const u8, to: *mut u8, len: usize) {
+    // SAFETY: the terms are the same.
+    unsafe { to.copy_from_nonoverlapping(from, len) }
+}

@@ -1,0 +1,127 @@
+//! x86-64.
+
+use std::arch::asm;
+use std::arch::x86_64::{
+    __cpuid, __m128i, __m256i, _MM_HINT_T1, _mm_loadu_si128, _mm_mfence, _mm_prefetch, _mm_sfence,
+    _mm_stream_si128, _rdtsc,
+};
+use std::sync::LazyLock;
+
+/// Whether [`stream`] goes around the caches.
+pub const CAN_STREAM: bool = true;
+
+/// A number that no other living thread has: the address of its control block, which the psABI keeps at the
+/// start of `fs`.
+#[inline(always)]
+pub fn thread_id() -> usize {
+    let id;
+    // SAFETY: this only reads that word.
+    unsafe { asm!("mov {}, fs:0", out(reg) id, options(nostack, pure, nomem, preserves_flags)) };
+    id
+}
+
+/// Starts to fetch a cache line that is about to be written.
+#[inline(always)]
+pub fn prefetch_for_write(address: *const u8) {
+    // SAFETY: a prefetch never faults. Processors that lack this one ignore it.
+    unsafe { asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
+}
+
+/// Starts to fetch a cache line that is about to be read.
+#[inline(always)]
+pub fn prefetch(address: *const u8) {
+    // SAFETY: a prefetch never faults.
+    unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
+}
+
+/// A fast counter, read once all earlier stores are done.
+pub fn settled_ticks() -> u64 {
+    // SAFETY: every x86-64 processor has both instructions.
+    unsafe {
+        _mm_mfence();
+        _rdtsc()
+    }
+}
+
+/// Copies bytes to memory without taking their cache lines.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`, and `to` is aligned to a cache line.
+pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
+    let whole = len & !63;
+    // SAFETY: all accesses are within `len`, and the fence orders the stores before later ones.
+    unsafe {
+        for line in (0..whole).step_by(64) {
+            let (from, to) = (from.add(line).cast::<__m128i>(), to.add(line).cast::<__m128i>());
+            for part in 0..4 {
+                _mm_stream_si128(to.add(part), _mm_loadu_si128(from.add(part)));
+            }
+        }
+        to.add(whole).copy_from_nonoverlapping(from.add(whole), len - whole);
+        _mm_sfence();
+    }
+}
+
+/// Tells Valgrind's memcheck that bytes count as written, since it cannot see another process write them.
+pub fn declare_written(bytes: *mut u8, len: usize) {
+    const MAKE_MEM_DEFINED: usize = 0x4d43_0002;
+    let request = [MAKE_MEM_DEFINED, bytes as usize, len, 0, 0, 0];
+    // SAFETY: this is Valgrind's client request, which on a real processor changes only the flags.
+    unsafe {
+        asm!(
+            "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
+            in("rax") &request, inout("rdx") 0_usize => _, options(nostack, readonly),
+        );
+    }
+}
+
+/// As `copy_nonoverlapping`, for at least two [`Block`]s. It is `INWARD` if another core has written them.
+#[inline(never)]
+pub unsafe fn copy_long<const INWARD: bool>(from: *const u8, to: *mut u8, len: usize) {
+    static IS_INTEL: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() == *b"Genu");
+    // SAFETY: the terms are the same, and the processor has been asked.
+    unsafe {
+        match INWARD {
+            _ if !is_x86_feature_detected!("avx2") => to.copy_from_nonoverlapping(from, len),
+            // AMD's cores keep more lines on their way from a far core if they read at two places.
+            true if !*IS_INTEL => copy_blocks::<2, false>(from, to, len),
+            // Intel's stall at each new page of a destination that is not in their own caches.
+            true if len >= 4 * PAGE => copy_blocks::<1, true>(from, to, len),
+            _ => copy_blocks::<1, false>(from, to, len),
+        }
+    }
+}
+
+const PAGE: usize = 4096;
+
+type Block = [__m256i; 4];
+
+/// The first and the last block lie where they may, and those between are aligned where they are written.
+#[target_feature(enable = "avx2")]
+unsafe fn copy_blocks<const STREAMS: usize, const LOOKS_AHEAD: bool>(
+    from: *const u8,
+    to: *mut u8,
+    len: usize,
+) {
+    const BLOCK: usize = size_of::<Block>();
+    // SAFETY: every block lies within the `len` bytes.
+    let copy = |at: usize| unsafe {
+        if LOOKS_AHEAD {
+            (0..BLOCK)
+                .step_by(64)
+                .for_each(|line| _mm_prefetch::<_MM_HINT_T1>(to.wrapping_add(at + line + PAGE).cast()));
+        }
+        let (from, to) = (from.add(at).cast::<__m256i>(), to.add(at).cast::<__m256i>());
+        let block: Block = std::array::from_fn(|part| from.add(part).read_unaligned());
+        (0..4).for_each(|part| to.add(part).write_unaligned(block[part]));
+    };
+    let head = to.align_offset(64);
+    if head > 0 {
+        copy(0);
+    }
+    let stretch = (len - head) / (STREAMS * BLOCK) * BLOCK;
+    for at in (head..head + stretch).step_by(BLOCK) {
+        (0..STREAMS).for_each(|stream| copy(at + stream * stretch));
+    }
+    (head + STREAMS * stretch..len).step_by(BLOCK).for_each(|at| copy(at.min(len - BLOCK)));
+}

@@ -1,0 +1,183 @@
+//! Which way is faster for the long messages from one peer: through the transport, or by the kernel.
+//!
+//! That depends on the processor, the kernel, the size, and what the program does with the bytes. So a receiver with
+//! little else in flight times its messages, and now and then lets the slower way try again.
+
+use std::time::Duration;
+
+use tutti_transport::{Peer, Transport};
+
+use crate::wire::Packet;
+use crate::{Engine, OpId};
+
+/// The messages that each way gets in a trial. Only its best counts, since the first ones warm the caches.
+const HEAT: u32 = 4;
+/// The fewest messages between two trials.
+const STINT: u32 = 128;
+/// Trials start only as a new epoch of this many nanoseconds begins. Two processes that answer each other then try a
+/// way together, which matters because shuttles work only if both stream.
+const EPOCH: u64 = 8 << 20;
+
+/// With more transfers in flight, the time of one says little.
+const FEW: usize = 3;
+
+/// How many classes of size there are, each twice as large as the last.
+pub const CLASSES: usize = 10;
+const FIRST_CLASS: usize = 32 << 10;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Way {
+    /// The sender copies into the transport while the receiver copies out.
+    #[default]
+    Streamed,
+    /// The kernel copies from buffer to buffer.
+    Direct,
+}
+
+/// A way's best in a trial.
+#[derive(Clone, Copy)]
+struct Score {
+    /// The nanoseconds that a message took, for each MiB.
+    pace: u64,
+    /// The nanoseconds until the next message, which include the cost of using the bytes where they were left.
+    period: u64,
+}
+
+impl Default for Score {
+    fn default() -> Self {
+        Self { pace: u64::MAX, period: u64::MAX }
+    }
+}
+
+/// The contest in one class of size. A trial is the leader's heat, and then the other's.
+#[derive(Clone, Copy, Default)]
+pub struct Race {
+    leader: Way,
+    /// The messages since the last trial began.
+    count: u32,
+    scores: [Score; 2],
+    /// The last message's way, and when it began.
+    last: Option<(Way, u64)>,
+}
+
+impl Race {
+    fn wanted(&self) -> Way {
+        match (self.leader, self.count / HEAT == 1) {
+            (Way::Streamed, false) | (Way::Direct, true) => Way::Streamed,
+            _ => Way::Direct,
+        }
+    }
+
+    /// Counts a message, which may have gone another way than was wanted.
+    fn record(&mut self, way: Way, since: u64, pace: u64) {
+        let (last_way, last_since) = self.last.replace((way, since)).unwrap_or((way, 0));
+        self.count = self.count.saturating_add(1);
+        if self.count <= 2 * HEAT {
+            let [best_pace, best_period] =
+                [self.scores[way as usize].pace, self.scores[last_way as usize].period];
+            self.scores[way as usize].pace = best_pace.min(pace);
+            self.scores[last_way as usize].period = best_period.min(since - last_since);
+        }
+        if self.count == 2 * HEAT {
+            let [streamed, direct] = std::mem::take(&mut self.scores);
+            let wins = direct.pace < streamed.pace - streamed.pace / 16 && direct.period < streamed.period;
+            self.leader = if wins { Way::Direct } else { Way::Streamed };
+        } else if self.count >= STINT && since / EPOCH != last_since / EPOCH {
+            self.count = 0;
+        }
+    }
+}
+
+/// The message that is being timed.
+pub struct Lap {
+    receive: OpId,
+    from: Peer,
+    len: usize,
+    way: Way,
+    since: Duration,
+}
+
+pub fn class_of(len: usize) -> u32 {
+    len.div_ceil(FIRST_CLASS).next_power_of_two().ilog2().min(CLASSES as u32 - 1)
+}
+
+impl<T: Transport> Engine<T> {
+    /// Whether a message is long enough for a choice, and few transfers are in flight.
+    pub(crate) fn may_race(&self, len: usize) -> bool {
+        len > 2 * self.transport.policy().short && self.unfinished <= FEW
+    }
+
+    /// Starts to time a message that a receive has matched, if it could come either way. Gives the way that it is
+    /// to take, which is a free choice only if it `is_offered`.
+    #[inline(never)]
+    pub(crate) fn start_lap(&mut self, from: Peer, receive: OpId, len: usize, is_offered: bool) -> Way {
+        let is_plain = self.op(receive).receive().sink.address().is_some();
+        if !(is_plain && self.lap.is_none() && self.may_race(len) && self.transport.can_share_copies(from)) {
+            return Way::Streamed;
+        }
+        let class = class_of(len);
+        let wanted = self.race(from, class).wanted();
+        if wanted == Way::Direct && len <= self.transport.eager_limit(from) && self.unfinished == 1 {
+            self.reply(from, Packet::Invite { class });
+        }
+        let way = if is_offered { wanted } else { Way::Streamed };
+        self.lap = Some(Lap { receive, from, len, way, since: self.transport.now() });
+        way
+    }
+
+    /// As [`Self::settle`], for a receive that may be timed.
+    pub(crate) fn settle_lap(&mut self, receive: OpId, amount: usize) {
+        if self.op(receive).pending == amount
+            && let Some(Lap { from, len, way, since, .. }) = self.lap.take_if(|lap| lap.receive == receive)
+        {
+            let pace = ((self.transport.now() - since).as_nanos() << 20) / len as u128;
+            self.race(from, class_of(len)).record(way, since.as_nanos() as u64, pace as u64);
+        }
+        self.settle(receive, amount);
+    }
+
+    fn race(&mut self, from: Peer, class: u32) -> &mut Race {
+        &mut self.link(from).races.get_or_insert_default()[class as usize]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// How many of 5,000 messages go directly, if each way has this pace and period in microseconds.
+    fn direct(race: &mut Race, costs: [(u64, u64); 2]) -> usize {
+        let ways = (0..5000).map(|_| {
+            let (way, (last_way, since)) = (race.wanted(), race.last.unwrap_or_default());
+            race.record(way, since + 1000 * costs[last_way as usize].1, costs[way as usize].0);
+            way
+        });
+        ways.filter(|&way| way == Way::Direct).count()
+    }
+
+    #[test]
+    fn the_faster_way_takes_nearly_all_messages_also_after_a_change() {
+        let mut race = Race::default();
+        assert!(direct(&mut race, [(100, 200), (150, 250)]) < 200);
+        assert!(direct(&mut race, [(100, 200), (60, 160)]) > 4600);
+        assert!(direct(&mut race, [(100, 200), (99, 199)]) < 400);
+    }
+
+    #[test]
+    fn a_way_that_slows_the_program_loses() {
+        assert!(direct(&mut Race::default(), [(100, 200), (60, 220)]) < 200);
+    }
+
+    #[test]
+    fn a_way_that_no_message_takes_loses() {
+        let mut race = Race { leader: Way::Direct, ..Race::default() };
+        (0..2 * HEAT).for_each(|turn| race.record(Way::Streamed, turn.into(), 1000));
+        assert_eq!(race.leader, Way::Streamed);
+    }
+
+    #[test]
+    fn classes_end_at_powers_of_two() {
+        let lens = [1, 32 << 10, (32 << 10) + 1, 64 << 10, 1 << 20, 1 << 40];
+        assert_eq!(lens.map(class_of), [0, 0, 1, 1, 5, 9]);
+    }
+}
