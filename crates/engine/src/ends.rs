@@ -127,17 +127,17 @@ impl<T: Transport> Engine<T> {
     }
 
     fn pending_sends(&self) -> impl Iterator<Item = (OpId, &Send)> {
-        self.ops.iter().filter_map(|(index, op)| match &op.work {
-            Work::Send(send) if op.pending > 0 => Some((OpId(index as u32), send)),
+        self.ops.iter().filter_map(|(id, op)| match &op.work {
+            Work::Send(send) if op.pending > 0 => Some((id, send)),
             _ => None,
         })
     }
 
     fn fail_hopeless(&mut self) -> bool {
         let pending = self.ops.iter().filter(|(_, op)| op.pending > 0);
-        let transfers = pending.filter_map(|(index, op)| match op.work {
-            Work::Send(Send { to, .. }) => Some((OpId(index as u32), Some(to), None)),
-            Work::Receive(Receive { from, pattern, .. }) => Some((OpId(index as u32), from, pattern)),
+        let transfers = pending.filter_map(|(id, op)| match op.work {
+            Work::Send(Send { to, .. }) => Some((id, Some(to), None)),
+            Work::Receive(Receive { from, pattern, .. }) => Some((id, from, pattern)),
             Work::Run(_) => None,
         });
         let mut doomed: Vec<_> = transfers.collect();

@@ -13,6 +13,7 @@ mod envelope;
 mod link;
 mod observe;
 mod op;
+mod ops;
 mod parcel;
 mod pending;
 mod posted;
@@ -36,8 +37,8 @@ pub use envelope::{Context, Envelope, Pattern};
 use link::Link;
 use observe::Observed;
 pub use observe::{Counts, Event, Journal, Load, Sample};
-use op::Op;
 pub use op::{OpId, Outcome};
+use ops::Ops;
 pub use pending::Transfer;
 use posted::Posted;
 use race::Lap;
@@ -47,7 +48,6 @@ use rustc_hash::FxHashMap;
 pub use schedule::{Areas, Combiner, Reducer, Roster, Schedule, Scratch, Team, UserFunction};
 pub use send::{Mode, Sending};
 pub use sink::Sink;
-use slab::Slab;
 use spares::Spares;
 use tutti_transport::{Peer, PeerMap, Transport};
 pub use unexpected::Arrival;
@@ -59,7 +59,7 @@ use wire::Serial;
 pub struct Engine<T> {
     transport: T,
     links: PeerMap<Link>,
-    ops: Slab<Op>,
+    ops: Ops,
     /// How many sends and receives are not complete.
     unfinished: usize,
     posted: Posted,
@@ -100,7 +100,7 @@ impl<T: Transport> Engine<T> {
         Self {
             transport,
             links: PeerMap::default(),
-            ops: Slab::new(),
+            ops: Ops::default(),
             unfinished: 0,
             posted: Posted::default(),
             unexpected: Unexpected::default(),

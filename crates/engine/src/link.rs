@@ -176,7 +176,7 @@ impl<T: Transport> Engine<T> {
             let Some(&mut Stream { send, receive, ref mut range }) = streams.front_mut() else {
                 return sent > 0;
             };
-            let buffer = &self.ops[send.0 as usize].send().data;
+            let buffer = &self.ops[send].send().data;
             let (offset, len) = (range.start, range.len().min(fragment(&mut self.transport, to, buffer)));
             let piece = Piece { buffer, offset, len };
             if !self.transport.send(to, Packet::Data { receive, offset }.header(), &piece) {

@@ -3,8 +3,6 @@
 //! Every operation counts what it still waits for: bytes to move, words to hear, or a plan's transfers.
 //! Whatever happens settles part of the count, and at zero the operation is complete.
 
-use std::mem;
-
 use tutti_datatype::Buffer;
 use tutti_error::{Error, error};
 use tutti_transport::{Exposure, Peer, Transport};
@@ -120,38 +118,25 @@ impl<T: Transport> Engine<T> {
     /// Whether an operation is complete.
     #[inline]
     pub fn is_done(&self, op: OpId) -> bool {
-        self.ops[op.0 as usize].pending == 0
+        self.ops[op].pending == 0
     }
 
     /// How an operation ended, if it has.
     pub fn outcome(&self, op: OpId) -> Option<&Outcome> {
-        self.is_done(op).then(|| &self.ops[op.0 as usize].outcome)
+        self.is_done(op).then(|| &self.ops[op].outcome)
     }
 
     /// If an operation is complete, forgets it and tells how it ended.
     #[inline(always)]
     pub fn finish(&mut self, op: OpId) -> Option<Outcome> {
-        if self.is_done(op) { Some(self.end(op)) } else { None }
+        if self.is_done(op) { Some(self.ops.remove(op)) } else { None }
     }
 
     /// As [`Self::finish`], unless it has failed.
     #[inline(always)]
     pub fn finish_if_sound(&mut self, id: OpId) -> Option<Outcome> {
         let op = self.op(id);
-        if op.pending == 0 && op.outcome.error.is_none() { Some(self.end(id)) } else { None }
-    }
-
-    /// Forgets an operation. Taking it apart where it lies spares a copy of all of it.
-    #[inline(always)]
-    fn end(&mut self, id: OpId) -> Outcome {
-        let op = self.op(id);
-        let outcome = mem::take(&mut op.outcome);
-        match &mut op.work {
-            Work::Receive(receive) => receive.sink.release(),
-            work => *work = Work::Run(None),
-        }
-        mem::forget(self.ops.remove(id.0 as usize));
-        outcome
+        if op.pending == 0 && op.outcome.error.is_none() { Some(self.ops.remove(id)) } else { None }
     }
 
     /// Lets an operation go on with nobody to finish it.
@@ -174,19 +159,19 @@ impl<T: Transport> Engine<T> {
 
     #[inline]
     pub(crate) fn op(&mut self, op: OpId) -> &mut Op {
-        &mut self.ops[op.0 as usize]
+        &mut self.ops[op]
     }
 
     #[inline(always)]
     pub(crate) fn begin(&mut self, work: Work, pending: usize) -> OpId {
         self.unfinished += usize::from(!matches!(work, Work::Run(_)));
-        OpId(self.ops.insert(Op { pending, owner: Owner::Caller, outcome: Outcome::default(), work }) as u32)
+        self.ops.insert(work, pending)
     }
 
     /// Counts off part of what a transfer waits for.
     #[inline(always)]
     pub(crate) fn settle(&mut self, transfer: OpId, amount: usize) {
-        let op = &mut self.ops[transfer.0 as usize];
+        let op = &mut self.ops[transfer];
         op.pending -= amount;
         if op.pending == 0 {
             self.unfinished -= 1;
@@ -199,7 +184,7 @@ impl<T: Transport> Engine<T> {
     /// Takes back what a complete transfer has lent, and tells its owner.
     #[inline(never)]
     fn wind_up(&mut self, transfer: OpId) {
-        let op = &mut self.ops[transfer.0 as usize];
+        let op = &mut self.ops[transfer];
         if let Work::Send(send) = &mut op.work {
             if !self.awaiting.is_empty() {
                 self.awaiting.remove(&send.serial);
@@ -210,9 +195,9 @@ impl<T: Transport> Engine<T> {
         }
         match op.owner {
             Owner::Caller => {}
-            Owner::Nobody => _ = self.end(transfer),
+            Owner::Nobody => _ = self.ops.remove(transfer),
             Owner::Run(run) => {
-                let error = self.end(transfer).error;
+                let error = self.ops.remove(transfer).error;
                 self.transfer_ended(run, error);
             }
         }

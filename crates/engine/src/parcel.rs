@@ -91,11 +91,11 @@ impl<T: Transport> Engine<T> {
 
     /// The fewest transfers that must end before a plan can take a step, or the caller can go on.
     fn quorum(&self) -> usize {
-        if self.ops.capacity() > MAX_SURVEYED {
+        if self.ops.iter().len() > MAX_SURVEYED {
             return 1;
         }
         let (mut quorum, mut outside_runs) = (usize::MAX, self.unfinished);
-        for (_, op) in &self.ops {
+        for (_, op) in self.ops.iter() {
             if let Work::Run(Some(run)) = &op.work {
                 let in_flight = op.pending - 1;
                 outside_runs = outside_runs.saturating_sub(in_flight);

@@ -38,13 +38,13 @@ fn transfer(op: &Op) -> Option<Transfer> {
 impl<T: Transport> Engine<T> {
     /// The transfers that an operation waits for: itself, or the present steps of its plan.
     pub fn transfers_of(&self, id: OpId) -> Vec<Transfer> {
-        match self.ops.get(id.0 as usize) {
-            Some(Op { work: Work::Run(_), .. }) => {
+        match &self.ops[id] {
+            Op { work: Work::Run(_), .. } => {
                 let steps =
                     self.ops.iter().filter(|(_, op)| matches!(op.owner, Owner::Run(run) if run == id));
                 steps.filter_map(|(_, op)| transfer(op)).collect()
             }
-            op => op.and_then(transfer).into_iter().collect(),
+            op => transfer(op).into_iter().collect(),
         }
     }
 

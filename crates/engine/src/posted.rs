@@ -3,9 +3,8 @@
 //! Most messages match one of the first few receives, so new ones only join a queue. When a message gets past
 //! those, the whole queue moves into a hash table, and matching stays constant-time at any depth.
 
-use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
-use std::iter;
+use std::{iter, mem};
 
 use rustc_hash::FxHashMap;
 
@@ -17,8 +16,9 @@ pub const SCAN: usize = 8;
 
 #[derive(Default)]
 pub struct Posted {
-    /// All newer than those in the index.
-    fresh: VecDeque<(Pattern, OpId)>,
+    /// From `head` on, these are all newer than those in the index. A `VecDeque` costs a receive 40 more instructions.
+    fresh: Vec<(Pattern, OpId)>,
+    head: usize,
     chains: FxHashMap<Pattern, Chain>,
     /// By the number of the receive. Only those on a chain mean anything.
     nodes: Vec<Node>,
@@ -44,12 +44,21 @@ struct Node {
 impl Posted {
     #[inline]
     pub fn len(&self) -> usize {
-        self.fresh.len() + self.indexed
+        self.fresh.len() - self.head + self.indexed
     }
 
     #[inline(always)]
     pub fn push(&mut self, pattern: Pattern, receive: OpId) {
-        self.fresh.push_back((pattern, receive));
+        if self.fresh.len() == self.fresh.capacity() {
+            self.make_room();
+        }
+        self.fresh.push((pattern, receive));
+    }
+
+    #[cold]
+    fn make_room(&mut self) {
+        self.fresh.drain(..mem::take(&mut self.head));
+        self.fresh.reserve(self.fresh.len().max(64));
     }
 
     /// All receives, oldest first.
@@ -59,14 +68,22 @@ impl Posted {
         };
         let mut indexed: Vec<u32> = self.chains.values().flat_map(members).collect();
         indexed.sort_unstable_by_key(|&receive| self.nodes[receive as usize].order);
-        indexed.into_iter().map(OpId).chain(self.fresh.iter().map(|&(_, receive)| receive)).collect()
+        indexed
+            .into_iter()
+            .map(OpId)
+            .chain(self.fresh[self.head..].iter().map(|&(_, receive)| receive))
+            .collect()
     }
 
     /// Removes the oldest receive that accepts an envelope.
     #[inline]
     pub fn take(&mut self, envelope: &Envelope) -> Option<OpId> {
-        if self.indexed == 0 && self.fresh.front()?.0.accepts(envelope) {
-            return self.fresh.pop_front().map(|(_, receive)| receive);
+        if self.indexed == 0
+            && let &(pattern, receive) = self.fresh.get(self.head)?
+            && pattern.accepts(envelope)
+        {
+            self.head += 1;
+            return Some(receive);
         }
         self.search(envelope)
     }
@@ -75,9 +92,14 @@ impl Posted {
         if let Some(receive) = self.take_indexed(envelope) {
             return Some(receive);
         }
-        match self.fresh.iter().take(SCAN).position(|(pattern, _)| pattern.accepts(envelope)) {
-            Some(place) => self.fresh.remove(place).map(|(_, receive)| receive),
-            None if self.fresh.len() <= SCAN => None,
+        let fresh = &mut self.fresh[self.head..];
+        match fresh.iter().take(SCAN).position(|(pattern, _)| pattern.accepts(envelope)) {
+            Some(place) => {
+                fresh[..=place].rotate_right(1);
+                self.head += 1;
+                Some(fresh[0].1)
+            }
+            None if fresh.len() <= SCAN => None,
             None => {
                 self.index_fresh();
                 self.take_indexed(envelope)
@@ -95,7 +117,7 @@ impl Posted {
     }
 
     fn index_fresh(&mut self) {
-        for (pattern, OpId(receive)) in self.fresh.drain(..) {
+        for (pattern, OpId(receive)) in self.fresh.drain(..).skip(mem::take(&mut self.head)) {
             self.ever_indexed += 1;
             self.indexed += 1;
             self.indexed_by_shape[pattern.shape()] += 1;

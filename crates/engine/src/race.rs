@@ -11,9 +11,9 @@ use crate::wire::Packet;
 use crate::{Engine, OpId};
 
 /// The messages that each way gets in a trial. Only its best counts, since the first ones warm the caches.
-const HEAT: u32 = 4;
+const HEAT: u32 = 6;
 /// The fewest messages between two trials.
-const STINT: u32 = 128;
+const STINT: u32 = 192;
 /// Trials start only as a new epoch of this many nanoseconds begins. Two processes that answer each other then try a
 /// way together, which matters because shuttles work only if both stream.
 const EPOCH: u64 = 8 << 20;
@@ -49,7 +49,7 @@ impl Default for Score {
     }
 }
 
-/// The contest in one class of size. A trial is the leader's heat, and then the other's.
+/// The contest in one class of size. A trial is a streamed heat, and then a direct one.
 #[derive(Clone, Copy, Default)]
 pub struct Race {
     leader: Way,
@@ -62,9 +62,10 @@ pub struct Race {
 
 impl Race {
     fn wanted(&self) -> Way {
-        match (self.leader, self.count / HEAT == 1) {
-            (Way::Streamed, false) | (Way::Direct, true) => Way::Streamed,
-            _ => Way::Direct,
+        match self.count / HEAT {
+            0 => Way::Streamed,
+            1 => Way::Direct,
+            _ => self.leader,
         }
     }
 

@@ -164,7 +164,7 @@ impl<T: Transport> Engine<T> {
         packet: Packet,
         offset: usize,
     ) -> Option<Option<Ordered>> {
-        let buffer = &self.ops[op.0 as usize].send().data;
+        let buffer = &self.ops[op].send().data;
         let (left, fragment) = (buffer.len() - offset, fragment(&mut self.transport, to, buffer));
         let len = left.min(fragment);
         self.transport.send(to, packet.header(), &Piece { buffer, offset, len }).then(|| {

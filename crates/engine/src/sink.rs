@@ -42,12 +42,6 @@ impl Sink {
         self.buffer.len()
     }
 
-    /// Lets go of all that it holds, so that it need not be dropped.
-    #[inline(always)]
-    pub(crate) fn release(&mut self) {
-        self.buffer = Buffer::EMPTY;
-    }
-
     /// Whether a message of this length is no error.
     #[inline(always)]
     pub(crate) fn fits(&self, len: usize) -> bool {
@@ -55,6 +49,7 @@ impl Sink {
     }
 
     /// Where a plain copy of the message would do.
+    #[inline(always)]
     pub(crate) fn address(&self) -> Option<*mut u8> {
         self.buffer.contiguous().filter(|_| self.fusion.is_none())
     }

@@ -22,13 +22,14 @@ fn complete(engines: &mut [Engine<Port>], rank: usize, op: Option<OpId>) {
 
 #[test]
 fn every_way_delivers_and_a_short_send_never_needs_its_receive() {
+    let mut invited = 0;
     for seed in 0..12 {
         let (mut rng, network) = (Rng::with_seed(seed), Network::new(2, seed));
         let copies_work = seed % 2 == 0;
         network.borrow_mut().copies = if copies_work { 100 } else { 60 };
         network.borrow_mut().slots = [1, 3, 50][seed as usize % 3];
-        let (mut engines, mut invited) = (engines(&network, LIMITS, 1, usize::MAX), 0);
-        for _ in 0..300 {
+        let mut engines = engines(&network, LIMITS, 1, usize::MAX);
+        for _ in 0..1000 {
             let len = rng.usize(129..700);
             let data = noise(&mut rng, len);
             let mut from = Memory::new(&data, 1, false);
@@ -48,6 +49,7 @@ fn every_way_delivers_and_a_short_send_never_needs_its_receive() {
             assert!(into.is_blank());
             invited += u32::from(len <= LIMITS.eager && engines[0].sample().counts.offered_messages > offers);
         }
-        assert!(invited > 0 && network.borrow().writes > 0, "with seed {seed}");
+        assert!(network.borrow().writes > 0, "with seed {seed}");
     }
+    assert!(invited > 50, "only {invited} messages were offered on invitation");
 }
