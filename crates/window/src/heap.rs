@@ -6,43 +6,53 @@ use tutti_error::{Result, ensure};
 use tutti_objects::Process;
 use tutti_transport::shm::Region;
 
-use crate::memory::{Memory, require_room};
+use crate::memory::{LARGE, Memory, require_room};
 
 /// From this size on, `malloc` too makes a mapping for a block.
 const SHARED_FROM: usize = 128 << 10;
 
-/// The blocks that have not been freed, by address.
+/// Each shared block takes one of a process's 65,530 mappings, and a ring that finds none left ends the job.
+const MOST_SHARED: usize = 4096;
+
+/// The blocks that have not been freed.
 #[derive(Default)]
-pub struct Heap(BTreeMap<usize, Memory>);
+pub struct Heap {
+    by_address: BTreeMap<usize, Memory>,
+    /// How many of them are shared.
+    shared: usize,
+}
 
 impl Heap {
     /// Gives the address of a new block. The alignment is a power of two.
     pub fn allocate(&mut self, process: Option<&Process>, len: usize, alignment: usize) -> Result<usize> {
-        let shared = process.filter(|_| len >= SHARED_FROM).and_then(|it| share(it, len, alignment));
+        let may_share = len >= SHARED_FROM && self.shared < MOST_SHARED;
+        let shared = process.filter(|_| may_share).and_then(|it| share(it, len, alignment));
+        self.shared += usize::from(shared.is_some());
         let block = match shared {
             Some(region) => Memory::Shared(region),
             None => Memory::private(len.max(1), alignment, 0)?,
         };
         let base = block.base() as usize;
-        self.0.insert(base, block);
+        self.by_address.insert(base, block);
         Ok(base)
     }
 
     /// Frees a block. As with `free`, null is let pass.
     pub fn free(&mut self, base: usize) -> Result {
-        let block = self.0.remove(&base);
+        let block = self.by_address.remove(&base);
         ensure!(
             block.is_some() || base == 0,
             Base,
             "base is {base:#x}, which is not from MPI_Alloc_mem, or has been freed"
         );
+        self.shared -= usize::from(matches!(block, Some(Memory::Shared(_))));
         block.into_iter().for_each(|block| block.release(true));
         Ok(())
     }
 
     /// The name by which this host's other processes can map some bytes, if those lie in a shared block.
     pub fn name_of(&self, base: usize, len: usize) -> Option<u64> {
-        match self.0.range(..=base).next_back()? {
+        match self.by_address.range(..=base).next_back()? {
             (start, Memory::Shared(region)) => region.name_of(base - start, len),
             (_, Memory::Private(..)) => None,
         }
@@ -53,7 +63,8 @@ impl Heap {
 fn share(process: &Process, len: usize, alignment: usize) -> Option<Region> {
     let mut engine = process.engine();
     let network = engine.transport();
-    if process.size == 1 || network.shuns_memory() || require_room(len as u128).is_err() {
+    let is_wanted = process.size > 1 && !network.shuns_memory() && !network.near().is_limited();
+    if !is_wanted || len >= LARGE && require_room(len as u128).is_err() {
         return None;
     }
     let name = network.near().allocate_region(len).ok()?;

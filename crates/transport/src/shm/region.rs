@@ -36,6 +36,11 @@ impl Region {
 }
 
 impl SharedMemory {
+    /// Whether regions could use up the room that rings need.
+    pub fn is_limited(&self) -> bool {
+        self.home.is_limited()
+    }
+
     /// Sets aside zeroed bytes, which take no memory until they are touched. Gives the region's name.
     pub fn allocate_region(&self, len: usize) -> io::Result<u64> {
         self.home.allocate(len)

@@ -100,6 +100,11 @@ impl Segment {
         self.residents() > self.cores().count()
     }
 
+    /// Whether `ulimit -f` has made it smaller.
+    pub fn is_limited(&self) -> bool {
+        self.capacity < CAPACITY
+    }
+
     pub fn cores(&self) -> &Cores {
         &self.preamble().cores
     }
