@@ -4,7 +4,7 @@
 //! anyway helps, so that two cores copy: it streams them through the transport or, if that has [proved
 //! slower](crate::race), each side has the kernel copy half. A sender that is busy elsewhere is not needed if the
 //! kernel will copy, but the receiver keeps looking whether it has become free. Where either buffer has gaps, the
-//! bytes are always streamed.
+//! bytes are streamed, unless the message was invited.
 
 use std::ops::Range;
 
@@ -53,6 +53,16 @@ impl<T: Transport> Engine<T> {
         invited: bool,
     ) {
         if let Some(receive) = self.posted.take(&envelope) {
+            // Streaming would need the sender, who may compute after what it takes for an eager send.
+            let would_stream = self.op(receive).receive().sink.address().is_none();
+            if invited
+                && would_stream
+                && let Some(bytes) = self.read_whole(from, data)
+            {
+                self.reply(from, Packet::Taken { serial });
+                self.matched(from, receive, &envelope, bytes.len()).write(0, &bytes);
+                return self.settle(receive, 1);
+            }
             self.accept_offer(from, receive, &envelope, serial, data);
         } else if invited && let Some(bytes) = self.read_whole(from, data) {
             self.reply(from, Packet::Taken { serial });

@@ -53,3 +53,32 @@ fn every_way_delivers_and_a_short_send_never_needs_its_receive() {
     }
     assert!(invited > 50, "only {invited} messages were offered on invitation");
 }
+
+#[test]
+fn a_short_message_into_gaps_never_needs_its_sender_again() {
+    let mut invited = 0;
+    for seed in 0..8 {
+        let (mut rng, network) = (Rng::with_seed(seed), Network::new(2, seed));
+        network.borrow_mut().copies = 100;
+        let mut engines = engines(&network, LIMITS, 1, usize::MAX);
+        // Each plain receive may invite the next message.
+        for has_gaps in [false, true].repeat(20) {
+            let data = noise(&mut rng, 400);
+            let mut from = Memory::new(&data, 1, false);
+            let mut into = Memory::new(&[BLANK; 400], 1, has_gaps);
+            let offers = engines[0].sample().counts.offered_messages;
+            let send = engines[0].send(Peer(1), ENVELOPE, &from.buffer(), Mode::Standard).op;
+            let receive =
+                engines[1].receive(Some(Peer(0)), Pattern::new(Context(1), None, None), into.buffer().into());
+            if has_gaps {
+                engines[1].progress();
+                assert!(engines[1].is_done(receive), "with seed {seed}");
+                invited += engines[0].sample().counts.offered_messages - offers;
+            }
+            complete(&mut engines, 1, Some(receive));
+            complete(&mut engines, 0, send);
+            assert_eq!(into.take(), data, "with seed {seed}");
+        }
+    }
+    assert!(invited > 0);
+}
