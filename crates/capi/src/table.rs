@@ -154,7 +154,7 @@ impl<T> Table<T> {
         self.slots[index].take().map(|entry| entry.value)
     }
 
-    /// Drops an object that has one use, if `last_words` gives something for it.
+    /// Drops an object if `last_words` gives something for it. Its uses are not counted, so it must have only one.
     #[inline(always)]
     pub fn drop_if<R>(&mut self, handle: u32, last_words: impl FnOnce(&T) -> Option<R>) -> Option<R> {
         let index = self.index(handle);

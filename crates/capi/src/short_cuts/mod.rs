@@ -1,8 +1,9 @@
 //! Short cuts for the calls that programs make in tight loops.
 //!
 //! Each is named as its function, takes C's arguments as they are, and runs inside the export itself, before any
-//! [`Call`](crate::call::Call) is made. It never releases the lock. It gives `None`, having done nothing, for
-//! whatever is unusual or wrong. The row's body then does the work, or names the fault.
+//! [`Call`](crate::call::Call) is made, or just after if threads share the lock. It never releases that.
+//! It gives `None`, having done nothing, for whatever is unusual or wrong. The row's body then does the work, or names
+//! the fault.
 
 #![expect(clippy::too_many_arguments, reason = "they are the standard's")]
 
