@@ -3,13 +3,20 @@
 //! Only the thread that last called MPI lives in virtual time, and only that thread moves the clock.
 
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
 
 use tutti_sim_link::{Hall, Welcome};
 use tutti_transport::thread;
 
 use crate::stopwatch::{Seconds, Stopwatch};
+
+/// No thread has this id.
+const NOBODY: usize = 0;
+
+/// How often a call looks whether another thread's sleep has ended.
+const LOOK: Duration = Duration::from_micros(100);
 
 static CLOCK: OnceLock<Clock> = OnceLock::new();
 
@@ -33,6 +40,8 @@ pub struct Clock {
     computed: Seconds,
     thread: AtomicUsize,
     is_in_call: AtomicBool,
+    /// The thread that runs the engine while it sleeps. That is no call, so a call waits for it and does not fail.
+    sleeper: AtomicUsize,
     /// Runs the engine until a time.
     catch_up: OnceLock<fn(f64)>,
 }
@@ -50,6 +59,7 @@ impl Clock {
             computed: Seconds::default(),
             thread: thread::id().into(),
             is_in_call: true.into(),
+            sleeper: NOBODY.into(),
             catch_up: OnceLock::new(),
         });
     }
@@ -77,10 +87,8 @@ impl Clock {
 
     /// Notes that this thread enters the library, and ends the job if another is there already.
     pub fn enter(&self) {
-        if self.is_in_call.swap(true, AcqRel) {
-            let cause =
-                "two threads are in MPI calls at once, but a simulated rank can make only one at a time";
-            tutti_bootstrap::abort(1, cause);
+        if !self.is_sleeper() {
+            self.admit_call();
         }
         if self.thread.swap(thread::id(), Relaxed) == thread::id() {
             self.count_cpu();
@@ -89,12 +97,29 @@ impl Clock {
         }
     }
 
+    fn admit_call(&self) {
+        if self.is_in_call.swap(true, SeqCst) {
+            let cause =
+                "two threads are in MPI calls at once, but a simulated rank can make only one at a time";
+            tutti_bootstrap::abort(1, cause);
+        }
+        while self.sleeper.load(SeqCst) != NOBODY {
+            std::thread::sleep(LOOK);
+        }
+    }
+
     /// Notes that this thread goes back to the program.
     pub fn leave(&self) {
         if let Some(stopwatch) = &self.stopwatch {
             stopwatch.lap();
         }
-        self.is_in_call.store(false, Release);
+        if !self.is_sleeper() {
+            self.is_in_call.store(false, Release);
+        }
+    }
+
+    fn is_sleeper(&self) -> bool {
+        self.sleeper.load(Relaxed) == thread::id()
     }
 
     pub(crate) fn counts_cpu(&self) -> bool {
@@ -107,7 +132,7 @@ impl Clock {
 
     /// Whether the caller is the program, in virtual time.
     pub(crate) fn is_program(&self) -> bool {
-        self.is_virtual_thread() && !self.is_in_call.load(Relaxed)
+        self.is_virtual_thread() && !self.is_in_call.load(Relaxed) && !self.is_sleeper()
     }
 
     pub(crate) fn count_cpu(&self) {
@@ -129,9 +154,20 @@ impl Clock {
         self.now.set(self.now().max(time));
     }
 
-    pub(crate) fn sleep(&self, seconds: f64) {
-        self.count_cpu();
-        self.now.set(self.now() + seconds);
-        self.catch_up.get().inspect(|catch_up| catch_up(self.now()));
+    /// Returns `false` if the caller must sleep in real time.
+    pub(crate) fn sleep(&self, seconds: f64) -> bool {
+        if !self.is_program() || self.sleeper.compare_exchange(NOBODY, thread::id(), SeqCst, SeqCst).is_err()
+        {
+            return false;
+        }
+        // Another thread's call either shows by now, or will wait.
+        let is_virtual = !self.is_in_call.load(SeqCst) && self.is_virtual_thread();
+        if is_virtual {
+            self.count_cpu();
+            self.now.set(self.now() + seconds);
+            self.catch_up.get().inspect(|catch_up| catch_up(self.now()));
+        }
+        self.sleeper.store(NOBODY, SeqCst);
+        is_virtual
     }
 }

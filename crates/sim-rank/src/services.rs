@@ -72,5 +72,5 @@ extern "C" fn monotonic() -> i64 {
 }
 
 extern "C" fn sleep(seconds: f64) -> bool {
-    program_clock().inspect(|clock| clock.sleep(seconds)).is_some()
+    clock().is_some_and(|clock| clock.sleep(seconds))
 }

@@ -3,6 +3,7 @@
  * Ranks: custom */
 #include "check.h"
 #include <pthread.h>
+#include <stdatomic.h>
 #include <sys/time.h>
 #include <time.h>
 #include <tutti_sim.h>
@@ -69,6 +70,21 @@ static void overlap(void) {
     MPI_Win_free(&win);
 }
 
+static void *call_mpi(void *is_done) {
+    FOR(i, 10) MPI_Barrier(WORLD);
+    atomic_store((atomic_bool *)is_done, true);
+    return NULL;
+}
+
+/* A sleep is no MPI call, so another thread may make one meanwhile. */
+static void sleep_beside_calls(void) {
+    atomic_bool is_done = false;
+    pthread_t caller;
+    pthread_create(&caller, NULL, call_mpi, &is_done);
+    while (!is_done) usleep(100);
+    pthread_join(caller, NULL);
+}
+
 int main(void) {
     double before = seconds_on(CLOCK_MONOTONIC);
     start();
@@ -87,5 +103,6 @@ int main(void) {
     EQUAL(nanosleep(&(struct timespec){-1, 0}, NULL), -1);
     TAKES(rank * 7, sleep(rank * 7));
     overlap();
+    sleep_beside_calls();
     return MPI_Finalize();
 }
