@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 /// Events less than this many seconds after the earliest happen together with it.
-pub const RESOLUTION: f64 = 1e-9;
+const RESOLUTION: f64 = 1e-9;
 
 pub fn has_come(time: f64, now: f64) -> bool {
     time <= now || time - now < RESOLUTION

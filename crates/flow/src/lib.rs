@@ -11,7 +11,7 @@ mod agenda;
 mod lane;
 mod share;
 
-pub use agenda::{Agenda, RESOLUTION};
+pub use agenda::Agenda;
 use lane::{Lane, Route};
 use rustc_hash::FxHashMap;
 use share::{Demand, Shares};
