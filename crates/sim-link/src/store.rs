@@ -95,7 +95,9 @@ impl<'a> Store<'a> {
     /// Gets at the bytes, which are gone for good when the result is dropped.
     pub fn unload(self, cargo: Cargo) -> io::Result<Contents<'a>> {
         let mapping = match cargo {
-            Cargo::Inline(_) | Cargo::Pooled { .. } => None,
+            Cargo::Inline(_) => None,
+            Cargo::Pooled { offset, len } if offset.saturating_add(len) <= self.pooled.len() => None,
+            Cargo::Pooled { .. } => return Err(io::ErrorKind::InvalidData.into()),
             Cargo::Stored { offset, len } => Some(self.map(offset, len)?),
         };
         Ok(Contents { cargo, mapping, store: self })
@@ -116,7 +118,7 @@ impl Contents<'_> {
     pub fn bytes(&self) -> &[u8] {
         match (&self.cargo, &self.mapping) {
             (Cargo::Inline(bytes), _) => bytes,
-            // SAFETY: the place lies within the pool's mapping, and is not given back while this lives.
+            // SAFETY: `unload` found the place within the pool's mapping, and it is not given back while this lives.
             (&Cargo::Pooled { offset, len }, _) => unsafe {
                 std::slice::from_raw_parts(self.store.pooled.as_ptr().add(offset), len)
             },
