@@ -79,6 +79,17 @@ fn config_sets_the_model() {
 }
 
 #[test]
+fn an_entity_may_hold_text_but_no_elements() {
+    let parse = |value: &str| {
+        let body = "<platform><host id='a' speed='&e;'/></platform>";
+        Platform::parse(&format!("<!DOCTYPE platform [\n<!ENTITY e '{value}'>]>{body}"), "p.xml")
+    };
+    assert!(parse("1Gf").is_ok());
+    let error = parse("<zone/>").err().unwrap().to_string();
+    assert!(error.starts_with("p.xml:2: an <!ENTITY> may hold text"), "{error}");
+}
+
+#[test]
 fn errors_give_file_line_and_cause() {
     let hosts = "<host id='a' speed='1'/><host id='b' speed='1'/><link id='l' bandwidth='1'/>\n";
     let ab = "<route src='a' dst='b'><link_ctn id='l'/></route>";

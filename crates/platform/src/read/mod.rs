@@ -81,7 +81,7 @@ fn document(text: &str) -> Read<Platform> {
 
 /// The XML parser recurses, so it must not be shown elements that nest without end.
 fn check_depth(text: &str) -> Read {
-    use xmlparser::{ElementEnd, Token, Tokenizer};
+    use xmlparser::{ElementEnd, EntityDefinition, Token, Tokenizer};
     let mut depth = 0;
     for token in Tokenizer::from(text).map_while(Result::ok) {
         match token {
@@ -91,6 +91,13 @@ fn check_depth(text: &str) -> Read {
             }
             Token::ElementEnd { end: ElementEnd::Open, .. } => depth += 1,
             Token::ElementEnd { end: ElementEnd::Close(..), .. } => depth = depth.saturating_sub(1),
+            // These would nest unseen.
+            Token::EntityDeclaration { definition: EntityDefinition::EntityValue(value), .. }
+                if value.as_str().contains('<') =>
+            {
+                let line = text[..value.start()].lines().count() as u32;
+                return Err(Fault { line, cause: "an <!ENTITY> may hold text, but no elements".into() });
+            }
             _ => {}
         }
     }
