@@ -25,6 +25,8 @@ pub struct Announced {
 #[derive(Default)]
 pub struct Rank {
     pub state: State,
+    /// Whether its last turn ended in leaving, which may still lie ahead. It then awaits no reply.
+    pub is_leaving: bool,
     pub notices: Vec<Notice>,
     /// The parcels among the notices that have not been held against its wishes.
     pub announced: Vec<Announced>,

@@ -113,9 +113,7 @@ impl Coordinator<'_> {
     /// Says why the simulation cannot go on, and has a rank end the job.
     fn abort(&mut self, cause: &str) {
         _ = writeln!(stderr(), "mpiexec: {cause}");
-        let can_abort = |&rank: &u32| {
-            !matches!(self.world.ranks[rank as usize].state, State::Left) && self.hall.is_alive(rank)
-        };
+        let can_abort = |&rank: &u32| !self.world.ranks[rank as usize].is_leaving && self.hall.is_alive(rank);
         if let Some(rank) = (0..self.world.placement.ranks()).find(can_abort) {
             _ = self.release(vec![(rank, Reply::Abort("the simulation cannot go on".into()))]);
         }

@@ -96,6 +96,7 @@ impl<'a> World<'a> {
     /// Takes what a rank has done in its turn.
     pub fn hear(&mut self, rank: u32, turn: Turn) {
         self.ranks[rank as usize].computed = turn.computed;
+        self.ranks[rank as usize].is_leaving = matches!(turn.requests.last(), Some((_, Request::Leave)));
         for (time, request) in turn.requests {
             self.agenda.add(time, (rank, Event::Request(request)));
         }

@@ -170,6 +170,15 @@ fn limits_and_failures_are_explained() {
 }
 
 #[test]
+fn a_missing_route_ends_the_job_though_a_rank_is_leaving() {
+    let islands = tempfile::NamedTempFile::new().unwrap();
+    let hosts = "<host id='a' speed='1'/><host id='b' speed='1'/><host id='c' speed='1'/>";
+    fs::write(&islands, format!("<platform>{hosts}</platform>")).unwrap();
+    let outcome = run(mpiexec(3).arg("--simulate").arg(islands.path()).arg(program("stranded")));
+    says(&outcome.exits_with(1), "the platform has no route from");
+}
+
+#[test]
 fn a_calibrated_platform_can_be_simulated() {
     let platform = tempfile::NamedTempFile::new().unwrap();
     fs::write(&platform, run(time_limited(installed("bin/tutti")).arg("calibrate")).succeeds().stdout)
