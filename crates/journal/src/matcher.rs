@@ -4,6 +4,7 @@
 //! message that was not cancelled. A receive's place in that order is sure once all before it have completed that might
 //! be in it too.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
@@ -11,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{At, Comm, CommId, Completion, Data, OpId, Outcome, ProcessId, Transfer};
 
-/// How many ends of one source and tag may wait. Beyond that, the other side is taken to have no journal.
+/// How many ends may wait in one mailbox, as for a side that has no journal, or behind a receive that is completed late.
 const MAX_WAITING: usize = 1 << 20;
 
 /// A send or a receive.
@@ -103,10 +104,32 @@ struct Channel {
     receives: BTreeSet<Key>,
 }
 
+/// How many ends wait in each mailbox.
+#[derive(Default)]
+struct Loads(FxHashMap<Mailbox, usize>);
+
+impl Loads {
+    /// Gives the new load.
+    fn add(&mut self, mailbox: Mailbox) -> usize {
+        *self.0.entry(mailbox).and_modify(|load| *load += 1).or_insert(1)
+    }
+
+    fn remove(&mut self, mailbox: Mailbox, ends: usize) {
+        if let Entry::Occupied(mut load) = self.0.entry(mailbox) {
+            if *load.get() > ends {
+                *load.get_mut() -= ends;
+            } else {
+                load.remove();
+            }
+        }
+    }
+}
+
 /// It holds only what is in flight, or what one journal has told sooner than the other.
 #[derive(Default)]
 pub struct Matcher {
     ends: FxHashMap<Key, End>,
+    loads: Loads,
     channels: FxHashMap<Pattern, Channel>,
     /// The receives whose source or tag is not known yet.
     wildcards: BTreeSet<(Pattern, Key)>,
@@ -192,19 +215,15 @@ impl Matcher {
             return self.results.push(Paired::Alone(end, Unpaired::Untraceable));
         }
         self.ends.insert(key, end);
+        if self.loads.add(pattern.mailbox) > MAX_WAITING {
+            return self.give_up(pattern.mailbox);
+        }
         if pattern.is_wild() {
             self.wildcards.insert((pattern, key));
             return;
         }
         let Channel { sends, receives } = self.channels.entry(pattern).or_default();
-        if is_send {
-            sends.push_back(key)
-        } else {
-            _ = receives.insert(key)
-        }
-        if sends.len().max(receives.len()) > MAX_WAITING {
-            self.give_up(pattern.mailbox);
-        }
+        if is_send { sends.push_back(key) } else { _ = receives.insert(key) }
     }
 
     /// Puts a wildcard receive into the channel that it has matched.
@@ -221,6 +240,7 @@ impl Matcher {
 
     fn drop_end(&mut self, pattern: Pattern, key: Key, why: Unpaired) {
         self.results.extend(self.ends.remove(&key).map(|end| Paired::Alone(end, why)));
+        self.loads.remove(pattern.mailbox, 1);
         let Some(channel) = self.channels.get_mut(&pattern) else {
             return self.forget_wildcard(pattern, key);
         };
@@ -244,6 +264,7 @@ impl Matcher {
             }
             sends.pop_front();
             receives.pop_first();
+            self.loads.remove(pattern.mailbox, 2);
             let [send, receive] = [send, receive].map(|key| self.ends.remove(&key).expect("it waits"));
             self.results.push(Paired::Both(Message { send, receive }));
         }
@@ -255,9 +276,11 @@ impl Matcher {
     /// Pairs nothing more in a mailbox.
     fn give_up(&mut self, mailbox: Mailbox) {
         self.untraceable.insert(mailbox);
+        self.loads.remove(mailbox, usize::MAX);
         self.channels.retain(|pattern, _| pattern.mailbox != mailbox);
         self.wildcards.retain(|(pattern, _)| pattern.mailbox != mailbox);
         let ends = self.ends.extract_if(|_, end| end.pattern().mailbox == mailbox);
         self.results.extend(ends.map(|(_, end)| Paired::Alone(end, Unpaired::Untraceable)));
+        self.waiting.retain(|wildcard, _| self.ends.contains_key(wildcard));
     }
 }

@@ -101,3 +101,18 @@ fn finds_the_pairs_that_were_made() {
         assert_eq!(pairs, library.pairs, "seed {seed}");
     }
 }
+
+#[test]
+fn holds_only_so_many_ends_whatever_their_tags() {
+    const LIMIT: OpId = 1 << 20;
+    let local = (0..SIZE).map(|rank| ProcessId { job: 1, rank }).collect();
+    let comm = Rc::new(Comm { context: 0, name: String::new(), rank: 1, local, remote: None });
+    let mut matcher = Matcher::default();
+    for op in 0..=LIMIT {
+        let (peer, tag) = (Some(0), Some(u32::from(op < LIMIT / 2)));
+        let send = Transfer { op, at: AT, comm: 0, peer, tag, lane: 0, chosen: None, data: Data::default() };
+        matcher.send(1, comm.clone(), send);
+    }
+    let given_up = matcher.results().filter(|it| matches!(it, Paired::Alone(_, Unpaired::Untraceable)));
+    assert_eq!(given_up.count(), LIMIT as usize + 1);
+}
