@@ -3,17 +3,26 @@
 //! A rank speaks PMI-1 or PMIx to whichever launcher started it. With no launcher it is a job of one rank.
 //! This crate never knows MPI's messages, nor what the values in the store mean.
 
+#![deny(unsafe_code)]
+
+#[expect(unsafe_code)]
 mod abort;
 mod connection;
+#[expect(unsafe_code)]
 mod descendants;
 mod environment;
+#[expect(unsafe_code)]
 mod exit;
+#[expect(unsafe_code)]
 mod identity;
 mod job;
+#[expect(unsafe_code)]
 mod lifeline;
 mod names;
 mod nodes;
+#[expect(unsafe_code)]
 mod pmix;
+#[expect(unsafe_code)]
 mod rivals;
 mod store;
 mod unjoinable;

@@ -8,13 +8,19 @@
 //! This crate never knows I/O, ABI constants, handles, names or attributes. Its values are shared by `Rc`,
 //! so they must stay under the library's one lock.
 
+#![deny(unsafe_code)]
+
+#[expect(unsafe_code)]
 mod buffer;
 mod constructor;
 mod contents;
+#[expect(unsafe_code)]
 mod external32;
 mod layout;
+#[expect(unsafe_code)]
 mod long_double;
 mod predefined;
+#[expect(unsafe_code)]
 mod reduce;
 mod type_map;
 

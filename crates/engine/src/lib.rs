@@ -7,9 +7,16 @@
 //! matched it (`rendezvous`), by the way that has proved faster (`race`). On a simulated network each is a `parcel`.
 //! Nothing happens except inside [`Engine::progress`] and the calls that start work.
 
+#![deny(unsafe_code)]
+
 mod cancel;
+#[expect(unsafe_code)]
+mod direct;
 mod ends;
 mod envelope;
+#[expect(unsafe_code)]
+mod invitation;
+#[expect(unsafe_code)]
 mod link;
 mod observe;
 mod op;
@@ -17,17 +24,25 @@ mod ops;
 mod parcel;
 mod pending;
 mod posted;
+#[expect(unsafe_code)]
 mod progress;
 mod race;
+#[expect(unsafe_code)]
 mod receive;
+#[expect(unsafe_code)]
 mod rendezvous;
+#[expect(unsafe_code)]
 mod run;
+#[expect(unsafe_code)]
 mod schedule;
+#[expect(unsafe_code)]
 mod send;
+#[expect(unsafe_code)]
 mod sink;
 mod spares;
 mod unexpected;
 mod wait;
+#[expect(unsafe_code)]
 mod wire;
 
 use std::time::Duration;

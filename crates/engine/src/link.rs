@@ -7,6 +7,7 @@ use tutti_datatype::Buffer;
 use tutti_transport::{Payload, Peer, Transport};
 use zerocopy::IntoBytes;
 
+use crate::invitation::Invitation;
 use crate::race::{CLASSES, Race};
 use crate::receive::Incoming;
 use crate::wire::{Packet, Serial};
@@ -34,8 +35,7 @@ pub struct Link {
     pub streams: VecDeque<Stream>,
     /// The eager message of which only a part has come.
     pub incoming: Option<Incoming>,
-    /// The class of size of which the peer would like the next message offered.
-    pub invited: Option<u32>,
+    pub invitation: Option<Invitation>,
     /// Those of the messages from it, by class.
     pub races: Option<Box<[Race; CLASSES]>>,
 }

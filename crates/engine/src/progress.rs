@@ -54,10 +54,13 @@ impl<T: Transport> Engine<T> {
                 self.on_eager(from, Eager { envelope, serial, len: len as usize, synchronous }, bytes);
             }
             Packet::More => self.on_more(from, bytes),
-            Packet::Offer { envelope, serial, data, invited } => {
-                self.on_offer(from, envelope, serial, data, invited)
+            Packet::Offer { envelope, serial, data, invited: false } => {
+                self.on_offer(from, envelope, serial, data)
             }
-            Packet::Invite { class } => self.link(from).invited = Some(class),
+            Packet::Offer { envelope, serial, data, .. } => {
+                self.on_invited_offer(from, envelope, serial, data)
+            }
+            Packet::Invite { class } => self.on_invite(from, class),
             Packet::Help { serial, receive, offset, len, room } => {
                 self.on_help(from, serial, receive, offset..offset + len, room)
             }

@@ -29,7 +29,7 @@ pub enum Incoming {
 pub enum Patience {
     /// It looks once.
     Glance,
-    /// For as long as the transport's policy lets a wait spin.
+    /// For half as long as a wait may spin, since a short cut and then the call itself may each try.
     Spin,
 }
 
@@ -49,7 +49,7 @@ impl<T: Transport> Engine<T> {
         }
         let mut spins = match patience {
             Patience::Glance => 0,
-            Patience::Spin => self.transport.policy().spins,
+            Patience::Spin => self.transport.policy().spins / 2,
         };
         let bell = self.transport.doorbell();
         bell.set_attentive(true);

@@ -6,7 +6,6 @@ use tutti_transport::{Bytes, Payload, Peer, Transport};
 
 use crate::link::{Ordered, Piece, fragment};
 use crate::op::{Send, Work};
-use crate::race::class_of;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, Envelope, OpId};
 
@@ -133,12 +132,7 @@ impl<T: Transport> Engine<T> {
         if len > self.transport.eager_limit(to) || self.link(to).paused || matches!(mode, Mode::Failure(_)) {
             return self.offer(op, false).then_some(None);
         }
-        // An eager send must not come to wait for a receiver that computes.
-        if is_plain
-            && self.may_race(len)
-            && self.link(to).invited.take() == Some(class_of(len))
-            && self.transport.is_attentive(to)
-        {
+        if is_plain && self.is_invited(to, serial, len) {
             return self.offer(op, !synchronous).then_some(None);
         }
         let rest = self.send_eager_part(

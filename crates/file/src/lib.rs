@@ -7,18 +7,27 @@
 //!
 //! This crate never knows an ABI's constants, handles or transports, and makes no file but the user's.
 
+#![deny(unsafe_code)]
+
 mod access;
 mod amode;
+#[expect(unsafe_code)]
 mod background;
 mod collective;
+#[expect(unsafe_code)]
 mod datarep;
 mod file;
 mod hints;
+#[expect(unsafe_code)]
 mod independent;
 mod pointers;
+#[expect(unsafe_code)]
 mod region;
+#[expect(unsafe_code)]
 mod shared_pointer;
+#[expect(unsafe_code)]
 mod storage;
+#[expect(unsafe_code)]
 mod two_phase;
 mod view;
 

@@ -32,9 +32,13 @@
 //!
 //! This crate never knows an ABI, a rule of the standard beyond the order of matching, or how a result is shown.
 
+#![deny(unsafe_code)]
+
+#[expect(unsafe_code)]
 mod clock;
 mod comm;
 mod matcher;
+#[expect(unsafe_code)]
 mod page;
 mod reader;
 mod record;

@@ -29,6 +29,8 @@
 //!
 //! This crate never knows MPI's calls, nor the syntax of a command line.
 
+#![deny(unsafe_code)]
+
 mod agent;
 mod binding;
 mod branches;
@@ -48,19 +50,24 @@ mod link;
 mod mapping;
 mod names;
 mod output;
+#[expect(unsafe_code)]
 mod owner;
 mod places;
 mod poll;
+#[expect(unsafe_code)]
 mod process;
 mod protocol;
 mod ranks;
+#[expect(unsafe_code)]
 mod reach;
 mod remote;
 mod root;
 mod search;
+#[expect(unsafe_code)]
 mod signals;
 pub mod slurm;
 mod sources;
+#[expect(unsafe_code)]
 mod start;
 mod store;
 mod sweep;

@@ -3,6 +3,8 @@
 //! It reads symbols and DWARF from the files that the trail names, so it runs on the rank's host. It never
 //! knows a process: a file that is gone or damaged only makes the place vaguer.
 
+#![forbid(unsafe_code)]
+
 mod module;
 
 use std::cell::RefCell;

@@ -5,9 +5,12 @@
 //!
 //! This crate never knows an ABI's constants or C's pointers.
 
+#![deny(unsafe_code)]
+
 mod attributes;
 mod buffered;
 mod comm;
+#[expect(unsafe_code)]
 mod datatype;
 mod errhandler;
 mod generalized;
@@ -15,6 +18,7 @@ mod group;
 mod hardware;
 mod identity;
 mod info;
+#[expect(unsafe_code)]
 pub mod lock;
 mod memory_kinds;
 mod op;
@@ -22,6 +26,7 @@ mod ports;
 mod process;
 mod request;
 mod session;
+#[expect(unsafe_code)]
 mod simulated;
 mod status;
 pub mod topology;

@@ -5,9 +5,13 @@
 //! usually jumps to the clock as a call begins; but an engine with receives posted must first live through the time
 //! in between. This crate never knows the platform, nor what a frame means.
 
+#![deny(unsafe_code)]
+
 mod clock;
 mod courier;
+#[expect(unsafe_code)]
 mod fabric;
+#[expect(unsafe_code)]
 mod services;
 mod stopwatch;
 

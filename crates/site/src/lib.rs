@@ -3,9 +3,14 @@
 //! Both are only return addresses. This crate never reads a file, so the library stays free of a DWARF reader:
 //! `tutti-lines` turns a trail into a [`Place`], in the launcher.
 
+#![deny(unsafe_code)]
+
+#[expect(unsafe_code)]
 mod modules;
 mod place;
+#[expect(unsafe_code)]
 mod python;
+#[expect(unsafe_code)]
 mod stack;
 
 use std::ffi::OsString;

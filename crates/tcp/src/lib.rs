@@ -6,12 +6,16 @@
 //!
 //! This crate never knows what a frame means.
 
+#![deny(unsafe_code)]
+
 mod address;
 mod courier;
+#[expect(unsafe_code)]
 mod fabric;
 mod gate;
 mod interfaces;
 mod link;
+#[expect(unsafe_code)]
 mod socket;
 
 pub use address::Address;

@@ -164,7 +164,8 @@ impl Window {
             Some((_, data)) if is_large => memory.populate(data, offers[me].size),
             _ => Ok(()),
         };
-        let target = |(rank, (offer, place)): (usize, (&Offer, Option<(usize, usize)>))| {
+        let target = |(rank, offer): (usize, &Offer)| {
+            let place = floor.places[rank];
             let at = |offset| memory.base().wrapping_add(offset);
             let (base, size) = match place {
                 Some(_) if allocates && offer.size == 0 && !floor.gapless => (ptr::null_mut(), 0),
@@ -183,7 +184,7 @@ impl Window {
             }
         };
         let window = Rc::new(Self {
-            targets: offers.iter().zip(floor.places).enumerate().map(target).collect(),
+            targets: offers.iter().enumerate().map(target).collect(),
             epoch: Cell::new(Epoch::Closed),
             issued: Cell::new(false),
             stored: Cell::new(false),

@@ -7,17 +7,25 @@
 //!
 //! This crate never knows an ABI's constants or C's pointers. Like the other objects, it runs under the one lock.
 
+#![deny(unsafe_code)]
+
+#[expect(unsafe_code)]
 mod apply;
+#[expect(unsafe_code)]
 mod attached;
+#[expect(unsafe_code)]
 mod control;
+#[expect(unsafe_code)]
 mod create;
 mod epoch;
 mod heap;
 mod hints;
+#[expect(unsafe_code)]
 mod memory;
 mod message;
 mod room;
 mod signal;
+#[expect(unsafe_code)]
 mod transfer;
 mod window;
 

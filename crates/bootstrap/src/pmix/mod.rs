@@ -1,5 +1,6 @@
 //! The client of a launcher that speaks PMIx: `srun --mpi=pmix`, or Open MPI's `mpiexec`.
 
+#[expect(unsafe_code)]
 mod library;
 
 use std::ffi::{CStr, CString};

@@ -4,9 +4,12 @@
 //! them need not.
 
 mod compile;
+#[expect(unsafe_code)]
 mod copy;
+#[expect(unsafe_code)]
 mod record;
 mod runs;
+#[expect(unsafe_code)]
 mod transfer;
 
 use std::rc::Rc;

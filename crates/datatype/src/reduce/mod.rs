@@ -1,6 +1,7 @@
 //! The predefined reduction operations, and which kernel serves each on each type.
 
 mod arithmetic;
+#[expect(unsafe_code)]
 mod loops;
 
 use half::{bf16, f16};

@@ -1,6 +1,8 @@
 //! Communicators.
 
+#[expect(unsafe_code)]
 mod bridge;
+#[expect(unsafe_code)]
 mod collective;
 mod connect;
 mod construct;

@@ -1,9 +1,12 @@
 //! One connection to a peer that has proved the secret.
 
+#[expect(unsafe_code)]
 mod inbox;
+#[expect(unsafe_code)]
 mod outbox;
 mod record;
 #[cfg(test)]
+#[expect(unsafe_code)]
 mod tests;
 
 use std::io;

@@ -5,10 +5,14 @@
 //! message of its own, straight from the origin's buffer into the window. Only an order that fetches is
 //! answered, and an answer vouches for all orders before it; so a flush sends an order that fetches nothing.
 
+#[expect(unsafe_code)]
 mod agent;
 mod order;
+#[expect(unsafe_code)]
 mod origin;
+#[expect(unsafe_code)]
 mod target;
+#[expect(unsafe_code)]
 mod thread;
 
 use std::cell::{Cell, RefCell};
