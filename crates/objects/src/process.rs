@@ -82,6 +82,12 @@ impl Process {
         Ok(process)
     }
 
+    /// Whether any of its sessions has been granted `MPI_THREAD_MULTIPLE`.
+    #[inline]
+    pub fn has_granted_threads(&self) -> bool {
+        self.vigil.has_granted_threads.get()
+    }
+
     /// This process as a peer.
     pub fn me(&self) -> Peer {
         Peer(self.rank)

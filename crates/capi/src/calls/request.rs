@@ -151,9 +151,11 @@ impl<'a> Completion<'a> {
         if self.process.is_simulated && self.manner == Manner::Wait {
             await_all_virtually(self.cx, self.process, self.slots);
         }
+        // Until this call returns, another thread may still cancel a send that is complete.
+        let concludes_early = self.manner == Manner::Wait && !self.process.has_granted_threads();
         let (mut concluded, mut next, count) = (0, 0, self.slots.len());
         let done = self.until(|| {
-            if self.manner == Manner::Wait && concluded == next {
+            if concludes_early && concluded == next {
                 concluded = self.conclude_plain(concluded, |index| statuses.at(index));
                 next = concluded;
             }
