@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tutti_journal::{At, Processes, Routine};
+use tutti_journal::{At, CallSite, Processes, Routine};
 use tutti_lines::{Place, Resolver};
 
 use crate::{Finding, Kind, Side, Verdict};
@@ -50,13 +50,22 @@ pub struct Findings {
     groups: BTreeMap<(Kind, BTreeSet<Line>, String), Group>,
 }
 
+fn place(resolver: &mut Resolver, site: Option<&CallSite>) -> Place {
+    let place = match site {
+        Some(CallSite::Compiled(trail)) => resolver.place(trail),
+        Some(CallSite::Script(place)) => place.clone(),
+        None => Place::default(),
+    };
+    // A compiler may make several calls of one line, as when it unrolls a loop.
+    Place { offset: if place.line.is_some() { 0 } else { place.offset }, ..place }
+}
+
 impl Findings {
     pub fn add(&mut self, all: &Processes, kind: Kind, summary: String, witnesses: Vec<Witness>, count: u64) {
         let example = Vec::from_iter(witnesses.into_iter().map(|witness| {
             let Witness { process, at, .. } = witness;
-            let resolve =
-                || Rc::new(all[process].site(&at).map(|it| self.resolver.place(it)).unwrap_or_default());
-            let place = self.places.entry((process, at.site)).or_insert_with(resolve).clone();
+            let find = || Rc::new(place(&mut self.resolver, all[process].site(&at)));
+            let place = self.places.entry((process, at.site)).or_insert_with(find).clone();
             ((all[process].job, all[process].id.rank), (place, at.routine), witness)
         }));
         let lines = example.iter().map(|(_, line, _)| line.clone()).collect();

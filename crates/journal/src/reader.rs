@@ -7,9 +7,8 @@ use std::{fmt, mem};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
-use tutti_site::Trail;
 
-use crate::{At, Comm, End, Handle, Matcher, Message, Paired, ProcessId, Record, Totals, Unpaired};
+use crate::{At, CallSite, Comm, End, Handle, Matcher, Message, Paired, ProcessId, Record, Totals, Unpaired};
 
 /// What makes something of the journals. A `process` is an index into [`Processes`].
 #[expect(unused_variables)]
@@ -38,7 +37,7 @@ pub struct Process {
     pub job: u32,
     /// The name of its host.
     pub host: String,
-    sites: Vec<Trail>,
+    sites: Vec<CallSite>,
     comms: FxHashMap<Handle, Rc<Comm>>,
 }
 
@@ -49,7 +48,7 @@ impl Process {
     }
 
     /// Where a call was made, if that is known.
-    pub fn site(&self, at: &At) -> Option<&Trail> {
+    pub fn site(&self, at: &At) -> Option<&CallSite> {
         self.sites.get(at.site.checked_sub(1)? as usize)
     }
 }
@@ -135,7 +134,7 @@ impl<'a, 'b> Reader<'a, 'b> {
         let Some(index) = *process else { return };
         let known = &mut self.all.list[index];
         match &record {
-            Record::Site(trail) => known.sites.push(trail.clone()),
+            Record::Site(site) => known.sites.push(site.clone()),
             Record::Comm(handle, comm) => _ = known.comms.insert(*handle, Rc::new(comm.clone())),
             Record::Freed(handle) => _ = known.comms.remove(handle),
             _ => {}

@@ -1,7 +1,7 @@
 //! What a process writes.
 
 use serde::{Deserialize, Serialize};
-use tutti_site::Trail;
+use tutti_site::{Place, Trail};
 
 use crate::{Comm, ProcessId, Routine};
 
@@ -18,7 +18,7 @@ pub enum Record {
     /// The first record. In a simulation, the host is the simulated one.
     Hello { id: ProcessId, host: String, is_simulated: bool, time: u64 },
     /// The next call site. They count from 1.
-    Site(Trail),
+    Site(CallSite),
     /// What a handle of a communicator, window or file stands for from now on.
     Comm(Handle, Comm),
     /// The same for a datatype, as `TypeMap::to_bytes` gives it.
@@ -49,6 +49,15 @@ pub enum Record {
     Finishing(At),
     /// It has done so.
     Finished,
+}
+
+/// Where the program makes a call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum CallSite {
+    /// Its debug information has the line.
+    Compiled(Trail),
+    /// Its interpreter has told the line.
+    Script(Place),
 }
 
 /// A moment in a call.

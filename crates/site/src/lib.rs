@@ -17,7 +17,7 @@ use std::ffi::OsString;
 use std::ops::ControlFlow;
 
 pub use place::Place;
-pub use python::python_place;
+pub use python::{has_python, python_place};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 pub use stack::{Activation, walk};

@@ -1,6 +1,7 @@
 //! The line of a Python program, which no debug information holds. It is asked of the interpreter's C API.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::sync::OnceLock;
 use std::{mem, ptr};
 
 use crate::Place;
@@ -10,20 +11,27 @@ type Object = *mut c_void;
 /// Calls a function of the interpreter, or returns `None` if this process has no such function.
 macro_rules! python {
     ($name:literal($($argument:expr => $type:ty),*) -> $result:ty) => {{
-        let address = libc::dlsym(libc::RTLD_DEFAULT, $name.as_ptr());
-        let function = mem::transmute::<*mut c_void, Option<unsafe extern "C" fn($($type),*) -> $result>>(address);
+        // The checker asks in every call.
+        static ADDRESS: OnceLock<usize> = OnceLock::new();
+        let address = *ADDRESS.get_or_init(|| libc::dlsym(libc::RTLD_DEFAULT, $name.as_ptr()) as usize);
+        let function = mem::transmute::<usize, Option<unsafe extern "C" fn($($type),*) -> $result>>(address);
         function?($($argument),*)
     }};
+}
+
+/// Whether this process has an interpreter that runs.
+pub fn has_python() -> bool {
+    // SAFETY: the type is that of Python's C API, and the function needs no lock.
+    let is_initialized = || Some(unsafe { python!(c"Py_IsInitialized"() -> c_int) });
+    is_initialized().is_some_and(|flag| flag != 0)
 }
 
 /// The innermost line of Python that this thread runs, if any. It waits for the interpreter's lock, so the caller
 /// must hold nothing that the holder of that may need.
 pub fn python_place() -> Option<Place> {
-    // SAFETY: the types are those of Python's C API. The first two need no lock, and the others are called under it.
+    // SAFETY: the types are those of Python's C API. The first needs no lock, and the others are called under it.
     unsafe {
-        if python!(c"Py_IsInitialized"() -> c_int) == 0
-            || python!(c"PyGILState_GetThisThreadState"() -> Object).is_null()
-        {
+        if !has_python() || python!(c"PyGILState_GetThisThreadState"() -> Object).is_null() {
             return None;
         }
         let state = python!(c"PyGILState_Ensure"() -> c_int);

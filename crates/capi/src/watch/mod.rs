@@ -28,6 +28,7 @@ use tutti_error::{Class, Error, Result, ensure, error};
 use tutti_journal::routine::{Form, Kind, MAX_PARAMETERS, Name, Row};
 use tutti_journal::{At, Fault, Record, Routine, VERSION, Writer};
 use tutti_objects::{Datatype, Process};
+use tutti_site::{Place, has_python, python_place};
 
 use crate::call::Call;
 use crate::handle::Handle;
@@ -108,10 +109,11 @@ pub unsafe fn call(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_in
 /// As [`call`], with records.
 #[inline(never)]
 unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
+    let script = script_place();
     let (mut call, start) = with_watcher(|watcher, mpi| {
         // SAFETY: the caller vouches for the arguments.
         let args = unsafe { Arguments::new(mpi, routine, given) };
-        (watcher.before(args), watcher.enter(&args))
+        (watcher.before(args, script), watcher.enter(&args))
     });
     vary::vary(&mut call);
     // SAFETY: passed on from the caller. Any status that is not the caller's is in `call`.
@@ -121,6 +123,15 @@ unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c
         watcher.after(call, code, bytes);
     });
     code
+}
+
+/// The line of a Python program, if the checker wants it. Asking takes the interpreter's lock, which another thread
+/// might keep in an MPI call until this one has gone on.
+fn script_place() -> Option<Place> {
+    let is_wanted = |watcher: &mut Watcher, _| {
+        watcher.scribe.wishes.check && watcher.threads.number() == 0 && watcher.threads.is_alone()
+    };
+    (has_python() && with_watcher(is_wanted)).then(python_place)?
 }
 
 #[inline(always)]
@@ -199,9 +210,10 @@ impl Watcher {
     }
 
     /// What may block is recorded now, in case it never returns. All else waits until it has succeeded.
-    fn before<'a>(&mut self, args: Arguments<'a>) -> Watched<'a> {
+    fn before<'a>(&mut self, args: Arguments<'a>, script: Option<Place>) -> Watched<'a> {
         let (started, handles, statuses) = Default::default();
-        let at = self.moment(args.routine);
+        let site = script.map_or(0, |place| self.scribe.locate_in_script(place));
+        let at = At { site, ..self.moment(args.routine) };
         let mut call = Watched { args, passed: *args.words, at, end: 0, started, handles, statuses };
         if self.scribe.wishes.trace {
             self.scribe.write(&Record::Enter(at));

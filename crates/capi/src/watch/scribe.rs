@@ -1,9 +1,9 @@
 //! Writing records, after those that describe the sites and handles in them.
 
 use rustc_hash::FxHashMap;
-use tutti_journal::{At, Data, ProcessId, Record, Wishes, Writer, ticks};
+use tutti_journal::{At, CallSite, Data, ProcessId, Record, Wishes, Writer, ticks};
 use tutti_objects::{Comm, Group, Object, Process, virtual_clock};
-use tutti_site::Site;
+use tutti_site::{Place, Site};
 use tutti_transport::Peer;
 
 use crate::handle::Handle;
@@ -21,6 +21,7 @@ pub struct Scribe {
     pub writer: Writer,
     pub wishes: Wishes,
     sites: FxHashMap<Site, u32>,
+    script_sites: FxHashMap<Place, u32>,
     described: FxHashMap<u32, Described>,
 }
 
@@ -36,8 +37,8 @@ fn identify(process: &Process, peer: Peer) -> ProcessId {
 impl Scribe {
     /// Writes the first record.
     pub fn new(process: &'static Process, writer: Writer) -> Self {
-        let (wishes, sites, described) = Default::default();
-        let mut scribe = Self { process, writer, wishes, sites, described };
+        let (wishes, sites, script_sites, described) = Default::default();
+        let mut scribe = Self { process, writer, wishes, sites, script_sites, described };
         let is_simulated = process.is_simulated;
         scribe.wishes = scribe.writer.start(scribe.tick(), is_simulated);
         let host = virtual_clock().map_or_else(tutti_bootstrap::host, |clock| clock.host.clone());
@@ -64,13 +65,26 @@ impl Scribe {
     /// Fills in the site of the call that this thread is in, if the checker wants it.
     pub fn locate(&mut self, at: &mut At) -> At {
         if self.wishes.check && at.site == 0 {
-            let next = self.sites.len() as u32 + 1;
+            let next = self.next_site();
             at.site = *self.sites.entry(Site::here()).or_insert_with_key(|site| {
-                self.writer.write(&Record::Site(site.trail()));
+                self.writer.write(&Record::Site(CallSite::Compiled(site.trail())));
                 next
             });
         }
         *at
+    }
+
+    /// The number of a line in a script.
+    pub fn locate_in_script(&mut self, place: Place) -> u32 {
+        let next = self.next_site();
+        *self.script_sites.entry(place).or_insert_with_key(|place| {
+            self.writer.write(&Record::Site(CallSite::Script(place.clone())));
+            next
+        })
+    }
+
+    fn next_site(&self) -> u32 {
+        (self.sites.len() + self.script_sites.len()) as u32 + 1
     }
 
     fn describe(&mut self, handle: u32, keep: bool, record: impl FnOnce() -> Option<Record>) {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
@@ -11,6 +12,7 @@ use crate::twin::Twin;
 
 pub const TESTS: &[(&str, fn())] = &[
     ("check/fortran", fortran),
+    ("check/deadlocked_python", deadlocked_python),
     ("check/drop_in", drop_in),
     ("check/simulated", simulated),
     ("check/json", json),
@@ -29,6 +31,19 @@ fn fortran() {
     }
     let twin = Twin::read("signature/fortran.f90");
     twin.passes(&compile_with(Command::new(installed("bin/mpifort")), &twin.source, "twins/fortran"), &[]);
+}
+
+fn deadlocked_python() {
+    let Some(python) = Some(Path::new("/usr/bin/python3")).filter(|it| it.exists()) else {
+        return skip("the package python3 is not installed");
+    };
+    let script = repository().join("crates/tests/programs/deadlock/barrier.py");
+    let job = run(mpiexec(2).arg("--check").arg(python).arg(script).arg(installed("lib/libmpi_abi.so.1")));
+    let sides = ["rank 0, MPI_Barrier at barrier.py:11 (meet)", "rank 1, MPI_Finalize at barrier.py:18 "];
+    assert!(
+        sides.iter().all(|side| job.stderr.contains(side)) && job.stderr.contains("mpiexec: deadlock"),
+        "{job}"
+    );
 }
 
 fn drop_in() {
