@@ -47,7 +47,7 @@ impl Collectives {
                 let (series, place) = self.running.remove(&(process, *op))?;
                 let meeting = self.queues.get_mut(&series)?.meetings.get_mut(&place)?;
                 meeting.running -= 1;
-                meeting.has_failed |= completion.outcome == Outcome::Withdrawn;
+                meeting.failed += usize::from(completion.outcome == Outcome::Withdrawn);
                 self.close(cx, series);
                 None
             }
@@ -84,7 +84,7 @@ impl Collectives {
         let meeting = queue.meetings.entry(place).or_insert_with(|| {
             self.meetings += 1;
             let gate = Gate::of_all(part.comm.clone());
-            Meeting { number: self.meetings, parts: Vec::new(), gate, running: 0, has_failed: false }
+            Meeting { number: self.meetings, parts: Vec::new(), gate, running: 0, failed: 0 }
         });
         match collective.at.routine.description().form {
             Form::Blocking => {

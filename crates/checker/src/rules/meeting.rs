@@ -20,8 +20,8 @@ pub struct Meeting {
     pub gate: Rc<Gate>,
     /// How many of the calls may still fail.
     pub running: usize,
-    /// Then the library has told the program, and it is unknown whether the call counts.
-    pub has_failed: bool,
+    /// How many have. The library has then told the program.
+    pub failed: usize,
 }
 
 pub struct Part {
@@ -44,21 +44,16 @@ enum Share {
 impl Meeting {
     /// Gives whether the members are still in step.
     pub fn judge(&mut self, cx: &mut Context) -> bool {
+        // A rank whose call has failed may or may not try again, so only a failure of all leaves them in step.
+        if self.failed > 0 {
+            return self.failed == self.parts[0].comm.population();
+        }
         self.parts.sort_by_key(|part| (cx.all[part.process].job, part.id.rank));
         let kind = |part: &Part| (part.at.routine.description().row, part.at.routine.description().form);
         if let Some(parts) = self.disagreement(|part| Some(kind(part))) {
-            if !self.has_failed {
-                let witnesses = parts.map(|part| part.witness("is its next collective"));
-                cx.report(
-                    Kind::Collective,
-                    "ranks call different collectives, or call them in a different order",
-                    witnesses,
-                );
-            }
+            let summary = "ranks call different collectives, or call them in a different order";
+            cx.report(Kind::Collective, summary, parts.map(|part| part.witness("is its next collective")));
             return false;
-        }
-        if self.has_failed {
-            return true;
         }
         if let Some(parts) = self.root_disagreement() {
             let witnesses = parts.map(|part| match part.root {
@@ -83,7 +78,7 @@ impl Meeting {
     pub fn judge_absence(&self, cx: &mut Context) -> bool {
         let (first, present) = (&self.parts[0], FxHashSet::from_iter(self.parts.iter().map(|part| part.id)));
         let mut absent = first.comm.everyone().filter(|id| !present.contains(id));
-        if let Some((process, at)) = absent.find_map(|id| cx.finalize(id)).filter(|_| !self.has_failed) {
+        if let Some((process, at)) = absent.find_map(|id| cx.finalize(id)) {
             let witnesses =
                 [first.witness("is called"), Witness::new(process, at, "is reached without that call")];
             cx.report(Kind::Collective, "a rank never calls a collective that another does", witnesses);

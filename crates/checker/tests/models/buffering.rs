@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 use tutti_checker::Kind;
-use tutti_journal::{Data, Record};
+use tutti_journal::{Data, Outcome, Record};
 
 use crate::job::{Job, routine};
 
@@ -113,7 +113,7 @@ fn journals(programs: &[Vec<Statement>]) -> Job {
                 }
                 Statement::Barrier => {
                     let at = job.call(rank, barrier, line);
-                    job.meet(rank, at);
+                    job.meet(rank, at, Outcome::Done);
                 }
             }
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use fastrand::Rng;
 use tutti_datatype::{Constructor, Predefined, TypeMap};
-use tutti_journal::{Access, At, Data, Record, Sync};
+use tutti_journal::{Access, At, Data, Outcome, Record, Sync};
 
 use crate::job::{Job, WORLD, routine};
 
@@ -101,7 +101,7 @@ fn accesses_conflict_unless_something_orders_them() {
                 });
             }
             let is_fence = !is_passive && (seed >> round) & 3 > 0;
-            job.meet(rank, At { routine: if is_fence { fence } else { barrier }, ..early });
+            job.meet(rank, At { routine: if is_fence { fence } else { barrier }, ..early }, Outcome::Done);
             complete(&mut accesses, (round, usize::MAX), |it| is_fence && it.origin == rank);
         }
 

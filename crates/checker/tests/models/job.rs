@@ -68,13 +68,13 @@ impl Job {
     }
 
     /// A whole blocking collective without data.
-    pub fn meet(&mut self, rank: u32, at: At) {
+    pub fn meet(&mut self, rank: u32, at: At, outcome: Outcome) {
         self.serial += 1;
         let (op, (starts, root, operation, send, receive, written)) =
             (self.serial.into(), Default::default());
         let collective = Collective { op, at, comm: WORLD, starts, root, operation, send, receive, written };
         self.write(rank, Record::Collective(collective));
-        self.wait(rank, at, op);
+        self.write(rank, Record::Completed(op, Completion { at, outcome, was_awaited: true }));
     }
 
     pub fn check(mut self, rng: &mut Rng) -> Verdict {
