@@ -12,8 +12,9 @@ use crate::{Engine, OpId};
 
 /// The messages that each way gets in a trial. Only its best counts, since the first ones warm the caches.
 const HEAT: u32 = 6;
-/// The fewest messages between two trials.
+/// The fewest messages between two trials. The first few trials each double that.
 const STINT: u32 = 192;
+const DOUBLINGS: u32 = 3;
 /// Trials start only as a new epoch of this many nanoseconds begins. Two processes that answer each other then try a
 /// way together, which matters because shuttles work only if both stream.
 const EPOCH: u64 = 8 << 20;
@@ -55,6 +56,7 @@ pub struct Race {
     leader: Way,
     /// The messages since the last trial began.
     count: u32,
+    doublings: u32,
     scores: [Score; 2],
     /// The last message's way, and when it began.
     last: Option<(Way, u64)>,
@@ -83,8 +85,8 @@ impl Race {
             let [streamed, direct] = std::mem::take(&mut self.scores);
             let wins = direct.pace < streamed.pace - streamed.pace / 16 && direct.period < streamed.period;
             self.leader = if wins { Way::Direct } else { Way::Streamed };
-        } else if self.count >= STINT && since / EPOCH != last_since / EPOCH {
-            self.count = 0;
+        } else if self.count >= STINT << self.doublings && since / EPOCH != last_since / EPOCH {
+            (self.count, self.doublings) = (0, DOUBLINGS.min(self.doublings + 1));
         }
     }
 }
@@ -159,9 +161,10 @@ mod tests {
     #[test]
     fn the_faster_way_takes_nearly_all_messages_also_after_a_change() {
         let mut race = Race::default();
-        assert!(direct(&mut race, [(100, 200), (150, 250)]) < 200);
-        assert!(direct(&mut race, [(100, 200), (60, 160)]) > 4600);
-        assert!(direct(&mut race, [(100, 200), (99, 199)]) < 400);
+        for (costs, share) in [((150, 250), 0..50), ((60, 160), 4950..5001), ((99, 199), 0..50)] {
+            direct(&mut race, [(100, 200), costs]);
+            assert!(share.contains(&direct(&mut race, [(100, 200), costs])));
+        }
     }
 
     #[test]

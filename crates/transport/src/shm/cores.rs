@@ -31,6 +31,17 @@ impl Cores {
         }
     }
 
+    /// Yields, and tells whether another rank has waited on this core meanwhile.
+    fn yield_finds_company(&self, turn: u32) -> bool {
+        let core = sched_getcpu();
+        let last = &self.last_to_yield[core % CpuSet::MAX_CPU];
+        if last.load(Relaxed) != turn {
+            last.store(turn, Relaxed);
+        }
+        std::thread::yield_now();
+        last.load(Relaxed) != turn && sched_getcpu() == core
+    }
+
     /// The count, once every rank has contributed.
     pub fn count(&self) -> u32 {
         match self.quota.load(Relaxed) {
@@ -45,36 +56,46 @@ fn own_cores() -> Vec<usize> {
     (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect()
 }
 
-/// This rank's job and turn, if the job has a core for each rank.
-static SEAT: OnceLock<(&Cores, u32)> = OnceLock::new();
+/// A crowded rank goes back to its core after so many yields: often enough to undo chance, and too seldom to keep the
+/// scheduler from balancing ranks that compute.
+const YIELDS_PER_RETURN: u32 = 512;
 
-/// Takes the core whose turn it is. Ranks that wake one another gather on one core, and the scheduler is slow to
-/// part processes that never sleep. Given `cores`, the rank goes back there whenever it finds that it shares another.
+struct Seat {
+    turn: u32,
+    /// Absent if the ranks must share them.
+    cores: Option<&'static Cores>,
+    yields: AtomicU32,
+}
+
+static SEAT: OnceLock<Seat> = OnceLock::new();
+
+/// Takes the core whose turn it is, to which the rank goes back as it waits. Ranks that wake one another gather on one
+/// core, and the scheduler is slow to part processes that never sleep.
 pub fn sit_down(turn: u32, cores: Option<&'static Cores>) {
-    visit(turn as usize);
-    cores.into_iter().for_each(|cores| _ = SEAT.set((cores, turn)));
+    visit(turn);
+    _ = SEAT.set(Seat { turn, cores, yields: AtomicU32::new(0) });
 }
 
 /// Offers the core to another process.
 pub fn yield_now() {
-    let Some(&(cores, turn)) = SEAT.get() else { return std::thread::yield_now() };
-    let core = sched_getcpu();
-    let last = &cores.last_to_yield[core % CpuSet::MAX_CPU];
-    if last.load(Relaxed) != turn {
-        last.store(turn, Relaxed);
-    }
-    std::thread::yield_now();
-    if last.load(Relaxed) != turn && sched_getcpu() == core {
-        visit(turn as usize);
+    match SEAT.get() {
+        Some(&Seat { turn, cores: Some(cores), .. }) if cores.yield_finds_company(turn) => visit(turn),
+        Some(Seat { cores: Some(_), .. }) => {}
+        Some(seat) if seat.yields.fetch_add(1, Relaxed).is_multiple_of(YIELDS_PER_RETURN) => visit(seat.turn),
+        _ => std::thread::yield_now(),
     }
 }
 
 /// Moves this thread to the `turn`th of its cores without pinning it there.
-fn visit(turn: usize) {
-    let (Ok(allowed), own @ [_, _, ..]) = (sched_getaffinity(None), &own_cores()[..]) else { return };
-    let mut one = CpuSet::new();
-    one.set(own[turn % own.len()]);
-    if sched_setaffinity(None, &one).is_ok() {
-        let _ = sched_setaffinity(None, &allowed);
+fn visit(turn: u32) {
+    let Ok(allowed) = sched_getaffinity(None) else { return };
+    let place = turn.checked_rem(allowed.count()).unwrap_or(0);
+    let core = (0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).nth(place as usize);
+    if let Some(core) = core.filter(|&core| core != sched_getcpu()) {
+        let mut one = CpuSet::new();
+        one.set(core);
+        if sched_setaffinity(None, &one).is_ok() {
+            let _ = sched_setaffinity(None, &allowed);
+        }
     }
 }
