@@ -11,14 +11,14 @@ use tutti_tests::{Program, installed, mpiexec, run, skip};
 
 /// The paths of `limits/fast_paths.c`. Each budget is about 15% above its count on x86-64.
 const BUDGETS: [(&str, u32); 9] = [
-    ("send_8", 420),
-    ("recv_8", 530),
-    ("send_1024", 670),
-    ("recv_1024", 680),
-    ("send_column", 1270),
-    ("irecv_isend_waitall", 2220),
+    ("send_8", 270),
+    ("recv_8", 370),
+    ("send_1024", 550),
+    ("recv_1024", 550),
+    ("send_column", 1390),
+    ("irecv_isend_waitall", 1830),
     ("barrier", 900),
-    ("allreduce", 1450),
+    ("allreduce", 1480),
     ("put_flush", 210),
 ];
 
