@@ -85,6 +85,7 @@ pub use inquest::Dossier;
 pub use lines::Tag;
 pub use owner::{run, run_agent, spawn};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
+pub use signals::without_signals;
 pub use tutti_pmi::{Host, Launch, Program};
 
 /// The one argument with which `mpiexec` must call [`run_agent`].

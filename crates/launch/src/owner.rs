@@ -21,12 +21,13 @@ use crate::output::complain;
 use crate::poll::readable;
 use crate::protocol::{Origin, ROOT, Setup};
 use crate::reach::Reach;
-use crate::signals::{self, Blocked, Signals};
+use crate::signals::{self, Signals, without_signals};
 use crate::tree::Tree;
 use crate::{Settings, host, input, remote, root, sweep};
 
 /// Runs a job to its end, as `mpiexec` does, and returns its exit status. An error means that it did
-/// not start. This takes over the process: its standard input, its signals and its orphans.
+/// not start. This takes over the process: its standard input, its signals and its orphans. Any other
+/// thread must have been started [`without_signals`].
 pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
     let signals = take_over(&[signals::passed_on(), vec![signals::PICTURE]].concat())?;
     let (mut child, mut input) = fork_root(launch, settings, Origin::CommandLine)?;
@@ -37,8 +38,8 @@ pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
                 return child.end(message).status();
             };
             if let Some(input) = input.take().filter(|_| started.require("input") == Ok(true)) {
-                let _blocked = Blocked::all();
-                thread::Builder::new().spawn(|| input::copy_stdin(input)).map_err(cannot_watch)?;
+                let copy = move || input::copy_stdin(input);
+                without_signals(|| thread::Builder::new().spawn(copy)).map_err(cannot_watch)?;
             }
         }
         while let Some(signal) = signals.next() {
@@ -66,13 +67,13 @@ pub fn spawn(launch: &Launch, failed: impl FnOnce(u8) + Send + 'static) -> Resul
             _ => error!(Spawn, "the job ended while it was being started"),
         });
     }
-    let _blocked = Blocked::all();
-    let thread = thread::Builder::new().spawn(|| match child.wait() {
+    let wait = move || match child.wait() {
         End::Finished(_) | End::Refused(_) => {}
         End::Failed(status) => failed(status),
         End::AgentDied(status) => failed(report_death(status)),
-    });
-    thread.map_err(|cause| error!(Spawn, "cannot start a thread to wait for the job: {cause}"))
+    };
+    without_signals(|| thread::Builder::new().spawn(wait))
+        .map_err(|cause| error!(Spawn, "cannot start a thread to wait for the job: {cause}"))
 }
 
 /// Is the agent of this host for a job from another, as `mpiexec` is with [`AGENT_FLAG`](crate::AGENT_FLAG),
@@ -199,20 +200,21 @@ impl Child {
     fn fork(life: impl FnOnce(UnixStream)) -> Result<Self> {
         let cannot = |cause: io::Error| error!(Spawn, "cannot start the launcher's agent: {cause}");
         let (socket, theirs) = UnixStream::pair().map_err(cannot)?;
-        let _blocked = Blocked::all();
-        // SAFETY: the child never returns to the caller. Of the locks that another thread could hold
-        // it takes only the C library's, which fork resets.
-        let pid = unsafe { libc::fork() };
-        if pid == 0 {
-            drop(socket);
-            // Under another name it survives `killall -9 mpiexec`, and cleans up.
-            _ = rustix::thread::set_name(c"tutti-agent");
-            let outcome = catch_unwind(AssertUnwindSafe(|| life(theirs)));
-            // SAFETY: _exit has no preconditions. The owner's exit handlers must not run here.
-            unsafe { libc::_exit(outcome.is_err().into()) }
-        }
-        let pid = Pid::from_raw(pid.max(0)).ok_or_else(|| cannot(io::Error::last_os_error()))?;
-        Ok(Self { pid, socket })
+        without_signals(|| {
+            // SAFETY: the child never returns to the caller. Of the locks that another thread could hold
+            // it takes only the C library's, which fork resets.
+            let pid = unsafe { libc::fork() };
+            if pid == 0 {
+                drop(socket);
+                // Under another name it survives `killall -9 mpiexec`, and cleans up.
+                _ = rustix::thread::set_name(c"tutti-agent");
+                let outcome = catch_unwind(AssertUnwindSafe(|| life(theirs)));
+                // SAFETY: _exit has no preconditions. The owner's exit handlers must not run here.
+                unsafe { libc::_exit(outcome.is_err().into()) }
+            }
+            let pid = Pid::from_raw(pid.max(0)).ok_or_else(|| cannot(io::Error::last_os_error()))?;
+            Ok(Self { pid, socket })
+        })
     }
 
     /// Reads no further than one message, so that `poll` sees the next.

@@ -68,19 +68,12 @@ pub(crate) fn unblock_all() {
     change_mask(libc::SIG_SETMASK, &set_of([]));
 }
 
-/// Blocks every signal in this thread until it is dropped.
-pub(crate) struct Blocked(libc::sigset_t);
-
-impl Blocked {
-    pub fn all() -> Self {
-        Self(change_mask(libc::SIG_BLOCK, &set_of(1..=libc::SIGRTMAX())))
-    }
-}
-
-impl Drop for Blocked {
-    fn drop(&mut self) {
-        change_mask(libc::SIG_SETMASK, &self.0);
-    }
+/// Runs something with every signal blocked. A thread or process that it starts inherits that.
+pub fn without_signals<R>(work: impl FnOnce() -> R) -> R {
+    let before = change_mask(libc::SIG_BLOCK, &set_of(1..=libc::SIGRTMAX()));
+    let result = work();
+    change_mask(libc::SIG_SETMASK, &before);
+    result
 }
 
 /// A descriptor that is readable while one of some signals is pending.

@@ -8,7 +8,7 @@ use std::thread;
 use tutti_checker::{Checker, Verdict};
 use tutti_error::{Result, ensure, error};
 use tutti_journal::{Tool, Wishes};
-use tutti_launch::Settings;
+use tutti_launch::{Settings, without_signals};
 
 use crate::profiling::Profiling;
 use crate::report::{Destination, Report};
@@ -53,7 +53,7 @@ impl Tools {
         let (journals, writer) = io::pipe().map_err(failed)?;
         settings.journals = Some((wishes, Arc::new(writer)));
         // The launcher's signals must not come to this thread.
-        let reader = tutti_transport::thread::without_signals(|| thread::spawn(|| self.read(journals)));
+        let reader = without_signals(|| thread::spawn(|| self.read(journals)));
         let status = launch(&settings, report);
         drop(settings);
         let findings = reader.join().expect("a panic ends the process");
