@@ -82,10 +82,10 @@ pub fn run_agent() -> Result<u8> {
     // A batch system may send these to every process of a job. The agent heeds those that ask it to end.
     let signals = take_over(&signals::passed_on())?;
     let env = env::vars_os().collect();
-    let child = Child::fork(|mut owner| {
+    let child = Child::fork(|owner| {
         let outcome = remote::serve(&owner, env);
         sweep::kill_descendants(&[]);
-        _ = owner.write_all(exit_message(outcome).to_string().as_bytes());
+        tell_exit(&owner, 0, false, outcome.err());
     })?;
     while matches!(readable([child.socket.as_fd(), signals.as_fd()], None), Ok([false, _])) {
         while let Some(signal) = signals.next() {
@@ -127,7 +127,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
     let (input, their_input) = UnixStream::pair().map_err(cannot_watch)?;
     let mut input = Some(input);
     let journals = settings.journals.as_ref().map(|(_, pipe)| pipe.clone());
-    let child = Child::fork(|mut owner| {
+    let child = Child::fork(|owner| {
         input = None;
         if origin == Origin::Spawn {
             close_inherited(&[owner.as_raw_fd(), their_input.as_raw_fd()]);
@@ -136,7 +136,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
             Agent::new(setup, env).map_err(|cause| error!(Spawn, "cannot set up the launcher: {cause}"));
         match agent.and_then(|agent| Ok((Head::new(launch, origin, settings, tree)?, agent))) {
             Ok((head, agent)) => root::serve(owner, their_input, journals, head, agent),
-            Err(cause) => _ = owner.write_all(exit_message(Err(cause)).to_string().as_bytes()),
+            Err(cause) => tell_exit(&owner, 0, false, Some(cause)),
         }
     })?;
     Ok((child, input))
@@ -152,12 +152,13 @@ fn link_timeout(launch: &Launch) -> Result<Duration> {
     Ok(tutti_settings::Settings::from_lookup(|name| value.clone().filter(|_| name == NAME))?.link_timeout)
 }
 
-fn exit_message(outcome: Result) -> Message {
-    let message = Message::new("exit").with("status", 0).with("fatal", false);
-    outcome
-        .err()
-        .into_iter()
-        .fold(message, |message, cause| message.with("refusal", escape(cause.to_string())))
+/// Sends the agent's last message, which the owner reads as an [`End`].
+pub(crate) fn tell_exit(mut owner: &UnixStream, status: u8, is_fatal: bool, refusal: Option<impl ToString>) {
+    let mut message = Message::new("exit").with("status", status).with("fatal", is_fatal);
+    if let Some(cause) = refusal {
+        message = message.with("refusal", escape(cause.to_string()));
+    }
+    _ = owner.write_all(message.to_string().as_bytes());
 }
 
 fn report_death(status: u8) -> u8 {

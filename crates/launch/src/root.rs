@@ -6,11 +6,12 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tutti_pmi::{Decoder, Message, escape};
+use tutti_pmi::{Decoder, Message};
 
 use crate::agent::Agent;
 use crate::head::Head;
 use crate::output::{News, Output, complain};
+use crate::owner::tell_exit;
 use crate::poll::readable;
 use crate::protocol::{HostId, Order, Origin, Piece, ROOT, Report};
 use crate::{input, signals, sweep};
@@ -48,8 +49,7 @@ pub(crate) fn serve(
             (1, Some(format!("cannot start a thread for the job's output: {cause}")))
         }
     };
-    let exit = Message::new("exit").with("status", status).with("fatal", root.head.ending.is_fatal());
-    root.tell(&refusal.into_iter().fold(exit, |exit, cause| exit.with("refusal", escape(cause))));
+    tell_exit(&root.owner, status, root.head.ending.is_fatal(), refusal);
 }
 
 struct Root {
@@ -160,7 +160,8 @@ impl Root {
             self.announced = true;
             self.input_wanted =
                 Some(host).filter(|&host| host != ROOT && self.head.origin == Origin::CommandLine);
-            self.tell(&Message::new("started").with("input", self.input_wanted.is_some()));
+            let started = Message::new("started").with("input", self.input_wanted.is_some());
+            _ = self.owner.write_all(started.to_string().as_bytes());
         }
     }
 
@@ -176,9 +177,5 @@ impl Root {
                 self.head.signal(number, signal.require("delivered") == Ok(true));
             }
         }
-    }
-
-    fn tell(&self, message: &Message) {
-        _ = (&self.owner).write_all(message.to_string().as_bytes());
     }
 }
