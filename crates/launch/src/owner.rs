@@ -19,6 +19,7 @@ use crate::agent::Agent;
 use crate::head::Head;
 use crate::output::complain;
 use crate::poll::readable;
+use crate::process::open_descriptors;
 use crate::protocol::{Origin, ROOT, Setup};
 use crate::reach::Reach;
 use crate::signals::{self, Signals, without_signals};
@@ -253,8 +254,7 @@ impl Child {
 
 /// A copy of a program's sockets and files would keep them open after the program closes them.
 fn close_inherited(keep: &[RawFd]) {
-    let listing = std::fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    let open: Vec<RawFd> = listing.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    let open = open_descriptors().unwrap_or_default();
     for fd in open.into_iter().filter(|&fd| fd > libc::STDERR_FILENO && !keep.contains(&fd)) {
         // SAFETY: whatever owns the descriptor belongs to the program, which never runs in this process.
         unsafe { libc::close(fd) };

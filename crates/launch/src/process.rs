@@ -1,4 +1,4 @@
-//! Starting one process.
+//! Starting one process, and what `/proc` tells of one.
 //!
 //! `std::process::Command` would need a full fork for these settings, which copies the page tables
 //! of a large spawning program once for each rank, and it takes the environment's lock.
@@ -44,15 +44,26 @@ impl Ceiling {
     /// Leaves room for the descriptors that one process is started with. `None` if the kernel cannot make use of it.
     pub fn above_all_open() -> Option<Self> {
         close_from(RawFd::MAX, 0).ok()?;
-        let number = |entry: io::Result<fs::DirEntry>| entry.ok()?.file_name().to_str()?.parse().ok();
-        let open: Vec<RawFd> = fs::read_dir("/proc/self/fd").ok()?.map(number).collect::<Option<_>>()?;
-        Some(Self(open.into_iter().max()? + 16))
+        Some(Self(open_descriptors()?.into_iter().max()? + 16))
     }
 
     /// Moves a descriptor of the agent's own above it, if there is room.
     pub fn lift(self, descriptor: OwnedFd) -> OwnedFd {
         fcntl_dupfd_cloexec(&descriptor, self.0).unwrap_or(descriptor)
     }
+}
+
+/// Those of this process, and the one with which they were listed.
+pub(crate) fn open_descriptors() -> Option<Vec<RawFd>> {
+    let number = |entry: io::Result<fs::DirEntry>| entry.ok()?.file_name().to_str()?.parse().ok();
+    fs::read_dir("/proc/self/fd").ok()?.map(number).collect()
+}
+
+/// The fields of `/proc/PID/stat` after the name, which may hold any bytes: the state, the parent and so on.
+pub(crate) fn stat(pid: Pid) -> Option<String> {
+    let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let fields = line.rsplit(|&byte| byte == b')').next()?;
+    Some(str::from_utf8(fields).ok()?.trim_start().to_owned())
 }
 
 fn close_from(first: RawFd, flags: c_uint) -> rustix::io::Result<()> {

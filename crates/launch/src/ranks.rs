@@ -14,6 +14,7 @@ use tutti_error::{Result, bail, error};
 use tutti_pmi::{Decoder, Message};
 
 use crate::poll::{is_readable, ready_tokens, unwatch, watch};
+use crate::process::stat;
 use crate::protocol::RankId;
 use crate::{signals, sweep};
 
@@ -110,10 +111,7 @@ impl Ranks {
 
     /// Whether a signal or a debugger has stopped a rank's MPI program.
     pub fn is_stopped(&self, id: RankId) -> bool {
-        let stat =
-            self.by_id.get(&id).and_then(|rank| std::fs::read(format!("/proc/{}/stat", rank.speaker)).ok());
-        let after_name = stat.as_ref().and_then(|stat| stat.rsplit(|&byte| byte == b')').next());
-        matches!(after_name, Some([b' ', b'T' | b't', ..]))
+        self.by_id.get(&id).and_then(|rank| stat(rank.speaker)).is_some_and(|it| it.starts_with(['T', 't']))
     }
 
     /// Kills ranks, of which nothing more is heard.

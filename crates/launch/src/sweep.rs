@@ -7,7 +7,7 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process, wait, waitid, waitpid,
 };
 
-use crate::process::Exit;
+use crate::process::{Exit, stat};
 
 /// The next child that has ended.
 pub(crate) fn reap() -> Option<(Pid, Exit)> {
@@ -57,9 +57,8 @@ fn children(spared: &[Pid]) -> Vec<Pid> {
     let me = getpid().as_raw_pid();
     let children = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let stat = fs::read(entry.path().join("stat")).ok()?;
-        let after_name = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-        (after_name.split_whitespace().nth(1)?.parse() == Ok(me)).then_some(pid)
+        let parent: i32 = stat(pid)?.split_whitespace().nth(1)?.parse().ok()?;
+        (parent == me).then_some(pid)
     });
     children.filter(|pid| !spared.contains(pid)).collect()
 }
