@@ -7,7 +7,6 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::event::epoll;
 use rustix::io::{Errno, ioctl_fionbio, read};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::process::{Pid, Resource, getrlimit};
@@ -16,7 +15,7 @@ use tutti_pmi::Program;
 
 use crate::frames::frame;
 use crate::link::Link;
-use crate::poll::{ready_tokens, unwatch, watch};
+use crate::poll::{new_poller, ready_tokens, unwatch, watch};
 use crate::process::{Exec, Exit, c_string, c_variable, pointers};
 use crate::protocol::{HostId, Order, Report, Setup};
 use crate::{search, sweep};
@@ -55,8 +54,7 @@ pub(crate) struct Branches {
 
 impl Branches {
     pub fn new(env: Vec<(OsString, OsString)>) -> io::Result<Self> {
-        let poller = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-        Ok(Self { poller, by_host: BTreeMap::new(), routes: HashMap::new(), env })
+        Ok(Self { poller: new_poller()?, by_host: BTreeMap::new(), routes: HashMap::new(), env })
     }
 
     /// Runs `command`, and tells the agent that it starts its `setup`. Orders may follow at once.

@@ -9,12 +9,11 @@ use std::os::unix::net::UnixStream;
 use std::thread;
 use std::time::Duration;
 
-use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::{Errno, ioctl_fionbio, read, write};
 use rustix::stdio::stdin;
 use rustix::termios::isatty;
 
-use crate::poll::{readable, ready_tokens};
+use crate::poll::{new_poller, readable, ready_tokens, watch_room};
 use crate::protocol::Report;
 
 /// The most bytes in one piece.
@@ -46,16 +45,12 @@ pub(crate) struct Feeder {
 
 impl Feeder {
     pub fn new() -> io::Result<Self> {
-        Ok(Self {
-            poller: epoll::create(epoll::CreateFlags::CLOEXEC)?,
-            pipe: None,
-            unwritten: VecDeque::new(),
-        })
+        Ok(Self { poller: new_poller()?, pipe: None, unwritten: VecDeque::new() })
     }
 
     pub fn attach(&mut self, pipe: OwnedFd) -> io::Result<()> {
         ioctl_fionbio(&pipe, true)?;
-        epoll::add(&self.poller, &pipe, EventData::new_u64(0), EventFlags::OUT | EventFlags::ET)?;
+        watch_room(&self.poller, &pipe, 0)?;
         self.pipe = Some(pipe);
         Ok(())
     }

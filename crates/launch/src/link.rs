@@ -6,13 +6,12 @@ use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
-use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::io::{Errno, ioctl_fionbio, read, write};
 use serde::de::DeserializeOwned;
 use tutti_error::Result;
 
 use crate::frames::{self, Frames, HEARTBEAT};
-use crate::poll::{unwatch, watch};
+use crate::poll::{unwatch, watch, watch_room};
 
 /// The heartbeats in one timeout. Silence is counted in our own beats, not by the clock, so that it is no
 /// alarm when both ends were suspended.
@@ -40,7 +39,7 @@ impl Link {
         ioctl_fionbio(&input, true)?;
         ioctl_fionbio(&output, true)?;
         watch(poller, &input, token)?;
-        epoll::add(poller, &output, EventData::new_u64(token), EventFlags::OUT | EventFlags::ET)?;
+        watch_room(poller, &output, token)?;
         Ok(Self {
             input: Some(input),
             output,

@@ -4,7 +4,8 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Instant;
 
-use rustix::event::{PollFd, PollFlags, Timespec, epoll, poll};
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 
 /// Which of the descriptors that are there are readable or closed, as soon as one is or the deadline has come.
@@ -34,8 +35,19 @@ fn timeout_until(deadline: Option<Instant>) -> Option<Timespec> {
     deadline?.saturating_duration_since(Instant::now()).try_into().ok()
 }
 
+/// A set of descriptors, which is readable itself while one of them has an event.
+pub(crate) fn new_poller() -> io::Result<OwnedFd> {
+    Ok(epoll::create(epoll::CreateFlags::CLOEXEC)?)
+}
+
+/// The poller gives `token` for as long as `fd` is readable.
 pub(crate) fn watch(poller: &OwnedFd, fd: impl AsFd, token: u64) -> io::Result<()> {
-    Ok(epoll::add(poller, fd, epoll::EventData::new_u64(token), epoll::EventFlags::IN)?)
+    Ok(epoll::add(poller, fd, EventData::new_u64(token), EventFlags::IN)?)
+}
+
+/// The poller gives `token` once each time that `fd` gets room for writing.
+pub(crate) fn watch_room(poller: &OwnedFd, fd: impl AsFd, token: u64) -> io::Result<()> {
+    Ok(epoll::add(poller, fd, EventData::new_u64(token), EventFlags::OUT | EventFlags::ET)?)
 }
 
 /// Closing is not enough: a rank that is being started holds a copy, which keeps it in the poller.

@@ -6,14 +6,13 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use rustix::event::epoll;
 use rustix::io::Errno;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tutti_error::{Result, bail, error};
 use tutti_pmi::{Decoder, Message};
 
-use crate::poll::{is_readable, ready_tokens, unwatch, watch};
+use crate::poll::{is_readable, new_poller, ready_tokens, unwatch, watch};
 use crate::process::stat;
 use crate::protocol::RankId;
 use crate::{signals, sweep};
@@ -63,7 +62,7 @@ pub(crate) struct Ranks {
 impl Ranks {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
-            poller: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            poller: new_poller()?,
             by_id: HashMap::new(),
             by_pid: HashMap::new(),
             lifelines: Vec::new(),

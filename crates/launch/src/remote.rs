@@ -6,14 +6,13 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use rustix::event::epoll;
 use rustix::stdio::{stdin, stdout};
 use tutti_error::{Error, Result, bail, ensure, error};
 
 use crate::agent::Agent;
 use crate::frames::frame;
 use crate::link::Link;
-use crate::poll::{readable, ready_tokens};
+use crate::poll::{new_poller, readable, ready_tokens};
 use crate::protocol::{Order, Report};
 
 /// Works until the job has ended here and below. After an error, the caller kills what is left.
@@ -70,7 +69,7 @@ struct Above {
 
 impl Above {
     fn new() -> std::io::Result<Self> {
-        let poller = epoll::create(epoll::CreateFlags::CLOEXEC)?;
+        let poller = new_poller()?;
         let streams = [stdin().try_clone_to_owned()?, stdout().try_clone_to_owned()?];
         let link = Link::new(streams, tutti_settings::Settings::default().link_timeout, &poller, 0)?;
         Ok(Self { poller, link, orders: VecDeque::new() })

@@ -6,7 +6,6 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Instant;
 
 use rustix::buffer::spare_capacity;
-use rustix::event::epoll;
 use rustix::io::{Errno, ioctl_fionbio, read};
 use rustix::pipe::{PipeFlags, pipe_with};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
@@ -14,7 +13,7 @@ use rustix::termios::{OptionalActions, OutputModes, Winsize, tcgetattr, tcsetatt
 use slab::Slab;
 
 use crate::lines::Pending;
-use crate::poll::{ready_tokens, unwatch, watch};
+use crate::poll::{new_poller, ready_tokens, unwatch, watch};
 use crate::protocol::{Piece, RankId, Stream};
 
 /// Our end and a rank's end of a stream. Given rows and columns it is a terminal while the system has some
@@ -66,7 +65,7 @@ pub(crate) struct Sources {
 impl Sources {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
-            poller: epoll::create(epoll::CreateFlags::CLOEXEC)?,
+            poller: new_poller()?,
             sources: Slab::new(),
             waiting: BTreeSet::new(),
             open_line: [None; 2],
