@@ -5,6 +5,7 @@
 
 use std::convert::Infallible;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int, c_uint, c_void};
+use std::marker::PhantomData;
 use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd, RawFd};
 use std::{fmt, fs, io, ptr};
 
@@ -79,8 +80,8 @@ fn last_error() -> Errno {
 /// How a process starts.
 pub(crate) struct Exec<'a> {
     pub file: &'a CStr,
-    pub argv: &'a [*const c_char],
-    pub env: &'a [*const c_char],
+    pub argv: &'a Pointers<'a>,
+    pub env: &'a Pointers<'a>,
     pub directory: &'a CStr,
     /// Each descriptor and its number in the process. None of the former is among the latter.
     pub descriptors: &'a [(BorrowedFd<'a>, RawFd)],
@@ -99,9 +100,11 @@ pub(crate) fn c_variable(name: &OsStr, value: &OsStr) -> Result<CString> {
     c_string(&[name, value].join(OsStr::new("=")))
 }
 
-/// The null-terminated array that `execve` takes. It must not outlive the strings.
-pub(crate) fn pointers<'a>(strings: impl IntoIterator<Item = &'a CString>) -> Vec<*const c_char> {
-    strings.into_iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect()
+/// The null-terminated array that `execve` takes. It borrows its strings.
+pub(crate) struct Pointers<'a>(Vec<*const c_char>, PhantomData<&'a CStr>);
+
+pub(crate) fn pointers<'a>(strings: impl IntoIterator<Item = &'a CString>) -> Pointers<'a> {
+    Pointers(strings.into_iter().map(|string| string.as_ptr()).chain([ptr::null()]).collect(), PhantomData)
 }
 
 struct Shared<'a> {
@@ -161,8 +164,8 @@ impl Exec<'_> {
         process::setrlimit(Resource::Nofile, self.file_limit)?;
         process::chdir(self.directory)?;
         signals::unblock_all();
-        // SAFETY: both arrays come from `pointers`, and their strings are still borrowed by the caller.
-        unsafe { libc::execve(self.file.as_ptr(), self.argv.as_ptr(), self.env.as_ptr()) };
+        // SAFETY: both arrays end in null, and borrow their strings.
+        unsafe { libc::execve(self.file.as_ptr(), self.argv.0.as_ptr(), self.env.0.as_ptr()) };
         Err(last_error())
     }
 }
