@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 const REST: Duration = Duration::from_millis(200);
 
 /// How long a job may look deadlocked, with some doubt, before that is said.
-const PATIENCE: Duration = Duration::from_secs(10);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Why a job in which no rank can help another is not ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

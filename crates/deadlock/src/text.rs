@@ -4,11 +4,14 @@ use std::collections::HashMap;
 use std::fmt;
 
 use crate::grouping::{Group, Piece, Row, group, list};
+use crate::judge::PATIENCE;
 use crate::report::{Call, NearMiss, Rank, Ranks, State, Want};
 use crate::{Doubt, Kind, Occasion, Report};
 
-/// The most lines for what the ranks do, and for near misses.
-const LINES: [usize; 2] = [28, 8];
+/// The most lines for what the ranks do,
+const DOING_LINES: usize = 28;
+/// and for near misses.
+const NEAR_MISS_LINES: usize = 8;
 
 /// The most needs that are told of one call.
 const NEEDS: usize = 4;
@@ -218,8 +221,10 @@ impl Report {
             }
             (Occasion::Warning(doubt), _) => doubt,
         };
-        f.write_str(
-            "warning: possible deadlock: all ranks have waited for 10 s, but the job is not ended, as ",
+        write!(
+            f,
+            "warning: possible deadlock: all ranks have waited for {} s, but the job is not ended, as ",
+            PATIENCE.as_secs()
         )?;
         f.write_str(match doubt {
             Doubt::Setting => "TUTTI_DEADLOCK is warn",
@@ -239,7 +244,7 @@ impl fmt::Display for Report {
         };
         self.headline(f)?;
         let doings =
-            section(f, &Vec::from_iter(self.ranks.iter().flat_map(|rank| style.doings(rank))), LINES[0])?;
+            section(f, &Vec::from_iter(self.ranks.iter().flat_map(|rank| style.doings(rank))), DOING_LINES)?;
         let near_misses =
             self.ranks.iter().flat_map(|rank| rank.near_misses.iter().map(move |miss| (rank, miss)));
         let near_misses =
@@ -247,7 +252,7 @@ impl fmt::Display for Report {
         if !near_misses.is_empty() {
             f.write_str("\nunmatched messages that nearly fit:")?;
         }
-        let near_misses = section(f, &near_misses, LINES[1])?;
+        let near_misses = section(f, &near_misses, NEAR_MISS_LINES)?;
         let notes = [
             (doings[0] || near_misses[0], "r is each rank's own number, and ranks wrap around"),
             (doings[1] || near_misses[1], "* differs from rank to rank"),

@@ -8,8 +8,10 @@ use tutti_journal::{Delivery, Drain, Wishes, monotonic};
 
 use crate::protocol::{HostId, Piece, RankId, Report, Stream};
 
-/// How long to leave the rings alone, when they were nearly empty and when one was not.
-const PAUSES: [Duration; 2] = [Duration::from_millis(10), Duration::from_micros(500)];
+/// How long to leave the rings alone when they were nearly empty,
+const IDLE_PAUSE: Duration = Duration::from_millis(10);
+/// and when one was not.
+const BUSY_PAUSE: Duration = Duration::from_micros(500);
 
 /// How often to ask for the head's time. The quickest answer counts.
 const QUESTIONS: u32 = 16;
@@ -88,7 +90,7 @@ impl Journals {
         if self.deadline().is_some_and(|due| due <= Instant::now()) {
             pieces.extend(self.open.iter_mut().filter_map(|(id, drain)| piece(*id, drain, false)));
             let is_busy = pieces.iter().any(|piece| piece.bytes.len() > Drain::CAPACITY / 32);
-            self.due = Instant::now() + PAUSES[usize::from(is_busy)];
+            self.due = Instant::now() + if is_busy { BUSY_PAUSE } else { IDLE_PAUSE };
         }
         pieces
     }

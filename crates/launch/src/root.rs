@@ -16,8 +16,10 @@ use crate::poll::readable;
 use crate::protocol::{HostId, Order, Origin, Piece, ROOT, Report};
 use crate::{input, signals, sweep};
 
-/// Once we have been told to stop, how long we wait for the last output to come, and then for it to be read.
-const LAST_OUTPUT: [Duration; 2] = [Duration::from_secs(1), Duration::from_millis(500)];
+/// Once we have been told to stop, how long we wait for the last output to come,
+const LAST_OUTPUT: Duration = Duration::from_secs(1);
+/// and then for it to be read.
+const LAST_READ: Duration = Duration::from_millis(500);
 
 /// The whole life of the process. It tells the owner `started` if the job does, and then `exit`.
 /// The owner writes its standard input to `input`, if `started` asks for that.
@@ -79,7 +81,7 @@ impl Root {
 
         let since = Instant::now();
         loop {
-            let patience = self.head.ending.urgent_since().map(|urgent| urgent.max(since) + LAST_OUTPUT[1]);
+            let patience = self.head.ending.urgent_since().map(|urgent| urgent.max(since) + LAST_READ);
             match readable([Some(output.as_fd()), self.has_owner.then(|| self.owner.as_fd())], patience) {
                 Ok([true, _]) if matches!(output.news(), News::Stopped) => break,
                 Ok([true, _]) => {}
@@ -110,7 +112,7 @@ impl Root {
             let deadline = match self.head.killed_at {
                 None => self.head.deadline(),
                 Some(killed) => {
-                    self.head.ending.urgent_since().map(|urgent| urgent.max(killed) + LAST_OUTPUT[0])
+                    self.head.ending.urgent_since().map(|urgent| urgent.max(killed) + LAST_OUTPUT)
                 }
             };
             if self.head.killed_at.is_some() && deadline.is_some_and(|deadline| deadline <= Instant::now()) {
