@@ -1,12 +1,13 @@
 //! `--simulate`: the hosts of the command line are the platform's, and every rank really runs here.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process;
 
 use tutti_error::{Result, error};
-use tutti_launch::{Host, Launch, Settings, hosts};
+use tutti_launch::{Host, Launch, Program, Settings, hosts};
 use tutti_simulator::{Placement, Platform};
 
 use crate::report::Report;
@@ -48,6 +49,21 @@ fn place(
     Placement::new(platform, programs.map(|host| host.or_else(|| common.next())), per_host)
 }
 
+/// What a program's ranks will find in a variable, given those of the job.
+fn value_of<'a>(name: &str, program: &'a Program, env: &'a [(OsString, OsString)]) -> Option<&'a OsString> {
+    let inherited = env.iter().filter(|_| !program.inherits_nothing);
+    inherited.chain(&program.env).rfind(|(other, _)| other == name).map(|(_, value)| value)
+}
+
+/// Only the thread that calls MPI is timed, so it had better do all the work.
+fn default_to_one_thread(launch: &mut Launch) {
+    for program in &mut launch.programs {
+        if value_of(THREADS, program, &launch.env).is_none() {
+            program.env.push((THREADS.into(), "1".into()));
+        }
+    }
+}
+
 impl Simulation {
     /// Reads the platform, and takes the hosts out of the job.
     pub fn new(
@@ -62,14 +78,7 @@ impl Simulation {
         let placement = place(&platform, launch, settings, ranks_per_host)?;
         settings.hosts.clear();
         launch.programs.iter_mut().for_each(|program| program.hosts.clear());
-
-        // Only the thread that calls MPI is timed, so it had better do all the work.
-        if !launch.env.iter().any(|(name, _)| name == THREADS) {
-            launch
-                .programs
-                .iter_mut()
-                .for_each(|program| program.env.insert(0, (THREADS.into(), "1".into())));
-        }
+        default_to_one_thread(launch);
 
         let library = values::installed("lib/libtutti_sim.so")?;
         let missing =
@@ -84,9 +93,7 @@ impl Simulation {
         let preload = format!("/proc/{}/fd/{}", process::id(), self.preload.as_raw_fd());
         let (status, result) = tutti_simulator::simulate(&self.platform, &self.placement, |variable| {
             for program in &mut launch.programs {
-                let inherited = launch.env.iter().filter(|_| !program.inherits_nothing);
-                let theirs = inherited.chain(&program.env).rfind(|(name, _)| name == "LD_PRELOAD");
-                let mut list = theirs.map(|(_, value)| value.clone()).unwrap_or_default();
+                let mut list = value_of("LD_PRELOAD", program, &launch.env).cloned().unwrap_or_default();
                 list.push(if list.is_empty() { preload.clone() } else { format!(":{preload}") });
                 program.env.extend([variable.clone(), ("LD_PRELOAD".into(), list)]);
             }
@@ -105,5 +112,22 @@ impl Simulation {
             None => {}
         }
         Ok(status)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_that_does_not_inherit_the_number_of_threads_gets_one() {
+        let programs =
+            [false, true].map(|inherits_nothing| Program { inherits_nothing, ..Program::default() });
+        let env = vec![(THREADS.into(), "3".into())];
+        let mut launch = Launch { programs: programs.into(), env, ..Launch::default() };
+        default_to_one_thread(&mut launch);
+        for (program, expected) in launch.programs.iter().zip(["3", "1"]) {
+            assert_eq!(value_of(THREADS, program, &launch.env), Some(&OsString::from(expected)));
+        }
     }
 }
