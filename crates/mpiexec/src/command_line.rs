@@ -7,8 +7,10 @@ use std::os::unix::ffi::OsStrExt;
 
 use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
+use tutti_launch::libraries::DropIn;
 use tutti_launch::{AGENT_FLAG, Host, LOCATE_FLAG, Launch, Program, Settings, Tag, hosts, slurm};
 
+use crate::installation::{installed, own_file};
 use crate::job::{self, Job};
 use crate::report::Destination;
 use crate::simulation::{self, Simulation};
@@ -230,7 +232,7 @@ impl Parser {
                     .extend(env::vars_os().filter(|(name, _)| names.split(',').any(|listed| name == listed)));
             }
             Key::BindTo => self.settings.binding = values::binding(&flag.text()?)?,
-            Key::DropIn => self.settings.drop_in = Some(values::drop_in()?),
+            Key::DropIn => self.settings.drop_in = Some(DropIn::new(&installed("lib")?)?),
             Key::PrependRank => self.settings.tag = Some(Tag::Rank),
             Key::TagOutput => self.settings.tag = Some(Tag::JobRankStream),
             Key::Output => self.settings.tag = Some(values::output(&flag.text()?)?),
@@ -289,7 +291,6 @@ impl Parser {
         if self.settings.hosts.is_empty() && self.simulation.platform.is_none() {
             self.settings.hosts = with_slots(slurm::allocation()?, self.ranks_per_host);
         }
-        self.settings.mpiexec = values::own_file().ok();
         Ok(())
     }
 
@@ -328,6 +329,7 @@ impl Parser {
             self.settings.timeout = timeout.map_err(|cause| error!(Arg, "MPIEXEC_TIMEOUT: {cause}"))?;
         }
         self.settle_hosts()?;
+        self.settings.mpiexec = own_file().ok();
         let mut launch = Launch {
             programs: self.programs.iter().map(|next| self.program(next.clone())).collect::<Result<_>>()?,
             env: env::vars_os().filter(|_| !self.inherit_nothing).chain(self.env).collect(),

@@ -6,6 +6,7 @@
 
 mod command_line;
 mod config_file;
+mod installation;
 mod job;
 mod profiling;
 mod report;

@@ -10,8 +10,9 @@ use tutti_error::{Result, error};
 use tutti_launch::{Host, Launch, Program, Settings, hosts};
 use tutti_simulator::{Placement, Platform};
 
+use crate::installation::installed;
 use crate::report::Report;
-use crate::{say, values};
+use crate::say;
 
 /// How many threads OpenMP and the common numerical libraries start.
 const THREADS: &str = "OMP_NUM_THREADS";
@@ -80,7 +81,7 @@ impl Simulation {
         launch.programs.iter_mut().for_each(|program| program.hosts.clear());
         default_to_one_thread(launch);
 
-        let library = values::installed("lib/libtutti_sim.so")?;
+        let library = installed("lib/libtutti_sim.so")?;
         let missing =
             |cause| error!(NoSuchFile, "{library:?}: {cause}; run the mpiexec of an installed Tutti");
         let preload = File::open(&library).map_err(missing)?;

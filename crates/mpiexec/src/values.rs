@@ -2,12 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use tutti_error::{Result, bail, ensure, error};
 pub use tutti_launch::hints::{count, errhandler, soft};
-use tutti_launch::libraries::DropIn;
 use tutti_launch::{Binding, Tag};
 
 /// Zero means no limit, and so does -1, as for MPICH.
@@ -73,22 +71,6 @@ pub fn thread_level(text: &str) -> Result<String> {
     let known = ["SINGLE", "FUNNELED", "SERIALIZED", "MULTIPLE"].contains(&level);
     ensure!(known, Arg, "{text:?} is not single, funneled, serialized or multiple");
     Ok(format!("MPI_THREAD_{level}"))
-}
-
-/// This program's file.
-pub fn own_file() -> Result<PathBuf> {
-    std::env::current_exe().map_err(|cause| error!(Io, "cannot find mpiexec's own file: {cause}"))
-}
-
-/// A path in the installation that this program is in.
-pub fn installed(path: &str) -> Result<PathBuf> {
-    let own = own_file()?;
-    Ok(own.ancestors().nth(2).unwrap_or(&own).join(path))
-}
-
-/// That installation's libraries.
-pub fn drop_in() -> Result<DropIn> {
-    DropIn::new(&installed("lib")?)
 }
 
 /// `on` or `off`.
