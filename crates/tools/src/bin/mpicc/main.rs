@@ -1,5 +1,7 @@
 //! The compiler wrappers. This one program is `mpicxx` or `mpifort` if its file has that name, and otherwise `mpicc`.
 
+#![forbid(unsafe_code)]
+
 mod arguments;
 mod quote;
 

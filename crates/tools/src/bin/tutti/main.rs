@@ -1,5 +1,7 @@
 //! The `tutti` command: what this installation is, the values of its ABI, and how fast its hosts are.
 
+#![deny(unsafe_code)]
+
 mod calibrate;
 mod code;
 mod formats;

@@ -1,6 +1,8 @@
 //! `tutti calibrate`: measures real hosts with jobs of its own, and describes them as a platform.
 
 mod fit;
+#[expect(unsafe_code)]
+mod mpi;
 mod probe;
 mod xml;
 

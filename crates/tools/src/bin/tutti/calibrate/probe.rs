@@ -1,16 +1,14 @@
 //! What each rank of a measuring job does. It is an ordinary MPI program, which loads the installed library.
 
-use std::ffi::{c_int, c_void};
 use std::hint::black_box;
-use std::ptr::null_mut;
 use std::thread::available_parallelism;
 use std::time::{Duration, Instant};
 
-use libloading::Library;
 use serde::{Deserialize, Serialize};
-use tutti_abi::{MPI_BYTE, MPI_COMM_WORLD};
 use tutti_error::{Result, error};
 use tutti_tools::Location;
+
+use super::mpi::Mpi;
 
 /// The longest message is 2 to this power.
 const LONGEST: u32 = 23;
@@ -51,82 +49,7 @@ pub struct Timing {
     pub sending: f64,
 }
 
-type Address = *mut c_void;
-
-/// The few functions that are needed. Errors are fatal, so none is checked.
-struct Mpi {
-    library: Library,
-    send: unsafe extern "C" fn(*const u8, c_int, usize, c_int, c_int, usize) -> c_int,
-    receive: unsafe extern "C" fn(*mut u8, c_int, usize, c_int, c_int, usize, Address) -> c_int,
-    start_receive: unsafe extern "C" fn(*mut u8, c_int, usize, c_int, c_int, usize, *mut usize) -> c_int,
-    wait: unsafe extern "C" fn(*mut usize, Address) -> c_int,
-    rank: c_int,
-    size: c_int,
-    host: String,
-}
-
-const BYTE: usize = MPI_BYTE as usize;
-const WORLD: usize = MPI_COMM_WORLD as usize;
-
 impl Mpi {
-    fn start(path: &std::path::Path) -> std::result::Result<Self, libloading::Error> {
-        type Query = unsafe extern "C" fn(usize, *mut c_int) -> c_int;
-        let (mut rank, mut size, mut name, mut len) =
-            (0, 0, [0u8; tutti_abi::MPI_MAX_PROCESSOR_NAME as usize], 0);
-        // SAFETY: these are the standard ABI's signatures, and each pointer is to enough room.
-        unsafe {
-            let library = Library::new(path)?;
-            library.get::<unsafe extern "C" fn(Address, Address) -> c_int>(b"MPI_Init")?(
-                null_mut(),
-                null_mut(),
-            );
-            library.get::<Query>(b"MPI_Comm_rank")?(WORLD, &mut rank);
-            library.get::<Query>(b"MPI_Comm_size")?(WORLD, &mut size);
-            library.get::<unsafe extern "C" fn(*mut u8, *mut c_int) -> c_int>(b"MPI_Get_processor_name")?(
-                name.as_mut_ptr(),
-                &mut len,
-            );
-            Ok(Self {
-                send: *library.get(b"MPI_Send")?,
-                receive: *library.get(b"MPI_Recv")?,
-                start_receive: *library.get(b"MPI_Irecv")?,
-                wait: *library.get(b"MPI_Wait")?,
-                host: String::from_utf8_lossy(&name[..len as usize]).into_owned(),
-                library,
-                rank,
-                size,
-            })
-        }
-    }
-
-    fn finish(self) -> std::result::Result<(), libloading::Error> {
-        // SAFETY: this is its signature.
-        unsafe { self.library.get::<unsafe extern "C" fn() -> c_int>(b"MPI_Finalize")?() };
-        // It may have left something to be done at exit.
-        std::mem::forget(self.library);
-        Ok(())
-    }
-
-    fn send(&self, bytes: &[u8], to: c_int) {
-        // SAFETY: the pointer and length are a slice's.
-        unsafe { (self.send)(bytes.as_ptr(), bytes.len() as c_int, BYTE, to, 0, WORLD) };
-    }
-
-    fn receive(&self, room: &mut [u8], from: c_int) {
-        // SAFETY: the pointer and length are a slice's.
-        unsafe { (self.receive)(room.as_mut_ptr(), room.len() as c_int, BYTE, from, 0, WORLD, null_mut()) };
-    }
-
-    fn exchange(&self, bytes: &[u8], room: &mut [u8], peer: c_int) {
-        let mut request = 0;
-        // SAFETY: the pointer and length are a slice's, and the receive has ended before that is given back.
-        unsafe {
-            (self.start_receive)(room.as_mut_ptr(), room.len() as c_int, BYTE, peer, 0, WORLD, &mut request);
-            self.send(bytes, peer);
-            (self.wait)(&mut request, null_mut());
-        }
-    }
-
     /// The seconds that a step takes, as rank 0 sees it. Ranks 0 and 1 both call this.
     fn time(&self, mut step: impl FnMut()) -> f64 {
         let mut sample = |steps: u32| {
