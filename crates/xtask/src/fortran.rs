@@ -30,7 +30,7 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
 }
 
 fn install_modules(prefix: &Path) -> Result {
-    let words = Compilers::from_lookup(|variable| std::env::var_os(variable))?.fortran;
+    let words = Compilers::from_env()?.fortran;
     let mut compiler = Command::new(&words[0]);
     if Command::new(&words[0]).arg("--version").output().is_err() {
         let name = &words[0];
