@@ -1,7 +1,9 @@
 //! How processes of different jobs find each other: [`Port`]s, the [`Line`]s through them, and published names.
 //!
-//! Only a process that knows a port's name gets a line, and only one of the same user a published value. Every call here simply blocks, and may be
-//! made from any thread. This crate never knows communicators, the engine, or what the words on a line mean.
+//! Only a process that knows a port's name gets a line, and only a process of the same user gets a
+//! published value. Every call here simply blocks, and may be made from any thread.
+//!
+//! This crate never knows communicators, the engine, or what the words on a line mean.
 
 #![forbid(unsafe_code)]
 

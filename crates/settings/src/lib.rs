@@ -1,4 +1,4 @@
-//! The one table of `TUTTI_*` variables. It gives them types here, and feeds `tutti info` and the docs.
+//! The one table of `TUTTI_*` variables. It gives them types here, and feeds `tutti info`, MPI_T and the docs.
 //!
 //! This crate never knows what a setting does, and keeps no global state.
 
