@@ -10,7 +10,6 @@ import argparse
 import hashlib
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import sys
@@ -18,6 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from arguments import positive, runner_parser
 from suite import PEERS
 
 VERSION = "4.1.2"
@@ -30,31 +30,13 @@ LIBRARIES = {"standard": "lib/libmpi_abi.so.1", "mpich": "lib/tutti/libmpi.so.12
 
 
 def command_line() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("ranks", nargs="*", type=int, default=[1, 2, 3, 5], help="(default: 1 2 3 5)")
-    parser.add_argument("--prefix", type=Path, required=True, help="where Tutti is installed")
+    parser = runner_parser(__doc__, "the test file's name")
+    parser.add_argument("ranks", nargs="*", type=positive, default=[1, 2, 3, 5], help="(default: 1 2 3 5)")
     parser.add_argument("--abi", choices=LIBRARIES, default="standard", help="(default: standard)")
-    parser.add_argument("--only", help="a regular expression that the test file's name must contain")
-    parser.add_argument(
-        "--launch",
-        type=shlex.split,
-        default=[],
-        metavar="OPTIONS",
-        help="more options for mpiexec, as in --launch=--check",
-    )
-    parser.add_argument("--seconds", type=int, default=900, help="time limit for one run of the suite")
+    parser.add_argument("--seconds", type=positive, default=900, help="time limit for one run of the suite")
     args = parser.parse_args()
-    args.prefix = args.prefix.resolve()
     if not (args.prefix / LIBRARIES[args.abi]).exists():
         parser.error(f"{args.prefix} has no {LIBRARIES[args.abi]}")
-    if min(args.seconds, *args.ranks) < 1:
-        parser.error("ranks and --seconds must be at least 1")
-    try:
-        re.compile(args.only or "")
-    except re.error as error:
-        parser.error(f"--only {args.only}: {error}")
     return args
 
 
@@ -105,8 +87,8 @@ def passes(args: argparse.Namespace, package: Path, ranks: int) -> bool:
     else:
         # The module may have been built for another prefix with the same header.
         env["LD_LIBRARY_PATH"] = f"{args.prefix}/lib"
-    if args.only:
-        suite += ["-i", args.only]
+    if args.only.pattern:
+        suite += ["-i", args.only.pattern]
     log, start = CACHE / f"{args.abi}-{ranks}.log", time.monotonic()
     with log.open("w") as output, tempfile.TemporaryDirectory() as folder:
         status = subprocess.run(

@@ -13,7 +13,6 @@ import argparse
 import math
 import os
 import re
-import shlex
 import subprocess
 import sys
 import threading
@@ -27,6 +26,7 @@ from typing import NamedTuple
 
 import fortran
 import suite
+from arguments import positive, runner_parser
 from suite import Entry
 
 AREAS = [*suite.AREAS, *fortran.AREAS]
@@ -43,21 +43,10 @@ class Result(NamedTuple):
 
 
 def command_line() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = runner_parser(__doc__, "the entry")
     parser.add_argument("areas", nargs="*", default=AREAS, help=f"of: {' '.join(AREAS)} (default: all)")
-    parser.add_argument("--prefix", type=Path, required=True, help="has bin/mpiexec and lib/libmpi_abi.so.1")
-    parser.add_argument("--only", default="", help="a regular expression that the entry must contain")
-    parser.add_argument(
-        "--launch",
-        type=shlex.split,
-        default=[],
-        metavar="OPTIONS",
-        help="more options for mpiexec, as in --launch='--simulate /path/to/platform.xml'",
-    )
-    parser.add_argument("--jobs", type=int, default=1, help="entries to run at once")
-    parser.add_argument("--seconds", type=int, default=120, help="time limit for one entry")
+    parser.add_argument("--jobs", type=positive, default=1, help="entries to run at once")
+    parser.add_argument("--seconds", type=positive, default=120, help="time limit for one entry")
     parser.add_argument(
         "--budget",
         type=float,
@@ -70,12 +59,6 @@ def command_line() -> argparse.Namespace:
         parser.error(f"no area {unknown[0]}; choose from {' '.join(AREAS)}")
     if not (args.prefix / "lib/libmpi_abi.so.1").exists():
         parser.error(f"{args.prefix} has no lib/libmpi_abi.so.1")
-    if min(args.jobs, args.seconds) < 1:
-        parser.error("--jobs and --seconds must be at least 1")
-    try:
-        args.only = re.compile(args.only)
-    except re.error as error:
-        parser.error(f"--only {args.only}: {error}")
     return args
 
 
@@ -150,10 +133,10 @@ def summarise(results: list[Result], chosen: int) -> None:
 def main() -> int:
     args = command_line()
     chosen = choose(args.areas, args.only)
-    prefix, deadline = args.prefix.resolve(), time.monotonic() + args.budget
+    deadline = time.monotonic() + args.budget
 
     def run_in_time(entry: Entry) -> Result | None:
-        return run(entry, prefix, args.launch, args.seconds) if time.monotonic() < deadline else None
+        return run(entry, args.prefix, args.launch, args.seconds) if time.monotonic() < deadline else None
 
     with ThreadPoolExecutor(args.jobs) as pool:
         results = [result for result in pool.map(run_in_time, chosen) if result]
