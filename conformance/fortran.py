@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from suite import NOT_PORTABLE, SOURCE, SUITE, Entry, configure
+from suite import SOURCE, SUITE, Entry, configure, portable_lines
 
 BUILD = SUITE / "build-fortran"
 
@@ -56,15 +56,11 @@ def entries(area: str) -> list[Entry]:
 
 def listed(folder: Path) -> Iterator[Entry]:
     template = SOURCE / folder / "testlist.in"
-    for line in filled(template if template.exists() else template.with_suffix("")).splitlines():
-        words = line.partition("#")[0].split()
-        if not words or NOT_PORTABLE.search(line):
-            continue
+    for words in portable_lines(filled(template if template.exists() else template.with_suffix(""))):
         if (SOURCE / folder / words[0]).is_dir():
             yield from listed(folder / words[0])
         else:
-            arguments = (word.removeprefix("arg=") for word in words if word.startswith("arg="))
-            yield Entry(folder / words[0], words[1], tuple(arguments))
+            yield Entry.parse(folder, words)
 
 
 @cache

@@ -49,6 +49,12 @@ class Entry(NamedTuple):
     def area(self) -> str:
         return self.program.parts[0]
 
+    @classmethod
+    def parse(cls, folder: Path, words: list[str]) -> "Entry":
+        """From the words of a line in a folder's list."""
+        arguments = (word.removeprefix("arg=") for word in words if word.startswith("arg="))
+        return cls(folder / words[0], words[1], tuple(arguments))
+
     def __str__(self) -> str:
         return " ".join([str(self.program), "-n", self.ranks, *self.arguments])
 
@@ -83,18 +89,21 @@ def build(area: str) -> None:
     (BUILD / area / "built").touch()
 
 
+def portable_lines(listing: str) -> Iterator[list[str]]:
+    """The words of each line of a list that names a portable test or a folder."""
+    for line in listing.splitlines():
+        if (words := line.partition("#")[0].split()) and not NOT_PORTABLE.search(line):
+            yield words
+
+
 def listed(folder: Path) -> Iterator[Entry]:
     for name in ("testlist", "testlist.dtp"):
         listing = next(
             (root / folder / name for root in (BUILD, SOURCE) if (root / folder / name).exists()), None
         )
-        for line in listing.read_text().splitlines() if listing else []:
-            words = line.partition("#")[0].split()
-            if not words or NOT_PORTABLE.search(line):
-                continue
+        for words in portable_lines(listing.read_text() if listing else ""):
             target = folder / words[0]
             if (BUILD / target).is_dir():
                 yield from listed(target)
             elif (BUILD / target).exists():
-                arguments = (word.removeprefix("arg=") for word in words if word.startswith("arg="))
-                yield Entry(target, words[1], tuple(arguments))
+                yield Entry.parse(folder, words)
