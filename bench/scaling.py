@@ -6,12 +6,13 @@ Each job has four ranks a host. To try it on hosts made of namespaces:
     crates/tests/cluster.sh 16 bench/scaling.py --prefix DIR h{1..16}
 """
 
-import argparse
 import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
+
+from options import Options
 
 RANKS_PER_HOST = 4
 ROUNDS = 3
@@ -29,13 +30,10 @@ def seconds(command: list[str]) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
+    parser = Options(__doc__)
     parser.add_argument("hosts", nargs="+", help="all must see the prefix and the working directory")
-    parser.add_argument("--prefix", type=Path, required=True, help="has bin/mpicc and bin/mpiexec")
     args = parser.parse_args()
-    tools = args.prefix.resolve() / "bin"
+    tools = args.prefix / "bin"
     print("hosts  ranks  s: `true`  s: MPI   ring: connections  KiB   all pairs: connections  KiB")
     with tempfile.TemporaryDirectory(dir=".") as scratch:
         program = str(Path(scratch, "scaling").resolve())
