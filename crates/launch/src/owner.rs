@@ -27,8 +27,8 @@ use crate::tree::Tree;
 use crate::{Settings, host, input, remote, root, sweep};
 
 /// Runs a job to its end, as `mpiexec` does, and returns its exit status. An error means that it did
-/// not start. This takes over the process: its standard input, its signals and its orphans. Any other
-/// thread must have been started [`without_signals`].
+/// not start. This takes over the process: its standard input, its signals and its orphans. Another
+/// thread may take those signals from it, unless that thread was started [`without_signals`].
 pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
     let signals = take_over(&[signals::passed_on(), vec![signals::PICTURE]].concat())?;
     let (mut child, mut input) = fork_root(launch, settings, Origin::CommandLine)?;
