@@ -24,6 +24,25 @@ impl Local {
     fn buffer(&self, cx: &Call, argument: &str) -> Result<Buffer> {
         self.0.buffer(self.1, &*cx.get(self.2, argument)?)
     }
+
+    fn put(self, cx: &Call) -> Result<Transfer> {
+        Ok(Transfer { verb: Verb::Put, operand: self.buffer(cx, "origin_datatype")?, result: None })
+    }
+
+    fn get(self, cx: &Call) -> Result<Transfer> {
+        let result = Some(self.buffer(cx, "origin_datatype")?);
+        Ok(Transfer { verb: Verb::Get, operand: Buffer::EMPTY, result })
+    }
+
+    fn accumulate(self, cx: &Call, op: Handle<Op>) -> Result<Transfer> {
+        let (operand, operation) = (self.buffer(cx, "origin_datatype")?, operation(cx, op)?);
+        ensure!(
+            operation != Operation::NoOp,
+            Op,
+            "op is MPI_NO_OP, which is only for calls that fetch a result"
+        );
+        Ok(Transfer { verb: Verb::Accumulate(operation), operand, result: None })
+    }
 }
 
 impl Remote {
@@ -46,54 +65,16 @@ fn operation(cx: &Call, op: Handle<Op>) -> Result<Operation> {
     }
 }
 
-fn issue_put(
-    cx: &Call,
-    origin: Local,
-    target: Remote,
-    win: Rc<Window>,
-    request: Option<RequestOut>,
-) -> Result {
-    let operand = origin.buffer(cx, "origin_datatype")?;
-    target.issue(cx, Transfer { verb: Verb::Put, operand, result: None }, win, request)
-}
-
-fn issue_get(
-    cx: &Call,
-    origin: Local,
-    target: Remote,
-    win: Rc<Window>,
-    request: Option<RequestOut>,
-) -> Result {
-    let result = Some(origin.buffer(cx, "origin_datatype")?);
-    target.issue(cx, Transfer { verb: Verb::Get, operand: Buffer::EMPTY, result }, win, request)
-}
-
-fn issue_accumulate(
-    cx: &Call,
-    origin: Local,
-    target: Remote,
-    op: Handle<Op>,
-    win: Rc<Window>,
-    request: Option<RequestOut>,
-) -> Result {
-    let (operand, operation) = (origin.buffer(cx, "origin_datatype")?, operation(cx, op)?);
-    ensure!(operation != Operation::NoOp, Op, "op is MPI_NO_OP, which is only for calls that fetch a result");
-    target.issue(cx, Transfer { verb: Verb::Accumulate(operation), operand, result: None }, win, request)
-}
-
-/// `origin` is ignored under `MPI_NO_OP`.
-fn issue_get_accumulate(
+/// An accumulation that also fetches. `origin` is ignored under `MPI_NO_OP`.
+fn fetch(
     cx: &Call,
     origin: impl FnOnce() -> Result<Buffer>,
-    result: Local,
-    target: Remote,
+    result: Buffer,
     op: Handle<Op>,
-    win: Rc<Window>,
-    request: Option<RequestOut>,
-) -> Result {
-    let (result, operation) = (Some(result.buffer(cx, "result_datatype")?), operation(cx, op)?);
+) -> Result<Transfer> {
+    let operation = operation(cx, op)?;
     let operand = if operation == Operation::NoOp { Buffer::EMPTY } else { origin()? };
-    target.issue(cx, Transfer { verb: Verb::Accumulate(operation), operand, result }, win, request)
+    Ok(Transfer { verb: Verb::Accumulate(operation), operand, result: Some(result) })
 }
 
 pub fn put(
@@ -107,13 +88,8 @@ pub fn put(
     target_datatype: Type,
     win: Rc<Window>,
 ) -> Result {
-    issue_put(
-        cx,
-        Local(address, count, datatype),
-        Remote(rank, disp, target_count, target_datatype),
-        win,
-        None,
-    )
+    let transfer = Local(address, count, datatype).put(cx)?;
+    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, None)
 }
 
 pub fn rput(
@@ -128,13 +104,8 @@ pub fn rput(
     win: Rc<Window>,
     request: RequestOut,
 ) -> Result {
-    issue_put(
-        cx,
-        Local(address, count, datatype),
-        Remote(rank, disp, target_count, target_datatype),
-        win,
-        Some(request),
-    )
+    let transfer = Local(address, count, datatype).put(cx)?;
+    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, Some(request))
 }
 
 pub fn get(
@@ -148,13 +119,8 @@ pub fn get(
     target_datatype: Type,
     win: Rc<Window>,
 ) -> Result {
-    issue_get(
-        cx,
-        Local(address, count, datatype),
-        Remote(rank, disp, target_count, target_datatype),
-        win,
-        None,
-    )
+    let transfer = Local(address, count, datatype).get(cx)?;
+    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, None)
 }
 
 pub fn rget(
@@ -169,13 +135,8 @@ pub fn rget(
     win: Rc<Window>,
     request: RequestOut,
 ) -> Result {
-    issue_get(
-        cx,
-        Local(address, count, datatype),
-        Remote(rank, disp, target_count, target_datatype),
-        win,
-        Some(request),
-    )
+    let transfer = Local(address, count, datatype).get(cx)?;
+    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, Some(request))
 }
 
 pub fn accumulate(
@@ -190,14 +151,8 @@ pub fn accumulate(
     op: Handle<Op>,
     win: Rc<Window>,
 ) -> Result {
-    issue_accumulate(
-        cx,
-        Local(address, count, datatype),
-        Remote(rank, disp, target_count, target_datatype),
-        op,
-        win,
-        None,
-    )
+    let transfer = Local(address, count, datatype).accumulate(cx, op)?;
+    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, None)
 }
 
 pub fn raccumulate(
@@ -213,8 +168,8 @@ pub fn raccumulate(
     win: Rc<Window>,
     request: RequestOut,
 ) -> Result {
-    let target = Remote(rank, disp, target_count, target_datatype);
-    issue_accumulate(cx, Local(address, count, datatype), target, op, win, Some(request))
+    let transfer = Local(address, count, datatype).accumulate(cx, op)?;
+    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, Some(request))
 }
 
 pub fn get_accumulate(
@@ -232,9 +187,9 @@ pub fn get_accumulate(
     op: Handle<Op>,
     win: Rc<Window>,
 ) -> Result {
-    let (result, target) =
-        (Local(result, result_count, result_datatype), Remote(rank, disp, target_count, target_datatype));
-    issue_get_accumulate(cx, || address.buffer(count()?, &*datatype()?), result, target, op, win, None)
+    let result = Local(result, result_count, result_datatype).buffer(cx, "result_datatype")?;
+    let transfer = fetch(cx, || address.buffer(count()?, &*datatype()?), result, op)?;
+    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, None)
 }
 
 pub fn rget_accumulate(
@@ -253,17 +208,9 @@ pub fn rget_accumulate(
     win: Rc<Window>,
     request: RequestOut,
 ) -> Result {
-    let (result, target) =
-        (Local(result, result_count, result_datatype), Remote(rank, disp, target_count, target_datatype));
-    issue_get_accumulate(
-        cx,
-        || address.buffer(count()?, &*datatype()?),
-        result,
-        target,
-        op,
-        win,
-        Some(request),
-    )
+    let result = Local(result, result_count, result_datatype).buffer(cx, "result_datatype")?;
+    let transfer = fetch(cx, || address.buffer(count()?, &*datatype()?), result, op)?;
+    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, Some(request))
 }
 
 pub fn fetch_and_op(
@@ -278,16 +225,9 @@ pub fn fetch_and_op(
 ) -> Result {
     // With no target, programs pass no buffers either.
     let count = usize::from(rank.0.is_some());
-    let origin = move || Local(origin, count, datatype).buffer(cx, "datatype");
-    issue_get_accumulate(
-        cx,
-        origin,
-        Local(result, count, datatype),
-        Remote(rank, disp, count, datatype),
-        op,
-        win,
-        None,
-    )
+    let result = Local(result, count, datatype).buffer(cx, "result_datatype")?;
+    let transfer = fetch(cx, || Local(origin, count, datatype).buffer(cx, "datatype"), result, op)?;
+    Remote(rank, disp, count, datatype).issue(cx, transfer, win, None)
 }
 
 pub fn compare_and_swap(
