@@ -225,7 +225,7 @@ pub fn fetch_and_op(
 ) -> Result {
     // With no target, programs pass no buffers either.
     let count = usize::from(rank.0.is_some());
-    let result = Local(result, count, datatype).buffer(cx, "result_datatype")?;
+    let result = Local(result, count, datatype).buffer(cx, "datatype")?;
     let transfer = fetch(cx, || Local(origin, count, datatype).buffer(cx, "datatype"), result, op)?;
     Remote(rank, disp, count, datatype).issue(cx, transfer, win, None)
 }

@@ -76,6 +76,9 @@ static void accesses(void) {
     GIVES(MPI_ERR_OP, MPI_Accumulate(data, 1, MPI_INT, to, at(to, 0), 1, MPI_INT, op, win));
     GIVES(MPI_ERR_OP, MPI_Accumulate(data, 1, MPI_INT, to, at(to, 0), 1, MPI_INT, MPI_NO_OP, win));
     GIVES(MPI_ERR_OP, MPI_Fetch_and_op(data, &old, MPI_FLOAT, to, at(to, 0), MPI_BXOR, win));
+    char text[MPI_MAX_ERROR_STRING];
+    int code = MPI_Fetch_and_op(data, &old, MPI_DATATYPE_NULL, to, at(to, 0), MPI_SUM, win);
+    CHECK(GET(int, MPI_Error_string, code, text) > 0 && strstr(text, ": datatype is MPI_DATATYPE_NULL"));
     EQUAL(MPI_Win_unlock_all(win), MPI_SUCCESS);
     MPI_Barrier(WORLD);
     HOLDS(mine, 0, 0, 0, 0);
