@@ -1,4 +1,4 @@
-//! What the ABI says of itself, and handles as integers.
+//! What the ABI says of itself, and of Fortran's types.
 
 use std::rc::Rc;
 use std::sync::OnceLock;
@@ -7,31 +7,10 @@ use tutti_datatype::Predefined;
 use tutti_error::{Result, bail, ensure};
 use tutti_objects::Info;
 
-pub use self::{
-    from_int as comm_fromint, from_int as comm_f2c, from_int as errhandler_fromint,
-    from_int as errhandler_f2c, from_int as group_fromint, from_int as group_f2c, from_int as info_fromint,
-    from_int as info_f2c, from_int as message_fromint, from_int as message_f2c, from_int as op_fromint,
-    from_int as op_f2c, from_int as request_fromint, from_int as request_f2c, from_int as session_fromint,
-    from_int as session_f2c, from_int as type_fromint, from_int as type_f2c, to_int as comm_toint,
-    to_int as comm_c2f, to_int as errhandler_toint, to_int as errhandler_c2f, to_int as group_toint,
-    to_int as group_c2f, to_int as info_toint, to_int as info_c2f, to_int as message_toint,
-    to_int as message_c2f, to_int as op_toint, to_int as op_c2f, to_int as request_toint,
-    to_int as request_c2f, to_int as session_toint, to_int as session_c2f, to_int as type_toint,
-    to_int as type_c2f,
-};
 use crate::args::{Array, Out};
 use crate::c;
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell, Kind};
-
-/// Every valid handle fits an `int`, which is also what Fortran holds.
-pub fn to_int<K: Kind>(handle: Handle<K>) -> i32 {
-    handle.bits() as i32
-}
-
-pub fn from_int<K: Kind>(number: i32) -> Handle<K> {
-    Handle::new(number as u32)
-}
+use crate::handle::{Handle, InfoCell};
 
 pub fn abi_get_version(_: &Call, abi_major: Out<i32>, abi_minor: Out<i32>) -> Result {
     abi_major.set(abi::MPI_ABI_VERSION)?;

@@ -9,7 +9,8 @@ use tutti_objects::{Comm, CopyFunction, DeleteFunction, Keyval, Object, ObjectKi
 pub use self::{
     comm_create_keyval as keyval_create, comm_free_keyval as keyval_free, comm_get_attr as attr_get,
     delete_attr as attr_delete, delete_attr as comm_delete_attr, delete_attr as type_delete_attr,
-    get_attr as type_get_attr, set_attr as attr_put, set_attr as comm_set_attr, set_attr as type_set_attr,
+    delete_attr as win_delete_attr, get_attr as type_get_attr, set_attr as attr_put,
+    set_attr as comm_set_attr, set_attr as type_set_attr, set_attr as win_set_attr,
 };
 use crate::args::{Callback, Out};
 use crate::call::Call;
@@ -98,7 +99,7 @@ fn delete_function(callback: Callback, keyval: i32, extra_state: usize) -> Delet
     })
 }
 
-pub fn create_keyval(
+fn create_keyval(
     cx: &Call,
     kind: ObjectKind,
     copy: Callback,
@@ -113,7 +114,7 @@ pub fn create_keyval(
     keyval.set(id as i32)
 }
 
-pub fn free_keyval(cx: &Call, kind: ObjectKind, keyval: Out<i32>) -> Result {
+fn free_keyval(cx: &Call, kind: ObjectKind, keyval: Out<i32>) -> Result {
     let mut keyvals = cx.keyvals.borrow_mut();
     let id = keyvals.get(kind, keyval.get())?.id;
     // A delete callback that frees its key does so once for each attribute, which is harmless.
@@ -144,12 +145,26 @@ pub fn type_create_keyval(
     create_keyval(cx, ObjectKind::Datatype, copy, delete, keyval, extra_state)
 }
 
+pub fn win_create_keyval(
+    cx: &Call,
+    copy: Callback,
+    delete: Callback,
+    keyval: Out<i32>,
+    extra_state: usize,
+) -> Result {
+    create_keyval(cx, ObjectKind::Win, copy, delete, keyval, extra_state)
+}
+
 pub fn comm_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
     free_keyval(cx, ObjectKind::Comm, keyval)
 }
 
 pub fn type_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
     free_keyval(cx, ObjectKind::Datatype, keyval)
+}
+
+pub fn win_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
+    free_keyval(cx, ObjectKind::Win, keyval)
 }
 
 fn key_for(cx: &Call, object: &impl Object, keyval: i32) -> Result<Rc<Keyval>> {

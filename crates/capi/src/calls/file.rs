@@ -1,4 +1,4 @@
-//! Opening, managing and closing files; their views, pointers and error handlers.
+//! Opening, managing and closing files; their views and pointers.
 
 use std::rc::Rc;
 
@@ -6,11 +6,9 @@ use bstr::BStr;
 use tutti_datatype::Constructor;
 use tutti_error::{Result, bail, ensure};
 use tutti_file::{Amode, Displacement, File, ViewRequest, Whence};
-use tutti_objects::{Comm, Datatype, Errhandler, Group, Identity, Info, Object, ObjectKind};
+use tutti_objects::{Comm, Datatype, Group, Info, Object};
 
-use super::{call_errhandler, create_errhandler, get_errhandler, set_errhandler};
-pub use super::{from_int as file_f2c, from_int as file_fromint, to_int as file_c2f, to_int as file_toint};
-use crate::args::{Callback, CountOut, Out, TextOut};
+use crate::args::{CountOut, Out, TextOut};
 use crate::call::Call;
 use crate::handle::{Handle, InfoCell};
 
@@ -178,46 +176,4 @@ pub fn file_get_position(_: &Call, fh: Rc<File>, offset: CountOut) -> Result {
 
 pub fn file_get_position_shared(_: &Call, fh: Rc<File>, offset: CountOut) -> Result {
     offset.set(fh.shared_position()?)
-}
-
-/// `MPI_FILE_NULL`, whose error handler new files inherit, and which hears of errors that have no file.
-pub struct NullFile(Identity);
-
-impl Default for NullFile {
-    fn default() -> Self {
-        let identity = Identity::new(ObjectKind::File, Some(Rc::new(Errhandler::Return)));
-        identity.handle.set(abi::MPI_FILE_NULL);
-        Self(identity)
-    }
-}
-
-impl Object for NullFile {
-    fn identity(&self) -> &Identity {
-        &self.0
-    }
-}
-
-pub fn file_create_errhandler(cx: &Call, function: Callback, errhandler: Out<Handle<Errhandler>>) -> Result {
-    create_errhandler(cx, ObjectKind::File, function, errhandler)
-}
-
-pub fn file_set_errhandler(cx: &Call, file: Option<Rc<File>>, errhandler: Rc<Errhandler>) -> Result {
-    match file {
-        Some(file) => set_errhandler(cx, file, errhandler),
-        None => set_errhandler(cx, cx.null_file.clone(), errhandler),
-    }
-}
-
-pub fn file_get_errhandler(cx: &Call, file: Option<Rc<File>>, errhandler: Out<Handle<Errhandler>>) -> Result {
-    match file {
-        Some(file) => get_errhandler(cx, file, errhandler),
-        None => get_errhandler(cx, cx.null_file.clone(), errhandler),
-    }
-}
-
-pub fn file_call_errhandler(cx: &Call, fh: Option<Rc<File>>, errorcode: i32) -> Result {
-    match fh {
-        Some(file) => call_errhandler(cx, file, errorcode),
-        None => call_errhandler(cx, cx.null_file.clone(), errorcode),
-    }
 }

@@ -7,8 +7,8 @@ use tutti_error::Result;
 use tutti_objects::Object;
 
 pub use self::{
-    get_name as comm_get_name, get_name as type_get_name, set_name as comm_set_name,
-    set_name as type_set_name,
+    get_name as comm_get_name, get_name as type_get_name, get_name as win_get_name,
+    set_name as comm_set_name, set_name as type_set_name, set_name as win_set_name,
 };
 use crate::args::{Out, TextOut};
 use crate::call::Call;

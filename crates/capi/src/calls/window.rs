@@ -4,17 +4,11 @@ use std::ptr;
 use std::rc::Rc;
 
 use tutti_error::Result;
-use tutti_objects::{Comm, Errhandler, Group, Object, ObjectKind};
+use tutti_objects::{Comm, Errhandler, Group, Object};
 use tutti_window::{Exposure, Flavor, Window};
 
-pub use super::{
-    call_errhandler as win_call_errhandler, delete_attr as win_delete_attr, from_int as win_f2c,
-    from_int as win_fromint, get_errhandler as win_get_errhandler, get_name as win_get_name,
-    set_attr as win_set_attr, set_errhandler as win_set_errhandler, set_name as win_set_name,
-    to_int as win_c2f, to_int as win_toint,
-};
-use super::{create_errhandler, create_keyval, free_keyval, get_attr};
-use crate::args::{Callback, CountOut, Dest, Out};
+use super::get_attr;
+use crate::args::{CountOut, Dest, Out};
 use crate::call::Call;
 use crate::handle::{Handle, Hints, InfoCell};
 
@@ -141,22 +135,4 @@ pub fn win_get_attr(cx: &Call, win: Rc<Window>, keyval: i32, value: Out<usize>, 
         _ => return get_attr(cx, win, keyval, value, flag),
     })?;
     flag.set(true)
-}
-
-pub fn win_create_keyval(
-    cx: &Call,
-    copy: Callback,
-    delete: Callback,
-    keyval: Out<i32>,
-    extra_state: usize,
-) -> Result {
-    create_keyval(cx, ObjectKind::Win, copy, delete, keyval, extra_state)
-}
-
-pub fn win_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
-    free_keyval(cx, ObjectKind::Win, keyval)
-}
-
-pub fn win_create_errhandler(cx: &Call, function: Callback, errhandler: Out<Handle<Errhandler>>) -> Result {
-    create_errhandler(cx, ObjectKind::Win, function, errhandler)
 }
