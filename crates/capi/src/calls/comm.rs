@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use tutti_error::{Result, ensure};
-use tutti_objects::{Activity, Comm, Comparison, Group, Object, Request};
+use tutti_objects::{Activity, Comm, Comparison, Group, Info, Object, Request, SplitType};
 
-use crate::args::{Later, Out};
+use crate::args::{Later, Out, decoder};
 use crate::call::Call;
 use crate::handle::{Handle, Hints, InfoCell};
 
@@ -100,6 +100,32 @@ pub fn comm_split(cx: &Call, comm: Rc<Comm>, color: i32, key: i32, newcomm: Comm
         "color is {color}, but must be 0 or more, or MPI_UNDEFINED"
     );
     newcomm.give_new(cx, comm.split(color.try_into().ok(), key))
+}
+
+decoder!([] i32 => SplitType, |_, raw, it| match raw {
+    abi::MPI_UNDEFINED => Ok(SplitType::Undefined),
+    abi::MPI_COMM_TYPE_SHARED => Ok(SplitType::Shared),
+    abi::MPI_COMM_TYPE_HW_GUIDED => Ok(SplitType::HardwareGuided),
+    abi::MPI_COMM_TYPE_HW_UNGUIDED => Ok(SplitType::HardwareUnguided),
+    abi::MPI_COMM_TYPE_RESOURCE_GUIDED => Ok(SplitType::ResourceGuided),
+    _ => Err(it.wrong(raw, "one of the MPI_COMM_TYPE_ constants or MPI_UNDEFINED")),
+});
+
+pub fn comm_split_type(
+    cx: &Call,
+    comm: Rc<Comm>,
+    split_type: SplitType,
+    key: i32,
+    info: Hints,
+    newcomm: CommOut,
+) -> Result {
+    // The split waits, and another thread may use the info object meanwhile.
+    let mut copy = info.as_ref().map_or_else(Info::default, |info| info.borrow().clone());
+    newcomm.give_new(cx, comm.split_type(split_type, key, &mut copy))?;
+    if let (Some(info), SplitType::HardwareUnguided) = (info, split_type) {
+        info.replace(copy);
+    }
+    Ok(())
 }
 
 pub fn intercomm_create(

@@ -1,10 +1,13 @@
 //! Versions, the host, the clock, and the profiler's switch.
 
+use std::rc::Rc;
+
 use tutti_error::Result;
-use tutti_objects::virtual_clock;
+use tutti_objects::{hardware_info, virtual_clock};
 
 use crate::args::{Out, TextOut};
 use crate::call::Call;
+use crate::handle::{Handle, InfoCell};
 
 pub fn get_version(_: &Call, version: Out<i32>, subversion: Out<i32>) -> Result {
     version.set(abi::MPI_VERSION)?;
@@ -20,6 +23,10 @@ pub fn get_library_version(_: &Call, version: TextOut, resultlen: Out<i32>) -> R
 pub fn get_processor_name(_: &Call, name: TextOut, resultlen: Out<i32>) -> Result {
     let host = virtual_clock().map_or_else(tutti_bootstrap::host, |clock| clock.host.clone());
     resultlen.set(name.write(host, abi::MPI_MAX_PROCESSOR_NAME)?)
+}
+
+pub fn get_hw_resource_info(cx: &Call, hw_info: Out<Handle<InfoCell>>) -> Result {
+    hw_info.give(cx, Rc::new(hardware_info().into()))
 }
 
 /// Asks about the monotonic clock, which all ranks on a host share.

@@ -1,16 +1,16 @@
-//! Virtual topologies, and splitting by hardware.
+//! Virtual topologies.
 
 use std::iter::repeat_n;
 use std::rc::Rc;
 
 use tutti_error::{Result, ensure, error};
+use tutti_objects::Comm;
 use tutti_objects::topology::{Cartesian, DistGraph, Edge, Graph, Layout, complete_dims};
-use tutti_objects::{Comm, Info, SplitType, hardware_info};
 
 use super::comm::CommOut;
-use crate::args::{Array, Integers, Out, decoder};
+use crate::args::{Array, Integers, Out};
 use crate::call::Call;
-use crate::handle::{Handle, Hints, InfoCell};
+use crate::handle::Hints;
 
 type Ints = Array<i32>;
 
@@ -298,34 +298,4 @@ pub fn dist_graph_neighbors(
     };
     write(0, &neighbors.sources, maxindegree, sources, sourceweights)?;
     write(1, &neighbors.destinations, maxoutdegree, destinations, destweights)
-}
-
-decoder!([] i32 => SplitType, |_, raw, it| match raw {
-    abi::MPI_UNDEFINED => Ok(SplitType::Undefined),
-    abi::MPI_COMM_TYPE_SHARED => Ok(SplitType::Shared),
-    abi::MPI_COMM_TYPE_HW_GUIDED => Ok(SplitType::HardwareGuided),
-    abi::MPI_COMM_TYPE_HW_UNGUIDED => Ok(SplitType::HardwareUnguided),
-    abi::MPI_COMM_TYPE_RESOURCE_GUIDED => Ok(SplitType::ResourceGuided),
-    _ => Err(it.wrong(raw, "one of the MPI_COMM_TYPE_ constants or MPI_UNDEFINED")),
-});
-
-pub fn comm_split_type(
-    cx: &Call,
-    comm: Rc<Comm>,
-    split_type: SplitType,
-    key: i32,
-    info: Hints,
-    newcomm: CommOut,
-) -> Result {
-    // The split waits, and another thread may use the info object meanwhile.
-    let mut copy = info.as_ref().map_or_else(Info::default, |info| info.borrow().clone());
-    newcomm.give_new(cx, comm.split_type(split_type, key, &mut copy))?;
-    if let (Some(info), SplitType::HardwareUnguided) = (info, split_type) {
-        info.replace(copy);
-    }
-    Ok(())
-}
-
-pub fn get_hw_resource_info(cx: &Call, hw_info: Out<Handle<InfoCell>>) -> Result {
-    hw_info.give(cx, Rc::new(hardware_info().into()))
 }
