@@ -3,8 +3,9 @@
 use std::rc::Rc;
 
 use tutti_error::{Result, ensure};
-use tutti_objects::{Activity, Comm, Comparison, Group, Info, Object, Request, SplitType};
+use tutti_objects::{Activity, Comm, Comparison, Group, Object, Request, SplitType};
 
+use super::info::copy_of;
 use crate::args::{Later, Out, decoder};
 use crate::call::Call;
 use crate::handle::{Handle, Hints, InfoCell};
@@ -16,6 +17,15 @@ impl CommOut {
     pub fn give_new(self, cx: &Call, comm: Result<impl Into<Option<Comm>>>) -> Result {
         self.set(Handle::NULL)?;
         self.give(cx, comm?.into().map(Rc::new))
+    }
+
+    /// As [`Self::give_new`], for a constructor that takes hints.
+    pub fn give_with_hints(self, cx: &Call, comm: Result<impl Into<Option<Comm>>>, info: Hints) -> Result {
+        let comm: Result<Option<Comm>> = comm.map(Into::into);
+        if let (Ok(Some(comm)), Some(info)) = (&comm, info) {
+            comm.set_hints(&info.borrow());
+        }
+        self.give_new(cx, comm)
     }
 }
 
@@ -119,8 +129,7 @@ pub fn comm_split_type(
     info: Hints,
     newcomm: CommOut,
 ) -> Result {
-    // The split waits, and another thread may use the info object meanwhile.
-    let mut copy = info.as_ref().map_or_else(Info::default, |info| info.borrow().clone());
+    let mut copy = copy_of(info.clone());
     newcomm.give_new(cx, comm.split_type(split_type, key, &mut copy))?;
     if let (Some(info), SplitType::HardwareUnguided) = (info, split_type) {
         info.replace(copy);

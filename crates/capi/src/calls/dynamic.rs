@@ -6,17 +6,13 @@ use std::rc::Rc;
 
 use bstr::BStr;
 use tutti_error::{Class, Result, ensure};
-use tutti_objects::{Comm, Command, Info, Object, Spawned};
+use tutti_objects::{Comm, Command, Object, Spawned};
 
 use super::comm::{CommOut, comm_free};
+use super::info::copy_of;
 use crate::args::{Argv, Array, Later, TextOut};
 use crate::call::{Call, class_code};
 use crate::handle::{Handle, Hints, InfoCell};
-
-/// A copy, as another thread may change the object while this call waits.
-fn copy(info: Hints) -> Info {
-    info.map(|info| info.borrow().clone()).unwrap_or_default()
-}
 
 pub fn comm_spawn<'a>(
     cx: &Call,
@@ -30,7 +26,12 @@ pub fn comm_spawn<'a>(
     array_of_errcodes: Array<i32>,
 ) -> Result {
     let commands = || {
-        Ok(vec![Command { name: command()?, args: argv()?.0, maxprocs: maxprocs()?, hints: copy(info()?) }])
+        Ok(vec![Command {
+            name: command()?,
+            args: argv()?.0,
+            maxprocs: maxprocs()?,
+            hints: copy_of(info()?),
+        }])
     };
     report(cx, comm.spawn(root, commands), intercomm, array_of_errcodes)
 }
@@ -58,7 +59,7 @@ pub fn comm_spawn_multiple(
             name,
             args: argvs.next().unwrap_or_default().0,
             maxprocs,
-            hints: copy(info),
+            hints: copy_of(info),
         };
         Ok(names.into_iter().zip(maxprocs).zip(infos).map(command).collect())
     };
@@ -102,7 +103,7 @@ pub fn comm_accept(
     comm: Rc<Comm>,
     newcomm: CommOut,
 ) -> Result {
-    newcomm.give_new(cx, comm.accept(root, || Ok((port_name()?, copy(info()?)))))
+    newcomm.give_new(cx, comm.accept(root, || Ok((port_name()?, copy_of(info()?)))))
 }
 
 pub fn comm_connect(
@@ -113,7 +114,7 @@ pub fn comm_connect(
     comm: Rc<Comm>,
     newcomm: CommOut,
 ) -> Result {
-    newcomm.give_new(cx, comm.connect(root, || Ok((port_name()?, copy(info()?)))))
+    newcomm.give_new(cx, comm.connect(root, || Ok((port_name()?, copy_of(info()?)))))
 }
 
 pub fn comm_join(cx: &Call, fd: OwnedFd, intercomm: CommOut) -> Result {

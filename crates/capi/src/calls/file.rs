@@ -6,13 +6,12 @@ use bstr::BStr;
 use tutti_datatype::Constructor;
 use tutti_error::{Result, bail, ensure};
 use tutti_file::{Amode, Displacement, File, ViewRequest, Whence};
-use tutti_objects::{Comm, Datatype, Group, Info, Object};
+use tutti_objects::{Comm, Datatype, Group, Object};
 
+use super::info::copy_of;
 use crate::args::{CountOut, Out, TextOut};
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell};
-
-type Hints = Result<Option<Rc<InfoCell>>>;
+use crate::handle::{Handle, Hints, InfoCell};
 
 const MODES: [(i32, Amode); 9] = [
     (abi::MPI_MODE_RDONLY, Amode::RDONLY),
@@ -49,20 +48,16 @@ fn whence_of(whence: i32) -> Result<Whence> {
     }
 }
 
-fn contents(info: Hints) -> Result<Info> {
-    Ok(info?.map(|info| info.borrow().clone()).unwrap_or_default())
-}
-
 pub fn file_open(
     cx: &Call,
     comm: Rc<Comm>,
     filename: Result<&BStr>,
     amode: i32,
-    info: Hints,
+    info: Result<Hints>,
     fh: Out<Handle<File>>,
 ) -> Result {
     fh.set(Handle::NULL)?;
-    let arguments = filename.and_then(|filename| Ok((filename, amode_of(amode)?, contents(info)?)));
+    let arguments = filename.and_then(|filename| Ok((filename, amode_of(amode)?, copy_of(info?))));
     let byte = cx.get(Handle::new(abi::MPI_BYTE), "etype")?;
     let errhandler = cx.null_file.identity().errhandler.borrow().clone();
     fh.give(cx, Rc::new(File::open(&comm, arguments, byte, errhandler, cx.window_agent)?))
@@ -75,7 +70,7 @@ pub fn file_close(cx: &Call, fh: Out<Handle<File>>) -> Result {
     fh.free(cx).and(closed)
 }
 
-pub fn file_delete(_: &Call, filename: &BStr, _: Option<Rc<InfoCell>>) -> Result {
+pub fn file_delete(_: &Call, filename: &BStr, _: Hints) -> Result {
     tutti_file::delete(filename)
 }
 
@@ -103,8 +98,8 @@ pub fn file_get_amode(_: &Call, fh: Rc<File>, amode: Out<i32>) -> Result {
     amode.set(amode_bits(fh.amode))
 }
 
-pub fn file_set_info(_: &Call, fh: Rc<File>, info: Hints) -> Result {
-    fh.set_hints(contents(info))
+pub fn file_set_info(_: &Call, fh: Rc<File>, info: Result<Hints>) -> Result {
+    fh.set_hints(info.map(copy_of))
 }
 
 pub fn file_get_info(cx: &Call, fh: Rc<File>, info_used: Out<Handle<InfoCell>>) -> Result {
@@ -126,13 +121,13 @@ pub fn file_set_view(
     etype: Result<Rc<Datatype>>,
     filetype: Result<Rc<Datatype>>,
     datarep: Result<&BStr>,
-    info: Hints,
+    info: Result<Hints>,
 ) -> Result {
     let is_current = disp == abi::MPI_DISPLACEMENT_CURRENT;
     let disp = if is_current { Displacement::Current } else { Displacement::Bytes(disp) };
     fh.set_view(etype.and_then(|etype| {
         let request = ViewRequest { disp, etype, filetype: filetype?, datarep: cx.datareps.get(datarep?)? };
-        Ok((request, contents(info)?))
+        Ok((request, copy_of(info?)))
     }))
 }
 

@@ -9,7 +9,7 @@ use tutti_objects::Info;
 
 use crate::args::{Array, Out, TextOut};
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell};
+use crate::handle::{Handle, Hints, InfoCell};
 
 type InfoOut = Out<Handle<InfoCell>>;
 
@@ -21,6 +21,11 @@ const LONGEST_VALUE: usize = abi::MPI_MAX_INFO_VAL as usize;
 pub fn environment_info() -> Info {
     let entries = tutti_bootstrap::environment();
     entries.iter().map(|(key, value)| (key, &value.as_bytes()[..value.len().min(LONGEST_VALUE)])).collect()
+}
+
+/// What an info argument holds. It is a copy, as another thread may change the object while the call waits.
+pub(super) fn copy_of(info: Hints) -> Info {
+    info.map(|info| info.borrow().clone()).unwrap_or_default()
 }
 
 fn checked(key: &BStr) -> Result<&BStr> {

@@ -7,7 +7,7 @@ use tutti_objects::{Comm, Datatype, PartitionedReceive, PartitionedSend, Poll, R
 
 use crate::args::{Address, Array, Dest, Out};
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell};
+use crate::handle::{Handle, Hints};
 
 pub fn psend_init(
     cx: &Call,
@@ -18,7 +18,7 @@ pub fn psend_init(
     Dest(dest): Dest,
     tag: u32,
     comm: Rc<Comm>,
-    _: Option<Rc<InfoCell>>,
+    _: Hints,
     request: Out<Handle<Request>>,
 ) -> Result {
     let data = buf.buffer(count.saturating_mul(partitions), &datatype)?;
@@ -35,7 +35,7 @@ pub fn precv_init(
     Dest(source): Dest,
     tag: u32,
     comm: Rc<Comm>,
-    _: Option<Rc<InfoCell>>,
+    _: Hints,
     request: Out<Handle<Request>>,
 ) -> Result {
     let data = buf.buffer(count.saturating_mul(partitions), &datatype)?;

@@ -9,6 +9,7 @@ use tutti_error::{Result, ensure, error};
 use tutti_objects::{Comm, Errhandler, Group, ObjectKind, Session};
 
 use super::comm::CommOut;
+use super::info::copy_of;
 use crate::args::{Later, Out, TextOut};
 use crate::call::Call;
 use crate::handle::{Handle, Hints, InfoCell};
@@ -23,7 +24,7 @@ pub fn session_init(
 ) -> Result {
     session.set(Handle::NULL)?;
     errhandler.require_kind(ObjectKind::Session)?;
-    let hints = info.map(|info| info.borrow().clone()).unwrap_or_default();
+    let hints = copy_of(info);
     session.give(cx, Session::open(cx.mpi.join()?, &hints, Some(errhandler))?)
 }
 
@@ -74,14 +75,14 @@ pub fn group_from_session_pset(
 /// What the two constructors share. With an empty group there is no communicator, and nobody to talk to.
 fn from_groups(
     is_empty: bool,
-    (stringtag, info, errhandler): (&BStr, Hints, Rc<Errhandler>),
+    stringtag: &BStr,
+    errhandler: Rc<Errhandler>,
     make: impl FnOnce(Rc<Errhandler>) -> Result<Comm>,
 ) -> Result<Option<Comm>> {
     let (len, limit) = (stringtag.len(), abi::MPI_MAX_STRINGTAG_LEN as usize);
     ensure!(len < limit, Arg, "stringtag has {len} bytes, but must have fewer than {limit}");
     errhandler.require_kind(ObjectKind::Comm)?;
-    let comm = (!is_empty).then(|| make(errhandler)).transpose()?;
-    Ok(comm.inspect(|comm| _ = info.inspect(|info| comm.set_hints(&info.borrow()))))
+    (!is_empty).then(|| make(errhandler)).transpose()
 }
 
 pub fn comm_create_from_group(
@@ -93,7 +94,7 @@ pub fn comm_create_from_group(
     newcomm: CommOut,
 ) -> Result {
     let make = |errhandler| Comm::from_group(&group, stringtag, errhandler);
-    newcomm.give_new(cx, from_groups(group.size() == 0, (stringtag, info, errhandler), make))
+    newcomm.give_with_hints(cx, from_groups(group.size() == 0, stringtag, errhandler, make), info)
 }
 
 pub fn intercomm_create_from_groups(
@@ -111,5 +112,5 @@ pub fn intercomm_create_from_groups(
     let make =
         |errhandler| Comm::inter_from_groups((&local_group, local_leader), remote, stringtag, errhandler);
     let is_empty = local_group.size() == 0 || remote_group().is_ok_and(|group| group.size() == 0);
-    newintercomm.give_new(cx, from_groups(is_empty, (stringtag, info, errhandler), make))
+    newintercomm.give_with_hints(cx, from_groups(is_empty, stringtag, errhandler, make), info)
 }

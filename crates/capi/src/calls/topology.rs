@@ -202,10 +202,6 @@ impl Ints {
     }
 }
 
-fn give_with_hints(cx: &Call, out: CommOut, comm: Result<Comm>, info: Hints) -> Result {
-    out.give_new(cx, comm.inspect(|comm| info.iter().for_each(|info| comm.set_hints(&info.borrow()))))
-}
-
 pub fn dist_graph_create_adjacent(
     cx: &Call,
     comm_old: Rc<Comm>,
@@ -229,7 +225,7 @@ pub fn dist_graph_create_adjacent(
         let graph = DistGraph { weights: weights.map(Into::into) };
         comm_old.create_adjacent(ranks(sources, indegree)?, ranks(destinations, outdegree)?, graph)
     };
-    give_with_hints(cx, comm_dist_graph, create(), info)
+    comm_dist_graph.give_with_hints(cx, create(), info)
 }
 
 pub fn dist_graph_create(
@@ -260,7 +256,7 @@ pub fn dist_graph_create(
         starts.zip(ends).enumerate().map(edge).collect()
     };
     let comm = comm_old.create_dist_graph(edges(), weights.address() != abi::MPI_UNWEIGHTED);
-    give_with_hints(cx, comm_dist_graph, comm, info)
+    comm_dist_graph.give_with_hints(cx, comm, info)
 }
 
 pub fn dist_graph_neighbors_count(

@@ -8,6 +8,7 @@ use tutti_objects::{Comm, Errhandler, Group, Object};
 use tutti_window::{Exposure, Flavor, Window};
 
 use super::get_attr;
+use super::info::copy_of;
 use crate::args::{CountOut, Dest, Out};
 use crate::call::Call;
 use crate::handle::{Handle, Hints, InfoCell};
@@ -17,7 +18,7 @@ type WinOut = Out<Handle<Window>>;
 /// Gives the user a new window, or `MPI_WIN_NULL` on failure, and tells where its memory is.
 fn make(cx: &Call, exposure: &Exposure, info: Hints, comm: &Comm, win: WinOut) -> Result<usize> {
     win.set(Handle::NULL)?;
-    let info = info.map(|info| info.borrow().clone()).unwrap_or_default();
+    let info = copy_of(info);
     // SAFETY: the C caller vouches for the memory until the window is freed.
     let window = unsafe { Window::new(comm, exposure, &info, Rc::new(Errhandler::Fatal), cx.window_agent) }?;
     win.give(cx, window.clone())?;
