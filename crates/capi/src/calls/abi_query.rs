@@ -7,6 +7,7 @@ use tutti_datatype::Predefined;
 use tutti_error::{Result, bail, ensure};
 use tutti_objects::Info;
 
+use super::datatype::named_handle;
 use crate::args::{Array, Out};
 use crate::c;
 use crate::call::Call;
@@ -54,9 +55,9 @@ fn fortran_types() -> Info {
         &[Real2, Real4, Real8, Real16],
         &[Complex4, Complex8, Complex16, Complex32, DoubleComplex],
     ];
-    for name in optional.concat().into_iter().map(Predefined::name) {
-        let supported = abi::constants().any(|constant| constant.name == name);
-        facts.set(format!("{}_supported", name.to_lowercase()), supported.to_string());
+    for datatype in optional.concat() {
+        let key = format!("{}_supported", datatype.name().to_lowercase());
+        facts.set(key, named_handle(datatype).is_some().to_string());
     }
     facts
 }

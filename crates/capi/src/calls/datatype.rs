@@ -220,10 +220,15 @@ pub fn type_create_f90_integer(cx: &Call, r: i64, newtype: TypeOut) -> Result {
     give_unnamed(cx, Constructor::F90Integer { r }, newtype)
 }
 
+/// The handle of a named type, if this ABI has one.
+pub(super) fn named_handle(predefined: Predefined) -> Option<Handle<Datatype>> {
+    let constant = abi::constants().find(|constant| constant.name == predefined.name())?;
+    Some(Handle::new(constant.value as u32))
+}
+
 fn give_named(predefined: Predefined, datatype: TypeOut) -> Result {
-    let name = predefined.name();
-    let constant = abi::constants().find(|constant| constant.name == name);
-    datatype.set(Handle::new(constant.ok_or_else(|| error!(Arg, "this ABI has no {name}"))?.value as u32))
+    datatype
+        .set(named_handle(predefined).ok_or_else(|| error!(Arg, "this ABI has no {}", predefined.name()))?)
 }
 
 pub fn type_match_size(_: &Call, typeclass: TypeClass, size: i64, datatype: TypeOut) -> Result {

@@ -6,6 +6,7 @@ use tutti_error::{Result, bail, ensure, error};
 use tutti_file::{Callbacks, Conversion, Data};
 use tutti_objects::{Datatype, lock};
 
+use super::datatype::named_handle;
 use crate::args::Callback;
 use crate::call::Call;
 use crate::handle::Handle;
@@ -23,8 +24,8 @@ pub fn register_datarep(
     dtype_file_extent_fn: Callback,
     extra_state: usize,
 ) -> Result {
-    let (len, most) = (datarep.len(), abi::MPI_MAX_DATAREP_STRING as usize - 1);
-    ensure!((1..=most).contains(&len), Arg, "datarep has {len} characters, but must have 1 to {most}");
+    let (len, longest) = (datarep.len(), abi::MPI_MAX_DATAREP_STRING as usize - 1);
+    ensure!((1..=longest).contains(&len), Arg, "datarep has {len} characters, but must have 1 to {longest}");
     // SAFETY: the standard gives the argument this type.
     let extent = unsafe { dtype_file_extent_fn.function::<ExtentFunction>() };
     let extent = extent.ok_or_else(|| error!(Arg, "dtype_file_extent_fn is null, but must be a function"))?;
@@ -61,8 +62,7 @@ fn conversion<Count: TryFrom<u64> + 'static>(callback: Callback, extra_state: us
 
 fn file_extent(function: ExtentFunction, basic: Predefined, extra_state: usize) -> Result<usize> {
     let (name, mut extent) = (basic.name(), 0);
-    let handle = abi::constants().find(|constant| constant.name == name);
-    let handle = handle.map_or(Handle::NULL, |constant| Handle::new(constant.value as u32));
+    let handle = named_handle(basic).unwrap_or(Handle::NULL);
     // SAFETY: the user vouches for the function.
     let code = lock::unlocked(|| unsafe { function(handle, &mut extent, extra_state) });
     ensure!(code == abi::MPI_SUCCESS, Conversion, "dtype_file_extent_fn returned {code} for {name}");

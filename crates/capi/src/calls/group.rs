@@ -20,8 +20,8 @@ impl GroupOut {
     }
 }
 
-fn rank_code(rank: Option<u32>) -> i32 {
-    rank.map_or(abi::MPI_UNDEFINED, |rank| rank as i32)
+pub(super) fn rank_or(rank: Option<u32>, none: i32) -> i32 {
+    rank.map_or(none, |rank| rank as i32)
 }
 
 pub fn group_size(_: &Call, group: Rc<Group>, size: Out<i32>) -> Result {
@@ -29,7 +29,7 @@ pub fn group_size(_: &Call, group: Rc<Group>, size: Out<i32>) -> Result {
 }
 
 pub fn group_rank(_: &Call, group: Rc<Group>, rank: Out<i32>) -> Result {
-    rank.set(rank_code(group.rank()))
+    rank.set(rank_or(group.rank(), abi::MPI_UNDEFINED))
 }
 
 pub fn group_compare(_: &Call, group1: Rc<Group>, group2: Rc<Group>, result: Out<i32>) -> Result {
@@ -51,7 +51,7 @@ pub fn group_translate_ranks(
             to.set(rank);
         } else {
             ensure!((0..size).contains(&rank), Rank, "ranks1[{index}] is {rank}, but group1 has size {size}");
-            to.set(rank_code(group2.rank_of(group1.peer(rank as u32))));
+            to.set(rank_or(group2.rank_of(group1.peer(rank as u32)), abi::MPI_UNDEFINED));
         }
     }
     Ok(())

@@ -8,15 +8,12 @@ use tutti_objects::Comm;
 use tutti_objects::topology::{Cartesian, DistGraph, Edge, Graph, Layout, complete_dims};
 
 use super::comm::CommOut;
+use super::group::rank_or;
 use crate::args::{Array, Integers, Out};
 use crate::call::Call;
 use crate::handle::Hints;
 
 type Ints = Array<i32>;
-
-fn rank_or(rank: Option<u32>, none: i32) -> i32 {
-    rank.map_or(none, |rank| rank as i32)
-}
 
 pub fn topo_test(_: &Call, comm: Rc<Comm>, status: Out<i32>) -> Result {
     status.set(match comm.layout() {

@@ -22,7 +22,8 @@ pub enum World {
     Finalized,
 }
 
-pub const LEVELS: [(i32, ThreadLevel); 4] = [
+/// In the order of [`ThreadLevel`].
+const LEVELS: [(i32, ThreadLevel); 4] = [
     (abi::MPI_THREAD_SINGLE, ThreadLevel::Single),
     (abi::MPI_THREAD_FUNNELED, ThreadLevel::Funneled),
     (abi::MPI_THREAD_SERIALIZED, ThreadLevel::Serialized),
@@ -33,6 +34,10 @@ decoder!([] i32 => ThreadLevel, |_, raw, it| {
     let level = LEVELS.iter().find(|(code, _)| *code == raw);
     level.map(|&(_, level)| level).ok_or_else(|| it.wrong(raw, "one of the four MPI_THREAD_ levels"))
 });
+
+pub(super) fn level_code(level: ThreadLevel) -> i32 {
+    LEVELS[level as usize].0
+}
 
 impl Call {
     /// The world model's session and main thread.
@@ -100,7 +105,7 @@ pub fn finalized(cx: &Call, flag: Out<i32>) -> Result {
 }
 
 pub fn query_thread(cx: &Call, provided: Out<i32>) -> Result {
-    provided.set(LEVELS[cx.running_world()?.0.thread_level as usize].0)
+    provided.set(level_code(cx.running_world()?.0.thread_level))
 }
 
 pub fn is_thread_main(cx: &Call, flag: Out<i32>) -> Result {

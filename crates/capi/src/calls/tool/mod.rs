@@ -80,7 +80,7 @@ impl Tools {
 
 pub fn t_init_thread(cx: &Call, required: ThreadLevel, provided: Answer<i32>) -> ToolResult {
     cx.tools.users.update(|users| users + 1);
-    answer(provided, super::world::LEVELS[required as usize].0)
+    answer(provided, super::world::level_code(required))
 }
 
 pub fn t_finalize(cx: &Call) -> ToolResult {
