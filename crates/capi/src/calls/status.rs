@@ -10,7 +10,7 @@ pub use self::{
     copy_status as status_f2f08, copy_status as status_f082c, copy_status as status_f082f,
 };
 pub use self::{get_elements as get_elements_x, status_set_elements as status_set_elements_x};
-use crate::args::{CountOut, Out, StatusCell, StatusOut, read_status};
+use crate::args::{CountOut, Out, StatusCell};
 use crate::call::Call;
 
 fn set_or_undefined(out: CountOut, count: Option<impl TryInto<i64>>) -> Result {
@@ -57,23 +57,17 @@ pub fn status_set_error(_: &Call, status: StatusCell, error: i32) -> Result {
     Ok(())
 }
 
-fn change_private_part(status: StatusCell, change: impl FnOnce(Status) -> Status) -> Result {
-    let mut raw = status.get();
-    let changed = change(read_status(&raw));
-    StatusOut::from(&mut raw).write(&changed);
-    status.set(raw);
-    Ok(())
-}
-
 pub fn status_set_cancelled(_: &Call, status: StatusCell, cancelled: bool) -> Result {
-    change_private_part(status, |old| Status { cancelled, ..old })
+    status.update(|old| abi::Status { internal: abi::Internal::new(old.internal.bytes(), cancelled), ..old });
+    Ok(())
 }
 
 pub fn status_set_elements(_: &Call, status: StatusCell, datatype: Rc<Datatype>, count: usize) -> Result {
     let len = datatype.map.bytes_of_elements(count as u64).ok_or_else(|| {
         error!(Count, "count is {count}, but no message holds so many basic elements of {:?}", datatype.map)
     })?;
-    change_private_part(status, |old| Status { len, ..old })
+    status.update(|old| abi::Status { internal: abi::Internal::new(len, old.internal.cancelled()), ..old });
+    Ok(())
 }
 
 /// A status is laid out alike in C and in both of Fortran's forms.
