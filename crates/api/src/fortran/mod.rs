@@ -10,7 +10,7 @@ mod shims;
 pub use modules::{include_file, modules};
 pub use shims::{Library, shims};
 
-use crate::{Function, Parameter, expand, table};
+use crate::{Function, Parameter};
 use forms::{Conversion, Forms};
 
 /// Which of the standard's two sets of interfaces.
@@ -73,9 +73,8 @@ fn routines() -> Vec<Routine> {
         let serializes = function.row.ends_with("_toint") || function.row.ends_with("_fromint");
         !serializes && !function.row.starts_with("T_")
     };
-    let own = table::rows(include_str!("../../fortran/own.txt"), &crate::kinds());
-    let own = own.unwrap_or_else(|problem| panic!("own.txt:{problem}"));
-    let own = own.iter().flat_map(expand::functions).map(|function| forms.routine(function, true));
+    let own = crate::read("own.txt", include_str!("../../fortran/own.txt"));
+    let own = own.into_iter().map(|function| forms.routine(function, true));
     let standard = crate::functions().into_iter().filter(has_fortran);
     standard.map(|function| forms.routine(function, false)).chain(own).collect()
 }
