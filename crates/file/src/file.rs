@@ -28,8 +28,7 @@ pub struct File {
     /// As it was given.
     pub name: BString,
     permissions: Option<u32>,
-    /// For blocking collectives.
-    /// A private duplicate of the user's communicator.
+    /// A private duplicate of the user's communicator, for the calls that manage the file or its shared pointer.
     pub comm: Rc<Comm>,
     /// For the collective accesses in `background`, which each rank gets to in its own time.
     pub(crate) exchange: Rc<Comm>,
@@ -65,11 +64,6 @@ fn any<const N: usize>(comm: &Comm, flags: [bool; N]) -> Result<[bool; N]> {
 }
 
 impl File {
-    /// The communicators that its collectives use.
-    pub fn comms(&self) -> [&Comm; 2] {
-        [&self.comm, &self.exchange]
-    }
-
     /// `MPI_File_open`. The first view is made of `byte`, which is `MPI_BYTE`.
     pub fn open(
         comm: &Comm,
@@ -156,6 +150,11 @@ impl File {
     /// Does something on rank 0, and gives all ranks its result.
     pub(crate) fn on_root(&self, work: impl FnOnce() -> Result) -> Result {
         self.comm.share::<u8>(0, || work().map(|()| Vec::new())).map(drop)
+    }
+
+    /// The communicators that its collectives use.
+    pub fn comms(&self) -> [&Comm; 2] {
+        [&self.comm, &self.exchange]
     }
 
     /// The group that opened it.

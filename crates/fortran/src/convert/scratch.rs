@@ -74,6 +74,10 @@ impl Scratch {
 }
 
 /// Gives the section those bytes of one word that C has changed.
+///
+/// # Safety
+///
+/// A word lies at each address.
 #[inline(always)]
 unsafe fn merge<Word: Copy + PartialEq>(data: *mut u8, agreed: *mut u8, section: *mut u8) {
     // SAFETY: the caller vouches for a word at each.
