@@ -1,4 +1,4 @@
-//! Opening, managing and closing files; their views, pointers and error handlers.
+//! Opening, managing and closing files; their views and pointers.
 
 use std::rc::Rc;
 
@@ -6,15 +6,12 @@ use bstr::BStr;
 use tutti_datatype::Constructor;
 use tutti_error::{Result, bail, ensure};
 use tutti_file::{Amode, Displacement, File, ViewRequest, Whence};
-use tutti_objects::{Comm, Datatype, Errhandler, Group, Identity, Info, Object, ObjectKind};
+use tutti_objects::{Comm, Datatype, Group, Object};
 
-use super::{call_errhandler, create_errhandler, get_errhandler, set_errhandler};
-pub use super::{from_int as file_f2c, from_int as file_fromint, to_int as file_c2f, to_int as file_toint};
-use crate::args::{Callback, CountOut, Out, TextOut};
+use super::info::copy_of;
+use crate::args::{CountOut, Out, TextOut};
 use crate::call::Call;
-use crate::handle::{Handle, InfoCell};
-
-type Hints = Result<Option<Rc<InfoCell>>>;
+use crate::handle::{Handle, Hints, InfoCell};
 
 const MODES: [(i32, Amode); 9] = [
     (abi::MPI_MODE_RDONLY, Amode::RDONLY),
@@ -51,20 +48,16 @@ fn whence_of(whence: i32) -> Result<Whence> {
     }
 }
 
-fn contents(info: Hints) -> Result<Info> {
-    Ok(info?.map(|info| info.borrow().clone()).unwrap_or_default())
-}
-
 pub fn file_open(
     cx: &Call,
     comm: Rc<Comm>,
     filename: Result<&BStr>,
     amode: i32,
-    info: Hints,
+    info: Result<Hints>,
     fh: Out<Handle<File>>,
 ) -> Result {
     fh.set(Handle::NULL)?;
-    let arguments = filename.and_then(|filename| Ok((filename, amode_of(amode)?, contents(info)?)));
+    let arguments = filename.and_then(|filename| Ok((filename, amode_of(amode)?, copy_of(info?))));
     let byte = cx.get(Handle::new(abi::MPI_BYTE), "etype")?;
     let errhandler = cx.null_file.identity().errhandler.borrow().clone();
     fh.give(cx, Rc::new(File::open(&comm, arguments, byte, errhandler, cx.window_agent)?))
@@ -77,7 +70,7 @@ pub fn file_close(cx: &Call, fh: Out<Handle<File>>) -> Result {
     fh.free(cx).and(closed)
 }
 
-pub fn file_delete(_: &Call, filename: &BStr, _: Option<Rc<InfoCell>>) -> Result {
+pub fn file_delete(_: &Call, filename: &BStr, _: Hints) -> Result {
     tutti_file::delete(filename)
 }
 
@@ -105,8 +98,8 @@ pub fn file_get_amode(_: &Call, fh: Rc<File>, amode: Out<i32>) -> Result {
     amode.set(amode_bits(fh.amode))
 }
 
-pub fn file_set_info(_: &Call, fh: Rc<File>, info: Hints) -> Result {
-    fh.set_hints(contents(info))
+pub fn file_set_info(_: &Call, fh: Rc<File>, info: Result<Hints>) -> Result {
+    fh.set_hints(info.map(copy_of))
 }
 
 pub fn file_get_info(cx: &Call, fh: Rc<File>, info_used: Out<Handle<InfoCell>>) -> Result {
@@ -128,13 +121,13 @@ pub fn file_set_view(
     etype: Result<Rc<Datatype>>,
     filetype: Result<Rc<Datatype>>,
     datarep: Result<&BStr>,
-    info: Hints,
+    info: Result<Hints>,
 ) -> Result {
     let is_current = disp == abi::MPI_DISPLACEMENT_CURRENT;
     let disp = if is_current { Displacement::Current } else { Displacement::Bytes(disp) };
     fh.set_view(etype.and_then(|etype| {
         let request = ViewRequest { disp, etype, filetype: filetype?, datarep: cx.datareps.get(datarep?)? };
-        Ok((request, contents(info)?))
+        Ok((request, copy_of(info?)))
     }))
 }
 
@@ -178,46 +171,4 @@ pub fn file_get_position(_: &Call, fh: Rc<File>, offset: CountOut) -> Result {
 
 pub fn file_get_position_shared(_: &Call, fh: Rc<File>, offset: CountOut) -> Result {
     offset.set(fh.shared_position()?)
-}
-
-/// `MPI_FILE_NULL`, whose error handler new files inherit, and which hears of errors that have no file.
-pub struct NullFile(Identity);
-
-impl Default for NullFile {
-    fn default() -> Self {
-        let identity = Identity::new(ObjectKind::File, Some(Rc::new(Errhandler::Return)));
-        identity.handle.set(abi::MPI_FILE_NULL);
-        Self(identity)
-    }
-}
-
-impl Object for NullFile {
-    fn identity(&self) -> &Identity {
-        &self.0
-    }
-}
-
-pub fn file_create_errhandler(cx: &Call, function: Callback, errhandler: Out<Handle<Errhandler>>) -> Result {
-    create_errhandler(cx, ObjectKind::File, function, errhandler)
-}
-
-pub fn file_set_errhandler(cx: &Call, file: Option<Rc<File>>, errhandler: Rc<Errhandler>) -> Result {
-    match file {
-        Some(file) => set_errhandler(cx, file, errhandler),
-        None => set_errhandler(cx, cx.null_file.clone(), errhandler),
-    }
-}
-
-pub fn file_get_errhandler(cx: &Call, file: Option<Rc<File>>, errhandler: Out<Handle<Errhandler>>) -> Result {
-    match file {
-        Some(file) => get_errhandler(cx, file, errhandler),
-        None => get_errhandler(cx, cx.null_file.clone(), errhandler),
-    }
-}
-
-pub fn file_call_errhandler(cx: &Call, fh: Option<Rc<File>>, errorcode: i32) -> Result {
-    match fh {
-        Some(file) => call_errhandler(cx, file, errorcode),
-        None => call_errhandler(cx, cx.null_file.clone(), errorcode),
-    }
 }
