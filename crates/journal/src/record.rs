@@ -39,6 +39,8 @@ pub enum Record {
     Collective(Collective),
     /// The program has learnt of the end of one of those.
     Completed(OpId, Completion),
+    /// The persistent collective that this operation made has been freed.
+    Retired(OpId),
     /// A one-sided operation has been issued.
     Access(Access),
     /// A synchronization call on a window has returned.
@@ -153,6 +155,15 @@ pub enum Blocks {
     Same(Data),
     /// For the listed ranks, in ascending order. Several edges to one neighbour come in the order of matching.
     Each(Vec<(u32, Data)>),
+}
+
+impl Blocks {
+    /// Each block that it describes.
+    pub fn data(&self) -> impl Iterator<Item = &Data> {
+        let same = if let Self::Same(data) = self { Some(data) } else { None };
+        let each = if let Self::Each(blocks) = self { &blocks[..] } else { &[] };
+        same.into_iter().chain(each.iter().map(|(_, data)| data))
+    }
 }
 
 /// How the program has learnt of an operation's end.

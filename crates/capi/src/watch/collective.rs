@@ -227,15 +227,9 @@ impl Watcher {
         let reading = Reading { args: &args, comm };
         let [send, receive] = if moves_data(args.row()) { reading.sides()? } else { Default::default() };
 
-        let keep = args.form() == Form::Persistent;
-        self.scribe.describe_comm(handle, comm, owner, keep);
-        for side in [&send, &receive] {
-            let mut describe = |data| self.scribe.describe_type(args.mpi, data, keep);
-            match &side.blocks {
-                Blocks::None => {}
-                Blocks::Same(data) => describe(data),
-                Blocks::Each(blocks) => blocks.iter().for_each(|(_, data)| describe(data)),
-            }
+        self.scribe.describe_comm(handle, comm, owner);
+        for data in send.blocks.data().chain(receive.blocks.data()) {
+            self.scribe.describe_type(args.mpi, data);
         }
         let stays =
             args.form() != Form::Blocking && !reading.is_in_place(Sendbuf) && self.scribe.wishes.check;

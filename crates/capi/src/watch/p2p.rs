@@ -73,7 +73,7 @@ impl Watcher {
         if let Row::Mrecv | Row::Imrecv = args.row() {
             let data = args.data(BUFFER)?;
             let op = self.probes.matched.remove(call.handles.first()?)?;
-            self.scribe.describe_type(args.mpi, &data, false);
+            self.scribe.describe_type(args.mpi, &data);
             let record = Record::Claim { op, at: self.scribe.locate(&mut call.at), data };
             return Some(vec![Operation { record, sent: Vec::new() }]);
         }
@@ -88,10 +88,9 @@ impl Watcher {
         let tag = pattern(&args, tag, (!is_send).then_some(abi::MPI_ANY_TAG))?;
         peer.is_none_or(|peer| peer < comm.peer_count()).then_some(())?;
 
-        let (handle, keep) =
-            (args.handle::<tutti_objects::Comm>(Comm).bits(), args.form() == Form::Persistent);
-        self.scribe.describe_comm(handle, &comm, &*comm, keep);
-        self.scribe.describe_type(args.mpi, &data, keep);
+        let handle = args.handle::<tutti_objects::Comm>(Comm).bits();
+        self.scribe.describe_comm(handle, &comm, &*comm);
+        self.scribe.describe_type(args.mpi, &data);
         let lane = match args.row() {
             Row::PsendInit | Row::PrecvInit => {
                 *self.probes.lanes.entry((is_send, handle, peer, tag)).and_modify(|it| *it += 1).or_insert(1)
@@ -131,7 +130,7 @@ impl Watcher {
         };
         let (op, peer, tag) = (self.requests.next_op(), Some(source), Some(status.tag as u32));
         self.probes.matched.insert(message, op);
-        self.scribe.describe_comm(handle, &comm, &*comm, false);
+        self.scribe.describe_comm(handle, &comm, &*comm);
         let transfer =
             Transfer { op, at: choice.at, comm: handle, peer, tag, lane: 0, chosen, data: Data::default() };
         self.scribe.write(&Record::Receive(transfer));

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tutti_datatype::Buffer;
 use tutti_journal::routine::{Form, Name, Row};
-use tutti_journal::{At, Completion, OpId, Outcome, Record};
+use tutti_journal::{At, Collective, Completion, OpId, Outcome, Record};
 use tutti_objects::Request;
 
 use super::guard::Guard;
@@ -19,6 +19,19 @@ pub struct Operation {
     pub record: Record,
     /// The data that must stay as it is, if the checker is to see to that.
     pub sent: Vec<Buffer>,
+}
+
+impl Operation {
+    /// The communicator and the datatypes that each start of a persistent one names.
+    fn handles(&self) -> Vec<u32> {
+        match &self.record {
+            Record::Send(it) | Record::Receive(it) => vec![it.comm, it.data.datatype],
+            Record::Collective(it) => {
+                it.send.data().chain(it.receive.data()).map(|data| data.datatype).chain([it.comm]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -201,10 +214,11 @@ impl Watcher {
         if call.args.form() == Form::Immediate {
             return self.activate(request, &operations, at, true);
         }
+        operations.iter().flat_map(Operation::handles).for_each(|handle| self.scribe.hold(handle));
         // To make a persistent collective is a collective itself.
         for operation in &mut operations {
             if let Record::Collective(collective) = &mut operation.record {
-                let made = tutti_journal::Collective { written: Vec::new(), ..collective.clone() };
+                let made = Collective { written: Vec::new(), ..collective.clone() };
                 let started =
                     self.begin(&Operation { record: Record::Collective(made), sent: Vec::new() }, at);
                 self.end(call, started, Outcome::Done, true);
@@ -270,11 +284,17 @@ impl Watcher {
     }
 
     fn abandon(&mut self, call: &mut Watched) {
-        let Some(request) = call.handles.first() else { return };
-        self.requests.persistent.remove(request);
-        if let Some(Active { started, is_cancelling, .. }) = self.requests.active.remove(request) {
+        let Some(&request) = call.handles.first() else { return };
+        if let Some(Active { started, is_cancelling, .. }) = self.requests.active.remove(&request) {
             let outcome = if is_cancelling { Outcome::Unknown } else { Outcome::Abandoned };
             started.into_iter().for_each(|started| self.end(call, started, outcome, false));
+        }
+        let Some(persistent) = self.requests.persistent.remove(&request) else { return };
+        for operation in &persistent.operations {
+            operation.handles().into_iter().for_each(|handle| self.scribe.release(handle));
+            if let Record::Collective(Collective { starts: Some(maker), .. }) = &operation.record {
+                self.scribe.write(&Record::Retired(*maker));
+            }
         }
     }
 }

@@ -12,8 +12,9 @@ use crate::mpi::Mpi;
 #[derive(Default)]
 struct Described {
     is_current: bool,
-    /// A persistent request may use it after it has been freed.
-    is_kept: bool,
+    is_freed: bool,
+    /// How often persistent requests name it. They may be started after it has been freed.
+    holds: usize,
 }
 
 pub struct Scribe {
@@ -87,18 +88,16 @@ impl Scribe {
         (self.sites.len() + self.script_sites.len()) as u32 + 1
     }
 
-    fn describe(&mut self, handle: u32, keep: bool, record: impl FnOnce() -> Option<Record>) {
-        let described = self.described.entry(handle).or_default();
-        described.is_kept |= keep;
-        if !std::mem::replace(&mut described.is_current, true) {
+    fn describe(&mut self, handle: u32, record: impl FnOnce() -> Option<Record>) {
+        if !std::mem::replace(&mut self.described.entry(handle).or_default().is_current, true) {
             record().inspect(|record| self.writer.write(record));
         }
     }
 
     /// `handle` is that of the communicator, or of the window or file that it is in.
-    pub fn describe_comm(&mut self, handle: u32, comm: &Comm, owner: &dyn Object, keep: bool) {
+    pub fn describe_comm(&mut self, handle: u32, comm: &Comm, owner: &dyn Object) {
         let members = |group: &Group| group.peers().map(|peer| identify(comm.process, peer)).collect();
-        self.describe(handle, keep, || {
+        self.describe(handle, || {
             let identity = owner.identity();
             let name = match identity.name.borrow().to_string() {
                 name if name.is_empty() && !std::ptr::addr_eq(owner, comm) => format!("a {}", identity.kind),
@@ -111,11 +110,11 @@ impl Scribe {
         });
     }
 
-    pub fn describe_type(&mut self, mpi: &Mpi, Data { datatype, count, .. }: &Data, keep: bool) {
+    pub fn describe_type(&mut self, mpi: &Mpi, Data { datatype, count, .. }: &Data) {
         if self.wishes.check && *count > 0 {
             let map =
                 || mpi.find::<tutti_objects::Datatype>(Handle::new(*datatype)).map(|it| it.map.to_bytes());
-            self.describe(*datatype, keep, || Some(Record::Datatype(*datatype, map()?)));
+            self.describe(*datatype, || Some(Record::Datatype(*datatype, map()?)));
         }
     }
 
@@ -126,7 +125,23 @@ impl Scribe {
 
     /// An object has been freed.
     pub fn forget(&mut self, handle: u32) {
-        if self.described.get(&handle).is_some_and(|described| !described.is_kept) {
+        self.settle(handle, |described| described.is_freed = true);
+    }
+
+    /// Keeps a description until it is [released](Self::release) as often.
+    pub fn hold(&mut self, handle: u32) {
+        self.described.entry(handle).or_default().holds += 1;
+    }
+
+    pub fn release(&mut self, handle: u32) {
+        self.settle(handle, |described| described.holds -= 1);
+    }
+
+    /// Ends a description if, after the change, no record can name its handle again.
+    fn settle(&mut self, handle: u32, change: impl FnOnce(&mut Described)) {
+        let Some(described) = self.described.get_mut(&handle) else { return };
+        change(described);
+        if described.is_freed && described.holds == 0 {
             self.described.remove(&handle);
             self.write(&Record::Freed(handle));
         }

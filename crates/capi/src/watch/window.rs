@@ -90,7 +90,7 @@ impl Watcher {
             (self.scribe.wishes.check && args.element::<i32>(Flag, 0) != Some(0)).then_some(())?;
             Record::Sync(At { time: call.end, ..call.at }, handle, sync(&args, &window)?)
         };
-        self.scribe.describe_comm(handle, &window.comm, &*window, false);
+        self.scribe.describe_comm(handle, &window.comm, &*window);
         self.scribe.write(&record);
         Some(())
     }
@@ -108,7 +108,7 @@ impl Watcher {
             _ => (own(), result.flatten()),
         };
         for data in origin.iter().chain(&result).chain([&target]) {
-            self.scribe.describe_type(args.mpi, data, false);
+            self.scribe.describe_type(args.mpi, data);
         }
         let at = self.scribe.locate(&mut call.at);
         // A request ends the use of a buffer too, and another thread's flush may have done so already.

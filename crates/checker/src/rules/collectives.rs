@@ -32,7 +32,7 @@ pub struct Collectives {
     queues: FxHashMap<Series, Queue>,
     meetings: u64,
     running: FxHashMap<(usize, OpId), (Series, u64)>,
-    /// The meetings that have made persistent collectives.
+    /// The meetings that have made the persistent collectives that are not freed yet.
     makers: FxHashMap<(usize, OpId), u64>,
     /// After calls that differ, it is anyone's guess which belong together.
     out_of_step: FxHashSet<CommId>,
@@ -49,6 +49,10 @@ impl Collectives {
                 meeting.running -= 1;
                 meeting.failed += usize::from(completion.outcome == Outcome::Withdrawn);
                 self.close(cx, series);
+                None
+            }
+            Record::Retired(op) => {
+                self.makers.remove(&(process, *op));
                 None
             }
             _ => None,
