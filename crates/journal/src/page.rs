@@ -230,7 +230,7 @@ impl Drain {
             0 => {
                 let tick = (monotonic() - self.since.1) as f64 / now.saturating_sub(self.since.0) as f64;
                 let has_finalized = (0..).zip(&page.counters).any(|(number, counter)| {
-                    matches!(Routine(number).description().row, Row::Finalize | Row::SessionFinalize)
+                    matches!(Routine(number).row(), Row::Finalize | Row::SessionFinalize)
                         && counter.calls.load(Relaxed) > 0
                 });
                 (tick, if open == 0 && has_finalized { last } else { now })

@@ -61,6 +61,21 @@ impl Routine {
         &generated::DESCRIPTIONS[usize::from(self.0)]
     }
 
+    /// Its [row](Description::row).
+    pub fn row(self) -> Row {
+        self.description().row
+    }
+
+    /// Its form.
+    pub fn form(self) -> Form {
+        self.description().form
+    }
+
+    /// Whether it has a parameter of this name.
+    pub fn has(self, name: Name) -> bool {
+        self.description().names.contains(&name)
+    }
+
     /// Such as `MPI_Send`.
     pub fn name(self) -> &'static str {
         let (start, end) = self.description().name;

@@ -19,9 +19,7 @@ impl Category {
 
     pub fn of(routine: Routine) -> Self {
         use Row::*;
-        let description = routine.description();
-        let has = |name| description.names.contains(&name);
-        match description.row {
+        match routine.row() {
             Wait | Waitall | Waitany | Waitsome => Self::Completion,
             Test | Testall | Testany | Testsome | Parrived => Self::Completion,
             RequestGetStatus | RequestGetStatusAll => Self::Completion,
@@ -29,10 +27,10 @@ impl Category {
             Recv | Mrecv | Imrecv | Probe | Iprobe | Mprobe | Improbe => Self::Message,
             Start | Startall | Pready | PreadyRange | PreadyList => Self::Message,
             Barrier | Bcast => Self::Collective,
-            _ if has(Name::Dest) => Self::Message,
-            _ if has(Name::Recvbuf) => Self::Collective,
-            _ if has(Name::Win) => Self::OneSided,
-            _ if has(Name::Fh) => Self::File,
+            _ if routine.has(Name::Dest) => Self::Message,
+            _ if routine.has(Name::Recvbuf) => Self::Collective,
+            _ if routine.has(Name::Win) => Self::OneSided,
+            _ if routine.has(Name::Fh) => Self::File,
             _ => Self::Other,
         }
     }
@@ -45,7 +43,7 @@ impl Category {
 /// Whether a routine only looks if something has happened, so that programs call it in tight loops.
 pub fn is_poll(routine: Routine) -> bool {
     use Row::*;
-    let row = routine.description().row;
+    let row = routine.row();
     matches!(row, Test | Testall | Testany | Testsome | Parrived | Iprobe | Improbe | WinTest | WinSync)
         || matches!(row, RequestGetStatus | RequestGetStatusAll | RequestGetStatusAny | RequestGetStatusSome)
 }

@@ -227,7 +227,7 @@ impl Tracer {
     ) -> Option<Point> {
         let lane = self.lane(all, process, at.thread);
         let call = self.lanes[lane].act()?;
-        if call.routine.description().row != Row::Startall {
+        if call.routine.row() != Row::Startall {
             call.details.on = self.names.get(&(process, on)).cloned();
             describe(&mut call.details);
         }
@@ -240,7 +240,7 @@ impl Tracer {
         let call = self.lanes[lane].act()?;
         let Outcome::Received { source, tag, bytes } = completion.outcome else { return None };
         call.details.received_bytes += bytes;
-        if call.routine.description().names.contains(&Name::Source) {
+        if call.routine.has(Name::Source) {
             call.details.source = Some(source);
             call.details.tag.get_or_insert(tag);
         }

@@ -128,8 +128,7 @@ impl Meter {
 
     /// Counts the blocks by who gives and who gets them, whichever way they travel. A reduction has no such pairs.
     fn collective(&mut self, process: usize, comm: &Rc<Comm>, collective: &Collective) {
-        let is_only_made =
-            collective.at.routine.description().form == Form::Persistent && collective.starts.is_none();
+        let is_only_made = collective.at.routine.form() == Form::Persistent && collective.starts.is_none();
         if is_only_made || collective.operation.is_some() {
             return;
         }
@@ -157,7 +156,7 @@ impl Meter {
 /// Whether a root gives to the others, and not only to itself.
 fn scatters(collective: &Collective) -> bool {
     use tutti_journal::routine::Row::{Gather, Gatherv};
-    !matches!(collective.at.routine.description().row, Gather | Gatherv)
+    !matches!(collective.at.routine.row(), Gather | Gatherv)
 }
 
 impl Tool for Meter {

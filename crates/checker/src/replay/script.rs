@@ -107,7 +107,7 @@ impl Script {
         if partner.get().is_some() {
             open.remove();
         }
-        let is_buffered = operation.at.routine.description().row == Row::Bsend
+        let is_buffered = operation.at.routine.row() == Row::Bsend
             || operation.may_be_buffered() && !completion.was_awaited;
         if is_buffered || !matches!(completion.outcome, Outcome::Done | Outcome::Received { .. }) {
             // A collective that has failed may have met the others first.

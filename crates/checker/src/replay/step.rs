@@ -73,7 +73,7 @@ impl fmt::Display for Operation {
 impl Operation {
     /// Whether it is a send that a library may complete before its receive is posted.
     pub fn may_be_buffered(&self) -> bool {
-        matches!(self.role, Role::Send(_)) && self.at.routine.description().row != Row::Ssend
+        matches!(self.role, Role::Send(_)) && self.at.routine.row() != Row::Ssend
     }
 }
 

@@ -42,7 +42,7 @@ fn witnesses(Finish { operation, completion, .. }: &Finish) -> impl Iterator<Ite
         Role::Receive(..) => format!("waits for a message {operation}"),
         Role::Collective => format!("may wait for all ranks {operation}"),
     };
-    let has_request = operation.at.routine.description().form != Form::Blocking;
+    let has_request = operation.at.routine.form() != Form::Blocking;
     let wait = has_request.then(|| witness(completion.at, "waits for that request".into()));
     [witness(operation.at, start)].into_iter().chain(wait)
 }

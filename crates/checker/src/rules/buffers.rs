@@ -36,8 +36,7 @@ impl Buffers {
     pub fn record(&mut self, cx: &mut Context, process: usize, record: &Record) {
         let lent = self.0.entry(process).or_default();
         let mut lend = |at, usage, data| lent.lend(cx, process, at, usage, data);
-        let replaces =
-            |at: At| matches!(at.routine.description().row, Row::SendrecvReplace | Row::IsendrecvReplace);
+        let replaces = |at: At| matches!(at.routine.row(), Row::SendrecvReplace | Row::IsendrecvReplace);
         let (op, keys) = match record {
             // The partitions of a buffer are lent and given back one by one.
             Record::Send(it) | Record::Receive(it) if it.lane > 0 => return,

@@ -90,7 +90,7 @@ impl Collectives {
             let gate = Gate::of_all(part.comm.clone());
             Meeting { number: self.meetings, parts: Vec::new(), gate, running: 0, failed: 0 }
         });
-        match collective.at.routine.description().form {
+        match collective.at.routine.form() {
             Form::Blocking => {
                 meeting.running += 1;
                 self.running.insert((process, collective.op), (series, place));

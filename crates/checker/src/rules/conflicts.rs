@@ -103,7 +103,7 @@ impl Conflicts {
                 let fetches = access.result.is_some();
                 let request = access.op.filter(|_| fetches);
                 self.fetching.extend(request.map(|op| (process, op)));
-                let effect = match (access.at.routine.description().row, &access.operation) {
+                let effect = match (access.at.routine.row(), &access.operation) {
                     (Row::Get | Row::Rget, _) => Effect::Get,
                     (_, None) => Effect::Put,
                     (row, operation) => {
@@ -122,7 +122,7 @@ impl Conflicts {
                 ))
             }
             // The others may go on as soon as this process is in the fence.
-            Record::Collective(it) if it.at.routine.description().row == Row::WinFence => {
+            Record::Collective(it) if it.at.routine.row() == Row::WinFence => {
                 Some(Event::Sync(window(it.comm), Sync::Fence, it.at.time))
             }
             Record::Sync(at, handle, sync) if *sync != Sync::Fence => {
@@ -131,7 +131,7 @@ impl Conflicts {
             Record::Completed(op, it) if self.fetching.remove(&(process, *op)) => {
                 Some(Event::Fetched(*op, it.at.time))
             }
-            Record::Collective(it) if it.at.routine.description().row == Row::WinFree => {
+            Record::Collective(it) if it.at.routine.row() == Row::WinFree => {
                 self.freeing.insert((process, it.comm), window(it.comm));
                 None
             }

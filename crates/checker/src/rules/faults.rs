@@ -30,7 +30,7 @@ pub fn record(cx: &mut Context, process: usize, record: &Record) {
         }
         Fault::NotMain { level, init } => cx.report(
             Kind::Thread,
-            match at.routine.description().row {
+            match at.routine.row() {
                 Row::Finalize => "only the main thread may call MPI_Finalize".into(),
                 _ => format!("only the main thread may call MPI under {level}"),
             },

@@ -49,7 +49,7 @@ impl Meeting {
             return self.failed == self.parts[0].comm.population();
         }
         self.parts.sort_by_key(|part| (cx.all[part.process].job, part.id.rank));
-        let kind = |part: &Part| (part.at.routine.description().row, part.at.routine.description().form);
+        let kind = |part: &Part| (part.at.routine.row(), part.at.routine.form());
         if let Some(parts) = self.disagreement(|part| Some(kind(part))) {
             let summary = "ranks call different collectives, or call them in a different order";
             cx.report(Kind::Collective, summary, parts.map(|part| part.witness("is its next collective")));

@@ -42,7 +42,7 @@ impl Messages {
 
     pub fn message(&mut self, cx: &mut Context, Message { send, receive }: &Message) {
         let (sent, received) = (self.take(send), self.take(receive));
-        if matches!(receive.transfer.at.routine.description().row, Row::Mprobe | Row::Improbe) {
+        if matches!(receive.transfer.at.routine.row(), Row::Mprobe | Row::Improbe) {
             if cx.finalize(cx.all[receive.process].id).is_some() {
                 let probe =
                     Witness::new(receive.process, receive.transfer.at, "takes it, but no MPI_Mrecv follows");
