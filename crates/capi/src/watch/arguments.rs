@@ -113,6 +113,16 @@ impl<'a> Arguments<'a> {
         self.mpi.find(self.handle(name))
     }
 
+    #[inline(always)]
+    pub fn is_in_place(&self, buffer: Name) -> bool {
+        self.word(buffer) as usize == abi::MPI_IN_PLACE
+    }
+
+    /// Whether the call, which has returned, is a poll that found nothing.
+    pub fn has_missed(&self) -> bool {
+        self.element::<i32>(Name::Flag, 0) == Some(0)
+    }
+
     /// An element of an array, or with `index` 0 what a pointer points to.
     pub fn element<T: Copy>(&self, name: Name, index: usize) -> Option<T> {
         self.read(self.word(name), index)

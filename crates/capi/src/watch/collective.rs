@@ -94,10 +94,6 @@ impl Reading<'_> {
         }
     }
 
-    fn is_in_place(&self, buffer: Name) -> bool {
-        self.args.word(buffer) as usize == abi::MPI_IN_PLACE
-    }
-
     /// A block of the send or the receive buffer, whichever way the row describes it.
     fn block(&self, is_send: bool, index: usize) -> Option<Data> {
         let args = self.args;
@@ -143,7 +139,7 @@ impl Reading<'_> {
             if exists { side() } else { Some(Side::default()) }
         };
         let one = |names| Some(Side::same(args.data(names)?, 1));
-        let in_place = self.is_in_place(Sendbuf);
+        let in_place = args.is_in_place(Sendbuf);
         let input = if in_place { Recvbuf } else { Sendbuf };
         Some(match args.row() {
             Row::Bcast => {
@@ -154,7 +150,7 @@ impl Reading<'_> {
                 [when(is_leaf && !in_place, &|| one(SEND))?, when(is_root, &|| self.for_all(false))?]
             }
             Row::Scatter | Row::Scatterv => {
-                let receives = is_leaf && !self.is_in_place(Recvbuf);
+                let receives = is_leaf && !args.is_in_place(Recvbuf);
                 [when(is_root, &|| self.for_all(true))?, when(receives, &|| one(RECEIVE))?]
             }
             Row::Allgather | Row::Allgatherv => {
@@ -231,8 +227,7 @@ impl Watcher {
         for data in send.blocks.data().chain(receive.blocks.data()) {
             self.scribe.describe_type(args.mpi, data);
         }
-        let stays =
-            args.form() != Form::Blocking && !reading.is_in_place(Sendbuf) && self.scribe.wishes.check;
+        let stays = args.form() != Form::Blocking && !args.is_in_place(Sendbuf) && self.scribe.wishes.check;
         let sent = send.memory().filter(|_| stays).filter_map(|data| guard::buffer(args.mpi, data)).collect();
         let root = reading.root();
         self.variation.note_collective();

@@ -109,9 +109,7 @@ impl Watcher {
 
     pub(super) fn note_probe(&mut self, call: &mut Watched) {
         let args = call.args;
-        if !matches!(args.row(), Row::Probe | Row::Iprobe | Row::Mprobe | Row::Improbe)
-            || args.element::<i32>(Flag, 0) == Some(0)
-        {
+        if !matches!(args.row(), Row::Probe | Row::Iprobe | Row::Mprobe | Row::Improbe) || args.has_missed() {
             return;
         }
         let (status, handle) = (call.status(0), args.handle::<tutti_objects::Comm>(Comm).bits());

@@ -252,9 +252,7 @@ impl Watcher {
         let has_ended =
             |&request: &u32| self.requests.active.contains_key(&request) && !is_active(&args, request);
         // A call that fails has written its results only if the fault is a request's.
-        if code != abi::MPI_SUCCESS && !call.handles.iter().any(has_ended)
-            || args.element::<i32>(Name::Flag, 0) == Some(0)
-        {
+        if code != abi::MPI_SUCCESS && !call.handles.iter().any(has_ended) || args.has_missed() {
             return;
         }
         let int = |name, index| args.element::<i32>(name, index).and_then(|it| usize::try_from(it).ok());

@@ -16,7 +16,7 @@ const RECEIVE: Buffer = [Recvcount, Recvcounts, Recvtype, Recvtypes];
 #[inline(always)]
 pub fn bytes(args: &Arguments) -> Option<u64> {
     let comm = || args.object::<Comm>(Name::Comm);
-    let in_place = || args.word(Sendbuf) as usize == abi::MPI_IN_PLACE;
+    let in_place = || args.is_in_place(Sendbuf);
     let is_root = |comm: &Comm| match args.int(Root) {
         root if comm.remote.is_some() => root == abi::MPI_ROOT.into(),
         root => root == comm.rank.into(),

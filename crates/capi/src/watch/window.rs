@@ -87,7 +87,7 @@ impl Watcher {
         let record = if is_access(args.row()) {
             Record::Access(self.access(call, handle, &window)?)
         } else {
-            (self.scribe.wishes.check && args.element::<i32>(Flag, 0) != Some(0)).then_some(())?;
+            (self.scribe.wishes.check && !args.has_missed()).then_some(())?;
             Record::Sync(At { time: call.end, ..call.at }, handle, sync(&args, &window)?)
         };
         self.scribe.describe_comm(handle, &window.comm, &*window);
