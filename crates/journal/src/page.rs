@@ -103,7 +103,7 @@ impl Deref for Mapping {
 
     #[inline(always)]
     fn deref(&self) -> &Page {
-        // SAFETY: the mapping is as large as a page and more aligned, and all of a page is in cells.
+        // SAFETY: the mapping is as large as a `Page` and more aligned, and all of its fields are cells.
         unsafe { &*self.0.as_ptr().cast() }
     }
 }
@@ -226,18 +226,18 @@ impl Drain {
     pub fn totals(&self) -> Totals {
         let (page, now) = (&*self.page, ticks());
         let (open, last) = (page.open.load(Relaxed), page.last_tick.load(Relaxed));
-        let (tick, end) = match page.is_virtual.load(Relaxed) {
+        let (tick_length, end) = match page.is_virtual.load(Relaxed) {
             0 => {
-                let tick = (monotonic() - self.since.1) as f64 / now.saturating_sub(self.since.0) as f64;
+                let length = (monotonic() - self.since.1) as f64 / now.saturating_sub(self.since.0) as f64;
                 let has_finalized = (0..).zip(&page.counters).any(|(number, counter)| {
                     matches!(Routine(number).row(), Row::Finalize | Row::SessionFinalize)
                         && counter.calls.load(Relaxed) > 0
                 });
-                (tick, if open == 0 && has_finalized { last } else { now })
+                (length, if open == 0 && has_finalized { last } else { now })
             }
             _ => (1.0, last),
         };
-        let nanoseconds = |ticks: u64| (ticks as f64 * tick) as u64;
+        let nanoseconds = |ticks: u64| (ticks as f64 * tick_length) as u64;
         let routines = (0..).zip(&page.counters).map(|(number, counter)| {
             let is_open = u64::from(open == u64::from(number) + 1);
             let ticks = counter.ticks.load(Relaxed).saturating_add(is_open * end.saturating_sub(last));

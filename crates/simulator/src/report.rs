@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::rank::Rank;
 use crate::world::World;
 
 /// How many links are named.
@@ -21,8 +22,8 @@ pub struct Report {
     messages: u64,
     /// How often a rank was woken, which is what a simulation costs.
     hand_offs: u64,
-    busiest_links: Vec<Load>,
-    ranks: Vec<Rank>,
+    busiest_links: Vec<LinkUse>,
+    ranks: Vec<RankTime>,
 }
 
 /// Parts of the predicted time.
@@ -34,14 +35,14 @@ struct Split {
 }
 
 #[derive(Serialize)]
-struct Rank {
+struct RankTime {
     host: String,
     #[serde(flatten)]
     split: Split,
 }
 
 #[derive(Serialize)]
-struct Load {
+struct LinkUse {
     name: String,
     bytes: u64,
     /// The part of what it could have carried in the whole run.
@@ -56,17 +57,16 @@ impl Report {
             transferring_seconds,
             waiting_seconds: (total - computing_seconds - transferring_seconds).max(0.0),
         };
-        let mean = |part: fn(&crate::rank::Rank) -> f64| {
-            world.ranks.iter().map(part).sum::<f64>() / world.ranks.len() as f64
-        };
-        let ranks = (0..).zip(&world.ranks).map(|(number, rank)| Rank {
+        let mean =
+            |part: fn(&Rank) -> f64| world.ranks.iter().map(part).sum::<f64>() / world.ranks.len() as f64;
+        let ranks = (0..).zip(&world.ranks).map(|(number, rank)| RankTime {
             host: world.platform.name(world.placement.host(number)).to_owned(),
             split: split(rank.computed, rank.transferred),
         });
         let used = world.network.traffic().iter().filter(|it| it.bytes > 0.0 && total > 0.0);
         let mut loads: Vec<_> = used.map(|it| (it.bytes / it.link.bandwidth / total, it)).collect();
         loads.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let busiest = loads.into_iter().take(BUSIEST).map(|(utilization, it)| Load {
+        let busiest = loads.into_iter().take(BUSIEST).map(|(utilization, it)| LinkUse {
             name: world.platform.link_name(it.link.id),
             bytes: it.bytes as u64,
             utilization,
@@ -105,7 +105,7 @@ impl fmt::Display for Report {
         if !self.busiest_links.is_empty() {
             writeln!(f, "  busiest links")?;
         }
-        for Load { name, bytes, utilization } in &self.busiest_links {
+        for LinkUse { name, bytes, utilization } in &self.busiest_links {
             writeln!(f, "  {bytes:>17} bytes {:>5.1}%  {}", 100.0 * utilization, name.escape_debug())?;
         }
         Ok(())

@@ -23,10 +23,10 @@ const WINDOW_POLL_LIMIT: f64 = 1e-4;
 const QUIET_NOTICES: usize = 256;
 
 pub struct Parcel {
-    pub from: u32,
-    pub to: u32,
-    pub serial: u32,
-    pub receipt: Option<Header>,
+    from: u32,
+    to: u32,
+    serial: u32,
+    receipt: Option<Header>,
     passage: Passage,
     /// How many transfers had started when it was dispatched.
     number: u64,
@@ -60,9 +60,9 @@ pub struct World<'a> {
     pub now: f64,
     /// When a rank last finished with MPI.
     pub end: f64,
-    /// The parcels that have not set out, by sender and serial number.
-    pub waiting: FxHashMap<(u32, u32), Parcel>,
     pub messages: u64,
+    /// The parcels that have not set out, by sender and serial number.
+    waiting: FxHashMap<(u32, u32), Parcel>,
     agenda: Agenda<(u32, Event)>,
     /// The ranks that have cause to run now, each with its alarm.
     ready: VecDeque<(u32, Alarm)>,
@@ -83,8 +83,8 @@ impl<'a> World<'a> {
             ranks: (0..placement.ranks()).map(|_| Rank::default()).collect(),
             now: 0.0,
             end: 0.0,
-            waiting: FxHashMap::default(),
             messages: 0,
+            waiting: FxHashMap::default(),
             agenda: Agenda::default(),
             ready: VecDeque::new(),
             misses: [0; 3],
@@ -284,11 +284,8 @@ impl<'a> World<'a> {
         };
         let mut announced = mem::take(&mut rank.announced);
         announced.retain(|parcel| {
-            wishes
-                .iter()
-                .position(|wish| wish.accepts(&parcel.label))
-                .map(|place| wishes.remove(place))
-                .is_some()
+            let place = wishes.iter().position(|wish| wish.accepts(&parcel.label));
+            place.map(|place| wishes.remove(place)).is_some()
         });
         announced.into_iter().try_for_each(|parcel| self.set_out(parcel.from, parcel.serial))
     }
@@ -320,7 +317,7 @@ impl<'a> World<'a> {
         Ok(())
     }
 
-    fn deliver(&mut self, Parcel { from, to, serial, receipt, passage, number, cargo, .. }: Parcel) {
+    fn deliver(&mut self, Parcel { from, to, serial, receipt, passage, number, cargo }: Parcel) {
         let (rank, notice) = (&mut self.ranks[to as usize], Notice::Parcel { from, serial, cargo });
         if passage == Passage::Expected {
             rank.last_expected = rank.last_expected.max(number);

@@ -30,7 +30,7 @@ struct Queue {
 #[derive(Default)]
 pub struct Collectives {
     queues: FxHashMap<Series, Queue>,
-    meetings: u64,
+    last_meeting: u64,
     running: FxHashMap<(usize, OpId), (Series, u64)>,
     /// The meetings that have made the persistent collectives that are not freed yet.
     makers: FxHashMap<(usize, OpId), u64>,
@@ -86,9 +86,9 @@ impl Collectives {
         }
         let place = *queue.called.entry(process).and_modify(|called| *called += 1).or_default();
         let meeting = queue.meetings.entry(place).or_insert_with(|| {
-            self.meetings += 1;
+            self.last_meeting += 1;
             let gate = Gate::of_all(part.comm.clone());
-            Meeting { number: self.meetings, parts: Vec::new(), gate, running: 0, failed: 0 }
+            Meeting { number: self.last_meeting, parts: Vec::new(), gate, running: 0, failed: 0 }
         });
         match collective.at.routine.form() {
             Form::Blocking => {
