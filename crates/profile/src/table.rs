@@ -149,18 +149,18 @@ impl Profiler {
     }
 }
 
-/// A number with three or four digits, in the first of the units that allows that.
-fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
+/// A number with three digits, in the first of the units that allows that. Each is a thousand times the last.
+fn scaled(mut value: f64, units: &[&str]) -> String {
     let mut unit = 0;
     while value >= 999.5 && unit + 1 < units.len() {
-        (value, unit) = (value / step, unit + 1);
+        (value, unit) = (value / 1e3, unit + 1);
     }
     let decimals = if unit == 0 { 0 } else { usize::from(value < 99.95) + usize::from(value < 9.995) };
     format!("{value:.decimals$} {}", units[unit])
 }
 
 fn time(seconds: f64) -> String {
-    scaled(seconds * 1e9, 1e3, &["ns", "us", "ms", "s"])
+    scaled(seconds * 1e9, &["ns", "us", "ms", "s"])
 }
 
 impl Profile {
@@ -168,7 +168,7 @@ impl Profile {
         let Spread { mean_seconds, least_seconds, most_seconds, most_in, imbalance } = *spread;
         let whole = (self.in_mpi.mean_seconds + self.outside_mpi.mean_seconds).max(f64::MIN_POSITIVE);
         let [calls, each, bytes] = counts.map_or_else(Default::default, |(calls, bytes)| {
-            let size = scaled(bytes as f64, 1e3, &["B", "kB", "MB", "GB", "TB", "PB"]);
+            let size = scaled(bytes as f64, &["B", "kB", "MB", "GB", "TB", "PB"]);
             let each = time(mean_seconds * self.ranks.len() as f64 / calls as f64);
             [calls.to_string(), each, if bytes > 0 { size } else { String::new() }]
         });
