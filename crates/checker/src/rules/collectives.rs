@@ -30,9 +30,9 @@ struct Queue {
 #[derive(Default)]
 pub struct Collectives {
     queues: FxHashMap<Series, Queue>,
-    meetings: u64,
+    last_meeting: u64,
     running: FxHashMap<(usize, OpId), (Series, u64)>,
-    /// The meetings that have made persistent collectives.
+    /// The meetings that have made the persistent collectives that are not freed yet.
     makers: FxHashMap<(usize, OpId), u64>,
     /// After calls that differ, it is anyone's guess which belong together.
     out_of_step: FxHashSet<CommId>,
@@ -49,6 +49,10 @@ impl Collectives {
                 meeting.running -= 1;
                 meeting.failed += usize::from(completion.outcome == Outcome::Withdrawn);
                 self.close(cx, series);
+                None
+            }
+            Record::Retired(op) => {
+                self.makers.remove(&(process, *op));
                 None
             }
             _ => None,
@@ -82,11 +86,11 @@ impl Collectives {
         }
         let place = *queue.called.entry(process).and_modify(|called| *called += 1).or_default();
         let meeting = queue.meetings.entry(place).or_insert_with(|| {
-            self.meetings += 1;
+            self.last_meeting += 1;
             let gate = Gate::of_all(part.comm.clone());
-            Meeting { number: self.meetings, parts: Vec::new(), gate, running: 0, failed: 0 }
+            Meeting { number: self.last_meeting, parts: Vec::new(), gate, running: 0, failed: 0 }
         });
-        match collective.at.routine.description().form {
+        match collective.at.routine.form() {
             Form::Blocking => {
                 meeting.running += 1;
                 self.running.insert((process, collective.op), (series, place));
