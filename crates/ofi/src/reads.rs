@@ -107,6 +107,11 @@ impl Station {
         true
     }
 
+    /// Whether a fetch still has its room. It may, though its link is broken or closed.
+    pub fn is_fetching(&mut self, peer: Peer, token: u32) -> bool {
+        self.links.get(peer).is_some_and(|link| link.fetches.iter().any(|fetch| fetch.token == token))
+    }
+
     /// Notes that one read of a fetch has succeeded.
     pub fn has_read(&mut self, peer: Peer, token: u32) {
         let Some(link) = self.links.get(peer) else { return };

@@ -313,8 +313,8 @@ impl Station {
             Purpose::Send(peer) => (peer, None),
             Purpose::Read(peer, token, _region) => (peer, Some(token)),
             Purpose::Bounce(peer, token, into, len) => {
-                if outcome.is_ok() && self.links.get(peer).is_some_and(|link| link.is_open()) {
-                    // SAFETY: so many bytes were read into the slot, and an open link's fetches are still lent.
+                if outcome.is_ok() && self.is_fetching(peer, token) {
+                    // SAFETY: so many bytes were read into the slot, and the room is still lent.
                     unsafe { into.copy_from_nonoverlapping(self.slots.local(slot).bytes, len) };
                 }
                 (peer, Some(token))

@@ -110,6 +110,36 @@ fn bytes_are_fetched_into_memory_that_cannot_be_registered() {
 }
 
 #[test]
+fn a_fetch_that_ends_on_a_broken_link_has_its_bytes() {
+    run(&["tcp"], 2, |place| {
+        let (bytes, mut room) = ([7_u8; 100], [0_u8; 100]);
+        let mut rank =
+            place.open_with(PATIENT, |rules| (rules.registers_local, rules.refuses_reads) = (true, true));
+        if rank.number() == 1 {
+            // SAFETY: the bytes outlive the fabric.
+            let exposure = unsafe { rank.fabric.expose(Peer(0), bytes.as_ptr(), bytes.len()) }.unwrap();
+            let [a, b, c, d]: [u32; 4] = zerocopy::transmute!(exposure.0);
+            rank.send(0, [a, b, c, d, 0, 0, 0], &[]);
+            rank.place.wait_for("done");
+            return;
+        }
+        let ([a, b, c, d, ..], _) = rank.receive(1);
+        let exposure = Exposure(zerocopy::transmute!([a, b, c, d]));
+        // Once the connection stands, the provider takes a read at once.
+        rank.send(1, [0; 7], &[]);
+        rank.flush();
+        rank.fabric.with(|station| {
+            // SAFETY: the room outlives the fabric.
+            unsafe { station.fetch(Peer(1), exposure, room.as_mut_ptr(), room.len(), 9) };
+            station.break_links(&std::io::Error::other("a send has failed"));
+        });
+        assert_eq!(rank.until(|rank| rank.fabric.take_fetched()), 9);
+        assert_eq!(room, bytes);
+        rank.place.publish("done", &[]);
+    });
+}
+
+#[test]
 fn the_rules_of_hardware_are_kept() {
     run(&["tcp"], 2, |place| {
         let rank = place.open_with(PATIENT, |rules| {
