@@ -34,7 +34,8 @@
 //! | `complex` | The numbers of `num-complex` are elements |
 //!
 //! This crate calls only the standard ABI's functions, which are in [`sys`]. It never knows which library
-//! is behind them.
+//! is behind them. Only [`testing`] reaches below the ABI: it has Tutti's launcher built in, to start a test's
+//! ranks.
 
 #[cfg(not(any(feature = "engine", feature = "system")))]
 compile_error!("tutti-mpi needs a library: turn on its feature `engine` or `system`");
