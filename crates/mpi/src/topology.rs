@@ -11,7 +11,6 @@
 
 use std::ffi::c_int;
 use std::ops::Deref;
-use std::ptr;
 
 use tutti_error::{Result, bail, ensure};
 
@@ -133,57 +132,47 @@ impl<'m, L> Comm<'m, L> {
     /// The weights of this rank's sources and of its dests, if this is a [weighted](Self::weighted_graph)
     /// graph.
     pub fn weights(&self) -> Result<Option<[Vec<usize>; 2]>> {
-        let (raw, mut ins, mut outs) = (self.as_raw(), 0, 0);
+        let raw = self.as_raw();
         // SAFETY: the handle is live.
-        let count = |weighted| unsafe { MPI_Dist_graph_neighbors_count(raw, &mut ins, &mut outs, weighted) };
+        let count = |weighted| unsafe { MPI_Dist_graph_neighbors_count(raw, &mut 0, &mut 0, weighted) };
         if self.handle.get(MPI_Topo_test)? != MPI_DIST_GRAPH || output(count)? == 0 {
             return Ok(None);
         }
-        let mut lists = [ins, ins, outs, outs].map(|len| vec![0; len as usize]);
-        let [from, heard, to, told] = lists.each_mut().map(|list| list.as_mut_ptr());
-        // SAFETY: the handle is live, and the arrays have room for all neighbors.
-        check(unsafe { MPI_Dist_graph_neighbors(raw, ins, from, heard, outs, to, told) })?;
-        Ok(Some([1, 3].map(|list| lists[list].iter().map(|&weight| weight as usize).collect())))
+        let [_, ins, _, outs] = self.own_edges()?;
+        Ok(Some([ins, outs].map(|weights| weights.into_iter().map(|weight| weight as usize).collect())))
     }
 
     /// This rank's neighbors. In a grid they are the one before and the one after on each axis.
     pub fn neighbors(&self) -> Result<Neighbors> {
-        let ((ins, outs), raw) = (self.degrees()?, self.as_raw());
-        let (mut sources, mut dests, mut weights) = (vec![0; ins], vec![0; outs], vec![0; ins.max(outs)]);
-        let (from, to, weights) = (sources.as_mut_ptr(), dests.as_mut_ptr(), weights.as_mut_ptr());
-        // SAFETY: the handle is live, and the arrays have room for all neighbors.
-        unsafe {
-            match self.handle.get(MPI_Topo_test)? {
-                MPI_DIST_GRAPH => {
-                    check(MPI_Dist_graph_neighbors(
-                        raw,
-                        ins as c_int,
-                        from,
-                        weights,
-                        outs as c_int,
-                        to,
-                        weights,
-                    ))?;
-                }
-                kind => {
-                    if kind == MPI_GRAPH {
-                        check(MPI_Graph_neighbors(raw, self.rank() as c_int, ins as c_int, from))?;
-                    }
-                    for axis in (0..ins / 2).filter(|_| kind == MPI_CART) {
-                        check(MPI_Cart_shift(
-                            raw,
-                            axis as c_int,
-                            1,
-                            from.add(2 * axis),
-                            from.add(2 * axis + 1),
-                        ))?;
-                    }
-                    ptr::copy_nonoverlapping(from, to, ins);
-                }
+        let ranks = |ranks: Vec<c_int>| ranks.into_iter().map(some_rank).collect::<Vec<_>>();
+        let (raw, kind) = (self.as_raw(), self.handle.get(MPI_Topo_test)?);
+        if kind == MPI_DIST_GRAPH {
+            let [sources, _, dests, _] = self.own_edges()?;
+            return Ok(Neighbors { sources: ranks(sources), dests: ranks(dests) });
+        }
+        let mut around: Vec<c_int> = vec![0; self.degrees()?.0];
+        if kind == MPI_GRAPH {
+            let (rank, len) = (self.rank() as c_int, around.len() as c_int);
+            // SAFETY: the handle is live, and the array has that much room.
+            check(unsafe { MPI_Graph_neighbors(raw, rank, len, around.as_mut_ptr()) })?;
+        } else {
+            for (axis, [before, after]) in around.as_chunks_mut::<2>().0.iter_mut().enumerate() {
+                // SAFETY: the handle is live.
+                check(unsafe { MPI_Cart_shift(raw, axis as c_int, 1, before, after) })?;
             }
         }
-        let ranks = |ranks: Vec<_>| ranks.into_iter().map(some_rank).collect();
-        Ok(Neighbors { sources: ranks(sources), dests: ranks(dests) })
+        let sources = ranks(around);
+        Ok(Neighbors { dests: sources.clone(), sources })
+    }
+
+    /// In a distributed graph: this rank's sources, their weights, its dests, and their weights.
+    fn own_edges(&self) -> Result<[Vec<c_int>; 4]> {
+        let (raw, (ins, outs)) = (self.as_raw(), self.degrees()?);
+        let mut lists: [Vec<c_int>; 4] = [ins, ins, outs, outs].map(|len| vec![0; len]);
+        let [from, heard, to, told] = lists.each_mut().map(|list| list.as_mut_ptr());
+        // SAFETY: the handle is live, and the arrays have room for all neighbors.
+        check(unsafe { MPI_Dist_graph_neighbors(raw, ins as c_int, from, heard, outs as c_int, to, told) })?;
+        Ok(lists)
     }
 }
 
