@@ -25,7 +25,7 @@ use std::{fmt, mem, ptr};
 
 use tutti_error::{Result, error};
 
-use crate::buffer::{Buffer, BufferMut, Element, datatype_of};
+use crate::buffer::{Buffer, BufferMut, Element, datatype_of, reserved};
 use crate::ffi::{check, int, output, some_rank};
 use crate::request::{Form, Immediate, Request};
 use crate::runtime::Runtime;
@@ -356,8 +356,8 @@ impl<'m, L> Message<'m, L> {
 
     /// Receives it into a new `Vec`.
     pub fn recv_vec<T: Element>(self) -> Result<Received<'m, Vec<T>, L>> {
-        let (len, mut items) = (self.status.count::<T>()?, Vec::<T>::new());
-        items.try_reserve_exact(len).map_err(|_| error!(NoMem, "there is no memory for {len} elements"))?;
+        let len = self.status.count::<T>()?;
+        let mut items = reserved::<T>(len)?;
         // SAFETY: MPI runs, there is room for `len` elements, and the message fills them all.
         unsafe {
             let address = crate::buffer::address(ptr::slice_from_raw_parts(items.as_mut_ptr(), len));

@@ -184,10 +184,16 @@ pub unsafe fn free_struct_datatypes() {
     let _datatypes = std::mem::take(&mut *lock(&STRUCT_DATATYPES));
 }
 
-/// Room for a receive, whose length may come from a peer.
-pub fn zeroed<T: Element>(len: usize) -> Result<Vec<T>> {
+/// An empty `Vec` with room for a receive, whose length may come from a peer.
+pub fn reserved<T>(len: usize) -> Result<Vec<T>> {
     let mut items = Vec::new();
     items.try_reserve_exact(len).map_err(|_| error!(NoMem, "there is no memory for {len} elements"))?;
+    Ok(items)
+}
+
+/// The same room, filled with zeros.
+pub fn zeroed<T: Element>(len: usize) -> Result<Vec<T>> {
+    let mut items = reserved::<T>(len)?;
     // SAFETY: any bytes are a valid element.
     items.resize(len, unsafe { std::mem::zeroed() });
     Ok(items)

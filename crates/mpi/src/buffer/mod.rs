@@ -34,7 +34,7 @@ mod view;
 use std::sync::Arc;
 
 pub use element::{Element, Field, Integer, Layout, Member, Number, Real};
-pub(crate) use element::{datatype_of, free_struct_datatypes, zeroed};
+pub(crate) use element::{datatype_of, free_struct_datatypes, reserved, zeroed};
 pub(crate) use region::{Region, address};
 use tutti_error::Result;
 pub use view::View;
