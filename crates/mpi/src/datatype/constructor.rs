@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::ffi::c_int;
 use std::ops::Range;
 
-use tutti_error::{Result, ensure, error};
+use tutti_error::{Result, bail, ensure, error};
 
 use super::Datatype;
 use crate::ffi::{Handle, check, int, ints};
@@ -207,19 +207,15 @@ impl<D> Constructor<D> {
                 for (index, axis) in axes.iter().enumerate() {
                     let (len, ranks) = (axis.len, axis.ranks);
                     ensure!(len > 0, Arg, "axis {index} has no elements, but needs at least one");
-                    let (block, least) = match axis.distribution {
-                        Distribution::Block => (axis.block, len.div_ceil(ranks)),
-                        Distribution::Cyclic => (axis.block, 1),
+                    let least = match axis.distribution {
+                        Distribution::Block => len.div_ceil(ranks),
+                        Distribution::Cyclic => 1,
+                        Distribution::None if ranks == 1 => continue,
                         Distribution::None => {
-                            ensure!(
-                                ranks == 1,
-                                Arg,
-                                "axis {index} is not distributed, but has {ranks} ranks"
-                            );
-                            continue;
+                            bail!(Arg, "axis {index} is not distributed, but has {ranks} ranks")
                         }
                     };
-                    let block = block.unwrap_or(least);
+                    let block = axis.block.unwrap_or(least);
                     ensure!(
                         block >= least,
                         Arg,
