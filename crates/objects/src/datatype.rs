@@ -33,15 +33,6 @@ pub struct Datatype {
     identity: Identity,
 }
 
-/// A datatype as a constructor's argument.
-struct Part(TypeMap);
-
-impl AsRef<TypeMap> for Part {
-    fn as_ref(&self) -> &TypeMap {
-        &self.0
-    }
-}
-
 impl Datatype {
     fn new(map: TypeMap, origin: Origin) -> Rc<Self> {
         let identity = Identity::new(ObjectKind::Datatype, None);
@@ -67,7 +58,7 @@ impl Datatype {
 
     /// A derived type, which is not committed.
     pub fn build(constructor: Constructor<Rc<Self>>, large: bool) -> Result<Rc<Self>> {
-        let map = TypeMap::new(&constructor.clone().map(|part| Part(part.map.clone())))?;
+        let map = TypeMap::new(&constructor.clone().map(|part| part.map.clone()))?;
         Ok(Self::new(map, Origin::Built { constructor, large }))
     }
 
