@@ -37,14 +37,12 @@ impl Group {
         Self::of(None, [])
     }
 
+    fn new(session: Option<&Rc<Session>>, roster: Roster) -> Rc<Self> {
+        Rc::new(Self { session: session.cloned(), roster, ranks: OnceCell::new(), hosts: OnceCell::new() })
+    }
+
     pub(crate) fn range(session: &Rc<Session>, first: u32, len: u32) -> Rc<Self> {
-        let roster = Roster::Range { first, stride: 1, len };
-        Rc::new(Self {
-            session: Some(session.clone()),
-            roster,
-            ranks: OnceCell::new(),
-            hosts: OnceCell::new(),
-        })
+        Self::new(Some(session), Roster::Range { first, stride: 1, len })
     }
 
     /// The group of distinct peers.
@@ -57,7 +55,7 @@ impl Group {
         } else {
             Roster::List(peers.into())
         };
-        Rc::new(Self { session: session.cloned(), roster, ranks: OnceCell::new(), hosts: OnceCell::new() })
+        Self::new(session, roster)
     }
 
     fn derive(&self, other: &Self, peers: impl IntoIterator<Item = Peer>) -> Rc<Self> {
