@@ -27,20 +27,21 @@ impl Comm {
         self.require_intra()?;
         self.peer("the local leader", leader)?;
         let ours: Vec<ProcessId> = self.group.peers().map(|peer| self.identify(peer)).collect();
-        let card = self.share(leader, || {
+        // Each member's job and rank, and then a half of the context. Within one job, nothing more need be said.
+        let roll = self.share(leader, || {
             let nonce = random();
-            let mut card = exchange(
-                &ours.iter().flat_map(|it| [it.job.0, it.rank.into()]).chain([nonce]).collect::<Vec<_>>(),
-            )?;
+            let words: Vec<u64> =
+                ours.iter().flat_map(|it| [it.job.0, it.rank.into()]).chain([nonce]).collect();
+            let mut roll = exchange(&words)?;
             ensure!(
-                card.len() >= 3 && card.len() % 2 == 1,
+                roll.len() >= 3 && roll.len() % 2 == 1,
                 Other,
                 "the other leader's message makes no sense"
             );
-            *card.last_mut().expect("it is not empty") ^= nonce;
-            Ok(card)
+            *roll.last_mut().expect("it is not empty") ^= nonce;
+            Ok(roll)
         })?;
-        let (members, &[context]) = card.as_chunks() else {
+        let (members, &[context]) = roll.as_chunks() else {
             unreachable!("the leader has checked the length")
         };
         let theirs = members.iter().map(|&[job, rank]| ProcessId { job: JobId(job), rank: rank as u32 });
@@ -59,12 +60,12 @@ impl Comm {
         self.process.engine().transport().identify(peer)
     }
 
-    /// Makes the other group's processes reachable, some of which are of other jobs.
-    fn meet(&self, leader: u32, ours: &[ProcessId], exchange: &mut Exchange) -> Result<Vec<Peer>> {
+    /// Makes the other group's processes reachable, some of which are of other jobs. `members` are this group's.
+    fn meet(&self, leader: u32, members: &[ProcessId], exchange: &mut Exchange) -> Result<Vec<Peer>> {
         let engine = || self.process.engine();
         // A server that is never idle has had no other occasion to let go of its past clients.
         engine().notice_ends();
-        let (me, before) = (ours[self.rank as usize], &ours[..self.rank as usize]);
+        let (me, before) = (members[self.rank as usize], &members[..self.rank as usize]);
         let card = engine().transport().card(before.iter().all(|other| other.job != me.job));
         let [ours, theirs] = self.introduce(leader, card, exchange)?;
         let mut peers: Result<Vec<Peer>> =
@@ -127,23 +128,20 @@ impl Comm {
                 Rank,
                 "remote_leader is {remote_leader}, which is in the local group"
             );
-            comm.child(comm.lane(Lane::Construction), comm.group.clone(), comm.remote.clone()).swap(
-                remote_leader,
-                tag,
-                ours,
-            )
+            let aside = comm.child(comm.lane(Lane::Construction), comm.group.clone(), comm.remote.clone());
+            aside.swap(remote_leader, tag, ours)
         })
     }
 
     /// `MPI_Intercomm_create_from_groups`. On the leader, `remote` gives the other group and its leader.
     pub fn inter_from_groups(
-        local: (&Rc<Group>, u32),
+        (local, local_leader): (&Rc<Group>, u32),
         remote: impl Fn() -> Result<(Rc<Group>, u32)>,
         stringtag: &[u8],
         errhandler: Rc<Errhandler>,
     ) -> Result<Self> {
-        let side = Self::from_group(local.0, stringtag, errhandler)?;
-        side.bridge(local.1, |ours| {
+        let side = Self::from_group(local, stringtag, errhandler)?;
+        side.bridge(local_leader, |ours| {
             let (remote, leader) = remote()?;
             let size = remote.size();
             ensure!(leader < size, Rank, "remote_leader is {leader}, but remote_group has {size} members");
