@@ -12,7 +12,8 @@ use crate::{
     memory_kinds,
 };
 
-/// What a program may do with threads. The library is safe at any level, so this is only ever reported.
+/// What a program may do with threads. The library is safe at any level, but the search for deadlocks
+/// heeds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[expect(missing_docs)]
 pub enum ThreadLevel {

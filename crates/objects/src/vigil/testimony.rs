@@ -138,13 +138,14 @@ impl Process {
         if kind == Kind::Finalize {
             return Need { members: self.spans((0..self.size).map(Peer)), ..need };
         }
-        let mut is_newborn = true;
+        // A parent stands in for its latest child only until the child itself is visited.
+        let mut is_settled = false;
         self.visit_comms(|comm, label| {
-            let Some(owner) = context.and_then(|context| comm.owner_of(context)).filter(|_| is_newborn)
+            let Some(owner) = context.and_then(|context| comm.owner_of(context)).filter(|_| !is_settled)
             else {
                 return;
             };
-            is_newborn = owner != comm.context();
+            is_settled = owner == comm.context();
             need.object = Some(Object { context: owner.0, label: label() });
             if kind == Kind::Collective {
                 let groups = [Some(&comm.group), comm.remote.as_ref()];
