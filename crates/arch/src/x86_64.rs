@@ -2,8 +2,7 @@
 
 use std::arch::asm;
 use std::arch::x86_64::{
-    __cpuid, __m128i, __m256i, _MM_HINT_T1, _mm_loadu_si128, _mm_mfence, _mm_prefetch, _mm_sfence,
-    _mm_stream_si128, _rdtsc,
+    __cpuid, __m128i, __m256i, _mm_loadu_si128, _mm_mfence, _mm_sfence, _mm_stream_si128, _rdtsc,
 };
 use std::sync::LazyLock;
 
@@ -82,35 +81,23 @@ pub unsafe fn copy_long<const INWARD: bool>(from: *const u8, to: *mut u8, len: u
     // SAFETY: the terms are the same, and the processor has been asked.
     unsafe {
         match INWARD {
-            _ if !is_x86_feature_detected!("avx2") => to.copy_from_nonoverlapping(from, len),
+            // Intel's string instructions take a line without reading it first, which no loop can.
+            _ if *IS_INTEL || !is_x86_feature_detected!("avx2") => to.copy_from_nonoverlapping(from, len),
             // AMD's cores keep more lines on their way from a far core if they read at two places.
-            true if !*IS_INTEL => copy_blocks::<2, false>(from, to, len),
-            // Intel's stall at each new page of a destination that is not in their own caches.
-            true if len >= 4 * PAGE => copy_blocks::<1, true>(from, to, len),
-            _ => copy_blocks::<1, false>(from, to, len),
+            true => copy_blocks::<2>(from, to, len),
+            false => copy_blocks::<1>(from, to, len),
         }
     }
 }
-
-const PAGE: usize = 4096;
 
 type Block = [__m256i; 4];
 
 /// The first and the last block lie where they may, and those between are aligned where they are written.
 #[target_feature(enable = "avx2")]
-unsafe fn copy_blocks<const STREAMS: usize, const LOOKS_AHEAD: bool>(
-    from: *const u8,
-    to: *mut u8,
-    len: usize,
-) {
+unsafe fn copy_blocks<const STREAMS: usize>(from: *const u8, to: *mut u8, len: usize) {
     const BLOCK: usize = size_of::<Block>();
     // SAFETY: every block lies within the `len` bytes.
     let copy = |at: usize| unsafe {
-        if LOOKS_AHEAD {
-            (0..BLOCK)
-                .step_by(64)
-                .for_each(|line| _mm_prefetch::<_MM_HINT_T1>(to.wrapping_add(at + line + PAGE).cast()));
-        }
         let (from, to) = (from.add(at).cast::<__m256i>(), to.add(at).cast::<__m256i>());
         let block: Block = std::array::from_fn(|part| from.add(part).read_unaligned());
         (0..4).for_each(|part| to.add(part).write_unaligned(block[part]));

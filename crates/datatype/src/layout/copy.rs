@@ -88,14 +88,18 @@ impl<const PACK: bool> Cursor<PACK> {
     #[inline(never)]
     pub unsafe fn column(self, len: usize, count: usize, stride: isize) {
         let place = |index, len| self.stepped(index, (stride, len));
-        // Loads that miss overlap by themselves, but stores wait for one another.
         let looking_ahead = |index, len| {
-            tutti_arch::prefetch_for_write(place(index + RUNS_AHEAD, len).memory);
+            let ahead = place(index + RUNS_AHEAD, len).memory;
+            if PACK {
+                tutti_arch::prefetch(ahead)
+            } else {
+                tutti_arch::prefetch_for_write(ahead)
+            }
             place(index, len)
         };
         // SAFETY: these are the runs that the caller names.
         unsafe {
-            if !PACK && stride.unsigned_abs() >= FAR_STRIDE && count > RUNS_AHEAD {
+            if stride.unsigned_abs() >= FAR_STRIDE && count > RUNS_AHEAD {
                 runs(len, count, looking_ahead)
             } else {
                 runs(len, count, place)

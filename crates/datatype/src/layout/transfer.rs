@@ -9,6 +9,7 @@ use super::{Form, Layout, Node, items_from, nth};
 
 impl Layout {
     /// Copies `len` bytes, from `from` on in the packed stream, between the elements at `memory` and `packed`.
+    #[inline]
     pub unsafe fn transfer<const PACK: bool>(
         &self,
         memory: *mut u8,
@@ -16,9 +17,14 @@ impl Layout {
         len: usize,
         packed: *mut u8,
     ) {
-        if len > 0 {
-            // SAFETY: the caller vouches for the range.
-            unsafe { self.element.copy_repeated(Cursor::<PACK> { memory, packed }, self.extent, from, len) }
+        let at = Cursor::<PACK> { memory, packed };
+        // SAFETY: the caller vouches for the range.
+        unsafe {
+            match len {
+                0 => {}
+                _ if from == 0 && len == self.element.size => self.element.copy_all(at),
+                _ => self.element.copy_repeated(at, self.extent, from, len),
+            }
         }
     }
 }
@@ -59,6 +65,20 @@ impl Node {
         }
     }
 
+    /// Copies all of this node, which takes no division.
+    #[inline]
+    unsafe fn copy_all<const PACK: bool>(&self, at: Cursor<PACK>) {
+        let inside = at.moved((self.offset, 0));
+        // SAFETY: each arm copies the node's runs.
+        unsafe {
+            match self.form() {
+                Some(Form::Repeat { count, stride, item }) => item.copy_whole(inside, *stride, *count),
+                Some(Form::Gather { unit, offsets }) => inside.gathered(*unit, offsets),
+                None | Some(Form::List(_)) => self.copy(at, 0, self.size),
+            }
+        }
+    }
+
     /// Copies a range of this node repeated `stride` apart.
     unsafe fn copy_repeated<const PACK: bool>(
         &self,
@@ -90,7 +110,7 @@ impl Node {
             match self.pattern.as_deref().map(|pattern| &pattern.record) {
                 None => inside.column(self.size, count, stride),
                 Some(Some(record)) if count > 1 => record.copy(inside, count, step),
-                _ => (0..count).for_each(|index| self.copy(at.stepped(index, step), 0, self.size)),
+                _ => (0..count).for_each(|index| self.copy_all(at.stepped(index, step))),
             }
         }
     }

@@ -108,8 +108,14 @@ impl Operation {
     #[inline]
     pub fn kernel(self, map: &TypeMap) -> Result<Kernel> {
         map.as_predefined()
-            .and_then(|predefined| KERNELS[predefined as usize][self as usize])
+            .and_then(|element| self.kernel_of(element))
             .ok_or_else(|| error!(Op, "the datatype is {map:?}, but {} takes {}", self.name(), self.domain()))
+    }
+
+    /// Its kernel for a predefined type, if it takes that.
+    #[inline(always)]
+    pub fn kernel_of(self, element: Predefined) -> Option<Kernel> {
+        KERNELS[element as usize][self as usize]
     }
 
     fn domain(self) -> &'static str {
