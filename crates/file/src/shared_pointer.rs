@@ -7,7 +7,7 @@ use std::rc::Rc;
 use tutti_datatype::{Operation, Predefined};
 use tutti_error::Result;
 use tutti_objects::{Comm, Datatype, Errhandler, Info};
-use tutti_window::{Agent, Completion, Exposure, Flavor, Location, Transfer, Verb, Window};
+use tutti_window::{Agent, Completion, Contribution, Flavor, Location, Transfer, Verb, Window};
 
 use crate::background::buffer_of;
 
@@ -23,11 +23,12 @@ impl SharedPointer {
     /// Collective. No rank may use it before it has heard from rank 0 again.
     pub fn new(comm: &Comm, value: u64, agent: &'static Agent) -> Result<Self> {
         let size = if comm.rank == HOME { size_of::<u64>() as i64 } else { 0 };
-        let exposure =
-            Exposure { flavor: Flavor::Allocate, base: ptr::null_mut(), size, disp_unit: 1, name: None };
+        let contribution =
+            Contribution { flavor: Flavor::Allocate, base: ptr::null_mut(), size, disp_unit: 1, name: None };
         // SAFETY: the window has its own memory.
-        let window =
-            unsafe { Window::new(comm, &exposure, &Info::default(), Rc::new(Errhandler::Return), agent) }?;
+        let window = unsafe {
+            Window::new(comm, &contribution, &Info::default(), Rc::new(Errhandler::Return), agent)
+        }?;
         window.lock_all(true)?;
         let pointer = Self { window, datatype: Datatype::named(Predefined::Uint64T) };
         if comm.rank == HOME {

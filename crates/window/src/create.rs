@@ -17,7 +17,7 @@ use crate::window::Target;
 use crate::{Agent, Flavor, Part, Window, hints};
 
 /// What one rank brings to a new window, as the user gave it.
-pub struct Exposure {
+pub struct Contribution {
     /// The call.
     pub flavor: Flavor,
     /// The user's memory, for [`Flavor::Create`]; else null.
@@ -30,7 +30,7 @@ pub struct Exposure {
     pub name: Option<u64>,
 }
 
-impl Exposure {
+impl Contribution {
     fn check(&self) -> Result {
         let Self { flavor, base, size, disp_unit, .. } = *self;
         ensure!(size >= 0, Size, "size is {size}, but must be 0 or more");
@@ -47,7 +47,7 @@ impl Exposure {
 /// What each rank tells the others.
 #[derive(FromBytes, IntoBytes)]
 #[repr(C)]
-struct Offer {
+struct Entry {
     size: usize,
     disp_unit: usize,
     alignment: usize,
@@ -58,7 +58,7 @@ struct Offer {
     allows_gaps: u16,
 }
 
-impl Offer {
+impl Entry {
     /// Maps another rank's memory, if it has offered any by name.
     fn view(&self, comm: &Comm, rank: u32) -> Result<Option<Region>> {
         let map = || {
@@ -85,17 +85,17 @@ struct Floor {
 }
 
 impl Floor {
-    fn new(flavor: Flavor, offers: &[Offer], is_near: impl Fn(usize) -> bool) -> Self {
-        let alignment = offers.iter().map(|offer| offer.alignment).fold(Control::ALIGNMENT, usize::max);
-        let gapless = flavor == Flavor::Shared && offers.iter().any(|offer| offer.allows_gaps == 0);
+    fn new(flavor: Flavor, entries: &[Entry], is_near: impl Fn(usize) -> bool) -> Self {
+        let alignment = entries.iter().map(|entry| entry.alignment).fold(Control::ALIGNMENT, usize::max);
+        let gapless = flavor == Flavor::Shared && entries.iter().any(|entry| entry.allows_gaps == 0);
         let (stride, near) =
-            (Control::len(offers.len() as u32), (0..offers.len()).filter(|&rank| is_near(rank)));
+            (Control::len(entries.len() as u32), (0..entries.len()).filter(|&rank| is_near(rank)));
         let (mut places, mut len) =
-            (vec![None; offers.len()], (near.clone().count() * stride).next_multiple_of(alignment));
+            (vec![None; entries.len()], (near.clone().count() * stride).next_multiple_of(alignment));
         for (turn, rank) in near.enumerate() {
             let start = if gapless { len } else { len.next_multiple_of(alignment) };
             places[rank] = Some((turn * stride, start));
-            len = start + if flavor == Flavor::Create { 0 } else { offers[rank].size };
+            len = start + if flavor == Flavor::Create { 0 } else { entries[rank].size };
         }
         Self { places, gapless, alignment, len }
     }
@@ -105,24 +105,24 @@ impl Window {
     /// Collective over `comm`.
     ///
     /// # Safety
-    /// The memory that `exposure` names stays valid until the window is freed.
+    /// The memory that `contribution` names stays valid until the window is freed.
     pub unsafe fn new(
         comm: &Comm,
-        exposure: &Exposure,
+        contribution: &Contribution,
         info: &Info,
         errhandler: Rc<Errhandler>,
         agent: &'static Agent,
     ) -> Result<Rc<Self>> {
         comm.require_intra()?;
-        let (comm, flavor, mut hints) = (comm.dup(), exposure.flavor, hints::initial(info));
+        let (comm, flavor, mut hints) = (comm.dup(), contribution.flavor, hints::initial(info));
         comm.set_hints(info);
-        comm.agree(exposure.check())?;
+        comm.agree(contribution.check())?;
         let shuns_memory = comm.process.engine().transport().shuns_memory();
-        let offers = comm.allgather(Offer {
-            size: exposure.size as usize,
-            disp_unit: exposure.disp_unit as usize,
+        let entries = comm.allgather(Entry {
+            size: contribution.size as usize,
+            disp_unit: contribution.disp_unit as usize,
             alignment: hints.hint(hints::ALIGNMENT).unwrap_or(1),
-            name: exposure.name.filter(|_| exposure.size > 0).unwrap_or(0),
+            name: contribution.name.filter(|_| contribution.size > 0).unwrap_or(0),
             id: agent.new_id(),
             wants_messages: (shuns_memory || hints.hint(hints::MESSAGES) == Some(true)).into(),
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
@@ -135,11 +135,11 @@ impl Window {
             "the communicator's ranks are on several hosts: split it by MPI_COMM_TYPE_SHARED first"
         );
         let is_named =
-            offers.iter().any(|it| it.name != 0) && offers.iter().all(|it| it.name != 0 || it.size == 0);
+            entries.iter().any(|it| it.name != 0) && entries.iter().all(|it| it.name != 0 || it.size == 0);
         let all_near = flavor == Flavor::Shared
-            || (allocates || is_named) && hosts.is_none() && offers.iter().all(|it| it.wants_messages == 0);
+            || (allocates || is_named) && hosts.is_none() && entries.iter().all(|it| it.wants_messages == 0);
         let host = |rank: usize| hosts.map(|hosts| hosts.of(rank as u32));
-        let sizes = offers.iter().map(|offer| offer.size as u128);
+        let sizes = entries.iter().map(|entry| entry.size as u128);
         let is_large = allocates && sizes.clone().sum::<u128>() >= LARGE as u128;
         if is_large {
             // No rank may start to take memory while another is still counting what is left.
@@ -153,38 +153,38 @@ impl Window {
         }
 
         let (me, ranks) = (comm.rank as usize, comm.size());
-        let floor = Floor::new(flavor, &offers, |rank| all_near || rank == me);
-        let views = offers.iter().zip(0..).map(|(offer, rank)| offer.view(&comm, rank));
+        let floor = Floor::new(flavor, &entries, |rank| all_near || rank == me);
+        let views = entries.iter().zip(0..).map(|(entry, rank)| entry.view(&comm, rank));
         let views: Vec<_> = if all_near && is_named { comm.agree(views.collect())? } else { Vec::new() };
         let memory = comm.agree(match all_near {
             true => Memory::shared(&comm, floor.len, floor.alignment),
             false => Memory::private(floor.len, floor.alignment, Control::len(ranks)),
         })?;
         let populated = match floor.places[me] {
-            Some((_, data)) if is_large => memory.populate(data, offers[me].size),
+            Some((_, data)) if is_large => memory.populate(data, entries[me].size),
             _ => Ok(()),
         };
-        let target = |(rank, offer): (usize, &Offer)| {
+        let target = |(rank, entry): (usize, &Entry)| {
             let place = floor.places[rank];
             let at = |offset| memory.base().wrapping_add(offset);
             let (base, size) = match place {
-                Some(_) if allocates && offer.size == 0 && !floor.gapless => (ptr::null_mut(), 0),
-                Some((_, data)) if allocates => (at(data), offer.size),
-                Some(_) if rank == me => (exposure.base, offer.size),
-                Some(_) if let Some(Some(view)) = views.get(rank) => (view.base(), offer.size),
+                Some(_) if allocates && entry.size == 0 && !floor.gapless => (ptr::null_mut(), 0),
+                Some((_, data)) if allocates => (at(data), entry.size),
+                Some(_) if rank == me => (contribution.base, entry.size),
+                Some(_) if let Some(Some(view)) = views.get(rank) => (view.base(), entry.size),
                 _ => (ptr::null_mut(), 0),
             };
             Target {
-                part: Part { base, size, disp_unit: offer.disp_unit },
-                size: offer.size,
+                part: Part { base, size, disp_unit: entry.disp_unit },
+                size: entry.size,
                 // SAFETY: the words lie in zeroed memory, which goes only when the window is of no more use.
                 control: place.map(|(words, _)| unsafe { Control::at(at(words), ranks) }),
                 access: Cell::new(Access::Closed),
-                id: offer.id,
+                id: entry.id,
             }
         };
         let window = Rc::new(Self {
-            targets: offers.iter().enumerate().map(target).collect(),
+            targets: entries.iter().enumerate().map(target).collect(),
             epoch: Cell::new(Epoch::Closed),
             issued: Cell::new(false),
             stored: Cell::new(false),
@@ -200,7 +200,7 @@ impl Window {
             hints: RefCell::new(hints),
             identity: Identity::new(ObjectKind::Win, Some(errhandler)),
             flavor,
-            narrow_disp_unit: exposure.disp_unit.try_into().unwrap_or(i32::MAX),
+            narrow_disp_unit: contribution.disp_unit.try_into().unwrap_or(i32::MAX),
         });
         window.comm.agree(window.open_post().and(populated)).inspect_err(|_| window.dismantle())?;
         Ok(window)

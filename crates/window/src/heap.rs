@@ -1,6 +1,7 @@
-//! The memory of `MPI_Alloc_mem`. Large blocks lie in the host's shared memory, so that a window over them can be near.
+//! The memory of `MPI_Alloc_mem`. It lies in the host's shared memory, so that a window over it can be near.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use tutti_error::{Result, ensure};
 use tutti_objects::Process;
@@ -8,65 +9,100 @@ use tutti_transport::shm::Region;
 
 use crate::memory::{LARGE, Memory, require_room};
 
-/// From this size on, `malloc` too makes a mapping for a block.
-const SHARED_FROM: usize = 128 << 10;
+/// From this size on a block has a region of its own, as `malloc` would give it a mapping.
+const ALONE_FROM: usize = 128 << 10;
 
-/// Each shared block takes one of a process's 65,530 mappings, and a ring that finds none left ends the job.
-const MOST_SHARED: usize = 4096;
+/// Smaller blocks are cut from regions of this size, which are never given back.
+const SHELF: usize = 1 << 20;
 
-/// The blocks that have not been freed.
+/// Each region takes one of a process's 65,530 mappings, and a ring that finds none left ends the job.
+const MOST_REGIONS: usize = 4096;
+
+enum Block {
+    Private(Memory),
+    /// A region of its own.
+    Alone,
+    /// One from the shelf for this size.
+    Shelved(usize),
+}
+
+/// The unused blocks of one size, a power of two.
+#[derive(Default)]
+struct Shelf {
+    freed: Vec<usize>,
+    fresh: Range<usize>,
+}
+
+/// The blocks that have not been freed, and the regions under them, all by address.
 #[derive(Default)]
 pub struct Heap {
-    by_address: BTreeMap<usize, Memory>,
-    /// How many of them are shared.
-    shared: usize,
+    blocks: HashMap<usize, Block>,
+    regions: BTreeMap<usize, Region>,
+    shelves: BTreeMap<usize, Shelf>,
 }
 
 impl Heap {
     /// Gives the address of a new block. The alignment is a power of two.
     pub fn allocate(&mut self, process: Option<&Process>, len: usize, alignment: usize) -> Result<usize> {
-        let may_share = len >= SHARED_FROM && self.shared < MOST_SHARED;
-        let shared = process.filter(|_| may_share).and_then(|it| share(it, len, alignment));
-        self.shared += usize::from(shared.is_some());
-        let block = match shared {
-            Some(region) => Memory::Shared(region),
-            None => Memory::private(len.max(1), alignment, 0)?,
-        };
-        let base = block.base() as usize;
-        self.by_address.insert(base, block);
+        let shared = process.filter(|it| can_share(it)).and_then(|process| match len.max(alignment) {
+            size @ ..ALONE_FROM => self.take_from_shelf(process, size.next_power_of_two()),
+            _ => Some((self.add_region(process, len.max(1), alignment)?, Block::Alone)),
+        });
+        let private =
+            || Memory::private(len.max(1), alignment, 0).map(|it| (it.base() as usize, Block::Private(it)));
+        let (base, block) = shared.map_or_else(private, Ok)?;
+        self.blocks.insert(base, block);
         Ok(base)
+    }
+
+    fn take_from_shelf(&mut self, process: &Process, size: usize) -> Option<(usize, Block)> {
+        let Shelf { freed, fresh } = self.shelves.entry(size).or_default();
+        let base = freed.pop().or_else(|| fresh.next().inspect(|&base| fresh.start = base + size));
+        let base = base.or_else(|| {
+            let base = self.add_region(process, SHELF, size)?;
+            self.shelves.entry(size).or_default().fresh = base + size..base + SHELF;
+            Some(base)
+        })?;
+        Some((base, Block::Shelved(size)))
+    }
+
+    /// Shared memory is never refused when it is mapped, but kills when it is touched, so the room is checked here.
+    fn add_region(&mut self, process: &Process, len: usize, alignment: usize) -> Option<usize> {
+        if self.regions.len() == MOST_REGIONS || len > LARGE && require_room(len as u128).is_err() {
+            return None;
+        }
+        let mut engine = process.engine();
+        let near = engine.transport().near();
+        let region = near.map_region(process.me(), near.allocate_region(len).ok()?, len, alignment).ok()?;
+        let base = region.base() as usize;
+        self.regions.insert(base, region);
+        Some(base)
     }
 
     /// Frees a block. As with `free`, null is let pass.
     pub fn free(&mut self, base: usize) -> Result {
-        let block = self.by_address.remove(&base);
-        ensure!(
-            block.is_some() || base == 0,
-            Base,
-            "base is {base:#x}, which is not from MPI_Alloc_mem, or has been freed"
-        );
-        self.shared -= usize::from(matches!(block, Some(Memory::Shared(_))));
-        block.into_iter().for_each(|block| block.release(true));
+        match self.blocks.remove(&base) {
+            Some(Block::Private(memory)) => drop(memory),
+            Some(Block::Alone) => self.regions.remove(&base).iter().for_each(Region::release),
+            Some(Block::Shelved(size)) => self.shelves.entry(size).or_default().freed.push(base),
+            None => ensure!(
+                base == 0,
+                Base,
+                "base is {base:#x}, which is not from MPI_Alloc_mem, or has been freed"
+            ),
+        }
         Ok(())
     }
 
-    /// The name by which this host's other processes can map some bytes, if those lie in a shared block.
+    /// The name by which this host's other processes can map some bytes, if those lie in a region.
     pub fn name_of(&self, base: usize, len: usize) -> Option<u64> {
-        match self.by_address.range(..=base).next_back()? {
-            (start, Memory::Shared(region)) => region.name_of(base - start, len),
-            (_, Memory::Private(..)) => None,
-        }
+        let (start, region) = self.regions.range(..=base).next_back()?;
+        region.name_of(base - start, len)
     }
 }
 
-/// Shared memory is never refused when it is mapped, but kills when it is touched, so the room is checked here.
-fn share(process: &Process, len: usize, alignment: usize) -> Option<Region> {
+fn can_share(process: &Process) -> bool {
     let mut engine = process.engine();
     let network = engine.transport();
-    let is_wanted = process.size > 1 && !network.shuns_memory() && !network.near().is_limited();
-    if !is_wanted || len >= LARGE && require_room(len as u128).is_err() {
-        return None;
-    }
-    let name = network.near().allocate_region(len).ok()?;
-    network.near().map_region(process.me(), name, len, alignment).ok()
+    process.size > 1 && !network.shuns_memory() && !network.near().is_limited()
 }

@@ -31,7 +31,7 @@ mod window;
 
 pub use apply::Verb;
 pub use control::LockType;
-pub use create::Exposure;
+pub use create::Contribution;
 pub use heap::Heap;
 pub use message::{Agent, Completion};
 pub use transfer::{Location, Transfer};

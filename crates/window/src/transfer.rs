@@ -139,8 +139,8 @@ impl Window {
     fn near(&self, rank: u32, disp: i64, len: usize) -> Option<(&Target, *mut u8)> {
         let target = self.targets.get(rank as usize)?;
         let offset = (disp as usize).checked_mul(target.part.disp_unit)?;
-        (len <= target.part.size.checked_sub(offset)? && len > 0 && self.is_open(target)).then(|| {
-            if !self.issued.get() {
+        (len <= target.part.size.checked_sub(offset)? && self.is_open(target)).then(|| {
+            if !self.issued.get() && len > 0 {
                 self.issued.set(true);
             }
             (target, target.part.base.wrapping_add(offset))
@@ -177,7 +177,7 @@ impl Window {
         disp: i64,
     ) -> Option<()> {
         let (from, len) = (operand.contiguous()?, operand.len());
-        let kernel = operation.kernel(&element.into()).ok()?;
+        let kernel = operation.kernel_of(element)?;
         let old = match result {
             Some(result) => Some(result.contiguous().filter(|_| result.len() == len)?),
             None => None,

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tutti_error::Result;
 use tutti_objects::{Comm, Errhandler, Group, Object};
-use tutti_window::{Exposure, Flavor, Window};
+use tutti_window::{Contribution, Flavor, Window};
 
 use super::get_attr;
 use super::info::copy_of;
@@ -16,11 +16,12 @@ use crate::handle::{Handle, Hints, InfoCell};
 type WinOut = Out<Handle<Window>>;
 
 /// Gives the user a new window, or `MPI_WIN_NULL` on failure, and tells where its memory is.
-fn make(cx: &Call, exposure: &Exposure, info: Hints, comm: &Comm, win: WinOut) -> Result<usize> {
+fn make(cx: &Call, contribution: &Contribution, info: Hints, comm: &Comm, win: WinOut) -> Result<usize> {
     win.set(Handle::NULL)?;
     let info = copy_of(info);
     // SAFETY: the C caller vouches for the memory until the window is freed.
-    let window = unsafe { Window::new(comm, exposure, &info, Rc::new(Errhandler::Fatal), cx.window_agent) }?;
+    let window =
+        unsafe { Window::new(comm, contribution, &info, Rc::new(Errhandler::Fatal), cx.window_agent) }?;
     win.give(cx, window.clone())?;
     Ok(window.own().base as usize)
 }
@@ -35,8 +36,8 @@ pub fn win_create(
     win: WinOut,
 ) -> Result {
     let name = cx.heap.borrow().name_of(base, size as usize);
-    let exposure = Exposure { flavor: Flavor::Create, base: base as *mut u8, size, disp_unit, name };
-    make(cx, &exposure, info, &comm, win).map(drop)
+    let contribution = Contribution { flavor: Flavor::Create, base: base as *mut u8, size, disp_unit, name };
+    make(cx, &contribution, info, &comm, win).map(drop)
 }
 
 pub fn win_allocate(
@@ -48,8 +49,9 @@ pub fn win_allocate(
     baseptr: Out<usize>,
     win: WinOut,
 ) -> Result {
-    let exposure = Exposure { flavor: Flavor::Allocate, base: ptr::null_mut(), size, disp_unit, name: None };
-    baseptr.set(make(cx, &exposure, info, &comm, win)?)
+    let contribution =
+        Contribution { flavor: Flavor::Allocate, base: ptr::null_mut(), size, disp_unit, name: None };
+    baseptr.set(make(cx, &contribution, info, &comm, win)?)
 }
 
 pub fn win_allocate_shared(
@@ -61,14 +63,15 @@ pub fn win_allocate_shared(
     baseptr: Out<usize>,
     win: WinOut,
 ) -> Result {
-    let exposure = Exposure { flavor: Flavor::Shared, base: ptr::null_mut(), size, disp_unit, name: None };
-    baseptr.set(make(cx, &exposure, info, &comm, win)?)
+    let contribution =
+        Contribution { flavor: Flavor::Shared, base: ptr::null_mut(), size, disp_unit, name: None };
+    baseptr.set(make(cx, &contribution, info, &comm, win)?)
 }
 
 pub fn win_create_dynamic(cx: &Call, info: Hints, comm: Rc<Comm>, win: WinOut) -> Result {
-    let exposure =
-        Exposure { flavor: Flavor::Dynamic, base: ptr::null_mut(), size: 0, disp_unit: 1, name: None };
-    make(cx, &exposure, info, &comm, win).map(drop)
+    let contribution =
+        Contribution { flavor: Flavor::Dynamic, base: ptr::null_mut(), size: 0, disp_unit: 1, name: None };
+    make(cx, &contribution, info, &comm, win).map(drop)
 }
 
 pub fn win_attach(_: &Call, win: Rc<Window>, base: usize, size: i64) -> Result {

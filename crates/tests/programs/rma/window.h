@@ -3,7 +3,7 @@
 #include "check.h"
 
 enum Way { ALLOCATED, SHARED, BY_MESSAGES, CREATED, HEAPED, DYNAMIC, WAYS };
-enum { HEAP_LEAD = 50003 }; /* ints before a window in a block that is large enough to be shared */
+enum { HEAP_LEAD = 50003 }; /* ints before a window in its block */
 #define EACH_WAY(way) for (enum Way way = 0; CONTEXT("way %d", way), way < WAYS; way++)
 
 static MPI_Win win;
