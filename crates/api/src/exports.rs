@@ -13,16 +13,25 @@ pub fn exported() -> Vec<Function> {
     [all_functions(), removed_functions()].concat()
 }
 
+/// Where a function of `short_cuts` is tried.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ShortCut {
+    /// In the export, since it neither waits nor fails.
+    Prompt,
+    /// In the shim, before the arguments are decoded.
+    Waiting,
+}
+
 /// The source of the exports. Those for which `short_cuts` has a function of their name try that first.
-pub fn exports(has_short_cut: impl Fn(&str) -> bool) -> String {
+pub fn exports(short_cut: impl Fn(&str) -> Option<ShortCut>) -> String {
     let functions = exported();
     let mut source = String::from("// @generated from api.txt\n");
     for (number, function) in functions.iter().enumerate() {
         let twin = functions
             .iter()
             .find(|twin| twin.large && (twin.row, twin.form) == (function.row, function.form));
-        let cuts_short = has_short_cut(&short_cut_name(function));
-        export(&mut source, function, twin.unwrap_or(function), cuts_short).expect("a string takes any text");
+        let kind = short_cut(&short_cut_name(function));
+        export(&mut source, function, twin.unwrap_or(function), kind).expect("a string takes any text");
         if is_watched(function) {
             source += &watched(function, number);
         }
@@ -45,7 +54,12 @@ fn short_cut_name(function: &Function) -> String {
     function.name.trim_start_matches("MPI_").trim_end_matches("_c").to_lowercase()
 }
 
-fn export(source: &mut String, function: &Function, twin: &Function, cuts_short: bool) -> std::fmt::Result {
+fn export(
+    source: &mut String,
+    function: &Function,
+    twin: &Function,
+    kind: Option<ShortCut>,
+) -> std::fmt::Result {
     let name = &function.name;
     let parameters = || function.parameters.iter().filter(|parameter| parameter.kind != "varargs");
     let declared = list(parameters().map(|it| format!("r#{}: {}", it.name, rust_type(it.c_type))));
@@ -61,7 +75,7 @@ fn export(source: &mut String, function: &Function, twin: &Function, cuts_short:
         writeln!(source, "    unsafe {{ unwatched_{name}({passed}) }}\n}}")?;
     }
     writeln!(source, "#[inline(always)] unsafe fn unwatched_{name}{signature} {{")?;
-    if cuts_short {
+    if kind == Some(ShortCut::Prompt) {
         writeln!(source, "    if Mpi::cuts_short(#[inline(always)] |cx| {short_cut}) {{ return 0; }}")?;
     }
     writeln!(source, "    unsafe {{ shim_{name}({passed}) }}\n}}")?;
@@ -105,8 +119,14 @@ fn export(source: &mut String, function: &Function, twin: &Function, cuts_short:
     }
     writeln!(source, "    let culprit = unsafe {{ {} }};", culprit(function))?;
     writeln!(source, "    enter(&ROUTINE, culprit, #[inline(always)] |cx| unsafe {{")?;
-    if cuts_short {
-        writeln!(source, "        if cx.is_shared() && {short_cut}.is_some() {{ return Ok(()); }}")?;
+    match kind {
+        Some(ShortCut::Prompt) => {
+            writeln!(source, "        if cx.is_shared() && {short_cut}.is_some() {{ return Ok(()); }}")?;
+        }
+        Some(ShortCut::Waiting) => {
+            writeln!(source, "        if let Some(end) = {short_cut} {{ return end; }}")?
+        }
+        None => {}
     }
     writeln!(source, "        calls::{body}({})\n    }})\n}}", list(arguments))
 }

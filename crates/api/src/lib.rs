@@ -17,7 +17,7 @@ mod header;
 mod table;
 
 pub use descriptions::descriptions;
-pub use exports::exports;
+pub use exports::{ShortCut, exports};
 pub use header::{definitions, header};
 
 /// One C function.

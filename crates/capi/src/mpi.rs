@@ -13,7 +13,7 @@ use tutti_window::{Agent, Heap, Window};
 use crate::calls::Tools;
 use crate::calls::{CommAttributes, Keyvals, NullFile, UserErrors, World, environment_info};
 use crate::handle::{Handle, InfoCell};
-use crate::short_cuts::PlainTypes;
+use crate::short_cuts::Plain;
 use crate::table::Table;
 use crate::watch::Watcher;
 
@@ -25,7 +25,7 @@ pub struct Mpi {
     pub comm_attributes: CommAttributes,
     pub datareps: Datareps,
     pub null_file: Rc<NullFile>,
-    pub plain_types: PlainTypes,
+    pub plain: Plain,
     pub keyvals: RefCell<Keyvals>,
     /// The predefined datatypes that have no name, by the arguments that asked for them.
     pub unnamed_datatypes: RefCell<HashMap<Constructor<u32>, Handle<Datatype>>>,
@@ -96,12 +96,12 @@ impl Mpi {
     #[cold]
     fn new() -> Self {
         std::panic::set_hook(Box::new(|panic| tutti_bootstrap::abort(70, &format!("Tutti {panic}"))));
-        let mpi = Self {
+        let mut mpi = Self {
             heap: RefCell::default(),
             comm_attributes: CommAttributes::default(),
             datareps: Datareps::default(),
             null_file: Rc::default(),
-            plain_types: PlainTypes::new(),
+            plain: Plain::new(),
             keyvals: Keyvals::new(Table::new(15)).into(),
             unnamed_datatypes: RefCell::default(),
             user_errors: RefCell::default(),
@@ -127,8 +127,10 @@ impl Mpi {
             let handle = constant.value as u32;
             if let Some(predefined) = Predefined::from_name(constant.name) {
                 mpi.define(handle, Datatype::named(predefined));
+                mpi.plain.add_type(handle, predefined);
             } else if let Some(&operation) = Operation::ALL.iter().find(|it| it.name() == constant.name) {
                 mpi.define(handle, Rc::new(Op::Predefined(operation)));
+                mpi.plain.add_operation(handle, operation);
             } else if let Some(&bound) = Bound::ALL.iter().find(|it| it.name() == constant.name) {
                 mpi.define(handle, Datatype::marker(bound));
             }
@@ -156,9 +158,14 @@ impl Mpi {
 
     /// The process, once it has joined its job.
     #[inline(always)]
+    pub fn joined(&self) -> Option<&'static Process> {
+        self.process.get()
+    }
+
+    /// As [`Self::joined`], for a call that cannot do without it.
+    #[inline(always)]
     pub fn process(&self) -> Result<&'static Process> {
-        self.process
-            .get()
+        self.joined()
             .ok_or_else(|| error!(Other, "MPI is not initialized; call MPI_Init or MPI_Session_init first"))
     }
 }

@@ -37,9 +37,10 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Withdraws a message, unless it has been matched. If it has left, only its receiver can tell, so even
-    /// a send that was complete has an operation to wait for afterwards. Call this once for each send.
+    /// a send that was complete has an operation to wait for afterwards.
     pub fn cancel_send(&mut self, sending: &mut Sending) {
-        let Sending { op, to, serial } = *sending;
+        let Sending { op, to, serial, is_cancelling: false } = *sending else { return };
+        sending.is_cancelling = true;
         let queue = &mut self.link(to).ordered;
         let is_it = |place: &usize| matches!(queue[*place], Ordered::Message(send) if Some(send) == op);
         let unsent = op.and_then(|_| from_both_ends(0..queue.len()).find(is_it));

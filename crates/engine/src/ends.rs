@@ -88,9 +88,7 @@ impl<T: Transport> Engine<T> {
         let ended = self.transport.take_ended();
         for &(peer, end) in &ended {
             // What it sent before it ended still counts.
-            while self.transport.peek(peer).is_some() {
-                self.drain(peer);
-            }
+            self.drain_all(peer);
             self.finish_fetches();
             self.transport.forget(peer);
             if end == End::Aborted {
@@ -100,6 +98,12 @@ impl<T: Transport> Engine<T> {
             }
         }
         (self.ends.any_lost && self.fail_hopeless()) | self.end_stranded_sends() | !ended.is_empty()
+    }
+
+    fn drain_all(&mut self, from: Peer) {
+        while self.transport.peek(from).is_some() || self.transport.glimpse(from).is_some() {
+            self.drain(from);
+        }
     }
 
     /// Ends the sends whose receivers have finalized and gone without answering them.
@@ -114,9 +118,7 @@ impl<T: Transport> Engine<T> {
         gone.dedup();
         gone.retain(|&peer| !self.link(peer).lost && self.transport.has_left(peer));
         for &peer in &gone {
-            while self.transport.peek(peer).is_some() {
-                self.drain(peer);
-            }
+            self.drain_all(peer);
             let link = self.link(peer);
             *link = Link { backlogged: link.backlogged, ..Link::default() };
         }
@@ -138,7 +140,7 @@ impl<T: Transport> Engine<T> {
         let transfers = pending.filter_map(|(id, op)| match op.work {
             Work::Send(Send { to, .. }) => Some((id, Some(to), None)),
             Work::Receive(Receive { from, pattern, .. }) => Some((id, from, pattern)),
-            Work::Run(_) => None,
+            Work::Run(_) | Work::Tail => None,
         });
         let mut doomed: Vec<_> = transfers.collect();
         doomed.retain(|&(_, peer, pattern)| self.is_hopeless(peer, pattern));

@@ -1,20 +1,20 @@
 //! Messages that would be eager, but are offered because their receiver would like to copy them [directly](crate::direct).
 //!
 //! Their senders may count on what an eager send promises. So an invitation is taken up only while the receiver waits,
-//! and the message then never waits for its receive, nor for its sender's help.
+//! and the message then waits neither for its receive nor for its sender's help, unless the kernel refuses the copy.
 
 use tutti_transport::{Peer, Transport};
 
 use crate::race::class_of;
 use crate::unexpected::Body;
 use crate::wire::{Packet, Remote, Serial};
-use crate::{Engine, Envelope};
+use crate::{Engine, Envelope, Mode};
 
 /// It holds for one message.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 pub struct Invitation {
     class: u32,
-    /// Only the very next one: a message before it might end the receiver's wait.
+    /// Only the very next one, or else a collective's: a message before it might end the receiver's wait.
     serial: Serial,
 }
 
@@ -25,9 +25,11 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Whether a message with no gaps is to be offered, though it is short enough to be eager.
-    pub(crate) fn is_invited(&mut self, to: Peer, serial: Serial, len: usize) -> bool {
+    pub(crate) fn is_invited(&mut self, to: Peer, serial: Serial, len: usize, mode: Mode) -> bool {
+        let holds =
+            |it: Invitation| it.class == class_of(len) && (it.serial == serial || mode == Mode::Collective);
         self.may_race(len)
-            && self.link(to).invitation.take() == Some(Invitation { class: class_of(len), serial })
+            && self.link(to).invitation.take().is_some_and(holds)
             && self.transport.is_attentive(to)
     }
 
@@ -50,9 +52,11 @@ impl<T: Transport> Engine<T> {
     /// Copies a message aside and lets its sender go on, unless the kernel refuses.
     fn take_whole(&mut self, from: Peer, serial: Serial, data: Remote) -> Option<Box<[u8]>> {
         let Remote::Exposed(len, exposure) = data else { return None };
-        let mut bytes = vec![0; len];
+        let mut bytes = self.spares.take(len);
+        bytes.resize(len, 0);
         // SAFETY: the vector has the room.
         unsafe { self.transport.read(from, exposure, 0, bytes.as_mut_ptr(), len) }.then(|| {
+            self.counts.direct_bytes += len as u64;
             self.reply(from, Packet::Taken { serial });
             bytes.into()
         })

@@ -12,6 +12,8 @@
 mod cancel;
 #[expect(unsafe_code)]
 mod direct;
+#[expect(unsafe_code)]
+mod diversion;
 mod ends;
 mod envelope;
 #[expect(unsafe_code)]
@@ -88,8 +90,8 @@ pub struct Engine<T> {
     backlogged: Vec<Peer>,
     /// The sends that expect a word from their receiver.
     awaiting: FxHashMap<Serial, OpId>,
-    /// The messages that the transport is fetching, by the numbers of their receives.
-    fetching: FxHashMap<u32, Serial>,
+    /// The messages that the transport is fetching, by the numbers of their receives. Offers have their serials.
+    fetching: FxHashMap<u32, Option<Serial>>,
     last_serial: Serial,
     lap: Option<Lap>,
     /// Whether anyone has probed since the last sleep in virtual time.

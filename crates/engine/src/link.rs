@@ -49,6 +49,15 @@ pub enum Ordered {
     Cancel(Serial),
 }
 
+/// The transport has no room for a frame yet.
+pub struct Full;
+
+impl Full {
+    pub fn unless(has_sent: bool) -> Result<(), Self> {
+        if has_sent { Ok(()) } else { Err(Self) }
+    }
+}
+
 pub struct Stream {
     pub send: OpId,
     pub receive: OpId,
@@ -96,12 +105,12 @@ impl<T: Transport> Engine<T> {
         }
     }
 
-    pub(crate) fn send_control(&mut self, to: Peer, packet: Packet) -> bool {
-        self.transport.send_control(to, packet.header(), packet.trailer().as_bytes())
+    pub(crate) fn send_control(&mut self, to: Peer, packet: Packet) -> Result<(), Full> {
+        Full::unless(self.transport.send_control(to, packet.header(), packet.trailer().as_bytes()))
     }
 
     pub(crate) fn reply(&mut self, to: Peer, packet: Packet) {
-        if !(self.link(to).replies.is_empty() && self.send_control(to, packet)) {
+        if !(self.link(to).replies.is_empty() && self.send_control(to, packet).is_ok()) {
             self.link(to).replies.push_back(packet);
             self.note_backlog(to);
         }
@@ -144,7 +153,7 @@ impl<T: Transport> Engine<T> {
     fn flush_replies(&mut self, to: Peer) -> bool {
         let mut moved = false;
         while let Some(&packet) = self.link(to).replies.front()
-            && self.send_control(to, packet)
+            && self.send_control(to, packet).is_ok()
         {
             self.link(to).replies.pop_front();
             moved = true;
@@ -158,12 +167,12 @@ impl<T: Transport> Engine<T> {
             let rest = match item {
                 Ordered::Message(send) => self.begin_message(to, send),
                 Ordered::Rest(send, offset) => self.send_eager_part(to, send, Packet::More, offset),
-                Ordered::Cancel(serial) => self.send_control(to, Packet::Cancel { serial }).then_some(None),
+                Ordered::Cancel(serial) => self.send_control(to, Packet::Cancel { serial }).map(|()| None),
             };
             match rest {
-                None => break,
-                Some(None) => _ = self.link(to).ordered.pop_front(),
-                Some(Some(rest)) => self.link(to).ordered[0] = rest,
+                Err(Full) => break,
+                Ok(None) => _ = self.link(to).ordered.pop_front(),
+                Ok(Some(rest)) => self.link(to).ordered[0] = rest,
             }
             moved = true;
         }

@@ -66,8 +66,10 @@ pub(crate) enum Owner {
 pub(crate) enum Work {
     Send(Send),
     Receive(Receive),
-    /// Empty while the plan is being advanced, and after its end.
+    /// Empty while the plan is being advanced.
     Run(Option<Box<Run>>),
+    /// A plan that has taken its last step, and ends with its transfers.
+    Tail,
 }
 
 pub(crate) struct Send {
@@ -198,7 +200,7 @@ impl<T: Transport> Engine<T> {
             Owner::Nobody => _ = self.ops.remove(transfer),
             Owner::Run(run) => {
                 let error = self.ops.remove(transfer).error;
-                self.transfer_ended(run, error);
+                self.settle_run(run, error);
             }
         }
     }

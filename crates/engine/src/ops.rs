@@ -18,7 +18,7 @@ impl Ops {
     pub fn insert(&mut self, work: Work, pending: usize) -> OpId {
         let id = self.vacant.pop().unwrap_or_else(|| self.grow());
         let op = &mut self[id];
-        (op.pending, op.owner) = (pending, Owner::Caller);
+        op.pending = pending;
         // It holds nothing, but only this tells the compiler so.
         mem::forget(mem::replace(&mut op.work, work));
         id
@@ -30,7 +30,7 @@ impl Ops {
             pending: 0,
             owner: Owner::Caller,
             outcome: Outcome::default(),
-            work: Work::Run(None),
+            work: Work::Tail,
         });
         OpId(self.places.len() as u32 - 1)
     }
@@ -42,9 +42,9 @@ impl Ops {
         let outcome = mem::take(&mut op.outcome);
         match &mut op.work {
             Work::Receive(receive) if receive.sink.address().is_some() => {
-                mem::forget(mem::replace(&mut op.work, Work::Run(None)));
+                mem::forget(mem::replace(&mut op.work, Work::Tail));
             }
-            work => *work = Work::Run(None),
+            work => *work = Work::Tail,
         }
         op.owner = Owner::Caller;
         self.vacant.push(id);

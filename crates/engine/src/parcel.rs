@@ -32,7 +32,8 @@ impl<T: Transport> Engine<T> {
             _ if self.rehearsed == Some((context.0, tag)) => Passage::Free,
             _ => Passage::Claimed,
         };
-        let is_detached = passage == Passage::Free || mode == Mode::Standard && self.courier().detaches(len);
+        let is_detached =
+            passage == Passage::Free || mode != Mode::Synchronous && self.courier().detaches(len);
         let offer = Packet::Offer { envelope, serial, data: Remote::Parcel(len), invited: false };
         let trailer = offer.trailer();
         let parcel = Parcel {
@@ -46,14 +47,14 @@ impl<T: Transport> Engine<T> {
         if is_detached {
             self.counts.eager_messages += 1;
             self.counts.eager_bytes += len as u64;
-            return Sending { op: None, to, serial };
+            return Sending::new(None, to, serial);
         }
         self.counts.offered_messages += 1;
         self.counts.offered_bytes += len as u64;
         let send = Send::new(to, envelope, serial, mode, data);
         let op = self.begin(Work::Send(send), 1);
         self.awaiting.insert(serial, op);
-        Sending { op: Some(op), to, serial }
+        Sending::new(Some(op), to, serial)
     }
 
     #[cold]
@@ -96,12 +97,14 @@ impl<T: Transport> Engine<T> {
         }
         let (mut quorum, mut outside_runs) = (usize::MAX, self.unfinished);
         for (_, op) in self.ops.iter() {
-            if let Work::Run(Some(run)) = &op.work {
-                let in_flight = op.pending - 1;
-                outside_runs = outside_runs.saturating_sub(in_flight);
-                if run.has_steps_left() || self.callers_quorum.is_none() {
-                    quorum = quorum.min(in_flight);
-                }
+            let (in_flight, has_steps_left) = match &op.work {
+                Work::Run(Some(run)) => (op.pending - 1, run.has_steps_left()),
+                Work::Tail if op.pending > 0 => (op.pending, false),
+                _ => continue,
+            };
+            outside_runs = outside_runs.saturating_sub(in_flight);
+            if has_steps_left || self.callers_quorum.is_none() {
+                quorum = quorum.min(in_flight);
             }
         }
         quorum.min(self.callers_quorum.unwrap_or(if outside_runs > 0 { 1 } else { usize::MAX })).max(1)

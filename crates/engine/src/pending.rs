@@ -25,7 +25,7 @@ fn transfer(op: &Op) -> Option<Transfer> {
             (Some(send.data.len()), Some(send.to), Some(pattern))
         }
         Work::Receive(receive) => (None, receive.from, receive.pattern),
-        Work::Run(_) => return None,
+        Work::Run(_) | Work::Tail => return None,
     };
     (op.pending > 0).then_some(Transfer {
         sent,
@@ -39,7 +39,7 @@ impl<T: Transport> Engine<T> {
     /// The transfers that an operation waits for: itself, or the present steps of its plan.
     pub fn transfers_of(&self, id: OpId) -> Vec<Transfer> {
         match &self.ops[id] {
-            Op { work: Work::Run(_), .. } => {
+            Op { work: Work::Run(_) | Work::Tail, .. } => {
                 let steps =
                     self.ops.iter().filter(|(_, op)| matches!(op.owner, Owner::Run(run) if run == id));
                 steps.filter_map(|(_, op)| transfer(op)).collect()

@@ -88,6 +88,12 @@ impl Posted {
         self.search(envelope)
     }
 
+    /// What [`Self::take`] would give, if that is quick to tell.
+    pub fn foresee(&self, envelope: &Envelope) -> Option<OpId> {
+        let found = self.fresh[self.head..].iter().take(SCAN).find(|(pattern, _)| pattern.accepts(envelope));
+        found.filter(|_| self.indexed == 0).map(|&(_, receive)| receive)
+    }
+
     fn search(&mut self, envelope: &Envelope) -> Option<OpId> {
         if let Some(receive) = self.take_indexed(envelope) {
             return Some(receive);
@@ -108,12 +114,15 @@ impl Posted {
     }
 
     fn take_indexed(&mut self, envelope: &Envelope) -> Option<OpId> {
-        let shapes = (0..SHAPES).filter(|&shape| self.indexed_by_shape[shape] > 0);
-        let oldest_of = |pattern| Some((pattern, self.chains.get(&pattern)?.first));
-        let candidates = shapes.filter_map(|shape| oldest_of(Pattern::of(envelope, shape)));
-        let (pattern, receive) = candidates.min_by_key(|&(_, receive)| self.nodes[receive as usize].order)?;
-        self.unlink(pattern, receive);
-        Some(OpId(receive))
+        if self.indexed == 0 {
+            return None;
+        }
+        let shape = self.indexed_by_shape.iter().position(|&count| count == self.indexed).or_else(|| {
+            let oldest = |shape| self.chains.get(&Pattern::of(envelope, shape)).map(|it| it.first as usize);
+            let shapes = (0..SHAPES).filter(|&shape| self.indexed_by_shape[shape] > 0);
+            shapes.filter_map(|shape| Some((self.nodes[oldest(shape)?].order, shape))).min().map(|it| it.1)
+        })?;
+        self.unlink(Pattern::of(envelope, shape), |chain| chain.first)
     }
 
     fn index_fresh(&mut self) {
@@ -122,15 +131,20 @@ impl Posted {
             self.indexed += 1;
             self.indexed_by_shape[pattern.shape()] += 1;
             let chain = self.chains.entry(pattern).or_insert(Chain { first: receive, last: receive });
-            self.nodes.resize(self.nodes.len().max(receive as usize + 1), Node::default());
+            if self.nodes.len() <= receive as usize {
+                self.nodes.resize(receive as usize + 1, Node::default());
+            }
             self.nodes[receive as usize] = Node { order: self.ever_indexed, before: chain.last, next: 0 };
             self.nodes[chain.last as usize].next = receive;
             chain.last = receive;
         }
     }
 
-    fn unlink(&mut self, pattern: Pattern, receive: u32) {
-        let Entry::Occupied(mut entry) = self.chains.entry(pattern) else { unreachable!("it is indexed") };
+    /// Removes one of the receives with a pattern, if there are any.
+    #[inline(always)]
+    fn unlink(&mut self, pattern: Pattern, choose: impl FnOnce(&Chain) -> u32) -> Option<OpId> {
+        let Entry::Occupied(mut entry) = self.chains.entry(pattern) else { return None };
+        let receive = choose(entry.get());
         let (chain, Node { before, next, .. }) = (entry.get_mut(), self.nodes[receive as usize]);
         match (receive == chain.first, receive == chain.last) {
             (true, true) => _ = entry.remove(),
@@ -143,11 +157,12 @@ impl Posted {
         }
         self.indexed -= 1;
         self.indexed_by_shape[pattern.shape()] -= 1;
+        Some(OpId(receive))
     }
 
     /// Withdraws a receive that has not been matched.
     pub fn remove(&mut self, pattern: Pattern, receive: OpId) {
         self.index_fresh();
-        self.unlink(pattern, receive.0);
+        self.unlink(pattern, |_| receive.0).expect("it is indexed");
     }
 }

@@ -34,7 +34,12 @@ impl<T: Transport> Engine<T> {
     #[inline(never)]
     pub(crate) fn drain(&mut self, from: Peer) {
         for _ in 0..BATCH {
-            let Some(frame) = self.transport.peek(from) else { return };
+            let Some(frame) = self.transport.peek(from) else {
+                if let Some((header, len)) = self.transport.glimpse(from) {
+                    self.on_glimpse(from, header, len);
+                }
+                return;
+            };
             let unfinished = self.unfinished;
             self.handle(from, &frame);
             self.transport.consume(from);

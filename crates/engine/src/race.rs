@@ -83,7 +83,10 @@ impl Race {
         }
         if self.count == 2 * HEAT {
             let [streamed, direct] = std::mem::take(&mut self.scores);
-            let wins = direct.pace < streamed.pace - streamed.pace / 16 && direct.period < streamed.period;
+            // Where bytes go both ways, a far better pace shows in the period only once the peer has changed too.
+            let slack = if direct.pace < streamed.pace / 3 * 2 { streamed.period / 16 } else { 0 };
+            let wins = direct.pace < streamed.pace - streamed.pace / 16
+                && direct.period < streamed.period.saturating_add(slack);
             self.leader = if wins { Way::Direct } else { Way::Streamed };
         } else if self.count >= STINT << self.doublings && since / EPOCH != last_since / EPOCH {
             (self.count, self.doublings) = (0, DOUBLINGS.min(self.doublings + 1));

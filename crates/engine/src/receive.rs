@@ -51,16 +51,17 @@ impl<T: Transport> Engine<T> {
             Patience::Glance => 0,
             Patience::Spin => self.transport.policy().spins / 2,
         };
-        let bell = self.transport.doorbell();
-        bell.set_attentive(true);
+        // A glance may be part of a wait, whose attention must last.
+        let bell = (spins > 0).then(|| self.transport.doorbell());
+        bell.inspect(|bell| bell.set_attentive(true));
         let frame = loop {
             match self.transport.peek(from) {
-                None if spins > 0 => spins -= 1,
+                None if spins > 0 && self.transport.glimpse(from).is_none() => spins -= 1,
                 frame => break frame,
             }
             hint::spin_loop();
         };
-        bell.set_attentive(false);
+        bell.inspect(|bell| bell.set_attentive(false));
         let frame = frame?;
         let Packet::Eager { envelope, len, synchronous: false, .. } = Packet::decode(&frame) else {
             return None;

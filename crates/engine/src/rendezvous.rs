@@ -10,15 +10,14 @@ use tutti_error::Error;
 use tutti_transport::{Peer, Transport};
 
 use crate::direct::Match;
-use crate::link::Stream;
+use crate::link::{Full, Stream};
 use crate::op::Send;
 use crate::unexpected::Body;
 use crate::wire::{Packet, Remote, Serial};
 use crate::{Engine, Envelope, Mode, OpId};
 
 impl<T: Transport> Engine<T> {
-    /// Offers a message, unless there is no room for the frame.
-    pub(crate) fn offer(&mut self, op: OpId, invited: bool) -> bool {
+    pub(crate) fn offer(&mut self, op: OpId, invited: bool) -> Result<(), Full> {
         let &mut Send { to, envelope, serial, mode, exposure, ref data, .. } = self.op(op).send();
         let (len, bytes) = (data.len(), data.contiguous().filter(|_| !data.is_empty()));
         // SAFETY: the operation keeps the buffer, and conceals it when it ends.
@@ -29,14 +28,12 @@ impl<T: Transport> Engine<T> {
             (_, Some(exposure)) => Remote::Exposed(len, exposure),
             (_, None) => Remote::Hidden(len),
         };
-        let sent = self.send_control(to, Packet::Offer { envelope, serial, data, invited });
-        if sent {
-            self.op(op).send().offered = len;
-            self.awaiting.insert(serial, op);
-            self.counts.offered_messages += 1;
-            self.counts.offered_bytes += len as u64;
-        }
-        sent
+        self.send_control(to, Packet::Offer { envelope, serial, data, invited })?;
+        self.op(op).send().offered = len;
+        self.awaiting.insert(serial, op);
+        self.counts.offered_messages += 1;
+        self.counts.offered_bytes += len as u64;
+        Ok(())
     }
 
     pub(crate) fn on_offer(&mut self, from: Peer, envelope: Envelope, serial: Serial, data: Remote) {
@@ -67,7 +64,7 @@ impl<T: Transport> Engine<T> {
                 // SAFETY: the range lies within the receive buffer, which the operation keeps until it is settled.
                 if unsafe { self.transport.fetch(from, exposure, into, missing.end, receive.0) } {
                     self.counts.direct_bytes += missing.end as u64;
-                    self.fetching.insert(receive.0, serial);
+                    self.fetching.insert(receive.0, Some(serial));
                     return;
                 }
                 let it = Match { from, serial, exposure, receive, into, len: missing.end };
@@ -93,9 +90,10 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn finish_fetches(&mut self) -> bool {
         let before = self.fetching.len();
         while let Some(token) = self.transport.take_fetched() {
-            let serial = self.fetching.remove(&token).expect("it was asked for");
-            let from = self.op(OpId(token)).receive().from.expect("it is matched");
-            self.reply(from, Packet::Taken { serial });
+            if let Some(serial) = self.fetching.remove(&token).expect("it was asked for") {
+                let from = self.op(OpId(token)).receive().from.expect("it is matched");
+                self.reply(from, Packet::Taken { serial });
+            }
             self.settle(OpId(token), 1);
         }
         self.fetching.len() < before

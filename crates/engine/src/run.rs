@@ -35,7 +35,7 @@ impl Run {
 struct Cursor {
     next: usize,
     scratch: Scratch,
-    /// Made when the run first has to wait. It counts the transfers in flight, plus one until the run ends.
+    /// Made when the run first has to wait. It counts the transfers in flight, plus one until its last step.
     op: Option<OpId>,
     /// The first failure. The run goes on, sending word of it in place of data, so that no rank is left
     /// waiting, or holding a wrong result.
@@ -96,9 +96,9 @@ impl Cursor {
 }
 
 impl<T: Transport> Engine<T> {
-    /// Starts a plan. If the caller is going to wait for it anyway, its `patience` lets receives take short cuts.
+    /// Starts a plan. A caller that is going to wait for it anyway has the `patience` to spin in its receives.
     #[inline(always)]
-    pub fn start(&mut self, schedule: &Schedule, patience: Option<Patience>) -> Started {
+    pub fn start(&mut self, schedule: &Schedule, patience: Patience) -> Started {
         let scratch = match (schedule.plan.scratch, &schedule.reducer) {
             (0, _) => Ok(Scratch::NONE),
             (len, Some(reducer)) => Scratch::elements(len / reducer.map.size(), &reducer.map),
@@ -108,18 +108,18 @@ impl<T: Transport> Engine<T> {
             Ok(scratch) => Cursor { next: 0, scratch, op: None, error: None },
             Err(error) => Cursor { next: 0, scratch: Scratch::NONE, op: None, error: Some(error) },
         };
-        let ended = self.advance(schedule, &mut cursor, patience);
+        let is_spent = self.advance(schedule, &mut cursor, patience);
         let Some(op) = cursor.op else { return Started::Done(cursor.error.map_or(Ok(()), Err)) };
-        if ended {
-            self.end_run(op, cursor.error);
+        if is_spent {
+            self.leave_tail(op, cursor.error);
         } else {
             self.op(op).work = Work::Run(Some(Box::new(Run { schedule: schedule.clone(), cursor })));
         }
         Started::Pending(op)
     }
 
-    /// Takes steps until one must wait. Returns whether the plan has ended.
-    fn advance(&mut self, schedule: &Schedule, cursor: &mut Cursor, patience: Option<Patience>) -> bool {
+    /// Takes steps until one must wait. Returns whether the run has no more need of its schedule and cursor.
+    fn advance(&mut self, schedule: &Schedule, cursor: &mut Cursor, patience: Patience) -> bool {
         while let Some(step) = schedule.plan.steps.get(cursor.next) {
             cursor.next += 1;
             match *step {
@@ -127,7 +127,8 @@ impl<T: Transport> Engine<T> {
                     let (peer, context, _) = schedule.team.locate(to);
                     let envelope = Envelope { context, source: schedule.team.rank, tag: schedule.tag };
                     let (data, mode) = match &cursor.error {
-                        None => (cursor.buffer(schedule, data), Mode::Standard),
+                        None if schedule.reducer.is_some() => (cursor.buffer(schedule, data), Mode::Standard),
+                        None => (cursor.buffer(schedule, data), Mode::Collective),
                         Some(error) => (Buffer::EMPTY, Mode::Failure(error.class())),
                     };
                     if let Some(send) = self.send(peer, envelope, &data, mode).op {
@@ -135,7 +136,7 @@ impl<T: Transport> Engine<T> {
                     }
                 }
                 Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } if cursor.error.is_some() => {
-                    self.receive_step(schedule, cursor, from, Buffer::EMPTY.into(), None);
+                    self.receive_step(schedule, cursor, from, Buffer::EMPTY.into(), Patience::Glance);
                 }
                 Step::Copy { .. } | Step::Reduce { .. } if cursor.error.is_some() => {}
                 Step::Receive { from, data } => {
@@ -180,7 +181,7 @@ impl<T: Transport> Engine<T> {
                 }
             }
         }
-        !self.is_in_flight(cursor)
+        schedule.plan.scratch == 0 || !self.is_in_flight(cursor)
     }
 
     #[inline(always)]
@@ -190,11 +191,11 @@ impl<T: Transport> Engine<T> {
         cursor: &mut Cursor,
         from: Party,
         sink: Sink,
-        patience: Option<Patience>,
+        patience: Patience,
     ) {
         let (peer, context, rank) = schedule.team.locate(from);
         let pattern = Pattern::new(context, Some(rank), Some(schedule.tag));
-        if patience.and_then(|patience| self.receive_now(peer, pattern, &sink, patience)).is_some() {
+        if self.receive_now(peer, pattern, &sink, patience).is_some() {
             return;
         }
         let receive = self.receive(Some(peer), pattern, sink);
@@ -251,13 +252,19 @@ impl<T: Transport> Engine<T> {
         self.op(run).pending += 1;
     }
 
-    pub(crate) fn transfer_ended(&mut self, run: OpId, error: Option<Error>) {
+    /// Counts off one of the things that a run waits for.
+    #[inline]
+    pub(crate) fn settle_run(&mut self, run: OpId, error: Option<Error>) {
         let op = self.op(run);
         op.pending -= 1;
-        op.outcome.error = op.outcome.error.take().or(error);
-        // A run that is being advanced just now will see the count for itself.
-        if op.pending == 1 && matches!(op.work, Work::Run(Some(_))) {
-            self.resumable.push(run);
+        if op.outcome.error.is_none() {
+            op.outcome.error = error;
+        }
+        match (op.pending, &op.work, op.owner) {
+            // A run that is being advanced just now will see the count for itself.
+            (1, Work::Run(Some(_)), _) => self.resumable.push(run),
+            (0, _, Owner::Nobody) => _ = self.ops.remove(run),
+            _ => {}
         }
     }
 
@@ -271,20 +278,16 @@ impl<T: Transport> Engine<T> {
         let Work::Run(Some(mut run)) = std::mem::replace(&mut self.op(op).work, Work::Run(None)) else {
             unreachable!("only a waiting run is resumed")
         };
-        if self.advance(&run.schedule, &mut run.cursor, None) {
-            self.end_run(op, run.cursor.error);
+        if self.advance(&run.schedule, &mut run.cursor, Patience::Glance) {
+            self.leave_tail(op, run.cursor.error);
         } else {
             self.op(op).work = Work::Run(Some(run));
         }
     }
 
-    fn end_run(&mut self, run: OpId, error: Option<Error>) {
-        let op = self.op(run);
-        op.pending = 0;
-        op.outcome.error = op.outcome.error.take().or(error);
-        if let Owner::Nobody = op.owner {
-            self.finish(run);
-        }
+    fn leave_tail(&mut self, run: OpId, error: Option<Error>) {
+        self.op(run).work = Work::Tail;
+        self.settle_run(run, error);
     }
 
     /// A call of a user's operation that some plan is waiting for.

@@ -4,7 +4,7 @@ use tutti_datatype::Buffer;
 use tutti_error::Class;
 use tutti_transport::{Bytes, Payload, Peer, Transport};
 
-use crate::link::{Ordered, Piece, fragment};
+use crate::link::{Full, Ordered, Piece, fragment};
 use crate::op::{Send, Work};
 use crate::wire::{Packet, Serial};
 use crate::{Engine, Envelope, OpId};
@@ -17,6 +17,8 @@ const OVERHEAD: usize = 64;
 pub enum Mode {
     /// Once its buffer may be reused.
     Standard,
+    /// The same, but it may always wait for its receiver: a step of a collective that only moves data.
+    Collective,
     /// Once a receive has matched it, too.
     Synchronous,
     /// It carries no data, and makes its receive fail: a collective passes on in this way that it has failed.
@@ -30,6 +32,14 @@ pub struct Sending {
     pub op: Option<OpId>,
     pub(crate) to: Peer,
     pub(crate) serial: Serial,
+    pub(crate) is_cancelling: bool,
+}
+
+impl Sending {
+    #[inline(always)]
+    pub(crate) fn new(op: Option<OpId>, to: Peer, serial: Serial) -> Self {
+        Self { op, to, serial, is_cancelling: false }
+    }
 }
 
 impl<T: Transport> Engine<T> {
@@ -37,7 +47,7 @@ impl<T: Transport> Engine<T> {
     #[inline(always)]
     pub fn send(&mut self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Sending {
         match mode {
-            Mode::Standard if let Some(sent) = self.send_now(to, envelope, data) => sent,
+            Mode::Standard | Mode::Collective if let Some(sent) = self.send_now(to, envelope, data) => sent,
             _ => self.send_later(to, envelope, data.clone(), mode, None),
         }
     }
@@ -83,7 +93,7 @@ impl<T: Transport> Engine<T> {
             self.last_serial = serial;
             self.counts.eager_messages += 1;
             self.counts.eager_bytes += len as u64;
-            Sending { op: None, to, serial }
+            Sending::new(None, to, serial)
         })
     }
 
@@ -111,7 +121,7 @@ impl<T: Transport> Engine<T> {
         let op = self
             .begin(Work::Send(Send { _copy: copy, ..Send::new(to, envelope, serial, mode, data) }), len + 1);
         self.enqueue(to, Ordered::Message(op));
-        Sending { op: Some(op), to, serial }
+        Sending::new(Some(op), to, serial)
     }
 
     #[inline]
@@ -124,16 +134,20 @@ impl<T: Transport> Engine<T> {
         }
     }
 
-    /// Sends a message's first frame. Gives `None` if there is no room, and else what remains to be sent.
-    pub(crate) fn begin_message(&mut self, to: Peer, op: OpId) -> Option<Option<Ordered>> {
+    /// Sends a message's first frame, and gives what remains to be sent.
+    pub(crate) fn begin_message(&mut self, to: Peer, op: OpId) -> Result<Option<Ordered>, Full> {
         let &mut Send { envelope, serial, mode, ref data, .. } = self.op(op).send();
         let (len, is_plain, synchronous) =
             (data.len(), data.contiguous().is_some(), mode == Mode::Synchronous);
-        if len > self.transport.eager_limit(to) || self.link(to).paused || matches!(mode, Mode::Failure(_)) {
-            return self.offer(op, false).then_some(None);
+        let limit = self.transport.eager_limit(to);
+        // Where ranks take turns, the kernel's one copy costs less than two through a ring.
+        let is_better_read =
+            mode == Mode::Collective && is_plain && len > limit / 2 && self.transport.can_read_in_turn(to);
+        if len > limit || is_better_read || self.link(to).paused || matches!(mode, Mode::Failure(_)) {
+            return self.offer(op, false).map(|()| None);
         }
-        if is_plain && self.is_invited(to, serial, len) {
-            return self.offer(op, !synchronous).then_some(None);
+        if is_plain && self.is_invited(to, serial, len, mode) {
+            return self.offer(op, !synchronous).map(|()| None);
         }
         let rest = self.send_eager_part(
             to,
@@ -148,7 +162,7 @@ impl<T: Transport> Engine<T> {
         } else {
             self.settle(op, 1);
         }
-        Some(rest)
+        Ok(rest)
     }
 
     pub(crate) fn send_eager_part(
@@ -157,13 +171,12 @@ impl<T: Transport> Engine<T> {
         op: OpId,
         packet: Packet,
         offset: usize,
-    ) -> Option<Option<Ordered>> {
+    ) -> Result<Option<Ordered>, Full> {
         let buffer = &self.ops[op].send().data;
         let (left, fragment) = (buffer.len() - offset, fragment(&mut self.transport, to, buffer));
         let len = left.min(fragment);
-        self.transport.send(to, packet.header(), &Piece { buffer, offset, len }).then(|| {
-            self.settle(op, len);
-            (left > len).then_some(Ordered::Rest(op, offset + len))
-        })
+        Full::unless(self.transport.send(to, packet.header(), &Piece { buffer, offset, len }))?;
+        self.settle(op, len);
+        Ok((left > len).then_some(Ordered::Rest(op, offset + len)))
     }
 }

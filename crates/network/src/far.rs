@@ -188,6 +188,10 @@ impl Far {
     #[inline(never)]
     pub fn consume(&mut self, from: Peer) {
         self.fabric.consume(from);
+        self.note_received(from);
+    }
+
+    pub fn note_received(&mut self, from: Peer) {
         if let Some([_, received]) = self.frames.get_mut(from.0 as usize) {
             *received += 1;
         }

@@ -203,6 +203,20 @@ impl Transport for Network {
         self.far_to(from).map(|far| unsafe { far.fetch(from, what, into, len, token) }).is_some()
     }
 
+    #[inline(always)]
+    fn glimpse(&mut self, from: Peer) -> Option<(Header, usize)> {
+        self.far_to(from)?.fabric.glimpse(from)
+    }
+
+    unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
+        let far = self.far_to(from).expect("only a fabric's frames are glimpsed");
+        // SAFETY: passed on from the caller.
+        unsafe { far.fabric.divert(from, to) };
+        if to.is_some() {
+            far.note_received(from);
+        }
+    }
+
     fn take_fetched(&mut self) -> Option<u32> {
         self.far.as_mut()?.take_fetched()
     }
@@ -210,6 +224,10 @@ impl Transport for Network {
     unsafe fn read(&mut self, from: Peer, what: Exposure, offset: usize, into: *mut u8, len: usize) -> bool {
         // SAFETY: passed on from the caller. What is far is always fetched.
         unsafe { self.near.read(from, what, offset, into, len) }
+    }
+
+    fn can_read_in_turn(&mut self, peer: Peer) -> bool {
+        self.far_to(peer).is_none() && self.near.can_read_in_turn(peer)
     }
 
     fn can_share_copies(&mut self, peer: Peer) -> bool {

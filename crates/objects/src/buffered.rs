@@ -118,7 +118,7 @@ impl Comm {
         let cost = data.len();
         attached.make_room(self.process, cost + overhead)?;
         let sending = match self.start_send_copy(data, dest, tag)? {
-            Activity::Send(sending @ Sending { op: Some(_), .. }, _) => sending,
+            Activity::Send(sending @ Sending { op: Some(_), .. }) => sending,
             gone => return Ok(gone),
         };
         attached.used.update(|used| used + cost);

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use tutti_datatype::Operation;
+use tutti_datatype::{Kernel, Operation};
 use tutti_engine::{Combiner, UserFunction};
 use tutti_error::{Result, bail};
 use tutti_plan::Reduction;
@@ -44,8 +44,7 @@ impl Op {
             }
             Self::Predefined(operation) => {
                 let kernel = operation.kernel(&datatype.map)?;
-                let fusable = unit.is_power_of_two() && datatype.map.extent() == unit as isize;
-                (Combiner::Kernel(kernel), Reduction { unit, commutative, exact: kernel.exact(), fusable })
+                (Combiner::Kernel(kernel), Self::by_kernel(kernel, unit, datatype.map.extent()))
             }
             // A user's operation may well round.
             Self::User { bind, .. } => (
@@ -53,5 +52,12 @@ impl Op {
                 Reduction { unit, commutative, exact: false, fusable: false },
             ),
         })
+    }
+
+    /// What a plan may assume of a predefined operation on elements of this size and extent.
+    #[inline(always)]
+    pub fn by_kernel(kernel: Kernel, unit: usize, extent: isize) -> Reduction {
+        let fusable = unit.is_power_of_two() && extent == unit as isize;
+        Reduction { unit, commutative: true, exact: kernel.exact(), fusable }
     }
 }

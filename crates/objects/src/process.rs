@@ -183,7 +183,7 @@ impl Process {
     /// Runs a collective to its end.
     #[inline(always)]
     pub fn run(&self, schedule: &Schedule) -> Result {
-        let started = self.engine().start(schedule, Some(patience()));
+        let started = self.engine().start(schedule, patience());
         match started {
             Started::Done(result) => result,
             Started::Pending(op) => self.complete(op).error.map_or(Ok(()), Err),
@@ -192,8 +192,9 @@ impl Process {
 
     /// Starts a collective.
     pub fn start(&self, schedule: &Schedule) -> Activity {
-        match self.engine().start(schedule, None) {
-            Started::Done(result) => Activity::done(Status { error: result.err(), ..Status::EMPTY }),
+        match self.engine().start(schedule, Patience::Glance) {
+            Started::Done(Ok(())) => Activity::Done(None),
+            Started::Done(Err(error)) => Activity::done(Status { error: Some(error), ..Status::EMPTY }),
             Started::Pending(op) => Activity::Run(op),
         }
     }

@@ -45,8 +45,8 @@ pub trait Task: Any {
 pub enum Activity {
     /// Complete from the start. `None` is the empty status.
     Done(Option<Box<Status>>),
-    /// A send, and whether it has been asked to cancel.
-    Send(Sending, bool),
+    /// A send.
+    Send(Sending),
     /// A receive.
     Receive(OpId),
     /// A collective.
@@ -65,7 +65,7 @@ impl Activity {
     #[inline]
     pub fn op(&self) -> Option<OpId> {
         match *self {
-            Self::Send(Sending { op, .. }, _) => op,
+            Self::Send(Sending { op, .. }) => op,
             Self::Receive(op) | Self::Run(op) => Some(op),
             Self::Done(_) | Self::Task(_) => None,
         }
@@ -104,8 +104,8 @@ impl Activity {
     pub fn finish(self, process: &Process) -> Status {
         match self {
             Self::Done(Some(status)) => *status,
-            Self::Done(None) | Self::Send(Sending { op: None, .. }, _) => Status::EMPTY,
-            Self::Send(Sending { op: Some(op), .. }, _) | Self::Run(op) => Status::ended(process.finish(op)),
+            Self::Done(None) | Self::Send(Sending { op: None, .. }) => Status::EMPTY,
+            Self::Send(Sending { op: Some(op), .. }) | Self::Run(op) => Status::ended(process.finish(op)),
             Self::Receive(op) => Status::received(process.finish(op)),
             Self::Task(task) => task.finish(),
         }
@@ -128,11 +128,8 @@ impl Activity {
     /// `MPI_Cancel`. A task may call a user's code, so cancel a clone of that outside any borrow.
     pub fn cancel(&mut self, process: &Process) -> Result {
         match self {
-            Self::Done(_) | Self::Send(_, true) => {}
-            Self::Send(sending, asked) => {
-                *asked = true;
-                process.engine().cancel_send(sending);
-            }
+            Self::Done(_) => {}
+            Self::Send(sending) => process.engine().cancel_send(sending),
             Self::Receive(op) => process.engine().cancel_receive(*op),
             Self::Run(_) => bail!(Request, "a collective cannot be cancelled"),
             Self::Task(task) => task.cancel()?,
@@ -199,8 +196,8 @@ impl Request {
         }
         match *self.activity.as_ref()? {
             Activity::Receive(op) => engine.finish_if_sound(op).map(Status::received),
-            Activity::Send(Sending { op: None, .. }, _) | Activity::Done(None) => Some(Status::EMPTY),
-            Activity::Send(Sending { op: Some(op), .. }, _) | Activity::Run(op) => {
+            Activity::Send(Sending { op: None, .. }) | Activity::Done(None) => Some(Status::EMPTY),
+            Activity::Send(Sending { op: Some(op), .. }) | Activity::Run(op) => {
                 engine.finish_if_sound(op).map(Status::ended)
             }
             Activity::Done(_) | Activity::Task(_) => None,

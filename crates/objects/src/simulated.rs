@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
-use tutti_engine::{OpId, Schedule, Started};
+use tutti_engine::{OpId, Patience, Schedule, Started};
 use tutti_error::{Result, ensure};
 use tutti_plan::Plan;
 pub use tutti_sim_rank::clock as virtual_clock;
@@ -123,7 +123,8 @@ impl Process {
     /// `stand_in` that wakes the ranks less often moves the values.
     pub(crate) fn rehearse(&self, schedule: &Schedule, stand_in: Plan) -> Result {
         self.engine().rehearse(schedule);
-        let started = self.engine().start(&Schedule { plan: Rc::new(stand_in), ..schedule.clone() }, None);
+        let started =
+            self.engine().start(&Schedule { plan: Rc::new(stand_in), ..schedule.clone() }, Patience::Glance);
         self.await_alarm_for(Alarm::Rehearsed, &|| vec![Awaited::collective(schedule)]);
         match started {
             Started::Done(result) => result,

@@ -175,9 +175,9 @@ impl Tcp {
         });
     }
 
-    /// Acts on what a peer has sent, up to its next frame. Reads at most so many times.
+    /// Acts on what a peer has sent, up to its next frame or a glimpse of that. Reads at most so many times.
     #[inline]
-    fn look(&mut self, from: Peer, reads: usize) -> Option<Frame> {
+    fn look(&mut self, from: Peer, reads: usize) -> Option<Item> {
         self.try_look(from, reads).unwrap_or_else(|cause| {
             self.close(from, cause);
             None
@@ -185,18 +185,22 @@ impl Tcp {
     }
 
     #[inline]
-    fn try_look(&mut self, from: Peer, mut reads: usize) -> io::Result<Option<Frame>> {
+    fn try_look(&mut self, from: Peer, mut reads: usize) -> io::Result<Option<Item>> {
         while let Some(link) = self.links.get(from) {
             match link.inbox.next()? {
-                Some(Item::Frame(frame)) => {
+                item @ Some(Item::Frame(_) | Item::Glimpse(..)) => {
                     if !std::mem::replace(&mut link.is_listed, true) {
                         self.listed.push(from);
                     }
                     link.is_in_use = true;
-                    return Ok(Some(frame));
+                    return Ok(item);
                 }
                 Some(Item::Fetch { key, len }) => self.serve(from, key, len)?,
-                Some(Item::Fetched(token)) => self.fetched.push_back(token),
+                Some(Item::Fetched(token)) => {
+                    self.fetched.push_back(token);
+                    // Someone is waiting for this, and another read would most likely be in vain.
+                    reads = 0;
+                }
                 Some(Item::Finished(finished)) => link.peer_has_finished = finished,
                 None if reads > 0 && !link.is_closed && link.inbox.fill(&mut link.socket)? => reads -= 1,
                 None => break,
@@ -318,7 +322,8 @@ impl Fabric for Tcp {
     }
 
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
-        if *cursor == 0 {
+        // A frame that has been glimpsed is worth more than news of others.
+        if *cursor == 0 && self.listed.last().copied().and_then(|peer| self.glimpse(peer)).is_none() {
             self.drive();
         }
         while let Some(&peer) = self.listed.get(*cursor) {
@@ -335,14 +340,29 @@ impl Fabric for Tcp {
     }
 
     fn peek(&mut self, from: Peer) -> Option<Frame> {
-        self.look(from, 0).or_else(|| {
+        let item = self.look(from, 0).or_else(|| {
             if self.links.get(from).is_some() {
                 self.begin_round()
             } else {
                 self.drive()
             }
             self.look(from, READS)
-        })
+        });
+        if let Item::Frame(frame) = item? { Some(frame) } else { None }
+    }
+
+    fn glimpse(&mut self, from: Peer) -> Option<(Header, usize)> {
+        if let Item::Glimpse(header, len) = self.look(from, 0)? { Some((header, len)) } else { None }
+    }
+
+    unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
+        let inbox = &mut self.links.get(from).expect("it has a frame").inbox;
+        match to {
+            // SAFETY: passed on from the caller.
+            Some((into, token)) => unsafe { inbox.divert(into, token) },
+            None => inbox.let_pass(),
+        }
+        self.look(from, READS);
     }
 
     fn consume(&mut self, from: Peer) {

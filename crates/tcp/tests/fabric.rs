@@ -55,7 +55,13 @@ fn send(end: &mut Tcp, to: u32, number: u32, bytes: &[u8]) {
 }
 
 fn receive(end: &mut Tcp, from: u32) -> (u32, Vec<u8>) {
-    let frame = until(|| end.peek(Peer(from)));
+    let frame = until(|| {
+        if end.glimpse(Peer(from)).is_some() {
+            // SAFETY: no room is lent.
+            unsafe { end.divert(Peer(from), None) };
+        }
+        end.peek(Peer(from))
+    });
     // SAFETY: the frame has not been consumed.
     let bytes = unsafe { slice::from_raw_parts(frame.payload, frame.len) }.to_vec();
     end.consume(Peer(from));

@@ -10,7 +10,7 @@ use std::process::Command;
 use tutti_tests::{Program, installed, mpiexec, run, skip};
 
 /// The paths of `limits/fast_paths.c`. Each budget is about 15% above its count on x86-64.
-const BUDGETS: [(&str, u32); 9] = [
+const BUDGETS: [(&str, u32); 13] = [
     ("send_8", 270),
     ("recv_8", 370),
     ("send_1024", 550),
@@ -20,6 +20,10 @@ const BUDGETS: [(&str, u32); 9] = [
     ("barrier", 900),
     ("allreduce", 1480),
     ("put_flush", 210),
+    ("sendrecv", 1),
+    ("iallreduce_wait", 1),
+    ("pack_unpack", 1),
+    ("fetch_add", 1),
 ];
 
 /// Of Cargo's profiles, only `dev` keeps line tables.

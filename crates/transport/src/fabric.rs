@@ -70,7 +70,7 @@ pub trait Fabric {
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer>;
 
     /// The oldest frame from a peer, with its payload aligned to 16 bytes. Called again and again, it finds one
-    /// that comes.
+    /// that comes, unless that waits for [`Self::divert`].
     fn peek(&mut self, from: Peer) -> Option<Frame>;
 
     /// Drops the frame that [`Self::peek`] returned. Until then, sends and fetches leave its payload alone.
@@ -90,6 +90,19 @@ pub trait Fabric {
     /// # Safety
     /// `into` has room for them until [`Self::take_fetched`] gives the token, or the peer is forgotten.
     unsafe fn fetch(&mut self, from: Peer, exposure: Exposure, into: *mut u8, len: usize, token: u32);
+
+    /// As [`Transport::glimpse`](crate::Transport::glimpse). [`Self::poll`] counts such a frame as waiting.
+    fn glimpse(&mut self, _from: Peer) -> Option<(Header, usize)> {
+        None
+    }
+
+    /// As [`Transport::divert`](crate::Transport::divert).
+    ///
+    /// # Safety
+    /// As for [`Self::fetch`].
+    unsafe fn divert(&mut self, _from: Peer, _to: Option<(*mut u8, u32)>) {
+        unreachable!("no frame is glimpsed")
+    }
 
     /// The token of a fetch that [`Self::poll`] or [`Self::peek`] has completed.
     fn take_fetched(&mut self) -> Option<u32>;

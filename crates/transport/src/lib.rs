@@ -281,6 +281,21 @@ pub trait Transport {
         false
     }
 
+    /// The header and length of the oldest frame from a peer, if most of its payload is still to come. That comes
+    /// no further until [`Self::divert`] is called.
+    fn glimpse(&mut self, _from: Peer) -> Option<(Header, usize)> {
+        None
+    }
+
+    /// Given room and a token, consumes the frame that has been glimpsed, and makes a fetch of its payload. Else lets it
+    /// arrive like any other.
+    ///
+    /// # Safety
+    /// As for [`Self::fetch`].
+    unsafe fn divert(&mut self, _from: Peer, _to: Option<(*mut u8, u32)>) {
+        unreachable!("no frame is glimpsed")
+    }
+
     /// The token of a fetch that is complete.
     fn take_fetched(&mut self) -> Option<u32> {
         None
@@ -298,6 +313,11 @@ pub trait Transport {
         _into: *mut u8,
         _len: usize,
     ) -> bool {
+        false
+    }
+
+    /// Whether a peer shares its core with other ranks, and could probably [read](Self::read) here.
+    fn can_read_in_turn(&mut self, _peer: Peer) -> bool {
         false
     }
 

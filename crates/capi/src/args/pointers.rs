@@ -148,21 +148,33 @@ decoder!([] *mut i32 => Integers, |_, first, argument| Ok(Integers::Narrow(Array
 decoder!([] *mut i64 => Integers, |_, first, argument| Ok(Integers::Wide(Array { first, argument })));
 
 impl Integers {
-    pub fn to_vec(self, len: usize) -> Result<Vec<i64>> {
-        match self {
-            Self::Narrow(array) => Ok(array.cells(len)?.iter().map(|cell| cell.get().into()).collect()),
-            Self::Wide(array) => array.to_vec(len),
-        }
+    /// A reader of its first `len` elements, by index.
+    #[inline(always)]
+    pub fn reader(self, len: usize) -> Result<impl Fn(usize) -> i64> {
+        let (narrow, wide): (&[Cell<i32>], &[Cell<i64>]) = match self {
+            Self::Narrow(array) => (array.cells(len)?, &[]),
+            Self::Wide(array) => (&[], array.cells(len)?),
+        };
+        Ok(move |index: usize| narrow.get(index).map_or_else(|| wide[index].get(), |it| it.get().into()))
     }
 
-    /// Its elements, none of which may be negative.
-    pub fn counts(self, len: usize) -> Result<Vec<usize>> {
+    /// As [`Self::reader`], for elements that may not be negative.
+    #[inline(always)]
+    pub fn count_reader(self, len: usize) -> Result<impl Fn(usize) -> Result<usize>> {
         let (Self::Narrow(Array { argument, .. }) | Self::Wide(Array { argument, .. })) = self;
-        let count = |(index, value): (usize, i64)| {
-            value
-                .try_into()
-                .map_err(|_| argument.wrong(format_args!("{value} at index {index}"), "0 or more"))
-        };
-        self.to_vec(len)?.into_iter().enumerate().map(count).collect()
+        let read = self.reader(len)?;
+        Ok(move |index| {
+            let wrong =
+                |_| argument.wrong(format_args!("{} at index {}", read(index), { index }), "0 or more");
+            read(index).try_into().map_err(wrong)
+        })
+    }
+
+    pub fn to_vec(self, len: usize) -> Result<Vec<i64>> {
+        Ok((0..len).map(self.reader(len)?).collect())
+    }
+
+    pub fn counts(self, len: usize) -> Result<Vec<usize>> {
+        (0..len).map(self.count_reader(len)?).collect()
     }
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use tutti_datatype::Buffer;
 use tutti_engine::{Areas, Reducer};
 use tutti_error::{Result, bail, ensure, error};
 use tutti_objects::{Comm, Datatype, Series};
@@ -82,13 +83,14 @@ impl Side<Vec<usize>> {
         blocks: usize,
     ) -> Result<Self> {
         let extent = datatype.map.extent() as i64;
-        let blocks = counts.counts(blocks)?.into_iter().zip(displs.to_vec(blocks)?);
-        Self::of(blocks.map(|(count, displ)| {
-            let offset = displ
-                .checked_mul(extent)
-                .ok_or_else(|| error!(Arg, "a displacement of {displ} elements is beyond any address"))?;
+        let (count, displ) = (counts.count_reader(blocks)?, displs.reader(blocks)?);
+        Self::of(blocks, |index| {
+            let (count, displ) = (count(index)?, displ(index));
+            let offset = displ.checked_mul(extent).ok_or_else(move || {
+                error!(Arg, "a displacement of {displ} elements is beyond any address")
+            })?;
             buf.buffer_at(offset as isize, count, datatype)
-        }))
+        })
     }
 
     /// Blocks with a datatype each, whose displacements count bytes. An empty block needs no datatype.
@@ -100,12 +102,12 @@ impl Side<Vec<usize>> {
         types: Types,
         blocks: usize,
     ) -> Result<Self> {
-        let blocks =
-            counts.counts(blocks)?.into_iter().zip(displs.to_vec(blocks)?).zip(types.to_vec(blocks)?);
-        Self::of(blocks.map(|((count, displ), datatype)| match count {
-            0 => Ok(Default::default()),
-            _ => buf.buffer_at(displ as isize, count, &*cx.get(datatype, types.argument.name)?),
-        }))
+        let (count, displ) = (counts.count_reader(blocks)?, displs.reader(blocks)?);
+        let (name, types) = (types.argument.name, types.cells(blocks)?);
+        Self::of(blocks, |index| match count(index)? {
+            0 => Ok(Buffer::EMPTY),
+            count => buf.buffer_at(displ(index) as isize, count, &*cx.get(types[index].get(), name)?),
+        })
     }
 
     /// Where a block begins, if it has data and is contiguous.
@@ -113,9 +115,13 @@ impl Side<Vec<usize>> {
         self.areas.get(index as usize).filter(|area| !area.is_empty())?.contiguous()
     }
 
-    fn of(buffers: impl Iterator<Item = Result<tutti_datatype::Buffer>>) -> Result<Self> {
-        let areas: Areas = buffers.collect::<Result<_>>()?;
-        Ok(Self { len: areas.iter().map(|area| area.len()).collect(), areas })
+    #[inline(always)]
+    fn of(blocks: usize, block: impl Fn(usize) -> Result<Buffer>) -> Result<Self> {
+        let mut areas = Vec::with_capacity(blocks);
+        for index in 0..blocks {
+            areas.push(block(index)?);
+        }
+        Ok(Self { len: areas.iter().map(Buffer::len).collect(), areas: Areas::from_vec(areas) })
     }
 }
 

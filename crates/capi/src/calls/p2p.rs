@@ -99,6 +99,7 @@ pub fn recv(
     }
 }
 
+#[inline(never)]
 pub fn sendrecv(
     _: &Call,
     sendbuf: Address,

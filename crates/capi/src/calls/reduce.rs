@@ -94,7 +94,7 @@ pub fn reduce(
     })
 }
 
-#[inline(always)]
+#[inline(never)]
 pub fn allreduce(
     cx: &Call,
     sendbuf: Address,

@@ -14,14 +14,9 @@ use crate::mpi::Mpi;
 type Win = Handle<Window>;
 
 #[inline(always)]
-fn on_window(mpi: &Mpi, win: Win, work: impl FnOnce(&Window) -> Option<()>) -> Option<()> {
+fn window(mpi: &Mpi, win: Win) -> Option<&Window> {
     // SAFETY: a window's short cuts neither wait nor know of handles, so the table stays as it is.
-    work(unsafe { mpi.windows.try_borrow_unguarded() }.ok()?.get_made(win.bits())?)
-}
-
-#[inline(always)]
-fn operation(mpi: &Mpi, op: Handle<Op>) -> Option<Operation> {
-    if let Op::Predefined(operation) = **mpi.ops.borrow().get(op.bits())? { Some(operation) } else { None }
+    Some(unsafe { mpi.windows.try_borrow_unguarded() }.ok()?.get_made(win.bits())?)
 }
 
 #[inline(always)]
@@ -37,8 +32,8 @@ pub fn put<Count: Into<i64> + Eq>(
     win: Win,
 ) -> Option<()> {
     (count == target_count && datatype == target_datatype).then_some(())?;
-    let (data, _) = mpi.plain_types.at(origin, count.into(), datatype)?;
-    on_window(mpi, win, |win| win.put_now(&data, rank as u32, disp))
+    let (data, _) = mpi.plain.at(origin, count.into(), datatype)?;
+    window(mpi, win)?.put_now(&data, rank as u32, disp)
 }
 
 #[inline(always)]
@@ -54,8 +49,8 @@ pub fn get<Count: Into<i64> + Eq>(
     win: Win,
 ) -> Option<()> {
     (count == target_count && datatype == target_datatype).then_some(())?;
-    let (room, _) = mpi.plain_types.at(origin, count.into(), datatype)?;
-    on_window(mpi, win, |win| win.get_now(&room, rank as u32, disp))
+    let (room, _) = mpi.plain.at(origin, count.into(), datatype)?;
+    window(mpi, win)?.get_now(&room, rank as u32, disp)
 }
 
 #[inline(always)]
@@ -72,9 +67,9 @@ pub fn accumulate<Count: Into<i64>>(
     win: Win,
 ) -> Option<()> {
     (count.into() == 1 && target_count.into() == 1 && datatype == target_datatype).then_some(())?;
-    let (data, element) = mpi.plain_types.at(origin, 1, datatype)?;
-    let operation = operation(mpi, op).filter(|&it| it != Operation::NoOp)?;
-    on_window(mpi, win, |win| win.accumulate_now((operation, element), &data, None, rank as u32, disp))
+    let (data, element) = mpi.plain.at(origin, 1, datatype)?;
+    let operation = mpi.plain.operation(op).filter(|&it| it != Operation::NoOp)?;
+    window(mpi, win)?.accumulate_now((operation, element), &data, None, rank as u32, disp)
 }
 
 #[inline(always)]
@@ -88,18 +83,17 @@ pub fn fetch_and_op(
     op: Handle<Op>,
     win: Win,
 ) -> Option<()> {
-    let ((room, element), operation) = (mpi.plain_types.at(result, 1, datatype)?, operation(mpi, op)?);
-    let (data, _) =
-        mpi.plain_types.at(if operation == Operation::NoOp { result } else { origin }, 1, datatype)?;
-    on_window(mpi, win, |win| win.accumulate_now((operation, element), &data, Some(&room), rank as u32, disp))
+    let ((room, element), operation) = (mpi.plain.at(result, 1, datatype)?, mpi.plain.operation(op)?);
+    let (data, _) = mpi.plain.at(if operation == Operation::NoOp { result } else { origin }, 1, datatype)?;
+    window(mpi, win)?.accumulate_now((operation, element), &data, Some(&room), rank as u32, disp)
 }
 
 #[inline(always)]
 pub fn win_flush(mpi: &Mpi, rank: c_int, win: Win) -> Option<()> {
-    on_window(mpi, win, |win| win.flush_now(rank as u32, Completion::Remote))
+    window(mpi, win)?.flush_now(rank as u32, Completion::Remote)
 }
 
 #[inline(always)]
 pub fn win_flush_local(mpi: &Mpi, rank: c_int, win: Win) -> Option<()> {
-    on_window(mpi, win, |win| win.flush_now(rank as u32, Completion::Local))
+    window(mpi, win)?.flush_now(rank as u32, Completion::Local)
 }

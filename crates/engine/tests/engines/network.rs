@@ -81,6 +81,7 @@ pub struct Port {
     policy: Policy,
     limits: Limits,
     fetches: Vec<Fetch>,
+    diverted: Vec<(Peer, Vec<u8>, *mut u8, u32)>,
     losses_told: usize,
 }
 
@@ -98,6 +99,7 @@ pub fn engines(
         policy,
         limits,
         fetches: Vec::new(),
+        diverted: Vec::new(),
         losses_told: 0,
     };
     let ranks = network.borrow().pipes.len() as u32;
@@ -184,6 +186,7 @@ impl Transport for Port {
 
     fn forget(&mut self, peer: Peer) {
         self.fetches.retain(|fetch| fetch.from != peer);
+        self.diverted.retain(|&(from, ..)| from != peer);
     }
 
     unsafe fn expose(&mut self, _: Peer, bytes: *const u8, _: usize) -> Option<Exposure> {
@@ -201,8 +204,26 @@ impl Transport for Port {
         works
     }
 
+    fn glimpse(&mut self, from: Peer) -> Option<(Header, usize)> {
+        let network = &mut *self.network.borrow_mut();
+        let shows = network.rng.u32(..100) < network.copies;
+        let (header, bytes) = network.pipe(from, self.me).frames.front()?;
+        (shows && bytes.len() > size_of::<[u64; 4]>()).then_some((*header, bytes.len()))
+    }
+
+    unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
+        let Some((into, token)) = to else { return };
+        let (_, bytes) = self.network.borrow_mut().pipe(from, self.me).frames.pop_front().unwrap();
+        self.diverted.push((from, bytes, into, token));
+    }
+
     fn take_fetched(&mut self) -> Option<u32> {
         let network = &mut *self.network.borrow_mut();
+        if let Some((_, bytes, into, token)) = self.diverted.pop_if(|_| !network.is_delayed()) {
+            // SAFETY: the room is still lent.
+            unsafe { into.copy_from(bytes.as_ptr(), bytes.len()) };
+            return Some(token);
+        }
         let place = self.fetches.iter().position(|_| !network.is_delayed())?;
         let Fetch { what, into, len, token, .. } = self.fetches.remove(place);
         // SAFETY: all ranks share this address space, the bytes are still exposed, and the room is still lent.
@@ -214,6 +235,10 @@ impl Transport for Port {
         let bytes = self.network.borrow().exposures[what.0[0] as usize];
         // SAFETY: passed on from the caller.
         unsafe { self.copy(bytes.add(offset), into, len) }
+    }
+
+    fn can_read_in_turn(&mut self, _: Peer) -> bool {
+        self.policy.spins == 0 && self.network.borrow().copies > 0
     }
 
     fn can_share_copies(&mut self, _: Peer) -> bool {

@@ -239,7 +239,9 @@ impl Program {
 
     fn start_collective(&mut self, rank: usize) {
         let Some(mut part) = self.ranks[rank].unstarted.pop_front() else { return };
-        match self.engines[rank].start(&part.schedule, self.rng.bool().then_some(Patience::Spin)) {
+        match self.engines[rank]
+            .start(&part.schedule, if self.rng.bool() { Patience::Spin } else { Patience::Glance })
+        {
             Started::Done(result) => result.map(|()| part.check()).unwrap(),
             Started::Pending(op) => self.ranks[rank].runs.push((op, part)),
         }

@@ -75,14 +75,14 @@ impl Comm {
     pub fn start_send(&self, data: &Buffer, dest: Option<u32>, tag: u32, mode: Mode) -> Result<Activity> {
         let Some(dest) = dest else { return Ok(Activity::Done(None)) };
         let to = self.peer("dest", dest)?;
-        Ok(Activity::Send(self.process.engine().send(to, self.envelope(tag), data, mode), false))
+        Ok(Activity::Send(self.process.engine().send(to, self.envelope(tag), data, mode)))
     }
 
     /// Starts a send whose buffer may be reused at once.
     pub fn start_send_copy(&self, data: &Buffer, dest: Option<u32>, tag: u32) -> Result<Activity> {
         let Some(dest) = dest else { return Ok(Activity::Done(None)) };
         let to = self.peer("dest", dest)?;
-        Ok(Activity::Send(self.process.engine().send_copy(to, self.envelope(tag), data), false))
+        Ok(Activity::Send(self.process.engine().send_copy(to, self.envelope(tag), data)))
     }
 
     /// A standard send, if the rank exists and the message can leave at once.
@@ -96,7 +96,7 @@ impl Comm {
     #[inline(always)]
     pub fn send(&self, data: &Buffer, dest: Option<u32>, tag: u32, mode: Mode) -> Result {
         match self.start_send(data, dest, tag, mode)? {
-            Activity::Send(Sending { op: Some(op), .. }, _) => {
+            Activity::Send(Sending { op: Some(op), .. }) => {
                 self.process.complete(op).error.map_or(Ok(()), Err)
             }
             _ => Ok(()),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::slice;
 
-use tutti_transport::Frame;
+use tutti_transport::{Frame, Header};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::record::{ALIGNMENT, MAX_FRAME, RECORD, Record};
@@ -14,10 +14,15 @@ use crate::socket::moved;
 const SMALLEST: usize = 4 << 10;
 const LARGEST: usize = 2 * (RECORD + MAX_FRAME);
 
+/// Copying so many bytes out of the buffer takes longer than another read.
+const WORTH_A_READ: usize = 24 << 10;
+
 /// What is at the head of an inbox.
 pub enum Item {
     /// It stays until it is consumed.
     Frame(Frame),
+    /// The header and length of a frame that is mostly still to come. It stays until it is diverted or let pass.
+    Glimpse(Header, usize),
     Fetch {
         key: u64,
         len: u64,
@@ -45,8 +50,14 @@ pub struct Inbox {
     /// How many it takes, from `start`, to complete the next record.
     needed: usize,
     fetches: VecDeque<Fetch>,
-    /// What is left of the present part.
+    /// What is left of the present part, or diverted payload.
     owed: usize,
+    /// What is left of the padding after such a payload.
+    padding: usize,
+    /// Whether the next frame is to arrive in the buffer, however long it is.
+    lets_pass: bool,
+    /// Whether the last frame was long enough for a glimpse, so that the next may well be.
+    was_long: bool,
 }
 
 fn malformed() -> io::Error {
@@ -69,6 +80,8 @@ impl Inbox {
             {
                 return Ok(Some(Item::Fetched(token)));
             }
+            let skipped = self.padding.min(self.end - self.start);
+            (self.start, self.padding) = (self.start + skipped, self.padding - skipped);
             if !self.start.is_multiple_of(ALIGNMENT) {
                 self.compact();
             }
@@ -78,8 +91,12 @@ impl Inbox {
             let item = match Record::decode(record).ok_or_else(malformed)? {
                 Record::Frame(header, len) => {
                     self.needed += len.next_multiple_of(ALIGNMENT);
-                    let frame = Frame { header, payload: body.as_ptr(), len };
-                    return Ok((waiting.len() >= self.needed).then_some(Item::Frame(frame)));
+                    self.was_long = len >= SMALLEST + WORTH_A_READ;
+                    return Ok(match self.needed.saturating_sub(waiting.len()) {
+                        0 => Some(Item::Frame(Frame { header, payload: body.as_ptr(), len })),
+                        WORTH_A_READ.. if !self.lets_pass => Some(Item::Glimpse(header, len)),
+                        _ => None,
+                    });
                 }
                 Record::Fetch { key, len } => Some(Item::Fetch { key, len }),
                 Record::Finished(finished) => Some(Item::Finished(finished)),
@@ -99,7 +116,24 @@ impl Inbox {
     /// Drops the frame that [`Self::next`] gave.
     #[inline]
     pub fn consume(&mut self) {
-        self.start += self.needed;
+        (self.start, self.lets_pass) = (self.start + self.needed, false);
+    }
+
+    /// Lets the frame that has been glimpsed arrive in the buffer.
+    pub fn let_pass(&mut self) {
+        self.lets_pass = true;
+    }
+
+    /// Makes a fetch of the payload of the frame that has been glimpsed.
+    ///
+    /// # Safety
+    /// As for [`Self::expect`].
+    pub unsafe fn divert(&mut self, into: *mut u8, token: u32) {
+        let record = self.buffer.as_bytes()[self.start..].first_chunk().and_then(|&it| Record::decode(it));
+        let Some(Record::Frame(_, len)) = record else { unreachable!("a frame has been glimpsed") };
+        self.fetches.push_front(Fetch { into, left: len, token });
+        (self.owed, self.padding) = (len, self.needed - RECORD - len);
+        (self.start, self.lets_pass) = (self.start + RECORD, false);
     }
 
     /// Moves what the buffer holds of the present part to its place. Gives the token of a complete fetch.
@@ -135,8 +169,9 @@ impl Inbox {
         if self.start == self.end || self.start + self.needed > size {
             self.compact();
         }
-        // A part may come next, and little of it should take the way through the buffer.
-        let wanted = if self.fetches.is_empty() { usize::MAX } else { self.needed.max(SMALLEST) };
+        // A part or a long frame may come next, and little of it should take the way through the buffer.
+        let is_wary = self.was_long || !self.fetches.is_empty();
+        let wanted = if is_wary { self.needed.max(SMALLEST) } else { usize::MAX };
         let room = &mut self.buffer.as_mut_bytes()[self.end..];
         let wanted = wanted.min(room.len());
         Ok(moved(socket.read(&mut room[..wanted]))?.map(|len| self.end += len).is_some())

@@ -6,7 +6,7 @@ use std::slice;
 
 use fastrand::Rng;
 
-use super::record::MAX_PART;
+use super::record::{ALIGNMENT, MAX_PART};
 use super::*;
 
 struct Pipe {
@@ -48,6 +48,7 @@ impl Write for Pipe {
 fn frames_and_fetches_arrive_whole_and_in_order_however_the_stream_is_cut() {
     let mut source = vec![0; MAX_PART + 5000];
     Rng::with_seed(0).fill(&mut source);
+    let mut diverted = 0;
     for seed in 0..150 {
         let (mut rng, mut pipe) =
             (Rng::with_seed(seed), Pipe { bytes: VecDeque::new(), rng: Rng::with_seed(!seed) });
@@ -91,6 +92,15 @@ fn frames_and_fetches_arrive_whole_and_in_order_however_the_stream_is_cut() {
                         assert!(frame.payload.addr().is_multiple_of(16));
                         inbox.consume();
                     }
+                    Some(Item::Glimpse(..)) if rng.bool() => inbox.let_pass(),
+                    Some(Item::Glimpse(header, len)) => {
+                        let ((number, bytes), mut room) = (frames.pop_front().unwrap(), vec![0; len]);
+                        assert!(header == [number; 7], "seed {seed}");
+                        // SAFETY: the room outlives the fetch.
+                        unsafe { inbox.divert(room.as_mut_ptr(), number) };
+                        fetches.push_front((number, room, bytes));
+                        diverted += 1;
+                    }
                     Some(Item::Fetched(token)) => {
                         let (number, room, bytes) = fetches.pop_front().unwrap();
                         assert!(token == number && room == bytes, "seed {seed}");
@@ -99,8 +109,9 @@ fn frames_and_fetches_arrive_whole_and_in_order_however_the_stream_is_cut() {
                 }
             }
         }
-        assert!(outbox.is_empty() && pipe.bytes.is_empty());
+        assert!(outbox.is_empty() && pipe.bytes.len() < ALIGNMENT, "only padding may be left");
     }
+    assert!(diverted > 50, "{diverted}");
 }
 
 #[test]
@@ -123,6 +134,7 @@ fn nonsense_is_refused_and_never_written_past_a_fetch() {
                 Ok(None) if pipe.bytes.is_empty() => break,
                 Ok(None) => _ = inbox.fill(&mut pipe).unwrap(),
                 Ok(Some(Item::Frame(_))) => inbox.consume(),
+                Ok(Some(Item::Glimpse(..))) => inbox.let_pass(),
                 Ok(Some(_)) => {}
                 Err(_) => break,
             }

@@ -31,6 +31,23 @@ static void irecv_isend_waitall(void) {
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
+static void sendrecv(void) {
+    MPI_Sendrecv(out, 1, MPI_LONG, !rank, 0, in, 1, MPI_LONG, !rank, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void iallreduce_wait(void) {
+    MPI_Request request;
+    MPI_Iallreduce(out, in, 1, MPI_LONG, MPI_SUM, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void pack_unpack(void) {
+    MPI_Pack(out, 1, MPI_LONG, in, sizeof in, &(int){0}, WORLD);
+    MPI_Unpack(in, sizeof in, &(int){0}, out, 1, MPI_LONG, WORLD);
+}
+
+static void fetch_add(void) { MPI_Fetch_and_op(out, in, MPI_LONG, !rank, 1, MPI_SUM, window); }
+
 static void put_flush(void) {
     MPI_Put(out, 1, MPI_LONG, !rank, 1, 1, MPI_LONG, window);
     MPI_Win_flush(!rank, window);
@@ -41,9 +58,11 @@ static void put_flush(void) {
 static const struct {
     const char *name;
     void (*take)(void);
-} PATHS[] = {NAMED(send_8),    NAMED(recv_8),      NAMED(send_1024),
-             NAMED(recv_1024), NAMED(send_column), NAMED(irecv_isend_waitall),
-             NAMED(barrier),   NAMED(allreduce),   NAMED(put_flush)};
+} PATHS[] = {
+    NAMED(send_8),          NAMED(recv_8),      NAMED(send_1024),           NAMED(recv_1024), NAMED(send_column),
+    NAMED(sendrecv),        NAMED(barrier),     NAMED(irecv_isend_waitall), NAMED(allreduce), NAMED(put_flush),
+    NAMED(iallreduce_wait), NAMED(pack_unpack), NAMED(fetch_add),
+};
 
 __attribute__((noinline)) void counted(void (*take)(void)) { take(); }
 

@@ -11,7 +11,7 @@ use super::directory::Directory;
 use super::ends::Ends;
 use super::porter::{Porter, PorterAddress};
 use super::segment::Segment;
-use super::{SharedMemory, cores, cross_memory, policy};
+use super::{SharedMemory, cross_memory, policy, seat};
 use crate::{JobId, Peer, PeerMap, Policy, ProcessId};
 
 const PORTER_KEY: &str = "tutti-porter";
@@ -104,7 +104,7 @@ impl SharedMemory {
             let cores = unsafe { &*std::ptr::from_ref(self.home.cores()) };
             // Where ranks must share cores, neighbours do, since they are the likeliest to talk.
             let place = self.resident * cores.count().min(self.home.residents()) / self.home.residents();
-            cores::sit_down(place + (self.me.job.0 >> 48) as u32, (!self.is_crowded()).then_some(cores));
+            seat::sit_down(place + (self.me.job.0 >> 48) as u32, (!self.is_crowded()).then_some(cores));
         }
     }
 

@@ -13,6 +13,7 @@ mod memory;
 mod porter;
 mod region;
 mod ring;
+mod seat;
 mod segment;
 mod shuttles;
 mod stores;
@@ -214,6 +215,10 @@ impl Transport for SharedMemory {
         self.reach(from).is_some_and(|pid| unsafe { cross_memory::read(pid, remote, into, len) })
     }
 
+    fn can_read_in_turn(&mut self, peer: Peer) -> bool {
+        self.policy.spins == 0 && self.reach(peer).is_some()
+    }
+
     fn can_share_copies(&mut self, peer: Peer) -> bool {
         self.policy.spins > 0 && peer != Peer(self.me.rank) && self.reach(peer).is_some()
     }
@@ -254,7 +259,7 @@ impl Doorbell for OwnBell {
     }
 
     fn yield_now(self) {
-        cores::yield_now();
+        seat::yield_now();
     }
 
     fn arm(self) -> u32 {

@@ -126,10 +126,11 @@ impl Window {
     fn send_order(&self, rank: u32, order: &[u8]) -> Activity {
         let envelope =
             Envelope { context: ORDERS, source: self.comm.rank, tag: self.targets[rank as usize].id };
-        Activity::Send(
-            self.comm.process.engine().send_copy(self.comm.group.peer(rank), envelope, &lend(order)),
-            false,
-        )
+        Activity::Send(self.comm.process.engine().send_copy(
+            self.comm.group.peer(rank),
+            envelope,
+            &lend(order),
+        ))
     }
 
     pub(crate) fn send_signal(&self, rank: u32, signal: Signal) {

@@ -1,0 +1,48 @@
+//! The predefined handles that short cuts take, in tables that need no borrow.
+
+use std::ffi::c_void;
+
+use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
+use tutti_objects::Op;
+
+use super::Type;
+use crate::handle::Handle;
+
+/// Both tables are by [`abi::predefined_slot`], and keep each handle beside what it stands for.
+pub struct Plain {
+    /// The named datatypes with no gaps, with their sizes.
+    types: [Option<(u32, u8, Predefined)>; 256],
+    operations: [Option<(u32, Operation)>; 256],
+}
+
+impl Plain {
+    pub fn new() -> Self {
+        Self { types: [None; 256], operations: [None; 256] }
+    }
+
+    pub fn add_type(&mut self, handle: u32, element: Predefined) {
+        let map = TypeMap::predefined(element);
+        self.types[usize::from(abi::predefined_slot(handle))] =
+            map.is_contiguous(2).then_some((handle, map.size() as u8, element));
+    }
+
+    pub fn add_operation(&mut self, handle: u32, operation: Operation) {
+        self.operations[usize::from(abi::predefined_slot(handle))] = Some((handle, operation));
+    }
+
+    /// The elements at an address.
+    #[inline(always)]
+    pub(super) fn at(&self, base: *mut c_void, count: i64, datatype: Type) -> Option<(Buffer, Predefined)> {
+        let (handle, size, element) = self.types[usize::from(abi::predefined_slot(datatype.bits()))]?;
+        let len = u32::try_from(count).ok()? as usize * usize::from(size);
+        let is_plain = Type::new(handle) == datatype && !base.is_null() && base as usize != abi::MPI_IN_PLACE;
+        // SAFETY: the C caller vouches for the elements.
+        is_plain.then(|| (unsafe { Buffer::bytes(base.cast(), len) }, element))
+    }
+
+    #[inline(always)]
+    pub(super) fn operation(&self, op: Handle<Op>) -> Option<Operation> {
+        let (handle, operation) = self.operations[usize::from(abi::predefined_slot(op.bits()))]?;
+        (Handle::new(handle) == op).then_some(operation)
+    }
+}
