@@ -89,7 +89,6 @@ impl<T: Transport> Engine<T> {
         for &(peer, end) in &ended {
             // What it sent before it ended still counts.
             self.drain_all(peer);
-            self.finish_fetches();
             self.transport.forget(peer);
             if end == End::Aborted {
                 (self.link(peer).lost, self.link(peer).credit, self.ends.any_lost) = (true, 0, true);
@@ -100,8 +99,12 @@ impl<T: Transport> Engine<T> {
         (self.ends.any_lost && self.fail_hopeless()) | self.end_stranded_sends() | !ended.is_empty()
     }
 
+    /// Takes all that has come from a peer. A look that completes a fetch may stop short of the frames behind it.
     fn drain_all(&mut self, from: Peer) {
-        while self.transport.peek(from).is_some() || self.transport.glimpse(from).is_some() {
+        while self.transport.peek(from).is_some()
+            || self.transport.glimpse(from).is_some()
+            || self.finish_fetches()
+        {
             self.drain(from);
         }
     }
