@@ -24,7 +24,7 @@ pub enum Incoming {
     Unmatched { message: Eager, bytes: Vec<u8> },
 }
 
-/// How long a blocking receive may watch its peer before it is posted.
+/// How long a receive may watch its peer before it is posted.
 #[derive(Clone, Copy)]
 pub enum Patience {
     /// It looks once.
@@ -34,7 +34,7 @@ pub enum Patience {
 }
 
 impl<T: Transport> Engine<T> {
-    /// The short cut for a blocking receive from one peer, when the engine has nothing else to do: watches that
+    /// The short cut for a receive from one peer, when the engine has nothing else to do: watches that
     /// peer for a moment, and takes a short message that fits straight from the transport. Else use [`Self::receive`].
     #[inline(always)]
     pub fn receive_now(

@@ -35,7 +35,7 @@ impl Run {
 struct Cursor {
     next: usize,
     scratch: Scratch,
-    /// Made when the run first has to wait. It counts the transfers in flight, plus one until its last step.
+    /// Made when the run first has to wait. It counts the transfers in flight, plus one while the cursor is needed.
     op: Option<OpId>,
     /// The first failure. The run goes on, sending word of it in place of data, so that no rank is left
     /// waiting, or holding a wrong result.

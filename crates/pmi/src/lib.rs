@@ -1,8 +1,8 @@
 //! What ranks and launchers say to each other: PMI-1's lines of `key=value` fields, the variables
 //! that give a rank its identity, and the description of a job to start.
 //!
-//! Tutti adds two things, used only with its own launcher: a `message` field in `abort`, and a
-//! one-line `spawn` command whose arguments may hold any bytes.
+//! Tutti has additions that only its own launcher knows: a `message` field in `abort`, a one-line `spawn`
+//! command whose arguments may hold any bytes, `journal` for the tools, and `question` and `answer` for deadlocks.
 //!
 //! This crate never knows sockets or processes.
 
