@@ -15,7 +15,7 @@ use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
 use tutti_transport::{EAGER_LIMIT, Exposure, Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId};
 
-use crate::courier::Courier;
+use crate::flusher::Flusher;
 use crate::link::{Item, Link, Loan, MAX_FRAME, Outbox, RECORD, Record};
 use crate::socket::Socket;
 use crate::{Address, Gate};
@@ -47,7 +47,7 @@ pub struct Tcp {
     address: String,
     timeout: Duration,
     gate: Gate,
-    courier: Courier,
+    flusher: Flusher,
     epoll: OwnedFd,
     unlinked: HashMap<Peer, Unlinked>,
     foreigners: HashMap<ProcessId, Peer>,
@@ -80,7 +80,7 @@ impl Tcp {
             address: address.to_string(),
             timeout,
             gate,
-            courier: Courier::start()?,
+            flusher: Flusher::start()?,
             epoll,
             unlinked,
             foreigners,
@@ -158,7 +158,7 @@ impl Tcp {
         let Some(link) = self.links.get(to) else { return };
         let mut writer = link.writer.lock();
         writer.write(work);
-        self.courier.entrust(&link.writer, &mut writer);
+        self.flusher.entrust(&link.writer, &mut writer);
         let is_blocked = !writer.outbox.is_empty();
         link.is_in_use = true;
         if is_blocked != std::mem::replace(&mut link.is_blocked, is_blocked) {
@@ -309,7 +309,7 @@ impl Fabric for Tcp {
             && writer.failure.is_none()
         {
             writer.outbox.push_frame(header, payload);
-            self.courier.entrust(&link.writer, &mut writer);
+            self.flusher.entrust(&link.writer, &mut writer);
             if held == 0 {
                 self.gathering.push(to);
             }

@@ -2,16 +2,16 @@
 //!
 //! A thread, the [`Gate`], makes connections and keeps strangers out, so that neither waits for a process that
 //! computes. A connection that has proved the secret becomes a `link`, which the caller's own thread reads and
-//! writes; only what it leaves unwritten goes to a second thread, the `courier`.
+//! writes; only what it leaves unwritten goes to a second thread, the `flusher`.
 //!
 //! This crate never knows what a frame means.
 
 #![deny(unsafe_code)]
 
 mod address;
-mod courier;
 #[expect(unsafe_code)]
 mod fabric;
+mod flusher;
 mod gate;
 mod interfaces;
 mod link;

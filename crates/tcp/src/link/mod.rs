@@ -61,13 +61,13 @@ impl Link {
     }
 }
 
-/// The half of a link that the courier shares.
+/// The half of a link that the flusher shares.
 pub struct Writer {
     socket: Socket,
     pub outbox: Outbox,
     /// Once writing has failed, all is dropped. The reader ends the link, when it has read what is left.
     pub failure: Option<io::Error>,
-    /// Whether the courier has it.
+    /// Whether the flusher has it.
     pub is_entrusted: bool,
 }
 

@@ -17,12 +17,12 @@ const RETRY: Duration = Duration::from_millis(10);
 type Shared = Arc<Mutex<Writer>>;
 
 /// It works until this is dropped.
-pub struct Courier(mpsc::Sender<Shared>);
+pub struct Flusher(mpsc::Sender<Shared>);
 
-impl Courier {
+impl Flusher {
     pub fn start() -> io::Result<Self> {
         let (sender, receiver) = mpsc::channel();
-        tutti_transport::thread::spawn("tutti-courier", move || run(&receiver))?;
+        tutti_transport::thread::spawn("tutti-flusher", move || run(&receiver))?;
         Ok(Self(sender))
     }
 
