@@ -98,7 +98,9 @@ impl Race {
 pub struct Lap {
     receive: OpId,
     from: Peer,
-    len: usize,
+    class: u32,
+    /// Its bytes, less those that were sent before the clock started.
+    timed: usize,
     way: Way,
     since: Duration,
 }
@@ -114,9 +116,9 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Starts to time a message that a receive has matched, if it could come either way. Gives the way that it is
-    /// to take, which is a free choice only if it `is_offered`.
+    /// to take, which is a free choice only if none of it has been `sent` yet.
     #[inline(never)]
-    pub(crate) fn start_lap(&mut self, from: Peer, receive: OpId, len: usize, is_offered: bool) -> Way {
+    pub(crate) fn start_lap(&mut self, from: Peer, receive: OpId, len: usize, sent: usize) -> Way {
         let is_plain = self.op(receive).receive().sink.address().is_some();
         if !(is_plain && self.lap.is_none() && self.may_race(len) && self.transport.can_share_copies(from)) {
             return Way::Streamed;
@@ -126,18 +128,18 @@ impl<T: Transport> Engine<T> {
         if wanted == Way::Direct && len <= self.transport.eager_limit(from) && self.unfinished == 1 {
             self.reply(from, Packet::Invite { class });
         }
-        let way = if is_offered { wanted } else { Way::Streamed };
-        self.lap = Some(Lap { receive, from, len, way, since: self.transport.now() });
+        let way = if sent == 0 { wanted } else { Way::Streamed };
+        self.lap = Some(Lap { receive, from, class, timed: len - sent, way, since: self.transport.now() });
         way
     }
 
     /// As [`Self::settle`], for a receive that may be timed.
     pub(crate) fn settle_lap(&mut self, receive: OpId, amount: usize) {
         if self.op(receive).pending == amount
-            && let Some(Lap { from, len, way, since, .. }) = self.lap.take_if(|lap| lap.receive == receive)
+            && let Some(Lap { from, class, timed, way, since, .. }) = self.lap.take_if(|lap| lap.receive == receive)
         {
-            let pace = ((self.transport.now() - since).as_nanos() << 20) / len as u128;
-            self.race(from, class_of(len)).record(way, since.as_nanos() as u64, pace as u64);
+            let pace = ((self.transport.now() - since).as_nanos() << 20) / timed as u128;
+            self.race(from, class).record(way, since.as_nanos() as u64, pace as u64);
         }
         self.settle(receive, amount);
     }

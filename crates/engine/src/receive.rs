@@ -167,7 +167,7 @@ impl<T: Transport> Engine<T> {
         match self.posted.take(&message.envelope) {
             Some(receive) => {
                 if part.len() < message.len {
-                    self.start_lap(from, receive, message.len, false);
+                    self.start_lap(from, receive, message.len, part.len());
                 }
                 self.accept_eager(from, receive, &message, part);
             }

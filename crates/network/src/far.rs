@@ -11,7 +11,7 @@ use tutti_settings::{FabricKind, Settings};
 use tutti_sim_rank::Simulated;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::shm::OwnBell;
-use tutti_transport::{Doorbell, End, Exposure, Header, Payload, Peer, Policy, ProcessId};
+use tutti_transport::{Doorbell, End, Exposure, Frame, Header, Payload, Peer, Policy, ProcessId};
 
 use crate::choice;
 
@@ -185,13 +185,29 @@ impl Far {
         self.fabric.poll(cursor)
     }
 
+    /// A look may empty a socket that another thread sleeps on, whatever becomes of the frames.
+    #[inline(never)]
+    pub fn peek(&mut self, from: Peer) -> Option<Frame> {
+        let frame = self.fabric.peek(from);
+        self.bell.ring();
+        frame
+    }
+
+    /// # Safety
+    /// As for [`Fabric::divert`].
+    pub unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.fabric.divert(from, to) };
+        if to.is_some() { self.note_received(from) } else { self.note_progress() }
+    }
+
     #[inline(never)]
     pub fn consume(&mut self, from: Peer) {
         self.fabric.consume(from);
         self.note_received(from);
     }
 
-    pub fn note_received(&mut self, from: Peer) {
+    fn note_received(&mut self, from: Peer) {
         if let Some([_, received]) = self.frames.get_mut(from.0 as usize) {
             *received += 1;
         }

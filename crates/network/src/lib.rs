@@ -139,7 +139,7 @@ impl Transport for Network {
     fn peek(&mut self, from: Peer) -> Option<Frame> {
         match self.far_to(from) {
             // Copied word by word, or a frame from shared memory would have to go through the stack as well.
-            Some(far) => far.fabric.peek(from).map(|it| Frame { header: from_fn(|at| it.header[at]), ..it }),
+            Some(far) => far.peek(from).map(|it| Frame { header: from_fn(|at| it.header[at]), ..it }),
             None => self.near.peek(from),
         }
     }
@@ -211,10 +211,7 @@ impl Transport for Network {
     unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
         let far = self.far_to(from).expect("only a fabric's frames are glimpsed");
         // SAFETY: passed on from the caller.
-        unsafe { far.fabric.divert(from, to) };
-        if to.is_some() {
-            far.note_received(from);
-        }
+        unsafe { far.divert(from, to) }
     }
 
     fn take_fetched(&mut self) -> Option<u32> {

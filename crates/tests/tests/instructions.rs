@@ -15,15 +15,15 @@ const BUDGETS: [(&str, u32); 13] = [
     ("recv_8", 370),
     ("send_1024", 550),
     ("recv_1024", 550),
-    ("send_column", 1390),
+    ("send_column", 1200),
     ("irecv_isend_waitall", 1830),
-    ("barrier", 900),
-    ("allreduce", 1480),
+    ("barrier", 850),
+    ("allreduce", 1110),
     ("put_flush", 210),
-    ("sendrecv", 1),
-    ("iallreduce_wait", 1),
-    ("pack_unpack", 1),
-    ("fetch_add", 1),
+    ("sendrecv", 790),
+    ("iallreduce_wait", 1380),
+    ("pack_unpack", 360),
+    ("fetch_add", 190),
 ];
 
 /// Of Cargo's profiles, only `dev` keeps line tables.

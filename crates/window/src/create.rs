@@ -117,7 +117,9 @@ impl Window {
         let (comm, flavor, mut hints) = (comm.dup(), contribution.flavor, hints::initial(info));
         comm.set_hints(info);
         comm.agree(contribution.check())?;
-        let shuns_memory = comm.process.engine().transport().shuns_memory();
+        let shuns_memory = comm.process.engine().transport().shuns_memory()
+            || flavor == Flavor::Create
+                && !comm.process.engine().transport().near().can_map(comm.size() as usize);
         let entries = comm.allgather(Entry {
             size: contribution.size as usize,
             disp_unit: contribution.disp_unit as usize,

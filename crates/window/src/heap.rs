@@ -15,9 +15,6 @@ const ALONE_FROM: usize = 128 << 10;
 /// Smaller blocks are cut from regions of this size, which are never given back.
 const SHELF: usize = 1 << 20;
 
-/// Each region takes one of a process's 65,530 mappings, and a ring that finds none left ends the job.
-const MOST_REGIONS: usize = 4096;
-
 enum Block {
     Private(Memory),
     /// A region of its own.
@@ -68,11 +65,11 @@ impl Heap {
 
     /// Shared memory is never refused when it is mapped, but kills when it is touched, so the room is checked here.
     fn add_region(&mut self, process: &Process, len: usize, alignment: usize) -> Option<usize> {
-        if self.regions.len() == MOST_REGIONS || len > LARGE && require_room(len as u128).is_err() {
-            return None;
-        }
         let mut engine = process.engine();
         let near = engine.transport().near();
+        if !near.can_map(1) || len > LARGE && require_room(len as u128).is_err() {
+            return None;
+        }
         let region = near.map_region(process.me(), near.allocate_region(len).ok()?, len, alignment).ok()?;
         let base = region.base() as usize;
         self.regions.insert(base, region);

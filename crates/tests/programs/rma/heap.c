@@ -1,4 +1,5 @@
 /* Blocks of MPI_Alloc_mem of any size are aligned and apart, and a window over one needs no messages.
+ * Needs shared memory.
  * Ranks: 2 3
  */
 #include "check.h"
@@ -43,6 +44,24 @@ static void expose(int index) {
     MPI_Win_free(&win);
 }
 
+/* Past the limit on mappings, a window uses messages. */
+static void many_windows(void) {
+    enum { WINDOWS = 9000 };
+    static MPI_Win windows[WINDOWS];
+    int *base, got = -1;
+    MPI_Alloc_mem(sizeof *base, MPI_INFO_NULL, &base);
+    *base = rank;
+    FOR(i, WINDOWS) MPI_Win_create(base, sizeof *base, 1, MPI_INFO_NULL, WORLD, &windows[i]);
+    MPI_Win last = windows[WINDOWS - 1];
+    EQUAL_TEXT(value_of(GET(MPI_Info, MPI_Win_get_info, last), "tutti_messages"), "true");
+    MPI_Win_fence(0, last);
+    MPI_Get(&got, 1, MPI_INT, next_rank(), 0, 1, MPI_INT, last);
+    MPI_Win_fence(0, last);
+    EQUAL(got, next_rank());
+    FOR(i, WINDOWS) MPI_Win_free(&windows[i]);
+    MPI_Free_mem(base);
+}
+
 int main(void) {
     start();
     srand(1);
@@ -55,5 +74,6 @@ int main(void) {
         allocate(index);
     }
     FOR(index, BLOCKS) release(index);
+    if (size == 2) many_windows();
     return MPI_Finalize();
 }

@@ -10,6 +10,8 @@ use super::memory::Mapping;
 use super::segment::Segment;
 use crate::Peer;
 
+const MOST_MAPPED: usize = 16 << 10;
+
 /// This process's view of a region.
 pub struct Region {
     mapping: Mapping,
@@ -39,6 +41,12 @@ impl SharedMemory {
     /// Whether regions could use up the room that rings need.
     pub fn is_limited(&self) -> bool {
         self.home.is_limited()
+    }
+
+    /// Whether so many more regions would leave enough of a process's 65,530 mappings for rings and for the program.
+    pub fn can_map(&self, regions: usize) -> bool {
+        // Each region of this job's holds its segment.
+        Rc::strong_count(&self.home) + regions <= MOST_MAPPED
     }
 
     /// Sets aside zeroed bytes, which take no memory until they are touched. Gives the region's name.
