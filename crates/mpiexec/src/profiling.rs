@@ -42,7 +42,7 @@ impl Profiling {
 
     pub fn start(self) -> Running {
         let (needs_calls, Self { table, trace, page, command }) = (self.needs_calls(), self);
-        let (path, trace) = trace.map(|it| (it.path, Trace::new(it.file, &command))).unzip();
+        let (path, trace) = trace.map(|it| (it.path.clone(), Trace::new(it.emptied(), &command))).unzip();
         Running {
             table,
             trace: path,

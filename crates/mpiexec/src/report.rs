@@ -12,19 +12,25 @@ use serde_json::{Map, Value};
 use tutti_error::{Result, ensure, error};
 use tutti_profile::{Drawings, Page};
 
-/// A file that an option names. It is created before the run, which may be long.
+/// A file that an option names. It is opened before the run, which may be long, but emptied only to be written.
 pub struct Destination {
     pub path: PathBuf,
-    pub file: File,
+    file: File,
 }
 
 impl Destination {
     pub fn create(option: &str, path: &Path) -> Result<Self> {
         // If the file's name is forgotten, the program's takes its place.
         ensure!(!is_program(path), Arg, "{option} needs a file to write, but {path:?} is a program");
-        let file =
-            File::create(path).map_err(|cause| error!(Arg, "{option}: cannot create {path:?}: {cause}"))?;
+        let file = File::options().write(true).create(true).truncate(false).open(path);
+        let file = file.map_err(|cause| error!(Arg, "{option}: cannot create {path:?}: {cause}"))?;
         Ok(Self { path: path.to_owned(), file })
+    }
+
+    pub fn emptied(self) -> File {
+        // A pipe or a device has no length, and any other fault shows again when it is written.
+        let _ = self.file.set_len(0);
+        self.file
     }
 
     pub fn is_page(&self) -> bool {
@@ -65,10 +71,11 @@ impl Report {
     }
 
     pub fn save(&self, destination: Destination, status: u8) -> Result {
+        let (path, is_page) = (destination.path.clone(), destination.is_page());
         let write = || -> io::Result<()> {
             let (Self { command, sections, texts, drawings }, mut file) =
-                (self, BufWriter::new(&destination.file));
-            if destination.is_page() {
+                (self, BufWriter::new(destination.emptied()));
+            if is_page {
                 Page { command, status, sections, texts, drawings: drawings.as_ref() }.write(&mut file)?;
             } else {
                 serde_json::to_writer_pretty(&mut file, sections)?;
@@ -76,6 +83,6 @@ impl Report {
             }
             file.flush()
         };
-        write().map_err(|cause| error!(Io, "cannot write {:?}: {cause}", destination.path))
+        write().map_err(|cause| error!(Io, "cannot write {path:?}: {cause}"))
     }
 }

@@ -124,6 +124,18 @@ fn goes_into_a_pipe() {
 }
 
 #[test]
+fn an_earlier_file_outlives_a_refused_command_and_is_replaced_whole() {
+    let (folder, earlier) = (Folder::new(), "x".repeat(1 << 20));
+    for name in ["t.json", "r.json"] {
+        std::fs::write(folder.path(name), &earlier).unwrap();
+    }
+    folder.run(Here, 2, "--trace t.json --report r.json --seed 1", &["late"]).exits_with(2);
+    assert!(folder.read("t.json") == earlier && folder.read("r.json") == earlier);
+    folder.run(Here, 2, "--profile --trace t.json --report r.json", &["late"]).succeeds();
+    assert!(folder.json("r.json")["profile"].is_object() && !folder.json("t.json").is_null());
+}
+
+#[test]
 fn says_why_it_cannot_be_written() {
     let folder = Folder::new();
     let refusals = [
