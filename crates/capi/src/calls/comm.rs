@@ -131,7 +131,9 @@ pub fn comm_split_type(
 ) -> Result {
     let mut copy = copy_of(info.clone());
     newcomm.give_new(cx, comm.split_type(split_type, key, &mut copy))?;
-    if let (Some(info), SplitType::HardwareUnguided) = (info, split_type) {
+    let is_writable =
+        |info: &Rc<InfoCell>| cx.find(Handle::new(abi::MPI_INFO_ENV)).is_none_or(|it| !Rc::ptr_eq(&it, info));
+    if let (Some(info), SplitType::HardwareUnguided) = (info.filter(is_writable), split_type) {
         info.replace(copy);
     }
     Ok(())

@@ -33,6 +33,8 @@ int main(void) {
     EQUAL(size_of(host), neighbors);
     MPI_Comm level = GET(MPI_Comm, MPI_Comm_split_type, WORLD, MPI_COMM_TYPE_HW_UNGUIDED, 0, MPI_INFO_NULL);
     EQUAL(GET(int, MPI_Comm_compare, host, level), MPI_CONGRUENT);
+    level = GET(MPI_Comm, MPI_Comm_split_type, WORLD, MPI_COMM_TYPE_HW_UNGUIDED, 0, MPI_INFO_ENV);
+    EQUAL_TEXT(value_of(MPI_INFO_ENV, "mpi_hw_resource_type"), "(unset)");
 
     int *cells;
     MPI_Win win;
