@@ -9,7 +9,7 @@ mod chosen;
 use std::ptr::copy_nonoverlapping;
 
 pub use chosen::{
-    CAN_STREAM, declare_written, prefetch, prefetch_for_write, settled_ticks, stream, thread_id,
+    CAN_STREAM, declare_written, prefetch, prefetch_for_write, settled_ticks, stream, thread_id, ticks,
 };
 
 /// From this length on, the C library's copy uses string instructions. On AMD's processors those are slow to take

@@ -20,7 +20,12 @@ pub fn prefetch(_: *const u8) {}
 /// Tells Valgrind of bytes that another process writes, where that has been implemented.
 pub fn declare_written(_: *mut u8, _: usize) {}
 
-/// A fast counter, which is needed only where [`CAN_STREAM`].
+/// A fast counter, where the processor has one.
+pub fn ticks() -> Option<u64> {
+    None
+}
+
+/// The same once all earlier stores are done, which is needed only where [`CAN_STREAM`].
 pub fn settled_ticks() -> u64 {
     0
 }

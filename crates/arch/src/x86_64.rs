@@ -33,7 +33,14 @@ pub fn prefetch(address: *const u8) {
     unsafe { asm!("prefetcht0 [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
 }
 
-/// A fast counter, read once all earlier stores are done.
+/// A fast counter, where the processor has one.
+#[inline(always)]
+pub fn ticks() -> Option<u64> {
+    // SAFETY: every x86-64 processor has the instruction.
+    Some(unsafe { _rdtsc() })
+}
+
+/// The same, read once all earlier stores are done.
 pub fn settled_ticks() -> u64 {
     // SAFETY: every x86-64 processor has both instructions.
     unsafe {

@@ -36,8 +36,7 @@ impl<T: Transport> Engine<T> {
             && !self.transport.is_attentive(it.from)
             && self.read(it, &mut missing, STRIDE)
         {}
-        if is_whole && missing.start == 0 && self.start_lap(it.from, it.receive, it.len, 0) == Way::Direct
-        {
+        if is_whole && missing.start == 0 && self.start_lap(it.from, it.receive, it.len, 0) == Way::Direct {
             // If bytes go both ways, both cores have work already.
             if self.unfinished == 1 {
                 missing.end = self.ask_for_help(it);

@@ -136,7 +136,8 @@ impl<T: Transport> Engine<T> {
     /// As [`Self::settle`], for a receive that may be timed.
     pub(crate) fn settle_lap(&mut self, receive: OpId, amount: usize) {
         if self.op(receive).pending == amount
-            && let Some(Lap { from, class, timed, way, since, .. }) = self.lap.take_if(|lap| lap.receive == receive)
+            && let Some(Lap { from, class, timed, way, since, .. }) =
+                self.lap.take_if(|lap| lap.receive == receive)
         {
             let pace = ((self.transport.now() - since).as_nanos() << 20) / timed as u128;
             self.race(from, class).record(way, since.as_nanos() as u64, pace as u64);

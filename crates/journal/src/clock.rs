@@ -11,11 +11,5 @@ pub fn monotonic() -> u64 {
 /// The cheapest clock, in a unit of its own.
 #[inline(always)]
 pub fn ticks() -> u64 {
-    cfg_select! {
-        target_arch = "x86_64" => {
-            // SAFETY: every x86-64 processor has the instruction.
-            unsafe { std::arch::x86_64::_rdtsc() }
-        }
-        _ => monotonic(),
-    }
+    tutti_arch::ticks().unwrap_or_else(monotonic)
 }

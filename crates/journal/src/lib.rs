@@ -34,7 +34,6 @@
 
 #![deny(unsafe_code)]
 
-#[expect(unsafe_code)]
 mod clock;
 mod comm;
 mod matcher;
