@@ -9,6 +9,10 @@ use super::nth;
 const FAR_STRIDE: usize = 256;
 const RUNS_AHEAD: usize = 16;
 
+/// Stores that miss wait for one another, so they gain already from a line for each run, if there are so many runs.
+const LINE: usize = 64;
+const MANY_RUNS: usize = 256;
+
 /// A place in the user's memory and the place of the same byte in the packed stream. `PACK` tells which
 /// of them is read.
 ///
@@ -97,9 +101,10 @@ impl<const PACK: bool> Cursor<PACK> {
             }
             place(index, len)
         };
+        let far = if !PACK && count >= MANY_RUNS { LINE } else { FAR_STRIDE };
         // SAFETY: these are the runs that the caller names.
         unsafe {
-            if stride.unsigned_abs() >= FAR_STRIDE && count > RUNS_AHEAD {
+            if stride.unsigned_abs() >= far && count > RUNS_AHEAD {
                 runs(len, count, looking_ahead)
             } else {
                 runs(len, count, place)

@@ -86,8 +86,13 @@ impl Link {
             assert!(len <= super::channel::LONG_FRAGMENT);
             route.outbound.ring.push_note(header, || {
                 let shuttle = self.shuttles.pop().expect("there are some");
+                let room = shuttle.address(bases);
+                if payload.address().is_none() {
+                    // Gathering writes in small pieces, which would take the lines from the peer one by one.
+                    (0..len).step_by(64).for_each(|at| tutti_arch::prefetch_for_write(room.wrapping_add(at)));
+                }
                 // SAFETY: the peer leaves a shuttle alone until it is sent, and each has room for any fragment.
-                unsafe { payload.write(shuttle.address(bases)) };
+                unsafe { payload.write(room) };
                 shuttle.note(len)
             })
         };
