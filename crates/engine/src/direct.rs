@@ -36,12 +36,19 @@ impl<T: Transport> Engine<T> {
             && !self.transport.is_attentive(it.from)
             && self.read(it, &mut missing, STRIDE)
         {}
-        if is_whole && missing.start == 0 && self.start_lap(it.from, it.receive, it.len, 0) == Way::Direct {
+        if !is_whole || missing.start > 0 {
+            return missing;
+        }
+        let in_relay = self.relay(it.from, it.len).map(|race| race.wanted());
+        if in_relay.unwrap_or_else(|| self.start_lap(it.from, it.receive, it.len, 0)) == Way::Direct {
+            let since = in_relay.map(|_| self.transport.now());
             // If bytes go both ways, both cores have work already.
-            if self.unfinished == 1 {
+            if self.awaiting.is_empty() {
                 missing.end = self.ask_for_help(it);
             }
-            self.read(it, &mut missing, usize::MAX);
+            if let (true, Some(since)) = (self.read(it, &mut missing, usize::MAX), since) {
+                self.time_leg(it.from, it.len, Way::Direct, since);
+            }
         }
         missing
     }

@@ -4,7 +4,7 @@
 //! the operating system, and never calls a user's code: a user's reduction is handed back as a [`Chore`].
 //!
 //! A short message is sent at once (`send`, `receive`). A long one is offered, and moves when a receive has
-//! matched it (`rendezvous`), by the way that has proved faster (`race`). On a simulated network each is a `parcel`.
+//! matched it (`rendezvous`), by the way that has proved faster (`race`, `relay`). On a simulated network each is a `parcel`.
 //! Nothing happens except inside [`Engine::progress`] and the calls that start work.
 
 #![deny(unsafe_code)]
@@ -31,6 +31,7 @@ mod progress;
 mod race;
 #[expect(unsafe_code)]
 mod receive;
+mod relay;
 #[expect(unsafe_code)]
 mod rendezvous;
 #[expect(unsafe_code)]
@@ -94,6 +95,7 @@ pub struct Engine<T> {
     fetching: FxHashMap<u32, Option<Serial>>,
     last_serial: Serial,
     lap: Option<Lap>,
+    last_stream_end: Duration,
     /// Whether anyone has probed since the last sleep in virtual time.
     has_probed: bool,
     /// How many transfers must end before the caller has cause to wake from such a sleep, if it has said so.
@@ -129,6 +131,7 @@ impl<T: Transport> Engine<T> {
             fetching: FxHashMap::default(),
             last_serial: Serial(0),
             lap: None,
+            last_stream_end: Duration::ZERO,
             has_probed: false,
             callers_quorum: None,
             rehearsed: None,

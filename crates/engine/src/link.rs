@@ -8,7 +8,7 @@ use tutti_transport::{Payload, Peer, Transport};
 use zerocopy::IntoBytes;
 
 use crate::invitation::Invitation;
-use crate::race::{CLASSES, Race};
+use crate::race::Races;
 use crate::receive::Incoming;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, OpId};
@@ -36,8 +36,7 @@ pub struct Link {
     /// The eager message of which only a part has come.
     pub incoming: Option<Incoming>,
     pub invitation: Option<Invitation>,
-    /// Those of the messages from it, by class.
-    pub races: Option<Box<[Race; CLASSES]>>,
+    pub races: Option<Box<Races>>,
 }
 
 #[derive(Clone, Copy)]

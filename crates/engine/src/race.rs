@@ -19,11 +19,11 @@ const DOUBLINGS: u32 = 3;
 /// way together, which matters because shuttles work only if both stream.
 const EPOCH: u64 = 8 << 20;
 
-/// With more transfers in flight, the time of one says little.
+/// With more transfers in flight, the time of one says little, and the race is a [relay](crate::relay).
 const FEW: usize = 3;
 
 /// How many classes of size there are, each twice as large as the last.
-pub const CLASSES: usize = 10;
+const CLASSES: usize = 10;
 const FIRST_CLASS: usize = 32 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -63,7 +63,7 @@ pub struct Race {
 }
 
 impl Race {
-    fn wanted(&self) -> Way {
+    pub fn wanted(&self) -> Way {
         match self.count / HEAT {
             0 => Way::Streamed,
             1 => Way::Direct,
@@ -72,14 +72,14 @@ impl Race {
     }
 
     /// Counts a message, which may have gone another way than was wanted.
-    fn record(&mut self, way: Way, since: u64, pace: u64) {
+    pub fn record(&mut self, way: Way, since: u64, pace: u64) {
         let (last_way, last_since) = self.last.replace((way, since)).unwrap_or((way, 0));
         self.count = self.count.saturating_add(1);
         if self.count <= 2 * HEAT {
             let [best_pace, best_period] =
                 [self.scores[way as usize].pace, self.scores[last_way as usize].period];
             self.scores[way as usize].pace = best_pace.min(pace);
-            self.scores[last_way as usize].period = best_period.min(since - last_since);
+            self.scores[last_way as usize].period = best_period.min(since.saturating_sub(last_since));
         }
         if self.count == 2 * HEAT {
             let [streamed, direct] = std::mem::take(&mut self.scores);
@@ -92,6 +92,13 @@ impl Race {
             (self.count, self.doublings) = (0, DOUBLINGS.min(self.doublings + 1));
         }
     }
+}
+
+/// Those of the messages from one peer, by class.
+#[derive(Default)]
+pub struct Races {
+    laps: [Race; CLASSES],
+    pub relays: [Race; CLASSES],
 }
 
 /// The message that is being timed.
@@ -109,10 +116,18 @@ pub fn class_of(len: usize) -> u32 {
     len.div_ceil(FIRST_CLASS).next_power_of_two().ilog2().min(CLASSES as u32 - 1)
 }
 
+pub fn pace(time: Duration, len: usize) -> u64 {
+    ((time.as_nanos() << 20) / len as u128) as u64
+}
+
 impl<T: Transport> Engine<T> {
+    pub(crate) fn is_busy(&self) -> bool {
+        self.unfinished > FEW
+    }
+
     /// Whether a message is long enough for a choice, and few transfers are in flight.
     pub(crate) fn may_race(&self, len: usize) -> bool {
-        len > 2 * self.transport.policy().short && self.unfinished <= FEW
+        len > 2 * self.transport.policy().short && !self.is_busy()
     }
 
     /// Starts to time a message that a receive has matched, if it could come either way. Gives the way that it is
@@ -139,14 +154,14 @@ impl<T: Transport> Engine<T> {
             && let Some(Lap { from, class, timed, way, since, .. }) =
                 self.lap.take_if(|lap| lap.receive == receive)
         {
-            let pace = ((self.transport.now() - since).as_nanos() << 20) / timed as u128;
-            self.race(from, class).record(way, since.as_nanos() as u64, pace as u64);
+            let pace = pace(self.transport.now() - since, timed);
+            self.race(from, class).record(way, since.as_nanos() as u64, pace);
         }
         self.settle(receive, amount);
     }
 
     fn race(&mut self, from: Peer, class: u32) -> &mut Race {
-        &mut self.link(from).races.get_or_insert_default()[class as usize]
+        &mut self.link(from).races.get_or_insert_default().laps[class as usize]
     }
 }
 

@@ -109,6 +109,9 @@ impl<T: Transport> Engine<T> {
 
     pub(crate) fn on_data(&mut self, receive: OpId, offset: usize, bytes: &[u8]) {
         self.op(receive).receive().sink.write(offset, bytes);
+        if self.op(receive).pending == bytes.len() && self.is_busy() {
+            self.time_stream(receive);
+        }
         self.settle_lap(receive, bytes.len());
     }
 

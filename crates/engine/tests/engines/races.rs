@@ -82,3 +82,29 @@ fn a_short_message_into_gaps_never_needs_its_sender_again() {
     }
     assert!(invited > 0);
 }
+
+#[test]
+fn many_long_messages_at_once_try_both_ways() {
+    for seed in 0..6 {
+        let (mut rng, network) = (Rng::with_seed(seed), Network::new(2, seed));
+        network.borrow_mut().copies = if seed % 2 == 0 { 100 } else { 80 };
+        let mut engines = engines(&network, LIMITS, 1, usize::MAX);
+        for _ in 0..20 {
+            let pattern = Pattern::new(Context(1), None, None);
+            let start = |_| {
+                let data = noise(&mut rng, 900);
+                let (from, into) = (Memory::new(&data, 1, false), Memory::new(&[BLANK; 900], 1, false));
+                let receive = engines[1].receive(Some(Peer(0)), pattern, into.buffer().into());
+                let send = engines[0].send(Peer(1), ENVELOPE, &from.buffer(), Mode::Standard).op;
+                (data, from, into, send, receive)
+            };
+            for (data, _from, mut into, send, receive) in Vec::from_iter((0..12).map(start)) {
+                complete(&mut engines, 1, Some(receive));
+                complete(&mut engines, 0, send);
+                assert_eq!(into.take(), data, "with seed {seed}");
+            }
+        }
+        let halved = network.borrow().writes;
+        assert!(halved > 0 && halved < 240, "{halved} were halved with seed {seed}");
+    }
+}
