@@ -15,6 +15,9 @@ use crate::{Engine, OpId};
 /// A receiver that copies alone looks this often whether the sender has become free to help.
 const STRIDE: usize = 256 << 10;
 
+/// A receiver can copy about twice this much while its request for help and the answer are on their way.
+const HEAD_START: usize = 8 << 10;
+
 /// An exposed message, and a receive with no gaps that has matched it.
 #[derive(Clone, Copy)]
 pub struct Match {
@@ -65,9 +68,10 @@ impl<T: Transport> Engine<T> {
         has_read
     }
 
-    /// Leaves the second half of a message to its sender. Tells where that begins.
+    /// Leaves nearly half of a message to its sender. Tells where that begins.
     fn ask_for_help(&mut self, Match { from, serial, receive, into, len, .. }: Match) -> usize {
-        let (offset, len) = (len / 2, len - len / 2);
+        let offset = len / 2 + HEAD_START.min(len / 8);
+        let len = len - offset;
         // SAFETY: the range lies within the receive buffer, and is counted as pending until it has been written.
         let room = unsafe { self.transport.lend(into.add(offset), len) };
         self.reply(from, Packet::Help { serial, receive, offset, len, room });

@@ -93,7 +93,8 @@ fn many_long_messages_at_once_try_both_ways() {
             let pattern = Pattern::new(Context(1), None, None);
             let start = |_| {
                 let data = noise(&mut rng, 900);
-                let (from, into) = (Memory::new(&data, 1, false), Memory::new(&[BLANK; 900], 1, false));
+                let (mut from, mut into) =
+                    (Memory::new(&data, 1, false), Memory::new(&[BLANK; 900], 1, false));
                 let receive = engines[1].receive(Some(Peer(0)), pattern, into.buffer().into());
                 let send = engines[0].send(Peer(1), ENVELOPE, &from.buffer(), Mode::Standard).op;
                 (data, from, into, send, receive)
