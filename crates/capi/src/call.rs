@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use tutti_error::{Class, Error, Result};
-use tutti_objects::{Comm, Errhandler, Object, ObjectKind, lock};
+use tutti_objects::{Comm, Errhandler, Object, lock};
 
 use crate::calls::ToolResult;
 use crate::handle::{Handle, Kind};
@@ -100,21 +100,18 @@ impl Call {
         // A thread that is exiting has nowhere to keep it.
         let _ = LAST_ERROR.try_with(|last| last.replace((code, message.clone())));
         let has_handler = |object: &Rc<dyn Object>| object.identity().errhandler.borrow().is_some();
-        let own = || Comm::culprit(self, Handle::new(abi::MPI_COMM_SELF));
-        let object = self.blamed.take().or(culprit).filter(has_handler).or_else(own);
-        let object = object.map(|object| self.stand_in(&*object).unwrap_or(object));
+        let object = self.blamed.take().or(culprit).filter(has_handler).or_else(|| self.default_culprit());
         self.call_errhandler(object.as_deref(), code, &format!("{message} ({})", error.class().name()))
     }
 
-    /// `MPI_COMM_WORLD`, in place of a communicator whose fatal handler the program never chose. Many programs
-    /// set only the world's handler: that was enough before MPI 4.0 for errors that belong to no object, and
-    /// in MPICH it still is for all.
-    fn stand_in(&self, object: &dyn Object) -> Option<Rc<dyn Object>> {
-        let handler = object.identity().errhandler.borrow().clone()?;
+    /// Where an error that belongs to no object is raised: on `MPI_COMM_SELF`, unless that still has the fatal
+    /// handler which the job began with. Then it is `MPI_COMM_WORLD`, as programs for MPI 3 expect.
+    fn default_culprit(&self) -> Option<Rc<dyn Object>> {
+        let own = Comm::culprit(self, Handle::new(abi::MPI_COMM_SELF))?;
+        let handler = own.identity().errhandler.borrow().clone()?;
         let chosen = self.find(Handle::<Errhandler>::new(abi::MPI_ERRORS_ARE_FATAL))?;
         let is_default = matches!(*handler, Errhandler::Fatal) && !Rc::ptr_eq(&handler, &chosen);
-        Comm::culprit(self, Handle::new(abi::MPI_COMM_WORLD))
-            .filter(|_| is_default && object.identity().kind == ObjectKind::Comm)
+        if is_default { Comm::culprit(self, Handle::new(abi::MPI_COMM_WORLD)) } else { Some(own) }
     }
 
     /// Calls an object's error handler or, with no object, the initial one. Gives the code to return, which a

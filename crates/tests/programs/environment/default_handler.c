@@ -1,21 +1,20 @@
-/* The world's error handler stands in for a fatal one that the program never chose, and for no other.
+/* An error that belongs to no object goes to the world's handler, until the program gives MPI_COMM_SELF one.
  * Ranks: 1 */
 #include "check.h"
 
-static int heard;
+static MPI_Comm raised_on;
 
-static void note(MPI_Comm *comm, int *code, ...) { heard += *comm == WORLD && *code == MPI_ERR_RANK; }
+static void note(MPI_Comm *comm, int *code, ...) { raised_on = *comm; }
 
 int main(void) {
     start();
-    MPI_Comm early = GET(MPI_Comm, MPI_Comm_dup, WORLD);
-    MPI_Comm_set_errhandler(WORLD, GET(MPI_Errhandler, MPI_Comm_create_errhandler, note));
-    EQUAL(MPI_Send(NULL, 0, MPI_INT, 5, 0, early), MPI_ERR_RANK);
-    EQUAL(MPI_Send(NULL, 0, MPI_INT, 5, 0, SELF), MPI_ERR_RANK);
-    EQUAL(heard, 2);
+    MPI_Errhandler handler = GET(MPI_Errhandler, MPI_Comm_create_errhandler, note);
+    MPI_Comm_set_errhandler(WORLD, handler);
+    EQUAL(MPI_Type_size(MPI_DATATYPE_NULL, &(int){0}), MPI_ERR_TYPE);
+    EQUAL(raised_on, WORLD);
 
-    MPI_Comm_set_errhandler(early, MPI_ERRORS_RETURN);
-    EQUAL(MPI_Send(NULL, 0, MPI_INT, 5, 0, early), MPI_ERR_RANK);
-    EQUAL(heard, 2);
+    MPI_Comm_set_errhandler(SELF, handler);
+    EQUAL(MPI_Barrier(MPI_COMM_NULL), MPI_ERR_COMM);
+    EQUAL(raised_on, SELF);
     return MPI_Finalize();
 }

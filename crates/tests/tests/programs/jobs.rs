@@ -53,8 +53,11 @@ fn abort_works_with_no_launcher() {
 }
 
 fn a_fatal_error_gives_one_message_and_its_class() {
-    let job = failure(Launch::Ranks(4), "fatal").exits_with(MPI_ERR_RANK);
-    assert_one_message(&job, &["rank 3", "MPI_Send", "99"]);
+    // In the last two, the world's handler returns errors, but they are not the world's.
+    for way in ["fatal", "fatal-copy", "fatal-self"] {
+        let job = failure(Launch::Ranks(4), way).exits_with(MPI_ERR_RANK);
+        assert_one_message(&job, &["rank 3", "MPI_Send", "99"]);
+    }
 }
 
 fn the_aborting_handler_ends_the_job() {
