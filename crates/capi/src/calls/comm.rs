@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use tutti_error::{Result, ensure};
-use tutti_objects::{Activity, Comm, Comparison, Group, Object, Request, SplitType};
+use tutti_objects::{Comm, Comparison, Group, Object, Request, SplitType};
 
+use super::collective::barrier;
 use super::info::copy_of;
-use crate::args::{Later, Out, decoder};
+use crate::args::{Form, Later, Out, decoder};
 use crate::call::Call;
 use crate::handle::{Handle, Hints, InfoCell};
 
@@ -73,6 +74,12 @@ pub fn comm_dup(cx: &Call, comm: Rc<Comm>, newcomm: CommOut) -> Result {
 }
 
 pub fn comm_dup_with_info(cx: &Call, comm: Rc<Comm>, info: Hints, newcomm: CommOut) -> Result {
+    newcomm.set(Handle::NULL)?;
+    comm.barrier()?;
+    duplicate(cx, &comm, info, newcomm)
+}
+
+fn duplicate(cx: &Call, comm: &Comm, info: Hints, newcomm: CommOut) -> Result {
     let duplicate = Rc::new(comm.dup());
     info.inspect(|info| duplicate.set_hints(&info.borrow()));
     newcomm.give(cx, duplicate.clone())?;
@@ -90,9 +97,8 @@ pub fn comm_idup_with_info(
     newcomm: CommOut,
     request: Out<Handle<Request>>,
 ) -> Result {
-    // A dup sends nothing, so there is nothing to wait for.
-    comm_dup_with_info(cx, comm.clone(), info, newcomm)?;
-    request.give_active(cx, comm, Activity::Done(None))
+    duplicate(cx, &comm, info, newcomm)?;
+    barrier(cx, comm, Form::Immediate(request))
 }
 
 pub fn comm_create(cx: &Call, comm: Rc<Comm>, group: Rc<Group>, newcomm: CommOut) -> Result {

@@ -26,6 +26,8 @@ impl Comm {
     pub fn bridge(&self, leader: u32, mut exchange: impl FnMut(&[u64]) -> Result<Vec<u64>>) -> Result<Self> {
         self.require_intra()?;
         self.peer("the local leader", leader)?;
+        // The leaders then speak for groups that have wholly arrived.
+        self.barrier()?;
         let ours: Vec<ProcessId> = self.group.peers().map(|peer| self.identify(peer)).collect();
         // Each member's job and rank, and then a half of the context. Within one job, nothing more need be said.
         let roll = self.share(leader, || {

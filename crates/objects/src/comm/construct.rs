@@ -1,8 +1,12 @@
 //! Making communicators within one that exists, or from a group.
+//!
+//! Most contexts need no message. Still each constructor that a program calls holds a rank until all have entered it,
+//! as in MPICH and Open MPI: programs rely on that to keep the messages of two phases apart.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::rc::Rc;
 
+use tutti_datatype::Operation;
 use tutti_engine::Context;
 use tutti_error::{Result, ensure, error};
 use tutti_transport::trust::random;
@@ -32,7 +36,7 @@ impl Comm {
         Self::new(context, group, remote, self.identity.errhandler.borrow().clone())
     }
 
-    /// A communicator with the same processes and topology, but no attributes or hints. It sends nothing.
+    /// A communicator with the same processes and topology, but no attributes or hints. It waits for nobody.
     pub fn dup(&self) -> Self {
         Self {
             plans: self.plans.clone(),
@@ -72,6 +76,7 @@ impl Comm {
             return self.split(group.rank().map(|_| 0), group.rank().unwrap_or(0) as i32);
         }
         let context = self.next_child();
+        self.barrier()?;
         Ok(group.rank().map(|_| self.child(context, group.clone(), None)))
     }
 
@@ -93,14 +98,16 @@ impl Comm {
 
     /// Replaces a communicator whose context may be used again by one whose context is its own.
     fn with_random_context(self) -> Result<Self> {
-        let mut context = random();
-        self.bcast(&mut context, 0)?;
-        Ok(self.child(Context(context), self.group.clone(), None))
+        let mut context = [random() as i64];
+        self.allreduce(&mut context, Operation::Bxor)?;
+        Ok(self.child(Context(context[0] as u64), self.group.clone(), None))
     }
 
     /// `MPI_Intercomm_merge`
     pub fn merge(&self, high: bool) -> Result<Self> {
         let remote = self.require_remote()?;
+        // The exchange waits only for the other group.
+        self.local().barrier()?;
         let they_are_high = self.allgather(u8::from(high))?[0] != 0;
         let leader = |group: &Group| self.process.engine().transport().identify(group.peer(0));
         let we_come_first = (high, leader(&self.group)) < (they_are_high, leader(remote));

@@ -82,7 +82,7 @@ impl Comm {
         Ok(self.first_ranks(grid.nodes)?.map(|comm| comm.with_grid(grid)))
     }
 
-    /// `MPI_Cart_sub`. It sends nothing, as each rank can list its own subgrid.
+    /// `MPI_Cart_sub`. Each rank lists its own subgrid, which is cheaper than a split.
     pub fn cartesian_sub(&self, remain: impl IntoIterator<Item = bool>) -> Result<Option<Self>> {
         let axes = self.cartesian()?.axes.iter().zip(remain);
         let kept: Vec<Axis> = axes.filter_map(|(&axis, remains)| remains.then_some(axis)).collect();

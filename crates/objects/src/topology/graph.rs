@@ -81,7 +81,7 @@ impl Comm {
         }))
     }
 
-    /// `MPI_Dist_graph_create_adjacent`, for ranks that exist. It sends nothing.
+    /// `MPI_Dist_graph_create_adjacent`, for ranks that exist.
     pub fn create_adjacent(
         &self,
         sources: Vec<Option<u32>>,
@@ -89,8 +89,18 @@ impl Comm {
         graph: DistGraph,
     ) -> Result<Self> {
         self.require_intra()?;
+        self.barrier()?;
+        Ok(self.with_edges(sources, destinations, graph))
+    }
+
+    fn with_edges(
+        &self,
+        sources: Vec<Option<u32>>,
+        destinations: Vec<Option<u32>>,
+        graph: DistGraph,
+    ) -> Self {
         let neighbors = Neighbors { sources, destinations, cartesian: false };
-        Ok(self.dup().with_topology(Layout::DistGraph(graph), neighbors))
+        self.dup().with_topology(Layout::DistGraph(graph), neighbors)
     }
 
     /// `MPI_Dist_graph_create`. Each edge goes to its two ends only. If one rank has an error for its edges,
@@ -111,6 +121,6 @@ impl Comm {
         let (sources, weights_in) = incoming.map(|edge| (Some(edge.source), edge.weight)).unzip();
         let (destinations, weights_out) = outgoing.map(|edge| (Some(edge.destination), edge.weight)).unzip();
         let weights = weighted.then_some([weights_in, weights_out]);
-        self.create_adjacent(sources, destinations, DistGraph { weights })
+        Ok(self.with_edges(sources, destinations, DistGraph { weights }))
     }
 }

@@ -58,11 +58,11 @@ impl Comm {
         Ok(Some(self.rank).filter(|&rank| (rank as usize) < nodes))
     }
 
-    /// The communicator of the first `nodes` ranks. It sends nothing.
+    /// The communicator of the first `nodes` ranks.
     fn first_ranks(&self, nodes: usize) -> Result<Option<Self>> {
         self.rank_among(nodes)?;
         if nodes == self.size() as usize {
-            return Ok(Some(self.dup()));
+            return self.barrier().map(|()| Some(self.dup()));
         }
         self.create(&Group::of(Some(&self.session), self.group.peers().take(nodes)))
     }

@@ -9,6 +9,7 @@ enum { LONG = 300000, LAST_WORDS = 1, OFFERED = 2, NEVER = 3 };
 
 static void client(const char *port, int *values) {
     MPI_Comm inter = GET(MPI_Comm, MPI_Comm_connect, port, MPI_INFO_NULL, 0, WORLD);
+    GET(MPI_Comm, MPI_Comm_dup, inter);
     MPI_Barrier(inter);
     FOR(server, GET(int, MPI_Comm_remote_size, inter)) {
         send_int(7, server, LAST_WORDS, inter);
