@@ -4,20 +4,16 @@
 //! the operating system, and never calls a user's code: a user's reduction is handed back as a [`Chore`].
 //!
 //! A short message is sent at once (`send`, `receive`). A long one is offered, and moves when a receive has
-//! matched it (`rendezvous`), by the way that has proved faster (`race`, `relay`). On a simulated network each is a `parcel`.
+//! matched it (`rendezvous`, `single_copy`). On a simulated network each is a `parcel`.
 //! Nothing happens except inside [`Engine::progress`] and the calls that start work.
 
 #![deny(unsafe_code)]
 
 mod cancel;
 #[expect(unsafe_code)]
-mod direct;
-#[expect(unsafe_code)]
 mod diversion;
 mod ends;
 mod envelope;
-#[expect(unsafe_code)]
-mod invitation;
 #[expect(unsafe_code)]
 mod link;
 mod observe;
@@ -28,10 +24,8 @@ mod pending;
 mod posted;
 #[expect(unsafe_code)]
 mod progress;
-mod race;
 #[expect(unsafe_code)]
 mod receive;
-mod relay;
 #[expect(unsafe_code)]
 mod rendezvous;
 #[expect(unsafe_code)]
@@ -40,6 +34,8 @@ mod run;
 mod schedule;
 #[expect(unsafe_code)]
 mod send;
+#[expect(unsafe_code)]
+mod single_copy;
 #[expect(unsafe_code)]
 mod sink;
 mod spares;
@@ -59,7 +55,6 @@ pub use op::{OpId, Outcome};
 use ops::Ops;
 pub use pending::Transfer;
 use posted::Posted;
-use race::Lap;
 pub use receive::Patience;
 pub use run::{Chore, Started};
 use rustc_hash::FxHashMap;
@@ -94,8 +89,6 @@ pub struct Engine<T> {
     /// The messages that the transport is fetching, by the numbers of their receives. Offers have their serials.
     fetching: FxHashMap<u32, Option<Serial>>,
     last_serial: Serial,
-    lap: Option<Lap>,
-    last_stream_end: Duration,
     /// Whether anyone has probed since the last sleep in virtual time.
     has_probed: bool,
     /// How many transfers must end before the caller has cause to wake from such a sleep, if it has said so.
@@ -130,8 +123,6 @@ impl<T: Transport> Engine<T> {
             awaiting: FxHashMap::default(),
             fetching: FxHashMap::default(),
             last_serial: Serial(0),
-            lap: None,
-            last_stream_end: Duration::ZERO,
             has_probed: false,
             callers_quorum: None,
             rehearsed: None,

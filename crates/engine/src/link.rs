@@ -7,8 +7,7 @@ use tutti_datatype::Buffer;
 use tutti_transport::{Payload, Peer, Transport};
 use zerocopy::IntoBytes;
 
-use crate::invitation::Invitation;
-use crate::race::Races;
+use crate::op::Send;
 use crate::receive::Incoming;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, OpId};
@@ -35,8 +34,6 @@ pub struct Link {
     pub streams: VecDeque<Stream>,
     /// The eager message of which only a part has come.
     pub incoming: Option<Incoming>,
-    pub invitation: Option<Invitation>,
-    pub races: Option<Box<Races>>,
 }
 
 #[derive(Clone, Copy)]
@@ -118,7 +115,7 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn enqueue(&mut self, to: Peer, item: Ordered) {
         let link = self.link(to);
         link.ordered.push_back(item);
-        if link.ordered.len() == 1 {
+        if link.ordered.len() == 1 || self.is_urgent(to) {
             self.flush_ordered(to);
         }
         let link = self.link(to);
@@ -169,6 +166,7 @@ impl<T: Transport> Engine<T> {
                 Ordered::Cancel(serial) => self.send_control(to, Packet::Cancel { serial }).map(|()| None),
             };
             match rest {
+                Err(Full) if self.make_room(to) => {}
                 Err(Full) => break,
                 Ok(None) => _ = self.link(to).ordered.pop_front(),
                 Ok(Some(rest)) => self.link(to).ordered[0] = rest,
@@ -176,6 +174,26 @@ impl<T: Transport> Engine<T> {
             moved = true;
         }
         moved
+    }
+
+    /// Asks the transport for more room, if point-to-point messages are waiting for it. A collective's may wait.
+    #[cold]
+    fn make_room(&mut self, to: Peer) -> bool {
+        let is_urgent = self.is_urgent(to);
+        let needs_room = |item: &Ordered| match *item {
+            Ordered::Message(send) | Ordered::Rest(send, _) => self.ops[send].send().mode.is_point_to_point(),
+            Ordered::Cancel(_) => false,
+        };
+        self.links.get(to).is_some_and(|link| link.ordered.iter().any(needs_room))
+            && self.transport.make_room(to, self.buffer_limit, is_urgent)
+    }
+
+    /// Whether the last in the queue is a long message that its receiver could take with no further call here.
+    fn is_urgent(&mut self, to: Peer) -> bool {
+        let Some(&Ordered::Message(send)) = self.link(to).ordered.back() else { return false };
+        let limit = self.transport.eager_limit(to);
+        let Send { mode, data, .. } = self.op(send).send();
+        mode.is_point_to_point() && data.len() > limit && data.contiguous().is_some()
     }
 
     fn flush_streams(&mut self, to: Peer) -> bool {
@@ -203,7 +221,7 @@ impl<T: Transport> Engine<T> {
     /// waits for an answer.
     pub fn is_flushed(&mut self) -> bool {
         // Nobody waits for these, and their addressee may have ended already.
-        let is_awaited = |reply: &Packet| !matches!(reply, Packet::Pause { .. } | Packet::Invite { .. });
+        let is_awaited = |reply: &Packet| !matches!(reply, Packet::Pause { .. });
         let owes = |it: &Link| {
             !it.lost
                 && (!it.ordered.is_empty() || !it.streams.is_empty() || it.replies.iter().any(is_awaited))

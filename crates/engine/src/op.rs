@@ -210,6 +210,6 @@ impl<T: Transport> Engine<T> {
         let op = self.op(transfer);
         op.outcome = outcome;
         let pending = op.pending;
-        self.settle_lap(transfer, pending);
+        self.settle(transfer, pending);
     }
 }

@@ -34,7 +34,7 @@ impl<T: Transport> Engine<T> {
         };
         let is_detached =
             passage == Passage::Free || mode != Mode::Synchronous && self.courier().detaches(len);
-        let offer = Packet::Offer { envelope, serial, data: Remote::Parcel(len), invited: false };
+        let offer = Packet::Offer { envelope, serial, data: Remote::Parcel(len) };
         let trailer = offer.trailer();
         let parcel = Parcel {
             serial: serial.0,

@@ -59,20 +59,9 @@ impl<T: Transport> Engine<T> {
                 self.on_eager(from, Eager { envelope, serial, len: len as usize, synchronous }, bytes);
             }
             Packet::More => self.on_more(from, bytes),
-            Packet::Offer { envelope, serial, data, invited: false } => {
-                self.on_offer(from, envelope, serial, data)
-            }
-            Packet::Offer { envelope, serial, data, .. } => {
-                self.on_invited_offer(from, envelope, serial, data)
-            }
-            Packet::Invite { class } => self.on_invite(from, class),
-            Packet::Help { serial, receive, offset, len, room } => {
-                self.on_help(from, serial, receive, offset..offset + len, room)
-            }
-            Packet::Written { receive, len } => self.settle_lap(receive, len),
-            Packet::Pull { serial, receive, offset, len } => {
-                self.on_pull(from, serial, receive, offset..offset + len)
-            }
+            Packet::Offer { envelope, serial, data } => self.on_offer(from, envelope, serial, data),
+            Packet::Help { serial, len, room } => self.on_help(from, serial, len, room),
+            Packet::Pull { serial, receive, len } => self.on_pull(from, serial, receive, len),
             Packet::Data { receive, offset } => self.on_data(receive, offset, bytes),
             Packet::Parcel { receive } => self.on_parcel(receive, bytes),
             Packet::Taken { serial } => self.on_taken(serial),

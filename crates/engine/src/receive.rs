@@ -2,7 +2,7 @@
 
 use std::hint;
 
-use tutti_transport::{Doorbell, Peer, Transport};
+use tutti_transport::{Peer, Transport};
 
 use crate::op::{Receive, Work};
 use crate::unexpected::Body;
@@ -51,18 +51,13 @@ impl<T: Transport> Engine<T> {
             Patience::Glance => 0,
             Patience::Spin => self.transport.policy().spins / 2,
         };
-        // A glance may be part of a wait, whose attention must last.
-        let bell = (spins > 0).then(|| self.transport.doorbell());
-        bell.inspect(|bell| bell.set_attentive(true));
         let frame = loop {
             match self.transport.peek(from) {
                 None if spins > 0 && self.transport.glimpse(from).is_none() => spins -= 1,
                 frame => break frame,
             }
             hint::spin_loop();
-        };
-        bell.inspect(|bell| bell.set_attentive(false));
-        let frame = frame?;
+        }?;
         let Packet::Eager { envelope, len, synchronous: false, .. } = Packet::decode(&frame) else {
             return None;
         };
@@ -165,12 +160,7 @@ impl<T: Transport> Engine<T> {
     #[inline(always)]
     pub(crate) fn on_eager(&mut self, from: Peer, message: Eager, part: &[u8]) {
         match self.posted.take(&message.envelope) {
-            Some(receive) => {
-                if part.len() < message.len {
-                    self.start_lap(from, receive, message.len, part.len());
-                }
-                self.accept_eager(from, receive, &message, part);
-            }
+            Some(receive) => self.accept_eager(from, receive, &message, part),
             None if part.len() == message.len && part.len() <= spares::SHORTEST => {
                 self.keep(from, message.envelope, message.serial, Body::eager(part, message.synchronous));
             }
@@ -189,7 +179,7 @@ impl<T: Transport> Engine<T> {
                     offset if offset < len => {
                         self.link(from).incoming = Some(Incoming::Matched { receive, offset, len })
                     }
-                    _ => self.settle_lap(receive, 1),
+                    _ => self.settle(receive, 1),
                 }
             }
             // A receive may have been posted since the last frame.

@@ -1,15 +1,11 @@
 //! Long messages: the sender offers, and the receiver decides how the bytes move.
 //!
-//! Over a network the receiver fetches them, from buffer to buffer. In shared memory the kernel copies them
-//! [directly](crate::direct), or the sender streams them through the transport, so that two cores copy. Where either
-//! buffer has gaps, they are always streamed.
-
-use std::ops::Range;
+//! Over a network the receiver fetches them, from buffer to buffer. In shared memory the [kernel](crate::single_copy)
+//! copies them. Where either buffer has gaps, or the kernel refuses, the sender streams them through the transport.
 
 use tutti_error::Error;
 use tutti_transport::{Peer, Transport};
 
-use crate::direct::Match;
 use crate::link::{Full, Stream};
 use crate::op::Send;
 use crate::unexpected::Body;
@@ -17,7 +13,7 @@ use crate::wire::{Packet, Remote, Serial};
 use crate::{Engine, Envelope, Mode, OpId};
 
 impl<T: Transport> Engine<T> {
-    pub(crate) fn offer(&mut self, op: OpId, invited: bool) -> Result<(), Full> {
+    pub(crate) fn offer(&mut self, op: OpId) -> Result<(), Full> {
         let &mut Send { to, envelope, serial, mode, exposure, ref data, .. } = self.op(op).send();
         let (len, bytes) = (data.len(), data.contiguous().filter(|_| !data.is_empty()));
         // SAFETY: the operation keeps the buffer, and conceals it when it ends.
@@ -28,7 +24,7 @@ impl<T: Transport> Engine<T> {
             (_, Some(exposure)) => Remote::Exposed(len, exposure),
             (_, None) => Remote::Hidden(len),
         };
-        self.send_control(to, Packet::Offer { envelope, serial, data, invited })?;
+        self.send_control(to, Packet::Offer { envelope, serial, data })?;
         self.op(op).send().offered = len;
         self.awaiting.insert(serial, op);
         self.counts.offered_messages += 1;
@@ -52,7 +48,7 @@ impl<T: Transport> Engine<T> {
         data: Remote,
     ) {
         let sink = self.matched(from, receive, envelope, data.len());
-        let mut missing = 0..data.len().min(sink.capacity());
+        let mut missing = data.len().min(sink.capacity());
         match (data, sink.address()) {
             (Remote::Failure(class), _) => {
                 let message =
@@ -60,30 +56,25 @@ impl<T: Transport> Engine<T> {
                 self.op(receive).outcome.error = Some(Error::new(class, message));
             }
             (Remote::Parcel(_), _) => return self.claim_parcel(from, serial, receive),
-            (Remote::Exposed(len, exposure), Some(into)) if !missing.is_empty() => {
-                // SAFETY: the range lies within the receive buffer, which the operation keeps until it is settled.
-                if unsafe { self.transport.fetch(from, exposure, into, missing.end, receive.0) } {
-                    self.counts.direct_bytes += missing.end as u64;
-                    self.fetching.insert(receive.0, Some(serial));
-                    return;
+            (Remote::Exposed(_, exposure), Some(into)) if missing > 0 => {
+                // SAFETY: the bytes fit the receive buffer, which the operation keeps until it is settled.
+                unsafe {
+                    if self.transport.fetch(from, exposure, into, missing, receive.0) {
+                        self.counts.direct_bytes += missing as u64;
+                        self.fetching.insert(receive.0, Some(serial));
+                        return;
+                    }
+                    if self.copy_once(from, serial, exposure, into, missing) {
+                        self.counts.direct_bytes += std::mem::take(&mut missing) as u64;
+                    }
                 }
-                let it = Match { from, serial, exposure, receive, into, len: missing.end };
-                missing = self.copy_directly(it, it.len == len);
             }
             _ => {}
         }
-        let (offset, len) = (missing.start, missing.len());
-        self.reply(
-            from,
-            if len > 0 { Packet::Pull { serial, receive, offset, len } } else { Packet::Taken { serial } },
-        );
-        self.op(receive).pending += len;
-        self.settle_lap(receive, 1);
-    }
-
-    pub(crate) fn stream(&mut self, to: Peer, stream: Stream) {
-        self.link(to).streams.push_back(stream);
-        self.note_backlog(to);
+        let pull = Packet::Pull { serial, receive, len: missing };
+        self.reply(from, if missing > 0 { pull } else { Packet::Taken { serial } });
+        self.op(receive).pending += missing;
+        self.settle(receive, 1);
     }
 
     /// Completes the receives whose bytes have been fetched. Returns whether there were any.
@@ -99,20 +90,18 @@ impl<T: Transport> Engine<T> {
         self.fetching.len() < before
     }
 
-    pub(crate) fn on_pull(&mut self, from: Peer, serial: Serial, receive: OpId, range: Range<usize>) {
+    pub(crate) fn on_pull(&mut self, from: Peer, serial: Serial, receive: OpId, len: usize) {
         let send = self.awaiting[&serial];
         let offered = self.op(send).send().offered;
-        assert!(!range.is_empty() && range.end <= offered, "a peer pulled what was not offered");
-        self.settle(send, offered - range.len() + 1);
-        self.stream(from, Stream { send, receive, range });
+        assert!(0 < len && len <= offered, "a peer pulled what was not offered");
+        self.settle(send, offered - len + 1);
+        self.link(from).streams.push_back(Stream { send, receive, range: 0..len });
+        self.note_backlog(from);
     }
 
     pub(crate) fn on_data(&mut self, receive: OpId, offset: usize, bytes: &[u8]) {
         self.op(receive).receive().sink.write(offset, bytes);
-        if self.op(receive).pending == bytes.len() && self.is_busy() {
-            self.time_stream(receive);
-        }
-        self.settle_lap(receive, bytes.len());
+        self.settle(receive, bytes.len());
     }
 
     pub(crate) fn on_taken(&mut self, serial: Serial) {

@@ -127,7 +127,9 @@ impl<T: Transport> Engine<T> {
                     let (peer, context, _) = schedule.team.locate(to);
                     let envelope = Envelope { context, source: schedule.team.rank, tag: schedule.tag };
                     let (data, mode) = match &cursor.error {
-                        None if schedule.reducer.is_some() => (cursor.buffer(schedule, data), Mode::Standard),
+                        None if schedule.reducer.is_some() => {
+                            (cursor.buffer(schedule, data), Mode::Reduction)
+                        }
                         None => (cursor.buffer(schedule, data), Mode::Collective),
                         Some(error) => (Buffer::EMPTY, Mode::Failure(error.class())),
                     };

@@ -19,10 +19,18 @@ pub enum Mode {
     Standard,
     /// The same, but it may always wait for its receiver: a step of a collective that only moves data.
     Collective,
+    /// The same again, for a step of a reduction.
+    Reduction,
     /// Once a receive has matched it, too.
     Synchronous,
     /// It carries no data, and makes its receive fail: a collective passes on in this way that it has failed.
     Failure(Class),
+}
+
+impl Mode {
+    pub(crate) fn is_point_to_point(self) -> bool {
+        matches!(self, Self::Standard | Self::Synchronous)
+    }
 }
 
 /// A send that has been started.
@@ -47,7 +55,11 @@ impl<T: Transport> Engine<T> {
     #[inline(always)]
     pub fn send(&mut self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Sending {
         match mode {
-            Mode::Standard | Mode::Collective if let Some(sent) = self.send_now(to, envelope, data) => sent,
+            Mode::Standard | Mode::Collective | Mode::Reduction
+                if let Some(sent) = self.send_now(to, envelope, data) =>
+            {
+                sent
+            }
             _ => self.send_later(to, envelope, data.clone(), mode, None),
         }
     }
@@ -144,10 +156,7 @@ impl<T: Transport> Engine<T> {
         let is_better_read =
             mode == Mode::Collective && is_plain && len > limit / 2 && self.transport.can_read_in_turn(to);
         if len > limit || is_better_read || self.link(to).paused || matches!(mode, Mode::Failure(_)) {
-            return self.offer(op, false).map(|()| None);
-        }
-        if is_plain && self.is_invited(to, serial, len, mode) {
-            return self.offer(op, !synchronous).map(|()| None);
+            return self.offer(op).map(|()| None);
         }
         let rest = self.send_eager_part(
             to,

@@ -80,11 +80,9 @@ pub fn wait<H: Host, R>(
     }
     let (bell, policy) = host.with_engine(|engine| (engine.transport.doorbell(), *engine.transport.policy()));
     let mut idle = Idle::default();
-    bell.set_attentive(true);
     loop {
         let moved = progress(host);
         if let Some(value) = ready() {
-            bell.set_attentive(false);
             return value;
         }
         if moved {
@@ -161,12 +159,10 @@ impl Idle {
             return;
         }
         let limit = if self.slept_on.replace(ticket) == Some(ticket) { LATER_SLEEP } else { FIRST_SLEEP };
-        bell.set_attentive(false);
         let (since, longest) = host.with_engine(|it| (it.transport.now(), it.transport.before_sleep()));
         self.since = self.since.or(NonZeroU64::new(since.as_nanos() as u64));
         host.unlocked(|| bell.sleep(ticket, limit.min(longest)));
         host.with_engine(|engine| engine.note_sleep(since));
-        bell.set_attentive(true);
     }
 }
 

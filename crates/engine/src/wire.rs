@@ -62,16 +62,12 @@ pub enum Packet {
     Eager { envelope: Envelope, serial: Serial, len: u32, synchronous: bool },
     /// The sender's last eager message goes on.
     More,
-    /// A message waits at its sender. One that is `invited` would have been eager, so it must not wait for a receive.
-    Offer { envelope: Envelope, serial: Serial, data: Remote, invited: bool },
-    /// The receiver would like its next message of this class of size offered.
-    Invite { class: u32 },
-    /// The receiver of an offer asks for its end to be written into `room`, or else streamed. Another word follows.
-    Help { serial: Serial, receive: OpId, offset: usize, len: usize, room: Exposure },
-    /// So many bytes have been written as `Help` asked.
-    Written { receive: OpId, len: usize },
-    /// The receiver of an offer asks for a part of it, and needs no more than that.
-    Pull { serial: Serial, receive: OpId, offset: usize, len: usize },
+    /// A message waits at its sender.
+    Offer { envelope: Envelope, serial: Serial, data: Remote },
+    /// The receiver of an offer is copying `len` bytes into `room`, and its sender may take a share. `Taken` or `Pull` follows.
+    Help { serial: Serial, len: usize, room: Exposure },
+    /// The receiver of an offer asks for its first `len` bytes, and needs no more than those.
+    Pull { serial: Serial, receive: OpId, len: usize },
     /// Pulled bytes, as payload.
     Data { receive: OpId, offset: usize },
     /// The message is matched, and nothing more is needed from its sender.
@@ -97,9 +93,7 @@ const CANCEL: u32 = 7;
 const CANCEL_REPLY: u32 = 8;
 const PAUSE: u32 = 9;
 const PARCEL: u32 = 10;
-const INVITE: u32 = 11;
-const HELP: u32 = 12;
-const WRITTEN: u32 = 13;
+const HELP: u32 = 11;
 
 impl Packet {
     #[inline(always)]
@@ -113,17 +107,11 @@ impl Packet {
                 [source, tag, serial.0, len],
             ),
             Self::More => words(MORE, 0, [0; 4]),
-            Self::Offer { envelope: Envelope { context, source, tag }, serial, invited, .. } => {
-                words(OFFER, context.0, [source, tag, serial.0, invited.into()])
+            Self::Offer { envelope: Envelope { context, source, tag }, serial, .. } => {
+                words(OFFER, context.0, [source, tag, serial.0, 0])
             }
-            Self::Invite { class } => words(INVITE, 0, [0, 0, 0, class]),
-            Self::Help { serial, receive, offset, .. } => {
-                words(HELP, offset as u64, [0, 0, serial.0, receive.0])
-            }
-            Self::Written { receive, len } => words(WRITTEN, len as u64, [0, 0, 0, receive.0]),
-            Self::Pull { serial, receive, offset, .. } => {
-                words(PULL, offset as u64, [0, 0, serial.0, receive.0])
-            }
+            Self::Help { serial, len, .. } => words(HELP, len as u64, [0, 0, serial.0, 0]),
+            Self::Pull { serial, receive, len } => words(PULL, len as u64, [0, 0, serial.0, receive.0]),
             Self::Data { receive, offset } => words(DATA, offset as u64, [0, 0, 0, receive.0]),
             Self::Taken { serial } => words(TAKEN, 0, [0, 0, serial.0, 0]),
             Self::Cancel { serial } => words(CANCEL, 0, [0, 0, serial.0, 0]),
@@ -138,8 +126,7 @@ impl Packet {
     pub fn trailer(&self) -> Trailer {
         match *self {
             Self::Offer { data, .. } => data.words(),
-            Self::Pull { len, .. } => [len as u64, 0, 0, 0],
-            Self::Help { len, room: Exposure([first, second]), .. } => [len as u64, first, second, 0],
+            Self::Help { room: Exposure([first, second]), .. } => [first, second, 0, 0],
             _ => [0; 4],
         }
     }
@@ -159,19 +146,12 @@ impl Packet {
                 Self::Eager { envelope, serial, len: last, synchronous: kind != EAGER }
             }
             MORE => Self::More,
-            OFFER => {
-                Self::Offer { envelope, serial, data: Remote::from_words(trailer()), invited: last != 0 }
-            }
-            INVITE => Self::Invite { class: last },
+            OFFER => Self::Offer { envelope, serial, data: Remote::from_words(trailer()) },
             HELP => {
-                let [len, first, second, _] = trailer();
-                let (receive, room) = (OpId(last), Exposure([first, second]));
-                Self::Help { serial, receive, offset: wide as usize, len: len as usize, room }
+                let [first, second, ..] = trailer();
+                Self::Help { serial, len: wide as usize, room: Exposure([first, second]) }
             }
-            WRITTEN => Self::Written { receive: OpId(last), len: wide as usize },
-            PULL => {
-                Self::Pull { serial, receive: OpId(last), offset: wide as usize, len: trailer()[0] as usize }
-            }
+            PULL => Self::Pull { serial, receive: OpId(last), len: wide as usize },
             DATA => Self::Data { receive: OpId(last), offset: wide as usize },
             TAKEN => Self::Taken { serial },
             CANCEL => Self::Cancel { serial },

@@ -103,6 +103,10 @@ impl Transport for Network {
         }
     }
 
+    fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {
+        self.far_to(to).is_none() && self.near.make_room(to, limit, is_urgent)
+    }
+
     #[inline]
     fn eager_limit(&mut self, to: Peer) -> usize {
         match self.far_to(to) {
@@ -218,35 +222,34 @@ impl Transport for Network {
         self.far.as_mut()?.take_fetched()
     }
 
-    unsafe fn read(&mut self, from: Peer, what: Exposure, offset: usize, into: *mut u8, len: usize) -> bool {
+    unsafe fn read(
+        &mut self,
+        from: Peer,
+        what: Exposure,
+        into: *mut u8,
+        len: usize,
+        loan: Option<Exposure>,
+    ) -> bool {
         // SAFETY: passed on from the caller. What is far is always fetched.
-        unsafe { self.near.read(from, what, offset, into, len) }
+        unsafe { self.near.read(from, what, into, len, loan) }
     }
 
     fn can_read_in_turn(&mut self, peer: Peer) -> bool {
         self.far_to(peer).is_none() && self.near.can_read_in_turn(peer)
     }
 
-    fn can_share_copies(&mut self, peer: Peer) -> bool {
-        self.far_to(peer).is_none() && self.near.can_share_copies(peer)
+    unsafe fn lend(&mut self, to: Peer, room: *mut u8, len: usize) -> Option<Exposure> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.near.lend(to, room, len) }
     }
 
-    unsafe fn lend(&mut self, room: *mut u8, len: usize) -> Exposure {
+    unsafe fn help(&mut self, lender: Peer, room: Exposure, bytes: *const u8, len: usize) {
         // SAFETY: passed on from the caller.
-        unsafe { self.near.lend(room, len) }
-    }
-
-    unsafe fn write(&mut self, to: Peer, room: Exposure, bytes: *const u8, len: usize) -> bool {
-        // SAFETY: passed on from the caller.
-        unsafe { self.near.write(to, room, bytes, len) }
+        unsafe { self.near.help(lender, room, bytes, len) }
     }
 
     #[inline]
     fn courier(&mut self) -> Option<&mut dyn Courier> {
         self.far.as_mut()?.fabric.courier()
-    }
-
-    fn is_attentive(&mut self, peer: Peer) -> bool {
-        self.near.is_attentive(peer)
     }
 }

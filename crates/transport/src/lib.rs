@@ -202,6 +202,12 @@ pub trait Transport {
     /// Sends a frame, or returns `false` if there is no room for it yet.
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool;
 
+    /// Finds more room for frames to a peer that has stopped taking them, unless `limit` bytes are waiting for it already.
+    /// They arrive with no further call here. Unless it `is_urgent`, a peer first gets a moment to go on.
+    fn make_room(&mut self, _to: Peer, _limit: usize, _is_urgent: bool) -> bool {
+        false
+    }
+
     /// Messages up to this size are sent to a peer without asking it.
     fn eager_limit(&mut self, to: Peer) -> usize;
 
@@ -301,17 +307,18 @@ pub trait Transport {
         None
     }
 
-    /// Copies part of what a peer has exposed, at once and without its help. Returns `false` if it cannot.
+    /// Copies the first `len` bytes that a peer has exposed, at once. Returns `false` if it cannot. This ends the `loan`
+    /// of the same room, if there is one.
     ///
     /// # Safety
-    /// `into` has room for `len` bytes.
+    /// `into` has room for them.
     unsafe fn read(
         &mut self,
         _from: Peer,
         _what: Exposure,
-        _offset: usize,
         _into: *mut u8,
         _len: usize,
+        _loan: Option<Exposure>,
     ) -> bool {
         false
     }
@@ -321,43 +328,28 @@ pub trait Transport {
         false
     }
 
-    /// Whether a peer has a core of its own, and could [write](Self::write) here while this process reads there.
-    fn can_share_copies(&mut self, _peer: Peer) -> bool {
-        false
-    }
-
-    /// Names room that such a peer may write to.
+    /// Lets a peer [help](Self::help) to fill some room, if it has a core of its own and can write here.
     ///
     /// # Safety
-    /// It stays writable until the peer has said that it is done, or has ended.
-    unsafe fn lend(&mut self, _room: *mut u8, _len: usize) -> Exposure {
-        unreachable!("no peer can write here")
+    /// The room is writable, and a [read](Self::read) into it ends this loan before the next is made.
+    unsafe fn lend(&mut self, _to: Peer, _room: *mut u8, _len: usize) -> Option<Exposure> {
+        None
     }
 
-    /// Fills room that a peer has lent, at once and without its help. Returns `false` if it cannot.
+    /// Writes those parts of the room that its lender has not come to yet, if any.
     ///
     /// # Safety
     /// `len` bytes are readable, and the room is as large.
-    unsafe fn write(&mut self, _to: Peer, _room: Exposure, _bytes: *const u8, _len: usize) -> bool {
-        false
-    }
+    unsafe fn help(&mut self, _lender: Peer, _room: Exposure, _bytes: *const u8, _len: usize) {}
 
     /// What carries messages and owns the time, if the network is simulated.
     fn courier(&mut self) -> Option<&mut dyn courier::Courier> {
         None
     }
-
-    /// Whether a peer is waiting on a core of its own, and so would answer at once. Only a hint.
-    fn is_attentive(&mut self, _peer: Peer) -> bool {
-        false
-    }
 }
 
 /// The means to wait for a transport. It is used without the transport, which other threads may hold.
 pub trait Doorbell: Copy {
-    /// Tells peers whether this process is looking for frames.
-    fn set_attentive(self, attentive: bool);
-
     /// Offers the core to another process.
     fn yield_now(self);
 

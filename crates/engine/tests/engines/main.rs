@@ -8,7 +8,7 @@ mod memory;
 mod model;
 mod network;
 mod program;
-mod races;
+mod ways;
 
 #[test]
 fn random_programs_follow_the_rules() {

@@ -15,6 +15,8 @@ struct Pipe {
     frames: VecDeque<(Header, Vec<u8>)>,
     /// Whether the receiver has seen the first frame, which then cannot vanish again.
     seen: bool,
+    /// The frames that it holds beyond its slots.
+    overflow: usize,
 }
 
 pub struct Network {
@@ -31,8 +33,8 @@ pub struct Network {
     exposures: Slab<*const u8>,
     /// The ranks that have ended, in that order.
     pub ended: Vec<Peer>,
-    /// How often a sender has tried to write to its receiver.
-    pub writes: usize,
+    /// How often in a hundred a full pipe is given more room, when that is not urgent. With 0 it never is.
+    pub growth: u32,
     clock: Duration,
 }
 
@@ -49,7 +51,7 @@ impl Network {
             copies: 0,
             exposures: Slab::new(),
             ended: Vec::new(),
-            writes: 0,
+            growth: 0,
             clock: Duration::ZERO,
         }))
     }
@@ -106,17 +108,6 @@ pub fn engines(
     (0..ranks).map(|rank| Engine::new(port(rank), buffer_limit)).collect()
 }
 
-impl Port {
-    /// Like the kernel's, a copy that fails may have done a part.
-    unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) -> bool {
-        let network = &mut *self.network.borrow_mut();
-        let works = network.rng.u32(..100) < network.copies;
-        // SAFETY: all ranks share this address space, and the caller vouches for both ranges.
-        unsafe { to.copy_from(from, if works { len } else { network.rng.usize(..=len) }) };
-        works
-    }
-}
-
 impl Transport for Port {
     type Doorbell = NoBell;
 
@@ -127,7 +118,8 @@ impl Transport for Port {
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
         assert!(payload.size() <= self.limits.long_fragment);
         let network = &mut *self.network.borrow_mut();
-        if network.pipe(self.me, to).frames.len() >= network.slots || network.is_delayed() {
+        let pipe = network.pipe(self.me, to);
+        if pipe.frames.len().saturating_sub(pipe.overflow) >= network.slots || network.is_delayed() {
             return false;
         }
         let mut bytes = vec![0; payload.size()];
@@ -135,6 +127,13 @@ impl Transport for Port {
         unsafe { payload.write(bytes.as_mut_ptr()) };
         network.pipe(self.me, to).frames.push_back((header, bytes));
         true
+    }
+
+    fn make_room(&mut self, to: Peer, _: usize, is_urgent: bool) -> bool {
+        let network = &mut *self.network.borrow_mut();
+        let grows = network.growth > 0 && (is_urgent || network.rng.u32(..100) < network.growth);
+        network.pipe(self.me, to).overflow += usize::from(grows);
+        grows
     }
 
     fn eager_limit(&mut self, _: Peer) -> usize {
@@ -170,6 +169,7 @@ impl Transport for Port {
         let pipe = network.pipe(from, self.me);
         assert!(std::mem::take(&mut pipe.seen), "only a frame that was peeked at is consumed");
         pipe.frames.pop_front();
+        pipe.overflow = pipe.overflow.saturating_sub(1);
     }
 
     fn doorbell(&self) -> NoBell {
@@ -231,28 +231,30 @@ impl Transport for Port {
         Some(token)
     }
 
-    unsafe fn read(&mut self, _: Peer, what: Exposure, offset: usize, into: *mut u8, len: usize) -> bool {
-        let bytes = self.network.borrow().exposures[what.0[0] as usize];
-        // SAFETY: passed on from the caller.
-        unsafe { self.copy(bytes.add(offset), into, len) }
+    unsafe fn read(
+        &mut self,
+        _: Peer,
+        what: Exposure,
+        into: *mut u8,
+        len: usize,
+        _: Option<Exposure>,
+    ) -> bool {
+        let network = &mut *self.network.borrow_mut();
+        let works = network.rng.u32(..100) < network.copies;
+        // Like the kernel's, a copy that fails may have done a part.
+        let len = if works { len } else { network.rng.usize(..=len) };
+        // SAFETY: all ranks share this address space, and the caller vouches for the room.
+        unsafe { into.copy_from(network.exposures[what.0[0] as usize], len) };
+        works
     }
 
     fn can_read_in_turn(&mut self, _: Peer) -> bool {
         self.policy.spins == 0 && self.network.borrow().copies > 0
     }
 
-    fn can_share_copies(&mut self, _: Peer) -> bool {
-        self.network.borrow().copies > 0
-    }
-
-    unsafe fn lend(&mut self, room: *mut u8, _: usize) -> Exposure {
-        Exposure([room as u64, 0])
-    }
-
-    unsafe fn write(&mut self, _: Peer, room: Exposure, bytes: *const u8, len: usize) -> bool {
-        self.network.borrow_mut().writes += 1;
-        // SAFETY: passed on from the caller.
-        unsafe { self.copy(bytes, room.0[0] as *mut u8, len) }
+    /// With one thread, a sender always comes too late to help.
+    unsafe fn lend(&mut self, _: Peer, room: *mut u8, _: usize) -> Option<Exposure> {
+        self.network.borrow_mut().rng.bool().then_some(Exposure([room as u64, 0]))
     }
 
     /// Each look moves it on, by a random step.
@@ -261,10 +263,6 @@ impl Transport for Port {
         network.clock += Duration::from_micros(network.rng.u64(..100));
         network.clock
     }
-
-    fn is_attentive(&mut self, _: Peer) -> bool {
-        self.network.borrow_mut().rng.bool()
-    }
 }
 
 /// With one thread there is nobody to wake, and nothing to sleep for.
@@ -272,8 +270,6 @@ impl Transport for Port {
 pub struct NoBell;
 
 impl Doorbell for NoBell {
-    fn set_attentive(self, _: bool) {}
-
     fn yield_now(self) {}
 
     fn arm(self) -> u32 {

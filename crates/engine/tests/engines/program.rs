@@ -84,6 +84,7 @@ impl Program {
             network.slots = rng.choice([1, 2, 5, 200]).unwrap();
             network.delays = rng.choice([0, 10, 60]).unwrap();
             network.copies = rng.choice([0, 60, 100]).unwrap();
+            network.growth = rng.choice([0, 0, 10]).unwrap();
         }
         let engines =
             engines(&network, limits, rng.u32(..3), rng.choice([0, 500, 5000, usize::MAX]).unwrap());

@@ -1,12 +1,15 @@
 //! A ring in the receiver's segment, which the sender makes and announces on first use.
+//!
+//! A full ring may be [continued](super::overflow) in a new one, which then stays in use. Its last frame tells where.
 
 use std::io;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::memory::Mapping;
-use super::ring::{Consumer, Producer, Ring, Slot};
+use super::ring::{Consumer, Note, Producer, Ring, Slot};
 use super::segment::{Apart, Segment};
 use crate::{JobId, ProcessId, SHORT};
 
@@ -63,6 +66,11 @@ impl Geometry {
         first..first + self.bytes as usize
     }
 
+    /// The bytes of a ring that continues another, which has no shuttles.
+    fn ring_len(self) -> usize {
+        self.shuttles().start
+    }
+
     fn len(self) -> usize {
         self.shuttles().end
     }
@@ -79,11 +87,36 @@ fn label(memory: &Mapping) -> *mut Label {
     memory.base().wrapping_add(std::mem::offset_of!(Front, label)).cast()
 }
 
+/// The last frame of a full ring.
+#[derive(Clone, Copy)]
+pub struct Continuation {
+    /// Where the next ring lies in the segment.
+    offset: u64,
+    /// The bytes that the full one has added to its receiver's overflow.
+    held: u32,
+}
+
+impl Continuation {
+    /// No other note has this bit in its first word.
+    const MARK: u32 = 1 << 31;
+
+    fn note(self) -> Note {
+        [Self::MARK | self.held, self.offset as u32, (self.offset >> 32) as u32]
+    }
+
+    pub fn from_note([first, low, high]: Note) -> Option<Self> {
+        let offset = u64::from(high) << 32 | u64::from(low);
+        (first & Self::MARK != 0).then_some(Self { offset, held: first & !Self::MARK })
+    }
+}
+
 /// The sender's end.
 pub struct Outbound {
     pub ring: Producer,
     geometry: Geometry,
     memory: Mapping,
+    /// That of the ring, once it has been continued.
+    continued: Option<Mapping>,
 }
 
 impl Outbound {
@@ -99,7 +132,20 @@ impl Outbound {
         };
         let _ = segment.inbox(to).newest_channel.fetch_update(Release, Relaxed, announce);
         // SAFETY: the memory is fresh, and is kept beside the producer.
-        Ok(Self { ring: unsafe { Producer::new(geometry.ring(&memory)) }, geometry, memory })
+        Ok(Self { ring: unsafe { Producer::new(geometry.ring(&memory)) }, geometry, memory, continued: None })
+    }
+
+    /// Leaves a full ring to the rank `to`, and goes on in a new one.
+    pub fn continue_in_new_ring(&mut self, segment: &Segment, to: u32) -> io::Result<()> {
+        let (len, held) = (self.geometry.ring_len(), self.ring.held());
+        let offset = segment.allocate(len)?;
+        let memory = segment.map(offset, len).inspect_err(|_| segment.release(offset, len))?;
+        segment.inbox(to).overflow.count_left(held);
+        self.ring.close(Continuation { offset, held }.note());
+        // SAFETY: the memory is fresh, and is kept beside the producer.
+        self.ring = unsafe { Producer::new(self.geometry.ring(&memory)) };
+        self.continued = Some(memory);
+        Ok(())
     }
 
     pub fn base(&self) -> *mut u8 {
@@ -117,16 +163,38 @@ pub struct Inbound {
     pub ring: Consumer,
     offset: u64,
     memory: Mapping,
+    /// The offset and memory of the ring, once it has been continued.
+    continued: Option<(u64, Mapping)>,
+    segment: Rc<Segment>,
+    rank: u32,
 }
 
 impl Inbound {
-    /// Takes up a channel that was announced to this process. Each is taken up once.
-    pub fn accept(segment: &Segment, offset: u64) -> io::Result<(Self, Label)> {
+    /// Takes up a channel that was announced to this process, which has this rank. Each is taken up once.
+    pub fn accept(segment: &Rc<Segment>, rank: u32, offset: u64) -> io::Result<(Self, Label)> {
         let geometry = Geometry::of(segment);
         let memory = segment.map(offset, geometry.len())?;
         // SAFETY: the announcement published the label, and the memory is kept beside the consumer.
         let (label, ring) = unsafe { (label(&memory).read(), Consumer::new(geometry.ring(&memory))) };
-        Ok((Self { ring, offset, memory }, label))
+        Ok((Self { ring, offset, memory, continued: None, segment: segment.clone(), rank }, label))
+    }
+
+    /// Goes on to the next ring, and frees the one that has been read.
+    pub fn follow(&mut self, Continuation { offset, held }: Continuation) -> io::Result<()> {
+        let geometry = Geometry::of(&self.segment);
+        let memory = self.segment.map(offset, geometry.ring_len())?;
+        // SAFETY: the sender has made the ring for this channel alone, and the memory is kept beside the consumer.
+        self.ring = unsafe { Consumer::new(geometry.ring(&memory)) };
+        self.release_continued();
+        self.continued = Some((offset, memory));
+        self.segment.inbox(self.rank).overflow.count_read(held);
+        Ok(())
+    }
+
+    fn release_continued(&mut self) {
+        if let Some((offset, _)) = self.continued.take() {
+            self.segment.release(offset, Geometry::of(&self.segment).ring_len());
+        }
     }
 
     pub fn base(&self) -> *mut u8 {
@@ -134,7 +202,8 @@ impl Inbound {
     }
 
     /// Frees a channel whose sender has ended.
-    pub fn release(self, segment: &Segment) {
+    pub fn release(mut self, segment: &Segment) {
+        self.release_continued();
         segment.release(self.offset, Geometry::of(segment).len());
     }
 }

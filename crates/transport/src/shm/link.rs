@@ -4,7 +4,9 @@ use std::array::from_fn;
 use std::ptr;
 use std::rc::Rc;
 
-use super::channel::{Inbound, Outbound};
+use super::channel::{Continuation, Inbound, Outbound};
+use super::or_abort;
+use super::overflow::Stall;
 use super::ring::{NOTE, Note};
 use super::segment::{Inbox, Segment};
 use super::shuttles::{Bases, Shuttle, WORTH_A_SHUTTLE};
@@ -29,7 +31,9 @@ pub struct Route {
     /// Absent where ranks share cores, since the reader may then find the lines in the writer's own cache.
     stores: Option<Stores>,
     inbox: *const Inbox,
-    _segment: Rc<Segment>,
+    segment: Rc<Segment>,
+    rank: u32,
+    stall: Stall,
 }
 
 impl Link {
@@ -38,7 +42,7 @@ impl Link {
         self.shuttles.splice(..0, outbound.shuttles().map(Shuttle::new));
         let inbox = ptr::from_ref(segment.inbox(rank));
         let stores = (!segment.is_crowded()).then(Stores::default);
-        self.route = Some(Route { outbound, stores, inbox, _segment: segment });
+        self.route = Some(Route { outbound, stores, inbox, segment, rank, stall: Stall::default() });
     }
 
     fn bases(&self) -> Bases {
@@ -113,17 +117,30 @@ impl Link {
         let mut frame = ring.peek()?;
         tutti_arch::prefetch(ring.next_slot());
         if frame.len == NOTE {
-            // SAFETY: such a frame's payload is a note.
-            (frame.payload, frame.len) = self.follow(unsafe { frame.payload.cast::<Note>().read() });
+            // Copied word by word, or every other frame would have to go through the stack as well.
+            frame = self.follow_notes().map(|it| Frame { header: from_fn(|at| it.header[at]), ..it })?;
         }
         Some(frame)
     }
 
+    /// The next frame, if the next slot has a note.
     #[inline(never)]
-    fn follow(&mut self, note: Note) -> (*const u8, usize) {
-        let (shuttle, len) = Shuttle::from_note(note);
-        self.arriving = Some(shuttle);
-        (shuttle.address(self.bases()), len)
+    fn follow_notes(&mut self) -> Option<Frame> {
+        loop {
+            let inbound = self.inbound.as_mut()?;
+            let frame = inbound.ring.peek()?;
+            if frame.len != NOTE {
+                return Some(frame);
+            }
+            // SAFETY: such a frame's payload is a note.
+            let note = unsafe { frame.payload.cast::<Note>().read() };
+            let Some(continuation) = Continuation::from_note(note) else {
+                let (shuttle, len) = Shuttle::from_note(note);
+                self.arriving = Some(shuttle);
+                return Some(Frame { payload: shuttle.address(self.bases()), len, ..frame });
+            };
+            or_abort(inbound.follow(continuation));
+        }
     }
 
     /// Drops the frame last peeked at. Returns whether the peer may have been waiting for that.
@@ -138,6 +155,20 @@ impl Link {
 }
 
 impl Route {
+    /// As [`Transport::make_room`](crate::Transport::make_room).
+    pub fn make_room(&mut self, limit: usize, is_urgent: bool) -> bool {
+        let overflow = &self.segment.inbox(self.rank).overflow;
+        // A segment that `ulimit -f` has made small keeps its room for the rings that a job cannot do without.
+        let has_continued = (self.stall.lasts(self.outbound.ring.credits(), overflow) || is_urgent)
+            && overflow.held() + u64::from(self.outbound.ring.held()) <= limit as u64
+            && !self.segment.is_limited()
+            && self.outbound.continue_in_new_ring(&self.segment, self.rank).is_ok();
+        if has_continued {
+            self.stall.continue_in_new_ring();
+        }
+        has_continued
+    }
+
     /// Follows a frame with a payload of `len` bytes in the ring.
     #[inline(always)]
     fn announce(&self, len: usize) {

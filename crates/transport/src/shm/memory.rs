@@ -1,9 +1,13 @@
 //! Nameless shared memory.
+//!
+//! It is unmapped through the C library, which is where a fabric's cache of registered memory watches for that.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::{io, ptr};
+use std::sync::LazyLock;
+use std::{fs, io, ptr};
 
-use rustix::fs::{MemfdFlags, Mode, fchmod, ftruncate, memfd_create};
+use rustix::fs::{FallocateFlags, MemfdFlags, Mode, fallocate, fchmod, ftruncate, memfd_create};
+use rustix::io::retry_on_intr;
 use rustix::mm::{MapFlags, MremapFlags, ProtFlags, mmap, mmap_anonymous, mremap_fixed, munmap};
 use rustix::process::{Resource, getrlimit};
 
@@ -14,6 +18,22 @@ pub fn create(len: u64) -> io::Result<OwnedFd> {
     fchmod(&file, Mode::RUSR | Mode::WUSR)?;
     ftruncate(&file, len.min(getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)))?;
     Ok(file)
+}
+
+/// Takes the pages of a part of the file now, if the kernel never overcommits. It would else refuse them by a signal.
+pub fn commit(file: BorrowedFd<'_>, offset: u64, len: u64) -> io::Result<()> {
+    static IS_STRICT: LazyLock<bool> =
+        LazyLock::new(|| fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode.starts_with(b"2")));
+    let refused = |_| {
+        io::Error::new(
+            io::ErrorKind::OutOfMemory,
+            "the host's commit limit is reached (vm.overcommit_memory is 2)",
+        )
+    };
+    if *IS_STRICT && len > 0 {
+        retry_on_intr(|| fallocate(file, FallocateFlags::KEEP_SIZE, offset, len)).map_err(refused)?;
+    }
+    Ok(())
 }
 
 /// A shared, writable view of part of a file.
@@ -60,6 +80,6 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: this value owns the range.
-        let _ = unsafe { munmap(self.base.cast(), self.len) };
+        unsafe { libc::munmap(self.base.cast(), self.len) };
     }
 }

@@ -6,10 +6,13 @@ mod cores;
 mod cross_memory;
 mod directory;
 mod ends;
+mod fork;
 mod jobs;
 mod knocker;
 mod link;
 mod memory;
+mod overflow;
+mod pieces;
 mod porter;
 mod region;
 mod ring;
@@ -20,9 +23,8 @@ mod stores;
 mod sync;
 mod vacancies;
 
-use std::hint;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
 use channel::{Inbound, LONG_FRAGMENT, Outbound};
@@ -38,9 +40,6 @@ use crate::{
     Doorbell, EAGER_LIMIT, End, Exposure, Frame, Header, Payload, Peer, PeerMap, Policy, ProcessId, SHORT,
     Transport,
 };
-
-/// Room that was lent longer ago is not written to: its owner may have died, and its process id be another's.
-const LOAN: Duration = Duration::from_millis(10);
 
 /// This process's end of the shared-memory transport.
 pub struct SharedMemory {
@@ -101,7 +100,7 @@ impl SharedMemory {
     fn accept_channels_from(&mut self, newest: u64) {
         let mut offset = newest;
         while offset != self.newest_channel {
-            let (inbound, label) = or_abort(Inbound::accept(&self.home, offset));
+            let (inbound, label) = or_abort(Inbound::accept(&self.home, self.me.rank, offset));
             let sender = label.sender();
             let peer = Peer(self.directory.intern(sender.job, label.ranks).peers.start + sender.rank);
             self.links.get_or_insert_with(peer, Link::default).inbound = Some(inbound);
@@ -138,6 +137,13 @@ impl Transport for SharedMemory {
             },
         };
         link.send(header, payload)
+    }
+
+    fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {
+        self.links
+            .get(to)
+            .and_then(|link| link.route.as_mut())
+            .is_some_and(|route| route.make_room(limit, is_urgent))
     }
 
     #[inline]
@@ -209,42 +215,40 @@ impl Transport for SharedMemory {
         Some(Exposure([bytes as u64, 0]))
     }
 
-    unsafe fn read(&mut self, from: Peer, what: Exposure, offset: usize, into: *mut u8, len: usize) -> bool {
-        let remote = what.0[0] + offset as u64;
+    unsafe fn read(
+        &mut self,
+        from: Peer,
+        what: Exposure,
+        into: *mut u8,
+        len: usize,
+        loan: Option<Exposure>,
+    ) -> bool {
+        let Some(pid) = self.reach(from) else { return false };
         // SAFETY: passed on from the caller.
-        self.reach(from).is_some_and(|pid| unsafe { cross_memory::read(pid, remote, into, len) })
+        unsafe {
+            match loan.zip(self.inbox_of(from)) {
+                Some((loan, sender)) => {
+                    cross_memory::read_with_help(self.inbox, loan, (pid, sender), what.0[0], len)
+                }
+                None => cross_memory::read(pid, what.0[0], into, len),
+            }
+        }
     }
 
     fn can_read_in_turn(&mut self, peer: Peer) -> bool {
         self.policy.spins == 0 && self.reach(peer).is_some()
     }
 
-    fn can_share_copies(&mut self, peer: Peer) -> bool {
-        self.policy.spins > 0 && peer != Peer(self.me.rank) && self.reach(peer).is_some()
+    unsafe fn lend(&mut self, to: Peer, room: *mut u8, len: usize) -> Option<Exposure> {
+        (self.policy.spins > 0 && to != Peer(self.me.rank) && self.reach(to).is_some())
+            .then(|| cross_memory::lend(self.inbox, room, len))
     }
 
-    unsafe fn lend(&mut self, room: *mut u8, len: usize) -> Exposure {
-        tutti_arch::declare_written(room, len);
-        Exposure([room as u64, self.now().as_nanos() as u64])
-    }
-
-    unsafe fn write(
-        &mut self,
-        to: Peer,
-        Exposure([room, since]): Exposure,
-        bytes: *const u8,
-        len: usize,
-    ) -> bool {
-        let is_fresh = self.now().abs_diff(Duration::from_nanos(since)) < LOAN;
-        // SAFETY: passed on from the caller.
-        is_fresh && self.reach(to).is_some_and(|pid| unsafe { cross_memory::write(pid, room, bytes, len) })
-    }
-
-    fn is_attentive(&mut self, peer: Peer) -> bool {
-        // A peer that has just sent is usually on its way into a wait, so it is given a microsecond or two.
-        let soon =
-            |inbox: &Inbox| (0..64).inspect(|_| hint::spin_loop()).any(|_| inbox.attentive.0.load(Relaxed));
-        self.policy.spins > 0 && peer != Peer(self.me.rank) && self.inbox_of(peer).is_some_and(soon)
+    unsafe fn help(&mut self, lender: Peer, room: Exposure, bytes: *const u8, len: usize) {
+        if let (Some(pid), Some(inbox)) = (self.reach(lender), self.inbox_of(lender)) {
+            // SAFETY: passed on from the caller.
+            unsafe { cross_memory::help((pid, inbox), room, bytes, len) }
+        }
     }
 }
 
@@ -253,11 +257,6 @@ impl Transport for SharedMemory {
 pub struct OwnBell(&'static Inbox);
 
 impl Doorbell for OwnBell {
-    #[inline]
-    fn set_attentive(self, attentive: bool) {
-        self.0.attentive.0.store(attentive, Relaxed);
-    }
-
     fn yield_now(self) {
         seat::yield_now();
     }

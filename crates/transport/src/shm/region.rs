@@ -1,11 +1,13 @@
 //! Memory that processes load from and store to directly, beside the rings.
 
 use std::io;
+use std::os::fd::AsRawFd;
 use std::rc::Rc;
 
 use rustix::param::page_size;
 
 use super::SharedMemory;
+use super::fork::CopyOnFork;
 use super::memory::Mapping;
 use super::segment::Segment;
 use crate::Peer;
@@ -14,6 +16,8 @@ const MOST_MAPPED: usize = 16 << 10;
 
 /// This process's view of a region.
 pub struct Region {
+    /// It is dropped before the mapping is.
+    copy_on_fork: Option<CopyOnFork>,
     mapping: Mapping,
     segment: Rc<Segment>,
     offset: u64,
@@ -24,6 +28,19 @@ impl Region {
     /// Its first byte.
     pub fn base(&self) -> *mut u8 {
         self.mapping.base().wrapping_add(self.offset as usize % page_size())
+    }
+
+    /// How many bytes it has.
+    pub fn size(&self) -> usize {
+        self.len
+    }
+
+    /// Gives each child of `fork` a copy of it, as of ordinary memory. It must be a whole region.
+    pub fn copied_on_fork(mut self) -> Self {
+        let (file, len) = (self.segment.file().as_raw_fd(), self.len.next_multiple_of(page_size()));
+        // SAFETY: this value keeps the mapping and the file for longer.
+        self.copy_on_fork = Some(unsafe { CopyOnFork::new(self.mapping.base(), file, self.offset, len) });
+        self
     }
 
     /// The name of a part of it, if that lies within it.
@@ -61,7 +78,7 @@ impl SharedMemory {
             segment.ok_or_else(|| io::Error::other("its owner shares no memory with this process"))?;
         let lead = name as usize % page_size();
         let mapping = segment.map(name - lead as u64, lead + len)?.aligned(alignment)?;
-        Ok(Region { mapping, segment, offset: name, len })
+        Ok(Region { copy_on_fork: None, mapping, segment, offset: name, len })
     }
 
     /// Wakes a peer that may be waiting for a word in a region. Call this after the word has changed.

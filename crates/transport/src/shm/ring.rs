@@ -2,7 +2,8 @@
 //!
 //! Each frame takes one slot: a cache line with a stamp, the header and a small payload, published by one
 //! release store. A larger payload goes in a second, circular area, at a place that both ends compute. The
-//! consumer never writes to either; it returns credits in batches, on a line of their own.
+//! consumer never writes to either; it returns credits in batches, on a line of their own. One slot is kept free, so that even
+//! a full ring can be closed with a note.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -14,12 +15,14 @@ pub const INLINE: usize = 32;
 /// What a frame may carry in its slot in place of a payload that lies elsewhere.
 pub type Note = [u32; 3];
 /// The length of such a frame.
-pub const NOTE: usize = u16::MAX as usize;
+pub const NOTE: usize = (1 << LEN_BITS) - 1;
+/// The bits of a stamp that hold a length.
+const LEN_BITS: u32 = 20;
 const LINE: u32 = 64;
 
 #[repr(C, align(64))]
 pub struct Slot {
-    /// The low half of the frame's number, counted from 1, above the length of its payload.
+    /// The low bits of the frame's number, counted from 1, above the length of its payload.
     pub stamp: AtomicU32,
     pub body: UnsafeCell<Body>,
 }
@@ -49,6 +52,11 @@ struct Position {
 }
 
 impl Ring {
+    /// Panics unless a stamp can tell a frame from the one a lap before, and can hold any length.
+    fn check(&self) {
+        assert!(self.slots < 1 << (u32::BITS - LEN_BITS) && (self.bytes as usize / 4) < NOTE);
+    }
+
     #[inline]
     fn slot(&self, at: Position) -> &Slot {
         // SAFETY: the index is masked, and the makers of `Producer` and `Consumer` vouch for the memory.
@@ -86,6 +94,7 @@ impl Producer {
     /// # Safety
     /// The ring's memory is zeroed, outlives this value, and has no other producer.
     pub unsafe fn new(ring: Ring) -> Self {
+        ring.check();
         Self { ring, written: Position::default(), freed: Position::default() }
     }
 
@@ -101,6 +110,27 @@ impl Producer {
                 return false;
             }
         }
+        self.publish(header, len, (payload, next), fill);
+        true
+    }
+
+    /// Puts a note in the slot that was kept free. Nothing may follow it.
+    pub fn close(&mut self, note: Note) {
+        // SAFETY: a slot has aligned room for a note.
+        self.publish(Header::default(), NOTE, self.ring.place(self.written, NOTE), |room| unsafe {
+            room.cast::<Note>().write(note)
+        });
+    }
+
+    /// Writes a frame for which there is room, at its [place](Ring::place).
+    #[inline(always)]
+    fn publish(
+        &mut self,
+        header: Header,
+        len: usize,
+        (payload, next): (Option<*mut u8>, Position),
+        fill: impl FnOnce(*mut u8),
+    ) {
         let slot = self.ring.slot(self.written);
         // SAFETY: the credits show that the consumer is done with this slot and this part of the area.
         slot.body.with_mut(
@@ -114,9 +144,8 @@ impl Producer {
                 }
             },
         );
-        slot.stamp.store(next.frames << 16 | len as u32, Release);
+        slot.stamp.store(next.frames << LEN_BITS | len as u32, Release);
         self.written = next;
-        true
     }
 
     /// As [`Self::push`], for a note. `make` is called only if there is room.
@@ -142,9 +171,20 @@ impl Producer {
         self.ring.bytes as usize / 4
     }
 
+    /// A number that changes as the consumer goes on. It is 0 at first.
+    pub fn credits(&self) -> u64 {
+        self.ring.credits().load(Acquire)
+    }
+
+    /// The memory that its frames took when the consumer was last asked.
+    pub fn held(&self) -> u32 {
+        self.written.frames.wrapping_sub(self.freed.frames) * LINE
+            + self.written.bytes.wrapping_sub(self.freed.bytes)
+    }
+
     #[inline]
     fn has_room_until(&self, next: Position) -> bool {
-        next.frames.wrapping_sub(self.freed.frames) <= self.ring.slots
+        next.frames.wrapping_sub(self.freed.frames) < self.ring.slots
             && next.bytes.wrapping_sub(self.freed.bytes) <= self.ring.bytes
     }
 }
@@ -168,7 +208,8 @@ impl Consumer {
     #[inline]
     pub fn ready(&self) -> Option<usize> {
         let stamp = self.ring.slot(self.read).stamp.load(Acquire);
-        ((stamp >> 16) as u16 == self.read.frames.wrapping_add(1) as u16).then_some(stamp as u16 as usize)
+        let len = (stamp ^ self.read.frames.wrapping_add(1) << LEN_BITS) as usize;
+        (len <= NOTE).then_some(len)
     }
 
     #[inline(always)]

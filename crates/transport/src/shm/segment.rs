@@ -15,6 +15,8 @@ use rustix::param::page_size;
 use super::bell::Bell;
 use super::cores::Cores;
 use super::memory::{self, Mapping};
+use super::overflow::Overflow;
+use super::pieces::Pieces;
 use super::vacancies::Vacancies;
 
 const CAPACITY: u64 = 1 << 60;
@@ -42,7 +44,8 @@ pub struct Inbox {
     /// means the same process to the reader, and that its memory can be read.
     pub proof: AtomicU64,
     pub proof_address: AtomicU64,
-    pub attentive: Apart<AtomicBool>,
+    pub overflow: Overflow,
+    pub pieces: Apart<Pieces>,
 }
 
 /// Kept off the lines that senders read, because it is written often.
@@ -119,9 +122,15 @@ impl Segment {
         self.file.as_fd()
     }
 
-    /// The offset of `len` fresh, zeroed bytes, which take no memory until they are touched.
+    /// The offset of `len` fresh, zeroed bytes, which usually take no memory until they are touched.
     pub fn allocate(&self, len: usize) -> io::Result<u64> {
-        let len = len.next_multiple_of(page_size()) as u64;
+        let whole_pages = len.next_multiple_of(page_size()) as u64;
+        let offset = self.take_offset(whole_pages)?;
+        memory::commit(self.file(), offset, whole_pages).inspect_err(|_| self.recycle(offset, len))?;
+        Ok(offset)
+    }
+
+    fn take_offset(&self, len: u64) -> io::Result<u64> {
         if let Some(offset) = self.vacancies.borrow_mut().take(len) {
             return Ok(offset);
         }

@@ -4,7 +4,7 @@
 use loom::thread;
 
 use crate::explore;
-use crate::ring::{Body, Consumer, INLINE, Producer, Ring, Slot};
+use crate::ring::{Body, Consumer, INLINE, NOTE, Note, Producer, Ring, Slot};
 use crate::sync::{AtomicU32, AtomicU64, UnsafeCell};
 
 fn receive(consumer: &mut Consumer, number: u8, len: usize) {
@@ -19,29 +19,36 @@ fn receive(consumer: &mut Consumer, number: u8, len: usize) {
     consumer.pop();
 }
 
+/// Lends both ends of a new ring. The body must have joined its threads when it returns.
+fn with_ring(slots: u32, bytes: u32, body: impl FnOnce(Producer, Consumer)) {
+    let slot = |_| Slot { stamp: AtomicU32::new(0), body: UnsafeCell::new(Body::default()) };
+    let (credits, mut area) = (AtomicU64::new(0), vec![0; bytes as usize]);
+    let all_slots: Vec<_> = (0..slots).map(slot).collect();
+    let ring =
+        Ring { credits: &credits, first_slot: all_slots.as_ptr(), slots, area: area.as_mut_ptr(), bytes };
+    // SAFETY: the memory is fresh, and outlives the body.
+    unsafe { body(Producer::new(ring), Consumer::new(ring)) }
+}
+
 /// Passes frames of these lengths through a ring. The first `ahead` are there before the consumer starts.
 fn pass(slots: u32, bytes: u32, ahead: usize, lens: &'static [usize]) {
     explore(3, move || {
-        let slot = |_| Slot { stamp: AtomicU32::new(0), body: UnsafeCell::new(Body::default()) };
-        let (credits, mut area) = (AtomicU64::new(0), vec![0; bytes as usize]);
-        let all_slots: Vec<_> = (0..slots).map(slot).collect();
-        let ring =
-            Ring { credits: &credits, first_slot: all_slots.as_ptr(), slots, area: area.as_mut_ptr(), bytes };
-        // SAFETY: the memory is fresh, and outlives both threads.
-        let (mut producer, mut consumer) = unsafe { (Producer::new(ring), Consumer::new(ring)) };
-        let mut send = |(number, &len): (u8, &usize)| {
-            // SAFETY: the ring lends room for `len` bytes.
-            while !producer.push([number.into(); 7], len, |room| unsafe { room.write_bytes(number, len) }) {
-                thread::yield_now();
-            }
-        };
-        let mut frames = (1..).zip(lens);
-        frames.by_ref().take(ahead).for_each(&mut send);
-        let reader = thread::spawn(move || {
-            (1..).zip(lens).for_each(|(number, &len)| receive(&mut consumer, number, len))
-        });
-        frames.for_each(send);
-        reader.join().unwrap();
+        with_ring(slots, bytes, |mut producer, mut consumer| {
+            let mut send = |(number, &len): (u8, &usize)| {
+                // SAFETY: the ring lends room for `len` bytes.
+                while !producer.push([number.into(); 7], len, |room| unsafe { room.write_bytes(number, len) })
+                {
+                    thread::yield_now();
+                }
+            };
+            let mut frames = (1..).zip(lens);
+            frames.by_ref().take(ahead).for_each(&mut send);
+            let reader = thread::spawn(move || {
+                (1..).zip(lens).for_each(|(number, &len)| receive(&mut consumer, number, len))
+            });
+            frames.for_each(send);
+            reader.join().unwrap();
+        })
     });
 }
 
@@ -52,10 +59,35 @@ fn slots_are_reused_only_when_credited() {
 
 #[test]
 fn credits_that_come_in_batches_are_enough() {
-    pass(8, 256, 8, &[1; 11]);
+    pass(8, 256, 7, &[1; 10]);
 }
 
 #[test]
 fn the_area_wraps_without_overwriting_a_payload() {
     pass(16, 512, 4, &[128, 128, 128, 64, 128, 65]);
+}
+
+#[test]
+fn a_quarter_of_the_largest_ring_is_one_payload() {
+    pass(4, 512 << 10, 3, &[128 << 10, 65_535, 65_536 + 5]);
+}
+
+#[test]
+fn a_full_ring_can_be_closed() {
+    explore(3, || {
+        with_ring(2, 256, |mut producer, mut consumer| {
+            assert!(producer.push([1; 7], 0, |_| ()) && !producer.push([2; 7], 0, |_| ()));
+            let reader = thread::spawn(move || {
+                receive(&mut consumer, 1, 0);
+                while consumer.ready().is_none() {
+                    thread::yield_now();
+                }
+                let last = consumer.peek().unwrap();
+                // SAFETY: a slot has aligned room for a note.
+                assert_eq!((last.len, unsafe { last.payload.cast::<Note>().read() }), (NOTE, [7, 8, 9]));
+            });
+            producer.close([7, 8, 9]);
+            reader.join().unwrap();
+        })
+    });
 }

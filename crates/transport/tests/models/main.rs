@@ -1,12 +1,15 @@
-//! The real ring and bell over `loom`'s primitives, which try the schedules and reorderings of a few threads.
+//! The real protocols in shared memory over `loom`'s primitives, which try the schedules and reorderings of a few threads.
 
 #[expect(dead_code, reason = "the models have no descriptor to watch")]
 #[path = "../../src/shm/bell.rs"]
 mod bell;
-#[expect(dead_code, reason = "prefetching is no part of the protocol")]
+#[path = "../../src/shm/pieces.rs"]
+mod pieces;
+#[expect(dead_code, reason = "prefetching and accounting are no part of the protocol")]
 #[path = "../../src/shm/ring.rs"]
 mod ring;
 
+mod copies;
 mod frames;
 mod sleeping;
 mod sync;
