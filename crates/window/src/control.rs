@@ -2,8 +2,8 @@
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32};
-use std::{hint, thread};
+
+use crate::sync::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, spin_loop, yield_now};
 
 /// What `MPI_Win_lock` can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +15,7 @@ pub enum LockType {
 }
 
 /// A lock between processes that is held for microseconds, and never across a wait.
+#[derive(Default)]
 #[repr(transparent)]
 pub struct Latch(AtomicBool);
 
@@ -24,7 +25,7 @@ impl Latch {
 
     #[inline(always)]
     pub fn hold<R>(&self, work: impl FnOnce() -> R) -> R {
-        if self.0.swap(true, Acquire) {
+        if !self.try_take() {
             self.contend();
         }
         let result = work();
@@ -32,16 +33,22 @@ impl Latch {
         result
     }
 
+    #[inline(always)]
+    fn try_take(&self) -> bool {
+        self.0.compare_exchange(false, true, Acquire, Relaxed).is_ok()
+    }
+
     #[cold]
     fn contend(&self) {
         let mut spins = 0..Self::SPINS;
-        while self.0.load(Relaxed) || self.0.swap(true, Acquire) {
-            if spins.next().is_some() { hint::spin_loop() } else { thread::yield_now() }
+        while self.0.load(Relaxed) || !self.try_take() {
+            if spins.next().is_some() { spin_loop() } else { yield_now() }
         }
     }
 }
 
 /// The lock of `MPI_Win_lock`. Its words, and each [`Pair::wants`], change only under its latch.
+#[derive(Default)]
 #[repr(C, align(128))]
 pub struct Lock {
     pub latch: Latch,
@@ -51,6 +58,7 @@ pub struct Lock {
     pub waiters: AtomicU32,
 }
 
+#[derive(Default)]
 #[repr(C)]
 pub struct Words {
     /// Held during every accumulate to this rank, which makes those of any size and type atomic to each other.
@@ -61,6 +69,7 @@ pub struct Words {
 }
 
 /// What stands between this rank and one other.
+#[derive(Default)]
 #[repr(C)]
 pub struct Pair {
     /// The [`LockType`] that the other waits for here, or 0.

@@ -189,7 +189,6 @@ impl Window {
             targets: entries.iter().enumerate().map(target).collect(),
             epoch: Cell::new(Epoch::Closed),
             issued: Cell::new(false),
-            stored: Cell::new(false),
             polls: Cell::new(Self::first_poll(comm.process)),
             started: RefCell::default(),
             exposed: Cell::new(None),

@@ -1,7 +1,5 @@
 //! The synchronization calls. A `rank` of `None` is `MPI_PROC_NULL`.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, fence};
 use std::time::Duration;
 
 use tutti_error::{Error, Result, bail, ensure, error};
@@ -9,7 +7,7 @@ use tutti_objects::{Awaited, Group, NeedKind, Poll, Process};
 use tutti_transport::Peer;
 
 use crate::message::Completion;
-use crate::signal::Signal;
+use crate::signal::{Signal, memory_barrier};
 use crate::{Flavor, LockType, Window};
 
 /// One flush or sync in this many makes progress.
@@ -48,15 +46,6 @@ impl Access {
     }
 }
 
-/// Lowers a flag that only this process lowers, if it is raised.
-fn take(flag: &AtomicBool) -> bool {
-    let raised = flag.load(Acquire);
-    if raised {
-        flag.store(false, Relaxed);
-    }
-    raised
-}
-
 #[cold]
 fn not_locked(rank: u32) -> Error {
     error!(RmaSync, "rank {rank} is not locked; call MPI_Win_lock or MPI_Win_lock_all first")
@@ -71,6 +60,7 @@ impl Window {
         self.require_no_exposure()?;
         let completed = self.complete_all(Completion::Remote);
         self.comm.barrier()?;
+        memory_barrier();
         self.issued.set(false);
         self.epoch.set(if no_succeed { Epoch::Closed } else { Epoch::Fence });
         completed
@@ -81,6 +71,7 @@ impl Window {
         self.require_no_exposure()?;
         let origins = self.ranks_of(group)?;
         self.exposed.set(Some(group.size()));
+        memory_barrier();
         if !no_check {
             origins.iter().for_each(|&origin| self.signal(origin, Signal::Posted));
         }
@@ -94,11 +85,12 @@ impl Window {
         let (targets, control) = (self.ranks_of(group)?, self.control());
         self.epoch.set(Epoch::Start);
         for &rank in &targets {
-            let is_posted = || (no_check || take(&control.pairs()[rank as usize].posted)).then_some(());
+            let is_posted = || (no_check || control.take_post(rank)).then_some(());
             self.comm.process.wait_for(move || self.awaited(NeedKind::Post, &[rank]), is_posted);
             self.targets[rank as usize].access.set(Access::Started);
         }
         self.started.replace(targets);
+        memory_barrier();
         Ok(())
     }
 
@@ -129,9 +121,8 @@ impl Window {
     }
 
     fn end_exposure(&self, origins: u32) -> Option<()> {
-        let control = self.control();
-        (control.words().completed.load(Acquire) >= origins).then(|| {
-            control.words().completed.fetch_sub(origins, Relaxed);
+        self.control().take_completions(origins).then(|| {
+            memory_barrier();
             self.exposed.set(None);
         })
     }
@@ -151,6 +142,7 @@ impl Window {
         );
         self.epoch.set(Epoch::Locks(held + 1));
         self.acquire(lock_type, rank, no_check);
+        memory_barrier();
         Ok(())
     }
 
@@ -160,6 +152,7 @@ impl Window {
         self.epoch.set(Epoch::LockAll);
         // In the order of ranks, so that a program whose own locks keep that order cannot deadlock with this.
         (0..self.comm.size()).for_each(|rank| self.acquire(LockType::Shared, rank, no_check));
+        memory_barrier();
         Ok(())
     }
 
@@ -169,17 +162,30 @@ impl Window {
             return;
         }
         let (control, shared) = (self.control(), lock_type == LockType::Shared);
-        let granted = &control.pairs()[rank as usize].granted;
         self.signal(rank, if shared { Signal::LockShared } else { Signal::LockExclusive });
-        if shared && !granted.load(Relaxed) {
-            self.comm.process.wait_at_most(PATIENCE, || granted.load(Relaxed));
-            if !granted.load(Relaxed) {
+        if shared && !control.has_grant(rank) {
+            self.comm.process.wait_at_most(PATIENCE, || control.has_grant(rank));
+            if !control.has_grant(rank) {
                 self.signal(rank, Signal::Insist);
             }
         }
-        self.comm
-            .process
-            .wait_for(move || self.awaited(NeedKind::Lock, &[rank]), || take(granted).then_some(()));
+        self.comm.process.wait_for(
+            move || self.awaited(NeedKind::Lock, &[rank]),
+            || control.take_grant(rank).then_some(()),
+        );
+    }
+
+    fn signal(&self, to: u32, signal: Signal) {
+        self.deliver(self.comm.rank, to, signal);
+    }
+
+    /// `from` is this rank or, where all are near, a rank whose lock this one is passing on.
+    pub(crate) fn deliver(&self, from: u32, to: u32, signal: Signal) {
+        let Some(control) = self.targets[to as usize].control else { return self.send_signal(to, signal) };
+        control.apply(from, signal).into_iter().for_each(|rank| self.deliver(to, rank, Signal::Granted));
+        if signal.is_awaited() {
+            self.comm.process.engine().transport().ring(self.comm.group.peer(to));
+        }
     }
 
     #[cold]
@@ -230,12 +236,12 @@ impl Window {
 
     /// [`Self::flush`], if that needs no progress. Else gives `None`, having done nothing.
     #[inline(always)]
-    pub fn flush_now(&self, rank: u32, completion: Completion) -> Option<()> {
+    pub fn flush_now(&self, rank: u32) -> Option<()> {
         let (target, polls) = (self.targets.get(rank as usize)?, self.polls.get().wrapping_add(1));
         (target.access.get().is_passive() && self.post.is_none() && !polls.is_multiple_of(POLLS_PER_LOOK))
             .then(|| {
                 self.polls.set(polls);
-                self.fence_stores(completion);
+                memory_barrier();
             })
     }
 
@@ -258,33 +264,23 @@ impl Window {
 
     /// `MPI_Win_sync`
     pub fn sync(&self) {
-        self.poll();
-        fence(SeqCst);
+        self.complete_near();
     }
 
     #[inline(always)]
     fn complete_at(&self, rank: u32, completion: Completion) -> Result {
-        self.complete_near(completion);
+        self.complete_near();
         self.post.as_ref().map_or(Ok(()), |post| self.complete_far(post, &[rank], completion))
     }
 
     fn complete_all(&self, completion: Completion) -> Result {
-        self.complete_near(completion);
+        self.complete_near();
         self.post.as_ref().map_or(Ok(()), |post| self.complete_far(post, &post.correspondents(), completion))
     }
 
-    fn complete_near(&self, completion: Completion) {
-        self.fence_stores(completion);
+    fn complete_near(&self) {
         self.poll();
-    }
-
-    /// An accumulate needs no fence: whoever may look at its result meanwhile takes the same latch.
-    #[inline(always)]
-    fn fence_stores(&self, completion: Completion) {
-        if completion == Completion::Remote && self.stored.get() {
-            self.stored.set(false);
-            fence(SeqCst);
-        }
+        memory_barrier();
     }
 
     /// A loop that watches a window may call nothing that waits. So now and then it makes progress, and gives

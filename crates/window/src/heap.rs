@@ -1,7 +1,9 @@
 //! The memory of `MPI_Alloc_mem`. It lies in the host's shared memory, so that a window over it can be near.
+//! To the program it is ordinary memory, so a child of `fork` gets a copy.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
+use std::process;
 
 use tutti_error::{Result, ensure};
 use tutti_objects::Process;
@@ -14,6 +16,9 @@ const ALONE_FROM: usize = 128 << 10;
 
 /// Smaller blocks are cut from regions of this size, which are never given back.
 const SHELF: usize = 1 << 20;
+
+/// Further blocks are private, which bounds the time and memory that a fork takes.
+const MOST_SHARED: usize = 128 << 20;
 
 enum Block {
     Private(Memory),
@@ -31,14 +36,29 @@ struct Shelf {
 }
 
 /// The blocks that have not been freed, and the regions under them, all by address.
-#[derive(Default)]
 pub struct Heap {
+    /// The process id that the regions belong to.
+    owner: u32,
+    /// The bytes in all regions.
+    shared: usize,
     blocks: HashMap<usize, Block>,
     regions: BTreeMap<usize, Region>,
     shelves: BTreeMap<usize, Shelf>,
 }
 
+impl Default for Heap {
+    fn default() -> Self {
+        let (blocks, regions, shelves) = Default::default();
+        Self { owner: process::id(), shared: 0, blocks, regions, shelves }
+    }
+}
+
 impl Heap {
+    /// Whether this is a child of `fork`, where the regions are private copies.
+    fn is_inherited(&self) -> bool {
+        process::id() != self.owner
+    }
+
     /// Gives the address of a new block. The alignment is a power of two.
     pub fn allocate(&mut self, process: Option<&Process>, len: usize, alignment: usize) -> Result<usize> {
         let shared = process.filter(|it| can_share(it)).and_then(|process| match len.max(alignment) {
@@ -67,20 +87,32 @@ impl Heap {
     fn add_region(&mut self, process: &Process, len: usize, alignment: usize) -> Option<usize> {
         let mut engine = process.engine();
         let near = engine.transport().near();
-        if !near.can_map(1) || len > LARGE && require_room(len as u128).is_err() {
+        if len > MOST_SHARED - self.shared
+            || self.is_inherited()
+            || len > LARGE && require_room(len as u128).is_err()
+        {
             return None;
         }
         let region = near.map_region(process.me(), near.allocate_region(len).ok()?, len, alignment).ok()?;
         let base = region.base() as usize;
-        self.regions.insert(base, region);
+        self.shared += len;
+        self.regions.insert(base, region.copied_on_fork());
         Some(base)
+    }
+
+    fn remove_region(&mut self, base: usize) {
+        let region = self.regions.remove(&base).expect("the block has one");
+        self.shared -= region.size();
+        if !self.is_inherited() {
+            region.release();
+        }
     }
 
     /// Frees a block. As with `free`, null is let pass.
     pub fn free(&mut self, base: usize) -> Result {
         match self.blocks.remove(&base) {
             Some(Block::Private(memory)) => drop(memory),
-            Some(Block::Alone) => self.regions.remove(&base).iter().for_each(Region::release),
+            Some(Block::Alone) => self.remove_region(base),
             Some(Block::Shelved(size)) => self.shelves.entry(size).or_default().freed.push(base),
             None => ensure!(
                 base == 0,
@@ -94,7 +126,7 @@ impl Heap {
     /// The name by which this host's other processes can map some bytes, if those lie in a region.
     pub fn name_of(&self, base: usize, len: usize) -> Option<u64> {
         let (start, region) = self.regions.range(..=base).next_back()?;
-        region.name_of(base - start, len)
+        region.name_of(base - start, len).filter(|_| !self.is_inherited())
     }
 }
 

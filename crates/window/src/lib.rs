@@ -1,7 +1,7 @@
 //! Windows: one-sided communication.
 //!
 //! A target is *near* if its memory is mapped in this process, and else *far*. Whatever is done to a target is
-//! written once, as something that a near process does: `apply` moves and combines data, and `signal` works
+//! written once, as something that a near process does: `apply` moves and combines data, and `control` works
 //! the words that epochs are synchronized by. For a far target, `message` has the target do the same to itself.
 //! Above these, `transfer` holds the communication calls and `epoch` the synchronization calls.
 //!
@@ -25,6 +25,7 @@ mod memory;
 mod message;
 mod room;
 mod signal;
+mod sync;
 #[expect(unsafe_code)]
 mod transfer;
 mod window;

@@ -2,13 +2,13 @@
 //!
 //! A signal takes effect after all that its sender has issued to the same target, and never waits.
 
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use smallvec::SmallVec;
 use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
-use crate::control::Control;
-use crate::{LockType, Window};
+use crate::control::{Control, LockType};
+use crate::sync::{AtomicBool, fence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Immutable, IntoBytes, TryFromBytes)]
 #[repr(u8)]
@@ -23,34 +23,69 @@ pub enum Signal {
     Unlock,
 }
 
-type Ranks = SmallVec<[u32; 4]>;
-
-impl Window {
-    pub(crate) fn signal(&self, to: u32, signal: Signal) {
-        self.deliver(self.comm.rank, to, signal);
+impl Signal {
+    /// Whether its receiver may be asleep, waiting for it.
+    pub fn is_awaited(self) -> bool {
+        matches!(self, Self::Posted | Self::Granted | Self::Completed)
     }
+}
 
-    /// `from` is this rank or, where all are near, a rank whose lock this one is passing on.
-    pub(crate) fn deliver(&self, from: u32, to: u32, signal: Signal) {
-        let Some(control) = self.targets[to as usize].control else { return self.send_signal(to, signal) };
-        let (words, pair) = (control.words(), &control.pairs()[from as usize]);
+pub type Ranks = SmallVec<[u32; 4]>;
+
+/// Orders all earlier loads and stores in near memory, the program's own too, before all later ones. Every call that
+/// synchronizes has one, as on MPICH and Open MPI: a release would not keep a later get behind an earlier put or accumulate.
+#[inline(always)]
+pub fn memory_barrier() {
+    fence(SeqCst);
+}
+
+/// Lowers a flag that only this process lowers, if it is raised.
+fn take(flag: &AtomicBool) -> bool {
+    let raised = flag.load(Acquire);
+    if raised {
+        flag.store(false, Relaxed);
+    }
+    raised
+}
+
+impl Control {
+    /// Lets a signal take effect. Gives the ranks that have thereby got the lock, and must each be told.
+    pub fn apply(&self, from: u32, signal: Signal) -> Ranks {
+        let (words, pair) = (self.words(), &self.pairs()[from as usize]);
         match signal {
             Signal::Posted => pair.posted.store(true, Release),
             Signal::Granted => pair.granted.store(true, Release),
             Signal::Completed => _ = words.completed.fetch_add(1, Release),
             Signal::LockShared | Signal::LockExclusive | Signal::Insist | Signal::Unlock => {
-                let admitted = words.lock.latch.hold(|| control.work_lock(from, signal));
-                return admitted.into_iter().for_each(|rank| self.deliver(to, rank, Signal::Granted));
+                return words.lock.latch.hold(|| self.work_lock(from, signal));
             }
         }
-        self.comm.process.engine().transport().ring(self.comm.group.peer(to));
+        Ranks::new()
     }
-}
 
-/// The lock, under its latch. A newcomer queues behind any waiter, so that a stream of shared locks cannot
-/// starve an exclusive one.
-impl Control {
-    /// Gives the ranks that have got the lock.
+    /// Uses up a target's [`Signal::Posted`], if it has come.
+    pub fn take_post(&self, target: u32) -> bool {
+        take(&self.pairs()[target as usize].posted)
+    }
+
+    /// Whether a target's [`Signal::Granted`] has come.
+    pub fn has_grant(&self, target: u32) -> bool {
+        self.pairs()[target as usize].granted.load(Relaxed)
+    }
+
+    /// Uses it up, if so.
+    pub fn take_grant(&self, target: u32) -> bool {
+        take(&self.pairs()[target as usize].granted)
+    }
+
+    /// Uses up the [`Signal::Completed`] of so many origins, if all have come.
+    pub fn take_completions(&self, origins: u32) -> bool {
+        let completed = &self.words().completed;
+        (completed.load(Acquire) >= origins).then(|| completed.fetch_sub(origins, Relaxed)).is_some()
+    }
+
+    /// The lock, under its latch. A newcomer queues behind any waiter, so that a stream of shared locks cannot
+    /// starve an exclusive one.
     fn work_lock(&self, from: u32, signal: Signal) -> Ranks {
         let (lock, ranks) = (&self.words().lock, self.pairs().len() as u32);
         let add_waiters =

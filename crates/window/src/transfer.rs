@@ -70,7 +70,6 @@ impl Window {
         let Some(control) = target.control else {
             return self.send_transfer(rank, claim, transfer, offset, at.count, map);
         };
-        self.stored.set(self.stored.get() || transfer.verb == Verb::Put);
         // SAFETY: the elements lie in the target's part of the window, which is mapped here.
         let memory = unsafe { Buffer::new(target.part.base.wrapping_offset(offset), at.count, map) };
         transfer.apply(&memory, map, &control.words().accumulating)
@@ -151,7 +150,6 @@ impl Window {
     #[inline(always)]
     pub fn put_now(&self, origin: &Buffer, rank: u32, disp: i64) -> Option<()> {
         let (from, (_, to)) = (origin.contiguous()?, self.near(rank, disp, origin.len())?);
-        self.stored.set(true);
         // SAFETY: the buffer's maker vouches for one side, and the other lies in the window.
         unsafe { copy(from, to, origin.len()) };
         Some(())

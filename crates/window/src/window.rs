@@ -56,8 +56,6 @@ pub struct Window {
     pub(crate) epoch: Cell<Epoch>,
     /// Whether anything has been issued since the last fence.
     pub(crate) issued: Cell<bool>,
-    /// Whether a put to a near target may still be on its way out of this core.
-    pub(crate) stored: Cell<bool>,
     /// Counts the calls that a program may poll with.
     pub(crate) polls: Cell<u8>,
     /// The targets of `MPI_Win_start`.

@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use tutti_datatype::Operation;
 use tutti_objects::Op;
-use tutti_window::{Completion, Window};
+use tutti_window::Window;
 
 use super::Type;
 use crate::c::MPI_Aint;
@@ -90,10 +90,10 @@ pub fn fetch_and_op(
 
 #[inline(always)]
 pub fn win_flush(mpi: &Mpi, rank: c_int, win: Win) -> Option<()> {
-    window(mpi, win)?.flush_now(rank as u32, Completion::Remote)
+    window(mpi, win)?.flush_now(rank as u32)
 }
 
 #[inline(always)]
 pub fn win_flush_local(mpi: &Mpi, rank: c_int, win: Win) -> Option<()> {
-    window(mpi, win)?.flush_now(rank as u32, Completion::Local)
+    win_flush(mpi, rank, win)
 }
