@@ -6,6 +6,7 @@ mod fortran;
 mod jobs;
 mod ofi;
 mod tools;
+mod torture;
 
 use libtest_mimic::{Arguments, Trial};
 use tutti_tests::{Launch, Program, run};
@@ -45,6 +46,7 @@ fn main() {
         .chain(drop_in::TESTS)
         .chain(exports::TESTS)
         .chain(tools::TESTS)
+        .chain(torture::TESTS)
         .chain(fortran::TESTS)
         .map(|&(name, body)| trial(name, body));
     libtest_mimic::run(
