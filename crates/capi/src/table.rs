@@ -4,10 +4,14 @@
 //! the index and the rest are the generation, and the split moves as the table grows. A freed handle therefore
 //! stays invalid until 67 million more of its kind have been made, however often its slot is used again.
 
-use tutti_error::{Result, ensure};
+use tutti_error::{Result, ensure, require_memory};
 
 const SERIAL_BITS: u32 = 26;
 const SERIALS: u32 = 1 << SERIAL_BITS;
+
+/// A table grows only while there is this much memory for each new slot. That covers the small allocations of the
+/// objects that will fill it, none of which can fail by itself.
+const BYTES_PER_SLOT: usize = 512;
 
 struct Entry<T> {
     handle: u32,
@@ -133,6 +137,7 @@ impl<T> Table<T> {
             "there are already {} handles of this kind",
             self.len
         );
+        require_memory(2 * self.slots.len(), BYTES_PER_SLOT)?;
         let doubled = vec_of_none(2 * self.slots.len());
         for entry in std::mem::replace(&mut self.slots, doubled).into_iter().flatten() {
             let index = self.index(entry.handle);

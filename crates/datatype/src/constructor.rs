@@ -69,6 +69,18 @@ pub enum Constructor<T> {
 }
 
 impl<T> Constructor<T> {
+    /// How many blocks it lists one by one.
+    pub fn listed_blocks(&self) -> usize {
+        match self {
+            Self::Indexed { displacements, .. }
+            | Self::Hindexed { displacements, .. }
+            | Self::IndexedBlock { displacements, .. }
+            | Self::HindexedBlock { displacements, .. }
+            | Self::Struct { displacements, .. } => displacements.len(),
+            _ => 0,
+        }
+    }
+
     /// The same call on other component types.
     pub fn map<U>(self, mut change: impl FnMut(T) -> U) -> Constructor<U> {
         match self {

@@ -5,10 +5,12 @@
 #![forbid(unsafe_code)]
 
 mod class;
+mod memory;
 
 use std::fmt;
 
 pub use class::Class;
+pub use memory::require_memory;
 
 /// The result of anything that can fail.
 pub type Result<T = ()> = std::result::Result<T, Error>;

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use tutti_datatype::{Bound, Buffer, Constructor, Predefined, TypeMap};
-use tutti_error::{Result, ensure, error};
+use tutti_error::{Result, ensure, error, require_memory};
 
 use crate::{Identity, Object, ObjectKind};
 
@@ -58,6 +58,9 @@ impl Datatype {
 
     /// A derived type, which is not committed.
     pub fn build(constructor: Constructor<Rc<Self>>, large: bool) -> Result<Rc<Self>> {
+        // About the most that a block takes at once, while it is built or committed.
+        const BYTES_PER_BLOCK: usize = 128;
+        require_memory(constructor.listed_blocks(), BYTES_PER_BLOCK)?;
         let map = TypeMap::new(&constructor.clone().map(|part| part.map.clone()))?;
         Ok(Self::new(map, Origin::Built { constructor, large }))
     }

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::rc::Rc;
 use std::slice;
 
-use tutti_error::Result;
+use tutti_error::{Result, require_memory};
 
 use super::{Argument, Decode, decoder};
 use crate::call::Call;
@@ -107,11 +107,13 @@ impl<T: Copy> Array<T> {
     }
 
     pub fn to_vec(self, len: usize) -> Result<Vec<T>> {
+        require_memory(len, size_of::<T>())?;
         Ok(self.cells(len)?.iter().map(Cell::get).collect())
     }
 
     /// Its elements, each decoded as an argument would be.
     pub fn decoded<D: Decode<T>>(self, cx: &Call, len: usize) -> Result<Vec<D>> {
+        require_memory(len, 2 * size_of::<D>())?;
         // SAFETY: the C caller vouches for the elements as it does for arguments.
         self.cells(len)?.iter().map(|cell| unsafe { D::decode(cx, cell.get(), self.argument) }).collect()
     }
@@ -171,10 +173,12 @@ impl Integers {
     }
 
     pub fn to_vec(self, len: usize) -> Result<Vec<i64>> {
+        require_memory(len, size_of::<i64>())?;
         Ok((0..len).map(self.reader(len)?).collect())
     }
 
     pub fn counts(self, len: usize) -> Result<Vec<usize>> {
+        require_memory(len, 2 * size_of::<usize>())?;
         (0..len).map(self.count_reader(len)?).collect()
     }
 }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use tutti_datatype::Buffer;
 use tutti_engine::{Context, Envelope, Mode, OpId, Outcome, Pattern};
-use tutti_error::{Class, Result, bail, ensure, error};
+use tutti_error::{Class, Result, bail, ensure, error, require_memory};
 use tutti_transport::Peer;
 
 use super::Lane;
@@ -207,6 +207,7 @@ impl Persistent for PartitionedSend {
             return Ok(Activity::Done(None));
         }
         let mut round = self.round.borrow_mut();
+        require_memory(channel.partitions.saturating_sub(round.ready.capacity()), size_of::<bool>())?;
         round.unsent = channel.chunk_count();
         round.ready.resize(channel.partitions, false);
         round.missing.extend((0..channel.chunk_count()).map(|chunk| channel.partitions_touching(chunk)));
