@@ -9,6 +9,7 @@ const SHORT_CUTS: &str = concat!(
     include_str!("src/short_cuts/p2p.rs"),
     include_str!("src/short_cuts/pack.rs"),
     include_str!("src/short_cuts/reduce.rs"),
+    include_str!("src/short_cuts/signal_safe.rs"),
     include_str!("src/short_cuts/window.rs"),
 );
 
@@ -16,7 +17,11 @@ const SHORT_CUTS: &str = concat!(
 fn short_cut(name: &str) -> Option<ShortCut> {
     let is_named = |it: &&str| it.strip_prefix(name).is_some_and(|rest| rest.starts_with(['(', '<']));
     let (signature, _) = SHORT_CUTS.split("\npub fn ").find(is_named)?.split_once(" {\n")?;
-    Some(if signature.ends_with("Option<Result>") { ShortCut::Waiting } else { ShortCut::Prompt })
+    Some(match signature.rsplit_once("-> ")?.1 {
+        "bool" => ShortCut::SignalSafe,
+        "Option<Result>" => ShortCut::Waiting,
+        _ => ShortCut::Prompt,
+    })
 }
 
 fn main() -> io::Result<()> {

@@ -16,6 +16,8 @@ pub fn exported() -> Vec<Function> {
 /// Where a function of `short_cuts` is tried.
 #[derive(Clone, Copy, PartialEq)]
 pub enum ShortCut {
+    /// In the export, without the lock.
+    SignalSafe,
     /// In the export, since it neither waits nor fails.
     Prompt,
     /// In the shim, before the arguments are decoded.
@@ -33,7 +35,7 @@ pub fn exports(short_cut: impl Fn(&str) -> Option<ShortCut>) -> String {
         let kind = short_cut(&short_cut_name(function));
         export(&mut source, function, twin.unwrap_or(function), kind).expect("a string takes any text");
         if is_watched(function) {
-            source += &watched(function, number);
+            source += &watched(function, number, kind);
         }
     }
     source + &routine_at(&functions)
@@ -75,6 +77,9 @@ fn export(
         writeln!(source, "    unsafe {{ unwatched_{name}({passed}) }}\n}}")?;
     }
     writeln!(source, "#[inline(always)] unsafe fn unwatched_{name}{signature} {{")?;
+    if kind == Some(ShortCut::SignalSafe) {
+        writeln!(source, "    if short_cuts::{}({passed}) {{ return 0; }}", short_cut_name(function))?;
+    }
     if kind == Some(ShortCut::Prompt) {
         writeln!(source, "    if Mpi::cuts_short(#[inline(always)] |cx| {short_cut}) {{ return 0; }}")?;
     }
@@ -126,7 +131,7 @@ fn export(
         Some(ShortCut::Waiting) => {
             writeln!(source, "        if let Some(end) = {short_cut} {{ return end; }}")?
         }
-        None => {}
+        Some(ShortCut::SignalSafe) | None => {}
     }
     writeln!(source, "        calls::{body}({})\n    }})\n}}", list(arguments))
 }
@@ -137,15 +142,16 @@ fn is_watched(function: &Function) -> bool {
 }
 
 /// Where an export goes while a tool watches. It has the export's signature, so that the way there is one jump.
-fn watched(function: &Function, number: usize) -> String {
+fn watched(function: &Function, number: usize, kind: Option<ShortCut>) -> String {
     let name = &function.name;
     let parameters = || function.parameters.iter().filter(|it| it.kind != "varargs").enumerate();
     let declared = list(parameters().map(|(place, it)| format!("a{place}: {}", rust_type(it.c_type))));
     let words = list(parameters().map(|(place, _)| format!("a{place}.to_word()")));
     let passed = list(parameters().map(|(place, _)| format!("Word::from_word(_words[{place}])")));
+    let call = if kind == Some(ShortCut::SignalSafe) { "call_signal_safe" } else { "call" };
     format!(
         "#[cold] #[inline(never)] unsafe extern \"C\" fn watched_{name}({declared}) -> c::int {{
-    unsafe {{ watch::call({number}, &watch::padded([{words}]), |_words| unwatched_{name}({passed})) }}\n}}\n"
+    unsafe {{ watch::{call}({number}, &watch::padded([{words}]), |_words| unwatched_{name}({passed})) }}\n}}\n"
     )
 }
 

@@ -12,6 +12,7 @@ use tutti_objects::{
 use tutti_window::Window;
 
 use crate::mpi::Mpi;
+use crate::short_cuts;
 use crate::table::Table;
 use crate::watch::Word;
 
@@ -115,6 +116,9 @@ pub trait Kind: Sized + 'static {
         None
     }
 
+    /// Hears what a handle now stands for, if anything.
+    fn publish(_handle: u32, _object: Option<&Self>) {}
+
     /// The object whose error handler hears of failures in calls on a handle.
     fn culprit(_mpi: &Mpi, _handle: Handle<Self>) -> Option<Rc<dyn Object>> {
         None
@@ -159,8 +163,10 @@ macro_rules! kind {
 
 /// A kind that has an [`Identity`](tutti_objects::Identity).
 macro_rules! object_kind {
-    ($kind:ty, $table:ident, $null:ident, $class:ident, $noun:literal) => {
+    ($kind:ty, $table:ident, $null:ident, $class:ident, $noun:literal $(, $rest:item)?) => {
         kind!($kind, Rc<Self>, $table, $null, $class, $noun, {
+            $($rest)?
+
             fn memory(&self) -> Option<&Cell<u32>> {
                 Some(&self.identity().handle)
             }
@@ -172,7 +178,16 @@ macro_rules! object_kind {
     };
 }
 
-object_kind!(Comm, comms, MPI_COMM_NULL, Comm, "a communicator");
+object_kind!(
+    Comm,
+    comms,
+    MPI_COMM_NULL,
+    Comm,
+    "a communicator",
+    fn publish(handle: u32, comm: Option<&Self>) {
+        short_cuts::publish(handle, comm);
+    }
+);
 object_kind!(Datatype, datatypes, MPI_DATATYPE_NULL, Type, "a datatype");
 object_kind!(Session, sessions, MPI_SESSION_NULL, Session, "a session");
 object_kind!(Window, windows, MPI_WIN_NULL, Win, "a window");
@@ -230,18 +245,29 @@ impl Mpi {
         let known = object.memory().map_or(0, Cell::get);
         let handle = K::table(self).borrow_mut().insert_again(known, object.clone(), Rc::ptr_eq)?;
         object.memory().inspect(|memory| memory.set(handle));
+        K::publish(handle, Some(&object));
         Ok(Handle::new(handle))
     }
 
     /// Gives a predefined handle its object.
     pub fn define<K: Shared>(&self, handle: u32, object: Rc<K>) {
         object.memory().inspect(|memory| memory.set(handle));
+        K::publish(handle, Some(&object));
         K::table(self).borrow_mut().define(handle, Some(object));
+    }
+
+    /// Takes it away again.
+    pub fn undefine<K: Shared>(&self, handle: u32) {
+        K::publish(handle, None);
+        K::table(self).borrow_mut().define(handle, None);
     }
 
     /// Takes back one use of a handle.
     pub fn release<K: Shared>(&self, handle: Handle<K>) {
         let last = K::table(self).borrow_mut().remove(handle.bits());
+        if last.is_some() {
+            K::publish(handle.bits(), None);
+        }
         // An object may hold others, whose tables must be free when it goes.
         drop(last);
     }

@@ -88,6 +88,11 @@ pub fn is_shared() -> bool {
     OWNER.load(Relaxed) == EVERYONE
 }
 
+/// Whether any thread holds it just now.
+pub fn is_taken() -> bool {
+    OWNER_IS_INSIDE.load(Relaxed) || MUTEX.is_locked()
+}
+
 /// Lets in any thread that waits for the lock, which the caller holds.
 #[inline]
 pub fn pass() {

@@ -9,6 +9,7 @@ use tutti_objects::{Comm, Object, Session, ThreadLevel, lock};
 use crate::args::{Out, decoder};
 use crate::call::Call;
 use crate::handle::Handle;
+use crate::short_cuts::publish_world;
 
 /// How far the world model has come.
 #[derive(Default)]
@@ -78,6 +79,7 @@ fn start_world(cx: &Call, level: ThreadLevel) -> Result {
     cx.define(abi::MPI_COMM_WORLD, Rc::new(world));
     cx.define(abi::MPI_COMM_SELF, Rc::new(own));
     cx.world.replace(World::Running { session, main_thread: lock::thread_id() });
+    publish_world(false);
     crate::watch::initialized(cx);
     Ok(())
 }
@@ -90,9 +92,10 @@ pub fn finalize(cx: &Call) -> Result {
     world.identity().delete_attributes()?;
     session.finalize_with(&world)?;
     for handle in [abi::MPI_COMM_WORLD, abi::MPI_COMM_SELF] {
-        cx.comms.borrow_mut().define(handle, None);
+        cx.undefine::<Comm>(handle);
     }
     cx.world.replace(World::Finalized);
+    publish_world(true);
     Ok(())
 }
 

@@ -5,7 +5,7 @@
 //!
 //! One that gives `Option<()>` runs inside the export itself, before any [`Call`](crate::call::Call) is made, or just
 //! after if threads share the lock. It never releases that. One that gives `Option<Result>` runs in a `Call`, so it may
-//! wait and fail.
+//! wait and fail. One that gives `bool` takes no lock.
 
 #![expect(clippy::too_many_arguments, reason = "they are the standard's")]
 
@@ -13,6 +13,7 @@ mod p2p;
 mod pack;
 mod plain;
 mod reduce;
+mod signal_safe;
 mod window;
 
 use std::rc::Rc;
@@ -21,6 +22,7 @@ pub use p2p::*;
 pub use pack::*;
 pub use plain::Plain;
 pub use reduce::*;
+pub use signal_safe::*;
 use tutti_objects::{Activity, Comm, Datatype, Request};
 pub use window::*;
 

@@ -14,7 +14,7 @@ mod vary;
 mod volume;
 mod window;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_int;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -27,7 +27,7 @@ use scribe::Scribe;
 use tutti_error::{Class, Error, Result, ensure, error};
 use tutti_journal::routine::{Form, Kind, MAX_PARAMETERS, Name, Row};
 use tutti_journal::{At, Fault, Record, Routine, VERSION, Writer};
-use tutti_objects::{Datatype, Process};
+use tutti_objects::{Datatype, Process, lock};
 use tutti_site::{Place, has_python, python_place};
 
 use crate::call::Call;
@@ -38,6 +38,11 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 
 /// Whether calls are only counted.
 static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// How many calls this thread is in.
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
 
 /// All that an export pays when no tool watches.
 #[inline(always)]
@@ -90,11 +95,27 @@ pub fn padded<const N: usize>(words: [u64; N]) -> [u64; MAX_PARAMETERS] {
 /// The words are arguments as the standard requires of that routine, and `run` runs it.
 #[inline(never)]
 pub unsafe fn call(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
-    let routine = Routine(number);
-    if !IS_QUIET.load(Relaxed) {
+    let watch = if IS_QUIET.load(Relaxed) { count } else { record };
+    DEPTH.with(|depth| {
+        depth.update(|depth| depth + 1);
         // SAFETY: passed on from the caller.
-        return unsafe { record(routine, given, run) };
-    }
+        let code = unsafe { watch(Routine(number), given, run) };
+        depth.update(|depth| depth - 1);
+        code
+    })
+}
+
+/// As [`call`], for a routine that a signal handler may call. It goes unwatched if its own thread may hold the lock.
+///
+/// # Safety
+/// As for [`call`].
+pub unsafe fn call_signal_safe(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
+    // SAFETY: passed on from the caller.
+    unsafe { if DEPTH.get() > 0 && lock::is_taken() { run(given) } else { call(number, given, run) } }
+}
+
+/// As [`call`], with counts only.
+unsafe fn count(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
     let (args, start) = with_watcher(|watcher, mpi| {
         // SAFETY: the caller vouches for the arguments.
         let args = unsafe { Arguments::new(mpi, routine, given) };
