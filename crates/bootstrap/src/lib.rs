@@ -31,5 +31,6 @@ pub use abort::{abort, flush_c_streams, say};
 pub use environment::{MEMORY_KINDS, environment};
 pub use exit::end_alone;
 pub use job::Job;
+pub use rivals::refuse_second_abi;
 pub use tutti_launch::{hints, host, hosts, locate};
 pub use tutti_pmi::Program;

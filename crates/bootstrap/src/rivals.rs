@@ -10,6 +10,29 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use tutti_error::{Result, bail, ensure};
 use tutti_launch::libraries::{OPEN_MPI_ADVICE, is_open_mpi};
 
+/// Ends the job if the process holds libraries of both ABIs. Each library of Tutti calls this as it is loaded.
+///
+/// No call could be refused later: the two have the same function names, so the loader gives one of them the
+/// calls that were meant for the other, and only some of those have an argument that is invalid there.
+pub extern "C" fn refuse_second_abi() {
+    let loaded = loaded();
+    let is_mpich = |name: &&String| {
+        (name.starts_with("libmpi.so") || name.starts_with("libmpich.so")) && !is_open_mpi(name)
+    };
+    let standard = loaded.iter().find(|name| name.starts_with("libmpi_abi.so"));
+    if let Some((standard, mpich)) = standard.zip(loaded.iter().find(is_mpich)) {
+        crate::abort(
+            1,
+            &format!(
+                "this process has loaded two ABIs of MPI, the standard's ({standard}) and MPICH's ({mpich}), \
+                 whose calls cannot be mixed; either build all its parts with Tutti's mpicc and run it without \
+                 --drop-in (for mpi4py: pip install --no-binary mpi4py mpi4py), or build all for MPICH and run \
+                 it with --drop-in"
+            ),
+        );
+    }
+}
+
 pub(crate) fn refuse() -> Result {
     // Preloaded, Tutti gets the calls that an interpreter's module meant for Open MPI.
     if let Some(library) = loaded().into_iter().find(|library| is_open_mpi(library)) {
@@ -22,8 +45,7 @@ pub(crate) fn refuse() -> Result {
         engines() <= 1,
         Other,
         "another copy of Tutti has already started in this process; build all parts of the program for one \
-         ABI, either the standard's (libmpi_abi.so.1) or MPICH's (libmpi.so.12), and the crate tutti-mpi \
-         with its feature `system`"
+         library, and the crate tutti-mpi with its feature `system`"
     );
     Ok(())
 }

@@ -13,5 +13,6 @@ int main(int argc, char **argv) {
         if (!init) init = dlsym(library, "MPI_Init");
         init(NULL, NULL);
         printf("started %d\n", i);
+        fflush(stdout);
     }
 }

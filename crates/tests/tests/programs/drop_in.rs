@@ -15,7 +15,7 @@ pub const TESTS: &[Test] = &[
     ("drop_in/leaves_the_standard_abi_working", leaves_the_standard_abi_working),
     ("drop_in/keeps_the_users_variables", keeps_the_users_variables),
     ("drop_in/refuses_open_mpi", refuses_open_mpi),
-    ("drop_in/refuses_a_second_engine", refuses_a_second_engine),
+    ("drop_in/refuses_a_second_abi", refuses_a_second_abi),
 ];
 
 /// The programs that lean most on what differs between the ABIs.
@@ -124,9 +124,16 @@ fn refuses_open_mpi() {
     }
 }
 
-fn refuses_a_second_engine() {
-    let libraries = ["lib/libmpi_abi.so.1", "lib/tutti/libmpi.so.12"].map(installed);
-    let job = run(mpiexec(1).arg(interpreter("loads_both")).args(libraries));
-    assert!(job.code != Some(0) && job.stdout == "started 1\n", "{job}");
-    assert!(job.stderr.contains("another copy of Tutti has already started"), "{job}");
+/// Preloaded, the first library would get the second one's calls.
+fn refuses_a_second_abi() {
+    let [standard, mpich] = ["lib/libmpi_abi.so.1", "lib/tutti/libmpi.so.12"].map(installed);
+    let interpreter = interpreter("loads_both");
+    for (job, printed) in [
+        (run(mpiexec(1).arg(&interpreter).args([&standard, &mpich])), "started 1\n"),
+        (run(mpiexec(1).arg("--drop-in").arg(&interpreter).args([&mpich, &standard])), "started 1\n"),
+        (run(mpiexec(2).args(["--drop-in", "env"]).arg(Program::named("job/drop_in").binary())), ""),
+    ] {
+        assert!(job.code == Some(1) && job.stdout == printed, "{job}");
+        assert!(job.stderr.contains("two ABIs") && job.stderr.contains("without --drop-in"), "{job}");
+    }
 }
