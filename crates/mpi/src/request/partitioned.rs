@@ -73,7 +73,9 @@ impl<'m, L> Comm<'m, L, Persistent<'static>> {
     where
         C: ContiguousMut + 'static,
     {
-        self.partitioned(MPI_Psend_init as Callback, data, partitions, to.into()).map(PartitionedSend)
+        // SAFETY: the two types differ only in whether a pointer is `const`.
+        let init = unsafe { mem::transmute::<Init<*const c_void>, Init>(MPI_Psend_init) };
+        self.partitioned(init, data, partitions, to.into()).map(PartitionedSend)
     }
 
     /// Sets up a receive into equal partitions. It has no wildcards, so a rank alone means the tag 0.
@@ -86,14 +88,14 @@ impl<'m, L> Comm<'m, L, Persistent<'static>> {
     where
         C: ContiguousMut + 'static,
     {
-        let receive = self.partitioned(MPI_Precv_init as Callback, into, partitions, from.into())?;
+        let receive = self.partitioned(MPI_Precv_init, into, partitions, from.into())?;
         receive.request.ticket.state()?.is_partitioned_receive.set(true);
         Ok(PartitionedRecv(receive))
     }
 
     fn partitioned<C>(
         &self,
-        init: Callback,
+        init: Init,
         buffer: C,
         partitions: usize,
         peer: Dest,
@@ -101,18 +103,16 @@ impl<'m, L> Comm<'m, L, Persistent<'static>> {
     where
         C: ContiguousMut + 'static,
     {
-        let each = int("the length of a partition", share(buffer.items().len(), partitions)?)?;
+        let each = share(buffer.items().len(), partitions)?;
         let (parts, (peer, tag)) = (int("the number of partitions", partitions)?, peer.raw()?);
         let mut exposed = 0;
-        // SAFETY: the handle is live, the partitions make up the buffer, and both functions can be called as
-        // `Init`.
+        // SAFETY: the handle is live, and the partitions make up the buffer.
         let request = unsafe {
-            let init = mem::transmute::<Callback, Init>(init);
             self.form.start(buffer, |buffer, start| {
                 let Region { address, datatype, .. } = Region::of(&raw mut *buffer.items_mut())?;
                 let (comm, request) = (self.as_raw(), start.request().unwrap_or_default());
                 exposed = address.expose_provenance();
-                check(init(address, parts, each.into(), datatype, peer, tag, comm, MPI_INFO_NULL, request))
+                check(init(address, parts, each, datatype, peer, tag, comm, MPI_INFO_NULL, request))
             })
         }?;
         Ok(Partitioned {
@@ -125,11 +125,10 @@ impl<'m, L> Comm<'m, L, Persistent<'static>> {
     }
 }
 
-/// `MPI_Psend_init` or `MPI_Precv_init`. In the ABI their count is an `int`, but MPICH 5.0 reads an
-/// `MPI_Count` and has no `_c` twins. A small count that fills its register suits both.
+/// `MPI_Psend_init` or `MPI_Precv_init`. MPICH has no `_c` twins of them.
 #[rustfmt::skip]
-type Init = unsafe extern "C" fn(
-    *mut c_void, c_int, MPI_Count, MPI_Datatype, c_int, c_int, MPI_Comm, MPI_Info, *mut MPI_Request,
+type Init<Address = *mut c_void> = unsafe extern "C" fn(
+    Address, c_int, MPI_Count, MPI_Datatype, c_int, c_int, MPI_Comm, MPI_Info, *mut MPI_Request,
 ) -> c_int;
 
 impl<C: ContiguousMut, L> PartitionedSend<'_, C, L> {

@@ -176,7 +176,7 @@ contains
         call MPI_Type_commit(backwards)
         call MPI_Send(a(1, :), 1, backwards, rank, 0, comm, ierror)
         call refused('before the start')
-        call MPI_Psend_init(a(1, :), 3, 2, ints, rank, 0, comm, MPI_INFO_NULL, requests(1), ierror)
+        call MPI_Psend_init(a(1, :), 3, 2_MPI_COUNT_KIND, ints, rank, 0, comm, MPI_INFO_NULL, requests(1), ierror)
         call refused('partitions')
         i = 0
         call MPI_Pack(a, 8, ints, b(1, :), 32, i, comm, ierror)

@@ -1,4 +1,4 @@
-/* A message of more than 2 GiB.
+/* Messages of more than 2 GiB.
  * Ranks: 2 */
 #include "check.h"
 #include <sys/mman.h>
@@ -18,6 +18,18 @@ static char *repeating_memory(void) {
     return base;
 }
 
+/* The count of a partition is an MPI_Count even without the suffix _c. */
+static void partitioned(char *message, MPI_Count bytes) {
+    MPI_Request request;
+    if (rank == 0) MPI_Psend_init(message, 1, bytes, MPI_BYTE, 1, 0, WORLD, MPI_INFO_NULL, &request);
+    else MPI_Precv_init(message, 1, bytes, MPI_BYTE, 0, 0, WORLD, MPI_INFO_NULL, &request);
+    MPI_Start(&request);
+    if (rank == 0) MPI_Pready(0, request);
+    MPI_Status status = GET(MPI_Status, MPI_Wait, &request);
+    if (rank == 1) EQUAL(GET(MPI_Count, MPI_Get_count_c, &status, MPI_BYTE), bytes);
+    MPI_Request_free(&request);
+}
+
 int main(void) {
     start();
     MPI_Count bytes = (MPI_Count)WINDOW * WINDOWS - 5;
@@ -33,5 +45,6 @@ int main(void) {
         for (int i = 0; i < WINDOW; i += MARK_SPACING) CHECK(message[i] == i % 100 && last[i] == i % 101);
         HOLDS(message + bytes - 1, 1, 0);
     }
+    partitioned(message, bytes);
     return MPI_Finalize();
 }
