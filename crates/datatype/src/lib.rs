@@ -22,6 +22,7 @@ mod long_double;
 mod predefined;
 #[expect(unsafe_code)]
 mod reduce;
+mod section;
 mod type_map;
 
 pub use buffer::Buffer;
@@ -31,4 +32,5 @@ pub use external32::{external_size, pack_external, unpack_external};
 pub use layout::Runs;
 pub use predefined::{Predefined, TypeClass};
 pub use reduce::{Kernel, Operation};
+pub use section::{Builder, Section};
 pub use type_map::{Arrangement, Bound, MAX_DEPTH, TypeMap};

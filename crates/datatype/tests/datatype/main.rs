@@ -4,6 +4,7 @@ mod constructors;
 mod external32;
 mod model;
 mod reductions;
+mod sections;
 mod type_maps;
 
 use proptest::test_runner::{Config, RngSeed};
