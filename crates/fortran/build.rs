@@ -9,10 +9,13 @@ use tutti_api::fortran::{Library, shims};
 fn main() -> io::Result<()> {
     let (library, own_name, c_name) = match abi::MPI_ABI_VERSION {
         1.. => (Library::Standard, "libmpifort_abi.so.1", "libmpi_abi.so.1"),
+        _ if env!("CARGO_PKG_NAME").ends_with("-preload") => {
+            (Library::MpichPreload, "libmpifort.so.12", "libmpi.so.12")
+        }
         _ => (Library::Mpich, "libmpifort.so.12", "libmpi.so.12"),
     };
     println!("cargo::rustc-check-cfg=cfg(mpich)");
-    if library == Library::Mpich {
+    if library != Library::Standard {
         println!("cargo::rustc-cfg=mpich");
     }
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));

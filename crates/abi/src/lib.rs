@@ -130,6 +130,13 @@ pub struct Section {
     pub constants: &'static [Constant],
 }
 
+/// Tutti's own handles, from the reserved codes. They are what `MPI_2REAL` and `MPI_2DOUBLE_PRECISION` stand for in
+/// Fortran when a compiler's flag has widened those types, and no header names them.
+pub const WIDE_PAIRS: &[Constant] = &[
+    Constant { name: "MPIX_2REAL10", c_type: "MPI_Datatype", value: 0x236, stands_for: None },
+    Constant { name: "MPIX_2REAL16", c_type: "MPI_Datatype", value: 0x237, stands_for: None },
+];
+
 /// Every constant, under headings.
 pub fn sections() -> impl Iterator<Item = &'static Section> {
     [handles::SECTIONS, integers::SECTIONS, errors::SECTIONS, pointers::SECTIONS, tools::SECTIONS]

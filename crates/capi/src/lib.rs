@@ -14,6 +14,7 @@ mod handle;
 mod mpi;
 mod names;
 mod short_cuts;
+mod staged;
 mod table;
 mod watch;
 

@@ -123,7 +123,7 @@ impl Mpi {
             watcher: OnceCell::new(),
             world: RefCell::default(),
         };
-        for constant in abi::constants().filter(|constant| constant.is_handle()) {
+        for constant in abi::constants().filter(|constant| constant.is_handle()).chain(abi::WIDE_PAIRS) {
             let handle = constant.value as u32;
             if let Some(predefined) = Predefined::from_name(constant.name) {
                 mpi.define(handle, Datatype::named(predefined));

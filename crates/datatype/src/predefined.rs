@@ -159,6 +159,8 @@ predefined! {
     Complex32 "MPI_COMPLEX32" Complex(F128),
     Float16 "MPIX_C_FLOAT16" Real(F16),
     Bfloat16 "MPIX_BFLOAT16" Real(Bf16),
+    TwoReal10 "MPIX_2REAL10" Pair(Self::LongDouble, Self::LongDouble),
+    TwoReal16 "MPIX_2REAL16" Pair(Self::Real16, Self::Real16),
 }
 
 /// The classes of `MPI_Type_match_size`.

@@ -1,4 +1,4 @@
-//! The two ways in which gfortran describes a buffer of assumed rank.
+//! The ways in which gfortran describes a buffer of any type.
 
 use std::slice;
 
@@ -17,7 +17,7 @@ fn dimensions<'a, Head>(head: Ref<Head>, rank: u8) -> &'a [[isize; 3]] {
 pub struct Descriptor {
     first: *mut u8,
     offset: isize,
-    element_size: usize,
+    pub element_size: usize,
     version: i32,
     rank: u8,
     element_type: u8,
@@ -67,5 +67,27 @@ impl Ref<CDescriptor> {
     /// For a `CLASS(*)` variable, gfortran describes its own bookkeeping in place of the data.
     pub fn is_polymorphic(self) -> bool {
         self.get().element_type == CFI_TYPE_OTHER
+    }
+}
+
+/// What a `CLASS(*)` scalar is given. An array is given a [`Descriptor`] in its place.
+#[repr(C)]
+pub struct Polymorphic {
+    _data: *mut u8,
+    of: &'static TypeTable,
+    /// That of a string, and otherwise 0.
+    len: usize,
+}
+
+/// The start of gfortran's table of a type.
+#[repr(C)]
+struct TypeTable {
+    _hash: i32,
+    size: usize,
+}
+
+impl Polymorphic {
+    pub fn size(&self) -> usize {
+        self.of.size * self.len.max(1)
     }
 }

@@ -1,10 +1,11 @@
-//! Whether a call stays within an array section, of which C gets a copy that is no longer than the section.
+//! Whether a call stays within an array section, whose counts and datatypes describe it as if it had no gaps.
 //!
 //! `forms.txt` names one of these for each buffer. They look only at arguments that are significant on this rank,
 //! and leave invalid ones for the C function to refuse.
 
 use crate::c::{self, Datatype, Handle};
 use crate::convert::{Choice, address, ask, handle, is_root, peers};
+use crate::extension;
 use crate::reference::Ref;
 use crate::section::Section;
 
@@ -36,6 +37,12 @@ pub fn refuse<H: Handle>(
 /// For memory that MPI keeps, where no copy could stand in.
 pub fn kept(_: &Section) -> Fit {
     Err("is an array section with gaps, but must be contiguous".into())
+}
+
+/// For an operation that goes on after its call.
+pub fn after_return() -> Fit {
+    let why = "is an array section with gaps, which this call takes only on Tutti's own C library";
+    extension::find().map(drop).ok_or_else(|| why.into())
 }
 
 fn within(section: &Section, start: i128, end: i128) -> Fit {
@@ -76,8 +83,10 @@ pub fn items(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>) -> 
     repeated(section, 1, count, datatype)
 }
 
+/// For the atomic calls, which take no derived datatype.
 pub fn item(section: &Section, datatype: Ref<i32>) -> Fit {
-    part(section, 1, datatype.get(), 0, 0)
+    part(&section.first_run(), 1, datatype.get(), 0, 0)
+        .map_err(|_| "is an array section with a gap inside its one element; use MPI_Get_accumulate".into())
 }
 
 pub fn bytes(section: &Section, size: Ref<impl Number>) -> Fit {

@@ -4,14 +4,17 @@
 //! `forms.txt` in `tutti-api` says, and calls one C function. Whatever depends on the ABI comes from the crate
 //! named `abi`, so the same source serves another.
 //!
-//! This crate never knows anything below the C functions, so it works on another maker's library too.
+//! This crate never knows anything below the C functions. It works on another maker's library too, but for what
+//! needs an [`extension`].
 
 // MPICH's library has no `mpi_f08`, nor its large counts.
 #![cfg_attr(mpich, allow(dead_code, unused_imports))]
 
 mod c;
 mod convert;
+mod describe;
 mod descriptor;
+mod extension;
 mod fit;
 #[cfg(mpich)]
 mod mpich;
@@ -23,10 +26,10 @@ mod sentinels;
 #[allow(non_snake_case, missing_docs, unsafe_op_in_unsafe_fn, clippy::all)]
 mod exports {
     use crate::c::{Comm, Datatype, File, Session, Win};
-    use crate::convert::{Characters, Procedure, Until, report};
+    use crate::convert::{Characters, Procedure, report};
     use crate::descriptor::{CDescriptor, Descriptor};
     use crate::reference::Ref;
-    use crate::{c, convert, fit, own};
+    use crate::{c, convert, describe, fit, own};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

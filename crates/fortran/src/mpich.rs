@@ -11,7 +11,7 @@ static TELL_C: extern "C" fn() = {
         static mut MPI_F_STATUSES_IGNORE: usize;
     }
     extern "C" fn tell_c() {
-        let addresses = (sentinels::status_ignore(), sentinels::statuses_ignore());
+        let addresses = (sentinels::status_ignore::address(), sentinels::statuses_ignore::address());
         // SAFETY: nothing reads them while the library is being loaded.
         unsafe { (MPI_F_STATUS_IGNORE, MPI_F_STATUSES_IGNORE) = addresses };
     }

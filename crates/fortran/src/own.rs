@@ -12,13 +12,16 @@ pub use self::{
     no_conversion as conversion_fn_null_c, null_copy as comm_null_copy_fn, null_copy as null_copy_fn,
     null_copy as type_null_copy_fn, null_copy as win_null_copy_fn, null_delete as comm_null_delete_fn,
     null_delete as null_delete_fn, null_delete as type_null_delete_fn, null_delete as win_null_delete_fn,
+    sizeof_array as sizeof_rank1, sizeof_array as sizeof_rank2, sizeof_array as sizeof_rank3,
+    sizeof_array as sizeof_rank4, sizeof_array as sizeof_rank5, sizeof_array as sizeof_rank6,
+    sizeof_array as sizeof_rank7,
 };
 use crate::c::{self, Datatype};
 pub use crate::c::{
     PMPI_Comm_create_errhandler as errhandler_create, PMPI_Comm_get_errhandler as errhandler_get,
     PMPI_Comm_set_errhandler as errhandler_set,
 };
-use crate::descriptor::CDescriptor;
+use crate::descriptor::{CDescriptor, Descriptor, Polymorphic};
 
 /// Being called is all that it is for: the compiler cannot know that it leaves the buffer alone.
 pub extern "C" fn f_sync_reg(_: *mut c_void) -> i32 {
@@ -28,6 +31,18 @@ pub extern "C" fn f_sync_reg(_: *mut c_void) -> i32 {
 pub unsafe extern "C" fn sizeof(x: *mut c_void, size: *mut i32) -> i32 {
     // SAFETY: Fortran vouches for both.
     unsafe { *size = (*x.cast::<CDescriptor>()).element_size as i32 };
+    MPI_SUCCESS
+}
+
+pub unsafe extern "C" fn sizeof_rank0(x: *mut c_void, size: *mut i32) -> i32 {
+    // SAFETY: Fortran vouches for both.
+    unsafe { *size = (*x.cast::<Polymorphic>()).size() as i32 };
+    MPI_SUCCESS
+}
+
+pub unsafe extern "C" fn sizeof_array(x: *mut c_void, size: *mut i32) -> i32 {
+    // SAFETY: Fortran vouches for both.
+    unsafe { *size = (*x.cast::<Descriptor>()).element_size as i32 };
     MPI_SUCCESS
 }
 

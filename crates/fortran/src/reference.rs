@@ -5,7 +5,7 @@ use std::slice;
 
 /// The address of a variable or an array.
 ///
-/// Only Fortran makes these. It vouches for them while the call lasts, for as many elements as the standard
+/// Fortran passes these. It vouches for them while the call lasts, for as many elements as the standard
 /// says that the routine uses.
 #[repr(transparent)]
 pub struct Ref<T>(*mut T);
@@ -19,6 +19,11 @@ impl<T> Clone for Ref<T> {
 impl<T> Copy for Ref<T> {}
 
 impl<T> Ref<T> {
+    /// An argument that stands in for Fortran's. The cell must outlive the call.
+    pub fn to(cell: &Cell<T>) -> Self {
+        Self(cell.as_ptr())
+    }
+
     pub fn cast<U>(self) -> *mut U {
         self.0.cast()
     }

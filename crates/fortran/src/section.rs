@@ -1,5 +1,6 @@
 //! Where the elements of an array lie.
 
+#[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Dimension {
     /// Not positive if the array is empty, or if its size is assumed.
@@ -40,7 +41,7 @@ pub struct Section {
     /// In bytes.
     pub run: usize,
     /// The dimensions that are not inside a run.
-    steps: Vec<Dimension>,
+    pub steps: Vec<Dimension>,
 }
 
 impl Section {
@@ -48,6 +49,10 @@ impl Section {
     fn new(first: *mut u8, element_size: usize, run: isize, steps: Vec<Dimension>) -> Option<Box<Self>> {
         let has_elements = run > 0 && steps.iter().all(|step| step.extent > 0);
         has_elements.then(|| Box::new(Self { first, element_size, run: run as usize, steps }))
+    }
+
+    pub fn first_run(&self) -> Self {
+        Self { steps: vec![Dimension { extent: 1, stride: 0 }], ..*self }
     }
 
     /// In bytes, without the gaps.

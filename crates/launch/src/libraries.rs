@@ -13,6 +13,7 @@ use tutti_error::{Result, bail, ensure};
 
 const STANDARD_ABI: &str = "libmpi_abi.so.1";
 const MPICH_ABI: &str = "libmpi.so.12";
+const MPICH_FORTRAN: [&str; 2] = ["libmpifort.so.12", "libmpichfort.so.12"];
 
 /// The loader splits its lists at these, or expands them, and has no way to quote.
 const UNQUOTABLE: &[u8] = b" :;$";
@@ -88,8 +89,10 @@ impl DropIn {
     pub(crate) fn apply(&self, needed: &Needed, env: &mut BTreeMap<OsString, OsString>) {
         let is_standard =
             needed.0.iter().any(|library| library == STANDARD_ABI || library == "libmpifort_abi.so.1");
-        let mpich =
-            [MPICH_ABI, "libmpicxx.so.12", "libmpifort.so.12"].map(|name| self.mpich_folder().join(name));
+        // The whole of Fortran's library has names such as `mpi_init`, which a C program may use for its own.
+        let has_fortran = needed.0.iter().any(|library| MPICH_FORTRAN.contains(&library.as_str()));
+        let fortran = if has_fortran { MPICH_FORTRAN[0] } else { "libmpifort_preload.so" };
+        let mpich = [MPICH_ABI, "libmpicxx.so.12", fortran].map(|name| self.mpich_folder().join(name));
         let preloads = if is_standard { vec![self.standard()] } else { mpich.into() };
         // The user's come first, since a profiler must see each call before Tutti does.
         self.edit(env, "LD_PRELOAD", |list| list.extend(preloads));

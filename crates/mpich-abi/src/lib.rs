@@ -84,3 +84,6 @@ pub fn sections() -> impl Iterator<Item = &'static Section> {
 pub fn constants() -> impl Iterator<Item = &'static Constant> {
     sections().flat_map(|section| section.constants)
 }
+
+/// MPICH's `mpif.h` has the same handles under all of a compiler's flags.
+pub const WIDE_PAIRS: &[Constant] = &[];

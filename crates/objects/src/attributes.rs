@@ -3,7 +3,7 @@
 //! A callback may call MPI, even on the attributes that it was called for. So each change is complete before a
 //! callback runs, and the table is read anew afterwards.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -28,34 +28,58 @@ pub struct Keyval {
     pub copy: CopyFunction,
     /// Called with the lock released.
     pub delete: DeleteFunction,
+    /// Called under the lock, and dropped with the key.
+    pub observer: OnceCell<Observer>,
+}
+
+/// Given a value and 1 when an object gets it, and -1 when an object has lost it and its delete callback has returned.
+type Observer = Box<dyn Fn(usize, isize)>;
+
+pub(crate) struct Attribute {
+    keyval: Rc<Keyval>,
+    value: usize,
+}
+
+impl Attribute {
+    fn new(keyval: Rc<Keyval>, value: usize) -> Self {
+        keyval.observer.get().inspect(|observer| observer(value, 1));
+        Self { keyval, value }
+    }
+}
+
+impl Drop for Attribute {
+    fn drop(&mut self) {
+        self.keyval.observer.get().inspect(|observer| observer(self.value, -1));
+    }
 }
 
 /// In the order in which they were set.
-pub(crate) type Attributes = RefCell<IndexMap<u32, (Rc<Keyval>, usize), FxBuildHasher>>;
+pub(crate) type Attributes = RefCell<IndexMap<u32, Attribute, FxBuildHasher>>;
 
 impl Identity {
     /// The key with this id and its value, if it is cached here.
     pub fn attribute(&self, id: u32) -> Option<(Rc<Keyval>, usize)> {
-        self.attributes.borrow().get(&id).cloned()
+        self.attributes.borrow().get(&id).map(|it| (it.keyval.clone(), it.value))
     }
 
     /// Caches a value, after deleting the one before. If that fails, the old one stays.
     pub fn set_attribute(&self, keyval: Rc<Keyval>, value: usize) -> Result {
-        self.delete_attribute(keyval.id)?;
-        self.attributes.borrow_mut().insert(keyval.id, (keyval, value));
+        let (id, attribute) = (keyval.id, Attribute::new(keyval, value));
+        self.delete_attribute(id)?;
+        self.attributes.borrow_mut().insert(id, attribute);
         Ok(())
     }
 
     /// Deletes an attribute if it is there. If its callback fails, it stays.
     pub fn delete_attribute(&self, id: u32) -> Result {
-        let Some((place, _, (keyval, value))) = self.attributes.borrow_mut().shift_remove_full(&id) else {
+        let Some((place, _, attribute)) = self.attributes.borrow_mut().shift_remove_full(&id) else {
             return Ok(());
         };
         let handle = self.handle.get();
-        lock::unlocked(|| (keyval.delete)(handle, value)).inspect_err(|_| {
+        lock::unlocked(|| (attribute.keyval.delete)(handle, attribute.value)).inspect_err(|_| {
             let mut attributes = self.attributes.borrow_mut();
             let place = place.min(attributes.len());
-            attributes.insert_before(place, id, (keyval.clone(), value));
+            attributes.insert_before(place, id, attribute);
         })
     }
 
@@ -75,7 +99,9 @@ impl Identity {
         for (keyval, value) in ids.into_iter().filter_map(|id| self.attribute(id)) {
             match lock::unlocked(|| (keyval.copy)(handle, value)) {
                 Ok(None) => {}
-                Ok(Some(copy)) => _ = duplicate.attributes.borrow_mut().insert(keyval.id, (keyval, copy)),
+                Ok(Some(copy)) => {
+                    _ = duplicate.attributes.borrow_mut().insert(keyval.id, Attribute::new(keyval, copy))
+                }
                 Err(error) => {
                     // The first failure is the one to report.
                     let _ = duplicate.delete_attributes();

@@ -12,6 +12,7 @@ const PACKAGES: &[&str] = &[
     "tutti-libmpicxx",
     "tutti-fortran",
     "tutti-fortran-mpich",
+    "tutti-fortran-preload",
     "tutti-mpiexec",
     "tutti-sim-preload",
     "tutti-tools",

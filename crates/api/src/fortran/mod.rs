@@ -51,7 +51,7 @@ struct Dummy {
 }
 
 impl Dummy {
-    /// If it is a buffer whose data the call uses: the function that says whether a copy will do.
+    /// If it is a buffer whose data the call uses: the function that says whether it may have gaps.
     fn fit(&self) -> Option<&Conversion> {
         self.conversion
             .as_ref()
@@ -110,7 +110,7 @@ impl Routine {
     /// Its specific procedure name, which a profiler replaces.
     fn specific_name(&self, binding: Binding) -> String {
         let suffix = match binding {
-            // With no interface, as in `mpif.h`, a call would pass no descriptor. So it must not link.
+            // A call with no interface would pass no descriptor, so the plain name must not link.
             Binding::Mpi if self.has(Type::Descriptor) => "_fts",
             Binding::Mpi => "",
             Binding::F08 if self.has(Type::Choice) || self.has(Type::Descriptor) => "_f08ts",
@@ -124,21 +124,20 @@ impl Routine {
     fn binds_c(&self, binding: Binding) -> bool {
         let is_in_place =
             |dummy: &Dummy| dummy.of == Type::Choice && dummy.fit().is_none_or(|fit| fit.name == "&kept");
-        let needs_addresses = self.buffer_owner().is_some() || self.dummies().any(is_in_place);
+        let needs_addresses = self.outlives_call() || self.dummies().any(is_in_place);
         self.has(Type::Descriptor) || binding == Binding::F08 && self.has(Type::Choice) && needs_addresses
     }
 
-    /// If it uses its buffers after it returns: the call or object whose end frees them, with its arguments.
-    fn buffer_owner(&self) -> Option<&'static str> {
+    /// Whether it uses its buffers after it returns.
+    fn outlives_call(&self) -> bool {
         let has = |name| self.c.parameters.iter().any(|parameter| parameter.name == name);
-        if has("request") && has("target_rank") {
-            Some("RequestOrEpoch(request, win, target_rank)")
-        } else if has("request") {
-            Some("Request(request)")
-        } else if has("target_rank") {
-            Some("Epoch(win, target_rank)")
-        } else {
-            self.c.row.ends_with("_begin").then_some("Access(fh)")
-        }
+        has("request") || has("target_rank") || self.c.row.ends_with("_begin")
+    }
+
+    /// Whether C gets a copy of a section that has gaps. If not, it gets a datatype that describes the section. No
+    /// one datatype can do so for a reduction, or for blocks and partitions that each lie otherwise.
+    fn copies_sections(&self) -> bool {
+        !self.outlives_call()
+            || ["Collective", "Partitioned", "Virtual"].iter().any(|it| self.c.chapter.starts_with(it))
     }
 }

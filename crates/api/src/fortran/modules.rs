@@ -10,7 +10,22 @@ const MAY_BE_IGNORED: [&str; 4] = ["status_out", "statuses_out", "error_codes_ou
 
 /// The text of `mpif.h`.
 pub fn include_file() -> String {
-    fill(include_str!("../../fortran/mpif.h.in"))
+    fill(include_str!("../../fortran/mpif.h.in")).replace("@SIZEOF@\n", &generic_sizeof())
+}
+
+/// `MPI_SIZEOF` in Fortran 2003, since `mpif.h` is compiled under the program's own `-std`.
+fn generic_sizeof() -> String {
+    let (mut bodies, mut names) = (String::new(), String::new());
+    for rank in 0..=7_usize {
+        let shape = rank.checked_sub(1).map_or(String::new(), |inner| format!("({}*)", "1,".repeat(inner)));
+        bodies += &format!(
+            "      subroutine MPI_SIZEOF_RANK{rank}(x, size, ierror)\n        class(*) :: x{shape}\n        \
+             integer :: size, ierror\n      end subroutine\n"
+        );
+        names += &format!("      procedure MPI_SIZEOF_RANK{rank}\n");
+    }
+    let generic = |name, members| format!("      interface {name}\n{members}      end interface\n");
+    generic("MPI_SIZEOF", bodies) + &generic("PMPI_SIZEOF", names)
 }
 
 /// The source of the modules `mpi_f08_types`, `mpi` and `mpi_f08`, for gfortran.
@@ -21,6 +36,7 @@ pub fn modules() -> String {
     let f08: String = declared().map(|routine| f08_interface(routine, &routines)).collect();
     fill(include_str!("../../fortran/modules.f90.in"))
         .replace("@HANDLES@", &HandleKind::ALL.map(|kind| handle_type(kind.c_type())).concat())
+        .replace("@PRIVATE@", &constants::hide_helpers())
         .replace("@INTERFACES@", &mpi)
         .replace("@F08_CONSTANTS@", &constants::values(Binding::F08))
         .replace("@F08_CALLBACKS@", &constants::callbacks(Binding::F08))
@@ -111,7 +127,7 @@ fn body(routine: &Routine, name: &str, binding: Binding, declare: impl Fn(&Dummy
     }
     let result = match routine.c.return_kind {
         None => None,
-        Some("seconds") => Some("double precision"),
+        Some("seconds") => Some("real(8)"),
         Some(_) => Some("integer(MPI_ADDRESS_KIND)"),
     };
     declarations.extend(result.map(|of| format!("{of} :: {name}\n")));
@@ -173,7 +189,7 @@ fn unchecked(name: &str) -> String {
 
 fn attributes(routine: &Routine, dummy: &Dummy) -> &'static str {
     if dummy.of == Type::Choice {
-        let outlives_call = routine.buffer_owner().is_some() || routine.c.row.ends_with("_end");
+        let outlives_call = routine.outlives_call() || routine.c.row.ends_with("_end");
         return match (dummy.c.kind, outlives_call) {
             ("buffer", false) => ", intent(in)",
             ("buffer", true) => ", intent(in), asynchronous",

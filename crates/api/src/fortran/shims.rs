@@ -14,10 +14,13 @@ use crate::exports::{list, rust_type};
 /// Which Fortran library.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Library {
-    /// `libmpifort_abi`: all three interfaces, as gfortran spells them.
+    /// `libmpifort_abi`: all three interfaces.
     Standard,
-    /// MPICH's `libmpifort`: `mpif.h` and the module `mpi`, as any compiler spells them.
+    /// MPICH's `libmpifort`: `mpif.h` and the module `mpi`.
     Mpich,
+    /// The same, to be preloaded into a program that may have no Fortran. It lacks the bare spelling, since
+    /// `mpi_init` would take the place of a C function of that name.
+    MpichPreload,
 }
 
 /// The source of the module `c`'s functions, and that of the exports.
@@ -43,6 +46,7 @@ fn import(function: &Function) -> String {
 }
 
 fn write_exports(source: &mut String, library: Library) -> fmt::Result {
+    let mut nulls = Vec::new();
     for routine in routines() {
         // Where both bindings pass the same bytes, they share a shim.
         let differ =
@@ -56,6 +60,9 @@ fn write_exports(source: &mut String, library: Library) -> fmt::Result {
         if routine.is_in(Binding::F08) && library == Library::Standard {
             if differ { &mut f08 } else { &mut mpi }.push(routine.specific_name(Binding::F08));
         }
+        if routine.c.row.starts_with("Conversion_fn_null") {
+            nulls.extend(mpi.iter().flat_map(|name| spellings(name, false, library)));
+        }
         for (binding, names) in [(Binding::Mpi, mpi), (Binding::F08, f08)] {
             if !names.is_empty() {
                 export(source, &routine, binding, &names, library)?;
@@ -64,21 +71,22 @@ fn write_exports(source: &mut String, library: Library) -> fmt::Result {
     }
     for kind in HandleKind::ALL.iter().filter(|_| library == Library::Standard) {
         for (word, operator) in [("eq", "=="), ("ne", "!=")] {
-            let name = kind.c_type().to_lowercase();
-            writeln!(source, "#[unsafe(no_mangle)] extern \"C\" fn {name}_{word}_(a: &i32, b: &i32) -> i32")?;
-            writeln!(source, "{{ (a {operator} b).into() }}")?;
+            for name in spellings(&format!("{}_{word}", kind.c_type()), false, library) {
+                writeln!(source, "#[unsafe(no_mangle)] extern \"C\" fn {name}(a: &i32, b: &i32) -> i32")?;
+                writeln!(source, "{{ (a {operator} b).into() }}")?;
+            }
         }
     }
-    Ok(())
+    let (len, nulls) = (nulls.len(), list(nulls.iter().map(|name| format!("{name} as c::Callback"))));
+    writeln!(source, "pub fn conversion_fn_nulls() -> [c::Callback; {len}] {{ [{nulls}] }}")
 }
 
 fn spellings(name: &str, binds_c: bool, library: Library) -> Vec<String> {
     let lower = name.to_lowercase();
     match library {
         _ if binds_c => vec![name.into()],
-        Library::Standard => vec![format!("{lower}_")],
-        // Preloaded, a bare `mpi_init` would take the place of a program's own C function.
-        Library::Mpich => vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase()],
+        Library::MpichPreload => vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase()],
+        _ => vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase(), lower],
     }
 }
 
@@ -166,8 +174,24 @@ fn check_buffers(source: &mut String, routine: &Routine) -> fmt::Result {
     }
     for (name, fit) in routine.dummies().filter_map(|dummy| Some((dummy.c.name, dummy.fit()?))) {
         let arguments = list(["section".to_owned()].into_iter().chain(others(routine, fit)));
-        let misfits = format!("let Err(why) = fit::{}({arguments})", &fit.name[1..]);
+        let also = if routine.outlives_call() { ".and_then(|()| fit::after_return())" } else { "" };
+        let misfits = format!("let Err(why) = fit::{}({arguments}){also}", &fit.name[1..]);
         writeln!(source, "    if let Some(section) = &{name}.section && {misfits} {}", refuse(name, "&why"))?;
+        // The atomic calls have no count, and their one element has no gap.
+        if !routine.copies_sections() && fit.name != "&item" {
+            let (function, replaced) = (&fit.name[1..], list(others(routine, fit).take(2)));
+            writeln!(
+                source,
+                "    let described;
+    let ({replaced}) = match &{name}.section {{
+        None => ({replaced}),
+        Some(section) => match describe::{function}({arguments}) {{
+            Ok(made) => {{ described = made; described.arguments() }}
+            Err(code) => return report(code, ierror),
+        }},
+    }};"
+            )?;
+        }
     }
     Ok(())
 }
@@ -206,11 +230,12 @@ fn argument(routine: &Routine, dummy: &Dummy, binding: Binding) -> String {
     let arguments = list(own.into_iter().chain(others(routine, conversion)));
     let function = conversion.name.replace("<N,", if routine.c.large { "<i64," } else { "<i32," });
     match (function.strip_prefix('&'), binding) {
-        (_, Binding::Mpi) if dummy.fit().is_some() => format!("convert::address({name})"),
-        (_, Binding::F08) if dummy.fit().is_some() => {
-            let (is_written, until) = (dummy.c.kind != "buffer", routine.buffer_owner().unwrap_or("Return"));
-            format!("convert::buffer({name}, {is_written}, Until::{until}).c()")
+        (Some("kept"), _) => format!("convert::kept({name})"),
+        (_, Binding::F08) if dummy.fit().is_some() && routine.copies_sections() => {
+            let request = if routine.outlives_call() { "Some(request)" } else { "None" };
+            format!("convert::buffer({name}, {}, {request}).c()", dummy.c.kind != "buffer")
         }
+        _ if dummy.fit().is_some() => format!("convert::address({name})"),
         (Some(function), _) => format!("convert::{function}({arguments}).c()"),
         (None, _) => format!("convert::{function}({arguments})"),
     }

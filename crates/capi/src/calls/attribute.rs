@@ -1,6 +1,6 @@
 //! Attributes and their keys, the same for every kind of object.
 
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::rc::{Rc, Weak};
 
 use tutti_error::{Error, Result, ensure, error};
@@ -48,10 +48,14 @@ impl Keyvals {
         Self { live, freed: Vec::new() }
     }
 
-    fn get(&self, kind: ObjectKind, keyval: i32) -> Result<Rc<Keyval>> {
+    pub fn find(&self, keyval: i32) -> Option<Rc<Keyval>> {
         let id = keyval as u32;
         let lingering = || self.freed.iter().filter_map(Weak::upgrade).find(|key| key.id == id);
-        let key = self.live.get(id).cloned().or_else(lingering).ok_or_else(|| invalid(keyval))?;
+        self.live.get(id).cloned().or_else(lingering)
+    }
+
+    fn get(&self, kind: ObjectKind, keyval: i32) -> Result<Rc<Keyval>> {
+        let key = self.find(keyval).ok_or_else(|| invalid(keyval))?;
         ensure!(key.kind == kind, Keyval, "keyval was made for a {}, but must be for a {kind}", key.kind);
         Ok(key)
     }
@@ -109,7 +113,8 @@ fn create_keyval(
 ) -> Result {
     let id = cx.keyvals.borrow_mut().live.insert_with(|id| {
         let copy = copy_function(copy, id as i32, extra_state);
-        Rc::new(Keyval { id, kind, copy, delete: delete_function(delete, id as i32, extra_state) })
+        let delete = delete_function(delete, id as i32, extra_state);
+        Rc::new(Keyval { id, kind, copy, delete, observer: OnceCell::new() })
     })?;
     keyval.set(id as i32)
 }

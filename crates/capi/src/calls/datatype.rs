@@ -226,13 +226,12 @@ pub(super) fn named_handle(predefined: Predefined) -> Option<Handle<Datatype>> {
     Some(Handle::new(constant.value as u32))
 }
 
-fn give_named(predefined: Predefined, datatype: TypeOut) -> Result {
-    datatype
-        .set(named_handle(predefined).ok_or_else(|| error!(Arg, "this ABI has no {}", predefined.name()))?)
+pub(super) fn require_named(predefined: Predefined) -> Result<Handle<Datatype>> {
+    named_handle(predefined).ok_or_else(|| error!(Arg, "this ABI has no {}", predefined.name()))
 }
 
 pub fn type_match_size(_: &Call, typeclass: TypeClass, size: i64, datatype: TypeOut) -> Result {
-    give_named(Predefined::match_size(typeclass, size)?, datatype)
+    datatype.set(require_named(Predefined::match_size(typeclass, size)?)?)
 }
 
 /// Only the named pairs exist, as the standard allows.
@@ -241,8 +240,5 @@ pub fn type_get_value_index(_: &Call, value: Type, index: Type, pair_type: TypeO
         (&Origin::Named(value), &Origin::Named(index)) => Predefined::value_index(value, index),
         _ => None,
     };
-    match pair {
-        Some(named) => give_named(named, pair_type),
-        None => pair_type.set(Handle::NULL),
-    }
+    pair_type.set(pair.and_then(named_handle).unwrap_or(Handle::NULL))
 }

@@ -16,6 +16,7 @@ mod error_code;
 mod file;
 mod file_access;
 mod file_datarep;
+mod fortran;
 mod generalized;
 mod group;
 mod handle_integer;

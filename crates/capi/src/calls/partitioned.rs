@@ -8,6 +8,7 @@ use tutti_objects::{Comm, Datatype, PartitionedReceive, PartitionedSend, Poll, R
 use crate::args::{Address, Array, Dest, Out};
 use crate::call::Call;
 use crate::handle::{Handle, Hints};
+use crate::staged;
 
 pub fn psend_init(
     cx: &Call,
@@ -43,10 +44,13 @@ pub fn precv_init(
     request.give_request(cx, Request::inactive(Rc::new(receive), comm))
 }
 
+/// The send whose partitions are about to be marked.
 fn sender(cx: &Call, request: Handle<Request>) -> Result<Rc<PartitionedSend>> {
-    cx.with_request(request, |request| {
-        request.persistent_as().ok_or_else(|| error!(Request, "request is not from MPI_Psend_init"))
-    })
+    let (sender, staging) = cx.with_request(request, |request| {
+        staged::persistent_as(request).ok_or_else(|| error!(Request, "request is not from MPI_Psend_init"))
+    })?;
+    staging.inspect(|staging| staging.copy_in());
+    Ok(sender)
 }
 
 pub fn pready(cx: &Call, partition: i32, request: Handle<Request>) -> Result {
@@ -70,9 +74,11 @@ pub fn parrived(cx: &Call, request: Handle<Request>, partition: i32, flag: Out<i
     if request.is_null() {
         return flag.set(true);
     }
-    let receiver: Rc<PartitionedReceive> = cx.with_request(request, |request| {
-        request.persistent_as().ok_or_else(|| error!(Request, "request is not from MPI_Precv_init"))
+    let (receiver, staging): (Rc<PartitionedReceive>, _) = cx.with_request(request, |request| {
+        staged::persistent_as(request).ok_or_else(|| error!(Request, "request is not from MPI_Precv_init"))
     })?;
     let look = || (receiver.has_arrived(partition) == Ok(true)).then_some(());
-    flag.set(receiver.has_arrived(partition)? || cx.process()?.test(Poll::Test, look).is_some())
+    let has_arrived = receiver.has_arrived(partition)? || cx.process()?.test(Poll::Test, look).is_some();
+    staging.filter(|_| has_arrived).inspect(|staging| staging.copy_out());
+    flag.set(has_arrived)
 }

@@ -12,6 +12,7 @@ use tutti_objects::Request;
 use super::guard::Guard;
 use super::{Arguments, Watched, Watcher, collective, p2p, volume, window};
 use crate::handle::Handle;
+use crate::staged;
 
 /// A send, receive or collective that a call has been found to describe.
 pub struct Operation {
@@ -111,6 +112,10 @@ fn is_active(args: &Arguments, request: u32) -> bool {
     args.mpi.requests.borrow().get(request).is_some_and(|request| request.activity.is_some())
 }
 
+fn is_staged(args: &Arguments, request: u32) -> bool {
+    args.mpi.requests.borrow().get(request).is_some_and(staged::is_staged)
+}
+
 fn outcome(Started { is_receive, .. }: Started, status: &abi::Status) -> Outcome {
     match (is_receive, status.source.try_into(), status.tag.try_into()) {
         _ if status.internal.cancelled() => Outcome::Withdrawn,
@@ -155,6 +160,12 @@ impl Watcher {
 
     pub(super) fn before_requests(&mut self, call: &mut Watched) {
         let (args, Some(request)) = (call.args, call.handles.first()) else { return };
+        // A copy of an array section is the library's own, which this call may fill or free.
+        if self.scribe.wishes.check {
+            for request in call.handles.iter().filter(|&&request| is_staged(&args, request)) {
+                self.requests.active.entry(*request).and_modify(|active| active.guards.clear());
+            }
+        }
         let Some(active) = self.requests.active.get_mut(request) else { return };
         let partitions = match args.row() {
             Row::Cancel => return active.is_cancelling = true,
@@ -170,6 +181,7 @@ impl Watcher {
         if let Some(Persistent { operations, partitions: count, .. }) =
             self.requests.persistent.get(request).map(Rc::as_ref)
             && let Some(data) = operations.first().and_then(|send| send.sent.first())
+            && !is_staged(&args, *request)
         {
             let valid =
                 partitions.iter().filter(|it| (0..*count as i64).contains(it.end()) && !it.is_empty());

@@ -193,7 +193,9 @@ impl Operation {
             (Kind::Real(value), Kind::Integer(Scalar::I32)) => {
                 with_type!(value, real V => self.on_members::<V, i32>())
             }
-            (_, Kind::Real(both)) => with_type!(both, T => self.on_members::<T, T>(); F32 f32 F64 f64),
+            (_, Kind::Real(both)) => {
+                with_type!(both, T => self.on_members::<T, T>(); F32 f32 F64 f64 F128 Quad LongDouble LongDouble)
+            }
             _ => None,
         }
     }

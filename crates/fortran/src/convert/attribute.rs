@@ -1,16 +1,19 @@
 //! Attributes, which are integers in Fortran and addresses in C.
 //!
 //! What Fortran sets, C must see as the address of an integer. So the value goes in a cell, and C caches the cell's
-//! address. Fortran then gets the integer for a cell, and any other address as it is.
+//! address. Fortran then gets the integer for a cell, and any other address as it is. The C library counts
+//! the objects that have a cell, since C may copy or delete an attribute without Fortran's knowledge.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ffi::c_void;
 use std::ptr;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::Procedure;
 use super::callback::{call, with_ierror};
 use crate::c::{Callback, Handle};
+use crate::extension;
 use crate::reference::Ref;
 
 /// `INTEGER(MPI_ADDRESS_KIND)`, or `INTEGER` in the routines that MPI-2 deprecated.
@@ -48,21 +51,40 @@ struct Cell {
     /// It starts with the value, in the width that Fortran gave.
     _memory: Box<i64>,
     value: i64,
+    /// How many attributes and calls hold its address.
+    uses: isize,
 }
 
-/// By key and address. Those of a key that C made are never freed, since its delete function is not ours.
+/// By key and address.
 fn cells() -> MutexGuard<'static, BTreeMap<(i32, usize), Cell>> {
     static CELLS: Mutex<BTreeMap<(i32, usize), Cell>> = Mutex::new(BTreeMap::new());
     CELLS.lock().expect("a panic ends the process")
 }
 
-fn new_cell<N: Integer>(key: i32, value: N) -> usize {
+fn new_cell<N: Integer>(key: i32, value: N, uses: isize) -> usize {
     let mut memory = Box::new(0_i64);
     let address = ptr::from_mut(&mut *memory);
     // SAFETY: no `N` is wider than the memory.
     unsafe { address.cast::<N>().write(value) };
-    cells().insert((key, address as usize), Cell { _memory: memory, value: value.into() });
+    cells().insert((key, address as usize), Cell { _memory: memory, value: value.into(), uses });
     address as usize
+}
+
+extern "C" fn count_use(key: i32, address: usize, change: isize) {
+    if let Entry::Occupied(mut cell) = cells().entry((key, address)) {
+        cell.get_mut().uses += change;
+        if cell.get().uses == 0 {
+            cell.remove();
+        }
+    }
+}
+
+/// Asks the C library to count the uses of a key's cells, and to say when the key has gone. Tells whether it can.
+fn observe(key: i32) -> bool {
+    extern "C" fn ended(key: i32) {
+        key_states().remove(&key);
+    }
+    extension::find().inspect(|it| (it.keyval_observe)(key, count_use, ended)).is_some()
 }
 
 fn cell_value(key: i32, address: usize) -> Option<i64> {
@@ -87,8 +109,30 @@ pub fn key(key: Ref<i32>) -> i32 {
     if cfg!(mpich) && follows_predefined { before } else { key }
 }
 
-pub fn attribute<N: Integer>(value: Ref<N>, key: Ref<i32>) -> *mut c_void {
-    new_cell(key.get(), value.get()) as *mut c_void
+/// A cell that is being set. It goes again if the call fails.
+pub struct AttributeIn {
+    key: i32,
+    address: usize,
+    is_counted: bool,
+}
+
+pub fn attribute<N: Integer>(value: Ref<N>, key: Ref<i32>) -> AttributeIn {
+    let key = key.get();
+    AttributeIn { key, is_counted: observe(key), address: new_cell(key, value.get(), 1) }
+}
+
+impl AttributeIn {
+    pub fn c(&mut self) -> *mut c_void {
+        self.address as _
+    }
+}
+
+impl Drop for AttributeIn {
+    fn drop(&mut self) {
+        if self.is_counted {
+            count_use(self.key, self.address, -1);
+        }
+    }
 }
 
 pub struct AttributeOut<N: Integer> {
@@ -117,21 +161,44 @@ impl<N: Integer> Drop for AttributeOut<N> {
     }
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct KeyState {
     state: i64,
     copy: Procedure,
     delete: Procedure,
 }
 
-/// Nothing says when a key's last attribute has gone, so these are kept, and equal ones are shared.
-pub fn key_state<N: Integer>(state: Ref<N>, copy: Procedure, delete: Procedure) -> *mut c_void {
-    static STATES: Mutex<BTreeSet<&KeyState>> = Mutex::new(BTreeSet::new());
-    let mut states = STATES.lock().expect("a panic ends the process");
-    let state = KeyState { state: state.get().into(), copy, delete };
-    let kept = states.get(&state).copied().unwrap_or_else(|| Box::leak(Box::new(state)));
-    states.insert(kept);
-    ptr::from_ref(kept).cast_mut().cast()
+/// Those of the keys that Fortran has made, until each has been freed and has lost its last attribute.
+fn key_states() -> MutexGuard<'static, BTreeMap<i32, Arc<KeyState>>> {
+    static STATES: Mutex<BTreeMap<i32, Arc<KeyState>>> = Mutex::new(BTreeMap::new());
+    STATES.lock().expect("a panic ends the process")
+}
+
+/// The state of a key that is being made.
+pub struct NewKey {
+    state: Arc<KeyState>,
+    key: Ref<i32>,
+}
+
+pub fn key_state<N: Integer>(state: Ref<N>, copy: Procedure, delete: Procedure, key: Ref<i32>) -> NewKey {
+    let state = Arc::new(KeyState { state: state.get().into(), copy, delete });
+    // It stays invalid if the call fails.
+    key.set(abi::MPI_KEYVAL_INVALID);
+    NewKey { state, key }
+}
+
+impl NewKey {
+    pub fn c(&mut self) -> *mut c_void {
+        Arc::as_ptr(&self.state).cast_mut().cast()
+    }
+}
+
+impl Drop for NewKey {
+    fn drop(&mut self) {
+        if self.key.get() != abi::MPI_KEYVAL_INVALID {
+            key_states().insert(self.key.get(), self.state.clone());
+            observe(self.key.get());
+        }
+    }
 }
 
 pub fn copier<H: Handle, N: Integer>(_: Procedure) -> Callback {
@@ -152,7 +219,7 @@ pub fn copier<H: Handle, N: Integer>(_: Procedure) -> Callback {
         if keep != 0 && code == abi::MPI_SUCCESS {
             // An address that C set stays one if it is only duplicated.
             let is_same_address = copy.into() == value.into() && cell_value(key, address).is_none();
-            *new_address = if is_same_address { address } else { new_cell(key, copy) };
+            *new_address = if is_same_address { address } else { new_cell(key, copy, 0) };
         }
         code
     }
@@ -166,7 +233,8 @@ pub fn deleter<H: Handle, N: Integer>(_: Procedure) -> Callback {
         let code = with_ierror(|ierror| {
             call!(own.delete, &mut object, &mut { key }, &mut value, &mut state, ierror)
         });
-        if code == abi::MPI_SUCCESS {
+        // Where nothing counts, a cell goes with its first attribute.
+        if code == abi::MPI_SUCCESS && extension::find().is_none() {
             cells().remove(&(key, address));
         }
         code

@@ -3,12 +3,11 @@
 use std::ffi::c_void;
 use std::ptr;
 
-use super::pending::{Owner, REQUEST_NULL, hold};
 use super::scratch::Scratch;
-use super::unless;
+use crate::c::{Handle, Request};
 use crate::reference::Ref;
 use crate::section::{Array, Section};
-use crate::sentinels;
+use crate::{extension, sentinels};
 
 /// A buffer as either binding passes it.
 pub trait Choice: Copy {
@@ -27,65 +26,73 @@ impl Choice for &Array {
     }
 }
 
+#[inline]
 pub fn address(buffer: impl Choice) -> *mut c_void {
-    let sentinels = [
-        (sentinels::bottom(), abi::MPI_BOTTOM),
-        (sentinels::in_place(), abi::MPI_IN_PLACE),
-        (sentinels::buffer_automatic(), abi::MPI_BUFFER_AUTOMATIC),
-    ];
-    unless(buffer.first().cast(), sentinels)
+    match buffer.first() {
+        first if sentinels::bottom::is(first) => abi::MPI_BOTTOM as _,
+        first if sentinels::in_place::is(first) => abi::MPI_IN_PLACE as _,
+        first => first.cast(),
+    }
 }
 
-/// How long a call uses its buffers.
-#[derive(Clone, Copy)]
-pub enum Until {
-    Return,
-    Request(Ref<i32>),
-    /// A window and a target.
-    Epoch(Ref<i32>, Ref<i32>),
-    /// A request, a window and a target: the first to end.
-    RequestOrEpoch(Ref<i32>, Ref<i32>, Ref<i32>),
-    /// A file's split collective.
-    Access(Ref<i32>),
+/// Memory that MPI keeps.
+pub fn kept(buffer: impl Choice) -> *mut c_void {
+    if sentinels::buffer_automatic::is(buffer.first()) {
+        abi::MPI_BUFFER_AUTOMATIC as _
+    } else {
+        address(buffer)
+    }
 }
+
+const REQUEST_NULL: i32 = abi::MPI_REQUEST_NULL as i32;
 
 /// A buffer of `mpi_f08`. If it has gaps, C gets a copy.
 pub struct Buffer {
     first: *mut c_void,
-    copy: Option<Box<(Scratch, Until)>>,
+    /// With the request that is to keep it, if the call makes one.
+    copy: Option<(Box<Scratch>, Option<Ref<i32>>)>,
 }
 
-pub fn buffer(buffer: &Array, is_written: bool, until: Until) -> Buffer {
+pub fn buffer(buffer: &Array, is_written: bool, request: Option<Ref<i32>>) -> Buffer {
     match &buffer.section {
         None => Buffer { first: address(buffer), copy: None },
-        Some(section) => copied(section, is_written, until),
+        Some(section) => copied(section, is_written, request),
     }
 }
 
 #[cold]
-fn copied(section: &Section, is_written: bool, until: Until) -> Buffer {
+fn copied(section: &Section, is_written: bool, request: Option<Ref<i32>>) -> Buffer {
     // It stays null if the call fails.
-    if let Until::Request(request) | Until::RequestOrEpoch(request, ..) = until {
-        request.set(REQUEST_NULL);
-    }
-    let scratch = Scratch::new(section.clone(), is_written);
-    Buffer { first: scratch.first().cast(), copy: Some(Box::new((scratch, until))) }
+    request.inspect(|request| request.set(REQUEST_NULL));
+    let scratch = Box::new(Scratch::new(section.clone(), is_written));
+    Buffer { first: scratch.first().cast(), copy: Some((scratch, request)) }
 }
 
 #[cold]
-#[expect(clippy::boxed_local, reason = "unpacking it is not for every caller to inline")]
-fn hand_over(copy: Box<(Scratch, Until)>) {
-    let (mut scratch, until) = *copy;
-    match until {
-        Until::Return => scratch.write_back(),
-        Until::Request(request) | Until::RequestOrEpoch(request, ..) if request.get() == REQUEST_NULL => {}
-        Until::Request(request) => hold(&[Owner::Request(request.get())], scratch),
-        Until::Epoch(win, target) => hold(&[Owner::Epoch(win.get(), target.get())], scratch),
-        Until::RequestOrEpoch(request, win, target) => {
-            hold(&[Owner::Request(request.get()), Owner::Epoch(win.get(), target.get())], scratch)
-        }
-        Until::Access(file) => hold(&[Owner::Access(file.get())], scratch),
+fn hand_over(mut scratch: Box<Scratch>, request: Option<Ref<i32>>) {
+    match request.map(Ref::get) {
+        None => scratch.write_back(),
+        Some(REQUEST_NULL) => {}
+        Some(request) => stage(Request::from_fortran(request), scratch),
     }
+}
+
+/// Gives a copy to its request, so that it is read and written back whichever language starts or completes that.
+fn stage(request: Request, scratch: Box<Scratch>) {
+    unsafe extern "C" fn copy_in(scratch: *mut Scratch) {
+        // SAFETY: the C library owns the box, and calls these one at a time.
+        unsafe { (*scratch).read() }
+    }
+    unsafe extern "C" fn copy_out(scratch: *mut Scratch) {
+        // SAFETY: as above.
+        unsafe { (*scratch).write_back() }
+    }
+    unsafe extern "C" fn release(scratch: *mut Scratch) {
+        // SAFETY: as above, and this call is the last.
+        drop(unsafe { Box::from_raw(scratch) });
+    }
+    // SAFETY: the three functions take what they are registered with.
+    unsafe { (extension::get().request_stage)(request, Box::into_raw(scratch), copy_in, copy_out, release) };
 }
 
 impl Buffer {
@@ -97,8 +104,8 @@ impl Buffer {
 impl Drop for Buffer {
     /// A request is a later argument than its buffers, so it has been written back by now.
     fn drop(&mut self) {
-        if let Some(copy) = self.copy.take() {
-            hand_over(copy);
+        if let Some((scratch, request)) = self.copy.take() {
+            hand_over(scratch, request);
         }
     }
 }
@@ -134,7 +141,7 @@ impl Detached {
 impl Drop for Detached {
     fn drop(&mut self) {
         let is_automatic = self.address == abi::MPI_BUFFER_AUTOMATIC;
-        let address = if is_automatic { sentinels::buffer_automatic() } else { self.address };
+        let address = if is_automatic { sentinels::buffer_automatic::address() } else { self.address };
         self.fortran.inspect(|fortran| fortran.set(address));
     }
 }

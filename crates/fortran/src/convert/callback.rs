@@ -1,4 +1,4 @@
-//! Fortran's procedures as C's callbacks. Those of attributes are in [`super::attribute`].
+//! Fortran's procedures as C's callbacks. Attributes and generalized requests have modules of their own.
 
 use std::ffi::c_void;
 use std::mem::transmute_copy;
@@ -10,7 +10,7 @@ use crate::reference::Ref;
 
 /// The address of a Fortran procedure.
 #[repr(transparent)]
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Procedure(usize);
 
 /// Calls a procedure with arguments that the standard gives it. Each is an address.
@@ -96,45 +96,11 @@ pub fn errhandler<H: Handle>(procedure: Procedure) -> Callback {
     })
 }
 
-/// A generalized request's procedures get the very variable that was passed, as with other MPIs: programs count
-/// in it.
-struct RequestState {
-    variable: *mut i64,
-    query: Procedure,
-    free: Procedure,
-    cancel: Procedure,
-}
-
-pub fn request_state(state: Ref<i64>, query: Procedure, free: Procedure, cancel: Procedure) -> *mut c_void {
-    Box::into_raw(Box::new(RequestState { variable: state.cast(), query, free, cancel })).cast()
-}
-
 /// Gives a procedure its `ierror`, and returns what it leaves there.
 pub(super) fn with_ierror(call: impl FnOnce(*mut i32)) -> i32 {
     let mut ierror = abi::MPI_SUCCESS;
     call(&mut ierror);
     ierror
-}
-
-pub fn querier(_: Procedure) -> Callback {
-    extern "C" fn query(state: &RequestState, status: *mut abi::Status) -> i32 {
-        with_ierror(|ierror| call!(state.query, state.variable, status, ierror))
-    }
-    query as Callback
-}
-
-pub fn freer(_: Procedure) -> Callback {
-    extern "C" fn free(state: Box<RequestState>) -> i32 {
-        with_ierror(|ierror| call!(state.free, state.variable, ierror))
-    }
-    free as Callback
-}
-
-pub fn canceller(_: Procedure) -> Callback {
-    extern "C" fn cancel(state: &RequestState, complete: i32) -> i32 {
-        with_ierror(|ierror| call!(state.cancel, state.variable, &mut i32::from(complete != 0), ierror))
-    }
-    cancel as Callback
 }
 
 /// A data representation is never taken back.
@@ -164,9 +130,7 @@ pub fn converter<N, const WAY: usize>(procedure: Procedure) -> Callback {
             call!(procedure, user, &mut datatype, &mut count, file, &mut position, &mut state, ierror)
         })
     }
-    let nulls =
-        [exports::mpi_conversion_fn_null_ as Callback, exports::mpi_conversion_fn_null_c_ as Callback];
-    if nulls.contains(&(procedure.0 as Callback)) {
+    if exports::conversion_fn_nulls().contains(&(procedure.0 as Callback)) {
         abi::MPI_CONVERSION_FN_NULL as Callback
     } else {
         convert::<N, WAY> as Callback

@@ -1,21 +1,29 @@
 //! Integers and statuses. Most are the same bytes in both languages, and so are logicals, which are 0 or 1.
 
-use super::unless;
 use crate::reference::Ref;
 use crate::sentinels;
 
 pub fn status(status: Ref<i32>) -> *mut abi::Status {
-    let one = (sentinels::status_ignore(), abi::MPI_STATUS_IGNORE);
-    unless(status.cast(), [one, (sentinels::statuses_ignore(), abi::MPI_STATUSES_IGNORE)])
+    match status.cast() {
+        status if sentinels::status_ignore::is(status) => abi::MPI_STATUS_IGNORE as _,
+        status if sentinels::statuses_ignore::is(status) => abi::MPI_STATUSES_IGNORE as _,
+        status => status,
+    }
 }
 
 pub fn weights(weights: Ref<i32>) -> *mut i32 {
-    let (unweighted, empty) = (abi::MPI_UNWEIGHTED, abi::MPI_WEIGHTS_EMPTY);
-    unless(weights.cast(), [(sentinels::unweighted(), unweighted), (sentinels::weights_empty(), empty)])
+    match weights.cast() {
+        weights if sentinels::unweighted::is(weights) => abi::MPI_UNWEIGHTED as _,
+        weights if sentinels::weights_empty::is(weights) => abi::MPI_WEIGHTS_EMPTY as _,
+        weights => weights,
+    }
 }
 
 pub fn error_codes(codes: Ref<i32>) -> *mut i32 {
-    unless(codes.cast(), [(sentinels::errcodes_ignore(), abi::MPI_ERRCODES_IGNORE)])
+    match codes.cast() {
+        codes if sentinels::errcodes_ignore::is(codes) => abi::MPI_ERRCODES_IGNORE as _,
+        codes => codes,
+    }
 }
 
 /// A place in an array, which Fortran counts from 1.

@@ -17,9 +17,6 @@ pub struct Scratch {
     agreed: Option<Box<[u8]>>,
 }
 
-// SAFETY: the standard lets any thread complete an operation, and the buffer is the operation's until then.
-unsafe impl Send for Scratch {}
-
 impl Scratch {
     pub fn new(section: Section, is_written: bool) -> Self {
         let size = section.size();

@@ -25,8 +25,8 @@ impl Characters {
         &self.first.elements((index + 1) * self.len)[index * self.len..]
     }
 
-    fn address(self) -> usize {
-        self.first.cast::<u8>().addr()
+    fn address(self) -> *mut u8 {
+        self.first.cast()
     }
 }
 
@@ -140,7 +140,7 @@ fn count_at_root(count: Ref<i32>, root: Ref<i32>, comm: Ref<i32>) -> usize {
 }
 
 pub fn argv(strings: Characters, root: Ref<i32>, comm: Ref<i32>) -> Strings {
-    let is_used = strings.address() != sentinels::argv_null() && is_root(root, comm);
+    let is_used = !sentinels::argv_null::is(strings.address()) && is_root(root, comm);
     if is_used { arguments(strings, 0, 1) } else { List::NULL }
 }
 
@@ -155,7 +155,7 @@ pub fn argvs(
     root: Ref<i32>,
     comm: Ref<i32>,
 ) -> List<Strings, *mut c_char> {
-    if strings.address() == sentinels::argvs_null() {
+    if sentinels::argvs_null::is(strings.address()) {
         return List::NULL;
     }
     let count = count_at_root(count, root, comm);

@@ -1,4 +1,4 @@
-//! The Fortran programs: one for each interface, one for array sections, one for MPICH's library, and the example.
+//! The Fortran programs: of each interface, of array sections, under the compiler's flags, and for MPICH's library.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,51 +7,137 @@ use std::process::Command;
 use tutti_tests::{Outcome, installed, mpiexec, repository, run, skip};
 
 use crate::Test;
+use crate::exports::symbols;
 
 pub const TESTS: &[Test] = &[
-    ("fortran/mpif.h", || prints("crates/tests/programs/fortran/include.f", 2, "")),
-    ("fortran/mpi", || prints("crates/tests/programs/fortran/module.f90", 2, "")),
-    ("fortran/mpi_f08", || prints("crates/tests/programs/fortran/f08.f90", 2, "")),
-    ("fortran/sections", || prints("crates/tests/programs/fortran/sections.f90", 2, "")),
-    ("fortran/sizeof_needs_a_module", sizeof_needs_a_module),
-    ("fortran/example", || prints("examples/ring.f90", 4, "total: 40\n")),
+    ("fortran/mpif.h", || passes("include.f", &[])),
+    ("fortran/mpi", || passes("module.f90", &[])),
+    ("fortran/mpi_f08", || passes("f08.f90", &[])),
+    ("fortran/sections", || passes("sections.f90", &[])),
+    ("fortran/endings", endings),
+    ("fortran/state", || passes("state.f90", &[])),
+    ("fortran/sizeof", || passes("sizeof.f", &["-std=f2003"])),
+    ("fortran/kinds", datatypes_follow_the_kinds),
+    ("fortran/refused_kinds", refuses_kinds_that_cannot_work),
+    ("fortran/spellings", serves_each_spelling),
+    ("fortran/example", example),
     ("fortran/drop_in", runs_what_was_built_for_mpich),
+    ("fortran/drop_in_leaves_c_names_alone", leaves_c_names_alone),
 ];
 
+fn source(name: &str) -> PathBuf {
+    repository().join("crates/tests/programs/fortran").join(name)
+}
+
+fn mpifort() -> Command {
+    Command::new(installed("bin/mpifort"))
+}
+
 /// Compiles in a folder of its own, for the modules that the source defines, and gives the program's path.
-fn try_compile(compiler: &Path, source: &str, libraries: &[PathBuf]) -> Option<(Outcome, PathBuf)> {
+fn try_compile(mut compiler: Command, source: &Path, flags: &[&str]) -> Option<(Outcome, PathBuf)> {
     if !installed("include/mpi_f08.mod").exists() {
         skip("there was no gfortran at installation");
         return None;
     }
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(source);
+    let name = format!("{}{}", source.file_name()?.display(), flags.concat());
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fortran").join(name);
     fs::create_dir_all(&folder).expect("the target directory is writable");
-    let mut compiler = Command::new(compiler);
     compiler.current_dir(&folder).args(["-O2", "-Wall", "-Werror", "-Wl,--fatal-warnings"]);
-    Some((run(compiler.arg(repository().join(source)).args(libraries)), folder.join("a.out")))
+    Some((run(compiler.arg(source).args(flags)), folder.join("a.out")))
 }
 
-fn compile(compiler: &Path, source: &str, libraries: &[PathBuf]) -> Option<PathBuf> {
-    let (compilation, program) = try_compile(compiler, source, libraries)?;
+fn compile(compiler: Command, source: &Path, flags: &[&str]) -> Option<PathBuf> {
+    let (compilation, program) = try_compile(compiler, source, flags)?;
     compilation.succeeds();
     Some(program)
 }
 
-fn sizeof_needs_a_module() {
-    let source = "crates/tests/programs/fortran/sizeof.f";
-    let Some((compilation, _)) = try_compile(&installed("bin/mpifort"), source, &[]) else { return };
-    assert!(compilation.code != Some(0) && compilation.stderr.contains("mpi_sizeof_"), "{compilation}");
+fn passes(name: &str, flags: &[&str]) {
+    let Some(program) = compile(mpifort(), &source(name), flags) else { return };
+    let job = run(mpiexec(2).arg(program)).succeeds();
+    assert!(job.stdout.is_empty(), "{job}");
 }
 
-fn prints(source: &str, ranks: usize, expected: &str) {
-    let Some(program) = compile(&installed("bin/mpifort"), source, &[]) else { return };
-    let job = run(mpiexec(ranks).arg(program)).succeeds();
-    assert!(job.stdout == expected, "{job}");
+fn example() {
+    let Some(program) = compile(mpifort(), &repository().join("examples/ring.f90"), &[]) else { return };
+    let job = run(mpiexec(4).arg(program)).succeeds();
+    assert!(job.stdout == "total: 40\n", "{job}");
+}
+
+fn endings() {
+    let Some(program) = compile(mpifort(), &source("endings.f90"), &[]) else { return };
+    run(mpiexec(2).arg(&program)).succeeds();
+    run(mpiexec(2).arg("--check").arg(&program)).succeeds();
+    run(mpiexec(2).arg(&program).env("TUTTI_TRANSPORT", "tcp")).succeeds();
+}
+
+fn datatypes_follow_the_kinds() {
+    let mut choices = vec![
+        "-fdefault-real-8",
+        "-fdefault-real-8 -fdefault-double-8",
+        "-fdefault-real-16 -fno-default-real-16 -fdefault-double-8",
+        "-fdefault-real-16",
+        "-freal-4-real-8",
+    ];
+    choices.extend(cfg!(target_arch = "x86_64").then_some("-fdefault-real-10"));
+    for choice in choices {
+        for interface in ["-DF08", "-DMODULE", "-fallow-argument-mismatch"] {
+            let flags: Vec<_> = choice.split(' ').chain([interface, "-w"]).collect();
+            passes("kinds.F90", &flags);
+        }
+    }
+}
+
+/// The wrapper refuses them for every interface, and `mpif.h` does so by itself.
+fn refuses_kinds_that_cannot_work() {
+    for (flag, need) in [
+        ("-fdefault-integer-8", "MPI_NEEDS_4_BYTE_INTEGER"),
+        ("-finteger-4-integer-8", "MPI_NEEDS_4_BYTE_INTEGER"),
+        ("-freal-8-real-4", "MPI_NEEDS_8_BYTE_REAL8"),
+        ("-freal-8-real-16", "MPI_NEEDS_8_BYTE_REAL8"),
+    ] {
+        let mut gfortran = Command::new("gfortran");
+        gfortran.arg("-I").arg(installed("include"));
+        let header = fs::read_to_string(installed("include/mpif.h")).expect("it is installed");
+        let line = 1 + header.lines().position(|line| line.contains(need)).expect("mpif.h has the check");
+        for (compiler, complaint) in
+            [(mpifort(), format!("{flag} cannot work")), (gfortran, format!("mpif.h:{line}:"))]
+        {
+            let Some((refusal, _)) = try_compile(compiler, &source("include.f"), &[flag]) else { return };
+            assert!(refusal.code != Some(0) && refusal.stderr.contains(&complaint), "{refusal}");
+        }
+    }
+}
+
+fn serves_each_spelling() {
+    passes("names.f90", &[]);
+    passes("names.f90", &["-fsecond-underscore"]);
+    passes("names.f90", &["-fno-underscoring", "-fno-pie", "-no-pie"]);
+    passes("include.f", &["-fno-underscoring"]);
+    for library in ["lib/libmpifort_abi.so.1", "lib/tutti/libmpifort.so.12"] {
+        let exported = symbols(&installed(library), "--defined-only");
+        let is_external = |name: &&str| !name.ends_with('_') && !name.starts_with("__");
+        for name in exported.iter().filter_map(|name| name.strip_suffix('_')).filter(is_external) {
+            for spelling in [name.to_owned(), format!("{name}__"), name.to_uppercase()] {
+                assert!(exported.contains(&spelling), "{library} lacks {spelling}");
+            }
+        }
+    }
 }
 
 fn runs_what_was_built_for_mpich() {
-    let (source, library) =
-        ("crates/tests/programs/fortran/mpich.f90", installed("lib/tutti/libmpichfort.so.12"));
-    let Some(program) = compile(Path::new("gfortran"), source, &[library]) else { return };
-    run(mpiexec(3).arg("--drop-in").arg(program)).succeeds();
+    for spelling in ["-funderscoring", "-fno-underscoring"] {
+        let mut gfortran = Command::new("gfortran");
+        gfortran.arg("-Wl,--no-as-needed").arg(installed("lib/tutti/libmpichfort.so.12"));
+        let Some(program) = compile(gfortran, &source("mpich.f90"), &[spelling]) else { return };
+        run(mpiexec(3).arg("--drop-in").arg(program)).succeeds();
+    }
+}
+
+/// A program that does not link Fortran's library is given one whose names cannot be its own functions'.
+fn leaves_c_names_alone() {
+    let job = run(mpiexec(1).args(["--drop-in", "printenv", "LD_PRELOAD"])).succeeds();
+    let libraries = job.stdout.trim_end().split(':').map(Path::new);
+    let exported: Vec<_> = libraries.flat_map(|library| symbols(library, "--defined-only")).collect();
+    assert!(exported.contains(&"mpi_init_".into()) && !exported.contains(&"mpi_init".into()), "{job}");
 }

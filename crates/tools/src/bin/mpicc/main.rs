@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod arguments;
+mod kinds;
 mod quote;
 
 use std::ffi::OsString;
@@ -39,7 +40,13 @@ fn run(Location { prefix, name }: &Location) -> Result<Vec<u8>> {
     };
     let compiler: Vec<_> = compiler.into_iter().map(OsString::from).collect();
     let (include, lib) = (prefix.join("include"), prefix.join("lib"));
-    let (compile_flags, link_flags) = (vec![joined("-I", &include)], link_flags(&lib, libraries));
+    let modules = match libraries {
+        FORTRAN_LIBRARIES => kinds::modules(&include, compiler.iter().chain(&arguments.passed))?,
+        _ => None,
+    };
+    let includes: Vec<_> = modules.into_iter().chain([include]).collect();
+    let compile_flags: Vec<_> = includes.iter().map(|folder| joined("-I", folder)).collect();
+    let link_flags = link_flags(&lib, libraries);
     // Ours is the first mpi.h on the path, and our library follows the objects that need it.
     let command = |links| {
         [&compiler[..], &compile_flags, &arguments.passed, if links { &link_flags[..] } else { &[] }].concat()
@@ -54,7 +61,7 @@ fn run(Location { prefix, name }: &Location) -> Result<Vec<u8>> {
         Some(Query::Compiler) => compiler,
         Some(Query::CompileFlags) => compile_flags,
         Some(Query::LinkFlags) => link_flags,
-        Some(Query::IncludeFolders) => vec![include.into()],
+        Some(Query::IncludeFolders) => includes.into_iter().map(OsString::from).collect(),
         Some(Query::LibraryFolders) => vec![lib.into()],
         Some(Query::Libraries) => libraries.iter().map(OsString::from).collect(),
         Some(Query::Version) => vec!["Tutti".into(), env!("CARGO_PKG_VERSION").into()],
