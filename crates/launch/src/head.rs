@@ -1,6 +1,7 @@
 //! The head: the one place that knows every job and host. It turns reports into orders. No I/O.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::hash::{BuildHasher, RandomState};
 use std::iter;
 use std::time::Instant;
 
@@ -184,6 +185,7 @@ impl Head {
             Report::Put { job, entries } => {
                 _ = self.jobs.entry(job).and_modify(|job| job.values.extend(entries))
             }
+            Report::Post { job, key, value } => self.hear(Report::Put { job, entries: vec![(key, value)] }),
             Report::Fence { job, .. } => self.orders.push_back(Order::Release(job)),
             Report::Fetch { job, key } => {
                 let value = self.jobs.get(&job).and_then(|job| job.values.get(&key)).cloned();
@@ -248,7 +250,7 @@ impl Head {
         let width = HashSet::<&HostId>::from_iter(&hosts).len();
         let mapping = mapping(&hosts).map(|mapping| (MAPPING_KEY.to_owned(), mapping));
         let values = launch.preput.iter().cloned().chain(mapping).collect();
-        let name = format!("tutti_{}_{job}", std::process::id());
+        let name = format!("tutti_{:016x}_{job}", RandomState::new().hash_one(job));
         let (launch, lone) = (Sent(launch), self.ranks == 1);
         let plan = Plan { job, name, origin, launch, hosts: hosts.clone(), universe_size, lone };
         self.orders.push_back(Order::Prepare(plan));

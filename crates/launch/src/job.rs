@@ -3,6 +3,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
+use std::os::fd::OwnedFd;
+use std::rc::Rc;
 
 use tutti_deadlock::{Answer, Question, Standing, decode};
 use tutti_error::{Result, bail, ensure};
@@ -23,7 +25,10 @@ const BATCH: usize = 1024;
 pub(crate) enum Action {
     Reply(Message),
     Get(String),
+    /// As a put, but for all to get without a fence.
+    Post(String, String),
     EnterFence,
+    Share,
     OpenJournal,
     Spawn(Launch),
     Name(String, names::Request),
@@ -69,6 +74,10 @@ pub(crate) struct Job {
     /// Those that lead to other ranks.
     pub branches: BTreeSet<HostId>,
     pub store: Store,
+    /// How many MPI programs each rank has run here, one after the other.
+    runs: BTreeMap<u32, u32>,
+    /// The shared memory of each such run, and how many ranks have yet to take it.
+    memories: BTreeMap<u32, (Rc<OwnedFd>, usize)>,
     /// How many ranks are at and below this agent, and how many of those are in the fence, or have exited.
     below: u32,
     in_fence: u32,
@@ -102,6 +111,8 @@ impl Job {
             ranks,
             branches,
             store: Store::default(),
+            runs: BTreeMap::new(),
+            memories: BTreeMap::new(),
             below,
             in_fence: 0,
             exited: 0,
@@ -141,14 +152,18 @@ impl Job {
                 let cause = "started a second MPI program before the first had finalized".to_owned();
                 return Ok(Action::Fail(Failure { kind: FailureKind::Crashed, status: 1, cause }));
             }
-            ("answer", Stage::Joined | Stage::Finished) => {
+            ("answer", Stage::Joined | Stage::InFence | Stage::Finished) => {
                 let answer = decode(&unescape(request.get("body").unwrap_or_default()));
                 state.listens = true;
                 state.owes_statement &= !matches!(answer, Some(Answer::Statement(_)));
                 return Ok(Action::Hear(answer));
             }
-            ("get", Stage::Joined | Stage::Finished) => return request.require("key").map(Action::Get),
-            (command, Stage::Silent | Stage::Finished | Stage::InFence) => {
+            ("get", Stage::Joined | Stage::InFence | Stage::Finished) => {
+                return request.require("key").map(Action::Get);
+            }
+            // A rank's sessions go on while its `MPI_Init` is in the fence.
+            (command, Stage::Silent | Stage::Finished)
+            | (command @ ("barrier_in" | "finalize"), Stage::InFence) => {
                 bail!(Other, "it sent {command:.40} before init or during a barrier")
             }
             ("get_maxes", _) => {
@@ -159,10 +174,13 @@ impl Job {
             ("get_my_kvsname", _) => success("my_kvsname").with("kvsname", &self.name),
             ("get_appnum", _) => success("appnum").with("appnum", state.appnum),
             ("get_universe_size", _) => success("universe_size").with("size", self.universe_size),
-            ("put", _) => {
+            (command @ ("put" | "post"), _) => {
                 let (key, value): (String, String) = (request.require("key")?, request.require("value")?);
                 let fits = key.len() <= MAX_KEY && value.len() <= MAX_VALUE;
                 ensure!(fits, Other, "it put a key over {MAX_KEY} bytes or a value over {MAX_VALUE}");
+                if command == "post" {
+                    return Ok(Action::Post(key, value));
+                }
                 self.store.unfenced.insert(key, value);
                 success("put_result")
             }
@@ -170,6 +188,7 @@ impl Job {
                 state.stage = Stage::InFence;
                 return Ok(Action::EnterFence);
             }
+            ("share", _) => return Ok(Action::Share),
             ("journal", _) => return Ok(Action::OpenJournal),
             ("spawn", _) => return Launch::from_message(request).map(Action::Spawn),
             ("publish_name", _) => return name(names::Request::Publish { port: request.require("port")? }),
@@ -182,6 +201,16 @@ impl Job {
             (command, _) => bail!(Other, "it sent the unsupported command {command:.40}"),
         };
         Ok(Action::Reply(reply))
+    }
+
+    /// Takes a rank's offer of shared memory. Gives the number of its run, and the first offer of that run.
+    pub fn share(&mut self, rank: u32, offer: OwnedFd) -> (u32, Rc<OwnedFd>) {
+        let run = *self.runs.entry(rank).and_modify(|run| *run += 1).or_default();
+        let (memory, takers) = self.memories.entry(run).or_insert((offer.into(), self.ranks.len()));
+        let memory = memory.clone();
+        *takers -= 1;
+        self.memories.retain(|_, (_, takers)| *takers > 0);
+        (run, memory)
     }
 
     /// Each rank on this host, with what is known of it without asking, and whether to put a question to it.

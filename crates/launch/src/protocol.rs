@@ -161,6 +161,12 @@ pub(crate) enum Report {
         job: JobId,
         entries: Vec<(String, String)>,
     },
+    /// What a rank wants all to find without a fence.
+    Post {
+        job: JobId,
+        key: String,
+        value: String,
+    },
     /// All these ranks, which are those at and below the sender, are in the fence.
     Fence {
         job: JobId,
@@ -217,7 +223,7 @@ pub(crate) enum Origin {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Plan {
     pub job: JobId,
-    /// That of its key-value store.
+    /// That of its key-value store, which no other job on any host has.
     pub name: String,
     pub origin: Origin,
     /// Without its lists of hosts.

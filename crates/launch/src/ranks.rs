@@ -1,13 +1,16 @@
 //! This host's running ranks, of every job: their processes and their PMI sockets.
 
 use std::collections::HashMap;
-use std::io::{self, IoSliceMut};
+use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use rustix::io::Errno;
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendFlags, recvmsg, send};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags, recvmsg, sendmsg,
+};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use tutti_error::{Result, bail, error};
 use tutti_pmi::{Decoder, Message};
@@ -46,8 +49,8 @@ struct Rank {
     /// The process that spoke last, and a descriptor that tells of its end unless it is `pid`.
     speaker: Pid,
     speaker_exit: Option<OwnedFd>,
-    /// What came with its request to open a journal.
-    journal: Option<OwnedFd>,
+    /// What came with its request to open a journal, or to share memory.
+    memory: Option<OwnedFd>,
 }
 
 /// It is readable while it has events.
@@ -77,7 +80,7 @@ impl Ranks {
             decoder: Decoder::default(),
             speaker: pid,
             speaker_exit: None,
-            journal: None,
+            memory: None,
         };
         self.by_id.insert(id, rank);
         self.by_pid.insert(pid, id);
@@ -139,8 +142,8 @@ impl Ranks {
         has_ended
     }
 
-    pub fn take_journal(&mut self, id: RankId) -> Option<OwnedFd> {
-        self.by_id.get_mut(&id)?.journal.take()
+    pub fn take_memory(&mut self, id: RankId) -> Option<OwnedFd> {
+        self.by_id.get_mut(&id)?.memory.take()
     }
 
     /// A rank's next request, without waiting.
@@ -166,8 +169,10 @@ impl Ranks {
             for attached in control.drain() {
                 match attached {
                     RecvAncillaryMessage::ScmCredentials(credentials) => sender = Some(credentials),
-                    RecvAncillaryMessage::ScmRights(mut journal) if bytes.starts_with(b"cmd=journal") => {
-                        rank.journal = journal.next();
+                    RecvAncillaryMessage::ScmRights(mut memory)
+                        if bytes.starts_with(b"cmd=journal") || bytes.starts_with(b"cmd=share") =>
+                    {
+                        rank.memory = memory.next();
                     }
                     RecvAncillaryMessage::ScmRights(lifelines) => {
                         // Now and then, drop those of programs that have ended.
@@ -194,10 +199,15 @@ impl Ranks {
     }
 
     /// Replies are short and a rank waits for each, so only a broken rank's socket is ever full.
-    pub fn reply(&self, id: RankId, reply: &Message) -> Result {
+    pub fn reply(&self, id: RankId, reply: &Message, descriptor: Option<BorrowedFd>) -> Result {
         let Some(socket) = self.by_id.get(&id).and_then(|rank| rank.socket.as_ref()) else { return Ok(()) };
         let line = reply.to_string();
-        match send(socket, line.as_bytes(), SendFlags::NOSIGNAL) {
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        if descriptor.is_some() {
+            control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
+        }
+        match sendmsg(socket, &[IoSlice::new(line.as_bytes())], &mut control, SendFlags::NOSIGNAL) {
             Ok(sent) if sent == line.len() => Ok(()),
             // The rank is dying, and its exit will say why.
             Err(Errno::PIPE | Errno::CONNRESET) => Ok(()),

@@ -1,7 +1,8 @@
 //! One agent's part of a job's key-value store. No I/O.
 //!
 //! A fence takes values up to the head, and none down. They come down when a rank asks, and each agent on
-//! the way keeps a copy until the next fence.
+//! the way keeps a copy until the next fence. A value that is posted goes up at once, so no agent remembers that a
+//! key was absent.
 
 use std::collections::HashMap;
 
@@ -15,7 +16,7 @@ pub(crate) enum Asker {
 }
 
 pub(crate) enum Lookup {
-    Known(Option<String>),
+    Known(String),
     /// The asker waits for [`Store::learn`]. If it is the `first`, the value has yet to be fetched.
     Awaited {
         first: bool,
@@ -24,7 +25,7 @@ pub(crate) enum Lookup {
 
 #[derive(Default)]
 pub(crate) struct Store {
-    known: HashMap<String, Option<String>>,
+    known: HashMap<String, String>,
     /// Held back until the fence, so that a script's next program cannot overwrite what a slower
     /// rank of this one has yet to get.
     pub unfenced: HashMap<String, String>,
@@ -43,12 +44,12 @@ impl Store {
 
     /// Returns those who wait for this value.
     pub fn learn(&mut self, key: &str, value: Option<String>) -> Vec<Asker> {
-        self.known.insert(key.to_owned(), value);
+        self.known.extend(value.map(|value| (key.to_owned(), value)));
         self.awaited.remove(key).unwrap_or_default()
     }
 
     /// Ends a fence. Any copy may be stale now, except of what was put at or below this agent.
     pub fn release(&mut self) {
-        self.known = self.unfenced.drain().map(|(key, value)| (key, Some(value))).collect();
+        self.known = std::mem::take(&mut self.unfenced);
     }
 }

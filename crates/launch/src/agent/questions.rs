@@ -15,7 +15,7 @@ impl Agent {
                 let id = RankId { job, rank };
                 if listens {
                     // A rank that has broken its socket is heard of in other ways.
-                    _ = self.ranks.reply(id, &message);
+                    _ = self.ranks.reply(id, &message, None);
                 }
                 if !matches!(question, Question::Pulse(_)) {
                     let standing = if self.ranks.is_stopped(id) { Standing::Stopped } else { standing };

@@ -1,6 +1,7 @@
 //! The agent as the PMI server of its host's ranks.
 
 use std::io;
+use std::os::fd::AsFd;
 
 use tutti_error::{Result, bail, error};
 use tutti_pmi::{Message, escape};
@@ -53,8 +54,23 @@ impl Agent {
         while let Some(request) = self.ranks.receive(id)? {
             let Some(job) = self.jobs.get_mut(&id.job) else { break };
             match job.request(id.rank, &request)? {
-                Action::Reply(reply) => self.ranks.reply(id, &reply)?,
+                Action::Reply(reply) => self.ranks.reply(id, &reply, None)?,
                 Action::Get(key) => self.get(id.job, key, Asker::Rank(id.rank)),
+                Action::Post(key, value) => {
+                    self.reports.push_back(Report::Post { job: id.job, key, value });
+                    self.ranks.reply(id, &Message::new("post_result").with("rc", 0), None)?;
+                }
+                Action::Share => {
+                    let offer = self.ranks.take_memory(id);
+                    let offer = offer
+                        .ok_or_else(|| error!(Other, "the agent has no descriptor left for its memory"))?;
+                    let (run, memory) = job.share(id.rank, offer);
+                    self.ranks.reply(
+                        id,
+                        &Message::new("share_result").with("run", run),
+                        Some(memory.as_fd()),
+                    )?;
+                }
                 Action::EnterFence => self.enter_fence(id.job, 1),
                 Action::OpenJournal => self.open_journal(id)?,
                 Action::Spawn(launch) => {
@@ -71,11 +87,11 @@ impl Agent {
     }
 
     fn open_journal(&mut self, id: RankId) -> Result {
-        let Some((journals, descriptor)) = self.journals.as_mut().zip(self.ranks.take_journal(id)) else {
+        let Some((journals, descriptor)) = self.journals.as_mut().zip(self.ranks.take_memory(id)) else {
             bail!(Other, "its journal was not asked for, or the agent has no descriptor left for it")
         };
         journals.open(id, descriptor).map_err(|cause| error!(Other, "{cause}"))?;
-        self.ranks.reply(id, &Message::new("journal_result").with("rc", 0))
+        self.ranks.reply(id, &Message::new("journal_result").with("rc", 0), None)
     }
 
     pub(super) fn close_journals(&mut self, which: impl Fn(RankId) -> bool) {
@@ -85,7 +101,7 @@ impl Agent {
     }
 
     pub(super) fn reply(&mut self, id: RankId, reply: &Message) {
-        self.blame_for(id, self.ranks.reply(id, reply));
+        self.blame_for(id, self.ranks.reply(id, reply, None));
     }
 
     fn blame_for(&mut self, id: RankId, outcome: Result) {
@@ -98,7 +114,7 @@ impl Agent {
 
     pub(super) fn get(&mut self, job: JobId, key: String, asker: Asker) {
         match self.jobs.get_mut(&job).map(|job| job.store.get(&key, asker)) {
-            Some(Lookup::Known(value)) => self.tell(job, key, value, asker),
+            Some(Lookup::Known(value)) => self.tell(job, key, Some(value), asker),
             Some(Lookup::Awaited { first: true }) => self.reports.push_back(Report::Fetch { job, key }),
             Some(Lookup::Awaited { first: false }) | None => {}
         }
