@@ -3,16 +3,19 @@
 use std::cell::{Cell, OnceCell};
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tutti_error::{Result, ensure, error};
-use tutti_objects::{Activity, Status, Task};
+use tutti_objects::{Activity, Status, Submitted, Task, Worker};
 
+use crate::background::until;
 use crate::collective::Collective;
 use crate::datarep::Staged;
-use crate::independent::{self, Rules};
+use crate::independent::{self, Exclusion, Rules};
 use crate::region::Region;
+use crate::shared_state::{SharedState, has_ticket};
 use crate::storage::Storage;
-use crate::{Data, File, View};
+use crate::{Data, File, View, offload};
 
 /// Which way the data goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,24 +63,60 @@ impl Access {
 
 /// One process's part of an access, checked and placed.
 pub(crate) struct Transfer {
-    pub storage: Rc<Storage>,
+    pub storage: Arc<Storage>,
     pub view: Rc<View>,
     pub direction: Direction,
     pub region: Region,
     pub staged: Staged,
-    rules: Rules,
+    pub rules: Rules,
+    shared: Rc<SharedState>,
     /// The etypes of the view that it covers.
     offsets: Range<u64>,
 }
 
 impl Transfer {
     /// Does it with no help from other ranks.
-    pub fn alone(&self) -> Result<usize> {
-        independent::transfer(&self.storage, self.rules, self.direction, &self.region, self.staged.buffer())
+    fn alone(&self, rules: Rules) -> Result<usize> {
+        let transfer = || {
+            independent::transfer(&self.storage, rules, self.direction, &self.region, self.staged.buffer())
+        };
+        if rules.atomic == Some(Exclusion::Mutex) { self.shared.exclusively(transfer) } else { transfer() }
     }
 
-    fn complete_alone(self) -> Result<usize> {
-        self.staged.finish(self.alone()?)
+    /// Starts it with no help from other ranks: on the worker, if there is one and that pays.
+    pub fn start_alone(&self, worker: Option<&Worker>) -> Started {
+        let Range { start, end } = self.region.hull();
+        match (worker, self.rules.atomic) {
+            (_, Some(Exclusion::Mutex)) => Started::AwaitsMutex,
+            (None, _) => Started::Done(self.alone(self.rules)),
+            (Some(_), atomic) if start == end || atomic.is_none() && self.storage.is_quick(end - start) => {
+                Started::Done(self.alone(Rules { must_return: true, ..self.rules }))
+            }
+            (Some(worker), _) => offload::submit(self, worker)
+                .map_or_else(|error| Started::Done(Err(error)), Started::Submitted),
+        }
+    }
+}
+
+/// How far a transfer has come that one rank does alone.
+pub(crate) enum Started {
+    Done(Result<usize>),
+    Submitted(Submitted<Result<usize>>),
+    /// Only an MPI call can take and release the mutex, so the worker is of no use.
+    AwaitsMutex,
+}
+
+impl Started {
+    /// Gives the bytes moved.
+    pub async fn finish(self, transfer: &Transfer) -> Result<usize> {
+        match self {
+            Self::Done(moved) => moved,
+            Self::Submitted(job) => until(|| job.take()).await,
+            Self::AwaitsMutex => {
+                until(|| (!has_ticket()).then_some(())).await;
+                transfer.alone(transfer.rules)
+            }
+        }
     }
 }
 
@@ -88,14 +127,18 @@ fn status_of(result: Result<usize>) -> Status {
 impl File {
     /// A blocking access. `data` may be an error, which a collective call must let all ranks know of.
     pub fn access(self: &Rc<Self>, access: Access, data: Result<Data>) -> Status {
+        // A stream takes bytes in the order of time.
+        if self.rules.get().is_stream {
+            self.independents.drain();
+        }
         let transfer = self.prepare(access, data);
         let offsets = transfer.as_ref().ok().map(|transfer| transfer.offsets.clone());
         let status = if access.is_collective() {
-            let started = self.launch(access, transfer);
-            self.background.drain();
+            let started = self.launch(access, transfer, None);
+            self.collectives.drain();
             started.map_or_else(|error| status_of(Err(error)), |activity| activity.finish(self.comm.process))
         } else {
-            status_of(transfer.and_then(Transfer::complete_alone))
+            status_of(transfer.and_then(|transfer| transfer.staged.finish(transfer.alone(transfer.rules)?)))
         };
         // A failure counts no data, so the pointer goes back, unless another thread has moved it on.
         if status.error.is_some()
@@ -109,21 +152,34 @@ impl File {
 
     /// A nonblocking access. Wrong arguments fail at once; what the file system refuses, at completion.
     pub fn start(self: &Rc<Self>, access: Access, data: Result<Data>) -> Result<Activity> {
-        self.launch(access, self.prepare(access, data))
+        self.launch(access, self.prepare(access, data), Some(self.worker.clone()))
     }
 
-    fn launch(self: &Rc<Self>, access: Access, transfer: Result<Transfer>) -> Result<Activity> {
+    fn launch(
+        self: &Rc<Self>,
+        access: Access,
+        transfer: Result<Transfer>,
+        worker: Option<Rc<Worker>>,
+    ) -> Result<Activity> {
         let task =
             Rc::new(Pending { file: self.clone(), status: OnceCell::new(), is_abandoned: Cell::new(false) });
         if access.is_collective() {
             let refusal = transfer.as_ref().err().cloned();
             let (comm, storage, task) = (self.exchange.clone(), self.storage()?, task.clone());
             let (rules, hints) = (self.rules.get(), self.hints.get());
-            let collective = Collective { comm, storage, direction: access.direction, rules, hints };
-            self.background.start(async move { task.complete(collective.run(transfer).await) });
+            let collective = Collective { comm, storage, direction: access.direction, rules, hints, worker };
+            self.collectives.start(async move { task.complete(collective.run(transfer).await) });
             refusal.map_or(Ok(()), Err)?;
         } else {
-            task.complete(transfer?.complete_alone());
+            let (transfer, task) = (transfer?, task.clone());
+            match transfer.start_alone(worker.as_deref()) {
+                Started::Done(moved) => task.complete(moved.and_then(|len| transfer.staged.finish(len))),
+                started => self.independents.start(async move {
+                    task.complete(
+                        started.finish(&transfer).await.and_then(|len| transfer.staged.finish(len)),
+                    );
+                }),
+            }
         }
         Ok(Activity::Task(task))
     }
@@ -158,7 +214,7 @@ impl File {
                 self.claim_in_order(etypes.unwrap_or(0))?
             }
             (_, Err(error)) => return Err(error.clone()),
-            (Position::Shared, Ok(etypes)) => self.shared_pointer.fetch_add(etypes)?,
+            (Position::Shared, Ok(etypes)) => self.shared.advance(etypes)?,
             (Position::Individual, _) => self.position.get(),
             (Position::Explicit(offset), _) => {
                 offset.try_into().map_err(|_| error!(Arg, "offset is {offset}, but must be 0 or more"))?
@@ -177,6 +233,7 @@ impl File {
             region,
             staged,
             rules: self.rules.get(),
+            shared: self.shared.clone(),
             offsets,
         })
     }

@@ -1,4 +1,4 @@
-//! Runs a file's collective accesses, one after the other, inside any MPI call that waits or tests.
+//! Runs a file's accesses that are under way, one after the other, inside any MPI call that waits or tests.
 //!
 //! Each is an `async` function, so the blocking, nonblocking and split forms are one text. There is no
 //! runtime and nothing wakes a future: it is polled whenever the engine has been.

@@ -1,13 +1,14 @@
 //! A collective access: the ranks find out whether it pays to aggregate, and end alike.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tutti_error::{Class, Error, Result};
-use tutti_objects::Comm;
+use tutti_objects::{Comm, Worker};
 
 use crate::Direction;
 use crate::access::Transfer;
-use crate::background::allgather;
+use crate::background::{allgather, until};
 use crate::hints::Hints;
 use crate::independent::Rules;
 use crate::storage::Storage;
@@ -16,42 +17,81 @@ use crate::two_phase::{Summary, TwoPhase};
 /// What all ranks know alike when the access starts.
 pub struct Collective {
     pub comm: Rc<Comm>,
-    pub storage: Rc<Storage>,
+    pub storage: Arc<Storage>,
     pub direction: Direction,
     pub rules: Rules,
     pub hints: Hints,
+    /// For the I/O, unless the call is a blocking one.
+    pub worker: Option<Rc<Worker>>,
 }
 
 impl Collective {
     /// Gives the bytes moved. A rank whose arguments are wrong takes part too, so that no other waits for ever.
     pub async fn run(self, transfer: Result<Transfer>) -> Result<usize> {
         let moved = self.move_data(transfer.as_ref().ok()).await;
-        self.agree(transfer.and_then(|transfer| transfer.staged.finish(moved?))).await
+        let result = self.agree(transfer.and_then(|transfer| transfer.staged.finish(moved?))).await;
+        // A rank must be able to read its own data, which an aggregator on another host may have written.
+        if self.direction == Direction::Write {
+            self.storage.expire();
+        }
+        result
+    }
+
+    /// Does something to so many bytes of the file.
+    pub async fn perform<R: Send + 'static>(
+        &self,
+        span: u64,
+        job: impl FnOnce(&Storage) -> R + Send + 'static,
+    ) -> R {
+        let Some(worker) = self.worker.as_ref().filter(|_| !self.storage.is_quick(span)) else {
+            return job(&self.storage);
+        };
+        let storage = self.storage.clone();
+        let submitted = worker.submit(move || job(&storage));
+        until(|| submitted.take()).await
+    }
+
+    async fn publish(&self) -> Result {
+        if self.storage.must_publish() { self.perform(u64::MAX, Storage::publish).await } else { Ok(()) }
+    }
+
+    async fn alone(&self, transfer: Option<&Transfer>) -> Result<usize> {
+        match transfer {
+            Some(transfer) => transfer.start_alone(self.worker.as_deref()).finish(transfer).await,
+            None => Ok(0),
+        }
     }
 
     async fn move_data(&self, transfer: Option<&Transfer>) -> Result<usize> {
         let Self { comm, rules, hints, .. } = self;
-        let alone = || transfer.map_or(Ok(0), Transfer::alone);
         if rules.is_stream {
-            return self.in_turn(alone).await;
+            return self.in_turn(transfer).await;
         }
-        if !rules.has_holes || rules.atomic || !hints.collective_buffering() || comm.size() == 1 {
-            return alone();
+        if !rules.has_holes || rules.atomic.is_some() || !hints.collective_buffering() || comm.size() == 1 {
+            return self.alone(transfer).await;
         }
+        // An aggregator acts for this rank, so it must see what this rank has written.
+        let published = self.publish().await;
         // A rank that cannot join in does its own part afterwards, and finds its own error there.
         let share = transfer.and_then(|transfer| Some((transfer, Summary::of(transfer)?)));
         let summaries = allgather(comm, share.map(|(_, summary)| summary).unwrap_or_default()).await?;
-        let Some(two_phase) = TwoPhase::if_worthwhile(self, summaries) else { return alone() };
+        let Some(two_phase) = TwoPhase::if_worthwhile(self, summaries) else {
+            return published.and(self.alone(transfer).await);
+        };
+        if self.storage.is_writable {
+            self.storage.expire();
+        }
         let moved = two_phase.run(share.map(|(transfer, _)| transfer)).await?;
-        if share.is_some() { Ok(moved) } else { alone() }
+        published.and(self.publish().await)?;
+        if share.is_some() { Ok(moved) } else { self.alone(transfer).await }
     }
 
     /// Where bytes have no addresses, only time puts them in the order of the ranks.
-    async fn in_turn(&self, access: impl Fn() -> Result<usize>) -> Result<usize> {
+    async fn in_turn(&self, transfer: Option<&Transfer>) -> Result<usize> {
         let mut result = Ok(0);
         for turn in 0..self.comm.size() {
             if turn == self.comm.rank {
-                result = access();
+                result = self.alone(transfer).await;
             }
             allgather(&self.comm, 0_u8).await?;
         }

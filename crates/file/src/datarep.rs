@@ -151,7 +151,7 @@ fn rebuild(
 
 /// A user's data as the file holds it: the data itself, or a converted copy.
 pub(crate) struct Staged {
-    data: Data,
+    pub data: Data,
     direction: Direction,
     copy: Option<Converted>,
 }

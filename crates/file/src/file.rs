@@ -4,20 +4,21 @@
 //! ranks fail alike.
 
 use std::cell::{Cell, RefCell};
-use std::hash::BuildHasher;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use bstr::{BStr, BString};
-use rustc_hash::FxBuildHasher;
 use tutti_datatype::Operation;
 use tutti_error::{Error, Result, bail, ensure, error};
-use tutti_objects::{Activity, Comm, Datatype, Errhandler, Group, Identity, Info, Object, ObjectKind};
+use tutti_objects::{
+    Activity, Comm, Datatype, Errhandler, Group, Identity, Info, Object, ObjectKind, Worker,
+};
 use tutti_window::Agent;
 
 use crate::background::Background;
 use crate::hints::{self, Hints};
-use crate::independent::Rules;
-use crate::shared_pointer::SharedPointer;
+use crate::independent::{Exclusion, Rules};
+use crate::shared_state::SharedState;
 use crate::storage::Storage;
 use crate::{Amode, Direction, Displacement, View, ViewRequest};
 
@@ -30,16 +31,19 @@ pub struct File {
     permissions: Option<u32>,
     /// A private duplicate of the user's communicator, for the calls that manage the file or its shared pointer.
     pub comm: Rc<Comm>,
-    /// For the collective accesses in `background`, which each rank gets to in its own time.
+    /// For the collective accesses, which each rank gets to in its own time.
     pub(crate) exchange: Rc<Comm>,
-    pub(crate) background: Rc<Background>,
+    /// The accesses that are under way. An independent one must not queue behind one that waits for other ranks.
+    pub(crate) collectives: Rc<Background>,
+    pub(crate) independents: Rc<Background>,
+    pub(crate) worker: Rc<Worker>,
     /// Absent once the file is closed.
-    storage: RefCell<Option<Rc<Storage>>>,
+    storage: RefCell<Option<Arc<Storage>>>,
     view: RefCell<Rc<View>>,
     pub(crate) rules: Cell<Rules>,
     pub(crate) hints: Cell<Hints>,
     pub(crate) position: Cell<u64>,
-    pub(crate) shared_pointer: SharedPointer,
+    pub(crate) shared: Rc<SharedState>,
     pub(crate) split: RefCell<Option<Activity>>,
     /// The failure of an access whose request was freed, which the next sync or the close reports.
     pub(crate) unreported: RefCell<Option<Error>>,
@@ -82,7 +86,7 @@ impl File {
         let first =
             comm.agree((comm.rank == 0).then(|| Storage::open(name, amode, permissions)).transpose())?;
         let storage =
-            comm.agree(first.map_or_else(|| Storage::open(name, amode - Amode::CREATE, None), Ok))?;
+            comm.agree(first.map_or_else(|| Storage::open_after_root(name, amode, permissions), Ok))?;
         let [is_stream] = any(&comm, [storage.is_stream])?;
         let position = match amode.contains(Amode::APPEND) {
             true => comm.share(0, || Ok(vec![storage.size()?]))?[0],
@@ -93,12 +97,14 @@ impl File {
             name: name.into(),
             permissions,
             exchange: Rc::new(comm.dup()),
-            background: Background::new(comm.process),
-            storage: RefCell::new(Some(Rc::new(storage))),
+            collectives: Background::new(comm.process),
+            independents: Background::new(comm.process),
+            worker: Rc::new(Worker::new(comm.process)),
+            storage: RefCell::new(Some(Arc::new(storage))),
             view: RefCell::new(Rc::new(View::initial(byte, amode)?)),
             rules: Cell::new(Rules { is_stream, ..Rules::default() }),
             position: Cell::new(position),
-            shared_pointer: SharedPointer::new(&comm, position, agent)?,
+            shared: Rc::new(SharedState::new(&comm, position, agent)?),
             hints: Cell::new(Hints::new(&comm).updated(&comm, &info)?),
             split: RefCell::default(),
             unreported: RefCell::default(),
@@ -112,34 +118,44 @@ impl File {
         let is_doomed = self.amode.contains(Amode::DELETE_ON_CLOSE);
         let abandoned = self.split.take().map_or(Ok(()), |split| split.abandon(self.comm.process));
         let flushed = self.flush(!is_doomed);
-        let storage = self.storage.take().and_then(Rc::into_inner);
+        self.worker.stop();
+        let storage = self.storage.take().and_then(Arc::into_inner);
         let (closed, delete) = storage.map(Storage::close).unzip();
         let closed = closed.unwrap_or_else(|| bail!(FileInUse, "another thread is still using the file"));
         let result = self.comm.agree(abandoned.and(flushed).and(closed));
         let deleted =
             if is_doomed { self.on_root(|| delete.map_or(Ok(()), |delete| delete())) } else { Ok(()) };
-        result.and(deleted).and(self.shared_pointer.free())
+        result.and(deleted).and(self.shared.free())
     }
 
     /// `MPI_File_sync`
     pub fn sync(&self) -> Result {
-        self.comm.agree(self.flush(true))
+        self.comm.agree(self.flush(true)).and(self.expire())
+    }
+
+    fn expire(&self) -> Result {
+        self.storage().map(|storage| storage.expire())
+    }
+
+    fn drain(&self) {
+        self.collectives.drain();
+        self.independents.drain();
     }
 
     /// Ends all accesses, and tells of any failure that nobody has heard of.
     fn flush(&self, to_storage: bool) -> Result {
-        self.background.drain();
+        self.drain();
         let synced = if to_storage { self.storage()?.sync() } else { Ok(()) };
         self.unreported.take().map_or(synced, Err)
     }
 
-    pub(crate) fn storage(&self) -> Result<Rc<Storage>> {
+    pub(crate) fn storage(&self) -> Result<Arc<Storage>> {
         self.storage.borrow().clone().ok_or_else(|| error!(File, "the file has been closed"))
     }
 
     /// Begins a collective call that manages the file: all earlier accesses end, and all ranks fail alike.
     pub(crate) fn agree<T>(&self, result: Result<T>) -> Result<T> {
-        self.background.drain();
+        self.drain();
         self.comm.agree(result)
     }
 
@@ -169,6 +185,7 @@ impl File {
 
     /// `MPI_File_set_size`
     pub fn set_size(&self, size: i64) -> Result {
+        self.amode.require_random_access()?;
         self.resize(size, Storage::set_size)
     }
 
@@ -178,22 +195,28 @@ impl File {
     }
 
     fn resize(&self, size: i64, how: fn(&Storage, u64) -> Result) -> Result {
-        self.amode.require(Direction::Write).and(self.amode.require_random_access())?;
-        let bytes =
-            self.agree(size.try_into().map_err(|_| error!(Arg, "size is {size}, but must be 0 or more")))?;
+        self.amode.require(Direction::Write)?;
+        let bytes = size.try_into().map_err(|_| error!(Arg, "size is {size}, but must be 0 or more"));
+        // A write that stayed in another host's cache would come back after the cut.
+        self.drain();
+        let bytes = self.comm.agree(self.storage().and_then(|storage| storage.publish()).and(bytes))?;
         self.require_same([("size", size)])?;
-        self.on_root(|| how(&*self.storage()?, bytes))
+        self.on_root(|| how(&*self.storage()?, bytes)).and(self.expire())
     }
 
     /// `MPI_File_get_atomicity`
     pub fn is_atomic(&self) -> bool {
-        self.rules.get().atomic
+        self.rules.get().atomic.is_some()
     }
 
     /// `MPI_File_set_atomicity`
     pub fn set_atomic(&self, atomic: bool) -> Result {
-        self.agree(if atomic { self.storage().and_then(|storage| storage.require_locks()) } else { Ok(()) })?;
+        self.drain();
+        let storage =
+            self.comm.agree(self.storage().and_then(|storage| storage.publish().map(|()| storage)))?;
         self.require_same([("flag", atomic.into())])?;
+        let [lacks_locks] = any(&self.comm, [atomic && !storage.has_locks(false)])?;
+        let atomic = atomic.then_some(if lacks_locks { Exclusion::Mutex } else { Exclusion::Locks });
         self.rules.set(Rules { atomic, ..self.rules.get() });
         Ok(())
     }
@@ -208,7 +231,18 @@ impl File {
 
     /// `MPI_File_set_info`
     pub fn set_hints(&self, info: Result<Info>) -> Result {
-        self.hints.set(self.hints.get().updated(&self.comm, &self.agree(info)?)?);
+        self.adopt(&self.agree(info)?)
+    }
+
+    /// Takes hints, and agrees on the rules that follow from them and from the views.
+    fn adopt(&self, info: &Info) -> Result {
+        self.hints.set(self.hints.get().updated(&self.comm, info)?);
+        let ([has_holes], wish) =
+            (any(&self.comm, [self.view().may_have_holes()])?, self.hints.get().sieves_writes());
+        let sieves_writes = has_holes
+            && wish != Some(false)
+            && any(&self.comm, [!self.storage()?.can_patch(wish == Some(true))])? == [false];
+        self.rules.set(Rules { has_holes, sieves_writes, ..self.rules.get() });
         Ok(())
     }
 
@@ -217,29 +251,21 @@ impl File {
         self.view.borrow().clone()
     }
 
-    /// `MPI_File_set_view`. If it fails, the old view stays.
+    /// `MPI_File_set_view`. If it fails, the old view stays. The standard wants the same representation and the same
+    /// extent of etype on all ranks, but other MPIs do not check that, and programs rely on it.
     pub fn set_view(&self, arguments: Result<(ViewRequest, Info)>) -> Result {
         let (request, info) = self.agree(arguments)?;
         let view =
             self.agree(self.resolve(request.disp).and_then(|disp| View::new(disp, request, self.amode)))?;
-        self.require_same([
-            ("datarep", FxBuildHasher.hash_one(&view.datarep.name) as i64),
-            ("the extent of etype", view.etype_extent().unwrap_or(0) as i64),
-        ])?;
-        let [has_holes] = any(&self.comm, [view.may_have_holes()])?;
-        let is_writable = !self.amode.contains(Amode::RDONLY);
-        let sieves_writes =
-            has_holes && is_writable && any(&self.comm, [!self.storage()?.can_patch()])? == [false];
-        self.rules.set(Rules { has_holes, sieves_writes, ..self.rules.get() });
         self.view.replace(Rc::new(view));
         self.position.set(0);
-        self.hints.set(self.hints.get().updated(&self.comm, &info)?);
-        self.on_root(|| self.shared_pointer.store(0))
+        self.adopt(&info)?;
+        self.on_root(|| self.shared.seek(0))
     }
 
     fn resolve(&self, disp: Displacement) -> Result<u64> {
         match (disp, self.amode.contains(Amode::SEQUENTIAL)) {
-            (Displacement::Current, true) => self.view().byte_offset(self.shared_pointer.fetch_add(0)?),
+            (Displacement::Current, true) => self.view().byte_offset(self.shared.advance(0)?),
             (Displacement::Bytes(disp @ 0..), false) => Ok(disp as u64),
             (Displacement::Bytes(disp), false) => bail!(Arg, "disp is {disp}, but must be 0 or more"),
             (Displacement::Bytes(disp), true) => {

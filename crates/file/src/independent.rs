@@ -1,49 +1,43 @@
 //! One process's access by itself. Runs that lie close together are *sieved*: moved in one system call with
 //! the gaps between them.
 //!
-//! To write so, a process reads the gaps and writes them back, under an exclusive lock. Every other write takes a
-//! shared lock, so that it cannot be undone: whatever its own view, another open of the file may be sieving.
+//! To write so, a process reads the gaps and writes them back, under an exclusive guard. Every other write takes a
+//! shared guard, so that it cannot be undone: whatever its own view, another open of the file may be sieving.
 
-use std::ops::Range;
 use std::slice;
 
 use tutti_datatype::Buffer;
-use tutti_error::{Class, Result};
+use tutti_error::Result;
 
 use crate::Direction;
+use crate::locks::Sharing;
 use crate::region::{CALL_COST, Region};
-use crate::storage::{RangeLock, Sharing, Storage};
+use crate::storage::{Storage, Writer};
 
 /// The most that goes through temporary memory at a time.
 const WINDOW: usize = 512 << 10;
 
+/// What keeps the accesses of atomic mode apart.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Exclusion {
+    /// Each locks all that it touches.
+    Locks,
+    /// They take turns, as the file system has no locks that hold on all hosts.
+    Mutex,
+}
+
 /// What all ranks have agreed on about the way to the file.
 #[derive(Clone, Copy, Default)]
 pub struct Rules {
-    /// Every access locks all that it touches.
-    pub atomic: bool,
+    pub atomic: Option<Exclusion>,
     /// Some rank's view has holes.
     pub has_holes: bool,
     /// Writes may be sieved.
     pub sieves_writes: bool,
     /// The file is a pipe or the like on some rank.
     pub is_stream: bool,
-}
-
-impl Rules {
-    /// The lock that a write needs because of sieving.
-    pub fn guard<'a>(
-        &self,
-        storage: &'a Storage,
-        range: Range<u64>,
-        sharing: Sharing,
-    ) -> Result<Option<RangeLock<'a>>> {
-        match (!self.atomic && !storage.is_stream).then(|| storage.lock(range, sharing)).transpose() {
-            // Where there are no locks, nobody sieves.
-            Err(error) if error.class() == Class::UnsupportedOperation && !self.sieves_writes => Ok(None),
-            lock => lock,
-        }
-    }
+    /// This access is one that must not wait for the lock of another process's program.
+    pub must_return: bool,
 }
 
 /// The first `len` bytes of some memory that grows as needed.
@@ -60,9 +54,25 @@ pub fn transfer(
     region: &Region,
     data: &Buffer,
 ) -> Result<usize> {
+    if rules.atomic.is_none() || region.len() == 0 {
+        return in_windows(storage, rules, direction, region, data);
+    }
     let sharing = if direction == Direction::Read { Sharing::Shared } else { Sharing::Exclusive };
-    let _whole =
-        (rules.atomic && region.len() > 0).then(|| storage.lock(region.hull(), sharing)).transpose()?;
+    let _lock = (rules.atomic == Some(Exclusion::Locks))
+        .then(|| storage.lock(&region.hull(), sharing))
+        .transpose()?;
+    storage.expire();
+    let moved = in_windows(storage, rules, direction, region, data)?;
+    storage.publish().map(|()| moved)
+}
+
+fn in_windows(
+    storage: &Storage,
+    rules: Rules,
+    direction: Direction,
+    region: &Region,
+    data: &Buffer,
+) -> Result<usize> {
     let mut mover = Mover { storage, rules, direction, memory: Vec::new() };
     let may_sieve =
         rules.has_holes && (direction == Direction::Read || rules.sieves_writes) && region.is_ascending();
@@ -110,25 +120,25 @@ impl Mover<'_> {
             unsafe { data.copy_from(&window.in_copy(copy.as_mut_ptr(), hull.start).slice(0, len)) };
             return Ok(len);
         }
-        let _lock = self.rules.guard(self.storage, hull.clone(), Sharing::Exclusive)?;
+        // Other MPIs lock these very bytes, so a program may count on its lock to hold this write back.
+        if self.rules.atomic.is_none() && !self.rules.must_return {
+            self.storage.await_other_processes(&hull)?;
+        }
         // SAFETY: the copy covers the window.
-        self.storage.patch(hull.start, copy, |copy| unsafe {
+        let is_patched = self.storage.patch(hull.start, copy, |copy| unsafe {
             window.in_copy(copy.as_mut_ptr(), hull.start).copy_from(data)
         })?;
-        Ok(window.len())
+        if is_patched { Ok(window.len()) } else { self.run_by_run(window, data) }
     }
 
     fn run_by_run(&mut self, window: &Region, data: &Buffer) -> Result<usize> {
-        let _lock = match self.direction {
-            Direction::Write => self.rules.guard(self.storage, window.hull(), Sharing::Shared)?,
-            Direction::Read => None,
-        };
+        let mut writer = (self.direction == Direction::Write).then(|| self.storage.writer(&window.hull()));
         let most = if data.contiguous().is_some() { usize::MAX } else { WINDOW };
         let mut done = 0;
         for (address, len) in window.runs() {
             for offset in (0..len).step_by(most) {
                 let piece = data.slice(done, most.min(len - offset));
-                let moved = self.contiguous(address + offset as u64, &piece)?;
+                let moved = self.contiguous(address + offset as u64, &piece, writer.as_mut())?;
                 done += moved;
                 if moved < piece.len() {
                     return Ok(done);
@@ -138,22 +148,23 @@ impl Mover<'_> {
         Ok(done)
     }
 
-    fn contiguous(&mut self, address: u64, data: &Buffer) -> Result<usize> {
+    /// Reads, unless there is a writer.
+    fn contiguous(&mut self, address: u64, data: &Buffer, writer: Option<&mut Writer>) -> Result<usize> {
         let (len, is_scattered) = (data.len(), data.contiguous().is_none());
         let bytes = data.contiguous().unwrap_or_else(|| room(&mut self.memory, len).as_mut_ptr());
         // SAFETY: `bytes` is the data itself or room for it, and the data of a read is writable.
         unsafe {
-            if self.direction == Direction::Read {
+            let Some(writer) = writer else {
                 let len = self.storage.read(address, slice::from_raw_parts_mut(bytes, len))?;
                 if is_scattered {
                     data.unpack(0, len, bytes);
                 }
                 return Ok(len);
-            }
+            };
             if is_scattered {
                 data.pack(0, len, bytes);
             }
-            self.storage.write(address, slice::from_raw_parts(bytes, len)).map(|()| len)
+            writer.write(address, slice::from_raw_parts(bytes, len)).map(|()| len)
         }
     }
 }

@@ -1,9 +1,10 @@
-//! MPI-IO, on any shared file system with POSIX semantics.
+//! MPI-IO, on any file system that the ranks share.
 //!
 //! An [`Access`] names the choices that tell the standard's forty access functions apart. It comes down to a
 //! buffer in the file's representation (`datarep`) and a `region` of the file, which the `view` gives. One
 //! process moves those by itself (`independent`), or all do so together (`collective`, `two_phase`).
-//! Only `storage` calls the operating system.
+//! A nonblocking access does so on a thread (`offload`), and ends in the `background` of later calls.
+//! Only `storage`, `locks` and `file_system` call the operating system.
 //!
 //! This crate never knows an ABI's constants, handles or transports, and makes no file but the user's.
 
@@ -17,14 +18,20 @@ mod collective;
 #[expect(unsafe_code)]
 mod datarep;
 mod file;
+#[expect(unsafe_code)]
+mod file_system;
 mod hints;
 #[expect(unsafe_code)]
 mod independent;
+#[expect(unsafe_code)]
+mod locks;
+#[expect(unsafe_code)]
+mod offload;
 mod pointers;
 #[expect(unsafe_code)]
 mod region;
 #[expect(unsafe_code)]
-mod shared_pointer;
+mod shared_state;
 #[expect(unsafe_code)]
 mod storage;
 #[expect(unsafe_code)]

@@ -23,7 +23,7 @@ impl File {
 
     /// `MPI_File_get_position_shared`
     pub fn shared_position(&self) -> Result<u64> {
-        self.amode.require_random_access().and_then(|()| self.shared_pointer.fetch_add(0))
+        self.amode.require_random_access().and_then(|()| self.shared.advance(0))
     }
 
     /// `MPI_File_seek`
@@ -36,7 +36,7 @@ impl File {
     pub fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result {
         let whence = self.agree(whence)?;
         self.require_same([("offset", offset), ("whence", whence as i64)])?;
-        self.on_root(|| self.shared_pointer.store(self.target(self.shared_position()?, offset, whence)?))
+        self.on_root(|| self.shared.seek(self.target(self.shared_position()?, offset, whence)?))
     }
 
     fn target(&self, current: u64, offset: i64, whence: Whence) -> Result<u64> {
@@ -55,7 +55,7 @@ impl File {
     pub(crate) fn claim_in_order(&self, etypes: u64) -> Result<u64> {
         let all = self.comm.allgather(etypes)?;
         let sum = |some: &[u64]| some.iter().copied().fold(0, u64::saturating_add);
-        let first = self.comm.share(0, || Ok(vec![self.shared_pointer.fetch_add(sum(&all))?]))?[0];
+        let first = self.comm.share(0, || Ok(vec![self.shared.advance(sum(&all))?]))?[0];
         Ok(first.saturating_add(sum(&all[..self.comm.rank as usize])))
     }
 }

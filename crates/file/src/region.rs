@@ -36,6 +36,11 @@ impl Region {
         self.len
     }
 
+    /// What [`Self::new`] takes beside the map.
+    pub fn place(&self) -> (u64, usize, usize) {
+        (self.origin, self.start, self.len)
+    }
+
     pub fn slice(&self, range: Range<usize>) -> Self {
         Self { start: self.start + range.start, len: range.len(), ..self.clone() }
     }

@@ -5,6 +5,7 @@
 //! A piece goes straight between a user's buffer and its place in the chunk, as a message with a datatype at
 //! each end. An aggregator learns a regular view once, as a type map; an irregular one, as the runs in each chunk.
 
+use std::mem;
 use std::ops::Range;
 
 use bstr::ByteSlice;
@@ -20,7 +21,7 @@ use crate::background::{buffer_of, finish, until};
 use crate::collective::Collective;
 use crate::independent::room;
 use crate::region::{CALL_COST, Region};
-use crate::storage::Sharing;
+use crate::storage::Storage;
 
 /// The tag of the messages that say where pieces lie, and of the pieces.
 const LAYOUT: u32 = 0;
@@ -45,7 +46,7 @@ impl Summary {
         let Range { start, end } = region.hull();
         let limit =
             if transfer.direction == Direction::Read { transfer.storage.size().ok()? } else { u64::MAX };
-        let is_regular = transfer.view.tiling().ok()?.description().is_some().into();
+        let is_regular = transfer.view.tiling().ok()?.brief_description().is_some().into();
         Some(Self { start, end, runs: region.estimated_runs(), limit, is_regular })
     }
 
@@ -139,7 +140,7 @@ impl<'a> TwoPhase<'a> {
     async fn exchange_regions(&self, transfer: Option<&Transfer>) -> Result<Vec<Option<Region>>> {
         let (comm, mut sends, mut regions) = (&self.all.comm, Vec::new(), Vec::new());
         if let Some(transfer) = transfer
-            && let Some(filetype) = transfer.view.tiling()?.description()
+            && let Some(filetype) = transfer.view.tiling()?.brief_description()
         {
             let mut bytes = transfer.region.to_bytes(filetype);
             for aggregator in self.aggregators().filter(|&rank| rank != comm.rank) {
@@ -224,16 +225,15 @@ impl Chunk<'_> {
     /// Moves the pieces between the file and their ranks, and finishes this rank's other `activities`.
     /// `own` is the data of its own piece.
     async fn serve(&mut self, pieces: &[Piece], own: &Buffer, mut activities: Vec<Activity>) -> Result {
-        let Collective { comm, storage, direction, .. } = self.all;
+        let Collective { comm, direction, .. } = self.all;
         let hulls = pieces.iter().map(|piece| piece.region.hull());
         let Some(hull) = hulls.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
             return finish(comm.process, activities).await;
         };
-        let (bytes, is_read) =
-            (room(&mut self.bytes, (hull.end - hull.start) as usize), *direction == Direction::Read);
-        let read =
-            if is_read { storage.read(hull.start, bytes).map(|len| bytes[len..].fill(0)) } else { Ok(()) };
-        let (copy, mut own_place) = (bytes.as_mut_ptr(), Buffer::EMPTY);
+        let (len, is_read) = ((hull.end - hull.start) as usize, *direction == Direction::Read);
+        room(&mut self.bytes, len);
+        let read = if is_read { self.read(hull.start, len).await } else { Ok(()) };
+        let (copy, mut own_place) = (self.bytes.as_mut_ptr(), Buffer::EMPTY);
         for Piece { rank, region } in pieces {
             // SAFETY: the copy covers every piece, and is left alone until the activities have finished.
             let place = unsafe { region.in_copy(copy, hull.start) };
@@ -246,38 +246,60 @@ impl Chunk<'_> {
         // SAFETY: the copy is not the user's memory, and the data of a read is writable.
         unsafe { if is_read { own.copy_from(&own_place) } else { own_place.copy_from(own) } }
         finish(comm.process, activities).await?;
-        if is_read { read } else { self.write(pieces, hull) }
+        if is_read { read } else { self.write(pieces, hull.start, len).await }
     }
 
-    fn write(&mut self, pieces: &[Piece], hull: Range<u64>) -> Result {
-        let Collective { storage, rules, .. } = self.all;
-        let (bytes, address) = (&self.bytes[..(hull.end - hull.start) as usize], hull.start);
-        // Pieces may overlap, so their lengths do not tell whether they leave a hole.
-        let mask = room(&mut self.mask, bytes.len());
-        mark(mask, address, pieces);
-        let has_holes = mask.find_byte(0).is_some();
-        if has_holes && rules.sieves_writes {
-            let _lock = storage.lock(hull, Sharing::Exclusive)?;
-            return storage.patch(address, &mut vec![0; bytes.len()], |old| {
-                old.iter_mut()
-                    .zip(bytes)
-                    .zip(mask)
-                    .for_each(|((old, new), mask)| *old = *old & !*mask | new & *mask);
-            });
-        }
-        let _lock = rules.guard(storage, hull, Sharing::Shared)?;
-        if !has_holes {
-            return storage.write(address, bytes);
-        }
-        let mut at = 0;
-        for run in mask.chunk_by(|a, b| a == b) {
-            if run[0] != 0 {
-                storage.write(address + at as u64, &bytes[at..][..run.len()])?;
-            }
-            at += run.len();
-        }
-        Ok(())
+    async fn read(&mut self, address: u64, len: usize) -> Result {
+        self.perform(len, move |storage, bytes, _| {
+            storage.read(address, bytes).map(|len| bytes[len..].fill(0))
+        })
+        .await
     }
+
+    async fn write(&mut self, pieces: &[Piece], address: u64, len: usize) -> Result {
+        // Pieces may overlap, so their lengths do not tell whether they leave a hole.
+        mark(room(&mut self.mask, len), address, pieces);
+        let may_sieve = self.all.rules.sieves_writes;
+        self.perform(len, move |storage, bytes, mask| {
+            write_masked(storage, address, bytes, &mask[..len], may_sieve)
+        })
+        .await
+    }
+
+    /// Lends the first `len` bytes, and the mask, to a job on the file.
+    async fn perform(
+        &mut self,
+        len: usize,
+        job: impl FnOnce(&Storage, &mut [u8], &[u8]) -> Result + Send + 'static,
+    ) -> Result {
+        let (mut bytes, mask) = (mem::take(&mut self.bytes), mem::take(&mut self.mask));
+        let job = move |storage: &Storage| (job(storage, &mut bytes[..len], &mask), bytes, mask);
+        let result;
+        (result, self.bytes, self.mask) = self.all.perform(len as u64, job).await;
+        result
+    }
+}
+
+/// Writes the bytes that the mask has ones for.
+fn write_masked(storage: &Storage, address: u64, bytes: &[u8], mask: &[u8], may_sieve: bool) -> Result {
+    let range = address..address + bytes.len() as u64;
+    if mask.find_byte(0).is_none() {
+        return storage.writer(&range).write(address, bytes);
+    }
+    let merge = |old: &mut [u8]| {
+        old.iter_mut().zip(bytes).zip(mask).for_each(|((old, new), mask)| *old = *old & !*mask | new & *mask);
+    };
+    if may_sieve && storage.patch(address, &mut vec![0; bytes.len()], merge)? {
+        return Ok(());
+    }
+    let (mut writer, mut at) = (storage.writer(&range), 0);
+    for run in mask.chunk_by(|a, b| a == b) {
+        if run[0] != 0 {
+            writer.write(address + at as u64, &bytes[at..][..run.len()])?;
+        }
+        at += run.len();
+    }
+    Ok(())
 }
 
 /// Makes the mask of a chunk that starts at `address`.

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tutti_datatype::{Arrangement, Constructor, Predefined, TypeMap};
 use tutti_error::{Result, bail, ensure, error};
@@ -65,11 +66,6 @@ impl View {
         Self::new(0, ViewRequest { disp, etype: byte.clone(), filetype: byte, datarep }, amode)
     }
 
-    /// The extent of its etype in the file, if that is known yet.
-    pub(crate) fn etype_extent(&self) -> Option<isize> {
-        self.tiling.get().map(|tiling| tiling.etype.extent())
-    }
-
     pub(crate) fn may_have_holes(&self) -> bool {
         self.tiling.get().is_none_or(|tiling| !tiling.filetype.is_contiguous(2))
     }
@@ -95,7 +91,7 @@ pub(crate) struct Tiling {
     origin: u64,
     etype: TypeMap,
     filetype: TypeMap,
-    description: OnceCell<Option<Vec<u8>>>,
+    description: OnceCell<Arc<[u8]>>,
 }
 
 fn check_order(name: &str, map: &TypeMap, amode: Amode) -> Result {
@@ -165,10 +161,13 @@ impl Tiling {
             as u64
     }
 
-    /// The filetype for another process, unless that would be long.
-    pub fn description(&self) -> Option<&[u8]> {
-        self.description
-            .get_or_init(|| Some(self.filetype.to_bytes()).filter(|it| it.len() <= BRIEF))
-            .as_deref()
+    /// The filetype for another thread.
+    pub fn description(&self) -> &Arc<[u8]> {
+        self.description.get_or_init(|| self.filetype.to_bytes().into())
+    }
+
+    /// The same for another process, unless it is long.
+    pub fn brief_description(&self) -> Option<&[u8]> {
+        Some(&**self.description()).filter(|it| it.len() <= BRIEF)
     }
 }

@@ -31,6 +31,7 @@ mod simulated;
 mod status;
 pub mod topology;
 mod vigil;
+mod worker;
 
 pub use attributes::{CopyFunction, DeleteFunction, Keyval};
 pub use buffered::{BufferSlot, Space};
@@ -53,3 +54,4 @@ pub use status::{Field, Status};
 pub use tutti_deadlock::{Kind as NeedKind, Label};
 pub use tutti_transport::courier::Poll;
 pub use vigil::{Awaited, Handles};
+pub use worker::{Submitted, Worker, blocking};

@@ -242,6 +242,8 @@ impl Process {
     pub(crate) fn session_closed(&self) -> Result {
         if self.open_sessions() == 1 {
             self.buffer.close(self)?;
+            // A write whose request was freed may still be under way.
+            self.wait_until(|| self.vigil.outside.get() == 0);
             self.flush();
         }
         if self.open_sessions.replace(self.open_sessions() - 1) == 1 {

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use bstr::BStr;
 use tutti_datatype::Constructor;
-use tutti_error::{Result, bail, ensure};
+use tutti_error::{Result, bail};
 use tutti_file::{Amode, Displacement, File, ViewRequest, Whence};
 use tutti_objects::{Comm, Datatype, Group, Object};
 
@@ -29,14 +29,9 @@ fn amode_bits(amode: Amode) -> i32 {
     MODES.iter().filter(|(_, mode)| amode.contains(*mode)).map(|(bit, _)| bit).sum()
 }
 
-fn amode_of(bits: i32) -> Result<Amode> {
-    let amode = MODES.iter().filter(|(bit, _)| bits & bit != 0).map(|&(_, mode)| mode).collect();
-    ensure!(
-        amode_bits(amode) == bits,
-        Amode,
-        "amode is {bits:#x}, but must be a union of a file's MPI_MODE_*"
-    );
-    Ok(amode)
+/// Other MPIs ignore the bits that mean nothing for a file.
+fn amode_of(bits: i32) -> Amode {
+    MODES.iter().filter(|(bit, _)| bits & bit != 0).map(|&(_, mode)| mode).collect()
 }
 
 fn whence_of(whence: i32) -> Result<Whence> {
@@ -57,7 +52,7 @@ pub fn file_open(
     fh: Out<Handle<File>>,
 ) -> Result {
     fh.set(Handle::NULL)?;
-    let arguments = filename.and_then(|filename| Ok((filename, amode_of(amode)?, copy_of(info?))));
+    let arguments = filename.and_then(|filename| Ok((filename, amode_of(amode), copy_of(info?))));
     let byte = cx.get(Handle::new(abi::MPI_BYTE), "etype")?;
     let errhandler = cx.null_file.identity().errhandler.borrow().clone();
     fh.give(cx, Rc::new(File::open(&comm, arguments, byte, errhandler, cx.window_agent)?))

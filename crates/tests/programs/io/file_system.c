@@ -77,7 +77,9 @@ static void poor_file_systems(void) {
     is_grudging = false;
     lock_error = rank == 0 ? ENOLCK : 0;
     FOR(collective, 2) round_trip(collective, true);
-    FILE_FAILS(file, MPI_ERR_UNSUPPORTED_OPERATION, MPI_File_set_atomicity(file, true));
+    MPI_File_set_atomicity(file, true);
+    FOR(collective, 2) round_trip(collective, true);
+    MPI_File_set_atomicity(file, false);
     lock_error = 0;
 }
 

@@ -35,6 +35,11 @@ static void lifetime(void) {
     CHECK(chdir("/") == 0);
     MPI_File_close(&file);
     CHECK(chdir(directory) == 0 && !exists("doomed"));
+
+    /* Other MPIs mind neither a mode that is not a file's, nor that the file has gone already. */
+    file = opened("doomed", NEW | MPI_MODE_NOCHECK);
+    if (rank == 0) MPI_File_delete("doomed", MPI_INFO_NULL);
+    MPI_File_close(&file);
 }
 
 static void sizes(void) {

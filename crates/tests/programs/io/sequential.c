@@ -20,6 +20,8 @@ static void plain_file(void) {
     FILE_FAILS(file, unsupported, MPI_File_seek_shared(file, 0, MPI_SEEK_SET));
     FILE_FAILS(file, unsupported, MPI_File_get_position_shared(file, &(MPI_Offset){0}));
     FILE_FAILS(file, unsupported, MPI_File_set_size(file, 0));
+    MPI_File_preallocate(file, 100);
+    EQUAL(GET(MPI_Offset, MPI_File_get_size, file), 100);
     FILE_FAILS(file, MPI_ERR_ARG, MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL));
     MPI_File_close(&file);
 }

@@ -88,6 +88,17 @@ static void going_back(void) {
     FILE_FAILS(file, MPI_ERR_IO, MPI_File_write(file, back, 1, MPI_INT, IGNORED));
 }
 
+/* The standard forbids both, but other MPIs allow them. Rank r writes r + 1 ints. */
+static void uneven(void) {
+    int back[4];
+    MPI_Datatype etype = committed(GET(MPI_Datatype, MPI_Type_contiguous, rank + 1, MPI_INT));
+    MPI_File_set_view(file, 4 * rank, etype, etype, rank ? "internal" : "native", MPI_INFO_NULL);
+    MPI_File_write_all(file, INTS(rank + 70, rank + 80), 1, etype, IGNORED);
+    contents("viewed", back, sizeof back);
+    EQUAL(back[0], 70);
+    if (size > 1) HOLDS(back, 70, 71, 81);
+}
+
 /* All ranks fail, though only the last is wrong. */
 #define REFUSED(class, disp, filetype, datarep)                                                            \
     FILE_FAILS(file, class,                                                                                \
@@ -105,7 +116,6 @@ static void wrong(void) {
     REFUSED(MPI_ERR_ARG, -8, MPI_INT, "native");
     REFUSED(MPI_ERR_ARG, MPI_DISPLACEMENT_CURRENT, MPI_INT, "native");
     REFUSED(MPI_ERR_UNSUPPORTED_DATAREP, 0, MPI_INT, "klingon");
-    if (size > 1) REFUSED(MPI_ERR_NOT_SAME, 0, MPI_INT, "external32");
     EQUAL(GET(MPI_Offset, MPI_File_get_byte_offset, file, 1), 16);
     FILE_FAILS(file, MPI_ERR_IO, MPI_File_write(file, "abc", 3, MPI_CHAR, IGNORED));
 }
@@ -116,6 +126,7 @@ int main(void) {
     queries_and_seeks();
     huge();
     going_back();
+    uneven();
     wrong();
     MPI_File_close(&file);
     return finish();
