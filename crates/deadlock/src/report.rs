@@ -12,6 +12,7 @@ const NEAR_MISSES: usize = 3;
 
 /// The bits of a collective's tag that number it within its series.
 const NUMBER_BITS: u32 = 30;
+const SERIES: u32 = 3;
 
 /// Why there is a report, from the least grave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -256,7 +257,11 @@ impl<'a> Inquiry<'a> {
 
     /// The members that have not come to a collective, as far as they have said.
     fn absent(&mut self, context: u64, need: &'a Need) -> Vec<Ranks> {
-        let key = (context, need.tag, &need.members[..]);
+        // Nothing tells who has been through a collective that is in no series, but its awaited peers have not.
+        let is_counted =
+            need.kind != Kind::Collective || need.tag.is_none_or(|tag| tag >> NUMBER_BITS < SERIES);
+        let members = if is_counted { &need.members } else { &need.peers };
+        let key = (context, need.tag, &members[..]);
         if let Some(absent) = self.absent.get(&key) {
             return absent.clone();
         }
@@ -269,7 +274,7 @@ impl<'a> Inquiry<'a> {
             needs(statement).any(is_same)
                 || next.is_some_and(|((_, next), tag)| next.get((tag >> NUMBER_BITS) as usize) > Some(&tag))
         };
-        let members = need.members.iter().flat_map(Span::ranks);
+        let members = members.iter().flat_map(Span::ranks);
         let absent =
             self.known(&Span::cover(members.filter(|it| !self.statements.get(it).is_some_and(has_come))));
         self.absent.entry(key).or_insert(absent).clone()

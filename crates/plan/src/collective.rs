@@ -122,3 +122,22 @@ pub enum Collective {
     /// `Send(i)` for the `i`-th destination, and `Receive(i)` for the `i`-th source. Serves the w form too.
     NeighborAlltoallv { neighbors: Rc<Neighbors>, send: Vec<usize>, receive: Vec<usize> },
 }
+
+impl Collective {
+    /// Whether some rank of an intracommunicator may have nothing to send or receive in it. All ranks agree on this.
+    #[inline(always)]
+    pub fn may_have_idle_ranks(&self) -> bool {
+        use Collective::*;
+        match self {
+            Barrier => false,
+            Bcast { len, .. } | Reduce { len, .. } | Allreduce { len, .. } => *len == 0,
+            Scan { len, .. } | Exscan { len, .. } | ReduceScatterBlock { receive: len, .. } => *len == 0,
+            Gather { send, receive, .. } | Scatter { send, receive, .. } => (*send, *receive) == (0, 0),
+            Allgather { receive, .. } | Alltoall { receive, .. } => *receive == 0,
+            Allgatherv { receive, .. } | ReduceScatter { receive, .. } => receive.iter().all(|&len| len == 0),
+            Gatherv { .. } | Scatterv { .. } | Alltoallv { .. } => true,
+            NeighborAllgather { .. } | NeighborAllgatherv { .. } => true,
+            NeighborAlltoall { .. } | NeighborAlltoallv { .. } => true,
+        }
+    }
+}

@@ -73,8 +73,10 @@ impl Packed {
         Ok(())
     }
 
-    /// Reads the next elements.
+    /// Reads the next elements. As in MPICH and Open MPI, it is no error that an empty message has none.
     pub fn unpack(self, to: Address, count: usize, datatype: &Datatype) -> Result {
+        let count =
+            if self.size == 0 && matches!(self.representation, Representation::Native) { 0 } else { count };
         let (data, from) = (to.buffer(count, datatype)?, self.advance(count, datatype)?);
         // SAFETY: as for `pack`.
         unsafe {

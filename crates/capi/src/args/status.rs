@@ -94,6 +94,14 @@ impl StatusesOut {
             StatusOut(self.0.wrapping_add(index))
         }
     }
+
+    /// Writes `MPI_SUCCESS` as the `MPI_ERROR` of the first `count`.
+    #[inline(always)]
+    pub fn write_successes(self, count: usize) {
+        if self.0 as usize != abi::MPI_STATUSES_IGNORE {
+            (0..count).for_each(|index| self.at(index).write_error(abi::MPI_SUCCESS));
+        }
+    }
 }
 
 /// What a user's status says, `MPI_ERROR` aside.

@@ -115,6 +115,10 @@ impl Side<Vec<usize>> {
         self.areas.get(index as usize).filter(|area| !area.is_empty())?.contiguous()
     }
 
+    fn clear(&mut self, index: u32) {
+        (self.areas[index as usize], self.len[index as usize]) = (Buffer::EMPTY, 0);
+    }
+
     #[inline(always)]
     fn of(blocks: usize, block: impl Fn(usize) -> Result<Buffer>) -> Result<Self> {
         let mut areas = Vec::with_capacity(blocks);
@@ -264,10 +268,12 @@ pub fn gatherv(
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(sendbuf))?;
-    let send = role.leaf(sendbuf, sendcount, sendtype)?;
+    let role = Role::of(&comm, root, Some(sendbuf))?;
     let receive =
         role.root(|| Side::varied(recvbuf, recvcounts()?, displs()?, &*recvtype()?, peers(&comm)))?;
+    // A root that asks nothing of itself may pass any count, as in MPICH and Open MPI.
+    let in_place = role.in_place || role.is_leaf && receive.len.get(comm.rank as usize) == Some(&0);
+    let send = Side::unless_in_place(in_place || !role.is_leaf, sendbuf, sendcount, sendtype, 1)?;
     require_apart(send.block(0), receive.block(comm.rank))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Gatherv {
         root,
@@ -428,9 +434,20 @@ fn all_to_all(
     comm: Rc<Comm>,
     form: Form,
     send: Option<Side<Vec<usize>>>,
-    receive: Side<Vec<usize>>,
+    mut receive: Side<Vec<usize>>,
 ) -> Result {
-    let (in_place, send) = (send.is_none(), send.unwrap_or_default());
+    let (in_place, mut send) = (send.is_none(), send.unwrap_or_default());
+    // Programs exchange within one array, where the block that a rank keeps already lies in its place.
+    let (own, is_shared) =
+        (comm.rank, |rank| send.block(rank).is_some_and(|it| Some(it) == receive.block(rank)));
+    if comm.remote.is_none()
+        && is_shared(own)
+        && send.len[own as usize] <= receive.len[own as usize]
+        && (0..comm.size()).all(|rank| rank == own || !is_shared(rank))
+    {
+        send.clear(own);
+        receive.clear(own);
+    }
     require_apart(send.block(comm.rank), receive.block(comm.rank))?;
     exchange(cx, comm, form, send, receive, |send, receive| Collective::Alltoallv { send, receive, in_place })
 }

@@ -126,7 +126,7 @@ impl<'a> Completion<'a> {
         for (place, index) in (first..).zip(indices) {
             let result = self.conclude(index, statuses.at(place));
             if let (Err(cause), None) = (&result, &first_error) {
-                (0..place).for_each(|earlier| statuses.at(earlier).write_error(abi::MPI_SUCCESS));
+                statuses.write_successes(place);
                 first_error = Some(error!(InStatus, "request {} failed: {cause}", { index }));
             }
             if first_error.is_some() {
@@ -229,8 +229,11 @@ pub fn request_get_status(cx: &Call, request: Handle<Request>, flag: Out<i32>, s
     Completion::new(cx, Manner::Inspect, &[request.into()])?.one(Some(flag), status)
 }
 
+/// MPICH and Open MPI write `MPI_ERROR` here after a success too, and programs read it.
 pub fn waitall(cx: &Call, count: usize, requests: Requests, statuses: StatusesOut) -> Result {
-    Completion::new(cx, Manner::Wait, requests.cells(count)?)?.all(None, statuses)
+    Completion::new(cx, Manner::Wait, requests.cells(count)?)?.all(None, statuses)?;
+    statuses.write_successes(count);
+    Ok(())
 }
 
 pub fn testall(cx: &Call, count: usize, requests: Requests, flag: Out<i32>, statuses: StatusesOut) -> Result {

@@ -72,16 +72,10 @@ pub fn cartdim_get(_: &Call, comm: Rc<Comm>, ndims: Out<i32>) -> Result {
     ndims.set(comm.cartesian()?.axes.len() as i32)
 }
 
-pub fn cart_get(
-    cx: &Call,
-    comm: Rc<Comm>,
-    maxdims: usize,
-    dims: Ints,
-    periods: Ints,
-    coords: Ints,
-) -> Result {
-    cart_coords(cx, comm.clone(), comm.rank, maxdims, coords)?;
+pub fn cart_get(_: &Call, comm: Rc<Comm>, maxdims: usize, dims: Ints, periods: Ints, coords: Ints) -> Result {
     let axes = &comm.cartesian()?.axes;
+    let axes = &axes[..maxdims.min(axes.len())];
+    coords.fill(axes.iter().map(|axis| axis.coordinate(comm.rank) as i32))?;
     dims.fill(axes.iter().map(|axis| axis.len as i32))?;
     periods.fill(axes.iter().map(|axis| axis.periodic.into()))
 }
@@ -218,8 +212,14 @@ pub fn dist_graph_create_adjacent(
         array.to_vec(len)?.into_iter().map(neighbor).collect()
     };
     let create = || {
-        let weights = sourceweights.read_weights(indegree)?.zip(destweights.read_weights(outdegree)?);
-        let graph = DistGraph { weights: weights.map(Into::into) };
+        // Programs pass `MPI_UNWEIGHTED` for a side that has no edges, and keep the other side's weights.
+        let weights = match (sourceweights.read_weights(indegree)?, destweights.read_weights(outdegree)?) {
+            (Some(incoming), Some(outgoing)) => Some([incoming, outgoing]),
+            (Some(incoming), None) if outdegree == 0 => Some([incoming, Vec::new()]),
+            (None, Some(outgoing)) if indegree == 0 => Some([Vec::new(), outgoing]),
+            _ => None,
+        };
+        let graph = DistGraph { weights };
         comm_old.create_adjacent(ranks(sources, indegree)?, ranks(destinations, outdegree)?, graph)
     };
     comm_dist_graph.give_with_hints(cx, create(), info)

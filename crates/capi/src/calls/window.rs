@@ -112,7 +112,9 @@ pub fn win_get_group(cx: &Call, win: Rc<Window>, group: Out<Handle<Group>>) -> R
 
 pub fn win_set_info(_: &Call, win: Rc<Window>, info: Hints) -> Result {
     let info = info.map(|info| info.borrow().clone());
-    info.map_or(Ok(()), |info| win.set_hints(&info))
+    let changed = info.map_or(Ok(()), |info| win.set_hints(&info));
+    // When one rank returns, the hints are in force on all.
+    changed.and(win.comm.barrier())
 }
 
 pub fn win_get_info(cx: &Call, win: Rc<Window>, info_used: Out<Handle<InfoCell>>) -> Result {

@@ -24,6 +24,9 @@ const TAGS: u32 = 1 << 30;
 /// That of the barrier in `MPI_Finalize`, which is in no series, so that it matches none of the program's.
 pub(crate) const FINAL_TAG: u32 = 3 * TAGS;
 
+/// The tags of blocking collectives that are not counted follow it. There are this many.
+const UNCOUNTED_TAGS: u32 = TAGS / 2;
+
 /// The three forms of collective never match one another, so each numbers its calls by itself. Ranks may then
 /// start persistent ones in any order, and may differ in how they interleave the other two.
 #[derive(Clone, Copy)]
@@ -87,8 +90,7 @@ impl Comm {
         reducer: Option<Reducer>,
         series: Series,
     ) -> Schedule {
-        let counter = &self.collectives[series as usize];
-        let tag = series as u32 * TAGS + counter.replace((counter.get() + 1) % TAGS);
+        let tag = self.next_tag(collective, series);
         let exact = matches!(collective, Collective::Bcast { .. });
         Schedule {
             exact,
@@ -99,6 +101,17 @@ impl Comm {
             receive,
             reducer,
         }
+    }
+
+    /// MPICH and Open MPI let a rank leave out a blocking collective in which it has no data, and programs do. So
+    /// those are not counted, and only the order of their messages keeps them apart.
+    #[inline(always)]
+    fn next_tag(&self, collective: &Collective, series: Series) -> u32 {
+        let counter = &self.collectives[series as usize];
+        if matches!(series, Series::Blocking) && collective.may_have_idle_ranks() && self.remote.is_none() {
+            return FINAL_TAG + 1 + counter.get() % UNCOUNTED_TAGS;
+        }
+        series as u32 * TAGS + counter.replace((counter.get() + 1) % TAGS)
     }
 
     fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {

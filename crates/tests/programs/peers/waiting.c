@@ -63,14 +63,17 @@ static void topologies(void) {
 
 static void windows(void) {
     MPI_Win win;
+    MPI_Info hints = info_with("no_locks", "true");
     int memory, *base;
     FOR(flavor, 4) {
         if (flavor == 0) WAITS(MPI_Win_create(&memory, sizeof memory, 1, MPI_INFO_NULL, WORLD, &win));
         if (flavor == 1) WAITS(MPI_Win_allocate(sizeof memory, 1, MPI_INFO_NULL, WORLD, &base, &win));
         if (flavor == 2) WAITS(MPI_Win_allocate_shared(sizeof memory, 1, MPI_INFO_NULL, WORLD, &base, &win));
         if (flavor == 3) WAITS(MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &win));
+        if (flavor == 0) WAITS(MPI_Win_set_info(win, hints));
         WAITS(MPI_Win_free(&win));
     }
+    MPI_Info_free(&hints);
 }
 
 static void files(void) {

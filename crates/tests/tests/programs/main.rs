@@ -5,6 +5,7 @@ mod exports;
 mod fortran;
 mod jobs;
 mod ofi;
+mod peers;
 mod tools;
 mod torture;
 
@@ -45,6 +46,7 @@ fn main() {
         .iter()
         .chain(drop_in::TESTS)
         .chain(exports::TESTS)
+        .chain(peers::TESTS)
         .chain(tools::TESTS)
         .chain(torture::TESTS)
         .chain(fortran::TESTS)
