@@ -9,7 +9,8 @@ mod chosen;
 use std::ptr::copy_nonoverlapping;
 
 pub use chosen::{
-    CAN_STREAM, declare_written, prefetch, prefetch_for_write, settled_ticks, stream, thread_id, ticks,
+    CAN_STREAM, declare_written, kernel_copies_from, prefetch, prefetch_for_write, settled_ticks, stream,
+    thread_id, ticks,
 };
 
 /// From this length on, the C library's copy uses string instructions. On AMD's processors those are slow to take

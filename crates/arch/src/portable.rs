@@ -35,3 +35,8 @@ pub unsafe fn copy_long<const INWARD: bool>(from: *const u8, to: *mut u8, len: u
     // SAFETY: the terms are the same.
     unsafe { to.copy_from_nonoverlapping(from, len) }
 }
+
+/// From this length on, one copy by the kernel is faster than two through shared memory.
+pub fn kernel_copies_from() -> usize {
+    0
+}

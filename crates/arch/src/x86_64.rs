@@ -9,6 +9,16 @@ use std::sync::LazyLock;
 /// Whether [`stream`] goes around the caches.
 pub const CAN_STREAM: bool = true;
 
+static IS_INTEL: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() == *b"Genu");
+
+/// From this length on, one copy by the kernel is faster than two through shared memory, when two cores share the work.
+///
+/// The kernel copies with string instructions. AMD's take three times as long over lines that another core has just
+/// written, so there it wins only once a message has outgrown the caches.
+pub fn kernel_copies_from() -> usize {
+    if *IS_INTEL { 0 } else { 16 << 20 }
+}
+
 /// A number that no other living thread has: the address of its control block, which the psABI keeps at the
 /// start of `fs`.
 #[inline(always)]
@@ -84,7 +94,6 @@ pub fn declare_written(bytes: *mut u8, len: usize) {
 /// As `copy_nonoverlapping`, for at least two [`Block`]s. It is `INWARD` if another core has written them.
 #[inline(never)]
 pub unsafe fn copy_long<const INWARD: bool>(from: *const u8, to: *mut u8, len: usize) {
-    static IS_INTEL: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() == *b"Genu");
     // SAFETY: the terms are the same, and the processor has been asked.
     unsafe {
         match INWARD {

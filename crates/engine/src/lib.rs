@@ -4,7 +4,7 @@
 //! the operating system, and never calls a user's code: a user's reduction is handed back as a [`Chore`].
 //!
 //! A short message is sent at once (`send`, `receive`). A long one is offered, and moves when a receive has
-//! matched it (`rendezvous`, `single_copy`). On a simulated network each is a `parcel`.
+//! matched it (`rendezvous`, `streams`, `single_copy`). On a simulated network each is a `parcel`.
 //! Nothing happens except inside [`Engine::progress`] and the calls that start work.
 
 #![deny(unsafe_code)]
@@ -39,6 +39,8 @@ mod single_copy;
 #[expect(unsafe_code)]
 mod sink;
 mod spares;
+#[expect(unsafe_code)]
+mod streams;
 mod unexpected;
 mod wait;
 #[expect(unsafe_code)]
@@ -62,6 +64,7 @@ pub use schedule::{Areas, Combiner, Reducer, Roster, Schedule, Scratch, Team, Us
 pub use send::{Mode, Sending};
 pub use sink::Sink;
 use spares::Spares;
+use streams::Streamer;
 use tutti_transport::{Peer, PeerMap, Transport};
 pub use unexpected::Arrival;
 use unexpected::Unexpected;
@@ -88,6 +91,7 @@ pub struct Engine<T> {
     awaiting: FxHashMap<Serial, OpId>,
     /// The messages that the transport is fetching, by the numbers of their receives. Offers have their serials.
     fetching: FxHashMap<u32, Option<Serial>>,
+    streamers: Vec<Streamer>,
     last_serial: Serial,
     /// Whether anyone has probed since the last sleep in virtual time.
     has_probed: bool,
@@ -122,6 +126,7 @@ impl<T: Transport> Engine<T> {
             backlogged: Vec::new(),
             awaiting: FxHashMap::default(),
             fetching: FxHashMap::default(),
+            streamers: Vec::new(),
             last_serial: Serial(0),
             has_probed: false,
             callers_quorum: None,

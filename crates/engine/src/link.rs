@@ -9,6 +9,7 @@ use zerocopy::IntoBytes;
 
 use crate::op::Send;
 use crate::receive::Incoming;
+use crate::streams::Pulled;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, OpId};
 
@@ -32,6 +33,8 @@ pub struct Link {
     pub ordered: VecDeque<Ordered>,
     /// The pulled parts of offered messages.
     pub streams: VecDeque<Stream>,
+    /// The offered messages that the peer is to stream.
+    pub pulled: VecDeque<Pulled>,
     /// The eager message of which only a part has come.
     pub incoming: Option<Incoming>,
 }
@@ -56,7 +59,6 @@ impl Full {
 
 pub struct Stream {
     pub send: OpId,
-    pub receive: OpId,
     pub range: Range<usize>,
 }
 
@@ -199,16 +201,17 @@ impl<T: Transport> Engine<T> {
     fn flush_streams(&mut self, to: Peer) -> bool {
         for sent in 0..BURST {
             let Some(Link { streams, .. }) = self.links.get(to) else { return false };
-            let Some(&mut Stream { send, receive, ref mut range }) = streams.front_mut() else {
+            let Some(&mut Stream { send, ref mut range }) = streams.front_mut() else {
                 return sent > 0;
             };
-            let buffer = &self.ops[send].send().data;
+            let Send { data: buffer, serial, offered, .. } = self.ops[send].send();
             let (offset, len) = (range.start, range.len().min(fragment(&mut self.transport, to, buffer)));
             let piece = Piece { buffer, offset, len };
-            if !self.transport.send(to, Packet::Data { receive, offset }.header(), &piece) {
+            if !self.transport.send(to, Packet::Data { serial: *serial, offset }.header(), &piece) {
                 return sent > 0;
             }
             range.start += len;
+            *offered -= len;
             if range.start == range.end {
                 streams.pop_front();
             }

@@ -28,7 +28,7 @@ impl<T: Transport> Engine<T> {
         if !self.backlogged.is_empty() {
             moved |= self.flush_backlog();
         }
-        moved
+        moved || !self.streamers.is_empty() && self.take_over_streams()
     }
 
     #[inline(never)]
@@ -61,10 +61,10 @@ impl<T: Transport> Engine<T> {
             Packet::More => self.on_more(from, bytes),
             Packet::Offer { envelope, serial, data } => self.on_offer(from, envelope, serial, data),
             Packet::Help { serial, len, room } => self.on_help(from, serial, len, room),
-            Packet::Pull { serial, receive, len } => self.on_pull(from, serial, receive, len),
-            Packet::Data { receive, offset } => self.on_data(receive, offset, bytes),
+            Packet::Pull { serial, len, is_held } => self.on_pull(from, serial, len, is_held),
+            Packet::Data { serial, offset } => self.on_data(from, serial, offset, bytes),
             Packet::Parcel { receive } => self.on_parcel(receive, bytes),
-            Packet::Taken { serial } => self.on_taken(serial),
+            Packet::Taken { serial } => self.on_taken(from, serial),
             Packet::Cancel { serial } => self.on_cancel(from, serial),
             Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(serial, cancelled),
             Packet::Pause { paused } => {

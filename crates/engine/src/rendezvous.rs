@@ -1,7 +1,8 @@
 //! Long messages: the sender offers, and the receiver decides how the bytes move.
 //!
 //! Over a network the receiver fetches them, from buffer to buffer. In shared memory the [kernel](crate::single_copy)
-//! copies them. Where either buffer has gaps, or the kernel refuses, the sender streams them through the transport.
+//! copies them, or the sender [streams](crate::streams) them, as the transport prefers for their size. Where either
+//! buffer has gaps, or the kernel refuses, they are always streamed.
 
 use tutti_error::Error;
 use tutti_transport::{Peer, Transport};
@@ -48,7 +49,7 @@ impl<T: Transport> Engine<T> {
         data: Remote,
     ) {
         let sink = self.matched(from, receive, envelope, data.len());
-        let mut missing = data.len().min(sink.capacity());
+        let (len, mut readable) = (data.len().min(sink.capacity()), None);
         match (data, sink.address()) {
             (Remote::Failure(class), _) => {
                 let message =
@@ -56,24 +57,33 @@ impl<T: Transport> Engine<T> {
                 self.op(receive).outcome.error = Some(Error::new(class, message));
             }
             (Remote::Parcel(_), _) => return self.claim_parcel(from, serial, receive),
-            (Remote::Exposed(_, exposure), Some(into)) if missing > 0 => {
+            (Remote::Exposed(_, exposure), Some(into)) if len > 0 => {
                 // SAFETY: the bytes fit the receive buffer, which the operation keeps until it is settled.
-                unsafe {
-                    if self.transport.fetch(from, exposure, into, missing, receive.0) {
-                        self.counts.direct_bytes += missing as u64;
-                        self.fetching.insert(receive.0, Some(serial));
-                        return;
-                    }
-                    if self.copy_once(from, serial, exposure, into, missing) {
-                        self.counts.direct_bytes += std::mem::take(&mut missing) as u64;
-                    }
+                if unsafe { self.transport.fetch(from, exposure, into, len, receive.0) } {
+                    self.counts.direct_bytes += len as u64;
+                    self.fetching.insert(receive.0, Some(serial));
+                    return;
+                }
+                if !self.transport.prefers_read(from, len) {
+                    readable = Some(exposure);
+                // SAFETY: as above.
+                } else if unsafe { self.copy_once(from, serial, exposure, into, len) } {
+                    self.counts.direct_bytes += len as u64;
+                    return self.conclude(from, serial, receive);
                 }
             }
             _ => {}
         }
-        let pull = Packet::Pull { serial, receive, len: missing };
-        self.reply(from, if missing > 0 { pull } else { Packet::Taken { serial } });
-        self.op(receive).pending += missing;
+        if len > 0 {
+            self.pull(from, serial, receive, len, readable)
+        } else {
+            self.conclude(from, serial, receive)
+        }
+    }
+
+    /// Ends a receive that needs nothing from its sender.
+    fn conclude(&mut self, from: Peer, serial: Serial, receive: OpId) {
+        self.reply(from, Packet::Taken { serial });
         self.settle(receive, 1);
     }
 
@@ -90,23 +100,24 @@ impl<T: Transport> Engine<T> {
         self.fetching.len() < before
     }
 
-    pub(crate) fn on_pull(&mut self, from: Peer, serial: Serial, receive: OpId, len: usize) {
+    pub(crate) fn on_pull(&mut self, from: Peer, serial: Serial, len: usize, is_held: bool) {
         let send = self.awaiting[&serial];
-        let offered = self.op(send).send().offered;
+        let offered = std::mem::replace(&mut self.op(send).send().offered, len);
         assert!(0 < len && len <= offered, "a peer pulled what was not offered");
-        self.settle(send, offered - len + 1);
-        self.link(from).streams.push_back(Stream { send, receive, range: 0..len });
+        self.settle(send, offered - len + usize::from(!is_held));
+        self.link(from).streams.push_back(Stream { send, range: 0..len });
         self.note_backlog(from);
     }
 
-    pub(crate) fn on_data(&mut self, receive: OpId, offset: usize, bytes: &[u8]) {
-        self.op(receive).receive().sink.write(offset, bytes);
-        self.settle(receive, bytes.len());
-    }
-
-    pub(crate) fn on_taken(&mut self, serial: Serial) {
+    pub(crate) fn on_taken(&mut self, from: Peer, serial: Serial) {
         let send = self.awaiting[&serial];
-        let unsent = std::mem::take(&mut self.op(send).send().offered);
+        let (unsent, streams) =
+            (std::mem::take(&mut self.op(send).send().offered), &mut self.link(from).streams);
+        if unsent > 0
+            && let Some(place) = streams.iter().position(|it| it.send == send)
+        {
+            streams.remove(place);
+        }
         self.settle(send, unsent + 1);
     }
 }

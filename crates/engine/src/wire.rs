@@ -67,9 +67,10 @@ pub enum Packet {
     /// The receiver of an offer is copying `len` bytes into `room`, and its sender may take a share. `Taken` or `Pull` follows.
     Help { serial: Serial, len: usize, room: Exposure },
     /// The receiver of an offer asks for its first `len` bytes, and needs no more than those.
-    Pull { serial: Serial, receive: OpId, len: usize },
+    /// If the message `is_held`, the receiver may also read it itself, and `Taken` follows.
+    Pull { serial: Serial, len: usize, is_held: bool },
     /// Pulled bytes, as payload.
-    Data { receive: OpId, offset: usize },
+    Data { serial: Serial, offset: usize },
     /// The message is matched, and nothing more is needed from its sender.
     Taken { serial: Serial },
     /// The sender wants an unmatched message dropped.
@@ -111,8 +112,8 @@ impl Packet {
                 words(OFFER, context.0, [source, tag, serial.0, 0])
             }
             Self::Help { serial, len, .. } => words(HELP, len as u64, [0, 0, serial.0, 0]),
-            Self::Pull { serial, receive, len } => words(PULL, len as u64, [0, 0, serial.0, receive.0]),
-            Self::Data { receive, offset } => words(DATA, offset as u64, [0, 0, 0, receive.0]),
+            Self::Pull { serial, len, is_held } => words(PULL, len as u64, [0, 0, serial.0, is_held.into()]),
+            Self::Data { serial, offset } => words(DATA, offset as u64, [0, 0, serial.0, 0]),
             Self::Taken { serial } => words(TAKEN, 0, [0, 0, serial.0, 0]),
             Self::Cancel { serial } => words(CANCEL, 0, [0, 0, serial.0, 0]),
             Self::CancelReply { serial, cancelled } => {
@@ -151,8 +152,8 @@ impl Packet {
                 let [first, second, ..] = trailer();
                 Self::Help { serial, len: wide as usize, room: Exposure([first, second]) }
             }
-            PULL => Self::Pull { serial, receive: OpId(last), len: wide as usize },
-            DATA => Self::Data { receive: OpId(last), offset: wide as usize },
+            PULL => Self::Pull { serial, len: wide as usize, is_held: last != 0 },
+            DATA => Self::Data { serial, offset: wide as usize },
             TAKEN => Self::Taken { serial },
             CANCEL => Self::Cancel { serial },
             CANCEL_REPLY => Self::CancelReply { serial, cancelled: wide != 0 },

@@ -171,6 +171,13 @@ impl Limits {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Exposure(pub [u64; 2]);
 
+impl Exposure {
+    /// The same without its first bytes, for a [read](Transport::read).
+    pub fn skip(self, bytes: usize) -> Self {
+        Self([self.0[0] + bytes as u64, self.0[1]])
+    }
+}
+
 /// How a transport wants to be used.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
@@ -321,6 +328,11 @@ pub trait Transport {
         _loan: Option<Exposure>,
     ) -> bool {
         false
+    }
+
+    /// Whether a message of this length is better [read](Self::read) than streamed by a sender that is in MPI.
+    fn prefers_read(&mut self, _from: Peer, len: usize) -> bool {
+        self.policy().spins == 0 || len >= tutti_arch::kernel_copies_from()
     }
 
     /// Whether a peer shares its core with other ranks, and could probably [read](Self::read) here.

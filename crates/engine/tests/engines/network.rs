@@ -190,11 +190,11 @@ impl Transport for Port {
     }
 
     unsafe fn expose(&mut self, _: Peer, bytes: *const u8, _: usize) -> Option<Exposure> {
-        Some(Exposure([self.network.borrow_mut().exposures.insert(bytes) as u64, 0]))
+        Some(Exposure([0, self.network.borrow_mut().exposures.insert(bytes) as u64]))
     }
 
     fn conceal(&mut self, _: Peer, what: Exposure) {
-        self.network.borrow_mut().exposures.remove(what.0[0] as usize);
+        self.network.borrow_mut().exposures.remove(what.0[1] as usize);
     }
 
     unsafe fn fetch(&mut self, from: Peer, what: Exposure, into: *mut u8, len: usize, token: u32) -> bool {
@@ -227,7 +227,7 @@ impl Transport for Port {
         let place = self.fetches.iter().position(|_| !network.is_delayed())?;
         let Fetch { what, into, len, token, .. } = self.fetches.remove(place);
         // SAFETY: all ranks share this address space, the bytes are still exposed, and the room is still lent.
-        unsafe { into.copy_from(network.exposures[what.0[0] as usize], len) };
+        unsafe { into.copy_from(network.exposures[what.0[1] as usize], len) };
         Some(token)
     }
 
@@ -244,8 +244,12 @@ impl Transport for Port {
         // Like the kernel's, a copy that fails may have done a part.
         let len = if works { len } else { network.rng.usize(..=len) };
         // SAFETY: all ranks share this address space, and the caller vouches for the room.
-        unsafe { into.copy_from(network.exposures[what.0[0] as usize], len) };
+        unsafe { into.copy_from(network.exposures[what.0[1] as usize].add(what.0[0] as usize), len) };
         works
+    }
+
+    fn prefers_read(&mut self, _: Peer, _: usize) -> bool {
+        self.network.borrow_mut().rng.bool()
     }
 
     fn can_read_in_turn(&mut self, _: Peer) -> bool {

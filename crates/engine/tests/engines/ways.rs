@@ -53,3 +53,35 @@ fn a_short_message_needs_neither_side_to_wait_for_the_other() {
 fn a_long_message_without_gaps_needs_no_further_call_of_its_sender() {
     pass(LIMITS.eager + 1..2000, false, |_, _| ());
 }
+
+#[test]
+fn a_sender_may_leave_a_stream_and_come_back_at_any_time() {
+    for seed in 0..20 {
+        let (mut rng, network) = (Rng::with_seed(seed), Network::new(2, seed));
+        network.borrow_mut().copies = [100, 70][seed as usize % 2];
+        let mut engines = engines(&network, Limits { long_fragment: 4096, ..LIMITS }, 1, usize::MAX);
+        let start = |_| {
+            let len = rng.usize(1000..700_000);
+            let data = noise(&mut rng, len);
+            let (mut from, mut into) =
+                (Memory::new(&data, 1, false), Memory::new(&vec![BLANK; len], 1, false));
+            let send = engines[0].send(Peer(1), ENVELOPE, &from.buffer(), Mode::Standard).op;
+            let receive =
+                engines[1].receive(Some(Peer(0)), Pattern::new(Context(1), None, None), into.buffer().into());
+            (data, [(from, send), (into, Some(receive))])
+        };
+        let mut messages = Vec::from_iter((0..4).map(start));
+        for _ in 0..5000 {
+            let rank = usize::from(rng.u32(..4) > 0);
+            engines[rank].progress();
+            for (data, sides) in &mut messages {
+                let (memory, op) = &mut sides[rank];
+                if op.take_if(|op| engines[rank].finish(*op).is_some()).is_some() {
+                    assert!(memory.take() == *data, "with seed {seed}");
+                }
+            }
+        }
+        assert!(engines.iter().all(Engine::is_empty), "with seed {seed}");
+        assert!(messages.iter().flat_map(|it| &it.1).all(|(memory, _)| memory.is_blank()));
+    }
+}

@@ -57,6 +57,7 @@ int main(void) {
     if (rank < 2) {
         const int counts[] = {SHORTEST, 100001, 1 << 20};
         FOR(i, 60) sender_leaves(counts[i / 20]);
+        FOR(i, 4) sender_leaves(5 << 20);
         more_than_a_ring_has_slots();
     }
     MPI_Win_free(&step_window);
