@@ -1,9 +1,9 @@
 //! MPICH itself, to build programs with as their packagers do.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::peer;
+use crate::{peer, time_limited};
 
 /// An installation of MPICH 5.
 pub struct Mpich(PathBuf);
@@ -18,6 +18,14 @@ impl Mpich {
     pub fn mpicc(&self) -> Command {
         let mut command = Command::new(self.0.join("bin/mpicc"));
         command.arg("-Wl,--disable-new-dtags,-z,now,-rpath").arg(self.0.join("lib"));
+        command
+    }
+
+    /// A time-limited job of a program for the standard ABI, on MPICH's launcher and C library.
+    pub fn run_standard_abi(&self, ranks: usize, program: &Path) -> Command {
+        let mut command = time_limited(self.0.join("bin/mpiexec"));
+        command.args(["-n", &ranks.to_string(), "-env", "LD_PRELOAD"]);
+        command.arg(self.0.join("lib/libmpi_abi.so.1")).arg(program);
         command
     }
 

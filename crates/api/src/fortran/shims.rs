@@ -113,6 +113,10 @@ fn export(
     for prefix in ["", "P"] {
         let function = match routine.own {
             true => format!("own::{}", routine.c.row.to_lowercase()),
+            // The twins of these two take the same arguments, and other makers' libraries lack them.
+            false if routine.c.chapter.starts_with("Partitioned") => {
+                format!("c::{prefix}MPI_{}", routine.c.row)
+            }
             false => format!("c::{prefix}{}", routine.c.name),
         };
         for name in names

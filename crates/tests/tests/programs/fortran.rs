@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tutti_tests::{Outcome, installed, mpiexec, repository, run, skip};
+use tutti_tests::{Mpich, Outcome, installed, mpiexec, repository, run, skip};
 
 use crate::Test;
 use crate::exports::symbols;
@@ -21,6 +21,7 @@ pub const TESTS: &[Test] = &[
     ("fortran/refused_kinds", refuses_kinds_that_cannot_work),
     ("fortran/spellings", serves_each_spelling),
     ("fortran/example", example),
+    ("fortran/on_mpich", runs_on_another_c_library),
     ("fortran/drop_in", runs_what_was_built_for_mpich),
     ("fortran/drop_in_leaves_c_names_alone", leaves_c_names_alone),
 ];
@@ -123,6 +124,12 @@ fn serves_each_spelling() {
             }
         }
     }
+}
+
+fn runs_on_another_c_library() {
+    let Some(mpich) = Mpich::find() else { return };
+    let Some(program) = compile(mpifort(), &source("kinds.F90"), &["-DF08", "-w"]) else { return };
+    run(&mut mpich.run_standard_abi(2, &program)).succeeds();
 }
 
 fn runs_what_was_built_for_mpich() {
