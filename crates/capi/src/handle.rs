@@ -108,6 +108,8 @@ pub trait Kind: Sized + 'static {
     const NULL_NAME: &'static str;
     const CLASS: Class;
     const NOUN: &'static str;
+    /// Whether a copy of a freed handle works while the library still uses the object, as in MPICH and Open MPI.
+    const LINGERS: bool = false;
 
     fn table(mpi: &Mpi) -> &RefCell<Table<Self::Stored>>;
 
@@ -163,9 +165,9 @@ macro_rules! kind {
 
 /// A kind that has an [`Identity`](tutti_objects::Identity).
 macro_rules! object_kind {
-    ($kind:ty, $table:ident, $null:ident, $class:ident, $noun:literal $(, $rest:item)?) => {
+    ($kind:ty, $table:ident, $null:ident, $class:ident, $noun:literal $(, { $($rest:item)* })?) => {
         kind!($kind, Rc<Self>, $table, $null, $class, $noun, {
-            $($rest)?
+            $($($rest)*)?
 
             fn memory(&self) -> Option<&Cell<u32>> {
                 Some(&self.identity().handle)
@@ -178,17 +180,16 @@ macro_rules! object_kind {
     };
 }
 
-object_kind!(
-    Comm,
-    comms,
-    MPI_COMM_NULL,
-    Comm,
-    "a communicator",
+object_kind!(Comm, comms, MPI_COMM_NULL, Comm, "a communicator", {
+    const LINGERS: bool = true;
+
     fn publish(handle: u32, comm: Option<&Self>) {
         short_cuts::publish(handle, comm);
     }
-);
-object_kind!(Datatype, datatypes, MPI_DATATYPE_NULL, Type, "a datatype");
+});
+object_kind!(Datatype, datatypes, MPI_DATATYPE_NULL, Type, "a datatype", {
+    const LINGERS: bool = true;
+});
 object_kind!(Session, sessions, MPI_SESSION_NULL, Session, "a session");
 object_kind!(Window, windows, MPI_WIN_NULL, Win, "a window");
 kind!(InfoCell, Rc<Self>, infos, MPI_INFO_NULL, Info, "an info object");
@@ -196,6 +197,8 @@ kind!(Message, Self, messages, MPI_MESSAGE_NULL, Request, "a matched message");
 kind!(Op, Rc<Self>, ops, MPI_OP_NULL, Op, "an operation");
 kind!(Request, Self, requests, MPI_REQUEST_NULL, Request, "a request");
 kind!(Errhandler, Rc<Self>, errhandlers, MPI_ERRHANDLER_NULL, Errhandler, "an error handler", {
+    const LINGERS: bool = true;
+
     fn memory(&self) -> Option<&Cell<u32>> {
         if let Self::User { handle, .. } = self { Some(handle) } else { None }
     }
@@ -223,6 +226,12 @@ kind!(File, Rc<Self>, files, MPI_FILE_NULL, File, "a file", {
     }
 });
 kind!(Group, Rc<Self>, groups, MPI_GROUP_NULL, Group, "a group", {
+    const LINGERS: bool = true;
+
+    fn memory(&self) -> Option<&Cell<u32>> {
+        Some(&self.handle)
+    }
+
     fn culprit(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
         Some(mpi.find(handle)?.session.clone()?)
     }
@@ -231,7 +240,7 @@ kind!(Group, Rc<Self>, groups, MPI_GROUP_NULL, Group, "a group", {
 impl Mpi {
     #[inline(always)]
     pub fn find<K: Shared>(&self, handle: Handle<K>) -> Option<Rc<K>> {
-        K::table(self).borrow().get(handle.bits()).cloned()
+        K::table(self).borrow().find(handle.bits())
     }
 
     /// The object behind the handle in an argument.
@@ -265,16 +274,20 @@ impl Mpi {
     /// Takes back one use of a handle.
     pub fn release<K: Shared>(&self, handle: Handle<K>) {
         let last = K::table(self).borrow_mut().remove(handle.bits());
-        if last.is_some() {
+        if let Some(object) = &last {
             K::publish(handle.bits(), None);
+            if K::LINGERS && Rc::strong_count(object) > 1 {
+                K::table(self).borrow_mut().linger(handle.bits(), object);
+            }
         }
         // An object may hold others, whose tables must be free when it goes.
         drop(last);
     }
 
-    /// The object behind a handle that the user wants to free, which must not be predefined.
+    /// The object behind a handle that the user wants to free, which must be neither predefined nor freed.
     pub fn get_freeable<K: Shared>(&self, handle: Handle<K>, argument: &str) -> Result<Rc<K>> {
-        let object = self.get(handle, argument)?;
+        let object = K::table(self).borrow().get(handle.bits()).cloned();
+        let object = object.ok_or_else(|| handle.invalid(argument))?;
         if K::table(self).borrow_mut().uses(handle.bits()) == 0 {
             return Err(Error::new(K::CLASS, format_args!("{argument} is predefined, and cannot be freed")));
         }

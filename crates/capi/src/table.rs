@@ -4,6 +4,10 @@
 //! the index and the rest are the generation, and the split moves as the table grows. A freed handle therefore
 //! stays invalid until 67 million more of its kind have been made, however often its slot is used again.
 
+use std::any::Any;
+use std::rc::{Rc, Weak};
+
+use rustc_hash::FxHashMap;
 use tutti_error::{Result, ensure, require_memory};
 
 const SERIAL_BITS: u32 = 26;
@@ -28,6 +32,8 @@ pub struct Table<T> {
     serial: u32,
     /// Indexed by [`abi::predefined_slot`].
     predefined: Vec<Option<(u32, T)>>,
+    /// Shared objects whose handles have been freed.
+    lingering: FxHashMap<u32, Weak<dyn Any>>,
 }
 
 impl<T> Table<T> {
@@ -39,6 +45,7 @@ impl<T> Table<T> {
             len: 0,
             serial: 0,
             predefined: Vec::new(),
+            lingering: FxHashMap::default(),
         }
     }
 
@@ -173,6 +180,28 @@ impl<T> Table<T> {
     /// How many times a handle has been given out and not freed: 0 if it is predefined.
     pub fn uses(&mut self, handle: u32) -> u32 {
         self.entry(handle).map_or(0, |entry| entry.uses)
+    }
+}
+
+impl<K: Any> Table<Rc<K>> {
+    /// Lets a handle that has been removed stand for its object, for as long as something else holds that.
+    pub fn linger(&mut self, handle: u32, object: &Rc<K>) {
+        if self.lingering.len() == self.lingering.capacity() {
+            self.lingering.retain(|_, object| object.strong_count() > 0);
+            self.lingering.reserve(self.lingering.len());
+        }
+        self.lingering.insert(handle, Rc::<K>::downgrade(object));
+    }
+
+    /// The object of a handle that is live or [lingers](Self::linger).
+    #[inline(always)]
+    pub fn find(&self, handle: u32) -> Option<Rc<K>> {
+        self.get(handle).cloned().or_else(|| self.find_lingering(handle))
+    }
+
+    #[cold]
+    fn find_lingering(&self, handle: u32) -> Option<Rc<K>> {
+        self.lingering.get(&handle)?.upgrade()?.downcast().ok()
     }
 }
 

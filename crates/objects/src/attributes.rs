@@ -1,9 +1,9 @@
 //! Attribute caching, the same for every kind of object.
 //!
-//! A callback may call MPI, even on the attributes that it was called for. So each change is complete before a
-//! callback runs, and the table is read anew afterwards.
+//! A callback may call MPI, even on the attributes that it was called for. So the table is read anew
+//! after each.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -38,12 +38,14 @@ type Observer = Box<dyn Fn(usize, isize)>;
 pub(crate) struct Attribute {
     keyval: Rc<Keyval>,
     value: usize,
+    /// Whether its delete callback is running.
+    is_leaving: Cell<bool>,
 }
 
 impl Attribute {
-    fn new(keyval: Rc<Keyval>, value: usize) -> Self {
+    fn new(keyval: Rc<Keyval>, value: usize) -> Rc<Self> {
         keyval.observer.get().inspect(|observer| observer(value, 1));
-        Self { keyval, value }
+        Rc::new(Self { keyval, value, is_leaving: Cell::new(false) })
     }
 }
 
@@ -54,7 +56,7 @@ impl Drop for Attribute {
 }
 
 /// In the order in which they were set.
-pub(crate) type Attributes = RefCell<IndexMap<u32, Attribute, FxBuildHasher>>;
+pub(crate) type Attributes = RefCell<IndexMap<u32, Rc<Attribute>, FxBuildHasher>>;
 
 impl Identity {
     /// The key with this id and its value, if it is cached here.
@@ -70,17 +72,19 @@ impl Identity {
         Ok(())
     }
 
-    /// Deletes an attribute if it is there. If its callback fails, it stays.
+    /// Deletes an attribute if it is there. Its callback can still read it, as in MPICH and Open MPI. If the callback
+    /// fails, it stays.
     pub fn delete_attribute(&self, id: u32) -> Result {
-        let Some((place, _, attribute)) = self.attributes.borrow_mut().shift_remove_full(&id) else {
-            return Ok(());
-        };
-        let handle = self.handle.get();
-        lock::unlocked(|| (attribute.keyval.delete)(handle, attribute.value)).inspect_err(|_| {
-            let mut attributes = self.attributes.borrow_mut();
-            let place = place.min(attributes.len());
-            attributes.insert_before(place, id, attribute);
-        })
+        let Some(attribute) = self.attributes.borrow().get(&id).cloned() else { return Ok(()) };
+        if !attribute.is_leaving.replace(true) {
+            let (handle, Attribute { keyval, value, is_leaving }) = (self.handle.get(), &*attribute);
+            lock::unlocked(|| (keyval.delete)(handle, *value)).inspect_err(|_| is_leaving.set(false))?;
+        }
+        let mut attributes = self.attributes.borrow_mut();
+        if attributes.get(&id).is_some_and(|current| Rc::ptr_eq(current, &attribute)) {
+            attributes.shift_remove(&id);
+        }
+        Ok(())
     }
 
     /// Deletes all attributes, newest first, and stops at the first failure.

@@ -1,6 +1,6 @@
 //! Groups: ordered sets of processes.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -29,6 +29,8 @@ pub struct Group {
     /// The inverse of a listed roster, made on first use.
     ranks: OnceCell<FxHashMap<Peer, u32>>,
     hosts: OnceCell<Option<Rc<Hosts>>>,
+    /// The number that the user knows it by. The C interface sets it.
+    pub handle: Cell<u32>,
 }
 
 impl Group {
@@ -38,7 +40,8 @@ impl Group {
     }
 
     fn new(session: Option<&Rc<Session>>, roster: Roster) -> Rc<Self> {
-        Rc::new(Self { session: session.cloned(), roster, ranks: OnceCell::new(), hosts: OnceCell::new() })
+        let (ranks, hosts, handle) = Default::default();
+        Rc::new(Self { session: session.cloned(), roster, ranks, hosts, handle })
     }
 
     pub(crate) fn range(session: &Rc<Session>, first: u32, len: u32) -> Rc<Self> {

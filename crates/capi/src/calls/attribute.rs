@@ -1,7 +1,7 @@
 //! Attributes and their keys, the same for every kind of object.
 
 use std::cell::{Cell, OnceCell};
-use std::rc::{Rc, Weak};
+use std::rc::Rc;
 
 use tutti_error::{Error, Result, ensure, error};
 use tutti_objects::{Comm, CopyFunction, DeleteFunction, Keyval, Object, ObjectKind};
@@ -37,21 +37,16 @@ const WIN_KEYS: [i32; 5] = [
 pub type CommAttributes = [Cell<i32>; COMM_KEYS.len()];
 
 /// The user's keys. They are numbered as handles are, so none is a predefined key.
-pub struct Keyvals {
-    live: Table<Rc<Keyval>>,
-    /// A key that has been freed stays valid while an attribute uses it.
-    freed: Vec<Weak<Keyval>>,
-}
+pub struct Keyvals(Table<Rc<Keyval>>);
 
 impl Keyvals {
-    pub fn new(live: Table<Rc<Keyval>>) -> Self {
-        Self { live, freed: Vec::new() }
+    pub fn new(table: Table<Rc<Keyval>>) -> Self {
+        Self(table)
     }
 
+    /// A key that has been freed stays valid while an attribute uses it.
     pub fn find(&self, keyval: i32) -> Option<Rc<Keyval>> {
-        let id = keyval as u32;
-        let lingering = || self.freed.iter().filter_map(Weak::upgrade).find(|key| key.id == id);
-        self.live.get(id).cloned().or_else(lingering)
+        self.0.find(keyval as u32)
     }
 
     fn get(&self, kind: ObjectKind, keyval: i32) -> Result<Rc<Keyval>> {
@@ -111,7 +106,7 @@ fn create_keyval(
     keyval: Out<i32>,
     extra_state: usize,
 ) -> Result {
-    let id = cx.keyvals.borrow_mut().live.insert_with(|id| {
+    let id = cx.keyvals.borrow_mut().0.insert_with(|id| {
         let copy = copy_function(copy, id as i32, extra_state);
         let delete = delete_function(delete, id as i32, extra_state);
         Rc::new(Keyval { id, kind, copy, delete, observer: OnceCell::new() })
@@ -123,9 +118,8 @@ fn free_keyval(cx: &Call, kind: ObjectKind, keyval: Out<i32>) -> Result {
     let mut keyvals = cx.keyvals.borrow_mut();
     let id = keyvals.get(kind, keyval.get())?.id;
     // A delete callback that frees its key does so once for each attribute, which is harmless.
-    if let Some(key) = keyvals.live.remove(id) {
-        keyvals.freed.retain(|key| key.strong_count() > 0);
-        keyvals.freed.push(Rc::downgrade(&key));
+    if let Some(key) = keyvals.0.remove(id) {
+        keyvals.0.linger(id, &key);
     }
     keyval.set(abi::MPI_KEYVAL_INVALID)
 }

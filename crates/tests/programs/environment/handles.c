@@ -47,7 +47,8 @@ int main(void) {
             info);
     GUARDED(MPI_Datatype, MPI_ERR_TYPE, MPI_Type_dup(MPI_INT, &handle), MPI_Bcast(&out, 1, handle, 0, WORLD),
             MPI_Type_free(&handle), comm);
-    GUARDED(MPI_Group, MPI_ERR_GROUP, MPI_Comm_group(WORLD, &handle), MPI_Group_size(handle, &out),
+    MPI_Group all = GET(MPI_Group, MPI_Comm_group, WORLD);
+    GUARDED(MPI_Group, MPI_ERR_GROUP, MPI_Group_incl(all, 1, &rank, &handle), MPI_Group_size(handle, &out),
             MPI_Group_free(&handle), comm);
     GUARDED(MPI_Info, MPI_ERR_INFO, MPI_Info_create(&handle), MPI_Info_get_nkeys(handle, &out),
             MPI_Info_free(&handle), comm);
@@ -59,5 +60,11 @@ int main(void) {
             MPI_Comm_set_errhandler(WORLD, handle), MPI_Errhandler_free(&handle), comm);
     GUARDED(MPI_Session, MPI_ERR_SESSION, MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &handle),
             MPI_Session_get_num_psets(handle, MPI_INFO_NULL, &out), MPI_Session_finalize(&handle), comm);
+
+    /* A freed handle that another object kept valid ends with that object. */
+    MPI_Datatype part = GET(MPI_Datatype, MPI_Type_dup, MPI_INT), copy = part;
+    MPI_Datatype whole = GET(MPI_Datatype, MPI_Type_dup, part);
+    MPI_Type_free(&part), MPI_Type_free(&whole);
+    FAILS(MPI_ERR_TYPE, MPI_Type_size(copy, &out));
     return MPI_Finalize();
 }
