@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 use std::env;
-use std::os::fd::OwnedFd;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tutti_error::{Result, error};
 use tutti_pmi::{Launch, Message, Program, escape};
 
 use crate::connection::Connection;
 use crate::identity::{Identity, Launcher};
-use crate::{exit, host, names, nodes, pmix, rivals, store};
+use crate::store::Place;
+use crate::{StdioGuard, exit, host, names, nodes, pmix, rivals, store};
 
 /// The job that this process is a rank of.
 pub struct Job {
@@ -18,6 +21,7 @@ pub struct Job {
     appnum: Option<u32>,
     universe_size: Option<u32>,
     spawned: bool,
+    name: String,
     /// Empty only while joining, if the launcher does not say.
     nodes: Vec<u32>,
     link: Link,
@@ -29,8 +33,26 @@ enum Link {
     Pmix(&'static pmix::Client),
 }
 
+/// The means to sleep during a fence. It is used without the [`Job`], which other threads may hold.
+#[derive(Clone, Copy)]
+pub struct Fence(Option<BorrowedFd<'static>>);
+
+impl Fence {
+    /// Sleeps until the fence may have ended, or for the time limit.
+    pub fn sleep(self, limit: Duration) {
+        match self.0 {
+            // Every way that this can end means "look again".
+            Some(socket) => {
+                _ = poll(&mut [PollFd::new(&socket, PollFlags::IN)], Timespec::try_from(limit).ok().as_ref())
+            }
+            None => pmix::sleep_in_fence(limit),
+        }
+    }
+}
+
 impl Job {
-    /// Joins the launcher's job, or starts a job of one rank if there is no launcher.
+    /// Joins the launcher's job, or starts a job of one rank if there is no launcher. It waits for no other rank,
+    /// unless the launcher does not say where the ranks are.
     pub fn join() -> Result<Self> {
         rivals::refuse()?;
         let mut job = match Launcher::claim()? {
@@ -46,7 +68,8 @@ impl Job {
 
     fn alone() -> Self {
         let link = Link::Singleton { values: HashMap::new() };
-        Self { rank: 0, size: 1, appnum: None, universe_size: None, spawned: false, nodes: vec![0], link }
+        let (appnum, universe_size, spawned, name) = Default::default();
+        Self { rank: 0, size: 1, appnum, universe_size, spawned, name, nodes: vec![0], link }
     }
 
     fn by_pmi(Identity { socket, rank, size, spawned, native }: Identity) -> Result<Self> {
@@ -61,6 +84,7 @@ impl Job {
             appnum: appnum.require("appnum").ok(),
             universe_size: universe.require("size").ok(),
             spawned,
+            name: store.clone(),
             nodes: mapping.and_then(|mapping| nodes::from_mapping(&mapping, size)).unwrap_or_default(),
             link: Link::Pmi { connection, store, native },
         })
@@ -74,6 +98,7 @@ impl Job {
             appnum: client.appnum(),
             universe_size: client.universe_size(),
             spawned: false,
+            name: client.namespace(),
             nodes: nodes::numbered(client.nodes(size)?.unwrap_or_default()),
             link: Link::Pmix(client),
         })
@@ -96,6 +121,11 @@ impl Job {
     /// The number of ranks.
     pub fn size(&self) -> u32 {
         self.size
+    }
+
+    /// What the launcher calls the job. After [`Job::share`], it also tells apart the programs that a script runs.
+    pub fn name(&self) -> &str {
+        &self.name
     }
 
     /// The number of each rank's host. Hosts count from 0, in the order of their first ranks.
@@ -126,17 +156,69 @@ impl Job {
                 values.insert(key.to_owned(), value.to_owned());
                 Ok(())
             }
-            Link::Pmi { connection, store, .. } => store::put(connection, store, self.rank, key, value),
+            Link::Pmi { connection, store, .. } => {
+                store::put(connection, Place::Store(store), self.rank, key, value)
+            }
             Link::Pmix(client) => client.put(key, value),
         }
     }
 
-    /// Waits until every rank has called it.
-    pub fn fence(&mut self) -> Result {
+    /// As [`Job::put`], but for [`Job::find`], which needs no fence. It costs the launcher more. The key must be
+    /// unlike those of other jobs.
+    pub fn post(&mut self, key: &str, value: &str) -> Result {
         match &mut self.link {
-            Link::Singleton { .. } => Ok(()),
-            Link::Pmi { connection, .. } => connection.demand(&Message::new("barrier_in"), "barrier_out"),
-            Link::Pmix(client) => client.fence(),
+            Link::Singleton { .. } => self.put(key, value),
+            Link::Pmi { connection, store, native } => {
+                let place = if *native { Place::Posts(store) } else { Place::Names };
+                store::put(connection, place, self.rank, key, value)
+            }
+            Link::Pmix(client) => client.put(key, value).and_then(|()| client.commit()),
+        }
+    }
+
+    /// A value that rank `owner` has posted, or put before the last fence. It does not wait for one.
+    pub fn find(&mut self, owner: u32, key: &str) -> Result<Option<String>> {
+        match (self.get(owner, key)?, &mut self.link) {
+            (None, Link::Pmi { connection, native: false, .. }) => {
+                store::get(connection, Place::Names, Some(owner), key)
+            }
+            (None, Link::Pmix(client)) => client.send_for(owner, key).map(|()| None),
+            (value, _) => Ok(value),
+        }
+    }
+
+    /// Under Tutti's `mpiexec`, the first memory that a rank on this host has offered. Each program asks once.
+    pub fn share(&mut self, offer: BorrowedFd) -> Result<Option<OwnedFd>> {
+        let Some(launcher) = self.own_launcher() else { return Ok(None) };
+        let (memory, run) = launcher.share(offer)?;
+        self.name += &format!(".{run}");
+        Ok(Some(memory))
+    }
+
+    /// Waits until every rank has entered a fence.
+    pub fn fence(&mut self) -> Result {
+        let fence = self.enter_fence()?;
+        while !self.has_passed_fence()? {
+            fence.sleep(Duration::MAX);
+        }
+        Ok(())
+    }
+
+    /// Begins a fence. Other requests may be made while it lasts.
+    pub fn enter_fence(&mut self) -> Result<Fence> {
+        match &mut self.link {
+            Link::Singleton { .. } => Ok(Fence(None)),
+            Link::Pmi { connection, .. } => connection.enter_fence().map(|()| Fence(Some(connection.socket))),
+            Link::Pmix(client) => client.enter_fence().map(|()| Fence(None)),
+        }
+    }
+
+    /// Whether every rank has entered the fence that this one began last.
+    pub fn has_passed_fence(&mut self) -> Result<bool> {
+        match &mut self.link {
+            Link::Singleton { .. } => Ok(true),
+            Link::Pmi { connection, .. } => connection.has_passed_fence(),
+            Link::Pmix(client) => client.has_passed_fence(),
         }
     }
 
@@ -144,7 +226,9 @@ impl Job {
     pub fn get(&mut self, owner: u32, key: &str) -> Result<Option<String>> {
         match &mut self.link {
             Link::Singleton { values } => Ok(values.get(key).cloned()),
-            Link::Pmi { connection, store, .. } => store::get(connection, store, Some(owner), key),
+            Link::Pmi { connection, store, .. } => {
+                store::get(connection, Place::Store(store), Some(owner), key)
+            }
             Link::Pmix(client) => client.get(owner, key),
         }
     }
@@ -153,7 +237,7 @@ impl Job {
     pub fn inherited(&mut self, key: &str) -> Result<Option<String>> {
         match &mut self.link {
             Link::Singleton { .. } | Link::Pmix(_) => Ok(None),
-            Link::Pmi { connection, store, .. } => store::get(connection, store, None, key),
+            Link::Pmi { connection, store, .. } => store::get(connection, Place::Store(store), None, key),
         }
     }
 
@@ -236,6 +320,7 @@ impl Job {
             directory: env::current_dir().map_err(|cause| error!(Spawn, "no working directory: {cause}"))?,
             preput: preput.collect::<Result<Vec<_>>>()?.concat(),
         };
+        let _guard = StdioGuard::hold();
         match self.own_launcher() {
             Some(launcher) => launcher.spawn(&launch),
             None => tutti_launch::spawn(&launch, exit::end_alone).map(exit::join_at_exit),

@@ -24,13 +24,15 @@ mod nodes;
 mod pmix;
 #[expect(unsafe_code)]
 mod rivals;
+mod stdio;
 mod store;
 mod unjoinable;
 
 pub use abort::{abort, flush_c_streams, say};
 pub use environment::{MEMORY_KINDS, environment};
 pub use exit::end_alone;
-pub use job::Job;
+pub use job::{Fence, Job};
 pub use rivals::refuse_second_abi;
+pub use stdio::StdioGuard;
 pub use tutti_launch::{hints, host, hosts, locate};
 pub use tutti_pmi::Program;

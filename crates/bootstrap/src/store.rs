@@ -42,17 +42,59 @@ fn piece_key(owner: Owner, key: &str, index: usize) -> Result<String> {
     Ok(format!("{owner}.{word}.{index}"))
 }
 
-pub(crate) fn put(launcher: &mut Connection, store: &str, rank: u32, key: &str, value: &str) -> Result {
-    entries(Some(rank), key, value)?.into_iter().try_for_each(|(key, value)| {
-        let request = Message::new("put").with("kvsname", store).with("key", key).with("value", value);
-        launcher.demand(&request, "put_result")
-    })
+/// Where a launcher keeps values.
+#[derive(Clone, Copy)]
+pub(crate) enum Place<'a> {
+    /// The store of this name, which shows them after a fence.
+    Store(&'a str),
+    /// The same store of Tutti's launcher, which shows them at once.
+    Posts(&'a str),
+    /// The name service of any other launcher, which also does.
+    Names,
 }
 
-pub(crate) fn get(launcher: &mut Connection, store: &str, owner: Owner, key: &str) -> Result<Option<String>> {
+impl Place<'_> {
+    fn put_piece(self, launcher: &mut Connection, key: String, value: String) -> Result {
+        let entry = |command, store| {
+            Message::new(command).with("kvsname", store).with("key", &key).with("value", &value)
+        };
+        match self {
+            Self::Store(store) => launcher.demand(&entry("put", store), "put_result"),
+            Self::Posts(store) => launcher.demand(&entry("post", store), "post_result"),
+            Self::Names => launcher.demand(
+                &Message::new("publish_name").with("service", key).with("port", value),
+                "publish_result",
+            ),
+        }
+    }
+
+    fn get_piece(self, launcher: &mut Connection, key: &str) -> Result<Option<String>> {
+        match self {
+            Self::Store(store) | Self::Posts(store) => launcher.get(store, key),
+            Self::Names => {
+                let reply =
+                    launcher.ask(&Message::new("lookup_name").with("service", key), "lookup_result")?;
+                Ok(reply.get("port").filter(|_| reply.succeeded()).map(str::to_owned))
+            }
+        }
+    }
+}
+
+pub(crate) fn put(launcher: &mut Connection, place: Place, rank: u32, key: &str, value: &str) -> Result {
+    entries(Some(rank), key, value)?
+        .into_iter()
+        .try_for_each(|(key, value)| place.put_piece(launcher, key, value))
+}
+
+pub(crate) fn get(
+    launcher: &mut Connection,
+    place: Place,
+    owner: Owner,
+    key: &str,
+) -> Result<Option<String>> {
     let mut word = String::new();
     for index in 0..=3 * MAX_VALUE / PIECE {
-        let Some(piece) = launcher.get(store, &piece_key(owner, key, index)?)? else { return Ok(None) };
+        let Some(piece) = place.get_piece(launcher, &piece_key(owner, key, index)?)? else { return Ok(None) };
         word += &piece;
         if word.pop() == Some(LAST) {
             return Ok(Some(String::from_utf8_lossy(&unescape(&word)).into_owned()));

@@ -148,6 +148,7 @@ impl Mpi {
         if let Some(process) = self.process.get() {
             return Ok(process);
         }
+        let _guard = tutti_bootstrap::StdioGuard::hold();
         let process = Process::join(self.tools.settings()?)?;
         self.process.set(Some(process));
         process.set_handles(self);

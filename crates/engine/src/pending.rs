@@ -1,4 +1,4 @@
-//! What the engine still waits for, as a report on a deadlock needs it. Nothing here is on a message's way.
+//! What the engine still waits for, as finalizing and a report on a deadlock need it. Nothing here is on a message's way.
 
 use tutti_transport::{Peer, Transport};
 
@@ -53,6 +53,11 @@ impl<T: Transport> Engine<T> {
         let is_standing =
             |it: &Transfer| it.peer.is_none() && it.pattern.is_some_and(|it| it.context == Context::ORDERS);
         self.ops.iter().filter_map(|(_, op)| transfer(op)).filter(|it| !is_standing(it)).collect()
+    }
+
+    /// The transfers whose requests have been freed.
+    pub fn abandoned(&self) -> impl Iterator<Item = Transfer> {
+        self.ops.iter().filter(|(_, op)| matches!(op.owner, Owner::Nobody)).filter_map(|(_, op)| transfer(op))
     }
 
     /// The messages that no receive has matched, oldest first, each with its sender.

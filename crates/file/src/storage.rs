@@ -14,6 +14,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use bstr::{BStr, ByteSlice};
 use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, OFlags, StatxFlags, fcntl_getfl, fcntl_setfl, statx};
+use tutti_bootstrap::StdioGuard;
 use tutti_error::{Class, Error, Result};
 use tutti_objects::blocking;
 
@@ -112,7 +113,7 @@ pub struct Storage {
 impl Storage {
     pub fn open(name: &BStr, amode: Amode, permissions: Option<u32>) -> Result<Self> {
         let open = |read: bool| {
-            let mut options = OpenOptions::new();
+            let (mut options, _guard) = (OpenOptions::new(), StdioGuard::hold());
             options.read(read).write(!amode.contains(Amode::RDONLY)).mode(permissions.unwrap_or(0o666));
             options
                 .create(amode.contains(Amode::CREATE))

@@ -1,5 +1,6 @@
 //! Which fabric a job uses.
 
+use tutti_bootstrap::StdioGuard;
 use tutti_error::{Result, error};
 use tutti_settings::{FabricKind, Settings};
 use tutti_tcp::Tcp;
@@ -7,12 +8,19 @@ use tutti_transport::fabric::{Fabric, Member};
 
 /// The fabric that the user has named, or else the best that this host has.
 pub fn choose(settings: &Settings) -> FabricKind {
+    let _guard = StdioGuard::hold();
     settings
         .transport
         .unwrap_or_else(|| if tutti_ofi::has_hardware() { FabricKind::Ofi } else { FabricKind::Tcp })
 }
 
+/// The inverse of a kind's `Display`.
+pub fn named(name: &str) -> Option<FabricKind> {
+    FabricKind::ALL.into_iter().find(|kind| kind.to_string() == name)
+}
+
 pub fn open(kind: FabricKind, me: Member, settings: &Settings) -> Result<Box<dyn Fabric>> {
+    let _guard = StdioGuard::hold();
     let (interface, timeout) = (settings.interface.as_deref(), settings.link_timeout);
     let failed = |cause| error!(Other, "cannot open the transport {kind}: {cause}");
     Ok(match kind {

@@ -1,12 +1,15 @@
 //! The peers that are reached through the fabric.
 
+mod address;
+
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use tutti_bootstrap::{Job, abort};
-use tutti_error::{Result, error};
+use address::Address;
+use tutti_bootstrap::{Job, abort, host};
+use tutti_error::{Result, ensure, error};
 use tutti_settings::{FabricKind, Settings};
 use tutti_sim_rank::Simulated;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
@@ -15,8 +18,16 @@ use tutti_transport::{Doorbell, End, Exposure, Frame, Header, Payload, Peer, Pol
 
 use crate::choice;
 
-/// Under this key each rank publishes its fabric's address, and the name of its host.
-const ADDRESS_KEY: &str = "tutti-address";
+/// What a rank publishes: how to reach it, and that it has finished.
+const ADDRESS: &str = "address";
+const FINISHED: &str = "finished";
+
+/// The launcher is asked again for a missing address after a tenth of the time that it has been missed, but no
+/// later than this.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+/// The longest sleep of a process that would not be woken for what it awaits.
+const NAP: Duration = Duration::from_millis(1);
 
 /// A look at the fabric costs as much as ten at shared memory. So once it has been quiet for so many, a process
 /// with neighbours looks only now and then.
@@ -26,15 +37,44 @@ const NOW_AND_THEN: u32 = 4;
 /// When a rank dies, the launcher can best say why. It has this long to end the job before a rank does.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// How long the launcher has to show that a rank which cannot be called had finished.
+const ABSENCE: Duration = Duration::from_secs(1);
+
 /// What it takes to open the fabric, which a job on one host does only if it meets a job elsewhere.
 #[derive(Clone)]
 pub struct Kit {
     pub me: Member,
     pub job: Rc<RefCell<Job>>,
     pub settings: Settings,
+    /// The ranks that have not published an address, each with when it was first asked for, and when it will be next.
+    missing: HashMap<Peer, (Instant, Instant)>,
 }
 
 impl Kit {
+    pub fn new(me: Member, job: Rc<RefCell<Job>>, settings: Settings) -> Self {
+        Self { me, job, settings, missing: HashMap::new() }
+    }
+
+    /// The job's id keeps a key apart from those of a script's earlier programs, and of others in a name service.
+    fn key(&self, what: &str) -> String {
+        format!("{what}{}", self.me.id.job)
+    }
+
+    /// The address of a rank of this job, if it has published one by now or a moment ago.
+    pub fn look_up(&mut self, peer: Peer) -> Result<Option<Address>> {
+        let now = Instant::now();
+        let (since, next) = self.missing.entry(peer).or_insert((now, now));
+        if now < *next {
+            return Ok(None);
+        }
+        *next = now + LONGEST_PAUSE.min((now - *since) / 10);
+        let Some(text) = self.job.borrow_mut().find(peer.0, &self.key(ADDRESS))? else { return Ok(None) };
+        self.missing.remove(&peer);
+        Address::parse(&text)
+            .map(Some)
+            .ok_or_else(|| error!(Other, "rank {} does not use this version of Tutti", peer.0))
+    }
+
     pub fn is_forced(&self) -> bool {
         self.settings.transport.is_some()
     }
@@ -47,6 +87,15 @@ enum Route {
     Ended(End),
 }
 
+/// Whether the launcher is told that this rank has finished.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Finish {
+    #[default]
+    Needless,
+    Owed,
+    Posted,
+}
+
 pub struct Far {
     pub fabric: Box<dyn Fabric>,
     pub kind: FabricKind,
@@ -56,11 +105,16 @@ pub struct Far {
     /// For each route, how many frames have been sent and received, which tells whether any is under way.
     /// A simulation knows that anyway, and has no memory to spare.
     frames: Vec<[u64; 2]>,
-    /// The ranks that could not be called, and why. That matters only if something is still to be sent to one.
-    absent: HashMap<Peer, String>,
+    /// The ranks that could not be called, why, and since when.
+    absent: Vec<(Peer, String, Instant)>,
     first_death: Option<(Peer, Instant)>,
     /// Whether any other rank is reached through shared memory.
     pub has_neighbors: bool,
+    /// Whether some of those cannot wake this process while it sleeps on the fabric, from their network namespaces.
+    pub misses_rings: bool,
+    /// Whether the job's other ranks can find its address.
+    pub is_known: bool,
+    finish: Finish,
     /// Whether the last frame found no room.
     has_refused: bool,
     /// The rounds since the fabric was last used.
@@ -83,7 +137,8 @@ impl Far {
 
     fn new(fabric: Box<dyn Fabric>, kind: FabricKind, kit: Kit, bell: OwnBell, routes: Vec<Route>) -> Self {
         let has_neighbors = routes.iter().filter(|&&route| route == Route::Near).count() > 1;
-        let (frames, absent, first_death, has_refused, quiet) = Default::default();
+        let is_known = routes.iter().all(|&route| route == Route::Near);
+        let (frames, absent, finish, misses_rings, first_death, has_refused, quiet) = Default::default();
         Self {
             fabric,
             kind,
@@ -91,7 +146,10 @@ impl Far {
             bell,
             routes,
             frames,
+            misses_rings,
+            is_known,
             absent,
+            finish,
             first_death,
             has_neighbors,
             has_refused,
@@ -106,18 +164,36 @@ impl Far {
         Self::new(Box::new(fabric), FabricKind::Tcp, kit, bell, routes)
     }
 
-    /// Lets the job's other ranks find this one, after the next fence.
-    pub fn publish(&self) -> Result {
-        let entry = format!("{} {}", hex::encode(self.fabric.address()), tutti_bootstrap::host());
-        self.kit.job.borrow_mut().put(ADDRESS_KEY, &entry)
+    fn address(&self) -> String {
+        let (kind, secret) = (self.kind, self.kit.me.secret);
+        Address { kind, secret, bytes: self.fabric.address().into(), host: host() }.to_string()
     }
 
-    /// The address and the host's name of a rank of this job.
-    fn look_up(&self, rank: u32) -> Result<(Vec<u8>, String)> {
-        let entry = self.kit.job.borrow_mut().get(rank, ADDRESS_KEY)?;
-        let entry = entry.as_deref().and_then(|entry| entry.split_once(' '));
-        let entry = entry.and_then(|(address, host)| Some((hex::decode(address).ok()?, host.into())));
-        entry.ok_or_else(|| error!(Other, "the launcher has no address for it"))
+    /// Lets the job's other ranks find this one after the next fence.
+    pub fn put_address(&self) -> Result {
+        self.kit.job.borrow_mut().put(&self.kit.key(ADDRESS), &self.address())
+    }
+
+    /// Lets them find it now.
+    pub fn post_address(&mut self) -> Result {
+        if std::mem::replace(&mut self.is_known, true) {
+            return Ok(());
+        }
+        self.kit.job.borrow_mut().post(&self.kit.key(ADDRESS), &self.address())
+    }
+
+    pub fn set_finished(&mut self, finished: bool) {
+        self.fabric.set_finished(finished);
+        if finished && self.finish == Finish::Owed {
+            self.finish = Finish::Posted;
+            // Without this, only a call that comes too late ends the job.
+            _ = self.kit.job.borrow_mut().post(&self.kit.key(FINISHED), "");
+        }
+    }
+
+    /// Notes that others may call this rank after it has exited, which only a session's communicator allows.
+    pub fn expect_late_calls(&mut self) {
+        self.finish = self.finish.max(Finish::Owed);
     }
 
     /// Makes the fabric the way to a peer.
@@ -132,25 +208,24 @@ impl Far {
     /// Finds a rank of this job on first use, if the fabric needs that. Returns whether it did.
     #[cold]
     fn find(&mut self, peer: Peer) -> bool {
-        if let Some(cause) = self.absent.get(&peer) {
-            self.give_up(peer, cause);
-        }
         if self.routes[peer.0 as usize] != Route::Open || self.fabric.knows(peer) {
             return false;
         }
-        let Member { id: ProcessId { job, .. }, secret, .. } = self.kit.me;
-        let id = ProcessId { job, rank: peer.0 };
-        let found = self
-            .look_up(peer.0)
-            .and_then(|(address, _)| self.introduce(peer, &Contact { id, secret, address }));
-        found.unwrap_or_else(|cause| self.give_up(peer, &cause.to_string()));
-        true
+        self.try_find(peer).unwrap_or_else(|cause| self.give_up(peer, &cause.to_string()))
+    }
+
+    fn try_find(&mut self, peer: Peer) -> Result<bool> {
+        let Some(Address { kind, secret, bytes, .. }) = self.kit.look_up(peer)? else { return Ok(false) };
+        ensure!(kind == self.kind, Other, "it uses {kind}; set TUTTI_TRANSPORT alike for all ranks");
+        let id = ProcessId { rank: peer.0, ..self.kit.me.id };
+        self.introduce(peer, &Contact { id, secret, address: bytes }).map(|()| true)
     }
 
     /// A job cannot go on without one of its ranks.
-    fn give_up(&self, Peer(rank): Peer, cause: &str) -> ! {
-        let host = self.look_up(rank).map_or_else(|_| String::new(), |(_, host)| format!(" on {host}"));
-        abort(1, &format!("cannot reach rank {rank}{host} by {}: {cause}", self.kind))
+    fn give_up(&mut self, peer: Peer, cause: &str) -> ! {
+        let host =
+            self.kit.look_up(peer).ok().flatten().map_or_else(String::new, |it| format!(" on {}", it.host));
+        abort(1, &format!("cannot reach rank {}{host} by {}: {cause}", peer.0, self.kind))
     }
 
     #[inline]
@@ -235,7 +310,7 @@ impl Far {
 
     pub fn before_sleep(&mut self) -> Duration {
         self.quiet = 0;
-        self.fabric.before_sleep()
+        self.fabric.before_sleep().min(if self.misses_rings { NAP } else { Duration::MAX })
     }
 
     pub fn frames(&self) -> impl Iterator<Item = (Peer, [u64; 2])> {
@@ -257,12 +332,21 @@ impl Far {
                 Loss::Left => {}
                 Loss::Died => _ = self.first_death.get_or_insert((peer, Instant::now())),
                 Loss::Absent(cause) => {
-                    self.absent.insert(peer, cause);
+                    self.absent.push((peer, cause, Instant::now()));
                     continue;
                 }
                 Loss::Unreachable(cause) => self.give_up(peer, &cause),
             }
             self.routes[peer.0 as usize] = Route::Ended(end);
+        }
+        for (peer, cause, since) in std::mem::take(&mut self.absent) {
+            if matches!(self.kit.job.borrow_mut().find(peer.0, &self.kit.key(FINISHED)), Ok(Some(_))) {
+                self.forget(peer);
+            } else if since.elapsed() > ABSENCE {
+                self.give_up(peer, &cause);
+            } else {
+                self.absent.push((peer, cause, since));
+            }
         }
         if let Some((peer, _)) = self.first_death.filter(|(_, since)| since.elapsed() > GRACE) {
             self.give_up(peer, "the connection has ended, though that rank had not finalized");

@@ -1,4 +1,7 @@
-//! Start-up. It takes two fences of the job, and each rank puts and gets a few short values whatever its size.
+//! Start-up, which waits for no other rank, and opening the fabric when ranks first need each other.
+//!
+//! `MPI_Init` has fences to do that with, and each rank puts and gets a few short values whatever the job's size.
+//! Ranks that have only sessions post their addresses, and look for each other's until they find them.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -9,86 +12,42 @@ use tutti_settings::{FabricKind, Settings};
 use tutti_sim_rank::Simulated;
 use tutti_transport::fabric::Member;
 use tutti_transport::shm::Newcomer;
-use tutti_transport::trust::{Secret, random};
-use tutti_transport::{JobId, Peer, Policy, ProcessId, Transport};
-use zerocopy::{FromBytes, Immutable, IntoBytes};
+use tutti_transport::trust::Secret;
+use tutti_transport::{Peer, Policy, Transport};
 
 use crate::far::{Far, Kit};
 use crate::{Hosts, Network, choice};
 
-const CHARTER_KEY: &str = "tutti-job";
+/// Under this key rank 0 puts the fabric for all, and whether its user has asked for that.
+const CHOICE_KEY: &str = "tutti-fabric";
 
 /// A waiting process looks for 10 to 20 µs before it offers its core. Each look at a fabric is a system call.
 const SPINS: u32 = 400;
 const SPINS_ON_FABRIC: u32 = 50;
-
-/// What rank 0 decides for all.
-#[derive(FromBytes, IntoBytes, Immutable)]
-#[repr(C)]
-struct Charter {
-    id: u64,
-    secret: Secret,
-    /// The fabric that the job starts with, and the one that the user has asked for, as by [`code`].
-    fabric: u32,
-    asked: u32,
-}
 
 /// A choice of fabric as a number.
 pub fn code(kind: Option<FabricKind>) -> u32 {
     kind.map_or(0, |kind| kind as u32 + 1)
 }
 
-impl Charter {
-    fn draw_up(job: &Job, settings: &Settings) -> Self {
-        let needs_fabric = settings.transport.is_some() || job.nodes().iter().any(|&node| node > 0);
-        let fabric = (needs_fabric && job.size() > 1).then(|| choice::choose(settings));
-        Self { id: random(), secret: Secret::random(), fabric: code(fabric), asked: code(settings.transport) }
-    }
-
-    fn get(job: &mut Job) -> Result<Self> {
-        let bytes = job.get(0, CHARTER_KEY)?.and_then(|text| hex::decode(text).ok());
-        let charter = bytes.and_then(|bytes| Self::read_from_bytes(&bytes).ok());
-        charter.ok_or_else(|| error!(Other, "rank 0 of this job does not use this version of Tutti"))
-    }
-}
-
 impl Network {
-    /// Joins the other ranks of a job; all of them call this.
+    /// Enters the job. Only a simulated rank waits for the others, since they all start at one virtual time.
     pub fn join(shared: &Rc<RefCell<Job>>, settings: &Settings) -> Result<Self> {
         let mut job = shared.borrow_mut();
         let (rank, ranks) = (job.rank(), job.size());
         let simulated = Simulated::join(rank, ranks)?;
-        let newcomer = Newcomer::arrive(&mut job)?;
-        let ours = (rank == 0).then(|| Charter::draw_up(&job, settings));
-        if let Some(charter) = &ours {
-            job.put(CHARTER_KEY, &hex::encode(charter.as_bytes()))?;
-        }
-        job.fence()?;
-
-        let charter = ours.map_or_else(|| Charter::get(&mut job), Ok)?;
-        ensure!(
-            charter.asked == code(settings.transport),
-            Other,
-            "TUTTI_TRANSPORT differs between rank 0 and rank {rank}, but must be the same on all ranks"
-        );
-        let me = Member { id: ProcessId { job: JobId(charter.id), rank }, ranks, secret: charter.secret };
-        let mut network = Self {
-            near: newcomer.enter(&mut job, me.id.job, settings.single_copy)?,
-            far: None,
-            hosts: Hosts::new(me.id.job, job.nodes()),
-            kit: Kit { me, job: shared.clone(), settings: settings.clone() },
-        };
+        let newcomer =
+            Newcomer { single_copy: settings.single_copy, transport: code(settings.transport).into() };
+        let near = newcomer.enter(&mut job)?;
+        let me = Member { id: near.identify(Peer(rank)), ranks, secret: Secret::random() };
+        let (hosts, kit) =
+            (Hosts::new(me.id.job, job.nodes()), Kit::new(me, shared.clone(), settings.clone()));
         drop(job);
-        if let Some(simulated) = simulated {
-            return network.simulate(simulated);
+        let network = Self { near, far: None, hosts, kit };
+        match simulated {
+            Some(simulated) => network.simulate(simulated),
+            None => Ok(network),
         }
-        if let Some(kind) = FabricKind::ALL.into_iter().find(|&kind| code(Some(kind)) == charter.fabric) {
-            network.open_fabric(kind)?.publish()?;
-        }
-        shared.borrow_mut().fence()?;
-        let is_alone = network.far.as_ref().is_some_and(|far| !far.has_neighbors);
-        network.near.settle(if is_alone { SPINS_ON_FABRIC } else { SPINS });
-        Ok(network)
     }
 
     /// Ends start-up with a simulated network. Shared memory is left for the windows that ask for it.
@@ -102,9 +61,91 @@ impl Network {
         Ok(self)
     }
 
-    pub(crate) fn open_fabric(&mut self, kind: FabricKind) -> Result<&mut Far> {
-        let far = Far::open(self.kit.clone(), kind, self.near.doorbell(), |peer| self.is_far(peer))?;
-        Ok(self.far.insert(Box::new(far)))
+    /// Whether any two ranks of the job talk through a fabric. All ranks agree on this.
+    pub fn needs_fabric(&self) -> bool {
+        self.kit.me.ranks > 1 && self.kit.is_forced()
+            || self.kit.job.borrow().nodes().iter().any(|&node| node > 0)
+    }
+
+    /// The first of `MPI_Init`'s two steps if the job needs a fabric, each of which a fence follows.
+    pub fn choose_fabric(&mut self) -> Result {
+        if self.kit.me.id.rank > 0 {
+            return Ok(());
+        }
+        let kind = self.far.as_ref().map_or_else(|| choice::choose(&self.kit.settings), |far| far.kind);
+        self.kit.job.borrow_mut().put(CHOICE_KEY, &format!("{kind} {}", code(self.kit.settings.transport)))
+    }
+
+    /// The second step.
+    pub fn open_chosen_fabric(&mut self) -> Result {
+        let chosen = self.kit.job.borrow_mut().get(0, CHOICE_KEY)?.unwrap_or_default();
+        let chosen = chosen.split_once(' ').and_then(|(kind, asked)| Some((choice::named(kind)?, asked)));
+        let (kind, asked) =
+            chosen.ok_or_else(|| error!(Other, "rank 0 of this job does not use this version of Tutti"))?;
+        ensure!(
+            asked.parse() == Ok(code(self.kit.settings.transport)),
+            Other,
+            "TUTTI_TRANSPORT differs between rank 0 and rank {}, but must be the same on all ranks",
+            self.kit.me.id.rank
+        );
+        self.fabric(|_| kind)?.put_address()
+    }
+
+    /// Ends `MPI_Init`, once all ranks have passed its fences.
+    pub fn note_all_present(&mut self) -> Result {
+        ensure!(
+            self.near.has_all_neighbors(),
+            Other,
+            "some ranks that the launcher says are on this host have not found its shared memory: all must use \
+             this version of Tutti, and only Tutti's mpiexec can start them in network namespaces of their own"
+        );
+        self.far.iter_mut().for_each(|far| far.is_known = true);
+        self.settle();
+        Ok(())
+    }
+
+    /// Prepares to talk to some ranks of this job, which all call this with the same ones. The lowest chooses the
+    /// fabric, if they need one. Until its choice is known this gives `false`, and must be called again.
+    pub fn reach(&mut self, ranks: &[Peer]) -> Result<bool> {
+        self.settle();
+        let (me, lowest) = (Peer(self.kit.me.id.rank), ranks.iter().min().copied());
+        if !ranks.iter().any(|&rank| rank != me && self.is_far(rank)) {
+            return Ok(true);
+        }
+        let mut chosen = None;
+        if let Some(lowest) = lowest.filter(|&it| it != me && self.far.is_none() && !self.kit.is_forced()) {
+            let Some(address) = self.kit.look_up(lowest)? else { return Ok(false) };
+            chosen = Some(address.kind);
+        }
+        let far = self.fabric(|settings| chosen.unwrap_or_else(|| choice::choose(settings)))?;
+        far.expect_late_calls();
+        far.post_address().map(|()| true)
+    }
+
+    /// Decides how to wait. That is put off until the first wait for another process, when more ranks have come.
+    pub(crate) fn settle(&mut self) {
+        if self.near.is_settled() {
+            return;
+        }
+        if self.near.is_partitioned() {
+            self.hosts.partition();
+        }
+        let near = (0..self.kit.me.ranks).filter(|&rank| !self.is_far(Peer(rank))).count();
+        self.near.settle(if near <= 1 && self.needs_fabric() { SPINS_ON_FABRIC } else { SPINS });
+    }
+
+    /// The fabric, which is opened if need be.
+    pub(crate) fn fabric(&mut self, choose: impl FnOnce(&Settings) -> FabricKind) -> Result<&mut Far> {
+        let far = match self.far.take() {
+            Some(far) => far,
+            None => {
+                let (kind, bell) = (choose(&self.kit.settings), self.near.doorbell());
+                Box::new(Far::open(self.kit.clone(), kind, bell, |peer| self.is_far(peer))?)
+            }
+        };
+        let far = self.far.insert(far);
+        far.misses_rings = far.has_neighbors && self.near.is_partitioned();
+        Ok(far)
     }
 
     /// Whether frames for another process must take the fabric.

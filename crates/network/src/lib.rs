@@ -69,7 +69,7 @@ impl Network {
     pub fn set_finished(&mut self, finished: bool) {
         self.near.set_finished(finished);
         if let Some(far) = &mut self.far {
-            far.fabric.set_finished(finished);
+            far.set_finished(finished);
         }
     }
 

@@ -44,6 +44,7 @@ pub struct Directions {
 impl Network {
     /// This process's card. In a group, the first member of each job must hand out its shared memory.
     pub fn card(&mut self, hands_out: bool) -> Result<Card> {
+        self.settle();
         let ProcessId { job, rank } = self.kit.me.id;
         Ok(Card {
             job: job.0,
@@ -72,13 +73,16 @@ impl Network {
         Ok(peer)
     }
 
+    /// Whether all has come that the job's ranks wrote to the fabric before they finished.
+    pub fn has_heard_all(&mut self) -> bool {
+        self.far.as_mut().is_none_or(|far| far.fabric.has_heard_all())
+    }
+
     /// The way to this process through the fabric, which is opened if need be.
     pub fn directions(&mut self) -> Result<Directions> {
         let secret = self.kit.me.secret;
-        let far = match &mut self.far {
-            Some(far) => far,
-            None => self.open_fabric(choice::choose(&self.kit.settings))?,
-        };
+        let far = self.fabric(choice::choose)?;
+        far.post_address()?;
         let (ours, mut address) = (far.fabric.address(), [0; MAX_ADDRESS]);
         address[..ours.len()].copy_from_slice(ours);
         Ok(Directions { secret, kind: code(Some(far.kind)), len: ours.len() as u32, address })

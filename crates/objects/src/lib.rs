@@ -20,6 +20,7 @@ mod identity;
 mod info;
 #[expect(unsafe_code)]
 pub mod lock;
+mod meeting;
 mod memory_kinds;
 mod op;
 mod ports;

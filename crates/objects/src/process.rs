@@ -44,7 +44,6 @@ pub struct Process {
     pub buffer: BufferSlot,
     /// Whether it is a rank of a simulation.
     pub is_simulated: bool,
-    pub(crate) crowded: bool,
     /// The root of the contexts that need no agreement.
     pub(crate) context: Context,
     open_sessions: Cell<usize>,
@@ -56,7 +55,7 @@ pub struct Process {
 }
 
 impl Process {
-    /// Joins the job. Every rank does this once.
+    /// Joins the job, once. It waits for no other rank.
     pub fn join(settings: Settings) -> Result<&'static Self> {
         let job = Job::join()?;
         let (rank, size, job) = (job.rank(), job.size(), Rc::new(RefCell::new(job)));
@@ -66,7 +65,6 @@ impl Process {
             rank,
             size,
             is_simulated,
-            crowded: !is_simulated && network.near().is_crowded(),
             context: Context(network.identify(Peer(0)).job.0),
             engine: RefCell::new(Engine::new(network, settings.buffer_limit)),
             job,

@@ -1,9 +1,12 @@
 //! MPI sessions. The world model is one of them, which the user never sees.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use bstr::BStr;
+use rustc_hash::FxHashSet;
 use tutti_error::{Result, bail};
+use tutti_transport::Peer;
 use tutti_transport::courier::Alarm;
 
 use crate::buffered::Outbox;
@@ -48,15 +51,19 @@ pub struct Session {
     pub buffer: BufferSlot,
     /// The buffered sends on its communicators, whichever buffer they use.
     pub(crate) outbox: Outbox,
+    /// The processes of other jobs in communicators that were freed, but not disconnected.
+    pub(crate) freed_partners: RefCell<FxHashSet<Peer>>,
 }
 
 impl Session {
     /// The names of the process sets.
     pub const PROCESS_SETS: [&str; 2] = ["mpi://WORLD", "mpi://SELF"];
 
-    /// Opens the world model's session, which has no error handler.
+    /// Opens the world model's session, which has no error handler, and waits until all ranks have.
     pub fn for_world(process: &'static Process, thread_level: ThreadLevel) -> Result<Rc<Self>> {
-        Self::open(process, &[("thread_level", thread_level.name())].into_iter().collect(), None)
+        let session =
+            Self::open(process, &[("thread_level", thread_level.name())].into_iter().collect(), None)?;
+        process.meet_all().map(|()| session)
     }
 
     /// `MPI_Session_init`. Where the hints are silent, what the launcher was told counts.
@@ -77,6 +84,7 @@ impl Session {
             memory_kinds: memory_kinds::grant(&wish(memory_kinds::SUPPORTED)),
             buffer: BufferSlot::default(),
             outbox: Outbox::default(),
+            freed_partners: RefCell::default(),
         }))
     }
 
@@ -106,18 +114,23 @@ impl Session {
         Group::range(self, self.process.rank, 1)
     }
 
-    /// Ends it. The process may exit once no session is open.
-    pub fn finalize(&self) -> Result {
+    /// Ends it, once its freed receives are complete. `comms` are its communicators that have not been freed. The
+    /// process may exit once no session is open.
+    pub fn finalize(self: &Rc<Self>, comms: &[Rc<Comm>]) -> Result {
         let flushed = self.outbox.flush(self.process);
+        self.say_farewells(comms);
+        let freed = self.freed_requests(comms);
+        self.process.wait_until(|| !freed.has_receives());
         self.process.session_closed().and(flushed)
     }
 
     /// Ends the world model's session. Until all of `world` is here, a rank may still need this one.
-    pub fn finalize_with(&self, world: &Comm) -> Result {
+    pub fn finalize_with(self: &Rc<Self>, world: &Comm, comms: &[Rc<Comm>]) -> Result {
         let flushed = self.outbox.flush(self.process);
         if self.process.open_sessions() == 1 {
             self.process.flush();
         }
+        self.part_from_other_jobs(comms);
         let met = if self.process.is_simulated {
             // A barrier's messages would be in the way of the ranks that are not here yet.
             self.process.await_alarm_for(Alarm::Together, &|| Awaited::plain(NeedKind::Finalize));
@@ -125,7 +138,12 @@ impl Session {
         } else {
             world.final_barrier()
         };
-        flushed.and(met).and(self.finalize())
+        let (freed, closed) = (self.freed_requests(comms), self.process.session_closed());
+        // All has been sent by now, so a freed receive waits only for what is on its way.
+        let is_quiet =
+            || self.process.engine().transport().has_heard_all() && !tutti_engine::progress(self.process);
+        self.process.wait_until(|| !freed.has_receives() || is_quiet());
+        flushed.and(met).and(closed)
     }
 }
 

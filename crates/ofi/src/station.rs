@@ -6,6 +6,7 @@ use std::os::fd::OwnedFd;
 use std::time::Duration;
 use std::{io, slice};
 
+use tutti_bootstrap::StdioGuard;
 use tutti_transport::fabric::{Contact, Member};
 use tutti_transport::{Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId};
 
@@ -17,7 +18,7 @@ use crate::reads::Exposures;
 use crate::slots::{Purpose, Slot, Slots};
 use crate::sys::Opaque;
 use crate::watch::Watch;
-use crate::wire::{self, ENVELOPE, Envelope, FAREWELL, FINISHED, FRAME, Gate, HELLO};
+use crate::wire::{self, ENVELOPE, Envelope, FAREWELL, FINISHED, FRAME, Gate, HELLO, Proof};
 
 /// The longest message. Providers send longer ones by a rendezvous of their own.
 const MESSAGE: usize = 16 << 10;
@@ -48,6 +49,8 @@ pub struct Station {
     pub pace: Pace,
 
     pub message_len: usize,
+    /// Whether any call of the provider may make or accept a connection, which takes a descriptor.
+    opens_sockets: bool,
     /// How many slots are in each use.
     receives: usize,
     pub transmits: usize,
@@ -63,6 +66,7 @@ impl Station {
         provider: Provider,
         link_timeout: Duration,
     ) -> io::Result<(Self, Option<OwnedFd>)> {
+        let opens_sockets = !provider.is_hardware;
         let message_len = provider.rules.longest.min(MESSAGE) & !63;
         let slots = Slots::new(RECEIVES + TRANSMITS + LOANS, message_len);
         let (endpoint, descriptor) = Endpoint::open(provider, RECEIVES + TRANSMITS)?;
@@ -79,6 +83,7 @@ impl Station {
             watch: Watch::new(link_timeout),
             pace: Pace::default(),
             message_len,
+            opens_sockets,
             receives: 0,
             transmits: 0,
             loans: 0,
@@ -100,7 +105,9 @@ impl Station {
         self.endpoint.name_in(&contact.address)?;
         self.gate.invite(contact.id, peer);
         let proof = wire::proof(contact.secret, self.member.id, contact.id);
-        self.links.get_or_insert_with(peer, || Link::new(proof)).learn(&contact.address);
+        let link = self.links.get_or_insert_with(peer, || Link::new(proof));
+        link.proof = proof;
+        link.learn(&contact.address);
         Ok(())
     }
 
@@ -118,8 +125,8 @@ impl Station {
     fn greet(&mut self, to: Peer) -> bool {
         let Some(link) = self.links.get(to).filter(|link| link.stream.is_new()) else { return true };
         self.watch.include(to, link);
-        let address = self.endpoint.address().to_vec();
-        self.post(to, HELLO, Header::default(), &address.as_slice())
+        let (address, header) = (self.endpoint.address().to_vec(), self.gate.hello(to));
+        self.post(to, HELLO, header, &address.as_slice())
     }
 
     /// Sends one message, and tells whether it has gone.
@@ -162,6 +169,7 @@ impl Station {
         to: Peer,
         start: impl FnOnce(&mut Endpoint, &mut Link, Local) -> io::Result<Transmitted>,
     ) -> bool {
+        let _guard = self.opens_sockets.then(StdioGuard::hold);
         let has_room = self.transmits < self.endpoint.rules().transmits.min(TRANSMITS);
         let Some(link) = self.links.get(to).filter(|link| has_room && link.is_open()) else { return false };
         let Ok(slot) = self.slots.take(&mut self.endpoint).inspect_err(|error| link.fail(error)) else {
@@ -243,6 +251,7 @@ impl Station {
 
     /// Handles completions and retries what was put off. Tells whether anything completed.
     pub fn drive(&mut self) -> bool {
+        let _guard = self.opens_sockets.then(StdioGuard::hold);
         let has_completed = self.take_completions().unwrap_or_else(|error| {
             self.break_links(&error);
             false
@@ -339,11 +348,11 @@ impl Station {
         // SAFETY: the provider has written so many bytes there, and is done with the slot.
         let message = unsafe { slice::from_raw_parts(self.slots.local(slot).bytes, len) };
         let Some((peer, envelope, payload)) = self.gate.admit(message) else { return false };
-        let link = self.links.get_or_insert_with(peer, || {
-            // Those of other jobs have had links since they were introduced.
-            let id = ProcessId { job: self.member.id.job, rank: peer.0 };
-            Link::new(wire::proof(self.member.secret, self.member.id, id))
-        });
+        // Nothing is sent to a rank that has not been introduced until its hello has come.
+        let link = self.links.get_or_insert_with(peer, || Link::new(Proof::default()));
+        if let (Route::Unknown, Some(proof)) = (&link.route, envelope.reply_proof()) {
+            link.proof = proof;
+        }
         if link.phase == Phase::Closed {
             return false;
         }

@@ -29,7 +29,8 @@ pub struct Envelope {
 
 /// The header and the payload are a frame.
 pub const FRAME: u16 = 1;
-/// The payload is the sender's address, which the receiver needs for its notes.
+/// The payload is the sender's address, and the header starts with the proof that it expects of the receiver. The
+/// receiver needs both for its notes.
 pub const HELLO: u16 = 2;
 /// The sender wants an answer.
 pub const ASKS: u16 = 4;
@@ -38,13 +39,21 @@ pub const FINISHED: u16 = 8;
 /// This is the sender's last message.
 pub const FAREWELL: u16 = 16;
 
-/// Shows that a sender knows the secret of the receiver's job.
+/// Shows that a sender knows the receiver's secret.
 pub type Proof = [u64; 2];
 
-/// The proof on every message from one process to another, whose job has this secret.
+/// The proof on every message from one process to another, which has this secret.
 pub fn proof(secret: Secret, from: ProcessId, to: ProcessId) -> Proof {
     // The first word keeps it from being of use anywhere else, and stands for this layout and byte order.
     secret.sign(&[u64::from_ne_bytes(*b"ofi wire"), from.job.0, from.rank.into(), to.job.0, to.rank.into()])
+}
+
+impl Envelope {
+    /// The proof for messages to the sender, if this is its hello.
+    pub fn reply_proof(&self) -> Option<Proof> {
+        let (proof, _) = Proof::read_from_prefix(self.header.as_bytes()).ok()?;
+        (self.flags & HELLO != 0).then_some(proof)
+    }
 }
 
 /// Knows who may send to a member.
@@ -61,6 +70,16 @@ impl Gate {
     /// Lets a process in. The member's own job needs no invitation.
     pub fn invite(&mut self, id: ProcessId, peer: Peer) {
         self.senders.insert(id, (peer, proof(self.member.secret, id, self.member.id)));
+    }
+
+    /// The header of a hello to a peer. Only a rank of this job needs it, since all others have been introduced.
+    pub fn hello(&self, to: Peer) -> Header {
+        let (mut header, me) = (Header::default(), self.member.id);
+        if to.0 < self.member.ranks {
+            let proof = proof(self.member.secret, ProcessId { rank: to.0, ..me }, me);
+            header.as_mut_bytes()[..size_of::<Proof>()].copy_from_slice(proof.as_bytes());
+        }
+        header
     }
 
     /// The sender, envelope and payload of a message, unless it is a stranger's. Until the proof has been

@@ -5,8 +5,10 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
+use std::net::TcpStream;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -30,6 +32,10 @@ const PATIENCE: Duration = Duration::from_secs(10);
 /// The pause before a client that was dropped calls again.
 const REDIAL: Duration = Duration::from_millis(10);
 
+fn own(stream: Arc<TcpStream>) -> OwnedFd {
+    Arc::into_inner(stream).expect("a port's gate keeps no share").into()
+}
+
 /// A place where clients queue until they are accepted.
 pub struct Port {
     name: PortName,
@@ -41,8 +47,13 @@ impl Port {
     /// Opens one under a new name.
     pub fn open(settings: &Settings) -> io::Result<Self> {
         let (number, secret) = (random(), Secret::random());
-        let (gate, address) =
-            Gate::listening(party(number), secret, settings.interface.as_deref(), settings.link_timeout)?;
+        let (gate, address) = Gate::listening(
+            party(number),
+            secret,
+            settings.interface.as_deref(),
+            settings.link_timeout,
+            |_, _| (),
+        )?;
         Ok(Self { door: Door::open(&socket(number))?, gate, name: PortName { number, secret, address } })
     }
 
@@ -67,7 +78,7 @@ impl Port {
                 self.knows_secret(&caller).then(|| caller.into())
             } else if let Some((who, stream)) = self.gate.take_news() {
                 self.gate.forget(who);
-                stream.ok().map(Into::into)
+                stream.ok().map(own)
             } else if let Some(caller) = self.door.admit()? {
                 silent.push_back(caller);
                 silent.drain(..silent.len().saturating_sub(MAX_SILENT));
@@ -125,7 +136,7 @@ impl PortName {
                 loop {
                     deadline.poll(&mut [PollFd::new(&gate, PollFlags::IN)])?;
                     if let Some((_, stream)) = gate.take_news() {
-                        return stream.map(Into::into).map_err(io::Error::other);
+                        return stream.map(own).map_err(io::Error::other);
                     }
                 }
             }

@@ -10,6 +10,7 @@ use rustix::event::{PollFd, Timespec, poll};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{AddressFamily, Shutdown, SocketAddrUnix, SocketFlags, SocketType, socket_with};
+use tutti_bootstrap::StdioGuard;
 use tutti_transport::trust::require_same_user;
 
 /// When to give up, if ever.
@@ -46,6 +47,7 @@ pub struct Door(pub UnixListener);
 
 impl Door {
     pub fn open(address: &str) -> io::Result<Self> {
+        let _guard = StdioGuard::hold();
         let listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(address)?)?;
         listener.set_nonblocking(true)?;
         Ok(Self(listener))
@@ -53,6 +55,7 @@ impl Door {
 
     /// The next caller, if there is one and it is this user's.
     pub fn admit(&self) -> io::Result<Option<UnixStream>> {
+        let _guard = StdioGuard::hold();
         match self.0.accept() {
             Ok((caller, _)) => Ok(require_same_user(&caller).is_ok().then_some(caller)),
             Err(cause) if cause.kind() == ErrorKind::WouldBlock => Ok(None),
@@ -69,7 +72,9 @@ impl Door {
 
 /// Connects to a [`Door`] of this user. That waits only while the door's queue is full.
 pub fn call(address: &str, deadline: Deadline) -> io::Result<UnixStream> {
+    let guard = StdioGuard::hold();
     let socket = socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+    drop(guard);
     let address = SocketAddrUnix::new_abstract_name(address.as_bytes())?;
     let connect = || {
         let left = deadline.left().map(|left| left.max(Duration::from_millis(1)));

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
 use std::net::TcpStream;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rustix::event::Timespec;
@@ -15,9 +16,10 @@ use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
 use tutti_transport::{EAGER_LIMIT, Exposure, Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId};
 
+use crate::early::Early;
 use crate::flusher::Flusher;
 use crate::link::{Item, Link, Loan, MAX_FRAME, Outbox, RECORD, Record};
-use crate::socket::Socket;
+use crate::socket::{Socket, silence};
 use crate::{Address, Gate};
 
 /// Frames wait for company until there are this many bytes.
@@ -35,10 +37,23 @@ const SURVEYS: Duration = Duration::from_secs(1);
 /// What `epoll` calls the gate. Links go by their peers' numbers.
 const GATE: u64 = u64::MAX;
 
+/// How many processes of other jobs a survey calls. Only a connection tells of such a process's death.
+const CALLS_PER_SURVEY: usize = 64;
+
 /// A peer that has been introduced.
-enum Unlinked {
-    Idle(ProcessId, Secret, Address),
-    Dialled,
+struct Unlinked {
+    id: ProcessId,
+    /// Until it is called.
+    way: Option<(Secret, Address)>,
+    has_frames: bool,
+}
+
+impl Unlinked {
+    fn call(&mut self, gate: &Gate) {
+        if let Some((secret, address)) = self.way.take() {
+            gate.dial(self.id, secret, address);
+        }
+    }
 }
 
 /// This process's end of the TCP fabric.
@@ -48,9 +63,12 @@ pub struct Tcp {
     timeout: Duration,
     gate: Gate,
     flusher: Flusher,
+    early: Early,
     epoll: OwnedFd,
     unlinked: HashMap<Peer, Unlinked>,
     foreigners: HashMap<ProcessId, Peer>,
+    /// Processes of other jobs that have called before their introduction here.
+    unintroduced: HashMap<ProcessId, Arc<TcpStream>>,
     links: PeerMap<Link>,
     open: Vec<Peer>,
     /// The peers that may have frames in their inboxes.
@@ -70,7 +88,12 @@ impl Tcp {
     /// Listens, on all interfaces or on the one named. A peer that is silent for `timeout` is lost.
     pub fn open(me: Member, interface: Option<&str>, timeout: Duration) -> io::Result<Self> {
         allow_descriptors(me.ranks.into());
-        let (gate, address) = Gate::listening(me.id, me.secret, interface, timeout)?;
+        let flusher = Flusher::start()?;
+        let early = Early::new(flusher.clone());
+        let gates = early.clone();
+        let hook =
+            move |process, stream: &Arc<TcpStream>| gates.connect(process, Socket::new(stream.clone()));
+        let (gate, address) = Gate::listening(me.id, me.secret, interface, timeout, hook)?;
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
         epoll::add(&epoll, &gate, EventData::new_u64(GATE), EventFlags::IN)?;
         let (unlinked, foreigners, links, open, listed, gathering, exposures, fetched, lost) =
@@ -80,10 +103,12 @@ impl Tcp {
             address: address.to_string(),
             timeout,
             gate,
-            flusher: Flusher::start()?,
+            flusher,
+            early,
             epoll,
             unlinked,
             foreigners,
+            unintroduced: HashMap::new(),
             links,
             open,
             listed,
@@ -131,25 +156,28 @@ impl Tcp {
             let is_ours = process.job == self.me.id.job && process.rank < self.me.ranks;
             let peer =
                 if is_ours { Some(Peer(process.rank)) } else { self.foreigners.get(&process).copied() };
-            if let Some(peer) = peer
-                && let Err(cause) =
-                    stream.and_then(|it| self.adopt(peer, it).map_err(|cause| cause.to_string()))
-            {
-                self.lost.push((peer, Loss::Absent(cause)));
+            match (peer, stream) {
+                (Some(peer), Ok(stream)) => self.adopt(peer, process, stream),
+                (Some(peer), Err(cause)) => self.lost.push((peer, Loss::Absent(cause))),
+                (None, stream) => self.unintroduced.extend(stream.map(|stream| (process, stream))),
             }
         }
     }
 
-    fn adopt(&mut self, peer: Peer, stream: TcpStream) -> io::Result<()> {
-        let socket = Socket::new(stream);
-        epoll::add(&self.epoll, &socket, EventData::new_u64(peer.0.into()), EventFlags::IN)?;
-        self.links.get_or_insert_with(peer, || Link::new(socket));
+    fn adopt(&mut self, peer: Peer, process: ProcessId, stream: Arc<TcpStream>) {
+        let (socket, Some(writer)) = (Socket::new(stream), self.early.take(process)) else { return };
+        if let Err(cause) =
+            epoll::add(&self.epoll, &socket, EventData::new_u64(peer.0.into()), EventFlags::IN)
+        {
+            return self.lost.push((peer, Loss::Unreachable(cause.to_string())));
+        }
+        self.links.get_or_insert_with(peer, || Link::new(socket, writer));
         self.unlinked.remove(&peer);
         self.open.push(peer);
         if self.has_finished {
             self.write_record(peer, Record::Finished(true));
         }
-        Ok(())
+        self.write(peer, Outbox::flush);
     }
 
     /// Writes to a link, and arranges for whatever is left over to follow.
@@ -242,9 +270,12 @@ impl Tcp {
     }
 
     fn survey(&mut self) {
+        let uncalled =
+            self.unlinked.values_mut().filter(|it| it.id.job != self.me.id.job && it.way.is_some());
+        uncalled.take(CALLS_PER_SURVEY).for_each(|peer| peer.call(&self.gate));
         for peer in self.open.clone() {
             let link = self.links.get(peer).expect("it is open");
-            if link.socket.silence() > self.timeout {
+            if silence(&link.socket) > self.timeout {
                 self.close(peer, io::Error::other(format!("no answer in {:?}", self.timeout)));
             } else if !std::mem::take(&mut link.is_in_use) {
                 link.inbox.shrink();
@@ -285,20 +316,26 @@ impl Fabric for Tcp {
         let address = address.ok_or_else(|| io::Error::other("its address is not one for TCP"))?;
         if contact.id.job != self.me.id.job {
             self.foreigners.insert(contact.id, peer);
+            allow_descriptors(u64::from(self.me.ranks) + self.foreigners.len() as u64);
+        }
+        if let Some(stream) = self.unintroduced.remove(&contact.id) {
+            self.adopt(peer, contact.id, stream);
         }
         if !self.knows(peer) {
-            self.unlinked.insert(peer, Unlinked::Idle(contact.id, contact.secret, address));
+            self.unlinked.insert(
+                peer,
+                Unlinked { id: contact.id, way: Some((contact.secret, address)), has_frames: false },
+            );
         }
         Ok(())
     }
 
     fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
         let Some(link) = self.links.get(to) else {
-            let was = self.unlinked.get_mut(&to).map(|peer| std::mem::replace(peer, Unlinked::Dialled));
-            if let Some(Unlinked::Idle(process, secret, address)) = was {
-                self.gate.dial(process, secret, address);
-            }
-            return false;
+            let Some(peer) = self.unlinked.get_mut(&to) else { return false };
+            peer.call(&self.gate);
+            peer.has_frames = true;
+            return self.early.send(peer.id, header, payload);
         };
         let mut writer = link.writer.lock();
         let held = writer.outbox.held();
@@ -412,11 +449,18 @@ impl Fabric for Tcp {
     fn is_flushed(&mut self) -> bool {
         // A socket that is closed with bytes unread drops those that it has not delivered. Only the last record
         // need not be waited for, which spares the pause before an acknowledgement.
-        self.open.iter().all(|&peer| {
-            let link = self.links.get(peer).expect("it is open");
-            link.writer.lock().outbox.is_empty()
-                && !(self.has_finished && link.socket.unacknowledged() > RECORD)
-        })
+        self.unlinked.values().all(|peer| !peer.has_frames)
+            && self.open.iter().all(|&peer| {
+                let link = self.links.get(peer).expect("it is open");
+                link.writer.lock().outbox.is_empty()
+                    && !(self.has_finished && link.socket.unacknowledged() > RECORD)
+            })
+    }
+
+    fn has_heard_all(&mut self) -> bool {
+        self.take_news();
+        let mut ranks = self.open.iter().filter(|peer| peer.0 < self.me.ranks);
+        ranks.all(|&peer| self.links.get(peer).is_some_and(|link| link.peer_has_finished))
     }
 
     fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
@@ -434,6 +478,7 @@ impl Fabric for Tcp {
         self.unlinked.remove(&peer);
         for (process, _) in self.foreigners.extract_if(|_, other| *other == peer) {
             self.gate.forget(process);
+            self.early.take(process);
         }
     }
 }

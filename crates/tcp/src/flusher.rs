@@ -14,9 +14,10 @@ const DELAY: Duration = Duration::from_micros(500);
 /// How often a socket that has taken nothing is tried again.
 const RETRY: Duration = Duration::from_millis(10);
 
-type Shared = Arc<Mutex<Writer>>;
+pub type Shared = Arc<Mutex<Writer>>;
 
-/// It works until this is dropped.
+/// It works until the last of these is dropped.
+#[derive(Clone)]
 pub struct Flusher(mpsc::Sender<Shared>);
 
 impl Flusher {
@@ -29,7 +30,10 @@ impl Flusher {
     /// Sees to it that a writer, which the caller has locked, is flushed soon.
     #[inline]
     pub fn entrust(&self, shared: &Shared, writer: &mut Writer) {
-        if writer.outbox.held() > 0 && !std::mem::replace(&mut writer.is_entrusted, true) {
+        if writer.outbox.held() > 0
+            && writer.socket.is_some()
+            && !std::mem::replace(&mut writer.is_entrusted, true)
+        {
             self.0.send(shared.clone()).expect("the thread lasts as long as its sender");
         }
     }

@@ -8,6 +8,7 @@ use std::{fs, io};
 use if_addrs::{IfAddr, Interface, get_if_addrs};
 use ipnet::IpNet;
 use rustix::net::{self, sockopt};
+use tutti_bootstrap::StdioGuard;
 use tutti_transport::machine;
 
 use crate::{Address, socket};
@@ -23,6 +24,7 @@ pub fn networks() -> io::Result<Vec<IpNet>> {
 
 /// Listens on a free port of all interfaces, or of the one that `pinned` names: by name, address or subnet.
 pub fn listen(pinned: Option<&str>) -> io::Result<(TcpListener, Address)> {
+    let _guard = StdioGuard::hold();
     let interfaces = by_promise()?;
     let (listener, machine, ips) = if let Some(pinned) = pinned {
         let ip = find(pinned, &interfaces)?;

@@ -9,6 +9,7 @@
 #![deny(unsafe_code)]
 
 mod address;
+mod early;
 #[expect(unsafe_code)]
 mod fabric;
 mod flusher;

@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
+use tutti_bootstrap::StdioGuard;
 
 /// How many unanswered probes end an idle connection.
 const PROBES: u32 = 4;
 
 /// A new socket of the right family for an address.
 pub fn open(ip: IpAddr) -> io::Result<OwnedFd> {
+    let _guard = StdioGuard::hold();
     let family = if ip.is_ipv4() { AddressFamily::INET } else { AddressFamily::INET6 };
     Ok(net::socket_with(family, SocketType::STREAM, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK, None)?)
 }
@@ -44,12 +46,33 @@ pub fn configure(stream: &TcpStream, timeout: Duration) -> io::Result<()> {
     Ok(sockopt::set_tcp_keepcnt(stream, PROBES)?)
 }
 
+/// How long the other host has left the kernel's retries unanswered.
+///
+/// `TCP_USER_TIMEOUT` will not do for this: it also ends a connection whose reader merely computes for long.
+pub fn silence(stream: impl AsFd) -> Duration {
+    let mut len = size_of::<libc::tcp_info>() as libc::socklen_t;
+    // SAFETY: the struct is all integers, and the pointer and the length are its own.
+    let info = unsafe {
+        let mut info: libc::tcp_info = std::mem::zeroed();
+        libc::getsockopt(
+            stream.as_fd().as_raw_fd(),
+            libc::SOL_TCP,
+            libc::TCP_INFO,
+            (&raw mut info).cast(),
+            &mut len,
+        );
+        info
+    };
+    let is_retrying = info.tcpi_retransmits > 1 || info.tcpi_probes > 1;
+    Duration::from_millis(if is_retrying { info.tcpi_last_ack_recv.into() } else { 0 })
+}
+
 #[derive(Clone)]
 pub struct Socket(Arc<TcpStream>);
 
 impl Socket {
-    pub fn new(stream: TcpStream) -> Self {
-        Self(Arc::new(stream))
+    pub fn new(stream: Arc<TcpStream>) -> Self {
+        Self(stream)
     }
 
     /// Ends it for both readers, which still get what has arrived.
@@ -64,27 +87,6 @@ impl Socket {
         // SAFETY: this request writes one `int`.
         unsafe { libc::ioctl(self.0.as_raw_fd(), libc::TIOCOUTQ, &mut bytes) };
         bytes as usize
-    }
-
-    /// How long the other host has left the kernel's retries unanswered.
-    ///
-    /// `TCP_USER_TIMEOUT` will not do for this: it also ends a connection whose reader merely computes for long.
-    pub fn silence(&self) -> Duration {
-        let mut len = size_of::<libc::tcp_info>() as libc::socklen_t;
-        // SAFETY: the struct is all integers, and the pointer and the length are its own.
-        let info = unsafe {
-            let mut info: libc::tcp_info = std::mem::zeroed();
-            libc::getsockopt(
-                self.0.as_raw_fd(),
-                libc::SOL_TCP,
-                libc::TCP_INFO,
-                (&raw mut info).cast(),
-                &mut len,
-            );
-            info
-        };
-        let is_retrying = info.tcpi_retransmits > 1 || info.tcpi_probes > 1;
-        Duration::from_millis(if is_retrying { info.tcpi_last_ack_recv.into() } else { 0 })
     }
 }
 

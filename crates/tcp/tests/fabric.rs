@@ -54,6 +54,13 @@ fn send(end: &mut Tcp, to: u32, number: u32, bytes: &[u8]) {
     });
 }
 
+fn flush(end: &mut Tcp) {
+    until(|| {
+        end.poll(&mut 0);
+        end.is_flushed().then_some(())
+    });
+}
+
 fn receive(end: &mut Tcp, from: u32) -> (u32, Vec<u8>) {
     let frame = until(|| {
         if end.glimpse(Peer(from)).is_some() {
@@ -88,9 +95,8 @@ fn ends_that_all_dial_at_once_keep_one_connection_for_each_pair() {
         let pairs =
             || (0..5).flat_map(|from| (0..5).map(move |to| (from, to))).filter(|(from, to)| from != to);
         for (from, to) in pairs() {
-            let _ = ends[from as usize].send(Peer(to), [0; 7], &&[][..]);
+            assert!(ends[from as usize].send(Peer(to), [1 + from; 7], &&b"hello"[..]));
         }
-        pairs().for_each(|(from, to)| send(&mut ends[from as usize], to, 1 + from, b"hello"));
         for (from, to) in pairs() {
             assert_eq!(receive(&mut ends[to as usize], from), (1 + from, b"hello".to_vec()));
         }
@@ -101,7 +107,7 @@ fn ends_that_all_dial_at_once_keep_one_connection_for_each_pair() {
 #[test]
 fn what_was_taken_arrives_though_the_sender_never_calls_again() {
     let [mut sender, mut receiver] = job("lo");
-    send(&mut sender, 1, 0, &[]);
+    assert!(sender.send(Peer(1), [0; 7], &&[][..]));
     let (small, large) = (vec![3; 8], vec![4; 60_000]);
     let bytes = |number: u32| if number < 100 { &small[..] } else { &large[..] };
     let taken = (1..10_000).take_while(|&number| sender.send(Peer(1), [number; 7], &bytes(number))).count();
@@ -142,7 +148,7 @@ fn a_clean_end_is_told_from_a_death_and_the_last_frame_survives_both() {
         send(&mut goes, 0, 9, b"last");
         send(&mut stays, 1, 0, b"never read");
         goes.set_finished(finishes);
-        until(|| goes.is_flushed().then_some(()));
+        flush(&mut goes);
         drop(goes);
         assert_eq!(receive(&mut stays, 1), (9, b"last".to_vec()));
         assert_eq!(loss(&mut stays), (Peer(1), expected));
@@ -154,6 +160,7 @@ fn an_end_that_had_finished_before_it_was_called_ends_cleanly() {
     let [mut stays, mut goes] = job("lo");
     goes.set_finished(true);
     send(&mut stays, 1, 0, b"too late");
+    flush(&mut stays);
     drop(goes);
     assert_eq!(loss(&mut stays), (Peer(1), Loss::Left));
 }
@@ -176,6 +183,7 @@ fn a_write_that_fails_on_a_live_connection_ends_it_for_both() {
     }
     let [mut sender, mut receiver] = job("lo");
     send(&mut sender, 1, 0, &[]);
+    flush(&mut sender);
     assert!(sender.send(Peer(1), [0; 7], &Unreadable));
     assert!(matches!(loss(&mut sender).1, Loss::Unreachable(cause) if cause.contains("Bad address")));
     receive(&mut receiver, 0);
@@ -204,6 +212,9 @@ fn strangers_get_no_byte_and_hold_nobody_up() {
 #[test]
 fn a_call_that_fails_says_what_happened_at_each_address() {
     let (member, mute) = (open(1, "lo", 30), TcpListener::bind("127.0.0.1:0").unwrap());
+    // A host ignores calls to a listener whose queue is full.
+    rustix::net::listen(&mute, 0).unwrap();
+    let _queued = TcpStream::connect(mute.local_addr().unwrap()).unwrap();
     let (open_port, mute_port) = (port(&member), mute.local_addr().unwrap().port());
     for (port, ips, secret, cause) in [
         (open_port, "127.0.0.1", Secret([1, 3]), "it hangs up"),
@@ -214,7 +225,7 @@ fn a_call_that_fails_says_what_happened_at_each_address() {
         let mut end = open(0, "lo", 1);
         end.introduce(Peer(1), &Contact { secret, ..contact(1, format!("0/{port}/{ips}").as_bytes()) })
             .unwrap();
-        assert!(!end.send(Peer(1), [0; 7], &&[][..]));
+        assert!(end.send(Peer(1), [0; 7], &&[][..]));
         let (Peer(1), Loss::Absent(text)) = loss(&mut end) else { panic!("it is not absent") };
         assert!(text.contains(&cause.replace("PORT", &port.to_string())), "{text}");
     }
@@ -230,6 +241,15 @@ fn an_address_that_refuses_or_keeps_silent_is_passed_over() {
         .unwrap();
     send(&mut caller, 1, 4, b"found");
     assert_eq!(receive(&mut listener, 0), (4, b"found".to_vec()));
+}
+
+#[test]
+fn the_death_of_another_jobs_process_is_noticed_with_no_message() {
+    let (mut stays, goes) = (open(0, "lo", 30), open(0, "lo", 30));
+    let foreigner = Contact { id: ProcessId { job: JobId(8), rank: 0 }, ..contact(0, goes.address()) };
+    stays.introduce(Peer(64), &foreigner).unwrap();
+    drop(goes);
+    assert_eq!(loss(&mut stays).0, Peer(64));
 }
 
 #[test]

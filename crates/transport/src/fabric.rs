@@ -27,7 +27,7 @@ pub struct Member {
 pub struct Contact {
     /// Its name.
     pub id: ProcessId,
-    /// Its job's secret.
+    /// Its secret.
     pub secret: Secret,
     /// What [`Fabric::address`] gave there.
     pub address: Vec<u8>,
@@ -40,7 +40,7 @@ pub enum Loss {
     Left,
     /// Its connection has ended though it had not finished.
     Died,
-    /// No connection to it could be made, for this reason. Nothing was taken for it, and it may have left.
+    /// No connection to it could be made, for this reason. It may have left.
     Absent(String),
     /// It may be alive, but the network fails in this way.
     Unreachable(String),
@@ -118,6 +118,11 @@ pub trait Fabric {
 
     /// Whether all that was sent would still arrive if this process exited.
     fn is_flushed(&mut self) -> bool;
+
+    /// Whether all has come that the job's ranks had [flushed](Self::is_flushed) before they finished.
+    fn has_heard_all(&mut self) -> bool {
+        true
+    }
 
     /// The peers lost since the last call, which comes about ten times a second in a long wait.
     fn take_lost(&mut self) -> Vec<(Peer, Loss)>;

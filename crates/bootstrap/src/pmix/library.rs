@@ -1,7 +1,7 @@
 //! libpmix, loaded at run time: the few calls and types that a client needs, as `pmix.h` declares them.
 
 use std::env;
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_void};
 use std::path::PathBuf;
 
 use tutti_error::{Result, ensure, error};
@@ -10,6 +10,8 @@ const SONAME: &str = "libpmix.so.2";
 
 pub const SUCCESS: c_int = 0;
 pub const ERR_NOT_FOUND: c_int = -46;
+/// A call that would not wait has finished at once, and will not call back.
+pub const OPERATION_SUCCEEDED: c_int = -157;
 pub const RANK_WILDCARD: u32 = u32::MAX - 1;
 /// The scope of a value that all ranks may get.
 pub const GLOBAL: u8 = 3;
@@ -67,6 +69,10 @@ impl Info {
     }
 }
 
+/// What libpmix's thread calls when a fence ends, and when a get does, with the pointer that it was given.
+type Fenced = extern "C" fn(c_int, *mut c_void);
+type Got = unsafe extern "C" fn(c_int, *mut Value, *mut c_void);
+
 /// Its functions. Each `usize` is the length of the array before it.
 pub struct Library {
     pub init: unsafe extern "C" fn(*mut Proc, *mut Info, usize) -> c_int,
@@ -76,6 +82,9 @@ pub struct Library {
     pub commit: unsafe extern "C" fn() -> c_int,
     pub fence: unsafe extern "C" fn(*const Proc, usize, *const Info, usize) -> c_int,
     pub get: unsafe extern "C" fn(*const Proc, *const c_char, *const Info, usize, *mut *mut Value) -> c_int,
+    pub fence_nb: unsafe extern "C" fn(*const Proc, usize, *const Info, usize, Fenced, *mut c_void) -> c_int,
+    pub get_nb:
+        unsafe extern "C" fn(*const Proc, *const c_char, *const Info, usize, Got, *mut c_void) -> c_int,
     pub resolve_nodes: unsafe extern "C" fn(*const u8, *mut *mut c_char) -> c_int,
     pub resolve_peers: unsafe extern "C" fn(*const c_char, *const u8, *mut *mut Proc, *mut usize) -> c_int,
     error_string: unsafe extern "C" fn(c_int) -> *const c_char,
@@ -98,6 +107,8 @@ impl Library {
                 commit: *library.get(b"PMIx_Commit")?,
                 fence: *library.get(b"PMIx_Fence")?,
                 get: *library.get(b"PMIx_Get")?,
+                fence_nb: *library.get(b"PMIx_Fence_nb")?,
+                get_nb: *library.get(b"PMIx_Get_nb")?,
                 resolve_nodes: *library.get(b"PMIx_Resolve_nodes")?,
                 resolve_peers: *library.get(b"PMIx_Resolve_peers")?,
                 error_string: *library.get(b"PMIx_Error_string")?,

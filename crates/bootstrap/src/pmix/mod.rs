@@ -3,17 +3,19 @@
 #[expect(unsafe_code)]
 mod library;
 
-use std::ffi::{CStr, CString};
+use std::collections::BTreeSet;
+use std::ffi::{CStr, CString, c_int, c_void};
 use std::ptr::{from_ref, null, null_mut, slice_from_raw_parts};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Duration;
 
 use tutti_error::{Result, error};
 use tutti_pmi::escape;
 
 use library::{
-    BYTE_OBJECT, Bytes, Data, ERR_NOT_FOUND, GLOBAL, Info, Library, Proc, RANK_WILDCARD, SUCCESS, UINT32,
-    Value,
+    BYTE_OBJECT, Bytes, Data, ERR_NOT_FOUND, GLOBAL, Info, Library, OPERATION_SUCCEEDED, Proc, RANK_WILDCARD,
+    SUCCESS, UINT32, Value,
 };
 
 /// The variables by which libpmix finds out who a process is.
@@ -22,10 +24,30 @@ pub(crate) const RANK: &str = "PMIX_RANK";
 
 static CLIENT: OnceLock<Result<Client>> = OnceLock::new();
 
+/// The status of the fence that has just ended, and what tells of that.
+static FENCED: (Mutex<Option<c_int>>, Condvar) = (Mutex::new(None), Condvar::new());
+
+/// The ranks whose values are on their way.
+static SENT_FOR: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+extern "C" fn end_fence(status: c_int, _: *mut c_void) {
+    *lock(&FENCED.0) = Some(status);
+    FENCED.1.notify_all();
+}
+
+pub(crate) fn sleep_in_fence(limit: Duration) {
+    drop(FENCED.1.wait_timeout_while(lock(&FENCED.0), limit, |status| status.is_none()));
+}
+
 /// A connection to the launcher. Any thread may use it.
 pub(crate) struct Client {
     library: Library,
     me: Proc,
+    /// How many it has passed.
     fences: AtomicU32,
 }
 
@@ -47,6 +69,10 @@ impl Client {
 
     pub fn rank(&self) -> u32 {
         self.me.rank
+    }
+
+    pub fn namespace(&self) -> String {
+        CStr::from_bytes_until_nul(&self.me.namespace).unwrap_or_default().to_string_lossy().into_owned()
     }
 
     pub fn size(&self) -> Result<u32> {
@@ -116,14 +142,55 @@ impl Client {
         self.put_text(&own_key(key), value)
     }
 
-    /// Waits for all ranks, and asks the launcher to bring their values to each host.
-    pub fn fence(&self) -> Result {
-        self.put_text(&fence_key(self.fences.fetch_add(1, Relaxed) + 1), "passed")?;
+    /// Gives the launcher what has been put.
+    pub fn commit(&self) -> Result {
         // SAFETY: it has no preconditions once connected.
-        self.library.check("PMIx_Commit", unsafe { (self.library.commit)() })?;
-        // SAFETY: no ranks means the whole job, and there is one option.
-        let status = unsafe { (self.library.fence)(null(), 0, &Info::flag("pmix.collect"), 1) };
-        self.library.check("PMIx_Fence", status)
+        self.library.check("PMIx_Commit", unsafe { (self.library.commit)() })
+    }
+
+    /// Also asks the launcher to bring the ranks' values to each host.
+    pub fn enter_fence(&self) -> Result {
+        self.put_text(&fence_key(self.fences.load(Relaxed) + 1), "passed")?;
+        self.commit()?;
+        let collect = Box::leak(Box::new(Info::flag("pmix.collect")));
+        // SAFETY: no ranks means the whole job, and the one option is never freed.
+        match unsafe { (self.library.fence_nb)(null(), 0, collect, 1, end_fence, null_mut()) } {
+            SUCCESS => {}
+            OPERATION_SUCCEEDED => end_fence(SUCCESS, null_mut()),
+            failure => end_fence(failure, null_mut()),
+        }
+        Ok(())
+    }
+
+    pub fn has_passed_fence(&self) -> Result<bool> {
+        let Some(status) = lock(&FENCED.0).take() else { return Ok(false) };
+        self.fences.fetch_add(1, Relaxed);
+        self.library.check("PMIx_Fence", status).map(|()| true)
+    }
+
+    /// Asks the launcher to bring a value here once it exists, for a later [`Self::get`].
+    pub fn send_for(&self, owner: u32, key: &str) -> Result {
+        type Request = (Proc, CString);
+        unsafe extern "C" fn arrived(_: c_int, _: *mut Value, request: *mut c_void) {
+            // SAFETY: this is the box from below, which libpmix hands back once.
+            lock(&SENT_FOR).remove(&unsafe { Box::from_raw(request.cast::<Request>()) }.0.rank);
+        }
+        if !lock(&SENT_FOR).insert(owner) {
+            return Ok(());
+        }
+        let request: *mut Request = Box::into_raw(Box::new((Proc { rank: owner, ..self.me }, own_key(key))));
+        // SAFETY: the name and the key live until the callback, and there are no options.
+        let status = unsafe {
+            (self.library.get_nb)(
+                &raw const (*request).0,
+                (*request).1.as_ptr(),
+                null(),
+                0,
+                arrived,
+                request.cast(),
+            )
+        };
+        self.library.check("PMIx_Get", status)
     }
 
     pub fn get(&self, owner: u32, key: &str) -> Result<Option<String>> {
@@ -144,11 +211,14 @@ impl Client {
         unsafe { (self.library.abort)(status.into(), c"MPI_Abort".as_ptr(), null_mut(), 0) };
     }
 
-    /// Waits for all ranks first, as this one's values may go when it leaves.
+    /// After a fence, it waits for all ranks first, as this one's values may go when it leaves. Without one, some
+    /// ranks may never come.
     pub fn finalize(&self) {
         // SAFETY: no ranks means the whole job, and there are no options.
         unsafe {
-            (self.library.fence)(null(), 0, null(), 0);
+            if self.fences.load(Relaxed) > 0 {
+                (self.library.fence)(null(), 0, null(), 0);
+            }
             (self.library.finalize)(null(), 0);
         }
     }

@@ -25,10 +25,10 @@ decoder!([] i32 => u32, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0
 decoder!([] i32 => usize, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
 decoder!([] i64 => usize, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
 
-// A copy of the user's descriptor, which stays open.
+// A copy of the user's descriptor, which stays open. The numbers of the standard streams are left alone.
 decoder!([] i32 => OwnedFd, |_, raw, it| {
     // SAFETY: the kernel checks the number.
-    match unsafe { libc::fcntl(raw, libc::F_DUPFD_CLOEXEC, 0) } {
+    match unsafe { libc::fcntl(raw, libc::F_DUPFD_CLOEXEC, 3) } {
         -1 => Err(it.wrong(raw, "an open descriptor")),
         // SAFETY: nothing else owns the copy.
         copy => Ok(unsafe { OwnedFd::from_raw_fd(copy) }),

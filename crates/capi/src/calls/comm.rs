@@ -166,6 +166,7 @@ pub fn comm_free(cx: &Call, comm: CommOut) -> Result {
     let object = cx.get_freeable(comm.get(), "comm")?;
     object.identity().delete_attributes()?;
     object.buffer.close(object.process)?;
+    object.note_freed();
     comm.free(cx)
 }
 

@@ -16,6 +16,13 @@ use crate::handle::{Handle, Hints, InfoCell};
 
 type InfoOut = Out<Handle<InfoCell>>;
 
+impl Call {
+    /// The communicators of a session that have not been freed.
+    pub(super) fn comms_of(&self, session: &Rc<Session>) -> Vec<Rc<Comm>> {
+        self.comms.borrow().values().filter(|comm| Rc::ptr_eq(&comm.session, session)).cloned().collect()
+    }
+}
+
 pub fn session_init(
     cx: &Call,
     info: Hints,
@@ -29,7 +36,8 @@ pub fn session_init(
 }
 
 pub fn session_finalize(cx: &Call, session: Out<Handle<Session>>) -> Result {
-    cx.get(session.get(), "session")?.finalize()?;
+    let object = cx.get(session.get(), "session")?;
+    object.finalize(&cx.comms_of(&object))?;
     session.free(cx)
 }
 

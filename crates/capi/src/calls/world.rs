@@ -90,7 +90,7 @@ pub fn finalize(cx: &Call) -> Result {
     let (own, world) = (predefined(abi::MPI_COMM_SELF)?, predefined(abi::MPI_COMM_WORLD)?);
     own.identity().delete_attributes()?;
     world.identity().delete_attributes()?;
-    session.finalize_with(&world)?;
+    session.finalize_with(&world, &cx.comms_of(&session))?;
     for handle in [abi::MPI_COMM_WORLD, abi::MPI_COMM_SELF] {
         cx.undefine::<Comm>(handle);
     }

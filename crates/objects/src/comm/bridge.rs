@@ -10,7 +10,6 @@ use tutti_transport::{JobId, Peer, ProcessId};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Lane;
-use super::construct::fingerprint;
 use crate::{Comm, Errhandler, Group, Source};
 
 /// On a leader, gives the other leader some words and takes its words.
@@ -54,6 +53,7 @@ impl Comm {
             self.meet(leader, &ours, &mut exchange)?
         };
         let remote = Group::of(Some(&self.session), peers);
+        self.process.reach(self.group.peers().chain(remote.peers()))?;
         ensure!(self.group.intersection(&remote).size() == 0, Comm, "the two groups have members in common");
         Ok(self.child(Context(context), self.group.clone(), Some(remote)))
     }
@@ -147,12 +147,10 @@ impl Comm {
             let (remote, leader) = remote()?;
             let size = remote.size();
             ensure!(leader < size, Rank, "remote_leader is {leader}, but remote_group has {size} members");
-            let mut leaders = [side.process.me(), remote.peer(leader)];
+            let leaders = [side.process.me(), remote.peer(leader)];
             ensure!(leaders[0] != leaders[1], Rank, "the two leaders are the same process");
-            leaders.sort_by_key(|&peer| side.identify(peer));
-            let pair = Group::of(Some(&side.session), leaders);
-            let pair =
-                side.child(Context(fingerprint(side.process, &[&pair], (stringtag, "leaders"))), pair, None);
+            side.process.reach(leaders)?;
+            let pair = Self::pair(&side.session, leaders[1], (stringtag, "leaders"));
             pair.swap(1 - pair.rank, 0, ours)
         })
     }

@@ -1,4 +1,4 @@
-//! Connecting to processes of other jobs, and parting from them.
+//! Connecting to processes of other jobs.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
@@ -78,14 +78,5 @@ impl Comm {
         let line = self.process.wait_outside(move || tutti_port::join(socket.as_fd(), &settings));
         let line = line.map_err(|cause| error!(Other, "cannot join through fd: {cause}"))?;
         line.map(|line| self.bridge_by_line(0, || Ok(line))).transpose()
-    }
-
-    /// Waits until no member needs another for anything on this communicator.
-    pub fn disconnect(&self) -> Result {
-        self.process.wait_until(|| !self.process.engine().is_sending(self.context));
-        self.barrier()?;
-        // The end of a message for a freed receive may have come by another way than the barrier.
-        self.process.progress();
-        Ok(())
     }
 }

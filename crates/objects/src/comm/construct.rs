@@ -9,10 +9,11 @@ use std::rc::Rc;
 use tutti_datatype::Operation;
 use tutti_engine::Context;
 use tutti_error::{Result, ensure, error};
+use tutti_transport::Peer;
 use tutti_transport::trust::random;
 
 use super::Lane;
-use crate::{Comm, Errhandler, Group, Process};
+use crate::{Comm, Errhandler, Group, Process, Session};
 
 /// A number that all processes compute alike for the same members, in the same order, and the same label.
 pub(super) fn fingerprint(process: &Process, groups: &[&Group], label: impl Hash) -> u64 {
@@ -92,8 +93,17 @@ impl Comm {
     pub fn from_group(group: &Rc<Group>, stringtag: &[u8], errhandler: Rc<Errhandler>) -> Result<Self> {
         let session = group.session.as_ref().filter(|_| group.rank().is_some());
         let session = session.ok_or_else(|| error!(Group, "the calling process is not in the group"))?;
+        session.process.reach(group.peers())?;
         let meeting = Context(fingerprint(session.process, &[group], stringtag));
         Self::new(meeting, group.clone(), None, Some(errhandler)).with_random_context()
+    }
+
+    /// A communicator of this process and another, which both make without a message from the same label.
+    pub(super) fn pair(session: &Rc<Session>, other: Peer, label: impl Hash) -> Self {
+        let (process, mut members) = (session.process, [session.process.me(), other]);
+        members.sort_by_key(|&peer| process.engine().transport().identify(peer));
+        let group = Group::of(Some(session), members);
+        Self::new(Context(fingerprint(process, &[&group], label)), group, None, None)
     }
 
     /// Replaces a communicator whose context may be used again by one whose context is its own.

@@ -8,6 +8,8 @@ mod connect;
 mod construct;
 mod hints;
 mod p2p;
+#[expect(unsafe_code)]
+mod parting;
 mod partitioned;
 mod spawn;
 mod split_type;
@@ -63,6 +65,7 @@ pub struct Comm {
     team: Rc<Team>,
     /// Held for as long as the engine should watch peers in other jobs.
     _watch: Option<Rc<Roster>>,
+    is_disconnected: Cell<bool>,
     plans: Rc<Plans>,
     /// How many collectives of each [`Series`] have been called.
     collectives: [Cell<u32>; 3],
@@ -94,7 +97,9 @@ impl Comm {
             remote: remote.as_ref().map(|remote| (remote.roster.clone(), lane(Lane::RemoteCollective))),
         };
         // Only the ranks of one job are sure to agree on whether it is crowded.
-        let crowded = process.crowded && group.peers().all(|peer| peer.0 < process.size);
+        let crowded = (group.size() > 1 || remote.is_some())
+            && process.is_crowded()
+            && group.peers().all(|peer| peer.0 < process.size);
         let shape = Shape {
             rank,
             size: group.size(),
@@ -110,6 +115,7 @@ impl Comm {
             rank,
             peers,
             _watch: watch,
+            is_disconnected: Cell::new(false),
             group,
             remote,
             session,

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use ipnet::IpNet;
 use parking_lot::Mutex;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tutti_bootstrap::StdioGuard;
 use tutti_transport::ProcessId;
 use tutti_transport::trust::Secret;
 use zerocopy::IntoBytes;
@@ -18,13 +19,13 @@ use zerocopy::IntoBytes;
 use super::dial::Dial;
 use super::greeting::{Awaiting, Hello, Verdict};
 use super::mailbox::{Receiver, Sender};
-use super::{News, Order};
+use super::{Hook, News, Order};
 use crate::socket;
 
 /// How many callers may keep silent at once. Beyond that the oldest is dropped.
 const MAX_CALLERS: usize = 64;
 
-/// How many processes are being called at once.
+/// How many processes are being called at once, not counting those whose hosts have answered.
 const MAX_DIALS: usize = 64;
 
 /// How often time limits are looked at while any run.
@@ -35,6 +36,7 @@ pub struct Keeper {
     pub listener: Option<(TcpListener, Secret)>,
     pub networks: Vec<IpNet>,
     pub patience: Duration,
+    pub hook: Hook,
     pub orders: Receiver<Order>,
     pub news: Sender<News>,
     pub postscript: Arc<Mutex<Vec<u8>>>,
@@ -98,7 +100,10 @@ impl Keeper {
     fn accept(&mut self) {
         for _ in 0..MAX_CALLERS / 2 {
             let Some((listener, _)) = &self.listener else { return };
-            match listener.accept().and_then(|(stream, _)| stream.set_nonblocking(true).map(|()| stream)) {
+            let guard = StdioGuard::hold();
+            let accepted = listener.accept();
+            drop(guard);
+            match accepted.and_then(|(stream, _)| stream.set_nonblocking(true).map(|()| stream)) {
                 Ok(stream) => self.hear(Awaiting::new(stream), Duration::ZERO),
                 Err(cause) if cause.kind() == ErrorKind::WouldBlock => return,
                 // Descriptors have run short. If no silent caller holds one, that may pass.
@@ -143,7 +148,7 @@ impl Keeper {
         for dial in std::mem::take(&mut self.calls.outgoing) {
             self.advance(dial, elapsed);
         }
-        while self.calls.outgoing.len() < MAX_DIALS
+        while self.calls.outgoing.iter().filter(|dial| !dial.is_connected()).count() < MAX_DIALS
             && let Some(dial) = self.calls.queued.pop_front()
         {
             if !self.calls.linked.contains(&dial.target) {
@@ -167,6 +172,9 @@ impl Keeper {
     fn link(&mut self, process: ProcessId, stream: TcpStream) {
         self.calls.linked.insert(process);
         let configured = socket::configure(&stream, self.patience).map_err(|cause| cause.to_string());
-        self.news.send((process, configured.map(|()| stream)));
+        self.news.send((
+            process,
+            configured.map(|()| Arc::new(stream)).inspect(|stream| (self.hook)(process, stream)),
+        ));
     }
 }

@@ -14,13 +14,16 @@ use std::time::Duration;
 use keeper::Keeper;
 use mailbox::{Receiver, Sender, mailbox};
 use parking_lot::Mutex;
+use tutti_bootstrap::StdioGuard;
 use tutti_transport::ProcessId;
 use tutti_transport::trust::Secret;
 
 use crate::{Address, interfaces};
 
 /// A connection to a process, which does not block; or why there can be none.
-pub type News = (ProcessId, Result<TcpStream, String>);
+pub type News = (ProcessId, Result<Arc<TcpStream>, String>);
+
+type Hook = Box<dyn Fn(ProcessId, &Arc<TcpStream>) + Send>;
 
 enum Order {
     Dial(ProcessId, Secret, Address),
@@ -35,28 +38,36 @@ pub struct Gate {
 }
 
 impl Gate {
-    /// A gate that admits those who know `secret`, on all interfaces or on the one named. A call, either way,
-    /// is given up after `patience`, and so is an idle connection whose other host is silent.
+    /// A gate that admits those who know `secret`, on all interfaces or on the one named. A call or an idle
+    /// connection is given up once its other host has been silent for `patience`. The gate's thread shows each
+    /// connection to `hook` before there is news of it.
     pub fn listening(
         me: ProcessId,
         secret: Secret,
         interface: Option<&str>,
         patience: Duration,
+        hook: impl Fn(ProcessId, &Arc<TcpStream>) + Send + 'static,
     ) -> io::Result<(Self, Address)> {
         let (listener, address) = interfaces::listen(interface)?;
-        Ok((Self::start(me, Some((listener, secret)), patience)?, address))
+        Ok((Self::start(me, Some((listener, secret)), patience, Box::new(hook))?, address))
     }
 
     /// A gate that only makes calls.
     pub fn outgoing(me: ProcessId, patience: Duration) -> io::Result<Self> {
-        Self::start(me, None, patience)
+        Self::start(me, None, patience, Box::new(|_, _| ()))
     }
 
-    fn start(me: ProcessId, listener: Option<(TcpListener, Secret)>, patience: Duration) -> io::Result<Self> {
+    fn start(
+        me: ProcessId,
+        listener: Option<(TcpListener, Secret)>,
+        patience: Duration,
+        hook: Hook,
+    ) -> io::Result<Self> {
+        let _guard = StdioGuard::hold();
         let ((our_orders, orders), (news, our_news)) = (mailbox()?, mailbox()?);
         let (networks, (postscript, calls)) = (interfaces::networks()?, Default::default());
         let gate = Self { orders: our_orders, news: our_news, postscript: Arc::clone(&postscript) };
-        let keeper = Keeper { me, listener, networks, patience, orders, news, postscript, calls };
+        let keeper = Keeper { me, listener, networks, patience, hook, orders, news, postscript, calls };
         tutti_transport::thread::spawn("tutti-gate", || keeper.run())?;
         Ok(gate)
     }

@@ -44,13 +44,11 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(socket: Socket) -> Self {
-        let writer =
-            Writer { socket: socket.clone(), outbox: Outbox::default(), failure: None, is_entrusted: false };
+    pub fn new(socket: Socket, writer: Arc<Mutex<Writer>>) -> Self {
         Self {
             socket,
             inbox: Inbox::default(),
-            writer: Arc::new(writer.into()),
+            writer,
             burst: Burst::default(),
             peer_has_finished: false,
             is_closed: false,
@@ -62,8 +60,10 @@ impl Link {
 }
 
 /// The half of a link that the flusher shares.
+#[derive(Default)]
 pub struct Writer {
-    socket: Socket,
+    /// Until there is one, all stays in the outbox.
+    pub socket: Option<Socket>,
     pub outbox: Outbox,
     /// Once writing has failed, all is dropped. The reader ends the link, when it has read what is left.
     pub failure: Option<io::Error>,
@@ -75,7 +75,8 @@ impl Writer {
     #[inline]
     pub fn write(&mut self, work: impl FnOnce(&mut Outbox, &mut Socket) -> io::Result<()>) {
         if self.failure.is_none()
-            && let Err(cause) = work(&mut self.outbox, &mut self.socket)
+            && let Some(socket) = &mut self.socket
+            && let Err(cause) = work(&mut self.outbox, socket)
         {
             self.fail(cause);
         }
@@ -83,7 +84,7 @@ impl Writer {
 
     pub fn fail(&mut self, cause: io::Error) {
         self.outbox = Outbox::default();
-        self.socket.shut_down();
+        self.socket.iter().for_each(Socket::shut_down);
         self.failure.get_or_insert(cause);
     }
 }

@@ -47,6 +47,15 @@ fn programs_give_the_same_results_on_several_hosts() {
 }
 
 #[test]
+fn sessions_wait_only_for_their_own_ranks_on_several_hosts() {
+    let Some(cluster) = Cluster::start(2) else { return };
+    for hosts in ["h1:2,h2:2", "h1,h2,h1,h2"] {
+        let folder = tempfile::tempdir().unwrap();
+        run(job(&cluster, hosts, "process/local_sessions").arg(folder.path())).succeeds();
+    }
+}
+
+#[test]
 fn ranks_find_the_one_address_that_works() {
     let Some(cluster) = Cluster::start(2) else { return };
     for (number, host) in [(1, "h1"), (2, "h2")] {

@@ -34,6 +34,13 @@ fn abort(launcher: &mut Command) -> Outcome {
     outcome
 }
 
+/// Runs four ranks that use sessions, of which the first starts MPI `last` or never.
+fn sessions_are_local(launcher: &mut Command, last: bool) {
+    let folder = tempfile::tempdir().unwrap();
+    launcher.args(["-n", "4"]).arg(Program::named("process/local_sessions").binary());
+    run(launcher.arg(folder.path()).args(last.then_some("last"))).succeeds();
+}
+
 /// Checks that two ranks stop with this advice, and that neither runs alone.
 fn is_refused(launcher: &mut Command, advice: &str) {
     let outcome = run(launcher.arg(joined()).arg("0")).exits_with(MPI_ERR_OTHER);
@@ -50,6 +57,12 @@ fn ranks_join_srun() {
         let outcome = run(slurm.srun().args(flags).arg(joined()).arg("0")).succeeds();
         assert_eq!(lines(outcome), report(&hosts, [-1; 3], 3), "{mpi}");
         run(slurm.srun().args(["--mpi", mpi]).arg(joined()).arg("5")).exits_with(5);
+        for distribution in ["block", "cyclic"] {
+            sessions_are_local(
+                slurm.srun().args(["--mpi", mpi, "--nodes=2", "--distribution", distribution]),
+                false,
+            );
+        }
         // Slurm kills all ranks, and may report that in place of the code.
         let outcome = abort(slurm.srun().args(["--mpi", mpi, "--nodelist=h1", "--nodes=1"]));
         assert!(matches!(outcome.code, Some(42 | 137)), "{outcome}");
@@ -88,6 +101,8 @@ fn join_hydra(prefix: &Path) -> Option<Cluster> {
     let outcome = run(job.arg(joined()).arg("0")).succeeds();
     assert_eq!(lines(outcome), report(&["h1", "h2", "h1"], [0, 0, 1], -1));
     run(mpiexec().args(["-n", "2"]).arg(joined()).arg("5")).exits_with(5);
+    sessions_are_local(&mut mpiexec(), false);
+    sessions_are_local(mpiexec().args(["-hosts", "h1,h2", "-ppn", "2"]), false);
     abort(&mut mpiexec()).exits_with(42);
     Some(cluster)
 }
@@ -131,6 +146,7 @@ fn ranks_join_open_mpis_mpiexec() {
     assert_eq!(lines(outcome), report(&["h1", "h1", "h2"], [0, 0, 1], 3));
     run(mpiexec().args(["-n", "2"]).arg(joined()).arg("5")).exits_with(5);
     abort(&mut mpiexec()).exits_with(42);
+    sessions_are_local(mpiexec().args(["--host", "h1:2,h2:2"]), true);
     is_refused(mpiexec().args(["-n", "2", "env", "-u", "PMIX_NAMESPACE"]), "PMIX_ variables");
 
     // The launcher names the folder of its libpmix.

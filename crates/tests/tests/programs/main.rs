@@ -6,6 +6,7 @@ mod fortran;
 mod jobs;
 mod ofi;
 mod peers;
+mod startup;
 mod tools;
 mod torture;
 
@@ -47,6 +48,7 @@ fn main() {
         .chain(drop_in::TESTS)
         .chain(exports::TESTS)
         .chain(peers::TESTS)
+        .chain(startup::TESTS)
         .chain(tools::TESTS)
         .chain(torture::TESTS)
         .chain(fortran::TESTS)

@@ -9,6 +9,8 @@ pub const SAMPLE: &[(&str, &str)] = &[
     ("rma/transfers", "shm"),
     ("process/sessions", "udp;ofi_rxd"),
     ("process/ports", "tcp"),
+    ("process/closed_stdio", "tcp"),
+    ("process/parting", "tcp"),
 ];
 
 pub fn passes(name: &str, provider: &str) {

@@ -20,13 +20,22 @@ impl Cores {
     /// Adds the caller's cores.
     pub fn contribute(&self) {
         let own = sched_getaffinity(None).unwrap_or_default();
-        for core in members(&own) {
-            self.allowed[core / 64].fetch_or(1 << (core % 64), Relaxed);
-        }
+        self.add(&own);
         if let Ok(usable) = available_parallelism()
             && usable.get() != own.count() as usize
         {
             self.quota.fetch_max(usable.get() as u32, Relaxed);
+        }
+    }
+
+    /// Adds the cores of the caller's launcher, which stand for those of ranks that have not come.
+    pub fn contribute_for_absent(&self) {
+        self.add(&sched_getaffinity(rustix::process::getppid()).unwrap_or_default());
+    }
+
+    fn add(&self, cores: &CpuSet) {
+        for core in members(cores) {
+            self.allowed[core / 64].fetch_or(1 << (core % 64), Relaxed);
         }
     }
 

@@ -1,14 +1,16 @@
 //! Noticing that processes of other jobs have ended, and freeing what their jobs held, so that a server's
 //! cost does not grow with the clients that it has had.
+//!
+//! Each process locks its own byte of its segment's file, which the kernel unlocks when the process ends. Unlike a
+//! process id, that means the same in every namespace and is never reused. A process must therefore close no
+//! descriptor of its own segment, since that would unlock it too.
 
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, pidfd_open, test_kill_process};
-
-use super::segment::Inbox;
+use super::segment::Segment;
 use super::{SharedMemory, policy};
 use crate::{End, JobId, Peer};
 
@@ -31,6 +33,14 @@ impl SharedMemory {
         self.inbox.finished.store(finished, Release);
     }
 
+    /// Whether a peer has finalized and exited, or its whole job has been let go of.
+    pub(super) fn has_ended_cleanly(&self, peer: Peer) -> bool {
+        let (job, rank) = self.directory.locate(peer);
+        job.segment.as_ref().is_none_or(|segment| {
+            segment.inbox(rank).finished.load(Acquire) && end_of(segment, rank).is_some()
+        })
+    }
+
     /// Starts to watch a job whose segment has just been mapped.
     pub(super) fn watch_job(&mut self, id: JobId) {
         let ranks = self.directory.job(id).map_or(0, |job| job.peers.len() as u32);
@@ -51,11 +61,12 @@ impl SharedMemory {
             let job = self.directory.job(*id).expect("it has been met");
             let segment = job.segment.as_ref().expect("it has not been released");
             running.retain(|&rank| {
-                let end = end_of(segment.inbox(rank));
+                let end = end_of(segment, rank);
                 news.extend(end.map(|end| (Peer(job.peers.start + rank), end)));
                 end.is_none()
             });
-            !(running.is_empty() && self.release(*id))
+            // A rank that has not started MPI may never do so. If it does, it is met anew.
+            !(running.iter().all(|&rank| !has_come(segment, rank)) && self.release(*id))
         });
         self.ends =
             Ends { jobs, next_survey: Some(Instant::now() + MAX_PAUSE.min(began.elapsed() * THRIFT)) };
@@ -86,12 +97,30 @@ impl SharedMemory {
     }
 }
 
-pub fn end_of(inbox: &Inbox) -> Option<End> {
-    let pid = Pid::from_raw(inbox.pid.load(Relaxed))?;
-    // A process that its parent has not reaped yet still takes signals, but its descriptor is readable.
-    let has_ended = match pidfd_open(pid, PidfdFlags::empty()) {
-        Ok(process) => poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&Timespec::default())) == Ok(1),
-        Err(_) => test_kill_process(pid) == Err(Errno::SRCH),
-    };
-    has_ended.then(|| if inbox.finished.load(Acquire) { End::Clean } else { End::Aborted })
+/// Takes the lock on a rank's byte, or asks about it. Gives the kind of lock that the call has left in its request.
+fn lock_byte(segment: &Segment, rank: u32, command: libc::c_int) -> io::Result<libc::c_int> {
+    // SAFETY: the struct is all integers.
+    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+    (lock.l_type, lock.l_start, lock.l_len) = (libc::F_WRLCK as _, rank.into(), 1);
+    // SAFETY: both commands take a pointer to such a struct.
+    match unsafe { libc::fcntl(segment.file().as_raw_fd(), command, &raw mut lock) } {
+        0 => Ok(lock.l_type.into()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// To be called before this process shows in its inbox that it has come.
+pub fn show_life(home: &Segment, rank: u32) -> io::Result<()> {
+    lock_byte(home, rank, libc::F_SETLK).map(drop)
+}
+
+fn has_come(segment: &Segment, rank: u32) -> bool {
+    segment.inbox(rank).pid.load(Acquire) != 0
+}
+
+fn end_of(segment: &Segment, rank: u32) -> Option<End> {
+    // The command for open files sees the caller's own lock too.
+    let is_unlocked = || lock_byte(segment, rank, libc::F_OFD_GETLK).is_ok_and(|kind| kind == libc::F_UNLCK);
+    let has_ended = has_come(segment, rank) && is_unlocked();
+    has_ended.then(|| if segment.inbox(rank).finished.load(Acquire) { End::Clean } else { End::Aborted })
 }

@@ -2,70 +2,80 @@
 
 use std::io;
 use std::rc::Rc;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::Release;
 
+use siphasher::sip::SipHasher24;
 use tutti_bootstrap::Job;
-use tutti_error::{Error, Result, error};
+use tutti_error::{Error, Result, ensure, error};
 
 use super::directory::Directory;
-use super::ends::Ends;
+use super::ends::{self, Ends};
 use super::porter::{Porter, PorterAddress};
 use super::segment::Segment;
 use super::{SharedMemory, cross_memory, policy, seat};
+use crate::trust::random;
 use crate::{JobId, Peer, PeerMap, Policy, ProcessId};
-
-const PORTER_KEY: &str = "tutti-porter";
 
 fn failed(what: &str) -> impl Fn(io::Error) -> Error {
     move |cause| error!(Other, "cannot {what}: {cause}")
 }
 
-/// A rank on its way into its host's segment. Its three steps are parted by two fences of the whole job.
+/// A rank on its way into its host's segment.
 pub struct Newcomer {
-    /// The job's ranks on this host. The first makes the segment.
-    neighbors: Vec<u32>,
-    porter: Option<Porter>,
+    /// Whether it allows copies by the kernel.
+    pub single_copy: bool,
+    /// Stands for `TUTTI_TRANSPORT`, which the ranks of a host must agree on.
+    pub transport: u64,
 }
 
 impl Newcomer {
-    /// The first step.
-    pub fn arrive(job: &mut Job) -> Result<Self> {
+    /// Waits for no other rank. Each makes a segment, and all take that of the first to come.
+    pub fn enter(self, job: &mut Job) -> Result<SharedMemory> {
+        let Self { single_copy, transport } = self;
+        let (rank, failed) = (job.rank(), failed("set up the job's shared memory"));
         let node = |rank: u32| job.nodes()[rank as usize];
-        let neighbors: Vec<u32> = (0..job.size()).filter(|&rank| node(rank) == node(job.rank())).collect();
-        let serves = neighbors.len() > 1 && neighbors[0] == job.rank();
-        let porter =
-            serves.then(Porter::open).transpose().map_err(failed("set up the job's shared memory"))?;
-        if let Some(porter) = &porter {
-            job.put(PORTER_KEY, &porter.address.0.to_string())?;
-        }
-        Ok(Self { neighbors, porter })
-    }
+        let neighbors: Vec<u32> = (0..job.size()).filter(|&other| node(other) == node(rank)).collect();
+        let own =
+            Segment::create(job.size(), neighbors.len() as u32, [random(), transport]).map_err(&failed)?;
+        let shared = if job.size() > 1 { job.share(own.file())? } else { None };
+        let name = SipHasher24::new().hash(job.name().as_bytes());
+        let (shared, porter) = match shared {
+            None if neighbors.len() > 1 => {
+                let address = PorterAddress(name.wrapping_add(job.nodes()[rank as usize].into()));
+                address.fetch_or_take().map(|(file, porter)| (file, Some(porter))).map_err(&failed)?
+            }
+            shared => (shared, None),
+        };
+        let home = Rc::new(shared.map_or(Ok(own), Segment::open).map_err(&failed)?);
+        // Doorbells and porters use it while the transport is out of reach, so it must never go.
+        let immortal: &'static Segment = Box::leak(Box::new(home.clone()));
 
-    /// The second step. `single_copy` allows copies by the kernel. The third is [`SharedMemory::settle`].
-    pub fn enter(self, job: &mut Job, id: JobId, single_copy: bool) -> Result<SharedMemory> {
-        let (rank, first) = (job.rank(), self.neighbors[0]);
-        let home = Rc::new(if rank == first {
-            self.create_and_share(job.size()).map_err(failed("set up the job's shared memory"))?
-        } else {
-            fetch_from(first, job)?
-        });
-        let inbox = home.inbox(rank);
-        inbox.pid.store(std::process::id() as i32, Relaxed);
+        let [drawn, agreed] = home.terms();
+        ensure!(
+            agreed == transport,
+            Other,
+            "TUTTI_TRANSPORT differs between rank {rank} and another, but must be the same on all ranks"
+        );
+        // A launcher's names may repeat, but ranks on several hosts have nothing else in common.
+        let id = JobId(if home.residents() == home.ranks() { drawn } else { name });
+        let inbox = immortal.inbox(rank);
+        ends::show_life(&home, rank).map_err(&failed)?;
         cross_memory::leave_proof(inbox);
-        home.cores().contribute();
-        if single_copy && self.neighbors.len() > 1 {
+        inbox.pid.store(std::process::id() as i32, Release);
+        if single_copy && neighbors.len() > 1 {
             cross_memory::allow_siblings();
+        }
+        home.arrive();
+        if let Some(porter) = porter {
+            if home.is_full() { porter.close() } else { porter.start(immortal.file()) }.map_err(&failed)?;
         }
 
         let mut directory = Directory::default();
         directory.intern(id, job.size()).segment = Some(home.clone());
-        // Doorbells are used while the transport is out of reach, so this mapping must never go.
-        std::mem::forget(home.clone());
         Ok(SharedMemory {
             me: ProcessId { job: id, rank },
-            resident: self.neighbors.partition_point(|&other| other < rank) as u32,
-            // SAFETY: the segment has just been made immortal.
-            inbox: unsafe { &*std::ptr::from_ref(inbox) },
+            resident: neighbors.partition_point(|&other| other < rank) as u32,
+            inbox,
             policy: policy(true, 0),
             spins: 0,
             home,
@@ -78,25 +88,10 @@ impl Newcomer {
             ends: Ends::default(),
         })
     }
-
-    fn create_and_share(&self, ranks: u32) -> io::Result<Segment> {
-        let segment = Segment::create(ranks, self.neighbors.len() as u32)?;
-        if let Some(porter) = &self.porter {
-            self.neighbors[1..].iter().try_for_each(|_| porter.serve_one(segment.file()))?;
-        }
-        Ok(segment)
-    }
-}
-
-fn fetch_from(first: u32, job: &mut Job) -> Result<Segment> {
-    let address = job.get(first, PORTER_KEY)?.and_then(|address| address.parse().ok());
-    let address = address.ok_or_else(|| error!(Other, "rank {first} of this job does not use Tutti"))?;
-    let what = format!("get shared memory from rank {first}, which the launcher says is on this host");
-    PorterAddress(address).fetch().and_then(Segment::open).map_err(failed(&what))
 }
 
 impl SharedMemory {
-    /// Ends start-up, once all ranks have entered. Where it has a core, a waiting process looks `spins` times.
+    /// Decides how to wait, before the first wait for another process. Where it has a core, a waiting process looks `spins` times.
     pub fn settle(&mut self, spins: u32) {
         (self.policy, self.spins) = (policy(self.is_crowded(), spins), spins);
         if self.home.ranks() > 1 {
@@ -108,6 +103,11 @@ impl SharedMemory {
         }
     }
 
+    /// Whether [`Self::settle`] has been called.
+    pub fn is_settled(&self) -> bool {
+        self.spins > 0
+    }
+
     /// Ends start-up in place of [`Self::settle`], for a process that waits in another way.
     pub fn settle_with(&mut self, policy: Policy) {
         self.policy = policy;
@@ -116,6 +116,16 @@ impl SharedMemory {
     /// Whether this process's own job has more ranks on this host than cores. All of those agree on this.
     pub fn is_crowded(&self) -> bool {
         self.home.is_crowded()
+    }
+
+    /// Whether all of the job's ranks on this host have entered this segment.
+    pub fn has_all_neighbors(&self) -> bool {
+        self.home.is_full()
+    }
+
+    /// Whether some of those are in another network namespace.
+    pub fn is_partitioned(&self) -> bool {
+        self.home.is_partitioned()
     }
 
     /// The name that every process knows a peer by.
@@ -133,9 +143,9 @@ impl SharedMemory {
     /// Where processes of other jobs can fetch this one's segment.
     pub fn porter(&mut self) -> Result<PorterAddress> {
         let start = || {
-            let (porter, file) = (Porter::open()?, self.home.file().try_clone_to_owned()?);
-            let address = porter.address;
-            crate::thread::spawn("tutti-porter", || porter.serve_all(file)).map(|_| address)
+            // SAFETY: the home segment is immortal.
+            let (home, address) = (unsafe { &*Rc::as_ptr(&self.home) }, PorterAddress(random()));
+            Porter::open(address)?.start(home.file()).map(|()| address)
         };
         let address = self.porter.map_or_else(start, Ok).map_err(failed("share memory with another job"))?;
         Ok(*self.porter.insert(address))
@@ -145,7 +155,7 @@ impl SharedMemory {
     pub fn meet(&mut self, peer: Peer, porter: PorterAddress) -> Result {
         let (job, _) = self.directory.locate(peer);
         if job.segment.is_none() {
-            let (id, segment) = (job.id, porter.fetch().and_then(Segment::open));
+            let (id, segment) = (job.id, porter.fetch().and_then(|(file, _)| Segment::open(file)));
             let segment = segment.map_err(failed("get the shared memory of another job on this host"))?;
             self.directory.job_mut(id).expect("it has a number").segment = Some(Rc::new(segment));
             self.watch_job(id);

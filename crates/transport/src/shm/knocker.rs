@@ -13,6 +13,7 @@ use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tutti_bootstrap::StdioGuard;
 
 use super::OwnBell;
 use super::segment::Inbox;
@@ -33,7 +34,7 @@ fn address(name: u64) -> io::Result<SocketAddr> {
 impl OwnBell {
     /// From now on a sleep also ends when this descriptor is readable. A process has only one such.
     pub fn watch(self, descriptor: BorrowedFd) -> io::Result<()> {
-        let name = random() | 1;
+        let (name, _guard) = (random() | 1, StdioGuard::hold());
         let socket = UnixDatagram::bind_addr(&address(name)?)?;
         socket.set_nonblocking(true)?;
         let knocker = Knocker { name, socket, watched: descriptor.try_clone_to_owned()? };
@@ -54,8 +55,10 @@ impl Inbox {
 
     #[cold]
     fn knock(&self) {
-        static HAND: LazyLock<io::Result<UnixDatagram>> =
-            LazyLock::new(|| UnixDatagram::unbound().and_then(|it| it.set_nonblocking(true).map(|()| it)));
+        static HAND: LazyLock<io::Result<UnixDatagram>> = LazyLock::new(|| {
+            let _guard = StdioGuard::hold();
+            UnixDatagram::unbound().and_then(|it| it.set_nonblocking(true).map(|()| it))
+        });
         // Every sleep has a time limit, so a knock that fails only costs time.
         if let name @ 1.. = self.knocker.load(SeqCst)
             && let (Ok(hand), Ok(address)) = (&*HAND, address(name))

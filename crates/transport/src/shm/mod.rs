@@ -204,7 +204,7 @@ impl Transport for SharedMemory {
     }
 
     fn has_left(&mut self, peer: Peer) -> bool {
-        self.inbox_of(peer).is_none_or(|inbox| inbox.finished.load(Acquire) && ends::end_of(inbox).is_some())
+        self.has_ended_cleanly(peer)
     }
 
     fn take_ended(&mut self) -> Vec<(Peer, End)> {

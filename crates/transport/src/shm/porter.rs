@@ -1,20 +1,26 @@
-//! Hands a segment to other processes of the same user, over an abstract Unix socket.
+//! Hands a segment to other processes of the same user, over an abstract Unix socket: to other jobs, and to a
+//! job's own ranks if their launcher will not.
 //!
 //! Anyone on the host can connect to such a socket, so both ends check whom they are talking to first.
 
-use std::io::{self, IoSlice, IoSliceMut};
+use std::io::{self, ErrorKind, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
 use std::time::Duration;
 
+use rustix::event::{PollFd, PollFlags, poll};
 use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, recvmsg, sendmsg,
+    SendFlags, Shutdown, recvmsg, sendmsg, shutdown,
 };
+use tutti_bootstrap::StdioGuard;
 
-use crate::trust::{random, require_same_user};
+use crate::trust::require_same_user;
+
+/// The pause before another try, while a porter starts or ends, or descriptors run short.
+const RESPITE: Duration = Duration::from_millis(1);
 
 /// Where a porter listens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,54 +31,86 @@ impl PorterAddress {
         SocketAddr::from_abstract_name(format!("tutti/porter/{:016x}", self.0))
     }
 
-    pub(super) fn fetch(self) -> io::Result<OwnedFd> {
+    /// The segment, and a share in the porter's socket.
+    pub(super) fn fetch(self) -> io::Result<(OwnedFd, Porter)> {
+        let _guard = StdioGuard::hold();
         let porter = UnixStream::connect_addr(&self.socket()?)?;
         require_same_user(&porter)?;
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
         let mut extras = RecvAncillaryBuffer::new(&mut space);
-        rustix::io::retry_on_intr(|| {
+        let received = rustix::io::retry_on_intr(|| {
             recvmsg(&porter, &mut [IoSliceMut::new(&mut [0])], &mut extras, RecvFlags::CMSG_CLOEXEC)
         })?;
-        let file = extras.drain().find_map(|extra| match extra {
-            RecvAncillaryMessage::ScmRights(mut files) => files.next(),
+        if received.bytes == 0 {
+            return Err(io::Error::new(ErrorKind::ConnectionReset, "its owner has hung up"));
+        }
+        let files = extras.drain().find_map(|extra| match extra {
+            RecvAncillaryMessage::ScmRights(mut files) => files.next().zip(files.next()),
             _ => None,
         });
-        file.ok_or_else(|| io::Error::other("its owner refused to share it"))
-    }
-}
-
-pub struct Porter {
-    pub address: PorterAddress,
-    listener: UnixListener,
-}
-
-impl Porter {
-    pub fn open() -> io::Result<Self> {
-        let address = PorterAddress(random());
-        Ok(Self { address, listener: UnixListener::bind_addr(&address.socket()?)? })
+        let (file, listener) =
+            files.ok_or_else(|| io::Error::other("no descriptor is left for it; see `ulimit -n`"))?;
+        Ok((file, Porter(listener.into())))
     }
 
-    /// Serves for ever. Accepting fails while descriptors run short, which passes.
-    pub fn serve_all(self, file: OwnedFd) {
+    /// Fetches the segment that is served here, or else takes the address, so that the caller's own is the one.
+    pub(super) fn fetch_or_take(self) -> io::Result<(Option<OwnedFd>, Porter)> {
         loop {
-            if self.serve_one(file.as_fd()).is_err() {
-                std::thread::sleep(Duration::from_millis(10));
+            match Porter::open(self) {
+                Err(cause) if cause.kind() == ErrorKind::AddrInUse => {}
+                porter => return Ok((None, porter?)),
+            }
+            match self.fetch() {
+                Err(cause)
+                    if matches!(cause.kind(), ErrorKind::ConnectionRefused | ErrorKind::ConnectionReset) =>
+                {
+                    std::thread::sleep(RESPITE);
+                }
+                fetched => return fetched.map(|(file, porter)| (Some(file), porter)),
             }
         }
     }
-
-    /// Waits until one caller has been served. A caller's failure is its own affair.
-    pub fn serve_one(&self, file: BorrowedFd) -> io::Result<()> {
-        while serve(&self.listener.accept()?.0, file).is_err() {}
-        Ok(())
-    }
 }
 
-fn serve(caller: &UnixStream, file: BorrowedFd) -> io::Result<()> {
-    require_same_user(caller)?;
-    let (files, mut space) = ([file], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-    let mut extras = SendAncillaryBuffer::new(&mut space);
-    extras.push(SendAncillaryMessage::ScmRights(&files));
-    sendmsg(caller, &[IoSlice::new(&[0])], &mut extras, SendFlags::NOSIGNAL)?;
-    Ok(())
+/// A listening socket. Several processes may serve on it, so that it outlasts any one of them.
+pub struct Porter(UnixListener);
+
+impl Porter {
+    pub fn open(address: PorterAddress) -> io::Result<Self> {
+        let _guard = StdioGuard::hold();
+        let listener = UnixListener::bind_addr(&address.socket()?)?;
+        listener.set_nonblocking(true)?;
+        Ok(Self(listener))
+    }
+
+    /// Starts a thread that serves until some process closes the socket.
+    pub fn start(self, file: BorrowedFd<'static>) -> io::Result<()> {
+        let work = move || {
+            let mut ready = [PollFd::new(&self.0, PollFlags::IN)];
+            while poll(&mut ready, None).is_err() || !ready[0].revents().contains(PollFlags::HUP) {
+                // A caller's failure is its own affair.
+                if self.serve(file).is_err_and(|cause| cause.kind() != ErrorKind::WouldBlock) {
+                    std::thread::sleep(RESPITE);
+                }
+            }
+        };
+        crate::thread::spawn("tutti-porter", work).map(drop)
+    }
+
+    /// Ends the threads of all processes that serve on it.
+    pub fn close(self) -> io::Result<()> {
+        Ok(shutdown(&self.0, Shutdown::Both)?)
+    }
+
+    fn serve(&self, file: BorrowedFd) -> io::Result<()> {
+        let _guard = StdioGuard::hold();
+        let (caller, _) = self.0.accept()?;
+        require_same_user(&caller)?;
+        let (files, mut space) =
+            ([file, self.0.as_fd()], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))]);
+        let mut extras = SendAncillaryBuffer::new(&mut space);
+        extras.push(SendAncillaryMessage::ScmRights(&files));
+        sendmsg(&caller, &[IoSlice::new(&[0])], &mut extras, SendFlags::NOSIGNAL)?;
+        Ok(())
+    }
 }

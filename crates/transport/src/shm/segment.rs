@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 
 use rustix::fs::{FallocateFlags, fallocate, fstat};
@@ -18,6 +18,7 @@ use super::memory::{self, Mapping};
 use super::overflow::Overflow;
 use super::pieces::Pieces;
 use super::vacancies::Vacancies;
+use crate::machine;
 
 const CAPACITY: u64 = 1 << 60;
 
@@ -25,6 +26,14 @@ const CAPACITY: u64 = 1 << 60;
 struct Preamble {
     ranks: AtomicU32,
     residents: AtomicU32,
+    /// How many of the residents have come.
+    arrivals: AtomicU32,
+    /// 0 until it is first asked whether they are crowded. Then 1 if they are not, and 2 if they are.
+    crowding: AtomicU32,
+    /// That of the resident who made it, and whether any has another, for want of a common network namespace.
+    machine: AtomicU64,
+    is_partitioned: AtomicBool,
+    terms: [AtomicU64; 2],
     allocated: AtomicU64,
     cores: Cores,
 }
@@ -37,6 +46,7 @@ pub struct Inbox {
     pub knocker: AtomicU64,
     /// The offset of the channel most recently opened to this process, or 0. Each links to the one before.
     pub newest_channel: AtomicU64,
+    /// In its own namespace. It is 0 until the process has come.
     pub pid: AtomicI32,
     /// Whether its end would now be a clean one.
     pub finished: AtomicBool,
@@ -60,10 +70,12 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub fn create(ranks: u32, residents: u32) -> io::Result<Self> {
+    pub fn create(ranks: u32, residents: u32, terms: [u64; 2]) -> io::Result<Self> {
         let segment = Self::map_front(memory::create(CAPACITY)?, ranks)?;
         segment.preamble().ranks.store(ranks, Relaxed);
         segment.preamble().residents.store(residents, Relaxed);
+        segment.preamble().machine.store(machine(), Relaxed);
+        segment.preamble().terms.iter().zip(terms).for_each(|(word, term)| word.store(term, Relaxed));
         segment.allocate(Self::front_len(ranks))?;
         Ok(segment)
     }
@@ -98,9 +110,40 @@ impl Segment {
         self.preamble().residents.load(Relaxed)
     }
 
-    /// Whether those outnumber their cores. This is settled before any channel is opened.
+    /// The words that it was created with.
+    pub fn terms(&self) -> [u64; 2] {
+        self.preamble().terms.each_ref().map(|word| word.load(Relaxed))
+    }
+
+    /// Counts this process among the residents that have come.
+    pub fn arrive(&self) {
+        let preamble = self.preamble();
+        preamble.cores.contribute();
+        preamble.is_partitioned.fetch_or(preamble.machine.load(Relaxed) != machine(), Relaxed);
+        preamble.arrivals.fetch_add(1, AcqRel);
+    }
+
+    /// Whether all residents have come.
+    pub fn is_full(&self) -> bool {
+        self.preamble().arrivals.load(Acquire) >= self.residents()
+    }
+
+    /// Whether some residents cannot reach each other's abstract sockets.
+    pub fn is_partitioned(&self) -> bool {
+        self.preamble().is_partitioned.load(Relaxed)
+    }
+
+    /// Whether the residents outnumber their cores. All must agree on this, so the first answer stands.
     pub fn is_crowded(&self) -> bool {
-        self.residents() > self.cores().count()
+        let crowding = &self.preamble().crowding;
+        if crowding.load(Relaxed) == 0 {
+            if !self.is_full() {
+                self.cores().contribute_for_absent();
+            }
+            let verdict = 1 + u32::from(self.residents() > self.cores().count());
+            _ = crowding.compare_exchange(0, verdict, Relaxed, Relaxed);
+        }
+        crowding.load(Relaxed) == 2
     }
 
     /// Whether `ulimit -f` has made it smaller.

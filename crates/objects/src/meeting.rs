@@ -1,0 +1,56 @@
+//! How a rank meets the others of its job. Opening a session meets nobody.
+
+use std::time::Duration;
+
+use tutti_error::Result;
+use tutti_transport::Peer;
+
+use crate::{Process, lock};
+
+/// How long `MPI_Init` sleeps at a time, while other sessions are open that may need progress, and otherwise.
+const NAP: Duration = Duration::from_millis(1);
+const SLEEP: Duration = Duration::from_millis(100);
+
+impl Process {
+    /// Waits until every rank of the job is in `MPI_Init`, and can be reached.
+    pub(crate) fn meet_all(&self) -> Result {
+        if self.is_simulated {
+            return Ok(());
+        }
+        if self.engine().transport().needs_fabric() {
+            self.engine().transport().choose_fabric()?;
+            self.fence()?;
+            self.engine().transport().open_chosen_fabric()?;
+        }
+        self.fence()?;
+        self.engine().transport().note_all_present()
+    }
+
+    fn fence(&self) -> Result {
+        let fence = self.job.borrow_mut().enter_fence()?;
+        while !self.job.borrow_mut().has_passed_fence()? {
+            let has_others = self.open_sessions() > 1;
+            if has_others {
+                self.progress();
+            }
+            lock::unlocked(|| fence.sleep(if has_others { NAP } else { SLEEP }));
+        }
+        Ok(())
+    }
+
+    /// Makes a way to those members of a new communicator that are of this job. They all call this.
+    pub(crate) fn reach(&self, members: impl IntoIterator<Item = Peer>) -> Result {
+        let ranks: Vec<Peer> = members.into_iter().filter(|peer| peer.0 < self.size).collect();
+        if self.is_simulated || ranks.len() < 2 {
+            return Ok(());
+        }
+        self.wait(|| {
+            self.engine().transport().reach(&ranks).map(|is_ready| is_ready.then_some(())).transpose()
+        })
+    }
+
+    /// Whether its job has more ranks on this host than cores. The first rank to ask decides for all.
+    pub(crate) fn is_crowded(&self) -> bool {
+        !self.is_simulated && self.engine().transport().near().is_crowded()
+    }
+}
