@@ -132,6 +132,7 @@ fn refuses_a_second_abi() {
         (run(mpiexec(1).arg(&interpreter).args([&standard, &mpich])), "started 1\n"),
         (run(mpiexec(1).arg("--drop-in").arg(&interpreter).args([&mpich, &standard])), "started 1\n"),
         (run(mpiexec(2).args(["--drop-in", "env"]).arg(Program::named("job/drop_in").binary())), ""),
+        (run(mpiexec(1).arg(Program::named("job/second_abi").binary()).arg(stand_in("libmpi.so.12"))), ""),
     ] {
         assert!(job.code == Some(1) && job.stdout == printed, "{job}");
         assert!(job.stderr.contains("two ABIs") && job.stderr.contains("without --drop-in"), "{job}");
