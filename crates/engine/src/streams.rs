@@ -84,7 +84,8 @@ impl<T: Transport> Engine<T> {
     #[inline(never)]
     pub(crate) fn take_over_streams(&mut self) -> bool {
         self.streamers.retain(|it| self.links.get(it.peer).is_some_and(|link| !link.pulled.is_empty()));
-        let (patience, mut moved) = (if self.awaiting.is_empty() { PATIENCE } else { PATIENCE_IN_EXCHANGE }, false);
+        let (patience, mut moved) =
+            (if self.awaiting.is_empty() { PATIENCE } else { PATIENCE_IN_EXCHANGE }, false);
         for place in (0..self.streamers.len()).rev() {
             let (now, Streamer { peer, quiet_since }) = (self.transport.now(), &mut self.streamers[place]);
             if now - *quiet_since.get_or_insert(now) <= patience {

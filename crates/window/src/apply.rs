@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use tutti_datatype::{Buffer, Kernel, Operation, TypeMap};
+use tutti_datatype::{Buffer, Kernel, Operation, Predefined, TypeMap};
 use tutti_error::{Result, ensure, error};
 
 use crate::Transfer;
@@ -27,13 +27,15 @@ pub enum Verb {
 
 /// The predefined type that a target consists of, and an operation's kernel for it.
 pub(crate) fn kernel_for(operation: Operation, map: &TypeMap) -> Result<(TypeMap, Kernel)> {
-    let element = map.uniform().map(TypeMap::from).ok_or_else(|| {
+    let element = map.uniform().ok_or_else(|| {
         error!(
             Type,
             "target_datatype mixes predefined types, but must be built from only one to be accumulated"
         )
     })?;
-    operation.kernel(&element).map(|kernel| (element, kernel))
+    // MPICH and Open MPI accumulate bytes as numbers, though the standard has only bitwise operations for them.
+    let number = if element == Predefined::Byte { Predefined::UnsignedChar } else { element };
+    operation.kernel(&number.into()).map(|kernel| (element.into(), kernel))
 }
 
 impl Transfer {

@@ -38,11 +38,24 @@ static void a_side_with_no_edges_needs_no_weights(void) {
     MPI_Comm_free(&graph);
 }
 
+static void bytes_accumulate_as_unsigned_numbers(void) {
+    unsigned char *bytes, operand = 254;
+    MPI_Win win = GET(MPI_Win, MPI_Win_allocate, 2, 1, MPI_INFO_NULL, WORLD, &bytes);
+    memset(bytes, 3, 2);
+    MPI_Win_fence(0, win);
+    MPI_Accumulate(&operand, 1, MPI_BYTE, next_rank(), 0, 1, MPI_BYTE, MPI_SUM, win);
+    MPI_Accumulate(&operand, 1, MPI_BYTE, next_rank(), 1, 1, MPI_BYTE, MPI_MAX, win);
+    MPI_Win_fence(0, win);
+    HOLDS(bytes, 1, 254);
+    MPI_Win_free(&win);
+}
+
 int main(void) {
     start();
     waitall_writes_each_error();
     an_empty_message_unpacks_to_nothing();
     a_grid_gives_its_first_dimensions();
     a_side_with_no_edges_needs_no_weights();
+    bytes_accumulate_as_unsigned_numbers();
     return MPI_Finalize();
 }

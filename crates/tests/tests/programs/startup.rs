@@ -16,7 +16,8 @@ pub const TESTS: &[Test] = &[
 ];
 
 fn sessions_are_local(transport: Option<&str>) {
-    let (mut job, folder) = (Program::named("process/local_sessions").command(Launch::Ranks(4)), tempfile::tempdir().unwrap());
+    let (mut job, folder) =
+        (Program::named("process/local_sessions").command(Launch::Ranks(4)), tempfile::tempdir().unwrap());
     run(job.arg(folder.path()).envs(transport.map(|it| ("TUTTI_TRANSPORT", it)))).succeeds();
 }
 
