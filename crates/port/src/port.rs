@@ -113,7 +113,12 @@ impl PortName {
         loop {
             let server = self.call(settings, deadline)?;
             let swap = |ours: &[u8], theirs: &mut [u8]| swap_bytes(server.as_fd(), ours, theirs, deadline);
-            if swap(&[], &mut [0]).and_then(|()| swap(&[1], &mut [])).is_ok() {
+            // A client that was stopped finds the welcome of a server that has long since hung up.
+            let is_open = || {
+                let mut hang_up = [PollFd::new(&server, PollFlags::RDHUP)];
+                Deadline::after(Some(Duration::ZERO)).poll(&mut hang_up).is_err()
+            };
+            if swap(&[], &mut [0]).is_ok() && is_open() && swap(&[1], &mut []).is_ok() {
                 return Ok(Line(server));
             }
             // An accept that ends drops those whom it has not heard yet.

@@ -9,7 +9,7 @@ use tutti_transport::{Header, Payload, ProcessId};
 
 use crate::flusher::{Flusher, Shared};
 use crate::link::Outbox;
-use crate::socket::Socket;
+use crate::socket::{CloseOnFork, Socket};
 
 /// So many bytes can wait for one process, which is about what its socket would take.
 const LIMIT: usize = 1 << 20;
@@ -47,7 +47,7 @@ impl Early {
     pub fn connect(&self, process: ProcessId, socket: Socket) {
         let shared = self.writer(process);
         let mut writer = shared.lock();
-        writer.socket = Some(socket);
+        writer.socket = Some(CloseOnFork::new(socket));
         writer.write(Outbox::flush);
         self.flusher.entrust(&shared, &mut writer);
     }

@@ -1,11 +1,14 @@
 //! A connection that never blocks or raises SIGPIPE, and that can tell when its link has been cut.
 
+mod forks;
+
 use std::io::{self, IoSlice, Read, Write};
 use std::net::{IpAddr, Shutdown, TcpStream};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use forks::CloseOnFork;
 use rustix::net::{self, AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType, sockopt};
 use tutti_bootstrap::StdioGuard;
 

@@ -20,7 +20,7 @@ use super::dial::Dial;
 use super::greeting::{Awaiting, Hello, Verdict};
 use super::mailbox::{Receiver, Sender};
 use super::{Hook, News, Order};
-use crate::socket;
+use crate::socket::{self, CloseOnFork};
 
 /// How many callers may keep silent at once. Beyond that the oldest is dropped.
 const MAX_CALLERS: usize = 64;
@@ -33,7 +33,7 @@ const TICK: Duration = Duration::from_millis(50);
 
 pub struct Keeper {
     pub me: ProcessId,
-    pub listener: Option<(TcpListener, Secret)>,
+    pub listener: Option<(CloseOnFork<TcpListener>, Secret)>,
     pub networks: Vec<IpNet>,
     pub patience: Duration,
     pub hook: Hook,
@@ -74,7 +74,7 @@ impl Keeper {
     fn sleep(&self) -> Duration {
         let Calls { incoming, outgoing, .. } = &self.calls;
         let mut sockets = vec![PollFd::new(&self.orders, PollFlags::IN)];
-        sockets.extend(self.listener.iter().map(|(listener, _)| PollFd::new(listener, PollFlags::IN)));
+        sockets.extend(self.listener.iter().map(|(listener, _)| PollFd::new(&listener.0, PollFlags::IN)));
         sockets.extend(incoming.iter().map(|(caller, _)| PollFd::new(&caller.stream, PollFlags::IN)));
         sockets.extend(outgoing.iter().flat_map(Dial::sockets));
         let limit = Timespec::try_from(TICK).ok().filter(|_| incoming.len() + outgoing.len() > 0);
@@ -101,7 +101,7 @@ impl Keeper {
         for _ in 0..MAX_CALLERS / 2 {
             let Some((listener, _)) = &self.listener else { return };
             let guard = StdioGuard::hold();
-            let accepted = listener.accept();
+            let accepted = listener.0.accept();
             drop(guard);
             match accepted.and_then(|(stream, _)| stream.set_nonblocking(true).map(|()| stream)) {
                 Ok(stream) => self.hear(Awaiting::new(stream), Duration::ZERO),

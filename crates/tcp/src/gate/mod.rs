@@ -18,6 +18,7 @@ use tutti_bootstrap::StdioGuard;
 use tutti_transport::ProcessId;
 use tutti_transport::trust::Secret;
 
+use crate::socket::CloseOnFork;
 use crate::{Address, interfaces};
 
 /// A connection to a process, which does not block; or why there can be none.
@@ -49,7 +50,7 @@ impl Gate {
         hook: impl Fn(ProcessId, &Arc<TcpStream>) + Send + 'static,
     ) -> io::Result<(Self, Address)> {
         let (listener, address) = interfaces::listen(interface)?;
-        Ok((Self::start(me, Some((listener, secret)), patience, Box::new(hook))?, address))
+        Ok((Self::start(me, Some((CloseOnFork::new(listener), secret)), patience, Box::new(hook))?, address))
     }
 
     /// A gate that only makes calls.
@@ -59,7 +60,7 @@ impl Gate {
 
     fn start(
         me: ProcessId,
-        listener: Option<(TcpListener, Secret)>,
+        listener: Option<(CloseOnFork<TcpListener>, Secret)>,
         patience: Duration,
         hook: Hook,
     ) -> io::Result<Self> {

@@ -18,7 +18,7 @@ pub use outbox::{Loan, Outbox};
 use parking_lot::Mutex;
 pub use record::{MAX_FRAME, RECORD, Record};
 
-use crate::socket::Socket;
+use crate::socket::{CloseOnFork, Socket};
 
 /// So many frames in a row are each written at once. The frames after them wait for company.
 const PROMPT_FRAMES: u32 = 2;
@@ -63,7 +63,7 @@ impl Link {
 #[derive(Default)]
 pub struct Writer {
     /// Until there is one, all stays in the outbox.
-    pub socket: Option<Socket>,
+    pub socket: Option<CloseOnFork<Socket>>,
     pub outbox: Outbox,
     /// Once writing has failed, all is dropped. The reader ends the link, when it has read what is left.
     pub failure: Option<io::Error>,
@@ -76,7 +76,7 @@ impl Writer {
     pub fn write(&mut self, work: impl FnOnce(&mut Outbox, &mut Socket) -> io::Result<()>) {
         if self.failure.is_none()
             && let Some(socket) = &mut self.socket
-            && let Err(cause) = work(&mut self.outbox, socket)
+            && let Err(cause) = work(&mut self.outbox, &mut socket.0)
         {
             self.fail(cause);
         }
@@ -84,7 +84,7 @@ impl Writer {
 
     pub fn fail(&mut self, cause: io::Error) {
         self.outbox = Outbox::default();
-        self.socket.iter().for_each(Socket::shut_down);
+        self.socket.iter().for_each(|socket| socket.0.shut_down());
         self.failure.get_or_insert(cause);
     }
 }

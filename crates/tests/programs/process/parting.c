@@ -26,7 +26,8 @@ static int client(const char *port, int way) {
         return MPI_Finalize();
     }
     usleep(50000 * (1 + way));
-    if (way == DIES) raise(SIGKILL);
+    /* It leaves a fork behind, until the server has finalized. */
+    if (way == DIES) fork() ? raise(SIGKILL) : (getchar(), _exit(0));
     FOR(server, GET(int, MPI_Comm_remote_size, inter)) {
         MPI_Send(sequence(LONG, way), LONG, MPI_INT, server, 0, inter);
         send_int(way, server, 1, inter);
