@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 static void *call_mpi(void *unused) {
-    for (;;) rank_in(WORLD);
+    for (;;) GET(int, MPI_Comm_test_inter, WORLD);
     return unused;
 }
 
