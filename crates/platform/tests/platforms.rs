@@ -124,3 +124,19 @@ fn errors_give_file_line_and_cause() {
         assert!(error.starts_with(&format!("p.xml:{expected}")), "{error}");
     }
 }
+
+#[test]
+fn text_that_would_take_memory_out_of_proportion_is_refused() {
+    let entities = format!(
+        "<!DOCTYPE p [<!ENTITY e '{}'>]><platform a='{}'/>",
+        "x".repeat(1 << 16),
+        "&e;".repeat(1 << 16)
+    );
+    let marks = format!("<platform>{}</platform>", "<a/>".repeat(1 << 21));
+    for (text, cause) in
+        [(entities, "p.xml:1: entities may expand to 256 MiB"), (marks, "p.xml:1: over one in 6")]
+    {
+        let error = Platform::parse(&text, "p.xml").err().unwrap().to_string();
+        assert!(error.starts_with(cause), "{error}");
+    }
+}

@@ -1,5 +1,6 @@
 //! From XML to a platform: the document, its zones, and what they hold.
 
+mod bounds;
 mod cluster;
 mod element;
 mod routes;
@@ -19,7 +20,6 @@ use crate::{Inside, Place, Platform, Point, Processor, Seat, Zone};
 
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_POINTS: usize = 1 << 20;
-const MAX_DEPTH: usize = 64;
 /// Floyd's algorithm takes the cube of this in steps.
 const MAX_FLOYD_MEMBERS: usize = 2048;
 
@@ -55,7 +55,7 @@ pub fn platform(text: &str) -> Read<Platform> {
 }
 
 fn document(text: &str) -> Read<Platform> {
-    check_depth(text)?;
+    bounds::check(text)?;
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(text, options).map_err(|cause| {
         let is_cut_short =
@@ -77,31 +77,6 @@ fn document(text: &str) -> Read<Platform> {
         return Err(root.fault("the platform has no host".into()));
     }
     Ok(reader.platform)
-}
-
-/// The XML parser recurses, so it must not be shown elements that nest without end.
-fn check_depth(text: &str) -> Read {
-    use xmlparser::{ElementEnd, EntityDefinition, Token, Tokenizer};
-    let mut depth = 0;
-    for token in Tokenizer::from(text).map_while(Result::ok) {
-        match token {
-            Token::ElementEnd { end: ElementEnd::Open, span } if depth == MAX_DEPTH => {
-                let line = text[..span.end()].lines().count() as u32;
-                return Err(Fault { line, cause: format!("elements may nest {MAX_DEPTH} deep at most") });
-            }
-            Token::ElementEnd { end: ElementEnd::Open, .. } => depth += 1,
-            Token::ElementEnd { end: ElementEnd::Close(..), .. } => depth = depth.saturating_sub(1),
-            // These would nest unseen.
-            Token::EntityDeclaration { definition: EntityDefinition::EntityValue(value), .. }
-                if value.as_str().contains('<') =>
-            {
-                let line = text[..value.start()].lines().count() as u32;
-                return Err(Fault { line, cause: "an <!ENTITY> may hold text, but no elements".into() });
-            }
-            _ => {}
-        }
-    }
-    Ok(())
 }
 
 #[derive(Default)]
