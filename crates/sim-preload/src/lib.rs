@@ -3,12 +3,12 @@
 //! Until a rank offers its [`Services`], and on threads that live in real time, each call goes on to the C
 //! library's own. This crate never knows MPI.
 
-use std::ffi::{c_int, c_uint, c_void};
+use std::ffi::{CStr, c_int, c_uint, c_void};
 use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicI64, AtomicPtr};
 
-use libc::{clockid_t, time_t, timespec, timeval, useconds_t};
+use libc::{clockid_t, pthread_cond_t, pthread_mutex_t, sem_t, time_t, timespec, timeval, useconds_t};
 use tutti_sim_link::Services;
 
 const BILLION: i64 = 1_000_000_000;
@@ -36,6 +36,17 @@ fn services() -> Option<&'static Services> {
     unsafe { SERVICES.load(Acquire).as_ref() }
 }
 
+fn next_definition(name: &CStr) -> *mut c_void {
+    // SAFETY: both are C strings.
+    unsafe {
+        // On x86-64, `dlsym` may find an older kind of condition variable.
+        if cfg!(target_arch = "x86_64") && name == c"pthread_cond_timedwait" {
+            return libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), c"GLIBC_2.3.2".as_ptr());
+        }
+        libc::dlsym(libc::RTLD_NEXT, name.as_ptr())
+    }
+}
+
 /// Exports functions of the C library's. Each has a block that gives its result in virtual time, if it can.
 macro_rules! replace {
     ($(fn $name:ident($($argument:ident: $type:ty),*) -> $result:ty $virtually:block)+) => {
@@ -48,7 +59,7 @@ macro_rules! replace {
                 unsafe {
                     if FOUND.load(Relaxed).is_null() {
                         let name = concat!(stringify!($name), "\0");
-                        FOUND.store(libc::dlsym(libc::RTLD_NEXT, name.as_ptr().cast()), Relaxed);
+                        FOUND.store(next_definition(CStr::from_bytes_with_nul_unchecked(name.as_bytes())), Relaxed);
                     }
                     type Function = unsafe extern "C" fn($($type),*) -> $result;
                     std::mem::transmute::<*mut c_void, Function>(FOUND.load(Relaxed))($($argument),*)
@@ -107,6 +118,53 @@ replace! {
         let span = if flags & libc::TIMER_ABSTIME == 0 { end } else { (end - now).max(0) };
         rest(span as f64 * 1e-9).then_some(0)
     }
+
+    fn pthread_cond_timedwait(cond: *mut pthread_cond_t, lock: *mut pthread_mutex_t, end: *const timespec) -> c_int {
+        let end = end.as_ref()?;
+        await_thread(clock_of(end)?, end, libc::ETIMEDOUT, |end| real::pthread_cond_timedwait(cond, lock, end))
+    }
+
+    fn pthread_cond_clockwait(
+        cond: *mut pthread_cond_t, lock: *mut pthread_mutex_t, clock: clockid_t, end: *const timespec
+    ) -> c_int {
+        await_thread(clock, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_cond_clockwait(cond, lock, clock, end))
+    }
+
+    fn sem_timedwait(semaphore: *mut sem_t, end: *const timespec) -> c_int {
+        await_thread(libc::CLOCK_REALTIME, end.as_ref()?, -1, |end| real::sem_timedwait(semaphore, end))
+    }
+
+    fn sem_clockwait(semaphore: *mut sem_t, clock: clockid_t, end: *const timespec) -> c_int {
+        await_thread(clock, end.as_ref()?, -1, |end| real::sem_clockwait(semaphore, clock, end))
+    }
+}
+
+/// Waits for another thread, which lives in real time, for as long as a virtual deadline is away. A wait that times out
+/// has taken that long in virtual time too. It then gives `timed_out`, or -1 and that error.
+fn await_thread(
+    clock: clockid_t,
+    end: &timespec,
+    timed_out: c_int,
+    wait: impl FnOnce(&timespec) -> c_int,
+) -> Option<c_int> {
+    let span = nanoseconds(end)?.saturating_sub(now(clock)?).max(0);
+    let end = really(clock)?.saturating_add(span);
+    let result = wait(&timespec { tv_sec: end / BILLION, tv_nsec: end % BILLION });
+    // SAFETY: this is the calling thread's `errno`.
+    unsafe {
+        let error = *libc::__errno_location();
+        if result == timed_out && [result, error].contains(&libc::ETIMEDOUT) {
+            rest(span as f64 * 1e-9);
+            *libc::__errno_location() = error;
+        }
+    }
+    Some(result)
+}
+
+/// A condition variable does not tell its clock, but the two that it can have are decades apart.
+fn clock_of(deadline: &timespec) -> Option<clockid_t> {
+    let is_a_date = nanoseconds(deadline)? > now(libc::CLOCK_REALTIME)? / 2;
+    Some(if is_a_date { libc::CLOCK_REALTIME } else { libc::CLOCK_MONOTONIC })
 }
 
 fn rest(seconds: f64) -> bool {

@@ -2,7 +2,9 @@
  * speed is 2 Gf, without CPU time.
  * Ranks: custom */
 #include "check.h"
+#include <errno.h>
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/time.h>
 #include <time.h>
@@ -39,6 +41,36 @@ static void *idle(void *unused) {
 static void sleep_until(double monotonic) {
     struct timespec end = {monotonic, (monotonic - (long)monotonic) * 1e9};
     clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &end, NULL);
+}
+
+static struct timespec *soon(clockid_t clock) {
+    static struct timespec end;
+    clock_gettime(clock, &end);
+    long nanoseconds = end.tv_nsec + 20000000;
+    end.tv_sec += nanoseconds / 1000000000, end.tv_nsec = nanoseconds % 1000000000;
+    return &end;
+}
+
+/* The virtual clock is an hour ahead of the real one by now. */
+static void timed_waits(void) {
+    pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    sem_t semaphore;
+    sem_init(&semaphore, 0, 0);
+    FOR(i, 2) {
+        clockid_t clock = i ? CLOCK_MONOTONIC : CLOCK_REALTIME;
+        pthread_condattr_t attributes;
+        pthread_cond_t condition;
+        pthread_condattr_init(&attributes);
+        pthread_condattr_setclock(&attributes, clock);
+        pthread_cond_init(&condition, &attributes);
+        TAKES(0.02, EQUAL(pthread_cond_timedwait(&condition, &lock, soon(clock)), ETIMEDOUT));
+        TAKES(0.02, EQUAL(pthread_cond_clockwait(&condition, &lock, clock, soon(clock)), ETIMEDOUT));
+        TAKES(0.02, CHECK(sem_clockwait(&semaphore, clock, soon(clock)) == -1 && errno == ETIMEDOUT));
+    }
+    TAKES(0.02, CHECK(sem_timedwait(&semaphore, soon(CLOCK_REALTIME)) == -1 && errno == ETIMEDOUT));
+    sem_post(&semaphore);
+    TAKES(0, EQUAL(sem_timedwait(&semaphore, soon(CLOCK_REALTIME)), 0));
 }
 
 /* A transfer goes on while its receiver is busy, and so does a window's target. */
@@ -101,6 +133,7 @@ int main(void) {
     TAKES(100.5, nanosleep(&(struct timespec){100, 500000000}, NULL));
     TAKES(200, sleep_until(seconds_on(CLOCK_MONOTONIC) + 200));
     EQUAL(nanosleep(&(struct timespec){-1, 0}, NULL), -1);
+    timed_waits();
     TAKES(rank * 7, sleep(rank * 7));
     overlap();
     sleep_beside_calls();
