@@ -1,15 +1,12 @@
 //! Ending the whole job.
 
-use std::sync::mpsc;
-use std::time::Duration;
-use std::{ptr, thread};
-
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::retry_on_intr;
 use tutti_launch::host;
 use tutti_pmi::{Message, escape, exit_status};
 
 use crate::connection::Connection;
+use crate::flush::flush_output;
 use crate::identity::{Identity, Launcher};
 use crate::pmix;
 
@@ -23,14 +20,14 @@ const RANK_VARIABLES: [&str; 5] =
 /// How long to wait for the launcher's kill. Exiting at once would race with the request.
 const PATIENCE: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
 
-/// How long standard output and error may take to flush, and then all other streams.
-const FLUSHES: [Duration; 2] = [Duration::from_secs(1), Duration::from_millis(50)];
-
 /// Ends the job with one line, `rank R on HOST aborted with code C: MESSAGE`, and a matching exit status.
 ///
 /// It takes none of Tutti's locks and needs no [`Job`](crate::Job), so any thread may call it at any time.
 pub fn abort(code: i32, message: &str) -> ! {
-    flush_c_streams();
+    // SAFETY: this function does not return.
+    unsafe { tutti_site::give_up_python() };
+    flush_output();
+    let message = &tutti_launch::limits::explain(message);
     let status = exit_status(code);
     let (launcher, client) = (Launcher::peek(), pmix::Client::connected());
     let print = || {
@@ -73,27 +70,4 @@ pub fn abort(code: i32, message: &str) -> ! {
 /// Prints on standard error, in one write.
 pub fn say(message: &str) {
     _ = rustix::io::write(rustix::stdio::stderr(), format!("tutti: {message}\n").as_bytes());
-}
-
-/// Flushes every C stream, but gives up on a thread that holds one, as a blocked `fgets` does.
-pub fn flush_c_streams() {
-    unsafe extern "C" {
-        static mut stdout: *mut libc::FILE;
-        static mut stderr: *mut libc::FILE;
-    }
-    let (done, flushed) = mpsc::channel();
-    let flush = move || {
-        // SAFETY: the C library never frees its standard streams, and a null stream means all streams.
-        unsafe {
-            libc::fflush(stdout);
-            libc::fflush(stderr);
-            _ = done.send(());
-            libc::fflush(ptr::null_mut());
-            _ = done.send(());
-        }
-    };
-    if thread::Builder::new().spawn(flush.clone()).is_err() {
-        flush();
-    }
-    _ = FLUSHES.into_iter().try_for_each(|patience| flushed.recv_timeout(patience));
 }

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
 
-use crate::abort::flush_c_streams;
 use crate::connection::Connection;
+use crate::flush::flush_output;
 use crate::identity::{Identity, Launcher};
 use crate::pmix;
 
@@ -36,7 +36,7 @@ pub(crate) fn join_at_exit(child_job: JoinHandle<()>) {
 
 /// Ends a process that has no `mpiexec` to do so, such as the parent of a job that has failed.
 pub fn end_alone(status: u8) {
-    flush_c_streams();
+    flush_output();
     // SAFETY: _exit has no preconditions. Exit handlers must not run: they may call MPI.
     unsafe { libc::_exit(status.into()) }
 }
@@ -57,7 +57,7 @@ extern "C" fn at_exit() {
     }
     // A launcher that is gone needs no farewell.
     if let Some(client) = pmix::Client::connected() {
-        flush_c_streams();
+        flush_output();
         client.finalize();
     } else if let Launcher::Pmi(Identity { socket, native: false, .. }) = Launcher::peek() {
         _ = Connection::new(socket).finalize();

@@ -14,6 +14,10 @@ mod environment;
 #[expect(unsafe_code)]
 mod exit;
 #[expect(unsafe_code)]
+mod flush;
+#[expect(unsafe_code)]
+pub mod flusher;
+#[expect(unsafe_code)]
 mod identity;
 mod job;
 #[expect(unsafe_code)]
@@ -28,11 +32,12 @@ mod stdio;
 mod store;
 mod unjoinable;
 
-pub use abort::{abort, flush_c_streams, say};
+pub use abort::{abort, say};
 pub use environment::{MEMORY_KINDS, environment};
 pub use exit::end_alone;
+pub use flush::{buffer_by_lines, flush_output};
 pub use job::{Fence, Job};
 pub use rivals::refuse_second_abi;
 pub use stdio::StdioGuard;
-pub use tutti_launch::{hints, host, hosts, locate};
-pub use tutti_pmi::Program;
+pub use tutti_launch::{hints, host, hosts, limits, locate};
+pub use tutti_pmi::{Host, Program, Tally};

@@ -26,6 +26,8 @@ pub enum Doubt {
     Setting,
     /// A rank is being traced.
     Debugger,
+    /// A rank has set a timer, whose handler may do anything.
+    Timer,
     /// A rank has a generalized request, which even a signal handler may complete.
     GeneralizedRequest,
     /// A rank has threads that may call MPI.
@@ -45,6 +47,10 @@ pub struct Pulse {
     pub has_hope: bool,
     /// The gravest doubt that it has.
     pub doubt: Option<Doubt>,
+    /// Whether it has threads that do not wait in MPI. At any thread level, each may open a session of its own.
+    pub has_threads: bool,
+    /// Whether it waits in a call that a new session of another rank could end.
+    pub awaits_session: bool,
     /// The other jobs that may send to it.
     pub partners: Vec<u64>,
     /// For each job that it reaches over a network: the frames sent less those received, each times its [`weight`].
@@ -123,11 +129,17 @@ impl<K: Ord> Judge<K> {
             self.stalled = None;
             return None;
         }
-        let Some(doubt) = self.earlier.values().filter_map(|pulse| pulse.doubt).max() else {
+        let Some(doubt) = self.gravest_doubt() else {
             return Some(Step::End);
         };
         let (since, has_warned) = self.stalled.get_or_insert((now, false));
         (now - *since >= PATIENCE && !mem::replace(has_warned, true)).then_some(Step::Warn(doubt))
+    }
+
+    fn gravest_doubt(&self) -> Option<Doubt> {
+        let pulses = || self.earlier.values();
+        let may_join = pulses().any(|pulse| pulse.awaits_session) && pulses().any(|pulse| pulse.has_threads);
+        pulses().filter_map(|pulse| pulse.doubt).chain(may_join.then_some(Doubt::Threads)).max()
     }
 
     fn is_unchanged(&self) -> bool {

@@ -24,6 +24,8 @@ pub struct Statement {
     pub locks: Vec<(u64, Span)>,
     /// If a simulation has come to a standstill: the time, and the rank's host.
     pub standstill: Option<(f64, String)>,
+    /// Whether a timer may yet end that standstill. If it runs out and does not, another statement follows.
+    pub has_timer: bool,
 }
 
 impl Statement {

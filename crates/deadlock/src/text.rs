@@ -229,6 +229,7 @@ impl Report {
         f.write_str(match doubt {
             Doubt::Setting => "TUTTI_DEADLOCK is warn",
             Doubt::Debugger => "a debugger is attached",
+            Doubt::Timer => "a timer is set",
             Doubt::GeneralizedRequest => "a generalized request may yet be completed",
             Doubt::Threads => "other threads may yet call MPI",
         })

@@ -18,7 +18,7 @@ use crate::link::Link;
 use crate::poll::{new_poller, ready_tokens, unwatch, watch};
 use crate::process::{Exec, Exit, c_string, c_variable, pointers};
 use crate::protocol::{HostId, Order, Report, Setup};
-use crate::{search, sweep};
+use crate::{heartbeat, limits, search, sweep};
 
 /// How much of a command's standard error is kept, to explain its failure.
 const LAST_WORDS: usize = 1000;
@@ -88,8 +88,10 @@ impl Branches {
             let (pid, stderr) = (exec.start()?, Some(last_words));
             Ok(Branch { pid, command, link, stderr, last_words: Vec::new(), done: false, kill_at: None })
         };
-        let branch = start().map_err(|cause| error!(Spawn, "cannot run {name:?}: {cause}"))?;
+        let branch =
+            start().map_err(|cause| error!(Spawn, "cannot run {name:?}: {}", limits::explain(cause)))?;
         let host = setup.host;
+        heartbeat::start();
         self.by_host.insert(host, branch);
         self.routes.insert(host, host);
         self.send([host], &Order::Setup(setup));
@@ -194,7 +196,7 @@ impl Branches {
 impl Branch {
     /// Sends a heartbeat if one is due. If it is time to give up, says what the command did.
     fn beat(&mut self, now: Instant) -> Option<String> {
-        let seconds = self.link.timeout.as_secs();
+        let seconds = self.link.timeout().as_secs();
         match self.kill_at {
             Some(time) => (time <= now).then(|| "outlived its agent".into()),
             None if self.link.beat(now) => None,

@@ -1,7 +1,9 @@
 //! When the ranks are killed, and which one cause is reported.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use crate::protocol::RankId;
 use crate::signals;
 
 /// How long a wrapper gets to exit after its MPI program, and so to tell how that ended.
@@ -13,10 +15,11 @@ const OTHER_HOSTS: Duration = Duration::from_millis(250);
 /// Once the job has been asked to end, how long ranks may handle that after the first has gone.
 const HANDLERS: Duration = Duration::from_secs(2);
 
-/// For how long after such a request a rank's exit counts as its answer. A checkpoint takes time.
+/// For how long after such a request a rank's exit counts as its answer, and how long a wrapper's trap may run.
+/// A checkpoint takes time.
 const ANSWER: Duration = Duration::from_secs(30);
 
-/// How long helpers that ranks leave behind, such as a `gzip`, get to finish.
+/// How long helpers that ranks leave behind, such as a `gzip`, get to finish in a job that did not end well.
 const STRAGGLERS: Duration = Duration::from_secs(5);
 
 /// The gaps between two requests to end that mean "now". `timeout` alone sends two at once.
@@ -48,6 +51,8 @@ pub(crate) struct Ending {
     agent_asked_at: Option<Instant>,
     /// When a request to end took effect. One that the ranks handle and survive never does.
     obeyed_at: Option<Instant>,
+    /// The wrappers whose programs have gone at such a request, and which may be saving their results.
+    trapping: HashSet<RankId>,
     ranks_gone: bool,
 }
 
@@ -61,6 +66,7 @@ impl Ending {
             asked_at: None,
             agent_asked_at: None,
             obeyed_at: None,
+            trapping: HashSet::new(),
             ranks_gone: false,
         }
     }
@@ -75,6 +81,17 @@ impl Ending {
         self.record(Strength::Suspected, 1, Some(message));
         let grace = self.grace();
         self.kill_in(grace.max(WRAPPER));
+    }
+
+    /// As [`Self::suspect`], where the rank's wrapper has a trap.
+    pub fn suspect_trap(&mut self, id: RankId, message: String) {
+        self.suspect(message);
+        self.trapping.extend(self.obeyed_at.map(|_| id));
+    }
+
+    /// A rank has exited, with its wrapper.
+    pub fn exited(&mut self, id: RankId) {
+        self.trapping.remove(&id);
     }
 
     /// A rank is lost, perhaps because it was asked to end.
@@ -109,6 +126,7 @@ impl Ending {
     /// The launcher cannot go on.
     pub fn stop(&mut self, status: u8, message: Option<String>) {
         self.record(Strength::Certain, status, message);
+        self.trapping.clear();
         self.kill_in(Duration::ZERO);
     }
 
@@ -145,7 +163,7 @@ impl Ending {
 
     /// When to ask [`Ending::is_due`] again at the latest.
     pub fn deadline(&self) -> Option<Instant> {
-        self.kill_at.into_iter().chain(self.timeout.map(|timeout| timeout.0)).min()
+        self.kill_time().into_iter().chain(self.timeout.map(|timeout| timeout.0)).min()
     }
 
     /// Whether it is time to kill the ranks.
@@ -153,7 +171,12 @@ impl Ending {
         if let Some((_, timeout)) = self.timeout.filter(|timeout| timeout.0 <= Instant::now()) {
             self.stop(TIMED_OUT, Some(format!("the job timed out after {} s", timeout.as_secs_f64())));
         }
-        self.kill_at.is_some_and(|time| time <= Instant::now())
+        self.kill_time().is_some_and(|time| time <= Instant::now())
+    }
+
+    fn kill_time(&self) -> Option<Instant> {
+        let traps = self.obeyed_at.filter(|_| !self.trapping.is_empty()).map(|time| time + ANSWER);
+        self.kill_at.map(|time| traps.map_or(time, |traps| traps.max(time)))
     }
 
     /// From when on somebody is waiting for the launcher itself to go.
@@ -164,6 +187,11 @@ impl Ending {
     /// Whether the job was cut short, whatever its exit status.
     pub fn is_fatal(&self) -> bool {
         self.cause.as_ref().is_some_and(|cause| cause.0 > Strength::Noted)
+    }
+
+    /// Whether no rank has failed in any way.
+    pub fn is_well(&self) -> bool {
+        self.cause.is_none()
     }
 
     /// The exit status, and the one message.

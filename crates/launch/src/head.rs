@@ -240,7 +240,7 @@ impl Head {
         let universe_size = self.universe_size.unwrap_or(self.tree.slots().max((others + size) as u32));
 
         let hosts = self.tree.place(&launch.programs)?;
-        launch.programs.iter_mut().for_each(|program| program.hosts = Vec::new());
+        launch.programs.iter_mut().for_each(|program| program.hosts = [].into());
         if hosts.iter().any(|&host| host != ROOT) {
             launch.check_size().inspect_err(|_| hosts.iter().for_each(|&host| self.tree.vacate(host)))?;
         }
@@ -340,8 +340,9 @@ impl Head {
         let Some(message) = self.describe(id).map(|who| format!("{who} {cause}")) else { return };
         match kind {
             // The only rank strands nobody, and its wrapper may be a debugger that runs it again.
-            FailureKind::Vanished if self.ranks == 1 && self.origin == Origin::CommandLine => {}
-            FailureKind::Vanished => self.ending.suspect(message),
+            FailureKind::Vanished { .. } if self.ranks == 1 && self.origin == Origin::CommandLine => {}
+            FailureKind::Vanished { has_trap: false } => self.ending.suspect(message),
+            FailureKind::Vanished { has_trap: true } => self.ending.suspect_trap(id, message),
             FailureKind::Left => self.ending.fail(status, message),
             FailureKind::Aborted if self.tree.has_branches() => self.ending.abort(status, message),
             FailureKind::Aborted | FailureKind::Crashed => self.ending.crash(status, message),
@@ -354,6 +355,7 @@ impl Head {
         {
             self.ending.note(code, Some(format!("{who} exited with code {code}")));
         }
+        self.ending.exited(id);
         self.names.withdraw(|rank| rank == id);
         self.inquest.forget(id);
         let Some(job) = self.jobs.get_mut(&id.job) else { return };
@@ -372,7 +374,7 @@ impl Head {
     fn finish_if_idle(&mut self) {
         if self.jobs.is_empty() {
             self.ending.ranks_gone();
-            self.orders.push_back(Order::Finish);
+            self.orders.push_back(Order::Finish { is_well: self.ending.is_well() });
         }
     }
 

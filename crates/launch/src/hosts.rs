@@ -1,20 +1,57 @@
 //! Lists of hosts as users write them, and the order in which ranks fill them.
 
+use std::collections::HashSet;
 use std::iter;
 use std::net::Ipv6Addr;
 use std::path::Path;
+use std::sync::Arc;
 
 use tutti_error::{Result, bail, ensure, error};
-use tutti_pmi::Host;
+use tutti_pmi::{Host, MAX_RANKS};
 
 use crate::hints::count;
 use crate::text_file;
 
-const MAX_NAME: usize = 255;
+pub(crate) const MAX_NAME: usize = 255;
+
+/// No job could use more.
+pub(crate) const MAX_ENTRIES: usize = MAX_RANKS as usize;
+
+/// The lists of one job. Each is kept once, however many programs name it.
+#[derive(Default)]
+pub struct Lists {
+    known: HashSet<Arc<[Host]>>,
+    entries: usize,
+}
+
+impl Lists {
+    /// The one copy of a list.
+    pub fn share(&mut self, list: Vec<Host>) -> Result<Arc<[Host]>> {
+        if let Some(known) = self.known.get(&list[..]) {
+            return Ok(known.clone());
+        }
+        self.entries += list.len();
+        check_count(self.entries)?;
+        let list = Arc::<[Host]>::from(list);
+        self.known.insert(list.clone());
+        Ok(list)
+    }
+}
+
+/// Refuses more entries than a job may list.
+pub fn check_count(entries: usize) -> Result {
+    ensure!(
+        entries <= MAX_ENTRIES,
+        Arg,
+        "a job lists at most {MAX_ENTRIES} hosts; write a repeated one as HOST:SLOTS"
+    );
+    Ok(())
+}
 
 /// Reads `HOST[:SLOTS],...`. A host has one slot by default, and may come more than once.
 pub fn parse_list(list: &str) -> Result<Vec<Host>> {
     let entries = list.trim_end().strip_suffix(',').unwrap_or(list).split(',');
+    check_count(entries.clone().count())?;
     entries.map(|entry| parse_entry(entry.trim()).map(|(name, slots)| host(name, slots))).collect()
 }
 
@@ -24,6 +61,7 @@ pub fn read_file(path: &Path) -> Result<Vec<Host>> {
     let mut hosts = Vec::new();
     for (number, line) in text_file::lines(&bytes) {
         let parsed = parse_line(&String::from_utf8_lossy(line));
+        let parsed = parsed.and_then(|host| check_count(hosts.len() + host.iter().len()).map(|()| host));
         hosts.extend(parsed.map_err(|cause| error!(Arg, "{}:{number}: {cause}", path.display()))?);
     }
     ensure!(!hosts.is_empty(), Arg, "{} names no host with a slot", path.display());
@@ -37,11 +75,11 @@ pub fn slots(hosts: &[Host]) -> u32 {
 
 /// Each of the hosts once for each of its slots, round and round: one host after the other, or `by_node`
 /// one slot of each in turn.
-pub fn deal<T: Copy>(hosts: &[(T, u32)], by_node: bool) -> impl Iterator<Item = T> {
-    let turns = if by_node { hosts.iter().map(|host| host.1).max().unwrap_or(0) } else { 1 };
+pub fn deal(hosts: &[Host], by_node: bool) -> impl Iterator<Item = &Host> {
+    let turns = if by_node { hosts.iter().map(|host| host.slots).max().unwrap_or(0) } else { 1 };
     let round = (0..turns).flat_map(move |turn| {
         let share = move |slots: u32| if by_node { usize::from(turn < slots) } else { slots as usize };
-        hosts.iter().flat_map(move |&(host, slots)| iter::repeat_n(host, share(slots)))
+        hosts.iter().flat_map(move |host| iter::repeat_n(host, share(host.slots)))
     });
     round.cycle()
 }
@@ -86,7 +124,10 @@ fn parse_entry(entry: &str) -> Result<(String, Option<u32>)> {
 
 fn parse_line(line: &str) -> Result<Option<Host>> {
     let line = line.split('#').next().unwrap_or_default();
-    let close_up = |line: &str, mark| line.split(mark).map(str::trim).collect::<Vec<_>>().join(mark);
+    let close_up = |line: &str, mark| {
+        let parts = line.split(mark).map(str::trim).enumerate();
+        String::from_iter(parts.flat_map(|(index, part)| [if index > 0 { mark } else { "" }, part]))
+    };
     // Spaces may surround `=` and `:`.
     let line = close_up(&close_up(line, "="), ":");
     let mut words = line.split_whitespace();
@@ -97,7 +138,10 @@ fn parse_line(line: &str) -> Result<Option<Host>> {
         match &*key.to_ascii_lowercase() {
             "slots" | "cpu" | "count" => slots = Some(if value == "0" { 0 } else { count(value)? }),
             "max_slots" | "max-slots" => most = Some(count(value)?),
-            "user" | "username" => name = format!("{value}@{name}"),
+            "user" | "username" => {
+                name = format!("{value}@{name}");
+                check_name(&name)?;
+            }
             // MPICH's hint at an address, which ranks find by themselves.
             "ifhn" => {}
             "binding" => bail!(Arg, "a host cannot have its own binding; pin ranks with --bind-to"),
@@ -108,6 +152,5 @@ fn parse_line(line: &str) -> Result<Option<Host>> {
             _ => bail!(Arg, "\"{word:.80}\" is not slots=N, max_slots=N or user=NAME; a line has one host"),
         }
     }
-    check_name(&name)?;
     Ok(Some(host(name, slots.or(most))).filter(|host| host.slots > 0))
 }

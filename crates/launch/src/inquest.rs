@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 use tutti_deadlock::{
-    Evidence, Judge, Occasion, Pulse, Question, Report, Standing, Step, Witness, decode, encode,
+    Doubt, Evidence, Judge, Occasion, Pulse, Question, Report, Standing, Step, Witness, decode, encode,
 };
 use tutti_site::Place;
 
@@ -43,7 +43,7 @@ struct Hearing {
     occasion: Occasion,
     deadline: Instant,
     standings: BTreeMap<RankId, Standing>,
-    /// How many of them are statements.
+    /// How many of them are final statements.
     statements: usize,
 }
 
@@ -68,14 +68,14 @@ impl Inquest {
     }
 
     pub fn hear_standing(&mut self, id: RankId, standing: Standing) {
-        let is_statement = |standing: &Standing| matches!(standing, Standing::Waiting(_));
+        let is_final = |standing: &Standing| matches!(standing, Standing::Waiting(it) if !it.has_timer);
         if matches!(&standing, Standing::Waiting(statement) if statement.standstill.is_some()) {
             self.open(Occasion::Deadlock, None);
         }
         if let Some(hearing) = &mut self.hearing
-            && !hearing.standings.get(&id).is_some_and(is_statement)
+            && !hearing.standings.get(&id).is_some_and(is_final)
         {
-            hearing.statements += usize::from(is_statement(&standing));
+            hearing.statements += usize::from(is_final(&standing));
             hearing.standings.insert(id, standing);
         }
     }
@@ -120,8 +120,13 @@ impl Inquest {
         living: usize,
         ranks: impl Iterator<Item = (RankId, &'a str, bool)>,
     ) -> Option<(Occasion, String)> {
-        let Hearing { occasion, mut standings, .. } =
-            self.hearing.take_if(|it| it.statements >= living || it.deadline <= Instant::now())?;
+        let hearing = self.hearing.take_if(|it| it.statements >= living || it.deadline <= Instant::now())?;
+        let (mut occasion, mut standings) = (hearing.occasion, hearing.standings.clone());
+        if standings.values().any(|standing| matches!(standing, Standing::Waiting(it) if it.has_timer)) {
+            // A simulation's ranks make their statements only once, so they are kept until the timers have run out.
+            occasion = Occasion::Warning(Doubt::Timer);
+            self.hearing = Some(Hearing { deadline: Instant::now() + PATIENCE, ..hearing });
+        }
         let witness = |(id @ RankId { job, rank }, host, has_exited): (_, &str, _)| {
             let standing = if has_exited { Some(Standing::Exited) } else { standings.remove(&id) };
             Witness { job, rank, host: host.into(), standing: standing.unwrap_or(Standing::Running) }

@@ -13,7 +13,7 @@
 //! |---|---|
 //! | `owner` | Forks the agent, passes signals to it and waits for it |
 //! | `root`, `remote` | The event loop of the owner's host, and that of any other |
-//! | `protocol`, `frames`, `link` | Orders and reports; as bytes; on a channel with heartbeats |
+//! | `protocol`, `frames`, `link`, `heartbeat` | Orders and reports; as bytes; on a channel; which never falls silent |
 //! | `head`, `ending`, `names` | Every job's course; when the ranks are killed, and who is blamed; published names |
 //! | `inquest`, `places` | Asking the ranks whether they are deadlocked; the source lines of their calls |
 //! | `tree`, `mapping`, `reach` | Which ranks go where; how they learn it; the command that reaches a host |
@@ -23,9 +23,10 @@
 //! | [`libraries`] | Which MPI a program was built for, and putting Tutti in its place |
 //! | [`hints`], [`hosts`], [`slurm`], [`text_file`] | The values that options and spawn's info keys share |
 //! | `sources`, `lines`, `flow`, `output` | Standard output and error, from a rank's pipe to ours |
+//! | [`flush`], `detached` | The ranks' buffers when a job fails; what they leave running when it does not |
 //! | `journals` | What the ranks record for tools, which goes the same way |
 //! | `input` | Standard input for a rank 0 on another host |
-//! | `poll`, `signals`, `sweep` | Waiting; signals; killing every descendant |
+//! | `poll`, `signals`, `sweep`, [`limits`] | Waiting; signals; killing every descendant; naming a `ulimit` |
 //!
 //! This crate never knows MPI's calls, nor the syntax of a command line.
 
@@ -34,10 +35,13 @@
 mod agent;
 mod binding;
 mod branches;
+mod detached;
 mod ending;
 mod flow;
+pub mod flush;
 mod frames;
 mod head;
+mod heartbeat;
 pub mod hints;
 pub mod hosts;
 mod input;
@@ -45,6 +49,7 @@ mod inquest;
 mod job;
 mod journals;
 pub mod libraries;
+pub mod limits;
 mod lines;
 mod link;
 mod mapping;
@@ -86,7 +91,7 @@ pub use lines::Tag;
 pub use owner::{run, run_agent, spawn};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
 pub use signals::without_signals;
-pub use tutti_pmi::{Host, Launch, Program};
+pub use tutti_pmi::{Host, Launch, MAX_WORDS, Program, Tally};
 
 /// The one argument with which `mpiexec` must call [`run_agent`].
 pub const AGENT_FLAG: &str = "--agent";
@@ -107,7 +112,7 @@ pub struct Settings {
     /// `MPI_UNIVERSE_SIZE`, if not the number of slots or ranks, whichever is greater.
     pub universe_size: Option<u32>,
     /// Where programs run that name no hosts. With none, they run here, with a slot for each CPU.
-    pub hosts: Vec<Host>,
+    pub hosts: Arc<[Host]>,
     /// Whether hosts take one rank each in turn, and not as many as they have slots.
     pub by_node: bool,
     /// The command that reaches a host, if not `srun` inside a Slurm allocation and `ssh` outside.

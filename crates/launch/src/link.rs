@@ -1,16 +1,17 @@
 //! The channel between two agents. It never blocks, and notices when the other end falls silent.
 
-use std::collections::VecDeque;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
-use rustix::io::{Errno, ioctl_fionbio, read, write};
+use rustix::io::{Errno, ioctl_fionbio, read};
 use serde::de::DeserializeOwned;
 use tutti_error::Result;
 
-use crate::frames::{self, Frames, HEARTBEAT};
+use crate::frames::{Frames, HEARTBEAT};
+use crate::heartbeat::{Outbox, lock};
 use crate::poll::{unwatch, watch, watch_room};
 
 /// The heartbeats in one timeout. Silence is counted in our own beats, not by the clock, so that it is no
@@ -20,10 +21,8 @@ const BEATS: u32 = 8;
 pub(crate) struct Link {
     /// Until it ends.
     input: Option<OwnedFd>,
-    output: OwnedFd,
+    outbox: Arc<Mutex<Outbox>>,
     frames: Frames,
-    unsent: VecDeque<u8>,
-    pub timeout: Duration,
     last_beat: Instant,
     silent_beats: u32,
 }
@@ -42,23 +41,28 @@ impl Link {
         watch_room(poller, &output, token)?;
         Ok(Self {
             input: Some(input),
-            output,
+            outbox: Outbox::new(output, timeout),
             frames: Frames::default(),
-            unsent: frames::greeting().into(),
-            timeout,
             last_beat: Instant::now(),
             silent_beats: 0,
         })
     }
 
+    pub fn timeout(&self) -> Duration {
+        lock(&self.outbox).timeout
+    }
+
+    pub fn set_timeout(&mut self, timeout: Duration) {
+        lock(&self.outbox).timeout = timeout;
+    }
+
     pub fn send(&mut self, frame: &[u8]) {
-        self.unsent.extend(frame);
-        self.flush();
+        lock(&self.outbox).send(frame);
     }
 
     /// Writes what it can and reads once. Says whether anything came.
     pub fn exchange(&mut self, poller: &OwnedFd) -> bool {
-        self.flush();
+        lock(&self.outbox).flush();
         let Some(input) = &self.input else { return false };
         let mut bytes = Vec::with_capacity(1 << 16);
         match read(input, spare_capacity(&mut bytes)) {
@@ -85,7 +89,7 @@ impl Link {
 
     /// When to call [`beat`](Self::beat) again at the latest.
     pub fn deadline(&self) -> Instant {
-        self.last_beat + self.timeout / BEATS
+        self.last_beat + self.timeout() / BEATS
     }
 
     /// Sends a heartbeat if one is due, and says whether the other end is still heard.
@@ -107,17 +111,6 @@ impl Link {
     }
 
     pub fn is_flushed(&self) -> bool {
-        self.unsent.is_empty()
-    }
-
-    fn flush(&mut self) {
-        while !self.unsent.is_empty() {
-            match write(&self.output, self.unsent.as_slices().0) {
-                Ok(written) => _ = self.unsent.drain(..written),
-                Err(Errno::AGAIN) => return,
-                // The other end has gone, which reading will show.
-                Err(_) => self.unsent.clear(),
-            }
-        }
+        lock(&self.outbox).is_flushed()
     }
 }

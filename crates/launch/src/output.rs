@@ -14,6 +14,7 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr, write};
 
 use crate::flow::Debt;
+use crate::limits;
 use crate::lines::tagged;
 use crate::protocol::{Piece, RankId, Stream};
 
@@ -125,7 +126,7 @@ fn write_piece(
     write_all(*stream, &tagged(bytes, tag, open == Some(*from)))
 }
 
-fn write_all(stream: Stream, mut bytes: &[u8]) -> Result<(), Errno> {
+pub(crate) fn write_all(stream: Stream, mut bytes: &[u8]) -> Result<(), Errno> {
     let fd = [rustix::stdio::stdout(), rustix::stdio::stderr()][stream as usize];
     while !bytes.is_empty() {
         match retry_on_intr(|| write(fd, bytes)) {
@@ -139,5 +140,5 @@ fn write_all(stream: Stream, mut bytes: &[u8]) -> Result<(), Errno> {
 
 /// Prints a line on standard error without the standard library's lock, which a fork may have copied shut.
 pub(crate) fn complain(message: &str) {
-    _ = write_all(Stream::Stderr, format!("mpiexec: {message}\n").as_bytes());
+    _ = write_all(Stream::Stderr, format!("mpiexec: {}\n", limits::explain(message)).as_bytes());
 }

@@ -1,6 +1,7 @@
 //! The side of the process that asked for a job, or that `ssh` started for one.
 
 use std::env;
+use std::fmt::Display;
 use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -24,7 +25,7 @@ use crate::protocol::{Origin, ROOT, Setup};
 use crate::reach::Reach;
 use crate::signals::{self, Signals, without_signals};
 use crate::tree::Tree;
-use crate::{Settings, host, input, remote, root, sweep};
+use crate::{Settings, host, input, limits, remote, root, sweep};
 
 /// Runs a job to its end, as `mpiexec` does, and returns its exit status. An error means that it did
 /// not start. This takes over the process: its standard input, its signals and its orphans. Another
@@ -85,7 +86,9 @@ pub fn run_agent() -> Result<u8> {
     let env = env::vars_os().collect();
     let child = Child::fork(|owner| {
         let outcome = remote::serve(&owner, env);
-        sweep::kill_descendants(&[]);
+        if outcome.is_err() {
+            sweep::kill_descendants(&[]);
+        }
         tell_exit(&owner, 0, false, outcome.err());
     })?;
     while matches!(readable([child.socket.as_fd(), signals.as_fd()], None), Ok([false, _])) {
@@ -154,16 +157,17 @@ fn link_timeout(launch: &Launch) -> Result<Duration> {
 }
 
 /// Sends the agent's last message, which the owner reads as an [`End`].
-pub(crate) fn tell_exit(mut owner: &UnixStream, status: u8, is_fatal: bool, refusal: Option<impl ToString>) {
+pub(crate) fn tell_exit(mut owner: &UnixStream, status: u8, is_fatal: bool, refusal: Option<impl Display>) {
     let mut message = Message::new("exit").with("status", status).with("fatal", is_fatal);
     if let Some(cause) = refusal {
-        message = message.with("refusal", escape(cause.to_string()));
+        message = message.with("refusal", escape(limits::explain(cause)));
     }
     _ = owner.write_all(message.to_string().as_bytes());
 }
 
 fn report_death(status: u8) -> u8 {
-    complain(&format!("the agent on {} died, which ends the job", host()));
+    let note = limits::behind_signal(i32::from(status) - 128);
+    complain(&format!("the agent on {} died, which ends the job{note}", host()));
     status
 }
 
@@ -189,6 +193,15 @@ impl End {
             }
         }
     }
+}
+
+/// Runs `life` in a process that nobody waits for, with no descriptors but `keep` and the standard three.
+pub(crate) fn fork_away(keep: &[RawFd], life: impl FnOnce()) {
+    _ = Child::fork(|socket| {
+        drop(socket);
+        close_inherited(keep);
+        life();
+    });
 }
 
 /// The agent's process.

@@ -14,7 +14,7 @@ use rustix::process::{self, Pid, Resource, Rlimit, Signal};
 use rustix::thread::{CpuSet, sched_setaffinity};
 use tutti_error::{Result, error};
 
-use crate::{signals, sweep};
+use crate::{limits, signals, sweep};
 
 const STACK_BYTES: usize = 64 << 10;
 
@@ -29,7 +29,9 @@ impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Code(code) => write!(f, "exited with code {code}"),
-            Self::Signal(signal) => write!(f, "was killed by {}", signals::describe(signal)),
+            Self::Signal(signal) => {
+                write!(f, "was killed by {}{}", signals::describe(signal), limits::behind_signal(signal))
+            }
         }
     }
 }
@@ -65,6 +67,43 @@ pub(crate) fn stat(pid: Pid) -> Option<String> {
     let line = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let fields = line.rsplit(|&byte| byte == b')').next()?;
     Some(str::from_utf8(fields).ok()?.trim_start().to_owned())
+}
+
+/// The process that a field of [`stat`] names.
+fn relative(pid: Pid, field: usize) -> Option<Pid> {
+    Pid::from_raw(stat(pid)?.split_whitespace().nth(field)?.parse::<i32>().ok()?.max(0))
+}
+
+pub(crate) fn parent(pid: Pid) -> Option<Pid> {
+    relative(pid, 1)
+}
+
+pub(crate) fn session(pid: Pid) -> Option<Pid> {
+    relative(pid, 3)
+}
+
+/// A process and its ancestors up to our child, if it is our descendant.
+pub(crate) fn lineage(pid: Pid) -> Option<Vec<Pid>> {
+    let mut lineage = vec![pid];
+    while let Some(above) = Some(parent(*lineage.last()?)?).filter(|&above| above != process::getpid()) {
+        lineage.push(above);
+    }
+    Some(lineage)
+}
+
+/// Whether a process has a handler for a signal, as a script has with `trap`.
+pub(crate) fn catches(pid: Pid, signal: i32) -> bool {
+    is_in_set(pid, "SigCgt:", signal)
+}
+
+pub(crate) fn ignores(pid: Pid, signal: i32) -> bool {
+    is_in_set(pid, "SigIgn:", signal)
+}
+
+fn is_in_set(pid: Pid, name: &str, signal: i32) -> bool {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let parse = |line: &str| u64::from_str_radix(line.strip_prefix(name)?.trim(), 16).ok();
+    String::from_utf8_lossy(&status).lines().find_map(parse).is_some_and(|set| set >> (signal - 1) & 1 == 1)
 }
 
 fn close_from(first: RawFd, flags: c_uint) -> rustix::io::Result<()> {

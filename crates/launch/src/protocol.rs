@@ -106,9 +106,11 @@ pub(crate) enum Order {
     Ask(Question),
     /// There is room for more output.
     Credit,
-    /// Every rank has exited. End once what they started has.
-    Finish,
-    /// End now.
+    /// Every rank has exited. End once what they started has, or if the job `is_well`, leave that running.
+    Finish {
+        is_well: bool,
+    },
+    /// End as soon as the ranks have flushed their output.
     Kill,
 }
 
@@ -135,7 +137,7 @@ impl Order {
             | Self::Cancel(job)
             | Self::Release(job)
             | Self::Departed(job) => Route::Job(job),
-            Self::Signal { .. } | Self::Ask(_) | Self::Finish | Self::Kill => Route::All,
+            Self::Signal { .. } | Self::Ask(_) | Self::Finish { .. } | Self::Kill => Route::All,
         }
     }
 }
@@ -276,7 +278,9 @@ pub(crate) struct Failure {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum FailureKind {
     /// Its MPI program is gone, and its wrapper may yet tell why.
-    Vanished,
+    Vanished {
+        has_trap: bool,
+    },
     /// It left early, perhaps because it was asked to.
     Left,
     /// It asked for the end, perhaps because another rank has gone.

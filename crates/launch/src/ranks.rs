@@ -16,7 +16,7 @@ use tutti_error::{Result, bail, error};
 use tutti_pmi::{Decoder, Message};
 
 use crate::poll::{is_readable, new_poller, ready_tokens, unwatch, watch};
-use crate::process::stat;
+use crate::process::{catches, lineage, stat};
 use crate::protocol::RankId;
 use crate::{signals, sweep};
 
@@ -53,6 +53,13 @@ struct Rank {
     memory: Option<OwnedFd>,
 }
 
+impl Rank {
+    /// Its MPI program and then each wrapper around that, if there is one and the program runs.
+    fn wrapped(&self) -> Option<Vec<Pid>> {
+        self.speaker_exit.as_ref().filter(|pidfd| !is_readable(pidfd)).and_then(|_| lineage(self.speaker))
+    }
+}
+
 /// It is readable while it has events.
 pub(crate) struct Ranks {
     poller: OwnedFd,
@@ -60,6 +67,8 @@ pub(crate) struct Ranks {
     by_pid: HashMap<Pid, RankId>,
     /// Pipes from programs behind wrappers, which the kernel kills when these close.
     lifelines: Vec<OwnedFd>,
+    /// Whether they have got a signal of which a wrapper may die, or on which it may exit.
+    are_signalled: bool,
 }
 
 impl Ranks {
@@ -69,6 +78,7 @@ impl Ranks {
             by_id: HashMap::new(),
             by_pid: HashMap::new(),
             lifelines: Vec::new(),
+            are_signalled: false,
         })
     }
 
@@ -98,17 +108,30 @@ impl Ranks {
         self.by_pid.is_empty()
     }
 
-    /// Signals the MPI programs, not their wrappers, which would die of it. Either may have been stopped.
-    pub fn signal(&self, signal: i32) {
-        for rank in self.by_pid.values().filter_map(|id| self.by_id.get(id)) {
-            let wrapped = rank.speaker_exit.as_ref().is_some_and(|pidfd| !is_readable(pidfd));
-            if wrapped {
-                signals::send(rank.speaker, signal);
-            }
-            if !wrapped || signal == libc::SIGCONT {
-                signals::send(rank.pid, signal);
-            }
+    /// Signals the MPI programs, and those of their wrappers that have a trap. The others would die of it, though the
+    /// program may handle it and go on. Any may have been stopped.
+    pub fn signal(&mut self, signal: i32, is_delivered: bool) {
+        self.are_signalled |= ![libc::SIGTSTP, libc::SIGCONT].contains(&signal);
+        for rank in self.running().filter(|_| !is_delivered) {
+            let processes = rank.wrapped().unwrap_or_else(|| vec![rank.pid]);
+            let wants = |&&pid: &&Pid| pid == processes[0] || signal == libc::SIGCONT || catches(pid, signal);
+            // A wrapper that saw its program die first might exit before it had run its trap.
+            processes.iter().rev().filter(wants).for_each(|&pid| signals::send(pid, signal));
         }
+    }
+
+    /// Whether a rank's wrapper has a trap for a request to end. Shells catch SIGINT even without one.
+    pub fn has_trap(&self, id: RankId) -> bool {
+        self.by_id.get(&id).is_some_and(|rank| catches(rank.pid, libc::SIGTERM))
+    }
+
+    /// The MPI programs, as far as they are known.
+    pub fn programs(&self) -> impl Iterator<Item = Pid> {
+        self.running().map(|rank| rank.wrapped().map_or(rank.pid, |_| rank.speaker))
+    }
+
+    fn running(&self) -> impl Iterator<Item = &Rank> {
+        self.by_pid.values().filter_map(|id| self.by_id.get(id))
     }
 
     /// Whether a signal or a debugger has stopped a rank's MPI program.
@@ -128,9 +151,18 @@ impl Ranks {
         Ok(ready_tokens(&self.poller)?.into_iter().map(Event::from_token).collect())
     }
 
-    /// The rank that a child was, unless it was an adopted orphan or none of ours.
+    /// The rank that has ended with a child, if any.
+    ///
+    /// A wrapper may leave at a signal that its program is still handling. What is left of the rank is our child now,
+    /// and takes its place.
     pub fn reaped(&mut self, pid: Pid) -> Option<RankId> {
-        self.by_pid.remove(&pid)
+        let id = self.by_pid.remove(&pid)?;
+        let Some(rank) = self.by_id.get_mut(&id).filter(|_| self.are_signalled) else { return Some(id) };
+        let Some(heir) = rank.wrapped().and_then(|mut processes| processes.pop()) else { return Some(id) };
+        rank.pid = heir;
+        self.by_pid.insert(heir, id);
+        unwatch(&self.poller, rank.speaker_exit.take_if(|_| heir == rank.speaker));
+        None
     }
 
     /// Acknowledges a [`Event::WrappedExit`]. It is false if another program has spoken since.

@@ -11,6 +11,7 @@ use tutti_error::{Error, Result, bail, ensure, error};
 
 use crate::agent::Agent;
 use crate::frames::frame;
+use crate::heartbeat;
 use crate::link::Link;
 use crate::poll::{new_poller, readable, ready_tokens};
 use crate::protocol::{Order, Report};
@@ -25,9 +26,10 @@ pub(crate) fn serve(owner: &UnixStream, env: Vec<(OsString, OsString)>) -> Resul
     let Some(Order::Setup(setup)) = above.orders.pop_front() else {
         bail!(Other, "the first order is no setup")
     };
-    above.link.timeout = setup.link_timeout;
+    above.link.set_timeout(setup.link_timeout);
     let mut agent = Agent::new(setup, env).map_err(failed)?;
-    relay(&mut above, &mut agent, owner).inspect_err(|_| {
+    heartbeat::start();
+    relay(&mut above, &mut agent, owner).map(|()| agent.leave()).inspect_err(|_| {
         above.link.send(&frame(&Report::Quit));
         // The signal that asks a job to end may also have killed `ssh`.
         _ = agent.await_handlers();

@@ -14,10 +14,10 @@ use crate::output::{News, Output, complain};
 use crate::owner::tell_exit;
 use crate::poll::readable;
 use crate::protocol::{HostId, Order, Origin, Piece, ROOT, Report};
-use crate::{input, signals, sweep};
+use crate::{flush, input, signals, sweep};
 
-/// Once we have been told to stop, how long we wait for the last output to come,
-const LAST_OUTPUT: Duration = Duration::from_secs(1);
+/// Once we have been told to stop, how long we wait for the last output to be flushed and to come,
+const LAST_OUTPUT: Duration = flush::PATIENCE.saturating_add(Duration::from_secs(1));
 /// and then for it to be read.
 const LAST_READ: Duration = Duration::from_millis(500);
 
@@ -51,6 +51,7 @@ pub(crate) fn serve(
             (1, Some(format!("cannot start a thread for the job's output: {cause}")))
         }
     };
+    root.agent.leave();
     tell_exit(&root.owner, status, root.head.ending.is_fatal(), refusal);
 }
 
@@ -75,7 +76,9 @@ impl Root {
             self.head.ending.stop(1, Some(format!("the launcher failed: {cause}")));
         }
         // An agent that is still there ends its ranks when its link closes.
-        sweep::kill_descendants(&[]);
+        if !self.agent.ends_well() {
+            sweep::kill_descendants(&[]);
+        }
         let (status, messages) = self.head.verdict();
         output.finish(messages);
 

@@ -120,3 +120,9 @@ pub(crate) fn send(pid: rustix::process::Pid, signal: i32) {
     // SAFETY: kill has no preconditions, and a `Pid` is positive, so it names one process.
     unsafe { libc::kill(pid.as_raw_pid(), signal) };
 }
+
+/// Sends a signal that only one thread of a process can take.
+pub(crate) fn send_to_thread(pid: rustix::process::Pid, thread: libc::pid_t, signal: i32) {
+    // SAFETY: tgkill takes only integers.
+    unsafe { libc::syscall(libc::SYS_tgkill, pid.as_raw_pid(), thread, signal) };
+}

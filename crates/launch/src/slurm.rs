@@ -5,12 +5,12 @@ use std::{env, iter};
 use tutti_error::{Result, error};
 use tutti_pmi::Host;
 
+use crate::hosts::{MAX_ENTRIES as MAX_NODES, MAX_NAME, check_name};
+
 const NODES: &str = "SLURM_JOB_NODELIST";
 
 /// Inside a step, the first may describe only some of the nodes.
 const SLOTS: [&str; 2] = ["SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"];
-
-const MAX_NODES: usize = 1 << 20;
 
 /// The nodes of the allocation that this process is in, if any, with a slot for each task.
 pub fn allocation() -> Result<Vec<Host>> {
@@ -45,13 +45,15 @@ fn expand(list: &str) -> Option<Vec<String>> {
         while let Some((text, rest)) = pattern.split_once('[') {
             let (ranges, rest) = rest.split_once(']')?;
             let numbers = numbers(ranges, MAX_NODES.checked_sub(all.len())? / names.len())?;
+            names.iter().all(|name| name.len() + text.len() < MAX_NAME).then_some(())?;
             let longer =
                 names.iter().flat_map(|name| numbers.iter().map(move |it| format!("{name}{text}{it}")));
             (names, pattern) = (longer.collect(), rest);
         }
+        (pattern.len() <= MAX_NAME).then_some(())?;
         all.extend(names.into_iter().map(|name| name + pattern));
     }
-    Some(all).filter(|all| all.iter().all(|name| crate::hosts::check_name(name).is_ok()))
+    Some(all).filter(|all| all.iter().all(|name| check_name(name).is_ok()))
 }
 
 /// The numbers in `1-4,07`, as wide as they are written, unless there are over `most`.

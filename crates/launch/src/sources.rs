@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use rustix::buffer::spare_capacity;
 use rustix::io::{Errno, ioctl_fionbio, read};
-use rustix::pipe::{PipeFlags, pipe_with};
+use rustix::pipe::{PipeFlags, fcntl_getpipe_size, pipe_with};
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{OptionalActions, OutputModes, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 use slab::Slab;
@@ -37,6 +37,9 @@ fn open_terminal((ws_row, ws_col): (u16, u16)) -> Result<(OwnedFd, OwnedFd), Err
     Ok((ours, theirs))
 }
 
+/// More than a terminal holds.
+const TERMINAL_BYTES: usize = 128 << 10;
+
 /// One stream of one rank.
 struct Source {
     fd: OwnedFd,
@@ -44,6 +47,8 @@ struct Source {
     stream: Stream,
     tag: Option<String>,
     pending: Pending,
+    /// Once the ranks are gone, how many more bytes can be theirs. Another writer may never pause.
+    left: usize,
 }
 
 /// It is readable while one of them is.
@@ -58,6 +63,8 @@ pub(crate) struct Sources {
     pub lone: bool,
     /// The ranks are gone, so a source ends when it is empty, whoever else holds it open.
     closing: bool,
+    /// Those that have ended so.
+    pub held: Vec<(OwnedFd, Stream)>,
     buffer: Vec<u8>,
     ready: Vec<Piece>,
 }
@@ -71,6 +78,7 @@ impl Sources {
             open_line: [None; 2],
             lone: false,
             closing: false,
+            held: Vec::new(),
             buffer: Vec::with_capacity(1 << 16),
             ready: Vec::new(),
         })
@@ -78,12 +86,15 @@ impl Sources {
 
     pub fn add(&mut self, fd: OwnedFd, from: RankId, stream: Stream, tag: Option<String>) -> io::Result<()> {
         watch(&self.poller, &fd, self.sources.vacant_key() as u64)?;
-        self.sources.insert(Source { fd, from, stream, tag, pending: Pending::default() });
+        self.sources.insert(Source { fd, from, stream, tag, pending: Pending::default(), left: usize::MAX });
         Ok(())
     }
 
     pub fn close(&mut self) {
         self.closing = true;
+        for (_, source) in &mut self.sources {
+            source.left = fcntl_getpipe_size(&source.fd).unwrap_or(TERMINAL_BYTES);
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -125,12 +136,20 @@ impl Sources {
         let source = &self.sources[key];
         // Nothing is held back from the echo of typing after a prompt.
         let typing = self.open_line[source.stream as usize] == Some(source.from);
-        match read(&source.fd, spare_capacity(&mut self.buffer)) {
+        let outcome = if source.left == 0 {
+            Err(Errno::AGAIN)
+        } else {
+            read(&source.fd, spare_capacity(&mut self.buffer))
+        };
+        self.sources[key].left = source.left.saturating_sub(self.buffer.len());
+        match outcome {
             Err(Errno::AGAIN) if !self.closing => {}
             // A terminal ends with an error.
             Ok(0) | Err(_) => {
                 self.release(key, |pending, _| pending.take());
-                unwatch(&self.poller, Some(self.sources.remove(key).fd));
+                let Source { fd, stream, .. } = self.sources.remove(key);
+                unwatch(&self.poller, Some(&fd));
+                self.held.extend((outcome == Err(Errno::AGAIN)).then_some((fd, stream)));
             }
             Ok(_) if self.lone || (typing && !self.buffer.contains(&b'\n')) => {
                 self.release(key, |_, bytes| bytes.to_vec());

@@ -18,7 +18,7 @@ use crate::libraries::Needed;
 use crate::process::{Ceiling, Exec, c_string, c_variable, pointers};
 use crate::protocol::{Origin, Plan, ROOT, Refusal, Setup};
 use crate::sources::channel;
-use crate::{search, sweep};
+use crate::{limits, search, sweep};
 
 /// A rank's `PMI_FD` is at least this, to be clear of the descriptors that scripts redirect.
 const LOWEST_PMI_FD: RawFd = 40;
@@ -64,7 +64,8 @@ impl Starter {
         let file_limit = getrlimit(Resource::Nofile);
         setrlimit(Resource::Nofile, Rlimit { current: file_limit.maximum, ..file_limit })?;
         let null = File::open("/dev/null")?;
-        let pmi_fd = fcntl_dupfd_cloexec(&null, LOWEST_PMI_FD)?;
+        let highest = file_limit.maximum.and_then(|limit| RawFd::try_from(limit - 1).ok());
+        let pmi_fd = fcntl_dupfd_cloexec(&null, LOWEST_PMI_FD.min(highest.unwrap_or(RawFd::MAX)))?;
         Ok(Self { group, file_limit, null, pmi_fd })
     }
 
@@ -105,7 +106,10 @@ impl Starter {
                     _ => String::new(),
                 };
                 let command = &prepared.images[&program].argv[0];
-                Refusal { rank, cause: format!("cannot run {command:?} as rank {rank}: {cause}{hint}") }
+                Refusal {
+                    rank,
+                    cause: limits::explain(format!("cannot run {command:?} as rank {rank}: {cause}{hint}")),
+                }
             })?;
             ranks.push(started);
         }
@@ -114,7 +118,9 @@ impl Starter {
 
     fn needs(&self, ranks: usize) -> String {
         let limit = self.file_limit.maximum.unwrap_or(u64::MAX);
-        format!("{ranks} ranks need 3 descriptors each, and the limit (ulimit -Hn) is {limit}")
+        format!(
+            "{ranks} ranks need 3 descriptors each beside the launcher's own, and the limit (ulimit -Hn) is {limit}"
+        )
     }
 
     fn start_rank(

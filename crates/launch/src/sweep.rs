@@ -7,7 +7,7 @@ use rustix::process::{
     Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getpid, kill_process, wait, waitid, waitpid,
 };
 
-use crate::process::{Exit, stat};
+use crate::process::{Exit, parent};
 
 /// The next child that has ended.
 pub(crate) fn reap() -> Option<(Pid, Exit)> {
@@ -42,23 +42,18 @@ pub(crate) fn kill_descendants(spared: &[Pid]) -> usize {
     }
 }
 
-/// Whether there are any but the `spared`, dead or alive.
-pub(crate) fn has_children(spared: &[Pid]) -> bool {
-    !children(spared).is_empty()
-}
-
 const PEEK: WaitIdOptions = WaitIdOptions::EXITED.union(WaitIdOptions::NOHANG).union(WaitIdOptions::NOWAIT);
 
-/// Reads every process's parent, since many kernels are built without `/proc/*/task/*/children`.
-fn children(spared: &[Pid]) -> Vec<Pid> {
+/// All but the `spared`, dead or alive. It reads every process's parent, since many kernels are built
+/// without `/proc/*/task/*/children`.
+pub(crate) fn children(spared: &[Pid]) -> Vec<Pid> {
     if waitid(WaitId::All, PEEK).is_err() {
         return Vec::new();
     }
-    let me = getpid().as_raw_pid();
+    let me = Some(getpid());
     let children = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
         let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        let parent: i32 = stat(pid)?.split_whitespace().nth(1)?.parse().ok()?;
-        (parent == me).then_some(pid)
+        (parent(pid) == me).then_some(pid)
     });
     children.filter(|pid| !spared.contains(pid)).collect()
 }

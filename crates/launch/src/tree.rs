@@ -1,6 +1,7 @@
 //! The head's table of hosts: which ranks go where, and which agent starts which. No I/O.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use tutti_error::Result;
 use tutti_pmi::{Host, Program};
@@ -26,7 +27,7 @@ pub(crate) struct Tree {
     /// The hosts that have agents, each after its parent.
     connected: Vec<HostId>,
     /// For programs that name none.
-    hosts: Vec<Host>,
+    hosts: Arc<[Host]>,
     by_node: bool,
     fan_out: usize,
     reach: Reach,
@@ -39,7 +40,7 @@ impl Tree {
             members: vec![Member { name: own.name.clone(), parent: Some(ROOT), ranks: 0 }],
             ids: HashMap::new(),
             connected: vec![ROOT],
-            hosts: if settings.hosts.is_empty() { vec![own] } else { settings.hosts.clone() },
+            hosts: if settings.hosts.is_empty() { [own].into() } else { settings.hosts.clone() },
             by_node: settings.by_node,
             fan_out: settings.fan_out.unwrap_or(FAN_OUT).max(1) as usize,
             reach,
@@ -60,22 +61,21 @@ impl Tree {
 
     /// The host of each rank. Ranks fill the slots that no running rank has, and then go round again.
     pub fn place(&mut self, programs: &[Program]) -> Result<Vec<HostId>> {
-        let mut lists = Vec::new();
-        for program in programs {
-            let list = if program.hosts.is_empty() { &self.hosts } else { &program.hosts }.clone();
-            lists.push(list.iter().map(|host| Ok((self.id(host)?, host.slots))).collect::<Result<Vec<_>>>()?);
-        }
+        let groups = || programs.chunk_by(|one, next| one.hosts == next.hosts);
+        let lists = groups().map(|group| &group[0].hosts).chain([&self.hosts]);
+        lists.flat_map(|list| list.iter()).try_for_each(|host| self.check(host))?;
         let mut placed = Vec::new();
-        for (program, list) in programs.iter().zip(lists) {
-            let mut taken: Vec<_> = self.members.iter().map(|member| member.ranks).collect();
-            let is_free = |&host: &HostId| {
-                let left = taken[host as usize].checked_sub(1);
-                left.inspect(|&left| taken[host as usize] = left).is_none()
-            };
-            for host in hosts::deal(&list, self.by_node).filter(is_free).take(program.ranks as usize) {
-                self.members[host as usize].ranks += 1;
-                placed.push(host);
-            }
+        for group in groups() {
+            let list = if group[0].hosts.is_empty() { &self.hosts } else { &group[0].hosts }.clone();
+            let (start, ranks) = (placed.len(), group.iter().map(|program| program.ranks as usize).sum());
+            let mut passed = HashMap::new();
+            let free = hosts::deal(&list, self.by_node).filter_map(|host| {
+                let host = self.id(host);
+                let slots = *passed.entry(host).and_modify(|slots| *slots += 1).or_insert(1);
+                (slots > self.members[host as usize].ranks).then_some(host)
+            });
+            placed.extend(free.take(ranks));
+            placed[start..].iter().for_each(|&host| self.members[host as usize].ranks += 1);
         }
         Ok(placed)
     }
@@ -115,14 +115,17 @@ impl Tree {
         gone
     }
 
-    fn id(&mut self, host: &Host) -> Result<HostId> {
+    fn check(&self, host: &Host) -> Result {
+        if hosts::is_same(&host.name, self.name(ROOT)) { Ok(()) } else { hosts::check_name(&host.name) }
+    }
+
+    fn id(&mut self, host: &Host) -> HostId {
         if hosts::is_same(&host.name, self.name(ROOT)) {
-            return Ok(ROOT);
+            return ROOT;
         }
-        hosts::check_name(&host.name)?;
-        Ok(*self.ids.entry(host.name.to_ascii_lowercase()).or_insert_with(|| {
+        *self.ids.entry(host.name.to_ascii_lowercase()).or_insert_with(|| {
             self.members.push(Member { name: host.name.clone(), parent: None, ranks: 0 });
             (self.members.len() - 1) as HostId
-        }))
+        })
     }
 }

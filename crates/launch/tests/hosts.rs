@@ -66,6 +66,11 @@ fn slurms_lists_are_expanded() {
     for bad in ["n[2-1]", "n[1", "n[]", "a,,b", "n[0-18446744073709551615]", "a[1-2000]b[1-2000]"] {
         assert!(allocation(bad, "1").is_err(), "{bad}");
     }
+    // Written out, these names would take 100 GB.
+    let long = "n".repeat(100_000);
+    for bad in [format!("{long}[1-1000000]"), format!("n[1-1000000]{long}")] {
+        assert!(allocation(&bad, "1").is_err());
+    }
 }
 
 proptest! {
@@ -80,10 +85,10 @@ proptest! {
 
     #[test]
     fn each_round_fills_every_slot_once(slots in vec(1..5u32, 1..5), by_node: bool) {
-        let list: Vec<_> = slots.iter().copied().enumerate().collect();
-        let mut model: Vec<_> = list.iter().flat_map(|&(host, slots)| (0..slots).map(move |slot| (slot, host))).collect();
+        let list = Vec::from_iter(slots.iter().enumerate().map(|(at, &slots)| Host { name: at.to_string(), slots }));
+        let mut model: Vec<_> = list.iter().flat_map(|host| (0..host.slots).map(move |slot| (slot, host))).collect();
         if by_node {
-            model.sort();
+            model.sort_by_key(|&(slot, _)| slot);
         }
         let model = Vec::from_iter(model.iter().map(|&(_, host)| host)).repeat(2);
         prop_assert_eq!(Vec::from_iter(hosts::deal(&list, by_node).take(model.len())), model);

@@ -84,7 +84,7 @@ fn run() -> Result {
                     value.split_once(',').map_or((value, None), |(n, wdir)| (n, Some(wdir.into())));
                 let program = Program::new(args.next().unwrap(), ranks.parse().unwrap());
                 let args: Vec<OsString> = args.by_ref().take_while(|arg| arg != ";").collect();
-                let program = Program { args, wdir, hosts: spawn_on.clone(), ..program };
+                let program = Program { args, wdir, hosts: spawn_on.clone().into(), ..program };
                 if let Err(cause) = job.spawn(&[program], &[("port", "a b=c")]) {
                     println!("{:?}: {cause}", cause.class());
                 }

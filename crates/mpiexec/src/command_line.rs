@@ -1,14 +1,17 @@
 //! The options. The standard's colons, single dashes and two-word values fit no general parser.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::env;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
 
 use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::libraries::DropIn;
-use tutti_launch::{AGENT_FLAG, Host, LOCATE_FLAG, Launch, Program, Settings, Tag, hosts, slurm};
+use tutti_launch::{
+    AGENT_FLAG, Host, LOCATE_FLAG, Launch, Program, Settings, Tag, Tally, hosts, slurm, text_file,
+};
 
 use crate::installation::{installed, own_file};
 use crate::job::{self, Job};
@@ -50,8 +53,10 @@ pub fn parse(words: Vec<OsString>) -> Result<Request> {
             Arg,
             "give programs either with -configfile or on the command line"
         );
-        parser.defaults = Next { hosts_from: None, ..std::mem::take(&mut parser.next) };
-        for (number, words) in config_file::read(path.as_ref())? {
+        parser.defaults = parser.take_next()?;
+        let bytes = text_file::read(path.as_ref())?;
+        for line in config_file::lines(path.as_ref(), &bytes) {
+            let (number, words) = line?;
             let place = |cause| error!(Arg, "{}:{number}: {cause}", path.display());
             parser.next = parser.defaults.clone();
             if let Some(request) = parser.read(words).map_err(place)? {
@@ -77,8 +82,8 @@ struct Next {
     program: Program,
     ranks: Option<u32>,
     soft: Option<String>,
-    /// What has named its hosts, unless they are defaults.
-    hosts_from: Option<HostSource>,
+    /// What has named its hosts so far, and those hosts. They will take the place of the defaults.
+    hosts: Option<(HostSource, Vec<Host>)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,17 +94,11 @@ enum HostSource {
 
 impl Next {
     fn add_hosts(&mut self, source: HostSource, hosts: Vec<Host>) -> Result {
-        let before = self.hosts_from.replace(source);
+        let (before, all) = self.hosts.get_or_insert((source, Vec::new()));
         // Open MPI takes the list as a filter on the file, so joining them would use hosts that were left out.
-        ensure!(
-            before.is_none_or(|it| it == source),
-            Arg,
-            "a program takes -host or -hostfile, but not both"
-        );
-        if before.is_none() {
-            self.program.hosts.clear();
-        }
-        self.program.hosts.extend(hosts);
+        ensure!(*before == source, Arg, "a program takes -host or -hostfile, but not both");
+        hosts::check_count(all.len() + hosts.len())?;
+        all.extend(hosts);
         Ok(())
     }
 }
@@ -110,6 +109,8 @@ struct Parser {
     /// What the command line says for each line of the config file.
     defaults: Next,
     programs: Vec<Next>,
+    lists: hosts::Lists,
+    tally: Tally,
     settings: Settings,
     env: Vec<(OsString, OsString)>,
     inherit_nothing: bool,
@@ -160,11 +161,11 @@ fn variable(word: &OsStr) -> Result<(OsString, Option<OsString>)> {
 }
 
 /// Each host once and with this many slots, if there is such a number.
-fn with_slots(hosts: Vec<Host>, slots: Option<u32>) -> Vec<Host> {
-    let Some(slots) = slots else { return hosts };
+fn with_slots(hosts: &Arc<[Host]>, slots: Option<u32>) -> Arc<[Host]> {
+    let Some(slots) = slots else { return hosts.clone() };
     let mut seen = HashSet::new();
-    let distinct = hosts.into_iter().filter(|host| seen.insert(host.name.to_ascii_lowercase()));
-    distinct.map(|host| Host { slots, ..host }).collect()
+    let distinct = hosts.iter().filter(|host| seen.insert(host.name.to_ascii_lowercase()));
+    distinct.map(|host| Host { name: host.name.clone(), slots }).collect()
 }
 
 impl Parser {
@@ -179,7 +180,9 @@ impl Parser {
                 };
                 let args = std::iter::from_fn(|| words.pop_front()).take_while(|word| word != ":").collect();
                 (self.next.program.command, self.next.program.args) = (command, args);
-                self.programs.push(std::mem::take(&mut self.next));
+                let next = self.take_next()?;
+                self.tally.add_program(&next.program)?;
+                self.programs.push(next);
                 continue;
             }
             let (spelling, attached) = split_at_equals(&word);
@@ -192,6 +195,20 @@ impl Parser {
             }
         }
         Ok(None)
+    }
+
+    fn take_next(&mut self) -> Result<Next> {
+        let mut next = std::mem::take(&mut self.next);
+        if let Some((_, hosts)) = next.hosts.take() {
+            next.program.hosts = self.lists.share(hosts)?;
+        }
+        Ok(next)
+    }
+
+    fn set_for_all(&mut self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result {
+        let before = self.env.len();
+        self.env.extend(variables);
+        self.tally.add_variables(&self.env[before..])
     }
 
     fn option(&mut self, flag: &mut Flag) -> Result<Option<Request>> {
@@ -219,17 +236,18 @@ impl Parser {
             Key::InitialErrhandler => info("mpi_initial_errhandler", values::errhandler(&flag.text()?)?),
             Key::ThreadLevel => info("thread_level", values::thread_level(&flag.text()?)?),
 
-            Key::Genv => self.env.push(flag.variable()?),
+            Key::Genv => self.set_for_all([flag.variable()?])?,
             Key::Export => {
                 let (name, value) = variable(&flag.value()?)?;
-                self.env.extend(value.or_else(|| env::var_os(&name)).map(|value| (name, value)));
+                self.set_for_all(value.or_else(|| env::var_os(&name)).map(|value| (name, value)))?;
             }
             Key::GenvNone => self.inherit_nothing = true,
             Key::GenvList => {
                 self.inherit_nothing = true;
                 let names = flag.text()?;
-                self.env
-                    .extend(env::vars_os().filter(|(name, _)| names.split(',').any(|listed| name == listed)));
+                self.set_for_all(
+                    env::vars_os().filter(|(name, _)| names.split(',').any(|listed| name == listed)),
+                )?;
             }
             Key::BindTo => self.settings.binding = values::binding(&flag.text()?)?,
             Key::DropIn => self.settings.drop_in = Some(DropIn::new(&installed("lib")?)?),
@@ -280,32 +298,39 @@ impl Parser {
 
     /// The job's hosts are all those that its programs name, or else Slurm's.
     fn settle_hosts(&mut self) -> Result {
-        let mut lists: Vec<Vec<Host>> = Vec::new();
-        for Next { program, .. } in &mut self.programs {
-            program.hosts = with_slots(std::mem::take(&mut program.hosts), self.ranks_per_host);
-            if !lists.contains(&program.hosts) {
-                lists.push(program.hosts.clone());
+        // Equal lists are one and the same, so their addresses tell them apart.
+        let (mut settled, mut distinct, mut lists) = (HashMap::new(), HashSet::new(), Vec::new());
+        for Next { program, .. } in self.programs.iter_mut().filter(|next| !next.program.hosts.is_empty()) {
+            let list = settled.entry(program.hosts.as_ptr()).or_insert_with(|| {
+                let list = with_slots(&program.hosts, self.ranks_per_host);
+                lists.extend(distinct.insert(list.clone()).then(|| list.clone()));
+                list
+            });
+            program.hosts = list.clone();
+        }
+        self.settings.hosts = match &lists[..] {
+            [] if self.simulation.platform.is_none() => {
+                with_slots(&slurm::allocation()?.into(), self.ranks_per_host)
             }
-        }
-        self.settings.hosts = lists.concat();
-        if self.settings.hosts.is_empty() && self.simulation.platform.is_none() {
-            self.settings.hosts = with_slots(slurm::allocation()?, self.ranks_per_host);
-        }
+            [only] => only.clone(),
+            lists => lists.concat().into(),
+        };
         Ok(())
     }
 
-    fn program(&self, Next { mut program, ranks, soft, .. }: Next) -> Result<Program> {
+    fn program(&mut self, Next { mut program, ranks, soft, .. }: Next, is_only: bool) -> Result<Program> {
         // Of several programs, one that names no hosts does not take all their slots.
-        let takes_all =
-            program.hosts.is_empty() && (self.programs.len() == 1 || self.ranks_per_host.is_some());
-        let slots = hosts::slots(if takes_all { &self.settings.hosts } else { &program.hosts });
-        program.ranks = ranks.or((slots > 0).then_some(slots)).or(self.ranks_per_host).unwrap_or(1);
+        let takes_all = program.hosts.is_empty() && (is_only || self.ranks_per_host.is_some());
+        let list = if takes_all { &self.settings.hosts } else { &program.hosts };
+        let slots = || Some(hosts::slots(list)).filter(|&slots| slots > 0);
+        program.ranks = ranks.or_else(slots).or(self.ranks_per_host).unwrap_or(1);
         if let Some(soft) = soft {
             program.info.push(("maxprocs".into(), program.ranks.to_string()));
             program.ranks =
                 values::soft(&soft, program.ranks).map_err(|cause| error!(Arg, "-soft: {cause}"))?;
         }
         if program.inherits_nothing {
+            self.tally.add_variables(&self.env)?;
             program.env.splice(..0, self.env.clone());
         }
         Ok(program)
@@ -330,8 +355,10 @@ impl Parser {
         }
         self.settle_hosts()?;
         self.settings.mpiexec = own_file().ok();
+        let programs = std::mem::take(&mut self.programs);
+        let is_only = programs.len() == 1;
         let mut launch = Launch {
-            programs: self.programs.iter().map(|next| self.program(next.clone())).collect::<Result<_>>()?,
+            programs: programs.into_iter().map(|next| self.program(next, is_only)).collect::<Result<_>>()?,
             env: env::vars_os().filter(|_| !self.inherit_nothing).chain(self.env).collect(),
             directory: env::current_dir().map_err(|cause| error!(Arg, "no working directory: {cause}"))?,
             preput: Vec::new(),

@@ -32,10 +32,13 @@ fn say(text: impl Display) {
 
 fn main() -> ExitCode {
     let fail = |cause, status| {
-        say(cause);
+        say(tutti_launch::limits::explain(cause));
         status
     };
     let print = |text: &str| stdout().write_all(text.as_bytes()).is_err().into();
+    if let Err(cause) = tutti_launch::limits::check_stack() {
+        return fail(cause, NOT_STARTED).into();
+    }
     tutti_launch::set_locator(tutti_lines::locate);
     ExitCode::from(match command_line::parse(std::env::args_os().skip(1).collect()) {
         Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),

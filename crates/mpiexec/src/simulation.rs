@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process;
 
 use tutti_error::{Result, error};
-use tutti_launch::{Host, Launch, Program, Settings, hosts};
+use tutti_launch::{Launch, Program, Settings, hosts};
 use tutti_simulator::{Placement, Platform};
 
 use crate::installation::installed;
@@ -30,24 +30,22 @@ pub struct Simulation {
     preload: File,
 }
 
-fn slots(hosts: &[Host]) -> Vec<(&str, u32)> {
-    hosts.iter().map(|host| (host.name.as_str(), host.slots)).collect()
-}
-
 fn place(
     platform: &Platform,
     launch: &Launch,
     settings: &Settings,
     per_host: Option<u32>,
 ) -> Result<Placement> {
-    let (all, own): (_, Vec<_>) =
-        (slots(&settings.hosts), launch.programs.iter().map(|it| slots(&it.hosts)).collect());
-    let mut common = hosts::deal(&all, settings.by_node);
-    let programs = launch.programs.iter().zip(&own).flat_map(|(program, own)| {
-        let mut own = hosts::deal(if *own == all { &[] } else { own }, settings.by_node);
-        (0..program.ranks).map(move |_| own.next())
+    let mut common = hosts::deal(&settings.hosts, settings.by_node);
+    let programs = launch.programs.iter().flat_map(|Program { hosts, ranks, .. }| {
+        let mut own = hosts::deal(if *hosts == settings.hosts { &[] } else { hosts }, settings.by_node);
+        (0..*ranks).map(move |_| own.next())
     });
-    Placement::new(platform, programs.map(|host| host.or_else(|| common.next())), per_host)
+    Placement::new(
+        platform,
+        programs.map(|host| Some(host.or_else(|| common.next())?.name.as_str())),
+        per_host,
+    )
 }
 
 /// What a program's ranks will find in a variable, given those of the job.
@@ -77,8 +75,8 @@ impl Simulation {
         let mut platform = Platform::load(file)?;
         platform.config.computes = options.computes.unwrap_or(platform.config.computes);
         let placement = place(&platform, launch, settings, ranks_per_host)?;
-        settings.hosts.clear();
-        launch.programs.iter_mut().for_each(|program| program.hosts.clear());
+        settings.hosts = [].into();
+        launch.programs.iter_mut().for_each(|program| program.hosts = settings.hosts.clone());
         default_to_one_thread(launch);
 
         let library = installed("lib/libtutti_sim.so")?;

@@ -5,9 +5,9 @@ use std::io;
 use std::rc::Rc;
 use std::sync::mpsc;
 
-use tutti_bootstrap::Job;
+use tutti_bootstrap::{Job, buffer_by_lines, flusher, limits};
 use tutti_engine::{Context, Engine, Host, OpId, Outcome, Patience, Schedule, Started};
-use tutti_error::Result;
+use tutti_error::{Error, Result};
 use tutti_network::Network;
 use tutti_settings::Settings;
 use tutti_transport::{Doorbell, Peer, Transport};
@@ -15,6 +15,9 @@ use tutti_transport::{Doorbell, Peer, Transport};
 use crate::ports::Ports;
 use crate::vigil::Vigil;
 use crate::{Activity, Awaited, BufferSlot, NeedKind, Poll, Status, lock, virtual_clock};
+
+/// In a simulation of more ranks, a thread for each would come near the host's limit of tasks.
+const SIMULATED_FLUSHERS: u32 = 4096;
 
 /// Work that goes on in the background of every call that waits or tests.
 pub trait Service {
@@ -57,6 +60,12 @@ pub struct Process {
 impl Process {
     /// Joins the job, once. It waits for no other rank.
     pub fn join(settings: Settings) -> Result<&'static Self> {
+        buffer_by_lines();
+        Self::new(settings)
+            .map_err(|cause| Error::new(cause.class(), format_args!("{}", limits::explain(&cause))))
+    }
+
+    fn new(settings: Settings) -> Result<&'static Self> {
         let job = Job::join()?;
         let (rank, size, job) = (job.rank(), job.size(), Rc::new(RefCell::new(job)));
         let network = Network::join(&job, &settings)?;
@@ -232,6 +241,9 @@ impl Process {
         }
         if self.open_sessions.replace(self.open_sessions() + 1) == 0 {
             self.engine().transport().set_finished(false);
+            if !self.is_simulated || self.size <= SIMULATED_FLUSHERS {
+                flusher::start();
+            }
         }
         Ok(())
     }
@@ -249,6 +261,7 @@ impl Process {
             self.flush();
         }
         if self.open_sessions() == 0 && !self.has_finished.replace(true) {
+            flusher::stop();
             self.job.borrow_mut().finish()?;
         }
         Ok(())

@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use tutti_error::{Result, bail, ensure, error};
 
 use crate::{MAX_FIELDS, MAX_LINE, Message, escape, unescape};
 
 /// A host, and how many ranks it takes before the next one gets any.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Host {
     /// Its name or address, as `ssh` takes it.
     pub name: String,
@@ -26,8 +27,8 @@ pub struct Program {
     pub args: Vec<OsString>,
     /// How many ranks run it.
     pub ranks: u32,
-    /// Where they run, if not on the launcher's hosts.
-    pub hosts: Vec<Host>,
+    /// Where they run, if not on the launcher's hosts. Many programs may share one long list.
+    pub hosts: Arc<[Host]>,
     /// Its working directory, if not the caller's.
     pub wdir: Option<PathBuf>,
     /// Directories to search first, separated by colons.
@@ -89,18 +90,22 @@ impl Launch {
 
     /// Refuses a launch whose message is too large for the other end.
     pub fn check_size(&self) -> Result {
-        let message = self.to_message();
+        // A shared list of hosts is written out for each program, so those are counted first.
+        let hosts: usize = self.programs.iter().map(|program| program.hosts.len()).sum();
+        let fits = |message: Message| {
+            message.fields().count() <= MAX_FIELDS && message.to_string().len() <= MAX_LINE
+        };
         ensure!(
-            message.fields().count() <= MAX_FIELDS && message.to_string().len() <= MAX_LINE,
+            hosts <= MAX_FIELDS && fits(self.to_message()),
             Spawn,
-            "the arguments and variables exceed {MAX_FIELDS} in number or, once escaped, {MAX_LINE} bytes"
+            "the hosts, arguments and variables exceed {MAX_FIELDS} in number or, once escaped, {MAX_LINE} bytes"
         );
         Ok(())
     }
 
     /// The inverse of [`Launch::to_message`].
     pub fn from_message(message: &Message) -> Result<Self> {
-        let mut launch = Self::default();
+        let (mut launch, mut lists) = (Self::default(), Vec::new());
         for (key, value) in message.fields() {
             let bad = || error!(Spawn, "a spawn request has the bad {key} {value:.40}");
             let pair = || value.split_once(':').ok_or_else(bad);
@@ -110,12 +115,15 @@ impl Launch {
                 ("directory", None) => launch.directory = os_string(value).into(),
                 ("preput", None) => launch.preput.push(entry()?),
                 ("env", None) => launch.env.push(variable()?),
-                ("program", _) => launch.programs.push(Program::new(os_string(value), 0)),
+                ("program", _) => {
+                    launch.programs.push(Program::new(os_string(value), 0));
+                    lists.push(Vec::new());
+                }
                 ("ranks", Some(program)) => program.ranks = value.parse().map_err(|_| bad())?,
-                ("host", Some(program)) => {
+                ("host", Some(_)) => {
                     let (name, slots) = entry()?;
                     let slots = slots.parse().ok().filter(|&slots| slots > 0).ok_or_else(bad)?;
-                    program.hosts.push(Host { name, slots });
+                    lists[launch.programs.len() - 1].push(Host { name, slots });
                 }
                 ("arg", Some(program)) => program.args.push(os_string(value)),
                 ("wdir", Some(program)) => program.wdir = Some(os_string(value).into()),
@@ -126,6 +134,7 @@ impl Launch {
                 _ => bail!(Spawn, "a spawn request has the unexpected field {key:.40}"),
             }
         }
+        launch.programs.iter_mut().zip(lists).for_each(|(program, hosts)| program.hosts = hosts.into());
         Ok(launch)
     }
 }

@@ -10,10 +10,12 @@
 
 mod launch;
 mod message;
+mod tally;
 pub mod variable;
 
 pub use launch::{Host, Launch, Program};
 pub use message::{Decoder, Message, escape, unescape};
+pub use tally::{MAX_WORDS, Tally};
 
 /// The longest line in bytes. It has room for Linux's usual 2 MiB of arguments, all escaped.
 pub const MAX_LINE: usize = 8 << 20;

@@ -1,4 +1,5 @@
-//! The line of a Python program, which no debug information holds. It is asked of the interpreter's C API.
+//! The Python interpreter in this process, by its C API: the program's line, which no debug information holds, and
+//! running code.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::OnceLock;
@@ -24,6 +25,52 @@ pub fn has_python() -> bool {
     // SAFETY: the type is that of Python's C API, and the function needs no lock.
     let is_initialized = || Some(unsafe { python!(c"Py_IsInitialized"() -> c_int) });
     is_initialized().is_some_and(|flag| flag != 0)
+}
+
+/// Runs statements that raise no exception, if there is an interpreter. It waits for the interpreter's lock.
+pub fn run_python(code: &CStr) {
+    // SAFETY: the types are those of Python's C API, and the code runs under the lock.
+    let run = || unsafe {
+        let state = python!(c"PyGILState_Ensure"() -> c_int);
+        python!(c"PyRun_SimpleString"(code.as_ptr() => *const c_char) -> c_int);
+        python!(c"PyGILState_Release"(state => c_int) -> ());
+        Some(())
+    };
+    has_python().then(run);
+}
+
+/// Releases the interpreter's lock if this thread holds it.
+///
+/// # Safety
+/// The thread never returns to the interpreter.
+pub unsafe fn give_up_python() {
+    // SAFETY: the types are those of Python's C API. Only the last call needs the lock, which is held if this thread's
+    // state is the current one. The function that tells of that got a new name in Python 3.13.
+    let release = || unsafe {
+        let by_new_name = || Some(python!(c"PyThreadState_GetUnchecked"() -> Object));
+        let by_old_name = || Some(python!(c"_PyThreadState_UncheckedGet"() -> Object));
+        let current = by_old_name().or_else(by_new_name).filter(|state| !state.is_null())?;
+        if current == python!(c"PyGILState_GetThisThreadState"() -> Object) {
+            python!(c"PyEval_SaveThread"() -> Object);
+        }
+        Some(())
+    };
+    has_python().then(release);
+}
+
+/// As [`run_python`], but it does not wait: the main thread runs them before its own next statement.
+pub fn run_python_soon(code: &'static CStr) {
+    type Callback = extern "C" fn(*const c_char) -> c_int;
+    extern "C" fn run(code: *const c_char) -> c_int {
+        // SAFETY: this is the static string that was passed below.
+        run_python(unsafe { CStr::from_ptr(code) });
+        0
+    }
+    // SAFETY: the types are those of Python's C API, and the function needs no lock.
+    let add = || unsafe {
+        Some(python!(c"Py_AddPendingCall"(run => Callback, code.as_ptr() => *const c_char) -> c_int))
+    };
+    has_python().then(add);
 }
 
 /// The innermost line of Python that this thread runs, if any. It waits for the interpreter's lock, so the caller

@@ -225,3 +225,21 @@ fn hope_or_a_partner_outside_rules_out_a_verdict() {
     assert!(!has_verdict(Pulse { has_hope: true, ..stuck.clone() }));
     assert!(!has_verdict(Pulse { partners: vec![JOB + 1], ..stuck }));
 }
+
+#[test]
+fn threads_are_a_doubt_only_if_a_session_is_awaited() {
+    let verdict = |awaits_session, has_threads| {
+        let pulses =
+            [Pulse { awaits_session, ..Pulse::default() }, Pulse { has_threads, ..Pulse::default() }];
+        let (mut judge, mut round) = (Judge::default(), None);
+        (0..400).find_map(|tick| {
+            (0..).zip(&pulses).for_each(|(rank, pulse)| judge.hear(rank, Pulse { round, ..pulse.clone() }));
+            match judge.step(2, TICK * tick)? {
+                Step::Ask(next) => round.replace(next).and(None),
+                verdict => Some(verdict),
+            }
+        })
+    };
+    assert_eq!([verdict(true, false), verdict(false, true)], [Some(Step::End); 2]);
+    assert_eq!(verdict(true, true), Some(Step::Warn(Doubt::Threads)));
+}

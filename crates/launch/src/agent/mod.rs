@@ -1,6 +1,7 @@
 //! The agent of one host. It takes orders and gives reports, and never knows whether the head is in its own
 //! process or many hosts away.
 
+mod end;
 mod questions;
 mod requests;
 
@@ -10,6 +11,7 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
 
+use end::Phase;
 use rustix::process::{getpid, set_child_subreaper};
 
 use crate::branches::{Branches, Reports};
@@ -26,21 +28,13 @@ use crate::signals::{self, Signals};
 use crate::sources::Sources;
 use crate::start::{Prepared, Starter};
 use crate::store::Asker;
-use crate::{ending, sweep};
-
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Phase {
-    Running,
-    /// It waits for what the ranks have left running.
-    Finishing,
-    /// It waits for the last output, and for the agents below.
-    Killed,
-    Done,
-}
+use crate::sweep;
 
 pub(crate) struct Agent {
     setup: Setup,
     phase: Phase,
+    /// Whether what the ranks have left running is to outlive the job.
+    ends_well: bool,
     starter: Starter,
     /// Deaths of children, and requests to end.
     signals: Signals,
@@ -70,6 +64,7 @@ impl Agent {
         Ok(Self {
             setup,
             phase: Phase::Running,
+            ends_well: false,
             starter: Starter::new()?,
             signals: Signals::catch(&Vec::from_iter(requests.chain([libc::SIGCHLD])))?,
             asked_at: None,
@@ -97,7 +92,7 @@ impl Agent {
             && self.journals.as_ref().is_none_or(Journals::is_empty)
             && self.flow.is_empty()
             && self.branches.is_empty();
-        (self.phase == Phase::Killed && is_drained).then(|| {
+        (matches!(self.phase, Phase::Draining) && is_drained).then(|| {
             self.phase = Phase::Done;
             Report::Done
         })
@@ -139,11 +134,12 @@ impl Agent {
             Order::Value { job, key, value } => self.learn(job, key, value),
             Order::Release(job) => self.release(job),
             Order::Departed(job) => self.reports.extend(self.jobs.get_mut(&job).and_then(Job::depart)),
-            Order::Signal { number, delivered } if !delivered || here != ROOT => {
-                if signals::ENDING.contains(&number) {
+            Order::Signal { number, delivered } => {
+                let delivered = delivered && here == ROOT;
+                if signals::ENDING.contains(&number) && !delivered {
                     self.asked_at = Some(Instant::now());
                 }
-                self.ranks.signal(number);
+                self.ranks.signal(number, delivered);
             }
             Order::Input { host, bytes } if host == here => self.reports.extend(self.feeder.feed(bytes)),
             Order::Time { host, asked, time } if host == here => {
@@ -154,18 +150,13 @@ impl Agent {
             }
             Order::Ask(question) => self.ask(question),
             Order::Credit => self.flow.credit(),
-            Order::Finish if self.phase == Phase::Running => {
-                self.phase = Phase::Finishing;
-                self.end_if_idle();
-            }
+            Order::Finish { is_well } => self.finish(is_well),
             Order::Kill => self.kill(),
             Order::Setup(_)
             | Order::Spawned { .. }
             | Order::Named { .. }
-            | Order::Signal { .. }
             | Order::Input { .. }
-            | Order::Time { .. }
-            | Order::Finish => {}
+            | Order::Time { .. } => {}
         }
     }
 
@@ -179,7 +170,13 @@ impl Agent {
         // Output that has nowhere to go stays in the ranks' pipes.
         let sources = self.flow.wants_own().then_some(&self.sources);
         let journals = sources.and(self.journals.as_ref()).and_then(Journals::deadline);
-        let deadlines = [deadline, journals, sources.and_then(Sources::deadline), self.branches.deadline()];
+        let deadlines = [
+            deadline,
+            journals,
+            sources.and_then(Sources::deadline),
+            self.branches.deadline(),
+            self.phase.deadline(),
+        ];
         let [first, second, third] = others;
         let fds = [
             Some(self.signals.as_fd()),
@@ -210,7 +207,6 @@ impl Agent {
                     None => self.branches.exited(pid, exit, &mut reports),
                 }
             }
-            self.end_if_idle();
         }
         if request {
             self.serve_ranks()?;
@@ -227,17 +223,8 @@ impl Agent {
             self.sources.read(output)?.into_iter().for_each(|piece| self.flow.push(None, piece));
             self.journals.iter_mut().flat_map(Journals::read).for_each(|piece| self.flow.push(None, piece));
         }
+        self.advance_end();
         Ok(others)
-    }
-
-    /// With nobody left to report to, lets the ranks finish handling a request to end, if there was one.
-    pub fn await_handlers(&mut self) -> io::Result<()> {
-        let deadline = Instant::now() + ending::handlers_time(self.asked_at).unwrap_or_default();
-        while !self.ranks.is_empty() && Instant::now() < deadline {
-            while self.next_report().is_some() {}
-            self.wait([None; 3], Some(deadline))?;
-        }
-        Ok(())
     }
 
     fn pass_up(&mut self, branch: HostId, report: Report) {
@@ -304,25 +291,5 @@ impl Agent {
     fn forget(&mut self, job: JobId) {
         self.jobs.remove(&job);
         self.prepared.remove(&job);
-    }
-
-    fn end_if_idle(&mut self) {
-        if self.phase == Phase::Finishing && !sweep::has_children(&self.branches.pids()) {
-            self.kill();
-        }
-    }
-
-    fn kill(&mut self) {
-        if self.phase >= Phase::Killed {
-            return;
-        }
-        self.phase = Phase::Killed;
-        self.ranks.kill(|_| true);
-        self.branches.drop_unreached();
-        if let processes @ 1.. = sweep::kill_descendants(&self.branches.pids()) {
-            self.reports.push_back(Report::Swept { host: self.setup.host, processes });
-        }
-        self.sources.close();
-        self.close_journals(|_| true);
     }
 }

@@ -40,8 +40,8 @@ impl Agent {
             && self.jobs.get(&id.job).is_some_and(|job| job.is_active(id.rank))
         {
             let cause = "ended without finalizing MPI, though its wrapper still runs".to_owned();
-            self.reports
-                .push_back(Report::Failed(id, Failure { kind: FailureKind::Vanished, status: 1, cause }));
+            let kind = FailureKind::Vanished { has_trap: self.ranks.has_trap(id) };
+            self.reports.push_back(Report::Failed(id, Failure { kind, status: 1, cause }));
         }
     }
 

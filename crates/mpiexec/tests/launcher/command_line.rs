@@ -108,6 +108,31 @@ fn a_config_file_reads_as_people_save_it() {
 }
 
 #[test]
+fn large_inputs_run_or_are_refused_in_little_memory() {
+    let limited =
+        |setup: &str, words: &str| run(&format!("{setup}; ulimit -v 400000; mpiexec -ssh false {words}"));
+    let lines = |text: &str, count: u32, file: &str| format!("yes -- '{text}' | head -{count} >{file}");
+    limited(&lines("localhost", 1 << 20, "hosts"), "-f hosts -n 2 echo ran").prints(&["ran"; 2]);
+    limited(&lines("a", 8_000_000, "hosts"), "-f hosts true").fails(2, "hosts:1048577: a job lists at most");
+    limited(&lines("true", 3_000_000, "job"), "-configfile job").fails(2, "job:131073: a job has at most");
+    limited("yes a | head -8000000 | tr '\\n' ' ' >job", "-configfile job")
+        .fails(2, "job:1: a line has at most");
+
+    // Each line repeats what the command line says.
+    let job = format!("{}; {}", lines("-n 1 absent", 20_000, "job"), lines("localhost", 20_000, "hosts"));
+    for (words, status, message) in [
+        ("-f hosts", 127, "absent"),
+        ("-f hosts -ppn 2", 127, "absent"),
+        ("-env BIG $(printf %0100000d 0)", 2, "of all programs exceed"),
+        ("-envnone -genv BIG $(printf %0100000d 0)", 2, "of all programs exceed"),
+    ] {
+        let outcome = limited(&job, &format!("{words} -configfile job"));
+        // A host may have too few descriptors for so many ranks.
+        outcome.fails(status, if outcome.stderr.contains("ulimit -Hn") { "20000 ranks" } else { message });
+    }
+}
+
+#[test]
 fn pinned_jobs_keep_off_each_others_cpus() {
     const CPUS: &str = "grep Cpus_allowed_list /proc/self/status";
     let all = run(CPUS).stdout;

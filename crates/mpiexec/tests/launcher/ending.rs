@@ -116,16 +116,53 @@ fn nothing_outlives_a_sigkill() {
 }
 
 #[test]
-fn nothing_outlives_a_clean_end() {
-    let mut job = Script::start("mpiexec sh -c 'setsid sleep 60 & echo $!'");
-    let pids = job.pids(1);
-    job.finish().fails(0, "killed 1 process that the ranks had left running on HOST");
-    assert_gone(&pids);
+fn nothing_outlives_a_job_that_fails() {
+    for (steps, message) in [
+        ("abort=4", "aborted with code 4"),
+        ("finish exit=4", "killed 1 process that the ranks had left running"),
+    ] {
+        let mut job =
+            Script::start(&format!("mpiexec sh -c 'setsid sleep 60 & echo $!; exec client {steps}'"));
+        let pids = job.pids(1);
+        let outcome = job.finish();
+        assert!(outcome.status == Some(4) && outcome.stderr.contains(message), "{}", outcome.stderr);
+        assert_gone(&pids);
+    }
 }
 
 #[test]
-fn a_slow_helper_may_finish() {
-    run("mpiexec bash -c 'echo kept > >(sleep 1; cat >file)'; cat file").prints(&["kept"]);
+fn what_ranks_leave_running_outlives_a_job_that_ends_well() {
+    // It holds the rank's output open, and goes on only once the job has ended and its output has been read.
+    let late =
+        "for i in $(seq 3000); do [ -e ended ] && break; sleep 0.01; done; echo late; echo saved >result";
+    for job in ["mpiexec", "mpiexec -ssh hop -host a"] {
+        for way in ["setsid", "nohup", ""] {
+            run(&format!(
+                "echo '{late}' >late; {job} sh -c '{way} sh late & echo ran' | cat; ls result 2>/dev/null; touch ended
+                 timeout 20 sh -c 'until [ -s result ]; do sleep 0.01; done'; cat result"
+            ))
+            .prints(&["ran", "saved"]);
+        }
+    }
+}
+
+#[test]
+fn late_output_reaches_a_file_and_endless_output_holds_nothing_back() {
+    let late = "timeout 20 sh -c 'until [ -e ended ]; do sleep 0.01; done'; echo late";
+    run(&format!(
+        r#"echo "{late}" >late; mpiexec sh -c 'setsid sh late &' >log; touch ended
+           timeout 20 sh -c 'until [ -s log ]; do sleep 0.01; done'; cat log"#
+    ))
+    .prints(&["late"]);
+    run(
+        "mpiexec sh -c 'setsid timeout 25 yes & echo $! >pid' | while read -r _; do :; done; kill $(cat pid)",
+    )
+    .prints(&[]);
+}
+
+#[test]
+fn a_helper_that_holds_the_output_may_finish() {
+    run("mpiexec bash -c 'echo kept > >(sleep 0.3; cat)'").prints(&["kept"]);
 }
 
 #[test]
@@ -141,7 +178,33 @@ fn a_wrapped_rank_dies_with_both_mpiexec_and_its_agent() {
 }
 
 #[test]
-fn a_signal_goes_to_the_program_and_not_to_its_wrapper() {
+fn a_signal_reaches_the_program_and_the_traps_of_all_its_wrappers() {
+    // One rank leaves at once, and the other's trap takes longer than a handler would be given.
+    let mut job = Script::start(
+        r#"echo 'trap "echo inner" TERM; client pid hang; echo $?' >inner
+           exec mpiexec -n 2 bash -c 'exec 2>&-; trap "sleep $((3 * PMI_RANK)); echo outer; exit 5" TERM; sh inner; true'"#,
+    );
+    job.pids(2);
+    kill(job.pid(), SIGTERM);
+    let outcome = job.finish();
+    outcome.fails(5, "rank 0 on HOST exited with code 5");
+    let count = |line| outcome.stdout.lines().filter(|&it| it == line).count();
+    assert_eq!(["inner", "143", "outer"].map(count), [2; 3], "{}", outcome.stdout);
+}
+
+#[test]
+fn a_program_goes_on_after_its_wrapper_has_left_at_a_signal() {
+    let mut job = Script::start(
+        r#"echo 'trap "" USR1; exec client pid "sh=while [ -e /proc/$PPID ]; do sleep 0.01; done" who finish' >inner
+           exec mpiexec sh -c 'trap "exit 1" USR1; sh inner & wait'"#,
+    );
+    job.pids(1);
+    kill(job.pid(), SIGUSR1);
+    job.finish().prints(&["0 of 1"]);
+}
+
+#[test]
+fn a_signal_spares_a_wrapper_that_has_no_trap() {
     let mut job = Script::start("exec mpiexec sh -c 'exec 2>&-; client finish pid hang; echo $?'");
     job.pids(1);
     kill(job.pid(), SIGUSR1);

@@ -1,5 +1,6 @@
 //! Trees of agents, all on this host. The tests with real hosts are in `crates/tests`.
 
+use std::os::fd::AsRawFd;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -124,6 +125,25 @@ fn signals_reach_every_host_and_a_stopped_job_is_not_lost() {
     kill(job.pid(), libc::SIGCONT);
     kill(job.pid(), libc::SIGUSR1);
     job.finish().prints(&["0", "0"]);
+}
+
+#[test]
+fn an_agent_that_waits_for_a_file_system_is_not_lost() {
+    /// Linux's value, which the `libc` crate lacks.
+    const F_SETSIG: i32 = 10;
+    let mut job = Script::start(&format!(
+        "cp /bin/echo slow; realpath slow; cat; TUTTI_LINK_TIMEOUT=2 {CHAIN} -host a true : -host b ./slow ran"
+    ));
+    // While there is a lease on the program, opening it blocks.
+    let file = std::fs::File::open(job.read_until(b'\n')).unwrap();
+    for (command, value) in [(F_SETSIG, libc::SIGURG), (libc::F_SETLEASE, libc::F_WRLCK)] {
+        // SAFETY: both commands take an integer.
+        assert_eq!(unsafe { libc::fcntl(file.as_raw_fd(), command, value) }, 0);
+    }
+    job.close_input();
+    sleep(Duration::from_secs(4));
+    drop(file);
+    job.finish().prints(&["ran"]);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bstr::{BStr, ByteSlice};
-use tutti_bootstrap::{Program, hints, hosts};
+use tutti_bootstrap::{Host, Program, Tally, hints, hosts};
 use tutti_error::{Result, ensure, error};
 
 use crate::ports::parse_port;
@@ -44,26 +44,30 @@ fn os_string(bytes: &[u8]) -> OsString {
 }
 
 impl Command<'_> {
-    fn program(&self) -> Result<Program> {
+    fn program(&self, lists: &mut hosts::Lists, tally: &mut Tally) -> Result<Program> {
         let Self { name, args, maxprocs, hints } = self;
         let mut program = Program::new(os_string(name), *maxprocs as u32);
         program.args = args.iter().map(|arg| os_string(arg)).collect();
         program.info.push(("maxprocs".into(), maxprocs.to_string()));
+        let mut hosts = Vec::new();
         for (key, value) in hints.iter() {
-            apply(&mut program, &key.to_str_lossy(), value)
+            apply(&mut program, &mut hosts, &key.to_str_lossy(), value)
                 .map_err(|cause| error!(Spawn, "the info key {key}: {cause}"))?;
         }
+        let too_large = |cause| error!(Spawn, "{cause}");
+        program.hosts = lists.share(hosts).map_err(too_large)?;
+        tally.add_program(&program).map_err(too_large)?;
         Ok(program)
     }
 }
 
-fn apply(program: &mut Program, key: &str, value: &BStr) -> Result {
+fn apply(program: &mut Program, list: &mut Vec<Host>, key: &str, value: &BStr) -> Result {
     let text = value.to_str_lossy();
     match key {
         "wdir" => program.wdir = Some(os_string(value).into()),
         "path" => program.path = Some(os_string(value)),
-        "host" => program.hosts.extend(hosts::parse_list(&text)?),
-        "hostfile" => program.hosts.extend(hosts::read_file(os_string(value).as_ref())?),
+        "host" => list.extend(hosts::parse_list(&text)?),
+        "hostfile" => list.extend(hosts::read_file(os_string(value).as_ref())?),
         "soft" => program.ranks = hints::soft(&text, program.ranks)?,
         "mpi_initial_errhandler" => program.info.push((key.into(), hints::errhandler(text.trim())?)),
         "env" => {
@@ -102,7 +106,8 @@ impl Comm {
             if let Some(Command { maxprocs, .. }) = commands.iter().find(|command| command.maxprocs < 1) {
                 return Err(error!(Arg, "maxprocs is {maxprocs}, but must be 1 or more"));
             }
-            programs = commands.iter().map(Command::program).collect();
+            let (mut lists, mut tally) = Default::default();
+            programs = commands.iter().map(|command| command.program(&mut lists, &mut tally)).collect();
             let ranks = |index: usize| programs.as_ref().map_or(0, |all: &Vec<Program>| all[index].ranks);
             Ok(commands.iter().enumerate().map(|(index, it)| [it.maxprocs as u32, ranks(index)]).collect())
         })?;

@@ -6,6 +6,8 @@
 mod alone;
 mod pulse;
 mod testimony;
+#[expect(unsafe_code)]
+mod timers;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::thread;
@@ -13,8 +15,9 @@ use std::time::Duration;
 
 use alone::Alone;
 use pulse::Census;
+use rustix::thread::{Timespec, nanosleep};
 pub use testimony::{Awaited, Handles};
-use tutti_bootstrap::flush_c_streams;
+use tutti_bootstrap::flush_output;
 use tutti_deadlock::{Answer, Question, Statement, Wait, decode, encode};
 use tutti_transport::{Doorbell, Transport};
 
@@ -28,6 +31,9 @@ const LOOKS: Duration = Duration::from_millis(50);
 
 /// How long an answer is held back for the other threads, which may be waiting too.
 const GATHERING: Duration = Duration::from_millis(90);
+
+/// The calls that wait for other processes to open a session.
+const SESSION_CALLS: [&str; 2] = ["MPI_Comm_create_from_group", "MPI_Intercomm_create_from_groups"];
 
 #[derive(Default)]
 pub(crate) struct Vigil {
@@ -59,6 +65,7 @@ struct Sleeper {
     thread: usize,
     since: Duration,
     has_looked: bool,
+    awaits_session: bool,
     wait: Option<Wait>,
 }
 
@@ -120,12 +127,13 @@ impl Process {
 
     /// Makes this thread one of those that answer, and wakes the others to do the same.
     fn hear(&self, question: Question, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) {
+        let awaits_session = self.waiting_call().is_none_or(|call| SESSION_CALLS.contains(&call));
         let wait = (!matches!(question, Question::Pulse(_))).then(|| self.describe_wait(&awaited()));
         // That may have let in a thread that has answered.
         if let Some(inquiry) = self.vigil.inquiry.borrow_mut().as_mut().filter(|it| it.question == question) {
             let thread = lock::thread_id();
             inquiry.sleepers.retain(|other| other.thread != thread);
-            inquiry.sleepers.push(Sleeper { thread, since, has_looked: false, wait });
+            inquiry.sleepers.push(Sleeper { thread, since, has_looked: false, awaits_session, wait });
         }
         if lock::is_shared() {
             self.engine().transport().doorbell().ring();
@@ -141,9 +149,6 @@ impl Process {
             let waits = sleepers.into_iter().filter_map(|sleeper| sleeper.wait).collect();
             Answer::Statement(self.statement(waits, census.free_threads).into())
         };
-        if question == Question::LastWords {
-            flush_c_streams();
-        }
         let mut job = self.job.borrow_mut();
         if job.is_watched() {
             job.answer(&encode(&answer))
@@ -152,12 +157,24 @@ impl Process {
         }
     }
 
-    /// The simulator knows that nothing can happen, so the statement is not asked for.
+    /// The simulator knows that nothing can happen, so the statement is not asked for. But timers run in real time.
     fn stand_still(&self, standstill: (f64, String), awaited: &dyn Fn() -> Vec<Awaited>) -> ! {
         let statement = self.statement(vec![self.describe_wait(&awaited())], self.census(1).free_threads);
-        let statement = Statement { standstill: Some(standstill), ..statement };
-        flush_c_streams();
-        self.job.borrow_mut().answer(&encode(&Answer::Statement(statement.into())));
+        let tell = |has_timer| {
+            let statement =
+                Statement { standstill: Some(standstill.clone()), has_timer, ..statement.clone() };
+            self.job.borrow_mut().answer(&encode(&Answer::Statement(statement.into())));
+        };
+        let has_timer = || self.census(1).has_timer();
+        if has_timer() {
+            tell(true);
+            while has_timer() {
+                // The C library's sleep would be simulated.
+                _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: LONG.subsec_nanos().into() });
+            }
+        }
+        flush_output();
+        tell(false);
         loop {
             thread::park();
         }

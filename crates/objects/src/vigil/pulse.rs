@@ -4,11 +4,12 @@ use std::fs;
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
+use tutti_bootstrap::flusher;
 use tutti_deadlock::{Doubt, Pulse, weight};
 use tutti_settings::OnDeadlock;
 use tutti_transport::{Peer, ProcessId, thread};
 
-use super::Sleeper;
+use super::{Sleeper, timers};
 use crate::{Process, lock};
 
 /// What the kernel says of this process.
@@ -16,7 +17,18 @@ use crate::{Process, lock};
 pub struct Census {
     /// The program's threads that may call MPI, and do not wait in it.
     pub free_threads: u32,
+    /// Whether it has any that do not wait in MPI. Each may open a session of its own.
+    has_threads: bool,
     is_traced: bool,
+    /// The signals that it handles, or blocks as for `sigwait`. The lowest bit is signal 1.
+    heeded_signals: u64,
+}
+
+impl Census {
+    /// Whether a timer is set that the program will notice.
+    pub fn has_timer(self) -> bool {
+        timers::is_set(|signal| self.heeded_signals >> (signal - 1) & 1 == 1, self.has_threads)
+    }
 }
 
 impl Process {
@@ -24,16 +36,21 @@ impl Process {
     /// that it does not hold to that.
     pub(super) fn census(&self, waiting: usize) -> Census {
         // One of the library's threads that starts or ends meanwhile counts as the program's.
-        let own = thread::count();
+        let count_own = || thread::count() + u32::from(flusher::is_running());
+        let own = count_own();
         let status = fs::read("/proc/self/status").unwrap_or_default();
-        let (status, own) = (String::from_utf8_lossy(&status), own.min(thread::count()));
-        let field =
-            |name| status.lines().find_map(|line| line.strip_prefix(name)?.trim().parse::<u32>().ok());
-        let others = field("Threads:").map_or(1, |all| all.saturating_sub(own + waiting as u32));
+        let (status, own) = (String::from_utf8_lossy(&status), own.min(count_own()));
+        let field = |name| status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
+        let number = |name| field(name)?.parse::<u32>().ok();
+        let signals =
+            |name| field(name).and_then(|set| u64::from_str_radix(set, 16).ok()).unwrap_or(u64::MAX);
+        let others = number("Threads:").map_or(1, |all| all.saturating_sub(own + waiting as u32));
         let may_call = self.vigil.has_granted_threads.get() || lock::is_shared() && !self.is_simulated;
         Census {
             free_threads: if may_call { others } else { 0 },
-            is_traced: field("TracerPid:").is_some_and(|tracer| tracer != 0),
+            has_threads: others > 0,
+            is_traced: number("TracerPid:").is_some_and(|tracer| tracer != 0),
+            heeded_signals: signals("SigCgt:") | signals("SigBlk:"),
         }
     }
 
@@ -48,6 +65,7 @@ impl Process {
         let doubts = [
             (census.free_threads > 0, Doubt::Threads),
             (vigil.generalized.get() > 0, Doubt::GeneralizedRequest),
+            (census.has_timer(), Doubt::Timer),
             (census.is_traced, Doubt::Debugger),
             (self.settings.deadlock == OnDeadlock::Warn, Doubt::Setting),
         ];
@@ -65,6 +83,8 @@ impl Process {
             state,
             has_hope,
             doubt,
+            has_threads: census.has_threads,
+            awaits_session: sleepers.iter().any(|sleeper| sleeper.awaits_session),
             partners,
             balances: self.balances(),
         }

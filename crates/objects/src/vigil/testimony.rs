@@ -74,13 +74,18 @@ impl Process {
         if lock::is_shared() { None } else { lock::unlocked(python_place) }
     }
 
-    /// Call this on the thread that waits. It may release the lock.
-    pub(super) fn describe_wait(&self, awaited: &[Awaited]) -> Wait {
+    /// The MPI function that this thread is in.
+    pub(super) fn waiting_call(&self) -> Option<&'static str> {
         let mut call = None;
         tutti_site::walk(|activation| {
             call = self.vigil.handles.get().and_then(|handles| handles.routine_at(activation.function));
             if call.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
+        call
+    }
+
+    /// Call this on the thread that waits. It may release the lock.
+    pub(super) fn describe_wait(&self, awaited: &[Awaited]) -> Wait {
         let (mut transfers, mut needs) = (Vec::new(), Vec::new());
         for awaited in awaited {
             match *awaited {
@@ -105,7 +110,7 @@ impl Process {
         let mut lacks = transfers.chunk_by(is_one_collective);
         needs.extend(lacks.by_ref().take(LISTED).map(|transfers| self.need_of(transfers)));
         Wait {
-            call: call.map(String::from),
+            call: self.waiting_call().map(String::from),
             trail: Site::with_depth(FRAMES).trail(),
             place: self.script_place().unwrap_or_default(),
             needs,
@@ -198,6 +203,7 @@ impl Process {
             next_collectives,
             locks,
             standstill: None,
+            has_timer: false,
         }
     }
 }

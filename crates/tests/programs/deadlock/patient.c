@@ -5,6 +5,8 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/time.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -29,6 +31,50 @@ static void *complete_later(void *unused) {
     return unused;
 }
 
+/* What a program does when its time is up. The status shows that it got this far. */
+static void save(int signal) { _exit(42); }
+static void save_in_thread(union sigval unused) { save(0); }
+
+static void *save_on_expiry(void *timer) {
+    CHECK(read(*(int *)timer, &(uint64_t){0}, 8) == 8);
+    save(0);
+    return NULL;
+}
+
+static void set_timer(char **argv) {
+    static int descriptor;
+    struct itimerspec setting = {.it_value = {.tv_sec = seconds}};
+    struct sigevent in_thread = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = save_in_thread};
+    timer_t timer;
+    signal(SIGALRM, save);
+    if (IS("alarm")) {
+        alarm(seconds);
+    } else if (IS("setitimer")) {
+        setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {.tv_sec = seconds}}, NULL);
+    } else if (IS("timer_signal") || IS("timer_thread")) {
+        timer_create(CLOCK_MONOTONIC, IS("timer_thread") ? &in_thread : NULL, &timer);
+        timer_settime(timer, 0, &setting, NULL);
+    } else if (IS("timerfd")) {
+        timerfd_settime(descriptor = timerfd_create(CLOCK_MONOTONIC, 0), 0, &setting, NULL);
+        pthread_create(&(pthread_t){0}, NULL, save_on_expiry, &descriptor);
+    } else {
+        return;
+    }
+    receive_int(1, 1, WORLD);
+}
+
+static void *meet_in_session(void *delay) {
+    if (delay) sleep(seconds);
+    MPI_Info funneled = info_with("thread_level", "MPI_THREAD_FUNNELED");
+    MPI_Session session = GET(MPI_Session, MPI_Session_init, funneled, MPI_ERRORS_ARE_FATAL);
+    MPI_Group all = GET(MPI_Group, MPI_Group_from_session_pset, session, "mpi://WORLD");
+    MPI_Comm comm = GET(MPI_Comm, MPI_Comm_create_from_group, all, "late", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm_free(&comm);
+    MPI_Group_free(&all);
+    MPI_Session_finalize(&session);
+    return NULL;
+}
+
 static int query(void *state, MPI_Status *status) { return MPI_SUCCESS; }
 static int free_state(void *state) { return MPI_SUCCESS; }
 static int cancel(void *state, int complete) { return MPI_SUCCESS; }
@@ -38,6 +84,7 @@ static void keep_waiting(char **argv) {
     double end = MPI_Wtime() + seconds;
     pid_t me = getpid();
     pthread_t thread;
+    set_timer(argv);
     if (IS("sleeps")) {
         sleep(seconds);
     } else if (IS("computes")) {
@@ -106,6 +153,12 @@ int main(int argc, char **argv) {
         if (rank == 0 && turn == 1) puts("connected"), fflush(stdout), getchar();
         if (rank == 0) send_int(1, 1, 1, WORLD), receive_int(1, 1, WORLD);
         else send_int(receive_int(0, 1, WORLD), 0, 1, WORLD);
+    }
+    /* Rank 0 waits for a session that a thread of rank 1 has yet to open. */
+    if (IS("late_session")) {
+        pthread_t thread;
+        if (rank == 0) meet_in_session(NULL), send_int(1, 1, 1, WORLD);
+        else pthread_create(&thread, NULL, meet_in_session, &seconds), receive_int(0, 1, WORLD), pthread_join(thread, NULL);
     }
     if (rank == 0) keep_waiting(argv), release();
     else MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);

@@ -9,11 +9,25 @@ use std::time::Duration;
 use libtest_mimic::Trial;
 use tutti_tests::{Cluster, Program, installed, mpiexec, run};
 
-use super::Case;
+use super::{Case, source};
 use crate::trial;
 
-const WAYS: [&str; 9] =
-    ["sleeps", "computes", "polls", "thread", "generalized", "accepts", "stopped", "reduces", "alternates"];
+const WAYS: [&str; 10] = [
+    "sleeps",
+    "computes",
+    "polls",
+    "thread",
+    "generalized",
+    "accepts",
+    "stopped",
+    "reduces",
+    "alternates",
+    "late_session",
+];
+
+/// The kinds of timers, and the status with which their handler exits.
+const TIMERS: [&str; 5] = ["alarm", "setitimer", "timer_signal", "timer_thread", "timerfd"];
+const SAVED: i32 = 42;
 
 /// What `mpiexec` exits with when its time is up.
 const TIMED_OUT: i32 = 124;
@@ -105,6 +119,17 @@ fn a_signal_shows_a_slow_job() {
     ends_well(job);
 }
 
+fn a_timer_goes_off(command: &mut Command) {
+    let outcome = run(command).exits_with(SAVED);
+    assert!(!outcome.stderr.contains("deadlock"), "{outcome}");
+}
+
+fn a_timer_goes_off_in_a_simulation() {
+    a_timer_goes_off(
+        mpiexec(2).arg("--simulate").arg(source("simulation/flat.xml")).arg(program()).arg("alarm"),
+    );
+}
+
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![
         trial("deadlock/patient/one_warning", a_thread_that_may_help_gets_one_warning),
@@ -116,7 +141,12 @@ pub fn trials() -> Vec<Trial> {
         trial("deadlock/patient/network", a_message_may_be_in_the_network),
         trial("deadlock/patient/another_job", another_job_may_send),
         trial("deadlock/patient/signal", a_signal_shows_a_slow_job),
+        trial("deadlock/patient/alarm/simulated", a_timer_goes_off_in_a_simulation),
     ];
+    trials
+        .extend(TIMERS.map(|way| {
+            trial(format!("deadlock/patient/{way}"), move || a_timer_goes_off(&mut patient(way)))
+        }));
     trials
         .extend(WAYS.map(|way| trial(format!("deadlock/patient/{way}"), move || goes_on(&mut patient(way)))));
     trials

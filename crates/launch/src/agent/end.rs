@@ -1,0 +1,114 @@
+//! How a job ends on one host.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use super::Agent;
+use crate::flush::Flushes;
+use crate::protocol::Report;
+use crate::{detached, ending, sweep};
+
+/// How often to look for what has no event: the end of a flush, and a process that detaches itself.
+const FLUSH_LOOKS: Duration = Duration::from_millis(2);
+const HELPER_LOOKS: Duration = Duration::from_millis(20);
+
+pub(super) enum Phase {
+    Running,
+    /// The ranks have exited, at this time. It waits for what they have left running.
+    Finishing(Instant),
+    /// The ranks are to be killed.
+    Flushing(Flushes),
+    /// It waits for the last output, and for the agents below.
+    Draining,
+    Done,
+}
+
+impl Phase {
+    /// When to call [`Agent::advance_end`] even if nothing happens.
+    pub fn deadline(&self) -> Option<Instant> {
+        match self {
+            Self::Finishing(_) => Some(Instant::now() + HELPER_LOOKS),
+            Self::Flushing(_) => Some(Instant::now() + FLUSH_LOOKS),
+            _ => None,
+        }
+    }
+}
+
+impl Agent {
+    /// Whether what the ranks have left running is to outlive the job.
+    pub fn ends_well(&self) -> bool {
+        self.ends_well
+    }
+
+    /// With nobody left to report to, lets the ranks finish handling a request to end, if there was one, and flush
+    /// their files.
+    pub fn await_handlers(&mut self) -> io::Result<()> {
+        let deadline = Instant::now() + ending::handlers_time(self.asked_at).unwrap_or_default();
+        while !self.ranks.is_empty() {
+            let is_due = Instant::now() >= deadline;
+            if is_due {
+                self.kill();
+            }
+            while self.next_report().is_some() {}
+            if !self.ranks.is_empty() {
+                self.wait([None; 3], Some(deadline).filter(|_| !is_due))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The last thing that an agent does.
+    pub fn leave(&mut self) {
+        if self.ends_well {
+            detached::relay(std::mem::take(&mut self.sources.held));
+        }
+    }
+
+    pub(super) fn finish(&mut self, is_well: bool) {
+        if matches!(self.phase, Phase::Running) {
+            (self.phase, self.ends_well) = (Phase::Finishing(Instant::now()), is_well);
+            self.advance_end();
+        }
+    }
+
+    pub(super) fn kill(&mut self) {
+        if matches!(self.phase, Phase::Running | Phase::Finishing(_)) {
+            self.phase = Phase::Flushing(Flushes::start(self.ranks.programs()));
+            self.advance_end();
+        }
+    }
+
+    pub(super) fn advance_end(&mut self) {
+        let is_due = match self.phase {
+            Phase::Finishing(since) => !self.awaits_helpers(since),
+            Phase::Flushing(ref mut flushes) => flushes.are_over(),
+            _ => false,
+        };
+        if is_due {
+            self.drain();
+        }
+    }
+
+    fn awaits_helpers(&self, since: Instant) -> bool {
+        let left = || sweep::children(&self.branches.pids());
+        if !self.ends_well {
+            return !left().is_empty();
+        }
+        since.elapsed() < detached::HELPERS
+            && !self.sources.is_empty()
+            && !left().into_iter().all(detached::is_detached)
+    }
+
+    fn drain(&mut self) {
+        self.phase = Phase::Draining;
+        self.ranks.kill(|_| true);
+        self.branches.drop_unreached();
+        if !self.ends_well
+            && let processes @ 1.. = sweep::kill_descendants(&self.branches.pids())
+        {
+            self.reports.push_back(Report::Swept { host: self.setup.host, processes });
+        }
+        self.sources.close();
+        self.close_journals(|_| true);
+    }
+}

@@ -1,0 +1,61 @@
+//! Whether a timer of the program's is set that will make its code run.
+
+use std::ffi::c_int;
+use std::{fs, mem};
+
+/// Where the kernel does not list a process's POSIX timers, this many ids are tried. It gives them out in order.
+const UNLISTED_TIMERS: c_int = 64;
+
+/// `is_heeded` says whether the program would notice a signal. Only another thread can wait for a `timerfd`.
+pub(super) fn is_set(is_heeded: impl Fn(c_int) -> bool, has_threads: bool) -> bool {
+    let interval_timers = [
+        (libc::ITIMER_REAL, libc::SIGALRM),
+        (libc::ITIMER_VIRTUAL, libc::SIGVTALRM),
+        (libc::ITIMER_PROF, libc::SIGPROF),
+    ];
+    interval_timers.into_iter().any(|(timer, signal)| is_heeded(signal) && interval_timer_runs(timer))
+        || posix_timers(is_heeded).into_iter().any(posix_timer_runs)
+        || has_threads && timerfd_runs()
+}
+
+/// `alarm` sets one of these too.
+fn interval_timer_runs(timer: c_int) -> bool {
+    // SAFETY: zeros are a valid record, and the call writes only that.
+    let left = unsafe {
+        let mut setting: libc::itimerval = mem::zeroed();
+        libc::syscall(libc::SYS_getitimer, timer, &raw mut setting);
+        setting.it_value
+    };
+    (left.tv_sec, left.tv_usec) != (0, 0)
+}
+
+/// The kernel's ids of those that tell the program when they expire.
+fn posix_timers(is_heeded: impl Fn(c_int) -> bool) -> Vec<c_int> {
+    let Ok(list) = fs::read_to_string("/proc/self/timers") else { return (0..UNLISTED_TIMERS).collect() };
+    let heeded_id = |entry: &str| {
+        let field = |name| entry.lines().find_map(|line| line.strip_prefix(name));
+        let (signal, notify) = (field("signal: ")?.split('/').next()?.parse().ok()?, field("notify: ")?);
+        // A signal for one thread is how the C library serves `SIGEV_THREAD`.
+        let tells = !notify.starts_with("none") && (notify.contains("/tid.") || is_heeded(signal));
+        entry.lines().next()?.parse::<c_int>().ok().filter(|_| tells)
+    };
+    list.split("ID: ").filter_map(heeded_id).collect()
+}
+
+fn posix_timer_runs(id: c_int) -> bool {
+    // SAFETY: zeros are a valid record, the call writes only that, and the kernel checks the id.
+    let left = unsafe {
+        let mut setting: libc::itimerspec = mem::zeroed();
+        libc::syscall(libc::SYS_timer_gettime, id, &raw mut setting);
+        setting.it_value
+    };
+    (left.tv_sec, left.tv_nsec) != (0, 0)
+}
+
+fn timerfd_runs() -> bool {
+    let descriptors = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
+    descriptors
+        .filter(|fd| fs::read_link(fd.path()).is_ok_and(|file| file.as_os_str() == "anon_inode:[timerfd]"))
+        .filter_map(|fd| fs::read_to_string(format!("/proc/self/fdinfo/{}", fd.file_name().display())).ok())
+        .any(|state| !state.contains("it_value: (0, 0)"))
+}

@@ -1,0 +1,107 @@
+//! What ranks have written, but not flushed, when their job fails.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tutti_tests::{Program, compile_with, installed, mpiexec, repository, run, skip, time_limited};
+
+/// How a job may end, with its exit status.
+type Way = (&'static str, i32);
+
+const CRASH: Way = ("crash", 139);
+const ABORT: Way = ("abort", 3);
+const DEADLOCK: Way = ("deadlock", 1);
+const KILLED: Way = ("killed", 137);
+
+/// Runs a job in an empty folder, and checks that all that its ranks wrote has arrived, once.
+#[track_caller]
+fn keeps_output(job: &mut Command, ranks: usize, (way, status): Way) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let outcome = run(job.arg(way).env_remove("PYTHONUNBUFFERED").current_dir(&folder)).exits_with(status);
+    for rank in 0..ranks {
+        let count = |text: &str| outcome.stdout.matches(&format!("{text}{rank}")).count();
+        assert_eq!(count("line"), 1, "{outcome}");
+        // Nothing can run after SIGKILL.
+        if (way, rank) != (KILLED.0, 0) {
+            let log = fs::read_to_string(folder.path().join(format!("log{rank}"))).unwrap();
+            assert_eq!((count("unfinished"), &*log), (1, "logged\n"), "rank {rank}: {outcome}");
+        }
+    }
+    outcome.stderr
+}
+
+/// A command with no launcher, whose standard output is a file. That is printed afterwards.
+fn alone(program: &Path) -> Command {
+    let mut command = time_limited("sh");
+    command.args(["-c", r#""$0" "$@" >out; status=$?; cat out; exit $status"#]).arg(program);
+    command
+}
+
+fn in_c() -> &'static Path {
+    Program::named("job/last_output").binary()
+}
+
+fn compiled_by(wrapper: &str, extension: &str) -> PathBuf {
+    let compiler = Command::new(installed(&format!("bin/{wrapper}")));
+    compile_with(compiler, format!("job/last_output.{extension}"), &format!("job/last_output-{extension}"))
+}
+
+#[test]
+fn from_c() {
+    for way in [CRASH, ("assert", 134), KILLED, ABORT, DEADLOCK] {
+        keeps_output(mpiexec(3).arg(in_c()), 3, way);
+        keeps_output(&mut alone(in_c()), 1, way);
+    }
+}
+
+#[test]
+fn from_behind_wrappers_on_other_hosts() {
+    let hop = repository().join("crates/mpiexec/tests/launcher/hop");
+    for way in [CRASH, ABORT, DEADLOCK] {
+        let mut job = mpiexec(3);
+        job.args(["-genv", "TUTTI_INTERFACE", "lo", "--hosts", "a,b,c", "--fan-out", "1", "--ssh"]).arg(&hop);
+        job.args(["sh", "-c", r#"[ $PMI_RANK = 0 ] && exec "$0" "$@"; "$0" "$@"; exit"#]);
+        keeps_output(job.arg(in_c()), 3, way);
+    }
+}
+
+#[test]
+fn from_a_simulation() {
+    let platform = repository().join("crates/tests/programs/simulation/flat.xml");
+    for way in [CRASH, ABORT, DEADLOCK] {
+        keeps_output(mpiexec(2).arg("--simulate").arg(&platform).arg(in_c()), 2, way);
+    }
+}
+
+#[test]
+fn from_cpp() {
+    let program = compiled_by("mpicxx", "cpp");
+    for way in [CRASH, ABORT, DEADLOCK] {
+        keeps_output(mpiexec(3).arg(&program), 3, way);
+    }
+}
+
+#[test]
+fn from_fortran() {
+    if !installed("include/mpi_f08.mod").exists() {
+        return skip("there was no gfortran at installation");
+    }
+    let program = compiled_by("mpifort", "f90");
+    for way in [CRASH, ABORT, DEADLOCK] {
+        let stderr = keeps_output(mpiexec(3).arg(&program), 3, way);
+        assert_eq!(stderr.contains("Backtrace for this error"), way == CRASH, "{stderr}");
+        keeps_output(&mut alone(&program), 1, way);
+    }
+}
+
+#[test]
+fn from_python() {
+    let Some(python) = Some(Path::new("/usr/bin/python3")).filter(|it| it.exists()) else {
+        return skip("the package python3 is not installed");
+    };
+    let script = repository().join("crates/tests/programs/job/last_output.py");
+    for way in [CRASH, KILLED, ABORT, DEADLOCK] {
+        keeps_output(mpiexec(3).arg(python).arg(&script).arg(installed("lib/libmpi_abi.so.1")), 3, way);
+    }
+}
