@@ -4,13 +4,14 @@ import ctypes
 import os
 import signal
 import sys
+from pathlib import Path
 
 mpi, way, rank = ctypes.CDLL(sys.argv[1]), sys.argv[2], ctypes.c_int()
 WORLD, INT = ctypes.c_void_p(0x101), ctypes.c_void_p(0x209)
 
 mpi.MPI_Init(None, None)
 mpi.MPI_Comm_rank(WORLD, ctypes.byref(rank))
-with open(f"log{rank.value}", "w") as log:
+with Path(f"log{rank.value}").open("w") as log:
     print("logged", file=log)
     print(f"line{rank.value}")
     print(f"unfinished{rank.value}", end="")
