@@ -6,12 +6,14 @@ use tutti_settings::{FabricKind, Settings};
 use tutti_tcp::Tcp;
 use tutti_transport::fabric::{Fabric, Member};
 
+use crate::far::Kit;
+
 /// The fabric that the user has named, or else the best that this host has.
-pub fn choose(settings: &Settings) -> FabricKind {
+pub fn choose(kit: &Kit) -> FabricKind {
     let _guard = StdioGuard::hold();
-    settings
-        .transport
-        .unwrap_or_else(|| if tutti_ofi::has_hardware() { FabricKind::Ofi } else { FabricKind::Tcp })
+    kit.settings.transport.unwrap_or_else(|| {
+        if tutti_ofi::has_hardware(kit.me.ranks) { FabricKind::Ofi } else { FabricKind::Tcp }
+    })
 }
 
 /// The inverse of a kind's `Display`.

@@ -72,7 +72,7 @@ impl Network {
         if self.kit.me.id.rank > 0 {
             return Ok(());
         }
-        let kind = self.far.as_ref().map_or_else(|| choice::choose(&self.kit.settings), |far| far.kind);
+        let kind = self.far.as_ref().map_or_else(|| choice::choose(&self.kit), |far| far.kind);
         self.kit.job.borrow_mut().put(CHOICE_KEY, &format!("{kind} {}", code(self.kit.settings.transport)))
     }
 
@@ -117,7 +117,7 @@ impl Network {
             let Some(address) = self.kit.look_up(lowest)? else { return Ok(false) };
             chosen = Some(address.kind);
         }
-        let far = self.fabric(|settings| chosen.unwrap_or_else(|| choice::choose(settings)))?;
+        let far = self.fabric(|kit| chosen.unwrap_or_else(|| choice::choose(kit)))?;
         far.expect_late_calls();
         far.post_address().map(|()| true)
     }
@@ -135,11 +135,11 @@ impl Network {
     }
 
     /// The fabric, which is opened if need be.
-    pub(crate) fn fabric(&mut self, choose: impl FnOnce(&Settings) -> FabricKind) -> Result<&mut Far> {
+    pub(crate) fn fabric(&mut self, choose: impl FnOnce(&Kit) -> FabricKind) -> Result<&mut Far> {
         let far = match self.far.take() {
             Some(far) => far,
             None => {
-                let (kind, bell) = (choose(&self.kit.settings), self.near.doorbell());
+                let (kind, bell) = (choose(&self.kit), self.near.doorbell());
                 Box::new(Far::open(self.kit.clone(), kind, bell, |peer| self.is_far(peer))?)
             }
         };

@@ -8,6 +8,7 @@ use std::{io, ptr};
 use tutti_transport::fabric::MAX_ADDRESS;
 use tutti_transport::trust::Secret;
 
+use crate::address;
 use crate::library::Library;
 use crate::provider::{Provider, Rules};
 use crate::sys::*;
@@ -140,7 +141,7 @@ impl Endpoint {
             library.check("fi_enable", endpoint.enable())?;
 
             let mut name = [0; MAX_ADDRESS];
-            let mut len = MAX_ADDRESS.saturating_sub(provider.name.len() + 1);
+            let mut len = (MAX_ADDRESS - address::RESPONDER).saturating_sub(provider.name.len() + 1);
             library.check(
                 "fi_getname",
                 ((*(*endpoint.0).cm).getname)(endpoint.fid(), name.as_mut_ptr(), &mut len),

@@ -6,10 +6,11 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | The [`Fabric`] | `station`, `reads`, `watch`, `pace`, `keeper` |
-//! | The protocol with one peer | `link`, `stream`, `wire` |
+//! | The [`Fabric`] | `station`, `reads`, `watch`, `silence`, `pace`, `keeper` |
+//! | The protocol with one peer | `link`, `address`, `stream`, `wire` |
 //! | libfabric | `slots`, `endpoint`, `provider`, `library`, `sys` |
 
+mod address;
 mod endpoint;
 mod keeper;
 mod library;
@@ -17,6 +18,7 @@ mod link;
 mod pace;
 mod provider;
 mod reads;
+mod silence;
 mod slots;
 mod station;
 mod stream;
@@ -26,7 +28,7 @@ mod tests;
 mod watch;
 mod wire;
 
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,25 +39,31 @@ use tutti_transport::trust::Secret;
 use tutti_transport::{Exposure, Frame, Header, JobId, Limits, Payload, Peer, ProcessId};
 
 use keeper::Keeper;
-use library::sparing_signals;
+use library::{adjust_defaults, sparing_signals};
 use provider::Provider;
 use station::Station;
 
 /// Whether libfabric can drive a fabric's own hardware here, as far as opening an endpoint can tell. It is not
-/// loaded if the kernel knows of none.
-pub fn has_hardware() -> bool {
+/// loaded if the kernel knows of none. The job has so many ranks.
+pub fn has_hardware(ranks: u32) -> bool {
     let nobody = Member { id: ProcessId { job: JobId(0), rank: 0 }, ranks: 1, secret: Secret::random() };
-    let opens =
-        |provider: Provider| provider.is_hardware && Station::open(nobody, provider, Duration::ZERO).is_ok();
+    let opens = |provider: Provider| {
+        provider.is_hardware
+            && Station::open(nobody, provider, Some(Ipv4Addr::LOCALHOST.into()), Duration::ZERO).is_ok()
+    };
     let has_device = |class| fs::read_dir(class).is_ok_and(|mut devices| devices.next().is_some());
     ["/sys/class/infiniband", "/sys/class/cxi", "/sys/class/gni"].into_iter().any(has_device)
-        && sparing_signals(|| Provider::choose(None).is_ok_and(opens))
+        && sparing_signals(|| {
+            adjust_defaults(ranks);
+            Provider::choose(None).is_ok_and(opens)
+        })
 }
 
 /// Opens an endpoint on the best provider that `FI_PROVIDER` allows. One that runs over IP keeps to the address,
-/// if one is given. A peer that does not answer for `link_timeout` is lost.
+/// if one is given. A peer that does not answer for `link_timeout` is lost, unless it is only stopped.
 pub fn open(member: Member, ip: Option<IpAddr>, link_timeout: Duration) -> io::Result<Ofi> {
-    sparing_signals(|| Ofi::on(Provider::choose(ip)?, member, link_timeout))
+    adjust_defaults(member.ranks);
+    sparing_signals(|| Ofi::on(Provider::choose(ip)?, member, ip, link_timeout))
 }
 
 /// This process's end of a libfabric network.
@@ -67,9 +75,14 @@ pub struct Ofi {
 }
 
 impl Ofi {
-    fn on(provider: Provider, member: Member, link_timeout: Duration) -> io::Result<Self> {
-        let (station, descriptor) = Station::open(member, provider, link_timeout)?;
-        let (address, limits) = (station.endpoint.address().to_vec(), station.limits());
+    fn on(
+        provider: Provider,
+        member: Member,
+        ip: Option<IpAddr>,
+        link_timeout: Duration,
+    ) -> io::Result<Self> {
+        let (station, descriptor) = Station::open(member, provider, ip, link_timeout)?;
+        let (address, limits) = (station.address(), station.limits());
         Ok(Self { keeper: Keeper::start(station)?, address, limits, descriptor })
     }
 
@@ -119,9 +132,9 @@ impl Fabric for Ofi {
         self.with(|station| station.consume(from));
     }
 
-    unsafe fn expose(&mut self, _to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
+    unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
         // SAFETY: passed on from the caller.
-        self.with(|station| unsafe { station.expose(bytes, len) })
+        self.with(|station| unsafe { station.expose(to, bytes, len) })
     }
 
     fn conceal(&mut self, exposure: Exposure) {

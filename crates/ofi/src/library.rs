@@ -12,6 +12,13 @@ const OLDEST: u32 = 1 << 16 | 9;
 /// The newest that is asked for. From 1.20 on, libfabric expects longer records from its caller.
 const NEWEST: u32 = 1 << 16 | 18;
 
+/// How many peers libfabric expects, in its older and its newer versions.
+const OLD_UNIVERSE: u32 = 256;
+const NEW_UNIVERSE: u32 = 1024;
+
+/// With more, the completion queue of `ofi_rxm` could outgrow what a device allows.
+const LARGEST_UNIVERSE: u32 = 8192;
+
 /// The functions that libfabric exports. Each symbol is taken in its default version: those differ only in what
 /// they append to records that libfabric itself allocates.
 pub struct Library {
@@ -50,7 +57,6 @@ impl Library {
     }
 
     fn load() -> Result<Self, libloading::Error> {
-        narrow_udp_window();
         // SAFETY: the soname stands for this interface, and the types are those of its header.
         unsafe {
             let loaded = libloading::Library::new("libfabric.so.1")?;
@@ -80,13 +86,28 @@ impl Library {
     }
 }
 
-/// Over UDP, libfabric sends 128 packets at once, which is more than a socket holds by default, and then stalls for
-/// seconds. Only its variable can change that.
-fn narrow_udp_window() {
-    const WINDOW: &str = "FI_OFI_RXD_MAX_UNACKED";
-    if env::var("FI_PROVIDER").is_ok_and(|names| names.contains("udp")) && env::var_os(WINDOW).is_none() {
-        // SAFETY: another thread's `getenv` could race with this, so it is done only for those who ask for UDP.
-        unsafe { env::set_var(WINDOW, "16") };
+/// Whether `FI_PROVIDER` asks for a provider by name. A `^` excludes all that follow it.
+pub fn is_named(provider: &str) -> bool {
+    let names = env::var("FI_PROVIDER").unwrap_or_default();
+    let wanted = names.split('^').next().unwrap_or_default();
+    wanted.split([',', ';']).any(|name| name.eq_ignore_ascii_case(provider))
+}
+
+/// Changes those defaults of libfabric that would make a job fail. It reads them once, and only from its variables.
+pub fn adjust_defaults(ranks: u32) {
+    let set = |name, value: u32| {
+        if env::var_os(name).is_none() {
+            // SAFETY: another thread's `getenv` could race with this, so it is done only for jobs that need it.
+            unsafe { env::set_var(name, value.to_string()) };
+        }
+    };
+    // Over UDP it sends 128 packets at once, which is more than a socket holds, and then stalls for seconds.
+    if is_named("udp") {
+        set("FI_OFI_RXD_MAX_UNACKED", 16);
+    }
+    // Queues are sized for so many peers, and more could overrun them.
+    if ranks > OLD_UNIVERSE {
+        set("FI_UNIVERSE_SIZE", ranks.clamp(NEW_UNIVERSE, LARGEST_UNIVERSE));
     }
 }
 

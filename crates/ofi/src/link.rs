@@ -2,10 +2,13 @@
 
 use std::collections::VecDeque;
 use std::io;
-use std::time::Duration;
 
+use tutti_tcp::Address;
+
+use crate::address;
 use crate::endpoint::{Destination, Endpoint};
 use crate::reads::Fetch;
+use crate::silence::Silence;
 use crate::stream::Stream;
 use crate::wire::Proof;
 
@@ -38,7 +41,11 @@ pub struct Link {
     pub sends: u16,
     pub reads: u16,
     /// How long the peer has been watched and not heard.
-    pub silence: Duration,
+    pub silence: Silence,
+    /// Where to probe it.
+    pub responder: Option<Address>,
+    /// Whether no hello has gone either way.
+    pub is_untried: bool,
     /// Whether it is in each of the station's lists.
     pub is_watched: bool,
     pub is_ready: bool,
@@ -55,7 +62,9 @@ impl Link {
             fetches: VecDeque::new(),
             sends: 0,
             reads: 0,
-            silence: Duration::ZERO,
+            silence: Silence::default(),
+            responder: None,
+            is_untried: true,
             is_watched: false,
             is_ready: false,
             is_pending: false,
@@ -69,7 +78,8 @@ impl Link {
     /// Keeps the first address that it is told.
     pub fn learn(&mut self, address: &[u8]) {
         if let Route::Unknown = self.route {
-            self.route = Route::Known(address.into());
+            let (endpoint, responder) = address::split(address);
+            (self.route, self.responder) = (Route::Known(endpoint.into()), responder);
         }
     }
 

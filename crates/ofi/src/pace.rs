@@ -67,6 +67,7 @@ impl Station {
     /// Drives the provider if the owner has ceased to, and tells when to look again. An owner that sleeps is left
     /// its completions, since they are what wakes it.
     pub fn stand_in(&mut self) -> Duration {
+        self.watch.responder.respond();
         if mem::take(&mut self.pace.is_attended) || monotonic_time() < self.pace.wakes_at {
             return LONGEST_SLEEP;
         }

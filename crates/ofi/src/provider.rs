@@ -7,7 +7,7 @@ use std::{env, io, iter, ptr};
 use libc::{sockaddr_in, sockaddr_in6};
 use tutti_transport::SHORT;
 
-use crate::library::Library;
+use crate::library::{Library, is_named};
 use crate::sys::*;
 use crate::wire::ENVELOPE;
 
@@ -16,6 +16,10 @@ const HARDWARE: [&str; 7] = ["cxi", "efa", "gni", "opx", "psm", "psm2", "verbs"]
 
 /// The kernel's imitations of such hardware, by the start of their devices' names.
 const IMITATIONS: [&str; 2] = ["rxe", "siw"];
+
+/// The layer that makes datagrams reliable. A send there can overtake what is queued behind a read, and its window
+/// is then full for good. So it is used only if the user names it, and never for reads.
+const RXD: &str = "ofi_rxd";
 
 /// What a provider demands and allows.
 #[derive(Clone, Copy, Debug)]
@@ -28,6 +32,8 @@ pub struct Rules {
     pub transmits: usize,
     /// How many receives may be posted.
     pub receives: usize,
+    /// Whether peers may read from this process's memory.
+    pub allows_reads: bool,
     /// Whether buffers must be registered even if no peer names them.
     pub registers_local: bool,
     /// Whether registering a buffer to read into fails, as it can on hardware.
@@ -80,7 +86,7 @@ impl Provider {
             let among = env::var("FI_PROVIDER").map(|names| format!(" among FI_PROVIDER={names}"));
             return Err(io::Error::other(format!(
                 "libfabric has no provider of reliable datagrams and remote reads{on}{}; `fi_info -t FI_EP_RDM` \
-                 lists those that it has",
+                 lists those that it has, of which {RXD} must be named in FI_PROVIDER",
                 among.unwrap_or_default()
             )));
         };
@@ -147,11 +153,13 @@ impl Offer {
             };
             let entry = &*info;
             let (domain, endpoint, transmit) = (&*entry.domain_attr, &*entry.ep_attr, &*entry.tx_attr);
+            let provider = text((*entry.fabric_attr).prov_name);
             let rules = Rules {
                 inject: transmit.inject_size,
                 longest: endpoint.max_msg_size,
                 transmits: transmit.size,
                 receives: (*entry.rx_attr).size,
+                allows_reads: !provider.ends_with(RXD),
                 registers_local: domain.mr_mode & FI_MR_LOCAL != 0,
                 #[cfg(test)]
                 refuses_reads: false,
@@ -170,7 +178,7 @@ impl Offer {
             };
             Self {
                 info,
-                provider: text((*entry.fabric_attr).prov_name),
+                provider,
                 fabric: text((*entry.fabric_attr).name),
                 device: text(domain.name),
                 ip,
@@ -192,6 +200,7 @@ impl Offer {
         let runs_over_ip = self.ip.is_some() && !HARDWARE.contains(&self.core());
         // EFA's direct fabric gives the limit of its reads as that of its messages, which end at one packet.
         self.fabric != "efa-direct"
+            && (!self.provider.ends_with(RXD) || is_named(RXD) || is_named("udp") && self.core() == "udp")
             && self.rules.longest >= ENVELOPE + SHORT
             && !(runs_over_ip && ip.is_some() && ip != self.ip)
     }

@@ -26,10 +26,13 @@ pub struct Fetch {
 }
 
 impl Station {
+    /// A process of another job is sent its bytes in frames. Either side may outlive the other, and a read cannot be
+    /// cancelled.
+    ///
     /// # Safety
     /// The bytes stay readable until they are concealed.
-    pub unsafe fn expose(&mut self, bytes: *const u8, len: usize) -> Option<Exposure> {
-        if len == 0 {
+    pub unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
+        if len == 0 || to.0 >= self.member.ranks || !self.endpoint.rules().allows_reads {
             return None;
         }
         // SAFETY: passed on from the caller.

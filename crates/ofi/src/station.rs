@@ -2,14 +2,17 @@
 
 use std::collections::VecDeque;
 use std::mem::{self, MaybeUninit};
+use std::net::IpAddr;
 use std::os::fd::OwnedFd;
 use std::time::Duration;
 use std::{io, slice};
 
 use tutti_bootstrap::StdioGuard;
+use tutti_tcp::Responder;
 use tutti_transport::fabric::{Contact, Member};
 use tutti_transport::{Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId};
 
+use crate::address;
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
 use crate::link::{Link, Phase, Route};
 use crate::pace::Pace;
@@ -64,6 +67,7 @@ impl Station {
     pub fn open(
         member: Member,
         provider: Provider,
+        ip: Option<IpAddr>,
         link_timeout: Duration,
     ) -> io::Result<(Self, Option<OwnedFd>)> {
         let opens_sockets = !provider.is_hardware;
@@ -80,7 +84,7 @@ impl Station {
             ready: Vec::new(),
             pending: Vec::new(),
             fetched: VecDeque::new(),
-            watch: Watch::new(link_timeout),
+            watch: Watch::new(link_timeout, Responder::listen(ip)?),
             pace: Pace::default(),
             message_len,
             opens_sockets,
@@ -90,6 +94,10 @@ impl Station {
         };
         station.post_receives()?;
         Ok((station, descriptor))
+    }
+
+    pub fn address(&self) -> Vec<u8> {
+        address::join(self.endpoint.address(), &self.watch.responder.address)
     }
 
     pub fn limits(&self) -> Limits {
@@ -102,12 +110,16 @@ impl Station {
     }
 
     pub fn introduce(&mut self, peer: Peer, contact: &Contact) -> io::Result<()> {
-        self.endpoint.name_in(&contact.address)?;
+        self.endpoint.name_in(address::split(&contact.address).0)?;
         self.gate.invite(contact.id, peer);
         let proof = wire::proof(contact.secret, self.member.id, contact.id);
         let link = self.links.get_or_insert_with(peer, || Link::new(proof));
         link.proof = proof;
         link.learn(&contact.address);
+        // No launcher tells of its death.
+        if peer.0 >= self.member.ranks {
+            self.watch.include(peer, link);
+        }
         Ok(())
     }
 
@@ -124,8 +136,8 @@ impl Station {
     /// Sends the hello that goes before all else, and tells whether it has gone.
     fn greet(&mut self, to: Peer) -> bool {
         let Some(link) = self.links.get(to).filter(|link| link.stream.is_new()) else { return true };
-        self.watch.include(to, link);
-        let (address, header) = (self.endpoint.address().to_vec(), self.gate.hello(to));
+        self.watch.note_hello(to, link);
+        let (address, header) = (self.address(), self.gate.hello(to));
         self.post(to, HELLO, header, &address.as_slice())
     }
 
@@ -360,7 +372,7 @@ impl Station {
         self.loans += usize::from(is_kept);
         if let Some(address) = link.stream.hello.take() {
             link.learn(&address);
-            self.watch.include(peer, link);
+            self.watch.note_hello(peer, link);
         }
         if link.stream.peek().is_some() && !mem::replace(&mut link.is_ready, true) {
             self.ready.push(peer);

@@ -7,10 +7,12 @@ use std::collections::VecDeque;
 use std::time::Duration;
 use std::{io, mem, thread};
 
+use tutti_tcp::Responder;
 use tutti_transport::fabric::Loss;
 use tutti_transport::{Peer, monotonic_time};
 
 use crate::link::{Link, Phase};
+use crate::silence::{Due, Silence};
 use crate::station::Station;
 use crate::stream::Stream;
 use crate::wire::{ASKS, FAREWELL};
@@ -24,15 +26,17 @@ const LONGEST_ROUND: Duration = Duration::from_millis(500);
 /// The silence after which a peer that has finished is taken to have exited with no farewell.
 const FINISHED_PATIENCE: Duration = Duration::from_secs(5);
 
-/// How long farewells may hold up an exit, and reads in flight the forgetting of their peer.
+/// How long farewells may hold up an exit.
 const FAREWELL_LINGER: Duration = Duration::from_millis(200);
-const READ_LINGER: Duration = Duration::from_secs(5);
 
 pub struct Watch {
     pub is_finished: bool,
     /// The provider's last complaint, which may be why a peer is silent.
     pub last_error: Option<String>,
+    pub responder: Responder,
     link_timeout: Duration,
+    /// How many links are being probed.
+    probes: usize,
     /// The links that have been used, until they are done with.
     peers: Vec<Peer>,
     last_round: Duration,
@@ -40,11 +44,13 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(link_timeout: Duration) -> Self {
+    pub fn new(link_timeout: Duration, responder: Responder) -> Self {
         Self {
             is_finished: false,
             last_error: None,
+            responder,
             link_timeout,
+            probes: 0,
             peers: Vec::new(),
             last_round: monotonic_time(),
             lost: Vec::new(),
@@ -57,26 +63,43 @@ impl Watch {
         }
     }
 
-    /// Counts a link's silence, has the peer asked once a quarter of the patience is gone, and gives any verdict.
+    /// Notes a hello in either direction. The peer's silence counts from the first.
+    pub fn note_hello(&mut self, peer: Peer, link: &mut Link) {
+        self.include(peer, link);
+        if mem::take(&mut link.is_untried) {
+            link.silence = Silence::default();
+        }
+    }
+
+    /// Counts a link's silence, and gives any verdict.
     fn judge(&self, link: &mut Link, elapsed: Duration) -> Option<Loss> {
         let is_finished = link.stream.is_peer_finished();
         let patience = if is_finished { self.link_timeout.min(FINISHED_PATIENCE) } else { self.link_timeout };
-        let before = if mem::take(&mut link.stream.is_heard) { None } else { Some(link.silence) };
-        link.silence = before.map_or(Duration::ZERO, |before| before + elapsed.min(patience / 4));
+        if mem::take(&mut link.stream.is_heard) {
+            link.silence = Silence::default();
+        }
         let loss = match &link.phase {
             Phase::Closed => return None,
             _ if link.stream.has_peer_gone() => Loss::Died,
             Phase::Broken(reason) => Loss::Unreachable(reason.clone()),
-            Phase::Open if link.silence > patience => {
-                let hint = self.last_error.as_ref().map_or_else(String::new, |error| format!(" ({error})"));
-                Loss::Unreachable(format!("it has not answered over libfabric for {patience:?}{hint}"))
-            }
-            Phase::Open => {
-                if before.is_some_and(|before| before < patience / 4) && link.silence >= patience / 4 {
+            Phase::Open => match link.silence.pass(
+                elapsed,
+                patience,
+                link.responder.as_ref(),
+                link.is_untried,
+                self.probes,
+            ) {
+                Due::Nothing => return None,
+                Due::Question => {
                     link.stream.owe(ASKS);
+                    return None;
                 }
-                return None;
-            }
+                Due::Verdict => {
+                    let hint =
+                        self.last_error.as_ref().map_or_else(String::new, |error| format!(" ({error})"));
+                    Loss::Unreachable(format!("it has not answered over libfabric for {patience:?}{hint}"))
+                }
+            },
         };
         Some(if is_finished { Loss::Left } else { loss })
     }
@@ -87,7 +110,7 @@ impl Station {
     fn for_each_link(&mut self, mut act: impl FnMut(&mut Link)) {
         for index in 0..self.watch.peers.len() {
             let peer = self.watch.peers[index];
-            if let Some(link) = self.links.get(peer) {
+            if let Some(link) = self.links.get(peer).filter(|link| !link.is_untried) {
                 act(link);
                 self.serve(peer);
             }
@@ -127,6 +150,8 @@ impl Station {
         }
         self.watch.last_round = now;
         let mut peers = mem::take(&mut self.watch.peers);
+        let is_probing = |&&peer: &&Peer| self.links.get(peer).is_some_and(|link| link.silence.is_probing());
+        self.watch.probes = peers.iter().filter(is_probing).count();
         peers.retain(|&peer| self.look_at(peer, elapsed));
         self.watch.peers = peers;
     }
@@ -134,11 +159,16 @@ impl Station {
     /// Tells whether the link needs further watching.
     fn look_at(&mut self, peer: Peer, elapsed: Duration) -> bool {
         let Some(link) = self.links.get(peer) else { return false };
+        let was_probing = link.silence.is_probing();
         if let Some(loss) = self.watch.judge(link, elapsed) {
             link.phase = Phase::Closed;
             self.watch.lost.push((peer, loss));
         }
+        self.watch.probes += usize::from(link.silence.is_probing() && !was_probing);
         let is_in_use = link.phase != Phase::Closed;
+        if !is_in_use {
+            link.silence = Silence::default();
+        }
         self.serve(peer);
         is_in_use
     }
@@ -146,6 +176,10 @@ impl Station {
     /// The link stays, closed, or the peer's next message would open a new one.
     pub fn forget(&mut self, peer: Peer) {
         let Some(link) = self.links.get(peer) else { return };
+        assert_eq!(
+            link.reads, 0,
+            "only ranks of one job read from each other, and none is forgotten meanwhile"
+        );
         link.phase = Phase::Closed;
         link.fetches = VecDeque::new();
         while self.peek(peer).is_some() {
@@ -154,13 +188,6 @@ impl Station {
         if let Some(link) = self.links.get(peer) {
             link.stream = Stream::default();
         }
-        // A read cannot be cancelled, and would write into the caller's buffer if the peer came back.
-        let is_idle = |station: &mut Self| station.links.get(peer).is_none_or(|link| link.reads == 0);
-        self.linger(READ_LINGER, is_idle);
-        assert!(
-            is_idle(self),
-            "a process of a connected job was lost, and libfabric will not end a read from it"
-        );
     }
 
     /// Tells the peers that this process is gone.
@@ -169,21 +196,19 @@ impl Station {
             link.fetches.clear();
             link.stream.owe(FAREWELL);
         });
-        self.linger(FAREWELL_LINGER, |station| {
-            let mut is_said = true;
-            station.for_each_link(|link| {
-                is_said &= !link.is_open() && link.sends == 0 || link.stream.has_peer_gone()
-            });
-            is_said
-        });
-    }
-
-    fn linger(&mut self, limit: Duration, mut is_done: impl FnMut(&mut Self) -> bool) {
-        let end = monotonic_time() + limit;
-        while !is_done(self) && monotonic_time() < end {
+        let end = monotonic_time() + FAREWELL_LINGER;
+        while !self.has_said_farewell() && monotonic_time() < end {
             if !self.drive() {
                 thread::sleep(Duration::from_micros(100));
             }
         }
+    }
+
+    fn has_said_farewell(&mut self) -> bool {
+        let mut is_said = true;
+        self.for_each_link(|link| {
+            is_said &= !link.is_open() && link.sends == 0 || link.stream.has_peer_gone()
+        });
+        is_said
     }
 }

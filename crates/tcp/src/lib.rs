@@ -17,9 +17,12 @@ mod gate;
 mod interfaces;
 mod link;
 #[expect(unsafe_code)]
+mod probe;
+#[expect(unsafe_code)]
 mod socket;
 
 pub use address::Address;
 pub use fabric::Tcp;
 pub use gate::{Gate, News};
 pub use interfaces::pinned_address;
+pub use probe::{Finding, Probe, Responder};

@@ -1,12 +1,34 @@
 //! Processes that exit, die or keep quiet.
 
 use std::time::{Duration, Instant};
-use std::{fs, process};
+use std::{fs, process, thread};
 
 use tutti_transport::fabric::{Fabric, Loss};
-use tutti_transport::{Peer, SHORT};
+use tutti_transport::{JobId, Peer, SHORT};
 
-use super::job::{PATIENT, PROVIDERS, run};
+use super::job::{PATIENT, PROVIDERS, Rank, run};
+
+const TIMEOUT: Duration = Duration::from_millis(1500);
+
+fn losses_within(rank: &mut Rank, time: Duration) -> Vec<(Peer, Loss)> {
+    let start = Instant::now();
+    rank.until(|rank| Some(rank.fabric.take_lost()).filter(|lost| !lost.is_empty() || start.elapsed() > time))
+}
+
+fn signal(process: u32, signal: i32) {
+    // SAFETY: this call has no conditions.
+    assert_eq!(unsafe { libc::kill(process as i32, signal) }, 0);
+}
+
+/// Returns once all of its threads have stopped.
+fn stop(process: u32) {
+    signal(process, libc::SIGSTOP);
+    let is_stopped =
+        |task: fs::DirEntry| fs::read_to_string(task.path().join("stat")).unwrap().contains(") T ");
+    while !fs::read_dir(format!("/proc/{process}/task")).unwrap().flatten().all(is_stopped) {
+        thread::sleep(Duration::from_millis(1));
+    }
+}
 
 /// Ends the process with no farewell.
 fn vanish() -> ! {
@@ -77,7 +99,6 @@ fn what_is_flushed_arrives_though_its_sender_vanishes() {
 
 #[test]
 fn a_busy_peer_is_kept_and_a_dead_one_is_lost() {
-    const TIMEOUT: Duration = Duration::from_millis(1500);
     run(PROVIDERS, 2, |place| {
         let mut rank = place.open(TIMEOUT);
         if rank.number() == 1 {
@@ -85,15 +106,94 @@ fn a_busy_peer_is_kept_and_a_dead_one_is_lost() {
             vanish();
         }
         rank.send(1, [0; 7], &[]);
-        let start = Instant::now();
-        rank.until(|rank| {
-            assert_eq!(rank.fabric.take_lost(), []);
-            (start.elapsed() > TIMEOUT * 5 / 4).then_some(())
-        });
+        assert_eq!(losses_within(&mut rank, TIMEOUT * 5 / 4), []);
         rank.place.publish("enough", &[]);
         let lost = rank.next_loss();
         assert!(matches!(lost[..], [(Peer(1), Loss::Unreachable(_))]), "{lost:?}");
         rank.fabric.forget(Peer(1));
         rank.finish();
+    });
+}
+
+/// Rank 1 is stopped before it is first called, rank 2 in the midst of things, and rank 3 once it has finished.
+#[test]
+fn stopped_peers_are_kept() {
+    // With `shm`, a process may be stopped inside a lock that its senders need.
+    run(&["tcp", "udp;ofi_rxd"], 4, |place| {
+        let mut rank = place.open(TIMEOUT);
+        let me = rank.number();
+        if me > 0 {
+            if me > 1 {
+                rank.send(0, [0; 7], &[]);
+                rank.flush();
+            }
+            if me == 3 {
+                rank.finish();
+            }
+            rank.place.publish(&format!("id of {me}"), &process::id().to_ne_bytes());
+            assert_eq!(rank.receive(0).1, [7; SHORT]);
+            rank.send(0, [me; 7], &[]);
+            return rank.finish();
+        }
+        let id = |me| u32::from_ne_bytes(rank.place.wait_for(&format!("id of {me}")).try_into().unwrap());
+        let processes = [1, 2, 3].map(id);
+        processes.into_iter().for_each(stop);
+        let unsent: Vec<u32> = (1..4).filter(|&to| !rank.try_send(to, [0; 7], &[7; SHORT])).collect();
+        let lost = losses_within(&mut rank, TIMEOUT * 2);
+        processes.iter().for_each(|&process| signal(process, libc::SIGCONT));
+        assert_eq!(lost, []);
+        unsent.into_iter().for_each(|to| rank.send(to, [0; 7], &[7; SHORT]));
+        for from in [2, 3] {
+            rank.receive(from);
+        }
+        (1..4).for_each(|from| assert_eq!(rank.receive(from).0, [from; 7]));
+        rank.finish();
+    });
+}
+
+/// So it is when only the fabric's link is cut.
+#[test]
+fn a_peer_that_runs_but_is_not_heard_is_lost() {
+    run(&["tcp"], 2, |place| {
+        let mut rank = place.open(TIMEOUT);
+        if rank.number() == 1 {
+            rank.receive(0);
+            rank.fabric.forget(Peer(0));
+            rank.place.wait_for("lost");
+            return;
+        }
+        rank.send(1, [0; 7], &[]);
+        let lost = rank.next_loss();
+        assert!(matches!(lost[..], [(Peer(1), Loss::Unreachable(_))]), "{lost:?}");
+        rank.place.publish("lost", &[]);
+    });
+}
+
+#[test]
+fn the_death_of_another_job_is_noticed_with_no_traffic_and_despite_a_fork() {
+    run(&["tcp"], 2, |mut place| {
+        let me = place.member.id.rank;
+        place.member.id.job = JobId(me.into());
+        let mut rank = place.open(TIMEOUT);
+        if me == 1 {
+            rank.place.wait_for("enough");
+            // SAFETY: the child only sleeps, until rank 0 ends it or has been taken to hang.
+            let child = unsafe { libc::fork() };
+            if child == 0 {
+                thread::sleep(Duration::from_secs(40));
+                vanish();
+            }
+            rank.place.publish("child", &child.to_ne_bytes());
+            vanish();
+        }
+        let mut contact = rank.place.contact(1);
+        contact.id.job = JobId(1);
+        rank.fabric.introduce(Peer(9), &contact).unwrap();
+        assert_eq!(losses_within(&mut rank, TIMEOUT * 5 / 4), []);
+        rank.place.publish("enough", &[]);
+        let lost = rank.next_loss();
+        let child = u32::from_ne_bytes(rank.place.wait_for("child").try_into().unwrap());
+        signal(child, libc::SIGKILL);
+        assert!(matches!(lost[..], [(Peer(9), Loss::Unreachable(_))]), "{lost:?}");
     });
 }

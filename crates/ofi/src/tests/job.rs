@@ -12,7 +12,7 @@ use tutti_transport::trust::Secret;
 use tutti_transport::{Frame, Header, JobId, Peer, ProcessId};
 
 use crate::Ofi;
-use crate::library::{Library, sparing_signals};
+use crate::library::{Library, adjust_defaults, sparing_signals};
 use crate::provider::{Provider, Rules};
 
 pub const PROVIDERS: &[&str] = &["tcp", "shm", "udp;ofi_rxd"];
@@ -82,10 +82,11 @@ impl Place {
 
     pub fn open_with(self, link_timeout: Duration, impose: impl FnOnce(&mut Rules)) -> Rank {
         let fabric = sparing_signals(|| {
+            adjust_defaults(self.member.ranks);
             let mut provider = Provider::choose(LOOPBACK).unwrap();
             assert!(!provider.is_hardware);
             impose(&mut provider.rules);
-            Ofi::on(provider, self.member, link_timeout).unwrap()
+            Ofi::on(provider, self.member, LOOPBACK, link_timeout).unwrap()
         });
         self.publish(&self.member.id.rank.to_string(), fabric.address());
         Rank { fabric, place: self }

@@ -8,7 +8,7 @@ use tutti_transport::fabric::{Contact, Fabric, Loss};
 use tutti_transport::trust::Secret;
 use tutti_transport::{Exposure, Header, JobId, Peer, SHORT};
 
-use super::job::{LOOPBACK, PATIENT, PROVIDERS, Rank, payload_of, run};
+use super::job::{LOOPBACK, PATIENT, PROVIDERS, Rank, member, payload_of, run};
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
 use crate::provider::Provider;
 use crate::stream::WINDOW;
@@ -20,10 +20,11 @@ const OFFER: u32 = 1;
 const FETCHED: u32 = 2;
 
 /// The model: whether a pair's message with this index is offered, and its bytes.
-fn model(from: u32, to: u32, index: u32, fragment: usize) -> (bool, Vec<u8>) {
+fn model(from: u32, to: u32, index: u32, fragment: usize, allows_reads: bool) -> (bool, Vec<u8>) {
     let mut random = Rng::with_seed(u64::from(from) << 48 | u64::from(to) << 32 | u64::from(index));
     let (is_offered, len) = match random.u32(..100) {
-        _ if (from, to, index) == (0, 1, 77) => (true, (2 << 20) + 1),
+        0..4 if !allows_reads => (false, fragment),
+        _ if allows_reads && (from, to, index) == (0, 1, 77) => (true, (2 << 20) + 1),
         0..4 => (true, random.usize(1..300_000)),
         4..10 => (false, fragment),
         10..30 => (false, random.usize(..fragment)),
@@ -38,12 +39,17 @@ fn model(from: u32, to: u32, index: u32, fragment: usize) -> (bool, Vec<u8>) {
 fn exchange(mut rank: Rank, count: u32) {
     let (me, ranks, fragment) = (rank.number(), rank.place.member.ranks, rank.fabric.limits().fragment);
     assert!(fragment >= SHORT && fragment.is_multiple_of(64));
+    let allows_reads = !rank.fabric.address().starts_with(b"udp;ofi_rxd");
+    if !allows_reads {
+        // SAFETY: the bytes are static.
+        assert!(unsafe { rank.fabric.expose(Peer((me + 1) % ranks), b"long".as_ptr(), 4) }.is_none());
+    }
     let mut outgoing: Vec<VecDeque<(Header, Vec<u8>)>> = vec![VecDeque::new(); ranks as usize];
     let (mut exposed, mut fetching, mut next) = (HashMap::new(), HashMap::new(), vec![0; ranks as usize]);
     for (to, index) in
         (0..ranks).filter(|&to| to != me).flat_map(|to| (0..count).map(move |index| (to, index)))
     {
-        let (is_offered, bytes) = model(me, to, index, fragment);
+        let (is_offered, bytes) = model(me, to, index, fragment, allows_reads);
         outgoing[to as usize].push_back(if is_offered {
             // SAFETY: the bytes are kept until they are concealed.
             let exposure = unsafe { rank.fabric.expose(Peer(to), bytes.as_ptr(), bytes.len()) }.unwrap();
@@ -63,7 +69,7 @@ fn exchange(mut rank: Rank, count: u32) {
                 if kind == FETCHED {
                     rank.fabric.conceal(exposed.remove(&(from, index)).unwrap().0);
                 } else {
-                    let (is_offered, bytes) = model(from, me, index, fragment);
+                    let (is_offered, bytes) = model(from, me, index, fragment, allows_reads);
                     assert_eq!((index, kind == OFFER), (next[from as usize], is_offered));
                     next[from as usize] += 1;
                     if is_offered {
@@ -96,8 +102,7 @@ fn exchange(mut rank: Rank, count: u32) {
 
 #[test]
 fn random_traffic_arrives_as_it_was_sent() {
-    // Under so much traffic `udp;ofi_rxd` now and then stalls for good.
-    run(&["tcp", "shm"], 3, |place| exchange(place.open(PATIENT), 300));
+    run(PROVIDERS, 3, |place| exchange(place.open(PATIENT), 300));
 }
 
 #[test]
@@ -189,6 +194,8 @@ fn another_job_is_heard_once_it_is_introduced() {
         rank.fabric.introduce(Peer(9), &contact).unwrap();
         rank.place.publish(&format!("{me} is ready"), &[]);
         rank.place.wait_for(&format!("{} is ready", 1 - me));
+        // SAFETY: the bytes are static.
+        assert!(unsafe { rank.fabric.expose(Peer(9), b"long".as_ptr(), 4) }.is_none());
         rank.send(9, [me; 7], b"hello");
         assert_eq!(rank.receive(9), ([1 - me; 7], b"hello".to_vec()));
         if me == 0 {
@@ -203,7 +210,8 @@ fn another_job_is_heard_once_it_is_introduced() {
 fn babble(address: &[u8]) {
     let provider = Provider::choose(LOOPBACK).unwrap();
     let (mut endpoint, _) = Endpoint::open(provider, 8).unwrap();
-    let (target, mut random) = (endpoint.insert(address).unwrap(), Rng::with_seed(6));
+    let (target, mut random) =
+        (endpoint.insert(crate::address::split(address).0).unwrap(), Rng::with_seed(6));
     let (mut bytes, mut context) = (vec![0; 16 << 10], [0usize; 8]);
     let mut room = [const { std::mem::MaybeUninit::uninit() }; BATCH];
     for len in (0..200).chain([5000, 16 << 10]) {
@@ -269,5 +277,21 @@ fn a_wrong_interface_or_address_is_explained() {
                 rank.fabric.introduce(Peer(1), &Contact { address, ..contact }).unwrap_err().to_string();
             assert!(error.contains(words), "{error}");
         }
+    });
+}
+
+#[test]
+fn rxd_is_not_chosen_unless_it_is_named() {
+    run(&["^tcp,net,shm,sockets"], 1, |place| {
+        let error = crate::open(place.member, LOOPBACK, PATIENT).err().unwrap().to_string();
+        assert!(error.contains("ofi_rxd must be named"), "{error}");
+    });
+}
+
+#[test]
+fn libfabric_is_told_of_a_large_job() {
+    run(&["tcp"], 1, |_| {
+        crate::open(member(0, 3000), LOOPBACK, PATIENT).unwrap();
+        assert_eq!(std::env::var("FI_UNIVERSE_SIZE").unwrap(), "3000");
     });
 }

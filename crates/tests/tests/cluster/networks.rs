@@ -2,8 +2,10 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::Duration;
 
-use tutti_tests::{Cluster, Program, installed, run};
+use tutti_tests::{Cluster, Launch, Program, installed, run, skip};
 
 fn job(cluster: &Cluster, hosts: &str, program: &str) -> Command {
     let mut command = cluster.mpiexec();
@@ -85,9 +87,28 @@ fn silence(cluster: &Cluster, mode: &str) -> Command {
     command
 }
 
-fn a_cut_ends_the_job(mode: &str) {
+const OVER_LIBFABRIC: &[(&str, &str)] =
+    &[("TUTTI_TRANSPORT", "ofi"), ("FI_PROVIDER", "tcp"), ("TUTTI_INTERFACE", "eth0")];
+
+fn has_libfabric() -> bool {
+    let outcome = run(Program::named("hosts/placement")
+        .command(Launch::Ranks(2))
+        .envs(OVER_LIBFABRIC.iter().copied())
+        .env("TUTTI_INTERFACE", "lo"));
+    let is_missing = outcome.stderr.contains("install libfabric");
+    if is_missing {
+        skip("libfabric1 is not installed");
+    }
+    !is_missing
+}
+
+/// The link is cut once the ranks have been connected for some time.
+fn a_cut_ends_the_job(mode: &str, settings: &[(&str, &str)], after: Duration) {
     let Some(cluster) = Cluster::start(2) else { return };
-    let (child, _) = first_line(silence(&cluster, mode).env("TUTTI_LINK_TIMEOUT", "2"));
+    let (mut child, _) =
+        first_line(silence(&cluster, mode).env("TUTTI_LINK_TIMEOUT", "2").envs(settings.iter().copied()));
+    thread::sleep(after);
+    assert!(child.try_wait().unwrap().is_none(), "the job has ended before the cut");
     ["ip", "ip6"].into_iter().for_each(|version| block(&cluster, "h2", version));
     let output = child.wait_with_output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
@@ -101,12 +122,33 @@ fn a_cut_ends_the_job(mode: &str) {
 
 #[test]
 fn a_cut_between_ranks_that_wait_ends_the_job() {
-    a_cut_ends_the_job("idle");
+    a_cut_ends_the_job("idle", &[], Duration::ZERO);
 }
 
 #[test]
 fn a_cut_between_ranks_that_talk_ends_the_job() {
-    a_cut_ends_the_job("busy");
+    a_cut_ends_the_job("busy", &[], Duration::ZERO);
+}
+
+#[test]
+fn over_libfabric_a_cut_ends_the_job() {
+    if has_libfabric() {
+        a_cut_ends_the_job("idle", OVER_LIBFABRIC, Duration::ZERO);
+    }
+}
+
+#[test]
+fn over_libfabric_a_stopped_rank_is_kept_until_its_host_falls_silent() {
+    if has_libfabric() {
+        a_cut_ends_the_job("stopped", OVER_LIBFABRIC, Duration::from_secs(3));
+    }
+}
+
+#[test]
+fn over_libfabric_a_rank_goes_on_after_a_long_stop() {
+    let Some(cluster) = has_libfabric().then(|| Cluster::start(2)).flatten() else { return };
+    run(silence(&cluster, "paused").env("TUTTI_LINK_TIMEOUT", "2").envs(OVER_LIBFABRIC.iter().copied()))
+        .succeeds();
 }
 
 #[test]
