@@ -133,6 +133,12 @@ fn export(
         }
         Some(ShortCut::SignalSafe) | None => {}
     }
+    // A call that has started a transfer, or matched a message, must not fail for want of a handle.
+    for (kind, table) in [("request_out", "requests"), ("message_out", "messages")] {
+        if function.parameters.iter().any(|it| it.kind == kind) {
+            writeln!(source, "        cx.{table}.borrow_mut().make_room()?;")?;
+        }
+    }
     writeln!(source, "        calls::{body}({})\n    }})\n}}", list(arguments))
 }
 

@@ -14,9 +14,9 @@ static IS_INTEL: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() 
 /// From this length on, one copy by the kernel is faster than two through shared memory, when two cores share the work.
 ///
 /// The kernel copies with string instructions. AMD's take three times as long over lines that another core has just
-/// written, so there it wins only once a message has outgrown the caches.
+/// written, and lose at every length.
 pub fn kernel_copies_from() -> usize {
-    if *IS_INTEL { 0 } else { 16 << 20 }
+    if *IS_INTEL { 0 } else { usize::MAX }
 }
 
 /// A number that no other living thread has: the address of its control block, which the psABI keeps at the

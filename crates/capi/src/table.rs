@@ -13,9 +13,9 @@ use tutti_error::{Result, ensure, require_memory};
 const SERIAL_BITS: u32 = 26;
 const SERIALS: u32 = 1 << SERIAL_BITS;
 
-/// A table grows only while there is this much memory for each new slot. That covers the small allocations of the
-/// objects that will fill it, none of which can fail by itself.
-const BYTES_PER_SLOT: usize = 512;
+/// A table grows only while there is this much memory for each handle that it can then take. That covers the small
+/// allocations of their objects, none of which can fail by itself.
+const BYTES_PER_HANDLE: usize = 1024;
 
 struct Entry<T> {
     handle: u32,
@@ -96,10 +96,14 @@ impl<T> Table<T> {
     /// Adds the value that `make` gives for a new handle.
     #[inline(always)]
     pub fn insert_with(&mut self, make: impl FnOnce(u32) -> T) -> Result<u32> {
-        if !self.has_room() {
-            self.grow()?;
-        }
+        self.make_room()?;
         Ok(self.insert_in_room(make))
+    }
+
+    /// Grows, if it must, for the next value.
+    #[inline(always)]
+    pub fn make_room(&mut self) -> Result {
+        if self.has_room() { Ok(()) } else { self.grow() }
     }
 
     /// Whether it can take a value without growing.
@@ -144,7 +148,7 @@ impl<T> Table<T> {
             "there are already {} handles of this kind",
             self.len
         );
-        require_memory(2 * self.slots.len(), BYTES_PER_SLOT)?;
+        require_memory(self.slots.len() / 2, BYTES_PER_HANDLE)?;
         let doubled = vec_of_none(2 * self.slots.len());
         for entry in std::mem::replace(&mut self.slots, doubled).into_iter().flatten() {
             let index = self.index(entry.handle);

@@ -11,7 +11,7 @@ use crate::op::Send;
 use crate::receive::Incoming;
 use crate::streams::Pulled;
 use crate::wire::{Packet, Serial};
-use crate::{Engine, OpId};
+use crate::{Context, Engine, OpId};
 
 /// The bytes that may be sent eagerly before the sender must look whether it has been asked to pause.
 const ALLOWANCE: usize = 512 << 10;
@@ -108,8 +108,19 @@ impl<T: Transport> Engine<T> {
     }
 
     pub(crate) fn reply(&mut self, to: Peer, packet: Packet) {
-        if !(self.link(to).replies.is_empty() && self.send_control(to, packet).is_ok()) {
-            self.link(to).replies.push_back(packet);
+        if self.link(to).replies.is_empty() && self.send_control(to, packet).is_ok() {
+            return;
+        }
+        self.link(to).replies.push_back(packet);
+        // A send is complete only once it has this word, and the program may be about to leave MPI.
+        if matches!(packet, Packet::Taken { .. } | Packet::CancelReply { .. }) {
+            self.flush_replies(to);
+            while !self.link(to).replies.is_empty()
+                && self.transport.make_room(to, self.buffer_limit, true)
+                && self.flush_replies(to)
+            {}
+        }
+        if !self.link(to).replies.is_empty() {
             self.note_backlog(to);
         }
     }
@@ -190,15 +201,20 @@ impl<T: Transport> Engine<T> {
             && self.transport.make_room(to, self.buffer_limit, is_urgent)
     }
 
-    /// Whether the last in the queue is a long message that its receiver could take with no further call here.
+    /// Whether the last in the queue is a message that is to arrive with no further call here: a long one that its
+    /// receiver could take alone, or a copy, for which the program will not wait. Windows have a thread for their orders.
     fn is_urgent(&mut self, to: Peer) -> bool {
         let Some(&Ordered::Message(send)) = self.link(to).ordered.back() else { return false };
         let limit = self.transport.eager_limit(to);
-        let Send { mode, data, .. } = self.op(send).send();
-        mode.is_point_to_point() && data.len() > limit && data.contiguous().is_some()
+        let Send { mode, data, copy, envelope, .. } = self.op(send).send();
+        copy.is_some() && envelope.context != Context::ORDERS
+            || mode.is_point_to_point() && data.len() > limit && data.contiguous().is_some()
     }
 
     fn flush_streams(&mut self, to: Peer) -> bool {
+        if self.transport.has_stalled(to) {
+            return false;
+        }
         for sent in 0..BURST {
             let Some(Link { streams, .. }) = self.links.get(to) else { return false };
             let Some(&mut Stream { send, ref mut range }) = streams.front_mut() else {
@@ -218,6 +234,11 @@ impl<T: Transport> Engine<T> {
             self.settle(send, len);
         }
         true
+    }
+
+    /// Whether a send waits for room, or for a word from its receiver.
+    pub fn has_open_sends(&self) -> bool {
+        !(self.awaiting.is_empty() && self.backlogged.is_empty())
     }
 
     /// Whether every message has left this process or, if it is long, has been offered, and no peer still

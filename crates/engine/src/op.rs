@@ -84,13 +84,13 @@ pub(crate) struct Send {
     pub exposure: Option<Exposure>,
     pub cancelling: bool,
     /// The memory behind `data`, if the engine owns it.
-    pub _copy: Option<Vec<u8>>,
+    pub copy: Option<Vec<u8>>,
 }
 
 impl Send {
     #[inline]
     pub fn new(to: Peer, envelope: Envelope, serial: Serial, mode: Mode, data: Buffer) -> Self {
-        Self { to, envelope, serial, mode, data, offered: 0, exposure: None, cancelling: false, _copy: None }
+        Self { to, envelope, serial, mode, data, offered: 0, exposure: None, cancelling: false, copy: None }
     }
 }
 

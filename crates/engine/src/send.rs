@@ -130,8 +130,8 @@ impl<T: Transport> Engine<T> {
         }
         let serial = self.new_serial();
         // It waits for its bytes to go, and for one thing more: its first frame to go, or the receiver's word.
-        let op = self
-            .begin(Work::Send(Send { _copy: copy, ..Send::new(to, envelope, serial, mode, data) }), len + 1);
+        let op =
+            self.begin(Work::Send(Send { copy, ..Send::new(to, envelope, serial, mode, data) }), len + 1);
         self.enqueue(to, Ordered::Message(op));
         Sending::new(Some(op), to, serial)
     }

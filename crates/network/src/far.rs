@@ -1,6 +1,7 @@
 //! The peers that are reached through the fabric.
 
 mod address;
+mod overflow;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -8,6 +9,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 
 use address::Address;
+use overflow::Overflow;
 use tutti_bootstrap::{Job, abort, host};
 use tutti_error::{Result, ensure, error};
 use tutti_settings::{FabricKind, Settings};
@@ -99,6 +101,7 @@ enum Finish {
 pub struct Far {
     pub fabric: Box<dyn Fabric>,
     pub kind: FabricKind,
+    pub overflow: Overflow,
     kit: Kit,
     bell: OwnBell,
     routes: Vec<Route>,
@@ -142,6 +145,7 @@ impl Far {
         Self {
             fabric,
             kind,
+            overflow: Overflow::default(),
             kit,
             bell,
             routes,
@@ -234,12 +238,20 @@ impl Far {
     }
 
     /// What is sent to a peer that has ended is dropped.
+    #[inline(always)]
+    fn hand_over(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
+        self.routes[to.0 as usize] != Route::Open
+            || self.fabric.send(to, header, payload)
+            || self.find(to) && self.fabric.send(to, header, payload)
+    }
+
     #[inline(never)]
     pub fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
         self.quiet = 0;
-        let is_taken = self.routes[to.0 as usize] != Route::Open
-            || self.fabric.send(to, header, payload)
-            || self.find(to) && self.fabric.send(to, header, payload);
+        let is_taken = match self.overflow.is_in_use() {
+            true => self.send_in_turn(to, header, payload),
+            false => self.hand_over(to, header, payload),
+        };
         if let Some([sent, _]) = self.frames.get_mut(to.0 as usize) {
             *sent += u64::from(is_taken);
         }
@@ -251,6 +263,9 @@ impl Far {
 
     #[inline(never)]
     pub fn poll(&mut self, cursor: &mut usize, policy: &Policy) -> Option<Peer> {
+        if *cursor == 0 && self.overflow.has_frames() {
+            self.flush_overflow();
+        }
         if *cursor == 0 && self.has_neighbors && policy.spins > 0 {
             self.quiet = if self.quiet < QUIET + NOW_AND_THEN { self.quiet + 1 } else { QUIET + 1 };
             if self.quiet > QUIET + 1 {

@@ -36,8 +36,11 @@ impl Network {
         let mut job = shared.borrow_mut();
         let (rank, ranks) = (job.rank(), job.size());
         let simulated = Simulated::join(rank, ranks)?;
-        let newcomer =
-            Newcomer { single_copy: settings.single_copy, transport: code(settings.transport).into() };
+        let newcomer = Newcomer {
+            single_copy: settings.single_copy,
+            single_copy_from: settings.single_copy_from,
+            transport: code(settings.transport).into(),
+        };
         let near = newcomer.enter(&mut job)?;
         let me = Member { id: near.identify(Peer(rank)), ranks, secret: Secret::random() };
         let (hosts, kit) =

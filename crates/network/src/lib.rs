@@ -78,6 +78,16 @@ impl Network {
         self.far.iter().flat_map(|far| far.frames())
     }
 
+    /// Whether messages to a peer can depend on this process making progress, even if they are contiguous.
+    pub fn needs_progress_for(&mut self, peer: Peer) -> bool {
+        self.far_to(peer).is_some() || !self.near.can_copy_with(peer)
+    }
+
+    /// Whether frames that count as sent are still waiting for the fabric.
+    pub fn has_overflow(&self) -> bool {
+        self.far.as_ref().is_some_and(|far| far.overflow.has_frames())
+    }
+
     /// The fabric, if it is the way to a peer.
     #[inline(always)]
     fn far_to(&mut self, peer: Peer) -> Option<&mut Far> {
@@ -104,7 +114,14 @@ impl Transport for Network {
     }
 
     fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {
-        self.far_to(to).is_none() && self.near.make_room(to, limit, is_urgent)
+        match self.far_to(to) {
+            Some(far) => far.overflow.make_room(to, limit, is_urgent),
+            None => self.near.make_room(to, limit, is_urgent),
+        }
+    }
+
+    fn has_stalled(&mut self, to: Peer) -> bool {
+        self.near.has_stalled(to)
     }
 
     #[inline]
@@ -183,7 +200,7 @@ impl Transport for Network {
     }
 
     fn is_flushed(&mut self) -> bool {
-        self.far.as_mut().is_none_or(|far| far.fabric.is_flushed())
+        self.far.as_mut().is_none_or(|far| !far.overflow.has_frames() && far.fabric.is_flushed())
     }
 
     unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
@@ -232,6 +249,10 @@ impl Transport for Network {
     ) -> bool {
         // SAFETY: passed on from the caller. What is far is always fetched.
         unsafe { self.near.read(from, what, into, len, loan) }
+    }
+
+    fn prefers_read(&mut self, from: Peer, len: usize) -> bool {
+        self.near.prefers_read(from, len)
     }
 
     fn can_read_in_turn(&mut self, peer: Peer) -> bool {

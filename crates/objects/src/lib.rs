@@ -25,6 +25,8 @@ mod memory_kinds;
 mod op;
 mod ports;
 mod process;
+#[expect(unsafe_code)]
+mod progress_thread;
 mod request;
 mod session;
 #[expect(unsafe_code)]

@@ -13,6 +13,7 @@ use tutti_settings::Settings;
 use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::ports::Ports;
+use crate::progress_thread::ProgressThread;
 use crate::vigil::Vigil;
 use crate::{Activity, Awaited, BufferSlot, NeedKind, Poll, Status, lock, virtual_clock};
 
@@ -24,6 +25,11 @@ pub trait Service {
     /// Does what it can without waiting for another process's call. Returns whether there was anything.
     /// It may release the lock, and may then be called again before it has returned.
     fn serve(&self) -> bool;
+
+    /// The part of that which the library's own thread may do. It neither runs a user's code nor releases the lock.
+    fn serve_in_background(&self) -> bool {
+        false
+    }
 }
 
 /// The engine is watched with the lock held, which would keep other threads out.
@@ -54,6 +60,7 @@ pub struct Process {
     has_finished: Cell<bool>,
     pub(crate) ports: RefCell<Ports>,
     services: RefCell<Vec<Rc<dyn Service>>>,
+    pub(crate) progress_thread: ProgressThread,
     pub(crate) vigil: Vigil,
 }
 
@@ -83,6 +90,7 @@ impl Process {
             has_finished: Cell::new(false),
             ports: RefCell::default(),
             services: RefCell::default(),
+            progress_thread: ProgressThread::default(),
             vigil: Vigil::default(),
         }));
         process.follow_virtual_clock();
@@ -255,6 +263,7 @@ impl Process {
             // A write whose request was freed may still be under way.
             self.wait_until(|| self.vigil.outside.get() == 0);
             self.flush();
+            self.stop_progress_thread();
         }
         if self.open_sessions.replace(self.open_sessions() - 1) == 1 {
             self.engine().transport().set_finished(true);
@@ -267,10 +276,19 @@ impl Process {
         Ok(())
     }
 
+    pub(crate) fn serve_in_background(&self) -> bool {
+        self.serve_each(|service| service.serve_in_background())
+    }
+
     #[inline(never)]
     fn serve_all(&self) -> bool {
+        self.serve_each(|service| service.serve())
+    }
+
+    #[inline(always)]
+    fn serve_each(&self, serve: impl Fn(&dyn Service) -> bool) -> bool {
         let service = |index| self.services.borrow().get(index).cloned();
-        (0..).map_while(service).fold(false, |moved, service: Rc<dyn Service>| service.serve() | moved)
+        (0..).map_while(service).fold(false, |moved, service: Rc<dyn Service>| serve(&*service) | moved)
     }
 }
 

@@ -102,7 +102,7 @@ impl Station {
 
     pub fn limits(&self) -> Limits {
         let fragment = self.message_len - ENVELOPE;
-        Limits { eager: 4 * fragment, fragment, long_fragment: fragment }
+        Limits { eager: tutti_transport::EAGER_LIMIT, fragment, long_fragment: fragment }
     }
 
     pub fn knows(&mut self, peer: Peer) -> bool {

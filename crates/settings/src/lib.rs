@@ -66,6 +66,8 @@ table! {
             "Bytes of messages that a rank holds with no matching receive before its senders wait.";
         single_copy: bool = parse::switch, "TUTTI_SINGLE_COPY", "on",
             "Whether to try `process_vm_readv` and `process_vm_writev` for large messages.";
+        single_copy_from: Option<usize> = parse::size_or_auto, "TUTTI_SINGLE_COPY_FROM", "auto",
+            "The size from which the kernel copies a large message though its sender could stream it. `auto` goes by the processor.";
         transport: Option<FabricKind> = parse::transport, "TUTTI_TRANSPORT", "auto",
             "`tcp` or `ofi` puts all traffic between ranks on that transport, even within a host.";
         interface: Option<String> = parse::interface, "TUTTI_INTERFACE", "auto",

@@ -12,6 +12,11 @@ pub fn size(text: &str) -> Parsed<usize> {
     bytes.and_then(|bytes| bytes.try_into().ok()).ok_or("a size below 16EiB, such as 4096, 64M or 1GiB")
 }
 
+pub fn size_or_auto(text: &str) -> Parsed<Option<usize>> {
+    let given = (!text.eq_ignore_ascii_case("auto")).then(|| size(text));
+    given.transpose().map_err(|_| "auto, or a size such as 0, 4096 or 64M")
+}
+
 pub fn switch(text: &str) -> Parsed<bool> {
     match text.to_ascii_lowercase().as_str() {
         "on" | "yes" | "true" | "1" => Ok(true),

@@ -7,6 +7,7 @@ pub mod courier;
 pub mod fabric;
 mod peer;
 pub mod shm;
+mod stall;
 pub mod thread;
 pub mod trust;
 
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 pub use peer::{JobId, Peer, PeerMap, ProcessId};
 use siphasher::sip::SipHasher24;
+pub use stall::Stall;
 use tutti_bootstrap::host;
 
 /// The host's clock that is never set.
@@ -210,8 +212,13 @@ pub trait Transport {
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool;
 
     /// Finds more room for frames to a peer that has stopped taking them, unless `limit` bytes are waiting for it already.
-    /// They arrive with no further call here. Unless it `is_urgent`, a peer first gets a moment to go on.
+    /// Unless it `is_urgent`, a peer first gets a moment to go on.
     fn make_room(&mut self, _to: Peer, _limit: usize, _is_urgent: bool) -> bool {
+        false
+    }
+
+    /// Whether a peer has taken nothing since room was made for it. Streams then leave that room to what needs it.
+    fn has_stalled(&mut self, _to: Peer) -> bool {
         false
     }
 
@@ -331,8 +338,8 @@ pub trait Transport {
     }
 
     /// Whether a message of this length is better [read](Self::read) than streamed by a sender that is in MPI.
-    fn prefers_read(&mut self, _from: Peer, len: usize) -> bool {
-        self.policy().spins == 0 || len >= tutti_arch::kernel_copies_from()
+    fn prefers_read(&mut self, _from: Peer, _len: usize) -> bool {
+        false
     }
 
     /// Whether a peer shares its core with other ranks, and could probably [read](Self::read) here.

@@ -77,9 +77,9 @@ pub fn comm_size(comm: Handle<Comm>, size: *mut c_int) -> bool {
 }
 
 pub fn initialized(flag: *mut c_int) -> bool {
-    answer(flag, IS_INITIALIZED.load(Acquire).then_some(1))
+    answer(flag, Some(IS_INITIALIZED.load(Acquire).into()))
 }
 
 pub fn finalized(flag: *mut c_int) -> bool {
-    answer(flag, IS_INITIALIZED.load(Acquire).then(|| IS_FINALIZED.load(Acquire).into()))
+    answer(flag, Some(IS_FINALIZED.load(Acquire).into()))
 }

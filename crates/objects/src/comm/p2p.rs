@@ -75,7 +75,17 @@ impl Comm {
     pub fn start_send(&self, data: &Buffer, dest: Option<u32>, tag: u32, mode: Mode) -> Result<Activity> {
         let Some(dest) = dest else { return Ok(Activity::Done(None)) };
         let to = self.peer("dest", dest)?;
-        Ok(Activity::Send(self.process.engine().send(to, self.envelope(tag), data, mode)))
+        let sending = self.process.engine().send(to, self.envelope(tag), data, mode);
+        Ok(self.follow(to, sending))
+    }
+
+    /// The activity of a send that the program need not wait for at once.
+    #[inline(always)]
+    fn follow(&self, to: Peer, sending: Sending) -> Activity {
+        if sending.op.is_some() {
+            self.process.keep_sending(to);
+        }
+        Activity::Send(sending)
     }
 
     /// Starts a send whose buffer may be reused at once.
@@ -83,7 +93,8 @@ impl Comm {
         let Some(dest) = dest else { return Ok(Activity::Done(None)) };
         let to = self.peer("dest", dest)?;
         require_memory(data.len(), 1)?;
-        Ok(Activity::Send(self.process.engine().send_copy(to, self.envelope(tag), data)))
+        let sending = self.process.engine().send_copy(to, self.envelope(tag), data);
+        Ok(self.follow(to, sending))
     }
 
     /// A standard send, if the rank exists and the message can leave at once.
@@ -96,12 +107,14 @@ impl Comm {
     /// A blocking send.
     #[inline(always)]
     pub fn send(&self, data: &Buffer, dest: Option<u32>, tag: u32, mode: Mode) -> Result {
-        match self.start_send(data, dest, tag, mode)? {
-            Activity::Send(Sending { op: Some(op), .. }) => {
-                self.process.complete(op).error.map_or(Ok(()), Err)
-            }
-            _ => Ok(()),
-        }
+        let Some(dest) = dest else { return Ok(()) };
+        let to = self.peer("dest", dest)?;
+        let Some(op) = self.process.engine().send(to, self.envelope(tag), data, mode).op else {
+            return Ok(());
+        };
+        let outcome = self.process.complete(op);
+        self.process.keep_sending(to);
+        outcome.error.map_or(Ok(()), Err)
     }
 
     /// Starts a receive. A `tag` of `None` is `MPI_ANY_TAG`.

@@ -193,6 +193,7 @@ impl PartitionedSend {
                     channel.process.engine().send(peer, envelope, &channel.chunk(chunk), Mode::Standard);
                 round.transfers.ops.extend(sending.op);
                 round.unsent -= 1;
+                channel.process.keep_sending(peer);
                 channel.process.wake_threads();
             }
         }

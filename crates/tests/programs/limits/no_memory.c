@@ -52,6 +52,8 @@ static void objects_are_many(void) {
     EXHAUST(MPI_Datatype, MPI_Type_vector(2, 1, 2, MPI_INT, made), MPI_Type_free(made));
     EXHAUST(MPI_Comm, MPI_Comm_dup(SELF, made), MPI_Comm_free(made));
     EXHAUST(MPI_Request, MPI_Irecv(NULL, 0, MPI_INT, 0, 0, SELF, made), (MPI_Cancel(made), await(made)));
+    send_int(7, 0, 0, SELF); /* The receive that failed has not been posted. */
+    EQUAL(receive_int(0, 0, SELF), 7);
 }
 
 int main(void) {

@@ -1,5 +1,4 @@
 /* Sends of up to 64 KiB complete while their receiver is outside MPI, and then arrive while their sender is.
- * Needs shared memory.
  * Ranks: 2 5 */
 #include "outside.h"
 
@@ -31,11 +30,32 @@ static void burst(int turn, int messages, int most) {
     free(data);
 }
 
+/* A long message that has been asked for would fill whatever room is made for the short ones. */
+static void behind_a_stream(int turn) {
+    enum { LONG = 80 << 20, SHORT = 8000, MESSAGES = 1000 };
+    int *data = calloc(LONG, sizeof *data), *few = sequence(SHORT, 0);
+    MPI_Request request;
+    if (rank == 0) {
+        MPI_Isend(data, LONG, MPI_INT, 1, 1, WORLD, &request);
+        stay_outside_until(2 * turn + 1);
+        FOR(i, MESSAGES) is_done(&request), MPI_Send(few, SHORT, MPI_INT, 1, 0, WORLD);
+        atomic_fetch_add(step, 1);
+    } else {
+        MPI_Probe(0, 1, WORLD, MPI_STATUS_IGNORE);
+        MPI_Irecv(data, LONG, MPI_INT, 0, 1, WORLD, &request);
+        atomic_fetch_add(step, 1), stay_outside_until(2 * turn + 2);
+        FOR(i, MESSAGES) MPI_Recv(few, SHORT, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    }
+    await(&request);
+    free(data), free(few);
+}
+
 int main(void) {
     start();
     share_step();
     const int bursts[][2] = {{600, MOST}, {20000, 4}, {10000, 600}, {600, MOST}};
     FOR(turn, LENGTH(bursts)) burst(turn, bursts[turn][0], bursts[turn][1]);
+    if (size == 2) behind_a_stream(LENGTH(bursts));
     MPI_Win_free(&step_window);
     return MPI_Finalize();
 }

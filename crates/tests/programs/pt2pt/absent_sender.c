@@ -1,5 +1,5 @@
 /* Long messages without gaps arrive while their sender is outside MPI, wherever it was when they were matched.
- * Needs shared memory.
+ * So do buffered ones.
  * Ranks: 2 5 */
 #include "outside.h"
 
@@ -47,7 +47,24 @@ static void more_than_a_ring_has_slots(void) {
         EQUAL(data[SHORTEST - 1], i + SHORTEST - 1);
     }
     hand_back();
-    if (rank == 0) MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE);
+    /* Nor do the sends need a further call of their receiver. */
+    if (rank == 0) MPI_Waitall(MANY, requests, MPI_STATUSES_IGNORE), atomic_fetch_add(step, 1);
+    stay_outside_until(++turn);
+    free(data);
+}
+
+static void buffered_sends(void) {
+    enum { COUNT = 15000 };
+    int *data = sequence(COUNT + MANY, 0);
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    FOR(i, MANY / 3) {
+        if (rank == 0) MPI_Bsend(data + i, COUNT, MPI_INT, 1, DATA, WORLD);
+        if (rank == 0) continue;
+        stay_outside_until(turn + 1);
+        MPI_Recv(data, COUNT, MPI_INT, 0, DATA, WORLD, MPI_STATUS_IGNORE);
+        IS_SEQUENCE(data, COUNT, i);
+    }
+    atomic_fetch_add(step, 1), stay_outside_until(turn += 2);
     free(data);
 }
 
@@ -59,6 +76,7 @@ int main(void) {
         FOR(i, 60) sender_leaves(counts[i / 20]);
         FOR(i, 4) sender_leaves(5 << 20);
         more_than_a_ring_has_slots();
+        buffered_sends();
     }
     MPI_Win_free(&step_window);
     return MPI_Finalize();

@@ -3,6 +3,7 @@
  */
 #include "check.h"
 
+#include <pthread.h>
 #include <sys/wait.h>
 
 enum Deed { CHILD_WRITES, CHILD_FREES, CHILD_ALLOCATES, PARENT_WRITES, PARENT_FREES, DEEDS };
@@ -63,8 +64,24 @@ static void window_outlasts_a_fork(void) {
     MPI_Win_free(&win);
 }
 
+static char *pool;
+
+static void before_fork(void) { pool[0]++; }
+
+static void in_child(void) { pool[1] = 9; }
+
+static void own_handlers_see_own_memory(void) {
+    int forks = pool[0];
+    if (!fork()) _exit(pool[0] != forks + 1 || pool[1] != 9);
+    await_child();
+    HOLDS(pool, forks + 1, 0);
+}
+
 int main(void) {
+    pthread_atfork(before_fork, NULL, in_child);
     start();
+    pool = filled(2, 0);
+    own_handlers_see_own_memory();
     FOR(deed, DEEDS) fork_with(deed, 100), fork_with(deed, 1000001);
     fork_with(PARENT_WRITES, 129 << 20);
     window_outlasts_a_fork();

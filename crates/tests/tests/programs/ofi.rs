@@ -5,6 +5,8 @@ use tutti_tests::{Launch, Program, run, skip};
 /// Each with a provider that needs no hardware.
 pub const SAMPLE: &[(&str, &str)] = &[
     ("pt2pt/lengths", "tcp"),
+    ("pt2pt/absent_receiver", "tcp"),
+    ("pt2pt/absent_sender", "tcp"),
     ("pt2pt/cancel", "udp;ofi_rxd"),
     ("rma/transfers", "shm"),
     ("process/sessions", "udp;ofi_rxd"),

@@ -7,7 +7,8 @@ use tutti_tests::{Launch, Program, run};
 use crate::Test;
 
 pub const TESTS: &[Test] = &[
-    ("torture/n2", || torture(2, 1, ("TUTTI_TRANSPORT", "auto"))),
+    ("torture/streamed", || torture(2, 1, ("TUTTI_SINGLE_COPY_FROM", "1TiB"))),
+    ("torture/single_copy", || torture(2, 1, ("TUTTI_SINGLE_COPY_FROM", "0"))),
     ("torture/n5", || torture(5, 1, ("TUTTI_TRANSPORT", "auto"))),
     ("torture/threads", || torture(2, 3, ("TUTTI_TRANSPORT", "auto"))),
     ("torture/no_single_copy", || torture(2, 1, ("TUTTI_SINGLE_COPY", "off"))),

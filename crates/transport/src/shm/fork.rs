@@ -9,7 +9,7 @@ use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::fs::FileExt;
-use std::sync::{Mutex, MutexGuard, Once};
+use std::sync::{Mutex, MutexGuard};
 use std::{ptr, slice};
 
 use rustix::mm::{
@@ -33,6 +33,18 @@ thread_local! {
     static HELD_ACROSS_FORK: Cell<Option<ManuallyDrop<MutexGuard<'static, Entries>>>> = const { Cell::new(None) };
 }
 
+/// Handlers that are installed later, as the program's own are, find the copies in place in a child.
+// SAFETY: the loader calls what this section lists, and the function needs no other initializer to have run.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn install() {
+        // SAFETY: the handlers touch only what the makers of entries vouch for.
+        unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
+    }
+    install
+};
+
 fn entries() -> MutexGuard<'static, Entries> {
     ENTRIES.lock().expect("a panic ends the process")
 }
@@ -44,10 +56,6 @@ impl CopyOnFork {
     /// # Safety
     /// `base` maps this part of the file, and both stay as they are for as long as the result lives.
     pub unsafe fn new(base: *mut u8, file: RawFd, offset: u64, len: usize) -> Self {
-        static HANDLERS: Once = Once::new();
-        // SAFETY: the handlers touch only what has been vouched for here.
-        let install = || unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
-        HANDLERS.call_once(|| assert!(install() == 0, "there is no memory for the handlers of fork"));
         entries().insert(base as usize, Entry { file, offset, len, copy: None });
         Self(base as usize)
     }

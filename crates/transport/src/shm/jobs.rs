@@ -24,6 +24,8 @@ fn failed(what: &str) -> impl Fn(io::Error) -> Error {
 pub struct Newcomer {
     /// Whether it allows copies by the kernel.
     pub single_copy: bool,
+    /// From which length it prefers them, if the user has said.
+    pub single_copy_from: Option<usize>,
     /// Stands for `TUTTI_TRANSPORT`, which the ranks of a host must agree on.
     pub transport: u64,
 }
@@ -31,7 +33,7 @@ pub struct Newcomer {
 impl Newcomer {
     /// Waits for no other rank. Each makes a segment, and all take that of the first to come.
     pub fn enter(self, job: &mut Job) -> Result<SharedMemory> {
-        let Self { single_copy, transport } = self;
+        let Self { single_copy, single_copy_from, transport } = self;
         let (rank, failed) = (job.rank(), failed("set up the job's shared memory"));
         let node = |rank: u32| job.nodes()[rank as usize];
         let neighbors: Vec<u32> = (0..job.size()).filter(|&other| node(other) == node(rank)).collect();
@@ -84,6 +86,7 @@ impl Newcomer {
             sources: Vec::new(),
             newest_channel: 0,
             single_copy,
+            single_copy_from: single_copy_from.unwrap_or_else(tutti_arch::kernel_copies_from),
             porter: None,
             ends: Ends::default(),
         })

@@ -6,12 +6,11 @@ use std::rc::Rc;
 
 use super::channel::{Continuation, Inbound, Outbound};
 use super::or_abort;
-use super::overflow::Stall;
 use super::ring::{NOTE, Note};
 use super::segment::{Inbox, Segment};
 use super::shuttles::{Bases, Shuttle, WORTH_A_SHUTTLE};
 use super::stores::Stores;
-use crate::{Frame, Header, Payload};
+use crate::{Frame, Header, Payload, Stall};
 
 #[derive(Default)]
 pub struct Link {
@@ -33,7 +32,10 @@ pub struct Route {
     inbox: *const Inbox,
     segment: Rc<Segment>,
     rank: u32,
-    stall: Stall,
+    /// By the ring's credits, and the bytes that have been read of the receiver's overflow.
+    stall: Stall<(u64, u64)>,
+    /// Those bytes, when the ring was last continued.
+    continued_at: Option<u64>,
 }
 
 impl Link {
@@ -42,7 +44,15 @@ impl Link {
         self.shuttles.splice(..0, outbound.shuttles().map(Shuttle::new));
         let inbox = ptr::from_ref(segment.inbox(rank));
         let stores = (!segment.is_crowded()).then(Stores::default);
-        self.route = Some(Route { outbound, stores, inbox, segment, rank, stall: Stall::default() });
+        self.route = Some(Route {
+            outbound,
+            stores,
+            inbox,
+            segment,
+            rank,
+            stall: Stall::default(),
+            continued_at: None,
+        });
     }
 
     fn bases(&self) -> Bases {
@@ -158,15 +168,22 @@ impl Route {
     /// As [`Transport::make_room`](crate::Transport::make_room).
     pub fn make_room(&mut self, limit: usize, is_urgent: bool) -> bool {
         let overflow = &self.segment.inbox(self.rank).overflow;
+        let read = overflow.read();
         // A segment that `ulimit -f` has made small keeps its room for the rings that a job cannot do without.
-        let has_continued = (self.stall.lasts(self.outbound.ring.credits(), overflow) || is_urgent)
+        let has_continued = (self.stall.lasts((self.outbound.ring.credits(), read)) || is_urgent)
             && overflow.held() + u64::from(self.outbound.ring.held()) <= limit as u64
             && !self.segment.is_limited()
             && self.outbound.continue_in_new_ring(&self.segment, self.rank).is_ok();
         if has_continued {
-            self.stall.continue_in_new_ring();
+            self.stall.restate((self.outbound.ring.credits(), read));
+            self.continued_at = Some(read);
         }
         has_continued
+    }
+
+    /// As [`Transport::has_stalled`](crate::Transport::has_stalled).
+    pub fn has_stalled(&self) -> bool {
+        self.continued_at.is_some_and(|read| read == self.segment.inbox(self.rank).overflow.read())
     }
 
     /// Follows a frame with a payload of `len` bytes in the ring.

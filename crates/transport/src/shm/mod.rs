@@ -31,7 +31,7 @@ use channel::{Inbound, LONG_FRAGMENT, Outbound};
 use directory::Directory;
 use ends::Ends;
 pub use jobs::Newcomer;
-use link::Link;
+use link::{Link, Route};
 pub use porter::PorterAddress;
 pub use region::Region;
 use segment::{Inbox, Segment};
@@ -57,6 +57,8 @@ pub struct SharedMemory {
     sources: Vec<Peer>,
     newest_channel: u64,
     single_copy: bool,
+    /// From this length on, a message is read even if its sender could stream it.
+    single_copy_from: usize,
     porter: Option<PorterAddress>,
     ends: Ends,
 }
@@ -110,6 +112,11 @@ impl SharedMemory {
         self.newest_channel = newest;
     }
 
+    /// Whether the kernel copies between this process and a peer. If so, the peer can most likely read here too.
+    pub fn can_copy_with(&mut self, peer: Peer) -> bool {
+        self.reach(peer).is_some()
+    }
+
     fn reach(&mut self, peer: Peer) -> Option<libc::pid_t> {
         if let Some(known) = self.links.get(peer).and_then(|link| link.reach) {
             return known;
@@ -144,6 +151,10 @@ impl Transport for SharedMemory {
             .get(to)
             .and_then(|link| link.route.as_mut())
             .is_some_and(|route| route.make_room(limit, is_urgent))
+    }
+
+    fn has_stalled(&mut self, to: Peer) -> bool {
+        self.links.get(to).and_then(|link| link.route.as_ref()).is_some_and(Route::has_stalled)
     }
 
     #[inline]
@@ -233,6 +244,10 @@ impl Transport for SharedMemory {
                 None => cross_memory::read(pid, what.0[0], into, len),
             }
         }
+    }
+
+    fn prefers_read(&mut self, from: Peer, len: usize) -> bool {
+        self.policy.spins == 0 || from == Peer(self.me.rank) || len >= self.single_copy_from
     }
 
     fn can_read_in_turn(&mut self, peer: Peer) -> bool {

@@ -12,7 +12,6 @@ use tutti_objects::{Process, Service};
 
 use super::order::{self, Kind, LONGEST};
 use super::target::{Rest, Stalled};
-use super::thread::Thread;
 use crate::Window;
 
 /// An order's source is a rank in its window, and its tag is that window's id.
@@ -27,7 +26,6 @@ pub struct Agent {
     windows: RefCell<FxHashMap<u32, Rc<Window>>>,
     last_id: Cell<u32>,
     desk: RefCell<Option<Desk>>,
-    pub(super) thread: Thread,
 }
 
 /// The state of an agent at work.
@@ -95,10 +93,6 @@ impl Agent {
         }
     }
 
-    pub(super) fn process(&self) -> Option<&'static Process> {
-        self.desk.borrow().as_ref().map(|desk| desk.process)
-    }
-
     pub(super) fn admit(&'static self, window: &Rc<Window>) {
         self.windows.borrow_mut().insert(window.id(), window.clone());
         self.desk.borrow_mut().get_or_insert_with(|| {
@@ -125,7 +119,7 @@ impl Agent {
     }
 
     /// Does what it can without waiting. Returns whether there was anything.
-    pub(super) fn work(&self) -> bool {
+    fn work(&self) -> bool {
         let Some(desk) = &mut *self.desk.borrow_mut() else { return false };
         let mut moved = false;
         desk.queues.retain_mut(|queue| {
@@ -159,12 +153,15 @@ impl Agent {
     }
 }
 
-/// The agent, as the program's own calls run it.
+/// The agent, as the program's calls and the progress thread run it.
 struct Visit(&'static Agent);
 
 impl Service for Visit {
     fn serve(&self) -> bool {
-        self.0.thread.note_visit();
+        self.0.work()
+    }
+
+    fn serve_in_background(&self) -> bool {
         self.0.work()
     }
 }

@@ -12,8 +12,6 @@ mod order;
 mod origin;
 #[expect(unsafe_code)]
 mod target;
-#[expect(unsafe_code)]
-mod thread;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -57,9 +55,9 @@ impl Post {
     fn set_needs_thread(&self, needs: bool) -> Result {
         if self.needs_thread.get() != needs {
             if needs {
-                self.agent.retain_thread()?
+                self.freight.process.retain_progress_thread()?
             } else {
-                self.agent.release_thread()
+                self.freight.process.release_progress_thread()
             }
             self.needs_thread.set(needs);
         }
@@ -101,7 +99,7 @@ impl Window {
     pub(crate) fn close_post(&self) {
         if let Some(post) = &self.post {
             if post.needs_thread.take() {
-                post.agent.release_thread();
+                self.comm.process.release_progress_thread();
             }
             post.agent.dismiss(self);
         }

@@ -1,0 +1,16 @@
+//! A window's real words and signals over `loom`'s primitives, which reorder as a weakly ordered processor may.
+
+#[expect(dead_code, reason = "the models lay their words out themselves")]
+#[path = "../../src/control.rs"]
+mod control;
+#[expect(dead_code, reason = "nobody sleeps in the models")]
+#[path = "../../src/signal.rs"]
+mod signal;
+
+mod epochs;
+
+mod sync {
+    pub use loom::hint::spin_loop;
+    pub use loom::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, fence};
+    pub use loom::thread::yield_now;
+}
