@@ -120,15 +120,21 @@ impl Mover<'_> {
             unsafe { data.copy_from(&window.in_copy(copy.as_mut_ptr(), hull.start).slice(0, len)) };
             return Ok(len);
         }
-        // Other MPIs lock these very bytes, so a program may count on its lock to hold this write back.
-        if self.rules.atomic.is_none() && !self.rules.must_return {
-            self.storage.await_other_processes(&hull)?;
-        }
+        let is_locked = self.rules.atomic == Some(Exclusion::Locks);
         // SAFETY: the copy covers the window.
-        let is_patched = self.storage.patch(hull.start, copy, |copy| unsafe {
+        let is_patched = self.storage.patch(hull.start, copy, is_locked, |copy| unsafe {
             window.in_copy(copy.as_mut_ptr(), hull.start).copy_from(data)
         })?;
-        if is_patched { Ok(window.len()) } else { self.run_by_run(window, data) }
+        if is_patched {
+            return Ok(window.len());
+        }
+        // Other MPIs lock these very bytes, so a program may count on its lock to hold this write back.
+        if self.rules.atomic.is_none() && !self.rules.must_return {
+            for (address, len) in window.runs() {
+                self.storage.await_other_processes(&(address..address + len as u64))?;
+            }
+        }
+        self.run_by_run(window, data)
     }
 
     fn run_by_run(&mut self, window: &Region, data: &Buffer) -> Result<usize> {

@@ -3,7 +3,8 @@
 //! There are two kinds. An *atomic lock* covers the bytes of an access in atomic mode. A *write guard* keeps a
 //! read-modify-write apart from other writes, and covers the same range moved up by [`GUARDS`]. No file has bytes
 //! there, so a program's lock gets in a guard's way only if it reaches to the end of the file, and can be told by
-//! its start from another guard, even on another host.
+//! its start from another guard, even on another host. A read-modify-write also locks the bytes themselves, if it can
+//! at once, since a program that writes without MPI knows nothing of guards.
 //!
 //! Both belong to the descriptor. A lock that belongs to the process would replace the program's, and would end when
 //! any thread closes the file. A wait in the kernel could not tell whom it waits for, so each wait here polls.
@@ -46,6 +47,8 @@ pub struct RangeLock<'a> {
     file: &'a File,
     /// Nothing, if the kernel holds no lock for it.
     range: Option<Range<u64>>,
+    /// The bytes that a guard has locked besides.
+    bytes: Option<Range<u64>>,
     /// Why the file system has refused it.
     pub refusal: Option<io::Error>,
     /// Parts of the program's read locks that are write locks for now.
@@ -138,6 +141,7 @@ impl<'a> RangeLock<'a> {
         Self {
             file,
             range: None,
+            bytes: None,
             refusal: None,
             upgraded: Vec::new(),
             _turn: blocking(|| turn.lock()),
@@ -147,6 +151,13 @@ impl<'a> RangeLock<'a> {
 
     pub fn is_held(&self) -> bool {
         self.range.is_some()
+    }
+
+    /// Adds the bytes themselves to a guard, unless any lock is in the way. No atomic lock may be held.
+    pub fn try_lock_bytes(&mut self, range: &Range<u64>) -> bool {
+        let is_locked = blocking(|| try_set(self.file, F_OFD_SETLK, F_WRLCK, range)).unwrap_or(false);
+        self.bytes = is_locked.then(|| range.clone());
+        is_locked
     }
 
     /// Locks what this process's own locks leave of a range. Returns `false` if another is in the way.
@@ -172,7 +183,7 @@ impl<'a> RangeLock<'a> {
 
     /// If this fails the file system is gone, which the next access will report.
     fn release(&mut self) {
-        if let Some(range) = self.range.take() {
+        for range in [self.bytes.take(), self.range.take()].into_iter().flatten() {
             _ = control(self.file, F_OFD_SETLK, F_UNLCK, &range);
         }
         for range in self.upgraded.drain(..) {

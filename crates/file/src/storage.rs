@@ -251,11 +251,18 @@ impl Storage {
     }
 
     /// Reads a range into `bytes`, lets `change` alter it, and writes it back, with no other write in between.
-    /// Returns `false`, and does nothing, if the range cannot be guarded.
-    pub fn patch(&self, address: u64, bytes: &mut [u8], change: impl FnOnce(&mut [u8])) -> Result<bool> {
-        let guard =
-            self.locks.guard(&self.file, &(address..address + bytes.len() as u64), Sharing::Exclusive);
-        if !guard.is_held() {
+    /// Returns `false`, and does nothing, if a program's lock is in the way or the file system refuses to lock.
+    /// `is_locked` says that the caller holds an [atomic lock](Self::lock) on the range.
+    pub fn patch(
+        &self,
+        address: u64,
+        bytes: &mut [u8],
+        is_locked: bool,
+        change: impl FnOnce(&mut [u8]),
+    ) -> Result<bool> {
+        let range = address..address + bytes.len() as u64;
+        let mut guard = self.locks.guard(&self.file, &range, Sharing::Exclusive);
+        if !(guard.is_held() && (is_locked || guard.try_lock_bytes(&range))) {
             return Ok(false);
         }
         self.expire();

@@ -289,7 +289,7 @@ fn write_masked(storage: &Storage, address: u64, bytes: &[u8], mask: &[u8], may_
     let merge = |old: &mut [u8]| {
         old.iter_mut().zip(bytes).zip(mask).for_each(|((old, new), mask)| *old = *old & !*mask | new & *mask);
     };
-    if may_sieve && storage.patch(address, &mut vec![0; bytes.len()], merge)? {
+    if may_sieve && storage.patch(address, &mut vec![0; bytes.len()], false, merge)? {
         return Ok(());
     }
     let (mut writer, mut at) = (storage.writer(&range), 0);

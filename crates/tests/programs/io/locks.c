@@ -79,6 +79,39 @@ static void held_back(bool atomic) {
     written(size, size, 11);
 }
 
+/* Each rank has locked one of its own ints, which lies in the others' gaps. */
+static void locks_in_the_gaps(void) {
+    prepare(size, 13);
+    set_lock(F_SETLKW, F_WRLCK, (size + rank) * sizeof(int), sizeof(int));
+    MPI_Barrier(WORLD);
+    MPI_File_write_at(file, 0, values, COUNT, MPI_INT, IGNORED);
+    MPI_Barrier(WORLD);
+    written(size, size, 13);
+    set_lock(F_SETLK, F_UNLCK, 0, 0);
+}
+
+/* Rank 0 counts in a gap, under a lock and without MPI, while the others sieve over it. */
+static void counter_in_a_gap(bool collective) {
+    MPI_Request done = MPI_REQUEST_NULL;
+    off_t at = COUNT / 2 * (size + 1) * sizeof(int) - sizeof(int);
+    int count = -1;
+    prepare(size + 1, 0);
+    FOR(turn, 500) {
+        if (collective) MPI_File_iwrite_at_all(file, 0, values, rank ? COUNT : 0, MPI_INT, &done);
+        else if (rank) MPI_File_write_at(file, 0, values, COUNT, MPI_INT, IGNORED);
+        if (!collective) MPI_Ibarrier(WORLD, &done);
+        while (rank == 0 && !is_done(&done)) {
+            int found;
+            set_lock(F_SETLKW, F_WRLCK, at, sizeof found);
+            CHECK(pread(descriptor, &found, sizeof found, at) == sizeof found);
+            EQUAL(found, count++);
+            CHECK(pwrite(descriptor, &count, sizeof count, at) == sizeof count);
+            set_lock(F_SETLK, F_UNLCK, 0, 0);
+        }
+        await(&done);
+    }
+}
+
 /* Rank 0's lock comes and goes, while rank 1 writes single ints into the gaps that rank 2 sieves over. */
 static void coming_and_going(void) {
     MPI_Request barrier;
@@ -108,6 +141,8 @@ int main(void) {
     lock_of_the_job();
     held_back(true);
     held_back(false);
+    locks_in_the_gaps();
+    FOR(collective, 2) counter_in_a_gap(collective);
     if (size > 1) coming_and_going();
     close(descriptor);
     MPI_File_close(&file);
