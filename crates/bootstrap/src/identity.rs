@@ -1,8 +1,9 @@
 //! Whether this process is a rank of a launcher's job.
 
 use std::env;
-use std::os::fd::{BorrowedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::net::UnixDatagram;
 use std::sync::OnceLock;
 
 use rustix::io::{FdFlags, fcntl_setfd};
@@ -54,6 +55,18 @@ impl Launcher {
     pub fn peek() -> Self {
         CLAIMED.get().map_or_else(inspect, Clone::clone).unwrap_or(Self::Absent)
     }
+}
+
+/// Whether a socket was made in another network namespace than this process's, as far as the kernel tells.
+pub(crate) fn is_from_another_network(socket: BorrowedFd) -> bool {
+    let namespace = |socket: BorrowedFd| {
+        let (mut cookie, mut len) = (0u64, size_of::<u64>() as libc::socklen_t);
+        let (fd, room) = (socket.as_raw_fd(), (&raw mut cookie).cast());
+        // SAFETY: the pointer and the length are those of `cookie`, which a failure leaves alone.
+        unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_NETNS_COOKIE, room, &mut len) };
+        cookie
+    };
+    UnixDatagram::unbound().is_ok_and(|own| namespace(own.as_fd()) != namespace(socket))
 }
 
 fn inspect() -> Result<Launcher> {

@@ -10,7 +10,7 @@ use tutti_error::{Result, error};
 use tutti_pmi::{Launch, Message, Program, escape};
 
 use crate::connection::Connection;
-use crate::identity::{Identity, Launcher};
+use crate::identity::{Identity, Launcher, is_from_another_network};
 use crate::store::Place;
 use crate::{StdioGuard, exit, host, names, nodes, pmix, rivals, store};
 
@@ -193,6 +193,11 @@ impl Job {
         let (memory, run) = launcher.share(offer)?;
         self.name += &format!(".{run}");
         Ok(Some(memory))
+    }
+
+    /// Whether this process has left its launcher's network namespace.
+    pub fn has_own_network() -> bool {
+        matches!(Launcher::peek(), Launcher::Pmi(identity) if is_from_another_network(identity.socket))
     }
 
     /// Waits until every rank has entered a fence.

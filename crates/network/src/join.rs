@@ -100,7 +100,7 @@ impl Network {
             self.near.has_all_neighbors(),
             Other,
             "some ranks that the launcher says are on this host have not found its shared memory: all must use \
-             this version of Tutti, and only Tutti's mpiexec can start them in network namespaces of their own"
+             this version of Tutti, and under a foreign launcher share its network namespace or else /dev/shm"
         );
         self.far.iter_mut().for_each(|far| far.is_known = true);
         self.settle();

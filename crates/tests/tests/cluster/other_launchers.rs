@@ -102,6 +102,9 @@ fn join_hydra(prefix: &Path) -> Option<Cluster> {
     assert_eq!(lines(outcome), report(&["h1", "h2", "h1"], [0, 0, 1], -1));
     run(mpiexec().args(["-n", "2"]).arg(joined()).arg("5")).exits_with(5);
     sessions_are_local(&mut mpiexec(), false);
+    run(mpiexec().args(["-n", "3", "unshare", "--net"]).arg(Program::named("process/containers").binary()))
+        .succeeds();
+    assert_eq!(run(cluster.on("h1", "find").args(["/dev/shm", "-name", "tutti-*"])).succeeds().stdout, "");
     sessions_are_local(mpiexec().args(["-hosts", "h1,h2", "-ppn", "2"]), false);
     abort(&mut mpiexec()).exits_with(42);
     Some(cluster)
