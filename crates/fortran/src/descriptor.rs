@@ -11,6 +11,17 @@ fn dimensions<'a, Head>(head: Ref<Head>, rank: u8) -> &'a [[isize; 3]] {
     unsafe { slice::from_raw_parts(head.cast::<Head>().add(1).cast(), rank.into()) }
 }
 
+/// The bytes in each real number of an element. Both kinds of descriptor number these types alike.
+fn real_size(element_type: u8, element_size: usize) -> usize {
+    const REAL: u8 = 3;
+    const COMPLEX: u8 = 4;
+    match element_type {
+        REAL => element_size,
+        COMPLEX => element_size / 2,
+        _ => 0,
+    }
+}
+
 /// What a Fortran procedure gets from gfortran 8 and later.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -38,7 +49,8 @@ impl Ref<Descriptor> {
             extent: upper - lower + 1,
             stride: stride * unit,
         };
-        Array::new(first, element_size, dimensions(self, rank).iter().map(dimension))
+        let real_size = real_size(element_type, element_size);
+        Array::new(first, element_size, real_size, dimensions(self, rank).iter().map(dimension))
     }
 }
 
@@ -59,9 +71,11 @@ const CFI_TYPE_OTHER: i16 = -1;
 
 impl Ref<CDescriptor> {
     pub fn array(self) -> Array {
-        let CDescriptor { first, element_size, rank, .. } = self.get();
+        let CDescriptor { first, element_size, rank, element_type, .. } = self.get();
         let dimension = |&[_, extent, stride]: &[isize; 3]| Dimension { extent, stride };
-        Array::new(first, element_size, dimensions(self, rank).iter().map(dimension))
+        // The high byte has the kind.
+        let real_size = real_size(element_type as u8, element_size);
+        Array::new(first, element_size, real_size, dimensions(self, rank).iter().map(dimension))
     }
 
     /// For a `CLASS(*)` variable, gfortran describes its own bookkeeping in place of the data.

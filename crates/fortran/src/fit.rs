@@ -7,7 +7,7 @@ use crate::c::{self, Datatype, Handle};
 use crate::convert::{Choice, address, ask, handle, is_root, peers};
 use crate::extension;
 use crate::reference::Ref;
-use crate::section::Section;
+use crate::section::{Array, Section};
 
 /// The error ends a sentence about the buffer.
 pub type Fit = Result<(), String>;
@@ -32,6 +32,33 @@ pub fn refuse<H: Handle>(
     // SAFETY: it takes no pointer.
     unsafe { raise(H::from_fortran(object), abi::MPI_ERR_BUFFER) };
     abi::MPI_ERR_BUFFER
+}
+
+/// The size of a datatype's real numbers, if the buffer has real numbers of another. A module cannot see a flag
+/// such as `-fdefault-real-8`, so only this shows that its datatypes are not the program's.
+#[inline]
+pub fn other_real_size(buffer: &Array, datatype: Ref<i32>) -> Option<usize> {
+    if buffer.real_size == 0 {
+        return None;
+    }
+    let size = match datatype.get() as u32 {
+        abi::MPI_REAL | abi::MPI_COMPLEX | abi::MPI_2REAL | abi::MPI_REAL4 | abi::MPI_COMPLEX8 => 4,
+        abi::MPI_DOUBLE_PRECISION | abi::MPI_DOUBLE_COMPLEX | abi::MPI_2DOUBLE_PRECISION => 8,
+        abi::MPI_REAL8 | abi::MPI_COMPLEX16 => 8,
+        abi::MPI_REAL16 | abi::MPI_COMPLEX32 => 16,
+        _ => return None,
+    };
+    (size != buffer.real_size).then_some(size)
+}
+
+#[cold]
+pub fn kinds_differ(buffer: &Array, size: usize) -> String {
+    format!(
+        "has real numbers of {} bytes, but its datatype has ones of {size}; if a flag such as -fdefault-real-8 \
+         changes the kinds, compile with mpifort or add what `mpifort FLAG -showme:compile` prints, and note that \
+         DOUBLE PRECISION then has 16 bytes without -fdefault-double-8",
+        buffer.real_size
+    )
 }
 
 /// For memory that MPI keeps, where no copy could stand in.

@@ -14,22 +14,35 @@ pub struct Array {
     pub first: *mut u8,
     /// None if it is contiguous.
     pub section: Option<Box<Section>>,
+    /// The bytes in each of its real numbers. It is 0 for another type, and for an array of assumed size, which
+    /// may stand for any.
+    pub real_size: usize,
 }
 
 impl Array {
     #[inline]
-    pub fn new(first: *mut u8, element_size: usize, dimensions: impl Iterator<Item = Dimension>) -> Self {
+    pub fn new(
+        first: *mut u8,
+        element_size: usize,
+        real_size: usize,
+        dimensions: impl Iterator<Item = Dimension>,
+    ) -> Self {
         // An array that is not allocated has any bounds at all.
         let mut dimensions = dimensions.take_while(|_| !first.is_null());
         let mut run = element_size as isize;
         while let Some(dimension) = dimensions.next() {
             if dimension.stride != run && dimension.extent != 1 {
                 let steps = [dimension].into_iter().chain(dimensions).collect();
-                return Self { first, section: Section::new(first, element_size, run, steps) };
+                return Self { first, section: Section::new(first, element_size, run, steps), real_size };
             }
             run *= dimension.extent;
         }
-        Self { first, section: None }
+        Self { first, section: None, real_size: if run > 0 { real_size } else { 0 } }
+    }
+
+    /// A section of it that has no bytes, so that only a call which ignores the buffer [fits](crate::fit).
+    pub fn nothing(&self) -> Section {
+        Section { first: self.first, element_size: 0, run: 0, steps: Vec::new() }
     }
 }
 

@@ -178,6 +178,17 @@ fn check_buffers(source: &mut String, routine: &Routine) -> fmt::Result {
     }
     for (name, fit) in routine.dummies().filter_map(|dummy| Some((dummy.c.name, dummy.fit()?))) {
         let arguments = list(["section".to_owned()].into_iter().chain(others(routine, fit)));
+        let is_datatype =
+            |name: &String| routine.dummies().any(|it| it.c.name == name && it.c.c_type == "MPI_Datatype");
+        if let Some(datatype) = others(routine, fit).find(is_datatype) {
+            writeln!(
+                source,
+                "    if let Some(size) = fit::other_real_size({name}, {datatype})
+        && let section = &{name}.nothing() && fit::{}({arguments}).is_err() {}",
+                &fit.name[1..],
+                refuse(name, &format!("&fit::kinds_differ({name}, size)"))
+            )?;
+        }
         let also = if routine.outlives_call() { ".and_then(|()| fit::after_return())" } else { "" };
         let misfits = format!("let Err(why) = fit::{}({arguments}){also}", &fit.name[1..]);
         writeln!(source, "    if let Some(section) = &{name}.section && {misfits} {}", refuse(name, "&why"))?;

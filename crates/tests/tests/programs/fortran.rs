@@ -19,6 +19,7 @@ pub const TESTS: &[Test] = &[
     ("fortran/sizeof", || passes("sizeof.f", &["-std=f2003"])),
     ("fortran/kinds", datatypes_follow_the_kinds),
     ("fortran/refused_kinds", refuses_kinds_that_cannot_work),
+    ("fortran/unseen_kinds", refuses_datatypes_of_another_kind),
     ("fortran/spellings", serves_each_spelling),
     ("fortran/example", example),
     ("fortran/on_mpich", runs_on_another_c_library),
@@ -108,6 +109,17 @@ fn refuses_kinds_that_cannot_work() {
             assert!(refusal.code != Some(0) && refusal.stderr.contains(&complaint), "{refusal}");
         }
     }
+}
+
+/// As when CMake runs the compiler with the wrapper's usual flags.
+fn refuses_datatypes_of_another_kind() {
+    let mut gfortran = Command::new("gfortran");
+    gfortran.arg("-I").arg(installed("include")).arg("-L").arg(installed("lib"));
+    gfortran.arg("-Wl,-rpath").arg(installed("lib"));
+    let flags = ["-fdefault-real-8", "-lmpifort_abi", "-lmpi_abi"];
+    let Some(program) = compile(gfortran, &source("widths.f90"), &flags) else { return };
+    let job = run(mpiexec(2).arg(program)).succeeds();
+    assert!(job.stderr.contains("MPI_Allreduce: recvbuf has real numbers of 8 bytes"), "{job}");
 }
 
 fn serves_each_spelling() {
