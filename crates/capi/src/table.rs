@@ -135,6 +135,8 @@ impl<T> Table<T> {
             self.slots[index] = Some(Entry { handle, uses: 1, value });
             self.len += 1;
         } else {
+            // Else an object that lives on would collect handles without end.
+            self.lingering.remove(&handle);
             return self.insert_with(|_| value);
         }
         Ok(handle)
