@@ -7,14 +7,14 @@ use std::sync::OnceLock;
 use std::{fs, process};
 
 use rustix::fs::{MemfdFlags, memfd_create};
-use tutti_error::{Result, bail, ensure};
+use tutti_error::{Result, bail};
 use tutti_launch::libraries::{OPEN_MPI_ADVICE, is_open_mpi};
 
-/// Ends the job if the process holds libraries of both ABIs. Each library of Tutti calls this as it is loaded.
+/// Ends the job if the process holds libraries of both ABIs. It is for a call that looks meant for the other: the
+/// two have the same function names, so the loader may give one of them all calls.
 ///
-/// No call could be refused later: the two have the same function names, so the loader gives one of them the
-/// calls that were meant for the other, and only some of those have an argument that is invalid there.
-pub extern "C" fn refuse_second_abi() {
+/// Loading both is no fault by itself, since a program may import a module and never use its MPI.
+pub fn refuse_second_abi() {
     let loaded = loaded();
     let is_mpich = |name: &&String| {
         (name.starts_with("libmpi.so") || name.starts_with("libmpich.so")) && !is_open_mpi(name)
@@ -41,12 +41,14 @@ pub(crate) fn refuse() -> Result {
             "a part of this program was built for Open MPI (it loaded {library}). {OPEN_MPI_ADVICE}"
         );
     }
-    ensure!(
-        engines() <= 1,
-        Other,
-        "another copy of Tutti has already started in this process; build all parts of the program for one \
-         library, and the crate tutti-mpi with its feature `system`"
-    );
+    if engines() > 1 {
+        refuse_second_abi();
+        bail!(
+            Other,
+            "another copy of Tutti has already started in this process; build all parts of the program for one \
+             library, and the crate tutti-mpi with its feature `system`"
+        );
+    }
     Ok(())
 }
 

@@ -79,8 +79,10 @@ impl<K: Kind> Handle<K> {
     /// The error for a handle that stands for nothing.
     #[cold]
     pub fn invalid(self, argument: &str) -> Error {
-        // It may be a handle of another maker's library, whose loading nothing here has seen.
-        tutti_bootstrap::refuse_second_abi();
+        // The ABIs share no predefined handle, so this is where a call that was meant for the other shows.
+        if !self.is_null() {
+            tutti_bootstrap::refuse_second_abi();
+        }
         let (value, noun) = (self.0, K::NOUN);
         let is_this = |known: &&abi::Constant| known.is_handle() && Self::new(known.value as u32).0 == value;
         let problem = match abi::constants().find(is_this) {

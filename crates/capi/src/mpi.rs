@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 
 use tutti_datatype::{Bound, Constructor, Operation, Predefined};
-use tutti_error::{Result, error};
+use tutti_error::{Error, Result, error};
 use tutti_file::{Datareps, File};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
 use tutti_window::{Agent, Heap, Window};
@@ -166,7 +166,13 @@ impl Mpi {
     /// As [`Self::joined`], for a call that cannot do without it.
     #[inline(always)]
     pub fn process(&self) -> Result<&'static Process> {
-        self.joined()
-            .ok_or_else(|| error!(Other, "MPI is not initialized; call MPI_Init or MPI_Session_init first"))
+        self.joined().ok_or_else(not_initialized)
     }
+}
+
+#[cold]
+fn not_initialized() -> Error {
+    // The program may have initialized the other ABI's library.
+    tutti_bootstrap::refuse_second_abi();
+    error!(Other, "MPI is not initialized; call MPI_Init or MPI_Session_init first")
 }

@@ -8,11 +8,6 @@ use std::sync::atomic::AtomicPtr;
 use tutti_capi_mpich::{Routine, refuse};
 use tutti_mpich_abi as abi;
 
-// SAFETY: the loader calls what this section lists, and the function needs no other initializer to have run.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = tutti_bootstrap::refuse_second_abi;
-
 /// Constant addresses that a program reads from variables.
 macro_rules! constants {
     ($($name:ident)*) => {$(

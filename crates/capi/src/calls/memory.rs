@@ -13,7 +13,7 @@ pub fn alloc_mem(cx: &Call, size: usize, info: Hints, baseptr: Out<usize>) -> Re
     const KEY: &str = "mpi_minimum_memory_alignment";
     let alignment = info.and_then(|info| info.borrow().hint(KEY)).unwrap_or(0).max(ALIGNMENT);
     ensure!(alignment.is_power_of_two(), InfoValue, "{KEY} is {alignment}, but must be a power of two");
-    baseptr.set(cx.heap.borrow_mut().allocate(cx.process().ok(), size, alignment)?)
+    baseptr.set(cx.heap.borrow_mut().allocate(cx.joined(), size, alignment)?)
 }
 
 pub fn free_mem(cx: &Call, base: usize) -> Result {

@@ -65,6 +65,7 @@ pub fn init_thread(cx: &Call, _: Argc, _: Argv, required: ThreadLevel, provided:
 
 fn start_world(cx: &Call, level: ThreadLevel) -> Result {
     if !matches!(*cx.world.borrow(), World::Unstarted) {
+        tutti_bootstrap::refuse_second_abi();
         bail!(
             Other,
             "MPI_Init has already been called, and may be called only once; MPI sessions can be repeated"

@@ -91,7 +91,7 @@ fn await_turn(mpi: &Mpi, seed: u64) -> Option<()> {
             (it.collectives, it.turns)
         })
     })??;
-    let process = mpi.process().ok()?;
+    let process = mpi.joined()?;
     let own = lot((seed, round, process.rank));
     let ahead = (0..process.size).filter(|rank| lot((seed, round, rank)) < own).count() as u32;
     pause(process, patience(turns) / 2 * ahead / process.size, || false);

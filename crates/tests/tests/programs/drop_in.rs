@@ -16,6 +16,7 @@ pub const TESTS: &[Test] = &[
     ("drop_in/keeps_the_users_variables", keeps_the_users_variables),
     ("drop_in/refuses_open_mpi", refuses_open_mpi),
     ("drop_in/refuses_a_second_abi", refuses_a_second_abi),
+    ("drop_in/allows_an_unused_abi", allows_an_unused_abi),
 ];
 
 /// The programs that lean most on what differs between the ABIs.
@@ -132,9 +133,19 @@ fn refuses_a_second_abi() {
         (run(mpiexec(1).arg(&interpreter).args([&standard, &mpich])), "started 1\n"),
         (run(mpiexec(1).arg("--drop-in").arg(&interpreter).args([&mpich, &standard])), "started 1\n"),
         (run(mpiexec(2).args(["--drop-in", "env"]).arg(Program::named("job/drop_in").binary())), ""),
-        (run(mpiexec(1).arg(Program::named("job/second_abi").binary()).arg(stand_in("libmpi.so.12"))), ""),
+        (second_abi(&stand_in("libmpi.so.12"), "global"), ""),
+        (second_abi(&mpich, "global"), ""),
+        (second_abi(&mpich, "own"), ""),
     ] {
         assert!(job.code == Some(1) && job.stdout == printed, "{job}");
         assert!(job.stderr.contains("two ABIs") && job.stderr.contains("without --drop-in"), "{job}");
     }
+}
+
+fn allows_an_unused_abi() {
+    second_abi(&installed("lib/tutti/libmpi.so.12"), "none").succeeds();
+}
+
+fn second_abi(library: &Path, call: &str) -> Outcome {
+    run(mpiexec(1).arg(Program::named("job/second_abi").binary()).arg(library).arg(call))
 }
