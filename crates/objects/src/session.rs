@@ -6,10 +6,10 @@ use std::rc::Rc;
 use bstr::BStr;
 use rustc_hash::FxHashSet;
 use tutti_error::{Result, bail};
-use tutti_transport::Peer;
 use tutti_transport::courier::Alarm;
 
 use crate::buffered::Outbox;
+use crate::comm::parting::Partner;
 use crate::{
     Awaited, BufferSlot, Comm, Errhandler, Group, Identity, Info, NeedKind, Object, ObjectKind, Process,
     memory_kinds,
@@ -52,7 +52,7 @@ pub struct Session {
     /// The buffered sends on its communicators, whichever buffer they use.
     pub(crate) outbox: Outbox,
     /// The processes of other jobs in communicators that were freed, but not disconnected.
-    pub(crate) freed_partners: RefCell<FxHashSet<Peer>>,
+    pub(crate) freed_partners: RefCell<FxHashSet<Partner>>,
 }
 
 impl Session {

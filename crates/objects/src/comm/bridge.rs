@@ -55,7 +55,7 @@ impl Comm {
         let remote = Group::of(Some(&self.session), peers);
         self.process.reach(self.group.peers().chain(remote.peers()))?;
         ensure!(self.group.intersection(&remote).size() == 0, Comm, "the two groups have members in common");
-        Ok(self.child(Context(context), self.group.clone(), Some(remote)))
+        Ok(self.child(Context(context), self.group.clone(), Some(remote)).into_origin())
     }
 
     fn identify(&self, peer: Peer) -> ProcessId {

@@ -34,7 +34,13 @@ impl Comm {
     }
 
     pub(super) fn child(&self, context: Context, group: Rc<Group>, remote: Option<Rc<Group>>) -> Self {
-        Self::new(context, group, remote, self.identity.errhandler.borrow().clone())
+        let errhandler = self.identity.errhandler.borrow().clone();
+        Self { origin: self.origin, ..Self::new(context, group, remote, errhandler) }
+    }
+
+    /// Makes it the origin of its children.
+    pub(super) fn into_origin(self) -> Self {
+        Self { origin: self.context, ..self }
     }
 
     /// A communicator with the same processes and topology, but no attributes or hints. It waits for nobody.
@@ -95,7 +101,7 @@ impl Comm {
         let session = session.ok_or_else(|| error!(Group, "the calling process is not in the group"))?;
         session.process.reach(group.peers())?;
         let meeting = Context(fingerprint(session.process, &[group], stringtag));
-        Self::new(meeting, group.clone(), None, Some(errhandler)).with_random_context()
+        Self::new(meeting, group.clone(), None, Some(errhandler)).with_random_context().map(Self::into_origin)
     }
 
     /// A communicator of this process and another, which both make without a message from the same label.

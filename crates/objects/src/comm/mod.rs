@@ -9,7 +9,7 @@ mod construct;
 mod hints;
 mod p2p;
 #[expect(unsafe_code)]
-mod parting;
+pub(crate) mod parting;
 mod partitioned;
 mod spawn;
 mod split_type;
@@ -52,6 +52,8 @@ pub struct Comm {
     /// The process that it is in.
     pub process: &'static Process,
     context: Context,
+    /// That of the communicator which first brought its members together, such as one from `MPI_Comm_connect`.
+    origin: Context,
     /// This process's rank in its group.
     pub rank: u32,
     /// The processes that ranks in point-to-point calls refer to.
@@ -112,6 +114,7 @@ impl Comm {
         Self {
             process,
             context,
+            origin: context,
             rank,
             peers,
             _watch: watch,

@@ -1,11 +1,12 @@
 //! What disconnecting and finalizing wait for: freed requests, and the connected processes of other jobs.
 //!
 //! A process that ends a session sends a farewell to each process of another job with which that has a communicator,
-//! or had one that it only freed. The farewell follows all its other messages there.
+//! or had one that it only freed. The farewell follows all its other messages there. Two processes may be connected
+//! through several sessions, which end at different times, so each connection has its own farewell.
 
-use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
 use tutti_datatype::Buffer;
 use tutti_engine::{Context, Mode, Pattern, Transfer};
 use tutti_error::Result;
@@ -18,6 +19,13 @@ fn nothing() -> Buffer {
     unsafe { Buffer::bytes(std::ptr::null_mut(), 0) }
 }
 
+/// A process of another job, and one connection to it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Partner {
+    peer: Peer,
+    origin: Context,
+}
+
 /// The communicator on which two processes say farewell.
 struct Pair {
     comm: Comm,
@@ -25,8 +33,8 @@ struct Pair {
 }
 
 impl Pair {
-    fn new(session: &Rc<Session>, peer: Peer) -> Self {
-        Self { comm: Comm::pair(session, peer, "farewell"), peer }
+    fn new(session: &Rc<Session>, Partner { peer, origin }: Partner) -> Self {
+        Self { comm: Comm::pair(session, peer, ("farewell", origin)), peer }
     }
 
     fn other(&self) -> u32 {
@@ -77,10 +85,11 @@ impl Freed {
 
 impl Comm {
     /// Its members, of either group, that are of other jobs.
-    fn foreigners(&self) -> impl Iterator<Item = Peer> {
+    fn partners(&self) -> impl Iterator<Item = Partner> {
         let ranks = self.process.size;
         let groups = self.remote.iter().chain([&self.group]).filter(move |it| !it.roster.is_below(ranks));
-        groups.flat_map(|group| group.peers()).filter(move |peer| peer.0 >= ranks)
+        let foreigners = groups.flat_map(|group| group.peers()).filter(move |peer| peer.0 >= ranks);
+        foreigners.map(|peer| Partner { peer, origin: self.origin })
     }
 
     /// Waits until no member needs another for anything on this communicator.
@@ -96,14 +105,14 @@ impl Comm {
 
     /// `MPI_Comm_free`, after which its members are still connected.
     pub fn note_freed(&self) {
-        let foreigners: Vec<Peer> = self.foreigners().filter(|_| !self.is_disconnected.get()).collect();
+        let partners: Vec<Partner> = self.partners().filter(|_| !self.is_disconnected.get()).collect();
         let mut freed = self.session.freed_partners.borrow_mut();
         // Now and then, forget those that have gone. Taking a farewell that has come does not wait.
-        if freed.len() + foreigners.len() > freed.capacity() {
+        if freed.len() + partners.len() > freed.capacity() {
             let is_over = |pair: Pair| pair.has_left() && pair.hear_farewell();
-            freed.retain(|&peer| !is_over(Pair::new(&self.session, peer)));
+            freed.retain(|&partner| !is_over(Pair::new(&self.session, partner)));
         }
-        freed.extend(foreigners);
+        freed.extend(partners);
     }
 }
 
@@ -115,22 +124,21 @@ impl Session {
         Freed { process: self.process, contexts }
     }
 
-    /// Completes its freed sends, and says farewell. Gives the processes that are in `comms`, and then the others.
-    pub(crate) fn say_farewells(self: &Rc<Self>, comms: &[Rc<Comm>]) -> [BTreeSet<Peer>; 2] {
+    /// Completes its freed sends, and says farewell. Gives the partners that are in `comms`, and then the others.
+    pub(crate) fn say_farewells(self: &Rc<Self>, comms: &[Rc<Comm>]) -> [FxHashSet<Partner>; 2] {
         let requests = self.freed_requests(comms);
         self.process.wait_until(|| !requests.has(|it| it.sent.is_some()));
-        let live: BTreeSet<Peer> = comms.iter().flat_map(|comm| comm.foreigners()).collect();
-        let freed: BTreeSet<Peer> =
-            self.freed_partners.take().into_iter().filter(|it| !live.contains(it)).collect();
-        live.iter().chain(&freed).for_each(|&peer| Pair::new(self, peer).say_farewell());
+        let live: FxHashSet<Partner> = comms.iter().flat_map(|comm| comm.partners()).collect();
+        let freed = &self.freed_partners.take() - &live;
+        live.iter().chain(&freed).for_each(|&partner| Pair::new(self, partner).say_farewell());
         [live, freed]
     }
 
     /// `MPI_Finalize`'s part with other jobs. As in MPICH and Open MPI, a freed communicator alone holds nobody up.
     pub(crate) fn part_from_other_jobs(self: &Rc<Self>, comms: &[Rc<Comm>]) {
         let ([live, freed], requests) = (self.say_farewells(comms), self.freed_requests(comms));
-        for &peer in live.iter().chain(&freed) {
-            let (pair, is_live) = (Pair::new(self, peer), live.contains(&peer));
+        for &partner in live.iter().chain(&freed) {
+            let (pair, peer, is_live) = (Pair::new(self, partner), partner.peer, live.contains(&partner));
             let awaited = || {
                 vec![Awaited::Other { kind: NeedKind::Finalize, peers: vec![peer], context: None, tag: None }]
             };

@@ -10,7 +10,7 @@
 enum { LONG = 300000 };
 
 /* How the server and a client part. */
-enum { DISCONNECTS, KEEPS, FREES, IN_SESSION, DIES, OUTLIVES, WAYS };
+enum { DISCONNECTS, KEEPS, FREES, IN_SESSION, DIES, OUTLIVES, TWICE, WAYS };
 
 static MPI_Comm comm_of_own(MPI_Session session) {
     MPI_Group own = GET(MPI_Group, MPI_Group_from_session_pset, session, "mpi://SELF");
@@ -18,11 +18,22 @@ static MPI_Comm comm_of_own(MPI_Session session) {
 }
 
 static int client(const char *port, int way) {
+    /* The end of one session does not end the connection of another. */
+    if (way == TWICE) {
+        MPI_Session session = GET(MPI_Session, MPI_Session_init, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL);
+        GET(MPI_Comm, MPI_Comm_connect, port, MPI_INFO_NULL, 0, comm_of_own(session));
+        MPI_Session_finalize(&session);
+    }
     MPI_Comm inter = GET(MPI_Comm, MPI_Comm_connect, port, MPI_INFO_NULL, 0, WORLD);
     if (way == OUTLIVES) {
         MPI_Comm_free(&inter);
         /* Its input ends once the server has finalized. */
         EQUAL(getchar(), EOF);
+        return MPI_Finalize();
+    }
+    if (way == TWICE) {
+        usleep(600000);
+        kill(getppid(), SIGUSR1);
         return MPI_Finalize();
     }
     usleep(50000 * (1 + way));
@@ -39,6 +50,9 @@ static int client(const char *port, int way) {
 
 static pid_t clients[WAYS];
 static int *rooms[WAYS], words[WAYS];
+static volatile sig_atomic_t has_signal;
+
+static void note_signal(int number) { has_signal = true; }
 
 static MPI_Comm admit(char *program, int way, MPI_Comm comm) {
     char port[MPI_MAX_PORT_NAME], number[] = {'0' + way, 0};
@@ -46,6 +60,7 @@ static MPI_Comm admit(char *program, int way, MPI_Comm comm) {
         MPI_Open_port(MPI_INFO_NULL, port);
         EQUAL(posix_spawn(&clients[way], program, NULL, NULL, (char *[]){program, port, number, NULL}, environ), 0);
     }
+    if (way == TWICE) GET(MPI_Comm, MPI_Comm_accept, port, MPI_INFO_NULL, 0, comm);
     MPI_Comm inter = GET(MPI_Comm, MPI_Comm_accept, port, MPI_INFO_NULL, 0, comm);
     if (way < DIES) {
         rooms[way] = sequence(LONG, -1), words[way] = -1;
@@ -80,8 +95,11 @@ int main(int argc, char **argv) {
     admit(argv[0], KEEPS, WORLD);
     MPI_Comm_free(&(MPI_Comm){admit(argv[0], FREES, WORLD)});
     admit(argv[0], DIES, WORLD);
+    signal(SIGUSR1, note_signal);
+    admit(argv[0], TWICE, WORLD);
     EQUAL(MPI_Finalize(), MPI_SUCCESS);
     has_arrived(KEEPS), has_arrived(FREES);
+    CHECK(!clients[TWICE] || has_signal);
 
     close(input[1]);
     FOR(way, WAYS) {
