@@ -1,7 +1,7 @@
 //! Turns a row into its C functions: each form, and each form's large-count twin.
 
 use crate::table::Row;
-use crate::{Form, Function, Parameter};
+use crate::{FastPath, Form, Function, Parameter};
 
 const INFO: Parameter = form_parameter("info", "info", "MPI_Info");
 const REQUEST: Parameter = form_parameter("request", "request_out", "MPI_Request *");
@@ -31,6 +31,11 @@ fn function(row: &Row, form: Form, large: bool) -> Function {
         large,
         lockless: row.lockless || row.returns.is_some(),
         beyond_abi: row.beyond_abi,
+        fast_path: match form {
+            Form::Plain | Form::Blocking => row.fast_path,
+            Form::Immediate => row.fast_path.and(Some(FastPath::NonWaiting)),
+            Form::Persistent => None,
+        },
         return_type: row.returns.map_or("int", |kind| kind.c_type),
         return_kind: row.returns.map(|kind| kind.name),
         parameters: parameters(row, form, large),

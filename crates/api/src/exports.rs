@@ -6,36 +6,24 @@
 
 use std::fmt::Write;
 
-use crate::{Form, Function, Parameter, all_functions, removed_functions};
+use crate::{FastPath, Form, Function, Parameter, all_functions, removed_functions};
 
 /// The functions that the library exports.
 pub fn exported() -> Vec<Function> {
     [all_functions(), removed_functions()].concat()
 }
 
-/// Where a function of `short_cuts` is tried.
-#[derive(Clone, Copy, PartialEq)]
-pub enum ShortCut {
-    /// In the export, without the lock.
-    SignalSafe,
-    /// In the export, since it neither waits nor fails.
-    Prompt,
-    /// In the shim, before the arguments are decoded.
-    Waiting,
-}
-
-/// The source of the exports. Those for which `short_cuts` has a function of their name try that first.
-pub fn exports(short_cut: impl Fn(&str) -> Option<ShortCut>) -> String {
+/// The source of the exports.
+pub fn exports() -> String {
     let functions = exported();
     let mut source = String::from("// @generated from api.txt\n");
     for (number, function) in functions.iter().enumerate() {
         let twin = functions
             .iter()
             .find(|twin| twin.large && (twin.row, twin.form) == (function.row, function.form));
-        let kind = short_cut(&short_cut_name(function));
-        export(&mut source, function, twin.unwrap_or(function), kind).expect("a string takes any text");
+        export(&mut source, function, twin.unwrap_or(function)).expect("a string takes any text");
         if is_watched(function) {
-            source += &watched(function, number, kind);
+            source += &watched(function, number);
         }
     }
     source + &routine_at(&functions)
@@ -52,23 +40,18 @@ fn routine_at(functions: &[Function]) -> String {
 }
 
 /// Such as `isend` for `MPI_Isend_c`.
-fn short_cut_name(function: &Function) -> String {
+fn fast_path_name(function: &Function) -> String {
     function.name.trim_start_matches("MPI_").trim_end_matches("_c").to_lowercase()
 }
 
-fn export(
-    source: &mut String,
-    function: &Function,
-    twin: &Function,
-    kind: Option<ShortCut>,
-) -> std::fmt::Result {
+fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt::Result {
     let name = &function.name;
     let parameters = || function.parameters.iter().filter(|parameter| parameter.kind != "varargs");
     let declared = list(parameters().map(|it| format!("r#{}: {}", it.name, rust_type(it.c_type))));
     let passed = list(parameters().map(|it| format!("r#{}", it.name)));
     let signature = format!("({declared}) -> {}", rust_type(function.return_type));
     let body = function.row.to_lowercase();
-    let short_cut = format!("short_cuts::{}(cx, {passed})", short_cut_name(function));
+    let fast_path = format!("fast_path::{}(cx, {passed})", fast_path_name(function));
     for export in [name.clone(), format!("P{name}")] {
         writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {export}{signature} {{")?;
         if is_watched(function) {
@@ -77,11 +60,11 @@ fn export(
         writeln!(source, "    unsafe {{ unwatched_{name}({passed}) }}\n}}")?;
     }
     writeln!(source, "#[inline(always)] unsafe fn unwatched_{name}{signature} {{")?;
-    if kind == Some(ShortCut::SignalSafe) {
-        writeln!(source, "    if short_cuts::{}({passed}) {{ return 0; }}", short_cut_name(function))?;
+    if function.fast_path == Some(FastPath::SignalSafe) {
+        writeln!(source, "    if fast_path::{}({passed}) {{ return 0; }}", fast_path_name(function))?;
     }
-    if kind == Some(ShortCut::Prompt) {
-        writeln!(source, "    if Mpi::cuts_short(#[inline(always)] |cx| {short_cut}) {{ return 0; }}")?;
+    if function.fast_path == Some(FastPath::NonWaiting) {
+        writeln!(source, "    if Mpi::try_fast_path(#[inline(always)] |cx| {fast_path}) {{ return 0; }}")?;
     }
     writeln!(source, "    unsafe {{ shim_{name}({passed}) }}\n}}")?;
     writeln!(source, "#[inline(never)] unsafe extern \"C\" fn shim_{name}{signature} {{")?;
@@ -124,14 +107,14 @@ fn export(
     }
     writeln!(source, "    let culprit = unsafe {{ {} }};", culprit(function))?;
     writeln!(source, "    enter(&ROUTINE, culprit, #[inline(always)] |cx| unsafe {{")?;
-    match kind {
-        Some(ShortCut::Prompt) => {
-            writeln!(source, "        if cx.is_shared() && {short_cut}.is_some() {{ return Ok(()); }}")?;
+    match function.fast_path {
+        Some(FastPath::NonWaiting) => {
+            writeln!(source, "        if cx.is_shared() && {fast_path}.is_some() {{ return Ok(()); }}")?;
         }
-        Some(ShortCut::Waiting) => {
-            writeln!(source, "        if let Some(end) = {short_cut} {{ return end; }}")?
+        Some(FastPath::Waiting) => {
+            writeln!(source, "        if let Some(end) = {fast_path} {{ return end; }}")?
         }
-        Some(ShortCut::SignalSafe) | None => {}
+        Some(FastPath::SignalSafe) | None => {}
     }
     // A call that has started a transfer, or matched a message, must not fail for want of a handle.
     for (kind, table) in [("request_out", "requests"), ("message_out", "messages")] {
@@ -148,13 +131,13 @@ fn is_watched(function: &Function) -> bool {
 }
 
 /// Where an export goes while a tool watches. It has the export's signature, so that the way there is one jump.
-fn watched(function: &Function, number: usize, kind: Option<ShortCut>) -> String {
+fn watched(function: &Function, number: usize) -> String {
     let name = &function.name;
     let parameters = || function.parameters.iter().filter(|it| it.kind != "varargs").enumerate();
     let declared = list(parameters().map(|(place, it)| format!("a{place}: {}", rust_type(it.c_type))));
     let words = list(parameters().map(|(place, _)| format!("a{place}.to_word()")));
     let passed = list(parameters().map(|(place, _)| format!("Word::from_word(_words[{place}])")));
-    let call = if kind == Some(ShortCut::SignalSafe) { "call_signal_safe" } else { "call" };
+    let call = if function.fast_path == Some(FastPath::SignalSafe) { "call_signal_safe" } else { "call" };
     format!(
         "#[cold] #[inline(never)] unsafe extern \"C\" fn watched_{name}({declared}) -> c::int {{
     unsafe {{ watch::{call}({number}, &watch::padded([{words}]), |_words| unwatched_{name}({passed})) }}\n}}\n"

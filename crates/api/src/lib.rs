@@ -17,7 +17,7 @@ mod header;
 mod table;
 
 pub use descriptions::descriptions;
-pub use exports::{ShortCut, exports};
+pub use exports::exports;
 pub use header::{definitions, header};
 
 /// One C function.
@@ -37,6 +37,8 @@ pub struct Function {
     pub lockless: bool,
     /// Whether the standard ABI leaves it out.
     pub beyond_abi: bool,
+    /// What it tries before its body.
+    pub fast_path: Option<FastPath>,
     /// The C type that it returns.
     pub return_type: &'static str,
     /// The kind of what it returns, unless that is an error code.
@@ -56,6 +58,17 @@ pub enum Form {
     Immediate,
     /// Such as `MPI_Bcast_init`.
     Persistent,
+}
+
+/// The kind of a function's fast path, which decides where that is tried.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FastPath {
+    /// In the export, without the lock.
+    SignalSafe,
+    /// In the export, since it neither waits nor fails.
+    NonWaiting,
+    /// In the shim, since it may wait and fail.
+    Waiting,
 }
 
 /// One parameter of a [`Function`].

@@ -1,6 +1,6 @@
 //! Reads `api.txt` and `kinds.txt`. A problem comes back as "line: what is wrong".
 
-use crate::Kind;
+use crate::{FastPath, Kind};
 
 type Text = &'static str;
 
@@ -16,6 +16,7 @@ pub struct Row {
     pub collective: bool,
     pub lockless: bool,
     pub beyond_abi: bool,
+    pub fast_path: Option<FastPath>,
 }
 
 #[derive(Clone, Copy)]
@@ -84,7 +85,10 @@ fn row(entry: &Entry, kinds: &[Kind]) -> Result<Row, String> {
             "collective" => row.collective = true,
             "lockless" => row.lockless = true,
             "beyond_abi" => row.beyond_abi = true,
-            _ => return Err(format!("`{flag}` is not large, forms, collective, lockless or beyond_abi")),
+            "fast" => row.fast_path = Some(FastPath::NonWaiting),
+            "fast_waiting" => row.fast_path = Some(FastPath::Waiting),
+            "signal_safe" => row.fast_path = Some(FastPath::SignalSafe),
+            _ => return Err(format!("`{flag}` is none of the flags that api.txt lists at its top")),
         }
     }
     Ok(row)

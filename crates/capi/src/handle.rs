@@ -11,8 +11,8 @@ use tutti_objects::{
 };
 use tutti_window::Window;
 
+use crate::fast_path;
 use crate::mpi::Mpi;
-use crate::short_cuts;
 use crate::table::Table;
 use crate::watch::Word;
 
@@ -188,7 +188,7 @@ object_kind!(Comm, comms, MPI_COMM_NULL, Comm, "a communicator", {
     const LINGERS: bool = true;
 
     fn publish(handle: u32, comm: Option<&Self>) {
-        short_cuts::publish(handle, comm);
+        fast_path::publish(handle, comm);
     }
 });
 object_kind!(Datatype, datatypes, MPI_DATATYPE_NULL, Type, "a datatype", {

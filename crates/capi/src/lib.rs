@@ -10,10 +10,10 @@ mod args;
 mod c;
 mod call;
 mod calls;
+mod fast_path;
 mod handle;
 mod mpi;
 mod names;
-mod short_cuts;
 mod staged;
 mod table;
 mod watch;
@@ -28,7 +28,7 @@ mod exports {
     use crate::call::{Routine, enter, enter_tool};
     use crate::mpi::Mpi;
     use crate::watch::{self, Word};
-    use crate::{c, calls, short_cuts};
+    use crate::{c, calls, fast_path};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

@@ -12,8 +12,8 @@ use tutti_window::{Agent, Heap, Window};
 
 use crate::calls::Tools;
 use crate::calls::{CommAttributes, Keyvals, NullFile, UserErrors, World, environment_info};
+use crate::fast_path::Plain;
 use crate::handle::{Handle, InfoCell};
-use crate::short_cuts::Plain;
 use crate::table::Table;
 use crate::watch::Watcher;
 
@@ -53,7 +53,7 @@ pub struct Mpi {
 
 struct Guarded(OnceCell<Mpi>);
 
-// SAFETY: it is reached only through `Mpi::with`, `Mpi::aside` and `Mpi::cuts_short`, under the lock.
+// SAFETY: it is reached only through `Mpi::with`, `Mpi::aside` and `Mpi::try_fast_path`, under the lock.
 unsafe impl Sync for Guarded {}
 
 static MPI: Guarded = Guarded(OnceCell::new());
@@ -77,17 +77,17 @@ impl Mpi {
         )
     }
 
-    /// Tries a short cut, if the lock can be had for nothing. Returns whether it was taken.
+    /// Tries a fast path, if the lock can be had for nothing. Returns whether it was taken.
     #[inline(always)]
-    pub fn cuts_short(short_cut: impl FnOnce(&Self) -> Option<()>) -> bool {
+    pub fn try_fast_path(fast_path: impl FnOnce(&Self) -> Option<()>) -> bool {
         lock::if_owned(
             #[inline(always)]
-            || short_cut(MPI.0.get()?),
+            || fast_path(MPI.0.get()?),
         )
         .is_some()
     }
 
-    /// Whether threads share the lock, so that the export could not try its short cut.
+    /// Whether threads share the lock, so that the export could not try its fast path.
     #[inline(always)]
     pub fn is_shared(&self) -> bool {
         lock::is_shared()

@@ -29,12 +29,12 @@ pub enum Incoming {
 pub enum Patience {
     /// It looks once.
     Glance,
-    /// For half as long as a wait may spin, since a short cut and then the call itself may each try.
+    /// For half as long as a wait may spin, since a fast path and then the call itself may each try.
     Spin,
 }
 
 impl<T: Transport> Engine<T> {
-    /// The short cut for a receive from one peer, when the engine has nothing else to do: watches that
+    /// The fast path for a receive from one peer, when the engine has nothing else to do: watches that
     /// peer for a moment, and takes a short message that fits straight from the transport. Else use [`Self::receive`].
     #[inline(always)]
     pub fn receive_now(

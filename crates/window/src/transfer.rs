@@ -131,7 +131,7 @@ impl Window {
     }
 }
 
-/// Short cuts for contiguous data and a near target. Each gives `None`, having done nothing, if that is not the
+/// Fast paths for contiguous data and a near target. Each gives `None`, having done nothing, if that is not the
 /// case or anything is wrong; [`Window::issue`] then does the work or names the fault.
 impl Window {
     #[inline(always)]

@@ -98,7 +98,7 @@ impl<'a> Completion<'a> {
         out.report(status).inspect_err(|_| self.cx.blame(owner))
     }
 
-    /// The short cut of a wait: concludes requests from `first` on while they are plain and have succeeded. Tells
+    /// The fast path of a wait: concludes requests from `first` on while they are plain and have succeeded. Tells
     /// where it has stopped.
     #[inline(always)]
     fn conclude_plain(self, first: usize, out: impl Fn(usize) -> StatusOut) -> usize {

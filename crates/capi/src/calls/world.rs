@@ -8,8 +8,8 @@ use tutti_objects::{Comm, Object, Session, ThreadLevel, lock};
 
 use crate::args::{Out, decoder};
 use crate::call::Call;
+use crate::fast_path::publish_world;
 use crate::handle::Handle;
-use crate::short_cuts::publish_world;
 
 /// How far the world model has come.
 #[derive(Default)]

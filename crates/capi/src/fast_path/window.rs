@@ -15,7 +15,7 @@ type Win = Handle<Window>;
 
 #[inline(always)]
 fn window(mpi: &Mpi, win: Win) -> Option<&Window> {
-    // SAFETY: a window's short cuts neither wait nor know of handles, so the table stays as it is.
+    // SAFETY: a window's fast paths neither wait nor know of handles, so the table stays as it is.
     Some(unsafe { mpi.windows.try_borrow_unguarded() }.ok()?.get_made(win.bits())?)
 }
 

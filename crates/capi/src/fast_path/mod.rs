@@ -1,11 +1,13 @@
-//! Short cuts for the calls that programs make in tight loops.
+//! Fast paths for the calls that programs make in tight loops.
 //!
-//! Each is named as its function, and takes C's arguments as they are. It gives `None`, having done nothing, for
-//! whatever is unusual or wrong. The row's body then does the work, or names the fault.
+//! A flag in `api.txt` declares each. It is named as its function, and takes C's arguments as they are. It gives `None`,
+//! having done nothing, for whatever is unusual or wrong. The row's body then does the work, or names the fault.
 //!
-//! One that gives `Option<()>` runs inside the export itself, before any [`Call`](crate::call::Call) is made, or just
-//! after if threads share the lock. It never releases that. One that gives `Option<Result>` runs in a `Call`, so it may
-//! wait and fail. One that gives `bool` takes no lock.
+//! | Flag | Gives | Runs |
+//! |---|---|---|
+//! | `fast` | `Option<()>` | In the export, or in the [`Call`](crate::call::Call) if threads share the lock. It never releases the lock |
+//! | `fast_waiting` | `Option<Result>` | In the `Call`, so it may wait and fail |
+//! | `signal_safe` | `bool` | In the export, without the lock |
 
 #![expect(clippy::too_many_arguments, reason = "they are the standard's")]
 
@@ -34,7 +36,7 @@ type Type = Handle<Datatype>;
 /// Whoever waits must clone it first.
 #[inline(always)]
 fn find(mpi: &Mpi, comm: Handle<Comm>) -> Option<&Rc<Comm>> {
-    // SAFETY: no short cut changes this table, or holds the reference while the lock is released.
+    // SAFETY: no fast path changes this table, or holds the reference while the lock is released.
     unsafe { mpi.comms.try_borrow_unguarded() }.ok()?.get(comm.bits())
 }
 

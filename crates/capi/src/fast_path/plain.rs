@@ -1,4 +1,4 @@
-//! The predefined handles that short cuts take, in tables that need no borrow.
+//! The predefined handles that fast paths take, in tables that need no borrow.
 
 use std::ffi::c_void;
 
