@@ -8,7 +8,10 @@ use std::ptr::null_mut;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicI64, AtomicPtr};
 
-use libc::{clockid_t, pthread_cond_t, pthread_mutex_t, sem_t, time_t, timespec, timeval, useconds_t};
+use libc::{
+    clockid_t, pthread_cond_t, pthread_mutex_t, pthread_rwlock_t, pthread_t, sem_t, time_t, timespec,
+    timeval, useconds_t,
+};
 use tutti_sim_link::Services;
 
 const BILLION: i64 = 1_000_000_000;
@@ -128,6 +131,38 @@ replace! {
         cond: *mut pthread_cond_t, lock: *mut pthread_mutex_t, clock: clockid_t, end: *const timespec
     ) -> c_int {
         await_thread(clock, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_cond_clockwait(cond, lock, clock, end))
+    }
+
+    fn pthread_mutex_timedlock(lock: *mut pthread_mutex_t, end: *const timespec) -> c_int {
+        await_thread(libc::CLOCK_REALTIME, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_mutex_timedlock(lock, end))
+    }
+
+    fn pthread_mutex_clocklock(lock: *mut pthread_mutex_t, clock: clockid_t, end: *const timespec) -> c_int {
+        await_thread(clock, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_mutex_clocklock(lock, clock, end))
+    }
+
+    fn pthread_rwlock_timedrdlock(lock: *mut pthread_rwlock_t, end: *const timespec) -> c_int {
+        await_thread(libc::CLOCK_REALTIME, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_rwlock_timedrdlock(lock, end))
+    }
+
+    fn pthread_rwlock_clockrdlock(lock: *mut pthread_rwlock_t, clock: clockid_t, end: *const timespec) -> c_int {
+        await_thread(clock, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_rwlock_clockrdlock(lock, clock, end))
+    }
+
+    fn pthread_rwlock_timedwrlock(lock: *mut pthread_rwlock_t, end: *const timespec) -> c_int {
+        await_thread(libc::CLOCK_REALTIME, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_rwlock_timedwrlock(lock, end))
+    }
+
+    fn pthread_rwlock_clockwrlock(lock: *mut pthread_rwlock_t, clock: clockid_t, end: *const timespec) -> c_int {
+        await_thread(clock, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_rwlock_clockwrlock(lock, clock, end))
+    }
+
+    fn pthread_timedjoin_np(id: pthread_t, value: *mut *mut c_void, end: *const timespec) -> c_int {
+        await_thread(libc::CLOCK_REALTIME, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_timedjoin_np(id, value, end))
+    }
+
+    fn pthread_clockjoin_np(id: pthread_t, value: *mut *mut c_void, clock: clockid_t, end: *const timespec) -> c_int {
+        await_thread(clock, end.as_ref()?, libc::ETIMEDOUT, |end| real::pthread_clockjoin_np(id, value, clock, end))
     }
 
     fn sem_timedwait(semaphore: *mut sem_t, end: *const timespec) -> c_int {

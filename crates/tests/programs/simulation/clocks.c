@@ -51,6 +51,16 @@ static struct timespec *soon(clockid_t clock) {
     return &end;
 }
 
+static pthread_rwlock_t written = PTHREAD_RWLOCK_INITIALIZER;
+static sem_t is_written;
+
+static void *write_for_ever(void *unused) {
+    pthread_rwlock_wrlock(&written);
+    sem_post(&is_written);
+    pause();
+    return NULL;
+}
+
 /* The virtual clock is an hour ahead of the real one by now. */
 static void timed_waits(void) {
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -71,6 +81,20 @@ static void timed_waits(void) {
     TAKES(0.02, CHECK(sem_timedwait(&semaphore, soon(CLOCK_REALTIME)) == -1 && errno == ETIMEDOUT));
     sem_post(&semaphore);
     TAKES(0, EQUAL(sem_timedwait(&semaphore, soon(CLOCK_REALTIME)), 0));
+
+    pthread_t writer;
+    sem_init(&is_written, 0, 0);
+    pthread_create(&writer, NULL, write_for_ever, NULL);
+    sem_wait(&is_written);
+    TAKES(0.02, EQUAL(pthread_mutex_timedlock(&lock, soon(CLOCK_REALTIME)), ETIMEDOUT));
+    TAKES(0.02, EQUAL(pthread_mutex_clocklock(&lock, CLOCK_MONOTONIC, soon(CLOCK_MONOTONIC)), ETIMEDOUT));
+    TAKES(0.02, EQUAL(pthread_rwlock_timedrdlock(&written, soon(CLOCK_REALTIME)), ETIMEDOUT));
+    TAKES(0.02, EQUAL(pthread_rwlock_clockrdlock(&written, CLOCK_MONOTONIC, soon(CLOCK_MONOTONIC)), ETIMEDOUT));
+    TAKES(0.02, EQUAL(pthread_rwlock_timedwrlock(&written, soon(CLOCK_REALTIME)), ETIMEDOUT));
+    TAKES(0.02, EQUAL(pthread_rwlock_clockwrlock(&written, CLOCK_MONOTONIC, soon(CLOCK_MONOTONIC)), ETIMEDOUT));
+    TAKES(0.02, EQUAL(pthread_timedjoin_np(writer, NULL, soon(CLOCK_REALTIME)), ETIMEDOUT));
+    TAKES(0.02, EQUAL(pthread_clockjoin_np(writer, NULL, CLOCK_MONOTONIC, soon(CLOCK_MONOTONIC)), ETIMEDOUT));
+    pthread_cancel(writer), pthread_join(writer, NULL);
 }
 
 /* A transfer goes on while its receiver is busy, and so does a window's target. */
