@@ -1,6 +1,7 @@
 //! Copies from and to another address space by the kernel. Containers often forbid them, so failure is ordinary.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{hint, thread};
@@ -29,7 +30,8 @@ pub fn allow_siblings() {
 
 /// Leaves in this process's inbox what [`probe`] looks for.
 pub fn leave_proof(inbox: &Inbox) {
-    let proof: &u64 = Box::leak(Box::new(random()));
+    static PROOF: OnceLock<u64> = OnceLock::new();
+    let proof = PROOF.get_or_init(random);
     inbox.proof.store(*proof, Relaxed);
     inbox.proof_address.store(std::ptr::from_ref(proof) as u64, Relaxed);
 }
