@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use rustix::fs::{FileType, fstat};
 use rustix::io::{Errno, read};
-use rustix::process::{Pid, chdir, getpid, setsid};
+use rustix::process::{Pid, chdir, getpid};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stderr, stdout};
 use rustix::termios::isatty;
 use slab::Slab;
@@ -41,7 +41,7 @@ pub(crate) fn relay(streams: Vec<(OwnedFd, Stream)>) {
 }
 
 fn copy(mut streams: Slab<(OwnedFd, Stream)>) -> std::io::Result<()> {
-    _ = (setsid(), chdir("/"), rustix::thread::set_name(c"tutti-relay"));
+    _ = (chdir("/"), rustix::thread::set_name(c"tutti-relay"));
     signals::unblock_all();
     let null = File::options().read(true).write(true).open("/dev/null")?;
     let is_kept = |fd| isatty(fd) || fstat(fd).is_ok_and(|it| FileType::from_raw_mode(it.st_mode).is_file());

@@ -195,13 +195,16 @@ impl End {
     }
 }
 
-/// Runs `life` in a process that nobody waits for, with no descriptors but `keep` and the standard three.
+/// Runs `life` in a process that nobody waits for, with no descriptors but `keep` and the standard three. It has a
+/// session of its own on return, so the hangup that may follow our exit spares it.
 pub(crate) fn fork_away(keep: &[RawFd], life: impl FnOnce()) {
-    _ = Child::fork(|socket| {
+    let child = Child::fork(|socket| {
+        _ = rustix::process::setsid();
         drop(socket);
         close_inherited(keep);
         life();
     });
+    _ = child.map(|mut child| child.receive());
 }
 
 /// The agent's process.

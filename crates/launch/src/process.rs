@@ -100,6 +100,11 @@ pub(crate) fn ignores(pid: Pid, signal: i32) -> bool {
     is_in_set(pid, "SigIgn:", signal)
 }
 
+/// Whether a process handles or ignores a signal, or blocks it as for `sigwait`.
+pub(crate) fn survives(pid: Pid, signal: i32) -> bool {
+    catches(pid, signal) || ignores(pid, signal) || is_in_set(pid, "SigBlk:", signal)
+}
+
 fn is_in_set(pid: Pid, name: &str, signal: i32) -> bool {
     let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
     let parse = |line: &str| u64::from_str_radix(line.strip_prefix(name)?.trim(), 16).ok();

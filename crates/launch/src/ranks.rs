@@ -16,7 +16,7 @@ use tutti_error::{Result, bail, error};
 use tutti_pmi::{Decoder, Message};
 
 use crate::poll::{is_readable, new_poller, ready_tokens, unwatch, watch};
-use crate::process::{catches, lineage, stat};
+use crate::process::{catches, lineage, stat, survives};
 use crate::protocol::RankId;
 use crate::{signals, sweep};
 
@@ -114,7 +114,10 @@ impl Ranks {
         self.are_signalled |= ![libc::SIGTSTP, libc::SIGCONT].contains(&signal);
         for rank in self.running().filter(|_| !is_delivered) {
             let processes = rank.wrapped().unwrap_or_else(|| vec![rank.pid]);
-            let wants = |&&pid: &&Pid| pid == processes[0] || signal == libc::SIGCONT || catches(pid, signal);
+            // With a trap on EXIT, bash catches every fatal signal, even SIGSYS, only to run that trap and die.
+            let may_die = |pid| catches(pid, libc::SIGSYS) && survives(processes[0], signal);
+            let has_trap = |pid| catches(pid, signal) && !may_die(pid);
+            let wants = |&&pid: &&Pid| pid == processes[0] || signal == libc::SIGCONT || has_trap(pid);
             // A wrapper that saw its program die first might exit before it had run its trap.
             processes.iter().rev().filter(wants).for_each(|&pid| signals::send(pid, signal));
         }

@@ -204,6 +204,16 @@ fn a_program_goes_on_after_its_wrapper_has_left_at_a_signal() {
 }
 
 #[test]
+fn a_signal_that_the_program_survives_spares_a_wrapper_with_a_trap_on_exit() {
+    run(
+        r#"echo 'trap "" USR1; exec client pid "sh=until [ -e $1 ]; do sleep 0.01; done" finish' >inner
+           mpiexec bash -c 'trap "echo cleaned" EXIT; sh inner go; echo after' >out &
+           until [ -s out ]; do sleep 0.01; done; kill -USR1 $!; sleep 0.3; touch go; wait $! && tail -n +2 out"#,
+    )
+    .prints(&["after", "cleaned"]);
+}
+
+#[test]
 fn a_signal_spares_a_wrapper_that_has_no_trap() {
     let mut job = Script::start("exec mpiexec sh -c 'exec 2>&-; client finish pid hang; echo $?'");
     job.pids(1);
