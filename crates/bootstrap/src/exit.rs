@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 use crate::connection::Connection;
-use crate::flush::flush_output;
+use crate::flush::{flush_output, flush_standard_streams};
 use crate::identity::{Identity, Launcher};
 use crate::pmix;
 
@@ -57,7 +57,7 @@ extern "C" fn at_exit() {
     }
     // A launcher that is gone needs no farewell.
     if let Some(client) = pmix::Client::connected() {
-        flush_output();
+        flush_standard_streams();
         client.finalize();
     } else if let Launcher::Pmi(Identity { socket, native: false, .. }) = Launcher::peek() {
         _ = Connection::new(socket).finalize();

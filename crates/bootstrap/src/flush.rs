@@ -2,6 +2,8 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::{mem, ptr, thread};
 
 use rustix::thread::{Timespec, nanosleep};
@@ -13,7 +15,26 @@ unsafe extern "C" {
     fn __fbufsize(stream: *mut libc::FILE) -> usize;
 }
 
+pub(crate) const CRASHES: [c_int; 5] =
+    [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
+
+/// The name of each thread that flushes one runtime.
+const WORKER: &CStr = c"tutti-stream";
+
 const LINE_BUFFER_BYTES: usize = 8 << 10;
+
+/// Whether a flush is under way. Neither `exit` nor `std::cout` takes a lock, so a second would repeat the output.
+static IS_FLUSHING: AtomicBool = AtomicBool::new(false);
+
+/// This runs after the program's exit handlers, and before `exit` flushes the C streams.
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static AT_EXIT: extern "C" fn() = {
+    extern "C" fn leave_flush_to_exit() {
+        take_turn();
+    }
+    leave_flush_to_exit
+};
 
 const PYTHON_BY_LINES: &CStr = cr#"exec("""
 import sys
@@ -56,24 +77,67 @@ pub fn buffer_by_lines() {
     });
 }
 
-/// Flushes every stream and unit of a process that is about to end. Each runtime gets a thread, since any may wait
-/// for ever for a lock, such as that of a blocked `fgets`.
+/// Flushes every stream and unit of a process that is about to be ended. It may leave C's list of streams locked, on
+/// which `exit` would hang.
 pub fn flush_output() {
-    let runtimes: [fn(); _] = [c_standard, c_files, cpp, fortran, || tutti_site::run_python(PYTHON_FLUSH)];
+    if take_turn() && flush_each([c_standard, c_files, cpp, fortran, || tutti_site::run_python(PYTHON_FLUSH)])
+    {
+        IS_FLUSHING.store(false, SeqCst);
+    }
+}
+
+/// Flushes C's standard output and error, in a process that goes on.
+pub(crate) fn flush_standard_streams() {
+    flush_each([c_standard]);
+}
+
+fn take_turn() -> bool {
+    await_flush(|| !IS_FLUSHING.swap(true, SeqCst))
+}
+
+/// Says whether all have finished. Each runtime gets a thread, since any may wait for ever for a lock, such as that
+/// of a blocked `fgets`.
+fn flush_each<const N: usize>(runtimes: [fn(); N]) -> bool {
     let start = |flush: fn()| {
-        let thread = thread::Builder::new().stack_size(1 << 20).spawn(flush);
+        let thread = thread::Builder::new().stack_size(1 << 20).spawn(move || {
+            become_worker();
+            flush();
+        });
         thread.inspect_err(|_| flush()).ok()
     };
     let threads = tutti_launch::without_signals(|| runtimes.map(start));
-    await_flush(|| threads.iter().flatten().all(|thread| thread.is_finished()));
+    await_flush(|| threads.iter().flatten().all(|thread| thread.is_finished()))
 }
 
-/// Waits until `is_done`, or for as long as a flush may take. It calls no function of the C library, so it may run in
-/// a signal handler, and a simulation's clock does not apply.
-pub(crate) fn await_flush(is_done: impl Fn() -> bool) {
-    for _ in (0..PATIENCE.as_millis()).take_while(|_| !is_done()) {
+/// The program may have overwritten a stream. A crash whose signal is blocked would bypass the handler.
+fn become_worker() {
+    _ = rustix::thread::set_name(WORKER);
+    // SAFETY: zeros are the empty set, and only this thread's mask changes.
+    unsafe {
+        let mut set = mem::zeroed();
+        CRASHES.into_iter().for_each(|signal| _ = libc::sigaddset(&mut set, signal));
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
+    }
+}
+
+/// Whether this thread flushes a runtime. A signal handler may ask, as it could not of a thread-local variable.
+pub(crate) fn is_worker() -> bool {
+    let mut name = [0u8; 16];
+    // SAFETY: a thread's name has at most this many bytes.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    name.starts_with(WORKER.to_bytes_with_nul())
+}
+
+/// Says whether `is_done` comes true in the time that a flush may take. It calls no function of the C library, so it
+/// may run in a signal handler, and a simulation's clock does not apply.
+pub(crate) fn await_flush(is_done: impl Fn() -> bool) -> bool {
+    for _ in 0..PATIENCE.as_millis() {
+        if is_done() {
+            return true;
+        }
         _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: 1_000_000 });
     }
+    false
 }
 
 fn c_standard() {

@@ -11,13 +11,11 @@ use std::{mem, process, ptr};
 
 use tutti_launch::flush::{SIGNAL, THREAD_NAME};
 
-use crate::flush::{await_flush, flush_output};
-
-const CRASHES: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT];
+use crate::flush::{CRASHES, await_flush, flush_output, is_worker};
 
 const STACK_BYTES: usize = 1 << 20;
 
-/// What each of those did before, if [`on_crash`] has ever taken its place.
+/// What each of the [`CRASHES`] did before, if [`on_crash`] has ever taken its place.
 static BEFORE: [OnceLock<libc::sigaction>; CRASHES.len()] = [const { OnceLock::new() }; CRASHES.len()];
 
 /// Whether there is a thread to join.
@@ -41,6 +39,7 @@ pub fn start() {
     PTHREAD.store(thread as usize, SeqCst);
     OWNER.store(process::id(), SeqCst);
     *is_started = true;
+    tutti_site::prepare_to_give_up_python();
     for (signal, before) in CRASHES.into_iter().zip(&BEFORE) {
         let current = exchange_action(signal, None);
         if only_dies(&current) && before.get_or_init(|| current).sa_sigaction == current.sa_sigaction {
@@ -116,6 +115,10 @@ fn handler() -> libc::sighandler_t {
 
 /// Waits for the flush, and then lets the signal do what it would have done.
 extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void) {
+    // The process ends for the cause that started the flush, once that has had its time.
+    while is_worker() {
+        rustix::event::pause();
+    }
     if is_running() {
         // SAFETY: the signal ends the process.
         unsafe { tutti_site::give_up_python() };
@@ -128,10 +131,20 @@ extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, _: *mut c_void
     let has_info = replaced.sa_sigaction == handler() && replaced.sa_flags & libc::SA_SIGINFO != 0;
     // SAFETY: with that flag the kernel has filled in the record, and raise has no preconditions.
     unsafe {
-        // A bad access happens again on return, and so a core file has its address.
-        if !(has_info && signal == libc::SIGSEGV && (1..libc::SI_KERNEL).contains(&(*info).si_code)) {
+        let is_fault = has_info && signal == libc::SIGSEGV && (1..libc::SI_KERNEL).contains(&(*info).si_code);
+        // A bad access happens again on return, and so a core file has its address. But the flush has mapped memory,
+        // perhaps just where the program had freed some.
+        if !(is_fault && is_unmapped((*info).si_addr())) {
             libc::raise(signal);
         }
+    }
+}
+
+fn is_unmapped(address: *mut c_void) -> bool {
+    // SAFETY: mincore takes any page, and writes one byte for it.
+    unsafe {
+        let page = address.map_addr(|it| it - it % libc::sysconf(libc::_SC_PAGESIZE) as usize);
+        libc::mincore(page, 1, &mut 0) != 0
     }
 }
 

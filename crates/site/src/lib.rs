@@ -17,7 +17,9 @@ use std::ffi::OsString;
 use std::ops::ControlFlow;
 
 pub use place::Place;
-pub use python::{give_up_python, has_python, python_place, run_python, run_python_soon};
+pub use python::{
+    give_up_python, has_python, prepare_to_give_up_python, python_place, run_python, run_python_soon,
+};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 pub use stack::{Activation, walk};

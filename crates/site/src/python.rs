@@ -39,23 +39,41 @@ pub fn run_python(code: &CStr) {
     has_python().then(run);
 }
 
+/// The functions that give this thread's state, give the state that holds the interpreter's lock, and release that.
+fn lock_functions() -> Option<[unsafe extern "C" fn() -> Object; 3]> {
+    static FOUND: OnceLock<Option<[unsafe extern "C" fn() -> Object; 3]>> = OnceLock::new();
+    // SAFETY: the names are C strings, and this is the type of each in Python's C API.
+    let find = |name: &CStr| unsafe {
+        mem::transmute::<*mut c_void, Option<unsafe extern "C" fn() -> Object>>(libc::dlsym(
+            libc::RTLD_DEFAULT,
+            name.as_ptr(),
+        ))
+    };
+    *FOUND.get_or_init(|| {
+        let own = find(c"PyGILState_GetThisThreadState")?;
+        // It got the second name in Python 3.13.
+        let current = find(c"_PyThreadState_UncheckedGet").or_else(|| find(c"PyThreadState_GetUnchecked"))?;
+        Some([own, current, find(c"PyEval_SaveThread")?])
+    })
+}
+
+/// Lets a signal handler call [`give_up_python`]. Looking up a function takes the loader's lock, and may call `malloc`.
+pub fn prepare_to_give_up_python() {
+    _ = (has_python(), lock_functions());
+}
+
 /// Releases the interpreter's lock if this thread holds it.
 ///
 /// # Safety
 /// The thread never returns to the interpreter.
 pub unsafe fn give_up_python() {
-    // SAFETY: the types are those of Python's C API. Only the last call needs the lock, which is held if this thread's
-    // state is the current one. The function that tells of that got a new name in Python 3.13.
-    let release = || unsafe {
-        let by_new_name = || Some(python!(c"PyThreadState_GetUnchecked"() -> Object));
-        let by_old_name = || Some(python!(c"_PyThreadState_UncheckedGet"() -> Object));
-        let current = by_old_name().or_else(by_new_name).filter(|state| !state.is_null())?;
-        if current == python!(c"PyGILState_GetThisThreadState"() -> Object) {
-            python!(c"PyEval_SaveThread"() -> Object);
+    let Some([own, current, release]) = has_python().then(lock_functions).flatten() else { return };
+    // SAFETY: only the last call needs the lock, which is held if this thread's state is the current one.
+    unsafe {
+        if !own().is_null() && own() == current() {
+            release();
         }
-        Some(())
-    };
-    has_python().then(release);
+    }
 }
 
 /// As [`run_python`], but it does not wait: the main thread runs them before its own next statement.

@@ -56,6 +56,18 @@ fn from_c() {
 }
 
 #[test]
+fn a_flush_changes_no_end_and_repeats_nothing() {
+    let program = Program::named("job/flush_hazards").binary();
+    for (way, status) in [("freed", 139), ("overwritten", 134), ("reading", 134)] {
+        run(mpiexec(1).arg(program).arg(way)).exits_with(status);
+    }
+    assert_eq!(run(mpiexec(2).arg(program).arg("exit")).exits_with(3).stdout, "once\n");
+    let program =
+        compile_with(Command::new(installed("bin/mpicxx")), "job/two_flushes.cpp", "job/two_flushes");
+    assert_eq!(run(mpiexec(2).arg(program)).exits_with(3).stdout, "once\n");
+}
+
+#[test]
 fn from_behind_wrappers_on_other_hosts() {
     let hop = repository().join("crates/mpiexec/tests/launcher/hop");
     for way in [CRASH, ABORT, DEADLOCK] {
