@@ -114,9 +114,8 @@ impl Ranks {
         self.are_signalled |= ![libc::SIGTSTP, libc::SIGCONT].contains(&signal);
         for rank in self.running().filter(|_| !is_delivered) {
             let processes = rank.wrapped().unwrap_or_else(|| vec![rank.pid]);
-            // With a trap on EXIT, bash catches every fatal signal, even SIGSYS, only to run that trap and die.
-            let may_die = |pid| catches(pid, libc::SIGSYS) && survives(processes[0], signal);
-            let has_trap = |pid| catches(pid, signal) && !may_die(pid);
+            let is_spared = |pid| may_catch_to_die(pid, signal) && survives(processes[0], signal);
+            let has_trap = |pid| catches(pid, signal) && !is_spared(pid);
             let wants = |&&pid: &&Pid| pid == processes[0] || signal == libc::SIGCONT || has_trap(pid);
             // A wrapper that saw its program die first might exit before it had run its trap.
             processes.iter().rev().filter(wants).for_each(|&pid| signals::send(pid, signal));
@@ -250,6 +249,12 @@ impl Ranks {
             Err(cause) => Err(error!(Other, "{cause}")),
         }
     }
+}
+
+/// Whether a wrapper's handler may be no trap. Shells and Python always catch SIGINT, and with a trap on EXIT bash
+/// catches every fatal signal, even SIGSYS.
+fn may_catch_to_die(wrapper: Pid, signal: i32) -> bool {
+    catches(wrapper, libc::SIGSYS) || signal == libc::SIGINT && !catches(wrapper, libc::SIGTERM)
 }
 
 impl AsFd for Ranks {

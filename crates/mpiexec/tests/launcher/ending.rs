@@ -204,13 +204,15 @@ fn a_program_goes_on_after_its_wrapper_has_left_at_a_signal() {
 }
 
 #[test]
-fn a_signal_that_the_program_survives_spares_a_wrapper_with_a_trap_on_exit() {
-    run(
-        r#"echo 'trap "" USR1; exec client pid "sh=until [ -e $1 ]; do sleep 0.01; done" finish' >inner
-           mpiexec bash -c 'trap "echo cleaned" EXIT; sh inner go; echo after' >out &
-           until [ -s out ]; do sleep 0.01; done; kill -USR1 $!; sleep 0.3; touch go; wait $! && tail -n +2 out"#,
-    )
-    .prints(&["after", "cleaned"]);
+fn a_signal_that_the_program_survives_spares_a_wrapper_that_would_die_of_it() {
+    for (signal, wrapper) in [("USR1", r#"bash -c 'trap "touch go" EXIT;"#), ("INT", "sh -c '")] {
+        run(&format!(
+            r#"echo 'trap "" {signal}; exec client pid "sh=until [ -e go ]; do sleep 0.01; done" finish' >inner
+               mpiexec {wrapper} sh inner; echo after' >out &
+               until [ -s out ]; do sleep 0.01; done; kill -{signal} $!; sleep 0.3; touch go; wait $! && tail -n +2 out"#
+        ))
+        .prints(&["after"]);
+    }
 }
 
 #[test]
