@@ -13,7 +13,7 @@ use tutti_settings::Settings;
 use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::ports::Ports;
-use crate::progress_thread::ProgressThread;
+use crate::progress_thread::{self, ProgressThread};
 use crate::vigil::Vigil;
 use crate::{Activity, Awaited, BufferSlot, NeedKind, Poll, Status, lock, virtual_clock};
 
@@ -302,7 +302,7 @@ impl Host for Process {
 
     #[inline]
     fn unlocked<R>(&self, work: impl FnOnce() -> R) -> R {
-        lock::unlocked(work)
+        progress_thread::as_waiter(work)
     }
 
     #[inline]

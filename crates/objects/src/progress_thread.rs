@@ -8,7 +8,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::thread::{JoinHandle, park, park_timeout};
 use std::time::Duration;
 
@@ -25,6 +25,19 @@ const NAP: Duration = Duration::from_millis(1);
 const NAP_FOR_SENDS: Duration = Duration::from_millis(10);
 
 const SLEEP: Duration = Duration::from_millis(100);
+
+/// How many of the program's threads have offered their core or gone to sleep in a wait. Each will move the sends itself.
+static WAITERS: AtomicU32 = AtomicU32::new(0);
+
+/// Runs the part of a wait in which the lock is released.
+#[inline]
+pub(crate) fn as_waiter<R>(work: impl FnOnce() -> R) -> R {
+    // Both counts are made under the lock.
+    WAITERS.store(WAITERS.load(Relaxed) + 1, Relaxed);
+    let result = lock::unlocked(work);
+    WAITERS.store(WAITERS.load(Relaxed) - 1, Relaxed);
+    result
+}
 
 /// What the thread reads without the lock.
 #[derive(Default)]
@@ -174,6 +187,9 @@ fn run(process: &Lent, flags: &Flags) {
                     park();
                 }
                 flags.is_parked.store(false, SeqCst);
+            }
+            (false, nap) if nap > NAP.as_millis() as u64 && WAITERS.load(Relaxed) > 0 => {
+                park_timeout(NAP_FOR_SENDS)
             }
             (false, _) => take_over(process.0, flags, &mut last_ticket),
         }
