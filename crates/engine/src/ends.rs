@@ -66,10 +66,9 @@ impl<T: Transport> Engine<T> {
 
     #[cold]
     fn is_hopeless(&mut self, peer: Option<Peer>, pattern: Option<Pattern>) -> bool {
-        let mut is_lost = |peer| self.links.get(peer).is_some_and(|link| link.lost);
         match (peer, pattern.and_then(|pattern| self.ends.senders.get(&pattern.context)?.upgrade())) {
-            (Some(peer), _) => is_lost(peer),
-            (None, senders) => senders.is_some_and(|it| (0..it.size()).any(|rank| is_lost(it.peer(rank)))),
+            (Some(peer), _) => self.has_died(peer),
+            (None, senders) => senders.is_some_and(|it| it.peers().any(|peer| self.has_died(peer))),
         }
     }
 
@@ -97,6 +96,19 @@ impl<T: Transport> Engine<T> {
             }
         }
         (self.ends.any_lost && self.fail_hopeless()) | self.end_stranded_sends() | !ended.is_empty()
+    }
+
+    /// Whether a peer has been seen to end without finalizing.
+    pub fn has_died(&mut self, peer: Peer) -> bool {
+        self.links.get(peer).is_some_and(|link| link.lost)
+    }
+
+    /// Drops all that is kept for a peer that has ended and is not [in use](Self::peers_in_use), so that its number
+    /// can be another process's.
+    pub fn reset_peer(&mut self, peer: Peer) {
+        self.links.remove(peer);
+        self.paused.retain(|&other| other != peer);
+        self.backlogged.retain(|&other| other != peer);
     }
 
     /// Takes all that has come from a peer. A look that completes a fetch may stop short of the frames behind it.

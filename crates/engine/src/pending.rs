@@ -1,5 +1,6 @@
 //! What the engine still waits for, as finalizing and a report on a deadlock need it. Nothing here is on a message's way.
 
+use rustc_hash::FxHashSet;
 use tutti_transport::{Peer, Transport};
 
 use crate::op::{Op, Owner, Work};
@@ -72,9 +73,19 @@ impl<T: Transport> Engine<T> {
         peers.retain(|&peer| peer >= first);
         peers.sort_unstable();
         peers.dedup();
-        peers.retain(|&peer| {
-            !(self.links.get(peer).is_some_and(|link| link.lost) || self.transport.has_left(peer))
-        });
+        peers.retain(|&peer| !(self.has_died(peer) || self.transport.has_left(peer)));
+        peers
+    }
+
+    /// The peers that a transfer, a running plan or an unmatched message refers to.
+    pub fn peers_in_use(&self) -> FxHashSet<Peer> {
+        let mut peers: FxHashSet<Peer> = self.unmatched().map(|(peer, _)| peer).collect();
+        for (_, op) in self.ops.iter() {
+            match &op.work {
+                Work::Run(Some(run)) => peers.extend(run.peers()),
+                _ => peers.extend(transfer(op).and_then(|it| it.peer)),
+            }
+        }
         peers
     }
 

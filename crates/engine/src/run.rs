@@ -3,7 +3,7 @@
 use tutti_datatype::Buffer;
 use tutti_error::{Error, Result, error};
 use tutti_plan::{Area, Party, Span, Step};
-use tutti_transport::{Doorbell, Transport};
+use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::op::{Owner, Work};
 use crate::sink::Fusion;
@@ -29,6 +29,12 @@ impl Run {
     /// Whether it has more to do than to wait for its last transfers.
     pub fn has_steps_left(&self) -> bool {
         self.cursor.next < self.schedule.plan.steps.len()
+    }
+
+    /// The processes that its steps may name.
+    pub fn peers(&self) -> impl Iterator<Item = Peer> {
+        let team = &self.schedule.team;
+        team.remote.iter().chain([&team.local]).flat_map(|(roster, _)| roster.peers())
     }
 }
 

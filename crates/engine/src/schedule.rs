@@ -30,6 +30,11 @@ impl Roster {
         }
     }
 
+    /// All of them, in order.
+    pub fn peers(&self) -> impl Iterator<Item = Peer> {
+        (0..self.size()).map(|rank| self.peer(rank))
+    }
+
     /// Whether all their numbers are below a bound.
     pub fn is_below(&self, bound: u32) -> bool {
         match self {

@@ -373,4 +373,21 @@ impl Far {
         self.fabric.forget(peer);
         self.routes[peer.0 as usize] = Route::Ended(End::Clean);
     }
+
+    /// Whether the fabric has no more use for a peer's number. It lets go of one that has ended.
+    pub fn recycle(&mut self, peer: Peer) -> bool {
+        match self.routes.get(peer.0 as usize) {
+            Some(Route::Open) => false,
+            Some(Route::Ended(_)) => self.fabric.recycle(peer),
+            Some(Route::Near) | None => true,
+        }
+    }
+
+    /// Readies a [recycled](Self::recycle) number for another process.
+    pub fn reset(&mut self, peer: Peer) {
+        if self.reaches(peer) {
+            self.overflow.remove(peer);
+            (self.routes[peer.0 as usize], self.frames[peer.0 as usize]) = (Route::Near, [0; 2]);
+        }
+    }
 }

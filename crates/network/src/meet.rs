@@ -73,6 +73,19 @@ impl Network {
         Ok(peer)
     }
 
+    /// Frees the numbers of each job that has ended, has no [`JobRef`](tutti_transport::JobRef), and for whose every
+    /// peer `is_unused` holds. Returns them.
+    pub fn recycle_peers(&mut self, is_unused: impl Fn(Peer) -> bool) -> Vec<Peer> {
+        let far = &mut self.far;
+        let peers = self
+            .near
+            .recycle_peers(|peer| is_unused(peer) && far.as_mut().is_none_or(|far| far.recycle(peer)));
+        if let Some(far) = far {
+            peers.iter().for_each(|&peer| far.reset(peer));
+        }
+        peers
+    }
+
     /// Whether all has come that the job's ranks wrote to the fabric before they finished.
     pub fn has_heard_all(&mut self) -> bool {
         self.far.as_mut().is_none_or(|far| far.fabric.has_heard_all())

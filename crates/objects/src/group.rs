@@ -3,11 +3,11 @@
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tutti_engine::Roster;
 use tutti_error::{Result, ensure};
 use tutti_plan::Hosts;
-use tutti_transport::Peer;
+use tutti_transport::{JobRef, Peer};
 
 use crate::Session;
 
@@ -26,6 +26,8 @@ pub struct Group {
     /// The session that it comes from. `MPI_GROUP_EMPTY` has none.
     pub session: Option<Rc<Session>>,
     pub(crate) roster: Roster,
+    /// Keeps its members' peer numbers from being used again, if any is of another job.
+    _jobs: FxHashSet<JobRef>,
     /// The inverse of a listed roster, made on first use.
     ranks: OnceCell<FxHashMap<Peer, u32>>,
     hosts: OnceCell<Option<Rc<Hosts>>>,
@@ -41,7 +43,13 @@ impl Group {
 
     fn new(session: Option<&Rc<Session>>, roster: Roster) -> Rc<Self> {
         let (ranks, hosts, handle) = Default::default();
-        Rc::new(Self { session: session.cloned(), roster, ranks, hosts, handle })
+        let jobs = match session.map(|it| it.process) {
+            Some(process) if !roster.is_below(process.size) => {
+                roster.peers().map(|peer| process.job_ref(peer)).collect()
+            }
+            _ => FxHashSet::default(),
+        };
+        Rc::new(Self { session: session.cloned(), roster, _jobs: jobs, ranks, hosts, handle })
     }
 
     pub(crate) fn range(session: &Rc<Session>, first: u32, len: u32) -> Rc<Self> {
@@ -89,7 +97,7 @@ impl Group {
 
     /// Its members, in the order of their ranks.
     pub fn peers(&self) -> impl Iterator<Item = Peer> {
-        (0..self.size()).map(|rank| self.peer(rank))
+        self.roster.peers()
     }
 
     /// A process's rank, if it is a member.

@@ -1,9 +1,9 @@
-//! How a rank meets the others of its job. Opening a session meets nobody.
+//! How a rank meets the others of its job, and forgets other jobs that have ended. Opening a session meets nobody.
 
 use std::time::Duration;
 
 use tutti_error::Result;
-use tutti_transport::Peer;
+use tutti_transport::{JobRef, Peer};
 
 use crate::{Process, lock};
 
@@ -47,6 +47,22 @@ impl Process {
         self.wait(|| {
             self.engine().transport().reach(&ranks).map(|is_ready| is_ready.then_some(())).transpose()
         })
+    }
+
+    /// Keeps the numbers of a peer's job from being used again.
+    pub(crate) fn job_ref(&self, peer: Peer) -> JobRef {
+        self.engine().transport().near().job_ref(peer)
+    }
+
+    /// Frees the peer numbers of the jobs that have ended, and that nothing refers to.
+    pub(crate) fn recycle_peers(&self) {
+        let mut engine = self.engine();
+        // A server that is never idle has had no other occasion to notice.
+        engine.notice_ends();
+        let in_use = engine.peers_in_use();
+        for peer in engine.transport().recycle_peers(|peer| !in_use.contains(&peer)) {
+            engine.reset_peer(peer);
+        }
     }
 
     /// Whether its job has more ranks on this host than cores. The first rank to ask decides for all.

@@ -173,4 +173,8 @@ impl Fabric for Ofi {
     fn forget(&mut self, peer: Peer) {
         self.with(|station| station.forget(peer));
     }
+
+    fn recycle(&mut self, peer: Peer) -> bool {
+        self.with(|station| station.recycle(peer))
+    }
 }

@@ -44,9 +44,9 @@ pub struct Station {
     pub gate: Gate,
     pub links: PeerMap<Link>,
     /// The peers that may have a frame waiting.
-    ready: Vec<Peer>,
+    pub ready: Vec<Peer>,
     /// The peers that are owed a note, or have a read to be posted.
-    pending: Vec<Peer>,
+    pub pending: Vec<Peer>,
     pub fetched: VecDeque<u32>,
     pub watch: Watch,
     pub pace: Pace,

@@ -190,6 +190,20 @@ impl Station {
         }
     }
 
+    /// Removes a closed link, unless a completion is still to name its peer. That process is then a stranger.
+    pub fn recycle(&mut self, peer: Peer) -> bool {
+        if self.links.get(peer).is_some_and(|link| link.sends > 0) {
+            return false;
+        }
+        self.links.remove(peer);
+        self.gate.revoke(peer);
+        for list in [&mut self.watch.peers, &mut self.ready, &mut self.pending] {
+            list.retain(|&other| other != peer);
+        }
+        self.watch.lost.retain(|&(other, _)| other != peer);
+        true
+    }
+
     /// Tells the peers that this process is gone.
     pub fn say_farewell(&mut self) {
         self.for_each_link(|link| {

@@ -72,6 +72,11 @@ impl Gate {
         self.senders.insert(id, (peer, proof(self.member.secret, id, self.member.id)));
     }
 
+    /// Undoes [`Self::invite`].
+    pub fn revoke(&mut self, peer: Peer) {
+        self.senders.retain(|_, &mut (other, _)| other != peer);
+    }
+
     /// The header of a hello to a peer. Only a rank of this job needs it, since all others have been introduced.
     pub fn hello(&self, to: Peer) -> Header {
         let (mut header, me) = (Header::default(), self.member.id);

@@ -130,6 +130,12 @@ pub trait Fabric {
     /// Lets go of a peer for good. Buffers that were lent for its sake are not touched again.
     fn forget(&mut self, peer: Peer);
 
+    /// Drops the last trace of a forgotten peer, so that its number can be introduced as another process's.
+    /// Returns `false` if it cannot yet.
+    fn recycle(&mut self, _peer: Peer) -> bool {
+        true
+    }
+
     /// What more it can do, if it is simulated.
     fn courier(&mut self) -> Option<&mut dyn Courier> {
         None

@@ -16,7 +16,7 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-pub use peer::{JobId, Peer, PeerMap, ProcessId};
+pub use peer::{JobId, JobRef, Peer, PeerMap, ProcessId};
 use siphasher::sip::SipHasher24;
 pub use stall::Stall;
 use tutti_bootstrap::host;

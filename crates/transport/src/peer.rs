@@ -1,6 +1,7 @@
 //! Who a process is: a name that is the same everywhere, and a dense index that is local.
 
 use std::fmt;
+use std::rc::Rc;
 
 /// A random number shared by the processes that were started together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -21,7 +22,13 @@ pub struct ProcessId {
     pub rank: u32,
 }
 
+/// A counted reference to a job. While one exists, the job's processes keep their [`Peer`] numbers.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct JobRef(pub(crate) Rc<JobId>);
+
 /// A process, as this process numbers it. Its own job comes first, so there the index is the rank.
+///
+/// The numbers of a job that has ended are used again. Whatever keeps one outside the engine keeps a [`JobRef`] too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Peer(pub u32);
 

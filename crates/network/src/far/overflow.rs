@@ -47,6 +47,12 @@ impl Overflow {
         queue.has_room
     }
 
+    /// Drops what waits for a peer.
+    pub fn remove(&mut self, to: Peer) {
+        let frames = self.queues.remove(&to).unwrap_or_default().frames;
+        self.bytes -= frames.iter().map(cost).sum::<usize>();
+    }
+
     fn push(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
         let Some(queue) = self.queues.get_mut(&to).filter(|queue| queue.has_room) else { return false };
         let mut frame = (header, vec![0; payload.size()]);

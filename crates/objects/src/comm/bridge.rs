@@ -47,12 +47,11 @@ impl Comm {
         };
         let theirs = members.iter().map(|&[job, rank]| ProcessId { job: JobId(job), rank: rank as u32 });
 
-        let peers = if theirs.clone().chain(ours.iter().copied()).all(|it| it.job == ours[0].job) {
-            theirs.map(|it| Peer(it.rank)).collect()
+        let remote = if theirs.clone().chain(ours.iter().copied()).all(|it| it.job == ours[0].job) {
+            Group::of(Some(&self.session), theirs.map(|it| Peer(it.rank)))
         } else {
             self.meet(leader, &ours, &mut exchange)?
         };
-        let remote = Group::of(Some(&self.session), peers);
         self.process.reach(self.group.peers().chain(remote.peers()))?;
         ensure!(self.group.intersection(&remote).size() == 0, Comm, "the two groups have members in common");
         Ok(self.child(Context(context), self.group.clone(), Some(remote)).into_origin())
@@ -63,25 +62,26 @@ impl Comm {
     }
 
     /// Makes the other group's processes reachable, some of which are of other jobs. `members` are this group's.
-    fn meet(&self, leader: u32, members: &[ProcessId], exchange: &mut Exchange) -> Result<Vec<Peer>> {
+    fn meet(&self, leader: u32, members: &[ProcessId], exchange: &mut Exchange) -> Result<Rc<Group>> {
         let engine = || self.process.engine();
-        // A server that is never idle has had no other occasion to let go of its past clients.
-        engine().notice_ends();
+        self.process.recycle_peers();
         let (me, before) = (members[self.rank as usize], &members[..self.rank as usize]);
         let card = engine().transport().card(before.iter().all(|other| other.job != me.job));
         let [ours, theirs] = self.introduce(leader, card, exchange)?;
-        let mut peers: Result<Vec<Peer>> =
-            theirs.iter().map(|card| engine().transport().meet(card)).collect();
+        let peers: Result<Vec<Peer>> = theirs.iter().map(|card| engine().transport().meet(card)).collect();
+        // Made before the next wait, in which another thread could recycle these numbers.
+        let mut group = peers.map(|peers| Group::of(Some(&self.session), peers));
         if ours.iter().chain(&theirs).any(|card| card.is_far_from(&ours[0])) {
-            let directions = peers.clone().and_then(|_| engine().transport().directions());
+            let directions = group.clone().and_then(|_| engine().transport().directions());
             let [_, theirs] = self.introduce(leader, directions, exchange)?;
-            let follow = |(peer, directions)| engine().transport().follow(peer, directions).map(|()| peer);
-            peers = peers?.into_iter().zip(&theirs).map(follow).collect();
+            let follow = |(peer, directions)| engine().transport().follow(peer, directions);
+            let met = group?;
+            group = met.peers().zip(&theirs).try_for_each(follow).map(|()| met.clone());
         }
         // Nobody sends, or goes, before everyone has met everyone.
-        let peers = self.agree(peers);
-        let verdict = self.share(leader, || exchange(&[peers.is_ok().into()]))?;
-        peers.and_then(|peers| if verdict == [1] { Ok(peers) } else { Err(unreachable_group()) })
+        let group = self.agree(group);
+        let verdict = self.share(leader, || exchange(&[group.is_ok().into()]))?;
+        group.and_then(|group| if verdict == [1] { Ok(group) } else { Err(unreachable_group()) })
     }
 
     /// Gives each rank the values, of whole words, of this group and of the other. If any rank of either has

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use tutti_datatype::Buffer;
 use tutti_engine::{Context, Mode, Pattern, Transfer};
 use tutti_error::Result;
-use tutti_transport::{Peer, Transport};
+use tutti_transport::{JobRef, Peer, Transport};
 
 use crate::{Awaited, Comm, NeedKind, Process, Session, Source};
 
@@ -20,9 +20,10 @@ fn nothing() -> Buffer {
 }
 
 /// A process of another job, and one connection to it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Partner {
     peer: Peer,
+    _job: JobRef,
     origin: Context,
 }
 
@@ -33,7 +34,7 @@ struct Pair {
 }
 
 impl Pair {
-    fn new(session: &Rc<Session>, Partner { peer, origin }: Partner) -> Self {
+    fn new(session: &Rc<Session>, &Partner { peer, origin, .. }: &Partner) -> Self {
         Self { comm: Comm::pair(session, peer, ("farewell", origin)), peer }
     }
 
@@ -43,6 +44,10 @@ impl Pair {
 
     fn has_left(&self) -> bool {
         self.comm.process.engine().transport().has_left(self.peer)
+    }
+
+    fn has_died(&self) -> bool {
+        self.comm.process.engine().has_died(self.peer)
     }
 
     fn say_farewell(&self) {
@@ -89,7 +94,7 @@ impl Comm {
         let ranks = self.process.size;
         let groups = self.remote.iter().chain([&self.group]).filter(move |it| !it.roster.is_below(ranks));
         let foreigners = groups.flat_map(|group| group.peers()).filter(move |peer| peer.0 >= ranks);
-        foreigners.map(|peer| Partner { peer, origin: self.origin })
+        foreigners.map(|peer| Partner { peer, _job: self.process.job_ref(peer), origin: self.origin })
     }
 
     /// Waits until no member needs another for anything on this communicator.
@@ -109,8 +114,8 @@ impl Comm {
         let mut freed = self.session.freed_partners.borrow_mut();
         // Now and then, forget those that have gone. Taking a farewell that has come does not wait.
         if freed.len() + partners.len() > freed.capacity() {
-            let is_over = |pair: Pair| pair.has_left() && pair.hear_farewell();
-            freed.retain(|&partner| !is_over(Pair::new(&self.session, partner)));
+            let is_over = |pair: Pair| (pair.has_left() || pair.has_died()) && pair.hear_farewell();
+            freed.retain(|partner| !is_over(Pair::new(&self.session, partner)));
         }
         freed.extend(partners);
     }
@@ -130,15 +135,15 @@ impl Session {
         self.process.wait_until(|| !requests.has(|it| it.sent.is_some()));
         let live: FxHashSet<Partner> = comms.iter().flat_map(|comm| comm.partners()).collect();
         let freed = &self.freed_partners.take() - &live;
-        live.iter().chain(&freed).for_each(|&partner| Pair::new(self, partner).say_farewell());
+        live.iter().chain(&freed).for_each(|partner| Pair::new(self, partner).say_farewell());
         [live, freed]
     }
 
     /// `MPI_Finalize`'s part with other jobs. As in MPICH and Open MPI, a freed communicator alone holds nobody up.
     pub(crate) fn part_from_other_jobs(self: &Rc<Self>, comms: &[Rc<Comm>]) {
         let ([live, freed], requests) = (self.say_farewells(comms), self.freed_requests(comms));
-        for &partner in live.iter().chain(&freed) {
-            let (pair, peer, is_live) = (Pair::new(self, partner), partner.peer, live.contains(&partner));
+        for partner in live.iter().chain(&freed) {
+            let (pair, peer, is_live) = (Pair::new(self, partner), partner.peer, live.contains(partner));
             let awaited = || {
                 vec![Awaited::Other { kind: NeedKind::Finalize, peers: vec![peer], context: None, tag: None }]
             };

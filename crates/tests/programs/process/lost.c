@@ -18,6 +18,15 @@ static void client(const char *port, int *values) {
     usleep(20000), raise(SIGKILL);
 }
 
+/* The servers give it the number that the dead client had. */
+static int successor(const char *port) {
+    MPI_Comm inter = GET(MPI_Comm, MPI_Comm_connect, port, MPI_INFO_NULL, 0, WORLD);
+    int servers = GET(int, MPI_Comm_remote_size, inter);
+    FOR(server, servers) send_int(receive_int(server, 0, inter) + 1, server, 0, inter);
+    MPI_Comm_disconnect(&inter);
+    return MPI_Finalize();
+}
+
 static int test_until_done(MPI_Request *request) {
     int done = 0, code = MPI_SUCCESS;
     while (!done && code == MPI_SUCCESS) code = MPI_Test(request, &done, MPI_STATUS_IGNORE);
@@ -31,6 +40,7 @@ int main(int argc, char **argv) {
     int *values = sequence(LONG, 0), status;
     pid_t child;
     start();
+    if (argc > 2) return successor(argv[1]);
     if (argc > 1) client(argv[1], values);
     if (rank == 0) {
         MPI_Open_port(MPI_INFO_NULL, port);
@@ -63,5 +73,13 @@ int main(int argc, char **argv) {
     send_int(5, next_rank(), 0, WORLD), await(&unrelated);
     EQUAL(status, 5);
     if (rank == 0) CHECK(waitpid(child, &status, 0) == child && WTERMSIG(status) == SIGKILL);
+
+    char *arguments[] = {argv[0], port, "successor", NULL};
+    if (rank == 0) EQUAL(posix_spawn(&child, argv[0], NULL, NULL, arguments, environ), 0);
+    inter = GET(MPI_Comm, MPI_Comm_accept, port, MPI_INFO_NULL, 0, WORLD);
+    send_int(rank, 0, 0, inter);
+    EQUAL(receive_int(MPI_ANY_SOURCE, 0, inter), rank + 1);
+    MPI_Comm_disconnect(&inter);
+    if (rank == 0) CHECK(waitpid(child, &status, 0) == child && status == 0);
     return MPI_Finalize();
 }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use super::segment::Segment;
 use super::{SharedMemory, policy};
-use crate::{End, JobId, Peer};
+use crate::{End, JobId, JobRef, Peer};
 
 /// A survey costs system calls for each process, so the next one waits this many times as long as it took.
 const THRIFT: u32 = 100;
@@ -88,6 +88,17 @@ impl SharedMemory {
             inbound.release(&self.home);
         }
         true
+    }
+
+    /// Keeps the numbers of a peer's job from being used again.
+    pub fn job_ref(&self, peer: Peer) -> JobRef {
+        self.directory.locate(peer).0.reference.clone()
+    }
+
+    /// Frees the numbers of each job that shares no memory with this process, has no [`JobRef`], and for whose every
+    /// peer `is_unused` holds. Returns them.
+    pub fn recycle_peers(&mut self, mut is_unused: impl FnMut(Peer) -> bool) -> Vec<Peer> {
+        self.directory.remove_unused(|peer| self.links.get(peer).is_none() && is_unused(peer))
     }
 
     /// Other jobs' processes need cores too.
