@@ -149,7 +149,7 @@ const fn decode_datatype(group: u32) -> Result<Code, Reserved> {
 
 /// The handles that have this value: none if it is unassigned, two if one is a synonym.
 pub fn named(value: u32) -> impl Iterator<Item = &'static Constant> {
-    let handles = crate::handles::SECTIONS.iter().flat_map(|section| section.constants);
+    let handles = crate::table::handles::SECTIONS.iter().flat_map(|section| section.constants);
     handles.filter(move |handle| handle.value == i64::from(value))
 }
 

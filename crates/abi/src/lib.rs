@@ -1,48 +1,23 @@
 //! The values of the MPI 5.0 standard ABI: its constants, its status, and the prefix code of its handles.
 //!
-//! Each constant is written once and becomes both a Rust `const` and a row of [`constants()`]. Handles are
-//! `u32` codes, special addresses are `usize`, and C's `int` is `i32`.
+//! Each constant is one row of the table that all ABIs share, and becomes both a Rust `const` and an item of
+//! [`constants()`]. Handles are `u32` codes, special addresses are `usize`, and C's `int` is `i32`.
 //!
 //! This crate never knows functions, nor the objects behind the handles.
 
 #![no_std]
 #![forbid(unsafe_code)]
 
-/// Declares a module's constants, and lists them in its `SECTIONS`.
-#[macro_export]
-macro_rules! constants {
-    ($($title:literal {
-        $($c_type:literal as $type:ty { $($name:ident = $value:expr $(=> $stands_for:literal)?,)+ })+
-    })+) => {
-        $($($(
-            #[doc = concat!($title, ": a C `", $c_type, "`", $(" that stands for `", $stands_for, "`",)? ".")]
-            pub const $name: $type = $value;
-        )+)+)+
-
-        pub(crate) const SECTIONS: &[$crate::Section] = &[$($crate::Section {
-            title: $title,
-            constants: &[$($($crate::Constant {
-                name: stringify!($name),
-                c_type: $c_type,
-                value: $name as i64,
-                stands_for: [$(Some($stands_for),)? None][0],
-            },)+)+],
-        },)+];
-    };
-}
-
 pub mod code;
-mod errors;
-mod handles;
-mod integers;
-mod pointers;
-mod tools;
+mod table;
 
-pub use errors::*;
-pub use handles::*;
-pub use integers::*;
-pub use pointers::*;
-pub use tools::*;
+pub use table::*;
+
+/// This ABI's place in the rows of the table.
+const COLUMN: usize = 0;
+
+/// The table has all of this ABI's names.
+const EXTENSIONS: &[Section] = &[];
 
 /// A handle as C holds it: a pointer that is never followed.
 pub type RawHandle = usize;
@@ -136,15 +111,3 @@ pub const WIDE_PAIRS: &[Constant] = &[
     Constant { name: "MPIX_2REAL10", c_type: "MPI_Datatype", value: 0x236, stands_for: None },
     Constant { name: "MPIX_2REAL16", c_type: "MPI_Datatype", value: 0x237, stands_for: None },
 ];
-
-/// Every constant, under headings.
-pub fn sections() -> impl Iterator<Item = &'static Section> {
-    [handles::SECTIONS, integers::SECTIONS, errors::SECTIONS, pointers::SECTIONS, tools::SECTIONS]
-        .into_iter()
-        .flatten()
-}
-
-/// Every constant.
-pub fn constants() -> impl Iterator<Item = &'static Constant> {
-    sections().flat_map(|section| section.constants)
-}

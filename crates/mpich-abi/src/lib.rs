@@ -7,18 +7,33 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
-mod errors;
-mod handles;
-mod integers;
-mod pointers;
-mod tools;
+#[path = "../../abi/src/table/mod.rs"]
+mod table;
 
-pub use errors::*;
-pub use handles::*;
-pub use integers::*;
-pub use pointers::*;
-pub use tools::*;
+pub use table::*;
 pub use tutti_abi::{Constant, Section};
+
+/// This ABI's place in the rows of the table.
+const COLUMN: usize = 1;
+
+/// The handles that the standard ABI lacks.
+const EXTENSIONS: &[Section] = &[
+    Section {
+        title: "MPICH's own datatypes, which mpi4py uses",
+        constants: &[
+            datatype("MPIX_C_FLOAT16", 0x4c00_0246, Some("_Float16")),
+            datatype("MPIX_BFLOAT16", 0x4c00_024c, Some("__bf16")),
+        ],
+    },
+    Section {
+        title: "The markers of bounds, which MPI 3.0 removed",
+        constants: &[datatype("MPI_LB", 0x4c00_0010, None), datatype("MPI_UB", 0x4c00_0011, None)],
+    },
+];
+
+const fn datatype(name: &'static str, value: i64, stands_for: Option<&'static str>) -> Constant {
+    Constant { name, c_type: "MPI_Datatype", value, stands_for }
+}
 
 /// A handle as C holds it: an `int`, the same one as Fortran's.
 pub type RawHandle = u32;
@@ -71,18 +86,6 @@ impl Internal {
     pub const fn cancelled(self) -> bool {
         self.0[1] & 1 != 0
     }
-}
-
-/// Every constant, under headings.
-pub fn sections() -> impl Iterator<Item = &'static Section> {
-    [handles::SECTIONS, integers::SECTIONS, errors::SECTIONS, pointers::SECTIONS, tools::SECTIONS]
-        .into_iter()
-        .flatten()
-}
-
-/// Every constant.
-pub fn constants() -> impl Iterator<Item = &'static Constant> {
-    sections().flat_map(|section| section.constants)
 }
 
 /// MPICH's `mpif.h` has the same handles under all of a compiler's flags.

@@ -35,16 +35,6 @@ fn they_are_those_of_mpichs_header() {
 }
 
 #[test]
-fn every_name_of_the_standard_abi_is_here() {
-    for standard in tutti_abi::constants() {
-        assert!(
-            constants().any(|it| (it.name, it.c_type) == (standard.name, standard.c_type)),
-            "{standard:?}"
-        );
-    }
-}
-
-#[test]
 fn predefined_handles_collide_with_no_other() {
     let mut slots = HashMap::new();
     for handle in constants().filter(|it| it.is_handle() && !it.name.ends_with("_NULL")) {
