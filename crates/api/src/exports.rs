@@ -1,7 +1,8 @@
 //! Generates the Rust side of each C function: two exports, and one shim that decodes arguments for a body.
 //!
 //! The body of the row `Comm_size` is `calls::comm_size`. It takes the call, then the row's parameters, then
-//! the form if the row has forms. The body's own parameter types say what each argument is decoded into.
+//! the form if the row has forms, or the tools' hooks if it may join the job. The body's own parameter types say
+//! what each argument is decoded into.
 //! While a tool watches, a third function hands the arguments and the shim to `watch::call`.
 
 use std::fmt::Write;
@@ -80,6 +81,9 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
             Some(decoded) if parameter.conditional => format!("&|| {decoded}"),
             Some(decoded) => format!("{decoded}?"),
         });
+    }
+    if ["Init", "Init_thread", "Session_init"].contains(&function.row) {
+        arguments.push("&watch::Watch".into());
     }
     if function.form != Form::Plain {
         let added = function.parameters.iter().filter(|it| it.from_form).map(|it| format!("{}?", decode(it)));

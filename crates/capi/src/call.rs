@@ -6,7 +6,7 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use tutti_error::{Class, Error, Result};
-use tutti_objects::{Comm, Errhandler, Object, lock};
+use tutti_objects::{Comm, Errhandler, Object, Process, lock};
 
 use crate::calls::ToolResult;
 use crate::handle::{Handle, Kind};
@@ -34,6 +34,19 @@ impl Deref for Call {
     fn deref(&self) -> &Mpi {
         self.mpi
     }
+}
+
+/// What the checker and the profiler must hear from within a call. The exports that may join the job hand it to their
+/// bodies, so that nothing else here need know of those tools.
+pub trait Hooks {
+    /// The process has just joined its job.
+    fn joined(&self, mpi: &Mpi, process: &'static Process) -> Result;
+
+    /// This call has started the world model.
+    fn initialized(&self, cx: &Call);
+
+    /// This call has failed, and its error handler may end the job next.
+    fn failed(&self, cx: &Call, error: &Error);
 }
 
 thread_local! {
@@ -95,7 +108,7 @@ impl Call {
 
     #[cold]
     fn raise(&self, error: &Error, culprit: Option<Rc<dyn Object>>) -> c_int {
-        crate::watch::failed(self, error);
+        self.hooks.get().inspect(|hooks| hooks.failed(self, error));
         let (code, message) = (error_code(error), format!("{}: {error}", self.routine.name));
         // A thread that is exiting has nowhere to keep it.
         let _ = LAST_ERROR.try_with(|last| last.replace((code, message.clone())));

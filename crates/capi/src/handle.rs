@@ -14,7 +14,6 @@ use tutti_window::Window;
 use crate::fast_path;
 use crate::mpi::Mpi;
 use crate::table::Table;
-use crate::watch::Word;
 
 /// What `MPI_Info` stands for.
 pub type InfoCell = RefCell<Info>;
@@ -106,7 +105,7 @@ pub trait Kind: Sized + 'static {
     /// What its table holds.
     type Stored;
     /// The integer that is as wide as its handles.
-    type Raw: Copy + Eq + LowerHex + TryFrom<u32> + TryInto<u32> + Word;
+    type Raw: Copy + Eq + LowerHex + TryFrom<u32> + TryInto<u32>;
     const RAW_NULL: Self::Raw;
     const NULL: u32;
     const NULL_NAME: &'static str;

@@ -10,12 +10,12 @@ use tutti_file::{Datareps, File};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
 use tutti_window::{Agent, Heap, Window};
 
+use crate::call::Hooks;
 use crate::calls::Tools;
 use crate::calls::{CommAttributes, Keyvals, NullFile, UserErrors, World, environment_info};
 use crate::fast_path::Plain;
 use crate::handle::{Handle, InfoCell};
 use crate::table::Table;
-use crate::watch::Watcher;
 
 type Shared<T> = RefCell<Table<Rc<T>>>;
 
@@ -46,17 +46,29 @@ pub struct Mpi {
     /// The intercommunicator to the job that spawned this one.
     pub parent: RefCell<Weak<Comm>>,
     pub tools: Tools,
-    /// Present if the launcher has a tool that watches the calls.
-    pub watcher: OnceCell<RefCell<Watcher>>,
+    /// Present once the process has joined its job.
+    pub hooks: Cell<Option<&'static dyn Hooks>>,
     pub world: RefCell<World>,
 }
 
-struct Guarded(OnceCell<Mpi>);
+/// A value that only the lock's holder can reach.
+pub struct Guarded<T>(T);
 
-// SAFETY: it is reached only through `Mpi::with`, `Mpi::aside` and `Mpi::try_fast_path`, under the lock.
-unsafe impl Sync for Guarded {}
+// SAFETY: it is reached only under the lock: in this file, or by showing the `Mpi`, which is lent with the lock.
+unsafe impl<T> Sync for Guarded<T> {}
 
-static MPI: Guarded = Guarded(OnceCell::new());
+impl<T> Guarded<T> {
+    pub const fn new(value: T) -> Self {
+        Self(value)
+    }
+
+    #[inline(always)]
+    pub fn get<'a>(&'a self, _: &'a Mpi) -> &'a T {
+        &self.0
+    }
+}
+
+static MPI: Guarded<OnceCell<Mpi>> = Guarded::new(OnceCell::new());
 
 impl Mpi {
     /// Takes the lock, and lends the state. The first call of the process creates it.
@@ -120,7 +132,7 @@ impl Mpi {
             process: Cell::new(None),
             parent: RefCell::default(),
             tools: Tools::default(),
-            watcher: OnceCell::new(),
+            hooks: Cell::new(None),
             world: RefCell::default(),
         };
         for constant in abi::constants().filter(|constant| constant.is_handle()).chain(abi::WIDE_PAIRS) {
@@ -144,7 +156,7 @@ impl Mpi {
     }
 
     /// The process, which joins its job now if no session has made it do so.
-    pub fn join(&'static self) -> Result<&'static Process> {
+    pub fn join(&'static self, hooks: &'static dyn Hooks) -> Result<&'static Process> {
         if let Some(process) = self.process.get() {
             return Ok(process);
         }
@@ -153,7 +165,8 @@ impl Mpi {
         self.process.set(Some(process));
         process.set_handles(self);
         self.tools.events.connect(process);
-        Watcher::start(self, process)?;
+        self.hooks.set(Some(hooks));
+        hooks.joined(self, process)?;
         Ok(process)
     }
 

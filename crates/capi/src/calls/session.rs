@@ -11,7 +11,7 @@ use tutti_objects::{Comm, Errhandler, Group, ObjectKind, Session};
 use super::comm::CommOut;
 use super::info::copy_of;
 use crate::args::{Later, Out, TextOut};
-use crate::call::Call;
+use crate::call::{Call, Hooks};
 use crate::handle::{Handle, Hints, InfoCell};
 
 type InfoOut = Out<Handle<InfoCell>>;
@@ -28,11 +28,12 @@ pub fn session_init(
     info: Hints,
     errhandler: Rc<Errhandler>,
     session: Out<Handle<Session>>,
+    hooks: &'static dyn Hooks,
 ) -> Result {
     session.set(Handle::NULL)?;
     errhandler.require_kind(ObjectKind::Session)?;
     let hints = copy_of(info);
-    session.give(cx, Session::open(cx.mpi.join()?, &hints, Some(errhandler))?)
+    session.give(cx, Session::open(cx.mpi.join(hooks)?, &hints, Some(errhandler))?)
 }
 
 pub fn session_finalize(cx: &Call, session: Out<Handle<Session>>) -> Result {

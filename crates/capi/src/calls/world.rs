@@ -7,7 +7,7 @@ use tutti_error::{Result, bail, error};
 use tutti_objects::{Comm, Object, Session, ThreadLevel, lock};
 
 use crate::args::{Out, decoder};
-use crate::call::Call;
+use crate::call::{Call, Hooks};
 use crate::fast_path::publish_world;
 use crate::handle::Handle;
 
@@ -54,16 +54,23 @@ impl Call {
 type Argc = Option<Out<i32>>;
 type Argv = Option<Out<*mut *mut c_char>>;
 
-pub fn init(cx: &Call, _: Argc, _: Argv) -> Result {
-    start_world(cx, ThreadLevel::Single)
+pub fn init(cx: &Call, _: Argc, _: Argv, hooks: &'static dyn Hooks) -> Result {
+    start_world(cx, ThreadLevel::Single, hooks)
 }
 
-pub fn init_thread(cx: &Call, _: Argc, _: Argv, required: ThreadLevel, provided: Out<i32>) -> Result {
-    start_world(cx, required)?;
+pub fn init_thread(
+    cx: &Call,
+    _: Argc,
+    _: Argv,
+    required: ThreadLevel,
+    provided: Out<i32>,
+    hooks: &'static dyn Hooks,
+) -> Result {
+    start_world(cx, required, hooks)?;
     query_thread(cx, provided)
 }
 
-fn start_world(cx: &Call, level: ThreadLevel) -> Result {
+fn start_world(cx: &Call, level: ThreadLevel, hooks: &'static dyn Hooks) -> Result {
     if !matches!(*cx.world.borrow(), World::Unstarted) {
         tutti_bootstrap::refuse_second_abi();
         bail!(
@@ -71,7 +78,7 @@ fn start_world(cx: &Call, level: ThreadLevel) -> Result {
             "MPI_Init has already been called, and may be called only once; MPI sessions can be repeated"
         );
     }
-    let session = Session::for_world(cx.mpi.join()?, level)?;
+    let session = Session::for_world(cx.mpi.join(hooks)?, level)?;
     let [world, own] = Comm::predefined(&session, &cx.initial_errhandler());
     if let Some(parent) = world.meet_parents()? {
         cx.parent.replace(Rc::downgrade(&parent));
@@ -81,7 +88,7 @@ fn start_world(cx: &Call, level: ThreadLevel) -> Result {
     cx.define(abi::MPI_COMM_SELF, Rc::new(own));
     cx.world.replace(World::Running { session, main_thread: lock::thread_id() });
     publish_world(false);
-    crate::watch::initialized(cx);
+    hooks.initialized(cx);
     Ok(())
 }
 

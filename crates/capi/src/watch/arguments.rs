@@ -42,7 +42,7 @@ words! {
     [] usize, |it| it as u64, |word| word as Self;
     [T] *mut T, |it| it as u64, |word| word as Self;
     [] Callback, |it| it.0 as u64, |word| Self(word as usize);
-    [K: Kind] Handle<K>, |it| it.raw().to_word(), |word| Self::from_raw(Word::from_word(word));
+    [K: Kind<Raw: Word>] Handle<K>, |it| it.raw().to_word(), |word| Self::from_raw(Word::from_word(word));
 }
 
 /// Its methods need the lock, and give `None` for what is missing or wrong.
@@ -104,12 +104,12 @@ impl<'a> Arguments<'a> {
     }
 
     #[inline(always)]
-    pub fn handle<K: Kind>(&self, name: Name) -> Handle<K> {
+    pub fn handle<K: Kind<Raw: Word>>(&self, name: Name) -> Handle<K> {
         Word::from_word(self.word(name))
     }
 
     #[inline(always)]
-    pub fn object<K: Shared>(&self, name: Name) -> Option<Rc<K>> {
+    pub fn object<K: Shared<Raw: Word>>(&self, name: Name) -> Option<Rc<K>> {
         self.mpi.find(self.handle(name))
     }
 

@@ -1,7 +1,7 @@
 //! Calls while a tool of `mpiexec` watches: each is described in the journal, around its usual course.
 //!
-//! No body knows of this. What a call does is read from its raw arguments, by their names in the API table, and
-//! what came of it from its results. Whatever has wrong arguments is left out, since its body will refuse it.
+//! Only the exports know of this module. What a call does is read from its raw arguments, by their names in the API
+//! table, and what came of it from its results. Whatever has wrong arguments is left out, since its body will refuse it.
 
 mod arguments;
 mod collective;
@@ -14,7 +14,7 @@ mod vary;
 mod volume;
 mod window;
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ffi::c_int;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -30,9 +30,12 @@ use tutti_journal::{At, Fault, Record, Routine, VERSION, Writer};
 use tutti_objects::{Datatype, Process, lock};
 use tutti_site::{Place, has_python, python_place};
 
-use crate::call::Call;
+use crate::call::{Call, Hooks};
 use crate::handle::Handle;
-use crate::mpi::Mpi;
+use crate::mpi::{Guarded, Mpi};
+
+/// Present if the launcher has a tool that watches the calls.
+static WATCHER: Guarded<OnceCell<RefCell<Watcher>>> = Guarded::new(OnceCell::new());
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
@@ -54,7 +57,7 @@ pub fn is_on() -> bool {
 type Run = unsafe fn(&[u64; MAX_PARAMETERS]) -> c_int;
 
 /// What must be remembered from one call to another.
-pub struct Watcher {
+struct Watcher {
     process: &'static Process,
     scribe: Scribe,
     requests: Requests,
@@ -159,25 +162,49 @@ fn script_place() -> Option<Place> {
 fn with_watcher<R>(work: impl FnOnce(&mut Watcher, &'static Mpi) -> R) -> R {
     Mpi::aside(
         #[inline(always)]
-        |mpi| work(&mut mpi.watcher.get().expect("the flag is raised").borrow_mut(), mpi),
+        |mpi| work(&mut WATCHER.get(mpi).get().expect("the flag is raised").borrow_mut(), mpi),
     )
 }
 
-/// Notes an error before its handler can end the job.
-pub fn failed(cx: &Call, error: &Error) {
-    if error.class() == Class::RmaSync {
-        within(cx, |watcher, at| watcher.scribe.write(&Record::Fault(at, Fault::Epoch(error.to_string()))));
-    }
-}
+/// The hooks by which calls report to the [`Watcher`].
+pub struct Watch;
 
-/// Notes the call that has started the world model, which began before anything was watched.
-pub fn initialized(cx: &Call) {
-    within(cx, |watcher, at| watcher.threads.init = Some(at));
+impl Hooks for Watch {
+    /// Starts to watch, if the launcher wants that.
+    fn joined(&self, mpi: &Mpi, process: &'static Process) -> Result {
+        let Some(version) = process.job.borrow_mut().wants_journal() else { return Ok(()) };
+        ensure!(version == VERSION, Other, "the tools of Tutti {version:.40} cannot watch Tutti {VERSION}");
+        let (writer, memory) =
+            Writer::new().map_err(|cause| error!(Other, "cannot keep a journal: {cause}"))?;
+        process.job.borrow_mut().hand_over_journal(memory)?;
+        let scribe = Scribe::new(process, writer);
+        let wishes = scribe.wishes;
+        let (requests, probes, windows, made) = Default::default();
+        let (threads, variation) = (threads::Threads::new(), vary::Variation::new(wishes.seed));
+        let watcher = Watcher { process, scribe, requests, probes, threads, windows, variation, made };
+        WATCHER.get(mpi).get_or_init(|| RefCell::new(watcher));
+        IS_QUIET.store(!wishes.has_operations(), Relaxed);
+        IS_ON.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Notes the call, which began before anything was watched.
+    fn initialized(&self, cx: &Call) {
+        within(cx, |watcher, at| watcher.threads.init = Some(at));
+    }
+
+    fn failed(&self, cx: &Call, error: &Error) {
+        if error.class() == Class::RmaSync {
+            within(cx, |watcher, at| {
+                watcher.scribe.write(&Record::Fault(at, Fault::Epoch(error.to_string())))
+            });
+        }
+    }
 }
 
 /// Does something for the checker from within a call's body.
 fn within(cx: &Call, work: impl FnOnce(&mut Watcher, At)) {
-    if let Some(watcher) = cx.watcher.get()
+    if let Some(watcher) = WATCHER.get(cx).get()
         && let watcher = &mut *watcher.borrow_mut()
         && watcher.scribe.wishes.check
         && let Some(routine) = Routine::named(cx.routine.name)
@@ -189,24 +216,6 @@ fn within(cx: &Call, work: impl FnOnce(&mut Watcher, At)) {
 }
 
 impl Watcher {
-    /// Starts to watch a process that has just joined its job, if its launcher wants that.
-    pub fn start(mpi: &Mpi, process: &'static Process) -> Result {
-        let Some(version) = process.job.borrow_mut().wants_journal() else { return Ok(()) };
-        ensure!(version == VERSION, Other, "the tools of Tutti {version:.40} cannot watch Tutti {VERSION}");
-        let (writer, memory) =
-            Writer::new().map_err(|cause| error!(Other, "cannot keep a journal: {cause}"))?;
-        process.job.borrow_mut().hand_over_journal(memory)?;
-        let scribe = Scribe::new(process, writer);
-        let wishes = scribe.wishes;
-        let (requests, probes, windows, made) = Default::default();
-        let (threads, variation) = (threads::Threads::new(), vary::Variation::new(wishes.seed));
-        let watcher = Self { process, scribe, requests, probes, threads, windows, variation, made };
-        mpi.watcher.get_or_init(|| RefCell::new(watcher));
-        IS_QUIET.store(!wishes.has_operations(), Relaxed);
-        IS_ON.store(true, Relaxed);
-        Ok(())
-    }
-
     #[inline(always)]
     fn enter(&mut self, args: &Arguments) -> u64 {
         if args.row() == Row::RequestFree {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use tutti_journal::routine::{Form, Name, Row};
 use tutti_objects::{Comm, Process, Source, lock};
 
-use super::{Watched, Watcher, with_watcher};
+use super::{WATCHER, Watched, Watcher, with_watcher};
 use crate::mpi::Mpi;
 
 /// How long the first wildcard waits. The first round of turns takes half as long.
@@ -81,7 +81,7 @@ pub(super) fn vary(call: &mut Watched) {
 }
 
 fn variation<R>(mpi: &Mpi, work: impl FnOnce(&mut Variation) -> R) -> Option<R> {
-    Some(work(&mut mpi.watcher.get()?.borrow_mut().variation))
+    Some(work(&mut WATCHER.get(mpi).get()?.borrow_mut().variation))
 }
 
 fn await_turn(mpi: &Mpi, seed: u64) -> Option<()> {
