@@ -59,6 +59,9 @@ pub struct Chore {
     detour: Option<(Scratch, Buffer)>,
 }
 
+// SAFETY: a shared reference can only call the function, which is `Sync`. No count of an `Rc` changes.
+unsafe impl Sync for Chore {}
+
 impl Chore {
     /// Calls the user's operation. Then hand the chore to [`Engine::finish_chore`].
     pub fn perform(&self) {

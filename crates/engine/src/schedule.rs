@@ -81,7 +81,7 @@ pub type Areas = SmallVec<[Buffer; 1]>;
 
 /// A user's operation: combines `count` elements at the first address into those at the second.
 /// The engine only holds it; whoever takes a [`Chore`](crate::Chore) calls it.
-pub type UserFunction = Rc<dyn Fn(*const u8, *mut u8, usize)>;
+pub type UserFunction = Rc<dyn Fn(*const u8, *mut u8, usize) + Sync>;
 
 /// How two operands become one.
 #[derive(Clone)]

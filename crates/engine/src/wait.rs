@@ -26,7 +26,7 @@ pub trait Host {
     fn with_engine<R>(&self, work: impl FnOnce(&mut Engine<Self::Transport>) -> R) -> R;
 
     /// Runs something with the lock released. The engine is not lent meanwhile.
-    fn unlocked<R>(&self, work: impl FnOnce() -> R) -> R;
+    fn unlocked<R>(&self, work: impl FnOnce() -> R + Send) -> R;
 
     /// Lets in any other thread that wants the lock.
     fn pass_lock(&self);

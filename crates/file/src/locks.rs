@@ -44,17 +44,22 @@ pub struct Locks {
 
 /// Never wait for another rank's MPI call while holding one.
 pub struct RangeLock<'a> {
+    held: Held<'a>,
+    /// Why the file system has refused it.
+    pub refusal: Option<io::Error>,
+    _turn: MutexGuard<'a, ()>,
+    _haste: Option<Haste>,
+}
+
+/// What the kernel holds for a [`RangeLock`]. It changes while the library's lock is released.
+struct Held<'a> {
     file: &'a File,
-    /// Nothing, if the kernel holds no lock for it.
+    /// Nothing, if the kernel holds no lock.
     range: Option<Range<u64>>,
     /// The bytes that a guard has locked besides.
     bytes: Option<Range<u64>>,
-    /// Why the file system has refused it.
-    pub refusal: Option<io::Error>,
     /// Parts of the program's read locks that are write locks for now.
     upgraded: Vec<Range<u64>>,
-    _turn: MutexGuard<'a, ()>,
-    _haste: Option<Haste>,
 }
 
 impl Locks {
@@ -78,7 +83,8 @@ impl Locks {
             }
             Ok(conflict(file, F_OFD_GETLK, kind, &range)?.filter(|it| it.range.start < GUARDS).map(|_| false))
         });
-        lock.range = is_held.map_err(|error| lock.refusal = Some(error)).unwrap_or(false).then_some(range);
+        lock.held.range =
+            is_held.map_err(|error| lock.refusal = Some(error)).unwrap_or(false).then_some(range);
         lock
     }
 
@@ -92,10 +98,10 @@ impl Locks {
         let (mut lock, kind) = (RangeLock::new(file, &self.atomic_turn), self.kind(sharing));
         let range = range.start.min(GUARDS - 1)..range.end.min(GUARDS);
         poll(|has_waited_long| {
-            lock.range = Some(range.clone());
-            let is_claimed = lock.claim(kind, range.clone(), has_waited_long)?;
+            lock.held.range = Some(range.clone());
+            let is_claimed = lock.held.claim(kind, range.clone(), has_waited_long)?;
             if !is_claimed {
-                lock.release();
+                lock.held.release();
             }
             Ok(is_claimed.then_some(()))
         })?;
@@ -120,7 +126,7 @@ fn guards(range: &Range<u64>) -> Range<u64> {
 }
 
 /// Tries until there is a value. Each try is told whether the pauses have reached their longest.
-fn poll<T>(mut attempt: impl FnMut(bool) -> io::Result<Option<T>>) -> io::Result<T> {
+fn poll<T>(mut attempt: impl FnMut(bool) -> io::Result<Option<T>> + Send) -> io::Result<T> {
     blocking(|| {
         let mut pause = FIRST_PAUSE;
         loop {
@@ -138,28 +144,23 @@ fn poll<T>(mut attempt: impl FnMut(bool) -> io::Result<Option<T>>) -> io::Result
 impl<'a> RangeLock<'a> {
     fn new(file: &'a File, turn: &'a Mutex<()>) -> Self {
         let haste = Haste::begin();
-        Self {
-            file,
-            range: None,
-            bytes: None,
-            refusal: None,
-            upgraded: Vec::new(),
-            _turn: blocking(|| turn.lock()),
-            _haste: haste,
-        }
+        let held = Held { file, range: None, bytes: None, upgraded: Vec::new() };
+        Self { held, refusal: None, _turn: blocking(|| turn.lock()), _haste: haste }
     }
 
     pub fn is_held(&self) -> bool {
-        self.range.is_some()
+        self.held.range.is_some()
     }
 
     /// Adds the bytes themselves to a guard, unless any lock is in the way. No atomic lock may be held.
     pub fn try_lock_bytes(&mut self, range: &Range<u64>) -> bool {
-        let is_locked = blocking(|| try_set(self.file, F_OFD_SETLK, F_WRLCK, range)).unwrap_or(false);
-        self.bytes = is_locked.then(|| range.clone());
+        let is_locked = blocking(|| try_set(self.held.file, F_OFD_SETLK, F_WRLCK, range)).unwrap_or(false);
+        self.held.bytes = is_locked.then(|| range.clone());
         is_locked
     }
+}
 
+impl Held<'_> {
     /// Locks what this process's own locks leave of a range. Returns `false` if another is in the way.
     fn claim(&mut self, kind: c_int, range: Range<u64>, has_waited_long: bool) -> io::Result<bool> {
         if range.is_empty() || try_set(self.file, F_OFD_SETLK, kind, &range)? {
@@ -194,7 +195,7 @@ impl<'a> RangeLock<'a> {
 
 impl Drop for RangeLock<'_> {
     fn drop(&mut self) {
-        blocking(|| self.release());
+        blocking(|| self.held.release());
     }
 }
 

@@ -57,7 +57,7 @@ fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
 }
 
 /// Makes a system call, again if a signal interrupts it.
-fn attempt<T>(verb: &str, path: &Path, mut call: impl FnMut() -> io::Result<T>) -> Result<T> {
+fn attempt<T>(verb: &str, path: &Path, mut call: impl FnMut() -> io::Result<T> + Send) -> Result<T> {
     loop {
         match blocking(&mut call) {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
@@ -178,12 +178,12 @@ impl Storage {
         span <= QUICK && self.file_system.caching == Caching::Local && !self.is_stream
     }
 
-    fn attempt<T>(&self, verb: &str, call: impl FnMut() -> io::Result<T>) -> Result<T> {
+    fn attempt<T>(&self, verb: &str, call: impl FnMut() -> io::Result<T> + Send) -> Result<T> {
         attempt(verb, &self.path, call)
     }
 
     /// The mark follows the call, as another thread may sync meanwhile. A call that fails may have done a part.
-    fn change(&self, verb: &str, call: impl FnMut() -> io::Result<()>) -> Result {
+    fn change(&self, verb: &str, call: impl FnMut() -> io::Result<()> + Send) -> Result {
         let result = self.attempt(verb, call);
         self.is_dirty.store(true, SeqCst);
         result

@@ -13,10 +13,10 @@ use tutti_error::Result;
 use crate::{Identity, ObjectKind, lock};
 
 /// Given an object's handle and an attribute's value, gives the value for the object's duplicate, if any.
-pub type CopyFunction = Box<dyn Fn(u32, usize) -> Result<Option<usize>>>;
+pub type CopyFunction = Box<dyn Fn(u32, usize) -> Result<Option<usize>> + Sync>;
 
 /// Given an object's handle and an attribute's value, lets go of the value.
-pub type DeleteFunction = Box<dyn Fn(u32, usize) -> Result>;
+pub type DeleteFunction = Box<dyn Fn(u32, usize) -> Result + Sync>;
 
 /// An attribute key. Attributes keep it alive after the user has freed it.
 pub struct Keyval {
@@ -78,7 +78,8 @@ impl Identity {
         let Some(attribute) = self.attributes.borrow().get(&id).cloned() else { return Ok(()) };
         if !attribute.is_leaving.replace(true) {
             let (handle, Attribute { keyval, value, is_leaving }) = (self.handle.get(), &*attribute);
-            lock::unlocked(|| (keyval.delete)(handle, *value)).inspect_err(|_| is_leaving.set(false))?;
+            let delete = &keyval.delete;
+            lock::unlocked(|| delete(handle, *value)).inspect_err(|_| is_leaving.set(false))?;
         }
         let mut attributes = self.attributes.borrow_mut();
         if attributes.get(&id).is_some_and(|current| Rc::ptr_eq(current, &attribute)) {
@@ -101,7 +102,8 @@ impl Identity {
         let ids: Vec<u32> = self.attributes.borrow().keys().copied().collect();
         let handle = self.handle.get();
         for (keyval, value) in ids.into_iter().filter_map(|id| self.attribute(id)) {
-            match lock::unlocked(|| (keyval.copy)(handle, value)) {
+            let copy = &keyval.copy;
+            match lock::unlocked(|| copy(handle, value)) {
                 Ok(None) => {}
                 Ok(Some(copy)) => {
                     _ = duplicate.attributes.borrow_mut().insert(keyval.id, Attribute::new(keyval, copy))

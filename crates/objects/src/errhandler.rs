@@ -20,7 +20,7 @@ pub enum Errhandler {
         kind: ObjectKind,
         /// Takes an object's handle and an error code, and gives the code to return. Call it with the lock
         /// released.
-        function: Box<dyn Fn(u32, i32) -> i32>,
+        function: Box<dyn Fn(u32, i32) -> i32 + Sync>,
         /// The number that the user knows it by. The C interface sets it.
         handle: Cell<u32>,
     },

@@ -63,9 +63,15 @@ pub fn if_owned<R>(work: impl FnOnce() -> Option<R>) -> Option<R> {
     result
 }
 
-/// Runs something with the lock, which the caller holds, released. It must not clone or drop an `Rc`.
+/// Runs something with the lock, which the caller holds, released. What the lock guards is in `Rc`s and cells, so `Send`
+/// keeps `work` from taking any of it along:
+///
+/// ```compile_fail,E0277
+/// let shared = std::rc::Rc::new(0);
+/// tutti_objects::lock::unlocked(|| drop(shared));
+/// ```
 #[inline]
-pub fn unlocked<R>(work: impl FnOnce() -> R) -> R {
+pub fn unlocked<R>(work: impl FnOnce() -> R + Send) -> R {
     release();
     let result = work();
     acquire();

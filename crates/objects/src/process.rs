@@ -301,7 +301,7 @@ impl Host for Process {
     }
 
     #[inline]
-    fn unlocked<R>(&self, work: impl FnOnce() -> R) -> R {
+    fn unlocked<R>(&self, work: impl FnOnce() -> R + Send) -> R {
         progress_thread::as_waiter(work)
     }
 

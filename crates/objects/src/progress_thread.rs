@@ -31,7 +31,7 @@ static WAITERS: AtomicU32 = AtomicU32::new(0);
 
 /// Runs the part of a wait in which the lock is released.
 #[inline]
-pub(crate) fn as_waiter<R>(work: impl FnOnce() -> R) -> R {
+pub(crate) fn as_waiter<R>(work: impl FnOnce() -> R + Send) -> R {
     // Both counts are made under the lock.
     WAITERS.store(WAITERS.load(Relaxed) + 1, Relaxed);
     let result = lock::unlocked(work);

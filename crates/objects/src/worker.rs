@@ -13,7 +13,7 @@ use crate::{Process, lock};
 thread_local!(static IS_WORKER: Cell<bool> = const { Cell::new(false) });
 
 /// Makes a call that may block. Any thread but a [`Worker`]'s holds the library's lock, and releases it meanwhile.
-pub fn blocking<R>(call: impl FnOnce() -> R) -> R {
+pub fn blocking<R>(call: impl FnOnce() -> R + Send) -> R {
     if IS_WORKER.get() { call() } else { lock::unlocked(call) }
 }
 

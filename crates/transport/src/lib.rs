@@ -368,7 +368,7 @@ pub trait Transport {
 }
 
 /// The means to wait for a transport. It is used without the transport, which other threads may hold.
-pub trait Doorbell: Copy {
+pub trait Doorbell: Copy + Sync {
     /// Offers the core to another process.
     fn yield_now(self);
 

@@ -1,5 +1,7 @@
 //! `MPI_Register_datarep`, and calling what it is given.
 
+use std::rc::Rc;
+
 use bstr::BStr;
 use tutti_datatype::Predefined;
 use tutti_error::{Result, bail, ensure, error};
@@ -10,7 +12,7 @@ use super::datatype::named_handle;
 use crate::args::Callback;
 use crate::call::Call;
 use crate::handle::Handle;
-use crate::mpi::Mpi;
+use crate::mpi::{Guarded, Mpi};
 
 type ConversionFunction<Count> =
     unsafe extern "C" fn(*mut u8, Handle<Datatype>, Count, *mut u8, i64, usize) -> i32;
@@ -41,17 +43,22 @@ pub fn register_datarep(
 }
 
 /// Nothing, for `MPI_CONVERSION_FN_NULL`.
-fn conversion<Count: TryFrom<u64> + 'static>(callback: Callback, extra_state: usize) -> Option<Conversion> {
+fn conversion<Count: TryFrom<u64> + Send + 'static>(
+    callback: Callback,
+    extra_state: usize,
+) -> Option<Conversion> {
     // SAFETY: the standard gives the argument this type, with the count of the routine that was called.
     let function = unsafe { callback.function::<ConversionFunction<Count>>() }?;
     Some(Box::new(move |data: &Data, count, position, filebuf| {
         let count =
             count.try_into().map_err(|_| error!(ValueTooLarge, "{count} items are too many to convert"))?;
+        let (datatype, base, filebuf) = (Guarded::new(&data.datatype), data.base as usize, filebuf as usize);
         let code = lock::unlocked(|| {
             // The user may have freed the handle since a nonblocking access started.
-            let handle = Mpi::with(|mpi| mpi.register(data.datatype.clone()))?;
+            let handle = Mpi::with(|mpi| mpi.register(Rc::clone(datatype.get(mpi))))?;
             // SAFETY: the user vouches for the function, and both buffers hold these items.
-            let code = unsafe { function(data.base, handle, count, filebuf, position as i64, extra_state) };
+            let code =
+                unsafe { function(base as _, handle, count, filebuf as _, position as i64, extra_state) };
             Mpi::with(|mpi| mpi.release(handle));
             Ok(code)
         })?;

@@ -18,7 +18,7 @@ struct Functions {
     extra_state: usize,
 }
 
-fn call<F>(name: &str, function: Option<F>, apply: impl FnOnce(F) -> c_int) -> Result {
+fn call<F: Send>(name: &str, function: Option<F>, apply: impl FnOnce(F) -> c_int + Send) -> Result {
     match function.map(|function| lock::unlocked(|| apply(function))) {
         None | Some(abi::MPI_SUCCESS) => Ok(()),
         Some(code) => Err(Error::from_callback(code, name)),

@@ -12,7 +12,7 @@ use super::collective::{Role, is_in_place, require_apart, run, stand_by};
 use crate::args::{Address, Callback, Form, Integers, Out};
 use crate::call::Call;
 use crate::handle::Handle;
-use crate::mpi::Mpi;
+use crate::mpi::{Guarded, Mpi};
 
 type Type = Rc<Datatype>;
 
@@ -196,7 +196,10 @@ pub fn reduce_local(
     match op.on(&datatype)?.0 {
         // SAFETY: the C caller vouches for `count` elements in each buffer.
         Combiner::Kernel(kernel) => unsafe { kernel.apply(inbuf.base, inoutbuf.base, inoutbuf.base, count) },
-        Combiner::User(function) => lock::unlocked(|| function(inbuf.base, inoutbuf.base, count)),
+        Combiner::User(function) => {
+            let (function, input, inout) = (&*function, inbuf.base as usize, inoutbuf.base as usize);
+            lock::unlocked(|| function(input as *const u8, inout as *mut u8, count));
+        }
     }
     Ok(())
 }
@@ -211,14 +214,17 @@ pub fn op_create(cx: &Call, user_fn: Callback, commutative: bool, op: Out<Handle
 }
 
 /// Wraps a user's function that takes at most `most` elements at a time.
-fn binder<N: Copy + Into<i64> + TryFrom<usize> + 'static>(callback: Callback, most: N) -> Option<Binder> {
+fn binder<N: Copy + Into<i64> + TryFrom<usize> + Sync + 'static>(
+    callback: Callback,
+    most: N,
+) -> Option<Binder> {
     // SAFETY: this is the type that the standard gives the argument.
     let function = unsafe { callback.function::<UserFn<N>>() }?;
     Some(Box::new(move |datatype| {
-        let (datatype, extent) = (datatype.clone(), datatype.map.extent());
+        let (datatype, extent) = (Guarded::new(datatype.clone()), datatype.map.extent());
         Rc::new(move |input, inout, count| {
             // The user may have freed the datatype since the reduction began, but may still ask about it here.
-            let handle = Mpi::with(|mpi| mpi.register(datatype.clone()).unwrap_or(Handle::NULL));
+            let handle = Mpi::with(|mpi| mpi.register(datatype.get(mpi).clone()).unwrap_or(Handle::NULL));
             for first in (0..count).step_by(most.into() as usize) {
                 let (mut len, offset) = (N::try_from(count - first).unwrap_or(most), first as isize * extent);
                 let (input, inout) = (input.wrapping_offset(offset), inout.wrapping_offset(offset));

@@ -29,7 +29,7 @@ impl Host for Alone {
         work(&mut self.0.borrow_mut())
     }
 
-    fn unlocked<R>(&self, work: impl FnOnce() -> R) -> R {
+    fn unlocked<R>(&self, work: impl FnOnce() -> R + Send) -> R {
         work()
     }
 
