@@ -1,5 +1,8 @@
 //! The table against the MPI Forum's signatures, and the header against real compilers.
 
+#[path = "../../tests/src/skip.rs"]
+mod skip;
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
@@ -87,8 +90,7 @@ fn the_header_compiles_strictly() {
         [("cc", "c", ["c89", "c11", "c2x"]), ("c++", "c++", ["c++98", "c++11", "c++20"])]
     {
         if Command::new(compiler).arg("--version").output().is_err() {
-            assert!(std::env::var_os("CI").is_none(), "{compiler} is not installed");
-            eprintln!("skipped: {compiler} is not installed");
+            skip::skip(&format!("{compiler} is not installed"));
             continue;
         }
         for standard in standards {

@@ -1,8 +1,8 @@
 //! Running commands and judging how they ended.
 
 use std::ffi::OsStr;
+use std::fmt;
 use std::process::Command;
-use std::{env, fmt};
 
 use crate::installed;
 
@@ -33,12 +33,6 @@ pub fn run(command: &mut Command) -> Outcome {
         stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
         stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
     }
-}
-
-/// Says that a test cannot run on this machine. In CI that is a failure.
-pub fn skip(reason: &str) {
-    assert!(env::var_os("CI").is_none(), "{reason}");
-    eprintln!("skipped: {reason}");
 }
 
 /// How a command ended and what it printed.

@@ -8,11 +8,13 @@ mod install;
 mod job;
 mod mpich;
 mod program;
+mod skip;
 mod slurm;
 
 pub use cluster::Cluster;
 pub use install::{installed, peer, prefix, repository};
-pub use job::{Outcome, mpiexec, run, skip, time_limited};
+pub use job::{Outcome, mpiexec, run, time_limited};
 pub use mpich::Mpich;
 pub use program::{Launch, Program, compile, compile_with};
+pub use skip::skip;
 pub use slurm::Slurm;

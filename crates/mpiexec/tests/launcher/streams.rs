@@ -59,8 +59,7 @@ fn output_that_cannot_be_written_ends_the_job() {
 #[test]
 fn ranks_can_use_the_terminal() {
     if run("command -v script").status != Some(0) {
-        assert!(std::env::var_os("CI").is_none(), "the script command (bsdutils) is missing");
-        return eprintln!("skipped: the script command (bsdutils) is missing");
+        return crate::skip::skip("the script command (bsdutils) is missing");
     }
     for job in [
         r"sh -c 'read line; [ -t 0 -a -t 1 ] && echo got \$line'",

@@ -4,10 +4,11 @@ mod ends;
 mod headers;
 mod job;
 mod protocol;
+#[path = "../../../tests/src/skip.rs"]
+mod skip;
 mod traffic;
 
 /// Says that a test lacks a package. CI has them all.
 fn skip(package: &str) {
-    assert!(std::env::var_os("CI").is_none(), "{package} is not installed");
-    eprintln!("skipped: {package} is not installed");
+    skip::skip(&format!("{package} is not installed"));
 }

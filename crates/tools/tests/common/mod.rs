@@ -1,5 +1,8 @@
 //! Runs programs for the tests.
 
+#[path = "../../../tests/src/skip.rs"]
+mod skip;
+
 use std::process::Command;
 
 /// The output of a command that must succeed.
@@ -20,8 +23,7 @@ pub fn complaint(command: &mut Command) -> String {
 pub fn lacks(program: &str) -> bool {
     let missing = Command::new(program).arg("--version").output().is_err();
     if missing {
-        assert!(std::env::var_os("CI").is_none(), "{program} is not installed");
-        eprintln!("skipped: {program} is not installed");
+        skip::skip(&format!("{program} is not installed"));
     }
     missing
 }
