@@ -10,7 +10,6 @@ and there a program that does not compile fails.
 """
 
 import argparse
-import math
 import os
 import re
 import subprocess
@@ -31,6 +30,7 @@ from suite import Entry
 
 AREAS = [*suite.AREAS, *fortran.AREAS]
 SET_ASIDE = Path(__file__).with_name("set-aside.txt")
+SAMPLE = Path(__file__).with_name("sample.txt")
 FILES_IN_USE = threading.Lock()  # the I/O programs share the names of their files
 
 
@@ -47,13 +47,7 @@ def command_line() -> argparse.Namespace:
     parser.add_argument("areas", nargs="*", default=AREAS, help=f"of: {' '.join(AREAS)} (default: all)")
     parser.add_argument("--jobs", type=positive, default=1, help="entries to run at once")
     parser.add_argument("--seconds", type=positive, default=120, help="time limit for one entry")
-    parser.add_argument(
-        "--budget",
-        type=float,
-        default=math.inf,
-        metavar="SECONDS",
-        help="start no entry after this long; the order is fixed, and spreads over the areas",
-    )
+    parser.add_argument("--sample", action="store_true", help=f"run only the entries in {SAMPLE.name}")
     args = parser.parse_args()
     if unknown := [area for area in args.areas if area not in AREAS]:
         parser.error(f"no area {unknown[0]}; choose from {' '.join(AREAS)}")
@@ -78,10 +72,19 @@ def entries(area: str) -> list[Entry]:
     return fortran.entries(area) if area in fortran.AREAS else suite.entries(area)
 
 
-def choose(areas: list[str], only: re.Pattern[str]) -> list[Entry]:
+def sample(areas: list[str]) -> list[Entry]:
+    lines = (line.partition("#")[0] for line in SAMPLE.read_text(encoding="utf-8-sig").splitlines())
+    listed = [entry for entry in map(Entry.from_text, filter(str.strip, lines)) if entry.area in areas]
+    if missing := set(areas) - {entry.area for entry in listed}:
+        sys.exit(f"{SAMPLE} has no entry of {min(missing)}")
+    suite.build([entry for entry in listed if entry.area in suite.AREAS])
+    return listed
+
+
+def choose(candidates: list[Entry], only: re.Pattern[str]) -> list[Entry]:
     reasons = set_aside()
     chosen = []
-    for entry in (entry for area in areas for entry in entries(area) if only.search(str(entry))):
+    for entry in (entry for entry in candidates if only.search(str(entry))):
         if reason := next(
             (why for pattern, why in reasons.items() if fnmatchcase(str(entry), pattern)), None
         ):
@@ -120,27 +123,22 @@ def run(entry: Entry, prefix: Path, options: list[str], seconds: int) -> Result:
     return Result(entry, passed, time.monotonic() - start)
 
 
-def summarise(results: list[Result], chosen: int) -> None:
+def summarise(results: list[Result]) -> None:
     for area in AREAS:
         if own := [result for result in results if result.entry.area == area]:
             seconds = sum(result.seconds for result in own)
             print(f"{area}: {sum(result.passed for result in own)} of {len(own)} in {seconds:.0f} s")
     passed = sum(result.passed for result in results)
-    unstarted = f", {chosen - len(results)} not started within the budget" if chosen > len(results) else ""
-    print(f"{passed} passed, {len(results) - passed} failed{unstarted}")
+    print(f"{passed} passed, {len(results) - passed} failed")
 
 
 def main() -> int:
     args = command_line()
-    chosen = choose(args.areas, args.only)
-    deadline = time.monotonic() + args.budget
-
-    def run_in_time(entry: Entry) -> Result | None:
-        return run(entry, args.prefix, args.launch, args.seconds) if time.monotonic() < deadline else None
-
+    candidates = sample(args.areas) if args.sample else [it for area in args.areas for it in entries(area)]
+    chosen = choose(candidates, args.only)
     with ThreadPoolExecutor(args.jobs) as pool:
-        results = [result for result in pool.map(run_in_time, chosen) if result]
-    summarise(results, len(chosen))
+        results = list(pool.map(lambda entry: run(entry, args.prefix, args.launch, args.seconds), chosen))
+    summarise(results)
     return int(not results or not all(result.passed for result in results))
 
 

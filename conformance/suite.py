@@ -55,16 +55,21 @@ class Entry(NamedTuple):
         arguments = (word.removeprefix("arg=") for word in words if word.startswith("arg="))
         return cls(folder / words[0], words[1], tuple(arguments))
 
+    @classmethod
+    def from_text(cls, text: str) -> "Entry":
+        """From what `str` gives."""
+        program, _, ranks, *arguments = text.split()
+        return cls(Path(program), ranks, tuple(arguments))
+
     def __str__(self) -> str:
         return " ".join([str(self.program), "-n", self.ranks, *self.arguments])
 
 
 def entries(area: str) -> list[Entry]:
     """The entries of an area, which is built on first use."""
-    if not (BUILD / "Makefile").exists():
-        configure()
     if not (BUILD / area / "built").exists():
-        build(area)
+        make({Path(area): []})
+        (BUILD / area / "built").touch()
     found = list(dict.fromkeys(listed(Path(area))))
     if len(found) != AREAS[area]:
         sys.exit(f"{area} has {len(found)} entries, not {AREAS[area]}; see {LOG}")
@@ -80,13 +85,24 @@ def configure() -> None:
         sys.exit(f"cannot fetch and configure the suite; see {LOG}")
 
 
-def build(area: str) -> None:
+def make(targets: dict[Path, list[str]]) -> None:
+    """Builds the named programs of each folder, or with none named all of them."""
+    if not (BUILD / "Makefile").exists():
+        configure()
     with LOG.open("a") as log:
-        for folder in ("util", "dtpools", area):
+        for folder, programs in {Path("util"): [], Path("dtpools"): [], **targets}.items():
             # A few programs use names that MPI-3 removed, and do not compile.
-            make = ["make", "--keep-going", f"--jobs={os.cpu_count()}", f"--directory={BUILD / folder}"]
-            subprocess.run(make, stdout=log, stderr=log, check=False)
-    (BUILD / area / "built").touch()
+            command = ["make", "--keep-going", f"--jobs={os.cpu_count()}", f"--directory={BUILD / folder}"]
+            subprocess.run([*command, *programs], stdout=log, stderr=log, check=False)
+
+
+def build(chosen: list[Entry]) -> None:
+    """Builds the programs of these entries alone."""
+    targets: dict[Path, list[str]] = {}
+    for entry in chosen:
+        if not (BUILD / entry.program).exists():
+            targets.setdefault(entry.program.parent, []).append(entry.program.name)
+    make(targets)
 
 
 def portable_lines(listing: str) -> Iterator[list[str]]:
