@@ -240,9 +240,9 @@ fn end_job_on_panic() {
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
         let report = panic::take_hook();
-        // A library that is linked in sets a hook of its own at its first call, which ours must replace.
+        // A library that is linked in sets a hook of its own as it first takes its lock, which ours must replace.
         // SAFETY: this may be called at any time.
-        unsafe { MPI_Initialized(&mut 0) };
+        unsafe { MPI_Get_version(&mut 0, &mut 0) };
         panic::set_hook(Box::new(move |panic| {
             report(panic);
             if RUNNING.load(Relaxed) > 0 {
