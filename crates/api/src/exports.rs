@@ -40,9 +40,17 @@ fn routine_at(functions: &[Function]) -> String {
     format!("#[cold] pub fn routine_at(at: *const ()) -> Option<&'static str> {{\n{tests}    None\n}}\n")
 }
 
-/// Such as `isend` for `MPI_Isend_c`.
-fn fast_path_name(function: &Function) -> String {
-    function.name.trim_start_matches("MPI_").trim_end_matches("_c").to_lowercase()
+/// Checks the arguments of a function's fast path, such as `isend` for `MPI_Isend_c`, and calls that.
+fn fast_path(function: &Function, kind: FastPath, declared: &str) -> String {
+    let name = &function.name;
+    let path = name.trim_start_matches("MPI_").trim_end_matches("_c").to_lowercase();
+    let checked = list(function.parameters.iter().map(|it| format!("Check::check({})?", argument(it))));
+    let (cx_declared, cx) = if kind == FastPath::SignalSafe { ("", "") } else { ("cx: &Mpi, ", "cx, ") };
+    let end = if kind == FastPath::Waiting { "tutti_error::Result" } else { "()" };
+    format!(
+        "#[inline(always)] unsafe fn fast_{name}({cx_declared}{declared}) -> Option<{end}> {{
+    unsafe {{ fast_path::{path}({cx}{checked}) }}\n}}\n"
+    )
 }
 
 fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt::Result {
@@ -52,7 +60,8 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
     let passed = list(parameters().map(|it| format!("r#{}", it.name)));
     let signature = format!("({declared}) -> {}", rust_type(function.return_type));
     let body = function.row.to_lowercase();
-    let fast_path = format!("fast_path::{}(cx, {passed})", fast_path_name(function));
+    source.extend(function.fast_path.map(|kind| fast_path(function, kind, &declared)));
+    let fast_path = format!("fast_{name}(cx, {passed})");
     for export in [name.clone(), format!("P{name}")] {
         writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {export}{signature} {{")?;
         if is_watched(function) {
@@ -62,10 +71,13 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
     }
     writeln!(source, "#[inline(always)] unsafe fn unwatched_{name}{signature} {{")?;
     if function.fast_path == Some(FastPath::SignalSafe) {
-        writeln!(source, "    if fast_path::{}({passed}) {{ return 0; }}", fast_path_name(function))?;
+        writeln!(source, "    if unsafe {{ fast_{name}({passed}) }}.is_some() {{ return 0; }}")?;
     }
     if function.fast_path == Some(FastPath::NonWaiting) {
-        writeln!(source, "    if Mpi::try_fast_path(#[inline(always)] |cx| {fast_path}) {{ return 0; }}")?;
+        writeln!(
+            source,
+            "    if Mpi::try_fast_path(#[inline(always)] |cx| unsafe {{ {fast_path} }}) {{ return 0; }}"
+        )?;
     }
     writeln!(source, "    unsafe {{ shim_{name}({passed}) }}\n}}")?;
     writeln!(source, "#[inline(never)] unsafe extern \"C\" fn shim_{name}{signature} {{")?;
@@ -153,11 +165,12 @@ pub fn list(items: impl IntoIterator<Item = String>) -> String {
 }
 
 fn decode(parameter: &Parameter) -> String {
-    format!(
-        "decode(cx, r#{0}, &Argument {{ name: {0:?}, class: Class::{1} }})",
-        parameter.name,
-        class(parameter)
-    )
+    format!("decode(cx, {})", argument(parameter))
+}
+
+/// A parameter's value, and its description for errors.
+fn argument(parameter: &Parameter) -> String {
+    format!("r#{0}, &Argument {{ name: {0:?}, class: Class::{1} }}", parameter.name, class(parameter))
 }
 
 /// The class of the error for a bad number or a null pointer. A bad handle's class comes with its type.

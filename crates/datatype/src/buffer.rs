@@ -91,7 +91,7 @@ impl Buffer {
     ///
     /// # Safety
     /// The range lies within the buffer, and `to` has room for `len` bytes that are not the buffer's.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn pack(&self, offset: usize, len: usize, to: *mut u8) {
         debug_assert!(self.holds(offset, len));
         // SAFETY: the buffer's maker vouches for its data, and the caller for the rest.

@@ -44,7 +44,7 @@ impl Roster {
     }
 
     /// The process with a rank below [`Self::size`].
-    #[inline]
+    #[inline(always)]
     pub fn peer(&self, rank: u32) -> Peer {
         match self {
             Self::Range { first, stride, .. } => Peer(first + stride * rank),

@@ -80,7 +80,7 @@ impl Group {
     }
 
     /// The member with a rank below its size.
-    #[inline]
+    #[inline(always)]
     pub fn peer(&self, rank: u32) -> Peer {
         self.roster.peer(rank)
     }

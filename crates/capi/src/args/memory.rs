@@ -6,7 +6,7 @@ use tutti_datatype::Buffer;
 use tutti_error::Result;
 use tutti_objects::Datatype;
 
-use super::{Argument, decoder};
+use super::{Argument, checker, decoder};
 
 /// The address of data: a buffer, `MPI_BOTTOM`, or `MPI_IN_PLACE`.
 #[derive(Clone, Copy)]
@@ -15,7 +15,7 @@ pub struct Address {
     argument: &'static Argument,
 }
 
-decoder!([] *mut c_void => Address, |_, raw, argument| Ok(Address { base: raw.cast(), argument }));
+checker!([] *mut c_void => Address, |raw, argument| Address { base: raw.cast(), argument });
 // A value that merely travels as a pointer, such as an attribute's.
 decoder!([] *mut c_void => usize, |_, raw, _| Ok(raw as usize));
 

@@ -1,4 +1,4 @@
-//! Decoding C's arguments. A body asks for a parameter by type, and gets it checked.
+//! Decoding C's arguments. A body or a fast path asks for a parameter by type, and gets it checked.
 //!
 //! | C passes | A body may take |
 //! |---|---|
@@ -46,9 +46,14 @@ impl Argument {
         Error::new(self.class, format_args!("{} is {value}, but must be {right}", self.name))
     }
 
+    #[cold]
+    fn null(&self) -> Error {
+        self.wrong("null", "a valid address")
+    }
+
     #[inline(always)]
     fn not_null<T>(&self, pointer: *mut T) -> Result<*mut T> {
-        if pointer.is_null() { Err(self.wrong("null", "a valid address")) } else { Ok(pointer) }
+        if pointer.is_null() { Err(self.null()) } else { Ok(pointer) }
     }
 }
 
@@ -70,6 +75,13 @@ pub unsafe fn decode<R, T: Decode<R>>(cx: &Call, raw: R, argument: &'static Argu
     unsafe { T::decode(cx, raw, argument) }
 }
 
+/// What a fast path can ask for where C passes an `R`. It is checked as by [`Decode`], but no error is made.
+pub trait Check<R>: Sized {
+    /// # Safety
+    /// As for [`Decode::decode`].
+    unsafe fn check(raw: R, argument: &'static Argument) -> Option<Self>;
+}
+
 /// Implements [`Decode`]: `decoder!([generics] Raw => Decoded, |cx, raw, argument| result)`.
 macro_rules! decoder {
     ([$($generics:tt)*] $raw:ty => $decoded:ty, |$cx:pat_param, $value:pat_param, $argument:pat_param| $body:expr) => {
@@ -86,6 +98,25 @@ macro_rules! decoder {
     };
 }
 pub(crate) use decoder;
+
+/// Implements [`Check`] and [`Decode`] by one test: `checker!([generics] Raw => Checked, |raw, argument| option, error)`,
+/// or `|raw, argument| value` if nothing can be wrong.
+macro_rules! checker {
+    ([$($generics:tt)*] $raw:ty => $checked:ty, |$value:ident, $argument:pat_param| $test:expr, $error:expr) => {
+        impl<$($generics)*> $crate::args::Check<$raw> for $checked {
+            #[inline(always)]
+            #[allow(unused_variables, reason = "only the error may need the argument")]
+            unsafe fn check($value: $raw, $argument: &'static $crate::args::Argument) -> Option<Self> {
+                $test
+            }
+        }
+        $crate::args::decoder!([$($generics)*] $raw => $checked, |_, $value, $argument| $test.ok_or_else(|| $error));
+    };
+    ([$($generics:tt)*] $raw:ty => $checked:ty, |$value:ident, $argument:pat_param| $body:expr) => {
+        checker!([$($generics)*] $raw => $checked, |$value, $argument| Some($body), unreachable!());
+    };
+}
+pub(crate) use checker;
 
 decoder!([R, T: Decode<R>] R => Result<T>, |cx, raw, it| {
     // SAFETY: passed on from the caller.

@@ -1,7 +1,7 @@
 //! A user's buffer of packed data, and the position in it.
 
 use tutti_datatype::{external_size, pack_external, unpack_external};
-use tutti_error::{Result, ensure};
+use tutti_error::{Result, error};
 use tutti_objects::Datatype;
 
 use super::{Address, CountOut};
@@ -35,33 +35,32 @@ impl Packed {
         Self { representation, start, size, position }
     }
 
-    /// Moves the position past the room for `count` elements, and gives the address of that room.
-    fn advance(&self, count: usize, datatype: &Datatype) -> Result<*mut u8> {
-        let (position, size) = (self.position.get(), self.size);
-        ensure!(
-            (0..=size as i64).contains(&position),
-            Arg,
-            "position is {position}, but must be from 0 to the buffer's size, {size}"
-        );
-        let (position, len) = (position as usize, self.representation.size(count, datatype));
-        ensure!(
-            len <= size - position,
-            Truncate,
-            "the data takes {len} bytes, but the packed buffer has only {} after position {position}",
-            size - position
-        );
-        ensure!(
-            len == 0 || !self.start.base.is_null(),
-            Buffer,
-            "the packed buffer is null, but is to hold {len} bytes"
-        );
-        self.position.set(position + len)?;
-        Ok(self.start.base.wrapping_add(position))
+    /// Moves the position past `len` bytes, if the buffer has them, and gives their address.
+    #[inline(always)]
+    pub fn advance(&self, len: usize) -> Option<*mut u8> {
+        let position = usize::try_from(self.position.get()).ok()?;
+        (len <= self.size.checked_sub(position)? && (!self.start.base.is_null() || len == 0)).then_some(())?;
+        self.position.set(position + len).ok()?;
+        Some(self.start.base.wrapping_add(position))
+    }
+
+    /// As [`Self::advance`] for `count` elements, with an error that names the fault.
+    fn room_for(&self, count: usize, datatype: &Datatype) -> Result<*mut u8> {
+        let (position, size, len) =
+            (self.position.get(), self.size, self.representation.size(count, datatype));
+        self.advance(len).ok_or_else(|| match size.checked_sub(position as usize) {
+            None => error!(Arg, "position is {position}, but must be from 0 to the buffer's size, {size}"),
+            Some(room) if room < len => error!(
+                Truncate,
+                "the data takes {len} bytes, but the packed buffer has only {room} after position {position}"
+            ),
+            Some(_) => error!(Buffer, "the packed buffer is null, but is to hold {len} bytes"),
+        })
     }
 
     /// Appends elements.
     pub fn pack(self, from: Address, count: usize, datatype: &Datatype) -> Result {
-        let (data, to) = (from.buffer(count, datatype)?, self.advance(count, datatype)?);
+        let (data, to) = (from.buffer(count, datatype)?, self.room_for(count, datatype)?);
         // SAFETY: the C caller vouches for both buffers, which are apart, and the data fits.
         unsafe {
             match self.representation {
@@ -77,7 +76,7 @@ impl Packed {
     pub fn unpack(self, to: Address, count: usize, datatype: &Datatype) -> Result {
         let count =
             if self.size == 0 && matches!(self.representation, Representation::Native) { 0 } else { count };
-        let (data, from) = (to.buffer(count, datatype)?, self.advance(count, datatype)?);
+        let (data, from) = (to.buffer(count, datatype)?, self.room_for(count, datatype)?);
         // SAFETY: as for `pack`.
         unsafe {
             match self.representation {

@@ -7,7 +7,7 @@ use std::slice;
 
 use tutti_error::{Result, require_memory};
 
-use super::{Argument, Decode, decoder};
+use super::{Argument, Decode, checker, decoder};
 use crate::call::Call;
 use crate::handle::{Handle, Kind, Shared};
 use crate::mpi::Mpi;
@@ -16,12 +16,19 @@ use crate::mpi::Mpi;
 #[derive(Clone, Copy)]
 pub struct Out<T>(*mut T);
 
-decoder!([T] *mut T => Out<T>, |_, raw, it| Ok(Out(it.not_null(raw)?)));
-decoder!([T] *mut T => Option<Out<T>>, |_, raw, _| Ok((!raw.is_null()).then_some(Out(raw))));
+checker!([T] *mut T => Out<T>, |raw, it| Out::new(raw), it.null());
+decoder!([T] *mut T => Option<Out<T>>, |_, raw, _| Ok(Out::new(raw)));
 // The standard spells `void **` as `void *`.
 decoder!([] *mut c_void => Out<usize>, |_, raw, it| Ok(Out(it.not_null(raw)?.cast())));
 // The object that a tool binds to is passed as the address of its handle.
-decoder!([K: Kind] *mut c_void => Option<Out<Handle<K>>>, |_, raw, _| Ok((!raw.is_null()).then_some(Out(raw.cast()))));
+decoder!([K: Kind] *mut c_void => Option<Out<Handle<K>>>, |_, raw, _| Ok(Out::new(raw.cast())));
+
+impl<T> Out<T> {
+    #[inline(always)]
+    fn new(raw: *mut T) -> Option<Self> {
+        (!raw.is_null()).then_some(Self(raw))
+    }
+}
 
 impl<T: Copy> Out<T> {
     /// Writes the value. This never fails, but is the last thing that most bodies do.
@@ -59,11 +66,12 @@ pub enum CountOut {
     Wide(Out<i64>),
 }
 
-decoder!([] *mut i32 => CountOut, |_, raw, it| Ok(CountOut::Narrow(Out(it.not_null(raw)?))));
-decoder!([] *mut i64 => CountOut, |_, raw, it| Ok(CountOut::Wide(Out(it.not_null(raw)?))));
+checker!([] *mut i32 => CountOut, |raw, it| Out::new(raw).map(CountOut::Narrow), it.null());
+checker!([] *mut i64 => CountOut, |raw, it| Out::new(raw).map(CountOut::Wide), it.null());
 
 impl CountOut {
     /// Writes the value, or `MPI_UNDEFINED` if it does not fit.
+    #[inline(always)]
     pub fn set(self, value: impl TryInto<i64>) -> Result {
         let value = value.try_into().unwrap_or(abi::MPI_UNDEFINED.into());
         match self {
@@ -72,6 +80,7 @@ impl CountOut {
         }
     }
 
+    #[inline(always)]
     pub fn get(self) -> i64 {
         match self {
             Self::Narrow(out) => out.get().into(),

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use tutti_objects::Source;
 use tutti_plan::Root;
 
-use super::decoder;
+use super::{checker, decoder};
 use crate::handle::{Handle, Kind, Shared};
 
 /// A rank to send to, or `None` for `MPI_PROC_NULL`.
@@ -17,13 +17,13 @@ pub struct Dest(pub Option<u32>);
 #[derive(Clone, Copy)]
 pub struct RecvTag(pub Option<u32>);
 
-decoder!([] i32 => i32, |_, raw, _| Ok(raw));
-decoder!([] i32 => i64, |_, raw, _| Ok(raw.into()));
-decoder!([] i64 => i64, |_, raw, _| Ok(raw));
+checker!([] i32 => i32, |raw, _| raw);
+checker!([] i32 => i64, |raw, _| raw.into());
+checker!([] i64 => i64, |raw, _| raw);
 decoder!([] i32 => bool, |_, raw, _| Ok(raw != 0));
-decoder!([] i32 => u32, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
-decoder!([] i32 => usize, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
-decoder!([] i64 => usize, |_, raw, it| raw.try_into().map_err(|_| it.wrong(raw, "0 or more")));
+checker!([] i32 => u32, |raw, it| raw.try_into().ok(), it.wrong(raw, "0 or more"));
+checker!([] i32 => usize, |raw, it| raw.try_into().ok(), it.wrong(raw, "0 or more"));
+checker!([] i64 => usize, |raw, it| raw.try_into().ok(), it.wrong(raw, "0 or more"));
 
 // A copy of the user's descriptor, which stays open. The numbers of the standard streams are left alone.
 decoder!([] i32 => OwnedFd, |_, raw, it| {
@@ -61,7 +61,7 @@ decoder!([] i32 => Root, |_, raw, it| match raw {
     _ => Err(it.wrong(raw, "a rank")),
 });
 
-decoder!([K: Kind] Handle<K> => Handle<K>, |_, raw, _| Ok(raw));
+checker!([K: Kind] Handle<K> => Handle<K>, |raw, _| raw);
 decoder!([K: Shared] Handle<K> => Rc<K>, |cx, raw, it| cx.get(raw, it.name));
 decoder!([K: Shared] Handle<K> => Option<Rc<K>>, |cx, raw, it| {
     (!raw.is_null()).then(|| cx.get(raw, it.name)).transpose()

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use tutti_error::Result;
 use tutti_objects::{Field, Status};
 
-use super::{Argument, decoder};
+use super::{Argument, checker, decoder};
 
 /// A null pointer is ignored under every ABI, also one that spells `MPI_STATUS_IGNORE` otherwise.
 #[inline(always)]
@@ -17,17 +17,10 @@ fn or_ignore(raw: *mut abi::Status) -> *mut abi::Status {
 #[derive(Clone, Copy)]
 pub struct StatusOut(*mut abi::Status);
 
-decoder!([] *mut abi::Status => StatusOut, |_, raw, _| Ok(StatusOut(or_ignore(raw))));
+checker!([] *mut abi::Status => StatusOut, |raw, _| StatusOut(or_ignore(raw)));
 
 impl StatusOut {
     pub const IGNORE: Self = Self(abi::MPI_STATUS_IGNORE as *mut _);
-
-    /// # Safety
-    /// `raw` is what the standard requires of a status argument, or null.
-    #[inline(always)]
-    pub unsafe fn new(raw: *mut abi::Status) -> Self {
-        Self(or_ignore(raw))
-    }
 
     #[inline(always)]
     fn change(self, change: impl FnOnce(*mut abi::Status)) {

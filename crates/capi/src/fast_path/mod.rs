@@ -1,13 +1,16 @@
 //! Fast paths for the calls that programs make in tight loops.
 //!
-//! A flag in `api.txt` declares each. It is named as its function, and takes C's arguments as they are. It gives `None`,
-//! having done nothing, for whatever is unusual or wrong. The row's body then does the work, or names the fault.
+//! A flag in `api.txt` declares each, and it is named as its function. Its parameters' types say how its arguments are
+//! [checked](crate::args::Check), as a body's do. It gives `None`, having done nothing, for whatever is unusual or
+//! wrong. The row's body then does the work, or names the fault.
+//!
+//! Ranks come as `i32`. The special ones are negative, and so fail the communicator's or window's check of the range.
 //!
 //! | Flag | Gives | Runs |
 //! |---|---|---|
 //! | `fast` | `Option<()>` | In the export, or in the [`Call`](crate::call::Call) if threads share the lock. It never releases the lock |
 //! | `fast_waiting` | `Option<Result>` | In the `Call`, so it may wait and fail |
-//! | `signal_safe` | `bool` | In the export, without the lock |
+//! | `signal_safe` | `Option<()>` | In the export, without the lock |
 
 #![expect(clippy::too_many_arguments, reason = "they are the standard's")]
 
@@ -28,16 +31,18 @@ pub use signal_safe::*;
 use tutti_objects::{Activity, Comm, Datatype, Request};
 pub use window::*;
 
-use crate::handle::Handle;
+use crate::args::Out;
+use crate::handle::{Handle, Shared};
 use crate::mpi::Mpi;
 
 type Type = Handle<Datatype>;
+type RequestOut = Out<Handle<Request>>;
 
 /// Whoever waits must clone it first.
 #[inline(always)]
-fn find(mpi: &Mpi, comm: Handle<Comm>) -> Option<&Rc<Comm>> {
-    // SAFETY: no fast path changes this table, or holds the reference while the lock is released.
-    unsafe { mpi.comms.try_borrow_unguarded() }.ok()?.get(comm.bits())
+fn find<K: Shared>(mpi: &Mpi, handle: Handle<K>) -> Option<&Rc<K>> {
+    // SAFETY: no fast path changes a table of shared objects, or holds the reference while the lock is released.
+    unsafe { K::table(mpi).try_borrow_unguarded() }.ok()?.get(handle.bits())
 }
 
 /// Gives the user a request for what `start` starts, which is not called unless that can be done.
@@ -45,14 +50,12 @@ fn find(mpi: &Mpi, comm: Handle<Comm>) -> Option<&Rc<Comm>> {
 fn give(
     mpi: &Mpi,
     comm: &Rc<Comm>,
-    request: *mut Handle<Request>,
+    request: RequestOut,
     start: impl FnOnce() -> Option<Activity>,
 ) -> Option<()> {
     let mut table = mpi.requests.borrow_mut();
-    (table.has_room() && !request.is_null()).then_some(())?;
+    table.has_room().then_some(())?;
     let activity = start()?;
     let handle = table.insert_in_room(|_| Request::active(activity, comm.clone()));
-    // SAFETY: the C caller vouches for the pointer, which is not null.
-    unsafe { request.write_unaligned(Handle::new(handle)) };
-    Some(())
+    request.set(Handle::new(handle)).ok()
 }

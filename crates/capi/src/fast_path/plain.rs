@@ -1,11 +1,10 @@
 //! The predefined handles that fast paths take, in tables that need no borrow.
 
-use std::ffi::c_void;
-
 use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
 use tutti_objects::Op;
 
 use super::Type;
+use crate::args::Address;
 use crate::handle::Handle;
 
 /// Both tables are by [`abi::predefined_slot`], and keep each handle beside what it stands for.
@@ -32,12 +31,12 @@ impl Plain {
 
     /// The elements at an address.
     #[inline(always)]
-    pub(super) fn at(&self, base: *mut c_void, count: i64, datatype: Type) -> Option<(Buffer, Predefined)> {
+    pub(super) fn at(&self, buf: Address, count: usize, datatype: Type) -> Option<(Buffer, Predefined)> {
         let (handle, size, element) = self.types[usize::from(abi::predefined_slot(datatype.bits()))]?;
         let len = u32::try_from(count).ok()? as usize * usize::from(size);
-        let is_plain = Type::new(handle) == datatype && !base.is_null() && base as usize != abi::MPI_IN_PLACE;
+        let is_plain = Type::new(handle) == datatype && !buf.base.is_null() && !buf.is_in_place();
         // SAFETY: the C caller vouches for the elements.
-        is_plain.then(|| (unsafe { Buffer::bytes(base.cast(), len) }, element))
+        is_plain.then(|| (unsafe { Buffer::bytes(buf.base, len) }, element))
     }
 
     #[inline(always)]

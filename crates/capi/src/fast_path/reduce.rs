@@ -1,14 +1,13 @@
 //! `MPI_Allreduce` and its kin, with a predefined operation on a plain type.
 
-use std::ffi::c_void;
-
 use tutti_datatype::{Buffer, Kernel, Operation, Predefined, TypeMap};
 use tutti_engine::{Areas, Combiner, Reducer, Schedule};
 use tutti_error::Result;
-use tutti_objects::{Comm, Op, Request, Series};
+use tutti_objects::{Comm, Op, Series};
 use tutti_plan::Collective;
 
-use super::{Type, find, give};
+use super::{RequestOut, Type, find, give};
+use crate::args::Address;
 use crate::handle::Handle;
 use crate::mpi::Mpi;
 
@@ -25,17 +24,14 @@ impl Operands {
     #[inline(always)]
     fn new(
         mpi: &Mpi,
-        [send, receive]: [*mut c_void; 2],
-        count: i64,
+        [send, receive]: [Address; 2],
+        count: usize,
         datatype: Type,
         op: Handle<Op>,
     ) -> Option<Self> {
-        let (output, element) = mpi.plain.at(receive, count, datatype).filter(|_| send != receive)?;
-        let input = if send as usize == abi::MPI_IN_PLACE {
-            None
-        } else {
-            Some(mpi.plain.at(send, count, datatype)?.0)
-        };
+        let (output, element) =
+            mpi.plain.at(receive, count, datatype).filter(|_| send.base != receive.base)?;
+        let input = if send.is_in_place() { None } else { Some(mpi.plain.at(send, count, datatype)?.0) };
         let operation =
             mpi.plain.operation(op).filter(|it| !matches!(it, Operation::Replace | Operation::NoOp))?;
         Some(Self { input, output, element, kernel: operation.kernel_of(element)? })
@@ -62,14 +58,14 @@ impl Operands {
 #[inline(always)]
 pub fn allreduce(
     mpi: &Mpi,
-    sendbuf: *mut c_void,
-    recvbuf: *mut c_void,
-    count: impl Into<i64>,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: usize,
     datatype: Type,
     op: Handle<Op>,
     comm: Handle<Comm>,
 ) -> Option<Result> {
-    let operands = Operands::new(mpi, [sendbuf, recvbuf], count.into(), datatype, op)?;
+    let operands = Operands::new(mpi, [sendbuf, recvbuf], count, datatype, op)?;
     let comm = find(mpi, comm)?.clone();
     let (collective, schedule) = &operands.allreduce(&comm, Series::Blocking)?;
     Some(comm.run_schedule(collective, schedule))
@@ -78,16 +74,15 @@ pub fn allreduce(
 #[inline(always)]
 pub fn iallreduce(
     mpi: &Mpi,
-    sendbuf: *mut c_void,
-    recvbuf: *mut c_void,
-    count: impl Into<i64>,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: usize,
     datatype: Type,
     op: Handle<Op>,
     comm: Handle<Comm>,
-    request: *mut Handle<Request>,
+    request: RequestOut,
 ) -> Option<()> {
-    let (operands, comm) =
-        (Operands::new(mpi, [sendbuf, recvbuf], count.into(), datatype, op)?, find(mpi, comm)?);
+    let (operands, comm) = (Operands::new(mpi, [sendbuf, recvbuf], count, datatype, op)?, find(mpi, comm)?);
     give(
         mpi,
         comm,
@@ -100,16 +95,15 @@ pub fn iallreduce(
 #[inline(always)]
 pub fn reduce_local(
     mpi: &Mpi,
-    inbuf: *mut c_void,
-    inoutbuf: *mut c_void,
-    count: impl Into<i64>,
+    inbuf: Address,
+    inoutbuf: Address,
+    count: usize,
     datatype: Type,
     op: Handle<Op>,
 ) -> Option<()> {
-    let count = count.into();
     let Operands { input, output, kernel, .. } = Operands::new(mpi, [inbuf, inoutbuf], count, datatype, op)?;
     let (input, inout) = (input?.contiguous()?, output.contiguous()?);
     // SAFETY: the C caller vouches for `count` elements in each buffer.
-    unsafe { kernel.apply(input, inout, inout, count as usize) };
+    unsafe { kernel.apply(input, inout, inout, count) };
     Some(())
 }

@@ -1,7 +1,6 @@
 //! The questions that crash handlers ask before they abort.
 //!
-//! A handler may have interrupted any call, so these take no lock and read only atomics. Each returns whether it has
-//! answered, and leaves wrong arguments to its row's body.
+//! A handler may have interrupted any call, so these take no lock and read only atomics.
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
@@ -10,6 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use tutti_objects::Comm;
 
+use crate::args::Out;
 use crate::handle::Handle;
 
 /// A communicator's rank and size, each below its handle. Both are 0 while the entry is free.
@@ -61,25 +61,19 @@ pub(crate) fn publish_world(is_finalized: bool) {
 }
 
 #[inline(always)]
-fn answer(to: *mut c_int, value: Option<c_int>) -> bool {
-    // SAFETY: the C caller vouches for the pointer, which is not null.
-    value.filter(|_| !to.is_null()).map(|value| unsafe { to.write_unaligned(value) }).is_some()
+pub fn comm_rank(comm: Handle<Comm>, rank: Out<i32>) -> Option<()> {
+    rank.set(find(comm.bits(), 0)?.1).ok()
 }
 
 #[inline(always)]
-pub fn comm_rank(comm: Handle<Comm>, rank: *mut c_int) -> bool {
-    answer(rank, find(comm.bits(), 0).map(|(_, rank)| rank))
+pub fn comm_size(comm: Handle<Comm>, size: Out<i32>) -> Option<()> {
+    size.set(find(comm.bits(), 1)?.1).ok()
 }
 
-#[inline(always)]
-pub fn comm_size(comm: Handle<Comm>, size: *mut c_int) -> bool {
-    answer(size, find(comm.bits(), 1).map(|(_, size)| size))
+pub fn initialized(flag: Out<i32>) -> Option<()> {
+    flag.set(IS_INITIALIZED.load(Acquire)).ok()
 }
 
-pub fn initialized(flag: *mut c_int) -> bool {
-    answer(flag, Some(IS_INITIALIZED.load(Acquire).into()))
-}
-
-pub fn finalized(flag: *mut c_int) -> bool {
-    answer(flag, Some(IS_FINALIZED.load(Acquire).into()))
+pub fn finalized(flag: Out<i32>) -> Option<()> {
+    flag.set(IS_FINALIZED.load(Acquire)).ok()
 }

@@ -1,13 +1,11 @@
 //! Access to a window in shared memory.
 
-use std::ffi::{c_int, c_void};
-
 use tutti_datatype::Operation;
 use tutti_objects::Op;
 use tutti_window::Window;
 
 use super::Type;
-use crate::c::MPI_Aint;
+use crate::args::Address;
 use crate::handle::Handle;
 use crate::mpi::Mpi;
 
@@ -20,53 +18,53 @@ fn window(mpi: &Mpi, win: Win) -> Option<&Window> {
 }
 
 #[inline(always)]
-pub fn put<Count: Into<i64> + Eq>(
+pub fn put(
     mpi: &Mpi,
-    origin: *mut c_void,
-    count: Count,
+    origin: Address,
+    count: usize,
     datatype: Type,
-    rank: c_int,
-    disp: MPI_Aint,
-    target_count: Count,
+    rank: i32,
+    disp: i64,
+    target_count: i64,
     target_datatype: Type,
     win: Win,
 ) -> Option<()> {
-    (count == target_count && datatype == target_datatype).then_some(())?;
-    let (data, _) = mpi.plain.at(origin, count.into(), datatype)?;
+    (count as i64 == target_count && datatype == target_datatype).then_some(())?;
+    let (data, _) = mpi.plain.at(origin, count, datatype)?;
     window(mpi, win)?.put_now(&data, rank as u32, disp)
 }
 
 #[inline(always)]
-pub fn get<Count: Into<i64> + Eq>(
+pub fn get(
     mpi: &Mpi,
-    origin: *mut c_void,
-    count: Count,
+    origin: Address,
+    count: usize,
     datatype: Type,
-    rank: c_int,
-    disp: MPI_Aint,
-    target_count: Count,
+    rank: i32,
+    disp: i64,
+    target_count: i64,
     target_datatype: Type,
     win: Win,
 ) -> Option<()> {
-    (count == target_count && datatype == target_datatype).then_some(())?;
-    let (room, _) = mpi.plain.at(origin, count.into(), datatype)?;
+    (count as i64 == target_count && datatype == target_datatype).then_some(())?;
+    let (room, _) = mpi.plain.at(origin, count, datatype)?;
     window(mpi, win)?.get_now(&room, rank as u32, disp)
 }
 
 #[inline(always)]
-pub fn accumulate<Count: Into<i64>>(
+pub fn accumulate(
     mpi: &Mpi,
-    origin: *mut c_void,
-    count: Count,
+    origin: Address,
+    count: usize,
     datatype: Type,
-    rank: c_int,
-    disp: MPI_Aint,
-    target_count: Count,
+    rank: i32,
+    disp: i64,
+    target_count: i64,
     target_datatype: Type,
     op: Handle<Op>,
     win: Win,
 ) -> Option<()> {
-    (count.into() == 1 && target_count.into() == 1 && datatype == target_datatype).then_some(())?;
+    (count == 1 && target_count == 1 && datatype == target_datatype).then_some(())?;
     let (data, element) = mpi.plain.at(origin, 1, datatype)?;
     let operation = mpi.plain.operation(op).filter(|&it| it != Operation::NoOp)?;
     window(mpi, win)?.accumulate_now((operation, element), &data, None, rank as u32, disp)
@@ -75,11 +73,11 @@ pub fn accumulate<Count: Into<i64>>(
 #[inline(always)]
 pub fn fetch_and_op(
     mpi: &Mpi,
-    origin: *mut c_void,
-    result: *mut c_void,
+    origin: Address,
+    result: Address,
     datatype: Type,
-    rank: c_int,
-    disp: MPI_Aint,
+    rank: i32,
+    disp: i64,
     op: Handle<Op>,
     win: Win,
 ) -> Option<()> {
@@ -89,11 +87,11 @@ pub fn fetch_and_op(
 }
 
 #[inline(always)]
-pub fn win_flush(mpi: &Mpi, rank: c_int, win: Win) -> Option<()> {
+pub fn win_flush(mpi: &Mpi, rank: i32, win: Win) -> Option<()> {
     window(mpi, win)?.flush_now(rank as u32)
 }
 
 #[inline(always)]
-pub fn win_flush_local(mpi: &Mpi, rank: c_int, win: Win) -> Option<()> {
+pub fn win_flush_local(mpi: &Mpi, rank: i32, win: Win) -> Option<()> {
     win_flush(mpi, rank, win)
 }

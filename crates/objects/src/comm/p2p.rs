@@ -36,10 +36,21 @@ impl Message {
 }
 
 impl Comm {
+    /// Whether the group that this communicator sends to has a rank.
+    #[inline(always)]
+    pub fn has_peer(&self, rank: u32) -> bool {
+        rank < self.peers.size()
+    }
+
+    #[inline(always)]
+    fn find_peer(&self, rank: u32) -> Option<Peer> {
+        if self.has_peer(rank) { Some(self.peers.peer(rank)) } else { None }
+    }
+
     /// The process with a rank in the group that this communicator sends to. `role` is the argument's name.
     #[inline(always)]
     pub fn peer(&self, role: &str, rank: u32) -> Result<Peer> {
-        if rank < self.peers.size() { Ok(self.peers.peer(rank)) } else { Err(self.no_such_rank(role, rank)) }
+        if self.has_peer(rank) { Ok(self.peers.peer(rank)) } else { Err(self.no_such_rank(role, rank)) }
     }
 
     #[cold]
@@ -100,7 +111,7 @@ impl Comm {
     /// A standard send, if the rank exists and the message can leave at once.
     #[inline(always)]
     pub fn send_now(&self, data: &Buffer, dest: u32, tag: u32) -> Option<Sending> {
-        let to = (dest < self.peers.size()).then(|| self.peers.peer(dest))?;
+        let to = self.find_peer(dest)?;
         self.process.engine().send_now(to, self.envelope(tag), data)
     }
 
@@ -129,7 +140,7 @@ impl Comm {
     /// A receive, if the rank exists and its next message is short, fits and comes within a moment.
     #[inline(always)]
     pub fn receive_now(&self, buffer: Buffer, source: u32, tag: u32) -> Option<Status> {
-        let from = (source < self.peers.size()).then(|| self.peers.peer(source))?;
+        let from = self.find_peer(source)?;
         let pattern = Pattern::new(self.context, Some(source), Some(tag));
         self.process.engine().receive_now(from, pattern, &buffer.into(), patience()).map(Status::received)
     }
