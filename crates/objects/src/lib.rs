@@ -48,7 +48,7 @@ pub use group::{Comparison, Group};
 pub use hardware::hardware_info;
 pub use identity::{Identity, Object, ObjectKind};
 pub use info::Info;
-pub use op::{Binder, Op};
+pub use op::{Binder, Op, TypedOp};
 pub use process::{Process, Service};
 pub use request::{Activity, Persistent, Request, Task};
 pub use session::{Session, ThreadLevel};

@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::rc::Rc;
 
-use tutti_engine::{Areas, Combiner, Reducer};
+use tutti_engine::{Areas, Combiner};
 use tutti_error::{Result, error};
 use tutti_objects::{Binder, Comm, Datatype, Op, lock};
 use tutti_plan::{Collective, Reduction, Root};
@@ -55,14 +55,8 @@ impl Operands {
         let (send, receive) = (areas(self.send)?, areas(self.receive)?);
         let has_input = send.first().is_some_and(|input| !input.is_empty());
         require_apart(has_input.then_some(self.send.0.base), self.receive.1.map(|_| self.receive.0.base))?;
-        let (combiner, reduction) = self.op.on(&self.datatype)?;
+        let (reduction, reducer) = self.op.on(&self.datatype)?.set_up(self.send.0.base, self.receive.0.base);
         let in_place = self.send.1.is_none() && self.receive.1.is_some() && comm.remote.is_none();
-        let reducer = Reducer {
-            combiner,
-            map: self.datatype.map.clone(),
-            send: self.send.0.base,
-            receive: self.receive.0.base,
-        };
         run(cx, comm, form, collective(reduction, in_place), send, receive, Some(reducer))
     }
 }
@@ -193,7 +187,7 @@ pub fn reduce_local(
 ) -> Result {
     let (input, _) = (inbuf.buffer(count, &datatype)?, inoutbuf.buffer(count, &datatype)?);
     require_apart((!input.is_empty()).then_some(inbuf.base), Some(inoutbuf.base))?;
-    match op.on(&datatype)?.0 {
+    match op.on(&datatype)?.combiner {
         // SAFETY: the C caller vouches for `count` elements in each buffer.
         Combiner::Kernel(kernel) => unsafe { kernel.apply(inbuf.base, inoutbuf.base, inoutbuf.base, count) },
         Combiner::User(function) => {

@@ -1,9 +1,9 @@
 //! `MPI_Allreduce` and its kin, with a predefined operation on a plain type.
 
-use tutti_datatype::{Buffer, Kernel, Operation, Predefined, TypeMap};
-use tutti_engine::{Areas, Combiner, Reducer, Schedule};
+use tutti_datatype::{Buffer, Operation, Predefined};
+use tutti_engine::{Areas, Combiner, Schedule};
 use tutti_error::Result;
-use tutti_objects::{Comm, Op, Series};
+use tutti_objects::{Comm, Op, Series, TypedOp};
 use tutti_plan::Collective;
 
 use super::{RequestOut, Type, find, give};
@@ -17,7 +17,7 @@ struct Operands {
     input: Option<Buffer>,
     output: Buffer,
     element: Predefined,
-    kernel: Kernel,
+    operation: Operation,
 }
 
 impl Operands {
@@ -32,26 +32,28 @@ impl Operands {
         let (output, element) =
             mpi.plain.at(receive, count, datatype).filter(|_| send.base != receive.base)?;
         let input = if send.is_in_place() { None } else { Some(mpi.plain.at(send, count, datatype)?.0) };
-        let operation =
-            mpi.plain.operation(op).filter(|it| !matches!(it, Operation::Replace | Operation::NoOp))?;
-        Some(Self { input, output, element, kernel: operation.kernel_of(element)? })
+        Some(Self { input, output, element, operation: mpi.plain.operation(op)? })
     }
 
     /// Counts as a collective call, unless it gives `None`.
     #[inline(always)]
-    fn allreduce(self, comm: &Comm, series: Series) -> Option<(Collective, Schedule)> {
-        let Self { input, output, element, kernel } = self;
-        let (map, receive) =
-            (TypeMap::predefined(element), output.contiguous().filter(|_| comm.remote.is_none())?);
-        let reduction = Op::by_kernel(kernel, map.size(), map.size() as isize);
-        let collective = Collective::Allreduce { len: output.len(), reduction, in_place: input.is_none() };
-        let (send, inputs) = match input {
-            Some(input) => (input.contiguous()?, Areas::from([input])),
-            None => (receive, Areas::new()),
+    fn allreduce<R>(
+        self,
+        comm: &Comm,
+        series: Series,
+        run: impl FnOnce(&Collective, &Schedule) -> R,
+    ) -> Option<R> {
+        let Self { input, output, element, operation } = self;
+        let receive = output.contiguous().filter(|_| comm.remote.is_none())?;
+        let (len, in_place) = (output.len(), input.is_none());
+        let send = input.as_ref().map_or(Some(receive), Buffer::contiguous)?;
+        let (reduction, reducer) = TypedOp::predefined(operation, element)?.set_up(send, receive);
+        let inputs = match input {
+            Some(input) => Areas::from([input]),
+            None => Areas::new(),
         };
-        let reducer = Reducer { combiner: Combiner::Kernel(kernel), map, send, receive };
-        let schedule = comm.schedule(&collective, inputs, [output].into(), Some(reducer), series);
-        Some((collective, schedule))
+        let collective = Collective::Allreduce { len, reduction, in_place };
+        Some(run(&collective, &comm.schedule(&collective, inputs, [output].into(), Some(reducer), series)))
     }
 }
 
@@ -67,8 +69,12 @@ pub fn allreduce(
 ) -> Option<Result> {
     let operands = Operands::new(mpi, [sendbuf, recvbuf], count, datatype, op)?;
     let comm = find(mpi, comm)?.clone();
-    let (collective, schedule) = &operands.allreduce(&comm, Series::Blocking)?;
-    Some(comm.run_schedule(collective, schedule))
+    operands.allreduce(
+        &comm,
+        Series::Blocking,
+        #[inline(always)]
+        |collective, schedule| comm.run_schedule(collective, schedule),
+    )
 }
 
 #[inline(always)]
@@ -82,13 +88,20 @@ pub fn iallreduce(
     comm: Handle<Comm>,
     request: RequestOut,
 ) -> Option<()> {
-    let (operands, comm) = (Operands::new(mpi, [sendbuf, recvbuf], count, datatype, op)?, find(mpi, comm)?);
+    let comm = find(mpi, comm)?;
     give(
         mpi,
         comm,
         request,
         #[inline(always)]
-        || Some(comm.process.start(&operands.allreduce(comm, Series::Immediate)?.1)),
+        || {
+            Operands::new(mpi, [sendbuf, recvbuf], count, datatype, op)?.allreduce(
+                comm,
+                Series::Immediate,
+                #[inline(always)]
+                |_, schedule| comm.process.start(schedule),
+            )
+        },
     )
 }
 
@@ -101,7 +114,9 @@ pub fn reduce_local(
     datatype: Type,
     op: Handle<Op>,
 ) -> Option<()> {
-    let Operands { input, output, kernel, .. } = Operands::new(mpi, [inbuf, inoutbuf], count, datatype, op)?;
+    let Operands { input, output, element, operation } =
+        Operands::new(mpi, [inbuf, inoutbuf], count, datatype, op)?;
+    let Combiner::Kernel(kernel) = TypedOp::predefined(operation, element)?.combiner else { return None };
     let (input, inout) = (input?.contiguous()?, output.contiguous()?);
     // SAFETY: the C caller vouches for `count` elements in each buffer.
     unsafe { kernel.apply(input, inout, inout, count) };

@@ -3,13 +3,13 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
+use tutti_datatype::{Buffer, Operation, Predefined};
 use tutti_engine::{Areas, Combiner, Reducer, Schedule};
 use tutti_error::{Class, Error, Result};
-use tutti_plan::{Collective, Plan, Reduction, Root, Shape};
+use tutti_plan::{Collective, Plan, Root, Shape};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::Comm;
+use crate::{Comm, TypedOp};
 
 /// Programs repeat a few collectives, so a few plans are kept.
 const PLANS_KEPT: usize = 16;
@@ -195,16 +195,15 @@ impl Comm {
 
     /// `MPI_Allreduce` in place, on an intracommunicator.
     pub fn allreduce(&self, values: &mut [i64], operation: Operation) -> Result {
-        let map = TypeMap::predefined(Predefined::Int64T);
-        let reduction = Reduction { unit: size_of::<i64>(), commutative: true, exact: true, fusable: true };
-        let collective = Collective::Allreduce { len: size_of_val(values), reduction, in_place: true };
-        let (combiner, receive) = (Combiner::Kernel(operation.kernel(&map)?), area(values));
+        let op = TypedOp::predefined(operation, Predefined::Int64T).expect("the operation reduces integers");
+        let (len, receive) = (size_of_val(values), area(values));
         let base = receive[0].contiguous().expect("a slice is contiguous");
+        let (reduction, reducer) = op.set_up(base, base);
         self.run(
-            collective,
+            Collective::Allreduce { len, reduction, in_place: true },
             Areas::new(),
             receive,
-            Some(Reducer { combiner, map, send: base, receive: base }),
+            Some(reducer),
         )
     }
 
