@@ -6,6 +6,7 @@
 use std::mem;
 use std::time::Duration;
 
+use tutti_bootstrap::StdioGuard;
 use tutti_transport::monotonic_time;
 
 use crate::station::Station;
@@ -54,6 +55,8 @@ impl Station {
     pub fn before_sleep(&mut self) -> Duration {
         self.attend();
         let longest = self.longest_sleep();
+        // Asking whether it is safe to sleep also drives the provider, which may accept a connection.
+        let _guard = self.opens_sockets.then(StdioGuard::hold);
         let limit = match self.endpoint.try_wait() {
             _ if mem::take(&mut self.pace.has_news) => Duration::ZERO,
             Some(false) => Duration::ZERO,

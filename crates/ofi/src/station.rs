@@ -53,7 +53,7 @@ pub struct Station {
 
     pub message_len: usize,
     /// Whether any call of the provider may make or accept a connection, which takes a descriptor.
-    opens_sockets: bool,
+    pub opens_sockets: bool,
     /// How many slots are in each use.
     receives: usize,
     pub transmits: usize,
