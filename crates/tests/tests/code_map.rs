@@ -15,7 +15,7 @@ fn rows() -> BTreeMap<String, usize> {
         page.lines().skip_while(|line| !line.starts_with('|')).take_while(|line| line.starts_with('|'));
     let mut rows = BTreeMap::new();
     for (row, line) in table.enumerate() {
-        let crates = line.split('|').nth(2).expect("the second column holds the crates");
+        let crates = line.split('|').nth(1).expect("the first column holds the crates");
         for name in crates.split('`').skip(1).step_by(2) {
             assert!(rows.insert(name.to_owned(), row).is_none(), "the code map has `{name}` twice");
         }
@@ -28,7 +28,8 @@ fn dependencies() -> BTreeMap<String, Vec<String>> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository()).args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
     let metadata: Value = serde_json::from_str(&run(&mut cargo).succeeds().stdout).unwrap();
-    let name = |folder: &Path| folder.file_name().unwrap().display().to_string();
+    let crates = repository().join("crates");
+    let name = |folder: &Path| folder.strip_prefix(&crates).unwrap().display().to_string();
     let packages = metadata["packages"].as_array().unwrap().iter().map(|package| {
         let manifest = Path::new(package["manifest_path"].as_str().unwrap());
         let used = package["dependencies"].as_array().unwrap().iter().filter(|used| used["kind"] != "dev");

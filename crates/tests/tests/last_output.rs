@@ -69,7 +69,7 @@ fn a_flush_changes_no_end_and_repeats_nothing() {
 
 #[test]
 fn from_behind_wrappers_on_other_hosts() {
-    let hop = repository().join("crates/mpiexec/tests/launcher/hop");
+    let hop = repository().join("crates/runtime/mpiexec/tests/launcher/hop");
     for way in [CRASH, ABORT, DEADLOCK] {
         let mut job = mpiexec(3);
         job.args(["-genv", "TUTTI_INTERFACE", "lo", "--hosts", "a,b,c", "--fan-out", "1", "--ssh"]).arg(&hop);

@@ -38,7 +38,7 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("lib/tutti/libmpifort_preload.so", Built(artifacts.find("libmpifort_preload.so")?)),
         ("lib/pkgconfig/tutti-fortran.pc", Text(package)),
         ("lib/pkgconfig/mpi-fort.pc", Link("tutti-fortran.pc")),
-        ("include/mpif.h", Text(tutti_api::fortran::include_file())),
+        ("include/mpif.h", Text(tutti_codegen::fortran::include_file())),
         ("bin/mpifort", Built(artifacts.find("mpicc")?)),
         ("bin/mpif90", Link("mpifort")),
         ("bin/mpif77", Link("mpifort")),
@@ -56,7 +56,7 @@ fn install_modules(prefix: &Path) -> Result {
         return tree::install([("lib/libmpifort_abi.so", Entry::Link("libmpifort_abi.so.1"))], prefix);
     }
     let folder = tempfile::tempdir().map_err(failed)?;
-    let source = tutti_api::fortran::modules();
+    let source = tutti_codegen::fortran::modules();
     fs::write(folder.path().join("mpi.f90"), &source).map_err(failed)?;
     crate::run(compiler.args(&words[1..]).args(["-c", "-fPIC", "mpi.f90"]).current_dir(&folder))?;
     crate::run(Command::new("ar").args(["rcsD", "libmpi_f08_types.a", "mpi.o"]).current_dir(&folder))?;

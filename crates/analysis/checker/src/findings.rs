@@ -1,0 +1,96 @@
+//! Gathering what the rules report, and grouping what repeats.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use tutti_journal::{At, CallSite, Processes, Routine};
+use tutti_site::lines::{Place, Resolver};
+
+use crate::{Finding, Kind, Side, Verdict};
+
+/// How many witnesses from one source line an example keeps.
+const PER_LINE: usize = 2;
+
+/// A call that has a part in a finding.
+#[derive(Clone)]
+pub struct Witness {
+    pub process: usize,
+    pub at: At,
+    /// What it does, such as "sends 4 MPI_INT".
+    pub detail: String,
+}
+
+impl Witness {
+    pub fn new(process: usize, at: At, detail: impl Display) -> Self {
+        Self { process, at, detail: detail.to_string() }
+    }
+}
+
+/// A routine, and where it is called.
+type Line = (Rc<Place>, Routine);
+
+/// A process's job and rank.
+type Rank = (u32, u32);
+
+#[derive(Default)]
+struct Group {
+    /// The one with the lowest ranks, so that the report does not depend on which journal came first.
+    example: Vec<(Rank, Line, Witness)>,
+    count: u64,
+    ranks: BTreeSet<Rank>,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    resolver: Resolver,
+    /// By process and site.
+    places: FxHashMap<(usize, u32), Rc<Place>>,
+    groups: BTreeMap<(Kind, BTreeSet<Line>, String), Group>,
+}
+
+fn place(resolver: &mut Resolver, site: Option<&CallSite>) -> Place {
+    let place = match site {
+        Some(CallSite::Compiled(trail)) => resolver.place(trail),
+        Some(CallSite::Script(place)) => place.clone(),
+        None => Place::default(),
+    };
+    // A compiler may make several calls of one line, as when it unrolls a loop.
+    Place { offset: if place.line.is_some() { 0 } else { place.offset }, ..place }
+}
+
+impl Findings {
+    pub fn add(&mut self, all: &Processes, kind: Kind, summary: String, witnesses: Vec<Witness>, count: u64) {
+        let example = Vec::from_iter(witnesses.into_iter().map(|witness| {
+            let Witness { process, at, .. } = witness;
+            let find = || Rc::new(place(&mut self.resolver, all[process].site(&at)));
+            let place = self.places.entry((process, at.site)).or_insert_with(find).clone();
+            ((all[process].job, all[process].id.rank), (place, at.routine), witness)
+        }));
+        let lines = example.iter().map(|(_, line, _)| line.clone()).collect();
+        let group = self.groups.entry((kind, lines, summary)).or_default();
+        let ranks = || example.iter().map(|it| it.0);
+        group.ranks.extend(ranks());
+        if group.count == 0 || ranks().lt(group.example.iter().map(|it| it.0)) {
+            group.example = example;
+        }
+        group.count += count;
+    }
+
+    pub fn into_verdict(self, all: &Processes) -> Verdict {
+        let finding = |((kind, _, summary), Group { example, count, ranks })| {
+            let mut shown = BTreeMap::<Line, usize>::new();
+            let sides =
+                example.into_iter().filter_map(|((job, rank), line, Witness { process, detail, .. })| {
+                    let times = *shown.entry(line.clone()).and_modify(|times| *times += 1).or_insert(1);
+                    let (place, call, host) =
+                        (Place::clone(&line.0), line.1.name(), all[process].host.clone());
+                    (times <= PER_LINE).then_some(Side { job, rank, host, call, place, detail })
+                });
+            let ranks = Vec::from_iter(BTreeSet::from_iter(ranks.into_iter().map(|(_, rank)| rank)));
+            Finding { kind, severity: Kind::severity(kind), summary, sides: sides.collect(), count, ranks }
+        };
+        Verdict::new(self.groups.into_iter().map(finding).collect())
+    }
+}

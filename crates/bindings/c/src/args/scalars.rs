@@ -1,0 +1,68 @@
+//! Integers and handles that are passed by value.
+
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::rc::Rc;
+
+use tutti_coll::Root;
+use tutti_objects::Source;
+
+use super::{checker, decoder};
+use crate::handle::{Handle, Kind, Shared};
+
+/// A rank to send to, or `None` for `MPI_PROC_NULL`.
+#[derive(Clone, Copy)]
+pub struct Dest(pub Option<u32>);
+
+/// A tag to receive, or `None` for `MPI_ANY_TAG`.
+#[derive(Clone, Copy)]
+pub struct RecvTag(pub Option<u32>);
+
+checker!([] i32 => i32, |raw, _| raw);
+checker!([] i32 => i64, |raw, _| raw.into());
+checker!([] i64 => i64, |raw, _| raw);
+decoder!([] i32 => bool, |_, raw, _| Ok(raw != 0));
+checker!([] i32 => u32, |raw, it| raw.try_into().ok(), it.wrong(raw, "0 or more"));
+checker!([] i32 => usize, |raw, it| raw.try_into().ok(), it.wrong(raw, "0 or more"));
+checker!([] i64 => usize, |raw, it| raw.try_into().ok(), it.wrong(raw, "0 or more"));
+
+// A copy of the user's descriptor, which stays open. The numbers of the standard streams are left alone.
+decoder!([] i32 => OwnedFd, |_, raw, it| {
+    // SAFETY: the kernel checks the number.
+    match unsafe { libc::fcntl(raw, libc::F_DUPFD_CLOEXEC, 3) } {
+        -1 => Err(it.wrong(raw, "an open descriptor")),
+        // SAFETY: nothing else owns the copy.
+        copy => Ok(unsafe { OwnedFd::from_raw_fd(copy) }),
+    }
+});
+
+decoder!([] i32 => Dest, |_, raw, it| match raw {
+    0.. => Ok(Dest(Some(raw as u32))),
+    abi::MPI_PROC_NULL => Ok(Dest(None)),
+    _ => Err(it.wrong(raw, "a rank or MPI_PROC_NULL")),
+});
+
+decoder!([] i32 => Source, |_, raw, it| match raw {
+    0.. => Ok(Source::Rank(raw as u32)),
+    abi::MPI_ANY_SOURCE => Ok(Source::Any),
+    abi::MPI_PROC_NULL => Ok(Source::ProcNull),
+    _ => Err(it.wrong(raw, "a rank, MPI_ANY_SOURCE or MPI_PROC_NULL")),
+});
+
+decoder!([] i32 => RecvTag, |_, raw, it| match raw {
+    0.. => Ok(RecvTag(Some(raw as u32))),
+    abi::MPI_ANY_TAG => Ok(RecvTag(None)),
+    _ => Err(it.wrong(raw, "0 or more, or MPI_ANY_TAG")),
+});
+
+decoder!([] i32 => Root, |_, raw, it| match raw {
+    0.. => Ok(Root::Rank(raw as u32)),
+    abi::MPI_ROOT => Ok(Root::Here),
+    abi::MPI_PROC_NULL => Ok(Root::ProcNull),
+    _ => Err(it.wrong(raw, "a rank")),
+});
+
+checker!([K: Kind] Handle<K> => Handle<K>, |raw, _| raw);
+decoder!([K: Shared] Handle<K> => Rc<K>, |cx, raw, it| cx.get(raw, it.name));
+decoder!([K: Shared] Handle<K> => Option<Rc<K>>, |cx, raw, it| {
+    (!raw.is_null()).then(|| cx.get(raw, it.name)).transpose()
+});

@@ -1,0 +1,51 @@
+//! Versions, the host, the clock, and the profiler's switch.
+
+use std::rc::Rc;
+
+use tutti_error::Result;
+use tutti_objects::{hardware_info, virtual_clock};
+
+use crate::args::{Out, TextOut};
+use crate::call::Call;
+use crate::handle::{Handle, InfoCell};
+
+pub fn get_version(_: &Call, version: Out<i32>, subversion: Out<i32>) -> Result {
+    version.set(abi::MPI_VERSION)?;
+    subversion.set(abi::MPI_SUBVERSION)
+}
+
+pub fn get_library_version(_: &Call, version: TextOut, resultlen: Out<i32>) -> Result {
+    let text =
+        format!("Tutti {} (MPI {}.{})", env!("CARGO_PKG_VERSION"), abi::MPI_VERSION, abi::MPI_SUBVERSION);
+    resultlen.set(version.write(text, abi::MPI_MAX_LIBRARY_VERSION_STRING)?)
+}
+
+pub fn get_processor_name(_: &Call, name: TextOut, resultlen: Out<i32>) -> Result {
+    let host = virtual_clock().map_or_else(tutti_sys::host, |clock| clock.host.clone());
+    resultlen.set(name.write(host, abi::MPI_MAX_PROCESSOR_NAME)?)
+}
+
+pub fn get_hw_resource_info(cx: &Call, hw_info: Out<Handle<InfoCell>>) -> Result {
+    hw_info.give(cx, Rc::new(hardware_info().into()))
+}
+
+/// Asks about the monotonic clock, which all ranks on a host share.
+fn seconds(query: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> i32) -> f64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: both queries only write the timespec, and cannot fail for this clock.
+    unsafe { query(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
+}
+
+pub fn wtime() -> f64 {
+    virtual_clock().map_or_else(|| seconds(libc::clock_gettime), |clock| clock.read())
+}
+
+pub fn wtick() -> f64 {
+    seconds(libc::clock_getres)
+}
+
+/// The standard has it do nothing: it is there for a profiler to replace.
+pub fn pcontrol(_: &Call, _level: i32) -> Result {
+    Ok(())
+}

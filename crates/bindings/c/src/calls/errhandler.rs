@@ -1,0 +1,127 @@
+//! Error handlers, the same for every kind of object, except that `MPI_FILE_NULL` has one too.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::rc::Rc;
+
+use tutti_error::{Result, error};
+use tutti_io::File;
+use tutti_objects::{Errhandler, Identity, Object, ObjectKind};
+
+pub use self::{
+    call_errhandler as comm_call_errhandler, call_errhandler as session_call_errhandler,
+    call_errhandler as win_call_errhandler, get_errhandler as comm_get_errhandler,
+    get_errhandler as session_get_errhandler, get_errhandler as win_get_errhandler,
+    set_errhandler as comm_set_errhandler, set_errhandler as session_set_errhandler,
+    set_errhandler as win_set_errhandler,
+};
+use crate::args::{Callback, Out};
+use crate::call::Call;
+use crate::handle::Handle;
+
+type ErrhandlerOut = Out<Handle<Errhandler>>;
+
+impl ErrhandlerOut {
+    /// Gives the user a handler. Objects hold the predefined ones by value, so those are known by variant.
+    fn give_errhandler(self, cx: &Call, errhandler: Rc<Errhandler>) -> Result {
+        self.set(match *errhandler {
+            Errhandler::Fatal => Handle::new(abi::MPI_ERRORS_ARE_FATAL),
+            Errhandler::Abort => Handle::new(abi::MPI_ERRORS_ABORT),
+            Errhandler::Return => Handle::new(abi::MPI_ERRORS_RETURN),
+            Errhandler::User { .. } => cx.register(errhandler)?,
+        })
+    }
+}
+
+fn create_errhandler(cx: &Call, kind: ObjectKind, function: Callback, errhandler: ErrhandlerOut) -> Result {
+    // SAFETY: the standard gives this type to the handlers of all kinds of object.
+    let function = unsafe { function.function::<unsafe extern "C" fn(*mut c_void, *mut i32, ...)>() };
+    let function =
+        function.ok_or_else(|| error!(Arg, "the function is null, but must be an error handler"))?;
+    let function = Box::new(move |handle: u32, mut code| {
+        let (mut file, mut other) = (handle as abi::RawFile, handle as abi::RawHandle);
+        let handle = if kind == ObjectKind::File { (&raw mut file).cast() } else { (&raw mut other).cast() };
+        // SAFETY: the user vouches for the function.
+        unsafe { function(handle, &mut code) };
+        code
+    });
+    errhandler.give(cx, Rc::new(Errhandler::User { kind, function, handle: Cell::new(0) }))
+}
+
+pub fn comm_create_errhandler(cx: &Call, function: Callback, errhandler: ErrhandlerOut) -> Result {
+    create_errhandler(cx, ObjectKind::Comm, function, errhandler)
+}
+
+pub fn session_create_errhandler(cx: &Call, function: Callback, errhandler: ErrhandlerOut) -> Result {
+    create_errhandler(cx, ObjectKind::Session, function, errhandler)
+}
+
+pub fn win_create_errhandler(cx: &Call, function: Callback, errhandler: ErrhandlerOut) -> Result {
+    create_errhandler(cx, ObjectKind::Win, function, errhandler)
+}
+
+pub fn file_create_errhandler(cx: &Call, function: Callback, errhandler: ErrhandlerOut) -> Result {
+    create_errhandler(cx, ObjectKind::File, function, errhandler)
+}
+
+pub fn set_errhandler(_: &Call, object: Rc<impl Object>, errhandler: Rc<Errhandler>) -> Result {
+    errhandler.require_kind(object.identity().kind)?;
+    object.identity().errhandler.replace(Some(errhandler));
+    Ok(())
+}
+
+pub fn get_errhandler(cx: &Call, object: Rc<impl Object>, errhandler: ErrhandlerOut) -> Result {
+    let own = object.identity().errhandler.borrow().clone();
+    errhandler.give_errhandler(cx, own.unwrap_or_else(|| cx.initial_errhandler()))
+}
+
+pub fn call_errhandler(cx: &Call, object: Rc<impl Object>, errorcode: i32) -> Result {
+    let string = cx.user_errors.borrow().string(errorcode).filter(|string| !string.is_empty());
+    let string = string.unwrap_or_else(|| format!("error code {errorcode}").into());
+    cx.call_errhandler(Some(&*object), errorcode, &format!("{}: {string}", cx.routine.name));
+    Ok(())
+}
+
+/// A predefined handler may be freed too, since `MPI_Comm_get_errhandler` and its like may give one.
+pub fn errhandler_free(cx: &Call, errhandler: ErrhandlerOut) -> Result {
+    cx.get(errhandler.get(), "errhandler")?;
+    errhandler.free(cx)
+}
+
+/// `MPI_FILE_NULL`, whose error handler new files inherit, and which hears of errors that have no file.
+pub struct NullFile(Identity);
+
+impl Default for NullFile {
+    fn default() -> Self {
+        let identity = Identity::new(ObjectKind::File, Some(Rc::new(Errhandler::Return)));
+        identity.handle.set(abi::MPI_FILE_NULL);
+        Self(identity)
+    }
+}
+
+impl Object for NullFile {
+    fn identity(&self) -> &Identity {
+        &self.0
+    }
+}
+
+pub fn file_set_errhandler(cx: &Call, file: Option<Rc<File>>, errhandler: Rc<Errhandler>) -> Result {
+    match file {
+        Some(file) => set_errhandler(cx, file, errhandler),
+        None => set_errhandler(cx, cx.null_file.clone(), errhandler),
+    }
+}
+
+pub fn file_get_errhandler(cx: &Call, file: Option<Rc<File>>, errhandler: ErrhandlerOut) -> Result {
+    match file {
+        Some(file) => get_errhandler(cx, file, errhandler),
+        None => get_errhandler(cx, cx.null_file.clone(), errhandler),
+    }
+}
+
+pub fn file_call_errhandler(cx: &Call, fh: Option<Rc<File>>, errorcode: i32) -> Result {
+    match fh {
+        Some(file) => call_errhandler(cx, file, errorcode),
+        None => call_errhandler(cx, cx.null_file.clone(), errorcode),
+    }
+}

@@ -1,0 +1,124 @@
+//! `MPI_Allreduce` and its kin, with a predefined operation on a plain type.
+
+use tutti_coll::Collective;
+use tutti_datatype::{Buffer, Operation, Predefined};
+use tutti_engine::{Areas, Combiner, Schedule};
+use tutti_error::Result;
+use tutti_objects::{Comm, Op, Series, TypedOp};
+
+use super::{RequestOut, Type, find, give};
+use crate::args::Address;
+use crate::handle::Handle;
+use crate::mpi::Mpi;
+
+/// The arguments of a reduction whose input and output are equally long.
+struct Operands {
+    /// Absent if it is in place.
+    input: Option<Buffer>,
+    output: Buffer,
+    element: Predefined,
+    operation: Operation,
+}
+
+impl Operands {
+    #[inline(always)]
+    fn new(
+        mpi: &Mpi,
+        [send, receive]: [Address; 2],
+        count: usize,
+        datatype: Type,
+        op: Handle<Op>,
+    ) -> Option<Self> {
+        let (output, element) =
+            mpi.plain.at(receive, count, datatype).filter(|_| send.base != receive.base)?;
+        let input = if send.is_in_place() { None } else { Some(mpi.plain.at(send, count, datatype)?.0) };
+        Some(Self { input, output, element, operation: mpi.plain.operation(op)? })
+    }
+
+    /// Counts as a collective call, unless it gives `None`.
+    #[inline(always)]
+    fn allreduce<R>(
+        self,
+        comm: &Comm,
+        series: Series,
+        run: impl FnOnce(&Collective, &Schedule) -> R,
+    ) -> Option<R> {
+        let Self { input, output, element, operation } = self;
+        let receive = output.contiguous().filter(|_| comm.remote.is_none())?;
+        let (len, in_place) = (output.len(), input.is_none());
+        let send = input.as_ref().map_or(Some(receive), Buffer::contiguous)?;
+        let (reduction, reducer) = TypedOp::predefined(operation, element)?.set_up(send, receive);
+        let inputs = match input {
+            Some(input) => Areas::from([input]),
+            None => Areas::new(),
+        };
+        let collective = Collective::Allreduce { len, reduction, in_place };
+        Some(run(&collective, &comm.schedule(&collective, inputs, [output].into(), Some(reducer), series)))
+    }
+}
+
+#[inline(always)]
+pub fn allreduce(
+    mpi: &Mpi,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: usize,
+    datatype: Type,
+    op: Handle<Op>,
+    comm: Handle<Comm>,
+) -> Option<Result> {
+    let operands = Operands::new(mpi, [sendbuf, recvbuf], count, datatype, op)?;
+    let comm = find(mpi, comm)?.clone();
+    operands.allreduce(
+        &comm,
+        Series::Blocking,
+        #[inline(always)]
+        |collective, schedule| comm.run_schedule(collective, schedule),
+    )
+}
+
+#[inline(always)]
+pub fn iallreduce(
+    mpi: &Mpi,
+    sendbuf: Address,
+    recvbuf: Address,
+    count: usize,
+    datatype: Type,
+    op: Handle<Op>,
+    comm: Handle<Comm>,
+    request: RequestOut,
+) -> Option<()> {
+    let comm = find(mpi, comm)?;
+    give(
+        mpi,
+        comm,
+        request,
+        #[inline(always)]
+        || {
+            Operands::new(mpi, [sendbuf, recvbuf], count, datatype, op)?.allreduce(
+                comm,
+                Series::Immediate,
+                #[inline(always)]
+                |_, schedule| comm.process.start(schedule),
+            )
+        },
+    )
+}
+
+#[inline(always)]
+pub fn reduce_local(
+    mpi: &Mpi,
+    inbuf: Address,
+    inoutbuf: Address,
+    count: usize,
+    datatype: Type,
+    op: Handle<Op>,
+) -> Option<()> {
+    let Operands { input, output, element, operation } =
+        Operands::new(mpi, [inbuf, inoutbuf], count, datatype, op)?;
+    let Combiner::Kernel(kernel) = TypedOp::predefined(operation, element)?.combiner else { return None };
+    let (input, inout) = (input?.contiguous()?, output.contiguous()?);
+    // SAFETY: the C caller vouches for `count` elements in each buffer.
+    unsafe { kernel.apply(input, inout, inout, count) };
+    Some(())
+}

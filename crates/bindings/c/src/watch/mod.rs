@@ -1,0 +1,357 @@
+//! Calls while a tool of `mpiexec` watches: each is described in the journal, around its usual course.
+//!
+//! Only the exports know of this module. What a call does is read from its raw arguments, by their names in the API
+//! table, and what came of it from its results. Whatever has wrong arguments is left out, since its body will refuse it.
+
+mod arguments;
+mod collective;
+mod guard;
+mod p2p;
+mod requests;
+mod scribe;
+mod threads;
+mod vary;
+mod volume;
+mod window;
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::ffi::c_int;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use arguments::Arguments;
+pub use arguments::Word;
+use requests::{Requests, Started};
+use rustc_hash::FxHashMap;
+use scribe::Scribe;
+use tutti_error::{Class, Error, Result, ensure, error};
+use tutti_journal::routine::{Form, Kind, MAX_PARAMETERS, Name, Row};
+use tutti_journal::{At, Fault, Record, Routine, VERSION, Writer};
+use tutti_objects::{Datatype, Process, lock};
+use tutti_site::{Place, has_python, python_place};
+
+use crate::call::{Call, Hooks};
+use crate::handle::Handle;
+use crate::mpi::{Guarded, Mpi};
+
+/// Present if the launcher has a tool that watches the calls.
+static WATCHER: Guarded<OnceCell<RefCell<Watcher>>> = Guarded::new(OnceCell::new());
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+
+/// Whether calls are only counted.
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+thread_local! {
+    /// How many calls this thread is in.
+    static DEPTH: Cell<u32> = const { Cell::new(0) };
+}
+
+/// All that an export pays when no tool watches.
+#[inline(always)]
+pub fn is_on() -> bool {
+    IS_ON.load(Relaxed)
+}
+
+/// Runs a function, unwatched, with its arguments.
+type Run = unsafe fn(&[u64; MAX_PARAMETERS]) -> c_int;
+
+/// What must be remembered from one call to another.
+struct Watcher {
+    process: &'static Process,
+    scribe: Scribe,
+    requests: Requests,
+    probes: p2p::Probes,
+    threads: threads::Threads,
+    windows: window::Guards,
+    variation: vary::Variation,
+    /// The objects that the program is to free, each with its noun and the call that made it.
+    made: FxHashMap<u32, (&'static str, At)>,
+}
+
+/// One call, while it runs. It holds shared objects, so it must be dropped under the lock.
+struct Watched<'a> {
+    args: Arguments<'a>,
+    /// What the shim gets, which may have another status or source.
+    passed: [u64; MAX_PARAMETERS],
+    /// Its start. The site is filled in when a record needs it.
+    at: At,
+    end: u64,
+    started: Vec<Started>,
+    /// The requests, message or object that it may take away.
+    handles: Vec<u32>,
+    /// In place of those that the program ignores.
+    statuses: Vec<abi::Status>,
+}
+
+/// A function's words, and then zeros. Copying them later, by their number, would stall the processor.
+#[inline(always)]
+pub fn padded<const N: usize>(words: [u64; N]) -> [u64; MAX_PARAMETERS] {
+    let mut all = [0; MAX_PARAMETERS];
+    all[..N].copy_from_slice(&words);
+    all
+}
+
+/// Runs a call of the routine with this number.
+///
+/// # Safety
+/// The words are arguments as the standard requires of that routine, and `run` runs it.
+#[inline(never)]
+pub unsafe fn call(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
+    let watch = if IS_QUIET.load(Relaxed) { count } else { record };
+    DEPTH.with(|depth| {
+        depth.update(|depth| depth + 1);
+        // SAFETY: passed on from the caller.
+        let code = unsafe { watch(Routine(number), given, run) };
+        depth.update(|depth| depth - 1);
+        code
+    })
+}
+
+/// As [`call`], for a routine that a signal handler may call. It goes unwatched if its own thread may hold the lock.
+///
+/// # Safety
+/// As for [`call`].
+pub unsafe fn call_signal_safe(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
+    // SAFETY: passed on from the caller.
+    unsafe { if DEPTH.get() > 0 && lock::is_taken() { run(given) } else { call(number, given, run) } }
+}
+
+/// As [`call`], with counts only.
+unsafe fn count(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
+    let (args, start) = with_watcher(|watcher, mpi| {
+        // SAFETY: the caller vouches for the arguments.
+        let args = unsafe { Arguments::new(mpi, routine, given) };
+        (args, watcher.enter(&args))
+    });
+    // SAFETY: passed on from the caller.
+    let code = unsafe { run(given) };
+    with_watcher(|watcher, _| watcher.leave(&args, start, code));
+    code
+}
+
+/// As [`call`], with records.
+#[inline(never)]
+unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
+    let script = script_place();
+    let (mut call, start) = with_watcher(|watcher, mpi| {
+        // SAFETY: the caller vouches for the arguments.
+        let args = unsafe { Arguments::new(mpi, routine, given) };
+        (watcher.before(args, script), watcher.enter(&args))
+    });
+    vary::vary(&mut call);
+    // SAFETY: passed on from the caller. Any status that is not the caller's is in `call`.
+    let code = unsafe { run(&call.passed) };
+    with_watcher(|watcher, _| {
+        let bytes = watcher.leave(&call.args, start, code);
+        watcher.after(call, code, bytes);
+    });
+    code
+}
+
+/// The line of a Python program, if the checker wants it. Asking takes the interpreter's lock, which another thread
+/// might keep in an MPI call until this one has gone on.
+fn script_place() -> Option<Place> {
+    let is_wanted = |watcher: &mut Watcher, _| {
+        watcher.scribe.wishes.check && watcher.threads.number() == 0 && watcher.threads.is_alone()
+    };
+    (has_python() && with_watcher(is_wanted)).then(python_place)?
+}
+
+#[inline(always)]
+fn with_watcher<R>(work: impl FnOnce(&mut Watcher, &'static Mpi) -> R) -> R {
+    Mpi::aside(
+        #[inline(always)]
+        |mpi| work(&mut WATCHER.get(mpi).get().expect("the flag is raised").borrow_mut(), mpi),
+    )
+}
+
+/// The hooks by which calls report to the [`Watcher`].
+pub struct Watch;
+
+impl Hooks for Watch {
+    /// Starts to watch, if the launcher wants that.
+    fn joined(&self, mpi: &Mpi, process: &'static Process) -> Result {
+        let Some(version) = process.job.borrow_mut().wants_journal() else { return Ok(()) };
+        ensure!(version == VERSION, Other, "the tools of Tutti {version:.40} cannot watch Tutti {VERSION}");
+        let (writer, memory) =
+            Writer::new().map_err(|cause| error!(Other, "cannot keep a journal: {cause}"))?;
+        process.job.borrow_mut().hand_over_journal(memory)?;
+        let scribe = Scribe::new(process, writer);
+        let wishes = scribe.wishes;
+        let (requests, probes, windows, made) = Default::default();
+        let (threads, variation) = (threads::Threads::new(), vary::Variation::new(wishes.seed));
+        let watcher = Watcher { process, scribe, requests, probes, threads, windows, variation, made };
+        WATCHER.get(mpi).get_or_init(|| RefCell::new(watcher));
+        IS_QUIET.store(!wishes.has_operations(), Relaxed);
+        IS_ON.store(true, Relaxed);
+        Ok(())
+    }
+
+    /// Notes the call, which began before anything was watched.
+    fn initialized(&self, cx: &Call) {
+        within(cx, |watcher, at| watcher.threads.init = Some(at));
+    }
+
+    fn failed(&self, cx: &Call, error: &Error) {
+        if error.class() == Class::RmaSync {
+            within(cx, |watcher, at| {
+                watcher.scribe.write(&Record::Fault(at, Fault::Epoch(error.to_string())))
+            });
+        }
+    }
+}
+
+/// Does something for the checker from within a call's body.
+fn within(cx: &Call, work: impl FnOnce(&mut Watcher, At)) {
+    if let Some(watcher) = WATCHER.get(cx).get()
+        && let watcher = &mut *watcher.borrow_mut()
+        && watcher.scribe.wishes.check
+        && let Some(routine) = Routine::named(cx.routine.name)
+    {
+        let mut at = watcher.moment(routine);
+        let at = watcher.scribe.locate(&mut at);
+        work(watcher, at);
+    }
+}
+
+impl Watcher {
+    #[inline(always)]
+    fn enter(&mut self, args: &Arguments) -> u64 {
+        if args.row() == Row::RequestFree {
+            self.requests.forget_bytes(args);
+        }
+        let tick = self.scribe.tick();
+        self.scribe.writer.enter(args.routine, tick);
+        tick
+    }
+
+    /// Counts a call, and gives its bytes.
+    #[inline(always)]
+    fn leave(&mut self, args: &Arguments, start: u64, code: c_int) -> u64 {
+        let end = self.scribe.tick();
+        let bytes = if code == abi::MPI_SUCCESS { self.requests.bytes_started(args) } else { 0 };
+        self.scribe.writer.leave(args.routine, [start, end], bytes);
+        bytes
+    }
+
+    fn moment(&mut self, routine: Routine) -> At {
+        At { routine, site: 0, thread: self.threads.number(), time: self.scribe.now() }
+    }
+
+    /// What may block is recorded now, in case it never returns. All else waits until it has succeeded.
+    fn before<'a>(&mut self, args: Arguments<'a>, script: Option<Place>) -> Watched<'a> {
+        let (started, handles, statuses) = Default::default();
+        let site = script.map_or(0, |place| self.scribe.locate_in_script(place));
+        let at = At { site, ..self.moment(args.routine) };
+        let mut call = Watched { args, passed: *args.words, at, end: 0, started, handles, statuses };
+        if self.scribe.wishes.trace {
+            self.scribe.write(&Record::Enter(at));
+        }
+        if self.scribe.wishes.check {
+            self.enter_thread(&mut call);
+            self.check_origins(&mut call);
+        }
+        call.handles = args.consumed();
+        self.before_requests(&mut call);
+        if args.form() == Form::Blocking {
+            call.started = self.operations(&mut call).iter().map(|it| self.begin(it, at)).collect();
+        }
+        call.keep_statuses();
+        if matches!(args.row(), Row::Finalize | Row::SessionFinalize) && self.process.open_sessions() == 1 {
+            let at = self.scribe.locate(&mut call.at);
+            self.scribe.write(&Record::Finishing(at));
+        }
+        call
+    }
+
+    fn after(&mut self, mut call: Watched, code: c_int, bytes: u64) {
+        call.end = self.scribe.now();
+        self.after_requests(&mut call, code);
+        if code == abi::MPI_SUCCESS {
+            self.note_probe(&mut call);
+            self.note_window(&mut call);
+            self.note_objects(&mut call);
+        }
+        self.threads.leave(&call.at);
+        if self.scribe.wishes.trace {
+            self.scribe.write(&Record::Leave { thread: call.at.thread, time: call.end, bytes });
+        }
+    }
+
+    fn note_objects(&mut self, call: &mut Watched) {
+        let args = call.args;
+        match args.row() {
+            Row::CommFree | Row::CommDisconnect | Row::TypeFree | Row::WinFree | Row::FileClose => {
+                for handle in &call.handles {
+                    self.made.remove(handle);
+                    self.scribe.forget(*handle);
+                }
+            }
+            Row::CommSetName => self.scribe.outdate(args.handle::<tutti_objects::Comm>(Name::Comm).bits()),
+            Row::Finalize | Row::SessionFinalize if self.process.open_sessions() == 0 => self.finish(),
+            // The library has made it.
+            Row::CommGetParent => {}
+            _ if self.scribe.wishes.check => {
+                let is_own = |&handle: &u32| {
+                    args.mpi.find::<Datatype>(Handle::new(handle)).is_some_and(|it| !it.is_predefined())
+                };
+                let made = [
+                    ("communicator", args.behind_kind::<tutti_objects::Comm>(Kind::CommOut)),
+                    ("window", args.behind_kind::<tutti_rma::Window>(Kind::WinOut)),
+                    ("file", args.behind_kind::<tutti_io::File>(Kind::FileOut)),
+                    ("datatype", args.behind::<Datatype>(Name::Newtype).filter(is_own)),
+                ];
+                for (noun, handle) in made {
+                    self.made.extend(handle.map(|it| (it, (noun, self.scribe.locate(&mut call.at)))));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn finish(&mut self) {
+        let leaked = self.made.drain().map(|(_, (noun, at))| (at, Fault::Leaked(noun.into())));
+        let incomplete = self.requests.take_active().map(|at| (at, Fault::Incomplete));
+        let mut faults = Vec::from_iter(leaked.chain(incomplete).filter(|_| self.scribe.wishes.check));
+        faults.sort_by_key(|(at, _)| at.site);
+        faults.into_iter().for_each(|(at, fault)| self.scribe.write(&Record::Fault(at, fault)));
+        self.scribe.write(&Record::Finished);
+    }
+}
+
+impl Watched<'_> {
+    fn pass(&mut self, name: Name, word: u64) {
+        if let Some(place) = self.args.place(name) {
+            self.passed[place] = word;
+        }
+    }
+
+    fn status_name(&self) -> Name {
+        if self.args.has(Name::Status) { Name::Status } else { Name::ArrayOfStatuses }
+    }
+
+    /// Has statuses written, though the program may ignore them.
+    fn keep_statuses(&mut self) {
+        let kinds = &self.args.routine.description().kinds;
+        if kinds.contains(&Kind::StatusOut) || kinds.contains(&Kind::StatusesOut) {
+            let name = self.status_name();
+            if [0, abi::MPI_STATUS_IGNORE, abi::MPI_STATUSES_IGNORE]
+                .contains(&(self.args.word(name) as usize))
+            {
+                let empty =
+                    abi::Status { source: 0, tag: 0, error: 0, internal: abi::Internal::new(0, false) };
+                self.statuses = vec![empty; self.handles.len().max(1)];
+                let address = self.statuses.as_mut_ptr().to_word();
+                self.pass(name, address);
+            }
+        }
+    }
+
+    /// A status that the call has written.
+    fn status(&self, place: usize) -> abi::Status {
+        let statuses = self.passed[self.args.place(self.status_name()).expect("the call has a status")];
+        // SAFETY: the C caller or `keep_statuses` has given room for each status that a call writes.
+        unsafe { <*mut abi::Status>::from_word(statuses).add(place).read() }
+    }
+}

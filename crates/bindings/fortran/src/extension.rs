@@ -1,0 +1,48 @@
+//! The functions beyond the standard that Tutti's C library has for this one. `calls/fortran.rs` in the crate
+//! `tutti-c` says what they do.
+
+use std::ffi::{CStr, c_int};
+use std::mem::transmute_copy;
+use std::sync::LazyLock;
+
+use crate::c::{Datatype, Request};
+use crate::convert::Scratch;
+use crate::section::Dimension;
+
+type Callback = unsafe extern "C" fn(*mut Scratch);
+
+pub struct Extensions {
+    pub type_create_section:
+        unsafe extern "C" fn(usize, Datatype, usize, usize, *const Dimension, &mut Datatype) -> c_int,
+    pub request_stage: unsafe extern "C" fn(Request, *mut Scratch, Callback, Callback, Callback) -> c_int,
+    pub keyval_observe: extern "C" fn(c_int, extern "C" fn(c_int, usize, isize), extern "C" fn(c_int)),
+}
+
+/// None on another maker's C library.
+pub fn find() -> Option<&'static Extensions> {
+    // SAFETY: the fields have the types with which the C library defines these functions.
+    static FOUND: LazyLock<Option<Extensions>> = LazyLock::new(|| unsafe {
+        Some(Extensions {
+            type_create_section: function(c"tutti_type_create_section")?,
+            request_stage: function(c"tutti_request_stage")?,
+            keyval_observe: function(c"tutti_keyval_observe")?,
+        })
+    });
+    FOUND.as_ref()
+}
+
+/// For a call that has passed [`crate::fit::after_return`].
+pub fn get() -> &'static Extensions {
+    find().expect("a section is refused where there are no extensions")
+}
+
+/// # Safety
+///
+/// `F` is the type of a pointer to the function of this name.
+unsafe fn function<F>(name: &CStr) -> Option<F> {
+    // SAFETY: the name is terminated, and the caller vouches for the type.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        (!address.is_null()).then(|| transmute_copy(&address))
+    }
+}

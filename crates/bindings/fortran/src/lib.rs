@@ -1,0 +1,35 @@
+//! Fortran's interfaces: from what gfortran passes to what the C functions take, and back.
+//!
+//! Each export is generated from the API table. It passes every argument through a function of [`convert`], as
+//! `forms.txt` in `tutti-codegen` says, and calls one C function. Whatever depends on the ABI comes from the crate
+//! named `abi`, so the same source serves another.
+//!
+//! This crate never knows anything below the C functions. It works on another maker's library too, but for what
+//! needs an [`extension`].
+
+// MPICH's library has no `mpi_f08`, nor its large counts.
+#![cfg_attr(mpich, allow(dead_code, unused_imports))]
+
+mod c;
+mod convert;
+mod describe;
+mod descriptor;
+mod extension;
+mod fit;
+#[cfg(mpich)]
+mod mpich;
+mod own;
+mod reference;
+mod section;
+mod sentinels;
+
+#[allow(non_snake_case, missing_docs, unsafe_op_in_unsafe_fn, clippy::all)]
+mod exports {
+    use crate::c::{Comm, Datatype, File, Session, Win};
+    use crate::convert::{Characters, Procedure, report};
+    use crate::descriptor::{CDescriptor, Descriptor};
+    use crate::reference::Ref;
+    use crate::{c, convert, describe, fit, own};
+
+    include!(concat!(env!("OUT_DIR"), "/exports.rs"));
+}

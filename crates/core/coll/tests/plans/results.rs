@@ -1,0 +1,182 @@
+//! Every collective gives the standard's result, on every size of communicator.
+
+use tutti_coll::{Collective, Party, Plan, Step, plan};
+
+use crate::model::{Case, Kind, Kind::*};
+
+/// Up to this size every combination of flags runs. Above it, they take turns.
+const EXHAUSTIVE: usize = 12;
+
+/// Counts and units that reach each algorithm: tiny, between the thresholds, large and odd, and a few
+/// elements that are large in themselves.
+pub const VECTORS: &[(usize, usize)] = &[(0, 8), (1, 8), (300, 8), (1001, 12), (150_001, 8), (3, 40_000)];
+pub const BLOCKS: &[(usize, usize)] = &[(0, 8), (1, 8), (70, 12), (9001, 8)];
+
+pub fn with_flags(case: &Case, flags: usize) -> Case {
+    let [in_place, crowded, fusable, any_order] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
+    Case { in_place, crowded, fusable, any_order, ..case.clone() }
+}
+
+fn flag_combinations(kind: Kind) -> usize {
+    if matches!(kind, Reduce | Allreduce | ReduceScatter | Scan | Exscan) { 16 } else { 4 }
+}
+
+/// Runs `turns` combinations of flags, and of roots, for each length on each size past `EXHAUSTIVE`.
+fn sweep(kind: Kind, varied: bool, lengths: &[(usize, usize)], turns: usize) {
+    let rooted = matches!(kind, Bcast | Gather | Scatter | Reduce);
+    for size in 1..=130 {
+        for (index, &(count, unit)) in lengths.iter().enumerate() {
+            let case = Case { varied, unit, ..Case::new(kind, size, count) };
+            if size <= EXHAUSTIVE {
+                for root in 0..if rooted { size } else { 1 } {
+                    (0..flag_combinations(kind))
+                        .for_each(|flags| Case { root, ..with_flags(&case, flags) }.verify());
+                }
+                continue;
+            }
+            for turn in 0..turns {
+                let flags = (size + size / 4 + index) * turns + turn;
+                let root = [0, size - 1, size / 3][(size + turn) % 3];
+                Case { root, ..with_flags(&case, flags) }.verify();
+            }
+        }
+    }
+}
+
+#[test]
+fn bcast() {
+    sweep(Bcast, false, VECTORS, 4);
+}
+
+#[test]
+fn gather_and_scatter() {
+    for (kind, varied) in [(Gather, false), (Gather, true), (Scatter, false), (Scatter, true)] {
+        sweep(kind, varied, BLOCKS, 4);
+    }
+}
+
+#[test]
+fn allgather() {
+    sweep(Allgather, false, &[(1, 8), (9001, 8)], 2);
+    sweep(Allgather, true, &[(1, 8), (9001, 8)], 2);
+}
+
+#[test]
+fn alltoall() {
+    sweep(Alltoall, false, &[(1, 8), (9001, 8)], 2);
+    sweep(Alltoall, true, &[(3001, 8)], 2);
+}
+
+#[test]
+fn alltoall_of_empty_and_huge_blocks() {
+    for (size, count) in (1..=EXHAUSTIVE).flat_map(|size| [(size, 0), (size, 200_001)]) {
+        for (flags, varied) in [(0, false), (0, true), (1, false), (1, true)] {
+            Case { varied, ..with_flags(&Case::new(Alltoall, size, count), flags) }.verify();
+        }
+    }
+}
+
+#[test]
+fn reduce() {
+    sweep(Reduce, false, VECTORS, 4);
+}
+
+#[test]
+fn allreduce() {
+    sweep(Allreduce, false, VECTORS, 4);
+}
+
+#[test]
+fn reduce_scatter() {
+    sweep(ReduceScatter, false, BLOCKS, 2);
+    sweep(ReduceScatter, true, BLOCKS, 2);
+}
+
+#[test]
+fn scans() {
+    for kind in [Scan, Exscan] {
+        sweep(kind, false, &[(0, 8), (1, 8), (3, 40_000)], 2);
+        sweep(kind, false, &[(150_001, 8)], 1);
+    }
+}
+
+#[test]
+fn intercommunicators() {
+    let small = (1..=5).flat_map(|size| (1..=5).map(move |second| (size, second)));
+    let lopsided =
+        (6..=130).map(|size| if size % 2 == 0 { (size, 1 + size % 11) } else { (1 + size % 11, size) });
+    for (turn, (size, second)) in small.chain(lopsided).chain([(33, 47), (64, 64)]).enumerate() {
+        for kind in [Bcast, Gather, Scatter, Allgather, Alltoall, Reduce, Allreduce, ReduceScatter] {
+            for (index, count) in [0, 1, 9001].into_iter().enumerate() {
+                let case = with_flags(&Case::new(kind, size, count), 2 * (turn / 2 + index));
+                let case = Case { second, root: turn % size, ..case };
+                case.verify();
+                if !matches!(kind, Bcast | Reduce | Allreduce) {
+                    Case { varied: true, ..case }.verify();
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn thousands_of_ranks() {
+    for (turn, size) in [1025, 2048, 3001].into_iter().enumerate() {
+        for kind in [Bcast, Gather, Scatter, Reduce, Allreduce, ReduceScatter, Scan, Exscan] {
+            for (count, flags) in [(1, 0), (1, 2), (9001, 0)] {
+                let case = with_flags(&Case::new(kind, size, count), flags + [4, 1, 5][turn]);
+                Case { root: size - 1 - turn * 500, ..case }.verify();
+            }
+        }
+    }
+    Case::new(Allgather, 1025, 1).verify();
+}
+
+#[test]
+fn no_rank_leaves_a_barrier_before_all_have_entered() {
+    let intra = (1..=130).chain([1025, 3001]).map(|size| (size, 0));
+    for (size, second) in intra.chain((1..=130).map(|size| (size, 1 + size * 7 % 41))) {
+        for crowded in [false, true] {
+            verify_barrier(&Case { second, crowded, ..Case::new(Barrier, size, 0) });
+        }
+    }
+}
+
+/// A barrier moves no data, so this follows who has heard from whom.
+pub fn verify_barrier(case: &Case) {
+    case.verify();
+    let shapes = (0..case.size + case.second).map(|me| case.call(me).shape);
+    let plans: Vec<_> = shapes.map(|shape| plan(&shape, &Collective::Barrier)).collect();
+    for late in (0..plans.len()).step_by(1 + plans.len() / 9).chain([plans.len() - 1]) {
+        assert!(all_wait_for(late, &plans, case.size), "{case:?} does not wait for process {late}");
+    }
+}
+
+/// Whether a chain of signals leads from process `late` to every other.
+fn all_wait_for(late: usize, plans: &[Plan], first_group: usize) -> bool {
+    let party = |me: usize, other: usize| {
+        let rank = other.checked_sub(first_group).unwrap_or(other) as u32;
+        if (me < first_group) == (other < first_group) { Party::Local(rank) } else { Party::Remote(rank) }
+    };
+    // The first step of each process that cannot start before `late` has entered.
+    let mut held = vec![usize::MAX; plans.len()];
+    let mut news = vec![(late, 0)];
+    while let Some((me, first)) = news.pop() {
+        let steps = &plans[me].steps;
+        let known = held[me];
+        held[me] = known.min(first);
+        for step in steps.iter().take(known).skip(first) {
+            let Step::Send { to: to @ (Party::Local(rank) | Party::Remote(rank)), .. } = *step else {
+                continue;
+            };
+            let in_first_group = (me < first_group) == (to == Party::Local(rank));
+            let other = rank as usize + if in_first_group { 0 } else { first_group };
+            let theirs = plans[other].steps.iter();
+            let rest = theirs
+                .skip_while(|step| !matches!(step, Step::Receive { from, .. } if *from == party(other, me)))
+                .skip_while(|step| **step != Step::Wait);
+            news.push((other, plans[other].steps.len() - rest.count()));
+        }
+    }
+    !held.contains(&usize::MAX)
+}

@@ -1,0 +1,170 @@
+//! A user's memory, seen as its packed stream.
+
+use std::mem::MaybeUninit;
+use std::rc::Rc;
+use std::{fmt, ptr};
+
+use crate::TypeMap;
+use crate::layout::Layout;
+
+/// An address, a count and a datatype, or a range of their packed stream. It keeps the layout alive, but not
+/// the memory.
+#[derive(Clone)]
+pub struct Buffer {
+    /// The first byte of data; with a layout, the origin of the first element.
+    base: *mut u8,
+    len: usize,
+    /// Nothing, if the data is contiguous.
+    layout: Option<Rc<Layout>>,
+    /// Where in the layout's packed stream the buffer starts.
+    start: usize,
+}
+
+impl Buffer {
+    /// No data.
+    pub const EMPTY: Self = Self { base: ptr::dangling_mut(), len: 0, layout: None, start: 0 };
+
+    /// `count` elements at `base`, which is null for `MPI_BOTTOM`.
+    ///
+    /// # Safety
+    /// `count * map.size()` does not overflow. Whenever the buffer, a clone or a slice is used, the data
+    /// (not its gaps) is valid for that use.
+    #[inline]
+    pub unsafe fn new(base: *mut u8, count: usize, map: &TypeMap) -> Self {
+        let shape = map.shape();
+        let len = count * shape.size;
+        if count <= shape.contiguous_up_to {
+            Self { base: base.wrapping_offset(shape.true_lb), len, layout: None, start: 0 }
+        } else {
+            Self { base, len, layout: Some(map.layout()), start: 0 }
+        }
+    }
+
+    /// `len` contiguous bytes.
+    ///
+    /// # Safety
+    /// As for [`new`](Self::new).
+    #[inline]
+    pub const unsafe fn bytes(base: *mut u8, len: usize) -> Self {
+        Self { base, len, layout: None, start: 0 }
+    }
+
+    /// The length of the packed stream.
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether it has no data.
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// The address of the packed stream, if memory holds it as it is. With no data, that may be null.
+    #[inline]
+    pub fn contiguous(&self) -> Option<*mut u8> {
+        self.layout.is_none().then_some(self.base)
+    }
+
+    /// A range of the packed stream.
+    ///
+    /// # Panics
+    /// If the range does not lie within the buffer.
+    #[inline]
+    pub fn slice(&self, offset: usize, len: usize) -> Self {
+        assert!(self.holds(offset, len), "a slice must lie within its buffer");
+        match &self.layout {
+            None => Self { base: self.base.wrapping_add(offset), len, layout: None, start: 0 },
+            Some(layout) => {
+                Self { base: self.base, len, layout: Some(layout.clone()), start: self.start + offset }
+            }
+        }
+    }
+
+    #[inline]
+    fn holds(&self, offset: usize, len: usize) -> bool {
+        offset <= self.len && len <= self.len - offset
+    }
+
+    /// Reads a range of the packed stream.
+    ///
+    /// # Safety
+    /// The range lies within the buffer, and `to` has room for `len` bytes that are not the buffer's.
+    #[inline(always)]
+    pub unsafe fn pack(&self, offset: usize, len: usize, to: *mut u8) {
+        debug_assert!(self.holds(offset, len));
+        // SAFETY: the buffer's maker vouches for its data, and the caller for the rest.
+        unsafe {
+            match &self.layout {
+                None => tutti_sys::cpu::copy_out(self.base.wrapping_add(offset), to, len),
+                Some(layout) => layout.transfer::<true>(self.base, self.start + offset, len, to),
+            }
+        }
+    }
+
+    /// Writes a range of the packed stream.
+    ///
+    /// # Safety
+    /// The range lies within the buffer, which is writable, and `from` holds `len` bytes that are not the
+    /// buffer's.
+    #[inline(always)]
+    pub unsafe fn unpack(&self, offset: usize, len: usize, from: *const u8) {
+        debug_assert!(self.holds(offset, len));
+        // SAFETY: the buffer's maker vouches for its data, and the caller for the rest. `from` is only read.
+        unsafe {
+            match &self.layout {
+                None => tutti_sys::cpu::copy_in(from, self.base.wrapping_add(offset), len),
+                Some(layout) => {
+                    layout.transfer::<false>(self.base, self.start + offset, len, from.cast_mut())
+                }
+            }
+        }
+    }
+
+    /// Copies the start of another's packed stream to the start of this one's, as far as both reach.
+    ///
+    /// # Safety
+    /// This buffer is writable. The two share no data, unless both are contiguous.
+    #[inline]
+    pub unsafe fn copy_from(&self, source: &Self) {
+        let len = self.len.min(source.len);
+        // SAFETY: both buffers hold `len` bytes.
+        unsafe {
+            match (source.contiguous(), self.contiguous()) {
+                (Some(from), Some(to)) => ptr::copy(from, to, len),
+                (Some(from), None) => self.unpack(0, len, from),
+                (None, Some(to)) => source.pack(0, len, to),
+                (None, None) => self.repack(source, len),
+            }
+        }
+    }
+
+    /// Copies between two layouts by way of the first-level cache.
+    #[inline(never)]
+    unsafe fn repack(&self, source: &Self, len: usize) {
+        const PIECE: usize = 8192;
+        let mut scratch = MaybeUninit::<[u8; PIECE]>::uninit();
+        for offset in (0..len).step_by(PIECE) {
+            let piece = PIECE.min(len - offset);
+            // SAFETY: the piece lies within both buffers and fits the scratch space.
+            unsafe {
+                source.pack(offset, piece, scratch.as_mut_ptr().cast());
+                self.unpack(offset, piece, scratch.as_ptr().cast());
+            }
+        }
+    }
+}
+
+impl Default for Buffer {
+    fn default() -> Self {
+        Self::EMPTY
+    }
+}
+
+impl fmt::Debug for Buffer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let form = if self.layout.is_some() { "scattered" } else { "contiguous" };
+        write!(f, "{} {form} bytes at {:p}", self.len, self.base)
+    }
+}

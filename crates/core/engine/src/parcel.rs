@@ -1,0 +1,147 @@
+//! Messages on a simulated network, whose [`Courier`] takes a copy of each and decides when it arrives.
+//!
+//! Every message is offered, and its receive claims it. Only a send that must wait for that is an operation.
+
+use tutti_coll::Step;
+use tutti_datatype::Buffer;
+use tutti_transport::courier::{Courier, Cue, Label, Parcel, Passage, Purpose, Script, Wish};
+use tutti_transport::{Peer, Transport};
+use zerocopy::IntoBytes;
+
+use crate::link::Piece;
+use crate::op::{Owner, Send, Work};
+use crate::wire::{Packet, Remote, Serial};
+use crate::{Context, Engine, Envelope, Mode, OpId, Schedule, Sending};
+
+/// With more receives than this, telling the courier of them at each sleep costs more than it saves.
+const MAX_WISHES: usize = 64;
+
+/// The same for looking through this many operations.
+const MAX_SURVEYED: usize = 1024;
+
+impl<T: Transport> Engine<T> {
+    fn courier(&mut self) -> &mut dyn Courier {
+        self.transport.courier().expect("the network is simulated")
+    }
+
+    #[cold]
+    pub(crate) fn send_parcel(&mut self, to: Peer, envelope: Envelope, data: Buffer, mode: Mode) -> Sending {
+        let (len, serial, Envelope { context, source, tag }) = (data.len(), self.new_serial(), envelope);
+        let passage = match context {
+            Context::ORDERS => Passage::Expected,
+            _ if self.rehearsed == Some((context.0, tag)) => Passage::Free,
+            _ => Passage::Claimed,
+        };
+        let is_detached =
+            passage == Passage::Free || mode != Mode::Synchronous && self.courier().detaches(len);
+        let offer = Packet::Offer { envelope, serial, data: Remote::Parcel(len) };
+        let trailer = offer.trailer();
+        let parcel = Parcel {
+            serial: serial.0,
+            label: Label { context: context.0, source, tag },
+            passage,
+            announcement: (offer.header(), trailer.as_bytes()),
+            receipt: (!is_detached).then(|| Packet::Taken { serial }.header()),
+        };
+        self.courier().dispatch(to, parcel, &Piece { buffer: &data, offset: 0, len });
+        if is_detached {
+            self.counts.eager_messages += 1;
+            self.counts.eager_bytes += len as u64;
+            return Sending::new(None, to, serial);
+        }
+        self.counts.offered_messages += 1;
+        self.counts.offered_bytes += len as u64;
+        let send = Send::new(to, envelope, serial, mode, data);
+        let op = self.begin(Work::Send(send), 1);
+        self.awaiting.insert(serial, op);
+        Sending::new(Some(op), to, serial)
+    }
+
+    #[cold]
+    pub(crate) fn claim_parcel(&mut self, from: Peer, serial: Serial, receive: OpId) {
+        self.courier().claim(from, serial.0, Packet::Parcel { receive }.header());
+    }
+
+    #[cold]
+    pub(crate) fn on_parcel(&mut self, receive: OpId, bytes: &[u8]) {
+        self.op(receive).receive().sink.write(0, bytes);
+        self.settle(receive, 1);
+    }
+
+    /// Has the network go through the transfers of an intracommunicator's plan, without their bytes. The real
+    /// messages with the schedule's tag then take no time, so that any plan may carry the values.
+    pub fn rehearse(&mut self, schedule: &Schedule) {
+        let peer = |party| schedule.team.locate(party).0.0;
+        let cues = schedule.plan.steps.iter().filter_map(|step| match *step {
+            Step::Send { to, data } => Some(Cue::Send { to: peer(to), len: data.len }),
+            Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } => {
+                Some(Cue::Receive { from: peer(from) })
+            }
+            Step::Wait => Some(Cue::Wait),
+            Step::Copy { .. } | Step::Reduce { .. } => None,
+        });
+        let occasion = (schedule.team.local.1.0, schedule.tag);
+        self.rehearsed = Some(occasion);
+        self.courier().rehearse(Script { occasion, cues: cues.collect() });
+    }
+
+    /// Promises that the caller would do nothing, if woken in virtual time, until so many transfers have ended.
+    pub fn set_quorum(&mut self, transfers: Option<usize>) {
+        self.callers_quorum = transfers;
+    }
+
+    /// The fewest transfers that must end before a plan can take a step, or the caller can go on.
+    fn quorum(&self) -> usize {
+        if self.ops.iter().len() > MAX_SURVEYED {
+            return 1;
+        }
+        let (mut quorum, mut outside_runs) = (usize::MAX, self.unfinished);
+        for (_, op) in self.ops.iter() {
+            let (in_flight, has_steps_left) = match &op.work {
+                Work::Run(Some(run)) => (op.pending - 1, run.has_steps_left()),
+                Work::Tail if op.pending > 0 => (op.pending, false),
+                _ => continue,
+            };
+            outside_runs = outside_runs.saturating_sub(in_flight);
+            if has_steps_left || self.callers_quorum.is_none() {
+                quorum = quorum.min(in_flight);
+            }
+        }
+        quorum.min(self.callers_quorum.unwrap_or(if outside_runs > 0 { 1 } else { usize::MAX })).max(1)
+    }
+
+    pub(crate) fn is_at_standstill(&mut self) -> bool {
+        self.transport.courier().is_some_and(|courier| courier.standstill().is_some())
+    }
+
+    /// Lets virtual time pass until something has happened. Returns `false` on a real network.
+    pub(crate) fn sleep_virtually(&mut self) -> bool {
+        if self.transport.courier().is_none() {
+            return false;
+        }
+        // Whoever probes must hear of every offer.
+        let is_foreseeable = !std::mem::take(&mut self.has_probed) && self.posted.len() <= MAX_WISHES;
+        let wishes =
+            is_foreseeable.then(|| self.posted.in_order().into_iter().map(|op| self.wish(op)).collect());
+        let quorum = self.quorum();
+        self.courier().sleep(wishes, quorum);
+        true
+    }
+
+    fn wish(&mut self, receive: OpId) -> Wish {
+        let op = self.op(receive);
+        let (owner, receive) = (op.owner, op.receive());
+        let label = receive.pattern.expect("it is posted").label();
+        let purpose = match owner {
+            Owner::Run(_) => Purpose::Collective,
+            _ if label.context == Context::ORDERS.0 => Purpose::Service,
+            _ => Purpose::Call,
+        };
+        Wish { label, from: receive.from.map(|peer| peer.0), purpose }
+    }
+
+    /// Whether no transfer is waiting or under way.
+    pub fn is_idle(&self) -> bool {
+        self.unfinished == 0
+    }
+}

@@ -1,0 +1,319 @@
+//! The executor of collective plans, for blocking, nonblocking and persistent calls alike.
+
+use tutti_coll::{Area, Party, Span, Step};
+use tutti_datatype::Buffer;
+use tutti_error::{Error, Result, error};
+use tutti_transport::{Doorbell, Peer, Transport};
+
+use crate::op::{Owner, Work};
+use crate::sink::Fusion;
+use crate::{
+    Combiner, Engine, Envelope, Mode, OpId, Patience, Pattern, Reducer, Schedule, Scratch, Sink, UserFunction,
+};
+
+/// What came of starting a plan.
+pub enum Started {
+    /// It ran to its end.
+    Done(Result),
+    /// It goes on as this operation.
+    Pending(OpId),
+}
+
+/// A plan in progress.
+pub(crate) struct Run {
+    schedule: Schedule,
+    cursor: Cursor,
+}
+
+impl Run {
+    /// Whether it has more to do than to wait for its last transfers.
+    pub fn has_steps_left(&self) -> bool {
+        self.cursor.next < self.schedule.plan.steps.len()
+    }
+
+    /// The processes that its steps may name.
+    pub fn peers(&self) -> impl Iterator<Item = Peer> {
+        let team = &self.schedule.team;
+        team.remote.iter().chain([&team.local]).flat_map(|(roster, _)| roster.peers())
+    }
+}
+
+struct Cursor {
+    next: usize,
+    scratch: Scratch,
+    /// Made when the run first has to wait. It counts the transfers in flight, plus one while the cursor is needed.
+    op: Option<OpId>,
+    /// The first failure. The run goes on, sending word of it in place of data, so that no rank is left
+    /// waiting, or holding a wrong result.
+    error: Option<Error>,
+}
+
+/// A call of a user's operation, which must be made while the engine is released.
+pub struct Chore {
+    run: OpId,
+    function: UserFunction,
+    input: *const u8,
+    inout: *mut u8,
+    count: usize,
+    /// If the result is made in temporary memory: that memory, and the result's real place.
+    detour: Option<(Scratch, Buffer)>,
+}
+
+// SAFETY: a shared reference can only call the function, which is `Sync`. No count of an `Rc` changes.
+unsafe impl Sync for Chore {}
+
+impl Chore {
+    /// Calls the user's operation. Then hand the chore to [`Engine::finish_chore`].
+    pub fn perform(&self) {
+        (self.function)(self.input, self.inout, self.count);
+    }
+}
+
+fn copy(from: &Buffer, to: &Buffer) {
+    // SAFETY: a plan writes only to receive areas and scratch, and copies only between disjoint spans.
+    unsafe { to.copy_from(from) }
+}
+
+impl Cursor {
+    #[inline]
+    fn buffer(&self, schedule: &Schedule, span: Span) -> Buffer {
+        let area = match span.area {
+            Area::Send(index) => &schedule.send[index as usize],
+            Area::Receive(index) => &schedule.receive[index as usize],
+            Area::Scratch => &self.scratch.buffer,
+        };
+        area.slice(span.offset, span.len)
+    }
+
+    /// The address of a span's first element in a reduction.
+    #[inline]
+    fn address(&self, reducer: &Reducer, span: Span) -> *mut u8 {
+        let base = match span.area {
+            Area::Send(_) => reducer.send,
+            Area::Receive(_) => reducer.receive,
+            Area::Scratch => self.scratch.base,
+        };
+        match span.offset {
+            0 => base,
+            offset => base.wrapping_offset((offset / reducer.map.size()) as isize * reducer.map.extent()),
+        }
+    }
+
+    fn fail(&mut self, error: Option<Error>) {
+        self.error = self.error.take().or(error);
+    }
+}
+
+impl<T: Transport> Engine<T> {
+    /// Starts a plan. A caller that is going to wait for it anyway has the `patience` to spin in its receives.
+    #[inline(always)]
+    pub fn start(&mut self, schedule: &Schedule, patience: Patience) -> Started {
+        let scratch = match (schedule.plan.scratch, &schedule.reducer) {
+            (0, _) => Ok(Scratch::NONE),
+            (len, Some(reducer)) => Scratch::elements(len / reducer.map.size(), &reducer.map),
+            (len, None) => Scratch::bytes(len),
+        };
+        let mut cursor = match scratch {
+            Ok(scratch) => Cursor { next: 0, scratch, op: None, error: None },
+            Err(error) => Cursor { next: 0, scratch: Scratch::NONE, op: None, error: Some(error) },
+        };
+        let is_spent = self.advance(schedule, &mut cursor, patience);
+        let Some(op) = cursor.op else { return Started::Done(cursor.error.map_or(Ok(()), Err)) };
+        if is_spent {
+            self.leave_tail(op, cursor.error);
+        } else {
+            self.op(op).work = Work::Run(Some(Box::new(Run { schedule: schedule.clone(), cursor })));
+        }
+        Started::Pending(op)
+    }
+
+    /// Takes steps until one must wait. Returns whether the run has no more need of its schedule and cursor.
+    fn advance(&mut self, schedule: &Schedule, cursor: &mut Cursor, patience: Patience) -> bool {
+        while let Some(step) = schedule.plan.steps.get(cursor.next) {
+            cursor.next += 1;
+            match *step {
+                Step::Send { to, data } => {
+                    let (peer, context, _) = schedule.team.locate(to);
+                    let envelope = Envelope { context, source: schedule.team.rank, tag: schedule.tag };
+                    let (data, mode) = match &cursor.error {
+                        None if schedule.reducer.is_some() => {
+                            (cursor.buffer(schedule, data), Mode::Reduction)
+                        }
+                        None => (cursor.buffer(schedule, data), Mode::Collective),
+                        Some(error) => (Buffer::EMPTY, Mode::Failure(error.class())),
+                    };
+                    if let Some(send) = self.send(peer, envelope, &data, mode).op {
+                        self.adopt(cursor, send);
+                    }
+                }
+                Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } if cursor.error.is_some() => {
+                    self.receive_step(schedule, cursor, from, Buffer::EMPTY.into(), Patience::Glance);
+                }
+                Step::Copy { .. } | Step::Reduce { .. } if cursor.error.is_some() => {}
+                Step::Receive { from, data } => {
+                    let sink = Sink::new(cursor.buffer(schedule, data), schedule.exact);
+                    self.receive_step(schedule, cursor, from, sink, patience);
+                }
+                Step::ReceiveReduce { from, mine, into, theirs_first } => {
+                    let Some(reducer @ &Reducer { combiner: Combiner::Kernel(kernel), .. }) =
+                        schedule.reducer.as_ref()
+                    else {
+                        unreachable!("only predefined operations are fused")
+                    };
+                    let (unit, mine) = (reducer.map.size(), cursor.address(reducer, mine));
+                    let sink = Sink::fused(
+                        cursor.buffer(schedule, into),
+                        Fusion { kernel, unit, mine, theirs_first },
+                    );
+                    self.receive_step(schedule, cursor, from, sink, patience);
+                }
+                Step::Wait if self.is_in_flight(cursor) => {
+                    cursor.next -= 1;
+                    return false;
+                }
+                Step::Wait => cursor.fail(cursor.op.and_then(|op| self.op(op).outcome.error.take())),
+                Step::Copy { from, to } => {
+                    copy(&cursor.buffer(schedule, from), &cursor.buffer(schedule, to));
+                    let (sent, room) = (from.len, to.len);
+                    cursor.fail((sent > room).then(|| {
+                        error!(Truncate, "this rank sends itself {sent} bytes, but receives only {room}")
+                    }));
+                }
+                Step::Reduce { left, right, into } => {
+                    match self.reduce_step(schedule, cursor, [left, right, into]) {
+                        Ok(None) => {}
+                        Ok(Some(chore)) => {
+                            self.op(chore.run).pending += 1;
+                            self.chores.push(chore);
+                            return false;
+                        }
+                        Err(error) => cursor.fail(Some(error)),
+                    }
+                }
+            }
+        }
+        schedule.plan.scratch == 0 || !self.is_in_flight(cursor)
+    }
+
+    #[inline(always)]
+    fn receive_step(
+        &mut self,
+        schedule: &Schedule,
+        cursor: &mut Cursor,
+        from: Party,
+        sink: Sink,
+        patience: Patience,
+    ) {
+        let (peer, context, rank) = schedule.team.locate(from);
+        let pattern = Pattern::new(context, Some(rank), Some(schedule.tag));
+        if self.receive_now(peer, pattern, &sink, patience).is_some() {
+            return;
+        }
+        let receive = self.receive(Some(peer), pattern, sink);
+        self.adopt(cursor, receive);
+    }
+
+    fn reduce_step(
+        &mut self,
+        schedule: &Schedule,
+        cursor: &mut Cursor,
+        spans: [Span; 3],
+    ) -> Result<Option<Chore>> {
+        let reducer = schedule.reducer.as_ref().expect("a plan reduces only in a reduction");
+        let [left, right, into] = spans;
+        let [input, other, mut inout] = spans.map(|span| cursor.address(reducer, span));
+        let count = into.len / reducer.map.size();
+        let function = match &reducer.combiner {
+            Combiner::User(function) => function.clone(),
+            Combiner::Kernel(kernel) => {
+                // SAFETY: the plan keeps its spans within their areas, and equal or disjoint.
+                unsafe { kernel.apply(input, other, inout, count) };
+                return Ok(None);
+            }
+        };
+        // A user's operation overwrites its right operand.
+        let mut detour = None;
+        if into == left {
+            let scratch = Scratch::elements(count, &reducer.map)?;
+            copy(&cursor.buffer(schedule, right), &scratch.buffer);
+            inout = scratch.base;
+            detour = Some((scratch, cursor.buffer(schedule, into)));
+        } else if into != right {
+            copy(&cursor.buffer(schedule, right), &cursor.buffer(schedule, into));
+        }
+        Ok(Some(Chore { run: self.op_of(cursor), function, input, inout, count, detour }))
+    }
+
+    fn op_of(&mut self, cursor: &mut Cursor) -> OpId {
+        *cursor.op.get_or_insert_with(|| self.begin(Work::Run(None), 1))
+    }
+
+    #[inline]
+    fn is_in_flight(&mut self, cursor: &Cursor) -> bool {
+        cursor.op.is_some_and(|op| self.op(op).pending > 1)
+    }
+
+    /// Makes a transfer the run's own.
+    fn adopt(&mut self, cursor: &mut Cursor, transfer: OpId) {
+        if let Some(outcome) = self.finish(transfer) {
+            return cursor.fail(outcome.error);
+        }
+        let run = self.op_of(cursor);
+        self.op(transfer).owner = Owner::Run(run);
+        self.op(run).pending += 1;
+    }
+
+    /// Counts off one of the things that a run waits for.
+    #[inline]
+    pub(crate) fn settle_run(&mut self, run: OpId, error: Option<Error>) {
+        let op = self.op(run);
+        op.pending -= 1;
+        if op.outcome.error.is_none() {
+            op.outcome.error = error;
+        }
+        match (op.pending, &op.work, op.owner) {
+            // A run that is being advanced just now will see the count for itself.
+            (1, Work::Run(Some(_)), _) => self.resumable.push(run),
+            (0, _, Owner::Nobody) => _ = self.ops.remove(run),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn resume_runs(&mut self) {
+        while let Some(op) = self.resumable.pop() {
+            self.resume(op);
+        }
+    }
+
+    fn resume(&mut self, op: OpId) {
+        let Work::Run(Some(mut run)) = std::mem::replace(&mut self.op(op).work, Work::Run(None)) else {
+            unreachable!("only a waiting run is resumed")
+        };
+        if self.advance(&run.schedule, &mut run.cursor, Patience::Glance) {
+            self.leave_tail(op, run.cursor.error);
+        } else {
+            self.op(op).work = Work::Run(Some(run));
+        }
+    }
+
+    fn leave_tail(&mut self, run: OpId, error: Option<Error>) {
+        self.op(run).work = Work::Tail;
+        self.settle_run(run, error);
+    }
+
+    /// A call of a user's operation that some plan is waiting for.
+    #[inline]
+    pub fn take_chore(&mut self) -> Option<Chore> {
+        self.chores.pop()
+    }
+
+    /// Lets a plan go on after its chore has been performed.
+    pub fn finish_chore(&mut self, chore: Chore) {
+        if let Some((scratch, into)) = &chore.detour {
+            copy(&scratch.buffer, into);
+        }
+        self.op(chore.run).pending -= 1;
+        self.resume(chore.run);
+        self.transport.doorbell().ring();
+    }
+}

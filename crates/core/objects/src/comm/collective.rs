@@ -1,0 +1,242 @@
+//! Binding collectives to a communicator, and the collectives that the library uses for itself.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use tutti_coll::{Collective, Plan, Root, Shape};
+use tutti_datatype::{Buffer, Operation, Predefined};
+use tutti_engine::{Areas, Combiner, Reducer, Schedule};
+use tutti_error::{Class, Error, Result};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::{Comm, TypedOp};
+
+/// Programs repeat a few collectives, so a few plans are kept.
+const PLANS_KEPT: usize = 16;
+
+/// A simulation rehearses a collective from this many ranks on, and up to this many bytes.
+const REHEARSED_RANKS: u32 = 5;
+const REHEARSED_LEN: usize = 4 << 10;
+
+/// The tags that each series has.
+const TAGS: u32 = 1 << 30;
+
+/// That of the barrier in `MPI_Finalize`, which is in no series, so that it matches none of the program's.
+pub(crate) const FINAL_TAG: u32 = 3 * TAGS;
+
+/// The tags of blocking collectives that are not counted follow it. There are this many.
+const UNCOUNTED_TAGS: u32 = TAGS / 2;
+
+/// The three forms of collective never match one another, so each numbers its calls by itself. Ranks may then
+/// start persistent ones in any order, and may differ in how they interleave the other two.
+#[derive(Clone, Copy)]
+#[expect(missing_docs)]
+pub enum Series {
+    Blocking,
+    Immediate,
+    Persistent,
+}
+
+/// The recent plans for one shape of communicator, last used first.
+pub(super) struct Plans {
+    shape: Shape,
+    recent: RefCell<Vec<(Collective, Rc<Plan>)>>,
+}
+
+impl Plans {
+    pub fn new(shape: Shape) -> Self {
+        Self { shape, recent: RefCell::default() }
+    }
+
+    #[inline(always)]
+    fn get(&self, collective: &Collective) -> Rc<Plan> {
+        if let Some((known, plan)) = self.recent.borrow().first()
+            && known == collective
+        {
+            return plan.clone();
+        }
+        self.find(collective)
+    }
+
+    #[inline(never)]
+    fn find(&self, collective: &Collective) -> Rc<Plan> {
+        let mut recent = self.recent.borrow_mut();
+        match recent.iter().position(|(known, _)| known == collective) {
+            Some(place) => recent[..=place].rotate_right(1),
+            None => {
+                recent.truncate(PLANS_KEPT - 1);
+                recent.insert(0, (collective.clone(), Rc::new(tutti_coll::plan(&self.shape, collective))));
+            }
+        }
+        recent[0].1.clone()
+    }
+}
+
+/// A value's bytes as a plan's one area. The plan must have ended before the borrow does.
+fn area<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Areas {
+    let bytes = value.as_mut_bytes();
+    // SAFETY: the callers run their plans to the end while they hold the borrow.
+    [unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) }].into()
+}
+
+impl Comm {
+    /// Readies the next collective on this communicator.
+    #[inline(always)]
+    pub fn schedule(
+        &self,
+        collective: &Collective,
+        send: Areas,
+        receive: Areas,
+        reducer: Option<Reducer>,
+        series: Series,
+    ) -> Schedule {
+        let tag = self.next_tag(collective, series);
+        let exact = matches!(collective, Collective::Bcast { .. });
+        Schedule {
+            exact,
+            plan: self.plans.get(collective),
+            team: self.team.clone(),
+            tag,
+            send,
+            receive,
+            reducer,
+        }
+    }
+
+    /// MPICH and Open MPI let a rank leave out a blocking collective in which it has no data, and programs do. So
+    /// those are not counted, and only the order of their messages keeps them apart.
+    #[inline(always)]
+    fn next_tag(&self, collective: &Collective, series: Series) -> u32 {
+        let counter = &self.collectives[series as usize];
+        if matches!(series, Series::Blocking) && collective.may_have_idle_ranks() && self.remote.is_none() {
+            return FINAL_TAG + 1 + counter.get() % UNCOUNTED_TAGS;
+        }
+        series as u32 * TAGS + counter.replace((counter.get() + 1) % TAGS)
+    }
+
+    fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {
+        self.run_schedule(&collective, &self.schedule(&collective, send, receive, reducer, Series::Blocking))
+    }
+
+    /// Runs a blocking collective to its end.
+    #[inline(always)]
+    pub fn run_schedule(&self, collective: &Collective, schedule: &Schedule) -> Result {
+        if self.process.is_simulated
+            && let Some(stand_in) = self.stand_in(collective, schedule)
+        {
+            return self.process.rehearse(schedule, stand_in);
+        }
+        self.process.run(schedule)
+    }
+
+    /// The plan of a crowded host, which has the fewest waits and gives the same bits. A user's operation takes
+    /// time, so it must be called where the real plan calls it.
+    #[cold]
+    fn stand_in(&self, collective: &Collective, schedule: &Schedule) -> Option<Plan> {
+        let fits = match collective {
+            Collective::Barrier => true,
+            Collective::Allreduce { len: 1..=REHEARSED_LEN, .. } => {
+                matches!(schedule.reducer, Some(Reducer { combiner: Combiner::Kernel(_), .. }))
+            }
+            _ => false,
+        };
+        let shape = Shape { crowded: true, hosts: None, ..self.plans.shape };
+        (fits && shape.size >= REHEARSED_RANKS && shape.remote_size.is_none())
+            .then(|| tutti_coll::plan(&shape, collective))
+    }
+
+    /// `MPI_Barrier`
+    pub fn barrier(&self) -> Result {
+        self.run(Collective::Barrier, Areas::new(), Areas::new(), None)
+    }
+
+    pub(crate) fn final_barrier(&self) -> Result {
+        let barrier = self.schedule(&Collective::Barrier, Areas::new(), Areas::new(), None, Series::Blocking);
+        // Those who wait for this rank in a collective must still see that it has not come.
+        self.collectives[Series::Blocking as usize].set(barrier.tag);
+        self.process.run(&Schedule { tag: FINAL_TAG, ..barrier })
+    }
+
+    /// The tag that the next collective of each series would have.
+    pub(crate) fn next_tags(&self) -> [u32; 3] {
+        std::array::from_fn(|series| series as u32 * TAGS + self.collectives[series].get())
+    }
+
+    /// `MPI_Bcast` of a value, on an intracommunicator.
+    pub fn bcast<T: IntoBytes + FromBytes + ?Sized>(&self, value: &mut T, root: u32) -> Result {
+        let collective = Collective::Bcast { root: Root::Rank(root), len: size_of_val(value) };
+        self.run(collective, Areas::new(), area(value), None)
+    }
+
+    /// Every peer's value, in the order of their ranks.
+    pub fn allgather<T: IntoBytes + FromBytes>(&self, mut value: T) -> Result<Vec<T>> {
+        let mut all: Vec<T> = (0..self.peer_count()).map(|_| T::new_zeroed()).collect();
+        let collective =
+            Collective::Allgather { send: size_of::<T>(), receive: size_of::<T>(), in_place: false };
+        self.run(collective, area(&mut value), area(&mut all[..]), None)?;
+        Ok(all)
+    }
+
+    /// Sends each peer its list, and gives the list from each.
+    pub fn alltoall<T: IntoBytes + FromBytes>(&self, mut lists: Vec<Vec<T>>) -> Result<Vec<Vec<T>>> {
+        let mut lens: Vec<usize> = lists.iter().map(Vec::len).collect();
+        let (mut theirs, word) = (lens.clone(), size_of::<usize>());
+        let collective = Collective::Alltoall { send: word, receive: word, in_place: false };
+        self.run(collective, area(&mut lens[..]), area(&mut theirs[..]), None)?;
+
+        let mut got: Vec<Vec<T>> =
+            theirs.iter().map(|&len| (0..len).map(|_| T::new_zeroed()).collect()).collect();
+        let bytes = |lens: Vec<usize>| lens.into_iter().map(|len| len * size_of::<T>()).collect();
+        let areas = |lists: &mut [Vec<T>]| lists.iter_mut().flat_map(|list| area(&mut list[..])).collect();
+        let collective = Collective::Alltoallv { send: bytes(lens), receive: bytes(theirs), in_place: false };
+        self.run(collective, areas(&mut lists), areas(&mut got), None)?;
+        Ok(got)
+    }
+
+    /// `MPI_Allreduce` in place, on an intracommunicator.
+    pub fn allreduce(&self, values: &mut [i64], operation: Operation) -> Result {
+        let op = TypedOp::predefined(operation, Predefined::Int64T).expect("the operation reduces integers");
+        let (len, receive) = (size_of_val(values), area(values));
+        let base = receive[0].contiguous().expect("a slice is contiguous");
+        let (reduction, reducer) = op.set_up(base, base);
+        self.run(
+            Collective::Allreduce { len, reduction, in_place: true },
+            Areas::new(),
+            receive,
+            Some(reducer),
+        )
+    }
+
+    /// Gives every rank of an intracommunicator what `make` gives on the root, an error included.
+    pub fn share<T: IntoBytes + FromBytes + Immutable>(
+        &self,
+        root: u32,
+        make: impl FnOnce() -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        const SUCCESS: usize = usize::MAX;
+        let (class, mut bytes) = match (self.rank == root).then(make) {
+            None => (SUCCESS, Vec::new()),
+            Some(Ok(values)) => (SUCCESS, values.as_bytes().to_vec()),
+            Some(Err(error)) => (error.class() as usize, error.to_string().into_bytes()),
+        };
+        let mut head = [class, bytes.len()];
+        self.bcast(&mut head, root)?;
+        bytes.resize(head[1], 0);
+        self.bcast(&mut bytes[..], root)?;
+        match Class::ALL.get(head[0]) {
+            Some(&class) => Err(Error::new(class, format_args!("{}", String::from_utf8_lossy(&bytes)))),
+            None => Ok(bytes.chunks(size_of::<T>()).flat_map(T::read_from_bytes).collect()),
+        }
+    }
+
+    /// Succeeds only if `result` is a success on every rank of an intracommunicator. A rank that did not fail
+    /// itself gets the error of the last that did.
+    pub fn agree<T>(&self, result: Result<T>) -> Result<T> {
+        let mut failed = [if result.is_err() { self.rank.into() } else { -1 }];
+        self.allreduce(&mut failed, Operation::Max)?;
+        let Ok(culprit) = u32::try_from(failed[0]) else { return result };
+        let cause = |error: &Error| Error::new(error.class(), format_args!("on rank {culprit}: {error}"));
+        let theirs = self.share::<u8>(culprit, || result.as_ref().map(|_| Vec::new()).map_err(cause));
+        result.and_then(|value| theirs.map(|_| value))
+    }
+}

@@ -1,0 +1,82 @@
+//! Connecting to processes of other jobs.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bstr::BStr;
+use tutti_error::{Result, error};
+use tutti_router::port::{Line, Port, PortName};
+
+use crate::ports::{explain, parse_port};
+use crate::{Comm, Info, Process};
+
+/// How long a client waits to be accepted, with no hint.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The `timeout` hint, in seconds. One too long to count, such as `inf`, is as good as for ever.
+fn timeout(hints: &Info) -> Option<Duration> {
+    let seconds = hints.hint("timeout").filter(|&seconds: &f64| seconds >= 0.0)?;
+    Some(Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX))
+}
+
+impl Process {
+    pub(crate) fn accept(&self, port: Arc<Port>, timeout: Option<Duration>) -> Result<Line> {
+        let name = port.name().clone();
+        self.wait_outside(move || port.accept(timeout))
+            .map_err(|cause| error!(Port, "no client has come to \"{name}\": {cause}"))
+    }
+
+    pub(crate) fn connect(&self, name: PortName, timeout: Option<Duration>) -> Result<Line> {
+        let (text, settings) = (name.to_string(), self.settings.clone());
+        self.wait_outside(move || name.connect(&settings, timeout)).map_err(|cause| {
+            let cause = explain(&cause, "it is closed");
+            error!(Port, "cannot connect to \"{text}\": {cause}")
+        })
+    }
+}
+
+impl Comm {
+    /// Bridges to whoever is at the other end of the line that the root gets.
+    pub(crate) fn bridge_by_line(&self, root: u32, get_line: impl FnOnce() -> Result<Line>) -> Result<Self> {
+        self.require_root(root)?;
+        self.process.require_real()?;
+        let line = (self.rank == root).then(|| get_line().map(Arc::new));
+        self.bridge(root, |ours| {
+            let (line, ours) = (line.clone().expect("only the root exchanges")?, ours.to_vec());
+            self.process
+                .wait_outside(move || line.swap(&ours))
+                .map_err(|cause| error!(ProcAborted, "the other group's root is gone: {cause}"))
+        })
+    }
+
+    pub(crate) fn require_root(&self, root: u32) -> Result {
+        self.require_intra()?;
+        self.peer("root", root).map(drop).map_err(|cause| error!(Root, "{cause}"))
+    }
+
+    /// `MPI_Comm_accept`. On the root, `port` gives a port's name and hints.
+    pub fn accept<'a>(&self, root: u32, port: impl FnOnce() -> Result<(&'a BStr, Info)>) -> Result<Self> {
+        self.bridge_by_line(root, || {
+            let (name, hints) = port()?;
+            self.process.accept(self.process.port(name)?, timeout(&hints))
+        })
+    }
+
+    /// `MPI_Comm_connect`. On the root, `port` gives a port's name and hints.
+    pub fn connect<'a>(&self, root: u32, port: impl FnOnce() -> Result<(&'a BStr, Info)>) -> Result<Self> {
+        self.bridge_by_line(root, || {
+            let (name, hints) = port()?;
+            self.process.connect(parse_port(name)?, timeout(&hints).or(Some(CONNECT_TIMEOUT)))
+        })
+    }
+
+    /// `MPI_Comm_join`, on a communicator of one. There is none for a process that is out of reach.
+    pub fn join(&self, socket: OwnedFd) -> Result<Option<Self>> {
+        self.process.require_real()?;
+        let settings = self.process.settings.clone();
+        let line = self.process.wait_outside(move || tutti_router::port::join(socket.as_fd(), &settings));
+        let line = line.map_err(|cause| error!(Other, "cannot join through fd: {cause}"))?;
+        line.map(|line| self.bridge_by_line(0, || Ok(line))).transpose()
+    }
+}

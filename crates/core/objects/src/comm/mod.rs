@@ -1,0 +1,218 @@
+//! Communicators.
+
+#[expect(unsafe_code)]
+mod bridge;
+#[expect(unsafe_code)]
+mod collective;
+mod connect;
+mod construct;
+mod hints;
+mod p2p;
+#[expect(unsafe_code)]
+pub(crate) mod parting;
+mod partitioned;
+mod spawn;
+mod split_type;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+pub(crate) use collective::FINAL_TAG;
+use collective::Plans;
+pub use collective::Series;
+pub use p2p::{Message, Source};
+use partitioned::Pairings;
+pub use partitioned::{PartitionedReceive, PartitionedSend};
+pub use spawn::{Command, Spawned};
+pub use split_type::SplitType;
+use tutti_coll::Shape;
+use tutti_engine::{Context, Envelope, Roster, Team};
+use tutti_error::{Result, ensure, error};
+
+use crate::topology::Topology;
+use crate::{
+    BufferSlot, Comparison, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, Session,
+};
+
+/// What a communicator's context is divided into. Its point-to-point messages use the context itself.
+#[derive(Clone, Copy)]
+pub(crate) enum Lane {
+    LocalCollective,
+    RemoteCollective,
+    /// The contexts of communicators that all of this one's members create together.
+    Children,
+    /// The messages of constructors that only some members call.
+    Construction,
+    /// The contexts of pairs of partitioned requests.
+    Partitioned,
+}
+
+/// An intracommunicator or an intercommunicator.
+pub struct Comm {
+    /// The process that it is in.
+    pub process: &'static Process,
+    context: Context,
+    /// That of the communicator which first brought its members together, such as one from `MPI_Comm_connect`.
+    origin: Context,
+    /// This process's rank in its group.
+    pub rank: u32,
+    /// The processes that ranks in point-to-point calls refer to.
+    peers: Roster,
+    /// Its own group.
+    pub group: Rc<Group>,
+    /// An intercommunicator's other group.
+    pub remote: Option<Rc<Group>>,
+    /// The session that it comes from.
+    pub session: Rc<Session>,
+    team: Rc<Team>,
+    /// Held for as long as the engine should watch peers in other jobs.
+    _watch: Option<Rc<Roster>>,
+    is_disconnected: Cell<bool>,
+    plans: Rc<Plans>,
+    /// How many collectives of each [`Series`] have been called.
+    collectives: [Cell<u32>; 3],
+    /// How many communicators have been made from it.
+    children: Cell<u64>,
+    /// The hints that differ from their defaults.
+    hints: RefCell<Info>,
+    pairings: Pairings,
+    pub(crate) topology: Option<Rc<Topology>>,
+    /// Its buffer for buffered sends.
+    pub buffer: BufferSlot,
+    identity: Identity,
+}
+
+impl Comm {
+    /// A communicator over a group that this process is in.
+    fn new(
+        context: Context,
+        group: Rc<Group>,
+        remote: Option<Rc<Group>>,
+        errhandler: Option<Rc<Errhandler>>,
+    ) -> Self {
+        let session = group.session.clone().expect("a group with members has a session");
+        let (process, rank) = (session.process, group.rank().expect("this process is a member"));
+        let lane = |lane: Lane| context.derive(lane as u64);
+        let team = Team {
+            rank,
+            local: (group.roster.clone(), lane(Lane::LocalCollective)),
+            remote: remote.as_ref().map(|remote| (remote.roster.clone(), lane(Lane::RemoteCollective))),
+        };
+        // Only the ranks of one job are sure to agree on whether it is crowded.
+        let crowded = (group.size() > 1 || remote.is_some())
+            && process.is_crowded()
+            && group.peers().all(|peer| peer.0 < process.size);
+        let shape = Shape {
+            rank,
+            size: group.size(),
+            remote_size: remote.as_ref().map(|it| it.size()),
+            crowded,
+            hosts: group.hosts().cloned(),
+        };
+        let peers = remote.as_ref().unwrap_or(&group).roster.clone();
+        let watch = (!peers.is_below(process.size)).then(|| process.engine().watch(context, peers.clone()));
+        Self {
+            process,
+            context,
+            origin: context,
+            rank,
+            peers,
+            _watch: watch,
+            is_disconnected: Cell::new(false),
+            group,
+            remote,
+            session,
+            team: Rc::new(team),
+            plans: Rc::new(Plans::new(shape)),
+            collectives: Default::default(),
+            children: Cell::new(0),
+            hints: RefCell::default(),
+            pairings: Pairings::default(),
+            topology: None,
+            buffer: BufferSlot::default(),
+            identity: Identity::new(ObjectKind::Comm, errhandler),
+        }
+    }
+
+    /// `MPI_COMM_WORLD` and `MPI_COMM_SELF`.
+    pub fn predefined(session: &Rc<Session>, errhandler: &Rc<Errhandler>) -> [Self; 2] {
+        [(session.world(), "MPI_COMM_WORLD", 0), (session.own(), "MPI_COMM_SELF", 1)].map(
+            |(group, name, salt)| {
+                let comm =
+                    Self::new(session.process.context.derive(salt), group, None, Some(errhandler.clone()));
+                comm.identity.name.replace(name.into());
+                comm
+            },
+        )
+    }
+
+    /// The context of its point-to-point messages.
+    pub fn context(&self) -> Context {
+        self.context
+    }
+
+    /// Whether a message is one of its point-to-point messages.
+    pub fn carries(&self, envelope: &Envelope) -> bool {
+        envelope.context == self.context
+    }
+
+    /// Its context, if `part` is one of its own. Or that of its latest child, which may be a window's or a file's
+    /// that has no handle yet.
+    pub(crate) fn owner_of(&self, part: Context) -> Option<Context> {
+        let child = self.children.get().checked_sub(1).map(|number| self.lane(Lane::Children).derive(number));
+        let lanes = [Lane::LocalCollective, Lane::RemoteCollective, Lane::Construction];
+        let owns =
+            |&whole: &Context| whole == part || lanes.iter().any(|&lane| whole.derive(lane as u64) == part);
+        [self.context].into_iter().chain(child).find(owns)
+    }
+
+    pub(crate) fn lane(&self, lane: Lane) -> Context {
+        self.context.derive(lane as u64)
+    }
+
+    /// The size of its own group.
+    #[inline]
+    pub fn size(&self) -> u32 {
+        self.group.size()
+    }
+
+    /// The number of ranks that it can send to.
+    #[inline]
+    pub fn peer_count(&self) -> u32 {
+        self.peers.size()
+    }
+
+    /// Fails if it is an intercommunicator.
+    pub fn require_intra(&self) -> Result {
+        ensure!(
+            self.remote.is_none(),
+            Comm,
+            "comm is an intercommunicator, but this call needs an intracommunicator"
+        );
+        Ok(())
+    }
+
+    /// Its other group, or an error if it is an intracommunicator.
+    pub fn require_remote(&self) -> Result<&Rc<Group>> {
+        self.remote.as_ref().ok_or_else(|| {
+            error!(Comm, "comm is an intracommunicator, but this call needs an intercommunicator")
+        })
+    }
+
+    /// `MPI_Comm_compare`
+    pub fn compare(&self, other: &Self) -> Comparison {
+        let remote = match (&self.remote, &other.remote) {
+            _ if std::ptr::eq(self, other) => return Comparison::Ident,
+            (None, None) => Comparison::Ident,
+            (Some(ours), Some(theirs)) => ours.compare(theirs),
+            _ => Comparison::Unequal,
+        };
+        self.group.compare(&other.group).max(remote).max(Comparison::Congruent)
+    }
+}
+
+impl Object for Comm {
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+}

@@ -1,0 +1,317 @@
+//! This process's place in its job, and its engine. It lasts from the first session until the process ends.
+
+use std::cell::{Cell, RefCell, RefMut};
+use std::io;
+use std::rc::Rc;
+use std::sync::mpsc;
+
+use tutti_bootstrap::{Job, buffer_by_lines, flusher, limits};
+use tutti_engine::{Context, Engine, Host, OpId, Outcome, Patience, Schedule, Started};
+use tutti_error::{Error, Result};
+use tutti_router::Network;
+use tutti_settings::Settings;
+use tutti_transport::{Doorbell, Peer, Transport};
+
+use crate::ports::Ports;
+use crate::progress_thread::{self, ProgressThread};
+use crate::vigil::Vigil;
+use crate::{Activity, Awaited, BufferSlot, NeedKind, Poll, Status, lock, virtual_clock};
+
+/// In a simulation of more ranks, a thread for each would come near the host's limit of tasks.
+const SIMULATED_FLUSHERS: u32 = 4096;
+
+/// Work that goes on in the background of every call that waits or tests.
+pub trait Service {
+    /// Does what it can without waiting for another process's call. Returns whether there was anything.
+    /// It may release the lock, and may then be called again before it has returned.
+    fn serve(&self) -> bool;
+
+    /// The part of that which the library's own thread may do. It neither runs a user's code nor releases the lock.
+    fn serve_in_background(&self) -> bool {
+        false
+    }
+}
+
+/// The engine is watched with the lock held, which would keep other threads out.
+#[inline(always)]
+pub(crate) fn patience() -> Patience {
+    if lock::is_shared() { Patience::Glance } else { Patience::Spin }
+}
+
+/// What all sessions of a process share.
+pub struct Process {
+    engine: RefCell<Engine<Network>>,
+    /// The link to the launcher.
+    pub job: Rc<RefCell<Job>>,
+    /// The `TUTTI_*` variables as they were at the start.
+    pub settings: Settings,
+    /// Its rank in its job.
+    pub rank: u32,
+    /// The size of its job.
+    pub size: u32,
+    /// Its buffer for buffered sends.
+    pub buffer: BufferSlot,
+    /// Whether it is a rank of a simulation.
+    pub is_simulated: bool,
+    /// The root of the contexts that need no agreement.
+    pub(crate) context: Context,
+    open_sessions: Cell<usize>,
+    /// Whether the launcher has been told that an exit would be clean.
+    has_finished: Cell<bool>,
+    pub(crate) ports: RefCell<Ports>,
+    services: RefCell<Vec<Rc<dyn Service>>>,
+    pub(crate) progress_thread: ProgressThread,
+    pub(crate) vigil: Vigil,
+}
+
+impl Process {
+    /// Joins the job, once. It waits for no other rank.
+    pub fn join(settings: Settings) -> Result<&'static Self> {
+        buffer_by_lines();
+        Self::new(settings)
+            .map_err(|cause| Error::new(cause.class(), format_args!("{}", limits::explain(&cause))))
+    }
+
+    fn new(settings: Settings) -> Result<&'static Self> {
+        let job = Job::join()?;
+        let (rank, size, job) = (job.rank(), job.size(), Rc::new(RefCell::new(job)));
+        let network = Network::join(&job, &settings)?;
+        let is_simulated = virtual_clock().is_some();
+        let process: &Self = Box::leak(Box::new(Self {
+            rank,
+            size,
+            is_simulated,
+            context: Context(network.identify(Peer(0)).job.0),
+            engine: RefCell::new(Engine::new(network, settings.buffer_limit)),
+            job,
+            settings,
+            buffer: BufferSlot::default(),
+            open_sessions: Cell::new(0),
+            has_finished: Cell::new(false),
+            ports: RefCell::default(),
+            services: RefCell::default(),
+            progress_thread: ProgressThread::default(),
+            vigil: Vigil::default(),
+        }));
+        process.follow_virtual_clock();
+        Ok(process)
+    }
+
+    /// Whether any of its sessions has been granted `MPI_THREAD_MULTIPLE`.
+    #[inline]
+    pub fn has_granted_threads(&self) -> bool {
+        self.vigil.has_granted_threads.get()
+    }
+
+    /// This process as a peer.
+    pub fn me(&self) -> Peer {
+        Peer(self.rank)
+    }
+
+    /// The engine. Let go of it before waiting.
+    #[inline(always)]
+    pub fn engine(&self) -> RefMut<'_, Engine<Network>> {
+        self.engine.borrow_mut()
+    }
+
+    /// Makes progress until `ready` gives a value.
+    #[inline]
+    pub fn wait<R>(&self, ready: impl FnMut() -> Option<R>) -> R {
+        self.wait_for(|| vec![Awaited::Anything], ready)
+    }
+
+    /// As [`Self::wait`], with the means to say in a report on a deadlock what is `awaited`.
+    #[inline]
+    pub fn wait_for<R>(
+        &self,
+        awaited: impl Fn() -> Vec<Awaited> + Copy,
+        ready: impl FnMut() -> Option<R>,
+    ) -> R {
+        tutti_engine::wait(self, ready, move |since| self.keep_vigil(since, &awaited))
+    }
+
+    /// Makes progress until `ready` holds.
+    #[inline]
+    pub fn wait_until(&self, mut ready: impl FnMut() -> bool) {
+        self.wait(|| ready().then_some(()));
+    }
+
+    /// Makes progress while a thread of its own does something that blocks in the kernel.
+    pub(crate) fn wait_outside<R: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> io::Result<R> + Send + 'static,
+    ) -> io::Result<R> {
+        if self.is_simulated {
+            return work();
+        }
+        let (bell, (done, result)) = (self.engine().transport().doorbell(), mpsc::sync_channel(1));
+        let thread = tutti_sys::thread::spawn("tutti-wait", move || {
+            let _ = done.send(work());
+            bell.ring();
+        })?;
+        self.vigil.outside.update(|count| count + 1);
+        let result = self.wait_for(|| Awaited::plain(NeedKind::Connection), || result.try_recv().ok());
+        self.vigil.outside.update(|count| count - 1);
+        let _ = lock::unlocked(|| thread.join());
+        result
+    }
+
+    /// Does whatever can be done now.
+    pub fn progress(&self) {
+        tutti_engine::progress(self);
+    }
+
+    /// Makes progress once, for a call that must not wait, and asks `ready`.
+    #[inline]
+    pub fn test<R>(&self, poll: Poll, ready: impl FnMut() -> Option<R>) -> Option<R> {
+        if self.is_simulated { self.poll_virtually(poll, ready) } else { tutti_engine::test(self, ready) }
+    }
+
+    /// As [`Self::test`], but makes no progress if `ready` has a value already.
+    #[inline(always)]
+    pub fn test_lazily<R>(&self, mut ready: impl FnMut() -> Option<R>) -> Option<R> {
+        if self.is_simulated {
+            return self.poll_virtually(Poll::Test, ready);
+        }
+        ready().or_else(|| tutti_engine::test(self, ready))
+    }
+
+    /// Waits for an operation of the engine.
+    #[inline]
+    pub fn complete(&self, op: OpId) -> Outcome {
+        self.wait_for(move || vec![Awaited::Op(op)], || self.engine().is_done(op).then_some(()));
+        self.finish(op)
+    }
+
+    /// Forgets an operation that is complete.
+    #[inline(always)]
+    pub(crate) fn finish(&self, op: OpId) -> Outcome {
+        self.engine().finish(op).expect("it is complete")
+    }
+
+    /// Tells this process's other threads that something they may wait for has happened.
+    pub fn wake_threads(&self) {
+        self.vigil.stirs.update(|count| count + 1);
+        self.engine().transport().doorbell().ring();
+    }
+
+    /// Runs a collective to its end.
+    #[inline(always)]
+    pub fn run(&self, schedule: &Schedule) -> Result {
+        let started = self.engine().start(schedule, patience());
+        match started {
+            Started::Done(result) => result,
+            Started::Pending(op) => self.complete(op).error.map_or(Ok(()), Err),
+        }
+    }
+
+    /// Starts a collective.
+    pub fn start(&self, schedule: &Schedule) -> Activity {
+        match self.engine().start(schedule, Patience::Glance) {
+            Started::Done(Ok(())) => Activity::Done(None),
+            Started::Done(Err(error)) => Activity::done(Status { error: Some(error), ..Status::EMPTY }),
+            Started::Pending(op) => Activity::Run(op),
+        }
+    }
+
+    /// Adds background work, until [`Self::remove_service`].
+    pub fn add_service(&self, service: Rc<dyn Service>) {
+        self.services.borrow_mut().push(service);
+    }
+
+    /// Ends background work.
+    pub fn remove_service(&self, service: &dyn Service) {
+        self.services.borrow_mut().retain(|other| !std::ptr::addr_eq(Rc::as_ptr(other), service));
+    }
+
+    #[inline]
+    pub(crate) fn has_services(&self) -> bool {
+        !self.services.borrow().is_empty()
+    }
+
+    /// Waits until nothing that has been sent depends on this process staying alive.
+    pub fn flush(&self) {
+        self.wait_until(|| {
+            let mut engine = self.engine();
+            engine.is_flushed() && !engine.has_abandoned_sends()
+        });
+    }
+
+    /// How many sessions have not been finalized, that of the world model included.
+    pub fn open_sessions(&self) -> usize {
+        self.open_sessions.get()
+    }
+
+    pub(crate) fn session_opened(&self) -> Result {
+        if self.has_finished.take() {
+            self.job.borrow_mut().resume()?;
+            self.vigil.is_known.set(false);
+        }
+        if self.open_sessions.replace(self.open_sessions() + 1) == 0 {
+            self.engine().transport().set_finished(false);
+            if !self.is_simulated || self.size <= SIMULATED_FLUSHERS {
+                flusher::start();
+            }
+        }
+        Ok(())
+    }
+
+    /// Each step that waits lets another thread open a session.
+    pub(crate) fn session_closed(&self) -> Result {
+        if self.open_sessions() == 1 {
+            self.buffer.close(self)?;
+            // A write whose request was freed may still be under way.
+            self.wait_until(|| self.vigil.outside.get() == 0);
+            self.flush();
+            self.stop_progress_thread();
+        }
+        if self.open_sessions.replace(self.open_sessions() - 1) == 1 {
+            self.engine().transport().set_finished(true);
+            self.flush();
+        }
+        if self.open_sessions() == 0 && !self.has_finished.replace(true) {
+            flusher::stop();
+            self.job.borrow_mut().finish()?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn serve_in_background(&self) -> bool {
+        self.serve_each(|service| service.serve_in_background())
+    }
+
+    #[inline(never)]
+    fn serve_all(&self) -> bool {
+        self.serve_each(|service| service.serve())
+    }
+
+    #[inline(always)]
+    fn serve_each(&self, serve: impl Fn(&dyn Service) -> bool) -> bool {
+        let service = |index| self.services.borrow().get(index).cloned();
+        (0..).map_while(service).fold(false, |moved, service: Rc<dyn Service>| serve(&*service) | moved)
+    }
+}
+
+impl Host for Process {
+    type Transport = Network;
+
+    #[inline(always)]
+    fn with_engine<R>(&self, work: impl FnOnce(&mut Engine<Network>) -> R) -> R {
+        work(&mut self.engine())
+    }
+
+    #[inline]
+    fn unlocked<R>(&self, work: impl FnOnce() -> R + Send) -> R {
+        progress_thread::as_waiter(work)
+    }
+
+    #[inline]
+    fn pass_lock(&self) {
+        lock::pass();
+    }
+
+    #[inline]
+    fn serve(&self) -> bool {
+        self.has_services() && self.serve_all()
+    }
+}

@@ -1,0 +1,165 @@
+//! What a process does differently as a rank of a simulation, where time passes only while it waits for it.
+
+use std::cell::RefCell;
+use std::ptr;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::time::Duration;
+
+use tutti_coll::Plan;
+use tutti_engine::{OpId, Patience, Schedule, Started};
+use tutti_error::{Result, ensure};
+pub use tutti_sim_rank::clock as virtual_clock;
+use tutti_transport::Transport;
+use tutti_transport::courier::{Alarm, Courier, Poll};
+
+use crate::{Awaited, Process, lock};
+
+/// For the lock and the clock, which are entered with no process at hand.
+static PROCESS: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
+
+/// How many values of [`Haste`] there are.
+static HASTES: AtomicUsize = AtomicUsize::new(0);
+
+/// Call this with the lock held.
+fn process() -> &'static Process {
+    // SAFETY: it is set, to a leaked value, before the lock is first released under a virtual clock.
+    unsafe { &*PROCESS.load(Relaxed) }
+}
+
+/// Has the engine live through the time for which the program has computed, if it must. The lock has just been taken.
+pub(crate) fn begin_call() {
+    if HASTES.load(Relaxed) > 0 {
+        return;
+    }
+    let process = process();
+    let lag = || {
+        let is_idle = process.engine().is_idle() && !process.has_services();
+        process.with_courier(|courier| courier.begin_call(is_idle)).flatten()
+    };
+    while let Some(time) = lag() {
+        process.await_alarm(Alarm::At(time));
+    }
+}
+
+/// Keeps a simulated rank from stopping for virtual time while it holds something that another rank may wait for in
+/// real time, such as a lock on a file. It is made and dropped with the library's lock held.
+pub struct Haste(());
+
+impl Haste {
+    /// There is none in a real run.
+    #[inline]
+    pub fn begin() -> Option<Self> {
+        virtual_clock()?;
+        HASTES.fetch_add(1, Relaxed);
+        Some(Self(()))
+    }
+}
+
+impl Drop for Haste {
+    fn drop(&mut self) {
+        HASTES.fetch_sub(1, Relaxed);
+        begin_call();
+    }
+}
+
+impl Process {
+    /// Sends every call from now on past the virtual clock, if there is one.
+    pub(crate) fn follow_virtual_clock(&'static self) {
+        let Some(clock) = virtual_clock() else { return };
+        PROCESS.store(ptr::from_ref(self).cast_mut(), Relaxed);
+        clock.on_sleep(|end| lock::locked(|| process().await_alarm(Alarm::At(end))));
+        lock::disown();
+    }
+
+    /// Does something with the simulated network, if there is one.
+    pub fn with_courier<R>(&self, work: impl FnOnce(&mut dyn Courier) -> R) -> Option<R> {
+        self.engine().transport().courier().map(work)
+    }
+
+    fn with_alarm(&self, alarm: Alarm, wait: impl FnOnce()) {
+        let outer = self.with_courier(|courier| courier.set_alarm(alarm)).expect("the network is simulated");
+        wait();
+        self.with_courier(|courier| courier.set_alarm(outer));
+    }
+
+    fn has_rung(&self) -> bool {
+        self.with_courier(|courier| courier.has_rung()) == Some(true)
+    }
+
+    /// Makes progress until no transfers are `missing`. The rank is not woken for fewer, unless it has services.
+    fn await_quorum(&self, awaited: &dyn Fn() -> Vec<Awaited>, mut missing: impl FnMut() -> usize) {
+        self.wait_for(awaited, || {
+            let missing = missing();
+            self.engine().set_quorum((missing > 0 && !self.has_services()).then_some(missing));
+            (missing == 0).then_some(())
+        });
+    }
+
+    /// Makes progress until the alarm rings.
+    pub(crate) fn await_alarm(&self, alarm: Alarm) {
+        self.await_alarm_for(alarm, &Vec::new);
+    }
+
+    /// The same, for an alarm that rings only with other ranks' help.
+    pub(crate) fn await_alarm_for(&self, alarm: Alarm, awaited: &dyn Fn() -> Vec<Awaited>) {
+        self.with_alarm(alarm, || {
+            self.await_quorum(awaited, || if self.has_rung() { 0 } else { usize::MAX })
+        });
+    }
+
+    /// Waits for all of some operations, with one hand-off if that can be.
+    pub fn await_all_virtually(&self, ops: Vec<OpId>) {
+        let ops = RefCell::new(ops);
+        self.await_quorum(&|| ops.borrow().iter().copied().map(Awaited::Op).collect(), || {
+            let mut ops = ops.borrow_mut();
+            ops.retain(|&op| !self.engine().is_done(op));
+            ops.len()
+        });
+    }
+
+    /// Runs a collective that no rank can leave before all have come. It takes the time of its own plan, while a
+    /// `stand_in` that wakes the ranks less often moves the values.
+    pub(crate) fn rehearse(&self, schedule: &Schedule, stand_in: Plan) -> Result {
+        self.engine().rehearse(schedule);
+        let started =
+            self.engine().start(&Schedule { plan: Rc::new(stand_in), ..schedule.clone() }, Patience::Glance);
+        self.await_alarm_for(Alarm::Rehearsed, &|| vec![Awaited::collective(schedule)]);
+        match started {
+            Started::Done(result) => result,
+            Started::Pending(op) => self.complete(op).error.map_or(Ok(()), Err),
+        }
+    }
+
+    /// Makes progress until `ready` holds, or for about so long.
+    pub fn wait_at_most(&self, limit: Duration, mut ready: impl FnMut() -> bool) {
+        if let Some(clock) = virtual_clock() {
+            let alarm = Alarm::At(clock.now() + limit.as_secs_f64());
+            return self.with_alarm(alarm, || self.wait_until(|| ready() || self.has_rung()));
+        }
+        let now = || self.engine().transport().now();
+        let end = now() + limit;
+        self.wait_until(|| ready() || now() > end);
+    }
+
+    /// Pays for a poll, and then looks.
+    #[cold]
+    #[inline(never)]
+    pub(crate) fn poll_virtually<R>(&self, poll: Poll, ready: impl FnOnce() -> Option<R>) -> Option<R> {
+        self.await_alarm(Alarm::After(poll));
+        let value = ready();
+        self.with_courier(|courier| courier.note_poll(poll, value.is_some()));
+        value
+    }
+
+    /// Fails in a simulation, which is for one job of a fixed size.
+    pub(crate) fn require_real(&self) -> Result {
+        ensure!(
+            !self.is_simulated,
+            UnsupportedOperation,
+            "a simulated job has a fixed number of processes, so it cannot spawn, connect, accept or join"
+        );
+        Ok(())
+    }
+}

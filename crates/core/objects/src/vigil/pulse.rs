@@ -1,0 +1,108 @@
+//! What a waiting rank says in each round: whether anything has changed, and what may yet wake it.
+
+use std::fs;
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+use tutti_bootstrap::flusher;
+use tutti_deadlock::{Doubt, Pulse, weight};
+use tutti_settings::OnDeadlock;
+use tutti_sys::thread;
+use tutti_transport::{Peer, ProcessId};
+
+use super::{Sleeper, timers};
+use crate::{Process, lock};
+
+/// What the kernel says of this process.
+#[derive(Clone, Copy)]
+pub struct Census {
+    /// The program's threads that may call MPI, and do not wait in it.
+    pub free_threads: u32,
+    /// Whether it has any that do not wait in MPI. Each may open a session of its own.
+    has_threads: bool,
+    is_traced: bool,
+    /// The signals that it handles, or blocks as for `sigwait`. The lowest bit is signal 1.
+    heeded_signals: u64,
+}
+
+impl Census {
+    /// Whether a timer is set that the program will notice.
+    pub fn has_timer(self) -> bool {
+        timers::is_set(|signal| self.heeded_signals >> (signal - 1) & 1 == 1, self.has_threads)
+    }
+}
+
+impl Process {
+    /// Below `MPI_THREAD_MULTIPLE` no thread may call MPI while another is `waiting`, unless the program has shown
+    /// that it does not hold to that.
+    pub(super) fn census(&self, waiting: usize) -> Census {
+        // One of the library's threads that starts or ends meanwhile counts as the program's.
+        let count_own = || thread::count() + u32::from(flusher::is_running());
+        let own = count_own();
+        let status = fs::read("/proc/self/status").unwrap_or_default();
+        let (status, own) = (String::from_utf8_lossy(&status), own.min(count_own()));
+        let field = |name| status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
+        let number = |name| field(name)?.parse::<u32>().ok();
+        let signals =
+            |name| field(name).and_then(|set| u64::from_str_radix(set, 16).ok()).unwrap_or(u64::MAX);
+        let others = number("Threads:").map_or(1, |all| all.saturating_sub(own + waiting as u32));
+        let may_call = self.vigil.has_granted_threads.get() || lock::is_shared() && !self.is_simulated;
+        Census {
+            free_threads: if may_call { others } else { 0 },
+            has_threads: others > 0,
+            is_traced: number("TracerPid:").is_some_and(|tracer| tracer != 0),
+            heeded_signals: signals("SigCgt:") | signals("SigBlk:"),
+        }
+    }
+
+    /// A process as all others know it: by its job's name and its rank there.
+    pub(super) fn name_of(&self, peer: Peer) -> (u64, u32) {
+        let ProcessId { job, rank } = self.engine().transport().identify(peer);
+        (job.0, rank)
+    }
+
+    pub(super) fn pulse(&self, round: Option<u64>, sleepers: &[Sleeper], census: Census) -> Pulse {
+        let vigil = &self.vigil;
+        let doubts = [
+            (census.free_threads > 0, Doubt::Threads),
+            (vigil.generalized.get() > 0, Doubt::GeneralizedRequest),
+            (census.has_timer(), Doubt::Timer),
+            (census.is_traced, Doubt::Debugger),
+            (self.settings.deadlock == OnDeadlock::Warn, Doubt::Setting),
+        ];
+        let waits: Vec<_> = sleepers.iter().map(|sleeper| (sleeper.thread, sleeper.since)).collect();
+        let state = FxBuildHasher.hash_one((waits, vigil.stirs.get(), self.engine().activity()));
+        let has_hope =
+            self.settings.deadlock == OnDeadlock::Off || vigil.outside.get() > 0 || self.engine().is_moving();
+        let partners = self.engine().partners(Peer(self.size));
+        let mut partners: Vec<u64> = partners.into_iter().map(|peer| self.name_of(peer).0).collect();
+        partners.dedup();
+        let doubt = doubts.into_iter().find_map(|(holds, doubt)| holds.then_some(doubt));
+        Pulse {
+            round,
+            job: self.name_of(self.me()).0,
+            state,
+            has_hope,
+            doubt,
+            has_threads: census.has_threads,
+            awaits_session: sleepers.iter().any(|sleeper| sleeper.awaits_session),
+            partners,
+            balances: self.balances(),
+        }
+    }
+
+    fn balances(&self) -> Vec<(u64, u64)> {
+        let frames: Vec<_> = self.engine().transport().far_frames().collect();
+        let (me, mut balances) = (self.name_of(self.me()), Vec::<(u64, u64)>::new());
+        for (peer, [sent, received]) in frames {
+            let peer = self.name_of(peer);
+            let balance =
+                sent.wrapping_mul(weight(me, peer)).wrapping_sub(received.wrapping_mul(weight(peer, me)));
+            match balances.last_mut() {
+                Some((job, sum)) if *job == peer.0 => *sum = sum.wrapping_add(balance),
+                _ => balances.push((peer.0, balance)),
+            }
+        }
+        balances
+    }
+}

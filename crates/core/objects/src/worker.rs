@@ -1,0 +1,91 @@
+//! A thread for jobs that block in the kernel, such as a file's nonblocking accesses.
+//!
+//! It never takes the library's lock, so a program with one thread keeps its cheap one.
+
+use std::cell::{Cell, RefCell};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread::JoinHandle;
+
+use tutti_sys::thread;
+use tutti_transport::{Doorbell, Transport};
+
+use crate::{Process, lock};
+
+thread_local!(static IS_WORKER: Cell<bool> = const { Cell::new(false) });
+
+/// Makes a call that may block. Any thread but a [`Worker`]'s holds the library's lock, and releases it meanwhile.
+pub fn blocking<R>(call: impl FnOnce() -> R + Send) -> R {
+    if IS_WORKER.get() { call() } else { lock::unlocked(call) }
+}
+
+type Job = Box<dyn FnOnce() + Send>;
+
+/// Runs jobs in the order in which they come. Its thread starts with the first.
+pub struct Worker {
+    process: &'static Process,
+    thread: RefCell<Option<(Sender<Job>, JoinHandle<()>)>>,
+}
+
+impl Worker {
+    /// One that has no thread yet.
+    pub fn new(process: &'static Process) -> Self {
+        Self { process, thread: RefCell::default() }
+    }
+
+    /// Starts a job. The caller runs it itself if no thread can be had, and in a simulation, where only the
+    /// caller's time counts.
+    pub fn submit<R: Send + 'static>(&self, job: impl FnOnce() -> R + Send + 'static) -> Submitted<R> {
+        let (bell, (done, result)) = (self.process.engine().transport().doorbell(), mpsc::sync_channel(1));
+        let job: Job = Box::new(move || {
+            _ = done.send(job());
+            bell.ring();
+        });
+        self.process.vigil.outside.update(|count| count + 1);
+        match self.queue() {
+            Some(queue) => queue.send(job).expect("the thread runs until it is stopped"),
+            None => job(),
+        }
+        Submitted { process: self.process, result }
+    }
+
+    fn queue(&self) -> Option<Sender<Job>> {
+        let mut running = self.thread.borrow_mut();
+        if running.is_none() && !self.process.is_simulated {
+            let (queue, jobs) = mpsc::channel::<Job>();
+            let work = move || {
+                IS_WORKER.set(true);
+                jobs.into_iter().for_each(|job| job());
+            };
+            *running = Some((queue, thread::spawn("tutti-io", work).ok()?));
+        }
+        running.as_ref().map(|(queue, _)| queue.clone())
+    }
+
+    /// Waits for the jobs, and ends the thread.
+    pub fn stop(&self) {
+        if let Some((queue, thread)) = self.thread.take() {
+            drop(queue);
+            _ = lock::unlocked(|| thread.join());
+        }
+    }
+}
+
+/// A job whose result has not been taken. While there is one, no wait of this process is a deadlock.
+pub struct Submitted<R> {
+    process: &'static Process,
+    result: Receiver<R>,
+}
+
+impl<R> Submitted<R> {
+    /// The result, once. A waiting call is woken when it is there.
+    pub fn take(&self) -> Option<R> {
+        self.result.try_recv().ok()
+    }
+}
+
+impl<R> Drop for Submitted<R> {
+    fn drop(&mut self) {
+        self.process.vigil.outside.update(|count| count - 1);
+        self.process.vigil.stirs.update(|count| count + 1);
+    }
+}

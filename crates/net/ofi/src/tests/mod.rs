@@ -1,0 +1,14 @@
+//! The tests lie inside the crate, since they impose rules that no provider without hardware has.
+
+mod ends;
+mod headers;
+mod job;
+mod protocol;
+#[path = "../../../../tests/src/skip.rs"]
+mod skip;
+mod traffic;
+
+/// Says that a test lacks a package. CI has them all.
+fn skip(package: &str) {
+    skip::skip(&format!("{package} is not installed"));
+}

@@ -1,0 +1,394 @@
+//! The peers that are reached through the fabric.
+
+mod address;
+mod overflow;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use address::Address;
+use overflow::Overflow;
+use tutti_bootstrap::{Job, abort};
+use tutti_error::{Result, ensure, error};
+use tutti_settings::{FabricKind, Settings};
+use tutti_sim_rank::Simulated;
+use tutti_sys::host;
+use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
+use tutti_transport::shm::OwnBell;
+use tutti_transport::{Doorbell, End, Exposure, Frame, Header, Payload, Peer, Policy, ProcessId};
+
+use crate::choice;
+
+/// What a rank publishes: how to reach it, and that it has finished.
+const ADDRESS: &str = "address";
+const FINISHED: &str = "finished";
+
+/// The launcher is asked again for a missing address after a tenth of the time that it has been missed, but no
+/// later than this.
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+/// The longest sleep of a process that would not be woken for what it awaits.
+const NAP: Duration = Duration::from_millis(1);
+
+/// A look at the fabric costs as much as ten at shared memory. So once it has been quiet for so many, a process
+/// with neighbours looks only now and then.
+const QUIET: u32 = 32;
+const NOW_AND_THEN: u32 = 4;
+
+/// When a rank dies, the launcher can best say why. It has this long to end the job before a rank does.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// How long the launcher has to show that a rank which cannot be called had finished.
+const ABSENCE: Duration = Duration::from_secs(1);
+
+/// What it takes to open the fabric, which a job on one host does only if it meets a job elsewhere.
+#[derive(Clone)]
+pub struct Kit {
+    pub me: Member,
+    pub job: Rc<RefCell<Job>>,
+    pub settings: Settings,
+    /// The ranks that have not published an address, each with when it was first asked for, and when it will be next.
+    missing: HashMap<Peer, (Instant, Instant)>,
+}
+
+impl Kit {
+    pub fn new(me: Member, job: Rc<RefCell<Job>>, settings: Settings) -> Self {
+        Self { me, job, settings, missing: HashMap::new() }
+    }
+
+    /// The job's id keeps a key apart from those of a script's earlier programs, and of others in a name service.
+    fn key(&self, what: &str) -> String {
+        format!("{what}{}", self.me.id.job)
+    }
+
+    /// The address of a rank of this job, if it has published one by now or a moment ago.
+    pub fn look_up(&mut self, peer: Peer) -> Result<Option<Address>> {
+        let now = Instant::now();
+        let (since, next) = self.missing.entry(peer).or_insert((now, now));
+        if now < *next {
+            return Ok(None);
+        }
+        *next = now + LONGEST_PAUSE.min((now - *since) / 10);
+        let Some(text) = self.job.borrow_mut().find(peer.0, &self.key(ADDRESS))? else { return Ok(None) };
+        self.missing.remove(&peer);
+        Address::parse(&text)
+            .map(Some)
+            .ok_or_else(|| error!(Other, "rank {} does not use this version of Tutti", peer.0))
+    }
+
+    pub fn is_forced(&self) -> bool {
+        self.settings.transport.is_some()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    Near,
+    Open,
+    Ended(End),
+}
+
+/// Whether the launcher is told that this rank has finished.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Finish {
+    #[default]
+    Needless,
+    Owed,
+    Posted,
+}
+
+pub struct Far {
+    pub fabric: Box<dyn Fabric>,
+    pub kind: FabricKind,
+    pub overflow: Overflow,
+    kit: Kit,
+    bell: OwnBell,
+    routes: Vec<Route>,
+    /// For each route, how many frames have been sent and received, which tells whether any is under way.
+    /// A simulation knows that anyway, and has no memory to spare.
+    frames: Vec<[u64; 2]>,
+    /// The ranks that could not be called, why, and since when.
+    absent: Vec<(Peer, String, Instant)>,
+    first_death: Option<(Peer, Instant)>,
+    /// Whether any other rank is reached through shared memory.
+    pub has_neighbors: bool,
+    /// Whether some of those cannot wake this process while it sleeps on the fabric, from their network namespaces.
+    pub misses_rings: bool,
+    /// Whether the job's other ranks can find its address.
+    pub is_known: bool,
+    finish: Finish,
+    /// Whether the last frame found no room.
+    has_refused: bool,
+    /// The rounds since the fabric was last used.
+    quiet: u32,
+}
+
+impl Far {
+    /// Opens the fabric, as the way to those ranks of this job that are far.
+    pub fn open(kit: Kit, kind: FabricKind, bell: OwnBell, is_far: impl Fn(Peer) -> bool) -> Result<Self> {
+        let fabric = choice::open(kind, kit.me, &kit.settings)?;
+        if let Some(descriptor) = fabric.descriptor() {
+            bell.watch(descriptor).map_err(|cause| error!(Other, "cannot wait for the network: {cause}"))?;
+        }
+        let route =
+            |rank| if rank != kit.me.id.rank && is_far(Peer(rank)) { Route::Open } else { Route::Near };
+        let routes = (0..kit.me.ranks).map(route).collect();
+        let frames = vec![[0; 2]; kit.me.ranks as usize];
+        Ok(Self { frames, ..Self::new(fabric, kind, kit, bell, routes) })
+    }
+
+    fn new(fabric: Box<dyn Fabric>, kind: FabricKind, kit: Kit, bell: OwnBell, routes: Vec<Route>) -> Self {
+        let has_neighbors = routes.iter().filter(|&&route| route == Route::Near).count() > 1;
+        let is_known = routes.iter().all(|&route| route == Route::Near);
+        let (frames, absent, finish, misses_rings, first_death, has_refused, quiet) = Default::default();
+        Self {
+            fabric,
+            kind,
+            overflow: Overflow::default(),
+            kit,
+            bell,
+            routes,
+            frames,
+            misses_rings,
+            is_known,
+            absent,
+            finish,
+            first_death,
+            has_neighbors,
+            has_refused,
+            quiet,
+        }
+    }
+
+    /// Makes a simulated network the way to every rank, this one included. It meets no other job, so its kind
+    /// is never asked.
+    pub fn simulated(kit: Kit, fabric: Simulated, bell: OwnBell) -> Self {
+        let routes = vec![Route::Open; kit.me.ranks as usize];
+        Self::new(Box::new(fabric), FabricKind::Tcp, kit, bell, routes)
+    }
+
+    fn address(&self) -> String {
+        let (kind, secret) = (self.kind, self.kit.me.secret);
+        Address { kind, secret, bytes: self.fabric.address().into(), host: host() }.to_string()
+    }
+
+    /// Lets the job's other ranks find this one after the next fence.
+    pub fn put_address(&self) -> Result {
+        self.kit.job.borrow_mut().put(&self.kit.key(ADDRESS), &self.address())
+    }
+
+    /// Lets them find it now.
+    pub fn post_address(&mut self) -> Result {
+        if std::mem::replace(&mut self.is_known, true) {
+            return Ok(());
+        }
+        self.kit.job.borrow_mut().post(&self.kit.key(ADDRESS), &self.address())
+    }
+
+    pub fn set_finished(&mut self, finished: bool) {
+        self.fabric.set_finished(finished);
+        if finished && self.finish == Finish::Owed {
+            self.finish = Finish::Posted;
+            // Without this, only a call that comes too late ends the job.
+            _ = self.kit.job.borrow_mut().post(&self.kit.key(FINISHED), "");
+        }
+    }
+
+    /// Notes that others may call this rank after it has exited, which only a session's communicator allows.
+    pub fn expect_late_calls(&mut self) {
+        self.finish = self.finish.max(Finish::Owed);
+    }
+
+    /// Makes the fabric the way to a peer.
+    pub fn introduce(&mut self, peer: Peer, contact: &Contact) -> Result {
+        self.fabric.introduce(peer, contact).map_err(|cause| error!(Other, "{cause}"))?;
+        self.routes.resize(self.routes.len().max(peer.0 as usize + 1), Route::Near);
+        self.frames.resize(self.routes.len(), [0; 2]);
+        self.routes[peer.0 as usize] = Route::Open;
+        Ok(())
+    }
+
+    /// Finds a rank of this job on first use, if the fabric needs that. Returns whether it did.
+    #[cold]
+    fn find(&mut self, peer: Peer) -> bool {
+        if self.routes[peer.0 as usize] != Route::Open || self.fabric.knows(peer) {
+            return false;
+        }
+        self.try_find(peer).unwrap_or_else(|cause| self.give_up(peer, &cause.to_string()))
+    }
+
+    fn try_find(&mut self, peer: Peer) -> Result<bool> {
+        let Some(Address { kind, secret, bytes, .. }) = self.kit.look_up(peer)? else { return Ok(false) };
+        ensure!(kind == self.kind, Other, "it uses {kind}; set TUTTI_TRANSPORT alike for all ranks");
+        let id = ProcessId { rank: peer.0, ..self.kit.me.id };
+        self.introduce(peer, &Contact { id, secret, address: bytes }).map(|()| true)
+    }
+
+    /// A job cannot go on without one of its ranks.
+    fn give_up(&mut self, peer: Peer, cause: &str) -> ! {
+        let host =
+            self.kit.look_up(peer).ok().flatten().map_or_else(String::new, |it| format!(" on {}", it.host));
+        abort(1, &format!("cannot reach rank {}{host} by {}: {cause}", peer.0, self.kind))
+    }
+
+    #[inline]
+    pub fn reaches(&self, peer: Peer) -> bool {
+        self.routes.get(peer.0 as usize).is_some_and(|&route| route != Route::Near)
+    }
+
+    /// What is sent to a peer that has ended is dropped.
+    #[inline(always)]
+    fn hand_over(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
+        self.routes[to.0 as usize] != Route::Open
+            || self.fabric.send(to, header, payload)
+            || self.find(to) && self.fabric.send(to, header, payload)
+    }
+
+    #[inline(never)]
+    pub fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
+        self.quiet = 0;
+        let is_taken = match self.overflow.is_in_use() {
+            true => self.send_in_turn(to, header, payload),
+            false => self.hand_over(to, header, payload),
+        };
+        if let Some([sent, _]) = self.frames.get_mut(to.0 as usize) {
+            *sent += u64::from(is_taken);
+        }
+        if std::mem::replace(&mut self.has_refused, !is_taken) && is_taken {
+            self.note_progress();
+        }
+        is_taken
+    }
+
+    #[inline(never)]
+    pub fn poll(&mut self, cursor: &mut usize, policy: &Policy) -> Option<Peer> {
+        if *cursor == 0 && self.overflow.has_frames() {
+            self.flush_overflow();
+        }
+        if *cursor == 0 && self.has_neighbors && policy.spins > 0 {
+            self.quiet = if self.quiet < QUIET + NOW_AND_THEN { self.quiet + 1 } else { QUIET + 1 };
+            if self.quiet > QUIET + 1 {
+                return None;
+            }
+        }
+        self.fabric.poll(cursor)
+    }
+
+    /// A look may empty a socket that another thread sleeps on, whatever becomes of the frames.
+    #[inline(never)]
+    pub fn peek(&mut self, from: Peer) -> Option<Frame> {
+        let frame = self.fabric.peek(from);
+        self.bell.ring();
+        frame
+    }
+
+    /// # Safety
+    /// As for [`Fabric::divert`].
+    pub unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
+        // SAFETY: passed on from the caller.
+        unsafe { self.fabric.divert(from, to) };
+        if to.is_some() { self.note_received(from) } else { self.note_progress() }
+    }
+
+    #[inline(never)]
+    pub fn consume(&mut self, from: Peer) {
+        self.fabric.consume(from);
+        self.note_received(from);
+    }
+
+    fn note_received(&mut self, from: Peer) {
+        if let Some([_, received]) = self.frames.get_mut(from.0 as usize) {
+            *received += 1;
+        }
+        self.note_progress();
+    }
+
+    /// # Safety
+    /// As for [`Fabric::fetch`].
+    pub unsafe fn fetch(&mut self, from: Peer, what: Exposure, into: *mut u8, len: usize, token: u32) {
+        self.find(from);
+        self.quiet = 0;
+        // SAFETY: passed on from the caller.
+        unsafe { self.fabric.fetch(from, what, into, len, token) }
+    }
+
+    pub fn take_fetched(&mut self) -> Option<u32> {
+        self.fabric.take_fetched().inspect(|_| self.note_progress())
+    }
+
+    /// What one thread finds in the fabric, a frame or room, may be what another sleeps for, and would now never see.
+    fn note_progress(&mut self) {
+        self.quiet = 0;
+        self.bell.ring();
+    }
+
+    pub fn before_sleep(&mut self) -> Duration {
+        self.quiet = 0;
+        self.fabric.before_sleep().min(if self.misses_rings { NAP } else { Duration::MAX })
+    }
+
+    pub fn frames(&self) -> impl Iterator<Item = (Peer, [u64; 2])> {
+        let all = (0..).map(Peer).zip(self.frames.iter().copied());
+        all.filter(|&(peer, frames)| frames != [0; 2] && self.routes[peer.0 as usize] == Route::Open)
+    }
+
+    pub fn has_left(&self, peer: Peer) -> bool {
+        self.routes[peer.0 as usize] == Route::Ended(End::Clean)
+    }
+
+    /// The peers of other jobs that have ended. The loss of one of this job's ranks ends the job.
+    pub fn take_ended(&mut self) -> Vec<(Peer, End)> {
+        let mut ended = Vec::new();
+        for (peer, loss) in self.fabric.take_lost() {
+            let end = if loss == Loss::Left { End::Clean } else { End::Aborted };
+            match loss {
+                _ if peer.0 >= self.kit.me.ranks => ended.push((peer, end)),
+                Loss::Left => {}
+                Loss::Died => _ = self.first_death.get_or_insert((peer, Instant::now())),
+                Loss::Absent(cause) => {
+                    self.absent.push((peer, cause, Instant::now()));
+                    continue;
+                }
+                Loss::Unreachable(cause) => self.give_up(peer, &cause),
+            }
+            self.routes[peer.0 as usize] = Route::Ended(end);
+        }
+        for (peer, cause, since) in std::mem::take(&mut self.absent) {
+            if matches!(self.kit.job.borrow_mut().find(peer.0, &self.kit.key(FINISHED)), Ok(Some(_))) {
+                self.forget(peer);
+            } else if since.elapsed() > ABSENCE {
+                self.give_up(peer, &cause);
+            } else {
+                self.absent.push((peer, cause, since));
+            }
+        }
+        if let Some((peer, _)) = self.first_death.filter(|(_, since)| since.elapsed() > GRACE) {
+            self.give_up(peer, "the connection has ended, though that rank had not finalized");
+        }
+        ended
+    }
+
+    pub fn forget(&mut self, peer: Peer) {
+        self.fabric.forget(peer);
+        self.routes[peer.0 as usize] = Route::Ended(End::Clean);
+    }
+
+    /// Whether the fabric has no more use for a peer's number. It lets go of one that has ended.
+    pub fn recycle(&mut self, peer: Peer) -> bool {
+        match self.routes.get(peer.0 as usize) {
+            Some(Route::Open) => false,
+            Some(Route::Ended(_)) => self.fabric.recycle(peer),
+            Some(Route::Near) | None => true,
+        }
+    }
+
+    /// Readies a [recycled](Self::recycle) number for another process.
+    pub fn reset(&mut self, peer: Peer) {
+        if self.reaches(peer) {
+            self.overflow.remove(peer);
+            (self.routes[peer.0 as usize], self.frames[peer.0 as usize]) = (Route::Near, [0; 2]);
+        }
+    }
+}

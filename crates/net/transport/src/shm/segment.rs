@@ -1,0 +1,218 @@
+//! A job's shared memory on one host: an inbox for each rank, and then whatever anyone allocates.
+//!
+//! The file is sparse and vast, so allocation mostly just moves a counter. But `ulimit -f` can make it small, so
+//! the offsets of regions are used again.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
+
+use rustix::fs::{FallocateFlags, fallocate, fstat};
+use rustix::param::page_size;
+
+use super::bell::Bell;
+use super::cores::Cores;
+use super::memory::{self, Mapping};
+use super::overflow::Overflow;
+use super::pieces::Pieces;
+use super::vacancies::Vacancies;
+use tutti_sys::machine;
+
+const CAPACITY: u64 = 1 << 60;
+
+#[repr(C, align(128))]
+struct Preamble {
+    ranks: AtomicU32,
+    residents: AtomicU32,
+    /// How many of the residents have come.
+    arrivals: AtomicU32,
+    /// 0 until it is first asked whether they are crowded. Then 1 if they are not, and 2 if they are.
+    crowding: AtomicU32,
+    /// That of the resident who made it, and whether any has another, for want of a common network namespace.
+    machine: AtomicU64,
+    is_partitioned: AtomicBool,
+    terms: [AtomicU64; 2],
+    allocated: AtomicU64,
+    cores: Cores,
+}
+
+/// What the others need to know about one process.
+#[repr(C, align(128))]
+pub struct Inbox {
+    pub bell: Bell,
+    /// Where a ringer must knock as well, or 0.
+    pub knocker: AtomicU64,
+    /// The offset of the channel most recently opened to this process, or 0. Each links to the one before.
+    pub newest_channel: AtomicU64,
+    /// In its own namespace. It is 0 until the process has come.
+    pub pid: AtomicI32,
+    /// Whether its end would now be a clean one.
+    pub finished: AtomicBool,
+    /// A random word, and where a copy lies in the process's private memory. Finding it there proves that `pid`
+    /// means the same process to the reader, and that its memory can be read.
+    pub proof: AtomicU64,
+    pub proof_address: AtomicU64,
+    pub overflow: Overflow,
+    pub pieces: Apart<Pieces>,
+}
+
+/// Kept off the lines that senders read, because it is written often.
+#[repr(C, align(128))]
+pub struct Apart<T>(pub T);
+
+pub struct Segment {
+    file: OwnedFd,
+    capacity: u64,
+    front: Mapping,
+    vacancies: RefCell<Vacancies>,
+}
+
+impl Segment {
+    pub fn create(ranks: u32, residents: u32, terms: [u64; 2]) -> io::Result<Self> {
+        let segment = Self::map_front(memory::create(CAPACITY)?, ranks)?;
+        segment.preamble().ranks.store(ranks, Relaxed);
+        segment.preamble().residents.store(residents, Relaxed);
+        segment.preamble().machine.store(machine(), Relaxed);
+        segment.preamble().terms.iter().zip(terms).for_each(|(word, term)| word.store(term, Relaxed));
+        segment.allocate(Self::front_len(ranks))?;
+        Ok(segment)
+    }
+
+    pub fn open(file: OwnedFd) -> io::Result<Self> {
+        let glance = Self::map_front(file, 0)?;
+        let ranks = glance.ranks();
+        Self::map_front(glance.file, ranks)
+    }
+
+    fn map_front(file: OwnedFd, ranks: u32) -> io::Result<Self> {
+        let (capacity, len) = (fstat(&file)?.st_size as u64, Self::front_len(ranks));
+        fits(len as u64, capacity)?;
+        Ok(Self { front: Mapping::new(file.as_fd(), 0, len)?, file, capacity, vacancies: RefCell::default() })
+    }
+
+    fn front_len(ranks: u32) -> usize {
+        size_of::<Preamble>() + ranks as usize * size_of::<Inbox>()
+    }
+
+    fn preamble(&self) -> &Preamble {
+        // SAFETY: the mapping starts with a preamble, which is all atomics and valid when zeroed.
+        unsafe { &*self.front.base().cast() }
+    }
+
+    pub fn ranks(&self) -> u32 {
+        self.preamble().ranks.load(Relaxed)
+    }
+
+    /// How many of the ranks are on this host. The inboxes of the others are never touched.
+    pub fn residents(&self) -> u32 {
+        self.preamble().residents.load(Relaxed)
+    }
+
+    /// The words that it was created with.
+    pub fn terms(&self) -> [u64; 2] {
+        self.preamble().terms.each_ref().map(|word| word.load(Relaxed))
+    }
+
+    /// Counts this process among the residents that have come.
+    pub fn arrive(&self) {
+        let preamble = self.preamble();
+        preamble.cores.contribute();
+        preamble.is_partitioned.fetch_or(preamble.machine.load(Relaxed) != machine(), Relaxed);
+        preamble.arrivals.fetch_add(1, AcqRel);
+    }
+
+    /// Whether all residents have come.
+    pub fn is_full(&self) -> bool {
+        self.preamble().arrivals.load(Acquire) >= self.residents()
+    }
+
+    /// Whether some residents cannot reach each other's abstract sockets.
+    pub fn is_partitioned(&self) -> bool {
+        self.preamble().is_partitioned.load(Relaxed)
+    }
+
+    /// Whether the residents outnumber their cores. All must agree on this, so the first answer stands.
+    pub fn is_crowded(&self) -> bool {
+        let crowding = &self.preamble().crowding;
+        if crowding.load(Relaxed) == 0 {
+            if !self.is_full() {
+                self.cores().contribute_for_absent();
+            }
+            let verdict = 1 + u32::from(self.residents() > self.cores().count());
+            _ = crowding.compare_exchange(0, verdict, Relaxed, Relaxed);
+        }
+        crowding.load(Relaxed) == 2
+    }
+
+    /// Whether `ulimit -f` has made it smaller.
+    pub fn is_limited(&self) -> bool {
+        self.capacity < CAPACITY
+    }
+
+    pub fn cores(&self) -> &Cores {
+        &self.preamble().cores
+    }
+
+    pub fn inbox(&self, rank: u32) -> &Inbox {
+        assert!(rank < self.ranks());
+        // SAFETY: the mapping holds an inbox for each rank; they are all atomics and valid when zeroed.
+        unsafe { &*self.front.base().add(Self::front_len(rank)).cast() }
+    }
+
+    pub fn file(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    /// The offset of `len` fresh, zeroed bytes, which usually take no memory until they are touched.
+    pub fn allocate(&self, len: usize) -> io::Result<u64> {
+        let whole_pages = len.next_multiple_of(page_size()) as u64;
+        let offset = self.take_offset(whole_pages)?;
+        memory::commit(self.file(), offset, whole_pages).inspect_err(|_| self.recycle(offset, len))?;
+        Ok(offset)
+    }
+
+    fn take_offset(&self, len: u64) -> io::Result<u64> {
+        if let Some(offset) = self.vacancies.borrow_mut().take(len) {
+            return Ok(offset);
+        }
+        let end = |offset: u64| offset.checked_add(len).filter(|&end| end <= self.capacity);
+        self.preamble().allocated.fetch_update(Acquire, Relaxed, end).map_err(|_| exhausted(self.capacity))
+    }
+
+    pub fn map(&self, offset: u64, len: usize) -> io::Result<Mapping> {
+        fits(offset.saturating_add(len as u64), self.capacity)?;
+        Mapping::new(self.file(), offset, len)
+    }
+
+    /// Gives an allocation's memory back to the system, but not its offset, which for a channel must stay unique.
+    pub fn release(&self, offset: u64, len: usize) {
+        // If this fails the memory merely stays until the job ends.
+        let _ = self.erase(offset, len);
+    }
+
+    /// Gives back an allocation's memory and its offset.
+    pub fn recycle(&self, offset: u64, len: usize) {
+        let Ok(end) = self.erase(offset, len) else { return };
+        // At the very end it can go back to the counter, where any process finds it.
+        self.vacancies.borrow_mut().add(offset..end, |whole| {
+            self.preamble().allocated.compare_exchange(whole.end, whole.start, Release, Relaxed).is_ok()
+        });
+    }
+
+    /// Makes an allocation fresh again, and tells where it ends.
+    fn erase(&self, offset: u64, len: usize) -> io::Result<u64> {
+        let len = len.next_multiple_of(page_size()) as u64;
+        fallocate(&self.file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len)?;
+        Ok(offset + len)
+    }
+}
+
+fn fits(end: u64, capacity: u64) -> io::Result<()> {
+    if end <= capacity { Ok(()) } else { Err(exhausted(capacity)) }
+}
+
+fn exhausted(capacity: u64) -> io::Error {
+    io::Error::other(format!("the job's shared memory is limited to {capacity} bytes; see `ulimit -f`"))
+}

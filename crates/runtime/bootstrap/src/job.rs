@@ -1,0 +1,336 @@
+//! A rank's membership of its job.
+
+use std::collections::HashMap;
+use std::env;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tutti_error::{Result, error};
+use tutti_pmi::{Launch, Message, Program, escape};
+
+use crate::connection::Connection;
+use crate::identity::{Identity, Launcher, is_from_another_network};
+use crate::store::Place;
+use crate::{exit, names, nodes, pmix, rivals, store};
+use tutti_sys::StdioGuard;
+use tutti_sys::host;
+
+/// The job that this process is a rank of.
+pub struct Job {
+    rank: u32,
+    size: u32,
+    appnum: Option<u32>,
+    universe_size: Option<u32>,
+    spawned: bool,
+    name: String,
+    /// Empty only while joining, if the launcher does not say.
+    nodes: Vec<u32>,
+    link: Link,
+}
+
+enum Link {
+    Singleton { values: HashMap<String, String> },
+    Pmi { connection: Connection, store: String, native: bool },
+    Pmix(&'static pmix::Client),
+}
+
+/// The means to sleep during a fence. It is used without the [`Job`], which other threads may hold.
+#[derive(Clone, Copy)]
+pub struct Fence(Option<BorrowedFd<'static>>);
+
+impl Fence {
+    /// Sleeps until the fence may have ended, or for the time limit.
+    pub fn sleep(self, limit: Duration) {
+        match self.0 {
+            // Every way that this can end means "look again".
+            Some(socket) => {
+                _ = poll(&mut [PollFd::new(&socket, PollFlags::IN)], Timespec::try_from(limit).ok().as_ref())
+            }
+            None => pmix::sleep_in_fence(limit),
+        }
+    }
+}
+
+impl Job {
+    /// Joins the launcher's job, or starts a job of one rank if there is no launcher. It waits for no other rank,
+    /// unless the launcher does not say where the ranks are.
+    pub fn join() -> Result<Self> {
+        rivals::refuse()?;
+        let mut job = match Launcher::claim()? {
+            Launcher::Absent => Self::alone(),
+            Launcher::Pmi(identity) => Self::by_pmi(identity)?,
+            Launcher::Pmix => Self::by_pmix(pmix::Client::connect()?)?,
+        };
+        if job.nodes.is_empty() {
+            job.nodes = job.compare_host_names()?;
+        }
+        Ok(job)
+    }
+
+    fn alone() -> Self {
+        let link = Link::Singleton { values: HashMap::new() };
+        let (appnum, universe_size, spawned, name) = Default::default();
+        Self { rank: 0, size: 1, appnum, universe_size, spawned, name, nodes: vec![0], link }
+    }
+
+    fn by_pmi(Identity { socket, rank, size, spawned, native }: Identity) -> Result<Self> {
+        let mut connection = Connection::new(socket);
+        let [store, appnum, universe] = connection.greet(native)?;
+        let store: String = store.require("kvsname")?;
+        let mapping = connection.get(&store, nodes::MAPPING_KEY)?;
+        Ok(Self {
+            rank,
+            size,
+            // Launchers answer -1 for what they do not know.
+            appnum: appnum.require("appnum").ok(),
+            universe_size: universe.require("size").ok(),
+            spawned,
+            name: store.clone(),
+            nodes: mapping.and_then(|mapping| nodes::from_mapping(&mapping, size)).unwrap_or_default(),
+            link: Link::Pmi { connection, store, native },
+        })
+    }
+
+    fn by_pmix(client: &'static pmix::Client) -> Result<Self> {
+        let size = client.size()?;
+        Ok(Self {
+            rank: client.rank(),
+            size,
+            appnum: client.appnum(),
+            universe_size: client.universe_size(),
+            spawned: false,
+            name: client.namespace(),
+            nodes: nodes::numbered(client.nodes(size)?.unwrap_or_default()),
+            link: Link::Pmix(client),
+        })
+    }
+
+    /// For a launcher that does not say where the ranks are.
+    fn compare_host_names(&mut self) -> Result<Vec<u32>> {
+        const KEY: &str = "tutti-host";
+        self.put(KEY, &host())?;
+        self.fence()?;
+        let names = (0..self.size).map(|rank| self.get(rank, KEY));
+        Ok(nodes::numbered(names.collect::<Result<Vec<_>>>()?))
+    }
+
+    /// This process's rank.
+    pub fn rank(&self) -> u32 {
+        self.rank
+    }
+
+    /// The number of ranks.
+    pub fn size(&self) -> u32 {
+        self.size
+    }
+
+    /// What the launcher calls the job. After [`Job::share`], it also tells apart the programs that a script runs.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The number of each rank's host. Hosts count from 0, in the order of their first ranks.
+    pub fn nodes(&self) -> &[u32] {
+        &self.nodes
+    }
+
+    /// Which of the job's programs this is, for `MPI_APPNUM`.
+    pub fn appnum(&self) -> Option<u32> {
+        self.appnum
+    }
+
+    /// How many processes can usefully run, for `MPI_UNIVERSE_SIZE`.
+    pub fn universe_size(&self) -> Option<u32> {
+        self.universe_size
+    }
+
+    /// Whether another job started this one.
+    pub fn was_spawned(&self) -> bool {
+        self.spawned
+    }
+
+    /// Publishes a value of up to 1 MiB, which all ranks can get after the next fence.
+    /// Each rank has its own keys, and puts each once. A key may have 48 letters and digits; most other bytes count as three.
+    pub fn put(&mut self, key: &str, value: &str) -> Result {
+        match &mut self.link {
+            Link::Singleton { values } => {
+                values.insert(key.to_owned(), value.to_owned());
+                Ok(())
+            }
+            Link::Pmi { connection, store, .. } => {
+                store::put(connection, Place::Store(store), self.rank, key, value)
+            }
+            Link::Pmix(client) => client.put(key, value),
+        }
+    }
+
+    /// As [`Job::put`], but for [`Job::find`], which needs no fence. It costs the launcher more. The key must be
+    /// unlike those of other jobs.
+    pub fn post(&mut self, key: &str, value: &str) -> Result {
+        match &mut self.link {
+            Link::Singleton { .. } => self.put(key, value),
+            Link::Pmi { connection, store, native } => {
+                let place = if *native { Place::Posts(store) } else { Place::Names };
+                store::put(connection, place, self.rank, key, value)
+            }
+            Link::Pmix(client) => client.put(key, value).and_then(|()| client.commit()),
+        }
+    }
+
+    /// A value that rank `owner` has posted, or put before the last fence. It does not wait for one.
+    pub fn find(&mut self, owner: u32, key: &str) -> Result<Option<String>> {
+        match (self.get(owner, key)?, &mut self.link) {
+            (None, Link::Pmi { connection, native: false, .. }) => {
+                store::get(connection, Place::Names, Some(owner), key)
+            }
+            (None, Link::Pmix(client)) => client.send_for(owner, key).map(|()| None),
+            (value, _) => Ok(value),
+        }
+    }
+
+    /// Under Tutti's `mpiexec`, the first memory that a rank on this host has offered. Each program asks once.
+    pub fn share(&mut self, offer: BorrowedFd) -> Result<Option<OwnedFd>> {
+        let Some(launcher) = self.own_launcher() else { return Ok(None) };
+        let (memory, run) = launcher.share(offer)?;
+        self.name += &format!(".{run}");
+        Ok(Some(memory))
+    }
+
+    /// Whether this process has left its launcher's network namespace.
+    pub fn has_own_network() -> bool {
+        matches!(Launcher::peek(), Launcher::Pmi(identity) if is_from_another_network(identity.socket))
+    }
+
+    /// Waits until every rank has entered a fence.
+    pub fn fence(&mut self) -> Result {
+        let fence = self.enter_fence()?;
+        while !self.has_passed_fence()? {
+            fence.sleep(Duration::MAX);
+        }
+        Ok(())
+    }
+
+    /// Begins a fence. Other requests may be made while it lasts.
+    pub fn enter_fence(&mut self) -> Result<Fence> {
+        match &mut self.link {
+            Link::Singleton { .. } => Ok(Fence(None)),
+            Link::Pmi { connection, .. } => connection.enter_fence().map(|()| Fence(Some(connection.socket))),
+            Link::Pmix(client) => client.enter_fence().map(|()| Fence(None)),
+        }
+    }
+
+    /// Whether every rank has entered the fence that this one began last.
+    pub fn has_passed_fence(&mut self) -> Result<bool> {
+        match &mut self.link {
+            Link::Singleton { .. } => Ok(true),
+            Link::Pmi { connection, .. } => connection.has_passed_fence(),
+            Link::Pmix(client) => client.has_passed_fence(),
+        }
+    }
+
+    /// A value that rank `owner` put before the last fence. It stays until this process exits.
+    pub fn get(&mut self, owner: u32, key: &str) -> Result<Option<String>> {
+        match &mut self.link {
+            Link::Singleton { values } => Ok(values.get(key).cloned()),
+            Link::Pmi { connection, store, .. } => {
+                store::get(connection, Place::Store(store), Some(owner), key)
+            }
+            Link::Pmix(client) => client.get(owner, key),
+        }
+    }
+
+    /// A value that the parent job gave.
+    pub fn inherited(&mut self, key: &str) -> Result<Option<String>> {
+        match &mut self.link {
+            Link::Singleton { .. } | Link::Pmix(_) => Ok(None),
+            Link::Pmi { connection, store, .. } => store::get(connection, Place::Store(store), None, key),
+        }
+    }
+
+    /// Under Tutti's `mpiexec`, shows a name to the ranks on its other hosts until this rank exits.
+    /// This host's names are the caller's business.
+    pub fn publish(&mut self, service: &[u8], port: &[u8]) -> Result {
+        self.own_launcher().map_or(Ok(()), |launcher| names::publish(launcher, service, port))
+    }
+
+    /// Undoes [`Job::publish`].
+    pub fn unpublish(&mut self, service: &[u8]) -> Result {
+        self.own_launcher().map_or(Ok(()), |launcher| names::unpublish(launcher, service))
+    }
+
+    /// The port that a rank on another host has published.
+    pub fn look_up(&mut self, service: &[u8]) -> Result<Option<Vec<u8>>> {
+        self.own_launcher().map_or(Ok(None), |launcher| names::look_up(launcher, service))
+    }
+
+    /// The version of Tutti's `mpiexec`, if that has a tool that wants this rank to keep a journal.
+    pub fn wants_journal(&mut self) -> Option<String> {
+        self.own_launcher().and_then(|_| env::var(tutti_pmi::variable::JOURNAL).ok())
+    }
+
+    /// Gives that launcher the journal's memory.
+    pub fn hand_over_journal(&mut self, journal: OwnedFd) -> Result {
+        self.own_launcher().map_or(Ok(()), |launcher| launcher.hand_over_journal(journal))
+    }
+
+    /// Whether the launcher looks for deadlocks.
+    pub fn is_watched(&self) -> bool {
+        matches!(&self.link, Link::Pmi { connection, native: true, .. } if connection.is_watched)
+    }
+
+    /// The oldest question that it has put to that end, without waiting. It puts none before it has had an answer.
+    pub fn take_question(&mut self) -> Option<Vec<u8>> {
+        self.own_launcher()?.take_question()
+    }
+
+    /// Tells it something to that end. If it is gone, so will this process be.
+    pub fn answer(&mut self, body: &[u8]) {
+        let message = Message::new("answer").with("body", escape(body));
+        _ = self.own_launcher().map(|launcher| launcher.send(&message.to_string()));
+    }
+
+    fn own_launcher(&mut self) -> Option<&mut Connection> {
+        match &mut self.link {
+            Link::Pmi { connection, native: true, .. } => Some(connection),
+            _ => None,
+        }
+    }
+
+    /// Tells the launcher that exiting is now clean.
+    pub fn finish(&mut self) -> Result {
+        exit::set_clean(true);
+        match &mut self.link {
+            Link::Singleton { .. } => {}
+            Link::Pmi { connection, native: true, .. } => connection.finalize()?,
+            Link::Pmi { native: false, .. } | Link::Pmix(_) => exit::finalize_at_exit(),
+        }
+        Ok(())
+    }
+
+    /// Undoes [`Job::finish`], because another MPI session has begun.
+    pub fn resume(&mut self) -> Result {
+        exit::set_clean(false);
+        self.own_launcher().map_or(Ok(()), Connection::init)
+    }
+
+    /// Starts a job, whose ranks find the pairs of `preput` [`Job::inherited`]. They inherit this process's
+    /// variables and working directory. After an error nothing runs, and this job can go on.
+    ///
+    /// Without Tutti's `mpiexec` this process owns the new job: a failure of either ends both, and
+    /// an exit after [`Job::finish`] waits for it.
+    pub fn spawn(&mut self, programs: &[Program], preput: &[(&str, &str)]) -> Result {
+        let preput = preput.iter().map(|(key, value)| store::entries(None, key, value));
+        let launch = Launch {
+            programs: programs.to_vec(),
+            env: env::vars_os().collect(),
+            directory: env::current_dir().map_err(|cause| error!(Spawn, "no working directory: {cause}"))?,
+            preput: preput.collect::<Result<Vec<_>>>()?.concat(),
+        };
+        let _guard = StdioGuard::hold();
+        match self.own_launcher() {
+            Some(launcher) => launcher.spawn(&launch),
+            None => tutti_launch::spawn(&launch, exit::end_alone).map(exit::join_at_exit),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! `mpiexec`: turns a command line into a job for the launcher.
+//!
+//! This crate never knows how processes are started or watched.
+
+#![forbid(unsafe_code)]
+
+mod command_line;
+mod config_file;
+mod installation;
+mod job;
+mod profiling;
+mod report;
+mod simulation;
+mod tools;
+mod values;
+
+use std::fmt::Display;
+use std::io::{Write, stderr, stdout};
+use std::process::ExitCode;
+
+use command_line::Request;
+
+/// The exit status for a wrong command line.
+const USAGE: u8 = 2;
+/// The exit status for a job that could not start, as the shell's for a missing command.
+const NOT_STARTED: u8 = 127;
+
+/// Prints on standard error in one write, since ranks may be printing too.
+fn say(text: impl Display) {
+    _ = stderr().write_all(format!("mpiexec: {}\n", text.to_string().trim_end()).as_bytes());
+}
+
+fn main() -> ExitCode {
+    let fail = |cause, status| {
+        say(tutti_launch::limits::explain(cause));
+        status
+    };
+    let print = |text: &str| stdout().write_all(text.as_bytes()).is_err().into();
+    if let Err(cause) = tutti_launch::limits::check_stack() {
+        return fail(cause, NOT_STARTED).into();
+    }
+    tutti_launch::set_locator(tutti_site::lines::locate);
+    ExitCode::from(match command_line::parse(std::env::args_os().skip(1).collect()) {
+        Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),
+        Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
+        Ok(Request::Locate(place)) => print(&place),
+        Ok(Request::Agent) => tutti_launch::run_agent().unwrap_or_else(|cause| fail(cause, 1)),
+        Ok(Request::Run(job)) => job.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
+        Err(cause) => fail(cause, USAGE),
+    })
+}

@@ -1,0 +1,100 @@
+//! Frames, which carry only protocol here and take no time.
+
+use std::io;
+use std::os::fd::BorrowedFd;
+use std::time::Duration;
+
+use tutti_sim_protocol::Request;
+use tutti_transport::courier::Courier;
+use tutti_transport::fabric::{Contact, Fabric, Loss};
+use tutti_transport::{Exposure, Frame, Header, Limits, Payload, Peer, SHORT};
+
+use crate::{Simulated, or_abort};
+
+impl Fabric for Simulated {
+    fn courier(&mut self) -> Option<&mut dyn Courier> {
+        Some(self)
+    }
+
+    fn address(&self) -> &[u8] {
+        &[]
+    }
+
+    fn limits(&self) -> Limits {
+        Limits { eager: 0, fragment: SHORT, long_fragment: SHORT }
+    }
+
+    fn knows(&mut self, _peer: Peer) -> bool {
+        true
+    }
+
+    fn introduce(&mut self, _peer: Peer, _contact: &Contact) -> io::Result<()> {
+        Err(io::Error::other("a simulated job can meet no other"))
+    }
+
+    fn send(&mut self, Peer(to): Peer, header: Header, payload: &dyn Payload) -> bool {
+        self.ask(Request::Frame { to, header, payload: or_abort(self.hall.store().load(payload)) });
+        true
+    }
+
+    fn poll(&mut self, _cursor: &mut usize) -> Option<Peer> {
+        if self.opened.is_none() {
+            let (from, header, cargo) = self.inbox.pop_front()?;
+            self.opened = Some((from, header, or_abort(self.hall.store().unload(cargo))));
+        }
+        self.opened.as_ref().map(|&(from, ..)| from)
+    }
+
+    fn peek(&mut self, from: Peer) -> Option<Frame> {
+        self.poll(&mut 0);
+        let (_, header, contents) = self.opened.as_ref().filter(|frame| frame.0 == from)?;
+        Some(Frame { header: *header, payload: contents.bytes().as_ptr(), len: contents.bytes().len() })
+    }
+
+    fn consume(&mut self, _from: Peer) {
+        self.opened = None;
+    }
+
+    unsafe fn expose(&mut self, _to: Peer, _bytes: *const u8, _len: usize) -> Option<Exposure> {
+        None
+    }
+
+    fn conceal(&mut self, _exposure: Exposure) {}
+
+    unsafe fn fetch(&mut self, _from: Peer, _exposure: Exposure, _into: *mut u8, _len: usize, _token: u32) {
+        unreachable!("no simulated rank exposes anything")
+    }
+
+    fn take_fetched(&mut self) -> Option<u32> {
+        None
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    fn before_sleep(&mut self) -> Duration {
+        Duration::ZERO
+    }
+
+    fn set_finished(&mut self, finished: bool) {
+        match (std::mem::replace(&mut self.has_left, finished), finished) {
+            (false, true) => self.hand_over(Request::Leave),
+            (true, false) => {
+                self.hall.knock(self.rank);
+                self.await_reply();
+            }
+            _ => {}
+        }
+    }
+
+    fn is_flushed(&mut self) -> bool {
+        true
+    }
+
+    fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
+        Vec::new()
+    }
+
+    fn forget(&mut self, _peer: Peer) {}
+}

@@ -1,0 +1,102 @@
+//! A rank's end of a simulation: its virtual [`Clock`], and the [`Simulated`] fabric that takes all its traffic.
+//!
+//! There are two times. The *clock* is the program's, and runs ahead while it computes. The *present* is the
+//! engine's, and dates what is asked of the coordinator. A rank stops only when it must wait, so the present
+//! usually jumps to the clock as a call begins; but an engine with receives posted must first live through the time
+//! in between. This crate never knows the platform, nor what a frame means.
+
+#![deny(unsafe_code)]
+
+mod clock;
+mod courier;
+#[expect(unsafe_code)]
+mod fabric;
+#[expect(unsafe_code)]
+mod services;
+mod stopwatch;
+
+use std::collections::VecDeque;
+use std::io;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub use clock::{Clock, clock};
+use rustc_hash::FxHashMap;
+use tutti_error::{Result, error};
+use tutti_sim_protocol::{Cargo, Contents, Hall, Patience, Request, VARIABLE, Welcome};
+use tutti_sys::monotonic_time;
+use tutti_transport::courier::Alarm;
+use tutti_transport::{Header, Peer};
+
+/// The simulated network, as one rank sees it.
+pub struct Simulated {
+    hall: &'static Hall,
+    rank: u32,
+    welcome: Welcome,
+    patience: Patience,
+    present: f64,
+    /// Until when the engine is known to have missed nothing.
+    caught_up: f64,
+    alarm: Alarm,
+    requests: Vec<(f64, Request)>,
+    /// All frames in the order of their coming, which is the order that the coordinator matches them in.
+    inbox: VecDeque<(Peer, Header, Cargo)>,
+    /// The frame before those. Only its bytes are mapped, since a process may have only so many mappings.
+    opened: Option<(Peer, Header, Contents<'static>)>,
+    /// By sender and serial number, the parcels that have been claimed or have come, but not both.
+    claimed: FxHashMap<(u32, u32), Header>,
+    unclaimed: FxHashMap<(u32, u32), Cargo>,
+    shares_memory: bool,
+    has_left: bool,
+    is_at_standstill: bool,
+}
+
+impl Simulated {
+    /// Joins the simulation that this process was started in, if any.
+    pub fn join(rank: u32, ranks: u32) -> Result<Option<Self>> {
+        let Some(path) = std::env::var_os(VARIABLE) else { return Ok(None) };
+        let failed = |cause| error!(Other, "cannot join the simulation: {cause}");
+        let hall: &Hall = Box::leak(Box::new(Hall::enter(path.as_ref(), rank, ranks).map_err(failed)?));
+        hall.epoch().fetch_max((monotonic_time().as_nanos() as u64).next_multiple_of(1000), Relaxed);
+        Ok(Some(Self {
+            hall,
+            rank,
+            welcome: hall.read(rank).map_err(failed)?,
+            patience: Patience::default(),
+            present: 0.0,
+            caught_up: 0.0,
+            alarm: Alarm::Never,
+            requests: Vec::new(),
+            inbox: VecDeque::new(),
+            opened: None,
+            claimed: FxHashMap::default(),
+            unclaimed: FxHashMap::default(),
+            shares_memory: false,
+            has_left: false,
+            is_at_standstill: false,
+        }))
+    }
+
+    /// The number of each rank's simulated host.
+    pub fn nodes(&self) -> &[u32] {
+        &self.welcome.nodes
+    }
+
+    /// Starts the clock at 0, once all ranks have joined. The caller is inside an MPI call.
+    pub fn start(&self) {
+        Clock::start(&self.welcome, self.hall);
+        services::offer();
+    }
+
+    fn clock(&self) -> &'static Clock {
+        clock().expect("it has been started")
+    }
+
+    fn ask(&mut self, request: Request) {
+        self.requests.push((self.present, request));
+    }
+}
+
+/// Running out of memory in the middle of a message leaves no way to go on.
+fn or_abort<T>(result: io::Result<T>) -> T {
+    result.unwrap_or_else(|cause| tutti_bootstrap::abort(1, &format!("the simulation cannot go on: {cause}")))
+}

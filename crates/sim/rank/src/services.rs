@@ -1,0 +1,76 @@
+//! What the rank does for the preloaded library and for `tutti_sim.h`.
+
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use memmap2::MmapRaw;
+use tutti_sim_protocol::{SERVICES_SYMBOL, Services};
+
+use crate::{Clock, clock};
+
+static SERVICES: Services = Services { computed, compute, share, unshare, monotonic, sleep };
+
+/// Makes the services known to the preloaded library, unless a script has kept that from the program.
+pub fn offer() {
+    // SAFETY: the symbol, if there is one, is such a pointer.
+    let slot = unsafe {
+        libc::dlsym(libc::RTLD_DEFAULT, SERVICES_SYMBOL.as_ptr()).cast::<AtomicPtr<Services>>().as_ref()
+    };
+    slot.inspect(|slot| slot.store(ptr::from_ref(&SERVICES).cast_mut(), Release));
+}
+
+fn program_clock() -> Option<&'static Clock> {
+    clock().filter(|clock| clock.is_program())
+}
+
+extern "C" fn computed() -> f64 {
+    program_clock().inspect(|clock| clock.count_cpu());
+    clock().map_or(0.0, Clock::computed)
+}
+
+extern "C" fn compute(seconds: f64, flops: f64) {
+    let Some(clock) = program_clock() else { return };
+    let seconds = seconds + flops / clock.speed;
+    if !(0.0..1e30).contains(&seconds) {
+        tutti_bootstrap::abort(
+            1,
+            &format!("{flops} flops are declared, but they must be a number, 0 or more"),
+        );
+    }
+    clock.compute(seconds);
+}
+
+/// Ranks that allocate and free in the same order put each allocation in the same place here.
+fn allocations() -> MutexGuard<'static, Vec<Option<MmapRaw>>> {
+    static ALLOCATIONS: Mutex<Vec<Option<MmapRaw>>> = Mutex::new(Vec::new());
+    ALLOCATIONS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+extern "C" fn share(len: usize) -> *mut c_void {
+    let mut allocations = allocations();
+    let number = allocations.iter().position(Option::is_none).unwrap_or_else(|| {
+        allocations.push(None);
+        allocations.len() - 1
+    });
+    allocations[number] = clock().and_then(|clock| clock.hall.store().shared(number, len.max(1)).ok());
+    allocations[number].as_ref().map_or(ptr::null_mut(), |mapping| mapping.as_mut_ptr().cast())
+}
+
+extern "C" fn unshare(address: *mut c_void) -> bool {
+    let is_it = |mapping: &mut MmapRaw| mapping.as_mut_ptr().cast() == address;
+    allocations().iter_mut().any(|allocation| allocation.take_if(is_it).is_some())
+}
+
+extern "C" fn monotonic() -> i64 {
+    let nanoseconds = |clock: &Clock| {
+        (clock.hall.epoch().load(Relaxed) as i64).saturating_add((clock.read() * 1e9).round() as i64)
+    };
+    clock().filter(|clock| clock.is_virtual_thread()).map_or(-1, nanoseconds)
+}
+
+extern "C" fn sleep(seconds: f64) -> bool {
+    clock().is_some_and(|clock| clock.sleep(seconds))
+}

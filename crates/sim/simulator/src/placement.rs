@@ -1,0 +1,85 @@
+//! Which host each rank runs on, and how fast.
+
+use std::iter::{repeat_n, repeat_with};
+
+use crate::platform::{Platform, Point};
+use rustc_hash::FxHashMap;
+use tutti_error::{Result, ensure, error};
+use tutti_sim_protocol::Welcome;
+
+/// Each rank is a real process. Past this many, the kernel's usual limits are near.
+const MAX_RANKS: usize = 16_384;
+
+/// The ranks' hosts.
+pub struct Placement {
+    hosts: Vec<Point>,
+    /// For each rank, the number of its host in the order of their first ranks.
+    nodes: Vec<u32>,
+    /// For each of those, how many ranks it has.
+    residents: Vec<u32>,
+}
+
+impl Placement {
+    /// Takes the name of each rank's host. The ranks that have none fill the platform's hosts in order, `per_host` to
+    /// each or else one to each core, going round again if need be.
+    pub fn new<'a>(
+        platform: &Platform,
+        names: impl Iterator<Item = Option<&'a str>>,
+        per_host: Option<u32>,
+    ) -> Result<Self> {
+        let names: Vec<_> = names.take(MAX_RANKS + 1).collect();
+        ensure!(names.len() <= MAX_RANKS, Arg, "a simulation can have {MAX_RANKS} ranks at most");
+        let cores = |host| {
+            repeat_n(host, per_host.or(platform.processor(host).map(|it| it.cores)).unwrap_or(1) as usize)
+        };
+        let mut cores = repeat_with(|| platform.hosts()).flatten().flat_map(cores);
+        let find = |name: Option<&str>| {
+            name.map_or_else(|| cores.next(), |name| platform.host(name)).ok_or_else(|| {
+                let first = platform.hosts().next().map_or("", |host| platform.name(host));
+                error!(
+                    Arg,
+                    "the platform has no host named {}; its first is {first}",
+                    name.unwrap_or_default()
+                )
+            })
+        };
+        let hosts: Vec<Point> = names.into_iter().map(find).collect::<Result<_>>()?;
+        let (mut numbers, mut residents) = (FxHashMap::default(), Vec::new());
+        let node = |&host: &Point| {
+            let node = *numbers.entry(host).or_insert(residents.len());
+            residents.resize(numbers.len(), 0);
+            residents[node] += 1;
+            node as u32
+        };
+        Ok(Self { nodes: hosts.iter().map(node).collect(), hosts, residents })
+    }
+
+    pub(crate) fn ranks(&self) -> u32 {
+        self.hosts.len() as u32
+    }
+
+    pub(crate) fn host_count(&self) -> usize {
+        self.residents.len()
+    }
+
+    pub(crate) fn host(&self, rank: u32) -> Point {
+        self.hosts[rank as usize]
+    }
+
+    pub(crate) fn welcome(&self, platform: &Platform, rank: u32) -> Welcome {
+        let (host, config) = (self.host(rank), &platform.config);
+        let processor = platform.processor(host).expect("it is a host");
+        // Ranks that outnumber their host's cores share them evenly.
+        let share =
+            f64::from(processor.cores) / f64::from(self.residents[self.nodes[rank as usize] as usize]);
+        let speed = processor.speed * share.min(1.0);
+        Welcome {
+            host: platform.name(host).to_owned(),
+            nodes: self.nodes.clone(),
+            speed,
+            cpu_scale: if config.computes { config.own_speed / speed } else { 0.0 },
+            clock_cost: config.clock_cost,
+            detached_below: config.detached_below,
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! The model's parameters, under the names that SimGrid gives them in `<config>`.
+
+use crate::platform::units::{BANDWIDTH, NUMBER, SPEED, TIME};
+
+/// A factor that depends on the size of a transfer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Factors(Vec<(f64, f64)>);
+
+impl Factors {
+    /// The factor of the last bound that `size` exceeds, or 1.
+    pub fn at(&self, size: f64) -> f64 {
+        self.0.iter().rfind(|&&(bound, _)| size > bound).map_or(1.0, |&(_, factor)| factor)
+    }
+
+    fn parse(text: &str) -> Result<Self, &'static str> {
+        let step = |step: &str| {
+            let (bound, factor) = step.split_once(':').unwrap_or(("0", step));
+            NUMBER.parse(bound).ok().zip(NUMBER.parse(factor).ok().filter(|&factor| factor > 0.0))
+        };
+        let steps: Option<Vec<_>> = text.trim().trim_end_matches(';').split(';').map(step).collect();
+        let mut steps = steps.ok_or("a factor above 0, or a list such as 0:2.0;65536:1.5")?;
+        steps.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(Self(steps))
+    }
+}
+
+/// Times are in seconds, sizes in bytes and speeds in flop/s. The defaults are those of SimGrid's SMPI.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    /// Multiplies a route's latency.
+    pub latency_factors: Factors,
+    /// Multiplies a transfer's share.
+    pub bandwidth_factors: Factors,
+    /// The TCP window, or 0 for none.
+    pub window: f64,
+    /// How much a slow link counts against a transfer's weight.
+    pub weight_size: f64,
+    /// Whether acknowledgements load the way back.
+    pub cross_traffic: bool,
+    /// Of a host that has no route to itself.
+    pub loopback_bandwidth: f64,
+    /// Likewise.
+    pub loopback_latency: f64,
+    /// A standard send of less than this completes at once.
+    pub detached_below: f64,
+    /// A message of less than this sets out without waiting for its receive.
+    pub eager_below: f64,
+    /// What reading the clock costs.
+    pub clock_cost: f64,
+    /// What `MPI_Test` costs after a hit.
+    pub test_cost: f64,
+    /// What `MPI_Iprobe` costs after a hit.
+    pub probe_cost: f64,
+    /// Whether each miss adds that cost again.
+    pub polls_grow: bool,
+    /// The speed of the machine that runs the simulation.
+    pub own_speed: f64,
+    /// Whether CPU time counts.
+    pub computes: bool,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let bounds = [0.0, 257.0, 732.0, 1426.0, 3484.0, 5776.0, 9376.0, 15424.0, 65472.0];
+        let factors = |values: [f64; 9]| Factors(bounds.into_iter().zip(values).collect());
+        Self {
+            latency_factors: factors([
+                2.01467, 1.95341, 1.9503, 1.61075, 1.88101, 2.18796, 2.59299, 3.48845, 11.6436,
+            ]),
+            bandwidth_factors: factors([
+                0.812084, 0.338112, 0.341987, 0.608902, 0.77493, 1.08739, 0.58729, 0.697866, 0.940694,
+            ]),
+            window: 4_194_304.0,
+            weight_size: 8775.0,
+            cross_traffic: true,
+            loopback_bandwidth: 1e10,
+            loopback_latency: 0.0,
+            detached_below: 65536.0,
+            eager_below: 0.0,
+            clock_cost: 1e-8,
+            test_cost: 1e-4,
+            probe_cost: 1e-4,
+            polls_grow: true,
+            own_speed: 1e9,
+            computes: true,
+        }
+    }
+}
+
+/// How the names begin that only tune SimGrid's own workings or its output.
+const HARMLESS: [&str; 14] = [
+    "contexts/",
+    "cpu/optim",
+    "debug/",
+    "maxmin/precision",
+    "network/maxmin-selective-update",
+    "network/optim",
+    "precision/",
+    "smpi/cpu-threshold",
+    "smpi/display-",
+    "smpi/keep-temps",
+    "smpi/privatization",
+    "smpi/tmpdir",
+    "surf/precision",
+    "tracing",
+];
+
+impl Config {
+    /// Sets a parameter. Gives whether there is one of that name, or else what the value should have been.
+    pub(crate) fn set(&mut self, name: &str, value: &str) -> Result<bool, &'static str> {
+        // A poll that took no time would keep the clock still for ever.
+        let cost = || TIME.parse(value).map(|seconds| seconds.max(1e-8));
+        match name.replace('_', "-").to_ascii_lowercase().as_str() {
+            "network/latency-factor" | "smpi/lat-factor" => self.latency_factors = Factors::parse(value)?,
+            "network/bandwidth-factor" | "smpi/bw-factor" => self.bandwidth_factors = Factors::parse(value)?,
+            "network/tcp-gamma" => self.window = NUMBER.parse(value)?,
+            "network/weight-s" => self.weight_size = NUMBER.parse(value)?,
+            "network/crosstraffic" => self.cross_traffic = switch(value)?,
+            "network/loopback-bw" => self.loopback_bandwidth = BANDWIDTH.parse(value)?,
+            "network/loopback-lat" => self.loopback_latency = TIME.parse(value)?,
+            "network/model" if value.eq_ignore_ascii_case("SMPI") => {}
+            "network/model" => return Err("SMPI, the only model that is supported"),
+            "smpi/send-is-detached-thresh" => self.detached_below = NUMBER.parse(value)?,
+            "smpi/async-small-thresh" => self.eager_below = NUMBER.parse(value)?,
+            "smpi/wtime" => self.clock_cost = TIME.parse(value)?,
+            "smpi/test" => self.test_cost = cost()?,
+            "smpi/iprobe" => self.probe_cost = cost()?,
+            "smpi/grow-injected-times" => self.polls_grow = switch(value)?,
+            "smpi/host-speed" | "smpi/running-power" => self.own_speed = SPEED.parse(value)?,
+            "smpi/simulate-computation" => self.computes = switch(value)?,
+            name => return Ok(HARMLESS.iter().any(|start| name.starts_with(start))),
+        }
+        Ok(true)
+    }
+}
+
+fn switch(value: &str) -> Result<bool, &'static str> {
+    match value.to_ascii_lowercase().as_str() {
+        "yes" | "on" | "true" | "1" => Ok(true),
+        "no" | "off" | "false" | "0" => Ok(false),
+        _ => Err("yes or no"),
+    }
+}

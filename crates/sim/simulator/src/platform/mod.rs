@@ -1,0 +1,104 @@
+//! A platform: the hosts and links that a file in SimGrid's XML describes, and the routes between the hosts.
+//!
+//! Zones form a tree. A `cluster` computes the routes among its hosts, and any other zone finds them in a
+//! `graph` of its members. `route` joins those pieces. This module never knows time passing, nor a rank.
+
+mod cluster;
+mod config;
+mod graph;
+mod link;
+mod read;
+mod route;
+mod units;
+
+use std::path::Path;
+
+pub use config::{Config, Factors};
+pub use link::{Link, LinkId};
+use rustc_hash::FxHashMap;
+use tutti_error::{Result, error};
+
+/// A host or a router.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Point(usize);
+
+/// What a host computes with.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Processor {
+    /// Of one core, in flop/s.
+    pub speed: f64,
+    /// How many cores there are.
+    pub cores: u32,
+}
+
+/// A whole platform.
+#[derive(Default)]
+pub struct Platform {
+    /// The model's parameters.
+    pub config: Config,
+    places: Vec<Place>,
+    points: FxHashMap<String, Point>,
+    zones: Vec<Zone>,
+    /// The ids of the `<link>` elements.
+    link_names: Vec<String>,
+}
+
+/// What is known of a [`Point`].
+struct Place {
+    name: String,
+    seat: Seat,
+    /// A router has none.
+    processor: Option<Processor>,
+}
+
+/// Where a point or a zone lies: in which zone, and as which of its members.
+#[derive(Clone, Copy)]
+struct Seat {
+    zone: usize,
+    member: usize,
+}
+
+struct Zone {
+    name: String,
+    /// The outermost has none.
+    seat: Option<Seat>,
+    inside: Inside,
+}
+
+enum Inside {
+    Graph(graph::Graph),
+    Cluster(cluster::Cluster),
+}
+
+impl Platform {
+    /// Reads a file. An error gives the file, the line and the cause.
+    pub fn load(path: &Path) -> Result<Self> {
+        let text = read::file(path).map_err(|cause| error!(Arg, "{}: {cause}", path.display()))?;
+        Self::parse(&text, &path.display().to_string())
+    }
+
+    /// Reads the text of a file, which errors call `file`.
+    pub fn parse(text: &str, file: &str) -> Result<Self> {
+        read::platform(text).map_err(|fault| error!(Arg, "{file}:{}: {}", fault.line, fault.cause))
+    }
+
+    /// Every host, in the file's order.
+    pub fn hosts(&self) -> impl Iterator<Item = Point> {
+        (0..self.places.len()).map(Point).filter(|&point| self.processor(point).is_some())
+    }
+
+    /// The host of that name.
+    pub fn host(&self, name: &str) -> Option<Point> {
+        self.points.get(name).copied().filter(|&point| self.processor(point).is_some())
+    }
+
+    /// The name of a host or a router.
+    pub fn name(&self, point: Point) -> &str {
+        &self.places[point.0].name
+    }
+
+    /// A host's processor.
+    pub fn processor(&self, point: Point) -> Option<Processor> {
+        self.places[point.0].processor
+    }
+}

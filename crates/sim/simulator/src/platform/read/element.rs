@@ -1,0 +1,93 @@
+//! An XML element, with attributes that are read as what they stand for and faults that know their line.
+
+use roxmltree::Node;
+
+use crate::platform::units::Measure;
+
+pub struct Fault {
+    pub line: u32,
+    pub cause: String,
+}
+
+pub type Read<T = ()> = Result<T, Fault>;
+
+#[derive(Clone, Copy)]
+pub struct Element<'a>(pub Node<'a, 'a>);
+
+impl<'a> Element<'a> {
+    pub fn tag(self) -> &'a str {
+        self.0.tag_name().name()
+    }
+
+    /// Its elements but for `<prop>`, which only labels things.
+    pub fn children(self) -> impl Iterator<Item = Self> {
+        self.0.children().filter(Node::is_element).map(Self).filter(|child| child.tag() != "prop")
+    }
+
+    fn fault_at(self, offset: usize, cause: String) -> Fault {
+        Fault { line: self.0.document().text_pos_at(offset).row, cause }
+    }
+
+    pub fn fault(self, cause: String) -> Fault {
+        self.fault_at(self.0.range().start, cause)
+    }
+
+    pub fn unsupported(self) -> Fault {
+        let parent = self.0.parent_element().map_or("", |parent| Self(parent).tag());
+        self.fault(format!("<{}> is not supported in <{parent}>", self.tag()))
+    }
+
+    /// The fault of an attribute whose value is not what was `expected`.
+    pub fn wrong(self, name: &str, expected: &str) -> Fault {
+        let offset = self.0.attribute_node(name).map_or(self.0.range(), |it| it.range()).start;
+        let value = self.get(name).map_or("missing".to_owned(), |value| format!("\"{value:.80}\""));
+        self.fault_at(offset, format!("{name} of <{}> is {value}, but must be {expected}", self.tag()))
+    }
+
+    /// Refuses any other attribute, since it is misspelled or would change the result.
+    pub fn allow(self, names: &str) -> Read {
+        let is_allowed = |name| names.split(' ').any(|allowed| allowed == name);
+        match self.0.attributes().find(|it| !is_allowed(it.name()) && !it.value().is_empty()) {
+            None => Ok(()),
+            Some(other) => {
+                let (name, tag, names) = (other.name(), self.tag(), names.replace(' ', ", "));
+                let cause = format!("the attribute {name} is not supported: <{tag}> may have {names}");
+                Err(self.fault_at(other.range().start, cause))
+            }
+        }
+    }
+
+    /// Like [`Self::allow`], for an element that holds no others.
+    pub fn allow_leaf(self, names: &str) -> Read {
+        self.children().next().map_or_else(|| self.allow(names), |child| Err(child.unsupported()))
+    }
+
+    /// An attribute, unless it is absent or blank.
+    pub fn get(self, name: &str) -> Option<&'a str> {
+        self.0.attribute(name).map(str::trim).filter(|value| !value.is_empty())
+    }
+
+    pub fn require(self, name: &str) -> Read<&'a str> {
+        self.get(name).ok_or_else(|| self.wrong(name, "given"))
+    }
+
+    pub fn quantity(self, name: &str, measure: Measure) -> Read<f64> {
+        measure.parse(self.get(name).unwrap_or("")).map_err(|expected| self.wrong(name, expected))
+    }
+
+    /// A quantity that is 0 if it is absent.
+    pub fn optional(self, name: &str, measure: Measure) -> Read<f64> {
+        self.get(name).map_or(Ok(0.0), |_| self.quantity(name, measure.or_zero()))
+    }
+
+    /// What a keyword stands for. The first is the default.
+    pub fn choice<T: Copy>(self, name: &str, choices: &[(&str, T)]) -> Read<T> {
+        let word = self.get(name).unwrap_or(choices[0].0);
+        choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(word)).map(|choice| choice.1).ok_or_else(
+            || {
+                let words: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+                self.wrong(name, &format!("one of {}", words.join(", ")))
+            },
+        )
+    }
+}

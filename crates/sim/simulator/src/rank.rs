@@ -1,0 +1,61 @@
+//! What the coordinator knows of one rank.
+
+use tutti_sim_protocol::{Notice, Pause};
+use tutti_transport::courier::Label;
+
+use crate::rehearsal::Rehearsal;
+
+#[derive(Default)]
+pub enum State {
+    /// It runs, is about to, or has run ahead of the present.
+    #[default]
+    Running,
+    Paused(Pause),
+    /// It has finished with MPI, though it may start another session.
+    Left,
+}
+
+/// A parcel that a rank has not heard of yet.
+pub struct Announced {
+    pub from: u32,
+    pub serial: u32,
+    pub label: Label,
+}
+
+#[derive(Default)]
+pub struct Rank {
+    pub state: State,
+    /// Whether its last turn ended in leaving, which may still lie ahead. It then awaits no reply.
+    pub is_leaving: bool,
+    pub notices: Vec<Notice>,
+    /// The parcels among the notices that have not been held against its wishes.
+    pub announced: Vec<Announced>,
+    /// Whether something has come that it must look at.
+    pub has_cause: bool,
+    /// How many parcels and receipts are among the notices.
+    pub completions: usize,
+    /// The latest, by its number, of the expected parcels that have come. It waits for any earlier quiet one.
+    pub last_expected: u64,
+    pub rehearsal: Rehearsal,
+    /// How often it has been woken, which tells a stale alarm.
+    pub turns: u64,
+    /// How many times in a row it has polled a window, with no message in between.
+    pub window_polls: u32,
+    /// How many transfers from it or to it are under way.
+    pub transfers: u32,
+    /// The seconds that it has computed, and has waited with a transfer under way.
+    pub computed: f64,
+    pub transferred: f64,
+    /// When `transferred` was last brought up to date.
+    counted: f64,
+}
+
+impl Rank {
+    /// Call this before `state` or `transfers` changes.
+    pub fn count_time(&mut self, now: f64) {
+        if let (State::Paused(pause), 1..) = (&self.state, self.transfers) {
+            self.transferred += (now - self.counted.max(pause.busy_until)).max(0.0);
+        }
+        self.counted = now;
+    }
+}
