@@ -12,9 +12,9 @@ use crate::{Hosts, Span, tuning};
 pub(crate) fn alltoall(b: &mut Builder, send: usize, receive: usize, in_place: bool) {
     let incoming = Span::receive(0, receive);
     let outgoing = if in_place { incoming } else { Span::send(0, send) };
-    let hosts = b.hosts.clone().filter(|hosts| tuning::speakers_exchange(hosts, receive));
+    let hosts = b.hosts.clone().filter(|hosts| tuning::leaders_exchange(hosts, receive));
     if let (None, Some(hosts)) = (b.remote_size, hosts) {
-        through_speakers(b, &hosts, outgoing, incoming);
+        through_leaders(b, &hosts, outgoing, incoming);
     } else if b.remote_size.is_none() && tuning::alltoall_bundles(b, receive) {
         bruck(b, outgoing, incoming);
     } else if in_place {
@@ -36,7 +36,7 @@ pub(crate) fn alltoallv(b: &mut Builder, send: &[usize], receive: &[usize], in_p
 
 /// One message for each pair of hosts. A host's ranks share the work: each speaks to some of the other hosts,
 /// and has a bundle from and for each rank of its own, with a block for each rank of those hosts.
-fn through_speakers(b: &mut Builder, hosts: &Hosts, outgoing: Span, incoming: Span) {
+fn through_leaders(b: &mut Builder, hosts: &Hosts, outgoing: Span, incoming: Span) {
     let (home, nothing) = (hosts.of(b.rank), outgoing.part(0..0));
     let ranks_on = |host| hosts.members(host).len() as u32;
     let (seat, seats) = (hosts.seat(b.rank), ranks_on(home));
@@ -44,13 +44,13 @@ fn through_speakers(b: &mut Builder, hosts: &Hosts, outgoing: Span, incoming: Sp
     let mut blocks = |count: u32| b.scratch(outgoing.times(count).len);
     let nth = |span: Span, index| span.part(0..outgoing.len).nth(index);
 
-    // This rank's bundle for each speaker, and later that speaker's bundle for it.
+    // This rank's bundle for each leader, and later that leader's bundle for it.
     let own: Vec<_> = (0..seats).map(|seat| blocks(served_by(seat).map(ranks_on).sum())).collect();
     let own_blocks = (0..).zip(&own).flat_map(|(seat, &bundle)| {
         let ranks = served_by(seat).flat_map(|host| hosts.members(host));
         (0..).zip(ranks).map(move |(index, &rank)| (rank, nth(bundle, index)))
     });
-    // As a speaker: each seat's bundle, and for each host where it begins in those and the two messages.
+    // As a leader: each seat's bundle, and for each host where it begins in those and the two messages.
     let bundles: Vec<_> = (0..seats).map(|_| blocks(served_by(seat).map(ranks_on).sum())).collect();
     let mut first = 0;
     let routes = served_by(seat).map(|host| {
@@ -66,7 +66,7 @@ fn through_speakers(b: &mut Builder, hosts: &Hosts, outgoing: Span, incoming: Sp
     let routes: Vec<_> = routes.collect();
     let route = |peer| {
         let host = hosts.of(peer);
-        let speak = host % seats == seat && hosts.speaker(host, home, 0) == peer;
+        let speak = host % seats == seat && hosts.leader(host, home, 0) == peer;
         speak.then(|| &routes[(host / seats) as usize])
     };
 
@@ -91,7 +91,7 @@ fn through_speakers(b: &mut Builder, hosts: &Hosts, outgoing: Span, incoming: Sp
     own_blocks.for_each(|(rank, block)| b.copy(block, incoming.nth(rank)));
 }
 
-/// What a speaker has for one host.
+/// What a leader has for one host.
 struct Route {
     /// The block at which that host's ranks begin in a bundle.
     first: u32,

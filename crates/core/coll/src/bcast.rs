@@ -43,10 +43,10 @@ fn in_lanes(b: &mut Builder, hosts: &Hosts, root: u32, data: Span, unit: usize) 
     let blocks = Blocks::even(data.len, unit, lanes);
     let parts = (0..lanes).map(|lane| (lane, data.part(blocks.of(lane))));
     for (lane, part) in parts.clone().skip(1) {
-        let speaker = hosts.speaker(home, lane, root);
+        let leader = hosts.leader(home, lane, root);
         if b.rank == root {
-            b.send(Local(speaker), part);
-        } else if b.rank == speaker {
+            b.send(Local(leader), part);
+        } else if b.rank == leader {
             b.receive(Local(root), part);
         }
     }

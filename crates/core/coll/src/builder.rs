@@ -15,7 +15,7 @@ pub(crate) struct Builder {
     pub rank: u32,
     pub size: u32,
     pub remote_size: Option<u32>,
-    pub crowded: bool,
+    pub oversubscribed: bool,
     /// Whether the ranks are on several hosts.
     pub spans_hosts: bool,
     /// `None` unless some ranks share a host and some do not.
@@ -34,12 +34,12 @@ pub(crate) struct Builder {
 }
 
 impl Builder {
-    pub fn new(&Shape { rank, size, remote_size, crowded, ref hosts }: &Shape) -> Self {
+    pub fn new(&Shape { rank, size, remote_size, oversubscribed, ref hosts }: &Shape) -> Self {
         Self {
             rank,
             size,
             remote_size,
-            crowded: crowded && hosts.is_none(),
+            oversubscribed: oversubscribed && hosts.is_none(),
             spans_hosts: hosts.is_some(),
             hosts: hosts.clone().filter(|hosts| hosts.count() < size),
             plan: Plan::default(),

@@ -15,7 +15,7 @@ pub struct Shape {
     pub remote_size: Option<u32>,
     /// Whether ranks outnumber cores, so that total work matters more than the critical path.
     /// Must be equal on all ranks of the group. Ignored if the group spans hosts.
-    pub crowded: bool,
+    pub oversubscribed: bool,
     /// Where the ranks of its own group are, unless on one host. Must be equal on all ranks of the group.
     pub hosts: Option<Rc<Hosts>>,
 }

@@ -31,7 +31,7 @@ impl Forests<'_> {
     /// Whether they are short enough to pass through one rank of each host, judged by that of half the hosts.
     pub fn are_short(&self) -> bool {
         let half = 0..self.hosts.start(self.hosts.count() / 2);
-        tuning::speakers_reduce(self.len(half))
+        tuning::leaders_reduce(self.len(half))
     }
 
     pub fn reduce(&self, b: &mut Builder, root: u32) {
@@ -47,12 +47,12 @@ impl Forests<'_> {
         b.inside(self.hosts, |b| bcast::local(b, 0, output, self.op.unit));
     }
 
-    /// Leaves the host's forest with its speaker.
+    /// Leaves the host's forest with its leader.
     fn reduce_host(&self, b: &mut Builder, root: u32) -> Forest {
         let (host, place) = (self.hosts.of(b.rank), self.hosts.place(b.rank));
-        let speaker = self.hosts.seat(self.hosts.speaker(host, 0, root));
+        let leader = self.hosts.seat(self.hosts.leader(host, 0, root));
         let mine = Forest { places: place..place + 1, values: self.input };
-        b.inside(self.hosts, |b| self.up_tree(b, speaker, |seat| self.hosts.start(host) + seat, mine))
+        b.inside(self.hosts, |b| self.up_tree(b, leader, |seat| self.hosts.start(host) + seat, mine))
     }
 
     /// `start` gives the first place that a rank of the team stands for.

@@ -56,10 +56,10 @@ pub(crate) fn to_leader(b: &mut Builder, mine: Span) -> Option<Span> {
 
 /// Gathers within this rank's group. The root must give `all`; other ranks may, to save scratch.
 pub(crate) fn local(b: &mut Builder, root: u32, blocks: &Blocks, mine: Span, all: Option<Span>) {
-    if let Some(hosts) = b.hosts.clone().filter(|_| tuning::speakers_bundle(blocks.mean(b.size))) {
+    if let Some(hosts) = b.hosts.clone().filter(|_| tuning::leaders_bundle(blocks.mean(b.size))) {
         let all = all.filter(|_| b.rank == root);
         let lineup = Lineup::new(b, &hosts, blocks, root, all);
-        b.inside(&hosts, |b| local(b, lineup.speaker, &lineup.by_seat, mine, lineup.bundle));
+        b.inside(&hosts, |b| local(b, lineup.leader, &lineup.by_seat, mine, lineup.bundle));
         if let Some(bundle) = lineup.bundle {
             b.across(&hosts, 0, root, |b| local(b, hosts.of(root), &lineup.by_host, bundle, lineup.line));
         }

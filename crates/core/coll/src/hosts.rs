@@ -84,7 +84,7 @@ impl Hosts {
     }
 
     /// The rank that speaks for a host in a lane. Lanes take the seats in turn, from `root`'s on its host.
-    pub(crate) fn speaker(&self, host: u32, lane: u32, root: u32) -> u32 {
+    pub(crate) fn leader(&self, host: u32, lane: u32, root: u32) -> u32 {
         let first = if host == self.of(root) { self.seat(root) } else { 0 };
         let members = self.members(host);
         members[(first + lane) as usize % members.len()]

@@ -13,11 +13,11 @@ pub(crate) struct Lineup<'a> {
     pub by_host: Blocks,
     /// The blocks in the bundle of this rank's host.
     pub by_seat: Blocks,
-    /// The seat of that host's speaker.
-    pub speaker: u32,
+    /// The seat of that host's leader.
+    pub leader: u32,
     /// The whole vector, in line, if this rank holds it.
     pub line: Option<Span>,
-    /// Its host's bundle, if this rank is the speaker or holds the whole vector.
+    /// Its host's bundle, if this rank is the leader or holds the whole vector.
     pub bundle: Option<Span>,
 }
 
@@ -27,14 +27,14 @@ impl<'a> Lineup<'a> {
         let host = hosts.of(b.rank);
         let by_place = by_rank.of_ranks(hosts.line());
         let by_host = Blocks::At((0..=hosts.count()).map(|host| by_place.start(hosts.start(host))).collect());
-        let speaker = hosts.speaker(host, 0, root);
+        let leader = hosts.leader(host, 0, root);
         let line = all.map(|all| if hosts.in_blocks() { all } else { b.scratch(all.len) });
         let bundle = match line {
             Some(line) => Some(line.part(by_host.of(host))),
-            None => (speaker == b.rank).then(|| b.scratch(by_host.of(host).len())),
+            None => (leader == b.rank).then(|| b.scratch(by_host.of(host).len())),
         };
         let by_seat = by_rank.of_ranks(hosts.members(host));
-        Self { hosts, by_rank, by_place, by_host, by_seat, speaker: hosts.seat(speaker), line, bundle }
+        Self { hosts, by_rank, by_place, by_host, by_seat, leader: hosts.seat(leader), line, bundle }
     }
 
     /// Each block's span in `all` and in the line, unless they are one vector.

@@ -51,7 +51,7 @@ pub(crate) fn scatterv(b: &mut Builder, root: Root, send: &[usize], receive: usi
 
 /// Scatters within this rank's group. The root gives `all`.
 pub(crate) fn local(b: &mut Builder, root: u32, blocks: &Blocks, all: Option<Span>, mine: Span) {
-    if let Some(hosts) = b.hosts.clone().filter(|_| tuning::speakers_bundle(blocks.mean(b.size))) {
+    if let Some(hosts) = b.hosts.clone().filter(|_| tuning::leaders_bundle(blocks.mean(b.size))) {
         let lineup = Lineup::new(b, &hosts, blocks, root, all);
         lineup.pairs(all).for_each(|(block, lined)| b.copy(block, lined));
         // In place, the root's own block must stay untouched.
@@ -59,7 +59,7 @@ pub(crate) fn local(b: &mut Builder, root: u32, blocks: &Blocks, all: Option<Spa
         if let Some(bundle) = lineup.bundle {
             b.across(&hosts, 0, root, |b| local(b, hosts.of(root), &lineup.by_host, lineup.line, bundle));
         }
-        return b.inside(&hosts, |b| local(b, lineup.speaker, &lineup.by_seat, lineup.bundle, mine));
+        return b.inside(&hosts, |b| local(b, lineup.leader, &lineup.by_seat, lineup.bundle, mine));
     }
     let node = Node::new(b, root, tuning::block_fan(b, blocks.mean(b.size)));
     let bytes = blocks.of_all(node.ranks.clone());

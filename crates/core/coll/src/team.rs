@@ -18,11 +18,11 @@ impl Builder {
         result
     }
 
-    /// Runs `part` on each host's [speaker](Hosts::speaker) in a lane, numbered by host. Others skip it.
+    /// Runs `part` on each host's [leader](Hosts::leader) in a lane, numbered by host. Others skip it.
     pub fn across(&mut self, hosts: &Hosts, lane: u32, root: u32, part: impl FnOnce(&mut Self)) {
-        let (host, speaker) = (hosts.of(self.rank), |host| hosts.speaker(host, lane, root));
-        if speaker(host) == self.rank {
-            self.among(host, hosts.count(), speaker, part);
+        let (host, leader) = (hosts.of(self.rank), |host| hosts.leader(host, lane, root));
+        if leader(host) == self.rank {
+            self.among(host, hosts.count(), leader, part);
         }
     }
 

@@ -10,18 +10,18 @@ const SHORT: usize = 1 << 10;
 /// Up to this length, a few more rounds cost more than sending all bytes in each.
 const SMALL: usize = 4 << 10;
 /// Up to this length, a context switch costs more than a message's bytes.
-const SMALL_IF_CROWDED: usize = 16 << 10;
+const SMALL_IF_OVERSUBSCRIBED: usize = 16 << 10;
 /// From this length on, sending all bytes in each round between hosts costs more than twice the rounds.
 const LONG_BETWEEN_HOSTS: usize = 16 << 10;
 /// Up to this length, one rank can speak for a host.
-const SMALL_FOR_A_SPEAKER: usize = 32 << 10;
+const SMALL_FOR_A_LEADER: usize = 32 << 10;
 /// Past this length, only bandwidth counts.
 const LARGE: usize = 64 << 10;
 
 /// How many ranks one rank serves directly with short messages. Fans are powers of two, so that every
 /// subtree is also one of the reduction tree.
 const FAN: u32 = 8;
-const FAN_IF_CROWDED: u32 = 32;
+const FAN_IF_OVERSUBSCRIBED: u32 = 32;
 /// With longer messages. A rank's children share its link, so a deeper tree is no quicker to feed.
 const NARROW_FAN_BETWEEN_HOSTS: u32 = 4;
 
@@ -35,13 +35,13 @@ pub(crate) const BYTES_IN_FLIGHT: usize = 1 << 20;
 
 /// Whether to pass through one rank, which makes the fewest messages. Two ranks do better to exchange.
 pub(crate) fn centralizes(b: &Builder) -> bool {
-    b.crowded && b.size > 2
+    b.oversubscribed && b.size > 2
 }
 
 /// The fan of a tree whose edges all carry `len` bytes.
 pub(crate) fn fan(b: &Builder, len: usize) -> u32 {
     match len {
-        ..=SMALL_IF_CROWDED if b.crowded => FAN_IF_CROWDED,
+        ..=SMALL_IF_OVERSUBSCRIBED if b.oversubscribed => FAN_IF_OVERSUBSCRIBED,
         ..=SHORT => FAN,
         ..=SMALL if b.spans_hosts => FAN,
         ..=LARGE if b.spans_hosts => NARROW_FAN_BETWEEN_HOSTS,
@@ -82,21 +82,21 @@ pub(crate) fn rooted_splits(b: &Builder, len: usize) -> bool {
     if b.spans_hosts && b.size > NARROW_FAN_BETWEEN_HOSTS {
         return len >= LONG_BETWEEN_HOSTS;
     }
-    !b.crowded && b.size >= 4 && len > LARGE
+    !b.oversubscribed && b.size >= 4 && len > LARGE
 }
 
 pub(crate) fn allreduce_splits(b: &Builder, len: usize) -> bool {
     if b.spans_hosts && b.size > 2 {
         return len >= LONG_BETWEEN_HOSTS;
     }
-    len > if b.crowded || b.size == 2 { LARGE } else { SMALL }
+    len > if b.oversubscribed || b.size == 2 { LARGE } else { SMALL }
 }
 
 pub(crate) fn reduce_scatter_splits(b: &Builder, len: usize) -> bool {
     if b.hosts.is_some() {
         return len >= LONG_BETWEEN_HOSTS;
     }
-    b.size == 2 || len > if b.crowded { SMALL_IF_CROWDED } else { SMALL }
+    b.size == 2 || len > if b.oversubscribed { SMALL_IF_OVERSUBSCRIBED } else { SMALL }
 }
 
 pub(crate) fn scan_splits(b: &Builder, len: usize, unit: usize) -> bool {
@@ -110,17 +110,17 @@ pub(crate) fn lanes(hosts: &Hosts, len: usize) -> u32 {
 }
 
 /// Whether partial results of this length cross between hosts through one rank of each.
-pub(crate) fn speakers_reduce(len: usize) -> bool {
-    len <= SMALL_FOR_A_SPEAKER
+pub(crate) fn leaders_reduce(len: usize) -> bool {
+    len <= SMALL_FOR_A_LEADER
 }
 
 /// Whether a gather or scatter sends one bundle for each host.
-pub(crate) fn speakers_bundle(block: usize) -> bool {
+pub(crate) fn leaders_bundle(block: usize) -> bool {
     block <= SMALL
 }
 
 /// Whether an all-to-all sends one bundle for each pair of hosts.
-pub(crate) fn speakers_exchange(hosts: &Hosts, block: usize) -> bool {
+pub(crate) fn leaders_exchange(hosts: &Hosts, block: usize) -> bool {
     block <= SHORT || hosts.sizes().all(|ranks| block <= SMALL / ranks as usize)
 }
 

@@ -9,7 +9,7 @@ use tutti_transport::{End, Peer, Transport};
 
 use crate::link::Link;
 use crate::op::{Receive, Send, Work};
-use crate::{Context, Engine, Mode, OpId, Outcome, Pattern, Roster};
+use crate::{Context, Engine, Mode, OpId, Outcome, Pattern, RankMap};
 
 /// A process that only tests, or is kept busy, never sleeps. It looks for ends once in this many turns.
 const TURNS_PER_LOOK: u32 = 256;
@@ -21,13 +21,13 @@ const SEND_CHECKS: Duration = Duration::from_millis(100);
 pub struct Ends {
     any_lost: bool,
     /// Who can send in each context that reaches other jobs.
-    senders: FxHashMap<Context, Weak<Roster>>,
+    senders: FxHashMap<Context, Weak<RankMap>>,
     turns: u32,
     next_send_check: Duration,
 }
 
 impl Ends {
-    pub fn watched(&self) -> impl Iterator<Item = Rc<Roster>> {
+    pub fn watched(&self) -> impl Iterator<Item = Rc<RankMap>> {
         self.senders.values().filter_map(Weak::upgrade)
     }
 }
@@ -49,7 +49,7 @@ fn stranded_outcome(send: &Send) -> Outcome {
 
 impl<T: Transport> Engine<T> {
     /// For as long as the result is kept, wildcard receives in a context fail once one of `senders` has died.
-    pub fn watch(&mut self, context: Context, senders: Roster) -> Rc<Roster> {
+    pub fn watch(&mut self, context: Context, senders: RankMap) -> Rc<RankMap> {
         let (watched, senders) = (&mut self.ends.senders, Rc::new(senders));
         if watched.len() == watched.capacity() {
             watched.retain(|_, senders| senders.strong_count() > 0);

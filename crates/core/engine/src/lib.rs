@@ -1,7 +1,7 @@
 //! The engine matches messages with receives, moves their bytes, runs collective plans, and waits.
 //!
 //! It is a plain value over a [`Transport`], so a test can run many in one process. It never knows globals or
-//! the operating system, and never calls a user's code: a user's reduction is handed back as a [`Chore`].
+//! the operating system, and never calls a user's code: a user's reduction is handed back as a [`UserOpCall`].
 //!
 //! A short message is sent at once (`send`, `receive`). A long one is offered, and moves when a receive has
 //! matched it (`rendezvous`, `streams`, `single_copy`). On a simulated network each is a `parcel`.
@@ -58,9 +58,9 @@ use ops::Ops;
 pub use pending::Transfer;
 use posted::Posted;
 pub use receive::Patience;
-pub use run::{Chore, Started};
+pub use run::{Started, UserOpCall};
 use rustc_hash::FxHashMap;
-pub use schedule::{Areas, Combiner, Reducer, Roster, Schedule, Scratch, Team, UserFunction};
+pub use schedule::{Areas, Combiner, RankMap, Reducer, Schedule, Scratch, Team, UserFunction};
 pub use send::{Mode, Sending};
 pub use sink::Sink;
 use spares::Spares;
@@ -105,7 +105,7 @@ pub struct Engine<T> {
     ends: Ends,
     /// The plans whose transfers have completed.
     resumable: Vec<OpId>,
-    chores: Vec<Chore>,
+    user_op_calls: Vec<UserOpCall>,
     counts: Counts,
     observed: Observed,
 }
@@ -135,7 +135,7 @@ impl<T: Transport> Engine<T> {
             long_yields: 0,
             ends: Ends::default(),
             resumable: Vec::new(),
-            chores: Vec::new(),
+            user_op_calls: Vec::new(),
             counts: Counts::default(),
             observed: Observed::default(),
         }
@@ -161,7 +161,7 @@ impl<T: Transport> Engine<T> {
             + self.fetching.len()
             + self.backlogged.len()
             + self.resumable.len()
-            + self.chores.len()
+            + self.user_op_calls.len()
             == 0
     }
 

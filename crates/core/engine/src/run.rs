@@ -34,7 +34,7 @@ impl Run {
     /// The processes that its steps may name.
     pub fn peers(&self) -> impl Iterator<Item = Peer> {
         let team = &self.schedule.team;
-        team.remote.iter().chain([&team.local]).flat_map(|(roster, _)| roster.peers())
+        team.remote.iter().chain([&team.local]).flat_map(|(rank_map, _)| rank_map.peers())
     }
 }
 
@@ -49,7 +49,7 @@ struct Cursor {
 }
 
 /// A call of a user's operation, which must be made while the engine is released.
-pub struct Chore {
+pub struct UserOpCall {
     run: OpId,
     function: UserFunction,
     input: *const u8,
@@ -60,10 +60,10 @@ pub struct Chore {
 }
 
 // SAFETY: a shared reference can only call the function, which is `Sync`. No count of an `Rc` changes.
-unsafe impl Sync for Chore {}
+unsafe impl Sync for UserOpCall {}
 
-impl Chore {
-    /// Calls the user's operation. Then hand the chore to [`Engine::finish_chore`].
+impl UserOpCall {
+    /// Calls the user's operation. Then hand the call to [`Engine::finish_user_op_call`].
     pub fn perform(&self) {
         (self.function)(self.input, self.inout, self.count);
     }
@@ -182,9 +182,9 @@ impl<T: Transport> Engine<T> {
                 Step::Reduce { left, right, into } => {
                     match self.reduce_step(schedule, cursor, [left, right, into]) {
                         Ok(None) => {}
-                        Ok(Some(chore)) => {
-                            self.op(chore.run).pending += 1;
-                            self.chores.push(chore);
+                        Ok(Some(call)) => {
+                            self.op(call.run).pending += 1;
+                            self.user_op_calls.push(call);
                             return false;
                         }
                         Err(error) => cursor.fail(Some(error)),
@@ -218,7 +218,7 @@ impl<T: Transport> Engine<T> {
         schedule: &Schedule,
         cursor: &mut Cursor,
         spans: [Span; 3],
-    ) -> Result<Option<Chore>> {
+    ) -> Result<Option<UserOpCall>> {
         let reducer = schedule.reducer.as_ref().expect("a plan reduces only in a reduction");
         let [left, right, into] = spans;
         let [input, other, mut inout] = spans.map(|span| cursor.address(reducer, span));
@@ -241,7 +241,7 @@ impl<T: Transport> Engine<T> {
         } else if into != right {
             copy(&cursor.buffer(schedule, right), &cursor.buffer(schedule, into));
         }
-        Ok(Some(Chore { run: self.op_of(cursor), function, input, inout, count, detour }))
+        Ok(Some(UserOpCall { run: self.op_of(cursor), function, input, inout, count, detour }))
     }
 
     fn op_of(&mut self, cursor: &mut Cursor) -> OpId {
@@ -303,17 +303,17 @@ impl<T: Transport> Engine<T> {
 
     /// A call of a user's operation that some plan is waiting for.
     #[inline]
-    pub fn take_chore(&mut self) -> Option<Chore> {
-        self.chores.pop()
+    pub fn take_user_op_call(&mut self) -> Option<UserOpCall> {
+        self.user_op_calls.pop()
     }
 
-    /// Lets a plan go on after its chore has been performed.
-    pub fn finish_chore(&mut self, chore: Chore) {
-        if let Some((scratch, into)) = &chore.detour {
+    /// Lets a plan go on after its call has been performed.
+    pub fn finish_user_op_call(&mut self, call: UserOpCall) {
+        if let Some((scratch, into)) = &call.detour {
             copy(&scratch.buffer, into);
         }
-        self.op(chore.run).pending -= 1;
-        self.resume(chore.run);
+        self.op(call.run).pending -= 1;
+        self.resume(call.run);
         self.transport.doorbell().ring();
     }
 }

@@ -12,7 +12,7 @@ use crate::Context;
 
 /// The processes of a group, in the order of their ranks.
 #[derive(Clone, Debug)]
-pub enum Roster {
+pub enum RankMap {
     /// Evenly spaced peers, which take no memory however many they are.
     #[expect(missing_docs)]
     Range { first: u32, stride: u32, len: u32 },
@@ -20,7 +20,7 @@ pub enum Roster {
     List(Rc<[Peer]>),
 }
 
-impl Roster {
+impl RankMap {
     /// How many there are.
     #[inline]
     pub fn size(&self) -> u32 {
@@ -58,21 +58,21 @@ pub struct Team {
     /// This process's rank in `local`.
     pub rank: u32,
     /// Its own group, and the context for messages within it.
-    pub local: (Roster, Context),
+    pub local: (RankMap, Context),
     /// An intercommunicator's other group, and the context for messages between the two.
-    pub remote: Option<(Roster, Context)>,
+    pub remote: Option<(RankMap, Context)>,
 }
 
 impl Team {
     #[inline]
     pub(crate) fn locate(&self, party: Party) -> (Peer, Context, u32) {
-        let ((roster, context), rank) = match party {
+        let ((rank_map, context), rank) = match party {
             Party::Local(rank) => (&self.local, rank),
             Party::Remote(rank) => {
                 (self.remote.as_ref().expect("only an intercommunicator has a remote side"), rank)
             }
         };
-        (roster.peer(rank), *context, rank)
+        (rank_map.peer(rank), *context, rank)
     }
 }
 
@@ -80,7 +80,7 @@ impl Team {
 pub type Areas = SmallVec<[Buffer; 1]>;
 
 /// A user's operation: combines `count` elements at the first address into those at the second.
-/// The engine only holds it; whoever takes a [`Chore`](crate::Chore) calls it.
+/// The engine only holds it; whoever takes a [`UserOpCall`](crate::UserOpCall) calls it.
 pub type UserFunction = Rc<dyn Fn(*const u8, *mut u8, usize) + Sync>;
 
 /// How two operands become one.

@@ -39,9 +39,9 @@ pub trait Host {
 #[inline]
 pub fn progress(host: &impl Host) -> bool {
     let mut moved = host.with_engine(Engine::progress);
-    while let Some(chore) = host.with_engine(Engine::take_chore) {
-        host.unlocked(|| chore.perform());
-        host.with_engine(|engine| engine.finish_chore(chore));
+    while let Some(call) = host.with_engine(Engine::take_user_op_call) {
+        host.unlocked(|| call.perform());
+        host.with_engine(|engine| engine.finish_user_op_call(call));
         moved = true;
     }
     host.serve() | moved
@@ -121,7 +121,7 @@ impl Idle {
             host.pass_lock();
         } else if self.rounds < policy.spins + policy.yields {
             self.rounds += 1;
-            // Where ranks are crowded, those that keep the core are the job's own, and soon wait again.
+            // Where ranks are oversubscribed, those that keep the core are the job's own, and soon wait again.
             if policy.spins == 0 {
                 host.unlocked(|| bell.yield_now());
             } else if !try_yield(host, bell) {

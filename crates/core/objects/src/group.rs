@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tutti_coll::Hosts;
-use tutti_engine::Roster;
+use tutti_engine::RankMap;
 use tutti_error::{Result, ensure};
 use tutti_transport::{JobRef, Peer};
 
@@ -25,10 +25,10 @@ pub enum Comparison {
 pub struct Group {
     /// The session that it comes from. `MPI_GROUP_EMPTY` has none.
     pub session: Option<Rc<Session>>,
-    pub(crate) roster: Roster,
+    pub(crate) rank_map: RankMap,
     /// Keeps its members' peer numbers from being used again, if any is of another job.
     _jobs: FxHashSet<JobRef>,
-    /// The inverse of a listed roster, made on first use.
+    /// The inverse of a listed rank_map, made on first use.
     ranks: OnceCell<FxHashMap<Peer, u32>>,
     hosts: OnceCell<Option<Rc<Hosts>>>,
     /// The number that the user knows it by. The C interface sets it.
@@ -41,19 +41,19 @@ impl Group {
         Self::of(None, [])
     }
 
-    fn new(session: Option<&Rc<Session>>, roster: Roster) -> Rc<Self> {
+    fn new(session: Option<&Rc<Session>>, rank_map: RankMap) -> Rc<Self> {
         let (ranks, hosts, handle) = Default::default();
         let jobs = match session.map(|it| it.process) {
-            Some(process) if !roster.is_below(process.size) => {
-                roster.peers().map(|peer| process.job_ref(peer)).collect()
+            Some(process) if !rank_map.is_below(process.size) => {
+                rank_map.peers().map(|peer| process.job_ref(peer)).collect()
             }
             _ => FxHashSet::default(),
         };
-        Rc::new(Self { session: session.cloned(), roster, _jobs: jobs, ranks, hosts, handle })
+        Rc::new(Self { session: session.cloned(), rank_map, _jobs: jobs, ranks, hosts, handle })
     }
 
     pub(crate) fn range(session: &Rc<Session>, first: u32, len: u32) -> Rc<Self> {
-        Self::new(Some(session), Roster::Range { first, stride: 1, len })
+        Self::new(Some(session), RankMap::Range { first, stride: 1, len })
     }
 
     /// The group of distinct peers.
@@ -61,12 +61,12 @@ impl Group {
         let peers: Vec<Peer> = peers.into_iter().collect();
         let first = peers.first().map_or(0, |peer| peer.0);
         let stride = peers.get(1).map_or(1, |second| second.0.saturating_sub(first));
-        let roster = if peers.windows(2).all(|pair| pair[1].0.checked_sub(pair[0].0) == Some(stride)) {
-            Roster::Range { first, stride, len: peers.len() as u32 }
+        let rank_map = if peers.windows(2).all(|pair| pair[1].0.checked_sub(pair[0].0) == Some(stride)) {
+            RankMap::Range { first, stride, len: peers.len() as u32 }
         } else {
-            Roster::List(peers.into())
+            RankMap::List(peers.into())
         };
-        Self::new(session, roster)
+        Self::new(session, rank_map)
     }
 
     fn derive(&self, other: &Self, peers: impl IntoIterator<Item = Peer>) -> Rc<Self> {
@@ -76,13 +76,13 @@ impl Group {
     /// How many members it has.
     #[inline]
     pub fn size(&self) -> u32 {
-        self.roster.size()
+        self.rank_map.size()
     }
 
     /// The member with a rank below its size.
     #[inline(always)]
     pub fn peer(&self, rank: u32) -> Peer {
-        self.roster.peer(rank)
+        self.rank_map.peer(rank)
     }
 
     /// Where its members are, unless they are all on one host.
@@ -97,17 +97,19 @@ impl Group {
 
     /// Its members, in the order of their ranks.
     pub fn peers(&self) -> impl Iterator<Item = Peer> {
-        self.roster.peers()
+        self.rank_map.peers()
     }
 
     /// A process's rank, if it is a member.
     pub fn rank_of(&self, peer: Peer) -> Option<u32> {
         match self.roster {
-            Roster::Range { first, stride, len } => {
+            RankMap::Range { first, stride, len } => {
                 let distance = peer.0.checked_sub(first)?;
                 Some(distance / stride).filter(|&rank| rank < len && distance % stride == 0)
             }
-            Roster::List(_) => self.ranks.get_or_init(|| self.peers().zip(0..).collect()).get(&peer).copied(),
+            RankMap::List(_) => {
+                self.ranks.get_or_init(|| self.peers().zip(0..).collect()).get(&peer).copied()
+            }
         }
     }
 

@@ -66,7 +66,7 @@ impl Process {
     }
 
     /// Whether its job has more ranks on this host than cores. The first rank to ask decides for all.
-    pub(crate) fn is_crowded(&self) -> bool {
-        !self.is_simulated && self.engine().transport().near().is_crowded()
+    pub(crate) fn is_oversubscribed(&self) -> bool {
+        !self.is_simulated && self.engine().transport().near().is_oversubscribed()
     }
 }

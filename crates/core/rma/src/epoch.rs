@@ -284,7 +284,7 @@ impl Window {
     }
 
     /// A loop that watches a window may call nothing that waits. So now and then it makes progress, and gives
-    /// its core away if ranks are crowded.
+    /// its core away if ranks are oversubscribed.
     #[inline(always)]
     pub(crate) fn poll(&self) {
         #[cold]

@@ -47,8 +47,8 @@ struct Rank {
     socket: Option<UnixStream>,
     decoder: Decoder,
     /// The process that spoke last, and a descriptor that tells of its end unless it is `pid`.
-    speaker: Pid,
-    speaker_exit: Option<OwnedFd>,
+    leader: Pid,
+    leader_exit: Option<OwnedFd>,
     /// What came with its request to open a journal, or to share memory.
     memory: Option<OwnedFd>,
 }
@@ -56,7 +56,7 @@ struct Rank {
 impl Rank {
     /// Its MPI program and then each wrapper around that, if there is one and the program runs.
     fn wrapped(&self) -> Option<Vec<Pid>> {
-        self.speaker_exit.as_ref().filter(|pidfd| !is_readable(pidfd)).and_then(|_| lineage(self.speaker))
+        self.leader_exit.as_ref().filter(|pidfd| !is_readable(pidfd)).and_then(|_| lineage(self.leader))
     }
 }
 
@@ -88,8 +88,8 @@ impl Ranks {
             pid,
             socket: Some(socket),
             decoder: Decoder::default(),
-            speaker: pid,
-            speaker_exit: None,
+            leader: pid,
+            leader_exit: None,
             memory: None,
         };
         self.by_id.insert(id, rank);
@@ -100,7 +100,7 @@ impl Ranks {
     pub fn remove(&mut self, id: RankId) {
         if let Some(rank) = self.by_id.remove(&id) {
             unwatch(&self.poller, rank.socket);
-            unwatch(&self.poller, rank.speaker_exit);
+            unwatch(&self.poller, rank.leader_exit);
         }
     }
 
@@ -129,7 +129,7 @@ impl Ranks {
 
     /// The MPI programs, as far as they are known.
     pub fn programs(&self) -> impl Iterator<Item = Pid> {
-        self.running().map(|rank| rank.wrapped().map_or(rank.pid, |_| rank.speaker))
+        self.running().map(|rank| rank.wrapped().map_or(rank.pid, |_| rank.leader))
     }
 
     fn running(&self) -> impl Iterator<Item = &Rank> {
@@ -138,7 +138,7 @@ impl Ranks {
 
     /// Whether a signal or a debugger has stopped a rank's MPI program.
     pub fn is_stopped(&self, id: RankId) -> bool {
-        self.by_id.get(&id).and_then(|rank| stat(rank.speaker)).is_some_and(|it| it.starts_with(['T', 't']))
+        self.by_id.get(&id).and_then(|rank| stat(rank.leader)).is_some_and(|it| it.starts_with(['T', 't']))
     }
 
     /// Kills ranks, of which nothing more is heard.
@@ -163,14 +163,14 @@ impl Ranks {
         let Some(heir) = rank.wrapped().and_then(|mut processes| processes.pop()) else { return Some(id) };
         rank.pid = heir;
         self.by_pid.insert(heir, id);
-        unwatch(&self.poller, rank.speaker_exit.take_if(|_| heir == rank.speaker));
+        unwatch(&self.poller, rank.leader_exit.take_if(|_| heir == rank.leader));
         None
     }
 
     /// Acknowledges a [`Event::WrappedExit`]. It is false if another program has spoken since.
     pub fn take_wrapped_exit(&mut self, id: RankId) -> bool {
         let Some(rank) = self.by_id.get_mut(&id) else { return false };
-        let ended = rank.speaker_exit.take_if(|pidfd| is_readable(pidfd));
+        let ended = rank.leader_exit.take_if(|pidfd| is_readable(pidfd));
         let has_ended = ended.is_some();
         unwatch(&self.poller, ended);
         has_ended
@@ -219,7 +219,7 @@ impl Ranks {
                 }
             }
             if let Some(sender) = sender
-                && std::mem::replace(&mut rank.speaker, sender.pid) != sender.pid
+                && std::mem::replace(&mut rank.leader, sender.pid) != sender.pid
             {
                 // Behind a wrapper, the MPI program is not our child. Where the kernel has no pidfd,
                 // its death is noticed when the wrapper exits.
@@ -227,7 +227,7 @@ impl Ranks {
                     (sender.pid != rank.pid).then(|| pidfd_open(sender.pid, PidfdFlags::empty()).ok());
                 let token = Event::WrappedExit(id).token();
                 let pidfd = pidfd.flatten().filter(|pidfd| watch(&self.poller, pidfd, token).is_ok());
-                unwatch(&self.poller, std::mem::replace(&mut rank.speaker_exit, pidfd));
+                unwatch(&self.poller, std::mem::replace(&mut rank.leader_exit, pidfd));
             }
         }
     }

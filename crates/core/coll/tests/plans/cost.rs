@@ -17,8 +17,9 @@ fn for_plans(kind: Kind, count: usize, check: impl Fn(&Case, usize, &Plan) -> bo
         let log = usize::next_power_of_two(size).ilog2() as usize;
         let half = size.next_power_of_two() / 2;
         for flags in 0..4 {
-            let (crowded, in_place, fusable) = (flags & 1 != 0, flags & 2 != 0, size % 3 == 0);
-            let case = Case { root: size / 3, crowded, in_place, fusable, ..Case::new(kind, size, count) };
+            let (oversubscribed, in_place, fusable) = (flags & 1 != 0, flags & 2 != 0, size % 3 == 0);
+            let case =
+                Case { root: size / 3, oversubscribed, in_place, fusable, ..Case::new(kind, size, count) };
             for rank in [0, 1 % size, size / 3, half.saturating_sub(1), half % size, size - 1] {
                 let plan = plan_of(&case, rank);
                 let (steps, scratch) = (plan.steps.len(), plan.scratch);
@@ -48,7 +49,7 @@ fn small_collectives_take_logarithmic_steps() {
     for kind in [Barrier, Bcast, Gather, Scatter, Allgather, Reduce, Allreduce, ReduceScatter, Scan, Exscan] {
         let has_blocks = matches!(kind, Gather | Scatter | Allgather | ReduceScatter);
         for_plans(kind, 1, |case, log, plan| {
-            let per_level = if case.crowded { 20 } else { 8 };
+            let per_level = if case.oversubscribed { 20 } else { 8 };
             let vector = if has_blocks { 8 * case.size } else { 8 };
             plan.steps.len() <= per_level * log + 2
                 && rounds(plan).count() <= 2 * log + 1
@@ -62,7 +63,7 @@ fn large_vectors_move_a_bounded_number_of_times() {
     let len = 64 * MIB;
     for kind in [Bcast, Reduce, Allreduce] {
         for_plans(kind, len / 8, |case, log, plan| {
-            let sent = if case.crowded { log.max(4) } else { 4 } * len;
+            let sent = if case.oversubscribed { log.max(4) } else { 4 } * len;
             plan.steps.len() <= 12 * log + 1 && bytes_sent(&plan.steps) <= sent && plan.scratch <= 2 * len
         });
     }
@@ -129,20 +130,20 @@ fn two_ranks_allreduce_without_copies() {
 #[test]
 fn a_crowd_passes_through_one_rank() {
     for kind in [Barrier, Bcast, Gather, Allgather, Reduce, Allreduce] {
-        let case = Case { crowded: true, ..Case::new(kind, 32, 8) };
+        let case = Case { oversubscribed: true, ..Case::new(kind, 32, 8) };
         let to_others = |step: &Step| match *step {
             Step::Send { to: party, .. } | Step::Receive { from: party, .. } => party != Party::Local(0),
             _ => false,
         };
         assert!((1..32).all(|rank| !plan_of(&case, rank).steps.iter().any(to_others)), "{kind:?}");
     }
-    let alltoall = plan_of(&Case { crowded: true, ..Case::new(Alltoall, 8, 128) }, 3);
+    let alltoall = plan_of(&Case { oversubscribed: true, ..Case::new(Alltoall, 8, 128) }, 3);
     assert_eq!((rounds(&alltoall).count(), sends(&alltoall.steps)), (1, 7));
 }
 
 #[test]
 fn an_own_block_that_is_too_long_reaches_a_copy() {
-    for (size, crowded, short) in
+    for (size, oversubscribed, short) in
         [(1, false, 0), (4, false, 8), (4, true, 8), (40, false, 0), (40, false, 5000)]
     {
         let (root, send, receive, in_place) = (Root::Rank(0), short + 1, short, false);
@@ -158,7 +159,8 @@ fn an_own_block_that_is_too_long_reaches_a_copy() {
             Collective::Alltoallv { send: each(send), receive: each(receive), in_place },
         ] {
             let steps =
-                plan(&Shape { rank: 0, size, remote_size: None, crowded, hosts: None }, &collective).steps;
+                plan(&Shape { rank: 0, size, remote_size: None, oversubscribed, hosts: None }, &collective)
+                    .steps;
             let truncates = |step: &Step| matches!(step, Step::Copy { from, to } if (from.len, to.len) == (send, receive));
             assert!(steps.iter().any(truncates), "{collective:?}");
         }
@@ -192,8 +194,10 @@ fn absurd_lengths_do_not_overflow() {
             ];
             for collective in &collectives[usize::from(remote_size.is_some())..] {
                 let hosts = Hosts::new((0..size).map(|rank| [0, rank / 3, rank % 3, rank][flags / 8]));
-                let plan =
-                    plan(&Shape { rank, size, remote_size, crowded: flags & 2 != 0, hosts }, collective);
+                let plan = plan(
+                    &Shape { rank, size, remote_size, oversubscribed: flags & 2 != 0, hosts },
+                    collective,
+                );
                 assert!(plan.steps.len() <= 300 * size as usize, "{collective:?}");
             }
         }

@@ -39,7 +39,7 @@ pub struct Case {
     /// A rank of the first group.
     pub root: usize,
     pub in_place: bool,
-    pub crowded: bool,
+    pub oversubscribed: bool,
     pub fusable: bool,
     /// Whether the operation is commutative and exact.
     pub any_order: bool,
@@ -80,7 +80,7 @@ impl Call {
 
 impl Case {
     pub fn new(kind: Kind, size: usize, count: usize) -> Self {
-        let (varied, in_place, crowded, fusable, any_order, hosts) = Default::default();
+        let (varied, in_place, oversubscribed, fusable, any_order, hosts) = Default::default();
         Self {
             kind,
             size,
@@ -90,7 +90,7 @@ impl Case {
             varied,
             root: 0,
             in_place,
-            crowded,
+            oversubscribed,
             fusable,
             any_order,
             hosts,
@@ -114,7 +114,7 @@ impl Case {
             size: self.group(me).len() as u32,
             remote_size: (self.second > 0).then(|| self.peers(me).len() as u32),
             // The two groups need not agree.
-            crowded: self.crowded && (me < self.size || self.second.is_multiple_of(2)),
+            oversubscribed: self.oversubscribed && (me < self.size || self.second.is_multiple_of(2)),
             hosts: self.hosts[usize::from(me >= self.size)].clone(),
         });
         call.collective = match self.kind {

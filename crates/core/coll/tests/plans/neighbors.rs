@@ -21,7 +21,7 @@ fn verify_all_forms(destinations: &[Vec<Option<u32>>], origins: &Origins, cartes
                 rank: me as u32,
                 size: origins.len() as u32,
                 remote_size: None,
-                crowded: false,
+                oversubscribed: false,
                 hosts: None,
             };
             let sources = origins[me].iter().map(|origin| origin.map(|(rank, _)| rank as u32)).collect();

@@ -13,8 +13,8 @@ pub const VECTORS: &[(usize, usize)] = &[(0, 8), (1, 8), (300, 8), (1001, 12), (
 pub const BLOCKS: &[(usize, usize)] = &[(0, 8), (1, 8), (70, 12), (9001, 8)];
 
 pub fn with_flags(case: &Case, flags: usize) -> Case {
-    let [in_place, crowded, fusable, any_order] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
-    Case { in_place, crowded, fusable, any_order, ..case.clone() }
+    let [in_place, oversubscribed, fusable, any_order] = [1, 2, 4, 8].map(|bit| flags & bit != 0);
+    Case { in_place, oversubscribed, fusable, any_order, ..case.clone() }
 }
 
 fn flag_combinations(kind: Kind) -> usize {
@@ -136,8 +136,8 @@ fn thousands_of_ranks() {
 fn no_rank_leaves_a_barrier_before_all_have_entered() {
     let intra = (1..=130).chain([1025, 3001]).map(|size| (size, 0));
     for (size, second) in intra.chain((1..=130).map(|size| (size, 1 + size * 7 % 41))) {
-        for crowded in [false, true] {
-            verify_barrier(&Case { second, crowded, ..Case::new(Barrier, size, 0) });
+        for oversubscribed in [false, true] {
+            verify_barrier(&Case { second, oversubscribed, ..Case::new(Barrier, size, 0) });
         }
     }
 }

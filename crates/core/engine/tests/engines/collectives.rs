@@ -5,7 +5,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 use tutti_coll::{Collective, Reduction, Root, Shape};
 use tutti_datatype::Operation;
-use tutti_engine::{Combiner, Context, Reducer, Roster, Schedule, Team};
+use tutti_engine::{Combiner, Context, RankMap, Reducer, Schedule, Team};
 
 use crate::memory::{BLANK, Memory, noise};
 
@@ -52,7 +52,7 @@ fn user_operation(stride: usize) -> Combiner {
 
 /// Every rank's part in one collective.
 pub fn random(rng: &mut Rng, size: u32, tag: u32) -> Vec<Part> {
-    let (kind, user, crowded, root) = (rng.u32(..8), rng.bool(), rng.bool(), rng.u32(..size));
+    let (kind, user, oversubscribed, root) = (rng.u32(..8), rng.bool(), rng.bool(), rng.u32(..size));
     let longest = rng.choice([3, 3, 40, 40, 400, 2000, 2000, 24_000]).unwrap();
     let (len, ranks) = (4 * rng.usize(..=longest), size as usize);
     let (reduces, in_place) = (kind < 4, kind < 2 && rng.bool());
@@ -91,11 +91,11 @@ pub fn random(rng: &mut Rng, size: u32, tag: u32) -> Vec<Part> {
             let combiner = if user { user_operation(send.stride) } else { sum(&send.map) };
             Reducer { combiner, map: send.map.clone(), send: send.base(), receive: receive.base() }
         });
-        let everyone = Roster::Range { first: 0, stride: 1, len: size };
+        let everyone = RankMap::Range { first: 0, stride: 1, len: size };
         let schedule = Schedule {
             exact: false,
             plan: Rc::new(tutti_coll::plan(
-                &Shape { rank, size, remote_size: None, crowded, hosts: None },
+                &Shape { rank, size, remote_size: None, oversubscribed, hosts: None },
                 &collective,
             )),
             team: Rc::new(Team { rank, local: (everyone, Context(u64::MAX)), remote: None }),

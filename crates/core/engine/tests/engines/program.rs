@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use tutti_engine::{Arrival, Chore, Context, Engine, Envelope, Mode, OpId, Patience, Sending, Started};
+use tutti_engine::{Arrival, Context, Engine, Envelope, Mode, OpId, Patience, Sending, Started, UserOpCall};
 use tutti_transport::{Limits, Peer};
 
 use crate::collectives::{self, Part};
@@ -34,7 +34,7 @@ struct Rank {
     arrivals: Vec<(Arrival, usize)>,
     unstarted: VecDeque<Part>,
     runs: Vec<(OpId, Part)>,
-    chores: Vec<Chore>,
+    user_op_calls: Vec<UserOpCall>,
     messages: Vec<Message>,
     receipts: Vec<Receipt>,
 }
@@ -248,17 +248,17 @@ impl Program {
         }
     }
 
-    /// Other calls come between taking a chore and finishing it, as they do from other threads.
+    /// Other calls come between taking a call and finishing it, as they do from other threads.
     fn progress(&mut self, rank: usize) -> bool {
         let moved = self.engines[rank].progress();
-        self.ranks[rank].chores.extend(std::iter::from_fn(|| self.engines[rank].take_chore()));
+        self.ranks[rank].user_op_calls.extend(std::iter::from_fn(|| self.engines[rank].take_user_op_call()));
         moved
     }
 
     fn do_chore(&mut self, rank: usize) -> bool {
-        let Some(chore) = pick(&mut self.rng, &mut self.ranks[rank].chores) else { return false };
-        chore.perform();
-        self.engines[rank].finish_chore(chore);
+        let Some(call) = pick(&mut self.rng, &mut self.ranks[rank].user_op_calls) else { return false };
+        call.perform();
+        self.engines[rank].finish_user_op_call(call);
         true
     }
 

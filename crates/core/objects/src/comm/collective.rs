@@ -129,7 +129,7 @@ impl Comm {
         self.process.run(schedule)
     }
 
-    /// The plan of a crowded host, which has the fewest waits and gives the same bits. A user's operation takes
+    /// The plan of an oversubscribed host, which has the fewest waits and gives the same bits. A user's operation takes
     /// time, so it must be called where the real plan calls it.
     #[cold]
     fn stand_in(&self, collective: &Collective, schedule: &Schedule) -> Option<Plan> {
@@ -140,7 +140,7 @@ impl Comm {
             }
             _ => false,
         };
-        let shape = Shape { crowded: true, hosts: None, ..self.plans.shape };
+        let shape = Shape { oversubscribed: true, hosts: None, ..self.plans.shape };
         (fits && shape.size >= REHEARSED_RANKS && shape.remote_size.is_none())
             .then(|| tutti_coll::plan(&shape, collective))
     }

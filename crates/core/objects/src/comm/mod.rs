@@ -26,7 +26,7 @@ pub use partitioned::{PartitionedReceive, PartitionedSend};
 pub use spawn::{Command, Spawned};
 pub use split_type::SplitType;
 use tutti_coll::Shape;
-use tutti_engine::{Context, Envelope, Roster, Team};
+use tutti_engine::{Context, Envelope, RankMap, Team};
 use tutti_error::{Result, ensure, error};
 
 use crate::topology::Topology;
@@ -57,7 +57,7 @@ pub struct Comm {
     /// This process's rank in its group.
     pub rank: u32,
     /// The processes that ranks in point-to-point calls refer to.
-    peers: Roster,
+    peers: RankMap,
     /// Its own group.
     pub group: Rc<Group>,
     /// An intercommunicator's other group.
@@ -66,7 +66,7 @@ pub struct Comm {
     pub session: Rc<Session>,
     team: Rc<Team>,
     /// Held for as long as the engine should watch peers in other jobs.
-    _watch: Option<Rc<Roster>>,
+    _watch: Option<Rc<RankMap>>,
     is_disconnected: Cell<bool>,
     plans: Rc<Plans>,
     /// How many collectives of each [`Series`] have been called.
@@ -95,21 +95,21 @@ impl Comm {
         let lane = |lane: Lane| context.derive(lane as u64);
         let team = Team {
             rank,
-            local: (group.roster.clone(), lane(Lane::LocalCollective)),
-            remote: remote.as_ref().map(|remote| (remote.roster.clone(), lane(Lane::RemoteCollective))),
+            local: (group.rank_map.clone(), lane(Lane::LocalCollective)),
+            remote: remote.as_ref().map(|remote| (remote.rank_map.clone(), lane(Lane::RemoteCollective))),
         };
-        // Only the ranks of one job are sure to agree on whether it is crowded.
-        let crowded = (group.size() > 1 || remote.is_some())
-            && process.is_crowded()
+        // Only the ranks of one job are sure to agree on whether it is oversubscribed.
+        let oversubscribed = (group.size() > 1 || remote.is_some())
+            && process.is_oversubscribed()
             && group.peers().all(|peer| peer.0 < process.size);
         let shape = Shape {
             rank,
             size: group.size(),
             remote_size: remote.as_ref().map(|it| it.size()),
-            crowded,
+            oversubscribed,
             hosts: group.hosts().cloned(),
         };
-        let peers = remote.as_ref().unwrap_or(&group).roster.clone();
+        let peers = remote.as_ref().unwrap_or(&group).rank_map.clone();
         let watch = (!peers.is_below(process.size)).then(|| process.engine().watch(context, peers.clone()));
         Self {
             process,

@@ -92,7 +92,7 @@ impl Comm {
     /// Its members, of either group, that are of other jobs.
     fn partners(&self) -> impl Iterator<Item = Partner> {
         let ranks = self.process.size;
-        let groups = self.remote.iter().chain([&self.group]).filter(move |it| !it.roster.is_below(ranks));
+        let groups = self.remote.iter().chain([&self.group]).filter(move |it| !it.rank_map.is_below(ranks));
         let foreigners = groups.flat_map(|group| group.peers()).filter(move |peer| peer.0 >= ranks);
         foreigners.map(|peer| Partner { peer, _job: self.process.job_ref(peer), origin: self.origin })
     }

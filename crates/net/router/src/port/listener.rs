@@ -72,8 +72,8 @@ impl Port {
             if sockets[silent.len()].revents().contains(PollFlags::HUP) {
                 return Err(io::Error::other("the port has been closed"));
             }
-            let speaker = sockets.iter().position(|socket| !socket.revents().is_empty());
-            let client: Option<OwnedFd> = if let Some(caller) = speaker.and_then(|place| silent.remove(place))
+            let leader = sockets.iter().position(|socket| !socket.revents().is_empty());
+            let client: Option<OwnedFd> = if let Some(caller) = leader.and_then(|place| silent.remove(place))
             {
                 self.knows_secret(&caller).then(|| caller.into())
             } else if let Some((who, stream)) = self.gate.take_news() {

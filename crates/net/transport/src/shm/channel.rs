@@ -52,7 +52,7 @@ impl Geometry {
     fn of(segment: &Segment) -> Self {
         // The shuttles take as much again. Where ranks take turns, a ring is never written and read at once,
         // and a small one stays in the cache.
-        let budget = if segment.is_crowded() { 1 << 20 } else { 4 << 20 };
+        let budget = if segment.is_oversubscribed() { 1 << 20 } else { 4 << 20 };
         let bytes = (budget / segment.residents().next_power_of_two()).clamp(4 * SHORT as u32, 512 << 10);
         Self { slots: (bytes >> 10).max(64), bytes }
     }

@@ -6,7 +6,7 @@ use std::thread::available_parallelism;
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu};
 
-/// The union of the ranks' affinities, so that ranks pinned to a core each do not look crowded.
+/// The union of the ranks' affinities, so that ranks pinned to a core each do not look oversubscribed.
 #[repr(C)]
 pub struct Cores {
     allowed: [AtomicU64; CpuSet::MAX_CPU / 64],

@@ -97,13 +97,16 @@ impl Newcomer {
 impl SharedMemory {
     /// Decides how to wait, before the first wait for another process. Where it has a core, a waiting process looks `spins` times.
     pub fn settle(&mut self, spins: u32) {
-        (self.policy, self.spins) = (policy(self.is_crowded(), spins), spins);
+        (self.policy, self.spins) = (policy(self.is_oversubscribed(), spins), spins);
         if self.home.ranks() > 1 {
             // SAFETY: the home segment is immortal.
             let cores = unsafe { &*std::ptr::from_ref(self.home.cores()) };
             // Where ranks must share cores, neighbours do, since they are the likeliest to talk.
             let place = self.resident * cores.count().min(self.home.residents()) / self.home.residents();
-            seat::sit_down(place + (self.me.job.0 >> 48) as u32, (!self.is_crowded()).then_some(cores));
+            seat::sit_down(
+                place + (self.me.job.0 >> 48) as u32,
+                (!self.is_oversubscribed()).then_some(cores),
+            );
         }
     }
 
@@ -118,8 +121,8 @@ impl SharedMemory {
     }
 
     /// Whether this process's own job has more ranks on this host than cores. All of those agree on this.
-    pub fn is_crowded(&self) -> bool {
-        self.home.is_crowded()
+    pub fn is_oversubscribed(&self) -> bool {
+        self.home.is_oversubscribed()
     }
 
     /// Whether all of the job's ranks on this host have entered this segment.

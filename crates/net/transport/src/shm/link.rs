@@ -43,7 +43,7 @@ impl Link {
     pub fn open(&mut self, outbound: Outbound, segment: Rc<Segment>, rank: u32) {
         self.shuttles.splice(..0, outbound.shuttles().map(Shuttle::new));
         let inbox = ptr::from_ref(segment.inbox(rank));
-        let stores = (!segment.is_crowded()).then(Stores::default);
+        let stores = (!segment.is_oversubscribed()).then(Stores::default);
         self.route = Some(Route {
             outbound,
             stores,

@@ -64,8 +64,8 @@ pub struct SharedMemory {
 }
 
 /// With more ranks than cores, spinning only keeps the awaited rank from running.
-fn policy(crowded: bool, spins: u32) -> Policy {
-    let (spins, yields) = if crowded { (0, 64) } else { (spins, 4000) };
+fn policy(oversubscribed: bool, spins: u32) -> Policy {
+    let (spins, yields) = if oversubscribed { (0, 64) } else { (spins, 4000) };
     Policy { short: SHORT, spins, yields }
 }
 

@@ -8,7 +8,7 @@ use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity}
 
 use super::cores::{Cores, members};
 
-/// A crowded rank goes back to its core after so many yields: often enough to undo chance, and too seldom to keep the
+/// An oversubscribed rank goes back to its core after so many yields: often enough to undo chance, and too seldom to keep the
 /// scheduler from balancing ranks that compute.
 const YIELDS_PER_RETURN: u32 = 512;
 

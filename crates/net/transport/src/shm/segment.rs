@@ -28,7 +28,7 @@ struct Preamble {
     residents: AtomicU32,
     /// How many of the residents have come.
     arrivals: AtomicU32,
-    /// 0 until it is first asked whether they are crowded. Then 1 if they are not, and 2 if they are.
+    /// 0 until it is first asked whether they are oversubscribed. Then 1 if they are not, and 2 if they are.
     crowding: AtomicU32,
     /// That of the resident who made it, and whether any has another, for want of a common network namespace.
     machine: AtomicU64,
@@ -134,7 +134,7 @@ impl Segment {
     }
 
     /// Whether the residents outnumber their cores. All must agree on this, so the first answer stands.
-    pub fn is_crowded(&self) -> bool {
+    pub fn is_oversubscribed(&self) -> bool {
         let crowding = &self.preamble().crowding;
         if crowding.load(Relaxed) == 0 {
             if !self.is_full() {
