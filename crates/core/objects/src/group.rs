@@ -28,7 +28,7 @@ pub struct Group {
     pub(crate) rank_map: RankMap,
     /// Keeps its members' peer numbers from being used again, if any is of another job.
     _jobs: FxHashSet<JobRef>,
-    /// The inverse of a listed rank_map, made on first use.
+    /// The inverse of a listed rank map, made on first use.
     ranks: OnceCell<FxHashMap<Peer, u32>>,
     hosts: OnceCell<Option<Rc<Hosts>>>,
     /// The number that the user knows it by. The C interface sets it.
@@ -102,7 +102,7 @@ impl Group {
 
     /// A process's rank, if it is a member.
     pub fn rank_of(&self, peer: Peer) -> Option<u32> {
-        match self.roster {
+        match self.rank_map {
             RankMap::Range { first, stride, len } => {
                 let distance = peer.0.checked_sub(first)?;
                 Some(distance / stride).filter(|&rank| rank < len && distance % stride == 0)

@@ -109,7 +109,7 @@ impl Program {
             6 => self.cancel(rank),
             7 => self.abandon(rank),
             8 => self.start_collective(rank),
-            _ => _ = self.do_chore(rank),
+            _ => _ = self.call_user_op(rank),
         }
         self.reap(rank);
     }
@@ -248,14 +248,14 @@ impl Program {
         }
     }
 
-    /// Other calls come between taking a call and finishing it, as they do from other threads.
+    /// Other calls come between taking the call of a user's operation and finishing it, as they do from other threads.
     fn progress(&mut self, rank: usize) -> bool {
         let moved = self.engines[rank].progress();
         self.ranks[rank].user_op_calls.extend(std::iter::from_fn(|| self.engines[rank].take_user_op_call()));
         moved
     }
 
-    fn do_chore(&mut self, rank: usize) -> bool {
+    fn call_user_op(&mut self, rank: usize) -> bool {
         let Some(call) = pick(&mut self.rng, &mut self.ranks[rank].user_op_calls) else { return false };
         call.perform();
         self.engines[rank].finish_user_op_call(call);
@@ -294,7 +294,10 @@ impl Program {
         self.now += 1;
         let delays = std::mem::take(&mut self.network.borrow_mut().delays);
         let everyone = 0..self.ranks.len();
-        while everyone.clone().fold(false, |moved, rank| self.progress(rank) | self.do_chore(rank) | moved) {}
+        while everyone
+            .clone()
+            .fold(false, |moved, rank| self.progress(rank) | self.call_user_op(rank) | moved)
+        {}
         assert!(self.network.borrow().is_empty());
         self.network.borrow_mut().delays = delays;
         for me in everyone {
