@@ -4,6 +4,8 @@
 
 pub mod cpu;
 mod host;
+pub mod poll;
+pub mod socket;
 mod stdio;
 pub mod thread;
 mod time;
