@@ -52,7 +52,7 @@ pub struct Findings {
 
 fn place(resolver: &mut Resolver, site: Option<&CallSite>) -> Place {
     let place = match site {
-        Some(CallSite::Compiled(trail)) => resolver.place(trail),
+        Some(CallSite::Compiled(call_stack)) => resolver.place(call_stack),
         Some(CallSite::Script(place)) => place.clone(),
         None => Place::default(),
     };

@@ -1,11 +1,11 @@
-//! Putting the ranks' statements together: who holds up a collective or a lock, and which messages nearly fit.
+//! Putting the ranks' snapshots together: who holds up a collective or a lock, and which messages nearly fit.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 use tutti_site::Place;
 
-use crate::{Doubt, Kind, Label, Message, Need, Object, Span, Statement, Wait};
+use crate::{Exemption, Kind, Label, Message, Need, Object, Snapshot, Span, Wait};
 
 /// The most near misses that are told of one rank.
 const NEAR_MISSES: usize = 3;
@@ -16,18 +16,18 @@ const SERIES: u32 = 3;
 
 /// Why there is a report, from the least grave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Occasion {
+pub enum ReportKind {
     /// The user has asked.
-    Picture,
+    Status,
     /// The job would be ended, but for this.
-    Warning(Doubt),
+    Warning(Exemption),
     /// The job is ended.
     Deadlock,
 }
 
 /// What is known of a rank.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Standing {
+pub enum RankState {
     /// It has not initialized MPI.
     Starting,
     /// It computes, sleeps, polls, or waits only briefly.
@@ -35,7 +35,7 @@ pub enum Standing {
     /// It has been stopped by a signal or a debugger.
     Stopped,
     /// It has waited for a while.
-    Waiting(Box<Statement>),
+    Waiting(Box<Snapshot>),
     /// It has finalized MPI, and still runs.
     Finalized,
     /// It is gone.
@@ -45,21 +45,21 @@ pub enum Standing {
 /// A rank as the launcher knows it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[expect(missing_docs)]
-pub struct Witness {
+pub struct RankEntry {
     /// The job of the command line is 0, and spawned jobs count from 1.
     pub job: u32,
     pub rank: u32,
     pub host: String,
-    pub standing: Standing,
+    pub rank_state: RankState,
 }
 
 /// All that a report is made from.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[expect(missing_docs)]
-pub struct Evidence {
-    pub occasion: Occasion,
+pub struct JobSnapshot {
+    pub kind: ReportKind,
     /// All ranks of the jobs that run, in order.
-    pub witnesses: Vec<Witness>,
+    pub ranks: Vec<RankEntry>,
 }
 
 /// Ranks by their launcher's number for their job, if it has one.
@@ -69,9 +69,10 @@ pub(crate) type Ranks = Span<Option<u32>>;
 #[derive(Serialize)]
 pub struct Report {
     #[serde(skip)]
-    pub(crate) occasion: Occasion,
+    pub(crate) kind: ReportKind,
     verdict: &'static str,
-    doubt: Option<Doubt>,
+    #[serde(rename = "doubt")]
+    exemption: Option<Exemption>,
     pub(crate) simulated_seconds: Option<f64>,
     pub(crate) ranks: Vec<Rank>,
 }
@@ -133,40 +134,40 @@ pub(crate) struct NearMiss {
     pub differs: &'static str,
 }
 
-impl Evidence {
+impl JobSnapshot {
     /// The calls and places in it, which tell a new situation from one that merely comes again.
     pub fn sites(&self) -> BTreeSet<(Option<String>, Place)> {
-        let waits = self.statements().flat_map(|(_, statement)| &statement.waits);
+        let waits = self.snapshots().flat_map(|(_, snapshot)| &snapshot.waits);
         waits.map(|wait| (wait.call.clone(), wait.place.clone())).collect()
     }
 
     /// The report.
     pub fn report(&self) -> Report {
         let mut inquiry = Inquiry::new(self);
-        let (verdict, doubt) = match self.occasion {
-            Occasion::Deadlock => ("deadlock", None),
-            Occasion::Warning(doubt) => ("warning", Some(doubt)),
-            Occasion::Picture => ("none", None),
+        let (verdict, exemption) = match self.kind {
+            ReportKind::Deadlock => ("deadlock", None),
+            ReportKind::Warning(exemption) => ("warning", Some(exemption)),
+            ReportKind::Status => ("none", None),
         };
         Report {
-            occasion: self.occasion,
+            kind: self.kind,
             verdict,
-            doubt,
+            exemption,
             simulated_seconds: inquiry.simulated_seconds,
-            ranks: self.witnesses.iter().map(|witness| inquiry.rank(witness)).collect(),
+            ranks: self.ranks.iter().map(|entry| inquiry.rank(entry)).collect(),
         }
     }
 
-    fn statements(&self) -> impl Iterator<Item = (&Witness, &Statement)> {
-        self.witnesses.iter().filter_map(|witness| match &witness.standing {
-            Standing::Waiting(statement) => Some((witness, &**statement)),
+    fn snapshots(&self) -> impl Iterator<Item = (&RankEntry, &Snapshot)> {
+        self.ranks.iter().filter_map(|entry| match &entry.rank_state {
+            RankState::Waiting(snapshot) => Some((entry, &**snapshot)),
             _ => None,
         })
     }
 }
 
-fn needs(statement: &Statement) -> impl Iterator<Item = &Need> {
-    statement.waits.iter().flat_map(|wait| &wait.needs)
+fn needs(snapshot: &Snapshot) -> impl Iterator<Item = &Need> {
+    snapshot.waits.iter().flat_map(|wait| &wait.needs)
 }
 
 /// A context, a tag and the members.
@@ -177,7 +178,7 @@ type Collective<'a> = (u64, Option<u32>, &'a [Span]);
 struct Inquiry<'a> {
     simulated_seconds: Option<f64>,
     jobs: HashMap<u64, u32>,
-    statements: BTreeMap<(u64, u32), &'a Statement>,
+    snapshots: BTreeMap<(u64, u32), &'a Snapshot>,
     /// By context and sender, the unmatched messages and who has them.
     strays: HashMap<(u64, Span), Vec<(Span, &'a Message)>>,
     /// By context and target.
@@ -188,44 +189,44 @@ struct Inquiry<'a> {
 }
 
 impl<'a> Inquiry<'a> {
-    fn new(evidence: &'a Evidence) -> Self {
-        let simulated_seconds = evidence.statements().find_map(|(_, it)| Some(it.standstill.as_ref()?.0));
+    fn new(job_snapshot: &'a JobSnapshot) -> Self {
+        let simulated_seconds = job_snapshot.snapshots().find_map(|(_, it)| Some(it.standstill.as_ref()?.0));
         let mut it = Self { simulated_seconds, ..Self::default() };
-        for (&Witness { job, rank, .. }, statement) in evidence.statements() {
-            it.jobs.insert(statement.job, job);
-            it.statements.insert((statement.job, rank), statement);
-            for message in &statement.unmatched {
+        for (&RankEntry { job, rank, .. }, snapshot) in job_snapshot.snapshots() {
+            it.jobs.insert(snapshot.job, job);
+            it.snapshots.insert((snapshot.job, rank), snapshot);
+            for message in &snapshot.unmatched {
                 let strays = it.strays.entry((message.object.context, message.from)).or_default();
-                strays.push((Span::one(statement.job, rank), message));
+                strays.push((Span::one(snapshot.job, rank), message));
             }
-            for &lock in &statement.locks {
-                it.holders.entry(lock).or_default().push((statement.job, rank));
+            for &lock in &snapshot.locks {
+                it.holders.entry(lock).or_default().push((snapshot.job, rank));
             }
         }
         it
     }
 
-    fn rank(&mut self, Witness { job, rank, host, standing }: &'a Witness) -> Rank {
-        let (state, statement) = match standing {
-            Standing::Starting => (State::Starting, None),
-            Standing::Running => (State::Running, None),
-            Standing::Stopped => (State::Stopped, None),
-            Standing::Waiting(statement) => (State::Waiting, Some(&**statement)),
-            Standing::Finalized => (State::Finalized, None),
-            Standing::Exited => (State::Exited, None),
+    fn rank(&mut self, RankEntry { job, rank, host, rank_state }: &'a RankEntry) -> Rank {
+        let (state, snapshot) = match rank_state {
+            RankState::Starting => (State::Starting, None),
+            RankState::Running => (State::Running, None),
+            RankState::Stopped => (State::Stopped, None),
+            RankState::Waiting(snapshot) => (State::Waiting, Some(&**snapshot)),
+            RankState::Finalized => (State::Finalized, None),
+            RankState::Exited => (State::Exited, None),
         };
         Rank {
             job: *job,
             rank: *rank,
-            host: match statement.and_then(|it| it.standstill.as_ref()) {
+            host: match snapshot.and_then(|it| it.standstill.as_ref()) {
                 Some((_, host)) => Some(host.clone()),
                 None => self.simulated_seconds.is_none().then(|| host.clone()),
             },
             state,
-            waits: statement.iter().flat_map(|it| &it.waits).map(|wait| self.call(wait)).collect(),
-            other_threads: statement.map_or(0, |it| it.free_threads),
-            unmatched_messages: statement.map_or(0, |it| it.unmatched_count),
-            near_misses: statement.map(|it| self.near_misses(*rank, it)).unwrap_or_default(),
+            waits: snapshot.iter().flat_map(|it| &it.waits).map(|wait| self.call(wait)).collect(),
+            other_threads: snapshot.map_or(0, |it| it.free_threads),
+            unmatched_messages: snapshot.map_or(0, |it| it.unmatched_count),
+            near_misses: snapshot.map(|it| self.near_misses(*rank, it)).unwrap_or_default(),
         }
     }
 
@@ -269,20 +270,20 @@ impl<'a> Inquiry<'a> {
             (other.kind, other.tag) == (need.kind, need.tag)
                 && other.object.as_ref().map_or(0, |object| object.context) == context
         };
-        let has_come = |statement: &&Statement| {
-            let next = statement.next_collectives.iter().find(|next| next.0 == context).zip(need.tag);
-            needs(statement).any(is_same)
+        let has_come = |snapshot: &&Snapshot| {
+            let next = snapshot.next_collectives.iter().find(|next| next.0 == context).zip(need.tag);
+            needs(snapshot).any(is_same)
                 || next.is_some_and(|((_, next), tag)| next.get((tag >> NUMBER_BITS) as usize) > Some(&tag))
         };
         let members = members.iter().flat_map(Span::ranks);
         let absent =
-            self.known(&Span::cover(members.filter(|it| !self.statements.get(it).is_some_and(has_come))));
+            self.known(&Span::cover(members.filter(|it| !self.snapshots.get(it).is_some_and(has_come))));
         self.absent.entry(key).or_insert(absent).clone()
     }
 
-    fn near_misses(&mut self, rank: u32, statement: &'a Statement) -> Vec<NearMiss> {
-        let (me, mut found) = (Span::one(statement.job, rank), Vec::new());
-        for need in needs(statement) {
+    fn near_misses(&mut self, rank: u32, snapshot: &'a Snapshot) -> Vec<NearMiss> {
+        let (me, mut found) = (Span::one(snapshot.job, rank), Vec::new());
+        for need in needs(snapshot) {
             let differs = |message| match need.misfits(message)? {
                 [false, false, false] => Some("destination"),
                 [true, false, false] => Some("sender"),
@@ -290,7 +291,7 @@ impl<'a> Inquiry<'a> {
                 [false, false, true] => Some("communicator"),
                 _ => None,
             };
-            let own = statement.unmatched.iter().filter_map(|message| Some((me, message, differs(message)?)));
+            let own = snapshot.unmatched.iter().filter_map(|message| Some((me, message, differs(message)?)));
             found.extend(own.filter(|it| it.2 != "destination"));
             let key =
                 need.object.as_ref().zip(need.peers.first()).map(|(object, &from)| (object.context, from));

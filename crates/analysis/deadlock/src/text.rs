@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::fmt;
 
+use crate::detector::PATIENCE;
 use crate::grouping::{Group, Piece, Row, group, list};
-use crate::judge::PATIENCE;
 use crate::report::{Call, NearMiss, Rank, Ranks, State, Want};
-use crate::{Doubt, Kind, Occasion, Report};
+use crate::{Exemption, Kind, Report, ReportKind};
 
 /// The most lines for what the ranks do,
 const DOING_LINES: usize = 28;
@@ -213,25 +213,25 @@ fn section(f: &mut fmt::Formatter<'_>, rows: &[Row], limit: usize) -> Result<[bo
 
 impl Report {
     fn headline(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let doubt = match (self.occasion, self.simulated_seconds) {
-            (Occasion::Picture, _) => return f.write_str("what the ranks are doing"),
-            (Occasion::Deadlock, None) => return f.write_str("deadlock: no rank can ever go on"),
-            (Occasion::Deadlock, Some(seconds)) => {
+        let exemption = match (self.kind, self.simulated_seconds) {
+            (ReportKind::Status, _) => return f.write_str("what the ranks are doing"),
+            (ReportKind::Deadlock, None) => return f.write_str("deadlock: no rank can ever go on"),
+            (ReportKind::Deadlock, Some(seconds)) => {
                 return write!(f, "deadlock at {seconds:.9} s of simulated time: no rank can ever go on");
             }
-            (Occasion::Warning(doubt), _) => doubt,
+            (ReportKind::Warning(exemption), _) => exemption,
         };
         write!(
             f,
             "warning: possible deadlock: all ranks have waited for {} s, but the job is not ended, as ",
             PATIENCE.as_secs()
         )?;
-        f.write_str(match doubt {
-            Doubt::Setting => "TUTTI_DEADLOCK is warn",
-            Doubt::Debugger => "a debugger is attached",
-            Doubt::Timer => "a timer is set",
-            Doubt::GeneralizedRequest => "a generalized request may yet be completed",
-            Doubt::Threads => "other threads may yet call MPI",
+        f.write_str(match exemption {
+            Exemption::Setting => "TUTTI_DEADLOCK is warn",
+            Exemption::Debugger => "a debugger is attached",
+            Exemption::Timer => "a timer is set",
+            Exemption::GeneralizedRequest => "a generalized request may yet be completed",
+            Exemption::Threads => "other threads may yet call MPI",
         })
     }
 }

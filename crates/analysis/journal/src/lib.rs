@@ -15,7 +15,7 @@
 //! order, but those of different processes interleave anyhow, so a receive may come before its send. A process is
 //! recorded from the end of its `MPI_Init`. `MPI_Wtime`, `MPI_Abort`, conversions of handles and `MPI_T_*` never are.
 //!
-//! | With the [wish](Wishes) | A tool gets |
+//! | With the [wish](Recording) | A tool gets |
 //! |---|---|
 //! | Any | [`Record::Hello`] first, and [`Totals`] last |
 //! | `trace` or `check` | Every operation and its [`Completion`], and so [`Message`]s; communicators |
@@ -46,7 +46,7 @@ pub mod routine;
 pub use clock::{monotonic, ticks};
 pub use comm::{Comm, CommId, Members, ProcessId};
 pub use matcher::{End, Matcher, Message, Paired, Unpaired};
-pub use page::{Drain, Total, Totals, Wishes, Writer};
+pub use page::{Drain, Recording, Total, Totals, Writer};
 pub use reader::{Delivery, Process, Processes, Reader, Tool, read};
 pub use record::*;
 pub use routine::Routine;

@@ -20,7 +20,7 @@ const RING: usize = 256 << 10;
 
 /// What the tools want to hear of, beyond the totals that they always get.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Wishes {
+pub struct Recording {
     /// Calls and operations.
     pub trace: bool,
     /// Operations, and all that the checker needs.
@@ -29,7 +29,7 @@ pub struct Wishes {
     pub seed: Option<u64>,
 }
 
-impl Wishes {
+impl Recording {
     /// Whether records keep coming after the first.
     #[inline]
     pub fn has_operations(&self) -> bool {
@@ -66,7 +66,7 @@ struct Counter {
 #[repr(C, align(128))]
 struct Apart<T>(T);
 
-/// All zeros at first. The agent writes the wishes, `zero` and `taken`, and the rank all else.
+/// All zeros at first. The agent writes the recording options, `zero` and `taken`, and the rank all else.
 #[repr(C)]
 struct Page {
     trace: AtomicBool,
@@ -130,13 +130,13 @@ impl Writer {
         Ok((Self { page: Mapping::new(&file)?, encoded: Vec::new() }, file.into()))
     }
 
-    /// Starts the counting at a tick, once there is a drain, and gives the wishes.
-    pub fn start(&self, tick: u64, is_virtual: bool) -> Wishes {
+    /// Starts the counting at a tick, once there is a drain, and gives the recording options.
+    pub fn start(&self, tick: u64, is_virtual: bool) -> Recording {
         let page = &*self.page;
         page.is_virtual.store(is_virtual.into(), Relaxed);
         [&page.first_tick, &page.last_tick].into_iter().for_each(|it| it.store(tick, Relaxed));
         let [trace, check, has_seed] = [&page.trace, &page.check, &page.has_seed].map(|it| it.load(Relaxed));
-        Wishes { trace, check, seed: has_seed.then(|| page.seed.load(Relaxed)) }
+        Recording { trace, check, seed: has_seed.then(|| page.seed.load(Relaxed)) }
     }
 
     /// The real time, as records have it.
@@ -196,12 +196,12 @@ impl Drain {
     pub const CAPACITY: usize = RING;
 
     /// `zero` is what this host's monotonic clock read at the launch.
-    pub fn new(descriptor: OwnedFd, wishes: Wishes, zero: i64) -> io::Result<Self> {
+    pub fn new(descriptor: OwnedFd, recording: Recording, zero: i64) -> io::Result<Self> {
         let page = Mapping::new(&descriptor.into())?;
-        page.trace.store(wishes.trace, Relaxed);
-        page.check.store(wishes.check, Relaxed);
-        page.has_seed.store(wishes.seed.is_some(), Relaxed);
-        page.seed.store(wishes.seed.unwrap_or(0), Relaxed);
+        page.trace.store(recording.trace, Relaxed);
+        page.check.store(recording.check, Relaxed);
+        page.has_seed.store(recording.seed.is_some(), Relaxed);
+        page.seed.store(recording.seed.unwrap_or(0), Relaxed);
         page.zero.store(zero, Relaxed);
         Ok(Self { page, taken: 0, since: (ticks(), monotonic()) })
     }

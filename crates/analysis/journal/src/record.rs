@@ -1,7 +1,7 @@
 //! What a process writes.
 
 use serde::{Deserialize, Serialize};
-use tutti_site::{Place, Trail};
+use tutti_site::{CallStack, Place};
 
 use crate::{Comm, ProcessId, Routine};
 
@@ -57,7 +57,7 @@ pub enum Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum CallSite {
     /// Its debug information has the line.
-    Compiled(Trail),
+    Compiled(CallStack),
     /// Its interpreter has told the line.
     Script(Place),
 }

@@ -1,7 +1,7 @@
-//! Where a program called MPI: a [`Site`] within the process, and a [`Trail`] to send to another.
+//! Where a program called MPI: a [`Site`] within the process, and a [`CallStack`] to send to another.
 //!
 //! Both are only return addresses. This crate never reads a file, so the library stays free of a DWARF reader:
-//! `tutti-lines` turns a trail into a [`Place`], in the launcher.
+//! `tutti-lines` turns a call stack into a [`Place`], in the launcher.
 
 #![deny(unsafe_code)]
 
@@ -37,7 +37,7 @@ pub struct Site(SmallVec<[usize; NEAR]>);
 
 /// A site in a form that means the same to any process of the host.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Trail {
+pub struct CallStack {
     /// Innermost first.
     pub frames: Vec<Frame>,
     /// Whether the first of them are Tutti's own, since it is built into the program.
@@ -75,13 +75,13 @@ impl Site {
     }
 
     /// Finds the file of each frame. Code that is in none, such as a JIT compiler's, is left out.
-    pub fn trail(&self) -> Trail {
+    pub fn call_stack(&self) -> CallStack {
         let modules = modules::loaded();
         let frame = |&address: &usize| {
             let module = modules.iter().find(|module| module.span.contains(&address))?;
             Some(Frame { module: module.path(), offset: address.wrapping_sub(module.bias) as u64 })
         };
-        Trail {
+        CallStack {
             frames: self.0.iter().filter_map(frame).collect(),
             starts_in_library: modules::own().is_built_in,
         }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Trail;
+use crate::CallStack;
 
 /// Where a call is. It prints as `ring.c:12 (main)`, else `main+0x4f`, else `a.out+0x11c9`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -38,7 +38,7 @@ impl fmt::Display for Place {
     }
 }
 
-impl Trail {
+impl CallStack {
     /// As much of its place as can be told without reading a file.
     pub fn bare_place(&self) -> Place {
         let Some(frame) = self.frames.first().filter(|_| !self.starts_in_library) else {

@@ -1,6 +1,6 @@
 //! What a message is matched by.
 
-use tutti_transport::courier::{Label, Wish};
+use tutti_transport::simulated::{Label, PostedReceive};
 
 /// A space of messages that no other can be mistaken for. Contexts are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,7 +43,7 @@ pub struct Pattern {
     tag: u32,
 }
 
-const ANY: u32 = Wish::ANY;
+const ANY: u32 = PostedReceive::ANY;
 
 /// A pattern's shape says which of its two fields are wildcards.
 pub(crate) const SHAPES: usize = 4;

@@ -4,7 +4,7 @@
 //! the operating system, and never calls a user's code: a user's reduction is handed back as a [`UserOpCall`].
 //!
 //! A short message is sent at once (`send`, `receive`). A long one is offered, and moves when a receive has
-//! matched it (`rendezvous`, `streams`, `single_copy`). On a simulated network each is a `parcel`.
+//! matched it (`rendezvous`, `streams`, `single_copy`). On a simulated network they go through `simulated`.
 //! Nothing happens except inside [`Engine::progress`] and the calls that start work.
 
 #![deny(unsafe_code)]
@@ -19,7 +19,6 @@ mod link;
 mod observe;
 mod op;
 mod ops;
-mod parcel;
 mod pending;
 mod posted;
 #[expect(unsafe_code)]
@@ -34,6 +33,7 @@ mod run;
 mod schedule;
 #[expect(unsafe_code)]
 mod send;
+mod simulated;
 #[expect(unsafe_code)]
 mod single_copy;
 #[expect(unsafe_code)]
@@ -97,8 +97,8 @@ pub struct Engine<T> {
     has_probed: bool,
     /// How many transfers must end before the caller has cause to wake from such a sleep, if it has said so.
     callers_quorum: Option<usize>,
-    /// The context and tag of the last collective that was rehearsed.
-    rehearsed: Option<(u64, u32)>,
+    /// The context and tag of the last collective that was simulated.
+    simulated_collective: Option<(u64, u32)>,
     no_yields_until: Duration,
     /// How many of the last yields in a row lost a time slice.
     long_yields: u8,
@@ -130,7 +130,7 @@ impl<T: Transport> Engine<T> {
             last_serial: Serial(0),
             has_probed: false,
             callers_quorum: None,
-            rehearsed: None,
+            simulated_collective: None,
             no_yields_until: Duration::ZERO,
             long_yields: 0,
             ends: Ends::default(),

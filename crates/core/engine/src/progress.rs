@@ -63,7 +63,7 @@ impl<T: Transport> Engine<T> {
             Packet::Help { serial, len, room } => self.on_help(from, serial, len, room),
             Packet::Pull { serial, len, is_held } => self.on_pull(from, serial, len, is_held),
             Packet::Data { serial, offset } => self.on_data(from, serial, offset, bytes),
-            Packet::Parcel { receive } => self.on_parcel(receive, bytes),
+            Packet::Simulated { receive } => self.on_simulated(receive, bytes),
             Packet::Taken { serial } => self.on_taken(from, serial),
             Packet::Cancel { serial } => self.on_cancel(from, serial),
             Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(serial, cancelled),

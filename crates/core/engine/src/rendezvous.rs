@@ -56,7 +56,7 @@ impl<T: Transport> Engine<T> {
                     format_args!("the collective has failed on rank {}: {}", envelope.source, class.text());
                 self.op(receive).outcome.error = Some(Error::new(class, message));
             }
-            (Remote::Parcel(_), _) => return self.claim_parcel(from, serial, receive),
+            (Remote::Simulated(_), _) => return self.claim_simulated(from, serial, receive),
             (Remote::Exposed(_, exposure), Some(into)) if len > 0 => {
                 // SAFETY: the bytes fit the receive buffer, which the operation keeps until it is settled.
                 if unsafe { self.transport.fetch(from, exposure, into, len, receive.0) } {

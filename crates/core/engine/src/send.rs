@@ -118,8 +118,8 @@ impl<T: Transport> Engine<T> {
         mode: Mode,
         copy: Option<Vec<u8>>,
     ) -> Sending {
-        if self.transport.courier().is_some() && !matches!(mode, Mode::Failure(_)) {
-            return self.send_parcel(to, envelope, data, mode);
+        if self.transport.simulated_network().is_some() && !matches!(mode, Mode::Failure(_)) {
+            return self.send_simulated(to, envelope, data, mode);
         }
         let len = data.len();
         if len <= self.transport.eager_limit(to) {

@@ -67,13 +67,13 @@ pub fn test<R>(host: &impl Host, mut ready: impl FnMut() -> Option<R>) -> Option
 
 /// Makes progress until `ready` gives a value.
 ///
-/// `vigil` is called before each sleep, when nothing has been found to do, with the time since which that has been so.
+/// `on_idle` is called before each sleep, when nothing has been found to do, with the time since which that has been so.
 /// If it returns `true`, the wait looks again instead.
 #[inline]
 pub fn wait<H: Host, R>(
     host: &H,
     mut ready: impl FnMut() -> Option<R>,
-    vigil: impl Fn(Duration) -> bool + Copy,
+    on_idle: impl Fn(Duration) -> bool + Copy,
 ) -> R {
     if let Some(value) = ready() {
         return value;
@@ -90,7 +90,7 @@ pub fn wait<H: Host, R>(
             host.with_engine(Engine::notice_ends_sometimes);
             host.pass_lock();
         } else {
-            idle.pause(host, bell, &policy, vigil);
+            idle.pause(host, bell, &policy, on_idle);
         }
     }
 }
@@ -113,7 +113,7 @@ impl Idle {
         host: &H,
         bell: <H::Transport as Transport>::Doorbell,
         policy: &Policy,
-        vigil: impl Fn(Duration) -> bool + Copy,
+        on_idle: impl Fn(Duration) -> bool + Copy,
     ) {
         if self.rounds < policy.spins {
             self.rounds += 1;
@@ -129,7 +129,7 @@ impl Idle {
             }
         } else {
             // Only a copy has its address taken, so that the original can stay in registers.
-            self.doze(host, bell, &{ vigil });
+            self.doze(host, bell, &{ on_idle });
         }
     }
 
@@ -139,10 +139,10 @@ impl Idle {
         &mut self,
         host: &H,
         bell: <H::Transport as Transport>::Doorbell,
-        vigil: &dyn Fn(Duration) -> bool,
+        on_idle: &dyn Fn(Duration) -> bool,
     ) {
         if host.with_engine(Engine::is_at_standstill) {
-            vigil(Duration::ZERO);
+            on_idle(Duration::ZERO);
         }
         if host.with_engine(Engine::sleep_virtually) {
             return;
@@ -155,7 +155,7 @@ impl Idle {
             }
             return;
         };
-        if self.since.is_some_and(|since| vigil(Duration::from_nanos(since.get()))) {
+        if self.since.is_some_and(|since| on_idle(Duration::from_nanos(since.get()))) {
             return;
         }
         let limit = if self.slept_on.replace(ticket) == Some(ticket) { LATER_SLEEP } else { FIRST_SLEEP };

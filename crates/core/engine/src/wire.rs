@@ -23,13 +23,13 @@ pub enum Remote {
     /// Nothing, since it could not produce the data.
     Failure(Class),
     /// So many bytes, which a simulated network holds.
-    Parcel(usize),
+    Simulated(usize),
 }
 
 impl Remote {
     pub fn len(self) -> usize {
         match self {
-            Self::Hidden(len) | Self::Exposed(len, _) | Self::Parcel(len) => len,
+            Self::Hidden(len) | Self::Exposed(len, _) | Self::Simulated(len) => len,
             Self::Failure(_) => 0,
         }
     }
@@ -39,7 +39,7 @@ impl Remote {
             Self::Hidden(len) => [0, len as u64, 0, 0],
             Self::Exposed(len, Exposure([first, second])) => [1, len as u64, first, second],
             Self::Failure(class) => [2, class as u64, 0, 0],
-            Self::Parcel(len) => [3, len as u64, 0, 0],
+            Self::Simulated(len) => [3, len as u64, 0, 0],
         }
     }
 
@@ -48,7 +48,7 @@ impl Remote {
             0 => Self::Hidden(len as usize),
             1 => Self::Exposed(len as usize, Exposure([first, second])),
             2 => Self::Failure(Class::ALL[len as usize]),
-            _ => Self::Parcel(len as usize),
+            _ => Self::Simulated(len as usize),
         }
     }
 }
@@ -80,7 +80,7 @@ pub enum Packet {
     /// The receiver holds too much, and wants only offers; or it has room again.
     Pause { paused: bool },
     /// A whole message has crossed a simulated network, as payload.
-    Parcel { receive: OpId },
+    Simulated { receive: OpId },
 }
 
 const EAGER: u32 = 0;
@@ -93,7 +93,7 @@ const TAKEN: u32 = 6;
 const CANCEL: u32 = 7;
 const CANCEL_REPLY: u32 = 8;
 const PAUSE: u32 = 9;
-const PARCEL: u32 = 10;
+const SIMULATED: u32 = 10;
 const HELP: u32 = 11;
 
 impl Packet {
@@ -120,7 +120,7 @@ impl Packet {
                 words(CANCEL_REPLY, cancelled.into(), [0, 0, serial.0, 0])
             }
             Self::Pause { paused } => words(PAUSE, paused.into(), [0; 4]),
-            Self::Parcel { receive } => words(PARCEL, 0, [0, 0, 0, receive.0]),
+            Self::Simulated { receive } => words(SIMULATED, 0, [0, 0, 0, receive.0]),
         }
     }
 
@@ -158,7 +158,7 @@ impl Packet {
             CANCEL => Self::Cancel { serial },
             CANCEL_REPLY => Self::CancelReply { serial, cancelled: wide != 0 },
             PAUSE => Self::Pause { paused: wide != 0 },
-            PARCEL => Self::Parcel { receive: OpId(last) },
+            SIMULATED => Self::Simulated { receive: OpId(last) },
             _ => panic!("a peer sent a frame of unknown kind {kind}"),
         }
     }

@@ -18,7 +18,7 @@ use std::{io, process};
 
 use libc::{F_GETLK, F_OFD_GETLK, F_OFD_SETLK, F_RDLCK, F_SETLK, F_UNLCK, F_WRLCK, c_int};
 use parking_lot::{Mutex, MutexGuard};
-use tutti_objects::{Haste, blocking};
+use tutti_objects::{ClockHold, blocking};
 
 const GUARDS: u64 = 1 << 62;
 
@@ -48,7 +48,7 @@ pub struct RangeLock<'a> {
     /// Why the file system has refused it.
     pub refusal: Option<io::Error>,
     _turn: MutexGuard<'a, ()>,
-    _haste: Option<Haste>,
+    _clock_hold: Option<ClockHold>,
 }
 
 /// What the kernel holds for a [`RangeLock`]. It changes while the library's lock is released.
@@ -143,9 +143,9 @@ fn poll<T>(mut attempt: impl FnMut(bool) -> io::Result<Option<T>> + Send) -> io:
 
 impl<'a> RangeLock<'a> {
     fn new(file: &'a File, turn: &'a Mutex<()>) -> Self {
-        let haste = Haste::begin();
+        let clock_hold = ClockHold::begin();
         let held = Held { file, range: None, bytes: None, upgraded: Vec::new() };
-        Self { held, refusal: None, _turn: blocking(|| turn.lock()), _haste: haste }
+        Self { held, refusal: None, _turn: blocking(|| turn.lock()), _clock_hold: clock_hold }
     }
 
     pub fn is_held(&self) -> bool {

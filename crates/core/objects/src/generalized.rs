@@ -28,14 +28,14 @@ pub struct Generalized {
 impl Generalized {
     /// `MPI_Grequest_start`
     pub fn new(process: &Process, callbacks: impl RequestCallbacks + 'static) -> Self {
-        process.vigil.generalized.update(|count| count + 1);
+        process.deadlock.generalized.update(|count| count + 1);
         Self { callbacks: Box::new(callbacks), complete: Cell::new(false), freed_early: Cell::new(false) }
     }
 
     /// `MPI_Grequest_complete`. Returns whether a free has been put off until now.
     pub fn complete(&self, process: &Process) -> Result<bool> {
         ensure!(!self.complete.replace(true), Request, "the request has already been declared complete");
-        process.vigil.generalized.update(|count| count - 1);
+        process.deadlock.generalized.update(|count| count - 1);
         process.wake_threads();
         Ok(self.freed_early.get())
     }

@@ -12,6 +12,7 @@ mod buffered;
 mod comm;
 #[expect(unsafe_code)]
 mod datatype;
+mod deadlock;
 mod errhandler;
 mod generalized;
 mod group;
@@ -33,7 +34,6 @@ mod session;
 mod simulated;
 mod status;
 pub mod topology;
-mod vigil;
 mod worker;
 
 pub use attributes::{CopyFunction, DeleteFunction, Keyval};
@@ -42,6 +42,7 @@ pub use comm::{
     Comm, Command, Message, PartitionedReceive, PartitionedSend, Series, Source, Spawned, SplitType,
 };
 pub use datatype::{Datatype, Origin};
+pub use deadlock::{Awaited, Handles};
 pub use errhandler::Errhandler;
 pub use generalized::{Generalized, RequestCallbacks};
 pub use group::{Comparison, Group};
@@ -52,9 +53,8 @@ pub use op::{Binder, Op, TypedOp};
 pub use process::{Process, Service};
 pub use request::{Activity, Persistent, Request, Task};
 pub use session::{Session, ThreadLevel};
-pub use simulated::{Haste, virtual_clock};
+pub use simulated::{ClockHold, virtual_clock};
 pub use status::{Field, Status};
 pub use tutti_deadlock::{Kind as NeedKind, Label};
-pub use tutti_transport::courier::Poll;
-pub use vigil::{Awaited, Handles};
+pub use tutti_transport::simulated::Poll;
 pub use worker::{Submitted, Worker, blocking};

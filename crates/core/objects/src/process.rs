@@ -12,9 +12,9 @@ use tutti_router::Network;
 use tutti_settings::Settings;
 use tutti_transport::{Doorbell, Peer, Transport};
 
+use crate::deadlock::DeadlockState;
 use crate::ports::Ports;
 use crate::progress_thread::{self, ProgressThread};
-use crate::vigil::Vigil;
 use crate::{Activity, Awaited, BufferSlot, NeedKind, Poll, Status, lock, virtual_clock};
 
 /// In a simulation of more ranks, a thread for each would come near the host's limit of tasks.
@@ -61,7 +61,7 @@ pub struct Process {
     pub(crate) ports: RefCell<Ports>,
     services: RefCell<Vec<Rc<dyn Service>>>,
     pub(crate) progress_thread: ProgressThread,
-    pub(crate) vigil: Vigil,
+    pub(crate) deadlock: DeadlockState,
 }
 
 impl Process {
@@ -91,7 +91,7 @@ impl Process {
             ports: RefCell::default(),
             services: RefCell::default(),
             progress_thread: ProgressThread::default(),
-            vigil: Vigil::default(),
+            deadlock: DeadlockState::default(),
         }));
         process.follow_virtual_clock();
         Ok(process)
@@ -100,7 +100,7 @@ impl Process {
     /// Whether any of its sessions has been granted `MPI_THREAD_MULTIPLE`.
     #[inline]
     pub fn has_granted_threads(&self) -> bool {
-        self.vigil.has_granted_threads.get()
+        self.deadlock.has_granted_threads.get()
     }
 
     /// This process as a peer.
@@ -127,7 +127,7 @@ impl Process {
         awaited: impl Fn() -> Vec<Awaited> + Copy,
         ready: impl FnMut() -> Option<R>,
     ) -> R {
-        tutti_engine::wait(self, ready, move |since| self.keep_vigil(since, &awaited))
+        tutti_engine::wait(self, ready, move |since| self.answer_probes(since, &awaited))
     }
 
     /// Makes progress until `ready` holds.
@@ -149,9 +149,9 @@ impl Process {
             let _ = done.send(work());
             bell.ring();
         })?;
-        self.vigil.outside.update(|count| count + 1);
+        self.deadlock.outside.update(|count| count + 1);
         let result = self.wait_for(|| Awaited::plain(NeedKind::Connection), || result.try_recv().ok());
-        self.vigil.outside.update(|count| count - 1);
+        self.deadlock.outside.update(|count| count - 1);
         let _ = lock::unlocked(|| thread.join());
         result
     }
@@ -191,7 +191,7 @@ impl Process {
 
     /// Tells this process's other threads that something they may wait for has happened.
     pub fn wake_threads(&self) {
-        self.vigil.stirs.update(|count| count + 1);
+        self.deadlock.local_events.update(|count| count + 1);
         self.engine().transport().doorbell().ring();
     }
 
@@ -245,7 +245,7 @@ impl Process {
     pub(crate) fn session_opened(&self) -> Result {
         if self.has_finished.take() {
             self.job.borrow_mut().resume()?;
-            self.vigil.is_known.set(false);
+            self.deadlock.is_known.set(false);
         }
         if self.open_sessions.replace(self.open_sessions() + 1) == 0 {
             self.engine().transport().set_finished(false);
@@ -261,7 +261,7 @@ impl Process {
         if self.open_sessions() == 1 {
             self.buffer.close(self)?;
             // A write whose request was freed may still be under way.
-            self.wait_until(|| self.vigil.outside.get() == 0);
+            self.wait_until(|| self.deadlock.outside.get() == 0);
             self.flush();
             self.stop_progress_thread();
         }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use bstr::BStr;
 use rustc_hash::FxHashSet;
 use tutti_error::{Result, bail};
-use tutti_transport::courier::Alarm;
+use tutti_transport::simulated::Alarm;
 
 use crate::buffered::Outbox;
 use crate::comm::parting::Partner;
@@ -76,7 +76,7 @@ impl Session {
         let wish = |key| hints.hint::<String>(key).or_else(|| launched.hint(key)).unwrap_or_default();
         process.session_opened()?;
         let thread_level = ThreadLevel::named(&wish("thread_level")).unwrap_or(ThreadLevel::Multiple);
-        process.vigil.has_granted_threads.update(|has| has || thread_level == ThreadLevel::Multiple);
+        process.deadlock.has_granted_threads.update(|has| has || thread_level == ThreadLevel::Multiple);
         Ok(Rc::new(Self {
             identity: Identity::new(ObjectKind::Session, errhandler),
             process,

@@ -12,15 +12,15 @@ use tutti_engine::{OpId, Patience, Schedule, Started};
 use tutti_error::{Result, ensure};
 pub use tutti_sim_rank::clock as virtual_clock;
 use tutti_transport::Transport;
-use tutti_transport::courier::{Alarm, Courier, Poll};
+use tutti_transport::simulated::{Alarm, Poll, SimulatedNetwork};
 
 use crate::{Awaited, Process, lock};
 
 /// For the lock and the clock, which are entered with no process at hand.
 static PROCESS: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
 
-/// How many values of [`Haste`] there are.
-static HASTES: AtomicUsize = AtomicUsize::new(0);
+/// How many values of [`ClockHold`] there are.
+static CLOCK_HOLDS: AtomicUsize = AtomicUsize::new(0);
 
 /// Call this with the lock held.
 fn process() -> &'static Process {
@@ -30,13 +30,13 @@ fn process() -> &'static Process {
 
 /// Has the engine live through the time for which the program has computed, if it must. The lock has just been taken.
 pub(crate) fn begin_call() {
-    if HASTES.load(Relaxed) > 0 {
+    if CLOCK_HOLDS.load(Relaxed) > 0 {
         return;
     }
     let process = process();
     let lag = || {
         let is_idle = process.engine().is_idle() && !process.has_services();
-        process.with_courier(|courier| courier.begin_call(is_idle)).flatten()
+        process.with_simulated_network(|network| network.begin_call(is_idle)).flatten()
     };
     while let Some(time) = lag() {
         process.await_alarm(Alarm::At(time));
@@ -45,21 +45,21 @@ pub(crate) fn begin_call() {
 
 /// Keeps a simulated rank from stopping for virtual time while it holds something that another rank may wait for in
 /// real time, such as a lock on a file. It is made and dropped with the library's lock held.
-pub struct Haste(());
+pub struct ClockHold(());
 
-impl Haste {
+impl ClockHold {
     /// There is none in a real run.
     #[inline]
     pub fn begin() -> Option<Self> {
         virtual_clock()?;
-        HASTES.fetch_add(1, Relaxed);
+        CLOCK_HOLDS.fetch_add(1, Relaxed);
         Some(Self(()))
     }
 }
 
-impl Drop for Haste {
+impl Drop for ClockHold {
     fn drop(&mut self) {
-        HASTES.fetch_sub(1, Relaxed);
+        CLOCK_HOLDS.fetch_sub(1, Relaxed);
         begin_call();
     }
 }
@@ -74,18 +74,20 @@ impl Process {
     }
 
     /// Does something with the simulated network, if there is one.
-    pub fn with_courier<R>(&self, work: impl FnOnce(&mut dyn Courier) -> R) -> Option<R> {
-        self.engine().transport().courier().map(work)
+    pub fn with_simulated_network<R>(&self, work: impl FnOnce(&mut dyn SimulatedNetwork) -> R) -> Option<R> {
+        self.engine().transport().simulated_network().map(work)
     }
 
     fn with_alarm(&self, alarm: Alarm, wait: impl FnOnce()) {
-        let outer = self.with_courier(|courier| courier.set_alarm(alarm)).expect("the network is simulated");
+        let outer = self
+            .with_simulated_network(|network| network.set_alarm(alarm))
+            .expect("the network is simulated");
         wait();
-        self.with_courier(|courier| courier.set_alarm(outer));
+        self.with_simulated_network(|network| network.set_alarm(outer));
     }
 
-    fn has_rung(&self) -> bool {
-        self.with_courier(|courier| courier.has_rung()) == Some(true)
+    fn alarm_has_expired(&self) -> bool {
+        self.with_simulated_network(|network| network.alarm_has_expired()) == Some(true)
     }
 
     /// Makes progress until no transfers are `missing`. The rank is not woken for fewer, unless it has services.
@@ -105,7 +107,7 @@ impl Process {
     /// The same, for an alarm that rings only with other ranks' help.
     pub(crate) fn await_alarm_for(&self, alarm: Alarm, awaited: &dyn Fn() -> Vec<Awaited>) {
         self.with_alarm(alarm, || {
-            self.await_quorum(awaited, || if self.has_rung() { 0 } else { usize::MAX })
+            self.await_quorum(awaited, || if self.alarm_has_expired() { 0 } else { usize::MAX })
         });
     }
 
@@ -120,12 +122,12 @@ impl Process {
     }
 
     /// Runs a collective that no rank can leave before all have come. It takes the time of its own plan, while a
-    /// `stand_in` that wakes the ranks less often moves the values.
-    pub(crate) fn rehearse(&self, schedule: &Schedule, stand_in: Plan) -> Result {
-        self.engine().rehearse(schedule);
+    /// `data_plan` that wakes the ranks less often moves the values.
+    pub(crate) fn simulate_collective(&self, schedule: &Schedule, data_plan: Plan) -> Result {
+        self.engine().simulate_collective(schedule);
         let started =
-            self.engine().start(&Schedule { plan: Rc::new(stand_in), ..schedule.clone() }, Patience::Glance);
-        self.await_alarm_for(Alarm::Rehearsed, &|| vec![Awaited::collective(schedule)]);
+            self.engine().start(&Schedule { plan: Rc::new(data_plan), ..schedule.clone() }, Patience::Glance);
+        self.await_alarm_for(Alarm::CollectiveEnd, &|| vec![Awaited::collective(schedule)]);
         match started {
             Started::Done(result) => result,
             Started::Pending(op) => self.complete(op).error.map_or(Ok(()), Err),
@@ -136,7 +138,7 @@ impl Process {
     pub fn wait_at_most(&self, limit: Duration, mut ready: impl FnMut() -> bool) {
         if let Some(clock) = virtual_clock() {
             let alarm = Alarm::At(clock.now() + limit.as_secs_f64());
-            return self.with_alarm(alarm, || self.wait_until(|| ready() || self.has_rung()));
+            return self.with_alarm(alarm, || self.wait_until(|| ready() || self.alarm_has_expired()));
         }
         let now = || self.engine().transport().now();
         let end = now() + limit;
@@ -149,7 +151,7 @@ impl Process {
     pub(crate) fn poll_virtually<R>(&self, poll: Poll, ready: impl FnOnce() -> Option<R>) -> Option<R> {
         self.await_alarm(Alarm::After(poll));
         let value = ready();
-        self.with_courier(|courier| courier.note_poll(poll, value.is_some()));
+        self.with_simulated_network(|network| network.note_poll(poll, value.is_some()));
         value
     }
 

@@ -40,7 +40,7 @@ impl Worker {
             _ = done.send(job());
             bell.ring();
         });
-        self.process.vigil.outside.update(|count| count + 1);
+        self.process.deadlock.outside.update(|count| count + 1);
         match self.queue() {
             Some(queue) => queue.send(job).expect("the thread runs until it is stopped"),
             None => job(),
@@ -85,7 +85,7 @@ impl<R> Submitted<R> {
 
 impl<R> Drop for Submitted<R> {
     fn drop(&mut self) {
-        self.process.vigil.outside.update(|count| count - 1);
-        self.process.vigil.stirs.update(|count| count + 1);
+        self.process.deadlock.outside.update(|count| count - 1);
+        self.process.deadlock.local_events.update(|count| count + 1);
     }
 }

@@ -151,7 +151,7 @@ impl Window {
         hints.set(hints::MESSAGES, (!all_near).to_string());
 
         if all_near && comm.size() > 1 {
-            comm.process.with_courier(|courier| courier.take_turns());
+            comm.process.with_simulated_network(|network| network.serialize_ranks());
         }
 
         let (me, ranks) = (comm.rank as usize, comm.size());

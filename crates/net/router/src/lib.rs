@@ -16,8 +16,8 @@ use std::time::Duration;
 use far::{Far, Kit};
 use hosts::Hosts;
 pub use meet::{Card, Directions};
-use tutti_transport::courier::Courier;
 use tutti_transport::shm::{OwnBell, SharedMemory};
+use tutti_transport::simulated::SimulatedNetwork;
 use tutti_transport::{End, Exposure, Frame, Header, Payload, Peer, Policy, ProcessId, Transport};
 
 /// The bit of a cursor that tells that a round has gone on from shared memory to the fabric.
@@ -60,8 +60,8 @@ impl Network {
     /// Wakes a peer that may be waiting for a word in shared memory. Call this after the word has changed.
     #[inline]
     pub fn ring(&mut self, peer: Peer) {
-        match self.courier() {
-            Some(courier) => courier.wake(peer),
+        match self.simulated_network() {
+            Some(network) => network.wake(peer),
             None => self.near.ring(peer),
         }
     }
@@ -271,7 +271,7 @@ impl Transport for Network {
     }
 
     #[inline]
-    fn courier(&mut self) -> Option<&mut dyn Courier> {
-        self.far.as_mut()?.fabric.courier()
+    fn simulated_network(&mut self) -> Option<&mut dyn SimulatedNetwork> {
+        self.far.as_mut()?.fabric.simulated_network()
     }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
-use crate::courier::Courier;
+use crate::simulated::SimulatedNetwork;
 use crate::trust::Secret;
 use crate::{Exposure, Frame, Header, Limits, Payload, Peer, ProcessId};
 
@@ -137,7 +137,7 @@ pub trait Fabric {
     }
 
     /// What more it can do, if it is simulated.
-    fn courier(&mut self) -> Option<&mut dyn Courier> {
+    fn simulated_network(&mut self) -> Option<&mut dyn SimulatedNetwork> {
         None
     }
 }

@@ -3,10 +3,10 @@
 //! This crate never knows what a frame means: no tags, no matching, no datatypes. A transport does set
 //! the protocol [`Policy`], since only it knows what a message costs.
 
-pub mod courier;
 pub mod fabric;
 mod peer;
 pub mod shm;
+pub mod simulated;
 mod stall;
 pub mod trust;
 
@@ -339,7 +339,7 @@ pub trait Transport {
     unsafe fn help(&mut self, _lender: Peer, _room: Exposure, _bytes: *const u8, _len: usize) {}
 
     /// What carries messages and owns the time, if the network is simulated.
-    fn courier(&mut self) -> Option<&mut dyn courier::Courier> {
+    fn simulated_network(&mut self) -> Option<&mut dyn simulated::SimulatedNetwork> {
         None
     }
 }

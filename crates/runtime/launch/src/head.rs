@@ -5,12 +5,12 @@ use std::hash::{BuildHasher, RandomState};
 use std::iter;
 use std::time::Instant;
 
-use tutti_deadlock::{EXIT_STATUS, Occasion};
+use tutti_deadlock::{EXIT_STATUS, ReportKind};
 use tutti_error::{Result, ensure};
 use tutti_pmi::{Launch, MAX_RANKS};
 
+use crate::deadlock::Collector;
 use crate::ending::Ending;
-use crate::inquest::Inquest;
 use crate::mapping::{MAPPING_KEY, mapping};
 use crate::names::{self, Names};
 use crate::protocol::{
@@ -58,7 +58,7 @@ pub(crate) struct Head {
     pub killed_at: Option<Instant>,
     /// What is to be printed while the job goes on.
     pub notices: Vec<String>,
-    inquest: Inquest,
+    collector: Collector,
     tree: Tree,
     universe_size: Option<u32>,
     jobs: BTreeMap<JobId, Job>,
@@ -82,7 +82,7 @@ impl Head {
             ending: Ending::new(settings.timeout),
             killed_at: None,
             notices: Vec::new(),
-            inquest: Inquest::new(settings.dossier.clone()),
+            collector: Collector::new(settings.deadlock_report.clone()),
             tree,
             universe_size: settings.universe_size,
             jobs: BTreeMap::new(),
@@ -110,7 +110,7 @@ impl Head {
 
     /// When to ask for an order even if nothing is heard, unless the ranks have been killed.
     pub fn deadline(&self) -> Option<Instant> {
-        self.inquest
+        self.collector
             .deadline()
             .filter(|_| self.is_inquiring())
             .into_iter()
@@ -124,7 +124,7 @@ impl Head {
 
     fn inquire(&mut self) {
         let living = self.jobs.values().map(|job| job.alive).sum();
-        self.orders.extend(iter::from_fn(|| self.inquest.next_question(living)).map(Order::Ask));
+        self.orders.extend(iter::from_fn(|| self.collector.next_probe(living)).map(Order::Ask));
         let tree = &self.tree;
         let ranks = self.jobs.iter().flat_map(|(&job, Job { hosts, exited, .. })| {
             (0..)
@@ -132,8 +132,8 @@ impl Head {
                 .zip(exited)
                 .map(move |((rank, &host), &exited)| (RankId { job, rank }, tree.name(host), exited))
         });
-        match self.inquest.next_report(living, ranks) {
-            Some((Occasion::Deadlock, report)) => self.ending.stop(EXIT_STATUS, Some(report)),
+        match self.collector.next_report(living, ranks) {
+            Some((ReportKind::Deadlock, report)) => self.ending.stop(EXIT_STATUS, Some(report)),
             Some((_, report)) => self.notices.push(report),
             None => {}
         }
@@ -142,7 +142,7 @@ impl Head {
     /// The owner got a signal.
     pub fn signal(&mut self, number: i32, delivered: bool) {
         if number == signals::PICTURE {
-            return self.inquest.ask_for_picture();
+            return self.collector.request_status();
         }
         self.pass_on(number, delivered);
         self.ending.signalled(number);
@@ -200,9 +200,11 @@ impl Head {
                     Failure { kind: FailureKind::Left, status: code.max(1), cause },
                 );
             }
-            Report::Pulse(id, pulse) if self.host_of(id).is_some() => self.inquest.hear_pulse(id, pulse),
-            Report::Pulse(..) => {}
-            Report::Standing(id, standing) => self.inquest.hear_standing(id, standing),
+            Report::Summary(id, summary) if self.host_of(id).is_some() => {
+                self.collector.add_summary(id, summary)
+            }
+            Report::Summary(..) => {}
+            Report::RankState(id, rank_state) => self.collector.add_state(id, rank_state),
             Report::Failed(id, failure) => self.failed(id, failure),
             Report::Exited(id, code) => self.exited(id, code),
             // These are for the loop around us.
@@ -296,7 +298,7 @@ impl Head {
                 format!("cannot start rank {rank} on {}: {cause}", self.tree.name(job.hosts[rank as usize]));
         }
         job.living().for_each(|(_, host)| self.tree.vacate(host));
-        job.living().for_each(|(rank, _)| self.inquest.forget(RankId { job: id, rank }));
+        job.living().for_each(|(rank, _)| self.collector.forget(RankId { job: id, rank }));
         self.names.withdraw(|rank| rank.job == id);
         self.orders.push_back(Order::Cancel(id));
         match job.parent {
@@ -357,7 +359,7 @@ impl Head {
         }
         self.ending.exited(id);
         self.names.withdraw(|rank| rank == id);
-        self.inquest.forget(id);
+        self.collector.forget(id);
         let Some(job) = self.jobs.get_mut(&id.job) else { return };
         self.tree.vacate(job.hosts[id.rank as usize]);
         job.exited[id.rank as usize] = true;

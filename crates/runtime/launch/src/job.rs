@@ -6,7 +6,7 @@ use std::mem;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
-use tutti_deadlock::{Answer, Question, Standing, decode};
+use tutti_deadlock::{Answer, Probe, RankState, decode};
 use tutti_error::{Result, bail, ensure};
 use tutti_pmi::{Launch, Message, exit_status, unescape};
 
@@ -53,13 +53,13 @@ struct Rank {
     limited: bool,
     /// It has answered on deadlocks since it joined, so it knows what to do with a question.
     listens: bool,
-    /// It has been asked for a statement. Further such questions would pile up in its socket while it computes.
-    owes_statement: bool,
+    /// It has been asked for a snapshot. Further such questions would pile up in its socket while it computes.
+    is_snapshot_pending: bool,
 }
 
 impl Rank {
     fn new(stage: Stage, appnum: usize) -> Self {
-        Self { stage, appnum, limited: false, listens: false, owes_statement: false }
+        Self { stage, appnum, limited: false, listens: false, is_snapshot_pending: false }
     }
 }
 
@@ -155,7 +155,7 @@ impl Job {
             ("answer", Stage::Joined | Stage::InFence | Stage::Finished) => {
                 let answer = decode(&unescape(request.get("body").unwrap_or_default()));
                 state.listens = true;
-                state.owes_statement &= !matches!(answer, Some(Answer::Statement(_)));
+                state.is_snapshot_pending &= !matches!(answer, Some(Answer::Snapshot(_)));
                 return Ok(Action::Hear(answer));
             }
             ("get", Stage::Joined | Stage::InFence | Stage::Finished) => {
@@ -214,17 +214,17 @@ impl Job {
     }
 
     /// Each rank on this host, with what is known of it without asking, and whether to put a question to it.
-    pub fn pose(&mut self, question: Question) -> impl Iterator<Item = (u32, Standing, bool)> {
+    pub fn probe_targets(&mut self, probe: Probe) -> impl Iterator<Item = (u32, RankState, bool)> {
         self.ranks.iter_mut().map(move |(&rank, state)| {
-            let standing = match state.stage {
-                Stage::Silent | Stage::InFence => Standing::Starting,
-                Stage::Joined => Standing::Running,
-                Stage::Finished => Standing::Finalized,
+            let rank_state = match state.stage {
+                Stage::Silent | Stage::InFence => RankState::Starting,
+                Stage::Joined => RankState::Running,
+                Stage::Finished => RankState::Finalized,
             };
             let listens = state.listens && state.stage == Stage::Joined;
             let is_repeat =
-                listens && question == Question::Statement && mem::replace(&mut state.owes_statement, true);
-            (rank, standing, listens && !is_repeat)
+                listens && probe == Probe::Snapshot && mem::replace(&mut state.is_snapshot_pending, true);
+            (rank, rank_state, listens && !is_repeat)
         })
     }
 

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
-use tutti_journal::{Delivery, Drain, Wishes, monotonic};
+use tutti_journal::{Delivery, Drain, Recording, monotonic};
 
 use crate::protocol::{HostId, Piece, RankId, Report, Stream};
 
@@ -17,7 +17,7 @@ const BUSY_PAUSE: Duration = Duration::from_micros(500);
 const QUESTIONS: u32 = 16;
 
 pub(crate) struct Journals {
-    wishes: Wishes,
+    recording: Recording,
     /// The time of the launch, by the head's clock and by this host's.
     launch: u64,
     zero: i64,
@@ -37,10 +37,10 @@ fn piece(from: RankId, drain: &mut Drain, is_last: bool) -> Option<Piece> {
 }
 
 impl Journals {
-    pub fn new((wishes, launch): (Wishes, u64)) -> Self {
+    pub fn new((recording, launch): (Recording, u64)) -> Self {
         let (open, last) = Default::default();
         let due = Instant::now();
-        Self { wishes, launch, zero: launch as i64, answers: 0, quickest: u64::MAX, open, last, due }
+        Self { recording, launch, zero: launch as i64, answers: 0, quickest: u64::MAX, open, last, due }
     }
 
     /// The next question for the head, if there is one.
@@ -61,7 +61,7 @@ impl Journals {
     /// A rank's wrapper may run several programs in turn, each with a journal of its own.
     pub fn open(&mut self, id: RankId, descriptor: OwnedFd) -> io::Result<()> {
         self.close(|open| open == id);
-        self.open.push((id, Drain::new(descriptor, self.wishes, self.zero)?));
+        self.open.push((id, Drain::new(descriptor, self.recording, self.zero)?));
         Ok(())
     }
 
@@ -78,7 +78,7 @@ impl Journals {
     /// When to [`read`](Self::read).
     pub fn deadline(&self) -> Option<Instant> {
         if self.last.is_empty() {
-            (self.wishes.has_operations() && !self.open.is_empty()).then_some(self.due)
+            (self.recording.has_operations() && !self.open.is_empty()).then_some(self.due)
         } else {
             Some(Instant::now())
         }

@@ -15,7 +15,7 @@
 //! | `root`, `remote` | The event loop of the owner's host, and that of any other |
 //! | `protocol`, `frames`, `link`, `heartbeat` | Orders and reports; as bytes; on a channel; which never falls silent |
 //! | `head`, `ending`, `names` | Every job's course; when the ranks are killed, and who is blamed; published names |
-//! | `inquest`, `places` | Asking the ranks whether they are deadlocked; the source lines of their calls |
+//! | `deadlock`, `places` | Asking the ranks whether they are deadlocked; the source lines of their calls |
 //! | `tree`, `mapping`, `reach` | Which ranks go where; how they learn it; the command that reaches a host |
 //! | `agent`, `branches` | One host's part; the agents below it |
 //! | `ranks`, `job`, `store` | The running processes and their PMI sockets; the answers to their requests |
@@ -35,6 +35,7 @@
 mod agent;
 mod binding;
 mod branches;
+mod deadlock;
 mod detached;
 mod ending;
 mod flow;
@@ -45,7 +46,6 @@ mod heartbeat;
 pub mod hints;
 pub mod hosts;
 mod input;
-mod inquest;
 mod job;
 mod journals;
 pub mod libraries;
@@ -86,7 +86,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use binding::Binding;
-pub use inquest::Dossier;
+pub use deadlock::ReportFile;
 pub use lines::Tag;
 pub use owner::{run, run_agent, spawn};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
@@ -121,9 +121,9 @@ pub struct Settings {
     /// Tutti's `mpiexec` on the other hosts, if not the one that is installed with this library or on their `PATH`.
     pub mpiexec: Option<PathBuf>,
     /// What the ranks are to record, if anything, and the pipe that takes it to [`tutti_journal::read`].
-    pub journals: Option<(tutti_journal::Wishes, Arc<PipeWriter>)>,
+    pub journals: Option<(tutti_journal::Recording, Arc<PipeWriter>)>,
     /// Where to leave the last report on what the ranks wait for, besides printing it.
-    pub dossier: Option<Dossier>,
+    pub deadlock_report: Option<ReportFile>,
 }
 
 /// Property tests that do the same on every run.

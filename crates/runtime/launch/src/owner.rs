@@ -126,7 +126,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
         tag: settings.tag.clone(),
         terminal: tcgetwinsize(rustix::stdio::stdout()).ok().map(|size| (size.ws_row, size.ws_col)),
         link_timeout: link_timeout(launch)?,
-        journals: settings.journals.as_ref().map(|(wishes, _)| (*wishes, tutti_journal::monotonic())),
+        journals: settings.journals.as_ref().map(|(recording, _)| (*recording, tutti_journal::monotonic())),
     };
     let own = Host { name: host(), slots: sched_getaffinity(None).map_or(1, |cpus| cpus.count()) };
     let (tree, env) = (Tree::new(own, settings, Reach::new(settings)), env::vars_os().collect());

@@ -7,8 +7,8 @@ use std::ffi::OsString;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tutti_deadlock::{Pulse, Question, Standing};
-use tutti_journal::Wishes;
+use tutti_deadlock::{Probe, RankState, Summary};
+use tutti_journal::Recording;
 use tutti_pmi::{Decoder, Launch};
 
 use crate::libraries::DropIn;
@@ -43,7 +43,7 @@ pub(crate) struct Setup {
     pub terminal: Option<(u16, u16)>,
     pub link_timeout: Duration,
     /// What the ranks are to record, if anything, and the time of the launch by the head's monotonic clock.
-    pub journals: Option<(Wishes, u64)>,
+    pub journals: Option<(Recording, u64)>,
 }
 
 /// From the head, or from the agent above.
@@ -103,7 +103,7 @@ pub(crate) enum Order {
         time: u64,
     },
     /// For the ranks that wait.
-    Ask(Question),
+    Ask(Probe),
     /// There is room for more output.
     Credit,
     /// Every rank has exited. End once what they started has, or if the job `is_well`, leave that running.
@@ -190,9 +190,9 @@ pub(crate) enum Report {
         asked: u64,
     },
     /// What a waiting rank says in each round.
-    Pulse(RankId, Pulse),
-    /// What its agent knows of a rank when a statement is asked for, and later perhaps that statement.
-    Standing(RankId, Standing),
+    Summary(RankId, Summary),
+    /// What its agent knows of a rank when a snapshot is asked for, and later perhaps that snapshot.
+    RankState(RankId, RankState),
     /// Rank 0 has the last [`Order::Input`].
     InputTaken,
     /// An agent or its owner got this signal, which asks the job to end.

@@ -35,10 +35,10 @@ pub fn parse(words: Vec<OsString>) -> Result<Request> {
     if words == [AGENT_FLAG] {
         return Ok(Request::Agent);
     }
-    if let [flag, trail] = &words[..]
+    if let [flag, call_stack] = &words[..]
         && flag == LOCATE_FLAG
     {
-        let place = trail.to_str().and_then(tutti_launch::locate_for_library);
+        let place = call_stack.to_str().and_then(tutti_launch::locate_for_library);
         return place
             .map(Request::Locate)
             .ok_or_else(|| error!(Arg, "{LOCATE_FLAG} is only for Tutti's library"));

@@ -1,7 +1,7 @@
 //! Running a job, with all that the command line puts around it.
 
 use tutti_error::{Result, error};
-use tutti_launch::{Dossier, Launch, Settings};
+use tutti_launch::{Launch, ReportFile, Settings};
 
 use crate::report::{Destination, Report};
 use crate::simulation::Simulation;
@@ -19,15 +19,16 @@ impl Job {
     /// Gives the exit status. An error means that it did not start.
     pub fn run(mut self) -> Result<u8> {
         let mut report = Report::new(command(&self.launch));
-        let dossier = self.report.as_ref().map(|_| Dossier::new()).transpose();
-        let dossier = dossier.map_err(|cause| error!(Other, "--report: cannot share memory: {cause}"))?;
-        self.settings.dossier = dossier.clone();
+        let deadlock_report = self.report.as_ref().map(|_| ReportFile::new()).transpose();
+        let deadlock_report =
+            deadlock_report.map_err(|cause| error!(Other, "--report: cannot share memory: {cause}"))?;
+        self.settings.deadlock_report = deadlock_report.clone();
         let status =
             self.tools.watch(self.settings, &mut report, |settings, report| match self.simulation {
                 Some(simulation) => simulation.run(self.launch, settings, report),
                 None => tutti_launch::run(&self.launch, settings),
             })?;
-        if let Some(waits) = dossier.and_then(|dossier| dossier.report()) {
+        if let Some(waits) = deadlock_report.and_then(|deadlock_report| deadlock_report.report()) {
             report.add("deadlock", &waits);
         }
         let saved = self.report.map_or(Ok(()), |destination| report.save(destination, status));

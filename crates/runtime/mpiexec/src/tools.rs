@@ -7,7 +7,7 @@ use std::thread;
 
 use tutti_checker::{Checker, Verdict};
 use tutti_error::{Result, ensure, error};
-use tutti_journal::{Tool, Wishes};
+use tutti_journal::{Recording, Tool};
 use tutti_launch::Settings;
 use tutti_sys::thread::without_signals;
 
@@ -25,7 +25,7 @@ pub struct Options {
 
 pub struct Tools {
     /// Absent if no tool is wanted.
-    wishes: Option<Wishes>,
+    recording: Option<Recording>,
     profiling: Profiling,
 }
 
@@ -38,8 +38,8 @@ impl Tools {
         ensure!(!are_one, Arg, "--trace and --report need a file each");
         let page = report.is_some_and(Destination::is_page);
         let profiling = Profiling { table: profile, trace, page, command: command.into() };
-        let wishes = Wishes { trace: profiling.needs_calls(), check, seed };
-        Ok(Self { wishes: (profile || wishes.has_operations()).then_some(wishes), profiling })
+        let recording = Recording { trace: profiling.needs_calls(), check, seed };
+        Ok(Self { recording: (profile || recording.has_operations()).then_some(recording), profiling })
     }
 
     /// Watches the job that `launch` runs. Gives its exit status, which a tool may have made a failure.
@@ -49,10 +49,10 @@ impl Tools {
         report: &mut Report,
         launch: impl FnOnce(&Settings, &mut Report) -> Result<u8>,
     ) -> Result<u8> {
-        let Some(wishes) = self.wishes else { return launch(&settings, report) };
+        let Some(recording) = self.recording else { return launch(&settings, report) };
         let failed = |cause| error!(Other, "cannot read the ranks' journals: {cause}");
         let (journals, writer) = io::pipe().map_err(failed)?;
-        settings.journals = Some((wishes, Arc::new(writer)));
+        settings.journals = Some((recording, Arc::new(writer)));
         // The launcher's signals must not come to this thread.
         let reader = without_signals(|| thread::spawn(|| self.read(journals)));
         let status = launch(&settings, report);
@@ -65,7 +65,7 @@ impl Tools {
 
     /// Gives what is to be done after the job's last output, which says whether the job is to fail.
     fn read(self, mut journals: PipeReader) -> io::Result<impl FnOnce(&mut Report) -> bool + Send> {
-        let mut checker = self.wishes.is_some_and(|wishes| wishes.check).then(Checker::default);
+        let mut checker = self.recording.is_some_and(|recording| recording.check).then(Checker::default);
         let mut profiling = self.profiling.start();
         let mut tools: Vec<&mut dyn Tool> = profiling.tools().collect();
         tools.extend(checker.iter_mut().map(|checker| checker as &mut dyn Tool));

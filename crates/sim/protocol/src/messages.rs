@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tutti_transport::Header;
-use tutti_transport::courier::{Alarm, Label, Passage, Poll, Script, Wish};
+use tutti_transport::simulated::{Alarm, Delivery, Label, Poll, PostedReceive, SimulatedCollective};
 
 use crate::Cargo;
 
@@ -38,32 +38,32 @@ pub struct Turn {
 pub enum Request {
     /// Pass on a frame, at no cost.
     Frame { to: u32, header: Header, payload: Cargo },
-    /// Announce a parcel, and keep it.
+    /// Announce a message, and keep it.
     Dispatch(Box<Dispatch>),
-    /// Start a parcel on its way here.
+    /// Start a message on its way here.
     Claim { from: u32, serial: u32 },
     /// Go through these transfers for me.
-    Rehearse(Script),
+    Collective(SimulatedCollective),
     /// Note how a poll has come out.
     Polled { poll: Poll, is_hit: bool },
     /// Wake this rank.
     Wake(u32),
     /// Run one rank at a time from now on.
-    TakeTurns,
+    SerializeRanks,
     /// Wake me when there is cause.
     Pause(Pause),
     /// I have finished with MPI, for now.
     Leave,
 }
 
-/// A [parcel](tutti_transport::courier::Parcel) with its bytes.
+/// A [message](tutti_transport::simulated::SimulatedMessage) with its bytes.
 #[derive(Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub struct Dispatch {
     pub to: u32,
     pub serial: u32,
     pub label: Label,
-    pub passage: Passage,
+    pub delivery: Delivery,
     pub announcement: (Header, Cargo),
     pub receipt: Option<Header>,
     pub cargo: Cargo,
@@ -73,8 +73,8 @@ pub struct Dispatch {
 #[derive(Serialize, Deserialize)]
 pub struct Pause {
     /// Its receives, or `None` if any announcement is to wake it.
-    pub wishes: Option<Vec<Wish>>,
-    /// How many parcels and receipts it takes to wake it.
+    pub receives: Option<Vec<PostedReceive>>,
+    /// How many messages and receipts it takes to wake it.
     pub quorum: usize,
     /// When to wake it in any case.
     pub alarm: Alarm,
@@ -110,5 +110,5 @@ pub enum Reply {
 #[expect(missing_docs)]
 pub enum Notice {
     Frame { from: u32, header: Header, payload: Cargo },
-    Parcel { from: u32, serial: u32, cargo: Cargo },
+    Message { from: u32, serial: u32, cargo: Cargo },
 }

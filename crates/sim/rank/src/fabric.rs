@@ -5,14 +5,14 @@ use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use tutti_sim_protocol::Request;
-use tutti_transport::courier::Courier;
 use tutti_transport::fabric::{Contact, Fabric, Loss};
+use tutti_transport::simulated::SimulatedNetwork;
 use tutti_transport::{Exposure, Frame, Header, Limits, Payload, Peer, SHORT};
 
 use crate::{Simulated, or_abort};
 
 impl Fabric for Simulated {
-    fn courier(&mut self) -> Option<&mut dyn Courier> {
+    fn simulated_network(&mut self) -> Option<&mut dyn SimulatedNetwork> {
         Some(self)
     }
 

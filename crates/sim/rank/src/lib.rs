@@ -8,9 +8,9 @@
 #![deny(unsafe_code)]
 
 mod clock;
-mod courier;
 #[expect(unsafe_code)]
 mod fabric;
+mod network;
 #[expect(unsafe_code)]
 mod services;
 mod stopwatch;
@@ -24,7 +24,7 @@ use rustc_hash::FxHashMap;
 use tutti_error::{Result, error};
 use tutti_sim_protocol::{Cargo, Contents, Hall, Patience, Request, VARIABLE, Welcome};
 use tutti_sys::monotonic_time;
-use tutti_transport::courier::Alarm;
+use tutti_transport::simulated::Alarm;
 use tutti_transport::{Header, Peer};
 
 /// The simulated network, as one rank sees it.
@@ -42,7 +42,7 @@ pub struct Simulated {
     inbox: VecDeque<(Peer, Header, Cargo)>,
     /// The frame before those. Only its bytes are mapped, since a process may have only so many mappings.
     opened: Option<(Peer, Header, Contents<'static>)>,
-    /// By sender and serial number, the parcels that have been claimed or have come, but not both.
+    /// By sender and serial number, the messages that have been claimed or have come, but not both.
     claimed: FxHashMap<(u32, u32), Header>,
     unclaimed: FxHashMap<(u32, u32), Cargo>,
     shares_memory: bool,

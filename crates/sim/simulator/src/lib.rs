@@ -8,11 +8,11 @@
 
 #![forbid(unsafe_code)]
 
+mod collective;
 pub mod flow;
 mod placement;
 pub mod platform;
 mod rank;
-mod rehearsal;
 mod report;
 mod rounds;
 mod world;

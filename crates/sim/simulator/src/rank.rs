@@ -1,9 +1,9 @@
 //! What the coordinator knows of one rank.
 
 use tutti_sim_protocol::{Notice, Pause};
-use tutti_transport::courier::Label;
+use tutti_transport::simulated::Label;
 
-use crate::rehearsal::Rehearsal;
+use crate::collective::CollectiveState;
 
 #[derive(Default)]
 pub enum State {
@@ -15,7 +15,7 @@ pub enum State {
     Left,
 }
 
-/// A parcel that a rank has not heard of yet.
+/// A message that a rank has not heard of yet.
 pub struct Announced {
     pub from: u32,
     pub serial: u32,
@@ -28,15 +28,15 @@ pub struct Rank {
     /// Whether its last turn ended in leaving, which may still lie ahead. It then awaits no reply.
     pub is_leaving: bool,
     pub notices: Vec<Notice>,
-    /// The parcels among the notices that have not been held against its wishes.
+    /// The messages among the notices that have not been held against its wishes.
     pub announced: Vec<Announced>,
     /// Whether something has come that it must look at.
     pub has_cause: bool,
-    /// How many parcels and receipts are among the notices.
+    /// How many messages and receipts are among the notices.
     pub completions: usize,
-    /// The latest, by its number, of the expected parcels that have come. It waits for any earlier quiet one.
+    /// The latest, by its number, of the expected messages that have come. It waits for any earlier quiet one.
     pub last_expected: u64,
-    pub rehearsal: Rehearsal,
+    pub collective: CollectiveState,
     /// How often it has been woken, which tells a stale alarm.
     pub turns: u64,
     /// How many times in a row it has polled a window, with no message in between.

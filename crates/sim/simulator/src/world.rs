@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use tutti_error::Result;
 use tutti_sim_protocol::{Cargo, Dispatch, Notice, Pause, Reply, Request, Turn};
 use tutti_transport::Header;
-use tutti_transport::courier::{Alarm, Passage, Poll};
+use tutti_transport::simulated::{Alarm, Delivery, Poll};
 
 use crate::Placement;
 use crate::rank::{Announced, Rank, State};
@@ -19,15 +19,15 @@ const WINDOW_POLL: f64 = 1e-7;
 const WINDOW_POLL_GROWTH: f64 = 1e-8;
 const WINDOW_POLL_LIMIT: f64 = 1e-4;
 
-/// Quiet parcels wake a rank once it has this many notices, which take memory.
+/// Quiet messages wake a rank once it has this many notices, which take memory.
 const QUIET_NOTICES: usize = 256;
 
-pub struct Parcel {
+pub struct Message {
     from: u32,
     to: u32,
     serial: u32,
     receipt: Option<Header>,
-    passage: Passage,
+    delivery: Delivery,
     /// How many transfers had started when it was dispatched.
     number: u64,
     cargo: Cargo,
@@ -41,9 +41,9 @@ pub struct Transfer {
 }
 
 pub enum Load {
-    Parcel(Parcel),
+    Message(Message),
     /// A message of a script, by its number at the receiver.
-    Rehearsed(u64),
+    CollectiveEnd(u64),
 }
 
 enum Event {
@@ -61,8 +61,8 @@ pub struct World<'a> {
     /// When a rank last finished with MPI.
     pub end: f64,
     pub messages: u64,
-    /// The parcels that have not set out, by sender and serial number.
-    waiting: FxHashMap<(u32, u32), Parcel>,
+    /// The messages that have not set out, by sender and serial number.
+    waiting: FxHashMap<(u32, u32), Message>,
     agenda: Agenda<(u32, Event)>,
     /// The ranks that have cause to run now, each with its alarm.
     ready: VecDeque<(u32, Alarm)>,
@@ -70,7 +70,7 @@ pub struct World<'a> {
     misses: [u64; 3],
     /// The ranks that have set [`Alarm::Together`].
     gathered: Vec<u32>,
-    takes_turns: bool,
+    is_serialized: bool,
 }
 
 impl<'a> World<'a> {
@@ -89,7 +89,7 @@ impl<'a> World<'a> {
             ready: VecDeque::new(),
             misses: [0; 3],
             gathered: Vec::new(),
-            takes_turns: false,
+            is_serialized: false,
         }
     }
 
@@ -113,7 +113,7 @@ impl<'a> World<'a> {
     }
 
     /// Moves time on until some ranks can run, and gives them with their replies. If there are none, nothing more
-    /// can happen. It fails if a parcel has no route.
+    /// can happen. It fails if a message has no route.
     pub fn next_round(&mut self) -> Result<Vec<(u32, Reply)>> {
         loop {
             while let Some((time, (rank, event))) = self.agenda.take_due(self.now) {
@@ -134,7 +134,7 @@ impl<'a> World<'a> {
             self.now = next;
             self.network.advance(next).into_iter().try_for_each(|transfer| self.end_transfer(transfer))?;
         }
-        let count = if self.takes_turns { self.ready.len().min(1) } else { self.ready.len() };
+        let count = if self.is_serialized { self.ready.len().min(1) } else { self.ready.len() };
         let reply = |(number, alarm): (u32, Alarm)| {
             let rank = &mut self.ranks[number as usize];
             (rank.has_cause, rank.completions, rank.turns) = (false, 0, rank.turns + 1);
@@ -169,13 +169,13 @@ impl<'a> World<'a> {
             }
             Request::Dispatch(dispatch) => self.dispatch(rank, *dispatch)?,
             Request::Claim { from, serial } => self.set_out(from, serial)?,
-            Request::Rehearse(script) => self.rehearse(rank, script)?,
+            Request::Collective(collective) => self.simulate_collective(rank, collective)?,
             Request::Polled { poll, is_hit: true } => self.misses[poll as usize] = 0,
             Request::Polled { poll, .. } => {
                 self.misses[poll as usize] += u64::from(self.platform.config.polls_grow)
             }
             Request::Wake(other) => self.wake(other),
-            Request::TakeTurns => self.takes_turns = true,
+            Request::SerializeRanks => self.is_serialized = true,
             Request::Pause(pause) => self.pause(rank, pause)?,
             Request::Leave => (self.ranks[rank as usize].state, self.end) = (State::Left, self.now),
         }
@@ -193,7 +193,7 @@ impl<'a> World<'a> {
         match alarm {
             Alarm::At(time) => self.agenda.add(time, (number, Event::Alarm(rank.turns))),
             Alarm::Together => self.gather(number),
-            Alarm::Rehearsed if rank.rehearsal.has_ended() => self.ring(number, self.now),
+            Alarm::CollectiveEnd if rank.collective.has_ended() => self.ring(number, self.now),
             _ => {}
         }
         self.foresee(number)?;
@@ -257,43 +257,43 @@ impl<'a> World<'a> {
     }
 
     fn dispatch(&mut self, from: u32, dispatch: Dispatch) -> Result {
-        let Dispatch { to, serial, label, passage, announcement: (header, payload), receipt, cargo } =
+        let Dispatch { to, serial, label, delivery, announcement: (header, payload), receipt, cargo } =
             dispatch;
         let (len, number) = (cargo.size(), self.messages);
-        let parcel = Parcel { from, to, serial, receipt, passage, number, cargo };
+        let message = Message { from, to, serial, receipt, delivery, number, cargo };
         self.ranks[to as usize].notices.push(Notice::Frame { from, header, payload });
         self.ranks[to as usize].announced.push(Announced { from, serial, label });
-        match passage {
-            Passage::Free => self.deliver(parcel),
-            Passage::Claimed if !self.is_eager(len) => _ = self.waiting.insert((from, serial), parcel),
-            _ => self.start_transfer(from, to, len, Load::Parcel(parcel))?,
+        match delivery {
+            Delivery::Free => self.deliver(message),
+            Delivery::Claimed if !self.is_eager(len) => _ = self.waiting.insert((from, serial), message),
+            _ => self.start_transfer(from, to, len, Load::Message(message))?,
         }
         self.foresee(to)
     }
 
-    /// Starts the parcels that a paused rank would claim if it were woken. That saves the hand-off: its engine
+    /// Starts the messages that a paused rank would claim if it were woken. That saves the hand-off: its engine
     /// comes to the same matches later, since it sees the same announcements in the same order.
     fn foresee(&mut self, number: u32) -> Result {
         let rank = &mut self.ranks[number as usize];
         let State::Paused(pause) = &mut rank.state else { return Ok(()) };
-        let Some(wishes) = &mut pause.wishes else {
+        let Some(receives) = &mut pause.receives else {
             if !rank.announced.is_empty() {
                 self.wake(number);
             }
             return Ok(());
         };
         let mut announced = mem::take(&mut rank.announced);
-        announced.retain(|parcel| {
-            let place = wishes.iter().position(|wish| wish.accepts(&parcel.label));
-            place.map(|place| wishes.remove(place)).is_some()
+        announced.retain(|message| {
+            let place = receives.iter().position(|posted_receive| posted_receive.accepts(&message.label));
+            place.map(|place| receives.remove(place)).is_some()
         });
-        announced.into_iter().try_for_each(|parcel| self.set_out(parcel.from, parcel.serial))
+        announced.into_iter().try_for_each(|message| self.set_out(message.from, message.serial))
     }
 
-    /// Starts a parcel, unless it has set out already.
+    /// Starts a message, unless it has set out already.
     fn set_out(&mut self, from: u32, serial: u32) -> Result {
-        let Some(parcel) = self.waiting.remove(&(from, serial)) else { return Ok(()) };
-        self.start_transfer(from, parcel.to, parcel.cargo.size(), Load::Parcel(parcel))
+        let Some(message) = self.waiting.remove(&(from, serial)) else { return Ok(()) };
+        self.start_transfer(from, message.to, message.cargo.size(), Load::Message(message))
     }
 
     /// Whether a message sets out without waiting for its receive.
@@ -311,18 +311,18 @@ impl<'a> World<'a> {
     fn end_transfer(&mut self, Transfer { from, to, load }: Transfer) -> Result {
         self.count_transfer([from, to], -1);
         match load {
-            Load::Parcel(parcel) => self.deliver(parcel),
-            Load::Rehearsed(number) => self.feign_arrival(to, number)?,
+            Load::Message(message) => self.deliver(message),
+            Load::CollectiveEnd(number) => self.feign_arrival(to, number)?,
         }
         Ok(())
     }
 
-    fn deliver(&mut self, Parcel { from, to, serial, receipt, passage, number, cargo }: Parcel) {
-        let (rank, notice) = (&mut self.ranks[to as usize], Notice::Parcel { from, serial, cargo });
-        if passage == Passage::Expected {
+    fn deliver(&mut self, Message { from, to, serial, receipt, delivery, number, cargo }: Message) {
+        let (rank, notice) = (&mut self.ranks[to as usize], Notice::Message { from, serial, cargo });
+        if delivery == Delivery::Expected {
             rank.last_expected = rank.last_expected.max(number);
         }
-        if passage == Passage::Quiet && number >= rank.last_expected && rank.notices.len() < QUIET_NOTICES {
+        if delivery == Delivery::Quiet && number >= rank.last_expected && rank.notices.len() < QUIET_NOTICES {
             rank.notices.push(notice);
         } else {
             self.complete(to, notice);

@@ -6,7 +6,7 @@ use fastrand::Rng;
 use tutti_checker::{Checker, Verdict};
 use tutti_datatype::TypeMap;
 use tutti_journal::*;
-use tutti_site::{Frame, Trail};
+use tutti_site::{CallStack, Frame};
 
 /// The handle of the world, which also serves as a window.
 pub const WORLD: Handle = 0;
@@ -37,7 +37,7 @@ impl Job {
     /// A call, whose place will have `label` for its offset.
     pub fn call(&mut self, rank: u32, routine: Routine, label: usize) -> At {
         let frames = vec![Frame { module: "".into(), offset: label as u64 }];
-        self.write(rank, Record::Site(CallSite::Compiled(Trail { frames, starts_in_library: false })));
+        self.write(rank, Record::Site(CallSite::Compiled(CallStack { frames, starts_in_library: false })));
         self.sites[rank as usize] += 1;
         At { routine, site: self.sites[rank as usize], thread: 0, time: 1 }
     }

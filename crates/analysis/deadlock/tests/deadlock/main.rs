@@ -1,4 +1,4 @@
-//! The judge against a model of a job, and reports on random jobs.
+//! The detector against a model of a job, and reports on random jobs.
 
-mod judge;
+mod detector;
 mod report;

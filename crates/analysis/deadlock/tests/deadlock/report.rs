@@ -2,13 +2,13 @@
 
 use fastrand::Rng;
 use tutti_deadlock::{
-    Evidence, Kind, Label, Need, Object, Occasion, Span, Standing, Statement, Wait, Witness,
+    JobSnapshot, Kind, Label, Need, Object, RankEntry, RankState, ReportKind, Snapshot, Span, Wait,
 };
 use tutti_site::Place;
 
 /// The report on ranks that each wait at a line for a sender and a tag.
 fn report(size: u32, mut waits: impl FnMut(u32) -> [u32; 3]) -> String {
-    let witness = |rank| {
+    let entry = |rank| {
         let [line, from, tag] = waits(rank);
         let need = Need {
             kind: Kind::Message,
@@ -21,12 +21,10 @@ fn report(size: u32, mut waits: impl FnMut(u32) -> [u32; 3]) -> String {
         };
         let place = Place { file: Some("a.c".into()), line: Some(line), ..Place::default() };
         let wait = Wait { call: Some("MPI_Recv".into()), place, needs: vec![need], ..Wait::default() };
-        let statement = Statement { job: 1, waits: vec![wait], ..Statement::default() };
-        Witness { job: 0, rank, host: "ash".into(), standing: Standing::Waiting(statement.into()) }
+        let snapshot = Snapshot { job: 1, waits: vec![wait], ..Snapshot::default() };
+        RankEntry { job: 0, rank, host: "ash".into(), rank_state: RankState::Waiting(snapshot.into()) }
     };
-    Evidence { occasion: Occasion::Deadlock, witnesses: (0..size).map(witness).collect() }
-        .report()
-        .to_string()
+    JobSnapshot { kind: ReportKind::Deadlock, ranks: (0..size).map(entry).collect() }.report().to_string()
 }
 
 #[test]

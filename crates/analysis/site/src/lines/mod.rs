@@ -1,6 +1,6 @@
-//! Turns the [`Trail`] of a call into the [`Place`] that a person wants to see.
+//! Turns the [`CallStack`] of a call into the [`Place`] that a person wants to see.
 //!
-//! It reads symbols and DWARF from the files that the trail names, so it runs on the rank's host. It never
+//! It reads symbols and DWARF from the files that the call stack names, so it runs on the rank's host. It never
 //! knows a process: a file that is gone or damaged only makes the place vaguer.
 
 mod module;
@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 
 pub use crate::Place;
-use crate::{Frame, Trail};
+use crate::{CallStack, Frame};
 use module::Module;
 
 /// Whether it is in Tutti, or in Rust's standard library.
@@ -30,9 +30,9 @@ fn is_export(place: &Place) -> bool {
 }
 
 /// [`Resolver::place`], with a resolver that lasts as long as the thread.
-pub fn locate(trail: &Trail) -> Place {
+pub fn locate(call_stack: &CallStack) -> Place {
     thread_local!(static RESOLVER: RefCell<Resolver> = RefCell::default());
-    RESOLVER.with_borrow_mut(|resolver| resolver.place(trail))
+    RESOLVER.with_borrow_mut(|resolver| resolver.place(call_stack))
 }
 
 /// Finds places, and keeps the tables of each file that it has read.
@@ -43,10 +43,10 @@ pub struct Resolver {
 
 impl Resolver {
     /// The innermost frame of the program that has a source line, or failing that a name.
-    pub fn place(&mut self, trail: &Trail) -> Place {
-        let mut places: Vec<Place> = trail.frames.iter().flat_map(|frame| self.places(frame)).collect();
+    pub fn place(&mut self, call_stack: &CallStack) -> Place {
+        let mut places: Vec<Place> = call_stack.frames.iter().flat_map(|frame| self.places(frame)).collect();
         // A built-in library has inlined functions of any name, up to its export.
-        if trail.starts_in_library {
+        if call_stack.starts_in_library {
             places.drain(..places.iter().position(is_export).unwrap_or(0));
         }
         places.retain(|place| !is_library(place));

@@ -227,7 +227,8 @@ impl Watcher {
         for data in send.blocks.data().chain(receive.blocks.data()) {
             self.scribe.describe_type(args.mpi, data);
         }
-        let stays = args.form() != Form::Blocking && !args.is_in_place(Sendbuf) && self.scribe.wishes.check;
+        let stays =
+            args.form() != Form::Blocking && !args.is_in_place(Sendbuf) && self.scribe.recording.check;
         let sent = send.memory().filter(|_| stays).filter_map(|data| guard::buffer(args.mpi, data)).collect();
         let root = reading.root();
         self.variation.note_collective();
@@ -238,7 +239,7 @@ impl Watcher {
             starts: None,
             root,
             operation: args.operation().filter(|_| root != Some(Root::ProcNull)),
-            written: receive.memory().filter(|_| self.scribe.wishes.check).copied().collect(),
+            written: receive.memory().filter(|_| self.scribe.recording.check).copied().collect(),
             send: send.blocks,
             receive: receive.blocks,
         });

@@ -153,7 +153,7 @@ unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c
 /// might keep in an MPI call until this one has gone on.
 fn script_place() -> Option<Place> {
     let is_wanted = |watcher: &mut Watcher, _| {
-        watcher.scribe.wishes.check && watcher.threads.number() == 0 && watcher.threads.is_alone()
+        watcher.scribe.recording.check && watcher.threads.number() == 0 && watcher.threads.is_alone()
     };
     (has_python() && with_watcher(is_wanted)).then(python_place)?
 }
@@ -178,12 +178,12 @@ impl Hooks for Watch {
             Writer::new().map_err(|cause| error!(Other, "cannot keep a journal: {cause}"))?;
         process.job.borrow_mut().hand_over_journal(memory)?;
         let scribe = Scribe::new(process, writer);
-        let wishes = scribe.wishes;
+        let recording = scribe.recording;
         let (requests, probes, windows, made) = Default::default();
-        let (threads, variation) = (threads::Threads::new(), vary::Variation::new(wishes.seed));
+        let (threads, variation) = (threads::Threads::new(), vary::Variation::new(recording.seed));
         let watcher = Watcher { process, scribe, requests, probes, threads, windows, variation, made };
         WATCHER.get(mpi).get_or_init(|| RefCell::new(watcher));
-        IS_QUIET.store(!wishes.has_operations(), Relaxed);
+        IS_QUIET.store(!recording.has_operations(), Relaxed);
         IS_ON.store(true, Relaxed);
         Ok(())
     }
@@ -206,7 +206,7 @@ impl Hooks for Watch {
 fn within(cx: &Call, work: impl FnOnce(&mut Watcher, At)) {
     if let Some(watcher) = WATCHER.get(cx).get()
         && let watcher = &mut *watcher.borrow_mut()
-        && watcher.scribe.wishes.check
+        && watcher.scribe.recording.check
         && let Some(routine) = Routine::named(cx.routine.name)
     {
         let mut at = watcher.moment(routine);
@@ -245,10 +245,10 @@ impl Watcher {
         let site = script.map_or(0, |place| self.scribe.locate_in_script(place));
         let at = At { site, ..self.moment(args.routine) };
         let mut call = Watched { args, passed: *args.words, at, end: 0, started, handles, statuses };
-        if self.scribe.wishes.trace {
+        if self.scribe.recording.trace {
             self.scribe.write(&Record::Enter(at));
         }
-        if self.scribe.wishes.check {
+        if self.scribe.recording.check {
             self.enter_thread(&mut call);
             self.check_origins(&mut call);
         }
@@ -274,7 +274,7 @@ impl Watcher {
             self.note_objects(&mut call);
         }
         self.threads.leave(&call.at);
-        if self.scribe.wishes.trace {
+        if self.scribe.recording.trace {
             self.scribe.write(&Record::Leave { thread: call.at.thread, time: call.end, bytes });
         }
     }
@@ -292,7 +292,7 @@ impl Watcher {
             Row::Finalize | Row::SessionFinalize if self.process.open_sessions() == 0 => self.finish(),
             // The library has made it.
             Row::CommGetParent => {}
-            _ if self.scribe.wishes.check => {
+            _ if self.scribe.recording.check => {
                 let is_own = |&handle: &u32| {
                     args.mpi.find::<Datatype>(Handle::new(handle)).is_some_and(|it| !it.is_predefined())
                 };
@@ -313,7 +313,7 @@ impl Watcher {
     fn finish(&mut self) {
         let leaked = self.made.drain().map(|(_, (noun, at))| (at, Fault::Leaked(noun.into())));
         let incomplete = self.requests.take_active().map(|at| (at, Fault::Incomplete));
-        let mut faults = Vec::from_iter(leaked.chain(incomplete).filter(|_| self.scribe.wishes.check));
+        let mut faults = Vec::from_iter(leaked.chain(incomplete).filter(|_| self.scribe.recording.check));
         faults.sort_by_key(|(at, _)| at.site);
         faults.into_iter().for_each(|(at, fault)| self.scribe.write(&Record::Fault(at, fault)));
         self.scribe.write(&Record::Finished);

@@ -102,7 +102,7 @@ impl Watcher {
         let at = self.scribe.locate(&mut call.at);
         let transfer = Transfer { op: 0, at, comm: handle, peer, tag, lane, chosen, data };
         let stays = is_send && args.form() != Form::Blocking && args.row() != Row::IsendrecvReplace;
-        let sent = (stays && self.scribe.wishes.check).then(|| guard::buffer(args.mpi, &data)).flatten();
+        let sent = (stays && self.scribe.recording.check).then(|| guard::buffer(args.mpi, &data)).flatten();
         let record = if is_send { Record::Send(transfer) } else { Record::Receive(transfer) };
         Some(Operation { record, sent: sent.into_iter().collect() })
     }

@@ -161,7 +161,7 @@ impl Watcher {
     pub(super) fn before_requests(&mut self, call: &mut Watched) {
         let (args, Some(request)) = (call.args, call.handles.first()) else { return };
         // A copy of an array section is the library's own, which this call may fill or free.
-        if self.scribe.wishes.check {
+        if self.scribe.recording.check {
             for request in call.handles.iter().filter(|&&request| is_staged(&args, request)) {
                 self.requests.active.entry(*request).and_modify(|active| active.guards.clear());
             }

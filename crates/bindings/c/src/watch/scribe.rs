@@ -1,7 +1,7 @@
 //! Writing records, after those that describe the sites and handles in them.
 
 use rustc_hash::FxHashMap;
-use tutti_journal::{At, CallSite, Data, ProcessId, Record, Wishes, Writer, ticks};
+use tutti_journal::{At, CallSite, Data, ProcessId, Record, Recording, Writer, ticks};
 use tutti_objects::{Comm, Group, Object, Process, virtual_clock};
 use tutti_site::{Place, Site};
 use tutti_transport::Peer;
@@ -20,7 +20,7 @@ struct Described {
 pub struct Scribe {
     process: &'static Process,
     pub writer: Writer,
-    pub wishes: Wishes,
+    pub recording: Recording,
     sites: FxHashMap<Site, u32>,
     script_sites: FxHashMap<Place, u32>,
     described: FxHashMap<u32, Described>,
@@ -38,10 +38,10 @@ fn identify(process: &Process, peer: Peer) -> ProcessId {
 impl Scribe {
     /// Writes the first record.
     pub fn new(process: &'static Process, writer: Writer) -> Self {
-        let (wishes, sites, script_sites, described) = Default::default();
-        let mut scribe = Self { process, writer, wishes, sites, script_sites, described };
+        let (recording, sites, script_sites, described) = Default::default();
+        let mut scribe = Self { process, writer, recording, sites, script_sites, described };
         let is_simulated = process.is_simulated;
-        scribe.wishes = scribe.writer.start(scribe.tick(), is_simulated);
+        scribe.recording = scribe.writer.start(scribe.tick(), is_simulated);
         let host = virtual_clock().map_or_else(tutti_sys::host, |clock| clock.host.clone());
         let (id, time) = (identify(process, process.me()), scribe.now());
         scribe.write(&Record::Hello { id, host, is_simulated, time });
@@ -65,10 +65,10 @@ impl Scribe {
 
     /// Fills in the site of the call that this thread is in, if the checker wants it.
     pub fn locate(&mut self, at: &mut At) -> At {
-        if self.wishes.check && at.site == 0 {
+        if self.recording.check && at.site == 0 {
             let next = self.next_site();
             at.site = *self.sites.entry(Site::here()).or_insert_with_key(|site| {
-                self.writer.write(&Record::Site(CallSite::Compiled(site.trail())));
+                self.writer.write(&Record::Site(CallSite::Compiled(site.call_stack())));
                 next
             });
         }
@@ -111,7 +111,7 @@ impl Scribe {
     }
 
     pub fn describe_type(&mut self, mpi: &Mpi, Data { datatype, count, .. }: &Data) {
-        if self.wishes.check && *count > 0 {
+        if self.recording.check && *count > 0 {
             let map =
                 || mpi.find::<tutti_objects::Datatype>(Handle::new(*datatype)).map(|it| it.map.to_bytes());
             self.describe(*datatype, || Some(Record::Datatype(*datatype, map()?)));

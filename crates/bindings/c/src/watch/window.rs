@@ -87,7 +87,7 @@ impl Watcher {
         let record = if is_access(args.row()) {
             Record::Access(self.access(call, handle, &window)?)
         } else {
-            (self.scribe.wishes.check && !args.has_missed()).then_some(())?;
+            (self.scribe.recording.check && !args.has_missed()).then_some(())?;
             Record::Sync(At { time: call.end, ..call.at }, handle, sync(&args, &window)?)
         };
         self.scribe.describe_comm(handle, &window.comm, &*window);
@@ -112,7 +112,7 @@ impl Watcher {
         }
         let at = self.scribe.locate(&mut call.at);
         // A request ends the use of a buffer too, and another thread's flush may have done so already.
-        if self.scribe.wishes.check
+        if self.scribe.recording.check
             && args.form() == Form::Blocking
             && result.is_none()
             && self.threads.is_alone()
@@ -122,7 +122,7 @@ impl Watcher {
                 origin.filter(|_| guards.len() < MAX_GUARDS).and_then(|it| guard::buffer(args.mpi, &it));
             guards.extend(sent.map(|data| (rank, Guard::new(data, at))));
         }
-        let request = args.behind::<tutti_objects::Request>(Request).filter(|_| self.scribe.wishes.check);
+        let request = args.behind::<tutti_objects::Request>(Request).filter(|_| self.scribe.recording.check);
         let op = request.and_then(|request| self.requests.add_op(request));
         Some(Access { op, at, window: handle, rank, operation, target, origin, result })
     }

@@ -14,9 +14,9 @@ use crate::{Comm, TypedOp};
 /// Programs repeat a few collectives, so a few plans are kept.
 const PLANS_KEPT: usize = 16;
 
-/// A simulation rehearses a collective from this many ranks on, and up to this many bytes.
-const REHEARSED_RANKS: u32 = 5;
-const REHEARSED_LEN: usize = 4 << 10;
+/// A simulation simulates a collective from this many ranks on, and up to this many bytes.
+const SIMULATED_RANKS: u32 = 5;
+const SIMULATED_LEN: usize = 4 << 10;
 
 /// The tags that each series has.
 const TAGS: u32 = 1 << 30;
@@ -122,9 +122,9 @@ impl Comm {
     #[inline(always)]
     pub fn run_schedule(&self, collective: &Collective, schedule: &Schedule) -> Result {
         if self.process.is_simulated
-            && let Some(stand_in) = self.stand_in(collective, schedule)
+            && let Some(data_plan) = self.data_plan(collective, schedule)
         {
-            return self.process.rehearse(schedule, stand_in);
+            return self.process.simulate_collective(schedule, data_plan);
         }
         self.process.run(schedule)
     }
@@ -132,16 +132,16 @@ impl Comm {
     /// The plan of an oversubscribed host, which has the fewest waits and gives the same bits. A user's operation takes
     /// time, so it must be called where the real plan calls it.
     #[cold]
-    fn stand_in(&self, collective: &Collective, schedule: &Schedule) -> Option<Plan> {
+    fn data_plan(&self, collective: &Collective, schedule: &Schedule) -> Option<Plan> {
         let fits = match collective {
             Collective::Barrier => true,
-            Collective::Allreduce { len: 1..=REHEARSED_LEN, .. } => {
+            Collective::Allreduce { len: 1..=SIMULATED_LEN, .. } => {
                 matches!(schedule.reducer, Some(Reducer { combiner: Combiner::Kernel(_), .. }))
             }
             _ => false,
         };
         let shape = Shape { oversubscribed: true, hosts: None, ..self.plans.shape };
-        (fits && shape.size >= REHEARSED_RANKS && shape.remote_size.is_none())
+        (fits && shape.size >= SIMULATED_RANKS && shape.remote_size.is_none())
             .then(|| tutti_coll::plan(&shape, collective))
     }
 

@@ -180,7 +180,7 @@ impl Window {
             if order.len() <= LONGEST {
                 let sent = self.send_order(rank, &order);
                 if self.comm.process.is_simulated && !header.has_freight && result.is_none() {
-                    self.comm.process.with_courier(|courier| courier.hush());
+                    self.comm.process.with_simulated_network(|network| network.make_quiet());
                 }
                 track(sent);
             } else {

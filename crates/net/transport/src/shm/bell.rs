@@ -25,7 +25,7 @@ impl Bell {
         futex_wait(&self.0, ticket, limit);
     }
 
-    pub fn has_rung(&self, ticket: u32) -> bool {
+    pub fn alarm_has_expired(&self, ticket: u32) -> bool {
         self.0.load(SeqCst) != ticket
     }
 

@@ -72,7 +72,7 @@ impl Inbox {
         let Some(knocker) = KNOCKER.get().filter(is_mine) else { return self.bell.sleep(ticket, limit) };
         let mut ready = [knocker.socket.as_fd(), knocker.watched.as_fd()]
             .map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
-        if !self.bell.has_rung(ticket) {
+        if !self.bell.alarm_has_expired(ticket) {
             // Every way that this can end, a signal too, means "look again".
             let _ = poll(&mut ready, Timespec::try_from(limit).ok().as_ref());
         }

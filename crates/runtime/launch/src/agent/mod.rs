@@ -2,7 +2,7 @@
 //! process or many hosts away.
 
 mod end;
-mod questions;
+mod probes;
 mod requests;
 
 use std::collections::{HashMap, VecDeque};
@@ -148,7 +148,7 @@ impl Agent {
                     self.reports.extend(journals.ask_time(here));
                 }
             }
-            Order::Ask(question) => self.ask(question),
+            Order::Ask(probe) => self.ask(probe),
             Order::Credit => self.flow.credit(),
             Order::Finish { is_well } => self.finish(is_well),
             Order::Kill => self.kill(),

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 use tutti_bootstrap::flusher;
-use tutti_deadlock::{Doubt, Pulse, weight};
+use tutti_deadlock::{Exemption, Summary, weight};
 use tutti_settings::OnDeadlock;
 use tutti_sys::thread;
 use tutti_transport::{Peer, ProcessId};
@@ -15,7 +15,7 @@ use crate::{Process, lock};
 
 /// What the kernel says of this process.
 #[derive(Clone, Copy)]
-pub struct Census {
+pub struct ProcessStatus {
     /// The program's threads that may call MPI, and do not wait in it.
     pub free_threads: u32,
     /// Whether it has any that do not wait in MPI. Each may open a session of its own.
@@ -25,7 +25,7 @@ pub struct Census {
     heeded_signals: u64,
 }
 
-impl Census {
+impl ProcessStatus {
     /// Whether a timer is set that the program will notice.
     pub fn has_timer(self) -> bool {
         timers::is_set(|signal| self.heeded_signals >> (signal - 1) & 1 == 1, self.has_threads)
@@ -35,7 +35,7 @@ impl Census {
 impl Process {
     /// Below `MPI_THREAD_MULTIPLE` no thread may call MPI while another is `waiting`, unless the program has shown
     /// that it does not hold to that.
-    pub(super) fn census(&self, waiting: usize) -> Census {
+    pub(super) fn process_status(&self, waiting: usize) -> ProcessStatus {
         // One of the library's threads that starts or ends meanwhile counts as the program's.
         let count_own = || thread::count() + u32::from(flusher::is_running());
         let own = count_own();
@@ -46,8 +46,8 @@ impl Process {
         let signals =
             |name| field(name).and_then(|set| u64::from_str_radix(set, 16).ok()).unwrap_or(u64::MAX);
         let others = number("Threads:").map_or(1, |all| all.saturating_sub(own + waiting as u32));
-        let may_call = self.vigil.has_granted_threads.get() || lock::is_shared() && !self.is_simulated;
-        Census {
+        let may_call = self.deadlock.has_granted_threads.get() || lock::is_shared() && !self.is_simulated;
+        ProcessStatus {
             free_threads: if may_call { others } else { 0 },
             has_threads: others > 0,
             is_traced: number("TracerPid:").is_some_and(|tracer| tracer != 0),
@@ -61,30 +61,36 @@ impl Process {
         (job.0, rank)
     }
 
-    pub(super) fn pulse(&self, round: Option<u64>, sleepers: &[Sleeper], census: Census) -> Pulse {
-        let vigil = &self.vigil;
-        let doubts = [
-            (census.free_threads > 0, Doubt::Threads),
-            (vigil.generalized.get() > 0, Doubt::GeneralizedRequest),
-            (census.has_timer(), Doubt::Timer),
-            (census.is_traced, Doubt::Debugger),
-            (self.settings.deadlock == OnDeadlock::Warn, Doubt::Setting),
+    pub(super) fn summary(
+        &self,
+        round: Option<u64>,
+        sleepers: &[Sleeper],
+        process_status: ProcessStatus,
+    ) -> Summary {
+        let deadlock = &self.deadlock;
+        let exemptions = [
+            (process_status.free_threads > 0, Exemption::Threads),
+            (deadlock.generalized.get() > 0, Exemption::GeneralizedRequest),
+            (process_status.has_timer(), Exemption::Timer),
+            (process_status.is_traced, Exemption::Debugger),
+            (self.settings.deadlock == OnDeadlock::Warn, Exemption::Setting),
         ];
         let waits: Vec<_> = sleepers.iter().map(|sleeper| (sleeper.thread, sleeper.since)).collect();
-        let state = FxBuildHasher.hash_one((waits, vigil.stirs.get(), self.engine().activity()));
-        let has_hope =
-            self.settings.deadlock == OnDeadlock::Off || vigil.outside.get() > 0 || self.engine().is_moving();
+        let state = FxBuildHasher.hash_one((waits, deadlock.local_events.get(), self.engine().activity()));
+        let may_progress = self.settings.deadlock == OnDeadlock::Off
+            || deadlock.outside.get() > 0
+            || self.engine().is_moving();
         let partners = self.engine().partners(Peer(self.size));
         let mut partners: Vec<u64> = partners.into_iter().map(|peer| self.name_of(peer).0).collect();
         partners.dedup();
-        let doubt = doubts.into_iter().find_map(|(holds, doubt)| holds.then_some(doubt));
-        Pulse {
+        let exemption = exemptions.into_iter().find_map(|(holds, exemption)| holds.then_some(exemption));
+        Summary {
             round,
             job: self.name_of(self.me()).0,
             state,
-            has_hope,
-            doubt,
-            has_threads: census.has_threads,
+            may_progress,
+            exemption,
+            has_threads: process_status.has_threads,
             awaits_session: sleepers.iter().any(|sleeper| sleeper.awaits_session),
             partners,
             balances: self.balances(),

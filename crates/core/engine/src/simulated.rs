@@ -1,10 +1,13 @@
-//! Messages on a simulated network, whose [`Courier`] takes a copy of each and decides when it arrives.
+//! Messages on a simulated network, whose [`SimulatedNetwork`] takes a copy of each and decides when it arrives.
 //!
 //! Every message is offered, and its receive claims it. Only a send that must wait for that is an operation.
 
 use tutti_coll::Step;
 use tutti_datatype::Buffer;
-use tutti_transport::courier::{Courier, Cue, Label, Parcel, Passage, Purpose, Script, Wish};
+use tutti_transport::simulated::{
+    CollectiveStep, Delivery, Label, PostedReceive, Purpose, SimulatedCollective, SimulatedMessage,
+    SimulatedNetwork,
+};
 use tutti_transport::{Peer, Transport};
 use zerocopy::IntoBytes;
 
@@ -13,37 +16,43 @@ use crate::op::{Owner, Send, Work};
 use crate::wire::{Packet, Remote, Serial};
 use crate::{Context, Engine, Envelope, Mode, OpId, Schedule, Sending};
 
-/// With more receives than this, telling the courier of them at each sleep costs more than it saves.
-const MAX_WISHES: usize = 64;
+/// With more receives than this, telling the simulated network of them at each sleep costs more than it saves.
+const MAX_RECEIVES: usize = 64;
 
 /// The same for looking through this many operations.
 const MAX_SURVEYED: usize = 1024;
 
 impl<T: Transport> Engine<T> {
-    fn courier(&mut self) -> &mut dyn Courier {
-        self.transport.courier().expect("the network is simulated")
+    fn simulated_network(&mut self) -> &mut dyn SimulatedNetwork {
+        self.transport.simulated_network().expect("the network is simulated")
     }
 
     #[cold]
-    pub(crate) fn send_parcel(&mut self, to: Peer, envelope: Envelope, data: Buffer, mode: Mode) -> Sending {
+    pub(crate) fn send_simulated(
+        &mut self,
+        to: Peer,
+        envelope: Envelope,
+        data: Buffer,
+        mode: Mode,
+    ) -> Sending {
         let (len, serial, Envelope { context, source, tag }) = (data.len(), self.new_serial(), envelope);
-        let passage = match context {
-            Context::ORDERS => Passage::Expected,
-            _ if self.rehearsed == Some((context.0, tag)) => Passage::Free,
-            _ => Passage::Claimed,
+        let delivery = match context {
+            Context::ORDERS => Delivery::Expected,
+            _ if self.simulated_collective == Some((context.0, tag)) => Delivery::Free,
+            _ => Delivery::Claimed,
         };
         let is_detached =
-            passage == Passage::Free || mode != Mode::Synchronous && self.courier().detaches(len);
-        let offer = Packet::Offer { envelope, serial, data: Remote::Parcel(len) };
+            delivery == Delivery::Free || mode != Mode::Synchronous && self.simulated_network().detaches(len);
+        let offer = Packet::Offer { envelope, serial, data: Remote::Simulated(len) };
         let trailer = offer.trailer();
-        let parcel = Parcel {
+        let message = SimulatedMessage {
             serial: serial.0,
             label: Label { context: context.0, source, tag },
-            passage,
+            delivery,
             announcement: (offer.header(), trailer.as_bytes()),
             receipt: (!is_detached).then(|| Packet::Taken { serial }.header()),
         };
-        self.courier().dispatch(to, parcel, &Piece { buffer: &data, offset: 0, len });
+        self.simulated_network().dispatch(to, message, &Piece { buffer: &data, offset: 0, len });
         if is_detached {
             self.counts.eager_messages += 1;
             self.counts.eager_bytes += len as u64;
@@ -58,31 +67,31 @@ impl<T: Transport> Engine<T> {
     }
 
     #[cold]
-    pub(crate) fn claim_parcel(&mut self, from: Peer, serial: Serial, receive: OpId) {
-        self.courier().claim(from, serial.0, Packet::Parcel { receive }.header());
+    pub(crate) fn claim_simulated(&mut self, from: Peer, serial: Serial, receive: OpId) {
+        self.simulated_network().claim(from, serial.0, Packet::Simulated { receive }.header());
     }
 
     #[cold]
-    pub(crate) fn on_parcel(&mut self, receive: OpId, bytes: &[u8]) {
+    pub(crate) fn on_simulated(&mut self, receive: OpId, bytes: &[u8]) {
         self.op(receive).receive().sink.write(0, bytes);
         self.settle(receive, 1);
     }
 
     /// Has the network go through the transfers of an intracommunicator's plan, without their bytes. The real
     /// messages with the schedule's tag then take no time, so that any plan may carry the values.
-    pub fn rehearse(&mut self, schedule: &Schedule) {
+    pub fn simulate_collective(&mut self, schedule: &Schedule) {
         let peer = |party| schedule.team.locate(party).0.0;
-        let cues = schedule.plan.steps.iter().filter_map(|step| match *step {
-            Step::Send { to, data } => Some(Cue::Send { to: peer(to), len: data.len }),
+        let steps = schedule.plan.steps.iter().filter_map(|step| match *step {
+            Step::Send { to, data } => Some(CollectiveStep::Send { to: peer(to), len: data.len }),
             Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } => {
-                Some(Cue::Receive { from: peer(from) })
+                Some(CollectiveStep::Receive { from: peer(from) })
             }
-            Step::Wait => Some(Cue::Wait),
+            Step::Wait => Some(CollectiveStep::Wait),
             Step::Copy { .. } | Step::Reduce { .. } => None,
         });
-        let occasion = (schedule.team.local.1.0, schedule.tag);
-        self.rehearsed = Some(occasion);
-        self.courier().rehearse(Script { occasion, cues: cues.collect() });
+        let id = (schedule.team.local.1.0, schedule.tag);
+        self.simulated_collective = Some(id);
+        self.simulated_network().simulate_collective(SimulatedCollective { id, steps: steps.collect() });
     }
 
     /// Promises that the caller would do nothing, if woken in virtual time, until so many transfers have ended.
@@ -111,24 +120,24 @@ impl<T: Transport> Engine<T> {
     }
 
     pub(crate) fn is_at_standstill(&mut self) -> bool {
-        self.transport.courier().is_some_and(|courier| courier.standstill().is_some())
+        self.transport.simulated_network().is_some_and(|network| network.standstill().is_some())
     }
 
     /// Lets virtual time pass until something has happened. Returns `false` on a real network.
     pub(crate) fn sleep_virtually(&mut self) -> bool {
-        if self.transport.courier().is_none() {
+        if self.transport.simulated_network().is_none() {
             return false;
         }
         // Whoever probes must hear of every offer.
-        let is_foreseeable = !std::mem::take(&mut self.has_probed) && self.posted.len() <= MAX_WISHES;
-        let wishes =
-            is_foreseeable.then(|| self.posted.in_order().into_iter().map(|op| self.wish(op)).collect());
+        let is_foreseeable = !std::mem::take(&mut self.has_probed) && self.posted.len() <= MAX_RECEIVES;
+        let receives = is_foreseeable
+            .then(|| self.posted.in_order().into_iter().map(|op| self.posted_receive(op)).collect());
         let quorum = self.quorum();
-        self.courier().sleep(wishes, quorum);
+        self.simulated_network().sleep(receives, quorum);
         true
     }
 
-    fn wish(&mut self, receive: OpId) -> Wish {
+    fn posted_receive(&mut self, receive: OpId) -> PostedReceive {
         let op = self.op(receive);
         let (owner, receive) = (op.owner, op.receive());
         let label = receive.pattern.expect("it is posted").label();
@@ -137,7 +146,7 @@ impl<T: Transport> Engine<T> {
             _ if label.context == Context::ORDERS.0 => Purpose::Service,
             _ => Purpose::Call,
         };
-        Wish { label, from: receive.from.map(|peer| peer.0), purpose }
+        PostedReceive { label, from: receive.from.map(|peer| peer.0), purpose }
     }
 
     /// Whether no transfer is waiting or under way.

@@ -3,11 +3,11 @@
 use std::mem;
 
 use serde::{Deserialize, Serialize};
-use tutti_site::{Place, Trail};
+use tutti_site::{CallStack, Place};
 
 /// All that a report needs from one rank.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Statement {
+pub struct Snapshot {
     /// The name of its job.
     pub job: u64,
     /// One for each thread that waits.
@@ -24,16 +24,16 @@ pub struct Statement {
     pub locks: Vec<(u64, Span)>,
     /// If a simulation has come to a standstill: the time, and the rank's host.
     pub standstill: Option<(f64, String)>,
-    /// Whether a timer may yet end that standstill. If it runs out and does not, another statement follows.
+    /// Whether a timer may yet end that standstill. If it runs out and does not, another snapshot follows.
     pub has_timer: bool,
 }
 
-impl Statement {
-    /// Turns each call's trail into its place. A script's line is kept, unless the program's own compiled code has
+impl Snapshot {
+    /// Turns each call's call stack into its place. A script's line is kept, unless the program's own compiled code has
     /// called MPI, and has one too.
-    pub fn locate(&mut self, locate: impl Fn(&Trail) -> Place) {
+    pub fn locate(&mut self, locate: impl Fn(&CallStack) -> Place) {
         for wait in &mut self.waits {
-            let place = locate(&mem::take(&mut wait.trail));
+            let place = locate(&mem::take(&mut wait.call_stack));
             let is_own =
                 place.line.is_some() && place.through.is_none() && !place.module.contains("/mpi4py/");
             if is_own || wait.place.file.is_none() {
@@ -49,7 +49,7 @@ pub struct Wait {
     /// Such as `MPI_Recv`.
     pub call: Option<String>,
     /// Where it was called, until the launcher has turned that into `place`.
-    pub trail: Trail,
+    pub call_stack: CallStack,
     /// Where it was called. The rank itself knows that only of a script.
     pub place: Place,
     /// The first things that it lacks.

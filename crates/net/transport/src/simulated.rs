@@ -1,6 +1,6 @@
 //! What a simulated network offers beyond frames: it carries whole messages, and owns the time.
 //!
-//! Frames take no time there. A message is a [`Parcel`], which is announced at once and starts to cross the
+//! Frames take no time there. A message is a [`SimulatedMessage`], which is announced at once and starts to cross the
 //! network when its receiver has claimed it. Times are virtual, in seconds since the job began.
 
 use std::collections::VecDeque;
@@ -20,9 +20,9 @@ pub struct Label {
     pub tag: u32,
 }
 
-/// A receive that waits. Knowing these, the network can start a parcel without waking its receiver first.
+/// A receive that waits. Knowing these, the network can start a message without waking its receiver first.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Wish {
+pub struct PostedReceive {
     /// What it accepts. A source or tag of [`Self::ANY`] is a wildcard.
     pub label: Label,
     /// The peer that the source stands for.
@@ -42,7 +42,7 @@ pub enum Purpose {
     Service,
 }
 
-impl Wish {
+impl PostedReceive {
     /// The wildcard.
     pub const ANY: u32 = u32::MAX;
 
@@ -55,46 +55,46 @@ impl Wish {
     }
 }
 
-/// How a parcel gets to its receiver.
+/// How a message gets to its receiver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Passage {
+pub enum Delivery {
     /// It sets out when it is claimed.
     Claimed,
     /// It sets out at once, since its receiver always listens.
     Expected,
     /// The same, and nobody can tell when its receiver has handled it, but by one of those that follows.
     Quiet,
-    /// It is there at once, since a [`Script`] takes the time in its place.
+    /// It is there at once, since a [`SimulatedCollective`] takes the time in its place.
     Free,
 }
 
 /// A message, but for its bytes.
-pub struct Parcel<'a> {
+pub struct SimulatedMessage<'a> {
     /// Tells it from the others of its sender.
     pub serial: u32,
     /// What it is matched by.
     pub label: Label,
     /// How it travels.
-    pub passage: Passage,
+    pub delivery: Delivery,
     /// The frame that announces it.
     pub announcement: (Header, &'a [u8]),
     /// The frame that its sender is to get when it has arrived, if any.
     pub receipt: Option<Header>,
 }
 
-/// One rank's transfers in a collective, without their bytes. The network can rehearse them while the rank sleeps.
+/// One rank's transfers in a collective, without their bytes. The network can simulate them while the rank sleeps.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Script {
+pub struct SimulatedCollective {
     /// The collective's context and tag.
-    pub occasion: (u64, u32),
-    /// What to do. The end is an implicit [`Cue::Wait`].
-    pub cues: VecDeque<Cue>,
+    pub id: (u64, u32),
+    /// What to do. The end is an implicit [`CollectiveStep::Wait`].
+    pub steps: VecDeque<CollectiveStep>,
 }
 
-/// A step of a [`Script`].
+/// A step of a [`SimulatedCollective`].
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[expect(missing_docs)]
-pub enum Cue {
+pub enum CollectiveStep {
     Send { to: u32, len: usize },
     Receive { from: u32 },
     Wait,
@@ -123,29 +123,29 @@ pub enum Alarm {
     /// When every rank has set this alarm.
     Together,
     /// When its script has ended.
-    Rehearsed,
+    CollectiveEnd,
 }
 
 /// One process's end of a simulated network.
-pub trait Courier {
+pub trait SimulatedNetwork {
     /// Whether a standard send of so many bytes is complete at once.
     fn detaches(&self, len: usize) -> bool;
 
     /// Takes a copy of a message.
-    fn dispatch(&mut self, to: Peer, parcel: Parcel<'_>, bytes: &dyn Payload);
+    fn dispatch(&mut self, to: Peer, message: SimulatedMessage<'_>, bytes: &dyn Payload);
 
-    /// Makes the parcel that has just been dispatched [quiet](Passage::Quiet).
-    fn hush(&mut self);
+    /// Makes the message that has just been dispatched [quiet](Delivery::Quiet).
+    fn make_quiet(&mut self);
 
-    /// Asks for a parcel that has been announced. It will come as one frame with this header.
+    /// Asks for a message that has been announced. It will come as one frame with this header.
     fn claim(&mut self, from: Peer, serial: u32, header: Header);
 
     /// Starts a script. A process has one at a time.
-    fn rehearse(&mut self, script: Script);
+    fn simulate_collective(&mut self, collective: SimulatedCollective);
 
     /// Lets virtual time pass until there is a frame that matters, or the alarm rings. An announcement matters
-    /// only if `wishes`, oldest first, are not given. Parcels and receipts matter once there are `quorum` of them.
-    fn sleep(&mut self, wishes: Option<Vec<Wish>>, quorum: usize);
+    /// only if `receives`, oldest first, are not given. Parcels and receipts matter once there are `quorum` of them.
+    fn sleep(&mut self, receives: Option<Vec<PostedReceive>>, quorum: usize);
 
     /// Once a sleep has ended because nothing more can happen to any rank: the time, and the name of this host.
     fn standstill(&self) -> Option<(f64, String)>;
@@ -154,7 +154,7 @@ pub trait Courier {
     fn set_alarm(&mut self, alarm: Alarm) -> Alarm;
 
     /// Whether the alarm has rung.
-    fn has_rung(&self) -> bool;
+    fn alarm_has_expired(&self) -> bool;
 
     /// Starts a call of the program's, which has computed since the last one. Gives the time until which the engine
     /// must first be run, if what it may have to do meanwhile would be put off too far otherwise.
@@ -167,5 +167,5 @@ pub trait Courier {
     fn wake(&mut self, peer: Peer);
 
     /// Has ranks run one at a time from now on, since they share memory.
-    fn take_turns(&mut self);
+    fn serialize_ranks(&mut self);
 }

@@ -1,11 +1,11 @@
-//! A rank's part in finding deadlocks: a thread that has waited for long answers the launcher's questions.
+//! A rank's part in finding deadlocks: a thread that has waited for long answers the launcher's probes.
 //!
 //! It does so between two sleeps, so a rank that computes or is stopped says nothing. `tutti-deadlock` explains why
-//! each thread must look for work once more between hearing a question and answering it.
+//! each thread must look for work once more between hearing a probe and answering it.
 
 mod alone;
-mod pulse;
-mod testimony;
+mod snapshot;
+mod summary;
 #[expect(unsafe_code)]
 mod timers;
 
@@ -14,11 +14,11 @@ use std::thread;
 use std::time::Duration;
 
 use alone::Alone;
-use pulse::Census;
 use rustix::thread::{Timespec, nanosleep};
-pub use testimony::{Awaited, Handles};
+pub use snapshot::{Awaited, Handles};
+use summary::ProcessStatus;
 use tutti_bootstrap::flush_output;
-use tutti_deadlock::{Answer, Question, Statement, Wait, decode, encode};
+use tutti_deadlock::{Answer, Probe, Snapshot, Wait, decode, encode};
 use tutti_transport::{Doorbell, Transport};
 
 use crate::{Process, lock};
@@ -26,7 +26,7 @@ use crate::{Process, lock};
 /// How long a thread waits before it takes part.
 const LONG: Duration = Duration::from_millis(200);
 
-/// The least time between two looks for a question.
+/// The least time between two looks for a probe.
 const LOOKS: Duration = Duration::from_millis(50);
 
 /// How long an answer is held back for the other threads, which may be waiting too.
@@ -36,10 +36,10 @@ const GATHERING: Duration = Duration::from_millis(90);
 const SESSION_CALLS: [&str; 2] = ["MPI_Comm_create_from_group", "MPI_Intercomm_create_from_groups"];
 
 #[derive(Default)]
-pub(crate) struct Vigil {
+pub(crate) struct DeadlockState {
     handles: OnceCell<&'static dyn Handles>,
     /// Counts what one thread has done that another may wait for.
-    pub stirs: Cell<u64>,
+    pub local_events: Cell<u64>,
     /// How many threads wait for something other than MPI's processes.
     pub outside: Cell<u32>,
     /// How many generalized requests are not complete.
@@ -55,12 +55,12 @@ pub(crate) struct Vigil {
 
 /// An answer in the making.
 struct Inquiry {
-    question: Question,
+    probe: Probe,
     began: Duration,
     sleepers: Vec<Sleeper>,
 }
 
-/// A waiting thread that has heard the question.
+/// A waiting thread that has heard the probe.
 struct Sleeper {
     thread: usize,
     since: Duration,
@@ -72,65 +72,61 @@ struct Sleeper {
 impl Process {
     /// Gives reports the means to name calls and objects.
     pub fn set_handles(&self, handles: &'static dyn Handles) {
-        _ = self.vigil.handles.set(handles);
+        _ = self.deadlock.handles.set(handles);
     }
 
     /// Called before each sleep of a wait in which nothing has happened `since`. Returns whether the wait must look
     /// for work instead.
     #[cold]
     #[inline(never)]
-    pub(crate) fn keep_vigil(&self, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) -> bool {
-        if let Some(standstill) = self.with_courier(|courier| courier.standstill()).flatten() {
+    pub(crate) fn answer_probes(&self, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) -> bool {
+        if let Some(standstill) = self.with_simulated_network(|network| network.standstill()).flatten() {
             self.stand_still(standstill, awaited);
         }
         let now = self.engine().transport().now();
         if now.saturating_sub(since) < LONG {
             return false;
         }
-        let mut open = self.vigil.inquiry.borrow_mut();
+        let mut open = self.deadlock.inquiry.borrow_mut();
         if open.is_none() {
-            *open = self.next_question(now).map(|question| Inquiry {
-                question,
-                began: now,
-                sleepers: Vec::new(),
-            });
+            *open = self.next_probe(now).map(|probe| Inquiry { probe, began: now, sleepers: Vec::new() });
         }
-        let Some(Inquiry { question, began, sleepers }) = &mut *open else { return false };
-        let (question, thread) = (*question, lock::thread_id());
+        let Some(Inquiry { probe, began, sleepers }) = &mut *open else { return false };
+        let (probe, thread) = (*probe, lock::thread_id());
         let Some(sleeper) = sleepers.iter_mut().find(|it| (it.thread, it.since) == (thread, since)) else {
             drop(open);
-            self.hear(question, since, awaited);
+            self.hear(probe, since, awaited);
             return true;
         };
         sleeper.has_looked = true;
-        let census = self.census(sleepers.iter().filter(|it| it.has_looked).count());
-        if census.free_threads == 0 || !lock::is_shared() || now - *began >= GATHERING {
-            self.answer(open.take().expect("it is open"), census);
+        let process_status = self.process_status(sleepers.iter().filter(|it| it.has_looked).count());
+        if process_status.free_threads == 0 || !lock::is_shared() || now - *began >= GATHERING {
+            self.answer(open.take().expect("it is open"), process_status);
         }
         false
     }
 
-    fn next_question(&self, now: Duration) -> Option<Question> {
+    fn next_probe(&self, now: Duration) -> Option<Probe> {
         let mut job = self.job.borrow_mut();
-        if now < self.vigil.next_look.get() || !(job.is_watched() || self.size == 1) {
+        if now < self.deadlock.next_look.get() || !(job.is_watched() || self.size == 1) {
             return None;
         }
-        self.vigil.next_look.set(now + LOOKS);
-        if !self.vigil.is_known.replace(true) {
-            Some(Question::Pulse(None))
+        self.deadlock.next_look.set(now + LOOKS);
+        if !self.deadlock.is_known.replace(true) {
+            Some(Probe::Summary(None))
         } else if job.is_watched() {
             decode(&job.take_question()?)
         } else {
-            self.vigil.alone.borrow_mut().next_question(now)
+            self.deadlock.alone.borrow_mut().next_probe(now)
         }
     }
 
     /// Makes this thread one of those that answer, and wakes the others to do the same.
-    fn hear(&self, question: Question, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) {
+    fn hear(&self, probe: Probe, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) {
         let awaits_session = self.waiting_call().is_none_or(|call| SESSION_CALLS.contains(&call));
-        let wait = (!matches!(question, Question::Pulse(_))).then(|| self.describe_wait(&awaited()));
+        let wait = (!matches!(probe, Probe::Summary(_))).then(|| self.describe_wait(&awaited()));
         // That may have let in a thread that has answered.
-        if let Some(inquiry) = self.vigil.inquiry.borrow_mut().as_mut().filter(|it| it.question == question) {
+        if let Some(inquiry) = self.deadlock.inquiry.borrow_mut().as_mut().filter(|it| it.probe == probe) {
             let thread = lock::thread_id();
             inquiry.sleepers.retain(|other| other.thread != thread);
             inquiry.sleepers.push(Sleeper { thread, since, has_looked: false, awaits_session, wait });
@@ -140,32 +136,32 @@ impl Process {
         }
     }
 
-    fn answer(&self, Inquiry { question, mut sleepers, .. }: Inquiry, census: Census) {
+    fn answer(&self, Inquiry { probe, mut sleepers, .. }: Inquiry, process_status: ProcessStatus) {
         sleepers.retain(|sleeper| sleeper.has_looked);
         sleepers.sort_by_key(|sleeper| (sleeper.since, sleeper.thread));
-        let answer = if let Question::Pulse(round) = question {
-            Answer::Pulse(self.pulse(round, &sleepers, census))
+        let answer = if let Probe::Summary(round) = probe {
+            Answer::Summary(self.summary(round, &sleepers, process_status))
         } else {
             let waits = sleepers.into_iter().filter_map(|sleeper| sleeper.wait).collect();
-            Answer::Statement(self.statement(waits, census.free_threads).into())
+            Answer::Snapshot(self.snapshot(waits, process_status.free_threads).into())
         };
         let mut job = self.job.borrow_mut();
         if job.is_watched() {
             job.answer(&encode(&answer))
         } else {
-            self.vigil.alone.borrow_mut().hear(answer)
+            self.deadlock.alone.borrow_mut().hear(answer)
         }
     }
 
-    /// The simulator knows that nothing can happen, so the statement is not asked for. But timers run in real time.
+    /// The simulator knows that nothing can happen, so the snapshot is not asked for. But timers run in real time.
     fn stand_still(&self, standstill: (f64, String), awaited: &dyn Fn() -> Vec<Awaited>) -> ! {
-        let statement = self.statement(vec![self.describe_wait(&awaited())], self.census(1).free_threads);
+        let snapshot =
+            self.snapshot(vec![self.describe_wait(&awaited())], self.process_status(1).free_threads);
         let tell = |has_timer| {
-            let statement =
-                Statement { standstill: Some(standstill.clone()), has_timer, ..statement.clone() };
-            self.job.borrow_mut().answer(&encode(&Answer::Statement(statement.into())));
+            let snapshot = Snapshot { standstill: Some(standstill.clone()), has_timer, ..snapshot.clone() };
+            self.job.borrow_mut().answer(&encode(&Answer::Snapshot(snapshot.into())));
         };
-        let has_timer = || self.census(1).has_timer();
+        let has_timer = || self.process_status(1).has_timer();
         if has_timer() {
             tell(true);
             while has_timer() {

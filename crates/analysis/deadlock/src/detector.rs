@@ -1,6 +1,6 @@
 //! The verdict, which rests on no timing.
 //!
-//! A round ends when every living rank has given a pulse, however long that takes, and only then is the next one
+//! A round ends when every living rank has given a summary, however long that takes, and only then is the next one
 //! asked for. A rank that is asked looks once more for anything to do before it answers. So if two rounds in a row
 //! are the same, there was a moment between them when all ranks waited, and each has since seen all that was in
 //! shared memory by then. If the counts of frames also show the network to have been empty, nothing can ever happen.
@@ -21,7 +21,7 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
 /// Why a job in which no rank can help another is not ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Doubt {
+pub enum Exemption {
     /// Its user wants only a warning.
     Setting,
     /// A rank is being traced.
@@ -36,17 +36,17 @@ pub enum Doubt {
 
 /// What a waiting rank says in each round.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pulse {
-    /// The round that it answers. A rank's first pulse is not asked for.
+pub struct Summary {
+    /// The round that it answers. A rank's first summary is not asked for.
     pub round: Option<u64>,
     /// The name of its job.
     pub job: u64,
-    /// A number that is the same in two pulses only if the rank has waited in between, and nothing has happened.
+    /// A number that is the same in two summaries only if the rank has waited in between, and nothing has happened.
     pub state: u64,
     /// Whether its wait may end with no other rank's help, or it is not to be judged.
-    pub has_hope: bool,
+    pub may_progress: bool,
     /// The gravest doubt that it has.
-    pub doubt: Option<Doubt>,
+    pub exemption: Option<Exemption>,
     /// Whether it has threads that do not wait in MPI. At any thread level, each may open a session of its own.
     pub has_threads: bool,
     /// Whether it waits in a call that a new session of another rank could end.
@@ -68,42 +68,48 @@ pub fn weight(from: (u64, u32), to: (u64, u32)) -> u64 {
 /// What to do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Ask every rank that has ever given a pulse for that of this round.
+    /// Ask every rank that has ever given a summary for that of this round.
     Ask(u64),
     /// Say that the job has looked deadlocked for long.
-    Warn(Doubt),
+    Warn(Exemption),
     /// No rank can ever go on.
     End,
 }
 
-/// Takes the pulses of ranks, which it knows by keys.
-pub struct Judge<K> {
+/// Takes the summaries of ranks, which it knows by keys.
+pub struct Detector<K> {
     round: u64,
-    pulses: BTreeMap<K, Pulse>,
+    summaries: BTreeMap<K, Summary>,
     /// Those of the round before.
-    earlier: BTreeMap<K, Pulse>,
+    earlier: BTreeMap<K, Summary>,
     next_round: Option<Duration>,
     /// Since when the rounds have been the same, and whether that has been said.
     stalled: Option<(Duration, bool)>,
 }
 
-impl<K> Default for Judge<K> {
+impl<K> Default for Detector<K> {
     fn default() -> Self {
-        Self { round: 0, pulses: BTreeMap::new(), earlier: BTreeMap::new(), next_round: None, stalled: None }
+        Self {
+            round: 0,
+            summaries: BTreeMap::new(),
+            earlier: BTreeMap::new(),
+            next_round: None,
+            stalled: None,
+        }
     }
 }
 
-impl<K: Ord> Judge<K> {
-    /// Takes a rank's pulse.
-    pub fn hear(&mut self, rank: K, pulse: Pulse) {
-        if pulse.round.is_none_or(|round| round == self.round && self.next_round.is_none()) {
-            self.pulses.insert(rank, pulse);
+impl<K: Ord> Detector<K> {
+    /// Takes a rank's summary.
+    pub fn hear(&mut self, rank: K, summary: Summary) {
+        if summary.round.is_none_or(|round| round == self.round && self.next_round.is_none()) {
+            self.summaries.insert(rank, summary);
         }
     }
 
     /// A rank has exited.
     pub fn forget(&mut self, rank: &K) {
-        self.pulses.remove(rank);
+        self.summaries.remove(rank);
     }
 
     /// When to call [`Self::step`] even if nothing is heard.
@@ -119,41 +125,46 @@ impl<K: Ord> Judge<K> {
                 Step::Ask(self.round)
             });
         }
-        if living == 0 || self.pulses.len() < living {
+        if living == 0 || self.summaries.len() < living {
             return None;
         }
         self.next_round = Some(now + REST);
         let is_stalled = self.is_unchanged() && self.is_closed();
-        self.earlier = mem::take(&mut self.pulses);
+        self.earlier = mem::take(&mut self.summaries);
         if !is_stalled {
             self.stalled = None;
             return None;
         }
-        let Some(doubt) = self.gravest_doubt() else {
+        let Some(exemption) = self.strongest_exemption() else {
             return Some(Step::End);
         };
         let (since, has_warned) = self.stalled.get_or_insert((now, false));
-        (now - *since >= PATIENCE && !mem::replace(has_warned, true)).then_some(Step::Warn(doubt))
+        (now - *since >= PATIENCE && !mem::replace(has_warned, true)).then_some(Step::Warn(exemption))
     }
 
-    fn gravest_doubt(&self) -> Option<Doubt> {
-        let pulses = || self.earlier.values();
-        let may_join = pulses().any(|pulse| pulse.awaits_session) && pulses().any(|pulse| pulse.has_threads);
-        pulses().filter_map(|pulse| pulse.doubt).chain(may_join.then_some(Doubt::Threads)).max()
+    fn strongest_exemption(&self) -> Option<Exemption> {
+        let summaries = || self.earlier.values();
+        let may_join = summaries().any(|summary| summary.awaits_session)
+            && summaries().any(|summary| summary.has_threads);
+        summaries()
+            .filter_map(|summary| summary.exemption)
+            .chain(may_join.then_some(Exemption::Threads))
+            .max()
     }
 
     fn is_unchanged(&self) -> bool {
-        let repeats = |(new, old): (&Pulse, &Pulse)| *new == Pulse { round: Some(self.round), ..old.clone() };
-        self.pulses.keys().eq(self.earlier.keys())
-            && self.pulses.values().zip(self.earlier.values()).all(repeats)
+        let repeats =
+            |(new, old): (&Summary, &Summary)| *new == Summary { round: Some(self.round), ..old.clone() };
+        self.summaries.keys().eq(self.earlier.keys())
+            && self.summaries.values().zip(self.earlier.values()).all(repeats)
     }
 
     /// Whether nothing is under way, and nothing can come from outside.
     fn is_closed(&self) -> bool {
-        let jobs: BTreeSet<u64> = self.pulses.values().map(|pulse| pulse.job).collect();
+        let jobs: BTreeSet<u64> = self.summaries.values().map(|summary| summary.job).collect();
         let balances =
-            self.pulses.values().flat_map(|pulse| &pulse.balances).filter(|it| jobs.contains(&it.0));
-        self.pulses.values().all(|it| !it.has_hope && it.partners.iter().all(|job| jobs.contains(job)))
+            self.summaries.values().flat_map(|summary| &summary.balances).filter(|it| jobs.contains(&it.0));
+        self.summaries.values().all(|it| !it.may_progress && it.partners.iter().all(|job| jobs.contains(job)))
             && balances.fold(0, |sum: u64, &(_, balance)| sum.wrapping_add(balance)) == 0
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use tutti_deadlock::{Kind, Label, Message, Need, Object, Span, Statement, Wait};
+use tutti_deadlock::{Kind, Label, Message, Need, Object, Snapshot, Span, Wait};
 use tutti_engine::{Context, OpId, Pattern, Schedule, Transfer};
 use tutti_site::{Place, Site, python_place};
 use tutti_transport::Peer;
@@ -63,7 +63,7 @@ impl Process {
     }
 
     fn visit_comms(&self, mut visit: impl FnMut(&Comm, &dyn Fn() -> Label)) {
-        self.vigil.handles.get().inspect(|handles| handles.visit(&mut visit));
+        self.deadlock.handles.get().inspect(|handles| handles.visit(&mut visit));
     }
 
     /// Another thread that is in MPI may keep Python's lock until this one has gone on, so then that is not awaited.
@@ -78,7 +78,7 @@ impl Process {
     pub(super) fn waiting_call(&self) -> Option<&'static str> {
         let mut call = None;
         tutti_site::walk(|activation| {
-            call = self.vigil.handles.get().and_then(|handles| handles.routine_at(activation.function));
+            call = self.deadlock.handles.get().and_then(|handles| handles.routine_at(activation.function));
             if call.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         call
@@ -111,7 +111,7 @@ impl Process {
         needs.extend(lacks.by_ref().take(LISTED).map(|transfers| self.need_of(transfers)));
         Wait {
             call: self.waiting_call().map(String::from),
-            trail: Site::with_depth(FRAMES).trail(),
+            call_stack: Site::with_depth(FRAMES).call_stack(),
             place: self.script_place().unwrap_or_default(),
             needs,
             more_needs: lacks.count(),
@@ -165,7 +165,7 @@ impl Process {
         need
     }
 
-    pub(super) fn statement(&self, waits: Vec<Wait>, free_threads: u32) -> Statement {
+    pub(super) fn snapshot(&self, waits: Vec<Wait>, free_threads: u32) -> Snapshot {
         let (mut labels, mut next_collectives) = (rustc_hash::FxHashMap::default(), Vec::new());
         self.visit_comms(|comm, label| {
             labels.insert(comm.context(), label());
@@ -185,7 +185,7 @@ impl Process {
             misfits.map(|ways| ways.into_iter().filter(|&differs| differs).count()).min()
         });
         unmatched.truncate(LISTED);
-        let locks = self.vigil.handles.get().into_iter().flat_map(|handles| handles.locks());
+        let locks = self.deadlock.handles.get().into_iter().flat_map(|handles| handles.locks());
         let is_awaited = |&(context, target): &(u64, Span)| {
             let mut needs = waits.iter().flat_map(|wait| &wait.needs).filter(|need| need.kind == Kind::Lock);
             needs.any(|need| {
@@ -194,7 +194,7 @@ impl Process {
         };
         let locks = locks.map(|(context, target)| (context.0, self.spans([target])[0]));
         let locks = locks.filter(|lock| !is_awaited(lock)).collect();
-        Statement {
+        Snapshot {
             job: self.name_of(self.me()).0,
             waits,
             free_threads,

@@ -1,4 +1,4 @@
-//! Random programs of sends and receives, with every message, question and answer delayed at random.
+//! Random programs of sends and receives, with every message, probe and answer delayed at random.
 //!
 //! Receives name their senders, so where such a program ends does not depend on timing, and is found by simply running it.
 
@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use fastrand::Rng;
-use tutti_deadlock::{Doubt, Judge, Pulse, Step, weight};
+use tutti_deadlock::{Detector, Exemption, Step, Summary, weight};
 
 const JOB: u64 = 7;
 const TICK: Duration = Duration::from_millis(50);
@@ -47,11 +47,11 @@ struct Rank {
     done: usize,
     /// Counts all that it does.
     events: u64,
-    questions: VecDeque<Option<u64>>,
-    /// The question that it has heard, and whether it has since looked and found nothing.
+    probes: VecDeque<Option<u64>>,
+    /// The probe that it has heard, and whether it has since looked and found nothing.
     heard: Option<(Option<u64>, bool)>,
-    /// On their way to the judge. An exit is `None`.
-    answers: VecDeque<Option<Pulse>>,
+    /// On their way to the detector. An exit is `None`.
+    answers: VecDeque<Option<Summary>>,
     is_known: bool,
     has_exited: bool,
 }
@@ -62,7 +62,7 @@ struct Model {
     ranks: Vec<Rank>,
     /// By sender and receiver.
     channels: Vec<Vec<Channel>>,
-    doubt: Option<Doubt>,
+    exemption: Option<Exemption>,
 }
 
 impl Model {
@@ -80,9 +80,9 @@ impl Model {
         Self {
             programs,
             hosts: (0..size).map(|_| rng.u32(..2)).collect(),
-            ranks: (0..size).map(|_| Rank { questions: [None].into(), ..Rank::default() }).collect(),
+            ranks: (0..size).map(|_| Rank { probes: [None].into(), ..Rank::default() }).collect(),
             channels: vec![vec![Channel::default(); size]; size],
-            doubt: (rng.u8(..8) == 0).then_some(Doubt::Threads),
+            exemption: (rng.u8(..8) == 0).then_some(Exemption::Threads),
         }
     }
 
@@ -114,7 +114,7 @@ impl Model {
         true
     }
 
-    fn pulse(&self, me: usize, round: Option<u64>) -> Pulse {
+    fn summary(&self, me: usize, round: Option<u64>) -> Summary {
         let name = |rank: usize| (JOB, rank as u32);
         let balance = |peer: usize| {
             let sent = self.channels[me][peer].sent.wrapping_mul(weight(name(me), name(peer)));
@@ -122,27 +122,27 @@ impl Model {
         };
         let is_far = |&peer: &usize| self.hosts[peer] != self.hosts[me] && !self.ranks[peer].has_exited;
         let balances = (0..self.ranks.len()).filter(is_far).map(balance).collect();
-        Pulse {
+        Summary {
             round,
             job: JOB,
             state: self.ranks[me].events,
-            doubt: self.doubt,
+            exemption: self.exemption,
             balances,
-            ..Pulse::default()
+            ..Summary::default()
         }
     }
 
     fn run(&mut self, me: usize) {
         if let Some((round, true)) = self.ranks[me].heard {
-            let pulse = self.pulse(me, round);
-            self.ranks[me].answers.push_back(Some(pulse));
+            let summary = self.summary(me, round);
+            self.ranks[me].answers.push_back(Some(summary));
             self.ranks[me].heard = None;
         } else if self.look(me) {
             self.ranks[me].events += 1;
         } else {
             let rank = &mut self.ranks[me];
             let looked = rank.heard.map(|(round, _)| (round, true));
-            rank.heard = looked.or_else(|| Some((rank.questions.pop_front()?, false)));
+            rank.heard = looked.or_else(|| Some((rank.probes.pop_front()?, false)));
         }
     }
 }
@@ -150,7 +150,7 @@ impl Model {
 /// The verdicts, each with how far the ranks had come.
 fn verdicts(model: &mut Model, rng: &mut Rng) -> Vec<(Step, Vec<usize>)> {
     let size = model.ranks.len();
-    let (mut judge, mut living, mut verdicts) = (Judge::default(), size, Vec::new());
+    let (mut detector, mut living, mut verdicts) = (Detector::default(), size, Vec::new());
     // Some ranks are much slower than others, and the network may be slower than many rounds.
     let (paces, latency): (Vec<u32>, _) = ((0..size).map(|_| 1 << rng.u32(..4)).collect(), 1 << rng.u32(..7));
     for tick in 0..20_000 {
@@ -163,24 +163,24 @@ fn verdicts(model: &mut Model, rng: &mut Rng) -> Vec<(Step, Vec<usize>)> {
             }
             let rank = &mut model.ranks[me];
             match rng.bool().then(|| rank.answers.pop_front()).flatten() {
-                Some(Some(pulse)) => {
+                Some(Some(summary)) => {
                     rank.is_known = true;
-                    judge.hear(me, pulse);
+                    detector.hear(me, summary);
                 }
                 Some(None) => {
                     living -= 1;
-                    judge.forget(&me);
+                    detector.forget(&me);
                 }
                 None => {}
             }
         }
-        match judge.step(living, TICK * tick) {
+        match detector.step(living, TICK * tick) {
             Some(Step::Ask(round)) => {
                 model
                     .ranks
                     .iter_mut()
                     .filter(|it| it.is_known)
-                    .for_each(|it| it.questions.push_back(Some(round)));
+                    .for_each(|it| it.probes.push_back(Some(round)));
             }
             Some(verdict) => verdicts.push((verdict, model.ranks.iter().map(|rank| rank.done).collect())),
             None => {}
@@ -200,7 +200,8 @@ fn a_job_is_ended_if_and_only_if_it_cannot_go_on() {
         let mut model = Model::new(&mut rng);
         let ends = ends(&model.programs);
         let is_stuck = ends.iter().zip(&model.programs).any(|(&end, program)| end < program.len());
-        let expected = Vec::from_iter(is_stuck.then(|| (model.doubt.map_or(Step::End, Step::Warn), ends)));
+        let expected =
+            Vec::from_iter(is_stuck.then(|| (model.exemption.map_or(Step::End, Step::Warn), ends)));
         assert_eq!(verdicts(&mut model, &mut rng), expected, "seed {seed}: {:?}", model.programs);
         deadlocks += u32::from(is_stuck);
     }
@@ -209,37 +210,39 @@ fn a_job_is_ended_if_and_only_if_it_cannot_go_on() {
 
 #[test]
 fn hope_or_a_partner_outside_rules_out_a_verdict() {
-    let has_verdict = |pulse: Pulse| {
-        let mut judge = Judge::default();
-        judge.hear((), pulse.clone());
-        (0..400).any(|tick| match judge.step(1, TICK * tick) {
+    let has_verdict = |summary: Summary| {
+        let mut detector = Detector::default();
+        detector.hear((), summary.clone());
+        (0..400).any(|tick| match detector.step(1, TICK * tick) {
             Some(Step::Ask(round)) => {
-                judge.hear((), Pulse { round: Some(round), ..pulse.clone() });
+                detector.hear((), Summary { round: Some(round), ..summary.clone() });
                 false
             }
             verdict => verdict.is_some(),
         })
     };
-    let stuck = Pulse { job: JOB, ..Pulse::default() };
+    let stuck = Summary { job: JOB, ..Summary::default() };
     assert!(has_verdict(stuck.clone()));
-    assert!(!has_verdict(Pulse { has_hope: true, ..stuck.clone() }));
-    assert!(!has_verdict(Pulse { partners: vec![JOB + 1], ..stuck }));
+    assert!(!has_verdict(Summary { may_progress: true, ..stuck.clone() }));
+    assert!(!has_verdict(Summary { partners: vec![JOB + 1], ..stuck }));
 }
 
 #[test]
 fn threads_are_a_doubt_only_if_a_session_is_awaited() {
     let verdict = |awaits_session, has_threads| {
-        let pulses =
-            [Pulse { awaits_session, ..Pulse::default() }, Pulse { has_threads, ..Pulse::default() }];
-        let (mut judge, mut round) = (Judge::default(), None);
+        let summaries =
+            [Summary { awaits_session, ..Summary::default() }, Summary { has_threads, ..Summary::default() }];
+        let (mut detector, mut round) = (Detector::default(), None);
         (0..400).find_map(|tick| {
-            (0..).zip(&pulses).for_each(|(rank, pulse)| judge.hear(rank, Pulse { round, ..pulse.clone() }));
-            match judge.step(2, TICK * tick)? {
+            (0..)
+                .zip(&summaries)
+                .for_each(|(rank, summary)| detector.hear(rank, Summary { round, ..summary.clone() }));
+            match detector.step(2, TICK * tick)? {
                 Step::Ask(next) => round.replace(next).and(None),
                 verdict => Some(verdict),
             }
         })
     };
     assert_eq!([verdict(true, false), verdict(false, true)], [Some(Step::End); 2]);
-    assert_eq!(verdict(true, true), Some(Step::Warn(Doubt::Threads)));
+    assert_eq!(verdict(true, true), Some(Step::Warn(Exemption::Threads)));
 }

@@ -3,7 +3,9 @@
 use std::mem;
 
 use tutti_sim_protocol::{Cargo, Dispatch, Notice, Pause, Reply, Request, Turn};
-use tutti_transport::courier::{Alarm, Courier, Parcel, Passage, Poll, Script, Wish};
+use tutti_transport::simulated::{
+    Alarm, Delivery, Poll, PostedReceive, SimulatedCollective, SimulatedMessage, SimulatedNetwork,
+};
 use tutti_transport::{Header, Payload, Peer};
 
 use crate::{Simulated, or_abort};
@@ -42,7 +44,7 @@ impl Simulated {
         for notice in notices {
             match notice {
                 Notice::Frame { from, header, payload } => self.deliver(from, header, payload),
-                Notice::Parcel { from, serial, cargo } => match self.claimed.remove(&(from, serial)) {
+                Notice::Message { from, serial, cargo } => match self.claimed.remove(&(from, serial)) {
                     Some(header) => self.deliver(from, header, cargo),
                     None => _ = self.unclaimed.insert((from, serial), cargo),
                 },
@@ -55,21 +57,22 @@ impl Simulated {
     }
 }
 
-impl Courier for Simulated {
+impl SimulatedNetwork for Simulated {
     fn detaches(&self, len: usize) -> bool {
         (len as f64) < self.welcome.detached_below
     }
 
-    fn dispatch(&mut self, Peer(to): Peer, parcel: Parcel<'_>, bytes: &dyn Payload) {
-        let Parcel { serial, label, passage, announcement: (header, payload), receipt } = parcel;
+    fn dispatch(&mut self, Peer(to): Peer, message: SimulatedMessage<'_>, bytes: &dyn Payload) {
+        let SimulatedMessage { serial, label, delivery, announcement: (header, payload), receipt } = message;
         let (announcement, cargo) = ((header, Cargo::Inline(payload.into())), self.hall.store().load(bytes));
-        let dispatch = Dispatch { to, serial, label, passage, announcement, receipt, cargo: or_abort(cargo) };
+        let dispatch =
+            Dispatch { to, serial, label, delivery, announcement, receipt, cargo: or_abort(cargo) };
         self.ask(Request::Dispatch(Box::new(dispatch)));
     }
 
-    fn hush(&mut self) {
+    fn make_quiet(&mut self) {
         if let Some((_, Request::Dispatch(dispatch))) = self.requests.last_mut() {
-            dispatch.passage = Passage::Quiet;
+            dispatch.delivery = Delivery::Quiet;
         }
     }
 
@@ -81,17 +84,17 @@ impl Courier for Simulated {
         self.ask(Request::Claim { from, serial });
     }
 
-    fn rehearse(&mut self, script: Script) {
-        self.ask(Request::Rehearse(script));
+    fn simulate_collective(&mut self, collective: SimulatedCollective) {
+        self.ask(Request::Collective(collective));
     }
 
-    fn sleep(&mut self, wishes: Option<Vec<Wish>>, quorum: usize) {
+    fn sleep(&mut self, receives: Option<Vec<PostedReceive>>, quorum: usize) {
         if self.has_left {
             // Nobody keeps the time for a rank that has finished with MPI.
             self.present = self.clock().now();
             return;
         }
-        let pause = Pause { wishes, quorum, alarm: self.alarm, busy_until: self.clock().now() };
+        let pause = Pause { receives, quorum, alarm: self.alarm, busy_until: self.clock().now() };
         self.hand_over(Request::Pause(pause));
         self.await_reply();
     }
@@ -104,7 +107,7 @@ impl Courier for Simulated {
         mem::replace(&mut self.alarm, alarm)
     }
 
-    fn has_rung(&self) -> bool {
+    fn alarm_has_expired(&self) -> bool {
         matches!(self.alarm, Alarm::At(time) if time <= self.present)
     }
 
@@ -127,8 +130,8 @@ impl Courier for Simulated {
         self.ask(Request::Wake(rank));
     }
 
-    fn take_turns(&mut self) {
+    fn serialize_ranks(&mut self) {
         self.shares_memory = true;
-        self.ask(Request::TakeTurns);
+        self.ask(Request::SerializeRanks);
     }
 }

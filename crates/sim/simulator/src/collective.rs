@@ -1,0 +1,129 @@
+//! Going through the ranks' scripts, by the same rules as their messages follow, but with no rank awake.
+
+use tutti_error::Result;
+use tutti_transport::simulated::{Alarm, CollectiveStep, SimulatedCollective};
+
+use crate::rank::State;
+use crate::world::{Load, World};
+
+/// One rank's part in rehearsals.
+#[derive(Default)]
+pub struct CollectiveState {
+    collective: Option<SimulatedCollective>,
+    /// How many transfers the script's next wait is for.
+    in_flight: u32,
+    /// The messages to this rank, oldest first, from when one side has come until they are received.
+    messages: Vec<Message>,
+    last_number: u64,
+}
+
+struct Message {
+    number: u64,
+    from: u32,
+    id: (u64, u32),
+    /// Known once it has been sent.
+    len: Option<usize>,
+    is_wanted: bool,
+    has_arrived: bool,
+}
+
+impl CollectiveState {
+    pub fn has_ended(&self) -> bool {
+        self.collective.is_none()
+    }
+
+    /// The place of the oldest message of which one side `is_missing`. It is a new one if there is none.
+    fn find(&mut self, from: u32, id: (u64, u32), is_missing: fn(&Message) -> bool) -> usize {
+        let is_it = |it: &Message| it.from == from && it.id == id && is_missing(it);
+        self.messages.iter().position(is_it).unwrap_or_else(|| {
+            self.last_number += 1;
+            let number = self.last_number;
+            self.messages.push(Message { number, from, id, len: None, is_wanted: false, has_arrived: false });
+            self.messages.len() - 1
+        })
+    }
+}
+
+impl World<'_> {
+    fn collective(&mut self, rank: u32) -> &mut CollectiveState {
+        &mut self.ranks[rank as usize].collective
+    }
+
+    pub fn simulate_collective(&mut self, rank: u32, collective: SimulatedCollective) -> Result {
+        self.collective(rank).collective = Some(collective);
+        self.take_cues(rank)
+    }
+
+    /// Follows a script until it must wait.
+    fn take_cues(&mut self, rank: u32) -> Result {
+        loop {
+            let CollectiveState { collective: Some(collective), in_flight, .. } = self.collective(rank)
+            else {
+                return Ok(());
+            };
+            if *in_flight > 0 && matches!(collective.steps.front(), None | Some(CollectiveStep::Wait)) {
+                return Ok(());
+            }
+            match (collective.steps.pop_front(), collective.id) {
+                (Some(CollectiveStep::Send { to, len }), id) => self.feign_send(rank, to, id, len)?,
+                (Some(CollectiveStep::Receive { from }), id) => self.feign_receive(from, rank, id)?,
+                (Some(CollectiveStep::Wait), _) => {}
+                (None, _) => break,
+            }
+        }
+        self.collective(rank).collective = None;
+        if matches!(&self.ranks[rank as usize].state, State::Paused(pause) if pause.alarm == Alarm::CollectiveEnd)
+        {
+            self.ring(rank, self.now);
+        }
+        Ok(())
+    }
+
+    fn feign_send(&mut self, from: u32, to: u32, id: (u64, u32), len: usize) -> Result {
+        self.collective(from).in_flight += u32::from(!self.detaches(len));
+        let place = self.collective(to).find(from, id, |it| it.len.is_none());
+        let message = &mut self.collective(to).messages[place];
+        message.len = Some(len);
+        let (is_wanted, load) = (message.is_wanted, Load::CollectiveEnd(message.number));
+        if is_wanted || self.is_eager(len) { self.start_transfer(from, to, len, load) } else { Ok(()) }
+    }
+
+    fn feign_receive(&mut self, from: u32, to: u32, id: (u64, u32)) -> Result {
+        let collective = self.collective(to);
+        let place = collective.find(from, id, |it| !it.is_wanted);
+        let Message { number, len, has_arrived, .. } = collective.messages[place];
+        if has_arrived {
+            collective.messages.remove(place);
+            return Ok(());
+        }
+        collective.messages[place].is_wanted = true;
+        collective.in_flight += 1;
+        match len {
+            Some(len) if !self.is_eager(len) => {
+                self.start_transfer(from, to, len, Load::CollectiveEnd(number))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn feign_arrival(&mut self, to: u32, number: u64) -> Result {
+        let messages = &mut self.collective(to).messages;
+        let place = messages.iter().position(|it| it.number == number).expect("it is kept until it arrives");
+        messages[place].has_arrived = true;
+        let Message { from, len, is_wanted, .. } = messages[place];
+        if is_wanted {
+            messages.remove(place);
+            self.count_off(to)?;
+        }
+        if len.is_some_and(|len| !self.detaches(len)) { self.count_off(from) } else { Ok(()) }
+    }
+
+    fn count_off(&mut self, rank: u32) -> Result {
+        self.collective(rank).in_flight -= 1;
+        self.take_cues(rank)
+    }
+
+    fn detaches(&self, len: usize) -> bool {
+        (len as f64) < self.platform.config.detached_below
+    }
+}
