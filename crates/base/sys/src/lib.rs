@@ -2,9 +2,15 @@
 //!
 //! This crate never knows MPI.
 
+pub mod c_streams;
 pub mod cpu;
+pub mod crash;
+pub mod dynamic;
 mod host;
+pub mod limits;
 pub mod poll;
+pub mod process;
+pub mod signal;
 pub mod socket;
 mod stdio;
 pub mod thread;
