@@ -4,7 +4,7 @@
 //! |---|---|
 //! | An export finds the flag raised, and its call is described | `capi/src/watch` |
 //! | A [`Writer`] puts [`Record`]s into a ring, and adds to counters, in memory that the host's agent shares | `page` |
-//! | The agent's [`Drain`] takes them, even if the rank is dead, and they go up the tree as output does | `launch/src/journals.rs` |
+//! | The agent's [`Drain`] takes them, even if the rank is dead, and they go up the tree as output does | `launch/src/agent/journals.rs` |
 //! | [`read`] decodes them on a thread of `mpiexec`, and pairs each receive with its send | `reader`, `matcher` |
 //! | Each [`Tool`] hears of all that, and ends with a section of the report | `mpiexec/src/tools.rs`, `report.rs` |
 //!

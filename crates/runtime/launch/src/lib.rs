@@ -11,22 +11,15 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `owner` | Forks the agent, passes signals to it and waits for it |
-//! | `root`, `remote` | The event loop of the owner's host, and that of any other |
-//! | `protocol`, `frames`, `link`, `heartbeat` | Orders and reports; as bytes; on a channel; which never falls silent |
-//! | `head`, `ending`, `names` | Every job's course; when the ranks are killed, and who is blamed; published names |
-//! | `deadlock`, `places` | Asking the ranks whether they are deadlocked; the source lines of their calls |
-//! | `tree`, `mapping`, `reach` | Which ranks go where; how they learn it; the command that reaches a host |
-//! | `agent`, `branches` | One host's part; the agents below it |
-//! | `ranks`, `job`, `store` | The running processes and their PMI sockets; the answers to their requests |
-//! | `start`, `search`, `binding`, `process` | From a [`Launch`] to running processes |
-//! | [`libraries`] | Which MPI a program was built for, and putting Tutti in its place |
-//! | [`hints`], [`hosts`], [`slurm`], [`text_file`] | The values that options and spawn's info keys share |
-//! | `sources`, `lines`, `flow`, `output` | Standard output and error, from a rank's pipe to ours |
-//! | [`flush`], `detached` | The ranks' buffers when a job fails; what they leave running when it does not |
-//! | `journals` | What the ranks record for tools, which goes the same way |
-//! | `input` | Standard input for a rank 0 on another host |
-//! | `poll`, `signals`, `sweep`, [`limits`] | Waiting; signals; killing every descendant; naming a `ulimit` |
+//! | `frontend` | Forks the agent, passes signals to it and waits for it |
+//! | `protocol` | Orders and reports |
+//! | `head` | Every job's course: where ranks go, when they are killed and who is blamed; deadlocks; published names |
+//! | `agent` | One host's part: its ranks, their PMI requests, and the agents below it |
+//! | `channel` | Orders and reports as bytes between two agents, with heartbeats |
+//! | `start` | From a [`Launch`] to running processes: finding programs, pinning, and replacing their [`libraries`] |
+//! | `stdio` | The ranks' standard streams |
+//! | `options` | The values that options and spawn's info keys share: [`hints`], [`hosts`], [`slurm`] |
+//! | `places`, `signals` | The source lines of the ranks' calls; which signals mean what |
 //!
 //! This crate never knows MPI's calls, nor the syntax of a command line.
 
@@ -34,50 +27,23 @@
 
 mod agent;
 mod binding;
-mod branches;
-mod deadlock;
-mod detached;
-mod ending;
-mod flow;
-pub mod flush;
-mod frames;
-mod head;
-mod heartbeat;
-pub mod hints;
-pub mod hosts;
-mod input;
-mod job;
-mod journals;
-pub mod libraries;
-pub mod limits;
-mod lines;
-mod link;
-mod mapping;
-mod names;
-mod output;
+mod channel;
 #[expect(unsafe_code)]
-mod owner;
+mod frontend;
+mod head;
+pub mod limits;
+mod options;
 mod places;
 mod poll;
 #[expect(unsafe_code)]
 mod process;
 mod protocol;
-mod ranks;
-#[expect(unsafe_code)]
-mod reach;
-mod remote;
-mod root;
-mod search;
 #[expect(unsafe_code)]
 mod signals;
-pub mod slurm;
-mod sources;
 #[expect(unsafe_code)]
 mod start;
-mod store;
+mod stdio;
 mod sweep;
-pub mod text_file;
-mod tree;
 
 use std::ffi::OsString;
 use std::io::PipeWriter;
@@ -85,11 +51,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use agent::flush;
 pub use binding::Binding;
-pub use deadlock::ReportFile;
-pub use lines::Tag;
-pub use owner::{run, run_agent, spawn};
+pub use frontend::{run, run_agent, spawn};
+pub use head::deadlock::ReportFile;
+pub use options::{hints, hosts, slurm, text_file};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
+pub use start::libraries;
+pub use stdio::lines::Tag;
 pub use tutti_pmi::{Host, Launch, MAX_WORDS, Program, Tally};
 
 /// The one argument with which `mpiexec` must call [`run_agent`].

@@ -7,7 +7,7 @@ use tutti_deadlock::{decode, encode};
 use tutti_pmi::{escape, unescape};
 use tutti_site::{CallStack, Place};
 
-use crate::reach::installed_mpiexec;
+use crate::head::remote_shell::installed_mpiexec;
 
 /// The first of the two arguments with which `mpiexec` must print what [`locate_for_library`] gives for the second.
 pub const LOCATE_FLAG: &str = "--locate";

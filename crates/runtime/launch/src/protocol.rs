@@ -11,8 +11,9 @@ use tutti_deadlock::{Probe, RankState, Summary};
 use tutti_journal::Recording;
 use tutti_pmi::{Decoder, Launch};
 
-use crate::libraries::DropIn;
-use crate::{Binding, Tag, names};
+use crate::head::names;
+use crate::start::libraries::DropIn;
+use crate::{Binding, Tag};
 
 /// A host's number in the head's table.
 pub(crate) type HostId = u32;

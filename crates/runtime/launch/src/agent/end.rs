@@ -4,9 +4,11 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use super::Agent;
-use crate::flush::Flushes;
+use crate::agent::detached;
+use crate::agent::flush::Flushes;
+use crate::head::ending;
 use crate::protocol::Report;
-use crate::{detached, ending, sweep};
+use crate::sweep;
 
 /// How often to look for what has no event: the end of a flush, and a process that detaches itself.
 const FLUSH_LOOKS: Duration = Duration::from_millis(2);

@@ -1,9 +1,17 @@
 //! The agent of one host. It takes orders and gives reports, and never knows whether the head is in its own
 //! process or many hosts away.
 
+pub mod detached;
 mod end;
+pub mod event_loop;
+pub mod flush;
+pub mod job;
+pub mod journals;
 mod probes;
+pub mod ranks;
 mod requests;
+pub mod store;
+pub mod subagents;
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::OsString;
@@ -14,20 +22,20 @@ use std::time::Instant;
 use end::Phase;
 use rustix::process::{getpid, set_child_subreaper};
 
-use crate::branches::{Branches, Reports};
-use crate::flow::Flow;
-use crate::input::Feeder;
-use crate::job::Job;
-use crate::journals::Journals;
+use crate::agent::job::Job;
+use crate::agent::journals::Journals;
+use crate::agent::ranks::Ranks;
+use crate::agent::store::Asker;
+use crate::agent::subagents::{Branches, Reports};
 use crate::poll::readable;
 use crate::protocol::{
     HostId, JobId, Order, Piece, Plan, ROOT, RankId, Refusal, Report, Route, Setup, Stream,
 };
-use crate::ranks::Ranks;
 use crate::signals::{self, Signals};
-use crate::sources::Sources;
 use crate::start::{Prepared, Starter};
-use crate::store::Asker;
+use crate::stdio::flow::Flow;
+use crate::stdio::input::Feeder;
+use crate::stdio::sources::Sources;
 use crate::sweep;
 
 pub(crate) struct Agent {

@@ -7,11 +7,11 @@ use tutti_error::{Result, bail, error};
 use tutti_pmi::{Message, escape};
 
 use super::Agent;
-use crate::job::Action;
+use crate::agent::job::Action;
+use crate::agent::ranks::Event;
+use crate::agent::store::{Asker, Lookup};
 use crate::process::Exit;
 use crate::protocol::{Failure, FailureKind, JobId, Order, RankId, Report, Sent};
-use crate::ranks::Event;
-use crate::store::{Asker, Lookup};
 
 impl Agent {
     pub(super) fn serve_ranks(&mut self) -> io::Result<()> {

@@ -10,10 +10,11 @@ use tutti_deadlock::{Answer, Probe, RankState, decode};
 use tutti_error::{Result, bail, ensure};
 use tutti_pmi::{Launch, Message, exit_status, unescape};
 
+use crate::agent::store::Store;
+use crate::head::names;
 use crate::process::Exit;
 use crate::protocol::{Failure, FailureKind, HostId, JobId, Origin, Plan, Report};
-use crate::store::Store;
-use crate::{names, signals};
+use crate::signals;
 
 const MAX_KEY: usize = 64;
 const MAX_VALUE: usize = 1024;

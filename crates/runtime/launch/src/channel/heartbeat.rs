@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use rustix::io::{Errno, fcntl_dupfd_cloexec, write};
 
-use crate::frames::{self, HEARTBEAT};
+use crate::channel::frames::{self, HEARTBEAT};
 
 /// How often the thread looks at the links.
 const LOOKS: Duration = Duration::from_millis(200);

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_pmi::{Host, MAX_RANKS};
 
-use crate::hints::count;
-use crate::text_file;
+use crate::options::hints::count;
+use crate::options::text_file;
 
 pub(crate) const MAX_NAME: usize = 255;
 

@@ -10,9 +10,9 @@ use rustix::stdio::{stdin, stdout};
 use tutti_error::{Error, Result, bail, ensure, error};
 
 use crate::agent::Agent;
-use crate::frames::frame;
-use crate::heartbeat;
-use crate::link::Link;
+use crate::channel::Link;
+use crate::channel::frames::frame;
+use crate::channel::heartbeat;
 use crate::poll::{new_poller, readable, ready_tokens};
 use crate::protocol::{Order, Report};
 

@@ -16,16 +16,17 @@ use rustix::thread::sched_getaffinity;
 use tutti_error::{Error, Result, error};
 use tutti_pmi::{Decoder, Host, Launch, Message, escape, unescape};
 
-use crate::agent::Agent;
-use crate::head::Head;
-use crate::output::complain;
+use crate::agent::{self, Agent};
+use crate::head::remote_shell::Reach;
+use crate::head::tree::Tree;
+use crate::head::{self, Head};
 use crate::poll::readable;
 use crate::process::open_descriptors;
 use crate::protocol::{Origin, ROOT, Setup};
-use crate::reach::Reach;
 use crate::signals::{self, Signals};
-use crate::tree::Tree;
-use crate::{Settings, input, limits, remote, root, sweep};
+use crate::stdio::input;
+use crate::stdio::writer::complain;
+use crate::{Settings, limits, sweep};
 use tutti_sys::host;
 use tutti_sys::thread::without_signals;
 
@@ -87,7 +88,7 @@ pub fn run_agent() -> Result<u8> {
     let signals = take_over(&signals::passed_on())?;
     let env = env::vars_os().collect();
     let child = Child::fork(|owner| {
-        let outcome = remote::serve(&owner, env);
+        let outcome = agent::event_loop::serve(&owner, env);
         if outcome.is_err() {
             sweep::kill_descendants(&[]);
         }
@@ -100,7 +101,7 @@ pub fn run_agent() -> Result<u8> {
     }
     let end = child.wait();
     if matches!(end, End::AgentDied(_)) {
-        remote::quit();
+        agent::event_loop::quit();
     }
     end.status()
 }
@@ -141,7 +142,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
         let agent =
             Agent::new(setup, env).map_err(|cause| error!(Spawn, "cannot set up the launcher: {cause}"));
         match agent.and_then(|agent| Ok((Head::new(launch, origin, settings, tree)?, agent))) {
-            Ok((head, agent)) => root::serve(owner, their_input, journals, head, agent),
+            Ok((head, agent)) => head::event_loop::serve(owner, their_input, journals, head, agent),
             Err(cause) => tell_exit(&owner, 0, false, Some(cause)),
         }
     })?;

@@ -12,9 +12,9 @@ use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 use rustix::termios::{OptionalActions, OutputModes, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 use slab::Slab;
 
-use crate::lines::Pending;
 use crate::poll::{new_poller, ready_tokens, unwatch, watch};
 use crate::protocol::{Piece, RankId, Stream};
+use crate::stdio::lines::Pending;
 
 /// Our end and a rank's end of a stream. Given rows and columns it is a terminal while the system has some
 /// left, since programs hold their output back from a pipe.

@@ -13,12 +13,14 @@ use rustix::process::{Pid, Resource, getrlimit};
 use tutti_error::{Result, error};
 use tutti_pmi::Program;
 
-use crate::frames::frame;
-use crate::link::Link;
+use crate::channel::Link;
+use crate::channel::frames::frame;
+use crate::channel::heartbeat;
 use crate::poll::{new_poller, ready_tokens, unwatch, watch};
 use crate::process::{Exec, Exit, c_string, c_variable, pointers};
 use crate::protocol::{HostId, Order, Report, Setup};
-use crate::{heartbeat, limits, search, sweep};
+use crate::start::search;
+use crate::{limits, sweep};
 
 /// How much of a command's standard error is kept, to explain its failure.
 const LAST_WORDS: usize = 1000;

@@ -1,5 +1,14 @@
 //! The head: the one place that knows every job and host. It turns reports into orders. No I/O.
 
+pub mod deadlock;
+pub mod ending;
+pub mod event_loop;
+pub mod mapping;
+pub mod names;
+#[expect(unsafe_code)]
+pub mod remote_shell;
+pub mod tree;
+
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::iter;
@@ -9,14 +18,14 @@ use tutti_deadlock::{EXIT_STATUS, ReportKind};
 use tutti_error::{Result, ensure};
 use tutti_pmi::{Launch, MAX_RANKS};
 
-use crate::deadlock::Collector;
-use crate::ending::Ending;
-use crate::mapping::{MAPPING_KEY, mapping};
-use crate::names::{self, Names};
+use crate::head::deadlock::Collector;
+use crate::head::ending::Ending;
+use crate::head::mapping::{MAPPING_KEY, mapping};
+use crate::head::names::Names;
+use crate::head::tree::Tree;
 use crate::protocol::{
     Failure, FailureKind, HostId, JobId, Order, Origin, Plan, ROOT, RankId, Refusal, Report, Sent,
 };
-use crate::tree::Tree;
 use crate::{Settings, signals};
 
 #[derive(Clone, Copy, PartialEq)]

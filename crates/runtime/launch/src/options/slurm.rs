@@ -5,7 +5,7 @@ use std::{env, iter};
 use tutti_error::{Result, error};
 use tutti_pmi::Host;
 
-use crate::hosts::{MAX_ENTRIES as MAX_NODES, MAX_NAME, check_name};
+use crate::options::hosts::{MAX_ENTRIES as MAX_NODES, MAX_NAME, check_name};
 
 const NODES: &str = "SLURM_JOB_NODELIST";
 
@@ -77,7 +77,7 @@ fn counts(list: &str) -> Option<Vec<u32>> {
         let (count, times) =
             entry.strip_suffix(')').and_then(|it| it.split_once("(x")).unwrap_or((entry, "1"));
         let times = times.parse().ok().filter(|&times| times <= MAX_NODES - counts.len())?;
-        counts.extend(iter::repeat_n(crate::hints::count(count).ok()?, times));
+        counts.extend(iter::repeat_n(crate::options::hints::count(count).ok()?, times));
     }
     Some(counts)
 }

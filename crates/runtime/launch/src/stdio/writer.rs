@@ -13,10 +13,10 @@ use std::thread::{self, JoinHandle};
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::io::{Errno, retry_on_intr, write};
 
-use crate::flow::Debt;
 use crate::limits;
-use crate::lines::tagged;
 use crate::protocol::{Piece, RankId, Stream};
+use crate::stdio::flow::Debt;
+use crate::stdio::lines::tagged;
 
 /// What the thread tells.
 pub(crate) enum News {

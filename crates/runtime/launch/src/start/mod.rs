@@ -1,5 +1,8 @@
 //! Starting this host's ranks of a job, all or none.
 
+pub mod libraries;
+pub mod search;
+
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
@@ -14,11 +17,11 @@ use rustix::process::{Pid, Resource, Rlimit, getrlimit, setpgid, setrlimit};
 use tutti_pmi::{Launch, Program, variable};
 
 use crate::binding::Placement;
-use crate::libraries::Needed;
 use crate::process::{Ceiling, Exec, c_string, c_variable, pointers};
 use crate::protocol::{Origin, Plan, ROOT, Refusal, Setup};
-use crate::sources::channel;
-use crate::{limits, search, sweep};
+use crate::start::libraries::Needed;
+use crate::stdio::sources::channel;
+use crate::{limits, sweep};
 
 /// A rank's `PMI_FD` is at least this, to be clear of the descriptors that scripts redirect.
 const LOWEST_PMI_FD: RawFd = 40;

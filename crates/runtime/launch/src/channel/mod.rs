@@ -1,5 +1,8 @@
 //! The channel between two agents. It never blocks, and notices when the other end falls silent.
 
+pub mod frames;
+pub mod heartbeat;
+
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
@@ -10,8 +13,8 @@ use rustix::io::{Errno, ioctl_fionbio, read};
 use serde::de::DeserializeOwned;
 use tutti_error::Result;
 
-use crate::frames::{Frames, HEARTBEAT};
-use crate::heartbeat::{Outbox, lock};
+use crate::channel::frames::{Frames, HEARTBEAT};
+use crate::channel::heartbeat::{Outbox, lock};
 use crate::poll::{unwatch, watch, watch_room};
 
 /// The heartbeats in one timeout. Silence is counted in our own beats, not by the clock, so that it is no

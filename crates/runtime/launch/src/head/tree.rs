@@ -6,9 +6,10 @@ use std::sync::Arc;
 use tutti_error::Result;
 use tutti_pmi::{Host, Program};
 
+use crate::Settings;
+use crate::head::remote_shell::Reach;
+use crate::options::hosts;
 use crate::protocol::{HostId, Order, ROOT};
-use crate::reach::Reach;
-use crate::{Settings, hosts};
 
 /// How many agents each agent starts, by default.
 const FAN_OUT: u32 = 32;

@@ -6,7 +6,9 @@ use std::ffi::{CStr, OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
-use crate::{AGENT_FLAG, Program, Settings, search, slurm};
+use crate::options::slurm;
+use crate::start::search;
+use crate::{AGENT_FLAG, Program, Settings};
 
 /// Nobody could answer a prompt, a terminal would change the bytes, and a master of shared connections would
 /// die with the job.

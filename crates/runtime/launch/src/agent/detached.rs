@@ -13,12 +13,12 @@ use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stderr, stdout};
 use rustix::termios::isatty;
 use slab::Slab;
 
-use crate::output::write_all;
-use crate::owner::fork_away;
+use crate::frontend::fork_away;
 use crate::poll::{new_poller, readable, ready_tokens, unwatch, watch};
 use crate::process::{ignores, session};
 use crate::protocol::Stream;
 use crate::signals;
+use crate::stdio::writer::write_all;
 
 /// How long helpers that hold a rank's output open are waited for.
 pub(crate) const HELPERS: Duration = Duration::from_secs(2);

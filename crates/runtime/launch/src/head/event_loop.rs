@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 use tutti_pmi::{Decoder, Message};
 
 use crate::agent::Agent;
+use crate::agent::flush;
+use crate::frontend::tell_exit;
 use crate::head::Head;
-use crate::output::{News, Output, complain};
-use crate::owner::tell_exit;
 use crate::poll::readable;
 use crate::protocol::{HostId, Order, Origin, Piece, ROOT, Report};
-use crate::{flush, input, signals, sweep};
+use crate::stdio::input;
+use crate::stdio::writer::{News, Output, complain};
+use crate::{signals, sweep};
 
 /// Once we have been told to stop, how long we wait for the last output to be flushed and to come,
 const LAST_OUTPUT: Duration = flush::PATIENCE.saturating_add(Duration::from_secs(1));

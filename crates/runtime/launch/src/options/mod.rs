@@ -1,0 +1,6 @@
+//! The values that `mpiexec`'s options and `MPI_Comm_spawn`'s info keys share.
+
+pub mod hints;
+pub mod hosts;
+pub mod slurm;
+pub mod text_file;
