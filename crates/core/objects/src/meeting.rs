@@ -51,7 +51,7 @@ impl Process {
 
     /// Keeps the numbers of a peer's job from being used again.
     pub(crate) fn job_ref(&self, peer: Peer) -> JobRef {
-        self.engine().transport().near().job_ref(peer)
+        self.engine().transport().job_ref(peer)
     }
 
     /// Frees the peer numbers of the jobs that have ended, and that nothing refers to.

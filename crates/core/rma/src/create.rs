@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use tutti_error::{Result, ensure, error};
 use tutti_objects::{Comm, Errhandler, Identity, Info, ObjectKind};
-use tutti_transport::shm::Region;
+use tutti_shm::Region;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::control::Control;

@@ -7,7 +7,7 @@ use std::process;
 
 use tutti_error::{Result, ensure};
 use tutti_objects::Process;
-use tutti_transport::shm::Region;
+use tutti_shm::Region;
 
 use crate::memory::{LARGE, Memory, require_room};
 

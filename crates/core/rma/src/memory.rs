@@ -7,7 +7,7 @@ use rustix::mm::{Advice, madvise};
 use rustix::param::page_size;
 use tutti_error::{Result, ensure, error};
 use tutti_objects::Comm;
-use tutti_transport::shm::Region;
+use tutti_shm::Region;
 
 use crate::room;
 

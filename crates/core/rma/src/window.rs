@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tutti_error::{Error, Result, ensure, error};
 use tutti_objects::{Comm, Group, Identity, Info, Object};
-use tutti_transport::shm::Region;
+use tutti_shm::Region;
 
 use crate::attached::Attached;
 use crate::control::Control;

@@ -13,10 +13,10 @@ use overflow::Overflow;
 use tutti_bootstrap::{Job, abort};
 use tutti_error::{Result, ensure, error};
 use tutti_settings::{FabricKind, Settings};
+use tutti_shm::OwnDoorbell;
 use tutti_sim_rank::Simulated;
 use tutti_sys::host;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
-use tutti_transport::shm::OwnBell;
 use tutti_transport::{Doorbell, End, Exposure, Frame, Header, Payload, Peer, Policy, ProcessId};
 
 use crate::choice;
@@ -104,7 +104,7 @@ pub struct Far {
     pub kind: FabricKind,
     pub overflow: Overflow,
     kit: Kit,
-    bell: OwnBell,
+    bell: OwnDoorbell,
     routes: Vec<Route>,
     /// For each route, how many frames have been sent and received, which tells whether any is under way.
     /// A simulation knows that anyway, and has no memory to spare.
@@ -127,7 +127,12 @@ pub struct Far {
 
 impl Far {
     /// Opens the fabric, as the way to those ranks of this job that are far.
-    pub fn open(kit: Kit, kind: FabricKind, bell: OwnBell, is_far: impl Fn(Peer) -> bool) -> Result<Self> {
+    pub fn open(
+        kit: Kit,
+        kind: FabricKind,
+        bell: OwnDoorbell,
+        is_far: impl Fn(Peer) -> bool,
+    ) -> Result<Self> {
         let fabric = choice::open(kind, kit.me, &kit.settings)?;
         if let Some(descriptor) = fabric.descriptor() {
             bell.watch(descriptor).map_err(|cause| error!(Other, "cannot wait for the network: {cause}"))?;
@@ -139,7 +144,13 @@ impl Far {
         Ok(Self { frames, ..Self::new(fabric, kind, kit, bell, routes) })
     }
 
-    fn new(fabric: Box<dyn Fabric>, kind: FabricKind, kit: Kit, bell: OwnBell, routes: Vec<Route>) -> Self {
+    fn new(
+        fabric: Box<dyn Fabric>,
+        kind: FabricKind,
+        kit: Kit,
+        bell: OwnDoorbell,
+        routes: Vec<Route>,
+    ) -> Self {
         let has_neighbors = routes.iter().filter(|&&route| route == Route::Near).count() > 1;
         let is_known = routes.iter().all(|&route| route == Route::Near);
         let (frames, absent, finish, misses_rings, first_death, has_refused, quiet) = Default::default();
@@ -164,7 +175,7 @@ impl Far {
 
     /// Makes a simulated network the way to every rank, this one included. It meets no other job, so its kind
     /// is never asked.
-    pub fn simulated(kit: Kit, fabric: Simulated, bell: OwnBell) -> Self {
+    pub fn simulated(kit: Kit, fabric: Simulated, bell: OwnDoorbell) -> Self {
         let routes = vec![Route::Open; kit.me.ranks as usize];
         Self::new(Box::new(fabric), FabricKind::Tcp, kit, bell, routes)
     }

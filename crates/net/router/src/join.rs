@@ -6,14 +6,15 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use tutti_bootstrap::Job;
+use siphasher::sip::SipHasher24;
+use tutti_bootstrap::{Job, abort};
 use tutti_error::{Result, ensure, error};
 use tutti_settings::{FabricKind, Settings};
+use tutti_shm::{Config, SharedMemory};
 use tutti_sim_rank::Simulated;
 use tutti_transport::fabric::Member;
-use tutti_transport::shm::Newcomer;
 use tutti_transport::trust::Secret;
-use tutti_transport::{Peer, Policy, Transport};
+use tutti_transport::{Directory, Peer, Policy, Transport};
 
 use crate::far::{Far, Kit};
 use crate::{Hosts, Network, choice};
@@ -36,17 +37,31 @@ impl Network {
         let mut job = shared.borrow_mut();
         let (rank, ranks) = (job.rank(), job.size());
         let simulated = Simulated::join(rank, ranks)?;
-        let newcomer = Newcomer {
+        let host = job.nodes()[rank as usize];
+        let count_local = |hosts: &[u32]| hosts.iter().filter(|&&it| it == host).count() as u32;
+        let config = Config {
+            rank,
+            ranks,
+            host,
+            local_rank: count_local(&job.nodes()[..rank as usize]),
+            local_ranks: count_local(job.nodes()),
+            has_own_network: Job::has_own_network,
+            abort: |message| abort(1, message),
             single_copy: settings.single_copy,
             single_copy_from: settings.single_copy_from,
             transport: code(settings.transport).into(),
         };
-        let near = newcomer.enter(&mut job)?;
-        let me = Member { id: near.identify(Peer(rank)), ranks, secret: Secret::random() };
+        let near = SharedMemory::attach(config, |offer| {
+            let shared = if ranks > 1 { job.share(offer)? } else { None };
+            Ok((shared, SipHasher24::new().hash(job.name().as_bytes())))
+        })?;
+        let me = Member { id: near.id(), ranks, secret: Secret::random() };
         let (hosts, kit) =
             (Hosts::new(me.id.job, job.nodes()), Kit::new(me, shared.clone(), settings.clone()));
         drop(job);
-        let network = Self { near, far: None, hosts, kit };
+        let mut directory = Directory::default();
+        directory.number(me.id.job, ranks);
+        let network = Self { near, directory, far: None, hosts, kit };
         match simulated {
             Some(simulated) => network.simulate(simulated),
             None => Ok(network),

@@ -16,9 +16,11 @@ use std::time::Duration;
 use far::{Far, Kit};
 use hosts::Hosts;
 pub use meet::{Card, Directions};
-use tutti_transport::shm::{OwnBell, SharedMemory};
+use tutti_shm::{OwnDoorbell, SharedMemory};
 use tutti_transport::simulated::SimulatedNetwork;
-use tutti_transport::{End, Exposure, Frame, Header, Payload, Peer, Policy, ProcessId, Transport};
+use tutti_transport::{
+    Directory, End, Exposure, Frame, Header, JobRef, Payload, Peer, Policy, ProcessId, Transport,
+};
 
 /// The bit of a cursor that tells that a round has gone on from shared memory to the fabric.
 const IN_FABRIC: usize = 1 << (usize::BITS - 1);
@@ -27,6 +29,7 @@ const IN_FABRIC: usize = 1 << (usize::BITS - 1);
 pub struct Network {
     near: SharedMemory,
     far: Option<Box<Far>>,
+    directory: Directory,
     hosts: Hosts,
     kit: Kit,
 }
@@ -39,7 +42,12 @@ impl Network {
 
     /// The name that every process knows a peer by.
     pub fn identify(&self, peer: Peer) -> ProcessId {
-        self.near.identify(peer)
+        self.directory.identify(peer)
+    }
+
+    /// Keeps the numbers of a peer's job from being used again.
+    pub fn job_ref(&self, peer: Peer) -> JobRef {
+        self.directory.job_ref(peer)
     }
 
     /// A number that processes have in common if they can share memory. Every process gives the same.
@@ -99,7 +107,7 @@ impl Network {
 }
 
 impl Transport for Network {
-    type Doorbell = OwnBell;
+    type Doorbell = OwnDoorbell;
 
     #[inline]
     fn policy(&self) -> &Policy {
@@ -175,7 +183,7 @@ impl Transport for Network {
     }
 
     #[inline]
-    fn doorbell(&self) -> OwnBell {
+    fn doorbell(&self) -> OwnDoorbell {
         self.near.doorbell()
     }
 

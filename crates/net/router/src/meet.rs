@@ -2,8 +2,8 @@
 //! all of them, their [`Directions`] too.
 
 use tutti_error::{Result, ensure, error};
+use tutti_shm::FdServerAddress;
 use tutti_transport::fabric::{Contact, MAX_ADDRESS};
-use tutti_transport::shm::PorterAddress;
 use tutti_transport::trust::Secret;
 use tutti_transport::{JobId, Peer, ProcessId};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -19,7 +19,7 @@ pub struct Card {
     rank: u32,
     ranks: u32,
     host: u64,
-    porter: u64,
+    fd_server: u64,
     /// The fabric that its user has asked for.
     asked: u64,
 }
@@ -51,7 +51,7 @@ impl Network {
             rank,
             ranks: self.kit.me.ranks,
             host: self.host_of(Peer(rank)),
-            porter: if hands_out { self.near.porter()?.0 } else { 0 },
+            fd_server: if hands_out { self.near.fd_server()?.0 } else { 0 },
             asked: code(self.kit.settings.transport).into(),
         })
     }
@@ -63,11 +63,15 @@ impl Network {
             Other,
             "TUTTI_TRANSPORT differs between the two groups, but must be the same for jobs that connect"
         );
-        let peer = self.near.number(ProcessId { job: JobId(card.job), rank: card.rank }, card.ranks)?;
+        let (job, rank) = (JobId(card.job), card.rank);
+        let peers = self.directory.number(job, card.ranks);
+        let peer = Peer(
+            peers.clone().nth(rank as usize).ok_or_else(|| error!(Intern, "job {job} has no rank {rank}"))?,
+        );
         if peer.0 >= self.kit.me.ranks {
             self.hosts.place(peer, card.host);
             if card.host == self.host_of(Peer(self.kit.me.id.rank)) {
-                self.near.meet(peer, PorterAddress(card.porter))?;
+                self.near.attach_job(job, peers, FdServerAddress(card.fd_server))?;
             }
         }
         Ok(peer)
@@ -77,9 +81,11 @@ impl Network {
     /// peer `is_unused` holds. Returns them.
     pub fn recycle_peers(&mut self, is_unused: impl Fn(Peer) -> bool) -> Vec<Peer> {
         let far = &mut self.far;
-        let peers = self
-            .near
-            .recycle_peers(|peer| is_unused(peer) && far.as_mut().is_none_or(|far| far.recycle(peer)));
+        let peers = self.directory.remove_unused(|peer| {
+            !self.near.is_attached(peer)
+                && is_unused(peer)
+                && far.as_mut().is_none_or(|far| far.recycle(peer))
+        });
         if let Some(far) = far {
             peers.iter().for_each(|&peer| far.reset(peer));
         }

@@ -3,15 +3,16 @@
 //! This crate never knows what a frame means: no tags, no matching, no datatypes. A transport does set
 //! the protocol [`Policy`], since only it knows what a message costs.
 
+mod directory;
 pub mod fabric;
 mod peer;
-pub mod shm;
 pub mod simulated;
 mod stall;
 pub mod trust;
 
 use std::time::Duration;
 
+pub use directory::Directory;
 pub use peer::{JobId, JobRef, Peer, PeerMap, ProcessId};
 pub use stall::Stall;
 use tutti_sys::monotonic_time;

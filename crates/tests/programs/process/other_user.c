@@ -42,16 +42,16 @@ static const char *memory_file(void) {
 }
 
 static void stranger_calls(Address port_socket, Address name_socket) {
-    Address porter = own_socket("tutti/porter/");
+    Address fd_server = own_socket("tutti/fd-server/");
     const char *memory = memory_file();
     uint64_t secret = secret_of(port), job;
     CHECK(read(open(memory, O_RDONLY), &job, sizeof job) == sizeof job);
     pid_t child;
     if (as_stranger(&child)) {
-        call(port_socket, "", 0), call(name_socket, "", 0), call(porter, "", 0); /* these stay silent */
+        call(port_socket, "", 0), call(name_socket, "", 0), call(fd_server, "", 0); /* these stay silent */
         CHECK(!answers(call(port_socket, &secret, sizeof secret)));
         CHECK(!answers(call(name_socket, "", 0)));
-        CHECK(!answers(call(porter, &job, sizeof job)));
+        CHECK(!answers(call(fd_server, &job, sizeof job)));
         CHECK(open(memory, O_RDONLY) == -1);
         _exit(0);
     }
@@ -60,7 +60,7 @@ static void stranger_calls(Address port_socket, Address name_socket) {
     do FAILS(MPI_ERR_PORT, MPI_Comm_accept(port, patience, 0, SELF, &(MPI_Comm){0}));
     while (waitpid(child, &status, WNOHANG) == 0);
     EQUAL(status, 0);
-    CHECK(answers(call(name_socket, "", 0)) && answers(call(porter, &job, sizeof job)));
+    CHECK(answers(call(name_socket, "", 0)) && answers(call(fd_server, &job, sizeof job)));
 }
 
 /* It takes an address that this job has given up, and is told nothing. */

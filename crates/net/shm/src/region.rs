@@ -6,11 +6,11 @@ use std::rc::Rc;
 
 use rustix::param::page_size;
 
-use super::SharedMemory;
-use super::fork::CopyOnFork;
-use super::memory::Mapping;
-use super::segment::Segment;
-use crate::Peer;
+use crate::SharedMemory;
+use crate::fork::CopyOnFork;
+use crate::memory::Mapping;
+use crate::segment::Segment;
+use tutti_transport::Peer;
 
 const MOST_MAPPED: usize = 16 << 10;
 
@@ -73,7 +73,7 @@ impl SharedMemory {
 
     /// Maps a region that `owner` has allocated, or a part of one. Its first page gets this alignment, a power of two.
     pub fn map_region(&self, owner: Peer, name: u64, len: usize, alignment: usize) -> io::Result<Region> {
-        let segment = self.directory.locate(owner).0.segment.clone();
+        let segment = self.jobs.locate(owner).map(|(segment, _)| segment.clone());
         let segment =
             segment.ok_or_else(|| io::Error::other("its owner shares no memory with this process"))?;
         let lead = name as usize % page_size();

@@ -8,8 +8,8 @@ use std::mem::MaybeUninit;
 
 use tutti_sys::cpu as arch;
 
-use super::channel::LONG_FRAGMENT;
-use crate::Payload;
+use crate::channel::LONG_FRAGMENT;
+use tutti_transport::Payload;
 
 /// Below this size the latency of memory outweighs what streaming saves.
 const WORTH_CHOOSING: usize = 8192;

@@ -6,7 +6,7 @@ use loom::sync::Arc;
 use loom::thread;
 
 use crate::explore;
-use crate::pieces::Pieces;
+use crate::shared_copy::SharedCopy;
 use crate::sync::UnsafeCell;
 
 const PIECE: usize = 256 << 10;
@@ -14,7 +14,7 @@ const LEN: usize = 3 * PIECE - 1;
 
 #[derive(Default)]
 struct Inbox {
-    pieces: Pieces,
+    shared_copy: SharedCopy,
     room: [UnsafeCell<u8>; 3],
 }
 
@@ -29,7 +29,7 @@ impl Inbox {
     /// Receives a message of this value, and tells what the room then holds.
     fn receive(&self, number: u32, value: u8, can_read: bool) -> Option<[u8; 3]> {
         let read = |bytes| can_read.then(|| self.fill(bytes, value)).is_some();
-        let has_come = self.pieces.finish(number, LEN, read, || (thread::yield_now(), true).1);
+        let has_come = self.shared_copy.finish(number, LEN, read, || (thread::yield_now(), true).1);
         // SAFETY: as above.
         let held = self.room.each_ref().map(|piece| piece.with(|byte| unsafe { *byte }));
         has_come.then_some(held)
@@ -39,11 +39,11 @@ impl Inbox {
 /// The sender of the first of two messages helps, however late. Gives what each receive got.
 fn two_messages(can_read: bool, can_write: bool) -> [Option<[u8; 3]>; 2] {
     let inbox = Arc::new(Inbox::default());
-    let (first, its) = (inbox.pieces.begin(LEN), inbox.clone());
+    let (first, its) = (inbox.shared_copy.begin(LEN), inbox.clone());
     let sender = thread::spawn(move || {
-        its.pieces.help(first, LEN, |bytes| (its.fill(bytes, can_write.into()), can_write).1);
+        its.shared_copy.help(first, LEN, |bytes| (its.fill(bytes, can_write.into()), can_write).1);
     });
-    let received = [inbox.receive(first, 1, can_read), inbox.receive(inbox.pieces.begin(LEN), 2, true)];
+    let received = [inbox.receive(first, 1, can_read), inbox.receive(inbox.shared_copy.begin(LEN), 2, true)];
     sender.join().unwrap();
     received
 }

@@ -1,6 +1,6 @@
 //! A ring in the receiver's segment, which the sender makes and announces on first use.
 //!
-//! A full ring may be [continued](super::overflow) in a new one, which then stays in use. Its last frame tells where.
+//! A full ring may be [continued](crate::overflow) in a new one, which then stays in use. Its last frame tells where.
 
 use std::io;
 use std::ops::Range;
@@ -8,10 +8,10 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use super::memory::Mapping;
-use super::ring::{Consumer, Note, Producer, Ring, Slot};
-use super::segment::{Apart, Segment};
-use crate::{JobId, ProcessId, SHORT};
+use crate::memory::Mapping;
+use crate::ring::{Consumer, Note, Producer, Ring, Slot};
+use crate::segment::{Apart, Segment};
+use tutti_transport::{JobId, ProcessId, SHORT};
 
 /// The largest payload of all, for long messages through large rings.
 pub const LONG_FRAGMENT: usize = 32 << 10;
@@ -29,8 +29,6 @@ struct Front {
 pub struct Label {
     job: u64,
     rank: u32,
-    /// The size of the sender's job.
-    pub ranks: u32,
     /// The offset of the channel announced before this one, or 0.
     pub older: u64,
 }
@@ -53,7 +51,7 @@ impl Geometry {
         // The shuttles take as much again. Where ranks take turns, a ring is never written and read at once,
         // and a small one stays in the cache.
         let budget = if segment.is_oversubscribed() { 1 << 20 } else { 4 << 20 };
-        let bytes = (budget / segment.residents().next_power_of_two()).clamp(4 * SHORT as u32, 512 << 10);
+        let bytes = (budget / segment.local_ranks().next_power_of_two()).clamp(4 * SHORT as u32, 512 << 10);
         Self { slots: (bytes >> 10).max(64), bytes }
     }
 
@@ -120,14 +118,14 @@ pub struct Outbound {
 }
 
 impl Outbound {
-    /// Opens a channel from `sender`, of a job of `ranks`, to the rank `to` of a segment's job.
-    pub fn open(segment: &Segment, to: u32, sender: ProcessId, ranks: u32) -> io::Result<Self> {
+    /// Opens a channel from `sender` to the rank `to` of a segment's job.
+    pub fn open(segment: &Segment, to: u32, sender: ProcessId) -> io::Result<Self> {
         let geometry = Geometry::of(segment);
         let offset = segment.allocate(geometry.len())?;
         let memory = segment.map(offset, geometry.len())?;
         let announce = |older| {
             // SAFETY: nobody else knows of this memory until the exchange succeeds.
-            unsafe { label(&memory).write(Label { job: sender.job.0, rank: sender.rank, ranks, older }) };
+            unsafe { label(&memory).write(Label { job: sender.job.0, rank: sender.rank, older }) };
             Some(offset)
         };
         let _ = segment.inbox(to).newest_channel.fetch_update(Release, Relaxed, announce);

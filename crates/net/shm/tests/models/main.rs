@@ -1,20 +1,18 @@
 //! The real protocols in shared memory over `loom`'s primitives, which try the schedules and reorderings of a few threads.
 
 #[expect(dead_code, reason = "the models have no descriptor to watch")]
-#[path = "../../src/shm/bell.rs"]
-mod bell;
-#[path = "../../src/shm/pieces.rs"]
-mod pieces;
+#[path = "../../src/doorbell.rs"]
+mod doorbell;
 #[expect(dead_code, reason = "prefetching and accounting are no part of the protocol")]
-#[path = "../../src/shm/ring.rs"]
+#[path = "../../src/ring.rs"]
 mod ring;
+#[path = "../../src/shared_copy.rs"]
+mod shared_copy;
 
 mod copies;
 mod frames;
 mod sleeping;
 mod sync;
-
-use tutti_transport::{Frame, Header};
 
 /// Runs `body` under every schedule in which threads are interrupted at most this often.
 fn explore(preemptions: usize, body: impl Fn() + Sync + Send + 'static) {

@@ -1,4 +1,4 @@
-//! The primitives under the ring and the bell. The `loom` models swap this one module for their own.
+//! The primitives under the ring and the doorbell. The `loom` models swap this one module for their own.
 
 pub use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::atomic::{Ordering, compiler_fence, fence};
@@ -22,9 +22,9 @@ impl<T> UnsafeCell<T> {
     }
 }
 
-/// Stands between a store and the look at the bell that follows it.
+/// Stands between a store and the look at the doorbell that follows it.
 ///
-/// A real fence would stall every send until its cache line arrives. Without one, a sender can miss a bell
+/// A real fence would stall every send until its cache line arrives. Without one, a sender can miss a doorbell
 /// that is armed in the instant while its store is still in flight. That costs time, never progress: the
 /// first sleep of a wait is short, and the store is visible long before it ends.
 #[inline]
@@ -32,7 +32,7 @@ pub fn ringer_fence() {
     compiler_fence(Ordering::SeqCst);
 }
 
-/// Stands between arming the bell and the last look for frames.
+/// Stands between arming the doorbell and the last look for frames.
 pub fn sleeper_fence() {
     fence(Ordering::SeqCst);
 }

@@ -5,7 +5,7 @@
 //! the next payload the other way, so each line crosses once. Nobody ever gives one back: where traffic goes mostly
 //! one way, its sender runs out of shuttles, and uses the ring's own area.
 
-use super::ring::Note;
+use crate::ring::Note;
 
 /// Smaller payloads have their lines fetched ahead of time instead.
 pub const WORTH_A_SHUTTLE: usize = 2049;

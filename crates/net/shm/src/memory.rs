@@ -43,7 +43,7 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub(super) fn new(file: BorrowedFd<'_>, offset: u64, len: usize) -> io::Result<Self> {
+    pub(crate) fn new(file: BorrowedFd<'_>, offset: u64, len: usize) -> io::Result<Self> {
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED);
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let base = unsafe { mmap(ptr::null_mut(), len, access, flags, file.as_fd(), offset) }?;
@@ -51,7 +51,7 @@ impl Mapping {
     }
 
     /// Moves it, if need be, to an address with this alignment.
-    pub(super) fn aligned(mut self, alignment: usize) -> io::Result<Self> {
+    pub(crate) fn aligned(mut self, alignment: usize) -> io::Result<Self> {
         if self.base.addr().is_multiple_of(alignment) {
             return Ok(self);
         }

@@ -12,12 +12,12 @@ use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
 use rustix::fs::{FallocateFlags, fallocate, fstat};
 use rustix::param::page_size;
 
-use super::bell::Bell;
-use super::cores::Cores;
-use super::memory::{self, Mapping};
-use super::overflow::Overflow;
-use super::pieces::Pieces;
-use super::vacancies::Vacancies;
+use crate::cores::Cores;
+use crate::doorbell::DoorbellWord;
+use crate::free_list::FreeList;
+use crate::memory::{self, Mapping};
+use crate::overflow::Overflow;
+use crate::shared_copy::SharedCopy;
 use tutti_sys::machine;
 
 const CAPACITY: u64 = 1 << 60;
@@ -25,12 +25,12 @@ const CAPACITY: u64 = 1 << 60;
 #[repr(C, align(128))]
 struct Preamble {
     ranks: AtomicU32,
-    residents: AtomicU32,
-    /// How many of the residents have come.
+    local_ranks: AtomicU32,
+    /// How many of the local ranks have come.
     arrivals: AtomicU32,
     /// 0 until it is first asked whether they are oversubscribed. Then 1 if they are not, and 2 if they are.
     crowding: AtomicU32,
-    /// That of the resident who made it, and whether any has another, for want of a common network namespace.
+    /// That of the local_rank who made it, and whether any has another, for want of a common network namespace.
     machine: AtomicU64,
     is_partitioned: AtomicBool,
     terms: [AtomicU64; 2],
@@ -41,7 +41,7 @@ struct Preamble {
 /// What the others need to know about one process.
 #[repr(C, align(128))]
 pub struct Inbox {
-    pub bell: Bell,
+    pub doorbell: DoorbellWord,
     /// Where a ringer must knock as well, or 0.
     pub knocker: AtomicU64,
     /// The offset of the channel most recently opened to this process, or 0. Each links to the one before.
@@ -55,7 +55,7 @@ pub struct Inbox {
     pub proof: AtomicU64,
     pub proof_address: AtomicU64,
     pub overflow: Overflow,
-    pub pieces: Apart<Pieces>,
+    pub shared_copy: Apart<SharedCopy>,
 }
 
 /// Kept off the lines that senders read, because it is written often.
@@ -66,14 +66,14 @@ pub struct Segment {
     file: OwnedFd,
     capacity: u64,
     front: Mapping,
-    vacancies: RefCell<Vacancies>,
+    free_list: RefCell<FreeList>,
 }
 
 impl Segment {
-    pub fn create(ranks: u32, residents: u32, terms: [u64; 2]) -> io::Result<Self> {
+    pub fn create(ranks: u32, local_ranks: u32, terms: [u64; 2]) -> io::Result<Self> {
         let segment = Self::map_front(memory::create(CAPACITY)?, ranks)?;
         segment.preamble().ranks.store(ranks, Relaxed);
-        segment.preamble().residents.store(residents, Relaxed);
+        segment.preamble().local_ranks.store(local_ranks, Relaxed);
         segment.preamble().machine.store(machine(), Relaxed);
         segment.preamble().terms.iter().zip(terms).for_each(|(word, term)| word.store(term, Relaxed));
         segment.allocate(Self::front_len(ranks))?;
@@ -89,7 +89,7 @@ impl Segment {
     fn map_front(file: OwnedFd, ranks: u32) -> io::Result<Self> {
         let (capacity, len) = (fstat(&file)?.st_size as u64, Self::front_len(ranks));
         fits(len as u64, capacity)?;
-        Ok(Self { front: Mapping::new(file.as_fd(), 0, len)?, file, capacity, vacancies: RefCell::default() })
+        Ok(Self { front: Mapping::new(file.as_fd(), 0, len)?, file, capacity, free_list: RefCell::default() })
     }
 
     fn front_len(ranks: u32) -> usize {
@@ -106,8 +106,8 @@ impl Segment {
     }
 
     /// How many of the ranks are on this host. The inboxes of the others are never touched.
-    pub fn residents(&self) -> u32 {
-        self.preamble().residents.load(Relaxed)
+    pub fn local_ranks(&self) -> u32 {
+        self.preamble().local_ranks.load(Relaxed)
     }
 
     /// The words that it was created with.
@@ -115,7 +115,7 @@ impl Segment {
         self.preamble().terms.each_ref().map(|word| word.load(Relaxed))
     }
 
-    /// Counts this process among the residents that have come.
+    /// Counts this process among the local ranks that have come.
     pub fn arrive(&self) {
         let preamble = self.preamble();
         preamble.cores.contribute();
@@ -123,24 +123,24 @@ impl Segment {
         preamble.arrivals.fetch_add(1, AcqRel);
     }
 
-    /// Whether all residents have come.
+    /// Whether all local ranks have come.
     pub fn is_full(&self) -> bool {
-        self.preamble().arrivals.load(Acquire) >= self.residents()
+        self.preamble().arrivals.load(Acquire) >= self.local_ranks()
     }
 
-    /// Whether some residents cannot reach each other's abstract sockets.
+    /// Whether some local ranks cannot reach each other's abstract sockets.
     pub fn is_partitioned(&self) -> bool {
         self.preamble().is_partitioned.load(Relaxed)
     }
 
-    /// Whether the residents outnumber their cores. All must agree on this, so the first answer stands.
+    /// Whether the local ranks outnumber their cores. All must agree on this, so the first answer stands.
     pub fn is_oversubscribed(&self) -> bool {
         let crowding = &self.preamble().crowding;
         if crowding.load(Relaxed) == 0 {
             if !self.is_full() {
                 self.cores().contribute_for_absent();
             }
-            let verdict = 1 + u32::from(self.residents() > self.cores().count());
+            let verdict = 1 + u32::from(self.local_ranks() > self.cores().count());
             _ = crowding.compare_exchange(0, verdict, Relaxed, Relaxed);
         }
         crowding.load(Relaxed) == 2
@@ -174,7 +174,7 @@ impl Segment {
     }
 
     fn take_offset(&self, len: u64) -> io::Result<u64> {
-        if let Some(offset) = self.vacancies.borrow_mut().take(len) {
+        if let Some(offset) = self.free_list.borrow_mut().take(len) {
             return Ok(offset);
         }
         let end = |offset: u64| offset.checked_add(len).filter(|&end| end <= self.capacity);
@@ -196,7 +196,7 @@ impl Segment {
     pub fn recycle(&self, offset: u64, len: usize) {
         let Ok(end) = self.erase(offset, len) else { return };
         // At the very end it can go back to the counter, where any process finds it.
-        self.vacancies.borrow_mut().add(offset..end, |whole| {
+        self.free_list.borrow_mut().add(offset..end, |whole| {
             self.preamble().allocated.compare_exchange(whole.end, whole.start, Release, Relaxed).is_ok()
         });
     }

@@ -7,8 +7,8 @@
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use super::sync::{AtomicU32, AtomicU64, UnsafeCell};
-use crate::{Frame, Header};
+use crate::sync::{AtomicU32, AtomicU64, UnsafeCell};
+use tutti_transport::{Frame, Header};
 
 /// The largest payload that travels in its slot.
 pub const INLINE: usize = 32;

@@ -17,33 +17,32 @@ use rustix::net::{
     RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
     SendFlags, Shutdown, recvmsg, sendmsg, shutdown,
 };
-use tutti_bootstrap::Job;
 use tutti_sys::StdioGuard;
 
-use crate::trust::require_same_user;
+use tutti_transport::trust::require_same_user;
 
-/// The pause before another try, while a porter starts or ends, or descriptors run short.
+/// The pause before another try, while an fd server starts or ends, or descriptors run short.
 const RESPITE: Duration = Duration::from_millis(1);
 
 const FOLDER: &str = "/dev/shm";
 
-/// Where a porter listens.
+/// Where an fd server listens.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PorterAddress(pub u64);
+pub struct FdServerAddress(pub u64);
 
-impl PorterAddress {
+impl FdServerAddress {
     fn socket(self) -> io::Result<SocketAddr> {
-        SocketAddr::from_abstract_name(format!("tutti/porter/{:016x}", self.0))
+        SocketAddr::from_abstract_name(format!("tutti/fd-server/{:016x}", self.0))
     }
 
-    pub(super) fn fetch(self) -> io::Result<(OwnedFd, Porter)> {
+    pub(crate) fn fetch(self) -> io::Result<(OwnedFd, FdServer)> {
         let _guard = StdioGuard::hold();
-        Porter::hear(&UnixStream::connect_addr(&self.socket()?)?)
+        FdServer::hear(&UnixStream::connect_addr(&self.socket()?)?)
     }
 
     /// Fetches the segment that is served here, or else takes the address, so that the caller's own is the one.
-    pub(super) fn fetch_or_take(self) -> io::Result<(Option<OwnedFd>, Porter)> {
-        let attempt = if Job::has_own_network() { Self::try_in_folder } else { Self::try_abstract };
+    pub(crate) fn fetch_or_take(self, has_own_network: bool) -> io::Result<(Option<OwnedFd>, FdServer)> {
+        let attempt = if has_own_network { Self::try_in_folder } else { Self::try_abstract };
         loop {
             match attempt(self) {
                 Err(cause)
@@ -56,33 +55,33 @@ impl PorterAddress {
         }
     }
 
-    fn try_abstract(self) -> io::Result<(Option<OwnedFd>, Porter)> {
-        match Porter::open(self) {
+    fn try_abstract(self) -> io::Result<(Option<OwnedFd>, FdServer)> {
+        match FdServer::open(self) {
             Err(cause) if cause.kind() == ErrorKind::AddrInUse => {
-                self.fetch().map(|(file, porter)| (Some(file), porter))
+                self.fetch().map(|(file, fd_server)| (Some(file), fd_server))
             }
-            porter => Ok((None, porter?)),
+            fd_server => Ok((None, fd_server?)),
         }
     }
 
     /// A file outlasts its socket, so the folder is locked while a dead one is replaced.
-    fn try_in_folder(self) -> io::Result<(Option<OwnedFd>, Porter)> {
+    fn try_in_folder(self) -> io::Result<(Option<OwnedFd>, FdServer)> {
         let (path, folder) = (format!("{FOLDER}/tutti-{:016x}", self.0), File::open(FOLDER)?);
         folder.lock()?;
-        let Ok(porter) = UnixStream::connect(&path) else {
+        let Ok(fd_server) = UnixStream::connect(&path) else {
             _ = fs::remove_file(&path);
-            return Ok((None, Porter::bind(&SocketAddr::from_pathname(path)?)?));
+            return Ok((None, FdServer::bind(&SocketAddr::from_pathname(path)?)?));
         };
         drop(folder);
-        Porter::hear(&porter).map(|(file, porter)| (Some(file), porter))
+        FdServer::hear(&fd_server).map(|(file, fd_server)| (Some(file), fd_server))
     }
 }
 
 /// A listening socket. Several processes may serve on it, so that it outlasts any one of them.
-pub struct Porter(UnixListener);
+pub struct FdServer(UnixListener);
 
-impl Porter {
-    pub fn open(address: PorterAddress) -> io::Result<Self> {
+impl FdServer {
+    pub fn open(address: FdServerAddress) -> io::Result<Self> {
         Self::bind(&address.socket()?)
     }
 
@@ -93,13 +92,13 @@ impl Porter {
         Ok(Self(listener))
     }
 
-    /// Takes what a porter sends: the segment, and a share in its socket.
-    fn hear(porter: &UnixStream) -> io::Result<(OwnedFd, Self)> {
-        require_same_user(porter)?;
+    /// Takes what an fd server sends: the segment, and a share in its socket.
+    fn hear(fd_server: &UnixStream) -> io::Result<(OwnedFd, Self)> {
+        require_same_user(fd_server)?;
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
         let mut extras = RecvAncillaryBuffer::new(&mut space);
         let received = rustix::io::retry_on_intr(|| {
-            recvmsg(porter, &mut [IoSliceMut::new(&mut [0])], &mut extras, RecvFlags::CMSG_CLOEXEC)
+            recvmsg(fd_server, &mut [IoSliceMut::new(&mut [0])], &mut extras, RecvFlags::CMSG_CLOEXEC)
         })?;
         if received.bytes == 0 {
             return Err(io::Error::new(ErrorKind::ConnectionReset, "its owner has hung up"));
@@ -124,7 +123,7 @@ impl Porter {
                 }
             }
         };
-        tutti_sys::thread::spawn("tutti-porter", work).map(drop)
+        tutti_sys::thread::spawn("tutti-fd-server", work).map(drop)
     }
 
     /// Ends the threads of all processes that serve on it.

@@ -9,30 +9,30 @@ use std::time::Duration;
 
 use loom::thread;
 
-use crate::bell::Bell;
+use crate::doorbell::DoorbellWord;
 use crate::explore;
 use crate::sync::{AtomicU32, RINGER_IS_FENCED, TIMEOUTS, let_time_pass};
 
 #[derive(Default)]
 struct Inbox {
-    bell: Bell,
+    doorbell: DoorbellWord,
     stamps: [AtomicU32; 2],
 }
 
 impl Inbox {
     fn send(&self, ringer: usize) {
         self.stamps[ringer].store(1, Release);
-        self.bell.ring();
+        self.doorbell.ring();
     }
 
-    /// As the engine waits: it arms the bell, looks once more, and sleeps.
+    /// As the engine waits: it arms the doorbell, looks once more, and sleeps.
     fn wait_for(&self, ringers: usize) {
         loop {
-            let ticket = self.bell.arm();
+            let ticket = self.doorbell.arm();
             if self.stamps[..ringers].iter().all(|stamp| stamp.load(Acquire) == 1) {
                 return;
             }
-            self.bell.sleep(ticket, Duration::MAX);
+            self.doorbell.sleep(ticket, Duration::MAX);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What the ring and the bell stand on, as a model.
+//! What the ring and the doorbell stand on, as a model.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};

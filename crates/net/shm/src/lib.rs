@@ -1,42 +1,43 @@
 //! The transport between processes on one host: a ring in shared memory for each ordered pair.
+//!
+//! This crate knows no launcher, and does not number peers: the router tells it both.
 
-mod bell;
+mod affinity;
+mod attach;
+mod bounce;
 mod channel;
+mod connection;
 mod cores;
-mod cross_memory;
-mod directory;
-mod ends;
+mod doorbell;
+mod fd_server;
 mod fork;
+mod free_list;
 mod jobs;
-mod knocker;
-mod link;
 mod memory;
 mod overflow;
-mod pieces;
-mod porter;
 mod region;
 mod ring;
-mod seat;
 mod segment;
-mod shuttles;
+mod shared_copy;
+mod single_copy;
 mod stores;
 mod sync;
-mod vacancies;
+mod wake_socket;
 
 use std::rc::Rc;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
+pub use attach::Config;
 use channel::{Inbound, LONG_FRAGMENT, Outbound};
-use directory::Directory;
-use ends::Ends;
-pub use jobs::Newcomer;
-use link::{Link, Route};
-pub use porter::PorterAddress;
+use connection::{Connection, Route};
+pub use fd_server::FdServerAddress;
+use jobs::Jobs;
 pub use region::Region;
 use segment::{Inbox, Segment};
 
-use crate::{
+use tutti_transport::{
     Doorbell, EAGER_LIMIT, End, Exposure, Frame, Header, Payload, Peer, PeerMap, Policy, ProcessId, SHORT,
     Transport,
 };
@@ -45,22 +46,23 @@ use crate::{
 pub struct SharedMemory {
     me: ProcessId,
     /// Its place among its job's ranks on this host.
-    resident: u32,
+    local_rank: u32,
     home: Rc<Segment>,
     inbox: &'static Inbox,
     policy: Policy,
     /// How many times to look before yielding, when there are cores enough.
     spins: u32,
-    directory: Directory,
-    links: PeerMap<Link>,
+    jobs: Jobs,
+    connections: PeerMap<Connection>,
     /// The peers that have opened a channel to this process. Only these are polled.
     sources: Vec<Peer>,
+    /// The channels from jobs that have not been attached yet.
+    early_channels: Vec<(ProcessId, Inbound)>,
     newest_channel: u64,
     single_copy: bool,
     /// From this length on, a message is read even if its sender could stream it.
     single_copy_from: usize,
-    porter: Option<PorterAddress>,
-    ends: Ends,
+    fd_server: Option<FdServerAddress>,
 }
 
 /// With more ranks than cores, spinning only keeps the awaited rank from running.
@@ -69,25 +71,26 @@ fn policy(oversubscribed: bool, spins: u32) -> Policy {
     Policy { short: SHORT, spins, yields }
 }
 
+/// As [`Config::abort`].
+static ABORT: OnceLock<fn(&str) -> !> = OnceLock::new();
+
 /// Running out of mappings or memory in the middle of a message leaves no way to go on.
 fn or_abort<T>(result: std::io::Result<T>) -> T {
-    result.unwrap_or_else(|cause| tutti_bootstrap::abort(1, &format!("cannot map a message ring: {cause}")))
+    result.unwrap_or_else(|cause| ABORT.wait()(&format!("cannot map a message ring: {cause}")))
 }
 
 impl SharedMemory {
     fn inbox_of(&self, peer: Peer) -> Option<&Inbox> {
-        let (job, rank) = self.directory.locate(peer);
-        Some(job.segment.as_ref()?.inbox(rank))
+        self.jobs.locate(peer).map(|(segment, rank)| segment.inbox(rank))
     }
 
     #[cold]
-    fn open_route(&mut self, to: Peer) -> Option<&mut Link> {
-        let (job, rank) = self.directory.locate(to);
-        let segment = job.segment.clone()?;
-        let outbound = or_abort(Outbound::open(&segment, rank, self.me, self.home.ranks()));
-        let link = self.links.get_or_insert_with(to, Link::default);
-        link.open(outbound, segment, rank);
-        Some(link)
+    fn open_route(&mut self, to: Peer) -> Option<&mut Connection> {
+        let (segment, rank) = self.jobs.locate(to).map(|(segment, rank)| (segment.clone(), rank))?;
+        let outbound = or_abort(Outbound::open(&segment, rank, self.me));
+        let connection = self.connections.get_or_insert_with(to, Connection::default);
+        connection.open(outbound, segment, rank);
+        Some(connection)
     }
 
     #[inline]
@@ -103,13 +106,16 @@ impl SharedMemory {
         let mut offset = newest;
         while offset != self.newest_channel {
             let (inbound, label) = or_abort(Inbound::accept(&self.home, self.me.rank, offset));
-            let sender = label.sender();
-            let peer = Peer(self.directory.intern(sender.job, label.ranks).peers.start + sender.rank);
-            self.links.get_or_insert_with(peer, Link::default).inbound = Some(inbound);
-            self.sources.push(peer);
+            self.add_channel(label.sender(), inbound);
             offset = label.older;
         }
         self.newest_channel = newest;
+    }
+
+    fn add_channel(&mut self, sender: ProcessId, inbound: Inbound) {
+        let Some(peer) = self.jobs.peer(sender) else { return self.early_channels.push((sender, inbound)) };
+        self.connections.get_or_insert_with(peer, Connection::default).inbound = Some(inbound);
+        self.sources.push(peer);
     }
 
     /// Whether the kernel copies between this process and a peer. If so, the peer can most likely read here too.
@@ -118,16 +124,16 @@ impl SharedMemory {
     }
 
     fn reach(&mut self, peer: Peer) -> Option<libc::pid_t> {
-        if let Some(known) = self.links.get(peer).and_then(|link| link.reach) {
+        if let Some(known) = self.connections.get(peer).and_then(|connection| connection.reach) {
             return known;
         }
-        let pid = Some(self.inbox_of(peer)?).filter(|_| self.single_copy).and_then(cross_memory::probe);
-        *self.links.get_or_insert_with(peer, Link::default).reach.insert(pid)
+        let pid = Some(self.inbox_of(peer)?).filter(|_| self.single_copy).and_then(single_copy::probe);
+        *self.connections.get_or_insert_with(peer, Connection::default).reach.insert(pid)
     }
 }
 
 impl Transport for SharedMemory {
-    type Doorbell = OwnBell;
+    type Doorbell = OwnDoorbell;
 
     #[inline]
     fn policy(&self) -> &Policy {
@@ -136,30 +142,33 @@ impl Transport for SharedMemory {
 
     #[inline(always)]
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
-        let link = match self.links.get(to) {
-            Some(link @ Link { route: Some(_), .. }) => link,
+        let connection = match self.connections.get(to) {
+            Some(connection @ Connection { route: Some(_), .. }) => connection,
             _ => match self.open_route(to) {
-                Some(link) => link,
+                Some(connection) => connection,
                 None => return false,
             },
         };
-        link.send(header, payload)
+        connection.send(header, payload)
     }
 
     fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {
-        self.links
+        self.connections
             .get(to)
-            .and_then(|link| link.route.as_mut())
+            .and_then(|connection| connection.route.as_mut())
             .is_some_and(|route| route.make_room(limit, is_urgent))
     }
 
     fn has_stalled(&mut self, to: Peer) -> bool {
-        self.links.get(to).and_then(|link| link.route.as_ref()).is_some_and(Route::has_stalled)
+        self.connections
+            .get(to)
+            .and_then(|connection| connection.route.as_ref())
+            .is_some_and(Route::has_stalled)
     }
 
     #[inline]
     fn fragment(&mut self, to: Peer, len: usize, is_gathered: bool) -> usize {
-        let route = self.links.get(to).and_then(|link| link.route.as_ref());
+        let route = self.connections.get(to).and_then(|connection| connection.route.as_ref());
         let comfortable = route.map_or(SHORT, |route| route.outbound.ring.comfortable_len());
         // A reader with a core of its own starts on the first fragment while the next is written. Gathering is slow
         // enough to pay for more of them.
@@ -181,7 +190,7 @@ impl Transport for SharedMemory {
         self.accept_channels();
         while let Some(&peer) = self.sources.get(*cursor) {
             *cursor += 1;
-            if self.links.get(peer).is_some_and(|link| link.has_frame()) {
+            if self.connections.get(peer).is_some_and(|connection| connection.has_frame()) {
                 return Some(peer);
             }
         }
@@ -190,8 +199,8 @@ impl Transport for SharedMemory {
 
     #[inline(always)]
     fn peek(&mut self, from: Peer) -> Option<Frame> {
-        match self.links.get(from) {
-            Some(link @ Link { inbound: Some(_), .. }) => link.peek(),
+        match self.connections.get(from) {
+            Some(connection @ Connection { inbound: Some(_), .. }) => connection.peek(),
             _ => {
                 self.accept_channels();
                 None
@@ -201,8 +210,8 @@ impl Transport for SharedMemory {
 
     #[inline(always)]
     fn consume(&mut self, from: Peer) {
-        if let Some(link) = self.links.get(from)
-            && link.consume()
+        if let Some(connection) = self.connections.get(from)
+            && connection.consume()
             && let Some(inbox) = self.inbox_of(from)
         {
             inbox.ring();
@@ -210,8 +219,8 @@ impl Transport for SharedMemory {
     }
 
     #[inline]
-    fn doorbell(&self) -> OwnBell {
-        OwnBell(self.inbox)
+    fn doorbell(&self) -> OwnDoorbell {
+        OwnDoorbell(self.inbox)
     }
 
     fn has_left(&mut self, peer: Peer) -> bool {
@@ -239,9 +248,9 @@ impl Transport for SharedMemory {
         unsafe {
             match loan.zip(self.inbox_of(from)) {
                 Some((loan, sender)) => {
-                    cross_memory::read_with_help(self.inbox, loan, (pid, sender), what.0[0], len)
+                    single_copy::read_with_help(self.inbox, loan, (pid, sender), what.0[0], len)
                 }
-                None => cross_memory::read(pid, what.0[0], into, len),
+                None => single_copy::read(pid, what.0[0], into, len),
             }
         }
     }
@@ -256,28 +265,28 @@ impl Transport for SharedMemory {
 
     unsafe fn lend(&mut self, to: Peer, room: *mut u8, len: usize) -> Option<Exposure> {
         (self.policy.spins > 0 && to != Peer(self.me.rank) && self.reach(to).is_some())
-            .then(|| cross_memory::lend(self.inbox, room, len))
+            .then(|| single_copy::lend(self.inbox, room, len))
     }
 
     unsafe fn help(&mut self, lender: Peer, room: Exposure, bytes: *const u8, len: usize) {
         if let (Some(pid), Some(inbox)) = (self.reach(lender), self.inbox_of(lender)) {
             // SAFETY: passed on from the caller.
-            unsafe { cross_memory::help((pid, inbox), room, bytes, len) }
+            unsafe { single_copy::help((pid, inbox), room, bytes, len) }
         }
     }
 }
 
 /// The doorbell in this process's own inbox.
 #[derive(Clone, Copy)]
-pub struct OwnBell(&'static Inbox);
+pub struct OwnDoorbell(&'static Inbox);
 
-impl Doorbell for OwnBell {
+impl Doorbell for OwnDoorbell {
     fn yield_now(self) {
-        seat::yield_now();
+        affinity::yield_now();
     }
 
     fn arm(self) -> u32 {
-        self.0.bell.arm()
+        self.0.doorbell.arm()
     }
 
     fn sleep(self, ticket: u32, limit: Duration) {

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 /// No two of them touch.
 #[derive(Default)]
-pub struct Vacancies(Vec<Range<u64>>);
+pub struct FreeList(Vec<Range<u64>>);
 
-impl Vacancies {
+impl FreeList {
     /// The offset of `len` bytes, cut from the smallest range that has so many.
     pub fn take(&mut self, len: u64) -> Option<u64> {
         let size = |range: &Range<u64>| range.end - range.start;

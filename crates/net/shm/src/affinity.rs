@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
-use super::cores::{Cores, members};
+use crate::cores::{Cores, members};
 
 /// An oversubscribed rank goes back to its core after so many yields: often enough to undo chance, and too seldom to keep the
 /// scheduler from balancing ranks that compute.

@@ -9,10 +9,10 @@ use std::{hint, thread};
 use libc::{iovec, pid_t};
 use rustix::process::{PTracer, getppid, set_ptracer};
 
-use super::segment::Inbox;
-use crate::Exposure;
-use crate::trust::random;
+use crate::segment::Inbox;
 use tutti_sys::monotonic_time;
+use tutti_transport::Exposure;
+use tutti_transport::trust::random;
 
 /// Room that was lent more milliseconds ago is not written to: its owner may have died, and its process id be another's.
 const LOAN: u32 = 20;
@@ -56,10 +56,10 @@ fn milliseconds() -> u32 {
     monotonic_time().as_millis() as u32
 }
 
-/// Begins a copy that two processes [divide](super::pieces).
+/// Begins a copy that two processes [divide](crate::shared_copy).
 pub fn lend(own: &Inbox, room: *mut u8, len: usize) -> Exposure {
     tutti_sys::cpu::declare_written(room, len);
-    Exposure([room as u64, u64::from(milliseconds()) << 32 | u64::from(own.pieces.0.begin(len))])
+    Exposure([room as u64, u64::from(milliseconds()) << 32 | u64::from(own.shared_copy.0.begin(len))])
 }
 
 /// The receiver's part of such a copy.
@@ -78,7 +78,7 @@ pub unsafe fn read_with_help(
     let read = |piece: Range<usize>| unsafe {
         read(pid, remote + piece.start as u64, (room as *mut u8).add(piece.start), piece.len())
     };
-    own.pieces.0.finish(number as u32, len, read, || {
+    own.shared_copy.0.finish(number as u32, len, read, || {
         hint::spin_loop();
         spins.next().is_some() || {
             thread::sleep(NAP);
@@ -100,7 +100,7 @@ pub unsafe fn help(
     if milliseconds().wrapping_sub((word >> 32) as u32) > LOAN {
         return;
     }
-    receiver.pieces.0.help(word as u32, len, |piece| {
+    receiver.shared_copy.0.help(word as u32, len, |piece| {
         let local = bytes.wrapping_add(piece.start).cast_mut();
         // SAFETY: the piece lies within both buffers, and the receiver keeps its own until the piece is returned.
         copy(room + piece.start as u64, local, piece.len(), |here, there| unsafe {

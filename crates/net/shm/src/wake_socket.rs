@@ -1,7 +1,7 @@
-//! Sleeping on the bell and on a descriptor at once, which no one system call does.
+//! Sleeping on the doorbell and on a descriptor at once, which no one system call does.
 //!
 //! One thread of the process polls the descriptor beside a datagram socket, and shows that socket's name in its
-//! inbox meanwhile. Whoever rings the bell then knocks there too. Other threads sleep on the bell as ever. Anyone
+//! inbox meanwhile. Whoever rings the doorbell then knocks there too. Other threads sleep on the doorbell as ever. Anyone
 //! on the host can knock, which costs only a look.
 
 use std::io;
@@ -15,9 +15,9 @@ use std::time::Duration;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tutti_sys::StdioGuard;
 
-use super::OwnBell;
-use super::segment::Inbox;
-use crate::trust::random;
+use crate::OwnDoorbell;
+use crate::segment::Inbox;
+use tutti_transport::trust::random;
 
 struct Knocker {
     name: u64,
@@ -31,7 +31,7 @@ fn address(name: u64) -> io::Result<SocketAddr> {
     SocketAddr::from_abstract_name(format!("tutti/knocker/{name:016x}"))
 }
 
-impl OwnBell {
+impl OwnDoorbell {
     /// From now on a sleep also ends when this descriptor is readable. A process has only one such.
     pub fn watch(self, descriptor: BorrowedFd) -> io::Result<()> {
         let (name, _guard) = (random() | 1, StdioGuard::hold());
@@ -48,7 +48,7 @@ impl Inbox {
     /// Wakes its process. Call this after the store that a sleeper should see.
     #[inline(always)]
     pub fn ring(&self) {
-        if self.bell.ring() {
+        if self.doorbell.ring() {
             self.knock();
         }
     }
@@ -67,12 +67,12 @@ impl Inbox {
         }
     }
 
-    pub(super) fn sleep(&self, ticket: u32, limit: Duration) {
+    pub(crate) fn sleep(&self, ticket: u32, limit: Duration) {
         let is_mine = |it: &&Knocker| self.knocker.compare_exchange(0, it.name, SeqCst, SeqCst).is_ok();
-        let Some(knocker) = KNOCKER.get().filter(is_mine) else { return self.bell.sleep(ticket, limit) };
+        let Some(knocker) = KNOCKER.get().filter(is_mine) else { return self.doorbell.sleep(ticket, limit) };
         let mut ready = [knocker.socket.as_fd(), knocker.watched.as_fd()]
             .map(|it| PollFd::from_borrowed_fd(it, PollFlags::IN));
-        if !self.bell.alarm_has_expired(ticket) {
+        if !self.doorbell.alarm_has_expired(ticket) {
             // Every way that this can end, a signal too, means "look again".
             let _ = poll(&mut ready, Timespec::try_from(limit).ok().as_ref());
         }
@@ -82,7 +82,7 @@ impl Inbox {
         self.knocker.store(0, SeqCst);
         if !ready[1].revents().is_empty() {
             // This thread's wait may now end, and then another must take over.
-            self.bell.ring();
+            self.doorbell.ring();
         }
     }
 }

@@ -6,15 +6,15 @@
 use std::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 use std::time::Duration;
 
-use super::sync::{AtomicU32, futex_wait, futex_wake, ringer_fence, sleeper_fence};
+use crate::sync::{AtomicU32, futex_wait, futex_wake, ringer_fence, sleeper_fence};
 
 const ARMED: u32 = 1;
 
 #[derive(Default)]
 #[repr(transparent)]
-pub struct Bell(AtomicU32);
+pub struct DoorbellWord(AtomicU32);
 
-impl Bell {
+impl DoorbellWord {
     pub fn arm(&self) -> u32 {
         let ticket = self.0.fetch_or(ARMED, AcqRel) | ARMED;
         sleeper_fence();

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::sync::{AtomicU32, AtomicU64};
+use crate::sync::{AtomicU32, AtomicU64};
 
 /// Longer pieces would save little on system calls, and leave one core idle for longer at the end.
 const LONGEST: usize = 256 << 10;
@@ -17,7 +17,7 @@ const HEAD_START: usize = 4 << 10;
 /// The words in a receiver's inbox. It receives one message at a time in this way.
 #[derive(Default)]
 #[repr(C)]
-pub struct Pieces {
+pub struct SharedCopy {
     /// The number of the copy, above the count of its pieces that nobody has claimed.
     unclaimed: AtomicU64,
     /// The pieces that the sender has claimed and is done with, and [`REFUSED`].
@@ -33,7 +33,7 @@ fn cut(len: usize) -> impl DoubleEndedIterator<Item = Range<usize>> + ExactSizeI
     (0..len).step_by(step).map(move |start| start..len.min(start + step))
 }
 
-impl Pieces {
+impl SharedCopy {
     /// The receiver begins a copy of `len` bytes. Gives its number, which the sender needs.
     pub fn begin(&self, len: usize) -> u32 {
         let number = ((self.unclaimed.load(Relaxed) >> 32) as u32).wrapping_add(1);

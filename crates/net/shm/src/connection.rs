@@ -4,16 +4,16 @@ use std::array::from_fn;
 use std::ptr;
 use std::rc::Rc;
 
-use super::channel::{Continuation, Inbound, Outbound};
-use super::or_abort;
-use super::ring::{NOTE, Note};
-use super::segment::{Inbox, Segment};
-use super::shuttles::{Bases, Shuttle, WORTH_A_SHUTTLE};
-use super::stores::Stores;
-use crate::{Frame, Header, Payload, Stall};
+use crate::bounce::{Bases, Shuttle, WORTH_A_SHUTTLE};
+use crate::channel::{Continuation, Inbound, Outbound};
+use crate::or_abort;
+use crate::ring::{NOTE, Note};
+use crate::segment::{Inbox, Segment};
+use crate::stores::Stores;
+use tutti_transport::{Frame, Header, Payload, Stall};
 
 #[derive(Default)]
-pub struct Link {
+pub struct Connection {
     pub route: Option<Route>,
     pub inbound: Option<Inbound>,
     /// Those that this process may fill, the one that it read last on top.
@@ -38,7 +38,7 @@ pub struct Route {
     continued_at: Option<u64>,
 }
 
-impl Link {
+impl Connection {
     /// Takes a channel that has been opened to a rank of a segment's job.
     pub fn open(&mut self, outbound: Outbound, segment: Rc<Segment>, rank: u32) {
         self.shuttles.splice(..0, outbound.shuttles().map(Shuttle::new));
@@ -97,7 +97,7 @@ impl Link {
                 }
             })
         } else {
-            assert!(len <= super::channel::LONG_FRAGMENT);
+            assert!(len <= crate::channel::LONG_FRAGMENT);
             route.outbound.ring.push_note(header, || {
                 let shuttle = self.shuttles.pop().expect("there are some");
                 let room = shuttle.address(bases);
@@ -167,7 +167,7 @@ impl Link {
 }
 
 impl Route {
-    /// As [`Transport::make_room`](crate::Transport::make_room).
+    /// As [`Transport::make_room`](tutti_transport::Transport::make_room).
     pub fn make_room(&mut self, limit: usize, is_urgent: bool) -> bool {
         let overflow = &self.segment.inbox(self.rank).overflow;
         let read = overflow.read();
@@ -183,7 +183,7 @@ impl Route {
         has_continued
     }
 
-    /// As [`Transport::has_stalled`](crate::Transport::has_stalled).
+    /// As [`Transport::has_stalled`](tutti_transport::Transport::has_stalled).
     pub fn has_stalled(&self) -> bool {
         self.continued_at.is_some_and(|read| read == self.segment.inbox(self.rank).overflow.read())
     }

@@ -1,0 +1,180 @@
+//! Joining the ranks of one's own job on this host, and meeting other jobs here.
+
+use std::io;
+use std::ops::Range;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::rc::Rc;
+use std::sync::atomic::Ordering::Release;
+
+use tutti_error::{Error, Result, ensure, error};
+
+use crate::fd_server::{FdServer, FdServerAddress};
+use crate::jobs::{self, Jobs};
+use crate::segment::Segment;
+use crate::{ABORT, SharedMemory, affinity, policy, single_copy};
+use tutti_transport::trust::random;
+use tutti_transport::{JobId, PeerMap, Policy, ProcessId};
+
+fn failed(what: &str) -> impl Fn(io::Error) -> Error {
+    move |cause| error!(Other, "cannot {what}: {cause}")
+}
+
+/// What a rank must be told to attach to its host's segment.
+pub struct Config {
+    /// Its rank in its job.
+    pub rank: u32,
+    /// The size of the job.
+    pub ranks: u32,
+    /// The launcher's number for its host.
+    pub host: u32,
+    /// Its place among the job's ranks on this host.
+    pub local_rank: u32,
+    /// How many those are.
+    pub local_ranks: u32,
+    /// Tells whether it has left its launcher's network namespace.
+    pub has_own_network: fn() -> bool,
+    /// Ends the job with a message.
+    pub abort: fn(&str) -> !,
+    /// Whether it allows copies by the kernel.
+    pub single_copy: bool,
+    /// From which length it prefers them, if the user has said.
+    pub single_copy_from: Option<usize>,
+    /// Stands for `TUTTI_TRANSPORT`, which the ranks of a host must agree on.
+    pub transport: u64,
+}
+
+impl SharedMemory {
+    /// Waits for no other rank. Each makes a segment, and all take that of the first to come.
+    ///
+    /// `share` offers a segment to the launcher. It gives the one to take, if the launcher can tell, and a hash of the job's name.
+    pub fn attach(
+        config: Config,
+        share: impl FnOnce(BorrowedFd) -> Result<(Option<OwnedFd>, u64)>,
+    ) -> Result<Self> {
+        let Config { rank, ranks, local_rank, local_ranks, single_copy, transport, .. } = config;
+        let failed = failed("set up the job's shared memory");
+        _ = ABORT.set(config.abort);
+        let own = Segment::create(ranks, local_ranks, [random(), transport]).map_err(&failed)?;
+        let (shared, name) = share(own.file())?;
+        let (shared, fd_server) = match shared {
+            None if local_ranks > 1 => {
+                let address = FdServerAddress(name.wrapping_add(config.host.into()));
+                address
+                    .fetch_or_take((config.has_own_network)())
+                    .map(|(file, fd_server)| (file, Some(fd_server)))
+                    .map_err(&failed)?
+            }
+            shared => (shared, None),
+        };
+        let home = Rc::new(shared.map_or(Ok(own), Segment::open).map_err(&failed)?);
+        // Doorbells and fd servers use it while the transport is out of reach, so it must never go.
+        // SAFETY: this count is never given back. A leaked box would be a finding for LeakSanitizer.
+        let immortal: &'static Segment = unsafe { &*Rc::into_raw(home.clone()) };
+
+        let [drawn, agreed] = home.terms();
+        ensure!(
+            agreed == transport,
+            Other,
+            "TUTTI_TRANSPORT differs between rank {rank} and another, but must be the same on all ranks"
+        );
+        // A launcher's names may repeat, but ranks on several hosts have nothing else in common.
+        let id = JobId(if home.local_ranks() == home.ranks() { drawn } else { name });
+        let inbox = immortal.inbox(rank);
+        jobs::show_life(&home, rank).map_err(&failed)?;
+        single_copy::leave_proof(inbox);
+        inbox.pid.store(std::process::id() as i32, Release);
+        if single_copy && local_ranks > 1 {
+            single_copy::allow_siblings();
+        }
+        home.arrive();
+        if let Some(fd_server) = fd_server {
+            if home.is_full() { fd_server.close() } else { fd_server.start(immortal.file()) }
+                .map_err(&failed)?;
+        }
+
+        Ok(Self {
+            me: ProcessId { job: id, rank },
+            local_rank,
+            inbox,
+            policy: policy(true, 0),
+            spins: 0,
+            jobs: Jobs::new(id, home.clone()),
+            home,
+            early_channels: Vec::new(),
+            connections: PeerMap::default(),
+            sources: Vec::new(),
+            newest_channel: 0,
+            single_copy,
+            single_copy_from: config.single_copy_from.unwrap_or_else(tutti_sys::cpu::kernel_copies_from),
+            fd_server: None,
+        })
+    }
+
+    /// Decides how to wait, before the first wait for another process. Where it has a core, a waiting process looks `spins` times.
+    pub fn settle(&mut self, spins: u32) {
+        (self.policy, self.spins) = (policy(self.is_oversubscribed(), spins), spins);
+        if self.home.ranks() > 1 {
+            // SAFETY: the home segment is immortal.
+            let cores = unsafe { &*std::ptr::from_ref(self.home.cores()) };
+            // Where ranks must share cores, neighbours do, since they are the likeliest to talk.
+            let place =
+                self.local_rank * cores.count().min(self.home.local_ranks()) / self.home.local_ranks();
+            affinity::sit_down(
+                place + (self.me.job.0 >> 48) as u32,
+                (!self.is_oversubscribed()).then_some(cores),
+            );
+        }
+    }
+
+    /// Whether [`Self::settle`] has been called.
+    pub fn is_settled(&self) -> bool {
+        self.spins > 0
+    }
+
+    /// Ends start-up in place of [`Self::settle`], for a process that waits in another way.
+    pub fn settle_with(&mut self, policy: Policy) {
+        self.policy = policy;
+    }
+
+    /// Whether this process's own job has more ranks on this host than cores. All of those agree on this.
+    pub fn is_oversubscribed(&self) -> bool {
+        self.home.is_oversubscribed()
+    }
+
+    /// Whether all of the job's ranks on this host have entered this segment.
+    pub fn has_all_neighbors(&self) -> bool {
+        self.home.is_full()
+    }
+
+    /// Whether some of those are in another network namespace.
+    pub fn is_partitioned(&self) -> bool {
+        self.home.is_partitioned()
+    }
+
+    /// The name of this process.
+    pub fn id(&self) -> ProcessId {
+        self.me
+    }
+
+    /// Where processes of other jobs can fetch this one's segment.
+    pub fn fd_server(&mut self) -> Result<FdServerAddress> {
+        let start = || {
+            // SAFETY: the home segment is immortal.
+            let (home, address) = (unsafe { &*Rc::as_ptr(&self.home) }, FdServerAddress(random()));
+            FdServer::open(address)?.start(home.file()).map(|()| address)
+        };
+        let address =
+            self.fd_server.map_or_else(start, Ok).map_err(failed("share memory with another job"))?;
+        Ok(*self.fd_server.insert(address))
+    }
+
+    /// Makes a job that is all on this host reachable as these peers. If it is new, `server` gives its segment.
+    pub fn attach_job(&mut self, id: JobId, peers: Range<u32>, server: FdServerAddress) -> Result {
+        if self.jobs.peer(ProcessId { job: id, rank: 0 }).is_none() {
+            let segment = server.fetch().and_then(|(file, _)| Segment::open(file));
+            let segment = segment.map_err(failed("get the shared memory of another job on this host"))?;
+            self.add_job(id, peers, segment);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,159 @@
+//! The jobs whose segments are mapped. When another job has ended, what it held is freed, so that a server's cost does not
+//! grow with the clients that it has had.
+//!
+//! Each process locks its own byte of its segment's file, which the kernel unlocks when the process ends. Unlike a
+//! process id, that means the same in every namespace and is never reused. A process must therefore close no
+//! descriptor of its own segment, since that would unlock it too.
+
+use std::io;
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::rc::Rc;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::{Duration, Instant};
+
+use crate::segment::Segment;
+use crate::{SharedMemory, policy};
+use tutti_transport::{End, JobId, Peer, ProcessId};
+
+/// A survey costs system calls for each process, so the next one waits this many times as long as it took.
+const THRIFT: u32 = 100;
+
+/// The longest that it waits.
+const MAX_PAUSE: Duration = Duration::from_secs(1);
+
+struct LocalJob {
+    id: JobId,
+    peers: Range<u32>,
+    segment: Rc<Segment>,
+    /// Its ranks that have not been seen to end. Those of this process's own job are not watched.
+    running: Vec<u32>,
+}
+
+pub struct Jobs {
+    /// In the order of their peer numbers, so this process's own is the first.
+    all: Vec<LocalJob>,
+    next_survey: Option<Instant>,
+}
+
+impl Jobs {
+    pub fn new(id: JobId, segment: Rc<Segment>) -> Self {
+        Self {
+            all: vec![LocalJob { id, peers: 0..segment.ranks(), segment, running: Vec::new() }],
+            next_survey: None,
+        }
+    }
+
+    /// A peer's segment, and its rank there.
+    pub fn locate(&self, Peer(peer): Peer) -> Option<(&Rc<Segment>, u32)> {
+        let job = self.all.get(self.all.partition_point(|job| job.peers.end <= peer))?;
+        Some((&job.segment, peer.checked_sub(job.peers.start)?))
+    }
+
+    pub fn peer(&self, process: ProcessId) -> Option<Peer> {
+        self.all.iter().find(|job| job.id == process.job).map(|job| Peer(job.peers.start + process.rank))
+    }
+}
+
+impl SharedMemory {
+    /// Tells other jobs whether this process's end would now be a clean one.
+    pub fn set_finished(&self, finished: bool) {
+        self.inbox.finished.store(finished, Release);
+    }
+
+    /// Whether a peer has finalized and exited, or its whole job has been let go of.
+    pub(crate) fn has_ended_cleanly(&self, peer: Peer) -> bool {
+        self.jobs.locate(peer).is_none_or(|(segment, rank)| {
+            segment.inbox(rank).finished.load(Acquire) && end_of(segment, rank).is_some()
+        })
+    }
+
+    /// Whether the segment of a peer's job is mapped.
+    pub fn is_attached(&self, peer: Peer) -> bool {
+        self.jobs.locate(peer).is_some()
+    }
+
+    pub(crate) fn add_job(&mut self, id: JobId, peers: Range<u32>, segment: Segment) {
+        let place = self.jobs.all.partition_point(|job| job.peers.start < peers.start);
+        let running = (0..segment.ranks()).collect();
+        self.jobs.all.insert(place, LocalJob { id, peers, segment: Rc::new(segment), running });
+        self.jobs.next_survey = None;
+        for (sender, inbound) in std::mem::take(&mut self.early_channels) {
+            self.add_channel(sender, inbound);
+        }
+        self.adapt_policy();
+    }
+
+    /// The processes that have newly ended.
+    pub(crate) fn survey(&mut self) -> Vec<(Peer, End)> {
+        let mut news = Vec::new();
+        if self.jobs.all.len() == 1 || self.jobs.next_survey.is_some_and(|next| Instant::now() < next) {
+            return news;
+        }
+        let began = Instant::now();
+        for place in (1..self.jobs.all.len()).rev() {
+            let LocalJob { peers, segment, running, .. } = &mut self.jobs.all[place];
+            running.retain(|&rank| {
+                let end = end_of(segment, rank);
+                news.extend(end.map(|end| (Peer(peers.start + rank), end)));
+                end.is_none()
+            });
+            // A rank that has not started MPI may never do so. If it does, it is met anew.
+            if running.iter().all(|&rank| !has_come(segment, rank)) {
+                self.release(place);
+            }
+        }
+        self.jobs.next_survey = Some(Instant::now() + MAX_PAUSE.min(began.elapsed() * THRIFT));
+        self.accept_channels();
+        self.adapt_policy();
+        news
+    }
+
+    /// Lets go of a job that has ended, unless some of its frames are still to be read.
+    fn release(&mut self, place: usize) {
+        self.accept_channels();
+        let peers = self.jobs.all[place].peers.clone();
+        if peers.clone().any(|peer| self.connections.get(Peer(peer)).is_some_and(|it| it.has_frame())) {
+            return;
+        }
+        self.jobs.all.remove(place);
+        self.sources.retain(|peer| !peers.contains(&peer.0));
+        for inbound in peers.filter_map(|peer| self.connections.remove(Peer(peer))?.inbound) {
+            inbound.release(&self.home);
+        }
+    }
+
+    /// Other jobs' processes need cores too.
+    fn adapt_policy(&mut self) {
+        let others: usize = self.jobs.all.iter().map(|job| job.running.len()).sum();
+        self.policy = policy(self.home.local_ranks() + others as u32 > self.home.cores().count(), self.spins);
+    }
+}
+
+/// Takes the lock on a rank's byte, or asks about it. Gives the kind of lock that the call has left in its request.
+fn lock_byte(segment: &Segment, rank: u32, command: libc::c_int) -> io::Result<libc::c_int> {
+    // SAFETY: the struct is all integers.
+    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+    (lock.l_type, lock.l_start, lock.l_len) = (libc::F_WRLCK as _, rank.into(), 1);
+    // SAFETY: both commands take a pointer to such a struct.
+    match unsafe { libc::fcntl(segment.file().as_raw_fd(), command, &raw mut lock) } {
+        0 => Ok(lock.l_type.into()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// To be called before this process shows in its inbox that it has come.
+pub fn show_life(home: &Segment, rank: u32) -> io::Result<()> {
+    lock_byte(home, rank, libc::F_SETLK).map(drop)
+}
+
+fn has_come(segment: &Segment, rank: u32) -> bool {
+    segment.inbox(rank).pid.load(Acquire) != 0
+}
+
+fn end_of(segment: &Segment, rank: u32) -> Option<End> {
+    // The command for open files sees the caller's own lock too.
+    let is_unlocked = || lock_byte(segment, rank, libc::F_OFD_GETLK).is_ok_and(|kind| kind == libc::F_UNLCK);
+    let has_ended = has_come(segment, rank) && is_unlocked();
+    has_ended.then(|| if segment.inbox(rank).finished.load(Acquire) { End::Clean } else { End::Aborted })
+}
