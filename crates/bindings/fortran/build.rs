@@ -34,6 +34,7 @@ fn main() -> io::Result<()> {
     let options = format!("-Wl,-soname,{own_name},-z,nodelete,-rpath,$ORIGIN,--no-as-needed");
     println!("cargo::rustc-cdylib-link-arg={options}");
     println!("cargo::rustc-cdylib-link-arg={}", stand_in.display());
-    println!("cargo::rerun-if-changed=build.rs");
+    // Several packages share this script, so it names a file that each has.
+    println!("cargo::rerun-if-changed=Cargo.toml");
     Ok(())
 }

@@ -3,11 +3,13 @@
 //! This crate never knows MPI.
 
 pub mod c_streams;
+mod checked_copy;
 pub mod cpu;
 pub mod crash;
 pub mod dynamic;
 mod host;
 pub mod limits;
+pub mod long_double;
 pub mod poll;
 pub mod process;
 pub mod signal;
@@ -16,6 +18,7 @@ mod stdio;
 pub mod thread;
 mod time;
 
+pub use checked_copy::checked_copy;
 pub use host::{host, machine};
-pub use stdio::StdioGuard;
-pub use time::monotonic_time;
+pub use stdio::{StdioGuard, duplicate_fd};
+pub use time::{monotonic_resolution, monotonic_time};

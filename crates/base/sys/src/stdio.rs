@@ -1,7 +1,7 @@
 //! Keeping the library's descriptors off the numbers 0 to 2, where a program that has closed its standard
 //! streams would print into them.
 
-use std::os::fd::{AsRawFd, IntoRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd, OwnedFd, RawFd};
 use std::sync::{Mutex, PoisonError};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -47,4 +47,12 @@ impl Drop for StdioGuard {
             }
         }
     }
+}
+
+/// A copy, numbered above the standard streams, of a descriptor that the program names. `None` if it is not open.
+pub fn duplicate_fd(number: RawFd) -> Option<OwnedFd> {
+    // SAFETY: the kernel checks the number.
+    let copy = unsafe { libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3) };
+    // SAFETY: nothing else owns the copy.
+    (copy >= 0).then(|| unsafe { OwnedFd::from_raw_fd(copy) })
 }

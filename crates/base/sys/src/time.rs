@@ -9,3 +9,8 @@ pub fn monotonic_time() -> Duration {
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
+
+/// The step of [`monotonic_time`].
+pub fn monotonic_resolution() -> Duration {
+    rustix::time::clock_getres(rustix::time::ClockId::Monotonic).try_into().unwrap_or_default()
+}

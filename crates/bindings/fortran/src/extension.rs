@@ -40,9 +40,6 @@ pub fn get() -> &'static Extensions {
 ///
 /// `F` is the type of a pointer to the function of this name.
 unsafe fn function<F>(name: &CStr) -> Option<F> {
-    // SAFETY: the name is terminated, and the caller vouches for the type.
-    unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-        (!address.is_null()).then(|| transmute_copy(&address))
-    }
+    // SAFETY: the caller vouches for the type.
+    tutti_sys::dynamic::symbol(name).map(|address| unsafe { transmute_copy(&address) })
 }

@@ -17,8 +17,6 @@ mod contents;
 #[expect(unsafe_code)]
 mod external32;
 mod layout;
-#[expect(unsafe_code)]
-mod long_double;
 mod predefined;
 #[expect(unsafe_code)]
 mod reduce;
@@ -33,4 +31,5 @@ pub use layout::Runs;
 pub use predefined::{Predefined, TypeClass};
 pub use reduce::{Kernel, Operation};
 pub use section::{Builder, Section};
+use tutti_sys::long_double;
 pub use type_map::{Arrangement, Bound, MAX_DEPTH, TypeMap};

@@ -1,10 +1,11 @@
 //! Integers and handles that are passed by value.
 
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::rc::Rc;
 
 use tutti_coll::Root;
 use tutti_objects::Source;
+use tutti_sys::duplicate_fd;
 
 use super::{checker, decoder};
 use crate::handle::{Handle, Kind, Shared};
@@ -25,15 +26,8 @@ checker!([] i32 => u32, |raw, it| raw.try_into().ok(), it.wrong(raw, "0 or more"
 checker!([] i32 => usize, |raw, it| raw.try_into().ok(), it.wrong(raw, "0 or more"));
 checker!([] i64 => usize, |raw, it| raw.try_into().ok(), it.wrong(raw, "0 or more"));
 
-// A copy of the user's descriptor, which stays open. The numbers of the standard streams are left alone.
-decoder!([] i32 => OwnedFd, |_, raw, it| {
-    // SAFETY: the kernel checks the number.
-    match unsafe { libc::fcntl(raw, libc::F_DUPFD_CLOEXEC, 3) } {
-        -1 => Err(it.wrong(raw, "an open descriptor")),
-        // SAFETY: nothing else owns the copy.
-        copy => Ok(unsafe { OwnedFd::from_raw_fd(copy) }),
-    }
-});
+// A copy of the user's descriptor, which stays open.
+decoder!([] i32 => OwnedFd, |_, raw, it| duplicate_fd(raw).ok_or_else(|| it.wrong(raw, "an open descriptor")));
 
 decoder!([] i32 => Dest, |_, raw, it| match raw {
     0.. => Ok(Dest(Some(raw as u32))),

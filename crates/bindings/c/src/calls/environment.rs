@@ -29,20 +29,13 @@ pub fn get_hw_resource_info(cx: &Call, hw_info: Out<Handle<InfoCell>>) -> Result
     hw_info.give(cx, Rc::new(hardware_info().into()))
 }
 
-/// Asks about the monotonic clock, which all ranks on a host share.
-fn seconds(query: unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> i32) -> f64 {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: both queries only write the timespec, and cannot fail for this clock.
-    unsafe { query(libc::CLOCK_MONOTONIC, &mut time) };
-    time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9
-}
-
+/// All ranks on a host share this clock.
 pub fn wtime() -> f64 {
-    virtual_clock().map_or_else(|| seconds(libc::clock_gettime), |clock| clock.read())
+    virtual_clock().map_or_else(|| tutti_sys::monotonic_time().as_secs_f64(), |clock| clock.read())
 }
 
 pub fn wtick() -> f64 {
-    seconds(libc::clock_getres)
+    tutti_sys::monotonic_resolution().as_secs_f64()
 }
 
 /// The standard has it do nothing: it is there for a profiler to replace.

@@ -1,9 +1,9 @@
 //! The procedures of a generalized request, and their `extra_state`.
 
 use std::ffi::c_void;
-use std::io::{self, Read, Write};
-use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use tutti_sys::checked_copy;
 
 use super::Procedure;
 use super::callback::{call, with_ierror};
@@ -14,7 +14,7 @@ struct RequestState {
     /// A copy, since the argument may be an expression, or a variable that is used again.
     value: AtomicI64,
     /// Where the argument was.
-    argument: *mut c_void,
+    argument: *mut i64,
     query: Procedure,
     free: Procedure,
     cancel: Procedure,
@@ -33,28 +33,21 @@ impl RequestState {
         let code = with_ierror(|ierror| call(&mut new, ierror));
         if new != old {
             self.value.store(new, Relaxed);
-            _ = self.update_argument(old, new);
+            self.update_argument(old, new);
         }
         code
     }
 
     /// MPICH and Open MPI lend the variable itself, and programs count in it. So a change is passed on to an
-    /// argument that still has its value. A pipe does the copying, since it survives a constant or unmapped one.
-    fn update_argument(&self, old: i64, new: i64) -> io::Result<()> {
-        let (mut reader, mut writer) = io::pipe()?;
-        let mut held = [0; size_of::<i64>()];
-        // SAFETY: the kernel checks the address.
-        if unsafe { libc::write(writer.as_raw_fd(), self.argument, held.len()) } != held.len() as isize {
-            return Err(io::Error::last_os_error());
+    /// argument that still has its value. The argument may be a constant, or no longer mapped.
+    fn update_argument(&self, old: i64, new: i64) {
+        let mut held = 0;
+        // SAFETY: a procedure that assigns to its `extra_state` vouches that the argument is not a temporary.
+        unsafe {
+            if checked_copy(self.argument, &mut held).is_ok() && held == old {
+                _ = checked_copy(&new, self.argument);
+            }
         }
-        reader.read_exact(&mut held)?;
-        if held == old.to_ne_bytes() {
-            writer.write_all(&new.to_ne_bytes())?;
-            // SAFETY: the kernel checks the address. A procedure that assigns to its `extra_state` vouches that the
-            // argument is not a temporary.
-            unsafe { libc::read(reader.as_raw_fd(), self.argument, held.len()) };
-        }
-        Ok(())
     }
 }
 

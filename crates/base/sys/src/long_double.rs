@@ -1,27 +1,31 @@
 //! Floating-point formats that Rust lacks: IEEE binary128, and C's `long double`, which is the x87's format
-//! on x86-64 and binary128 elsewhere. This is the crate's only knowledge of the architecture.
+//! on x86-64 and binary128 elsewhere.
 
 use std::cmp::Ordering;
 use std::ops::{Add, Mul, Sub};
 
 use rustc_apfloat::{Float, ieee};
 
-pub(crate) use native::{LongDouble, PRECISION};
+pub use native::{LongDouble, PRECISION};
 
 /// The bits of an IEEE binary128 number.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
-pub(crate) struct Quad(pub u128);
+pub struct Quad(pub u128);
 
 impl Quad {
     fn soft(self) -> ieee::Quad {
         ieee::Quad::from_bits(self.0)
     }
 
+    /// Whether it is not a number.
+    #[inline]
     pub fn is_nan(self) -> bool {
         self.soft().is_nan()
     }
 
+    /// Whether its sign bit is set.
+    #[inline]
     pub fn is_sign_negative(self) -> bool {
         self.0 >> 127 == 1
     }
@@ -53,16 +57,18 @@ impl PartialOrd for Quad {
 
 #[cfg(not(target_arch = "x86_64"))]
 mod native {
-    pub(crate) use super::Quad as LongDouble;
+    pub use super::Quad as LongDouble;
 
     /// Its decimal digits.
     pub const PRECISION: i64 = 33;
 
     impl LongDouble {
+        /// The same number in binary128.
         pub fn to_quad(self) -> Self {
             self
         }
 
+        /// The nearest number in this format.
         pub fn from_quad(quad: Self) -> Self {
             quad
         }
@@ -83,26 +89,32 @@ mod native {
     /// Ten bytes of number and six of padding, which is zero in the results of arithmetic.
     #[derive(Clone, Copy)]
     #[repr(transparent)]
-    pub(crate) struct LongDouble(u128);
+    pub struct LongDouble(u128);
 
     const NUMBER: u128 = (1 << 80) - 1;
 
     impl LongDouble {
+        /// The same number in binary128.
         pub fn to_quad(self) -> Quad {
             let quad: ieee::Quad =
                 ieee::X87DoubleExtended::from_bits(self.0 & NUMBER).convert(&mut false).value;
             Quad(quad.to_bits())
         }
 
+        /// The nearest number in this format.
         pub fn from_quad(quad: Quad) -> Self {
             let extended: ieee::X87DoubleExtended = quad.soft().convert(&mut false).value;
             Self(extended.to_bits())
         }
 
+        /// Whether it is not a number.
+        #[inline]
         pub fn is_nan(self) -> bool {
             self.partial_cmp(&self).is_none()
         }
 
+        /// Whether its sign bit is set.
+        #[inline]
         pub fn is_sign_negative(self) -> bool {
             self.0 >> 79 & 1 == 1
         }
