@@ -12,6 +12,7 @@ use std::fmt;
 use std::time::Duration;
 
 use tutti_error::{Result, error};
+use tutti_topology::Synthetic;
 
 /// Declares structs whose fields are variables, and lists the variables in [`VARIABLES`].
 macro_rules! table {
@@ -76,6 +77,8 @@ table! {
             "Seconds of silence from another host after which the job ends.";
         deadlock: OnDeadlock = parse::deadlock, "TUTTI_DEADLOCK", "on",
             "Whether a deadlock ends the job. With `warn`, it is reported after 10 s and the job stays.";
+        topology: Option<Synthetic> = parse::topology, "TUTTI_TOPOLOGY", "auto",
+            "A host to decide by in place of the real one, for tests, such as `package:2 core:8`.";
     }
 
     /// What the compiler wrappers read. Each command has at least one word.

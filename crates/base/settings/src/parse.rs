@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tutti_topology::Synthetic;
+
 use crate::{FabricKind, OnDeadlock};
 
 /// A value, or a description of what would have been right.
@@ -45,6 +47,10 @@ pub fn command(text: &str) -> Parsed<Vec<String>> {
 pub fn transport(text: &str) -> Parsed<Option<FabricKind>> {
     let kind = FabricKind::ALL.into_iter().find(|kind| text.eq_ignore_ascii_case(&kind.to_string()));
     (kind.is_some() || text.eq_ignore_ascii_case("auto")).then_some(kind).ok_or("auto, tcp or ofi")
+}
+
+pub fn topology(text: &str) -> Parsed<Option<Synthetic>> {
+    (!text.eq_ignore_ascii_case("auto")).then(|| text.parse()).transpose()
 }
 
 pub fn interface(text: &str) -> Parsed<Option<String>> {

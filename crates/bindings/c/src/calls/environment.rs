@@ -26,7 +26,7 @@ pub fn get_processor_name(_: &Call, name: TextOut, resultlen: Out<i32>) -> Resul
 }
 
 pub fn get_hw_resource_info(cx: &Call, hw_info: Out<Handle<InfoCell>>) -> Result {
-    hw_info.give(cx, Rc::new(hardware_info().into()))
+    hw_info.give(cx, Rc::new(hardware_info()?.into()))
 }
 
 /// All ranks on a host share this clock.

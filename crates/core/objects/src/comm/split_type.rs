@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use tutti_datatype::Operation;
 use tutti_error::{Result, ensure};
+use tutti_topology::{Level, MAX_CPUS};
 
-use crate::hardware::Resource;
+use crate::hardware::{level_named, name_of, own_instance};
 use crate::{Comm, Info, Object};
 
 const HARDWARE_KEY: &str = "mpi_hw_resource_type";
@@ -32,19 +33,19 @@ impl Comm {
             "info has both {HARDWARE_KEY} and {PSET_KEY}, but may have only one"
         );
         let host = self.host_number();
-        let instance = |resource: Resource| Some(host * Resource::MAX_INSTANCES + resource.instance()?);
+        let instance = |level| Some(host * MAX_CPUS + own_instance(&self.process.settings, level)?);
         // A rank that passes MPI_UNDEFINED cannot know whether the others need this, so all take part.
         let dividing = self
             .largest_dividing_resource(|it| (by == SplitType::HardwareUnguided).then(|| instance(it))?)?;
         let color = match (by, pset) {
             (SplitType::Undefined, _) => None,
-            (SplitType::Shared, _) => instance(Resource::Machine),
+            (SplitType::Shared, _) => instance(Level::Machine),
             (SplitType::HardwareUnguided, _) => dividing.map(|(resource, instance)| {
-                info.set(HARDWARE_KEY, resource.name());
+                info.set(HARDWARE_KEY, name_of(resource));
                 instance
             }),
             (SplitType::ResourceGuided, Some(pset)) => self.first_rank_in_pset(&pset),
-            _ => hardware.and_then(|name| instance(Resource::named(&name)?)),
+            _ => hardware.and_then(|name| instance(level_named(&name)?)),
         };
         let comm = self.split(color, key)?;
         Ok(comm.inspect(|comm| comm.set_hints(info)))
@@ -62,14 +63,14 @@ impl Comm {
     /// The largest resource of which the group's ranks do not all use one instance, and this rank's instance.
     fn largest_dividing_resource(
         &self,
-        instance: impl Fn(Resource) -> Option<u32>,
-    ) -> Result<Option<(Resource, u32)>> {
-        let mine = Resource::ALL.map(instance);
+        instance: impl Fn(Level) -> Option<u32>,
+    ) -> Result<Option<(Level, u32)>> {
+        let mine = Level::ALL.map(instance);
         let mut bounds = mine.map(|instance| instance.map_or(-1, i64::from)).map(|number| [number, -number]);
         let own_side = self.remote.is_some().then(|| self.local());
         own_side.as_ref().unwrap_or(self).allreduce(bounds.as_flattened_mut(), Operation::Max)?;
         let level = bounds.iter().position(|&[greatest, negated_least]| greatest != -negated_least);
-        Ok(level.and_then(|level| Some((Resource::ALL[level], mine[level]?))))
+        Ok(level.and_then(|level| Some((Level::ALL[level], mine[level]?))))
     }
 
     fn first_rank_in_pset(&self, name: &str) -> Option<u32> {
