@@ -1,12 +1,12 @@
-//! A process's address: its endpoint's, the text of its responder's, and the length of that text in one byte.
+//! A process's address: its endpoint's, the text of its ping listener's, and the length of that text in one byte.
 
 use tutti_tcp::Address;
 
 /// The most bytes that follow the endpoint's.
-pub const RESPONDER: usize = Address::MAX_LEN + 1;
+pub const PING_LEN: usize = Address::MAX_LEN + 1;
 
-pub fn join(endpoint: &[u8], responder: &Address) -> Vec<u8> {
-    let text = responder.to_string();
+pub fn join(endpoint: &[u8], ping_address: &Address) -> Vec<u8> {
+    let text = ping_address.to_string();
     [endpoint, text.as_bytes(), &[text.len() as u8]].concat()
 }
 

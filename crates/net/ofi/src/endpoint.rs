@@ -9,9 +9,9 @@ use tutti_transport::fabric::MAX_ADDRESS;
 use tutti_transport::trust::Secret;
 
 use crate::address;
+use crate::ffi::*;
 use crate::library::Library;
-use crate::provider::{Provider, Rules};
-use crate::sys::*;
+use crate::provider::{Attributes, Provider};
 
 /// How many completions are read at once.
 pub const BATCH: usize = 16;
@@ -117,15 +117,15 @@ impl Endpoint {
             })?;
             let calls = &*(*domain.0).ops;
 
-            let mut wish = fi_av_attr { r#type: (*(*info).domain_attr).av_type, ..mem::zeroed() };
+            let mut attr = fi_av_attr { r#type: (*(*info).domain_attr).av_type, ..mem::zeroed() };
             let vector =
-                Object::open(library, "fi_av_open", |new| (calls.av_open)(domain.0, &mut wish, new, none))?;
+                Object::open(library, "fi_av_open", |new| (calls.av_open)(domain.0, &mut attr, new, none))?;
 
             let open_queue = |wait_obj| {
                 // Not every provider can tell an overrun, and injected messages that fail need room too.
-                let mut wish =
+                let mut attr =
                     fi_cq_attr { size: 2 * operations, format: FI_CQ_FORMAT_MSG, wait_obj, ..mem::zeroed() };
-                Object::open(library, "fi_cq_open", |new| (calls.cq_open)(domain.0, &mut wish, new, none))
+                Object::open(library, "fi_cq_open", |new| (calls.cq_open)(domain.0, &mut attr, new, none))
             };
             let queue = open_queue(FI_WAIT_FD).or_else(|_| open_queue(FI_WAIT_NONE))?;
 
@@ -133,15 +133,15 @@ impl Endpoint {
                 Object::open(library, "fi_endpoint", |new| (calls.endpoint)(domain.0, info, new, none))?;
             library.check("fi_ep_bind", endpoint.bind(&vector, 0))?;
             library.check("fi_ep_bind", endpoint.bind(&queue, FI_SEND | FI_RECV))?;
-            let mut wish = fi_eq_attr { wait_obj: FI_WAIT_NONE, ..mem::zeroed() };
+            let mut attr = fi_eq_attr { wait_obj: FI_WAIT_NONE, ..mem::zeroed() };
             let events = Object::open(library, "fi_eq_open", |new| {
-                ((*(*fabric.0).ops).eq_open)(fabric.0, &mut wish, new, none)
+                ((*(*fabric.0).ops).eq_open)(fabric.0, &mut attr, new, none)
             });
             let _events = events.ok().filter(|events| endpoint.bind(events, 0) == 0);
             library.check("fi_enable", endpoint.enable())?;
 
             let mut name = [0; MAX_ADDRESS];
-            let mut len = (MAX_ADDRESS - address::RESPONDER).saturating_sub(provider.name.len() + 1);
+            let mut len = (MAX_ADDRESS - address::PING_LEN).saturating_sub(provider.name.len() + 1);
             library.check(
                 "fi_getname",
                 ((*(*endpoint.0).cm).getname)(endpoint.fid(), name.as_mut_ptr(), &mut len),
@@ -172,8 +172,8 @@ impl Endpoint {
         }
     }
 
-    pub fn rules(&self) -> &Rules {
-        &self.provider.rules
+    pub fn attributes(&self) -> &Attributes {
+        &self.provider.attributes
     }
 
     pub fn address(&self) -> &[u8] {
@@ -189,7 +189,8 @@ impl Endpoint {
                 "it uses libfabric's provider {theirs}, and this process {ours}; give both the same FI_PROVIDER"
             )));
         };
-        if address.len() == self.address.len() || self.rules().has_text_names && address.len() <= MAX_ADDRESS
+        if address.len() == self.address.len()
+            || self.attributes().has_text_names && address.len() <= MAX_ADDRESS
         {
             return Ok(name);
         }
@@ -222,7 +223,7 @@ impl Endpoint {
         let (library, domain) = (self.provider.library, &self.domain);
         let mut attempt = |new| {
             self.keys.1 += 1;
-            let key = self.keys.0.sign(&[self.keys.1])[0] & self.provider.rules.key_mask;
+            let key = self.keys.0.sign(&[self.keys.1])[0] & self.provider.attributes.key_mask;
             // SAFETY: passed on from the caller. A provider that chooses keys ignores this one.
             unsafe {
                 ((*(*domain.0).mr).reg)(domain.fid(), bytes, len, access, 0, key, 0, new, ptr::null_mut())
@@ -232,7 +233,7 @@ impl Endpoint {
         let region = Object::open(library, "fi_mr_reg", |new| {
             (0..8).map(|_| attempt(new)).find(|&code| code != -FI_ENOKEY).unwrap_or(-FI_ENOKEY)
         })?;
-        if self.rules().binds_regions {
+        if self.attributes().binds_regions {
             library.check("fi_mr_bind", region.bind(&self.endpoint, 0))?;
             library.check("fi_mr_enable", region.enable())?;
         }
@@ -250,11 +251,11 @@ impl Endpoint {
         access: u64,
     ) -> io::Result<Option<Region>> {
         #[cfg(test)]
-        if self.rules().refuses_reads && access == FI_READ {
+        if self.attributes().refuses_reads && access == FI_READ {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
         // SAFETY: passed on from the caller.
-        self.rules().registers_local.then(|| unsafe { self.register(bytes, len, access) }).transpose()
+        self.attributes().registers_local.then(|| unsafe { self.register(bytes, len, access) }).transpose()
     }
 
     /// Keeps a region for as long as the endpoint.
@@ -301,7 +302,7 @@ impl Endpoint {
     /// Sends with no completion.
     ///
     /// # Safety
-    /// `local` has `len` bytes, which is no more than [`Rules::inject`].
+    /// `local` has `len` bytes, which is no more than [`Attributes::inject`].
     pub unsafe fn inject(&mut self, to: Destination, local: Local, len: usize) -> io::Result<bool> {
         let endpoint = self.endpoint.0;
         // SAFETY: passed on from the caller.
@@ -333,7 +334,7 @@ impl Endpoint {
         })
     }
 
-    /// Drives the provider, and takes what has completed. An error means that the queue itself is broken.
+    /// Makes progress, and takes what has completed. An error means that the queue itself is broken.
     pub fn completions<'a>(
         &mut self,
         room: &'a mut [MaybeUninit<fi_cq_msg_entry>; BATCH],
@@ -373,7 +374,7 @@ impl Endpoint {
 impl Drop for Endpoint {
     fn drop(&mut self) {
         // An endpoint does not close while a region is bound to it.
-        if self.rules().binds_regions {
+        if self.attributes().binds_regions {
             self.lasting.clear();
         }
     }

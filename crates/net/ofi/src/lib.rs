@@ -6,27 +6,27 @@
 //!
 //! | Layer | Modules |
 //! |---|---|
-//! | The [`Fabric`] | `station`, `reads`, `watch`, `silence`, `pace`, `keeper` |
-//! | The protocol with one peer | `link`, `address`, `stream`, `wire` |
-//! | libfabric | `slots`, `endpoint`, `provider`, `library`, `sys` |
+//! | The [`Fabric`] | `worker`, `reads`, `monitor`, `timeout`, `backoff`, `progress` |
+//! | The protocol with one peer | `peer`, `address`, `stream`, `wire` |
+//! | libfabric | `slots`, `endpoint`, `provider`, `library`, `ffi` |
 
 mod address;
+mod backoff;
 mod endpoint;
-mod keeper;
+mod ffi;
 mod library;
-mod link;
-mod pace;
+mod monitor;
+mod peer;
+mod progress;
 mod provider;
 mod reads;
-mod silence;
 mod slots;
-mod station;
 mod stream;
-mod sys;
 #[cfg(test)]
 mod tests;
-mod watch;
+mod timeout;
 mod wire;
+mod worker;
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -38,10 +38,10 @@ use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
 use tutti_transport::{Exposure, Frame, Header, JobId, Limits, Payload, Peer, ProcessId};
 
-use keeper::Keeper;
-use library::{adjust_defaults, sparing_signals};
+use library::{adjust_defaults, preserving_signal_handlers};
+use progress::ProgressThread;
 use provider::Provider;
-use station::Station;
+use worker::Worker;
 
 /// Whether libfabric can drive a fabric's own hardware here, as far as opening an endpoint can tell. It is not
 /// loaded if the kernel knows of none. The job has so many ranks.
@@ -49,11 +49,11 @@ pub fn has_hardware(ranks: u32) -> bool {
     let nobody = Member { id: ProcessId { job: JobId(0), rank: 0 }, ranks: 1, secret: Secret::random() };
     let opens = |provider: Provider| {
         provider.is_hardware
-            && Station::open(nobody, provider, Some(Ipv4Addr::LOCALHOST.into()), Duration::ZERO).is_ok()
+            && Worker::open(nobody, provider, Some(Ipv4Addr::LOCALHOST.into()), Duration::ZERO).is_ok()
     };
     let has_device = |class| fs::read_dir(class).is_ok_and(|mut devices| devices.next().is_some());
     ["/sys/class/infiniband", "/sys/class/cxi", "/sys/class/gni"].into_iter().any(has_device)
-        && sparing_signals(|| {
+        && preserving_signal_handlers(|| {
             adjust_defaults(ranks);
             Provider::choose(None).is_ok_and(opens)
         })
@@ -63,12 +63,12 @@ pub fn has_hardware(ranks: u32) -> bool {
 /// if one is given. A peer that does not answer for `link_timeout` is lost, unless it is only stopped.
 pub fn open(member: Member, ip: Option<IpAddr>, link_timeout: Duration) -> io::Result<Ofi> {
     adjust_defaults(member.ranks);
-    sparing_signals(|| Ofi::on(Provider::choose(ip)?, member, ip, link_timeout))
+    preserving_signal_handlers(|| Ofi::on(Provider::choose(ip)?, member, ip, link_timeout))
 }
 
 /// This process's end of a libfabric network.
 pub struct Ofi {
-    keeper: Arc<Keeper>,
+    thread: Arc<ProgressThread>,
     address: Vec<u8>,
     limits: Limits,
     descriptor: Option<OwnedFd>,
@@ -81,21 +81,21 @@ impl Ofi {
         ip: Option<IpAddr>,
         link_timeout: Duration,
     ) -> io::Result<Self> {
-        let (station, descriptor) = Station::open(member, provider, ip, link_timeout)?;
-        let (address, limits) = (station.address(), station.limits());
-        Ok(Self { keeper: Keeper::start(station)?, address, limits, descriptor })
+        let (worker, descriptor) = Worker::open(member, provider, ip, link_timeout)?;
+        let (address, limits) = (worker.address(), worker.limits());
+        Ok(Self { thread: ProgressThread::start(worker)?, address, limits, descriptor })
     }
 
     /// Other threads may still call while the process exits, and then find that nothing happens.
     #[inline]
-    fn with<T: Default>(&self, act: impl FnOnce(&mut Station) -> T) -> T {
-        self.keeper.station.lock().as_mut().map(act).unwrap_or_default()
+    fn with<T: Default>(&self, act: impl FnOnce(&mut Worker) -> T) -> T {
+        self.thread.worker.lock().as_mut().map(act).unwrap_or_default()
     }
 }
 
 impl Drop for Ofi {
     fn drop(&mut self) {
-        self.keeper.close();
+        self.thread.close();
     }
 }
 
@@ -109,45 +109,45 @@ impl Fabric for Ofi {
     }
 
     fn knows(&mut self, peer: Peer) -> bool {
-        self.with(|station| station.knows(peer))
+        self.with(|worker| worker.knows(peer))
     }
 
     fn introduce(&mut self, peer: Peer, contact: &Contact) -> io::Result<()> {
-        self.with(|station| station.introduce(peer, contact).err()).map_or(Ok(()), Err)
+        self.with(|worker| worker.introduce(peer, contact).err()).map_or(Ok(()), Err)
     }
 
     fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
-        self.with(|station| station.send(to, header, payload))
+        self.with(|worker| worker.send(to, header, payload))
     }
 
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
-        self.with(|station| station.poll(cursor))
+        self.with(|worker| worker.poll(cursor))
     }
 
     fn peek(&mut self, from: Peer) -> Option<Frame> {
-        self.with(|station| station.peek(from))
+        self.with(|worker| worker.peek(from))
     }
 
     fn consume(&mut self, from: Peer) {
-        self.with(|station| station.consume(from));
+        self.with(|worker| worker.consume(from));
     }
 
     unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
         // SAFETY: passed on from the caller.
-        self.with(|station| unsafe { station.expose(to, bytes, len) })
+        self.with(|worker| unsafe { worker.expose(to, bytes, len) })
     }
 
     fn conceal(&mut self, exposure: Exposure) {
-        self.with(|station| station.conceal(exposure));
+        self.with(|worker| worker.conceal(exposure));
     }
 
     unsafe fn fetch(&mut self, from: Peer, exposure: Exposure, into: *mut u8, len: usize, token: u32) {
         // SAFETY: passed on from the caller.
-        self.with(|station| unsafe { station.fetch(from, exposure, into, len, token) });
+        self.with(|worker| unsafe { worker.fetch(from, exposure, into, len, token) });
     }
 
     fn take_fetched(&mut self) -> Option<u32> {
-        self.with(|station| station.fetched.pop_front())
+        self.with(|worker| worker.fetched.pop_front())
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
@@ -155,26 +155,26 @@ impl Fabric for Ofi {
     }
 
     fn before_sleep(&mut self) -> Duration {
-        self.with(Station::before_sleep)
+        self.with(Worker::before_sleep)
     }
 
     fn set_finished(&mut self, finished: bool) {
-        self.with(|station| station.set_finished(finished));
+        self.with(|worker| worker.set_finished(finished));
     }
 
     fn is_flushed(&mut self) -> bool {
-        !self.with(|station| !station.is_flushed())
+        !self.with(|worker| !worker.is_flushed())
     }
 
     fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
-        self.with(Station::take_lost)
+        self.with(Worker::take_lost)
     }
 
     fn forget(&mut self, peer: Peer) {
-        self.with(|station| station.forget(peer));
+        self.with(|worker| worker.forget(peer));
     }
 
     fn recycle(&mut self, peer: Peer) -> bool {
-        self.with(|station| station.recycle(peer))
+        self.with(|worker| worker.recycle(peer))
     }
 }

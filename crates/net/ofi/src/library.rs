@@ -4,7 +4,7 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::LazyLock;
 use std::{env, io, mem, ptr};
 
-use crate::sys::{Opaque, fi_fabric_attr, fi_info, fid_fabric};
+use crate::ffi::{Opaque, fi_fabric_attr, fi_info, fid_fabric};
 
 /// The oldest version of the interface that will do.
 const OLDEST: u32 = 1 << 16 | 9;
@@ -113,7 +113,7 @@ pub fn adjust_defaults(ranks: u32) {
 
 /// Runs `work`, and removes the signal handlers that it installs: libpsm does so when it is loaded, and the shm
 /// provider with its first endpoint. Threads that it starts have every signal blocked.
-pub fn sparing_signals<T>(work: impl FnOnce() -> T) -> T {
+pub fn preserving_signal_handlers<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: zeros are a valid set and a valid action, and only what was read from the kernel is given back.
     unsafe {
         let action_of = |signal| {

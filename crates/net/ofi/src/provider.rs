@@ -1,4 +1,4 @@
-//! Choosing a provider and a device, and reading the rules that it sets.
+//! Choosing a provider and a device, and reading its attributes.
 
 use std::ffi::{CStr, c_char};
 use std::net::IpAddr;
@@ -7,15 +7,15 @@ use std::{env, io, iter, ptr};
 use libc::{sockaddr_in, sockaddr_in6};
 use tutti_transport::SHORT;
 
+use crate::ffi::*;
 use crate::library::{Library, is_named};
-use crate::sys::*;
 use crate::wire::ENVELOPE;
 
 /// The providers that drive a fabric's own hardware.
 const HARDWARE: [&str; 7] = ["cxi", "efa", "gni", "opx", "psm", "psm2", "verbs"];
 
-/// The kernel's imitations of such hardware, by the start of their devices' names.
-const IMITATIONS: [&str; 2] = ["rxe", "siw"];
+/// The kernel's emulations of such hardware, by the start of their devices' names.
+const SOFTWARE_DEVICES: [&str; 2] = ["rxe", "siw"];
 
 /// The layer that makes datagrams reliable. A send there can overtake what is queued behind a read, and its window
 /// is then full for good. So it is used only if the user names it, and never for reads.
@@ -23,7 +23,7 @@ const RXD: &str = "ofi_rxd";
 
 /// What a provider demands and allows.
 #[derive(Clone, Copy, Debug)]
-pub struct Rules {
+pub struct Attributes {
     /// The longest message that can be sent with no completion.
     pub inject: usize,
     /// The longest message or read.
@@ -65,7 +65,7 @@ pub struct Provider {
     pub info: *mut fi_info,
     /// Such as `verbs;ofi_rxm`.
     pub name: String,
-    pub rules: Rules,
+    pub attributes: Attributes,
     pub is_hardware: bool,
     _list: Infos,
 }
@@ -77,11 +77,13 @@ impl Provider {
         let list = ask(library)?;
         let first = Some(list.1).filter(|info| !info.is_null());
         // SAFETY: the list is live, and `fi_getinfo` fills in every attribute of each entry.
-        let offers = unsafe {
+        let candidates = unsafe {
             iter::successors(first, |&info| Some((*info).next).filter(|next| !next.is_null()))
-                .map(|info| Offer::read(info))
+                .map(|info| Candidate::read(info))
         };
-        let Some(offer) = offers.filter(|offer| offer.suits(ip)).min_by_key(|offer| offer.rank(ip)) else {
+        let Some(candidate) =
+            candidates.filter(|candidate| candidate.suits(ip)).min_by_key(|candidate| candidate.rank(ip))
+        else {
             let on = ip.map(|ip| format!(" at {ip}")).unwrap_or_default();
             let among = env::var("FI_PROVIDER").map(|names| format!(" among FI_PROVIDER={names}"));
             return Err(io::Error::other(format!(
@@ -90,12 +92,12 @@ impl Provider {
                 among.unwrap_or_default()
             )));
         };
-        let is_hardware = offer.is_hardware();
+        let is_hardware = candidate.is_hardware();
         Ok(Self {
             library,
-            info: offer.info,
-            name: offer.provider,
-            rules: offer.rules,
+            info: candidate.info,
+            name: candidate.provider,
+            attributes: candidate.attributes,
             is_hardware,
             _list: list,
         })
@@ -107,19 +109,19 @@ fn ask(library: &'static Library) -> io::Result<Infos> {
     // SAFETY: a copy of null is an entry with all its attributes allocated and zeroed.
     unsafe {
         let hints = Infos(library, (library.dupinfo)(ptr::null()));
-        let wish = hints.1.as_mut().ok_or(io::ErrorKind::OutOfMemory)?;
-        wish.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ;
+        let attr = hints.1.as_mut().ok_or(io::ErrorKind::OutOfMemory)?;
+        attr.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ;
         // No provider needs a message prefix for this type of endpoint, but EFA would take one if it were offered.
-        wish.mode = FI_CONTEXT | FI_CONTEXT2;
-        (*wish.ep_attr).r#type = FI_EP_RDM;
-        let domain = &mut *wish.domain_attr;
+        attr.mode = FI_CONTEXT | FI_CONTEXT2;
+        (*attr.ep_attr).r#type = FI_EP_RDM;
+        let domain = &mut *attr.domain_attr;
         domain.threading = FI_THREAD_DOMAIN;
         domain.data_progress = FI_PROGRESS_MANUAL;
         domain.resource_mgmt = FI_RM_ENABLED;
         domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
 
         let mut found = ptr::null_mut();
-        let code = (library.getinfo)(library.version, ptr::null(), ptr::null(), 0, wish, &mut found);
+        let code = (library.getinfo)(library.version, ptr::null(), ptr::null(), 0, attr, &mut found);
         if code != -FI_ENODATA {
             library.check("fi_getinfo", code)?;
         }
@@ -128,16 +130,16 @@ fn ask(library: &'static Library) -> io::Result<Infos> {
 }
 
 /// An entry of libfabric's answer.
-struct Offer {
+struct Candidate {
     info: *mut fi_info,
     provider: String,
     fabric: String,
     device: String,
     ip: Option<IpAddr>,
-    rules: Rules,
+    attributes: Attributes,
 }
 
-impl Offer {
+impl Candidate {
     /// # Safety
     /// The entry came from `fi_getinfo`.
     unsafe fn read(info: *mut fi_info) -> Self {
@@ -154,7 +156,7 @@ impl Offer {
             let entry = &*info;
             let (domain, endpoint, transmit) = (&*entry.domain_attr, &*entry.ep_attr, &*entry.tx_attr);
             let provider = text((*entry.fabric_attr).prov_name);
-            let rules = Rules {
+            let attributes = Attributes {
                 inject: transmit.inject_size,
                 longest: endpoint.max_msg_size,
                 transmits: transmit.size,
@@ -182,7 +184,7 @@ impl Offer {
                 fabric: text((*entry.fabric_attr).name),
                 device: text(domain.name),
                 ip,
-                rules,
+                attributes,
             }
         }
     }
@@ -193,7 +195,7 @@ impl Offer {
     }
 
     fn is_hardware(&self) -> bool {
-        HARDWARE.contains(&self.core()) && !IMITATIONS.iter().any(|name| self.device.starts_with(name))
+        HARDWARE.contains(&self.core()) && !SOFTWARE_DEVICES.iter().any(|name| self.device.starts_with(name))
     }
 
     fn suits(&self, ip: Option<IpAddr>) -> bool {
@@ -201,7 +203,7 @@ impl Offer {
         // EFA's direct fabric gives the limit of its reads as that of its messages, which end at one packet.
         self.fabric != "efa-direct"
             && (!self.provider.ends_with(RXD) || is_named(RXD) || is_named("udp") && self.core() == "udp")
-            && self.rules.longest >= ENVELOPE + SHORT
+            && self.attributes.longest >= ENVELOPE + SHORT
             && !(runs_over_ip && ip.is_some() && ip != self.ip)
     }
 

@@ -4,11 +4,11 @@ use rustc_hash::FxHashMap;
 use tutti_transport::{Exposure, Peer};
 
 use crate::endpoint::{Local, Region};
-use crate::slots::Purpose;
-use crate::station::{Station, Transmitted};
-use crate::sys::{FI_READ, FI_REMOTE_READ};
+use crate::ffi::{FI_READ, FI_REMOTE_READ};
+use crate::slots::Operation;
+use crate::worker::{Posted, Worker};
 
-/// The longest read, and the most in flight from one peer. Notes must not wait long behind them.
+/// The longest read, and the most in flight from one peer. Acks must not wait long behind them.
 const PIECE: usize = 1 << 20;
 const READS: u16 = 8;
 
@@ -16,7 +16,7 @@ const READS: u16 = 8;
 pub type Exposures = FxHashMap<[u64; 2], Vec<Region>>;
 
 /// A copy that is under way.
-pub struct Fetch {
+pub struct Get {
     token: u32,
     /// Where the bytes that no read has been posted for are, where they go, and how many they are.
     from: [u64; 2],
@@ -25,19 +25,20 @@ pub struct Fetch {
     in_flight: u16,
 }
 
-impl Station {
+impl Worker {
     /// A process of another job is sent its bytes in frames. Either side may outlive the other, and a read cannot be
     /// cancelled.
     ///
     /// # Safety
     /// The bytes stay readable until they are concealed.
     pub unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
-        if len == 0 || to.0 >= self.member.ranks || !self.endpoint.rules().allows_reads {
+        if len == 0 || to.0 >= self.member.ranks || !self.endpoint.attributes().allows_reads {
             return None;
         }
         // SAFETY: passed on from the caller.
         let region = unsafe { self.endpoint.register(bytes, len, FI_REMOTE_READ) }.ok()?;
-        let name = [if self.endpoint.rules().uses_addresses { bytes.addr() as u64 } else { 0 }, region.key()];
+        let name =
+            [if self.endpoint.attributes().uses_addresses { bytes.addr() as u64 } else { 0 }, region.key()];
         self.exposures.entry(name).or_default().push(region);
         Some(Exposure(name))
     }
@@ -60,48 +61,48 @@ impl Station {
         len: usize,
         token: u32,
     ) {
-        let Some(link) = self.links.get(peer) else { return };
-        link.fetches.push_back(Fetch { token, from, into, left: len, in_flight: 0 });
-        self.serve(peer);
+        let Some(state) = self.peers.get(peer) else { return };
+        state.gets.push_back(Get { token, from, into, left: len, in_flight: 0 });
+        self.flush_peer(peer);
     }
 
-    /// Posts as many reads as may be in flight, and tells whether none was put off.
+    /// Posts as many reads as may be in flight, and tells whether none was deferred.
     pub fn post_reads(&mut self, peer: Peer) -> bool {
-        while let Some(link) = self.links.get(peer).filter(|link| link.reads < READS)
-            && let Some(index) = link.fetches.iter().position(|fetch| fetch.left > 0)
+        while let Some(state) = self.peers.get(peer).filter(|state| state.reads < READS)
+            && let Some(index) = state.gets.iter().position(|fetch| fetch.left > 0)
         {
             let slot_len = self.message_len;
-            let is_posted = self.transmit(peer, |endpoint, link, slot| {
-                let Some(source) = link.destination(endpoint)? else { return Ok(Transmitted::Not) };
-                let fetch = &mut link.fetches[index];
-                let len = fetch.left.min(PIECE).min(endpoint.rules().longest);
-                // SAFETY: the bytes are lent until the fetch is complete, which takes this read.
-                let (local, len, purpose) = match unsafe { endpoint.register_local(fetch.into, len, FI_READ) }
-                {
-                    Ok(region) => {
-                        let local = Local {
-                            bytes: fetch.into,
-                            descriptor: Region::descriptor(region.as_ref()),
-                            ..slot
-                        };
-                        (local, len, Purpose::Read(peer, fetch.token, region))
-                    }
-                    // The limit on locked memory has been reached, or this is memory that cannot be pinned.
-                    Err(_) => {
-                        let len = len.min(slot_len);
-                        (slot, len, Purpose::Bounce(peer, fetch.token, fetch.into, len))
-                    }
-                };
+            let is_posted = self.transmit(peer, |endpoint, state, slot| {
+                let Some(source) = state.destination(endpoint)? else { return Ok(Posted::Later) };
+                let fetch = &mut state.gets[index];
+                let len = fetch.left.min(PIECE).min(endpoint.attributes().longest);
+                // SAFETY: the bytes stay valid until the get is complete, which takes this read.
+                let (local, len, operation) =
+                    match unsafe { endpoint.register_local(fetch.into, len, FI_READ) } {
+                        Ok(region) => {
+                            let local = Local {
+                                bytes: fetch.into,
+                                descriptor: Region::descriptor(region.as_ref()),
+                                ..slot
+                            };
+                            (local, len, Operation::Read(peer, fetch.token, region))
+                        }
+                        // The limit on locked memory has been reached, or this is memory that cannot be pinned.
+                        Err(_) => {
+                            let len = len.min(slot_len);
+                            (slot, len, Operation::Bounce(peer, fetch.token, fetch.into, len))
+                        }
+                    };
                 // SAFETY: likewise.
                 if !unsafe { endpoint.read(source, fetch.from, local, len)? } {
-                    return Ok(Transmitted::Not);
+                    return Ok(Posted::Later);
                 }
                 fetch.from[0] = fetch.from[0].wrapping_add(len as u64);
                 fetch.into = fetch.into.wrapping_add(len);
                 fetch.left -= len;
                 fetch.in_flight += 1;
-                link.reads += 1;
-                Ok(Transmitted::Until(purpose))
+                state.reads += 1;
+                Ok(Posted::InFlight(operation))
             });
             if !is_posted {
                 return false;
@@ -110,22 +111,22 @@ impl Station {
         true
     }
 
-    /// Whether a fetch still has its room. It may, though its link is broken or closed.
-    pub fn is_fetching(&mut self, peer: Peer, token: u32) -> bool {
-        self.links.get(peer).is_some_and(|link| link.fetches.iter().any(|fetch| fetch.token == token))
+    /// Whether a get still has its room. It may, though its peer is broken or closed.
+    pub fn is_getting(&mut self, peer: Peer, token: u32) -> bool {
+        self.peers.get(peer).is_some_and(|state| state.gets.iter().any(|fetch| fetch.token == token))
     }
 
-    /// Notes that one read of a fetch has succeeded.
+    /// Notes that one read of a get has succeeded.
     pub fn has_read(&mut self, peer: Peer, token: u32) {
-        let Some(link) = self.links.get(peer) else { return };
-        let Some(index) = link.fetches.iter().position(|fetch| fetch.token == token) else { return };
-        link.stream.is_heard = true;
-        let fetch = &mut link.fetches[index];
+        let Some(state) = self.peers.get(peer) else { return };
+        let Some(index) = state.gets.iter().position(|fetch| fetch.token == token) else { return };
+        state.stream.has_received = true;
+        let fetch = &mut state.gets[index];
         fetch.in_flight -= 1;
         if fetch.left == 0 && fetch.in_flight == 0 {
-            link.fetches.remove(index);
+            state.gets.remove(index);
             self.fetched.push_back(token);
         }
-        self.serve(peer);
+        self.flush_peer(peer);
     }
 }

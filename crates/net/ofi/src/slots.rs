@@ -7,7 +7,7 @@ use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 use tutti_transport::Peer;
 
 use crate::endpoint::{Endpoint, Local, Region};
-use crate::sys::{FI_READ, FI_RECV, FI_SEND, Opaque, fi_context2};
+use crate::ffi::{FI_READ, FI_RECV, FI_SEND, Opaque, fi_context2};
 
 /// How many slots are mapped, and registered, at a time.
 const BLOCK: usize = 32;
@@ -17,10 +17,10 @@ const BLOCK: usize = 32;
 pub struct Slot(usize);
 
 /// The operation that a slot is posted for.
-pub enum Purpose {
+pub enum Operation {
     Receive,
     Send(Peer),
-    /// A piece of the fetch with this token, into memory that may be registered.
+    /// A piece of the get with this token, into memory that may be registered.
     Read(Peer, u32, Option<Region>),
     /// Likewise, but through the slot, for so many bytes at a place that could not be registered.
     Bounce(Peer, u32, *mut u8, usize),
@@ -44,7 +44,7 @@ pub struct Slots {
     stride: usize,
     /// It never moves: only the provider writes there, and a completion points into it.
     contexts: Vec<MaybeUninit<fi_context2>>,
-    slots: Vec<(Local, Option<Purpose>)>,
+    slots: Vec<(Local, Option<Operation>)>,
     free: Vec<Slot>,
     blocks: Vec<Block>,
 }
@@ -89,7 +89,7 @@ impl Slots {
         Ok(())
     }
 
-    pub fn give_back(&mut self, slot: Slot) {
+    pub fn release(&mut self, slot: Slot) {
         self.free.push(slot);
     }
 
@@ -98,12 +98,12 @@ impl Slots {
     }
 
     /// Notes that the provider has taken a slot.
-    pub fn posted(&mut self, slot: Slot, purpose: Purpose) {
-        self.slots[slot.0].1 = Some(purpose);
+    pub fn posted(&mut self, slot: Slot, operation: Operation) {
+        self.slots[slot.0].1 = Some(operation);
     }
 
     /// The slot that a completion's context stands for, if it is one that was posted.
-    pub fn completed(&mut self, context: Opaque) -> Option<(Slot, Purpose)> {
+    pub fn completed(&mut self, context: Opaque) -> Option<(Slot, Operation)> {
         let index = context.addr().wrapping_sub(self.contexts.as_ptr().addr()) / size_of::<fi_context2>();
         Some((Slot(index), self.slots.get_mut(index)?.1.take()?))
     }
@@ -114,9 +114,9 @@ impl Slots {
     }
 
     /// Takes away the registrations of the reads in flight.
-    pub fn unregister_reads(&mut self) {
-        for (_, purpose) in &mut self.slots {
-            if let Some(Purpose::Read(_, _, region)) = purpose {
+    pub fn deregister_reads(&mut self) {
+        for (_, operation) in &mut self.slots {
+            if let Some(Operation::Read(_, _, region)) = operation {
                 drop(mem::take(region));
             }
         }

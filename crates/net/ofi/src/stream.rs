@@ -8,18 +8,18 @@ use tutti_transport::{Frame, Header};
 use zerocopy::IntoBytes;
 
 use crate::slots::Slot;
-use crate::wire::{ASKS, Envelope, FAREWELL, FINISHED, FRAME, HELLO};
+use crate::wire::{ACK_REQUEST, CLOSE, Envelope, FINISHED, FRAME, HELLO};
 
 /// How many frames a peer may have been sent and not have consumed.
 pub const WINDOW: u16 = 64;
 
 /// How far ahead of its turn a message may be. A gap soon stops a sender, since no credit passes it.
-const HORIZON: u16 = 16 * WINDOW;
+const MAX_AHEAD: u16 = 16 * WINDOW;
 
 /// Where a payload lies.
 enum Body {
     /// In the buffer that it was received in.
-    Lent(Slot, *const u8),
+    InSlot(Slot, *const u8),
     /// In words that are aligned as a frame's payload must be.
     Copied(Box<[u128]>),
 }
@@ -34,10 +34,10 @@ struct Message {
 #[derive(Default)]
 pub struct Stream {
     /// Counts of messages: those sent, those known to have arrived, those that must before this process may
-    /// exit, and those up to the last that asked for an answer.
+    /// exit, and those up to the last that asked for an ack.
     sent: u64,
     confirmed: u64,
-    vital: u64,
+    required: u64,
     asked: u64,
     /// Counts of frames: those sent, and those that the peer has consumed.
     frames_sent: u16,
@@ -47,17 +47,17 @@ pub struct Stream {
     consumed: u16,
     /// What the peer was last told of `consumed`.
     reported: u16,
-    early: Vec<Message>,
+    out_of_order: Vec<Message>,
     frames: VecDeque<Message>,
 
-    /// The flags of a note that is due.
-    owed: Option<u16>,
+    /// The flags of an ack that is due.
+    ack_due: Option<u16>,
     /// The flags of the peer's latest message.
     latest: u16,
     /// The address in the peer's hello, until it is taken.
     pub hello: Option<Box<[u8]>>,
     /// Whether a message has taken effect since this was cleared.
-    pub is_heard: bool,
+    pub has_received: bool,
 }
 
 impl Stream {
@@ -70,51 +70,51 @@ impl Stream {
         self.frames_sent.wrapping_sub(self.credited) < WINDOW
     }
 
-    /// The next message's envelope, but for the sender's name and proof.
+    /// The next message's envelope, but for the sender's name and signature.
     pub fn envelope(&self, flags: u16, header: Header) -> Envelope {
         Envelope {
             number: self.sent as u16,
             arrived: self.arrived,
             consumed: self.consumed,
-            flags: flags | self.owed.unwrap_or(0) & ASKS,
+            flags: flags | self.ack_due.unwrap_or(0) & ACK_REQUEST,
             header,
             ..Envelope::default()
         }
     }
 
-    /// Notes that a message with that envelope has gone. Any message tells all that a note would.
+    /// Notes that a message with that envelope has gone. Any message tells all that an ack would.
     pub fn has_sent(&mut self, envelope: &Envelope) {
         self.sent += 1;
         self.reported = envelope.consumed;
-        self.owed = self.owed.filter(|owed| owed & !envelope.flags != 0);
-        if envelope.flags & ASKS != 0 {
+        self.ack_due = self.ack_due.filter(|flags| flags & !envelope.flags != 0);
+        if envelope.flags & ACK_REQUEST != 0 {
             self.asked = self.sent;
         }
         if envelope.flags & FRAME != 0 {
             self.frames_sent = self.frames_sent.wrapping_add(1);
-            self.vital = self.sent;
+            self.required = self.sent;
         }
     }
 
-    pub fn owe(&mut self, flags: u16) {
-        *self.owed.get_or_insert(0) |= flags;
+    pub fn schedule_ack(&mut self, flags: u16) {
+        *self.ack_due.get_or_insert(0) |= flags;
     }
 
-    pub fn owed(&self) -> Option<u16> {
-        self.owed
+    pub fn ack_due(&self) -> Option<u16> {
+        self.ack_due
     }
 
-    /// Has a note sent that must arrive, as a frame must.
-    pub fn announce(&mut self) {
-        self.owe(ASKS);
-        self.vital = self.sent + 1;
+    /// Has an ack sent that must arrive, as a frame must.
+    pub fn require_ack(&mut self) {
+        self.schedule_ack(ACK_REQUEST);
+        self.required = self.sent + 1;
     }
 
     /// Whether all that must arrive is known to have. If not, the peer is asked.
     pub fn confirm(&mut self) -> bool {
-        let is_confirmed = self.confirmed >= self.vital;
-        if !is_confirmed && self.asked < self.vital {
-            self.owe(ASKS);
+        let is_confirmed = self.confirmed >= self.required;
+        if !is_confirmed && self.asked < self.required {
+            self.schedule_ack(ACK_REQUEST);
         }
         is_confirmed
     }
@@ -124,27 +124,30 @@ impl Stream {
     }
 
     pub fn has_peer_gone(&self) -> bool {
-        self.latest & FAREWELL != 0
+        self.latest & CLOSE != 0
     }
 
     /// Takes a message, and tells whether it keeps the slot that the payload may be left in.
     pub fn arrive(&mut self, envelope: Envelope, payload: &[u8], slot: Option<Slot>) -> bool {
         let ahead = envelope.number.wrapping_sub(self.arrived);
-        let waiting = if ahead == 0 { self.frames.len() } else { self.frames.len() + self.early.len() };
+        let waiting =
+            if ahead == 0 { self.frames.len() } else { self.frames.len() + self.out_of_order.len() };
         // A peer that keeps to the protocol meets neither limit.
-        if ahead >= HORIZON || waiting >= HORIZON.into() {
+        if ahead >= MAX_AHEAD || waiting >= MAX_AHEAD.into() {
             return false;
         }
         let slot = slot.filter(|_| ahead == 0 && envelope.flags & FRAME != 0);
-        let body = slot.map_or_else(|| copy(payload), |slot| Body::Lent(slot, payload.as_ptr()));
+        let body = slot.map_or_else(|| copy(payload), |slot| Body::InSlot(slot, payload.as_ptr()));
         let message = Message { envelope, body, len: payload.len() };
         if ahead > 0 {
-            self.early.push(message);
+            self.out_of_order.push(message);
             return false;
         }
         self.apply(message);
-        while let Some(index) = self.early.iter().position(|early| early.envelope.number == self.arrived) {
-            let message = self.early.swap_remove(index);
+        while let Some(index) =
+            self.out_of_order.iter().position(|early| early.envelope.number == self.arrived)
+        {
+            let message = self.out_of_order.swap_remove(index);
             self.apply(message);
         }
         slot.is_some()
@@ -154,9 +157,9 @@ impl Stream {
         let Envelope { arrived, consumed, flags, .. } = message.envelope;
         self.arrived = self.arrived.wrapping_add(1);
         self.confirmed = self.sent.saturating_sub((self.sent as u16).wrapping_sub(arrived).into());
-        (self.credited, self.latest, self.is_heard) = (consumed, flags, true);
-        if flags & ASKS != 0 {
-            self.owe(0);
+        (self.credited, self.latest, self.has_received) = (consumed, flags, true);
+        if flags & ACK_REQUEST != 0 {
+            self.schedule_ack(0);
         }
         if flags & FRAME != 0 {
             self.frames.push_back(message);
@@ -169,7 +172,7 @@ impl Stream {
     pub fn peek(&self) -> Option<Frame> {
         let Message { envelope, body, len } = self.frames.front()?;
         let payload = match body {
-            Body::Lent(_, payload) => *payload,
+            Body::InSlot(_, payload) => *payload,
             Body::Copied(words) => words.as_ptr().cast(),
         };
         Some(Frame { header: envelope.header, payload, len: *len })
@@ -180,10 +183,10 @@ impl Stream {
         let message = self.frames.pop_front()?;
         self.consumed = self.consumed.wrapping_add(1);
         if self.consumed.wrapping_sub(self.reported) >= WINDOW / 2 {
-            self.owe(0);
+            self.schedule_ack(0);
         }
         match message.body {
-            Body::Lent(slot, _) => Some(slot),
+            Body::InSlot(slot, _) => Some(slot),
             Body::Copied(_) => None,
         }
     }

@@ -13,7 +13,7 @@ pub struct Address {
     /// The machine whose loopback leads there, or 0.
     machine: u64,
     port: u16,
-    /// The most promising first.
+    /// The best first.
     ips: Vec<IpAddr>,
 }
 
@@ -45,16 +45,16 @@ impl Address {
         self.machine == machine()
     }
 
-    /// What to dial, best first, on a host with these networks where `proven` has worked before.
+    /// What to connect to, best first, on a host with these networks where `last_good` has worked before.
     ///
     /// An address that this host has too, such as that of a container bridge, leads back here, so it comes last.
-    pub(crate) fn candidates(&self, own: &[IpNet], proven: Option<IpAddr>) -> Vec<SocketAddr> {
+    pub(crate) fn candidates(&self, own: &[IpNet], last_good: Option<IpAddr>) -> Vec<SocketAddr> {
         let mut ips = if self.is_here() { vec![Ipv4Addr::LOCALHOST.into()] } else { self.ips.clone() };
         ips.sort_by_key(|ip| {
             let is_own = own.iter().any(|net| net.addr() == *ip);
-            let is_proven =
-                own.iter().any(|net| net.contains(ip) && proven.is_some_and(|it| net.contains(&it)));
-            (is_own, Reverse(is_proven), Reverse(own.iter().any(|net| net.contains(ip))))
+            let has_worked =
+                own.iter().any(|net| net.contains(ip) && last_good.is_some_and(|it| net.contains(&it)));
+            (is_own, Reverse(has_worked), Reverse(own.iter().any(|net| net.contains(ip))))
         });
         ips.into_iter().map(|ip| (ip, self.port).into()).collect()
     }
@@ -75,8 +75,8 @@ mod tests {
     fn a_shared_subnet_comes_first_and_ones_own_address_last() {
         let address = Address::parse("1/7/172.17.0.1,100.64.0.9,10.0.0.2,fd00::2").unwrap();
         let own = ["172.17.0.1/16", "10.0.0.1/24", "fd00::1/64"].map(|net| net.parse().unwrap());
-        let order = |proven| {
-            address.candidates(&own, proven).iter().map(|it| it.ip().to_string()).collect::<Vec<_>>()
+        let order = |last_good| {
+            address.candidates(&own, last_good).iter().map(|it| it.ip().to_string()).collect::<Vec<_>>()
         };
         assert_eq!(order(None), ["10.0.0.2", "fd00::2", "100.64.0.9", "172.17.0.1"]);
         assert_eq!(order("fd00::3".parse().ok())[0], "fd00::2");

@@ -1,57 +1,56 @@
-//! All of a process's links, under one `epoll`.
+//! All of a process's connections, under one `epoll`.
 
 use std::collections::{HashMap, VecDeque};
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
 use std::net::TcpStream;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::event::Timespec;
-use rustix::event::epoll::{self, EventData, EventFlags};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use slab::Slab;
+use tutti_sys::poll::{Epoll, EventFlags};
+use tutti_sys::socket::{is_hang_up, tcp};
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
 use tutti_transport::{EAGER_LIMIT, Exposure, Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId};
 
-use crate::early::Early;
+use crate::connection::{Connection, Item, MAX_FRAME, RECORD, Record, SendQueue, Socket, Span};
 use crate::flusher::Flusher;
-use crate::link::{Item, Link, Loan, MAX_FRAME, Outbox, RECORD, Record};
-use crate::socket::{Socket, silence};
-use crate::{Address, Gate};
+use crate::pending::PendingWriters;
+use crate::{Address, ConnectionManager};
 
-/// Frames wait for company until there are this many bytes.
+/// Frames are coalesced until there are this many bytes.
 const BATCH: usize = 16 << 10;
 
-/// An outbox that holds this much takes no more frames.
+/// A send queue that holds this much takes no more frames.
 const BACKLOG: usize = 64 << 10;
 
 /// The reads from one socket before the next has its turn.
 const READS: usize = 8;
 
-/// How often links are checked for silence, and idle ones give their buffers back.
-const SURVEYS: Duration = Duration::from_secs(1);
+/// How often connections are checked for a timeout, and idle ones give their buffers back.
+const CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
-/// What `epoll` calls the gate. Links go by their peers' numbers.
-const GATE: u64 = u64::MAX;
+/// What `epoll` calls the manager. Connections go by their peers' numbers.
+const MANAGER: u64 = u64::MAX;
 
-/// How many processes of other jobs a survey calls. Only a connection tells of such a process's death.
-const CALLS_PER_SURVEY: usize = 64;
+/// To how many processes of other jobs a check connects. Only a connection tells of such a process's death.
+const CONNECTS_PER_CHECK: usize = 64;
 
 /// A peer that has been introduced.
-struct Unlinked {
+struct Unconnected {
     id: ProcessId,
-    /// Until it is called.
-    way: Option<(Secret, Address)>,
+    /// Until the manager is asked to connect.
+    contact: Option<(Secret, Address)>,
     has_frames: bool,
 }
 
-impl Unlinked {
-    fn call(&mut self, gate: &Gate) {
-        if let Some((secret, address)) = self.way.take() {
-            gate.dial(self.id, secret, address);
+impl Unconnected {
+    fn connect(&mut self, manager: &ConnectionManager) {
+        if let Some((secret, address)) = self.contact.take() {
+            manager.connect(self.id, secret, address);
         }
     }
 }
@@ -61,27 +60,27 @@ pub struct Tcp {
     me: Member,
     address: String,
     timeout: Duration,
-    gate: Gate,
+    manager: ConnectionManager,
     flusher: Flusher,
-    early: Early,
-    epoll: OwnedFd,
-    unlinked: HashMap<Peer, Unlinked>,
-    foreigners: HashMap<ProcessId, Peer>,
-    /// Processes of other jobs that have called before their introduction here.
+    pending: PendingWriters,
+    epoll: Epoll,
+    unconnected: HashMap<Peer, Unconnected>,
+    other_jobs: HashMap<ProcessId, Peer>,
+    /// Processes of other jobs that have connected before their introduction here.
     unintroduced: HashMap<ProcessId, Arc<TcpStream>>,
-    links: PeerMap<Link>,
+    connections: PeerMap<Connection>,
     open: Vec<Peer>,
-    /// The peers that may have frames in their inboxes.
-    listed: Vec<Peer>,
-    /// The peers whose frames wait for company.
-    gathering: Vec<Peer>,
-    /// Counts the looks at the network.
+    /// The peers that may have frames in their buffers.
+    ready: Vec<Peer>,
+    /// The peers whose frames are held back.
+    coalescing: Vec<Peer>,
+    /// Counts the rounds of progress.
     round: u64,
-    exposures: Slab<(Peer, Loan)>,
+    exposures: Slab<(Peer, Span)>,
     fetched: VecDeque<u32>,
     lost: Vec<(Peer, Loss)>,
     has_finished: bool,
-    next_survey: Instant,
+    next_check: Instant,
 }
 
 impl Tcp {
@@ -89,55 +88,50 @@ impl Tcp {
     pub fn open(me: Member, interface: Option<&str>, timeout: Duration) -> io::Result<Self> {
         allow_descriptors(me.ranks.into());
         let flusher = Flusher::start()?;
-        let early = Early::new(flusher.clone());
-        let gates = early.clone();
-        let hook =
-            move |process, stream: &Arc<TcpStream>| gates.connect(process, Socket::new(stream.clone()));
-        let (gate, address) = Gate::listening(me.id, me.secret, interface, timeout, hook)?;
-        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC)?;
-        epoll::add(&epoll, &gate, EventData::new_u64(GATE), EventFlags::IN)?;
-        let (unlinked, foreigners, links, open, listed, gathering, exposures, fetched, lost) =
-            Default::default();
+        let pending = PendingWriters::new(flusher.clone());
+        let writers = pending.clone();
+        let hook = move |process, stream: &_| writers.connect(process, stream);
+        let (manager, address) = ConnectionManager::listening(me.id, me.secret, interface, timeout, hook)?;
+        let epoll = Epoll::new()?;
+        epoll.add(&manager, MANAGER, EventFlags::IN)?;
         Ok(Self {
             me,
             address: address.to_string(),
             timeout,
-            gate,
+            manager,
             flusher,
-            early,
+            pending,
             epoll,
-            unlinked,
-            foreigners,
+            unconnected: HashMap::new(),
+            other_jobs: HashMap::new(),
             unintroduced: HashMap::new(),
-            links,
-            open,
-            listed,
-            gathering,
+            connections: PeerMap::default(),
+            open: Vec::new(),
+            ready: Vec::new(),
+            coalescing: Vec::new(),
             round: 0,
-            exposures,
-            fetched,
-            lost,
+            exposures: Slab::new(),
+            fetched: VecDeque::new(),
+            lost: Vec::new(),
             has_finished: false,
-            next_survey: Instant::now() + SURVEYS,
+            next_check: Instant::now() + CHECK_INTERVAL,
         })
     }
 
     /// Attends to the sockets that are ready.
-    fn drive(&mut self) {
+    fn progress(&mut self) {
         self.begin_round();
-        let mut room = [MaybeUninit::uninit(); 64];
-        let Ok((events, _)) = epoll::wait(&self.epoll, &mut room, Some(&Timespec::default())) else { return };
-        for &mut epoll::Event { flags, data } in events {
-            if data.u64() == GATE {
-                self.take_news();
+        for (token, flags) in self.epoll.ready(&mut [MaybeUninit::uninit(); 64]) {
+            if token == MANAGER {
+                self.take_events();
                 continue;
             }
-            let peer = Peer(data.u64() as u32);
+            let peer = Peer(token as u32);
             if flags.contains(EventFlags::OUT) {
-                self.write(peer, Outbox::flush);
+                self.write(peer, SendQueue::flush);
             }
             if flags != EventFlags::OUT {
-                self.look(peer, READS);
+                self.receive(peer, READS);
             }
         }
     }
@@ -146,142 +140,145 @@ impl Tcp {
     #[inline]
     fn begin_round(&mut self) {
         self.round += 1;
-        while let Some(peer) = self.gathering.pop() {
-            self.write(peer, Outbox::flush);
+        while let Some(peer) = self.coalescing.pop() {
+            self.write(peer, SendQueue::flush);
         }
     }
 
-    fn take_news(&mut self) {
-        while let Some((process, stream)) = self.gate.take_news() {
+    fn take_events(&mut self) {
+        while let Some((process, stream)) = self.manager.take_event() {
             let is_ours = process.job == self.me.id.job && process.rank < self.me.ranks;
             let peer =
-                if is_ours { Some(Peer(process.rank)) } else { self.foreigners.get(&process).copied() };
+                if is_ours { Some(Peer(process.rank)) } else { self.other_jobs.get(&process).copied() };
             match (peer, stream) {
-                (Some(peer), Ok(stream)) => self.adopt(peer, process, stream),
+                (Some(peer), Ok(stream)) => self.add_connection(peer, process, stream),
                 (Some(peer), Err(cause)) => self.lost.push((peer, Loss::Absent(cause))),
                 (None, stream) => self.unintroduced.extend(stream.map(|stream| (process, stream))),
             }
         }
     }
 
-    fn adopt(&mut self, peer: Peer, process: ProcessId, stream: Arc<TcpStream>) {
-        let (socket, Some(writer)) = (Socket::new(stream), self.early.take(process)) else { return };
-        if let Err(cause) =
-            epoll::add(&self.epoll, &socket, EventData::new_u64(peer.0.into()), EventFlags::IN)
-        {
+    fn add_connection(&mut self, peer: Peer, process: ProcessId, stream: Arc<TcpStream>) {
+        let (socket, Some(writer)) = (Socket(stream), self.pending.take(process)) else { return };
+        if let Err(cause) = self.epoll.add(&socket, peer.0.into(), EventFlags::IN) {
             return self.lost.push((peer, Loss::Unreachable(cause.to_string())));
         }
-        self.links.get_or_insert_with(peer, || Link::new(socket, writer));
-        self.unlinked.remove(&peer);
+        self.connections.get_or_insert_with(peer, || Connection::new(socket, writer));
+        self.unconnected.remove(&peer);
         self.open.push(peer);
         if self.has_finished {
             self.write_record(peer, Record::Finished(true));
         }
-        self.write(peer, Outbox::flush);
+        self.write(peer, SendQueue::flush);
     }
 
-    /// Writes to a link, and arranges for whatever is left over to follow.
+    /// Writes to a peer, and arranges for whatever is left over to follow.
     #[inline]
-    fn write(&mut self, to: Peer, work: impl FnOnce(&mut Outbox, &mut Socket) -> io::Result<()>) {
-        let Some(link) = self.links.get(to) else { return };
-        let mut writer = link.writer.lock();
+    fn write(&mut self, to: Peer, work: impl FnOnce(&mut SendQueue, &mut Socket) -> io::Result<()>) {
+        let Some(connection) = self.connections.get(to) else { return };
+        let mut writer = connection.writer.lock();
         writer.write(work);
-        self.flusher.entrust(&link.writer, &mut writer);
-        let is_blocked = !writer.outbox.is_empty();
-        link.is_in_use = true;
-        if is_blocked != std::mem::replace(&mut link.is_blocked, is_blocked) {
+        self.flusher.schedule(&connection.writer, &mut writer);
+        let is_blocked = !writer.queue.is_empty();
+        connection.is_in_use = true;
+        if is_blocked != std::mem::replace(&mut connection.is_blocked, is_blocked) {
             let events = if is_blocked { EventFlags::IN | EventFlags::OUT } else { EventFlags::IN };
-            // This fails only for a link that has been closed.
-            let _ = epoll::modify(&self.epoll, &link.socket, EventData::new_u64(to.0.into()), events);
+            self.epoll.modify(&connection.socket, to.0.into(), events);
         }
     }
 
     fn write_record(&mut self, to: Peer, record: Record) {
-        self.write(to, |outbox, socket| {
-            outbox.push(record);
-            outbox.flush(socket)
+        self.write(to, |queue, socket| {
+            queue.push(record);
+            queue.flush(socket)
         });
     }
 
-    /// Acts on what a peer has sent, up to its next frame or a glimpse of that. Reads at most so many times.
+    /// Acts on what a peer has sent, up to its next frame or that frame's header. Reads at most so many times.
     #[inline]
-    fn look(&mut self, from: Peer, reads: usize) -> Option<Item> {
-        self.try_look(from, reads).unwrap_or_else(|cause| {
+    fn receive(&mut self, from: Peer, reads: usize) -> Option<Item> {
+        self.try_receive(from, reads).unwrap_or_else(|cause| {
             self.close(from, cause);
             None
         })
     }
 
     #[inline]
-    fn try_look(&mut self, from: Peer, mut reads: usize) -> io::Result<Option<Item>> {
-        while let Some(link) = self.links.get(from) {
-            match link.inbox.next()? {
-                item @ Some(Item::Frame(_) | Item::Glimpse(..)) => {
-                    if !std::mem::replace(&mut link.is_listed, true) {
-                        self.listed.push(from);
+    fn try_receive(&mut self, from: Peer, mut reads: usize) -> io::Result<Option<Item>> {
+        while let Some(connection) = self.connections.get(from) {
+            match connection.received.next()? {
+                item @ Some(Item::Frame(_) | Item::Header(..)) => {
+                    if !std::mem::replace(&mut connection.is_ready, true) {
+                        self.ready.push(from);
                     }
-                    link.is_in_use = true;
+                    connection.is_in_use = true;
                     return Ok(item);
                 }
-                Some(Item::Fetch { key, len }) => self.serve(from, key, len)?,
-                Some(Item::Fetched(token)) => {
+                Some(Item::Get { key, len }) => self.answer_get(from, key, len)?,
+                Some(Item::GetDone(token)) => {
                     self.fetched.push_back(token);
                     // Someone is waiting for this, and another read would most likely be in vain.
                     reads = 0;
                 }
-                Some(Item::Finished(finished)) => link.peer_has_finished = finished,
-                None if reads > 0 && !link.is_closed && link.inbox.fill(&mut link.socket)? => reads -= 1,
+                Some(Item::Finished(finished)) => connection.peer_has_finished = finished,
+                None if reads > 0
+                    && !connection.is_closed
+                    && connection.received.fill(&mut connection.socket)? =>
+                {
+                    reads -= 1
+                }
                 None => break,
             }
         }
         Ok(None)
     }
 
-    fn serve(&mut self, to: Peer, key: u64, len: u64) -> io::Result<()> {
+    fn answer_get(&mut self, to: Peer, key: u64, len: u64) -> io::Result<()> {
         let exposed = self.exposures.get(key as usize);
-        let allowed = exposed.filter(|(reader, loan)| *reader == to && (1..=loan.len as u64).contains(&len));
-        let &(_, loan) = allowed.ok_or_else(|| io::Error::other("it has asked for what was not offered"))?;
-        self.write(to, |outbox, socket| {
-            // SAFETY: the exposure lasts until the peer has had these bytes, or the link is closed.
-            unsafe { outbox.lend(Loan { len: len as usize, ..loan }) };
-            outbox.flush(socket)
+        let allowed = exposed.filter(|(reader, span)| *reader == to && (1..=span.len as u64).contains(&len));
+        let &(_, span) =
+            allowed.ok_or_else(|| io::Error::other("it has asked for what was not registered"))?;
+        self.write(to, |queue, socket| {
+            // SAFETY: the exposure lasts until the peer has had these bytes, or the connection is closed.
+            unsafe { queue.push_span(Span { len: len as usize, ..span }) };
+            queue.flush(socket)
         });
         Ok(())
     }
 
     #[cold]
     fn close(&mut self, peer: Peer, cause: io::Error) {
-        let Some(link @ Link { is_closed: false, .. }) = self.links.get(peer) else { return };
-        link.is_closed = true;
-        let _ = epoll::delete(&self.epoll, &link.socket);
+        let Some(connection @ Connection { is_closed: false, .. }) = self.connections.get(peer) else {
+            return;
+        };
+        connection.is_closed = true;
+        self.epoll.remove(&connection.socket);
         self.open.retain(|&other| other != peer);
         // The kernel tells the true cause once, to whichever call comes first.
-        let mut writer = link.writer.lock();
+        let mut writer = connection.writer.lock();
         writer.fail(cause);
         let cause = writer.failure.as_ref().expect("it has just failed");
-        self.lost.push((
-            peer,
-            match cause.kind() {
-                _ if link.peer_has_finished => Loss::Left,
-                ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe => Loss::Died,
-                _ => Loss::Unreachable(cause.to_string()),
-            },
-        ));
+        let loss = match cause {
+            _ if connection.peer_has_finished => Loss::Left,
+            cause if is_hang_up(cause) => Loss::Died,
+            cause => Loss::Unreachable(cause.to_string()),
+        };
+        self.lost.push((peer, loss));
     }
 
-    fn survey(&mut self) {
-        let uncalled =
-            self.unlinked.values_mut().filter(|it| it.id.job != self.me.id.job && it.way.is_some());
-        uncalled.take(CALLS_PER_SURVEY).for_each(|peer| peer.call(&self.gate));
+    fn check_connections(&mut self) {
+        let waiting =
+            self.unconnected.values_mut().filter(|it| it.id.job != self.me.id.job && it.contact.is_some());
+        waiting.take(CONNECTS_PER_CHECK).for_each(|peer| peer.connect(&self.manager));
         for peer in self.open.clone() {
-            let link = self.links.get(peer).expect("it is open");
-            if silence(&link.socket) > self.timeout {
+            let connection = self.connections.get(peer).expect("it is open");
+            if tcp::unanswered_for(&connection.socket.0) > self.timeout {
                 self.close(peer, io::Error::other(format!("no answer in {:?}", self.timeout)));
-            } else if !std::mem::take(&mut link.is_in_use) {
-                link.inbox.shrink();
-                let outbox = &mut link.writer.lock().outbox;
-                if outbox.is_empty() {
-                    *outbox = Outbox::default();
+            } else if !std::mem::take(&mut connection.is_in_use) {
+                connection.received.shrink();
+                let queue = &mut connection.writer.lock().queue;
+                if queue.is_empty() {
+                    *queue = SendQueue::default();
                 }
             }
         }
@@ -308,106 +305,107 @@ impl Fabric for Tcp {
     }
 
     fn knows(&mut self, peer: Peer) -> bool {
-        self.links.get(peer).is_some() || self.unlinked.contains_key(&peer)
+        self.connections.get(peer).is_some() || self.unconnected.contains_key(&peer)
     }
 
     fn introduce(&mut self, peer: Peer, contact: &Contact) -> io::Result<()> {
         let address = str::from_utf8(&contact.address).ok().and_then(Address::parse);
         let address = address.ok_or_else(|| io::Error::other("its address is not one for TCP"))?;
         if contact.id.job != self.me.id.job {
-            self.foreigners.insert(contact.id, peer);
-            allow_descriptors(u64::from(self.me.ranks) + self.foreigners.len() as u64);
+            self.other_jobs.insert(contact.id, peer);
+            allow_descriptors(u64::from(self.me.ranks) + self.other_jobs.len() as u64);
         }
         if let Some(stream) = self.unintroduced.remove(&contact.id) {
-            self.adopt(peer, contact.id, stream);
+            self.add_connection(peer, contact.id, stream);
         }
         if !self.knows(peer) {
-            self.unlinked.insert(
+            self.unconnected.insert(
                 peer,
-                Unlinked { id: contact.id, way: Some((contact.secret, address)), has_frames: false },
+                Unconnected { id: contact.id, contact: Some((contact.secret, address)), has_frames: false },
             );
         }
         Ok(())
     }
 
     fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
-        let Some(link) = self.links.get(to) else {
-            let Some(peer) = self.unlinked.get_mut(&to) else { return false };
-            peer.call(&self.gate);
+        let Some(connection) = self.connections.get(to) else {
+            let Some(peer) = self.unconnected.get_mut(&to) else { return false };
+            peer.connect(&self.manager);
             peer.has_frames = true;
-            return self.early.send(peer.id, header, payload);
+            return self.pending.send(peer.id, header, payload);
         };
-        let mut writer = link.writer.lock();
-        let held = writer.outbox.held();
-        if link.is_blocked && held >= BACKLOG {
+        let mut writer = connection.writer.lock();
+        let held = writer.queue.buffered();
+        if connection.is_blocked && held >= BACKLOG {
             return false;
         }
-        if (link.is_blocked || link.burst.extends(self.round) && held + payload.size() < BATCH)
+        if (connection.is_blocked
+            || connection.coalescer.should_hold(self.round) && held + payload.size() < BATCH)
             && writer.failure.is_none()
         {
-            writer.outbox.push_frame(header, payload);
-            self.flusher.entrust(&link.writer, &mut writer);
+            writer.queue.push_frame(header, payload);
+            self.flusher.schedule(&connection.writer, &mut writer);
             if held == 0 {
-                self.gathering.push(to);
+                self.coalescing.push(to);
             }
             return true;
         }
         drop(writer);
-        self.write(to, |outbox, socket| outbox.write_frame(socket, header, payload));
-        self.links.get(to).expect("it has just been used").burst.note_write();
+        self.write(to, |queue, socket| queue.write_frame(socket, header, payload));
+        self.connections.get(to).expect("it has just been used").coalescer.note_write();
         true
     }
 
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
-        // A frame that has been glimpsed is worth more than news of others.
-        if *cursor == 0 && self.listed.last().copied().and_then(|peer| self.glimpse(peer)).is_none() {
-            self.drive();
+        // A frame that is about to be received in place goes before the other sockets.
+        if *cursor == 0 && self.ready.last().copied().and_then(|peer| self.glimpse(peer)).is_none() {
+            self.progress();
         }
-        while let Some(&peer) = self.listed.get(*cursor) {
-            if self.look(peer, 0).is_some() {
+        while let Some(&peer) = self.ready.get(*cursor) {
+            if self.receive(peer, 0).is_some() {
                 *cursor += 1;
                 return Some(peer);
             }
-            self.listed.swap_remove(*cursor);
-            if let Some(link) = self.links.get(peer) {
-                link.is_listed = false;
+            self.ready.swap_remove(*cursor);
+            if let Some(connection) = self.connections.get(peer) {
+                connection.is_ready = false;
             }
         }
         None
     }
 
     fn peek(&mut self, from: Peer) -> Option<Frame> {
-        let item = self.look(from, 0).or_else(|| {
-            if self.links.get(from).is_some() {
+        let item = self.receive(from, 0).or_else(|| {
+            if self.connections.get(from).is_some() {
                 self.begin_round()
             } else {
-                self.drive()
+                self.progress()
             }
-            self.look(from, READS)
+            self.receive(from, READS)
         });
         if let Item::Frame(frame) = item? { Some(frame) } else { None }
     }
 
     fn glimpse(&mut self, from: Peer) -> Option<(Header, usize)> {
-        if let Item::Glimpse(header, len) = self.look(from, 0)? { Some((header, len)) } else { None }
+        if let Item::Header(header, len) = self.receive(from, 0)? { Some((header, len)) } else { None }
     }
 
     unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
-        let inbox = &mut self.links.get(from).expect("it has a frame").inbox;
+        let received = &mut self.connections.get(from).expect("it has a frame").received;
         match to {
             // SAFETY: passed on from the caller.
-            Some((into, token)) => unsafe { inbox.divert(into, token) },
-            None => inbox.let_pass(),
+            Some((into, token)) => unsafe { received.receive_in_place(into, token) },
+            None => received.buffer_frame(),
         }
-        self.look(from, READS);
+        self.receive(from, READS);
     }
 
     fn consume(&mut self, from: Peer) {
-        self.links.get(from).expect("it has a frame").inbox.consume();
+        self.connections.get(from).expect("it has a frame").received.consume();
     }
 
     unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
-        Some(Exposure([self.exposures.insert((to, Loan { bytes, len })) as u64, 0]))
+        Some(Exposure([self.exposures.insert((to, Span { bytes, len })) as u64, 0]))
     }
 
     fn conceal(&mut self, exposure: Exposure) {
@@ -415,11 +413,11 @@ impl Fabric for Tcp {
     }
 
     unsafe fn fetch(&mut self, from: Peer, exposure: Exposure, into: *mut u8, len: usize, token: u32) {
-        // With no link, the peer has been forgotten since it made its offer.
-        if let Some(link) = self.links.get(from) {
+        // With no connection, the peer has been forgotten since its RTS.
+        if let Some(connection) = self.connections.get(from) {
             // SAFETY: passed on from the caller.
-            unsafe { link.inbox.expect(into, len, token) };
-            self.write_record(from, Record::Fetch { key: exposure.0[0], len: len as u64 });
+            unsafe { connection.received.expect_get(into, len, token) };
+            self.write_record(from, Record::Get { key: exposure.0[0], len: len as u64 });
         }
     }
 
@@ -438,8 +436,8 @@ impl Fabric for Tcp {
     }
 
     fn set_finished(&mut self, finished: bool) {
-        self.gate.set_postscript(&Record::Finished(finished).encode());
-        self.take_news();
+        self.manager.set_preamble(&Record::Finished(finished).encode());
+        self.take_events();
         self.has_finished = finished;
         for peer in self.open.clone() {
             self.write_record(peer, Record::Finished(finished));
@@ -449,24 +447,24 @@ impl Fabric for Tcp {
     fn is_flushed(&mut self) -> bool {
         // A socket that is closed with bytes unread drops those that it has not delivered. Only the last record
         // need not be waited for, which spares the pause before an acknowledgement.
-        self.unlinked.values().all(|peer| !peer.has_frames)
+        self.unconnected.values().all(|peer| !peer.has_frames)
             && self.open.iter().all(|&peer| {
-                let link = self.links.get(peer).expect("it is open");
-                link.writer.lock().outbox.is_empty()
-                    && !(self.has_finished && link.socket.unacknowledged() > RECORD)
+                let connection = self.connections.get(peer).expect("it is open");
+                connection.writer.lock().queue.is_empty()
+                    && !(self.has_finished && tcp::unacknowledged(&connection.socket.0) > RECORD)
             })
     }
 
     fn has_heard_all(&mut self) -> bool {
-        self.take_news();
+        self.take_events();
         let mut ranks = self.open.iter().filter(|peer| peer.0 < self.me.ranks);
-        ranks.all(|&peer| self.links.get(peer).is_some_and(|link| link.peer_has_finished))
+        ranks.all(|&peer| self.connections.get(peer).is_some_and(|connection| connection.peer_has_finished))
     }
 
     fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
-        if Instant::now() >= self.next_survey {
-            self.survey();
-            self.next_survey = Instant::now() + SURVEYS;
+        if Instant::now() >= self.next_check {
+            self.check_connections();
+            self.next_check = Instant::now() + CHECK_INTERVAL;
         }
         std::mem::take(&mut self.lost)
     }
@@ -474,11 +472,11 @@ impl Fabric for Tcp {
     fn forget(&mut self, peer: Peer) {
         self.close(peer, ErrorKind::UnexpectedEof.into());
         self.lost.retain(|&(other, _)| other != peer);
-        self.links.remove(peer);
-        self.unlinked.remove(&peer);
-        for (process, _) in self.foreigners.extract_if(|_, other| *other == peer) {
-            self.gate.forget(process);
-            self.early.take(process);
+        self.connections.remove(peer);
+        self.unconnected.remove(&peer);
+        for (process, _) in self.other_jobs.extract_if(|_, other| *other == peer) {
+            self.manager.forget(process);
+            self.pending.take(process);
         }
     }
 }

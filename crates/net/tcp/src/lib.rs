@@ -1,28 +1,25 @@
 //! The fabric that needs nothing but the kernel: one TCP connection for each pair of processes that talk.
 //!
-//! A thread, the [`Gate`], makes connections and keeps strangers out, so that neither waits for a process that
-//! computes. A connection that has proved the secret becomes a `link`, which the caller's own thread reads and
-//! writes; only what it leaves unwritten goes to a second thread, the `flusher`.
+//! The [`ConnectionManager`]'s thread connects, accepts and authenticates, so that none of that waits for a process
+//! that computes. The program's own thread then reads and writes each `connection`; only what it leaves unwritten
+//! goes to a second thread, the `flusher`.
 //!
 //! This crate never knows what a frame means.
 
 #![deny(unsafe_code)]
 
 mod address;
-mod early;
+mod connection;
 #[expect(unsafe_code)]
 mod fabric;
 mod flusher;
-mod gate;
 mod interfaces;
-mod link;
-#[expect(unsafe_code)]
-mod probe;
-#[expect(unsafe_code)]
-mod socket;
+mod manager;
+mod pending;
+mod ping;
 
 pub use address::Address;
 pub use fabric::Tcp;
-pub use gate::{Gate, News};
 pub use interfaces::pinned_address;
-pub use probe::{Finding, Probe, Responder};
+pub use manager::ConnectionManager;
+pub use ping::{Liveness, Ping, PingListener};

@@ -1,4 +1,4 @@
-//! Real ends of the fabric on loopback, and strangers who call them.
+//! Real endpoints on loopback, and strangers who connect to them.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -87,7 +87,7 @@ fn port(end: &Tcp) -> u16 {
 }
 
 #[test]
-fn ends_that_all_dial_at_once_keep_one_connection_for_each_pair() {
+fn ends_that_all_connect_at_once_keep_one_connection_for_each_pair() {
     let interfaces = ["lo", "127.0.0.0/8", "::1"];
     let has = |interface: &&str| *interface != "::1" || TcpListener::bind("[::1]:0").is_ok();
     for interface in interfaces.into_iter().filter(has).cycle().take(12) {
@@ -135,7 +135,7 @@ fn only_what_was_exposed_to_a_peer_can_be_fetched_by_it() {
             ends.iter_mut().for_each(|end| _ = end.poll(&mut 0));
             ends[reader as usize].take_fetched().map(Ok).or_else(|| ends[0].take_lost().pop().map(Err))
         });
-        let refusal = (Peer(reader), Loss::Unreachable("it has asked for what was not offered".into()));
+        let refusal = (Peer(reader), Loss::Unreachable("it has asked for what was not registered".into()));
         assert_eq!(outcome, if is_allowed { Ok(5) } else { Err(refusal) });
         assert!(if is_allowed { room == bytes } else { room.iter().all(|&byte| byte == 0) });
     }
@@ -156,7 +156,7 @@ fn a_clean_end_is_told_from_a_death_and_the_last_frame_survives_both() {
 }
 
 #[test]
-fn an_end_that_had_finished_before_it_was_called_ends_cleanly() {
+fn an_end_that_had_finished_before_it_was_connected_to_ends_cleanly() {
     let [mut stays, mut goes] = job("lo");
     goes.set_finished(true);
     send(&mut stays, 1, 0, b"too late");
@@ -193,11 +193,11 @@ fn a_write_that_fails_on_a_live_connection_ends_it_for_both() {
 #[test]
 fn strangers_get_no_byte_and_hold_nobody_up() {
     let [mut end, mut member] = job("lo");
-    let call = || TcpStream::connect(("127.0.0.1", port(&end))).unwrap();
-    let silent: Vec<TcpStream> = (0..200).map(|_| call()).collect();
+    let connect = || TcpStream::connect(("127.0.0.1", port(&end))).unwrap();
+    let silent: Vec<TcpStream> = (0..200).map(|_| connect()).collect();
     let mut rng = Rng::with_seed(2);
     for len in [1, 39, 40, 41, 100_000] {
-        let (mut stranger, mut bytes) = (call(), vec![0xFF; len]);
+        let (mut stranger, mut bytes) = (connect(), vec![0xFF; len]);
         rng.fill(&mut bytes[..len / 2]);
         let _ = stranger.write_all(&bytes);
         let _ = stranger.shutdown(std::net::Shutdown::Write);
@@ -210,9 +210,9 @@ fn strangers_get_no_byte_and_hold_nobody_up() {
 }
 
 #[test]
-fn a_call_that_fails_says_what_happened_at_each_address() {
+fn a_connect_that_fails_says_what_happened_at_each_address() {
     let (member, mute) = (open(1, "lo", 30), TcpListener::bind("127.0.0.1:0").unwrap());
-    // A host ignores calls to a listener whose queue is full.
+    // A host ignores connections to a listener whose queue is full.
     rustix::net::listen(&mute, 0).unwrap();
     let _queued = TcpStream::connect(mute.local_addr().unwrap()).unwrap();
     let (open_port, mute_port) = (port(&member), mute.local_addr().unwrap().port());
@@ -233,21 +233,21 @@ fn a_call_that_fails_says_what_happened_at_each_address() {
 
 #[test]
 fn an_address_that_refuses_or_keeps_silent_is_passed_over() {
-    let (mut caller, mut listener) = (open(0, "lo", 30), open(1, "127.0.0.1", 30));
+    let (mut client, mut listener) = (open(0, "lo", 30), open(1, "127.0.0.1", 30));
     let port = port(&listener);
     let _mute = TcpListener::bind(("127.0.0.3", port)).unwrap();
-    caller
+    client
         .introduce(Peer(1), &contact(1, format!("0/{port}/127.0.0.2,127.0.0.3,127.0.0.1").as_bytes()))
         .unwrap();
-    send(&mut caller, 1, 4, b"found");
+    send(&mut client, 1, 4, b"found");
     assert_eq!(receive(&mut listener, 0), (4, b"found".to_vec()));
 }
 
 #[test]
 fn the_death_of_another_jobs_process_is_noticed_with_no_message() {
     let (mut stays, goes) = (open(0, "lo", 30), open(0, "lo", 30));
-    let foreigner = Contact { id: ProcessId { job: JobId(8), rank: 0 }, ..contact(0, goes.address()) };
-    stays.introduce(Peer(64), &foreigner).unwrap();
+    let other = Contact { id: ProcessId { job: JobId(8), rank: 0 }, ..contact(0, goes.address()) };
+    stays.introduce(Peer(64), &other).unwrap();
     drop(goes);
     assert_eq!(loss(&mut stays).0, Peer(64));
 }

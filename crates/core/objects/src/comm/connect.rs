@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bstr::BStr;
 use tutti_error::{Result, error};
-use tutti_router::port::{Line, Port, PortName};
+use tutti_router::port::{Port, PortConnection, PortName};
 
 use crate::ports::{explain, parse_port};
 use crate::{Comm, Info, Process};
@@ -21,13 +21,13 @@ fn timeout(hints: &Info) -> Option<Duration> {
 }
 
 impl Process {
-    pub(crate) fn accept(&self, port: Arc<Port>, timeout: Option<Duration>) -> Result<Line> {
+    pub(crate) fn accept(&self, port: Arc<Port>, timeout: Option<Duration>) -> Result<PortConnection> {
         let name = port.name().clone();
         self.wait_outside(move || port.accept(timeout))
             .map_err(|cause| error!(Port, "no client has come to \"{name}\": {cause}"))
     }
 
-    pub(crate) fn connect(&self, name: PortName, timeout: Option<Duration>) -> Result<Line> {
+    pub(crate) fn connect(&self, name: PortName, timeout: Option<Duration>) -> Result<PortConnection> {
         let (text, settings) = (name.to_string(), self.settings.clone());
         self.wait_outside(move || name.connect(&settings, timeout)).map_err(|cause| {
             let cause = explain(&cause, "it is closed");
@@ -37,15 +37,19 @@ impl Process {
 }
 
 impl Comm {
-    /// Bridges to whoever is at the other end of the line that the root gets.
-    pub(crate) fn bridge_by_line(&self, root: u32, get_line: impl FnOnce() -> Result<Line>) -> Result<Self> {
+    /// Bridges to whoever is at the other end of the connection that the root gets.
+    pub(crate) fn bridge_over(
+        &self,
+        root: u32,
+        get_connection: impl FnOnce() -> Result<PortConnection>,
+    ) -> Result<Self> {
         self.require_root(root)?;
         self.process.require_real()?;
-        let line = (self.rank == root).then(|| get_line().map(Arc::new));
+        let connection = (self.rank == root).then(|| get_connection().map(Arc::new));
         self.bridge(root, |ours| {
-            let (line, ours) = (line.clone().expect("only the root exchanges")?, ours.to_vec());
+            let (connection, ours) = (connection.clone().expect("only the root exchanges")?, ours.to_vec());
             self.process
-                .wait_outside(move || line.swap(&ours))
+                .wait_outside(move || connection.exchange(&ours))
                 .map_err(|cause| error!(ProcAborted, "the other group's root is gone: {cause}"))
         })
     }
@@ -57,7 +61,7 @@ impl Comm {
 
     /// `MPI_Comm_accept`. On the root, `port` gives a port's name and hints.
     pub fn accept<'a>(&self, root: u32, port: impl FnOnce() -> Result<(&'a BStr, Info)>) -> Result<Self> {
-        self.bridge_by_line(root, || {
+        self.bridge_over(root, || {
             let (name, hints) = port()?;
             self.process.accept(self.process.port(name)?, timeout(&hints))
         })
@@ -65,7 +69,7 @@ impl Comm {
 
     /// `MPI_Comm_connect`. On the root, `port` gives a port's name and hints.
     pub fn connect<'a>(&self, root: u32, port: impl FnOnce() -> Result<(&'a BStr, Info)>) -> Result<Self> {
-        self.bridge_by_line(root, || {
+        self.bridge_over(root, || {
             let (name, hints) = port()?;
             self.process.connect(parse_port(name)?, timeout(&hints).or(Some(CONNECT_TIMEOUT)))
         })
@@ -75,8 +79,9 @@ impl Comm {
     pub fn join(&self, socket: OwnedFd) -> Result<Option<Self>> {
         self.process.require_real()?;
         let settings = self.process.settings.clone();
-        let line = self.process.wait_outside(move || tutti_router::port::join(socket.as_fd(), &settings));
-        let line = line.map_err(|cause| error!(Other, "cannot join through fd: {cause}"))?;
-        line.map(|line| self.bridge_by_line(0, || Ok(line))).transpose()
+        let connection =
+            self.process.wait_outside(move || tutti_router::port::join(socket.as_fd(), &settings));
+        let connection = connection.map_err(|cause| error!(Other, "cannot join through fd: {cause}"))?;
+        connection.map(|connection| self.bridge_over(0, || Ok(connection))).transpose()
     }
 }

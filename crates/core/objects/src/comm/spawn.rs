@@ -111,7 +111,7 @@ impl Comm {
             let ranks = |index: usize| programs.as_ref().map_or(0, |all: &Vec<Program>| all[index].ranks);
             Ok(commands.iter().enumerate().map(|(index, it)| [it.maxprocs as u32, ranks(index)]).collect())
         })?;
-        let children = self.bridge_by_line(root, || {
+        let children = self.bridge_over(root, || {
             let port = Arc::new(self.process.new_port()?);
             self.process.job.borrow_mut().spawn(&programs?, &[(PARENT_KEY, &port.name().to_string())])?;
             // If a child ends before it has called, the launcher ends this job too.
@@ -127,7 +127,7 @@ impl Comm {
         if !self.process.job.borrow().was_spawned() {
             return Ok(None);
         }
-        let parents = self.bridge_by_line(0, || {
+        let parents = self.bridge_over(0, || {
             let name = self.process.job.borrow_mut().inherited(PARENT_KEY)?;
             let name =
                 name.ok_or_else(|| error!(Spawn, "the job that spawned this one does not use Tutti"))?;

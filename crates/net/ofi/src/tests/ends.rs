@@ -6,7 +6,7 @@ use std::{fs, process, thread};
 use tutti_transport::fabric::{Fabric, Loss};
 use tutti_transport::{JobId, Peer, SHORT};
 
-use super::job::{PATIENT, PROVIDERS, Rank, run};
+use super::job::{LONG_TIMEOUT, PROVIDERS, Rank, run};
 
 const TIMEOUT: Duration = Duration::from_millis(1500);
 
@@ -30,8 +30,8 @@ fn stop(process: u32) {
     }
 }
 
-/// Ends the process with no farewell.
-fn vanish() -> ! {
+/// Ends the process with no close.
+fn exit_abruptly() -> ! {
     // The shm provider's file stays when its process ends like this.
     shm_files(process::id()).for_each(|file| fs::remove_file(file.path()).unwrap());
     // SAFETY: this call has no conditions.
@@ -53,9 +53,9 @@ fn caught_signals() -> u64 {
 
 #[test]
 fn an_exit_is_told_and_leaves_no_handler_or_file() {
-    let processes = run(PROVIDERS, 3, |place| {
+    let processes = run(PROVIDERS, 3, |setup| {
         let before = caught_signals();
-        let mut rank = place.open(PATIENT);
+        let mut rank = setup.open(LONG_TIMEOUT);
         assert_eq!(caught_signals(), before);
         match rank.number() {
             0 => {
@@ -79,17 +79,17 @@ fn an_exit_is_told_and_leaves_no_handler_or_file() {
 }
 
 #[test]
-fn what_is_flushed_arrives_though_its_sender_vanishes() {
-    run(PROVIDERS, 2, |place| {
-        let link_timeout = if place.member.id.rank == 1 { PATIENT } else { Duration::from_secs(1) };
-        let mut rank = place.open(link_timeout);
+fn what_is_flushed_arrives_though_its_sender_exits_abruptly() {
+    run(PROVIDERS, 2, |setup| {
+        let link_timeout = if setup.member.id.rank == 1 { LONG_TIMEOUT } else { Duration::from_secs(1) };
+        let mut rank = setup.open(link_timeout);
         if rank.number() == 1 {
             (0..40).for_each(|index| rank.send(0, [index; 7], &[index as u8; SHORT]));
             rank.finish();
-            rank.place.publish("gone", &[]);
-            vanish();
+            rank.setup.publish("gone", &[]);
+            exit_abruptly();
         }
-        rank.place.wait_for("gone");
+        rank.setup.wait_for("gone");
         (0..40).for_each(|index| assert_eq!(rank.receive(1), ([index; 7], vec![index as u8; SHORT])));
         rank.try_send(1, [0; 7], &[]);
         rank.finish();
@@ -99,15 +99,15 @@ fn what_is_flushed_arrives_though_its_sender_vanishes() {
 
 #[test]
 fn a_busy_peer_is_kept_and_a_dead_one_is_lost() {
-    run(PROVIDERS, 2, |place| {
-        let mut rank = place.open(TIMEOUT);
+    run(PROVIDERS, 2, |setup| {
+        let mut rank = setup.open(TIMEOUT);
         if rank.number() == 1 {
-            rank.place.wait_for("enough");
-            vanish();
+            rank.setup.wait_for("enough");
+            exit_abruptly();
         }
         rank.send(1, [0; 7], &[]);
         assert_eq!(losses_within(&mut rank, TIMEOUT * 5 / 4), []);
-        rank.place.publish("enough", &[]);
+        rank.setup.publish("enough", &[]);
         let lost = rank.next_loss();
         assert!(matches!(lost[..], [(Peer(1), Loss::Unreachable(_))]), "{lost:?}");
         rank.fabric.forget(Peer(1));
@@ -115,12 +115,12 @@ fn a_busy_peer_is_kept_and_a_dead_one_is_lost() {
     });
 }
 
-/// Rank 1 is stopped before it is first called, rank 2 in the midst of things, and rank 3 once it has finished.
+/// Rank 1 is stopped before it is first sent to, rank 2 in the midst of things, and rank 3 once it has finished.
 #[test]
 fn stopped_peers_are_kept() {
     // With `shm`, a process may be stopped inside a lock that its senders need.
-    run(&["tcp", "udp;ofi_rxd"], 4, |place| {
-        let mut rank = place.open(TIMEOUT);
+    run(&["tcp", "udp;ofi_rxd"], 4, |setup| {
+        let mut rank = setup.open(TIMEOUT);
         let me = rank.number();
         if me > 0 {
             if me > 1 {
@@ -130,12 +130,12 @@ fn stopped_peers_are_kept() {
             if me == 3 {
                 rank.finish();
             }
-            rank.place.publish(&format!("id of {me}"), &process::id().to_ne_bytes());
+            rank.setup.publish(&format!("id of {me}"), &process::id().to_ne_bytes());
             assert_eq!(rank.receive(0).1, [7; SHORT]);
             rank.send(0, [me; 7], &[]);
             return rank.finish();
         }
-        let id = |me| u32::from_ne_bytes(rank.place.wait_for(&format!("id of {me}")).try_into().unwrap());
+        let id = |me| u32::from_ne_bytes(rank.setup.wait_for(&format!("id of {me}")).try_into().unwrap());
         let processes = [1, 2, 3].map(id);
         processes.into_iter().for_each(stop);
         let unsent: Vec<u32> = (1..4).filter(|&to| !rank.try_send(to, [0; 7], &[7; SHORT])).collect();
@@ -154,45 +154,45 @@ fn stopped_peers_are_kept() {
 /// So it is when only the fabric's link is cut.
 #[test]
 fn a_peer_that_runs_but_is_not_heard_is_lost() {
-    run(&["tcp"], 2, |place| {
-        let mut rank = place.open(TIMEOUT);
+    run(&["tcp"], 2, |setup| {
+        let mut rank = setup.open(TIMEOUT);
         if rank.number() == 1 {
             rank.receive(0);
             rank.fabric.forget(Peer(0));
-            rank.place.wait_for("lost");
+            rank.setup.wait_for("lost");
             return;
         }
         rank.send(1, [0; 7], &[]);
         let lost = rank.next_loss();
         assert!(matches!(lost[..], [(Peer(1), Loss::Unreachable(_))]), "{lost:?}");
-        rank.place.publish("lost", &[]);
+        rank.setup.publish("lost", &[]);
     });
 }
 
 #[test]
 fn the_death_of_another_job_is_noticed_with_no_traffic_and_despite_a_fork() {
-    run(&["tcp"], 2, |mut place| {
-        let me = place.member.id.rank;
-        place.member.id.job = JobId(me.into());
-        let mut rank = place.open(TIMEOUT);
+    run(&["tcp"], 2, |mut setup| {
+        let me = setup.member.id.rank;
+        setup.member.id.job = JobId(me.into());
+        let mut rank = setup.open(TIMEOUT);
         if me == 1 {
-            rank.place.wait_for("enough");
+            rank.setup.wait_for("enough");
             // SAFETY: the child only sleeps, until rank 0 ends it or has been taken to hang.
             let child = unsafe { libc::fork() };
             if child == 0 {
                 thread::sleep(Duration::from_secs(40));
-                vanish();
+                exit_abruptly();
             }
-            rank.place.publish("child", &child.to_ne_bytes());
-            vanish();
+            rank.setup.publish("child", &child.to_ne_bytes());
+            exit_abruptly();
         }
-        let mut contact = rank.place.contact(1);
+        let mut contact = rank.setup.contact(1);
         contact.id.job = JobId(1);
         rank.fabric.introduce(Peer(9), &contact).unwrap();
         assert_eq!(losses_within(&mut rank, TIMEOUT * 5 / 4), []);
-        rank.place.publish("enough", &[]);
+        rank.setup.publish("enough", &[]);
         let lost = rank.next_loss();
-        let child = u32::from_ne_bytes(rank.place.wait_for("child").try_into().unwrap());
+        let child = u32::from_ne_bytes(rank.setup.wait_for("child").try_into().unwrap());
         signal(child, libc::SIGKILL);
         assert!(matches!(lost[..], [(Peer(9), Loss::Unreachable(_))]), "{lost:?}");
     });

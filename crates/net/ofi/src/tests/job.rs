@@ -12,8 +12,8 @@ use tutti_transport::trust::Secret;
 use tutti_transport::{Frame, Header, JobId, Peer, ProcessId};
 
 use crate::Ofi;
-use crate::library::{Library, adjust_defaults, sparing_signals};
-use crate::provider::{Provider, Rules};
+use crate::library::{Library, adjust_defaults, preserving_signal_handlers};
+use crate::provider::{Attributes, Provider};
 
 pub const PROVIDERS: &[&str] = &["tcp", "shm", "udp;ofi_rxd"];
 
@@ -23,7 +23,7 @@ pub const LOOPBACK: Option<IpAddr> = Some(IpAddr::V4(Ipv4Addr::LOCALHOST));
 const DEADLINE: Duration = Duration::from_secs(30);
 
 /// A link timeout that no test reaches.
-pub const PATIENT: Duration = Duration::from_secs(100);
+pub const LONG_TIMEOUT: Duration = Duration::from_secs(100);
 
 pub fn member(rank: u32, ranks: u32) -> Member {
     Member { id: ProcessId { job: JobId(5), rank }, ranks, secret: Secret([1, 2]) }
@@ -36,16 +36,16 @@ pub fn payload_of(frame: Frame) -> Vec<u8> {
 }
 
 /// The test starts copies of itself, which each run the body. Gives the ids that they had.
-pub fn run(providers: &[&str], ranks: u32, body: impl FnOnce(Place)) -> Vec<u32> {
+pub fn run(providers: &[&str], ranks: u32, body: impl FnOnce(Setup)) -> Vec<u32> {
     if let (Ok(rank), Some(folder)) = (env::var("OFI_TEST_RANK"), env::var_os("OFI_TEST_FOLDER")) {
-        body(Place {
+        body(Setup {
             member: member(rank.parse().unwrap(), ranks),
             folder: folder.into(),
             start: Instant::now(),
         });
         process::exit(0);
     }
-    if sparing_signals(Library::get).is_err() {
+    if preserving_signal_handlers(Library::get).is_err() {
         super::skip("libfabric1");
         return Vec::new();
     }
@@ -68,28 +68,28 @@ pub fn run(providers: &[&str], ranks: u32, body: impl FnOnce(Place)) -> Vec<u32>
     children.iter().map(|(_, child)| child.id()).collect()
 }
 
-/// A process's place in its job. Files in a shared folder stand in for a launcher.
-pub struct Place {
+/// What a process has before it opens the fabric. Files in a shared folder stand in for a launcher.
+pub struct Setup {
     pub member: Member,
     folder: PathBuf,
     start: Instant,
 }
 
-impl Place {
+impl Setup {
     pub fn open(self, link_timeout: Duration) -> Rank {
         self.open_with(link_timeout, |_| {})
     }
 
-    pub fn open_with(self, link_timeout: Duration, impose: impl FnOnce(&mut Rules)) -> Rank {
-        let fabric = sparing_signals(|| {
+    pub fn open_with(self, link_timeout: Duration, impose: impl FnOnce(&mut Attributes)) -> Rank {
+        let fabric = preserving_signal_handlers(|| {
             adjust_defaults(self.member.ranks);
             let mut provider = Provider::choose(LOOPBACK).unwrap();
             assert!(!provider.is_hardware);
-            impose(&mut provider.rules);
+            impose(&mut provider.attributes);
             Ofi::on(provider, self.member, LOOPBACK, link_timeout).unwrap()
         });
         self.publish(&self.member.id.rank.to_string(), fabric.address());
-        Rank { fabric, place: self }
+        Rank { fabric, setup: self }
     }
 
     pub fn publish(&self, name: &str, bytes: &[u8]) {
@@ -121,12 +121,12 @@ impl Place {
 
 pub struct Rank {
     pub fabric: Ofi,
-    pub place: Place,
+    pub setup: Setup,
 }
 
 impl Rank {
     pub fn number(&self) -> u32 {
-        self.place.member.id.rank
+        self.setup.member.id.rank
     }
 
     /// Waits as the engine does, asleep whenever the fabric allows it.
@@ -137,7 +137,7 @@ impl Rank {
             if let Some(found) = look(self) {
                 return found;
             }
-            assert!(self.place.start.elapsed() < DEADLINE, "rank {} hangs", self.number());
+            assert!(self.setup.start.elapsed() < DEADLINE, "rank {} hangs", self.number());
             let limit = Timespec::try_from(self.fabric.before_sleep()).unwrap();
             let descriptor = self.fabric.descriptor().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
             poll(&mut Vec::from_iter(descriptor), Some(&limit)).unwrap();
@@ -146,7 +146,7 @@ impl Rank {
 
     pub fn try_send(&mut self, to: u32, header: Header, payload: &[u8]) -> bool {
         if !self.fabric.knows(Peer(to)) {
-            self.fabric.introduce(Peer(to), &self.place.contact(to)).unwrap();
+            self.fabric.introduce(Peer(to), &self.setup.contact(to)).unwrap();
         }
         self.fabric.send(Peer(to), header, &payload)
     }

@@ -1,4 +1,4 @@
-//! The tests lie inside the crate, since they impose rules that no provider without hardware has.
+//! The tests lie inside the crate, since they impose attributes that no provider without hardware has.
 
 mod ends;
 mod headers;

@@ -1,4 +1,4 @@
-//! The gate and the stream, with no network.
+//! The authenticator and the stream, with no network.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -9,11 +9,12 @@ use zerocopy::{FromBytes, IntoBytes};
 
 use super::job::{member, payload_of};
 use crate::stream::{Stream, WINDOW};
-use crate::wire::{self, ENVELOPE, Envelope, FRAME, Gate};
+use crate::wire::{self, Authenticator, ENVELOPE, Envelope, FRAME};
 
 fn message(secret: Secret, from: ProcessId, to: ProcessId, payload: &[u8]) -> Vec<u8> {
-    let proof = wire::proof(secret, from, to);
-    [Envelope { proof, job: from.job.0, rank: from.rank, ..Envelope::default() }.as_bytes(), payload].concat()
+    let signature = wire::signature(secret, from, to);
+    [Envelope { signature, job: from.job.0, rank: from.rank, ..Envelope::default() }.as_bytes(), payload]
+        .concat()
 }
 
 proptest! {
@@ -22,12 +23,12 @@ proptest! {
     #[test]
     fn no_bytes_pass_without_the_secret(mut bytes in vec(any::<u8>(), 0..200), rank in 0..4u32) {
         let me = member(0, 4);
-        let mut gate = Gate::new(me);
-        prop_assert!(gate.admit(&bytes).is_none());
+        let mut authenticator = Authenticator::new(me);
+        prop_assert!(authenticator.admit(&bytes).is_none());
         if let Ok((mut envelope, _)) = Envelope::read_from_prefix(&bytes) {
             (envelope.job, envelope.rank) = (me.id.job.0, rank);
             bytes[..ENVELOPE].copy_from_slice(envelope.as_bytes());
-            prop_assert!(gate.admit(&bytes).is_none());
+            prop_assert!(authenticator.admit(&bytes).is_none());
         }
     }
 
@@ -36,13 +37,13 @@ proptest! {
         payload in vec(any::<u8>(), 0..100), rank in 1..4u32, bit in 0..28 * 8usize, cut in 0..ENVELOPE,
     ) {
         let (me, sender) = (member(0, 4), member(rank, 4).id);
-        let mut gate = Gate::new(me);
+        let mut authenticator = Authenticator::new(me);
         let mut bytes = message(me.secret, sender, me.id, &payload);
-        prop_assert_eq!(gate.admit(&bytes).map(|(peer, _, rest)| (peer, rest)), Some((Peer(rank), &payload[..])));
-        prop_assert!(gate.admit(&bytes[..cut]).is_none());
-        prop_assert!(Gate::new(member(1, 4)).admit(&bytes).is_none());
+        prop_assert_eq!(authenticator.admit(&bytes).map(|(peer, _, rest)| (peer, rest)), Some((Peer(rank), &payload[..])));
+        prop_assert!(authenticator.admit(&bytes[..cut]).is_none());
+        prop_assert!(Authenticator::new(member(1, 4)).admit(&bytes).is_none());
         bytes[bit / 8] ^= 1 << (bit % 8);
-        prop_assert!(gate.admit(&bytes).is_none());
+        prop_assert!(authenticator.admit(&bytes).is_none());
     }
 
     #[test]
@@ -60,14 +61,14 @@ proptest! {
 }
 
 #[test]
-fn another_job_passes_only_once_it_is_invited() {
-    let (me, guest) = (member(0, 4), ProcessId { job: JobId(9), rank: 1 });
-    let (mut gate, bytes) = (Gate::new(me), message(me.secret, guest, me.id, &[]));
-    assert!(gate.admit(&bytes).is_none());
-    gate.invite(guest, Peer(7));
-    assert_eq!(gate.admit(&bytes).map(|admitted| admitted.0), Some(Peer(7)));
-    assert!(gate.admit(&message(Secret([3, 4]), guest, me.id, &[])).is_none());
-    assert!(gate.admit(&message(me.secret, member(4, 4).id, me.id, &[])).is_none());
+fn another_job_passes_only_once_it_is_allowed() {
+    let (me, other) = (member(0, 4), ProcessId { job: JobId(9), rank: 1 });
+    let (mut authenticator, bytes) = (Authenticator::new(me), message(me.secret, other, me.id, &[]));
+    assert!(authenticator.admit(&bytes).is_none());
+    authenticator.allow(other, Peer(7));
+    assert_eq!(authenticator.admit(&bytes).map(|admitted| admitted.0), Some(Peer(7)));
+    assert!(authenticator.admit(&message(Secret([3, 4]), other, me.id, &[])).is_none());
+    assert!(authenticator.admit(&message(me.secret, member(4, 4).id, me.id, &[])).is_none());
 }
 
 #[test]
@@ -132,7 +133,7 @@ fn frames_keep_their_order_and_their_window_however_messages_overtake() {
                 break;
             }
         }
-        if let Some(flags) = near.stream.owed() {
+        if let Some(flags) = near.stream.ack_due() {
             near.post(far, flags, Header::default(), &[]);
         }
     }

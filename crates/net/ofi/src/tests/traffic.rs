@@ -8,7 +8,7 @@ use tutti_transport::fabric::{Contact, Fabric, Loss};
 use tutti_transport::trust::Secret;
 use tutti_transport::{Exposure, Header, JobId, Peer, SHORT};
 
-use super::job::{LOOPBACK, PATIENT, PROVIDERS, Rank, member, payload_of, run};
+use super::job::{LONG_TIMEOUT, LOOPBACK, PROVIDERS, Rank, member, payload_of, run};
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
 use crate::provider::Provider;
 use crate::stream::WINDOW;
@@ -16,13 +16,13 @@ use crate::wire::ENVELOPE;
 
 /// What a frame of the random traffic is, in the first word of its header.
 const DATA: u32 = 0;
-const OFFER: u32 = 1;
-const FETCHED: u32 = 2;
+const RTS: u32 = 1;
+const FIN: u32 = 2;
 
-/// The model: whether a pair's message with this index is offered, and its bytes.
+/// The model: whether a pair's message with this index goes by rendezvous, and its bytes.
 fn model(from: u32, to: u32, index: u32, fragment: usize, allows_reads: bool) -> (bool, Vec<u8>) {
     let mut random = Rng::with_seed(u64::from(from) << 48 | u64::from(to) << 32 | u64::from(index));
-    let (is_offered, len) = match random.u32(..100) {
+    let (is_rendezvous, len) = match random.u32(..100) {
         0..4 if !allows_reads => (false, fragment),
         _ if allows_reads && (from, to, index) == (0, 1, 77) => (true, (2 << 20) + 1),
         0..4 => (true, random.usize(1..300_000)),
@@ -32,12 +32,12 @@ fn model(from: u32, to: u32, index: u32, fragment: usize, allows_reads: bool) ->
     };
     let mut bytes = vec![0; len];
     random.fill(&mut bytes);
-    (is_offered, bytes)
+    (is_rendezvous, bytes)
 }
 
 /// Every rank sends so many messages to each other one, and checks all that it gets against the model.
 fn exchange(mut rank: Rank, count: u32) {
-    let (me, ranks, fragment) = (rank.number(), rank.place.member.ranks, rank.fabric.limits().fragment);
+    let (me, ranks, fragment) = (rank.number(), rank.setup.member.ranks, rank.fabric.limits().fragment);
     assert!(fragment >= SHORT && fragment.is_multiple_of(64));
     let allows_reads = !rank.fabric.address().starts_with(b"udp;ofi_rxd");
     if !allows_reads {
@@ -49,13 +49,13 @@ fn exchange(mut rank: Rank, count: u32) {
     for (to, index) in
         (0..ranks).filter(|&to| to != me).flat_map(|to| (0..count).map(move |index| (to, index)))
     {
-        let (is_offered, bytes) = model(me, to, index, fragment, allows_reads);
-        outgoing[to as usize].push_back(if is_offered {
+        let (is_rendezvous, bytes) = model(me, to, index, fragment, allows_reads);
+        outgoing[to as usize].push_back(if is_rendezvous {
             // SAFETY: the bytes are kept until they are concealed.
             let exposure = unsafe { rank.fabric.expose(Peer(to), bytes.as_ptr(), bytes.len()) }.unwrap();
             exposed.insert((to, index), (exposure, bytes));
             let [a, b, c, d]: [u32; 4] = zerocopy::transmute!(exposure.0);
-            ([OFFER, index, a, b, c, d, 0], Vec::new())
+            ([RTS, index, a, b, c, d, 0], Vec::new())
         } else {
             ([DATA, index, 0, 0, 0, 0, !index], bytes)
         });
@@ -66,13 +66,13 @@ fn exchange(mut rank: Rank, count: u32) {
         while let Some(peer @ Peer(from)) = rank.fabric.poll(&mut cursor) {
             while let Some(frame) = rank.fabric.peek(peer) {
                 let [kind, index, a, b, c, d, last] = frame.header;
-                if kind == FETCHED {
+                if kind == FIN {
                     rank.fabric.conceal(exposed.remove(&(from, index)).unwrap().0);
                 } else {
-                    let (is_offered, bytes) = model(from, me, index, fragment, allows_reads);
-                    assert_eq!((index, kind == OFFER), (next[from as usize], is_offered));
+                    let (is_rendezvous, bytes) = model(from, me, index, fragment, allows_reads);
+                    assert_eq!((index, kind == RTS), (next[from as usize], is_rendezvous));
                     next[from as usize] += 1;
-                    if is_offered {
+                    if is_rendezvous {
                         let (mut room, token) = (vec![0; bytes.len()], from << 24 | index);
                         let exposure = Exposure(zerocopy::transmute!([a, b, c, d]));
                         // SAFETY: the room is kept until the token comes.
@@ -88,8 +88,7 @@ fn exchange(mut rank: Rank, count: u32) {
         while let Some(token) = rank.fabric.take_fetched() {
             let (room, bytes) = fetching.remove(&token).unwrap();
             assert!(room == bytes);
-            outgoing[token as usize >> 24]
-                .push_back(([FETCHED, token & 0xff_ffff, 0, 0, 0, 0, 0], Vec::new()));
+            outgoing[token as usize >> 24].push_back(([FIN, token & 0xff_ffff, 0, 0, 0, 0, 0], Vec::new()));
         }
         for (to, frames) in (0..).zip(&mut outgoing) {
             while frames.pop_front_if(|(header, bytes)| rank.try_send(to, *header, bytes)).is_some() {}
@@ -102,30 +101,32 @@ fn exchange(mut rank: Rank, count: u32) {
 
 #[test]
 fn random_traffic_arrives_as_it_was_sent() {
-    run(PROVIDERS, 3, |place| exchange(place.open(PATIENT), 300));
+    run(PROVIDERS, 3, |setup| exchange(setup.open(LONG_TIMEOUT), 300));
 }
 
 #[test]
 fn bytes_are_fetched_into_memory_that_cannot_be_registered() {
-    run(&["tcp"], 2, |place| {
-        let rank =
-            place.open_with(PATIENT, |rules| (rules.registers_local, rules.refuses_reads) = (true, true));
+    run(&["tcp"], 2, |setup| {
+        let rank = setup.open_with(LONG_TIMEOUT, |attributes| {
+            (attributes.registers_local, attributes.refuses_reads) = (true, true)
+        });
         exchange(rank, 100);
     });
 }
 
 #[test]
-fn a_fetch_that_ends_on_a_broken_link_has_its_bytes() {
-    run(&["tcp"], 2, |place| {
+fn a_fetch_that_ends_on_a_failed_peer_has_its_bytes() {
+    run(&["tcp"], 2, |setup| {
         let (bytes, mut room) = ([7_u8; 100], [0_u8; 100]);
-        let mut rank =
-            place.open_with(PATIENT, |rules| (rules.registers_local, rules.refuses_reads) = (true, true));
+        let mut rank = setup.open_with(LONG_TIMEOUT, |attributes| {
+            (attributes.registers_local, attributes.refuses_reads) = (true, true)
+        });
         if rank.number() == 1 {
             // SAFETY: the bytes outlive the fabric.
             let exposure = unsafe { rank.fabric.expose(Peer(0), bytes.as_ptr(), bytes.len()) }.unwrap();
             let [a, b, c, d]: [u32; 4] = zerocopy::transmute!(exposure.0);
             rank.send(0, [a, b, c, d, 0, 0, 0], &[]);
-            rank.place.wait_for("done");
+            rank.setup.wait_for("done");
             return;
         }
         let ([a, b, c, d, ..], _) = rank.receive(1);
@@ -133,24 +134,24 @@ fn a_fetch_that_ends_on_a_broken_link_has_its_bytes() {
         // Once the connection stands, the provider takes a read at once.
         rank.send(1, [0; 7], &[]);
         rank.flush();
-        rank.fabric.with(|station| {
+        rank.fabric.with(|worker| {
             // SAFETY: the room outlives the fabric.
-            unsafe { station.fetch(Peer(1), exposure, room.as_mut_ptr(), room.len(), 9) };
-            station.break_links(&std::io::Error::other("a send has failed"));
+            unsafe { worker.fetch(Peer(1), exposure, room.as_mut_ptr(), room.len(), 9) };
+            worker.fail_peers(&std::io::Error::other("a send has failed"));
         });
         assert_eq!(rank.until(|rank| rank.fabric.take_fetched()), 9);
         assert_eq!(room, bytes);
-        rank.place.publish("done", &[]);
+        rank.setup.publish("done", &[]);
     });
 }
 
 #[test]
-fn the_rules_of_hardware_are_kept() {
-    run(&["tcp"], 2, |place| {
-        let rank = place.open_with(PATIENT, |rules| {
-            (rules.inject, rules.longest) = (0, ENVELOPE + SHORT + 100);
-            (rules.transmits, rules.receives) = (3, 2);
-            (rules.registers_local, rules.key_mask) = (true, 0x3ff);
+fn the_demands_of_hardware_are_kept() {
+    run(&["tcp"], 2, |setup| {
+        let rank = setup.open_with(LONG_TIMEOUT, |attributes| {
+            (attributes.inject, attributes.longest) = (0, ENVELOPE + SHORT + 100);
+            (attributes.transmits, attributes.receives) = (3, 2);
+            (attributes.registers_local, attributes.key_mask) = (true, 0x3ff);
         });
         exchange(rank, 300);
     });
@@ -158,12 +159,12 @@ fn the_rules_of_hardware_are_kept() {
 
 #[test]
 fn a_busy_receiver_holds_its_senders_to_a_window() {
-    run(PROVIDERS, 3, |place| {
-        let mut rank = place.open(PATIENT);
+    run(PROVIDERS, 3, |setup| {
+        let mut rank = setup.open(LONG_TIMEOUT);
         let window = u32::from(WINDOW);
         if rank.number() == 0 {
             for from in [2, 1] {
-                rank.place.wait_for(&format!("{from} is stuck"));
+                rank.setup.wait_for(&format!("{from} is stuck"));
             }
             for (from, index) in
                 [2, 1].into_iter().flat_map(|from| (0..=window).map(move |index| (from, index)))
@@ -174,7 +175,7 @@ fn a_busy_receiver_holds_its_senders_to_a_window() {
             (0..window).for_each(|index| rank.send(0, [index; 7], &[index as u8; SHORT]));
             rank.flush();
             assert!(!rank.try_send(0, [0; 7], &[]));
-            rank.place.publish(&format!("{} is stuck", rank.number()), &[]);
+            rank.setup.publish(&format!("{} is stuck", rank.number()), &[]);
             rank.send(0, [window; 7], &[window as u8; SHORT]);
         }
         rank.finish();
@@ -183,17 +184,17 @@ fn a_busy_receiver_holds_its_senders_to_a_window() {
 
 #[test]
 fn another_job_is_heard_once_it_is_introduced() {
-    run(PROVIDERS, 2, |mut place| {
-        let me = place.member.id.rank;
+    run(PROVIDERS, 2, |mut setup| {
+        let me = setup.member.id.rank;
         let (id, secret) = (|rank: u32| JobId(rank.into()), |rank: u32| Secret([rank.into(), 8]));
-        (place.member.id.job, place.member.secret) = (id(me), secret(me));
-        let mut rank = place.open(PATIENT);
-        let mut contact = Contact { secret: secret(1 - me), ..rank.place.contact(1 - me) };
+        (setup.member.id.job, setup.member.secret) = (id(me), secret(me));
+        let mut rank = setup.open(LONG_TIMEOUT);
+        let mut contact = Contact { secret: secret(1 - me), ..rank.setup.contact(1 - me) };
         contact.id.job = id(1 - me);
         assert!(!rank.fabric.knows(Peer(9)) && !rank.fabric.send(Peer(9), [0; 7], &[].as_slice()));
         rank.fabric.introduce(Peer(9), &contact).unwrap();
-        rank.place.publish(&format!("{me} is ready"), &[]);
-        rank.place.wait_for(&format!("{} is ready", 1 - me));
+        rank.setup.publish(&format!("{me} is ready"), &[]);
+        rank.setup.wait_for(&format!("{} is ready", 1 - me));
         // SAFETY: the bytes are static.
         assert!(unsafe { rank.fabric.expose(Peer(9), b"long".as_ptr(), 4) }.is_none());
         rank.send(9, [me; 7], b"hello");
@@ -207,7 +208,7 @@ fn another_job_is_heard_once_it_is_introduced() {
 }
 
 /// Sends random bytes of many lengths from a bare endpoint.
-fn babble(address: &[u8]) {
+fn send_garbage(address: &[u8]) {
     let provider = Provider::choose(LOOPBACK).unwrap();
     let (mut endpoint, _) = Endpoint::open(provider, 8).unwrap();
     let (target, mut random) =
@@ -231,43 +232,43 @@ fn babble(address: &[u8]) {
 
 #[test]
 fn strangers_are_not_heard() {
-    run(&["tcp", "udp;ofi_rxd"], 3, |mut place| match place.member.id.rank {
+    run(&["tcp", "udp;ofi_rxd"], 3, |mut setup| match setup.member.id.rank {
         0 => {
-            let mut rank = place.open(PATIENT);
+            let mut rank = setup.open(LONG_TIMEOUT);
             assert_eq!(rank.receive(1), ([1; 7], b"member".to_vec()));
             assert!(rank.fabric.poll(&mut 0).is_none() && !rank.fabric.knows(Peer(2)));
-            rank.place.publish("done", &[]);
+            rank.setup.publish("done", &[]);
             rank.finish();
         }
         1 => {
-            let mut rank = place.open(PATIENT);
-            rank.place.wait_for("tried");
+            let mut rank = setup.open(LONG_TIMEOUT);
+            rank.setup.wait_for("tried");
             rank.send(0, [1; 7], b"member");
             rank.finish();
         }
         _ => {
             // It claims to be rank 1, but has the wrong secret.
-            let contact = Contact { secret: Secret([1, 3]), ..place.contact(0) };
-            place.member.id.rank = 1;
-            let mut fabric = crate::open(place.member, LOOPBACK, PATIENT).unwrap();
+            let contact = Contact { secret: Secret([1, 3]), ..setup.contact(0) };
+            setup.member.id.rank = 1;
+            let mut fabric = crate::open(setup.member, LOOPBACK, LONG_TIMEOUT).unwrap();
             fabric.introduce(Peer(0), &contact).unwrap();
-            let mut rank = Rank { fabric, place };
+            let mut rank = Rank { fabric, setup };
             rank.send(0, [2; 7], b"impostor");
-            babble(&contact.address);
-            rank.place.publish("tried", &[]);
-            rank.place.wait_for("done");
+            send_garbage(&contact.address);
+            rank.setup.publish("tried", &[]);
+            rank.setup.wait_for("done");
         }
     });
 }
 
 #[test]
 fn a_wrong_interface_or_address_is_explained() {
-    run(&["tcp"], 1, |place| {
+    run(&["tcp"], 1, |setup| {
         let error =
-            crate::open(place.member, Some([127, 0, 0, 9].into()), PATIENT).err().unwrap().to_string();
+            crate::open(setup.member, Some([127, 0, 0, 9].into()), LONG_TIMEOUT).err().unwrap().to_string();
         assert!(error.contains("at 127.0.0.9 among FI_PROVIDER=tcp"), "{error}");
-        let mut rank = place.open(PATIENT);
-        let contact = rank.place.contact(0);
+        let mut rank = setup.open(LONG_TIMEOUT);
+        let contact = rank.setup.contact(0);
         for (address, words) in [
             (b"efa\0abc".to_vec(), "provider efa, and this process tcp"),
             (Vec::new(), "the same FI_PROVIDER"),
@@ -282,8 +283,8 @@ fn a_wrong_interface_or_address_is_explained() {
 
 #[test]
 fn rxd_is_not_chosen_unless_it_is_named() {
-    run(&["^tcp,net,shm,sockets"], 1, |place| {
-        let error = crate::open(place.member, LOOPBACK, PATIENT).err().unwrap().to_string();
+    run(&["^tcp,net,shm,sockets"], 1, |setup| {
+        let error = crate::open(setup.member, LOOPBACK, LONG_TIMEOUT).err().unwrap().to_string();
         assert!(error.contains("ofi_rxd must be named"), "{error}");
     });
 }
@@ -291,7 +292,7 @@ fn rxd_is_not_chosen_unless_it_is_named() {
 #[test]
 fn libfabric_is_told_of_a_large_job() {
     run(&["tcp"], 1, |_| {
-        crate::open(member(0, 3000), LOOPBACK, PATIENT).unwrap();
+        crate::open(member(0, 3000), LOOPBACK, LONG_TIMEOUT).unwrap();
         assert_eq!(std::env::var("FI_UNIVERSE_SIZE").unwrap(), "3000");
     });
 }

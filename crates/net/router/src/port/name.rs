@@ -1,7 +1,9 @@
 //! The name of a port.
 
-use std::fmt;
+use std::os::unix::net::SocketAddr;
+use std::{fmt, io};
 
+use tutti_sys::socket::unix::abstract_address;
 use tutti_tcp::Address;
 use tutti_transport::trust::Secret;
 use tutti_transport::{JobId, ProcessId};
@@ -36,12 +38,12 @@ impl PortName {
     }
 }
 
-pub fn socket(number: u64) -> String {
-    format!("tutti/port/{number:016x}")
+pub fn unix_address(number: u64) -> io::Result<SocketAddr> {
+    abstract_address(&format!("tutti/port/{number:016x}"))
 }
 
-/// What a gate calls either end of a line.
-pub fn party(number: u64) -> ProcessId {
+/// What a connection manager calls either end.
+pub fn process_id(number: u64) -> ProcessId {
     ProcessId { job: JobId(number), rank: 0 }
 }
 

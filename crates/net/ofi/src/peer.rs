@@ -7,10 +7,10 @@ use tutti_tcp::Address;
 
 use crate::address;
 use crate::endpoint::{Destination, Endpoint};
-use crate::reads::Fetch;
-use crate::silence::Silence;
+use crate::reads::Get;
 use crate::stream::Stream;
-use crate::wire::Proof;
+use crate::timeout::PeerTimer;
+use crate::wire::Signature;
 
 /// The way to a peer.
 pub enum Route {
@@ -20,7 +20,7 @@ pub enum Route {
     Inserted(Destination),
 }
 
-/// How far a link is through its life.
+/// What can still pass to and from a peer.
 #[derive(PartialEq)]
 pub enum Phase {
     Open,
@@ -30,42 +30,42 @@ pub enum Phase {
     Closed,
 }
 
-pub struct Link {
+pub struct PeerState {
     /// What messages to the peer carry.
-    pub proof: Proof,
+    pub signature: Signature,
     pub route: Route,
     pub stream: Stream,
     pub phase: Phase,
-    pub fetches: VecDeque<Fetch>,
+    pub gets: VecDeque<Get>,
     /// The sends and the reads that are in flight.
     pub sends: u16,
     pub reads: u16,
-    /// How long the peer has been watched and not heard.
-    pub silence: Silence,
-    /// Where to probe it.
-    pub responder: Option<Address>,
+    /// How long the peer has been monitored and silent.
+    pub timer: PeerTimer,
+    /// Where to ping it.
+    pub ping_address: Option<Address>,
     /// Whether no hello has gone either way.
     pub is_untried: bool,
-    /// Whether it is in each of the station's lists.
-    pub is_watched: bool,
+    /// Whether it is in each of the worker's lists.
+    pub is_monitored: bool,
     pub is_ready: bool,
     pub is_pending: bool,
 }
 
-impl Link {
-    pub fn new(proof: Proof) -> Self {
+impl PeerState {
+    pub fn new(signature: Signature) -> Self {
         Self {
-            proof,
+            signature,
             route: Route::Unknown,
             stream: Stream::default(),
             phase: Phase::Open,
-            fetches: VecDeque::new(),
+            gets: VecDeque::new(),
             sends: 0,
             reads: 0,
-            silence: Silence::default(),
-            responder: None,
+            timer: PeerTimer::default(),
+            ping_address: None,
             is_untried: true,
-            is_watched: false,
+            is_monitored: false,
             is_ready: false,
             is_pending: false,
         }
@@ -76,10 +76,10 @@ impl Link {
     }
 
     /// Keeps the first address that it is told.
-    pub fn learn(&mut self, address: &[u8]) {
+    pub fn set_address(&mut self, address: &[u8]) {
         if let Route::Unknown = self.route {
-            let (endpoint, responder) = address::split(address);
-            (self.route, self.responder) = (Route::Known(endpoint.into()), responder);
+            let (endpoint, ping_address) = address::split(address);
+            (self.route, self.ping_address) = (Route::Known(endpoint.into()), ping_address);
         }
     }
 

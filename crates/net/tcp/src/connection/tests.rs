@@ -1,4 +1,4 @@
-//! An outbox and an inbox, joined by a pipe that moves any number of bytes at a time.
+//! A send queue and a receive buffer, joined by a pipe that moves any number of bytes at a time.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Write};
@@ -45,77 +45,77 @@ impl Write for Pipe {
 }
 
 #[test]
-fn frames_and_fetches_arrive_whole_and_in_order_however_the_stream_is_cut() {
+fn frames_and_gets_arrive_whole_and_in_order_however_the_stream_is_cut() {
     let mut source = vec![0; MAX_PART + 5000];
     Rng::with_seed(0).fill(&mut source);
-    let mut diverted = 0;
+    let mut in_place = 0;
     for seed in 0..150 {
         let (mut rng, mut pipe) =
             (Rng::with_seed(seed), Pipe { bytes: VecDeque::new(), rng: Rng::with_seed(!seed) });
-        let (mut outbox, mut inbox) = (Outbox::default(), Inbox::default());
-        let (mut frames, mut fetches) = (VecDeque::new(), VecDeque::new());
+        let (mut queue, mut buffer) = (SendQueue::default(), ReceiveBuffer::default());
+        let (mut frames, mut gets) = (VecDeque::new(), VecDeque::new());
         let mut number = 0;
-        while number < 60 || frames.len() + fetches.len() > 0 {
+        while number < 60 || frames.len() + gets.len() > 0 {
             let most = rng.choice([40, 40, 5000, MAX_FRAME]).unwrap();
             let mut bytes = &source[rng.usize(..99)..][..rng.usize(..=most)];
             number += 1;
             match rng.u32(..6) {
-                _ if number > 60 => outbox.flush(&mut pipe).unwrap(),
+                _ if number > 60 => queue.flush(&mut pipe).unwrap(),
                 0 if !bytes.is_empty() => {
                     bytes = if seed == 0 { &source } else { bytes };
                     let mut room = vec![0; bytes.len()];
-                    // SAFETY: both buffers outlive the fetch.
+                    // SAFETY: both buffers outlive the get.
                     unsafe {
-                        inbox.expect(room.as_mut_ptr(), room.len(), number);
-                        outbox.lend(Loan { bytes: bytes.as_ptr(), len: bytes.len() });
+                        buffer.expect_get(room.as_mut_ptr(), room.len(), number);
+                        queue.push_span(Span { bytes: bytes.as_ptr(), len: bytes.len() });
                     }
-                    fetches.push_back((number, room, bytes));
+                    gets.push_back((number, room, bytes));
                 }
                 1 | 2 => {
-                    outbox.push_frame([number; 7], &bytes);
+                    queue.push_frame([number; 7], &bytes);
                     frames.push_back((number, bytes));
                 }
                 _ => {
-                    outbox.write_frame(&mut pipe, [number; 7], &bytes).unwrap();
+                    queue.write_frame(&mut pipe, [number; 7], &bytes).unwrap();
                     frames.push_back((number, bytes));
                 }
             }
             while rng.u32(..5) > 0 {
-                match inbox.next().unwrap() {
-                    None if rng.u32(..9) == 0 => inbox.shrink(),
-                    None => _ = inbox.fill(&mut pipe).unwrap(),
+                match buffer.next().unwrap() {
+                    None if rng.u32(..9) == 0 => buffer.shrink(),
+                    None => _ = buffer.fill(&mut pipe).unwrap(),
                     Some(Item::Frame(frame)) => {
                         let (number, bytes) = frames.pop_front().unwrap();
                         // SAFETY: the frame has not been consumed.
                         let payload = unsafe { slice::from_raw_parts(frame.payload, frame.len) };
                         assert!(frame.header == [number; 7] && payload == bytes, "seed {seed}");
                         assert!(frame.payload.addr().is_multiple_of(16));
-                        inbox.consume();
+                        buffer.consume();
                     }
-                    Some(Item::Glimpse(..)) if rng.bool() => inbox.let_pass(),
-                    Some(Item::Glimpse(header, len)) => {
+                    Some(Item::Header(..)) if rng.bool() => buffer.buffer_frame(),
+                    Some(Item::Header(header, len)) => {
                         let ((number, bytes), mut room) = (frames.pop_front().unwrap(), vec![0; len]);
                         assert!(header == [number; 7], "seed {seed}");
-                        // SAFETY: the room outlives the fetch.
-                        unsafe { inbox.divert(room.as_mut_ptr(), number) };
-                        fetches.push_front((number, room, bytes));
-                        diverted += 1;
+                        // SAFETY: the room outlives the get.
+                        unsafe { buffer.receive_in_place(room.as_mut_ptr(), number) };
+                        gets.push_front((number, room, bytes));
+                        in_place += 1;
                     }
-                    Some(Item::Fetched(token)) => {
-                        let (number, room, bytes) = fetches.pop_front().unwrap();
+                    Some(Item::GetDone(token)) => {
+                        let (number, room, bytes) = gets.pop_front().unwrap();
                         assert!(token == number && room == bytes, "seed {seed}");
                     }
                     Some(_) => panic!("nothing else was sent"),
                 }
             }
         }
-        assert!(outbox.is_empty() && pipe.bytes.len() < ALIGNMENT, "only padding may be left");
+        assert!(queue.is_empty() && pipe.bytes.len() < ALIGNMENT, "only padding may be left");
     }
-    assert!(diverted > 50, "{diverted}");
+    assert!(in_place > 50, "{in_place}");
 }
 
 #[test]
-fn nonsense_is_refused_and_never_written_past_a_fetch() {
+fn nonsense_is_refused_and_never_written_past_a_get() {
     let mut refused = 0;
     for seed in 0..3000 {
         let mut pipe = Pipe { bytes: VecDeque::new(), rng: Rng::with_seed(seed) };
@@ -126,20 +126,20 @@ fn nonsense_is_refused_and_never_written_past_a_fetch() {
             record[28..].copy_from_slice(&(rng.u32(..5) << 24 | len).to_ne_bytes());
             pipe.bytes.extend(record);
         }
-        let (mut inbox, mut room) = (Inbox::default(), [0xA5; 200]);
-        // SAFETY: the room outlives the inbox's use.
-        unsafe { inbox.expect(room.as_mut_ptr(), 100, 0) };
-        while !pipe.bytes.is_empty() || inbox.next().is_ok_and(|item| item.is_some()) {
-            match inbox.next() {
+        let (mut buffer, mut room) = (ReceiveBuffer::default(), [0xA5; 200]);
+        // SAFETY: the room outlives the buffer's use.
+        unsafe { buffer.expect_get(room.as_mut_ptr(), 100, 0) };
+        while !pipe.bytes.is_empty() || buffer.next().is_ok_and(|item| item.is_some()) {
+            match buffer.next() {
                 Ok(None) if pipe.bytes.is_empty() => break,
-                Ok(None) => _ = inbox.fill(&mut pipe).unwrap(),
-                Ok(Some(Item::Frame(_))) => inbox.consume(),
-                Ok(Some(Item::Glimpse(..))) => inbox.let_pass(),
+                Ok(None) => _ = buffer.fill(&mut pipe).unwrap(),
+                Ok(Some(Item::Frame(_))) => buffer.consume(),
+                Ok(Some(Item::Header(..))) => buffer.buffer_frame(),
                 Ok(Some(_)) => {}
                 Err(_) => break,
             }
         }
-        refused += u32::from(inbox.next().is_err());
+        refused += u32::from(buffer.next().is_err());
         assert_eq!(room[100..], [0xA5; 100]);
     }
     assert!(refused > 2000, "{refused}");

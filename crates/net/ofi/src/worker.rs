@@ -8,20 +8,20 @@ use std::time::Duration;
 use std::{io, slice};
 
 use tutti_sys::StdioGuard;
-use tutti_tcp::Responder;
+use tutti_tcp::PingListener;
 use tutti_transport::fabric::{Contact, Member};
 use tutti_transport::{Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId};
 
 use crate::address;
+use crate::backoff::Backoff;
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
-use crate::link::{Link, Phase, Route};
-use crate::pace::Pace;
+use crate::ffi::Opaque;
+use crate::monitor::Monitor;
+use crate::peer::{PeerState, Phase, Route};
 use crate::provider::Provider;
 use crate::reads::Exposures;
-use crate::slots::{Purpose, Slot, Slots};
-use crate::sys::Opaque;
-use crate::watch::Watch;
-use crate::wire::{self, ENVELOPE, Envelope, FAREWELL, FINISHED, FRAME, Gate, HELLO, Proof};
+use crate::slots::{Operation, Slot, Slots};
+use crate::wire::{self, Authenticator, CLOSE, ENVELOPE, Envelope, FINISHED, FRAME, HELLO, Signature};
 
 /// The longest message. Providers send longer ones by a rendezvous of their own.
 const MESSAGE: usize = 16 << 10;
@@ -29,27 +29,27 @@ const MESSAGE: usize = 16 << 10;
 /// The most receives that are posted, sends and reads in flight, and slots that waiting frames keep.
 const RECEIVES: usize = 64;
 const TRANSMITS: usize = 512;
-const LOANS: usize = 64;
+const HELD_SLOTS: usize = 64;
 
-/// The most batches of completions in one drive, so that a flood does not keep the caller.
+/// The most batches of completions in one round of progress, so that a flood does not keep the caller.
 const BATCHES: usize = 16;
 
-pub struct Station {
+pub struct Worker {
     // These three are dropped in this order.
     pub exposures: Exposures,
     pub endpoint: Endpoint,
     pub slots: Slots,
 
     pub member: Member,
-    pub gate: Gate,
-    pub links: PeerMap<Link>,
+    pub authenticator: Authenticator,
+    pub peers: PeerMap<PeerState>,
     /// The peers that may have a frame waiting.
     pub ready: Vec<Peer>,
-    /// The peers that are owed a note, or have a read to be posted.
+    /// The peers that have an ack or a read to be posted.
     pub pending: Vec<Peer>,
     pub fetched: VecDeque<u32>,
-    pub watch: Watch,
-    pub pace: Pace,
+    pub monitor: Monitor,
+    pub backoff: Backoff,
 
     pub message_len: usize,
     /// Whether any call of the provider may make or accept a connection, which takes a descriptor.
@@ -57,13 +57,13 @@ pub struct Station {
     /// How many slots are in each use.
     receives: usize,
     pub transmits: usize,
-    loans: usize,
+    held_slots: usize,
 }
 
-// SAFETY: its pointers are to what it owns or is lent, and `FI_THREAD_DOMAIN` allows any one thread at a time.
-unsafe impl Send for Station {}
+// SAFETY: its pointers are to what it owns or may use, and `FI_THREAD_DOMAIN` allows any one thread at a time.
+unsafe impl Send for Worker {}
 
-impl Station {
+impl Worker {
     pub fn open(
         member: Member,
         provider: Provider,
@@ -71,33 +71,33 @@ impl Station {
         link_timeout: Duration,
     ) -> io::Result<(Self, Option<OwnedFd>)> {
         let opens_sockets = !provider.is_hardware;
-        let message_len = provider.rules.longest.min(MESSAGE) & !63;
-        let slots = Slots::new(RECEIVES + TRANSMITS + LOANS, message_len);
+        let message_len = provider.attributes.longest.min(MESSAGE) & !63;
+        let slots = Slots::new(RECEIVES + TRANSMITS + HELD_SLOTS, message_len);
         let (endpoint, descriptor) = Endpoint::open(provider, RECEIVES + TRANSMITS)?;
-        let mut station = Self {
+        let mut worker = Self {
             exposures: Exposures::default(),
             endpoint,
             slots,
             member,
-            gate: Gate::new(member),
-            links: PeerMap::default(),
+            authenticator: Authenticator::new(member),
+            peers: PeerMap::default(),
             ready: Vec::new(),
             pending: Vec::new(),
             fetched: VecDeque::new(),
-            watch: Watch::new(link_timeout, Responder::listen(ip)?),
-            pace: Pace::default(),
+            monitor: Monitor::new(link_timeout, PingListener::open(ip)?),
+            backoff: Backoff::default(),
             message_len,
             opens_sockets,
             receives: 0,
             transmits: 0,
-            loans: 0,
+            held_slots: 0,
         };
-        station.post_receives()?;
-        Ok((station, descriptor))
+        worker.post_receives()?;
+        Ok((worker, descriptor))
     }
 
     pub fn address(&self) -> Vec<u8> {
-        address::join(self.endpoint.address(), &self.watch.responder.address)
+        address::join(self.endpoint.address(), &self.monitor.ping_listener.address)
     }
 
     pub fn limits(&self) -> Limits {
@@ -106,19 +106,19 @@ impl Station {
     }
 
     pub fn knows(&mut self, peer: Peer) -> bool {
-        self.links.get(peer).is_some_and(|link| !matches!(link.route, Route::Unknown) || !link.is_open())
+        self.peers.get(peer).is_some_and(|state| !matches!(state.route, Route::Unknown) || !state.is_open())
     }
 
     pub fn introduce(&mut self, peer: Peer, contact: &Contact) -> io::Result<()> {
         self.endpoint.name_in(address::split(&contact.address).0)?;
-        self.gate.invite(contact.id, peer);
-        let proof = wire::proof(contact.secret, self.member.id, contact.id);
-        let link = self.links.get_or_insert_with(peer, || Link::new(proof));
-        link.proof = proof;
-        link.learn(&contact.address);
+        self.authenticator.allow(contact.id, peer);
+        let signature = wire::signature(contact.secret, self.member.id, contact.id);
+        let state = self.peers.get_or_insert_with(peer, || PeerState::new(signature));
+        state.signature = signature;
+        state.set_address(&contact.address);
         // No launcher tells of its death.
         if peer.0 >= self.member.ranks {
-            self.watch.include(peer, link);
+            self.monitor.include(peer, state);
         }
         Ok(())
     }
@@ -126,32 +126,36 @@ impl Station {
     /// A frame for a peer that is gone is taken and dropped: its loss is reported apart.
     pub fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
         assert!(payload.size() <= self.message_len - ENVELOPE, "a frame is longer than a fragment");
-        let Some(link) = self.links.get(to) else { return false };
-        if !link.is_open() {
+        let Some(state) = self.peers.get(to) else { return false };
+        if !state.is_open() {
             return true;
         }
-        link.stream.has_credit() && self.greet(to) && self.post(to, FRAME, header, payload)
+        state.stream.has_credit() && self.send_hello(to) && self.post(to, FRAME, header, payload)
     }
 
     /// Sends the hello that goes before all else, and tells whether it has gone.
-    fn greet(&mut self, to: Peer) -> bool {
-        let Some(link) = self.links.get(to).filter(|link| link.stream.is_new()) else { return true };
-        self.watch.note_hello(to, link);
-        let (address, header) = (self.address(), self.gate.hello(to));
+    fn send_hello(&mut self, to: Peer) -> bool {
+        let Some(state) = self.peers.get(to).filter(|state| state.stream.is_new()) else { return true };
+        self.monitor.note_hello(to, state);
+        let (address, header) = (self.address(), self.authenticator.hello(to));
         self.post(to, HELLO, header, &address.as_slice())
     }
 
     /// Sends one message, and tells whether it has gone.
     fn post(&mut self, to: Peer, flags: u16, header: Header, payload: &dyn Payload) -> bool {
         let len = ENVELOPE + payload.size();
-        // A farewell's completion is waited for.
-        let is_injected = len <= self.endpoint.rules().inject && flags & FAREWELL == 0;
-        let flags = flags | if self.watch.is_finished { FINISHED } else { 0 };
+        // A close's completion is waited for.
+        let is_injected = len <= self.endpoint.attributes().inject && flags & CLOSE == 0;
+        let flags = flags | if self.monitor.is_finished { FINISHED } else { 0 };
         let ProcessId { job, rank } = self.member.id;
-        self.transmit(to, |endpoint, link, local| {
-            let Some(destination) = link.destination(endpoint)? else { return Ok(Transmitted::Not) };
-            let envelope =
-                Envelope { proof: link.proof, job: job.0, rank, ..link.stream.envelope(flags, header) };
+        self.transmit(to, |endpoint, state, local| {
+            let Some(destination) = state.destination(endpoint)? else { return Ok(Posted::Later) };
+            let envelope = Envelope {
+                signature: state.signature,
+                job: job.0,
+                rank,
+                ..state.stream.envelope(flags, header)
+            };
             // SAFETY: a slot is aligned, has room for a message, and is not reused before its completion.
             let is_taken = unsafe {
                 local.bytes.cast::<Envelope>().write(envelope);
@@ -163,58 +167,61 @@ impl Station {
                 }
             };
             if !is_taken {
-                return Ok(Transmitted::Not);
+                return Ok(Posted::Later);
             }
-            link.stream.has_sent(&envelope);
-            if flags & FAREWELL != 0 {
-                link.phase = Phase::Closed;
+            state.stream.has_sent(&envelope);
+            if flags & CLOSE != 0 {
+                state.phase = Phase::Closed;
             }
-            link.sends += u16::from(!is_injected);
-            Ok(if is_injected { Transmitted::Wholly } else { Transmitted::Until(Purpose::Send(to)) })
+            state.sends += u16::from(!is_injected);
+            Ok(if is_injected { Posted::Injected } else { Posted::InFlight(Operation::Send(to)) })
         })
     }
 
-    /// Lends a slot to start a send or a read with, and tells whether it has started. An error breaks the link.
+    /// Takes a slot to start a send or a read with, and tells whether it has started. An error fails the peer.
     #[inline]
     pub fn transmit(
         &mut self,
         to: Peer,
-        start: impl FnOnce(&mut Endpoint, &mut Link, Local) -> io::Result<Transmitted>,
+        start: impl FnOnce(&mut Endpoint, &mut PeerState, Local) -> io::Result<Posted>,
     ) -> bool {
         let _guard = self.opens_sockets.then(StdioGuard::hold);
-        let has_room = self.transmits < self.endpoint.rules().transmits.min(TRANSMITS);
-        let Some(link) = self.links.get(to).filter(|link| has_room && link.is_open()) else { return false };
-        let Ok(slot) = self.slots.take(&mut self.endpoint).inspect_err(|error| link.fail(error)) else {
+        let has_room = self.transmits < self.endpoint.attributes().transmits.min(TRANSMITS);
+        let Some(state) = self.peers.get(to).filter(|state| has_room && state.is_open()) else {
             return false;
         };
-        match start(&mut self.endpoint, link, self.slots.local(slot)).inspect_err(|error| link.fail(error)) {
-            Ok(Transmitted::Until(purpose)) => {
+        let Ok(slot) = self.slots.take(&mut self.endpoint).inspect_err(|error| state.fail(error)) else {
+            return false;
+        };
+        match start(&mut self.endpoint, state, self.slots.local(slot)).inspect_err(|error| state.fail(error))
+        {
+            Ok(Posted::InFlight(operation)) => {
                 self.transmits += 1;
-                self.slots.posted(slot, purpose);
+                self.slots.posted(slot, operation);
             }
-            Ok(Transmitted::Wholly) => self.slots.give_back(slot),
-            Ok(Transmitted::Not) | Err(_) => {
-                self.slots.give_back(slot);
-                self.pace.is_put_off = true;
+            Ok(Posted::Injected) => self.slots.release(slot),
+            Ok(Posted::Later) | Err(_) => {
+                self.slots.release(slot);
+                self.backoff.has_deferred = true;
                 return false;
             }
         }
-        self.pace.idle = Duration::ZERO;
+        self.backoff.idle = Duration::ZERO;
         true
     }
 
-    /// Sends the note that a peer is owed and posts its reads, now or in a later drive.
-    pub fn serve(&mut self, peer: Peer) {
-        let Some(link) = self.links.get(peer).filter(|link| link.is_open()) else { return };
-        let has_told = match link.stream.owed() {
+    /// Sends a peer's ack and posts its reads, now or in a later round of progress.
+    pub fn flush_peer(&mut self, peer: Peer) {
+        let Some(state) = self.peers.get(peer).filter(|state| state.is_open()) else { return };
+        let has_acked = match state.stream.ack_due() {
             Some(flags) => {
-                self.greet(peer) && self.post(peer, flags, Header::default(), &[0u8; 0].as_slice())
+                self.send_hello(peer) && self.post(peer, flags, Header::default(), &[0u8; 0].as_slice())
             }
             None => true,
         };
         let has_posted = self.post_reads(peer);
-        if let Some(link) = self.links.get(peer).filter(|_| !(has_told && has_posted))
-            && !mem::replace(&mut link.is_pending, true)
+        if let Some(state) = self.peers.get(peer).filter(|_| !(has_acked && has_posted))
+            && !mem::replace(&mut state.is_pending, true)
         {
             self.pending.push(peer);
         }
@@ -222,11 +229,11 @@ impl Station {
 
     pub fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         if *cursor == 0 {
-            self.attend();
+            self.foreground_progress();
             self.ready.retain(|&peer| {
-                self.links.get(peer).is_some_and(|link| {
-                    link.is_ready = link.stream.peek().is_some();
-                    link.is_ready
+                self.peers.get(peer).is_some_and(|state| {
+                    state.is_ready = state.stream.peek().is_some();
+                    state.is_ready
                 })
             });
         }
@@ -240,42 +247,42 @@ impl Station {
     }
 
     fn oldest(&mut self, from: Peer) -> Option<Frame> {
-        self.links.get(from)?.stream.peek()
+        self.peers.get(from)?.stream.peek()
     }
 
     pub fn peek(&mut self, from: Peer) -> Option<Frame> {
         self.oldest(from).or_else(|| {
-            self.attend();
+            self.foreground_progress();
             self.oldest(from)
         })
     }
 
     pub fn consume(&mut self, from: Peer) {
-        let Some(link) = self.links.get(from) else { return };
-        if let Some(slot) = link.stream.consume() {
-            self.loans -= 1;
-            self.slots.give_back(slot);
+        let Some(state) = self.peers.get(from) else { return };
+        if let Some(slot) = state.stream.consume() {
+            self.held_slots -= 1;
+            self.slots.release(slot);
         }
-        if link.stream.owed().is_some() {
-            self.serve(from);
+        if state.stream.ack_due().is_some() {
+            self.flush_peer(from);
         }
     }
 
-    /// Handles completions and retries what was put off. Tells whether anything completed.
-    pub fn drive(&mut self) -> bool {
+    /// Handles completions and retries what was deferred. Tells whether anything completed.
+    pub fn progress(&mut self) -> bool {
         let _guard = self.opens_sockets.then(StdioGuard::hold);
         let has_completed = self.take_completions().unwrap_or_else(|error| {
-            self.break_links(&error);
+            self.fail_peers(&error);
             false
         });
         if has_completed {
-            (self.pace.has_news, self.pace.idle) = (true, Duration::ZERO);
+            (self.backoff.has_completions, self.backoff.idle) = (true, Duration::ZERO);
         }
         if !self.pending.is_empty() {
             for peer in mem::take(&mut self.pending) {
-                if let Some(link) = self.links.get(peer) {
-                    link.is_pending = false;
-                    self.serve(peer);
+                if let Some(state) = self.peers.get(peer) {
+                    state.is_pending = false;
+                    self.flush_peer(peer);
                 }
             }
         }
@@ -302,51 +309,51 @@ impl Station {
     }
 
     fn post_receives(&mut self) -> io::Result<()> {
-        while self.receives < self.endpoint.rules().receives.min(RECEIVES) {
+        while self.receives < self.endpoint.attributes().receives.min(RECEIVES) {
             let slot = self.slots.take(&mut self.endpoint)?;
             // SAFETY: a slot has room for a message, and is not reused before its completion.
             let outcome = unsafe { self.endpoint.receive(self.slots.local(slot), self.message_len) };
             if !matches!(outcome, Ok(true)) {
-                self.slots.give_back(slot);
+                self.slots.release(slot);
                 return outcome.map(drop);
             }
-            self.slots.posted(slot, Purpose::Receive);
+            self.slots.posted(slot, Operation::Receive);
             self.receives += 1;
         }
         Ok(())
     }
 
     fn complete(&mut self, context: Opaque, outcome: io::Result<usize>) {
-        // An injected message that fails names no peer. That peer falls silent, which the watch notices.
+        // An injected message that fails names no peer. That peer falls silent, which the monitor notices.
         if let Err(error) = &outcome {
-            self.watch.last_error = Some(error.to_string());
+            self.monitor.last_error = Some(error.to_string());
         }
-        let Some((slot, purpose)) = self.slots.completed(context) else { return };
-        let (peer, token) = match purpose {
-            Purpose::Receive => {
+        let Some((slot, operation)) = self.slots.completed(context) else { return };
+        let (peer, token) = match operation {
+            Operation::Receive => {
                 self.receives -= 1;
                 // A receive that fails, as a message that is too long makes it, has no sender that could be trusted.
                 if !outcome.is_ok_and(|len| self.arrive(slot, len)) {
-                    self.slots.give_back(slot);
+                    self.slots.release(slot);
                 }
                 return;
             }
-            Purpose::Send(peer) => (peer, None),
-            Purpose::Read(peer, token, _region) => (peer, Some(token)),
-            Purpose::Bounce(peer, token, into, len) => {
-                if outcome.is_ok() && self.is_fetching(peer, token) {
-                    // SAFETY: so many bytes were read into the slot, and the room is still lent.
+            Operation::Send(peer) => (peer, None),
+            Operation::Read(peer, token, _region) => (peer, Some(token)),
+            Operation::Bounce(peer, token, into, len) => {
+                if outcome.is_ok() && self.is_getting(peer, token) {
+                    // SAFETY: so many bytes were read into the slot, and the room is still the get's.
                     unsafe { into.copy_from_nonoverlapping(self.slots.local(slot).bytes, len) };
                 }
                 (peer, Some(token))
             }
         };
         self.transmits -= 1;
-        self.slots.give_back(slot);
-        let Some(link) = self.links.get(peer) else { return };
-        *if token.is_some() { &mut link.reads } else { &mut link.sends } -= 1;
+        self.slots.release(slot);
+        let Some(state) = self.peers.get(peer) else { return };
+        *if token.is_some() { &mut state.reads } else { &mut state.sends } -= 1;
         match (outcome, token) {
-            (Err(error), _) => link.fail(&error),
+            (Err(error), _) => state.fail(&error),
             (Ok(_), Some(token)) => self.has_read(peer, token),
             (Ok(_), None) => {}
         }
@@ -359,43 +366,43 @@ impl Station {
         }
         // SAFETY: the provider has written so many bytes there, and is done with the slot.
         let message = unsafe { slice::from_raw_parts(self.slots.local(slot).bytes, len) };
-        let Some((peer, envelope, payload)) = self.gate.admit(message) else { return false };
+        let Some((peer, envelope, payload)) = self.authenticator.admit(message) else { return false };
         // Nothing is sent to a rank that has not been introduced until its hello has come.
-        let link = self.links.get_or_insert_with(peer, || Link::new(Proof::default()));
-        if let (Route::Unknown, Some(proof)) = (&link.route, envelope.reply_proof()) {
-            link.proof = proof;
+        let state = self.peers.get_or_insert_with(peer, || PeerState::new(Signature::default()));
+        if let (Route::Unknown, Some(signature)) = (&state.route, envelope.reply_signature()) {
+            state.signature = signature;
         }
-        if link.phase == Phase::Closed {
+        if state.phase == Phase::Closed {
             return false;
         }
-        let is_kept = link.stream.arrive(envelope, payload, (self.loans < LOANS).then_some(slot));
-        self.loans += usize::from(is_kept);
-        if let Some(address) = link.stream.hello.take() {
-            link.learn(&address);
-            self.watch.note_hello(peer, link);
+        let is_kept = state.stream.arrive(envelope, payload, (self.held_slots < HELD_SLOTS).then_some(slot));
+        self.held_slots += usize::from(is_kept);
+        if let Some(address) = state.stream.hello.take() {
+            state.set_address(&address);
+            self.monitor.note_hello(peer, state);
         }
-        if link.stream.peek().is_some() && !mem::replace(&mut link.is_ready, true) {
+        if state.stream.peek().is_some() && !mem::replace(&mut state.is_ready, true) {
             self.ready.push(peer);
         }
-        if link.stream.owed().is_some() {
-            self.serve(peer);
+        if state.stream.ack_due().is_some() {
+            self.flush_peer(peer);
         }
         is_kept
     }
 }
 
 /// What has become of a send or a read.
-pub enum Transmitted {
+pub enum Posted {
     /// The provider cannot take it yet.
-    Not,
+    Later,
     /// It has no completion.
-    Wholly,
+    Injected,
     /// Its slot is in use until it completes.
-    Until(Purpose),
+    InFlight(Operation),
 }
 
-impl Drop for Station {
+impl Drop for Worker {
     fn drop(&mut self) {
-        self.slots.unregister_reads();
+        self.slots.deregister_reads();
     }
 }

@@ -1,4 +1,4 @@
-//! What travels on a link: records of 32 bytes, some followed by a body.
+//! What travels on a connection: records of 32 bytes, some followed by a body.
 
 use tutti_transport::{EAGER_LIMIT, Header};
 use zerocopy::transmute;
@@ -20,9 +20,9 @@ pub const MAX_PART: usize = 4 << 20;
 pub enum Record {
     /// A frame, whose payload of this length follows.
     Frame(Header, usize),
-    /// Asks for the first bytes of an exposure. Requests are answered in order.
-    Fetch { key: u64, len: u64 },
-    /// So many more bytes for the oldest fetch follow, with no padding.
+    /// Asks for the first bytes of a registered region. Requests are answered in order.
+    Get { key: u64, len: u64 },
+    /// So many more bytes for the oldest get follow, with no padding.
     Part(usize),
     /// Whether the end of the connection would now be a clean one.
     Finished(bool),
@@ -36,7 +36,7 @@ impl Record {
     pub fn encode(self) -> [u8; RECORD] {
         let (kind, len, [a, b, c, d, e, f, g]): (u32, usize, Header) = match self {
             Self::Frame(header, len) => (0, len, header),
-            Self::Fetch { key, len } => {
+            Self::Get { key, len } => {
                 (1, 0, [key as u32, (key >> 32) as u32, len as u32, (len >> 32) as u32, 0, 0, 0])
             }
             Self::Part(len) => (2, len, [0; 7]),
@@ -51,7 +51,7 @@ impl Record {
         let wide = |at: usize| u64::from(header[at + 1]) << 32 | u64::from(header[at]);
         match (last >> KIND_SHIFT, last as usize % (1 << KIND_SHIFT)) {
             (0, len @ ..=MAX_FRAME) => Some(Self::Frame(header, len)),
-            (1, 0) => Some(Self::Fetch { key: wide(0), len: wide(2) }),
+            (1, 0) => Some(Self::Get { key: wide(0), len: wide(2) }),
             (2, len @ 1..=MAX_PART) => Some(Self::Part(len)),
             (3, 0) => Some(Self::Finished(header[0] != 0)),
             _ => None,

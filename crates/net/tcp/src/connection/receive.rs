@@ -1,33 +1,33 @@
-//! The receiving half of a link: records from a buffer, and fetched bytes straight into their place.
+//! The receiving half of a connection: records from a buffer, and the bytes of gets straight into their place.
 
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::slice;
 
+use tutti_sys::socket::transferred;
 use tutti_transport::{Frame, Header};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::record::{ALIGNMENT, MAX_FRAME, RECORD, Record};
-use crate::socket::moved;
 
 /// The buffer starts at this size, and grows while reads fill it.
 const SMALLEST: usize = 4 << 10;
 const LARGEST: usize = 2 * (RECORD + MAX_FRAME);
 
 /// Copying so many bytes out of the buffer takes longer than another read.
-const WORTH_A_READ: usize = 24 << 10;
+const MIN_IN_PLACE: usize = 24 << 10;
 
-/// What is at the head of an inbox.
+/// What is at the head of the buffer.
 pub enum Item {
     /// It stays until it is consumed.
     Frame(Frame),
-    /// The header and length of a frame that is mostly still to come. It stays until it is diverted or let pass.
-    Glimpse(Header, usize),
-    Fetch {
+    /// The header and length of a frame that is mostly still to come. It stays until it is told where to go.
+    Header(Header, usize),
+    Get {
         key: u64,
         len: u64,
     },
-    Fetched(u32),
+    GetDone(u32),
     Finished(bool),
 }
 
@@ -35,28 +35,28 @@ pub enum Item {
 #[repr(C, align(32))]
 struct Aligned([u8; ALIGNMENT]);
 
-struct Fetch {
+struct Get {
     into: *mut u8,
     left: usize,
     token: u32,
 }
 
 #[derive(Default)]
-pub struct Inbox {
+pub struct ReceiveBuffer {
     buffer: Vec<Aligned>,
     /// The bytes that have been read and not yet taken.
     start: usize,
     end: usize,
     /// How many it takes, from `start`, to complete the next record.
     needed: usize,
-    fetches: VecDeque<Fetch>,
-    /// What is left of the present part, or diverted payload.
-    owed: usize,
+    gets: VecDeque<Get>,
+    /// What is left of the present part, or of a payload that is received in place.
+    part_left: usize,
     /// What is left of the padding after such a payload.
     padding: usize,
     /// Whether the next frame is to arrive in the buffer, however long it is.
-    lets_pass: bool,
-    /// Whether the last frame was long enough for a glimpse, so that the next may well be.
+    is_buffering: bool,
+    /// Whether the last frame was long enough to be received in place, so that the next may well be.
     was_long: bool,
 }
 
@@ -64,21 +64,21 @@ fn malformed() -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, "it has sent bytes that make no sense")
 }
 
-impl Inbox {
+impl ReceiveBuffer {
     /// # Safety
     /// `into` has room for `len` bytes until the token comes back or this is dropped.
-    pub unsafe fn expect(&mut self, into: *mut u8, len: usize, token: u32) {
-        self.fetches.push_back(Fetch { into, left: len, token });
+    pub unsafe fn expect_get(&mut self, into: *mut u8, len: usize, token: u32) {
+        self.gets.push_back(Get { into, left: len, token });
     }
 
     /// The next thing that has arrived whole.
     #[inline]
     pub fn next(&mut self) -> io::Result<Option<Item>> {
         loop {
-            if !self.fetches.is_empty()
+            if !self.gets.is_empty()
                 && let Some(token) = self.deliver()
             {
-                return Ok(Some(Item::Fetched(token)));
+                return Ok(Some(Item::GetDone(token)));
             }
             let skipped = self.padding.min(self.end - self.start);
             (self.start, self.padding) = (self.start + skipped, self.padding - skipped);
@@ -91,18 +91,18 @@ impl Inbox {
             let item = match Record::decode(record).ok_or_else(malformed)? {
                 Record::Frame(header, len) => {
                     self.needed += len.next_multiple_of(ALIGNMENT);
-                    self.was_long = len >= SMALLEST + WORTH_A_READ;
+                    self.was_long = len >= SMALLEST + MIN_IN_PLACE;
                     return Ok(match self.needed.saturating_sub(waiting.len()) {
                         0 => Some(Item::Frame(Frame { header, payload: body.as_ptr(), len })),
-                        WORTH_A_READ.. if !self.lets_pass => Some(Item::Glimpse(header, len)),
+                        MIN_IN_PLACE.. if !self.is_buffering => Some(Item::Header(header, len)),
                         _ => None,
                     });
                 }
-                Record::Fetch { key, len } => Some(Item::Fetch { key, len }),
+                Record::Get { key, len } => Some(Item::Get { key, len }),
                 Record::Finished(finished) => Some(Item::Finished(finished)),
                 Record::Part(len) => {
-                    self.fetches.front().filter(|fetch| len <= fetch.left).ok_or_else(malformed)?;
-                    self.owed = len;
+                    self.gets.front().filter(|get| len <= get.left).ok_or_else(malformed)?;
+                    self.part_left = len;
                     None
                 }
             };
@@ -116,50 +116,52 @@ impl Inbox {
     /// Drops the frame that [`Self::next`] gave.
     #[inline]
     pub fn consume(&mut self) {
-        (self.start, self.lets_pass) = (self.start + self.needed, false);
+        (self.start, self.is_buffering) = (self.start + self.needed, false);
     }
 
-    /// Lets the frame that has been glimpsed arrive in the buffer.
-    pub fn let_pass(&mut self) {
-        self.lets_pass = true;
+    /// Lets the frame whose header has been peeked arrive in the buffer.
+    pub fn buffer_frame(&mut self) {
+        self.is_buffering = true;
     }
 
-    /// Makes a fetch of the payload of the frame that has been glimpsed.
+    /// Makes a get of the payload of the frame whose header has been peeked.
     ///
     /// # Safety
-    /// As for [`Self::expect`].
-    pub unsafe fn divert(&mut self, into: *mut u8, token: u32) {
+    /// As for [`Self::expect_get`].
+    pub unsafe fn receive_in_place(&mut self, into: *mut u8, token: u32) {
         let record = self.buffer.as_bytes()[self.start..].first_chunk().and_then(|&it| Record::decode(it));
-        let Some(Record::Frame(_, len)) = record else { unreachable!("a frame has been glimpsed") };
-        self.fetches.push_front(Fetch { into, left: len, token });
-        (self.owed, self.padding) = (len, self.needed - RECORD - len);
-        (self.start, self.lets_pass) = (self.start + RECORD, false);
+        let Some(Record::Frame(_, len)) = record else { unreachable!("a header has been peeked") };
+        self.gets.push_front(Get { into, left: len, token });
+        (self.part_left, self.padding) = (len, self.needed - RECORD - len);
+        (self.start, self.is_buffering) = (self.start + RECORD, false);
     }
 
-    /// Moves what the buffer holds of the present part to its place. Gives the token of a complete fetch.
+    /// Moves what the buffer holds of the present part to its place. Gives the token of a complete get.
     fn deliver(&mut self) -> Option<u32> {
         let waiting = &self.buffer.as_bytes()[self.start..self.end];
-        let len = self.owed.min(waiting.len());
-        // SAFETY: no more is owed than the fetch has room left for.
-        unsafe { self.fetches[0].into.copy_from_nonoverlapping(waiting.as_ptr(), len) };
+        let len = self.part_left.min(waiting.len());
+        // SAFETY: the get has room for the rest of the part.
+        unsafe { self.gets[0].into.copy_from_nonoverlapping(waiting.as_ptr(), len) };
         self.start += len;
         self.count_delivered(len);
-        self.fetches.pop_front_if(|fetch| fetch.left == 0).map(|fetch| fetch.token)
+        self.gets.pop_front_if(|get| get.left == 0).map(|get| get.token)
     }
 
     fn count_delivered(&mut self, len: usize) {
-        let fetch = &mut self.fetches[0];
-        (fetch.into, fetch.left, self.owed) =
-            (fetch.into.wrapping_add(len), fetch.left - len, self.owed - len);
+        let get = &mut self.gets[0];
+        (get.into, get.left, self.part_left) =
+            (get.into.wrapping_add(len), get.left - len, self.part_left - len);
     }
 
     /// Reads once, after [`Self::next`] has given nothing. Returns whether anything came.
     #[inline]
     pub fn fill(&mut self, socket: &mut impl Read) -> io::Result<bool> {
-        if self.owed > 0 {
-            // SAFETY: no more is owed than the fetch has room left for.
-            let room = unsafe { slice::from_raw_parts_mut(self.fetches[0].into, self.owed) };
-            return Ok(moved(socket.read(room))?.map(|len| self.count_delivered(len)).is_some());
+        if self.part_left > 0 {
+            // SAFETY: the get has room for the rest of the part.
+            let room = unsafe { slice::from_raw_parts_mut(self.gets[0].into, self.part_left) };
+            let len = transferred(socket.read(room))?;
+            self.count_delivered(len);
+            return Ok(len > 0);
         }
         let size = self.buffer.as_bytes().len();
         if self.end == size || self.needed > size {
@@ -170,11 +172,13 @@ impl Inbox {
             self.compact();
         }
         // A part or a long frame may come next, and little of it should take the way through the buffer.
-        let is_wary = self.was_long || !self.fetches.is_empty();
-        let wanted = if is_wary { self.needed.max(SMALLEST) } else { usize::MAX };
+        let expects_long = self.was_long || !self.gets.is_empty();
+        let wanted = if expects_long { self.needed.max(SMALLEST) } else { usize::MAX };
         let room = &mut self.buffer.as_mut_bytes()[self.end..];
         let wanted = wanted.min(room.len());
-        Ok(moved(socket.read(&mut room[..wanted]))?.map(|len| self.end += len).is_some())
+        let len = transferred(socket.read(&mut room[..wanted]))?;
+        self.end += len;
+        Ok(len > 0)
     }
 
     fn compact(&mut self) {

@@ -1,28 +1,28 @@
-//! The sending half of a link: what the socket has not taken yet.
+//! The sending half of a connection: what the socket has not taken yet.
 
 use std::collections::VecDeque;
 use std::io::{self, IoSlice, Write};
 use std::slice;
 
+use tutti_sys::socket::transferred;
 use tutti_transport::{Header, Payload};
 
 use super::record::{ALIGNMENT, MAX_PART, RECORD, Record};
-use crate::socket::moved;
 
 /// From this length on, a payload is written from where it lies.
-const WORTH_A_VECTOR: usize = 4 << 10;
+const MIN_VECTORED: usize = 4 << 10;
 
-/// Bytes of the user's that have been asked for.
+/// Bytes of the user's that a peer may get.
 #[derive(Clone, Copy)]
-pub struct Loan {
+pub struct Span {
     pub bytes: *const u8,
     pub len: usize,
 }
 
-// SAFETY: the bytes are only read, and are lent to the process, not to a thread.
-unsafe impl Send for Loan {}
+// SAFETY: the bytes are only read, and belong to the process, not to a thread.
+unsafe impl Send for Span {}
 
-impl Loan {
+impl Span {
     fn take(&mut self, len: usize) -> Self {
         let first = Self { bytes: self.bytes, len };
         *self = Self { bytes: self.bytes.wrapping_add(len), len: self.len - len };
@@ -32,25 +32,25 @@ impl Loan {
 
 /// What is written next is the rest of `head`, then `part`, then `tail`.
 #[derive(Default)]
-pub struct Outbox {
+pub struct SendQueue {
     head: Vec<u8>,
     written: usize,
-    part: Option<Loan>,
+    part: Option<Span>,
     /// The records that have come since the part was begun.
     tail: Vec<u8>,
-    loans: VecDeque<Loan>,
+    spans: VecDeque<Span>,
 }
 
-impl Outbox {
+impl SendQueue {
     /// How many bytes of its own it holds.
     #[inline]
-    pub fn held(&self) -> usize {
+    pub fn buffered(&self) -> usize {
         self.head.len() - self.written + self.tail.len()
     }
 
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.held() == 0 && self.part.is_none() && self.loans.is_empty()
+        self.buffered() == 0 && self.part.is_none() && self.spans.is_empty()
     }
 
     #[inline]
@@ -86,7 +86,7 @@ impl Outbox {
         payload: &dyn Payload,
     ) -> io::Result<()> {
         let len = payload.size();
-        let Some(address) = (len >= WORTH_A_VECTOR && self.is_empty()).then(|| payload.address()).flatten()
+        let Some(address) = (len >= MIN_VECTORED && self.is_empty()).then(|| payload.address()).flatten()
         else {
             self.push_frame(header, payload);
             return self.flush(socket);
@@ -95,18 +95,18 @@ impl Outbox {
         let bytes = unsafe { slice::from_raw_parts(address, len) };
         let record = Record::Frame(header, len).encode();
         let mut parts = &mut [&record, bytes, padding(len)].map(IoSlice::new)[..];
-        let written = moved(socket.write_vectored(parts))?.unwrap_or(0);
+        let written = transferred(socket.write_vectored(parts))?;
         IoSlice::advance_slices(&mut parts, written);
         parts.iter().for_each(|part| self.head.extend_from_slice(part));
         Ok(())
     }
 
-    /// Queues the answer to a fetch.
+    /// Queues the answer to a get.
     ///
     /// # Safety
     /// The bytes, which are some, stay readable until they have been written or this is dropped.
-    pub unsafe fn lend(&mut self, loan: Loan) {
-        self.loans.push_back(loan);
+    pub unsafe fn push_span(&mut self, span: Span) {
+        self.spans.push_back(span);
     }
 
     /// Writes until it is empty or the socket is full.
@@ -114,13 +114,13 @@ impl Outbox {
     pub fn flush(&mut self, socket: &mut impl Write) -> io::Result<()> {
         while !self.is_empty() {
             if self.part.is_none()
-                && let Some(loan) = self.loans.front_mut()
+                && let Some(span) = self.spans.front_mut()
             {
-                let part = self.part.insert(loan.take(loan.len.min(MAX_PART)));
+                let part = self.part.insert(span.take(span.len.min(MAX_PART)));
                 self.head.extend(Record::Part(part.len).encode());
-                self.loans.pop_front_if(|loan| loan.len == 0);
+                self.spans.pop_front_if(|span| span.len == 0);
             }
-            // SAFETY: the lender has vouched for the bytes.
+            // SAFETY: the caller of `push_span` has vouched for the bytes.
             let part =
                 self.part.map_or(&[][..], |part| unsafe { slice::from_raw_parts(part.bytes, part.len) });
             let head = &self.head[self.written..];
@@ -129,7 +129,7 @@ impl Outbox {
             } else {
                 socket.write_vectored(&[head, part].map(IoSlice::new))
             };
-            let (written, offered) = (moved(result)?.unwrap_or(0), head.len() + part.len());
+            let (written, offered) = (transferred(result)?, head.len() + part.len());
             self.count_written(written);
             if written < offered {
                 break;
