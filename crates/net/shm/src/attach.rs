@@ -2,7 +2,7 @@
 
 use std::io;
 use std::ops::Range;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Release;
 
@@ -12,7 +12,7 @@ use crate::fd_server::{FdServer, FdServerAddress};
 use crate::jobs::{self, Jobs};
 use crate::segment::Segment;
 use crate::{ABORT, SharedMemory, affinity, policy, single_copy};
-use tutti_transport::trust::random;
+use tutti_sys::random;
 use tutti_transport::{JobId, PeerMap, Policy, ProcessId};
 
 fn failed(what: &str) -> impl Fn(io::Error) -> Error {
@@ -55,7 +55,7 @@ impl SharedMemory {
         let failed = failed("set up the job's shared memory");
         _ = ABORT.set(config.abort);
         let own = Segment::create(ranks, local_ranks, [random(), transport]).map_err(&failed)?;
-        let (shared, name) = share(own.file())?;
+        let (shared, name) = share(own.file().as_fd())?;
         let (shared, fd_server) = match shared {
             None if local_ranks > 1 => {
                 let address = FdServerAddress(name.wrapping_add(config.host.into()));
@@ -82,9 +82,9 @@ impl SharedMemory {
         let inbox = immortal.inbox(rank);
         jobs::show_life(&home, rank).map_err(&failed)?;
         single_copy::leave_proof(inbox);
-        inbox.pid.store(std::process::id() as i32, Release);
+        inbox.pid.store(std::process::id(), Release);
         if single_copy && local_ranks > 1 {
-            single_copy::allow_siblings();
+            tutti_sys::memory::remote::allow_siblings();
         }
         home.arrive();
         if let Some(fd_server) = fd_server {

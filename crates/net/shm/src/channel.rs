@@ -8,9 +8,9 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use crate::memory::Mapping;
 use crate::ring::{Consumer, Note, Producer, Ring, Slot};
 use crate::segment::{Apart, Segment};
+use tutti_sys::memory::Mapping;
 use tutti_transport::{JobId, ProcessId, SHORT};
 
 /// The largest payload of all, for long messages through large rings.

@@ -21,7 +21,7 @@ pub struct Connection {
     /// That of the frame which has been peeked at.
     arriving: Option<Shuttle>,
     /// The peer's process id if its memory can be reached, once that has been tried.
-    pub reach: Option<Option<libc::pid_t>>,
+    pub reach: Option<Option<u32>>,
 }
 
 /// All that a send needs.

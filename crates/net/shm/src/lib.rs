@@ -10,10 +10,8 @@ mod connection;
 mod cores;
 mod doorbell;
 mod fd_server;
-mod fork;
 mod free_list;
 mod jobs;
-mod memory;
 mod overflow;
 mod region;
 mod ring;
@@ -123,7 +121,7 @@ impl SharedMemory {
         self.reach(peer).is_some()
     }
 
-    fn reach(&mut self, peer: Peer) -> Option<libc::pid_t> {
+    fn reach(&mut self, peer: Peer) -> Option<u32> {
         if let Some(known) = self.connections.get(peer).and_then(|connection| connection.reach) {
             return known;
         }
@@ -250,7 +248,7 @@ impl Transport for SharedMemory {
                 Some((loan, sender)) => {
                     single_copy::read_with_help(self.inbox, loan, (pid, sender), what.0[0], len)
                 }
-                None => single_copy::read(pid, what.0[0], into, len),
+                None => tutti_sys::memory::remote::read(pid, what.0[0], into, len),
             }
         }
     }

@@ -4,11 +4,9 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::rc::Rc;
 
-use rustix::param::page_size;
+use tutti_sys::memory::{CopyOnFork, Mapping, page_size};
 
 use crate::SharedMemory;
-use crate::fork::CopyOnFork;
-use crate::memory::Mapping;
 use crate::segment::Segment;
 use tutti_transport::Peer;
 

@@ -4,18 +4,18 @@
 //! the offsets of regions are used again.
 
 use std::cell::RefCell;
+use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 
-use rustix::fs::{FallocateFlags, fallocate, fstat};
-use rustix::param::page_size;
+use tutti_sys::limits::{self, Resource};
+use tutti_sys::memory::{self, Mapping, page_size};
 
 use crate::cores::Cores;
 use crate::doorbell::DoorbellWord;
 use crate::free_list::FreeList;
-use crate::memory::{self, Mapping};
 use crate::overflow::Overflow;
 use crate::shared_copy::SharedCopy;
 use tutti_sys::machine;
@@ -42,12 +42,12 @@ struct Preamble {
 #[repr(C, align(128))]
 pub struct Inbox {
     pub doorbell: DoorbellWord,
-    /// Where a ringer must knock as well, or 0.
-    pub knocker: AtomicU64,
+    /// The name of the socket that must be woken as well, or 0.
+    pub wake_socket: AtomicU64,
     /// The offset of the channel most recently opened to this process, or 0. Each links to the one before.
     pub newest_channel: AtomicU64,
     /// In its own namespace. It is 0 until the process has come.
-    pub pid: AtomicI32,
+    pub pid: AtomicU32,
     /// Whether its end would now be a clean one.
     pub finished: AtomicBool,
     /// A random word, and where a copy lies in the process's private memory. Finding it there proves that `pid`
@@ -63,7 +63,7 @@ pub struct Inbox {
 pub struct Apart<T>(pub T);
 
 pub struct Segment {
-    file: OwnedFd,
+    file: File,
     capacity: u64,
     front: Mapping,
     free_list: RefCell<FreeList>,
@@ -71,7 +71,9 @@ pub struct Segment {
 
 impl Segment {
     pub fn create(ranks: u32, local_ranks: u32, terms: [u64; 2]) -> io::Result<Self> {
-        let segment = Self::map_front(memory::create(CAPACITY)?, ranks)?;
+        let file = memory::file("tutti")?;
+        file.set_len(CAPACITY.min(limits::soft(Resource::Fsize)))?;
+        let segment = Self::map_front(file, ranks)?;
         segment.preamble().ranks.store(ranks, Relaxed);
         segment.preamble().local_ranks.store(local_ranks, Relaxed);
         segment.preamble().machine.store(machine(), Relaxed);
@@ -81,15 +83,15 @@ impl Segment {
     }
 
     pub fn open(file: OwnedFd) -> io::Result<Self> {
-        let glance = Self::map_front(file, 0)?;
-        let ranks = glance.ranks();
-        Self::map_front(glance.file, ranks)
+        let preamble_only = Self::map_front(file.into(), 0)?;
+        let ranks = preamble_only.ranks();
+        Self::map_front(preamble_only.file, ranks)
     }
 
-    fn map_front(file: OwnedFd, ranks: u32) -> io::Result<Self> {
-        let (capacity, len) = (fstat(&file)?.st_size as u64, Self::front_len(ranks));
+    fn map_front(file: File, ranks: u32) -> io::Result<Self> {
+        let (capacity, len) = (file.metadata()?.len(), Self::front_len(ranks));
         fits(len as u64, capacity)?;
-        Ok(Self { front: Mapping::new(file.as_fd(), 0, len)?, file, capacity, free_list: RefCell::default() })
+        Ok(Self { front: Mapping::new(&file, 0, len)?, file, capacity, free_list: RefCell::default() })
     }
 
     fn front_len(ranks: u32) -> usize {
@@ -161,8 +163,8 @@ impl Segment {
         unsafe { &*self.front.base().add(Self::front_len(rank)).cast() }
     }
 
-    pub fn file(&self) -> BorrowedFd<'_> {
-        self.file.as_fd()
+    pub fn file(&self) -> &File {
+        &self.file
     }
 
     /// The offset of `len` fresh, zeroed bytes, which usually take no memory until they are touched.
@@ -204,7 +206,7 @@ impl Segment {
     /// Makes an allocation fresh again, and tells where it ends.
     fn erase(&self, offset: u64, len: usize) -> io::Result<u64> {
         let len = len.next_multiple_of(page_size()) as u64;
-        fallocate(&self.file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len)?;
+        memory::punch_hole(&self.file, offset, len)?;
         Ok(offset + len)
     }
 }

@@ -6,13 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{hint, thread};
 
-use libc::{iovec, pid_t};
-use rustix::process::{PTracer, getppid, set_ptracer};
+use tutti_sys::memory::remote::{read, write};
 
 use crate::segment::Inbox;
 use tutti_sys::monotonic_time;
+use tutti_sys::random;
 use tutti_transport::Exposure;
-use tutti_transport::trust::random;
 
 /// Room that was lent more milliseconds ago is not written to: its owner may have died, and its process id be another's.
 const LOAN: u32 = 20;
@@ -20,14 +19,6 @@ const LOAN: u32 = 20;
 /// How often a receiver looks whether its sender has written its last piece, before it supposes that the sender is not running.
 const SPINS: u32 = 20_000;
 const NAP: Duration = Duration::from_micros(100);
-
-/// Lets the launcher's other descendants copy, where Yama would allow it only to ancestors.
-pub fn allow_siblings() {
-    if let Some(parent) = getppid() {
-        // Without Yama this fails, and is not needed.
-        let _ = set_ptracer(PTracer::ProcessID(parent));
-    }
-}
 
 /// Leaves in this process's inbox what [`probe`] looks for.
 pub fn leave_proof(inbox: &Inbox) {
@@ -38,18 +29,11 @@ pub fn leave_proof(inbox: &Inbox) {
 }
 
 /// The process behind an inbox, if its memory can be read from here.
-pub fn probe(inbox: &Inbox) -> Option<pid_t> {
+pub fn probe(inbox: &Inbox) -> Option<u32> {
     let (pid, address, mut found) = (inbox.pid.load(Relaxed), inbox.proof_address.load(Relaxed), 0u64);
     // SAFETY: `found` has room for the eight bytes.
     let readable = unsafe { read(pid, address, (&raw mut found).cast(), 8) };
     (readable && found == inbox.proof.load(Relaxed)).then_some(pid)
-}
-
-/// # Safety
-/// `local` has room for `len` bytes.
-pub unsafe fn read(pid: pid_t, remote: u64, local: *mut u8, len: usize) -> bool {
-    // SAFETY: passed on from the caller.
-    copy(remote, local, len, |here, there| unsafe { libc::process_vm_readv(pid, here, 1, there, 1, 0) })
 }
 
 fn milliseconds() -> u32 {
@@ -69,7 +53,7 @@ pub fn lend(own: &Inbox, room: *mut u8, len: usize) -> Exposure {
 pub unsafe fn read_with_help(
     own: &Inbox,
     loan: Exposure,
-    (pid, sender): (pid_t, &Inbox),
+    (pid, sender): (u32, &Inbox),
     remote: u64,
     len: usize,
 ) -> bool {
@@ -92,7 +76,7 @@ pub unsafe fn read_with_help(
 /// # Safety
 /// `len` bytes are readable, and the receiver has lent room for as many.
 pub unsafe fn help(
-    (pid, receiver): (pid_t, &Inbox),
+    (pid, receiver): (u32, &Inbox),
     Exposure([room, word]): Exposure,
     bytes: *const u8,
     len: usize,
@@ -101,23 +85,8 @@ pub unsafe fn help(
         return;
     }
     receiver.shared_copy.0.help(word as u32, len, |piece| {
-        let local = bytes.wrapping_add(piece.start).cast_mut();
+        let local = bytes.wrapping_add(piece.start);
         // SAFETY: the piece lies within both buffers, and the receiver keeps its own until the piece is returned.
-        copy(room + piece.start as u64, local, piece.len(), |here, there| unsafe {
-            libc::process_vm_writev(pid, here, 1, there, 1, 0)
-        })
+        unsafe { write(pid, room + piece.start as u64, local, piece.len()) }
     });
-}
-
-fn copy(remote: u64, local: *mut u8, len: usize, call: impl Fn(&iovec, &iovec) -> isize) -> bool {
-    let mut done = 0;
-    while done < len {
-        let here = iovec { iov_base: local.wrapping_add(done).cast(), iov_len: len - done };
-        let there = iovec { iov_base: (remote as usize + done) as *mut _, iov_len: len - done };
-        match call(&here, &there) {
-            ..=0 => return false,
-            copied => done += copied as usize,
-        }
-    }
-    true
 }

@@ -2,9 +2,8 @@
 
 pub use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::atomic::{Ordering, compiler_fence, fence};
-use std::time::Duration;
 
-use rustix::thread::futex;
+pub use tutti_sys::futex::{wait as futex_wait, wake as futex_wake};
 
 /// A cell with the interface of `loom`'s.
 #[repr(transparent)]
@@ -35,14 +34,4 @@ pub fn ringer_fence() {
 /// Stands between arming the doorbell and the last look for frames.
 pub fn sleeper_fence() {
     fence(Ordering::SeqCst);
-}
-
-pub fn futex_wait(word: &AtomicU32, expected: u32, limit: Duration) {
-    let limit = futex::Timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos().into() };
-    // Every way that this can end, a signal or the time limit too, means "look again".
-    let _ = futex::wait(word, futex::Flags::empty(), expected, Some(&limit));
-}
-
-pub fn futex_wake(word: &AtomicU32) {
-    let _ = futex::wake(word, futex::Flags::empty(), i32::MAX as u32);
 }

@@ -6,16 +6,9 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 
 use rustix::process::geteuid;
-use rustix::rand::{GetRandomFlags, getrandom};
 use siphasher::sip128::{Hasher128, SipHasher24};
+pub use tutti_sys::random;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
-
-/// A number that no other process can guess.
-pub fn random() -> u64 {
-    let mut bytes = [0; 8];
-    rustix::io::retry_on_intr(|| getrandom(&mut bytes, GetRandomFlags::empty())).expect("getrandom failed");
-    u64::from_ne_bytes(bytes)
-}
 
 /// A key that only a job's members, and those whom they tell, know.
 #[derive(Clone, Copy, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]

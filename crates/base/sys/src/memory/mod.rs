@@ -2,26 +2,29 @@
 //!
 //! It is unmapped through the C library, which is where a fabric's cache of registered memory watches for that.
 
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+mod fork;
+pub mod remote;
+
+use std::fs::File;
 use std::sync::LazyLock;
 use std::{fs, io, ptr};
 
-use rustix::fs::{FallocateFlags, MemfdFlags, Mode, fallocate, fchmod, ftruncate, memfd_create};
+pub use fork::CopyOnFork;
+use rustix::fs::{FallocateFlags, MemfdFlags, Mode, fallocate, fchmod, memfd_create};
 use rustix::io::retry_on_intr;
 use rustix::mm::{MapFlags, MremapFlags, ProtFlags, mmap, mmap_anonymous, mremap_fixed, munmap};
-use rustix::process::{Resource, getrlimit};
+pub use rustix::param::page_size;
 
-/// Creates a sparse file of `len` bytes, or of as many as the file size limit allows. It belongs to no file
-/// system, so the size of `/dev/shm` does not matter and nothing is left behind.
-pub fn create(len: u64) -> io::Result<OwnedFd> {
-    let file = memfd_create("tutti", MemfdFlags::CLOEXEC)?;
+/// An empty file in memory, which only this user can open. It belongs to no file system, so the size of `/dev/shm` does
+/// not matter and nothing is left behind. Its name shows only in `/proc`.
+pub fn file(name: &str) -> io::Result<File> {
+    let file = memfd_create(name, MemfdFlags::CLOEXEC)?;
     fchmod(&file, Mode::RUSR | Mode::WUSR)?;
-    ftruncate(&file, len.min(getrlimit(Resource::Fsize).current.unwrap_or(u64::MAX)))?;
-    Ok(file)
+    Ok(file.into())
 }
 
 /// Takes the pages of a part of the file now, if the kernel never overcommits. It would else refuse them by a signal.
-pub fn commit(file: BorrowedFd<'_>, offset: u64, len: u64) -> io::Result<()> {
+pub fn commit(file: &File, offset: u64, len: u64) -> io::Result<()> {
     static IS_STRICT: LazyLock<bool> =
         LazyLock::new(|| fs::read("/proc/sys/vm/overcommit_memory").is_ok_and(|mode| mode.starts_with(b"2")));
     let refused = |_| {
@@ -36,6 +39,11 @@ pub fn commit(file: BorrowedFd<'_>, offset: u64, len: u64) -> io::Result<()> {
     Ok(())
 }
 
+/// Gives the pages of a part of the file back to the system. That part then reads as zeros.
+pub fn punch_hole(file: &File, offset: u64, len: u64) -> io::Result<()> {
+    Ok(fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len)?)
+}
+
 /// A shared, writable view of part of a file.
 pub struct Mapping {
     base: *mut u8,
@@ -43,19 +51,20 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    pub(crate) fn new(file: BorrowedFd<'_>, offset: u64, len: usize) -> io::Result<Self> {
+    /// Maps `len` bytes from an offset that is a multiple of the page size.
+    pub fn new(file: &File, offset: u64, len: usize) -> io::Result<Self> {
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED);
         // SAFETY: the kernel chooses the address, so nothing is replaced.
-        let base = unsafe { mmap(ptr::null_mut(), len, access, flags, file.as_fd(), offset) }?;
+        let base = unsafe { mmap(ptr::null_mut(), len, access, flags, file, offset) }?;
         Ok(Self { base: base.cast(), len })
     }
 
     /// Moves it, if need be, to an address with this alignment.
-    pub(crate) fn aligned(mut self, alignment: usize) -> io::Result<Self> {
+    pub fn aligned(mut self, alignment: usize) -> io::Result<Self> {
         if self.base.addr().is_multiple_of(alignment) {
             return Ok(self);
         }
-        let len = self.len.next_multiple_of(rustix::param::page_size());
+        let len = self.len.next_multiple_of(page_size());
         // SAFETY: the mapping moves into a range that is reserved here, whose two ends are then given back.
         unsafe {
             let room =
@@ -72,6 +81,7 @@ impl Mapping {
     }
 
     /// Its first byte, which is aligned to a page.
+    #[inline]
     pub fn base(&self) -> *mut u8 {
         self.base
     }

@@ -53,6 +53,8 @@ fn entries() -> MutexGuard<'static, Entries> {
 pub struct CopyOnFork(usize);
 
 impl CopyOnFork {
+    /// Gives each child a copy of `len` bytes.
+    ///
     /// # Safety
     /// `base` maps this part of the file, and both stay as they are for as long as the result lives.
     pub unsafe fn new(base: *mut u8, file: RawFd, offset: u64, len: usize) -> Self {
