@@ -8,9 +8,9 @@ use tutti_journal::{At, Data, Handle, ProcessId, Processes, Record};
 
 use crate::Kind;
 use crate::elements::{Elements, Type};
-use crate::findings::{Findings, Witness};
+use crate::findings::{Findings, Note};
 
-/// What the journals have told of each process so far.
+/// What the journals have shown about each process so far.
 #[derive(Default)]
 pub struct Known(Vec<Facts>);
 
@@ -68,8 +68,8 @@ impl Context<'_> {
         self.known.0[process].has_threads
     }
 
-    /// Findings with the same summary and the same source lines become one, so details belong with the witnesses.
-    pub fn report(&mut self, kind: Kind, summary: impl Display, witnesses: impl Into<Vec<Witness>>) {
-        self.findings.add(self.all, kind, summary.to_string(), witnesses.into(), 1);
+    /// Findings with the same summary and the same source lines become one, so details belong with the notes.
+    pub fn report(&mut self, kind: Kind, summary: impl Display, notes: impl Into<Vec<Note>>) {
+        self.findings.add(self.all, kind, summary.to_string(), notes.into(), 1);
     }
 }

@@ -19,14 +19,14 @@ pub type Span = Range<i64>;
 pub struct Type {
     map: TypeMap,
     signature: Rc<Signature>,
-    /// Those for the count that was last asked for.
+    /// The runs for the count that was last asked for.
     runs: RefCell<Option<Rc<Runs>>>,
 }
 
-/// Where so many elements lie.
+/// Where `count` elements lie.
 struct Runs {
     count: u64,
-    /// Ascending and apart.
+    /// Ascending and disjoint.
     spans: Vec<Span>,
     has_repeats: bool,
 }

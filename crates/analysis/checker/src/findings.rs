@@ -6,23 +6,23 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tutti_journal::{At, CallSite, Processes, Routine};
-use tutti_site::lines::{Place, Resolver};
+use tutti_site::{Place, Resolver};
 
 use crate::{Finding, Kind, Side, Verdict};
 
-/// How many witnesses from one source line an example keeps.
+/// How many notes from one source line an example keeps.
 const PER_LINE: usize = 2;
 
-/// A call that has a part in a finding.
+/// One call's part in a finding.
 #[derive(Clone)]
-pub struct Witness {
+pub struct Note {
     pub process: usize,
     pub at: At,
     /// What it does, such as "sends 4 MPI_INT".
     pub detail: String,
 }
 
-impl Witness {
+impl Note {
     pub fn new(process: usize, at: At, detail: impl Display) -> Self {
         Self { process, at, detail: detail.to_string() }
     }
@@ -36,8 +36,8 @@ type Rank = (u32, u32);
 
 #[derive(Default)]
 struct Group {
-    /// The one with the lowest ranks, so that the report does not depend on which journal came first.
-    example: Vec<(Rank, Line, Witness)>,
+    /// The occurrence with the lowest ranks, so that the report does not depend on which journal came first.
+    example: Vec<(Rank, Line, Note)>,
     count: u64,
     ranks: BTreeSet<Rank>,
 }
@@ -61,12 +61,12 @@ fn place(resolver: &mut Resolver, site: Option<&CallSite>) -> Place {
 }
 
 impl Findings {
-    pub fn add(&mut self, all: &Processes, kind: Kind, summary: String, witnesses: Vec<Witness>, count: u64) {
-        let example = Vec::from_iter(witnesses.into_iter().map(|witness| {
-            let Witness { process, at, .. } = witness;
+    pub fn add(&mut self, all: &Processes, kind: Kind, summary: String, notes: Vec<Note>, count: u64) {
+        let example = Vec::from_iter(notes.into_iter().map(|note| {
+            let Note { process, at, .. } = note;
             let find = || Rc::new(place(&mut self.resolver, all[process].site(&at)));
             let place = self.places.entry((process, at.site)).or_insert_with(find).clone();
-            ((all[process].job, all[process].id.rank), (place, at.routine), witness)
+            (all[process].job_and_rank(), (place, at.routine), note)
         }));
         let lines = example.iter().map(|(_, line, _)| line.clone()).collect();
         let group = self.groups.entry((kind, lines, summary)).or_default();
@@ -81,15 +81,21 @@ impl Findings {
     pub fn into_verdict(self, all: &Processes) -> Verdict {
         let finding = |((kind, _, summary), Group { example, count, ranks })| {
             let mut shown = BTreeMap::<Line, usize>::new();
-            let sides =
-                example.into_iter().filter_map(|((job, rank), line, Witness { process, detail, .. })| {
-                    let times = *shown.entry(line.clone()).and_modify(|times| *times += 1).or_insert(1);
-                    let (place, call, host) =
-                        (Place::clone(&line.0), line.1.name(), all[process].host.clone());
-                    (times <= PER_LINE).then_some(Side { job, rank, host, call, place, detail })
-                });
+            let side = |((job, rank), line, note): (Rank, Line, Note)| {
+                let times = *shown.entry(line.clone()).and_modify(|times| *times += 1).or_insert(1);
+                let (place, host) = (Place::clone(&line.0), all[note.process].host.clone());
+                (times <= PER_LINE).then_some(Side {
+                    job,
+                    rank,
+                    host,
+                    call: line.1.name(),
+                    place,
+                    detail: note.detail,
+                })
+            };
+            let sides = example.into_iter().filter_map(side).collect();
             let ranks = Vec::from_iter(BTreeSet::from_iter(ranks.into_iter().map(|(_, rank)| rank)));
-            Finding { kind, severity: Kind::severity(kind), summary, sides: sides.collect(), count, ranks }
+            Finding { kind, severity: Kind::severity(kind), summary, sides, count, ranks }
         };
         Verdict::new(self.groups.into_iter().map(finding).collect())
     }

@@ -1,9 +1,9 @@
 //! `mpiexec --check`: a [`Tool`] that finds misuses of MPI in the ranks' journals, and ends with a [`Verdict`].
 //!
-//! Each kind of rule is a file in `rules`. Some judge records as they come. Those that must know what had to happen
-//! before what judge a `replay`, in which nothing is buffered and each process has a vector clock.
+//! Each kind of rule is a file in `rules`. Some check records as they come. Those that need the happens-before
+//! order check a `replay`, in which nothing is buffered and each process has a vector clock.
 //!
-//! A rule that cannot be sure keeps quiet. This crate never knows an ABI, a rank's memory, or how a job is run.
+//! A rule that cannot be sure reports nothing. This crate never knows an ABI, a rank's memory, or how a job is run.
 
 #![forbid(unsafe_code)]
 
@@ -39,7 +39,7 @@ struct Rules {
 }
 
 impl Checker {
-    /// Judges what was left open when the journals ended.
+    /// Checks what was left open when the journals ended.
     pub fn finish(mut self, all: &Processes) -> Verdict {
         let (rules, cx) = &mut self.split(all);
         rules.collectives.finish(cx);
@@ -59,19 +59,19 @@ impl Tool for Checker {
         rules::faults::record(cx, process, record);
         rules.messages.record(cx, process, record);
         rules.buffers.record(cx, process, record);
-        let meeting = rules.collectives.record(cx, process, record);
-        rules.ordered.record(cx, process, record, meeting);
+        let latch = rules.collectives.record(cx, process, record);
+        rules.ordered.record(cx, process, record, latch);
     }
 
     fn message(&mut self, all: &Processes, message: &Message) {
         let (rules, cx) = &mut self.split(all);
         rules.messages.message(cx, message);
-        rules.ordered.script.message(message);
+        rules.ordered.builder.message(message);
     }
 
     fn unpaired(&mut self, all: &Processes, end: &End, why: Unpaired) {
         let (rules, cx) = &mut self.split(all);
         rules.messages.unpaired(cx, end, why);
-        rules.ordered.script.unpaired(end, why);
+        rules.ordered.builder.unpaired(end, why);
     }
 }

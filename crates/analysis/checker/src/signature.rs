@@ -31,7 +31,7 @@ impl Digest {
     }
 }
 
-/// That of one element of a datatype. Its methods take it as repeated for ever.
+/// The signature of one element of a datatype. Its methods treat it as repeated for ever.
 pub struct Signature {
     /// How many basic elements it has.
     pub len: u64,
@@ -39,7 +39,7 @@ pub struct Signature {
     pub uniform: Option<Predefined>,
     has_packed: bool,
     digest: Digest,
-    /// So many copies of each. A basic type has none.
+    /// Each member with its count. A basic type has none.
     members: Vec<(u64, Rc<Self>)>,
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::Serialize;
-use tutti_site::lines::Place;
+use tutti_site::Place;
 
 /// How many findings the text has.
 const MAX_PRINTED: usize = 50;
@@ -85,7 +85,7 @@ pub struct Finding {
     pub kind: Kind,
     pub severity: Severity,
     pub summary: String,
-    /// Those of one occurrence.
+    /// The calls of one occurrence.
     pub sides: Vec<Side>,
     /// How many occurrences there were.
     pub count: u64,

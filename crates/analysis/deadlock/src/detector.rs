@@ -1,7 +1,7 @@
-//! The verdict, which rests on no timing.
+//! Deciding that a job is deadlocked, in a way that rests on no timing.
 //!
 //! A round ends when every living rank has given a summary, however long that takes, and only then is the next one
-//! asked for. A rank that is asked looks once more for anything to do before it answers. So if two rounds in a row
+//! asked for. A rank that is asked polls once more before it answers. So if two rounds in a row
 //! are the same, there was a moment between them when all ranks waited, and each has since seen all that was in
 //! shared memory by then. If the counts of frames also show the network to have been empty, nothing can ever happen.
 
@@ -13,10 +13,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 /// The pause between two rounds.
-const REST: Duration = Duration::from_millis(200);
+const ROUND_PAUSE: Duration = Duration::from_millis(200);
 
-/// How long a job may look deadlocked, with some doubt, before that is said.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(10);
+/// How long a job may look deadlocked, despite an exemption, before a warning.
+pub(crate) const WARN_AFTER: Duration = Duration::from_secs(10);
 
 /// Why a job in which no rank can help another is not ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -34,7 +34,7 @@ pub enum Exemption {
     Threads,
 }
 
-/// What a waiting rank says in each round.
+/// A waiting rank's answer in each round.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Summary {
     /// The round that it answers. A rank's first summary is not asked for.
@@ -43,9 +43,9 @@ pub struct Summary {
     pub job: u64,
     /// A number that is the same in two summaries only if the rank has waited in between, and nothing has happened.
     pub state: u64,
-    /// Whether its wait may end with no other rank's help, or it is not to be judged.
+    /// Whether its wait may end with no other rank's help, or detection is off.
     pub may_progress: bool,
-    /// The gravest doubt that it has.
+    /// Its strongest exemption.
     pub exemption: Option<Exemption>,
     /// Whether it has threads that do not wait in MPI. At any thread level, each may open a session of its own.
     pub has_threads: bool,
@@ -70,7 +70,7 @@ pub fn weight(from: (u64, u32), to: (u64, u32)) -> u64 {
 pub enum Step {
     /// Ask every rank that has ever given a summary for that of this round.
     Ask(u64),
-    /// Say that the job has looked deadlocked for long.
+    /// Warn that the job has looked deadlocked for long.
     Warn(Exemption),
     /// No rank can ever go on.
     End,
@@ -83,7 +83,7 @@ pub struct Detector<K> {
     /// Those of the round before.
     earlier: BTreeMap<K, Summary>,
     next_round: Option<Duration>,
-    /// Since when the rounds have been the same, and whether that has been said.
+    /// Since when the rounds have been the same, and whether a warning has been given.
     stalled: Option<(Duration, bool)>,
 }
 
@@ -101,7 +101,7 @@ impl<K> Default for Detector<K> {
 
 impl<K: Ord> Detector<K> {
     /// Takes a rank's summary.
-    pub fn hear(&mut self, rank: K, summary: Summary) {
+    pub fn add(&mut self, rank: K, summary: Summary) {
         if summary.round.is_none_or(|round| round == self.round && self.next_round.is_none()) {
             self.summaries.insert(rank, summary);
         }
@@ -112,7 +112,7 @@ impl<K: Ord> Detector<K> {
         self.summaries.remove(rank);
     }
 
-    /// When to call [`Self::step`] even if nothing is heard.
+    /// When to call [`Self::step`] even if no summary comes.
     pub fn deadline(&self) -> Option<Duration> {
         self.next_round
     }
@@ -128,7 +128,7 @@ impl<K: Ord> Detector<K> {
         if living == 0 || self.summaries.len() < living {
             return None;
         }
-        self.next_round = Some(now + REST);
+        self.next_round = Some(now + ROUND_PAUSE);
         let is_stalled = self.is_unchanged() && self.is_closed();
         self.earlier = mem::take(&mut self.summaries);
         if !is_stalled {
@@ -139,7 +139,7 @@ impl<K: Ord> Detector<K> {
             return Some(Step::End);
         };
         let (since, has_warned) = self.stalled.get_or_insert((now, false));
-        (now - *since >= PATIENCE && !mem::replace(has_warned, true)).then_some(Step::Warn(exemption))
+        (now - *since >= WARN_AFTER && !mem::replace(has_warned, true)).then_some(Step::Warn(exemption))
     }
 
     fn strongest_exemption(&self) -> Option<Exemption> {

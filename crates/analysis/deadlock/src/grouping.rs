@@ -1,4 +1,4 @@
-//! Saying once what many ranks have in common.
+//! Printing once what many ranks have in common.
 //!
 //! Each rank's sentence is a row of words and numbers. Rows with the same words are one group if their numbers are
 //! the same too, or are related in the same way to each rank's own, as in a ring.
@@ -10,7 +10,7 @@ use std::fmt::{self, Write};
 /// How many ranks must follow a rule before it is taken for one.
 const PATTERN: usize = 3;
 
-/// Where there is too much to say, how many groups with the same words are kept apart.
+/// Where there is too much to print, how many groups with the same words are kept apart.
 const VARIANTS: usize = 3;
 
 /// The most items in a list of ranks.
@@ -19,12 +19,12 @@ const LISTED: usize = 8;
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Piece {
     Words(String),
-    /// Those for one rank, and those for several.
+    /// A verb's forms for one rank and for several.
     Verb(&'static str, &'static str),
     /// With the size of the job, if it is a rank there.
     Number(u32, Option<u32>),
     /// A detail that is left out unless a whole group has it.
-    Aside(String),
+    Optional(String),
 }
 
 pub struct Row {
@@ -67,7 +67,7 @@ impl Row {
     fn words(&self) -> (u32, Vec<Piece>) {
         let blank = |piece: &Piece| match piece {
             Piece::Number(..) => Piece::Number(0, None),
-            Piece::Aside(_) => Piece::Aside(String::new()),
+            Piece::Optional(_) => Piece::Optional(String::new()),
             piece => piece.clone(),
         };
         (self.job, self.pieces.iter().map(blank).collect())
@@ -82,7 +82,7 @@ impl Row {
     }
 }
 
-/// Rows that are said as one, in the order of their ranks.
+/// Rows that are printed as one, in the order of their ranks.
 pub struct Group<'a> {
     rows: Vec<&'a Row>,
     /// One for each number.
@@ -138,7 +138,7 @@ impl Group<'_> {
         self.rows.len()
     }
 
-    /// Whether it is said with an `r`, and whether with a `*`.
+    /// Whether it is printed with an `r`, and whether with a `*`.
     pub fn symbols(&self) -> [bool; 2] {
         let is_relative = |rule: &Rule| matches!(rule, Rule::Plus(_) | Rule::Xor(_));
         [self.rules.iter().any(is_relative), self.rules.contains(&Rule::Varies)]
@@ -152,8 +152,8 @@ impl fmt::Display for Group<'_> {
         f.write_str(&list(&ranks))?;
         let mut rules = self.rules.iter();
         self.rows[0].pieces.iter().enumerate().try_for_each(|(place, piece)| match piece {
-            Piece::Aside(_) if self.rows.iter().any(|row| row.pieces[place] != *piece) => Ok(()),
-            Piece::Words(words) | Piece::Aside(words) => f.write_str(words),
+            Piece::Optional(_) if self.rows.iter().any(|row| row.pieces[place] != *piece) => Ok(()),
+            Piece::Words(words) | Piece::Optional(words) => f.write_str(words),
             Piece::Verb(one, several) => f.write_str(if ranks.len() == 1 { one } else { several }),
             Piece::Number(..) => rules.next().expect("each number has a rule").fmt(f),
         })

@@ -1,10 +1,10 @@
-//! Telling a deadlock from what the ranks say, and describing it.
+//! Detecting a deadlock from the ranks' answers, and describing it.
 //!
 //! A rank that has waited for a while answers [`Probe`]s. The [`Detector`] takes a [`Summary`] from every rank, round
 //! after round. Only when a report is due does each give a [`Snapshot`] of what it waits for, and those make a
 //! [`Report`], which prints as text and serializes as JSON.
 //!
-//! This crate never knows processes, sockets or clocks, nor how a rank finds out what it says.
+//! This crate never knows processes, sockets or clocks, nor how a rank finds its answers.
 
 #![forbid(unsafe_code)]
 
@@ -23,10 +23,10 @@ pub use snapshot::{Kind, Label, Message, Need, Object, Snapshot, Span, Wait};
 /// The exit status of a job that is ended.
 pub const EXIT_STATUS: u8 = 1;
 
-/// What a rank is asked.
+/// What the launcher asks a rank.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Probe {
-    /// Its summary, for this round. The first time, a rank asks itself, in no round.
+    /// Its summary, for this round. The first time, a rank sends it unasked, in no round.
     Summary(Option<u64>),
     /// Its snapshot.
     Snapshot,
@@ -34,7 +34,7 @@ pub enum Probe {
     FinalSnapshot,
 }
 
-/// What a rank says.
+/// A rank's answer to a [`Probe`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub enum Answer {

@@ -7,14 +7,14 @@ use tutti_site::Place;
 
 use crate::{Exemption, Kind, Label, Message, Need, Object, Snapshot, Span, Wait};
 
-/// The most near misses that are told of one rank.
+/// The most near misses that are listed for one rank.
 const NEAR_MISSES: usize = 3;
 
 /// The bits of a collective's tag that number it within its series.
 const NUMBER_BITS: u32 = 30;
 const SERIES: u32 = 3;
 
-/// Why there is a report, from the least grave.
+/// Why there is a report, from the least severe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ReportKind {
     /// The user has asked.
@@ -50,7 +50,7 @@ pub struct RankEntry {
     pub job: u32,
     pub rank: u32,
     pub host: String,
-    pub rank_state: RankState,
+    pub state: RankState,
 }
 
 /// All that a report is made from.
@@ -105,12 +105,12 @@ pub(crate) enum State {
 pub(crate) struct Call {
     pub call: Option<String>,
     pub place: Place,
-    pub needs: Vec<Want>,
+    pub needs: Vec<Dependency>,
     pub more_needs: usize,
 }
 
 #[derive(Serialize)]
-pub(crate) struct Want {
+pub(crate) struct Dependency {
     pub kind: Kind,
     pub ranks: Vec<Ranks>,
     pub local_rank: Option<u32>,
@@ -143,7 +143,7 @@ impl JobSnapshot {
 
     /// The report.
     pub fn report(&self) -> Report {
-        let mut inquiry = Inquiry::new(self);
+        let mut index = Index::new(self);
         let (verdict, exemption) = match self.kind {
             ReportKind::Deadlock => ("deadlock", None),
             ReportKind::Warning(exemption) => ("warning", Some(exemption)),
@@ -153,13 +153,13 @@ impl JobSnapshot {
             kind: self.kind,
             verdict,
             exemption,
-            simulated_seconds: inquiry.simulated_seconds,
-            ranks: self.ranks.iter().map(|entry| inquiry.rank(entry)).collect(),
+            simulated_seconds: index.simulated_seconds,
+            ranks: self.ranks.iter().map(|entry| index.rank(entry)).collect(),
         }
     }
 
     fn snapshots(&self) -> impl Iterator<Item = (&RankEntry, &Snapshot)> {
-        self.ranks.iter().filter_map(|entry| match &entry.rank_state {
+        self.ranks.iter().filter_map(|entry| match &entry.state {
             RankState::Waiting(snapshot) => Some((entry, &**snapshot)),
             _ => None,
         })
@@ -173,14 +173,14 @@ fn needs(snapshot: &Snapshot) -> impl Iterator<Item = &Need> {
 /// A context, a tag and the members.
 type Collective<'a> = (u64, Option<u32>, &'a [Span]);
 
-/// The evidence, indexed so that a report takes about linear time.
+/// The snapshots, indexed so that a report takes about linear time.
 #[derive(Default)]
-struct Inquiry<'a> {
+struct Index<'a> {
     simulated_seconds: Option<f64>,
     jobs: HashMap<u64, u32>,
     snapshots: BTreeMap<(u64, u32), &'a Snapshot>,
     /// By context and sender, the unmatched messages and who has them.
-    strays: HashMap<(u64, Span), Vec<(Span, &'a Message)>>,
+    unmatched: HashMap<(u64, Span), Vec<(Span, &'a Message)>>,
     /// By context and target.
     holders: HashMap<(u64, Span), Vec<(u64, u32)>>,
     absent: HashMap<Collective<'a>, Vec<Ranks>>,
@@ -188,7 +188,7 @@ struct Inquiry<'a> {
     numbers: HashMap<u64, usize>,
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> Index<'a> {
     fn new(job_snapshot: &'a JobSnapshot) -> Self {
         let simulated_seconds = job_snapshot.snapshots().find_map(|(_, it)| Some(it.standstill.as_ref()?.0));
         let mut it = Self { simulated_seconds, ..Self::default() };
@@ -196,8 +196,8 @@ impl<'a> Inquiry<'a> {
             it.jobs.insert(snapshot.job, job);
             it.snapshots.insert((snapshot.job, rank), snapshot);
             for message in &snapshot.unmatched {
-                let strays = it.strays.entry((message.object.context, message.from)).or_default();
-                strays.push((Span::one(snapshot.job, rank), message));
+                let unmatched = it.unmatched.entry((message.object.context, message.from)).or_default();
+                unmatched.push((Span::one(snapshot.job, rank), message));
             }
             for &lock in &snapshot.locks {
                 it.holders.entry(lock).or_default().push((snapshot.job, rank));
@@ -206,8 +206,8 @@ impl<'a> Inquiry<'a> {
         it
     }
 
-    fn rank(&mut self, RankEntry { job, rank, host, rank_state }: &'a RankEntry) -> Rank {
-        let (state, snapshot) = match rank_state {
+    fn rank(&mut self, RankEntry { job, rank, host, state }: &'a RankEntry) -> Rank {
+        let (state, snapshot) = match state {
             RankState::Starting => (State::Starting, None),
             RankState::Running => (State::Running, None),
             RankState::Stopped => (State::Stopped, None),
@@ -231,22 +231,21 @@ impl<'a> Inquiry<'a> {
     }
 
     fn call(&mut self, Wait { call, place, needs, more_needs, .. }: &'a Wait) -> Call {
-        let needs = needs.iter().map(|need| self.want(need)).collect();
+        let needs = needs.iter().map(|need| self.need(need)).collect();
         Call { call: call.clone(), place: place.clone(), needs, more_needs: *more_needs }
     }
 
-    fn want(&mut self, need: &'a Need) -> Want {
+    fn need(&mut self, need: &'a Need) -> Dependency {
         let context = need.object.as_ref().map_or(0, |object| object.context);
         let held_up_by = match (need.kind, need.peers.first()) {
             (Kind::Collective | Kind::Finalize, _) => self.absent(context, need),
-            (Kind::Lock, Some(&target)) => {
-                self.known(&Span::cover(self.holders.get(&(context, target)).into_iter().flatten().copied()))
-            }
+            (Kind::Lock, Some(&target)) => self
+                .numbered(&Span::cover(self.holders.get(&(context, target)).into_iter().flatten().copied())),
             _ => Vec::new(),
         };
-        Want {
+        Dependency {
             kind: need.kind,
-            ranks: self.known(&need.peers),
+            ranks: self.numbered(&need.peers),
             local_rank: need.rank,
             tag: need.tag.filter(|_| need.kind != Kind::Collective),
             on: need.object.as_ref().map(|object| self.name(object)),
@@ -256,7 +255,7 @@ impl<'a> Inquiry<'a> {
         }
     }
 
-    /// The members that have not come to a collective, as far as they have said.
+    /// The members that have not come to a collective, as far as their snapshots show.
     fn absent(&mut self, context: u64, need: &'a Need) -> Vec<Ranks> {
         // Nothing tells who has been through a collective that is in no series, but its awaited peers have not.
         let is_counted =
@@ -277,14 +276,14 @@ impl<'a> Inquiry<'a> {
         };
         let members = members.iter().flat_map(Span::ranks);
         let absent =
-            self.known(&Span::cover(members.filter(|it| !self.snapshots.get(it).is_some_and(has_come))));
+            self.numbered(&Span::cover(members.filter(|it| !self.snapshots.get(it).is_some_and(has_come))));
         self.absent.entry(key).or_insert(absent).clone()
     }
 
     fn near_misses(&mut self, rank: u32, snapshot: &'a Snapshot) -> Vec<NearMiss> {
         let (me, mut found) = (Span::one(snapshot.job, rank), Vec::new());
         for need in needs(snapshot) {
-            let differs = |message| match need.misfits(message)? {
+            let differs = |message| match need.mismatches(message)? {
                 [false, false, false] => Some("destination"),
                 [true, false, false] => Some("sender"),
                 [false, true, false] => Some("tag"),
@@ -295,14 +294,15 @@ impl<'a> Inquiry<'a> {
             found.extend(own.filter(|it| it.2 != "destination"));
             let key =
                 need.object.as_ref().zip(need.peers.first()).map(|(object, &from)| (object.context, from));
-            let strays = key.and_then(|key| self.strays.get(&key)).into_iter().flatten();
-            let strays = strays.filter(|(to, message)| *to != me && differs(message) == Some("destination"));
-            found.extend(strays.take(1).map(|&(to, message)| (to, message, "destination")));
+            let unmatched = key.and_then(|key| self.unmatched.get(&key)).into_iter().flatten();
+            let unmatched =
+                unmatched.filter(|(to, message)| *to != me && differs(message) == Some("destination"));
+            found.extend(unmatched.take(1).map(|&(to, message)| (to, message, "destination")));
         }
         let is_new = |&(place, it): &(usize, &(Span, &Message, _))| !found[..place].contains(it);
         let near_miss = |(_, &(to, message, differs)): (_, &(Span, &Message, _))| NearMiss {
-            from: self.known(&[message.from])[0],
-            to: self.known(&[to])[0],
+            from: self.numbered(&[message.from])[0],
+            to: self.numbered(&[to])[0],
             tag: message.tag,
             on: self.name(&message.object),
             bytes: message.bytes,
@@ -311,7 +311,7 @@ impl<'a> Inquiry<'a> {
         found.iter().enumerate().filter(is_new).take(NEAR_MISSES).map(near_miss).collect()
     }
 
-    fn known(&self, spans: &[Span]) -> Vec<Ranks> {
+    fn numbered(&self, spans: &[Span]) -> Vec<Ranks> {
         spans
             .iter()
             .map(|&Span { job, first, last }| Span { job: self.jobs.get(&job).copied(), first, last })

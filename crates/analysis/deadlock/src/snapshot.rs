@@ -1,4 +1,4 @@
-//! What one rank can say of its waits. It names a process by the random name of its job, and its rank there.
+//! One rank's account of its waits. It names a process by the random name of its job, and its rank there.
 
 use std::mem;
 
@@ -14,7 +14,7 @@ pub struct Snapshot {
     pub waits: Vec<Wait>,
     /// How many other threads it has that may call MPI.
     pub free_threads: u32,
-    /// Some of the messages that no receive has matched, those that it might want first.
+    /// Some of the messages that no receive has matched, the closest matches first.
     pub unmatched: Vec<Message>,
     /// How many there are in all.
     pub unmatched_count: usize,
@@ -167,7 +167,7 @@ impl<Job: Copy + PartialEq> Span<Job> {
 
 impl Need {
     /// The ways in which a message fails to be this one: by sender, by tag and by communicator.
-    pub fn misfits(&self, message: &Message) -> Option<[bool; 3]> {
+    pub fn mismatches(&self, message: &Message) -> Option<[bool; 3]> {
         let object = self.object.as_ref().filter(|_| self.kind == Kind::Message)?;
         Some([
             self.peers.first().is_some_and(|&peer| peer != message.from),

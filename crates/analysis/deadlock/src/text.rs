@@ -3,17 +3,17 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use crate::detector::PATIENCE;
+use crate::detector::WARN_AFTER;
 use crate::grouping::{Group, Piece, Row, group, list};
-use crate::report::{Call, NearMiss, Rank, Ranks, State, Want};
+use crate::report::{Call, Dependency, NearMiss, Rank, Ranks, State};
 use crate::{Exemption, Kind, Report, ReportKind};
 
 /// The most lines for what the ranks do,
-const DOING_LINES: usize = 28;
+const ACTIVITY_LINES: usize = 28;
 /// and for near misses.
 const NEAR_MISS_LINES: usize = 8;
 
-/// The most needs that are told of one call.
+/// The most needs that are printed for one call.
 const NEEDS: usize = 4;
 
 /// What all sentences of a report go by.
@@ -22,7 +22,7 @@ struct Style {
     has_hosts: bool,
 }
 
-/// What is said of one rank, after its number.
+/// The text about one rank, after its number.
 struct Sentence<'a> {
     style: &'a Style,
     row: Row,
@@ -47,7 +47,7 @@ impl Sentence<'_> {
     }
 
     /// Names come from programs, and must not act on a terminal.
-    fn say(&mut self, words: impl ToString) -> &mut Self {
+    fn words(&mut self, words: impl ToString) -> &mut Self {
         let harmless = |it: char| if it.is_control() { it.escape_debug().to_string() } else { it.into() };
         self.push(Piece::Words(words.to_string().chars().map(harmless).collect()))
     }
@@ -61,81 +61,81 @@ impl Sentence<'_> {
             let (job, is_own) = (spans[0].job, spans[0].job == Some(self.row.job));
             let ranks: Vec<u32> = spans.iter().flat_map(|span| span.first..=span.last).collect();
             let size = is_own.then(|| self.style.sizes[&self.row.job]);
-            self.say(if place > 0 { " and " } else { "" });
+            self.words(if place > 0 { " and " } else { "" });
             match ranks[..] {
-                [rank] => self.say("rank ").push(Piece::Number(rank, size)),
-                _ => self.say(list(&ranks)),
+                [rank] => self.words("rank ").push(Piece::Number(rank, size)),
+                _ => self.words(list(&ranks)),
             };
-            self.say(if is_own { String::new() } else { of_job(job) });
+            self.words(if is_own { String::new() } else { of_job(job) });
         }
         self
     }
 
-    fn peer(&mut self, want: &Want) -> &mut Self {
-        let [peer] = want.ranks[..] else { return self.say("any rank") };
-        let local = want.local_rank.filter(|&local| local != peer.first);
+    fn peer(&mut self, need: &Dependency) -> &mut Self {
+        let [peer] = need.ranks[..] else { return self.words("any rank") };
+        let local = need.local_rank.filter(|&local| local != peer.first);
         let local = local.map(|local| format!(" (rank {local} there)"));
-        self.ranks(&[peer]).push(Piece::Aside(local.unwrap_or_default()))
+        self.ranks(&[peer]).push(Piece::Optional(local.unwrap_or_default()))
     }
 
-    fn tag(&mut self, want: &Want) -> &mut Self {
-        match want.tag {
-            Some(tag) => self.say(" with tag ").push(Piece::Number(tag, None)),
-            None if want.on.is_some() => self.say(" with any tag"),
+    fn tag(&mut self, need: &Dependency) -> &mut Self {
+        match need.tag {
+            Some(tag) => self.words(" with tag ").push(Piece::Number(tag, None)),
+            None if need.on.is_some() => self.words(" with any tag"),
             None => self,
         }
     }
 
-    fn on(&mut self, want: &Want) -> &mut Self {
-        self.say(want.on.as_ref().map(|name| format!(" on {name}")).unwrap_or_default())
+    fn on(&mut self, need: &Dependency) -> &mut Self {
+        self.words(need.on.as_ref().map(|name| format!(" on {name}")).unwrap_or_default())
     }
 
     fn bytes(&mut self, bytes: Option<usize>) -> &mut Self {
-        self.push(Piece::Aside(
+        self.push(Piece::Optional(
             bytes.map(|bytes| format!(" ({})", plural(bytes, "byte"))).unwrap_or_default(),
         ))
     }
 
-    fn want(&mut self, want: &Want) -> &mut Self {
-        let is_held_up = !want.held_up_by.is_empty();
-        self.say("for ");
-        match want.kind {
-            Kind::Message => self.say("a message from ").peer(want).tag(want).on(want),
+    fn need(&mut self, need: &Dependency) -> &mut Self {
+        let is_held_up = !need.held_up_by.is_empty();
+        self.words("for ");
+        match need.kind {
+            Kind::Message => self.words("a message from ").peer(need).tag(need).on(need),
             Kind::Receive => {
-                self.peer(want).say(" to receive a message").tag(want).on(want).bytes(want.bytes)
+                self.peer(need).words(" to receive a message").tag(need).on(need).bytes(need.bytes)
             }
             Kind::Collective if is_held_up => {
-                self.ranks(&want.held_up_by).say(" to join the collective").on(want)
+                self.ranks(&need.held_up_by).words(" to join the collective").on(need)
             }
-            Kind::Collective if want.is_joined => {
-                self.say("a collective").on(want).say(" that all have joined; do their calls agree?")
+            Kind::Collective if need.is_joined => {
+                self.words("a collective").on(need).words(" that all have joined; do their calls agree?")
             }
-            Kind::Collective if want.ranks.is_empty() => self.say("a collective").on(want),
-            Kind::Collective => self.ranks(&want.ranks).say(" in a collective").on(want),
-            Kind::Finalize if is_held_up => self.ranks(&want.held_up_by).say(" to call it too"),
-            Kind::Finalize => self.say("the other ranks"),
+            Kind::Collective if need.ranks.is_empty() => self.words("a collective").on(need),
+            Kind::Collective => self.ranks(&need.ranks).words(" in a collective").on(need),
+            Kind::Finalize if is_held_up => self.ranks(&need.held_up_by).words(" to call it too"),
+            Kind::Finalize => self.words("the other ranks"),
             Kind::Lock if is_held_up => {
-                self.say("the lock of ").peer(want).on(want).say(", held by ").ranks(&want.held_up_by)
+                self.words("the lock of ").peer(need).on(need).words(", held by ").ranks(&need.held_up_by)
             }
-            Kind::Lock => self.say("the lock of ").peer(want).on(want),
-            Kind::Post => self.peer(want).say(" to call MPI_Win_post").on(want),
-            Kind::Complete => self.ranks(&want.ranks).say(" to call MPI_Win_complete").on(want),
-            Kind::Partitions => self.say("partitions from ").peer(want).tag(want),
-            Kind::Pready => self.say("its own MPI_Pready, to send partitions to ").peer(want),
-            Kind::GeneralizedRequest => self.say("its own MPI_Grequest_complete"),
-            Kind::Connection => self.say("a connection with another job"),
+            Kind::Lock => self.words("the lock of ").peer(need).on(need),
+            Kind::Post => self.peer(need).words(" to call MPI_Win_post").on(need),
+            Kind::Complete => self.ranks(&need.ranks).words(" to call MPI_Win_complete").on(need),
+            Kind::Partitions => self.words("partitions from ").peer(need).tag(need),
+            Kind::Pready => self.words("its own MPI_Pready, to send partitions to ").peer(need),
+            Kind::GeneralizedRequest => self.words("its own MPI_Grequest_complete"),
+            Kind::Connection => self.words("a connection with another job"),
         }
     }
 
     fn call(&mut self, Call { call, place, needs, more_needs }: &Call) -> &mut Self {
         self.push(Piece::Verb(" waits", " wait"));
-        self.say(format_args!(" in {} at {place}", call.as_deref().unwrap_or("MPI")));
-        for want in needs.iter().take(NEEDS) {
-            if needs.len() == 1 { self.say(" ") } else { self.new_line() }.want(want);
+        self.words(format_args!(" in {} at {place}", call.as_deref().unwrap_or("MPI")));
+        for need in needs.iter().take(NEEDS) {
+            if needs.len() == 1 { self.words(" ") } else { self.new_line() }.need(need);
         }
         match needs.len().saturating_sub(NEEDS) + more_needs {
             0 => self,
-            more => self.new_line().say("and for ").push(Piece::Number(more as u32, None)).say(" more"),
+            more => self.new_line().words("and for ").push(Piece::Number(more as u32, None)).words(" more"),
         }
     }
 
@@ -149,19 +149,19 @@ impl Sentence<'_> {
             State::Finalized => (" has", " have", " finalized MPI"),
             State::Exited => (" has", " have", " exited"),
         };
-        self.push(Piece::Verb(one, several)).say(rest)
+        self.push(Piece::Verb(one, several)).words(rest)
     }
 
     fn near_miss(&mut self, NearMiss { from, to, tag, on, bytes, differs }: &NearMiss) -> &mut Self {
-        self.say(": a message from ").ranks(&[*from]);
+        self.words(": a message from ").ranks(&[*from]);
         if *to != Ranks::one(Some(self.row.job), self.row.rank) {
-            self.say(" to ").ranks(&[*to]);
+            self.words(" to ").ranks(&[*to]);
         }
-        self.say(" with tag ")
+        self.words(" with tag ")
             .push(Piece::Number(*tag, None))
-            .say(format_args!(" on {on}"))
+            .words(format_args!(" on {on}"))
             .bytes(Some(*bytes));
-        self.say(format_args!(" has another {differs}"))
+        self.words(format_args!(" has another {differs}"))
     }
 }
 
@@ -169,17 +169,17 @@ impl Style {
     fn row(&self, rank: &Rank, write: impl FnOnce(&mut Sentence)) -> Row {
         let row = Row { job: rank.job, rank: rank.rank, pieces: Vec::new() };
         let mut sentence = Sentence { style: self, row };
-        sentence.say(if rank.job > 0 { of_job(Some(rank.job)) } else { String::new() });
+        sentence.words(if rank.job > 0 { of_job(Some(rank.job)) } else { String::new() });
         write(&mut sentence);
         sentence.row
     }
 
     /// One for each of a rank's threads that waits, or one for its state.
-    fn doings(&self, rank: &Rank) -> Vec<Row> {
+    fn activities(&self, rank: &Rank) -> Vec<Row> {
         let row = |call: Option<&Call>| {
             self.row(rank, |it| {
                 let host = rank.host.as_ref().filter(|_| self.has_hosts);
-                it.push(Piece::Aside(host.map(|host| format!(" on {host}")).unwrap_or_default()));
+                it.push(Piece::Optional(host.map(|host| format!(" on {host}")).unwrap_or_default()));
                 _ = if let Some(call) = call { it.call(call) } else { it.state(rank.state) };
             })
         };
@@ -224,7 +224,7 @@ impl Report {
         write!(
             f,
             "warning: possible deadlock: all ranks have waited for {} s, but the job is not ended, as ",
-            PATIENCE.as_secs()
+            WARN_AFTER.as_secs()
         )?;
         f.write_str(match exemption {
             Exemption::Setting => "TUTTI_DEADLOCK is warn",
@@ -244,8 +244,11 @@ impl fmt::Display for Report {
             has_hosts: self.ranks.iter().any(|rank| rank.host != self.ranks[0].host),
         };
         self.headline(f)?;
-        let doings =
-            section(f, &Vec::from_iter(self.ranks.iter().flat_map(|rank| style.doings(rank))), DOING_LINES)?;
+        let activities = section(
+            f,
+            &Vec::from_iter(self.ranks.iter().flat_map(|rank| style.activities(rank))),
+            ACTIVITY_LINES,
+        )?;
         let near_misses =
             self.ranks.iter().flat_map(|rank| rank.near_misses.iter().map(move |miss| (rank, miss)));
         let near_misses =
@@ -255,8 +258,8 @@ impl fmt::Display for Report {
         }
         let near_misses = section(f, &near_misses, NEAR_MISS_LINES)?;
         let notes = [
-            (doings[0] || near_misses[0], "r is each rank's own number, and ranks wrap around"),
-            (doings[1] || near_misses[1], "* differs from rank to rank"),
+            (activities[0] || near_misses[0], "r is each rank's own number, and ranks wrap around"),
+            (activities[1] || near_misses[1], "* differs from rank to rank"),
             (
                 self.simulated_seconds.is_some() && self.ranks.iter().any(|rank| rank.other_threads > 0),
                 "a simulated rank makes one MPI call at a time, so no other thread can end its wait",

@@ -13,17 +13,17 @@ pub struct ProcessId {
     pub rank: u32,
 }
 
-/// Evenly spaced ranks of one job, from a place in a group until the next stretch begins.
+/// Evenly spaced ranks of one job, from a position in a group until the next run begins.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Stretch {
-    place: u32,
+struct Run {
+    position: u32,
     first: ProcessId,
     stride: u32,
 }
 
-impl Stretch {
-    fn at(&self, place: u32) -> ProcessId {
-        let distance = self.stride.wrapping_mul(place - self.place);
+impl Run {
+    fn at(&self, position: u32) -> ProcessId {
+        let distance = self.stride.wrapping_mul(position - self.position);
         ProcessId { rank: self.first.rank.wrapping_add(distance), ..self.first }
     }
 }
@@ -31,7 +31,7 @@ impl Stretch {
 /// The processes of a group, which is not empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Members {
-    stretches: Vec<Stretch>,
+    runs: Vec<Run>,
     size: u32,
 }
 
@@ -43,7 +43,7 @@ impl Members {
 
     /// The process with a rank below [`Self::size`].
     pub fn get(&self, rank: u32) -> ProcessId {
-        self.stretches[self.stretches.partition_point(|stretch| stretch.place <= rank) - 1].at(rank)
+        self.runs[self.runs.partition_point(|run| run.position <= rank) - 1].at(rank)
     }
 
     /// All, in the order of their ranks.
@@ -54,18 +54,18 @@ impl Members {
 
 impl FromIterator<ProcessId> for Members {
     fn from_iter<I: IntoIterator<Item = ProcessId>>(processes: I) -> Self {
-        let (mut stretches, mut size) = (Vec::<Stretch>::new(), 0);
+        let (mut runs, mut size) = (Vec::<Run>::new(), 0);
         for process in processes {
-            match stretches.last_mut().filter(|last| last.first.job == process.job) {
-                Some(last) if last.place + 1 == size => {
+            match runs.last_mut().filter(|last| last.first.job == process.job) {
+                Some(last) if last.position + 1 == size => {
                     last.stride = process.rank.wrapping_sub(last.first.rank)
                 }
                 Some(last) if last.at(size) == process => {}
-                _ => stretches.push(Stretch { place: size, first: process, stride: 0 }),
+                _ => runs.push(Run { position: size, first: process, stride: 0 }),
             }
             size += 1;
         }
-        Self { stretches, size }
+        Self { runs, size }
     }
 }
 
@@ -73,7 +73,7 @@ impl FromIterator<ProcessId> for Members {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct CommId {
     context: u64,
-    leader: ProcessId,
+    lowest_member: ProcessId,
 }
 
 /// A communicator, or the private one of a window or file, as one process sees it.
@@ -94,7 +94,12 @@ pub struct Comm {
 impl Comm {
     /// The same for all of its members.
     pub fn id(&self) -> CommId {
-        CommId { context: self.context, leader: self.local.get(0).min(self.peers().get(0)) }
+        CommId { context: self.context, lowest_member: self.local.get(0).min(self.peers().get(0)) }
+    }
+
+    /// The process that sees it.
+    pub fn own(&self) -> ProcessId {
+        self.local.get(self.rank)
     }
 
     /// The group that sources, destinations and roots are in.
@@ -103,12 +108,12 @@ impl Comm {
     }
 
     /// The members of both groups.
-    pub fn everyone(&self) -> impl Iterator<Item = ProcessId> {
+    pub fn all_members(&self) -> impl Iterator<Item = ProcessId> {
         self.local.iter().chain(self.remote.iter().flat_map(Members::iter))
     }
 
-    /// How many those are.
-    pub fn population(&self) -> usize {
+    /// The size of both groups together.
+    pub fn total_size(&self) -> usize {
         (self.local.size + self.remote.as_ref().map_or(0, Members::size)) as usize
     }
 }

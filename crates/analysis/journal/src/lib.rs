@@ -2,11 +2,11 @@
 //!
 //! | Step | Where |
 //! |---|---|
-//! | An export finds the flag raised, and its call is described | `capi/src/watch` |
-//! | A [`Writer`] puts [`Record`]s into a ring, and adds to counters, in memory that the host's agent shares | `page` |
+//! | An MPI function finds that recording is on, and describes its call | `bindings/c` |
+//! | A [`Writer`] puts [`Record`]s into a ring, and adds to counters, in memory that the host's agent shares | `ring` |
 //! | The agent's [`Drain`] takes them, even if the rank is dead, and they go up the tree as output does | `launch/src/agent/journals.rs` |
 //! | [`read`] decodes them on a thread of `mpiexec`, and pairs each receive with its send | `reader`, `matcher` |
-//! | Each [`Tool`] hears of all that, and ends with a section of the report | `mpiexec/src/tools.rs`, `report.rs` |
+//! | Each [`Tool`] gets all that, and ends with a section of the report | `mpiexec/src/tools.rs`, `report.rs` |
 //!
 //! A new tool is made in `Tools::read`, joins the list that [`read`] gets, and prints and adds its section in the closure
 //! that is returned there. That runs on another thread, so what it keeps must be `Send`, which a tool need not be.
@@ -15,7 +15,7 @@
 //! order, but those of different processes interleave anyhow, so a receive may come before its send. A process is
 //! recorded from the end of its `MPI_Init`. `MPI_Wtime`, `MPI_Abort`, conversions of handles and `MPI_T_*` never are.
 //!
-//! | With the [wish](Recording) | A tool gets |
+//! | [`Recording`] | A tool gets |
 //! |---|---|
 //! | Any | [`Record::Hello`] first, and [`Totals`] last |
 //! | `trace` or `check` | Every operation and its [`Completion`], and so [`Message`]s; communicators |
@@ -23,7 +23,7 @@
 //! | `check` | Call sites, datatypes, epochs and [`Fault`]s |
 //!
 //! **Times** are nanoseconds since the launch by the clock of the head's host, to which other hosts are aligned within
-//! half a round trip of their link. So a message may seem to arrive just before it leaves. In a simulation they are
+//! half a round trip of their connection. So a message may seem to arrive just before it leaves. In a simulation they are
 //! virtual, and start at 0. The calls of one thread nest if a callback calls MPI, and then both count the time. A call
 //! in which a rank is killed is entered and never left.
 //!
@@ -37,18 +37,18 @@
 mod clock;
 mod comm;
 mod matcher;
-#[expect(unsafe_code)]
-mod page;
 mod reader;
 mod record;
+#[expect(unsafe_code)]
+mod ring;
 pub mod routine;
 
 pub use clock::{monotonic, ticks};
 pub use comm::{Comm, CommId, Members, ProcessId};
 pub use matcher::{End, Matcher, Message, Paired, Unpaired};
-pub use page::{Drain, Recording, Total, Totals, Writer};
 pub use reader::{Delivery, Process, Processes, Reader, Tool, read};
 pub use record::*;
+pub use ring::{Drain, Recording, Total, Totals, Writer};
 pub use routine::Routine;
 
 /// The library and the launcher must agree on this.

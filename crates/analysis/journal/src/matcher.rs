@@ -4,7 +4,6 @@
 //! message that was not cancelled. A receive's place in that order is sure once all before it have completed that might
 //! be in it too.
 
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::rc::Rc;
 
@@ -79,20 +78,17 @@ impl Pattern {
 
     /// The patterns with wildcards that accept all that this does.
     fn wider(self) -> [Self; 3] {
-        [(None, self.tag), (self.source, None), (None, None)].map(|(source, tag)| Self {
-            source,
-            tag,
-            ..self
-        })
+        let wildcards = [(None, self.tag), (self.source, None), (None, None)];
+        wildcards.map(|(source, tag)| Self { source, tag, ..self })
     }
 }
 
 impl End {
     fn pattern(&self) -> Pattern {
-        let (Comm { rank, local, .. }, Transfer { peer, tag, lane, .. }) = (&*self.comm, &self.transfer);
+        let Transfer { peer, tag, lane, .. } = &self.transfer;
         let (owner, source) = match peer {
-            Some(dest) if self.is_send => (self.comm.peers().get(*dest), Some(*rank)),
-            _ => (local.get(*rank), *peer),
+            Some(dest) if self.is_send => (self.comm.peers().get(*dest), Some(self.comm.rank)),
+            _ => (self.comm.own(), *peer),
         };
         Pattern { mailbox: (self.comm.id(), owner), lane: *lane, source, tag: *tag }
     }
@@ -104,32 +100,19 @@ struct Channel {
     receives: BTreeSet<Key>,
 }
 
-/// How many ends wait in each mailbox.
-#[derive(Default)]
-struct Loads(FxHashMap<Mailbox, usize>);
-
-impl Loads {
-    /// Gives the new load.
-    fn add(&mut self, mailbox: Mailbox) -> usize {
-        *self.0.entry(mailbox).and_modify(|load| *load += 1).or_insert(1)
-    }
-
-    fn remove(&mut self, mailbox: Mailbox, ends: usize) {
-        if let Entry::Occupied(mut load) = self.0.entry(mailbox) {
-            if *load.get() > ends {
-                *load.get_mut() -= ends;
-            } else {
-                load.remove();
-            }
-        }
+fn reduce_load(loads: &mut FxHashMap<Mailbox, usize>, mailbox: Mailbox, ends: usize) {
+    match loads.get_mut(&mailbox) {
+        Some(load) if *load > ends => *load -= ends,
+        _ => _ = loads.remove(&mailbox),
     }
 }
 
-/// It holds only what is in flight, or what one journal has told sooner than the other.
+/// It holds only what is in flight, or what one journal has shown sooner than the other.
 #[derive(Default)]
 pub struct Matcher {
     ends: FxHashMap<Key, End>,
-    loads: Loads,
+    /// How many ends wait in each mailbox.
+    loads: FxHashMap<Mailbox, usize>,
     channels: FxHashMap<Pattern, Channel>,
     /// The receives whose source or tag is not known yet.
     wildcards: BTreeSet<(Pattern, Key)>,
@@ -215,7 +198,7 @@ impl Matcher {
             return self.results.push(Paired::Alone(end, Unpaired::Untraceable));
         }
         self.ends.insert(key, end);
-        if self.loads.add(pattern.mailbox) > MAX_WAITING {
+        if *self.loads.entry(pattern.mailbox).and_modify(|load| *load += 1).or_insert(1) > MAX_WAITING {
             return self.give_up(pattern.mailbox);
         }
         if pattern.is_wild() {
@@ -240,7 +223,7 @@ impl Matcher {
 
     fn drop_end(&mut self, pattern: Pattern, key: Key, why: Unpaired) {
         self.results.extend(self.ends.remove(&key).map(|end| Paired::Alone(end, why)));
-        self.loads.remove(pattern.mailbox, 1);
+        reduce_load(&mut self.loads, pattern.mailbox, 1);
         let Some(channel) = self.channels.get_mut(&pattern) else {
             return self.forget_wildcard(pattern, key);
         };
@@ -264,7 +247,7 @@ impl Matcher {
             }
             sends.pop_front();
             receives.pop_first();
-            self.loads.remove(pattern.mailbox, 2);
+            reduce_load(&mut self.loads, pattern.mailbox, 2);
             let [send, receive] = [send, receive].map(|key| self.ends.remove(&key).expect("it waits"));
             self.results.push(Paired::Both(Message { send, receive }));
         }
@@ -276,7 +259,7 @@ impl Matcher {
     /// Pairs nothing more in a mailbox.
     fn give_up(&mut self, mailbox: Mailbox) {
         self.untraceable.insert(mailbox);
-        self.loads.remove(mailbox, usize::MAX);
+        self.loads.remove(&mailbox);
         self.channels.retain(|pattern, _| pattern.mailbox != mailbox);
         self.wildcards.retain(|(pattern, _)| pattern.mailbox != mailbox);
         let ends = self.ends.extract_if(|_, end| end.pattern().mailbox == mailbox);

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{At, CallSite, Comm, End, Handle, Matcher, Message, Paired, ProcessId, Record, Totals, Unpaired};
 
-/// What makes something of the journals. A `process` is an index into [`Processes`].
+/// A consumer of the journals. A `process` is an index into [`Processes`].
 #[expect(unused_variables)]
 pub trait Tool {
     /// A process's next record. [`Processes`] already knows what it describes.
@@ -25,7 +25,7 @@ pub trait Tool {
     /// A process has ended, and has no more records.
     fn ended(&mut self, all: &Processes, process: usize, totals: &Totals) {}
 
-    /// All that has come so far has been told, and the rest may take long.
+    /// All that has come so far has been passed on, and the rest may take long.
     fn caught_up(&mut self) {}
 }
 
@@ -42,6 +42,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// What reports name it and sort it by.
+    pub fn job_and_rank(&self) -> (u32, u32) {
+        (self.job, self.id.rank)
+    }
+
     /// The communicator, window or file of the current record.
     pub fn comm(&self, handle: Handle) -> &Rc<Comm> {
         &self.comms[&handle]
@@ -60,7 +65,7 @@ impl fmt::Display for Process {
     }
 }
 
-/// The processes that have been heard of, in that order.
+/// The processes whose journals have begun, in that order.
 #[derive(Default)]
 pub struct Processes {
     list: Vec<Process>,
@@ -73,7 +78,7 @@ impl Processes {
         &self.list
     }
 
-    /// A member of a communicator may not have been heard of yet. One of another `mpiexec` never is.
+    /// A member of a communicator may have no journal yet. One of another `mpiexec` never has.
     pub fn find(&self, id: ProcessId) -> Option<usize> {
         self.by_id.get(&id).copied()
     }
@@ -111,7 +116,7 @@ impl Delivery {
     }
 }
 
-/// Tells tools of records, and of the messages in them.
+/// Passes records, and the messages in them, to the tools.
 pub struct Reader<'a, 'b> {
     tools: &'a mut [&'b mut dyn Tool],
     all: Processes,
@@ -150,17 +155,17 @@ impl<'a, 'b> Reader<'a, 'b> {
             Record::Completed(op, completion) => self.matcher.complete(index, op, completion),
             _ => {}
         }
-        self.tell_pairs();
+        self.pass_on_pairs();
     }
 
-    /// Tells of what was still in flight.
+    /// Passes on what was still in flight.
     pub fn finish(mut self) -> Processes {
         self.matcher.finish();
-        self.tell_pairs();
+        self.pass_on_pairs();
         self.all
     }
 
-    fn tell_pairs(&mut self) {
+    fn pass_on_pairs(&mut self) {
         for paired in self.matcher.results() {
             self.tools.iter_mut().for_each(|tool| match &paired {
                 Paired::Both(message) => tool.message(&self.all, message),
@@ -170,7 +175,7 @@ impl<'a, 'b> Reader<'a, 'b> {
     }
 }
 
-/// One journal while it comes.
+/// One journal while it is read.
 #[derive(Default)]
 struct Stream {
     process: Option<usize>,

@@ -45,7 +45,7 @@ pub enum Record {
     Access(Access),
     /// A synchronization call on a window has returned.
     Sync(At, Handle, Sync),
-    /// The process has caught the program doing wrong.
+    /// The process has found a fault of the program.
     Fault(At, Fault),
     /// The process is about to end its last use of MPI.
     Finishing(At),
@@ -58,7 +58,7 @@ pub enum Record {
 pub enum CallSite {
     /// Its debug information has the line.
     Compiled(CallStack),
-    /// Its interpreter has told the line.
+    /// Its interpreter knows the line.
     Script(Place),
 }
 
@@ -127,9 +127,9 @@ pub struct Collective {
     pub root: Option<Root>,
     /// The name of a reduction's operation.
     pub operation: Option<String>,
-    /// What it gives to each rank of the other side, or of its own if there is one only. `MPI_IN_PLACE` is spelt out.
+    /// What it sends to each rank of the other side, or of its own if there is one only. `MPI_IN_PLACE` is spelt out.
     pub send: Blocks,
-    /// What it gets from each.
+    /// What it receives from each.
     pub receive: Blocks,
     /// The memory that it writes.
     pub written: Vec<Data>,
@@ -147,22 +147,36 @@ pub enum Root {
 
 /// The data that a process exchanges with its peers in a collective.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub enum Blocks {
+pub enum Blocks<D = Data> {
     /// It has no buffer on this side.
     #[default]
     None,
     /// As much for each peer that has the opposite buffer.
-    Same(Data),
+    Same(D),
     /// For the listed ranks, in ascending order. Several edges to one neighbour come in the order of matching.
-    Each(Vec<(u32, Data)>),
+    Each(Vec<(u32, D)>),
 }
 
-impl Blocks {
+impl<D> Blocks<D> {
+    /// The block that is the same for all peers.
+    pub fn same(&self) -> Option<&D> {
+        if let Self::Same(data) = self { Some(data) } else { None }
+    }
+
+    /// The blocks that are listed by rank.
+    pub fn listed(&self) -> &[(u32, D)] {
+        if let Self::Each(blocks) = self { blocks } else { &[] }
+    }
+
     /// Each block that it describes.
-    pub fn data(&self) -> impl Iterator<Item = &Data> {
-        let same = if let Self::Same(data) = self { Some(data) } else { None };
-        let each = if let Self::Each(blocks) = self { &blocks[..] } else { &[] };
-        same.into_iter().chain(each.iter().map(|(_, data)| data))
+    pub fn data(&self) -> impl Iterator<Item = &D> {
+        self.same().into_iter().chain(self.listed().iter().map(|(_, data)| data))
+    }
+
+    /// Converts each block.
+    pub fn map<T>(&self, convert: impl Fn(&D) -> T) -> Blocks<T> {
+        let listed = self.listed().iter().map(|(rank, data)| (*rank, convert(data)));
+        self.same().map_or_else(|| Blocks::Each(listed.collect()), |data| Blocks::Same(convert(data)))
     }
 }
 

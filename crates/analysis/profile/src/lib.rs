@@ -5,7 +5,7 @@
 //! | `table` | The [`Profile`] | Each process's totals |
 //! | `tracer` | Calls and arrows, which it hands to the next two | Records and messages |
 //! | `chrome` | The file of a [`Trace`], as they come | Calls and arrows |
-//! | `timeline` | A [`Timeline`] of bounded size, from `ends` and `shares` | Calls and arrows |
+//! | `timeline` | A [`Timeline`] of bounded size, from `head_and_tail` and `shares` | Calls and arrows |
 //! | `traffic` | The [`Traffic`] between ranks | Messages, accesses and collectives |
 //! | `page` | The [`Page`], whose script draws all that | The report's sections |
 //!
@@ -17,7 +17,7 @@
 
 mod category;
 mod chrome;
-mod ends;
+mod head_and_tail;
 mod page;
 mod shares;
 mod table;
@@ -30,4 +30,4 @@ pub use page::{Drawings, Page};
 pub use table::{Profile, Profiler};
 pub use timeline::Timeline;
 pub use tracer::Tracer;
-pub use traffic::{Meter, Traffic};
+pub use traffic::{Traffic, TrafficCounter};

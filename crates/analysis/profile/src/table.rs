@@ -24,16 +24,16 @@ impl From<&Process> for Rank {
     }
 }
 
-/// One time of each process, as they come.
+/// Accumulates one time from each process.
 #[derive(Default)]
-struct Tally {
+struct Accumulator {
     processes: usize,
     sum: u128,
     least: Option<u64>,
     most: (u64, Rank),
 }
 
-impl Tally {
+impl Accumulator {
     fn add(&mut self, rank: Rank, time: u64) {
         // Of equals the lowest rank is named, whichever has ended first.
         if self.processes == 0 || time > self.most.0 || time == self.most.0 && rank < self.most.1 {
@@ -102,10 +102,10 @@ pub struct Profile {
 #[derive(Default)]
 pub struct Profiler {
     is_simulated: bool,
-    inside: Tally,
-    outside: Tally,
+    inside: Accumulator,
+    outside: Accumulator,
     /// With the sums of calls and bytes.
-    routines: BTreeMap<Routine, (Tally, u64, u64)>,
+    routines: BTreeMap<Routine, (Accumulator, u64, u64)>,
     ranks: Vec<RankTime>,
 }
 
@@ -133,7 +133,7 @@ impl Tool for Profiler {
 }
 
 impl Profiler {
-    /// `None` if no process has been heard to end.
+    /// `None` if no process has ended.
     pub fn finish(self) -> Option<Profile> {
         let Self { is_simulated, inside, outside, routines, mut ranks } = self;
         let processes = Some(ranks.len()).filter(|&count| count > 0)?;
@@ -144,7 +144,7 @@ impl Profiler {
         functions
             .sort_by(|a, b| b.time.mean_seconds.total_cmp(&a.time.mean_seconds).then(a.name.cmp(b.name)));
         ranks.sort_by_key(|it| it.rank);
-        let [in_mpi, outside_mpi] = [inside, outside].map(|tally| tally.spread(processes));
+        let [in_mpi, outside_mpi] = [inside, outside].map(|times| times.spread(processes));
         Some(Profile { is_simulated, in_mpi, outside_mpi, functions, ranks })
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use tutti_journal::Process;
 
 use crate::category::Category;
-use crate::ends::Ends;
+use crate::head_and_tail::HeadAndTail;
 use crate::shares::{self, Shares};
 use crate::tracer::{Arrow, Call, View};
 
@@ -59,19 +59,19 @@ enum Event {
 }
 
 /// A [`Timeline`] while the job runs.
-pub struct Sketch {
+pub struct TimelineBuilder {
     lanes: Vec<Lane>,
-    events: Ends<Event>,
+    events: HeadAndTail<Event>,
     shares: Shares,
 }
 
-impl Default for Sketch {
+impl Default for TimelineBuilder {
     fn default() -> Self {
-        Self { lanes: Vec::new(), events: Ends::new(EVENTS), shares: Shares::new(INTERVALS) }
+        Self { lanes: Vec::new(), events: HeadAndTail::new(EVENTS), shares: Shares::new(INTERVALS) }
     }
 }
 
-impl View for Sketch {
+impl View for TimelineBuilder {
     fn lane(&mut self, process: &Process, thread: u32) {
         let (job, rank, host) = (process.job, process.id.rank, process.host.clone());
         let (calls, first_interval, shares) = Default::default();
@@ -93,7 +93,7 @@ impl View for Sketch {
     }
 }
 
-impl Sketch {
+impl TimelineBuilder {
     /// `None` if there was no call.
     pub fn finish(self) -> Option<Timeline> {
         let Self { mut lanes, events, shares } = self;
@@ -110,14 +110,8 @@ impl Sketch {
                 }
                 Event::Arrow(Arrow { from, to, tag, bytes }) => {
                     let pause = from.time.wrapping_sub(std::mem::replace(&mut last_start, from.time)) as i64;
-                    arrows.push((
-                        from.lane,
-                        pause,
-                        to.lane,
-                        to.time.wrapping_sub(from.time) as i64,
-                        tag,
-                        bytes,
-                    ));
+                    let length = to.time.wrapping_sub(from.time) as i64;
+                    arrows.push((from.lane, pause, to.lane, length, tag, bytes));
                 }
             }
         }

@@ -12,14 +12,14 @@ use tutti_journal::{
 };
 
 use crate::category::is_poll;
-use crate::timeline::Sketch;
+use crate::timeline::TimelineBuilder;
 use crate::{Timeline, Trace};
 
 /// The least length of a call. A viewer nests calls and the ends of arrows by their times, and a simulated rank may make
 /// many at one instant. So each gets a moment that lies in no other, and the next that takes time makes up for that.
 const LEAST: u64 = 2;
 
-/// Fruitless polls with at most this between them are shown as one.
+/// Failed polls with at most this between them are shown as one.
 const POLL_GAP: u64 = 10_000;
 
 /// What is known of a call beside its function and time.
@@ -111,13 +111,13 @@ pub trait View {
 
 struct Views {
     trace: Option<Trace>,
-    sketch: Option<Sketch>,
+    timeline: Option<TimelineBuilder>,
 }
 
 impl Views {
-    fn each(&mut self, mut tell: impl FnMut(&mut dyn View)) {
-        self.trace.iter_mut().for_each(|view| tell(view));
-        self.sketch.iter_mut().for_each(|view| tell(view));
+    fn each(&mut self, mut visit: impl FnMut(&mut dyn View)) {
+        self.trace.iter_mut().for_each(|view| visit(view));
+        self.timeline.iter_mut().for_each(|view| visit(view));
     }
 
     fn show(&mut self, calls: impl IntoIterator<Item = Call>) {
@@ -139,15 +139,15 @@ struct Lane {
 
 impl Lane {
     fn enter(&mut self, lane: u32, at: &At) {
-        let (start, is_nested) = (at.time.max(self.cursor), self.act().is_some());
+        let (start, is_nested) = (at.time.max(self.cursor), self.active_call().is_some());
         self.cursor = start + LEAST;
         let call =
             Call { lane, routine: at.routine, start, end: start, is_nested, details: Details::default() };
         self.open.push((call, false));
     }
 
-    /// The innermost call, which is doing something.
-    fn act(&mut self) -> Option<&mut Call> {
+    /// The innermost call, which is noted as having done something.
+    fn active_call(&mut self) -> Option<&mut Call> {
         let (call, has_acted) = self.open.last_mut()?;
         *has_acted = true;
         Some(call)
@@ -181,7 +181,7 @@ pub struct Tracer {
     /// By process and thread.
     lane_numbers: FxHashMap<(usize, u32), u32>,
     /// When each process began, and its end as far as that is known.
-    lives: Vec<[u64; 2]>,
+    lifetimes: Vec<[u64; 2]>,
     is_simulated: bool,
     names: FxHashMap<(usize, Handle), Rc<str>>,
     /// For each send and receive that is not paired yet, its end of the arrow if it has one.
@@ -189,25 +189,28 @@ pub struct Tracer {
 }
 
 impl Tracer {
-    /// One that has heard nothing.
+    /// An empty one.
     pub fn new(trace: Option<Trace>, makes_timeline: bool) -> Self {
-        let (lanes, lane_numbers, lives, names, points) = Default::default();
-        let views = Views { trace, sketch: makes_timeline.then(Sketch::default) };
-        Self { views, lanes, lane_numbers, lives, is_simulated: false, names, points }
+        let (lanes, lane_numbers, lifetimes, names, points) = Default::default();
+        let views = Views { trace, timeline: makes_timeline.then(TimelineBuilder::default) };
+        Self { views, lanes, lane_numbers, lifetimes, is_simulated: false, names, points }
     }
 
-    /// Shows the calls that never returned. Gives whether all of the trace is written, and the timeline.
+    /// Adds the calls that never returned. Gives whether all of the trace is written, and the timeline.
     pub fn finish(mut self) -> (io::Result<()>, Option<Timeline>) {
         // A simulated rank's clock stands while it waits, but the job's has gone on.
-        let last = self.lives.iter().map(|[_, end]| *end).max().filter(|_| self.is_simulated);
+        let last = self.lifetimes.iter().map(|[_, end]| *end).max().filter(|_| self.is_simulated);
         for lane in &mut self.lanes {
-            while let Some(call) = lane.act() {
+            while let Some(call) = lane.active_call() {
                 call.details.unfinished = true;
-                lane.leave(last.unwrap_or(self.lives[lane.process][1]), 0, &mut self.views);
+                lane.leave(last.unwrap_or(self.lifetimes[lane.process][1]), 0, &mut self.views);
             }
             self.views.show(lane.polls.take());
         }
-        (self.views.trace.map_or(Ok(()), Trace::finish), self.views.sketch.and_then(Sketch::finish))
+        (
+            self.views.trace.map_or(Ok(()), Trace::finish),
+            self.views.timeline.and_then(TimelineBuilder::finish),
+        )
     }
 
     fn lane(&mut self, all: &Processes, process: usize, thread: u32) -> usize {
@@ -226,7 +229,7 @@ impl Tracer {
         describe: impl FnOnce(&mut Details),
     ) -> Option<Point> {
         let lane = self.lane(all, process, at.thread);
-        let call = self.lanes[lane].act()?;
+        let call = self.lanes[lane].active_call()?;
         if call.routine.row() != Row::Startall {
             call.details.on = self.names.get(&(process, on)).cloned();
             describe(&mut call.details);
@@ -237,7 +240,7 @@ impl Tracer {
     fn complete(&mut self, all: &Processes, process: usize, op: OpId, completion: &Completion) -> Option<()> {
         let lane = self.lane(all, process, completion.at.thread);
         let time = completion.at.time.max(self.lanes[lane].cursor) - 1;
-        let call = self.lanes[lane].act()?;
+        let call = self.lanes[lane].active_call()?;
         let Outcome::Received { source, tag, bytes } = completion.outcome else { return None };
         call.details.received_bytes += bytes;
         if call.routine.has(Name::Source) {
@@ -258,7 +261,7 @@ impl Tool for Tracer {
         match record {
             Record::Hello { is_simulated, time, .. } => {
                 self.is_simulated = *is_simulated;
-                self.lives.push([*time; 2]);
+                self.lifetimes.push([*time; 2]);
                 self.lane(all, process, 0);
             }
             Record::Comm(handle, comm) => {
@@ -310,7 +313,7 @@ impl Tool for Tracer {
     }
 
     fn ended(&mut self, _: &Processes, process: usize, totals: &Totals) {
-        let [start, end] = &mut self.lives[process];
+        let [start, end] = &mut self.lifetimes[process];
         *end = *start + totals.nanoseconds;
     }
 

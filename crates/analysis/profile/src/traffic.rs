@@ -1,4 +1,4 @@
-//! How much each rank has given to each other.
+//! How much each rank has sent to each other.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -54,7 +54,7 @@ impl Grid {
     }
 
     fn add_to_all(&mut self, (comm, amount): (Rc<Comm>, Amount)) {
-        let own = comm.local.get(comm.rank);
+        let own = comm.own();
         comm.peers().iter().filter(|&peer| peer != own).for_each(|peer| self.add([own, peer], amount));
     }
 }
@@ -79,19 +79,19 @@ pub struct Traffic {
 
 /// The tool that adds up the [`Traffic`].
 #[derive(Default)]
-pub struct Meter {
+pub struct TrafficCounter {
     messages: Grid,
     accesses: Grid,
     collectives: Grid,
-    /// What a process has given to each of its peers in a communicator. To enter it at once would cost a step for each.
+    /// What a process has sent to every peer in a communicator. Adding it to the grid at once would cost a step for each peer.
     to_all: FxHashMap<(usize, Handle), (Rc<Comm>, Amount)>,
 }
 
-impl Meter {
+impl TrafficCounter {
     /// It leaves out ranks that have no journal here, as those of another `mpiexec`.
     pub fn finish(mut self, all: &Processes) -> Traffic {
-        self.to_all.into_values().for_each(|given| self.collectives.add_to_all(given));
-        let sorted = BTreeMap::from_iter(all.as_slice().iter().map(|it| ((it.job, it.id.rank), it)));
+        self.to_all.into_values().for_each(|sent| self.collectives.add_to_all(sent));
+        let sorted = BTreeMap::from_iter(all.as_slice().iter().map(|it| (it.job_and_rank(), it)));
         let places = BTreeMap::from_iter(sorted.values().map(|process| process.id).zip(0..));
         let layer = |(name, Grid { shift, cells }): (_, Grid)| {
             let place = |first: ProcessId| {
@@ -114,59 +114,59 @@ impl Meter {
 
     fn send(&mut self, End { comm, transfer, .. }: &End) {
         if let Some(dest) = transfer.peer {
-            let pair = [comm.local.get(comm.rank), comm.peers().get(dest)];
+            let pair = [comm.own(), comm.peers().get(dest)];
             self.messages.add(pair, Amount::one(transfer.data.bytes));
         }
     }
 
     fn access(&mut self, comm: &Comm, access: &Access) {
-        let (own, target) = (comm.local.get(comm.rank), comm.local.get(access.rank));
+        let (own, target) = (comm.own(), comm.local.get(access.rank));
         for (pair, data) in [([own, target], access.origin), ([target, own], access.result)] {
             data.inspect(|data| self.accesses.add(pair, Amount::one(data.bytes)));
         }
     }
 
-    /// Counts the blocks by who gives and who gets them, whichever way they travel. A reduction has no such pairs.
+    /// Counts the blocks by sender and receiver, whichever way they travel. A reduction has no such pairs.
     fn collective(&mut self, process: usize, comm: &Rc<Comm>, collective: &Collective) {
         let is_only_made = collective.at.routine.form() == Form::Persistent && collective.starts.is_none();
         if is_only_made || collective.operation.is_some() {
             return;
         }
-        let (own, peers) = (comm.local.get(comm.rank), comm.peers());
-        let mut give = |peer: u32, bytes: u64| {
+        let (own, peers) = (comm.own(), comm.peers());
+        let mut send_to = |peer: u32, bytes: u64| {
             // A blocking call is recorded before its arguments are checked.
             if bytes > 0 && peer < peers.size() && peers.get(peer) != own {
                 self.collectives.add([own, peers.get(peer)], Amount::one(bytes));
             }
         };
         match (&collective.send, collective.root) {
-            (Blocks::Each(blocks), _) => blocks.iter().for_each(|(peer, data)| give(*peer, data.bytes)),
+            (Blocks::Each(blocks), _) => blocks.iter().for_each(|(peer, data)| send_to(*peer, data.bytes)),
             (Blocks::Same(data), Some(Root::Rank(root))) if comm.remote.is_some() || root != comm.rank => {
-                give(root, data.bytes);
+                send_to(root, data.bytes);
             }
             (Blocks::Same(data), root) if data.bytes > 0 && (root.is_none() || scatters(collective)) => {
-                let given = self.to_all.entry((process, collective.comm));
-                given.or_insert_with(|| (comm.clone(), Amount::default())).1.add(Amount::one(data.bytes));
+                let sent = self.to_all.entry((process, collective.comm));
+                sent.or_insert_with(|| (comm.clone(), Amount::default())).1.add(Amount::one(data.bytes));
             }
             _ => {}
         }
     }
 }
 
-/// Whether a root gives to the others, and not only to itself.
+/// Whether a root sends to the others, and not only to itself.
 fn scatters(collective: &Collective) -> bool {
     use tutti_journal::routine::Row::{Gather, Gatherv};
     !matches!(collective.at.routine.row(), Gather | Gatherv)
 }
 
-impl Tool for Meter {
+impl Tool for TrafficCounter {
     fn record(&mut self, all: &Processes, process: usize, record: &Record) {
         match record {
             Record::Access(access) => self.access(all[process].comm(access.window), access),
             Record::Collective(it) => self.collective(process, all[process].comm(it.comm), it),
             Record::Comm(handle, _) | Record::Freed(handle) => {
-                if let Some(given) = self.to_all.remove(&(process, *handle)) {
-                    self.collectives.add_to_all(given);
+                if let Some(sent) = self.to_all.remove(&(process, *handle)) {
+                    self.collectives.add_to_all(sent);
                 }
             }
             _ => {}

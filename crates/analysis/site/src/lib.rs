@@ -1,7 +1,7 @@
 //! Where a program called MPI: a [`Site`] within the process, and a [`CallStack`] to send to another.
 //!
-//! Both are only return addresses. This crate never reads a file, so the library stays free of a DWARF reader:
-//! `tutti-lines` turns a call stack into a [`Place`], in the launcher.
+//! Both are only return addresses. A [`Resolver`] turns a call stack into a [`Place`]. Only the launcher uses one, so
+//! the library stays free of a DWARF reader.
 
 #![deny(unsafe_code)]
 
@@ -17,13 +17,14 @@ mod stack;
 use std::ffi::OsString;
 use std::ops::ControlFlow;
 
+pub use lines::Resolver;
 pub use place::Place;
 pub use python::{
     give_up_python, has_python, prepare_to_give_up_python, python_place, run_python, run_python_soon,
 };
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-pub use stack::{Activation, walk};
+pub use stack::{StackFrame, walk};
 
 /// Enough frames to get past a binding, such as Rust's or Boost's.
 const NEAR: usize = 8;
@@ -65,7 +66,7 @@ impl Site {
         // The frames of a built-in library can be told from the program's only by their names.
         let depth = if own.is_built_in { depth + BUILT_IN } else { depth };
         let mut calls = SmallVec::new();
-        walk(|Activation { address, .. }| {
+        walk(|StackFrame { address, .. }| {
             if !(calls.is_empty() && own.contains(address)) {
                 calls.push(address);
             }

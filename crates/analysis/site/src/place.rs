@@ -1,4 +1,4 @@
-//! A call's place in the source, as `tutti-lines` finds it.
+//! A call's place in the source.
 
 use std::fmt;
 use std::path::Path;

@@ -3,7 +3,7 @@
 use std::ffi::{c_int, c_void};
 use std::ops::ControlFlow;
 
-type Visitor<'a> = &'a mut dyn FnMut(Activation) -> ControlFlow<()>;
+type Visitor<'a> = &'a mut dyn FnMut(StackFrame) -> ControlFlow<()>;
 
 const GO_ON: c_int = 0;
 const END_OF_STACK: c_int = 5;
@@ -16,15 +16,15 @@ unsafe extern "C" {
 
 /// A function that has been called and has not returned.
 #[derive(Clone, Copy, Debug)]
-pub struct Activation {
+pub struct StackFrame {
     /// Its first instruction.
     pub function: usize,
     /// An address within the call that it is making.
     pub address: usize,
 }
 
-/// Visits this thread's activations from the innermost, until one has no unwind table.
-pub fn walk(mut visit: impl FnMut(Activation) -> ControlFlow<()>) {
+/// Visits this thread's stack frames from the innermost, until one has no unwind table.
+pub fn walk(mut visit: impl FnMut(StackFrame) -> ControlFlow<()>) {
     let mut visitor: Visitor = &mut visit;
     // SAFETY: `step` takes the data for what it is, and it outlives the call.
     unsafe { _Unwind_Backtrace(step, (&raw mut visitor).cast()) };
@@ -35,7 +35,7 @@ extern "C" fn step(context: *mut c_void, data: *mut c_void) -> c_int {
     let (visit, function, next) =
         unsafe { (&mut *data.cast::<Visitor>(), _Unwind_GetRegionStart(context), _Unwind_GetIP(context)) };
     // The instruction after a call may belong to another line.
-    match next.checked_sub(1).map(|address| visit(Activation { function, address })) {
+    match next.checked_sub(1).map(|address| visit(StackFrame { function, address })) {
         Some(ControlFlow::Continue(())) => GO_ON,
         _ => END_OF_STACK,
     }

@@ -6,8 +6,7 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::{fs, mem};
 
-use tutti_site::lines::{Place, Resolver};
-use tutti_site::{CallStack, Frame, Site};
+use tutti_site::{CallStack, Frame, Place, Resolver, Site};
 
 unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;

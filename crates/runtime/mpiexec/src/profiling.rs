@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 
 use tutti_journal::{Processes, Tool};
-use tutti_profile::{Drawings, Meter, Profile, Profiler, Trace, Tracer};
+use tutti_profile::{Drawings, Profile, Profiler, Trace, Tracer, TrafficCounter};
 
 use crate::report::{Destination, Report};
 use crate::say;
@@ -24,7 +24,7 @@ pub struct Running {
     trace: Option<PathBuf>,
     profiler: Option<Profiler>,
     tracer: Option<Tracer>,
-    meter: Option<Meter>,
+    counter: Option<TrafficCounter>,
 }
 
 pub struct Results {
@@ -48,7 +48,7 @@ impl Profiling {
             trace: path,
             profiler: (table || page).then(Profiler::default),
             tracer: needs_calls.then(|| Tracer::new(trace, page)),
-            meter: page.then(Meter::default),
+            counter: page.then(TrafficCounter::default),
         }
     }
 }
@@ -56,7 +56,7 @@ impl Profiling {
 impl Running {
     pub fn tools(&mut self) -> impl Iterator<Item = &mut dyn Tool> {
         let profiler = self.profiler.as_mut().map(|it| it as &mut dyn Tool);
-        let others = [self.tracer.as_mut().map(|it| it as _), self.meter.as_mut().map(|it| it as _)];
+        let others = [self.tracer.as_mut().map(|it| it as _), self.counter.as_mut().map(|it| it as _)];
         profiler.into_iter().chain(others.into_iter().flatten())
     }
 
@@ -65,7 +65,7 @@ impl Running {
         Results {
             table: self.table,
             profile: self.profiler.and_then(Profiler::finish),
-            drawings: self.meter.map(|meter| Drawings { timeline, traffic: meter.finish(all) }),
+            drawings: self.counter.map(|counter| Drawings { timeline, traffic: counter.finish(all) }),
             unwritten: self.trace.zip(written.err()),
         }
     }

@@ -4,18 +4,18 @@ use std::rc::Rc;
 
 /// Clones share the vector until one of them learns more.
 #[derive(Clone)]
-pub struct Clock {
+pub struct VectorClock {
     owner: usize,
     tick: u64,
     others: Rc<Vec<u64>>,
-    /// It may also have learnt of anything up to this time in a way that the replay cannot follow, such as a flag in a
-    /// window.
-    hearsay: Option<u64>,
+    /// Its owner may also have observed anything up to this time in a way that the replay cannot follow, such as through
+    /// a flag in a window.
+    observed_until: Option<u64>,
 }
 
-impl Clock {
+impl VectorClock {
     pub fn new(owner: usize) -> Self {
-        Self { owner, tick: 0, others: Rc::default(), hearsay: None }
+        Self { owner, tick: 0, others: Rc::default(), observed_until: None }
     }
 
     /// The number of its owner's current step.
@@ -32,13 +32,13 @@ impl Clock {
         tick <= if process == self.owner { self.tick } else { self.others.get(process).copied().unwrap_or(0) }
     }
 
-    pub fn hearsay(&self) -> Option<u64> {
-        self.hearsay
+    pub fn observed_until(&self) -> Option<u64> {
+        self.observed_until
     }
 
-    /// Its owner may have learnt of anything that happened by this time.
-    pub fn overhear(&mut self, time: u64) {
-        self.hearsay = self.hearsay.max(Some(time));
+    /// Its owner may have observed anything that happened by this time.
+    pub fn observe(&mut self, time: u64) {
+        self.observed_until = self.observed_until.max(Some(time));
     }
 
     pub fn join(&mut self, other: &Self) {
@@ -46,6 +46,6 @@ impl Clock {
         own.resize(own.len().max(other.others.len()).max(other.owner + 1), 0);
         own.iter_mut().zip(other.others.iter()).for_each(|(own, other)| *own = (*own).max(*other));
         own[other.owner] = own[other.owner].max(other.tick);
-        self.hearsay = self.hearsay.max(other.hearsay);
+        self.observed_until = self.observed_until.max(other.observed_until);
     }
 }

@@ -1,54 +1,54 @@
-//! The job once more, with the same matches, but on a library that buffers no send and lets nobody leave a collective
-//! early. If processes then wait for each other in a circle, one of them is let go, as it must have been in the real run.
+//! A replay of the job with the same matches, but on a library that buffers no send and lets nobody leave a collective
+//! early. If processes then wait for each other in a cycle, one of them is released, as it must have been in the real run.
 //!
-//! The replay lags behind the journals, since a wait cannot be judged before the other side has told its part.
+//! The replay lags behind the journals, since a wait cannot be checked before the other side has been read.
 
+mod builder;
 mod clock;
-mod gate;
-mod script;
+mod latch;
 mod step;
 
 use std::collections::VecDeque;
 use std::iter;
 
-pub use clock::Clock;
-pub use gate::Gate;
-pub use script::Script;
+pub use builder::StepBuilder;
+pub use clock::VectorClock;
+pub use latch::Latch;
 pub use step::{Envelope, Finish, Operation, Partner, Role, Step};
 use tutti_journal::Processes;
 
-/// How many steps of one process may wait. Beyond that, whatever holds them up is let go.
+/// How many steps of one process may wait. Beyond that, whatever blocks them is released.
 const MAX_BACKLOG: usize = 1 << 17;
 
 pub trait Observer<E> {
     /// A process has taken a step. All that it follows has been shown before.
-    fn step(&mut self, process: usize, clock: &mut Clock, step: Step<E>);
+    fn step(&mut self, process: usize, clock: &mut VectorClock, step: Step<E>);
 
     /// Each of these waits for the process of the next.
-    fn circle(&mut self, steps: &[&Step<E>]);
+    fn cycle(&mut self, steps: &[&Step<E>]);
 }
 
-struct Lane<E> {
+struct Backlog<E> {
     steps: VecDeque<Step<E>>,
-    clock: Clock,
+    clock: VectorClock,
 }
 
 pub struct Replay<E> {
     /// By process.
-    lanes: Vec<Lane<E>>,
+    backlogs: Vec<Backlog<E>>,
 }
 
 impl<E> Default for Replay<E> {
     fn default() -> Self {
-        Self { lanes: Vec::new() }
+        Self { backlogs: Vec::new() }
     }
 }
 
 impl<E> Replay<E> {
     pub fn push(&mut self, process: usize, step: Step<E>) {
-        let lane = |owner| Lane { steps: VecDeque::new(), clock: Clock::new(owner) };
-        self.lanes.extend((self.lanes.len()..=process).map(lane));
-        self.lanes[process].steps.push_back(step);
+        let backlog = |owner| Backlog { steps: VecDeque::new(), clock: VectorClock::new(owner) };
+        self.backlogs.extend((self.backlogs.len()..=process).map(backlog));
+        self.backlogs[process].steps.push_back(step);
     }
 
     /// Goes as far as the steps so far allow. If they are all that there will be, it takes every one.
@@ -56,16 +56,16 @@ impl<E> Replay<E> {
         let limit = if is_over { 0 } else { MAX_BACKLOG };
         loop {
             self.take_ready(all, observer);
-            let holders = Vec::from_iter((0..self.lanes.len()).map(|process| self.holder(all, process)));
-            let let_go = if let Some(circle) = circle(&holders) {
-                let next = |process: usize| &self.lanes[process].steps[0];
-                observer.circle(&Vec::from_iter(circle.iter().copied().map(next)));
-                circle.into_iter().min_by_key(|&process| next(process).news())
+            let blockers = Vec::from_iter((0..self.backlogs.len()).map(|process| self.blocker(all, process)));
+            let released = if let Some(cycle) = cycle(&blockers) {
+                let next = |process: usize| &self.backlogs[process].steps[0];
+                observer.cycle(&Vec::from_iter(cycle.iter().copied().map(next)));
+                cycle.into_iter().min_by_key(|&process| next(process).sync_time())
             } else {
-                let behind = self.lanes.iter().position(|lane| lane.steps.len() > limit);
-                iter::successors(behind, |&process| holders[process]).last()
+                let behind = self.backlogs.iter().position(|backlog| backlog.steps.len() > limit);
+                iter::successors(behind, |&process| blockers[process]).last()
             };
-            let Some(process) = let_go else { return };
+            let Some(process) = released else { return };
             self.take(all, process, observer);
         }
     }
@@ -73,8 +73,8 @@ impl<E> Replay<E> {
     fn take_ready(&mut self, all: &Processes, observer: &mut impl Observer<E>) {
         let mut has_moved = true;
         while std::mem::take(&mut has_moved) {
-            for process in 0..self.lanes.len() {
-                while self.lanes[process].steps.front().is_some_and(Step::is_ready) {
+            for process in 0..self.backlogs.len() {
+                while self.backlogs[process].steps.front().is_some_and(Step::is_ready) {
                     self.take(all, process, observer);
                     has_moved = true;
                 }
@@ -83,37 +83,37 @@ impl<E> Replay<E> {
     }
 
     /// The process that one waits for, if that waits too.
-    fn holder(&self, all: &Processes, process: usize) -> Option<usize> {
-        let holder = all.find(self.lanes[process].steps.front()?.gate()?.awaited()?)?;
-        self.lanes.get(holder)?.steps.front().map(|_| holder)
+    fn blocker(&self, all: &Processes, process: usize) -> Option<usize> {
+        let blocker = all.find(self.backlogs[process].steps.front()?.latch()?.awaited()?)?;
+        self.backlogs.get(blocker)?.steps.front().map(|_| blocker)
     }
 
     fn take(&mut self, all: &Processes, process: usize, observer: &mut impl Observer<E>) {
-        let Lane { steps, clock } = &mut self.lanes[process];
+        let Backlog { steps, clock } = &mut self.backlogs[process];
         let step = steps.pop_front().expect("the process waits");
         clock.advance();
         match &step {
-            Step::Start(operation) => operation.gate.arrive(all[process].id, clock),
-            Step::Signal(gate) => gate.arrive(all[process].id, clock),
+            Step::Start(operation) => operation.latch.arrive(all[process].id, clock),
+            Step::Signal(latch) => latch.arrive(all[process].id, clock),
             _ => {}
         }
-        if let Some(time) = step.news() {
-            step.gate().and_then(Gate::clock).inspect(|known| clock.join(known));
+        if let Some(time) = step.sync_time() {
+            step.latch().and_then(Latch::clock).inspect(|known| clock.join(known));
             let is_untraceable =
                 matches!(&step, Step::Finish(it) if matches!(it.partner.get(), Some(Partner::Untraceable)));
             if is_untraceable || !step.is_ready() {
-                clock.overhear(time);
+                clock.observe(time);
             }
         }
         observer.step(process, clock, step);
     }
 }
 
-/// Some processes of which each is held by the next.
-fn circle(holders: &[Option<usize>]) -> Option<Vec<usize>> {
-    let chain = |start| iter::successors(Some(start), |&process: &usize| holders[process]);
-    let mut reached_from = vec![None; holders.len()];
-    let member = (0..holders.len()).find_map(|start| {
+/// Some processes of which each is blocked by the next.
+fn cycle(blockers: &[Option<usize>]) -> Option<Vec<usize>> {
+    let chain = |start| iter::successors(Some(start), |&process: &usize| blockers[process]);
+    let mut reached_from = vec![None; blockers.len()];
+    let member = (0..blockers.len()).find_map(|start| {
         let known = chain(start).find(|&process| {
             let is_known = reached_from[process].is_some();
             reached_from[process].get_or_insert(start);

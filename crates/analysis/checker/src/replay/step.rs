@@ -7,16 +7,16 @@ use std::rc::Rc;
 use tutti_journal::routine::Row;
 use tutti_journal::{At, Choice, Comm, Completion, OpId, Transfer};
 
-use super::Gate;
+use super::Latch;
 
 pub enum Step<E> {
     Start(Rc<Operation>),
     Finish(Finish),
-    /// A notice to another process, such as that of `MPI_Win_post`.
-    Signal(Rc<Gate>),
+    /// A signal to another process, such as that of `MPI_Win_post`.
+    Signal(Rc<Latch>),
     /// A wait for one, which really ended at this time.
-    Await(Rc<Gate>, u64),
-    /// Something that only a rule cares for.
+    Await(Rc<Latch>, u64),
+    /// Something that only a rule needs.
     Event(E),
 }
 
@@ -28,7 +28,7 @@ pub struct Operation {
     pub comm: Rc<Comm>,
     pub role: Role,
     /// It opens when the operation has started, on all ranks if it is a collective.
-    pub gate: Rc<Gate>,
+    pub latch: Rc<Latch>,
 }
 
 #[derive(Clone, Copy)]
@@ -89,7 +89,7 @@ pub enum Partner {
 pub struct Finish {
     pub operation: Rc<Operation>,
     pub completion: Completion,
-    /// Empty until the other journal has told.
+    /// Empty until the partner's journal has been read that far.
     pub partner: Rc<OnceCell<Partner>>,
 }
 
@@ -100,21 +100,21 @@ impl Finish {
 }
 
 impl<E> Step<E> {
-    pub(super) fn gate(&self) -> Option<&Gate> {
+    pub(super) fn latch(&self) -> Option<&Latch> {
         match self {
-            Self::Finish(finish) => Some(&finish.partner()?.gate),
-            Self::Await(gate, _) => Some(gate),
+            Self::Finish(finish) => Some(&finish.partner()?.latch),
+            Self::Await(latch, _) => Some(latch),
             _ => None,
         }
     }
 
     pub(super) fn is_ready(&self) -> bool {
         let is_unknown = matches!(self, Self::Finish(finish) if finish.partner.get().is_none());
-        !is_unknown && self.gate().is_none_or(|gate| gate.awaited().is_none())
+        !is_unknown && self.latch().is_none_or(|latch| latch.awaited().is_none())
     }
 
-    /// When a wait really ended, unless that tells the process nothing of others.
-    pub(super) fn news(&self) -> Option<u64> {
+    /// When a wait really ended, unless its end does not order it after any other process.
+    pub(super) fn sync_time(&self) -> Option<u64> {
         match self {
             Self::Finish(finish) if !finish.operation.may_be_buffered() => Some(finish.completion.at.time),
             Self::Await(_, time) => Some(*time),

@@ -6,7 +6,7 @@ use tutti_journal::{At, Data, Handle, OpId, Record, Sync};
 
 use crate::Kind;
 use crate::context::Context;
-use crate::findings::Witness;
+use crate::findings::Note;
 use crate::regions::{Key, Regions};
 
 /// How many buffers of one process are remembered, of those that are read and of those that are written.
@@ -18,9 +18,9 @@ enum Use {
     Write,
 }
 
-/// The buffers that one process has lent to MPI.
+/// The buffers that the pending operations of one process use.
 #[derive(Default)]
-struct Lent {
+struct InUse {
     /// By their use.
     regions: [Regions<At>; 2],
     by_op: FxHashMap<OpId, Vec<(Use, Key)>>,
@@ -30,44 +30,46 @@ struct Lent {
 
 /// By process.
 #[derive(Default)]
-pub struct Buffers(FxHashMap<usize, Lent>);
+pub struct Buffers(FxHashMap<usize, InUse>);
 
 impl Buffers {
     pub fn record(&mut self, cx: &mut Context, process: usize, record: &Record) {
-        let lent = self.0.entry(process).or_default();
-        let mut lend = |at, usage, data| lent.lend(cx, process, at, usage, data);
+        let in_use = self.0.entry(process).or_default();
+        let mut acquire = |at, usage, data| in_use.acquire(cx, process, at, usage, data);
         let replaces = |at: At| matches!(at.routine.row(), Row::SendrecvReplace | Row::IsendrecvReplace);
         let (op, keys) = match record {
-            // The partitions of a buffer are lent and given back one by one.
+            // The partitions of a buffer are in use one by one.
             Record::Send(it) | Record::Receive(it) if it.lane > 0 => return,
-            Record::Send(it) if !replaces(it.at) => (it.op, Vec::from_iter(lend(it.at, Use::Read, &it.data))),
-            Record::Receive(it) => (it.op, Vec::from_iter(lend(it.at, Use::Write, &it.data))),
-            Record::Claim { op, at, data } => (*op, Vec::from_iter(lend(*at, Use::Write, data))),
+            Record::Send(it) if !replaces(it.at) => {
+                (it.op, Vec::from_iter(acquire(it.at, Use::Read, &it.data)))
+            }
+            Record::Receive(it) => (it.op, Vec::from_iter(acquire(it.at, Use::Write, &it.data))),
+            Record::Claim { op, at, data } => (*op, Vec::from_iter(acquire(*at, Use::Write, data))),
             Record::Collective(it) => {
-                (it.op, it.written.iter().filter_map(|data| lend(it.at, Use::Write, data)).collect())
+                (it.op, it.written.iter().filter_map(|data| acquire(it.at, Use::Write, data)).collect())
             }
             Record::Access(it) => {
                 let buffers = [(Use::Read, &it.origin), (Use::Write, &it.result)].into_iter();
                 let keys =
-                    Vec::from_iter(buffers.filter_map(|(usage, data)| lend(it.at, usage, data.as_ref()?)));
+                    Vec::from_iter(buffers.filter_map(|(usage, data)| acquire(it.at, usage, data.as_ref()?)));
                 // Whichever comes first ends it: its request, or a call that synchronizes.
-                lent.by_target.entry(it.window).or_default().entry(it.rank).or_default().extend(&keys);
+                in_use.by_target.entry(it.window).or_default().entry(it.rank).or_default().extend(&keys);
                 let Some(op) = it.op else { return };
                 (op, keys)
             }
             Record::Completed(op, _) => {
-                let keys = lent.by_op.remove(op);
-                return lent.take_back(keys);
+                let keys = in_use.by_op.remove(op);
+                return in_use.release(keys);
             }
-            Record::Sync(_, window, sync) => return lent.synchronize(*window, sync),
+            Record::Sync(_, window, sync) => return in_use.synchronize(*window, sync),
             _ => return,
         };
-        lent.by_op.insert(op, keys);
+        in_use.by_op.insert(op, keys);
     }
 }
 
-impl Lent {
-    fn lend(
+impl InUse {
+    fn acquire(
         &mut self,
         cx: &mut Context,
         process: usize,
@@ -76,18 +78,18 @@ impl Lent {
         data: &Data,
     ) -> Option<(Use, Key)> {
         let elements = cx.elements(process, data);
-        let witness = |at, usage, elements| match usage {
-            Use::Read => Witness::new(process, at, format_args!("reads {elements}")),
-            Use::Write => Witness::new(process, at, format_args!("writes {elements}")),
+        let note = |at, usage, elements| match usage {
+            Use::Read => Note::new(process, at, format_args!("reads {elements}")),
+            Use::Write => Note::new(process, at, format_args!("writes {elements}")),
         };
         if usage == Use::Write && elements.has_repeats() {
             let summary = "a buffer is received with a datatype whose entries overlap";
-            cx.report(Kind::OverlappingBuffers, summary, [witness(at, usage, &elements)]);
+            cx.report(Kind::OverlappingBuffers, summary, [note(at, usage, &elements)]);
         }
-        let rivals =
+        let others =
             [Use::Write, Use::Read].into_iter().filter(|&other| other == Use::Write || usage == Use::Write);
         let mut near =
-            rivals.flat_map(|other| self.regions[other as usize].near(&elements).map(move |it| (other, it)));
+            others.flat_map(|other| self.regions[other as usize].near(&elements).map(move |it| (other, it)));
         let clash =
             near.find_map(|(other, (_, theirs, at))| Some((other, theirs, *at, theirs.overlap(&elements)?)));
         if let Some((other, theirs, their_at, bytes)) = clash {
@@ -95,10 +97,10 @@ impl Lent {
                 true => "two operations that are pending together receive into the same memory",
                 false => "an operation receives into memory that another is sending",
             };
-            let mut own = witness(at, usage, &elements);
+            let mut own = note(at, usage, &elements);
             let offset = bytes.start.wrapping_sub(elements.span()?.start);
             own.detail += &format!(", which overlap them from byte {offset} on");
-            cx.report(Kind::OverlappingBuffers, summary, [witness(their_at, other, theirs), own]);
+            cx.report(Kind::OverlappingBuffers, summary, [note(their_at, other, theirs), own]);
         }
         drop(near);
         let regions = &mut self.regions[usage as usize];
@@ -109,17 +111,17 @@ impl Lent {
         match sync.completes_locally() {
             Some(Some(rank)) => {
                 let keys = self.by_target.get_mut(&window).and_then(|targets| targets.remove(&rank));
-                self.take_back(keys);
+                self.release(keys);
             }
             Some(None) => {
                 let targets = self.by_target.remove(&window).unwrap_or_default();
-                self.take_back(targets.into_values());
+                self.release(targets.into_values());
             }
             None => {}
         }
     }
 
-    fn take_back(&mut self, keys: impl IntoIterator<Item = Vec<(Use, Key)>>) {
+    fn release(&mut self, keys: impl IntoIterator<Item = Vec<(Use, Key)>>) {
         keys.into_iter().flatten().for_each(|(usage, key)| self.regions[usage as usize].remove(key));
     }
 }

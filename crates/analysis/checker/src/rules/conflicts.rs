@@ -2,7 +2,7 @@
 //! them apart, or one is complete before the other is issued.
 //!
 //! Ranks can also wait for each other through what they find in windows. The journals do not have those values, so
-//! whoever looks into a window is taken to have learnt of every access that was issued by then.
+//! a rank that reads a window is taken to have observed every access that was issued by then.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -15,9 +15,9 @@ use tutti_journal::{At, CommId, Handle, OpId, Record, Sync};
 use crate::Kind;
 use crate::context::Context;
 use crate::elements::Elements;
-use crate::findings::Witness;
+use crate::findings::Note;
 use crate::regions::{Key, Regions};
-use crate::replay::Clock;
+use crate::replay::VectorClock;
 
 /// How many accesses of one process to one window are remembered, of the pending and of the complete.
 const MAX_ACCESSES: usize = 1 << 14;
@@ -28,7 +28,7 @@ pub enum Event {
     Sync(CommId, Sync, u64),
     /// The request of an access that fetches has completed, at this time.
     Fetched(OpId, u64),
-    /// Everybody has come to `MPI_Win_free`.
+    /// Every rank has entered `MPI_Win_free`.
     Freed(CommId),
 }
 
@@ -58,7 +58,7 @@ pub struct Access {
     fetches: bool,
     request: Option<OpId>,
     lock: Option<Lock>,
-    hearsay: Option<u64>,
+    observed_until: Option<u64>,
     /// The step of its process that has completed it.
     completed: Cell<Option<u64>>,
 }
@@ -66,7 +66,7 @@ pub struct Access {
 /// Accesses, with their keys among those of their target.
 type Pending = Vec<(Key, Rc<Access>)>;
 
-/// One process's dealings with a window.
+/// One process's locks and accesses in a window.
 #[derive(Default)]
 struct Origin {
     /// By target, where `None` is all.
@@ -81,17 +81,17 @@ struct Origin {
 struct Window {
     origins: FxHashMap<usize, Origin>,
     targets: FxHashMap<u32, Regions<Rc<Access>>>,
-    /// Then getting any lock may mean that another has been given up.
+    /// Then getting any lock may mean that another has been released.
     has_had_exclusive_lock: bool,
 }
 
 #[derive(Default)]
 pub struct Conflicts {
     windows: FxHashMap<CommId, Window>,
-    /// Where the journals stand: the requests that fetch, and the calls of `MPI_Win_free`.
+    /// As far as the journals are read: the requests that fetch, and the calls of `MPI_Win_free`.
     fetching: FxHashSet<(usize, OpId)>,
     freeing: FxHashMap<(usize, Handle), CommId>,
-    /// Where the replay stands: the accesses of those requests.
+    /// As far as the replay has come: the accesses of those requests.
     requests: FxHashMap<(usize, OpId), Rc<Access>>,
 }
 
@@ -112,14 +112,12 @@ impl Conflicts {
                         Effect::Accumulate { operation, writes }
                     }
                 };
-                let (lock, hearsay, completed) = Default::default();
+                let (lock, observed_until, completed) = Default::default();
                 let (at, rank) = (access.at, access.rank);
-                let own = Access { process, at, rank, effect, fetches, request, lock, hearsay, completed };
-                Some(Event::Access(
-                    window(access.window),
-                    cx.elements(process, &access.target),
-                    Box::new(own),
-                ))
+                let own =
+                    Access { process, at, rank, effect, fetches, request, lock, observed_until, completed };
+                let target = cx.elements(process, &access.target);
+                Some(Event::Access(window(access.window), target, Box::new(own)))
             }
             // The others may go on as soon as this process is in the fence.
             Record::Collective(it) if it.at.routine.row() == Row::WinFence => {
@@ -140,7 +138,7 @@ impl Conflicts {
         }
     }
 
-    pub fn happen(&mut self, cx: &mut Context, process: usize, clock: &mut Clock, event: Event) {
+    pub fn apply(&mut self, cx: &mut Context, process: usize, clock: &mut VectorClock, event: Event) {
         match event {
             Event::Access(window, target, access) => {
                 let access = self.windows.entry(window).or_default().access(cx, clock, target, *access);
@@ -151,7 +149,7 @@ impl Conflicts {
             }
             Event::Fetched(op, time) => {
                 self.requests.remove(&(process, op)).inspect(|access| access.complete(clock));
-                clock.overhear(time);
+                clock.observe(time);
             }
             Event::Freed(window) => _ = self.windows.remove(&window),
         }
@@ -162,33 +160,24 @@ impl Window {
     fn access(
         &mut self,
         cx: &mut Context,
-        clock: &Clock,
+        clock: &VectorClock,
         target: Elements,
         mut access: Access,
     ) -> Rc<Access> {
         let origin = self.origins.entry(access.process).or_default();
         access.lock = origin.locks.get(&Some(access.rank)).or(origin.locks.get(&None)).copied();
-        access.hearsay = clock.hearsay();
+        access.observed_until = clock.observed_until();
         let (regions, access) = (self.targets.entry(access.rank).or_default(), Rc::new(access));
 
         let mut repeated = None;
         for (key, theirs, other) in regions.near(&target) {
-            if access.clashes(&target, other, theirs)
-                && !access.is_apart(clock, other)
+            if access.conflicts_with(&target, other, theirs)
+                && !access.is_ordered_after(clock, other)
                 && let Some(bytes) = target.overlap(theirs)
             {
-                let witnesses = [
-                    other.witness(theirs, ""),
-                    access.witness(
-                        &target,
-                        &format!(", and both use its bytes {} to {}", bytes.start, bytes.end - 1),
-                    ),
-                ];
-                cx.report(
-                    Kind::Conflict,
-                    "two accesses to a window conflict, and nothing orders them",
-                    witnesses,
-                );
+                let overlap = format!(", and both use its bytes {} to {}", bytes.start, bytes.end - 1);
+                let summary = "two accesses to a window conflict, and nothing orders them";
+                cx.report(Kind::Conflict, summary, [other.note(theirs, ""), access.note(&target, &overlap)]);
                 break;
             }
             if (other.process, &other.effect) == (access.process, &access.effect) && theirs.is(&target) {
@@ -207,7 +196,7 @@ impl Window {
         access
     }
 
-    fn synchronize(&mut self, process: usize, clock: &mut Clock, sync: &Sync, time: u64) {
+    fn synchronize(&mut self, process: usize, clock: &mut VectorClock, sync: &Sync, time: u64) {
         let origin = self.origins.entry(process).or_default();
         // What was complete at the last fence comes before all that anybody can still issue.
         let mut forgotten =
@@ -217,19 +206,19 @@ impl Window {
         for (rank, key) in forgotten {
             self.targets.entry(rank).or_default().remove(key);
         }
-        let has_looked = match *sync {
+        let has_read = match *sync {
             Sync::Lock { rank, is_exclusive } => {
                 origin.locks.insert(rank, if is_exclusive { Lock::Exclusive } else { Lock::Shared });
                 self.has_had_exclusive_lock |= is_exclusive;
                 self.has_had_exclusive_lock
             }
-            // One that completes nothing is there for the sake of loads.
+            // A flush that completes nothing is there for the sake of loads.
             Sync::Unlock(_) | Sync::Flush(_) | Sync::FlushLocal(_) => has_fetched || !has_stored,
             Sync::Memory => true,
             _ => false,
         };
-        if has_looked {
-            clock.overhear(time);
+        if has_read {
+            clock.observe(time);
         }
         if let Sync::Unlock(rank) = sync {
             origin.locks.remove(rank);
@@ -239,7 +228,7 @@ impl Window {
 
 impl Origin {
     /// Completes what a call does. Gives whether any accesses that only store were pending, and any that fetch.
-    fn complete(&mut self, clock: &Clock, sync: &Sync) -> (bool, bool) {
+    fn complete(&mut self, clock: &VectorClock, sync: &Sync) -> (bool, bool) {
         let ranks = match sync.completes_locally() {
             Some(Some(rank)) => vec![rank],
             Some(None) => self.pending.keys().copied().collect(),
@@ -264,12 +253,12 @@ impl Origin {
 }
 
 impl Access {
-    fn complete(&self, clock: &Clock) {
+    fn complete(&self, clock: &VectorClock) {
         self.completed.set(self.completed.get().or(Some(clock.now())));
     }
 
     /// Whether the two may not touch the same bytes at once.
-    fn clashes(&self, target: &Elements, other: &Self, theirs: &Elements) -> bool {
+    fn conflicts_with(&self, target: &Elements, other: &Self, theirs: &Elements) -> bool {
         let writes =
             |effect: &Effect| matches!(effect, Effect::Put | Effect::Accumulate { writes: true, .. });
         let are_atomic = match (&self.effect, &other.effect) {
@@ -285,26 +274,23 @@ impl Access {
     }
 
     /// Whether this one, which is being issued, may have been kept apart from an earlier one.
-    fn is_apart(&self, clock: &Clock, earlier: &Self) -> bool {
+    fn is_ordered_after(&self, clock: &VectorClock, earlier: &Self) -> bool {
         let is_excluded =
             self.lock.zip(earlier.lock).is_some_and(|locks| locks != (Lock::Shared, Lock::Shared));
-        let may_have_heard = |it: &Self, of: &Self| it.hearsay >= Some(of.at.time);
+        let may_have_observed = |it: &Self, of: &Self| it.observed_until >= Some(of.at.time);
         earlier.completed.get().is_some_and(|tick| clock.follows(earlier.process, tick))
             || self.process != earlier.process
-                && (is_excluded || may_have_heard(self, earlier) || may_have_heard(earlier, self))
+                && (is_excluded || may_have_observed(self, earlier) || may_have_observed(earlier, self))
     }
 
-    fn witness(&self, target: &Elements, more: &str) -> Witness {
+    fn note(&self, target: &Elements, more: &str) -> Note {
         let verb = match &self.effect {
             Effect::Get | Effect::Accumulate { writes: false, .. } => "reads".into(),
             Effect::Put => "writes".into(),
             Effect::Accumulate { operation: None, .. } => "swaps".into(),
             Effect::Accumulate { operation: Some(operation), .. } => format!("applies {operation} to"),
         };
-        Witness::new(
-            self.process,
-            self.at,
-            format_args!("{verb} {target} in the window of rank {}{more}", self.rank),
-        )
+        let detail = format!("{verb} {target} in the window of rank {}{more}", self.rank);
+        Note::new(self.process, self.at, detail)
     }
 }

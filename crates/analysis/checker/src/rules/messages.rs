@@ -8,7 +8,7 @@ use super::signatures::{Mismatch, compare};
 use crate::Kind;
 use crate::context::Context;
 use crate::elements::Elements;
-use crate::findings::Witness;
+use crate::findings::Note;
 use crate::replay::Envelope;
 
 const LOST: &str = "a message was never received";
@@ -17,14 +17,11 @@ const LOST: &str = "a message was never received";
 #[derive(Default)]
 pub struct Messages(FxHashMap<(usize, OpId), Elements>);
 
-fn witness(end: &End, elements: &Elements, more: &str) -> Witness {
+fn note(end: &End, elements: &Elements, more: &str) -> Note {
     let (verb, way) = if end.is_send { ("sends", "to") } else { ("receives", "from") };
     let (envelope, comm) = (Envelope::of(&end.transfer), &end.comm);
-    Witness::new(
-        end.process,
-        end.transfer.at,
-        format_args!("{verb} {elements} {way} {envelope} on {comm}{more}"),
-    )
+    let detail = format!("{verb} {elements} {way} {envelope} on {comm}{more}");
+    Note::new(end.process, end.transfer.at, detail)
 }
 
 impl Messages {
@@ -45,8 +42,8 @@ impl Messages {
         if matches!(receive.transfer.at.routine.row(), Row::Mprobe | Row::Improbe) {
             if cx.finalize(cx.all[receive.process].id).is_some() {
                 let probe =
-                    Witness::new(receive.process, receive.transfer.at, "takes it, but no MPI_Mrecv follows");
-                cx.report(Kind::LostMessage, LOST, [witness(send, &sent, ""), probe]);
+                    Note::new(receive.process, receive.transfer.at, "takes it, but no MPI_Mrecv follows");
+                cx.report(Kind::LostMessage, LOST, [note(send, &sent, ""), probe]);
             }
             return;
         }
@@ -55,11 +52,8 @@ impl Messages {
             Some(Mismatch::Longer) => ("a message is longer than its receive", Default::default()),
             Some(Mismatch::Shorter) | None => return,
         };
-        cx.report(
-            Kind::Signature,
-            summary,
-            [witness(send, &sent, &more[0]), witness(receive, &received, &more[1])],
-        );
+        let notes = [note(send, &sent, &more[0]), note(receive, &received, &more[1])];
+        cx.report(Kind::Signature, summary, notes);
     }
 
     pub fn unpaired(&mut self, cx: &mut Context, end: &End, why: Unpaired) {
@@ -67,13 +61,13 @@ impl Messages {
         let dest = end.transfer.peer.filter(|_| end.is_send).map(|dest| end.comm.peers().get(dest));
         match why {
             Unpaired::Unmatched if let Some((receiver, at)) = dest.and_then(|dest| cx.finalize(dest)) => {
-                let finalize = Witness::new(receiver, at, "is reached with no receive for it");
-                cx.report(Kind::LostMessage, LOST, [witness(end, &elements, ""), finalize]);
+                let finalize = Note::new(receiver, at, "is reached with no receive for it");
+                cx.report(Kind::LostMessage, LOST, [note(end, &elements, ""), finalize]);
             }
             Unpaired::Untraceable if end.is_send => cx.report(
                 Kind::Unchecked,
                 "a message went unchecked, since it is not known which receive matched it",
-                [witness(end, &elements, "")],
+                [note(end, &elements, "")],
             ),
             _ => {}
         }

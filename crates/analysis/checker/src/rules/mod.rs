@@ -5,7 +5,7 @@ mod buffers;
 mod collectives;
 mod conflicts;
 pub mod faults;
-mod meeting;
+mod instance;
 mod messages;
 mod ordered;
 mod signatures;

@@ -1,4 +1,4 @@
-//! Runs the replay for the rules that must know what had to happen before what.
+//! Runs the replay for the rules that need the happens-before order.
 
 use std::rc::Rc;
 
@@ -8,14 +8,14 @@ use super::buffering::Buffering;
 use super::conflicts::{Conflicts, Event};
 use super::wildcards::Wildcards;
 use crate::context::Context;
-use crate::replay::{Clock, Gate, Observer, Replay, Script, Step};
+use crate::replay::{Latch, Observer, Replay, Step, StepBuilder, VectorClock};
 
 /// How many steps are gathered before the replay goes on, since it looks at every process each time.
 const BATCH: usize = 1024;
 
 #[derive(Default)]
 pub struct Ordered {
-    pub script: Script,
+    pub builder: StepBuilder,
     replay: Replay<Event>,
     gathered: usize,
     rules: Rules,
@@ -29,10 +29,18 @@ struct Rules {
 }
 
 impl Ordered {
-    pub fn record(&mut self, cx: &mut Context, process: usize, record: &Record, meeting: Option<Rc<Gate>>) {
-        // An epoch's accesses are complete before others hear of its end.
+    pub fn record(
+        &mut self,
+        cx: &mut Context,
+        process: usize,
+        record: &Record,
+        collective: Option<Rc<Latch>>,
+    ) {
+        // An epoch's accesses are complete before its end is signalled to others.
         let event = self.rules.conflicts.event(cx, process, record).map(Step::Event);
-        for step in event.into_iter().chain(self.script.steps((process, &cx.all[process]), record, meeting)) {
+        for step in
+            event.into_iter().chain(self.builder.steps((process, &cx.all[process]), record, collective))
+        {
             self.replay.push(process, step);
             self.gathered += 1;
         }
@@ -49,17 +57,17 @@ impl Ordered {
 }
 
 impl Observer<Event> for (&mut Rules, &mut Context<'_>) {
-    fn step(&mut self, process: usize, clock: &mut Clock, step: Step<Event>) {
+    fn step(&mut self, process: usize, clock: &mut VectorClock, step: Step<Event>) {
         let (rules, cx) = self;
         match step {
             Step::Start(operation) => rules.wildcards.start(operation),
             Step::Finish(finish) => _ = rules.wildcards.finish(cx, clock, &finish),
-            Step::Event(event) => rules.conflicts.happen(cx, process, clock, event),
+            Step::Event(event) => rules.conflicts.apply(cx, process, clock, event),
             Step::Signal(_) | Step::Await(..) => {}
         }
     }
 
-    fn circle(&mut self, steps: &[&Step<Event>]) {
-        self.0.buffering.circle(self.1, &self.0.wildcards, steps);
+    fn cycle(&mut self, steps: &[&Step<Event>]) {
+        self.0.buffering.cycle(self.1, &self.0.wildcards, steps);
     }
 }

@@ -7,7 +7,7 @@ pub enum Mismatch {
     /// In type. For each side, some words to add that say where, if its description does not show that.
     Type([String; 2]),
     Longer,
-    /// Which only a collective minds.
+    /// An error only in a collective.
     Shorter,
 }
 
@@ -18,9 +18,6 @@ pub fn compare(sent: &Elements, received: &Elements) -> Option<Mismatch> {
             |name| if is_plain { String::new() } else { format!("; basic element {place} is {name}") };
         return Some(Mismatch::Type(types.map(|basic| words(basic.name()))));
     }
-    (sent.bytes != received.bytes).then_some(if sent.bytes > received.bytes {
-        Mismatch::Longer
-    } else {
-        Mismatch::Shorter
-    })
+    let mismatch = if sent.bytes > received.bytes { Mismatch::Longer } else { Mismatch::Shorter };
+    (sent.bytes != received.bytes).then_some(mismatch)
 }

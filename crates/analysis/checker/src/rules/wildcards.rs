@@ -9,8 +9,8 @@ use tutti_journal::At;
 
 use crate::Kind;
 use crate::context::Context;
-use crate::findings::Witness;
-use crate::replay::{Clock, Finish, Operation, Role};
+use crate::findings::Note;
+use crate::replay::{Finish, Operation, Role, VectorClock};
 
 /// With how many of a process's wildcards each message is compared, of the pending and of the completed.
 const MAX_COMPARED: usize = 64;
@@ -18,7 +18,7 @@ const MAX_COMPARED: usize = 64;
 struct Pending {
     receive: Rc<Operation>,
     /// Sends of different ranks that fit it, but that later receives have got. At most one is of its own sender.
-    rivals: Vec<Rc<Operation>>,
+    others: Vec<Rc<Operation>>,
 }
 
 struct Completed {
@@ -52,14 +52,14 @@ fn accepts(receive: &Operation, send: &Operation) -> bool {
     receive.comm.id() == send.comm.id() && (tag.is_none() || tag == envelope.tag)
 }
 
-fn report(cx: &mut Context, receive: &Operation, send: &Operation, rival: &Operation) {
+fn report(cx: &mut Context, receive: &Operation, send: &Operation, other: &Operation) {
     let at = wildcard(receive).map_or(receive.at, |(at, _)| at);
-    let witnesses = [
-        Witness::new(receive.process, at, format_args!("takes any source on {}", receive.comm)),
-        Witness::new(send.process, send.at, format_args!("sends {send}, and was matched")),
-        Witness::new(rival.process, rival.at, format_args!("sends {rival}, and could have been")),
+    let notes = [
+        Note::new(receive.process, at, format_args!("takes any source on {}", receive.comm)),
+        Note::new(send.process, send.at, format_args!("sends {send}, and was matched")),
+        Note::new(other.process, other.at, format_args!("sends {other}, and could have been")),
     ];
-    cx.report(Kind::Wildcard, "a wildcard receive could have matched another sender", witnesses);
+    cx.report(Kind::Wildcard, "a wildcard receive could have matched another sender", notes);
 }
 
 impl Wildcards {
@@ -73,39 +73,39 @@ impl Wildcards {
     pub fn start(&mut self, receive: Rc<Operation>) {
         if wildcard(&receive).is_some() {
             let mailbox = self.0.entry(receive.process).or_default();
-            mailbox.pending.insert(receive.op, Pending { receive, rivals: Vec::new() });
+            mailbox.pending.insert(receive.op, Pending { receive, others: Vec::new() });
         }
     }
 
-    pub fn finish(&mut self, cx: &mut Context, clock: &Clock, finish: &Finish) -> Option<()> {
+    pub fn finish(&mut self, cx: &mut Context, clock: &VectorClock, finish: &Finish) -> Option<()> {
         let receive = &finish.operation;
         let Mailbox { pending, completed } = self.0.get_mut(&receive.process)?;
         let own = pending.remove(&receive.op);
         let send = finish.partner().filter(|it| matches!(it.role, Role::Send(_)))?;
-        let sent = send.gate.clock()?;
+        let sent = send.latch.clock()?;
 
         completed.retain(|earlier| {
             let is_later =
-                sent.follows(receive.process, earlier.tick) || sent.hearsay() >= Some(earlier.time);
-            let is_rival = earlier.receive.op < receive.op && earlier.send.process != send.process;
-            let has_raced = is_rival && !is_later && accepts(&earlier.receive, send);
+                sent.follows(receive.process, earlier.tick) || sent.observed_until() >= Some(earlier.time);
+            let is_other_sender = earlier.receive.op < receive.op && earlier.send.process != send.process;
+            let has_raced = is_other_sender && !is_later && accepts(&earlier.receive, send);
             if has_raced {
                 report(cx, &earlier.receive, &earlier.send, send);
             }
             !has_raced
         });
-        for (_, Pending { receive, rivals }) in pending.range_mut(..receive.op).take(MAX_COMPARED) {
-            if rivals.len() < 2
-                && rivals.iter().all(|it| it.process != send.process)
+        for (_, Pending { receive, others }) in pending.range_mut(..receive.op).take(MAX_COMPARED) {
+            if others.len() < 2
+                && others.iter().all(|it| it.process != send.process)
                 && accepts(receive, send)
             {
-                rivals.push(send.clone());
+                others.push(send.clone());
             }
         }
 
-        let Pending { receive, rivals } = own?;
-        if let Some(rival) = rivals.iter().find(|rival| rival.process != send.process) {
-            report(cx, &receive, send, rival);
+        let Pending { receive, others } = own?;
+        if let Some(other) = others.iter().find(|other| other.process != send.process) {
+            report(cx, &receive, send, other);
         } else {
             completed.drain(..completed.len().saturating_sub(MAX_COMPARED - 1));
             let (tick, time) = (clock.now(), finish.completion.at.time);

@@ -113,7 +113,7 @@ fn journals(programs: &[Vec<Statement>]) -> Job {
                 }
                 Statement::Barrier => {
                     let at = job.call(rank, barrier, line);
-                    job.meet(rank, at, Outcome::Done);
+                    job.collective(rank, at, Outcome::Done);
                 }
             }
         }

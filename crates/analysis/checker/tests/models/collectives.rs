@@ -11,7 +11,7 @@ fn errors(programs: [&str; 2]) -> usize {
     for (rank, program) in (0..).zip(programs) {
         for call in program.split(' ') {
             let at = job.call(rank, routine(&format!("MPI_{}", call.trim_end_matches('!'))), 0);
-            job.meet(rank, at, if call.ends_with('!') { Outcome::Withdrawn } else { Outcome::Done });
+            job.collective(rank, at, if call.ends_with('!') { Outcome::Withdrawn } else { Outcome::Done });
         }
     }
     job.check(&mut Rng::with_seed(0)).errors

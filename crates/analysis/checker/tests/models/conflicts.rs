@@ -101,7 +101,11 @@ fn accesses_conflict_unless_something_orders_them() {
                 });
             }
             let is_fence = !is_passive && (seed >> round) & 3 > 0;
-            job.meet(rank, At { routine: if is_fence { fence } else { barrier }, ..early }, Outcome::Done);
+            job.collective(
+                rank,
+                At { routine: if is_fence { fence } else { barrier }, ..early },
+                Outcome::Done,
+            );
             complete(&mut accesses, (round, usize::MAX), |it| is_fence && it.origin == rank);
         }
 

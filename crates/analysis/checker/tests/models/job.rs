@@ -68,7 +68,7 @@ impl Job {
     }
 
     /// A whole blocking collective without data.
-    pub fn meet(&mut self, rank: u32, at: At, outcome: Outcome) {
+    pub fn collective(&mut self, rank: u32, at: At, outcome: Outcome) {
         self.serial += 1;
         let (op, (starts, root, operation, send, receive, written)) =
             (self.serial.into(), Default::default());

@@ -1,4 +1,4 @@
-//! Random journals, judged by the checker and by simple models.
+//! Random journals, given to the checker and to simple models.
 
 mod buffering;
 mod collectives;

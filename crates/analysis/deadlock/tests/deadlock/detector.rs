@@ -48,8 +48,8 @@ struct Rank {
     /// Counts all that it does.
     events: u64,
     probes: VecDeque<Option<u64>>,
-    /// The probe that it has heard, and whether it has since looked and found nothing.
-    heard: Option<(Option<u64>, bool)>,
+    /// The probe that it has received, and whether it has since looked and found nothing.
+    received: Option<(Option<u64>, bool)>,
     /// On their way to the detector. An exit is `None`.
     answers: VecDeque<Option<Summary>>,
     is_known: bool,
@@ -87,7 +87,7 @@ impl Model {
     }
 
     /// Lets a rank do one thing. Returns whether there was any.
-    fn look(&mut self, me: usize) -> bool {
+    fn poll(&mut self, me: usize) -> bool {
         if let Some(from) = self.channels.iter_mut().find(|from| from[me].seen < from[me].arrived) {
             from[me].seen += 1;
             return true;
@@ -133,16 +133,16 @@ impl Model {
     }
 
     fn run(&mut self, me: usize) {
-        if let Some((round, true)) = self.ranks[me].heard {
+        if let Some((round, true)) = self.ranks[me].received {
             let summary = self.summary(me, round);
             self.ranks[me].answers.push_back(Some(summary));
-            self.ranks[me].heard = None;
-        } else if self.look(me) {
+            self.ranks[me].received = None;
+        } else if self.poll(me) {
             self.ranks[me].events += 1;
         } else {
             let rank = &mut self.ranks[me];
-            let looked = rank.heard.map(|(round, _)| (round, true));
-            rank.heard = looked.or_else(|| Some((rank.probes.pop_front()?, false)));
+            let looked = rank.received.map(|(round, _)| (round, true));
+            rank.received = looked.or_else(|| Some((rank.probes.pop_front()?, false)));
         }
     }
 }
@@ -165,7 +165,7 @@ fn verdicts(model: &mut Model, rng: &mut Rng) -> Vec<(Step, Vec<usize>)> {
             match rng.bool().then(|| rank.answers.pop_front()).flatten() {
                 Some(Some(summary)) => {
                     rank.is_known = true;
-                    detector.hear(me, summary);
+                    detector.add(me, summary);
                 }
                 Some(None) => {
                     living -= 1;
@@ -209,13 +209,13 @@ fn a_job_is_ended_if_and_only_if_it_cannot_go_on() {
 }
 
 #[test]
-fn hope_or_a_partner_outside_rules_out_a_verdict() {
+fn possible_progress_or_a_partner_outside_rules_out_a_verdict() {
     let has_verdict = |summary: Summary| {
         let mut detector = Detector::default();
-        detector.hear((), summary.clone());
+        detector.add((), summary.clone());
         (0..400).any(|tick| match detector.step(1, TICK * tick) {
             Some(Step::Ask(round)) => {
-                detector.hear((), Summary { round: Some(round), ..summary.clone() });
+                detector.add((), Summary { round: Some(round), ..summary.clone() });
                 false
             }
             verdict => verdict.is_some(),
@@ -228,7 +228,7 @@ fn hope_or_a_partner_outside_rules_out_a_verdict() {
 }
 
 #[test]
-fn threads_are_a_doubt_only_if_a_session_is_awaited() {
+fn threads_exempt_a_job_only_if_a_session_is_awaited() {
     let verdict = |awaits_session, has_threads| {
         let summaries =
             [Summary { awaits_session, ..Summary::default() }, Summary { has_threads, ..Summary::default() }];
@@ -236,7 +236,7 @@ fn threads_are_a_doubt_only_if_a_session_is_awaited() {
         (0..400).find_map(|tick| {
             (0..)
                 .zip(&summaries)
-                .for_each(|(rank, summary)| detector.hear(rank, Summary { round, ..summary.clone() }));
+                .for_each(|(rank, summary)| detector.add(rank, Summary { round, ..summary.clone() }));
             match detector.step(2, TICK * tick)? {
                 Step::Ask(next) => round.replace(next).and(None),
                 verdict => Some(verdict),

@@ -9,8 +9,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::OsString;
 
-pub use crate::Place;
-use crate::{CallStack, Frame};
+use crate::{CallStack, Frame, Place};
 use module::Module;
 
 /// Whether it is in Tutti, or in Rust's standard library.

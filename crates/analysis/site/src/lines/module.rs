@@ -12,7 +12,7 @@ use elf::abi::STT_FUNC;
 use elf::endian::AnyEndian;
 use gimli::{Dwarf, EndianRcSlice, NativeEndian, SectionId};
 
-use crate::lines::Place;
+use crate::Place;
 
 type Elf = ElfStream<AnyEndian, File>;
 

@@ -1,9 +1,9 @@
 //! A rank's part in finding deadlocks: a thread that has waited for long answers the launcher's probes.
 //!
-//! It does so between two sleeps, so a rank that computes or is stopped says nothing. `tutti-deadlock` explains why
-//! each thread must look for work once more between hearing a probe and answering it.
+//! It does so between two sleeps, so a rank that computes or is stopped gives no answer. `tutti-deadlock` explains why
+//! each thread must poll once more between receiving a probe and answering it.
 
-mod alone;
+mod single_rank;
 mod snapshot;
 mod summary;
 #[expect(unsafe_code)]
@@ -13,8 +13,8 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::thread;
 use std::time::Duration;
 
-use alone::Alone;
 use rustix::thread::{Timespec, nanosleep};
+use single_rank::SingleRank;
 pub use snapshot::{Awaited, Handles};
 use summary::ProcessStatus;
 use tutti_bootstrap::flush_output;
@@ -24,13 +24,13 @@ use tutti_transport::{Doorbell, Transport};
 use crate::{Process, lock};
 
 /// How long a thread waits before it takes part.
-const LONG: Duration = Duration::from_millis(200);
+const MIN_WAIT: Duration = Duration::from_millis(200);
 
-/// The least time between two looks for a probe.
-const LOOKS: Duration = Duration::from_millis(50);
+/// The least time between two checks for a probe.
+const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How long an answer is held back for the other threads, which may be waiting too.
-const GATHERING: Duration = Duration::from_millis(90);
+const THREADS_DELAY: Duration = Duration::from_millis(90);
 
 /// The calls that wait for other processes to open a session.
 const SESSION_CALLS: [&str; 2] = ["MPI_Comm_create_from_group", "MPI_Intercomm_create_from_groups"];
@@ -46,25 +46,25 @@ pub(crate) struct DeadlockState {
     pub generalized: Cell<u32>,
     /// Whether a session has ever been granted `MPI_THREAD_MULTIPLE`.
     pub has_granted_threads: Cell<bool>,
-    /// Whether the launcher has heard from this rank since its first open session began.
+    /// Whether the launcher has had an answer from this rank since its first open session began.
     pub is_known: Cell<bool>,
-    next_look: Cell<Duration>,
-    inquiry: RefCell<Option<Inquiry>>,
-    alone: RefCell<Alone>,
+    next_check: Cell<Duration>,
+    pending: RefCell<Option<PendingAnswer>>,
+    single_rank: RefCell<SingleRank>,
 }
 
-/// An answer in the making.
-struct Inquiry {
+/// An answer that waits for the other threads.
+struct PendingAnswer {
     probe: Probe,
     began: Duration,
-    sleepers: Vec<Sleeper>,
+    waiters: Vec<Waiter>,
 }
 
-/// A waiting thread that has heard the probe.
-struct Sleeper {
+/// A waiting thread that has seen the probe.
+struct Waiter {
     thread: usize,
     since: Duration,
-    has_looked: bool,
+    has_polled: bool,
     awaits_session: bool,
     wait: Option<Wait>,
 }
@@ -75,8 +75,8 @@ impl Process {
         _ = self.deadlock.handles.set(handles);
     }
 
-    /// Called before each sleep of a wait in which nothing has happened `since`. Returns whether the wait must look
-    /// for work instead.
+    /// Called before each sleep of a wait in which nothing has happened `since`. Returns whether the wait must poll
+    /// instead.
     #[cold]
     #[inline(never)]
     pub(crate) fn answer_probes(&self, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) -> bool {
@@ -84,89 +84,89 @@ impl Process {
             self.stand_still(standstill, awaited);
         }
         let now = self.engine().transport().now();
-        if now.saturating_sub(since) < LONG {
+        if now.saturating_sub(since) < MIN_WAIT {
             return false;
         }
-        let mut open = self.deadlock.inquiry.borrow_mut();
+        let mut open = self.deadlock.pending.borrow_mut();
         if open.is_none() {
-            *open = self.next_probe(now).map(|probe| Inquiry { probe, began: now, sleepers: Vec::new() });
+            *open =
+                self.next_probe(now).map(|probe| PendingAnswer { probe, began: now, waiters: Vec::new() });
         }
-        let Some(Inquiry { probe, began, sleepers }) = &mut *open else { return false };
+        let Some(PendingAnswer { probe, began, waiters }) = &mut *open else { return false };
         let (probe, thread) = (*probe, lock::thread_id());
-        let Some(sleeper) = sleepers.iter_mut().find(|it| (it.thread, it.since) == (thread, since)) else {
+        let Some(waiter) = waiters.iter_mut().find(|it| (it.thread, it.since) == (thread, since)) else {
             drop(open);
-            self.hear(probe, since, awaited);
+            self.add_waiter(probe, since, awaited);
             return true;
         };
-        sleeper.has_looked = true;
-        let process_status = self.process_status(sleepers.iter().filter(|it| it.has_looked).count());
-        if process_status.free_threads == 0 || !lock::is_shared() || now - *began >= GATHERING {
-            self.answer(open.take().expect("it is open"), process_status);
+        waiter.has_polled = true;
+        let status = self.status(waiters.iter().filter(|it| it.has_polled).count());
+        if status.free_threads == 0 || !lock::is_shared() || now - *began >= THREADS_DELAY {
+            self.answer(open.take().expect("it is open"), status);
         }
         false
     }
 
     fn next_probe(&self, now: Duration) -> Option<Probe> {
         let mut job = self.job.borrow_mut();
-        if now < self.deadlock.next_look.get() || !(job.is_watched() || self.size == 1) {
+        if now < self.deadlock.next_check.get() || !(job.is_watched() || self.size == 1) {
             return None;
         }
-        self.deadlock.next_look.set(now + LOOKS);
+        self.deadlock.next_check.set(now + CHECK_INTERVAL);
         if !self.deadlock.is_known.replace(true) {
             Some(Probe::Summary(None))
         } else if job.is_watched() {
             decode(&job.take_question()?)
         } else {
-            self.deadlock.alone.borrow_mut().next_probe(now)
+            self.deadlock.single_rank.borrow_mut().next_probe(now)
         }
     }
 
     /// Makes this thread one of those that answer, and wakes the others to do the same.
-    fn hear(&self, probe: Probe, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) {
+    fn add_waiter(&self, probe: Probe, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) {
         let awaits_session = self.waiting_call().is_none_or(|call| SESSION_CALLS.contains(&call));
         let wait = (!matches!(probe, Probe::Summary(_))).then(|| self.describe_wait(&awaited()));
         // That may have let in a thread that has answered.
-        if let Some(inquiry) = self.deadlock.inquiry.borrow_mut().as_mut().filter(|it| it.probe == probe) {
+        if let Some(pending) = self.deadlock.pending.borrow_mut().as_mut().filter(|it| it.probe == probe) {
             let thread = lock::thread_id();
-            inquiry.sleepers.retain(|other| other.thread != thread);
-            inquiry.sleepers.push(Sleeper { thread, since, has_looked: false, awaits_session, wait });
+            pending.waiters.retain(|other| other.thread != thread);
+            pending.waiters.push(Waiter { thread, since, has_polled: false, awaits_session, wait });
         }
         if lock::is_shared() {
             self.engine().transport().doorbell().ring();
         }
     }
 
-    fn answer(&self, Inquiry { probe, mut sleepers, .. }: Inquiry, process_status: ProcessStatus) {
-        sleepers.retain(|sleeper| sleeper.has_looked);
-        sleepers.sort_by_key(|sleeper| (sleeper.since, sleeper.thread));
+    fn answer(&self, PendingAnswer { probe, mut waiters, .. }: PendingAnswer, status: ProcessStatus) {
+        waiters.retain(|waiter| waiter.has_polled);
+        waiters.sort_by_key(|waiter| (waiter.since, waiter.thread));
         let answer = if let Probe::Summary(round) = probe {
-            Answer::Summary(self.summary(round, &sleepers, process_status))
+            Answer::Summary(self.summary(round, &waiters, status))
         } else {
-            let waits = sleepers.into_iter().filter_map(|sleeper| sleeper.wait).collect();
-            Answer::Snapshot(self.snapshot(waits, process_status.free_threads).into())
+            let waits = waiters.into_iter().filter_map(|waiter| waiter.wait).collect();
+            Answer::Snapshot(self.snapshot(waits, status.free_threads).into())
         };
         let mut job = self.job.borrow_mut();
         if job.is_watched() {
             job.answer(&encode(&answer))
         } else {
-            self.deadlock.alone.borrow_mut().hear(answer)
+            self.deadlock.single_rank.borrow_mut().add(answer)
         }
     }
 
     /// The simulator knows that nothing can happen, so the snapshot is not asked for. But timers run in real time.
     fn stand_still(&self, standstill: (f64, String), awaited: &dyn Fn() -> Vec<Awaited>) -> ! {
-        let snapshot =
-            self.snapshot(vec![self.describe_wait(&awaited())], self.process_status(1).free_threads);
+        let snapshot = self.snapshot(vec![self.describe_wait(&awaited())], self.status(1).free_threads);
         let tell = |has_timer| {
             let snapshot = Snapshot { standstill: Some(standstill.clone()), has_timer, ..snapshot.clone() };
             self.job.borrow_mut().answer(&encode(&Answer::Snapshot(snapshot.into())));
         };
-        let has_timer = || self.process_status(1).has_timer();
+        let has_timer = || self.status(1).has_timer();
         if has_timer() {
             tell(true);
             while has_timer() {
                 // The C library's sleep would be simulated.
-                _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: LONG.subsec_nanos().into() });
+                _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: MIN_WAIT.subsec_nanos().into() });
             }
         }
         flush_output();

@@ -1,4 +1,4 @@
-//! What a waiting rank says when a report is due: from the engine's peers and contexts back to ranks and names.
+//! A waiting rank's answer when a report is due: from the engine's peers and contexts back to ranks and names.
 
 use std::ops::ControlFlow;
 
@@ -10,7 +10,7 @@ use tutti_transport::Peer;
 use crate::comm::FINAL_TAG;
 use crate::{Comm, Group, Process, lock};
 
-/// The most needs of one call, and unmatched messages of one rank, that are told.
+/// The most needs of one call, and unmatched messages of one rank, that are listed.
 const LISTED: usize = 16;
 
 /// The most spans in a list of a collective's members.
@@ -77,8 +77,8 @@ impl Process {
     /// The MPI function that this thread is in.
     pub(super) fn waiting_call(&self) -> Option<&'static str> {
         let mut call = None;
-        tutti_site::walk(|activation| {
-            call = self.deadlock.handles.get().and_then(|handles| handles.routine_at(activation.function));
+        tutti_site::walk(|frame| {
+            call = self.deadlock.handles.get().and_then(|handles| handles.routine_at(frame.function));
             if call.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         call
@@ -181,8 +181,9 @@ impl Process {
         let mut unmatched: Vec<Message> = messages.collect();
         let unmatched_count = unmatched.len();
         unmatched.sort_by_cached_key(|message| {
-            let misfits = waits.iter().flat_map(|wait| &wait.needs).filter_map(|need| need.misfits(message));
-            misfits.map(|ways| ways.into_iter().filter(|&differs| differs).count()).min()
+            let mismatches =
+                waits.iter().flat_map(|wait| &wait.needs).filter_map(|need| need.mismatches(message));
+            mismatches.map(|ways| ways.into_iter().filter(|&differs| differs).count()).min()
         });
         unmatched.truncate(LISTED);
         let locks = self.deadlock.handles.get().into_iter().flat_map(|handles| handles.locks());

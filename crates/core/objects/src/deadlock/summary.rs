@@ -1,4 +1,4 @@
-//! What a waiting rank says in each round: whether anything has changed, and what may yet wake it.
+//! A waiting rank's answer in each round: whether anything has changed, and what may yet wake it.
 
 use std::fs;
 use std::hash::BuildHasher;
@@ -10,7 +10,7 @@ use tutti_settings::OnDeadlock;
 use tutti_sys::thread;
 use tutti_transport::{Peer, ProcessId};
 
-use super::{Sleeper, timers};
+use super::{Waiter, timers};
 use crate::{Process, lock};
 
 /// What the kernel says of this process.
@@ -35,7 +35,7 @@ impl ProcessStatus {
 impl Process {
     /// Below `MPI_THREAD_MULTIPLE` no thread may call MPI while another is `waiting`, unless the program has shown
     /// that it does not hold to that.
-    pub(super) fn process_status(&self, waiting: usize) -> ProcessStatus {
+    pub(super) fn status(&self, waiting: usize) -> ProcessStatus {
         // One of the library's threads that starts or ends meanwhile counts as the program's.
         let count_own = || thread::count() + u32::from(flusher::is_running());
         let own = count_own();
@@ -61,21 +61,16 @@ impl Process {
         (job.0, rank)
     }
 
-    pub(super) fn summary(
-        &self,
-        round: Option<u64>,
-        sleepers: &[Sleeper],
-        process_status: ProcessStatus,
-    ) -> Summary {
+    pub(super) fn summary(&self, round: Option<u64>, waiters: &[Waiter], status: ProcessStatus) -> Summary {
         let deadlock = &self.deadlock;
         let exemptions = [
-            (process_status.free_threads > 0, Exemption::Threads),
+            (status.free_threads > 0, Exemption::Threads),
             (deadlock.generalized.get() > 0, Exemption::GeneralizedRequest),
-            (process_status.has_timer(), Exemption::Timer),
-            (process_status.is_traced, Exemption::Debugger),
+            (status.has_timer(), Exemption::Timer),
+            (status.is_traced, Exemption::Debugger),
             (self.settings.deadlock == OnDeadlock::Warn, Exemption::Setting),
         ];
-        let waits: Vec<_> = sleepers.iter().map(|sleeper| (sleeper.thread, sleeper.since)).collect();
+        let waits: Vec<_> = waiters.iter().map(|waiter| (waiter.thread, waiter.since)).collect();
         let state = FxBuildHasher.hash_one((waits, deadlock.local_events.get(), self.engine().activity()));
         let may_progress = self.settings.deadlock == OnDeadlock::Off
             || deadlock.outside.get() > 0
@@ -90,8 +85,8 @@ impl Process {
             state,
             may_progress,
             exemption,
-            has_threads: process_status.has_threads,
-            awaits_session: sleepers.iter().any(|sleeper| sleeper.awaits_session),
+            has_threads: status.has_threads,
+            awaits_session: waiters.iter().any(|waiter| waiter.awaits_session),
             partners,
             balances: self.balances(),
         }

@@ -1,4 +1,4 @@
-//! The head's part in finding deadlocks: it puts the detector's probes, and gathers snapshots for a report.
+//! The head's part in finding deadlocks: it sends the detector's probes, and collects snapshots for a report.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::File;
@@ -17,10 +17,10 @@ use tutti_site::Place;
 use crate::protocol::RankId;
 
 /// How long ranks have to answer for a status report, which those that do not wait never will.
-const GLANCE: Duration = Duration::from_millis(700);
+const STATUS_TIMEOUT: Duration = Duration::from_millis(700);
 
 /// How long they have otherwise. All were waiting a moment ago, but one may have been stopped since.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Where the head leaves its last report for the owner.
 #[derive(Clone, Debug)]
@@ -43,7 +43,7 @@ impl ReportFile {
 struct Collection {
     kind: ReportKind,
     deadline: Instant,
-    rank_states: BTreeMap<RankId, RankState>,
+    states: BTreeMap<RankId, RankState>,
     /// How many of them are final snapshots.
     snapshots: usize,
 }
@@ -65,19 +65,19 @@ impl Collector {
     }
 
     pub fn add_summary(&mut self, id: RankId, summary: Summary) {
-        self.detector.hear(id, summary);
+        self.detector.add(id, summary);
     }
 
-    pub fn add_state(&mut self, id: RankId, rank_state: RankState) {
-        let is_final = |rank_state: &RankState| matches!(rank_state, RankState::Waiting(it) if !it.has_timer);
-        if matches!(&rank_state, RankState::Waiting(snapshot) if snapshot.standstill.is_some()) {
+    pub fn add_state(&mut self, id: RankId, state: RankState) {
+        let is_final = |state: &RankState| matches!(state, RankState::Waiting(it) if !it.has_timer);
+        if matches!(&state, RankState::Waiting(snapshot) if snapshot.standstill.is_some()) {
             self.open(ReportKind::Deadlock, None);
         }
         if let Some(collection) = &mut self.collection
-            && !collection.rank_states.get(&id).is_some_and(is_final)
+            && !collection.states.get(&id).is_some_and(is_final)
         {
-            collection.snapshots += usize::from(is_final(&rank_state));
-            collection.rank_states.insert(id, rank_state);
+            collection.snapshots += usize::from(is_final(&state));
+            collection.states.insert(id, state);
         }
     }
 
@@ -89,16 +89,16 @@ impl Collector {
         self.open(ReportKind::Status, Some(Probe::Snapshot));
     }
 
-    /// Starts to gather snapshots, unless that is being done for as grave a cause.
+    /// Starts to gather snapshots, unless that is being done for as severe a cause.
     fn open(&mut self, kind: ReportKind, probe: Option<Probe>) {
         if self.collection.as_ref().is_none_or(|open| open.kind < kind) {
-            let deadline = Instant::now() + if kind == ReportKind::Status { GLANCE } else { PATIENCE };
-            self.collection = Some(Collection { kind, deadline, rank_states: BTreeMap::new(), snapshots: 0 });
+            let deadline = Instant::now() + if kind == ReportKind::Status { STATUS_TIMEOUT } else { TIMEOUT };
+            self.collection = Some(Collection { kind, deadline, states: BTreeMap::new(), snapshots: 0 });
             self.probes.extend(probe);
         }
     }
 
-    /// When to ask for a probe and a report even if nothing is heard.
+    /// When to ask for a probe and a report even if no answer comes.
     pub fn deadline(&self) -> Option<Instant> {
         let round = self.detector.deadline().map(|time| self.began + time);
         round.into_iter().chain(self.collection.as_ref().map(|collection| collection.deadline)).min()
@@ -123,16 +123,15 @@ impl Collector {
     ) -> Option<(ReportKind, String)> {
         let collection =
             self.collection.take_if(|it| it.snapshots >= living || it.deadline <= Instant::now())?;
-        let (mut kind, mut rank_states) = (collection.kind, collection.rank_states.clone());
-        if rank_states.values().any(|rank_state| matches!(rank_state, RankState::Waiting(it) if it.has_timer))
-        {
-            // A simulation's ranks make their snapshots only once, so they are kept until the timers have run out.
+        let (mut kind, mut states) = (collection.kind, collection.states.clone());
+        if states.values().any(|state| matches!(state, RankState::Waiting(it) if it.has_timer)) {
+            // A simulation's ranks send their snapshots only once, so they are kept until the timers have run out.
             kind = ReportKind::Warning(Exemption::Timer);
-            self.collection = Some(Collection { deadline: Instant::now() + PATIENCE, ..collection });
+            self.collection = Some(Collection { deadline: Instant::now() + TIMEOUT, ..collection });
         }
         let entry = |(id @ RankId { job, rank }, host, has_exited): (_, &str, _)| {
-            let rank_state = if has_exited { Some(RankState::Exited) } else { rank_states.remove(&id) };
-            RankEntry { job, rank, host: host.into(), rank_state: rank_state.unwrap_or(RankState::Running) }
+            let state = if has_exited { Some(RankState::Exited) } else { states.remove(&id) };
+            RankEntry { job, rank, host: host.into(), state: state.unwrap_or(RankState::Running) }
         };
         let job_snapshot = JobSnapshot { kind, ranks: ranks.map(entry).collect() };
         if matches!(kind, ReportKind::Warning(_)) && !self.warned.insert(job_snapshot.sites()) {

@@ -12,7 +12,7 @@ use tutti_journal::{
     Unpaired,
 };
 
-use super::{Envelope, Finish, Gate, Operation, Partner, Role, Step};
+use super::{Envelope, Finish, Latch, Operation, Partner, Role, Step};
 
 /// An operation until both its end and its partner are known.
 struct Open {
@@ -21,40 +21,40 @@ struct Open {
     has_ended: bool,
 }
 
-/// The two notices of general active target synchronization.
+/// The two signals of general active target synchronization.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Notice {
+enum Signal {
     Posted,
     Completed,
 }
 
-/// The gates that one side has come to and the other has not.
-struct Notices {
-    are_given: bool,
-    gates: VecDeque<Rc<Gate>>,
+/// The latches that one side has reached and the other has not.
+struct Signals {
+    are_sent: bool,
+    latches: VecDeque<Rc<Latch>>,
 }
 
 #[derive(Default)]
-pub struct Script {
+pub struct StepBuilder {
     open: FxHashMap<(usize, OpId), Open>,
-    /// By window, giver and taker.
-    notices: FxHashMap<(Notice, CommId, ProcessId, ProcessId), Notices>,
+    /// By window, sender and receiver.
+    signals: FxHashMap<(Signal, CommId, ProcessId, ProcessId), Signals>,
     /// By process and window, the ranks of its open epoch that began with `MPI_Win_post`, or with `MPI_Win_start`.
-    groups: FxHashMap<(usize, Handle, Notice), Vec<u32>>,
+    groups: FxHashMap<(usize, Handle, Signal), Vec<u32>>,
 }
 
-impl Script {
-    /// `meeting` is the gate of a collective, unless its communicator is no longer followed.
+impl StepBuilder {
+    /// `collective` is the latch of a collective, unless its communicator is no longer followed.
     pub fn steps<E>(
         &mut self,
         (process, who): (usize, &Process),
         record: &Record,
-        meeting: Option<Rc<Gate>>,
+        collective: Option<Rc<Latch>>,
     ) -> Vec<Step<E>> {
-        let mut start = |op, at, comm, role, gate: Option<_>| {
-            let is_followed = gate.is_some();
-            let (comm, gate) = (who.comm(comm).clone(), gate.unwrap_or_else(|| Gate::of_one(who.id)));
-            let operation = Rc::new(Operation { process, op, at, comm, role, gate });
+        let mut start = |op, at, comm, role, latch: Option<_>| {
+            let is_followed = latch.is_some();
+            let (comm, latch) = (who.comm(comm).clone(), latch.unwrap_or_else(|| Latch::of_one(who.id)));
+            let operation = Rc::new(Operation { process, op, at, comm, role, latch });
             let partner = Rc::new(match role {
                 Role::Collective if is_followed => Partner::Known(operation.clone()).into(),
                 Role::Collective => Partner::Untraceable.into(),
@@ -68,7 +68,7 @@ impl Script {
             Record::Receive(it) => {
                 start(it.op, it.at, it.comm, Role::Receive(Envelope::of(it), it.chosen), None)
             }
-            Record::Collective(it) => start(it.op, it.at, it.comm, Role::Collective, meeting),
+            Record::Collective(it) => start(it.op, it.at, it.comm, Role::Collective, collective),
             Record::Completed(op, completion) => self.end(process, *op, *completion).into_iter().collect(),
             Record::Sync(at, window, sync) => self.sync(process, at, (*window, who.comm(*window)), sync),
             _ => Vec::new(),
@@ -110,9 +110,10 @@ impl Script {
         let is_buffered = operation.at.routine.row() == Row::Bsend
             || operation.may_be_buffered() && !completion.was_awaited;
         if is_buffered || !matches!(completion.outcome, Outcome::Done | Outcome::Received { .. }) {
-            // A collective that has failed may have met the others first.
-            let has_met = matches!(operation.role, Role::Collective);
-            partner = Rc::new(if has_met { Partner::Untraceable } else { Partner::Nobody }.into());
+            // A collective that has failed may have synchronized with the others first.
+            let may_have_synchronized = matches!(operation.role, Role::Collective);
+            partner =
+                Rc::new(if may_have_synchronized { Partner::Untraceable } else { Partner::Nobody }.into());
         }
         Some(Step::Finish(Finish { operation, completion, partner }))
     }
@@ -124,42 +125,43 @@ impl Script {
         (handle, window): (Handle, &Comm),
         sync: &Sync,
     ) -> Vec<Step<E>> {
-        let mut open = |notice, ranks: &Vec<u32>| {
-            self.groups.insert((process, handle, notice), ranks.clone());
+        let mut open = |signal, ranks: &Vec<u32>| {
+            self.groups.insert((process, handle, signal), ranks.clone());
             ranks.clone()
         };
-        let (notice, gives, ranks) = match sync {
-            Sync::Post(origins) => (Notice::Posted, true, Some(open(Notice::Posted, origins))),
-            Sync::Start(targets) => (Notice::Posted, false, Some(open(Notice::Completed, targets))),
+        let (signal, sends, ranks) = match sync {
+            Sync::Post(origins) => (Signal::Posted, true, Some(open(Signal::Posted, origins))),
+            Sync::Start(targets) => (Signal::Posted, false, Some(open(Signal::Completed, targets))),
             Sync::Complete => {
-                (Notice::Completed, true, self.groups.remove(&(process, handle, Notice::Completed)))
+                (Signal::Completed, true, self.groups.remove(&(process, handle, Signal::Completed)))
             }
-            Sync::Wait => (Notice::Completed, false, self.groups.remove(&(process, handle, Notice::Posted))),
+            Sync::Wait => (Signal::Completed, false, self.groups.remove(&(process, handle, Signal::Posted))),
             _ => return Vec::new(),
         };
         let step = |rank| {
             let [own, other] = [window.rank, rank].map(|rank| window.local.get(rank));
-            let (giver, taker) = if gives { (own, other) } else { (other, own) };
-            let gate = self.gate((notice, window.id(), giver, taker), gives);
-            if gives { Step::Signal(gate) } else { Step::Await(gate, at.time) }
+            let (sender, receiver) = if sends { (own, other) } else { (other, own) };
+            let latch = self.latch((signal, window.id(), sender, receiver), sends);
+            if sends { Step::Signal(latch) } else { Step::Await(latch, at.time) }
         };
         ranks.into_iter().flatten().map(step).collect()
     }
 
-    /// The nth notice that is given is the nth that is awaited.
-    fn gate(
+    /// The nth signal that is sent is the nth that is awaited.
+    fn latch(
         &mut self,
-        key @ (_, _, giver, _): (Notice, CommId, ProcessId, ProcessId),
-        gives: bool,
-    ) -> Rc<Gate> {
-        let notices = self.notices.entry(key).or_insert(Notices { are_given: gives, gates: VecDeque::new() });
-        if notices.are_given == gives {
-            return notices.gates.push_back_mut(Gate::of_one(giver)).clone();
+        key @ (_, _, sender, _): (Signal, CommId, ProcessId, ProcessId),
+        sends: bool,
+    ) -> Rc<Latch> {
+        let signals =
+            self.signals.entry(key).or_insert(Signals { are_sent: sends, latches: VecDeque::new() });
+        if signals.are_sent == sends {
+            return signals.latches.push_back_mut(Latch::of_one(sender)).clone();
         }
-        let gate = notices.gates.pop_front().expect("an empty queue is removed");
-        if notices.gates.is_empty() {
-            self.notices.remove(&key);
+        let latch = signals.latches.pop_front().expect("an empty queue is removed");
+        if signals.latches.is_empty() {
+            self.signals.remove(&key);
         }
-        gate
+        latch
     }
 }

@@ -1,7 +1,7 @@
 //! Keeping the beginning and the end of a job in full, whatever order its events come in.
 
 /// Holds every item that starts before its gap or ends after it, and at most `limit` in the end.
-pub struct Ends<T> {
+pub struct HeadAndTail<T> {
     limit: usize,
     /// With their starts and ends.
     items: Vec<([u64; 2], T)>,
@@ -12,7 +12,7 @@ fn is_outside(gap: Option<[u64; 2]>, [start, end]: [u64; 2]) -> bool {
     gap.is_none_or(|[from, to]| start < from || end > to)
 }
 
-impl<T> Ends<T> {
+impl<T> HeadAndTail<T> {
     pub fn new(limit: usize) -> Self {
         Self { limit, items: Vec::new(), gap: None }
     }
@@ -63,7 +63,7 @@ mod tests {
             if random.bool() {
                 spans.sort();
             }
-            let mut ends = Ends::new(limit);
+            let mut ends = HeadAndTail::new(limit);
             for &span in &spans {
                 ends.add(span, || span);
                 assert!(ends.items.len() <= limit + limit / 4, "seed {seed}");

@@ -9,14 +9,14 @@ use tutti_deadlock::{
 use tutti_sys::host;
 
 #[derive(Default)]
-pub struct Alone {
+pub struct SingleRank {
     detector: Detector<()>,
     /// Why a report is due.
     kind: Option<ReportKind>,
     has_warned: bool,
 }
 
-impl Alone {
+impl SingleRank {
     pub fn next_probe(&mut self, now: Duration) -> Option<Probe> {
         match self.detector.step(1, now) {
             Some(Step::Ask(round)) => return Some(Probe::Summary(Some(round))),
@@ -29,14 +29,14 @@ impl Alone {
         self.kind.map(|_| Probe::Snapshot)
     }
 
-    pub fn hear(&mut self, answer: Answer) {
+    pub fn add(&mut self, answer: Answer) {
         let mut snapshot = match answer {
-            Answer::Summary(summary) => return self.detector.hear((), summary),
+            Answer::Summary(summary) => return self.detector.add((), summary),
             Answer::Snapshot(snapshot) => snapshot,
         };
         let Some(kind) = self.kind.take() else { return };
         snapshot.locate(locate);
-        let entry = RankEntry { job: 0, rank: 0, host: host(), rank_state: RankState::Waiting(snapshot) };
+        let entry = RankEntry { job: 0, rank: 0, host: host(), state: RankState::Waiting(snapshot) };
         say(&JobSnapshot { kind, ranks: vec![entry] }.report().to_string());
         self.has_warned = true;
         if kind == ReportKind::Deadlock {

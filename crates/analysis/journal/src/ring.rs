@@ -18,7 +18,7 @@ use crate::{Record, Routine, monotonic, ticks};
 
 const RING: usize = 256 << 10;
 
-/// What the tools want to hear of, beyond the totals that they always get.
+/// What the ranks record for the tools, beyond the totals that they always get.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recording {
     /// Calls and operations.
@@ -47,7 +47,7 @@ pub struct Total {
     pub bytes: u64,
 }
 
-/// The last word on a process, however it has ended. It includes a call that never returned.
+/// The totals of a process, however it has ended. It includes a call that never returned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
     /// From [`Record::Hello`] to the end of its last call or, if it never finalized MPI, to its own.
@@ -64,11 +64,11 @@ struct Counter {
 }
 
 #[repr(C, align(128))]
-struct Apart<T>(T);
+struct CacheAligned<T>(T);
 
 /// All zeros at first. The agent writes the recording options, `zero` and `taken`, and the rank all else.
 #[repr(C)]
-struct Page {
+struct Shared {
     trace: AtomicBool,
     check: AtomicBool,
     has_seed: AtomicBool,
@@ -83,8 +83,8 @@ struct Page {
     /// If it began, 1 more than the number of its routine.
     open: AtomicU64,
     counters: [Counter; Routine::COUNT],
-    written: Apart<AtomicU64>,
-    taken: Apart<AtomicU64>,
+    written: CacheAligned<AtomicU64>,
+    taken: CacheAligned<AtomicU64>,
     ring: UnsafeCell<[u8; RING]>,
 }
 
@@ -93,32 +93,32 @@ struct Mapping(MmapRaw);
 impl Mapping {
     fn new(file: &File) -> io::Result<Self> {
         let map = MmapRaw::map_raw(file)?;
-        let fits = map.len() == size_of::<Page>();
+        let fits = map.len() == size_of::<Shared>();
         if fits { Ok(Self(map)) } else { Err(io::Error::other("the journal is of another version of Tutti")) }
     }
 }
 
 impl Deref for Mapping {
-    type Target = Page;
+    type Target = Shared;
 
     #[inline(always)]
-    fn deref(&self) -> &Page {
-        // SAFETY: the mapping is as large as a `Page` and more aligned, and all of its fields are cells.
+    fn deref(&self) -> &Shared {
+        // SAFETY: the mapping is as large as a `Shared` and more aligned, and all of its fields are cells.
         unsafe { &*self.0.as_ptr().cast() }
     }
 }
 
-impl Page {
+impl Shared {
     /// The address of a position in the ring, and how much of `len` bytes lies there before the ring wraps.
-    fn stretch(&self, position: u64, len: usize) -> (*mut u8, usize) {
+    fn contiguous(&self, position: u64, len: usize) -> (*mut u8, usize) {
         let offset = position as usize % RING;
         (self.ring.get().cast::<u8>().wrapping_add(offset), len.min(RING - offset))
     }
 }
 
-/// A rank's end. Threads must take turns.
+/// A rank's end. Only one thread may use it at a time.
 pub struct Writer {
-    page: Mapping,
+    shared: Mapping,
     encoded: Vec<u8>,
 }
 
@@ -126,38 +126,39 @@ impl Writer {
     /// A new journal, and the descriptor from which the agent makes its [`Drain`].
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let file = File::from(memfd_create("tutti-journal", MemfdFlags::CLOEXEC)?);
-        file.set_len(size_of::<Page>() as u64)?;
-        Ok((Self { page: Mapping::new(&file)?, encoded: Vec::new() }, file.into()))
+        file.set_len(size_of::<Shared>() as u64)?;
+        Ok((Self { shared: Mapping::new(&file)?, encoded: Vec::new() }, file.into()))
     }
 
     /// Starts the counting at a tick, once there is a drain, and gives the recording options.
     pub fn start(&self, tick: u64, is_virtual: bool) -> Recording {
-        let page = &*self.page;
-        page.is_virtual.store(is_virtual.into(), Relaxed);
-        [&page.first_tick, &page.last_tick].into_iter().for_each(|it| it.store(tick, Relaxed));
-        let [trace, check, has_seed] = [&page.trace, &page.check, &page.has_seed].map(|it| it.load(Relaxed));
-        Recording { trace, check, seed: has_seed.then(|| page.seed.load(Relaxed)) }
+        let shared = &*self.shared;
+        shared.is_virtual.store(is_virtual.into(), Relaxed);
+        [&shared.first_tick, &shared.last_tick].into_iter().for_each(|it| it.store(tick, Relaxed));
+        let [trace, check, has_seed] =
+            [&shared.trace, &shared.check, &shared.has_seed].map(|it| it.load(Relaxed));
+        Recording { trace, check, seed: has_seed.then(|| shared.seed.load(Relaxed)) }
     }
 
     /// The real time, as records have it.
     pub fn now(&self) -> u64 {
-        monotonic().saturating_add_signed(-self.page.zero.load(Relaxed))
+        monotonic().saturating_add_signed(-self.shared.zero.load(Relaxed))
     }
 
     /// Notes the start of a call, in case it never returns.
     #[inline(always)]
     pub fn enter(&self, routine: Routine, tick: u64) {
-        self.page.open.store(u64::from(routine.0) + 1, Relaxed);
-        self.page.last_tick.store(tick, Relaxed);
+        self.shared.open.store(u64::from(routine.0) + 1, Relaxed);
+        self.shared.last_tick.store(tick, Relaxed);
     }
 
     /// Counts a call.
     #[inline(always)]
     pub fn leave(&self, routine: Routine, [start, end]: [u64; 2], bytes: u64) {
         let add = |sum: &AtomicU64, more| sum.store(sum.load(Relaxed).saturating_add(more), Relaxed);
-        let counter = &self.page.counters[usize::from(routine.0)];
-        self.page.open.store(0, Relaxed);
-        self.page.last_tick.store(end, Relaxed);
+        let counter = &self.shared.counters[usize::from(routine.0)];
+        self.shared.open.store(0, Relaxed);
+        self.shared.last_tick.store(end, Relaxed);
         add(&counter.calls, 1);
         add(&counter.ticks, end.saturating_sub(start));
         add(&counter.bytes, bytes);
@@ -167,17 +168,17 @@ impl Writer {
     pub fn write(&mut self, record: &Record) {
         self.encoded.clear();
         self.encoded = postcard::to_extend(record, mem::take(&mut self.encoded)).expect("a vector takes it");
-        let (page, mut rest) = (&*self.page, &self.encoded[..]);
+        let (shared, mut rest) = (&*self.shared, &self.encoded[..]);
         while !rest.is_empty() {
-            let written = page.written.0.load(Relaxed);
-            let room = RING - (written - page.taken.0.load(Acquire)) as usize;
-            let (to, len) = page.stretch(written, rest.len().min(room));
+            let written = shared.written.0.load(Relaxed);
+            let room = RING - (written - shared.taken.0.load(Acquire)) as usize;
+            let (to, len) = shared.contiguous(written, rest.len().min(room));
             if len == 0 {
                 thread::sleep(Duration::from_micros(200));
             }
-            // SAFETY: this stretch is in the ring, and the agent has taken what was there.
+            // SAFETY: this range is in the ring, and the agent has taken what was there.
             unsafe { to.copy_from_nonoverlapping(rest.as_ptr(), len) };
-            page.written.0.store(written + len as u64, Release);
+            shared.written.0.store(written + len as u64, Release);
             rest = &rest[len..];
         }
     }
@@ -185,7 +186,7 @@ impl Writer {
 
 /// The agent's end.
 pub struct Drain {
-    page: Mapping,
+    shared: Mapping,
     taken: u64,
     /// Both clocks at the start, to learn the length of a tick from.
     since: (u64, u64),
@@ -197,39 +198,39 @@ impl Drain {
 
     /// `zero` is what this host's monotonic clock read at the launch.
     pub fn new(descriptor: OwnedFd, recording: Recording, zero: i64) -> io::Result<Self> {
-        let page = Mapping::new(&descriptor.into())?;
-        page.trace.store(recording.trace, Relaxed);
-        page.check.store(recording.check, Relaxed);
-        page.has_seed.store(recording.seed.is_some(), Relaxed);
-        page.seed.store(recording.seed.unwrap_or(0), Relaxed);
-        page.zero.store(zero, Relaxed);
-        Ok(Self { page, taken: 0, since: (ticks(), monotonic()) })
+        let shared = Mapping::new(&descriptor.into())?;
+        shared.trace.store(recording.trace, Relaxed);
+        shared.check.store(recording.check, Relaxed);
+        shared.has_seed.store(recording.seed.is_some(), Relaxed);
+        shared.seed.store(recording.seed.unwrap_or(0), Relaxed);
+        shared.zero.store(zero, Relaxed);
+        Ok(Self { shared, taken: 0, since: (ticks(), monotonic()) })
     }
 
     /// The bytes that have been written since the last call. They may end within a record.
     pub fn take(&mut self) -> Vec<u8> {
-        let total = (self.page.written.0.load(Acquire).saturating_sub(self.taken) as usize).min(RING);
+        let total = (self.shared.written.0.load(Acquire).saturating_sub(self.taken) as usize).min(RING);
         let mut bytes = Vec::with_capacity(total);
         while bytes.len() < total {
-            let (from, len) = self.page.stretch(self.taken, total - bytes.len());
-            // SAFETY: this stretch is in the ring, and the rank leaves it alone until it is taken.
+            let (from, len) = self.shared.contiguous(self.taken, total - bytes.len());
+            // SAFETY: this range is in the ring, and the rank leaves it alone until it is taken.
             bytes.extend_from_slice(unsafe { std::slice::from_raw_parts(from, len) });
             self.taken += len as u64;
         }
         if total > 0 {
-            self.page.taken.0.store(self.taken, Release);
+            self.shared.taken.0.store(self.taken, Release);
         }
         bytes
     }
 
     /// The counters, once the rank has ended.
     pub fn totals(&self) -> Totals {
-        let (page, now) = (&*self.page, ticks());
-        let (open, last) = (page.open.load(Relaxed), page.last_tick.load(Relaxed));
-        let (tick_length, end) = match page.is_virtual.load(Relaxed) {
+        let (shared, now) = (&*self.shared, ticks());
+        let (open, last) = (shared.open.load(Relaxed), shared.last_tick.load(Relaxed));
+        let (tick_length, end) = match shared.is_virtual.load(Relaxed) {
             0 => {
                 let length = (monotonic() - self.since.1) as f64 / now.saturating_sub(self.since.0) as f64;
-                let has_finalized = (0..).zip(&page.counters).any(|(number, counter)| {
+                let has_finalized = (0..).zip(&shared.counters).any(|(number, counter)| {
                     matches!(Routine(number).row(), Row::Finalize | Row::SessionFinalize)
                         && counter.calls.load(Relaxed) > 0
                 });
@@ -238,7 +239,7 @@ impl Drain {
             _ => (1.0, last),
         };
         let nanoseconds = |ticks: u64| (ticks as f64 * tick_length) as u64;
-        let routines = (0..).zip(&page.counters).map(|(number, counter)| {
+        let routines = (0..).zip(&shared.counters).map(|(number, counter)| {
             let is_open = u64::from(open == u64::from(number) + 1);
             let ticks = counter.ticks.load(Relaxed).saturating_add(is_open * end.saturating_sub(last));
             Total {
@@ -249,7 +250,7 @@ impl Drain {
             }
         });
         Totals {
-            nanoseconds: nanoseconds(end.saturating_sub(page.first_tick.load(Relaxed))),
+            nanoseconds: nanoseconds(end.saturating_sub(shared.first_tick.load(Relaxed))),
             routines: routines.filter(|total| total.calls > 0).collect(),
         }
     }
