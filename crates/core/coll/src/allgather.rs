@@ -3,9 +3,9 @@
 use crate::Party::{Local, Remote};
 use crate::bcast::{self, LINE};
 use crate::builder::Builder;
+use crate::bundles::Bundles;
 use crate::cube::distances;
 use crate::exchange::exchange;
-use crate::lineup::Lineup;
 use crate::span::Blocks;
 use crate::{Hosts, Root, Span, gather, tuning};
 
@@ -46,9 +46,9 @@ pub(crate) fn allgatherv(b: &mut Builder, send: usize, receive: &[usize], in_pla
         }
         return;
     }
-    let stands_out = |rank: u32| tuning::stands_out(receive[rank as usize], mean);
-    unbundled(b, mine, block, |rank| !stands_out(rank));
-    for rank in (0..b.size).filter(|&rank| stands_out(rank)) {
+    let is_outlier = |rank: u32| tuning::is_outlier(receive[rank as usize], mean);
+    unbundled(b, mine, block, |rank| !is_outlier(rank));
+    for rank in (0..b.size).filter(|&rank| is_outlier(rank)) {
         bcast::local(b, rank, block(rank), LINE);
     }
 }
@@ -69,19 +69,21 @@ fn unbundled(b: &mut Builder, mine: Span, block: impl Fn(u32) -> Span, travels: 
 /// to let one in and pass it on.
 pub(crate) fn relay(b: &mut Builder, hosts: &Hosts, block: impl Fn(u32) -> Span) {
     let (size, nothing) = (b.size, block(b.rank).part(0..0));
-    let rank = |place: u32| hosts.line()[(place % size) as usize];
-    // A host deals out the blocks in line from its own onwards, so each of its ranks begins with its own.
+    let rank = |position: u32| hosts.sorted()[(position % size) as usize];
+    // A host deals out the sorted blocks from its own onwards, so each of its ranks begins with its own.
     let crossing = |from: u32, to: u32| {
         let host = hosts.of(rank(to));
-        let (start, seats) = (hosts.start(host), hosts.members(host).len() as u32);
-        if (from + size - start) % size % seats == to - start { block(rank(from)) } else { nothing }
+        let (start, local_size) = (hosts.start(host), hosts.members(host).len() as u32);
+        if (from + size - start) % size % local_size == to - start { block(rank(from)) } else { nothing }
     };
-    let me = hosts.place(b.rank);
-    b.in_line(hosts, |b| exchange(b, |peer| crossing(me, peer), |peer| crossing(peer, me)));
+    let me = hosts.position(b.rank);
+    b.sorted_by_host(hosts, |b| exchange(b, |peer| crossing(me, peer), |peer| crossing(peer, me)));
     let start = hosts.start(hosts.of(b.rank));
     b.inside(hosts, |b| {
         for first in (0..size).step_by(b.size as usize) {
-            let held = |seat| if first + seat < size { block(rank(start + first + seat)) } else { nothing };
+            let held = |local_rank| {
+                if first + local_rank < size { block(rank(start + first + local_rank)) } else { nothing }
+            };
             let mine = held(b.rank);
             exchange(b, |_| mine, held);
         }
@@ -114,12 +116,12 @@ fn through_leaders(b: &mut Builder, send: usize, receive: &[usize]) {
 /// Fills `all` in a logarithmic number of rounds.
 fn bundled(b: &mut Builder, blocks: &Blocks, mine: Span, all: Span) {
     if let Some(hosts) = b.hosts.clone() {
-        let lineup = Lineup::new(b, &hosts, blocks, 0, Some(all));
-        let (line, bundle) = lineup.line.zip(lineup.bundle).expect("this rank holds the whole vector");
-        b.inside(&hosts, |b| gather::local(b, 0, &lineup.by_seat, mine, Some(bundle)));
-        b.across(&hosts, 0, 0, |b| bundled(b, &lineup.by_host, bundle, line));
-        b.inside(&hosts, |b| bcast::local(b, 0, line, LINE));
-        return lineup.restore(b, Some(all), mine);
+        let bundles = Bundles::new(b, &hosts, blocks, 0, Some(all));
+        let (sorted, bundle) = bundles.sorted.zip(bundles.bundle).expect("this rank holds the whole vector");
+        b.inside(&hosts, |b| gather::local(b, 0, &bundles.by_local_rank, mine, Some(bundle)));
+        b.across(&hosts, 0, 0, |b| bundled(b, &bundles.by_host, bundle, sorted));
+        b.inside(&hosts, |b| bcast::local(b, 0, sorted, LINE));
+        return bundles.restore(b, Some(all), mine);
     }
     let own = all.part(blocks.of(b.rank));
     b.copy(mine, own);

@@ -52,7 +52,7 @@ fn in_lanes(b: &mut Builder, hosts: &Hosts, root: u32, data: Span, unit: usize) 
     }
     parts.clone().for_each(|(lane, part)| b.across(hosts, lane, root, |b| local(b, home, part, unit)));
     if hosts.of(b.rank) == home {
-        b.inside(hosts, |b| local(b, hosts.seat(root), data, unit));
+        b.inside(hosts, |b| local(b, hosts.local_rank(root), data, unit));
     } else {
         b.inside(hosts, |b| parts.for_each(|(lane, part)| local(b, lane, part, unit)));
     }
@@ -74,11 +74,11 @@ fn scatter_and_spread(b: &mut Builder, root: u32, data: Span, unit: usize) {
     let shares = Shares::of_units(data.len, unit);
     for distance in distances(b.size).filter(|distance| cube.me < 2 * distance) {
         let partner = cube.me ^ distance;
-        let Some(player) = cube.player(partner) else { continue };
+        let Some(proxy) = cube.proxy(partner) else { continue };
         if cube.me < partner {
-            b.send(player, data.part(shares.after(distance, partner)));
+            b.send(proxy, data.part(shares.after(distance, partner)));
         } else {
-            b.receive(player, data.part(shares.after(distance, cube.me)));
+            b.receive(proxy, data.part(shares.after(distance, cube.me)));
         }
         b.wait();
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use crate::span::Window;
+use crate::span::Excerpt;
 use crate::{Area, Hosts, Party, Plan, Reduction, Shape, Span, Step};
 
 const SIGNAL: Span = Span { area: Area::Scratch, offset: 0, len: 0 };
@@ -83,8 +83,8 @@ impl Builder {
     }
 
     /// Scratch for these bytes of a longer vector.
-    pub fn window(&mut self, bytes: Range<usize>) -> Window {
-        Window { span: self.scratch(bytes.len()), start: bytes.start }
+    pub fn excerpt(&mut self, bytes: Range<usize>) -> Excerpt {
+        Excerpt { span: self.scratch(bytes.len()), start: bytes.start }
     }
 
     /// Scratch that is handed out again once this round has ended.

@@ -1,8 +1,8 @@
 //! The hypercube on which ranks pair up, nearest partner first, and the shares that halving gives them.
 //!
-//! If the size is no power of two, each corner past the last rank is a *ghost*: it brings no operand, and is
-//! played by the rank opposite it in the lower half. So any size takes a logarithmic number of rounds and
-//! keeps to the reduction tree, and no rank plays more than two corners.
+//! If the size is no power of two, each corner past the last rank is *extra*: it brings no operand, and the rank
+//! opposite it in the lower half is its *proxy*. So any size takes a logarithmic number of rounds and keeps to
+//! the reduction tree, and no rank acts for more than two corners.
 
 use std::ops::Range;
 
@@ -31,30 +31,30 @@ impl Cube {
         Self { me, top: b.size.next_power_of_two() / 2, size: b.size, origin }
     }
 
-    pub fn is_ghost(self, corner: u32) -> bool {
+    pub fn is_extra(self, corner: u32) -> bool {
         corner >= self.size
     }
 
-    /// The corners that this rank plays, its own first.
+    /// The corners that this rank acts for, its own first.
     pub fn corners(self) -> impl Iterator<Item = u32> {
         let opposite = self.me ^ self.top;
-        [self.me].into_iter().chain(self.is_ghost(opposite).then_some(opposite))
+        [self.me].into_iter().chain(self.is_extra(opposite).then_some(opposite))
     }
 
-    /// Who plays `corner`, unless this rank does.
-    pub fn player(self, corner: u32) -> Option<Party> {
-        let real = if self.is_ghost(corner) { corner - self.top } else { corner };
+    /// The rank that acts for `corner`, unless this rank does.
+    pub fn proxy(self, corner: u32) -> Option<Party> {
+        let real = if self.is_extra(corner) { corner - self.top } else { corner };
         (real != self.me).then_some(Party::Local((real + self.origin) % self.size))
     }
 
     /// Whether `corner` has an operand when the round at `distance` begins.
     pub fn has_operand(self, corner: u32, distance: u32) -> bool {
-        !self.is_ghost(corner - corner % distance)
+        !self.is_extra(corner - corner % distance)
     }
 
-    /// The bytes that a halving leaves with the rank at `corner`, those of a ghost that it plays included.
+    /// The bytes that a halving leaves with the rank at `corner`, those of its extra corner included.
     pub fn left_with(self, shares: &Shares, corner: u32) -> Range<usize> {
-        shares.after(if self.is_ghost(corner ^ self.top) { self.top / 2 } else { self.top }, corner)
+        shares.after(if self.is_extra(corner ^ self.top) { self.top / 2 } else { self.top }, corner)
     }
 
     /// Undoes a halving, so that every rank ends with all of `data`.
@@ -63,14 +63,14 @@ impl Cube {
         for distance in distances(self.size).rev() {
             for corner in self.corners() {
                 let partner = corner ^ distance;
-                let Some(player) = self.player(partner) else { continue };
-                // A ghost needs nothing: its player's own corner has the same share.
-                let needs = |corner| !self.is_ghost(corner) && !has_all(corner, distance);
+                let Some(proxy) = self.proxy(partner) else { continue };
+                // An extra corner needs nothing: its proxy's own corner has the same share.
+                let needs = |corner| !self.is_extra(corner) && !has_all(corner, distance);
                 if needs(partner) {
-                    b.send(player, data.part(shares.after(distance, corner)));
+                    b.send(proxy, data.part(shares.after(distance, corner)));
                 }
                 if needs(corner) {
-                    b.receive(player, data.part(shares.after(distance, partner)));
+                    b.receive(proxy, data.part(shares.after(distance, partner)));
                 }
             }
             b.wait();

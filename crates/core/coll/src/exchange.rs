@@ -9,7 +9,7 @@ use crate::{Span, tuning};
 /// Sends `outgoing(peer)` to each peer, and receives `incoming(peer)` from it.
 pub(crate) fn exchange(b: &mut Builder, outgoing: impl Fn(u32) -> Span, incoming: impl Fn(u32) -> Span) {
     let turns = b.size.max(b.peers());
-    let mut pace = Pace::default();
+    let mut throttle = Throttle::default();
     // Turn 0 is the rank's own block. It comes last so that no peer waits for the copy.
     for turn in (1..turns).chain([0]) {
         let (to, from) = ((b.rank + turn) % turns, (b.rank + turns - turn) % turns);
@@ -19,7 +19,8 @@ pub(crate) fn exchange(b: &mut Builder, outgoing: impl Fn(u32) -> Span, incoming
         }
         let sent = (to < b.peers()).then(|| outgoing(to));
         let received = (from < b.peers()).then(|| incoming(from));
-        pace.admit(b, [sent, received].iter().flatten().fold(0, |sum, span| span.len.saturating_add(sum)));
+        throttle
+            .admit(b, [sent, received].iter().flatten().fold(0, |sum, span| span.len.saturating_add(sum)));
         if let Some(data) = sent {
             b.send(b.peer(to), data);
         }
@@ -32,7 +33,7 @@ pub(crate) fn exchange(b: &mut Builder, outgoing: impl Fn(u32) -> Span, incoming
 
 /// Replaces `block(peer)` with the block that each peer has for this rank, a piece at a time.
 pub(crate) fn swap(b: &mut Builder, block: impl Fn(u32) -> Span) {
-    let mut pace = Pace::default();
+    let mut throttle = Throttle::default();
     for turn in 0..b.size {
         let peer = (turn + b.size - b.rank) % b.size;
         if peer == b.rank {
@@ -42,7 +43,7 @@ pub(crate) fn swap(b: &mut Builder, block: impl Fn(u32) -> Span) {
         let most = tuning::swap_piece(block.len);
         for start in (0..block.len).step_by(most) {
             let piece = block.part(start..start + most.min(block.len - start));
-            pace.admit(b, 2 * piece.len);
+            throttle.admit(b, 2 * piece.len);
             let old = b.temporary(piece.len);
             b.copy(piece, old);
             b.send(b.peer(peer), old);
@@ -54,12 +55,12 @@ pub(crate) fn swap(b: &mut Builder, block: impl Fn(u32) -> Span) {
 
 /// Bounds what is in flight.
 #[derive(Default)]
-struct Pace {
+struct Throttle {
     turns: usize,
     bytes: usize,
 }
 
-impl Pace {
+impl Throttle {
     /// Makes room for a turn that moves `bytes`.
     fn admit(&mut self, b: &mut Builder, bytes: usize) {
         if bytes == 0 {

@@ -12,9 +12,9 @@ use crate::cube::distances;
 use crate::tree::Node;
 use crate::{Area, Hosts, Reduction, Span, bcast, tuning};
 
-/// The reduction of the ranks at some places.
+/// The reduction of the ranks at some positions.
 struct Forest {
-    places: Range<u32>,
+    positions: Range<u32>,
     values: Span,
 }
 
@@ -49,10 +49,12 @@ impl Forests<'_> {
 
     /// Leaves the host's forest with its leader.
     fn reduce_host(&self, b: &mut Builder, root: u32) -> Forest {
-        let (host, place) = (self.hosts.of(b.rank), self.hosts.place(b.rank));
-        let leader = self.hosts.seat(self.hosts.leader(host, 0, root));
-        let mine = Forest { places: place..place + 1, values: self.input };
-        b.inside(self.hosts, |b| self.up_tree(b, leader, |seat| self.hosts.start(host) + seat, mine))
+        let (host, position) = (self.hosts.of(b.rank), self.hosts.position(b.rank));
+        let leader = self.hosts.local_rank(self.hosts.leader(host, 0, root));
+        let mine = Forest { positions: position..position + 1, values: self.input };
+        b.inside(self.hosts, |b| {
+            self.up_tree(b, leader, |local_rank| self.hosts.start(host) + local_rank, mine)
+        })
     }
 
     /// `start` gives the first place that a rank of the team stands for.
@@ -100,39 +102,39 @@ impl Forests<'_> {
         }
     }
 
-    fn receive(&self, b: &mut Builder, from: u32, places: Range<u32>) -> Forest {
-        let values = b.scratch(self.len(places.clone()));
+    fn receive(&self, b: &mut Builder, from: u32, positions: Range<u32>) -> Forest {
+        let values = b.scratch(self.len(positions.clone()));
         b.receive(Local(from), values);
-        Forest { places, values }
+        Forest { positions, values }
     }
 
-    /// Ends the round, and merges forests whose places adjoin. Their values are used up.
+    /// Ends the round, and merges forests whose positions adjoin. Their values are used up.
     fn merge(&self, b: &mut Builder, mine: Forest, mut forests: Vec<Forest>) -> Forest {
         b.wait();
         forests.push(mine);
-        forests.sort_by_key(|forest| forest.places.start);
-        let places = forests[0].places.start..forests[forests.len() - 1].places.end;
-        let output = self.output.filter(|_| places.len() == self.hosts.line().len());
-        let values = output.unwrap_or_else(|| b.scratch(self.len(places.clone())));
+        forests.sort_by_key(|forest| forest.positions.start);
+        let positions = forests[0].positions.start..forests[forests.len() - 1].positions.end;
+        let output = self.output.filter(|_| positions.len() == self.hosts.sorted().len());
+        let values = output.unwrap_or_else(|| b.scratch(self.len(positions.clone())));
 
         let mut operands = Vec::new();
         let trees = if self.op.takes_any_order() {
             operands.extend((0..).zip(forests).map(|(leaf, forest)| (leaf, forest.values)));
             std::iter::once(0..operands.len() as u32).collect()
         } else {
-            for Forest { places, values } in forests {
-                let firsts = self.trees(places).into_iter().map(|tree| tree.start);
+            for Forest { positions, values } in forests {
+                let firsts = self.trees(positions).into_iter().map(|tree| tree.start);
                 operands.extend(firsts.zip(self.each(values)));
             }
             operands.sort_by_key(|&(first, _)| first);
-            self.trees(places.clone())
+            self.trees(positions.clone())
         };
         let below = |end| operands.partition_point(|&(first, _)| first < end);
         for (tree, into) in trees.into_iter().zip(self.each(values)) {
             let value = self.evaluate(b, &operands[below(tree.start)..below(tree.end)], Some(into));
             b.copy(value, into);
         }
-        Forest { places, values }
+        Forest { positions, values }
     }
 
     /// Reduces the parts of one subtree, each given with its first rank. Returns where the result is.
@@ -146,11 +148,11 @@ impl Forests<'_> {
         into
     }
 
-    /// The largest subtrees that the ranks at some places make up, in rank order.
-    fn trees(&self, places: Range<u32>) -> Vec<Range<u32>> {
-        let size = self.hosts.line().len() as u32;
+    /// The largest subtrees that the ranks at some positions make up, in rank order.
+    fn trees(&self, positions: Range<u32>) -> Vec<Range<u32>> {
+        let size = self.hosts.sorted().len() as u32;
         let mut trees = Vec::new();
-        for Range { mut start, end } in self.hosts.runs(places) {
+        for Range { mut start, end } in self.hosts.runs(positions) {
             while start < end {
                 let aligned = start.trailing_zeros().min(size.next_power_of_two().ilog2());
                 // Only the last subtree of the whole tree may be short of a power of two.
@@ -163,8 +165,8 @@ impl Forests<'_> {
         trees
     }
 
-    fn len(&self, places: Range<u32>) -> usize {
-        self.input.times(if self.op.takes_any_order() { 1 } else { self.trees(places).len() as u32 }).len
+    fn len(&self, positions: Range<u32>) -> usize {
+        self.input.times(if self.op.takes_any_order() { 1 } else { self.trees(positions).len() as u32 }).len
     }
 
     fn each(&self, values: Span) -> impl Iterator<Item = Span> + use<> {

@@ -2,8 +2,8 @@
 
 use crate::Party::Remote;
 use crate::builder::Builder;
-use crate::lineup::Lineup;
-use crate::span::{Blocks, Window};
+use crate::bundles::Bundles;
+use crate::span::{Blocks, Excerpt};
 use crate::tree::Node;
 use crate::{Root, Span, tuning};
 
@@ -58,22 +58,22 @@ pub(crate) fn to_leader(b: &mut Builder, mine: Span) -> Option<Span> {
 pub(crate) fn local(b: &mut Builder, root: u32, blocks: &Blocks, mine: Span, all: Option<Span>) {
     if let Some(hosts) = b.hosts.clone().filter(|_| tuning::leaders_bundle(blocks.mean(b.size))) {
         let all = all.filter(|_| b.rank == root);
-        let lineup = Lineup::new(b, &hosts, blocks, root, all);
-        b.inside(&hosts, |b| local(b, lineup.leader, &lineup.by_seat, mine, lineup.bundle));
-        if let Some(bundle) = lineup.bundle {
-            b.across(&hosts, 0, root, |b| local(b, hosts.of(root), &lineup.by_host, bundle, lineup.line));
+        let bundles = Bundles::new(b, &hosts, blocks, root, all);
+        b.inside(&hosts, |b| local(b, bundles.leader, &bundles.by_local_rank, mine, bundles.bundle));
+        if let Some(bundle) = bundles.bundle {
+            b.across(&hosts, 0, root, |b| local(b, hosts.of(root), &bundles.by_host, bundle, bundles.sorted));
         }
-        return lineup.restore(b, all, mine);
+        return bundles.restore(b, all, mine);
     }
     let node = Node::new(b, root, tuning::block_fan(b, blocks.mean(b.size)));
     let mut bundle = mine;
     if node.is_branch() {
         let bytes = blocks.of_all(node.ranks.clone());
-        let window = all.map_or_else(|| b.window(bytes.clone()), Window::whole);
-        b.copy(mine, window.at(blocks.of(b.rank)));
-        node.children().for_each(|(child, ranks)| b.receive(child, window.at(blocks.of_all(ranks))));
+        let excerpt = all.map_or_else(|| b.excerpt(bytes.clone()), Excerpt::whole);
+        b.copy(mine, excerpt.at(blocks.of(b.rank)));
+        node.children().for_each(|(child, ranks)| b.receive(child, excerpt.at(blocks.of_all(ranks))));
         b.wait();
-        bundle = window.at(bytes);
+        bundle = excerpt.at(bytes);
     }
     if let Some(parent) = node.parent {
         b.send(parent, bundle);

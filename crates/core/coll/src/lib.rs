@@ -7,16 +7,16 @@
 
 // The interface.
 mod collective;
-mod hosts;
+mod placement;
 mod step;
 
 // What the algorithms share.
 mod builder;
+mod bundles;
 mod butterfly;
 mod cube;
 mod exchange;
 mod forest;
-mod lineup;
 mod span;
 mod team;
 mod tree;
@@ -34,7 +34,7 @@ mod scan;
 mod scatter;
 
 pub use collective::{Collective, Neighbors, Reduction, Root, Shape};
-pub use hosts::Hosts;
+pub use placement::Hosts;
 pub use step::{Area, Party, Plan, Span, Step};
 
 use builder::Builder;

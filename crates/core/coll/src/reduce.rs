@@ -8,7 +8,7 @@ use crate::builder::Builder;
 use crate::butterfly::{double, halve};
 use crate::cube::{Cube, Shares, distances};
 use crate::forest::Forests;
-use crate::span::{Blocks, Window};
+use crate::span::{Blocks, Excerpt};
 use crate::tree::{Node, Subtree};
 use crate::{Area, Reduction, Root, Span, allgather, bcast, scatter, tuning};
 
@@ -54,8 +54,8 @@ pub(crate) fn reduce_scatter(b: &mut Builder, op: Reduction, blocks: &Blocks, in
     } else if tuning::reduce_scatter_splits(b, input.len) {
         let me = b.rank;
         match b.hosts.clone().filter(|_| op.takes_any_order()) {
-            Some(hosts) => b.in_line(&hosts, |b| {
-                halve_and_deliver(b, op, blocks, input, output, me, |rank| hosts.place(rank));
+            Some(hosts) => b.sorted_by_host(&hosts, |b| {
+                halve_and_deliver(b, op, blocks, input, output, me, |rank| hosts.position(rank));
             }),
             None => halve_and_deliver(b, op, blocks, input, output, me, |rank| rank),
         }
@@ -73,14 +73,14 @@ fn to_all(b: &mut Builder, op: Reduction, input: Span, output: Span) {
         if forests.are_short() {
             return forests.allreduce(b, output);
         } else if op.takes_any_order() {
-            return b.in_line(&hosts, |b| to_all(b, op, input, output));
+            return b.sorted_by_host(&hosts, |b| to_all(b, op, input, output));
         }
     }
     if b.size == 1 {
         b.copy(input, output);
     } else if tuning::allreduce_splits(b, input.len) {
         let shares = Shares::of_units(input.len, op.unit);
-        halve(b, op, &shares, input, Some(Window::whole(output)));
+        halve(b, op, &shares, input, Some(Excerpt::whole(output)));
         let cube = Cube::new(b, 0);
         match b.hosts.clone().filter(|hosts| tuning::allreduce_relays(hosts, input.len / b.size as usize)) {
             Some(hosts) => allgather::relay(b, &hosts, |rank| output.part(cube.left_with(&shares, rank))),
@@ -111,7 +111,7 @@ fn local(b: &mut Builder, op: Reduction, root: u32, input: Span, output: Option<
         if forests.are_short() {
             return forests.reduce(b, root);
         } else if op.takes_any_order() {
-            return b.in_line(&hosts, |b| local(b, op, hosts.place(root), input, output));
+            return b.sorted_by_host(&hosts, |b| local(b, op, hosts.position(root), input, output));
         }
     }
     if tuning::rooted_splits(b, input.len) {
@@ -171,16 +171,16 @@ fn join(b: &mut Builder, op: Reduction, subtrees: &[Subtree], mine: Span, into: 
 fn halve_and_gather(b: &mut Builder, op: Reduction, root: u32, input: Span, output: Option<Span>) {
     let cube = Cube::new(b, 0);
     let shares = Shares::of_units(input.len, op.unit);
-    let result = halve(b, op, &shares, input, output.map(Window::whole));
+    let result = halve(b, op, &shares, input, output.map(Excerpt::whole));
     // Each round empties the half of the remaining corners that the root is not in.
     for distance in distances(b.size).rev() {
         for corner in cube.corners().filter(|corner| corner ^ root < 2 * distance) {
             let partner = corner ^ distance;
-            let Some(player) = cube.player(partner) else { continue };
+            let Some(proxy) = cube.proxy(partner) else { continue };
             if corner ^ root < distance {
-                b.receive(player, result.at(shares.after(distance, partner)));
+                b.receive(proxy, result.at(shares.after(distance, partner)));
             } else {
-                b.send(player, result.at(shares.after(distance, corner)));
+                b.send(proxy, result.at(shares.after(distance, corner)));
             }
         }
         b.wait();
@@ -201,14 +201,14 @@ fn halve_and_deliver(
     let cube = Cube::new(b, 0);
     let shares = Shares::new(b.size as usize, |rank| blocks.start(rank as u32));
     let direct = b.size == 2 && input.area != output.area;
-    let work = direct.then(|| Window { span: output, start: blocks.start(mine) });
+    let work = direct.then(|| Excerpt { span: output, start: blocks.start(mine) });
     let result = halve(b, op, &shares, input, work);
     let held = cube.corners().flat_map(|corner| shares.items_after(cube.top, corner));
     for block in held.map(|block| block as u32).filter(|&block| block != mine) {
         b.send(Local(owner(block)), result.at(blocks.of(block)));
     }
-    match cube.player(shares.owner_after(cube.top, mine as usize)) {
-        Some(player) => b.receive(player, output),
+    match cube.proxy(shares.owner_after(cube.top, mine as usize)) {
+        Some(proxy) => b.receive(proxy, output),
         None => b.copy(result.at(blocks.of(mine)), output),
     }
     b.wait();

@@ -84,21 +84,21 @@ fn transpose(b: &mut Builder, op: Reduction, input: Span, below: Option<Span>) {
     let (rank, last) = (b.rank, b.size - 1);
     let width = segments.of(rank).len();
     let first = b.scratch(width.saturating_mul(last as usize)).part(0..width);
-    // The slot of the rank before `end`, which becomes the reduction of all ranks before `end`.
-    let slot = |end: u32| if (1..=last).contains(&end) { first.nth(end - 1) } else { nothing };
+    // The segment of the rank before `end`, which becomes the reduction of all ranks before `end`.
+    let prefix = |end: u32| if (1..=last).contains(&end) { first.nth(end - 1) } else { nothing };
 
     exchange(
         b,
         |peer| if rank < last { input.part(segments.of(peer)) } else { nothing },
-        |peer| slot(peer + 1),
+        |peer| prefix(peer + 1),
     );
     // Brent and Kung's scan: up the tree for the subtrees' results, then down to fold them.
     let up = distances(b.size).map(|distance| (distance, 2));
     let down = distances(b.size).rev().map(|distance| (distance, 3));
     for (distance, multiple) in up.chain(down) {
         for end in (distance.saturating_mul(multiple)..=last).step_by(2 * distance as usize) {
-            b.reduce(op, slot(end - distance), slot(end), slot(end));
+            b.reduce(op, prefix(end - distance), prefix(end), prefix(end));
         }
     }
-    exchange(b, slot, |peer| below.map_or(nothing, |below| below.part(segments.of(peer))));
+    exchange(b, prefix, |peer| below.map_or(nothing, |below| below.part(segments.of(peer))));
 }

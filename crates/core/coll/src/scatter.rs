@@ -2,8 +2,8 @@
 
 use crate::Party::Remote;
 use crate::builder::Builder;
-use crate::lineup::Lineup;
-use crate::span::{Blocks, Window};
+use crate::bundles::Bundles;
+use crate::span::{Blocks, Excerpt};
 use crate::tree::Node;
 use crate::{Root, Span, tuning};
 
@@ -52,29 +52,29 @@ pub(crate) fn scatterv(b: &mut Builder, root: Root, send: &[usize], receive: usi
 /// Scatters within this rank's group. The root gives `all`.
 pub(crate) fn local(b: &mut Builder, root: u32, blocks: &Blocks, all: Option<Span>, mine: Span) {
     if let Some(hosts) = b.hosts.clone().filter(|_| tuning::leaders_bundle(blocks.mean(b.size))) {
-        let lineup = Lineup::new(b, &hosts, blocks, root, all);
-        lineup.pairs(all).for_each(|(block, lined)| b.copy(block, lined));
+        let bundles = Bundles::new(b, &hosts, blocks, root, all);
+        bundles.pairs(all).for_each(|(block, sorted)| b.copy(block, sorted));
         // In place, the root's own block must stay untouched.
-        let mine = lineup.pairs(all).find(|&(block, _)| block == mine).map_or(mine, |(_, lined)| lined);
-        if let Some(bundle) = lineup.bundle {
-            b.across(&hosts, 0, root, |b| local(b, hosts.of(root), &lineup.by_host, lineup.line, bundle));
+        let mine = bundles.pairs(all).find(|&(block, _)| block == mine).map_or(mine, |(_, sorted)| sorted);
+        if let Some(bundle) = bundles.bundle {
+            b.across(&hosts, 0, root, |b| local(b, hosts.of(root), &bundles.by_host, bundles.sorted, bundle));
         }
-        return b.inside(&hosts, |b| local(b, lineup.leader, &lineup.by_seat, lineup.bundle, mine));
+        return b.inside(&hosts, |b| local(b, bundles.leader, &bundles.by_local_rank, bundles.bundle, mine));
     }
     let node = Node::new(b, root, tuning::block_fan(b, blocks.mean(b.size)));
     let bytes = blocks.of_all(node.ranks.clone());
-    let window = match all {
-        Some(all) => Window::whole(all),
-        None if node.is_branch() => b.window(bytes),
-        None => Window { span: mine, start: bytes.start },
+    let excerpt = match all {
+        Some(all) => Excerpt::whole(all),
+        None if node.is_branch() => b.excerpt(bytes),
+        None => Excerpt { span: mine, start: bytes.start },
     };
     if let Some(parent) = node.parent {
-        b.receive(parent, window.span);
+        b.receive(parent, excerpt.span);
         b.wait();
     }
-    node.children().rev().for_each(|(child, ranks)| b.send(child, window.at(blocks.of_all(ranks))));
+    node.children().rev().for_each(|(child, ranks)| b.send(child, excerpt.at(blocks.of_all(ranks))));
     if node.is_branch() {
-        b.copy(window.at(blocks.of(b.rank)), mine);
+        b.copy(excerpt.at(blocks.of(b.rank)), mine);
     }
     b.wait();
 }

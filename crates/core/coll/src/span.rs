@@ -37,12 +37,12 @@ impl Span {
 
 /// A span that holds the part of a longer vector that begins at byte `start`.
 #[derive(Clone, Copy)]
-pub(crate) struct Window {
+pub(crate) struct Excerpt {
     pub span: Span,
     pub start: usize,
 }
 
-impl Window {
+impl Excerpt {
     pub fn whole(span: Span) -> Self {
         Self { span, start: 0 }
     }

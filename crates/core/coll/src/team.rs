@@ -8,12 +8,12 @@ use crate::builder::Builder;
 use crate::{Hosts, Party, Step};
 
 impl Builder {
-    /// Runs `part` on the ranks of this rank's host, numbered by seat.
+    /// Runs `part` on the ranks of this rank's host, numbered by local rank.
     pub fn inside<R>(&mut self, hosts: &Hosts, part: impl FnOnce(&mut Self) -> R) -> R {
         let members = hosts.members(hosts.of(self.rank));
-        let member = |seat: u32| members[seat as usize];
+        let member = |local_rank: u32| members[local_rank as usize];
         let spans_hosts = take(&mut self.spans_hosts);
-        let result = self.among(hosts.seat(self.rank), members.len() as u32, member, part);
+        let result = self.among(hosts.local_rank(self.rank), members.len() as u32, member, part);
         self.spans_hosts = spans_hosts;
         result
     }
@@ -26,9 +26,9 @@ impl Builder {
         }
     }
 
-    /// Runs `part` on all ranks, numbered by place, so that near partners share a host.
-    pub fn in_line<R>(&mut self, hosts: &Hosts, part: impl FnOnce(&mut Self) -> R) -> R {
-        self.among(hosts.place(self.rank), self.size, |place| hosts.line()[place as usize], part)
+    /// Runs `part` on all ranks, numbered by position, so that near partners share a host.
+    pub fn sorted_by_host<R>(&mut self, hosts: &Hosts, part: impl FnOnce(&mut Self) -> R) -> R {
+        self.among(hosts.position(self.rank), self.size, |position| hosts.sorted()[position as usize], part)
     }
 
     /// This rank is number `rank` in a team of `size`, and `member` gives each number's rank in the group.

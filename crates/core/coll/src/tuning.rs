@@ -13,7 +13,7 @@ const SMALL: usize = 4 << 10;
 const SMALL_IF_OVERSUBSCRIBED: usize = 16 << 10;
 /// From this length on, sending all bytes in each round between hosts costs more than twice the rounds.
 const LONG_BETWEEN_HOSTS: usize = 16 << 10;
-/// Up to this length, one rank can speak for a host.
+/// Up to this length, one leader can carry all of a host's traffic.
 const SMALL_FOR_A_LEADER: usize = 32 << 10;
 /// Past this length, only bandwidth counts.
 const LARGE: usize = 64 << 10;
@@ -64,7 +64,7 @@ pub(crate) fn allgather_bundles(b: &Builder, block: usize) -> bool {
 }
 
 /// Whether one block of an allgather is so far above the mean that its owner needs help to spread it.
-pub(crate) fn stands_out(block: usize, mean: usize) -> bool {
+pub(crate) fn is_outlier(block: usize, mean: usize) -> bool {
     block > LARGE && block / 4 > mean
 }
 

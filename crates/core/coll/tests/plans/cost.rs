@@ -128,7 +128,7 @@ fn two_ranks_allreduce_without_copies() {
 }
 
 #[test]
-fn a_crowd_passes_through_one_rank() {
+fn oversubscribed_ranks_pass_through_one_rank() {
     for kind in [Barrier, Bcast, Gather, Allgather, Reduce, Allreduce] {
         let case = Case { oversubscribed: true, ..Case::new(kind, 32, 8) };
         let to_others = |step: &Step| match *step {

@@ -1,7 +1,7 @@
 //! Which ranks of a group share a host.
 //!
-//! Hosts count from 0 in the order of their first ranks. A rank's *seat* is its number on its host. Its
-//! *place* is its number when the ranks line up host by host.
+//! Hosts count from 0 in the order of their first ranks. A rank's *local rank* is its number on its host. Its
+//! *position* is its number when the ranks are sorted by host.
 
 use std::hash::Hash;
 use std::ops::Range;
@@ -14,9 +14,9 @@ use rustc_hash::FxHashMap;
 pub struct Hosts {
     /// Each rank's host.
     hosts: Vec<u32>,
-    /// The rank at each place.
-    line: Vec<u32>,
-    /// Each host's first place, and then the group's size.
+    /// The rank at each position.
+    sorted: Vec<u32>,
+    /// Each host's first position, and then the group's size.
     starts: Vec<u32>,
     in_blocks: bool,
 }
@@ -32,13 +32,13 @@ impl Hosts {
         let hosts: Vec<u32> = names.into_iter().map(number).collect();
         (numbers.len() > 1).then(|| {
             let host = |&rank: &u32| hosts[rank as usize];
-            let mut line: Vec<u32> = (0..hosts.len() as u32).collect();
-            line.sort_by_key(host);
+            let mut sorted: Vec<u32> = (0..hosts.len() as u32).collect();
+            sorted.sort_by_key(host);
             let mut starts = vec![0];
-            for members in line.chunk_by(|a, b| host(a) == host(b)) {
+            for members in sorted.chunk_by(|a, b| host(a) == host(b)) {
                 starts.push(starts[starts.len() - 1] + members.len() as u32);
             }
-            Rc::new(Self { in_blocks: hosts.is_sorted(), hosts, line, starts })
+            Rc::new(Self { in_blocks: hosts.is_sorted(), hosts, sorted, starts })
         })
     }
 
@@ -51,7 +51,7 @@ impl Hosts {
         self.starts.windows(2).map(|pair| pair[1] - pair[0])
     }
 
-    /// Whether each host has one range of ranks, so that places are ranks.
+    /// Whether each host has one range of ranks, so that positions are ranks.
     pub(crate) fn in_blocks(&self) -> bool {
         self.in_blocks
     }
@@ -61,41 +61,42 @@ impl Hosts {
         self.hosts[rank as usize]
     }
 
-    /// A host's first place or, for [`Self::count`], the end of the line.
+    /// A host's first position or, for [`Self::count`], the group's size.
     pub(crate) fn start(&self, host: u32) -> u32 {
         self.starts[host as usize]
     }
 
-    pub(crate) fn line(&self) -> &[u32] {
-        &self.line
+    pub(crate) fn sorted(&self) -> &[u32] {
+        &self.sorted
     }
 
-    /// The ranks on a host, by seat.
+    /// The ranks on a host, by local rank.
     pub(crate) fn members(&self, host: u32) -> &[u32] {
-        &self.line[self.start(host) as usize..self.start(host + 1) as usize]
+        &self.sorted[self.start(host) as usize..self.start(host + 1) as usize]
     }
 
-    pub(crate) fn seat(&self, rank: u32) -> u32 {
+    pub(crate) fn local_rank(&self, rank: u32) -> u32 {
         self.members(self.of(rank)).partition_point(|&other| other < rank) as u32
     }
 
-    pub(crate) fn place(&self, rank: u32) -> u32 {
-        self.start(self.of(rank)) + self.seat(rank)
+    pub(crate) fn position(&self, rank: u32) -> u32 {
+        self.start(self.of(rank)) + self.local_rank(rank)
     }
 
-    /// The rank that speaks for a host in a lane. Lanes take the seats in turn, from `root`'s on its host.
+    /// A host's leader in a lane. Lanes are the parallel ways between hosts, and take
+    /// the local ranks in turn, from `root`'s on its host.
     pub(crate) fn leader(&self, host: u32, lane: u32, root: u32) -> u32 {
-        let first = if host == self.of(root) { self.seat(root) } else { 0 };
+        let first = if host == self.of(root) { self.local_rank(root) } else { 0 };
         let members = self.members(host);
         members[(first + lane) as usize % members.len()]
     }
 
-    /// The ranks at some places, as rising ranges with gaps between them.
-    pub(crate) fn runs(&self, places: Range<u32>) -> Vec<Range<u32>> {
+    /// The ranks at some positions, as rising ranges with gaps between them.
+    pub(crate) fn runs(&self, positions: Range<u32>) -> Vec<Range<u32>> {
         if self.in_blocks {
-            return vec![places];
+            return vec![positions];
         }
-        let mut ranks = self.line[places.start as usize..places.end as usize].to_vec();
+        let mut ranks = self.sorted[positions.start as usize..positions.end as usize].to_vec();
         ranks.sort();
         ranks.chunk_by(|rank, next| rank + 1 == *next).map(|run| run[0]..run[0] + run.len() as u32).collect()
     }
