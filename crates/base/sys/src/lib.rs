@@ -7,6 +7,7 @@ mod checked_copy;
 pub mod cpu;
 pub mod crash;
 pub mod dynamic;
+pub mod file;
 pub mod futex;
 mod host;
 pub mod limits;

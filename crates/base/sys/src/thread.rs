@@ -1,10 +1,13 @@
-//! Telling threads apart, and starting the library's own.
+//! Telling threads apart, starting the library's own, and fencing them.
 
 use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 use std::{io, ptr};
+
+use rustix::thread::{MembarrierCommand, membarrier, membarrier_query, nanosleep};
 
 pub use crate::cpu::thread_id as id;
 
@@ -36,4 +39,20 @@ pub fn without_signals<R>(work: impl FnOnce() -> R) -> R {
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
         result
     }
+}
+
+/// Sleeps for a short time, or until a signal comes. In a simulation, the C library's sleep would take virtual time.
+pub fn sleep_in_real_time(span: Duration) {
+    _ = nanosleep(&span.try_into().expect("it is short"));
+}
+
+/// Whether the kernel offers [`fence_all`].
+pub fn can_fence_all() -> bool {
+    membarrier_query().contains_command(MembarrierCommand::PrivateExpedited)
+}
+
+/// Has every running thread of this process execute a full memory barrier.
+pub fn fence_all() -> io::Result<()> {
+    membarrier(MembarrierCommand::RegisterPrivateExpedited)?;
+    Ok(membarrier(MembarrierCommand::PrivateExpedited)?)
 }

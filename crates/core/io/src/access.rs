@@ -9,10 +9,10 @@ use tutti_error::{Result, ensure, error};
 use tutti_objects::{Activity, Status, Submitted, Task, Worker};
 
 use crate::background::until;
-use crate::collective::Collective;
+use crate::collective::CollectiveAccess;
 use crate::datarep::Staged;
 use crate::independent::{self, Exclusion, Rules};
-use crate::region::Region;
+use crate::region::FileRegion;
 use crate::shared_state::{SharedState, has_ticket};
 use crate::storage::Storage;
 use crate::{Data, File, View, offload};
@@ -62,11 +62,11 @@ impl Access {
 }
 
 /// One process's part of an access, checked and placed.
-pub(crate) struct Transfer {
+pub(crate) struct FileTransfer {
     pub storage: Arc<Storage>,
     pub view: Rc<View>,
     pub direction: Direction,
-    pub region: Region,
+    pub region: FileRegion,
     pub staged: Staged,
     pub rules: Rules,
     shared: Rc<SharedState>,
@@ -74,9 +74,14 @@ pub(crate) struct Transfer {
     offsets: Range<u64>,
 }
 
-impl Transfer {
+impl FileTransfer {
+    /// Converts what has been read. Turns the bytes moved in the file into those in the user's memory.
+    pub fn finish(&self, moved: Result<usize>) -> Result<usize> {
+        self.staged.finish(moved?)
+    }
+
     /// Does it with no help from other ranks.
-    fn alone(&self, rules: Rules) -> Result<usize> {
+    fn independently(&self, rules: Rules) -> Result<usize> {
         let transfer = || {
             independent::transfer(&self.storage, rules, self.direction, &self.region, self.staged.buffer())
         };
@@ -84,37 +89,37 @@ impl Transfer {
     }
 
     /// Starts it with no help from other ranks: on the worker, if there is one and that pays.
-    pub fn start_alone(&self, worker: Option<&Worker>) -> Started {
-        let Range { start, end } = self.region.hull();
+    pub fn start_independently(&self, worker: Option<&Worker>) -> TransferState {
+        let Range { start, end } = self.region.span();
         match (worker, self.rules.atomic) {
-            (_, Some(Exclusion::Mutex)) => Started::AwaitsMutex,
-            (None, _) => Started::Done(self.alone(self.rules)),
+            (_, Some(Exclusion::Mutex)) => TransferState::AwaitsMutex,
+            (None, _) => TransferState::Done(self.independently(self.rules)),
             (Some(_), atomic) if start == end || atomic.is_none() && self.storage.is_quick(end - start) => {
-                Started::Done(self.alone(Rules { must_return: true, ..self.rules }))
+                TransferState::Done(self.independently(Rules { must_return: true, ..self.rules }))
             }
             (Some(worker), _) => offload::submit(self, worker)
-                .map_or_else(|error| Started::Done(Err(error)), Started::Submitted),
+                .map_or_else(|error| TransferState::Done(Err(error)), TransferState::Submitted),
         }
     }
 }
 
 /// How far a transfer has come that one rank does alone.
-pub(crate) enum Started {
+pub(crate) enum TransferState {
     Done(Result<usize>),
     Submitted(Submitted<Result<usize>>),
     /// Only an MPI call can take and release the mutex, so the worker is of no use.
     AwaitsMutex,
 }
 
-impl Started {
+impl TransferState {
     /// Gives the bytes moved.
-    pub async fn finish(self, transfer: &Transfer) -> Result<usize> {
+    pub async fn result(self, transfer: &FileTransfer) -> Result<usize> {
         match self {
             Self::Done(moved) => moved,
             Self::Submitted(job) => until(|| job.take()).await,
             Self::AwaitsMutex => {
                 until(|| (!has_ticket()).then_some(())).await;
-                transfer.alone(transfer.rules)
+                transfer.independently(transfer.rules)
             }
         }
     }
@@ -138,7 +143,7 @@ impl File {
             self.collectives.drain();
             started.map_or_else(|error| status_of(Err(error)), |activity| activity.finish(self.comm.process))
         } else {
-            status_of(transfer.and_then(|transfer| transfer.staged.finish(transfer.alone(transfer.rules)?)))
+            status_of(transfer.and_then(|transfer| transfer.finish(transfer.independently(transfer.rules))))
         };
         // A failure counts no data, so the pointer goes back, unless another thread has moved it on.
         if status.error.is_some()
@@ -158,27 +163,26 @@ impl File {
     fn launch(
         self: &Rc<Self>,
         access: Access,
-        transfer: Result<Transfer>,
+        transfer: Result<FileTransfer>,
         worker: Option<Rc<Worker>>,
     ) -> Result<Activity> {
         let task =
             Rc::new(Pending { file: self.clone(), status: OnceCell::new(), is_abandoned: Cell::new(false) });
         if access.is_collective() {
-            let refusal = transfer.as_ref().err().cloned();
+            let bad_arguments = transfer.as_ref().err().cloned();
             let (comm, storage, task) = (self.exchange.clone(), self.storage()?, task.clone());
             let (rules, hints) = (self.rules.get(), self.hints.get());
-            let collective = Collective { comm, storage, direction: access.direction, rules, hints, worker };
+            let collective =
+                CollectiveAccess { comm, storage, direction: access.direction, rules, hints, worker };
             self.collectives.start(async move { task.complete(collective.run(transfer).await) });
-            refusal.map_or(Ok(()), Err)?;
+            bad_arguments.map_or(Ok(()), Err)?;
         } else {
             let (transfer, task) = (transfer?, task.clone());
-            match transfer.start_alone(worker.as_deref()) {
-                Started::Done(moved) => task.complete(moved.and_then(|len| transfer.staged.finish(len))),
-                started => self.independents.start(async move {
-                    task.complete(
-                        started.finish(&transfer).await.and_then(|len| transfer.staged.finish(len)),
-                    );
-                }),
+            match transfer.start_independently(worker.as_deref()) {
+                TransferState::Done(moved) => task.complete(transfer.finish(moved)),
+                state => self
+                    .independents
+                    .start(async move { task.complete(transfer.finish(state.result(&transfer).await)) }),
             }
         }
         Ok(Activity::Task(task))
@@ -206,7 +210,7 @@ impl File {
     }
 
     /// Checks and converts the data, and moves the pointer past it.
-    fn prepare(&self, access: Access, data: Result<Data>) -> Result<Transfer> {
+    fn prepare(&self, access: Access, data: Result<Data>) -> Result<FileTransfer> {
         let (Access { direction, position, .. }, view) = (access, self.view());
         let checked = data.and_then(|data| self.stage(access, &view, data));
         let offset = match (position, checked.as_ref().map(|&(_, etypes)| etypes)) {
@@ -226,7 +230,7 @@ impl File {
         if position == Position::Individual {
             self.position.set(offsets.end);
         }
-        Ok(Transfer {
+        Ok(FileTransfer {
             storage: self.storage()?,
             view,
             direction,

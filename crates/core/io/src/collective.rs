@@ -7,7 +7,7 @@ use tutti_error::{Class, Error, Result};
 use tutti_objects::{Comm, Worker};
 
 use crate::Direction;
-use crate::access::Transfer;
+use crate::access::FileTransfer;
 use crate::background::{allgather, until};
 use crate::hints::Hints;
 use crate::independent::Rules;
@@ -15,7 +15,7 @@ use crate::storage::Storage;
 use crate::two_phase::{Summary, TwoPhase};
 
 /// What all ranks know alike when the access starts.
-pub struct Collective {
+pub struct CollectiveAccess {
     pub comm: Rc<Comm>,
     pub storage: Arc<Storage>,
     pub direction: Direction,
@@ -25,14 +25,14 @@ pub struct Collective {
     pub worker: Option<Rc<Worker>>,
 }
 
-impl Collective {
+impl CollectiveAccess {
     /// Gives the bytes moved. A rank whose arguments are wrong takes part too, so that no other waits for ever.
-    pub async fn run(self, transfer: Result<Transfer>) -> Result<usize> {
+    pub async fn run(self, transfer: Result<FileTransfer>) -> Result<usize> {
         let moved = self.move_data(transfer.as_ref().ok()).await;
-        let result = self.agree(transfer.and_then(|transfer| transfer.staged.finish(moved?))).await;
+        let result = self.agree(transfer.and_then(|transfer| transfer.finish(moved))).await;
         // A rank must be able to read its own data, which an aggregator on another host may have written.
         if self.direction == Direction::Write {
-            self.storage.expire();
+            self.storage.invalidate_cache();
         }
         result
     }
@@ -51,47 +51,51 @@ impl Collective {
         until(|| submitted.take()).await
     }
 
-    async fn publish(&self) -> Result {
-        if self.storage.must_publish() { self.perform(u64::MAX, Storage::publish).await } else { Ok(()) }
+    async fn write_back(&self) -> Result {
+        if self.storage.needs_write_back() {
+            self.perform(u64::MAX, Storage::write_back).await
+        } else {
+            Ok(())
+        }
     }
 
-    async fn alone(&self, transfer: Option<&Transfer>) -> Result<usize> {
+    async fn independently(&self, transfer: Option<&FileTransfer>) -> Result<usize> {
         match transfer {
-            Some(transfer) => transfer.start_alone(self.worker.as_deref()).finish(transfer).await,
+            Some(transfer) => transfer.start_independently(self.worker.as_deref()).result(transfer).await,
             None => Ok(0),
         }
     }
 
-    async fn move_data(&self, transfer: Option<&Transfer>) -> Result<usize> {
+    async fn move_data(&self, transfer: Option<&FileTransfer>) -> Result<usize> {
         let Self { comm, rules, hints, .. } = self;
         if rules.is_stream {
-            return self.in_turn(transfer).await;
+            return self.in_rank_order(transfer).await;
         }
         if !rules.has_holes || rules.atomic.is_some() || !hints.collective_buffering() || comm.size() == 1 {
-            return self.alone(transfer).await;
+            return self.independently(transfer).await;
         }
         // An aggregator acts for this rank, so it must see what this rank has written.
-        let published = self.publish().await;
+        let written_back = self.write_back().await;
         // A rank that cannot join in does its own part afterwards, and finds its own error there.
         let share = transfer.and_then(|transfer| Some((transfer, Summary::of(transfer)?)));
         let summaries = allgather(comm, share.map(|(_, summary)| summary).unwrap_or_default()).await?;
         let Some(two_phase) = TwoPhase::if_worthwhile(self, summaries) else {
-            return published.and(self.alone(transfer).await);
+            return written_back.and(self.independently(transfer).await);
         };
         if self.storage.is_writable {
-            self.storage.expire();
+            self.storage.invalidate_cache();
         }
         let moved = two_phase.run(share.map(|(transfer, _)| transfer)).await?;
-        published.and(self.publish().await)?;
-        if share.is_some() { Ok(moved) } else { self.alone(transfer).await }
+        written_back.and(self.write_back().await)?;
+        if share.is_some() { Ok(moved) } else { self.independently(transfer).await }
     }
 
     /// Where bytes have no addresses, only time puts them in the order of the ranks.
-    async fn in_turn(&self, transfer: Option<&Transfer>) -> Result<usize> {
+    async fn in_rank_order(&self, transfer: Option<&FileTransfer>) -> Result<usize> {
         let mut result = Ok(0);
         for turn in 0..self.comm.size() {
             if turn == self.comm.rank {
-                result = self.alone(transfer).await;
+                result = self.independently(transfer).await;
             }
             allgather(&self.comm, 0_u8).await?;
         }

@@ -60,7 +60,7 @@ fn require_same<const N: usize>(comm: &Comm, values: [(&str, i64); N]) -> Result
     Ok(())
 }
 
-/// Whether each of some things is so on any rank.
+/// The logical or of each flag over all ranks.
 fn any<const N: usize>(comm: &Comm, flags: [bool; N]) -> Result<[bool; N]> {
     let mut flags = flags.map(i64::from);
     comm.allreduce(&mut flags, Operation::Max)?;
@@ -115,26 +115,26 @@ impl File {
 
     /// `MPI_File_close`. The file is closed even if this fails.
     pub fn close(&self) -> Result {
-        let is_doomed = self.amode.contains(Amode::DELETE_ON_CLOSE);
+        let deletes = self.amode.contains(Amode::DELETE_ON_CLOSE);
         let abandoned = self.split.take().map_or(Ok(()), |split| split.abandon(self.comm.process));
-        let flushed = self.flush(!is_doomed);
+        let flushed = self.flush(!deletes);
         self.worker.stop();
         let storage = self.storage.take().and_then(Arc::into_inner);
         let (closed, delete) = storage.map(Storage::close).unzip();
         let closed = closed.unwrap_or_else(|| bail!(FileInUse, "another thread is still using the file"));
         let result = self.comm.agree(abandoned.and(flushed).and(closed));
         let deleted =
-            if is_doomed { self.on_root(|| delete.map_or(Ok(()), |delete| delete())) } else { Ok(()) };
+            if deletes { self.on_root(|| delete.map_or(Ok(()), |delete| delete())) } else { Ok(()) };
         result.and(deleted).and(self.shared.free())
     }
 
     /// `MPI_File_sync`
     pub fn sync(&self) -> Result {
-        self.comm.agree(self.flush(true)).and(self.expire())
+        self.comm.agree(self.flush(true)).and(self.invalidate_cache())
     }
 
-    fn expire(&self) -> Result {
-        self.storage().map(|storage| storage.expire())
+    fn invalidate_cache(&self) -> Result {
+        self.storage().map(|storage| storage.invalidate_cache())
     }
 
     fn drain(&self) {
@@ -142,7 +142,7 @@ impl File {
         self.independents.drain();
     }
 
-    /// Ends all accesses, and tells of any failure that nobody has heard of.
+    /// Ends all accesses, and tells of any failure that has not been reported.
     fn flush(&self, to_storage: bool) -> Result {
         self.drain();
         let synced = if to_storage { self.storage()?.sync() } else { Ok(()) };
@@ -199,9 +199,9 @@ impl File {
         let bytes = size.try_into().map_err(|_| error!(Arg, "size is {size}, but must be 0 or more"));
         // A write that stayed in another host's cache would come back after the cut.
         self.drain();
-        let bytes = self.comm.agree(self.storage().and_then(|storage| storage.publish()).and(bytes))?;
+        let bytes = self.comm.agree(self.storage().and_then(|storage| storage.write_back()).and(bytes))?;
         self.require_same([("size", size)])?;
-        self.on_root(|| how(&*self.storage()?, bytes)).and(self.expire())
+        self.on_root(|| how(&*self.storage()?, bytes)).and(self.invalidate_cache())
     }
 
     /// `MPI_File_get_atomicity`
@@ -213,7 +213,7 @@ impl File {
     pub fn set_atomic(&self, atomic: bool) -> Result {
         self.drain();
         let storage =
-            self.comm.agree(self.storage().and_then(|storage| storage.publish().map(|()| storage)))?;
+            self.comm.agree(self.storage().and_then(|storage| storage.write_back().map(|()| storage)))?;
         self.require_same([("flag", atomic.into())])?;
         let [lacks_locks] = any(&self.comm, [atomic && !storage.has_locks(false)])?;
         let atomic = atomic.then_some(if lacks_locks { Exclusion::Mutex } else { Exclusion::Locks });
@@ -237,11 +237,11 @@ impl File {
     /// Takes hints, and agrees on the rules that follow from them and from the views.
     fn adopt(&self, info: &Info) -> Result {
         self.hints.set(self.hints.get().updated(&self.comm, info)?);
-        let ([has_holes], wish) =
+        let ([has_holes], hint) =
             (any(&self.comm, [self.view().may_have_holes()])?, self.hints.get().sieves_writes());
         let sieves_writes = has_holes
-            && wish != Some(false)
-            && any(&self.comm, [!self.storage()?.can_patch(wish == Some(true))])? == [false];
+            && hint != Some(false)
+            && any(&self.comm, [!self.storage()?.can_read_modify_write(hint == Some(true))])? == [false];
         self.rules.set(Rules { has_holes, sieves_writes, ..self.rules.get() });
         Ok(())
     }

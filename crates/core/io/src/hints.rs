@@ -6,7 +6,7 @@ use zerocopy::{FromBytes, IntoBytes};
 
 /// Small enough to stay in a core's cache between the exchange and the system call.
 const BUFFER_SIZE: u64 = 1 << 20;
-const MOST_BUFFER_SIZE: u64 = 1 << 28;
+const MAX_BUFFER_SIZE: u64 = 1 << 28;
 /// Every rank may send to every aggregator in each round, so more would only make the messages smaller.
 const AGGREGATORS: u32 = 16;
 
@@ -47,7 +47,7 @@ impl Hints {
     pub fn updated(mut self, comm: &Comm, info: &Info) -> Result<Self> {
         let positive = |key| info.hint::<u64>(key).filter(|&value| value > 0);
         if let Some(size) = positive("cb_buffer_size") {
-            self.cb_buffer_size = size.min(MOST_BUFFER_SIZE);
+            self.cb_buffer_size = size.min(MAX_BUFFER_SIZE);
         }
         if let Some(nodes) = positive("cb_nodes") {
             self.cb_nodes = nodes.min(comm.size().into()) as u32;

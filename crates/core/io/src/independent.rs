@@ -8,14 +8,14 @@ use std::slice;
 
 use tutti_datatype::Buffer;
 use tutti_error::Result;
+use tutti_sys::file::lock::Sharing;
 
 use crate::Direction;
-use crate::locks::Sharing;
-use crate::region::{CALL_COST, Region};
+use crate::region::{CALL_COST, FileRegion};
 use crate::storage::{Storage, Writer};
 
 /// The most that goes through temporary memory at a time.
-const WINDOW: usize = 512 << 10;
+const SIEVE_BUFFER_SIZE: usize = 512 << 10;
 
 /// What keeps the accesses of atomic mode apart.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,7 @@ pub struct Rules {
 }
 
 /// The first `len` bytes of some memory that grows as needed.
-pub fn room(memory: &mut Vec<u8>, len: usize) -> &mut [u8] {
+pub fn prefix(memory: &mut Vec<u8>, len: usize) -> &mut [u8] {
     memory.resize(memory.len().max(len), 0);
     &mut memory[..len]
 }
@@ -51,97 +51,92 @@ pub fn transfer(
     storage: &Storage,
     rules: Rules,
     direction: Direction,
-    region: &Region,
+    region: &FileRegion,
     data: &Buffer,
 ) -> Result<usize> {
+    let mut access = IndependentAccess { storage, rules, direction, memory: Vec::new() };
     if rules.atomic.is_none() || region.len() == 0 {
-        return in_windows(storage, rules, direction, region, data);
+        return access.run(region, data);
     }
     let sharing = if direction == Direction::Read { Sharing::Shared } else { Sharing::Exclusive };
     let _lock = (rules.atomic == Some(Exclusion::Locks))
-        .then(|| storage.lock(&region.hull(), sharing))
+        .then(|| storage.lock(&region.span(), sharing))
         .transpose()?;
-    storage.expire();
-    let moved = in_windows(storage, rules, direction, region, data)?;
-    storage.publish().map(|()| moved)
-}
-
-fn in_windows(
-    storage: &Storage,
-    rules: Rules,
-    direction: Direction,
-    region: &Region,
-    data: &Buffer,
-) -> Result<usize> {
-    let mut mover = Mover { storage, rules, direction, memory: Vec::new() };
-    let may_sieve =
-        rules.has_holes && (direction == Direction::Read || rules.sieves_writes) && region.is_ascending();
-    let mut done = 0;
-    while done < region.len() {
-        let rest = region.slice(done..region.len());
-        let (window, is_dense) = if may_sieve { next_window(&rest) } else { (rest, false) };
-        let data = data.slice(done, window.len());
-        let moved = if is_dense { mover.sieve(&window, &data)? } else { mover.run_by_run(&window, &data)? };
-        done += moved;
-        if moved < window.len() {
-            break;
-        }
-    }
-    Ok(done)
+    storage.invalidate_cache();
+    let moved = access.run(region, data)?;
+    storage.write_back().map(|()| moved)
 }
 
 /// The start of an ascending region, and whether that is worth sieving.
-fn next_window(region: &Region) -> (Region, bool) {
+fn next_segment(region: &FileRegion) -> (FileRegion, bool) {
     let (start, first) = region.runs().next().expect("the region is not empty");
-    if first >= region.len().min(WINDOW) {
+    if first >= region.len().min(SIEVE_BUFFER_SIZE) {
         return (region.slice(0..first), false);
     }
-    let window = region.slice(0..region.len().min(WINDOW));
-    let window = window.slice(0..window.below(start + WINDOW as u64));
-    let calls = (window.hull().end - start) / CALL_COST + 1;
-    let is_dense = window.runs().nth(calls as usize).is_some();
-    (window, is_dense)
+    let segment = region.slice(0..region.len().min(SIEVE_BUFFER_SIZE));
+    let segment = segment.slice(0..segment.below(start + SIEVE_BUFFER_SIZE as u64));
+    let calls = (segment.span().end - start) / CALL_COST + 1;
+    let is_dense = segment.runs().nth(calls as usize).is_some();
+    (segment, is_dense)
 }
 
-struct Mover<'a> {
+struct IndependentAccess<'a> {
     storage: &'a Storage,
     rules: Rules,
     direction: Direction,
     memory: Vec<u8>,
 }
 
-impl Mover<'_> {
-    fn sieve(&mut self, window: &Region, data: &Buffer) -> Result<usize> {
-        let hull = window.hull();
-        let copy = room(&mut self.memory, (hull.end - hull.start) as usize);
+impl IndependentAccess<'_> {
+    fn run(&mut self, region: &FileRegion, data: &Buffer) -> Result<usize> {
+        let (rules, is_read) = (self.rules, self.direction == Direction::Read);
+        let may_sieve = rules.has_holes && (is_read || rules.sieves_writes) && region.is_ascending();
+        let mut done = 0;
+        while done < region.len() {
+            let rest = region.slice(done..region.len());
+            let (segment, is_dense) = if may_sieve { next_segment(&rest) } else { (rest, false) };
+            let data = data.slice(done, segment.len());
+            let moved =
+                if is_dense { self.sieve(&segment, &data)? } else { self.run_by_run(&segment, &data)? };
+            done += moved;
+            if moved < segment.len() {
+                break;
+            }
+        }
+        Ok(done)
+    }
+
+    fn sieve(&mut self, segment: &FileRegion, data: &Buffer) -> Result<usize> {
+        let span = segment.span();
+        let copy = prefix(&mut self.memory, (span.end - span.start) as usize);
         if self.direction == Direction::Read {
-            let len = window.below(hull.start + self.storage.read(hull.start, copy)? as u64);
-            // SAFETY: the copy covers the window, and the data of a read is writable.
-            unsafe { data.copy_from(&window.in_copy(copy.as_mut_ptr(), hull.start).slice(0, len)) };
+            let len = segment.below(span.start + self.storage.read(span.start, copy)? as u64);
+            // SAFETY: the copy covers the segment, and the data of a read is writable.
+            unsafe { data.copy_from(&segment.in_copy(copy.as_mut_ptr(), span.start).slice(0, len)) };
             return Ok(len);
         }
         let is_locked = self.rules.atomic == Some(Exclusion::Locks);
-        // SAFETY: the copy covers the window.
-        let is_patched = self.storage.patch(hull.start, copy, is_locked, |copy| unsafe {
-            window.in_copy(copy.as_mut_ptr(), hull.start).copy_from(data)
+        // SAFETY: the copy covers the segment.
+        let is_written = self.storage.read_modify_write(span.start, copy, is_locked, |copy| unsafe {
+            segment.in_copy(copy.as_mut_ptr(), span.start).copy_from(data)
         })?;
-        if is_patched {
-            return Ok(window.len());
+        if is_written {
+            return Ok(segment.len());
         }
         // Other MPIs lock these very bytes, so a program may count on its lock to hold this write back.
         if self.rules.atomic.is_none() && !self.rules.must_return {
-            for (address, len) in window.runs() {
+            for (address, len) in segment.runs() {
                 self.storage.await_other_processes(&(address..address + len as u64))?;
             }
         }
-        self.run_by_run(window, data)
+        self.run_by_run(segment, data)
     }
 
-    fn run_by_run(&mut self, window: &Region, data: &Buffer) -> Result<usize> {
-        let mut writer = (self.direction == Direction::Write).then(|| self.storage.writer(&window.hull()));
-        let most = if data.contiguous().is_some() { usize::MAX } else { WINDOW };
+    fn run_by_run(&mut self, segment: &FileRegion, data: &Buffer) -> Result<usize> {
+        let mut writer = (self.direction == Direction::Write).then(|| self.storage.writer(&segment.span()));
+        let most = if data.contiguous().is_some() { usize::MAX } else { SIEVE_BUFFER_SIZE };
         let mut done = 0;
-        for (address, len) in window.runs() {
+        for (address, len) in segment.runs() {
             for offset in (0..len).step_by(most) {
                 let piece = data.slice(done, most.min(len - offset));
                 let moved = self.contiguous(address + offset as u64, &piece, writer.as_mut())?;
@@ -157,8 +152,8 @@ impl Mover<'_> {
     /// Reads, unless there is a writer.
     fn contiguous(&mut self, address: u64, data: &Buffer, writer: Option<&mut Writer>) -> Result<usize> {
         let (len, is_scattered) = (data.len(), data.contiguous().is_none());
-        let bytes = data.contiguous().unwrap_or_else(|| room(&mut self.memory, len).as_mut_ptr());
-        // SAFETY: `bytes` is the data itself or room for it, and the data of a read is writable.
+        let bytes = data.contiguous().unwrap_or_else(|| prefix(&mut self.memory, len).as_mut_ptr());
+        // SAFETY: `bytes` is the data itself or a copy of it, and the data of a read is writable.
         unsafe {
             let Some(writer) = writer else {
                 let len = self.storage.read(address, slice::from_raw_parts_mut(bytes, len))?;

@@ -4,7 +4,7 @@
 //! buffer in the file's representation (`datarep`) and a `region` of the file, which the `view` gives. One
 //! process moves those by itself (`independent`), or all do so together (`collective`, `two_phase`).
 //! A nonblocking access does so on a thread (`offload`), and ends in the `background` of later calls.
-//! Only `storage`, `locks` and `file_system` call the operating system.
+//! Only `storage` and `locks` call the operating system.
 //!
 //! This crate never knows an ABI's constants, handles or transports, and makes no file but the user's.
 
@@ -18,12 +18,9 @@ mod collective;
 #[expect(unsafe_code)]
 mod datarep;
 mod file;
-#[expect(unsafe_code)]
-mod file_system;
 mod hints;
 #[expect(unsafe_code)]
 mod independent;
-#[expect(unsafe_code)]
 mod locks;
 #[expect(unsafe_code)]
 mod offload;
@@ -32,7 +29,6 @@ mod pointers;
 mod region;
 #[expect(unsafe_code)]
 mod shared_state;
-#[expect(unsafe_code)]
 mod storage;
 #[expect(unsafe_code)]
 mod two_phase;

@@ -9,12 +9,12 @@ use tutti_datatype::{Buffer, TypeMap};
 use tutti_error::Result;
 use tutti_objects::{Submitted, Worker};
 
-use crate::access::Transfer;
+use crate::access::FileTransfer;
 use crate::independent;
-use crate::region::Region;
+use crate::region::FileRegion;
 
 /// The memory of a transfer.
-struct Memory {
+struct UserBuffer {
     base: *mut u8,
     count: usize,
     /// Nothing, if the elements are bytes.
@@ -22,10 +22,10 @@ struct Memory {
 }
 
 // SAFETY: the memory is lent until the transfer is complete, and the program leaves it alone meanwhile.
-unsafe impl Send for Memory {}
+unsafe impl Send for UserBuffer {}
 
-impl Memory {
-    fn of(transfer: &Transfer) -> Self {
+impl UserBuffer {
+    fn of(transfer: &FileTransfer) -> Self {
         let (buffer, data) = (transfer.staged.buffer(), &transfer.staged.data);
         match buffer.contiguous() {
             Some(base) => Self { base, count: buffer.len(), description: None },
@@ -57,12 +57,13 @@ fn filetype(description: Arc<[u8]>) -> Result<TypeMap> {
 }
 
 /// Has the worker do a transfer with no help from other ranks. Keep the transfer until the result has come.
-pub fn submit(transfer: &Transfer, worker: &Worker) -> Result<Submitted<Result<usize>>> {
+pub fn submit(transfer: &FileTransfer, worker: &Worker) -> Result<Submitted<Result<usize>>> {
     let (storage, rules, direction) = (transfer.storage.clone(), transfer.rules, transfer.direction);
-    let (description, memory) = (transfer.view.tiling()?.description().clone(), Memory::of(transfer));
+    let (description, memory) = (transfer.view.tiling()?.description().clone(), UserBuffer::of(transfer));
     let (origin, start, len) = transfer.region.place();
     Ok(worker.submit(move || {
-        let region = Region::new(&filetype(description)?, origin, start, len).expect("it has been checked");
+        let region =
+            FileRegion::new(&filetype(description)?, origin, start, len).expect("it has been checked");
         independent::transfer(&storage, rules, direction, &region, &memory.buffer()?)
     }))
 }

@@ -14,14 +14,14 @@ pub const CALL_COST: u64 = 16 << 10;
 
 /// `len` bytes from `start` on in the packed stream of `map`, which is repeated from the address `origin` on.
 #[derive(Clone)]
-pub struct Region {
+pub struct FileRegion {
     map: TypeMap,
     origin: u64,
     start: usize,
     len: usize,
 }
 
-impl Region {
+impl FileRegion {
     /// Nothing, unless all of it lies at addresses that a file can have.
     pub fn new(map: &TypeMap, origin: u64, start: usize, len: usize) -> Option<Self> {
         if len > 0 {
@@ -66,7 +66,7 @@ impl Region {
     }
 
     /// Addresses that it lies within: the fewest, if it is ascending.
-    pub fn hull(&self) -> Range<u64> {
+    pub fn span(&self) -> Range<u64> {
         match self.len {
             0 => 0..0,
             len if self.is_ascending() => self.address(0)..self.address(len - 1) + 1,
@@ -94,7 +94,7 @@ impl Region {
     /// Its bytes in a copy of the file from `address` on.
     ///
     /// # Safety
-    /// The copy covers the region's hull, and outlives the buffer.
+    /// The copy covers the region's span, and outlives the buffer.
     pub unsafe fn in_copy(&self, copy: *mut u8, address: u64) -> Buffer {
         let base = copy.wrapping_add(self.origin.wrapping_sub(address) as usize);
         let tiles = (self.start + self.len).div_ceil(self.map.size());

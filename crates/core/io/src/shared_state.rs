@@ -17,7 +17,7 @@ use crate::background::buffer_of;
 /// The rank that holds the words.
 const HOME: u32 = 0;
 
-/// The time between two looks at the mutex.
+/// The time between two polls of the mutex.
 const PAUSE: Duration = Duration::from_micros(20);
 
 /// The mutex is a ticket lock, so that every rank gets its turn.

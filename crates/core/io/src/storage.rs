@@ -4,7 +4,6 @@ use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
-use std::os::fd::{AsRawFd, IntoRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{self, Path, PathBuf};
@@ -13,14 +12,14 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use bstr::{BStr, ByteSlice};
 use parking_lot::Mutex;
-use rustix::fs::{AtFlags, CWD, OFlags, StatxFlags, fcntl_getfl, fcntl_setfl, statx};
 use tutti_error::{Class, Error, Result};
 use tutti_objects::blocking;
 use tutti_sys::StdioGuard;
+use tutti_sys::file::lock::Sharing;
+use tutti_sys::file::{self, Caching, Errno, FileSystem};
 
 use crate::Amode;
-use crate::file_system::{Caching, FileSystem};
-use crate::locks::{self, Locks, RangeLock, Sharing};
+use crate::locks::{self, Locks, RangeLock};
 
 /// The most bytes for which a call to a local file system is quicker than a hand-over to another thread and back.
 const QUICK: u64 = 64 << 10;
@@ -35,51 +34,44 @@ fn path_of(name: &BStr) -> &Path {
 }
 
 fn class_of(error: &io::Error) -> Class {
-    match error.raw_os_error() {
-        Some(libc::ENOENT) => Class::NoSuchFile,
-        Some(libc::EEXIST) => Class::FileExists,
-        Some(libc::EACCES | libc::EPERM) => Class::Access,
-        Some(libc::EROFS) => Class::ReadOnly,
-        Some(libc::ENOSPC | libc::EFBIG) => Class::NoSpace,
-        Some(libc::EDQUOT) => Class::Quota,
-        Some(libc::ENAMETOOLONG | libc::ENOTDIR | libc::EISDIR | libc::ELOOP) => Class::BadFile,
-        Some(libc::EBUSY | libc::ETXTBSY) => Class::FileInUse,
-        Some(libc::ESPIPE | libc::ENOLCK | libc::ENOSYS | libc::EOPNOTSUPP) => Class::UnsupportedOperation,
-        Some(libc::ENOMEM) => Class::NoMem,
-        Some(libc::EFAULT) => Class::Buffer,
+    match Errno::from_io_error(error) {
+        Some(Errno::NOENT) => Class::NoSuchFile,
+        Some(Errno::EXIST) => Class::FileExists,
+        Some(Errno::ACCESS | Errno::PERM) => Class::Access,
+        Some(Errno::ROFS) => Class::ReadOnly,
+        Some(Errno::NOSPC | Errno::FBIG) => Class::NoSpace,
+        Some(Errno::DQUOT) => Class::Quota,
+        Some(Errno::NAMETOOLONG | Errno::NOTDIR | Errno::ISDIR | Errno::LOOP) => Class::BadFile,
+        Some(Errno::BUSY | Errno::TXTBSY) => Class::FileInUse,
+        Some(Errno::SPIPE | Errno::NOLCK | Errno::NOSYS | Errno::OPNOTSUPP) => Class::UnsupportedOperation,
+        Some(Errno::NOMEM) => Class::NoMem,
+        Some(Errno::FAULT) => Class::Buffer,
         None if error.kind() == ErrorKind::InvalidInput => Class::BadFile,
         _ => Class::Io,
     }
 }
 
-fn failure(verb: &str, path: &Path, error: &io::Error) -> Error {
-    Error::new(class_of(error), format_args!("cannot {verb} {path:?}: {error}"))
+fn failure(action: &str, path: &Path, error: &io::Error) -> Error {
+    Error::new(class_of(error), format_args!("cannot {action} {path:?}: {error}"))
 }
 
 /// Makes a system call, again if a signal interrupts it.
-fn attempt<T>(verb: &str, path: &Path, mut call: impl FnMut() -> io::Result<T> + Send) -> Result<T> {
+fn attempt<T>(action: &str, path: &Path, mut call: impl FnMut() -> io::Result<T> + Send) -> Result<T> {
     loop {
         match blocking(&mut call) {
             Err(error) if error.kind() == ErrorKind::Interrupted => {}
-            Err(error) => return Err(failure(verb, path, &error)),
+            Err(error) => return Err(failure(action, path, &error)),
             Ok(value) => return Ok(value),
         }
     }
 }
 
-fn checked(returned: libc::c_int) -> io::Result<()> {
-    if returned < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
-}
-
 /// Makes a call on a name. A network file system remembers that a name was missing until it sees that its directory
-/// has changed, so after that failure it is made to look, and the call is repeated.
+/// has changed, so after that failure it is made to ask its server, and the call is repeated.
 fn with_fresh_name<T>(path: &Path, call: impl Fn() -> io::Result<T>) -> io::Result<T> {
     match call() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
-            let path = path::absolute(path)?;
-            for directory in path.ancestors().skip(1).collect::<Vec<_>>().into_iter().rev() {
-                _ = statx(CWD, directory, AtFlags::STATX_FORCE_SYNC, StatxFlags::BASIC_STATS);
-            }
+            file::refresh_directories(&path::absolute(path)?);
             call()
         }
         result => result,
@@ -112,7 +104,7 @@ pub struct Storage {
 
 impl Storage {
     pub fn open(name: &BStr, amode: Amode, permissions: Option<u32>) -> Result<Self> {
-        let open = |read: bool| {
+        let open = |read: bool| -> io::Result<Self> {
             let (mut options, _guard) = (OpenOptions::new(), StdioGuard::hold());
             options.read(read).write(!amode.contains(Amode::RDONLY)).mode(permissions.unwrap_or(0o666));
             options
@@ -121,11 +113,11 @@ impl Storage {
             let path = path::absolute(path_of(name))?;
             let file = with_fresh_name(&path, || options.open(path_of(name)))?;
             if file.metadata()?.is_dir() {
-                return Err(io::Error::from_raw_os_error(libc::EISDIR));
+                return Err(Errno::ISDIR.into());
             }
             let is_stream = (&file).stream_position().is_err();
             if is_stream && !amode.contains(Amode::SEQUENTIAL) {
-                return Err(io::Error::from_raw_os_error(libc::ESPIPE));
+                return Err(Errno::SPIPE.into());
             }
             let file_system = FileSystem::of(&file);
             Ok(Self {
@@ -178,13 +170,13 @@ impl Storage {
         span <= QUICK && self.file_system.caching == Caching::Local && !self.is_stream
     }
 
-    fn attempt<T>(&self, verb: &str, call: impl FnMut() -> io::Result<T> + Send) -> Result<T> {
-        attempt(verb, &self.path, call)
+    fn attempt<T>(&self, action: &str, call: impl FnMut() -> io::Result<T> + Send) -> Result<T> {
+        attempt(action, &self.path, call)
     }
 
-    /// The mark follows the call, as another thread may sync meanwhile. A call that fails may have done a part.
-    fn change(&self, verb: &str, call: impl FnMut() -> io::Result<()> + Send) -> Result {
-        let result = self.attempt(verb, call);
+    /// `is_dirty` is set after the call, as another thread may sync meanwhile. A call that fails may have done a part.
+    fn change(&self, action: &str, call: impl FnMut() -> io::Result<()> + Send) -> Result {
+        let result = self.attempt(action, call);
         self.is_dirty.store(true, SeqCst);
         result
     }
@@ -206,38 +198,36 @@ impl Storage {
         Ok(done)
     }
 
-    /// Writes all of `bytes`, in as many calls as that takes.
+    fn write_all(&self, address: u64, bytes: &[u8]) -> io::Result<()> {
+        if self.is_stream { (&self.file).write_all(bytes) } else { self.file.write_all_at(bytes, address) }
+    }
+
     fn write(&self, address: u64, bytes: &[u8]) -> Result {
-        self.change("write", || match self.is_stream {
-            true => (&self.file).write_all(bytes),
-            false => self.file.write_all_at(bytes, address),
-        })
+        self.change("write", || self.write_all(address, bytes))
     }
 
     /// With no lock held, NFS would write whole pages from its cache, with old bytes of other hosts, and only later.
-    /// The caller has the turn of the guards, so no other thread writes.
+    /// The caller holds the guards' mutex, so no other thread writes.
     fn write_exactly(&self, address: u64, bytes: &[u8]) -> Result {
         if self.file_system.caching != Caching::Nfs {
             return self.write(address, bytes);
         }
-        let flags = self.attempt("write", || Ok(fcntl_getfl(&self.file)?))?;
-        let set = |flags| self.attempt("write", || Ok(fcntl_setfl(&self.file, flags)?));
-        set(flags | OFlags::DIRECT).and_then(|()| self.write(address, bytes)).and(set(flags))
+        self.change("write", || file::with_direct_io(&self.file, || self.write_all(address, bytes)))
     }
 
     /// A device such as `/dev/zero` does not give back what it was given.
     fn can_read_back(&self) -> bool {
-        self.is_readable && blocking(|| self.file.metadata()).is_ok_and(|facts| facts.is_file())
+        self.is_readable && blocking(|| self.file.metadata()).is_ok_and(|it| it.is_file())
     }
 
     /// Whether the file has these bytes, as far as it reaches.
     fn holds(&self, address: u64, bytes: &[u8]) -> Result<bool> {
         const PIECE: usize = 1 << 20;
-        let mut room = vec![0; bytes.len().min(PIECE)];
-        self.expire();
+        let mut copy = vec![0; bytes.len().min(PIECE)];
+        self.invalidate_cache();
         for (address, piece) in (address..).step_by(PIECE).zip(bytes.chunks(PIECE)) {
-            let len = self.read(address, &mut room[..piece.len()])?;
-            if room[..len] != piece[..len] {
+            let len = self.read(address, &mut copy[..piece.len()])?;
+            if copy[..len] != piece[..len] {
                 return Ok(false);
             }
         }
@@ -253,7 +243,7 @@ impl Storage {
     /// Reads a range into `bytes`, lets `change` alter it, and writes it back, with no other write in between.
     /// Returns `false`, and does nothing, if a program's lock is in the way or the file system refuses to lock.
     /// `is_locked` says that the caller holds an [atomic lock](Self::lock) on the range.
-    pub fn patch(
+    pub fn read_modify_write(
         &self,
         address: u64,
         bytes: &mut [u8],
@@ -265,21 +255,20 @@ impl Storage {
         if !(guard.is_held() && (is_locked || guard.try_lock_bytes(&range))) {
             return Ok(false);
         }
-        self.expire();
+        self.invalidate_cache();
         let len = self.read(address, bytes)?;
         bytes[len..].fill(0);
         change(bytes);
-        self.write(address, bytes).and_then(|()| self.publish()).map(|()| true)
+        self.write(address, bytes).and_then(|()| self.write_back()).map(|()| true)
     }
 
-    /// Whether [`Self::patch`] is safe. The user may vouch for the locks of a file system that is not known to have
-    /// global ones.
-    pub fn can_patch(&self, is_vouched_for: bool) -> bool {
-        self.is_readable && self.is_writable && self.has_locks(is_vouched_for)
+    /// Whether [`Self::read_modify_write`] is safe. With `assume_global`, the user says that the locks hold on all hosts.
+    pub fn can_read_modify_write(&self, assume_global: bool) -> bool {
+        self.is_readable && self.is_writable && self.has_locks(assume_global)
     }
 
-    pub fn has_locks(&self, is_vouched_for: bool) -> bool {
-        (is_vouched_for || self.file_system.has_global_locks)
+    pub fn has_locks(&self, assume_global: bool) -> bool {
+        (assume_global || self.file_system.has_global_locks)
             && !self.is_stream
             && locks::are_supported(&self.file)
     }
@@ -294,17 +283,17 @@ impl Storage {
         locks::await_other_processes(&self.file, range).map_err(|error| failure("lock", &self.path, &error))
     }
 
-    /// Makes this process's writes visible to any host that then lets its cache [expire](Self::expire).
-    pub fn publish(&self) -> Result {
-        if self.must_publish() { self.sync() } else { Ok(()) }
+    /// Makes this process's writes visible to any host that then [invalidates its cache](Self::invalidate_cache).
+    pub fn write_back(&self) -> Result {
+        if self.needs_write_back() { self.sync() } else { Ok(()) }
     }
 
-    pub fn must_publish(&self) -> bool {
+    pub fn needs_write_back(&self) -> bool {
         self.file_system.caching == Caching::Unknown && self.is_dirty.load(SeqCst)
     }
 
     /// Has the next read ask for what other hosts have written.
-    pub fn expire(&self) {
+    pub fn invalidate_cache(&self) {
         self.is_stale.store(!self.file_system.is_coherent(), SeqCst);
     }
 
@@ -314,23 +303,17 @@ impl Storage {
             return;
         }
         blocking(|| {
-            let _turn = self.refreshing.lock();
+            let _guard = self.refreshing.lock();
             if self.is_stale.swap(false, SeqCst) {
-                self.refresh_attributes();
-                // SAFETY: the descriptor is open.
-                unsafe { libc::posix_fadvise(self.file.as_raw_fd(), 0, 0, libc::POSIX_FADV_DONTNEED) };
+                file::refresh_attributes(&self.file);
+                file::drop_cached_pages(&self.file);
             }
         });
     }
 
-    fn refresh_attributes(&self) {
-        let flags = AtFlags::EMPTY_PATH | AtFlags::STATX_FORCE_SYNC;
-        _ = statx(&self.file, "", flags, StatxFlags::BASIC_STATS);
-    }
-
     pub fn size(&self) -> Result<u64> {
         if !self.file_system.is_coherent() {
-            blocking(|| self.refresh_attributes());
+            blocking(|| file::refresh_attributes(&self.file));
         }
         // Unlike `fstat`, this also knows the size of a block device.
         if self.is_stream { Ok(0) } else { self.attempt("measure", || (&self.file).seek(SeekFrom::End(0))) }
@@ -341,15 +324,7 @@ impl Storage {
     }
 
     pub fn preallocate(&self, size: u64) -> Result {
-        if size == 0 {
-            return Ok(());
-        }
-        // SAFETY: the descriptor is open.
-        let reserve = || unsafe { libc::posix_fallocate(self.file.as_raw_fd(), 0, size as _) };
-        self.change("reserve room for", || match reserve() {
-            0 => Ok(()),
-            code => Err(io::Error::from_raw_os_error(code)),
-        })
+        self.change("reserve room for", || file::preallocate(&self.file, size))
     }
 
     pub fn sync(&self) -> Result {
@@ -358,19 +333,16 @@ impl Storage {
         }
         self.attempt("sync", || match self.file.sync_data() {
             // A pipe or a terminal has no storage to reach.
-            Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
+            Err(error) if Errno::from_io_error(&error) == Some(Errno::INVAL) => Ok(()),
             result => result,
         })
         .inspect_err(|_| self.is_dirty.store(true, SeqCst))
     }
 
-    /// Closes it and, unlike a drop, tells of a failure: a network file system may report a write's only now.
-    /// Gives a way to delete the file, unless the program has done so.
+    /// Closes it, and gives a way to delete the file, unless the program has done so.
     pub fn close(self) -> (Result, impl FnOnce() -> Result) {
-        let (mut descriptor, path) = (Some(self.file.into_raw_fd()), self.path);
-        // SAFETY: the descriptor is ours, and is closed once. It is gone even if the call is interrupted.
-        let close = |descriptor| checked(unsafe { libc::close(descriptor) });
-        let closed = attempt("close", &path, || descriptor.take().map_or(Ok(()), close));
+        let Self { file, path, .. } = self;
+        let closed = blocking(|| file::close(file)).map_err(|error| failure("close", &path, &error));
         let delete = move || match attempt("delete", &path, || fs::remove_file(&path)) {
             Err(error) if error.class() == Class::NoSuchFile => Ok(()),
             deleted => deleted,
@@ -401,7 +373,7 @@ impl Writer<'_> {
             if guard.is_held() {
                 return storage.write(address, bytes);
             }
-            if let Some(error) = &guard.refusal {
+            if let Some(error) = &guard.error {
                 // Where there are no locks, nobody sieves.
                 return if storage.has_locks(false) {
                     Err(failure("lock", &storage.path, error))

@@ -1,4 +1,4 @@
-//! Two-phase access. The file is cut into chunks of `cb_buffer_size` bytes, which are dealt out in turn to
+//! Two-phase access. The file is cut into chunks of `cb_buffer_size` bytes, which go round-robin to
 //! `cb_nodes` aggregators. In each round every aggregator moves one chunk in one system call, and exchanges its
 //! pieces with the ranks that they belong to.
 //!
@@ -16,11 +16,11 @@ use tutti_objects::{Activity, Source};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::Direction;
-use crate::access::Transfer;
+use crate::access::FileTransfer;
 use crate::background::{buffer_of, finish, until};
-use crate::collective::Collective;
-use crate::independent::room;
-use crate::region::{CALL_COST, Region};
+use crate::collective::CollectiveAccess;
+use crate::independent::prefix;
+use crate::region::{CALL_COST, FileRegion};
 use crate::storage::Storage;
 
 /// The tag of the messages that say where pieces lie, and of the pieces.
@@ -41,16 +41,16 @@ pub struct Summary {
 
 impl Summary {
     /// Nothing, if the transfer cannot be aggregated.
-    pub fn of(transfer: &Transfer) -> Option<Self> {
+    pub fn of(transfer: &FileTransfer) -> Option<Self> {
         let region = Some(&transfer.region).filter(|region| region.is_ascending())?;
-        let Range { start, end } = region.hull();
+        let Range { start, end } = region.span();
         let limit =
             if transfer.direction == Direction::Read { transfer.storage.size().ok()? } else { u64::MAX };
-        let is_regular = transfer.view.tiling().ok()?.brief_description().is_some().into();
+        let is_regular = transfer.view.tiling().ok()?.short_description().is_some().into();
         Some(Self { start, end, runs: region.estimated_runs(), limit, is_regular })
     }
 
-    fn meets(&self, addresses: &Range<u64>) -> bool {
+    fn overlaps(&self, addresses: &Range<u64>) -> bool {
         self.start.max(addresses.start) < self.end.min(addresses.end)
     }
 }
@@ -58,38 +58,38 @@ impl Summary {
 /// Some rank's bytes in this aggregator's chunk.
 struct Piece {
     rank: u32,
-    region: Region,
+    region: FileRegion,
 }
 
 pub struct TwoPhase<'a> {
-    all: &'a Collective,
+    access: &'a CollectiveAccess,
     summaries: Vec<Summary>,
     /// From the first byte of any rank to the last.
-    hull: Range<u64>,
+    span: Range<u64>,
 }
 
 impl<'a> TwoPhase<'a> {
     /// It pays if the ranks' parts interleave, in runs that are short and close together.
-    pub fn if_worthwhile(all: &'a Collective, summaries: Vec<Summary>) -> Option<Self> {
+    pub fn if_worthwhile(access: &'a CollectiveAccess, summaries: Vec<Summary>) -> Option<Self> {
         let mut parts: Vec<_> = summaries.iter().filter(|it| it.start < it.end).collect();
         parts.sort_by_key(|it| it.start);
         let interleave = parts.windows(2).any(|pair| pair[1].start < pair[0].end);
         let (start, end) = (parts.first()?.start, parts.iter().map(|it| it.end).max()?);
         let calls = parts.iter().map(|it| it.runs).fold(0, u64::saturating_add);
-        let hull = start..end.min(summaries.iter().map(|it| it.limit).max()?);
-        (interleave && calls > (end - start) / CALL_COST).then_some(Self { all, summaries, hull })
+        let span = start..end.min(summaries.iter().map(|it| it.limit).max()?);
+        (interleave && calls > (end - start) / CALL_COST).then_some(Self { access, summaries, span })
     }
 
     /// The rank of each aggregator. They are spread evenly, and so over the hosts.
     fn aggregators(&self) -> impl Iterator<Item = u32> + use<> {
-        let (count, size) = (u64::from(self.all.hints.cb_nodes), u64::from(self.all.comm.size()));
+        let (count, size) = (u64::from(self.access.hints.cb_nodes), u64::from(self.access.comm.size()));
         (0..count).map(move |index| (index * size / count) as u32)
     }
 
     /// Each aggregator with its chunk, round by round. Chunks are aligned, as stripes and pages are.
     fn rounds(&self) -> impl Iterator<Item = impl Iterator<Item = (u32, Range<u64>)>> {
-        let (size, Range { start, end }) = (self.all.hints.cb_buffer_size, self.hull.clone());
-        (start - start % size..end).step_by(size as usize * self.all.hints.cb_nodes as usize).map(
+        let (size, Range { start, end }) = (self.access.hints.cb_buffer_size, self.span.clone());
+        (start - start % size..end).step_by(size as usize * self.access.hints.cb_nodes as usize).map(
             move |first| {
                 let chunks =
                     (first..end).step_by(size as usize).map(move |at| at.max(start)..end.min(at + size));
@@ -98,24 +98,24 @@ impl<'a> TwoPhase<'a> {
         )
     }
 
-    /// Gives the bytes of `transfer` that were moved. After a failure of the file it still plays its part.
-    pub async fn run(&self, transfer: Option<&Transfer>) -> Result<usize> {
+    /// Gives the bytes of `transfer` that were moved. After a failure of the file it still takes part.
+    pub async fn run(&self, transfer: Option<&FileTransfer>) -> Result<usize> {
         let (comm, mut chunk) =
-            (&self.all.comm, Chunk { all: self.all, bytes: Vec::new(), mask: Vec::new() });
+            (&self.access.comm, Chunk { access: self.access, bytes: Vec::new(), mask: Vec::new() });
         let regular = self.exchange_regions(transfer).await?;
         let mut result = Ok(());
         for round in self.rounds() {
             let (mut activities, mut own, mut mine) = (Vec::new(), Buffer::EMPTY, None);
             for (aggregator, addresses) in round {
                 if let Some(transfer) =
-                    transfer.filter(|_| self.summaries[comm.rank as usize].meets(&addresses))
+                    transfer.filter(|_| self.summaries[comm.rank as usize].overlaps(&addresses))
                 {
                     let range = transfer.region.within(&addresses);
                     let data = transfer.staged.buffer().slice(range.start, range.len());
                     if aggregator == comm.rank {
                         own = data;
                     } else {
-                        activities.extend(self.offer(
+                        activities.extend(self.start_piece(
                             aggregator,
                             &addresses,
                             &transfer.region.slice(range),
@@ -131,16 +131,16 @@ impl<'a> TwoPhase<'a> {
                 Some(addresses) => self.pieces(&addresses, &regular).await?,
                 None => Vec::new(),
             };
-            result = result.and(chunk.serve(&pieces, &own, activities).await);
+            result = result.and(chunk.aggregate(&pieces, &own, activities).await);
         }
-        result.map(|()| transfer.map_or(0, |transfer| transfer.region.below(self.hull.end)))
+        result.map(|()| transfer.map_or(0, |transfer| transfer.region.below(self.span.end)))
     }
 
     /// Tells the aggregators of a regular part. An aggregator gets every rank's, and its own of any kind.
-    async fn exchange_regions(&self, transfer: Option<&Transfer>) -> Result<Vec<Option<Region>>> {
-        let (comm, mut sends, mut regions) = (&self.all.comm, Vec::new(), Vec::new());
+    async fn exchange_regions(&self, transfer: Option<&FileTransfer>) -> Result<Vec<Option<FileRegion>>> {
+        let (comm, mut sends, mut regions) = (&self.access.comm, Vec::new(), Vec::new());
         if let Some(transfer) = transfer
-            && let Some(filetype) = transfer.view.tiling()?.brief_description()
+            && let Some(filetype) = transfer.view.tiling()?.short_description()
         {
             let mut bytes = transfer.region.to_bytes(filetype);
             for aggregator in self.aggregators().filter(|&rank| rank != comm.rank) {
@@ -152,7 +152,7 @@ impl<'a> TwoPhase<'a> {
                 regions.push(match summary.is_regular {
                     _ if rank == comm.rank => transfer.map(|transfer| transfer.region.clone()),
                     0 => None,
-                    _ => Some(Region::from_bytes(&self.receive_layout(rank).await?)?),
+                    _ => Some(FileRegion::from_bytes(&self.receive_layout(rank).await?)?),
                 });
             }
         }
@@ -160,29 +160,33 @@ impl<'a> TwoPhase<'a> {
     }
 
     /// Starts this rank's side of the exchange of its piece of another's chunk.
-    fn offer(
+    fn start_piece(
         &self,
         aggregator: u32,
         chunk: &Range<u64>,
-        piece: &Region,
+        piece: &FileRegion,
         data: Buffer,
     ) -> Result<Vec<Activity>> {
         let mut activities = Vec::new();
-        if self.summaries[self.all.comm.rank as usize].is_regular == 0 {
+        if self.summaries[self.access.comm.rank as usize].is_regular == 0 {
             activities.push(self.send_layout(aggregator, &mut piece.to_runs(chunk.start))?);
         }
         if !data.is_empty() {
-            activities.push(self.all.exchange(aggregator, data, self.all.direction == Direction::Write)?);
+            activities.push(self.access.exchange(
+                aggregator,
+                data,
+                self.access.direction == Direction::Write,
+            )?);
         }
         Ok(activities)
     }
 
-    async fn pieces(&self, chunk: &Range<u64>, regular: &[Option<Region>]) -> Result<Vec<Piece>> {
+    async fn pieces(&self, chunk: &Range<u64>, regular: &[Option<FileRegion>]) -> Result<Vec<Piece>> {
         let mut pieces = Vec::new();
-        for (rank, _) in (0..).zip(&self.summaries).filter(|(_, summary)| summary.meets(chunk)) {
+        for (rank, _) in (0..).zip(&self.summaries).filter(|(_, summary)| summary.overlaps(chunk)) {
             let region = match &regular[rank as usize] {
                 Some(region) => region.slice(region.within(chunk)),
-                None => Region::from_runs(chunk.start, &self.receive_layout(rank).await?)?,
+                None => FileRegion::from_runs(chunk.start, &self.receive_layout(rank).await?)?,
             };
             pieces.extend((region.len() > 0).then_some(Piece { rank, region }));
         }
@@ -191,11 +195,11 @@ impl<'a> TwoPhase<'a> {
 
     fn send_layout<T: IntoBytes + FromBytes>(&self, rank: u32, items: &mut [T]) -> Result<Activity> {
         // SAFETY: the send copies the items before it returns.
-        self.all.comm.start_send_copy(&unsafe { buffer_of(items) }, Some(rank), LAYOUT)
+        self.access.comm.start_send_copy(&unsafe { buffer_of(items) }, Some(rank), LAYOUT)
     }
 
     async fn receive_layout<T: IntoBytes + FromBytes>(&self, rank: u32) -> Result<Vec<T>> {
-        let (comm, source) = (&self.all.comm, Source::Rank(rank));
+        let (comm, source) = (&self.access.comm, Source::Rank(rank));
         let len = until(|| comm.probe(source, Some(LAYOUT)).transpose()).await?.len;
         let mut items: Vec<T> = (0..len / size_of::<T>()).map(|_| T::new_zeroed()).collect();
         // SAFETY: the items are kept until the receive has finished.
@@ -204,7 +208,7 @@ impl<'a> TwoPhase<'a> {
     }
 }
 
-impl Collective {
+impl CollectiveAccess {
     fn exchange(&self, rank: u32, data: Buffer, sends: bool) -> Result<Activity> {
         match sends {
             true => self.comm.start_send(&data, Some(rank), DATA, Mode::Standard),
@@ -215,7 +219,7 @@ impl Collective {
 
 /// An aggregator's copy of its chunk, from the first byte of any piece to the last.
 struct Chunk<'a> {
-    all: &'a Collective,
+    access: &'a CollectiveAccess,
     bytes: Vec<u8>,
     /// All ones where a piece lies, and zeros elsewhere.
     mask: Vec<u8>,
@@ -224,29 +228,29 @@ struct Chunk<'a> {
 impl Chunk<'_> {
     /// Moves the pieces between the file and their ranks, and finishes this rank's other `activities`.
     /// `own` is the data of its own piece.
-    async fn serve(&mut self, pieces: &[Piece], own: &Buffer, mut activities: Vec<Activity>) -> Result {
-        let Collective { comm, direction, .. } = self.all;
-        let hulls = pieces.iter().map(|piece| piece.region.hull());
-        let Some(hull) = hulls.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
+    async fn aggregate(&mut self, pieces: &[Piece], own: &Buffer, mut activities: Vec<Activity>) -> Result {
+        let CollectiveAccess { comm, direction, .. } = self.access;
+        let spans = pieces.iter().map(|piece| piece.region.span());
+        let Some(span) = spans.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)) else {
             return finish(comm.process, activities).await;
         };
-        let (len, is_read) = ((hull.end - hull.start) as usize, *direction == Direction::Read);
-        room(&mut self.bytes, len);
-        let read = if is_read { self.read(hull.start, len).await } else { Ok(()) };
+        let (len, is_read) = ((span.end - span.start) as usize, *direction == Direction::Read);
+        prefix(&mut self.bytes, len);
+        let read = if is_read { self.read(span.start, len).await } else { Ok(()) };
         let (copy, mut own_place) = (self.bytes.as_mut_ptr(), Buffer::EMPTY);
         for Piece { rank, region } in pieces {
             // SAFETY: the copy covers every piece, and is left alone until the activities have finished.
-            let place = unsafe { region.in_copy(copy, hull.start) };
+            let place = unsafe { region.in_copy(copy, span.start) };
             if *rank == comm.rank {
                 own_place = place;
             } else {
-                activities.push(self.all.exchange(*rank, place, is_read)?);
+                activities.push(self.access.exchange(*rank, place, is_read)?);
             }
         }
         // SAFETY: the copy is not the user's memory, and the data of a read is writable.
         unsafe { if is_read { own.copy_from(&own_place) } else { own_place.copy_from(own) } }
         finish(comm.process, activities).await?;
-        if is_read { read } else { self.write(pieces, hull.start, len).await }
+        if is_read { read } else { self.write(pieces, span.start, len).await }
     }
 
     async fn read(&mut self, address: u64, len: usize) -> Result {
@@ -258,8 +262,8 @@ impl Chunk<'_> {
 
     async fn write(&mut self, pieces: &[Piece], address: u64, len: usize) -> Result {
         // Pieces may overlap, so their lengths do not tell whether they leave a hole.
-        mark(room(&mut self.mask, len), address, pieces);
-        let may_sieve = self.all.rules.sieves_writes;
+        fill_mask(prefix(&mut self.mask, len), address, pieces);
+        let may_sieve = self.access.rules.sieves_writes;
         self.perform(len, move |storage, bytes, mask| {
             write_masked(storage, address, bytes, &mask[..len], may_sieve)
         })
@@ -275,7 +279,7 @@ impl Chunk<'_> {
         let (mut bytes, mask) = (mem::take(&mut self.bytes), mem::take(&mut self.mask));
         let job = move |storage: &Storage| (job(storage, &mut bytes[..len], &mask), bytes, mask);
         let result;
-        (result, self.bytes, self.mask) = self.all.perform(len as u64, job).await;
+        (result, self.bytes, self.mask) = self.access.perform(len as u64, job).await;
         result
     }
 }
@@ -289,7 +293,7 @@ fn write_masked(storage: &Storage, address: u64, bytes: &[u8], mask: &[u8], may_
     let merge = |old: &mut [u8]| {
         old.iter_mut().zip(bytes).zip(mask).for_each(|((old, new), mask)| *old = *old & !*mask | new & *mask);
     };
-    if may_sieve && storage.patch(address, &mut vec![0; bytes.len()], false, merge)? {
+    if may_sieve && storage.read_modify_write(address, &mut vec![0; bytes.len()], false, merge)? {
         return Ok(());
     }
     let (mut writer, mut at) = (storage.writer(&range), 0);
@@ -303,7 +307,7 @@ fn write_masked(storage: &Storage, address: u64, bytes: &[u8], mask: &[u8], may_
 }
 
 /// Makes the mask of a chunk that starts at `address`.
-fn mark(mask: &mut [u8], address: u64, pieces: &[Piece]) {
+fn fill_mask(mask: &mut [u8], address: u64, pieces: &[Piece]) {
     static ONES: [u8; 8192] = [u8::MAX; _];
     mask.fill(0);
     for piece in pieces {

@@ -8,11 +8,11 @@ use tutti_datatype::{Arrangement, Constructor, Predefined, TypeMap};
 use tutti_error::{Result, bail, ensure, error};
 use tutti_objects::Datatype;
 
-use crate::region::Region;
+use crate::region::FileRegion;
 use crate::{Amode, Datarep, partition_point};
 
 /// The longest description of a filetype that an aggregator holds for each rank. Some hundred blocks fit.
-const BRIEF: usize = 4096;
+const LONGEST_SENT_DESCRIPTION: usize = 4096;
 
 /// Where a view starts.
 #[derive(Clone, Copy)]
@@ -140,9 +140,9 @@ impl Tiling {
     }
 
     /// `len` bytes from the etype at `offset` on.
-    pub fn region(&self, offset: u64, len: usize) -> Result<Region> {
+    pub fn region(&self, offset: u64, len: usize) -> Result<FileRegion> {
         let start = (offset as usize).checked_mul(self.etype.size());
-        start.and_then(|start| Region::new(&self.filetype, self.origin, start, len)).ok_or_else(|| {
+        start.and_then(|start| FileRegion::new(&self.filetype, self.origin, start, len)).ok_or_else(|| {
             error!(
                 Arg,
                 "{len} bytes at offset {offset} of this view lie outside the addresses that a file can have"
@@ -167,7 +167,7 @@ impl Tiling {
     }
 
     /// The same for another process, unless it is long.
-    pub fn brief_description(&self) -> Option<&[u8]> {
-        Some(&**self.description()).filter(|it| it.len() <= BRIEF)
+    pub fn short_description(&self) -> Option<&[u8]> {
+        Some(&**self.description()).filter(|it| it.len() <= LONGEST_SENT_DESCRIPTION)
     }
 }

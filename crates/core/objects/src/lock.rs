@@ -4,15 +4,15 @@
 //! ends that privilege for good and has the kernel fence the owner, which spares the owner a fence on every
 //! call. From then on this is an ordinary mutex. So every call is thread-safe at every thread level.
 //!
-//! A simulated rank has no owner. So all its calls take the slow way, which tells the virtual clock of them.
+//! A simulated rank has no owner. So all its calls take the slow path, which tells the virtual clock of them.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize, compiler_fence};
 
 use parking_lot::RawMutex;
 use parking_lot::lock_api::{RawMutex as _, RawMutexFair};
-use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 pub use tutti_sys::thread::id as thread_id;
+use tutti_sys::thread::{can_fence_all, fence_all};
 
 use crate::simulated::{self, virtual_clock};
 
@@ -160,23 +160,21 @@ fn acquire_mutex(me: usize) {
     MUTEX.lock();
     match OWNER.load(Relaxed) {
         EVERYONE => return,
-        NOBODY_YET if membarrier_query().contains_command(MembarrierCommand::PrivateExpedited) => {
+        NOBODY_YET if can_fence_all() => {
             OWNER_IS_INSIDE.store(true, Relaxed);
             OWNER.store(me, Relaxed);
             return release_mutex();
         }
         NOBODY_YET => OWNER.store(EVERYONE, Relaxed),
-        _ => depose_owner(),
+        _ => revoke_ownership(),
     }
     THROUGH_MUTEX.store(true, Relaxed);
 }
 
 #[cold]
-fn depose_owner() {
+fn revoke_ownership() {
     OWNER.store(EVERYONE, Relaxed);
-    membarrier(MembarrierCommand::RegisterPrivateExpedited)
-        .and_then(|()| membarrier(MembarrierCommand::PrivateExpedited))
-        .expect("the kernel offered membarrier, and then refused it");
+    fence_all().expect("the kernel offered membarrier, and then refused it");
     while OWNER_IS_INSIDE.load(Acquire) {
         std::thread::yield_now();
     }

@@ -38,14 +38,17 @@ pub enum Caching {
     Unknown,
 }
 
+/// The file system of an open file.
 #[derive(Clone, Copy)]
 pub struct FileSystem {
+    /// How its hosts' caches agree.
     pub caching: Caching,
     /// Whether a byte-range lock is known to hold on every host. One that holds on its own host alone gives no error.
     pub has_global_locks: bool,
 }
 
 impl FileSystem {
+    /// Asks the kernel.
     pub fn of(file: &File) -> Self {
         let (caching, has_global_locks) = match type_of(file) {
             Some(local) if LOCAL.contains(&local) => (Caching::Local, true),
@@ -66,25 +69,26 @@ impl FileSystem {
         Self { caching, has_global_locks }
     }
 
+    /// Whether every host sees a write at once.
     pub fn is_coherent(self) -> bool {
         matches!(self.caching, Caching::Local | Caching::Coherent)
     }
 }
 
 fn type_of(file: &File) -> Option<u32> {
-    let mut facts = MaybeUninit::uninit();
+    let mut stat = MaybeUninit::uninit();
     // SAFETY: the descriptor is open, and a call that succeeds fills in the record.
     unsafe {
-        (libc::fstatfs(file.as_raw_fd(), facts.as_mut_ptr()) == 0).then(|| facts.assume_init().f_type as u32)
+        (libc::fstatfs(file.as_raw_fd(), stat.as_mut_ptr()) == 0).then(|| stat.assume_init().f_type as u32)
     }
 }
 
 /// None, if the kernel's table cannot be read. A line has the device in its third field, and the options in its last.
 fn mount_options(file: &File) -> Vec<String> {
-    let (Ok(facts), Ok(table)) = (file.metadata(), fs::read("/proc/self/mountinfo")) else {
+    let (Ok(stat), Ok(table)) = (file.metadata(), fs::read("/proc/self/mountinfo")) else {
         return Vec::new();
     };
-    let device = format!("{}:{}", libc::major(facts.dev()), libc::minor(facts.dev()));
+    let device = format!("{}:{}", libc::major(stat.dev()), libc::minor(stat.dev()));
     let table = String::from_utf8_lossy(&table);
     let line = table.lines().find(|line| line.split(' ').nth(2) == Some(&device));
     line.and_then(|line| line.rsplit(' ').next())
