@@ -56,5 +56,6 @@ pub use session::{Session, ThreadLevel};
 pub use simulated::{ClockHold, virtual_clock};
 pub use status::{Field, Status};
 pub use tutti_deadlock::{Kind as NeedKind, Label};
+pub use tutti_shm::Home;
 pub use tutti_transport::simulated::Poll;
 pub use worker::{Submitted, Worker, blocking};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tutti_error::Result;
+use tutti_shm::Home;
 use tutti_transport::{JobRef, Peer};
 
 use crate::{Process, lock};
@@ -63,6 +64,11 @@ impl Process {
         for peer in engine.transport().recycle_peers(|peer| !in_use.contains(&peer)) {
             engine.reset_peer(peer);
         }
+    }
+
+    /// The home of a peer that is of this job and on this host, on which all ranks agree. A simulated rank has none.
+    pub fn home_of(&self, peer: Peer) -> Option<Home> {
+        (!self.is_simulated).then(|| self.engine().transport().near().home_of(peer))?
     }
 
     /// Whether its job has more ranks on this host than cores. The first rank to ask decides for all.

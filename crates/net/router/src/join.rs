@@ -38,13 +38,12 @@ impl Network {
         let (rank, ranks) = (job.rank(), job.size());
         let simulated = Simulated::join(rank, ranks)?;
         let host = job.nodes()[rank as usize];
-        let count_local = |hosts: &[u32]| hosts.iter().filter(|&&it| it == host).count() as u32;
         let config = Config {
             rank,
             ranks,
             host,
-            local_rank: count_local(&job.nodes()[..rank as usize]),
-            local_ranks: count_local(job.nodes()),
+            local_ranks: (0..ranks).filter(|&other| job.nodes()[other as usize] == host).collect(),
+            topology: settings.topology,
             has_own_network: Job::has_own_network,
             abort: |message| abort(1, message),
             single_copy: settings.single_copy,

@@ -7,13 +7,15 @@ use std::rc::Rc;
 use std::sync::atomic::Ordering::Release;
 
 use tutti_error::{Error, Result, ensure, error};
+use tutti_topology::Synthetic;
 
 use crate::fd_server::{FdServer, FdServerAddress};
+use crate::home::{Home, Homes};
 use crate::jobs::{self, Jobs};
 use crate::segment::Segment;
-use crate::{ABORT, SharedMemory, affinity, policy, single_copy};
+use crate::{ABORT, SharedMemory, policy, single_copy};
 use tutti_sys::random;
-use tutti_transport::{JobId, PeerMap, Policy, ProcessId};
+use tutti_transport::{JobId, Peer, PeerMap, Policy, ProcessId};
 
 fn failed(what: &str) -> impl Fn(io::Error) -> Error {
     move |cause| error!(Other, "cannot {what}: {cause}")
@@ -27,10 +29,10 @@ pub struct Config {
     pub ranks: u32,
     /// The launcher's number for its host.
     pub host: u32,
-    /// Its place among the job's ranks on this host.
-    pub local_rank: u32,
-    /// How many those are.
-    pub local_ranks: u32,
+    /// The job's ranks on this host, in rising order.
+    pub local_ranks: Vec<u32>,
+    /// The host to decide by, if not the real one.
+    pub topology: Option<Synthetic>,
     /// Tells whether it has left its launcher's network namespace.
     pub has_own_network: fn() -> bool,
     /// Ends the job with a message.
@@ -51,7 +53,8 @@ impl SharedMemory {
         config: Config,
         share: impl FnOnce(BorrowedFd) -> Result<(Option<OwnedFd>, u64)>,
     ) -> Result<Self> {
-        let Config { rank, ranks, local_rank, local_ranks, single_copy, transport, .. } = config;
+        let Config { rank, ranks, single_copy, transport, .. } = config;
+        let local_ranks = config.local_ranks.len() as u32;
         let failed = failed("set up the job's shared memory");
         _ = ABORT.set(config.abort);
         let own = Segment::create(ranks, local_ranks, [random(), transport]).map_err(&failed)?;
@@ -86,6 +89,7 @@ impl SharedMemory {
         if single_copy && local_ranks > 1 {
             tutti_sys::memory::remote::allow_siblings();
         }
+        let homes = Box::new(Homes::new(immortal, rank, config.local_ranks, config.topology));
         home.arrive();
         if let Some(fd_server) = fd_server {
             if home.is_full() { fd_server.close() } else { fd_server.start(immortal.file()) }
@@ -94,7 +98,7 @@ impl SharedMemory {
 
         Ok(Self {
             me: ProcessId { job: id, rank },
-            local_rank,
+            homes,
             inbox,
             policy: policy(true, 0),
             spins: 0,
@@ -113,17 +117,12 @@ impl SharedMemory {
     /// Decides how to wait, before the first wait for another process. Where it has a core, a waiting process looks `spins` times.
     pub fn settle(&mut self, spins: u32) {
         (self.policy, self.spins) = (policy(self.is_oversubscribed(), spins), spins);
-        if self.home.ranks() > 1 {
-            // SAFETY: the home segment is immortal.
-            let cores = unsafe { &*std::ptr::from_ref(self.home.cores()) };
-            // Where ranks must share cores, neighbours do, since they are the likeliest to talk.
-            let place =
-                self.local_rank * cores.count().min(self.home.local_ranks()) / self.home.local_ranks();
-            affinity::sit_down(
-                place + (self.me.job.0 >> 48) as u32,
-                (!self.is_oversubscribed()).then_some(cores),
-            );
-        }
+        self.homes.go_home(self.me.rank);
+    }
+
+    /// The home of a peer that is of this job and on this host. All ranks get the same answer, whenever they ask.
+    pub fn home_of(&self, peer: Peer) -> Option<Home> {
+        self.homes.of(peer.0)
     }
 
     /// Whether [`Self::settle`] has been called.

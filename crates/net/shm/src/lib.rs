@@ -11,6 +11,7 @@ mod cores;
 mod doorbell;
 mod fd_server;
 mod free_list;
+mod home;
 mod jobs;
 mod overflow;
 mod region;
@@ -31,6 +32,8 @@ pub use attach::Config;
 use channel::{Inbound, LONG_FRAGMENT, Outbound};
 use connection::{Connection, Route};
 pub use fd_server::FdServerAddress;
+pub use home::Home;
+use home::Homes;
 use jobs::Jobs;
 pub use region::Region;
 use segment::{Inbox, Segment};
@@ -43,14 +46,13 @@ use tutti_transport::{
 /// This process's end of the shared-memory transport.
 pub struct SharedMemory {
     me: ProcessId,
-    /// Its place among its job's ranks on this host.
-    local_rank: u32,
     home: Rc<Segment>,
     inbox: &'static Inbox,
     policy: Policy,
     /// How many times to look before yielding, when there are cores enough.
     spins: u32,
     jobs: Jobs,
+    homes: Box<Homes>,
     connections: PeerMap<Connection>,
     /// The peers that have opened a channel to this process. Only these are polled.
     sources: Vec<Peer>,

@@ -16,6 +16,7 @@ use tutti_sys::memory::{self, Mapping, page_size};
 use crate::cores::Cores;
 use crate::doorbell::DoorbellWord;
 use crate::free_list::FreeList;
+use crate::home::RankEntry;
 use crate::overflow::Overflow;
 use crate::shared_copy::SharedCopy;
 use tutti_sys::machine;
@@ -55,6 +56,7 @@ pub struct Inbox {
     pub proof: AtomicU64,
     pub proof_address: AtomicU64,
     pub overflow: Overflow,
+    pub cpus: RankEntry,
     pub shared_copy: Apart<SharedCopy>,
 }
 
@@ -120,7 +122,6 @@ impl Segment {
     /// Counts this process among the local ranks that have come.
     pub fn arrive(&self) {
         let preamble = self.preamble();
-        preamble.cores.contribute();
         preamble.is_partitioned.fetch_or(preamble.machine.load(Relaxed) != machine(), Relaxed);
         preamble.arrivals.fetch_add(1, AcqRel);
     }
