@@ -1,9 +1,10 @@
 //! Ending the whole job.
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::retry_on_intr;
+use std::time::{Duration, Instant};
+
 use tutti_pmi::{Message, escape, exit_status};
-use tutti_sys::host;
+use tutti_sys::poll::{self, PollFd, PollFlags};
+use tutti_sys::{fd, host, limits, process};
 
 use crate::connection::Connection;
 use crate::flush::flush_output;
@@ -18,7 +19,7 @@ const RANK_VARIABLES: [&str; 5] =
     [tutti_pmi::variable::RANK, "PMI_ID", pmix::RANK, "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"];
 
 /// How long to wait for the launcher's kill. Exiting at once would race with the request.
-const PATIENCE: Timespec = Timespec { tv_sec: 2, tv_nsec: 0 };
+const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Ends the job with one line, `rank R on HOST aborted with code C: MESSAGE`, and a matching exit status.
 ///
@@ -27,7 +28,7 @@ pub fn abort(code: i32, message: &str) -> ! {
     // SAFETY: this function does not return.
     unsafe { tutti_site::give_up_python() };
     flush_output();
-    let message = &tutti_launch::limits::explain(message);
+    let message = &limits::explain(message);
     let status = exit_status(code);
     let (launcher, client) = (Launcher::peek(), pmix::Client::connected());
     let print = || {
@@ -57,17 +58,17 @@ pub fn abort(code: i32, message: &str) -> ! {
             }
             if Connection::new(socket).send(&request.to_string()).is_ok() {
                 let mut hang_up = [PollFd::new(&socket, PollFlags::RDHUP)];
-                _ = retry_on_intr(|| poll(&mut hang_up, Some(&PATIENCE)));
+                _ = poll::wait(&mut hang_up, Some(Instant::now() + KILL_TIMEOUT));
             } else if native {
                 print();
             }
         }
     }
-    // SAFETY: _exit has no preconditions. Exit handlers must not run: they may call MPI.
-    unsafe { libc::_exit(status.into()) }
+    // Exit handlers must not run: they may call MPI.
+    process::exit_at_once(status)
 }
 
 /// Prints on standard error, in one write.
 pub fn say(message: &str) {
-    _ = rustix::io::write(rustix::stdio::stderr(), format!("tutti: {message}\n").as_bytes());
+    _ = fd::write_all(fd::stderr(), format!("tutti: {message}\n").as_bytes());
 }

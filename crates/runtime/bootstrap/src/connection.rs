@@ -1,27 +1,21 @@
 //! Requests to a launcher, and its replies.
 
 use std::collections::VecDeque;
-use std::io::{IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::io::{Errno, retry_on_intr};
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, recvmsg, sendmsg,
-};
 use tutti_error::{Result, ensure, error};
 use tutti_pmi::{Decoder, Launch, Message, unescape};
-
-use crate::lifeline::Lifeline;
+use tutti_sys::process;
+use tutti_sys::socket::unix;
 
 /// The client's end of a PMI socket.
 pub(crate) struct Connection {
     pub socket: BorrowedFd<'static>,
     decoder: Decoder,
-    /// Whether the launcher looks for deadlocks. If so, its questions may come at any time.
+    /// Whether the launcher looks for deadlocks. If so, its probes may come at any time.
     pub is_watched: bool,
-    questions: VecDeque<Vec<u8>>,
+    probes: VecDeque<Vec<u8>>,
     /// Whether the end of a fence is still to come, which it may between any two replies.
     is_in_fence: bool,
     /// The descriptor that came with the last reply.
@@ -30,8 +24,8 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub fn new(socket: BorrowedFd<'static>) -> Self {
-        let (decoder, is_watched, questions, is_in_fence, attached) = Default::default();
-        Self { socket, decoder, is_watched, questions, is_in_fence, attached }
+        let (decoder, is_watched, probes, is_in_fence, attached) = Default::default();
+        Self { socket, decoder, is_watched, probes, is_in_fence, attached }
     }
 
     /// Writes whole lines. A lost launcher is an error, never a SIGPIPE.
@@ -39,18 +33,10 @@ impl Connection {
         self.send_with(lines, None)
     }
 
-    fn send_with(&self, lines: &str, descriptors: Option<BorrowedFd>) -> Result {
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if descriptors.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(descriptors.as_slice()));
-        }
+    fn send_with(&self, lines: &str, mut descriptor: Option<BorrowedFd>) -> Result {
         let mut rest = lines.as_bytes();
         while !rest.is_empty() {
-            let sent = retry_on_intr(|| {
-                sendmsg(self.socket, &[IoSlice::new(rest)], &mut control, SendFlags::NOSIGNAL)
-            });
-            control.clear();
+            let sent = unix::send(self.socket, rest, descriptor.take().as_slice());
             rest = &rest[sent.map_err(|cause| error!(Other, "cannot reach the launcher: {cause}"))?..];
         }
         Ok(())
@@ -64,31 +50,26 @@ impl Connection {
                 ensure!(command == reply, Other, "the launcher answered {command} in place of {reply}");
                 return Ok(message);
             }
-            self.read(RecvFlags::empty())?;
+            self.read(true)?;
         }
     }
 
-    fn read(&mut self, flags: RecvFlags) -> Result {
-        let (mut bytes, mut space) = ([0; 2048], [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))]);
-        let (mut control, flags) = (RecvAncillaryBuffer::new(&mut space), flags | RecvFlags::CMSG_CLOEXEC);
-        let length = match retry_on_intr(|| {
-            recvmsg(self.socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, flags)
-        }) {
-            Err(Errno::AGAIN) if flags.contains(RecvFlags::DONTWAIT) => return Ok(()),
-            received => received.map_err(|cause| error!(Other, "cannot hear the launcher: {cause}"))?.bytes,
+    fn read(&mut self, may_wait: bool) -> Result {
+        let mut bytes = [0; 2048];
+        let received = match unix::receive(self.socket, &mut bytes, may_wait) {
+            Err(cause) if cause.kind() == ErrorKind::WouldBlock && !may_wait => return Ok(()),
+            received => received.map_err(|cause| error!(Other, "cannot read from the launcher: {cause}"))?,
         };
-        ensure!(length > 0, Other, "the launcher closed its connection");
-        if let Some(RecvAncillaryMessage::ScmRights(mut descriptors)) = control.drain().next() {
-            self.attached = descriptors.next();
-        }
-        self.decoder.feed(&bytes[..length]);
+        ensure!(received.len > 0, Other, "the launcher closed its connection");
+        self.attached = received.descriptors.into_iter().next().or(self.attached.take());
+        self.decoder.feed(&bytes[..received.len]);
         Ok(())
     }
 
     fn pop_reply(&mut self) -> Result<Option<Message>> {
         while let Some(message) = self.decoder.pop()? {
             match message.command() {
-                "question" => self.questions.extend(message.get("body").map(unescape)),
+                "question" => self.probes.extend(message.get("body").map(unescape)),
                 "barrier_out" => {
                     require_success("barrier_in", &message)?;
                     self.is_in_fence = false;
@@ -99,15 +80,15 @@ impl Connection {
         Ok(None)
     }
 
-    /// Takes what has come unasked, without waiting. No request may be under way.
-    fn take_news(&mut self) -> Result {
-        self.read(RecvFlags::DONTWAIT)?;
+    /// Takes probes and the end of a fence, without waiting. No request may be under way.
+    fn read_unrequested(&mut self) -> Result {
+        self.read(false)?;
         self.pop_reply().map(drop)
     }
 
     pub fn take_question(&mut self) -> Option<Vec<u8>> {
-        _ = self.take_news();
-        self.questions.pop_front()
+        _ = self.read_unrequested();
+        self.probes.pop_front()
     }
 
     pub fn enter_fence(&mut self) -> Result {
@@ -116,7 +97,7 @@ impl Connection {
     }
 
     pub fn has_passed_fence(&mut self) -> Result<bool> {
-        self.take_news().map(|()| !self.is_in_fence)
+        self.read_unrequested().map(|()| !self.is_in_fence)
     }
 
     /// One round trip, whatever its outcome.
@@ -126,12 +107,12 @@ impl Connection {
     }
 
     /// One round trip that has to succeed.
-    pub fn demand(&mut self, request: &Message, reply: &str) -> Result {
+    pub fn require(&mut self, request: &Message, reply: &str) -> Result {
         require_success(request.command(), &self.ask(request, reply)?)
     }
 
     pub fn init(&mut self) -> Result {
-        self.demand(&init_request(), "response_to_init")
+        self.require(&init_request(), "response_to_init")
     }
 
     pub fn hand_over_journal(&mut self, journal: OwnedFd) -> Result {
@@ -148,14 +129,13 @@ impl Connection {
     }
 
     pub fn finalize(&mut self) -> Result {
-        self.demand(&Message::new("finalize"), "finalize_ack")
+        self.require(&Message::new("finalize"), "finalize_ack")
     }
 
     pub fn spawn(&mut self, launch: &Launch) -> Result {
         launch.check_size()?;
         let reply = self.ask(&launch.to_message(), "spawn_result")?;
-        let cause = unescape(reply.get("msg").unwrap_or_default());
-        ensure!(reply.succeeded(), Spawn, "{}", String::from_utf8_lossy(&cause));
+        ensure!(reply.succeeded(), Spawn, "{}", reply.text("msg"));
         Ok(())
     }
 
@@ -165,32 +145,30 @@ impl Connection {
         Ok(reply.get("value").filter(|_| reply.succeeded()).map(str::to_owned))
     }
 
-    /// Opens the conversation and returns the store name, appnum and universe size.
-    /// Only Tutti's launcher takes a lifeline, and pipelined requests, which save three round trips.
-    pub fn greet(&mut self, native: bool) -> Result<[Message; 3]> {
-        let questions = ["my_kvsname", "appnum", "universe_size"];
-        let request = |question| Message::new(&format!("get_{question}"));
+    /// Initializes the connection, and returns the replies with the store's name, the appnum and the universe size.
+    pub fn open(&mut self, native: bool) -> Result<[Message; 3]> {
+        let replies = ["my_kvsname", "appnum", "universe_size"];
+        let request = |reply| Message::new(&format!("get_{reply}"));
         if native {
-            let requests = questions.map(|question| request(question).to_string());
-            let (lifeline, theirs) = Lifeline::new().unzip();
-            self.send_with(
-                &(init_request().to_string() + &requests.concat()),
-                theirs.as_ref().map(AsFd::as_fd),
-            )?;
-            drop(theirs);
-            self.is_watched = self.receive("response_to_init")?.get("deadlocks").is_some();
-            if let Some(lifeline) = lifeline {
-                lifeline.arm();
-            }
+            // Only Tutti's launcher takes pipelined requests, which save three round trips.
+            self.init_native(&replies.map(|reply| request(reply).to_string()).concat())?;
         } else {
             self.init()?;
         }
-        let mut answer = |question| match native {
-            true => self.receive(question),
-            false => self.ask(&request(question), question),
-        };
-        let [name, appnum, universe] = questions;
-        Ok([answer(name)?, answer(appnum)?, answer(universe)?])
+        let mut receive = |reply| if native { self.receive(reply) } else { self.ask(&request(reply), reply) };
+        Ok([receive(replies[0])?, receive(replies[1])?, receive(replies[2])?])
+    }
+
+    /// Also makes this process die with the agent, even if that is killed before it can clean up. The kernel does so for
+    /// the agent's own children. A rank behind a wrapper gives the agent the only writing end of a *death pipe*.
+    fn init_native(&mut self, requests: &str) -> Result {
+        let (ours, theirs) = (!process::dies_with_parent()).then(io::pipe).and_then(io::Result::ok).unzip();
+        self.send_with(&(init_request().to_string() + requests), theirs.as_ref().map(AsFd::as_fd))?;
+        drop(theirs);
+        self.is_watched = self.receive("response_to_init")?.get("deadlocks").is_some();
+        // Only now, so that an agent with no room for its end does not kill us.
+        ours.into_iter().for_each(process::die_with_writer);
+        Ok(())
     }
 }
 

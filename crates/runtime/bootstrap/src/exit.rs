@@ -2,7 +2,7 @@
 
 use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, Once, PoisonError};
 use std::thread::JoinHandle;
 
 use crate::connection::Connection;
@@ -23,11 +23,6 @@ pub(crate) fn set_clean(clean: bool) {
     }
 }
 
-/// Other launchers hang up after `finalize`, but a new MPI session may begin until the process ends.
-pub(crate) fn finalize_at_exit() {
-    register();
-}
-
 pub(crate) fn join_at_exit(child_job: JoinHandle<()>) {
     let mut jobs = CHILD_JOBS.lock().unwrap_or_else(PoisonError::into_inner);
     jobs.retain(|job| !job.is_finished());
@@ -37,15 +32,14 @@ pub(crate) fn join_at_exit(child_job: JoinHandle<()>) {
 /// Ends a process that has no `mpiexec` to do so, such as the parent of a job that has failed.
 pub fn end_alone(status: u8) {
     flush_output();
-    // SAFETY: _exit has no preconditions. Exit handlers must not run: they may call MPI.
-    unsafe { libc::_exit(status.into()) }
+    // Exit handlers must not run: they may call MPI.
+    tutti_sys::process::exit_at_once(status)
 }
 
 /// Called on finishing, not before, so that the handler runs after one that finalizes MPI.
-fn register() {
-    static REGISTER: std::sync::Once = std::sync::Once::new();
-    // SAFETY: the handler only uses statics that are never dropped.
-    REGISTER.call_once(|| _ = unsafe { libc::atexit(at_exit) });
+pub(crate) fn register() {
+    static REGISTER: Once = Once::new();
+    REGISTER.call_once(|| tutti_sys::process::at_exit(at_exit));
 }
 
 extern "C" fn at_exit() {
@@ -55,7 +49,7 @@ extern "C" fn at_exit() {
     for job in CHILD_JOBS.lock().unwrap_or_else(PoisonError::into_inner).drain(..) {
         _ = job.join();
     }
-    // A launcher that is gone needs no farewell.
+    // A launcher that is gone need not be told.
     if let Some(client) = pmix::Client::connected() {
         flush_standard_streams();
         client.finalize();

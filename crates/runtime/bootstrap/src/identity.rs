@@ -1,18 +1,16 @@
 //! Whether this process is a rank of a launcher's job.
 
 use std::env;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::os::unix::net::UnixDatagram;
+use std::os::fd::{BorrowedFd, RawFd};
 use std::sync::OnceLock;
 
-use rustix::io::{FdFlags, fcntl_setfd};
 use tutti_error::{Result, ensure, error};
 use tutti_pmi::variable;
+use tutti_sys::fd::{close_on_exec, socket_inode};
 
 use crate::{descendants, pmix, unjoinable};
 
-/// A place in the job of a launcher that speaks PMI-1.
+/// A place in the job of a launcher that serves PMI-1.
 #[derive(Clone, Copy)]
 pub(crate) struct Identity {
     pub socket: BorrowedFd<'static>,
@@ -42,12 +40,12 @@ impl Launcher {
         match launcher {
             Self::Absent => return Ok(launcher),
             Self::Pmi(Identity { socket, .. }) => {
-                fcntl_setfd(socket, FdFlags::CLOEXEC).map_err(|cause| error!(Other, "PMI_FD: {cause}"))?;
+                close_on_exec(socket).map_err(|cause| error!(Other, "PMI_FD: {cause}"))?;
             }
             // The library reads the variables, so it goes first.
             Self::Pmix => _ = pmix::Client::connect()?,
         }
-        descendants::disinherit();
+        descendants::hide_identity();
         Ok(launcher)
     }
 
@@ -55,18 +53,6 @@ impl Launcher {
     pub fn peek() -> Self {
         CLAIMED.get().map_or_else(inspect, Clone::clone).unwrap_or(Self::Absent)
     }
-}
-
-/// Whether a socket was made in another network namespace than this process's, as far as the kernel tells.
-pub(crate) fn is_from_another_network(socket: BorrowedFd) -> bool {
-    let namespace = |socket: BorrowedFd| {
-        let (mut cookie, mut len) = (0u64, size_of::<u64>() as libc::socklen_t);
-        let (fd, room) = (socket.as_raw_fd(), (&raw mut cookie).cast());
-        // SAFETY: the pointer and the length are those of `cookie`, which a failure leaves alone.
-        unsafe { libc::getsockopt(fd, libc::SOL_SOCKET, libc::SO_NETNS_COOKIE, room, &mut len) };
-        cookie
-    };
-    UnixDatagram::unbound().is_ok_and(|own| namespace(own.as_fd()) != namespace(socket))
 }
 
 fn inspect() -> Result<Launcher> {
@@ -90,8 +76,7 @@ fn inspect_socket() -> Result<Launcher> {
         .ok()
         .and_then(|socket| socket.strip_prefix(&format!("{fd}:"))?.parse::<u64>().ok());
     let native = inode.is_some();
-    let intact = std::fs::metadata(format!("/proc/self/fd/{fd}"))
-        .is_ok_and(|file| file.file_type().is_socket() && inode.is_none_or(|inode| inode == file.ino()));
+    let intact = socket_inode(fd as RawFd).is_some_and(|found| inode.is_none_or(|inode| inode == found));
 
     if !intact && descendants::ancestor_has_joined() {
         return Ok(Launcher::Absent);

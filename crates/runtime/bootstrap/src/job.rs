@@ -5,16 +5,16 @@ use std::env;
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::time::Duration;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tutti_error::{Result, error};
-use tutti_pmi::{Launch, Message, Program, escape};
+use tutti_pmi::{Launch, Message, Program, escape, mapping};
+use tutti_sys::poll::{self, PollFd, PollFlags};
+use tutti_sys::socket::unix::is_from_another_network;
+use tutti_sys::{StdioGuard, host};
 
 use crate::connection::Connection;
-use crate::identity::{Identity, Launcher, is_from_another_network};
+use crate::identity::{Identity, Launcher};
 use crate::store::Place;
-use crate::{exit, names, nodes, pmix, rivals, store};
-use tutti_sys::StdioGuard;
-use tutti_sys::host;
+use crate::{exit, names, other_mpi, pmix, store};
 
 /// The job that this process is a rank of.
 pub struct Job {
@@ -25,11 +25,12 @@ pub struct Job {
     spawned: bool,
     name: String,
     /// Empty only while joining, if the launcher does not say.
-    nodes: Vec<u32>,
-    link: Link,
+    hosts: Vec<u32>,
+    backend: Backend,
 }
 
-enum Link {
+/// What serves the job's key-value store.
+enum Backend {
     Singleton { values: HashMap<String, String> },
     Pmi { connection: Connection, store: String, native: bool },
     Pmix(&'static pmix::Client),
@@ -43,10 +44,7 @@ impl Fence {
     /// Sleeps until the fence may have ended, or for the time limit.
     pub fn sleep(self, limit: Duration) {
         match self.0 {
-            // Every way that this can end means "look again".
-            Some(socket) => {
-                _ = poll(&mut [PollFd::new(&socket, PollFlags::IN)], Timespec::try_from(limit).ok().as_ref())
-            }
+            Some(socket) => _ = poll::sleep(&mut [PollFd::new(&socket, PollFlags::IN)], Some(limit)),
             None => pmix::sleep_in_fence(limit),
         }
     }
@@ -56,29 +54,29 @@ impl Job {
     /// Joins the launcher's job, or starts a job of one rank if there is no launcher. It waits for no other rank,
     /// unless the launcher does not say where the ranks are.
     pub fn join() -> Result<Self> {
-        rivals::refuse()?;
+        other_mpi::refuse()?;
         let mut job = match Launcher::claim()? {
             Launcher::Absent => Self::alone(),
             Launcher::Pmi(identity) => Self::by_pmi(identity)?,
             Launcher::Pmix => Self::by_pmix(pmix::Client::connect()?)?,
         };
-        if job.nodes.is_empty() {
-            job.nodes = job.compare_host_names()?;
+        if job.hosts.is_empty() {
+            job.hosts = job.compare_host_names()?;
         }
         Ok(job)
     }
 
     fn alone() -> Self {
-        let link = Link::Singleton { values: HashMap::new() };
+        let backend = Backend::Singleton { values: HashMap::new() };
         let (appnum, universe_size, spawned, name) = Default::default();
-        Self { rank: 0, size: 1, appnum, universe_size, spawned, name, nodes: vec![0], link }
+        Self { rank: 0, size: 1, appnum, universe_size, spawned, name, hosts: vec![0], backend }
     }
 
     fn by_pmi(Identity { socket, rank, size, spawned, native }: Identity) -> Result<Self> {
         let mut connection = Connection::new(socket);
-        let [store, appnum, universe] = connection.greet(native)?;
+        let [store, appnum, universe] = connection.open(native)?;
         let store: String = store.require("kvsname")?;
-        let mapping = connection.get(&store, nodes::MAPPING_KEY)?;
+        let text = connection.get(&store, mapping::KEY)?;
         Ok(Self {
             rank,
             size,
@@ -87,8 +85,8 @@ impl Job {
             universe_size: universe.require("size").ok(),
             spawned,
             name: store.clone(),
-            nodes: mapping.and_then(|mapping| nodes::from_mapping(&mapping, size)).unwrap_or_default(),
-            link: Link::Pmi { connection, store, native },
+            hosts: text.and_then(|text| mapping::decode(&text, size)).unwrap_or_default(),
+            backend: Backend::Pmi { connection, store, native },
         })
     }
 
@@ -101,8 +99,8 @@ impl Job {
             universe_size: client.universe_size(),
             spawned: false,
             name: client.namespace(),
-            nodes: nodes::numbered(client.nodes(size)?.unwrap_or_default()),
-            link: Link::Pmix(client),
+            hosts: mapping::numbered(client.hosts(size)?.unwrap_or_default()),
+            backend: Backend::Pmix(client),
         })
     }
 
@@ -112,7 +110,7 @@ impl Job {
         self.put(KEY, &host())?;
         self.fence()?;
         let names = (0..self.size).map(|rank| self.get(rank, KEY));
-        Ok(nodes::numbered(names.collect::<Result<Vec<_>>>()?))
+        Ok(mapping::numbered(names.collect::<Result<Vec<_>>>()?))
     }
 
     /// This process's rank.
@@ -132,7 +130,7 @@ impl Job {
 
     /// The number of each rank's host. Hosts count from 0, in the order of their first ranks.
     pub fn nodes(&self) -> &[u32] {
-        &self.nodes
+        &self.hosts
     }
 
     /// Which of the job's programs this is, for `MPI_APPNUM`.
@@ -153,38 +151,38 @@ impl Job {
     /// Publishes a value of up to 1 MiB, which all ranks can get after the next fence.
     /// Each rank has its own keys, and puts each once. A key may have 48 letters and digits; most other bytes count as three.
     pub fn put(&mut self, key: &str, value: &str) -> Result {
-        match &mut self.link {
-            Link::Singleton { values } => {
+        match &mut self.backend {
+            Backend::Singleton { values } => {
                 values.insert(key.to_owned(), value.to_owned());
                 Ok(())
             }
-            Link::Pmi { connection, store, .. } => {
+            Backend::Pmi { connection, store, .. } => {
                 store::put(connection, Place::Store(store), self.rank, key, value)
             }
-            Link::Pmix(client) => client.put(key, value),
+            Backend::Pmix(client) => client.put(key, value),
         }
     }
 
     /// As [`Job::put`], but for [`Job::find`], which needs no fence. It costs the launcher more. The key must be
     /// unlike those of other jobs.
     pub fn post(&mut self, key: &str, value: &str) -> Result {
-        match &mut self.link {
-            Link::Singleton { .. } => self.put(key, value),
-            Link::Pmi { connection, store, native } => {
+        match &mut self.backend {
+            Backend::Singleton { .. } => self.put(key, value),
+            Backend::Pmi { connection, store, native } => {
                 let place = if *native { Place::Posts(store) } else { Place::Names };
                 store::put(connection, place, self.rank, key, value)
             }
-            Link::Pmix(client) => client.put(key, value).and_then(|()| client.commit()),
+            Backend::Pmix(client) => client.put(key, value).and_then(|()| client.commit()),
         }
     }
 
-    /// A value that rank `owner` has posted, or put before the last fence. It does not wait for one.
-    pub fn find(&mut self, owner: u32, key: &str) -> Result<Option<String>> {
-        match (self.get(owner, key)?, &mut self.link) {
-            (None, Link::Pmi { connection, native: false, .. }) => {
-                store::get(connection, Place::Names, Some(owner), key)
+    /// A value that `rank` has posted, or put before the last fence. It does not wait for one.
+    pub fn find(&mut self, rank: u32, key: &str) -> Result<Option<String>> {
+        match (self.get(rank, key)?, &mut self.backend) {
+            (None, Backend::Pmi { connection, native: false, .. }) => {
+                store::get(connection, Place::Names, Some(rank), key)
             }
-            (None, Link::Pmix(client)) => client.send_for(owner, key).map(|()| None),
+            (None, Backend::Pmix(client)) => client.prefetch(rank, key).map(|()| None),
             (value, _) => Ok(value),
         }
     }
@@ -213,38 +211,40 @@ impl Job {
 
     /// Begins a fence. Other requests may be made while it lasts.
     pub fn enter_fence(&mut self) -> Result<Fence> {
-        match &mut self.link {
-            Link::Singleton { .. } => Ok(Fence(None)),
-            Link::Pmi { connection, .. } => connection.enter_fence().map(|()| Fence(Some(connection.socket))),
-            Link::Pmix(client) => client.enter_fence().map(|()| Fence(None)),
+        match &mut self.backend {
+            Backend::Singleton { .. } => Ok(Fence(None)),
+            Backend::Pmi { connection, .. } => {
+                connection.enter_fence().map(|()| Fence(Some(connection.socket)))
+            }
+            Backend::Pmix(client) => client.enter_fence().map(|()| Fence(None)),
         }
     }
 
     /// Whether every rank has entered the fence that this one began last.
     pub fn has_passed_fence(&mut self) -> Result<bool> {
-        match &mut self.link {
-            Link::Singleton { .. } => Ok(true),
-            Link::Pmi { connection, .. } => connection.has_passed_fence(),
-            Link::Pmix(client) => client.has_passed_fence(),
+        match &mut self.backend {
+            Backend::Singleton { .. } => Ok(true),
+            Backend::Pmi { connection, .. } => connection.has_passed_fence(),
+            Backend::Pmix(client) => client.has_passed_fence(),
         }
     }
 
-    /// A value that rank `owner` put before the last fence. It stays until this process exits.
-    pub fn get(&mut self, owner: u32, key: &str) -> Result<Option<String>> {
-        match &mut self.link {
-            Link::Singleton { values } => Ok(values.get(key).cloned()),
-            Link::Pmi { connection, store, .. } => {
-                store::get(connection, Place::Store(store), Some(owner), key)
+    /// A value that `rank` put before the last fence. It stays until this process exits.
+    pub fn get(&mut self, rank: u32, key: &str) -> Result<Option<String>> {
+        match &mut self.backend {
+            Backend::Singleton { values } => Ok(values.get(key).cloned()),
+            Backend::Pmi { connection, store, .. } => {
+                store::get(connection, Place::Store(store), Some(rank), key)
             }
-            Link::Pmix(client) => client.get(owner, key),
+            Backend::Pmix(client) => client.get(rank, key),
         }
     }
 
     /// A value that the parent job gave.
     pub fn inherited(&mut self, key: &str) -> Result<Option<String>> {
-        match &mut self.link {
-            Link::Singleton { .. } | Link::Pmix(_) => Ok(None),
-            Link::Pmi { connection, store, .. } => store::get(connection, Place::Store(store), None, key),
+        match &mut self.backend {
+            Backend::Singleton { .. } | Backend::Pmix(_) => Ok(None),
+            Backend::Pmi { connection, store, .. } => store::get(connection, Place::Store(store), None, key),
         }
     }
 
@@ -276,23 +276,23 @@ impl Job {
 
     /// Whether the launcher looks for deadlocks.
     pub fn is_watched(&self) -> bool {
-        matches!(&self.link, Link::Pmi { connection, native: true, .. } if connection.is_watched)
+        matches!(&self.backend, Backend::Pmi { connection, native: true, .. } if connection.is_watched)
     }
 
-    /// The oldest question that it has put to that end, without waiting. It puts none before it has had an answer.
+    /// The oldest deadlock probe from the launcher, without waiting. It sends none before it has had an answer.
     pub fn take_question(&mut self) -> Option<Vec<u8>> {
         self.own_launcher()?.take_question()
     }
 
-    /// Tells it something to that end. If it is gone, so will this process be.
+    /// Answers a probe. If the launcher is gone, so will this process be.
     pub fn answer(&mut self, body: &[u8]) {
         let message = Message::new("answer").with("body", escape(body));
         _ = self.own_launcher().map(|launcher| launcher.send(&message.to_string()));
     }
 
     fn own_launcher(&mut self) -> Option<&mut Connection> {
-        match &mut self.link {
-            Link::Pmi { connection, native: true, .. } => Some(connection),
+        match &mut self.backend {
+            Backend::Pmi { connection, native: true, .. } => Some(connection),
             _ => None,
         }
     }
@@ -300,10 +300,11 @@ impl Job {
     /// Tells the launcher that exiting is now clean.
     pub fn finish(&mut self) -> Result {
         exit::set_clean(true);
-        match &mut self.link {
-            Link::Singleton { .. } => {}
-            Link::Pmi { connection, native: true, .. } => connection.finalize()?,
-            Link::Pmi { native: false, .. } | Link::Pmix(_) => exit::finalize_at_exit(),
+        match &mut self.backend {
+            Backend::Singleton { .. } => {}
+            Backend::Pmi { connection, native: true, .. } => connection.finalize()?,
+            // Other launchers hang up after `finalize`, but a new MPI session may begin until the process ends.
+            Backend::Pmi { native: false, .. } | Backend::Pmix(_) => exit::register(),
         }
         Ok(())
     }

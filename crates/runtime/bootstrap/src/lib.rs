@@ -1,17 +1,16 @@
-//! How a rank finds its job: who it is, a key-value store to meet the others in, and the way out.
+//! How a rank finds its job: who it is, a key-value store to meet the others in, and how it ends the job.
 //!
-//! A rank speaks PMI-1 or PMIx to whichever launcher started it. With no launcher it is a job of one rank.
-//! This crate never knows MPI's messages, nor what the values in the store mean.
+//! A rank uses PMI-1 or PMIx, whichever its launcher serves. With no launcher it is a job of one rank.
+//! This crate never knows MPI's messages, nor what the values in the store mean. It needs `tutti_launch` only to spawn
+//! without `mpiexec`.
 
 #![deny(unsafe_code)]
 
 #[expect(unsafe_code)]
 mod abort;
 mod connection;
-#[expect(unsafe_code)]
 mod descendants;
 mod environment;
-#[expect(unsafe_code)]
 mod exit;
 #[expect(unsafe_code)]
 mod flush;
@@ -20,14 +19,10 @@ pub mod flusher;
 #[expect(unsafe_code)]
 mod identity;
 mod job;
-#[expect(unsafe_code)]
-mod lifeline;
 mod names;
-mod nodes;
+mod other_mpi;
 #[expect(unsafe_code)]
 mod pmix;
-#[expect(unsafe_code)]
-mod rivals;
 mod store;
 mod unjoinable;
 
@@ -36,6 +31,7 @@ pub use environment::{MEMORY_KINDS, environment};
 pub use exit::end_alone;
 pub use flush::{buffer_by_lines, flush_output};
 pub use job::{Fence, Job};
-pub use rivals::refuse_second_abi;
-pub use tutti_launch::{hints, hosts, limits, locate};
+pub use other_mpi::refuse_second_abi;
+pub use tutti_launch::{hints, hosts, locate};
 pub use tutti_pmi::{Host, Program, Tally};
+pub use tutti_sys::limits;

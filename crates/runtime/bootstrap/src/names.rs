@@ -7,13 +7,12 @@ use crate::connection::Connection;
 
 pub(crate) fn publish(launcher: &mut Connection, service: &[u8], port: &[u8]) -> Result {
     let reply = launcher.ask(&request("publish_name", service).with("port", word(port)), "publish_result")?;
-    let cause = unescape(reply.get("msg").unwrap_or_default());
-    ensure!(reply.succeeded(), Service, "{}", String::from_utf8_lossy(&cause));
+    ensure!(reply.succeeded(), Service, "{}", reply.text("msg"));
     Ok(())
 }
 
 pub(crate) fn unpublish(launcher: &mut Connection, service: &[u8]) -> Result {
-    launcher.demand(&request("unpublish_name", service), "unpublish_result")
+    launcher.require(&request("unpublish_name", service), "unpublish_result")
 }
 
 pub(crate) fn look_up(launcher: &mut Connection, service: &[u8]) -> Result<Option<Vec<u8>>> {

@@ -3,23 +3,23 @@
 //! A value is escaped and cut into pieces. Each piece ends in a mark that says whether more follow.
 
 use tutti_error::{Result, bail, ensure};
-use tutti_pmi::{Message, escape, unescape};
+use tutti_pmi::{Message, escape, unescape_text};
 
 use crate::connection::Connection;
 
 /// With the mark, a piece fits the 256 bytes that PMI-1 launchers allow at least.
 const PIECE: usize = 250;
-/// With its owner's and a piece's number, a key fits the 64 bytes that Hydra and Slurm allow.
+/// With its source's and a piece's number, a key fits the 64 bytes that Hydra and Slurm allow.
 const MAX_KEY: usize = 48;
 const MAX_VALUE: usize = 1 << 20;
 const MORE: char = '+';
 const LAST: char = '.';
 
 /// The rank that put a value, or `None` for the parent job.
-pub(crate) type Owner = Option<u32>;
+pub(crate) type Source = Option<u32>;
 
 /// The entries that stand for one key and value.
-pub(crate) fn entries(owner: Owner, key: &str, value: &str) -> Result<Vec<(String, String)>> {
+pub(crate) fn entries(source: Source, key: &str, value: &str) -> Result<Vec<(String, String)>> {
     let length = value.len();
     ensure!(length <= MAX_VALUE, Other, "the value of {key:?} has {length} bytes; the limit is {MAX_VALUE}");
     let word = escape(value);
@@ -27,7 +27,7 @@ pub(crate) fn entries(owner: Owner, key: &str, value: &str) -> Result<Vec<(Strin
     loop {
         let (piece, after) = rest.split_at(rest.len().min(PIECE));
         let mark = if after.is_empty() { LAST } else { MORE };
-        entries.push((piece_key(owner, key, entries.len())?, format!("{piece}{mark}")));
+        entries.push((piece_key(source, key, entries.len())?, format!("{piece}{mark}")));
         if after.is_empty() {
             return Ok(entries);
         }
@@ -35,11 +35,11 @@ pub(crate) fn entries(owner: Owner, key: &str, value: &str) -> Result<Vec<(Strin
     }
 }
 
-fn piece_key(owner: Owner, key: &str, index: usize) -> Result<String> {
+fn piece_key(source: Source, key: &str, index: usize) -> Result<String> {
     let word = escape(key);
     ensure!(word.len() <= MAX_KEY, Other, "the key {key:?} is longer than {MAX_KEY} bytes once escaped");
-    let owner = owner.map_or("parent".into(), |rank| rank.to_string());
-    Ok(format!("{owner}.{word}.{index}"))
+    let source = source.map_or("parent".into(), |rank| rank.to_string());
+    Ok(format!("{source}.{word}.{index}"))
 }
 
 /// Where a launcher keeps values.
@@ -59,9 +59,9 @@ impl Place<'_> {
             Message::new(command).with("kvsname", store).with("key", &key).with("value", &value)
         };
         match self {
-            Self::Store(store) => launcher.demand(&entry("put", store), "put_result"),
-            Self::Posts(store) => launcher.demand(&entry("post", store), "post_result"),
-            Self::Names => launcher.demand(
+            Self::Store(store) => launcher.require(&entry("put", store), "put_result"),
+            Self::Posts(store) => launcher.require(&entry("post", store), "post_result"),
+            Self::Names => launcher.require(
                 &Message::new("publish_name").with("service", key).with("port", value),
                 "publish_result",
             ),
@@ -89,15 +89,17 @@ pub(crate) fn put(launcher: &mut Connection, place: Place, rank: u32, key: &str,
 pub(crate) fn get(
     launcher: &mut Connection,
     place: Place,
-    owner: Owner,
+    source: Source,
     key: &str,
 ) -> Result<Option<String>> {
     let mut word = String::new();
     for index in 0..=3 * MAX_VALUE / PIECE {
-        let Some(piece) = place.get_piece(launcher, &piece_key(owner, key, index)?)? else { return Ok(None) };
+        let Some(piece) = place.get_piece(launcher, &piece_key(source, key, index)?)? else {
+            return Ok(None);
+        };
         word += &piece;
         if word.pop() == Some(LAST) {
-            return Ok(Some(String::from_utf8_lossy(&unescape(&word)).into_owned()));
+            return Ok(Some(unescape_text(&word)));
         }
     }
     bail!(Other, "the launcher's value of {key:?} has no end")

@@ -49,7 +49,7 @@ impl Binding {
 /// The places of one job, which it holds until this is dropped.
 #[derive(Default)]
 pub(crate) struct Placement {
-    places: Vec<CpuSet>,
+    places: Vec<Vec<usize>>,
     /// No other job holds a place, so ranks beyond the last start again at the first.
     wraps: bool,
     claims: Vec<UnixDatagram>,
@@ -108,21 +108,20 @@ impl Placement {
     }
 
     fn take(&mut self, cpus: &[usize], claims: Vec<UnixDatagram>) {
-        let mut set = CpuSet::new();
-        cpus.iter().for_each(|&cpu| set.set(cpu));
-        self.places.push(set);
+        self.places.push(cpus.to_vec());
         self.claims.extend(claims);
     }
 
     /// Such as `pinned to CPUs [0, 8]`.
     pub fn describe(&self, rank: usize) -> String {
-        let Some(set) = self.cpus(rank) else { return "not pinned".to_owned() };
-        format!("pinned to CPUs {:?}", Vec::from_iter((0..CpuSet::MAX_CPU).filter(|&cpu| set.is_set(cpu))))
+        self.cpus(rank).map_or("not pinned".to_owned(), |cpus| format!("pinned to CPUs {cpus:?}"))
     }
 
     /// A rank for which no place is free stays unpinned, so that the kernel can balance it.
-    pub fn cpus(&self, rank: usize) -> Option<&CpuSet> {
-        self.places.get(if self.wraps { rank.checked_rem(self.places.len())? } else { rank })
+    pub fn cpus(&self, rank: usize) -> Option<&[usize]> {
+        self.places
+            .get(if self.wraps { rank.checked_rem(self.places.len())? } else { rank })
+            .map(Vec::as_slice)
     }
 }
 
@@ -138,7 +137,7 @@ mod tests {
     fn jobs_start_at_the_least_used_shared_place() {
         let places = [0, 1].map(|cpu| (format!("test-{}-{cpu}", std::process::id()), vec![cpu]));
         let job = |ranks| Placement::shared(places.to_vec(), ranks).unwrap();
-        let cpu = |job: &Placement, rank| usize::from(job.cpus(rank).unwrap().is_set(1));
+        let cpu = |job: &Placement, rank| job.cpus(rank).unwrap()[0];
         let jobs = [job(1), job(1), job(1), job(3)];
         assert_eq!(jobs.each_ref().map(|job| cpu(job, 0)), [0, 1, 0, 1]);
         assert_eq!([1, 2].map(|rank| cpu(&jobs[3], rank)), [0, 1]);

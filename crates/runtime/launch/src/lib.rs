@@ -1,11 +1,11 @@
 //! The launcher: it starts ranks, serves them PMI-1, carries their output and cleans up after them.
 //!
-//! On each host the work is done by a forked *agent* process, the parent of that host's ranks. Its *owner* is
+//! On each host the work is done by a forked *agent* process, the parent of that host's ranks. Its *front end* is
 //! `mpiexec`, or a program that spawns without one. Each watches the other through a socket, so whichever is
 //! killed, the other ends the job. The agent is a process, not a thread, because it must outlive a
 //! SIGKILL, adopt orphans and take signals, none of which a library may do inside a user's program.
 //!
-//! Agents form a tree, whose links are the standard streams of `ssh` or `srun`. Above its root, in the same
+//! Agents form a tree, whose channels are the standard streams of `ssh` or `srun`. Parent its root, in the same
 //! process, is the *head*, which makes every decision. Orders go down and reports come up. A job on one host
 //! is a tree of one agent, whose messages never become bytes.
 //!
@@ -31,19 +31,12 @@ mod channel;
 #[expect(unsafe_code)]
 mod frontend;
 mod head;
-pub mod limits;
 mod options;
 mod places;
-mod poll;
-#[expect(unsafe_code)]
-mod process;
 mod protocol;
-#[expect(unsafe_code)]
 mod signals;
-#[expect(unsafe_code)]
 mod start;
 mod stdio;
-mod sweep;
 
 use std::ffi::OsString;
 use std::io::PipeWriter;
@@ -51,7 +44,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use agent::flush;
 pub use binding::Binding;
 pub use frontend::{run, run_agent, spawn};
 pub use head::deadlock::ReportFile;
@@ -59,7 +51,7 @@ pub use options::{hints, hosts, slurm, text_file};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
 pub use start::libraries;
 pub use stdio::lines::Tag;
-pub use tutti_pmi::{Host, Launch, MAX_WORDS, Program, Tally};
+pub use tutti_pmi::{Host, Launch, Program};
 
 /// The one argument with which `mpiexec` must call [`run_agent`].
 pub const AGENT_FLAG: &str = "--agent";

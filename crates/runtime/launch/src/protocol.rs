@@ -40,7 +40,7 @@ pub(crate) struct Setup {
     pub report_bindings: bool,
     pub drop_in: Option<DropIn>,
     pub tag: Option<Tag>,
-    /// The rows and columns of the owner's standard output, if that is a terminal.
+    /// The rows and columns of the front end's standard output, if that is a terminal.
     pub terminal: Option<(u16, u16)>,
     pub link_timeout: Duration,
     /// What the ranks are to record, if anything, and the time of the launch by the head's monotonic clock.
@@ -59,7 +59,7 @@ pub(crate) enum Order {
         command: Vec<OsString>,
     },
     /// Check that a job can start. Each host with a rank of it answers [`Report::Ready`].
-    Prepare(Plan),
+    Prepare(JobSpec),
     /// Start a prepared job, and answer again.
     Start(JobId),
     /// A job could not start somewhere.
@@ -107,9 +107,9 @@ pub(crate) enum Order {
     Ask(Probe),
     /// There is room for more output.
     Credit,
-    /// Every rank has exited. End once what they started has, or if the job `is_well`, leave that running.
+    /// Every rank has exited. End once what they started has, or if the job `is_success`, leave that running.
     Finish {
-        is_well: bool,
+        is_success: bool,
     },
     /// End as soon as the ranks have flushed their output.
     Kill,
@@ -133,7 +133,7 @@ impl Order {
             | Self::Named { host, .. }
             | Self::Time { host, .. }
             | Self::Input { host, .. } => Route::Toward(host),
-            Self::Prepare(Plan { job, .. })
+            Self::Prepare(JobSpec { job, .. })
             | Self::Start(job)
             | Self::Cancel(job)
             | Self::Release(job)
@@ -148,11 +148,11 @@ impl Order {
 pub(crate) enum Report {
     Ready {
         job: JobId,
-        result: Result<(), Refusal>,
+        result: Result<(), StartFailure>,
     },
     Spawn {
         parent: RankId,
-        launch: Sent,
+        launch: WireLaunch,
     },
     Name {
         rank: RankId,
@@ -180,7 +180,7 @@ pub(crate) enum Report {
         key: String,
     },
     /// A rank waits in a fence that cannot complete.
-    Stranded(JobId),
+    FenceBlocked(JobId),
     Failed(RankId, Failure),
     /// With its exit code, unless it has just been reported to have failed.
     Exited(RankId, Option<u8>),
@@ -196,22 +196,22 @@ pub(crate) enum Report {
     RankState(RankId, RankState),
     /// Rank 0 has the last [`Order::Input`].
     InputTaken,
-    /// An agent or its owner got this signal, which asks the job to end.
+    /// An agent or its front end got this signal, which asks the job to end.
     Signalled(i32),
-    /// An agent is gone, with all below it. One that never `greeted` has started nothing.
+    /// An agent is gone, with all below it. One that never `was_connected` has started nothing.
     Lost {
         host: HostId,
-        greeted: bool,
+        was_connected: bool,
         cause: String,
     },
     /// The ranks had left these processes running.
-    Swept {
+    KilledLeftovers {
         host: HostId,
         processes: usize,
     },
     /// Nothing runs at or below the sender, and all output has been sent.
     Done,
-    /// The sender has failed. Its link may stay open all the same, held by what a login script left running.
+    /// The sender has failed. Its channel may stay open all the same, held by what a login script left running.
     Quit,
 }
 
@@ -224,32 +224,32 @@ pub(crate) enum Origin {
 
 /// A job, and where its ranks go.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Plan {
+pub(crate) struct JobSpec {
     pub job: JobId,
     /// That of its key-value store, which no other job on any host has.
     pub name: String,
     pub origin: Origin,
     /// Without its lists of hosts.
-    pub launch: Sent,
+    pub launch: WireLaunch,
     /// The host of each rank.
     pub hosts: Vec<HostId>,
     pub universe_size: u32,
-    /// Its one rank is the only one that there has been.
-    pub lone: bool,
+    /// Whether its one rank is the only one that there has been.
+    pub is_only_rank: bool,
 }
 
 /// A [`Launch`], which travels as the PMI message that holds it exactly.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
-pub(crate) struct Sent(pub Launch);
+pub(crate) struct WireLaunch(pub Launch);
 
-impl From<Sent> for String {
-    fn from(Sent(launch): Sent) -> Self {
+impl From<WireLaunch> for String {
+    fn from(WireLaunch(launch): WireLaunch) -> Self {
         launch.to_message().to_string()
     }
 }
 
-impl TryFrom<String> for Sent {
+impl TryFrom<String> for WireLaunch {
     type Error = tutti_error::Error;
 
     fn try_from(line: String) -> tutti_error::Result<Self> {
@@ -262,7 +262,7 @@ impl TryFrom<String> for Sent {
 
 /// Why a rank cannot start.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Refusal {
+pub(crate) struct StartFailure {
     pub rank: u32,
     pub cause: String,
 }

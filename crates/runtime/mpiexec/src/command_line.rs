@@ -9,9 +9,8 @@ use std::sync::Arc;
 use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::libraries::DropIn;
-use tutti_launch::{
-    AGENT_FLAG, Host, LOCATE_FLAG, Launch, Program, Settings, Tag, Tally, hosts, slurm, text_file,
-};
+use tutti_launch::{AGENT_FLAG, Host, LOCATE_FLAG, Launch, Program, Settings, Tag, hosts, slurm, text_file};
+use tutti_pmi::Tally;
 
 use crate::installation::{installed, own_file};
 use crate::job::{self, Job};

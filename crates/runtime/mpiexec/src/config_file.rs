@@ -6,7 +6,8 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use tutti_error::{Result, ensure, error};
-use tutti_launch::{MAX_WORDS, text_file};
+use tutti_launch::text_file;
+use tutti_pmi::MAX_WORDS;
 
 /// The words of each line that has any, with its number. Quotes and comments are the shell's, but
 /// nothing is expanded.

@@ -19,11 +19,15 @@ use std::io::{Write, stderr, stdout};
 use std::process::ExitCode;
 
 use command_line::Request;
+use tutti_sys::limits;
 
 /// The exit status for a wrong command line.
 const USAGE: u8 = 2;
 /// The exit status for a job that could not start, as the shell's for a missing command.
 const NOT_STARTED: u8 = 127;
+
+/// With less stack than this, the launcher would crash.
+const STACK_KIB: u64 = 128;
 
 /// Prints on standard error in one write, since ranks may be printing too.
 fn say(text: impl Display) {
@@ -32,12 +36,14 @@ fn say(text: impl Display) {
 
 fn main() -> ExitCode {
     let fail = |cause, status| {
-        say(tutti_launch::limits::explain(cause));
+        say(limits::explain(cause));
         status
     };
     let print = |text: &str| stdout().write_all(text.as_bytes()).is_err().into();
-    if let Err(cause) = tutti_launch::limits::check_stack() {
-        return fail(cause, NOT_STARTED).into();
+    let stack = limits::soft(limits::Resource::Stack) >> 10;
+    if stack < STACK_KIB {
+        say(format!("the launcher needs a stack of {STACK_KIB} KiB; ulimit -s is {stack} KiB"));
+        return NOT_STARTED.into();
     }
     tutti_launch::set_locator(tutti_site::lines::locate);
     ExitCode::from(match command_line::parse(std::env::args_os().skip(1).collect()) {

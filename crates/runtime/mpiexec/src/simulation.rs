@@ -1,10 +1,7 @@
 //! `--simulate`: the hosts of the command line are the platform's, and every rank really runs here.
 
-use std::ffi::OsString;
 use std::fs::File;
-use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
-use std::process;
 
 use tutti_error::{Result, error};
 use tutti_launch::{Launch, Program, Settings, hosts};
@@ -48,16 +45,10 @@ fn place(
     )
 }
 
-/// What a program's ranks will find in a variable, given those of the job.
-fn value_of<'a>(name: &str, program: &'a Program, env: &'a [(OsString, OsString)]) -> Option<&'a OsString> {
-    let inherited = env.iter().filter(|_| !program.inherits_nothing);
-    inherited.chain(&program.env).rfind(|(other, _)| other == name).map(|(_, value)| value)
-}
-
 /// Only the thread that calls MPI is timed, so it had better do all the work.
 fn default_to_one_thread(launch: &mut Launch) {
     for program in &mut launch.programs {
-        if value_of(THREADS, program, &launch.env).is_none() {
+        if program.variable(THREADS, &launch.env).is_none() {
             program.env.push((THREADS.into(), "1".into()));
         }
     }
@@ -89,10 +80,10 @@ impl Simulation {
     /// Runs the job, reports, and gives its exit status.
     pub fn run(self, mut launch: Launch, settings: &Settings, report: &mut Report) -> Result<u8> {
         // The loader cannot take a path with a space or a colon, which the installation's may have.
-        let preload = format!("/proc/{}/fd/{}", process::id(), self.preload.as_raw_fd());
+        let preload = tutti_sys::fd::path_for_others(&self.preload);
         let (status, result) = tutti_simulator::simulate(&self.platform, &self.placement, |variable| {
             for program in &mut launch.programs {
-                let mut list = value_of("LD_PRELOAD", program, &launch.env).cloned().unwrap_or_default();
+                let mut list = program.variable("LD_PRELOAD", &launch.env).cloned().unwrap_or_default();
                 list.push(if list.is_empty() { preload.clone() } else { format!(":{preload}") });
                 program.env.extend([variable.clone(), ("LD_PRELOAD".into(), list)]);
             }
@@ -126,7 +117,7 @@ mod tests {
         let mut launch = Launch { programs: programs.into(), env, ..Launch::default() };
         default_to_one_thread(&mut launch);
         for (program, expected) in launch.programs.iter().zip(["3", "1"]) {
-            assert_eq!(value_of(THREADS, program, &launch.env), Some(&OsString::from(expected)));
+            assert_eq!(program.variable(THREADS, &launch.env), Some(&expected.into()));
         }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use tutti_error::{Result, bail, ensure, error};
 
-use crate::{MAX_FIELDS, MAX_LINE, Message, escape, unescape};
+use crate::{MAX_FIELDS, MAX_LINE, Message, escape, unescape, unescape_text};
 
 /// A host, and how many ranks it takes before the next one gets any.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -45,6 +45,19 @@ impl Program {
     /// A program without arguments.
     pub fn new(command: impl Into<OsString>, ranks: u32) -> Self {
         Self { command: command.into(), ranks, ..Self::default() }
+    }
+
+    /// The variables of its ranks, given those of the `job`. Of two with the same name the later counts.
+    pub fn variables<'a>(
+        &'a self,
+        job: &'a [(OsString, OsString)],
+    ) -> impl Iterator<Item = &'a (OsString, OsString)> {
+        job.iter().filter(|_| !self.inherits_nothing).chain(&self.env)
+    }
+
+    /// The value of one of those.
+    pub fn variable<'a>(&'a self, name: &str, job: &'a [(OsString, OsString)]) -> Option<&'a OsString> {
+        self.variables(job).filter(|(other, _)| other == name).last().map(|(_, value)| value)
     }
 }
 
@@ -110,7 +123,7 @@ impl Launch {
             let bad = || error!(Spawn, "a spawn request has the bad {key} {value:.40}");
             let pair = || value.split_once(':').ok_or_else(bad);
             let variable = || pair().map(|(name, value)| (os_string(name), os_string(value)));
-            let entry = || pair().map(|(key, value)| (text(key), text(value)));
+            let entry = || pair().map(|(key, value)| (unescape_text(key), unescape_text(value)));
             match (key, launch.programs.last_mut()) {
                 ("directory", None) => launch.directory = os_string(value).into(),
                 ("preput", None) => launch.preput.push(entry()?),
@@ -150,8 +163,4 @@ fn with_variables(message: Message, variables: &[(OsString, OsString)]) -> Messa
 
 fn os_string(word: &str) -> OsString {
     OsString::from_vec(unescape(word))
-}
-
-fn text(word: &str) -> String {
-    String::from_utf8_lossy(&unescape(word)).into_owned()
 }

@@ -1,21 +1,24 @@
-//! What ranks and launchers say to each other: PMI-1's lines of `key=value` fields, the variables
+//! What ranks and launchers agree on: PMI-1's lines of `key=value` fields, the variables
 //! that give a rank its identity, and the description of a job to start.
 //!
 //! Tutti has additions that only its own launcher knows: a `message` field in `abort`, a one-line `spawn`
 //! command whose arguments may hold any bytes, `journal` for the tools, and `question` and `answer` for deadlocks.
 //!
-//! This crate never knows sockets or processes.
+//! This crate does no I/O.
 
 #![forbid(unsafe_code)]
 
+pub mod flush;
 mod launch;
+pub mod mapping;
 mod message;
-mod tally;
+pub mod open_mpi;
+mod size_check;
 pub mod variable;
 
 pub use launch::{Host, Launch, Program};
-pub use message::{Decoder, Message, escape, unescape};
-pub use tally::{MAX_WORDS, Tally};
+pub use message::{Decoder, Message, escape, unescape, unescape_text};
+pub use size_check::{MAX_WORDS, Tally};
 
 /// The longest line in bytes. It has room for Linux's usual 2 MiB of arguments, all escaped.
 pub const MAX_LINE: usize = 8 << 20;

@@ -20,6 +20,11 @@ pub fn unescape(word: &str) -> Vec<u8> {
     percent_decode_str(word).collect()
 }
 
+/// The same, for text.
+pub fn unescape_text(word: &str) -> String {
+    percent_decode_str(word).decode_utf8_lossy().into_owned()
+}
+
 /// A request or a reply. It displays as its line, newline included.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Message {
@@ -31,6 +36,16 @@ impl Message {
     /// A message without fields.
     pub fn new(command: &str) -> Self {
         Self { command: command.to_owned(), fields: Vec::new() }
+    }
+
+    /// A reply that reports success.
+    pub fn success(command: &str) -> Self {
+        Self::new(command).with("rc", 0)
+    }
+
+    /// A reply that reports a failure.
+    pub fn failure(command: &str, cause: &str) -> Self {
+        Self::new(command).with("rc", -1).with("msg", escape(cause))
     }
 
     /// Adds a field. A value that may hold white space must be [`escape`]d first.
@@ -52,6 +67,11 @@ impl Message {
     /// The first field with this key.
     pub fn get(&self, key: &str) -> Option<&str> {
         self.fields().find(|field| field.0 == key).map(|field| field.1)
+    }
+
+    /// A field of [`escape`]d text, which is empty if it is missing.
+    pub fn text(&self, key: &str) -> String {
+        unescape_text(self.get(key).unwrap_or_default())
     }
 
     /// A field that has to be there.

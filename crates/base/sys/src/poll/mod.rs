@@ -76,6 +76,11 @@ impl Epoll {
         let events = epoll::wait(&self.0, room, Some(&Timespec::default())).map_or(&mut [][..], |it| it.0);
         events.iter().map(|&Event { flags, data }| (data.u64(), flags))
     }
+
+    /// The tokens of up to 256 descriptors that have events, without waiting.
+    pub fn tokens(&self) -> Vec<u64> {
+        self.ready(&mut [MaybeUninit::uninit(); 256]).map(|(token, _)| token).collect()
+    }
 }
 
 impl AsFd for Epoll {

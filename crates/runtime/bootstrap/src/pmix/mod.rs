@@ -1,6 +1,5 @@
-//! The client of a launcher that speaks PMIx: `srun --mpi=pmix`, or Open MPI's `mpiexec`.
+//! The client of a launcher that serves PMIx: `srun --mpi=pmix`, or Open MPI's `mpiexec`.
 
-#[expect(unsafe_code)]
 mod library;
 
 use std::collections::BTreeSet;
@@ -12,6 +11,7 @@ use std::time::Duration;
 
 use tutti_error::{Result, error};
 use tutti_pmi::escape;
+use tutti_sys::dynamic::free;
 
 use library::{
     BYTE_OBJECT, Bytes, Data, ERR_NOT_FOUND, GLOBAL, Info, Library, OPERATION_SUCCEEDED, Proc, RANK_WILDCARD,
@@ -28,7 +28,7 @@ static CLIENT: OnceLock<Result<Client>> = OnceLock::new();
 static FENCED: (Mutex<Option<c_int>>, Condvar) = (Mutex::new(None), Condvar::new());
 
 /// The ranks whose values are on their way.
-static SENT_FOR: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
+static PREFETCHING: Mutex<BTreeSet<u32>> = Mutex::new(BTreeSet::new());
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -89,24 +89,24 @@ impl Client {
     }
 
     /// A number for each rank's host, unless the launcher does not say. Then it says so to every rank.
-    pub fn nodes(&self, size: u32) -> Result<Option<Vec<u32>>> {
-        match self.nodes_from_maps(size) {
+    pub fn hosts(&self, size: u32) -> Result<Option<Vec<u32>>> {
+        match self.hosts_from_maps(size) {
             None => (0..size).map(|rank| self.number(rank, c"pmix.nodeid")).collect(),
-            nodes => Ok(nodes),
+            hosts => Ok(hosts),
         }
     }
 
     /// The same with one call for each host, if the job's maps place every rank once.
-    fn nodes_from_maps(&self, size: u32) -> Option<Vec<u32>> {
-        let mut nodes = vec![None; size as usize];
-        for (node, name) in (0..).zip(self.host_names()?.split(|&byte| byte == b',')) {
+    fn hosts_from_maps(&self, size: u32) -> Option<Vec<u32>> {
+        let mut hosts = vec![None; size as usize];
+        for (host, name) in (0..).zip(self.host_names()?.split(|&byte| byte == b',')) {
             for rank in self.ranks_on(&CString::new(name).ok()?)? {
-                if nodes.get_mut(rank as usize)?.replace(node).is_some() {
+                if hosts.get_mut(rank as usize)?.replace(host).is_some() {
                     return None;
                 }
             }
         }
-        nodes.into_iter().collect()
+        hosts.into_iter().collect()
     }
 
     /// Separated by commas.
@@ -117,7 +117,7 @@ impl Client {
             let status = (self.library.resolve_nodes)(self.me.namespace.as_ptr(), &mut list);
             (status == SUCCESS && !list.is_null()).then(|| {
                 let names = CStr::from_ptr(list).to_bytes().to_vec();
-                libc::free(list.cast());
+                free(list.cast());
                 names
             })
         }
@@ -131,7 +131,7 @@ impl Client {
                 || {
                     let found = slice_from_raw_parts(peers, count).as_ref().unwrap_or_default();
                     let ranks = found.iter().map(|peer| peer.rank).collect();
-                    libc::free(peers.cast());
+                    free(peers.cast());
                     ranks
                 },
             )
@@ -169,16 +169,16 @@ impl Client {
     }
 
     /// Asks the launcher to bring a value here once it exists, for a later [`Self::get`].
-    pub fn send_for(&self, owner: u32, key: &str) -> Result {
+    pub fn prefetch(&self, rank: u32, key: &str) -> Result {
         type Request = (Proc, CString);
         unsafe extern "C" fn arrived(_: c_int, _: *mut Value, request: *mut c_void) {
             // SAFETY: this is the box from below, which libpmix hands back once.
-            lock(&SENT_FOR).remove(&unsafe { Box::from_raw(request.cast::<Request>()) }.0.rank);
+            lock(&PREFETCHING).remove(&unsafe { Box::from_raw(request.cast::<Request>()) }.0.rank);
         }
-        if !lock(&SENT_FOR).insert(owner) {
+        if !lock(&PREFETCHING).insert(rank) {
             return Ok(());
         }
-        let request: *mut Request = Box::into_raw(Box::new((Proc { rank: owner, ..self.me }, own_key(key))));
+        let request: *mut Request = Box::into_raw(Box::new((Proc { rank, ..self.me }, own_key(key))));
         // SAFETY: the name and the key live until the callback, and there are no options.
         let status = unsafe {
             (self.library.get_nb)(
@@ -193,16 +193,16 @@ impl Client {
         self.library.check("PMIx_Get", status)
     }
 
-    pub fn get(&self, owner: u32, key: &str) -> Result<Option<String>> {
+    pub fn get(&self, rank: u32, key: &str) -> Result<Option<String>> {
         let (key, fences) = (own_key(key), self.fences.load(Relaxed));
-        let value = self.text(owner, &key, &[at_once()])?;
+        let value = self.text(rank, &key, &[at_once()])?;
         if value.is_some() || fences == 0 {
             return Ok(value);
         }
         // Open MPI's launcher fetches a rank's values only for a get that waits, and one for a key that was
         // never put waits for ever. The key of the last fence is sure to exist, and brings the others along.
-        self.text(owner, &fence_key(fences), &[])?;
-        self.text(owner, &key, &[at_once()])
+        self.text(rank, &fence_key(fences), &[])?;
+        self.text(rank, &key, &[at_once()])
     }
 
     /// Asks the launcher to end the job. It may return.
@@ -237,7 +237,7 @@ impl Client {
             let Bytes { start, len } = data.bytes;
             let text = String::from_utf8_lossy(slice_from_raw_parts(start, len).as_ref().unwrap_or_default())
                 .into_owned();
-            libc::free(start.cast_mut().cast());
+            free(start.cast_mut().cast());
             text
         })
     }
@@ -256,10 +256,10 @@ impl Client {
         kind: u16,
         read: impl FnOnce(&Data) -> T,
     ) -> Result<Option<T>> {
-        let (owner, mut value) = (Proc { rank, ..self.me }, null_mut());
+        let (process, mut value) = (Proc { rank, ..self.me }, null_mut());
         let first = options.first().map_or(null(), from_ref);
         // SAFETY: all pointers are to live values of the declared types.
-        let status = unsafe { (self.library.get)(&owner, key.as_ptr(), first, options.len(), &mut value) };
+        let status = unsafe { (self.library.get)(&process, key.as_ptr(), first, options.len(), &mut value) };
         if status == ERR_NOT_FOUND {
             return Ok(None);
         }
@@ -267,7 +267,7 @@ impl Client {
         // SAFETY: on success the value comes from malloc, and is the caller's to free.
         unsafe {
             let result = value.as_ref().filter(|value| value.kind == kind).map(|value| read(&value.data));
-            libc::free(value.cast());
+            free(value.cast());
             Ok(result)
         }
     }

@@ -3,23 +3,25 @@
 use std::io;
 use std::time::{Duration, Instant};
 
+use tutti_pmi::flush;
+use tutti_sys::named_thread::ForeignThread;
+use tutti_sys::process;
+
 use super::Agent;
 use crate::agent::detached;
-use crate::agent::flush::Flushes;
 use crate::head::ending;
 use crate::protocol::Report;
-use crate::sweep;
 
 /// How often to look for what has no event: the end of a flush, and a process that detaches itself.
-const FLUSH_LOOKS: Duration = Duration::from_millis(2);
-const HELPER_LOOKS: Duration = Duration::from_millis(20);
+const FLUSH_INTERVAL: Duration = Duration::from_millis(2);
+const HELPER_INTERVAL: Duration = Duration::from_millis(20);
 
 pub(super) enum Phase {
     Running,
     /// The ranks have exited, at this time. It waits for what they have left running.
     Finishing(Instant),
-    /// The ranks are to be killed.
-    Flushing(Flushes),
+    /// The ranks are killed when these threads have flushed their output, or at this time.
+    Flushing(Vec<ForeignThread>, Instant),
     /// It waits for the last output, and for the agents below.
     Draining,
     Done,
@@ -29,8 +31,8 @@ impl Phase {
     /// When to call [`Agent::advance_end`] even if nothing happens.
     pub fn deadline(&self) -> Option<Instant> {
         match self {
-            Self::Finishing(_) => Some(Instant::now() + HELPER_LOOKS),
-            Self::Flushing(_) => Some(Instant::now() + FLUSH_LOOKS),
+            Self::Finishing(_) => Some(Instant::now() + HELPER_INTERVAL),
+            Self::Flushing(..) => Some(Instant::now() + FLUSH_INTERVAL),
             _ => None,
         }
     }
@@ -38,8 +40,8 @@ impl Phase {
 
 impl Agent {
     /// Whether what the ranks have left running is to outlive the job.
-    pub fn ends_well(&self) -> bool {
-        self.ends_well
+    pub fn ends_in_success(&self) -> bool {
+        self.ends_in_success
     }
 
     /// With nobody left to report to, lets the ranks finish handling a request to end, if there was one, and flush
@@ -61,21 +63,23 @@ impl Agent {
 
     /// The last thing that an agent does.
     pub fn leave(&mut self) {
-        if self.ends_well {
+        if self.ends_in_success {
             detached::relay(std::mem::take(&mut self.sources.held));
         }
     }
 
-    pub(super) fn finish(&mut self, is_well: bool) {
+    pub(super) fn finish(&mut self, is_success: bool) {
         if matches!(self.phase, Phase::Running) {
-            (self.phase, self.ends_well) = (Phase::Finishing(Instant::now()), is_well);
+            (self.phase, self.ends_in_success) = (Phase::Finishing(Instant::now()), is_success);
             self.advance_end();
         }
     }
 
     pub(super) fn kill(&mut self) {
         if matches!(self.phase, Phase::Running | Phase::Finishing(_)) {
-            self.phase = Phase::Flushing(Flushes::start(self.ranks.programs()));
+            let wake = |pid| ForeignThread::signal(pid, flush::THREAD_NAME, flush::SIGNAL);
+            let threads = self.ranks.programs().filter_map(wake).collect();
+            self.phase = Phase::Flushing(threads, Instant::now() + flush::TIMEOUT);
             self.advance_end();
         }
     }
@@ -83,7 +87,10 @@ impl Agent {
     pub(super) fn advance_end(&mut self) {
         let is_due = match self.phase {
             Phase::Finishing(since) => !self.awaits_helpers(since),
-            Phase::Flushing(ref mut flushes) => flushes.are_over(),
+            Phase::Flushing(ref mut threads, deadline) => {
+                while threads.pop_if(|thread| thread.has_ended()).is_some() {}
+                threads.is_empty() || deadline <= Instant::now()
+            }
             _ => false,
         };
         if is_due {
@@ -92,11 +99,11 @@ impl Agent {
     }
 
     fn awaits_helpers(&self, since: Instant) -> bool {
-        let left = || sweep::children(&self.branches.pids());
-        if !self.ends_well {
+        let left = || process::children(&self.subagents.pids());
+        if !self.ends_in_success {
             return !left().is_empty();
         }
-        since.elapsed() < detached::HELPERS
+        since.elapsed() < detached::HELPER_GRACE
             && !self.sources.is_empty()
             && !left().into_iter().all(detached::is_detached)
     }
@@ -104,11 +111,11 @@ impl Agent {
     fn drain(&mut self) {
         self.phase = Phase::Draining;
         self.ranks.kill(|_| true);
-        self.branches.drop_unreached();
-        if !self.ends_well
-            && let processes @ 1.. = sweep::kill_descendants(&self.branches.pids())
+        self.subagents.drop_unreached();
+        if !self.ends_in_success
+            && let processes @ 1.. = process::kill_descendants(&self.subagents.pids())
         {
-            self.reports.push_back(Report::Swept { host: self.setup.host, processes });
+            self.reports.push_back(Report::KilledLeftovers { host: self.setup.host, processes });
         }
         self.sources.close();
         self.close_journals(|_| true);

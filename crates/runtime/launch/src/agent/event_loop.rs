@@ -2,35 +2,35 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
 
-use rustix::stdio::{stdin, stdout};
 use tutti_error::{Error, Result, bail, ensure, error};
+use tutti_sys::fd::{stdin, stdout, write};
+use tutti_sys::poll::{Epoll, readable};
 
 use crate::agent::Agent;
-use crate::channel::Link;
+use crate::channel::Channel;
 use crate::channel::frames::frame;
 use crate::channel::heartbeat;
-use crate::poll::{new_poller, readable, ready_tokens};
 use crate::protocol::{Order, Report};
 
 /// Works until the job has ended here and below. After an error, the caller kills what is left.
-pub(crate) fn serve(owner: &UnixStream, env: Vec<(OsString, OsString)>) -> Result {
-    let mut above = Above::new().map_err(failed)?;
-    while above.orders.is_empty() {
-        readable([above.poller.as_fd()], Some(above.link.deadline())).map_err(failed)?;
-        above.listen(true)?;
+pub(crate) fn serve(frontend: &UnixStream, env: Vec<(OsString, OsString)>) -> Result {
+    let mut parent = Parent::new().map_err(failed)?;
+    while parent.orders.is_empty() {
+        readable([parent.poller.as_fd()], Some(parent.channel.deadline())).map_err(failed)?;
+        parent.receive(true)?;
     }
-    let Some(Order::Setup(setup)) = above.orders.pop_front() else {
+    let Some(Order::Setup(setup)) = parent.orders.pop_front() else {
         bail!(Other, "the first order is no setup")
     };
-    above.link.set_timeout(setup.link_timeout);
+    parent.channel.set_timeout(setup.link_timeout);
     let mut agent = Agent::new(setup, env).map_err(failed)?;
     heartbeat::start();
-    relay(&mut above, &mut agent, owner).map(|()| agent.leave()).inspect_err(|_| {
-        above.link.send(&frame(&Report::Quit));
+    relay(&mut parent, &mut agent, frontend).map(|()| agent.leave()).inspect_err(|_| {
+        parent.channel.send(&frame(&Report::Quit));
         // The signal that asks a job to end may also have killed `ssh`.
         _ = agent.await_handlers();
     })
@@ -38,24 +38,25 @@ pub(crate) fn serve(owner: &UnixStream, env: Vec<(OsString, OsString)>) -> Resul
 
 /// Tells the agent above what an agent that has died cannot.
 pub(crate) fn quit() {
-    _ = rustix::io::write(stdout(), &frame(&Report::Quit));
+    _ = write(stdout(), &frame(&Report::Quit));
 }
 
-fn relay(above: &mut Above, agent: &mut Agent, owner: &UnixStream) -> Result {
+fn relay(parent: &mut Parent, agent: &mut Agent, frontend: &UnixStream) -> Result {
     let mut done = false;
     loop {
-        above.orders.drain(..).for_each(|order| agent.obey(order));
+        parent.orders.drain(..).for_each(|order| agent.execute(order));
         while let Some(report) = agent.next_report() {
             done |= matches!(report, Report::Done);
-            above.link.send(&frame(&report));
+            parent.channel.send(&frame(&report));
         }
-        if done && above.link.is_flushed() {
+        if done && parent.channel.is_flushed() {
             return Ok(());
         }
-        let fds = [Some(above.poller.as_fd()), Some(owner.as_fd()), None];
-        let [is_ready, owner_gone, _] = agent.wait(fds, Some(above.link.deadline())).map_err(failed)?;
-        ensure!(!owner_gone, Other, "the agent's mpiexec was killed");
-        above.listen(is_ready)?;
+        let fds = [Some(parent.poller.as_fd()), Some(frontend.as_fd()), None];
+        let [is_ready, frontend_gone, _] =
+            agent.wait(fds, Some(parent.channel.deadline())).map_err(failed)?;
+        ensure!(!frontend_gone, Other, "the agent's mpiexec was killed");
+        parent.receive(is_ready)?;
     }
 }
 
@@ -63,32 +64,33 @@ fn failed(cause: std::io::Error) -> Error {
     error!(Other, "the agent failed: {cause}")
 }
 
-struct Above {
-    poller: OwnedFd,
-    link: Link,
+/// The agent above this one.
+struct Parent {
+    poller: Epoll,
+    channel: Channel,
     orders: VecDeque<Order>,
 }
 
-impl Above {
+impl Parent {
     fn new() -> std::io::Result<Self> {
-        let poller = new_poller()?;
+        let poller = Epoll::new()?;
         let streams = [stdin().try_clone_to_owned()?, stdout().try_clone_to_owned()?];
-        let link = Link::new(streams, tutti_settings::Settings::default().link_timeout, &poller, 0)?;
-        Ok(Self { poller, link, orders: VecDeque::new() })
+        let channel = Channel::new(streams, tutti_settings::Settings::default().link_timeout, &poller, 0)?;
+        Ok(Self { poller, channel, orders: VecDeque::new() })
     }
 
-    fn listen(&mut self, is_ready: bool) -> Result {
+    fn receive(&mut self, is_ready: bool) -> Result {
         if is_ready {
-            ready_tokens(&self.poller).map_err(failed)?;
-            self.link.exchange(&self.poller);
+            self.poller.tokens();
+            self.channel.exchange(&self.poller);
         }
-        while let Some(order) = self.link.receive()? {
+        while let Some(order) = self.channel.receive()? {
             self.orders.push_back(order);
         }
         ensure!(
-            !self.link.is_closed() && self.link.beat(Instant::now()),
+            !self.channel.is_closed() && self.channel.beat(Instant::now()),
             Other,
-            "the agent has lost its link"
+            "the agent has lost its connection"
         );
         Ok(())
     }

@@ -9,11 +9,12 @@ use std::rc::Rc;
 use tutti_deadlock::{Answer, Probe, RankState, decode};
 use tutti_error::{Result, bail, ensure};
 use tutti_pmi::{Launch, Message, exit_status, unescape};
+use tutti_sys::process::Exit;
+use tutti_sys::signal;
 
 use crate::agent::store::Store;
 use crate::head::names;
-use crate::process::Exit;
-use crate::protocol::{Failure, FailureKind, HostId, JobId, Origin, Plan, Report};
+use crate::protocol::{Failure, FailureKind, HostId, JobId, JobSpec, Origin, Report};
 use crate::signals;
 
 const MAX_KEY: usize = 64;
@@ -33,15 +34,15 @@ pub(crate) enum Action {
     OpenJournal,
     Spawn(Launch),
     Name(String, names::Request),
-    /// A library of another version may be unintelligible, which only rules out a verdict.
-    Hear(Option<Answer>),
+    /// A library of another version may be unintelligible, which only rules out a outcome.
+    Answer(Option<Answer>),
     Fail(Failure),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
-    /// It has not spoken, and may not be an MPI program at all.
-    Silent,
+    /// It has sent nothing, and may not be an MPI program at all.
+    NotJoined,
     Joined,
     InFence,
     Finished,
@@ -52,19 +53,19 @@ struct Rank {
     appnum: usize,
     /// It has asked how long a value can be, and may have no room for more.
     limited: bool,
-    /// It has answered on deadlocks since it joined, so it knows what to do with a question.
-    listens: bool,
-    /// It has been asked for a snapshot. Further such questions would pile up in its socket while it computes.
+    /// It has reported a long wait since it joined, so it knows what to do with a probe.
+    takes_probes: bool,
+    /// It has been asked for a snapshot. Further such probes would pile up in its socket while it computes.
     is_snapshot_pending: bool,
 }
 
 impl Rank {
     fn new(stage: Stage, appnum: usize) -> Self {
-        Self { stage, appnum, limited: false, listens: false, is_snapshot_pending: false }
+        Self { stage, appnum, limited: false, takes_probes: false, is_snapshot_pending: false }
     }
 }
 
-pub(crate) struct Job {
+pub(crate) struct LocalJob {
     id: JobId,
     name: String,
     origin: Origin,
@@ -73,7 +74,7 @@ pub(crate) struct Job {
     /// Those on this host.
     ranks: BTreeMap<u32, Rank>,
     /// Those that lead to other ranks.
-    pub branches: BTreeSet<HostId>,
+    pub subagents: BTreeSet<HostId>,
     pub store: Store,
     /// How many MPI programs each rank has run here, one after the other.
     runs: BTreeMap<u32, u32>,
@@ -87,30 +88,30 @@ pub(crate) struct Job {
     departed: bool,
 }
 
-impl Job {
-    /// `toward` gives the branch that leads to a host, if one does.
-    pub fn new(plan: &Plan, host: HostId, toward: impl Fn(HostId) -> Option<HostId>) -> Self {
-        let programs = plan.launch.0.programs.iter().enumerate();
+impl LocalJob {
+    /// `toward` gives the subagent that leads to a host, if one does.
+    pub fn new(spec: &JobSpec, host: HostId, toward: impl Fn(HostId) -> Option<HostId>) -> Self {
+        let programs = spec.launch.0.programs.iter().enumerate();
         let appnums = programs.flat_map(|(appnum, program)| (0..program.ranks).map(move |_| appnum));
-        let (mut ranks, mut branches, mut below) = (BTreeMap::new(), BTreeSet::new(), 0);
-        for ((rank, appnum), &place) in (0..).zip(appnums).zip(&plan.hosts) {
+        let (mut ranks, mut subagents, mut below) = (BTreeMap::new(), BTreeSet::new(), 0);
+        for ((rank, appnum), &place) in (0..).zip(appnums).zip(&spec.hosts) {
             if place == host {
-                ranks.insert(rank, Rank::new(Stage::Silent, appnum));
-            } else if let Some(branch) = toward(place) {
-                branches.insert(branch);
+                ranks.insert(rank, Rank::new(Stage::NotJoined, appnum));
+            } else if let Some(subagent) = toward(place) {
+                subagents.insert(subagent);
             } else {
                 continue;
             }
             below += 1;
         }
         Self {
-            id: plan.job,
-            name: plan.name.clone(),
-            origin: plan.origin,
-            size: plan.hosts.len(),
-            universe_size: plan.universe_size,
+            id: spec.job,
+            name: spec.name.clone(),
+            origin: spec.origin,
+            size: spec.hosts.len(),
+            universe_size: spec.universe_size,
             ranks,
-            branches,
+            subagents,
             store: Store::default(),
             runs: BTreeMap::new(),
             memories: BTreeMap::new(),
@@ -133,7 +134,7 @@ impl Job {
 
     /// An error means that the rank broke the protocol.
     pub fn request(&mut self, rank: u32, request: &Message) -> Result<Action> {
-        let success = |command| Message::new(command).with("rc", 0);
+        let success = Message::success;
         let name = |what| Ok(Action::Name(request.require("service")?, what));
         let is_active = self.is_active(rank);
         let state = self.ranks.get_mut(&rank).expect("only this host's ranks have sockets");
@@ -155,15 +156,15 @@ impl Job {
             }
             ("answer", Stage::Joined | Stage::InFence | Stage::Finished) => {
                 let answer = decode(&unescape(request.get("body").unwrap_or_default()));
-                state.listens = true;
+                state.takes_probes = true;
                 state.is_snapshot_pending &= !matches!(answer, Some(Answer::Snapshot(_)));
-                return Ok(Action::Hear(answer));
+                return Ok(Action::Answer(answer));
             }
             ("get", Stage::Joined | Stage::InFence | Stage::Finished) => {
                 return request.require("key").map(Action::Get);
             }
             // A rank's sessions go on while its `MPI_Init` is in the fence.
-            (command, Stage::Silent | Stage::Finished)
+            (command, Stage::NotJoined | Stage::Finished)
             | (command @ ("barrier_in" | "finalize"), Stage::InFence) => {
                 bail!(Other, "it sent {command:.40} before init or during a barrier")
             }
@@ -218,30 +219,31 @@ impl Job {
     pub fn probe_targets(&mut self, probe: Probe) -> impl Iterator<Item = (u32, RankState, bool)> {
         self.ranks.iter_mut().map(move |(&rank, state)| {
             let rank_state = match state.stage {
-                Stage::Silent | Stage::InFence => RankState::Starting,
+                Stage::NotJoined | Stage::InFence => RankState::Starting,
                 Stage::Joined => RankState::Running,
                 Stage::Finished => RankState::Finalized,
             };
-            let listens = state.listens && state.stage == Stage::Joined;
-            let is_repeat =
-                listens && probe == Probe::Snapshot && mem::replace(&mut state.is_snapshot_pending, true);
-            (rank, rank_state, listens && !is_repeat)
+            let takes_probes = state.takes_probes && state.stage == Stage::Joined;
+            let is_repeat = takes_probes
+                && probe == Probe::Snapshot
+                && mem::replace(&mut state.is_snapshot_pending, true);
+            (rank, rank_state, takes_probes && !is_repeat)
         })
     }
 
     /// The reply to a `get`. Only the map of a job on very uneven hosts is ever too long for a rank.
     pub fn get_result(&self, rank: u32, value: Option<&str>) -> Message {
         match value.filter(|value| value.len() <= MAX_VALUE || !self.ranks[&rank].limited) {
-            Some(value) => Message::new("get_result").with("rc", 0).with("value", value),
-            None => Message::new("get_result").with("rc", -1).with("msg", "key_not_found"),
+            Some(value) => Message::success("get_result").with("value", value),
+            None => Message::failure("get_result", "key_not_found"),
         }
     }
 
-    /// Counts ranks at or below this agent into the fence, and returns what the agent above must hear.
+    /// Counts ranks at or below this agent into the fence, and returns the reports for the agent above.
     pub fn enter_fence(&mut self, ranks: u32) -> Vec<Report> {
         self.in_fence += ranks;
         if self.departed || self.in_fence < self.below {
-            return Vec::from_iter(self.stranded());
+            return Vec::from_iter(self.blocked_fence());
         }
         let (job, entries) = (self.id, Vec::from_iter(self.store.unfenced.clone()));
         let puts = entries.chunks(BATCH).map(|entries| Report::Put { job, entries: entries.to_vec() });
@@ -259,27 +261,27 @@ impl Job {
     /// Notes that no fence can complete any more.
     pub fn depart(&mut self) -> Option<Report> {
         self.departed = true;
-        self.stranded()
+        self.blocked_fence()
     }
 
-    fn stranded(&self) -> Option<Report> {
-        (self.departed && self.in_fence > 0).then_some(Report::Stranded(self.id))
+    fn blocked_fence(&self) -> Option<Report> {
+        (self.departed && self.in_fence > 0).then_some(Report::FenceBlocked(self.id))
     }
 
     /// The exit code of a rank on this host, unless its end is a failure of the job.
-    pub fn judge(&self, rank: u32, exit: Exit) -> std::result::Result<u8, Failure> {
+    pub fn exit_code(&self, rank: u32, exit: Exit) -> std::result::Result<u8, Failure> {
         let left = |status, cause| Failure { kind: FailureKind::Left, status, cause };
         Err(match (exit, self.ranks[&rank].stage) {
-            (Exit::Signal(signal), _) => {
-                let asked = signals::ENDING.contains(&signal);
+            (Exit::Signal(number), _) => {
+                let asked = signals::ENDING.contains(&number);
                 let kind = if asked { FailureKind::Left } else { FailureKind::Crashed };
-                Failure { kind, status: signals::exit_status(signal), cause: exit.to_string() }
+                Failure { kind, status: signal::exit_status(number), cause: exit.to_string() }
             }
             (Exit::Code(code), Stage::Joined | Stage::InFence) => {
                 left(code.max(1), format!("{exit} without finalizing MPI"))
             }
-            (Exit::Code(code @ 1..), Stage::Silent) => left(code, exit.to_string()),
-            (Exit::Code(_), Stage::Silent) if self.origin == Origin::Spawn => {
+            (Exit::Code(code @ 1..), Stage::NotJoined) => left(code, exit.to_string()),
+            (Exit::Code(_), Stage::NotJoined) if self.origin == Origin::Spawn => {
                 left(1, "exited without initializing MPI, while its parent waits for it".to_owned())
             }
             (Exit::Code(code), _) => return Ok(code),
@@ -295,9 +297,7 @@ impl Job {
 
 fn aborted(request: &Message) -> Failure {
     let code = request.require("exitcode").unwrap_or(1);
-    let mut cause = format!("aborted with code {code}");
-    if let Some(message) = request.get("message").filter(|message| !message.is_empty()) {
-        cause = format!("{cause}: {}", String::from_utf8_lossy(&unescape(message)));
-    }
+    let message = request.text("message");
+    let cause = format!("aborted with code {code}{}{message}", if message.is_empty() { "" } else { ": " });
     Failure { kind: FailureKind::Aborted, status: exit_status(code), cause }
 }

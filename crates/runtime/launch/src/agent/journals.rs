@@ -14,7 +14,7 @@ const IDLE_PAUSE: Duration = Duration::from_millis(10);
 const BUSY_PAUSE: Duration = Duration::from_micros(500);
 
 /// How often to ask for the head's time. The quickest answer counts.
-const QUESTIONS: u32 = 16;
+const TIME_SAMPLES: u32 = 16;
 
 pub(crate) struct Journals {
     recording: Recording,
@@ -32,8 +32,8 @@ pub(crate) struct Journals {
 fn piece(from: RankId, drain: &mut Drain, is_last: bool) -> Option<Piece> {
     let (bytes, totals) = (drain.take(), is_last.then(|| drain.totals()));
     let delivery = Delivery { job: from.job, rank: from.rank, bytes, totals };
-    let has_news = is_last || !delivery.bytes.is_empty();
-    has_news.then(|| Piece { from, stream: Stream::Journal, tag: None, bytes: delivery.frame() })
+    let is_needed = is_last || !delivery.bytes.is_empty();
+    is_needed.then(|| Piece { from, stream: Stream::Journal, tag: None, bytes: delivery.frame() })
 }
 
 impl Journals {
@@ -45,7 +45,7 @@ impl Journals {
 
     /// The next question for the head, if there is one.
     pub fn ask_time(&self, host: HostId) -> Option<Report> {
-        (self.answers < QUESTIONS).then(|| Report::Time { host, asked: monotonic() })
+        (self.answers < TIME_SAMPLES).then(|| Report::Time { host, asked: monotonic() })
     }
 
     /// The head's clock read `time` at some moment since ours read `asked`.

@@ -4,7 +4,6 @@
 pub mod detached;
 mod end;
 pub mod event_loop;
-pub mod flush;
 pub mod job;
 pub mod journals;
 mod probes;
@@ -19,52 +18,52 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
 
-use end::Phase;
-use rustix::process::{getpid, set_child_subreaper};
+use tutti_sys::poll::readable;
+use tutti_sys::process;
+use tutti_sys::signal::{self, SIGCHLD, SignalFd};
 
-use crate::agent::job::Job;
+use crate::agent::job::LocalJob;
 use crate::agent::journals::Journals;
 use crate::agent::ranks::Ranks;
-use crate::agent::store::Asker;
-use crate::agent::subagents::{Branches, Reports};
-use crate::poll::readable;
+use crate::agent::store::Requester;
+use crate::agent::subagents::{Reports, Subagents};
 use crate::protocol::{
-    HostId, JobId, Order, Piece, Plan, ROOT, RankId, Refusal, Report, Route, Setup, Stream,
+    HostId, JobId, JobSpec, Order, Piece, ROOT, RankId, Report, Route, Setup, StartFailure, Stream,
 };
-use crate::signals::{self, Signals};
+use crate::signals;
 use crate::start::{Prepared, Starter};
-use crate::stdio::flow::Flow;
-use crate::stdio::input::Feeder;
+use crate::stdio::flow::FlowControl;
+use crate::stdio::input::InputPipe;
 use crate::stdio::sources::Sources;
-use crate::sweep;
+use end::Phase;
 
 pub(crate) struct Agent {
     setup: Setup,
     phase: Phase,
     /// Whether what the ranks have left running is to outlive the job.
-    ends_well: bool,
+    ends_in_success: bool,
     starter: Starter,
     /// Deaths of children, and requests to end.
-    signals: Signals,
-    /// When it last heard of such a request.
+    signals: SignalFd,
+    /// When it last got such a request.
     asked_at: Option<Instant>,
-    jobs: HashMap<JobId, Job>,
+    jobs: HashMap<JobId, LocalJob>,
     /// For the jobs that have ranks here. It holds their CPUs, so it stays while they run.
     prepared: HashMap<JobId, Prepared>,
     ranks: Ranks,
     sources: Sources,
     journals: Option<Journals>,
-    flow: Flow,
-    feeder: Feeder,
-    branches: Branches,
+    flow: FlowControl,
+    input: InputPipe,
+    subagents: Subagents,
     reports: VecDeque<Report>,
 }
 
 impl Agent {
     /// Takes over a process in which every signal is blocked. `env` is for the commands that start agents.
     pub fn new(setup: Setup, env: Vec<(OsString, OsString)>) -> io::Result<Self> {
-        signals::reset_actions();
-        set_child_subreaper(Some(getpid()))?;
+        signal::reset_actions(&signals::NEEDED);
+        process::become_subreaper()?;
         let requests = signals::passed_on().into_iter().filter(|number| signals::ENDING.contains(number));
         let journals = setup.journals.map(Journals::new);
         let question =
@@ -72,18 +71,18 @@ impl Agent {
         Ok(Self {
             setup,
             phase: Phase::Running,
-            ends_well: false,
+            ends_in_success: false,
             starter: Starter::new()?,
-            signals: Signals::catch(&Vec::from_iter(requests.chain([libc::SIGCHLD])))?,
+            signals: SignalFd::new(&Vec::from_iter(requests.chain([SIGCHLD])))?,
             asked_at: None,
             jobs: HashMap::new(),
             prepared: HashMap::new(),
             ranks: Ranks::new()?,
             sources: Sources::new()?,
             journals,
-            flow: Flow::default(),
-            feeder: Feeder::new()?,
-            branches: Branches::new(env)?,
+            flow: FlowControl::default(),
+            input: InputPipe::new()?,
+            subagents: Subagents::new(env)?,
             reports: question.into_iter().collect(),
         })
     }
@@ -93,44 +92,45 @@ impl Agent {
             return Some(report);
         }
         if let Some((piece, credits)) = self.flow.pop() {
-            self.branches.send(credits, &Order::Credit);
+            self.subagents.send(credits, &Order::Credit);
             return Some(Report::Output(piece));
         }
         let is_drained = self.sources.is_empty()
             && self.journals.as_ref().is_none_or(Journals::is_empty)
             && self.flow.is_empty()
-            && self.branches.is_empty();
+            && self.subagents.is_empty();
         (matches!(self.phase, Phase::Draining) && is_drained).then(|| {
             self.phase = Phase::Done;
             Report::Done
         })
     }
 
-    pub fn obey(&mut self, order: Order) {
-        if let Order::Prepare(plan) = &order {
-            self.jobs.insert(plan.job, Job::new(plan, self.setup.host, |host| self.branches.toward(host)));
+    pub fn execute(&mut self, order: Order) {
+        if let Order::Prepare(spec) = &order {
+            self.jobs
+                .insert(spec.job, LocalJob::new(spec, self.setup.host, |host| self.subagents.toward(host)));
         }
         // Those below come first, so that they work while we do.
         let below = match order.route() {
             Route::Nobody => Vec::new(),
-            Route::Toward(host) => Vec::from_iter(self.branches.toward(host)),
-            Route::Job(job) => self.jobs.get(&job).iter().flat_map(|job| &job.branches).copied().collect(),
-            Route::All => self.branches.all(),
+            Route::Toward(host) => Vec::from_iter(self.subagents.toward(host)),
+            Route::Job(job) => self.jobs.get(&job).iter().flat_map(|job| &job.subagents).copied().collect(),
+            Route::All => self.subagents.all(),
         };
-        self.branches.send(below, &order);
+        self.subagents.send(below, &order);
 
         let here = self.setup.host;
         match order {
             Order::Connect { parent, host, name, command } if parent == here => {
                 if let Err(cause) =
-                    self.branches.connect(&command, Setup { host, name, ..self.setup.clone() })
+                    self.subagents.connect(&command, Setup { host, name, ..self.setup.clone() })
                 {
                     let cause = format!("{} cannot reach it: {cause}", self.setup.name);
-                    self.reports.push_back(Report::Lost { host, greeted: false, cause });
+                    self.reports.push_back(Report::Lost { host, was_connected: false, cause });
                 }
             }
-            Order::Connect { parent, host, .. } => self.branches.extend_route(parent, host),
-            Order::Prepare(plan) => self.prepare(&plan),
+            Order::Connect { parent, host, .. } => self.subagents.extend_route(parent, host),
+            Order::Prepare(spec) => self.prepare(&spec),
             Order::Start(job) => self.start(job),
             Order::Cancel(job) => {
                 self.ranks.kill(|id| id.job == job);
@@ -141,7 +141,7 @@ impl Agent {
             Order::Named { host, rank, reply } if host == here => self.reply(rank, &reply.to_message()),
             Order::Value { job, key, value } => self.learn(job, key, value),
             Order::Release(job) => self.release(job),
-            Order::Departed(job) => self.reports.extend(self.jobs.get_mut(&job).and_then(Job::depart)),
+            Order::Departed(job) => self.reports.extend(self.jobs.get_mut(&job).and_then(LocalJob::depart)),
             Order::Signal { number, delivered } => {
                 let delivered = delivered && here == ROOT;
                 if signals::ENDING.contains(&number) && !delivered {
@@ -149,7 +149,7 @@ impl Agent {
                 }
                 self.ranks.signal(number, delivered);
             }
-            Order::Input { host, bytes } if host == here => self.reports.extend(self.feeder.feed(bytes)),
+            Order::Input { host, bytes } if host == here => self.reports.extend(self.input.feed(bytes)),
             Order::Time { host, asked, time } if host == here => {
                 if let Some(journals) = &mut self.journals {
                     journals.learn_time(asked, time);
@@ -158,7 +158,7 @@ impl Agent {
             }
             Order::Ask(probe) => self.ask(probe),
             Order::Credit => self.flow.credit(),
-            Order::Finish { is_well } => self.finish(is_well),
+            Order::Finish { is_success } => self.finish(is_success),
             Order::Kill => self.kill(),
             Order::Setup(_)
             | Order::Spawned { .. }
@@ -182,15 +182,15 @@ impl Agent {
             deadline,
             journals,
             sources.and_then(Sources::deadline),
-            self.branches.deadline(),
+            self.subagents.deadline(),
             self.phase.deadline(),
         ];
         let [first, second, third] = others;
         let fds = [
             Some(self.signals.as_fd()),
             Some(self.ranks.as_fd()),
-            Some(self.branches.as_fd()),
-            Some(self.feeder.as_fd()),
+            Some(self.subagents.as_fd()),
+            Some(self.input.as_fd()),
             sources.map(AsFd::as_fd),
             first,
             second,
@@ -202,43 +202,43 @@ impl Agent {
         let mut reports = Reports::new();
         // Deaths come first, so that a rank that only complains of one is not blamed.
         if signal {
-            while let Some(received) = self.signals.next() {
-                // A key reaches an agent that could not leave its owner's group, and is the owner's to tell.
-                if received.number != libc::SIGCHLD && !received.typed {
+            while let Some(received) = self.signals.take() {
+                // A key reaches an agent that could not leave its front end's group, and is the front end's to report.
+                if received.number != SIGCHLD && !received.typed {
                     self.asked_at = Some(Instant::now());
                     self.reports.push_back(Report::Signalled(received.number));
                 }
             }
-            while let Some((pid, exit)) = sweep::reap() {
+            while let Some((pid, exit)) = process::reap() {
                 match self.ranks.reaped(pid) {
                     Some(id) => self.exited(id, exit),
-                    None => self.branches.exited(pid, exit, &mut reports),
+                    None => self.subagents.exited(pid, exit, &mut reports),
                 }
             }
         }
         if request {
-            self.serve_ranks()?;
+            self.serve_ranks();
         }
         if below {
-            self.branches.receive(&mut reports)?;
+            self.subagents.receive(&mut reports);
         }
-        self.branches.beat(&mut reports);
-        reports.into_iter().for_each(|(branch, report)| self.pass_up(branch, report));
+        self.subagents.beat(&mut reports);
+        reports.into_iter().for_each(|(subagent, report)| self.pass_up(subagent, report));
         if room {
-            self.reports.extend(self.feeder.resume()?);
+            self.reports.extend(self.input.resume());
         }
         if self.flow.wants_own() {
-            self.sources.read(output)?.into_iter().for_each(|piece| self.flow.push(None, piece));
+            self.sources.read(output).into_iter().for_each(|piece| self.flow.push(None, piece));
             self.journals.iter_mut().flat_map(Journals::read).for_each(|piece| self.flow.push(None, piece));
         }
         self.advance_end();
         Ok(others)
     }
 
-    fn pass_up(&mut self, branch: HostId, report: Report) {
+    fn pass_up(&mut self, subagent: HostId, report: Report) {
         match report {
-            Report::Output(piece) => self.flow.push(Some(branch), piece),
-            Report::Fetch { job, key } => self.get(job, key, Asker::Branch(branch)),
+            Report::Output(piece) => self.flow.push(Some(subagent), piece),
+            Report::Fetch { job, key } => self.get(job, key, Requester::Subagent(subagent)),
             Report::Put { job, entries } => {
                 self.jobs.entry(job).and_modify(|job| job.store.unfenced.extend(entries));
             }
@@ -248,13 +248,13 @@ impl Agent {
         }
     }
 
-    fn prepare(&mut self, plan: &Plan) {
-        self.sources.lone = plan.lone;
-        let ranks = self.jobs[&plan.job].ranks();
+    fn prepare(&mut self, spec: &JobSpec) {
+        self.sources.is_only_rank = spec.is_only_rank;
+        let ranks = self.jobs[&spec.job].ranks();
         if !ranks.is_empty() {
-            let prepared = self.starter.prepare(plan, ranks, &self.setup);
-            let result = prepared.map(|prepared| _ = self.prepared.insert(plan.job, prepared));
-            self.reports.push_back(Report::Ready { job: plan.job, result });
+            let prepared = self.starter.prepare(spec, ranks, &self.setup);
+            let result = prepared.map(|prepared| _ = self.prepared.insert(spec.job, prepared));
+            self.reports.push_back(Report::Ready { job: spec.job, result });
         }
     }
 
@@ -265,7 +265,7 @@ impl Agent {
         }
     }
 
-    fn start_ranks(&mut self, job: JobId) -> Result<(), Refusal> {
+    fn start_ranks(&mut self, job: JobId) -> Result<(), StartFailure> {
         let prepared = &self.prepared[&job];
         for (index, started) in self.starter.start(prepared, &self.setup)?.into_iter().enumerate() {
             let (rank, Setup { host, name, tag, .. }) = (started.rank, &self.setup);
@@ -282,16 +282,19 @@ impl Agent {
                     let tag = tag.as_ref().map(|tag| tag.text(id, stream, *host, name));
                     self.sources.add(fd, id, stream, tag)?;
                 }
-                started.stdin.map_or(Ok(()), |pipe| self.feeder.attach(pipe))
+                started.stdin.map_or(Ok(()), |pipe| self.input.attach(pipe))
             };
-            watch().map_err(|cause| Refusal { rank, cause: format!("cannot watch rank {rank}: {cause}") })?;
+            watch().map_err(|cause| StartFailure {
+                rank,
+                cause: format!("cannot watch rank {rank}: {cause}"),
+            })?;
         }
         Ok(())
     }
 
     fn count_exit(&mut self, id: RankId, code: Option<u8>) {
         self.reports.push_back(Report::Exited(id, code));
-        if self.jobs.get_mut(&id.job).is_some_and(Job::count_exit) {
+        if self.jobs.get_mut(&id.job).is_some_and(LocalJob::count_exit) {
             self.forget(id.job);
         }
     }

@@ -11,10 +11,10 @@ impl Agent {
     pub(super) fn ask(&mut self, probe: Probe) {
         let message = Message::new("question").with("body", escape(encode(&probe)));
         for (&job, state) in self.jobs.iter_mut() {
-            for (rank, rank_state, listens) in state.probe_targets(probe) {
+            for (rank, rank_state, takes_probes) in state.probe_targets(probe) {
                 let id = RankId { job, rank };
-                if listens {
-                    // A rank that has broken its socket is heard of in other ways.
+                if takes_probes {
+                    // A rank that has broken its socket is noticed in other ways.
                     _ = self.ranks.reply(id, &message, None);
                 }
                 if !matches!(probe, Probe::Summary(_)) {
@@ -25,7 +25,7 @@ impl Agent {
         }
     }
 
-    pub(super) fn hear(&mut self, id: RankId, answer: Answer) {
+    pub(super) fn report_answer(&mut self, id: RankId, answer: Answer) {
         self.reports.push_back(match answer {
             Answer::Summary(summary) => Report::Summary(id, summary),
             Answer::Snapshot(mut snapshot) => {

@@ -1,24 +1,18 @@
 //! This host's running ranks, of every job: their processes and their PMI sockets.
 
 use std::collections::HashMap;
-use std::io::{self, IoSlice, IoSliceMut};
-use std::mem::MaybeUninit;
+use std::io::{self, ErrorKind};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
-use rustix::io::Errno;
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage,
-    SendFlags, recvmsg, sendmsg,
-};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
-use tutti_error::{Result, bail, error};
+use tutti_error::{Result, bail};
 use tutti_pmi::{Decoder, Message};
+use tutti_sys::poll::{Epoll, EventFlags, is_readable};
+use tutti_sys::process::{Pid, Status, ancestry, kill_children, pidfd};
+use tutti_sys::signal::{SIGCONT, SIGINT, SIGSYS, SIGTERM, SIGTSTP, send};
+use tutti_sys::socket::{is_hang_up, unix};
 
-use crate::poll::{is_readable, new_poller, ready_tokens, unwatch, watch};
-use crate::process::{catches, lineage, stat, survives};
 use crate::protocol::RankId;
-use crate::{signals, sweep};
 
 /// Something that needs attention.
 #[derive(Clone, Copy)]
@@ -46,9 +40,9 @@ struct Rank {
     /// Until the rank closes it.
     socket: Option<UnixStream>,
     decoder: Decoder,
-    /// The process that spoke last, and a descriptor that tells of its end unless it is `pid`.
-    leader: Pid,
-    leader_exit: Option<OwnedFd>,
+    /// The process that sent the last request, and its pidfd unless it is `pid`.
+    program: Pid,
+    program_exit: Option<OwnedFd>,
     /// What came with its request to open a journal, or to share memory.
     memory: Option<OwnedFd>,
 }
@@ -56,17 +50,17 @@ struct Rank {
 impl Rank {
     /// Its MPI program and then each wrapper around that, if there is one and the program runs.
     fn wrapped(&self) -> Option<Vec<Pid>> {
-        self.leader_exit.as_ref().filter(|pidfd| !is_readable(pidfd)).and_then(|_| lineage(self.leader))
+        self.program_exit.as_ref().filter(|pidfd| !is_readable(pidfd)).and_then(|_| ancestry(self.program))
     }
 }
 
 /// It is readable while it has events.
 pub(crate) struct Ranks {
-    poller: OwnedFd,
+    poller: Epoll,
     by_id: HashMap<RankId, Rank>,
     by_pid: HashMap<Pid, RankId>,
     /// Pipes from programs behind wrappers, which the kernel kills when these close.
-    lifelines: Vec<OwnedFd>,
+    death_pipes: Vec<OwnedFd>,
     /// Whether they have got a signal of which a wrapper may die, or on which it may exit.
     are_signalled: bool,
 }
@@ -74,22 +68,22 @@ pub(crate) struct Ranks {
 impl Ranks {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
-            poller: new_poller()?,
+            poller: Epoll::new()?,
             by_id: HashMap::new(),
             by_pid: HashMap::new(),
-            lifelines: Vec::new(),
+            death_pipes: Vec::new(),
             are_signalled: false,
         })
     }
 
     pub fn add(&mut self, id: RankId, pid: Pid, socket: UnixStream) -> io::Result<()> {
-        watch(&self.poller, &socket, Event::Request(id).token())?;
+        self.poller.add(&socket, Event::Request(id).token(), EventFlags::IN)?;
         let rank = Rank {
             pid,
             socket: Some(socket),
             decoder: Decoder::default(),
-            leader: pid,
-            leader_exit: None,
+            program: pid,
+            program_exit: None,
             memory: None,
         };
         self.by_id.insert(id, rank);
@@ -100,7 +94,7 @@ impl Ranks {
     pub fn remove(&mut self, id: RankId) {
         if let Some(rank) = self.by_id.remove(&id) {
             unwatch(&self.poller, rank.socket);
-            unwatch(&self.poller, rank.leader_exit);
+            unwatch(&self.poller, rank.program_exit);
         }
     }
 
@@ -111,25 +105,24 @@ impl Ranks {
     /// Signals the MPI programs, and those of their wrappers that have a trap. The others would die of it, though the
     /// program may handle it and go on. Any may have been stopped.
     pub fn signal(&mut self, signal: i32, is_delivered: bool) {
-        self.are_signalled |= ![libc::SIGTSTP, libc::SIGCONT].contains(&signal);
+        self.are_signalled |= ![SIGTSTP, SIGCONT].contains(&signal);
         for rank in self.running().filter(|_| !is_delivered) {
             let processes = rank.wrapped().unwrap_or_else(|| vec![rank.pid]);
-            let is_spared = |pid| may_catch_to_die(pid, signal) && survives(processes[0], signal);
-            let has_trap = |pid| catches(pid, signal) && !is_spared(pid);
-            let wants = |&&pid: &&Pid| pid == processes[0] || signal == libc::SIGCONT || has_trap(pid);
+            let wants =
+                |&&pid: &&Pid| pid == processes[0] || signal == SIGCONT || traps(pid, processes[0], signal);
             // A wrapper that saw its program die first might exit before it had run its trap.
-            processes.iter().rev().filter(wants).for_each(|&pid| signals::send(pid, signal));
+            processes.iter().rev().filter(wants).for_each(|&pid| send(pid, signal));
         }
     }
 
     /// Whether a rank's wrapper has a trap for a request to end. Shells catch SIGINT even without one.
     pub fn has_trap(&self, id: RankId) -> bool {
-        self.by_id.get(&id).is_some_and(|rank| catches(rank.pid, libc::SIGTERM))
+        self.by_id.get(&id).is_some_and(|rank| Status::of(rank.pid).catches(SIGTERM))
     }
 
     /// The MPI programs, as far as they are known.
     pub fn programs(&self) -> impl Iterator<Item = Pid> {
-        self.running().map(|rank| rank.wrapped().map_or(rank.pid, |_| rank.leader))
+        self.running().map(|rank| rank.wrapped().map_or(rank.pid, |_| rank.program))
     }
 
     fn running(&self) -> impl Iterator<Item = &Rank> {
@@ -138,19 +131,19 @@ impl Ranks {
 
     /// Whether a signal or a debugger has stopped a rank's MPI program.
     pub fn is_stopped(&self, id: RankId) -> bool {
-        self.by_id.get(&id).and_then(|rank| stat(rank.leader)).is_some_and(|it| it.starts_with(['T', 't']))
+        self.by_id.get(&id).is_some_and(|rank| Status::of(rank.program).is_stopped())
     }
 
-    /// Kills ranks, of which nothing more is heard.
+    /// Kills ranks, and ignores their further events.
     pub fn kill(&mut self, which: impl Fn(RankId) -> bool) {
-        let doomed: Vec<_> = self.by_pid.extract_if(|_, id| which(*id)).collect();
-        sweep::kill(doomed.iter().map(|&(pid, _)| pid));
-        doomed.into_iter().for_each(|(_, id)| self.remove(id));
+        let killed: Vec<_> = self.by_pid.extract_if(|_, id| which(*id)).collect();
+        kill_children(killed.iter().map(|&(pid, _)| pid));
+        killed.into_iter().for_each(|(_, id)| self.remove(id));
     }
 
     /// The events that have happened, without waiting.
-    pub fn events(&self) -> io::Result<Vec<Event>> {
-        Ok(ready_tokens(&self.poller)?.into_iter().map(Event::from_token).collect())
+    pub fn events(&self) -> Vec<Event> {
+        self.poller.tokens().into_iter().map(Event::from_token).collect()
     }
 
     /// The rank that has ended with a child, if any.
@@ -160,17 +153,19 @@ impl Ranks {
     pub fn reaped(&mut self, pid: Pid) -> Option<RankId> {
         let id = self.by_pid.remove(&pid)?;
         let Some(rank) = self.by_id.get_mut(&id).filter(|_| self.are_signalled) else { return Some(id) };
-        let Some(heir) = rank.wrapped().and_then(|mut processes| processes.pop()) else { return Some(id) };
-        rank.pid = heir;
-        self.by_pid.insert(heir, id);
-        unwatch(&self.poller, rank.leader_exit.take_if(|_| heir == rank.leader));
+        let Some(successor) = rank.wrapped().and_then(|mut processes| processes.pop()) else {
+            return Some(id);
+        };
+        rank.pid = successor;
+        self.by_pid.insert(successor, id);
+        unwatch(&self.poller, rank.program_exit.take_if(|_| successor == rank.program));
         None
     }
 
-    /// Acknowledges a [`Event::WrappedExit`]. It is false if another program has spoken since.
+    /// Acknowledges a [`Event::WrappedExit`]. It is false if another program has sent a request since.
     pub fn take_wrapped_exit(&mut self, id: RankId) -> bool {
         let Some(rank) = self.by_id.get_mut(&id) else { return false };
-        let ended = rank.leader_exit.take_if(|pidfd| is_readable(pidfd));
+        let ended = rank.program_exit.take_if(|pidfd| is_readable(pidfd));
         let has_ended = ended.is_some();
         unwatch(&self.poller, ended);
         has_ended
@@ -189,45 +184,33 @@ impl Ranks {
             }
             let Some(socket) = &rank.socket else { return Ok(None) };
             let mut bytes = [0; 4096];
-            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmCredentials(1), ScmRights(1))];
-            let mut control = RecvAncillaryBuffer::new(&mut space);
-            match recvmsg(socket, &mut [IoSliceMut::new(&mut bytes)], &mut control, RecvFlags::CMSG_CLOEXEC) {
-                Err(Errno::AGAIN) => return Ok(None),
-                Ok(received) if received.bytes > 0 => rank.decoder.feed(&bytes[..received.bytes]),
+            let mut received = match unix::receive(socket, &mut bytes, false) {
+                Err(cause) if cause.kind() == ErrorKind::WouldBlock => return Ok(None),
+                Ok(received) if received.len > 0 => received,
                 _ => {
                     unwatch(&self.poller, rank.socket.take());
                     return Ok(None);
                 }
-            }
-            let mut sender = None;
-            for attached in control.drain() {
-                match attached {
-                    RecvAncillaryMessage::ScmCredentials(credentials) => sender = Some(credentials),
-                    RecvAncillaryMessage::ScmRights(mut memory)
-                        if bytes.starts_with(b"cmd=journal") || bytes.starts_with(b"cmd=share") =>
-                    {
-                        rank.memory = memory.next();
-                    }
-                    RecvAncillaryMessage::ScmRights(lifelines) => {
-                        // Now and then, drop those of programs that have ended.
-                        if self.lifelines.len() == self.lifelines.capacity() {
-                            self.lifelines.retain(|lifeline| !is_readable(lifeline));
-                        }
-                        self.lifelines.extend(lifelines);
-                    }
-                    _ => {}
+            };
+            rank.decoder.feed(&bytes[..received.len]);
+            if bytes.starts_with(b"cmd=journal") || bytes.starts_with(b"cmd=share") {
+                rank.memory = received.descriptors.pop();
+            } else if let Some(pipe) = received.descriptors.pop() {
+                // Now and then, drop those of programs that have ended.
+                if self.death_pipes.len() == self.death_pipes.capacity() {
+                    self.death_pipes.retain(|pipe| !is_readable(pipe));
                 }
+                self.death_pipes.push(pipe);
             }
-            if let Some(sender) = sender
-                && std::mem::replace(&mut rank.leader, sender.pid) != sender.pid
-            {
+            if let Some(sender) = received.sender.filter(|&sender| sender != rank.program) {
+                rank.program = sender;
                 // Behind a wrapper, the MPI program is not our child. Where the kernel has no pidfd,
                 // its death is noticed when the wrapper exits.
-                let pidfd =
-                    (sender.pid != rank.pid).then(|| pidfd_open(sender.pid, PidfdFlags::empty()).ok());
-                let token = Event::WrappedExit(id).token();
-                let pidfd = pidfd.flatten().filter(|pidfd| watch(&self.poller, pidfd, token).is_ok());
-                unwatch(&self.poller, std::mem::replace(&mut rank.leader_exit, pidfd));
+                let watch = |fd: &OwnedFd| {
+                    self.poller.add(fd, Event::WrappedExit(id).token(), EventFlags::IN).is_ok()
+                };
+                let pidfd = Some(sender).filter(|&sender| sender != rank.pid).and_then(pidfd).filter(watch);
+                unwatch(&self.poller, std::mem::replace(&mut rank.program_exit, pidfd));
             }
         }
     }
@@ -236,25 +219,27 @@ impl Ranks {
     pub fn reply(&self, id: RankId, reply: &Message, descriptor: Option<BorrowedFd>) -> Result {
         let Some(socket) = self.by_id.get(&id).and_then(|rank| rank.socket.as_ref()) else { return Ok(()) };
         let line = reply.to_string();
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        if descriptor.is_some() {
-            control.push(SendAncillaryMessage::ScmRights(descriptor.as_slice()));
-        }
-        match sendmsg(socket, &[IoSlice::new(line.as_bytes())], &mut control, SendFlags::NOSIGNAL) {
+        match unix::send(socket, line.as_bytes(), descriptor.as_slice()) {
             Ok(sent) if sent == line.len() => Ok(()),
             // The rank is dying, and its exit will say why.
-            Err(Errno::PIPE | Errno::CONNRESET) => Ok(()),
-            Ok(_) | Err(Errno::AGAIN) => bail!(Other, "it does not read the replies"),
-            Err(cause) => Err(error!(Other, "{cause}")),
+            Err(cause) if is_hang_up(&cause) => Ok(()),
+            Err(cause) if cause.kind() != ErrorKind::WouldBlock => bail!(Other, "{cause}"),
+            _ => bail!(Other, "it does not read the replies"),
         }
     }
 }
 
-/// Whether a wrapper's handler may be no trap. Shells and Python always catch SIGINT, and with a trap on EXIT bash
-/// catches every fatal signal, even SIGSYS.
-fn may_catch_to_die(wrapper: Pid, signal: i32) -> bool {
-    catches(wrapper, libc::SIGSYS) || signal == libc::SIGINT && !catches(wrapper, libc::SIGTERM)
+/// Whether a wrapper is to get a signal for its trap. Shells and Python always catch SIGINT, and with a trap on EXIT bash
+/// catches every fatal signal, even SIGSYS. Such a wrapper may only die of it, so it gets it only if its program dies too.
+fn traps(wrapper: Pid, program: Pid, signal: i32) -> bool {
+    let (wrapper, program) = (Status::of(wrapper), Status::of(program));
+    let may_catch_to_die = wrapper.catches(SIGSYS) || signal == SIGINT && !wrapper.catches(SIGTERM);
+    let survives = program.catches(signal) || program.ignores(signal) || program.blocks(signal);
+    wrapper.catches(signal) && !(may_catch_to_die && survives)
+}
+
+fn unwatch(poller: &Epoll, fd: Option<impl AsFd>) {
+    fd.into_iter().for_each(|fd| poller.remove(fd));
 }
 
 impl AsFd for Ranks {

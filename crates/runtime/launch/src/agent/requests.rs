@@ -1,27 +1,25 @@
 //! The agent as the PMI server of its host's ranks.
 
-use std::io;
 use std::os::fd::AsFd;
 
 use tutti_error::{Result, bail, error};
-use tutti_pmi::{Message, escape};
+use tutti_pmi::Message;
+use tutti_sys::process::Exit;
 
 use super::Agent;
 use crate::agent::job::Action;
 use crate::agent::ranks::Event;
-use crate::agent::store::{Asker, Lookup};
-use crate::process::Exit;
-use crate::protocol::{Failure, FailureKind, JobId, Order, RankId, Report, Sent};
+use crate::agent::store::{Lookup, Requester};
+use crate::protocol::{Failure, FailureKind, JobId, Order, RankId, Report, WireLaunch};
 
 impl Agent {
-    pub(super) fn serve_ranks(&mut self) -> io::Result<()> {
-        for event in self.ranks.events()? {
+    pub(super) fn serve_ranks(&mut self) {
+        for event in self.ranks.events() {
             match event {
                 Event::Request(id) => self.answer(id),
                 Event::WrappedExit(id) => self.wrapped_exit(id),
             }
         }
-        Ok(())
     }
 
     pub(super) fn exited(&mut self, id: RankId, exit: Exit) {
@@ -29,8 +27,9 @@ impl Agent {
         self.ranks.remove(id);
         self.close_journals(|open| open == id);
         let Some(job) = self.jobs.get(&id.job) else { return };
-        let code =
-            job.judge(id.rank, exit).map_err(|failure| self.reports.push_back(Report::Failed(id, failure)));
+        let code = job
+            .exit_code(id.rank, exit)
+            .map_err(|failure| self.reports.push_back(Report::Failed(id, failure)));
         self.count_exit(id, code.ok());
     }
 
@@ -47,7 +46,7 @@ impl Agent {
 
     fn answer(&mut self, id: RankId) {
         let outcome = self.try_answer(id);
-        self.blame_for(id, outcome);
+        self.fail_on_error(id, outcome);
     }
 
     fn try_answer(&mut self, id: RankId) -> Result {
@@ -55,31 +54,30 @@ impl Agent {
             let Some(job) = self.jobs.get_mut(&id.job) else { break };
             match job.request(id.rank, &request)? {
                 Action::Reply(reply) => self.ranks.reply(id, &reply, None)?,
-                Action::Get(key) => self.get(id.job, key, Asker::Rank(id.rank)),
+                Action::Get(key) => self.get(id.job, key, Requester::Rank(id.rank)),
                 Action::Post(key, value) => {
                     self.reports.push_back(Report::Post { job: id.job, key, value });
-                    self.ranks.reply(id, &Message::new("post_result").with("rc", 0), None)?;
+                    self.ranks.reply(id, &Message::success("post_result"), None)?;
                 }
                 Action::Share => {
                     let offer = self.ranks.take_memory(id);
                     let offer = offer
                         .ok_or_else(|| error!(Other, "the agent has no descriptor left for its memory"))?;
                     let (run, memory) = job.share(id.rank, offer);
-                    self.ranks.reply(
-                        id,
-                        &Message::new("share_result").with("run", run),
-                        Some(memory.as_fd()),
-                    )?;
+                    let reply = Message::new("share_result").with("run", run);
+                    self.ranks.reply(id, &reply, Some(memory.as_fd()))?;
                 }
                 Action::EnterFence => self.enter_fence(id.job, 1),
                 Action::OpenJournal => self.open_journal(id)?,
                 Action::Spawn(launch) => {
-                    self.reports.push_back(Report::Spawn { parent: id, launch: Sent(launch) })
+                    self.reports.push_back(Report::Spawn { parent: id, launch: WireLaunch(launch) })
                 }
                 Action::Name(service, request) => {
                     self.reports.push_back(Report::Name { rank: id, service, request })
                 }
-                Action::Hear(answer) => answer.into_iter().for_each(|answer| self.hear(id, answer)),
+                Action::Answer(answer) => {
+                    answer.into_iter().for_each(|answer| self.report_answer(id, answer))
+                }
                 Action::Fail(failure) => self.reports.push_back(Report::Failed(id, failure)),
             }
         }
@@ -91,7 +89,7 @@ impl Agent {
             bail!(Other, "its journal was not asked for, or the agent has no descriptor left for it")
         };
         journals.open(id, descriptor).map_err(|cause| error!(Other, "{cause}"))?;
-        self.ranks.reply(id, &Message::new("journal_result").with("rc", 0), None)
+        self.ranks.reply(id, &Message::success("journal_result"), None)
     }
 
     pub(super) fn close_journals(&mut self, which: impl Fn(RankId) -> bool) {
@@ -101,10 +99,10 @@ impl Agent {
     }
 
     pub(super) fn reply(&mut self, id: RankId, reply: &Message) {
-        self.blame_for(id, self.ranks.reply(id, reply, None));
+        self.fail_on_error(id, self.ranks.reply(id, reply, None));
     }
 
-    fn blame_for(&mut self, id: RankId, outcome: Result) {
+    fn fail_on_error(&mut self, id: RankId, outcome: Result) {
         if let Err(cause) = outcome {
             let cause = format!("broke the PMI protocol: {cause}");
             self.reports
@@ -112,27 +110,29 @@ impl Agent {
         }
     }
 
-    pub(super) fn get(&mut self, job: JobId, key: String, asker: Asker) {
-        match self.jobs.get_mut(&job).map(|job| job.store.get(&key, asker)) {
-            Some(Lookup::Known(value)) => self.tell(job, key, Some(value), asker),
+    pub(super) fn get(&mut self, job: JobId, key: String, requester: Requester) {
+        match self.jobs.get_mut(&job).map(|job| job.store.get(&key, requester)) {
+            Some(Lookup::Known(value)) => self.send_value(job, key, Some(value), requester),
             Some(Lookup::Awaited { first: true }) => self.reports.push_back(Report::Fetch { job, key }),
             Some(Lookup::Awaited { first: false }) | None => {}
         }
     }
 
     pub(super) fn learn(&mut self, job: JobId, key: String, value: Option<String>) {
-        let askers = self.jobs.get_mut(&job).map(|job| job.store.learn(&key, value.clone()));
-        for asker in askers.into_iter().flatten() {
-            self.tell(job, key.clone(), value.clone(), asker);
+        let requesters = self.jobs.get_mut(&job).map(|job| job.store.learn(&key, value.clone()));
+        for requester in requesters.into_iter().flatten() {
+            self.send_value(job, key.clone(), value.clone(), requester);
         }
     }
 
-    fn tell(&mut self, job: JobId, key: String, value: Option<String>, asker: Asker) {
-        match asker {
-            Asker::Rank(rank) => {
+    fn send_value(&mut self, job: JobId, key: String, value: Option<String>, requester: Requester) {
+        match requester {
+            Requester::Rank(rank) => {
                 self.reply(RankId { job, rank }, &self.jobs[&job].get_result(rank, value.as_deref()))
             }
-            Asker::Branch(branch) => self.branches.send([branch], &Order::Value { job, key, value }),
+            Requester::Subagent(subagent) => {
+                self.subagents.send([subagent], &Order::Value { job, key, value })
+            }
         }
     }
 
@@ -141,17 +141,16 @@ impl Agent {
     }
 
     pub(super) fn release(&mut self, job: JobId) {
-        let reply = Message::new("barrier_out").with("rc", 0);
+        let reply = Message::success("barrier_out");
         for rank in self.jobs.get_mut(&job).map(|job| job.release()).into_iter().flatten() {
             self.reply(RankId { job, rank }, &reply);
         }
     }
 
     pub(super) fn spawned(&mut self, parent: RankId, result: std::result::Result<(), String>) {
-        let reply = Message::new("spawn_result");
         let reply = match result {
-            Ok(()) => reply.with("rc", 0),
-            Err(cause) => reply.with("rc", -1).with("msg", escape(format!("{cause:.2000}"))),
+            Ok(()) => Message::success("spawn_result"),
+            Err(cause) => Message::failure("spawn_result", &format!("{cause:.2000}")),
         };
         self.reply(parent, &reply);
     }

@@ -10,14 +10,14 @@ use crate::protocol::HostId;
 
 /// Who waits for a value.
 #[derive(Clone, Copy)]
-pub(crate) enum Asker {
+pub(crate) enum Requester {
     Rank(u32),
-    Branch(HostId),
+    Subagent(HostId),
 }
 
 pub(crate) enum Lookup {
     Known(String),
-    /// The asker waits for [`Store::learn`]. If it is the `first`, the value has yet to be fetched.
+    /// The requester waits for [`Store::learn`]. If it is the `first`, the value has yet to be fetched.
     Awaited {
         first: bool,
     },
@@ -29,21 +29,21 @@ pub(crate) struct Store {
     /// Held back until the fence, so that a script's next program cannot overwrite what a slower
     /// rank of this one has yet to get.
     pub unfenced: HashMap<String, String>,
-    awaited: HashMap<String, Vec<Asker>>,
+    awaited: HashMap<String, Vec<Requester>>,
 }
 
 impl Store {
-    pub fn get(&mut self, key: &str, asker: Asker) -> Lookup {
+    pub fn get(&mut self, key: &str, requester: Requester) -> Lookup {
         if let Some(value) = self.known.get(key) {
             return Lookup::Known(value.clone());
         }
-        let askers = self.awaited.entry(key.to_owned()).or_default();
-        askers.push(asker);
-        Lookup::Awaited { first: askers.len() == 1 }
+        let requesters = self.awaited.entry(key.to_owned()).or_default();
+        requesters.push(requester);
+        Lookup::Awaited { first: requesters.len() == 1 }
     }
 
     /// Returns those who wait for this value.
-    pub fn learn(&mut self, key: &str, value: Option<String>) -> Vec<Asker> {
+    pub fn learn(&mut self, key: &str, value: Option<String>) -> Vec<Requester> {
         self.known.extend(value.map(|value| (key.to_owned(), value)));
         self.awaited.remove(key).unwrap_or_default()
     }

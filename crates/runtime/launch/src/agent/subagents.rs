@@ -1,62 +1,62 @@
-//! The agents directly below this one, each at the far end of a command such as `ssh`.
+//! The *subagents*: those directly below this one, each at the far end of a command such as `ssh`.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
-use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::{AsFd, BorrowedFd};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rustix::io::{Errno, ioctl_fionbio, read};
-use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{Pid, Resource, getrlimit};
 use tutti_error::{Result, error};
 use tutti_pmi::Program;
+use tutti_sys::fd::nonblocking;
+use tutti_sys::limits;
+use tutti_sys::poll::{Epoll, EventFlags};
+use tutti_sys::process::{Exec, Exit, Pid, kill_children};
+use tutti_sys::socket::transferred;
 
-use crate::channel::Link;
+use crate::channel::Channel;
 use crate::channel::frames::frame;
 use crate::channel::heartbeat;
-use crate::poll::{new_poller, ready_tokens, unwatch, watch};
-use crate::process::{Exec, Exit, c_string, c_variable, pointers};
 use crate::protocol::{HostId, Order, Report, Setup};
-use crate::start::search;
-use crate::{limits, sweep};
+use crate::start::{c_string, c_variable, search};
 
 /// How much of a command's standard error is kept, to explain its failure.
-const LAST_WORDS: usize = 1000;
+const STDERR_TAIL: usize = 1000;
 
 /// How long a command gets to exit after its agent. What a login script has left running keeps `ssh` open.
-const LINGER: Duration = Duration::from_secs(1);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// Reports, each with the branch that it came by.
+/// Reports, each with the subagent that it came by.
 pub(crate) type Reports = Vec<(HostId, Report)>;
 
-struct Branch {
+struct Subagent {
     pid: Pid,
     /// Such as `ssh`.
     command: String,
-    link: Link,
+    channel: Channel,
     /// Until it ends.
-    stderr: Option<OwnedFd>,
-    last_words: Vec<u8>,
+    stderr: Option<File>,
+    stderr_tail: Vec<u8>,
     done: bool,
     /// When to kill the command, once its agent has sent its last report.
     kill_at: Option<Instant>,
 }
 
 /// It is readable while it has events.
-pub(crate) struct Branches {
-    poller: OwnedFd,
-    by_host: BTreeMap<HostId, Branch>,
-    /// The branch that leads to each host below.
+pub(crate) struct Subagents {
+    poller: Epoll,
+    by_host: BTreeMap<HostId, Subagent>,
+    /// The subagent that leads to each host below.
     routes: HashMap<HostId, HostId>,
     /// The variables of the commands.
     env: Vec<(OsString, OsString)>,
 }
 
-impl Branches {
+impl Subagents {
     pub fn new(env: Vec<(OsString, OsString)>) -> io::Result<Self> {
-        Ok(Self { poller: new_poller()?, by_host: BTreeMap::new(), routes: HashMap::new(), env })
+        Ok(Self { poller: Epoll::new()?, by_host: BTreeMap::new(), routes: HashMap::new(), env })
     }
 
     /// Runs `command`, and tells the agent that it starts its `setup`. Orders may follow at once.
@@ -68,42 +68,46 @@ impl Branches {
         let argv = command.iter().map(|word| c_string(word)).collect::<Result<Vec<_>>>()?;
         let env = self.env.iter().map(|(name, value)| c_variable(name, value)).collect::<Result<Vec<_>>>()?;
 
-        let start = || -> io::Result<Branch> {
-            let pipe = || pipe_with(PipeFlags::CLOEXEC);
-            let [(stdin, orders), (reports, stdout), (last_words, stderr)] = [pipe()?, pipe()?, pipe()?];
-            let link = Link::new([reports, orders], setup.link_timeout, &self.poller, setup.host.into())?;
-            ioctl_fionbio(&last_words, true)?;
-            watch(&self.poller, &last_words, setup.host.into())?;
-            let exec = Exec {
-                file: &file,
-                argv: &pointers(&argv),
-                env: &pointers(&env),
-                directory: c".",
-                descriptors: &[(stdin.as_fd(), 0), (stdout.as_fd(), 1), (stderr.as_fd(), 2)],
-                ceiling: None,
-                cpus: None,
-                // In the agent's group, it is out of reach of Ctrl-C and Ctrl-Z.
-                group: None,
-                file_limit: getrlimit(Resource::Nofile),
-            };
+        let start = || -> io::Result<Subagent> {
+            let [(stdin, orders), (reports, stdout), (errors, stderr)] =
+                [io::pipe()?, io::pipe()?, io::pipe()?];
+            let channel = Channel::new(
+                [reports.into(), orders.into()],
+                setup.link_timeout,
+                &self.poller,
+                setup.host.into(),
+            )?;
+            let errors = nonblocking(errors)?;
+            self.poller.add(&errors, setup.host.into(), EventFlags::IN)?;
+            let descriptors = &[(stdin.as_fd(), 0), (stdout.as_fd(), 1), (stderr.as_fd(), 2)];
+            // It stays in the agent's group, out of reach of Ctrl-C and Ctrl-Z.
+            let exec = Exec { file: &file, argv: &argv, env: &[&env], descriptors, ..Exec::default() };
             let command = Path::new(&name).file_name().unwrap_or(&name).to_string_lossy().into_owned();
-            let (pid, stderr) = (exec.start()?, Some(last_words));
-            Ok(Branch { pid, command, link, stderr, last_words: Vec::new(), done: false, kill_at: None })
+            let (pid, stderr) = (exec.start()?, Some(errors));
+            Ok(Subagent {
+                pid,
+                command,
+                channel,
+                stderr,
+                stderr_tail: Vec::new(),
+                done: false,
+                kill_at: None,
+            })
         };
-        let branch =
+        let subagent =
             start().map_err(|cause| error!(Spawn, "cannot run {name:?}: {}", limits::explain(cause)))?;
         let host = setup.host;
         heartbeat::start();
-        self.by_host.insert(host, branch);
+        self.by_host.insert(host, subagent);
         self.routes.insert(host, host);
         self.send([host], &Order::Setup(setup));
         Ok(())
     }
 
-    /// Notes that `host` will hang on `parent`, which is further down.
+    /// Notes that `host` will be below `parent`, which is further down.
     pub fn extend_route(&mut self, parent: HostId, host: HostId) {
-        if let Some(branch) = self.toward(parent) {
-            self.routes.insert(host, branch);
+        if let Some(subagent) = self.toward(parent) {
+            self.routes.insert(host, subagent);
         }
     }
 
@@ -119,116 +123,115 @@ impl Branches {
         self.by_host.is_empty()
     }
 
-    /// The commands, which are the agent's children but not the ranks' leavings.
+    /// The commands, which are the agent's children but were not started by ranks.
     pub fn pids(&self) -> Vec<Pid> {
-        self.by_host.values().map(|branch| branch.pid).collect()
+        self.by_host.values().map(|subagent| subagent.pid).collect()
     }
 
-    pub fn send(&mut self, branches: impl IntoIterator<Item = HostId>, order: &Order) {
+    pub fn send(&mut self, subagents: impl IntoIterator<Item = HostId>, order: &Order) {
         let mut bytes = None;
-        for host in branches {
-            if let Some(branch) = self.by_host.get_mut(&host) {
-                branch.link.send(bytes.get_or_insert_with(|| frame(order)));
+        for host in subagents {
+            if let Some(subagent) = self.by_host.get_mut(&host) {
+                subagent.channel.send(bytes.get_or_insert_with(|| frame(order)));
             }
         }
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.by_host.values().map(|branch| branch.kill_at.unwrap_or(branch.link.deadline())).min()
+        self.by_host.values().map(|subagent| subagent.kill_at.unwrap_or(subagent.channel.deadline())).min()
     }
 
     /// Collects what has come, without waiting.
-    pub fn receive(&mut self, reports: &mut Reports) -> io::Result<()> {
-        for token in ready_tokens(&self.poller)? {
-            self.read(token as HostId, reports);
-        }
-        Ok(())
+    pub fn receive(&mut self, reports: &mut Reports) {
+        self.poller.tokens().into_iter().for_each(|token| self.read(token as HostId, reports));
     }
 
-    /// Sends the heartbeats that are due, and gives up on the silent and the lingering.
+    /// Sends the heartbeats that are due, and kills the commands that are silent or have outlived their agents.
     pub fn beat(&mut self, reports: &mut Reports) {
         let now = Instant::now();
-        let overdue =
-            self.by_host.iter_mut().filter_map(|(&host, branch)| Some((host, branch.pid, branch.beat(now)?)));
+        let overdue = self
+            .by_host
+            .iter_mut()
+            .filter_map(|(&host, subagent)| Some((host, subagent.pid, subagent.beat(now)?)));
         for (host, pid, how) in overdue.collect::<Vec<_>>() {
-            sweep::kill([pid]);
+            kill_children([pid]);
             self.remove(host, &how, reports);
         }
     }
 
     /// Gives up on the hosts that have yet to answer, where nothing can have started.
     pub fn drop_unreached(&mut self) {
-        let unreached = self.by_host.extract_if(.., |_, branch| !branch.link.is_greeted());
-        sweep::kill(unreached.map(|(_, branch)| branch.pid));
+        let unreached = self.by_host.extract_if(.., |_, subagent| !subagent.channel.is_connected());
+        kill_children(unreached.map(|(_, subagent)| subagent.pid));
     }
 
     /// Takes note of a child's end, if it is one of the commands.
     pub fn exited(&mut self, pid: Pid, exit: Exit, reports: &mut Reports) {
-        let Some((&host, branch)) = self.by_host.iter_mut().find(|(_, branch)| branch.pid == pid) else {
+        let Some((&host, subagent)) = self.by_host.iter_mut().find(|(_, subagent)| subagent.pid == pid)
+        else {
             return;
         };
-        while branch.read(&self.poller) {}
+        while subagent.read(&self.poller) {}
         // The status of the command explains more than whatever it has garbled.
-        _ = branch.collect(host, reports);
+        _ = subagent.collect(host, reports);
         self.remove(host, &exit.to_string(), reports);
     }
 
     fn read(&mut self, host: HostId, reports: &mut Reports) {
-        let Some(branch) = self.by_host.get_mut(&host) else { return };
-        branch.read(&self.poller);
-        if let Err(cause) = branch.collect(host, reports) {
-            sweep::kill([branch.pid]);
+        let Some(subagent) = self.by_host.get_mut(&host) else { return };
+        subagent.read(&self.poller);
+        if let Err(cause) = subagent.collect(host, reports) {
+            kill_children([subagent.pid]);
             self.remove(host, &format!("does not lead to a working agent: {cause}"), reports);
         }
     }
 
     /// `how` follows the name of the command.
     fn remove(&mut self, host: HostId, how: &str, reports: &mut Reports) {
-        self.routes.retain(|_, branch| *branch != host);
-        let Some(branch) = self.by_host.remove(&host).filter(|branch| !branch.done) else { return };
-        let words = String::from_utf8_lossy(&branch.last_words);
+        self.routes.retain(|_, subagent| *subagent != host);
+        let Some(subagent) = self.by_host.remove(&host).filter(|subagent| !subagent.done) else { return };
+        let words = String::from_utf8_lossy(&subagent.stderr_tail);
         let words: Vec<_> =
             words.split(char::is_control).map(str::trim).filter(|it| !it.is_empty()).collect();
         let colon = if words.is_empty() { "" } else { ": " };
-        let cause = format!("{} {how}{colon}{}", branch.command, words.join("; "));
-        reports.push((host, Report::Lost { host, greeted: branch.link.is_greeted(), cause }));
+        let cause = format!("{} {how}{colon}{}", subagent.command, words.join("; "));
+        reports.push((host, Report::Lost { host, was_connected: subagent.channel.is_connected(), cause }));
     }
 }
 
-impl Branch {
+impl Subagent {
     /// Sends a heartbeat if one is due. If it is time to give up, says what the command did.
     fn beat(&mut self, now: Instant) -> Option<String> {
-        let seconds = self.link.timeout().as_secs();
+        let seconds = self.channel.timeout().as_secs();
         match self.kill_at {
             Some(time) => (time <= now).then(|| "outlived its agent".into()),
-            None if self.link.beat(now) => None,
+            None if self.channel.beat(now) => None,
             None => Some(format!("brought no answer for {seconds} s (TUTTI_LINK_TIMEOUT)")),
         }
     }
 
     /// Reads each stream once, and says whether anything came.
-    fn read(&mut self, poller: &OwnedFd) -> bool {
+    fn read(&mut self, poller: &Epoll) -> bool {
         let mut bytes = [0; 4096];
-        let length = match self.stderr.as_ref().map(|stderr| read(stderr, &mut bytes)) {
-            None | Some(Err(Errno::AGAIN)) => 0,
-            Some(Ok(length @ 1..)) => length,
-            Some(_) => {
-                unwatch(poller, self.stderr.take());
+        let length = match self.stderr.as_mut().map_or(Ok(0), |stderr| transferred(stderr.read(&mut bytes))) {
+            Ok(length) => length,
+            Err(_) => {
+                self.stderr.take().inspect(|stderr| poller.remove(stderr));
                 0
             }
         };
-        self.last_words.extend(&bytes[..length]);
-        self.last_words.drain(..self.last_words.len().saturating_sub(LAST_WORDS));
-        self.link.exchange(poller) || length > 0
+        self.stderr_tail.extend(&bytes[..length]);
+        self.stderr_tail.drain(..self.stderr_tail.len().saturating_sub(STDERR_TAIL));
+        self.channel.exchange(poller) || length > 0
     }
 
     fn collect(&mut self, host: HostId, reports: &mut Reports) -> Result {
         while self.kill_at.is_none()
-            && let Some(report) = self.link.receive()?
+            && let Some(report) = self.channel.receive()?
         {
             match report {
                 Report::Done | Report::Quit => {
-                    (self.done, self.kill_at) = (report == Report::Done, Some(Instant::now() + LINGER))
+                    (self.done, self.kill_at) = (report == Report::Done, Some(Instant::now() + EXIT_TIMEOUT))
                 }
                 report => reports.push((host, report)),
             }
@@ -237,7 +240,7 @@ impl Branch {
     }
 }
 
-impl AsFd for Branches {
+impl AsFd for Subagents {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.poller.as_fd()
     }

@@ -1,6 +1,6 @@
 //! Messages between agents as bytes. No I/O.
 //!
-//! Each side sends a line of greeting, and then frames: four bytes of length, a message, and a newline, without
+//! Each side sends a line of handshake, and then frames: four bytes of length, a message, and a newline, without
 //! which `srun` would hold the frame back. A frame with no message is a heartbeat.
 
 use serde::Serialize;
@@ -10,15 +10,15 @@ use tutti_error::{Result, ensure, error};
 const NAME: &str = "tutti-agent ";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-/// Several times the largest message, which is the plan of a job at every limit.
+/// Several times the largest message, which is the spec of a job at every limit.
 const MAX_MESSAGE: usize = 64 << 20;
 
-/// How much a login script may print before the greeting.
+/// How much a login script may print before the handshake.
 const MAX_NOISE: usize = 1 << 20;
 
 pub(crate) const HEARTBEAT: &[u8] = b"\0\0\0\0\n";
 
-pub(crate) fn greeting() -> Vec<u8> {
+pub(crate) fn handshake() -> Vec<u8> {
     format!("\n{NAME}{VERSION}\n").into_bytes()
 }
 
@@ -36,25 +36,26 @@ pub(crate) struct Frames {
     bytes: Vec<u8>,
     /// How many of them have been dealt with.
     taken: usize,
-    greeted: bool,
+    connected: bool,
 }
 
 impl Frames {
     pub fn feed(&mut self, bytes: &[u8]) {
-        if self.greeted {
+        if self.connected {
             self.bytes.drain(..std::mem::take(&mut self.taken));
         }
         self.bytes.extend_from_slice(bytes);
     }
 
-    pub fn is_greeted(&self) -> bool {
-        self.greeted
+    pub fn is_connected(&self) -> bool {
+        self.connected
     }
 
     /// Takes the next message, if all of it is there.
     pub fn pop<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
-        self.find_greeting()?;
-        while let Some((length, rest)) = self.bytes[self.taken..].split_first_chunk().filter(|_| self.greeted)
+        self.find_handshake()?;
+        while let Some((length, rest)) =
+            self.bytes[self.taken..].split_first_chunk().filter(|_| self.connected)
         {
             let length = u32::from_le_bytes(*length) as usize;
             ensure!(length <= MAX_MESSAGE, Other, "a message has {length} bytes; the limit is {MAX_MESSAGE}");
@@ -69,17 +70,17 @@ impl Frames {
         Ok(None)
     }
 
-    fn find_greeting(&mut self) -> Result {
-        while !self.greeted {
+    fn find_handshake(&mut self) -> Result {
+        while !self.connected {
             let rest = &self.bytes[self.taken..];
             let end = rest.iter().position(|&byte| byte == b'\n');
             let length = self.taken + end.unwrap_or(rest.len());
-            ensure!(length <= MAX_NOISE, Other, "over {MAX_NOISE} bytes came before the agent's greeting");
+            ensure!(length <= MAX_NOISE, Other, "over {MAX_NOISE} bytes came before the agent's handshake");
             let Some(end) = end else { break };
             if let Some(version) = rest[..end].strip_prefix(NAME.as_bytes()) {
                 let version = version.escape_ascii().to_string();
                 ensure!(version == VERSION, Other, "Tutti {version:.40} cannot work with Tutti {VERSION}");
-                self.greeted = true;
+                self.connected = true;
             }
             self.taken += end + 1;
         }

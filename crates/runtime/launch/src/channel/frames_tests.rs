@@ -7,7 +7,7 @@ use proptest::sample::Index;
 use tutti_pmi::{Launch, Program};
 
 use super::*;
-use crate::protocol::{Order, Piece, RankId, Report, Sent, Stream};
+use crate::protocol::{Order, Piece, RankId, Report, Stream, WireLaunch};
 
 fn report() -> impl Strategy<Value = Report> {
     let id = || any::<(u32, u32)>().prop_map(|(job, rank)| RankId { job, rank });
@@ -26,14 +26,14 @@ fn report() -> impl Strategy<Value = Report> {
                 directory: text.into(),
                 ..Launch::default()
             };
-            Report::Spawn { parent, launch: Sent(launch) }
+            Report::Spawn { parent, launch: WireLaunch(launch) }
         }),
     ]
 }
 
 fn stream(reports: &[Report]) -> Vec<u8> {
     let frames = reports.iter().flat_map(|report| [HEARTBEAT.to_vec(), frame(report)]);
-    [greeting()].into_iter().chain(frames).flatten().collect()
+    [handshake()].into_iter().chain(frames).flatten().collect()
 }
 
 fn decode<T: DeserializeOwned>(bytes: &[u8], piece: usize) -> Result<Vec<T>> {
@@ -66,6 +66,6 @@ proptest! {
 
 #[test]
 fn an_absurd_length_is_refused_before_its_bytes_come() {
-    let cause = decode::<Report>(&[greeting(), vec![0xff; 4]].concat(), 1).unwrap_err();
+    let cause = decode::<Report>(&[handshake(), vec![0xff; 4]].concat(), 1).unwrap_err();
     assert!(cause.to_string().contains("the limit is"), "{cause}");
 }

@@ -1,19 +1,20 @@
-//! The sending half of a link, and a thread that keeps it from falling silent while the agent is held up.
+//! The sending half of a channel, and a thread that keeps it from falling silent while the agent is held up.
 //!
 //! Loading a program from a slow file system, or waiting for a rank's core dump, can take longer than the timeout.
 
 use std::collections::VecDeque;
-use std::os::fd::OwnedFd;
+use std::fs::File;
+use std::io::{ErrorKind, Write};
 use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use rustix::io::{Errno, fcntl_dupfd_cloexec, write};
+use tutti_sys::fd;
 
 use crate::channel::frames::{self, HEARTBEAT};
 
-/// How often the thread looks at the links.
-const LOOKS: Duration = Duration::from_millis(200);
+/// How often the thread looks at the channels.
+const INTERVAL: Duration = Duration::from_millis(200);
 
 /// With two threads, the table of descriptors grows slowly. So it is given this size first.
 const DESCRIPTORS: i32 = 1023;
@@ -21,7 +22,7 @@ const DESCRIPTORS: i32 = 1023;
 static OUTBOXES: Mutex<Vec<Weak<Mutex<Outbox>>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Outbox {
-    output: OwnedFd,
+    output: File,
     unsent: VecDeque<u8>,
     last_sent: Instant,
     /// After how long a silence the other end gives up.
@@ -30,8 +31,8 @@ pub(crate) struct Outbox {
 
 impl Outbox {
     /// `output` does not block.
-    pub fn new(output: OwnedFd, timeout: Duration) -> Arc<Mutex<Self>> {
-        let unsent = frames::greeting().into();
+    pub fn new(output: File, timeout: Duration) -> Arc<Mutex<Self>> {
+        let unsent = frames::handshake().into();
         let outbox = Arc::new(Mutex::new(Self { output, unsent, last_sent: Instant::now(), timeout }));
         lock(&OUTBOXES).push(Arc::downgrade(&outbox));
         outbox
@@ -45,9 +46,9 @@ impl Outbox {
 
     pub fn flush(&mut self) {
         while !self.unsent.is_empty() {
-            match write(&self.output, self.unsent.as_slices().0) {
+            match self.output.write(self.unsent.as_slices().0) {
                 Ok(written) => _ = self.unsent.drain(..written),
-                Err(Errno::AGAIN) => return,
+                Err(cause) if cause.kind() == ErrorKind::WouldBlock => return,
                 // The other end has gone, which reading will show.
                 Err(_) => self.unsent.clear(),
             }
@@ -67,18 +68,18 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) fn start() {
     static ONCE: Once = Once::new();
     ONCE.call_once(|| {
-        drop(fcntl_dupfd_cloexec(rustix::stdio::stderr(), DESCRIPTORS));
+        drop(fd::duplicate_from(fd::stderr(), DESCRIPTORS));
         _ = thread::Builder::new().stack_size(128 << 10).spawn(|| {
             loop {
-                thread::sleep(LOOKS);
+                thread::sleep(INTERVAL);
                 lock(&OUTBOXES)
-                    .retain(|outbox| outbox.upgrade().inspect(|it| fill_silence(&mut lock(it))).is_some());
+                    .retain(|outbox| outbox.upgrade().inspect(|it| beat_if_idle(&mut lock(it))).is_some());
             }
         });
     });
 }
 
-fn fill_silence(outbox: &mut Outbox) {
+fn beat_if_idle(outbox: &mut Outbox) {
     if outbox.last_sent.elapsed() >= outbox.timeout / 4 {
         outbox.send(HEARTBEAT);
     }

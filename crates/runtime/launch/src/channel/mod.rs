@@ -3,45 +3,45 @@
 pub mod frames;
 pub mod heartbeat;
 
+use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use rustix::buffer::spare_capacity;
-use rustix::io::{Errno, ioctl_fionbio, read};
 use serde::de::DeserializeOwned;
 use tutti_error::Result;
+use tutti_sys::fd::{nonblocking, read_more};
+use tutti_sys::poll::{Epoll, EventFlags};
+use tutti_sys::socket::transferred;
 
 use crate::channel::frames::{Frames, HEARTBEAT};
 use crate::channel::heartbeat::{Outbox, lock};
-use crate::poll::{unwatch, watch, watch_room};
 
 /// The heartbeats in one timeout. Silence is counted in our own beats, not by the clock, so that it is no
 /// alarm when both ends were suspended.
 const BEATS: u32 = 8;
 
-pub(crate) struct Link {
+pub(crate) struct Channel {
     /// Until it ends.
-    input: Option<OwnedFd>,
+    input: Option<File>,
     outbox: Arc<Mutex<Outbox>>,
     frames: Frames,
     last_beat: Instant,
     silent_beats: u32,
 }
 
-impl Link {
+impl Channel {
     /// `poller` gives `token` whenever it is time to [`exchange`](Self::exchange).
     pub fn new(
         [input, output]: [OwnedFd; 2],
         timeout: Duration,
-        poller: &OwnedFd,
+        poller: &Epoll,
         token: u64,
     ) -> io::Result<Self> {
-        ioctl_fionbio(&input, true)?;
-        ioctl_fionbio(&output, true)?;
-        watch(poller, &input, token)?;
-        watch_room(poller, &output, token)?;
+        let (input, output) = (nonblocking(input)?, nonblocking(output)?);
+        poller.add(&input, token, EventFlags::IN)?;
+        poller.add(&output, token, EventFlags::OUT | EventFlags::ET)?;
         Ok(Self {
             input: Some(input),
             outbox: Outbox::new(output, timeout),
@@ -64,27 +64,26 @@ impl Link {
     }
 
     /// Writes what it can and reads once. Says whether anything came.
-    pub fn exchange(&mut self, poller: &OwnedFd) -> bool {
+    pub fn exchange(&mut self, poller: &Epoll) -> bool {
         lock(&self.outbox).flush();
         let Some(input) = &self.input else { return false };
         let mut bytes = Vec::with_capacity(1 << 16);
-        match read(input, spare_capacity(&mut bytes)) {
-            Err(Errno::AGAIN) => {}
-            Ok(0) | Err(_) => unwatch(poller, self.input.take()),
-            Ok(_) => {
-                self.frames.feed(&bytes);
-                if self.is_greeted() {
-                    self.silent_beats = 0;
-                }
+        if transferred(read_more(input, &mut bytes)).is_err() {
+            poller.remove(input);
+            self.input = None;
+        } else if !bytes.is_empty() {
+            self.frames.feed(&bytes);
+            if self.is_connected() {
+                self.silent_beats = 0;
             }
         }
         !bytes.is_empty()
     }
 
     pub fn receive<T: DeserializeOwned>(&mut self) -> Result<Option<T>> {
-        let was_greeted = self.is_greeted();
+        let was_connected = self.is_connected();
         let message = self.frames.pop();
-        if self.is_greeted() != was_greeted {
+        if self.is_connected() != was_connected {
             self.silent_beats = 0;
         }
         message
@@ -95,7 +94,7 @@ impl Link {
         self.last_beat + self.timeout() / BEATS
     }
 
-    /// Sends a heartbeat if one is due, and says whether the other end is still heard.
+    /// Sends a heartbeat if one is due, and says whether the other end still sends.
     pub fn beat(&mut self, now: Instant) -> bool {
         if self.deadline() <= now {
             self.last_beat = now;
@@ -105,8 +104,8 @@ impl Link {
         self.silent_beats < BEATS
     }
 
-    pub fn is_greeted(&self) -> bool {
-        self.frames.is_greeted()
+    pub fn is_connected(&self) -> bool {
+        self.frames.is_connected()
     }
 
     pub fn is_closed(&self) -> bool {

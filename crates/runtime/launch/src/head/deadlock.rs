@@ -7,7 +7,6 @@ use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{MemfdFlags, memfd_create};
 use tutti_deadlock::{
     Detector, Exemption, JobSnapshot, Probe, RankEntry, RankState, Report, ReportKind, Step, Summary, decode,
     encode,
@@ -22,14 +21,14 @@ const STATUS_TIMEOUT: Duration = Duration::from_millis(700);
 /// How long they have otherwise. All were waiting a moment ago, but one may have been stopped since.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Where the head leaves its last report for the owner.
+/// Where the head leaves its last report for the front end.
 #[derive(Clone, Debug)]
 pub struct ReportFile(Arc<File>);
 
 impl ReportFile {
     /// An empty one.
     pub fn new() -> io::Result<Self> {
-        Ok(Self(Arc::new(memfd_create("tutti-deadlock", MemfdFlags::CLOEXEC)?.into())))
+        Ok(Self(Arc::new(tutti_sys::memory::file("tutti-deadlock")?)))
     }
 
     /// The last report, if there has been one. Call this once the job has ended.

@@ -3,34 +3,36 @@
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use tutti_sys::signal::{describe, exit_status};
+
 use crate::protocol::RankId;
 use crate::signals;
 
 /// How long a wrapper gets to exit after its MPI program, and so to tell how that ended.
-const WRAPPER: Duration = Duration::from_millis(50);
+const WRAPPER_GRACE: Duration = Duration::from_millis(50);
 
-/// How long the news of a death on another host gets to overtake the abort of a rank that noticed it.
-const OTHER_HOSTS: Duration = Duration::from_millis(250);
+/// How long the report of a death on another host gets to overtake the abort of a rank that noticed it.
+const ABORT_GRACE: Duration = Duration::from_millis(250);
 
 /// Once the job has been asked to end, how long ranks may handle that after the first has gone.
-const HANDLERS: Duration = Duration::from_secs(2);
+const HANDLER_GRACE: Duration = Duration::from_secs(2);
 
 /// For how long after such a request a rank's exit counts as its answer, and how long a wrapper's trap may run.
 /// A checkpoint takes time.
-const ANSWER: Duration = Duration::from_secs(30);
+const RESPONSE_WINDOW: Duration = Duration::from_secs(30);
 
 /// How long helpers that ranks leave behind, such as a `gzip`, get to finish in a job that did not end well.
-const STRAGGLERS: Duration = Duration::from_secs(5);
+const LEFTOVER_GRACE: Duration = Duration::from_secs(5);
 
 /// The gaps between two requests to end that mean "now". `timeout` alone sends two at once.
-const IMPATIENCE: std::ops::Range<Duration> = Duration::from_millis(100)..Duration::from_secs(5);
+const REPEAT_GAP: std::ops::Range<Duration> = Duration::from_millis(100)..Duration::from_secs(5);
 
 /// The exit status of `timeout`.
 const TIMED_OUT: u8 = 124;
 
-/// A stronger cause replaces a weaker one; of equals, the first stays.
+/// A cause replaces one of lower priority; of equals, the first stays.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
-enum Strength {
+enum Priority {
     Noted,
     Suspected,
     Aborted,
@@ -39,18 +41,18 @@ enum Strength {
 
 /// The time that handlers get now, if the job was asked to end and that was not long ago.
 pub(crate) fn handlers_time(asked_at: Option<Instant>) -> Option<Duration> {
-    asked_at.filter(|time| time.elapsed() <= ANSWER).map(|_| HANDLERS)
+    asked_at.filter(|time| time.elapsed() <= RESPONSE_WINDOW).map(|_| HANDLER_GRACE)
 }
 
 pub(crate) struct Ending {
-    cause: Option<(Strength, u8, Option<String>)>,
+    cause: Option<(Priority, u8, Option<String>)>,
     kill_at: Option<Instant>,
     timeout: Option<(Instant, Duration)>,
-    /// When the owner, and when an agent, was last asked to end. Only the owner's requests show impatience.
+    /// When the front end, and when an agent, was last asked to end. Only a second request to the front end kills the ranks.
     asked_at: Option<Instant>,
     agent_asked_at: Option<Instant>,
     /// When a request to end took effect. One that the ranks handle and survive never does.
-    obeyed_at: Option<Instant>,
+    effective_at: Option<Instant>,
     /// The wrappers whose programs have gone at such a request, and which may be saving their results.
     trapping: HashSet<RankId>,
     ranks_gone: bool,
@@ -65,7 +67,7 @@ impl Ending {
             timeout,
             asked_at: None,
             agent_asked_at: None,
-            obeyed_at: None,
+            effective_at: None,
             trapping: HashSet::new(),
             ranks_gone: false,
         }
@@ -73,20 +75,20 @@ impl Ending {
 
     /// A rank that was done with MPI exited with an error. The others may finish.
     pub fn note(&mut self, status: u8, message: Option<String>) {
-        self.record(Strength::Noted, status, message);
+        self.record(Priority::Noted, status, message);
     }
 
     /// A rank is lost, and a better explanation may follow.
     pub fn suspect(&mut self, message: String) {
-        self.record(Strength::Suspected, 1, Some(message));
+        self.record(Priority::Suspected, 1, Some(message));
         let grace = self.grace();
-        self.kill_in(grace.max(WRAPPER));
+        self.kill_in(grace.max(WRAPPER_GRACE));
     }
 
     /// As [`Self::suspect`], where the rank's wrapper has a trap.
     pub fn suspect_trap(&mut self, id: RankId, message: String) {
         self.suspect(message);
-        self.trapping.extend(self.obeyed_at.map(|_| id));
+        self.trapping.extend(self.effective_at.map(|_| id));
     }
 
     /// A rank has exited, with its wrapper.
@@ -96,43 +98,43 @@ impl Ending {
 
     /// A rank is lost, perhaps because it was asked to end.
     pub fn fail(&mut self, status: u8, message: String) {
-        self.record(Strength::Certain, status, Some(message));
+        self.record(Priority::Certain, status, Some(message));
         let grace = self.grace();
         self.kill_in(grace);
     }
 
     /// A rank is lost in a way that nobody asked for. Handlers that have been given time keep it.
     pub fn crash(&mut self, status: u8, message: String) {
-        self.record(Strength::Certain, status, Some(message));
-        if self.obeyed_at.is_none() {
+        self.record(Priority::Certain, status, Some(message));
+        if self.effective_at.is_none() {
             self.kill_in(Duration::ZERO);
         }
     }
 
     /// A rank of a job on several hosts has aborted, perhaps only because another is lost.
     pub fn abort(&mut self, status: u8, message: String) {
-        self.record(Strength::Aborted, status, Some(message));
-        if self.obeyed_at.is_none() {
-            self.kill_in(OTHER_HOSTS);
+        self.record(Priority::Aborted, status, Some(message));
+        if self.effective_at.is_none() {
+            self.kill_in(ABORT_GRACE);
         }
     }
 
     /// No rank is left to handle a signal, and only what they started is still waited for.
     pub fn ranks_gone(&mut self) {
         self.ranks_gone = true;
-        self.kill_in(STRAGGLERS);
+        self.kill_in(LEFTOVER_GRACE);
     }
 
     /// The launcher cannot go on.
     pub fn stop(&mut self, status: u8, message: Option<String>) {
-        self.record(Strength::Certain, status, message);
+        self.record(Priority::Certain, status, message);
         self.trapping.clear();
         self.kill_in(Duration::ZERO);
     }
 
-    /// The owner has gone, so nobody waits for the rest of the output.
+    /// The front end has gone, so nobody waits for the rest of the output.
     pub fn abandon(&mut self) {
-        self.obeyed_at.get_or_insert_with(Instant::now);
+        self.effective_at.get_or_insert_with(Instant::now);
         self.stop(1, None);
     }
 
@@ -143,22 +145,22 @@ impl Ending {
         }
         let now = Instant::now();
         if self.ranks_gone {
-            self.obeyed_at.get_or_insert(now);
+            self.effective_at.get_or_insert(now);
             // The ranks may have gone at the first of two that were sent at once.
-            if self.asked_at.is_none_or(|before| now - before >= IMPATIENCE.start) {
+            if self.asked_at.is_none_or(|before| now - before >= REPEAT_GAP.start) {
                 self.kill_in(Duration::ZERO);
             }
-        } else if self.asked_at.replace(now).is_some_and(|before| IMPATIENCE.contains(&(now - before))) {
-            self.obeyed_at = Some(now);
-            let message = format!("killed the job after a second {}", signals::describe(signal));
-            self.stop(signals::exit_status(signal), Some(message));
+        } else if self.asked_at.replace(now).is_some_and(|before| REPEAT_GAP.contains(&(now - before))) {
+            self.effective_at = Some(now);
+            let message = format!("killed the job after a second {}", describe(signal));
+            self.stop(exit_status(signal), Some(message));
         }
     }
 
-    /// An agent was asked to end. Says whether that is news, as a batch system asks every process at once.
+    /// An agent was asked to end. Says whether that is a new request, as a batch system asks every process at once.
     pub fn agent_signalled(&mut self) -> bool {
         let before = self.agent_asked_at.replace(Instant::now()).max(self.asked_at);
-        before.is_none_or(|time| time.elapsed() >= IMPATIENCE.end)
+        before.is_none_or(|time| time.elapsed() >= REPEAT_GAP.end)
     }
 
     /// When to ask [`Ending::is_due`] again at the latest.
@@ -175,27 +177,28 @@ impl Ending {
     }
 
     fn kill_time(&self) -> Option<Instant> {
-        let traps = self.obeyed_at.filter(|_| !self.trapping.is_empty()).map(|time| time + ANSWER);
+        let traps =
+            self.effective_at.filter(|_| !self.trapping.is_empty()).map(|time| time + RESPONSE_WINDOW);
         self.kill_at.map(|time| traps.map_or(time, |traps| traps.max(time)))
     }
 
     /// From when on somebody is waiting for the launcher itself to go.
     pub fn urgent_since(&self) -> Option<Instant> {
-        self.obeyed_at.or(self.timeout.map(|timeout| timeout.0))
+        self.effective_at.or(self.timeout.map(|timeout| timeout.0))
     }
 
     /// Whether the job was cut short, whatever its exit status.
     pub fn is_fatal(&self) -> bool {
-        self.cause.as_ref().is_some_and(|cause| cause.0 > Strength::Noted)
+        self.cause.as_ref().is_some_and(|cause| cause.0 > Priority::Noted)
     }
 
     /// Whether no rank has failed in any way.
-    pub fn is_well(&self) -> bool {
+    pub fn is_success(&self) -> bool {
         self.cause.is_none()
     }
 
     /// The exit status, and the one message.
-    pub fn verdict(&self) -> (u8, Option<String>) {
+    pub fn outcome(&self) -> (u8, Option<String>) {
         self.cause.clone().map_or((0, None), |(_, status, message)| (status, message))
     }
 
@@ -204,13 +207,13 @@ impl Ending {
         let Some(grace) = handlers_time(self.asked_at.max(self.agent_asked_at)) else {
             return Duration::ZERO;
         };
-        self.obeyed_at.get_or_insert_with(Instant::now);
+        self.effective_at.get_or_insert_with(Instant::now);
         grace
     }
 
-    fn record(&mut self, strength: Strength, status: u8, message: Option<String>) {
-        if self.cause.as_ref().is_none_or(|cause| cause.0 < strength) {
-            self.cause = Some((strength, status, message));
+    fn record(&mut self, priority: Priority, status: u8, message: Option<String>) {
+        if self.cause.as_ref().is_none_or(|cause| cause.0 < priority) {
+            self.cause = Some((priority, status, message));
         }
     }
 
@@ -227,7 +230,8 @@ mod tests {
     #[test]
     fn a_handled_signal_delays_neither_a_crash_nor_a_late_failure() {
         let asked = |ago| Ending { asked_at: Some(Instant::now() - ago), ..Ending::new(None) };
-        let [mut answered, mut crashed, mut late] = [Duration::ZERO, Duration::ZERO, 2 * ANSWER].map(asked);
+        let [mut answered, mut crashed, mut late] =
+            [Duration::ZERO, Duration::ZERO, 2 * RESPONSE_WINDOW].map(asked);
         answered.fail(1, String::new());
         crashed.crash(139, String::new());
         late.fail(1, String::new());

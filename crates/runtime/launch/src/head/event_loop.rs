@@ -1,4 +1,4 @@
-//! The event loop on the owner's host, which joins the head, the root agent and the owner's streams.
+//! The event loop on the front end's host, which joins the head, the root agent and the front end's streams.
 
 use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::AsFd;
@@ -6,35 +6,35 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tutti_pmi::{Decoder, Message};
+use tutti_pmi::{Decoder, Message, flush};
+use tutti_sys::poll::readable;
+use tutti_sys::process;
+use tutti_sys::signal::{self, SIGPIPE};
 
 use crate::agent::Agent;
-use crate::agent::flush;
-use crate::frontend::tell_exit;
+use crate::frontend::send_exit;
 use crate::head::Head;
-use crate::poll::readable;
 use crate::protocol::{HostId, Order, Origin, Piece, ROOT, Report};
 use crate::stdio::input;
-use crate::stdio::writer::{News, Output, complain};
-use crate::{signals, sweep};
+use crate::stdio::writer::{Event, Writer, print_error};
 
 /// Once we have been told to stop, how long we wait for the last output to be flushed and to come,
-const LAST_OUTPUT: Duration = flush::PATIENCE.saturating_add(Duration::from_secs(1));
+const LAST_OUTPUT: Duration = flush::TIMEOUT.saturating_add(Duration::from_secs(1));
 /// and then for it to be read.
 const LAST_READ: Duration = Duration::from_millis(500);
 
-/// The whole life of the process. It tells the owner `started` if the job does, and then `exit`.
-/// The owner writes its standard input to `input`, if `started` asks for that.
+/// All that the process does. It tells the front end `started` if the job does, and then `exit`.
+/// The front end writes its standard input to `input`, if `started` asks for that.
 pub(crate) fn serve(
-    owner: UnixStream,
+    frontend: UnixStream,
     input: UnixStream,
     journals: Option<Arc<PipeWriter>>,
     head: Head,
     agent: Agent,
 ) {
     let mut root = Root {
-        owner,
-        has_owner: true,
+        frontend,
+        has_frontend: true,
         signals: Decoder::default(),
         input,
         input_wanted: None,
@@ -46,20 +46,20 @@ pub(crate) fn serve(
     };
     // The thread comes after the ranks: with two threads, the table of descriptors grows slowly.
     root.exchange();
-    let (status, refusal) = match Output::start(journals) {
-        Ok(output) => (root.run(output), root.head.refusal.take()),
+    let (status, start_failure) = match Writer::start(journals) {
+        Ok(output) => (root.run(output), root.head.start_failure.take()),
         Err(cause) => {
-            sweep::kill_descendants(&[]);
+            process::kill_descendants(&[]);
             (1, Some(format!("cannot start a thread for the job's output: {cause}")))
         }
     };
     root.agent.leave();
-    tell_exit(&root.owner, status, root.head.ending.is_fatal(), refusal);
+    send_exit(&root.frontend, status, root.head.ending.is_fatal(), start_failure);
 }
 
 struct Root {
-    owner: UnixStream,
-    has_owner: bool,
+    frontend: UnixStream,
+    has_frontend: bool,
     signals: Decoder,
     input: UnixStream,
     /// The host of rank 0, while that waits for input from us.
@@ -73,44 +73,45 @@ struct Root {
 
 impl Root {
     /// Returns the exit status.
-    fn run(&mut self, output: Output) -> u8 {
+    fn run(&mut self, output: Writer) -> u8 {
         if let Err(cause) = self.watch(&output) {
             self.head.ending.stop(1, Some(format!("the launcher failed: {cause}")));
         }
-        // An agent that is still there ends its ranks when its link closes.
-        if !self.agent.ends_well() {
-            sweep::kill_descendants(&[]);
+        // An agent that is still there ends its ranks when its channel closes.
+        if !self.agent.ends_in_success() {
+            process::kill_descendants(&[]);
         }
-        let (status, messages) = self.head.verdict();
+        let (status, messages) = self.head.outcome();
         output.finish(messages);
 
         let since = Instant::now();
         loop {
-            let patience = self.head.ending.urgent_since().map(|urgent| urgent.max(since) + LAST_READ);
-            match readable([Some(output.as_fd()), self.has_owner.then(|| self.owner.as_fd())], patience) {
-                Ok([true, _]) if matches!(output.news(), News::Stopped) => break,
+            let deadline = self.head.ending.urgent_since().map(|urgent| urgent.max(since) + LAST_READ);
+            match readable([Some(output.as_fd()), self.has_frontend.then(|| self.frontend.as_fd())], deadline)
+            {
+                Ok([true, _]) if matches!(output.next_event(), Some(Event::Stopped)) => break,
                 Ok([true, _]) => {}
-                Ok([false, true]) => self.hear_owner(),
+                Ok([false, true]) => self.read_frontend(),
                 _ => return status.max(1),
             }
         }
         match output.join() {
             Ok(()) => status,
             // As quiet as any other program before `| head`.
-            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => signals::exit_status(libc::SIGPIPE),
+            Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => signal::exit_status(SIGPIPE),
             Err(cause) => {
-                complain(&format!("cannot write the job's output: {cause}"));
+                print_error(&format!("cannot write the job's output: {cause}"));
                 status.max(1)
             }
         }
     }
 
     /// Runs until every agent is done, or nobody wants to wait for that.
-    fn watch(&mut self, output: &Output) -> io::Result<()> {
+    fn watch(&mut self, output: &Writer) -> io::Result<()> {
         loop {
             self.exchange();
             self.pieces.drain(..).for_each(|piece| output.write(piece));
-            self.head.notices.drain(..).for_each(|notice| output.say(notice));
+            self.head.notices.drain(..).for_each(|notice| output.print(notice));
             if self.done {
                 return Ok(());
             }
@@ -125,40 +126,43 @@ impl Root {
                 self.head.ending.note(1, None);
                 return Ok(());
             }
-            let owner = self.has_owner.then(|| self.owner.as_fd());
+            let frontend = self.has_frontend.then(|| self.frontend.as_fd());
             let input = self.input_wanted.map(|_| self.input.as_fd());
-            let [owner, input, news] = self.agent.wait([owner, input, Some(output.as_fd())], deadline)?;
-            if owner {
-                self.hear_owner();
+            let [frontend, input, event] =
+                self.agent.wait([frontend, input, Some(output.as_fd())], deadline)?;
+            if frontend {
+                self.read_frontend();
             }
             if let Some(host) = self.input_wanted.take_if(|_| input) {
                 let mut bytes = vec![0; input::PIECE];
                 let length = self.input.read(&mut bytes).unwrap_or(0);
                 bytes.truncate(length);
-                self.agent.obey(Order::Input { host, bytes });
+                self.agent.execute(Order::Input { host, bytes });
             }
-            match news.then(|| output.news()) {
-                Some(News::Credit) => self.agent.obey(Order::Credit),
-                Some(News::Broken) => self.head.ending.stop(1, None),
-                Some(News::Stopped) => return Err(io::Error::other("the thread for the output has stopped")),
+            match event.then(|| output.next_event()).flatten() {
+                Some(Event::Credit) => self.agent.execute(Order::Credit),
+                Some(Event::Broken) => self.head.ending.stop(1, None),
+                Some(Event::Stopped) => {
+                    return Err(io::Error::other("the thread for the output has stopped"));
+                }
                 None => {}
             }
         }
     }
 
-    /// Lets the head and the agent talk until both are content.
+    /// Passes orders and reports between the head and the agent until neither has any.
     fn exchange(&mut self) {
         loop {
             match self.agent.next_report() {
                 Some(Report::Output(piece)) => self.pieces.push(piece),
                 Some(Report::InputTaken) => self.input_wanted = self.head.first_host,
                 Some(Report::Time { host, asked }) => {
-                    self.agent.obey(Order::Time { host, asked, time: tutti_journal::monotonic() });
+                    self.agent.execute(Order::Time { host, asked, time: tutti_journal::monotonic() });
                 }
                 Some(Report::Done) => self.done = true,
-                Some(report) => self.head.hear(report),
+                Some(report) => self.head.handle(report),
                 None => match self.head.next_order() {
-                    Some(order) => self.agent.obey(order),
+                    Some(order) => self.agent.execute(order),
                     None => break,
                 },
             }
@@ -168,14 +172,14 @@ impl Root {
             self.input_wanted =
                 Some(host).filter(|&host| host != ROOT && self.head.origin == Origin::CommandLine);
             let started = Message::new("started").with("input", self.input_wanted.is_some());
-            _ = self.owner.write_all(started.to_string().as_bytes());
+            _ = self.frontend.write_all(started.to_string().as_bytes());
         }
     }
 
-    fn hear_owner(&mut self) {
+    fn read_frontend(&mut self) {
         let mut bytes = [0; 256];
-        let Ok(length @ 1..) = self.owner.read(&mut bytes) else {
-            self.has_owner = false;
+        let Ok(length @ 1..) = self.frontend.read(&mut bytes) else {
+            self.has_frontend = false;
             return self.head.ending.abandon();
         };
         self.signals.feed(&bytes[..length]);

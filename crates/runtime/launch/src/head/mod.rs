@@ -3,9 +3,7 @@
 pub mod deadlock;
 pub mod ending;
 pub mod event_loop;
-pub mod mapping;
 pub mod names;
-#[expect(unsafe_code)]
 pub mod remote_shell;
 pub mod tree;
 
@@ -16,15 +14,16 @@ use std::time::Instant;
 
 use tutti_deadlock::{EXIT_STATUS, ReportKind};
 use tutti_error::{Result, ensure};
-use tutti_pmi::{Launch, MAX_RANKS};
+use tutti_pmi::{Launch, MAX_RANKS, mapping};
+use tutti_sys::signal;
 
 use crate::head::deadlock::Collector;
 use crate::head::ending::Ending;
-use crate::head::mapping::{MAPPING_KEY, mapping};
 use crate::head::names::Names;
 use crate::head::tree::Tree;
 use crate::protocol::{
-    Failure, FailureKind, HostId, JobId, Order, Origin, Plan, ROOT, RankId, Refusal, Report, Sent,
+    Failure, FailureKind, HostId, JobId, JobSpec, Order, Origin, ROOT, RankId, Report, StartFailure,
+    WireLaunch,
 };
 use crate::{Settings, signals};
 
@@ -35,8 +34,8 @@ enum Stage {
     Running,
 }
 
-struct Job {
-    /// The rank that asked for it and that rank's host, unless the owner did.
+struct JobState {
+    /// The rank that asked for it and that rank's host, unless the front end did.
     parent: Option<(RankId, HostId)>,
     stage: Stage,
     hosts: Vec<HostId>,
@@ -50,19 +49,19 @@ struct Job {
     departed: Option<(u32, u8)>,
 }
 
-impl Job {
+impl JobState {
     fn living(&self) -> impl Iterator<Item = (u32, HostId)> {
         (0..).zip(self.hosts.iter().copied()).filter(|&(rank, _)| !self.exited[rank as usize])
     }
 }
 
 pub(crate) struct Head {
-    /// That of the owner's job.
+    /// That of the front end's job.
     pub origin: Origin,
-    /// The host of rank 0 of the owner's job, once that runs.
+    /// The host of rank 0 of the front end's job, once that runs.
     pub first_host: Option<HostId>,
-    /// Why the owner's job did not start.
-    pub refusal: Option<String>,
+    /// Why the front end's job did not start.
+    pub start_failure: Option<String>,
     pub ending: Ending,
     pub killed_at: Option<Instant>,
     /// What is to be printed while the job goes on.
@@ -70,14 +69,14 @@ pub(crate) struct Head {
     collector: Collector,
     tree: Tree,
     universe_size: Option<u32>,
-    jobs: BTreeMap<JobId, Job>,
+    jobs: BTreeMap<JobId, JobState>,
     next_job: JobId,
     names: Names,
     /// How many ranks there have been.
     ranks: usize,
     orders: VecDeque<Order>,
     /// How many processes the ranks had left running on each host.
-    swept: BTreeMap<HostId, usize>,
+    leftovers: BTreeMap<HostId, usize>,
     /// The first agent that went missing while the job was being ended.
     unconfirmed: Option<String>,
 }
@@ -87,7 +86,7 @@ impl Head {
         let mut head = Self {
             origin,
             first_host: None,
-            refusal: None,
+            start_failure: None,
             ending: Ending::new(settings.timeout),
             killed_at: None,
             notices: Vec::new(),
@@ -99,15 +98,15 @@ impl Head {
             names: Names::default(),
             ranks: 0,
             orders: VecDeque::new(),
-            swept: BTreeMap::new(),
+            leftovers: BTreeMap::new(),
             unconfirmed: None,
         };
         head.launch(launch.clone(), None).map(|()| head)
     }
 
     pub fn next_order(&mut self) -> Option<Order> {
-        if self.is_inquiring() {
-            self.inquire();
+        if self.is_probing() {
+            self.probe();
         }
         if self.killed_at.is_none() && self.ending.is_due() {
             self.killed_at = Some(Instant::now());
@@ -117,25 +116,21 @@ impl Head {
         self.orders.pop_front()
     }
 
-    /// When to ask for an order even if nothing is heard, unless the ranks have been killed.
+    /// When to ask for an order even if no report comes, unless the ranks have been killed.
     pub fn deadline(&self) -> Option<Instant> {
-        self.collector
-            .deadline()
-            .filter(|_| self.is_inquiring())
-            .into_iter()
-            .chain(self.ending.deadline())
-            .min()
+        let probes = self.collector.deadline().filter(|_| self.is_probing());
+        probes.into_iter().chain(self.ending.deadline()).min()
     }
 
-    fn is_inquiring(&self) -> bool {
+    fn is_probing(&self) -> bool {
         self.killed_at.is_none() && !self.ending.is_fatal() && !self.jobs.is_empty()
     }
 
-    fn inquire(&mut self) {
+    fn probe(&mut self) {
         let living = self.jobs.values().map(|job| job.alive).sum();
         self.orders.extend(iter::from_fn(|| self.collector.next_probe(living)).map(Order::Ask));
         let tree = &self.tree;
-        let ranks = self.jobs.iter().flat_map(|(&job, Job { hosts, exited, .. })| {
+        let ranks = self.jobs.iter().flat_map(|(&job, JobState { hosts, exited, .. })| {
             (0..)
                 .zip(hosts)
                 .zip(exited)
@@ -148,9 +143,9 @@ impl Head {
         }
     }
 
-    /// The owner got a signal.
+    /// The front end got a signal.
     pub fn signal(&mut self, number: i32, delivered: bool) {
-        if number == signals::PICTURE {
+        if number == signals::STATUS {
             return self.collector.request_status();
         }
         self.pass_on(number, delivered);
@@ -161,30 +156,30 @@ impl Head {
         let is_preparing =
             self.first_host.is_none() && self.jobs.values().all(|job| job.stage == Stage::Preparing);
         if is_preparing && signals::ENDING.contains(&number) {
-            self.ending.stop(signals::exit_status(number), None);
+            self.ending.stop(signal::exit_status(number), None);
         }
         self.orders.push_back(Order::Signal { number, delivered });
     }
 
-    pub fn hear(&mut self, report: Report) {
+    pub fn handle(&mut self, report: Report) {
         match report {
-            Report::Swept { host, processes } => _ = self.swept.insert(host, processes),
-            Report::Lost { host, greeted: true, cause } if self.killed_at.is_some() => {
+            Report::KilledLeftovers { host, processes } => _ = self.leftovers.insert(host, processes),
+            Report::Lost { host, was_connected: true, cause } if self.killed_at.is_some() => {
                 let name = self.tree.name(host);
                 self.unconfirmed.get_or_insert(format!("lost {name} while the job ended: {cause}"));
             }
             // From here on, ranks fail because we kill their peers.
             _ if self.killed_at.is_some() => {}
-            Report::Lost { host, greeted: true, cause } => self.lost(host, &cause),
-            Report::Lost { host, greeted: false, cause } => self.unreached(host, &cause),
+            Report::Lost { host, was_connected: true, cause } => self.lost(host, &cause),
+            Report::Lost { host, was_connected: false, cause } => self.unreached(host, &cause),
             Report::Signalled(number) => {
                 if self.ending.agent_signalled() {
                     self.pass_on(number, false);
                 }
             }
             Report::Ready { job, result: Ok(()) } => self.ready(job),
-            Report::Ready { job, result: Err(refusal) } => self.cancel(job, refusal),
-            Report::Spawn { parent, launch: Sent(launch) } => {
+            Report::Ready { job, result: Err(start_failure) } => self.cancel(job, start_failure),
+            Report::Spawn { parent, launch: WireLaunch(launch) } => {
                 let Some(host) = self.host_of(parent) else { return };
                 if let Err(cause) = self.launch(launch, Some((parent, host))) {
                     self.orders.push_back(Order::Spawned { host, parent, result: Err(cause.to_string()) });
@@ -194,13 +189,13 @@ impl Head {
             Report::Put { job, entries } => {
                 _ = self.jobs.entry(job).and_modify(|job| job.values.extend(entries))
             }
-            Report::Post { job, key, value } => self.hear(Report::Put { job, entries: vec![(key, value)] }),
+            Report::Post { job, key, value } => self.handle(Report::Put { job, entries: vec![(key, value)] }),
             Report::Fence { job, .. } => self.orders.push_back(Order::Release(job)),
             Report::Fetch { job, key } => {
                 let value = self.jobs.get(&job).and_then(|job| job.values.get(&key)).cloned();
                 self.orders.push_back(Order::Value { job, key, value });
             }
-            Report::Stranded(job) => {
+            Report::FenceBlocked(job) => {
                 let Some((rank, code)) = self.jobs.get(&job).and_then(|job| job.departed) else { return };
                 let cause =
                     format!("exited with code {code} while other ranks wait for it to initialize MPI");
@@ -222,18 +217,19 @@ impl Head {
     }
 
     /// The exit status, and the lines to print.
-    pub fn verdict(&self) -> (u8, Vec<String>) {
-        let (status, message) = self.ending.verdict();
-        let swept = self.swept.first_key_value().filter(|_| !self.ending.is_fatal()).map(|(&host, _)| {
-            let processes: usize = self.swept.values().sum();
-            let noun = if processes == 1 { "process" } else { "processes" };
-            let others = if self.swept.len() > 1 { " and other hosts" } else { "" };
-            format!(
-                "killed {processes} {noun} that the ranks had left running on {}{others}",
-                self.tree.name(host)
-            )
-        });
-        (status, [message, self.unconfirmed.clone(), swept].into_iter().flatten().collect())
+    pub fn outcome(&self) -> (u8, Vec<String>) {
+        let (status, message) = self.ending.outcome();
+        let leftovers =
+            self.leftovers.first_key_value().filter(|_| !self.ending.is_fatal()).map(|(&host, _)| {
+                let processes: usize = self.leftovers.values().sum();
+                let noun = if processes == 1 { "process" } else { "processes" };
+                let others = if self.leftovers.len() > 1 { " and other hosts" } else { "" };
+                format!(
+                    "killed {processes} {noun} that the ranks had left running on {}{others}",
+                    self.tree.name(host)
+                )
+            });
+        (status, [message, self.unconfirmed.clone(), leftovers].into_iter().flatten().collect())
     }
 
     fn launch(&mut self, mut launch: Launch, parent: Option<(RankId, HostId)>) -> Result {
@@ -253,21 +249,30 @@ impl Head {
         let hosts = self.tree.place(&launch.programs)?;
         launch.programs.iter_mut().for_each(|program| program.hosts = [].into());
         if hosts.iter().any(|&host| host != ROOT) {
-            launch.check_size().inspect_err(|_| hosts.iter().for_each(|&host| self.tree.vacate(host)))?;
+            launch.check_size().inspect_err(|_| hosts.iter().for_each(|&host| self.tree.free_slot(host)))?;
         }
         self.orders.extend(self.tree.connect(&hosts));
         self.next_job += 1;
         self.ranks += size;
         let width = HashSet::<&HostId>::from_iter(&hosts).len();
-        let mapping = mapping(&hosts).map(|mapping| (MAPPING_KEY.to_owned(), mapping));
+        let mapping = mapping::encode(&hosts).map(|text| (mapping::KEY.to_owned(), text));
         let values = launch.preput.iter().cloned().chain(mapping).collect();
         let name = format!("tutti_{:016x}_{job}", RandomState::new().hash_one(job));
-        let (launch, lone) = (Sent(launch), self.ranks == 1);
-        let plan = Plan { job, name, origin, launch, hosts: hosts.clone(), universe_size, lone };
-        self.orders.push_back(Order::Prepare(plan));
+        let (launch, is_only_rank) = (WireLaunch(launch), self.ranks == 1);
+        let spec = JobSpec { job, name, origin, launch, hosts: hosts.clone(), universe_size, is_only_rank };
+        self.orders.push_back(Order::Prepare(spec));
         let (stage, exited) = (Stage::Preparing, vec![false; size]);
-        let state =
-            Job { parent, stage, hosts, width, awaited: width, exited, alive: size, values, departed: None };
+        let state = JobState {
+            parent,
+            stage,
+            hosts,
+            width,
+            awaited: width,
+            exited,
+            alive: size,
+            values,
+            departed: None,
+        };
         self.jobs.insert(job, state);
         Ok(())
     }
@@ -276,7 +281,7 @@ impl Head {
         let Some(host) = self.host_of(rank) else { return };
         let reply = match self.names.answer(rank, host, service, request) {
             // On one host, names are kept only in case a spawn adds another, so no limit applies.
-            names::Reply::Published(_) if !self.tree.has_branches() => names::Reply::Published(Ok(())),
+            names::Reply::Published(_) if !self.tree.has_subagents() => names::Reply::Published(Ok(())),
             reply => reply,
         };
         self.orders.push_back(Order::Named { host, rank, reply });
@@ -300,13 +305,13 @@ impl Head {
         }
     }
 
-    fn cancel(&mut self, id: JobId, Refusal { rank, mut cause }: Refusal) {
+    fn cancel(&mut self, id: JobId, StartFailure { rank, mut cause }: StartFailure) {
         let Some(job) = self.jobs.remove(&id) else { return };
         if job.hosts.iter().any(|&host| host != ROOT) {
             cause =
                 format!("cannot start rank {rank} on {}: {cause}", self.tree.name(job.hosts[rank as usize]));
         }
-        job.living().for_each(|(_, host)| self.tree.vacate(host));
+        job.living().for_each(|(_, host)| self.tree.free_slot(host));
         job.living().for_each(|(rank, _)| self.collector.forget(RankId { job: id, rank }));
         self.names.withdraw(|rank| rank.job == id);
         self.orders.push_back(Order::Cancel(id));
@@ -315,14 +320,14 @@ impl Head {
                 self.orders.push_back(Order::Spawned { host, parent, result: Err(cause) })
             }
             None => {
-                self.refusal = Some(cause);
+                self.start_failure = Some(cause);
                 self.ending.stop(1, None);
             }
         }
         self.finish_if_idle();
     }
 
-    /// Only the jobs that wait for this host, or for one that it was to start, are the worse for it.
+    /// Only the jobs that wait for this host, or for one that it was to start, fail.
     fn unreached(&mut self, host: HostId, cause: &str) {
         let cut_off = self.tree.disconnect(host);
         for id in Vec::from_iter(self.jobs.keys().copied()) {
@@ -333,7 +338,7 @@ impl Head {
             let below =
                 below.map(|(rank, _)| (rank, format!("on the way, {}: {cause}", self.tree.name(host))));
             if let Some((rank, cause)) = own.or(below) {
-                self.cancel(id, Refusal { rank, cause });
+                self.cancel(id, StartFailure { rank, cause });
             }
         }
     }
@@ -350,12 +355,12 @@ impl Head {
     fn failed(&mut self, id: RankId, Failure { kind, status, cause }: Failure) {
         let Some(message) = self.describe(id).map(|who| format!("{who} {cause}")) else { return };
         match kind {
-            // The only rank strands nobody, and its wrapper may be a debugger that runs it again.
+            // The only rank leaves nobody waiting, and its wrapper may be a debugger that runs it again.
             FailureKind::Vanished { .. } if self.ranks == 1 && self.origin == Origin::CommandLine => {}
             FailureKind::Vanished { has_trap: false } => self.ending.suspect(message),
             FailureKind::Vanished { has_trap: true } => self.ending.suspect_trap(id, message),
             FailureKind::Left => self.ending.fail(status, message),
-            FailureKind::Aborted if self.tree.has_branches() => self.ending.abort(status, message),
+            FailureKind::Aborted if self.tree.has_subagents() => self.ending.abort(status, message),
             FailureKind::Aborted | FailureKind::Crashed => self.ending.crash(status, message),
         }
     }
@@ -370,7 +375,7 @@ impl Head {
         self.names.withdraw(|rank| rank == id);
         self.collector.forget(id);
         let Some(job) = self.jobs.get_mut(&id.job) else { return };
-        self.tree.vacate(job.hosts[id.rank as usize]);
+        self.tree.free_slot(job.hosts[id.rank as usize]);
         job.exited[id.rank as usize] = true;
         job.alive -= 1;
         if job.alive == 0 {
@@ -385,7 +390,7 @@ impl Head {
     fn finish_if_idle(&mut self) {
         if self.jobs.is_empty() {
             self.ending.ranks_gone();
-            self.orders.push_back(Order::Finish { is_well: self.ending.is_well() });
+            self.orders.push_back(Order::Finish { is_success: self.ending.is_success() });
         }
     }
 

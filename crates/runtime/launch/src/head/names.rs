@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tutti_pmi::{MAX_NAME, Message, escape, unescape};
+use tutti_pmi::{MAX_NAME, Message, unescape};
 
 use crate::protocol::{HostId, RankId};
 
@@ -30,13 +30,12 @@ pub(crate) enum Reply {
 
 impl Reply {
     pub fn to_message(&self) -> Message {
-        let (published, found) = (Message::new("publish_result"), Message::new("lookup_result"));
         match self {
-            Self::Published(Ok(())) => published.with("rc", 0),
-            Self::Published(Err(cause)) => published.with("rc", -1).with("msg", escape(cause)),
-            Self::Unpublished => Message::new("unpublish_result").with("rc", 0),
-            Self::Found(Some(port)) => found.with("rc", 0).with("port", port),
-            Self::Found(None) => found.with("rc", -1).with("msg", "service_not_found"),
+            Self::Published(Ok(())) => Message::success("publish_result"),
+            Self::Published(Err(cause)) => Message::failure("publish_result", cause),
+            Self::Unpublished => Message::success("unpublish_result"),
+            Self::Found(Some(port)) => Message::success("lookup_result").with("port", port),
+            Self::Found(None) => Message::failure("lookup_result", "service_not_found"),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::env;
-use std::ffi::{CStr, OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -28,14 +28,14 @@ const SRUN: [&str; 10] = [
     "--job-name=tutti-agent",
 ];
 
-pub(crate) struct Reach {
+pub(crate) struct RemoteShell {
     ssh: Vec<OsString>,
     /// The hosts that `srun` reaches instead.
     allocation: HashSet<String>,
     mpiexec: OsString,
 }
 
-impl Reach {
+impl RemoteShell {
     pub fn new(settings: &Settings) -> Self {
         // If the allocation is unreadable, that has been said where it was to give the hosts.
         let allocation = settings.ssh.is_none().then(|| slurm::allocation().ok()).flatten();
@@ -78,13 +78,8 @@ fn completed(mut command: Vec<OsString>) -> Vec<OsString> {
 
 /// That of the installation from whose `lib` or `lib/tutti` this code was loaded.
 pub(crate) fn installed_mpiexec() -> Option<PathBuf> {
-    // SAFETY: zeros are a valid record, and on success it holds the name of a file that stays loaded.
-    let library = unsafe {
-        let mut found: libc::Dl_info = std::mem::zeroed();
-        let is_known = libc::dladdr(installed_mpiexec as *const _, &mut found) != 0;
-        (is_known && !found.dli_fname.is_null()).then(|| CStr::from_ptr(found.dli_fname))?
-    };
-    let library = Path::new(OsStr::from_bytes(library.to_bytes())).canonicalize().ok()?;
+    let library =
+        tutti_sys::dynamic::file_at(installed_mpiexec as *const () as usize)?.canonicalize().ok()?;
     let lib = library.ancestors().take(3).find(|folder| folder.ends_with("lib"))?;
     Some(lib.with_file_name("bin/mpiexec")).filter(|file| file.exists())
 }

@@ -7,14 +7,14 @@ use tutti_error::Result;
 use tutti_pmi::{Host, Program};
 
 use crate::Settings;
-use crate::head::remote_shell::Reach;
+use crate::head::remote_shell::RemoteShell;
 use crate::options::hosts;
 use crate::protocol::{HostId, Order, ROOT};
 
 /// How many agents each agent starts, by default.
 const FAN_OUT: u32 = 32;
 
-struct Member {
+struct HostEntry {
     name: String,
     /// The host whose agent started this one's, once it has one. The root is its own.
     parent: Option<HostId>,
@@ -22,7 +22,7 @@ struct Member {
 }
 
 pub(crate) struct Tree {
-    members: Vec<Member>,
+    entries: Vec<HostEntry>,
     /// By names in lower case.
     ids: HashMap<String, HostId>,
     /// The hosts that have agents, each after its parent.
@@ -31,32 +31,32 @@ pub(crate) struct Tree {
     hosts: Arc<[Host]>,
     by_node: bool,
     fan_out: usize,
-    reach: Reach,
+    shell: RemoteShell,
 }
 
 impl Tree {
     /// `own` is the root's host, with the slots that it has if the settings name no hosts.
-    pub fn new(own: Host, settings: &Settings, reach: Reach) -> Self {
+    pub fn new(own: Host, settings: &Settings, shell: RemoteShell) -> Self {
         Self {
-            members: vec![Member { name: own.name.clone(), parent: Some(ROOT), ranks: 0 }],
+            entries: vec![HostEntry { name: own.name.clone(), parent: Some(ROOT), ranks: 0 }],
             ids: HashMap::new(),
             connected: vec![ROOT],
             hosts: if settings.hosts.is_empty() { [own].into() } else { settings.hosts.clone() },
             by_node: settings.by_node,
             fan_out: settings.fan_out.unwrap_or(FAN_OUT).max(1) as usize,
-            reach,
+            shell,
         }
     }
 
     pub fn name(&self, host: HostId) -> &str {
-        &self.members[host as usize].name
+        &self.entries[host as usize].name
     }
 
     pub fn slots(&self) -> u32 {
         hosts::slots(&self.hosts)
     }
 
-    pub fn has_branches(&self) -> bool {
+    pub fn has_subagents(&self) -> bool {
         self.connected.len() > 1
     }
 
@@ -73,29 +73,29 @@ impl Tree {
             let free = hosts::deal(&list, self.by_node).filter_map(|host| {
                 let host = self.id(host);
                 let slots = *passed.entry(host).and_modify(|slots| *slots += 1).or_insert(1);
-                (slots > self.members[host as usize].ranks).then_some(host)
+                (slots > self.entries[host as usize].ranks).then_some(host)
             });
             placed.extend(free.take(ranks));
-            placed[start..].iter().for_each(|&host| self.members[host as usize].ranks += 1);
+            placed[start..].iter().for_each(|&host| self.entries[host as usize].ranks += 1);
         }
         Ok(placed)
     }
 
     /// Frees the slot of one rank.
-    pub fn vacate(&mut self, host: HostId) {
-        self.members[host as usize].ranks -= 1;
+    pub fn free_slot(&mut self, host: HostId) {
+        self.entries[host as usize].ranks -= 1;
     }
 
     /// The orders that give each of these hosts an agent. The tree fills level by level.
     pub fn connect(&mut self, hosts: &[HostId]) -> Vec<Order> {
         let mut orders = Vec::new();
         for &host in hosts {
-            let member = &mut self.members[host as usize];
-            if member.parent.is_none() {
+            let entry = &mut self.entries[host as usize];
+            if entry.parent.is_none() {
                 let parent = self.connected[(self.connected.len() - 1) / self.fan_out];
-                member.parent = Some(parent);
+                entry.parent = Some(parent);
                 self.connected.push(host);
-                let (name, command) = (member.name.clone(), self.reach.command(&member.name));
+                let (name, command) = (entry.name.clone(), self.shell.command(&entry.name));
                 orders.push(Order::Connect { parent, host, name, command });
             }
         }
@@ -106,7 +106,7 @@ impl Tree {
     pub fn disconnect(&mut self, host: HostId) -> HashSet<HostId> {
         let mut gone = HashSet::new();
         self.connected.retain(|&other| {
-            let parent = &mut self.members[other as usize].parent;
+            let parent = &mut self.entries[other as usize].parent;
             let is_gone = parent.take_if(|parent| other == host || gone.contains(parent)).is_some();
             gone.extend(is_gone.then_some(other));
             !is_gone
@@ -125,8 +125,8 @@ impl Tree {
             return ROOT;
         }
         *self.ids.entry(host.name.to_ascii_lowercase()).or_insert_with(|| {
-            self.members.push(Member { name: host.name.clone(), parent: None, ranks: 0 });
-            (self.members.len() - 1) as HostId
+            self.entries.push(HostEntry { name: host.name.clone(), parent: None, ranks: 0 });
+            (self.entries.len() - 1) as HostId
         })
     }
 }

@@ -98,9 +98,9 @@ pub(crate) fn is_same(name: &str, own: &str) -> bool {
 /// A name becomes a word of a command, where it must not look like an option or mean anything to a shell.
 pub(crate) fn check_name(name: &str) -> Result {
     let is_plain = name.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_.:@%".contains(letter));
-    let is_fine = is_plain && name.split('@').all(|part| !part.is_empty() && !part.starts_with('-'));
+    let is_valid = is_plain && name.split('@').all(|part| !part.is_empty() && !part.starts_with('-'));
     let shown: String = name.chars().take(80).collect();
-    ensure!(is_fine && name.len() <= MAX_NAME, Arg, "{shown:?} is not the name or address of a host");
+    ensure!(is_valid && name.len() <= MAX_NAME, Arg, "{shown:?} is not the name or address of a host");
     Ok(())
 }
 

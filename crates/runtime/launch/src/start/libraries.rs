@@ -10,6 +10,7 @@ use elf::ElfStream;
 use elf::endian::AnyEndian;
 use serde::{Deserialize, Serialize};
 use tutti_error::{Result, bail, ensure};
+use tutti_pmi::open_mpi;
 
 const STANDARD_ABI: &str = "libmpi_abi.so.1";
 const MPICH_ABI: &str = "libmpi.so.12";
@@ -17,16 +18,6 @@ const MPICH_FORTRAN: [&str; 2] = ["libmpifort.so.12", "libmpichfort.so.12"];
 
 /// The loader splits its lists at these, or expands them, and has no way to quote.
 const UNQUOTABLE: &[u8] = b" :;$";
-
-/// What to do about a program that was built for Open MPI.
-pub const OPEN_MPI_ADVICE: &str = "Tutti does not have Open MPI's ABI; rebuild it with Tutti's mpicc, or run a build for MPICH with --drop-in";
-
-/// Whether a library's file name is one of Open MPI's, from version 2 on.
-pub fn is_open_mpi(library: &str) -> bool {
-    let Some((stem, version)) = library.split_once(".so.") else { return false };
-    stem.starts_with("libopen-pal")
-        || stem.starts_with("libmpi") && matches!(version.split('.').next(), Some("20" | "40"))
-}
 
 /// The libraries that a program names. A script has none, nor has a file that cannot be read.
 pub(crate) struct Needed(Vec<String>);
@@ -47,9 +38,9 @@ impl Needed {
 
     /// Open MPI would not see the launcher, and each rank would run as a job of its own.
     pub fn refuse_open_mpi(&self, command: &OsStr) -> Result {
-        match self.0.iter().find(|library| is_open_mpi(library)) {
+        match self.0.iter().find(|library| open_mpi::is_library(library)) {
             Some(library) => {
-                bail!(Spawn, "{command:?} was built for Open MPI (it needs {library}). {OPEN_MPI_ADVICE}")
+                bail!(Spawn, "{command:?} was built for Open MPI (it needs {library}). {}", open_mpi::ADVICE)
             }
             None => Ok(()),
         }

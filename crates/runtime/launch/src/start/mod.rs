@@ -6,27 +6,27 @@ pub mod search;
 use std::collections::BTreeMap;
 use std::ffi::{CString, OsStr, OsString};
 use std::fs::File;
-use std::io;
+use std::io::{self, PipeWriter};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 
-use rustix::io::{Errno, fcntl_dupfd_cloexec};
-use rustix::net::sockopt::set_socket_passcred;
-use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{Pid, Resource, Rlimit, getrlimit, setpgid, setrlimit};
+use tutti_error::error;
 use tutti_pmi::{Launch, Program, variable};
+use tutti_sys::fd::{self, Errno};
+use tutti_sys::limits::{self, Resource::Nofile};
+use tutti_sys::process::{self, Exec, FdBound, Pid};
+use tutti_sys::socket::unix::set_socket_passcred;
 
 use crate::binding::Placement;
-use crate::process::{Ceiling, Exec, c_string, c_variable, pointers};
-use crate::protocol::{Origin, Plan, ROOT, Refusal, Setup};
+use crate::protocol::{JobSpec, Origin, ROOT, Setup, StartFailure};
 use crate::start::libraries::Needed;
-use crate::stdio::sources::channel;
-use crate::{limits, sweep};
+use crate::stdio::sources::open_stream;
 
 /// A rank's `PMI_FD` is at least this, to be clear of the descriptors that scripts redirect.
-const LOWEST_PMI_FD: RawFd = 40;
+const LOWEST_PMI_FD: u64 = 40;
 
-/// With fewer ranks on a host, a [`Ceiling`] saves nothing.
+/// With fewer ranks on a host, an [`FdBound`] saves nothing.
 const MANY_RANKS: usize = 32;
 
 /// The agent's ends of a running rank.
@@ -34,8 +34,8 @@ pub(crate) struct Started {
     pub rank: u32,
     pub pid: Pid,
     pub socket: UnixStream,
-    /// Only for a rank 0 that is not on the owner's host.
-    pub stdin: Option<OwnedFd>,
+    /// Only for a rank 0 that is not on the front end's host.
+    pub stdin: Option<PipeWriter>,
     pub stdout: OwnedFd,
     pub stderr: OwnedFd,
 }
@@ -49,10 +49,10 @@ pub(crate) struct Prepared {
     pub placement: Placement,
 }
 
-/// What ranks inherit from the owner, although the agent has changed it for itself.
+/// What ranks inherit from the front end, although the agent has changed it for itself.
 pub(crate) struct Starter {
     group: Option<Pid>,
-    file_limit: Rlimit,
+    file_limit: u64,
     null: File,
     /// Keeps a number free of the agent's other descriptors, to be `PMI_FD` in every rank.
     pmi_fd: OwnedFd,
@@ -60,56 +60,59 @@ pub(crate) struct Starter {
 
 impl Starter {
     pub fn new() -> io::Result<Self> {
-        // Ranks stay in the owner's process group, where they can use its terminal. The agent leaves
-        // it, to survive a SIGKILL of the group. A group from another pid namespace has no id here.
-        // SAFETY: getpgrp has no preconditions.
-        let group = Pid::from_raw(unsafe { libc::getpgrp() }).filter(|_| setpgid(None, None).is_ok());
-        let file_limit = getrlimit(Resource::Nofile);
-        setrlimit(Resource::Nofile, Rlimit { current: file_limit.maximum, ..file_limit })?;
+        // Ranks stay in the front end's process group, where they can use its terminal. The agent leaves
+        // it, to survive a SIGKILL of the group.
+        let group = process::leave_group();
+        let file_limit = limits::soft(Nofile);
+        limits::set_soft(Nofile, u64::MAX)?;
         let null = File::open("/dev/null")?;
-        let highest = file_limit.maximum.and_then(|limit| RawFd::try_from(limit - 1).ok());
-        let pmi_fd = fcntl_dupfd_cloexec(&null, LOWEST_PMI_FD.min(highest.unwrap_or(RawFd::MAX)))?;
+        let pmi_fd = fd::duplicate_from(&null, LOWEST_PMI_FD.min(limits::hard(Nofile) - 1) as RawFd)?;
         Ok(Self { group, file_limit, null, pmi_fd })
     }
 
     /// `ranks` is not empty.
-    pub fn prepare(&self, plan: &Plan, ranks: Vec<(u32, usize)>, setup: &Setup) -> Result<Prepared, Refusal> {
-        let refuse = |cause| Refusal { rank: ranks[0].0, cause };
-        if self.file_limit.maximum.is_some_and(|limit| 3 * ranks.len() as u64 >= limit) {
-            return Err(refuse(self.needs(ranks.len())));
+    pub fn prepare(
+        &self,
+        spec: &JobSpec,
+        ranks: Vec<(u32, usize)>,
+        setup: &Setup,
+    ) -> Result<Prepared, StartFailure> {
+        let refuse = |cause| StartFailure { rank: ranks[0].0, cause };
+        if 3 * ranks.len() as u64 >= limits::hard(Nofile) {
+            return Err(refuse(too_few_descriptors(ranks.len())));
         }
         let mut shared = vec![
-            (variable::SIZE, plan.hosts.len().to_string()),
+            (variable::SIZE, spec.hosts.len().to_string()),
             (variable::FD, self.pmi_fd.as_raw_fd().to_string()),
         ];
-        shared.extend((plan.origin == Origin::Spawn).then(|| (variable::SPAWNED, "1".to_owned())));
+        shared.extend((spec.origin == Origin::Spawn).then(|| (variable::SPAWNED, "1".to_owned())));
         shared.extend(setup.journals.map(|_| (variable::JOURNAL, tutti_journal::VERSION.to_owned())));
-        let launch = &plan.launch.0;
+        let launch = &spec.launch.0;
         let mut images = BTreeMap::new();
         for same in ranks.chunk_by(|a, b| a.1 == b.1) {
             let (rank, program) = same[0];
             let image = Image::new(&launch.programs[program], launch, setup, &shared);
-            images.insert(program, image.map_err(|cause| Refusal { rank, cause: cause.to_string() })?);
+            images.insert(program, image.map_err(|cause| StartFailure { rank, cause: cause.to_string() })?);
         }
         let placement = setup.binding.map(|binding| Placement::new(binding, ranks.len())).transpose();
         let placement = placement.map_err(|cause| refuse(format!("cannot pin the ranks: {cause}")))?;
-        Ok(Prepared { origin: plan.origin, ranks, images, placement: placement.unwrap_or_default() })
+        Ok(Prepared { origin: spec.origin, ranks, images, placement: placement.unwrap_or_default() })
     }
 
-    pub fn start(&self, prepared: &Prepared, setup: &Setup) -> Result<Vec<Started>, Refusal> {
+    pub fn start(&self, prepared: &Prepared, setup: &Setup) -> Result<Vec<Started>, StartFailure> {
         let mut ranks: Vec<Started> = Vec::new();
-        let ceiling = (prepared.ranks.len() >= MANY_RANKS).then(Ceiling::above_all_open).flatten();
+        let fd_bound = (prepared.ranks.len() >= MANY_RANKS).then(FdBound::above_all_open).flatten();
         for (index, &(rank, program)) in prepared.ranks.iter().enumerate() {
-            let started = self.start_rank(prepared, index, setup, ceiling).map_err(|cause| {
-                sweep::kill(ranks.iter().map(|rank| rank.pid));
+            let started = self.start_rank(prepared, index, setup, fd_bound).map_err(|cause| {
+                process::kill_children(ranks.iter().map(|rank| rank.pid));
                 let hint = match Errno::from_io_error(&cause) {
-                    Some(Errno::MFILE) => format!("; {}", self.needs(prepared.ranks.len())),
+                    Some(Errno::MFILE) => format!("; {}", too_few_descriptors(prepared.ranks.len())),
                     Some(Errno::NOENT) => "; its interpreter or loader is missing".to_owned(),
                     Some(Errno::NOEXEC) => "; a script must begin with #!".to_owned(),
                     _ => String::new(),
                 };
                 let command = &prepared.images[&program].argv[0];
-                Refusal {
+                StartFailure {
                     rank,
                     cause: limits::explain(format!("cannot run {command:?} as rank {rank}: {cause}{hint}")),
                 }
@@ -119,60 +122,67 @@ impl Starter {
         Ok(ranks)
     }
 
-    fn needs(&self, ranks: usize) -> String {
-        let limit = self.file_limit.maximum.unwrap_or(u64::MAX);
-        format!(
-            "{ranks} ranks need 3 descriptors each beside the launcher's own, and the limit (ulimit -Hn) is {limit}"
-        )
-    }
-
     fn start_rank(
         &self,
         prepared: &Prepared,
         index: usize,
         setup: &Setup,
-        ceiling: Option<Ceiling>,
+        fd_bound: Option<FdBound>,
     ) -> io::Result<Started> {
         let (rank, program) = prepared.ranks[index];
         let image = &prepared.images[&program];
         let (socket, their_socket) = UnixStream::pair()?;
+        let their_socket = File::from(OwnedFd::from(their_socket));
         socket.set_nonblocking(true)?;
         set_socket_passcred(&socket, true)?;
-        let (stdout, their_stdout) = channel(setup.terminal)?;
-        let (stderr, their_stderr) = channel(None)?;
+        let (stdout, their_stdout) = open_stream(setup.terminal)?;
+        let (stderr, their_stderr) = open_stream(None)?;
         let reads_stdin = rank == 0 && prepared.origin == Origin::CommandLine;
-        let pipe = (reads_stdin && setup.host != ROOT).then(|| pipe_with(PipeFlags::CLOEXEC)).transpose()?;
+        let pipe = (reads_stdin && setup.host != ROOT).then(io::pipe).transpose()?;
         let (their_stdin, stdin) = pipe.unzip();
         let pmi_fd = self.pmi_fd.as_raw_fd();
-        let mut descriptors = vec![
-            (their_socket.as_fd(), pmi_fd),
-            (their_stdout.as_fd(), libc::STDOUT_FILENO),
-            (their_stderr.as_fd(), libc::STDERR_FILENO),
-        ];
+        let mut descriptors =
+            vec![(their_socket.as_fd(), pmi_fd), (their_stdout.as_fd(), 1), (their_stderr.as_fd(), 2)];
         let input = if reads_stdin { their_stdin.as_ref().map(AsFd::as_fd) } else { Some(self.null.as_fd()) };
-        descriptors.extend(input.map(|input| (input, libc::STDIN_FILENO)));
-        let inode = rustix::fs::fstat(&their_socket)?.st_ino;
+        descriptors.extend(input.map(|input| (input, 0)));
+        let inode = their_socket.metadata()?.ino();
         let own = [
             CString::new(format!("{}={rank}", variable::RANK))?,
             CString::new(format!("{}={pmi_fd}:{inode}", variable::SOCKET))?,
         ];
         let exec = Exec {
             file: &image.file,
-            argv: &pointers(&image.argv),
-            env: &pointers(image.env.iter().chain(&own)),
-            directory: &image.directory,
+            argv: &image.argv,
+            env: &[&image.env, &own],
+            directory: Some(&image.directory),
             descriptors: &descriptors,
-            ceiling,
+            fd_bound,
             cpus: prepared.placement.cpus(index),
             group: self.group,
-            file_limit: self.file_limit,
+            file_limit: Some(self.file_limit),
         };
-        let [socket, stdout, stderr] = [socket.into(), stdout, stderr].map(|ours| match ceiling {
-            Some(ceiling) => ceiling.lift(ours),
+        let [socket, stdout, stderr] = [socket.into(), stdout, stderr].map(|ours| match fd_bound {
+            Some(fd_bound) => fd_bound.move_above(ours),
             None => ours,
         });
         Ok(Started { rank, pid: exec.start()?, socket: socket.into(), stdin, stdout, stderr })
     }
+}
+
+fn too_few_descriptors(ranks: usize) -> String {
+    let limit = limits::hard(Nofile);
+    format!(
+        "{ranks} ranks need 3 descriptors each beside the launcher's own, and the limit (ulimit -Hn) is {limit}"
+    )
+}
+
+pub(crate) fn c_string(text: &OsStr) -> tutti_error::Result<CString> {
+    CString::new(text.as_encoded_bytes())
+        .map_err(|_| error!(Spawn, "{text:?} holds a null byte, which no argument or variable can"))
+}
+
+pub(crate) fn c_variable(name: &OsStr, value: &OsStr) -> tutti_error::Result<CString> {
+    c_string(&[name, value].join(OsStr::new("=")))
 }
 
 /// What the ranks of one program have in common.
@@ -190,8 +200,7 @@ impl Image {
         setup: &Setup,
         shared: &[(&str, String)],
     ) -> tutti_error::Result<Self> {
-        let inherited = launch.env.iter().filter(|_| !program.inherits_nothing);
-        let mut env: BTreeMap<OsString, OsString> = inherited.chain(&program.env).cloned().collect();
+        let mut env: BTreeMap<OsString, OsString> = program.variables(&launch.env).cloned().collect();
         env.retain(|name, _| !variable::is_identity(name.as_encoded_bytes()));
         env.extend(shared.iter().map(|(name, value)| (name.into(), value.into())));
         let told = [

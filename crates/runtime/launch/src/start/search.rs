@@ -4,7 +4,6 @@ use std::env::split_paths;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::{Access, access};
 use tutti_error::{Result, bail, ensure};
 use tutti_pmi::Program;
 
@@ -38,7 +37,7 @@ pub(crate) fn executable(
     };
     let mut unusable = None;
     for file in directories.iter().map(|directory| directory.join(command)).filter(|file| file.exists()) {
-        if file.is_file() && access(&file, Access::EXEC_OK).is_ok() {
+        if tutti_sys::fd::is_executable(&file) {
             return Ok(file.components().collect());
         }
         unusable.get_or_insert(file);

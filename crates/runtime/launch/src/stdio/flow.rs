@@ -1,14 +1,14 @@
 //! Holding output back until there is room for it above. No I/O.
 //!
-//! Output shares each link with heartbeats and failures. It goes up only against credit, so a slow reader
-//! makes the ranks wait, but never a link.
+//! Output shares each channel with heartbeats and failures. It goes up only against credit, so a slow reader
+//! makes the ranks wait, but never a channel.
 
 use std::collections::{HashMap, VecDeque};
 use std::iter;
 
 use crate::protocol::{HostId, Piece};
 
-/// What one credit pays for. An agent starts with two.
+/// How many bytes one credit allows. An agent starts with two.
 const CREDIT: usize = 128 << 10;
 
 fn cost(piece: &Piece) -> usize {
@@ -17,9 +17,9 @@ fn cost(piece: &Piece) -> usize {
 
 /// What has been passed on for one sender, and not yet credited.
 #[derive(Default)]
-pub(crate) struct Debt(usize);
+pub(crate) struct CreditCounter(usize);
 
-impl Debt {
+impl CreditCounter {
     /// Adds a piece, and returns how many credits are now due.
     pub fn add(&mut self, piece: &Piece) -> usize {
         let total = self.0 + cost(piece);
@@ -29,32 +29,34 @@ impl Debt {
 }
 
 #[derive(Default)]
-pub(crate) struct Flow {
-    /// Each with the branch that it came by, unless it is from this host.
+pub(crate) struct FlowControl {
+    /// Each with the subagent that it came by, unless it is from this host.
     queue: VecDeque<(Option<HostId>, Piece)>,
+    /// How many of those are from this host.
     own: usize,
-    unpaid: usize,
-    debts: HashMap<HostId, Debt>,
+    /// The bytes that have gone up, and have not been credited.
+    uncredited: usize,
+    counters: HashMap<HostId, CreditCounter>,
 }
 
-impl Flow {
-    pub fn push(&mut self, branch: Option<HostId>, piece: Piece) {
-        self.own += usize::from(branch.is_none());
-        self.queue.push_back((branch, piece));
+impl FlowControl {
+    pub fn push(&mut self, subagent: Option<HostId>, piece: Piece) {
+        self.own += usize::from(subagent.is_none());
+        self.queue.push_back((subagent, piece));
     }
 
-    /// The next piece if there is room for it, and its branch once for each credit that this earns it.
+    /// The next piece if there is room for it, and its subagent once for each credit that this gives it.
     pub fn pop(&mut self) -> Option<(Piece, impl Iterator<Item = HostId> + use<>)> {
-        let (branch, piece) = self.queue.pop_front_if(|_| self.unpaid < 2 * CREDIT)?;
-        self.unpaid += cost(&piece);
-        self.own -= usize::from(branch.is_none());
-        let credits =
-            branch.map(|branch| iter::repeat_n(branch, self.debts.entry(branch).or_default().add(&piece)));
+        let (subagent, piece) = self.queue.pop_front_if(|_| self.uncredited < 2 * CREDIT)?;
+        self.uncredited += cost(&piece);
+        self.own -= usize::from(subagent.is_none());
+        let credits = subagent
+            .map(|subagent| iter::repeat_n(subagent, self.counters.entry(subagent).or_default().add(&piece)));
         Some((piece, credits.into_iter().flatten()))
     }
 
     pub fn credit(&mut self) {
-        self.unpaid = self.unpaid.saturating_sub(CREDIT);
+        self.uncredited = self.uncredited.saturating_sub(CREDIT);
     }
 
     /// Whether to read more from this host's ranks.

@@ -1,40 +1,24 @@
 //! Reading the output of this host's ranks.
 
 use std::collections::BTreeSet;
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::time::Instant;
 
-use rustix::buffer::spare_capacity;
-use rustix::io::{Errno, ioctl_fionbio, read};
-use rustix::pipe::{PipeFlags, fcntl_getpipe_size, pipe_with};
-use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
-use rustix::termios::{OptionalActions, OutputModes, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 use slab::Slab;
+use tutti_sys::fd::{nonblocking, open_terminal, pipe_capacity, read_more};
+use tutti_sys::poll::{Epoll, EventFlags};
+use tutti_sys::socket::transferred;
 
-use crate::poll::{new_poller, ready_tokens, unwatch, watch};
 use crate::protocol::{Piece, RankId, Stream};
 use crate::stdio::lines::Pending;
 
 /// Our end and a rank's end of a stream. Given rows and columns it is a terminal while the system has some
 /// left, since programs hold their output back from a pipe.
-pub(crate) fn channel(terminal: Option<(u16, u16)>) -> io::Result<(OwnedFd, OwnedFd)> {
-    let terminal = terminal.and_then(|size| open_terminal(size).ok());
-    let (ours, theirs) = terminal.map_or_else(|| pipe_with(PipeFlags::CLOEXEC), Ok)?;
-    ioctl_fionbio(&ours, true)?;
-    Ok((ours, theirs))
-}
-
-fn open_terminal((ws_row, ws_col): (u16, u16)) -> Result<(OwnedFd, OwnedFd), Errno> {
-    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-    let ours = openpt(flags)?;
-    unlockpt(&ours)?;
-    let theirs = ioctl_tiocgptpeer(&ours, flags)?;
-    let mut modes = tcgetattr(&theirs)?;
-    modes.output_modes -= OutputModes::OPOST;
-    tcsetattr(&theirs, OptionalActions::Now, &modes)?;
-    tcsetwinsize(&theirs, Winsize { ws_row, ws_col, ws_xpixel: 0, ws_ypixel: 0 })?;
-    Ok((ours, theirs))
+pub(crate) fn open_stream(terminal: Option<(u16, u16)>) -> io::Result<(OwnedFd, OwnedFd)> {
+    let pipe = || io::pipe().map(|(ours, theirs)| (ours.into(), theirs.into()));
+    terminal.and_then(|size| open_terminal(size).ok()).map_or_else(pipe, Ok)
 }
 
 /// More than a terminal holds.
@@ -42,7 +26,7 @@ const TERMINAL_BYTES: usize = 128 << 10;
 
 /// One stream of one rank.
 struct Source {
-    fd: OwnedFd,
+    fd: File,
     from: RankId,
     stream: Stream,
     tag: Option<String>,
@@ -53,18 +37,18 @@ struct Source {
 
 /// It is readable while one of them is.
 pub(crate) struct Sources {
-    poller: OwnedFd,
+    poller: Epoll,
     sources: Slab<Source>,
     /// The sources with an unfinished line, by when it is due.
     waiting: BTreeSet<(Instant, usize)>,
     /// For each stream, the rank whose unfinished line went out last.
     open_line: [Option<RankId>; 2],
     /// There is one rank in all, so no line needs to be kept whole.
-    pub lone: bool,
+    pub is_only_rank: bool,
     /// The ranks are gone, so a source ends when it is empty, whoever else holds it open.
     closing: bool,
     /// Those that have ended so.
-    pub held: Vec<(OwnedFd, Stream)>,
+    pub held: Vec<(File, Stream)>,
     buffer: Vec<u8>,
     ready: Vec<Piece>,
 }
@@ -72,11 +56,11 @@ pub(crate) struct Sources {
 impl Sources {
     pub fn new() -> io::Result<Self> {
         Ok(Self {
-            poller: new_poller()?,
+            poller: Epoll::new()?,
             sources: Slab::new(),
             waiting: BTreeSet::new(),
             open_line: [None; 2],
-            lone: false,
+            is_only_rank: false,
             closing: false,
             held: Vec::new(),
             buffer: Vec::with_capacity(1 << 16),
@@ -85,7 +69,8 @@ impl Sources {
     }
 
     pub fn add(&mut self, fd: OwnedFd, from: RankId, stream: Stream, tag: Option<String>) -> io::Result<()> {
-        watch(&self.poller, &fd, self.sources.vacant_key() as u64)?;
+        let fd = nonblocking(fd)?;
+        self.poller.add(&fd, self.sources.vacant_key() as u64, EventFlags::IN)?;
         self.sources.insert(Source { fd, from, stream, tag, pending: Pending::default(), left: usize::MAX });
         Ok(())
     }
@@ -93,7 +78,7 @@ impl Sources {
     pub fn close(&mut self) {
         self.closing = true;
         for (_, source) in &mut self.sources {
-            source.left = fcntl_getpipe_size(&source.fd).unwrap_or(TERMINAL_BYTES);
+            source.left = pipe_capacity(&source.fd).unwrap_or(TERMINAL_BYTES);
         }
     }
 
@@ -111,10 +96,10 @@ impl Sources {
     }
 
     /// What can go out now. It reads each source once at most, and does not wait.
-    pub fn read(&mut self, is_readable: bool) -> io::Result<Vec<Piece>> {
+    pub fn read(&mut self, is_readable: bool) -> Vec<Piece> {
         let keys = match (self.closing, is_readable) {
             (true, _) => self.sources.iter().map(|(key, _)| key).collect(),
-            (false, true) => ready_tokens(&self.poller)?.into_iter().map(|token| token as usize).collect(),
+            (false, true) => self.poller.tokens().into_iter().map(|token| token as usize).collect(),
             (false, false) => Vec::new(),
         };
         keys.into_iter().for_each(|key| _ = self.read_one(key));
@@ -127,7 +112,7 @@ impl Sources {
                 self.release(key, |pending, _| pending.take());
             }
         }
-        Ok(std::mem::take(&mut self.ready))
+        std::mem::take(&mut self.ready)
     }
 
     /// Says whether there was anything. At its end the source is removed.
@@ -136,22 +121,19 @@ impl Sources {
         let source = &self.sources[key];
         // Nothing is held back from the echo of typing after a prompt.
         let typing = self.open_line[source.stream as usize] == Some(source.from);
-        let outcome = if source.left == 0 {
-            Err(Errno::AGAIN)
-        } else {
-            read(&source.fd, spare_capacity(&mut self.buffer))
-        };
+        let outcome =
+            if source.left == 0 { Ok(0) } else { transferred(read_more(&source.fd, &mut self.buffer)) };
         self.sources[key].left = source.left.saturating_sub(self.buffer.len());
         match outcome {
-            Err(Errno::AGAIN) if !self.closing => {}
+            Ok(0) if !self.closing => {}
             // A terminal ends with an error.
             Ok(0) | Err(_) => {
                 self.release(key, |pending, _| pending.take());
                 let Source { fd, stream, .. } = self.sources.remove(key);
-                unwatch(&self.poller, Some(&fd));
-                self.held.extend((outcome == Err(Errno::AGAIN)).then_some((fd, stream)));
+                self.poller.remove(&fd);
+                self.held.extend(outcome.is_ok().then_some((fd, stream)));
             }
-            Ok(_) if self.lone || (typing && !self.buffer.contains(&b'\n')) => {
+            Ok(_) if self.is_only_rank || (typing && !self.buffer.contains(&b'\n')) => {
                 self.release(key, |_, bytes| bytes.to_vec());
             }
             Ok(_) => self.release(key, |pending, bytes| pending.push(bytes, Instant::now())),

@@ -3,23 +3,20 @@
 //! A thread does it. When our reader is slow the thread blocks and gives no credit, the pipes fill and the
 //! ranks wait, while the head stays free to end the job.
 
-use std::io::{self, PipeWriter, Read, Write};
+use std::io::{self, PipeWriter, Write};
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::net::UnixStream;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread::{self, JoinHandle};
 
-use rustix::event::{PollFd, PollFlags, poll};
-use rustix::io::{Errno, retry_on_intr, write};
+use tutti_sys::{fd, limits, poll};
 
-use crate::limits;
 use crate::protocol::{Piece, RankId, Stream};
-use crate::stdio::flow::Debt;
+use crate::stdio::flow::CreditCounter;
 use crate::stdio::lines::tagged;
 
-/// What the thread tells.
-pub(crate) enum News {
+/// What the thread reports.
+pub(crate) enum Event {
     Credit,
     /// Writing has failed. The thread drops all further output.
     Broken,
@@ -29,47 +26,43 @@ pub(crate) enum News {
 enum Task {
     Write(Piece),
     /// Print this on standard error.
-    Say(String),
+    Print(String),
     Finish,
 }
 
-/// The handle of the thread. It is readable while there is [`News`].
-pub(crate) struct Output {
+/// The handle of the thread. It is readable while there may be an [`Event`].
+pub(crate) struct Writer {
     tasks: Sender<Task>,
-    news: UnixStream,
+    events: poll::Receiver<Event>,
     thread: JoinHandle<io::Result<()>>,
 }
 
-impl Output {
+impl Writer {
     pub fn start(journals: Option<Arc<PipeWriter>>) -> io::Result<Self> {
-        let (news, their_news) = UnixStream::pair()?;
+        let (their_events, events) = poll::channel()?;
         let (tasks, their_tasks) = mpsc::channel();
         // Without a size, the standard library would look for one in the environment.
         let thread =
-            thread::Builder::new().stack_size(1 << 20).spawn(|| work(their_tasks, their_news, journals))?;
-        Ok(Self { tasks, news, thread })
+            thread::Builder::new().stack_size(1 << 20).spawn(|| work(their_tasks, their_events, journals))?;
+        Ok(Self { tasks, events, thread })
     }
 
     pub fn write(&self, piece: Piece) {
         _ = self.tasks.send(Task::Write(piece));
     }
 
-    pub fn say(&self, message: String) {
-        _ = self.tasks.send(Task::Say(message));
+    pub fn print(&self, message: String) {
+        _ = self.tasks.send(Task::Print(message));
     }
 
     pub fn finish(&self, messages: Vec<String>) {
-        messages.into_iter().for_each(|message| self.say(message));
+        messages.into_iter().for_each(|message| self.print(message));
         _ = self.tasks.send(Task::Finish);
     }
 
-    pub fn news(&self) -> News {
-        let mut byte = [0];
-        match (&self.news).read(&mut byte) {
-            Ok(1) if byte[0] == News::Credit as u8 => News::Credit,
-            Ok(1) => News::Broken,
-            _ => News::Stopped,
-        }
+    pub fn next_event(&self) -> Option<Event> {
+        let event = self.events.try_recv();
+        event.map_or_else(|cause| (cause == TryRecvError::Disconnected).then_some(Event::Stopped), Some)
     }
 
     /// Whether all was written.
@@ -78,46 +71,47 @@ impl Output {
     }
 }
 
-impl AsFd for Output {
+impl AsFd for Writer {
     fn as_fd(&self) -> BorrowedFd<'_> {
-        self.news.as_fd()
+        self.events.as_fd()
     }
 }
 
-fn work(tasks: Receiver<Task>, mut news: UnixStream, journals: Option<Arc<PipeWriter>>) -> io::Result<()> {
+fn work(
+    tasks: Receiver<Task>,
+    events: poll::Sender<Event>,
+    journals: Option<Arc<PipeWriter>>,
+) -> io::Result<()> {
     // For each stream, the rank whose unfinished line went out last.
     let mut open_line = [None; 2];
-    let (mut debt, mut outcome) = (Debt::default(), Ok(()));
+    let (mut counter, mut outcome) = (CreditCounter::default(), Ok(()));
     for task in tasks {
         match task {
             Task::Write(piece) => {
                 if piece.stream == Stream::Journal {
-                    // This fails only if the owner is gone, which ends the job anyway.
+                    // This fails only if the front end is gone, which ends the job anyway.
                     _ = journals.as_deref().map(|mut pipe| pipe.write_all(&piece.bytes));
                 } else if outcome.is_ok() {
                     outcome = write_piece(&piece, &mut open_line[piece.stream as usize]);
                     if outcome.is_err() {
-                        news.write_all(&[News::Broken as u8])?;
+                        events.send(Event::Broken);
                     }
                 }
-                news.write_all(&vec![News::Credit as u8; debt.add(&piece)])?;
+                (0..counter.add(&piece)).for_each(|_| events.send(Event::Credit));
             }
-            Task::Say(message) => {
+            Task::Print(message) => {
                 if open_line[Stream::Stderr as usize].take().is_some() {
                     _ = write_all(Stream::Stderr, b"\n");
                 }
-                complain(&message);
+                print_error(&message);
             }
             Task::Finish => break,
         }
     }
-    Ok(outcome?)
+    outcome
 }
 
-fn write_piece(
-    Piece { from, stream, tag, bytes }: &Piece,
-    open_line: &mut Option<RankId>,
-) -> Result<(), Errno> {
+fn write_piece(Piece { from, stream, tag, bytes }: &Piece, open_line: &mut Option<RankId>) -> io::Result<()> {
     let open = std::mem::replace(open_line, (!bytes.ends_with(b"\n")).then_some(*from));
     let Some(tag) = tag else { return write_all(*stream, bytes) };
     if open.is_some_and(|open| open != *from) {
@@ -126,19 +120,11 @@ fn write_piece(
     write_all(*stream, &tagged(bytes, tag, open == Some(*from)))
 }
 
-pub(crate) fn write_all(stream: Stream, mut bytes: &[u8]) -> Result<(), Errno> {
-    let fd = [rustix::stdio::stdout(), rustix::stdio::stderr()][stream as usize];
-    while !bytes.is_empty() {
-        match retry_on_intr(|| write(fd, bytes)) {
-            Ok(written) => bytes = &bytes[written..],
-            Err(Errno::AGAIN) => _ = poll(&mut [PollFd::new(&fd, PollFlags::OUT)], None),
-            Err(cause) => return Err(cause),
-        }
-    }
-    Ok(())
+pub(crate) fn write_all(stream: Stream, bytes: &[u8]) -> io::Result<()> {
+    fd::write_all([fd::stdout(), fd::stderr()][stream as usize], bytes)
 }
 
-/// Prints a line on standard error without the standard library's lock, which a fork may have copied shut.
-pub(crate) fn complain(message: &str) {
+/// Prints a line on standard error.
+pub(crate) fn print_error(message: &str) {
     _ = write_all(Stream::Stderr, format!("mpiexec: {}\n", limits::explain(message)).as_bytes());
 }

@@ -78,7 +78,7 @@ fn failures_name_the_rank_and_its_host() {
 fn a_command_that_leads_to_no_agent_is_given_up() {
     for (seconds, script, message) in [
         (1, "sleep 60", "rank 0 on a: sh brought no answer for 1 s"),
-        (20, "yes", "before the agent's greeting"),
+        (20, "yes", "before the agent's handshake"),
         (20, "echo tutti-agent 0.0; sleep 60", "Tutti 0.0 cannot work with Tutti"),
     ] {
         run(&format!(r#"TUTTI_LINK_TIMEOUT={seconds} mpiexec -host a -ssh "sh -c '{script}'" true"#))
@@ -104,7 +104,7 @@ fn binary_data_goes_to_a_distant_rank_0_and_back_intact() {
 }
 
 #[test]
-fn a_stuck_reader_tears_no_line_and_cuts_no_link() {
+fn a_stuck_reader_tears_no_line_and_cuts_no_connection() {
     let rank = r#"awk 'BEGIN { while (length(line) < 999) line = line ENVIRON["PMI_RANK"]
                                for (i = 0; i < 3000; i++) print line; system("touch wrote") }'"#;
     let reader = "{ sleep 3; ls wrote 2>/dev/null; sort | uniq -c | awk '{ print $1, length($2) }'; }";
@@ -148,7 +148,7 @@ fn an_agent_that_waits_for_a_file_system_is_not_lost() {
 
 #[test]
 fn nothing_outlives_a_sigkill_in_the_middle_of_the_tree() {
-    // Each rank tells its agent, the agent's owner, itself and a helper. Rank 0 goes first.
+    // Each rank tells its agent, the agent's front end, itself and a helper. Rank 0 goes first.
     let rank = r#"sh -c 'until [ $PMI_RANK = 0 -o -e told ]; do sleep 0.01; done; setsid sleep 60 &
                          printf %s\\n $PPID $(cut -d" " -f4 /proc/$PPID/stat) $$ $!; read go; touch told; wait'"#;
     for victim in [None, Some(0), Some(1)] {
@@ -179,7 +179,7 @@ fn spawned_ranks_take_the_free_slots_or_the_hosts_that_they_name() {
 
 #[test]
 fn a_host_that_was_cut_off_can_join_elsewhere_in_the_tree() {
-    // At first x is to hang below "down", which is below a. Then it is below b, in a job that also uses a.
+    // At first x is to be below "down", which is below a. Then it is below b, in a job that also uses a.
     let failed = r"on=b,down,c,d,e,x spawn=6 true \;";
     let second = r"on=x,a spawn=2 client exchange finish \;";
     run(&format!("mpiexec -ssh hop -fan-out 2 -host a client {failed} {second} finish >out; grep x hops"))
@@ -203,15 +203,15 @@ fn distant_ranks_are_pinned() {
 }
 
 #[test]
-fn handlers_get_their_time_when_agents_and_links_are_asked_to_end() {
-    // The rank on a tells its agent's owner, the root agent, itself, its agent, and the command that leads there.
+fn handlers_get_their_time_when_agents_and_connections_are_asked_to_end() {
+    // The rank on a tells its agent's front end, the root agent, itself, its agent, and the command that leads there.
     let rank = r#"sh -c 'trap "trap : TERM; sleep 0.3; echo saved >>log; exit" TERM; echo $PPID >agent$PMI_RANK
                          if [ $PMI_RANK = 1 ]; then until [ -s agent0 ]; do sleep 0.01; done
-                             echo $(cut -d" " -f4 /proc/$PPID/stat) $(cat agent0) $$ $PPID $(cat link); fi
+                             echo $(cut -d" " -f4 /proc/$PPID/stat) $(cat agent0) $$ $PPID $(cat ssh); fi
                          while :; do sleep 0.02; done'"#;
-    // As with ssh, the agent is no descendant of ours, and its link ends with the command.
+    // As with ssh, the agent is no descendant of ours, and its connection ends with the command.
     let far = "mkfifo to from; mpiexec --agent <to >from 2>/dev/null &";
-    let ssh = r#"-ssh "bash -c 'echo \$\$ >link; exec 3<&0; cat <&3 >to & exec cat from'""#;
+    let ssh = r#"-ssh "bash -c 'echo \$\$ >ssh; exec 3<&0; cat <&3 >to & exec cat from'""#;
     for victims in [1, 5] {
         let mut job = Script::start(&format!("{far} mpiexec {ssh} -hosts localhost,a {rank}; wait; cat log"));
         let pids = job.read_until(b'\n');
