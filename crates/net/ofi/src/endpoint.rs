@@ -65,8 +65,8 @@ impl Region {
     }
 }
 
-/// An entry of the address vector. None is removed, since nobody can tell when an injected message is done with it.
-#[derive(Clone, Copy)]
+/// An entry of the address vector.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Destination(u64);
 
 /// The local side of an operation.
@@ -214,6 +214,14 @@ impl Endpoint {
             1 => Ok(Destination(entry)),
             0 => Err(io::Error::other("libfabric's fi_av_insert refused its address")),
             code => Err(self.provider.library.error("fi_av_insert", code)),
+        }
+    }
+
+    /// Frees the entry of a peer that has gone, if the provider can do that safely.
+    pub fn remove(&mut self, Destination(mut entry): Destination) {
+        if self.attributes().removes_addresses {
+            // SAFETY: the vector is open, and no send to the entry awaits a completion. A failure only leaves it there.
+            unsafe { ((*(*self.vector.0).ops).remove)(self.vector.0, &mut entry, 1, 0) };
         }
     }
 

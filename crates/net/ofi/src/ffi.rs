@@ -59,9 +59,9 @@ constants! {
     FI_GETWAIT: c_int = 5;
     FI_ENABLE: c_int = 6;
 
-    FI_EAGAIN: c_int = libc::EAGAIN;
-    FI_EINTR: c_int = libc::EINTR;
-    FI_ENODATA: c_int = libc::ENODATA;
+    FI_EAGAIN: c_int = 11;
+    FI_EINTR: c_int = 4;
+    FI_ENODATA: c_int = 61;
     FI_ENOKEY: c_int = 266;
     FI_EAVAIL: c_int = 259;
 }
@@ -78,6 +78,17 @@ type Open<P, A, T> = unsafe extern "C" fn(*mut P, *mut A, *mut *mut T, Opaque) -
 type Transfer = unsafe extern "C" fn(*mut fid_ep, *mut u8, usize, Opaque, u64, Opaque) -> isize;
 
 records! {
+    sockaddr_in {
+        sin_family: u16,
+        sin_port: u16,
+        sin_addr: [u8; 4],
+    }
+    sockaddr_in6 {
+        sin6_family: u16,
+        sin6_port: u16,
+        sin6_flowinfo: u32,
+        sin6_addr: [u8; 16],
+    }
     fi_info {
         next: *mut fi_info,
         caps: u64,
@@ -200,6 +211,9 @@ records! {
     fi_ops_av {
         size: usize,
         insert: unsafe extern "C" fn(*mut fid_av, *const u8, usize, *mut u64, u64, Opaque) -> c_int,
+        insertsvc: Unused,
+        insertsym: Unused,
+        remove: unsafe extern "C" fn(*mut fid_av, *mut u64, usize, u64) -> c_int,
     }
 
     fi_eq_attr {

@@ -28,17 +28,18 @@ mod timeout;
 mod wire;
 mod worker;
 
+use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{fs, io};
 
+use tutti_sys::signal::keeping_actions;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
 use tutti_transport::{Exposure, Frame, Header, JobId, Limits, Payload, Peer, ProcessId};
 
-use library::{adjust_defaults, preserving_signal_handlers};
+use library::adjust_defaults;
 use progress::ProgressThread;
 use provider::Provider;
 use worker::Worker;
@@ -51,9 +52,8 @@ pub fn has_hardware(ranks: u32) -> bool {
         provider.is_hardware
             && Worker::open(nobody, provider, Some(Ipv4Addr::LOCALHOST.into()), Duration::ZERO).is_ok()
     };
-    let has_device = |class| fs::read_dir(class).is_ok_and(|mut devices| devices.next().is_some());
-    ["/sys/class/infiniband", "/sys/class/cxi", "/sys/class/gni"].into_iter().any(has_device)
-        && preserving_signal_handlers(|| {
+    ["infiniband", "cxi", "gni"].into_iter().any(tutti_sys::socket::has_device)
+        && keeping_actions(|| {
             adjust_defaults(ranks);
             Provider::choose(None).is_ok_and(opens)
         })
@@ -63,7 +63,8 @@ pub fn has_hardware(ranks: u32) -> bool {
 /// if one is given. A peer that does not answer for `link_timeout` is lost, unless it is only stopped.
 pub fn open(member: Member, ip: Option<IpAddr>, link_timeout: Duration) -> io::Result<Ofi> {
     adjust_defaults(member.ranks);
-    preserving_signal_handlers(|| Ofi::on(Provider::choose(ip)?, member, ip, link_timeout))
+    // libpsm installs signal handlers when it is loaded, and the shm provider with its first endpoint.
+    keeping_actions(|| Ofi::on(Provider::choose(ip)?, member, ip, link_timeout))
 }
 
 /// This process's end of a libfabric network.

@@ -1,8 +1,8 @@
-//! Loading libfabric, and keeping it away from the program's signals.
+//! Loading libfabric, and adjusting its defaults.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::LazyLock;
-use std::{env, io, mem, ptr};
+use std::{env, io};
 
 use crate::ffi::{Opaque, fi_fabric_attr, fi_info, fid_fabric};
 
@@ -108,30 +108,5 @@ pub fn adjust_defaults(ranks: u32) {
     // Queues are sized for so many peers, and more could overrun them.
     if ranks > OLD_UNIVERSE {
         set("FI_UNIVERSE_SIZE", ranks.clamp(NEW_UNIVERSE, LARGEST_UNIVERSE));
-    }
-}
-
-/// Runs `work`, and removes the signal handlers that it installs: libpsm does so when it is loaded, and the shm
-/// provider with its first endpoint. Threads that it starts have every signal blocked.
-pub fn preserving_signal_handlers<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: zeros are a valid set and a valid action, and only what was read from the kernel is given back.
-    unsafe {
-        let action_of = |signal| {
-            let mut action: libc::sigaction = mem::zeroed();
-            libc::sigaction(signal, ptr::null(), &mut action);
-            action
-        };
-        let (mut all, mut mask) = (mem::zeroed(), mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut mask);
-        let before: Vec<_> = (1..32).map(|signal| (signal, action_of(signal))).collect();
-        let result = work();
-        for (signal, action) in before {
-            if action_of(signal).sa_sigaction != action.sa_sigaction {
-                libc::sigaction(signal, &action, ptr::null_mut());
-            }
-        }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &mask, ptr::null_mut());
-        result
     }
 }

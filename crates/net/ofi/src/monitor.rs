@@ -177,10 +177,9 @@ impl Worker {
     /// The peer's state stays, closed, or its next message would make a new one.
     pub fn forget(&mut self, peer: Peer) {
         let Some(state) = self.peers.get(peer) else { return };
-        assert_eq!(
-            state.reads, 0,
-            "only ranks of one job read from each other, and none is forgotten meanwhile"
-        );
+        assert_eq!(state.reads, 0, "only ranks of one job read from each other, and they are not forgotten");
+        // A peer that has not sent its close may still send, so its entry of the address vector stays.
+        state.destination = state.destination.filter(|_| state.stream.has_peer_gone());
         state.phase = Phase::Closed;
         state.gets = VecDeque::new();
         while self.peek(peer).is_some() {
@@ -196,8 +195,15 @@ impl Worker {
         if self.peers.get(peer).is_some_and(|state| state.sends > 0) {
             return false;
         }
-        self.peers.remove(peer);
         self.authenticator.revoke(peer);
+        if let Some(PeerState { address, destination: Some(entry), .. }) = self.peers.remove(peer).as_deref()
+        {
+            // A later process may have the same address, and would lose its connection.
+            let shares = |other| self.peers.get(other).is_some_and(|state| state.address == *address);
+            if !self.authenticator.peers().any(shares) {
+                self.endpoint.remove(*entry);
+            }
+        }
         for list in [&mut self.monitor.peers, &mut self.ready, &mut self.pending] {
             list.retain(|&other| other != peer);
         }

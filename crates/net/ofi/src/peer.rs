@@ -12,14 +12,6 @@ use crate::stream::Stream;
 use crate::timeout::PeerTimer;
 use crate::wire::Signature;
 
-/// The way to a peer.
-pub enum Route {
-    Unknown,
-    /// Its address, which the provider is given on first use.
-    Known(Box<[u8]>),
-    Inserted(Destination),
-}
-
 /// What can still pass to and from a peer.
 #[derive(PartialEq)]
 pub enum Phase {
@@ -33,7 +25,9 @@ pub enum Phase {
 pub struct PeerState {
     /// What messages to the peer carry.
     pub signature: Signature,
-    pub route: Route,
+    /// Its endpoint's address, and the entry that the address vector gets for that on first use.
+    pub address: Option<Box<[u8]>>,
+    pub destination: Option<Destination>,
     pub stream: Stream,
     pub phase: Phase,
     pub gets: VecDeque<Get>,
@@ -56,7 +50,8 @@ impl PeerState {
     pub fn new(signature: Signature) -> Self {
         Self {
             signature,
-            route: Route::Unknown,
+            address: None,
+            destination: None,
             stream: Stream::default(),
             phase: Phase::Open,
             gets: VecDeque::new(),
@@ -77,22 +72,17 @@ impl PeerState {
 
     /// Keeps the first address that it is told.
     pub fn set_address(&mut self, address: &[u8]) {
-        if let Route::Unknown = self.route {
+        if self.address.is_none() {
             let (endpoint, ping_address) = address::split(address);
-            (self.route, self.ping_address) = (Route::Known(endpoint.into()), ping_address);
+            (self.address, self.ping_address) = (Some(endpoint.into()), ping_address);
         }
     }
 
     pub fn destination(&mut self, endpoint: &mut Endpoint) -> io::Result<Option<Destination>> {
-        match &self.route {
-            Route::Unknown => Ok(None),
-            Route::Inserted(destination) => Ok(Some(*destination)),
-            Route::Known(address) => {
-                let destination = endpoint.insert(address)?;
-                self.route = Route::Inserted(destination);
-                Ok(Some(destination))
-            }
+        if let (None, Some(address)) = (self.destination, &self.address) {
+            self.destination = Some(endpoint.insert(address)?);
         }
+        Ok(self.destination)
     }
 
     #[cold]

@@ -4,7 +4,6 @@ use std::ffi::{CStr, c_char};
 use std::net::IpAddr;
 use std::{env, io, iter, ptr};
 
-use libc::{sockaddr_in, sockaddr_in6};
 use tutti_transport::SHORT;
 
 use crate::ffi::*;
@@ -47,6 +46,9 @@ pub struct Attributes {
     pub key_mask: u64,
     /// Whether endpoints' names are strings, and so differ in length.
     pub has_text_names: bool,
+    /// Whether `fi_av_remove` is safe though an injected message may be in flight, which no completion rules out.
+    /// The manual leaves that undefined, and EFA before libfabric 2.6 can crash.
+    pub removes_addresses: bool,
 }
 
 /// A list that libfabric has allocated.
@@ -169,13 +171,12 @@ impl Candidate {
                 uses_addresses: domain.mr_mode & FI_MR_VIRT_ADDR != 0,
                 key_mask: u64::MAX >> (64 - 8 * domain.mr_key_size.clamp(1, 8)),
                 has_text_names: entry.addr_format == FI_ADDR_STR,
+                removes_addresses: matches!(&*provider, "tcp" | "tcp;ofi_rxm" | "shm"),
             };
             let ip = match entry.addr_format {
                 _ if entry.src_addr.is_null() => None,
-                FI_SOCKADDR_IN => {
-                    Some((*entry.src_addr.cast::<sockaddr_in>()).sin_addr.s_addr.to_ne_bytes().into())
-                }
-                FI_SOCKADDR_IN6 => Some((*entry.src_addr.cast::<sockaddr_in6>()).sin6_addr.s6_addr.into()),
+                FI_SOCKADDR_IN => Some((*entry.src_addr.cast::<sockaddr_in>()).sin_addr.into()),
+                FI_SOCKADDR_IN6 => Some((*entry.src_addr.cast::<sockaddr_in6>()).sin6_addr.into()),
                 _ => None,
             };
             Self {

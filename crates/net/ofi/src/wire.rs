@@ -77,6 +77,11 @@ impl Authenticator {
         self.senders.retain(|_, &mut (other, _)| other != peer);
     }
 
+    /// All that have been allowed, or heard from.
+    pub fn peers(&self) -> impl Iterator<Item = Peer> {
+        self.senders.values().map(|&(peer, _)| peer)
+    }
+
     /// The header of a hello to a peer. Only a rank of this job needs it, since all others have been introduced.
     pub fn hello(&self, to: Peer) -> Header {
         let (mut header, me) = (Header::default(), self.member.id);

@@ -17,7 +17,7 @@ use crate::backoff::Backoff;
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
 use crate::ffi::Opaque;
 use crate::monitor::Monitor;
-use crate::peer::{PeerState, Phase, Route};
+use crate::peer::{PeerState, Phase};
 use crate::provider::Provider;
 use crate::reads::Exposures;
 use crate::slots::{Operation, Slot, Slots};
@@ -106,7 +106,7 @@ impl Worker {
     }
 
     pub fn knows(&mut self, peer: Peer) -> bool {
-        self.peers.get(peer).is_some_and(|state| !matches!(state.route, Route::Unknown) || !state.is_open())
+        self.peers.get(peer).is_some_and(|state| state.address.is_some() || !state.is_open())
     }
 
     pub fn introduce(&mut self, peer: Peer, contact: &Contact) -> io::Result<()> {
@@ -369,7 +369,7 @@ impl Worker {
         let Some((peer, envelope, payload)) = self.authenticator.admit(message) else { return false };
         // Nothing is sent to a rank that has not been introduced until its hello has come.
         let state = self.peers.get_or_insert_with(peer, || PeerState::new(Signature::default()));
-        if let (Route::Unknown, Some(signature)) = (&state.route, envelope.reply_signature()) {
+        if let (None, Some(signature)) = (&state.address, envelope.reply_signature()) {
             state.signature = signature;
         }
         if state.phase == Phase::Closed {

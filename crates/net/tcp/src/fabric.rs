@@ -8,8 +8,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use slab::Slab;
+use tutti_sys::limits::{self, Resource};
 use tutti_sys::poll::{Epoll, EventFlags};
 use tutti_sys::socket::{is_hang_up, tcp};
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
@@ -287,11 +287,10 @@ impl Tcp {
 
 /// The usual limit of 1,024 is too low for a rank that talks to everyone in a large job.
 fn allow_descriptors(ranks: u64) {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    if let Some(current) = current.filter(|&current| ranks > current / 2) {
-        let current = Some((current + ranks).min(maximum.unwrap_or(u64::MAX)));
-        // If this fails, a call that finds no descriptor will say so.
-        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    let limit = limits::soft(Resource::Nofile);
+    if ranks > limit / 2 {
+        // If this fails, a connection that finds no descriptor will say so.
+        _ = limits::set_soft(Resource::Nofile, limit + ranks);
     }
 }
 

@@ -50,6 +50,11 @@ pub fn is_stream(socket: impl AsFd) -> io::Result<bool> {
     Ok(sockopt::socket_type(socket)? == SocketType::STREAM)
 }
 
+/// Whether the kernel has a network device of a class, such as `infiniband`.
+pub fn has_device(class: &str) -> bool {
+    std::fs::read_dir(format!("/sys/class/{class}")).is_ok_and(|mut devices| devices.next().is_some())
+}
+
 /// An option that rustix cannot read. What the kernel does not write is zero.
 ///
 /// # Safety

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 use std::{fs, process, thread};
 
-use tutti_transport::fabric::{Fabric, Loss};
+use tutti_transport::fabric::{Contact, Fabric, Loss};
 use tutti_transport::{JobId, Peer, SHORT};
 
 use super::job::{LONG_TIMEOUT, PROVIDERS, Rank, run};
@@ -151,7 +151,7 @@ fn stopped_peers_are_kept() {
     });
 }
 
-/// So it is when only the fabric's link is cut.
+/// So it is when only the fabric's cable is cut.
 #[test]
 fn a_peer_that_runs_but_is_not_heard_is_lost() {
     run(&["tcp"], 2, |setup| {
@@ -195,5 +195,38 @@ fn the_death_of_another_job_is_noticed_with_no_traffic_and_despite_a_fork() {
         let child = u32::from_ne_bytes(rank.setup.wait_for("child").try_into().unwrap());
         signal(child, libc::SIGKILL);
         assert!(matches!(lost[..], [(Peer(9), Loss::Unreachable(_))]), "{lost:?}");
+    });
+}
+
+#[test]
+fn jobs_that_have_ended_leave_no_entry_in_the_address_vector() {
+    run(&["tcp", "shm"], 2, |mut setup| {
+        let jobs = (10..14).map(|job| (JobId(job), format!("job {job}")));
+        if setup.member.id.rank == 1 {
+            for (job, name) in jobs {
+                setup.member.id.job = job;
+                let mut rank = setup.clone().open(LONG_TIMEOUT);
+                rank.fabric.introduce(Peer(9), &setup.contact(0)).unwrap();
+                setup.publish(&name, rank.fabric.address());
+                assert_eq!(rank.receive(9).1, name.as_bytes());
+                rank.finish();
+                drop(rank);
+                setup.wait_for(&format!("{name} is recycled"));
+            }
+            return;
+        }
+        let (mut rank, mut first) = (setup.clone().open(LONG_TIMEOUT), None);
+        for (job, name) in jobs {
+            let mut contact = Contact { address: setup.wait_for(&name), ..setup.contact(1) };
+            contact.id.job = job;
+            rank.fabric.introduce(Peer(9), &contact).unwrap();
+            rank.send(9, [0; 7], name.as_bytes());
+            let entry = rank.fabric.with(|worker| worker.peers.get(Peer(9))?.destination).unwrap();
+            assert_eq!(entry, *first.get_or_insert(entry));
+            assert_eq!(rank.next_loss(), [(Peer(9), Loss::Left)]);
+            rank.fabric.forget(Peer(9));
+            rank.until(|rank| rank.fabric.recycle(Peer(9)).then_some(()));
+            setup.publish(&format!("{name} is recycled"), &[]);
+        }
     });
 }

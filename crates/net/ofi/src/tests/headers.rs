@@ -14,7 +14,7 @@ fn compiles(source: &str) -> bool {
 
 #[test]
 fn constants_and_layouts_are_those_of_the_headers() {
-    let includes = "#include <rdma/fi_cm.h>\n#include <rdma/fi_rma.h>\n";
+    let includes = "#include <netinet/in.h>\n#include <rdma/fi_cm.h>\n#include <rdma/fi_rma.h>\n";
     if !compiles(includes) {
         return super::skip("libfabric-dev");
     }

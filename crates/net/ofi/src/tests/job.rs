@@ -6,13 +6,14 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, process, slice, thread};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tutti_sys::poll::readable;
+use tutti_sys::signal::keeping_actions;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
 use tutti_transport::{Frame, Header, JobId, Peer, ProcessId};
 
 use crate::Ofi;
-use crate::library::{Library, adjust_defaults, preserving_signal_handlers};
+use crate::library::{Library, adjust_defaults};
 use crate::provider::{Attributes, Provider};
 
 pub const PROVIDERS: &[&str] = &["tcp", "shm", "udp;ofi_rxd"];
@@ -45,7 +46,7 @@ pub fn run(providers: &[&str], ranks: u32, body: impl FnOnce(Setup)) -> Vec<u32>
         });
         process::exit(0);
     }
-    if preserving_signal_handlers(Library::get).is_err() {
+    if keeping_actions(Library::get).is_err() {
         super::skip("libfabric1");
         return Vec::new();
     }
@@ -69,6 +70,7 @@ pub fn run(providers: &[&str], ranks: u32, body: impl FnOnce(Setup)) -> Vec<u32>
 }
 
 /// What a process has before it opens the fabric. Files in a shared folder stand in for a launcher.
+#[derive(Clone)]
 pub struct Setup {
     pub member: Member,
     folder: PathBuf,
@@ -81,7 +83,7 @@ impl Setup {
     }
 
     pub fn open_with(self, link_timeout: Duration, impose: impl FnOnce(&mut Attributes)) -> Rank {
-        let fabric = preserving_signal_handlers(|| {
+        let fabric = keeping_actions(|| {
             adjust_defaults(self.member.ranks);
             let mut provider = Provider::choose(LOOPBACK).unwrap();
             assert!(!provider.is_hardware);
@@ -138,9 +140,8 @@ impl Rank {
                 return found;
             }
             assert!(self.setup.start.elapsed() < DEADLINE, "rank {} hangs", self.number());
-            let limit = Timespec::try_from(self.fabric.before_sleep()).unwrap();
-            let descriptor = self.fabric.descriptor().map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-            poll(&mut Vec::from_iter(descriptor), Some(&limit)).unwrap();
+            let end = Instant::now() + self.fabric.before_sleep();
+            readable([self.fabric.descriptor()], Some(end)).unwrap();
         }
     }
 
