@@ -67,7 +67,7 @@ impl Monitor {
     /// Notes a hello in either direction. The peer's silence counts from the first.
     pub fn note_hello(&mut self, peer: Peer, state: &mut PeerState) {
         self.include(peer, state);
-        if mem::take(&mut state.is_untried) {
+        if !mem::replace(&mut state.has_hello, true) {
             state.timer = PeerTimer::default();
         }
     }
@@ -87,7 +87,7 @@ impl Monitor {
                 elapsed,
                 timeout,
                 state.ping_address.as_ref(),
-                state.is_untried,
+                state.has_hello,
                 self.pings,
             ) {
                 Due::Nothing => return None,
@@ -111,7 +111,7 @@ impl Worker {
     fn for_each_peer(&mut self, mut act: impl FnMut(&mut PeerState)) {
         for index in 0..self.monitor.peers.len() {
             let peer = self.monitor.peers[index];
-            if let Some(state) = self.peers.get(peer).filter(|state| !state.is_untried) {
+            if let Some(state) = self.peers.get(peer).filter(|state| state.has_hello) {
                 act(state);
                 self.flush_peer(peer);
             }

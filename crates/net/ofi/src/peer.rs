@@ -13,8 +13,9 @@ use crate::timeout::PeerTimer;
 use crate::wire::Signature;
 
 /// What can still pass to and from a peer.
-#[derive(PartialEq)]
+#[derive(Default, PartialEq)]
 pub enum Phase {
+    #[default]
     Open,
     /// Nothing more can be sent, for this reason. What the peer had sent may still come.
     Broken(String),
@@ -22,6 +23,7 @@ pub enum Phase {
     Closed,
 }
 
+#[derive(Default)]
 pub struct PeerState {
     /// What messages to the peer carry.
     pub signature: Signature,
@@ -38,8 +40,8 @@ pub struct PeerState {
     pub timer: PeerTimer,
     /// Where to ping it.
     pub ping_address: Option<Address>,
-    /// Whether no hello has gone either way.
-    pub is_untried: bool,
+    /// Whether a hello has gone either way.
+    pub has_hello: bool,
     /// Whether it is in each of the worker's lists.
     pub is_monitored: bool,
     pub is_ready: bool,
@@ -47,25 +49,6 @@ pub struct PeerState {
 }
 
 impl PeerState {
-    pub fn new(signature: Signature) -> Self {
-        Self {
-            signature,
-            address: None,
-            destination: None,
-            stream: Stream::default(),
-            phase: Phase::Open,
-            gets: VecDeque::new(),
-            sends: 0,
-            reads: 0,
-            timer: PeerTimer::default(),
-            ping_address: None,
-            is_untried: true,
-            is_monitored: false,
-            is_ready: false,
-            is_pending: false,
-        }
-    }
-
     pub fn is_open(&self) -> bool {
         matches!(self.phase, Phase::Open) && !self.stream.has_peer_gone()
     }

@@ -1,9 +1,9 @@
 //! The buffers and contexts of operations, which all peers share.
 
+use std::io;
 use std::mem::{self, MaybeUninit};
-use std::{io, ptr};
 
-use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use tutti_sys::memory::Mapping;
 use tutti_transport::Peer;
 
 use crate::endpoint::{Endpoint, Local, Region};
@@ -26,19 +26,6 @@ pub enum Operation {
     Bounce(Peer, u32, *mut u8, usize),
 }
 
-/// Whole pages, since a forked child loses every page that holds registered bytes.
-struct Block {
-    start: Opaque,
-    len: usize,
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        // SAFETY: this is the whole mapping, and the endpoint that used it is closed.
-        let _ = unsafe { munmap(self.start, self.len) };
-    }
-}
-
 /// They are made as traffic calls for them, and must outlive their endpoint.
 pub struct Slots {
     stride: usize,
@@ -46,7 +33,8 @@ pub struct Slots {
     contexts: Vec<MaybeUninit<fi_context2>>,
     slots: Vec<(Local, Option<Operation>)>,
     free: Vec<Slot>,
-    blocks: Vec<Block>,
+    /// Whole pages, since a forked child loses every page that holds registered bytes.
+    blocks: Vec<Mapping>,
 }
 
 impl Slots {
@@ -70,18 +58,15 @@ impl Slots {
     fn grow(&mut self, endpoint: &mut Endpoint) -> io::Result<()> {
         let (first, len) = (self.slots.len(), BLOCK * self.stride);
         assert!(first < self.contexts.len(), "more slots are in use than were planned");
-        // SAFETY: the kernel chooses the place.
-        let start = unsafe {
-            mmap_anonymous(ptr::null_mut(), len, ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE)?
-        };
-        let block = Block { start, len };
+        let block = Mapping::private(len)?;
+        let start = block.base();
         // SAFETY: the block outlives the endpoint.
-        let region = unsafe { endpoint.register_local(start.cast(), len, FI_SEND | FI_RECV | FI_READ)? };
+        let region = unsafe { endpoint.register_local(start, len, FI_SEND | FI_RECV | FI_READ)? };
         let descriptor = Region::descriptor(region.as_ref());
         endpoint.keep(region);
         self.blocks.push(block);
         for index in 0..BLOCK {
-            let bytes = start.cast::<u8>().wrapping_add(index * self.stride);
+            let bytes = start.wrapping_add(index * self.stride);
             let context = self.contexts.as_mut_ptr().wrapping_add(first + index).cast();
             self.slots.push((Local { bytes, descriptor, context }, None));
             self.free.push(Slot(first + index));

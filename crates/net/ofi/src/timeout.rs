@@ -32,19 +32,19 @@ impl PeerTimer {
 
     /// Lets time pass, while so many `pings` are under way in all.
     ///
-    /// A peer that `is_untried` has exchanged nothing with this process, and would drop an ack request if it has not
+    /// Until it `has_hello`, the peer has exchanged nothing with this process, and would drop an ack request if it has not
     /// been told of this process yet. So it is asked only once pings have failed.
     pub fn advance(
         &mut self,
         elapsed: Duration,
         timeout: Duration,
         address: Option<&Address>,
-        is_untried: bool,
+        has_hello: bool,
         pings: usize,
     ) -> Due {
         match self.ping.as_mut().map(|(ping, _)| ping.liveness()) {
             Some(Liveness::Stopped) => return Due::Nothing,
-            Some(Liveness::Running) if is_untried => *self = Self::default(),
+            Some(Liveness::Running) if !has_hello => *self = Self::default(),
             _ => {}
         }
         let needs_ping = match &self.ping {
@@ -59,7 +59,7 @@ impl PeerTimer {
                 return Due::Nothing;
             }
         }
-        let (before, request_at) = (self.silent_for, if is_untried { timeout * 7 / 8 } else { timeout / 4 });
+        let (before, request_at) = (self.silent_for, if has_hello { timeout / 4 } else { timeout * 7 / 8 });
         self.silent_for += elapsed.min(timeout / 8);
         if before < request_at && self.silent_for >= request_at {
             Due::AckRequest

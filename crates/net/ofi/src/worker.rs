@@ -21,7 +21,7 @@ use crate::peer::{PeerState, Phase};
 use crate::provider::Provider;
 use crate::reads::Exposures;
 use crate::slots::{Operation, Slot, Slots};
-use crate::wire::{self, Authenticator, CLOSE, ENVELOPE, Envelope, FINISHED, FRAME, HELLO, Signature};
+use crate::wire::{self, Authenticator, CLOSE, ENVELOPE, Envelope, FINISHED, FRAME, HELLO};
 
 /// The longest message. Providers send longer ones by a rendezvous of their own.
 const MESSAGE: usize = 16 << 10;
@@ -113,7 +113,7 @@ impl Worker {
         self.endpoint.name_in(address::split(&contact.address).0)?;
         self.authenticator.allow(contact.id, peer);
         let signature = wire::signature(contact.secret, self.member.id, contact.id);
-        let state = self.peers.get_or_insert_with(peer, || PeerState::new(signature));
+        let state = self.peers.get_or_insert_with(peer, PeerState::default);
         state.signature = signature;
         state.set_address(&contact.address);
         // No launcher tells of its death.
@@ -368,7 +368,7 @@ impl Worker {
         let message = unsafe { slice::from_raw_parts(self.slots.local(slot).bytes, len) };
         let Some((peer, envelope, payload)) = self.authenticator.admit(message) else { return false };
         // Nothing is sent to a rank that has not been introduced until its hello has come.
-        let state = self.peers.get_or_insert_with(peer, || PeerState::new(Signature::default()));
+        let state = self.peers.get_or_insert_with(peer, PeerState::default);
         if let (None, Some(signature)) = (&state.address, envelope.reply_signature()) {
             state.signature = signature;
         }

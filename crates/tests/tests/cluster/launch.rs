@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 
 use tutti_tests::{Cluster, Outcome, Program, Slurm, installed, run};
 
-/// Ranks that each leave a helper in another session, say so, and wait.
+/// Ranks that each leave a process in another session, say so, and wait.
 const WAITING: [&str; 3] = ["sh", "-c", "setsid sleep 60 & echo; sleep 60"];
 
 #[track_caller]
@@ -17,12 +17,12 @@ fn assert_says(outcome: Outcome, code: i32, message: &str) {
     assert!(outcome.stderr.contains(message), "expected {message:?}, but {outcome}");
 }
 
-/// Runs `job` until it has printed `lines` lines, calls `upset`, and returns how the job ended.
-fn upset(job: &mut Command, lines: usize, upset: impl FnOnce()) -> (Option<i32>, String) {
+/// Runs `job` until it has printed `lines` lines, calls `disrupt`, and returns how the job ended.
+fn disrupt(job: &mut Command, lines: usize, disrupt: impl FnOnce()) -> (Option<i32>, String) {
     let mut job = job.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     let mut stdout = BufReader::new(job.stdout.take().unwrap());
     assert_eq!(stdout.by_ref().lines().take(lines).count(), lines);
-    upset();
+    disrupt();
     let output = job.wait_with_output().unwrap();
     (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
 }
@@ -78,12 +78,12 @@ fn a_killed_rank_is_blamed_and_not_those_that_miss_it() {
 }
 
 #[test]
-fn a_killed_agent_or_a_cut_link_ends_the_job_on_every_host() {
+fn a_killed_agent_or_a_cut_network_ends_the_job_on_every_host() {
     let Some(cluster) = Cluster::start(3) else { return };
-    let job = |seconds, harm: &dyn Fn()| {
+    let job = |seconds, fault: &dyn Fn()| {
         let mut job = cluster.mpiexec();
         job.args(["--hosts", "h1,h2,h3", "--fan-out", "1"]).args(WAITING).env("TUTTI_LINK_TIMEOUT", seconds);
-        let (code, stderr) = upset(&mut job, 3, harm);
+        let (code, stderr) = disrupt(&mut job, 3, fault);
         cluster.falls_idle();
         assert_eq!(code, Some(1), "{stderr}");
         stderr

@@ -81,7 +81,7 @@ fn ranks_find_the_one_address_that_works() {
 }
 
 /// Its ranks wait for each other on purpose, until the network fails.
-fn silence(cluster: &Cluster, mode: &str) -> Command {
+fn waiting_job(cluster: &Cluster, mode: &str) -> Command {
     let mut command = job(cluster, "h1,h2", "hosts/silence");
     command.arg(mode).env("TUTTI_DEADLOCK", "off");
     command
@@ -102,11 +102,11 @@ fn has_libfabric() -> bool {
     !is_missing
 }
 
-/// The link is cut once the ranks have been connected for some time.
+/// The network is cut once the ranks have been connected for some time.
 fn a_cut_ends_the_job(mode: &str, settings: &[(&str, &str)], after: Duration) {
     let Some(cluster) = Cluster::start(2) else { return };
     let (mut child, _) =
-        first_line(silence(&cluster, mode).env("TUTTI_LINK_TIMEOUT", "2").envs(settings.iter().copied()));
+        first_line(waiting_job(&cluster, mode).env("TUTTI_LINK_TIMEOUT", "2").envs(settings.iter().copied()));
     thread::sleep(after);
     assert!(child.try_wait().unwrap().is_none(), "the job has ended before the cut");
     ["ip", "ip6"].into_iter().for_each(|version| block(&cluster, "h2", version));
@@ -147,14 +147,14 @@ fn over_libfabric_a_stopped_rank_is_kept_until_its_host_falls_silent() {
 #[test]
 fn over_libfabric_a_rank_goes_on_after_a_long_stop() {
     let Some(cluster) = has_libfabric().then(|| Cluster::start(2)).flatten() else { return };
-    run(silence(&cluster, "paused").env("TUTTI_LINK_TIMEOUT", "2").envs(OVER_LIBFABRIC.iter().copied()))
+    run(waiting_job(&cluster, "paused").env("TUTTI_LINK_TIMEOUT", "2").envs(OVER_LIBFABRIC.iter().copied()))
         .succeeds();
 }
 
 #[test]
 fn a_connection_that_ends_while_both_ranks_live_ends_the_job() {
     let Some(cluster) = Cluster::start(2) else { return };
-    let stderr = run(&mut silence(&cluster, "reset")).exits_with(1).stderr;
+    let stderr = run(&mut waiting_job(&cluster, "reset")).exits_with(1).stderr;
     assert!(stderr.contains("by tcp: the connection has ended"), "{stderr}");
 }
 

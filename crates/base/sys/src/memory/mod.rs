@@ -44,7 +44,7 @@ pub fn punch_hole(file: &File, offset: u64, len: u64) -> io::Result<()> {
     Ok(fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len)?)
 }
 
-/// A shared, writable view of part of a file.
+/// A shared, writable view of part of a file, or private pages.
 pub struct Mapping {
     base: *mut u8,
     len: usize,
@@ -56,6 +56,14 @@ impl Mapping {
         let (access, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::SHARED);
         // SAFETY: the kernel chooses the address, so nothing is replaced.
         let base = unsafe { mmap(ptr::null_mut(), len, access, flags, file, offset) }?;
+        Ok(Self { base: base.cast(), len })
+    }
+
+    /// Pages of zeros that belong to no file, and only to this process.
+    pub fn private(len: usize) -> io::Result<Self> {
+        let access = ProtFlags::READ | ProtFlags::WRITE;
+        // SAFETY: the kernel chooses the address, so nothing is replaced.
+        let base = unsafe { mmap_anonymous(ptr::null_mut(), len, access, MapFlags::PRIVATE) }?;
         Ok(Self { base: base.cast(), len })
     }
 
