@@ -5,11 +5,12 @@ use std::io;
 use std::rc::Rc;
 use std::sync::mpsc;
 
-use tutti_bootstrap::{Job, buffer_by_lines, flusher, limits};
+use tutti_bootstrap::{Job, buffer_by_lines, flusher};
 use tutti_engine::{Context, Engine, Host, OpId, Outcome, Patience, Schedule, Started};
 use tutti_error::{Error, Result};
 use tutti_router::Network;
 use tutti_settings::Settings;
+use tutti_sys::limits;
 use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::deadlock::DeadlockState;

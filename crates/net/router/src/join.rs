@@ -37,12 +37,12 @@ impl Network {
         let mut job = shared.borrow_mut();
         let (rank, ranks) = (job.rank(), job.size());
         let simulated = Simulated::join(rank, ranks)?;
-        let host = job.nodes()[rank as usize];
+        let host = job.hosts()[rank as usize];
         let config = Config {
             rank,
             ranks,
             host,
-            local_ranks: (0..ranks).filter(|&other| job.nodes()[other as usize] == host).collect(),
+            local_ranks: (0..ranks).filter(|&other| job.hosts()[other as usize] == host).collect(),
             topology: settings.topology,
             has_own_network: Job::has_own_network,
             abort: |message| abort(1, message),
@@ -56,7 +56,7 @@ impl Network {
         })?;
         let me = Member { id: near.id(), ranks, secret: Secret::random() };
         let (hosts, kit) =
-            (Hosts::new(me.id.job, job.nodes()), Kit::new(me, shared.clone(), settings.clone()));
+            (Hosts::new(me.id.job, job.hosts()), Kit::new(me, shared.clone(), settings.clone()));
         drop(job);
         let mut directory = Directory::default();
         directory.number(me.id.job, ranks);
@@ -81,7 +81,7 @@ impl Network {
     /// Whether any two ranks of the job talk through a fabric. All ranks agree on this.
     pub fn needs_fabric(&self) -> bool {
         self.kit.me.ranks > 1 && self.kit.is_forced()
-            || self.kit.job.borrow().nodes().iter().any(|&node| node > 0)
+            || self.kit.job.borrow().hosts().iter().any(|&node| node > 0)
     }
 
     /// The first of `MPI_Init`'s two steps if the job needs a fabric, each of which a fence follows.

@@ -38,7 +38,7 @@ pub fn abort(code: i32, message: &str) -> ! {
         };
         let claimed = || RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok());
         let rank = rank.map(|rank| rank.to_string()).or_else(claimed).unwrap_or("0".into());
-        say(&format!("rank {rank} on {} aborted with code {code}: {message}", host()));
+        print_error(&format!("rank {rank} on {} aborted with code {code}: {message}", host()));
     };
     match launcher {
         Launcher::Absent | Launcher::Pmix => {
@@ -69,6 +69,6 @@ pub fn abort(code: i32, message: &str) -> ! {
 }
 
 /// Prints on standard error, in one write.
-pub fn say(message: &str) {
+pub fn print_error(message: &str) {
     _ = fd::write_all(fd::stderr(), format!("tutti: {message}\n").as_bytes());
 }

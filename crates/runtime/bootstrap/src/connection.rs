@@ -14,7 +14,7 @@ pub(crate) struct Connection {
     pub socket: BorrowedFd<'static>,
     decoder: Decoder,
     /// Whether the launcher looks for deadlocks. If so, its probes may come at any time.
-    pub is_watched: bool,
+    pub detects_deadlocks: bool,
     probes: VecDeque<Vec<u8>>,
     /// Whether the end of a fence is still to come, which it may between any two replies.
     is_in_fence: bool,
@@ -24,8 +24,8 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub fn new(socket: BorrowedFd<'static>) -> Self {
-        let (decoder, is_watched, probes, is_in_fence, attached) = Default::default();
-        Self { socket, decoder, is_watched, probes, is_in_fence, attached }
+        let (decoder, detects_deadlocks, probes, is_in_fence, attached) = Default::default();
+        Self { socket, decoder, detects_deadlocks, probes, is_in_fence, attached }
     }
 
     /// Writes whole lines. A lost launcher is an error, never a SIGPIPE.
@@ -86,7 +86,7 @@ impl Connection {
         self.pop_reply().map(drop)
     }
 
-    pub fn take_question(&mut self) -> Option<Vec<u8>> {
+    pub fn take_probe(&mut self) -> Option<Vec<u8>> {
         _ = self.read_unrequested();
         self.probes.pop_front()
     }
@@ -165,7 +165,7 @@ impl Connection {
         let (ours, theirs) = (!process::dies_with_parent()).then(io::pipe).and_then(io::Result::ok).unzip();
         self.send_with(&(init_request().to_string() + requests), theirs.as_ref().map(AsFd::as_fd))?;
         drop(theirs);
-        self.is_watched = self.receive("response_to_init")?.get("deadlocks").is_some();
+        self.detects_deadlocks = self.receive("response_to_init")?.get("deadlocks").is_some();
         // Only now, so that an agent with no room for its end does not kill us.
         ours.into_iter().for_each(process::die_with_writer);
         Ok(())

@@ -129,7 +129,7 @@ impl Job {
     }
 
     /// The number of each rank's host. Hosts count from 0, in the order of their first ranks.
-    pub fn nodes(&self) -> &[u32] {
+    pub fn hosts(&self) -> &[u32] {
         &self.hosts
     }
 
@@ -275,17 +275,17 @@ impl Job {
     }
 
     /// Whether the launcher looks for deadlocks.
-    pub fn is_watched(&self) -> bool {
-        matches!(&self.backend, Backend::Pmi { connection, native: true, .. } if connection.is_watched)
+    pub fn detects_deadlocks(&self) -> bool {
+        matches!(&self.backend, Backend::Pmi { connection, native: true, .. } if connection.detects_deadlocks)
     }
 
     /// The oldest deadlock probe from the launcher, without waiting. It sends none before it has had an answer.
-    pub fn take_question(&mut self) -> Option<Vec<u8>> {
-        self.own_launcher()?.take_question()
+    pub fn take_probe(&mut self) -> Option<Vec<u8>> {
+        self.own_launcher()?.take_probe()
     }
 
     /// Answers a probe. If the launcher is gone, so will this process be.
-    pub fn answer(&mut self, body: &[u8]) {
+    pub fn answer_probe(&mut self, body: &[u8]) {
         let message = Message::new("answer").with("body", escape(body));
         _ = self.own_launcher().map(|launcher| launcher.send(&message.to_string()));
     }

@@ -26,12 +26,9 @@ mod pmix;
 mod store;
 mod unjoinable;
 
-pub use abort::{abort, say};
+pub use abort::{abort, print_error};
 pub use environment::{MEMORY_KINDS, environment};
 pub use exit::end_alone;
 pub use flush::{buffer_by_lines, flush_output};
 pub use job::{Fence, Job};
 pub use other_mpi::refuse_second_abi;
-pub use tutti_launch::{hints, hosts, locate};
-pub use tutti_pmi::{Host, Program, Tally};
-pub use tutti_sys::limits;

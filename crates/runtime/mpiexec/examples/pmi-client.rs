@@ -5,8 +5,9 @@ use std::process::{Command, exit};
 use std::time::Duration;
 use std::{env, thread};
 
-use tutti_bootstrap::{Job, Program, abort, environment, hosts};
+use tutti_bootstrap::{Job, abort, environment};
 use tutti_error::Result;
+use tutti_launch::{Program, hosts};
 
 fn main() {
     if let Err(cause) = run() {
@@ -34,7 +35,7 @@ fn run() -> Result {
         let (name, value) = step.split_once('=').unwrap_or((step, ""));
         match name {
             "who" => println!("{rank} of {size}"),
-            "nodes" => println!("{:?}", job.nodes()),
+            "hosts" => println!("{:?}", job.hosts()),
             "about" => println!("{:?} {:?} {}", job.appnum(), job.universe_size(), job.was_spawned()),
             "environment" => environment().iter().for_each(|(key, value)| println!("{key}={value}")),
             "exchange" => {

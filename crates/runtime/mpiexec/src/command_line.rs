@@ -10,7 +10,7 @@ use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::libraries::DropIn;
 use tutti_launch::{AGENT_FLAG, Host, LOCATE_FLAG, Launch, Program, Settings, Tag, hosts, slurm, text_file};
-use tutti_pmi::Tally;
+use tutti_pmi::SizeCheck;
 
 use crate::installation::{installed, own_file};
 use crate::job::{self, Job};
@@ -109,7 +109,7 @@ struct Parser {
     defaults: Next,
     programs: Vec<Next>,
     lists: hosts::Lists,
-    tally: Tally,
+    size: SizeCheck,
     settings: Settings,
     env: Vec<(OsString, OsString)>,
     inherit_nothing: bool,
@@ -180,7 +180,7 @@ impl Parser {
                 let args = std::iter::from_fn(|| words.pop_front()).take_while(|word| word != ":").collect();
                 (self.next.program.command, self.next.program.args) = (command, args);
                 let next = self.take_next()?;
-                self.tally.add_program(&next.program)?;
+                self.size.add_program(&next.program)?;
                 self.programs.push(next);
                 continue;
             }
@@ -207,7 +207,7 @@ impl Parser {
     fn set_for_all(&mut self, variables: impl IntoIterator<Item = (OsString, OsString)>) -> Result {
         let before = self.env.len();
         self.env.extend(variables);
-        self.tally.add_variables(&self.env[before..])
+        self.size.add_variables(&self.env[before..])
     }
 
     fn option(&mut self, flag: &mut Flag) -> Result<Option<Request>> {
@@ -329,7 +329,7 @@ impl Parser {
                 values::soft(&soft, program.ranks).map_err(|cause| error!(Arg, "-soft: {cause}"))?;
         }
         if program.inherits_nothing {
-            self.tally.add_variables(&self.env)?;
+            self.size.add_variables(&self.env)?;
             program.env.splice(..0, self.env.clone());
         }
         Ok(program)

@@ -18,7 +18,7 @@ pub mod variable;
 
 pub use launch::{Host, Launch, Program};
 pub use message::{Decoder, Message, escape, unescape, unescape_text};
-pub use size_check::{MAX_WORDS, Tally};
+pub use size_check::{MAX_WORDS, SizeCheck};
 
 /// The longest line in bytes. It has room for Linux's usual 2 MiB of arguments, all escaped.
 pub const MAX_LINE: usize = 8 << 20;

@@ -17,13 +17,13 @@ pub const MAX_WORDS: usize = 1 << 20;
 
 /// How large a job's description has grown.
 #[derive(Default)]
-pub struct Tally {
+pub struct SizeCheck {
     programs: usize,
     words: usize,
     bytes: usize,
 }
 
-impl Tally {
+impl SizeCheck {
     /// Counts a program, but not its hosts.
     pub fn add_program(&mut self, program: &Program) -> Result {
         self.programs += 1;

@@ -5,8 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use bstr::{BStr, ByteSlice};
-use tutti_bootstrap::{Host, Program, Tally, hints, hosts};
 use tutti_error::{Result, ensure, error};
+use tutti_launch::{hints, hosts};
+use tutti_pmi::{Host, Program, SizeCheck};
 
 use crate::ports::parse_port;
 use crate::{Comm, Info, Object};
@@ -44,7 +45,7 @@ fn os_string(bytes: &[u8]) -> OsString {
 }
 
 impl Command<'_> {
-    fn program(&self, lists: &mut hosts::Lists, tally: &mut Tally) -> Result<Program> {
+    fn program(&self, lists: &mut hosts::Lists, size: &mut SizeCheck) -> Result<Program> {
         let Self { name, args, maxprocs, hints } = self;
         let mut program = Program::new(os_string(name), *maxprocs as u32);
         program.args = args.iter().map(|arg| os_string(arg)).collect();
@@ -56,7 +57,7 @@ impl Command<'_> {
         }
         let too_large = |cause| error!(Spawn, "{cause}");
         program.hosts = lists.share(hosts).map_err(too_large)?;
-        tally.add_program(&program).map_err(too_large)?;
+        size.add_program(&program).map_err(too_large)?;
         Ok(program)
     }
 }
@@ -106,8 +107,8 @@ impl Comm {
             if let Some(Command { maxprocs, .. }) = commands.iter().find(|command| command.maxprocs < 1) {
                 return Err(error!(Arg, "maxprocs is {maxprocs}, but must be 1 or more"));
             }
-            let (mut lists, mut tally) = Default::default();
-            programs = commands.iter().map(|command| command.program(&mut lists, &mut tally)).collect();
+            let (mut lists, mut size) = Default::default();
+            programs = commands.iter().map(|command| command.program(&mut lists, &mut size)).collect();
             let ranks = |index: usize| programs.as_ref().map_or(0, |all: &Vec<Program>| all[index].ranks);
             Ok(commands.iter().enumerate().map(|(index, it)| [it.maxprocs as u32, ranks(index)]).collect())
         })?;

@@ -109,14 +109,14 @@ impl Process {
 
     fn next_probe(&self, now: Duration) -> Option<Probe> {
         let mut job = self.job.borrow_mut();
-        if now < self.deadlock.next_check.get() || !(job.is_watched() || self.size == 1) {
+        if now < self.deadlock.next_check.get() || !(job.detects_deadlocks() || self.size == 1) {
             return None;
         }
         self.deadlock.next_check.set(now + CHECK_INTERVAL);
         if !self.deadlock.is_known.replace(true) {
             Some(Probe::Summary(None))
-        } else if job.is_watched() {
-            decode(&job.take_question()?)
+        } else if job.detects_deadlocks() {
+            decode(&job.take_probe()?)
         } else {
             self.deadlock.single_rank.borrow_mut().next_probe(now)
         }
@@ -147,8 +147,8 @@ impl Process {
             Answer::Snapshot(self.snapshot(waits, status.free_threads).into())
         };
         let mut job = self.job.borrow_mut();
-        if job.is_watched() {
-            job.answer(&encode(&answer))
+        if job.detects_deadlocks() {
+            job.answer_probe(&encode(&answer))
         } else {
             self.deadlock.single_rank.borrow_mut().add(answer)
         }
@@ -159,7 +159,7 @@ impl Process {
         let snapshot = self.snapshot(vec![self.describe_wait(&awaited())], self.status(1).free_threads);
         let tell = |has_timer| {
             let snapshot = Snapshot { standstill: Some(standstill.clone()), has_timer, ..snapshot.clone() };
-            self.job.borrow_mut().answer(&encode(&Answer::Snapshot(snapshot.into())));
+            self.job.borrow_mut().answer_probe(&encode(&Answer::Snapshot(snapshot.into())));
         };
         let has_timer = || self.status(1).has_timer();
         if has_timer() {

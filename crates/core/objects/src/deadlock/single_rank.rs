@@ -2,10 +2,11 @@
 
 use std::time::Duration;
 
-use tutti_bootstrap::{end_alone, locate, say};
+use tutti_bootstrap::{end_alone, print_error};
 use tutti_deadlock::{
     Answer, Detector, EXIT_STATUS, JobSnapshot, Probe, RankEntry, RankState, ReportKind, Step,
 };
+use tutti_launch::locate;
 use tutti_sys::host;
 
 #[derive(Default)]
@@ -37,7 +38,7 @@ impl SingleRank {
         let Some(kind) = self.kind.take() else { return };
         snapshot.locate(locate);
         let entry = RankEntry { job: 0, rank: 0, host: host(), state: RankState::Waiting(snapshot) };
-        say(&JobSnapshot { kind, ranks: vec![entry] }.report().to_string());
+        print_error(&JobSnapshot { kind, ranks: vec![entry] }.report().to_string());
         self.has_warned = true;
         if kind == ReportKind::Deadlock {
             end_alone(EXIT_STATUS);

@@ -49,10 +49,10 @@ fn agents_start_as_a_tree_and_only_where_ranks_go() {
 #[test]
 fn the_store_spans_the_tree() {
     let hosts = "-hosts a:2,localhost,b:3,c";
-    let steps = "exchange exchange=again 6@nodes 6@about finish resume exchange finish";
+    let steps = "exchange exchange=again 6@hosts 6@about finish resume exchange finish";
     run(&format!("{CHAIN} {hosts} client {steps}"))
         .prints(&["[0, 0, 1, 2, 2, 2, 3]", "Some(0) Some(7) false"]);
-    run(&format!("{CHAIN} -n 5 -hosts a,b client 0@nodes finish")).prints(&["[0, 1, 0, 1, 0]"]);
+    run(&format!("{CHAIN} -n 5 -hosts a,b client 0@hosts finish")).prints(&["[0, 1, 0, 1, 0]"]);
 }
 
 #[test]
