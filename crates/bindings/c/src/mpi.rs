@@ -8,7 +8,7 @@ use tutti_datatype::{Bound, Constructor, Operation, Predefined};
 use tutti_error::{Error, Result, error};
 use tutti_io::{Datareps, File};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
-use tutti_rma::{Agent, Heap, Window};
+use tutti_rma::{Heap, Window};
 
 use crate::call::Hooks;
 use crate::calls::Tools;
@@ -41,7 +41,6 @@ pub struct Mpi {
     pub requests: RefCell<Table<Request>>,
     pub sessions: Shared<Session>,
     pub windows: Shared<Window>,
-    pub window_agent: &'static Agent,
     process: Cell<Option<&'static Process>>,
     /// The intercommunicator to the job that spawned this one.
     pub parent: RefCell<Weak<Comm>>,
@@ -128,7 +127,6 @@ impl Mpi {
             requests: Table::new(8).into(),
             sessions: Table::new(9).into(),
             windows: Table::new(10).into(),
-            window_agent: Box::leak(Box::default()),
             process: Cell::new(None),
             parent: RefCell::default(),
             tools: Tools::default(),

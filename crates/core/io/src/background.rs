@@ -11,9 +11,8 @@ use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
 
 use tutti_coll::Collective;
-use tutti_datatype::Buffer;
 use tutti_error::Result;
-use tutti_objects::{Activity, Comm, Process, Series, Service};
+use tutti_objects::{Activity, Comm, Process, Series, Service, buffer_of};
 use zerocopy::{FromBytes, IntoBytes};
 
 pub struct Background {
@@ -82,15 +81,6 @@ pub async fn finish(process: &Process, activities: impl IntoIterator<Item = Acti
         failure = failure.or(activity.finish(process).error);
     }
     failure.map_or(Ok(()), Err)
-}
-
-/// A value's bytes.
-///
-/// # Safety
-/// The value outlives every use of the buffer, and is left alone meanwhile.
-pub unsafe fn buffer_of<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Buffer {
-    // SAFETY: passed on from the caller.
-    unsafe { Buffer::bytes(value.as_mut_bytes().as_mut_ptr(), size_of_val(value)) }
 }
 
 /// Every rank's value.

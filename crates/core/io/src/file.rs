@@ -13,7 +13,6 @@ use tutti_error::{Error, Result, bail, ensure, error};
 use tutti_objects::{
     Activity, Comm, Datatype, Errhandler, Group, Identity, Info, Object, ObjectKind, Worker,
 };
-use tutti_rma::Agent;
 
 use crate::background::Background;
 use crate::hints::{self, Hints};
@@ -74,7 +73,6 @@ impl File {
         arguments: Result<(&BStr, Amode, Info)>,
         byte: Rc<Datatype>,
         errhandler: Option<Rc<Errhandler>>,
-        agent: &'static Agent,
     ) -> Result<Self> {
         comm.require_intra()?;
         let comm = Rc::new(comm.dup());
@@ -104,7 +102,7 @@ impl File {
             view: RefCell::new(Rc::new(View::initial(byte, amode)?)),
             rules: Cell::new(Rules { is_stream, ..Rules::default() }),
             position: Cell::new(position),
-            shared: Rc::new(SharedState::new(&comm, position, agent)?),
+            shared: Rc::new(SharedState::new(&comm, position)?),
             hints: Cell::new(Hints::new(&comm).updated(&comm, &info)?),
             split: RefCell::default(),
             unreported: RefCell::default(),

@@ -66,16 +66,12 @@ impl Hints {
     }
 
     pub fn to_info(self, comm: &Comm) -> Info {
-        let mut info = Info::from_iter([
+        comm.with_memory_kinds(Info::from_iter([
             ("collective_buffering", self.collective_buffering().to_string()),
             ("cb_buffer_size", self.cb_buffer_size.to_string()),
             ("cb_nodes", self.cb_nodes.to_string()),
             ("romio_ds_write", SWITCH[usize::from(self.romio_ds_write)].0.into()),
-        ]);
-        for (key, kinds) in comm.hints().iter().filter(|(key, _)| key.ends_with(b"_memory_alloc_kinds")) {
-            info.set(key, kinds);
-        }
-        info
+        ]))
     }
 }
 

@@ -9,10 +9,8 @@ use std::time::Duration;
 
 use tutti_datatype::{Operation, Predefined};
 use tutti_error::Result;
-use tutti_objects::{Comm, Datatype, Errhandler, Info, Process};
-use tutti_rma::{Agent, Completion, Contribution, Flavor, Location, Transfer, Verb, Window};
-
-use crate::background::buffer_of;
+use tutti_objects::{Comm, Datatype, Errhandler, Info, Process, buffer_of};
+use tutti_rma::{Action, Completion, Contribution, Flavor, Location, RmaTransfer, Window};
 
 /// The rank that holds the words.
 const HOME: u32 = 0;
@@ -46,7 +44,7 @@ pub struct SharedState {
 
 impl SharedState {
     /// Collective. No rank may use it before it has heard from rank 0 again.
-    pub fn new(comm: &Comm, pointer: u64, agent: &'static Agent) -> Result<Self> {
+    pub fn new(comm: &Comm, pointer: u64) -> Result<Self> {
         let size = if comm.rank == HOME { (WORDS.len() * size_of::<u64>()) as i64 } else { 0 };
         let contribution = Contribution {
             flavor: Flavor::Allocate,
@@ -56,9 +54,8 @@ impl SharedState {
             name: None,
         };
         // SAFETY: the window has its own memory.
-        let window = unsafe {
-            Window::new(comm, &contribution, &Info::default(), Rc::new(Errhandler::Return), agent)
-        }?;
+        let window =
+            unsafe { Window::new(comm, &contribution, &Info::default(), Rc::new(Errhandler::Return)) }?;
         window.lock_all(true)?;
         let state = Self { process: comm.process, window, datatype: Datatype::named(Predefined::Uint64T) };
         if comm.rank == HOME {
@@ -102,7 +99,7 @@ impl SharedState {
         let mut old = 0;
         // SAFETY: the flush ends all use of both.
         let (operand, result) = unsafe { (buffer_of(&mut operand), buffer_of(&mut old)) };
-        let transfer = Transfer { verb: Verb::Accumulate(operation), operand, result: Some(result) };
+        let transfer = RmaTransfer { action: Action::Accumulate(operation), operand, result: Some(result) };
         self.window.issue(
             &transfer,
             Location { rank: Some(HOME), disp: word as _, count: 1, datatype: &self.datatype },

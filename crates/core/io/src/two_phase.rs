@@ -12,12 +12,12 @@ use bstr::ByteSlice;
 use tutti_datatype::Buffer;
 use tutti_engine::Mode;
 use tutti_error::Result;
-use tutti_objects::{Activity, Source};
+use tutti_objects::{Activity, Source, buffer_of};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::Direction;
 use crate::access::FileTransfer;
-use crate::background::{buffer_of, finish, until};
+use crate::background::{finish, until};
 use crate::collective::CollectiveAccess;
 use crate::independent::prefix;
 use crate::region::{CALL_COST, FileRegion};

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use tutti_datatype::{Bound, Buffer, Constructor, Predefined, TypeMap};
 use tutti_error::{Result, ensure, error, require_memory};
+use zerocopy::{FromBytes, IntoBytes};
 
 use crate::{Identity, Object, ObjectKind};
 
@@ -111,6 +112,15 @@ impl Datatype {
         // SAFETY: the length has been checked, and the caller vouches for the memory.
         Ok(unsafe { Buffer::new(base, count, &self.map) })
     }
+}
+
+/// A value's bytes.
+///
+/// # Safety
+/// The value outlives every use of the buffer, and is left alone meanwhile.
+pub unsafe fn buffer_of<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Buffer {
+    // SAFETY: passed on from the caller.
+    unsafe { Buffer::bytes(value.as_mut_bytes().as_mut_ptr(), size_of_val(value)) }
 }
 
 impl Object for Datatype {

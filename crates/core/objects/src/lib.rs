@@ -41,7 +41,7 @@ pub use buffered::{BufferSlot, Space};
 pub use comm::{
     Comm, Command, Message, PartitionedReceive, PartitionedSend, Series, Source, Spawned, SplitType,
 };
-pub use datatype::{Datatype, Origin};
+pub use datatype::{Datatype, Origin, buffer_of};
 pub use deadlock::{Awaited, Handles};
 pub use errhandler::Errhandler;
 pub use generalized::{Generalized, RequestCallbacks};

@@ -1,5 +1,6 @@
 //! This process's place in its job, and its engine. It lasts from the first session until the process ends.
 
+use std::any::Any;
 use std::cell::{Cell, RefCell, RefMut};
 use std::io;
 use std::rc::Rc;
@@ -22,10 +23,12 @@ use crate::{Activity, Awaited, BufferSlot, NeedKind, Poll, Status, lock, virtual
 const SIMULATED_FLUSHERS: u32 = 4096;
 
 /// Work that goes on in the background of every call that waits or tests.
-pub trait Service {
+pub trait Service: Any {
     /// Does what it can without waiting for another process's call. Returns whether there was anything.
     /// It may release the lock, and may then be called again before it has returned.
-    fn serve(&self) -> bool;
+    fn serve(&self) -> bool {
+        self.serve_in_background()
+    }
 
     /// The part of that which the library's own thread may do. It neither runs a user's code nor releases the lock.
     fn serve_in_background(&self) -> bool {
@@ -220,6 +223,11 @@ impl Process {
         self.services.borrow_mut().push(service);
     }
 
+    /// Its first service of a type.
+    pub fn service<S: Service>(&self) -> Option<Rc<S>> {
+        self.services.borrow().iter().find_map(|service| (service.clone() as Rc<dyn Any>).downcast().ok())
+    }
+
     /// Ends background work.
     pub fn remove_service(&self, service: &dyn Service) {
         self.services.borrow_mut().retain(|other| !std::ptr::addr_eq(Rc::as_ptr(other), service));
@@ -258,7 +266,7 @@ impl Process {
     }
 
     /// Each step that waits lets another thread open a session.
-    pub(crate) fn session_closed(&self) -> Result {
+    pub(crate) fn session_closed(&'static self) -> Result {
         if self.open_sessions() == 1 {
             self.buffer.close(self)?;
             // A write whose request was freed may still be under way.

@@ -6,15 +6,15 @@ use std::ptr;
 use tutti_datatype::{Buffer, Kernel, Operation, Predefined, TypeMap};
 use tutti_error::{Result, ensure, error};
 
-use crate::Transfer;
-use crate::control::Latch;
+use crate::RmaTransfer;
+use crate::control::SpinLock;
 
-/// The bytes that are accumulated under one hold of the latch. They fit the first-level cache.
+/// The bytes that are accumulated under one hold of the spin lock. They fit the first-level cache.
 const PIECE: usize = 8192;
 
 /// What is done to a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verb {
+pub enum Action {
     /// The operand is copied to it.
     Put,
     /// It is copied to the result.
@@ -38,21 +38,21 @@ pub(crate) fn kernel_for(operation: Operation, map: &TypeMap) -> Result<(TypeMap
     operation.kernel(&number.into()).map(|kernel| (element.into(), kernel))
 }
 
-impl Transfer {
+impl RmaTransfer {
     /// Checks what does not depend on where the target is. It has `len` bytes of this type.
     pub(crate) fn check(&self, map: &TypeMap, len: usize) -> Result {
-        let (operand, room) = (self.operand.len(), self.result.as_ref().map_or(len, Buffer::len));
+        let (operand, capacity) = (self.operand.len(), self.result.as_ref().map_or(len, Buffer::len));
         ensure!(
-            operand <= len || self.verb == Verb::CompareAndSwap,
+            operand <= len || self.action == Action::CompareAndSwap,
             Truncate,
             "the origin has {operand} bytes, but the target buffer holds only {len}"
         );
         ensure!(
-            len <= room,
+            len <= capacity,
             Truncate,
-            "the target has {len} bytes, but the buffer for them holds only {room}"
+            "the target has {len} bytes, but the buffer for them holds only {capacity}"
         );
-        if let (Verb::Accumulate(operation), 1..) = (self.verb, len) {
+        if let (Action::Accumulate(operation), 1..) = (self.action, len) {
             let (element, _) = kernel_for(operation, map)?;
             ensure!(
                 operand.is_multiple_of(element.size()),
@@ -63,35 +63,37 @@ impl Transfer {
         Ok(())
     }
 
-    /// Does a transfer that has been checked. `latch` is the target rank's.
-    pub(crate) fn apply(&self, target: &Buffer, map: &TypeMap, latch: &Latch) -> Result {
+    /// Does a transfer that has been checked. `lock` is the target rank's.
+    pub(crate) fn apply(&self, target: &Buffer, map: &TypeMap, lock: &SpinLock) -> Result {
         let result = self.result.as_ref().unwrap_or(const { &Buffer::EMPTY });
         // SAFETY: the makers of the buffers vouch for them, and the standard forbids them to overlap.
         unsafe {
-            match self.verb {
-                Verb::Put => target.copy_from(&self.operand),
-                Verb::Get => result.copy_from(target),
-                Verb::CompareAndSwap => latch.hold(|| compare_and_swap(target, &self.operand, result)),
-                Verb::Accumulate(operation) => {
+            match self.action {
+                Action::Put => target.copy_from(&self.operand),
+                Action::Get => result.copy_from(target),
+                Action::CompareAndSwap => lock.hold(|| compare_and_swap(target, &self.operand, result)),
+                Action::Accumulate(operation) => {
                     let (element, kernel) = kernel_for(operation, map)?;
                     let count = (PIECE / element.extent() as usize).min(target.len() / element.size());
-                    let (mut ours, mut theirs) = (Scratch::uninit(), Scratch::uninit());
-                    let room = |it: &mut Scratch| Room::new(it, count, &element);
-                    let (ours, theirs, step) = (room(&mut ours), room(&mut theirs), count * element.size());
+                    let (mut for_target, mut for_operand) = (StackSpace::uninit(), StackSpace::uninit());
+                    let staging = |it: &mut StackSpace| Staging::new(it, count, &element);
+                    let (for_target, for_operand, step) =
+                        (staging(&mut for_target), staging(&mut for_operand), count * element.size());
                     for offset in (0..target.len()).step_by(step) {
                         let [target, operand, result] = [target, &self.operand, result].map(|whole| {
                             let offset = offset.min(whole.len());
                             whole.slice(offset, step.min(whole.len() - offset))
                         });
-                        latch.hold(|| {
+                        lock.hold(|| {
                             result.copy_from(&target);
                             if operation == Operation::Replace {
                                 target.copy_from(&operand);
                             } else if !operand.is_empty() {
-                                let (into, right) = (ours.lay_out(&target), theirs.lay_out(&operand));
+                                let (into, right) =
+                                    (for_target.lay_out(&target), for_operand.lay_out(&operand));
                                 kernel.apply(into, right, into, operand.len() / element.size());
-                                if into == ours.base {
-                                    target.slice(0, operand.len()).copy_from(&ours.elements);
+                                if into == for_target.base {
+                                    target.slice(0, operand.len()).copy_from(&for_target.elements);
                                 }
                             }
                         });
@@ -103,20 +105,20 @@ impl Transfer {
     }
 }
 
-type Scratch = MaybeUninit<[u128; PIECE / size_of::<u128>()]>;
+type StackSpace = MaybeUninit<[u128; PIECE / size_of::<u128>()]>;
 
-/// Scratch space for elements as a kernel wants them: in a row, pairs with their padding.
-struct Room {
+/// Space for elements as a kernel wants them: in a row, pairs with their padding.
+struct Staging {
     base: *mut u8,
     elements: Buffer,
     padded: bool,
 }
 
-impl Room {
+impl Staging {
     /// # Safety
-    /// The elements fit the scratch space, which outlives the result.
-    unsafe fn new(scratch: &mut Scratch, count: usize, element: &TypeMap) -> Self {
-        let (base, padded) = (scratch.as_mut_ptr().cast(), !element.is_contiguous(2));
+    /// The elements fit the space, which outlives the result.
+    unsafe fn new(space: &mut StackSpace, count: usize, element: &TypeMap) -> Self {
+        let (base, padded) = (space.as_mut_ptr().cast(), !element.is_contiguous(2));
         // SAFETY: passed on from the caller.
         Self { base, elements: unsafe { Buffer::new(base, count, element) }, padded }
     }
@@ -124,7 +126,7 @@ impl Room {
     /// Where a kernel finds the data: in place if it can, and else copied here.
     fn lay_out(&self, data: &Buffer) -> *mut u8 {
         data.contiguous().filter(|_| !self.padded).unwrap_or_else(|| {
-            // SAFETY: the scratch space is this value's alone.
+            // SAFETY: the space is this value's alone.
             unsafe { self.elements.copy_from(data) };
             self.base
         })

@@ -1,4 +1,4 @@
-//! The words that each rank of a window has beside its data. All of them start as zero.
+//! The control words that each rank of a window has beside its data. All of them start as zero.
 
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -17,10 +17,10 @@ pub enum LockType {
 /// A lock between processes that is held for microseconds, and never across a wait.
 #[derive(Default)]
 #[repr(transparent)]
-pub struct Latch(AtomicBool);
+pub struct SpinLock(AtomicBool);
 
-impl Latch {
-    /// How often a taker looks before it supposes that the holder has lost its core.
+impl SpinLock {
+    /// How often a waiter polls before it assumes that the holder has lost its core.
     const SPINS: u32 = 100;
 
     #[inline(always)]
@@ -47,11 +47,11 @@ impl Latch {
     }
 }
 
-/// The lock of `MPI_Win_lock`. Its words, and each [`Pair::wants`], change only under its latch.
+/// The lock of `MPI_Win_lock`. Its words, and each [`PeerWords::wants`], change only under its spin lock.
 #[derive(Default)]
 #[repr(C, align(128))]
 pub struct Lock {
-    pub latch: Latch,
+    pub spin_lock: SpinLock,
     /// How many share it, or -1 while it is held exclusively.
     pub holders: AtomicI32,
     /// How many wait for it.
@@ -62,16 +62,16 @@ pub struct Lock {
 #[repr(C)]
 pub struct Words {
     /// Held during every accumulate to this rank, which makes those of any size and type atomic to each other.
-    pub accumulating: Latch,
+    pub accumulating: SpinLock,
     pub lock: Lock,
     /// How many origins have called `MPI_Win_complete` in this exposure epoch.
     pub completed: AtomicU32,
 }
 
-/// What stands between this rank and one other.
+/// The words that a rank has for each other rank.
 #[derive(Default)]
 #[repr(C)]
-pub struct Pair {
+pub struct PeerWords {
     /// The [`LockType`] that the other waits for here, or 0.
     pub wants: AtomicU8,
     /// The other's lock has been given to this rank.
@@ -80,7 +80,7 @@ pub struct Pair {
     pub posted: AtomicBool,
 }
 
-/// The address of one rank's [`Words`], which a [`Pair`] for each rank follows.
+/// The address of one rank's [`Words`], which a [`PeerWords`] for each rank follows.
 #[derive(Clone, Copy)]
 pub struct Control {
     words: NonNull<Words>,
@@ -92,7 +92,7 @@ impl Control {
 
     /// The bytes of one rank's words.
     pub fn len(ranks: u32) -> usize {
-        (size_of::<Words>() + ranks as usize * size_of::<Pair>()).next_multiple_of(Self::ALIGNMENT)
+        (size_of::<Words>() + ranks as usize * size_of::<PeerWords>()).next_multiple_of(Self::ALIGNMENT)
     }
 
     /// # Safety
@@ -107,7 +107,7 @@ impl Control {
         unsafe { self.words.as_ref() }
     }
 
-    pub fn pairs(&self) -> &[Pair] {
+    pub fn peers(&self) -> &[PeerWords] {
         // SAFETY: as for `words`.
         unsafe { std::slice::from_raw_parts(self.words.as_ptr().add(1).cast(), self.ranks as usize) }
     }

@@ -10,11 +10,11 @@ use tutti_shm::Region;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::control::Control;
-use crate::epoch::{Access, Epoch};
-use crate::memory::{LARGE, Memory, require_room};
-use crate::message::Post;
+use crate::epoch::{Epoch, TargetEpoch};
+use crate::memory::{LARGE, Memory, require_available};
+use crate::message::{Messaging, new_window_id};
 use crate::window::Target;
-use crate::{Agent, Flavor, Part, Window, hints};
+use crate::{Flavor, Part, Window, hints};
 
 /// What one rank brings to a new window, as the user gave it.
 pub struct Contribution {
@@ -59,8 +59,8 @@ struct Entry {
 }
 
 impl Entry {
-    /// Maps another rank's memory, if it has offered any by name.
-    fn view(&self, comm: &Comm, rank: u32) -> Result<Option<Region>> {
+    /// Maps another rank's memory, if it has a name.
+    fn mapping(&self, comm: &Comm, rank: u32) -> Result<Option<Region>> {
         let map = || {
             comm.process.engine().transport().near().map_region(
                 comm.group.peer(rank),
@@ -69,14 +69,14 @@ impl Entry {
                 1,
             )
         };
-        let view = (self.name != 0 && rank != comm.rank).then(map).transpose();
-        view.map_err(|cause| error!(NoMem, "cannot map the memory of rank {rank}: {cause}"))
+        let mapping = (self.name != 0 && rank != comm.rank).then(map).transpose();
+        mapping.map_err(|cause| error!(NoMem, "cannot map the memory of rank {rank}: {cause}"))
     }
 }
 
-/// Where the words and the data of the near ranks lie in a window's memory.
-struct Floor {
-    /// The offsets of both, for each rank that is near.
+/// Where the words and the data of the mapped ranks lie in a window's memory.
+struct Offsets {
+    /// The offsets of both, for each rank that is mapped.
     places: Vec<Option<(usize, usize)>>,
     /// Whether each rank's data starts where the one before ends.
     gapless: bool,
@@ -84,17 +84,17 @@ struct Floor {
     len: usize,
 }
 
-impl Floor {
-    fn new(flavor: Flavor, entries: &[Entry], is_near: impl Fn(usize) -> bool) -> Self {
+impl Offsets {
+    fn new(flavor: Flavor, entries: &[Entry], is_mapped: impl Fn(usize) -> bool) -> Self {
         let alignment = entries.iter().map(|entry| entry.alignment).fold(Control::ALIGNMENT, usize::max);
         let gapless = flavor == Flavor::Shared && entries.iter().any(|entry| entry.allows_gaps == 0);
-        let (stride, near) =
-            (Control::len(entries.len() as u32), (0..entries.len()).filter(|&rank| is_near(rank)));
+        let (stride, mapped) =
+            (Control::len(entries.len() as u32), (0..entries.len()).filter(|&rank| is_mapped(rank)));
         let (mut places, mut len) =
-            (vec![None; entries.len()], (near.clone().count() * stride).next_multiple_of(alignment));
-        for (turn, rank) in near.enumerate() {
+            (vec![None; entries.len()], (mapped.clone().count() * stride).next_multiple_of(alignment));
+        for (index, rank) in mapped.enumerate() {
             let start = if gapless { len } else { len.next_multiple_of(alignment) };
-            places[rank] = Some((turn * stride, start));
+            places[rank] = Some((index * stride, start));
             len = start + if flavor == Flavor::Create { 0 } else { entries[rank].size };
         }
         Self { places, gapless, alignment, len }
@@ -111,7 +111,6 @@ impl Window {
         contribution: &Contribution,
         info: &Info,
         errhandler: Rc<Errhandler>,
-        agent: &'static Agent,
     ) -> Result<Rc<Self>> {
         comm.require_intra()?;
         let (comm, flavor, mut hints) = (comm.dup(), contribution.flavor, hints::initial(info));
@@ -125,7 +124,7 @@ impl Window {
             disp_unit: contribution.disp_unit as usize,
             alignment: hints.hint(hints::ALIGNMENT).unwrap_or(1),
             name: contribution.name.filter(|_| contribution.size > 0).unwrap_or(0),
-            id: agent.new_id(),
+            id: new_window_id(comm.process),
             wants_messages: (shuns_memory || hints.hint(hints::MESSAGES) == Some(true)).into(),
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
         })?;
@@ -138,7 +137,7 @@ impl Window {
         );
         let is_named =
             entries.iter().any(|it| it.name != 0) && entries.iter().all(|it| it.name != 0 || it.size == 0);
-        let all_near = flavor == Flavor::Shared
+        let all_mapped = flavor == Flavor::Shared
             || (allocates || is_named) && hosts.is_none() && entries.iter().all(|it| it.wants_messages == 0);
         let host = |rank: usize| hosts.map(|hosts| hosts.of(rank as u32));
         let sizes = entries.iter().map(|entry| entry.size as u128);
@@ -146,34 +145,35 @@ impl Window {
         if is_large {
             // No rank may start to take memory while another is still counting what is left.
             let here = sizes.enumerate().filter(|&(rank, _)| host(rank) == host(comm.rank as usize));
-            comm.agree(require_room(here.map(|(_, size)| size).sum()))?;
+            comm.agree(require_available(here.map(|(_, size)| size).sum()))?;
         }
-        hints.set(hints::MESSAGES, (!all_near).to_string());
+        hints.set(hints::MESSAGES, (!all_mapped).to_string());
 
-        if all_near && comm.size() > 1 {
+        if all_mapped && comm.size() > 1 {
             comm.process.with_simulated_network(|network| network.serialize_ranks());
         }
 
         let (me, ranks) = (comm.rank as usize, comm.size());
-        let floor = Floor::new(flavor, &entries, |rank| all_near || rank == me);
-        let views = entries.iter().zip(0..).map(|(entry, rank)| entry.view(&comm, rank));
-        let views: Vec<_> = if all_near && is_named { comm.agree(views.collect())? } else { Vec::new() };
-        let memory = comm.agree(match all_near {
-            true => Memory::shared(&comm, floor.len, floor.alignment),
-            false => Memory::private(floor.len, floor.alignment, Control::len(ranks)),
+        let offsets = Offsets::new(flavor, &entries, |rank| all_mapped || rank == me);
+        let mappings = entries.iter().zip(0..).map(|(entry, rank)| entry.mapping(&comm, rank));
+        let mappings: Vec<_> =
+            if all_mapped && is_named { comm.agree(mappings.collect())? } else { Vec::new() };
+        let memory = comm.agree(match all_mapped {
+            true => Memory::shared(&comm, offsets.len, offsets.alignment),
+            false => Memory::private(offsets.len, offsets.alignment, Control::len(ranks)),
         })?;
-        let populated = match floor.places[me] {
+        let populated = match offsets.places[me] {
             Some((_, data)) if is_large => memory.populate(data, entries[me].size),
             _ => Ok(()),
         };
         let target = |(rank, entry): (usize, &Entry)| {
-            let place = floor.places[rank];
+            let place = offsets.places[rank];
             let at = |offset| memory.base().wrapping_add(offset);
             let (base, size) = match place {
-                Some(_) if allocates && entry.size == 0 && !floor.gapless => (ptr::null_mut(), 0),
+                Some(_) if allocates && entry.size == 0 && !offsets.gapless => (ptr::null_mut(), 0),
                 Some((_, data)) if allocates => (at(data), entry.size),
                 Some(_) if rank == me => (contribution.base, entry.size),
-                Some(_) if let Some(Some(view)) = views.get(rank) => (view.base(), entry.size),
+                Some(_) if let Some(Some(mapping)) = mappings.get(rank) => (mapping.base(), entry.size),
                 _ => (ptr::null_mut(), 0),
             };
             Target {
@@ -181,7 +181,7 @@ impl Window {
                 size: entry.size,
                 // SAFETY: the words lie in zeroed memory, which goes only when the window is of no more use.
                 control: place.map(|(words, _)| unsafe { Control::at(at(words), ranks) }),
-                access: Cell::new(Access::Closed),
+                access: Cell::new(TargetEpoch::Closed),
                 id: entry.id,
             }
         };
@@ -191,19 +191,21 @@ impl Window {
             issued: Cell::new(false),
             polls: Cell::new(Self::first_poll(comm.process)),
             started: RefCell::default(),
-            exposed: Cell::new(None),
             origins: RefCell::default(),
-            post: (!all_near && ranks > 1).then(|| Post::new(agent, comm.dup())),
+            messaging: (!all_mapped && ranks > 1).then(|| Messaging::new(comm.dup())),
             comm,
             attached: RefCell::default(),
             memory: RefCell::new(Some(memory)),
-            views: RefCell::new(views),
+            mappings: RefCell::new(mappings),
             hints: RefCell::new(hints),
             identity: Identity::new(ObjectKind::Win, Some(errhandler)),
             flavor,
             narrow_disp_unit: contribution.disp_unit.try_into().unwrap_or(i32::MAX),
         });
-        window.comm.agree(window.open_post().and(populated)).inspect_err(|_| window.dismantle())?;
+        window
+            .comm
+            .agree(window.start_messaging().and(populated))
+            .inspect_err(|_| window.release_resources())?;
         Ok(window)
     }
 
@@ -214,16 +216,16 @@ impl Window {
 
     /// `MPI_Win_free`, of an idle window. It is of no more use afterwards, even if this fails.
     pub fn free(&self) -> Result {
-        let drained = self.drain_post();
-        let met = self.comm.barrier();
-        self.dismantle();
-        drained.and(met)
+        let drained = self.drain_messages();
+        let barrier = self.comm.barrier();
+        self.release_resources();
+        drained.and(barrier)
     }
 
-    fn dismantle(&self) {
+    fn release_resources(&self) {
         self.epoch.set(Epoch::Closed);
-        self.close_post();
-        self.views.take();
+        self.stop_messaging();
+        self.mappings.take();
         if let Some(memory) = self.memory.take() {
             memory.release(self.comm.rank == 0);
         }

@@ -11,11 +11,11 @@ use crate::signal::{Signal, memory_barrier};
 use crate::{Flavor, LockType, Window};
 
 /// One flush or sync in this many makes progress.
-const POLLS_PER_LOOK: u8 = 128;
+const POLLS_PER_PROGRESS: u8 = 128;
 
 /// How long a shared lock gives way to waiting exclusive ones. It cannot for ever: the standard promises it
 /// whenever no conflicting lock is *held*.
-const PATIENCE: Duration = Duration::from_millis(20);
+const SHARED_LOCK_DEFERRAL: Duration = Duration::from_millis(20);
 
 /// The access epoch that a process is in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,15 +31,15 @@ pub enum Epoch {
 
 /// What an epoch other than a fence's has made of one target.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
+pub enum TargetEpoch {
     Closed,
     Started,
-    /// Locked under `MPI_MODE_NOCHECK`, so the target has not heard of it.
+    /// Locked under `MPI_MODE_NOCHECK`, so the target does not know of it.
     Unchecked,
     Locked,
 }
 
-impl Access {
+impl TargetEpoch {
     #[inline(always)]
     fn is_passive(self) -> bool {
         matches!(self, Self::Unchecked | Self::Locked)
@@ -70,12 +70,11 @@ impl Window {
     pub fn post(&self, group: &Group, no_check: bool) -> Result {
         self.require_no_exposure()?;
         let origins = self.ranks_of(group)?;
-        self.exposed.set(Some(group.size()));
         memory_barrier();
         if !no_check {
             origins.iter().for_each(|&origin| self.signal(origin, Signal::Posted));
         }
-        self.origins.replace(origins);
+        self.origins.replace(Some(origins));
         Ok(())
     }
 
@@ -87,7 +86,7 @@ impl Window {
         for &rank in &targets {
             let is_posted = || (no_check || control.take_post(rank)).then_some(());
             self.comm.process.wait_for(move || self.awaited(NeedKind::Post, &[rank]), is_posted);
-            self.targets[rank as usize].access.set(Access::Started);
+            self.targets[rank as usize].access.set(TargetEpoch::Started);
         }
         self.started.replace(targets);
         memory_barrier();
@@ -98,7 +97,7 @@ impl Window {
     pub fn complete(&self) -> Result {
         ensure!(self.epoch.get() == Epoch::Start, RmaSync, "MPI_Win_start has not opened an access epoch");
         for rank in self.started.take() {
-            self.targets[rank as usize].access.set(Access::Closed);
+            self.targets[rank as usize].access.set(TargetEpoch::Closed);
             self.signal(rank, Signal::Completed);
         }
         self.epoch.set(Epoch::Closed);
@@ -109,7 +108,8 @@ impl Window {
     /// `MPI_Win_wait`
     pub fn wait(&self) -> Result {
         let origins = self.require_exposure()?;
-        let awaited = || self.awaited(NeedKind::Complete, &self.origins.borrow());
+        let awaited =
+            || self.awaited(NeedKind::Complete, self.origins.borrow().as_deref().unwrap_or_default());
         self.comm.process.wait_for(awaited, || self.end_exposure(origins));
         Ok(())
     }
@@ -123,7 +123,7 @@ impl Window {
     fn end_exposure(&self, origins: u32) -> Option<()> {
         self.control().take_completions(origins).then(|| {
             memory_barrier();
-            self.exposed.set(None);
+            self.origins.take();
         })
     }
 
@@ -136,7 +136,7 @@ impl Window {
             _ => self.require_no_access().map(|()| 0)?,
         };
         ensure!(
-            target.access.get() == Access::Closed,
+            target.access.get() == TargetEpoch::Closed,
             RmaSync,
             "this process has already locked rank {rank}"
         );
@@ -157,16 +157,20 @@ impl Window {
     }
 
     fn acquire(&self, lock_type: LockType, rank: u32, no_check: bool) {
-        self.targets[rank as usize].access.set(if no_check { Access::Unchecked } else { Access::Locked });
+        self.targets[rank as usize].access.set(if no_check {
+            TargetEpoch::Unchecked
+        } else {
+            TargetEpoch::Locked
+        });
         if no_check {
             return;
         }
         let (control, shared) = (self.control(), lock_type == LockType::Shared);
         self.signal(rank, if shared { Signal::LockShared } else { Signal::LockExclusive });
         if shared && !control.has_grant(rank) {
-            self.comm.process.wait_at_most(PATIENCE, || control.has_grant(rank));
+            self.comm.process.wait_at_most(SHARED_LOCK_DEFERRAL, || control.has_grant(rank));
             if !control.has_grant(rank) {
-                self.signal(rank, Signal::Insist);
+                self.signal(rank, Signal::Overtake);
             }
         }
         self.comm.process.wait_for(
@@ -179,7 +183,7 @@ impl Window {
         self.deliver(self.comm.rank, to, signal);
     }
 
-    /// `from` is this rank or, where all are near, a rank whose lock this one is passing on.
+    /// `from` is this rank or, where all are mapped, a rank whose lock this one is passing on.
     pub(crate) fn deliver(&self, from: u32, to: u32, signal: Signal) {
         let Some(control) = self.targets[to as usize].control else { return self.send_signal(to, signal) };
         control.apply(from, signal).into_iter().for_each(|rank| self.deliver(to, rank, Signal::Granted));
@@ -196,8 +200,8 @@ impl Window {
 
     /// The processes whose locks this one holds or has asked for.
     pub fn locked(&self) -> impl Iterator<Item = Peer> {
-        let ranks =
-            (0..self.comm.size()).filter(|&rank| self.targets[rank as usize].access.get() == Access::Locked);
+        let ranks = (0..self.comm.size())
+            .filter(|&rank| self.targets[rank as usize].access.get() == TargetEpoch::Locked);
         ranks.map(|rank| self.comm.group.peer(rank))
     }
 
@@ -229,7 +233,7 @@ impl Window {
     }
 
     fn release(&self, rank: u32) {
-        if self.targets[rank as usize].access.replace(Access::Closed) == Access::Locked {
+        if self.targets[rank as usize].access.replace(TargetEpoch::Closed) == TargetEpoch::Locked {
             self.signal(rank, Signal::Unlock);
         }
     }
@@ -238,11 +242,13 @@ impl Window {
     #[inline(always)]
     pub fn flush_now(&self, rank: u32) -> Option<()> {
         let (target, polls) = (self.targets.get(rank as usize)?, self.polls.get().wrapping_add(1));
-        (target.access.get().is_passive() && self.post.is_none() && !polls.is_multiple_of(POLLS_PER_LOOK))
-            .then(|| {
-                self.polls.set(polls);
-                memory_barrier();
-            })
+        (target.access.get().is_passive()
+            && self.messaging.is_none()
+            && !polls.is_multiple_of(POLLS_PER_PROGRESS))
+        .then(|| {
+            self.polls.set(polls);
+            memory_barrier();
+        })
     }
 
     /// `MPI_Win_flush` or `MPI_Win_flush_local`
@@ -264,21 +270,25 @@ impl Window {
 
     /// `MPI_Win_sync`
     pub fn sync(&self) {
-        self.complete_near();
+        self.complete_mapped();
     }
 
     #[inline(always)]
     fn complete_at(&self, rank: u32, completion: Completion) -> Result {
-        self.complete_near();
-        self.post.as_ref().map_or(Ok(()), |post| self.complete_far(post, &[rank], completion))
+        self.complete_mapped();
+        self.messaging
+            .as_ref()
+            .map_or(Ok(()), |messaging| self.complete_messages(messaging, &[rank], completion))
     }
 
     fn complete_all(&self, completion: Completion) -> Result {
-        self.complete_near();
-        self.post.as_ref().map_or(Ok(()), |post| self.complete_far(post, &post.correspondents(), completion))
+        self.complete_mapped();
+        self.messaging.as_ref().map_or(Ok(()), |messaging| {
+            self.complete_messages(messaging, &messaging.busy_targets(), completion)
+        })
     }
 
-    fn complete_near(&self) {
+    fn complete_mapped(&self) {
         self.poll();
         memory_barrier();
     }
@@ -288,47 +298,49 @@ impl Window {
     #[inline(always)]
     pub(crate) fn poll(&self) {
         #[cold]
-        fn look_around(window: &Window) {
+        fn make_progress(window: &Window) {
             window.comm.process.test(Poll::Window, || None::<()>);
             window.polls.set(Window::first_poll(window.comm.process));
         }
         self.polls.set(self.polls.get().wrapping_add(1));
-        if self.polls.get().is_multiple_of(POLLS_PER_LOOK) {
-            look_around(self);
+        if self.polls.get().is_multiple_of(POLLS_PER_PROGRESS) {
+            make_progress(self);
         }
     }
 
-    /// Where the count of polls starts. In a simulation each must look, since only that makes time pass.
+    /// Where the count of polls starts. In a simulation each must make progress, since only that makes time pass.
     pub(crate) fn first_poll(process: &Process) -> u8 {
-        if process.is_simulated { POLLS_PER_LOOK - 1 } else { 0 }
+        if process.is_simulated { POLLS_PER_PROGRESS - 1 } else { 0 }
     }
 
     fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
         let rank = |(place, peer)| {
-            let stranger = || error!(Group, "rank {place} of group is not in the window's group");
-            self.comm.group.rank_of(peer).ok_or_else(stranger)
+            let outside = || error!(Group, "rank {place} of group is not in the window's group");
+            self.comm.group.rank_of(peer).ok_or_else(outside)
         };
         group.peers().enumerate().map(rank).collect()
     }
 
     pub(crate) fn require_no_access(&self) -> Result {
-        let closer = match self.epoch.get() {
+        let closing_call = match self.epoch.get() {
             Epoch::Fence if self.issued.get() => "MPI_Win_fence",
             Epoch::Closed | Epoch::Fence => return Ok(()),
             Epoch::Start => "MPI_Win_complete",
             Epoch::Locks(_) => "MPI_Win_unlock",
             Epoch::LockAll => "MPI_Win_unlock_all",
         };
-        bail!(RmaSync, "an access epoch is still open; close it with {closer} first")
+        bail!(RmaSync, "an access epoch is still open; close it with {closing_call} first")
     }
 
     pub(crate) fn require_no_exposure(&self) -> Result {
-        let closed = self.exposed.get().is_none();
+        let closed = self.origins.borrow().is_none();
         ensure!(closed, RmaSync, "an exposure epoch is still open; close it with MPI_Win_wait first");
         Ok(())
     }
 
+    /// Gives the number of origins.
     fn require_exposure(&self) -> Result<u32> {
-        self.exposed.get().ok_or_else(|| error!(RmaSync, "MPI_Win_post has not opened an exposure epoch"))
+        let origins = self.origins.borrow().as_ref().map(|origins| origins.len() as u32);
+        origins.ok_or_else(|| error!(RmaSync, "MPI_Win_post has not opened an exposure epoch"))
     }
 }

@@ -1,4 +1,4 @@
-//! The memory of `MPI_Alloc_mem`. It lies in the host's shared memory, so that a window over it can be near.
+//! The memory of `MPI_Alloc_mem`. It lies in the host's shared memory, so that a window over it needs no messages.
 //! To the program it is ordinary memory, so a child of `fork` gets a copy.
 
 use std::collections::{BTreeMap, HashMap};
@@ -9,28 +9,28 @@ use tutti_error::{Result, ensure};
 use tutti_objects::Process;
 use tutti_shm::Region;
 
-use crate::memory::{LARGE, Memory, require_room};
+use crate::memory::{LARGE, Memory, require_available};
 
 /// From this size on a block has a region of its own, as `malloc` would give it a mapping.
-const ALONE_FROM: usize = 128 << 10;
+const OWN_REGION_FROM: usize = 128 << 10;
 
 /// Smaller blocks are cut from regions of this size, which are never given back.
-const SHELF: usize = 1 << 20;
+const SLAB: usize = 1 << 20;
 
 /// Further blocks are private, which bounds the time and memory that a fork takes.
-const MOST_SHARED: usize = 128 << 20;
+const MAX_SHARED: usize = 128 << 20;
 
 enum Block {
     Private(Memory),
     /// A region of its own.
-    Alone,
-    /// One from the shelf for this size.
-    Shelved(usize),
+    OwnRegion,
+    /// One from the pool for this size.
+    Pooled(usize),
 }
 
 /// The unused blocks of one size, a power of two.
 #[derive(Default)]
-struct Shelf {
+struct Pool {
     freed: Vec<usize>,
     fresh: Range<usize>,
 }
@@ -43,13 +43,13 @@ pub struct Heap {
     shared: usize,
     blocks: HashMap<usize, Block>,
     regions: BTreeMap<usize, Region>,
-    shelves: BTreeMap<usize, Shelf>,
+    pools: BTreeMap<usize, Pool>,
 }
 
 impl Default for Heap {
     fn default() -> Self {
-        let (blocks, regions, shelves) = Default::default();
-        Self { owner: process::id(), shared: 0, blocks, regions, shelves }
+        let (blocks, regions, pools) = Default::default();
+        Self { owner: process::id(), shared: 0, blocks, regions, pools }
     }
 }
 
@@ -62,8 +62,8 @@ impl Heap {
     /// Gives the address of a new block. The alignment is a power of two.
     pub fn allocate(&mut self, process: Option<&Process>, len: usize, alignment: usize) -> Result<usize> {
         let shared = process.filter(|it| can_share(it)).and_then(|process| match len.max(alignment) {
-            size @ ..ALONE_FROM => self.take_from_shelf(process, size.next_power_of_two()),
-            _ => Some((self.add_region(process, len.max(1), alignment)?, Block::Alone)),
+            size @ ..OWN_REGION_FROM => self.take_from_pool(process, size.next_power_of_two()),
+            _ => Some((self.add_region(process, len.max(1), alignment)?, Block::OwnRegion)),
         });
         let private =
             || Memory::private(len.max(1), alignment, 0).map(|it| (it.base() as usize, Block::Private(it)));
@@ -72,24 +72,24 @@ impl Heap {
         Ok(base)
     }
 
-    fn take_from_shelf(&mut self, process: &Process, size: usize) -> Option<(usize, Block)> {
-        let Shelf { freed, fresh } = self.shelves.entry(size).or_default();
+    fn take_from_pool(&mut self, process: &Process, size: usize) -> Option<(usize, Block)> {
+        let Pool { freed, fresh } = self.pools.entry(size).or_default();
         let base = freed.pop().or_else(|| fresh.next().inspect(|&base| fresh.start = base + size));
         let base = base.or_else(|| {
-            let base = self.add_region(process, SHELF, size)?;
-            self.shelves.entry(size).or_default().fresh = base + size..base + SHELF;
+            let base = self.add_region(process, SLAB, size)?;
+            self.pools.entry(size).or_default().fresh = base + size..base + SLAB;
             Some(base)
         })?;
-        Some((base, Block::Shelved(size)))
+        Some((base, Block::Pooled(size)))
     }
 
-    /// Shared memory is never refused when it is mapped, but kills when it is touched, so the room is checked here.
+    /// Shared memory is never refused when it is mapped, but kills when it is touched, so what is available is checked here.
     fn add_region(&mut self, process: &Process, len: usize, alignment: usize) -> Option<usize> {
         let mut engine = process.engine();
         let near = engine.transport().near();
-        if len > MOST_SHARED - self.shared
+        if len > MAX_SHARED - self.shared
             || self.is_inherited()
-            || len > LARGE && require_room(len as u128).is_err()
+            || len > LARGE && require_available(len as u128).is_err()
         {
             return None;
         }
@@ -112,8 +112,8 @@ impl Heap {
     pub fn free(&mut self, base: usize) -> Result {
         match self.blocks.remove(&base) {
             Some(Block::Private(memory)) => drop(memory),
-            Some(Block::Alone) => self.remove_region(base),
-            Some(Block::Shelved(size)) => self.shelves.entry(size).or_default().freed.push(base),
+            Some(Block::OwnRegion) => self.remove_region(base),
+            Some(Block::Pooled(size)) => self.pools.entry(size).or_default().freed.push(base),
             None => ensure!(
                 base == 0,
                 Base,

@@ -11,9 +11,6 @@ pub const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 /// Has an allocated window reach its targets by messages, though they could share memory.
 pub const MESSAGES: &str = "tutti_messages";
 
-/// These are as for a communicator, so the window's own keeps them.
-const MEMORY_KINDS: [&str; 2] = ["mpi_memory_alloc_kinds", "mpi_assert_memory_alloc_kinds"];
-
 struct Hint {
     key: &'static str,
     default: Option<&'static str>,
@@ -69,13 +66,11 @@ impl Window {
             self.hints.borrow_mut().set(key, value);
         }
         self.comm.set_hints(info);
-        self.review_thread()
+        self.update_progress_thread()
     }
 
     /// The hints that are in force.
     pub fn hints(&self) -> Info {
-        let inherited = self.comm.hints();
-        let kinds = MEMORY_KINDS.iter().filter_map(|&key| Some((key.into(), inherited.get(key)?)));
-        self.hints.borrow().iter().chain(kinds).collect()
+        self.comm.with_memory_kinds(self.hints.borrow().clone())
     }
 }

@@ -1,8 +1,8 @@
 //! Windows: one-sided communication.
 //!
-//! A target is *near* if its memory is mapped in this process, and else *far*. Whatever is done to a target is
-//! written once, as something that a near process does: `apply` moves and combines data, and `control` works
-//! the words that epochs are synchronized by. For a far target, `message` has the target do the same to itself.
+//! A target is *mapped* if this process can load from and store to its memory. Whatever is done to a target is
+//! written once, for a mapped one: `apply` moves and combines data, and `signal` updates the `control` words that
+//! epochs are synchronized by. Any other target is sent a `message`, and does the same to itself.
 //! Above these, `transfer` holds the communication calls and `epoch` the synchronization calls.
 //!
 //! This crate never knows an ABI's constants or C's pointers. Like the other objects, it runs under the one lock.
@@ -30,10 +30,10 @@ mod sync;
 mod transfer;
 mod window;
 
-pub use apply::Verb;
+pub use apply::Action;
 pub use control::LockType;
 pub use create::Contribution;
 pub use heap::Heap;
-pub use message::{Agent, Completion};
-pub use transfer::{Location, Transfer};
+pub use message::Completion;
+pub use transfer::{Location, RmaTransfer};
 pub use window::{Flavor, Part, Window};

@@ -53,7 +53,7 @@ impl Memory {
     }
 
     /// Has the system provide part of it now. A shortage is then an error rather than a signal, the next
-    /// window's [`require_room`] counts this one, and the pages lie near the rank that owns them.
+    /// window's [`require_available`] counts this one, and the pages lie near the rank that owns them.
     pub fn populate(&self, offset: usize, len: usize) -> Result {
         if len == 0 {
             return Ok(());
@@ -86,7 +86,7 @@ impl Drop for Memory {
 }
 
 /// Fails unless the host, and this process's cgroup, can spare so many bytes.
-pub fn require_room(len: u128) -> Result {
+pub fn require_available(len: u128) -> Result {
     let room = room::available().unwrap_or(u64::MAX).min(isize::MAX as u64 / 2);
     ensure!(
         len <= room.into(),

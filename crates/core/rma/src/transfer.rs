@@ -1,4 +1,4 @@
-//! The communication calls: from a rank and a displacement to checked memory, near or far.
+//! The communication calls: from a rank and a displacement to checked memory, mapped or not.
 
 use std::rc::Rc;
 
@@ -7,15 +7,15 @@ use tutti_error::{Result, ensure, error};
 use tutti_objects::{Activity, Datatype};
 
 use crate::apply::copy;
-use crate::epoch::{Access, Epoch};
-use crate::message::Claim;
+use crate::epoch::{Epoch, TargetEpoch};
+use crate::message::ErrorSlot;
 use crate::window::Target;
-use crate::{Flavor, Verb, Window};
+use crate::{Action, Flavor, Window};
 
 /// The origin's side of a communication call.
-pub struct Transfer {
+pub struct RmaTransfer {
     /// What is done.
-    pub verb: Verb,
+    pub action: Action,
     /// The data that goes to the target, which may be empty.
     pub operand: Buffer,
     /// Where the target's data comes back to.
@@ -37,11 +37,11 @@ pub struct Location<'a> {
 
 impl Window {
     /// Issues any communication call.
-    pub fn issue(&self, transfer: &Transfer, at: Location) -> Result {
+    pub fn issue(&self, transfer: &RmaTransfer, at: Location) -> Result {
         self.issue_for(None, transfer, at)
     }
 
-    fn issue_for(&self, claim: Option<&Claim>, transfer: &Transfer, at: Location) -> Result {
+    fn issue_for(&self, slot: Option<&ErrorSlot>, transfer: &RmaTransfer, at: Location) -> Result {
         let (map, len) = (&at.datatype.map, at.datatype.packed_len(at.count)?);
         let Some(rank) = at.rank else { return Ok(()) };
         let target = self.target(rank)?;
@@ -57,7 +57,7 @@ impl Window {
         let offset = (at.disp as isize).checked_mul(target.part.disp_unit as isize).ok_or_else(|| {
             error!(RmaRange, "target_disp is {}, which is beyond any address in rank {rank}'s unit", at.disp)
         })?;
-        if transfer.verb != Verb::Get && !map.is_contiguous(at.count) {
+        if transfer.action != Action::Get && !map.is_contiguous(at.count) {
             let (_, span) = map.span(at.count)?;
             ensure!(
                 len <= span,
@@ -68,7 +68,7 @@ impl Window {
         self.check_range(rank, offset, at.count, map)?;
         self.issued.set(true);
         let Some(control) = target.control else {
-            return self.send_transfer(rank, claim, transfer, offset, at.count, map);
+            return self.send_transfer(rank, slot, transfer, offset, at.count, map);
         };
         // SAFETY: the elements lie in the target's part of the window, which is mapped here.
         let memory = unsafe { Buffer::new(target.part.base.wrapping_offset(offset), at.count, map) };
@@ -76,10 +76,10 @@ impl Window {
     }
 
     /// Issues a request-based call. The activity ends when the origin's buffers are free.
-    pub fn issue_with_request(self: &Rc<Self>, transfer: &Transfer, at: Location) -> Result<Activity> {
-        let claim = self.post.is_some().then(Claim::default);
-        self.issue_for(claim.as_ref(), transfer, at)?;
-        let activity = at.rank.zip(claim).and_then(|(rank, claim)| self.outstanding(rank, claim));
+    pub fn issue_with_request(self: &Rc<Self>, transfer: &RmaTransfer, at: Location) -> Result<Activity> {
+        let slot = self.messaging.is_some().then(ErrorSlot::default);
+        self.issue_for(slot.as_ref(), transfer, at)?;
+        let activity = at.rank.zip(slot).and_then(|(rank, slot)| self.outstanding(rank, slot));
         self.poll();
         Ok(activity.unwrap_or(Activity::Done(None)))
     }
@@ -100,7 +100,7 @@ impl Window {
             operand.slice(map.size(), map.size()).copy_from(compare);
             operand
         };
-        self.issue(&Transfer { verb: Verb::CompareAndSwap, operand, result: Some(result) }, at)
+        self.issue(&RmaTransfer { action: Action::CompareAndSwap, operand, result: Some(result) }, at)
     }
 
     /// Fails unless elements at a byte offset lie in a rank's memory, as far as this process can know.
@@ -127,15 +127,15 @@ impl Window {
 
     #[inline(always)]
     fn is_open(&self, target: &Target) -> bool {
-        target.access.get() != Access::Closed || self.epoch.get() == Epoch::Fence
+        target.access.get() != TargetEpoch::Closed || self.epoch.get() == Epoch::Fence
     }
 }
 
-/// Fast paths for contiguous data and a near target. Each gives `None`, having done nothing, if that is not the
+/// Fast paths for contiguous data and a mapped target. Each gives `None`, having done nothing, if that is not the
 /// case or anything is wrong; [`Window::issue`] then does the work or names the fault.
 impl Window {
     #[inline(always)]
-    fn near(&self, rank: u32, disp: i64, len: usize) -> Option<(&Target, *mut u8)> {
+    fn mapped_address(&self, rank: u32, disp: i64, len: usize) -> Option<(&Target, *mut u8)> {
         let target = self.targets.get(rank as usize)?;
         let offset = (disp as usize).checked_mul(target.part.disp_unit)?;
         (len <= target.part.size.checked_sub(offset)? && self.is_open(target)).then(|| {
@@ -149,7 +149,7 @@ impl Window {
     /// `MPI_Put`
     #[inline(always)]
     pub fn put_now(&self, origin: &Buffer, rank: u32, disp: i64) -> Option<()> {
-        let (from, (_, to)) = (origin.contiguous()?, self.near(rank, disp, origin.len())?);
+        let (from, (_, to)) = (origin.contiguous()?, self.mapped_address(rank, disp, origin.len())?);
         // SAFETY: the buffer's maker vouches for one side, and the other lies in the window.
         unsafe { copy(from, to, origin.len()) };
         Some(())
@@ -158,7 +158,7 @@ impl Window {
     /// `MPI_Get`
     #[inline(always)]
     pub fn get_now(&self, origin: &Buffer, rank: u32, disp: i64) -> Option<()> {
-        let (to, (_, from)) = (origin.contiguous()?, self.near(rank, disp, origin.len())?);
+        let (to, (_, from)) = (origin.contiguous()?, self.mapped_address(rank, disp, origin.len())?);
         // SAFETY: as for `put_now`.
         unsafe { copy(from, to, origin.len()) };
         Some(())
@@ -180,8 +180,8 @@ impl Window {
             Some(result) => Some(result.contiguous().filter(|_| result.len() == len)?),
             None => None,
         };
-        let (target, cell) = self.near(rank, disp, len)?;
-        // SAFETY: each pointer is to one element, and the latch keeps other accumulates out.
+        let (target, cell) = self.mapped_address(rank, disp, len)?;
+        // SAFETY: each pointer is to one element, and the spin lock keeps other accumulates out.
         target.control.as_ref()?.words().accumulating.hold(
             #[inline(always)]
             || unsafe {

@@ -9,9 +9,9 @@ use tutti_shm::Region;
 
 use crate::attached::Attached;
 use crate::control::Control;
-use crate::epoch::{Access, Epoch};
+use crate::epoch::{Epoch, TargetEpoch};
 use crate::memory::Memory;
-use crate::message::Post;
+use crate::message::Messaging;
 
 /// The call that made a window.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub enum Flavor {
 pub struct Part {
     /// Its address here.
     pub base: *mut u8,
-    /// Its bytes, or 0 if the rank is far.
+    /// Its bytes, or 0 if it is not mapped.
     pub size: usize,
     /// The bytes in one step of a displacement.
     pub disp_unit: usize,
@@ -40,12 +40,12 @@ pub struct Part {
 /// What this process knows of one rank.
 pub(crate) struct Target {
     pub part: Part,
-    /// The bytes that it exposes, near or far.
+    /// The bytes that it exposes, mapped or not.
     pub size: usize,
-    /// Its words, if it is near.
+    /// Its control words, if it is mapped.
     pub control: Option<Control>,
-    pub access: Cell<Access>,
-    /// The number that its agent knows the window by.
+    pub access: Cell<TargetEpoch>,
+    /// The number that its dispatcher knows the window by.
     pub id: u32,
 }
 
@@ -60,18 +60,16 @@ pub struct Window {
     pub(crate) polls: Cell<u8>,
     /// The targets of `MPI_Win_start`.
     pub(crate) started: RefCell<Vec<u32>>,
-    /// How many origins `MPI_Win_post` has named, until the exposure epoch ends.
-    pub(crate) exposed: Cell<Option<u32>>,
-    /// Their ranks.
-    pub(crate) origins: RefCell<Vec<u32>>,
+    /// The origins of `MPI_Win_post`, until the exposure epoch ends.
+    pub(crate) origins: RefCell<Option<Vec<u32>>>,
     /// A private duplicate of the user's communicator.
     pub comm: Comm,
-    /// Present if the other ranks are far.
-    pub(crate) post: Option<Post>,
+    /// Present if the other ranks are reached by messages.
+    pub(crate) messaging: Option<Messaging>,
     pub(crate) attached: RefCell<Attached>,
     pub(crate) memory: RefCell<Option<Memory>>,
     /// The parts of other ranks' heaps that are mapped here.
-    pub(crate) views: RefCell<Vec<Option<Region>>>,
+    pub(crate) mappings: RefCell<Vec<Option<Region>>>,
     pub(crate) hints: RefCell<Info>,
     pub(crate) identity: Identity,
     /// The call that made it.
@@ -102,7 +100,7 @@ impl Window {
         Ok(match rank {
             Some(rank) => self.target(rank)?.part,
             // Where messages reach the other ranks, every rank answers for rank 0, shared or not.
-            None if self.post.is_some() => self.targets[0].part,
+            None if self.messaging.is_some() => self.targets[0].part,
             None => self.targets.iter().find(|it| it.part.size > 0).unwrap_or(&self.targets[0]).part,
         })
     }
@@ -121,9 +119,9 @@ impl Window {
         )
     }
 
-    /// This rank's words.
+    /// This rank's control words.
     pub(crate) fn control(&self) -> Control {
-        self.targets[self.comm.rank as usize].control.expect("a process is near itself")
+        self.targets[self.comm.rank as usize].control.expect("a process's own part is mapped")
     }
 }
 

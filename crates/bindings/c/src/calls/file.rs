@@ -55,7 +55,7 @@ pub fn file_open(
     let arguments = filename.and_then(|filename| Ok((filename, amode_of(amode), copy_of(info?))));
     let byte = cx.get(Handle::new(abi::MPI_BYTE), "etype")?;
     let errhandler = cx.null_file.identity().errhandler.borrow().clone();
-    fh.give(cx, Rc::new(File::open(&comm, arguments, byte, errhandler, cx.window_agent)?))
+    fh.give(cx, Rc::new(File::open(&comm, arguments, byte, errhandler)?))
 }
 
 pub fn file_close(cx: &Call, fh: Out<Handle<File>>) -> Result {

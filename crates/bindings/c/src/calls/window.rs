@@ -20,8 +20,7 @@ fn make(cx: &Call, contribution: &Contribution, info: Hints, comm: &Comm, win: W
     win.set(Handle::NULL)?;
     let info = copy_of(info);
     // SAFETY: the C caller vouches for the memory until the window is freed.
-    let window =
-        unsafe { Window::new(comm, contribution, &info, Rc::new(Errhandler::Fatal), cx.window_agent) }?;
+    let window = unsafe { Window::new(comm, contribution, &info, Rc::new(Errhandler::Fatal)) }?;
     win.give(cx, window.clone())?;
     Ok(window.own().base as usize)
 }

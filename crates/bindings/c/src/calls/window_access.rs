@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tutti_datatype::{Buffer, Operation};
 use tutti_error::{Result, bail, ensure};
 use tutti_objects::{Datatype, Op, Request};
-use tutti_rma::{Location, Transfer, Verb, Window};
+use tutti_rma::{Action, Location, RmaTransfer, Window};
 
 use crate::args::{Address, Dest, Later, Out};
 use crate::call::Call;
@@ -25,28 +25,28 @@ impl Local {
         self.0.buffer(self.1, &*cx.get(self.2, argument)?)
     }
 
-    fn put(self, cx: &Call) -> Result<Transfer> {
-        Ok(Transfer { verb: Verb::Put, operand: self.buffer(cx, "origin_datatype")?, result: None })
+    fn put(self, cx: &Call) -> Result<RmaTransfer> {
+        Ok(RmaTransfer { action: Action::Put, operand: self.buffer(cx, "origin_datatype")?, result: None })
     }
 
-    fn get(self, cx: &Call) -> Result<Transfer> {
+    fn get(self, cx: &Call) -> Result<RmaTransfer> {
         let result = Some(self.buffer(cx, "origin_datatype")?);
-        Ok(Transfer { verb: Verb::Get, operand: Buffer::EMPTY, result })
+        Ok(RmaTransfer { action: Action::Get, operand: Buffer::EMPTY, result })
     }
 
-    fn accumulate(self, cx: &Call, op: Handle<Op>) -> Result<Transfer> {
+    fn accumulate(self, cx: &Call, op: Handle<Op>) -> Result<RmaTransfer> {
         let (operand, operation) = (self.buffer(cx, "origin_datatype")?, operation(cx, op)?);
         ensure!(
             operation != Operation::NoOp,
             Op,
             "op is MPI_NO_OP, which is only for calls that fetch a result"
         );
-        Ok(Transfer { verb: Verb::Accumulate(operation), operand, result: None })
+        Ok(RmaTransfer { action: Action::Accumulate(operation), operand, result: None })
     }
 }
 
 impl Remote {
-    fn issue(self, cx: &Call, transfer: Transfer, win: Rc<Window>, request: Option<RequestOut>) -> Result {
+    fn issue(self, cx: &Call, transfer: RmaTransfer, win: Rc<Window>, request: Option<RequestOut>) -> Result {
         let Self(Dest(rank), disp, count, datatype) = self;
         let at = Location { rank, disp, count, datatype: &*cx.get(datatype, "target_datatype")? };
         match request {
@@ -71,10 +71,10 @@ fn fetch(
     origin: impl FnOnce() -> Result<Buffer>,
     result: Buffer,
     op: Handle<Op>,
-) -> Result<Transfer> {
+) -> Result<RmaTransfer> {
     let operation = operation(cx, op)?;
     let operand = if operation == Operation::NoOp { Buffer::EMPTY } else { origin()? };
-    Ok(Transfer { verb: Verb::Accumulate(operation), operand, result: Some(result) })
+    Ok(RmaTransfer { action: Action::Accumulate(operation), operand, result: Some(result) })
 }
 
 pub fn put(

@@ -24,9 +24,18 @@ impl Comm {
 
     /// The hints that are in force, defaults included.
     pub fn hints(&self) -> Info {
-        let (defaults, given) =
-            (ASSERTIONS.iter().map(|&key| (key.into(), "false".into())), self.hints.borrow());
-        let kinds = (memory_kinds::SUPPORTED.into(), self.session.memory_kinds.as_str().into());
-        defaults.chain([kinds]).chain(given.iter()).collect()
+        let mut hints: Info = ASSERTIONS.iter().map(|key| (key, "false")).collect();
+        hints.set(memory_kinds::SUPPORTED, &self.session.memory_kinds);
+        hints.iter().chain(self.hints.borrow().iter()).collect()
+    }
+
+    /// Adds its hints on kinds of memory to those of the window or file that it serves.
+    pub fn with_memory_kinds(&self, mut hints: Info) -> Info {
+        hints.set(memory_kinds::SUPPORTED, &self.session.memory_kinds);
+        self.hints
+            .borrow()
+            .get(memory_kinds::ASSERTED)
+            .inspect(|kinds| hints.set(memory_kinds::ASSERTED, kinds));
+        hints
     }
 }

@@ -1,13 +1,13 @@
 //! Reaching a target by messages, which any transport can carry.
 //!
-//! An origin sends *orders* (`order`, `origin`). The target's `agent` receives them, and the `target` carries out
-//! those of each origin in their order. A short operand travels in its order; a long one follows as a
-//! message of its own, straight from the origin's buffer into the window. Only an order that fetches is
-//! answered, and an answer vouches for all orders before it; so a flush sends an order that fetches nothing.
+//! An `origin` sends each operation as a `command`. The target's `dispatcher` receives the commands, and the `target`
+//! executes those of each origin in order. A short operand travels in its command; a long one follows as a *payload*,
+//! a message straight from the origin's buffer into the window. Only a command that fetches gets a reply, which also
+//! acknowledges all commands before it; so a flush sends a command that fetches nothing.
 
+mod command;
 #[expect(unsafe_code)]
-mod agent;
-mod order;
+mod dispatcher;
 #[expect(unsafe_code)]
 mod origin;
 #[expect(unsafe_code)]
@@ -16,10 +16,10 @@ mod target;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-pub use agent::Agent;
-use order::Refusal;
-use origin::Link;
-pub use origin::{Claim, Completion};
+use command::Failure;
+pub use dispatcher::new_window_id;
+use origin::TargetState;
+pub use origin::{Completion, ErrorSlot};
 use rustc_hash::FxHashMap;
 use tutti_datatype::TypeMap;
 use tutti_error::Result;
@@ -27,38 +27,33 @@ use tutti_objects::Comm;
 
 use crate::{Window, hints};
 
-/// A window's state for messages. Answers travel on the window's own communicator.
-pub(crate) struct Post {
-    agent: &'static Agent,
-    /// Carries whatever is too long for an order.
-    freight: Comm,
+/// A window's state for messages. Replies travel on the window's own communicator.
+pub(crate) struct Messaging {
+    /// Carries whatever is too long for a command.
+    payloads: Comm,
     /// The targets that have been sent anything.
-    links: RefCell<FxHashMap<u32, Link>>,
-    /// For each origin, the first refusal of an order without an answer that it has not been told of.
-    refused: RefCell<FxHashMap<u32, Refusal>>,
+    targets: RefCell<FxHashMap<u32, TargetState>>,
+    /// For each origin, the first failure of a command without a reply that it has not been told of.
+    refused: RefCell<FxHashMap<u32, Failure>>,
     /// The last derived type that came, with its description. Programs repeat one.
     last_type: RefCell<Option<(Box<[u8]>, TypeMap)>>,
     needs_thread: Cell<bool>,
 }
 
-impl Post {
-    pub fn new(agent: &'static Agent, freight: Comm) -> Self {
-        let (links, refused, last_type, needs_thread) = Default::default();
-        Self { agent, freight, links, refused, last_type, needs_thread }
+impl Messaging {
+    pub fn new(payloads: Comm) -> Self {
+        let (targets, refused, last_type, needs_thread) = Default::default();
+        Self { payloads, targets, refused, last_type, needs_thread }
     }
 
     /// The targets that may have something outstanding.
-    pub fn correspondents(&self) -> Vec<u32> {
-        self.links.borrow().iter().filter(|(_, link)| !link.is_settled()).map(|(&rank, _)| rank).collect()
+    pub fn busy_targets(&self) -> Vec<u32> {
+        self.targets.borrow().iter().filter(|(_, state)| !state.is_idle()).map(|(&rank, _)| rank).collect()
     }
 
     fn set_needs_thread(&self, needs: bool) -> Result {
         if self.needs_thread.get() != needs {
-            if needs {
-                self.freight.process.retain_progress_thread()?
-            } else {
-                self.freight.process.release_progress_thread()
-            }
+            self.payloads.process.count_window_for_progress(needs)?;
             self.needs_thread.set(needs);
         }
         Ok(())
@@ -66,42 +61,40 @@ impl Post {
 }
 
 impl Window {
-    fn far(&self) -> &Post {
-        self.post.as_ref().expect("a window with far targets has a post")
+    fn messaging(&self) -> &Messaging {
+        self.messaging.as_ref().expect("the window is reached by messages")
     }
 
     fn id(&self) -> u32 {
         self.targets[self.comm.rank as usize].id
     }
 
-    /// Starts to take orders.
-    pub(crate) fn open_post(self: &Rc<Self>) -> Result {
-        self.post.as_ref().inspect(|post| post.agent.admit(self));
-        self.review_thread()
+    /// Starts to receive commands.
+    pub(crate) fn start_messaging(self: &Rc<Self>) -> Result {
+        self.messaging.as_ref().inspect(|_| dispatcher::add(self));
+        self.update_progress_thread()
     }
 
     /// Only locks let an origin depend on a target that is not in an MPI call of its own. A simulated target
-    /// needs no thread, as its engine lives through the time for which it has computed.
-    pub(crate) fn review_thread(&self) -> Result {
+    /// needs no thread, as its engine catches up on the time for which it has computed.
+    pub(crate) fn update_progress_thread(&self) -> Result {
         let locks = self.hints.borrow().hint(hints::NO_LOCKS) != Some(true);
-        self.post
+        self.messaging
             .as_ref()
-            .map_or(Ok(()), |post| post.set_needs_thread(locks && !self.comm.process.is_simulated))
+            .map_or(Ok(()), |messaging| messaging.set_needs_thread(locks && !self.comm.process.is_simulated))
     }
 
-    /// Waits until every order of this process's, signals included, has been carried out.
-    pub(crate) fn drain_post(&self) -> Result {
-        let Some(post) = &self.post else { return Ok(()) };
-        post.links.borrow_mut().values_mut().for_each(Link::doubt);
-        self.complete_far(post, &post.correspondents(), Completion::Remote)
+    /// Waits until every command of this process, signals included, has been executed.
+    pub(crate) fn drain_messages(&self) -> Result {
+        let Some(messaging) = &self.messaging else { return Ok(()) };
+        messaging.targets.borrow_mut().values_mut().for_each(|state| state.unconfirmed = true);
+        self.complete_messages(messaging, &messaging.busy_targets(), Completion::Remote)
     }
 
-    pub(crate) fn close_post(&self) {
-        if let Some(post) = &self.post {
-            if post.needs_thread.take() {
-                self.comm.process.release_progress_thread();
-            }
-            post.agent.dismiss(self);
+    pub(crate) fn stop_messaging(&self) {
+        if let Some(messaging) = &self.messaging {
+            _ = messaging.set_needs_thread(false);
+            dispatcher::remove(self);
         }
     }
 }

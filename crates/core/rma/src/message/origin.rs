@@ -1,4 +1,4 @@
-//! Sending orders, and waiting for their completion.
+//! Sending commands, and waiting for their completion.
 
 use std::cell::OnceCell;
 use std::collections::VecDeque;
@@ -11,19 +11,16 @@ use tutti_error::{Error, Result, error};
 use tutti_objects::{Activity, Field, Process, Source, Status, Task};
 use zerocopy::IntoBytes;
 
-use super::Post;
-use super::agent::ORDERS;
-use super::order::{Header, Kind, LONGEST, Refusal, Verdict};
+use super::Messaging;
+use super::command::{self, Failure, Header, LONGEST};
+use super::dispatcher::COMMANDS;
 use crate::signal::Signal;
-use crate::{Transfer, Window};
+use crate::{RmaTransfer, Window};
 
-/// An operand up to this long is copied into its order.
-const SHORT: usize = 4096;
-
-/// With more sends and answers than this outstanding at one target, an origin waits for it to catch up.
+/// With more sends and replies than this outstanding at one target, an origin waits for it to catch up.
 const OUTSTANDING: usize = 4096;
 
-/// How far an operation must have got.
+/// How messaging an operation must have got.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Completion {
     /// The origin's buffers are free.
@@ -33,38 +30,33 @@ pub enum Completion {
 }
 
 /// Where the failure of a request's own operation goes. Any other waits for a flush.
-pub type Claim = Rc<OnceCell<Error>>;
+pub type ErrorSlot = Rc<OnceCell<Error>>;
 
-fn refused(rank: u32, refusal: Refusal) -> Error {
-    match refusal {
-        Refusal::OutOfRange => {
+fn refused(rank: u32, failure: Failure) -> Error {
+    match failure {
+        Failure::OutOfRange => {
             error!(RmaRange, "rank {rank} refused an access to memory that it has not attached")
         }
-        Refusal::NoMemory => error!(NoMem, "rank {rank} refused an access that it has no memory to stage"),
+        Failure::NoMemory => error!(NoMem, "rank {rank} refused an access that it has no memory to stage"),
     }
 }
 
 /// What an origin has outstanding at one target.
 #[derive(Default)]
-pub struct Link {
-    /// The sends and the answers, oldest first.
-    pending: VecDeque<(Activity, Option<Claim>)>,
+pub struct TargetState {
+    /// The sends and the replies, oldest first.
+    pending: VecDeque<(Activity, Option<ErrorSlot>)>,
     /// How many have left `pending`.
     retired: u64,
-    /// Whether a transfer has gone since the last order that is answered.
-    unconfirmed: bool,
+    /// Whether a transfer has gone since the last command that gets a reply.
+    pub unconfirmed: bool,
     /// The first failure that no call has reported yet.
     error: Option<Error>,
 }
 
-impl Link {
-    pub fn is_settled(&self) -> bool {
+impl TargetState {
+    pub fn is_idle(&self) -> bool {
         self.pending.is_empty() && !self.unconfirmed && self.error.is_none()
-    }
-
-    /// Has the next flush ask the target in any case.
-    pub fn doubt(&mut self) {
-        self.unconfirmed = true;
     }
 
     /// What `retired` will be when all that is pending now has ended.
@@ -73,17 +65,18 @@ impl Link {
     }
 
     fn retire(&mut self, process: &Process, rank: u32) {
-        while let Some((activity, claim)) =
+        while let Some((activity, slot)) =
             self.pending.pop_front_if(|(activity, _)| activity.is_done(process))
         {
             let status = activity.finish(process);
-            let verdict = Verdict::from_tag(if let Field::Value(tag) = status.tag { tag as u32 } else { 0 });
-            if let Some(earlier) = verdict.earlier {
+            let [own, earlier] =
+                command::failures(if let Field::Value(tag) = status.tag { tag as u32 } else { 0 });
+            if let Some(earlier) = earlier {
                 self.error.get_or_insert_with(|| refused(rank, earlier));
             }
-            if let Some(own) = status.error.or_else(|| verdict.own.map(|own| refused(rank, own))) {
-                match claim {
-                    Some(claim) => _ = claim.set(own),
+            if let Some(own) = status.error.or_else(|| own.map(|own| refused(rank, own))) {
+                match slot {
+                    Some(slot) => _ = slot.set(own),
                     None => _ = self.error.get_or_insert(own),
                 }
             }
@@ -92,15 +85,15 @@ impl Link {
     }
 }
 
-impl Post {
-    fn with_link<R>(&self, rank: u32, work: impl FnOnce(&mut Link) -> R) -> R {
-        work(self.links.borrow_mut().entry(rank).or_default())
+impl Messaging {
+    fn with_target<R>(&self, rank: u32, work: impl FnOnce(&mut TargetState) -> R) -> R {
+        work(self.targets.borrow_mut().entry(rank).or_default())
     }
 
     fn has_reached(&self, rank: u32, mark: u64) -> bool {
-        self.with_link(rank, |link| {
-            link.retire(self.freight.process, rank);
-            link.retired >= mark
+        self.with_target(rank, |state| {
+            state.retire(self.payloads.process, rank);
+            state.retired >= mark
         })
     }
 }
@@ -117,35 +110,41 @@ fn simplify(offset: isize, count: usize, map: &TypeMap) -> (isize, usize, Option
 }
 
 /// Bytes as a buffer for a call that copies them.
-fn lend(bytes: &[u8]) -> Buffer {
+fn borrowed(bytes: &[u8]) -> Buffer {
     // SAFETY: the callers only have it read, and drop it before the borrow ends.
     unsafe { Buffer::bytes(bytes.as_ptr().cast_mut(), bytes.len()) }
 }
 
 impl Window {
-    fn send_order(&self, rank: u32, order: &[u8]) -> Activity {
+    fn send_command(&self, rank: u32, command: &[u8]) -> Activity {
         let envelope =
-            Envelope { context: ORDERS, source: self.comm.rank, tag: self.targets[rank as usize].id };
+            Envelope { context: COMMANDS, source: self.comm.rank, tag: self.targets[rank as usize].id };
         Activity::Send(self.comm.process.engine().send_copy(
             self.comm.group.peer(rank),
             envelope,
-            &lend(order),
+            &borrowed(command),
         ))
     }
 
     pub(crate) fn send_signal(&self, rank: u32, signal: Signal) {
-        let sent = self.send_order(rank, Header::signal(signal).as_bytes());
-        self.far().with_link(rank, |link| self.track(link, rank, None, sent));
+        let sent = self.send_command(rank, Header::signal(signal).as_bytes());
+        self.messaging().with_target(rank, |state| self.track(state, rank, None, sent));
     }
 
-    fn track(&self, link: &mut Link, rank: u32, claim: Option<&Claim>, activity: Activity) {
-        link.pending.push_back((activity, claim.cloned()));
-        link.retire(self.comm.process, rank);
+    fn track(&self, state: &mut TargetState, rank: u32, slot: Option<&ErrorSlot>, activity: Activity) {
+        state.pending.push_back((activity, slot.cloned()));
+        state.retire(self.comm.process, rank);
     }
 
-    fn expect_answer(&self, link: &mut Link, rank: u32, claim: Option<&Claim>, result: Buffer) -> Result {
-        link.pending.push_back((self.comm.start_receive(result, Source::Rank(rank), None)?, claim.cloned()));
-        link.unconfirmed = false;
+    fn expect_reply(
+        &self,
+        state: &mut TargetState,
+        rank: u32,
+        slot: Option<&ErrorSlot>,
+        result: Buffer,
+    ) -> Result {
+        state.pending.push_back((self.comm.start_receive(result, Source::Rank(rank), None)?, slot.cloned()));
+        state.unconfirmed = false;
         Ok(())
     }
 
@@ -153,79 +152,83 @@ impl Window {
     pub(crate) fn send_transfer(
         &self,
         rank: u32,
-        claim: Option<&Claim>,
-        transfer: &Transfer,
+        slot: Option<&ErrorSlot>,
+        transfer: &RmaTransfer,
         offset: isize,
         count: usize,
         map: &TypeMap,
     ) -> Result {
-        let (post, Transfer { verb, operand, result }) = (self.far(), transfer);
+        let (messaging, RmaTransfer { operand, result, .. }) = (self.messaging(), transfer);
         let (offset, count, element) = simplify(offset, count, map);
-        let mut header = Header::transfer(*verb, result.is_some(), offset, count, element);
-        header.has_freight = operand.len() > SHORT;
-        let mut order = SmallVec::<[u8; 256]>::from_slice(header.as_bytes());
+        let header = Header::transfer(transfer, offset, count, element);
+        let mut command = SmallVec::<[u8; 256]>::from_slice(header.as_bytes());
         if element.is_none() {
             let description = map.to_bytes();
-            order.extend_from_slice(description.len().as_bytes());
-            order.extend_from_slice(&description);
+            command.extend_from_slice(description.len().as_bytes());
+            command.extend_from_slice(&description);
         }
-        if !header.has_freight && !operand.is_empty() {
-            let start = order.len();
-            order.resize(start + operand.len(), 0);
-            // SAFETY: the room has just been made.
-            unsafe { operand.pack(0, operand.len(), order[start..].as_mut_ptr()) };
+        if !header.has_payload && !operand.is_empty() {
+            let start = command.len();
+            command.resize(start + operand.len(), 0);
+            // SAFETY: the command has just grown by that much.
+            unsafe { operand.pack(0, operand.len(), command[start..].as_mut_ptr()) };
         }
-        let backlog = post.with_link(rank, |link| {
-            let mut track = |activity| self.track(link, rank, claim, activity);
-            if order.len() <= LONGEST {
-                let sent = self.send_order(rank, &order);
-                if self.comm.process.is_simulated && !header.has_freight && result.is_none() {
+        let backlog = messaging.with_target(rank, |state| {
+            let mut track = |activity| self.track(state, rank, slot, activity);
+            if command.len() <= LONGEST {
+                let sent = self.send_command(rank, &command);
+                if self.comm.process.is_simulated && !header.has_payload && result.is_none() {
                     self.comm.process.with_simulated_network(|network| network.make_quiet());
                 }
                 track(sent);
             } else {
-                track(self.send_order(rank, header.long(order.len()).as_bytes()));
-                track(post.freight.start_send_copy(&lend(&order), Some(rank), 0)?);
+                track(self.send_command(rank, header.announcement(command.len()).as_bytes()));
+                track(messaging.payloads.start_send_copy(&borrowed(&command), Some(rank), 0)?);
             }
-            if header.has_freight {
-                track(post.freight.start_send(operand, Some(rank), 0, Mode::Standard)?);
+            if header.has_payload {
+                track(messaging.payloads.start_send(operand, Some(rank), 0, Mode::Standard)?);
             }
-            link.unconfirmed = true;
-            result.clone().map_or(Ok(()), |result| self.expect_answer(link, rank, claim, result))?;
-            Ok((link.pending.len() > OUTSTANDING).then(|| link.mark() - OUTSTANDING as u64 / 2))
+            state.unconfirmed = true;
+            result.clone().map_or(Ok(()), |result| self.expect_reply(state, rank, slot, result))?;
+            Ok((state.pending.len() > OUTSTANDING).then(|| state.mark() - OUTSTANDING as u64 / 2))
         })?;
         if let Some(mark) = backlog {
-            self.comm.process.wait_until(|| post.has_reached(rank, mark));
+            self.comm.process.wait_until(|| messaging.has_reached(rank, mark));
         }
         Ok(())
     }
 
-    /// Completes what has been issued to these ranks so far, and reports what went wrong there.
+    /// Completes what has been issued to these ranks so messaging, and reports what went wrong there.
     #[inline(never)]
-    pub(crate) fn complete_far(&self, post: &Post, ranks: &[u32], completion: Completion) -> Result {
+    pub(crate) fn complete_messages(
+        &self,
+        messaging: &Messaging,
+        ranks: &[u32],
+        completion: Completion,
+    ) -> Result {
         let ask = |&rank: &u32| {
-            post.with_link(rank, |link| {
-                if completion == Completion::Remote && link.unconfirmed {
-                    self.track(link, rank, None, self.send_order(rank, Header::new(Kind::Flush).as_bytes()));
-                    self.expect_answer(link, rank, None, Buffer::EMPTY)?;
+            messaging.with_target(rank, |state| {
+                if completion == Completion::Remote && state.unconfirmed {
+                    self.track(state, rank, None, self.send_command(rank, Header::flush().as_bytes()));
+                    self.expect_reply(state, rank, None, Buffer::EMPTY)?;
                 }
-                Ok((rank, link.mark()))
+                Ok((rank, state.mark()))
             })
         };
-        let far = ranks.iter().filter(|&&rank| rank != self.comm.rank);
+        let others = ranks.iter().filter(|&&rank| rank != self.comm.rank);
         let mut failure = None;
-        for (rank, mark) in far.map(ask).collect::<Result<SmallVec<[_; 4]>>>()? {
-            self.comm.process.wait_until(|| post.has_reached(rank, mark));
-            failure = failure.or(post.with_link(rank, |link| link.error.take()));
+        for (rank, mark) in others.map(ask).collect::<Result<SmallVec<[_; 4]>>>()? {
+            self.comm.process.wait_until(|| messaging.has_reached(rank, mark));
+            failure = failure.or(messaging.with_target(rank, |state| state.error.take()));
         }
         failure.map_or(Ok(()), Err)
     }
 
-    /// The local completion of what has been issued to a rank so far, unless that has come and all is well.
-    pub(crate) fn outstanding(self: &Rc<Self>, rank: u32, claim: Claim) -> Option<Activity> {
-        let is_open = |link: &&Link| !link.pending.is_empty() || claim.get().is_some();
-        let mark = self.far().links.borrow().get(&rank).filter(is_open)?.mark();
-        Some(Activity::Task(Rc::new(Outstanding { window: self.clone(), rank, mark, claim })))
+    /// The local completion of what has been issued to a rank so messaging, unless that has come and all is well.
+    pub(crate) fn outstanding(self: &Rc<Self>, rank: u32, slot: ErrorSlot) -> Option<Activity> {
+        let is_open = |state: &&TargetState| !state.pending.is_empty() || slot.get().is_some();
+        let mark = self.messaging().targets.borrow().get(&rank).filter(is_open)?.mark();
+        Some(Activity::Task(Rc::new(Outstanding { window: self.clone(), rank, mark, slot })))
     }
 }
 
@@ -233,15 +236,15 @@ struct Outstanding {
     window: Rc<Window>,
     rank: u32,
     mark: u64,
-    claim: Claim,
+    slot: ErrorSlot,
 }
 
 impl Task for Outstanding {
     fn is_done(&self) -> bool {
-        self.window.far().has_reached(self.rank, self.mark)
+        self.window.messaging().has_reached(self.rank, self.mark)
     }
 
     fn status(&self) -> Status {
-        Status { error: self.claim.get().cloned(), ..Status::EMPTY }
+        Status { error: self.slot.get().cloned(), ..Status::EMPTY }
     }
 }

@@ -6,7 +6,7 @@ use loom::cell::Cell;
 use loom::sync::Arc;
 use loom::thread;
 
-use crate::control::{Control, Pair, Words};
+use crate::control::{Control, PeerWords, Words};
 use crate::signal::{Signal, memory_barrier};
 use crate::sync::AtomicU8;
 
@@ -14,7 +14,7 @@ use crate::sync::AtomicU8;
 #[repr(C)]
 struct Rank {
     words: Words,
-    pairs: [Pair; 2],
+    peers: [PeerWords; 2],
 }
 
 #[derive(Default)]
@@ -27,7 +27,7 @@ struct Window {
 
 impl Window {
     fn control(&self, rank: u32) -> Control {
-        // SAFETY: the pairs follow the words, all start as zero, and the window outlives the model's threads.
+        // SAFETY: the peers follow the words, all start as zero, and the window outlives the model's threads.
         unsafe { Control::at((&raw const self.ranks[rank as usize]).cast_mut().cast(), 2) }
     }
 
@@ -123,7 +123,7 @@ fn a_flush_keeps_a_get_behind_an_accumulate() {
 
 #[test]
 #[should_panic(expected = "neither rank")]
-fn the_latch_alone_does_not() {
+fn the_spin_lock_alone_does_not() {
     explore(raise_flag::<false>, |seen| assert_ne!(seen, [0, 0], "neither rank saw the other's flag"));
 }
 
