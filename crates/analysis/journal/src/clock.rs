@@ -1,11 +1,8 @@
 //! A host's two clocks.
 
-use rustix::time::{ClockId, clock_gettime};
-
 /// Nanoseconds since some time in the past.
 pub fn monotonic() -> u64 {
-    let time = clock_gettime(ClockId::Monotonic);
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    tutti_sys::real_time().as_nanos() as u64
 }
 
 /// The cheapest clock, in a unit of its own.

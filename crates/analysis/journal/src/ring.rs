@@ -10,7 +10,6 @@ use std::time::Duration;
 use std::{io, mem, thread};
 
 use memmap2::MmapRaw;
-use rustix::fs::{MemfdFlags, memfd_create};
 use serde::{Deserialize, Serialize};
 
 use crate::routine::Row;
@@ -125,7 +124,7 @@ pub struct Writer {
 impl Writer {
     /// A new journal, and the descriptor from which the agent makes its [`Drain`].
     pub fn new() -> io::Result<(Self, OwnedFd)> {
-        let file = File::from(memfd_create("tutti-journal", MemfdFlags::CLOEXEC)?);
+        let file = tutti_sys::memory::file("tutti-journal")?;
         file.set_len(size_of::<Shared>() as u64)?;
         Ok((Self { shared: Mapping::new(&file)?, encoded: Vec::new() }, file.into()))
     }

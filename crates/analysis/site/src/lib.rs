@@ -6,7 +6,6 @@
 #![deny(unsafe_code)]
 
 pub mod lines;
-#[expect(unsafe_code)]
 mod modules;
 mod place;
 #[expect(unsafe_code)]
@@ -77,10 +76,10 @@ impl Site {
 
     /// Finds the file of each frame. Code that is in none, such as a JIT compiler's, is left out.
     pub fn call_stack(&self) -> CallStack {
-        let modules = modules::loaded();
+        let modules = tutti_sys::dynamic::modules();
         let frame = |&address: &usize| {
             let module = modules.iter().find(|module| module.span.contains(&address))?;
-            Some(Frame { module: module.path(), offset: address.wrapping_sub(module.bias) as u64 })
+            Some(Frame { module: modules::path(module), offset: address.wrapping_sub(module.bias) as u64 })
         };
         CallStack {
             frames: self.0.iter().filter_map(frame).collect(),

@@ -2,141 +2,130 @@
 //! running code.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::sync::OnceLock;
-use std::{mem, ptr};
+use std::mem;
+use std::ptr::NonNull;
+use std::sync::LazyLock;
+
+use tutti_sys::dynamic::symbol;
 
 use crate::Place;
 
-type Object = *mut c_void;
+type Object = Option<NonNull<c_void>>;
 
-/// Calls a function of the interpreter, or returns `None` if this process has no such function.
-macro_rules! python {
-    ($name:literal($($argument:expr => $type:ty),*) -> $result:ty) => {{
-        // The checker asks in every call.
-        static ADDRESS: OnceLock<usize> = OnceLock::new();
-        let address = *ADDRESS.get_or_init(|| libc::dlsym(libc::RTLD_DEFAULT, $name.as_ptr()) as usize);
-        let function = mem::transmute::<usize, Option<unsafe extern "C" fn($($type),*) -> $result>>(address);
-        function?($($argument),*)
-    }};
+/// Declares functions of the C API, each by its names. One that the interpreter lacks is `None`.
+macro_rules! api {
+    ($($field:ident = $($name:literal)|+: fn($($argument:ty),*) $(-> $result:ty)?;)+) => {
+        struct Api {
+            $($field: Option<unsafe extern "C" fn($($argument),*) $(-> $result)?>,)+
+        }
+
+        #[expect(clippy::missing_transmute_annotations, reason = "the fields have them")]
+        static API: LazyLock<Option<Api>> = LazyLock::new(|| {
+            symbol(c"Py_IsInitialized")?;
+            // SAFETY: each function has this type in Python's C API.
+            Some(unsafe { Api { $($field: mem::transmute([$($name),+].into_iter().find_map(symbol)),)+ } })
+        });
+    };
+}
+
+api! {
+    is_initialized = c"Py_IsInitialized": fn() -> c_int;
+    add_pending_call = c"Py_AddPendingCall": fn(extern "C" fn(*const c_char) -> c_int, *const c_char) -> c_int;
+    own_state = c"PyGILState_GetThisThreadState": fn() -> Object;
+    // It got the second name in Python 3.13.
+    current_state = c"_PyThreadState_UncheckedGet" | c"PyThreadState_GetUnchecked": fn() -> Object;
+    ensure_gil = c"PyGILState_Ensure": fn() -> c_int;
+    // The rest need the GIL.
+    release_gil = c"PyGILState_Release": fn(c_int);
+    save_thread = c"PyEval_SaveThread": fn() -> Object;
+    run = c"PyRun_SimpleString": fn(*const c_char) -> c_int;
+    error = c"PyErr_Occurred": fn() -> Object;
+    clear_error = c"PyErr_Clear": fn();
+    frame = c"PyEval_GetFrame": fn() -> Object;
+    line = c"PyFrame_GetLineNumber": fn(Object) -> c_int;
+    code = c"PyFrame_GetCode": fn(Object) -> Object;
+    attribute = c"PyObject_GetAttrString": fn(Object, *const c_char) -> Object;
+    utf8 = c"PyUnicode_AsUTF8": fn(Object) -> Option<NonNull<c_char>>;
+    release = c"Py_DecRef": fn(Object);
+}
+
+fn python() -> Option<&'static Api> {
+    // SAFETY: the function needs no GIL.
+    API.as_ref().filter(|py| py.is_initialized.is_some_and(|is_initialized| unsafe { is_initialized() } != 0))
+}
+
+fn with_gil<R>(work: impl FnOnce(&Api) -> Option<R>) -> Option<R> {
+    let py = python()?;
+    // SAFETY: the interpreter runs, and gets back the state that it gave.
+    unsafe {
+        let state = py.ensure_gil?();
+        let result = work(py);
+        py.release_gil?(state);
+        result
+    }
 }
 
 /// Whether this process has an interpreter that runs.
 pub fn has_python() -> bool {
-    // SAFETY: the type is that of Python's C API, and the function needs no lock.
-    let is_initialized = || Some(unsafe { python!(c"Py_IsInitialized"() -> c_int) });
-    is_initialized().is_some_and(|flag| flag != 0)
+    python().is_some()
 }
 
-/// Runs statements that raise no exception, if there is an interpreter. It waits for the interpreter's lock.
+/// Runs statements that raise no exception, if there is an interpreter. It waits for the GIL.
 pub fn run_python(code: &CStr) {
-    // SAFETY: the types are those of Python's C API, and the code runs under the lock.
-    let run = || unsafe {
-        let state = python!(c"PyGILState_Ensure"() -> c_int);
-        python!(c"PyRun_SimpleString"(code.as_ptr() => *const c_char) -> c_int);
-        python!(c"PyGILState_Release"(state => c_int) -> ());
-        Some(())
-    };
-    has_python().then(run);
-}
-
-/// The functions that give this thread's state, give the state that holds the interpreter's lock, and release that.
-fn lock_functions() -> Option<[unsafe extern "C" fn() -> Object; 3]> {
-    static FOUND: OnceLock<Option<[unsafe extern "C" fn() -> Object; 3]>> = OnceLock::new();
-    // SAFETY: the names are C strings, and this is the type of each in Python's C API.
-    let find = |name: &CStr| unsafe {
-        mem::transmute::<*mut c_void, Option<unsafe extern "C" fn() -> Object>>(libc::dlsym(
-            libc::RTLD_DEFAULT,
-            name.as_ptr(),
-        ))
-    };
-    *FOUND.get_or_init(|| {
-        let own = find(c"PyGILState_GetThisThreadState")?;
-        // It got the second name in Python 3.13.
-        let current = find(c"_PyThreadState_UncheckedGet").or_else(|| find(c"PyThreadState_GetUnchecked"))?;
-        Some([own, current, find(c"PyEval_SaveThread")?])
-    })
-}
-
-/// Lets a signal handler call [`give_up_python`]. Looking up a function takes the loader's lock, and may call `malloc`.
-pub fn prepare_to_give_up_python() {
-    _ = (has_python(), lock_functions());
-}
-
-/// Releases the interpreter's lock if this thread holds it.
-///
-/// # Safety
-/// The thread never returns to the interpreter.
-pub unsafe fn give_up_python() {
-    let Some([own, current, release]) = has_python().then(lock_functions).flatten() else { return };
-    // SAFETY: only the last call needs the lock, which is held if this thread's state is the current one.
-    unsafe {
-        if !own().is_null() && own() == current() {
-            release();
-        }
-    }
+    // SAFETY: the GIL is held, and the code is a C string.
+    with_gil(|py| Some(unsafe { py.run?(code.as_ptr()) }));
 }
 
 /// As [`run_python`], but it does not wait: the main thread runs them before its own next statement.
 pub fn run_python_soon(code: &'static CStr) {
-    type Callback = extern "C" fn(*const c_char) -> c_int;
     extern "C" fn run(code: *const c_char) -> c_int {
         // SAFETY: this is the static string that was passed below.
         run_python(unsafe { CStr::from_ptr(code) });
         0
     }
-    // SAFETY: the types are those of Python's C API, and the function needs no lock.
-    let add = || unsafe {
-        Some(python!(c"Py_AddPendingCall"(run => Callback, code.as_ptr() => *const c_char) -> c_int))
-    };
-    has_python().then(add);
+    // SAFETY: the function needs no GIL.
+    python().and_then(|py| Some(unsafe { py.add_pending_call?(run, code.as_ptr()) }));
 }
 
-/// The innermost line of Python that this thread runs, if any. It waits for the interpreter's lock, so the caller
-/// must hold nothing that the holder of that may need.
+/// Lets a signal handler call [`give_up_python`]. Looking up a function takes the loader's lock, and may call `malloc`.
+pub fn prepare_to_give_up_python() {
+    LazyLock::force(&API);
+}
+
+/// Releases the GIL if this thread holds it.
+///
+/// # Safety
+/// The thread never returns to the interpreter.
+pub unsafe fn give_up_python() {
+    // SAFETY: only the last call needs the GIL, which is held if this thread's state is the current one.
+    python().and_then(|py| unsafe {
+        let own = py.own_state?()?;
+        if py.current_state?()? == own { py.save_thread?() } else { None }
+    });
+}
+
+/// The innermost line of Python that this thread runs, if any. It waits for the GIL, so the caller must hold nothing
+/// that the holder of that may need.
 pub fn python_place() -> Option<Place> {
-    // SAFETY: the types are those of Python's C API. The first needs no lock, and the others are called under it.
+    // SAFETY: the first call needs no GIL, and the others are made under it. The frame is borrowed from this thread,
+    // and keeps its code alive. A text is copied before its owner is released.
     unsafe {
-        if !has_python() || python!(c"PyGILState_GetThisThreadState"() -> Object).is_null() {
-            return None;
-        }
-        let state = python!(c"PyGILState_Ensure"() -> c_int);
-        let place = current_place();
-        python!(c"PyGILState_Release"(state => c_int) -> ());
-        place
-    }
-}
-
-/// # Safety
-/// This thread holds the interpreter's lock.
-unsafe fn current_place() -> Option<Place> {
-    // SAFETY: the types are those of Python's C API. The frame is borrowed from this thread, and keeps its code alive.
-    unsafe {
-        // An exception on its way up must not be disturbed.
-        if !python!(c"PyErr_Occurred"() -> Object).is_null() {
-            return None;
-        }
-        let frame = Some(python!(c"PyEval_GetFrame"() -> Object)).filter(|frame| !frame.is_null())?;
-        let line = python!(c"PyFrame_GetLineNumber"(frame => Object) -> c_int).try_into().ok();
-        let code = python!(c"PyFrame_GetCode"(frame => Object) -> Object);
-        let (file, function) = (text_of(code, c"co_filename"), text_of(code, c"co_name"));
-        python!(c"Py_DecRef"(code => Object) -> ());
-        Some(Place { file: Some(file?), line, function, ..Place::default() })
-    }
-}
-
-/// # Safety
-/// As for [`current_place`], and the object is alive.
-unsafe fn text_of(object: Object, attribute: &CStr) -> Option<String> {
-    // SAFETY: the types are those of Python's C API. The text is copied before its owner is let go.
-    unsafe {
-        let value = python!(c"PyObject_GetAttrString"(object => Object, attribute.as_ptr() => *const c_char) -> Object);
-        let text = match value.is_null() {
-            true => ptr::null(),
-            false => python!(c"PyUnicode_AsUTF8"(value => Object) -> *const c_char),
-        };
-        let text = (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned());
-        python!(c"PyErr_Clear"() -> ());
-        python!(c"Py_DecRef"(value => Object) -> ());
-        text
+        python()?.own_state?()?;
+        with_gil(|py| {
+            // An exception on its way up must not be disturbed.
+            let frame = Some(if py.error?().is_none() { py.frame?() } else { None }?);
+            let (line, code) = (py.line?(frame).try_into().ok(), py.code?(frame));
+            let text = |name: &CStr| {
+                let value = py.attribute?(code, name.as_ptr());
+                let text = value.and_then(|_| py.utf8?(value)).map(|text| CStr::from_ptr(text.as_ptr()));
+                let text = text.map(|text| text.to_string_lossy().into_owned());
+                py.clear_error?();
+                py.release?(value);
+                text
+            };
+            let (file, function) = (text(c"co_filename"), text(c"co_name"));
+            py.release?(code);
+            Some(Place { file: Some(file?), line, function, ..Place::default() })
+        })
     }
 }

@@ -28,4 +28,4 @@ pub use checked_copy::checked_copy;
 pub use host::{host, machine};
 pub use random::random;
 pub use stdio::{StdioGuard, duplicate_fd};
-pub use time::{monotonic_resolution, monotonic_time};
+pub use time::{monotonic_resolution, monotonic_time, real_sleep, real_time, thread_cpu_time};

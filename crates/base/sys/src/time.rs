@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use rustix::time::{ClockId, clock_getres, clock_gettime};
+
 /// The host's clock that is never set.
 pub fn monotonic_time() -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -12,5 +14,21 @@ pub fn monotonic_time() -> Duration {
 
 /// The step of [`monotonic_time`].
 pub fn monotonic_resolution() -> Duration {
-    rustix::time::clock_getres(rustix::time::ClockId::Monotonic).try_into().unwrap_or_default()
+    clock_getres(ClockId::Monotonic).try_into().unwrap_or_default()
+}
+
+/// [`monotonic_time`] from the kernel itself, where a preloaded library may have replaced the C library's.
+#[inline]
+pub fn real_time() -> Duration {
+    clock_gettime(ClockId::Monotonic).try_into().unwrap_or_default()
+}
+
+/// Sleeps by [`real_time`]. A signal may end that early.
+pub fn real_sleep(span: Duration) {
+    _ = span.try_into().map(|span| rustix::thread::nanosleep(&span));
+}
+
+/// How long this thread has run.
+pub fn thread_cpu_time() -> Duration {
+    clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }

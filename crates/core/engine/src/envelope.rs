@@ -1,6 +1,6 @@
 //! What a message is matched by.
 
-use tutti_transport::simulated::{Label, PostedReceive};
+use tutti_transport::simulated::MatchKey;
 
 /// A space of messages that no other can be mistaken for. Contexts are never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,7 +43,7 @@ pub struct Pattern {
     tag: u32,
 }
 
-const ANY: u32 = PostedReceive::ANY;
+const ANY: u32 = MatchKey::ANY;
 
 /// A pattern's shape says which of its two fields are wildcards.
 pub(crate) const SHAPES: usize = 4;
@@ -72,8 +72,8 @@ impl Pattern {
             && (self.tag == envelope.tag || self.tag == ANY)
     }
 
-    pub(crate) fn label(&self) -> Label {
-        Label { context: self.context.0, source: self.source, tag: self.tag }
+    pub(crate) fn key(&self) -> MatchKey {
+        MatchKey { context: self.context.0, source: self.source, tag: self.tag }
     }
 
     pub(crate) fn shape(&self) -> usize {

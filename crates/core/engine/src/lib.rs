@@ -96,7 +96,7 @@ pub struct Engine<T> {
     /// Whether anyone has probed since the last sleep in virtual time.
     has_probed: bool,
     /// How many transfers must end before the caller has cause to wake from such a sleep, if it has said so.
-    callers_quorum: Option<usize>,
+    wake_threshold: Option<usize>,
     /// The context and tag of the last collective that was simulated.
     simulated_collective: Option<(u64, u32)>,
     no_yields_until: Duration,
@@ -129,7 +129,7 @@ impl<T: Transport> Engine<T> {
             streamers: Vec::new(),
             last_serial: Serial(0),
             has_probed: false,
-            callers_quorum: None,
+            wake_threshold: None,
             simulated_collective: None,
             no_yields_until: Duration::ZERO,
             long_yields: 0,

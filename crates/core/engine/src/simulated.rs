@@ -5,14 +5,13 @@
 use tutti_coll::Step;
 use tutti_datatype::Buffer;
 use tutti_transport::simulated::{
-    CollectiveStep, Delivery, Label, PostedReceive, Purpose, SimulatedCollective, SimulatedMessage,
-    SimulatedNetwork,
+    CollectiveStep, Delivery, MatchKey, SimulatedCollective, SimulatedMessage, SimulatedNetwork,
 };
 use tutti_transport::{Peer, Transport};
 use zerocopy::IntoBytes;
 
 use crate::link::Piece;
-use crate::op::{Owner, Send, Work};
+use crate::op::{Send, Work};
 use crate::wire::{Packet, Remote, Serial};
 use crate::{Context, Engine, Envelope, Mode, OpId, Schedule, Sending};
 
@@ -47,12 +46,12 @@ impl<T: Transport> Engine<T> {
         let trailer = offer.trailer();
         let message = SimulatedMessage {
             serial: serial.0,
-            label: Label { context: context.0, source, tag },
+            key: MatchKey { context: context.0, source, tag },
             delivery,
-            announcement: (offer.header(), trailer.as_bytes()),
-            receipt: (!is_detached).then(|| Packet::Taken { serial }.header()),
+            rts: (offer.header(), trailer.as_bytes().into()),
+            fin: (!is_detached).then(|| Packet::Taken { serial }.header()),
         };
-        self.simulated_network().dispatch(to, message, &Piece { buffer: &data, offset: 0, len });
+        self.simulated_network().send_message(to, message, &Piece { buffer: &data, offset: 0, len });
         if is_detached {
             self.counts.eager_messages += 1;
             self.counts.eager_bytes += len as u64;
@@ -95,16 +94,16 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Promises that the caller would do nothing, if woken in virtual time, until so many transfers have ended.
-    pub fn set_quorum(&mut self, transfers: Option<usize>) {
-        self.callers_quorum = transfers;
+    pub fn set_wake_threshold(&mut self, transfers: Option<usize>) {
+        self.wake_threshold = transfers;
     }
 
     /// The fewest transfers that must end before a plan can take a step, or the caller can go on.
-    fn quorum(&self) -> usize {
+    fn wake_threshold(&self) -> usize {
         if self.ops.iter().len() > MAX_SURVEYED {
             return 1;
         }
-        let (mut quorum, mut outside_runs) = (usize::MAX, self.unfinished);
+        let (mut wake_threshold, mut outside_runs) = (usize::MAX, self.unfinished);
         for (_, op) in self.ops.iter() {
             let (in_flight, has_steps_left) = match &op.work {
                 Work::Run(Some(run)) => (op.pending - 1, run.has_steps_left()),
@@ -112,11 +111,13 @@ impl<T: Transport> Engine<T> {
                 _ => continue,
             };
             outside_runs = outside_runs.saturating_sub(in_flight);
-            if has_steps_left || self.callers_quorum.is_none() {
-                quorum = quorum.min(in_flight);
+            if has_steps_left || self.wake_threshold.is_none() {
+                wake_threshold = wake_threshold.min(in_flight);
             }
         }
-        quorum.min(self.callers_quorum.unwrap_or(if outside_runs > 0 { 1 } else { usize::MAX })).max(1)
+        wake_threshold
+            .min(self.wake_threshold.unwrap_or(if outside_runs > 0 { 1 } else { usize::MAX }))
+            .max(1)
     }
 
     pub(crate) fn is_at_standstill(&mut self) -> bool {
@@ -130,23 +131,15 @@ impl<T: Transport> Engine<T> {
         }
         // Whoever probes must hear of every offer.
         let is_foreseeable = !std::mem::take(&mut self.has_probed) && self.posted.len() <= MAX_RECEIVES;
-        let receives = is_foreseeable
-            .then(|| self.posted.in_order().into_iter().map(|op| self.posted_receive(op)).collect());
-        let quorum = self.quorum();
-        self.simulated_network().sleep(receives, quorum);
+        let receives =
+            is_foreseeable.then(|| self.posted.in_order().into_iter().map(|op| self.match_key(op)).collect());
+        let wake_threshold = self.wake_threshold();
+        self.simulated_network().sleep(receives, wake_threshold);
         true
     }
 
-    fn posted_receive(&mut self, receive: OpId) -> PostedReceive {
-        let op = self.op(receive);
-        let (owner, receive) = (op.owner, op.receive());
-        let label = receive.pattern.expect("it is posted").label();
-        let purpose = match owner {
-            Owner::Run(_) => Purpose::Collective,
-            _ if label.context == Context::ORDERS.0 => Purpose::Service,
-            _ => Purpose::Call,
-        };
-        PostedReceive { label, from: receive.from.map(|peer| peer.0), purpose }
+    fn match_key(&mut self, receive: OpId) -> MatchKey {
+        self.op(receive).receive().pattern.expect("it is posted").key()
     }
 
     /// Whether no transfer is waiting or under way.

@@ -28,7 +28,7 @@ fn process() -> &'static Process {
     unsafe { &*PROCESS.load(Relaxed) }
 }
 
-/// Has the engine live through the time for which the program has computed, if it must. The lock has just been taken.
+/// Runs the engine through the time for which the program has computed, if it must. The lock has just been taken.
 pub(crate) fn begin_call() {
     if CLOCK_HOLDS.load(Relaxed) > 0 {
         return;
@@ -91,30 +91,30 @@ impl Process {
     }
 
     /// Makes progress until no transfers are `missing`. The rank is not woken for fewer, unless it has services.
-    fn await_quorum(&self, awaited: &dyn Fn() -> Vec<Awaited>, mut missing: impl FnMut() -> usize) {
+    fn await_transfers(&self, awaited: &dyn Fn() -> Vec<Awaited>, mut missing: impl FnMut() -> usize) {
         self.wait_for(awaited, || {
             let missing = missing();
-            self.engine().set_quorum((missing > 0 && !self.has_services()).then_some(missing));
+            self.engine().set_wake_threshold((missing > 0 && !self.has_services()).then_some(missing));
             (missing == 0).then_some(())
         });
     }
 
-    /// Makes progress until the alarm rings.
+    /// Makes progress until the alarm expires.
     pub(crate) fn await_alarm(&self, alarm: Alarm) {
         self.await_alarm_for(alarm, &Vec::new);
     }
 
-    /// The same, for an alarm that rings only with other ranks' help.
+    /// The same, for an alarm that expires only with other ranks' help.
     pub(crate) fn await_alarm_for(&self, alarm: Alarm, awaited: &dyn Fn() -> Vec<Awaited>) {
         self.with_alarm(alarm, || {
-            self.await_quorum(awaited, || if self.alarm_has_expired() { 0 } else { usize::MAX })
+            self.await_transfers(awaited, || if self.alarm_has_expired() { 0 } else { usize::MAX })
         });
     }
 
     /// Waits for all of some operations, with one hand-off if that can be.
     pub fn await_all_virtually(&self, ops: Vec<OpId>) {
         let ops = RefCell::new(ops);
-        self.await_quorum(&|| ops.borrow().iter().copied().map(Awaited::Op).collect(), || {
+        self.await_transfers(&|| ops.borrow().iter().copied().map(Awaited::Op).collect(), || {
             let mut ops = ops.borrow_mut();
             ops.retain(|&op| !self.engine().is_done(op));
             ops.len()
@@ -145,7 +145,7 @@ impl Process {
         self.wait_until(|| ready() || now() > end);
     }
 
-    /// Pays for a poll, and then looks.
+    /// Pays for a poll, and then tests.
     #[cold]
     #[inline(never)]
     pub(crate) fn poll_virtually<R>(&self, poll: Poll, ready: impl FnOnce() -> Option<R>) -> Option<R> {

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Header, Payload, Peer};
 
-/// What a message is matched by.
+/// What a message is matched by. In that of a receive, a source or tag of [`Self::ANY`] is a wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Label {
+pub struct MatchKey {
     /// Its space of messages.
     pub context: u64,
     /// The sender's rank in that space.
@@ -20,35 +20,13 @@ pub struct Label {
     pub tag: u32,
 }
 
-/// A receive that waits. Knowing these, the network can start a message without waking its receiver first.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct PostedReceive {
-    /// What it accepts. A source or tag of [`Self::ANY`] is a wildcard.
-    pub label: Label,
-    /// The peer that the source stands for.
-    pub from: Option<u32>,
-    /// Whose it is, for the report of a deadlock.
-    pub purpose: Purpose,
-}
-
-/// Who sends or receives a message.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Purpose {
-    /// A point-to-point call.
-    Call,
-    /// A step of a collective.
-    Collective,
-    /// A receiver that always listens, so that the message need not wait for a claim.
-    Service,
-}
-
-impl PostedReceive {
+impl MatchKey {
     /// The wildcard.
     pub const ANY: u32 = u32::MAX;
 
-    /// Whether it would match a message.
-    pub fn accepts(&self, message: &Label) -> bool {
-        let Label { context, source, tag } = self.label;
+    /// Whether a receive with this key would match a message.
+    pub fn accepts(&self, message: &Self) -> bool {
+        let Self { context, source, tag } = *self;
         context == message.context
             && (source == message.source || source == Self::ANY)
             && (tag == message.tag || tag == Self::ANY)
@@ -58,31 +36,32 @@ impl PostedReceive {
 /// How a message gets to its receiver.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Delivery {
-    /// It sets out when it is claimed.
+    /// It starts when it is claimed.
     Claimed,
-    /// It sets out at once, since its receiver always listens.
+    /// It starts at once, since its receive is always posted.
     Expected,
-    /// The same, and nobody can tell when its receiver has handled it, but by one of those that follows.
+    /// The same, and it need not wake its receiver: only a later message could show when it was handled.
     Quiet,
-    /// It is there at once, since a [`SimulatedCollective`] takes the time in its place.
+    /// It is there at once, since a [`SimulatedCollective`] accounts for its time.
     Free,
 }
 
 /// A message, but for its bytes.
-pub struct SimulatedMessage<'a> {
+#[derive(Serialize, Deserialize)]
+pub struct SimulatedMessage {
     /// Tells it from the others of its sender.
     pub serial: u32,
     /// What it is matched by.
-    pub label: Label,
+    pub key: MatchKey,
     /// How it travels.
     pub delivery: Delivery,
     /// The frame that announces it.
-    pub announcement: (Header, &'a [u8]),
+    pub rts: (Header, Vec<u8>),
     /// The frame that its sender is to get when it has arrived, if any.
-    pub receipt: Option<Header>,
+    pub fin: Option<Header>,
 }
 
-/// One rank's transfers in a collective, without their bytes. The network can simulate them while the rank sleeps.
+/// One rank's transfers in a collective, without their bytes. The network can time them while the rank sleeps.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct SimulatedCollective {
     /// The collective's context and tag.
@@ -100,7 +79,7 @@ pub enum CollectiveStep {
     Wait,
 }
 
-/// A kind of call that looks without waiting. Programs loop on these, so each must take time.
+/// A kind of call that polls. Programs loop on these, so each must take time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Poll {
     /// `MPI_Test` and its kin.
@@ -122,7 +101,7 @@ pub enum Alarm {
     After(Poll),
     /// When every rank has set this alarm.
     Together,
-    /// When its script has ended.
+    /// When its simulated collective has ended.
     CollectiveEnd,
 }
 
@@ -132,20 +111,21 @@ pub trait SimulatedNetwork {
     fn detaches(&self, len: usize) -> bool;
 
     /// Takes a copy of a message.
-    fn dispatch(&mut self, to: Peer, message: SimulatedMessage<'_>, bytes: &dyn Payload);
+    fn send_message(&mut self, to: Peer, message: SimulatedMessage, bytes: &dyn Payload);
 
-    /// Makes the message that has just been dispatched [quiet](Delivery::Quiet).
+    /// Makes the message that has just been sent [quiet](Delivery::Quiet).
     fn make_quiet(&mut self);
 
     /// Asks for a message that has been announced. It will come as one frame with this header.
     fn claim(&mut self, from: Peer, serial: u32, header: Header);
 
-    /// Starts a script. A process has one at a time.
+    /// Starts a collective. A process has one at a time.
     fn simulate_collective(&mut self, collective: SimulatedCollective);
 
-    /// Lets virtual time pass until there is a frame that matters, or the alarm rings. An announcement matters
-    /// only if `receives`, oldest first, are not given. Parcels and receipts matter once there are `quorum` of them.
-    fn sleep(&mut self, receives: Option<Vec<PostedReceive>>, quorum: usize);
+    /// Lets virtual time pass until there is a frame that matters, or the alarm expires. An RTS matters only if
+    /// the posted `receives`, oldest first, are not given: knowing them, the network starts a message without waking its
+    /// receiver. Messages and FINs matter once there are `threshold` of them.
+    fn sleep(&mut self, receives: Option<Vec<MatchKey>>, threshold: usize);
 
     /// Once a sleep has ended because nothing more can happen to any rank: the time, and the name of this host.
     fn standstill(&self) -> Option<(f64, String)>;
@@ -153,11 +133,11 @@ pub trait SimulatedNetwork {
     /// Sets the alarm, and gives the one that was set before.
     fn set_alarm(&mut self, alarm: Alarm) -> Alarm;
 
-    /// Whether the alarm has rung.
+    /// Whether the alarm has expired.
     fn alarm_has_expired(&self) -> bool;
 
     /// Starts a call of the program's, which has computed since the last one. Gives the time until which the engine
-    /// must first be run, if what it may have to do meanwhile would be put off too far otherwise.
+    /// must first be run, if its work would otherwise be put off too long.
     fn begin_call(&mut self, is_engine_idle: bool) -> Option<f64>;
 
     /// Tells whether a poll has found what it looked for.

@@ -105,21 +105,21 @@ replace! {
     }
 
     fn sleep(seconds: c_uint) -> c_uint {
-        rest(seconds.into()).then_some(0)
+        sleep_virtually(seconds.into()).then_some(0)
     }
 
     fn usleep(microseconds: useconds_t) -> c_int {
-        rest(f64::from(microseconds) * 1e-6).then_some(0)
+        sleep_virtually(f64::from(microseconds) * 1e-6).then_some(0)
     }
 
     fn nanosleep(span: *const timespec, left: *mut timespec) -> c_int {
-        rest(nanoseconds(span.as_ref()?)? as f64 * 1e-9).then_some(0)
+        sleep_virtually(nanoseconds(span.as_ref()?)? as f64 * 1e-9).then_some(0)
     }
 
     fn clock_nanosleep(clock: clockid_t, flags: c_int, end: *const timespec, left: *mut timespec) -> c_int {
         let (end, now) = (nanoseconds(end.as_ref()?)?, now(clock)?);
         let span = if flags & libc::TIMER_ABSTIME == 0 { end } else { (end - now).max(0) };
-        rest(span as f64 * 1e-9).then_some(0)
+        sleep_virtually(span as f64 * 1e-9).then_some(0)
     }
 
     fn pthread_cond_timedwait(cond: *mut pthread_cond_t, lock: *mut pthread_mutex_t, end: *const timespec) -> c_int {
@@ -183,13 +183,13 @@ fn await_thread(
     wait: impl FnOnce(&timespec) -> c_int,
 ) -> Option<c_int> {
     let span = nanoseconds(end)?.saturating_sub(now(clock)?).max(0);
-    let end = really(clock)?.saturating_add(span);
+    let end = real_now(clock)?.saturating_add(span);
     let result = wait(&timespec { tv_sec: end / BILLION, tv_nsec: end % BILLION });
     // SAFETY: this is the calling thread's `errno`.
     unsafe {
         let error = *libc::__errno_location();
         if result == timed_out && [result, error].contains(&libc::ETIMEDOUT) {
-            rest(span as f64 * 1e-9);
+            sleep_virtually(span as f64 * 1e-9);
             *libc::__errno_location() = error;
         }
     }
@@ -202,7 +202,7 @@ fn clock_of(deadline: &timespec) -> Option<clockid_t> {
     Some(if is_a_date { libc::CLOCK_REALTIME } else { libc::CLOCK_MONOTONIC })
 }
 
-fn rest(seconds: f64) -> bool {
+fn sleep_virtually(seconds: f64) -> bool {
     services().is_some_and(|services| (services.sleep)(seconds))
 }
 
@@ -228,12 +228,12 @@ fn now(clock: clockid_t) -> Option<i64> {
     let Some((clock, lead)) = other else { return Some(monotonic) };
     if lead.load(Relaxed) == i64::MIN {
         // In whole microseconds, like the epoch, so that `gettimeofday` rounds alike in every run.
-        lead.store((-really(libc::CLOCK_MONOTONIC)? + really(clock)?) / 1000 * 1000, Relaxed);
+        lead.store((-real_now(libc::CLOCK_MONOTONIC)? + real_now(clock)?) / 1000 * 1000, Relaxed);
     }
     Some(monotonic.saturating_add(lead.load(Relaxed)))
 }
 
-fn really(clock: clockid_t) -> Option<i64> {
+fn real_now(clock: clockid_t) -> Option<i64> {
     let mut time = timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a live value.
     unsafe { real::clock_gettime(clock, &mut time) };

@@ -1,33 +1,26 @@
-//! What simulated ranks and their coordinator say to each other, and the memory that carries it.
+//! What simulated ranks and their coordinator send each other, and the memory that carries it.
 //!
-//! A rank runs until it must wait, noting what it asks of the network and when. Then it hands that [`Turn`] over,
+//! A rank runs until it must wait, noting what it asks of the network and when. Then it submits that [`Batch`],
 //! and sleeps until it gets a [`Reply`]. This crate never knows how the coordinator decides.
 
-mod hall;
+mod memory;
 mod messages;
-mod patience;
 mod pool;
 mod store;
+mod waiter;
 
 use std::ffi::{CStr, c_void};
 
-pub use hall::Hall;
-pub use messages::{Dispatch, Notice, Pause, Reply, Request, Turn, Welcome};
-pub use patience::{Patience, real_time};
-pub use store::{Cargo, Contents, Store};
+pub use memory::SimulationMemory;
+pub use messages::{Batch, Notice, Pause, RankConfig, Reply, Request};
+pub use store::{PayloadBytes, Store, StoredPayload};
+pub use waiter::Waiter;
 
-/// The variable that gives a rank the path of its simulation's [`Hall`].
+/// The variable that gives a rank the path of its simulation's [`SimulationMemory`].
 pub const VARIABLE: &str = "PMI_SIMULATION";
 
 /// The preloaded library's pointer to the [`Services`], which is null until the rank has joined.
 pub const SERVICES_SYMBOL: &CStr = c"tutti_sim_services";
-
-/// Has the programs that this thread starts laid out alike in memory, where the kernel allows it. The processor can
-/// then use in one rank what it has learnt of the branches in another.
-pub fn fix_addresses() {
-    // SAFETY: the first call only asks, and the second changes nothing but what later programs get.
-    unsafe { libc::personality((libc::personality(0xffff_ffff) | libc::ADDR_NO_RANDOMIZE) as _) };
-}
 
 /// What a rank does for the preloaded library and for `tutti_sim.h`, which declares the first four fields.
 #[repr(C)]

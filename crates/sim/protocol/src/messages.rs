@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 use tutti_transport::Header;
-use tutti_transport::simulated::{Alarm, Delivery, Label, Poll, PostedReceive, SimulatedCollective};
+use tutti_transport::simulated::{Alarm, MatchKey, Poll, SimulatedCollective, SimulatedMessage};
 
-use crate::Cargo;
+use crate::StoredPayload;
 
-/// What a rank finds when it joins.
+/// A rank's parameters, which it reads when it joins.
 #[derive(Serialize, Deserialize)]
-pub struct Welcome {
+pub struct RankConfig {
     /// The name of its host.
     pub host: String,
     /// The number of each rank's host, counted in the order of their first ranks.
@@ -23,9 +23,9 @@ pub struct Welcome {
     pub detached_below: f64,
 }
 
-/// All that a rank has done since it was woken.
+/// All that a rank has requested since it was woken.
 #[derive(Serialize, Deserialize)]
-pub struct Turn {
+pub struct Batch {
     /// Each with its time, in order. The last is [`Request::Pause`] or [`Request::Leave`].
     pub requests: Vec<(f64, Request)>,
     /// The time that it has spent computing since it joined.
@@ -37,12 +37,12 @@ pub struct Turn {
 #[expect(missing_docs)]
 pub enum Request {
     /// Pass on a frame, at no cost.
-    Frame { to: u32, header: Header, payload: Cargo },
-    /// Announce a message, and keep it.
-    Dispatch(Box<Dispatch>),
+    Frame { to: u32, header: Header, payload: StoredPayload },
+    /// Pass on a message's RTS, and keep its bytes.
+    Send { to: u32, message: Box<SimulatedMessage>, payload: StoredPayload },
     /// Start a message on its way here.
     Claim { from: u32, serial: u32 },
-    /// Go through these transfers for me.
+    /// Time these transfers.
     Collective(SimulatedCollective),
     /// Note how a poll has come out.
     Polled { poll: Poll, is_hit: bool },
@@ -50,32 +50,19 @@ pub enum Request {
     Wake(u32),
     /// Run one rank at a time from now on.
     SerializeRanks,
-    /// Wake me when there is cause.
+    /// Wake this rank when it has work.
     Pause(Pause),
-    /// I have finished with MPI, for now.
+    /// This rank has finished with MPI, for now.
     Leave,
-}
-
-/// A [message](tutti_transport::simulated::SimulatedMessage) with its bytes.
-#[derive(Serialize, Deserialize)]
-#[expect(missing_docs)]
-pub struct Dispatch {
-    pub to: u32,
-    pub serial: u32,
-    pub label: Label,
-    pub delivery: Delivery,
-    pub announcement: (Header, Cargo),
-    pub receipt: Option<Header>,
-    pub cargo: Cargo,
 }
 
 /// What a rank waits for.
 #[derive(Serialize, Deserialize)]
 pub struct Pause {
-    /// Its receives, or `None` if any announcement is to wake it.
-    pub receives: Option<Vec<PostedReceive>>,
-    /// How many messages and receipts it takes to wake it.
-    pub quorum: usize,
+    /// Its receives, or `None` if any RTS is to wake it.
+    pub receives: Option<Vec<MatchKey>>,
+    /// How many messages and FINs it takes to wake it.
+    pub wake_threshold: usize,
     /// When to wake it in any case.
     pub alarm: Alarm,
     /// Until then its program computes or sleeps, and only its engine waits.
@@ -98,7 +85,7 @@ pub enum Reply {
     Standstill {
         /// The time.
         now: f64,
-        /// The announcements that did not wake the rank.
+        /// The RTS frames that did not wake the rank.
         notices: Vec<Notice>,
     },
     /// End the job, for this reason.
@@ -109,6 +96,6 @@ pub enum Reply {
 #[derive(Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub enum Notice {
-    Frame { from: u32, header: Header, payload: Cargo },
-    Message { from: u32, serial: u32, cargo: Cargo },
+    Frame { from: u32, header: Header, payload: StoredPayload },
+    Message { from: u32, serial: u32, payload: StoredPayload },
 }

@@ -1,4 +1,4 @@
-//! Bytes on their way between processes. A few travel inside a message, and more wait in a vast sparse file.
+//! Bytes on their way between processes. A few travel inside a message, and more wait in a large sparse file.
 //!
 //! What fits goes into the file's `pool`. No other place is used twice, so that the reader just gives the pages back.
 
@@ -8,9 +8,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{FallocateFlags, fallocate};
-use rustix::param::page_size;
 use serde::{Deserialize, Serialize};
+use tutti_sys::memory::{page_size, punch_hole};
 use tutti_transport::Payload;
 
 use crate::pool::Pool;
@@ -24,16 +23,16 @@ pub(crate) const CAPACITY: u64 = 1 << 60;
 /// The room for each of those.
 const SHARED_ALLOCATION: u64 = 1 << 40;
 
-/// Bytes that can be unloaded once.
+/// A payload, or where it is in the store. It can be taken once.
 #[derive(Serialize, Deserialize)]
 #[expect(missing_docs)]
-pub enum Cargo {
+pub enum StoredPayload {
     Inline(#[serde(with = "serde_bytes")] Vec<u8>),
     Pooled { offset: usize, len: usize },
     Stored { offset: u64, len: usize },
 }
 
-impl Cargo {
+impl StoredPayload {
     /// How many bytes there are.
     pub fn size(&self) -> usize {
         match self {
@@ -53,9 +52,9 @@ pub struct Store<'a> {
     pub(crate) pooled: &'a MmapRaw,
 }
 
-/// Bytes that have been unloaded.
-pub struct Contents<'a> {
-    cargo: Cargo,
+/// A payload that has been taken from the store.
+pub struct PayloadBytes<'a> {
+    payload: StoredPayload,
     mapping: Option<MmapRaw>,
     store: Store<'a>,
 }
@@ -66,24 +65,24 @@ impl<'a> Store<'a> {
     }
 
     /// Takes a copy of some bytes.
-    pub fn load(self, bytes: &(impl Payload + ?Sized)) -> io::Result<Cargo> {
+    pub fn put(self, bytes: &(impl Payload + ?Sized)) -> io::Result<StoredPayload> {
         let len = bytes.size();
         if len <= INLINE {
             let mut copy = vec![0; len];
             // SAFETY: the vector has the room.
             unsafe { bytes.write(copy.as_mut_ptr()) };
-            return Ok(Cargo::Inline(copy));
+            return Ok(StoredPayload::Inline(copy));
         }
         if let Some(offset) = self.pool.take(len) {
             // SAFETY: the place lies within the pool's mapping, and nobody else has it.
             unsafe { bytes.write(self.pooled.as_mut_ptr().add(offset)) };
-            return Ok(Cargo::Pooled { offset, len });
+            return Ok(StoredPayload::Pooled { offset, len });
         }
-        self.load_apart(bytes).map(|offset| Cargo::Stored { offset, len })
+        self.put_unpooled(bytes).map(|offset| StoredPayload::Stored { offset, len })
     }
 
     /// Copies some bytes to a place of their own, and gives its offset.
-    pub(crate) fn load_apart(self, bytes: &(impl Payload + ?Sized)) -> io::Result<u64> {
+    pub(crate) fn put_unpooled(self, bytes: &(impl Payload + ?Sized)) -> io::Result<u64> {
         let len = bytes.size();
         let offset = self.end.fetch_add(len.next_multiple_of(page_size()) as u64, Relaxed);
         let mapping = self.map(offset, len)?;
@@ -93,14 +92,14 @@ impl<'a> Store<'a> {
     }
 
     /// Gets at the bytes, which are gone for good when the result is dropped.
-    pub fn unload(self, cargo: Cargo) -> io::Result<Contents<'a>> {
-        let mapping = match cargo {
-            Cargo::Inline(_) => None,
-            Cargo::Pooled { offset, len } if offset.saturating_add(len) <= self.pooled.len() => None,
-            Cargo::Pooled { .. } => return Err(io::ErrorKind::InvalidData.into()),
-            Cargo::Stored { offset, len } => Some(self.map(offset, len)?),
+    pub fn take(self, payload: StoredPayload) -> io::Result<PayloadBytes<'a>> {
+        let mapping = match payload {
+            StoredPayload::Inline(_) => None,
+            StoredPayload::Pooled { offset, len } if offset.saturating_add(len) <= self.pooled.len() => None,
+            StoredPayload::Pooled { .. } => return Err(io::ErrorKind::InvalidData.into()),
+            StoredPayload::Stored { offset, len } => Some(self.map(offset, len)?),
         };
-        Ok(Contents { cargo, mapping, store: self })
+        Ok(PayloadBytes { payload, mapping, store: self })
     }
 
     /// Maps memory that is the same for all who give the same number.
@@ -113,13 +112,13 @@ impl<'a> Store<'a> {
     }
 }
 
-impl Contents<'_> {
+impl PayloadBytes<'_> {
     /// The bytes.
     pub fn bytes(&self) -> &[u8] {
-        match (&self.cargo, &self.mapping) {
-            (Cargo::Inline(bytes), _) => bytes,
-            // SAFETY: `unload` found the place within the pool's mapping, and it is not given back while this lives.
-            (&Cargo::Pooled { offset, len }, _) => unsafe {
+        match (&self.payload, &self.mapping) {
+            (StoredPayload::Inline(bytes), _) => bytes,
+            // SAFETY: `take` found the place within the pool's mapping, and it is not given back while this lives.
+            (&StoredPayload::Pooled { offset, len }, _) => unsafe {
                 std::slice::from_raw_parts(self.store.pooled.as_ptr().add(offset), len)
             },
             // SAFETY: their writer has finished, and they have no other reader.
@@ -129,16 +128,15 @@ impl Contents<'_> {
     }
 }
 
-impl Drop for Contents<'_> {
+impl Drop for PayloadBytes<'_> {
     fn drop(&mut self) {
         self.mapping = None;
-        match self.cargo {
-            Cargo::Inline(_) => {}
-            Cargo::Pooled { offset, len } => self.store.pool.give_back(offset, len),
-            Cargo::Stored { offset, len } => {
-                let flags = FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE;
+        match self.payload {
+            StoredPayload::Inline(_) => {}
+            StoredPayload::Pooled { offset, len } => self.store.pool.give_back(offset, len),
+            StoredPayload::Stored { offset, len } => {
                 // If this fails the memory merely stays until the job ends.
-                _ = fallocate(self.store.file, flags, offset, len.next_multiple_of(page_size()) as u64);
+                _ = punch_hole(self.store.file, offset, len.next_multiple_of(page_size()) as u64);
             }
         }
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use tutti_sim_protocol::{Hall, Welcome};
+use tutti_sim_protocol::{RankConfig, SimulationMemory};
 use tutti_sys::thread;
 
 use crate::stopwatch::{Seconds, Stopwatch};
@@ -15,8 +15,8 @@ use crate::stopwatch::{Seconds, Stopwatch};
 /// No thread has this id.
 const NOBODY: usize = 0;
 
-/// How often a call looks whether another thread's sleep has ended.
-const LOOK: Duration = Duration::from_micros(100);
+/// How often a call checks whether another thread's sleep has ended.
+const CHECK_INTERVAL: Duration = Duration::from_micros(100);
 
 static CLOCK: OnceLock<Clock> = OnceLock::new();
 
@@ -30,7 +30,7 @@ pub fn clock() -> Option<&'static Clock> {
 pub struct Clock {
     /// The name of its simulated host.
     pub host: String,
-    pub(crate) hall: &'static Hall,
+    pub(crate) memory: &'static SimulationMemory,
     pub(crate) speed: f64,
     cpu_scale: f64,
     reading_cost: f64,
@@ -47,14 +47,14 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub(crate) fn start(welcome: &Welcome, hall: &'static Hall) {
+    pub(crate) fn start(rank_config: &RankConfig, memory: &'static SimulationMemory) {
         CLOCK.get_or_init(|| Self {
-            host: welcome.host.clone(),
-            hall,
-            speed: welcome.speed,
-            cpu_scale: welcome.cpu_scale,
-            reading_cost: welcome.clock_cost,
-            stopwatch: (welcome.cpu_scale > 0.0).then(Stopwatch::calibrated),
+            host: rank_config.host.clone(),
+            memory,
+            speed: rank_config.speed,
+            cpu_scale: rank_config.cpu_scale,
+            reading_cost: rank_config.clock_cost,
+            stopwatch: (rank_config.cpu_scale > 0.0).then(Stopwatch::calibrated),
             now: Seconds::default(),
             computed: Seconds::default(),
             thread: thread::id().into(),
@@ -104,7 +104,7 @@ impl Clock {
             tutti_bootstrap::abort(1, cause);
         }
         while self.sleeper.load(SeqCst) != NOBODY {
-            std::thread::sleep(LOOK);
+            std::thread::sleep(CHECK_INTERVAL);
         }
     }
 

@@ -33,22 +33,22 @@ impl Fabric for Simulated {
     }
 
     fn send(&mut self, Peer(to): Peer, header: Header, payload: &dyn Payload) -> bool {
-        self.ask(Request::Frame { to, header, payload: or_abort(self.hall.store().load(payload)) });
+        self.ask(Request::Frame { to, header, payload: or_abort(self.memory.store().put(payload)) });
         true
     }
 
     fn poll(&mut self, _cursor: &mut usize) -> Option<Peer> {
         if self.opened.is_none() {
-            let (from, header, cargo) = self.inbox.pop_front()?;
-            self.opened = Some((from, header, or_abort(self.hall.store().unload(cargo))));
+            let (from, header, payload) = self.inbox.pop_front()?;
+            self.opened = Some((from, header, or_abort(self.memory.store().take(payload))));
         }
         self.opened.as_ref().map(|&(from, ..)| from)
     }
 
     fn peek(&mut self, from: Peer) -> Option<Frame> {
         self.poll(&mut 0);
-        let (_, header, contents) = self.opened.as_ref().filter(|frame| frame.0 == from)?;
-        Some(Frame { header: *header, payload: contents.bytes().as_ptr(), len: contents.bytes().len() })
+        let (_, header, bytes) = self.opened.as_ref().filter(|frame| frame.0 == from)?;
+        Some(Frame { header: *header, payload: bytes.bytes().as_ptr(), len: bytes.bytes().len() })
     }
 
     fn consume(&mut self, _from: Peer) {
@@ -79,9 +79,9 @@ impl Fabric for Simulated {
 
     fn set_finished(&mut self, finished: bool) {
         match (std::mem::replace(&mut self.has_left, finished), finished) {
-            (false, true) => self.hand_over(Request::Leave),
+            (false, true) => self.submit(Request::Leave),
             (true, false) => {
-                self.hall.knock(self.rank);
+                self.memory.ask_to_rejoin(self.rank);
                 self.await_reply();
             }
             _ => {}

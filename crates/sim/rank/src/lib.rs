@@ -1,9 +1,10 @@
 //! A rank's end of a simulation: its virtual [`Clock`], and the [`Simulated`] fabric that takes all its traffic.
 //!
-//! There are two times. The *clock* is the program's, and runs ahead while it computes. The *present* is the
-//! engine's, and dates what is asked of the coordinator. A rank stops only when it must wait, so the present
-//! usually jumps to the clock as a call begins; but an engine with receives posted must first live through the time
-//! in between. This crate never knows the platform, nor what a frame means.
+//! There are two times. The *clock* is the program's, and runs ahead while it computes. The *engine time*
+//! dates each request to the coordinator. A rank stops only when it must wait, so the engine time usually jumps to the
+//! clock as a call begins; but an engine with receives posted must first run through the time in between.
+//!
+//! This crate never knows the platform, nor what a frame means.
 
 #![deny(unsafe_code)]
 
@@ -22,29 +23,31 @@ use std::sync::atomic::Ordering::Relaxed;
 pub use clock::{Clock, clock};
 use rustc_hash::FxHashMap;
 use tutti_error::{Result, error};
-use tutti_sim_protocol::{Cargo, Contents, Hall, Patience, Request, VARIABLE, Welcome};
+use tutti_sim_protocol::{
+    PayloadBytes, RankConfig, Request, SimulationMemory, StoredPayload, VARIABLE, Waiter,
+};
 use tutti_sys::monotonic_time;
 use tutti_transport::simulated::Alarm;
 use tutti_transport::{Header, Peer};
 
 /// The simulated network, as one rank sees it.
 pub struct Simulated {
-    hall: &'static Hall,
+    memory: &'static SimulationMemory,
     rank: u32,
-    welcome: Welcome,
-    patience: Patience,
-    present: f64,
+    rank_config: RankConfig,
+    waiter: Waiter,
+    engine_time: f64,
     /// Until when the engine is known to have missed nothing.
     caught_up: f64,
     alarm: Alarm,
     requests: Vec<(f64, Request)>,
-    /// All frames in the order of their coming, which is the order that the coordinator matches them in.
-    inbox: VecDeque<(Peer, Header, Cargo)>,
+    /// All frames in the order of their arrival, which is the order that the coordinator matches them in.
+    inbox: VecDeque<(Peer, Header, StoredPayload)>,
     /// The frame before those. Only its bytes are mapped, since a process may have only so many mappings.
-    opened: Option<(Peer, Header, Contents<'static>)>,
+    opened: Option<(Peer, Header, PayloadBytes<'static>)>,
     /// By sender and serial number, the messages that have been claimed or have come, but not both.
     claimed: FxHashMap<(u32, u32), Header>,
-    unclaimed: FxHashMap<(u32, u32), Cargo>,
+    unclaimed: FxHashMap<(u32, u32), StoredPayload>,
     shares_memory: bool,
     has_left: bool,
     is_at_standstill: bool,
@@ -55,14 +58,15 @@ impl Simulated {
     pub fn join(rank: u32, ranks: u32) -> Result<Option<Self>> {
         let Some(path) = std::env::var_os(VARIABLE) else { return Ok(None) };
         let failed = |cause| error!(Other, "cannot join the simulation: {cause}");
-        let hall: &Hall = Box::leak(Box::new(Hall::enter(path.as_ref(), rank, ranks).map_err(failed)?));
-        hall.epoch().fetch_max((monotonic_time().as_nanos() as u64).next_multiple_of(1000), Relaxed);
+        let memory: &SimulationMemory =
+            Box::leak(Box::new(SimulationMemory::enter(path.as_ref(), rank, ranks).map_err(failed)?));
+        memory.epoch().fetch_max((monotonic_time().as_nanos() as u64).next_multiple_of(1000), Relaxed);
         Ok(Some(Self {
-            hall,
+            memory,
             rank,
-            welcome: hall.read(rank).map_err(failed)?,
-            patience: Patience::default(),
-            present: 0.0,
+            rank_config: memory.read(rank).map_err(failed)?,
+            waiter: Waiter::default(),
+            engine_time: 0.0,
             caught_up: 0.0,
             alarm: Alarm::Never,
             requests: Vec::new(),
@@ -78,13 +82,13 @@ impl Simulated {
 
     /// The number of each rank's simulated host.
     pub fn nodes(&self) -> &[u32] {
-        &self.welcome.nodes
+        &self.rank_config.nodes
     }
 
     /// Starts the clock at 0, once all ranks have joined. The caller is inside an MPI call.
     pub fn start(&self) {
-        Clock::start(&self.welcome, self.hall);
-        services::offer();
+        Clock::start(&self.rank_config, self.memory);
+        services::publish();
     }
 
     fn clock(&self) -> &'static Clock {
@@ -92,7 +96,7 @@ impl Simulated {
     }
 
     fn ask(&mut self, request: Request) {
-        self.requests.push((self.present, request));
+        self.requests.push((self.engine_time, request));
     }
 }
 

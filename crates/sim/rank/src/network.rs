@@ -1,10 +1,10 @@
-//! Parcels, alarms, and the hand-off to the coordinator.
+//! Messages, alarms, and the hand-off to the coordinator.
 
 use std::mem;
 
-use tutti_sim_protocol::{Cargo, Dispatch, Notice, Pause, Reply, Request, Turn};
+use tutti_sim_protocol::{Batch, Notice, Pause, Reply, Request, StoredPayload};
 use tutti_transport::simulated::{
-    Alarm, Delivery, Poll, PostedReceive, SimulatedCollective, SimulatedMessage, SimulatedNetwork,
+    Alarm, Delivery, MatchKey, Poll, SimulatedCollective, SimulatedMessage, SimulatedNetwork,
 };
 use tutti_transport::{Header, Payload, Peer};
 
@@ -14,23 +14,23 @@ use crate::{Simulated, or_abort};
 /// receive may count as posted this many seconds late.
 const SLACK: f64 = 5e-6;
 
-/// An alarm may ring early by less than this, together with something else.
-const HAIR: f64 = 2e-9;
+/// An alarm may expire early by less than this, together with something else.
+const EPSILON: f64 = 2e-9;
 
 impl Simulated {
-    /// Ends this rank's turn with a last request.
-    pub(crate) fn hand_over(&mut self, last: Request) {
+    /// Submits this rank's requests, with a last one.
+    pub(crate) fn submit(&mut self, last: Request) {
         self.ask(last);
-        let turn = Turn { requests: mem::take(&mut self.requests), computed: self.clock().computed() };
-        or_abort(self.hall.write(self.rank, &turn));
-        self.requests = turn.requests;
+        let batch = Batch { requests: mem::take(&mut self.requests), computed: self.clock().computed() };
+        or_abort(self.memory.write(self.rank, &batch));
+        self.requests = batch.requests;
         self.requests.clear();
-        self.hall.hand_over(self.rank);
+        self.memory.submit(self.rank);
     }
 
     pub(crate) fn await_reply(&mut self) {
-        self.hall.await_turn(self.rank, &mut self.patience);
-        let (now, alarm, notices) = match or_abort(self.hall.read(self.rank)) {
+        self.memory.await_release(self.rank, &mut self.waiter);
+        let (now, alarm, notices) = match or_abort(self.memory.read(self.rank)) {
             Reply::Resume { now, alarm, notices } => (now, alarm, notices),
             Reply::Standstill { now, notices } => {
                 self.is_at_standstill = true;
@@ -38,47 +38,44 @@ impl Simulated {
             }
             Reply::Abort(cause) => tutti_bootstrap::abort(1, &cause),
         };
-        (self.present, self.alarm) = (self.present.max(now), alarm);
-        self.caught_up = self.present;
+        (self.engine_time, self.alarm) = (self.engine_time.max(now), alarm);
+        self.caught_up = self.engine_time;
         self.clock().advance_to(now);
         for notice in notices {
             match notice {
                 Notice::Frame { from, header, payload } => self.deliver(from, header, payload),
-                Notice::Message { from, serial, cargo } => match self.claimed.remove(&(from, serial)) {
-                    Some(header) => self.deliver(from, header, cargo),
-                    None => _ = self.unclaimed.insert((from, serial), cargo),
+                Notice::Message { from, serial, payload } => match self.claimed.remove(&(from, serial)) {
+                    Some(header) => self.deliver(from, header, payload),
+                    None => _ = self.unclaimed.insert((from, serial), payload),
                 },
             }
         }
     }
 
-    fn deliver(&mut self, from: u32, header: Header, cargo: Cargo) {
-        self.inbox.push_back((Peer(from), header, cargo));
+    fn deliver(&mut self, from: u32, header: Header, payload: StoredPayload) {
+        self.inbox.push_back((Peer(from), header, payload));
     }
 }
 
 impl SimulatedNetwork for Simulated {
     fn detaches(&self, len: usize) -> bool {
-        (len as f64) < self.welcome.detached_below
+        (len as f64) < self.rank_config.detached_below
     }
 
-    fn dispatch(&mut self, Peer(to): Peer, message: SimulatedMessage<'_>, bytes: &dyn Payload) {
-        let SimulatedMessage { serial, label, delivery, announcement: (header, payload), receipt } = message;
-        let (announcement, cargo) = ((header, Cargo::Inline(payload.into())), self.hall.store().load(bytes));
-        let dispatch =
-            Dispatch { to, serial, label, delivery, announcement, receipt, cargo: or_abort(cargo) };
-        self.ask(Request::Dispatch(Box::new(dispatch)));
+    fn send_message(&mut self, Peer(to): Peer, message: SimulatedMessage, bytes: &dyn Payload) {
+        let payload = or_abort(self.memory.store().put(bytes));
+        self.ask(Request::Send { to, message: message.into(), payload });
     }
 
     fn make_quiet(&mut self) {
-        if let Some((_, Request::Dispatch(dispatch))) = self.requests.last_mut() {
-            dispatch.delivery = Delivery::Quiet;
+        if let Some((_, Request::Send { message, .. })) = self.requests.last_mut() {
+            message.delivery = Delivery::Quiet;
         }
     }
 
     fn claim(&mut self, Peer(from): Peer, serial: u32, header: Header) {
-        if let Some(cargo) = self.unclaimed.remove(&(from, serial)) {
-            return self.deliver(from, header, cargo);
+        if let Some(payload) = self.unclaimed.remove(&(from, serial)) {
+            return self.deliver(from, header, payload);
         }
         self.claimed.insert((from, serial), header);
         self.ask(Request::Claim { from, serial });
@@ -88,19 +85,19 @@ impl SimulatedNetwork for Simulated {
         self.ask(Request::Collective(collective));
     }
 
-    fn sleep(&mut self, receives: Option<Vec<PostedReceive>>, quorum: usize) {
+    fn sleep(&mut self, receives: Option<Vec<MatchKey>>, wake_threshold: usize) {
         if self.has_left {
             // Nobody keeps the time for a rank that has finished with MPI.
-            self.present = self.clock().now();
+            self.engine_time = self.clock().now();
             return;
         }
-        let pause = Pause { receives, quorum, alarm: self.alarm, busy_until: self.clock().now() };
-        self.hand_over(Request::Pause(pause));
+        let pause = Pause { receives, wake_threshold, alarm: self.alarm, busy_until: self.clock().now() };
+        self.submit(Request::Pause(pause));
         self.await_reply();
     }
 
     fn standstill(&self) -> Option<(f64, String)> {
-        self.is_at_standstill.then(|| (self.present, self.welcome.host.clone()))
+        self.is_at_standstill.then(|| (self.engine_time, self.rank_config.host.clone()))
     }
 
     fn set_alarm(&mut self, alarm: Alarm) -> Alarm {
@@ -108,17 +105,17 @@ impl SimulatedNetwork for Simulated {
     }
 
     fn alarm_has_expired(&self) -> bool {
-        matches!(self.alarm, Alarm::At(time) if time <= self.present)
+        matches!(self.alarm, Alarm::At(time) if time <= self.engine_time)
     }
 
     fn begin_call(&mut self, is_engine_idle: bool) -> Option<f64> {
-        let (now, slack) = (self.clock().now(), if self.clock().counts_cpu() { SLACK } else { HAIR });
+        let (now, slack) = (self.clock().now(), if self.clock().counts_cpu() { SLACK } else { EPSILON });
         if self.has_left || is_engine_idle && !self.shares_memory {
             self.caught_up = now;
         } else if now > self.caught_up + slack {
             return Some(now);
         }
-        self.present = now;
+        self.engine_time = now;
         None
     }
 

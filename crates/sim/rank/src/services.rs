@@ -8,17 +8,16 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use memmap2::MmapRaw;
 use tutti_sim_protocol::{SERVICES_SYMBOL, Services};
+use tutti_sys::dynamic::symbol;
 
 use crate::{Clock, clock};
 
 static SERVICES: Services = Services { computed, compute, share, unshare, monotonic, sleep };
 
 /// Makes the services known to the preloaded library, unless a script has kept that from the program.
-pub fn offer() {
+pub fn publish() {
     // SAFETY: the symbol, if there is one, is such a pointer.
-    let slot = unsafe {
-        libc::dlsym(libc::RTLD_DEFAULT, SERVICES_SYMBOL.as_ptr()).cast::<AtomicPtr<Services>>().as_ref()
-    };
+    let slot = symbol(SERVICES_SYMBOL).map(|slot| unsafe { slot.cast::<AtomicPtr<Services>>().as_ref() });
     slot.inspect(|slot| slot.store(ptr::from_ref(&SERVICES).cast_mut(), Release));
 }
 
@@ -35,10 +34,8 @@ extern "C" fn compute(seconds: f64, flops: f64) {
     let Some(clock) = program_clock() else { return };
     let seconds = seconds + flops / clock.speed;
     if !(0.0..1e30).contains(&seconds) {
-        tutti_bootstrap::abort(
-            1,
-            &format!("{flops} flops are declared, but they must be a number, 0 or more"),
-        );
+        let cause = format!("{flops} flops are declared, but they must be a number, 0 or more");
+        tutti_bootstrap::abort(1, &cause);
     }
     clock.compute(seconds);
 }
@@ -55,7 +52,7 @@ extern "C" fn share(len: usize) -> *mut c_void {
         allocations.push(None);
         allocations.len() - 1
     });
-    allocations[number] = clock().and_then(|clock| clock.hall.store().shared(number, len.max(1)).ok());
+    allocations[number] = clock().and_then(|clock| clock.memory.store().shared(number, len.max(1)).ok());
     allocations[number].as_ref().map_or(ptr::null_mut(), |mapping| mapping.as_mut_ptr().cast())
 }
 
@@ -66,7 +63,7 @@ extern "C" fn unshare(address: *mut c_void) -> bool {
 
 extern "C" fn monotonic() -> i64 {
     let nanoseconds = |clock: &Clock| {
-        (clock.hall.epoch().load(Relaxed) as i64).saturating_add((clock.read() * 1e9).round() as i64)
+        (clock.memory.epoch().load(Relaxed) as i64).saturating_add((clock.read() * 1e9).round() as i64)
     };
     clock().filter(|clock| clock.is_virtual_thread()).map_or(-1, nanoseconds)
 }

@@ -4,11 +4,10 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use rustix::time::{ClockId, clock_gettime};
-use tutti_sim_protocol::real_time;
+use tutti_sys::{real_time, thread_cpu_time};
 
 /// No thread loses its core and gets it back within this many seconds.
-const UNBROKEN: f64 = 1e-6;
+const MIN_PREEMPTION: f64 = 1e-6;
 
 /// A time that signal handlers may read.
 #[derive(Default)]
@@ -43,9 +42,9 @@ impl Stopwatch {
 
     /// The CPU time since the last lap, which means nothing if that was another thread's.
     pub fn lap(&self) -> f64 {
-        let now = real_time();
+        let now = real_time().as_secs_f64();
         let span = now - self.real.get();
-        if span >= UNBROKEN {
+        if span >= MIN_PREEMPTION {
             return (self.ask_kernel() - self.overheads[1]).max(0.0);
         }
         self.real.set(now);
@@ -59,9 +58,9 @@ impl Stopwatch {
     }
 
     fn ask_kernel(&self) -> f64 {
-        let (before, time) = (self.cpu.get(), clock_gettime(ClockId::ThreadCPUTime));
-        self.cpu.set(time.tv_sec as f64 + time.tv_nsec as f64 * 1e-9);
-        self.real.set(real_time());
+        let before = self.cpu.get();
+        self.cpu.set(thread_cpu_time().as_secs_f64());
+        self.real.set(real_time().as_secs_f64());
         self.cpu.get() - before
     }
 }

@@ -1,16 +1,16 @@
-//! Going through the ranks' scripts, by the same rules as their messages follow, but with no rank awake.
+//! Timing simulated collectives, by the rules for messages, but with no rank awake.
 
 use tutti_error::Result;
 use tutti_transport::simulated::{Alarm, CollectiveStep, SimulatedCollective};
 
+use crate::model::{Content, Model};
 use crate::rank::State;
-use crate::world::{Load, World};
 
-/// One rank's part in rehearsals.
+/// One rank's part in simulated collectives.
 #[derive(Default)]
 pub struct CollectiveState {
     collective: Option<SimulatedCollective>,
-    /// How many transfers the script's next wait is for.
+    /// How many transfers the collective's next wait is for.
     in_flight: u32,
     /// The messages to this rank, oldest first, from when one side has come until they are received.
     messages: Vec<Message>,
@@ -44,18 +44,18 @@ impl CollectiveState {
     }
 }
 
-impl World<'_> {
+impl Model<'_> {
     fn collective(&mut self, rank: u32) -> &mut CollectiveState {
         &mut self.ranks[rank as usize].collective
     }
 
     pub fn simulate_collective(&mut self, rank: u32, collective: SimulatedCollective) -> Result {
         self.collective(rank).collective = Some(collective);
-        self.take_cues(rank)
+        self.take_steps(rank)
     }
 
-    /// Follows a script until it must wait.
-    fn take_cues(&mut self, rank: u32) -> Result {
+    /// Takes the steps of a collective until it must wait.
+    fn take_steps(&mut self, rank: u32) -> Result {
         loop {
             let CollectiveState { collective: Some(collective), in_flight, .. } = self.collective(rank)
             else {
@@ -65,8 +65,8 @@ impl World<'_> {
                 return Ok(());
             }
             match (collective.steps.pop_front(), collective.id) {
-                (Some(CollectiveStep::Send { to, len }), id) => self.feign_send(rank, to, id, len)?,
-                (Some(CollectiveStep::Receive { from }), id) => self.feign_receive(from, rank, id)?,
+                (Some(CollectiveStep::Send { to, len }), id) => self.collective_send(rank, to, id, len)?,
+                (Some(CollectiveStep::Receive { from }), id) => self.collective_receive(from, rank, id)?,
                 (Some(CollectiveStep::Wait), _) => {}
                 (None, _) => break,
             }
@@ -74,21 +74,21 @@ impl World<'_> {
         self.collective(rank).collective = None;
         if matches!(&self.ranks[rank as usize].state, State::Paused(pause) if pause.alarm == Alarm::CollectiveEnd)
         {
-            self.ring(rank, self.now);
+            self.expire_alarm(rank, self.now);
         }
         Ok(())
     }
 
-    fn feign_send(&mut self, from: u32, to: u32, id: (u64, u32), len: usize) -> Result {
+    fn collective_send(&mut self, from: u32, to: u32, id: (u64, u32), len: usize) -> Result {
         self.collective(from).in_flight += u32::from(!self.detaches(len));
         let place = self.collective(to).find(from, id, |it| it.len.is_none());
         let message = &mut self.collective(to).messages[place];
         message.len = Some(len);
-        let (is_wanted, load) = (message.is_wanted, Load::CollectiveEnd(message.number));
-        if is_wanted || self.is_eager(len) { self.start_transfer(from, to, len, load) } else { Ok(()) }
+        let (is_wanted, content) = (message.is_wanted, Content::Collective(message.number));
+        if is_wanted || self.is_eager(len) { self.start_transfer(from, to, len, content) } else { Ok(()) }
     }
 
-    fn feign_receive(&mut self, from: u32, to: u32, id: (u64, u32)) -> Result {
+    fn collective_receive(&mut self, from: u32, to: u32, id: (u64, u32)) -> Result {
         let collective = self.collective(to);
         let place = collective.find(from, id, |it| !it.is_wanted);
         let Message { number, len, has_arrived, .. } = collective.messages[place];
@@ -100,27 +100,27 @@ impl World<'_> {
         collective.in_flight += 1;
         match len {
             Some(len) if !self.is_eager(len) => {
-                self.start_transfer(from, to, len, Load::CollectiveEnd(number))
+                self.start_transfer(from, to, len, Content::Collective(number))
             }
             _ => Ok(()),
         }
     }
 
-    pub fn feign_arrival(&mut self, to: u32, number: u64) -> Result {
+    pub fn collective_arrival(&mut self, to: u32, number: u64) -> Result {
         let messages = &mut self.collective(to).messages;
         let place = messages.iter().position(|it| it.number == number).expect("it is kept until it arrives");
         messages[place].has_arrived = true;
         let Message { from, len, is_wanted, .. } = messages[place];
         if is_wanted {
             messages.remove(place);
-            self.count_off(to)?;
+            self.end_step(to)?;
         }
-        if len.is_some_and(|len| !self.detaches(len)) { self.count_off(from) } else { Ok(()) }
+        if len.is_some_and(|len| !self.detaches(len)) { self.end_step(from) } else { Ok(()) }
     }
 
-    fn count_off(&mut self, rank: u32) -> Result {
+    fn end_step(&mut self, rank: u32) -> Result {
         self.collective(rank).in_flight -= 1;
-        self.take_cues(rank)
+        self.take_steps(rank)
     }
 
     fn detaches(&self, len: usize) -> bool {

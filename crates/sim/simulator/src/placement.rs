@@ -5,7 +5,7 @@ use std::iter::{repeat_n, repeat_with};
 use crate::platform::{Platform, Point};
 use rustc_hash::FxHashMap;
 use tutti_error::{Result, ensure, error};
-use tutti_sim_protocol::Welcome;
+use tutti_sim_protocol::RankConfig;
 
 /// Each rank is a real process. Past this many, the kernel's usual limits are near.
 const MAX_RANKS: usize = 16_384;
@@ -16,7 +16,7 @@ pub struct Placement {
     /// For each rank, the number of its host in the order of their first ranks.
     nodes: Vec<u32>,
     /// For each of those, how many ranks it has.
-    residents: Vec<u32>,
+    ranks_per_host: Vec<u32>,
 }
 
 impl Placement {
@@ -36,22 +36,19 @@ impl Placement {
         let find = |name: Option<&str>| {
             name.map_or_else(|| cores.next(), |name| platform.host(name)).ok_or_else(|| {
                 let first = platform.hosts().next().map_or("", |host| platform.name(host));
-                error!(
-                    Arg,
-                    "the platform has no host named {}; its first is {first}",
-                    name.unwrap_or_default()
-                )
+                let name = name.unwrap_or_default();
+                error!(Arg, "the platform has no host named {name}; its first is {first}")
             })
         };
         let hosts: Vec<Point> = names.into_iter().map(find).collect::<Result<_>>()?;
-        let (mut numbers, mut residents) = (FxHashMap::default(), Vec::new());
+        let (mut numbers, mut ranks_per_host) = (FxHashMap::default(), Vec::new());
         let node = |&host: &Point| {
-            let node = *numbers.entry(host).or_insert(residents.len());
-            residents.resize(numbers.len(), 0);
-            residents[node] += 1;
+            let node = *numbers.entry(host).or_insert(ranks_per_host.len());
+            ranks_per_host.resize(numbers.len(), 0);
+            ranks_per_host[node] += 1;
             node as u32
         };
-        Ok(Self { nodes: hosts.iter().map(node).collect(), hosts, residents })
+        Ok(Self { nodes: hosts.iter().map(node).collect(), hosts, ranks_per_host })
     }
 
     pub(crate) fn ranks(&self) -> u32 {
@@ -59,21 +56,21 @@ impl Placement {
     }
 
     pub(crate) fn host_count(&self) -> usize {
-        self.residents.len()
+        self.ranks_per_host.len()
     }
 
     pub(crate) fn host(&self, rank: u32) -> Point {
         self.hosts[rank as usize]
     }
 
-    pub(crate) fn welcome(&self, platform: &Platform, rank: u32) -> Welcome {
+    pub(crate) fn rank_config(&self, platform: &Platform, rank: u32) -> RankConfig {
         let (host, config) = (self.host(rank), &platform.config);
         let processor = platform.processor(host).expect("it is a host");
         // Ranks that outnumber their host's cores share them evenly.
         let share =
-            f64::from(processor.cores) / f64::from(self.residents[self.nodes[rank as usize] as usize]);
+            f64::from(processor.cores) / f64::from(self.ranks_per_host[self.nodes[rank as usize] as usize]);
         let speed = processor.speed * share.min(1.0);
-        Welcome {
+        RankConfig {
             host: platform.name(host).to_owned(),
             nodes: self.nodes.clone(),
             speed,

@@ -1,7 +1,7 @@
 //! What the coordinator knows of one rank.
 
 use tutti_sim_protocol::{Notice, Pause};
-use tutti_transport::simulated::Label;
+use tutti_transport::simulated::MatchKey;
 
 use crate::collective::CollectiveState;
 
@@ -15,30 +15,30 @@ pub enum State {
     Left,
 }
 
-/// A message that a rank has not heard of yet.
+/// A message that a rank has not seen yet.
 pub struct Announced {
     pub from: u32,
     pub serial: u32,
-    pub label: Label,
+    pub key: MatchKey,
 }
 
 #[derive(Default)]
 pub struct Rank {
     pub state: State,
-    /// Whether its last turn ended in leaving, which may still lie ahead. It then awaits no reply.
+    /// Whether its last request was to leave, which may still lie ahead. It then awaits no reply.
     pub is_leaving: bool,
     pub notices: Vec<Notice>,
-    /// The messages among the notices that have not been held against its wishes.
+    /// The messages among the notices that have not been compared with its receives.
     pub announced: Vec<Announced>,
-    /// Whether something has come that it must look at.
-    pub has_cause: bool,
-    /// How many messages and receipts are among the notices.
+    /// Whether something has come that it must handle.
+    pub must_wake: bool,
+    /// How many messages and FINs are among the notices.
     pub completions: usize,
     /// The latest, by its number, of the expected messages that have come. It waits for any earlier quiet one.
     pub last_expected: u64,
     pub collective: CollectiveState,
     /// How often it has been woken, which tells a stale alarm.
-    pub turns: u64,
+    pub wakeups: u64,
     /// How many times in a row it has polled a window, with no message in between.
     pub window_polls: u32,
     /// How many transfers from it or to it are under way.

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::model::Model;
 use crate::rank::Rank;
-use crate::world::World;
 
 /// How many links are named.
 const BUSIEST: usize = 5;
@@ -50,32 +50,32 @@ struct LinkUse {
 }
 
 impl Report {
-    pub(crate) fn new(world: &World, hand_offs: u64) -> Self {
-        let total = world.end;
+    pub(crate) fn new(model: &Model, hand_offs: u64) -> Self {
+        let total = model.end;
         let split = |computing_seconds: f64, transferring_seconds: f64| Split {
             computing_seconds,
             transferring_seconds,
             waiting_seconds: (total - computing_seconds - transferring_seconds).max(0.0),
         };
         let mean =
-            |part: fn(&Rank) -> f64| world.ranks.iter().map(part).sum::<f64>() / world.ranks.len() as f64;
-        let ranks = (0..).zip(&world.ranks).map(|(number, rank)| RankTime {
-            host: world.platform.name(world.placement.host(number)).to_owned(),
+            |part: fn(&Rank) -> f64| model.ranks.iter().map(part).sum::<f64>() / model.ranks.len() as f64;
+        let ranks = (0..).zip(&model.ranks).map(|(number, rank)| RankTime {
+            host: model.platform.name(model.placement.host(number)).to_owned(),
             split: split(rank.computed, rank.transferred),
         });
-        let used = world.network.traffic().iter().filter(|it| it.bytes > 0.0 && total > 0.0);
+        let used = model.network.traffic().iter().filter(|it| it.bytes > 0.0 && total > 0.0);
         let mut loads: Vec<_> = used.map(|it| (it.bytes / it.link.bandwidth / total, it)).collect();
         loads.sort_by(|a, b| b.0.total_cmp(&a.0));
         let busiest = loads.into_iter().take(BUSIEST).map(|(utilization, it)| LinkUse {
-            name: world.platform.link_name(it.link.id),
+            name: model.platform.link_name(it.link.id),
             bytes: it.bytes as u64,
             utilization,
         });
         Self {
             predicted_seconds: total,
             mean: split(mean(|rank| rank.computed), mean(|rank| rank.transferred)),
-            hosts: world.placement.host_count(),
-            messages: world.messages,
+            hosts: model.placement.host_count(),
+            messages: model.messages,
             hand_offs,
             busiest_links: busiest.collect(),
             ranks: ranks.collect(),

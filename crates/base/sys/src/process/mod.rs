@@ -4,6 +4,7 @@ mod children;
 mod exec;
 mod marker;
 mod status;
+mod timers;
 
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::os::fd::{IntoRawFd, OwnedFd, RawFd};
@@ -17,6 +18,7 @@ pub use marker::Marker;
 pub use rustix::process::{Pid, getpid, getppid, setsid};
 use rustix::process::{PidfdFlags, Signal, parent_process_death_signal, pidfd_open, setpgid};
 pub use status::{Status, ancestry};
+pub use timers::has_timer;
 
 use crate::thread::without_signals;
 
@@ -67,6 +69,12 @@ fn open_descriptors() -> Option<Vec<RawFd>> {
 /// A descriptor that becomes readable when a process ends. Old kernels have none.
 pub fn pidfd(pid: Pid) -> Option<OwnedFd> {
     pidfd_open(pid, PidfdFlags::empty()).ok()
+}
+
+/// Has the programs that this thread starts laid out alike in memory, where the kernel allows it.
+pub fn disable_address_randomization() {
+    // SAFETY: the first call only asks, and the second changes nothing but what later programs get.
+    unsafe { libc::personality((libc::personality(0xffff_ffff) | libc::ADDR_NO_RANDOMIZE) as _) };
 }
 
 /// Whether there is a process with this id that we may signal.

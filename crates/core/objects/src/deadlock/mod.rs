@@ -6,19 +6,17 @@
 mod single_rank;
 mod snapshot;
 mod summary;
-#[expect(unsafe_code)]
-mod timers;
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::thread;
 use std::time::Duration;
 
-use rustix::thread::{Timespec, nanosleep};
 use single_rank::SingleRank;
 pub use snapshot::{Awaited, Handles};
-use summary::ProcessStatus;
+use summary::Threads;
 use tutti_bootstrap::flush_output;
 use tutti_deadlock::{Answer, Probe, Snapshot, Wait, decode, encode};
+use tutti_sys::{process, real_sleep};
 use tutti_transport::{Doorbell, Transport};
 
 use crate::{Process, lock};
@@ -100,9 +98,9 @@ impl Process {
             return true;
         };
         waiter.has_polled = true;
-        let status = self.status(waiters.iter().filter(|it| it.has_polled).count());
-        if status.free_threads == 0 || !lock::is_shared() || now - *began >= THREADS_DELAY {
-            self.answer(open.take().expect("it is open"), status);
+        let threads = self.threads(waiters.iter().filter(|it| it.has_polled).count());
+        if threads.free == 0 || !lock::is_shared() || now - *began >= THREADS_DELAY {
+            self.answer(open.take().expect("it is open"), threads);
         }
         false
     }
@@ -137,14 +135,14 @@ impl Process {
         }
     }
 
-    fn answer(&self, PendingAnswer { probe, mut waiters, .. }: PendingAnswer, status: ProcessStatus) {
+    fn answer(&self, PendingAnswer { probe, mut waiters, .. }: PendingAnswer, threads: Threads) {
         waiters.retain(|waiter| waiter.has_polled);
         waiters.sort_by_key(|waiter| (waiter.since, waiter.thread));
         let answer = if let Probe::Summary(round) = probe {
-            Answer::Summary(self.summary(round, &waiters, status))
+            Answer::Summary(self.summary(round, &waiters, threads))
         } else {
             let waits = waiters.into_iter().filter_map(|waiter| waiter.wait).collect();
-            Answer::Snapshot(self.snapshot(waits, status.free_threads).into())
+            Answer::Snapshot(self.snapshot(waits, threads.free).into())
         };
         let mut job = self.job.borrow_mut();
         if job.detects_deadlocks() {
@@ -156,17 +154,16 @@ impl Process {
 
     /// The simulator knows that nothing can happen, so the snapshot is not asked for. But timers run in real time.
     fn stand_still(&self, standstill: (f64, String), awaited: &dyn Fn() -> Vec<Awaited>) -> ! {
-        let snapshot = self.snapshot(vec![self.describe_wait(&awaited())], self.status(1).free_threads);
+        let snapshot = self.snapshot(vec![self.describe_wait(&awaited())], self.threads(1).free);
         let tell = |has_timer| {
             let snapshot = Snapshot { standstill: Some(standstill.clone()), has_timer, ..snapshot.clone() };
             self.job.borrow_mut().answer_probe(&encode(&Answer::Snapshot(snapshot.into())));
         };
-        let has_timer = || self.status(1).has_timer();
+        let has_timer = || process::has_timer(self.threads(1).has_others);
         if has_timer() {
             tell(true);
             while has_timer() {
-                // The C library's sleep would be simulated.
-                _ = nanosleep(&Timespec { tv_sec: 0, tv_nsec: MIN_WAIT.subsec_nanos().into() });
+                real_sleep(MIN_WAIT);
             }
         }
         flush_output();

@@ -1,58 +1,38 @@
 //! A waiting rank's answer in each round: whether anything has changed, and what may yet wake it.
 
-use std::fs;
 use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 use tutti_bootstrap::flusher;
 use tutti_deadlock::{Exemption, Summary, weight};
 use tutti_settings::OnDeadlock;
+use tutti_sys::process::{self, Status};
 use tutti_sys::thread;
 use tutti_transport::{Peer, ProcessId};
 
-use super::{Waiter, timers};
+use super::Waiter;
 use crate::{Process, lock};
 
-/// What the kernel says of this process.
+/// The program's threads that do not wait in MPI.
 #[derive(Clone, Copy)]
-pub struct ProcessStatus {
-    /// The program's threads that may call MPI, and do not wait in it.
-    pub free_threads: u32,
-    /// Whether it has any that do not wait in MPI. Each may open a session of its own.
-    has_threads: bool,
-    is_traced: bool,
-    /// The signals that it handles, or blocks as for `sigwait`. The lowest bit is signal 1.
-    heeded_signals: u64,
-}
-
-impl ProcessStatus {
-    /// Whether a timer is set that the program will notice.
-    pub fn has_timer(self) -> bool {
-        timers::is_set(|signal| self.heeded_signals >> (signal - 1) & 1 == 1, self.has_threads)
-    }
+pub struct Threads {
+    /// How many of them may call MPI.
+    pub free: u32,
+    /// Whether there are any. Each may open a session of its own.
+    pub has_others: bool,
 }
 
 impl Process {
     /// Below `MPI_THREAD_MULTIPLE` no thread may call MPI while another is `waiting`, unless the program has shown
     /// that it does not hold to that.
-    pub(super) fn status(&self, waiting: usize) -> ProcessStatus {
+    pub(super) fn threads(&self, waiting: usize) -> Threads {
         // One of the library's threads that starts or ends meanwhile counts as the program's.
         let count_own = || thread::count() + u32::from(flusher::is_running());
         let own = count_own();
-        let status = fs::read("/proc/self/status").unwrap_or_default();
-        let (status, own) = (String::from_utf8_lossy(&status), own.min(count_own()));
-        let field = |name| status.lines().find_map(|line| Some(line.strip_prefix(name)?.trim()));
-        let number = |name| field(name)?.parse::<u32>().ok();
-        let signals =
-            |name| field(name).and_then(|set| u64::from_str_radix(set, 16).ok()).unwrap_or(u64::MAX);
-        let others = number("Threads:").map_or(1, |all| all.saturating_sub(own + waiting as u32));
+        let all = Status::own().field("Threads:").and_then(|count| count.parse::<u32>().ok());
+        let others = all.map_or(1, |all| all.saturating_sub(own.min(count_own()) + waiting as u32));
         let may_call = self.deadlock.has_granted_threads.get() || lock::is_shared() && !self.is_simulated;
-        ProcessStatus {
-            free_threads: if may_call { others } else { 0 },
-            has_threads: others > 0,
-            is_traced: number("TracerPid:").is_some_and(|tracer| tracer != 0),
-            heeded_signals: signals("SigCgt:") | signals("SigBlk:"),
-        }
+        Threads { free: if may_call { others } else { 0 }, has_others: others > 0 }
     }
 
     /// A process as all others know it: by its job's name and its rank there.
@@ -61,13 +41,13 @@ impl Process {
         (job.0, rank)
     }
 
-    pub(super) fn summary(&self, round: Option<u64>, waiters: &[Waiter], status: ProcessStatus) -> Summary {
+    pub(super) fn summary(&self, round: Option<u64>, waiters: &[Waiter], threads: Threads) -> Summary {
         let deadlock = &self.deadlock;
         let exemptions = [
-            (status.free_threads > 0, Exemption::Threads),
+            (threads.free > 0, Exemption::Threads),
             (deadlock.generalized.get() > 0, Exemption::GeneralizedRequest),
-            (status.has_timer(), Exemption::Timer),
-            (status.is_traced, Exemption::Debugger),
+            (process::has_timer(threads.has_others), Exemption::Timer),
+            (Status::own().field("TracerPid:").is_some_and(|tracer| tracer != "0"), Exemption::Debugger),
             (self.settings.deadlock == OnDeadlock::Warn, Exemption::Setting),
         ];
         let waits: Vec<_> = waiters.iter().map(|waiter| (waiter.thread, waiter.since)).collect();
@@ -85,7 +65,7 @@ impl Process {
             state,
             may_progress,
             exemption,
-            has_threads: status.has_threads,
+            has_threads: threads.has_others,
             awaits_session: waiters.iter().any(|waiter| waiter.awaits_session),
             partners,
             balances: self.balances(),

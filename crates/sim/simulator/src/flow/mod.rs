@@ -1,17 +1,17 @@
 //! The flow model of a network: a transfer waits out its route's latency, and then moves at its share of the
 //! route's links. `docs/simulation.md` gives the rules, which are those of SimGrid's SMPI.
 //!
-//! Transfers between the same two hosts count as one (`lane`), and shares are solved again only among those that a
+//! Transfers between the same two hosts count as one (`host_pair`), and shares are solved again only among those that a
 //! change can reach (`share`). This module never knows ranks, messages or processes, and has no clock
 //! but the times that it is told.
 
-mod agenda;
-mod lane;
+mod event_queue;
+mod host_pair;
 mod share;
 
 use crate::platform::{Link, LinkId, Platform, Point};
-pub use agenda::Agenda;
-use lane::{Lane, Route};
+pub use event_queue::EventQueue;
+use host_pair::{HostPair, Route};
 use rustc_hash::FxHashMap;
 use share::{Demand, Shares};
 use slab::Slab;
@@ -26,22 +26,21 @@ const ACKNOWLEDGEMENTS: f64 = 0.05;
 /// What a shared link has carried.
 #[derive(Clone, Copy, Debug)]
 pub struct Traffic {
-    /// Which link.
     pub link: Link,
     /// The bytes of the transfers whose route it is on.
     pub bytes: f64,
 }
 
-/// The transfers that are under way on a platform, each with a token of its starter's.
+/// The transfers that are under way on a platform, each with a token from its starter.
 pub struct Network<'a, T> {
     platform: &'a Platform,
-    lanes: Slab<Lane<T>>,
-    lane_numbers: FxHashMap<(Point, Point), usize>,
-    /// The transfers that wait out their latency, each with its lane and its length.
-    delayed: Agenda<(usize, f64, T)>,
-    /// When each lane's next transfer ends. An entry is stale if the lane is due at another time.
-    ends: Agenda<usize>,
-    /// The lanes that have gained or lost a moving transfer since the shares were solved.
+    pairs: Slab<HostPair<T>>,
+    pair_numbers: FxHashMap<(Point, Point), usize>,
+    /// The transfers that wait out their latency, each with its host pair and its length.
+    delayed: EventQueue<(usize, f64, T)>,
+    /// When each host pair's next transfer ends. An entry is stale if the host pair is due at another time.
+    ends: EventQueue<usize>,
+    /// The host pairs that have gained or lost a moving transfer since the shares were solved.
     changed: Vec<usize>,
     shares: Shares,
     /// The shared links that have been used, by their numbers in `shares`.
@@ -53,11 +52,11 @@ pub struct Network<'a, T> {
 impl<'a, T> Network<'a, T> {
     /// An idle network at time 0.
     pub fn new(platform: &'a Platform) -> Self {
-        let (lanes, lane_numbers, delayed, ends, changed, shares, link_numbers, traffic) = Default::default();
+        let (pairs, pair_numbers, delayed, ends, changed, shares, link_numbers, traffic) = Default::default();
         Self {
             platform,
-            lanes,
-            lane_numbers,
+            pairs,
+            pair_numbers,
             delayed,
             ends,
             changed,
@@ -70,20 +69,20 @@ impl<'a, T> Network<'a, T> {
 
     /// Starts a transfer at the present time. It fails if there is no route.
     pub fn start(&mut self, from: Point, to: Point, payload: u64, token: T) -> Result {
-        let number = match self.lane_numbers.get(&(from, to)) {
+        let number = match self.pair_numbers.get(&(from, to)) {
             Some(&number) => number,
-            None => self.open_lane(from, to)?,
+            None => self.add_pair(from, to)?,
         };
-        let (lane, config, size) =
-            (&mut self.lanes[number], &self.platform.config, payload as f64 + ENVELOPE);
-        lane.transfers += 1;
-        lane.route.links.iter().for_each(|&link| self.traffic[link].bytes += size);
-        let due = self.now + lane.route.latency * config.latency_factors.at(size);
+        let (pair, config, size) =
+            (&mut self.pairs[number], &self.platform.config, payload as f64 + ENVELOPE);
+        pair.transfers += 1;
+        pair.route.links.iter().for_each(|&link| self.traffic[link].bytes += size);
+        let due = self.now + pair.route.latency * config.latency_factors.at(size);
         self.delayed.add(due, (number, size / config.bandwidth_factors.at(size), token));
         Ok(())
     }
 
-    fn open_lane(&mut self, from: Point, to: Point) -> Result<usize> {
+    fn add_pair(&mut self, from: Point, to: Point) -> Result<usize> {
         let (config, mut links) = (&self.platform.config, Vec::with_capacity(16));
         self.platform.route(from, to, &mut links)?;
         let hops = links.len();
@@ -105,8 +104,8 @@ impl<'a, T> Network<'a, T> {
         for link in back {
             self.charge(&mut demand, link, ACKNOWLEDGEMENTS);
         }
-        let number = self.lanes.insert(Lane::new(Route { ends: (from, to), latency, demand, links }));
-        self.lane_numbers.insert((from, to), number);
+        let number = self.pairs.insert(HostPair::new(Route { ends: (from, to), latency, demand, links }));
+        self.pair_numbers.insert((from, to), number);
         Ok(number)
     }
 
@@ -126,9 +125,9 @@ impl<'a, T> Network<'a, T> {
 
     /// When something next happens, if any transfer is under way.
     pub fn next_event(&mut self) -> Option<f64> {
-        self.share_out();
-        if self.ends.len() > 4 * self.lanes.len() {
-            self.ends = self.lanes.iter().filter_map(|(number, lane)| Some((lane.due()?, number))).collect();
+        self.solve_shares();
+        if self.ends.len() > 4 * self.pairs.len() {
+            self.ends = self.pairs.iter().filter_map(|(number, pair)| Some((pair.due()?, number))).collect();
         }
         while let Some((due, &number)) = self.ends.first()
             && !self.is_due(number, due)
@@ -139,28 +138,28 @@ impl<'a, T> Network<'a, T> {
         end.into_iter().chain(delay).reduce(f64::min)
     }
 
-    fn share_out(&mut self) {
+    fn solve_shares(&mut self) {
         for number in self.changed.drain(..) {
-            match &self.lanes[number] {
-                Lane { transfers: 0, .. } => {
-                    _ = self.lane_numbers.remove(&self.lanes.remove(number).route.ends)
+            match &self.pairs[number] {
+                HostPair { transfers: 0, .. } => {
+                    _ = self.pair_numbers.remove(&self.pairs.remove(number).route.ends)
                 }
-                lane if lane.moving() > 0 => {
-                    self.shares.insert(number, lane.route.demand.times(lane.moving()))
+                pair if pair.moving() > 0 => {
+                    self.shares.insert(number, pair.route.demand.times(pair.moving()))
                 }
                 _ => {}
             }
-            self.lanes.get_mut(number).into_iter().for_each(|lane| lane.has_changed = false);
+            self.pairs.get_mut(number).into_iter().for_each(|pair| pair.has_changed = false);
         }
         for (number, rate) in self.shares.solve() {
-            if self.lanes[number].set_rate(rate, self.now) {
-                self.lanes[number].due().inspect(|&due| self.ends.add(due, number));
+            if self.pairs[number].set_rate(rate, self.now) {
+                self.pairs[number].due().inspect(|&due| self.ends.add(due, number));
             }
         }
     }
 
     fn is_due(&self, number: usize, due: f64) -> bool {
-        self.lanes.get(number).is_some_and(|lane| lane.due() == Some(due))
+        self.pairs.get(number).is_some_and(|pair| pair.due() == Some(due))
     }
 
     /// Moves the present to `now`, which is no later than [`Self::next_event`] has just said.
@@ -170,21 +169,21 @@ impl<'a, T> Network<'a, T> {
         let mut ended = Vec::new();
         while let Some((due, number)) = self.ends.take_due(now) {
             if self.is_due(number, due) {
-                ended.extend(std::iter::from_fn(|| self.lanes[number].take_ended(now)));
+                ended.extend(std::iter::from_fn(|| self.pairs[number].take_ended(now)));
                 self.note_change(number);
             }
         }
         while let Some((_, (number, length, token))) = self.delayed.take_due(now) {
             self.note_change(number);
-            self.lanes[number].join(length, token);
+            self.pairs[number].join(length, token);
         }
         ended
     }
 
-    /// Stops a lane until the shares are solved again.
+    /// Stops a host pair until the shares are solved again.
     fn note_change(&mut self, number: usize) {
-        if !std::mem::replace(&mut self.lanes[number].has_changed, true) {
-            self.lanes[number].set_rate(0.0, self.now);
+        if !std::mem::replace(&mut self.pairs[number].has_changed, true) {
+            self.pairs[number].set_rate(0.0, self.now);
             self.shares.remove(number);
             self.changed.push(number);
         }

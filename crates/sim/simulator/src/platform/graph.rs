@@ -42,7 +42,7 @@ struct Member {
     /// Where its edges lead, and their costs.
     exits: Vec<(usize, u32)>,
     /// When a route first named it.
-    seniority: Option<(usize, bool)>,
+    first_mention: Option<(usize, bool)>,
     dijkstra: OnceLock<Predecessors>,
 }
 
@@ -58,8 +58,8 @@ impl Graph {
 
     /// Gives `false` if the two are joined already.
     pub fn add_edge(&mut self, from: usize, to: usize, edge: Edge) -> bool {
-        self.members[from].seniority.get_or_insert((self.edges.len(), false));
-        self.members[to].seniority.get_or_insert((self.edges.len(), true));
+        self.members[from].first_mention.get_or_insert((self.edges.len(), false));
+        self.members[to].first_mention.get_or_insert((self.edges.len(), true));
         self.members[from].exits.push((to, edge.links.len() as u32));
         self.edges.insert((from, to), edge).is_none()
     }
@@ -112,7 +112,7 @@ impl Graph {
             for &(to, more) in &self.members[from].exits {
                 if cost + more < costs[to] {
                     (costs[to], before[to]) = (cost + more, from as u32);
-                    frontier.push(Reverse((costs[to], self.members[to].seniority, to)));
+                    frontier.push(Reverse((costs[to], self.members[to].first_mention, to)));
                 }
             }
         }

@@ -75,7 +75,7 @@ impl Platform {
             Origin::Loopback => "loopback".to_owned(),
             Origin::Declared(number) => self.link_names[number].clone(),
             Origin::Cluster(zone, part) => {
-                let places = || self.places.iter().filter(|place| place.seat.zone == zone);
+                let places = || self.places.iter().filter(|place| place.membership.zone == zone);
                 let host = |index| places().nth(index).map_or("", |place| &place.name);
                 format!("{}: {}", self.zones[zone].name, part.describe(host))
             }

@@ -36,7 +36,7 @@ pub struct Processor {
 pub struct Platform {
     /// The model's parameters.
     pub config: Config,
-    places: Vec<Place>,
+    places: Vec<PointInfo>,
     points: FxHashMap<String, Point>,
     zones: Vec<Zone>,
     /// The ids of the `<link>` elements.
@@ -44,16 +44,16 @@ pub struct Platform {
 }
 
 /// What is known of a [`Point`].
-struct Place {
+struct PointInfo {
     name: String,
-    seat: Seat,
+    membership: Membership,
     /// A router has none.
     processor: Option<Processor>,
 }
 
 /// Where a point or a zone lies: in which zone, and as which of its members.
 #[derive(Clone, Copy)]
-struct Seat {
+struct Membership {
     zone: usize,
     member: usize,
 }
@@ -61,11 +61,11 @@ struct Seat {
 struct Zone {
     name: String,
     /// The outermost has none.
-    seat: Option<Seat>,
-    inside: Inside,
+    membership: Option<Membership>,
+    kind: ZoneKind,
 }
 
-enum Inside {
+enum ZoneKind {
     Graph(graph::Graph),
     Cluster(cluster::Cluster),
 }
@@ -79,7 +79,7 @@ impl Platform {
 
     /// Reads the text of a file, which errors call `file`.
     pub fn parse(text: &str, file: &str) -> Result<Self> {
-        read::platform(text).map_err(|fault| error!(Arg, "{file}:{}: {}", fault.line, fault.cause))
+        read::platform(text).map_err(|error| error!(Arg, "{file}:{}: {}", error.line, error.cause))
     }
 
     /// Every host, in the file's order.

@@ -5,7 +5,7 @@ use std::iter::successors;
 use tutti_error::{Result, error};
 
 use crate::platform::link::{Cable, Direction, Origin, Sharing};
-use crate::platform::{Inside, Link, Platform, Point, Seat};
+use crate::platform::{Link, Membership, Platform, Point, ZoneKind};
 
 impl Platform {
     /// Adds to `links` those from one host to another, in order.
@@ -24,18 +24,19 @@ impl Platform {
         })
     }
 
-    /// The point's seat in each zone around it, from the innermost outward.
-    pub(super) fn seats(&self, point: Point) -> impl Iterator<Item = Seat> {
-        successors(Some(self.places[point.0].seat), |seat| self.zones[seat.zone].seat)
+    /// The point's membership in each zone around it, from the innermost outward.
+    pub(super) fn memberships(&self, point: Point) -> impl Iterator<Item = Membership> {
+        successors(Some(self.places[point.0].membership), |membership| self.zones[membership.zone].membership)
     }
 
     /// An error is the zone that lacks a route.
     fn walk(&self, from: Point, to: Point, links: &mut Vec<Link>) -> std::result::Result<(), usize> {
-        let common = |here: Seat| Some((here, self.seats(to).find(|there| there.zone == here.zone)?));
-        let (here, there) = self.seats(from).find_map(common).expect("one zone holds all");
-        match &self.zones[here.zone].inside {
-            Inside::Cluster(cluster) => cluster.route(here.member, there.member, links),
-            Inside::Graph(graph) => {
+        let common =
+            |here: Membership| Some((here, self.memberships(to).find(|there| there.zone == here.zone)?));
+        let (here, there) = self.memberships(from).find_map(common).expect("one zone holds all");
+        match &self.zones[here.zone].kind {
+            ZoneKind::Cluster(cluster) => cluster.route(here.member, there.member, links),
+            ZoneKind::Graph(graph) => {
                 let mut at = from;
                 for edge in graph.path(here.member, there.member).ok_or(here.zone)? {
                     if at != edge.from {

@@ -1,6 +1,6 @@
 //! A dragonfly: groups of chassis of routers of hosts, with SimGrid's minimal routing.
 
-use super::{Node, Part, Trip, parameters, product};
+use super::{Node, Part, RouteBuilder, parameters, product};
 use crate::platform::link::{Cable, Direction};
 
 pub struct Dragonfly {
@@ -41,35 +41,35 @@ impl Dragonfly {
     }
 
     /// Leaves a router for another, unless that is the same.
-    fn hop(&self, trip: &mut Trip, at: &mut Router, next: Router) {
+    fn hop(&self, route: &mut RouteBuilder, at: &mut Router, next: Router) {
         let Some(kind) = (0..3).find(|&kind| at[kind] != next[kind]) else { return };
-        let (a, b, cable) = (self.node(*at), self.node(next), trip.cluster.cable);
+        let (a, b, cable) = (self.node(*at), self.node(next), route.cluster.cable);
         let cable = Cable { bandwidth: cable.bandwidth * f64::from(self.widths[kind]), ..cable };
         let direction = if a < b { Direction::Up } else { Direction::Down };
-        trip.visit(a);
-        trip.add(Some(cable), Part::Between(a.min(b), a.max(b), 0), direction);
+        route.visit(a);
+        route.add(Some(cable), Part::Between(a.min(b), a.max(b), 0), direction);
         *at = next;
     }
 
-    pub(super) fn cross(&self, trip: &mut Trip, from: u32, to: u32) {
+    pub(super) fn cross(&self, route: &mut RouteBuilder, from: u32, to: u32) {
         let (source, goal) = (self.router_of(from), self.router_of(to));
         let mut at = source;
-        trip.visit(Node::Host(from));
-        trip.take(Part::Access(Node::Host(from)), Direction::Up);
+        route.visit(Node::Host(from));
+        route.take(Part::Access(Node::Host(from)), Direction::Up);
         if source[GROUP] != goal[GROUP] {
-            self.hop(trip, &mut at, [source[GROUP], source[CHASSIS], goal[GROUP]]);
-            self.hop(trip, &mut at, [source[GROUP], 0, goal[GROUP]]);
-            self.hop(trip, &mut at, [goal[GROUP], 0, source[GROUP]]);
+            self.hop(route, &mut at, [source[GROUP], source[CHASSIS], goal[GROUP]]);
+            self.hop(route, &mut at, [source[GROUP], 0, goal[GROUP]]);
+            self.hop(route, &mut at, [goal[GROUP], 0, source[GROUP]]);
         }
         if at[NUMBER] != goal[NUMBER] {
             let next = [goal[GROUP], at[CHASSIS], goal[NUMBER]];
-            self.hop(trip, &mut at, next);
+            self.hop(route, &mut at, next);
             // SimGrid carries on from chassis 0, whichever this is. Its results are the reference.
             at[CHASSIS] = 0;
         }
-        self.hop(trip, &mut at, goal);
-        trip.visit(self.node(goal));
-        trip.take(Part::Access(Node::Host(to)), Direction::Down);
-        trip.visit(Node::Host(to));
+        self.hop(route, &mut at, goal);
+        route.visit(self.node(goal));
+        route.take(Part::Access(Node::Host(to)), Direction::Down);
+        route.visit(Node::Host(to));
     }
 }

@@ -3,7 +3,7 @@
 //! A node is known by its level and two numbers: which subtree of that level it serves, and which of that
 //! subtree's top switches it is.
 
-use super::{Node, Part, Trip, parameters, product};
+use super::{Node, Part, RouteBuilder, parameters, product};
 use crate::platform::link::Direction;
 
 pub struct FatTree(Vec<Level>);
@@ -42,23 +42,23 @@ impl FatTree {
         Some((Self((0..children.len()).map(level).collect()), hosts))
     }
 
-    pub(super) fn cross(&self, trip: &mut Trip, from: u32, to: u32) {
+    pub(super) fn cross(&self, route: &mut RouteBuilder, from: u32, to: u32) {
         let height = 1 + self.0.iter().take_while(|level| from / level.span != to / level.span).count();
         // The way up and the way down pass switches of the same rank within their subtrees.
         let node = |host: u32, height: usize| match self.0[..height].last() {
             Some(level) => Node::Switch(height as u32, host / level.span * level.width + to % level.width),
             None => Node::Host(host),
         };
-        trip.visit(node(from, 0));
+        route.visit(node(from, 0));
         for (below, level) in self.0[..height].iter().enumerate() {
             let cable = to / (level.width / level.parents) % (level.parents * level.cables) / level.parents;
-            trip.take(Part::Between(node(from, below), node(from, below + 1), cable), Direction::Up);
-            trip.visit(node(from, below + 1));
+            route.take(Part::Between(node(from, below), node(from, below + 1), cable), Direction::Up);
+            route.visit(node(from, below + 1));
         }
         for (below, level) in self.0[..height].iter().enumerate().rev() {
             let cable = from % level.cables;
-            trip.take(Part::Between(node(to, below), node(to, below + 1), cable), Direction::Down);
-            trip.visit(node(to, below));
+            route.take(Part::Between(node(to, below), node(to, below + 1), cable), Direction::Down);
+            route.visit(node(to, below));
         }
     }
 }

@@ -67,12 +67,12 @@ impl Part {
 }
 
 /// A route through a cluster, as it is put together.
-struct Trip<'a> {
+struct RouteBuilder<'a> {
     cluster: &'a Cluster,
     links: &'a mut Vec<Link>,
 }
 
-impl Trip<'_> {
+impl RouteBuilder<'_> {
     fn add(&mut self, cable: Option<Cable>, part: Part, direction: Direction) {
         let origin = Origin::Cluster(self.cluster.zone, part);
         self.links.extend(cable.map(|cable| cable.link(origin, direction)));
@@ -110,15 +110,15 @@ impl Trip<'_> {
 impl Cluster {
     /// Adds the links from one member to another.
     pub fn route(&self, from: usize, to: usize, links: &mut Vec<Link>) {
-        let (mut trip, from, to) = (Trip { cluster: self, links }, from as u32, to as u32);
+        let (mut route, from, to) = (RouteBuilder { cluster: self, links }, from as u32, to as u32);
         match &self.shape {
             _ if from == to && self.loopback.is_some() => {
-                trip.add(self.loopback, Part::Loopback(Node::Host(from)), Direction::Up);
+                route.add(self.loopback, Part::Loopback(Node::Host(from)), Direction::Up);
             }
-            Shape::Flat { backbone } => trip.cross_flat(from, to, *backbone),
-            Shape::Torus(torus) => torus.cross(&mut trip, from, to),
-            Shape::FatTree(tree) => tree.cross(&mut trip, from, to),
-            Shape::Dragonfly(fly) => fly.cross(&mut trip, from, to),
+            Shape::Flat { backbone } => route.cross_flat(from, to, *backbone),
+            Shape::Torus(torus) => torus.cross(&mut route, from, to),
+            Shape::FatTree(tree) => tree.cross(&mut route, from, to),
+            Shape::Dragonfly(fly) => fly.cross(&mut route, from, to),
         }
     }
 }

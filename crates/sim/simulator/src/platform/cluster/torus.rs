@@ -1,6 +1,6 @@
 //! A torus: each host owns a cable to its successor in each dimension, and the first varies fastest.
 
-use super::{Node, Part, Trip, parameters, product};
+use super::{Node, Part, RouteBuilder, parameters, product};
 use crate::platform::link::Direction;
 
 pub struct Torus(Vec<u32>);
@@ -14,9 +14,9 @@ impl Torus {
         product(&lengths).map(|hosts| (Self(lengths), hosts))
     }
 
-    pub(super) fn cross(&self, trip: &mut Trip, mut at: u32, to: u32) {
+    pub(super) fn cross(&self, route: &mut RouteBuilder, mut at: u32, to: u32) {
         let mut stride = 1;
-        trip.visit(Node::Host(at));
+        route.visit(Node::Host(at));
         for &length in &self.0 {
             let (goal, half) = (to / stride % length, length / 2);
             while let here = at / stride % length
@@ -28,10 +28,10 @@ impl Torus {
                 let next = at - here * stride + (here + step) % length * stride;
                 let (left, reached) = (Node::Host(at), Node::Host(next));
                 match is_forward {
-                    true => trip.take(Part::Between(left, reached, 0), Direction::Up),
-                    false => trip.take(Part::Between(reached, left, 0), Direction::Down),
+                    true => route.take(Part::Between(left, reached, 0), Direction::Up),
+                    false => route.take(Part::Between(reached, left, 0), Direction::Down),
                 }
-                trip.visit(reached);
+                route.visit(reached);
                 at = next;
             }
             stride *= length;

@@ -2,7 +2,7 @@
 
 use xmlparser::{ElementEnd, EntityDefinition, Token, Tokenizer};
 
-use super::{Fault, MAX_BYTES, Read};
+use super::{MAX_BYTES, ParseError, Read};
 
 const MAX_DEPTH: usize = 64;
 
@@ -15,36 +15,32 @@ const BYTES_PER_MARK: usize = 6;
 const NESTED_REFERENCES: usize = 256;
 
 pub fn check(text: &str) -> Read {
-    let fault =
-        |offset: usize, cause| Err(Fault { line: text[..offset].lines().count().max(1) as u32, cause });
+    let error =
+        |offset: usize, cause| Err(ParseError { line: text[..offset].lines().count().max(1) as u32, cause });
     let count = |marks: &[u8]| text.bytes().filter(|byte| marks.contains(byte)).count();
     if count(b"<=") > FREE_MARKS.max(text.len() / BYTES_PER_MARK) {
-        return fault(
-            0,
-            format!("over one in {BYTES_PER_MARK} characters is < or =, so this is no platform"),
-        );
+        let cause = format!("over one in {BYTES_PER_MARK} characters is < or =, so this is no platform");
+        return error(0, cause);
     }
     let (references, mut depth, mut longest, mut nesting) = (count(b"&"), 0, 0, 1);
     for token in Tokenizer::from(text).map_while(Result::ok) {
         match token {
             // The parser recurses.
             Token::ElementEnd { end: ElementEnd::Open, span } if depth == MAX_DEPTH => {
-                return fault(span.end(), format!("elements may nest {MAX_DEPTH} deep at most"));
+                return error(span.end(), format!("elements may nest {MAX_DEPTH} deep at most"));
             }
             Token::ElementEnd { end: ElementEnd::Open, .. } => depth += 1,
             Token::ElementEnd { end: ElementEnd::Close(..), .. } => depth = depth.saturating_sub(1),
             Token::EntityDeclaration { definition: EntityDefinition::EntityValue(value), .. } => {
                 // These would nest unseen.
                 if value.contains('<') {
-                    return fault(value.start(), "an <!ENTITY> may hold text, but no elements".into());
+                    return error(value.start(), "an <!ENTITY> may hold text, but no elements".into());
                 }
                 longest = value.len().max(longest);
                 nesting = if value.contains('&') { NESTED_REFERENCES } else { nesting };
                 if references.saturating_mul(longest * nesting) > MAX_BYTES as usize {
-                    return fault(
-                        value.start(),
-                        format!("entities may expand to {} MiB at most", MAX_BYTES >> 20),
-                    );
+                    let cause = format!("entities may expand to {} MiB at most", MAX_BYTES >> 20);
+                    return error(value.start(), cause);
                 }
             }
             _ => {}

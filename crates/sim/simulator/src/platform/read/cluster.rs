@@ -6,7 +6,7 @@ use super::{Element, MAX_POINTS, Read, Reader, SHARING, processor};
 use crate::platform::cluster::{Cluster, Dragonfly, FatTree, Shape, Torus};
 use crate::platform::link::{Cable, Sharing};
 use crate::platform::units::{BANDWIDTH, TIME};
-use crate::platform::{Inside, Seat};
+use crate::platform::{Membership, ZoneKind};
 
 const ATTRIBUTES: &str = "id prefix suffix radical speed core bw lat sharing_policy topology topo_parameters \
                           bb_bw bb_lat bb_sharing_policy router_id limiter_link loopback_bw loopback_lat";
@@ -30,20 +30,16 @@ impl<'a> Reader<'a> {
             limiter: extra(element, "limiter_link", None, Sharing::Shared)?,
         };
         let has_router = matches!(cluster.shape, Shape::Flat { .. });
-        self.add_zone(element, name, Some(parent), Inside::Cluster(cluster))?;
+        self.add_zone(element, name, Some(parent), ZoneKind::Cluster(cluster))?;
         let [prefix, suffix] = ["prefix", "suffix"].map(|part| element.get(part).unwrap_or(""));
         for (member, number) in numbers.into_iter().enumerate() {
-            self.add_point(
-                element,
-                format!("{prefix}{number}{suffix}"),
-                Seat { zone, member },
-                Some(processor),
-            )?;
+            let host = format!("{prefix}{number}{suffix}");
+            self.add_point(element, host, Membership { zone, member }, Some(processor))?;
         }
         if has_router {
             let router =
                 element.get("router_id").map_or(format!("{prefix}{name}_router{suffix}"), str::to_owned);
-            self.add_point(element, router, Seat { zone, member: hosts }, None)?;
+            self.add_point(element, router, Membership { zone, member: hosts }, None)?;
         }
         Ok(())
     }

@@ -1,15 +1,15 @@
-//! An XML element, with attributes that are read as what they stand for and faults that know their line.
+//! An XML element, with attributes that are read as what they stand for and errors that know their line.
 
 use roxmltree::Node;
 
 use crate::platform::units::Measure;
 
-pub struct Fault {
+pub struct ParseError {
     pub line: u32,
     pub cause: String,
 }
 
-pub type Read<T = ()> = Result<T, Fault>;
+pub type Read<T = ()> = Result<T, ParseError>;
 
 #[derive(Clone, Copy)]
 pub struct Element<'a>(pub Node<'a, 'a>);
@@ -24,24 +24,24 @@ impl<'a> Element<'a> {
         self.0.children().filter(Node::is_element).map(Self).filter(|child| child.tag() != "prop")
     }
 
-    fn fault_at(self, offset: usize, cause: String) -> Fault {
-        Fault { line: self.0.document().text_pos_at(offset).row, cause }
+    fn error_at(self, offset: usize, cause: String) -> ParseError {
+        ParseError { line: self.0.document().text_pos_at(offset).row, cause }
     }
 
-    pub fn fault(self, cause: String) -> Fault {
-        self.fault_at(self.0.range().start, cause)
+    pub fn error(self, cause: String) -> ParseError {
+        self.error_at(self.0.range().start, cause)
     }
 
-    pub fn unsupported(self) -> Fault {
+    pub fn unsupported(self) -> ParseError {
         let parent = self.0.parent_element().map_or("", |parent| Self(parent).tag());
-        self.fault(format!("<{}> is not supported in <{parent}>", self.tag()))
+        self.error(format!("<{}> is not supported in <{parent}>", self.tag()))
     }
 
-    /// The fault of an attribute whose value is not what was `expected`.
-    pub fn wrong(self, name: &str, expected: &str) -> Fault {
+    /// The error for an attribute whose value is not what was `expected`.
+    pub fn wrong(self, name: &str, expected: &str) -> ParseError {
         let offset = self.0.attribute_node(name).map_or(self.0.range(), |it| it.range()).start;
         let value = self.get(name).map_or("missing".to_owned(), |value| format!("\"{value:.80}\""));
-        self.fault_at(offset, format!("{name} of <{}> is {value}, but must be {expected}", self.tag()))
+        self.error_at(offset, format!("{name} of <{}> is {value}, but must be {expected}", self.tag()))
     }
 
     /// Refuses any other attribute, since it is misspelled or would change the result.
@@ -52,7 +52,7 @@ impl<'a> Element<'a> {
             Some(other) => {
                 let (name, tag, names) = (other.name(), self.tag(), names.replace(' ', ", "));
                 let cause = format!("the attribute {name} is not supported: <{tag}> may have {names}");
-                Err(self.fault_at(other.range().start, cause))
+                Err(self.error_at(other.range().start, cause))
             }
         }
     }
@@ -83,11 +83,8 @@ impl<'a> Element<'a> {
     /// What a keyword stands for. The first is the default.
     pub fn choice<T: Copy>(self, name: &str, choices: &[(&str, T)]) -> Read<T> {
         let word = self.get(name).unwrap_or(choices[0].0);
-        choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(word)).map(|choice| choice.1).ok_or_else(
-            || {
-                let words: Vec<_> = choices.iter().map(|choice| choice.0).collect();
-                self.wrong(name, &format!("one of {}", words.join(", ")))
-            },
-        )
+        let found = choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(word));
+        let words = || Vec::from_iter(choices.iter().map(|choice| choice.0)).join(", ");
+        found.map(|choice| choice.1).ok_or_else(|| self.wrong(name, &format!("one of {}", words())))
     }
 }

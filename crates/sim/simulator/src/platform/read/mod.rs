@@ -9,14 +9,14 @@ use std::fs::File;
 use std::io::{self, Read as _};
 use std::path::Path;
 
-use element::{Element, Fault, Read};
+use element::{Element, ParseError, Read};
 use roxmltree::{Document, ParsingOptions};
 use rustc_hash::FxHashMap;
 
 use crate::platform::graph::{Graph, Routing};
 use crate::platform::link::{Cable, Sharing};
 use crate::platform::units::{BANDWIDTH, SPEED, TIME};
-use crate::platform::{Inside, Place, Platform, Point, Processor, Seat, Zone};
+use crate::platform::{Membership, Platform, Point, PointInfo, Processor, Zone, ZoneKind};
 
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_POINTS: usize = 1 << 20;
@@ -51,7 +51,7 @@ pub fn platform(text: &str) -> Read<Platform> {
     // XML allows nothing before its declaration, but people leave blank lines there.
     let body = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let skipped = text[..text.len() - body.len()].matches('\n').count() as u32;
-    document(body).map_err(|fault| Fault { line: fault.line + skipped, ..fault })
+    document(body).map_err(|error| ParseError { line: error.line + skipped, ..error })
 }
 
 fn document(text: &str) -> Read<Platform> {
@@ -61,20 +61,20 @@ fn document(text: &str) -> Read<Platform> {
         let is_cut_short =
             matches!(cause, roxmltree::Error::UnclosedRootNode | roxmltree::Error::UnexpectedEndOfStream);
         let line = if is_cut_short { text.lines().count() as u32 } else { cause.pos().row };
-        Fault { line, cause: format!("this is not well-formed XML: {cause}") }
+        ParseError { line, cause: format!("this is not well-formed XML: {cause}") }
     })?;
     let root = Element(document.root_element());
     if root.tag() != "platform" {
-        return Err(root.fault(format!("the outermost element is <{}>, but must be <platform>", root.tag())));
+        return Err(root.error(format!("the outermost element is <{}>, but must be <platform>", root.tag())));
     }
     let mut reader = Reader::default();
-    reader.add_zone(root, "platform", None, Inside::Graph(Graph::new(Routing::Full)))?;
+    reader.add_zone(root, "platform", None, ZoneKind::Graph(Graph::new(Routing::Full)))?;
     reader.members(root, 0)?;
     for (route, zone) in std::mem::take(&mut reader.routes) {
         reader.route(route, zone)?;
     }
     if reader.platform.hosts().next().is_none() {
-        return Err(root.fault("the platform has no host".into()));
+        return Err(root.error("the platform has no host".into()));
     }
     Ok(reader.platform)
 }
@@ -95,21 +95,19 @@ impl<'a> Reader<'a> {
                 "config" if zone == 0 => self.config(element)?,
                 "zone" | "AS" => {
                     element.allow("id routing")?;
-                    let inside = Inside::Graph(Graph::new(element.choice("routing", &ROUTING)?));
-                    let inner = self.add_zone(element, element.require("id")?, Some(zone), inside)?;
+                    let kind = ZoneKind::Graph(Graph::new(element.choice("routing", &ROUTING)?));
+                    let inner = self.add_zone(element, element.require("id")?, Some(zone), kind)?;
                     self.members(element, inner)?;
                 }
                 "cluster" => self.cluster(element, zone)?,
                 "host" | "router" => {
                     let is_host = element.tag() == "host";
-                    element.allow_leaf(if is_host {
-                        "id speed core pstate coordinates"
-                    } else {
-                        "id coordinates"
-                    })?;
+                    let attributes =
+                        if is_host { "id speed core pstate coordinates" } else { "id coordinates" };
+                    element.allow_leaf(attributes)?;
                     let processor = is_host.then(|| processor(element)).transpose()?;
-                    let seat = self.seat(element, zone)?;
-                    self.add_point(element, element.require("id")?.to_owned(), seat, processor)?;
+                    let membership = self.membership(element, zone)?;
+                    self.add_point(element, element.require("id")?.to_owned(), membership, processor)?;
                 }
                 "link" => self.link(element)?,
                 "route" | "zoneRoute" | "ASroute" => self.routes.push((element, zone)),
@@ -123,9 +121,9 @@ impl<'a> Reader<'a> {
         config.allow_leaf("id")?;
         for prop in config.0.children().filter(|node| node.is_element()).map(Element) {
             let (name, value) = (prop.require("id")?, prop.require("value")?);
-            let wrong = |expected| prop.fault(format!("{name} is \"{value:.80}\", but must be {expected}"));
+            let wrong = |expected| prop.error(format!("{name} is \"{value:.80}\", but must be {expected}"));
             if !self.platform.config.set(name, value).map_err(wrong)? {
-                return Err(prop.fault(format!("the setting {name} is not supported")));
+                return Err(prop.error(format!("the setting {name} is not supported")));
             }
         }
         Ok(())
@@ -140,28 +138,28 @@ impl<'a> Reader<'a> {
             sharing: link.choice("sharing_policy", &SHARING)?,
         };
         if self.links.insert(name, (self.platform.link_names.len(), cable)).is_some() {
-            return Err(link.fault(format!("there is already a link named {name}")));
+            return Err(link.error(format!("there is already a link named {name}")));
         }
         self.platform.link_names.push(name.to_owned());
         Ok(())
     }
 
     fn graph(&mut self, zone: usize) -> &mut Graph {
-        match &mut self.platform.zones[zone].inside {
-            Inside::Graph(graph) => graph,
-            Inside::Cluster(_) => unreachable!("a cluster holds no elements"),
+        match &mut self.platform.zones[zone].kind {
+            ZoneKind::Graph(graph) => graph,
+            ZoneKind::Cluster(_) => unreachable!("a cluster holds no elements"),
         }
     }
 
     /// Makes room in a zone for one more member.
-    fn seat(&mut self, element: Element, zone: usize) -> Read<Seat> {
+    fn membership(&mut self, element: Element, zone: usize) -> Read<Membership> {
         let graph = self.graph(zone);
         let member = graph.add_member();
         if graph.routing == Routing::Floyd && member == MAX_FLOYD_MEMBERS {
             let cause = format!("a Floyd zone may have {MAX_FLOYD_MEMBERS} members at most: use Dijkstra");
-            return Err(element.fault(cause));
+            return Err(element.error(cause));
         }
-        Ok(Seat { zone, member })
+        Ok(Membership { zone, member })
     }
 
     fn add_zone(
@@ -169,14 +167,14 @@ impl<'a> Reader<'a> {
         element: Element,
         name: &'a str,
         parent: Option<usize>,
-        inside: Inside,
+        kind: ZoneKind,
     ) -> Read<usize> {
-        let (seat, zone) =
-            (parent.map(|parent| self.seat(element, parent)).transpose()?, self.platform.zones.len());
-        if seat.is_some() && self.zones.insert(name, zone).is_some() {
-            return Err(element.fault(format!("there is already a zone named {name}")));
+        let (membership, zone) =
+            (parent.map(|parent| self.membership(element, parent)).transpose()?, self.platform.zones.len());
+        if membership.is_some() && self.zones.insert(name, zone).is_some() {
+            return Err(element.error(format!("there is already a zone named {name}")));
         }
-        self.platform.zones.push(Zone { name: name.to_owned(), seat, inside });
+        self.platform.zones.push(Zone { name: name.to_owned(), membership, kind });
         Ok(zone)
     }
 
@@ -184,20 +182,20 @@ impl<'a> Reader<'a> {
         &mut self,
         element: Element,
         name: String,
-        seat: Seat,
+        membership: Membership,
         processor: Option<Processor>,
     ) -> Read {
         let point = Point(self.platform.places.len());
         if point.0 == MAX_POINTS {
-            return Err(element.fault(format!("a platform may have {MAX_POINTS} hosts and routers at most")));
+            return Err(element.error(format!("a platform may have {MAX_POINTS} hosts and routers at most")));
         }
         if name.len() > 255 {
-            return Err(element.fault(format!("the name {name:.40}... must have 255 bytes at most")));
+            return Err(element.error(format!("the name {name:.40}... must have 255 bytes at most")));
         }
         if self.platform.points.insert(name.clone(), point).is_some() {
-            return Err(element.fault(format!("there is already a host or router named {name}")));
+            return Err(element.error(format!("there is already a host or router named {name}")));
         }
-        self.platform.places.push(Place { name, seat, processor });
+        self.platform.places.push(PointInfo { name, membership, processor });
         Ok(())
     }
 }

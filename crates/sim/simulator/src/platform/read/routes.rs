@@ -7,19 +7,16 @@ use crate::platform::{Link, Point};
 
 impl Reader<'_> {
     pub(super) fn route(&mut self, route: Element, zone: usize) -> Read {
-        route.allow(if route.tag() == "route" {
-            "src dst symmetrical"
-        } else {
-            "src dst gw_src gw_dst symmetrical"
-        })?;
+        let is_plain = route.tag() == "route";
+        route.allow(if is_plain { "src dst symmetrical" } else { "src dst gw_src gw_dst symmetrical" })?;
         if self.graph(zone).routing == Routing::None {
-            return Err(route.fault("a zone whose routing is None can have no route".into()));
+            return Err(route.error("a zone whose routing is None can have no route".into()));
         }
         let (source, from) = self.end(route, zone, "src", "gw_src")?;
         let (target, to) = self.end(route, zone, "dst", "gw_dst")?;
         let links: Vec<Link> = route.children().map(|hop| self.hop(hop)).collect::<Read<_>>()?;
         if links.is_empty() {
-            return Err(route.fault("a route must have at least one <link_ctn>".into()));
+            return Err(route.error("a route must have at least one <link_ctn>".into()));
         }
         let is_symmetrical =
             route.choice("symmetrical", &[("YES", true), ("NO", false)])? && source != target;
@@ -28,11 +25,11 @@ impl Reader<'_> {
         let (graph, src, dst) = (self.graph(zone), route.require("src")?, route.require("dst")?);
         if !graph.add_edge(source, target, Edge { from, links, to }) {
             let hint = "a route serves the way back too, unless it has symmetrical=\"NO\"";
-            return Err(route.fault(format!("there is already a route from {src} to {dst}: {hint}")));
+            return Err(route.error(format!("there is already a route from {src} to {dst}: {hint}")));
         }
         if is_symmetrical && !graph.add_edge(target, source, back) {
             let hint = "give this one symmetrical=\"NO\"";
-            return Err(route.fault(format!("there is already a route from {dst} to {src}: {hint}")));
+            return Err(route.error(format!("there is already a route from {dst} to {src}: {hint}")));
         }
         Ok(())
     }
@@ -42,15 +39,17 @@ impl Reader<'_> {
         let (platform, name) = (&self.platform, route.require(end)?);
         let inner = self.zones.get(name).filter(|_| route.tag() != "route");
         if let Some(&inner) = inner
-            && let Some(seat) = platform.zones[inner].seat.filter(|seat| seat.zone == zone)
+            && let Some(membership) =
+                platform.zones[inner].membership.filter(|membership| membership.zone == zone)
         {
             let point = route.get(gateway).and_then(|name| platform.points.get(name));
-            let point = point.filter(|&&point| platform.seats(point).any(|seat| seat.zone == inner));
+            let point = point
+                .filter(|&&point| platform.memberships(point).any(|membership| membership.zone == inner));
             let wrong = || route.wrong(gateway, &format!("a host or router in {name}"));
-            return Ok((seat.member, *point.ok_or_else(wrong)?));
+            return Ok((membership.member, *point.ok_or_else(wrong)?));
         }
-        match platform.points.get(name).map(|&point| (platform.places[point.0].seat, point)) {
-            Some((seat, point)) if seat.zone == zone => Ok((seat.member, point)),
+        match platform.points.get(name).map(|&point| (platform.places[point.0].membership, point)) {
+            Some((membership, point)) if membership.zone == zone => Ok((membership.member, point)),
             _ => {
                 let kind = if route.tag() == "route" { "a host or router" } else { "a zone" };
                 Err(route.wrong(end, &format!("{kind} that lies directly in {}", platform.zones[zone].name)))

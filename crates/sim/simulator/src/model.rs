@@ -1,15 +1,15 @@
-//! The simulated world: requests go in, time moves, and ranks come out to be woken. It does no I/O.
+//! The model of the job: requests go in, time moves, and ranks come out to be woken. It does no I/O.
 
 use std::collections::VecDeque;
 use std::mem;
 
-use crate::flow::{Agenda, Network};
+use crate::flow::{EventQueue, Network};
 use crate::platform::Platform;
 use rustc_hash::FxHashMap;
 use tutti_error::Result;
-use tutti_sim_protocol::{Cargo, Dispatch, Notice, Pause, Reply, Request, Turn};
+use tutti_sim_protocol::{Batch, Notice, Pause, Reply, Request, StoredPayload};
 use tutti_transport::Header;
-use tutti_transport::simulated::{Alarm, Delivery, Poll};
+use tutti_transport::simulated::{Alarm, Delivery, Poll, SimulatedMessage};
 
 use crate::Placement;
 use crate::rank::{Announced, Rank, State};
@@ -26,33 +26,33 @@ pub struct Message {
     from: u32,
     to: u32,
     serial: u32,
-    receipt: Option<Header>,
+    fin: Option<Header>,
     delivery: Delivery,
-    /// How many transfers had started when it was dispatched.
+    /// How many transfers had started when it was sent.
     number: u64,
-    cargo: Cargo,
+    payload: StoredPayload,
 }
 
 /// What crosses the network.
 pub struct Transfer {
     from: u32,
     to: u32,
-    load: Load,
+    content: Content,
 }
 
-pub enum Load {
+pub enum Content {
     Message(Message),
-    /// A message of a script, by its number at the receiver.
-    CollectiveEnd(u64),
+    /// A message of a simulated collective, by its number at the receiver.
+    Collective(u64),
 }
 
 enum Event {
     Request(Request),
-    /// Rings unless the rank has had more turns than this by then.
+    /// Expires unless the rank has been woken more often than this by then.
     Alarm(u64),
 }
 
-pub struct World<'a> {
+pub struct Model<'a> {
     pub platform: &'a Platform,
     pub placement: &'a Placement,
     pub network: Network<'a, Transfer>,
@@ -61,19 +61,19 @@ pub struct World<'a> {
     /// When a rank last finished with MPI.
     pub end: f64,
     pub messages: u64,
-    /// The messages that have not set out, by sender and serial number.
+    /// The messages that have not started, by sender and serial number.
     waiting: FxHashMap<(u32, u32), Message>,
-    agenda: Agenda<(u32, Event)>,
-    /// The ranks that have cause to run now, each with its alarm.
+    events: EventQueue<(u32, Event)>,
+    /// The ranks that are ready to run now, each with its alarm.
     ready: VecDeque<(u32, Alarm)>,
     /// How many of each kind of poll have missed in a row, in the whole job.
     misses: [u64; 3],
     /// The ranks that have set [`Alarm::Together`].
-    gathered: Vec<u32>,
+    together: Vec<u32>,
     is_serialized: bool,
 }
 
-impl<'a> World<'a> {
+impl<'a> Model<'a> {
     /// At time 0, with every rank running.
     pub fn new(platform: &'a Platform, placement: &'a Placement) -> Self {
         Self {
@@ -85,25 +85,25 @@ impl<'a> World<'a> {
             end: 0.0,
             messages: 0,
             waiting: FxHashMap::default(),
-            agenda: Agenda::default(),
+            events: EventQueue::default(),
             ready: VecDeque::new(),
             misses: [0; 3],
-            gathered: Vec::new(),
+            together: Vec::new(),
             is_serialized: false,
         }
     }
 
-    /// Takes what a rank has done in its turn.
-    pub fn hear(&mut self, rank: u32, turn: Turn) {
-        self.ranks[rank as usize].computed = turn.computed;
-        self.ranks[rank as usize].is_leaving = matches!(turn.requests.last(), Some((_, Request::Leave)));
-        for (time, request) in turn.requests {
-            self.agenda.add(time, (rank, Event::Request(request)));
+    /// Takes the requests that a rank has submitted.
+    pub fn add_requests(&mut self, rank: u32, batch: Batch) {
+        self.ranks[rank as usize].computed = batch.computed;
+        self.ranks[rank as usize].is_leaving = matches!(batch.requests.last(), Some((_, Request::Leave)));
+        for (time, request) in batch.requests {
+            self.events.add(time, (rank, Event::Request(request)));
         }
     }
 
-    /// Gives another turn to a rank that had left, unless its leaving still lies ahead.
-    pub fn readmit(&mut self, rank: u32) -> bool {
+    /// Readies a rank that had left, unless its leaving still lies ahead.
+    pub fn rejoin(&mut self, rank: u32) -> bool {
         let has_left = matches!(self.ranks[rank as usize].state, State::Left);
         if has_left {
             self.ranks[rank as usize].state = State::Running;
@@ -116,19 +116,21 @@ impl<'a> World<'a> {
     /// can happen. It fails if a message has no route.
     pub fn next_round(&mut self) -> Result<Vec<(u32, Reply)>> {
         loop {
-            while let Some((time, (rank, event))) = self.agenda.take_due(self.now) {
+            while let Some((time, (rank, event))) = self.events.take_due(self.now) {
                 match event {
                     Event::Request(request) => self.serve(rank, request)?,
-                    Event::Alarm(turns) if turns == self.ranks[rank as usize].turns => self.ring(rank, time),
+                    Event::Alarm(wakeups) if wakeups == self.ranks[rank as usize].wakeups => {
+                        self.expire_alarm(rank, time)
+                    }
                     Event::Alarm(_) => {}
                 }
             }
             if !self.ready.is_empty() {
                 break;
             }
-            let (transfer, event) = (self.network.next_event(), self.agenda.first().map(|(time, _)| time));
+            let (transfer, event) = (self.network.next_event(), self.events.first().map(|(time, _)| time));
             let Some(next) = transfer.into_iter().chain(event).reduce(f64::min) else {
-                self.give_up_quorums();
+                self.wake_below_thresholds();
                 break;
             };
             self.now = next;
@@ -137,7 +139,7 @@ impl<'a> World<'a> {
         let count = if self.is_serialized { self.ready.len().min(1) } else { self.ready.len() };
         let reply = |(number, alarm): (u32, Alarm)| {
             let rank = &mut self.ranks[number as usize];
-            (rank.has_cause, rank.completions, rank.turns) = (false, 0, rank.turns + 1);
+            (rank.must_wake, rank.completions, rank.wakeups) = (false, 0, rank.wakeups + 1);
             rank.announced.clear();
             (number, Reply::Resume { now: self.now, alarm, notices: mem::take(&mut rank.notices) })
         };
@@ -145,7 +147,7 @@ impl<'a> World<'a> {
     }
 
     /// Wakes the ranks that wait for more than has come, so that they are up to date if this is a deadlock.
-    fn give_up_quorums(&mut self) {
+    fn wake_below_thresholds(&mut self) {
         for rank in 0..self.placement.ranks() {
             if let Rank { state: State::Paused(_), completions: 1.., .. } = self.ranks[rank as usize] {
                 self.wake(rank);
@@ -167,8 +169,8 @@ impl<'a> World<'a> {
                 self.ranks[to as usize].notices.push(Notice::Frame { from: rank, header, payload });
                 self.wake(to);
             }
-            Request::Dispatch(dispatch) => self.dispatch(rank, *dispatch)?,
-            Request::Claim { from, serial } => self.set_out(from, serial)?,
+            Request::Send { to, message, payload } => self.send(rank, to, *message, payload)?,
+            Request::Claim { from, serial } => self.start_message(from, serial)?,
             Request::Collective(collective) => self.simulate_collective(rank, collective)?,
             Request::Polled { poll, is_hit: true } => self.misses[poll as usize] = 0,
             Request::Polled { poll, .. } => {
@@ -188,16 +190,16 @@ impl<'a> World<'a> {
         }
         let (rank, alarm) = (&mut self.ranks[number as usize], pause.alarm);
         rank.count_time(self.now);
-        rank.has_cause |= rank.completions >= pause.quorum;
+        rank.must_wake |= rank.completions >= pause.wake_threshold;
         rank.state = State::Paused(pause);
         match alarm {
-            Alarm::At(time) => self.agenda.add(time, (number, Event::Alarm(rank.turns))),
-            Alarm::Together => self.gather(number),
-            Alarm::CollectiveEnd if rank.collective.has_ended() => self.ring(number, self.now),
+            Alarm::At(time) => self.events.add(time, (number, Event::Alarm(rank.wakeups))),
+            Alarm::Together => self.join_together(number),
+            Alarm::CollectiveEnd if rank.collective.has_ended() => self.expire_alarm(number, self.now),
             _ => {}
         }
-        self.foresee(number)?;
-        if self.ranks[number as usize].has_cause {
+        self.match_posted(number)?;
+        if self.ranks[number as usize].must_wake {
             self.wake(number);
         }
         Ok(())
@@ -217,15 +219,15 @@ impl<'a> World<'a> {
         }
     }
 
-    fn gather(&mut self, rank: u32) {
-        self.gathered.push(rank);
-        if self.gathered.len() == self.ranks.len() {
-            mem::take(&mut self.gathered).into_iter().for_each(|rank| self.ring(rank, self.now));
+    fn join_together(&mut self, rank: u32) {
+        self.together.push(rank);
+        if self.together.len() == self.ranks.len() {
+            mem::take(&mut self.together).into_iter().for_each(|rank| self.expire_alarm(rank, self.now));
         }
     }
 
-    /// Ends a rank's alarm, which may have been set for a hair after the present.
-    pub fn ring(&mut self, rank: u32, time: f64) {
+    /// Ends a rank's alarm, which may have been set for just after the present.
+    pub fn expire_alarm(&mut self, rank: u32, time: f64) {
         if let State::Paused(pause) = &mut self.ranks[rank as usize].state {
             pause.alarm = Alarm::At(time.min(self.now));
         }
@@ -235,12 +237,12 @@ impl<'a> World<'a> {
     /// Has a rank run as soon as it has paused.
     fn wake(&mut self, number: u32) {
         let rank = &mut self.ranks[number as usize];
-        rank.has_cause = true;
+        rank.must_wake = true;
         if let State::Paused(Pause { alarm, .. }) = rank.state {
             rank.count_time(self.now);
             rank.state = State::Running;
             if alarm == Alarm::Together {
-                self.gathered.retain(|&other| other != number);
+                self.together.retain(|&other| other != number);
             }
             self.ready.push_back((number, alarm));
         }
@@ -251,29 +253,32 @@ impl<'a> World<'a> {
         let rank = &mut self.ranks[number as usize];
         rank.notices.push(notice);
         rank.completions += 1;
-        if matches!(&rank.state, State::Paused(pause) if rank.completions >= pause.quorum) {
+        if matches!(&rank.state, State::Paused(pause) if rank.completions >= pause.wake_threshold) {
             self.wake(number);
         }
     }
 
-    fn dispatch(&mut self, from: u32, dispatch: Dispatch) -> Result {
-        let Dispatch { to, serial, label, delivery, announcement: (header, payload), receipt, cargo } =
-            dispatch;
-        let (len, number) = (cargo.size(), self.messages);
-        let message = Message { from, to, serial, receipt, delivery, number, cargo };
-        self.ranks[to as usize].notices.push(Notice::Frame { from, header, payload });
-        self.ranks[to as usize].announced.push(Announced { from, serial, label });
+    fn send(&mut self, from: u32, to: u32, message: SimulatedMessage, payload: StoredPayload) -> Result {
+        let SimulatedMessage { serial, key, delivery, rts: (header, rts), fin } = message;
+        let (len, number) = (payload.size(), self.messages);
+        let message = Message { from, to, serial, fin, delivery, number, payload };
+        self.ranks[to as usize].notices.push(Notice::Frame {
+            from,
+            header,
+            payload: StoredPayload::Inline(rts),
+        });
+        self.ranks[to as usize].announced.push(Announced { from, serial, key });
         match delivery {
             Delivery::Free => self.deliver(message),
             Delivery::Claimed if !self.is_eager(len) => _ = self.waiting.insert((from, serial), message),
-            _ => self.start_transfer(from, to, len, Load::Message(message))?,
+            _ => self.start_transfer(from, to, len, Content::Message(message))?,
         }
-        self.foresee(to)
+        self.match_posted(to)
     }
 
     /// Starts the messages that a paused rank would claim if it were woken. That saves the hand-off: its engine
-    /// comes to the same matches later, since it sees the same announcements in the same order.
-    fn foresee(&mut self, number: u32) -> Result {
+    /// comes to the same matches later, since it sees the same RTS frames in the same order.
+    fn match_posted(&mut self, number: u32) -> Result {
         let rank = &mut self.ranks[number as usize];
         let State::Paused(pause) = &mut rank.state else { return Ok(()) };
         let Some(receives) = &mut pause.receives else {
@@ -284,41 +289,41 @@ impl<'a> World<'a> {
         };
         let mut announced = mem::take(&mut rank.announced);
         announced.retain(|message| {
-            let place = receives.iter().position(|posted_receive| posted_receive.accepts(&message.label));
+            let place = receives.iter().position(|posted_receive| posted_receive.accepts(&message.key));
             place.map(|place| receives.remove(place)).is_some()
         });
-        announced.into_iter().try_for_each(|message| self.set_out(message.from, message.serial))
+        announced.into_iter().try_for_each(|message| self.start_message(message.from, message.serial))
     }
 
-    /// Starts a message, unless it has set out already.
-    fn set_out(&mut self, from: u32, serial: u32) -> Result {
+    /// Starts a message, unless it has started already.
+    fn start_message(&mut self, from: u32, serial: u32) -> Result {
         let Some(message) = self.waiting.remove(&(from, serial)) else { return Ok(()) };
-        self.start_transfer(from, message.to, message.cargo.size(), Load::Message(message))
+        self.start_transfer(from, message.to, message.payload.size(), Content::Message(message))
     }
 
-    /// Whether a message sets out without waiting for its receive.
+    /// Whether a message starts without waiting for its receive.
     pub fn is_eager(&self, len: usize) -> bool {
         (len as f64) < self.platform.config.eager_below
     }
 
-    pub fn start_transfer(&mut self, from: u32, to: u32, len: usize, load: Load) -> Result {
+    pub fn start_transfer(&mut self, from: u32, to: u32, len: usize, content: Content) -> Result {
         self.count_transfer([from, to], 1);
         self.messages += 1;
         let (source, target) = (self.placement.host(from), self.placement.host(to));
-        self.network.start(source, target, len as u64, Transfer { from, to, load })
+        self.network.start(source, target, len as u64, Transfer { from, to, content })
     }
 
-    fn end_transfer(&mut self, Transfer { from, to, load }: Transfer) -> Result {
+    fn end_transfer(&mut self, Transfer { from, to, content }: Transfer) -> Result {
         self.count_transfer([from, to], -1);
-        match load {
-            Load::Message(message) => self.deliver(message),
-            Load::CollectiveEnd(number) => self.feign_arrival(to, number)?,
+        match content {
+            Content::Message(message) => self.deliver(message),
+            Content::Collective(number) => self.collective_arrival(to, number)?,
         }
         Ok(())
     }
 
-    fn deliver(&mut self, Message { from, to, serial, receipt, delivery, number, cargo }: Message) {
-        let (rank, notice) = (&mut self.ranks[to as usize], Notice::Message { from, serial, cargo });
+    fn deliver(&mut self, Message { from, to, serial, fin, delivery, number, payload }: Message) {
+        let (rank, notice) = (&mut self.ranks[to as usize], Notice::Message { from, serial, payload });
         if delivery == Delivery::Expected {
             rank.last_expected = rank.last_expected.max(number);
         }
@@ -327,8 +332,11 @@ impl<'a> World<'a> {
         } else {
             self.complete(to, notice);
         }
-        if let Some(header) = receipt {
-            self.complete(from, Notice::Frame { from: to, header, payload: Cargo::Inline(Vec::new()) });
+        if let Some(header) = fin {
+            self.complete(
+                from,
+                Notice::Frame { from: to, header, payload: StoredPayload::Inline(Vec::new()) },
+            );
         }
     }
 

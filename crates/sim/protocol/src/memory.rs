@@ -1,31 +1,30 @@
-//! The memory in which ranks and coordinator meet: a mailbox for each rank, and a count of those that run.
+//! The memory that ranks and coordinator share: a mailbox for each rank, and a count of those that run.
 //!
 //! A mailbox belongs to its rank while that runs, and else to the coordinator. The last rank to stop wakes the
 //! coordinator, so a round of many ranks costs one hand-off for each, and one more.
 
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::time::Duration;
 
 use memmap2::{MmapOptions, MmapRaw};
-use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
-use rustix::process::{Pid, Resource, getrlimit, test_kill_process};
-use rustix::thread::futex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tutti_sys::limits::{self, Resource};
+use tutti_sys::{fd, futex, process};
 
 use crate::pool::{self, Pool};
 use crate::store::CAPACITY;
-use crate::{Cargo, Patience, Store};
+use crate::{Store, StoredPayload, Waiter};
 
 /// The distance between mailboxes. Only the pages that are used take memory.
 const STRIDE: usize = 64 << 10;
 
-/// How long the coordinator waits before it looks around.
-const TICK: futex::Timespec = futex::Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+/// How long the coordinator waits before it checks on the job.
+const TICK: Duration = Duration::from_millis(20);
 
 /// What a rank is doing.
 const STOPPED: u32 = 0;
@@ -33,12 +32,12 @@ const RUNNING: u32 = 1;
 const ASLEEP: u32 = 2;
 
 #[repr(C)]
-struct Preamble {
+struct Control {
     ranks: AtomicU32,
     running: AtomicU32,
     coordinator_sleeps: AtomicBool,
-    /// How many ranks are knocking.
-    knocks: AtomicU32,
+    /// How many ranks ask to rejoin.
+    rejoining: AtomicU32,
     /// What the monotonic clock shows at virtual time 0, in nanoseconds.
     epoch: AtomicU64,
     store_end: AtomicU64,
@@ -50,51 +49,52 @@ struct Preamble {
 struct Mailbox {
     state: AtomicU32,
     pid: AtomicU32,
-    is_knocking: AtomicBool,
+    is_rejoining: AtomicBool,
     len: AtomicU64,
     /// Where in the store the bytes are, if they do not fit here. Else 0.
     overflow: AtomicU64,
 }
 
 /// A process's view of a simulation's memory.
-pub struct Hall {
+pub struct SimulationMemory {
     file: File,
     mapping: MmapRaw,
     /// The store's pool, which follows the mailboxes.
     pooled: MmapRaw,
 }
 
-impl Hall {
+impl SimulationMemory {
     /// Makes one, in which every rank counts as running.
     pub fn create(ranks: u32) -> io::Result<Self> {
-        if getrlimit(Resource::Fsize).current.is_some_and(|limit| limit < CAPACITY) {
+        if limits::soft(Resource::Fsize) < CAPACITY {
             return Err(io::Error::other("a simulation needs `ulimit -f unlimited`"));
         }
-        let file = File::from(memfd_create("tutti-simulation", MemfdFlags::CLOEXEC)?);
-        fchmod(&file, Mode::RUSR | Mode::WUSR)?;
+        let file = tutti_sys::memory::file("tutti-simulation")?;
         file.set_len(CAPACITY)?;
-        let hall = Self::map(file, ranks)?;
-        hall.preamble().ranks.store(ranks, Relaxed);
-        hall.preamble().running.store(ranks, Relaxed);
-        hall.preamble().store_end.store((hall.mapping.len() + hall.pooled.len()) as u64, Relaxed);
-        Ok(hall)
+        let memory = Self::map(file, ranks)?;
+        memory.control().ranks.store(ranks, Relaxed);
+        memory.control().running.store(ranks, Relaxed);
+        memory.control().store_end.store((memory.mapping.len() + memory.pooled.len()) as u64, Relaxed);
+        Ok(memory)
     }
 
     /// What the user's other processes can open it by, while this one lives.
-    pub fn path(&self) -> PathBuf {
-        format!("/proc/{}/fd/{}", std::process::id(), self.file.as_raw_fd()).into()
+    pub fn path(&self) -> String {
+        fd::path_for_others(&self.file)
     }
 
     /// Opens it, and takes a rank's mailbox for this process.
     pub fn enter(path: &Path, rank: u32, ranks: u32) -> io::Result<Self> {
-        let hall = Self::map(File::options().read(true).write(true).open(path)?, ranks)?;
+        let memory = Self::map(File::options().read(true).write(true).open(path)?, ranks)?;
         let take =
-            || hall.mailbox(rank).pid.compare_exchange(0, std::process::id(), Relaxed, Relaxed).is_ok();
-        if hall.file.metadata()?.len() != CAPACITY || hall.preamble().ranks.load(Relaxed) != ranks || !take()
+            || memory.mailbox(rank).pid.compare_exchange(0, std::process::id(), Relaxed, Relaxed).is_ok();
+        if memory.file.metadata()?.len() != CAPACITY
+            || memory.control().ranks.load(Relaxed) != ranks
+            || !take()
         {
             return Err(io::Error::other("its processes are fixed, with one MPI program for each rank"));
         }
-        Ok(hall)
+        Ok(memory)
     }
 
     fn map(file: File, ranks: u32) -> io::Result<Self> {
@@ -103,7 +103,7 @@ impl Hall {
         Ok(Self { file, mapping, pooled })
     }
 
-    fn preamble(&self) -> &Preamble {
+    fn control(&self) -> &Control {
         // SAFETY: the mapping starts with it, and it is all atomics.
         unsafe { &*self.mapping.as_ptr().cast() }
     }
@@ -121,13 +121,13 @@ impl Hall {
 
     /// Where long payloads wait.
     pub fn store(&self) -> Store<'_> {
-        let (Self { file, pooled, .. }, Preamble { store_end, pool, .. }) = (self, self.preamble());
+        let (Self { file, pooled, .. }, Control { store_end, pool, .. }) = (self, self.control());
         Store { file, end: store_end, pool: Pool::new(pool, pooled.len()), pooled }
     }
 
     /// Each rank raises this to what its clock shows as it joins, so that no clock goes back.
     pub fn epoch(&self) -> &AtomicU64 {
-        &self.preamble().epoch
+        &self.control().epoch
     }
 
     /// Fills a mailbox, which must be the caller's at present.
@@ -138,7 +138,7 @@ impl Hall {
             unsafe { self.place(rank).add(size_of::<Mailbox>()).copy_from(bytes.as_ptr(), bytes.len()) };
             0
         } else {
-            self.store().load_apart(&bytes[..])?
+            self.store().put_unpooled(&bytes[..])?
         };
         self.mailbox(rank).len.store(bytes.len() as u64, Relaxed);
         self.mailbox(rank).overflow.store(overflow, Relaxed);
@@ -155,84 +155,86 @@ impl Hall {
                 let bytes = self.place(rank).add(size_of::<Mailbox>());
                 std::slice::from_raw_parts(bytes, len.min(STRIDE - size_of::<Mailbox>()))
             }),
-            offset => decode(self.store().unload(Cargo::Stored { offset, len })?.bytes()),
+            offset => decode(self.store().take(StoredPayload::Stored { offset, len })?.bytes()),
         }
     }
 }
 
 /// A rank's side.
-impl Hall {
+impl SimulationMemory {
     /// Gives the mailbox to the coordinator.
-    pub fn hand_over(&self, rank: u32) {
-        let Preamble { running, coordinator_sleeps, .. } = self.preamble();
+    pub fn submit(&self, rank: u32) {
+        let Control { running, coordinator_sleeps, .. } = self.control();
         self.mailbox(rank).state.store(STOPPED, Relaxed);
         if running.fetch_sub(1, SeqCst) == 1 && coordinator_sleeps.load(SeqCst) {
-            self.rouse();
+            self.wake_coordinator();
         }
     }
 
-    /// Asks to be given a turn again, after having left.
-    pub fn knock(&self, rank: u32) {
-        self.mailbox(rank).is_knocking.store(true, Relaxed);
-        self.preamble().knocks.fetch_add(1, Release);
+    /// Asks to run again, after having left.
+    pub fn ask_to_rejoin(&self, rank: u32) {
+        self.mailbox(rank).is_rejoining.store(true, Relaxed);
+        self.control().rejoining.fetch_add(1, Release);
     }
 
     /// Sleeps until the mailbox has come back.
-    pub fn await_turn(&self, rank: u32, patience: &mut Patience) {
+    pub fn await_release(&self, rank: u32, waiter: &mut Waiter) {
         let state = &self.mailbox(rank).state;
         let sleep = || {
             while state.compare_exchange(STOPPED, ASLEEP, Acquire, Acquire) != Err(RUNNING) {
-                _ = futex::wait(state, futex::Flags::empty(), ASLEEP, None);
+                futex::wait(state, ASLEEP, Duration::MAX);
             }
         };
-        patience.wait(|| state.load(Acquire) == RUNNING, sleep);
+        waiter.wait(|| state.load(Acquire) == RUNNING, sleep);
     }
 }
 
 /// The coordinator's side.
-impl Hall {
+impl SimulationMemory {
     /// Begins a round. Each of so many ranks must then be [released](Self::release).
     pub fn begin_round(&self, ranks: u32) {
-        self.preamble().running.store(ranks, Relaxed);
+        self.control().running.store(ranks, Relaxed);
     }
 
     /// Gives a rank its mailbox back.
     pub fn release(&self, rank: u32) {
         let state = &self.mailbox(rank).state;
         if state.swap(RUNNING, AcqRel) == ASLEEP {
-            _ = futex::wake(state, futex::Flags::empty(), 1);
+            futex::wake(state);
         }
     }
 
     /// Waits a moment at most for the round to end, and tells whether it has.
-    pub fn await_round(&self, patience: &mut Patience) -> bool {
-        let Preamble { running, coordinator_sleeps, .. } = self.preamble();
+    pub fn await_round(&self, waiter: &mut Waiter) -> bool {
+        let Control { running, coordinator_sleeps, .. } = self.control();
         let sleep = || {
             coordinator_sleeps.store(true, SeqCst);
             if let count @ 1.. = running.load(SeqCst) {
-                _ = futex::wait(running, futex::Flags::empty(), count, Some(&TICK));
+                futex::wait(running, count, TICK);
             }
             coordinator_sleeps.store(false, Relaxed);
         };
-        patience.wait(|| running.load(Acquire) == 0, sleep);
+        waiter.wait(|| running.load(Acquire) == 0, sleep);
         running.load(Acquire) == 0
     }
 
     /// Ends [`Self::await_round`] early.
-    pub fn rouse(&self) {
-        _ = futex::wake(&self.preamble().running, futex::Flags::empty(), 1);
+    pub fn wake_coordinator(&self) {
+        futex::wake(&self.control().running);
     }
 
-    /// The ranks that have knocked since the last call.
-    pub fn take_knocks(&self) -> Vec<u32> {
-        let ranks =
-            if self.preamble().knocks.swap(0, Acquire) > 0 { self.preamble().ranks.load(Relaxed) } else { 0 };
-        (0..ranks).filter(|&rank| self.mailbox(rank).is_knocking.swap(false, Relaxed)).collect()
+    /// The ranks that have asked to rejoin since the last call.
+    pub fn take_rejoining(&self) -> Vec<u32> {
+        let ranks = if self.control().rejoining.swap(0, Acquire) > 0 {
+            self.control().ranks.load(Relaxed)
+        } else {
+            0
+        };
+        (0..ranks).filter(|&rank| self.mailbox(rank).is_rejoining.swap(false, Relaxed)).collect()
     }
 
     /// Whether a rank has joined, and its process has not ended.
     pub fn is_alive(&self, rank: u32) -> bool {
-        Pid::from_raw(self.mailbox(rank).pid.load(Relaxed) as i32)
-            .is_some_and(|pid| test_kill_process(pid).is_ok())
+        process::exists(self.mailbox(rank).pid.load(Relaxed))
     }
 }

@@ -1,21 +1,26 @@
-//! Whether a timer of the program's is set that will make its code run.
+//! Whether a timer of this process is set that will make its code run.
 
 use std::ffi::c_int;
 use std::{fs, mem};
 
+use super::Status;
+
 /// Where the kernel does not list a process's POSIX timers, this many ids are tried. It gives them out in order.
 const UNLISTED_TIMERS: c_int = 64;
 
-/// `is_heeded` says whether the program would notice a signal. Only another thread can wait for a `timerfd`.
-pub(super) fn is_set(is_heeded: impl Fn(c_int) -> bool, has_threads: bool) -> bool {
+/// Whether one is set that the process will notice. Only another thread can wait for a `timerfd`.
+pub fn has_timer(has_other_threads: bool) -> bool {
+    let status = Status::own();
+    let is_noticed =
+        |signal| status.field("SigCgt:").is_none() || status.catches(signal) || status.blocks(signal);
     let interval_timers = [
         (libc::ITIMER_REAL, libc::SIGALRM),
         (libc::ITIMER_VIRTUAL, libc::SIGVTALRM),
         (libc::ITIMER_PROF, libc::SIGPROF),
     ];
-    interval_timers.into_iter().any(|(timer, signal)| is_heeded(signal) && interval_timer_runs(timer))
-        || posix_timers(is_heeded).into_iter().any(posix_timer_runs)
-        || has_threads && timerfd_runs()
+    interval_timers.into_iter().any(|(timer, signal)| is_noticed(signal) && interval_timer_runs(timer))
+        || posix_timers(is_noticed).into_iter().any(posix_timer_runs)
+        || has_other_threads && timerfd_runs()
 }
 
 /// `alarm` sets one of these too.
@@ -29,17 +34,17 @@ fn interval_timer_runs(timer: c_int) -> bool {
     (left.tv_sec, left.tv_usec) != (0, 0)
 }
 
-/// The kernel's ids of those that tell the program when they expire.
-fn posix_timers(is_heeded: impl Fn(c_int) -> bool) -> Vec<c_int> {
+/// The kernel's ids of those that notify the process when they expire.
+fn posix_timers(is_noticed: impl Fn(c_int) -> bool) -> Vec<c_int> {
     let Ok(list) = fs::read_to_string("/proc/self/timers") else { return (0..UNLISTED_TIMERS).collect() };
-    let heeded_id = |entry: &str| {
+    let noticed_id = |entry: &str| {
         let field = |name| entry.lines().find_map(|line| line.strip_prefix(name));
         let (signal, notify) = (field("signal: ")?.split('/').next()?.parse().ok()?, field("notify: ")?);
         // A signal for one thread is how the C library serves `SIGEV_THREAD`.
-        let tells = !notify.starts_with("none") && (notify.contains("/tid.") || is_heeded(signal));
-        entry.lines().next()?.parse::<c_int>().ok().filter(|_| tells)
+        let notifies = !notify.starts_with("none") && (notify.contains("/tid.") || is_noticed(signal));
+        entry.lines().next()?.parse::<c_int>().ok().filter(|_| notifies)
     };
-    list.split("ID: ").filter_map(heeded_id).collect()
+    list.split("ID: ").filter_map(noticed_id).collect()
 }
 
 fn posix_timer_runs(id: c_int) -> bool {

@@ -3,7 +3,7 @@
 
 use crate::platform::Point;
 
-use crate::flow::agenda::{Agenda, has_come};
+use crate::flow::event_queue::{EventQueue, has_come};
 use crate::flow::share::Demand;
 
 pub struct Route {
@@ -15,22 +15,22 @@ pub struct Route {
     pub links: Vec<usize>,
 }
 
-pub struct Lane<T> {
+pub struct HostPair<T> {
     pub route: Route,
     /// How many there are, with those that still wait out the latency.
     pub transfers: usize,
     pub has_changed: bool,
     /// The moving ones, each at the `distance` at which it ends.
-    moving: Agenda<T>,
+    moving: EventQueue<T>,
     /// How far a transfer that was always there would have got by the time `since`.
     distance: f64,
     since: f64,
     rate: f64,
 }
 
-impl<T> Lane<T> {
+impl<T> HostPair<T> {
     pub fn new(route: Route) -> Self {
-        let moving = Agenda::default();
+        let moving = EventQueue::default();
         Self { route, transfers: 0, has_changed: false, moving, distance: 0.0, since: 0.0, rate: 0.0 }
     }
 
@@ -56,7 +56,7 @@ impl<T> Lane<T> {
         is_new
     }
 
-    /// Adds a moving transfer, while the lane stands still. Its length is its bytes over the bandwidth factor.
+    /// Adds a moving transfer, while the host pair stands still. Its length is its bytes over the bandwidth factor.
     pub fn join(&mut self, length: f64, token: T) {
         self.moving.add(self.distance + length, token);
     }

@@ -1,4 +1,4 @@
-//! Things to do, each at its time.
+//! A queue of events by time.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -10,8 +10,8 @@ pub fn has_come(time: f64, now: f64) -> bool {
     time <= now || time - now < RESOLUTION
 }
 
-/// A queue by time. Items of equal time leave it in the order in which they came.
-pub struct Agenda<T> {
+/// Items of equal time leave it in the order in which they came.
+pub struct EventQueue<T> {
     heap: BinaryHeap<Entry<T>>,
     added: u64,
 }
@@ -22,7 +22,7 @@ struct Entry<T> {
     item: T,
 }
 
-impl<T> Agenda<T> {
+impl<T> EventQueue<T> {
     /// Adds an item.
     pub fn add(&mut self, time: f64, item: T) {
         self.added += 1;
@@ -45,13 +45,13 @@ impl<T> Agenda<T> {
     }
 }
 
-impl<T> Default for Agenda<T> {
+impl<T> Default for EventQueue<T> {
     fn default() -> Self {
         Self { heap: BinaryHeap::new(), added: 0 }
     }
 }
 
-impl<T> FromIterator<(f64, T)> for Agenda<T> {
+impl<T> FromIterator<(f64, T)> for EventQueue<T> {
     fn from_iter<I: IntoIterator<Item = (f64, T)>>(items: I) -> Self {
         let entry = |(serial, (time, item))| Entry { time, serial, item };
         let heap: BinaryHeap<_> = (1..).zip(items).map(entry).collect();
