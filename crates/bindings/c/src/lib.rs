@@ -24,7 +24,7 @@ pub use call::{Routine, refuse};
 mod exports {
     use tutti_error::Class;
 
-    use crate::args::{Argument, Check, Form, decode};
+    use crate::args::{self, Argument, Check, Form, decode};
     use crate::call::{Routine, enter, enter_tool};
     use crate::mpi::Mpi;
     use crate::watch::{self, Word};

@@ -47,7 +47,7 @@ pub struct Mpi {
     pub tools: Tools,
     /// Present once the process has joined its job.
     pub hooks: Cell<Option<&'static dyn Hooks>>,
-    pub world: RefCell<World>,
+    pub world: RefCell<Option<World>>,
 }
 
 /// A value that only the lock's holder can reach.
@@ -113,7 +113,7 @@ impl Mpi {
             datareps: Datareps::default(),
             null_file: Rc::default(),
             plain: Plain::new(),
-            keyvals: Keyvals::new(Table::new(15)).into(),
+            keyvals: Keyvals(Table::new(15)).into(),
             unnamed_datatypes: RefCell::default(),
             user_errors: RefCell::default(),
             comms: Table::new(1).into(),

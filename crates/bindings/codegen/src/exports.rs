@@ -2,12 +2,24 @@
 //!
 //! The body of the row `Comm_size` is `calls::comm_size`. It takes the call, then the row's parameters, then
 //! the form if the row has forms, or the tools' hooks if it may join the job. The body's own parameter types say
-//! what each argument is decoded into.
+//! what each argument is decoded into. Some runs of parameters, such as a buffer with its count and datatype, come as one.
 //! While a tool watches, a third function hands the arguments and the shim to `watch::call`.
 
 use std::fmt::Write;
 
 use crate::{FastPath, Form, Function, Parameter, all_functions, removed_functions};
+
+/// The runs of parameters that a body takes as one, by the name of their struct in the C interface's `args`. Each
+/// field lists the kinds that it matches, in either direction. The first group that matches is taken.
+const GROUPS: [(&str, &str); 7] = [
+    ("Operands", "send:buffer receive:buffer count:count|counts datatype:datatype op:op"),
+    ("Elements", "address:buffer count:count datatype:datatype"),
+    ("Varied", "address:buffer counts:counts displs:displacements|aints types:datatype|datatypes"),
+    ("Packed", "start:buffer size:count|extent position:count|extent"),
+    ("Target", "rank:dest disp:aint count:count datatype:datatype"),
+    ("Requests", "count:length array:requests"),
+    ("ToolText", "text:string_out len:length"),
+];
 
 /// The functions that the library exports.
 pub fn exported() -> Vec<Function> {
@@ -44,7 +56,7 @@ fn routine_at(functions: &[Function]) -> String {
 fn fast_path(function: &Function, kind: FastPath, declared: &str) -> String {
     let name = &function.name;
     let path = name.trim_start_matches("MPI_").trim_end_matches("_c").to_lowercase();
-    let checked = list(function.parameters.iter().map(|it| format!("Check::check({})?", argument(it))));
+    let checked = list(grouped(function.parameters.iter(), |it| format!("Check::check({})?", argument(it))));
     let (cx_declared, cx) = if kind == FastPath::SignalSafe { ("", "") } else { ("cx: &Mpi, ", "cx, ") };
     let end = if kind == FastPath::Waiting { "tutti_error::Result" } else { "()" };
     format!(
@@ -84,16 +96,16 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
     if function.lockless {
         return writeln!(source, "    calls::{body}({passed})\n}}");
     }
-    let mut arguments = vec!["cx".to_owned()];
-    for parameter in twin.parameters.iter().filter(|it| !it.from_form && it.kind != "varargs") {
-        let own = function.parameters.iter().find(|own| own.name == parameter.name);
-        arguments.push(match own.map(decode) {
+    let written = twin.parameters.iter().filter(|it| !it.from_form && it.kind != "varargs");
+    let mut arguments = grouped(written, |parameter| {
+        match function.parameters.iter().find(|own| own.name == parameter.name).map(decode) {
             None => "None".into(),
             Some(decoded) if parameter.large_only => format!("Some({decoded}?)"),
             Some(decoded) if parameter.conditional => format!("&|| {decoded}"),
             Some(decoded) => format!("{decoded}?"),
-        });
-    }
+        }
+    });
+    arguments.insert(0, "cx".into());
     if ["Init", "Init_thread", "Session_init"].contains(&function.row) {
         arguments.push("&watch::Watch".into());
     }
@@ -162,6 +174,32 @@ fn watched(function: &Function, number: usize) -> String {
 
 pub fn list(items: impl IntoIterator<Item = String>) -> String {
     items.into_iter().collect::<Vec<_>>().join(", ")
+}
+
+/// An expression for each parameter, and one for each run of them that is among [`GROUPS`].
+fn grouped<'a>(
+    all: impl Iterator<Item = &'a Parameter>,
+    value: impl Fn(&Parameter) -> String,
+) -> Vec<String> {
+    let (all, mut arguments, mut at) = (Vec::from_iter(all), Vec::new(), 0);
+    while at < all.len() {
+        let group = GROUPS.iter().find_map(|(name, fields)| {
+            let fields = fields.split(' ').zip(at..).map(|(field, at)| {
+                let ((field, kinds), parameter) = (field.split_once(':')?, all.get(at)?);
+                let kind = parameter.kind.trim_end_matches("_out").trim_end_matches("_inout");
+                kinds
+                    .split('|')
+                    .any(|it| it == kind || it == parameter.kind)
+                    .then(|| format!("{field}: {}", value(parameter)))
+            });
+            let fields: Vec<_> = fields.collect::<Option<_>>()?;
+            Some((fields.len(), format!("args::{name} {{ {} }}", list(fields))))
+        });
+        let (len, argument) = group.unwrap_or_else(|| (1, value(all[at])));
+        arguments.push(argument);
+        at += len;
+    }
+    arguments
 }
 
 fn decode(parameter: &Parameter) -> String {

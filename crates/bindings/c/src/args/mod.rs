@@ -8,6 +8,7 @@
 //! | an array | [`Array`], [`Integers`] (of either width), [`StatusesOut`] |
 //! | text | `&BStr`, [`Argv`], [`TextOut`] |
 //! | data or a function | [`Address`], [`Callback`] |
+//! | several that belong together | [`Elements`], [`Varied`], [`Operands`], [`Packed`], [`Target`], [`Requests`], [`ToolText`] |
 //! | what some calls ignore | [`Later`] of any of these |
 //! | what all ranks must hear of if it is wrong | `Result` of any of these |
 //!
@@ -15,6 +16,7 @@
 //! with the lengths that the standard gives, is what their safe methods rest on.
 
 mod form;
+mod groups;
 mod memory;
 mod packed;
 mod pointers;
@@ -23,6 +25,7 @@ mod status;
 mod text;
 
 pub use form::Form;
+pub use groups::*;
 pub use memory::{Address, Callback};
 pub use packed::{Packed, Representation};
 pub use pointers::{Array, CountOut, Integers, Out};

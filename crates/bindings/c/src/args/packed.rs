@@ -4,7 +4,7 @@ use tutti_datatype::{external_size, pack_external, unpack_external};
 use tutti_error::{Result, error};
 use tutti_objects::Datatype;
 
-use super::{Address, CountOut};
+use super::{Address, CountOut, Elements};
 
 /// How packed data is spelt.
 #[derive(Clone, Copy)]
@@ -24,17 +24,12 @@ impl Representation {
 }
 
 pub struct Packed {
-    representation: Representation,
-    start: Address,
-    size: usize,
-    position: CountOut,
+    pub start: Address,
+    pub size: usize,
+    pub position: CountOut,
 }
 
 impl Packed {
-    pub fn new(representation: Representation, start: Address, size: usize, position: CountOut) -> Self {
-        Self { representation, start, size, position }
-    }
-
     /// Moves the position past `len` bytes, if the buffer has them, and gives their address.
     #[inline(always)]
     pub fn advance(&self, len: usize) -> Option<*mut u8> {
@@ -44,10 +39,9 @@ impl Packed {
         Some(self.start.base.wrapping_add(position))
     }
 
-    /// As [`Self::advance`] for `count` elements, with an error that names the fault.
-    fn room_for(&self, count: usize, datatype: &Datatype) -> Result<*mut u8> {
-        let (position, size, len) =
-            (self.position.get(), self.size, self.representation.size(count, datatype));
+    /// As [`Self::advance`], with an error that names the fault.
+    fn room_for(&self, len: usize) -> Result<*mut u8> {
+        let (position, size) = (self.position.get(), self.size);
         self.advance(len).ok_or_else(|| match size.checked_sub(position as usize) {
             None => error!(Arg, "position is {position}, but must be from 0 to the buffer's size, {size}"),
             Some(room) if room < len => error!(
@@ -59,30 +53,35 @@ impl Packed {
     }
 
     /// Appends elements.
-    pub fn pack(self, from: Address, count: usize, datatype: &Datatype) -> Result {
-        let (data, to) = (from.buffer(count, datatype)?, self.room_for(count, datatype)?);
+    pub fn pack(self, representation: Representation, from: Elements) -> Result {
+        let (data, to) = (from.buffer()?, self.room_for(representation.size(from.count, &from.datatype))?);
         // SAFETY: the C caller vouches for both buffers, which are apart, and the data fits.
         unsafe {
-            match self.representation {
+            match representation {
                 _ if data.is_empty() => {}
                 Representation::Native => data.pack(0, data.len(), to),
-                Representation::External32 => pack_external(from.base, count, &datatype.map, to),
+                Representation::External32 => {
+                    pack_external(from.address.base, from.count, &from.datatype.map, to)
+                }
             }
         }
         Ok(())
     }
 
     /// Reads the next elements. As in MPICH and Open MPI, it is no error that an empty message has none.
-    pub fn unpack(self, to: Address, count: usize, datatype: &Datatype) -> Result {
-        let count =
-            if self.size == 0 && matches!(self.representation, Representation::Native) { 0 } else { count };
-        let (data, from) = (to.buffer(count, datatype)?, self.room_for(count, datatype)?);
+    pub fn unpack(self, representation: Representation, mut to: Elements) -> Result {
+        if self.size == 0 && matches!(representation, Representation::Native) {
+            to.count = 0;
+        }
+        let (data, from) = (to.buffer()?, self.room_for(representation.size(to.count, &to.datatype))?);
         // SAFETY: as for `pack`.
         unsafe {
-            match self.representation {
+            match representation {
                 _ if data.is_empty() => {}
                 Representation::Native => data.unpack(0, data.len(), from),
-                Representation::External32 => unpack_external(to.base, count, &datatype.map, from),
+                Representation::External32 => {
+                    unpack_external(to.address.base, to.count, &to.datatype.map, from)
+                }
             }
         }
         Ok(())

@@ -16,6 +16,8 @@ use crate::args::{Callback, Out};
 use crate::call::Call;
 use crate::table::Table;
 
+type KeyOut = Out<i32>;
+
 const COMM_KEYS: [i32; 7] = [
     abi::MPI_TAG_UB,
     abi::MPI_IO,
@@ -37,13 +39,9 @@ const WIN_KEYS: [i32; 5] = [
 pub type CommAttributes = [Cell<i32>; COMM_KEYS.len()];
 
 /// The user's keys. They are numbered as handles are, so none is a predefined key.
-pub struct Keyvals(Table<Rc<Keyval>>);
+pub struct Keyvals(pub Table<Rc<Keyval>>);
 
 impl Keyvals {
-    pub fn new(table: Table<Rc<Keyval>>) -> Self {
-        Self(table)
-    }
-
     /// A key that has been freed stays valid while an attribute uses it.
     pub fn find(&self, keyval: i32) -> Option<Rc<Keyval>> {
         self.0.find(keyval as u32)
@@ -103,7 +101,7 @@ fn create_keyval(
     kind: ObjectKind,
     copy: Callback,
     delete: Callback,
-    keyval: Out<i32>,
+    keyval: KeyOut,
     extra_state: usize,
 ) -> Result {
     let id = cx.keyvals.borrow_mut().0.insert_with(|id| {
@@ -114,7 +112,7 @@ fn create_keyval(
     keyval.set(id as i32)
 }
 
-fn free_keyval(cx: &Call, kind: ObjectKind, keyval: Out<i32>) -> Result {
+fn free_keyval(cx: &Call, kind: ObjectKind, keyval: KeyOut) -> Result {
     let mut keyvals = cx.keyvals.borrow_mut();
     let id = keyvals.get(kind, keyval.get())?.id;
     // A delete callback that frees its key does so once for each attribute, which is harmless.
@@ -124,45 +122,27 @@ fn free_keyval(cx: &Call, kind: ObjectKind, keyval: Out<i32>) -> Result {
     keyval.set(abi::MPI_KEYVAL_INVALID)
 }
 
-pub fn comm_create_keyval(
-    cx: &Call,
-    copy: Callback,
-    delete: Callback,
-    keyval: Out<i32>,
-    extra_state: usize,
-) -> Result {
-    create_keyval(cx, ObjectKind::Comm, copy, delete, keyval, extra_state)
+pub fn comm_create_keyval(cx: &Call, copy: Callback, delete: Callback, key: KeyOut, state: usize) -> Result {
+    create_keyval(cx, ObjectKind::Comm, copy, delete, key, state)
 }
 
-pub fn type_create_keyval(
-    cx: &Call,
-    copy: Callback,
-    delete: Callback,
-    keyval: Out<i32>,
-    extra_state: usize,
-) -> Result {
-    create_keyval(cx, ObjectKind::Datatype, copy, delete, keyval, extra_state)
+pub fn type_create_keyval(cx: &Call, copy: Callback, delete: Callback, key: KeyOut, state: usize) -> Result {
+    create_keyval(cx, ObjectKind::Datatype, copy, delete, key, state)
 }
 
-pub fn win_create_keyval(
-    cx: &Call,
-    copy: Callback,
-    delete: Callback,
-    keyval: Out<i32>,
-    extra_state: usize,
-) -> Result {
-    create_keyval(cx, ObjectKind::Win, copy, delete, keyval, extra_state)
+pub fn win_create_keyval(cx: &Call, copy: Callback, delete: Callback, key: KeyOut, state: usize) -> Result {
+    create_keyval(cx, ObjectKind::Win, copy, delete, key, state)
 }
 
-pub fn comm_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
+pub fn comm_free_keyval(cx: &Call, keyval: KeyOut) -> Result {
     free_keyval(cx, ObjectKind::Comm, keyval)
 }
 
-pub fn type_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
+pub fn type_free_keyval(cx: &Call, keyval: KeyOut) -> Result {
     free_keyval(cx, ObjectKind::Datatype, keyval)
 }
 
-pub fn win_free_keyval(cx: &Call, keyval: Out<i32>) -> Result {
+pub fn win_free_keyval(cx: &Call, keyval: KeyOut) -> Result {
     free_keyval(cx, ObjectKind::Win, keyval)
 }
 
@@ -210,7 +190,7 @@ fn predefined_value(cx: &Call, comm: &Comm, keyval: i32) -> Option<i32> {
     let job = comm.process.job.borrow();
     match keyval {
         abi::MPI_TAG_UB => Some(i32::MAX),
-        _ if !cx.running_world().is_ok_and(|(world, _)| Rc::ptr_eq(&world, &comm.session)) => None,
+        _ if !cx.running_world().is_ok_and(|world| Rc::ptr_eq(&world.session, &comm.session)) => None,
         abi::MPI_IO => Some(abi::MPI_ANY_SOURCE),
         abi::MPI_HOST => Some(abi::MPI_PROC_NULL),
         // Nothing synchronizes the clocks of different real hosts.

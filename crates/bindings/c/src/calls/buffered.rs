@@ -3,25 +3,16 @@
 use std::rc::Rc;
 
 use tutti_error::{Result, ensure};
-use tutti_objects::{BufferSlot, Comm, Datatype, Process, Request, Session, Source, Space};
+use tutti_objects::{BufferSlot, Comm, Process, Request, Session, Source, Space};
 
-use crate::args::{Address, CountOut, Dest, Form, Out};
+use crate::args::{CountOut, Dest, Elements, Form, Out};
 use crate::call::Call;
 use crate::handle::Handle;
 
 type RequestOut = Out<Handle<Request>>;
 
-pub fn bsend(
-    cx: &Call,
-    buf: Address,
-    count: usize,
-    datatype: Rc<Datatype>,
-    Dest(dest): Dest,
-    tag: u32,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    let (data, owner) = (buf.buffer(count, &datatype)?, comm.clone());
+pub fn bsend(cx: &Call, buf: Elements, Dest(dest): Dest, tag: u32, comm: Rc<Comm>, form: Form) -> Result {
+    let (data, owner) = (buf.buffer()?, comm.clone());
     let start = move || comm.start_buffered_send(&data, dest, tag, abi::MPI_BSEND_OVERHEAD as usize);
     match form {
         Form::Blocking(_) => start().map(drop),

@@ -6,14 +6,10 @@ use tutti_coll::{Collective, Root};
 use tutti_datatype::Buffer;
 use tutti_engine::{Areas, Reducer};
 use tutti_error::{Result, bail, ensure, error};
-use tutti_objects::{Comm, Datatype, Series};
+use tutti_objects::{Comm, Series};
 
-use crate::args::{Address, Array, Form, Integers, Later};
+use crate::args::{Address, Datatypes, Elements, Form, LazyElements, LazyVaried, TriedElements, Varied};
 use crate::call::Call;
-use crate::handle::Handle;
-
-type Type = Rc<Datatype>;
-type Types = Array<Handle<Datatype>>;
 
 /// Runs, starts or prepares a collective.
 #[inline(always)]
@@ -50,9 +46,9 @@ pub(super) struct Side<L> {
 impl Side<usize> {
     /// Blocks of `count` elements, end to end.
     #[inline(always)]
-    pub fn uniform(buf: Address, count: usize, datatype: &Datatype, blocks: usize) -> Result<Self> {
+    pub fn uniform(Elements { address, count, datatype }: Elements, blocks: usize) -> Result<Self> {
         let len = datatype.packed_len(count)?;
-        Ok(Self { areas: [buf.buffer(count.saturating_mul(blocks), datatype)?].into(), len })
+        Ok(Self { areas: [address.buffer(count.saturating_mul(blocks), &datatype)?].into(), len })
     }
 
     /// Where a block begins, if it has data and is contiguous.
@@ -61,25 +57,16 @@ impl Side<usize> {
         Some(self.areas.first().filter(|area| offset < area.len())?.contiguous()?.wrapping_add(offset))
     }
 
-    /// One block, unless the buffer is `MPI_IN_PLACE`.
-    fn unless_in_place(
-        in_place: bool,
-        buf: Address,
-        count: Later<usize>,
-        datatype: Later<Type>,
-        blocks: usize,
-    ) -> Result<Self> {
-        if in_place { Ok(Self::default()) } else { Self::uniform(buf, count()?, &*datatype()?, blocks) }
+    /// As [`Self::uniform`], unless this rank ignores the buffer.
+    fn unless(is_ignored: bool, buf: LazyElements, blocks: usize) -> Result<Self> {
+        if is_ignored { Ok(Self::default()) } else { Self::uniform(buf.decode()?, blocks) }
     }
 }
 
 impl Side<Vec<usize>> {
     /// Blocks whose displacements count extents of one datatype.
     pub fn varied(
-        buf: Address,
-        counts: Integers,
-        displs: Integers,
-        datatype: &Datatype,
+        Varied { address, counts, displs, types: datatype }: Varied,
         blocks: usize,
     ) -> Result<Self> {
         let extent = datatype.map.extent() as i64;
@@ -89,24 +76,18 @@ impl Side<Vec<usize>> {
             let offset = displ.checked_mul(extent).ok_or_else(move || {
                 error!(Arg, "a displacement of {displ} elements is beyond any address")
             })?;
-            buf.buffer_at(offset as isize, count, datatype)
+            address.buffer_at(offset as isize, count, &datatype)
         })
     }
 
     /// Blocks with a datatype each, whose displacements count bytes. An empty block needs no datatype.
-    pub fn mixed(
-        cx: &Call,
-        buf: Address,
-        counts: Integers,
-        displs: Integers,
-        types: Types,
-        blocks: usize,
-    ) -> Result<Self> {
+    pub fn mixed(cx: &Call, buf: Varied<Datatypes>, blocks: usize) -> Result<Self> {
+        let Varied { address, counts, displs, types } = buf;
         let (count, displ) = (counts.count_reader(blocks)?, displs.reader(blocks)?);
         let (name, types) = (types.argument.name, types.cells(blocks)?);
         Self::of(blocks, |index| match count(index)? {
             0 => Ok(Buffer::EMPTY),
-            count => buf.buffer_at(displ(index) as isize, count, &*cx.get(types[index].get(), name)?),
+            count => address.buffer_at(displ(index) as isize, count, &*cx.get(types[index].get(), name)?),
         })
     }
 
@@ -159,10 +140,6 @@ impl Role {
         Ok(Self { is_root, is_leaf: is_leaf && !in_place, in_place })
     }
 
-    fn leaf(self, buf: Address, count: Later<usize>, datatype: Later<Type>) -> Result<Side<usize>> {
-        Side::unless_in_place(!self.is_leaf, buf, count, datatype, 1)
-    }
-
     fn root<L: Default>(self, side: impl FnOnce() -> Result<Side<L>>) -> Result<Side<L>> {
         if self.is_root { side() } else { Ok(Side::default()) }
     }
@@ -210,72 +187,49 @@ pub fn barrier(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
 }
 
 /// The part of a rank whose root is `MPI_PROC_NULL`. It only counts the call, and ignores its other arguments.
-pub(super) fn stand_by(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
+pub(super) fn take_no_part(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
     run(cx, comm, form, Collective::Bcast { root: Root::ProcNull, len: 0 }, Areas::new(), Areas::new(), None)
 }
 
-pub fn bcast(
-    cx: &Call,
-    buffer: Address,
-    count: Result<usize>,
-    datatype: Result<Type>,
-    root: Root,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
+pub fn bcast(cx: &Call, buffer: TriedElements, root: Root, comm: Rc<Comm>, form: Form) -> Result {
     Role::of(&comm, root, None)?;
     if root == Root::ProcNull {
-        return stand_by(cx, comm, form);
+        return take_no_part(cx, comm, form);
     }
-    let Side { areas, len } = Side::uniform(buffer, count?, &*datatype?, 1)?;
+    let Side { areas, len } = Side::uniform(buffer.decode()?, 1)?;
     run(cx, comm, form, Collective::Bcast { root, len }, Areas::new(), areas, None)
 }
 
 pub fn gather(
     cx: &Call,
-    sendbuf: Address,
-    sendcount: Later<usize>,
-    sendtype: Later<Type>,
-    recvbuf: Address,
-    recvcount: Later<usize>,
-    recvtype: Later<Type>,
+    send: LazyElements,
+    recv: LazyElements,
     root: Root,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(sendbuf))?;
-    let send = role.leaf(sendbuf, sendcount, sendtype)?;
-    let receive = role.root(|| Side::uniform(recvbuf, recvcount()?, &*recvtype()?, peers(&comm)))?;
-    require_apart(send.block(0), receive.block(comm.rank))?;
-    exchange(cx, comm, form, send, receive, |send, receive| Collective::Gather {
-        root,
-        send,
-        receive,
-        in_place,
-    })
+    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(send.address))?;
+    let send = Side::unless(!role.is_leaf, send, 1)?;
+    let recv = Side::unless(!role.is_root, recv, peers(&comm))?;
+    require_apart(send.block(0), recv.block(comm.rank))?;
+    exchange(cx, comm, form, send, recv, |send, receive| Collective::Gather { root, send, receive, in_place })
 }
 
 pub fn gatherv(
     cx: &Call,
-    sendbuf: Address,
-    sendcount: Later<usize>,
-    sendtype: Later<Type>,
-    recvbuf: Address,
-    recvcounts: Later<Integers>,
-    displs: Later<Integers>,
-    recvtype: Later<Type>,
+    send: LazyElements,
+    recv: LazyVaried,
     root: Root,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let role = Role::of(&comm, root, Some(sendbuf))?;
-    let receive =
-        role.root(|| Side::varied(recvbuf, recvcounts()?, displs()?, &*recvtype()?, peers(&comm)))?;
+    let role = Role::of(&comm, root, Some(send.address))?;
+    let recv = role.root(|| Side::varied(recv.decode()?, peers(&comm)))?;
     // A root that asks nothing of itself may pass any count, as in MPICH and Open MPI.
-    let in_place = role.in_place || role.is_leaf && receive.len.get(comm.rank as usize) == Some(&0);
-    let send = Side::unless_in_place(in_place || !role.is_leaf, sendbuf, sendcount, sendtype, 1)?;
-    require_apart(send.block(0), receive.block(comm.rank))?;
-    exchange(cx, comm, form, send, receive, |send, receive| Collective::Gatherv {
+    let in_place = role.in_place || role.is_leaf && recv.len.get(comm.rank as usize) == Some(&0);
+    let send = Side::unless(in_place || !role.is_leaf, send, 1)?;
+    require_apart(send.block(0), recv.block(comm.rank))?;
+    exchange(cx, comm, form, send, recv, |send, receive| Collective::Gatherv {
         root,
         send,
         receive,
@@ -285,21 +239,17 @@ pub fn gatherv(
 
 pub fn scatter(
     cx: &Call,
-    sendbuf: Address,
-    sendcount: Later<usize>,
-    sendtype: Later<Type>,
-    recvbuf: Address,
-    recvcount: Later<usize>,
-    recvtype: Later<Type>,
+    send: LazyElements,
+    recv: LazyElements,
     root: Root,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recvbuf))?;
-    let send = role.root(|| Side::uniform(sendbuf, sendcount()?, &*sendtype()?, peers(&comm)))?;
-    let receive = role.leaf(recvbuf, recvcount, recvtype)?;
-    require_apart(send.block(comm.rank), receive.block(0))?;
-    exchange(cx, comm, form, send, receive, |send, receive| Collective::Scatter {
+    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recv.address))?;
+    let send = Side::unless(!role.is_root, send, peers(&comm))?;
+    let recv = Side::unless(!role.is_leaf, recv, 1)?;
+    require_apart(send.block(comm.rank), recv.block(0))?;
+    exchange(cx, comm, form, send, recv, |send, receive| Collective::Scatter {
         root,
         send,
         receive,
@@ -309,22 +259,17 @@ pub fn scatter(
 
 pub fn scatterv(
     cx: &Call,
-    sendbuf: Address,
-    sendcounts: Later<Integers>,
-    displs: Later<Integers>,
-    sendtype: Later<Type>,
-    recvbuf: Address,
-    recvcount: Later<usize>,
-    recvtype: Later<Type>,
+    send: LazyVaried,
+    recv: LazyElements,
     root: Root,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recvbuf))?;
-    let send = role.root(|| Side::varied(sendbuf, sendcounts()?, displs()?, &*sendtype()?, peers(&comm)))?;
-    let receive = role.leaf(recvbuf, recvcount, recvtype)?;
-    require_apart(send.block(comm.rank), receive.block(0))?;
-    exchange(cx, comm, form, send, receive, |send, receive| Collective::Scatterv {
+    let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recv.address))?;
+    let send = role.root(|| Side::varied(send.decode()?, peers(&comm)))?;
+    let recv = Side::unless(!role.is_leaf, recv, 1)?;
+    require_apart(send.block(comm.rank), recv.block(0))?;
+    exchange(cx, comm, form, send, recv, |send, receive| Collective::Scatterv {
         root,
         send,
         receive,
@@ -332,101 +277,48 @@ pub fn scatterv(
     })
 }
 
-pub fn allgather(
-    cx: &Call,
-    sendbuf: Address,
-    sendcount: Later<usize>,
-    sendtype: Later<Type>,
-    recvbuf: Address,
-    recvcount: usize,
-    recvtype: Type,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    let in_place = is_in_place(&comm, sendbuf)?;
-    let send = Side::unless_in_place(in_place, sendbuf, sendcount, sendtype, 1)?;
-    let receive = Side::uniform(recvbuf, recvcount, &recvtype, peers(&comm))?;
-    require_apart(send.block(0), receive.block(comm.rank))?;
-    exchange(cx, comm, form, send, receive, |send, receive| Collective::Allgather { send, receive, in_place })
+pub fn allgather(cx: &Call, send: LazyElements, recv: Elements, comm: Rc<Comm>, form: Form) -> Result {
+    let in_place = is_in_place(&comm, send.address)?;
+    let send = Side::unless(in_place, send, 1)?;
+    let recv = Side::uniform(recv, peers(&comm))?;
+    require_apart(send.block(0), recv.block(comm.rank))?;
+    exchange(cx, comm, form, send, recv, |send, receive| Collective::Allgather { send, receive, in_place })
 }
 
-pub fn allgatherv(
-    cx: &Call,
-    sendbuf: Address,
-    sendcount: Later<usize>,
-    sendtype: Later<Type>,
-    recvbuf: Address,
-    recvcounts: Integers,
-    displs: Integers,
-    recvtype: Type,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    let in_place = is_in_place(&comm, sendbuf)?;
-    let send = Side::unless_in_place(in_place, sendbuf, sendcount, sendtype, 1)?;
-    let receive = Side::varied(recvbuf, recvcounts, displs, &recvtype, peers(&comm))?;
-    require_apart(send.block(0), receive.block(comm.rank))?;
-    exchange(cx, comm, form, send, receive, |send, receive| Collective::Allgatherv {
-        send,
-        receive,
-        in_place,
-    })
+pub fn allgatherv(cx: &Call, send: LazyElements, recv: Varied, comm: Rc<Comm>, form: Form) -> Result {
+    let in_place = is_in_place(&comm, send.address)?;
+    let send = Side::unless(in_place, send, 1)?;
+    let recv = Side::varied(recv, peers(&comm))?;
+    require_apart(send.block(0), recv.block(comm.rank))?;
+    exchange(cx, comm, form, send, recv, |send, receive| Collective::Allgatherv { send, receive, in_place })
 }
 
-pub fn alltoall(
-    cx: &Call,
-    sendbuf: Address,
-    sendcount: Later<usize>,
-    sendtype: Later<Type>,
-    recvbuf: Address,
-    recvcount: usize,
-    recvtype: Type,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    let in_place = is_in_place(&comm, sendbuf)?;
-    let send = Side::unless_in_place(in_place, sendbuf, sendcount, sendtype, peers(&comm))?;
-    let receive = Side::uniform(recvbuf, recvcount, &recvtype, peers(&comm))?;
-    require_apart(send.block(comm.rank), receive.block(comm.rank))?;
-    exchange(cx, comm, form, send, receive, |send, receive| Collective::Alltoall { send, receive, in_place })
+pub fn alltoall(cx: &Call, send: LazyElements, recv: Elements, comm: Rc<Comm>, form: Form) -> Result {
+    let in_place = is_in_place(&comm, send.address)?;
+    let send = Side::unless(in_place, send, peers(&comm))?;
+    let recv = Side::uniform(recv, peers(&comm))?;
+    require_apart(send.block(comm.rank), recv.block(comm.rank))?;
+    exchange(cx, comm, form, send, recv, |send, receive| Collective::Alltoall { send, receive, in_place })
 }
 
-pub fn alltoallv(
-    cx: &Call,
-    sendbuf: Address,
-    sendcounts: Later<Integers>,
-    sdispls: Later<Integers>,
-    sendtype: Later<Type>,
-    recvbuf: Address,
-    recvcounts: Integers,
-    rdispls: Integers,
-    recvtype: Type,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    let send = || Side::varied(sendbuf, sendcounts()?, sdispls()?, &*sendtype()?, peers(&comm));
-    let send = (!is_in_place(&comm, sendbuf)?).then(send).transpose()?;
-    let receive = Side::varied(recvbuf, recvcounts, rdispls, &recvtype, peers(&comm))?;
-    all_to_all(cx, comm, form, send, receive)
+pub fn alltoallv(cx: &Call, send: LazyVaried, recv: Varied, comm: Rc<Comm>, form: Form) -> Result {
+    let side = || Side::varied(send.decode()?, peers(&comm));
+    let send = (!is_in_place(&comm, send.address)?).then(side).transpose()?;
+    let recv = Side::varied(recv, peers(&comm))?;
+    all_to_all(cx, comm, form, send, recv)
 }
 
 pub fn alltoallw(
     cx: &Call,
-    sendbuf: Address,
-    sendcounts: Later<Integers>,
-    sdispls: Later<Integers>,
-    sendtypes: Later<Types>,
-    recvbuf: Address,
-    recvcounts: Integers,
-    rdispls: Integers,
-    recvtypes: Types,
+    send: LazyVaried<Datatypes>,
+    recv: Varied<Datatypes>,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let send = || Side::mixed(cx, sendbuf, sendcounts()?, sdispls()?, sendtypes()?, peers(&comm));
-    let send = (!is_in_place(&comm, sendbuf)?).then(send).transpose()?;
-    let receive = Side::mixed(cx, recvbuf, recvcounts, rdispls, recvtypes, peers(&comm))?;
-    all_to_all(cx, comm, form, send, receive)
+    let side = || Side::mixed(cx, send.decode()?, peers(&comm));
+    let send = (!is_in_place(&comm, send.address)?).then(side).transpose()?;
+    let recv = Side::mixed(cx, recv, peers(&comm))?;
+    all_to_all(cx, comm, form, send, recv)
 }
 
 fn all_to_all(
@@ -434,20 +326,20 @@ fn all_to_all(
     comm: Rc<Comm>,
     form: Form,
     send: Option<Side<Vec<usize>>>,
-    mut receive: Side<Vec<usize>>,
+    mut recv: Side<Vec<usize>>,
 ) -> Result {
     let (in_place, mut send) = (send.is_none(), send.unwrap_or_default());
     // Programs exchange within one array, where the block that a rank keeps already lies in its place.
     let (own, is_shared) =
-        (comm.rank, |rank| send.block(rank).is_some_and(|it| Some(it) == receive.block(rank)));
+        (comm.rank, |rank| send.block(rank).is_some_and(|it| Some(it) == recv.block(rank)));
     if comm.remote.is_none()
         && is_shared(own)
-        && send.len[own as usize] <= receive.len[own as usize]
+        && send.len[own as usize] <= recv.len[own as usize]
         && (0..comm.size()).all(|rank| rank == own || !is_shared(rank))
     {
         send.clear(own);
-        receive.clear(own);
+        recv.clear(own);
     }
-    require_apart(send.block(comm.rank), receive.block(comm.rank))?;
-    exchange(cx, comm, form, send, receive, |send, receive| Collective::Alltoallv { send, receive, in_place })
+    require_apart(send.block(comm.rank), recv.block(comm.rank))?;
+    exchange(cx, comm, form, send, recv, |send, receive| Collective::Alltoallv { send, receive, in_place })
 }

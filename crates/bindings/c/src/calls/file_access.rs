@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use tutti_error::Result;
 use tutti_io::{Access, Coordination, Data, Direction, File, Position};
-use tutti_objects::{Datatype, Request};
+use tutti_objects::Request;
 
 pub use self::{
     end as file_read_all_end, end as file_read_at_all_end, end as file_read_ordered_end,
     end as file_write_all_end, end as file_write_at_all_end, end as file_write_ordered_end,
 };
-use crate::args::{Address, Out, StatusOut};
+use crate::args::{Address, Out, StatusOut, TriedElements};
 use crate::call::Call;
 use crate::handle::Handle;
 
@@ -26,14 +26,12 @@ macro_rules! accesses {
             cx: &Call,
             fh: Rc<File>,
             $($offset: i64,)?
-            buf: Address,
-            count: Result<usize>,
-            datatype: Result<Rc<Datatype>>,
+            buf: TriedElements,
             $($last: $type)?
         ) -> Result {
             let position = Position::$position $(($offset))?;
             let access = Access { direction: Direction::$direction, position, coordination: Coordination::$who };
-            $form(cx, fh, access, data(buf, count, datatype), $($last)?)
+            $form(cx, fh, access, data(buf), $($last)?)
         }
     };
 }
@@ -78,9 +76,9 @@ accesses! {
     Write Shared           Collective as file_write_ordered_begin,
 }
 
-fn data(buf: Address, count: Result<usize>, datatype: Result<Rc<Datatype>>) -> Result<Data> {
-    let (count, datatype) = (count?, datatype?);
-    Ok(Data { base: buf.base, count, buffer: buf.buffer(count, &datatype)?, datatype })
+fn data(buf: TriedElements) -> Result<Data> {
+    let buf = buf.decode()?;
+    Ok(Data { base: buf.address.base, count: buf.count, buffer: buf.buffer()?, datatype: buf.datatype })
 }
 
 fn blocking(_: &Call, fh: Rc<File>, access: Access, data: Result<Data>, status: StatusOut) -> Result {

@@ -7,7 +7,7 @@ use tutti_engine::Mode;
 use tutti_error::Result;
 use tutti_objects::{Comm, Datatype, Request, Source, Status};
 
-use crate::args::{Address, Dest, Form, Out, RecvTag, StatusOut};
+use crate::args::{Dest, Elements, Form, Out, RecvTag, StatusOut};
 use crate::call::Call;
 use crate::handle::Handle;
 
@@ -15,40 +15,24 @@ use crate::handle::Handle;
 pub use send as rsend;
 
 /// An empty message needs no datatype: programs written for MPICH signal with `MPI_DATATYPE_NULL`.
+type MessageElements = Elements<usize, Option<Rc<Datatype>>>;
+
 #[inline(always)]
-fn message(buf: Address, count: usize, datatype: Option<Rc<Datatype>>) -> Result<Buffer> {
+fn message(Elements { address, count, datatype }: MessageElements) -> Result<Buffer> {
     match datatype {
-        Some(datatype) => buf.buffer(count, &datatype),
+        Some(datatype) => address.buffer(count, &datatype),
         None if count == 0 => Ok(Buffer::EMPTY),
         None => Err(Handle::<Datatype>::NULL.invalid("datatype")),
     }
 }
 
 #[inline(always)]
-pub fn send(
-    cx: &Call,
-    buf: Address,
-    count: usize,
-    datatype: Option<Rc<Datatype>>,
-    dest: Dest,
-    tag: u32,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    send_in(Mode::Standard, cx, message(buf, count, datatype)?, dest, tag, comm, form)
+pub fn send(cx: &Call, buf: MessageElements, dest: Dest, tag: u32, comm: Rc<Comm>, form: Form) -> Result {
+    send_in(Mode::Standard, cx, message(buf)?, dest, tag, comm, form)
 }
 
-pub fn ssend(
-    cx: &Call,
-    buf: Address,
-    count: usize,
-    datatype: Option<Rc<Datatype>>,
-    dest: Dest,
-    tag: u32,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    send_in(Mode::Synchronous, cx, message(buf, count, datatype)?, dest, tag, comm, form)
+pub fn ssend(cx: &Call, buf: MessageElements, dest: Dest, tag: u32, comm: Rc<Comm>, form: Form) -> Result {
+    send_in(Mode::Synchronous, cx, message(buf)?, dest, tag, comm, form)
 }
 
 #[inline(always)]
@@ -77,15 +61,13 @@ fn send_in(
 #[inline(always)]
 pub fn recv(
     cx: &Call,
-    buf: Address,
-    count: usize,
-    datatype: Option<Rc<Datatype>>,
+    buf: MessageElements,
     source: Source,
     RecvTag(tag): RecvTag,
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let buffer = message(buf, count, datatype)?;
+    let buffer = message(buf)?;
     match form {
         Form::Blocking(status) => status.report(comm.receive(buffer, source, tag)?),
         Form::Immediate(request) => {
@@ -102,20 +84,16 @@ pub fn recv(
 #[inline(never)]
 pub fn sendrecv(
     _: &Call,
-    sendbuf: Address,
-    sendcount: usize,
-    sendtype: Rc<Datatype>,
+    sendbuf: Elements,
     Dest(dest): Dest,
     sendtag: u32,
-    recvbuf: Address,
-    recvcount: usize,
-    recvtype: Rc<Datatype>,
+    recvbuf: Elements,
     source: Source,
     RecvTag(recvtag): RecvTag,
     comm: Rc<Comm>,
     status: StatusOut,
 ) -> Result {
-    let (data, room) = (sendbuf.buffer(sendcount, &sendtype)?, recvbuf.buffer(recvcount, &recvtype)?);
+    let (data, room) = (sendbuf.buffer()?, recvbuf.buffer()?);
     comm.check_ranks(dest, source)?;
     let send = comm.start_send(&data, dest, sendtag, Mode::Standard)?;
     let received = comm.receive(room, source, recvtag)?;
@@ -124,9 +102,7 @@ pub fn sendrecv(
 
 pub fn sendrecv_replace(
     _: &Call,
-    buf: Address,
-    count: usize,
-    datatype: Rc<Datatype>,
+    buf: Elements,
     Dest(dest): Dest,
     sendtag: u32,
     source: Source,
@@ -134,7 +110,7 @@ pub fn sendrecv_replace(
     comm: Rc<Comm>,
     status: StatusOut,
 ) -> Result {
-    let buffer = buf.buffer(count, &datatype)?;
+    let buffer = buf.buffer()?;
     comm.check_ranks(dest, source)?;
     let send = comm.start_send_copy(&buffer, dest, sendtag)?;
     let received = comm.receive(buffer, source, recvtag)?;
@@ -147,20 +123,16 @@ fn with_error_of(sent: Status, received: Status) -> Status {
 
 pub fn isendrecv(
     cx: &Call,
-    sendbuf: Address,
-    sendcount: usize,
-    sendtype: Rc<Datatype>,
+    sendbuf: Elements,
     Dest(dest): Dest,
     sendtag: u32,
-    recvbuf: Address,
-    recvcount: usize,
-    recvtype: Rc<Datatype>,
+    recvbuf: Elements,
     source: Source,
     RecvTag(recvtag): RecvTag,
     comm: Rc<Comm>,
     request: Out<Handle<Request>>,
 ) -> Result {
-    let (data, room) = (sendbuf.buffer(sendcount, &sendtype)?, recvbuf.buffer(recvcount, &recvtype)?);
+    let (data, room) = (sendbuf.buffer()?, recvbuf.buffer()?);
     comm.check_ranks(dest, source)?;
     let send = comm.start_send(&data, dest, sendtag, Mode::Standard)?;
     let both = comm.both(send, comm.start_receive(room, source, recvtag)?);
@@ -169,9 +141,7 @@ pub fn isendrecv(
 
 pub fn isendrecv_replace(
     cx: &Call,
-    buf: Address,
-    count: usize,
-    datatype: Rc<Datatype>,
+    buf: Elements,
     Dest(dest): Dest,
     sendtag: u32,
     source: Source,
@@ -179,7 +149,7 @@ pub fn isendrecv_replace(
     comm: Rc<Comm>,
     request: Out<Handle<Request>>,
 ) -> Result {
-    let buffer = buf.buffer(count, &datatype)?;
+    let buffer = buf.buffer()?;
     comm.check_ranks(dest, source)?;
     let send = comm.start_send_copy(&buffer, dest, sendtag)?;
     let both = comm.both(send, comm.start_receive(buffer, source, recvtag)?);

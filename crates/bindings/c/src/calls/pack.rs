@@ -6,7 +6,7 @@ use bstr::BStr;
 use tutti_error::{Result, ensure};
 use tutti_objects::{Comm, Datatype};
 
-use crate::args::{Address, CountOut, Packed, Representation};
+use crate::args::{CountOut, Elements, Packed, Representation};
 use crate::call::Call;
 
 type Type = Rc<Datatype>;
@@ -20,68 +20,26 @@ fn external(datarep: &BStr) -> Result<Representation> {
     Ok(Representation::External32)
 }
 
-pub fn pack(
-    _: &Call,
-    inbuf: Address,
-    incount: usize,
-    datatype: Type,
-    outbuf: Address,
-    outsize: usize,
-    position: CountOut,
-    _: Rc<Comm>,
-) -> Result {
-    Packed::new(Representation::Native, outbuf, outsize, position).pack(inbuf, incount, &datatype)
+pub fn pack(_: &Call, from: Elements, to: Packed, _: Rc<Comm>) -> Result {
+    to.pack(Representation::Native, from)
 }
 
-pub fn unpack(
-    _: &Call,
-    inbuf: Address,
-    insize: usize,
-    position: CountOut,
-    outbuf: Address,
-    outcount: usize,
-    datatype: Type,
-    _: Rc<Comm>,
-) -> Result {
-    Packed::new(Representation::Native, inbuf, insize, position).unpack(outbuf, outcount, &datatype)
+pub fn unpack(_: &Call, from: Packed, to: Elements, _: Rc<Comm>) -> Result {
+    from.unpack(Representation::Native, to)
 }
 
 pub fn pack_size(_: &Call, incount: usize, datatype: Type, _: Rc<Comm>, size: CountOut) -> Result {
     size.set(Representation::Native.size(incount, &datatype))
 }
 
-pub fn pack_external(
-    _: &Call,
-    datarep: &BStr,
-    inbuf: Address,
-    incount: usize,
-    datatype: Type,
-    outbuf: Address,
-    outsize: usize,
-    position: CountOut,
-) -> Result {
-    Packed::new(external(datarep)?, outbuf, outsize, position).pack(inbuf, incount, &datatype)
+pub fn pack_external(_: &Call, datarep: &BStr, from: Elements, to: Packed) -> Result {
+    to.pack(external(datarep)?, from)
 }
 
-pub fn unpack_external(
-    _: &Call,
-    datarep: &BStr,
-    inbuf: Address,
-    insize: usize,
-    position: CountOut,
-    outbuf: Address,
-    outcount: usize,
-    datatype: Type,
-) -> Result {
-    Packed::new(external(datarep)?, inbuf, insize, position).unpack(outbuf, outcount, &datatype)
+pub fn unpack_external(_: &Call, datarep: &BStr, from: Packed, to: Elements) -> Result {
+    from.unpack(external(datarep)?, to)
 }
 
-pub fn pack_external_size(
-    _: &Call,
-    datarep: &BStr,
-    incount: usize,
-    datatype: Type,
-    size: CountOut,
-) -> Result {
-    size.set(external(datarep)?.size(incount, &datatype))
+pub fn pack_external_size(_: &Call, datarep: &BStr, count: usize, datatype: Type, size: CountOut) -> Result {
+    size.set(external(datarep)?.size(count, &datatype))
 }

@@ -3,9 +3,9 @@
 use std::rc::Rc;
 
 use tutti_error::Result;
-use tutti_objects::{Activity, Comm, Datatype, Message, Object, Poll, Request, Source, Status};
+use tutti_objects::{Activity, Comm, Message, Object, Poll, Request, Source, Status};
 
-use crate::args::{Address, Out, RecvTag, StatusOut};
+use crate::args::{Elements, Out, RecvTag, StatusOut};
 use crate::call::Call;
 use crate::handle::Handle;
 
@@ -63,41 +63,21 @@ fn give(
     message.set(Handle::new(handle.unwrap_or(abi::MPI_MESSAGE_NO_PROC)))
 }
 
-pub fn mrecv(
-    cx: &Call,
-    buf: Address,
-    count: usize,
-    datatype: Rc<Datatype>,
-    message: MessageOut,
-    status: StatusOut,
-) -> Result {
-    let (activity, _) = begin(cx, buf, count, &datatype, message)?;
+pub fn mrecv(cx: &Call, buf: Elements, message: MessageOut, status: StatusOut) -> Result {
+    let (activity, _) = begin(cx, buf, message)?;
     status.report(activity.wait(cx.process()?))
 }
 
-pub fn imrecv(
-    cx: &Call,
-    buf: Address,
-    count: usize,
-    datatype: Rc<Datatype>,
-    message: MessageOut,
-    request: Out<Handle<Request>>,
-) -> Result {
-    let (activity, owner) = begin(cx, buf, count, &datatype, message)?;
+pub fn imrecv(cx: &Call, buf: Elements, message: MessageOut, request: Out<Handle<Request>>) -> Result {
+    let (activity, owner) = begin(cx, buf, message)?;
     request.give_request(cx, Request { activity: Some(activity), persistent: None, owner })
 }
 
-fn begin(
-    cx: &Call,
-    buf: Address,
-    count: usize,
-    datatype: &Datatype,
-    message: MessageOut,
-) -> Result<(Activity, Option<Rc<dyn Object>>)> {
+fn begin(cx: &Call, buf: Elements, message: MessageOut) -> Result<(Activity, Option<Rc<dyn Object>>)> {
     let handle = message.get();
     let owner = cx.messages.borrow().get(handle.bits()).map(|message| message.comm.clone() as Rc<dyn Object>);
     cx.blame(owner.clone());
-    let buffer = buf.buffer(count, datatype)?;
+    let buffer = buf.buffer()?;
     let activity = match cx.messages.borrow_mut().remove(handle.bits()) {
         Some(message) => message.receive(buffer),
         None if handle.bits() == abi::MPI_MESSAGE_NO_PROC => Activity::done(Status::PROC_NULL),

@@ -8,183 +8,104 @@ use tutti_engine::{Areas, Combiner};
 use tutti_error::{Result, error};
 use tutti_objects::{Binder, Comm, Datatype, Op, lock};
 
-use super::collective::{Role, is_in_place, require_apart, run, stand_by};
-use crate::args::{Address, Callback, Form, Integers, Out};
+use super::collective::{Role, is_in_place, require_apart, run, take_no_part};
+use crate::args::{Address, Callback, Form, Integers, Operands, Out};
 use crate::call::Call;
 use crate::handle::Handle;
 use crate::mpi::{Guarded, Mpi};
 
-type Type = Rc<Datatype>;
-
-/// A reduction's arguments. Each buffer comes with its count if it exists on this rank.
-struct Operands {
-    send: (Address, Option<usize>),
-    receive: (Address, Option<usize>),
-    datatype: Type,
-    op: Rc<Op>,
-}
-
-impl Operands {
-    /// The input has `count` elements, and the output `results`.
-    #[inline(always)]
-    fn rootless(
-        comm: &Comm,
-        [sendbuf, recvbuf]: [Address; 2],
-        [count, results]: [usize; 2],
-        datatype: Type,
-        op: Rc<Op>,
-    ) -> Result<Self> {
-        let (send, receive) =
-            if is_in_place(comm, sendbuf)? { (None, count) } else { (Some(count), results) };
-        Ok(Self { send: (sendbuf, send), receive: (recvbuf, Some(receive)), datatype, op })
-    }
-
-    /// `collective` is given what a plan may assume of the operation, and whether the call is in place.
+impl<Count> Operands<Count> {
+    /// Runs a reduction with no root, whose input has `count` elements and whose output has `results`.
     #[inline(always)]
     fn run(
         self,
         cx: &Call,
         comm: Rc<Comm>,
         form: Form,
+        [count, results]: [usize; 2],
         collective: impl FnOnce(Reduction, bool) -> Collective,
     ) -> Result {
-        let areas = |(buf, count): (Address, Option<usize>)| match count {
+        let counts =
+            if is_in_place(&comm, self.send)? { [None, Some(count)] } else { [count, results].map(Some) };
+        self.run_on(cx, comm, form, counts, collective)
+    }
+
+    /// Each buffer has a count if it exists on this rank. `collective` is given what a plan may assume of the
+    /// operation, and whether the call is in place.
+    #[inline(always)]
+    fn run_on(
+        self,
+        cx: &Call,
+        comm: Rc<Comm>,
+        form: Form,
+        [sent, received]: [Option<usize>; 2],
+        collective: impl FnOnce(Reduction, bool) -> Collective,
+    ) -> Result {
+        let areas = |buf: Address, count| match count {
             Some(count) => Ok(Areas::from([buf.buffer(count, &self.datatype)?])),
             None => Result::Ok(Areas::new()),
         };
-        let (send, receive) = (areas(self.send)?, areas(self.receive)?);
+        let (send, receive) = (areas(self.send, sent)?, areas(self.receive, received)?);
         let has_input = send.first().is_some_and(|input| !input.is_empty());
-        require_apart(has_input.then_some(self.send.0.base), self.receive.1.map(|_| self.receive.0.base))?;
-        let (reduction, reducer) = self.op.on(&self.datatype)?.set_up(self.send.0.base, self.receive.0.base);
-        let in_place = self.send.1.is_none() && self.receive.1.is_some() && comm.remote.is_none();
+        require_apart(has_input.then_some(self.send.base), received.map(|_| self.receive.base))?;
+        let (reduction, reducer) = self.op.on(&self.datatype)?.set_up(self.send.base, self.receive.base);
+        let in_place = sent.is_none() && received.is_some() && comm.remote.is_none();
         run(cx, comm, form, collective(reduction, in_place), send, receive, Some(reducer))
     }
 }
 
-pub fn reduce(
-    cx: &Call,
-    sendbuf: Address,
-    recvbuf: Address,
-    count: Result<usize>,
-    datatype: Result<Type>,
-    op: Result<Rc<Op>>,
-    root: Root,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    let role = Role::of(&comm, root, Some(sendbuf))?;
+/// A rank whose root is `MPI_PROC_NULL` may pass anything.
+type TriedOperands = Operands<Result<usize>, Result<Rc<Datatype>>, Result<Rc<Op>>>;
+
+pub fn reduce(cx: &Call, args: TriedOperands, root: Root, comm: Rc<Comm>, form: Form) -> Result {
+    let role = Role::of(&comm, root, Some(args.send))?;
     if root == Root::ProcNull {
-        return stand_by(cx, comm, form);
+        return take_no_part(cx, comm, form);
     }
-    let (count, datatype, op) = (count?, datatype?, op?);
-    let len = datatype.packed_len(count)?;
-    let (send, receive) =
-        ((sendbuf, role.is_leaf.then_some(count)), (recvbuf, role.is_root.then_some(count)));
-    Operands { send, receive, datatype, op }.run(cx, comm, form, |reduction, in_place| Collective::Reduce {
-        root,
-        len,
-        reduction,
-        in_place,
-    })
+    let Operands { send, receive, count, datatype, op } = args;
+    let args = Operands { send, receive, count: count?, datatype: datatype?, op: op? };
+    let len = args.datatype.packed_len(args.count)?;
+    let counts = [role.is_leaf, role.is_root].map(|exists| exists.then_some(args.count));
+    let collective = |reduction, in_place| Collective::Reduce { root, len, reduction, in_place };
+    args.run_on(cx, comm, form, counts, collective)
 }
 
 #[inline(never)]
-pub fn allreduce(
-    cx: &Call,
-    sendbuf: Address,
-    recvbuf: Address,
-    count: usize,
-    datatype: Type,
-    op: Rc<Op>,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    let len = datatype.packed_len(count)?;
-    let operands = Operands::rootless(&comm, [sendbuf, recvbuf], [count; 2], datatype, op)?;
-    operands.run(cx, comm, form, |reduction, in_place| Collective::Allreduce { len, reduction, in_place })
+pub fn allreduce(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
+    let (len, counts) = (args.datatype.packed_len(args.count)?, [args.count; 2]);
+    args.run(cx, comm, form, counts, |reduction, in_place| Collective::Allreduce { len, reduction, in_place })
 }
 
-pub fn reduce_scatter_block(
-    cx: &Call,
-    sendbuf: Address,
-    recvbuf: Address,
-    recvcount: usize,
-    datatype: Type,
-    op: Rc<Op>,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    let (receive, count) = (datatype.packed_len(recvcount)?, recvcount.saturating_mul(comm.size() as usize));
-    let operands = Operands::rootless(&comm, [sendbuf, recvbuf], [count, recvcount], datatype, op)?;
-    operands.run(cx, comm, form, |reduction, in_place| Collective::ReduceScatterBlock {
-        receive,
-        reduction,
-        in_place,
-    })
+pub fn reduce_scatter_block(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
+    let receive = args.datatype.packed_len(args.count)?;
+    let counts = [args.count.saturating_mul(comm.size() as usize), args.count];
+    let collective = |reduction, in_place| Collective::ReduceScatterBlock { receive, reduction, in_place };
+    args.run(cx, comm, form, counts, collective)
 }
 
-pub fn reduce_scatter(
-    cx: &Call,
-    sendbuf: Address,
-    recvbuf: Address,
-    recvcounts: Integers,
-    datatype: Type,
-    op: Rc<Op>,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
-    let counts = recvcounts.counts(comm.size() as usize)?;
-    let receive = counts.iter().map(|&count| datatype.packed_len(count)).collect::<Result<_>>()?;
-    let (count, results) =
-        (counts.iter().copied().fold(0, usize::saturating_add), counts[comm.rank as usize]);
-    let operands = Operands::rootless(&comm, [sendbuf, recvbuf], [count, results], datatype, op)?;
-    operands.run(cx, comm, form, |reduction, in_place| Collective::ReduceScatter {
-        receive,
-        reduction,
-        in_place,
-    })
+pub fn reduce_scatter(cx: &Call, args: Operands<Integers>, comm: Rc<Comm>, form: Form) -> Result {
+    let each = args.count.counts(comm.size() as usize)?;
+    let receive = each.iter().map(|&count| args.datatype.packed_len(count)).collect::<Result<_>>()?;
+    let counts = [each.iter().copied().fold(0, usize::saturating_add), each[comm.rank as usize]];
+    let collective = |reduction, in_place| Collective::ReduceScatter { receive, reduction, in_place };
+    args.run(cx, comm, form, counts, collective)
 }
 
-pub fn scan(
-    cx: &Call,
-    sendbuf: Address,
-    recvbuf: Address,
-    count: usize,
-    datatype: Type,
-    op: Rc<Op>,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
+pub fn scan(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
     comm.require_intra()?;
-    let len = datatype.packed_len(count)?;
-    let operands = Operands::rootless(&comm, [sendbuf, recvbuf], [count; 2], datatype, op)?;
-    operands.run(cx, comm, form, |reduction, in_place| Collective::Scan { len, reduction, in_place })
+    let (len, counts) = (args.datatype.packed_len(args.count)?, [args.count; 2]);
+    args.run(cx, comm, form, counts, |reduction, in_place| Collective::Scan { len, reduction, in_place })
 }
 
-pub fn exscan(
-    cx: &Call,
-    sendbuf: Address,
-    recvbuf: Address,
-    count: usize,
-    datatype: Type,
-    op: Rc<Op>,
-    comm: Rc<Comm>,
-    form: Form,
-) -> Result {
+pub fn exscan(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
     comm.require_intra()?;
-    let (len, results) = (datatype.packed_len(count)?, if comm.rank == 0 { 0 } else { count });
-    let operands = Operands::rootless(&comm, [sendbuf, recvbuf], [count, results], datatype, op)?;
-    operands.run(cx, comm, form, |reduction, in_place| Collective::Exscan { len, reduction, in_place })
+    let len = args.datatype.packed_len(args.count)?;
+    let counts = [args.count, if comm.rank == 0 { 0 } else { args.count }];
+    args.run(cx, comm, form, counts, |reduction, in_place| Collective::Exscan { len, reduction, in_place })
 }
 
-pub fn reduce_local(
-    _: &Call,
-    inbuf: Address,
-    inoutbuf: Address,
-    count: usize,
-    datatype: Type,
-    op: Rc<Op>,
-) -> Result {
+pub fn reduce_local(_: &Call, operands: Operands) -> Result {
+    let Operands { send: inbuf, receive: inoutbuf, count, datatype, op } = operands;
     let (input, _) = (inbuf.buffer(count, &datatype)?, inoutbuf.buffer(count, &datatype)?);
     require_apart((!input.is_empty()).then_some(inbuf.base), Some(inoutbuf.base))?;
     match op.on(&datatype)?.combiner {

@@ -8,18 +8,18 @@ use std::cell::Cell;
 use tutti_error::{Error, Result, error};
 use tutti_objects::{Activity, Awaited, Generalized, Process, Request, Status};
 
-use crate::args::{Array, Out, StatusOut, StatusesOut};
+use crate::args::{Array, Out, Requests, StatusOut, StatusesOut};
 use crate::call::{Call, error_code};
 use crate::handle::Handle;
 
 type Slot = Cell<Handle<Request>>;
-type Requests = Array<Handle<Request>>;
+type Int = Out<i32>;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Manner {
+enum Family {
     Wait,
     Test,
-    Inspect,
+    GetStatus,
 }
 
 #[cold]
@@ -37,19 +37,19 @@ fn awaited(cx: &Call, slots: &[Slot]) -> Vec<Awaited> {
 struct Completion<'a> {
     cx: &'a Call,
     process: &'static Process,
-    manner: Manner,
+    family: Family,
     slots: &'a [Slot],
 }
 
 impl<'a> Completion<'a> {
     #[inline(always)]
-    fn new(cx: &'a Call, manner: Manner, slots: &'a [Slot]) -> Result<Self> {
+    fn new(cx: &'a Call, family: Family, slots: &'a [Slot]) -> Result<Self> {
         let table = cx.requests.borrow();
         match slots
             .iter()
             .position(|slot| table.get_made(slot.get().bits()).is_none() && !slot.get().is_null())
         {
-            None => Ok(Self { cx, process: cx.process()?, manner, slots }),
+            None => Ok(Self { cx, process: cx.process()?, family, slots }),
             Some(index) if slots.len() == 1 => Err(slots[index].get().invalid("request")),
             Some(index) => Err(slots[index].get().invalid(&format!("array_of_requests[{index}]"))),
         }
@@ -65,22 +65,22 @@ impl<'a> Completion<'a> {
     /// Makes progress until `ready` gives a value, or only once if this call must not block.
     #[inline(always)]
     fn until<R>(self, ready: impl FnMut() -> Option<R>) -> Option<R> {
-        match self.manner {
-            Manner::Wait => Some(self.process.wait_for(move || awaited(self.cx, self.slots), ready)),
-            Manner::Test | Manner::Inspect => self.process.test_lazily(ready),
+        match self.family {
+            Family::Wait => Some(self.process.wait_for(move || awaited(self.cx, self.slots), ready)),
+            Family::Test | Family::GetStatus => self.process.test_lazily(ready),
         }
     }
 
     /// Reports on a request that is not pending.
     #[inline(always)]
-    fn conclude(self, index: usize, out: StatusOut) -> Result {
+    fn finish(self, index: usize, out: StatusOut) -> Result {
         let (slot, mut table) = (&self.slots[index], self.cx.requests.borrow_mut());
         let handle = slot.get().bits();
         let Some(request @ Request { activity: Some(_), .. }) = table.get_mut(handle) else {
             out.write_empty();
             return Ok(());
         };
-        let (activity, owner) = if self.manner == Manner::Inspect {
+        let (activity, owner) = if self.family == Family::GetStatus {
             (request.activity.clone(), request.owner.clone())
         } else if request.persistent.is_some() {
             (request.activity.take(), request.owner.clone())
@@ -90,7 +90,7 @@ impl<'a> Completion<'a> {
         };
         drop(table);
         let status = match activity {
-            Some(activity) if self.manner == Manner::Inspect => activity.status(self.process),
+            Some(activity) if self.family == Family::GetStatus => activity.status(self.process),
             // Another thread's cancel may have made a complete send wait again.
             Some(activity) => activity.wait(self.process),
             None => Status::EMPTY,
@@ -98,10 +98,10 @@ impl<'a> Completion<'a> {
         out.report(status).inspect_err(|_| self.cx.blame(owner))
     }
 
-    /// The fast path of a wait: concludes requests from `first` on while they are plain and have succeeded. Tells
+    /// The fast path of a wait: finishes requests from `first` on while they are plain and have succeeded. Tells
     /// where it has stopped.
     #[inline(always)]
-    fn conclude_plain(self, first: usize, out: impl Fn(usize) -> StatusOut) -> usize {
+    fn finish_plain(self, first: usize, out: impl Fn(usize) -> StatusOut) -> usize {
         let (mut table, mut engine) = (self.cx.requests.borrow_mut(), self.process.engine());
         for (index, slot) in self.slots.iter().enumerate().skip(first) {
             match table.drop_if(slot.get().bits(), |request| request.finish_if_plain(&mut engine)) {
@@ -116,7 +116,7 @@ impl<'a> Completion<'a> {
     /// Reports on requests that are not pending, in the statuses from `first` on. `MPI_ERROR` is written only if one of
     /// them has failed.
     #[inline(always)]
-    fn conclude_each(
+    fn finish_each(
         self,
         indices: impl Iterator<Item = usize>,
         statuses: StatusesOut,
@@ -124,7 +124,7 @@ impl<'a> Completion<'a> {
     ) -> Result {
         let mut first_error: Option<Error> = None;
         for (place, index) in (first..).zip(indices) {
-            let result = self.conclude(index, statuses.at(place));
+            let result = self.finish(index, statuses.at(place));
             if let (Err(cause), None) = (&result, &first_error) {
                 statuses.write_successes(place);
                 first_error = Some(error!(InStatus, "request {} failed: {cause}", { index }));
@@ -139,25 +139,25 @@ impl<'a> Completion<'a> {
     }
 
     #[inline(always)]
-    fn one(self, flag: Option<Out<i32>>, status: StatusOut) -> Result {
+    fn one(self, flag: Option<Int>, status: StatusOut) -> Result {
         let done = self.until(|| (self.is_done(0) != Some(false)).then_some(())).is_some();
         flag.map(|flag| flag.set(done)).transpose()?;
-        let is_over = !done || self.manner != Manner::Inspect && self.conclude_plain(0, |_| status) == 1;
-        if is_over { Ok(()) } else { self.conclude(0, status) }
+        let is_over = !done || self.family != Family::GetStatus && self.finish_plain(0, |_| status) == 1;
+        if is_over { Ok(()) } else { self.finish(0, status) }
     }
 
     #[inline(always)]
-    fn all(self, flag: Option<Out<i32>>, statuses: StatusesOut) -> Result {
-        if self.process.is_simulated && self.manner == Manner::Wait {
+    fn all(self, flag: Option<Int>, statuses: StatusesOut) -> Result {
+        if self.process.is_simulated && self.family == Family::Wait {
             await_all_virtually(self.cx, self.process, self.slots);
         }
         // Until this call returns, another thread may still cancel a send that is complete.
-        let concludes_early = self.manner == Manner::Wait && !self.process.has_granted_threads();
-        let (mut concluded, mut next, count) = (0, 0, self.slots.len());
+        let finishes_early = self.family == Family::Wait && !self.process.has_granted_threads();
+        let (mut finishd, mut next, count) = (0, 0, self.slots.len());
         let done = self.until(|| {
-            if concludes_early && concluded == next {
-                concluded = self.conclude_plain(concluded, |index| statuses.at(index));
-                next = concluded;
+            if finishes_early && finishd == next {
+                finishd = self.finish_plain(finishd, |index| statuses.at(index));
+                next = finishd;
             }
             while next < count && self.is_done(next) != Some(false) {
                 next += 1;
@@ -165,7 +165,7 @@ impl<'a> Completion<'a> {
             (next == count).then_some(())
         });
         flag.map(|flag| flag.set(done.is_some())).transpose()?;
-        done.map_or(Ok(()), |()| self.conclude_each(concluded..count, statuses, concluded))
+        done.map_or(Ok(()), |()| self.finish_each(finishd..count, statuses, finishd))
     }
 
     /// The first complete request, or `Some(None)` if none is active, or `None` if some are pending.
@@ -181,19 +181,19 @@ impl<'a> Completion<'a> {
         (!any_active).then_some(None)
     }
 
-    fn any(self, index: Out<i32>, flag: Option<Out<i32>>, status: StatusOut) -> Result {
+    fn any(self, index: Int, flag: Option<Int>, status: StatusOut) -> Result {
         let found = self.until(|| self.first_done());
         flag.map(|flag| flag.set(found.is_some())).transpose()?;
         index.set(found.flatten().map_or(abi::MPI_UNDEFINED, |index| index as i32))?;
         match found {
-            Some(Some(index)) => return self.conclude(index, status),
+            Some(Some(index)) => return self.finish(index, status),
             Some(None) => status.write_empty(),
             None => {}
         }
         Ok(())
     }
 
-    fn some(self, outcount: Out<i32>, indices: Array<i32>, statuses: StatusesOut) -> Result {
+    fn some(self, outcount: Int, indices: Array<i32>, statuses: StatusesOut) -> Result {
         // Progress comes first, so that a request which is always ready cannot starve the others.
         self.process.progress();
         let first = match self.until(|| self.first_done()) {
@@ -205,7 +205,7 @@ impl<'a> Completion<'a> {
             (first..self.slots.len()).filter(|&index| self.is_done(index) == Some(true)).collect();
         indices.fill(done.iter().map(|&index| index as i32))?;
         outcount.set(done.len() as i32)?;
-        self.conclude_each(done.into_iter(), statuses, 0)
+        self.finish_each(done.into_iter(), statuses, 0)
     }
 }
 
@@ -217,96 +217,80 @@ fn await_all_virtually(cx: &Call, process: &Process, slots: &[Slot]) {
 }
 
 #[inline(always)]
-pub fn wait(cx: &Call, request: Requests, status: StatusOut) -> Result {
-    Completion::new(cx, Manner::Wait, request.cells(1)?)?.one(None, status)
+pub fn wait(cx: &Call, request: Array<Handle<Request>>, status: StatusOut) -> Result {
+    Completion::new(cx, Family::Wait, request.cells(1)?)?.one(None, status)
 }
 
-pub fn test(cx: &Call, request: Requests, flag: Out<i32>, status: StatusOut) -> Result {
-    Completion::new(cx, Manner::Test, request.cells(1)?)?.one(Some(flag), status)
+pub fn test(cx: &Call, request: Array<Handle<Request>>, flag: Int, status: StatusOut) -> Result {
+    Completion::new(cx, Family::Test, request.cells(1)?)?.one(Some(flag), status)
 }
 
-pub fn request_get_status(cx: &Call, request: Handle<Request>, flag: Out<i32>, status: StatusOut) -> Result {
-    Completion::new(cx, Manner::Inspect, &[request.into()])?.one(Some(flag), status)
+pub fn request_get_status(cx: &Call, request: Handle<Request>, flag: Int, status: StatusOut) -> Result {
+    Completion::new(cx, Family::GetStatus, &[request.into()])?.one(Some(flag), status)
 }
 
 /// MPICH and Open MPI write `MPI_ERROR` here after a success too, and programs read it.
-pub fn waitall(cx: &Call, count: usize, requests: Requests, statuses: StatusesOut) -> Result {
-    Completion::new(cx, Manner::Wait, requests.cells(count)?)?.all(None, statuses)?;
+pub fn waitall(cx: &Call, requests: Requests, statuses: StatusesOut) -> Result {
+    let count = requests.count;
+    Completion::new(cx, Family::Wait, requests.cells()?)?.all(None, statuses)?;
     statuses.write_successes(count);
     Ok(())
 }
 
-pub fn testall(cx: &Call, count: usize, requests: Requests, flag: Out<i32>, statuses: StatusesOut) -> Result {
-    Completion::new(cx, Manner::Test, requests.cells(count)?)?.all(Some(flag), statuses)
+pub fn testall(cx: &Call, requests: Requests, flag: Int, statuses: StatusesOut) -> Result {
+    Completion::new(cx, Family::Test, requests.cells()?)?.all(Some(flag), statuses)
 }
 
-pub fn request_get_status_all(
-    cx: &Call,
-    count: usize,
-    requests: Requests,
-    flag: Out<i32>,
-    statuses: StatusesOut,
-) -> Result {
-    Completion::new(cx, Manner::Inspect, requests.cells(count)?)?.all(Some(flag), statuses)
+pub fn request_get_status_all(cx: &Call, requests: Requests, flag: Int, statuses: StatusesOut) -> Result {
+    Completion::new(cx, Family::GetStatus, requests.cells()?)?.all(Some(flag), statuses)
 }
 
-pub fn waitany(cx: &Call, count: usize, requests: Requests, index: Out<i32>, status: StatusOut) -> Result {
-    Completion::new(cx, Manner::Wait, requests.cells(count)?)?.any(index, None, status)
+pub fn waitany(cx: &Call, requests: Requests, index: Int, status: StatusOut) -> Result {
+    Completion::new(cx, Family::Wait, requests.cells()?)?.any(index, None, status)
 }
 
-pub fn testany(
-    cx: &Call,
-    count: usize,
-    requests: Requests,
-    index: Out<i32>,
-    flag: Out<i32>,
-    status: StatusOut,
-) -> Result {
-    Completion::new(cx, Manner::Test, requests.cells(count)?)?.any(index, Some(flag), status)
+pub fn testany(cx: &Call, requests: Requests, index: Int, flag: Int, status: StatusOut) -> Result {
+    Completion::new(cx, Family::Test, requests.cells()?)?.any(index, Some(flag), status)
 }
 
 pub fn request_get_status_any(
     cx: &Call,
-    count: usize,
     requests: Requests,
-    index: Out<i32>,
-    flag: Out<i32>,
+    index: Int,
+    flag: Int,
     status: StatusOut,
 ) -> Result {
-    Completion::new(cx, Manner::Inspect, requests.cells(count)?)?.any(index, Some(flag), status)
+    Completion::new(cx, Family::GetStatus, requests.cells()?)?.any(index, Some(flag), status)
 }
 
 pub fn waitsome(
     cx: &Call,
-    count: usize,
     requests: Requests,
-    outcount: Out<i32>,
+    outcount: Int,
     indices: Array<i32>,
     statuses: StatusesOut,
 ) -> Result {
-    Completion::new(cx, Manner::Wait, requests.cells(count)?)?.some(outcount, indices, statuses)
+    Completion::new(cx, Family::Wait, requests.cells()?)?.some(outcount, indices, statuses)
 }
 
 pub fn testsome(
     cx: &Call,
-    count: usize,
     requests: Requests,
-    outcount: Out<i32>,
+    outcount: Int,
     indices: Array<i32>,
     statuses: StatusesOut,
 ) -> Result {
-    Completion::new(cx, Manner::Test, requests.cells(count)?)?.some(outcount, indices, statuses)
+    Completion::new(cx, Family::Test, requests.cells()?)?.some(outcount, indices, statuses)
 }
 
 pub fn request_get_status_some(
     cx: &Call,
-    count: usize,
     requests: Requests,
-    outcount: Out<i32>,
+    outcount: Int,
     indices: Array<i32>,
     statuses: StatusesOut,
 ) -> Result {
-    Completion::new(cx, Manner::Inspect, requests.cells(count)?)?.some(outcount, indices, statuses)
+    Completion::new(cx, Family::GetStatus, requests.cells()?)?.some(outcount, indices, statuses)
 }
 
 impl Call {
@@ -333,8 +317,8 @@ pub fn start(cx: &Call, request: Out<Handle<Request>>) -> Result {
     cx.with_request(request.get(), Request::start)
 }
 
-pub fn startall(cx: &Call, count: usize, requests: Requests) -> Result {
-    requests.cells(count)?.iter().try_for_each(|request| cx.with_request(request.get(), Request::start))
+pub fn startall(cx: &Call, requests: Requests) -> Result {
+    requests.cells()?.iter().try_for_each(|request| cx.with_request(request.get(), Request::start))
 }
 
 pub fn cancel(cx: &Call, request: Out<Handle<Request>>) -> Result {

@@ -7,35 +7,24 @@ use tutti_error::{Result, bail, ensure};
 use tutti_objects::{Datatype, Op, Request};
 use tutti_rma::{Action, Location, RmaTransfer, Window};
 
-use crate::args::{Address, Dest, Later, Out};
+use crate::args::{Address, Dest, Elements, LazyElements, Out, Target};
 use crate::call::Call;
 use crate::handle::Handle;
 
-type Type = Handle<Datatype>;
+type Win = Rc<Window>;
 type RequestOut = Out<Handle<Request>>;
 
-/// A buffer's address, count and datatype.
-struct Local(Address, usize, Type);
-
-/// A target's rank, displacement, count and datatype.
-struct Remote(Dest, i64, usize, Type);
-
-impl Local {
-    fn buffer(&self, cx: &Call, argument: &str) -> Result<Buffer> {
-        self.0.buffer(self.1, &*cx.get(self.2, argument)?)
+impl Elements {
+    fn put(self) -> Result<RmaTransfer> {
+        Ok(RmaTransfer { action: Action::Put, operand: self.buffer()?, result: None })
     }
 
-    fn put(self, cx: &Call) -> Result<RmaTransfer> {
-        Ok(RmaTransfer { action: Action::Put, operand: self.buffer(cx, "origin_datatype")?, result: None })
+    fn get(self) -> Result<RmaTransfer> {
+        Ok(RmaTransfer { action: Action::Get, operand: Buffer::EMPTY, result: Some(self.buffer()?) })
     }
 
-    fn get(self, cx: &Call) -> Result<RmaTransfer> {
-        let result = Some(self.buffer(cx, "origin_datatype")?);
-        Ok(RmaTransfer { action: Action::Get, operand: Buffer::EMPTY, result })
-    }
-
-    fn accumulate(self, cx: &Call, op: Handle<Op>) -> Result<RmaTransfer> {
-        let (operand, operation) = (self.buffer(cx, "origin_datatype")?, operation(cx, op)?);
+    fn accumulate(self, op: &Op) -> Result<RmaTransfer> {
+        let (operand, operation) = (self.buffer()?, predefined(op)?);
         ensure!(
             operation != Operation::NoOp,
             Op,
@@ -43,191 +32,90 @@ impl Local {
         );
         Ok(RmaTransfer { action: Action::Accumulate(operation), operand, result: None })
     }
-}
 
-impl Remote {
-    fn issue(self, cx: &Call, transfer: RmaTransfer, win: Rc<Window>, request: Option<RequestOut>) -> Result {
-        let Self(Dest(rank), disp, count, datatype) = self;
-        let at = Location { rank, disp, count, datatype: &*cx.get(datatype, "target_datatype")? };
-        match request {
-            None => win.issue(&transfer, at),
-            Some(request) => request.give_active(cx, win.clone(), win.issue_with_request(&transfer, at)?),
-        }
+    /// An accumulation that fetches into these elements. `origin` is ignored under `MPI_NO_OP`.
+    fn fetch(self, origin: impl FnOnce() -> Result<Elements>, op: &Op) -> Result<RmaTransfer> {
+        let (result, operation) = (self.buffer()?, predefined(op)?);
+        let operand = if operation == Operation::NoOp { Buffer::EMPTY } else { origin()?.buffer()? };
+        Ok(RmaTransfer { action: Action::Accumulate(operation), operand, result: Some(result) })
     }
 }
 
-fn operation(cx: &Call, op: Handle<Op>) -> Result<Operation> {
-    match *cx.get(op, "op")? {
-        Op::Predefined(operation) => Ok(operation),
-        Op::User { .. } => {
-            bail!(Op, "op is a user's operation, but one-sided calls take only predefined ones")
-        }
+impl Target {
+    fn location(&self) -> Location<'_> {
+        Location { rank: self.rank.0, disp: self.disp, count: self.count, datatype: &self.datatype }
     }
 }
 
-/// An accumulation that also fetches. `origin` is ignored under `MPI_NO_OP`.
-fn fetch(
-    cx: &Call,
-    origin: impl FnOnce() -> Result<Buffer>,
-    result: Buffer,
-    op: Handle<Op>,
-) -> Result<RmaTransfer> {
-    let operation = operation(cx, op)?;
-    let operand = if operation == Operation::NoOp { Buffer::EMPTY } else { origin()? };
-    Ok(RmaTransfer { action: Action::Accumulate(operation), operand, result: Some(result) })
+fn predefined(op: &Op) -> Result<Operation> {
+    let &Op::Predefined(operation) = op else {
+        bail!(Op, "op is a user's operation, but one-sided calls take only predefined ones");
+    };
+    Ok(operation)
 }
 
-pub fn put(
-    cx: &Call,
-    address: Address,
-    count: usize,
-    datatype: Type,
-    rank: Dest,
-    disp: i64,
-    target_count: usize,
-    target_datatype: Type,
-    win: Rc<Window>,
-) -> Result {
-    let transfer = Local(address, count, datatype).put(cx)?;
-    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, None)
+pub fn put(_: &Call, origin: Elements, at: Target, win: Win) -> Result {
+    win.issue(&origin.put()?, at.location())
 }
 
-pub fn rput(
-    cx: &Call,
-    address: Address,
-    count: usize,
-    datatype: Type,
-    rank: Dest,
-    disp: i64,
-    target_count: usize,
-    target_datatype: Type,
-    win: Rc<Window>,
-    request: RequestOut,
-) -> Result {
-    let transfer = Local(address, count, datatype).put(cx)?;
-    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, Some(request))
+pub fn rput(cx: &Call, origin: Elements, at: Target, win: Win, request: RequestOut) -> Result {
+    request.give_active(cx, win.clone(), win.issue_with_request(&origin.put()?, at.location())?)
 }
 
-pub fn get(
-    cx: &Call,
-    address: Address,
-    count: usize,
-    datatype: Type,
-    rank: Dest,
-    disp: i64,
-    target_count: usize,
-    target_datatype: Type,
-    win: Rc<Window>,
-) -> Result {
-    let transfer = Local(address, count, datatype).get(cx)?;
-    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, None)
+pub fn get(_: &Call, origin: Elements, at: Target, win: Win) -> Result {
+    win.issue(&origin.get()?, at.location())
 }
 
-pub fn rget(
-    cx: &Call,
-    address: Address,
-    count: usize,
-    datatype: Type,
-    rank: Dest,
-    disp: i64,
-    target_count: usize,
-    target_datatype: Type,
-    win: Rc<Window>,
-    request: RequestOut,
-) -> Result {
-    let transfer = Local(address, count, datatype).get(cx)?;
-    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, Some(request))
+pub fn rget(cx: &Call, origin: Elements, at: Target, win: Win, request: RequestOut) -> Result {
+    request.give_active(cx, win.clone(), win.issue_with_request(&origin.get()?, at.location())?)
 }
 
-pub fn accumulate(
-    cx: &Call,
-    address: Address,
-    count: usize,
-    datatype: Type,
-    rank: Dest,
-    disp: i64,
-    target_count: usize,
-    target_datatype: Type,
-    op: Handle<Op>,
-    win: Rc<Window>,
-) -> Result {
-    let transfer = Local(address, count, datatype).accumulate(cx, op)?;
-    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, None)
+pub fn accumulate(_: &Call, origin: Elements, at: Target, op: Rc<Op>, win: Win) -> Result {
+    win.issue(&origin.accumulate(&op)?, at.location())
 }
 
-pub fn raccumulate(
-    cx: &Call,
-    address: Address,
-    count: usize,
-    datatype: Type,
-    rank: Dest,
-    disp: i64,
-    target_count: usize,
-    target_datatype: Type,
-    op: Handle<Op>,
-    win: Rc<Window>,
-    request: RequestOut,
-) -> Result {
-    let transfer = Local(address, count, datatype).accumulate(cx, op)?;
-    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, Some(request))
+pub fn raccumulate(cx: &Call, origin: Elements, at: Target, op: Rc<Op>, win: Win, out: RequestOut) -> Result {
+    out.give_active(cx, win.clone(), win.issue_with_request(&origin.accumulate(&op)?, at.location())?)
 }
 
 pub fn get_accumulate(
-    cx: &Call,
-    address: Address,
-    count: Later<usize>,
-    datatype: Later<Rc<Datatype>>,
-    result: Address,
-    result_count: usize,
-    result_datatype: Type,
-    rank: Dest,
-    disp: i64,
-    target_count: usize,
-    target_datatype: Type,
-    op: Handle<Op>,
-    win: Rc<Window>,
+    _: &Call,
+    origin: LazyElements,
+    result: Elements,
+    at: Target,
+    op: Rc<Op>,
+    win: Win,
 ) -> Result {
-    let result = Local(result, result_count, result_datatype).buffer(cx, "result_datatype")?;
-    let transfer = fetch(cx, || address.buffer(count()?, &*datatype()?), result, op)?;
-    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, None)
+    win.issue(&result.fetch(|| origin.decode(), &op)?, at.location())
 }
 
 pub fn rget_accumulate(
     cx: &Call,
-    address: Address,
-    count: Later<usize>,
-    datatype: Later<Rc<Datatype>>,
-    result: Address,
-    result_count: usize,
-    result_datatype: Type,
-    rank: Dest,
-    disp: i64,
-    target_count: usize,
-    target_datatype: Type,
-    op: Handle<Op>,
-    win: Rc<Window>,
+    origin: LazyElements,
+    result: Elements,
+    at: Target,
+    op: Rc<Op>,
+    win: Win,
     request: RequestOut,
 ) -> Result {
-    let result = Local(result, result_count, result_datatype).buffer(cx, "result_datatype")?;
-    let transfer = fetch(cx, || address.buffer(count()?, &*datatype()?), result, op)?;
-    Remote(rank, disp, target_count, target_datatype).issue(cx, transfer, win, Some(request))
+    let transfer = result.fetch(|| origin.decode(), &op)?;
+    request.give_active(cx, win.clone(), win.issue_with_request(&transfer, at.location())?)
 }
 
 pub fn fetch_and_op(
-    cx: &Call,
+    _: &Call,
     origin: Address,
     result: Address,
-    datatype: Type,
-    rank: Dest,
+    datatype: Rc<Datatype>,
+    Dest(rank): Dest,
     disp: i64,
-    op: Handle<Op>,
-    win: Rc<Window>,
+    op: Rc<Op>,
+    win: Win,
 ) -> Result {
     // With no target, programs pass no buffers either.
-    let count = usize::from(rank.0.is_some());
-    let result = Local(result, count, datatype).buffer(cx, "datatype")?;
-    let transfer = fetch(cx, || Local(origin, count, datatype).buffer(cx, "datatype"), result, op)?;
-    Remote(rank, disp, count, datatype).issue(cx, transfer, win, None)
+    let count = usize::from(rank.is_some());
+    let at = |address| Elements { address, count, datatype: datatype.clone() };
+    win.issue(&at(result).fetch(|| Ok(at(origin)), &op)?, Location { rank, disp, count, datatype: &datatype })
 }
 
 pub fn compare_and_swap(
@@ -238,7 +126,7 @@ pub fn compare_and_swap(
     datatype: Rc<Datatype>,
     Dest(rank): Dest,
     disp: i64,
-    win: Rc<Window>,
+    win: Win,
 ) -> Result {
     let count = usize::from(rank.is_some());
     let [new, compare, result] = [origin, compare, result].map(|address| address.buffer(count, &datatype));

@@ -2,25 +2,21 @@
 
 use std::ffi::c_char;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use tutti_error::{Result, bail, error};
 use tutti_objects::{Comm, Object, Session, ThreadLevel, lock};
 
 use crate::args::{Out, decoder};
 use crate::call::{Call, Hooks};
-use crate::fast_path::publish_world;
+use crate::fast_path::{IS_FINALIZED, IS_INITIALIZED};
 use crate::handle::Handle;
 
-/// How far the world model has come.
-#[derive(Default)]
-pub enum World {
-    #[default]
-    Unstarted,
-    Running {
-        session: Rc<Session>,
-        main_thread: usize,
-    },
-    Finalized,
+/// The world model, while it runs.
+#[derive(Clone)]
+pub struct World {
+    pub session: Rc<Session>,
+    pub main_thread: usize,
 }
 
 /// In the order of [`ThreadLevel`].
@@ -41,13 +37,11 @@ pub(super) fn level_code(level: ThreadLevel) -> i32 {
 }
 
 impl Call {
-    /// The world model's session and main thread.
-    pub fn running_world(&self) -> Result<(Rc<Session>, usize)> {
-        match &*self.world.borrow() {
-            World::Running { session, main_thread } => Ok((session.clone(), *main_thread)),
-            World::Unstarted => Err(error!(Other, "MPI_Init has not been called")),
-            World::Finalized => Err(error!(Other, "MPI_Finalize has been called")),
-        }
+    pub fn running_world(&self) -> Result<World> {
+        self.world.borrow().clone().ok_or_else(|| match IS_FINALIZED.load(Relaxed) {
+            true => error!(Other, "MPI_Finalize has been called"),
+            false => error!(Other, "MPI_Init has not been called"),
+        })
     }
 }
 
@@ -71,7 +65,7 @@ pub fn init_thread(
 }
 
 fn start_world(cx: &Call, level: ThreadLevel, hooks: &'static dyn Hooks) -> Result {
-    if !matches!(*cx.world.borrow(), World::Unstarted) {
+    if IS_INITIALIZED.load(Relaxed) {
         tutti_bootstrap::refuse_second_abi();
         bail!(
             Other,
@@ -86,14 +80,14 @@ fn start_world(cx: &Call, level: ThreadLevel, hooks: &'static dyn Hooks) -> Resu
     }
     cx.define(abi::MPI_COMM_WORLD, Rc::new(world));
     cx.define(abi::MPI_COMM_SELF, Rc::new(own));
-    cx.world.replace(World::Running { session, main_thread: lock::thread_id() });
-    publish_world(false);
+    cx.world.replace(Some(World { session, main_thread: lock::thread_id() }));
+    IS_INITIALIZED.store(true, Release);
     hooks.initialized(cx);
     Ok(())
 }
 
 pub fn finalize(cx: &Call) -> Result {
-    let (session, _) = cx.running_world()?;
+    let session = cx.running_world()?.session;
     let predefined = |handle| cx.get::<Comm>(Handle::new(handle), "comm");
     let (own, world) = (predefined(abi::MPI_COMM_SELF)?, predefined(abi::MPI_COMM_WORLD)?);
     own.identity().delete_attributes()?;
@@ -102,25 +96,25 @@ pub fn finalize(cx: &Call) -> Result {
     for handle in [abi::MPI_COMM_WORLD, abi::MPI_COMM_SELF] {
         cx.undefine::<Comm>(handle);
     }
-    cx.world.replace(World::Finalized);
-    publish_world(true);
+    cx.world.replace(None);
+    IS_FINALIZED.store(true, Release);
     Ok(())
 }
 
-pub fn initialized(cx: &Call, flag: Out<i32>) -> Result {
-    flag.set(!matches!(*cx.world.borrow(), World::Unstarted))
+pub fn initialized(_: &Call, flag: Out<i32>) -> Result {
+    flag.set(IS_INITIALIZED.load(Relaxed))
 }
 
-pub fn finalized(cx: &Call, flag: Out<i32>) -> Result {
-    flag.set(matches!(*cx.world.borrow(), World::Finalized))
+pub fn finalized(_: &Call, flag: Out<i32>) -> Result {
+    flag.set(IS_FINALIZED.load(Relaxed))
 }
 
 pub fn query_thread(cx: &Call, provided: Out<i32>) -> Result {
-    provided.set(level_code(cx.running_world()?.0.thread_level))
+    provided.set(level_code(cx.running_world()?.session.thread_level))
 }
 
 pub fn is_thread_main(cx: &Call, flag: Out<i32>) -> Result {
-    flag.set(cx.running_world()?.1 == lock::thread_id())
+    flag.set(cx.running_world()?.main_thread == lock::thread_id())
 }
 
 /// Takes no lock, since watchdog threads and signal handlers call it.

@@ -31,11 +31,13 @@ pub use signal_safe::*;
 use tutti_objects::{Activity, Comm, Datatype, Request};
 pub use window::*;
 
-use crate::args::Out;
+use crate::args::{Elements, Out};
 use crate::handle::{Handle, Shared};
 use crate::mpi::Mpi;
 
 type Type = Handle<Datatype>;
+/// With the datatype's handle not yet looked up.
+type RawElements = Elements<usize, Type>;
 type RequestOut = Out<Handle<Request>>;
 
 /// Whoever waits must clone it first.

@@ -3,37 +3,27 @@
 use tutti_error::Result;
 use tutti_objects::{Activity, Comm, Source};
 
-use super::{RequestOut, Type, find, give};
-use crate::args::{Address, StatusOut};
+use super::{RawElements, RequestOut, find, give};
+use crate::args::StatusOut;
 use crate::handle::Handle;
 use crate::mpi::Mpi;
 
 #[inline(always)]
-pub fn send(
-    mpi: &Mpi,
-    buf: Address,
-    count: usize,
-    datatype: Type,
-    dest: i32,
-    tag: u32,
-    comm: Handle<Comm>,
-) -> Option<()> {
-    let (data, _) = mpi.plain.at(buf, count, datatype)?;
+pub fn send(mpi: &Mpi, buf: RawElements, dest: i32, tag: u32, comm: Handle<Comm>) -> Option<()> {
+    let (data, _) = mpi.plain.buffer(buf)?;
     find(mpi, comm)?.send_now(&data, dest as u32, tag).map(drop)
 }
 
 #[inline(always)]
 pub fn isend(
     mpi: &Mpi,
-    buf: Address,
-    count: usize,
-    datatype: Type,
+    buf: RawElements,
     dest: i32,
     tag: u32,
     comm: Handle<Comm>,
     request: RequestOut,
 ) -> Option<()> {
-    let ((data, _), comm) = (mpi.plain.at(buf, count, datatype)?, find(mpi, comm)?);
+    let ((data, _), comm) = (mpi.plain.buffer(buf)?, find(mpi, comm)?);
     give(
         mpi,
         comm,
@@ -46,15 +36,13 @@ pub fn isend(
 #[inline(always)]
 pub fn recv(
     mpi: &Mpi,
-    buf: Address,
-    count: usize,
-    datatype: Type,
+    buf: RawElements,
     source: i32,
     tag: u32,
     comm: Handle<Comm>,
     status: StatusOut,
 ) -> Option<()> {
-    let (room, _) = mpi.plain.at(buf, count, datatype)?;
+    let (room, _) = mpi.plain.buffer(buf)?;
     let received = find(mpi, comm)?.receive_now(room, source as u32, tag)?;
     status.report(received).expect("the message fits");
     Some(())
@@ -63,15 +51,13 @@ pub fn recv(
 #[inline(always)]
 pub fn irecv(
     mpi: &Mpi,
-    buf: Address,
-    count: usize,
-    datatype: Type,
+    buf: RawElements,
     source: i32,
     tag: u32,
     comm: Handle<Comm>,
     request: RequestOut,
 ) -> Option<()> {
-    let ((room, _), comm) = (mpi.plain.at(buf, count, datatype)?, find(mpi, comm)?);
+    let ((room, _), comm) = (mpi.plain.buffer(buf)?, find(mpi, comm)?);
     comm.has_peer(source as u32).then_some(())?;
     give(
         mpi,
@@ -85,21 +71,17 @@ pub fn irecv(
 #[inline(always)]
 pub fn sendrecv(
     mpi: &Mpi,
-    sendbuf: Address,
-    sendcount: usize,
-    sendtype: Type,
+    sendbuf: RawElements,
     dest: i32,
     sendtag: u32,
-    recvbuf: Address,
-    recvcount: usize,
-    recvtype: Type,
+    recvbuf: RawElements,
     source: i32,
     recvtag: u32,
     comm: Handle<Comm>,
     status: StatusOut,
 ) -> Option<Result> {
-    let (data, _) = mpi.plain.at(sendbuf, sendcount, sendtype)?;
-    let ((room, _), comm) = (mpi.plain.at(recvbuf, recvcount, recvtype)?, find(mpi, comm)?.clone());
+    let (data, _) = mpi.plain.buffer(sendbuf)?;
+    let ((room, _), comm) = (mpi.plain.buffer(recvbuf)?, find(mpi, comm)?.clone());
     comm.has_peer(source as u32).then_some(())?;
     comm.send_now(&data, dest as u32, sendtag)?;
     Some(comm.receive(room, Source::Rank(source as u32), Some(recvtag)).and_then(|it| status.report(it)))

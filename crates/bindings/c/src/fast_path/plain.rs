@@ -3,8 +3,7 @@
 use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
 use tutti_objects::Op;
 
-use super::Type;
-use crate::args::Address;
+use super::{RawElements, Type};
 use crate::handle::Handle;
 
 /// Both tables are by [`abi::predefined_slot`], and keep each handle beside what it stands for.
@@ -29,9 +28,10 @@ impl Plain {
         self.operations[usize::from(abi::predefined_slot(handle))] = Some((handle, operation));
     }
 
-    /// The elements at an address.
+    /// The memory of elements, if their type is in the table, and that type.
     #[inline(always)]
-    pub(super) fn at(&self, buf: Address, count: usize, datatype: Type) -> Option<(Buffer, Predefined)> {
+    pub(super) fn buffer(&self, elements: RawElements) -> Option<(Buffer, Predefined)> {
+        let RawElements { address: buf, count, datatype } = elements;
         let (handle, size, element) = self.types[usize::from(abi::predefined_slot(datatype.bits()))]?;
         let len = u32::try_from(count).ok()? as usize * usize::from(size);
         let is_plain = Type::new(handle) == datatype && !buf.base.is_null() && !buf.is_in_place();

@@ -6,13 +6,15 @@ use tutti_engine::{Areas, Combiner, Schedule};
 use tutti_error::Result;
 use tutti_objects::{Comm, Op, Series, TypedOp};
 
-use super::{RequestOut, Type, find, give};
-use crate::args::Address;
+use super::{RawElements, RequestOut, Type, find, give};
+use crate::args::Operands;
 use crate::handle::Handle;
 use crate::mpi::Mpi;
 
-/// The arguments of a reduction whose input and output are equally long.
-struct Operands {
+type RawOperands = Operands<usize, Type, Handle<Op>>;
+
+/// The operands of a reduction whose input and output are equally long.
+struct Checked {
     /// Absent if it is in place.
     input: Option<Buffer>,
     output: Buffer,
@@ -20,18 +22,12 @@ struct Operands {
     operation: Operation,
 }
 
-impl Operands {
+impl Checked {
     #[inline(always)]
-    fn new(
-        mpi: &Mpi,
-        [send, receive]: [Address; 2],
-        count: usize,
-        datatype: Type,
-        op: Handle<Op>,
-    ) -> Option<Self> {
-        let (output, element) =
-            mpi.plain.at(receive, count, datatype).filter(|_| send.base != receive.base)?;
-        let input = if send.is_in_place() { None } else { Some(mpi.plain.at(send, count, datatype)?.0) };
+    fn new(mpi: &Mpi, Operands { send, receive, count, datatype, op }: RawOperands) -> Option<Self> {
+        let at = |address| RawElements { address, count, datatype };
+        let (output, element) = mpi.plain.buffer(at(receive)).filter(|_| send.base != receive.base)?;
+        let input = if send.is_in_place() { None } else { Some(mpi.plain.buffer(at(send))?.0) };
         Some(Self { input, output, element, operation: mpi.plain.operation(op)? })
     }
 
@@ -58,16 +54,8 @@ impl Operands {
 }
 
 #[inline(always)]
-pub fn allreduce(
-    mpi: &Mpi,
-    sendbuf: Address,
-    recvbuf: Address,
-    count: usize,
-    datatype: Type,
-    op: Handle<Op>,
-    comm: Handle<Comm>,
-) -> Option<Result> {
-    let operands = Operands::new(mpi, [sendbuf, recvbuf], count, datatype, op)?;
+pub fn allreduce(mpi: &Mpi, operands: RawOperands, comm: Handle<Comm>) -> Option<Result> {
+    let operands = Checked::new(mpi, operands)?;
     let comm = find(mpi, comm)?.clone();
     operands.allreduce(
         &comm,
@@ -78,16 +66,7 @@ pub fn allreduce(
 }
 
 #[inline(always)]
-pub fn iallreduce(
-    mpi: &Mpi,
-    sendbuf: Address,
-    recvbuf: Address,
-    count: usize,
-    datatype: Type,
-    op: Handle<Op>,
-    comm: Handle<Comm>,
-    request: RequestOut,
-) -> Option<()> {
+pub fn iallreduce(mpi: &Mpi, operands: RawOperands, comm: Handle<Comm>, request: RequestOut) -> Option<()> {
     let comm = find(mpi, comm)?;
     give(
         mpi,
@@ -95,7 +74,7 @@ pub fn iallreduce(
         request,
         #[inline(always)]
         || {
-            Operands::new(mpi, [sendbuf, recvbuf], count, datatype, op)?.allreduce(
+            Checked::new(mpi, operands)?.allreduce(
                 comm,
                 Series::Immediate,
                 #[inline(always)]
@@ -106,19 +85,11 @@ pub fn iallreduce(
 }
 
 #[inline(always)]
-pub fn reduce_local(
-    mpi: &Mpi,
-    inbuf: Address,
-    inoutbuf: Address,
-    count: usize,
-    datatype: Type,
-    op: Handle<Op>,
-) -> Option<()> {
-    let Operands { input, output, element, operation } =
-        Operands::new(mpi, [inbuf, inoutbuf], count, datatype, op)?;
+pub fn reduce_local(mpi: &Mpi, operands: RawOperands) -> Option<()> {
+    let Checked { input, output, element, operation } = Checked::new(mpi, operands)?;
     let Combiner::Kernel(kernel) = TypedOp::predefined(operation, element)?.combiner else { return None };
     let (input, inout) = (input?.contiguous()?, output.contiguous()?);
     // SAFETY: the C caller vouches for `count` elements in each buffer.
-    unsafe { kernel.apply(input, inout, inout, count) };
+    unsafe { kernel.apply(input, inout, inout, operands.count) };
     Some(())
 }

@@ -4,7 +4,7 @@
 
 use std::ffi::c_int;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use tutti_objects::Comm;
@@ -20,9 +20,9 @@ type Entry = [AtomicU64; 2];
 static TABLES: [OnceLock<Box<[Entry]>>; 24] = [const { OnceLock::new() }; 24];
 const FIRST_TABLE: usize = 16;
 
-/// Set as the world model starts.
-static IS_INITIALIZED: AtomicBool = AtomicBool::new(false);
-static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
+/// Whether the world model has started, and whether it has ended.
+pub static IS_INITIALIZED: AtomicBool = AtomicBool::new(false);
+pub static IS_FINALIZED: AtomicBool = AtomicBool::new(false);
 
 #[inline(always)]
 fn place(table: &[Entry], handle: u32) -> &Entry {
@@ -52,12 +52,6 @@ pub(crate) fn publish(handle: u32, comm: Option<&Comm>) {
         });
         entry.iter().zip(words).for_each(|(word, bits)| word.store(bits, Relaxed));
     }
-}
-
-/// Records that the world model has started, or has ended.
-pub(crate) fn publish_world(is_finalized: bool) {
-    IS_FINALIZED.store(is_finalized, Release);
-    IS_INITIALIZED.store(true, Release);
 }
 
 #[inline(always)]

@@ -4,11 +4,12 @@ use tutti_datatype::Operation;
 use tutti_objects::Op;
 use tutti_rma::Window;
 
-use super::Type;
-use crate::args::Address;
+use super::{RawElements, Type};
+use crate::args::{Address, Target};
 use crate::handle::Handle;
 use crate::mpi::Mpi;
 
+type RawTarget = Target<i32, i64, Type>;
 type Win = Handle<Window>;
 
 #[inline(always)]
@@ -18,56 +19,25 @@ fn window(mpi: &Mpi, win: Win) -> Option<&Window> {
 }
 
 #[inline(always)]
-pub fn put(
-    mpi: &Mpi,
-    origin: Address,
-    count: usize,
-    datatype: Type,
-    rank: i32,
-    disp: i64,
-    target_count: i64,
-    target_datatype: Type,
-    win: Win,
-) -> Option<()> {
-    (count as i64 == target_count && datatype == target_datatype).then_some(())?;
-    let (data, _) = mpi.plain.at(origin, count, datatype)?;
-    window(mpi, win)?.put_now(&data, rank as u32, disp)
+pub fn put(mpi: &Mpi, origin: RawElements, at: RawTarget, win: Win) -> Option<()> {
+    (origin.count as i64 == at.count && origin.datatype == at.datatype).then_some(())?;
+    let (data, _) = mpi.plain.buffer(origin)?;
+    window(mpi, win)?.put_now(&data, at.rank as u32, at.disp)
 }
 
 #[inline(always)]
-pub fn get(
-    mpi: &Mpi,
-    origin: Address,
-    count: usize,
-    datatype: Type,
-    rank: i32,
-    disp: i64,
-    target_count: i64,
-    target_datatype: Type,
-    win: Win,
-) -> Option<()> {
-    (count as i64 == target_count && datatype == target_datatype).then_some(())?;
-    let (room, _) = mpi.plain.at(origin, count, datatype)?;
-    window(mpi, win)?.get_now(&room, rank as u32, disp)
+pub fn get(mpi: &Mpi, origin: RawElements, at: RawTarget, win: Win) -> Option<()> {
+    (origin.count as i64 == at.count && origin.datatype == at.datatype).then_some(())?;
+    let (room, _) = mpi.plain.buffer(origin)?;
+    window(mpi, win)?.get_now(&room, at.rank as u32, at.disp)
 }
 
 #[inline(always)]
-pub fn accumulate(
-    mpi: &Mpi,
-    origin: Address,
-    count: usize,
-    datatype: Type,
-    rank: i32,
-    disp: i64,
-    target_count: i64,
-    target_datatype: Type,
-    op: Handle<Op>,
-    win: Win,
-) -> Option<()> {
-    (count == 1 && target_count == 1 && datatype == target_datatype).then_some(())?;
-    let (data, element) = mpi.plain.at(origin, 1, datatype)?;
+pub fn accumulate(mpi: &Mpi, origin: RawElements, at: RawTarget, op: Handle<Op>, win: Win) -> Option<()> {
+    (origin.count == 1 && at.count == 1 && origin.datatype == at.datatype).then_some(())?;
+    let (data, element) = mpi.plain.buffer(origin)?;
     let operation = mpi.plain.operation(op).filter(|&it| it != Operation::NoOp)?;
-    window(mpi, win)?.accumulate_now((operation, element), &data, None, rank as u32, disp)
+    window(mpi, win)?.accumulate_now((operation, element), &data, None, at.rank as u32, at.disp)
 }
 
 #[inline(always)]
@@ -81,8 +51,9 @@ pub fn fetch_and_op(
     op: Handle<Op>,
     win: Win,
 ) -> Option<()> {
-    let ((room, element), operation) = (mpi.plain.at(result, 1, datatype)?, mpi.plain.operation(op)?);
-    let (data, _) = mpi.plain.at(if operation == Operation::NoOp { result } else { origin }, 1, datatype)?;
+    let one = |address| RawElements { address, count: 1, datatype };
+    let ((room, element), operation) = (mpi.plain.buffer(one(result))?, mpi.plain.operation(op)?);
+    let (data, _) = mpi.plain.buffer(one(if operation == Operation::NoOp { result } else { origin }))?;
     window(mpi, win)?.accumulate_now((operation, element), &data, Some(&room), rank as u32, disp)
 }
 

@@ -54,7 +54,7 @@ impl Threads {
 
 impl Watcher {
     pub(super) fn enter_thread(&mut self, call: &mut Watched) {
-        let World::Running { session, main_thread } = &*call.args.mpi.world.borrow() else { return };
+        let Some(World { session, main_thread }) = &*call.args.mpi.world.borrow() else { return };
         let (level, row) = (session.thread_level, call.args.row());
         if is_always_allowed(row) || self.process.open_sessions() > 1 {
             return;

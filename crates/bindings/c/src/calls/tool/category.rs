@@ -3,7 +3,7 @@
 use bstr::BStr;
 
 use super::{Answer, ToolResult, answer, answer_index, answer_text, control, event_type, nth, performance};
-use crate::args::{Array, TextOut};
+use crate::args::{Array, ToolText};
 use crate::call::Call;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,17 +70,15 @@ pub fn t_category_get_index(_: &Call, name: &BStr, cat_index: Answer<i32>) -> To
 pub fn t_category_get_info(
     _: &Call,
     cat_index: i32,
-    name: Option<TextOut>,
-    name_len: Answer<i32>,
-    desc: Option<TextOut>,
-    desc_len: Answer<i32>,
+    name: ToolText,
+    desc: ToolText,
     num_cvars: Answer<i32>,
     num_pvars: Answer<i32>,
     num_categories: Answer<i32>,
 ) -> ToolResult {
     let &(category, title, description) = nth(&CATEGORIES, cat_index)?;
-    answer_text(name, name_len, title)?;
-    answer_text(desc, desc_len, description)?;
+    answer_text(name, title)?;
+    answer_text(desc, description)?;
     answer(num_cvars, category.cvars().len() as i32)?;
     answer(num_pvars, category.pvars().len() as i32)?;
     answer(num_categories, category.categories().len() as i32)

@@ -11,7 +11,7 @@ use super::{
     Answer, BAD_HANDLE, Handles, Refusal, ToolHandle, ToolResult, Tools, answer, answer_index, answer_text,
     nth,
 };
-use crate::args::{Array, Out, TextOut};
+use crate::args::{Array, Out, ToolText};
 use crate::c::MPI_Datatype;
 use crate::call::Call;
 
@@ -62,20 +62,18 @@ pub fn t_cvar_get_index(_: &Call, name: &BStr, cvar_index: Answer<i32>) -> ToolR
 pub fn t_cvar_get_info(
     _: &Call,
     cvar_index: i32,
-    name: Option<TextOut>,
-    name_len: Answer<i32>,
+    name: ToolText,
     verbosity: Answer<i32>,
     datatype: Answer<MPI_Datatype>,
     enumtype: Answer<ToolHandle>,
-    desc: Option<TextOut>,
-    desc_len: Answer<i32>,
+    desc: ToolText,
     bind: Answer<i32>,
     scope: Answer<i32>,
 ) -> ToolResult {
     let (title, description, value) = *nth(&variables(), cvar_index)?;
     let is_size = matches!(value, Value::Size(_));
-    answer_text(name, name_len, title)?;
-    answer_text(desc, desc_len, description)?;
+    answer_text(name, title)?;
+    answer_text(desc, description)?;
     answer(verbosity, abi::MPI_T_VERBOSITY_USER_BASIC)?;
     answer(
         datatype,

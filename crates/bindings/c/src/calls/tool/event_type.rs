@@ -9,7 +9,7 @@ use tutti_transport::Transport;
 
 use super::category::Category;
 use super::{Answer, BAD_HANDLE, ToolHandle, ToolResult, answer, answer_index, answer_text, nth};
-use crate::args::{Array, TextOut};
+use crate::args::{Array, ToolText};
 use crate::c::{MPI_Datatype, MPI_Info};
 use crate::call::Call;
 
@@ -72,16 +72,14 @@ pub fn t_event_get_index(_: &Call, name: &BStr, event_index: Answer<i32>) -> Too
 pub fn t_event_get_info(
     cx: &Call,
     event_index: i32,
-    name: Option<TextOut>,
-    name_len: Answer<i32>,
+    name: ToolText,
     verbosity: Answer<i32>,
     array_of_datatypes: Array<MPI_Datatype>,
     array_of_displacements: Array<i64>,
     num_elements: Answer<i32>,
     enumtype: Answer<ToolHandle>,
     info: Answer<MPI_Info>,
-    desc: Option<TextOut>,
-    desc_len: Answer<i32>,
+    desc: ToolText,
     bind: Answer<i32>,
 ) -> ToolResult {
     let event = nth(&TYPES, event_index)?;
@@ -94,8 +92,8 @@ pub fn t_event_get_info(
         array_of_displacements.fill(fitting.map(|index| i64::from(index) * size_of::<u64>() as i64))?;
     }
     answer(num_elements, count)?;
-    answer_text(name, name_len, event.name)?;
-    answer_text(desc, desc_len, event.description)?;
+    answer_text(name, event.name)?;
+    answer_text(desc, event.description)?;
     answer(verbosity, abi::MPI_T_VERBOSITY_USER_DETAIL)?;
     answer(enumtype, ToolHandle(FIRST_ENUM + event_index as usize))?;
     answer(bind, if event.is_bound { abi::MPI_T_BIND_MPI_COMM } else { abi::MPI_T_BIND_NO_OBJECT })?;
@@ -109,16 +107,10 @@ fn enumerated(enumtype: ToolHandle) -> ToolResult<&'static EventType> {
     TYPES.get(enumtype.0.wrapping_sub(FIRST_ENUM)).ok_or(BAD_HANDLE)
 }
 
-pub fn t_enum_get_info(
-    _: &Call,
-    enumtype: ToolHandle,
-    num: Answer<i32>,
-    name: Option<TextOut>,
-    name_len: Answer<i32>,
-) -> ToolResult {
+pub fn t_enum_get_info(_: &Call, enumtype: ToolHandle, num: Answer<i32>, name: ToolText) -> ToolResult {
     let event = enumerated(enumtype)?;
     answer(num, event.elements.len() as i32)?;
-    answer_text(name, name_len, event.name)
+    answer_text(name, event.name)
 }
 
 pub fn t_enum_get_item(
@@ -126,10 +118,9 @@ pub fn t_enum_get_item(
     enumtype: ToolHandle,
     index: i32,
     value: Answer<i32>,
-    name: Option<TextOut>,
-    name_len: Answer<i32>,
+    name: ToolText,
 ) -> ToolResult {
-    answer_text(name, name_len, nth(enumerated(enumtype)?.elements, index)?)?;
+    answer_text(name, nth(enumerated(enumtype)?.elements, index)?)?;
     answer(value, index)
 }
 
@@ -143,18 +134,16 @@ pub fn t_source_get_num(_: &Call, num_sources: Answer<i32>) -> ToolResult {
 pub fn t_source_get_info(
     cx: &Call,
     source_index: i32,
-    name: Option<TextOut>,
-    name_len: Answer<i32>,
-    desc: Option<TextOut>,
-    desc_len: Answer<i32>,
+    name: ToolText,
+    desc: ToolText,
     ordering: Answer<i32>,
     ticks_per_second: Answer<i64>,
     max_ticks: Answer<i64>,
     info: Answer<MPI_Info>,
 ) -> ToolResult {
     let &(title, description) = nth(&SOURCES, source_index)?;
-    answer_text(name, name_len, title)?;
-    answer_text(desc, desc_len, description)?;
+    answer_text(name, title)?;
+    answer_text(desc, description)?;
     answer(ordering, abi::MPI_T_SOURCE_ORDERED)?;
     answer(ticks_per_second, 1_000_000_000)?;
     answer(max_ticks, i64::MAX)?;

@@ -21,7 +21,7 @@ pub use performance::*;
 use tutti_error::{Class, Error};
 use tutti_objects::ThreadLevel;
 
-use crate::args::{Out, TextOut, decoder};
+use crate::args::{Out, ToolText, decoder};
 use crate::call::{Call, Routine};
 
 /// One of the `MPI_T_ERR_` codes.
@@ -102,7 +102,7 @@ fn answer<T: Copy>(out: Answer<T>, value: impl Into<T>) -> ToolResult {
 }
 
 /// Gives as much of a string as fits, and the room that all of it needs.
-fn answer_text(out: Option<TextOut>, len: Answer<i32>, text: &str) -> ToolResult {
+fn answer_text(ToolText { text: out, len }: ToolText, text: &str) -> ToolResult {
     if let (Some(out), Some(len)) = (out, len) {
         out.write(text, len.get())?;
     }

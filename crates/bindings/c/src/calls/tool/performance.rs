@@ -10,7 +10,7 @@ use super::category::Category::{self, Matching, Protocols, Waiting};
 use super::{
     Answer, BAD_HANDLE, Handles, Refusal, ToolHandle, ToolResult, answer, answer_index, answer_text, nth,
 };
-use crate::args::{Array, Out, TextOut};
+use crate::args::{Array, Out, ToolText};
 use crate::c::MPI_Datatype;
 use crate::call::Call;
 
@@ -197,14 +197,12 @@ pub fn t_pvar_get_index(_: &Call, name: &BStr, var_class: i32, pvar_index: Answe
 pub fn t_pvar_get_info(
     _: &Call,
     pvar_index: i32,
-    name: Option<TextOut>,
-    name_len: Answer<i32>,
+    name: ToolText,
     verbosity: Answer<i32>,
     var_class: Answer<i32>,
     datatype: Answer<MPI_Datatype>,
     enumtype: Answer<ToolHandle>,
-    desc: Option<TextOut>,
-    desc_len: Answer<i32>,
+    desc: ToolText,
     bind: Answer<i32>,
     readonly: Answer<i32>,
     continuous: Answer<i32>,
@@ -212,8 +210,8 @@ pub fn t_pvar_get_info(
 ) -> ToolResult {
     let variable @ &Variable { class, .. } = nth(VARIABLES, pvar_index)?;
     let is_timer = matches!(class, Class::Timer(_));
-    answer_text(name, name_len, variable.name)?;
-    answer_text(desc, desc_len, variable.description)?;
+    answer_text(name, variable.name)?;
+    answer_text(desc, variable.description)?;
     answer(verbosity, abi::MPI_T_VERBOSITY_USER_BASIC)?;
     answer(var_class, class.code())?;
     answer(
