@@ -8,8 +8,7 @@ use tutti_error::{Result, error};
 
 const PACKAGES: &[&str] = &[
     "tutti-libmpi-abi",
-    "tutti-libmpi",
-    "tutti-libmpicxx",
+    "tutti-mpich-c",
     "tutti-fortran",
     "tutti-mpich-fortran",
     "tutti-mpich-fortran-preload",

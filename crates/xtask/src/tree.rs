@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::process::Command;
 
 use tutti_error::{Result, error};
 
@@ -19,7 +20,7 @@ pub enum Entry<'a> {
 
 /// Puts the tree at `prefix`. Jobs that are running from an older one keep the files that they have open.
 pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
-    use Entry::{Built, Link, Text};
+    use Entry::{Built, Bytes, Link, Text};
     let entries = [
         ("lib/libmpi_abi.so.1", Built(artifacts.find("libmpi_abi.so")?)),
         ("lib/libmpi_abi.so", Link("libmpi_abi.so.1")),
@@ -27,7 +28,7 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("lib/tutti/libmpi.so.12", Built(artifacts.find("libmpi.so")?)),
         ("lib/tutti/libmpi.so", Link("libmpi.so.12")),
         ("lib/tutti/libmpich.so.12", Link("libmpi.so.12")),
-        ("lib/tutti/libmpicxx.so.12", Built(artifacts.find("libmpicxx.so")?)),
+        ("lib/tutti/libmpicxx.so.12", Bytes(empty_library("libmpicxx.so.12")?)),
         ("lib/tutti/libmpichcxx.so.12", Link("libmpicxx.so.12")),
         ("lib/libtutti_sim.so", Built(artifacts.find("libtutti_sim.so")?)),
         (
@@ -49,6 +50,16 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
     ];
     install(entries, prefix)?;
     install(crate::manuals::files().iter().map(|(name, text)| (name.as_str(), Text(text.clone()))), prefix)
+}
+
+/// MPICH's `mpicxx` links every program to a library of the C++ bindings that MPI 3.0 removed. Only one with that
+/// soname keeps MPICH's own from being loaded through a run path, so a link to `libmpi.so.12` would not do.
+fn empty_library(soname: &str) -> Result<Vec<u8>> {
+    let failed = |cause| error!(Io, "cannot make {soname}: {cause}");
+    let folder = tempfile::tempdir().map_err(failed)?;
+    let arguments = ["-shared", "-xc", "/dev/null", &format!("-Wl,-soname,{soname}"), "-o", soname];
+    crate::run(Command::new("cc").args(arguments).current_dir(&folder))?;
+    fs::read(folder.path().join(soname)).map_err(failed)
 }
 
 pub fn install<'a>(entries: impl IntoIterator<Item = (&'a str, Entry<'a>)>, prefix: &Path) -> Result {

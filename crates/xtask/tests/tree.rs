@@ -8,13 +8,10 @@ use std::path::Path;
 use xtask::{Artifacts, lay_out};
 
 fn artifacts(folder: &Path, version: &str) -> Artifacts {
-    let paths =
-        ["libmpi_abi.so", "libmpi.so", "libmpicxx.so", "libtutti_sim.so", "mpiexec", "mpicc", "tutti"].map(
-            |name| {
-                fs::write(folder.join(name), format!("{version} {name}")).unwrap();
-                folder.join(name)
-            },
-        );
+    let paths = ["libmpi_abi.so", "libmpi.so", "libtutti_sim.so", "mpiexec", "mpicc", "tutti"].map(|name| {
+        fs::write(folder.join(name), format!("{version} {name}")).unwrap();
+        folder.join(name)
+    });
     Artifacts(paths.into())
 }
 

@@ -12,7 +12,7 @@ use tutti_objects::{
 use tutti_rma::Window;
 
 use crate::fast_path;
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 use crate::table::Table;
 
 /// What `MPI_Info` stands for.
@@ -112,12 +112,12 @@ pub trait Kind: Sized + 'static {
     const CLASS: Class;
     const NOUN: &'static str;
     /// Whether a copy of a freed handle works while the library still uses the object, as in MPICH and Open MPI.
-    const LINGERS: bool = false;
+    const OUTLIVES_FREE: bool = false;
 
     fn table(mpi: &Mpi) -> &RefCell<Table<Self::Stored>>;
 
     /// Where an object remembers its handle, if callbacks or queries need that.
-    fn memory(&self) -> Option<&Cell<u32>> {
+    fn handle_cell(&self) -> Option<&Cell<u32>> {
         None
     }
 
@@ -125,7 +125,7 @@ pub trait Kind: Sized + 'static {
     fn publish(_handle: u32, _object: Option<&Self>) {}
 
     /// The object whose error handler hears of failures in calls on a handle.
-    fn culprit(_mpi: &Mpi, _handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+    fn error_object(_mpi: &Mpi, _handle: Handle<Self>) -> Option<Rc<dyn Object>> {
         None
     }
 }
@@ -172,11 +172,11 @@ macro_rules! object_kind {
         kind!($kind, Rc<Self>, $table, $null, $class, $noun, {
             $($($rest)*)?
 
-            fn memory(&self) -> Option<&Cell<u32>> {
+            fn handle_cell(&self) -> Option<&Cell<u32>> {
                 Some(&self.identity().handle)
             }
 
-            fn culprit(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+            fn error_object(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
                 Some(mpi.find(handle)?)
             }
         });
@@ -184,14 +184,14 @@ macro_rules! object_kind {
 }
 
 object_kind!(Comm, comms, MPI_COMM_NULL, Comm, "a communicator", {
-    const LINGERS: bool = true;
+    const OUTLIVES_FREE: bool = true;
 
     fn publish(handle: u32, comm: Option<&Self>) {
         fast_path::publish(handle, comm);
     }
 });
 object_kind!(Datatype, datatypes, MPI_DATATYPE_NULL, Type, "a datatype", {
-    const LINGERS: bool = true;
+    const OUTLIVES_FREE: bool = true;
 });
 object_kind!(Session, sessions, MPI_SESSION_NULL, Session, "a session");
 object_kind!(Window, windows, MPI_WIN_NULL, Win, "a window");
@@ -200,42 +200,42 @@ kind!(Message, Self, messages, MPI_MESSAGE_NULL, Request, "a matched message");
 kind!(Op, Rc<Self>, ops, MPI_OP_NULL, Op, "an operation");
 kind!(Request, Self, requests, MPI_REQUEST_NULL, Request, "a request");
 kind!(Errhandler, Rc<Self>, errhandlers, MPI_ERRHANDLER_NULL, Errhandler, "an error handler", {
-    const LINGERS: bool = true;
+    const OUTLIVES_FREE: bool = true;
 
-    fn memory(&self) -> Option<&Cell<u32>> {
+    fn handle_cell(&self) -> Option<&Cell<u32>> {
         if let Self::User { handle, .. } = self { Some(handle) } else { None }
     }
 
     /// A constructor that is given a handler raises its errors there, on the null handle of its kind.
-    fn culprit(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+    fn error_object(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
         let errhandler = mpi.find(handle)?;
         let (kind, null) = match *errhandler {
             Self::User { kind: ObjectKind::Session, .. } => (ObjectKind::Session, Session::NULL),
             Self::User { kind: ObjectKind::Win | ObjectKind::File, .. } => return None,
             _ => (ObjectKind::Comm, Comm::NULL),
         };
-        let unborn = Identity::new(kind, Some(errhandler));
-        unborn.handle.set(null);
-        Some(Rc::new(unborn))
+        let identity = Identity::new(kind, Some(errhandler));
+        identity.handle.set(null);
+        Some(Rc::new(identity))
     }
 });
 kind!(File, Rc<Self>, files, MPI_FILE_NULL, File, "a file", {
-    fn memory(&self) -> Option<&Cell<u32>> {
+    fn handle_cell(&self) -> Option<&Cell<u32>> {
         Some(&self.identity().handle)
     }
 
-    fn culprit(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+    fn error_object(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
         Some(mpi.find(handle).map_or_else(|| mpi.null_file.clone() as _, |file| file as _))
     }
 });
 kind!(Group, Rc<Self>, groups, MPI_GROUP_NULL, Group, "a group", {
-    const LINGERS: bool = true;
+    const OUTLIVES_FREE: bool = true;
 
-    fn memory(&self) -> Option<&Cell<u32>> {
+    fn handle_cell(&self) -> Option<&Cell<u32>> {
         Some(&self.handle)
     }
 
-    fn culprit(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
+    fn error_object(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
         Some(mpi.find(handle)?.session.clone()?)
     }
 });
@@ -254,16 +254,16 @@ impl Mpi {
 
     /// A handle that the user will free. An object that remembers its handle keeps it.
     pub fn register<K: Shared>(&self, object: Rc<K>) -> Result<Handle<K>> {
-        let known = object.memory().map_or(0, Cell::get);
+        let known = object.handle_cell().map_or(0, Cell::get);
         let handle = K::table(self).borrow_mut().insert_again(known, object.clone(), Rc::ptr_eq)?;
-        object.memory().inspect(|memory| memory.set(handle));
+        object.handle_cell().inspect(|cell| cell.set(handle));
         K::publish(handle, Some(&object));
         Ok(Handle::new(handle))
     }
 
     /// Gives a predefined handle its object.
     pub fn define<K: Shared>(&self, handle: u32, object: Rc<K>) {
-        object.memory().inspect(|memory| memory.set(handle));
+        object.handle_cell().inspect(|cell| cell.set(handle));
         K::publish(handle, Some(&object));
         K::table(self).borrow_mut().define(handle, Some(object));
     }
@@ -279,8 +279,8 @@ impl Mpi {
         let last = K::table(self).borrow_mut().remove(handle.bits());
         if let Some(object) = &last {
             K::publish(handle.bits(), None);
-            if K::LINGERS && Rc::strong_count(object) > 1 {
-                K::table(self).borrow_mut().linger(handle.bits(), object);
+            if K::OUTLIVES_FREE && Rc::strong_count(object) > 1 {
+                K::table(self).borrow_mut().keep_freed(handle.bits(), object);
             }
         }
         // An object may hold others, whose tables must be free when it goes.

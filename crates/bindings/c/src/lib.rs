@@ -1,34 +1,44 @@
 //! The C interface: from C's arguments to objects, and from errors to error handlers.
 //!
-//! Each export is generated from the API table. It [enters](call::enter) the library, decodes its arguments
-//! into the types that its body in [`calls`] asks for, and calls that body. All pointer conversions are in
-//! [`args`]. Whatever depends on the ABI comes from the crate named `abi`, so the same source serves another.
+//! Each export is generated from the API table. It tries its [`fast_path`], if it has one. Otherwise it
+//! [enters](entry::enter) the library, decodes its arguments into the types that its body in [`calls`] asks for, and
+//! calls that body.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | [`entry`] | Taking the lock, and raising errors |
+//! | [`args`] | The checks of arguments, and all conversions of pointers |
+//! | [`handle`], [`table`] | From handles to objects |
+//! | [`state`] | The one global value, which has those tables |
+//! | [`recorder`] | What `--check`, `--profile` and `--trace` add around a call |
+//!
+//! Whatever depends on the ABI comes from the crate named `abi`, so the same source serves another.
 //!
 //! This crate never knows a protocol.
 
 mod args;
-mod c;
-mod call;
+mod c_types;
 mod calls;
+mod deadlock;
+mod entry;
 mod fast_path;
 mod handle;
-mod mpi;
-mod names;
+#[cfg(mpich)]
+mod mpich;
+mod recorder;
 mod staged;
+mod state;
 mod table;
-mod watch;
-
-pub use call::{Routine, refuse};
 
 #[allow(non_snake_case, missing_docs, unused_unsafe, clippy::all, clippy::undocumented_unsafe_blocks)]
 mod exports {
     use tutti_error::Class;
 
     use crate::args::{self, Argument, Check, Form, decode};
-    use crate::call::{Routine, enter, enter_tool};
-    use crate::mpi::Mpi;
-    use crate::watch::{self, Word};
-    use crate::{c, calls, fast_path};
+    use crate::entry::{Routine, enter, enter_tool};
+    use crate::recorder::{self, Word};
+    use crate::state::Mpi;
+    use crate::{c_types as c, calls, fast_path};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

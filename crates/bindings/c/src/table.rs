@@ -33,7 +33,7 @@ pub struct Table<T> {
     /// Indexed by [`abi::predefined_slot`].
     predefined: Vec<Option<(u32, T)>>,
     /// Shared objects whose handles have been freed.
-    lingering: FxHashMap<u32, Weak<dyn Any>>,
+    freed: FxHashMap<u32, Weak<dyn Any>>,
 }
 
 impl<T> Table<T> {
@@ -45,7 +45,7 @@ impl<T> Table<T> {
             len: 0,
             serial: 0,
             predefined: Vec::new(),
-            lingering: FxHashMap::default(),
+            freed: FxHashMap::default(),
         }
     }
 
@@ -136,7 +136,7 @@ impl<T> Table<T> {
             self.len += 1;
         } else {
             // Else an object that lives on would collect handles without end.
-            self.lingering.remove(&handle);
+            self.freed.remove(&handle);
             return self.insert_with(|_| value);
         }
         Ok(handle)
@@ -172,15 +172,15 @@ impl<T> Table<T> {
         self.slots[index].take().map(|entry| entry.value)
     }
 
-    /// Drops an object if `last_words` gives something for it. Its uses are not counted, so it must have only one.
+    /// Drops an object if `finish` gives something for it. Its uses are not counted, so it must have only one.
     #[inline(always)]
-    pub fn drop_if<R>(&mut self, handle: u32, last_words: impl FnOnce(&T) -> Option<R>) -> Option<R> {
+    pub fn drop_if<R>(&mut self, handle: u32, finish: impl FnOnce(&T) -> Option<R>) -> Option<R> {
         let index = self.index(handle);
         let slot = &mut self.slots[index];
-        let words = last_words(&slot.as_ref().filter(|entry| entry.handle == handle)?.value)?;
+        let result = finish(&slot.as_ref().filter(|entry| entry.handle == handle)?.value)?;
         *slot = None;
         self.len -= 1;
-        Some(words)
+        Some(result)
     }
 
     /// How many times a handle has been given out and not freed: 0 if it is predefined.
@@ -191,23 +191,23 @@ impl<T> Table<T> {
 
 impl<K: Any> Table<Rc<K>> {
     /// Lets a handle that has been removed stand for its object, for as long as something else holds that.
-    pub fn linger(&mut self, handle: u32, object: &Rc<K>) {
-        if self.lingering.len() == self.lingering.capacity() {
-            self.lingering.retain(|_, object| object.strong_count() > 0);
-            self.lingering.reserve(self.lingering.len());
+    pub fn keep_freed(&mut self, handle: u32, object: &Rc<K>) {
+        if self.freed.len() == self.freed.capacity() {
+            self.freed.retain(|_, object| object.strong_count() > 0);
+            self.freed.reserve(self.freed.len());
         }
-        self.lingering.insert(handle, Rc::<K>::downgrade(object));
+        self.freed.insert(handle, Rc::<K>::downgrade(object));
     }
 
-    /// The object of a handle that is live or [lingers](Self::linger).
+    /// The object of a handle that is live, or freed and [kept](Self::keep_freed).
     #[inline(always)]
     pub fn find(&self, handle: u32) -> Option<Rc<K>> {
-        self.get(handle).cloned().or_else(|| self.find_lingering(handle))
+        self.get(handle).cloned().or_else(|| self.find_freed(handle))
     }
 
     #[cold]
-    fn find_lingering(&self, handle: u32) -> Option<Rc<K>> {
-        self.lingering.get(&handle)?.upgrade()?.downcast().ok()
+    fn find_freed(&self, handle: u32) -> Option<Rc<K>> {
+        self.freed.get(&handle)?.upgrade()?.downcast().ok()
     }
 }
 

@@ -3,7 +3,7 @@
 //! The body of the row `Comm_size` is `calls::comm_size`. It takes the call, then the row's parameters, then
 //! the form if the row has forms, or the tools' hooks if it may join the job. The body's own parameter types say
 //! what each argument is decoded into. Some runs of parameters, such as a buffer with its count and datatype, come as one.
-//! While a tool watches, a third function hands the arguments and the shim to `watch::call`.
+//! While calls are recorded, a third function hands the arguments and the shim to `recorder::call`.
 
 use std::fmt::Write;
 
@@ -35,8 +35,8 @@ pub fn exports() -> String {
             .iter()
             .find(|twin| twin.large && (twin.row, twin.form) == (function.row, function.form));
         export(&mut source, function, twin.unwrap_or(function)).expect("a string takes any text");
-        if is_watched(function) {
-            source += &watched(function, number);
+        if is_recorded(function) {
+            source += &recorded(function, number);
         }
     }
     source + &routine_at(&functions)
@@ -76,12 +76,15 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
     let fast_path = format!("fast_{name}(cx, {passed})");
     for export in [name.clone(), format!("P{name}")] {
         writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {export}{signature} {{")?;
-        if is_watched(function) {
-            writeln!(source, "    if watch::is_on() {{ return unsafe {{ watched_{name}({passed}) }}; }}")?;
+        if is_recorded(function) {
+            writeln!(
+                source,
+                "    if recorder::is_on() {{ return unsafe {{ recorded_{name}({passed}) }}; }}"
+            )?;
         }
-        writeln!(source, "    unsafe {{ unwatched_{name}({passed}) }}\n}}")?;
+        writeln!(source, "    unsafe {{ run_{name}({passed}) }}\n}}")?;
     }
-    writeln!(source, "#[inline(always)] unsafe fn unwatched_{name}{signature} {{")?;
+    writeln!(source, "#[inline(always)] unsafe fn run_{name}{signature} {{")?;
     if function.fast_path == Some(FastPath::SignalSafe) {
         writeln!(source, "    if unsafe {{ fast_{name}({passed}) }}.is_some() {{ return 0; }}")?;
     }
@@ -107,7 +110,7 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
     });
     arguments.insert(0, "cx".into());
     if ["Init", "Init_thread", "Session_init"].contains(&function.row) {
-        arguments.push("&watch::Watch".into());
+        arguments.push("&recorder::RecorderHooks".into());
     }
     if function.form != Form::Plain {
         let added = function.parameters.iter().filter(|it| it.from_form).map(|it| format!("{}?", decode(it)));
@@ -133,8 +136,8 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
             list(arguments)
         );
     }
-    writeln!(source, "    let culprit = unsafe {{ {} }};", culprit(function))?;
-    writeln!(source, "    enter(&ROUTINE, culprit, #[inline(always)] |cx| unsafe {{")?;
+    writeln!(source, "    let error_object = unsafe {{ {} }};", error_object(function))?;
+    writeln!(source, "    enter(&ROUTINE, error_object, #[inline(always)] |cx| unsafe {{")?;
     match function.fast_path {
         Some(FastPath::NonWaiting) => {
             writeln!(source, "        if cx.is_shared() && {fast_path}.is_some() {{ return Ok(()); }}")?;
@@ -154,12 +157,12 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
 }
 
 /// Tools must take the lock, and have no interest in each other.
-fn is_watched(function: &Function) -> bool {
+fn is_recorded(function: &Function) -> bool {
     !function.lockless && !function.row.starts_with("T_")
 }
 
-/// Where an export goes while a tool watches. It has the export's signature, so that the way there is one jump.
-fn watched(function: &Function, number: usize) -> String {
+/// Where an export goes while calls are recorded. It has the export's signature, so that the way there is one jump.
+fn recorded(function: &Function, number: usize) -> String {
     let name = &function.name;
     let parameters = || function.parameters.iter().filter(|it| it.kind != "varargs").enumerate();
     let declared = list(parameters().map(|(place, it)| format!("a{place}: {}", rust_type(it.c_type))));
@@ -167,8 +170,8 @@ fn watched(function: &Function, number: usize) -> String {
     let passed = list(parameters().map(|(place, _)| format!("Word::from_word(_words[{place}])")));
     let call = if function.fast_path == Some(FastPath::SignalSafe) { "call_signal_safe" } else { "call" };
     format!(
-        "#[cold] #[inline(never)] unsafe extern \"C\" fn watched_{name}({declared}) -> c::int {{
-    unsafe {{ watch::{call}({number}, &watch::padded([{words}]), |_words| unwatched_{name}({passed})) }}\n}}\n"
+        "#[cold] #[inline(never)] unsafe extern \"C\" fn recorded_{name}({declared}) -> c::int {{
+    unsafe {{ recorder::{call}({number}, &recorder::padded([{words}]), |_words| run_{name}({passed})) }}\n}}\n"
     )
 }
 
@@ -227,7 +230,7 @@ fn class(parameter: &Parameter) -> &'static str {
 }
 
 /// The argument whose error handler hears of a failure, in the standard's order of precedence.
-fn culprit(function: &Function) -> String {
+fn error_object(function: &Function) -> String {
     if ["File_open", "File_delete", "Register_datarep"].contains(&function.row) {
         return "c::MPI_File::NULL".into();
     }

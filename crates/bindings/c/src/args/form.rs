@@ -7,7 +7,7 @@ use tutti_objects::{Activity, Object, Request};
 
 use super::{Out, StatusOut};
 use crate::handle::{Handle, InfoCell};
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 #[derive(Clone, Copy)]
 pub enum Form {

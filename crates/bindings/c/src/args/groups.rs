@@ -9,7 +9,7 @@ use tutti_datatype::Buffer;
 use tutti_error::Result;
 use tutti_objects::{Datatype, Op, Request};
 
-use super::{Address, Array, Dest, Integers, Later, Out, TextOut};
+use super::{Address, Array, Dest, Integers, Lazy, Out, TextOut};
 use crate::handle::Handle;
 
 /// A buffer's address, count and datatype.
@@ -21,7 +21,7 @@ pub struct Elements<Count = usize, Type = Rc<Datatype>> {
 }
 
 /// Those that some calls ignore.
-pub type LazyElements<'a> = Elements<Later<'a, usize>, Later<'a, Rc<Datatype>>>;
+pub type LazyElements<'a> = Elements<Lazy<'a, usize>, Lazy<'a, Rc<Datatype>>>;
 
 /// Those whose errors the body raises itself, or leaves unraised.
 pub type TriedElements = Elements<Result<usize>, Result<Rc<Datatype>>>;
@@ -59,7 +59,7 @@ pub struct Varied<Types = Rc<Datatype>, Numbers = Integers> {
 pub type Datatypes = Array<Handle<Datatype>>;
 
 /// One that some calls ignore.
-pub type LazyVaried<'a, Types = Rc<Datatype>> = Varied<Later<'a, Types>, Later<'a, Integers>>;
+pub type LazyVaried<'a, Types = Rc<Datatype>> = Varied<Lazy<'a, Types>, Lazy<'a, Integers>>;
 
 impl<Types> LazyVaried<'_, Types> {
     pub fn decode(self) -> Result<Varied<Types>> {

@@ -9,7 +9,7 @@
 //! | text | `&BStr`, [`Argv`], [`TextOut`] |
 //! | data or a function | [`Address`], [`Callback`] |
 //! | several that belong together | [`Elements`], [`Varied`], [`Operands`], [`Packed`], [`Target`], [`Requests`], [`ToolText`] |
-//! | what some calls ignore | [`Later`] of any of these |
+//! | what some calls ignore | [`Lazy`] of any of these |
 //! | what all ranks must hear of if it is wrong | `Result` of any of these |
 //!
 //! Only a shim makes these wrappers, from what a C caller has promised is valid by the standard. That promise,
@@ -34,7 +34,7 @@ pub use status::{StatusCell, StatusOut, StatusesOut, read_status};
 pub use text::{Argv, TextOut};
 use tutti_error::{Class, Error, Result};
 
-use crate::call::Call;
+use crate::entry::Call;
 
 /// A parameter, as far as an error message needs it.
 pub struct Argument {
@@ -61,7 +61,7 @@ impl Argument {
 }
 
 /// An argument that is decoded only once the body knows that it matters.
-pub type Later<'a, T> = &'a dyn Fn() -> Result<T>;
+pub type Lazy<'a, T> = &'a dyn Fn() -> Result<T>;
 
 /// What a body can ask for where C passes an `R`.
 pub trait Decode<R>: Sized {
@@ -91,7 +91,7 @@ macro_rules! decoder {
         impl<$($generics)*> $crate::args::Decode<$raw> for $decoded {
             #[inline(always)]
             unsafe fn decode(
-                $cx: &$crate::call::Call,
+                $cx: &$crate::entry::Call,
                 $value: $raw,
                 $argument: &'static $crate::args::Argument,
             ) -> tutti_error::Result<Self> {

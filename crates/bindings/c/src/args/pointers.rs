@@ -8,9 +8,9 @@ use std::slice;
 use tutti_error::{Result, require_memory};
 
 use super::{Argument, Decode, checker, decoder};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::{Handle, Kind, Shared};
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 /// Where one value is to be written, or read and written.
 #[derive(Clone, Copy)]

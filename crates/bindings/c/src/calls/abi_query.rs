@@ -9,8 +9,8 @@ use tutti_objects::Info;
 
 use super::datatype::named_handle;
 use crate::args::{Array, Out};
-use crate::c;
-use crate::call::Call;
+use crate::c_types as c;
+use crate::entry::Call;
 use crate::handle::{Handle, InfoCell};
 
 pub fn abi_get_version(_: &Call, abi_major: Out<i32>, abi_minor: Out<i32>) -> Result {
@@ -71,9 +71,9 @@ pub fn abi_get_fortran_info(cx: &Call, info: Out<Handle<InfoCell>>) -> Result {
 
 /// An optional type may be disowned, but the datatypes are laid out for one Fortran, so no size can change.
 pub fn abi_set_fortran_info(_: &Call, info: Rc<InfoCell>) -> Result {
-    let (told, mut facts) = (info.borrow(), fortran_types());
+    let (given, mut facts) = (info.borrow(), fortran_types());
     let mut clash = None;
-    for (key, value) in told.iter() {
+    for (key, value) in given.iter() {
         match facts.get(key) {
             Some(own) if own == "true" && value == "false" => facts.set(key, value),
             Some(own) if own != value => clash = Some(format!("{key} is {value}, but must be {own}")),

@@ -13,7 +13,7 @@ pub use self::{
     set_attr as comm_set_attr, set_attr as type_set_attr, set_attr as win_set_attr,
 };
 use crate::args::{Callback, Out};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::table::Table;
 
 type KeyOut = Out<i32>;
@@ -117,7 +117,7 @@ fn free_keyval(cx: &Call, kind: ObjectKind, keyval: KeyOut) -> Result {
     let id = keyvals.get(kind, keyval.get())?.id;
     // A delete callback that frees its key does so once for each attribute, which is harmless.
     if let Some(key) = keyvals.0.remove(id) {
-        keyvals.0.linger(id, &key);
+        keyvals.0.keep_freed(id, &key);
     }
     keyval.set(abi::MPI_KEYVAL_INVALID)
 }

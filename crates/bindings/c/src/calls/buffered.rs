@@ -6,7 +6,7 @@ use tutti_error::{Result, ensure};
 use tutti_objects::{BufferSlot, Comm, Process, Request, Session, Source, Space};
 
 use crate::args::{CountOut, Dest, Elements, Form, Out};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 type RequestOut = Out<Handle<Request>>;

@@ -9,7 +9,7 @@ use tutti_error::{Result, bail, ensure, error};
 use tutti_objects::{Comm, Series};
 
 use crate::args::{Address, Datatypes, Elements, Form, LazyElements, LazyVaried, TriedElements, Varied};
-use crate::call::Call;
+use crate::entry::Call;
 
 /// Runs, starts or prepares a collective.
 #[inline(always)]

@@ -7,8 +7,8 @@ use tutti_objects::{Comm, Comparison, Group, Object, Request, SplitType};
 
 use super::collective::barrier;
 use super::info::copy_of;
-use crate::args::{Form, Later, Out, decoder};
-use crate::call::Call;
+use crate::args::{Form, Lazy, Out, decoder};
+use crate::entry::Call;
 use crate::handle::{Handle, Hints, InfoCell};
 
 pub(super) type CommOut = Out<Handle<Comm>>;
@@ -149,9 +149,9 @@ pub fn intercomm_create(
     cx: &Call,
     local_comm: Rc<Comm>,
     local_leader: u32,
-    peer_comm: Later<Rc<Comm>>,
-    remote_leader: Later<u32>,
-    tag: Later<u32>,
+    peer_comm: Lazy<Rc<Comm>>,
+    remote_leader: Lazy<u32>,
+    tag: Lazy<u32>,
     newintercomm: CommOut,
 ) -> Result {
     newintercomm

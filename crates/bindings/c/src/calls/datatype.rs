@@ -7,7 +7,7 @@ use tutti_error::{Result, ensure, error};
 use tutti_objects::{Datatype, Object, Origin};
 
 use crate::args::{Array, Integers, Out, decoder};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 type Type = Rc<Datatype>;

@@ -11,7 +11,7 @@ pub use self::{
     type_size as type_size_x,
 };
 use crate::args::{Array, CountOut, Out};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 type Type = Rc<Datatype>;

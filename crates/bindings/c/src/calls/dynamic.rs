@@ -10,16 +10,16 @@ use tutti_objects::{Comm, Command, Object, Spawned};
 
 use super::comm::{CommOut, comm_free};
 use super::info::copy_of;
-use crate::args::{Argv, Array, Later, TextOut};
-use crate::call::{Call, class_code};
+use crate::args::{Argv, Array, Lazy, TextOut};
+use crate::entry::{Call, class_code};
 use crate::handle::{Handle, Hints, InfoCell};
 
 pub fn comm_spawn<'a>(
     cx: &Call,
-    command: Later<&'a BStr>,
-    argv: Later<Argv<'a>>,
-    maxprocs: Later<i32>,
-    info: Later<Hints>,
+    command: Lazy<&'a BStr>,
+    argv: Lazy<Argv<'a>>,
+    maxprocs: Lazy<i32>,
+    info: Lazy<Hints>,
     root: u32,
     comm: Rc<Comm>,
     intercomm: CommOut,
@@ -38,11 +38,11 @@ pub fn comm_spawn<'a>(
 
 pub fn comm_spawn_multiple(
     cx: &Call,
-    count: Later<usize>,
-    array_of_commands: Later<Array<*mut c_char>>,
-    array_of_argv: Later<Array<*mut *mut c_char>>,
-    array_of_maxprocs: Later<Array<i32>>,
-    array_of_info: Later<Array<Handle<InfoCell>>>,
+    count: Lazy<usize>,
+    array_of_commands: Lazy<Array<*mut c_char>>,
+    array_of_argv: Lazy<Array<*mut *mut c_char>>,
+    array_of_maxprocs: Lazy<Array<i32>>,
+    array_of_info: Lazy<Array<Handle<InfoCell>>>,
     root: u32,
     comm: Rc<Comm>,
     intercomm: CommOut,
@@ -97,8 +97,8 @@ pub fn close_port(cx: &Call, port_name: &BStr) -> Result {
 
 pub fn comm_accept(
     cx: &Call,
-    port_name: Later<&BStr>,
-    info: Later<Hints>,
+    port_name: Lazy<&BStr>,
+    info: Lazy<Hints>,
     root: u32,
     comm: Rc<Comm>,
     newcomm: CommOut,
@@ -108,8 +108,8 @@ pub fn comm_accept(
 
 pub fn comm_connect(
     cx: &Call,
-    port_name: Later<&BStr>,
-    info: Later<Hints>,
+    port_name: Lazy<&BStr>,
+    info: Lazy<Hints>,
     root: u32,
     comm: Rc<Comm>,
     newcomm: CommOut,
@@ -128,9 +128,9 @@ pub fn comm_disconnect(cx: &Call, comm: CommOut) -> Result {
     // Their callbacks may still communicate.
     object.identity().delete_attributes()?;
     // A communicator whose other side has died is freed all the same, and still hears of the error.
-    cx.blame(Some(object.clone()));
-    let parted = object.disconnect();
-    comm_free(cx, comm).and(parted)
+    cx.raise_on(Some(object.clone()));
+    let disconnected = object.disconnect();
+    comm_free(cx, comm).and(disconnected)
 }
 
 pub fn publish_name(cx: &Call, service_name: &BStr, _: Hints, port_name: &BStr) -> Result {

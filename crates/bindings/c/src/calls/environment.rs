@@ -6,7 +6,7 @@ use tutti_error::Result;
 use tutti_objects::{hardware_info, virtual_clock};
 
 use crate::args::{Out, TextOut};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::{Handle, InfoCell};
 
 pub fn get_version(_: &Call, version: Out<i32>, subversion: Out<i32>) -> Result {

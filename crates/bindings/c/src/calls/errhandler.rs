@@ -16,7 +16,7 @@ pub use self::{
     set_errhandler as win_set_errhandler,
 };
 use crate::args::{Callback, Out};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 type ErrhandlerOut = Out<Handle<Errhandler>>;

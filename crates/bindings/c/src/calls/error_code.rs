@@ -6,7 +6,7 @@ use bstr::{BStr, BString};
 use tutti_error::{Class, Error, Result, bail, ensure, error};
 
 use crate::args::{Out, TextOut};
-use crate::call::{Call, LAST_ERROR};
+use crate::entry::{Call, LAST_ERROR};
 
 /// The codes and classes that a user has added. A class is a code that is its own class.
 #[derive(Default)]

@@ -10,7 +10,7 @@ use tutti_objects::{Comm, Datatype, Group, Object};
 
 use super::info::copy_of;
 use crate::args::{CountOut, Out, TextOut};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::{Handle, Hints, InfoCell};
 
 const MODES: [(i32, Amode); 9] = [
@@ -61,7 +61,7 @@ pub fn file_open(
 pub fn file_close(cx: &Call, fh: Out<Handle<File>>) -> Result {
     let file = cx.get(fh.get(), "fh")?;
     let closed = file.close();
-    cx.blame(Some(file));
+    cx.raise_on(Some(file));
     fh.free(cx).and(closed)
 }
 

@@ -11,7 +11,7 @@ pub use self::{
     end as file_write_all_end, end as file_write_at_all_end, end as file_write_ordered_end,
 };
 use crate::args::{Address, Out, StatusOut, TriedElements};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 type RequestOut = Out<Handle<Request>>;

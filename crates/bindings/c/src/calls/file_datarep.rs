@@ -10,9 +10,9 @@ use tutti_objects::{Datatype, lock};
 
 use super::datatype::named_handle;
 use crate::args::Callback;
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
-use crate::mpi::{Guarded, Mpi};
+use crate::state::{Guarded, Mpi};
 
 type ConversionFunction<Count> =
     unsafe extern "C" fn(*mut u8, Handle<Datatype>, Count, *mut u8, i64, usize) -> i32;

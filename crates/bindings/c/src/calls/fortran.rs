@@ -11,12 +11,12 @@ use tutti_error::Result;
 use tutti_objects::{Comm, Datatype, Request};
 
 use super::datatype::require_named;
-use crate::call::{Routine, enter};
+use crate::entry::{Routine, enter};
 use crate::handle::Handle;
-use crate::mpi::Mpi;
 use crate::staged::{Staging, stage};
+use crate::state::Mpi;
 
-/// What an error is blamed on, since the user has called none of these.
+/// What an error names, since the user has called none of these.
 const SECTION: Routine = Routine { name: "a call on an array section", large: false };
 
 struct Datatypes {

@@ -7,7 +7,7 @@ use tutti_error::{Error, Result, error};
 use tutti_objects::{Activity, Generalized, Request, RequestCallbacks, Status, lock};
 
 use crate::args::{Callback, Out, StatusOut, read_status};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 /// A null function is taken to do nothing.

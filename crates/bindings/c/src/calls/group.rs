@@ -8,7 +8,7 @@ use tutti_objects::Group;
 
 use super::comm::comparison_code;
 use crate::args::{Array, Out};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 type GroupOut = Out<Handle<Group>>;

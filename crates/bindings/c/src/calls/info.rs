@@ -8,7 +8,7 @@ use tutti_error::{Result, ensure, error};
 use tutti_objects::Info;
 
 use crate::args::{Array, Out, TextOut};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::{Handle, Hints, InfoCell};
 
 type InfoOut = Out<Handle<InfoCell>>;

@@ -3,7 +3,7 @@
 use tutti_error::{Result, ensure};
 
 use crate::args::Out;
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Hints;
 
 /// A cache line, which is more than any predefined datatype needs.

@@ -11,7 +11,7 @@ pub use self::{
     set_name as comm_set_name, set_name as type_set_name, set_name as win_set_name,
 };
 use crate::args::{Out, TextOut};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::{Handle, Shared};
 
 /// A long name is cut, and trailing spaces do not count.

@@ -8,7 +8,7 @@ use tutti_objects::Comm;
 
 use super::collective::{Side, exchange};
 use crate::args::{Datatypes, Elements, Form, Varied};
-use crate::call::Call;
+use crate::entry::Call;
 
 pub fn neighbor_allgather(cx: &Call, send: Elements, recv: Elements, comm: Rc<Comm>, form: Form) -> Result {
     let neighbors = comm.neighbors()?;

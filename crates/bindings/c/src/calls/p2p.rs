@@ -8,7 +8,7 @@ use tutti_error::Result;
 use tutti_objects::{Comm, Datatype, Request, Source, Status};
 
 use crate::args::{Dest, Elements, Form, Out, RecvTag, StatusOut};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 // A ready send may be treated as a standard one.

@@ -7,7 +7,7 @@ use tutti_error::{Result, ensure};
 use tutti_objects::{Comm, Datatype};
 
 use crate::args::{CountOut, Elements, Packed, Representation};
-use crate::call::Call;
+use crate::entry::Call;
 
 type Type = Rc<Datatype>;
 

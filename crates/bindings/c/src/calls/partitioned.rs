@@ -6,7 +6,7 @@ use tutti_error::{Result, ensure, error};
 use tutti_objects::{Comm, Datatype, PartitionedReceive, PartitionedSend, Poll, Request};
 
 use crate::args::{Address, Array, Dest, Out};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::{Handle, Hints};
 use crate::staged;
 

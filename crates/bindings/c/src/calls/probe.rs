@@ -6,7 +6,7 @@ use tutti_error::Result;
 use tutti_objects::{Activity, Comm, Message, Object, Poll, Request, Source, Status};
 
 use crate::args::{Elements, Out, RecvTag, StatusOut};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 type MessageOut = Out<Handle<Message>>;
@@ -76,7 +76,7 @@ pub fn imrecv(cx: &Call, buf: Elements, message: MessageOut, request: Out<Handle
 fn begin(cx: &Call, buf: Elements, message: MessageOut) -> Result<(Activity, Option<Rc<dyn Object>>)> {
     let handle = message.get();
     let owner = cx.messages.borrow().get(handle.bits()).map(|message| message.comm.clone() as Rc<dyn Object>);
-    cx.blame(owner.clone());
+    cx.raise_on(owner.clone());
     let buffer = buf.buffer()?;
     let activity = match cx.messages.borrow_mut().remove(handle.bits()) {
         Some(message) => message.receive(buffer),

@@ -10,9 +10,9 @@ use tutti_objects::{Binder, Comm, Datatype, Op, lock};
 
 use super::collective::{Role, is_in_place, require_apart, run, take_no_part};
 use crate::args::{Address, Callback, Form, Integers, Operands, Out};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
-use crate::mpi::{Guarded, Mpi};
+use crate::state::{Guarded, Mpi};
 
 impl<Count> Operands<Count> {
     /// Runs a reduction with no root, whose input has `count` elements and whose output has `results`.

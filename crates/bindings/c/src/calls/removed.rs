@@ -11,7 +11,7 @@ pub use super::{
     type_create_hvector as type_hvector, type_create_struct as type_struct,
 };
 use crate::args::CountOut;
-use crate::call::Call;
+use crate::entry::Call;
 
 pub fn type_extent(_: &Call, datatype: Rc<Datatype>, extent: CountOut) -> Result {
     extent.set(datatype.map.extent())

@@ -9,7 +9,7 @@ use tutti_error::{Error, Result, error};
 use tutti_objects::{Activity, Awaited, Generalized, Process, Request, Status};
 
 use crate::args::{Array, Out, Requests, StatusOut, StatusesOut};
-use crate::call::{Call, error_code};
+use crate::entry::{Call, error_code};
 use crate::handle::Handle;
 
 type Slot = Cell<Handle<Request>>;
@@ -95,7 +95,7 @@ impl<'a> Completion<'a> {
             Some(activity) => activity.wait(self.process),
             None => Status::EMPTY,
         };
-        out.report(status).inspect_err(|_| self.cx.blame(owner))
+        out.report(status).inspect_err(|_| self.cx.raise_on(owner))
     }
 
     /// The fast path of a wait: finishes requests from `first` on while they are plain and have succeeded. Tells
@@ -302,7 +302,7 @@ impl Call {
     ) -> Result<R> {
         let mut table = self.requests.borrow_mut();
         let request = table.get_mut(handle.bits()).ok_or_else(|| handle.invalid("request"))?;
-        self.blame(request.owner.clone());
+        self.raise_on(request.owner.clone());
         change(request)
     }
 
@@ -333,7 +333,7 @@ pub fn cancel(cx: &Call, request: Out<Handle<Request>>) -> Result {
 
 pub fn request_free(cx: &Call, request: Out<Handle<Request>>) -> Result {
     let handle = request.get();
-    let put_off = cx.with_request(handle, |it| Ok(it.task().is_some_and(Generalized::put_off_free)))?;
+    let is_deferred = cx.with_request(handle, |it| Ok(it.task().is_some_and(Generalized::put_off_free)))?;
     request.set(Handle::NULL)?;
-    if put_off { Ok(()) } else { cx.discard_request(handle) }
+    if is_deferred { Ok(()) } else { cx.discard_request(handle) }
 }

@@ -1,6 +1,6 @@
 //! MPI sessions, process sets, and communicators from groups.
 //!
-//! A call that takes an error handler raises its own errors there too: see `Errhandler::culprit`.
+//! A call that takes an error handler raises its own errors there too: see `Errhandler::error_object`.
 
 use std::rc::Rc;
 
@@ -10,8 +10,8 @@ use tutti_objects::{Comm, Errhandler, Group, ObjectKind, Session};
 
 use super::comm::CommOut;
 use super::info::copy_of;
-use crate::args::{Later, Out, TextOut};
-use crate::call::{Call, Hooks};
+use crate::args::{Lazy, Out, TextOut};
+use crate::entry::{Call, Hooks};
 use crate::handle::{Handle, Hints, InfoCell};
 
 type InfoOut = Out<Handle<InfoCell>>;
@@ -110,8 +110,8 @@ pub fn intercomm_create_from_groups(
     cx: &Call,
     local_group: Rc<Group>,
     local_leader: u32,
-    remote_group: Later<Rc<Group>>,
-    remote_leader: Later<u32>,
+    remote_group: Lazy<Rc<Group>>,
+    remote_leader: Lazy<u32>,
     stringtag: &BStr,
     info: Hints,
     errhandler: Rc<Errhandler>,

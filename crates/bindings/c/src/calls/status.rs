@@ -11,7 +11,7 @@ pub use self::{
 };
 pub use self::{get_elements as get_elements_x, status_set_elements as status_set_elements_x};
 use crate::args::{CountOut, Out, StatusCell};
-use crate::call::Call;
+use crate::entry::Call;
 
 fn set_or_undefined(out: CountOut, count: Option<impl TryInto<i64>>) -> Result {
     count.map_or_else(|| out.set(abi::MPI_UNDEFINED), |count| out.set(count))

@@ -10,7 +10,7 @@ use tutti_objects::topology::{Cartesian, DistGraph, Edge, Graph, Layout, complet
 use super::comm::CommOut;
 use super::group::rank_or;
 use crate::args::{Array, Integers, Out};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Hints;
 
 type Ints = Array<i32>;

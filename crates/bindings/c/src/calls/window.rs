@@ -10,7 +10,7 @@ use tutti_rma::{Contribution, Flavor, Window};
 use super::get_attr;
 use super::info::copy_of;
 use crate::args::{CountOut, Dest, Out};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::{Handle, Hints, InfoCell};
 
 type WinOut = Out<Handle<Window>>;
@@ -87,7 +87,7 @@ pub fn win_free(cx: &Call, win: WinOut) -> Result {
     window.require_idle()?;
     window.identity().delete_attributes()?;
     let freed = window.free();
-    cx.blame(Some(window));
+    cx.raise_on(Some(window));
     win.free(cx).and(freed)
 }
 

@@ -8,7 +8,7 @@ use tutti_objects::{Datatype, Op, Request};
 use tutti_rma::{Action, Location, RmaTransfer, Window};
 
 use crate::args::{Address, Dest, Elements, LazyElements, Out, Target};
-use crate::call::Call;
+use crate::entry::Call;
 use crate::handle::Handle;
 
 type Win = Rc<Window>;

@@ -7,7 +7,7 @@ use tutti_objects::Group;
 use tutti_rma::{Completion, LockType, Window};
 
 use crate::args::{Dest, Out};
-use crate::call::Call;
+use crate::entry::Call;
 
 const ASSERTIONS: i32 = abi::MPI_MODE_NOCHECK
     | abi::MPI_MODE_NOSTORE

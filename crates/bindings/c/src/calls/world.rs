@@ -8,7 +8,7 @@ use tutti_error::{Result, bail, error};
 use tutti_objects::{Comm, Object, Session, ThreadLevel, lock};
 
 use crate::args::{Out, decoder};
-use crate::call::{Call, Hooks};
+use crate::entry::{Call, Hooks};
 use crate::fast_path::{IS_FINALIZED, IS_INITIALIZED};
 use crate::handle::Handle;
 

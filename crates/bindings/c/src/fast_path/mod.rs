@@ -8,7 +8,7 @@
 //!
 //! | Flag | Gives | Runs |
 //! |---|---|---|
-//! | `fast` | `Option<()>` | In the export, or in the [`Call`](crate::call::Call) if threads share the lock. It never releases the lock |
+//! | `fast` | `Option<()>` | In the export, or in the [`Call`](crate::entry::Call) if threads share the lock. It never releases the lock |
 //! | `fast_waiting` | `Option<Result>` | In the `Call`, so it may wait and fail |
 //! | `signal_safe` | `Option<()>` | In the export, without the lock |
 
@@ -16,7 +16,7 @@
 
 mod p2p;
 mod pack;
-mod plain;
+mod predefined;
 mod reduce;
 mod signal_safe;
 mod window;
@@ -25,7 +25,7 @@ use std::rc::Rc;
 
 pub use p2p::*;
 pub use pack::*;
-pub use plain::Plain;
+pub use predefined::PredefinedTables;
 pub use reduce::*;
 pub use signal_safe::*;
 use tutti_objects::{Activity, Comm, Datatype, Request};
@@ -33,7 +33,7 @@ pub use window::*;
 
 use crate::args::{Elements, Out};
 use crate::handle::{Handle, Shared};
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 type Type = Handle<Datatype>;
 /// With the datatype's handle not yet looked up.

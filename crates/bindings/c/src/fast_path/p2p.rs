@@ -6,11 +6,11 @@ use tutti_objects::{Activity, Comm, Source};
 use super::{RawElements, RequestOut, find, give};
 use crate::args::StatusOut;
 use crate::handle::Handle;
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 #[inline(always)]
 pub fn send(mpi: &Mpi, buf: RawElements, dest: i32, tag: u32, comm: Handle<Comm>) -> Option<()> {
-    let (data, _) = mpi.plain.buffer(buf)?;
+    let (data, _) = mpi.predefined.buffer(buf)?;
     find(mpi, comm)?.send_now(&data, dest as u32, tag).map(drop)
 }
 
@@ -23,7 +23,7 @@ pub fn isend(
     comm: Handle<Comm>,
     request: RequestOut,
 ) -> Option<()> {
-    let ((data, _), comm) = (mpi.plain.buffer(buf)?, find(mpi, comm)?);
+    let ((data, _), comm) = (mpi.predefined.buffer(buf)?, find(mpi, comm)?);
     give(
         mpi,
         comm,
@@ -42,7 +42,7 @@ pub fn recv(
     comm: Handle<Comm>,
     status: StatusOut,
 ) -> Option<()> {
-    let (room, _) = mpi.plain.buffer(buf)?;
+    let (room, _) = mpi.predefined.buffer(buf)?;
     let received = find(mpi, comm)?.receive_now(room, source as u32, tag)?;
     status.report(received).expect("the message fits");
     Some(())
@@ -57,7 +57,7 @@ pub fn irecv(
     comm: Handle<Comm>,
     request: RequestOut,
 ) -> Option<()> {
-    let ((room, _), comm) = (mpi.plain.buffer(buf)?, find(mpi, comm)?);
+    let ((room, _), comm) = (mpi.predefined.buffer(buf)?, find(mpi, comm)?);
     comm.has_peer(source as u32).then_some(())?;
     give(
         mpi,
@@ -80,8 +80,8 @@ pub fn sendrecv(
     comm: Handle<Comm>,
     status: StatusOut,
 ) -> Option<Result> {
-    let (data, _) = mpi.plain.buffer(sendbuf)?;
-    let ((room, _), comm) = (mpi.plain.buffer(recvbuf)?, find(mpi, comm)?.clone());
+    let (data, _) = mpi.predefined.buffer(sendbuf)?;
+    let ((room, _), comm) = (mpi.predefined.buffer(recvbuf)?, find(mpi, comm)?.clone());
     comm.has_peer(source as u32).then_some(())?;
     comm.send_now(&data, dest as u32, sendtag)?;
     Some(comm.receive(room, Source::Rank(source as u32), Some(recvtag)).and_then(|it| status.report(it)))

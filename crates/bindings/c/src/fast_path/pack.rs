@@ -5,7 +5,7 @@ use tutti_objects::Comm;
 use super::{RawElements, find};
 use crate::args::Packed;
 use crate::handle::Handle;
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 #[inline(always)]
 pub fn pack(mpi: &Mpi, from: RawElements, to: Packed, comm: Handle<Comm>) -> Option<()> {

@@ -9,7 +9,7 @@ use tutti_objects::{Comm, Op, Series, TypedOp};
 use super::{RawElements, RequestOut, Type, find, give};
 use crate::args::Operands;
 use crate::handle::Handle;
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 type RawOperands = Operands<usize, Type, Handle<Op>>;
 
@@ -26,9 +26,9 @@ impl Checked {
     #[inline(always)]
     fn new(mpi: &Mpi, Operands { send, receive, count, datatype, op }: RawOperands) -> Option<Self> {
         let at = |address| RawElements { address, count, datatype };
-        let (output, element) = mpi.plain.buffer(at(receive)).filter(|_| send.base != receive.base)?;
-        let input = if send.is_in_place() { None } else { Some(mpi.plain.buffer(at(send))?.0) };
-        Some(Self { input, output, element, operation: mpi.plain.operation(op)? })
+        let (output, element) = mpi.predefined.buffer(at(receive)).filter(|_| send.base != receive.base)?;
+        let input = if send.is_in_place() { None } else { Some(mpi.predefined.buffer(at(send))?.0) };
+        Some(Self { input, output, element, operation: mpi.predefined.operation(op)? })
     }
 
     /// Counts as a collective call, unless it gives `None`.

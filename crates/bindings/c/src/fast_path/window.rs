@@ -7,7 +7,7 @@ use tutti_rma::Window;
 use super::{RawElements, Type};
 use crate::args::{Address, Target};
 use crate::handle::Handle;
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 type RawTarget = Target<i32, i64, Type>;
 type Win = Handle<Window>;
@@ -21,22 +21,22 @@ fn window(mpi: &Mpi, win: Win) -> Option<&Window> {
 #[inline(always)]
 pub fn put(mpi: &Mpi, origin: RawElements, at: RawTarget, win: Win) -> Option<()> {
     (origin.count as i64 == at.count && origin.datatype == at.datatype).then_some(())?;
-    let (data, _) = mpi.plain.buffer(origin)?;
+    let (data, _) = mpi.predefined.buffer(origin)?;
     window(mpi, win)?.put_now(&data, at.rank as u32, at.disp)
 }
 
 #[inline(always)]
 pub fn get(mpi: &Mpi, origin: RawElements, at: RawTarget, win: Win) -> Option<()> {
     (origin.count as i64 == at.count && origin.datatype == at.datatype).then_some(())?;
-    let (room, _) = mpi.plain.buffer(origin)?;
+    let (room, _) = mpi.predefined.buffer(origin)?;
     window(mpi, win)?.get_now(&room, at.rank as u32, at.disp)
 }
 
 #[inline(always)]
 pub fn accumulate(mpi: &Mpi, origin: RawElements, at: RawTarget, op: Handle<Op>, win: Win) -> Option<()> {
     (origin.count == 1 && at.count == 1 && origin.datatype == at.datatype).then_some(())?;
-    let (data, element) = mpi.plain.buffer(origin)?;
-    let operation = mpi.plain.operation(op).filter(|&it| it != Operation::NoOp)?;
+    let (data, element) = mpi.predefined.buffer(origin)?;
+    let operation = mpi.predefined.operation(op).filter(|&it| it != Operation::NoOp)?;
     window(mpi, win)?.accumulate_now((operation, element), &data, None, at.rank as u32, at.disp)
 }
 
@@ -52,8 +52,8 @@ pub fn fetch_and_op(
     win: Win,
 ) -> Option<()> {
     let one = |address| RawElements { address, count: 1, datatype };
-    let ((room, element), operation) = (mpi.plain.buffer(one(result))?, mpi.plain.operation(op)?);
-    let (data, _) = mpi.plain.buffer(one(if operation == Operation::NoOp { result } else { origin }))?;
+    let ((room, element), operation) = (mpi.predefined.buffer(one(result))?, mpi.predefined.operation(op)?);
+    let (data, _) = mpi.predefined.buffer(one(if operation == Operation::NoOp { result } else { origin }))?;
     window(mpi, win)?.accumulate_now((operation, element), &data, Some(&room), rank as u32, disp)
 }
 

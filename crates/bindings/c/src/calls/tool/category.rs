@@ -4,7 +4,7 @@ use bstr::BStr;
 
 use super::{Answer, ToolResult, answer, answer_index, answer_text, control, event_type, nth, performance};
 use crate::args::{Array, ToolText};
-use crate::call::Call;
+use crate::entry::Call;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Category {

@@ -8,12 +8,12 @@ use tutti_error::Result;
 use tutti_settings::{Settings, Value};
 
 use super::{
-    Answer, BAD_HANDLE, Handles, Refusal, ToolHandle, ToolResult, Tools, answer, answer_index, answer_text,
+    Answer, BAD_HANDLE, Handles, ToolError, ToolHandle, ToolResult, Tools, answer, answer_index, answer_text,
     nth,
 };
 use crate::args::{Array, Out, ToolText};
-use crate::c::MPI_Datatype;
-use crate::call::Call;
+use crate::c_types::MPI_Datatype;
+use crate::entry::Call;
 
 #[derive(Default)]
 pub(super) struct Controls {
@@ -128,7 +128,7 @@ pub fn t_cvar_write(cx: &Call, handle: ToolHandle, buf: Array<u8>) -> ToolResult
             process.engine().set_buffer_limit(parsed.buffer_limit);
             controls.buffer_limit.set(Some(parsed.buffer_limit));
         }
-        Ok(_) => return Err(Refusal(abi::MPI_T_ERR_CVAR_SET_NEVER)),
+        Ok(_) => return Err(ToolError(abi::MPI_T_ERR_CVAR_SET_NEVER)),
     }
     Ok(())
 }

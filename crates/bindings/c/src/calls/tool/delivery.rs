@@ -63,7 +63,7 @@ pub struct Events {
     process: Cell<Option<&'static Process>>,
     delivering: Cell<bool>,
     /// The free callbacks that wait for the end of a callback which is running.
-    farewells: RefCell<Vec<(FreeFunction, ToolHandle, usize)>>,
+    pending_frees: RefCell<Vec<(FreeFunction, ToolHandle, usize)>>,
 }
 
 impl Events {
@@ -93,9 +93,9 @@ impl Events {
     }
 
     /// Calls the free callback of a registration that is gone, as soon as no other callback runs.
-    pub(super) fn bid_farewell(&self, function: FreeFunction, registration: ToolHandle, data: usize) {
+    pub(super) fn call_free(&self, function: FreeFunction, registration: ToolHandle, data: usize) {
         if self.delivering.get() {
-            self.farewells.borrow_mut().push((function, registration, data));
+            self.pending_frees.borrow_mut().push((function, registration, data));
         } else {
             lock::unlocked(|| function(registration, SAFETY, data));
         }
@@ -109,14 +109,14 @@ impl Events {
             return;
         }
         self.delivering.set(true);
-        let audience: Vec<_> = self.registrations.borrow().keys().copied().collect();
+        let registered: Vec<_> = self.registrations.borrow().keys().copied().collect();
         for (time, event) in journal.events {
-            audience.iter().for_each(|&registration| self.raise(registration, time, event));
+            registered.iter().for_each(|&registration| self.raise(registration, time, event));
         }
-        audience.iter().for_each(|&registration| self.report_dropped(registration, &journal.dropped));
+        registered.iter().for_each(|&registration| self.report_dropped(registration, &journal.dropped));
         self.delivering.set(false);
-        for (function, registration, data) in self.farewells.take() {
-            self.bid_farewell(function, registration, data);
+        for (function, registration, data) in self.pending_frees.take() {
+            self.call_free(function, registration, data);
         }
     }
 

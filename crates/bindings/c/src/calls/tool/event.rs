@@ -4,8 +4,8 @@ use super::delivery::{Instance, Registration, SOURCE};
 use super::event_type::{TYPES, answer_hints, elements};
 use super::{Answer, BAD_HANDLE, INVALID, ToolHandle, ToolResult, answer, nth};
 use crate::args::{Array, Callback, Out};
-use crate::c::{MPI_Comm, MPI_Info};
-use crate::call::Call;
+use crate::c_types::{MPI_Comm, MPI_Info};
+use crate::entry::Call;
 use crate::handle::Hints;
 
 fn with_registration(cx: &Call, handle: ToolHandle, work: impl FnOnce(&mut Registration)) -> ToolResult {
@@ -49,7 +49,7 @@ pub fn t_event_handle_free(
     events.update_engine();
     // SAFETY: the standard gives the argument this type.
     if let Some(function) = unsafe { callback.function() } {
-        events.bid_farewell(function, handle, user_data);
+        events.call_free(function, handle, user_data);
     }
     Ok(())
 }

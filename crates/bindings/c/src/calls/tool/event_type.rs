@@ -10,8 +10,8 @@ use tutti_transport::Transport;
 use super::category::Category;
 use super::{Answer, BAD_HANDLE, ToolHandle, ToolResult, answer, answer_index, answer_text, nth};
 use crate::args::{Array, ToolText};
-use crate::c::{MPI_Datatype, MPI_Info};
-use crate::call::Call;
+use crate::c_types::{MPI_Datatype, MPI_Info};
+use crate::entry::Call;
 
 pub(super) struct EventType {
     pub category: Category,

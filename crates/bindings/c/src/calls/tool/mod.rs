@@ -22,18 +22,18 @@ use tutti_error::{Class, Error};
 use tutti_objects::ThreadLevel;
 
 use crate::args::{Out, ToolText, decoder};
-use crate::call::{Call, Routine};
+use crate::entry::{Call, Routine};
 
 /// One of the `MPI_T_ERR_` codes.
-pub struct Refusal(pub c_int);
+pub struct ToolError(pub c_int);
 
-pub type ToolResult<T = ()> = Result<T, Refusal>;
+pub type ToolResult<T = ()> = Result<T, ToolError>;
 
-const BAD_HANDLE: Refusal = Refusal(abi::MPI_T_ERR_INVALID_HANDLE);
-const BAD_INDEX: Refusal = Refusal(abi::MPI_T_ERR_INVALID_INDEX);
-const INVALID: Refusal = Refusal(abi::MPI_T_ERR_INVALID);
+const BAD_HANDLE: ToolError = ToolError(abi::MPI_T_ERR_INVALID_HANDLE);
+const BAD_INDEX: ToolError = ToolError(abi::MPI_T_ERR_INVALID_INDEX);
+const INVALID: ToolError = ToolError(abi::MPI_T_ERR_INVALID);
 
-impl From<Error> for Refusal {
+impl From<Error> for ToolError {
     fn from(error: Error) -> Self {
         if error.class() == Class::NoMem { Self(abi::MPI_T_ERR_MEMORY) } else { INVALID }
     }
@@ -66,9 +66,9 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub fn admit(&self, routine: &Routine) -> ToolResult {
+    pub fn require_initialized(&self, routine: &Routine) -> ToolResult {
         let is_open = self.users.get() > 0 || routine.name == "MPI_T_init_thread";
-        if is_open { Ok(()) } else { Err(Refusal(abi::MPI_T_ERR_NOT_INITIALIZED)) }
+        if is_open { Ok(()) } else { Err(ToolError(abi::MPI_T_ERR_NOT_INITIALIZED)) }
     }
 
     fn new_handle(&self) -> ToolHandle {
@@ -116,7 +116,7 @@ fn answer_index<'a>(
     mut names: impl Iterator<Item = Option<&'a str>>,
 ) -> ToolResult {
     let index = names.position(|name| name.is_some_and(|name| name == wanted));
-    answer(out, index.ok_or(Refusal(abi::MPI_T_ERR_INVALID_NAME))? as i32)
+    answer(out, index.ok_or(ToolError(abi::MPI_T_ERR_INVALID_NAME))? as i32)
 }
 
 fn nth<T>(items: &[T], index: i32) -> ToolResult<&T> {

@@ -8,11 +8,11 @@ use tutti_engine::Sample;
 
 use super::category::Category::{self, Matching, Protocols, Waiting};
 use super::{
-    Answer, BAD_HANDLE, Handles, Refusal, ToolHandle, ToolResult, answer, answer_index, answer_text, nth,
+    Answer, BAD_HANDLE, Handles, ToolError, ToolHandle, ToolResult, answer, answer_index, answer_text, nth,
 };
 use crate::args::{Array, Out, ToolText};
-use crate::c::MPI_Datatype;
-use crate::call::Call;
+use crate::c_types::MPI_Datatype;
+use crate::entry::Call;
 
 type Reading = fn(&Sample) -> u64;
 
@@ -98,13 +98,13 @@ impl Class {
 }
 
 /// What a handle stands for.
-pub(super) struct Meter {
+pub(super) struct Pvar {
     class: Class,
     running: bool,
     value: u64,
 }
 
-impl Meter {
+impl Pvar {
     fn advance(&mut self, before: &Sample, now: &Sample) {
         self.value = match self.class {
             Class::Level(level) => level(now),
@@ -127,39 +127,39 @@ impl Meter {
     }
 }
 
-type Meters = BTreeMap<ToolHandle, Meter>;
+type Pvars = BTreeMap<ToolHandle, Pvar>;
 
 #[derive(Default)]
 pub(super) struct Experiments {
-    pub sessions: Handles<Meters>,
+    pub sessions: Handles<Pvars>,
     last: Cell<Sample>,
 }
 
-const BAD_SESSION: Refusal = Refusal(abi::MPI_T_ERR_INVALID_SESSION);
+const BAD_SESSION: ToolError = ToolError(abi::MPI_T_ERR_INVALID_SESSION);
 
 /// Brings the handles of all sessions up to date, since they share the engine's peaks, and lends one session's.
 fn with_session(
     cx: &Call,
     session: ToolHandle,
-    work: impl FnOnce(&mut Meters, &Sample) -> ToolResult,
+    work: impl FnOnce(&mut Pvars, &Sample) -> ToolResult,
 ) -> ToolResult {
     let now = cx.process().map(|process| process.engine().sample()).unwrap_or_default();
     let (before, mut sessions) =
         (cx.tools.experiments.last.replace(now), cx.tools.experiments.sessions.borrow_mut());
-    sessions.values_mut().flat_map(Meters::values_mut).for_each(|meter| meter.advance(&before, &now));
+    sessions.values_mut().flat_map(Pvars::values_mut).for_each(|pvar| pvar.advance(&before, &now));
     work(sessions.get_mut(&session).ok_or(BAD_SESSION)?, &now)
 }
 
-/// Lends a handle's meter to be changed. A level cannot be, and gives the code `refusal`.
+/// Lends a handle's variable to be changed. A level cannot be, and gives the code `read_only`.
 fn change(
     cx: &Call,
     (session, handle): (ToolHandle, ToolHandle),
-    refusal: i32,
-    work: impl FnOnce(&mut Meter, &Sample) -> ToolResult,
+    read_only: i32,
+    work: impl FnOnce(&mut Pvar, &Sample) -> ToolResult,
 ) -> ToolResult {
-    with_session(cx, session, |meters, now| {
-        let meter = meters.get_mut(&handle).ok_or(BAD_HANDLE)?;
-        if meter.class.is_level() { Err(Refusal(refusal)) } else { work(meter, now) }
+    with_session(cx, session, |pvars, now| {
+        let pvar = pvars.get_mut(&handle).ok_or(BAD_HANDLE)?;
+        if pvar.class.is_level() { Err(ToolError(read_only)) } else { work(pvar, now) }
     })
 }
 
@@ -167,17 +167,17 @@ fn change(
 fn change_each(
     cx: &Call,
     (session, handle): (ToolHandle, ToolHandle),
-    refusal: i32,
-    work: impl Fn(&mut Meter, &Sample),
+    read_only: i32,
+    work: impl Fn(&mut Pvar, &Sample),
 ) -> ToolResult {
     if handle != abi::MPI_T_PVAR_ALL_HANDLES.into() {
-        return change(cx, (session, handle), refusal, |meter, now| {
-            work(meter, now);
+        return change(cx, (session, handle), read_only, |pvar, now| {
+            work(pvar, now);
             Ok(())
         });
     }
-    with_session(cx, session, |meters, now| {
-        meters.values_mut().filter(|meter| !meter.class.is_level()).for_each(|meter| work(meter, now));
+    with_session(cx, session, |pvars, now| {
+        pvars.values_mut().filter(|pvar| !pvar.class.is_level()).for_each(|pvar| work(pvar, now));
         Ok(())
     })
 }
@@ -227,7 +227,7 @@ pub fn t_pvar_get_info(
 
 pub fn t_pvar_session_create(cx: &Call, session: Out<ToolHandle>) -> ToolResult {
     session.set(cx.tools.new_handle())?;
-    cx.tools.experiments.sessions.borrow_mut().insert(session.get(), Meters::new());
+    cx.tools.experiments.sessions.borrow_mut().insert(session.get(), Pvars::new());
     Ok(())
 }
 
@@ -244,58 +244,54 @@ pub fn t_pvar_handle_alloc(
     handle: Out<ToolHandle>,
     count: Answer<i32>,
 ) -> ToolResult {
-    with_session(cx, session, |meters, now| {
-        let mut meter = Meter { class: nth(VARIABLES, pvar_index)?.class, running: false, value: 0 };
-        meter.reset(now);
+    with_session(cx, session, |pvars, now| {
+        let mut pvar = Pvar { class: nth(VARIABLES, pvar_index)?.class, running: false, value: 0 };
+        pvar.reset(now);
         handle.set(cx.tools.new_handle())?;
-        meters.insert(handle.get(), meter);
+        pvars.insert(handle.get(), pvar);
         answer(count, 1)
     })
 }
 
 pub fn t_pvar_handle_free(cx: &Call, session: ToolHandle, handle: Out<ToolHandle>) -> ToolResult {
-    with_session(cx, session, |meters, _| {
-        meters.remove(&handle.get()).ok_or(BAD_HANDLE)?;
+    with_session(cx, session, |pvars, _| {
+        pvars.remove(&handle.get()).ok_or(BAD_HANDLE)?;
         Ok(handle.set(abi::MPI_T_PVAR_HANDLE_NULL)?)
     })
 }
 
 pub fn t_pvar_start(cx: &Call, session: ToolHandle, handle: ToolHandle) -> ToolResult {
-    change_each(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_STARTSTOP, |meter, now| {
+    change_each(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_STARTSTOP, |pvar, now| {
         // A watermark starts from the present level, where a sum goes on from where it stopped.
-        if !std::mem::replace(&mut meter.running, true) && matches!(meter.class, Class::HighWatermark { .. })
-        {
-            meter.reset(now);
+        if !std::mem::replace(&mut pvar.running, true) && matches!(pvar.class, Class::HighWatermark { .. }) {
+            pvar.reset(now);
         }
     })
 }
 
 pub fn t_pvar_stop(cx: &Call, session: ToolHandle, handle: ToolHandle) -> ToolResult {
-    change_each(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_STARTSTOP, |meter, _| meter.running = false)
+    change_each(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_STARTSTOP, |pvar, _| pvar.running = false)
 }
 
 pub fn t_pvar_reset(cx: &Call, session: ToolHandle, handle: ToolHandle) -> ToolResult {
-    change_each(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_WRITE, Meter::reset)
+    change_each(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_WRITE, Pvar::reset)
 }
 
 pub fn t_pvar_read(cx: &Call, session: ToolHandle, handle: ToolHandle, buf: Array<u8>) -> ToolResult {
-    with_session(cx, session, |meters, _| meters.get(&handle).ok_or(BAD_HANDLE)?.read(buf))
+    with_session(cx, session, |pvars, _| pvars.get(&handle).ok_or(BAD_HANDLE)?.read(buf))
 }
 
 pub fn t_pvar_readreset(cx: &Call, session: ToolHandle, handle: ToolHandle, buf: Array<u8>) -> ToolResult {
-    change(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_ATOMIC, |meter, now| {
-        meter.read(buf).map(|()| meter.reset(now))
+    change(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_ATOMIC, |pvar, now| {
+        pvar.read(buf).map(|()| pvar.reset(now))
     })
 }
 
 pub fn t_pvar_write(cx: &Call, session: ToolHandle, handle: ToolHandle, buf: Array<u8>) -> ToolResult {
-    change(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_WRITE, |meter, _| {
+    change(cx, (session, handle), abi::MPI_T_ERR_PVAR_NO_WRITE, |pvar, _| {
         let bits = u64::from_ne_bytes(buf.to_array()?);
-        meter.value = if let Class::Timer(_) = meter.class {
-            (f64::from_bits(bits) * 1e9).round() as u64
-        } else {
-            bits
-        };
+        pvar.value =
+            if let Class::Timer(_) = pvar.class { (f64::from_bits(bits) * 1e9).round() as u64 } else { bits };
         Ok(())
     })
 }

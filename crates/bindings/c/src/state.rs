@@ -10,10 +10,10 @@ use tutti_io::{Datareps, File};
 use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Process, Request, Session, lock};
 use tutti_rma::{Heap, Window};
 
-use crate::call::Hooks;
 use crate::calls::Tools;
 use crate::calls::{CommAttributes, Keyvals, NullFile, UserErrors, World, environment_info};
-use crate::fast_path::Plain;
+use crate::entry::Hooks;
+use crate::fast_path::PredefinedTables;
 use crate::handle::{Handle, InfoCell};
 use crate::table::Table;
 
@@ -25,7 +25,7 @@ pub struct Mpi {
     pub comm_attributes: CommAttributes,
     pub datareps: Datareps,
     pub null_file: Rc<NullFile>,
-    pub plain: Plain,
+    pub predefined: PredefinedTables,
     pub keyvals: RefCell<Keyvals>,
     /// The predefined datatypes that have no name, by the arguments that asked for them.
     pub unnamed_datatypes: RefCell<HashMap<Constructor<u32>, Handle<Datatype>>>,
@@ -112,7 +112,7 @@ impl Mpi {
             comm_attributes: CommAttributes::default(),
             datareps: Datareps::default(),
             null_file: Rc::default(),
-            plain: Plain::new(),
+            predefined: PredefinedTables::new(),
             keyvals: Keyvals(Table::new(15)).into(),
             unnamed_datatypes: RefCell::default(),
             user_errors: RefCell::default(),
@@ -137,10 +137,10 @@ impl Mpi {
             let handle = constant.value as u32;
             if let Some(predefined) = Predefined::from_name(constant.name) {
                 mpi.define(handle, Datatype::named(predefined));
-                mpi.plain.add_type(handle, predefined);
+                mpi.predefined.add_type(handle, predefined);
             } else if let Some(&operation) = Operation::ALL.iter().find(|it| it.name() == constant.name) {
                 mpi.define(handle, Rc::new(Op::Predefined(operation)));
-                mpi.plain.add_operation(handle, operation);
+                mpi.predefined.add_operation(handle, operation);
             } else if let Some(&bound) = Bound::ALL.iter().find(|it| it.name() == constant.name) {
                 mpi.define(handle, Datatype::marker(bound));
             }

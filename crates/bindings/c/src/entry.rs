@@ -10,7 +10,7 @@ use tutti_objects::{Comm, Errhandler, Object, Process, lock};
 
 use crate::calls::ToolResult;
 use crate::handle::{Handle, Kind};
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 /// A C function.
 pub struct Routine {
@@ -24,7 +24,7 @@ pub struct Routine {
 pub struct Call {
     pub mpi: &'static Mpi,
     pub routine: &'static Routine,
-    blamed: Cell<Option<Rc<dyn Object>>>,
+    raised_on: Cell<Option<Rc<dyn Object>>>,
 }
 
 impl Deref for Call {
@@ -55,37 +55,33 @@ thread_local! {
     pub static LAST_ERROR: RefCell<(c_int, String)> = RefCell::default();
 }
 
-/// Runs the body of a C function. If it fails, the error is raised on `culprit`, or on `MPI_COMM_SELF`.
+/// Runs the body of a C function. If it fails, the error is raised on `error_object`, or on `MPI_COMM_SELF`.
 #[inline(always)]
 pub fn enter<K: Kind>(
     routine: &'static Routine,
-    culprit: Handle<K>,
+    error_object: Handle<K>,
     body: impl FnOnce(&Call) -> Result,
 ) -> c_int {
     Mpi::with(
         #[inline(always)]
         |mpi| {
-            let call = Call { mpi, routine, blamed: Cell::new(None) };
+            let call = Call { mpi, routine, raised_on: Cell::new(None) };
             match body(&call) {
                 Ok(()) => abi::MPI_SUCCESS,
-                Err(error) => call.raise(&error, K::culprit(mpi, culprit)),
+                Err(error) => call.raise(&error, K::error_object(mpi, error_object)),
             }
         },
     )
 }
 
-/// Fails a function that is exported only so that programs can be loaded, and raises that on `MPI_COMM_SELF`.
-pub fn refuse(routine: &'static Routine, why: &str) -> c_int {
-    enter(routine, Handle::<Comm>::default(), |_| {
-        Err(Error::new(Class::UnsupportedOperation, format_args!("{why}")))
-    })
-}
-
 /// Runs the body of a function of the tool information interface, whose failures no error handler hears of.
 pub fn enter_tool(routine: &'static Routine, body: impl FnOnce(&Call) -> ToolResult) -> c_int {
     Mpi::with(|mpi| {
-        let call = Call { mpi, routine, blamed: Cell::new(None) };
-        mpi.tools.admit(routine).and_then(|()| body(&call)).map_or_else(|code| code.0, |()| abi::MPI_SUCCESS)
+        let call = Call { mpi, routine, raised_on: Cell::new(None) };
+        mpi.tools
+            .require_initialized(routine)
+            .and_then(|()| body(&call))
+            .map_or_else(|code| code.0, |()| abi::MPI_SUCCESS)
     })
 }
 
@@ -102,29 +98,34 @@ pub fn error_code(error: &Error) -> c_int {
 
 impl Call {
     /// Names the object to raise this call's error on, where no argument does so directly.
-    pub fn blame(&self, object: Option<Rc<dyn Object>>) {
-        self.blamed.set(object);
+    pub fn raise_on(&self, object: Option<Rc<dyn Object>>) {
+        self.raised_on.set(object);
     }
 
     #[cold]
-    fn raise(&self, error: &Error, culprit: Option<Rc<dyn Object>>) -> c_int {
+    fn raise(&self, error: &Error, error_object: Option<Rc<dyn Object>>) -> c_int {
         self.hooks.get().inspect(|hooks| hooks.failed(self, error));
         let (code, message) = (error_code(error), format!("{}: {error}", self.routine.name));
         // A thread that is exiting has nowhere to keep it.
         let _ = LAST_ERROR.try_with(|last| last.replace((code, message.clone())));
         let has_handler = |object: &Rc<dyn Object>| object.identity().errhandler.borrow().is_some();
-        let object = self.blamed.take().or(culprit).filter(has_handler).or_else(|| self.default_culprit());
+        let object = self
+            .raised_on
+            .take()
+            .or(error_object)
+            .filter(has_handler)
+            .or_else(|| self.default_error_object());
         self.call_errhandler(object.as_deref(), code, &format!("{message} ({})", error.class().name()))
     }
 
     /// Where an error that belongs to no object is raised: on `MPI_COMM_SELF`, unless that still has the fatal
     /// handler which the job began with. Then it is `MPI_COMM_WORLD`, as programs for MPI 3 expect.
-    fn default_culprit(&self) -> Option<Rc<dyn Object>> {
-        let own = Comm::culprit(self, Handle::new(abi::MPI_COMM_SELF))?;
+    fn default_error_object(&self) -> Option<Rc<dyn Object>> {
+        let own = Comm::error_object(self, Handle::new(abi::MPI_COMM_SELF))?;
         let handler = own.identity().errhandler.borrow().clone()?;
         let chosen = self.find(Handle::<Errhandler>::new(abi::MPI_ERRORS_ARE_FATAL))?;
         let is_default = matches!(*handler, Errhandler::Fatal) && !Rc::ptr_eq(&handler, &chosen);
-        if is_default { Comm::culprit(self, Handle::new(abi::MPI_COMM_WORLD)) } else { Some(own) }
+        if is_default { Comm::error_object(self, Handle::new(abi::MPI_COMM_WORLD)) } else { Some(own) }
     }
 
     /// Calls an object's error handler or, with no object, the initial one. Gives the code to return, which a

@@ -7,7 +7,7 @@ use tutti_site::{Place, Site};
 use tutti_transport::Peer;
 
 use crate::handle::Handle;
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 #[derive(Default)]
 struct Described {
@@ -17,7 +17,7 @@ struct Described {
     holds: usize,
 }
 
-pub struct Scribe {
+pub struct Output {
     process: &'static Process,
     pub writer: Writer,
     pub recording: Recording,
@@ -35,17 +35,17 @@ fn identify(process: &Process, peer: Peer) -> ProcessId {
     ProcessId { job: id.job.0, rank: id.rank }
 }
 
-impl Scribe {
+impl Output {
     /// Writes the first record.
     pub fn new(process: &'static Process, writer: Writer) -> Self {
         let (recording, sites, script_sites, described) = Default::default();
-        let mut scribe = Self { process, writer, recording, sites, script_sites, described };
+        let mut output = Self { process, writer, recording, sites, script_sites, described };
         let is_simulated = process.is_simulated;
-        scribe.recording = scribe.writer.start(scribe.tick(), is_simulated);
+        output.recording = output.writer.start(output.tick(), is_simulated);
         let host = virtual_clock().map_or_else(tutti_sys::host, |clock| clock.host.clone());
-        let (id, time) = (identify(process, process.me()), scribe.now());
-        scribe.write(&Record::Hello { id, host, is_simulated, time });
-        scribe
+        let (id, time) = (identify(process, process.me()), output.now());
+        output.write(&Record::Hello { id, host, is_simulated, time });
+        output
     }
 
     /// The time for the counters.
@@ -119,13 +119,13 @@ impl Scribe {
     }
 
     /// An object has changed.
-    pub fn outdate(&mut self, handle: u32) {
+    pub fn invalidate(&mut self, handle: u32) {
         self.described.entry(handle).and_modify(|described| described.is_current = false);
     }
 
     /// An object has been freed.
     pub fn forget(&mut self, handle: u32) {
-        self.settle(handle, |described| described.is_freed = true);
+        self.update(handle, |described| described.is_freed = true);
     }
 
     /// Keeps a description until it is [released](Self::release) as often.
@@ -134,11 +134,11 @@ impl Scribe {
     }
 
     pub fn release(&mut self, handle: u32) {
-        self.settle(handle, |described| described.holds -= 1);
+        self.update(handle, |described| described.holds -= 1);
     }
 
     /// Ends a description if, after the change, no record can name its handle again.
-    fn settle(&mut self, handle: u32, change: impl FnOnce(&mut Described)) {
+    fn update(&mut self, handle: u32, change: impl FnOnce(&mut Described)) {
         let Some(described) = self.described.get_mut(&handle) else { return };
         change(described);
         if described.is_freed && described.holds == 0 {

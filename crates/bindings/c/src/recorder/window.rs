@@ -6,15 +6,15 @@ use tutti_journal::routine::{Form, Row};
 use tutti_journal::{Access, At, Data, Record, Sync};
 use tutti_rma::Window;
 
-use super::guard::{self, Guard};
-use super::{Arguments, Watched, Watcher};
+use super::checksum::{self, Checksum};
+use super::{Arguments, RecordedCall, Recorder};
 
-/// How many origin buffers of one epoch are guarded.
-const MAX_GUARDS: usize = 4096;
+/// How many origin buffers of one epoch get a checksum.
+const MAX_CHECKSUMS: usize = 4096;
 
 /// By window, the origin buffers that are in use, each with its target.
 #[derive(Default)]
-pub struct Guards(FxHashMap<u32, Vec<(u32, Guard)>>);
+pub struct Checksums(FxHashMap<u32, Vec<(u32, Checksum)>>);
 
 #[inline(always)]
 #[rustfmt::skip]
@@ -44,7 +44,7 @@ pub fn bytes(args: &Arguments) -> Option<u64> {
 }
 
 fn sync(args: &Arguments, window: &Window) -> Option<Sync> {
-    let rank = || args.natural(Rank).map(Some);
+    let rank = || args.non_negative(Rank).map(Some);
     let ranks = || {
         let group = args.object::<tutti_objects::Group>(Group)?;
         group.peers().map(|peer| window.group().rank_of(peer)).collect::<Option<_>>()
@@ -70,34 +70,34 @@ fn sync(args: &Arguments, window: &Window) -> Option<Sync> {
     })
 }
 
-impl Watcher {
+impl Recorder {
     /// Comes before the call, since the next epoch of another rank may write an origin buffer before it returns.
-    pub(super) fn check_origins(&mut self, call: &mut Watched) -> Option<()> {
+    pub(super) fn check_origins(&mut self, call: &mut RecordedCall) -> Option<()> {
         let (args, handle) = (call.args, call.args.handle::<Window>(Win).bits());
-        let guards = self.windows.0.get_mut(&handle)?;
+        let checksums = self.windows.0.get_mut(&handle)?;
         let target = sync(&args, &*args.object(Win)?)?.completes_locally()?;
-        let ended = guards.extract_if(.., |(rank, _)| target.is_none_or(|target| target == *rank));
-        ended.for_each(|(_, guard)| guard.check(&mut self.scribe, &mut call.at));
-        guards.is_empty().then(|| self.windows.0.remove(&handle)).map(drop)
+        let ended = checksums.extract_if(.., |(rank, _)| target.is_none_or(|target| target == *rank));
+        ended.for_each(|(_, checksum)| checksum.check(&mut self.output, &mut call.at));
+        checksums.is_empty().then(|| self.windows.0.remove(&handle)).map(drop)
     }
 
-    pub(super) fn note_window(&mut self, call: &mut Watched) -> Option<()> {
+    pub(super) fn note_window(&mut self, call: &mut RecordedCall) -> Option<()> {
         let (args, handle) = (call.args, call.args.handle::<Window>(Win).bits());
         let window = args.object::<Window>(Win)?;
         let record = if is_access(args.row()) {
             Record::Access(self.access(call, handle, &window)?)
         } else {
-            (self.scribe.recording.check && !args.has_missed()).then_some(())?;
+            (self.output.recording.check && !args.found_nothing()).then_some(())?;
             Record::Sync(At { time: call.end, ..call.at }, handle, sync(&args, &window)?)
         };
-        self.scribe.describe_comm(handle, &window.comm, &*window);
-        self.scribe.write(&record);
+        self.output.describe_comm(handle, &window.comm, &*window);
+        self.output.write(&record);
         Some(())
     }
 
-    fn access(&mut self, call: &mut Watched, handle: u32, window: &Window) -> Option<Access> {
+    fn access(&mut self, call: &mut RecordedCall, handle: u32, window: &Window) -> Option<Access> {
         let args = call.args;
-        let (rank, mut target) = (args.natural(TargetRank)?, data(&args, TARGET)?);
+        let (rank, mut target) = (args.non_negative(TargetRank)?, data(&args, TARGET)?);
         target.address = target.address.wrapping_mul(window.disp_unit(rank).ok()? as u64);
         let operation = if args.has(CompareAddr) { Some("a comparison".into()) } else { args.operation() };
         let own = || data(&args, [OriginAddr, OriginCount, OriginDatatype]);
@@ -108,21 +108,22 @@ impl Watcher {
             _ => (own(), result.flatten()),
         };
         for data in origin.iter().chain(&result).chain([&target]) {
-            self.scribe.describe_type(args.mpi, data);
+            self.output.describe_type(args.mpi, data);
         }
-        let at = self.scribe.locate(&mut call.at);
+        let at = self.output.locate(&mut call.at);
         // A request ends the use of a buffer too, and another thread's flush may have done so already.
-        if self.scribe.recording.check
+        if self.output.recording.check
             && args.form() == Form::Blocking
             && result.is_none()
             && self.threads.is_alone()
         {
-            let guards = self.windows.0.entry(handle).or_default();
-            let sent =
-                origin.filter(|_| guards.len() < MAX_GUARDS).and_then(|it| guard::buffer(args.mpi, &it));
-            guards.extend(sent.map(|data| (rank, Guard::new(data, at))));
+            let checksums = self.windows.0.entry(handle).or_default();
+            let sent = origin
+                .filter(|_| checksums.len() < MAX_CHECKSUMS)
+                .and_then(|it| checksum::buffer(args.mpi, &it));
+            checksums.extend(sent.map(|data| (rank, Checksum::new(data, at))));
         }
-        let request = args.behind::<tutti_objects::Request>(Request).filter(|_| self.scribe.recording.check);
+        let request = args.pointee::<tutti_objects::Request>(Request).filter(|_| self.output.recording.check);
         let op = request.and_then(|request| self.requests.add_op(request));
         Some(Access { op, at, window: handle, rank, operation, target, origin, result })
     }

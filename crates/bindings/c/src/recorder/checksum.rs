@@ -8,25 +8,25 @@ use tutti_datatype::Buffer;
 use tutti_journal::{At, Data, Fault, Record};
 use tutti_objects::Datatype;
 
-use super::scribe::Scribe;
+use super::output::Output;
 use crate::handle::Handle;
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 /// The memory of a buffer that a call has accepted, unless it is empty.
 pub fn buffer(mpi: &Mpi, data: &Data) -> Option<Buffer> {
     let datatype = mpi.find::<Datatype>(Handle::new(data.datatype))?;
-    // SAFETY: the C caller vouches for the elements until the operation is complete, and a guard ends by then.
+    // SAFETY: the C caller vouches for the elements until the operation is complete, and a checksum ends by then.
     unsafe { datatype.buffer(data.address as *mut u8, data.count as usize) }.ok()
 }
 
 /// Data in flight, with its checksum.
-pub struct Guard {
+pub struct Checksum {
     data: Buffer,
-    checksum: u64,
+    value: u64,
     sent: At,
 }
 
-fn checksum(data: &Buffer) -> u64 {
+fn hash(data: &Buffer) -> u64 {
     const PIECE: usize = 8192;
     let (mut hasher, mut scratch) = (FxHasher::default(), MaybeUninit::<[u8; PIECE]>::uninit());
     for offset in (0..data.len()).step_by(PIECE) {
@@ -40,16 +40,16 @@ fn checksum(data: &Buffer) -> u64 {
     hasher.finish()
 }
 
-impl Guard {
+impl Checksum {
     pub fn new(data: Buffer, sent: At) -> Self {
-        Self { checksum: checksum(&data), data, sent }
+        Self { value: hash(&data), data, sent }
     }
 
-    /// `at` is the call that ends the flight.
-    pub fn check(self, scribe: &mut Scribe, at: &mut At) {
-        if checksum(&self.data) != self.checksum {
-            let at = scribe.locate(at);
-            scribe.write(&Record::Fault(at, Fault::Changed { sent: self.sent }));
+    /// `at` is the call that completes the send.
+    pub fn check(self, output: &mut Output, at: &mut At) {
+        if hash(&self.data) != self.value {
+            let at = output.locate(at);
+            output.write(&Record::Fault(at, Fault::Changed { sent: self.sent }));
         }
     }
 }

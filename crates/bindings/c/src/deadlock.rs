@@ -4,7 +4,7 @@ use tutti_engine::Context;
 use tutti_objects::{Comm, Handles, Label, Object};
 use tutti_transport::Peer;
 
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 fn name(object: &dyn Object) -> String {
     object.identity().name.borrow().to_string()

@@ -7,7 +7,7 @@ use tutti_journal::routine::Row;
 use tutti_journal::{At, Fault, Record};
 use tutti_objects::{ThreadLevel, lock};
 
-use super::{Watched, Watcher};
+use super::{RecordedCall, Recorder};
 use crate::calls::World;
 
 pub struct Threads {
@@ -52,8 +52,8 @@ impl Threads {
     }
 }
 
-impl Watcher {
-    pub(super) fn enter_thread(&mut self, call: &mut Watched) {
+impl Recorder {
+    pub(super) fn enter_thread(&mut self, call: &mut RecordedCall) {
         let Some(World { session, main_thread }) = &*call.args.mpi.world.borrow() else { return };
         let (level, row) = (session.thread_level, call.args.row());
         if is_always_allowed(row) || self.process.open_sessions() > 1 {
@@ -61,7 +61,7 @@ impl Watcher {
         }
         let other = self.threads.inside.iter().find(|other| other.thread != call.at.thread).copied();
         if level == ThreadLevel::Serialized {
-            self.threads.inside.push(self.scribe.locate(&mut call.at));
+            self.threads.inside.push(self.output.locate(&mut call.at));
         }
         let fault = if let Some(init) = self.threads.init
             && lock::thread_id() != *main_thread
@@ -73,7 +73,7 @@ impl Watcher {
         } else {
             return;
         };
-        let at = self.scribe.locate(&mut call.at);
-        self.scribe.write(&Record::Fault(at, fault));
+        let at = self.output.locate(&mut call.at);
+        self.output.write(&Record::Fault(at, fault));
     }
 }

@@ -1,16 +1,16 @@
-//! Calls while a tool of `mpiexec` watches: each is described in the journal, around its usual course.
+//! Calls under `--check`, `--profile` or `--trace`: each is described in the journal, around its usual course.
 //!
 //! Only the exports know of this module. What a call does is read from its raw arguments, by their names in the API
 //! table, and what came of it from its results. Whatever has wrong arguments is left out, since its body will refuse it.
 
 mod arguments;
+mod checksum;
 mod collective;
-mod guard;
+mod output;
 mod p2p;
+mod perturb;
 mod requests;
-mod scribe;
 mod threads;
-mod vary;
 mod volume;
 mod window;
 
@@ -21,56 +21,56 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use arguments::Arguments;
 pub use arguments::Word;
+use output::Output;
 use requests::{Requests, Started};
 use rustc_hash::FxHashMap;
-use scribe::Scribe;
 use tutti_error::{Class, Error, Result, ensure, error};
 use tutti_journal::routine::{Form, Kind, MAX_PARAMETERS, Name, Row};
 use tutti_journal::{At, Fault, Record, Routine, VERSION, Writer};
 use tutti_objects::{Datatype, Process, lock};
 use tutti_site::{Place, has_python, python_place};
 
-use crate::call::{Call, Hooks};
+use crate::entry::{Call, Hooks};
 use crate::handle::Handle;
-use crate::mpi::{Guarded, Mpi};
+use crate::state::{Guarded, Mpi};
 
-/// Present if the launcher has a tool that watches the calls.
-static WATCHER: Guarded<OnceCell<RefCell<Watcher>>> = Guarded::new(OnceCell::new());
+/// Present if the launcher has a tool that records the calls.
+static RECORDER: Guarded<OnceCell<RefCell<Recorder>>> = Guarded::new(OnceCell::new());
 
 static IS_ON: AtomicBool = AtomicBool::new(false);
 
 /// Whether calls are only counted.
-static IS_QUIET: AtomicBool = AtomicBool::new(false);
+static ONLY_COUNTS: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
     /// How many calls this thread is in.
     static DEPTH: Cell<u32> = const { Cell::new(0) };
 }
 
-/// All that an export pays when no tool watches.
+/// All that an export pays when nothing is recorded.
 #[inline(always)]
 pub fn is_on() -> bool {
     IS_ON.load(Relaxed)
 }
 
-/// Runs a function, unwatched, with its arguments.
+/// Runs a function, unrecorded, with its arguments.
 type Run = unsafe fn(&[u64; MAX_PARAMETERS]) -> c_int;
 
 /// What must be remembered from one call to another.
-struct Watcher {
+struct Recorder {
     process: &'static Process,
-    scribe: Scribe,
+    output: Output,
     requests: Requests,
     probes: p2p::Probes,
     threads: threads::Threads,
-    windows: window::Guards,
-    variation: vary::Variation,
+    windows: window::Checksums,
+    perturbation: perturb::Perturbation,
     /// The objects that the program is to free, each with its noun and the call that made it.
     made: FxHashMap<u32, (&'static str, At)>,
 }
 
 /// One call, while it runs. It holds shared objects, so it must be dropped under the lock.
-struct Watched<'a> {
+struct RecordedCall<'a> {
     args: Arguments<'a>,
     /// What the shim gets, which may have another status or source.
     passed: [u64; MAX_PARAMETERS],
@@ -98,17 +98,17 @@ pub fn padded<const N: usize>(words: [u64; N]) -> [u64; MAX_PARAMETERS] {
 /// The words are arguments as the standard requires of that routine, and `run` runs it.
 #[inline(never)]
 pub unsafe fn call(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
-    let watch = if IS_QUIET.load(Relaxed) { count } else { record };
+    let run_recorded = if ONLY_COUNTS.load(Relaxed) { count } else { record };
     DEPTH.with(|depth| {
         depth.update(|depth| depth + 1);
         // SAFETY: passed on from the caller.
-        let code = unsafe { watch(Routine(number), given, run) };
+        let code = unsafe { run_recorded(Routine(number), given, run) };
         depth.update(|depth| depth - 1);
         code
     })
 }
 
-/// As [`call`], for a routine that a signal handler may call. It goes unwatched if its own thread may hold the lock.
+/// As [`call`], for a routine that a signal handler may call. It goes unrecorded if its own thread may hold the lock.
 ///
 /// # Safety
 /// As for [`call`].
@@ -119,14 +119,14 @@ pub unsafe fn call_signal_safe(number: u16, given: &[u64; MAX_PARAMETERS], run: 
 
 /// As [`call`], with counts only.
 unsafe fn count(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
-    let (args, start) = with_watcher(|watcher, mpi| {
+    let (args, start) = with_recorder(|recorder, mpi| {
         // SAFETY: the caller vouches for the arguments.
         let args = unsafe { Arguments::new(mpi, routine, given) };
-        (args, watcher.enter(&args))
+        (args, recorder.enter(&args))
     });
     // SAFETY: passed on from the caller.
     let code = unsafe { run(given) };
-    with_watcher(|watcher, _| watcher.leave(&args, start, code));
+    with_recorder(|recorder, _| recorder.leave(&args, start, code));
     code
 }
 
@@ -134,17 +134,17 @@ unsafe fn count(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_
 #[inline(never)]
 unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
     let script = script_place();
-    let (mut call, start) = with_watcher(|watcher, mpi| {
+    let (mut call, start) = with_recorder(|recorder, mpi| {
         // SAFETY: the caller vouches for the arguments.
         let args = unsafe { Arguments::new(mpi, routine, given) };
-        (watcher.before(args, script), watcher.enter(&args))
+        (recorder.before(args, script), recorder.enter(&args))
     });
-    vary::vary(&mut call);
+    perturb::perturb(&mut call);
     // SAFETY: passed on from the caller. Any status that is not the caller's is in `call`.
     let code = unsafe { run(&call.passed) };
-    with_watcher(|watcher, _| {
-        let bytes = watcher.leave(&call.args, start, code);
-        watcher.after(call, code, bytes);
+    with_recorder(|recorder, _| {
+        let bytes = recorder.leave(&call.args, start, code);
+        recorder.after(call, code, bytes);
     });
     code
 }
@@ -152,103 +152,103 @@ unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c
 /// The line of a Python program, if the checker wants it. Asking takes the interpreter's lock, which another thread
 /// might keep in an MPI call until this one has gone on.
 fn script_place() -> Option<Place> {
-    let is_wanted = |watcher: &mut Watcher, _| {
-        watcher.scribe.recording.check && watcher.threads.number() == 0 && watcher.threads.is_alone()
+    let is_wanted = |recorder: &mut Recorder, _| {
+        recorder.output.recording.check && recorder.threads.number() == 0 && recorder.threads.is_alone()
     };
-    (has_python() && with_watcher(is_wanted)).then(python_place)?
+    (has_python() && with_recorder(is_wanted)).then(python_place)?
 }
 
 #[inline(always)]
-fn with_watcher<R>(work: impl FnOnce(&mut Watcher, &'static Mpi) -> R) -> R {
+fn with_recorder<R>(work: impl FnOnce(&mut Recorder, &'static Mpi) -> R) -> R {
     Mpi::aside(
         #[inline(always)]
-        |mpi| work(&mut WATCHER.get(mpi).get().expect("the flag is raised").borrow_mut(), mpi),
+        |mpi| work(&mut RECORDER.get(mpi).get().expect("the flag is raised").borrow_mut(), mpi),
     )
 }
 
-/// The hooks by which calls report to the [`Watcher`].
-pub struct Watch;
+/// The hooks by which calls report to the [`Recorder`].
+pub struct RecorderHooks;
 
-impl Hooks for Watch {
-    /// Starts to watch, if the launcher wants that.
+impl Hooks for RecorderHooks {
+    /// Starts to record, if the launcher wants that.
     fn joined(&self, mpi: &Mpi, process: &'static Process) -> Result {
         let Some(version) = process.job.borrow_mut().wants_journal() else { return Ok(()) };
-        ensure!(version == VERSION, Other, "the tools of Tutti {version:.40} cannot watch Tutti {VERSION}");
+        ensure!(version == VERSION, Other, "the tools of Tutti {version:.40} cannot record Tutti {VERSION}");
         let (writer, memory) =
             Writer::new().map_err(|cause| error!(Other, "cannot keep a journal: {cause}"))?;
         process.job.borrow_mut().hand_over_journal(memory)?;
-        let scribe = Scribe::new(process, writer);
-        let recording = scribe.recording;
+        let output = Output::new(process, writer);
+        let recording = output.recording;
         let (requests, probes, windows, made) = Default::default();
-        let (threads, variation) = (threads::Threads::new(), vary::Variation::new(recording.seed));
-        let watcher = Watcher { process, scribe, requests, probes, threads, windows, variation, made };
-        WATCHER.get(mpi).get_or_init(|| RefCell::new(watcher));
-        IS_QUIET.store(!recording.has_operations(), Relaxed);
+        let (threads, perturbation) = (threads::Threads::new(), perturb::Perturbation::new(recording.seed));
+        let recorder = Recorder { process, output, requests, probes, threads, windows, perturbation, made };
+        RECORDER.get(mpi).get_or_init(|| RefCell::new(recorder));
+        ONLY_COUNTS.store(!recording.has_operations(), Relaxed);
         IS_ON.store(true, Relaxed);
         Ok(())
     }
 
-    /// Notes the call, which began before anything was watched.
+    /// Notes the call, which began before anything was recorded.
     fn initialized(&self, cx: &Call) {
-        within(cx, |watcher, at| watcher.threads.init = Some(at));
+        within(cx, |recorder, at| recorder.threads.init = Some(at));
     }
 
     fn failed(&self, cx: &Call, error: &Error) {
         if error.class() == Class::RmaSync {
-            within(cx, |watcher, at| {
-                watcher.scribe.write(&Record::Fault(at, Fault::Epoch(error.to_string())))
+            within(cx, |recorder, at| {
+                recorder.output.write(&Record::Fault(at, Fault::Epoch(error.to_string())))
             });
         }
     }
 }
 
 /// Does something for the checker from within a call's body.
-fn within(cx: &Call, work: impl FnOnce(&mut Watcher, At)) {
-    if let Some(watcher) = WATCHER.get(cx).get()
-        && let watcher = &mut *watcher.borrow_mut()
-        && watcher.scribe.recording.check
+fn within(cx: &Call, work: impl FnOnce(&mut Recorder, At)) {
+    if let Some(recorder) = RECORDER.get(cx).get()
+        && let recorder = &mut *recorder.borrow_mut()
+        && recorder.output.recording.check
         && let Some(routine) = Routine::named(cx.routine.name)
     {
-        let mut at = watcher.moment(routine);
-        let at = watcher.scribe.locate(&mut at);
-        work(watcher, at);
+        let mut at = recorder.now_at(routine);
+        let at = recorder.output.locate(&mut at);
+        work(recorder, at);
     }
 }
 
-impl Watcher {
+impl Recorder {
     #[inline(always)]
     fn enter(&mut self, args: &Arguments) -> u64 {
         if args.row() == Row::RequestFree {
             self.requests.forget_bytes(args);
         }
-        let tick = self.scribe.tick();
-        self.scribe.writer.enter(args.routine, tick);
+        let tick = self.output.tick();
+        self.output.writer.enter(args.routine, tick);
         tick
     }
 
     /// Counts a call, and gives its bytes.
     #[inline(always)]
     fn leave(&mut self, args: &Arguments, start: u64, code: c_int) -> u64 {
-        let end = self.scribe.tick();
+        let end = self.output.tick();
         let bytes = if code == abi::MPI_SUCCESS { self.requests.bytes_started(args) } else { 0 };
-        self.scribe.writer.leave(args.routine, [start, end], bytes);
+        self.output.writer.leave(args.routine, [start, end], bytes);
         bytes
     }
 
-    fn moment(&mut self, routine: Routine) -> At {
-        At { routine, site: 0, thread: self.threads.number(), time: self.scribe.now() }
+    fn now_at(&mut self, routine: Routine) -> At {
+        At { routine, site: 0, thread: self.threads.number(), time: self.output.now() }
     }
 
     /// What may block is recorded now, in case it never returns. All else waits until it has succeeded.
-    fn before<'a>(&mut self, args: Arguments<'a>, script: Option<Place>) -> Watched<'a> {
+    fn before<'a>(&mut self, args: Arguments<'a>, script: Option<Place>) -> RecordedCall<'a> {
         let (started, handles, statuses) = Default::default();
-        let site = script.map_or(0, |place| self.scribe.locate_in_script(place));
-        let at = At { site, ..self.moment(args.routine) };
-        let mut call = Watched { args, passed: *args.words, at, end: 0, started, handles, statuses };
-        if self.scribe.recording.trace {
-            self.scribe.write(&Record::Enter(at));
+        let site = script.map_or(0, |place| self.output.locate_in_script(place));
+        let at = At { site, ..self.now_at(args.routine) };
+        let mut call = RecordedCall { args, passed: *args.words, at, end: 0, started, handles, statuses };
+        if self.output.recording.trace {
+            self.output.write(&Record::Enter(at));
         }
-        if self.scribe.recording.check {
+        if self.output.recording.check {
             self.enter_thread(&mut call);
             self.check_origins(&mut call);
         }
@@ -259,14 +259,14 @@ impl Watcher {
         }
         call.keep_statuses();
         if matches!(args.row(), Row::Finalize | Row::SessionFinalize) && self.process.open_sessions() == 1 {
-            let at = self.scribe.locate(&mut call.at);
-            self.scribe.write(&Record::Finishing(at));
+            let at = self.output.locate(&mut call.at);
+            self.output.write(&Record::Finishing(at));
         }
         call
     }
 
-    fn after(&mut self, mut call: Watched, code: c_int, bytes: u64) {
-        call.end = self.scribe.now();
+    fn after(&mut self, mut call: RecordedCall, code: c_int, bytes: u64) {
+        call.end = self.output.now();
         self.after_requests(&mut call, code);
         if code == abi::MPI_SUCCESS {
             self.note_probe(&mut call);
@@ -274,36 +274,36 @@ impl Watcher {
             self.note_objects(&mut call);
         }
         self.threads.leave(&call.at);
-        if self.scribe.recording.trace {
-            self.scribe.write(&Record::Leave { thread: call.at.thread, time: call.end, bytes });
+        if self.output.recording.trace {
+            self.output.write(&Record::Leave { thread: call.at.thread, time: call.end, bytes });
         }
     }
 
-    fn note_objects(&mut self, call: &mut Watched) {
+    fn note_objects(&mut self, call: &mut RecordedCall) {
         let args = call.args;
         match args.row() {
             Row::CommFree | Row::CommDisconnect | Row::TypeFree | Row::WinFree | Row::FileClose => {
                 for handle in &call.handles {
                     self.made.remove(handle);
-                    self.scribe.forget(*handle);
+                    self.output.forget(*handle);
                 }
             }
-            Row::CommSetName => self.scribe.outdate(args.handle::<tutti_objects::Comm>(Name::Comm).bits()),
+            Row::CommSetName => self.output.invalidate(args.handle::<tutti_objects::Comm>(Name::Comm).bits()),
             Row::Finalize | Row::SessionFinalize if self.process.open_sessions() == 0 => self.finish(),
             // The library has made it.
             Row::CommGetParent => {}
-            _ if self.scribe.recording.check => {
+            _ if self.output.recording.check => {
                 let is_own = |&handle: &u32| {
                     args.mpi.find::<Datatype>(Handle::new(handle)).is_some_and(|it| !it.is_predefined())
                 };
                 let made = [
-                    ("communicator", args.behind_kind::<tutti_objects::Comm>(Kind::CommOut)),
-                    ("window", args.behind_kind::<tutti_rma::Window>(Kind::WinOut)),
-                    ("file", args.behind_kind::<tutti_io::File>(Kind::FileOut)),
-                    ("datatype", args.behind::<Datatype>(Name::Newtype).filter(is_own)),
+                    ("communicator", args.pointee_of_kind::<tutti_objects::Comm>(Kind::CommOut)),
+                    ("window", args.pointee_of_kind::<tutti_rma::Window>(Kind::WinOut)),
+                    ("file", args.pointee_of_kind::<tutti_io::File>(Kind::FileOut)),
+                    ("datatype", args.pointee::<Datatype>(Name::Newtype).filter(is_own)),
                 ];
                 for (noun, handle) in made {
-                    self.made.extend(handle.map(|it| (it, (noun, self.scribe.locate(&mut call.at)))));
+                    self.made.extend(handle.map(|it| (it, (noun, self.output.locate(&mut call.at)))));
                 }
             }
             _ => {}
@@ -313,14 +313,14 @@ impl Watcher {
     fn finish(&mut self) {
         let leaked = self.made.drain().map(|(_, (noun, at))| (at, Fault::Leaked(noun.into())));
         let incomplete = self.requests.take_active().map(|at| (at, Fault::Incomplete));
-        let mut faults = Vec::from_iter(leaked.chain(incomplete).filter(|_| self.scribe.recording.check));
+        let mut faults = Vec::from_iter(leaked.chain(incomplete).filter(|_| self.output.recording.check));
         faults.sort_by_key(|(at, _)| at.site);
-        faults.into_iter().for_each(|(at, fault)| self.scribe.write(&Record::Fault(at, fault)));
-        self.scribe.write(&Record::Finished);
+        faults.into_iter().for_each(|(at, fault)| self.output.write(&Record::Fault(at, fault)));
+        self.output.write(&Record::Finished);
     }
 }
 
-impl Watched<'_> {
+impl RecordedCall<'_> {
     fn pass(&mut self, name: Name, word: u64) {
         if let Some(place) = self.args.place(name) {
             self.passed[place] = word;

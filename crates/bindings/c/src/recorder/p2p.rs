@@ -6,7 +6,7 @@ use tutti_journal::routine::{Form, Kind, Row};
 use tutti_journal::{Choice, Data, OpId, Record, Transfer};
 
 use super::requests::Operation;
-use super::{Arguments, Watched, Watcher, guard};
+use super::{Arguments, RecordedCall, Recorder, checksum};
 
 const BUFFER: [Name; 3] = [Buf, Count, Datatype];
 
@@ -64,24 +64,28 @@ pub fn bytes(args: &Arguments) -> Option<u64> {
 
 /// A rank or tag, or `Some(None)` for the wildcard if there is one.
 fn pattern(args: &Arguments, name: Name, wildcard: Option<i32>) -> Option<Option<u32>> {
-    if wildcard.map(i64::from) == Some(args.int(name)) { Some(None) } else { args.natural(name).map(Some) }
+    if wildcard.map(i64::from) == Some(args.int(name)) {
+        Some(None)
+    } else {
+        args.non_negative(name).map(Some)
+    }
 }
 
-impl Watcher {
-    pub(super) fn transfers(&mut self, call: &mut Watched) -> Option<Vec<Operation>> {
+impl Recorder {
+    pub(super) fn transfers(&mut self, call: &mut RecordedCall) -> Option<Vec<Operation>> {
         let args = call.args;
         if let Row::Mrecv | Row::Imrecv = args.row() {
             let data = args.data(BUFFER)?;
             let op = self.probes.matched.remove(call.handles.first()?)?;
-            self.scribe.describe_type(args.mpi, &data);
-            let record = Record::Claim { op, at: self.scribe.locate(&mut call.at), data };
+            self.output.describe_type(args.mpi, &data);
+            let record = Record::Claim { op, at: self.output.locate(&mut call.at), data };
             return Some(vec![Operation { record, sent: Vec::new() }]);
         }
         let halves = halves(args.row()).into_iter().zip([true, false]);
         Some(halves.filter_map(|(half, is_send)| self.transfer(call, half, is_send)).collect())
     }
 
-    fn transfer(&mut self, call: &mut Watched, half: Half, is_send: bool) -> Option<Operation> {
+    fn transfer(&mut self, call: &mut RecordedCall, half: Half, is_send: bool) -> Option<Operation> {
         let (args, (buffer, peer, tag)) = (call.args, half?);
         let (comm, data) = (args.object::<tutti_objects::Comm>(Comm)?, data(&args, buffer)?);
         let peer = pattern(&args, peer, (!is_send).then_some(abi::MPI_ANY_SOURCE))?;
@@ -89,8 +93,8 @@ impl Watcher {
         peer.is_none_or(|peer| peer < comm.peer_count()).then_some(())?;
 
         let handle = args.handle::<tutti_objects::Comm>(Comm).bits();
-        self.scribe.describe_comm(handle, &comm, &*comm);
-        self.scribe.describe_type(args.mpi, &data);
+        self.output.describe_comm(handle, &comm, &*comm);
+        self.output.describe_type(args.mpi, &data);
         let lane = match args.row() {
             Row::PsendInit | Row::PrecvInit => {
                 *self.probes.lanes.entry((is_send, handle, peer, tag)).and_modify(|it| *it += 1).or_insert(1)
@@ -99,17 +103,21 @@ impl Watcher {
         };
         let chosen =
             peer.filter(|_| !is_send).and_then(|source| self.probes.choices.remove(&(handle, source)));
-        let at = self.scribe.locate(&mut call.at);
+        let at = self.output.locate(&mut call.at);
         let transfer = Transfer { op: 0, at, comm: handle, peer, tag, lane, chosen, data };
-        let stays = is_send && args.form() != Form::Blocking && args.row() != Row::IsendrecvReplace;
-        let sent = (stays && self.scribe.recording.check).then(|| guard::buffer(args.mpi, &data)).flatten();
+        let is_read_later = is_send && args.form() != Form::Blocking && args.row() != Row::IsendrecvReplace;
+        let sent = (is_read_later && self.output.recording.check)
+            .then(|| checksum::buffer(args.mpi, &data))
+            .flatten();
         let record = if is_send { Record::Send(transfer) } else { Record::Receive(transfer) };
         Some(Operation { record, sent: sent.into_iter().collect() })
     }
 
-    pub(super) fn note_probe(&mut self, call: &mut Watched) {
+    pub(super) fn note_probe(&mut self, call: &mut RecordedCall) {
         let args = call.args;
-        if !matches!(args.row(), Row::Probe | Row::Iprobe | Row::Mprobe | Row::Improbe) || args.has_missed() {
+        if !matches!(args.row(), Row::Probe | Row::Iprobe | Row::Mprobe | Row::Improbe)
+            || args.found_nothing()
+        {
             return;
         }
         let (status, handle) = (call.status(0), args.handle::<tutti_objects::Comm>(Comm).bits());
@@ -118,19 +126,19 @@ impl Watcher {
             return;
         };
         let choice = Choice {
-            at: self.scribe.locate(&mut call.at),
-            source: args.natural(Source),
-            tag: args.natural(Tag),
+            at: self.output.locate(&mut call.at),
+            source: args.non_negative(Source),
+            tag: args.non_negative(Tag),
         };
         let chosen = (args.has(Flag) || choice.source.is_none()).then_some(choice);
-        let Some(message) = args.behind::<tutti_objects::Message>(Message) else {
+        let Some(message) = args.pointee::<tutti_objects::Message>(Message) else {
             return self.probes.choices.extend(chosen.map(|choice| ((handle, source), choice)));
         };
         let (op, peer, tag) = (self.requests.next_op(), Some(source), Some(status.tag as u32));
         self.probes.matched.insert(message, op);
-        self.scribe.describe_comm(handle, &comm, &*comm);
+        self.output.describe_comm(handle, &comm, &*comm);
         let transfer =
             Transfer { op, at: choice.at, comm: handle, peer, tag, lane: 0, chosen, data: Data::default() };
-        self.scribe.write(&Record::Receive(transfer));
+        self.output.write(&Record::Receive(transfer));
     }
 }

@@ -8,7 +8,7 @@ use tutti_objects::Object;
 use tutti_rma::Window;
 
 use super::requests::Operation;
-use super::{Arguments, Watched, Watcher, guard};
+use super::{Arguments, RecordedCall, Recorder, checksum};
 use crate::handle::Handle;
 
 type Comm = tutti_objects::Comm;
@@ -19,7 +19,7 @@ const RECEIVE: [Name; 3] = [Recvbuf, Recvcount, Recvtype];
 /// Whether a row is collective, but has no data to compare. `MPI_Comm_free` is left out: programs with garbage
 /// collectors call it in any order, which no library minds.
 #[rustfmt::skip]
-fn only_meets(row: Row) -> bool {
+fn has_no_data(row: Row) -> bool {
     use Row::*;
     matches!(
         row,
@@ -69,12 +69,12 @@ impl Side {
 }
 
 /// A call with its communicator.
-struct Reading<'a> {
+struct CollectiveCall<'a> {
     args: &'a Arguments<'a>,
     comm: &'a Comm,
 }
 
-impl Reading<'_> {
+impl CollectiveCall<'_> {
     fn root(&self) -> Option<Root> {
         self.args.has(Name::Root).then_some(())?;
         match self.args.int(Name::Root) as i32 {
@@ -196,16 +196,16 @@ impl Reading<'_> {
         let step = usize::from(!matches!(self.args.row(), Row::NeighborAllgather | Row::NeighborAllgatherv));
         let sends = (0..).zip(&neighbors.destinations).filter_map(|(edge, &peer)| Some((peer?, edge * step)));
         // A Cartesian neighbour sends downwards first, and that block arrives from above.
-        let edges = (0..neighbors.sources.len()).map(|turn| turn ^ usize::from(neighbors.cartesian));
+        let edges = (0..neighbors.sources.len()).map(|edge| edge ^ usize::from(neighbors.cartesian));
         let receives = edges.filter_map(|edge| Some((neighbors.sources[edge]?, edge)));
         Some([self.listed(true, sends)?, self.listed(false, receives)?])
     }
 }
 
-impl Watcher {
-    pub(super) fn collective(&mut self, call: &mut Watched) -> Option<Operation> {
+impl Recorder {
+    pub(super) fn collective(&mut self, call: &mut RecordedCall) -> Option<Operation> {
         let args = call.args;
-        (only_meets(args.row()) || moves_data(args.row())).then_some(())?;
+        (has_no_data(args.row()) || moves_data(args.row())).then_some(())?;
         let handle = |name, freed: Option<&u32>| freed.copied().unwrap_or(args.word(name) as u32);
         let (own, window, file);
         let (handle, comm, owner): (_, &Comm, &dyn Object) = if let Some(name) = args.first(Kind::Comm) {
@@ -220,26 +220,30 @@ impl Watcher {
             file = args.mpi.find::<File>(Handle::new(handle))?;
             (handle, &file.comm, &*file)
         };
-        let reading = Reading { args: &args, comm };
-        let [send, receive] = if moves_data(args.row()) { reading.sides()? } else { Default::default() };
+        let collective = CollectiveCall { args: &args, comm };
+        let [send, receive] = if moves_data(args.row()) { collective.sides()? } else { Default::default() };
 
-        self.scribe.describe_comm(handle, comm, owner);
+        self.output.describe_comm(handle, comm, owner);
         for data in send.blocks.data().chain(receive.blocks.data()) {
-            self.scribe.describe_type(args.mpi, data);
+            self.output.describe_type(args.mpi, data);
         }
-        let stays =
-            args.form() != Form::Blocking && !args.is_in_place(Sendbuf) && self.scribe.recording.check;
-        let sent = send.memory().filter(|_| stays).filter_map(|data| guard::buffer(args.mpi, data)).collect();
-        let root = reading.root();
-        self.variation.note_collective();
+        let is_read_later =
+            args.form() != Form::Blocking && !args.is_in_place(Sendbuf) && self.output.recording.check;
+        let sent = send
+            .memory()
+            .filter(|_| is_read_later)
+            .filter_map(|data| checksum::buffer(args.mpi, data))
+            .collect();
+        let root = collective.root();
+        self.perturbation.note_collective();
         let record = Record::Collective(Collective {
             op: 0,
-            at: self.scribe.locate(&mut call.at),
+            at: self.output.locate(&mut call.at),
             comm: handle,
             starts: None,
             root,
             operation: args.operation().filter(|_| root != Some(Root::ProcNull)),
-            written: receive.memory().filter(|_| self.scribe.recording.check).copied().collect(),
+            written: receive.memory().filter(|_| self.output.recording.check).copied().collect(),
             send: send.blocks,
             receive: receive.blocks,
         });

@@ -7,13 +7,13 @@ use super::{RawElements, Type};
 use crate::handle::Handle;
 
 /// Both tables are by [`abi::predefined_slot`], and keep each handle beside what it stands for.
-pub struct Plain {
+pub struct PredefinedTables {
     /// The named datatypes with no gaps, with their sizes.
     types: [Option<(u32, u8, Predefined)>; 256],
     operations: [Option<(u32, Operation)>; 256],
 }
 
-impl Plain {
+impl PredefinedTables {
     pub fn new() -> Self {
         Self { types: [None; 256], operations: [None; 256] }
     }

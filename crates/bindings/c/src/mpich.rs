@@ -1,12 +1,12 @@
-//! `libmpi.so.12`: the C interface's exports, and the few symbols that only MPICH's header declares.
-//!
-//! This crate never knows what a function of the standard does.
+//! The few symbols of `libmpi.so.12` that only MPICH's header declares.
 
 use std::ffi::{c_int, c_void};
 use std::sync::atomic::AtomicPtr;
 
-use tutti_mpich_abi as abi;
-use tutti_mpich_c::{Routine, refuse};
+use tutti_error::error;
+
+use crate::c_types::MPI_Comm;
+use crate::entry::{Routine, enter};
 
 /// Constant addresses that a program reads from variables.
 macro_rules! constants {
@@ -52,7 +52,8 @@ macro_rules! stream_functions {
         #[unsafe(no_mangle)]
         extern "C" fn $name() -> c_int {
             const ROUTINE: Routine = Routine { name: stringify!($name), large: false };
-            refuse(&ROUTINE, "Tutti does not have MPICH's extension for GPU streams; use the standard's function")
+            let why = "Tutti does not have MPICH's extension for GPU streams; use the standard's function";
+            enter(&ROUTINE, MPI_Comm::default(), |_| Err(error!(UnsupportedOperation, "{why}")))
         }
     )*};
 }

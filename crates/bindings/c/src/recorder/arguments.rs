@@ -10,7 +10,7 @@ use tutti_rma::Window;
 
 use crate::args::Callback;
 use crate::handle::{Handle, Kind, Shared};
-use crate::mpi::Mpi;
+use crate::state::Mpi;
 
 /// An argument's type. Integers keep their signs.
 pub trait Word: Copy {
@@ -99,7 +99,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// A rank or tag, unless it is negative, as the standard's special values are.
-    pub fn natural(&self, name: Name) -> Option<u32> {
+    pub fn non_negative(&self, name: Name) -> Option<u32> {
         self.int(name).try_into().ok()
     }
 
@@ -119,7 +119,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// Whether the call, which has returned, is a poll that found nothing.
-    pub fn has_missed(&self) -> bool {
+    pub fn found_nothing(&self) -> bool {
         self.element::<i32>(Name::Flag, 0) == Some(0)
     }
 
@@ -152,12 +152,12 @@ impl<'a> Arguments<'a> {
     }
 
     /// The handle that a pointer points to, unless that is the null one.
-    pub fn behind<K: Kind>(&self, name: Name) -> Option<u32> {
+    pub fn pointee<K: Kind>(&self, name: Name) -> Option<u32> {
         self.element::<Handle<K>>(name, 0).filter(|handle| !handle.is_null()).map(Handle::bits)
     }
 
-    pub fn behind_kind<K: Kind>(&self, kind: Parameter) -> Option<u32> {
-        self.behind::<K>(self.first(kind)?)
+    pub fn pointee_of_kind<K: Kind>(&self, kind: Parameter) -> Option<u32> {
+        self.pointee::<K>(self.first(kind)?)
     }
 
     /// The requests, message or object that the call acts on, and may set to null.
@@ -167,17 +167,17 @@ impl<'a> Arguments<'a> {
             let request = |index| self.element::<Handle<Request>>(Name::ArrayOfRequests, index);
             return (0..count).map_while(request).map(Handle::bits).collect();
         }
-        let behind = |(&kind, &name)| match kind {
+        let pointee = |(&kind, &name)| match kind {
             Parameter::Request => Some(self.handle::<Request>(name).bits()),
-            Parameter::RequestIn | Parameter::RequestInout => self.behind::<Request>(name),
-            Parameter::MessageInout => self.behind::<Message>(name),
-            Parameter::CommInout => self.behind::<Comm>(name),
-            Parameter::DatatypeInout => self.behind::<Datatype>(name),
-            Parameter::WinInout => self.behind::<Window>(name),
-            Parameter::FileInout => self.behind::<File>(name),
+            Parameter::RequestIn | Parameter::RequestInout => self.pointee::<Request>(name),
+            Parameter::MessageInout => self.pointee::<Message>(name),
+            Parameter::CommInout => self.pointee::<Comm>(name),
+            Parameter::DatatypeInout => self.pointee::<Datatype>(name),
+            Parameter::WinInout => self.pointee::<Window>(name),
+            Parameter::FileInout => self.pointee::<File>(name),
             _ => None,
         };
-        self.description.kinds.iter().zip(&self.description.names).filter_map(behind).collect()
+        self.description.kinds.iter().zip(&self.description.names).filter_map(pointee).collect()
     }
 
     /// The buffer that three parameters give.

@@ -9,8 +9,8 @@ use tutti_journal::routine::{Form, Name, Row};
 use tutti_journal::{At, Collective, Completion, OpId, Outcome, Record};
 use tutti_objects::Request;
 
-use super::guard::Guard;
-use super::{Arguments, Watched, Watcher, collective, p2p, volume, window};
+use super::checksum::Checksum;
+use super::{Arguments, RecordedCall, Recorder, collective, p2p, volume, window};
 use crate::handle::Handle;
 use crate::staged;
 
@@ -45,7 +45,7 @@ pub struct Started {
 struct Active {
     at: At,
     started: Vec<Started>,
-    guards: Vec<Guard>,
+    checksums: Vec<Checksum>,
     is_cancelling: bool,
 }
 
@@ -80,14 +80,14 @@ impl Requests {
         }
         let bytes = p2p::bytes(args).or_else(|| window::bytes(args)).or_else(|| volume::bytes(args));
         if args.form() == Form::Persistent {
-            self.bytes.extend(args.behind::<Request>(Name::Request).zip(bytes));
+            self.bytes.extend(args.pointee::<Request>(Name::Request).zip(bytes));
             return 0;
         }
         bytes.unwrap_or(0)
     }
 
     pub fn forget_bytes(&mut self, args: &Arguments) {
-        args.behind::<Request>(Name::Request).inspect(|request| _ = self.bytes.remove(request));
+        args.pointee::<Request>(Name::Request).inspect(|request| _ = self.bytes.remove(request));
     }
 
     /// The calls that started the requests that are still active.
@@ -127,8 +127,8 @@ fn outcome(Started { is_receive, .. }: Started, status: &abi::Status) -> Outcome
     }
 }
 
-impl Watcher {
-    pub(super) fn operations(&mut self, call: &mut Watched) -> Vec<Operation> {
+impl Recorder {
+    pub(super) fn operations(&mut self, call: &mut RecordedCall) -> Vec<Operation> {
         let mut operations = self.transfers(call).unwrap_or_default();
         operations.extend(self.collective(call));
         operations
@@ -149,21 +149,21 @@ impl Watcher {
         }
         (at.thread, at.time) = (now.thread, now.time);
         let op = *op;
-        self.scribe.write(&record);
+        self.output.write(&record);
         Started { op, is_receive }
     }
 
-    fn end(&mut self, call: &mut Watched, started: Started, outcome: Outcome, was_awaited: bool) {
-        let at = At { time: call.end, ..self.scribe.locate(&mut call.at) };
-        self.scribe.write(&Record::Completed(started.op, Completion { at, outcome, was_awaited }));
+    fn end(&mut self, call: &mut RecordedCall, started: Started, outcome: Outcome, was_awaited: bool) {
+        let at = At { time: call.end, ..self.output.locate(&mut call.at) };
+        self.output.write(&Record::Completed(started.op, Completion { at, outcome, was_awaited }));
     }
 
-    pub(super) fn before_requests(&mut self, call: &mut Watched) {
+    pub(super) fn before_requests(&mut self, call: &mut RecordedCall) {
         let (args, Some(request)) = (call.args, call.handles.first()) else { return };
         // A copy of an array section is the library's own, which this call may fill or free.
-        if self.scribe.recording.check {
+        if self.output.recording.check {
             for request in call.handles.iter().filter(|&&request| is_staged(&args, request)) {
-                self.requests.active.entry(*request).and_modify(|active| active.guards.clear());
+                self.requests.active.entry(*request).and_modify(|active| active.checksums.clear());
             }
         }
         let Some(active) = self.requests.active.get_mut(request) else { return };
@@ -188,12 +188,12 @@ impl Watcher {
             for (low, high) in valid.filter_map(|it| Some((usize::try_from(*it.start()).ok()?, *it.end()))) {
                 let len = data.len() / count;
                 let ready = data.slice(low * len, (high as usize + 1 - low) * len);
-                active.guards.push(Guard::new(ready, self.scribe.locate(&mut call.at)));
+                active.checksums.push(Checksum::new(ready, self.output.locate(&mut call.at)));
             }
         }
     }
 
-    pub(super) fn after_requests(&mut self, call: &mut Watched, code: c_int) {
+    pub(super) fn after_requests(&mut self, call: &mut RecordedCall, code: c_int) {
         let args = call.args;
         for started in std::mem::take(&mut call.started) {
             let outcome = match code {
@@ -220,13 +220,13 @@ impl Watcher {
         }
     }
 
-    fn add_request(&mut self, call: &mut Watched) {
-        let Some(request) = call.args.behind::<Request>(Name::Request) else { return };
-        let (mut operations, at) = (self.operations(call), self.scribe.locate(&mut call.at));
+    fn add_request(&mut self, call: &mut RecordedCall) {
+        let Some(request) = call.args.pointee::<Request>(Name::Request) else { return };
+        let (mut operations, at) = (self.operations(call), self.output.locate(&mut call.at));
         if call.args.form() == Form::Immediate {
             return self.activate(request, &operations, at, true);
         }
-        operations.iter().flat_map(Operation::handles).for_each(|handle| self.scribe.hold(handle));
+        operations.iter().flat_map(Operation::handles).for_each(|handle| self.output.hold(handle));
         // To make a persistent collective is a collective itself.
         for operation in &mut operations {
             if let Record::Collective(collective) = &mut operation.record {
@@ -244,11 +244,11 @@ impl Watcher {
     fn activate(&mut self, request: u32, operations: &[Operation], at: At, is_ready: bool) {
         let started = operations.iter().map(|operation| self.begin(operation, at)).collect();
         let sent = operations.iter().flat_map(|operation| &operation.sent).filter(|_| is_ready);
-        let guards = sent.map(|data| Guard::new(data.clone(), at)).collect();
-        self.requests.active.insert(request, Active { at, started, guards, is_cancelling: false });
+        let checksums = sent.map(|data| Checksum::new(data.clone(), at)).collect();
+        self.requests.active.insert(request, Active { at, started, checksums, is_cancelling: false });
     }
 
-    fn restart(&mut self, call: &Watched) {
+    fn restart(&mut self, call: &RecordedCall) {
         for &request in call.handles.iter().filter(|&&request| is_active(&call.args, request)) {
             if !self.requests.active.contains_key(&request)
                 && let Some(persistent) = self.requests.persistent.get(&request).cloned()
@@ -259,12 +259,12 @@ impl Watcher {
         }
     }
 
-    fn complete(&mut self, call: &mut Watched, code: c_int) {
+    fn complete(&mut self, call: &mut RecordedCall, code: c_int) {
         let args = call.args;
         let has_ended =
             |&request: &u32| self.requests.active.contains_key(&request) && !is_active(&args, request);
         // A call that fails has written its results only if the fault is a request's.
-        if code != abi::MPI_SUCCESS && !call.handles.iter().any(has_ended) || args.has_missed() {
+        if code != abi::MPI_SUCCESS && !call.handles.iter().any(has_ended) || args.found_nothing() {
             return;
         }
         let int = |name, index| args.element::<i32>(name, index).and_then(|it| usize::try_from(it).ok());
@@ -281,7 +281,7 @@ impl Watcher {
         for (place, index) in indices.into_iter().enumerate() {
             let request = call.handles[index];
             let Some(mut active) = self.requests.active.remove(&request) else { continue };
-            active.guards.drain(..).for_each(|guard| guard.check(&mut self.scribe, &mut call.at));
+            active.checksums.drain(..).for_each(|checksum| checksum.check(&mut self.output, &mut call.at));
             for started in active.started.drain(..) {
                 let outcome = outcome(started, &call.status(place));
                 self.end(call, started, outcome, was_awaited && !active.is_cancelling);
@@ -293,7 +293,7 @@ impl Watcher {
         }
     }
 
-    fn abandon(&mut self, call: &mut Watched) {
+    fn abandon(&mut self, call: &mut RecordedCall) {
         let Some(&request) = call.handles.first() else { return };
         if let Some(Active { started, is_cancelling, .. }) = self.requests.active.remove(&request) {
             let outcome = if is_cancelling { Outcome::Unknown } else { Outcome::Abandoned };
@@ -301,9 +301,9 @@ impl Watcher {
         }
         let Some(persistent) = self.requests.persistent.remove(&request) else { return };
         for operation in &persistent.operations {
-            operation.handles().into_iter().for_each(|handle| self.scribe.release(handle));
+            operation.handles().into_iter().for_each(|handle| self.output.release(handle));
             if let Record::Collective(Collective { starts: Some(maker), .. }) = &operation.record {
-                self.scribe.write(&Record::Retired(*maker));
+                self.output.write(&Record::Retired(*maker));
             }
         }
     }
