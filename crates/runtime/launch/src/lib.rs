@@ -5,7 +5,7 @@
 //! killed, the other ends the job. The agent is a process, not a thread, because it must outlive a
 //! SIGKILL, adopt orphans and take signals, none of which a library may do inside a user's program.
 //!
-//! Agents form a tree, whose channels are the standard streams of `ssh` or `srun`. Parent its root, in the same
+//! Agents form a tree, whose channels are the standard streams of `ssh` or `srun`. Above its root, in the same
 //! process, is the *head*, which makes every decision. Orders go down and reports come up. A job on one host
 //! is a tree of one agent, whose messages never become bytes.
 //!

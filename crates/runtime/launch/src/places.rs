@@ -27,11 +27,8 @@ pub fn locate(call_stack: &CallStack) -> Place {
             mpiexec.args([LOCATE_FLAG, &escape(encode(call_stack))]).stdin(Stdio::null()).output().ok()?;
         decode(&unescape(str::from_utf8(&output.stdout).ok()?))
     };
-    LOCATOR
-        .get()
-        .map(|locate| locate(call_stack))
-        .or_else(by_mpiexec)
-        .unwrap_or_else(|| call_stack.bare_place())
+    let place = LOCATOR.get().map(|locate| locate(call_stack)).or_else(by_mpiexec);
+    place.unwrap_or_else(|| call_stack.bare_place())
 }
 
 /// The answer to [`LOCATE_FLAG`], unless its argument is not a call stack.

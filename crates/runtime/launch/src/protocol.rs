@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tutti_deadlock::{Probe, RankState, Summary};
 use tutti_journal::Recording;
-use tutti_pmi::{Decoder, Launch};
+use tutti_pmi::{Launch, Message};
 
 use crate::head::names;
 use crate::start::libraries::DropIn;
@@ -64,17 +64,11 @@ pub(crate) enum Order {
     Start(JobId),
     /// A job could not start somewhere.
     Cancel(JobId),
-    /// The answer to [`Report::Spawn`].
-    Spawned {
-        host: HostId,
-        parent: RankId,
-        result: Result<(), String>,
-    },
-    /// The answer to [`Report::Name`].
-    Named {
+    /// The answer to [`Report::Spawn`] or [`Report::Name`].
+    Reply {
         host: HostId,
         rank: RankId,
-        reply: names::Reply,
+        message: Message,
     },
     /// The answer to [`Report::Fetch`].
     Value {
@@ -129,8 +123,7 @@ impl Order {
         match *self {
             Self::Setup(_) | Self::Value { .. } | Self::Credit => Route::Nobody,
             Self::Connect { parent: host, .. }
-            | Self::Spawned { host, .. }
-            | Self::Named { host, .. }
+            | Self::Reply { host, .. }
             | Self::Time { host, .. }
             | Self::Input { host, .. } => Route::Toward(host),
             Self::Prepare(JobSpec { job, .. })
@@ -152,7 +145,7 @@ pub(crate) enum Report {
     },
     Spawn {
         parent: RankId,
-        launch: WireLaunch,
+        launch: Launch,
     },
     Name {
         rank: RankId,
@@ -230,34 +223,12 @@ pub(crate) struct JobSpec {
     pub name: String,
     pub origin: Origin,
     /// Without its lists of hosts.
-    pub launch: WireLaunch,
+    pub launch: Launch,
     /// The host of each rank.
     pub hosts: Vec<HostId>,
     pub universe_size: u32,
     /// Whether its one rank is the only one that there has been.
     pub is_only_rank: bool,
-}
-
-/// A [`Launch`], which travels as the PMI message that holds it exactly.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
-pub(crate) struct WireLaunch(pub Launch);
-
-impl From<WireLaunch> for String {
-    fn from(WireLaunch(launch): WireLaunch) -> Self {
-        launch.to_message().to_string()
-    }
-}
-
-impl TryFrom<String> for WireLaunch {
-    type Error = tutti_error::Error;
-
-    fn try_from(line: String) -> tutti_error::Result<Self> {
-        let mut decoder = Decoder::default();
-        decoder.feed(line.as_bytes());
-        let message = decoder.pop()?.ok_or_else(|| tutti_error::error!(Other, "a launch has no end"))?;
-        Launch::from_message(&message).map(Self)
-    }
 }
 
 /// Why a rank cannot start.

@@ -13,7 +13,7 @@ use tutti_launch::{AGENT_FLAG, Host, LOCATE_FLAG, Launch, Program, Settings, Tag
 use tutti_pmi::SizeCheck;
 
 use crate::installation::{installed, own_file};
-use crate::job::{self, Job};
+use crate::job::Job;
 use crate::report::Destination;
 use crate::simulation::{self, Simulation};
 use crate::tools::{self, Tools};
@@ -367,7 +367,7 @@ impl Parser {
         let simulate = |file| Simulation::new(file, options, self.ranks_per_host, &mut launch, &mut settings);
         let simulation = options.platform.as_deref().map(simulate).transpose()?;
         let report = self.report.map(|path| Destination::create("--report", path.as_ref())).transpose()?;
-        let tools = Tools::new(self.tools, &job::command(&launch), report.as_ref())?;
+        let tools = Tools::new(self.tools, report.as_ref())?;
         Ok(Request::Run(Box::new(Job { launch, settings, simulation, tools, report })))
     }
 }

@@ -8,7 +8,6 @@ mod command_line;
 mod config_file;
 mod installation;
 mod job;
-mod profiling;
 mod report;
 mod simulation;
 mod tools;
@@ -30,19 +29,19 @@ const NOT_STARTED: u8 = 127;
 const STACK_KIB: u64 = 128;
 
 /// Prints on standard error in one write, since ranks may be printing too.
-fn say(text: impl Display) {
+fn print_message(text: impl Display) {
     _ = stderr().write_all(format!("mpiexec: {}\n", text.to_string().trim_end()).as_bytes());
 }
 
 fn main() -> ExitCode {
     let fail = |cause, status| {
-        say(limits::explain(cause));
+        print_message(limits::explain(cause));
         status
     };
     let print = |text: &str| stdout().write_all(text.as_bytes()).is_err().into();
     let stack = limits::soft(limits::Resource::Stack) >> 10;
     if stack < STACK_KIB {
-        say(format!("the launcher needs a stack of {STACK_KIB} KiB; ulimit -s is {stack} KiB"));
+        print_message(format!("the launcher needs a stack of {STACK_KIB} KiB; ulimit -s is {stack} KiB"));
         return NOT_STARTED.into();
     }
     tutti_launch::set_locator(tutti_site::lines::locate);

@@ -53,7 +53,8 @@ fn is_program(path: &Path) -> bool {
 
 /// What the tools have found, by their names.
 pub struct Report {
-    command: String,
+    /// What the job is called.
+    pub command: String,
     sections: Map<String, Value>,
     texts: BTreeMap<String, String>,
     pub drawings: Option<Drawings>,

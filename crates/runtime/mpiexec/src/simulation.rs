@@ -8,8 +8,8 @@ use tutti_launch::{Launch, Program, Settings, hosts};
 use tutti_simulator::{Placement, Platform};
 
 use crate::installation::installed;
+use crate::print_message;
 use crate::report::Report;
-use crate::say;
 
 /// How many threads OpenMP and the common numerical libraries start.
 const THREADS: &str = "OMP_NUM_THREADS";
@@ -92,11 +92,11 @@ impl Simulation {
         let status = status?;
         match result {
             Some(result) => {
-                say(&result);
+                print_message(&result);
                 report.add("simulation", &result);
             }
             None if status == 0 => {
-                say("nothing was simulated, since no rank used Tutti's MPI library");
+                print_message("nothing was simulated, since no rank used Tutti's MPI library");
                 return Ok(1);
             }
             None => {}

@@ -5,13 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 
-use tutti_checker::{Checker, Verdict};
+use tutti_checker::Checker;
 use tutti_error::{Result, ensure, error};
 use tutti_journal::{Recording, Tool};
 use tutti_launch::Settings;
+use tutti_profile::{Drawings, Profiler, Trace, Tracer, TrafficCounter};
 use tutti_sys::thread::without_signals;
 
-use crate::profiling::Profiling;
+use crate::print_message;
 use crate::report::{Destination, Report};
 
 /// What the command line asks of them.
@@ -24,22 +25,27 @@ pub struct Options {
 }
 
 pub struct Tools {
-    /// Absent if no tool is wanted.
-    recording: Option<Recording>,
-    profiling: Profiling,
+    recording: Recording,
+    profile: bool,
+    trace: Option<Destination>,
+    /// Whether the report is a page, which shows a profile, a timeline and the traffic.
+    page: bool,
 }
 
 impl Tools {
-    pub fn new(options: Options, command: &str, report: Option<&Destination>) -> Result<Self> {
+    pub fn new(options: Options, report: Option<&Destination>) -> Result<Self> {
         let Options { check, seed, profile, trace } = options;
         ensure!(check || seed.is_none(), Arg, "--seed needs --check");
         let trace = trace.map(|path| Destination::create("--trace", &path)).transpose()?;
         let are_one = trace.as_ref().zip(report).is_some_and(|(trace, report)| trace.is_same_file(report));
         ensure!(!are_one, Arg, "--trace and --report need a file each");
         let page = report.is_some_and(Destination::is_page);
-        let profiling = Profiling { table: profile, trace, page, command: command.into() };
-        let recording = Recording { trace: profiling.needs_calls(), check, seed };
-        Ok(Self { recording: (profile || recording.has_operations()).then_some(recording), profiling })
+        Ok(Self {
+            recording: Recording { trace: page || trace.is_some(), check, seed },
+            profile,
+            trace,
+            page,
+        })
     }
 
     /// Watches the job that `launch` runs. Gives its exit status, which a tool may have made a failure.
@@ -49,12 +55,15 @@ impl Tools {
         report: &mut Report,
         launch: impl FnOnce(&Settings, &mut Report) -> Result<u8>,
     ) -> Result<u8> {
-        let Some(recording) = self.recording else { return launch(&settings, report) };
+        if !self.profile && !self.recording.has_operations() {
+            return launch(&settings, report);
+        }
         let failed = |cause| error!(Other, "cannot read the ranks' journals: {cause}");
         let (journals, writer) = io::pipe().map_err(failed)?;
-        settings.journals = Some((recording, Arc::new(writer)));
+        settings.journals = Some((self.recording, Arc::new(writer)));
+        let command = report.command.clone();
         // The launcher's signals must not come to this thread.
-        let reader = without_signals(|| thread::spawn(|| self.read(journals)));
+        let reader = without_signals(|| thread::spawn(move || self.read(journals, &command)));
         let status = launch(&settings, report);
         drop(settings);
         let findings = reader.join().expect("a panic ends the process");
@@ -64,30 +73,49 @@ impl Tools {
     }
 
     /// Gives what is to be done after the job's last output, which says whether the job is to fail.
-    fn read(self, mut journals: PipeReader) -> io::Result<impl FnOnce(&mut Report) -> bool + Send> {
-        let mut checker = self.recording.is_some_and(|recording| recording.check).then(Checker::default);
-        let mut profiling = self.profiling.start();
-        let mut tools: Vec<&mut dyn Tool> = profiling.tools().collect();
-        tools.extend(checker.iter_mut().map(|checker| checker as &mut dyn Tool));
-        let all = tutti_journal::read(&mut journals, &mut tools);
+    fn read(
+        self,
+        mut journals: PipeReader,
+        command: &str,
+    ) -> io::Result<impl FnOnce(&mut Report) -> bool + use<>> {
+        let (path, trace) = self.trace.map(|it| (it.path.clone(), Trace::new(it.emptied(), command))).unzip();
+        let mut profiler = (self.profile || self.page).then(Profiler::default);
+        let mut tracer = self.recording.trace.then(|| Tracer::new(trace, self.page));
+        let mut counter = self.page.then(TrafficCounter::default);
+        let mut checker = self.recording.check.then(Checker::default);
+        let tools =
+            [as_tool(&mut profiler), as_tool(&mut tracer), as_tool(&mut counter), as_tool(&mut checker)];
+        let all = tutti_journal::read(&mut journals, &mut Vec::from_iter(tools.into_iter().flatten()));
         // After an error, the ranks must not be left to wait for room.
         io::copy(&mut journals, &mut io::sink())?;
+
         let all = all?;
-        let (is_empty, profiling) = (all.as_slice().is_empty(), profiling.finish(&all));
+        let is_empty = all.as_slice().is_empty();
+        let (written, timeline) = tracer.map_or((Ok(()), None), Tracer::finish);
+        let profile = profiler.and_then(Profiler::finish);
+        let drawings = counter.map(|counter| Drawings { timeline, traffic: counter.finish(&all) });
         let verdict = checker.filter(|_| !is_empty).map(|checker| checker.finish(&all));
         Ok(move |report: &mut Report| {
             if is_empty {
-                crate::say("nothing was recorded, since no rank used Tutti's MPI library");
+                print_message("nothing was recorded, since no rank used Tutti's MPI library");
             }
-            let has_failed = profiling.tell(report) || is_empty;
-            verdict.is_some_and(|verdict| tell(&verdict, report)) || has_failed
+            if let Some(profile) = &profile {
+                report.add("profile", profile);
+                self.profile.then(|| print_message(profile));
+            }
+            report.drawings = drawings;
+            if let (Some(path), Err(cause)) = (path, &written) {
+                print_message(format!("cannot write all of {path:?}: {cause}"));
+            }
+            if let Some(verdict) = &verdict {
+                verdict.paragraphs().for_each(print_message);
+                report.add("check", verdict);
+            }
+            is_empty || written.is_err() || verdict.is_some_and(|verdict| verdict.errors > 0)
         })
     }
 }
 
-/// Gives whether the job is to fail.
-fn tell(verdict: &Verdict, report: &mut Report) -> bool {
-    verdict.paragraphs().for_each(crate::say);
-    report.add("check", verdict);
-    verdict.errors > 0
+fn as_tool(tool: &mut Option<impl Tool>) -> Option<&mut dyn Tool> {
+    tool.as_mut().map(|tool| tool as _)
 }

@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use tutti_error::{Result, bail, ensure, error};
 
 use crate::{MAX_FIELDS, MAX_LINE, Message, escape, unescape, unescape_text};
@@ -149,6 +150,19 @@ impl Launch {
         }
         launch.programs.iter_mut().zip(lists).for_each(|(program, hosts)| program.hosts = hosts.into());
         Ok(launch)
+    }
+}
+
+/// As its message, which unlike a derived form can hold a path of any bytes.
+impl Serialize for Launch {
+    fn serialize<S: Serializer>(&self, serializer: S) -> std::result::Result<S::Ok, S::Error> {
+        self.to_message().serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Launch {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Self::from_message(&Message::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }
 

@@ -4,6 +4,7 @@ use std::fmt::{self, Display};
 use std::str::FromStr;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
+use serde::{Deserialize, Serialize};
 use tutti_error::{Result, bail, ensure, error};
 
 use crate::{MAX_FIELDS, MAX_LINE};
@@ -26,7 +27,7 @@ pub fn unescape_text(word: &str) -> String {
 }
 
 /// A request or a reply. It displays as its line, newline included.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Message {
     command: String,
     fields: Vec<(String, String)>,

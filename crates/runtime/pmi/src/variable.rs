@@ -1,6 +1,6 @@
 //! The environment variables that a launcher sets for each rank.
 
-/// Whether a variable tells of a place in some launcher's job. A launcher does not pass those on.
+/// Whether a variable gives a place in some launcher's job. A launcher does not pass those on.
 pub fn is_identity(name: &[u8]) -> bool {
     let names = [FD, RANK, SIZE, SPAWNED, "PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_KVSNAME"];
     name.starts_with(b"PMI_TUTTI_") || names.map(str::as_bytes).contains(&name)

@@ -5,7 +5,7 @@ mod common;
 use std::fs;
 use std::process::Command;
 
-use common::{complaint, lacks, stdout};
+use common::{error_message, lacks, stdout};
 use tutti_abi::{Constant, constants};
 
 fn tutti(arguments: &[&str]) -> Command {
@@ -117,10 +117,11 @@ fn decode_explains_each_field() {
 fn bad_arguments_are_named() {
     for value in ["", "-1", "0x", "0x100000000", "MPI_ANY_TAG", "€"] {
         assert!(
-            complaint(&mut tutti(&["abi", "--decode", value])).contains(&format!("--decode is {value:?}"))
+            error_message(&mut tutti(&["abi", "--decode", value]))
+                .contains(&format!("--decode is {value:?}"))
         );
     }
-    assert!(complaint(&mut tutti(&["abi", "--format", "cobol"])).contains("fortran"));
+    assert!(error_message(&mut tutti(&["abi", "--format", "cobol"])).contains("fortran"));
 }
 
 #[test]
@@ -129,5 +130,5 @@ fn info_shows_the_settings() {
     assert!(info.starts_with("Tutti ") && info.contains("MPI 5.0, ABI 1.0"), "{info}");
     assert!(info.contains("TUTTI_BUFFER_LIMIT = 1G (the default is 256MiB)"), "{info}");
     assert!(info.contains("TUTTI_SINGLE_COPY = on (the default)"), "{info}");
-    assert!(complaint(tutti(&["info"]).env("TUTTI_SINGLE_COPY", "maybe")).contains("must be on or off"));
+    assert!(error_message(tutti(&["info"]).env("TUTTI_SINGLE_COPY", "maybe")).contains("must be on or off"));
 }

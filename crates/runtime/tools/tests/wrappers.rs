@@ -6,7 +6,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use common::{complaint, lacks, stdout};
+use common::{error_message, lacks, stdout};
 use tempfile::TempDir;
 
 struct Tree {
@@ -62,7 +62,7 @@ fn queries_have_answers() {
         let arguments: Vec<_> = arguments.split(' ').collect();
         assert_eq!(tree.shown(&mut tree.command("mpicc", &arguments)).join(" "), answer);
     }
-    assert!(complaint(&mut tree.command("mpicc", &["-showme:all"])).contains("-showme:compile"));
+    assert!(error_message(&mut tree.command("mpicc", &["-showme:all"])).contains("-showme:compile"));
 }
 
 #[test]
@@ -76,8 +76,8 @@ fn the_compiler_can_be_chosen() {
     assert_eq!(compiler("mpicc", "-cc=clang"), "clang");
     assert_eq!(compiler("mpicxx", "-O"), "c++");
     assert_eq!(compiler("mpicxx", "-cxx=clang++"), "clang++");
-    assert!(complaint(&mut tree.command("mpicc", &["-cc=./absent"])).contains("\"./absent\""));
-    assert!(complaint(&mut tree.command("mpicc", &["-cc='gcc"])).contains("\"'gcc\""));
+    assert!(error_message(&mut tree.command("mpicc", &["-cc=./absent"])).contains("\"./absent\""));
+    assert!(error_message(&mut tree.command("mpicc", &["-cc='gcc"])).contains("\"'gcc\""));
     stdout(tree.command("mpicc", &["-v"]).env("TUTTI_CC", format!("{:?}", tree.prefix.join("bin/mpicc"))));
 }
 

@@ -24,7 +24,7 @@ pub(crate) const RANK: &str = "PMIX_RANK";
 
 static CLIENT: OnceLock<Result<Client>> = OnceLock::new();
 
-/// The status of the fence that has just ended, and what tells of that.
+/// The status of the fence that has just ended, and the means to wait for it.
 static FENCED: (Mutex<Option<c_int>>, Condvar) = (Mutex::new(None), Condvar::new());
 
 /// The ranks whose values are on their way.

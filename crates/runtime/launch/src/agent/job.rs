@@ -34,7 +34,7 @@ pub(crate) enum Action {
     OpenJournal,
     Spawn(Launch),
     Name(String, names::Request),
-    /// A library of another version may be unintelligible, which only rules out a outcome.
+    /// A library of another version may be unintelligible, which only keeps a deadlock from being found.
     Answer(Option<Answer>),
     Fail(Failure),
 }
@@ -91,7 +91,7 @@ pub(crate) struct LocalJob {
 impl LocalJob {
     /// `toward` gives the subagent that leads to a host, if one does.
     pub fn new(spec: &JobSpec, host: HostId, toward: impl Fn(HostId) -> Option<HostId>) -> Self {
-        let programs = spec.launch.0.programs.iter().enumerate();
+        let programs = spec.launch.programs.iter().enumerate();
         let appnums = programs.flat_map(|(appnum, program)| (0..program.ranks).map(move |_| appnum));
         let (mut ranks, mut subagents, mut below) = (BTreeMap::new(), BTreeSet::new(), 0);
         for ((rank, appnum), &place) in (0..).zip(appnums).zip(&spec.hosts) {

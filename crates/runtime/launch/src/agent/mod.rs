@@ -137,8 +137,7 @@ impl Agent {
                 self.close_journals(|id| id.job == job);
                 self.forget(job);
             }
-            Order::Spawned { host, parent, result } if host == here => self.spawned(parent, result),
-            Order::Named { host, rank, reply } if host == here => self.reply(rank, &reply.to_message()),
+            Order::Reply { host, rank, message } if host == here => self.reply(rank, &message),
             Order::Value { job, key, value } => self.learn(job, key, value),
             Order::Release(job) => self.release(job),
             Order::Departed(job) => self.reports.extend(self.jobs.get_mut(&job).and_then(LocalJob::depart)),
@@ -160,11 +159,7 @@ impl Agent {
             Order::Credit => self.flow.credit(),
             Order::Finish { is_success } => self.finish(is_success),
             Order::Kill => self.kill(),
-            Order::Setup(_)
-            | Order::Spawned { .. }
-            | Order::Named { .. }
-            | Order::Input { .. }
-            | Order::Time { .. } => {}
+            Order::Setup(_) | Order::Reply { .. } | Order::Input { .. } | Order::Time { .. } => {}
         }
     }
 
@@ -203,7 +198,7 @@ impl Agent {
         // Deaths come first, so that a rank that only complains of one is not blamed.
         if signal {
             while let Some(received) = self.signals.take() {
-                // A key reaches an agent that could not leave its front end's group, and is the front end's to report.
+                // Ctrl-C reaches an agent that could not leave the front end's group, but the front end reports it.
                 if received.number != SIGCHLD && !received.typed {
                     self.asked_at = Some(Instant::now());
                     self.reports.push_back(Report::Signalled(received.number));

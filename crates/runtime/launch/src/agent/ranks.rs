@@ -229,8 +229,9 @@ impl Ranks {
     }
 }
 
-/// Whether a wrapper is to get a signal for its trap. Shells and Python always catch SIGINT, and with a trap on EXIT bash
-/// catches every fatal signal, even SIGSYS. Such a wrapper may only die of it, so it gets it only if its program dies too.
+/// Whether a wrapper is to get a signal for its trap. Shells and Python always catch SIGINT, and with a trap on EXIT
+/// bash catches every fatal signal, even SIGSYS. Such a wrapper may only die of the signal, so it is spared if its
+/// program survives.
 fn traps(wrapper: Pid, program: Pid, signal: i32) -> bool {
     let (wrapper, program) = (Status::of(wrapper), Status::of(program));
     let may_catch_to_die = wrapper.catches(SIGSYS) || signal == SIGINT && !wrapper.catches(SIGTERM);

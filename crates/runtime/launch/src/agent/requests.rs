@@ -10,7 +10,7 @@ use super::Agent;
 use crate::agent::job::Action;
 use crate::agent::ranks::Event;
 use crate::agent::store::{Lookup, Requester};
-use crate::protocol::{Failure, FailureKind, JobId, Order, RankId, Report, WireLaunch};
+use crate::protocol::{Failure, FailureKind, JobId, Order, RankId, Report};
 
 impl Agent {
     pub(super) fn serve_ranks(&mut self) {
@@ -69,9 +69,7 @@ impl Agent {
                 }
                 Action::EnterFence => self.enter_fence(id.job, 1),
                 Action::OpenJournal => self.open_journal(id)?,
-                Action::Spawn(launch) => {
-                    self.reports.push_back(Report::Spawn { parent: id, launch: WireLaunch(launch) })
-                }
+                Action::Spawn(launch) => self.reports.push_back(Report::Spawn { parent: id, launch }),
                 Action::Name(service, request) => {
                     self.reports.push_back(Report::Name { rank: id, service, request })
                 }
@@ -145,13 +143,5 @@ impl Agent {
         for rank in self.jobs.get_mut(&job).map(|job| job.release()).into_iter().flatten() {
             self.reply(RankId { job, rank }, &reply);
         }
-    }
-
-    pub(super) fn spawned(&mut self, parent: RankId, result: std::result::Result<(), String>) {
-        let reply = match result {
-            Ok(()) => Message::success("spawn_result"),
-            Err(cause) => Message::failure("spawn_result", &format!("{cause:.2000}")),
-        };
-        self.reply(parent, &reply);
     }
 }

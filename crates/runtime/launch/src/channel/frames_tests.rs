@@ -7,7 +7,7 @@ use proptest::sample::Index;
 use tutti_pmi::{Launch, Program};
 
 use super::*;
-use crate::protocol::{Order, Piece, RankId, Report, Stream, WireLaunch};
+use crate::protocol::{Order, Piece, RankId, Report, Stream};
 
 fn report() -> impl Strategy<Value = Report> {
     let id = || any::<(u32, u32)>().prop_map(|(job, rank)| RankId { job, rank });
@@ -26,7 +26,7 @@ fn report() -> impl Strategy<Value = Report> {
                 directory: text.into(),
                 ..Launch::default()
             };
-            Report::Spawn { parent, launch: WireLaunch(launch) }
+            Report::Spawn { parent, launch }
         }),
     ]
 }

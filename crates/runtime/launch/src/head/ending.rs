@@ -48,7 +48,7 @@ pub(crate) struct Ending {
     cause: Option<(Priority, u8, Option<String>)>,
     kill_at: Option<Instant>,
     timeout: Option<(Instant, Duration)>,
-    /// When the front end, and when an agent, was last asked to end. Only a second request to the front end kills the ranks.
+    /// When the front end, and when an agent, was last asked to end. Only the former counts as a repeat.
     asked_at: Option<Instant>,
     agent_asked_at: Option<Instant>,
     /// When a request to end took effect. One that the ranks handle and survive never does.

@@ -14,7 +14,7 @@ use std::time::Instant;
 
 use tutti_deadlock::{EXIT_STATUS, ReportKind};
 use tutti_error::{Result, ensure};
-use tutti_pmi::{Launch, MAX_RANKS, mapping};
+use tutti_pmi::{Launch, MAX_RANKS, Message, mapping};
 use tutti_sys::signal;
 
 use crate::head::deadlock::Collector;
@@ -23,7 +23,6 @@ use crate::head::names::Names;
 use crate::head::tree::Tree;
 use crate::protocol::{
     Failure, FailureKind, HostId, JobId, JobSpec, Order, Origin, ROOT, RankId, Report, StartFailure,
-    WireLaunch,
 };
 use crate::{Settings, signals};
 
@@ -130,11 +129,9 @@ impl Head {
         let living = self.jobs.values().map(|job| job.alive).sum();
         self.orders.extend(iter::from_fn(|| self.collector.next_probe(living)).map(Order::Ask));
         let tree = &self.tree;
-        let ranks = self.jobs.iter().flat_map(|(&job, JobState { hosts, exited, .. })| {
-            (0..)
-                .zip(hosts)
-                .zip(exited)
-                .map(move |((rank, &host), &exited)| (RankId { job, rank }, tree.name(host), exited))
+        let ranks = self.jobs.iter().flat_map(|(&job, state)| {
+            let ranks = (0..).zip(&state.hosts).zip(&state.exited);
+            ranks.map(move |((rank, &host), &exited)| (RankId { job, rank }, tree.name(host), exited))
         });
         match self.collector.next_report(living, ranks) {
             Some((ReportKind::Deadlock, report)) => self.ending.stop(EXIT_STATUS, Some(report)),
@@ -171,7 +168,7 @@ impl Head {
             // From here on, ranks fail because we kill their peers.
             _ if self.killed_at.is_some() => {}
             Report::Lost { host, was_connected: true, cause } => self.lost(host, &cause),
-            Report::Lost { host, was_connected: false, cause } => self.unreached(host, &cause),
+            Report::Lost { host, was_connected: false, cause } => self.unreachable(host, &cause),
             Report::Signalled(number) => {
                 if self.ending.agent_signalled() {
                     self.pass_on(number, false);
@@ -179,13 +176,17 @@ impl Head {
             }
             Report::Ready { job, result: Ok(()) } => self.ready(job),
             Report::Ready { job, result: Err(start_failure) } => self.cancel(job, start_failure),
-            Report::Spawn { parent, launch: WireLaunch(launch) } => {
+            Report::Spawn { parent, launch } => {
                 let Some(host) = self.host_of(parent) else { return };
                 if let Err(cause) = self.launch(launch, Some((parent, host))) {
-                    self.orders.push_back(Order::Spawned { host, parent, result: Err(cause.to_string()) });
+                    self.answer_spawn(parent, host, Err(cause.to_string()));
                 }
             }
-            Report::Name { rank, service, request } => self.name(rank, service, request),
+            Report::Name { rank, service, request } => {
+                let Some(host) = self.host_of(rank) else { return };
+                let message = self.names.answer(rank, host, service, request, !self.tree.has_subagents());
+                self.orders.push_back(Order::Reply { host, rank, message });
+            }
             Report::Put { job, entries } => {
                 _ = self.jobs.entry(job).and_modify(|job| job.values.extend(entries))
             }
@@ -258,7 +259,7 @@ impl Head {
         let mapping = mapping::encode(&hosts).map(|text| (mapping::KEY.to_owned(), text));
         let values = launch.preput.iter().cloned().chain(mapping).collect();
         let name = format!("tutti_{:016x}_{job}", RandomState::new().hash_one(job));
-        let (launch, is_only_rank) = (WireLaunch(launch), self.ranks == 1);
+        let is_only_rank = self.ranks == 1;
         let spec = JobSpec { job, name, origin, launch, hosts: hosts.clone(), universe_size, is_only_rank };
         self.orders.push_back(Order::Prepare(spec));
         let (stage, exited) = (Stage::Preparing, vec![false; size]);
@@ -277,14 +278,12 @@ impl Head {
         Ok(())
     }
 
-    fn name(&mut self, rank: RankId, service: String, request: names::Request) {
-        let Some(host) = self.host_of(rank) else { return };
-        let reply = match self.names.answer(rank, host, service, request) {
-            // On one host, names are kept only in case a spawn adds another, so no limit applies.
-            names::Reply::Published(_) if !self.tree.has_subagents() => names::Reply::Published(Ok(())),
-            reply => reply,
+    fn answer_spawn(&mut self, rank: RankId, host: HostId, result: std::result::Result<(), String>) {
+        let message = match result {
+            Ok(()) => Message::success("spawn_result"),
+            Err(cause) => Message::failure("spawn_result", &format!("{cause:.2000}")),
         };
-        self.orders.push_back(Order::Named { host, rank, reply });
+        self.orders.push_back(Order::Reply { host, rank, message });
     }
 
     /// No rank starts until every host has found its programs.
@@ -300,7 +299,7 @@ impl Head {
         }
         job.stage = Stage::Running;
         match job.parent {
-            Some((parent, host)) => self.orders.push_back(Order::Spawned { host, parent, result: Ok(()) }),
+            Some((parent, host)) => self.answer_spawn(parent, host, Ok(())),
             None => self.first_host = Some(job.hosts[0]),
         }
     }
@@ -316,9 +315,7 @@ impl Head {
         self.names.withdraw(|rank| rank.job == id);
         self.orders.push_back(Order::Cancel(id));
         match job.parent {
-            Some((parent, host)) => {
-                self.orders.push_back(Order::Spawned { host, parent, result: Err(cause) })
-            }
+            Some((parent, host)) => self.answer_spawn(parent, host, Err(cause)),
             None => {
                 self.start_failure = Some(cause);
                 self.ending.stop(1, None);
@@ -328,7 +325,7 @@ impl Head {
     }
 
     /// Only the jobs that wait for this host, or for one that it was to start, fail.
-    fn unreached(&mut self, host: HostId, cause: &str) {
+    fn unreachable(&mut self, host: HostId, cause: &str) {
         let cut_off = self.tree.disconnect(host);
         for id in Vec::from_iter(self.jobs.keys().copied()) {
             let job = &self.jobs[&id];

@@ -20,26 +20,6 @@ pub(crate) enum Request {
     LookUp,
 }
 
-/// The head's answer.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Reply {
-    Published(Result<(), String>),
-    Unpublished,
-    Found(Option<String>),
-}
-
-impl Reply {
-    pub fn to_message(&self) -> Message {
-        match self {
-            Self::Published(Ok(())) => Message::success("publish_result"),
-            Self::Published(Err(cause)) => Message::failure("publish_result", cause),
-            Self::Unpublished => Message::success("unpublish_result"),
-            Self::Found(Some(port)) => Message::success("lookup_result").with("port", port),
-            Self::Found(None) => Message::failure("lookup_result", "service_not_found"),
-        }
-    }
-}
-
 struct Entry {
     publisher: RankId,
     host: HostId,
@@ -50,22 +30,34 @@ struct Entry {
 pub(crate) struct Names(BTreeMap<String, Entry>);
 
 impl Names {
-    /// Answers a `rank` on `host`.
-    pub fn answer(&mut self, rank: RankId, host: HostId, service: String, request: Request) -> Reply {
+    /// Answers a `rank` on `host`. While there `is_one_host`, names are kept only in case a spawn adds another, so
+    /// publishing never fails.
+    pub fn answer(
+        &mut self,
+        rank: RankId,
+        host: HostId,
+        service: String,
+        request: Request,
+        is_one_host: bool,
+    ) -> Message {
         let elsewhere = self.0.get(&service).filter(|entry| entry.host != host);
         match request {
-            Request::LookUp => Reply::Found(elsewhere.map(|entry| entry.port.clone())),
+            Request::LookUp => match elsewhere {
+                Some(entry) => Message::success("lookup_result").with("port", &entry.port),
+                None => Message::failure("lookup_result", "service_not_found"),
+            },
             Request::Publish { .. } if elsewhere.is_some() => {
-                Reply::Published(Err("it is published already, on another host".into()))
+                Message::failure("publish_result", "it is published already, on another host")
             }
-            Request::Publish { port } => {
-                Reply::Published(self.insert(service, Entry { publisher: rank, host, port }))
-            }
+            Request::Publish { port } => match self.insert(service, Entry { publisher: rank, host, port }) {
+                Err(cause) if !is_one_host => Message::failure("publish_result", &cause),
+                _ => Message::success("publish_result"),
+            },
             Request::Unpublish => {
                 if self.0.get(&service).is_some_and(|entry| entry.publisher == rank) {
                     self.0.remove(&service);
                 }
-                Reply::Unpublished
+                Message::success("unpublish_result")
             }
         }
     }
@@ -95,7 +87,7 @@ mod tests {
     fn the_number_of_names_is_bounded() {
         let (mut names, rank) = (Names::default(), RankId { job: 0, rank: 0 });
         let mut publish =
-            |n: usize| names.answer(rank, 0, n.to_string(), Request::Publish { port: "p".into() });
-        assert_eq!((0..).find(|&n| publish(n) != Reply::Published(Ok(()))), Some(MAX_NAMES));
+            |n: usize| names.answer(rank, 0, n.to_string(), Request::Publish { port: "p".into() }, false);
+        assert_eq!((0..).find(|&n| !publish(n).succeeded()), Some(MAX_NAMES));
     }
 }

@@ -87,7 +87,7 @@ impl Starter {
         ];
         shared.extend((spec.origin == Origin::Spawn).then(|| (variable::SPAWNED, "1".to_owned())));
         shared.extend(setup.journals.map(|_| (variable::JOURNAL, tutti_journal::VERSION.to_owned())));
-        let launch = &spec.launch.0;
+        let launch = &spec.launch;
         let mut images = BTreeMap::new();
         for same in ranks.chunk_by(|a, b| a.1 == b.1) {
             let (rank, program) = same[0];

@@ -30,13 +30,8 @@ pub enum Tag {
 }
 
 impl Tag {
-    pub(crate) fn text(
-        &self,
-        RankId { job, rank }: RankId,
-        stream: Stream,
-        host: HostId,
-        name: &str,
-    ) -> String {
+    pub(crate) fn text(&self, id: RankId, stream: Stream, host: HostId, name: &str) -> String {
+        let RankId { job, rank } = id;
         let stream = ["stdout", "stderr"][stream as usize];
         match self {
             Self::Rank if job == 0 => format!("[{rank}] "),

@@ -13,7 +13,7 @@ pub fn stdout(command: &mut Command) -> String {
 }
 
 /// The message of a command that must fail, and not by a panic.
-pub fn complaint(command: &mut Command) -> String {
+pub fn error_message(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(matches!(output.status.code(), Some(1 | 2)), "{command:?}: {}", output.status);
     String::from_utf8(output.stderr).unwrap()

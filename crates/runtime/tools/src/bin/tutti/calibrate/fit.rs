@@ -3,7 +3,7 @@
 //! The model splits a message's time into a wait, which messages spend side by side, and a time on the link, which
 //! they spend one after the other. So the second is what a message adds to a stream, and the first is the rest.
 
-use super::probe::{Timing, median};
+use super::measure::{Timing, median};
 
 /// The bytes that the model adds to each message.
 const ENVELOPE: f64 = 16.0;

@@ -1,23 +1,23 @@
 //! `tutti calibrate`: measures real hosts with jobs of its own, and describes them as a platform.
 
 mod fit;
+mod measure;
 #[expect(unsafe_code)]
 mod mpi;
-mod probe;
 mod xml;
 
 use std::ffi::OsString;
 use std::process::{Command, Stdio};
 
-use probe::Survey;
-pub use probe::probe;
+use measure::Measurements;
+pub use measure::measure;
 use tutti_error::{Result, ensure, error};
 use tutti_tools::Location;
 
 /// The text of the platform. `options` are `mpiexec`'s, and say which hosts there are and how to reach them.
 pub fn calibrate(options: &[OsString]) -> Result<String> {
     let bin = Location::find()?.prefix.join("bin");
-    let job = |options: &[OsString], more: &[&str], messages: bool| -> Result<Survey> {
+    let job = |options: &[OsString], more: &[&str], messages: bool| -> Result<Measurements> {
         let mut command = Command::new(bin.join("mpiexec"));
         command.args(options).args(more).arg(bin.join("tutti")).arg("calibrate");
         command.arg(format!("--times-messages={messages}")).stdin(Stdio::null()).stderr(Stdio::inherit());

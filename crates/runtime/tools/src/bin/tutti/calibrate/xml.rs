@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::fit::{Factors, Fit, Link};
-use super::probe::Host;
+use super::measure::Host;
 
 fn factors(steps: &Factors) -> String {
     steps.iter().map(|(bound, factor)| format!("{bound}:{factor:.3e}")).collect::<Vec<_>>().join(";")

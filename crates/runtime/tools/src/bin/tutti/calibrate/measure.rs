@@ -22,7 +22,7 @@ const SAMPLE: Duration = Duration::from_millis(3);
 
 /// What rank 0 prints.
 #[derive(Serialize, Deserialize)]
-pub struct Survey {
+pub struct Measurements {
     pub hosts: Vec<Host>,
     pub timings: Vec<Timing>,
 }
@@ -131,12 +131,12 @@ fn speed() -> f64 {
 }
 
 /// Describes every rank's host or, with `messages`, times those between the two ranks. Rank 0 has the output.
-pub fn probe(messages: bool) -> Result<String> {
+pub fn measure(messages: bool) -> Result<String> {
     let failed = |cause| error!(Other, "cannot use the MPI library: {cause}");
     let mpi = Mpi::start(&Location::find()?.prefix.join("lib/libmpi_abi.so.1")).map_err(failed)?;
-    let mut survey = Survey { hosts: Vec::new(), timings: Vec::new() };
+    let mut measurements = Measurements { hosts: Vec::new(), timings: Vec::new() };
     if messages {
-        survey.timings = mpi.time_all_sizes();
+        measurements.timings = mpi.time_all_sizes();
     } else {
         let host = Host {
             name: mpi.host.clone(),
@@ -147,11 +147,14 @@ pub fn probe(messages: bool) -> Result<String> {
         for from in (0..mpi.size).filter(|_| mpi.rank == 0) {
             let mut text = [b' '; 4096];
             mpi.receive(&mut text, from);
-            survey.hosts.push(serde_json::from_slice(&text).expect("the same program wrote it"));
+            measurements.hosts.push(serde_json::from_slice(&text).expect("the same program wrote it"));
         }
     }
-    let output =
-        if mpi.rank == 0 { serde_json::to_string(&survey).expect("it is plain data") } else { String::new() };
+    let output = if mpi.rank == 0 {
+        serde_json::to_string(&measurements).expect("it is plain data")
+    } else {
+        String::new()
+    };
     mpi.finish().map_err(failed)?;
     Ok(output)
 }
