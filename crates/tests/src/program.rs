@@ -70,6 +70,11 @@ impl Program {
         self.binary.get_or_init(|| compile(&self.source, &self.name))
     }
 
+    /// Whether it asks for a value of an environment variable.
+    pub fn sets(&self, variable: &str) -> bool {
+        self.environment.iter().any(|(name, _)| name == variable)
+    }
+
     /// A time-limited command that runs the program.
     pub fn command(&self, launch: Launch) -> Command {
         let mut command = match launch {

@@ -17,6 +17,7 @@ use std::path::Path;
 
 pub use affinity::{current_cpu, move_to};
 pub use cpu_set::{AtomicCpuSet, CpuSet, MAX_CPUS};
+pub use order::first_threads_first;
 pub use synthetic::Synthetic;
 use sysfs::Sysfs;
 pub use sysfs::SysfsCache;

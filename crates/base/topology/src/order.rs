@@ -7,6 +7,13 @@ use crate::{CpuSet, Level, Topology};
 const LEVELS: [Level; 5] =
     [Level::Package, Level::NumaNode, Level::L3Cache, Level::Core, Level::HardwareThread];
 
+/// The first threads of all `cores`, then the second ones, and so on.
+pub fn first_threads_first(cores: impl Iterator<Item = CpuSet>) -> impl Iterator<Item = u32> {
+    let mut threads: Vec<_> = cores.flat_map(|core| core.iter().enumerate()).collect();
+    threads.sort_by_key(|&(thread, _)| thread);
+    threads.into_iter().map(|(_, cpu)| cpu)
+}
+
 impl Topology<'_> {
     /// Divides `cpus` among the instances of a level, in the topology's order. Each is read when its turn comes.
     pub fn instances(&self, level: Level, cpus: CpuSet) -> impl Iterator<Item = CpuSet> {
@@ -24,9 +31,7 @@ impl Topology<'_> {
     /// `near` as they can, and every core is taken before any core's second thread.
     pub fn choose(&self, cpus: CpuSet, count: usize, near: u32) -> Vec<u32> {
         let cores = self.walk(&LEVELS[..4], cpus, near).take(count);
-        let mut chosen: Vec<_> = cores.flat_map(|core| core.iter().enumerate()).collect();
-        chosen.sort_by_key(|&(thread, _)| thread);
-        let mut chosen: Vec<_> = chosen.into_iter().take(count).map(|(_, cpu)| cpu).collect();
+        let mut chosen: Vec<_> = first_threads_first(cores).take(count).collect();
         chosen.sort_by_cached_key(|&cpu| self.sort_key(cpu));
         chosen
     }

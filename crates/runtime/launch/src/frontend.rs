@@ -8,7 +8,6 @@ use std::os::unix::net::UnixStream;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use rustix::thread::sched_getaffinity;
 use tutti_error::{Error, Result, error};
 use tutti_pmi::{Decoder, Host, Launch, Message, escape};
 use tutti_sys::poll::readable;
@@ -16,9 +15,11 @@ use tutti_sys::process::{self, Exit, Pid};
 use tutti_sys::signal::{self, SIGSTOP, SIGTSTP, SignalFd};
 use tutti_sys::thread::without_signals;
 use tutti_sys::{fd, host, limits};
+use tutti_topology::Topology;
 
 use crate::Settings;
 use crate::agent::{self, Agent};
+use crate::binding::presented_host;
 use crate::head::remote_shell::RemoteShell;
 use crate::head::tree::Tree;
 use crate::head::{self, Head};
@@ -127,7 +128,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
         link_timeout: link_timeout(launch)?,
         journals: settings.journals.as_ref().map(|(recording, _)| (*recording, tutti_journal::monotonic())),
     };
-    let own = Host { name: host(), slots: sched_getaffinity(None).map_or(1, |cpus| cpus.count()) };
+    let own = Host { name: host(), slots: Topology::new(presented_host(launch)?).affinity().count().max(1) };
     let (tree, env) = (Tree::new(own, settings, RemoteShell::new(settings)), env::vars_os().collect());
     let (input, their_input) = UnixStream::pair().map_err(cannot_watch)?;
     let mut input = Some(input);

@@ -1,7 +1,7 @@
 /* Runs one test body through all six forms of a collective, on several communicators and counts. */
 #include "check.h"
 
-enum { MOST_PEERS = 8, MOST_COUNT = 20000, UNTOUCHED = -1 };
+enum { MOST_PEERS = 16, MOST_COUNT = 20000, UNTOUCHED = -1 };
 enum Form { BLOCKING, NONBLOCKING, PERSISTENT, FORMS };
 
 /* The case being run. Each runs twice, so that a persistent request is started again on new data. */

@@ -1,5 +1,6 @@
 /* Splits by hardware and by process set, with the ranks dealt out over two CPUs where there are two.
- * Ranks: 4 */
+ * Ranks: 4
+ * Environment: TUTTI_TOPOLOGY=auto */
 #include "check.h"
 
 #include <sched.h>

@@ -1,4 +1,4 @@
-//! Runs each C program on each of its rank counts, and once over TCP, beside the tests that need more than an exit code.
+//! Runs each C program on each of its rank counts, and once over TCP and on a presented host, beside the tests that need more than an exit code.
 
 mod drop_in;
 mod exports;
@@ -6,6 +6,7 @@ mod fortran;
 mod jobs;
 mod ofi;
 mod peers;
+mod presented;
 mod startup;
 mod tools;
 mod torture;
@@ -48,6 +49,7 @@ fn main() {
         .chain(drop_in::TESTS)
         .chain(exports::TESTS)
         .chain(peers::TESTS)
+        .chain(presented::TESTS)
         .chain(startup::TESTS)
         .chain(tools::TESTS)
         .chain(torture::TESTS)
@@ -55,7 +57,13 @@ fn main() {
         .map(|&(name, body)| trial(name, body));
     libtest_mimic::run(
         &Arguments::from_args(),
-        programs.chain(over_tcp).chain(over_ofi).chain(sample).chain(others).collect(),
+        programs
+            .chain(presented::programs())
+            .chain(over_tcp)
+            .chain(over_ofi)
+            .chain(sample)
+            .chain(others)
+            .collect(),
     )
     .exit();
 }

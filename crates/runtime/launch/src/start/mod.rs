@@ -18,7 +18,7 @@ use tutti_sys::limits::{self, Resource::Nofile};
 use tutti_sys::process::{self, Exec, FdBound, Pid};
 use tutti_sys::socket::unix::set_socket_passcred;
 
-use crate::binding::Placement;
+use crate::binding::{Placement, TOPOLOGY, presented_host};
 use crate::protocol::{JobSpec, Origin, ROOT, Setup, StartFailure};
 use crate::start::libraries::Needed;
 use crate::stdio::sources::open_stream;
@@ -94,7 +94,9 @@ impl Starter {
             let image = Image::new(&launch.programs[program], launch, setup, &shared);
             images.insert(program, image.map_err(|cause| StartFailure { rank, cause: cause.to_string() })?);
         }
-        let placement = setup.binding.map(|binding| Placement::new(binding, ranks.len())).transpose();
+        let presented = presented_host(launch).map_err(|cause| refuse(cause.to_string()))?;
+        let placement =
+            setup.binding.map(|binding| Placement::new(binding, ranks.len(), presented)).transpose();
         let placement = placement.map_err(|cause| refuse(format!("cannot pin the ranks: {cause}")))?;
         Ok(Prepared { origin: spec.origin, ranks, images, placement: placement.unwrap_or_default() })
     }
@@ -146,10 +148,15 @@ impl Starter {
         let input = if reads_stdin { their_stdin.as_ref().map(AsFd::as_fd) } else { Some(self.null.as_fd()) };
         descriptors.extend(input.map(|input| (input, 0)));
         let inode = their_socket.metadata()?.ino();
-        let own = [
+        let mut own = vec![
             CString::new(format!("{}={rank}", variable::RANK))?,
             CString::new(format!("{}={pmi_fd}:{inode}", variable::SOCKET))?,
         ];
+        if let Some(topology) = &image.topology {
+            let word = prepared.placement.pinning_word(index).unwrap_or_default();
+            own.push(CString::new([topology.as_bytes(), b" ", word.as_bytes()].concat())?);
+        }
+        let cpus = prepared.placement.real_cpus(index);
         let exec = Exec {
             file: &image.file,
             argv: &image.argv,
@@ -157,7 +164,7 @@ impl Starter {
             directory: Some(&image.directory),
             descriptors: &descriptors,
             fd_bound,
-            cpus: prepared.placement.cpus(index),
+            cpus: cpus.as_deref(),
             group: self.group,
             file_limit: Some(self.file_limit),
         };
@@ -190,6 +197,8 @@ struct Image {
     file: CString,
     argv: Vec<CString>,
     env: Vec<CString>,
+    /// Kept out of `env` if ranks are pinned, since each then gets its own.
+    topology: Option<CString>,
     directory: CString,
 }
 
@@ -228,10 +237,12 @@ impl Image {
         let is_path = program.command.as_encoded_bytes().contains(&b'/');
         let name = if is_path && program.wdir.is_some() { file.as_os_str() } else { &program.command };
         let argv = [name].into_iter().chain(program.args.iter().map(OsString::as_os_str));
+        let topology = setup.binding.and_then(|_| env.remove_entry(OsStr::new(TOPOLOGY)));
         let env = env.iter().map(|(name, value)| c_variable(name, value));
         Ok(Self {
             argv: argv.map(c_string).collect::<Result<_, _>>()?,
             env: env.collect::<Result<_, _>>()?,
+            topology: topology.map(|(name, value)| c_variable(&name, &value)).transpose()?,
             file: c_string(file.as_os_str())?,
             directory: c_string(directory.as_os_str())?,
         })
