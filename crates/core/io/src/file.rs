@@ -97,7 +97,7 @@ impl File {
             exchange: Rc::new(comm.dup()),
             collectives: Background::new(comm.process),
             independents: Background::new(comm.process),
-            worker: Rc::new(Worker::new(comm.process)),
+            worker: Rc::new(Worker::new(comm.process, "tutti-io")),
             storage: RefCell::new(Some(Arc::new(storage))),
             view: RefCell::new(Rc::new(View::initial(byte, amode)?)),
             rules: Cell::new(Rules { is_stream, ..Rules::default() }),

@@ -7,55 +7,45 @@
 
 #![deny(unsafe_code)]
 
-mod attributes;
-mod buffered;
 mod comm;
 #[expect(unsafe_code)]
 mod datatype;
 mod deadlock;
-mod errhandler;
-mod generalized;
 mod group;
 mod hardware;
-mod identity;
 mod info;
 #[expect(unsafe_code)]
 pub mod lock;
-mod meeting;
 mod memory_kinds;
+mod object;
 mod op;
-mod ports;
 mod process;
-#[expect(unsafe_code)]
-mod progress_thread;
 mod request;
 mod session;
 #[expect(unsafe_code)]
 mod simulated;
-mod status;
-pub mod topology;
-mod worker;
+pub mod virtual_topology;
 
-pub use attributes::{CopyFunction, DeleteFunction, Keyval};
-pub use buffered::{BufferSlot, Space};
+pub use comm::buffered::{BufferSlot, Space};
 pub use comm::{
     Comm, Command, Message, PartitionedReceive, PartitionedSend, Series, Source, Spawned, SplitType,
 };
 pub use datatype::{Datatype, Origin, buffer_of};
 pub use deadlock::{Awaited, Handles};
-pub use errhandler::Errhandler;
-pub use generalized::{Generalized, RequestCallbacks};
 pub use group::{Comparison, Group};
 pub use hardware::hardware_info;
-pub use identity::{Identity, Object, ObjectKind};
 pub use info::Info;
+pub use object::attributes::{CopyFunction, DeleteFunction, Keyval};
+pub use object::errhandler::Errhandler;
+pub use object::{Identity, Object, ObjectKind};
 pub use op::{Binder, Op, TypedOp};
+pub use process::worker::{Submitted, Worker, blocking};
 pub use process::{Process, Service};
+pub use request::generalized::{Generalized, RequestCallbacks};
+pub use request::status::{Field, Status};
 pub use request::{Activity, Persistent, Request, Task};
 pub use session::{Session, ThreadLevel};
 pub use simulated::{ClockHold, virtual_clock};
-pub use status::{Field, Status};
 pub use tutti_deadlock::{Kind as NeedKind, Label};
 pub use tutti_shm::Home;
 pub use tutti_transport::simulated::Poll;
-pub use worker::{Submitted, Worker, blocking};

@@ -8,15 +8,15 @@ use rustc_hash::FxHashSet;
 use tutti_error::{Result, bail};
 use tutti_transport::simulated::Alarm;
 
-use crate::buffered::Outbox;
-use crate::comm::parting::Partner;
+use crate::comm::buffered::BufferedSends;
+use crate::comm::disconnect::Connection;
 use crate::{
     Awaited, BufferSlot, Comm, Errhandler, Group, Identity, Info, NeedKind, Object, ObjectKind, Process,
     memory_kinds,
 };
 
 /// What a program may do with threads. The library is safe at any level, but the search for deadlocks
-/// heeds it.
+/// depends on it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[expect(missing_docs)]
 pub enum ThreadLevel {
@@ -50,9 +50,9 @@ pub struct Session {
     /// Its buffer for buffered sends.
     pub buffer: BufferSlot,
     /// The buffered sends on its communicators, whichever buffer they use.
-    pub(crate) outbox: Outbox,
+    pub(crate) buffered: BufferedSends,
     /// The processes of other jobs in communicators that were freed, but not disconnected.
-    pub(crate) freed_partners: RefCell<FxHashSet<Partner>>,
+    pub(crate) freed_connections: RefCell<FxHashSet<Connection>>,
 }
 
 impl Session {
@@ -63,7 +63,7 @@ impl Session {
     pub fn for_world(process: &'static Process, thread_level: ThreadLevel) -> Result<Rc<Self>> {
         let session =
             Self::open(process, &[("thread_level", thread_level.name())].into_iter().collect(), None)?;
-        process.meet_all().map(|()| session)
+        process.wire_up().map(|()| session)
     }
 
     /// `MPI_Session_init`. Where the hints are silent, what the launcher was told counts.
@@ -73,18 +73,18 @@ impl Session {
         errhandler: Option<Rc<Errhandler>>,
     ) -> Result<Rc<Self>> {
         let launched: Info = tutti_bootstrap::environment().into_iter().collect();
-        let wish = |key| hints.hint::<String>(key).or_else(|| launched.hint(key)).unwrap_or_default();
+        let requested = |key| hints.hint::<String>(key).or_else(|| launched.hint(key)).unwrap_or_default();
         process.session_opened()?;
-        let thread_level = ThreadLevel::named(&wish("thread_level")).unwrap_or(ThreadLevel::Multiple);
+        let thread_level = ThreadLevel::named(&requested("thread_level")).unwrap_or(ThreadLevel::Multiple);
         process.deadlock.has_granted_threads.update(|has| has || thread_level == ThreadLevel::Multiple);
         Ok(Rc::new(Self {
             identity: Identity::new(ObjectKind::Session, errhandler),
             process,
             thread_level,
-            memory_kinds: memory_kinds::grant(&wish(memory_kinds::SUPPORTED)),
+            memory_kinds: memory_kinds::grant(&requested(memory_kinds::SUPPORTED)),
             buffer: BufferSlot::default(),
-            outbox: Outbox::default(),
-            freed_partners: RefCell::default(),
+            buffered: BufferedSends::default(),
+            freed_connections: RefCell::default(),
         }))
     }
 
@@ -117,8 +117,8 @@ impl Session {
     /// Ends it, once its freed receives are complete. `comms` are its communicators that have not been freed. The
     /// process may exit once no session is open.
     pub fn finalize(self: &Rc<Self>, comms: &[Rc<Comm>]) -> Result {
-        let flushed = self.outbox.flush(self.process);
-        self.say_farewells(comms);
+        let flushed = self.buffered.flush(self.process);
+        self.send_closes(comms);
         let freed = self.freed_requests(comms);
         self.process.wait_until(|| !freed.has_receives());
         self.process.session_closed().and(flushed)
@@ -126,12 +126,12 @@ impl Session {
 
     /// Ends the world model's session. Until all of `world` is here, a rank may still need this one.
     pub fn finalize_with(self: &Rc<Self>, world: &Comm, comms: &[Rc<Comm>]) -> Result {
-        let flushed = self.outbox.flush(self.process);
+        let flushed = self.buffered.flush(self.process);
         if self.process.open_sessions() == 1 {
             self.process.flush();
         }
-        self.part_from_other_jobs(comms);
-        let met = if self.process.is_simulated {
+        self.disconnect_other_jobs(comms);
+        let barrier = if self.process.is_simulated {
             // A barrier's messages would be in the way of the ranks that are not here yet.
             self.process.await_alarm_for(Alarm::Together, &|| Awaited::plain(NeedKind::Finalize));
             Ok(())
@@ -140,10 +140,10 @@ impl Session {
         };
         let (freed, closed) = (self.freed_requests(comms), self.process.session_closed());
         // All has been sent by now, so a freed receive waits only for what is on its way.
-        let is_quiet =
+        let is_idle =
             || self.process.engine().transport().has_heard_all() && !tutti_engine::progress(self.process);
-        self.process.wait_until(|| !freed.has_receives() || is_quiet());
-        flushed.and(met).and(closed)
+        self.process.wait_until(|| !freed.has_receives() || is_idle());
+        flushed.and(barrier).and(closed)
     }
 }
 

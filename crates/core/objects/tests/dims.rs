@@ -1,6 +1,6 @@
 //! `MPI_Dims_create` against a search of everything.
 
-use tutti_objects::topology::complete_dims;
+use tutti_objects::virtual_topology::complete_dims;
 
 /// All falling sequences of `count` factors, none above `limit`.
 fn factorizations(number: i32, count: usize, limit: i32) -> Vec<Vec<i32>> {

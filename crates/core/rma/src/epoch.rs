@@ -276,16 +276,12 @@ impl Window {
     #[inline(always)]
     fn complete_at(&self, rank: u32, completion: Completion) -> Result {
         self.complete_mapped();
-        self.messaging
-            .as_ref()
-            .map_or(Ok(()), |messaging| self.complete_messages(messaging, &[rank], completion))
+        self.messaging.as_ref().map_or(Ok(()), |_| self.complete_messages(&[rank], completion))
     }
 
     fn complete_all(&self, completion: Completion) -> Result {
         self.complete_mapped();
-        self.messaging.as_ref().map_or(Ok(()), |messaging| {
-            self.complete_messages(messaging, &messaging.busy_targets(), completion)
-        })
+        self.messaging.as_ref().map_or(Ok(()), |it| self.complete_messages(&it.busy_targets(), completion))
     }
 
     fn complete_mapped(&self) {

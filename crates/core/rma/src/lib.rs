@@ -23,7 +23,6 @@ mod hints;
 #[expect(unsafe_code)]
 mod memory;
 mod message;
-mod room;
 mod signal;
 mod sync;
 #[expect(unsafe_code)]

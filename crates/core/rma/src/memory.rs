@@ -2,14 +2,10 @@
 
 use std::alloc::{self, Layout};
 
-use rustix::io::Errno;
-use rustix::mm::{Advice, madvise};
-use rustix::param::page_size;
 use tutti_error::{Result, ensure, error};
 use tutti_objects::Comm;
 use tutti_shm::Region;
-
-use crate::room;
+use tutti_sys::memory;
 
 /// A window of less than this in all is not worth asking the system about, any more than for `malloc`.
 pub const LARGE: usize = 1 << 20;
@@ -55,17 +51,8 @@ impl Memory {
     /// Has the system provide part of it now. A shortage is then an error rather than a signal, the next
     /// window's [`require_available`] counts this one, and the pages lie near the rank that owns them.
     pub fn populate(&self, offset: usize, len: usize) -> Result {
-        if len == 0 {
-            return Ok(());
-        }
-        let start = self.base().wrapping_add(offset);
-        let lead = start.addr() % page_size();
-        // SAFETY: this advice changes no contents.
-        match unsafe { madvise(start.wrapping_sub(lead).cast(), lead + len, Advice::LinuxPopulateWrite) } {
-            // Before Linux 5.14, pages come only as they are touched.
-            Ok(()) | Err(Errno::INVAL) => Ok(()),
-            Err(cause) => Err(error!(NoMem, "cannot get {len} bytes of memory: {cause}")),
-        }
+        memory::populate(self.base().wrapping_add(offset), len)
+            .map_err(|cause| error!(NoMem, "cannot get {len} bytes of memory: {cause}"))
     }
 
     /// Gives it back, once no rank uses it. Only one rank must do so for all.
@@ -87,11 +74,11 @@ impl Drop for Memory {
 
 /// Fails unless the host, and this process's cgroup, can spare so many bytes.
 pub fn require_available(len: u128) -> Result {
-    let room = room::available().unwrap_or(u64::MAX).min(isize::MAX as u64 / 2);
+    let available = memory::available().unwrap_or(u64::MAX).min(isize::MAX as u64 / 2);
     ensure!(
-        len <= room.into(),
+        len <= available.into(),
         NoMem,
-        "the ranks' sizes add up to {len} bytes, but only {room} are available"
+        "the ranks' sizes add up to {len} bytes, but only {available} are available"
     );
     Ok(())
 }

@@ -10,15 +10,15 @@ enum { COUNT = 4096 };
 
 static MPI_File file;
 static int reads, writes, syncs, write_error, sync_error, lock_error;
-static bool is_grudging;
+static bool is_unreliable;
 static int data[COUNT], whole[4 * COUNT];
 
 static int failure(int code) { return errno = code, -1; }
 
-/* A grudging file system is interrupted every third time, and moves little. */
+/* An unreliable file system is interrupted every third time, and moves little. */
 static ssize_t move(long call, int turn, int descriptor, const void *bytes, size_t len, off64_t at) {
-    if (is_grudging && turn % 3 == 0) return failure(EINTR);
-    return syscall(call, descriptor, bytes, is_grudging && len > 1001 ? 1001 : len, at);
+    if (is_unreliable && turn % 3 == 0) return failure(EINTR);
+    return syscall(call, descriptor, bytes, is_unreliable && len > 1001 ? 1001 : len, at);
 }
 
 ssize_t pread64(int descriptor, void *bytes, size_t len, off64_t at) {
@@ -72,9 +72,9 @@ static void few_calls(void) {
 }
 
 static void poor_file_systems(void) {
-    is_grudging = true;
+    is_unreliable = true;
     FOR(i, 4) round_trip(i / 2, i % 2);
-    is_grudging = false;
+    is_unreliable = false;
     lock_error = rank == 0 ? ENOLCK : 0;
     FOR(collective, 2) round_trip(collective, true);
     MPI_File_set_atomicity(file, true);

@@ -5,7 +5,7 @@
 #include "window.h"
 
 enum { LANE = 12000, EPOCHS = 30, STEPS = 4, MOST_RANKS = 3 };
-enum Verb { PUT, FETCH, ACCUMULATE, GET_ACCUMULATE };
+enum Action { PUT, FETCH, ACCUMULATE, GET_ACCUMULATE };
 
 static int model[MOST_RANKS][MOST_RANKS * LANE];
 static unsigned seed = 1;
@@ -25,7 +25,7 @@ static MPI_Datatype type_of(struct Layout it, int count) {
 /* One step's buffers at its origin. */
 static struct { int data[LANE], result[LANE], expected[LANE]; } steps[STEPS];
 
-static void transfer(int origin, int target, int step, enum Verb verb) {
+static void transfer(int origin, int target, int step, enum Action action) {
     int block = 1 + below(3), count = block * (1 + below(below(2) ? 5 : 1200)), choice = below(4);
     struct Layout here = any_layout(block), there = any_layout(block);
     int first = origin * LANE + below(LANE - place(there, count));
@@ -34,18 +34,18 @@ static void transfer(int origin, int target, int step, enum Verb verb) {
     FOR(i, count) {
         int *cell = &model[target][first + place(there, i)], value = below(1000);
         if (origin == rank) data[place(here, i)] = value;
-        if (origin == rank && (verb == FETCH || verb == GET_ACCUMULATE))
+        if (origin == rank && (action == FETCH || action == GET_ACCUMULATE))
             steps[step].expected[place(here, i)] = *cell;
         int outcomes[] = {*cell + value, *cell > value ? *cell : value, *cell ^ value, value};
-        if (verb != FETCH) *cell = verb == PUT ? value : outcomes[choice];
+        if (action != FETCH) *cell = action == PUT ? value : outcomes[choice];
     }
     if (origin != rank) return;
     MPI_Datatype ours = type_of(here, count), theirs = type_of(there, count);
     MPI_Aint disp = at(target, first);
-    if (verb == PUT) MPI_Put(data, 1, ours, target, disp, 1, theirs, win);
-    if (verb == FETCH) MPI_Get(result, 1, ours, target, disp, 1, theirs, win);
-    if (verb == ACCUMULATE) MPI_Accumulate(data, 1, ours, target, disp, 1, theirs, op, win);
-    if (verb == GET_ACCUMULATE)
+    if (action == PUT) MPI_Put(data, 1, ours, target, disp, 1, theirs, win);
+    if (action == FETCH) MPI_Get(result, 1, ours, target, disp, 1, theirs, win);
+    if (action == ACCUMULATE) MPI_Accumulate(data, 1, ours, target, disp, 1, theirs, op, win);
+    if (action == GET_ACCUMULATE)
         MPI_Get_accumulate(data, 1, ours, result, 1, ours, target, disp, 1, theirs, op, win);
     MPI_Type_free(&ours), MPI_Type_free(&theirs);
 }

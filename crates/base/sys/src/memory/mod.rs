@@ -2,6 +2,7 @@
 //!
 //! It is unmapped through the C library, which is where a fabric's cache of registered memory watches for that.
 
+mod available;
 mod fork;
 pub mod remote;
 
@@ -9,10 +10,13 @@ use std::fs::File;
 use std::sync::LazyLock;
 use std::{fs, io, ptr};
 
+pub use available::available;
 pub use fork::CopyOnFork;
 use rustix::fs::{FallocateFlags, MemfdFlags, Mode, fallocate, fchmod, memfd_create};
-use rustix::io::retry_on_intr;
-use rustix::mm::{MapFlags, MremapFlags, ProtFlags, mmap, mmap_anonymous, mremap_fixed, munmap};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::mm::{
+    Advice, MapFlags, MremapFlags, ProtFlags, madvise, mmap, mmap_anonymous, mremap_fixed, munmap,
+};
 pub use rustix::param::page_size;
 
 /// An empty file in memory, which only this user can open. It belongs to no file system, so the size of `/dev/shm` does
@@ -42,6 +46,19 @@ pub fn commit(file: &File, offset: u64, len: u64) -> io::Result<()> {
 /// Gives the pages of a part of the file back to the system. That part then reads as zeros.
 pub fn punch_hole(file: &File, offset: u64, len: u64) -> io::Result<()> {
     Ok(fallocate(file, FallocateFlags::PUNCH_HOLE | FallocateFlags::KEEP_SIZE, offset, len)?)
+}
+
+/// Has the system provide the pages under some bytes now. Before Linux 5.14, they come only as they are touched.
+pub fn populate(start: *mut u8, len: usize) -> io::Result<()> {
+    if len == 0 {
+        return Ok(());
+    }
+    let lead = start.addr() % page_size();
+    // SAFETY: this advice changes no contents.
+    match unsafe { madvise(start.wrapping_sub(lead).cast(), lead + len, Advice::LinuxPopulateWrite) } {
+        Err(Errno::INVAL) => Ok(()),
+        result => Ok(result?),
+    }
 }
 
 /// A shared, writable view of part of a file, or private pages.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use tutti_error::{Result, ensure, error};
 use tutti_objects::Comm;
-use tutti_objects::topology::{Cartesian, DistGraph, Edge, Graph, Layout, complete_dims};
+use tutti_objects::virtual_topology::{Cartesian, DistGraph, Edge, Graph, TopologyKind, complete_dims};
 
 use super::comm::CommOut;
 use super::group::rank_or;
@@ -17,9 +17,9 @@ type Ints = Array<i32>;
 
 pub fn topo_test(_: &Call, comm: Rc<Comm>, status: Out<i32>) -> Result {
     status.set(match comm.layout() {
-        Some(Layout::Cartesian(_)) => abi::MPI_CART,
-        Some(Layout::Graph(_)) => abi::MPI_GRAPH,
-        Some(Layout::DistGraph(_)) => abi::MPI_DIST_GRAPH,
+        Some(TopologyKind::Cartesian(_)) => abi::MPI_CART,
+        Some(TopologyKind::Graph(_)) => abi::MPI_GRAPH,
+        Some(TopologyKind::DistGraph(_)) => abi::MPI_DIST_GRAPH,
         None => abi::MPI_UNDEFINED,
     })
 }

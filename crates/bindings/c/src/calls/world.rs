@@ -74,7 +74,7 @@ fn start_world(cx: &Call, level: ThreadLevel, hooks: &'static dyn Hooks) -> Resu
     }
     let session = Session::for_world(cx.mpi.join(hooks)?, level)?;
     let [world, own] = Comm::predefined(&session, &cx.initial_errhandler());
-    if let Some(parent) = world.meet_parents()? {
+    if let Some(parent) = world.connect_to_parents()? {
         cx.parent.replace(Rc::downgrade(&parent));
         cx.register(parent)?;
     }

@@ -8,7 +8,7 @@ use bstr::BStr;
 use tutti_error::{Result, error};
 use tutti_router::port::{Port, PortConnection, PortName};
 
-use crate::ports::{explain, parse_port};
+use crate::process::ports::{explain, parse_port};
 use crate::{Comm, Info, Process};
 
 /// How long a client waits to be accepted, with no hint.
@@ -21,15 +21,23 @@ fn timeout(hints: &Info) -> Option<Duration> {
 }
 
 impl Process {
-    pub(crate) fn accept(&self, port: Arc<Port>, timeout: Option<Duration>) -> Result<PortConnection> {
+    pub(crate) fn accept(
+        &'static self,
+        port: Arc<Port>,
+        timeout: Option<Duration>,
+    ) -> Result<PortConnection> {
         let name = port.name().clone();
-        self.wait_outside(move || port.accept(timeout))
+        self.wait_in_thread(move || port.accept(timeout))
             .map_err(|cause| error!(Port, "no client has come to \"{name}\": {cause}"))
     }
 
-    pub(crate) fn connect(&self, name: PortName, timeout: Option<Duration>) -> Result<PortConnection> {
+    pub(crate) fn connect(
+        &'static self,
+        name: PortName,
+        timeout: Option<Duration>,
+    ) -> Result<PortConnection> {
         let (text, settings) = (name.to_string(), self.settings.clone());
-        self.wait_outside(move || name.connect(&settings, timeout)).map_err(|cause| {
+        self.wait_in_thread(move || name.connect(&settings, timeout)).map_err(|cause| {
             let cause = explain(&cause, "it is closed");
             error!(Port, "cannot connect to \"{text}\": {cause}")
         })
@@ -37,8 +45,8 @@ impl Process {
 }
 
 impl Comm {
-    /// Bridges to whoever is at the other end of the connection that the root gets.
-    pub(crate) fn bridge_over(
+    /// Makes an intercommunicator with the group at the other end of the connection that the root gets.
+    pub(crate) fn intercomm_over(
         &self,
         root: u32,
         get_connection: impl FnOnce() -> Result<PortConnection>,
@@ -46,10 +54,10 @@ impl Comm {
         self.require_root(root)?;
         self.process.require_real()?;
         let connection = (self.rank == root).then(|| get_connection().map(Arc::new));
-        self.bridge(root, |ours| {
+        self.make_intercomm(root, |ours| {
             let (connection, ours) = (connection.clone().expect("only the root exchanges")?, ours.to_vec());
             self.process
-                .wait_outside(move || connection.exchange(&ours))
+                .wait_in_thread(move || connection.exchange(&ours))
                 .map_err(|cause| error!(ProcAborted, "the other group's root is gone: {cause}"))
         })
     }
@@ -61,7 +69,7 @@ impl Comm {
 
     /// `MPI_Comm_accept`. On the root, `port` gives a port's name and hints.
     pub fn accept<'a>(&self, root: u32, port: impl FnOnce() -> Result<(&'a BStr, Info)>) -> Result<Self> {
-        self.bridge_over(root, || {
+        self.intercomm_over(root, || {
             let (name, hints) = port()?;
             self.process.accept(self.process.port(name)?, timeout(&hints))
         })
@@ -69,7 +77,7 @@ impl Comm {
 
     /// `MPI_Comm_connect`. On the root, `port` gives a port's name and hints.
     pub fn connect<'a>(&self, root: u32, port: impl FnOnce() -> Result<(&'a BStr, Info)>) -> Result<Self> {
-        self.bridge_over(root, || {
+        self.intercomm_over(root, || {
             let (name, hints) = port()?;
             self.process.connect(parse_port(name)?, timeout(&hints).or(Some(CONNECT_TIMEOUT)))
         })
@@ -80,8 +88,8 @@ impl Comm {
         self.process.require_real()?;
         let settings = self.process.settings.clone();
         let connection =
-            self.process.wait_outside(move || tutti_router::port::join(socket.as_fd(), &settings));
+            self.process.wait_in_thread(move || tutti_router::port::join(socket.as_fd(), &settings));
         let connection = connection.map_err(|cause| error!(Other, "cannot join through fd: {cause}"))?;
-        connection.map(|connection| self.bridge_over(0, || Ok(connection))).transpose()
+        connection.map(|connection| self.intercomm_over(0, || Ok(connection))).transpose()
     }
 }

@@ -12,7 +12,7 @@ use tutti_error::{Result, ensure, error};
 use tutti_transport::Peer;
 use tutti_transport::trust::random;
 
-use super::Lane;
+use super::Subcontext;
 use crate::{Comm, Errhandler, Group, Process, Session};
 
 /// A number that all processes compute alike for the same members, in the same order, and the same label.
@@ -30,7 +30,7 @@ impl Comm {
     /// The context of the next communicator that all members create together. No message is needed, as they
     /// all count alike; communicators made by one call share it, but have no member in common.
     fn next_child(&self) -> Context {
-        self.lane(Lane::Children).derive(self.children.replace(self.children.get() + 1))
+        self.subcontext(Subcontext::Children).derive(self.children.replace(self.children.get() + 1))
     }
 
     pub(super) fn child(&self, context: Context, group: Rc<Group>, remote: Option<Rc<Group>>) -> Self {
@@ -91,8 +91,9 @@ impl Comm {
     pub fn create_group(&self, group: &Rc<Group>, tag: u32) -> Result<Option<Self>> {
         self.require_intra()?;
         self.require_subgroup(group)?;
-        let meeting = self.lane(Lane::Construction).derive(fingerprint(self.process, &[group], tag));
-        group.rank().map(|_| self.child(meeting, group.clone(), None).with_random_context()).transpose()
+        let temporary =
+            self.subcontext(Subcontext::Construction).derive(fingerprint(self.process, &[group], tag));
+        group.rank().map(|_| self.child(temporary, group.clone(), None).with_random_context()).transpose()
     }
 
     /// `MPI_Comm_create_from_group`
@@ -100,8 +101,10 @@ impl Comm {
         let session = group.session.as_ref().filter(|_| group.rank().is_some());
         let session = session.ok_or_else(|| error!(Group, "the calling process is not in the group"))?;
         session.process.reach(group.peers())?;
-        let meeting = Context(fingerprint(session.process, &[group], stringtag));
-        Self::new(meeting, group.clone(), None, Some(errhandler)).with_random_context().map(Self::into_origin)
+        let temporary = Context(fingerprint(session.process, &[group], stringtag));
+        Self::new(temporary, group.clone(), None, Some(errhandler))
+            .with_random_context()
+            .map(Self::into_origin)
     }
 
     /// A communicator of this process and another, which both make without a message from the same label.

@@ -1,15 +1,15 @@
 //! Communicators.
 
-#[expect(unsafe_code)]
-mod bridge;
+pub(crate) mod buffered;
 #[expect(unsafe_code)]
 mod collective;
 mod connect;
 mod construct;
+pub(crate) mod disconnect;
 mod hints;
-mod p2p;
 #[expect(unsafe_code)]
-pub(crate) mod parting;
+mod intercomm;
+mod p2p;
 mod partitioned;
 mod spawn;
 mod split_type;
@@ -29,14 +29,14 @@ use tutti_coll::Shape;
 use tutti_engine::{Context, Envelope, RankMap, Team};
 use tutti_error::{Result, ensure, error};
 
-use crate::topology::Topology;
+use crate::virtual_topology::VirtualTopology;
 use crate::{
     BufferSlot, Comparison, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, Session,
 };
 
 /// What a communicator's context is divided into. Its point-to-point messages use the context itself.
 #[derive(Clone, Copy)]
-pub(crate) enum Lane {
+pub(crate) enum Subcontext {
     LocalCollective,
     RemoteCollective,
     /// The contexts of communicators that all of this one's members create together.
@@ -76,7 +76,7 @@ pub struct Comm {
     /// The hints that differ from their defaults.
     hints: RefCell<Info>,
     pairings: Pairings,
-    pub(crate) topology: Option<Rc<Topology>>,
+    pub(crate) topology: Option<Rc<VirtualTopology>>,
     /// Its buffer for buffered sends.
     pub buffer: BufferSlot,
     identity: Identity,
@@ -92,11 +92,13 @@ impl Comm {
     ) -> Self {
         let session = group.session.clone().expect("a group with members has a session");
         let (process, rank) = (session.process, group.rank().expect("this process is a member"));
-        let lane = |lane: Lane| context.derive(lane as u64);
+        let subcontext = |subcontext: Subcontext| context.derive(subcontext as u64);
         let team = Team {
             rank,
-            local: (group.rank_map.clone(), lane(Lane::LocalCollective)),
-            remote: remote.as_ref().map(|remote| (remote.rank_map.clone(), lane(Lane::RemoteCollective))),
+            local: (group.rank_map.clone(), subcontext(Subcontext::LocalCollective)),
+            remote: remote
+                .as_ref()
+                .map(|remote| (remote.rank_map.clone(), subcontext(Subcontext::RemoteCollective))),
         };
         // Only the ranks of one job are sure to agree on whether it is oversubscribed.
         let oversubscribed = (group.size() > 1 || remote.is_some())
@@ -159,15 +161,21 @@ impl Comm {
     /// Its context, if `part` is one of its own. Or that of its latest child, which may be a window's or a file's
     /// that has no handle yet.
     pub(crate) fn owner_of(&self, part: Context) -> Option<Context> {
-        let child = self.children.get().checked_sub(1).map(|number| self.lane(Lane::Children).derive(number));
-        let lanes = [Lane::LocalCollective, Lane::RemoteCollective, Lane::Construction];
-        let owns =
-            |&whole: &Context| whole == part || lanes.iter().any(|&lane| whole.derive(lane as u64) == part);
+        let child = self
+            .children
+            .get()
+            .checked_sub(1)
+            .map(|number| self.subcontext(Subcontext::Children).derive(number));
+        let subcontexts =
+            [Subcontext::LocalCollective, Subcontext::RemoteCollective, Subcontext::Construction];
+        let owns = |&whole: &Context| {
+            whole == part || subcontexts.iter().any(|&subcontext| whole.derive(subcontext as u64) == part)
+        };
         [self.context].into_iter().chain(child).find(owns)
     }
 
-    pub(crate) fn lane(&self, lane: Lane) -> Context {
-        self.context.derive(lane as u64)
+    pub(crate) fn subcontext(&self, subcontext: Subcontext) -> Context {
+        self.context.derive(subcontext as u64)
     }
 
     /// The size of its own group.

@@ -87,12 +87,12 @@ impl Comm {
         let Some(dest) = dest else { return Ok(Activity::Done(None)) };
         let to = self.peer("dest", dest)?;
         let sending = self.process.engine().send(to, self.envelope(tag), data, mode);
-        Ok(self.follow(to, sending))
+        Ok(self.send_activity(to, sending))
     }
 
     /// The activity of a send that the program need not wait for at once.
     #[inline(always)]
-    fn follow(&self, to: Peer, sending: Sending) -> Activity {
+    fn send_activity(&self, to: Peer, sending: Sending) -> Activity {
         if sending.op.is_some() {
             self.process.keep_sending(to);
         }
@@ -105,7 +105,7 @@ impl Comm {
         let to = self.peer("dest", dest)?;
         require_memory(data.len(), 1)?;
         let sending = self.process.engine().send_copy(to, self.envelope(tag), data);
-        Ok(self.follow(to, sending))
+        Ok(self.send_activity(to, sending))
     }
 
     /// A standard send, if the rank exists and the message can leave at once.
@@ -204,17 +204,17 @@ impl Comm {
 
     /// A send and a receive as one activity, with the receive's status.
     pub fn both(&self, send: Activity, receive: Activity) -> Activity {
-        Activity::Task(Rc::new(Both { process: self.process, send, receive }))
+        Activity::Task(Rc::new(SendReceive { process: self.process, send, receive }))
     }
 }
 
-struct Both {
+struct SendReceive {
     process: &'static Process,
     send: Activity,
     receive: Activity,
 }
 
-impl Task for Both {
+impl Task for SendReceive {
     fn awaited(&self) -> Vec<Awaited> {
         [&self.receive, &self.send].into_iter().flat_map(Activity::awaited).collect()
     }

@@ -14,7 +14,7 @@ use tutti_engine::{Context, Envelope, Mode, OpId, Outcome, Pattern};
 use tutti_error::{Class, Result, bail, ensure, error, require_memory};
 use tutti_transport::Peer;
 
-use super::Lane;
+use super::Subcontext;
 use crate::{Activity, Awaited, Comm, Field, NeedKind, Persistent, Process, Status, Task};
 
 /// Large enough that a message's fixed cost does not show.
@@ -120,7 +120,8 @@ impl Comm {
             let (peer, mut pairings) = (self.peer(role, rank)?, self.pairings.borrow_mut());
             let made = pairings.entry((role, rank, tag)).or_default();
             *made += 1;
-            let family = self.lane(Lane::Partitioned).derive(u64::from(sender) << 32 | u64::from(tag));
+            let family =
+                self.subcontext(Subcontext::Partitioned).derive(u64::from(sender) << 32 | u64::from(tag));
             Ok((peer, family.derive(*made)))
         };
         Ok(Channel { process: self.process, data, partitions, route: rank.map(route).transpose()? })
@@ -272,10 +273,10 @@ impl PartitionedReceive {
         Ok(round.transfers.ops.get(chunks).unwrap_or_default().iter().all(|&op| engine.is_done(op)))
     }
 
-    fn post(&self, chunk: usize, room: Buffer) -> Option<OpId> {
+    fn post(&self, chunk: usize, buffer: Buffer) -> Option<OpId> {
         let (peer, context) = self.channel.route?;
         let pattern = Pattern::new(context, None, Some(chunk as u32));
-        Some(self.channel.process.engine().receive(Some(peer), pattern, room.into()))
+        Some(self.channel.process.engine().receive(Some(peer), pattern, buffer.into()))
     }
 
     /// Makes the receives as many as the sends, so that buffers of unequal size cannot cause a hang.
@@ -314,10 +315,10 @@ impl Task for PartitionedReceive {
 
     fn status(&self) -> Status {
         let Status { len, error, .. } = self.round.borrow().transfers.status(self.channel.process);
-        let (sender, room) = (self.sender, self.channel.data.len());
+        let (sender, capacity) = (self.sender, self.channel.data.len());
         let error = error.map(|error| match error.class() {
             Class::Truncate => {
-                error!(Truncate, "rank {sender} sent more than the receive buffer's {room} bytes")
+                error!(Truncate, "rank {sender} sent more than the receive buffer's {capacity} bytes")
             }
             _ => error,
         });

@@ -9,7 +9,7 @@ use tutti_error::{Result, ensure, error};
 use tutti_launch::{hints, hosts};
 use tutti_pmi::{Host, Program, SizeCheck};
 
-use crate::ports::parse_port;
+use crate::process::ports::parse_port;
 use crate::{Comm, Info, Object};
 
 const PARENT_KEY: &str = "tutti-parent";
@@ -112,7 +112,7 @@ impl Comm {
             let ranks = |index: usize| programs.as_ref().map_or(0, |all: &Vec<Program>| all[index].ranks);
             Ok(commands.iter().enumerate().map(|(index, it)| [it.maxprocs as u32, ranks(index)]).collect())
         })?;
-        let children = self.bridge_over(root, || {
+        let children = self.intercomm_over(root, || {
             let port = Arc::new(self.process.new_port()?);
             self.process.job.borrow_mut().spawn(&programs?, &[(PARENT_KEY, &port.name().to_string())])?;
             // If a child ends before it has called, the launcher ends this job too.
@@ -124,11 +124,11 @@ impl Comm {
     }
 
     /// On `MPI_COMM_WORLD`, once: the intercommunicator to the processes that spawned this job, if any did.
-    pub fn meet_parents(&self) -> Result<Option<Rc<Self>>> {
+    pub fn connect_to_parents(&self) -> Result<Option<Rc<Self>>> {
         if !self.process.job.borrow().was_spawned() {
             return Ok(None);
         }
-        let parents = self.bridge_over(0, || {
+        let parents = self.intercomm_over(0, || {
             let name = self.process.job.borrow_mut().inherited(PARENT_KEY)?;
             let name =
                 name.ok_or_else(|| error!(Spawn, "the job that spawned this one does not use Tutti"))?;

@@ -81,14 +81,14 @@ impl Window {
         let locks = self.hints.borrow().hint(hints::NO_LOCKS) != Some(true);
         self.messaging
             .as_ref()
-            .map_or(Ok(()), |messaging| messaging.set_needs_thread(locks && !self.comm.process.is_simulated))
+            .map_or(Ok(()), |it| it.set_needs_thread(locks && !self.comm.process.is_simulated))
     }
 
     /// Waits until every command of this process, signals included, has been executed.
     pub(crate) fn drain_messages(&self) -> Result {
         let Some(messaging) = &self.messaging else { return Ok(()) };
         messaging.targets.borrow_mut().values_mut().for_each(|state| state.unconfirmed = true);
-        self.complete_messages(messaging, &messaging.busy_targets(), Completion::Remote)
+        self.complete_messages(&messaging.busy_targets(), Completion::Remote)
     }
 
     pub(crate) fn stop_messaging(&self) {

@@ -20,7 +20,7 @@ use crate::{RmaTransfer, Window};
 /// With more sends and replies than this outstanding at one target, an origin waits for it to catch up.
 const OUTSTANDING: usize = 4096;
 
-/// How messaging an operation must have got.
+/// How far an operation must have got.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Completion {
     /// The origin's buffers are free.
@@ -62,6 +62,17 @@ impl TargetState {
     /// What `retired` will be when all that is pending now has ended.
     fn mark(&self) -> u64 {
         self.retired + self.pending.len() as u64
+    }
+
+    fn track(&mut self, win: &Window, rank: u32, slot: Option<&ErrorSlot>, activity: Activity) {
+        self.pending.push_back((activity, slot.cloned()));
+        self.retire(win.comm.process, rank);
+    }
+
+    fn expect_reply(&mut self, win: &Window, rank: u32, slot: Option<&ErrorSlot>, result: Buffer) -> Result {
+        self.pending.push_back((win.comm.start_receive(result, Source::Rank(rank), None)?, slot.cloned()));
+        self.unconfirmed = false;
+        Ok(())
     }
 
     fn retire(&mut self, process: &Process, rank: u32) {
@@ -128,24 +139,7 @@ impl Window {
 
     pub(crate) fn send_signal(&self, rank: u32, signal: Signal) {
         let sent = self.send_command(rank, Header::signal(signal).as_bytes());
-        self.messaging().with_target(rank, |state| self.track(state, rank, None, sent));
-    }
-
-    fn track(&self, state: &mut TargetState, rank: u32, slot: Option<&ErrorSlot>, activity: Activity) {
-        state.pending.push_back((activity, slot.cloned()));
-        state.retire(self.comm.process, rank);
-    }
-
-    fn expect_reply(
-        &self,
-        state: &mut TargetState,
-        rank: u32,
-        slot: Option<&ErrorSlot>,
-        result: Buffer,
-    ) -> Result {
-        state.pending.push_back((self.comm.start_receive(result, Source::Rank(rank), None)?, slot.cloned()));
-        state.unconfirmed = false;
-        Ok(())
+        self.messaging().with_target(rank, |state| state.track(self, rank, None, sent));
     }
 
     /// Issues a transfer that has been checked.
@@ -174,7 +168,7 @@ impl Window {
             unsafe { operand.pack(0, operand.len(), command[start..].as_mut_ptr()) };
         }
         let backlog = messaging.with_target(rank, |state| {
-            let mut track = |activity| self.track(state, rank, slot, activity);
+            let mut track = |activity| state.track(self, rank, slot, activity);
             if command.len() <= LONGEST {
                 let sent = self.send_command(rank, &command);
                 if self.comm.process.is_simulated && !header.has_payload && result.is_none() {
@@ -189,7 +183,7 @@ impl Window {
                 track(messaging.payloads.start_send(operand, Some(rank), 0, Mode::Standard)?);
             }
             state.unconfirmed = true;
-            result.clone().map_or(Ok(()), |result| self.expect_reply(state, rank, slot, result))?;
+            result.clone().map_or(Ok(()), |result| state.expect_reply(self, rank, slot, result))?;
             Ok((state.pending.len() > OUTSTANDING).then(|| state.mark() - OUTSTANDING as u64 / 2))
         })?;
         if let Some(mark) = backlog {
@@ -198,19 +192,15 @@ impl Window {
         Ok(())
     }
 
-    /// Completes what has been issued to these ranks so messaging, and reports what went wrong there.
+    /// Completes what has been issued to these ranks so far, and reports what went wrong there.
     #[inline(never)]
-    pub(crate) fn complete_messages(
-        &self,
-        messaging: &Messaging,
-        ranks: &[u32],
-        completion: Completion,
-    ) -> Result {
+    pub(crate) fn complete_messages(&self, ranks: &[u32], completion: Completion) -> Result {
+        let messaging = self.messaging();
         let ask = |&rank: &u32| {
             messaging.with_target(rank, |state| {
                 if completion == Completion::Remote && state.unconfirmed {
-                    self.track(state, rank, None, self.send_command(rank, Header::flush().as_bytes()));
-                    self.expect_reply(state, rank, None, Buffer::EMPTY)?;
+                    state.track(self, rank, None, self.send_command(rank, Header::flush().as_bytes()));
+                    state.expect_reply(self, rank, None, Buffer::EMPTY)?;
                 }
                 Ok((rank, state.mark()))
             })
@@ -224,7 +214,7 @@ impl Window {
         failure.map_or(Ok(()), Err)
     }
 
-    /// The local completion of what has been issued to a rank so messaging, unless that has come and all is well.
+    /// The local completion of what has been issued to a rank so far, unless that has come and all is well.
     pub(crate) fn outstanding(self: &Rc<Self>, rank: u32, slot: ErrorSlot) -> Option<Activity> {
         let is_open = |state: &&TargetState| !state.pending.is_empty() || slot.get().is_some();
         let mark = self.messaging().targets.borrow().get(&rank).filter(is_open)?.mark();

@@ -1,13 +1,16 @@
 //! What communicators, datatypes, windows, files and sessions have in common.
 
+pub(crate) mod attributes;
+pub(crate) mod errhandler;
+
 use std::cell::{Cell, RefCell};
 use std::fmt;
 use std::rc::Rc;
 
+use attributes::Attributes;
 use bstr::BString;
 
 use crate::Errhandler;
-use crate::attributes::Attributes;
 
 /// The kinds of object that keyvals and error handlers are made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -75,9 +75,9 @@ impl Process {
     }
 
     /// `MPI_Lookup_name`
-    pub fn look_up(&self, service: &BStr) -> Result<Vec<u8>> {
+    pub fn look_up(&'static self, service: &BStr) -> Result<Vec<u8>> {
         let name = service.to_vec();
-        let here = self.wait_outside(move || Service::look_up(&name));
+        let here = self.wait_in_thread(move || Service::look_up(&name));
         if here.is_err()
             && let Some(port) = self.job.borrow_mut().look_up(service)?
         {

@@ -1,11 +1,17 @@
 //! This process's place in its job, and its engine. It lasts from the first session until the process ends.
 
+pub(crate) mod ports;
+#[expect(unsafe_code)]
+mod progress_thread;
+mod wire_up;
+pub(crate) mod worker;
+
 use std::any::Any;
 use std::cell::{Cell, RefCell, RefMut};
-use std::io;
 use std::rc::Rc;
-use std::sync::mpsc;
 
+use ports::Ports;
+use progress_thread::ProgressThread;
 use tutti_bootstrap::{Job, buffer_by_lines, flusher};
 use tutti_engine::{Context, Engine, Host, OpId, Outcome, Patience, Schedule, Started};
 use tutti_error::{Error, Result};
@@ -15,9 +21,7 @@ use tutti_sys::limits;
 use tutti_transport::{Doorbell, Peer, Transport};
 
 use crate::deadlock::DeadlockState;
-use crate::ports::Ports;
-use crate::progress_thread::{self, ProgressThread};
-use crate::{Activity, Awaited, BufferSlot, NeedKind, Poll, Status, lock, virtual_clock};
+use crate::{Activity, Awaited, BufferSlot, Poll, Status, lock, virtual_clock};
 
 /// In a simulation of more ranks, a thread for each would come near the host's limit of tasks.
 const SIMULATED_FLUSHERS: u32 = 4096;
@@ -36,7 +40,7 @@ pub trait Service: Any {
     }
 }
 
-/// The engine is watched with the lock held, which would keep other threads out.
+/// The engine spins with the lock held, which would keep other threads out.
 #[inline(always)]
 pub(crate) fn patience() -> Patience {
     if lock::is_shared() { Patience::Glance } else { Patience::Spin }
@@ -45,7 +49,7 @@ pub(crate) fn patience() -> Patience {
 /// What all sessions of a process share.
 pub struct Process {
     engine: RefCell<Engine<Network>>,
-    /// The link to the launcher.
+    /// The connection to the launcher.
     pub job: Rc<RefCell<Job>>,
     /// The `TUTTI_*` variables as they were at the start.
     pub settings: Settings,
@@ -62,9 +66,9 @@ pub struct Process {
     open_sessions: Cell<usize>,
     /// Whether the launcher has been told that an exit would be clean.
     has_finished: Cell<bool>,
-    pub(crate) ports: RefCell<Ports>,
+    ports: RefCell<Ports>,
     services: RefCell<Vec<Rc<dyn Service>>>,
-    pub(crate) progress_thread: ProgressThread,
+    progress_thread: ProgressThread,
     pub(crate) deadlock: DeadlockState,
 }
 
@@ -112,7 +116,7 @@ impl Process {
         Peer(self.rank)
     }
 
-    /// The engine. Let go of it before waiting.
+    /// The engine. Release it before waiting.
     #[inline(always)]
     pub fn engine(&self) -> RefMut<'_, Engine<Network>> {
         self.engine.borrow_mut()
@@ -138,26 +142,6 @@ impl Process {
     #[inline]
     pub fn wait_until(&self, mut ready: impl FnMut() -> bool) {
         self.wait(|| ready().then_some(()));
-    }
-
-    /// Makes progress while a thread of its own does something that blocks in the kernel.
-    pub(crate) fn wait_outside<R: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> io::Result<R> + Send + 'static,
-    ) -> io::Result<R> {
-        if self.is_simulated {
-            return work();
-        }
-        let (bell, (done, result)) = (self.engine().transport().doorbell(), mpsc::sync_channel(1));
-        let thread = tutti_sys::thread::spawn("tutti-wait", move || {
-            let _ = done.send(work());
-            bell.ring();
-        })?;
-        self.deadlock.outside.update(|count| count + 1);
-        let result = self.wait_for(|| Awaited::plain(NeedKind::Connection), || result.try_recv().ok());
-        self.deadlock.outside.update(|count| count - 1);
-        let _ = lock::unlocked(|| thread.join());
-        result
     }
 
     /// Does whatever can be done now.

@@ -34,7 +34,7 @@ pub struct BufferSlot(RefCell<Option<Rc<Attached>>>);
 struct Attached {
     space: Space,
     used: Rc<Cell<usize>>,
-    outbox: Outbox,
+    buffered: BufferedSends,
 }
 
 impl BufferSlot {
@@ -46,20 +46,24 @@ impl BufferSlot {
     /// `MPI_Buffer_attach`
     pub fn attach(&self, space: Space) -> Result {
         ensure!(!self.is_attached(), Buffer, "a buffer is already attached; detach that one first");
-        self.0.replace(Some(Rc::new(Attached { space, used: Rc::default(), outbox: Outbox::default() })));
+        self.0.replace(Some(Rc::new(Attached {
+            space,
+            used: Rc::default(),
+            buffered: BufferedSends::default(),
+        })));
         Ok(())
     }
 
     /// `MPI_Buffer_iflush`
     pub fn start_flush(&self) -> Result<Activity> {
-        Ok(self.attached()?.outbox.start_flush())
+        Ok(self.attached()?.buffered.start_flush())
     }
 
     /// `MPI_Buffer_detach`
     pub fn detach(&self, process: &Process) -> Result<Space> {
         let attached = self.attached()?;
         self.0.take();
-        attached.outbox.flush(process).map(|()| attached.space)
+        attached.buffered.flush(process).map(|()| attached.space)
     }
 
     /// Detaches the buffer, if there is one, because its owner is ending.
@@ -73,17 +77,17 @@ impl BufferSlot {
 }
 
 impl Attached {
-    /// Fails unless `cost` more bytes fit, now or after a look at what has been transmitted.
+    /// Fails unless `cost` more bytes fit, now or once what has been transmitted is freed.
     fn make_room(&self, process: &Process, cost: usize) -> Result {
         let Space::Given { size, .. } = self.space else { return Ok(()) };
         let free = || size - self.used.get();
         if cost > free() {
             // Only the engine: `MPI_Start` must not release the lock for a user's operation.
             process.engine().progress();
-            self.outbox.trim();
+            self.buffered.trim();
         }
         if cost > free() {
-            self.outbox.sweep();
+            self.buffered.sweep();
         }
         ensure!(
             cost <= free(),
@@ -119,10 +123,10 @@ impl Comm {
         attached.make_room(self.process, cost + overhead)?;
         let sending = match self.start_send_copy(data, dest, tag)? {
             Activity::Send(sending @ Sending { op: Some(_), .. }) => sending,
-            gone => return Ok(gone),
+            sent => return Ok(sent),
         };
         attached.used.update(|used| used + cost);
-        let letter = Rc::new(Letter {
+        let send = Rc::new(BufferedSend {
             process: self.process,
             sending: Cell::new(sending),
             cost: Cell::new(cost),
@@ -130,14 +134,14 @@ impl Comm {
             cancelling: Cell::new(false),
             status: RefCell::new(Status::EMPTY),
         });
-        attached.outbox.push(letter.clone());
-        self.session.outbox.push(letter.clone());
-        Ok(Activity::Task(letter))
+        attached.buffered.push(send.clone());
+        self.session.buffered.push(send.clone());
+        Ok(Activity::Task(send))
     }
 }
 
 /// A buffered message that could not leave at once. As a task it is complete, unless it is being cancelled.
-struct Letter {
+struct BufferedSend {
     process: &'static Process,
     sending: Cell<Sending>,
     /// Its share of `used`, until it has been transmitted.
@@ -147,9 +151,9 @@ struct Letter {
     status: RefCell<Status>,
 }
 
-impl Letter {
-    /// Whether the engine is done with it. The first to notice frees its copy and its room.
-    fn settle(&self) -> bool {
+impl BufferedSend {
+    /// Whether the engine is done with it. The first to notice frees its copy and its share of the buffer.
+    fn poll(&self) -> bool {
         let mut sending = self.sending.get();
         let Some(op) = sending.op.take() else { return true };
         let Some(outcome) = self.process.engine().finish(op) else { return false };
@@ -160,9 +164,9 @@ impl Letter {
     }
 }
 
-impl Task for Letter {
+impl Task for BufferedSend {
     fn is_done(&self) -> bool {
-        self.settle() || !self.cancelling.get()
+        self.poll() || !self.cancelling.get()
     }
 
     fn status(&self) -> Status {
@@ -179,68 +183,68 @@ impl Task for Letter {
     }
 }
 
-impl Drop for Letter {
+impl Drop for BufferedSend {
     fn drop(&mut self) {
         self.sending.get().op.inspect(|&op| self.process.engine().abandon(op));
     }
 }
 
-/// Letters that may still be under way, oldest first.
+/// Sends that may still be under way, oldest first.
 #[derive(Default)]
-pub(crate) struct Outbox {
-    letters: RefCell<VecDeque<Rc<Letter>>>,
-    /// How many the last sweep left. The next waits for twice that, so each letter costs constant time.
-    survivors: Cell<usize>,
+pub(crate) struct BufferedSends {
+    sends: RefCell<VecDeque<Rc<BufferedSend>>>,
+    /// How many the last sweep left. The next waits for twice that, so each send costs constant time.
+    left: Cell<usize>,
 }
 
-impl Outbox {
-    fn push(&self, letter: Rc<Letter>) {
+impl BufferedSends {
+    fn push(&self, send: Rc<BufferedSend>) {
         self.trim();
-        if self.letters.borrow().len() > 2 * self.survivors.get() {
+        if self.sends.borrow().len() > 2 * self.left.get() {
             self.sweep();
         }
-        self.letters.borrow_mut().push_back(letter);
+        self.sends.borrow_mut().push_back(send);
     }
 
-    /// Drops the settled letters at the front.
+    /// Drops the complete sends at the front.
     fn trim(&self) {
-        let mut letters = self.letters.borrow_mut();
-        while letters.pop_front_if(|letter| letter.settle()).is_some() {}
-        self.survivors.update(|survivors| survivors.min(letters.len()));
+        let mut sends = self.sends.borrow_mut();
+        while sends.pop_front_if(|send| send.poll()).is_some() {}
+        self.left.update(|left| left.min(sends.len()));
     }
 
-    /// Drops all settled letters.
+    /// Drops all complete sends.
     fn sweep(&self) {
-        let mut letters = self.letters.borrow_mut();
-        letters.retain(|letter| !letter.settle());
-        self.survivors.set(letters.len());
+        let mut sends = self.sends.borrow_mut();
+        sends.retain(|send| !send.poll());
+        self.left.set(sends.len());
     }
 
     fn start_flush(&self) -> Activity {
         self.sweep();
-        let letters = self.letters.borrow().iter().cloned().collect();
-        Activity::Task(Rc::new(Flush { letters, settled: Cell::new(0) }))
+        let sends = self.sends.borrow().iter().cloned().collect();
+        Activity::Task(Rc::new(Flush { sends, complete: Cell::new(0) }))
     }
 
-    /// Waits until the letters that it has now have been transmitted.
+    /// Waits until the sends that it has now have been transmitted.
     pub fn flush(&self, process: &Process) -> Result {
         self.start_flush().wait(process).error.map_or(Ok(()), Err)
     }
 }
 
 struct Flush {
-    letters: Vec<Rc<Letter>>,
-    settled: Cell<usize>,
+    sends: Vec<Rc<BufferedSend>>,
+    complete: Cell<usize>,
 }
 
 impl Task for Flush {
     fn is_done(&self) -> bool {
-        let newly = self.letters[self.settled.get()..].iter().take_while(|letter| letter.settle()).count();
-        self.settled.update(|settled| settled + newly);
-        self.settled.get() == self.letters.len()
+        let newly = self.sends[self.complete.get()..].iter().take_while(|send| send.poll()).count();
+        self.complete.update(|complete| complete + newly);
+        self.complete.get() == self.sends.len()
     }
 
     fn status(&self) -> Status {
-        Status { error: self.letters.iter().find_map(|letter| letter.status().error), ..Status::EMPTY }
+        Status { error: self.sends.iter().find_map(|send| send.status().error), ..Status::EMPTY }
     }
 }

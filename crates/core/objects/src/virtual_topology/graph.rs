@@ -4,7 +4,7 @@ use tutti_coll::Neighbors;
 use tutti_error::{Result, ensure};
 use zerocopy::{FromBytes, IntoBytes};
 
-use super::{Layout, lacks};
+use super::{TopologyKind, lacks};
 use crate::Comm;
 
 /// A whole graph.
@@ -59,13 +59,13 @@ pub struct Edge {
 impl Comm {
     /// Its graph, or an error.
     pub fn graph(&self) -> Result<&Graph> {
-        let Some(Layout::Graph(graph)) = self.layout() else { return Err(lacks("graph topology")) };
+        let Some(TopologyKind::Graph(graph)) = self.layout() else { return Err(lacks("graph topology")) };
         Ok(graph)
     }
 
     /// Its distributed graph, or an error.
     pub fn dist_graph(&self) -> Result<&DistGraph> {
-        let Some(Layout::DistGraph(graph)) = self.layout() else {
+        let Some(TopologyKind::DistGraph(graph)) = self.layout() else {
             return Err(lacks("distributed graph topology"));
         };
         Ok(graph)
@@ -77,7 +77,7 @@ impl Comm {
             let sources: Vec<_> =
                 graph.neighbors_of(comm.rank).iter().map(|&node| Some(node as u32)).collect();
             let neighbors = Neighbors { destinations: sources.clone(), sources, cartesian: false };
-            comm.with_topology(Layout::Graph(graph), neighbors)
+            comm.with_topology(TopologyKind::Graph(graph), neighbors)
         }))
     }
 
@@ -100,7 +100,7 @@ impl Comm {
         graph: DistGraph,
     ) -> Self {
         let neighbors = Neighbors { sources, destinations, cartesian: false };
-        self.dup().with_topology(Layout::DistGraph(graph), neighbors)
+        self.dup().with_topology(TopologyKind::DistGraph(graph), neighbors)
     }
 
     /// `MPI_Dist_graph_create`. Each edge goes to its two ends only. If one rank has an error for its edges,

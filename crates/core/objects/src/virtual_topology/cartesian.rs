@@ -3,7 +3,7 @@
 use tutti_coll::Neighbors;
 use tutti_error::{Result, ensure, error};
 
-use super::{Layout, lacks};
+use super::{TopologyKind, lacks};
 use crate::{Comm, Group};
 
 /// One dimension of a grid.
@@ -73,7 +73,9 @@ impl Cartesian {
 impl Comm {
     /// Its grid, or an error.
     pub fn cartesian(&self) -> Result<&Cartesian> {
-        let Some(Layout::Cartesian(grid)) = self.layout() else { return Err(lacks("Cartesian topology")) };
+        let Some(TopologyKind::Cartesian(grid)) = self.layout() else {
+            return Err(lacks("Cartesian topology"));
+        };
         Ok(grid)
     }
 
@@ -100,6 +102,6 @@ impl Comm {
         let around = |axis: &Axis| [-1, 1].map(|step| axis.shift(self.rank, step));
         let sources: Vec<_> = grid.axes.iter().flat_map(around).collect();
         let neighbors = Neighbors { destinations: sources.clone(), sources, cartesian: true };
-        self.with_topology(Layout::Cartesian(grid), neighbors)
+        self.with_topology(TopologyKind::Cartesian(grid), neighbors)
     }
 }

@@ -3,13 +3,14 @@
 //! It never takes the library's lock, so a program with one thread keeps its cheap one.
 
 use std::cell::{Cell, RefCell};
+use std::io;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::JoinHandle;
 
 use tutti_sys::thread;
 use tutti_transport::{Doorbell, Transport};
 
-use crate::{Process, lock};
+use crate::{Awaited, NeedKind, Process, lock};
 
 thread_local!(static IS_WORKER: Cell<bool> = const { Cell::new(false) });
 
@@ -23,13 +24,14 @@ type Job = Box<dyn FnOnce() + Send>;
 /// Runs jobs in the order in which they come. Its thread starts with the first.
 pub struct Worker {
     process: &'static Process,
+    thread_name: &'static str,
     thread: RefCell<Option<(Sender<Job>, JoinHandle<()>)>>,
 }
 
 impl Worker {
     /// One that has no thread yet.
-    pub fn new(process: &'static Process) -> Self {
-        Self { process, thread: RefCell::default() }
+    pub fn new(process: &'static Process, thread_name: &'static str) -> Self {
+        Self { process, thread_name, thread: RefCell::default() }
     }
 
     /// Starts a job. The caller runs it itself if no thread can be had, and in a simulation, where only the
@@ -41,24 +43,24 @@ impl Worker {
             bell.ring();
         });
         self.process.deadlock.outside.update(|count| count + 1);
-        match self.queue() {
-            Some(queue) => queue.send(job).expect("the thread runs until it is stopped"),
-            None => job(),
+        match (!self.process.is_simulated).then(|| self.queue()) {
+            Some(Ok(queue)) => queue.send(job).expect("the thread runs until it is stopped"),
+            _ => job(),
         }
         Submitted { process: self.process, result }
     }
 
-    fn queue(&self) -> Option<Sender<Job>> {
-        let mut running = self.thread.borrow_mut();
-        if running.is_none() && !self.process.is_simulated {
-            let (queue, jobs) = mpsc::channel::<Job>();
-            let work = move || {
-                IS_WORKER.set(true);
-                jobs.into_iter().for_each(|job| job());
-            };
-            *running = Some((queue, thread::spawn("tutti-io", work).ok()?));
+    fn queue(&self) -> io::Result<Sender<Job>> {
+        if let Some((queue, _)) = &*self.thread.borrow() {
+            return Ok(queue.clone());
         }
-        running.as_ref().map(|(queue, _)| queue.clone())
+        let (queue, jobs) = mpsc::channel::<Job>();
+        let thread = thread::spawn(self.thread_name, move || {
+            IS_WORKER.set(true);
+            jobs.into_iter().for_each(|job| job());
+        })?;
+        self.thread.replace(Some((queue.clone(), thread)));
+        Ok(queue)
     }
 
     /// Waits for the jobs, and ends the thread.
@@ -67,6 +69,23 @@ impl Worker {
             drop(queue);
             _ = lock::unlocked(|| thread.join());
         }
+    }
+}
+
+impl Process {
+    /// Makes progress while a thread of its own waits in the kernel for another job.
+    pub(crate) fn wait_in_thread<R: Send + 'static>(
+        &'static self,
+        work: impl FnOnce() -> io::Result<R> + Send + 'static,
+    ) -> io::Result<R> {
+        if self.is_simulated {
+            return work();
+        }
+        let worker = Worker::new(self, "tutti-wait");
+        let job = worker.queue().map(|_| worker.submit(work))?;
+        let result = self.wait_for(|| Awaited::plain(NeedKind::Connection), || job.take());
+        worker.stop();
+        result
     }
 }
 

@@ -1,4 +1,4 @@
-//! How a rank meets the others of its job, and forgets other jobs that have ended. Opening a session meets nobody.
+//! Wire-up: how a rank comes to reach the others of its job, which opening a session does not do. Also its other peers.
 
 use std::time::Duration;
 
@@ -9,12 +9,12 @@ use tutti_transport::{JobRef, Peer};
 use crate::{Process, lock};
 
 /// How long `MPI_Init` sleeps at a time, while other sessions are open that may need progress, and otherwise.
-const NAP: Duration = Duration::from_millis(1);
-const SLEEP: Duration = Duration::from_millis(100);
+const SHORT_SLEEP: Duration = Duration::from_millis(1);
+const LONG_SLEEP: Duration = Duration::from_millis(100);
 
 impl Process {
     /// Waits until every rank of the job is in `MPI_Init`, and can be reached.
-    pub(crate) fn meet_all(&self) -> Result {
+    pub(crate) fn wire_up(&self) -> Result {
         if self.is_simulated {
             return Ok(());
         }
@@ -34,12 +34,12 @@ impl Process {
             if has_others {
                 self.progress();
             }
-            lock::unlocked(|| fence.sleep(if has_others { NAP } else { SLEEP }));
+            lock::unlocked(|| fence.sleep(if has_others { SHORT_SLEEP } else { LONG_SLEEP }));
         }
         Ok(())
     }
 
-    /// Makes a way to those members of a new communicator that are of this job. They all call this.
+    /// Connects to those members of a new communicator that are of this job. They all call this.
     pub(crate) fn reach(&self, members: impl IntoIterator<Item = Peer>) -> Result {
         let ranks: Vec<Peer> = members.into_iter().filter(|peer| peer.0 < self.size).collect();
         if self.is_simulated || ranks.len() < 2 {

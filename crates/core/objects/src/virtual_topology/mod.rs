@@ -15,16 +15,16 @@ use tutti_error::{Error, Result, ensure, error};
 use crate::{Comm, Group};
 
 /// A communicator's topology, as one rank knows it.
-pub struct Topology {
+pub struct VirtualTopology {
     /// What kind it is.
-    pub layout: Layout,
+    pub layout: TopologyKind,
     /// This rank's neighbours.
     pub neighbors: Rc<Neighbors>,
 }
 
 /// The three kinds of topology.
 #[expect(missing_docs)]
-pub enum Layout {
+pub enum TopologyKind {
     Cartesian(Cartesian),
     Graph(Graph),
     DistGraph(DistGraph),
@@ -36,7 +36,7 @@ fn lacks(kind: &str) -> Error {
 
 impl Comm {
     /// What kind of topology it has.
-    pub fn layout(&self) -> Option<&Layout> {
+    pub fn layout(&self) -> Option<&TopologyKind> {
         self.topology.as_ref().map(|topology| &topology.layout)
     }
 
@@ -67,8 +67,8 @@ impl Comm {
         self.create(&Group::of(Some(&self.session), self.group.peers().take(nodes)))
     }
 
-    fn with_topology(mut self, layout: Layout, neighbors: Neighbors) -> Self {
-        self.topology = Some(Rc::new(Topology { layout, neighbors: Rc::new(neighbors) }));
+    fn with_topology(mut self, layout: TopologyKind, neighbors: Neighbors) -> Self {
+        self.topology = Some(Rc::new(VirtualTopology { layout, neighbors: Rc::new(neighbors) }));
         self
     }
 }

@@ -3,7 +3,7 @@
 use tutti_error::{Result, ensure};
 
 /// No `int` has this many factors above 1.
-const MOST_FACTORS: usize = 31;
+const MAX_FACTORS: usize = 31;
 
 /// Fills the zeros of `dims`, in falling order, so that the product is `nodes`. The largest and the smallest
 /// of the new entries are as close as they can be; among equals, later entries are as large as they can be.
@@ -26,7 +26,7 @@ pub fn complete_dims(nodes: i32, dims: &mut [i32]) -> Result {
         "nnodes is {nodes}, but dims has no 0 and a product of {}",
         nodes / rest
     );
-    let mut factors = Search::run(rest as u32, free.min(MOST_FACTORS) as u32).into_iter().rev();
+    let mut factors = Search::run(rest as u32, free.min(MAX_FACTORS) as u32).into_iter().rev();
     for len in dims.iter_mut().filter(|len| **len == 0) {
         *len = factors.next().unwrap_or(1) as i32;
     }

@@ -2,47 +2,50 @@
 
 use std::rc::Rc;
 
-use tutti_datatype::Buffer;
 use tutti_engine::{Context, Mode};
 use tutti_error::{Error, Result, ensure, error};
 use tutti_transport::trust::random;
 use tutti_transport::{JobId, Peer, ProcessId};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::Lane;
-use crate::{Comm, Errhandler, Group, Source};
+use super::Subcontext;
+use crate::{Comm, Errhandler, Group, Source, buffer_of};
 
 /// On a leader, gives the other leader some words and takes its words.
 type Exchange<'a> = dyn FnMut(&[u64]) -> Result<Vec<u64>> + 'a;
 
 fn unreachable_group() -> Error {
-    error!(Other, "the other group could not find a way to this one")
+    error!(Other, "the other group cannot reach this one")
 }
 
 impl Comm {
     /// Collective over this intracommunicator and another. On the two leaders, `exchange` is called equally
     /// often, and gives each what the other passed. An error on one rank is an error on its whole side.
-    pub fn bridge(&self, leader: u32, mut exchange: impl FnMut(&[u64]) -> Result<Vec<u64>>) -> Result<Self> {
+    pub(super) fn make_intercomm(
+        &self,
+        leader: u32,
+        mut exchange: impl FnMut(&[u64]) -> Result<Vec<u64>>,
+    ) -> Result<Self> {
         self.require_intra()?;
         self.peer("the local leader", leader)?;
-        // The leaders then speak for groups that have wholly arrived.
+        // The leaders then act for groups whose members have all arrived.
         self.barrier()?;
         let ours: Vec<ProcessId> = self.group.peers().map(|peer| self.identify(peer)).collect();
-        // Each member's job and rank, and then a half of the context. Within one job, nothing more need be said.
-        let roll = self.share(leader, || {
+        // Each member's job and rank, and then a half of the context. Within one job, nothing more is needed.
+        let received = self.share(leader, || {
             let nonce = random();
             let words: Vec<u64> =
                 ours.iter().flat_map(|it| [it.job.0, it.rank.into()]).chain([nonce]).collect();
-            let mut roll = exchange(&words)?;
+            let mut theirs = exchange(&words)?;
             ensure!(
-                roll.len() >= 3 && roll.len() % 2 == 1,
+                theirs.len() >= 3 && theirs.len() % 2 == 1,
                 Other,
                 "the other leader's message makes no sense"
             );
-            *roll.last_mut().expect("it is not empty") ^= nonce;
-            Ok(roll)
+            *theirs.last_mut().expect("it is not empty") ^= nonce;
+            Ok(theirs)
         })?;
-        let (members, &[context]) = roll.as_chunks() else {
+        let (members, &[context]) = received.as_chunks() else {
             unreachable!("the leader has checked the length")
         };
         let theirs = members.iter().map(|&[job, rank]| ProcessId { job: JobId(job), rank: rank as u32 });
@@ -50,7 +53,7 @@ impl Comm {
         let remote = if theirs.clone().chain(ours.iter().copied()).all(|it| it.job == ours[0].job) {
             Group::of(Some(&self.session), theirs.map(|it| Peer(it.rank)))
         } else {
-            self.meet(leader, &ours, &mut exchange)?
+            self.connect_jobs(leader, &ours, &mut exchange)?
         };
         self.process.reach(self.group.peers().chain(remote.peers()))?;
         ensure!(self.group.intersection(&remote).size() == 0, Comm, "the two groups have members in common");
@@ -62,31 +65,31 @@ impl Comm {
     }
 
     /// Makes the other group's processes reachable, some of which are of other jobs. `members` are this group's.
-    fn meet(&self, leader: u32, members: &[ProcessId], exchange: &mut Exchange) -> Result<Rc<Group>> {
+    fn connect_jobs(&self, leader: u32, members: &[ProcessId], exchange: &mut Exchange) -> Result<Rc<Group>> {
         let engine = || self.process.engine();
         self.process.recycle_peers();
         let (me, before) = (members[self.rank as usize], &members[..self.rank as usize]);
         let card = engine().transport().card(before.iter().all(|other| other.job != me.job));
-        let [ours, theirs] = self.introduce(leader, card, exchange)?;
+        let [ours, theirs] = self.exchange_all(leader, card, exchange)?;
         let peers: Result<Vec<Peer>> = theirs.iter().map(|card| engine().transport().meet(card)).collect();
         // Made before the next wait, in which another thread could recycle these numbers.
         let mut group = peers.map(|peers| Group::of(Some(&self.session), peers));
         if ours.iter().chain(&theirs).any(|card| card.is_far_from(&ours[0])) {
             let directions = group.clone().and_then(|_| engine().transport().directions());
-            let [_, theirs] = self.introduce(leader, directions, exchange)?;
+            let [_, theirs] = self.exchange_all(leader, directions, exchange)?;
             let follow = |(peer, directions)| engine().transport().follow(peer, directions);
-            let met = group?;
-            group = met.peers().zip(&theirs).try_for_each(follow).map(|()| met.clone());
+            let known = group?;
+            group = known.peers().zip(&theirs).try_for_each(follow).map(|()| known.clone());
         }
-        // Nobody sends, or goes, before everyone has met everyone.
+        // No rank sends or returns before all can reach all.
         let group = self.agree(group);
-        let verdict = self.share(leader, || exchange(&[group.is_ok().into()]))?;
-        group.and_then(|group| if verdict == [1] { Ok(group) } else { Err(unreachable_group()) })
+        let succeeded = self.share(leader, || exchange(&[group.is_ok().into()]))?;
+        group.and_then(|group| if succeeded == [1] { Ok(group) } else { Err(unreachable_group()) })
     }
 
     /// Gives each rank the values, of whole words, of this group and of the other. If any rank of either has
     /// none, all fail.
-    fn introduce<T: FromBytes + IntoBytes + Immutable>(
+    fn exchange_all<T: FromBytes + IntoBytes + Immutable>(
         &self,
         leader: u32,
         mine: Result<T>,
@@ -101,17 +104,16 @@ impl Comm {
         if both[1].is_empty() { Err(unreachable_group()) } else { Ok(both) }
     }
 
-    /// Swaps words with one rank.
-    fn swap(&self, rank: u32, tag: u32, ours: &[u64]) -> Result<Vec<u64>> {
+    /// Exchanges words with one rank.
+    fn exchange_words(&self, rank: u32, tag: u32, ours: &[u64]) -> Result<Vec<u64>> {
+        let mut ours = ours.to_vec();
         // SAFETY: the send is complete before this returns.
-        let data = unsafe { Buffer::bytes(ours.as_ptr().cast_mut().cast(), size_of_val(ours)) };
-        let send = self.start_send(&data, Some(rank), tag, Mode::Standard)?;
+        let send = self.start_send(&unsafe { buffer_of(&mut ours[..]) }, Some(rank), tag, Mode::Standard)?;
         let source = Source::Rank(rank);
         let probed = self.await_probe(source, Some(tag), || self.probe(source, Some(tag)))?;
         let mut theirs = vec![0u64; probed.len / size_of::<u64>()];
         // SAFETY: the receive is complete before this returns.
-        let room = unsafe { Buffer::bytes(theirs.as_mut_ptr().cast(), size_of_val(&theirs[..])) };
-        let received = self.receive(room, source, Some(tag));
+        let received = self.receive(unsafe { buffer_of(&mut theirs[..]) }, source, Some(tag));
         let sent = send.wait(self.process);
         received?.error.or(sent.error).map_or(Ok(theirs), Err)
     }
@@ -122,7 +124,7 @@ impl Comm {
         leader: u32,
         other: impl Fn() -> Result<(Rc<Self>, u32, u32)>,
     ) -> Result<Self> {
-        self.bridge(leader, |ours| {
+        self.make_intercomm(leader, |ours| {
             let (comm, remote_leader, tag) = other()?;
             let peer = comm.peer("remote_leader", remote_leader)?;
             ensure!(
@@ -130,8 +132,12 @@ impl Comm {
                 Rank,
                 "remote_leader is {remote_leader}, which is in the local group"
             );
-            let aside = comm.child(comm.lane(Lane::Construction), comm.group.clone(), comm.remote.clone());
-            aside.swap(remote_leader, tag, ours)
+            let private = comm.child(
+                comm.subcontext(Subcontext::Construction),
+                comm.group.clone(),
+                comm.remote.clone(),
+            );
+            private.exchange_words(remote_leader, tag, ours)
         })
     }
 
@@ -143,7 +149,7 @@ impl Comm {
         errhandler: Rc<Errhandler>,
     ) -> Result<Self> {
         let side = Self::from_group(local, stringtag, errhandler)?;
-        side.bridge(local_leader, |ours| {
+        side.make_intercomm(local_leader, |ours| {
             let (remote, leader) = remote()?;
             let size = remote.size();
             ensure!(leader < size, Rank, "remote_leader is {leader}, but remote_group has {size} members");
@@ -151,7 +157,7 @@ impl Comm {
             ensure!(leaders[0] != leaders[1], Rank, "the two leaders are the same process");
             side.process.reach(leaders)?;
             let pair = Self::pair(&side.session, leaders[1], (stringtag, "leaders"));
-            pair.swap(1 - pair.rank, 0, ours)
+            pair.exchange_words(1 - pair.rank, 0, ours)
         })
     }
 }

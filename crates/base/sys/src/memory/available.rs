@@ -41,23 +41,26 @@ fn sum_of(file: &Path, keys: [&str; 2]) -> Option<u64> {
 }
 
 impl Controller {
-    fn room_in(&self, group: &Path) -> Option<u64> {
+    fn available_in(&self, group: &Path) -> Option<u64> {
         let number = |file| read_to_string(group.join(file)).ok()?.trim().parse::<u64>().ok();
         let (limit, usage) = (number(self.limit)?, number(self.usage)?);
         Some(limit.saturating_sub(usage.saturating_sub(sum_of(&group.join("memory.stat"), self.caches)?)))
     }
 
-    /// The least room in this process's group and those above it.
-    fn room(&self, memberships: &str) -> Option<u64> {
+    /// The least that is available in this process's group and those above it.
+    fn available(&self, memberships: &str) -> Option<u64> {
         let mut groups = memberships.lines().filter_map(|line| line.split_once(':')?.1.split_once(":/"));
         let (_, own) = groups.find(|(names, _)| names.split(',').any(|name| name == self.name))?;
-        Path::new(own).ancestors().filter_map(|group| self.room_in(&Path::new(self.root).join(group))).min()
+        Path::new(own)
+            .ancestors()
+            .filter_map(|group| self.available_in(&Path::new(self.root).join(group)))
+            .min()
     }
 }
 
-/// In bytes, if the system tells.
+/// The bytes that the host and this process's cgroup can spare, if the system tells.
 pub fn available() -> Option<u64> {
     let system = sum_of(Path::new("/proc/meminfo"), ["MemAvailable:", "SwapFree:"]).map(|kib| kib << 10);
     let memberships = read_to_string("/proc/self/cgroup").unwrap_or_default();
-    CONTROLLERS.iter().filter_map(|controller| controller.room(&memberships)).chain(system).min()
+    CONTROLLERS.iter().filter_map(|controller| controller.available(&memberships)).chain(system).min()
 }

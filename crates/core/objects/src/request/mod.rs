@@ -1,5 +1,8 @@
 //! Requests: operations that have been started, or that can be started again and again.
 
+pub(crate) mod generalized;
+pub(crate) mod status;
+
 use std::any::Any;
 use std::rc::Rc;
 

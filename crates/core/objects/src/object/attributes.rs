@@ -39,13 +39,13 @@ pub(crate) struct Attribute {
     keyval: Rc<Keyval>,
     value: usize,
     /// Whether its delete callback is running.
-    is_leaving: Cell<bool>,
+    is_deleting: Cell<bool>,
 }
 
 impl Attribute {
     fn new(keyval: Rc<Keyval>, value: usize) -> Rc<Self> {
         keyval.observer.get().inspect(|observer| observer(value, 1));
-        Rc::new(Self { keyval, value, is_leaving: Cell::new(false) })
+        Rc::new(Self { keyval, value, is_deleting: Cell::new(false) })
     }
 }
 
@@ -76,10 +76,10 @@ impl Identity {
     /// fails, it stays.
     pub fn delete_attribute(&self, id: u32) -> Result {
         let Some(attribute) = self.attributes.borrow().get(&id).cloned() else { return Ok(()) };
-        if !attribute.is_leaving.replace(true) {
-            let (handle, Attribute { keyval, value, is_leaving }) = (self.handle.get(), &*attribute);
+        if !attribute.is_deleting.replace(true) {
+            let (handle, Attribute { keyval, value, is_deleting }) = (self.handle.get(), &*attribute);
             let delete = &keyval.delete;
-            lock::unlocked(|| delete(handle, *value)).inspect_err(|_| is_leaving.set(false))?;
+            lock::unlocked(|| delete(handle, *value)).inspect_err(|_| is_deleting.set(false))?;
         }
         let mut attributes = self.attributes.borrow_mut();
         if attributes.get(&id).is_some_and(|current| Rc::ptr_eq(current, &attribute)) {
