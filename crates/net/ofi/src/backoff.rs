@@ -1,6 +1,6 @@
 //! How long the program may sleep, and when the progress thread takes over.
 //!
-//! No descriptor tells that a provider is due to resend a packet, or would now take what it has refused with `FI_EAGAIN`. So sleeps
+//! No descriptor tells that a provider is due to resend a packet, or would now take what it has refused. So sleeps
 //! start short and grow while nothing happens, and stay short while a transfer is under way.
 
 use std::mem;

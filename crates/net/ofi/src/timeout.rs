@@ -32,8 +32,8 @@ impl PeerTimer {
 
     /// Lets time pass, while so many `pings` are under way in all.
     ///
-    /// Until it `has_hello`, the peer has exchanged nothing with this process, and would drop an ack request if it has not
-    /// been told of this process yet. So it is asked only once pings have failed.
+    /// Until a hello has gone either way, the peer may not have been told of this process, and would drop an ack
+    /// request. So it is asked only once pings have failed.
     pub fn advance(
         &mut self,
         elapsed: Duration,

@@ -39,7 +39,8 @@ proptest! {
         let (me, sender) = (member(0, 4), member(rank, 4).id);
         let mut authenticator = Authenticator::new(me);
         let mut bytes = message(me.secret, sender, me.id, &payload);
-        prop_assert_eq!(authenticator.admit(&bytes).map(|(peer, _, rest)| (peer, rest)), Some((Peer(rank), &payload[..])));
+        let admitted = authenticator.admit(&bytes).map(|(peer, _, rest)| (peer, rest));
+        prop_assert_eq!(admitted, Some((Peer(rank), &payload[..])));
         prop_assert!(authenticator.admit(&bytes[..cut]).is_none());
         prop_assert!(Authenticator::new(member(1, 4)).admit(&bytes).is_none());
         bytes[bit / 8] ^= 1 << (bit % 8);

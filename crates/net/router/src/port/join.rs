@@ -1,6 +1,6 @@
 //! Getting a connection from a socket that a program has connected itself.
 //!
-//! Anyone may be at the other end of that socket, so it carries only the names of two ports and whether each was reached.
+//! Anyone may be at the other end of that socket, so it carries only two ports' names and whether they work.
 
 use std::io;
 use std::os::fd::BorrowedFd;
