@@ -33,6 +33,24 @@ pub fn installed(file: &str) -> PathBuf {
     prefix().join(file)
 }
 
+/// Whether the installation has the Fortran bindings. If not, the test is [skipped](skip).
+pub fn has_fortran() -> bool {
+    installed("include/mpi_f08.mod").exists() || {
+        skip("there was no gfortran at installation");
+        false
+    }
+}
+
+/// The arguments that run a script under `programs/` on Tutti's library. With no Python, the test is [skipped](skip).
+pub fn python_program(script: &str) -> Option<[PathBuf; 3]> {
+    let python = PathBuf::from("/usr/bin/python3");
+    if !python.exists() {
+        skip("the package python3 is not installed");
+        return None;
+    }
+    Some([python, repository().join("crates/tests/programs").join(script), installed("lib/libmpi_abi.so.1")])
+}
+
 /// Where another maker's MPI is, which pip knows as `requirement`. With none, the test is [skipped](skip).
 pub fn peer(name: &str, requirement: &str) -> Option<PathBuf> {
     let cache = || Some(env::home_dir()?.join(".cache/mpi-peers"));

@@ -12,7 +12,7 @@ mod skip;
 mod slurm;
 
 pub use cluster::Cluster;
-pub use install::{installed, peer, prefix, repository};
+pub use install::{has_fortran, installed, peer, prefix, python_program, repository};
 pub use job::{Outcome, mpiexec, run, time_limited};
 pub use mpich::Mpich;
 pub use program::{Launch, Program, compile, compile_with};

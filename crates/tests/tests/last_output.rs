@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tutti_tests::{Program, compile_with, installed, mpiexec, repository, run, skip, time_limited};
+use tutti_tests::{
+    Program, compile_with, has_fortran, installed, mpiexec, python_program, repository, run, time_limited,
+};
 
 /// How a job may end, with its exit status.
 type Way = (&'static str, i32);
@@ -96,8 +98,8 @@ fn from_cpp() {
 
 #[test]
 fn from_fortran() {
-    if !installed("include/mpi_f08.mod").exists() {
-        return skip("there was no gfortran at installation");
+    if !has_fortran() {
+        return;
     }
     let program = compiled_by("mpifort", "f90");
     for way in [CRASH, ABORT, DEADLOCK] {
@@ -109,11 +111,8 @@ fn from_fortran() {
 
 #[test]
 fn from_python() {
-    let Some(python) = Some(Path::new("/usr/bin/python3")).filter(|it| it.exists()) else {
-        return skip("the package python3 is not installed");
-    };
-    let script = repository().join("crates/tests/programs/job/last_output.py");
+    let Some(program) = python_program("job/last_output.py") else { return };
     for way in [CRASH, KILLED, ABORT, DEADLOCK] {
-        keeps_output(mpiexec(3).arg(python).arg(&script).arg(installed("lib/libmpi_abi.so.1")), 3, way);
+        keeps_output(mpiexec(3).args(&program), 3, way);
     }
 }

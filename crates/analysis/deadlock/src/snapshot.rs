@@ -29,7 +29,7 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Turns each call's call stack into its place. A script's line is kept, unless the program's own compiled code has
+    /// Turns each wait's call stack into its place. A script's line is kept, unless the program's own compiled code has
     /// called MPI, and has one too.
     pub fn locate(&mut self, locate: impl Fn(&CallStack) -> Place) {
         for wait in &mut self.waits {

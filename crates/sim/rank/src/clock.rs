@@ -47,14 +47,14 @@ pub struct Clock {
 }
 
 impl Clock {
-    pub(crate) fn start(rank_config: &RankConfig, memory: &'static SimulationMemory) {
+    pub(crate) fn start(config: &RankConfig, memory: &'static SimulationMemory) {
         CLOCK.get_or_init(|| Self {
-            host: rank_config.host.clone(),
+            host: config.host.clone(),
             memory,
-            speed: rank_config.speed,
-            cpu_scale: rank_config.cpu_scale,
-            reading_cost: rank_config.clock_cost,
-            stopwatch: (rank_config.cpu_scale > 0.0).then(Stopwatch::calibrated),
+            speed: config.speed,
+            cpu_scale: config.cpu_scale,
+            reading_cost: config.clock_cost,
+            stopwatch: (config.cpu_scale > 0.0).then(Stopwatch::calibrated),
             now: Seconds::default(),
             computed: Seconds::default(),
             thread: thread::id().into(),

@@ -34,7 +34,7 @@ use tutti_transport::{Header, Peer};
 pub struct Simulated {
     memory: &'static SimulationMemory,
     rank: u32,
-    rank_config: RankConfig,
+    config: RankConfig,
     waiter: Waiter,
     engine_time: f64,
     /// Until when the engine is known to have missed nothing.
@@ -64,7 +64,7 @@ impl Simulated {
         Ok(Some(Self {
             memory,
             rank,
-            rank_config: memory.read(rank).map_err(failed)?,
+            config: memory.read(rank).map_err(failed)?,
             waiter: Waiter::default(),
             engine_time: 0.0,
             caught_up: 0.0,
@@ -82,12 +82,12 @@ impl Simulated {
 
     /// The number of each rank's simulated host.
     pub fn nodes(&self) -> &[u32] {
-        &self.rank_config.nodes
+        &self.config.nodes
     }
 
     /// Starts the clock at 0, once all ranks have joined. The caller is inside an MPI call.
     pub fn start(&self) {
-        Clock::start(&self.rank_config, self.memory);
+        Clock::start(&self.config, self.memory);
         services::publish();
     }
 

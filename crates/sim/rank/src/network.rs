@@ -59,7 +59,7 @@ impl Simulated {
 
 impl SimulatedNetwork for Simulated {
     fn detaches(&self, len: usize) -> bool {
-        (len as f64) < self.rank_config.detached_below
+        (len as f64) < self.config.detached_below
     }
 
     fn send_message(&mut self, Peer(to): Peer, message: SimulatedMessage, bytes: &dyn Payload) {
@@ -97,7 +97,7 @@ impl SimulatedNetwork for Simulated {
     }
 
     fn standstill(&self) -> Option<(f64, String)> {
-        self.is_at_standstill.then(|| (self.engine_time, self.rank_config.host.clone()))
+        self.is_at_standstill.then(|| (self.engine_time, self.config.host.clone()))
     }
 
     fn set_alarm(&mut self, alarm: Alarm) -> Alarm {

@@ -17,6 +17,7 @@ pub struct CollectiveState {
     last_number: u64,
 }
 
+#[derive(Default)]
 struct Message {
     number: u64,
     from: u32,
@@ -37,8 +38,7 @@ impl CollectiveState {
         let is_it = |it: &Message| it.from == from && it.id == id && is_missing(it);
         self.messages.iter().position(is_it).unwrap_or_else(|| {
             self.last_number += 1;
-            let number = self.last_number;
-            self.messages.push(Message { number, from, id, len: None, is_wanted: false, has_arrived: false });
+            self.messages.push(Message { number: self.last_number, from, id, ..Message::default() });
             self.messages.len() - 1
         })
     }

@@ -22,8 +22,8 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
-pub use crate::platform::Platform;
 pub use placement::Placement;
+pub use platform::Platform;
 pub use report::Report;
 use tutti_error::{Result, error};
 use tutti_sim_protocol::{SimulationMemory, VARIABLE};

@@ -262,12 +262,9 @@ impl<'a> Model<'a> {
         let SimulatedMessage { serial, key, delivery, rts: (header, rts), fin } = message;
         let (len, number) = (payload.size(), self.messages);
         let message = Message { from, to, serial, fin, delivery, number, payload };
-        self.ranks[to as usize].notices.push(Notice::Frame {
-            from,
-            header,
-            payload: StoredPayload::Inline(rts),
-        });
-        self.ranks[to as usize].announced.push(Announced { from, serial, key });
+        let rank = &mut self.ranks[to as usize];
+        rank.notices.push(Notice::Frame { from, header, payload: StoredPayload::Inline(rts) });
+        rank.announced.push(Announced { from, serial, key });
         match delivery {
             Delivery::Free => self.deliver(message),
             Delivery::Claimed if !self.is_eager(len) => _ = self.waiting.insert((from, serial), message),
@@ -289,7 +286,7 @@ impl<'a> Model<'a> {
         };
         let mut announced = mem::take(&mut rank.announced);
         announced.retain(|message| {
-            let place = receives.iter().position(|posted_receive| posted_receive.accepts(&message.key));
+            let place = receives.iter().position(|receive| receive.accepts(&message.key));
             place.map(|place| receives.remove(place)).is_some()
         });
         announced.into_iter().try_for_each(|message| self.start_message(message.from, message.serial))
@@ -333,10 +330,8 @@ impl<'a> Model<'a> {
             self.complete(to, notice);
         }
         if let Some(header) = fin {
-            self.complete(
-                from,
-                Notice::Frame { from: to, header, payload: StoredPayload::Inline(Vec::new()) },
-            );
+            let payload = StoredPayload::Inline(Vec::new());
+            self.complete(from, Notice::Frame { from: to, header, payload });
         }
     }
 

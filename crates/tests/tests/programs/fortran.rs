@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tutti_tests::{Mpich, Outcome, installed, mpiexec, repository, run, skip};
+use tutti_tests::{Mpich, Outcome, has_fortran, installed, mpiexec, repository, run};
 
 use crate::Test;
 use crate::exports::symbols;
@@ -37,10 +37,7 @@ fn mpifort() -> Command {
 
 /// Compiles in a folder of its own, for the modules that the source defines, and gives the program's path.
 fn try_compile(mut compiler: Command, source: &Path, flags: &[&str]) -> Option<(Outcome, PathBuf)> {
-    if !installed("include/mpi_f08.mod").exists() {
-        skip("there was no gfortran at installation");
-        return None;
-    }
+    has_fortran().then_some(())?;
     let name = format!("{}{}", source.file_name()?.display(), flags.concat());
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("fortran").join(name);
     fs::create_dir_all(&folder).expect("the target directory is writable");

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
-use tutti_tests::{Launch, Outcome, Program, installed, mpiexec, repository, run, time_limited};
+use tempfile::NamedTempFile;
+use tutti_tests::{Launch, Outcome, Program, compile, installed, mpiexec, repository, run, time_limited};
 
 use crate::{data, program, simulate};
 
@@ -75,19 +77,24 @@ fn races_come_out_alike_in_every_run() {
     }
 }
 
-fn result_in(report: &std::path::Path) -> Value {
-    serde_json::from_slice::<Value>(&fs::read(report).unwrap()).unwrap()["simulation"].take()
+/// Runs a job with more arguments, and gives the simulation's section of its report too.
+fn reported(mut job: Command, program: &Path, arguments: &[&str]) -> (Outcome, Value) {
+    let file = NamedTempFile::new().unwrap();
+    let outcome = run(job.arg("--report").arg(file.path()).arg(program).args(arguments)).succeeds();
+    (outcome, serde_json::from_slice::<Value>(&fs::read(file).unwrap()).unwrap()["simulation"].take())
+}
+
+fn file_with(text: &str) -> NamedTempFile {
+    let file = NamedTempFile::new().unwrap();
+    fs::write(&file, text).unwrap();
+    file
 }
 
 #[test]
 fn the_report_splits_the_time_and_names_the_busiest_link() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    let mut job = on_flat(8);
-    let outcome =
-        run(job.arg("--report").arg(file.path()).arg(program("patterns")).args(["drain", "1000000"]));
+    let (outcome, report) = reported(on_flat(8), program("patterns"), &["drain", "1000000"]);
     says(&outcome, "predicted time 7.");
     says(&outcome, "flat: cable of n0 (down)");
-    let report = result_in(file.path());
     let part = |rank: usize, name: &str| {
         report["ranks"][rank][name].as_f64().unwrap() / report["predicted_seconds"].as_f64().unwrap()
     };
@@ -98,53 +105,40 @@ fn the_report_splits_the_time_and_names_the_busiest_link() {
 
 #[test]
 fn a_receiver_is_woken_once_for_a_message() {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    run(on_flat(32).arg("--report").arg(file.path()).arg(program("patterns")).args(["ring", "8"])).succeeds();
-    let report = result_in(file.path());
+    let (_, report) = reported(on_flat(32), program("patterns"), &["ring", "8"]);
     // Each rank is also woken after it has read the clock, and in MPI_Finalize.
-    assert!(
-        report["hand_offs"].as_u64().unwrap() <= report["messages"].as_u64().unwrap() + 2 * 32,
-        "{report}"
-    );
+    let [hand_offs, messages] = ["hand_offs", "messages"].map(|key| report[key].as_u64().unwrap());
+    assert!(hand_offs <= messages + 2 * 32, "{report}");
 }
 
 #[test]
 fn a_target_is_woken_for_a_write_only_if_something_waits_behind_it() {
-    let hand_offs = |order: &str| {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        run(on_flat(2).arg("--report").arg(file.path()).arg(program("puts")).arg(order)).succeeds();
-        result_in(file.path())["hand_offs"].as_u64().unwrap()
-    };
+    let hand_offs = |order| reported(on_flat(2), program("puts"), &[order]).1["hand_offs"].as_u64().unwrap();
     hand_offs("overtaken");
     assert!(hand_offs("ahead") < 200);
 }
 
 #[test]
-fn a_rehearsed_collective_takes_the_time_of_its_real_messages() {
-    let platform = tempfile::NamedTempFile::new().unwrap();
+fn a_simulated_collective_takes_the_time_of_its_real_messages() {
     for (ranks, setting) in [(37, "test"), (12, "async-small-thresh"), (7, "send-is-detached-thresh")] {
         let cluster = "id='c' prefix='n' radical='0-19' speed='1Gf' core='2' bw='1Gbps' lat='5us' bb_bw='2Gbps' bb_lat='0'";
         let config = format!("<config><prop id='smpi/{setting}' value='100'/></config>");
-        fs::write(&platform, format!("<platform>{config}<cluster {cluster}/></platform>")).unwrap();
+        let platform = file_with(&format!("<platform>{config}<cluster {cluster}/></platform>"));
         let lines = |arguments: &[&str]| {
             let mut job = mpiexec(ranks);
-            job.arg("--simulate").arg(platform.path()).args(["--compute", "off"]).arg(program("rehearsal"));
+            job.arg("--simulate").arg(platform.path()).args(["--compute", "off"]).arg(program("collectives"));
             run(job.args(arguments)).succeeds().stdout.lines().map(str::to_owned).collect::<BTreeSet<_>>()
         };
-        let rehearsed = lines(&[]);
-        assert_eq!(rehearsed.len(), 4 * ranks);
-        assert_eq!(rehearsed, lines(&["nonblocking"]));
+        let simulated = lines(&[]);
+        assert_eq!(simulated.len(), 4 * ranks);
+        assert_eq!(simulated, lines(&["nonblocking"]));
     }
 }
 
 #[test]
 fn a_rank_is_woken_once_for_a_waitall_and_once_for_an_allreduce() {
-    let (folder, ranks) = (tempfile::tempdir().unwrap(), 64);
-    let (halo, file) = (folder.path().join("halo"), folder.path().join("report"));
-    let source = repository().join("bench/simulation/halo.c");
-    run(Command::new(installed("bin/mpicc")).arg(source).arg("-o").arg(&halo)).succeeds();
-    run(on_flat(ranks).arg("--report").arg(&file).arg(halo)).succeeds();
-    let report = result_in(&file);
+    let (ranks, halo) = (64, compile(&repository().join("bench/simulation/halo.c"), "simulation/halo"));
+    let (_, report) = reported(on_flat(ranks), &halo, &[]);
     // Ten iterations, and MPI_Finalize. The few ranks that gather values are woken more often.
     assert!(report["hand_offs"].as_u64().unwrap() <= 22 * ranks as u64, "{report}");
 }
@@ -161,28 +155,23 @@ fn limits_and_failures_are_explained() {
     let misplaced = run(simulate(&data("flat.xml"), &data("explicit.hosts"), 2).arg("true"));
     says(&misplaced.exits_with(2), "the platform has no host named ash");
 
-    let islands = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&islands, "<platform><host id='ash' speed='1'/><host id='birch' speed='1'/></platform>")
-        .unwrap();
-    let stranded =
+    let islands = file_with("<platform><host id='ash' speed='1'/><host id='birch' speed='1'/></platform>");
+    let outcome =
         run(simulate(islands.path(), &data("explicit.hosts"), 2).arg(program("faults")).arg("none"));
-    says(&stranded.exits_with(1), "the platform has no route from");
+    says(&outcome.exits_with(1), "the platform has no route from");
 }
 
 #[test]
 fn a_missing_route_ends_the_job_though_a_rank_is_leaving() {
-    let islands = tempfile::NamedTempFile::new().unwrap();
     let hosts = "<host id='a' speed='1'/><host id='b' speed='1'/><host id='c' speed='1'/>";
-    fs::write(&islands, format!("<platform>{hosts}</platform>")).unwrap();
-    let outcome = run(mpiexec(3).arg("--simulate").arg(islands.path()).arg(program("stranded")));
+    let islands = file_with(&format!("<platform>{hosts}</platform>"));
+    let outcome = run(mpiexec(3).arg("--simulate").arg(islands.path()).arg(program("no_route")));
     says(&outcome.exits_with(1), "the platform has no route from");
 }
 
 #[test]
 fn a_calibrated_platform_can_be_simulated() {
-    let platform = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&platform, run(time_limited(installed("bin/tutti")).arg("calibrate")).succeeds().stdout)
-        .unwrap();
+    let platform = file_with(&run(time_limited(installed("bin/tutti")).arg("calibrate")).succeeds().stdout);
     let mut job = mpiexec(2);
     job.arg("--simulate").arg(platform.path()).arg(program("patterns")).args(["pingpong", "1000000"]);
     says(&run(&mut job).succeeds(), "hosts: 1, messages: 9");

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use tutti_tests::{Mpich, Program, compile_with, installed, mpiexec, repository, run, skip};
+use tutti_tests::{
+    Mpich, Program, compile_with, has_fortran, installed, mpiexec, python_program, repository, run,
+};
 
 use crate::twin::Twin;
 
@@ -26,24 +27,18 @@ fn platform() -> String {
 }
 
 fn fortran() {
-    if !installed("include/mpi_f08.mod").exists() {
-        return skip("there was no gfortran at installation");
+    if !has_fortran() {
+        return;
     }
     let twin = Twin::read("signature/fortran.f90");
     twin.passes(&compile_with(Command::new(installed("bin/mpifort")), &twin.source, "twins/fortran"), &[]);
 }
 
 fn deadlocked_python() {
-    let Some(python) = Some(Path::new("/usr/bin/python3")).filter(|it| it.exists()) else {
-        return skip("the package python3 is not installed");
-    };
-    let script = repository().join("crates/tests/programs/deadlock/barrier.py");
-    let job = run(mpiexec(2).arg("--check").arg(python).arg(script).arg(installed("lib/libmpi_abi.so.1")));
+    let Some(program) = python_program("deadlock/barrier.py") else { return };
+    let job = run(mpiexec(2).arg("--check").args(program));
     let sides = ["rank 0, MPI_Barrier at barrier.py:11 (meet)", "rank 1, MPI_Finalize at barrier.py:18 "];
-    assert!(
-        sides.iter().all(|side| job.stderr.contains(side)) && job.stderr.contains("mpiexec: deadlock"),
-        "{job}"
-    );
+    assert!(sides.iter().chain(&["mpiexec: deadlock"]).all(|text| job.stderr.contains(text)), "{job}");
 }
 
 fn drop_in() {

@@ -23,7 +23,6 @@ struct Entry<T> {
 }
 
 impl<T> EventQueue<T> {
-    /// Adds an item.
     pub fn add(&mut self, time: f64, item: T) {
         self.added += 1;
         self.heap.push(Entry { time, serial: self.added, item });
@@ -40,7 +39,7 @@ impl<T> EventQueue<T> {
         self.heap.pop().map(|entry| (entry.time, entry.item))
     }
 
-    pub(crate) fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.heap.len()
     }
 }

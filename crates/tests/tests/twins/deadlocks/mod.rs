@@ -1,6 +1,6 @@
 //! More on deadlocks: their twins in other settings, and jobs that only seem to be stuck.
 
-mod patience;
+mod live_jobs;
 mod reports;
 
 use std::path::PathBuf;
@@ -76,5 +76,5 @@ pub fn trials() -> impl Iterator<Item = Trial> {
     let over_tcp = CASES.iter().map(|case| trial(format!("{}/tcp", case.twin.name), || over_tcp(case)));
     let simulated = (CASES.iter().filter(|case| !case.twin.says("Not simulated.")))
         .map(|case| trial(format!("{}/simulated", case.twin.name), || simulated(case)));
-    patience::trials().into_iter().chain(reports::trials()).chain(over_tcp).chain(simulated)
+    live_jobs::trials().into_iter().chain(reports::trials()).chain(over_tcp).chain(simulated)
 }

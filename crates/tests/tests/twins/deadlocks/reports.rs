@@ -6,9 +6,11 @@ use std::process::Command;
 
 use libtest_mimic::Trial;
 use serde_json::{Value, json};
-use tutti_tests::{Cluster, Mpich, compile_with, installed, mpiexec, run, skip, time_limited};
+use tutti_tests::{
+    Cluster, Mpich, compile_with, has_fortran, installed, mpiexec, python_program, run, skip, time_limited,
+};
 
-use super::{Case, assert_same, report, source};
+use super::{Case, assert_same, report};
 use crate::trial;
 
 fn program(name: &str) -> &'static Path {
@@ -31,10 +33,8 @@ fn many_ranks_are_grouped() {
 fn hosts_are_named() {
     let Some(cluster) = Cluster::start(3) else { return };
     let on = |hosts, name| report(cluster.mpiexec().args(["--hosts", hosts]).arg(program(name)));
-    assert_same(
-        &on("h1:2,h2:1,h3:1", "barrier"),
-        &expected_of("barrier").replace("rank 2 w", "rank 2 on h2 w"),
-    );
+    let barrier = expected_of("barrier").replace("rank 2 w", "rank 2 on h2 w");
+    assert_same(&on("h1:2,h2:1,h3:1", "barrier"), &barrier);
     let locks =
         expected_of("locks").replace("rank 0 w", "rank 0 on h2 w").replace("rank 1 w", "rank 1 on h3 w");
     assert_same(&on("h2,h3", "locks"), &locks);
@@ -72,8 +72,8 @@ fn without_debug_information() {
 }
 
 fn in_fortran() {
-    if !installed("include/mpi_f08.mod").exists() {
-        return skip("there was no gfortran at installation");
+    if !has_fortran() {
+        return;
     }
     let program =
         compile_with(Command::new(installed("bin/mpifort")), "deadlock/receive_first.f90", "deadlock/f08");
@@ -82,16 +82,10 @@ fn in_fortran() {
 }
 
 fn in_python() {
-    let Some(python) = Some(Path::new("/usr/bin/python3")).filter(|it| it.exists()) else {
-        return skip("the package python3 is not installed");
-    };
-    let report = report(
-        mpiexec(2).arg(python).arg(source("deadlock/barrier.py")).arg(installed("lib/libmpi_abi.so.1")),
-    );
-    assert!(
-        report.starts_with("rank 0 waits in MPI_Barrier at barrier.py:11 (meet) for rank 1 "),
-        "{report}"
-    );
+    let Some(program) = python_program("deadlock/barrier.py") else { return };
+    let expected = "rank 0 waits in MPI_Barrier at barrier.py:11 (meet) for rank 1 ";
+    let report = report(mpiexec(2).args(program));
+    assert!(report.starts_with(expected), "{report}");
 }
 
 fn as_json() {

@@ -33,7 +33,7 @@ const SAVED: i32 = 42;
 const TIMED_OUT: i32 = 124;
 
 fn program() -> &'static Path {
-    Program::named("deadlock/patient").binary()
+    Program::named("deadlock/live").binary()
 }
 
 /// Starts a command, and waits for its first line.
@@ -44,7 +44,7 @@ fn first_line(command: &mut Command) -> (Child, String) {
     (child, line)
 }
 
-fn patient(way: &str) -> Command {
+fn live_job(way: &str) -> Command {
     let mut command = mpiexec(2);
     command.arg(program()).arg(way);
     command
@@ -60,12 +60,12 @@ fn ends_well(job: Child) {
 }
 
 fn a_thread_that_may_help_gets_one_warning() {
-    let outcome = run(&mut patient("late_thread")).succeeds();
+    let outcome = run(&mut live_job("late_thread")).succeeds();
     let lines: Vec<_> = outcome.stderr.lines().collect();
     let [headline, first, second] = lines[..] else { panic!("{outcome}") };
     assert!(headline.starts_with("mpiexec: warning: possible deadlock"), "{outcome}");
     assert!(headline.ends_with("other threads may yet call MPI"), "{outcome}");
-    assert!(first.starts_with("  rank 0 waits in MPI_Recv at patient.c:"), "{outcome}");
+    assert!(first.starts_with("  rank 0 waits in MPI_Recv at live.c:"), "{outcome}");
     assert!(second.ends_with("for a message from rank 0 with tag 0 on MPI_COMM_WORLD"), "{outcome}");
 }
 
@@ -83,8 +83,8 @@ fn a_debugger_may_help() {
 }
 
 fn another_job_may_send() {
-    let (server, port) = first_line(&mut patient("serves"));
-    goes_on(patient("connects").arg(port));
+    let (server, port) = first_line(&mut live_job("serves"));
+    goes_on(live_job("connects").arg(port));
     ends_well(server);
 }
 
@@ -115,7 +115,7 @@ fn a_signal_shows_a_slow_job() {
             break lines.next().unwrap();
         }
     };
-    assert!(waits.starts_with("  ranks 1-3 wait in MPI_Recv at patient.c:"), "{waits}");
+    assert!(waits.starts_with("  ranks 1-3 wait in MPI_Recv at live.c:"), "{waits}");
     ends_well(job);
 }
 
@@ -125,29 +125,27 @@ fn a_timer_goes_off(command: &mut Command) {
 }
 
 fn a_timer_goes_off_in_a_simulation() {
-    a_timer_goes_off(
-        mpiexec(2).arg("--simulate").arg(source("simulation/flat.xml")).arg(program()).arg("alarm"),
-    );
+    let platform = source("simulation/flat.xml");
+    a_timer_goes_off(mpiexec(2).arg("--simulate").arg(platform).arg(program()).arg("alarm"));
 }
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![
-        trial("deadlock/patient/one_warning", a_thread_that_may_help_gets_one_warning),
-        trial("deadlock/patient/set_to_warn", || {
+        trial("deadlock/live/one_warning", a_thread_that_may_help_gets_one_warning),
+        trial("deadlock/live/set_to_warn", || {
             assert!(stays("warn", "15").contains("not ended, as TUTTI_DEADLOCK is warn\n  rank 0"));
         }),
-        trial("deadlock/patient/set_to_off", || assert!(!stays("off", "3").contains("deadlock"))),
-        trial("deadlock/patient/traced", a_debugger_may_help),
-        trial("deadlock/patient/network", a_message_may_be_in_the_network),
-        trial("deadlock/patient/another_job", another_job_may_send),
-        trial("deadlock/patient/signal", a_signal_shows_a_slow_job),
-        trial("deadlock/patient/alarm/simulated", a_timer_goes_off_in_a_simulation),
+        trial("deadlock/live/set_to_off", || assert!(!stays("off", "3").contains("deadlock"))),
+        trial("deadlock/live/traced", a_debugger_may_help),
+        trial("deadlock/live/network", a_message_may_be_in_the_network),
+        trial("deadlock/live/another_job", another_job_may_send),
+        trial("deadlock/live/signal", a_signal_shows_a_slow_job),
+        trial("deadlock/live/alarm/simulated", a_timer_goes_off_in_a_simulation),
     ];
-    trials
-        .extend(TIMERS.map(|way| {
-            trial(format!("deadlock/patient/{way}"), move || a_timer_goes_off(&mut patient(way)))
-        }));
-    trials
-        .extend(WAYS.map(|way| trial(format!("deadlock/patient/{way}"), move || goes_on(&mut patient(way)))));
+    let each = |way, check: fn(&mut Command)| {
+        trial(format!("deadlock/live/{way}"), move || check(&mut live_job(way)))
+    };
+    trials.extend(TIMERS.map(|way| each(way, a_timer_goes_off)));
+    trials.extend(WAYS.map(|way| each(way, goes_on)));
     trials
 }

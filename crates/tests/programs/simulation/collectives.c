@@ -1,5 +1,5 @@
 /* Prints each rank's times and sums after barriers and allreduces. With an argument they are nonblocking ones, which
- * take the same steps but are never rehearsed.
+ * take the same steps but are never simulated as a whole.
  * Ranks: custom */
 #include <mpi.h>
 #include <stdio.h>
