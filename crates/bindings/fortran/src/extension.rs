@@ -31,7 +31,7 @@ pub fn find() -> Option<&'static Extensions> {
     FOUND.as_ref()
 }
 
-/// For a call that has passed [`crate::fit::after_return`].
+/// For a call that has passed [`crate::bounds::after_return`].
 pub fn get() -> &'static Extensions {
     find().expect("a section is refused where there are no extensions")
 }

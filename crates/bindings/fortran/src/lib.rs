@@ -10,17 +10,17 @@
 // MPICH's library has no `mpi_f08`, nor its large counts.
 #![cfg_attr(mpich, allow(dead_code, unused_imports))]
 
+mod bounds;
 mod c;
 mod convert;
-mod describe;
 mod descriptor;
 mod extension;
-mod fit;
+mod fortran_only;
 #[cfg(mpich)]
 mod mpich;
-mod own;
 mod reference;
 mod section;
+mod section_type;
 mod sentinels;
 
 #[allow(non_snake_case, missing_docs, unsafe_op_in_unsafe_fn, clippy::all)]
@@ -29,7 +29,7 @@ mod exports {
     use crate::convert::{Characters, Procedure, report};
     use crate::descriptor::{CDescriptor, Descriptor};
     use crate::reference::Ref;
-    use crate::{c, convert, describe, fit, own};
+    use crate::{bounds, c, convert, fortran_only, section_type};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

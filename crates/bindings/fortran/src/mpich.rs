@@ -5,17 +5,17 @@ use crate::sentinels;
 /// `mpi.h` gives C two of Fortran's addresses, in variables that are set when this library is loaded.
 #[used]
 #[unsafe(link_section = ".init_array")]
-static TELL_C: extern "C" fn() = {
+static SET_STATUS_IGNORE: extern "C" fn() = {
     unsafe extern "C" {
         static mut MPI_F_STATUS_IGNORE: usize;
         static mut MPI_F_STATUSES_IGNORE: usize;
     }
-    extern "C" fn tell_c() {
+    extern "C" fn set_status_ignore() {
         let addresses = (sentinels::status_ignore::address(), sentinels::statuses_ignore::address());
         // SAFETY: nothing reads them while the library is being loaded.
         unsafe { (MPI_F_STATUS_IGNORE, MPI_F_STATUSES_IGNORE) = addresses };
     }
-    tell_c
+    set_status_ignore
 };
 
 /// The module's `MPI_SIZEOF` has a procedure for each type, and one for its vectors.

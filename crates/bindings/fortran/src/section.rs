@@ -40,8 +40,8 @@ impl Array {
         Self { first, section: None, real_size: if run > 0 { real_size } else { 0 } }
     }
 
-    /// A section of it that has no bytes, so that only a call which ignores the buffer [fits](crate::fit).
-    pub fn nothing(&self) -> Section {
+    /// A section of it that has no bytes, so that only a call which ignores the buffer [passes](crate::bounds).
+    pub fn empty_section(&self) -> Section {
         Section { first: self.first, element_size: 0, run: 0, steps: Vec::new() }
     }
 }

@@ -33,27 +33,9 @@ struct Stream<const PACK: bool>(*mut u8);
 
 impl<const PACK: bool> Stream<PACK> {
     unsafe fn elements(&mut self, base: *mut u8, count: usize, map: &TypeMap) {
-        if map.size() == 0 {
-            return;
-        }
-        let basic = map.uniform().filter(|uniform| !matches!(uniform.kind(), Kind::Pair(..)));
-        if let Some(basic) = basic.filter(|_| map.is_contiguous(count)) {
-            // SAFETY: the data is an array of this basic type.
-            return unsafe {
-                self.basic(base.wrapping_offset(map.true_lb()), count * map.shape().elements, basic)
-            };
-        }
-        map.with_parts(|parts| {
-            for index in 0..count as isize {
-                let element = base.wrapping_offset(index.wrapping_mul(map.extent()));
-                for part in parts {
-                    for block in 0..part.count as isize {
-                        let at = element.wrapping_offset(part.offset).wrapping_offset(block * part.stride);
-                        // SAFETY: this is the next block of the caller's data.
-                        unsafe { self.elements(at, part.length, &part.old) }
-                    }
-                }
-            }
+        // SAFETY: each array is the next of the caller's data.
+        map.for_each_array(0, count, &mut |at, len, basic| unsafe {
+            self.basic(base.wrapping_offset(at), len, basic)
         });
     }
 

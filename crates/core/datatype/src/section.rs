@@ -3,7 +3,6 @@
 use rustc_hash::FxHashMap;
 use tutti_error::{Result, ensure};
 
-use crate::predefined::Kind;
 use crate::{Constructor, Predefined, TypeMap};
 
 /// Where the elements of an array section lie: in runs of equal length, along one or more dimensions.
@@ -54,9 +53,8 @@ impl Section {
         if len > 0 && has_no_overhang && self.run.is_multiple_of(extent) {
             blocks.add(0, count, old, extent)?;
         } else {
-            let (mut arrays, mut named) = (Vec::new(), FxHashMap::default());
-            flatten(map, count, 0, &mut arrays);
-            for Array { start, count, basic } in arrays {
+            let mut named = FxHashMap::default();
+            for Array { start, count, basic } in flatten(map, count) {
                 let unit = named.entry(basic).or_insert_with(|| builder.named(basic)).clone()?;
                 blocks.add(start, count, &unit, basic.size())?;
             }
@@ -83,30 +81,15 @@ struct Array {
     basic: Predefined,
 }
 
-fn flatten(map: &TypeMap, count: usize, origin: isize, arrays: &mut Vec<Array>) {
-    if count == 0 || map.size() == 0 {
-        return;
-    }
-    let basic = map.uniform().filter(|uniform| !matches!(uniform.kind(), Kind::Pair(..)));
-    if let Some(basic) = basic.filter(|_| map.is_contiguous(count)) {
-        let (start, count) = ((origin + map.true_lb()) as usize, count * map.shape().elements);
-        match arrays.last_mut() {
-            Some(last) if last.basic == basic && last.start + last.count * basic.size() == start => {
-                last.count += count;
-            }
-            _ => arrays.push(Array { start, count, basic }),
+fn flatten(map: &TypeMap, count: usize) -> Vec<Array> {
+    let mut arrays = Vec::<Array>::new();
+    map.for_each_array(0, count, &mut |start, count, basic| match arrays.last_mut() {
+        Some(last) if last.basic == basic && last.start + last.count * basic.size() == start as usize => {
+            last.count += count
         }
-        return;
-    }
-    map.with_parts(|parts| {
-        for element in (0..count as isize).map(|index| origin + index * map.extent()) {
-            for part in parts {
-                for block in 0..part.count as isize {
-                    flatten(&part.old, part.length, element + part.offset + block * part.stride, arrays);
-                }
-            }
-        }
+        _ => arrays.push(Array { start: start as usize, count, basic }),
     });
+    arrays
 }
 
 /// The arguments of a struct, as they are gathered.

@@ -6,7 +6,7 @@ use tutti_abi::*;
 
 use super::Binding;
 
-const OWN: [(&str, i32); 11] = [
+const FORTRAN_ONLY: [(&str, i32); 11] = [
     ("MPI_INTEGER_KIND", 4),
     ("MPI_ADDRESS_KIND", 8),
     ("MPI_COUNT_KIND", 8),
@@ -75,7 +75,7 @@ pub fn hide_helpers() -> String {
 }
 
 pub fn values(binding: Binding) -> String {
-    let mut text: String = OWN.iter().map(|(name, value)| parameter(name, value)).collect();
+    let mut text: String = FORTRAN_ONLY.iter().map(|(name, value)| parameter(name, value)).collect();
     text += "\n! The real kinds in use: 1 to 4 for the kinds 4, 8, 10 and 16\n";
     text.extend(REALS.map(|real| parameter(real.place, format!("ishft(kind({}) + 2, -2)", real.literal))));
     for section in tutti_abi::sections() {

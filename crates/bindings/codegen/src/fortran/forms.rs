@@ -34,11 +34,11 @@ impl Forms {
         self.0.iter().rfind(|form| form.keys.iter().any(|key| is_key(key)))
     }
 
-    pub fn routine(&self, c: Function, own: bool) -> Routine {
+    pub fn routine(&self, c: Function, fortran_only: bool) -> Routine {
         let parameters = c.parameters.iter().filter(|parameter| parameter.kind != "varargs");
         let parameters = parameters.map(|&parameter| self.dummy(c.row, parameter)).collect();
         let wrapper = self.find(|key| !key.contains('.') && matches(key, c.row));
-        Routine { wrapper: wrapper.and_then(|form| form.conversion.clone()), c, own, parameters }
+        Routine { wrapper: wrapper.and_then(|form| form.conversion.clone()), c, fortran_only, parameters }
     }
 
     fn dummy(&self, row: Text, c: Parameter) -> Dummy {

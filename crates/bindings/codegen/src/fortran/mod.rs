@@ -52,7 +52,7 @@ struct Dummy {
 
 impl Dummy {
     /// If it is a buffer whose data the call uses: the function that says whether it may have gaps.
-    fn fit(&self) -> Option<&Conversion> {
+    fn bounds_check(&self) -> Option<&Conversion> {
         self.conversion
             .as_ref()
             .filter(|conversion| self.of == Type::Choice && conversion.name.starts_with('&'))
@@ -61,8 +61,8 @@ impl Dummy {
 
 struct Routine {
     c: Function,
-    /// Whether it is a row of `own.txt`.
-    own: bool,
+    /// Whether it is a row of `fortran_only.txt`.
+    fortran_only: bool,
     parameters: Vec<Dummy>,
     wrapper: Option<Conversion>,
 }
@@ -73,10 +73,10 @@ fn routines() -> Vec<Routine> {
         let serializes = function.row.ends_with("_toint") || function.row.ends_with("_fromint");
         !serializes && !function.row.starts_with("T_")
     };
-    let own = crate::read("own.txt", include_str!("../../fortran/own.txt"));
-    let own = own.into_iter().map(|function| forms.routine(function, true));
+    let fortran_only = crate::read("fortran_only.txt", include_str!("../../fortran/fortran_only.txt"));
+    let fortran_only = fortran_only.into_iter().map(|function| forms.routine(function, true));
     let standard = crate::functions().into_iter().filter(has_fortran);
-    standard.map(|function| forms.routine(function, false)).chain(own).collect()
+    standard.map(|function| forms.routine(function, false)).chain(fortran_only).collect()
 }
 
 impl Routine {
@@ -94,7 +94,7 @@ impl Routine {
     }
 
     fn has_interface(&self) -> bool {
-        !self.own || self.c.chapter == "Language bindings"
+        !self.fortran_only || self.c.chapter == "Language bindings"
     }
 
     /// Whether it has an interface of this kind. What MPI-2 deprecated has no new one.
@@ -122,8 +122,9 @@ impl Routine {
     /// Whether it is `BIND(C)` in this binding, and so is given a buffer's own address, never that of a temporary.
     /// The others are plain procedures, which a profiler replaces as the standard describes.
     fn binds_c(&self, binding: Binding) -> bool {
-        let is_in_place =
-            |dummy: &Dummy| dummy.of == Type::Choice && dummy.fit().is_none_or(|fit| fit.name == "&kept");
+        let is_in_place = |dummy: &Dummy| {
+            dummy.of == Type::Choice && dummy.bounds_check().is_none_or(|check| check.name == "&kept")
+        };
         let needs_addresses = self.outlives_call() || self.dummies().any(is_in_place);
         self.has(Type::Descriptor) || binding == Binding::F08 && self.has(Type::Choice) && needs_addresses
     }

@@ -111,8 +111,8 @@ fn export(
 
     // A profiler of the C functions sees what comes from Fortran, unless it comes through PMPI.
     for prefix in ["", "P"] {
-        let function = match routine.own {
-            true => format!("own::{}", routine.c.row.to_lowercase()),
+        let function = match routine.fortran_only {
+            true => format!("fortran_only::{}", routine.c.row.to_lowercase()),
             // The twins of these two take the same arguments, and other makers' libraries lack them.
             false if routine.c.chapter.starts_with("Partitioned") => {
                 format!("c::{prefix}MPI_{}", routine.c.row)
@@ -168,40 +168,43 @@ fn check_buffers(source: &mut String, routine: &Routine) -> fmt::Result {
     let handler = routine.dummies().find_map(handler);
     let handler = handler.as_deref().unwrap_or("c::PMPI_Comm_call_errhandler, abi::MPI_COMM_SELF as i32");
     let refuse = |name: &str, why: &str| {
-        format!("{{ return report(fit::refuse(\"{}: {name}\", {why}, {handler}), ierror) }}", routine.c.name)
+        format!(
+            "{{ return report(bounds::refuse(\"{}: {name}\", {why}, {handler}), ierror) }}",
+            routine.c.name
+        )
     };
     for name in routine.dummies().filter(|dummy| dummy.of == Type::Choice).map(|dummy| dummy.c.name) {
         if routine.binds_c(Binding::F08) && routine.has_ierror() {
-            writeln!(source, "    if {name}.is_polymorphic() {}", refuse(name, "fit::POLYMORPHIC"))?;
+            writeln!(source, "    if {name}.is_polymorphic() {}", refuse(name, "bounds::POLYMORPHIC"))?;
         }
         writeln!(source, "    let {name} = &{name}.array();")?;
     }
-    for (name, fit) in routine.dummies().filter_map(|dummy| Some((dummy.c.name, dummy.fit()?))) {
-        let arguments = list(["section".to_owned()].into_iter().chain(others(routine, fit)));
+    for (name, check) in routine.dummies().filter_map(|dummy| Some((dummy.c.name, dummy.bounds_check()?))) {
+        let arguments = list(["section".to_owned()].into_iter().chain(others(routine, check)));
         let is_datatype =
             |name: &String| routine.dummies().any(|it| it.c.name == name && it.c.c_type == "MPI_Datatype");
-        if let Some(datatype) = others(routine, fit).find(is_datatype) {
+        if let Some(datatype) = others(routine, check).find(is_datatype) {
             writeln!(
                 source,
-                "    if let Some(size) = fit::other_real_size({name}, {datatype})
-        && let section = &{name}.nothing() && fit::{}({arguments}).is_err() {}",
-                &fit.name[1..],
-                refuse(name, &format!("&fit::kinds_differ({name}, size)"))
+                "    if let Some(size) = bounds::other_real_size({name}, {datatype})
+        && let section = &{name}.empty_section() && bounds::{}({arguments}).is_err() {}",
+                &check.name[1..],
+                refuse(name, &format!("&bounds::kinds_differ({name}, size)"))
             )?;
         }
-        let also = if routine.outlives_call() { ".and_then(|()| fit::after_return())" } else { "" };
-        let misfits = format!("let Err(why) = fit::{}({arguments}){also}", &fit.name[1..]);
-        writeln!(source, "    if let Some(section) = &{name}.section && {misfits} {}", refuse(name, "&why"))?;
+        let also = if routine.outlives_call() { ".and_then(|()| bounds::after_return())" } else { "" };
+        let fails = format!("let Err(why) = bounds::{}({arguments}){also}", &check.name[1..]);
+        writeln!(source, "    if let Some(section) = &{name}.section && {fails} {}", refuse(name, "&why"))?;
         // The atomic calls have no count, and their one element has no gap.
-        if !routine.copies_sections() && fit.name != "&item" {
-            let (function, replaced) = (&fit.name[1..], list(others(routine, fit).take(2)));
+        if !routine.copies_sections() && check.name != "&item" {
+            let (function, replaced) = (&check.name[1..], list(others(routine, check).take(2)));
             writeln!(
                 source,
-                "    let described;
+                "    let section_type;
     let ({replaced}) = match &{name}.section {{
         None => ({replaced}),
-        Some(section) => match describe::{function}({arguments}) {{
-            Ok(made) => {{ described = made; described.arguments() }}
+        Some(section) => match section_type::{function}({arguments}) {{
+            Ok(made) => {{ section_type = made; section_type.arguments() }}
             Err(code) => return report(code, ierror),
         }},
     }};"
@@ -227,10 +230,11 @@ fn passed_as(routine: &Routine, dummy: &Dummy, binding: Binding) -> &'static str
 /// The parameters that a conversion asks for.
 fn others(routine: &Routine, conversion: &Conversion) -> impl Iterator<Item = String> {
     conversion.arguments.iter().map(|&wanted| {
-        if matches!(wanted, "peers" | "sources" | "destinations") {
-            return format!("convert::{wanted}(comm)");
-        }
-        let by_name = routine.dummies().find(|dummy| dummy.c.name == wanted);
+        let by_name = match wanted {
+            "peers" | "sources" | "destinations" => return format!("convert::{wanted}(comm)"),
+            "peers_of_root" => return "convert::peers_of_root(root, comm)".into(),
+            _ => routine.dummies().find(|dummy| dummy.c.name == wanted),
+        };
         let found = by_name.or_else(|| routine.dummies().find(|dummy| dummy.c.kind == wanted));
         found.unwrap_or_else(|| panic!("forms.txt: {} has no {wanted}", routine.c.name)).c.name.to_owned()
     })
@@ -246,11 +250,11 @@ fn argument(routine: &Routine, dummy: &Dummy, binding: Binding) -> String {
     let function = conversion.name.replace("<N,", if routine.c.large { "<i64," } else { "<i32," });
     match (function.strip_prefix('&'), binding) {
         (Some("kept"), _) => format!("convert::kept({name})"),
-        (_, Binding::F08) if dummy.fit().is_some() && routine.copies_sections() => {
+        (_, Binding::F08) if dummy.bounds_check().is_some() && routine.copies_sections() => {
             let request = if routine.outlives_call() { "Some(request)" } else { "None" };
             format!("convert::buffer({name}, {}, {request}).c()", dummy.c.kind != "buffer")
         }
-        _ if dummy.fit().is_some() => format!("convert::address({name})"),
+        _ if dummy.bounds_check().is_some() => format!("convert::address({name})"),
         (Some(function), _) => format!("convert::{function}({arguments}).c()"),
         (None, _) => format!("convert::{function}({arguments})"),
     }

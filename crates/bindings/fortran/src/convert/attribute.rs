@@ -201,19 +201,28 @@ impl Drop for NewKey {
     }
 }
 
-pub fn copier<H: Handle, N: Integer>(_: Procedure) -> Callback {
+pub fn copy_callback<H: Handle, N: Integer>(_: Procedure) -> Callback {
     extern "C" fn copy<H: Handle, N: Integer>(
         old: H,
         key: i32,
-        own: &KeyState,
+        extra: &KeyState,
         address: usize,
         new_address: &mut usize,
         flag: &mut i32,
     ) -> i32 {
-        let (value, mut state) = (fortran_value::<N>(key, address), N::truncated(own.state));
+        let (value, mut state) = (fortran_value::<N>(key, address), N::truncated(extra.state));
         let (mut old, mut copy, mut keep) = (old.to_fortran(), N::truncated(0), 0);
         let code = with_ierror(|ierror| {
-            call!(own.copy, &mut old, &mut { key }, &mut state, &mut { value }, &mut copy, &mut keep, ierror);
+            call!(
+                extra.copy,
+                &mut old,
+                &mut { key },
+                &mut state,
+                &mut { value },
+                &mut copy,
+                &mut keep,
+                ierror
+            );
         });
         *flag = (keep != 0).into();
         if keep != 0 && code == abi::MPI_SUCCESS {
@@ -226,12 +235,17 @@ pub fn copier<H: Handle, N: Integer>(_: Procedure) -> Callback {
     copy::<H, N> as Callback
 }
 
-pub fn deleter<H: Handle, N: Integer>(_: Procedure) -> Callback {
-    extern "C" fn delete<H: Handle, N: Integer>(object: H, key: i32, address: usize, own: &KeyState) -> i32 {
-        let (mut value, mut state) = (fortran_value::<N>(key, address), N::truncated(own.state));
+pub fn delete_callback<H: Handle, N: Integer>(_: Procedure) -> Callback {
+    extern "C" fn delete<H: Handle, N: Integer>(
+        object: H,
+        key: i32,
+        address: usize,
+        extra: &KeyState,
+    ) -> i32 {
+        let (mut value, mut state) = (fortran_value::<N>(key, address), N::truncated(extra.state));
         let mut object = object.to_fortran();
         let code = with_ierror(|ierror| {
-            call!(own.delete, &mut object, &mut { key }, &mut value, &mut state, ierror)
+            call!(extra.delete, &mut object, &mut { key }, &mut value, &mut state, ierror)
         });
         // Where nothing counts, a cell goes with its first attribute.
         if code == abi::MPI_SUCCESS && extension::find().is_none() {

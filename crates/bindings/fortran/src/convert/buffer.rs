@@ -69,7 +69,7 @@ fn copied(section: &Section, is_written: bool, request: Option<Ref<i32>>) -> Buf
 }
 
 #[cold]
-fn hand_over(mut scratch: Box<Scratch>, request: Option<Ref<i32>>) {
+fn finish_copy(mut scratch: Box<Scratch>, request: Option<Ref<i32>>) {
     match request.map(Ref::get) {
         None => scratch.write_back(),
         Some(REQUEST_NULL) => {}
@@ -105,7 +105,7 @@ impl Drop for Buffer {
     /// A request is a later argument than its buffers, so it has been written back by now.
     fn drop(&mut self) {
         if let Some((scratch, request)) = self.copy.take() {
-            hand_over(scratch, request);
+            finish_copy(scratch, request);
         }
     }
 }

@@ -115,17 +115,17 @@ pub fn datarep_state(state: Ref<i64>, read: Procedure, write: Procedure, extent:
 }
 
 /// `N` is the type of the count, and `WAY` is 0 for reading and 1 for writing.
-pub fn converter<N, const WAY: usize>(procedure: Procedure) -> Callback {
+pub fn conversion_callback<N, const WAY: usize>(procedure: Procedure) -> Callback {
     extern "C" fn convert<N, const WAY: usize>(
         user: *mut c_void,
         datatype: Datatype,
         mut count: N,
         file: *mut c_void,
         mut position: i64,
-        own: &DatarepState,
+        extra: &DatarepState,
     ) -> i32 {
         let (procedure, mut datatype, mut state) =
-            (own.read_and_write[WAY], datatype.to_fortran(), own.state);
+            (extra.read_and_write[WAY], datatype.to_fortran(), extra.state);
         with_ierror(|ierror| {
             call!(procedure, user, &mut datatype, &mut count, file, &mut position, &mut state, ierror)
         })
@@ -137,11 +137,11 @@ pub fn converter<N, const WAY: usize>(procedure: Procedure) -> Callback {
     }
 }
 
-pub fn measurer(_: Procedure) -> Callback {
-    extern "C" fn measure(datatype: Datatype, extent: *mut i64, own: &DatarepState) -> i32 {
+pub fn extent_callback(_: Procedure) -> Callback {
+    extern "C" fn file_extent(datatype: Datatype, extent: *mut i64, extra: &DatarepState) -> i32 {
         with_ierror(|ierror| {
-            call!(own.extent, &mut datatype.to_fortran(), extent, &mut { own.state }, ierror)
+            call!(extra.extent, &mut datatype.to_fortran(), extent, &mut { extra.state }, ierror)
         })
     }
-    measure as Callback
+    file_extent as Callback
 }

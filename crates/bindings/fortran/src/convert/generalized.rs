@@ -27,7 +27,7 @@ pub fn request_state(state: Ref<i64>, query: Procedure, free: Procedure, cancel:
 
 impl RequestState {
     /// Gives a procedure its `extra_state` and its `ierror`.
-    fn lend(&self, call: impl FnOnce(*mut i64, *mut i32)) -> i32 {
+    fn with_state(&self, call: impl FnOnce(*mut i64, *mut i32)) -> i32 {
         let old = self.value.load(Relaxed);
         let mut new = old;
         let code = with_ierror(|ierror| call(&mut new, ierror));
@@ -51,23 +51,23 @@ impl RequestState {
     }
 }
 
-pub fn querier(_: Procedure) -> Callback {
-    extern "C" fn query(own: &RequestState, status: *mut abi::Status) -> i32 {
-        own.lend(|state, ierror| call!(own.query, state, status, ierror))
+pub fn query_callback(_: Procedure) -> Callback {
+    extern "C" fn query(extra: &RequestState, status: *mut abi::Status) -> i32 {
+        extra.with_state(|state, ierror| call!(extra.query, state, status, ierror))
     }
     query as Callback
 }
 
-pub fn freer(_: Procedure) -> Callback {
-    extern "C" fn free(own: Box<RequestState>) -> i32 {
-        own.lend(|state, ierror| call!(own.free, state, ierror))
+pub fn free_callback(_: Procedure) -> Callback {
+    extern "C" fn free(extra: Box<RequestState>) -> i32 {
+        extra.with_state(|state, ierror| call!(extra.free, state, ierror))
     }
     free as Callback
 }
 
-pub fn canceller(_: Procedure) -> Callback {
-    extern "C" fn cancel(own: &RequestState, complete: i32) -> i32 {
-        own.lend(|state, ierror| call!(own.cancel, state, &mut i32::from(complete != 0), ierror))
+pub fn cancel_callback(_: Procedure) -> Callback {
+    extern "C" fn cancel(extra: &RequestState, complete: i32) -> i32 {
+        extra.with_state(|state, ierror| call!(extra.cancel, state, &mut i32::from(complete != 0), ierror))
     }
     cancel as Callback
 }

@@ -2,25 +2,25 @@
 //!
 //! Each gives C's value, or something that holds it: its `c` lends the value, and dropping it writes results back.
 
+mod abi_info;
 mod attribute;
 mod buffer;
 mod callback;
 mod generalized;
 mod handle;
 mod integer;
-mod introduction;
-mod peers;
+mod lengths;
 mod scratch;
 mod text;
 
+pub use abi_info::*;
 pub use attribute::*;
 pub use buffer::*;
 pub use callback::*;
 pub use generalized::*;
 pub use handle::*;
 pub use integer::*;
-pub use introduction::*;
-pub use peers::*;
+pub use lengths::*;
 pub use scratch::Scratch;
 pub use text::*;
 

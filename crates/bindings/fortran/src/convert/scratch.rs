@@ -14,14 +14,14 @@ pub struct Scratch {
     data: Box<[UnsafeCell<Block>]>,
     /// What `data` held when it last agreed with the section, if C may write it. A receive may fill only a part,
     /// and the program may change the rest meanwhile, so only what differs from this is written back.
-    agreed: Option<Box<[u8]>>,
+    baseline: Option<Box<[u8]>>,
 }
 
 impl Scratch {
     pub fn new(section: Section, is_written: bool) -> Self {
         let size = section.size();
         let data = (0..size.div_ceil(size_of::<Block>())).map(|_| UnsafeCell::new(0)).collect();
-        let mut scratch = Self { section, data, agreed: is_written.then(|| vec![0; size].into()) };
+        let mut scratch = Self { section, data, baseline: is_written.then(|| vec![0; size].into()) };
         scratch.read();
         scratch
     }
@@ -41,9 +41,9 @@ impl Scratch {
             8 => self.section.for_each_run(|from, offset| copy(from, offset, 8)),
             _ => self.section.for_each_run(|from, offset| copy(from, offset, run)),
         }
-        if let Some(agreed) = &mut self.agreed {
+        if let Some(baseline) = &mut self.baseline {
             // SAFETY: both are as long as the section.
-            unsafe { ptr::copy_nonoverlapping(data, agreed.as_mut_ptr(), agreed.len()) };
+            unsafe { ptr::copy_nonoverlapping(data, baseline.as_mut_ptr(), baseline.len()) };
         }
     }
 
@@ -60,11 +60,11 @@ impl Scratch {
 
     fn write_back_in<Word: Copy + PartialEq>(&mut self) {
         let (data, run) = (self.first(), self.section.run);
-        let Some(agreed) = self.agreed.as_mut().map(|agreed| agreed.as_mut_ptr()) else { return };
+        let Some(baseline) = self.baseline.as_mut().map(|baseline| baseline.as_mut_ptr()) else { return };
         self.section.for_each_run(|to, offset| {
             for at in (0..run / size_of::<Word>()).map(|word| word * size_of::<Word>()) {
                 // SAFETY: as in `read`, and a run is a whole number of words.
-                unsafe { merge::<Word>(data.add(offset + at), agreed.add(offset + at), to.add(at)) };
+                unsafe { merge::<Word>(data.add(offset + at), baseline.add(offset + at), to.add(at)) };
             }
         });
     }
@@ -76,10 +76,10 @@ impl Scratch {
 ///
 /// A word lies at each address.
 #[inline(always)]
-unsafe fn merge<Word: Copy + PartialEq>(data: *mut u8, agreed: *mut u8, section: *mut u8) {
+unsafe fn merge<Word: Copy + PartialEq>(data: *mut u8, baseline: *mut u8, section: *mut u8) {
     // SAFETY: the caller vouches for a word at each.
     unsafe {
-        let (new, old) = (data.cast::<Word>().read_unaligned(), agreed.cast::<Word>().read_unaligned());
+        let (new, old) = (data.cast::<Word>().read_unaligned(), baseline.cast::<Word>().read_unaligned());
         if new == old {
             return;
         }
@@ -87,10 +87,10 @@ unsafe fn merge<Word: Copy + PartialEq>(data: *mut u8, agreed: *mut u8, section:
             section.cast::<Word>().write_unaligned(new);
         } else {
             let new = (&raw const new).cast::<u8>();
-            for byte in (0..size_of::<Word>()).filter(|&byte| *new.add(byte) != *agreed.add(byte)) {
+            for byte in (0..size_of::<Word>()).filter(|&byte| *new.add(byte) != *baseline.add(byte)) {
                 *section.add(byte) = *new.add(byte);
             }
         }
-        agreed.cast::<Word>().write_unaligned(new);
+        baseline.cast::<Word>().write_unaligned(new);
     }
 }

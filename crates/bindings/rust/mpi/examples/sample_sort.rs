@@ -53,9 +53,9 @@ fn sample_sort<T: Element + Ord>(comm: &Comm, mut items: Vec<T>) -> Result<Vec<T
         None => items.len(),
     };
     let buckets: Vec<_> = (0..ranks).map(|rank| cut(rank)..cut(rank + 1)).collect();
-    let (mut mine, _) = comm.alltoall_vec(&items, &buckets)?;
-    mine.sort();
-    Ok(mine)
+    let (mut own, _) = comm.alltoall_vec(&items, &buckets)?;
+    own.sort();
+    Ok(own)
 }
 
 /// The number of all ranks' records, and a hash that does not depend on their order.

@@ -121,22 +121,22 @@ impl<'m, T: Clone + Send + Sync + 'static, L> Key<'m, T, L> {
 
     /// Gives the object a value, in place of any that it had.
     pub fn set(&self, object: &impl Object, value: T) -> Result {
-        let ticket = deposit(value);
+        let id = store(value);
         // SAFETY: the handle and the key are live.
         let code = unsafe {
             match object.raw() {
-                OnComm(raw) => MPI_Comm_set_attr(raw, self.comm, ticket),
-                OnType(raw) => MPI_Type_set_attr(raw, self.datatype, ticket),
-                OnWindow(raw) => MPI_Win_set_attr(raw, self.window, ticket),
+                OnComm(raw) => MPI_Comm_set_attr(raw, self.comm, id),
+                OnType(raw) => MPI_Type_set_attr(raw, self.datatype, id),
+                OnWindow(raw) => MPI_Win_set_attr(raw, self.window, id),
             }
         };
-        check(code).inspect_err(|_| discard(ticket))
+        check(code).inspect_err(|_| discard(id))
     }
 
     /// The object's value.
     pub fn get(&self, object: &impl Object) -> Result<Option<Arc<T>>> {
-        let mut ticket: Ticket = ptr::null_mut();
-        let place = (&raw mut ticket).cast();
+        let mut id: ValueId = ptr::null_mut();
+        let place = (&raw mut id).cast();
         // SAFETY: the handle and the key are live, and the place holds a pointer.
         let found = output(|found| unsafe {
             match object.raw() {
@@ -145,7 +145,7 @@ impl<'m, T: Clone + Send + Sync + 'static, L> Key<'m, T, L> {
                 OnWindow(raw) => MPI_Win_get_attr(raw, self.window, place, found),
             }
         })?;
-        Ok(redeem(ticket).filter(|_| found != 0))
+        Ok(load(id).filter(|_| found != 0))
     }
 
     /// Takes the object's value away.
@@ -175,41 +175,41 @@ impl<T, L> Drop for Key<'_, T, L> {
 }
 
 /// What MPI holds in place of a value: a number. A pointer could dangle if another thread replaced the value.
-type Ticket = *mut c_void;
+type ValueId = *mut c_void;
 
 static VALUES: Mutex<BTreeMap<usize, Arc<dyn Any + Send + Sync>>> = Mutex::new(BTreeMap::new());
 
-fn deposit(value: impl Any + Send + Sync) -> Ticket {
+fn store(value: impl Any + Send + Sync) -> ValueId {
     static NEXT: AtomicUsize = AtomicUsize::new(1);
     let number = NEXT.fetch_add(1, Relaxed);
     lock(&VALUES).insert(number, Arc::new(value));
     ptr::without_provenance_mut(number)
 }
 
-fn redeem<T: Any + Send + Sync>(ticket: Ticket) -> Option<Arc<T>> {
-    lock(&VALUES).get(&ticket.addr())?.clone().downcast().ok()
+fn load<T: Any + Send + Sync>(id: ValueId) -> Option<Arc<T>> {
+    lock(&VALUES).get(&id.addr())?.clone().downcast().ok()
 }
 
-fn discard(ticket: Ticket) {
+fn discard(id: ValueId) {
     // The value's `drop` may use attributes, so it runs after the lock is released.
-    let _value = lock(&VALUES).remove(&ticket.addr());
+    let _value = lock(&VALUES).remove(&id.addr());
 }
 
 unsafe extern "C" fn copy<T: Clone + Send + Sync + 'static>(
     _object: usize,
     _key: c_int,
     _state: *mut c_void,
-    old: Ticket,
-    new: *mut Ticket,
+    old: ValueId,
+    new: *mut ValueId,
     copied: *mut c_int,
 ) -> c_int {
-    let ticket = redeem::<T>(old).map(|value| deposit(T::clone(&value)));
+    let id = load::<T>(old).map(|value| store(T::clone(&value)));
     // SAFETY: MPI passes places for both.
-    unsafe { (*new, *copied) = (ticket.unwrap_or_default(), ticket.is_some().into()) };
+    unsafe { (*new, *copied) = (id.unwrap_or_default(), id.is_some().into()) };
     MPI_SUCCESS
 }
 
-extern "C" fn delete(_object: usize, _key: c_int, ticket: Ticket, _state: *mut c_void) -> c_int {
-    discard(ticket);
+extern "C" fn delete(_object: usize, _key: c_int, id: ValueId, _state: *mut c_void) -> c_int {
+    discard(id);
     MPI_SUCCESS
 }

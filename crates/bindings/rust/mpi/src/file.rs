@@ -25,8 +25,8 @@ use std::sync::Arc;
 use tutti_error::{Result, bail, ensure, error};
 
 use crate::buffer::{Buffer, BufferMut, Region};
+use crate::deferred::FreeKey;
 use crate::ffi::{c_string, check, output, text_output};
-use crate::leftovers::Turn;
 use crate::p2p::Received;
 use crate::request::{Blocking, Form, Immediate, Scope};
 use crate::runtime::Runtime;
@@ -94,7 +94,7 @@ pub struct File<'m, L = Funneled, F = Blocking> {
     raw: MPI_File,
     runtime: &'m Runtime<L>,
     /// Nothing in another form of a file, which only borrows it.
-    turn: Option<Turn>,
+    free_key: Option<FreeKey>,
     /// Each access holds a clone, so that one whose request was forgotten can be told.
     users: Arc<()>,
     form: F,
@@ -210,7 +210,7 @@ impl<'m, L> File<'m, L> {
         Ok(Self {
             raw,
             runtime: comm.runtime(),
-            turn: Some(comm.runtime().leftovers().expect_free(comm)?),
+            free_key: Some(comm.runtime().deferred().expect_free(comm)?),
             users: Arc::default(),
             form: Blocking,
         })
@@ -234,12 +234,12 @@ impl<'m, L> File<'m, L> {
     }
 
     fn with_form<F>(&self, form: F) -> File<'_, L, F> {
-        File { raw: self.raw, runtime: self.runtime, turn: None, users: self.users.clone(), form }
+        File { raw: self.raw, runtime: self.runtime, free_key: None, users: self.users.clone(), form }
     }
 
     /// Changes what this rank sees, and moves the pointers to 0. Collective.
     pub fn set_view(&mut self, view: FileView<&Datatype<'_, L>>) -> Result {
-        self.settle()?;
+        self.complete_dropped()?;
         let (start, name) = (offset(view.start)?, c_string("the representation", view.representation)?);
         let (element, pattern) = (view.element.as_raw(), view.pattern.as_raw());
         // SAFETY: the handles are live, and no access is under way.
@@ -345,15 +345,15 @@ impl<'m, L> File<'m, L> {
 
     /// Closes it. Collective.
     pub fn close(mut self) -> Result {
-        self.settle()?;
-        self.turn.take().inspect(|&turn| self.runtime.leftovers().forgo(turn));
+        self.complete_dropped()?;
+        self.free_key.take().inspect(|&free_key| self.runtime.deferred().forget_free(free_key));
         // SAFETY: the handle is live, and no access is under way.
         check(unsafe { MPI_File_close(&mut self.raw) })
     }
 
     /// Completes the accesses whose requests were dropped.
-    fn settle(&self) -> Result {
-        self.runtime.leftovers().complete(self.raw.0)?;
+    fn complete_dropped(&self) -> Result {
+        self.runtime.deferred().complete(self.raw.0)?;
         ensure_idle(&self.users)
     }
 }
@@ -365,9 +365,9 @@ fn ensure_idle(users: &Arc<()>) -> Result {
 
 impl<L, F> Drop for File<'_, L, F> {
     fn drop(&mut self) {
-        if let Some(turn) = self.turn {
+        if let Some(free_key) = self.turn {
             let (mut raw, users) = (self.raw, self.users.clone());
-            self.runtime.leftovers().postpone(turn, move || {
+            self.runtime.deferred().defer_free(free_key, move || {
                 ensure_idle(&users)?;
                 // SAFETY: the handle is live until the runtime finishes, and no access is under way.
                 check(unsafe { MPI_File_close(&mut raw) })

@@ -56,7 +56,7 @@ impl Program {
     }
 }
 
-type Meet = unsafe extern "C" fn(*const c_char, MPI_Info, c_int, MPI_Comm, *mut MPI_Comm) -> c_int;
+type Establish = unsafe extern "C" fn(*const c_char, MPI_Info, c_int, MPI_Comm, *mut MPI_Comm) -> c_int;
 
 impl<L> Comm<'_, L> {
     /// Starts a job of one or more programs. Only the root's count. Collective.
@@ -97,20 +97,20 @@ impl<L> Comm<'_, L> {
 
     /// Waits for a client on a port of the root's. Only the root's name and hints count. Collective.
     pub fn accept(&self, port: &str, root: usize, hints: &Info) -> Result<Self> {
-        self.meet(MPI_Comm_accept, port, root, hints)
+        self.establish(MPI_Comm_accept, port, root, hints)
     }
 
     /// Connects to a server's port. Only the root's name and hints count. Collective.
     pub fn connect(&self, port: &str, root: usize, hints: &Info) -> Result<Self> {
-        self.meet(MPI_Comm_connect, port, root, hints)
+        self.establish(MPI_Comm_connect, port, root, hints)
     }
 
-    fn meet(&self, meet: Meet, port: &str, root: usize, hints: &Info) -> Result<Self> {
+    fn establish(&self, establish: Establish, port: &str, root: usize, hints: &Info) -> Result<Self> {
         let (port, (root, _)) = (c_string("the port", port)?, Root::Rank(root).raw(self)?);
         // SAFETY: the handles are live.
         unsafe {
             let hints = hints.to_raw()?;
-            Self::new(self.runtime(), |new| meet(port.as_ptr(), hints.0, root, self.as_raw(), new))
+            Self::new(self.runtime(), |new| establish(port.as_ptr(), hints.0, root, self.as_raw(), new))
         }
     }
 
@@ -121,7 +121,7 @@ impl<L> Comm<'_, L> {
             Comm,
             "a predefined or borrowed communicator cannot be disconnected"
         );
-        self.runtime().leftovers().complete(self.as_raw().0)?;
+        self.runtime().deferred().complete(self.as_raw().0)?;
         std::mem::forget(self.handle.owner.take());
         // SAFETY: the handle is live, and is not used again.
         check(unsafe { MPI_Comm_disconnect(&mut self.handle.raw) })
@@ -172,7 +172,7 @@ impl<'m, L> Port<'m, L> {
 
 impl<L> Drop for Port<'_, L> {
     fn drop(&mut self) {
-        let record = |code| self.runtime.leftovers().record(check(code));
+        let record = |code| self.runtime.deferred().record(check(code));
         // SAFETY: MPI runs.
         unsafe {
             for service in &self.services {

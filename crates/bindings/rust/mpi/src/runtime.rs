@@ -35,8 +35,8 @@ use tutti_error::{Error, ensure, error};
 use crate::Result;
 use crate::buffer::free_struct_datatypes;
 use crate::comm::{Comm, Shape};
+use crate::deferred::Deferred;
 use crate::ffi::{check, lock, output, text_output};
-use crate::leftovers::Leftovers;
 use crate::sys::*;
 
 /// Only the thread that started MPI calls it. Other threads may compute.
@@ -171,7 +171,7 @@ impl<L> Deref for Mpi<L> {
 /// Proof that MPI runs and that this thread may call it. [`Mpi`] and [`Session`](crate::Session) each hold
 /// one.
 pub struct Runtime<L = Funneled> {
-    leftovers: Arc<Leftovers>,
+    deferred: Arc<Deferred>,
     level: PhantomData<L>,
 }
 
@@ -187,7 +187,7 @@ impl<L> Runtime<L> {
         end_job_on_panic();
         let started = start()?;
         RUNNING.fetch_add(1, Relaxed);
-        Ok((Self { leftovers: Arc::default(), level: PhantomData }, started))
+        Ok((Self { deferred: Arc::default(), level: PhantomData }, started))
     }
 
     /// The life of a runtime. `finish` is called only once `program` has succeeded and dropped the runtime.
@@ -197,12 +197,12 @@ impl<L> Runtime<L> {
         finish: impl FnOnce(S) -> Result,
     ) -> Result<T, E> {
         let (runtime, started) = Self::start(start)?;
-        let leftovers = runtime.leftovers.clone();
+        let deferred = runtime.deferred.clone();
         let value = without_unwinding(|| program(runtime, started))?;
-        let leftovers = Arc::into_inner(leftovers).ok_or_else(|| {
+        let deferred = Arc::into_inner(deferred).ok_or_else(|| {
             error!(Other, "MPI cannot be finalized: the `Mpi` or `Session` has outlived the call of `run`")
         })?;
-        without_unwinding(|| leftovers.finish())?;
+        without_unwinding(|| deferred.finish())?;
         let _changing = lock(&CHANGING);
         if RUNNING.load(Relaxed) == 1 {
             // SAFETY: this is the last runtime, nothing borrows it, and no other can start.
@@ -213,8 +213,8 @@ impl<L> Runtime<L> {
         Ok(value)
     }
 
-    pub(crate) fn leftovers(&self) -> &Leftovers {
-        &self.leftovers
+    pub(crate) fn deferred(&self) -> &Deferred {
+        &self.deferred
     }
 
     /// The library's description of itself.

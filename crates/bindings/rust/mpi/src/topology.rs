@@ -169,9 +169,11 @@ impl<'m, L> Comm<'m, L> {
     fn own_edges(&self) -> Result<[Vec<c_int>; 4]> {
         let (raw, (ins, outs)) = (self.as_raw(), self.degrees()?);
         let mut lists: [Vec<c_int>; 4] = [ins, ins, outs, outs].map(|len| vec![0; len]);
-        let [from, heard, to, told] = lists.each_mut().map(|list| list.as_mut_ptr());
+        let [from, source_weights, to, dest_weights] = lists.each_mut().map(|list| list.as_mut_ptr());
         // SAFETY: the handle is live, and the arrays have room for all neighbors.
-        check(unsafe { MPI_Dist_graph_neighbors(raw, ins as c_int, from, heard, outs as c_int, to, told) })?;
+        check(unsafe {
+            MPI_Dist_graph_neighbors(raw, ins as c_int, from, source_weights, outs as c_int, to, dest_weights)
+        })?;
         Ok(lists)
     }
 }

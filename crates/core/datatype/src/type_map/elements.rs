@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Part, Shape, TypeMap};
 use crate::Predefined;
+use crate::predefined::Kind;
 
 impl TypeMap {
     /// How many basic elements the first `bytes` of the packed stream hold, unless they end inside one.
@@ -14,6 +15,34 @@ impl TypeMap {
     /// The packed size of the first `elements` basic elements, unless it overflows or the type has none.
     pub fn bytes_of_elements(&self, elements: u64) -> Option<usize> {
         self.convert(elements.try_into().ok()?, |shape| shape.elements, |shape| shape.size)
+    }
+
+    /// Visits the data of `count` elements at `origin` in order, as arrays: each with its displacement, its length and
+    /// its basic type.
+    pub(crate) fn for_each_array(
+        &self,
+        origin: isize,
+        count: usize,
+        visit: &mut impl FnMut(isize, usize, Predefined),
+    ) {
+        if count == 0 || self.size() == 0 {
+            return;
+        }
+        let basic = self.uniform().filter(|uniform| !matches!(uniform.kind(), Kind::Pair(..)));
+        if let Some(basic) = basic.filter(|_| self.is_contiguous(count)) {
+            return visit(origin.wrapping_add(self.true_lb()), count * self.shape().elements, basic);
+        }
+        self.with_parts(|parts| {
+            for index in 0..count as isize {
+                let element = origin.wrapping_add(index.wrapping_mul(self.extent()));
+                for part in parts {
+                    for block in 0..part.count as isize {
+                        let at = element.wrapping_add(part.offset).wrapping_add(block * part.stride);
+                        part.old.for_each_array(at, part.length, visit);
+                    }
+                }
+            }
+        });
     }
 
     /// Folds its signature: each type is basic, or is `joined` from so many copies each of others. One that occurs

@@ -91,9 +91,9 @@ const fn contiguous_up_to(one_run: bool, size: usize, extent: isize) -> usize {
 
 /// The least interval, as lower and upper bound, around all that were added.
 #[derive(Default)]
-struct Hull(Option<(isize, isize)>);
+struct Interval(Option<(isize, isize)>);
 
-impl Hull {
+impl Interval {
     /// Adds an interval at each displacement from `lowest` to `highest`.
     fn add(&mut self, start: isize, extent: isize, (lowest, highest): (isize, isize)) -> Option<()> {
         let (low, high) = (start.checked_add(lowest)?, start.checked_add(extent)?.checked_add(highest)?);
@@ -147,17 +147,23 @@ impl Shape {
     }
 
     const fn named(predefined: Predefined) -> Self {
-        if let Kind::Pair(value, index) = predefined.kind() {
-            return Self::pair(predefined, value, index);
-        }
         let size = predefined.size();
+        let (end, alignment, elements) = match predefined.kind() {
+            Kind::Pair(value, index) => {
+                let widest = if value.size() > index.size() { value } else { index };
+                (index_offset(value, index) + index.size(), widest.size(), 2)
+            }
+            _ => (size, predefined.scalar().size(), 1),
+        };
+        let extent = end.next_multiple_of(alignment) as isize;
         Self {
             size,
-            extent: size as isize,
-            true_extent: size as isize,
+            contiguous_up_to: contiguous_up_to(end == size, size, extent),
+            extent,
+            true_extent: end as isize,
             external_size: predefined.external_size(),
-            elements: 1,
-            alignment: predefined.scalar().size(),
+            elements,
+            alignment,
             itself: Some(predefined),
             uniform: Some(predefined),
             ..Self::EMPTY
@@ -168,30 +174,11 @@ impl Shape {
         Self { marked: Bound::ALL.map(|each| each == bound), ..Self::EMPTY }
     }
 
-    const fn pair(predefined: Predefined, value: Predefined, index: Predefined) -> Self {
-        let size = value.size() + index.size();
-        let end = index_offset(value, index) + index.size();
-        let alignment = if value.size() > index.size() { value.size() } else { index.size() };
-        let extent = end.next_multiple_of(alignment) as isize;
-        Self {
-            size,
-            contiguous_up_to: contiguous_up_to(end == size, size, extent),
-            extent,
-            true_extent: end as isize,
-            external_size: value.external_size() + index.external_size(),
-            elements: 2,
-            alignment,
-            itself: Some(predefined),
-            uniform: Some(predefined),
-            ..Self::EMPTY
-        }
-    }
-
     /// The shape of these parts together, or nothing if a size or a displacement overflows.
     pub fn join(parts: &[Part]) -> Option<Self> {
         let mut shape = Self { depth: 1, ..Self::EMPTY };
-        let [mut data, mut bounds] = <[Hull; 2]>::default();
-        let mut markers = <[Hull; 2]>::default();
+        let [mut data, mut bounds] = <[Interval; 2]>::default();
+        let mut markers = <[Interval; 2]>::default();
         let mut one_run = true;
         let mut previous = None;
         for part in parts {

@@ -60,7 +60,7 @@ proptest! {
     #[test]
     fn bounds((recipe, count) in cases()) {
         let naive = recipe.naive();
-        let hull = |places: &[i64]| match (places.iter().min(), places.iter().max()) {
+        let interval = |places: &[i64]| match (places.iter().min(), places.iter().max()) {
             (Some(&low), Some(&high)) => (low as isize, (high + 1 - low) as usize),
             _ => (0, 0),
         };
@@ -68,8 +68,8 @@ proptest! {
         let uniform = naive.sources.first().copied().filter(|first| naive.sources.iter().all(|it| it == first));
         for map in [recipe.map(), TypeMap::from_bytes(&recipe.map().to_bytes()).unwrap()] {
             assert_eq!((map.size(), map.lb() as i64, map.extent() as i64), (one.len(), naive.lb, naive.extent()));
-            assert_eq!((map.true_lb(), map.true_extent() as usize), hull(&one));
-            assert_eq!(map.span(count), Ok(hull(&all)));
+            assert_eq!((map.true_lb(), map.true_extent() as usize), interval(&one));
+            assert_eq!(map.span(count), Ok(interval(&all)));
             assert_eq!(map.is_contiguous(count), all.is_sorted_by(|a, b| a + 1 == *b));
             assert_eq!(map.uniform(), uniform);
             assert_eq!(map.arrangement() == Arrangement::Ascending, one.is_sorted_by(|a, b| a < b));

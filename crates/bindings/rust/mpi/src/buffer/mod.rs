@@ -132,8 +132,8 @@ unsafe impl<C: ContiguousMut> BufferMut for C {
 /// It vouches for the expressions, so users must not have it:
 ///
 /// ```compile_fail,E0433
-/// struct Mine;
-/// tutti_mpi::contiguous!([] Mine [] => u8, |_it| &[]);
+/// struct Custom;
+/// tutti_mpi::contiguous!([] Custom [] => u8, |_it| &[]);
 /// ```
 macro_rules! contiguous {
     ([$($generics:tt)*] $type:ty [$($bounds:tt)*] => $item:ty,

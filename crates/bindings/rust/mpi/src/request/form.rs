@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use tutti_error::Result;
 
-use super::flight::{Keeper, State, Ticket};
+use super::operation::{Completer, OperationRef, State};
 use super::{PersistentRequest, Request};
 use crate::runtime::Runtime;
 use crate::sys::{self, MPI_INFO_NULL, MPI_Request, MPI_STATUS_IGNORE, MPI_Status};
@@ -39,7 +39,7 @@ pub struct Blocking;
 /// The form in which an operation gives a [`Request`].
 #[derive(Clone, Copy)]
 pub struct Immediate<'s> {
-    pub(super) keeper: Keeper<'s>,
+    pub(super) completer: Completer<'s>,
     /// A shorter `'s` would let in buffers that end before the operation does.
     pub(super) invariant: PhantomData<fn(&'s ()) -> &'s ()>,
 }
@@ -52,8 +52,8 @@ impl Immediate<'static> {
     /// It must go to an object that borrows the runtime.
     pub(crate) unsafe fn owned<L>(runtime: &Runtime<L>, object: usize) -> Self {
         // SAFETY: the caller's promise.
-        let leftovers = unsafe { &*std::ptr::from_ref(runtime.leftovers()) };
-        Self { keeper: Keeper::Runtime(leftovers, object), invariant: PhantomData }
+        let deferred = unsafe { &*std::ptr::from_ref(runtime.deferred()) };
+        Self { completer: Completer::Runtime(deferred, object), invariant: PhantomData }
     }
 }
 
@@ -76,7 +76,7 @@ unsafe impl Form<'_> for Blocking {
     }
 }
 
-// SAFETY: the ticket does.
+// SAFETY: the operation keeps it in place.
 unsafe impl<'s> Form<'s> for Immediate<'s> {
     type Output<'m, V, L: 'm> = Request<'m, V, L>;
 
@@ -89,11 +89,11 @@ unsafe impl<'s> Form<'s> for Immediate<'s> {
             |value: &mut V, state: &State| call(value, Start { state: Some(state), persistent: false });
         // SAFETY: the caller's promise. An object with a scope's form is borrowed for no longer than the
         // scope.
-        unsafe { Ticket::issue(self.keeper, false, value, call) }.map(Request::new)
+        unsafe { OperationRef::new(self.completer, false, value, call) }.map(Request::new)
     }
 }
 
-// SAFETY: the ticket does.
+// SAFETY: the operation keeps it in place.
 unsafe impl<'s> Form<'s> for Persistent<'s> {
     type Output<'m, V, L: 'm> = PersistentRequest<'m, V, L>;
 
@@ -104,7 +104,7 @@ unsafe impl<'s> Form<'s> for Persistent<'s> {
     ) -> Result<PersistentRequest<'m, V, L>> {
         let call = |value: &mut V, state: &State| call(value, Start { state: Some(state), persistent: true });
         // SAFETY: as for `Immediate`.
-        unsafe { Ticket::issue(self.0.keeper, true, value, call) }.map(PersistentRequest::new)
+        unsafe { OperationRef::new(self.0.completer, true, value, call) }.map(PersistentRequest::new)
     }
 }
 

@@ -32,8 +32,8 @@
 //! # Ok(()) }) }
 //! ```
 
-mod flight;
 mod form;
+mod operation;
 mod partitioned;
 mod persistent;
 mod scope;
@@ -43,10 +43,10 @@ use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-pub(crate) use flight::Dropped;
-use flight::Ticket;
 pub(crate) use form::Start;
 pub use form::{Blocking, Form, Immediate, Persistent};
+pub(crate) use operation::Dropped;
+use operation::OperationRef;
 pub use partitioned::{Partition, PartitionedRecv, PartitionedSend};
 pub use persistent::{Input, PersistentRequest};
 pub use scope::{Scope, scope};
@@ -65,23 +65,23 @@ use crate::sys::*;
 #[must_use = "wait for it, or write `_ =` to leave it to its scope or to the end of the run"]
 pub struct Request<'m, V, L = Funneled> {
     /// Gone once the value has been given out.
-    ticket: Option<Ticket<'m, V>>,
+    operation: Option<OperationRef<'m, V>>,
     runtime: PhantomData<&'m Runtime<L>>,
 }
 
 const FINISHED: &str = "a request was used after it had been awaited";
 
 impl<'m, V, L> Request<'m, V, L> {
-    fn new(ticket: Ticket<'m, V>) -> Self {
-        Self { ticket: Some(ticket), runtime: PhantomData }
+    fn new(operation: OperationRef<'m, V>) -> Self {
+        Self { operation: Some(operation), runtime: PhantomData }
     }
 
-    fn ticket(&self) -> &Ticket<'m, V> {
-        self.ticket.as_ref().expect(FINISHED)
+    fn operation(&self) -> &OperationRef<'m, V> {
+        self.operation.as_ref().expect(FINISHED)
     }
 
     fn finish(&mut self) -> Result<V> {
-        self.ticket.take().expect(FINISHED).redeem()
+        self.operation.take().expect(FINISHED).into_value()
     }
 
     /// Waits until the operation is complete.
@@ -91,12 +91,12 @@ impl<'m, V, L> Request<'m, V, L> {
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn test(&mut self) -> bool {
-        self.ticket.as_mut().expect(FINISHED).test()
+        self.operation.as_mut().expect(FINISHED).test()
     }
 
     /// Cancels a receive, unless a message has matched it. Its [`Status`](crate::Status) will tell which.
     pub fn cancel(&mut self) -> Result {
-        self.ticket().state()?.cancel()
+        self.operation().state()?.cancel()
     }
 
     /// Waits for all requests, and gives their values in order.
@@ -108,7 +108,8 @@ impl<'m, V, L> Request<'m, V, L> {
     /// Waits for any one request, and removes it. Gives the index that it had and its value, or nothing if
     /// there are no requests.
     pub fn wait_any(requests: &mut Vec<Self>) -> Result<Option<(usize, V)>> {
-        let states = requests.iter().map(|request| request.ticket().state()).collect::<Result<Vec<_>>>()?;
+        let states =
+            requests.iter().map(|request| request.operation().state()).collect::<Result<Vec<_>>>()?;
         let index = match states.iter().position(|state| !state.is_active()) {
             Some(index) => index,
             None if requests.is_empty() => return Ok(None),
@@ -134,7 +135,7 @@ impl<V, L> Future for Request<'_, V, L> {
     type Output = Result<V>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Result<V>> {
-        self.ticket.as_mut().expect(FINISHED).poll(context).map(|()| self.finish())
+        self.operation.as_mut().expect(FINISHED).poll(context).map(|()| self.finish())
     }
 }
 

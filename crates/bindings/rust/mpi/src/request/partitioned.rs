@@ -89,7 +89,7 @@ impl<'m, L> Comm<'m, L, Persistent<'static>> {
         C: ContiguousMut + 'static,
     {
         let receive = self.partitioned(MPI_Precv_init, into, partitions, from.into())?;
-        receive.request.ticket.state()?.is_partitioned_receive.set(true);
+        receive.request.operation.state()?.is_partitioned_receive.set(true);
         Ok(PartitionedRecv(receive))
     }
 
@@ -136,9 +136,9 @@ impl<C: ContiguousMut, L> PartitionedSend<'_, C, L> {
     pub fn start(&mut self) -> Result<Vec<Partition<'_, C::Item, L>>> {
         self.wait()?;
         self.0.request.start()?;
-        let unready = self.0.request.ticket.unready();
+        let unready = self.0.request.operation.unready();
         unready.store(self.0.partitions, Relaxed);
-        let request = self.0.request.ticket.state()?.handle();
+        let request = self.0.request.operation.state()?.handle();
         let lend = |index| Partition {
             items: self.0.partition(index),
             index: index as i32,
@@ -152,7 +152,7 @@ impl<C: ContiguousMut, L> PartitionedSend<'_, C, L> {
 
     /// Waits until no round is under way, and lends the buffer.
     pub fn wait(&mut self) -> Result<&C> {
-        self.0.request.ticket.state()?.ensure_all_ready()?;
+        self.0.request.operation.state()?.ensure_all_ready()?;
         self.0.request.wait()
     }
 }
@@ -167,7 +167,7 @@ impl<C: ContiguousMut, L> PartitionedRecv<'_, C, L> {
     pub fn arrived(&self, index: usize) -> Result<Option<&[C::Item]>> {
         let count = self.0.partitions;
         ensure!(index < count, Arg, "the partition is {index}, but must be less than {count}");
-        let request = self.0.request.ticket.state()?.handle();
+        let request = self.0.request.operation.state()?.handle();
         // SAFETY: the handle is live.
         let arrived = output(|flag| unsafe { MPI_Parrived(request, index as i32, flag) })? != 0;
         // SAFETY: MPI is done with this partition until the next start, which needs `&mut self`.
@@ -210,7 +210,7 @@ impl<T, L> Partition<'_, T, L> {
 impl<T, L> Drop for Partition<'_, T, L> {
     fn drop(&mut self) {
         end_job_if_panicking();
-        self.runtime.leftovers().record(self.mark());
+        self.runtime.deferred().record(self.mark());
     }
 }
 

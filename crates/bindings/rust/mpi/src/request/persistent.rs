@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 
 use tutti_error::Result;
 
-use super::flight::Ticket;
+use super::operation::OperationRef;
 use crate::buffer::ContiguousMut;
 use crate::runtime::Runtime;
 use crate::{Funneled, View};
@@ -28,35 +28,35 @@ use crate::{Funneled, View};
 /// ```
 #[must_use = "it does nothing until it is started"]
 pub struct PersistentRequest<'m, V, L = Funneled> {
-    pub(super) ticket: Ticket<'m, V>,
+    pub(super) operation: OperationRef<'m, V>,
     runtime: PhantomData<&'m Runtime<L>>,
 }
 
 impl<'m, V, L> PersistentRequest<'m, V, L> {
-    pub(super) fn new(ticket: Ticket<'m, V>) -> Self {
-        Self { ticket, runtime: PhantomData }
+    pub(super) fn new(operation: OperationRef<'m, V>) -> Self {
+        Self { operation, runtime: PhantomData }
     }
 
     /// Starts a round, after waiting for the last one.
     pub fn start(&mut self) -> Result {
-        self.ticket.state()?.start()
+        self.operation.state()?.start()
     }
 
     /// Waits until no round is under way, and lends the value.
     pub fn wait(&mut self) -> Result<&V> {
-        Ok(self.ticket.value()?)
+        Ok(self.operation.value()?)
     }
 
     /// Like [`wait`](Self::wait), as a future.
     pub async fn finished(&mut self) -> Result<&V> {
-        let ticket = &mut self.ticket;
-        poll_fn(move |context| ticket.poll(context)).await;
+        let operation = &mut self.operation;
+        poll_fn(move |context| operation.poll(context)).await;
         self.wait()
     }
 
     /// Whether [`wait`](Self::wait) would return at once.
     pub fn test(&mut self) -> bool {
-        self.ticket.test()
+        self.operation.test()
     }
 
     /// Waits until no round is under way, and lends the elements that the next will send.
@@ -64,12 +64,12 @@ impl<'m, V, L> PersistentRequest<'m, V, L> {
     where
         V: Input,
     {
-        Ok(self.ticket.value()?.input())
+        Ok(self.operation.value()?.input())
     }
 
     /// Waits until no round is under way, and gives the value back.
     pub fn into_inner(self) -> Result<V> {
-        self.ticket.redeem()
+        self.operation.into_value()
     }
 }
 

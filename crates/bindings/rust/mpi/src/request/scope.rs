@@ -5,21 +5,21 @@ use std::marker::PhantomData;
 use tutti_error::Error;
 
 use super::Immediate;
-use super::flight::{Flights, Keeper};
+use super::operation::{Completer, Operations};
 use crate::Result;
 use crate::ffi::lock;
 use crate::runtime::without_unwinding;
 
 /// What [`scope`] lends. Operations in it may borrow for `'s`, which includes whatever lives for `'env`.
 pub struct Scope<'s, 'env: 's> {
-    flights: Flights,
+    operations: Operations,
     /// Both lifetimes are invariant, as in a scope of threads. It stays on the thread that will complete it.
     marker: PhantomData<*mut (&'s (), &'env ())>,
 }
 
 impl<'s> Scope<'s, '_> {
     pub(crate) fn immediate(&'s self) -> Immediate<'s> {
-        Immediate { keeper: Keeper::Scope(&self.flights), invariant: PhantomData }
+        Immediate { completer: Completer::Scope(&self.operations), invariant: PhantomData }
     }
 }
 
@@ -31,17 +31,17 @@ impl<'s> Scope<'s, '_> {
 pub fn scope<'env, T, E: From<Error>>(
     work: impl for<'s> FnOnce(&'s Scope<'s, 'env>) -> Result<T, E>,
 ) -> Result<T, E> {
-    let scope = Scope { flights: Flights::default(), marker: PhantomData };
+    let scope = Scope { operations: Operations::default(), marker: PhantomData };
     without_unwinding(|| {
         let mut outcome = work(&scope);
         // Dropping a closure can start yet another operation, so the lock is not held meanwhile.
-        let take = || std::mem::take(&mut *lock(&scope.flights));
-        while let flights = take()
-            && !flights.is_empty()
+        let take = || std::mem::take(&mut *lock(&scope.operations));
+        while let operations = take()
+            && !operations.is_empty()
         {
-            for (_, flight) in &flights {
-                let retired = flight.retire(outcome.is_err());
-                outcome = outcome.and_then(|value| Ok(retired.map(|()| value)?));
+            for (_, operation) in &operations {
+                let finished = operation.finish(outcome.is_err());
+                outcome = outcome.and_then(|value| Ok(finished.map(|()| value)?));
             }
         }
         outcome

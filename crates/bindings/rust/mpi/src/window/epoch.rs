@@ -124,6 +124,6 @@ impl<'e, T: Element, L> Epoch<'e, T, L> {
 impl<T: Element, L> Drop for Epoch<'_, T, L> {
     fn drop(&mut self) {
         let outcome = self.finish();
-        self.window.runtime.leftovers().record(outcome);
+        self.window.runtime.deferred().record(outcome);
     }
 }

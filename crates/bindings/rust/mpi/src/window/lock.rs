@@ -217,7 +217,7 @@ impl<T: Element, L, F> Lock<'_, T, L, F> {
 impl<T: Element, L, F> Drop for Lock<'_, T, L, F> {
     fn drop(&mut self) {
         if self.unlocks {
-            self.window.runtime.leftovers().record(self.release());
+            self.window.runtime.deferred().record(self.release());
         }
     }
 }

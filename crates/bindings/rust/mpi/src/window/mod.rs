@@ -16,8 +16,8 @@
 //! # fn main() -> tutti_mpi::Result { tutti_mpi::run(|mpi| {
 //! let world = mpi.world();
 //! let mut counter = Window::<u64>::allocate(&world, 1, &Info::NONE)?;
-//! let ticket = counter.lock_shared(0)?.fetch_and_op(1, Sum, 0, 0)?;
-//! assert!(ticket < world.size() as u64);
+//! let place = counter.lock_shared(0)?.fetch_and_op(1, Sum, 0, 0)?;
+//! assert!(place < world.size() as u64);
 //! world.barrier()?;
 //! if world.rank() == 0 {
 //!     assert_eq!(counter.local()?[0], world.size() as u64);
@@ -39,8 +39,8 @@ pub use lock::{Local, Lock};
 use tutti_error::{Result, ensure};
 
 use crate::buffer::{Element, Region, address, datatype_of};
+use crate::deferred::FreeKey;
 use crate::ffi::{check, output};
-use crate::leftovers::Turn;
 use crate::runtime::{Runtime, end_job_if_panicking};
 use crate::sys::*;
 use crate::{Comm, Funneled, Group, Info};
@@ -55,7 +55,7 @@ use crate::{Comm, Funneled, Group, Info};
 pub struct Window<'m, T: Element, L = Funneled> {
     raw: MPI_Win,
     runtime: &'m Runtime<L>,
-    turn: Turn,
+    free_key: FreeKey,
     rank: usize,
     /// The number of elements on each rank.
     lens: Vec<usize>,
@@ -82,7 +82,7 @@ impl<'m, T: Element, L> Window<'m, T, L> {
 
     fn allocate_by(allocate: Allocate, comm: &Comm<'m, L>, len: usize, hints: &Info) -> Result<Self> {
         let (lens, mut hints, mut base) =
-            (Self::agree(comm, len, hints)?, hints.clone(), ptr::null_mut::<T>());
+            (Self::gather_lens(comm, len, hints)?, hints.clone(), ptr::null_mut::<T>());
         if align_of::<T>() > align_of::<u64>() && hints.get(ALIGNMENT).is_none() {
             hints.insert(ALIGNMENT, align_of::<T>())?;
         }
@@ -109,7 +109,7 @@ impl<'m, T: Element, L> Window<'m, T, L> {
 
     /// A window over elements that this rank has. [`into_vec`](Self::into_vec) gives them back. Collective.
     pub fn create(comm: &Comm<'m, L>, mut memory: Vec<T>, hints: &Info) -> Result<Self> {
-        let (lens, base) = (Self::agree(comm, memory.len(), hints)?, memory.as_mut_ptr());
+        let (lens, base) = (Self::gather_lens(comm, memory.len(), hints)?, memory.as_mut_ptr());
         let items = ptr::slice_from_raw_parts(base, memory.len());
         let (bytes, unit) = ((items.len() * size_of::<T>()) as isize, size_of::<T>() as isize);
         // SAFETY: the handles are live, and the memory outlives the window.
@@ -121,7 +121,7 @@ impl<'m, T: Element, L> Window<'m, T, L> {
     }
 
     /// Each rank's length. Not every MPI checks the range of an access, so the origin must.
-    fn agree(comm: &Comm<'m, L>, len: usize, hints: &Info) -> Result<Vec<usize>> {
+    fn gather_lens(comm: &Comm<'m, L>, len: usize, hints: &Info) -> Result<Vec<usize>> {
         for (key, value) in hints {
             let promise = PROMISES.iter().any(|it| it.eq_ignore_ascii_case(key.trim()));
             ensure!(
@@ -150,8 +150,8 @@ impl<'m, T: Element, L> Window<'m, T, L> {
 
     fn new(comm: &Comm<'m, L>, raw: MPI_Win, lens: Vec<usize>, base: *mut T, memory: Vec<T>) -> Result<Self> {
         let (runtime, rank, memory) = (comm.runtime(), comm.rank(), ManuallyDrop::new(memory));
-        let (address, turn) = (base.expose_provenance(), runtime.leftovers().expect_free(comm)?);
-        let window = Self { raw, runtime, turn, rank, lens, address, memory, in_epoch: false.into() };
+        let (address, free_key) = (base.expose_provenance(), runtime.deferred().expect_free(comm)?);
+        let window = Self { raw, runtime, free_key, rank, lens, address, memory, in_epoch: false.into() };
         // SAFETY: the handle is live.
         check(unsafe { MPI_Win_set_errhandler(raw, MPI_ERRORS_RETURN) }).map(|()| window)
     }
@@ -199,8 +199,8 @@ impl<'m, T: Element, L> Window<'m, T, L> {
     /// Frees it, and gives back what [`create`](Self::create) took. Other windows give nothing. Collective.
     pub fn into_vec(mut self) -> Result<Vec<T>> {
         self.ensure_no_epoch()?;
-        self.runtime.leftovers().complete(self.raw.0)?;
-        self.runtime.leftovers().forgo(self.turn);
+        self.runtime.deferred().complete(self.raw.0)?;
+        self.runtime.deferred().forget_free(self.free_key);
         self.detach()()
     }
 
@@ -300,7 +300,7 @@ impl<T: Element, L> Drop for Window<'_, T, L> {
     fn drop(&mut self) {
         if self.raw != MPI_WIN_NULL && !self.in_epoch.load(Relaxed) {
             let free = self.detach();
-            self.runtime.leftovers().postpone(self.turn, || free().map(drop));
+            self.runtime.deferred().defer_free(self.free_key, || free().map(drop));
         }
     }
 }

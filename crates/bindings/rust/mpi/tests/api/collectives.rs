@@ -29,12 +29,12 @@ fn equal_shares(mpi: Mpi) -> Result {
 #[tutti_mpi::test(ranks = 3)]
 fn variable_parts(mpi: Mpi) -> Result {
     let world = mpi.world();
-    let (rank, mine) = (world.rank(), vec![world.rank() as u8; world.rank()]);
+    let (rank, own) = (world.rank(), vec![world.rank() as u8; world.rank()]);
     let joined = (vec![1, 2, 2], vec![0, 1, 2]);
-    assert_eq!(world.gather_vec(&mine, 0)?, (rank == 0).then(|| joined.clone()));
-    assert_eq!(world.allgather_vec(&mine)?, joined);
-    assert_eq!(world.allgatherv((&mine, [9; 4]), &[0..0, 3..4, 0..2])?.1, [2, 2, 9, 1]);
-    assert_eq!(world.scatterv((&joined.0, vec![0; rank]), &joined.1, 2)?.1, mine);
+    assert_eq!(world.gather_vec(&own, 0)?, (rank == 0).then(|| joined.clone()));
+    assert_eq!(world.allgather_vec(&own)?, joined);
+    assert_eq!(world.allgatherv((&own, [9; 4]), &[0..0, 3..4, 0..2])?.1, [2, 2, 9, 1]);
+    assert_eq!(world.scatterv((&joined.0, vec![0; rank]), &joined.1, 2)?.1, own);
     let (got, counts) = world.alltoall_vec([rank; 3], &[0, 1, 2])?;
     assert_eq!((got, counts), ([0, 1, 2].map(|from| vec![from; rank]).concat(), vec![rank; 3]));
     assert_eq!(world.alltoallv([rank; 3], &[1; 3], &[1; 3])?, [0, 1, 2]);
@@ -81,9 +81,9 @@ fn closures_keep_their_captures_and_the_ranks_order(mpi: Mpi) -> Result {
             count: a.count + b.count,
         }
     };
-    let mine = Digits { value: world.rank() as u64 + 1, count: 1 };
-    let decimal = world.immediate().allreduce(vec![mine; 20_000], join(10))?;
-    let hexadecimal = world.immediate().allreduce(mine, join(16))?;
+    let own = Digits { value: world.rank() as u64 + 1, count: 1 };
+    let decimal = world.immediate().allreduce(vec![own; 20_000], join(10))?;
+    let hexadecimal = world.immediate().allreduce(own, join(16))?;
     assert_eq!(hexadecimal.wait()?.value, 0x1234);
     assert_eq!(decimal.wait()?, [Digits { value: 1234, count: 4 }; 20_000]);
 

@@ -25,7 +25,7 @@ fn a_new_crate_runs_the_readme_and_refuses_misuse() -> io::Result<()> {
     let program = readme.split("```").find_map(|block| block.strip_prefix("rust\n")).expect("it has Rust");
     fs::write(user.path("hello/src/main.rs"), program)?;
     fs::create_dir(user.path("hello/src/bin"))?;
-    fs::write(user.path("hello/src/bin/rival.rs"), include_str!("../new-crate/rival.rs"))?;
+    fs::write(user.path("hello/src/bin/second_library.rs"), include_str!("../new-crate/second_library.rs"))?;
     user.cargo("hello", &["build", "--offline"]).succeeds();
 
     let hello = user.path("target/debug/hello");
@@ -33,8 +33,12 @@ fn a_new_crate_runs_the_readme_and_refuses_misuse() -> io::Result<()> {
     let job = run(mpiexec(4).arg(&hello));
     assert!(job.succeeds().stdout.contains("4 ranks"));
 
-    let rivals = run(time_limited(user.path("target/debug/rival")).arg(installed("lib/libmpi_abi.so.1")));
-    assert!(rivals.code != Some(0) && rivals.stderr.contains("another copy of Tutti"), "{rivals}");
+    let two_libraries =
+        run(time_limited(user.path("target/debug/second_library")).arg(installed("lib/libmpi_abi.so.1")));
+    assert!(
+        two_libraries.code != Some(0) && two_libraries.stderr.contains("another copy of Tutti"),
+        "{two_libraries}"
+    );
 
     let misuse = include_str!("../new-crate/misuse.rs");
     fs::write(user.path("hello/src/main.rs"), misuse)?;

@@ -15,12 +15,12 @@ const LONG: usize = 100_000;
 fn a_scope_completes_what_is_dropped_or_forgotten(mpi: Mpi) -> Result {
     let world = mpi.world();
     let (before, after) = ring(&world);
-    let (mine, mut theirs, mut sum) = (vec![world.rank(); LONG], vec![9; LONG], 1);
+    let (own, mut theirs, mut sum) = (vec![world.rank(); LONG], vec![9; LONG], 1);
     scope(|scope| -> Result {
         let world = world.immediate_in(scope);
         mem::forget(world.recv(&mut theirs, before)?);
         mem::forget(world.allreduce(&mut sum, |a: i32, b: i32| a + b)?);
-        world.send(mine.clone(), after).map(drop)
+        world.send(own.clone(), after).map(drop)
     })?;
     assert_eq!((theirs, sum), (vec![before; LONG], 3));
     Ok(())

@@ -40,11 +40,11 @@ fn locks_and_atomics(mpi: Mpi) -> Result {
     }
     world.barrier()?;
     let lock = window.lock_all()?;
-    let ticket = lock.fetch_and_op(1, Sum, 0, 1)?;
+    let place = lock.fetch_and_op(1, Sum, 0, 1)?;
     let won = lock.compare_and_swap(0, 7, 0, 2)? == 0;
     lock.accumulate([5], Replace, 0, 3)?;
-    let mine = [ticket + 1, 0, ticket + 1];
-    scope(|scope| lock.immediate_in(scope).put(View::strided(&mine, 2, 1, 2)?, 0, 4 + 2 * ticket).map(drop))?;
+    let own = [place + 1, 0, place + 1];
+    scope(|scope| lock.immediate_in(scope).put(View::strided(&own, 2, 1, 2)?, 0, 4 + 2 * place).map(drop))?;
     lock.flush()?;
     assert_eq!(world.allreduce(u8::from(won), Sum)?, 1);
     let expected = [30, 3, 7, 5, 1, 1, 2, 2, 3, 3];

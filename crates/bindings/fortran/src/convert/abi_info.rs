@@ -12,7 +12,8 @@ const SUPPORTED: &str = "logical1 logical2 logical4 logical8 logical16 integer1 
     integer16 real4 real8 real16 complex8 complex16 complex32 double_complex";
 const UNSUPPORTED: &str = "real2 complex4";
 
-pub fn introducing(call: impl FnOnce() -> i32) -> i32 {
+/// Makes a call that initializes MPI, and after the first that succeeds tells the C library.
+pub fn then_set_abi_info(call: impl FnOnce() -> i32) -> i32 {
     static ONCE: Once = Once::new();
     let code = call();
     if code == abi::MPI_SUCCESS {

@@ -1,6 +1,6 @@
 //! An operation's memory, which must stay where it is for as long as MPI uses it.
 //!
-//! It is on the heap, shared by the request and by its scope. It is freed only after [`State::retire`].
+//! It is on the heap, shared by the request and by its scope. It is freed only after [`State::finish`].
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_int;
@@ -14,53 +14,53 @@ use std::{mem, ptr};
 use slab::Slab;
 use tutti_error::{Error, Result, ensure, error};
 
+use crate::deferred::Deferred;
 use crate::ffi::{check, lock};
-use crate::leftovers::Leftovers;
 use crate::runtime::end_job_if_panicking;
 use crate::sys::*;
 
 /// The operations of one scope.
-pub type Flights = Mutex<Slab<Arc<Flight<dyn Erased>>>>;
+pub type Operations = Mutex<Slab<Arc<Operation<dyn Erased>>>>;
 
 /// Who completes an operation if its request does not.
 #[derive(Clone, Copy)]
-pub enum Keeper<'k> {
-    Scope(&'k Flights),
+pub enum Completer<'k> {
+    Scope(&'k Operations),
     /// With the handle of the communicator, window or file.
-    Runtime(&'k Leftovers, usize),
+    Runtime(&'k Deferred, usize),
 }
 
 pub trait Erased {}
 
 impl<V> Erased for V {}
 
-pub struct Flight<V: ?Sized> {
+pub struct Operation<V: ?Sized> {
     state: State,
     /// An operation's closure can own a request, and so use it while the scope ends. The request shares this
     /// lock, as its borrows keep its own uses apart, and the scope takes it alone.
-    claims: RwLock<()>,
+    state_lock: RwLock<()>,
     /// What else MPI uses, such as arrays of counts or a closure.
     kept: Cell<Option<Box<dyn Send>>>,
     value: UnsafeCell<V>,
 }
 
-// SAFETY: only the request and its keeper use a flight, and `claims` keeps them apart. A request's type says
-// whether it may change threads. A keeper may drop a value on any thread where MPI may be called: buffers are
+// SAFETY: only the request and its completer use an operation, and `state_lock` keeps them apart. A request's type says
+// whether it may change threads. A completer may drop a value on any thread where MPI may be called: buffers are
 // `Send`.
-unsafe impl Send for Flight<dyn Erased> {}
+unsafe impl Send for Operation<dyn Erased> {}
 // SAFETY: as above.
-unsafe impl Sync for Flight<dyn Erased> {}
+unsafe impl Sync for Operation<dyn Erased> {}
 
-impl Flight<dyn Erased> {
+impl Operation<dyn Erased> {
     /// Completes the operation for its scope.
-    pub fn retire(&self, cancel: bool) -> Result {
-        let _alone = self.claims.write();
-        self.state.retire(cancel)
+    pub fn finish(&self, cancel: bool) -> Result {
+        let _alone = self.state_lock.write();
+        self.state.finish(cancel)
     }
 }
 
 /// An operation with owned buffers, whose request was dropped. They leak unless it is completed.
-pub struct Dropped(ManuallyDrop<Arc<Flight<dyn Erased>>>);
+pub struct Dropped(ManuallyDrop<Arc<Operation<dyn Erased>>>);
 
 impl Dropped {
     pub fn is_finished(&self) -> bool {
@@ -72,7 +72,7 @@ impl Dropped {
         // It cannot be cancelled, and its sender may never come.
         let stuck = self.0.state.is_partitioned_receive.get() && !self.is_finished();
         ensure!(!stuck, Pending, "a partitioned receive was dropped in mid-round; wait for it first");
-        ManuallyDrop::into_inner(self.0).state.retire(false)
+        ManuallyDrop::into_inner(self.0).state.finish(false)
     }
 }
 
@@ -158,7 +158,7 @@ impl State {
     }
 
     /// Makes MPI let go of the memory for good.
-    fn retire(&self, cancel: bool) -> Result {
+    fn finish(&self, cancel: bool) -> Result {
         if self.is_active() {
             end_job_if_panicking();
         }
@@ -176,13 +176,13 @@ impl State {
 
 const SCOPE_ENDED: &str = "the request was used after its scope had begun to complete it";
 
-/// A flight's state, which its scope leaves alone meanwhile.
-pub struct Claim<'t> {
+/// An operation's state, which its scope leaves alone meanwhile.
+pub struct StateGuard<'t> {
     state: &'t State,
     _shared: RwLockReadGuard<'t, ()>,
 }
 
-impl Deref for Claim<'_> {
+impl Deref for StateGuard<'_> {
     type Target = State;
 
     fn deref(&self) -> &State {
@@ -190,28 +190,28 @@ impl Deref for Claim<'_> {
     }
 }
 
-/// A request's share in a flight.
-pub struct Ticket<'m, V> {
-    /// The value is gone once it has been redeemed.
-    flight: Arc<Flight<Option<V>>>,
-    keeper: Keeper<'m>,
-    /// Where a scope has the flight, until it ends.
+/// A request's share in an operation.
+pub struct OperationRef<'m, V> {
+    /// The value is gone once it has been taken.
+    operation: Arc<Operation<Option<V>>>,
+    completer: Completer<'m>,
+    /// Where a scope has the operation, until it ends.
     key: usize,
 }
 
-// SAFETY: a claim keeps the scope out, which never touches the value. Requests add the thread level.
-unsafe impl<V: Send> Send for Ticket<'_, V> {}
+// SAFETY: the lock keeps the scope out, which never touches the value. Requests add the thread level.
+unsafe impl<V: Send> Send for OperationRef<'_, V> {}
 // SAFETY: through a shared request, nothing changes the state and the value is only read.
-unsafe impl<V: Sync> Sync for Ticket<'_, V> {}
+unsafe impl<V: Sync> Sync for OperationRef<'_, V> {}
 
-impl<'m, V> Ticket<'m, V> {
+impl<'m, V> OperationRef<'m, V> {
     /// Moves `value` to where it will stay, and has `call` make a request.
     ///
     /// # Safety
     ///
-    /// As for [`Form::start`](super::Form::start). The keeper must exist for `'m`.
-    pub unsafe fn issue<K: Send>(
-        keeper: Keeper<'_>,
+    /// As for [`Form::start`](super::Form::start). The completer must exist for `'m`.
+    pub unsafe fn new<K: Send>(
+        completer: Completer<'_>,
         persistent: bool,
         value: V,
         call: impl FnOnce(&mut V, &State) -> Result<K>,
@@ -226,43 +226,48 @@ impl<'m, V> Ticket<'m, V> {
             status: Cell::new(ptr::null_mut()),
             failure: Cell::new(None),
         };
-        let flight = Arc::new(Flight {
+        let operation = Arc::new(Operation {
             state,
-            claims: RwLock::new(()),
+            state_lock: RwLock::new(()),
             kept: Cell::new(None),
             value: UnsafeCell::new(None),
         });
-        // SAFETY: nothing else has the value yet. What it and `kept` borrow outlives the keeper, which drops
+        // SAFETY: nothing else has the value yet. What it and `kept` borrow outlives the completer, which drops
         // them.
         unsafe {
             let kept: Box<dyn Send + '_> =
-                Box::new(call((*flight.value.get()).insert(value), &flight.state)?);
-            flight.kept.set(Some(mem::transmute::<Box<dyn Send + '_>, Box<dyn Send>>(kept)));
-            let mut ticket =
-                Self { flight, keeper: mem::transmute::<Keeper<'_>, Keeper<'m>>(keeper), key: 0 };
-            if let Keeper::Scope(flights) = keeper {
-                ticket.key = lock(flights).insert(ticket.erased());
+                Box::new(call((*operation.value.get()).insert(value), &operation.state)?);
+            operation.kept.set(Some(mem::transmute::<Box<dyn Send + '_>, Box<dyn Send>>(kept)));
+            let mut own = Self {
+                operation,
+                completer: mem::transmute::<Completer<'_>, Completer<'m>>(completer),
+                key: 0,
+            };
+            if let Completer::Scope(operations) = completer {
+                own.key = lock(operations).insert(own.erased());
             }
-            Ok(ticket)
+            Ok(own)
         }
     }
 
-    /// The flight, for its keeper.
-    fn erased(&self) -> Arc<Flight<dyn Erased>> {
-        // SAFETY: what the value borrows outlives the keeper.
+    /// The operation, for its completer.
+    fn erased(&self) -> Arc<Operation<dyn Erased>> {
+        // SAFETY: what the value borrows outlives the completer.
         unsafe {
-            mem::transmute::<Arc<Flight<dyn Erased + '_>>, Arc<Flight<dyn Erased>>>(self.flight.clone())
+            mem::transmute::<Arc<Operation<dyn Erased + '_>>, Arc<Operation<dyn Erased>>>(
+                self.operation.clone(),
+            )
         }
     }
 
     /// It fails rather than wait for the scope, which may be waiting for the closure that calls this.
-    pub fn state(&self) -> Result<Claim<'_>> {
-        let _shared = self.flight.claims.try_read().map_err(|_| error!(Request, "{SCOPE_ENDED}"))?;
-        Ok(Claim { state: &self.flight.state, _shared })
+    pub fn state(&self) -> Result<StateGuard<'_>> {
+        let _shared = self.operation.state_lock.try_read().map_err(|_| error!(Request, "{SCOPE_ENDED}"))?;
+        Ok(StateGuard { state: &self.operation.state, _shared })
     }
 
     pub fn unready(&self) -> &AtomicUsize {
-        &self.flight.state.unready
+        &self.operation.state.unready
     }
 
     /// Whether a wait would return at once.
@@ -281,43 +286,45 @@ impl<'m, V> Ticket<'m, V> {
     /// Waits, and lends the value. The caller must leave its buffers where they are.
     pub fn value(&mut self) -> Result<&mut V> {
         self.state()?.wait()?;
-        // SAFETY: MPI is not using it, and only this ticket can start the operation again.
-        Ok(unsafe { &mut *self.flight.value.get() }.as_mut().expect(REDEEMED))
+        // SAFETY: MPI is not using it, and only this reference can start the operation again.
+        Ok(unsafe { &mut *self.operation.value.get() }.as_mut().expect(TAKEN))
     }
 
     /// Waits, and gives the value up.
-    pub fn redeem(self) -> Result<V> {
-        let outcome = self.state()?.retire(false);
-        if let Keeper::Scope(flights) = self.keeper {
+    pub fn into_value(self) -> Result<V> {
+        let outcome = self.state()?.finish(false);
+        if let Completer::Scope(operations) = self.completer {
             // A scope that is ending gives its keys out anew.
-            let mut flights = lock(flights);
-            if flights
+            let mut operations = lock(operations);
+            if operations
                 .get(self.key)
-                .is_some_and(|it| ptr::addr_eq(Arc::as_ptr(it), Arc::as_ptr(&self.flight)))
+                .is_some_and(|it| ptr::addr_eq(Arc::as_ptr(it), Arc::as_ptr(&self.operation)))
             {
-                flights.remove(self.key);
+                operations.remove(self.key);
             }
         }
         // SAFETY: MPI has let go of it, and a scope never touches it.
-        outcome.map(|()| unsafe { &mut *self.flight.value.get() }.take().expect(REDEEMED))
+        outcome.map(|()| unsafe { &mut *self.operation.value.get() }.take().expect(TAKEN))
     }
 }
 
-const REDEEMED: &str = "only the ticket's end takes the value";
+const TAKEN: &str = "only `into_value` takes the value";
 
-impl<V> Drop for Ticket<'_, V> {
+impl<V> Drop for OperationRef<'_, V> {
     fn drop(&mut self) {
-        let (state, Keeper::Runtime(leftovers, object)) = (&self.flight.state, self.keeper) else { return };
+        let (state, Completer::Runtime(deferred, object)) = (&self.operation.state, self.completer) else {
+            return;
+        };
         if state.is_active() {
             end_job_if_panicking();
             if state.is_receive.get() {
-                leftovers.record(state.cancel());
+                deferred.record(state.cancel());
             }
         }
         if state.test() {
-            leftovers.record(state.retire(false));
+            deferred.record(state.finish(false));
         } else {
-            leftovers.adopt(object, Dropped(ManuallyDrop::new(self.erased())));
+            deferred.adopt(object, Dropped(ManuallyDrop::new(self.erased())));
         }
     }
 }

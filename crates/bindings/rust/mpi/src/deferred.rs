@@ -14,22 +14,22 @@ use crate::request::Dropped;
 
 /// One runtime's. Its methods call MPI, so it is reachable only through the runtime and what borrows that.
 #[derive(Default)]
-pub struct Leftovers {
+pub struct Deferred {
     /// By the handle of their communicator, window or file.
     requests: Mutex<BTreeMap<usize, VecDeque<Dropped>>>,
     /// Each window and file that has not been freed, with its collective free once it is dropped.
-    frees: Mutex<BTreeMap<Turn, Option<Free>>>,
+    frees: Mutex<BTreeMap<FreeKey, Option<Free>>>,
     failure: OnceLock<Error>,
 }
 
 type Free = Box<dyn FnOnce() -> Result + Send>;
 
-/// A place in the order of collective frees. Any order will do if all ranks have the same, which that of
+/// What the collective frees are sorted by. Any order will do if all ranks have the same, which that of
 /// creation is not when threads create. So it is random.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn([u64; 2]);
+pub struct FreeKey([u64; 2]);
 
-impl Leftovers {
+impl Deferred {
     /// Keeps the first failure, for `run` to return.
     pub fn record(&self, outcome: Result) {
         if let Err(error) = outcome {
@@ -67,20 +67,20 @@ impl Leftovers {
     }
 
     /// Notes a new window or file of the ranks of `comm`. Collective.
-    pub fn expect_free<L>(&self, comm: &Comm<'_, L>) -> Result<Turn> {
-        let turn = Turn(comm.bcast([0, 1].map(|half| RandomState::new().hash_one(half)), 0)?);
-        lock(&self.frees).insert(turn, None);
-        Ok(turn)
+    pub fn expect_free<L>(&self, comm: &Comm<'_, L>) -> Result<FreeKey> {
+        let free_key = FreeKey(comm.bcast([0, 1].map(|half| RandomState::new().hash_one(half)), 0)?);
+        lock(&self.frees).insert(free_key, None);
+        Ok(free_key)
     }
 
     /// Notes that a window or file is being freed now.
-    pub fn forgo(&self, turn: Turn) {
-        lock(&self.frees).remove(&turn);
+    pub fn forget_free(&self, free_key: FreeKey) {
+        lock(&self.frees).remove(&free_key);
     }
 
     /// Leaves a collective free to the end of a successful run, which all ranks reach.
-    pub fn postpone(&self, turn: Turn, free: impl FnOnce() -> Result + Send + 'static) {
-        lock(&self.frees).insert(turn, Some(Box::new(free)));
+    pub fn defer_free(&self, free_key: FreeKey, free: impl FnOnce() -> Result + Send + 'static) {
+        lock(&self.frees).insert(free_key, Some(Box::new(free)));
     }
 
     /// Does all that is left, unless something has failed.

@@ -4,13 +4,16 @@
 //! and leave invalid ones for the C function to refuse.
 
 use crate::c::{self, Datatype, Handle};
-use crate::convert::{Choice, address, ask, handle, is_root, peers};
+use crate::convert::{Choice, address, handle, is_root, query_comm};
 use crate::extension;
 use crate::reference::Ref;
 use crate::section::{Array, Section};
 
 /// The error ends a sentence about the buffer.
-pub type Fit = Result<(), String>;
+pub type Checked = Result<(), String>;
+
+/// A handle, a rank or another default integer.
+type Int = Ref<i32>;
 
 pub const POLYMORPHIC: &str =
     "is CLASS(*), which gfortran cannot pass to this routine; call it inside SELECT TYPE";
@@ -37,7 +40,7 @@ pub fn refuse<H: Handle>(
 /// The size of a datatype's real numbers, if the buffer has real numbers of another. A module cannot see a flag
 /// such as `-fdefault-real-8`, so only this shows that its datatypes are not the program's.
 #[inline]
-pub fn other_real_size(buffer: &Array, datatype: Ref<i32>) -> Option<usize> {
+pub fn other_real_size(buffer: &Array, datatype: Int) -> Option<usize> {
     if buffer.real_size == 0 {
         return None;
     }
@@ -62,17 +65,17 @@ pub fn kinds_differ(buffer: &Array, size: usize) -> String {
 }
 
 /// For memory that MPI keeps, where no copy could stand in.
-pub fn kept(_: &Section) -> Fit {
+pub fn kept(_: &Section) -> Checked {
     Err("is an array section with gaps, but must be contiguous".into())
 }
 
 /// For an operation that goes on after its call.
-pub fn after_return() -> Fit {
+pub fn after_return() -> Checked {
     let why = "is an array section with gaps, which this call takes only on Tutti's own C library";
     extension::find().map(drop).ok_or_else(|| why.into())
 }
 
-fn within(section: &Section, start: i128, end: i128) -> Fit {
+fn within(section: &Section, start: i128, end: i128) -> Checked {
     let size = section.size();
     if start >= 0 && end <= size as i128 {
         return Ok(());
@@ -81,7 +84,7 @@ fn within(section: &Section, start: i128, end: i128) -> Fit {
 }
 
 /// `count` items that start so many bytes and so many extents into the buffer.
-fn part(section: &Section, count: i128, datatype: i32, bytes: i128, extents: i128) -> Fit {
+fn part(section: &Section, count: i128, datatype: i32, bytes: i128, extents: i128) -> Checked {
     if count <= 0 || datatype == abi::MPI_DATATYPE_NULL as i32 {
         return Ok(());
     }
@@ -102,76 +105,55 @@ fn part(section: &Section, count: i128, datatype: i32, bytes: i128, extents: i12
     within(section, first.min(last), first.max(last).saturating_add(true_extent.into()))
 }
 
-fn repeated(section: &Section, times: i32, count: Ref<impl Number>, datatype: Ref<i32>) -> Fit {
+fn repeated(section: &Section, times: i32, count: Ref<impl Number>, datatype: Int) -> Checked {
     part(section, i128::from(times.max(0)) * count.get().into(), datatype.get(), 0, 0)
 }
 
-pub fn items(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>) -> Fit {
+pub fn items(section: &Section, count: Ref<impl Number>, datatype: Int) -> Checked {
     repeated(section, 1, count, datatype)
 }
 
 /// For the atomic calls, which take no derived datatype.
-pub fn item(section: &Section, datatype: Ref<i32>) -> Fit {
+pub fn item(section: &Section, datatype: Int) -> Checked {
     part(&section.first_run(), 1, datatype.get(), 0, 0)
         .map_err(|_| "is an array section with a gap inside its one element; use MPI_Get_accumulate".into())
 }
 
-pub fn bytes(section: &Section, size: Ref<impl Number>) -> Fit {
+pub fn bytes(section: &Section, size: Ref<impl Number>) -> Checked {
     within(section, 0, size.get().into())
 }
 
-pub fn partitions(section: &Section, number: Ref<i32>, count: Ref<impl Number>, datatype: Ref<i32>) -> Fit {
+pub fn partitions(section: &Section, number: Int, count: Ref<impl Number>, datatype: Int) -> Checked {
     repeated(section, number.get(), count, datatype)
 }
 
-pub fn operand(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>, op: Ref<i32>) -> Fit {
+pub fn operand(section: &Section, count: Ref<impl Number>, datatype: Int, op: Int) -> Checked {
     repeated(section, (op.get() != abi::MPI_NO_OP as i32).into(), count, datatype)
 }
 
 // Collectives with a root. In an intercommunicator, the root's group gives MPI_ROOT or MPI_PROC_NULL for it.
 
-pub fn broadcast(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>, root: Ref<i32>) -> Fit {
+pub fn broadcast(section: &Section, count: Ref<impl Number>, datatype: Int, root: Int) -> Checked {
     repeated(section, (root.get() != abi::MPI_PROC_NULL).into(), count, datatype)
 }
 
-pub fn leaf(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>, root: Ref<i32>) -> Fit {
+pub fn non_root(section: &Section, count: Ref<impl Number>, datatype: Int, root: Int) -> Checked {
     repeated(section, (root.get() >= 0).into(), count, datatype)
 }
 
 pub fn root_items(
     section: &Section,
     count: Ref<impl Number>,
-    datatype: Ref<i32>,
-    root: Ref<i32>,
-    comm: Ref<i32>,
-) -> Fit {
+    datatype: Int,
+    root: Int,
+    comm: Int,
+) -> Checked {
     repeated(section, is_root(root, comm).into(), count, datatype)
-}
-
-pub fn root_blocks(
-    section: &Section,
-    count: Ref<impl Number>,
-    datatype: Ref<i32>,
-    root: Ref<i32>,
-    comm: Ref<i32>,
-) -> Fit {
-    if is_root(root, comm) { blocks(section, count, datatype, peers(comm)) } else { Ok(()) }
-}
-
-pub fn root_placed<N: Number>(
-    section: &Section,
-    counts: Ref<N>,
-    displacements: Ref<N>,
-    datatype: Ref<i32>,
-    root: Ref<i32>,
-    comm: Ref<i32>,
-) -> Fit {
-    if is_root(root, comm) { placed(section, counts, displacements, datatype, peers(comm)) } else { Ok(()) }
 }
 
 // Collectives with a block for each of some ranks.
 
-pub fn blocks(section: &Section, count: Ref<impl Number>, datatype: Ref<i32>, ranks: i32) -> Fit {
+pub fn blocks(section: &Section, count: Ref<impl Number>, datatype: Int, ranks: i32) -> Checked {
     repeated(section, ranks, count, datatype)
 }
 
@@ -179,13 +161,13 @@ fn each(numbers: Ref<impl Number>, ranks: i32) -> impl Iterator<Item = i128> {
     numbers.elements(ranks).iter().map(|number| number.get().into())
 }
 
-pub fn placed<N: Number>(
+pub fn displaced<N: Number>(
     section: &Section,
     counts: Ref<N>,
     displacements: Ref<N>,
-    datatype: Ref<i32>,
+    datatype: Int,
     ranks: i32,
-) -> Fit {
+) -> Checked {
     let mut blocks = each(counts, ranks).zip(each(displacements, ranks));
     blocks.try_for_each(|(count, extents)| part(section, count, datatype.get(), 0, extents))
 }
@@ -194,9 +176,9 @@ pub fn typed(
     section: &Section,
     counts: Ref<impl Number>,
     displacements: Ref<impl Number>,
-    datatypes: Ref<i32>,
+    datatypes: Int,
     ranks: i32,
-) -> Fit {
+) -> Checked {
     let mut blocks = each(counts, ranks).zip(each(displacements, ranks)).zip(datatypes.elements(ranks));
     blocks.try_for_each(|((count, bytes), datatype)| part(section, count, datatype.get(), bytes, 0))
 }
@@ -207,27 +189,27 @@ fn holds_input(buffer: &Section, sendbuf: impl Choice) -> bool {
     sendbuf.first() == buffer.first || address(sendbuf).addr() == abi::MPI_IN_PLACE
 }
 
-pub fn shares(
+pub fn parts(
     section: &Section,
     sendbuf: impl Choice,
     counts: Ref<impl Number>,
-    datatype: Ref<i32>,
-    comm: Ref<i32>,
-) -> Fit {
-    let [rank, ranks] = [c::PMPI_Comm_rank, c::PMPI_Comm_size].map(|query| ask(query, handle(comm)));
+    datatype: Int,
+    comm: Int,
+) -> Checked {
+    let [rank, ranks] = [c::PMPI_Comm_rank, c::PMPI_Comm_size].map(|query| query_comm(query, handle(comm)));
     let mut counts = each(counts, ranks);
     let count =
         if holds_input(section, sendbuf) { counts.sum() } else { counts.nth(rank as usize).unwrap_or(0) };
     part(section, count, datatype.get(), 0, 0)
 }
 
-pub fn equal_shares(
+pub fn equal_parts(
     section: &Section,
     sendbuf: impl Choice,
     count: Ref<impl Number>,
-    datatype: Ref<i32>,
-    comm: Ref<i32>,
-) -> Fit {
-    let shares = if holds_input(section, sendbuf) { ask(c::PMPI_Comm_size, handle(comm)) } else { 1 };
-    repeated(section, shares, count, datatype)
+    datatype: Int,
+    comm: Int,
+) -> Checked {
+    let parts = if holds_input(section, sendbuf) { query_comm(c::PMPI_Comm_size, handle(comm)) } else { 1 };
+    repeated(section, parts, count, datatype)
 }

@@ -1,4 +1,4 @@
-//! The bodies of the routines in `own.txt`, with the arguments that C would have.
+//! The bodies of the routines in `fortran_only.txt`, with the arguments that C would have.
 //!
 //! Only the generated shims call the unsafe ones, with the addresses that Fortran has passed.
 
