@@ -3,12 +3,17 @@
 #define _GNU_SOURCE
 #include <limits.h>
 #include <mpi.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #pragma GCC diagnostic ignored "-Wdeprecated-declarations" /* the deprecated calls are tested too */
@@ -90,6 +95,18 @@ static inline bool is_done(MPI_Request *request) {
 static inline void start(void) {
     MPI_Init(NULL, NULL);
     rank = rank_in(WORLD), size = size_of(WORLD);
+}
+
+static inline void start_with(int thread_level) {
+    EQUAL(GET(int, MPI_Init_thread, NULL, NULL, thread_level), thread_level);
+    rank = rank_in(WORLD), size = size_of(WORLD);
+}
+
+/* The host's clock, which is the same for all of its ranks in any MPI. */
+static inline double host_time(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec + time.tv_nsec * 1e-9;
 }
 
 static inline void send_int(int value, int to, int tag, MPI_Comm comm) {

@@ -1,17 +1,11 @@
 /* What every pair of twins shares. tests/twins/twin.rs says how to write one. */
 #pragma once
 #include "check.h"
-#include <pthread.h>
 
 /* Which of the two is running. */
 #define WRONG (getenv("TWIN_IS_WRONG") != NULL)
 
 #define IGNORE MPI_STATUS_IGNORE
-
-static inline void start_with(int level) {
-    EQUAL(GET(int, MPI_Init_thread, NULL, NULL, level), level);
-    rank = rank_in(WORLD), size = size_of(WORLD);
-}
 
 static inline pthread_t thread(void *(*work)(void *)) {
     pthread_t started;

@@ -1,13 +1,6 @@
 /* No form of barrier lets a rank leave before the last has come.
  * Ranks: 2 5 */
 #include "check.h"
-#include <time.h>
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-}
 
 int main(void) {
     start();
@@ -18,11 +11,11 @@ int main(void) {
             FOR(late, size) {
                 CONTEXT("(inter %d, form %d, late %d)", inter, form, late);
                 if (rank == late) usleep(5000);
-                double came = now();
+                double came = host_time();
                 if (form == 0) MPI_Barrier(comm);
                 if (form == 1) MPI_Ibarrier(comm, &request), await(&request);
                 if (form == 2) MPI_Start(&persistent), await(&persistent);
-                double left = now();
+                double left = host_time();
                 MPI_Bcast(&came, 1, MPI_DOUBLE, late, WORLD);
                 if (!inter || (rank == 0) != (late == 0)) CHECK(left >= came);
             }

@@ -41,10 +41,10 @@
         struct {                                                                             \
             Type value;                                                                      \
             int index;                                                                       \
-        } mine[] = {{rank, rank}, {7, rank}}, best[2];                                       \
-        MPI_Allreduce(mine, best, 2, type, MPI_MAXLOC, WORLD);                               \
+        } local[] = {{rank, rank}, {7, rank}}, best[2];                                       \
+        MPI_Allreduce(local, best, 2, type, MPI_MAXLOC, WORLD);                               \
         CHECK(best[0].value == size - 1 && best[0].index == size - 1 && best[1].index == 0); \
-        MPI_Allreduce(mine, best, 2, type, MPI_MINLOC, WORLD);                               \
+        MPI_Allreduce(local, best, 2, type, MPI_MINLOC, WORLD);                               \
         CHECK(best[0].value == 0 && best[0].index == 0 && best[1].index == 0);               \
     } while (0)
 

@@ -61,12 +61,12 @@ static void splits(void) {
 static void from_groups(void) {
     int like_me = (size + 1 - rank % 2) / 2;
     MPI_Group world = GET(MPI_Group, MPI_Comm_group, WORLD);
-    MPI_Group mine = GET(MPI_Group, MPI_Group_range_incl, world, 1, (int[][3]){{rank % 2, size - 1, 2}});
-    works(GET(MPI_Comm, MPI_Comm_create, WORLD, mine), rank / 2, like_me);
+    MPI_Group local = GET(MPI_Group, MPI_Group_range_incl, world, 1, (int[][3]){{rank % 2, size - 1, 2}});
+    works(GET(MPI_Comm, MPI_Comm_create, WORLD, local), rank / 2, like_me);
     EQUAL(GET(MPI_Comm, MPI_Comm_create, WORLD, MPI_GROUP_EMPTY), MPI_COMM_NULL);
-    if (rank % 2 == 0) works(GET(MPI_Comm, MPI_Comm_create_group, WORLD, mine, 7), rank / 2, like_me);
+    if (rank % 2 == 0) works(GET(MPI_Comm, MPI_Comm_create_group, WORLD, local, 7), rank / 2, like_me);
     works(GET(MPI_Comm, MPI_Comm_dup, WORLD), rank, size); /* although only some ranks made the last one */
-    MPI_Group_free(&world), MPI_Group_free(&mine);
+    MPI_Group_free(&world), MPI_Group_free(&local);
 }
 
 static void is_named(MPI_Comm comm, const char *expected) {

@@ -21,12 +21,12 @@ static int pin(void) {
     sched_getaffinity(0, sizeof allowed, &allowed);
     FOR(cpu, CPU_SETSIZE)
         if (CPU_ISSET(cpu, &allowed)) cpus[count++] = cpu;
-    int mine = cpus[rank % 2 % count];
+    int local = cpus[rank % 2 % count];
     CPU_ZERO(&allowed);
-    CPU_SET(mine, &allowed);
+    CPU_SET(local, &allowed);
     EQUAL(sched_setaffinity(0, sizeof allowed, &allowed), 0);
-    MPI_Allgather(&mine, 1, MPI_INT, all, 1, MPI_INT, WORLD);
-    FOR(i, size) sharing += all[i] == mine;
+    MPI_Allgather(&local, 1, MPI_INT, all, 1, MPI_INT, WORLD);
+    FOR(i, size) sharing += all[i] == local;
     return sharing;
 }
 

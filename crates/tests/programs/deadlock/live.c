@@ -1,14 +1,10 @@
 /* Rank 0 keeps the others waiting for longer than a verdict takes, in the way that the argument names. Then all go on.
  * Ranks: custom */
 #include "check.h"
-#include <pthread.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/time.h>
 #include <sys/timerfd.h>
-#include <sys/wait.h>
-#include <time.h>
 
 #define IS(name) !strcmp(argv[1], name)
 
@@ -138,8 +134,7 @@ static void keep_waiting(char **argv) {
 
 int main(int argc, char **argv) {
     bool has_threads = IS("thread") || IS("late_thread");
-    GET(int, MPI_Init_thread, NULL, NULL, has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED);
-    rank = rank_in(WORLD), size = size_of(WORLD);
+    start_with(has_threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_FUNNELED);
     if (IS("late_thread")) seconds = 14;
     if (IS("reduces")) MPI_Reduce(&rank, &value, 1, MPI_INT, GET(MPI_Op, MPI_Op_create, add_slowly, 1), 0, WORLD);
     if (IS("stopped") && rank == 1) usleep(600000), send_int(1, 0, 1, WORLD);

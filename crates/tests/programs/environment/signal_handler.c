@@ -2,8 +2,6 @@
  * Ranks: 2 */
 #include "check.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/time.h>
 
@@ -33,8 +31,7 @@ static void *be_interrupted(void *own) {
 }
 
 int main(void) {
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &(int){0});
-    rank = rank_in(WORLD), size = size_of(WORLD);
+    start_with(MPI_THREAD_MULTIPLE);
     FOR(i, COMMS) MPI_Comm_split(WORLD, 0, -rank, &reversed[i]);
     MPI_Comm own[] = {SELF, GET(MPI_Comm, MPI_Comm_dup, SELF)};
     signal(SIGALRM, ask), signal(SIGSEGV, ask);

@@ -1,7 +1,6 @@
 /* Each rank asks for a different thread level, and gets it.
  * Ranks: 4 */
 #include "check.h"
-#include <pthread.h>
 
 static void *ask(void *is_main) { return MPI_Is_thread_main(is_main), NULL; }
 

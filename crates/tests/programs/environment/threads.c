@@ -1,8 +1,6 @@
 /* Threads that send, probe, reduce and make objects all at once.
  * Ranks: 1 3 */
 #include "check.h"
-#include <pthread.h>
-#include <stdatomic.h>
 
 enum { THREADS = 4, ROUNDS = 400, LONG = 40000, SHARED_TAG = THREADS, WAKE_TAG };
 static MPI_Comm comms[THREADS];
@@ -53,8 +51,7 @@ static int release(void *state) { return MPI_SUCCESS; }
 static int cancel(void *state, int complete) { return MPI_SUCCESS; }
 
 int main(void) {
-    EQUAL(GET(int, MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE), MPI_THREAD_MULTIPLE);
-    rank = rank_in(WORLD), size = size_of(WORLD);
+    start_with(MPI_THREAD_MULTIPLE);
 
     /* Two threads stay blocked throughout, until the main thread alone wakes them. */
     pthread_t workers[THREADS], receiver, waiter;

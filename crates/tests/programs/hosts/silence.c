@@ -4,7 +4,6 @@
  * Ranks: custom */
 #include "check.h"
 
-#include <signal.h>
 #include <sys/socket.h>
 
 int main(int argc, char **argv) {

@@ -2,7 +2,6 @@
  * background. Ranks: 2 4 */
 #include "files.h"
 
-#include <pthread.h>
 
 enum { TURNS = 200, COUNT = 2048, SPREAD = 32 };
 

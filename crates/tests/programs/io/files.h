@@ -21,9 +21,7 @@
 static char directory[] = "/tmp/tutti-io-XXXXXX";
 
 static inline void start_in_new_directory(void) {
-    int provided;
-    MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
-    rank = rank_in(WORLD), size = size_of(WORLD);
+    start_with(MPI_THREAD_MULTIPLE);
     MPI_Errhandler initial = GET(MPI_Errhandler, MPI_File_get_errhandler, MPI_FILE_NULL);
     EQUAL(initial, MPI_ERRORS_RETURN);
     MPI_File_set_errhandler(MPI_FILE_NULL, MPI_ERRORS_ARE_FATAL);

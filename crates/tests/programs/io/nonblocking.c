@@ -3,10 +3,7 @@
  * Ranks: alone 3 */
 #include "files.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
 enum { COUNT = 100000 };
 

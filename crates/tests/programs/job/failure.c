@@ -1,7 +1,6 @@
 /* The last rank fails in the way that the argument names, while the others wait for it.
  * Ranks: custom */
 #include "check.h"
-#include <signal.h>
 
 int main(int argc, char **argv) {
     start();

@@ -1,7 +1,6 @@
 /* Ends that a flush must not change. The argument names one.
  * Ranks: custom */
 #include "check.h"
-#include <pthread.h>
 #include <semaphore.h>
 #include <sys/mman.h>
 

@@ -2,8 +2,6 @@
  * rank 0 fails or joins a deadlock, while rank 1 waits in MPI and rank 2 does not.
  * Ranks: custom */
 #include "check.h"
-#include <signal.h>
-#include <sys/wait.h>
 
 #define IS(name) !strcmp(argv[1], name)
 

@@ -3,8 +3,6 @@
  * Ranks: alone 2
  * Needs shared memory. */
 #include "check.h"
-#include <pthread.h>
-#include <signal.h>
 
 static volatile sig_atomic_t handled;
 static void survive(int signal) { handled++; }

@@ -1,7 +1,6 @@
 /* A job with four ranks on each of the hosts h1, h2... Given a rank, that one dies while the others wait for it.
  * Ranks: custom */
 #include "check.h"
-#include <signal.h>
 
 int main(int argc, char **argv) {
     start();

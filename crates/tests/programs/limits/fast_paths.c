@@ -3,7 +3,6 @@
  * Ranks: custom */
 #include "check.h"
 #include <sched.h>
-#include <stdatomic.h>
 
 enum { TURNS = 40, KIB = 1024 / sizeof(long) };
 

@@ -1,7 +1,6 @@
 /* A rank that is blocked for 2 s, in a receive, a send or a collective, uses under 5% of a core.
  * Ranks: 2 4 */
 #include "check.h"
-#include <time.h>
 
 int main(void) {
     start();

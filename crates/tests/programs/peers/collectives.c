@@ -5,13 +5,13 @@
 /* Ranks 1 and 2 have no data, and so do not call. */
 static void idle_ranks_stay_away(int round) {
     bool is_busy = rank == 0 || rank == 3;
-    int *counts = INTS(1, 0, 0, 1), *places = INTS(0, 0, 0, 1), mine = 10 * round + rank, both[2], got;
+    int *counts = INTS(1, 0, 0, 1), *places = INTS(0, 0, 0, 1), local = 10 * round + rank, both[2], got;
     if (is_busy) {
-        MPI_Gatherv(&mine, 1, MPI_INT, both, counts, places, MPI_INT, 0, WORLD);
-        if (rank == 0) HOLDS(both, mine, mine + 3);
+        MPI_Gatherv(&local, 1, MPI_INT, both, counts, places, MPI_INT, 0, WORLD);
+        if (rank == 0) HOLDS(both, local, local + 3);
         MPI_Scatterv(both, counts, places, MPI_INT, &got, 1, MPI_INT, 0, WORLD);
-        EQUAL(got, mine);
-        MPI_Alltoallv(INTS(mine, mine), counts, places, MPI_INT, both, counts, places, MPI_INT, WORLD);
+        EQUAL(got, local);
+        MPI_Alltoallv(INTS(local, local), counts, places, MPI_INT, both, counts, places, MPI_INT, WORLD);
         HOLDS(both, 10 * round, 10 * round + 3);
     }
     if (rank == 1) MPI_Bcast(NULL, 0, MPI_INT, 1, WORLD);

@@ -1,13 +1,6 @@
 /* Constructors, and the other calls that wait in MPICH and Open MPI, hold each rank until the last has entered.
  * Ranks: 4 */
 #include "check.h"
-#include <time.h>
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-}
 
 static int late; /* the rank that comes last */
 
@@ -15,9 +8,9 @@ static int late; /* the rank that comes last */
     do {                                             \
         CONTEXT("(late %d) %s", late, #__VA_ARGS__); \
         if (rank == late) usleep(5000);              \
-        double came = now();                         \
+        double came = host_time();                         \
         __VA_ARGS__;                                 \
-        double left = now();                         \
+        double left = host_time();                         \
         MPI_Bcast(&came, 1, MPI_DOUBLE, late, WORLD); \
         CHECK(left >= came);                         \
     } while (0)

@@ -2,7 +2,6 @@
  * Ranks: alone 2 */
 #include "check.h"
 
-#include <signal.h>
 
 static volatile sig_atomic_t heard;
 

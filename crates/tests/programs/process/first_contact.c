@@ -3,7 +3,6 @@
  * Ranks: custom */
 #include "check.h"
 
-#include <signal.h>
 
 int main(void) {
     sigset_t signals;

@@ -2,7 +2,6 @@
  * Ranks: alone */
 #include "sockets.h"
 #include <fcntl.h>
-#include <sys/wait.h>
 
 enum { NOBODY = 65534 };
 static char port[MPI_MAX_PORT_NAME], service[40];
@@ -55,9 +54,9 @@ static void stranger_calls(Address port_socket, Address name_socket) {
         CHECK(open(memory, O_RDONLY) == -1);
         _exit(0);
     }
-    MPI_Info patience = info_with("timeout", "0.05");
+    MPI_Info timeout = info_with("timeout", "0.05");
     int status;
-    do FAILS(MPI_ERR_PORT, MPI_Comm_accept(port, patience, 0, SELF, &(MPI_Comm){0}));
+    do FAILS(MPI_ERR_PORT, MPI_Comm_accept(port, timeout, 0, SELF, &(MPI_Comm){0}));
     while (waitpid(child, &status, WNOHANG) == 0);
     EQUAL(status, 0);
     CHECK(answers(call(name_socket, "", 0)) && answers(call(fd_server, &job, sizeof job)));

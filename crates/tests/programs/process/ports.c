@@ -33,12 +33,12 @@ static void client_and_server(void) {
 
 static void nobody_accepts(void) {
     MPI_Comm inter;
-    MPI_Info patience = info_with("timeout", "1");
+    MPI_Info timeout = info_with("timeout", "1");
     MPI_Open_port(MPI_INFO_NULL, port);
     double began = MPI_Wtime();
-    FAILS(MPI_ERR_PORT, MPI_Comm_connect(port, patience, 0, WORLD, &inter));
+    FAILS(MPI_ERR_PORT, MPI_Comm_connect(port, timeout, 0, WORLD, &inter));
     if (rank == 0) CHECK(MPI_Wtime() - began > 0.9);
-    MPI_Close_port(port), MPI_Info_free(&patience);
+    MPI_Close_port(port), MPI_Info_free(&timeout);
     FAILS(MPI_ERR_PORT, MPI_Comm_connect("not a port", MPI_INFO_NULL, 0, WORLD, &inter));
 }
 

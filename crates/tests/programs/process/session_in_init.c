@@ -2,7 +2,6 @@
  * Ranks: 2 */
 #include "check.h"
 
-#include <pthread.h>
 
 enum { LONG = 1 << 20 };
 

@@ -1,7 +1,6 @@
 /* Sessions from several threads at once, their hints, and where their constructors raise errors.
  * Ranks: alone 4 */
 #include "check.h"
-#include <pthread.h>
 
 static MPI_Group part_of(MPI_Group world, int first, int last) {
     return GET(MPI_Group, MPI_Group_range_incl, world, 1, (int[][3]){{first, last, 1}});
@@ -36,11 +35,11 @@ static void on_comm(MPI_Comm *comm, int *code, ...) { raised = *comm == MPI_COMM
 
 static void hints_and_errors(void) {
     const char *kinds = "mpi_memory_alloc_kinds", *asserted = "mpi_assert_memory_alloc_kinds";
-    MPI_Info wishes = info_with(kinds, "cuda:device, mpi:win_allocate,system");
-    MPI_Info_set(wishes, "thread_level", "mpi_thread_funneled"), MPI_Info_set(wishes, asserted, "system");
-    MPI_Session session = GET(MPI_Session, MPI_Session_init, wishes, MPI_ERRORS_ARE_FATAL), other;
+    MPI_Info hints = info_with(kinds, "cuda:device, mpi:win_allocate,system");
+    MPI_Info_set(hints, "thread_level", "mpi_thread_funneled"), MPI_Info_set(hints, asserted, "system");
+    MPI_Session session = GET(MPI_Session, MPI_Session_init, hints, MPI_ERRORS_ARE_FATAL), other;
     MPI_Group own = GET(MPI_Group, MPI_Group_from_session_pset, session, "mpi://SELF");
-    MPI_Comm comm = GET(MPI_Comm, MPI_Comm_create_from_group, own, "", wishes, MPI_ERRORS_ARE_FATAL);
+    MPI_Comm comm = GET(MPI_Comm, MPI_Comm_create_from_group, own, "", hints, MPI_ERRORS_ARE_FATAL);
     MPI_Info granted = GET(MPI_Info, MPI_Session_get_info, session),
              used = GET(MPI_Info, MPI_Comm_get_info, comm);
     EQUAL_TEXT(value_of(granted, "thread_level"), "MPI_THREAD_FUNNELED");

@@ -3,11 +3,11 @@
 #include "check.h"
 
 static MPI_Session open_session(void) {
-    MPI_Info wishes = info_with("thread_level", "MPI_THREAD_MULTIPLE");
-    MPI_Session session = GET(MPI_Session, MPI_Session_init, wishes, MPI_ERRORS_ARE_FATAL);
+    MPI_Info hints = info_with("thread_level", "MPI_THREAD_MULTIPLE");
+    MPI_Session session = GET(MPI_Session, MPI_Session_init, hints, MPI_ERRORS_ARE_FATAL);
     MPI_Info granted = GET(MPI_Info, MPI_Session_get_info, session);
     EQUAL_TEXT(value_of(granted, "thread_level"), "MPI_THREAD_MULTIPLE");
-    MPI_Info_free(&wishes), MPI_Info_free(&granted);
+    MPI_Info_free(&hints), MPI_Info_free(&granted);
     return session;
 }
 

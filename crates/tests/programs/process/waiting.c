@@ -1,8 +1,6 @@
 /* An accept keeps messages moving, lets other threads in, sleeps, and is not held up by idle callers.
  * Ranks: 2 */
 #include "sockets.h"
-#include <pthread.h>
-#include <time.h>
 
 static char port[MPI_MAX_PORT_NAME];
 
@@ -13,14 +11,14 @@ static void *close_later(void *unused) {
 
 static void server(void) {
     MPI_Comm inter;
-    MPI_Info patience = info_with("timeout", " 0.5 ");
+    MPI_Info timeout = info_with("timeout", " 0.5 ");
     MPI_Open_port(MPI_INFO_NULL, port);
     Address address = own_socket("tutti/port/");
     uint64_t secret = secret_of(port);
     FOR(i, 50) call(address, "", 0);
     call(address, "nonsense", 8), call(address, &secret, 3), close(call(address, &secret, 8));
     clock_t before = clock();
-    FAILS(MPI_ERR_PORT, MPI_Comm_accept(port, patience, 0, SELF, &inter));
+    FAILS(MPI_ERR_PORT, MPI_Comm_accept(port, timeout, 0, SELF, &inter));
     CHECK(clock() - before < 0.1 * CLOCKS_PER_SEC);
 
     /* The client connects only once its synchronous send has been matched. */
@@ -59,8 +57,7 @@ static void join_with_no_partner(void) {
 }
 
 int main(void) {
-    GET(int, MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE);
-    rank = rank_in(WORLD);
+    start_with(MPI_THREAD_MULTIPLE);
     if (rank == 0) server();
     else client(), join_with_no_partner();
     return MPI_Finalize();

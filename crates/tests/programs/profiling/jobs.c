@@ -1,8 +1,6 @@
 /* Jobs whose calls, bytes and messages are known. The first argument names one.
  * Ranks: custom */
 #include "check.h"
-#include <pthread.h>
-#include <signal.h>
 
 static char out[4096], in[4096];
 
@@ -125,8 +123,7 @@ static void ring(int rounds) {
 }
 
 int main(int argc, char **argv) {
-    GET(int, MPI_Init_thread, NULL, NULL, strcmp(argv[1], "odd") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE);
-    rank = rank_in(WORLD), size = size_of(WORLD);
+    start_with(strcmp(argv[1], "odd") ? MPI_THREAD_SINGLE : MPI_THREAD_MULTIPLE);
     if (!strcmp(argv[1], "messages")) messages(argv[2]);
     if (!strcmp(argv[1], "blocks")) blocks(argv[2]);
     if (!strcmp(argv[1], "late")) late();

@@ -1,7 +1,6 @@
 /* A send that a waiting thread has already seen complete can still be cancelled by another.
  * Ranks: 1 */
 #include "check.h"
-#include <pthread.h>
 
 static MPI_Request send_copy;
 

@@ -2,7 +2,6 @@
 #pragma once
 #include "check.h"
 
-#include <stdatomic.h>
 
 static atomic_int *step;
 static MPI_Win step_window;

@@ -1,7 +1,6 @@
 /* Accumulates of all sizes lose no update, whichever ranks and threads issue them at once.
  * Ranks: 1 2 4
  */
-#include <pthread.h>
 
 #include "window.h"
 
@@ -30,7 +29,7 @@ static void sums(void) {
     MPI_Win_unlock_all(win);
     EQUAL(sum_over(WORLD, tickets[0] + tickets[1]), all * (all - 1) / 2);
     if (rank == 0)
-        FOR(i, LONGS + 1) EQUAL(((long *)mine)[i], i == 1 ? 2 * all : all);
+        FOR(i, LONGS + 1) EQUAL(((long *)local)[i], i == 1 ? 2 * all : all);
 }
 
 /* A spin lock in the first int guards a plain counter in the second. */
@@ -56,8 +55,7 @@ static void swaps(void) {
 }
 
 int main(void) {
-    EQUAL(GET(int, MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE), MPI_THREAD_MULTIPLE);
-    rank = rank_in(WORLD), size = size_of(WORLD);
+    start_with(MPI_THREAD_MULTIPLE);
     EACH_WAY(way) {
         open_window(way, 2 * (LONGS + 1)), sums(), close_window();
         open_window(way, 2), swaps(), close_window();

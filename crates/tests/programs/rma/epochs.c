@@ -8,7 +8,7 @@
 static void general_active_target(int assert) {
     MPI_Group origin = group_of_rank(previous_rank()), target = group_of_rank(next_rank());
     FOR(round, 10) {
-        mine[0] = -1;
+        local[0] = -1;
         MPI_Win_post(origin, assert, win);
         EQUAL(round == 0 ? GET(int, MPI_Win_test, win) : 0, 0);
         if (assert || round == 0) MPI_Barrier(WORLD);
@@ -19,7 +19,7 @@ static void general_active_target(int assert) {
         else
             while (!GET(int, MPI_Win_test, win)) {
             }
-        EQUAL(mine[0], round + previous_rank());
+        EQUAL(local[0], round + previous_rank());
     }
     MPI_Group_free(&origin), MPI_Group_free(&target);
 }
@@ -60,8 +60,8 @@ static void waiting_is_not_holding(void) {
 static void target_computes(void) {
     enum { COUNT = 50000 };
     if (rank == 0) {
-        while (!__atomic_load_n(&mine[4], __ATOMIC_ACQUIRE)) usleep(100);
-        IS_SEQUENCE(mine + 6, COUNT, 1);
+        while (!__atomic_load_n(&local[4], __ATOMIC_ACQUIRE)) usleep(100);
+        IS_SEQUENCE(local + 6, COUNT, 1);
     } else if (rank == 1) {
         int *data = sequence(COUNT, 1);
         MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, win);
@@ -79,7 +79,7 @@ static void polling_makes_progress(void) {
     MPI_Win_lock_all(0, win);
     if (rank == 0) {
         MPI_Irecv(&word, 1, MPI_INT, 1, 0, WORLD, &request);
-        while (!*(volatile int *)&mine[5]) MPI_Win_sync(win);
+        while (!*(volatile int *)&local[5]) MPI_Win_sync(win);
         await(&request);
         EQUAL(word, 1);
     } else if (rank == 1) {

@@ -81,7 +81,7 @@ static void accesses(void) {
     CHECK(GET(int, MPI_Error_string, code, text) > 0 && strstr(text, ": datatype is MPI_DATATYPE_NULL"));
     EQUAL(MPI_Win_unlock_all(win), MPI_SUCCESS);
     MPI_Barrier(WORLD);
-    HOLDS(mine, 0, 0, 0, 0);
+    HOLDS(local, 0, 0, 0, 0);
     IS_SEQUENCE(data, MANY, 1);
     MPI_Type_free(&backwards), MPI_Op_free(&op), free(data);
 }
@@ -108,11 +108,11 @@ static void attachments(void) {
     MPI_Aint bytes;
     int unit, to = next_rank();
     void *base;
-    GIVES(MPI_ERR_RMA_ATTACH, MPI_Win_attach(win, mine + 3, 8));
-    GIVES(MPI_ERR_BASE, MPI_Win_detach(win, mine + 1));
+    GIVES(MPI_ERR_RMA_ATTACH, MPI_Win_attach(win, local + 3, 8));
+    GIVES(MPI_ERR_BASE, MPI_Win_detach(win, local + 1));
     GIVES(MPI_ERR_RMA_FLAVOR, MPI_Win_shared_query(win, 0, &bytes, &unit, &base));
-    MPI_Win_detach(win, mine);
-    MPI_Win_attach(win, mine, sizeof(int)), MPI_Win_attach(win, mine + 3, sizeof(int));
+    MPI_Win_detach(win, local);
+    MPI_Win_attach(win, local, sizeof(int)), MPI_Win_attach(win, local + 3, sizeof(int));
     MPI_Barrier(WORLD);
     MPI_Datatype ends = committed(GET(MPI_Datatype, MPI_Type_vector, 2, 1, 3, MPI_INT));
     int values[] = {5, 6};
@@ -121,7 +121,7 @@ static void attachments(void) {
     EQUAL(MPI_Put(values, 2, MPI_INT, to, at(to, 0), 1, ends, win), MPI_SUCCESS);
     EQUAL(MPI_Win_unlock_all(win), MPI_SUCCESS);
     MPI_Barrier(WORLD);
-    HOLDS(mine, 5, 0, 0, 6);
+    HOLDS(local, 5, 0, 0, 6);
     MPI_Type_free(&ends);
 }
 
@@ -129,9 +129,9 @@ static void attachments(void) {
 static void creation(void) {
     MPI_Info messages = info_with("tutti_messages", "true");
     MPI_Aint vast = rank == 0 ? 1L << 45 : 8;
-    FAILS(MPI_ERR_NO_MEM, MPI_Win_allocate(vast, 1, MPI_INFO_NULL, WORLD, &mine, &win));
-    FAILS(MPI_ERR_NO_MEM, MPI_Win_allocate(vast, 1, messages, WORLD, &mine, &win));
-    FAILS(MPI_ERR_NO_MEM, MPI_Win_allocate_shared(INT64_MAX, 1, MPI_INFO_NULL, WORLD, &mine, &win));
+    FAILS(MPI_ERR_NO_MEM, MPI_Win_allocate(vast, 1, MPI_INFO_NULL, WORLD, &local, &win));
+    FAILS(MPI_ERR_NO_MEM, MPI_Win_allocate(vast, 1, messages, WORLD, &local, &win));
+    FAILS(MPI_ERR_NO_MEM, MPI_Win_allocate_shared(INT64_MAX, 1, MPI_INFO_NULL, WORLD, &local, &win));
     FAILS(MPI_ERR_SIZE, MPI_Win_create(&rank, rank - 1, 1, MPI_INFO_NULL, WORLD, &win));
     FAILS(MPI_ERR_DISP, MPI_Win_create(&rank, 4, rank, MPI_INFO_NULL, WORLD, &win));
     EQUAL(win, MPI_WIN_NULL);

@@ -3,8 +3,6 @@
  */
 #include "check.h"
 
-#include <pthread.h>
-#include <sys/wait.h>
 
 enum Deed { CHILD_WRITES, CHILD_FREES, CHILD_ALLOCATES, PARENT_WRITES, PARENT_FREES, DEEDS };
 

@@ -11,8 +11,8 @@ static void populated(void) {
     enum { BYTES = 768 << 10 };
     static unsigned char resident[BYTES / 4096];
     long page = getpagesize();
-    MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, WORLD, &mine, &win);
-    void *first = (void *)((uintptr_t)mine & -page);
+    MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, WORLD, &local, &win);
+    void *first = (void *)((uintptr_t)local & -page);
     CHECK(mincore(first, BYTES, resident) == 0);
     if (madvise(first, page, MADV_POPULATE_WRITE)) puts("skipped: this kernel cannot populate memory");
     else FOR(i, BYTES / page) CHECK(resident[i] & 1);

@@ -71,7 +71,7 @@ static void epoch(MPI_Group all) {
     if (kind == 2) MPI_Win_unlock_all(win);
     FOR(step, STEPS) CHECK(!memcmp(steps[step].result, steps[step].expected, sizeof steps[step].result));
     MPI_Barrier(WORLD);
-    FOR(i, size * LANE) EQUAL(mine[i], model[rank][i]);
+    FOR(i, size * LANE) EQUAL(local[i], model[rank][i]);
     MPI_Barrier(WORLD);
 }
 

@@ -13,7 +13,7 @@ static void *attribute(int keyval) {
 static void predefined_attributes(enum Way way) {
     int flavors[] = {MPI_WIN_FLAVOR_ALLOCATE, MPI_WIN_FLAVOR_SHARED, MPI_WIN_FLAVOR_ALLOCATE,
                      MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_CREATE, MPI_WIN_FLAVOR_DYNAMIC};
-    EQUAL(attribute(MPI_WIN_BASE), way == DYNAMIC ? MPI_BOTTOM : mine);
+    EQUAL(attribute(MPI_WIN_BASE), way == DYNAMIC ? MPI_BOTTOM : local);
     EQUAL(*(MPI_Aint *)attribute(MPI_WIN_SIZE), way == DYNAMIC ? 0 : 12);
     EQUAL(*(int *)attribute(MPI_WIN_DISP_UNIT), way == DYNAMIC ? 1 : 4);
     EQUAL(*(int *)attribute(MPI_WIN_CREATE_FLAVOR), flavors[way]);
@@ -84,8 +84,8 @@ static void hints(enum Way way) {
 static void shared_memory(bool large) {
     int *first, *theirs, unit;
     MPI_Aint bytes, wide_unit;
-    EITHER(large, MPI_Win_allocate_shared, rank * sizeof(int), 1 + rank, MPI_INFO_NULL, WORLD, &mine, &win);
-    FOR(i, rank) mine[i] = rank;
+    EITHER(large, MPI_Win_allocate_shared, rank * sizeof(int), 1 + rank, MPI_INFO_NULL, WORLD, &local, &win);
+    FOR(i, rank) local[i] = rank;
     MPI_Win_fence(0, win);
     MPI_Win_shared_query(win, MPI_PROC_NULL, &bytes, &unit, &first);
     EQUAL(bytes, size > 1 ? 4 : 0);
@@ -100,12 +100,12 @@ static void shared_memory(bool large) {
 static void alignment_and_twins(const char *messages) {
     MPI_Info info = info_with("mpi_minimum_memory_alignment", "1048576");
     MPI_Info_set(info, "tutti_messages", messages);
-    MPI_Win_allocate_c((1 << 20) + 4, 2, info, WORLD, &mine, &win);
-    CHECK((uintptr_t)mine % (1 << 20) == 0 && *(int *)attribute(MPI_WIN_DISP_UNIT) == 2);
-    mine[1 << 18] = rank;
+    MPI_Win_allocate_c((1 << 20) + 4, 2, info, WORLD, &local, &win);
+    CHECK((uintptr_t)local % (1 << 20) == 0 && *(int *)attribute(MPI_WIN_DISP_UNIT) == 2);
+    local[1 << 18] = rank;
     int value = -1;
     MPI_Win view;
-    MPI_Win_create_c(mine, (1 << 20) + 4, 1 << 20, info, WORLD, &view);
+    MPI_Win_create_c(local, (1 << 20) + 4, 1 << 20, info, WORLD, &view);
     MPI_Win_fence(0, view);
     MPI_Get(&value, 1, MPI_INT, next_rank(), 1, 1, MPI_INT, view);
     MPI_Win_fence(0, view);

@@ -9,8 +9,8 @@ static void blocking(bool large, int count) {
     MPI_Win_fence(MPI_MODE_NOPRECEDE, win);
     EITHER(large, MPI_Put, data, count, MPI_INT, to, disp, count, MPI_INT, win);
     MPI_Win_fence(0, win);
-    IS_SEQUENCE(mine + 1, count, 100 * previous_rank());
-    EQUAL(mine[0] | mine[count + 1], 0);
+    IS_SEQUENCE(local + 1, count, 100 * previous_rank());
+    EQUAL(local[0] | local[count + 1], 0);
     EITHER(large, MPI_Get, back, count, MPI_INT, to, disp, count, MPI_INT, win);
     MPI_Win_fence(0, win);
     IS_SEQUENCE(back, count, 100 * rank);
@@ -19,7 +19,7 @@ static void blocking(bool large, int count) {
            MPI_SUM, win);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
     FOR(i, count) EQUAL(back[i], 2 * data[i]);
-    FOR(i, count) EQUAL(mine[1 + i], 3 * (100 * previous_rank() + i));
+    FOR(i, count) EQUAL(local[1 + i], 3 * (100 * previous_rank() + i));
     free(data), free(back);
 }
 
@@ -81,7 +81,7 @@ static void scattered(void) {
     MPI_Type_free(&target), MPI_Type_free(&evens);
     MPI_Win_fence(MPI_MODE_NOSUCCEED, win);
     FOR(i, BLOCKS) HOLDS(data + 2 * i, 4 * i + 1, 2 * i + 1);
-    FOR(i, 4 * BLOCKS) EQUAL(mine[i], i == places[i / 4] ? i / 4 * 4 + 1 : 0);
+    FOR(i, 4 * BLOCKS) EQUAL(local[i], i == places[i / 4] ? i / 4 * 4 + 1 : 0);
     free(places), free(data);
 }
 
@@ -90,7 +90,7 @@ static void padded_pairs(void) {
     struct Pair {
         double value;
         int index, padding;
-    } pairs[PAIRS], *best = (void *)mine;
+    } pairs[PAIRS], *best = (void *)local;
     FOR(i, PAIRS)
         pairs[i] = (struct Pair){1 + (i + rank) % size, rank, -1}, best[i] = (struct Pair){0, 0, 77};
     MPI_Win_fence(0, win);

@@ -9,10 +9,10 @@
 
 enum { BYTES = 1 << 20 };
 
-static char *volatile watched;
+static char *volatile tracked;
 
 int munmap(void *base, size_t len) {
-    if ((char *)base <= watched && watched + BYTES <= (char *)base + len) watched = NULL;
+    if ((char *)base <= tracked && tracked + BYTES <= (char *)base + len) tracked = NULL;
     return syscall(SYS_munmap, base, len);
 }
 
@@ -21,13 +21,13 @@ int main(void) {
     MPI_Win win;
     start();
     MPI_Alloc_mem(BYTES, MPI_INFO_NULL, &base);
-    watched = base;
+    tracked = base;
     MPI_Free_mem(base);
-    EQUAL(watched, NULL);
+    EQUAL(tracked, NULL);
 
     MPI_Win_allocate_shared(BYTES, 1, MPI_INFO_NULL, WORLD, &base, &win);
-    watched = base;
+    tracked = base;
     MPI_Win_free(&win);
-    EQUAL(watched, NULL);
+    EQUAL(tracked, NULL);
     return MPI_Finalize();
 }

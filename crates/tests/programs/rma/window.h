@@ -7,7 +7,7 @@ enum { HEAP_LEAD = 50003 }; /* ints before a window in its block */
 #define EACH_WAY(way) for (enum Way way = 0; CONTEXT("way %d", way), way < WAYS; way++)
 
 static MPI_Win win;
-static int *mine;           /* this rank's part */
+static int *local;          /* this rank's part */
 static MPI_Aint starts[64]; /* of each rank's part, in a dynamic window */
 static enum Way current_way;
 
@@ -21,23 +21,23 @@ static inline void open_window(enum Way way, long count) {
     MPI_Aint bytes = count * sizeof(int);
     MPI_Info info = info_with("tutti_messages", way == BY_MESSAGES ? "true" : "false");
     current_way = way;
-    if (way == CREATED || way == DYNAMIC) mine = malloc(bytes);
-    if (way == HEAPED) MPI_Alloc_mem(bytes + HEAP_LEAD * sizeof(int), info, &mine), mine += HEAP_LEAD;
+    if (way == CREATED || way == DYNAMIC) local = malloc(bytes);
+    if (way == HEAPED) MPI_Alloc_mem(bytes + HEAP_LEAD * sizeof(int), info, &local), local += HEAP_LEAD;
     if (way == ALLOCATED || way == BY_MESSAGES)
-        MPI_Win_allocate(bytes, sizeof(int), info, WORLD, &mine, &win);
-    if (way == SHARED) MPI_Win_allocate_shared(bytes, sizeof(int), info, WORLD, &mine, &win);
-    if (way == CREATED || way == HEAPED) MPI_Win_create(mine, bytes, sizeof(int), info, WORLD, &win);
-    if (way == DYNAMIC) MPI_Win_create_dynamic(info, WORLD, &win), MPI_Win_attach(win, mine, bytes);
+        MPI_Win_allocate(bytes, sizeof(int), info, WORLD, &local, &win);
+    if (way == SHARED) MPI_Win_allocate_shared(bytes, sizeof(int), info, WORLD, &local, &win);
+    if (way == CREATED || way == HEAPED) MPI_Win_create(local, bytes, sizeof(int), info, WORLD, &win);
+    if (way == DYNAMIC) MPI_Win_create_dynamic(info, WORLD, &win), MPI_Win_attach(win, local, bytes);
     MPI_Info_free(&info);
-    memset(mine, 0, bytes);
-    MPI_Allgather(&(MPI_Aint){GET(MPI_Aint, MPI_Get_address, mine)}, 1, MPI_AINT, starts, 1, MPI_AINT, WORLD);
+    memset(local, 0, bytes);
+    MPI_Allgather(&(MPI_Aint){GET(MPI_Aint, MPI_Get_address, local)}, 1, MPI_AINT, starts, 1, MPI_AINT, WORLD);
 }
 
 static inline void close_window(void) {
     MPI_Win_free(&win);
     EQUAL(win, MPI_WIN_NULL);
-    if (current_way == HEAPED) MPI_Free_mem(mine - HEAP_LEAD);
-    else if (current_way >= CREATED) free(mine);
+    if (current_way == HEAPED) MPI_Free_mem(local - HEAP_LEAD);
+    else if (current_way >= CREATED) free(local);
 }
 
 static inline int put_int(int value, int target, long index) {

@@ -3,11 +3,8 @@
  * Ranks: custom */
 #include "check.h"
 #include <errno.h>
-#include <pthread.h>
 #include <semaphore.h>
-#include <stdatomic.h>
 #include <sys/time.h>
-#include <time.h>
 #include <tutti_sim.h>
 
 static double seconds_on(clockid_t clock) {

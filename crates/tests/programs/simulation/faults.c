@@ -1,7 +1,6 @@
 /* Does what a simulation must refuse or report, as its argument says.
  * Ranks: custom */
 #include "check.h"
-#include <pthread.h>
 
 static void *call_mpi(void *unused) {
     for (;;) GET(int, MPI_Comm_test_inter, WORLD);

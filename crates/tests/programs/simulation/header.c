@@ -1,7 +1,6 @@
 /* tutti_sim.h does the ordinary thing in a real run. With an argument, the run is simulated and counts CPU time.
  * Ranks: 2 */
 #include "check.h"
-#include <time.h>
 #include <tutti_sim.h>
 
 static void burn(double seconds) {

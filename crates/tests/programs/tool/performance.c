@@ -5,14 +5,14 @@
 static MPI_T_pvar_session session, other;
 
 #define READ(handle) ASK(uint64_t, MPI_T_pvar_read, session, handle)
-#define METER(name, class) meter(session, name, MPI_T_PVAR_CLASS_##class)
+#define PVAR(name, class) meter(session, name, MPI_T_PVAR_CLASS_##class)
 
 /* The other rank is silent meanwhile. */
 static void queues(void) {
-    MPI_T_pvar_handle depth = METER("unexpected_messages", LEVEL), bytes = METER("buffered_bytes", LEVEL);
-    MPI_T_pvar_handle most = METER("unexpected_messages", HIGHWATERMARK);
-    MPI_T_pvar_handle most_bytes = METER("buffered_bytes", HIGHWATERMARK);
-    MPI_T_pvar_handle ever = METER("unexpected_messages", COUNTER), posted = METER("posted_receives", LEVEL);
+    MPI_T_pvar_handle depth = PVAR("unexpected_messages", LEVEL), bytes = PVAR("buffered_bytes", LEVEL);
+    MPI_T_pvar_handle most = PVAR("unexpected_messages", HIGHWATERMARK);
+    MPI_T_pvar_handle most_bytes = PVAR("buffered_bytes", HIGHWATERMARK);
+    MPI_T_pvar_handle ever = PVAR("unexpected_messages", COUNTER), posted = PVAR("posted_receives", LEVEL);
     MPI_T_pvar_handle theirs = meter(other, "unexpected_messages", MPI_T_PVAR_CLASS_HIGHWATERMARK);
     pile_up(9, SELF);
     CHECK(READ(depth) == 9 && READ(most) == 0 && READ(ever) == 0);
@@ -52,12 +52,12 @@ static void exchange(int count) {
 }
 
 static void protocols(void) {
-    MPI_T_pvar_handle eager = METER("eager_messages", COUNTER), bytes = METER("eager_bytes", AGGREGATE);
-    MPI_T_pvar_handle offers = METER("rendezvous_messages", COUNTER);
-    MPI_T_pvar_handle offered = METER("rendezvous_bytes", AGGREGATE);
+    MPI_T_pvar_handle eager = PVAR("eager_messages", COUNTER), bytes = PVAR("eager_bytes", AGGREGATE);
+    MPI_T_pvar_handle rendezvous = PVAR("rendezvous_messages", COUNTER);
+    MPI_T_pvar_handle rendezvous_bytes = PVAR("rendezvous_bytes", AGGREGATE);
     OK(MPI_T_pvar_start(session, MPI_T_PVAR_ALL_HANDLES));
     exchange(1), exchange(3000), exchange(1 << 20);
-    CHECK(READ(eager) == 2 && READ(bytes) == 12004 && READ(offers) == 1 && READ(offered) == 4 << 20);
+    CHECK(READ(eager) == 2 && READ(bytes) == 12004 && READ(rendezvous) == 1 && READ(rendezvous_bytes) == 4 << 20);
 
     OK(MPI_T_pvar_stop(session, eager));
     exchange(1);
@@ -78,7 +78,7 @@ static void protocols(void) {
 }
 
 static void sleeping(void) {
-    MPI_T_pvar_handle sleeps = METER("sleeps", COUNTER), time = METER("time_asleep", TIMER);
+    MPI_T_pvar_handle sleeps = PVAR("sleeps", COUNTER), time = PVAR("time_asleep", TIMER);
     double before = MPI_Wtime();
     OK(MPI_T_pvar_write(session, time, &(double){2.5}));
     OK(MPI_T_pvar_start(session, MPI_T_PVAR_ALL_HANDLES));

@@ -70,7 +70,7 @@ static void collective(Collective *c, MPI_Request *r, long room) {
         CALL(Bcast, Ibcast, ARGS(c->in), root, comm);
     } else if (which < 10) { /* 3, 4 allreduce; 5 reduce; 6 scan; 7 exscan; 8, 9 reduce-scatters */
         len = random_size(min(room, 8 * room / ranks)) / 4;
-        long first = 0, mine = len;
+        long first = 0, local = len;
         int upto = which == 6 ? me + 1 : which == 7 ? me : ranks;
         if (which >= 8) {
             long each = len / ranks;
@@ -80,10 +80,10 @@ static void collective(Collective *c, MPI_Request *r, long room) {
                 if (i == me) first = len;
                 len += rc[i];
             }
-            mine = rc[me];
+            local = rc[me];
         }
         if (which == 5 && me != root) in_place = upto = 0;
-        c->in = buffer(4 * (in_place ? len : mine), 1, 4);
+        c->in = buffer(4 * (in_place ? len : local), 1, 4);
         if (!in_place) c->out = buffer(4 * len, 1, 4);
         u32 *from = (u32 *)(in_place ? c->in.p : c->out.p);
         long lead = c->in.p - c->in.raw;
@@ -91,9 +91,9 @@ static void collective(Collective *c, MPI_Request *r, long room) {
         c->want = blank(&c->in);
         u32 *w = (u32 *)(c->want + lead);
         FOR(j, upto)
-            for (long i = 0; i < mine; i++)
+            for (long i = 0; i < local; i++)
                 w[i] = j ? combine(op, w[i], operand(key, j, first + i, op)) : operand(key, 0, first + i, op);
-        c->lo = lead + (upto ? 4 * mine : 0);
+        c->lo = lead + (upto ? 4 * local : 0);
         c->hi = lead + c->in.l.span;
         void *s = in_place ? MPI_IN_PLACE : c->out.p;
         if (which < 5) CALL(Allreduce, Iallreduce, s, c->in.p, len, MPI_UINT32_T, ops[op], comm);
@@ -101,7 +101,7 @@ static void collective(Collective *c, MPI_Request *r, long room) {
         else if (which == 6) CALL(Scan, Iscan, s, c->in.p, len, MPI_UINT32_T, ops[op], comm);
         else if (which == 7) CALL(Exscan, Iexscan, s, c->in.p, len, MPI_UINT32_T, ops[op], comm);
         else if (which == 8)
-            CALL(Reduce_scatter_block, Ireduce_scatter_block, s, c->in.p, mine, MPI_UINT32_T, ops[op], comm);
+            CALL(Reduce_scatter_block, Ireduce_scatter_block, s, c->in.p, local, MPI_UINT32_T, ops[op], comm);
         else CALL(Reduce_scatter, Ireduce_scatter, s, c->in.p, rc, MPI_UINT32_T, ops[op], comm);
     } else { /* 10 gather; 11 scatter; 12, 13 allgather; 14, 15 all-to-all */
         int varied = common_below(2), all = which >= 14;

@@ -216,11 +216,11 @@ static void wildcards(void) {
     Message m[128];
     Transfer o[128];
     MPI_Request r[128];
-    int count = messages(m, 128, 1), k = 0, mine = 0, at[MOST_RANKS] = {0};
+    int count = messages(m, 128, 1), k = 0, local = 0, at[MOST_RANKS] = {0};
     long most = 0;
     FOR(i, count) {
         if (m[i].to == me) {
-            mine++;
+            local++;
             if (m[i].len > most) most = m[i].len;
         }
         if (m[i].from != me) continue;
@@ -229,8 +229,8 @@ static void wildcards(void) {
         k++;
         delay();
     }
-    while (mine) {
-        int batch = most > 256 * KIB ? 1 : min(mine, 1 + own_below(6));
+    while (local) {
+        int batch = most > 256 * KIB ? 1 : min(local, 1 + own_below(6));
         Buffer in[6];
         MPI_Request q[6];
         MPI_Status s[6];
@@ -258,7 +258,7 @@ static void wildcards(void) {
             verify(in + j, x->len, x->key, "wildcard");
             drop(in + j);
         }
-        mine -= batch;
+        local -= batch;
     }
     complete_all(k, r, check_transfer, o);
     MPI_Barrier(comm);

@@ -21,11 +21,11 @@ static Window window(long len) {
         w.p = w.b.p;
         if (w.flavor < 5) MPI_Win_create(w.p, len, 1, MPI_INFO_NULL, comm, &w.win);
         else {
-            MPI_Aint mine;
+            MPI_Aint local;
             MPI_Win_create_dynamic(MPI_INFO_NULL, comm, &w.win);
             MPI_Win_attach(w.win, w.p, len);
-            MPI_Get_address(w.p, &mine);
-            MPI_Allgather(&mine, 1, MPI_AINT, w.base, 1, MPI_AINT, comm);
+            MPI_Get_address(w.p, &local);
+            MPI_Allgather(&local, 1, MPI_AINT, w.base, 1, MPI_AINT, comm);
         }
     }
     return w;

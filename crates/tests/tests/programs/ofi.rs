@@ -12,7 +12,7 @@ pub const SAMPLE: &[(&str, &str)] = &[
     ("process/sessions", "udp;ofi_rxd"),
     ("process/ports", "tcp"),
     ("process/closed_stdio", "tcp"),
-    ("process/parting", "tcp"),
+    ("process/disconnect", "tcp"),
 ];
 
 pub fn passes(name: &str, provider: &str) {

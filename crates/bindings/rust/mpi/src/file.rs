@@ -365,7 +365,7 @@ fn ensure_idle(users: &Arc<()>) -> Result {
 
 impl<L, F> Drop for File<'_, L, F> {
     fn drop(&mut self) {
-        if let Some(free_key) = self.turn {
+        if let Some(free_key) = self.free_key {
             let (mut raw, users) = (self.raw, self.users.clone());
             self.runtime.deferred().defer_free(free_key, move || {
                 ensure_idle(&users)?;

@@ -1,19 +1,17 @@
 /* When a connected job dies, whatever waits for it fails, and this job goes on.
  * Ranks: alone 3 */
 #include "check.h"
-#include <signal.h>
 #include <spawn.h>
-#include <sys/wait.h>
 
-enum { LONG = 300000, LAST_WORDS = 1, OFFERED = 2, NEVER = 3 };
+enum { LONG = 300000, LAST_SENT = 1, RENDEZVOUS = 2, NEVER = 3 };
 
 static void client(const char *port, int *values) {
     MPI_Comm inter = GET(MPI_Comm, MPI_Comm_connect, port, MPI_INFO_NULL, 0, WORLD);
     GET(MPI_Comm, MPI_Comm_dup, inter);
     MPI_Barrier(inter);
     FOR(server, GET(int, MPI_Comm_remote_size, inter)) {
-        send_int(7, server, LAST_WORDS, inter);
-        GET(MPI_Request, MPI_Isend, values, LONG, MPI_INT, server, OFFERED, inter);
+        send_int(7, server, LAST_SENT, inter);
+        GET(MPI_Request, MPI_Isend, values, LONG, MPI_INT, server, RENDEZVOUS, inter);
     }
     usleep(20000), raise(SIGKILL);
 }
@@ -57,8 +55,8 @@ int main(int argc, char **argv) {
     if (rank == 2) ABORTED(MPI_Ssend(values, LONG, MPI_INT, 0, NEVER, inter));
     ABORTED(test_until_done(&request));
 
-    EQUAL(receive_int(0, LAST_WORDS, inter), 7);
-    ABORTED(MPI_Recv(values, LONG, MPI_INT, 0, OFFERED, inter, MPI_STATUS_IGNORE));
+    EQUAL(receive_int(0, LAST_SENT, inter), 7);
+    ABORTED(MPI_Recv(values, LONG, MPI_INT, 0, RENDEZVOUS, inter, MPI_STATUS_IGNORE));
     FAILS_ON(copy, MPI_ERR_PROC_ABORTED,
              MPI_Recv(values, 1, MPI_INT, MPI_ANY_SOURCE, NEVER, copy, MPI_STATUS_IGNORE));
     ABORTED(MPI_Mprobe(MPI_ANY_SOURCE, NEVER, inter, &(MPI_Message){0}, MPI_STATUS_IGNORE));

@@ -2,7 +2,6 @@
  * Ranks: alone 2 */
 #include "check.h"
 #include <spawn.h>
-#include <sys/wait.h>
 
 int main(int argc, char **argv) {
     char port[MPI_MAX_PORT_NAME];

@@ -3,9 +3,7 @@
 #include "check.h"
 
 #include <fcntl.h>
-#include <signal.h>
 #include <spawn.h>
-#include <sys/wait.h>
 
 enum { LONG = 300000 };
 
