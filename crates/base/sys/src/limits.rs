@@ -22,23 +22,17 @@ pub fn set_soft(resource: Resource, value: u64) -> io::Result<()> {
     Ok(setrlimit(resource, Rlimit { current: Some(value.min(maximum.unwrap_or(u64::MAX))), maximum })?)
 }
 
-/// One limit as the shell's `ulimit` knows it.
-#[derive(Clone, Copy)]
-struct Limit {
-    resource: Resource,
-    flag: char,
-    /// Whether it counts bytes, and not things.
-    is_size: bool,
-}
+/// A limit, its flag for the shell's `ulimit`, and whether it counts bytes.
+type Limit = (Resource, char, bool);
 
-const FILES: Limit = Limit { resource: Resource::Nofile, flag: 'n', is_size: false };
-const PROCESSES: Limit = Limit { resource: Resource::Nproc, flag: 'u', is_size: false };
-const CPU_SECONDS: Limit = Limit { resource: Resource::Cpu, flag: 't', is_size: false };
-const ADDRESSES: Limit = Limit { resource: Resource::As, flag: 'v', is_size: true };
-const DATA: Limit = Limit { resource: Resource::Data, flag: 'd', is_size: true };
-const FILE_SIZE: Limit = Limit { resource: Resource::Fsize, flag: 'f', is_size: true };
-const STACK: Limit = Limit { resource: Resource::Stack, flag: 's', is_size: true };
-const LOCKED: Limit = Limit { resource: Resource::Memlock, flag: 'l', is_size: true };
+const FILES: Limit = (Resource::Nofile, 'n', false);
+const PROCESSES: Limit = (Resource::Nproc, 'u', false);
+const CPU_SECONDS: Limit = (Resource::Cpu, 't', false);
+const ADDRESSES: Limit = (Resource::As, 'v', true);
+const DATA: Limit = (Resource::Data, 'd', true);
+const FILE_SIZE: Limit = (Resource::Fsize, 'f', true);
+const STACK: Limit = (Resource::Stack, 's', true);
+const LOCKED: Limit = (Resource::Memlock, 'l', true);
 
 /// A limit, which may be the cause of a failure if it is below this bound.
 type Suspect = (Limit, u64);
@@ -92,7 +86,7 @@ pub fn behind_signal(signal: i32) -> String {
 
 /// Each limit that is below its bound, such as `; ulimit -n is 20`.
 fn note(suspects: &[Suspect]) -> String {
-    let describe = |&(Limit { resource, flag, is_size }, bound): &Suspect| {
+    let describe = |&((resource, flag, is_size), bound): &Suspect| {
         let value = Some(soft(resource)).filter(|&value| value < bound)?;
         let value = if is_size { format!("{} KiB", value >> 10) } else { value.to_string() };
         Some(format!("; ulimit -{flag} is {value}"))

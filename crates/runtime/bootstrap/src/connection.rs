@@ -19,7 +19,7 @@ pub(crate) struct Connection {
     /// Whether the end of a fence is still to come, which it may between any two replies.
     is_in_fence: bool,
     /// The descriptor that came with the last reply.
-    attached: Option<OwnedFd>,
+    pub attached: Option<OwnedFd>,
 }
 
 impl Connection {
@@ -33,7 +33,7 @@ impl Connection {
         self.send_with(lines, None)
     }
 
-    fn send_with(&self, lines: &str, mut descriptor: Option<BorrowedFd>) -> Result {
+    pub fn send_with(&self, lines: &str, mut descriptor: Option<BorrowedFd>) -> Result {
         let mut rest = lines.as_bytes();
         while !rest.is_empty() {
             let sent = unix::send(self.socket, rest, descriptor.take().as_slice());
@@ -113,19 +113,6 @@ impl Connection {
 
     pub fn init(&mut self) -> Result {
         self.require(&init_request(), "response_to_init")
-    }
-
-    pub fn hand_over_journal(&mut self, journal: OwnedFd) -> Result {
-        self.send_with(&Message::new("journal").to_string(), Some(journal.as_fd()))?;
-        self.receive("journal_result").map(drop)
-    }
-
-    /// Gives the first memory that a rank of this host has offered, and how many programs each had run before.
-    pub fn share(&mut self, offer: BorrowedFd) -> Result<(OwnedFd, u32)> {
-        self.send_with(&Message::new("share").to_string(), Some(offer))?;
-        let run = self.receive("share_result")?.require("run")?;
-        let lacking = || error!(Other, "no descriptor is left for the job's shared memory; see `ulimit -n`");
-        Ok((self.attached.take().ok_or_else(lacking)?, run))
     }
 
     pub fn finalize(&mut self) -> Result {

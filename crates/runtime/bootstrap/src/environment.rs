@@ -33,7 +33,7 @@ pub fn environment() -> Vec<(String, String)> {
         seen.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect();
     if let Launcher::Pmi(Identity { native: true, .. }) = launcher {
         for (name, value) in env::vars_os() {
-            let Some(key) = name.to_str().and_then(|name| name.strip_prefix(variable::INFO_PREFIX)) else {
+            let Some(key) = name.to_str().and_then(|it| it.strip_prefix(variable::INFO_PREFIX)) else {
                 continue;
             };
             let value = value.to_string_lossy().into_owned();

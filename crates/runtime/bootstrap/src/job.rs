@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::env;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::BorrowedFd;
 use std::time::Duration;
 
 use tutti_error::{Result, error};
-use tutti_pmi::{Launch, Message, Program, escape, mapping};
+use tutti_pmi::{Launch, Program, mapping};
 use tutti_sys::poll::{self, PollFd, PollFlags};
 use tutti_sys::socket::unix::is_from_another_network;
 use tutti_sys::{StdioGuard, host};
@@ -14,7 +14,7 @@ use tutti_sys::{StdioGuard, host};
 use crate::connection::Connection;
 use crate::identity::{Identity, Launcher};
 use crate::store::Place;
-use crate::{exit, names, other_mpi, pmix, store};
+use crate::{exit, other_mpi, pmix, store};
 
 /// The job that this process is a rank of.
 pub struct Job {
@@ -23,7 +23,7 @@ pub struct Job {
     appnum: Option<u32>,
     universe_size: Option<u32>,
     spawned: bool,
-    name: String,
+    pub(crate) name: String,
     /// Empty only while joining, if the launcher does not say.
     hosts: Vec<u32>,
     backend: Backend,
@@ -187,14 +187,6 @@ impl Job {
         }
     }
 
-    /// Under Tutti's `mpiexec`, the first memory that a rank on this host has offered. Each program asks once.
-    pub fn share(&mut self, offer: BorrowedFd) -> Result<Option<OwnedFd>> {
-        let Some(launcher) = self.own_launcher() else { return Ok(None) };
-        let (memory, run) = launcher.share(offer)?;
-        self.name += &format!(".{run}");
-        Ok(Some(memory))
-    }
-
     /// Whether this process has left its launcher's network namespace.
     pub fn has_own_network() -> bool {
         matches!(Launcher::peek(), Launcher::Pmi(identity) if is_from_another_network(identity.socket))
@@ -248,49 +240,12 @@ impl Job {
         }
     }
 
-    /// Under Tutti's `mpiexec`, shows a name to the ranks on its other hosts until this rank exits.
-    /// This host's names are the caller's business.
-    pub fn publish(&mut self, service: &[u8], port: &[u8]) -> Result {
-        self.own_launcher().map_or(Ok(()), |launcher| names::publish(launcher, service, port))
-    }
-
-    /// Undoes [`Job::publish`].
-    pub fn unpublish(&mut self, service: &[u8]) -> Result {
-        self.own_launcher().map_or(Ok(()), |launcher| names::unpublish(launcher, service))
-    }
-
-    /// The port that a rank on another host has published.
-    pub fn look_up(&mut self, service: &[u8]) -> Result<Option<Vec<u8>>> {
-        self.own_launcher().map_or(Ok(None), |launcher| names::look_up(launcher, service))
-    }
-
-    /// The version of Tutti's `mpiexec`, if that has a tool that wants this rank to keep a journal.
-    pub fn wants_journal(&mut self) -> Option<String> {
-        self.own_launcher().and_then(|_| env::var(tutti_pmi::variable::JOURNAL).ok())
-    }
-
-    /// Gives that launcher the journal's memory.
-    pub fn hand_over_journal(&mut self, journal: OwnedFd) -> Result {
-        self.own_launcher().map_or(Ok(()), |launcher| launcher.hand_over_journal(journal))
-    }
-
     /// Whether the launcher looks for deadlocks.
     pub fn detects_deadlocks(&self) -> bool {
         matches!(&self.backend, Backend::Pmi { connection, native: true, .. } if connection.detects_deadlocks)
     }
 
-    /// The oldest deadlock probe from the launcher, without waiting. It sends none before it has had an answer.
-    pub fn take_probe(&mut self) -> Option<Vec<u8>> {
-        self.own_launcher()?.take_probe()
-    }
-
-    /// Answers a probe. If the launcher is gone, so will this process be.
-    pub fn answer_probe(&mut self, body: &[u8]) {
-        let message = Message::new("answer").with("body", escape(body));
-        _ = self.own_launcher().map(|launcher| launcher.send(&message.to_string()));
-    }
-
-    fn own_launcher(&mut self) -> Option<&mut Connection> {
+    pub(crate) fn own_launcher(&mut self) -> Option<&mut Connection> {
         match &mut self.backend {
             Backend::Pmi { connection, native: true, .. } => Some(connection),
             _ => None,

@@ -19,7 +19,7 @@ pub mod flusher;
 #[expect(unsafe_code)]
 mod identity;
 mod job;
-mod names;
+mod native;
 mod other_mpi;
 #[expect(unsafe_code)]
 mod pmix;

@@ -1,15 +1,15 @@
 //! The front end: the process that asked for a job, or that `ssh` started for one.
 
 use std::env;
-use std::fmt::Display;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use tutti_error::{Error, Result, error};
-use tutti_pmi::{Decoder, Host, Launch, Message, escape};
+use serde::{Deserialize, Serialize};
+use tutti_error::{Error, Result, bail, error};
+use tutti_pmi::{Host, Launch};
 use tutti_sys::poll::readable;
 use tutti_sys::process::{self, Exit, Pid};
 use tutti_sys::signal::{self, SIGSTOP, SIGTSTP, SignalFd};
@@ -20,6 +20,7 @@ use tutti_topology::Topology;
 use crate::Settings;
 use crate::agent::{self, Agent};
 use crate::binding::presented_host;
+use crate::channel::frames::{self, frame};
 use crate::head::remote_shell::RemoteShell;
 use crate::head::tree::Tree;
 use crate::head::{self, Head};
@@ -33,23 +34,19 @@ use crate::stdio::writer::print_error;
 /// thread may take those signals from it, unless that thread was started [`without_signals`].
 pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
     let signals = take_over(&[signals::passed_on(), vec![signals::STATUS]].concat())?;
-    let (mut child, mut input) = fork_root(launch, settings, Origin::CommandLine)?;
+    let (child, mut input) = fork_root(launch, settings, Origin::CommandLine)?;
     loop {
         if !matches!(readable([child.socket.as_fd(), signals.as_fd()], None), Ok([false, _])) {
-            let message = child.receive();
-            let Some(started) = message.as_ref().filter(|message| message.command() == "started") else {
-                return child.end(message).status();
-            };
-            if let Some(input) = input.take().filter(|_| started.require("input") == Ok(true)) {
+            let notice = child.receive();
+            let Notice::Started { wants_input } = notice else { return notice.status() };
+            if let Some(input) = input.take().filter(|_| wants_input) {
                 let copy = move || input::copy_stdin(input);
                 without_signals(|| thread::Builder::new().spawn(copy)).map_err(cannot_watch)?;
             }
         }
         while let Some(received) = signals.take() {
             // This host's ranks are in our process group, so the terminal has signalled them too.
-            let order =
-                Message::new("signal").with("number", received.number).with("delivered", received.typed);
-            _ = child.socket.write_all(order.to_string().as_bytes());
+            _ = (&child.socket).write_all(&frame(&(received.number, received.typed)));
             if received.number == SIGTSTP {
                 signal::send(process::getpid(), SIGSTOP);
             }
@@ -63,18 +60,16 @@ pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
 /// A thread that takes no signals waits for it and all that it spawns. If they are cut short, it
 /// calls `failed` with the exit status. The cause has been reported on standard error by then.
 pub fn spawn(launch: &Launch, failed: impl FnOnce(u8) + Send + 'static) -> Result<JoinHandle<()>> {
-    let (mut child, _) = fork_root(launch, &Settings::default(), Origin::Spawn)?;
-    let message = child.receive();
-    if message.as_ref().is_none_or(|message| message.command() != "started") {
-        return Err(match child.end(message) {
-            End::NotStarted(cause) => cause,
-            _ => error!(Spawn, "the job ended while it was being started"),
-        });
+    let (child, _) = fork_root(launch, &Settings::default(), Origin::Spawn)?;
+    match child.receive() {
+        Notice::Started { .. } => {}
+        Notice::NotStarted(cause) => bail!(Spawn, "{cause}"),
+        _ => bail!(Spawn, "the job ended while it was being started"),
     }
-    let wait = move || match child.wait() {
-        End::Finished(_) | End::NotStarted(_) => {}
-        End::Failed(status) => failed(status),
-        End::AgentDied(status) => failed(report_death(status)),
+    let wait = move || match child.receive() {
+        Notice::Ended { status, is_fatal: true } => failed(status),
+        Notice::AgentDied(status) => failed(report_death(status)),
+        _ => {}
     };
     without_signals(|| thread::Builder::new().spawn(wait))
         .map_err(|cause| error!(Spawn, "cannot start a thread to wait for the job: {cause}"))
@@ -87,22 +82,22 @@ pub fn run_agent() -> Result<u8> {
     let signals = take_over(&signals::passed_on())?;
     let env = env::vars_os().collect();
     let child = Child::fork(|frontend| {
-        let outcome = agent::event_loop::serve(&frontend, env);
-        if outcome.is_err() {
-            process::kill_descendants(&[]);
-        }
-        send_exit(&frontend, 0, false, outcome.err());
+        let outcome =
+            agent::event_loop::serve(&frontend, env).inspect_err(|_| _ = process::kill_descendants(&[]));
+        outcome
+            .map_or_else(Notice::not_started, |()| Notice::Ended { status: 0, is_fatal: false })
+            .send(&frontend);
     })?;
     while matches!(readable([child.socket.as_fd(), signals.as_fd()], None), Ok([false, _])) {
         while let Some(received) = signals.take() {
             signal::send(child.pid, received.number);
         }
     }
-    let end = child.wait();
-    if matches!(end, End::AgentDied(_)) {
+    let notice = child.receive();
+    if matches!(notice, Notice::AgentDied(_)) {
         agent::event_loop::quit();
     }
-    end.status()
+    notice.status()
 }
 
 fn take_over(signals: &[i32]) -> Result<SignalFd> {
@@ -142,7 +137,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
             Agent::new(setup, env).map_err(|cause| error!(Spawn, "cannot set up the launcher: {cause}"));
         match agent.and_then(|agent| Ok((Head::new(launch, origin, settings, tree)?, agent))) {
             Ok((head, agent)) => head::event_loop::serve(frontend, their_input, journals, head, agent),
-            Err(cause) => send_exit(&frontend, 0, false, Some(cause)),
+            Err(cause) => Notice::not_started(cause).send(&frontend),
         }
     })?;
     Ok((child, input))
@@ -156,42 +151,43 @@ fn link_timeout(launch: &Launch) -> Result<Duration> {
     Ok(tutti_settings::Settings::from_lookup(|name| value.clone().filter(|_| name == NAME))?.link_timeout)
 }
 
-/// Sends the agent's last message, which the front end reads as an [`End`].
-pub(crate) fn send_exit(
-    mut frontend: &UnixStream,
-    status: u8,
-    is_fatal: bool,
-    start_failure: Option<impl Display>,
-) {
-    let mut message = Message::new("exit").with("status", status).with("fatal", is_fatal);
-    if let Some(cause) = start_failure {
-        message = message.with("start_failure", escape(limits::explain(cause)));
-    }
-    _ = frontend.write_all(message.to_string().as_bytes());
-}
-
 fn report_death(status: u8) -> u8 {
     let note = limits::behind_signal(i32::from(status) - 128);
     print_error(&format!("the agent on {} died, which ends the job{note}", host()));
     status
 }
 
-/// How a job ended, with its exit status.
-enum End {
-    /// Every rank ran to its end, though one may have returned an error after finalizing.
-    Finished(u8),
-    Failed(u8),
+/// What the front end learns from its agent. Any notice but `Started` is the last.
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Notice {
+    /// If rank 0 is on another host, the head `wants_input` for it.
+    Started {
+        wants_input: bool,
+    },
+    NotStarted(String),
+    /// Unless it `is_fatal`, every rank ran to its end, though one may have returned an error after finalizing.
+    Ended {
+        status: u8,
+        is_fatal: bool,
+    },
     AgentDied(u8),
-    /// It did not start.
-    NotStarted(Error),
 }
 
-impl End {
-    /// For a front end that has taken over its process.
+impl Notice {
+    pub fn not_started(cause: impl std::fmt::Display) -> Self {
+        Self::NotStarted(limits::explain(cause))
+    }
+
+    pub fn send(self, mut frontend: &UnixStream) {
+        _ = frontend.write_all(&frame(&self));
+    }
+
+    /// The exit status after the last notice, for a front end that has taken over its process.
     fn status(self) -> Result<u8> {
         match self {
-            Self::Finished(status) | Self::Failed(status) => Ok(status),
-            Self::NotStarted(cause) => Err(cause),
+            Self::Started { .. } => unreachable!("a job starts once"),
+            Self::Ended { status, .. } => Ok(status),
+            Self::NotStarted(cause) => bail!(Spawn, "{cause}"),
             Self::AgentDied(status) => {
                 process::kill_descendants(&[]);
                 Ok(report_death(status))
@@ -209,7 +205,7 @@ pub(crate) fn fork_detached(keep: &[RawFd], work: impl FnOnce()) {
         close_inherited(keep);
         work();
     });
-    _ = child.map(|mut child| child.receive());
+    _ = child.map(|child| frames::read::<()>(child.socket));
 }
 
 /// The agent's process.
@@ -232,37 +228,17 @@ impl Child {
         Ok(Self { pid: pid.map_err(cannot)?, socket: ours.expect("only the child has closed it") })
     }
 
-    /// Reads no further than one message, so that `poll` sees the next.
-    fn receive(&mut self) -> Option<Message> {
-        let (mut decoder, mut byte) = (Decoder::default(), [0]);
-        loop {
-            self.socket.read_exact(&mut byte).ok()?;
-            decoder.feed(&byte);
-            if let Some(message) = decoder.pop().ok()? {
-                return Some(message);
-            }
+    /// Waits for the next notice, and reaps the process after its last.
+    fn receive(&self) -> Notice {
+        let notice = frames::read(&self.socket);
+        if let Some(started @ Notice::Started { .. }) = notice {
+            return started;
         }
-    }
-
-    fn wait(mut self) -> End {
-        let message = self.receive();
-        self.end(message)
-    }
-
-    /// Reaps the process, given its last message.
-    fn end(self, message: Option<Message>) -> End {
-        let end = message.and_then(|message| {
-            if message.get("start_failure").is_some() {
-                return Some(End::NotStarted(error!(Spawn, "{}", message.text("start_failure"))));
-            }
-            let status = message.require("status").ok()?;
-            Some(if message.require("fatal").ok()? { End::Failed(status) } else { End::Finished(status) })
-        });
         let status = match process::wait_for(self.pid) {
             Some(Exit::Signal(number)) => signal::exit_status(number),
             _ => 1,
         };
-        end.unwrap_or(End::AgentDied(status))
+        notice.unwrap_or(Notice::AgentDied(status))
     }
 }
 

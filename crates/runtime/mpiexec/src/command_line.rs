@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::libraries::DropIn;
-use tutti_launch::{AGENT_FLAG, Host, LOCATE_FLAG, Launch, Program, Settings, Tag, hosts, slurm, text_file};
+use tutti_launch::{Host, Launch, Program, Settings, Tag, hosts, slurm, text_file};
 use tutti_pmi::SizeCheck;
 
 use crate::installation::{installed, own_file};
@@ -23,25 +23,10 @@ use crate::{config_file, values};
 pub enum Request {
     Help,
     Version,
-    /// Another host's `mpiexec` has started this one.
-    Agent,
-    /// With the answer.
-    Locate(String),
     Run(Box<Job>),
 }
 
 pub fn parse(words: Vec<OsString>) -> Result<Request> {
-    if words == [AGENT_FLAG] {
-        return Ok(Request::Agent);
-    }
-    if let [flag, call_stack] = &words[..]
-        && flag == LOCATE_FLAG
-    {
-        let place = call_stack.to_str().and_then(tutti_launch::locate_for_library);
-        return place
-            .map(Request::Locate)
-            .ok_or_else(|| error!(Arg, "{LOCATE_FLAG} is only for Tutti's library"));
-    }
     let mut parser = Parser::default();
     if let Some(request) = parser.read(words)? {
         return Ok(request);

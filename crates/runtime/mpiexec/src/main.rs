@@ -18,6 +18,8 @@ use std::io::{Write, stderr, stdout};
 use std::process::ExitCode;
 
 use command_line::Request;
+use tutti_error::error;
+use tutti_launch::{AGENT_FLAG, LOCATE_FLAG};
 use tutti_sys::limits;
 
 /// The exit status for a wrong command line.
@@ -45,12 +47,20 @@ fn main() -> ExitCode {
         return NOT_STARTED.into();
     }
     tutti_launch::set_locator(tutti_site::lines::locate);
-    ExitCode::from(match command_line::parse(std::env::args_os().skip(1).collect()) {
-        Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),
-        Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
-        Ok(Request::Locate(place)) => print(&place),
-        Ok(Request::Agent) => tutti_launch::run_agent().unwrap_or_else(|cause| fail(cause, 1)),
-        Ok(Request::Run(job)) => job.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
-        Err(cause) => fail(cause, USAGE),
+    let words: Vec<_> = std::env::args_os().skip(1).collect();
+    ExitCode::from(match &words[..] {
+        [flag] if flag == AGENT_FLAG => tutti_launch::run_agent().unwrap_or_else(|cause| fail(cause, 1)),
+        [flag, stack] if flag == LOCATE_FLAG => {
+            match stack.to_str().and_then(tutti_launch::locate_for_library) {
+                Some(place) => print(&place),
+                None => fail(error!(Arg, "{LOCATE_FLAG} is only for Tutti's library"), USAGE),
+            }
+        }
+        _ => match command_line::parse(words) {
+            Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),
+            Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
+            Ok(Request::Run(job)) => job.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
+            Err(cause) => fail(cause, USAGE),
+        },
     })
 }

@@ -14,7 +14,7 @@ use tutti_sys::signal;
 
 use crate::agent::store::Store;
 use crate::head::names;
-use crate::protocol::{Failure, FailureKind, HostId, JobId, JobSpec, Origin, Report};
+use crate::protocol::{Failure, FailureKind, HostId, JobId, JobSpec, Origin, RankId, Report};
 use crate::signals;
 
 const MAX_KEY: usize = 64;
@@ -32,22 +32,23 @@ pub(crate) enum Action {
     EnterFence,
     Share,
     OpenJournal,
-    Spawn(Launch),
-    Name(String, names::Request),
+    /// Any reply comes from the head.
+    Report(Report),
     /// A library of another version may be unintelligible, which only keeps a deadlock from being found.
     Answer(Option<Answer>),
-    Fail(Failure),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Stage {
     /// It has sent nothing, and may not be an MPI program at all.
+    #[default]
     NotJoined,
     Joined,
     InFence,
     Finished,
 }
 
+#[derive(Default)]
 struct Rank {
     stage: Stage,
     appnum: usize,
@@ -57,12 +58,6 @@ struct Rank {
     takes_probes: bool,
     /// It has been asked for a snapshot. Further such probes would pile up in its socket while it computes.
     is_snapshot_pending: bool,
-}
-
-impl Rank {
-    fn new(stage: Stage, appnum: usize) -> Self {
-        Self { stage, appnum, limited: false, takes_probes: false, is_snapshot_pending: false }
-    }
 }
 
 pub(crate) struct LocalJob {
@@ -96,7 +91,7 @@ impl LocalJob {
         let (mut ranks, mut subagents, mut below) = (BTreeMap::new(), BTreeSet::new(), 0);
         for ((rank, appnum), &place) in (0..).zip(appnums).zip(&spec.hosts) {
             if place == host {
-                ranks.insert(rank, Rank::new(Stage::NotJoined, appnum));
+                ranks.insert(rank, Rank { appnum, ..Rank::default() });
             } else if let Some(subagent) = toward(place) {
                 subagents.insert(subagent);
             } else {
@@ -135,16 +130,20 @@ impl LocalJob {
     /// An error means that the rank broke the protocol.
     pub fn request(&mut self, rank: u32, request: &Message) -> Result<Action> {
         let success = Message::success;
-        let name = |what| Ok(Action::Name(request.require("service")?, what));
+        let id = RankId { job: self.id, rank };
+        let name = |what| {
+            Ok(Action::Report(Report::Name { rank: id, service: request.require("service")?, request: what }))
+        };
+        let fail = |failure| Ok(Action::Report(Report::Failed(id, failure)));
         let is_active = self.is_active(rank);
         let state = self.ranks.get_mut(&rank).expect("only this host's ranks have sockets");
         let reply = match (request.command(), state.stage) {
-            ("abort", _) => return Ok(Action::Fail(aborted(request))),
+            ("abort", _) => return fail(aborted(request)),
             // A job's only rank may start over, as it does when a debugger runs it again.
             ("init", _) if !is_active || self.size == 1 => {
                 let version: u32 = request.require("pmi_version")?;
                 ensure!(version == 1, Other, "it asked for PMI-{version}, but only PMI-1 is served");
-                *state = Rank::new(Stage::Joined, state.appnum);
+                *state = Rank { stage: Stage::Joined, appnum: state.appnum, ..Rank::default() };
                 success("response_to_init")
                     .with("pmi_version", 1)
                     .with("pmi_subversion", 1)
@@ -152,7 +151,7 @@ impl LocalJob {
             }
             ("init", _) => {
                 let cause = "started a second MPI program before the first had finalized".to_owned();
-                return Ok(Action::Fail(Failure { kind: FailureKind::Crashed, status: 1, cause }));
+                return fail(Failure { kind: FailureKind::Crashed, status: 1, cause });
             }
             ("answer", Stage::Joined | Stage::InFence | Stage::Finished) => {
                 let answer = decode(&unescape(request.get("body").unwrap_or_default()));
@@ -192,7 +191,12 @@ impl LocalJob {
             }
             ("share", _) => return Ok(Action::Share),
             ("journal", _) => return Ok(Action::OpenJournal),
-            ("spawn", _) => return Launch::from_message(request).map(Action::Spawn),
+            ("spawn", _) => {
+                return Ok(Action::Report(Report::Spawn {
+                    parent: id,
+                    launch: Launch::from_message(request)?,
+                }));
+            }
             ("publish_name", _) => return name(names::Request::Publish { port: request.require("port")? }),
             ("unpublish_name", _) => return name(names::Request::Unpublish),
             ("lookup_name", _) => return name(names::Request::LookUp),

@@ -183,10 +183,10 @@ impl Agent {
         let [first, second, third] = others;
         let fds = [
             Some(self.signals.as_fd()),
-            Some(self.ranks.as_fd()),
-            Some(self.subagents.as_fd()),
-            Some(self.input.as_fd()),
-            sources.map(AsFd::as_fd),
+            Some(self.ranks.poller.as_fd()),
+            Some(self.subagents.poller.as_fd()),
+            Some(self.input.poller.as_fd()),
+            sources.map(|sources| sources.poller.as_fd()),
             first,
             second,
             third,

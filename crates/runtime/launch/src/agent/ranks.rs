@@ -54,9 +54,9 @@ impl Rank {
     }
 }
 
-/// It is readable while it has events.
 pub(crate) struct Ranks {
-    poller: Epoll,
+    /// Readable while there are [`events`](Self::events).
+    pub poller: Epoll,
     by_id: HashMap<RankId, Rank>,
     by_pid: HashMap<Pid, RankId>,
     /// Pipes from programs behind wrappers, which the kernel kills when these close.
@@ -67,25 +67,14 @@ pub(crate) struct Ranks {
 
 impl Ranks {
     pub fn new() -> io::Result<Self> {
-        Ok(Self {
-            poller: Epoll::new()?,
-            by_id: HashMap::new(),
-            by_pid: HashMap::new(),
-            death_pipes: Vec::new(),
-            are_signalled: false,
-        })
+        let (by_id, by_pid, death_pipes, are_signalled) = Default::default();
+        Ok(Self { poller: Epoll::new()?, by_id, by_pid, death_pipes, are_signalled })
     }
 
     pub fn add(&mut self, id: RankId, pid: Pid, socket: UnixStream) -> io::Result<()> {
         self.poller.add(&socket, Event::Request(id).token(), EventFlags::IN)?;
-        let rank = Rank {
-            pid,
-            socket: Some(socket),
-            decoder: Decoder::default(),
-            program: pid,
-            program_exit: None,
-            memory: None,
-        };
+        let (socket, (decoder, program_exit, memory)) = (Some(socket), Default::default());
+        let rank = Rank { pid, socket, decoder, program: pid, program_exit, memory };
         self.by_id.insert(id, rank);
         self.by_pid.insert(pid, id);
         Ok(())
@@ -241,10 +230,4 @@ fn traps(wrapper: Pid, program: Pid, signal: i32) -> bool {
 
 fn unwatch(poller: &Epoll, fd: Option<impl AsFd>) {
     fd.into_iter().for_each(|fd| poller.remove(fd));
-}
-
-impl AsFd for Ranks {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.poller.as_fd()
-    }
 }

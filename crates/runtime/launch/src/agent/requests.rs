@@ -69,14 +69,10 @@ impl Agent {
                 }
                 Action::EnterFence => self.enter_fence(id.job, 1),
                 Action::OpenJournal => self.open_journal(id)?,
-                Action::Spawn(launch) => self.reports.push_back(Report::Spawn { parent: id, launch }),
-                Action::Name(service, request) => {
-                    self.reports.push_back(Report::Name { rank: id, service, request })
-                }
+                Action::Report(report) => self.reports.push_back(report),
                 Action::Answer(answer) => {
                     answer.into_iter().for_each(|answer| self.report_answer(id, answer))
                 }
-                Action::Fail(failure) => self.reports.push_back(Report::Failed(id, failure)),
             }
         }
         Ok(())

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -44,9 +44,9 @@ struct Subagent {
     kill_at: Option<Instant>,
 }
 
-/// It is readable while it has events.
 pub(crate) struct Subagents {
-    poller: Epoll,
+    /// Readable while there is something to [`receive`](Self::receive).
+    pub poller: Epoll,
     by_host: BTreeMap<HostId, Subagent>,
     /// The subagent that leads to each host below.
     routes: HashMap<HostId, HostId>,
@@ -237,11 +237,5 @@ impl Subagent {
             }
         }
         Ok(())
-    }
-}
-
-impl AsFd for Subagents {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.poller.as_fd()
     }
 }

@@ -1,7 +1,9 @@
-//! Messages between agents as bytes. No I/O.
+//! Messages between agents as bytes.
 //!
 //! Each side sends a line of handshake, and then frames: four bytes of length, a message, and a newline, without
 //! which `srun` would hold the frame back. A frame with no message is a heartbeat.
+
+use std::io::Read;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -28,6 +30,15 @@ pub(crate) fn frame(message: &impl Serialize) -> Vec<u8> {
     frame[..4].copy_from_slice(&length.to_le_bytes());
     frame.push(b'\n');
     frame
+}
+
+/// Waits for one frame from a process of our own, and reads no further. `None` if that has gone.
+pub(crate) fn read<T: DeserializeOwned>(mut stream: impl Read) -> Option<T> {
+    let mut length = [0; 4];
+    stream.read_exact(&mut length).ok()?;
+    let mut bytes = vec![0; u32::from_le_bytes(length) as usize + 1];
+    stream.read_exact(&mut bytes).ok()?;
+    postcard::from_bytes(&bytes).ok()
 }
 
 /// Turns a stream, in whatever pieces it arrives, into messages.

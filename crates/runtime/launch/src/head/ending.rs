@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use tutti_sys::signal::{describe, exit_status};
 
-use crate::protocol::RankId;
+use crate::protocol::{FailureKind, RankId};
 use crate::signals;
 
 /// How long a wrapper gets to exit after its MPI program, and so to tell how that ended.
@@ -44,6 +44,7 @@ pub(crate) fn handlers_time(asked_at: Option<Instant>) -> Option<Duration> {
     asked_at.filter(|time| time.elapsed() <= RESPONSE_WINDOW).map(|_| HANDLER_GRACE)
 }
 
+#[derive(Default)]
 pub(crate) struct Ending {
     cause: Option<(Priority, u8, Option<String>)>,
     kill_at: Option<Instant>,
@@ -61,16 +62,7 @@ pub(crate) struct Ending {
 impl Ending {
     pub fn new(timeout: Option<Duration>) -> Self {
         let timeout = timeout.and_then(|timeout| Some((Instant::now().checked_add(timeout)?, timeout)));
-        Self {
-            cause: None,
-            kill_at: None,
-            timeout,
-            asked_at: None,
-            agent_asked_at: None,
-            effective_at: None,
-            trapping: HashSet::new(),
-            ranks_gone: false,
-        }
+        Self { timeout, ..Self::default() }
     }
 
     /// A rank that was done with MPI exited with an error. The others may finish.
@@ -78,45 +70,28 @@ impl Ending {
         self.record(Priority::Noted, status, message);
     }
 
-    /// A rank is lost, and a better explanation may follow.
-    pub fn suspect(&mut self, message: String) {
-        self.record(Priority::Suspected, 1, Some(message));
-        let grace = self.grace();
-        self.kill_in(grace.max(WRAPPER_GRACE));
+    /// A rank or a host is lost. An abort counts as [`FailureKind::Aborted`] only in a job on several hosts.
+    pub fn fail(&mut self, kind: FailureKind, status: u8, message: String) {
+        // Handlers that have been given time keep it, even after a crash or an abort.
+        let is_first = self.effective_at.is_none();
+        let (priority, delay) = match kind {
+            FailureKind::Vanished { .. } => (Priority::Suspected, Some(self.grace().max(WRAPPER_GRACE))),
+            FailureKind::Left => (Priority::Certain, Some(self.grace())),
+            FailureKind::Aborted => (Priority::Aborted, is_first.then_some(ABORT_GRACE)),
+            FailureKind::Crashed => (Priority::Certain, is_first.then_some(Duration::ZERO)),
+        };
+        self.record(priority, status, Some(message));
+        delay.into_iter().for_each(|delay| self.kill_in(delay));
     }
 
-    /// As [`Self::suspect`], where the rank's wrapper has a trap.
-    pub fn suspect_trap(&mut self, id: RankId, message: String) {
-        self.suspect(message);
+    /// The wrapper of a program that has just vanished has a trap, which may be running.
+    pub fn await_trap(&mut self, id: RankId) {
         self.trapping.extend(self.effective_at.map(|_| id));
     }
 
     /// A rank has exited, with its wrapper.
     pub fn exited(&mut self, id: RankId) {
         self.trapping.remove(&id);
-    }
-
-    /// A rank is lost, perhaps because it was asked to end.
-    pub fn fail(&mut self, status: u8, message: String) {
-        self.record(Priority::Certain, status, Some(message));
-        let grace = self.grace();
-        self.kill_in(grace);
-    }
-
-    /// A rank is lost in a way that nobody asked for. Handlers that have been given time keep it.
-    pub fn crash(&mut self, status: u8, message: String) {
-        self.record(Priority::Certain, status, Some(message));
-        if self.effective_at.is_none() {
-            self.kill_in(Duration::ZERO);
-        }
-    }
-
-    /// A rank of a job on several hosts has aborted, perhaps only because another is lost.
-    pub fn abort(&mut self, status: u8, message: String) {
-        self.record(Priority::Aborted, status, Some(message));
-        if self.effective_at.is_none() {
-            self.kill_in(ABORT_GRACE);
-        }
     }
 
     /// No rank is left to handle a signal, and only what they started is still waited for.
@@ -232,9 +207,9 @@ mod tests {
         let asked = |ago| Ending { asked_at: Some(Instant::now() - ago), ..Ending::new(None) };
         let [mut answered, mut crashed, mut late] =
             [Duration::ZERO, Duration::ZERO, 2 * RESPONSE_WINDOW].map(asked);
-        answered.fail(1, String::new());
-        crashed.crash(139, String::new());
-        late.fail(1, String::new());
+        answered.fail(FailureKind::Left, 1, String::new());
+        crashed.fail(FailureKind::Crashed, 139, String::new());
+        late.fail(FailureKind::Left, 1, String::new());
         let state = |mut ending: Ending| (ending.is_due(), ending.urgent_since().is_some());
         assert_eq!([answered, crashed, late].map(state), [(false, true), (true, false), (true, false)]);
     }

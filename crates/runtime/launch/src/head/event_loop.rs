@@ -1,18 +1,19 @@
 //! The event loop on the front end's host, which joins the head, the root agent and the front end's streams.
 
-use std::io::{self, PipeWriter, Read, Write};
+use std::io::{self, PipeWriter, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tutti_pmi::{Decoder, Message, flush};
+use tutti_pmi::flush;
 use tutti_sys::poll::readable;
 use tutti_sys::process;
 use tutti_sys::signal::{self, SIGPIPE};
 
 use crate::agent::Agent;
-use crate::frontend::send_exit;
+use crate::channel::frames;
+use crate::frontend::Notice;
 use crate::head::Head;
 use crate::protocol::{HostId, Order, Origin, Piece, ROOT, Report};
 use crate::stdio::input;
@@ -23,8 +24,7 @@ const LAST_OUTPUT: Duration = flush::TIMEOUT.saturating_add(Duration::from_secs(
 /// and then for it to be read.
 const LAST_READ: Duration = Duration::from_millis(500);
 
-/// All that the process does. It tells the front end `started` if the job does, and then `exit`.
-/// The front end writes its standard input to `input`, if `started` asks for that.
+/// All that the process does. The front end writes its standard input to `input`, if asked to.
 pub(crate) fn serve(
     frontend: UnixStream,
     input: UnixStream,
@@ -35,7 +35,6 @@ pub(crate) fn serve(
     let mut root = Root {
         frontend,
         has_frontend: true,
-        signals: Decoder::default(),
         input,
         input_wanted: None,
         head,
@@ -46,21 +45,23 @@ pub(crate) fn serve(
     };
     // The thread comes after the ranks: with two threads, the table of descriptors grows slowly.
     root.exchange();
-    let (status, start_failure) = match Writer::start(journals) {
-        Ok(output) => (root.run(output), root.head.start_failure.take()),
+    let notice = match Writer::start(journals) {
+        Ok(output) => {
+            let ended = Notice::Ended { status: root.run(output), is_fatal: root.head.ending.is_fatal() };
+            root.head.start_failure.take().map_or(ended, Notice::not_started)
+        }
         Err(cause) => {
             process::kill_descendants(&[]);
-            (1, Some(format!("cannot start a thread for the job's output: {cause}")))
+            Notice::not_started(format!("cannot start a thread for the job's output: {cause}"))
         }
     };
     root.agent.leave();
-    send_exit(&root.frontend, status, root.head.ending.is_fatal(), start_failure);
+    notice.send(&root.frontend);
 }
 
 struct Root {
     frontend: UnixStream,
     has_frontend: bool,
-    signals: Decoder,
     input: UnixStream,
     /// The host of rank 0, while that waits for input from us.
     input_wanted: Option<HostId>,
@@ -171,21 +172,17 @@ impl Root {
             self.announced = true;
             self.input_wanted =
                 Some(host).filter(|&host| host != ROOT && self.head.origin == Origin::CommandLine);
-            let started = Message::new("started").with("input", self.input_wanted.is_some());
-            _ = self.frontend.write_all(started.to_string().as_bytes());
+            Notice::Started { wants_input: self.input_wanted.is_some() }.send(&self.frontend);
         }
     }
 
+    /// It sends only the signals that it gets.
     fn read_frontend(&mut self) {
-        let mut bytes = [0; 256];
-        let Ok(length @ 1..) = self.frontend.read(&mut bytes) else {
-            self.has_frontend = false;
-            return self.head.ending.abandon();
-        };
-        self.signals.feed(&bytes[..length]);
-        while let Ok(Some(signal)) = self.signals.pop() {
-            if let Ok(number) = signal.require("number") {
-                self.head.signal(number, signal.require("delivered") == Ok(true));
+        match frames::read(&self.frontend) {
+            Some((number, delivered)) => self.head.signal(number, delivered),
+            None => {
+                self.has_frontend = false;
+                self.head.ending.abandon();
             }
         }
     }

@@ -346,7 +346,7 @@ impl Head {
         });
         let who = rank.and_then(|id| self.describe(id));
         let who = who.unwrap_or_else(|| format!("the agent on {}", self.tree.name(host)));
-        self.ending.fail(1, format!("{who} is lost: {cause}"));
+        self.ending.fail(FailureKind::Left, 1, format!("{who} is lost: {cause}"));
     }
 
     fn failed(&mut self, id: RankId, Failure { kind, status, cause }: Failure) {
@@ -354,11 +354,14 @@ impl Head {
         match kind {
             // The only rank leaves nobody waiting, and its wrapper may be a debugger that runs it again.
             FailureKind::Vanished { .. } if self.ranks == 1 && self.origin == Origin::CommandLine => {}
-            FailureKind::Vanished { has_trap: false } => self.ending.suspect(message),
-            FailureKind::Vanished { has_trap: true } => self.ending.suspect_trap(id, message),
-            FailureKind::Left => self.ending.fail(status, message),
-            FailureKind::Aborted if self.tree.has_subagents() => self.ending.abort(status, message),
-            FailureKind::Aborted | FailureKind::Crashed => self.ending.crash(status, message),
+            FailureKind::Aborted if !self.tree.has_subagents() => {
+                self.ending.fail(FailureKind::Crashed, status, message)
+            }
+            FailureKind::Vanished { has_trap: true } => {
+                self.ending.fail(kind, status, message);
+                self.ending.await_trap(id);
+            }
+            _ => self.ending.fail(kind, status, message),
         }
     }
 

@@ -5,7 +5,6 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, IsTerminal, PipeWriter, Write};
-use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 use std::thread;
 use std::time::Duration;
@@ -35,9 +34,10 @@ pub(crate) fn copy_stdin(mut head: UnixStream) {
     }
 }
 
-/// The pipe to rank 0. It is readable when it is time to [`resume`](Self::resume).
+/// The pipe to rank 0.
 pub(crate) struct InputPipe {
-    poller: Epoll,
+    /// Readable when it is time to [`resume`](Self::resume).
+    pub poller: Epoll,
     pipe: Option<File>,
     unwritten: VecDeque<u8>,
 }
@@ -72,11 +72,5 @@ impl InputPipe {
         let written = pipe.write(self.unwritten.make_contiguous()).ok()?;
         self.unwritten.drain(..written);
         self.unwritten.is_empty().then_some(Report::InputTaken)
-    }
-}
-
-impl AsFd for InputPipe {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.poller.as_fd()
     }
 }

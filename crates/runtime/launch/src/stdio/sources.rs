@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::time::Instant;
 
 use slab::Slab;
@@ -35,9 +35,9 @@ struct Source {
     left: usize,
 }
 
-/// It is readable while one of them is.
 pub(crate) struct Sources {
-    poller: Epoll,
+    /// Readable while one of them is.
+    pub poller: Epoll,
     sources: Slab<Source>,
     /// The sources with an unfinished line, by when it is due.
     waiting: BTreeSet<(Instant, usize)>,
@@ -153,11 +153,5 @@ impl Sources {
             self.open_line[*stream as usize] = (last != b'\n').then_some(*from);
             self.ready.push(Piece { from: *from, stream: *stream, tag: tag.clone(), bytes });
         }
-    }
-}
-
-impl AsFd for Sources {
-    fn as_fd(&self) -> BorrowedFd<'_> {
-        self.poller.as_fd()
     }
 }
