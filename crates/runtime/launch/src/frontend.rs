@@ -19,13 +19,13 @@ use tutti_topology::Topology;
 
 use crate::Settings;
 use crate::agent::{self, Agent};
-use crate::binding::presented_host;
 use crate::channel::frames::{self, frame};
 use crate::head::remote_shell::RemoteShell;
 use crate::head::tree::Tree;
 use crate::head::{self, Head};
 use crate::protocol::{Origin, ROOT, Setup};
 use crate::signals;
+use crate::start::binding::presented_host;
 use crate::stdio::input;
 use crate::stdio::writer::print_error;
 

@@ -26,7 +26,6 @@
 #![deny(unsafe_code)]
 
 mod agent;
-mod binding;
 mod channel;
 #[expect(unsafe_code)]
 mod frontend;
@@ -44,11 +43,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use binding::Binding;
 pub use frontend::{run, run_agent, spawn};
 pub use head::deadlock::ReportFile;
 pub use options::{hints, hosts, slurm, text_file};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
+pub use start::binding::Binding;
 pub use start::libraries;
 pub use stdio::lines::Tag;
 pub use tutti_pmi::{Host, Launch, Program};

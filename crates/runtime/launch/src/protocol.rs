@@ -98,7 +98,7 @@ pub(crate) enum Order {
         time: u64,
     },
     /// For the ranks that wait.
-    Ask(Probe),
+    Probe(Probe),
     /// There is room for more output.
     Credit,
     /// Every rank has exited. End once what they started has, or if the job `is_success`, leave that running.
@@ -131,7 +131,7 @@ impl Order {
             | Self::Cancel(job)
             | Self::Release(job)
             | Self::Departed(job) => Route::Job(job),
-            Self::Signal { .. } | Self::Ask(_) | Self::Finish { .. } | Self::Kill => Route::All,
+            Self::Signal { .. } | Self::Probe(_) | Self::Finish { .. } | Self::Kill => Route::All,
         }
     }
 }

@@ -155,7 +155,7 @@ impl Agent {
                     self.reports.extend(journals.ask_time(here));
                 }
             }
-            Order::Ask(probe) => self.ask(probe),
+            Order::Probe(probe) => self.send_probe(probe),
             Order::Credit => self.flow.credit(),
             Order::Finish { is_success } => self.finish(is_success),
             Order::Kill => self.kill(),
@@ -267,7 +267,7 @@ impl Agent {
             let id = RankId { job, rank };
             if self.setup.report_bindings {
                 let line =
-                    format!("mpiexec: rank {rank} on {name} is {}\n", prepared.placement.describe(index));
+                    format!("mpiexec: rank {rank} on {name} is {}\n", prepared.pinning.describe(index));
                 self.flow
                     .push(None, Piece { from: id, stream: Stream::Stderr, tag: None, bytes: line.into() });
             }

@@ -8,7 +8,7 @@ use crate::places::locate;
 use crate::protocol::{RankId, Report};
 
 impl Agent {
-    pub(super) fn ask(&mut self, probe: Probe) {
+    pub(super) fn send_probe(&mut self, probe: Probe) {
         let message = Message::new("question").with("body", escape(encode(&probe)));
         for (&job, state) in self.jobs.iter_mut() {
             for (rank, rank_state, takes_probes) in state.probe_targets(probe) {

@@ -127,7 +127,7 @@ impl Head {
 
     fn probe(&mut self) {
         let living = self.jobs.values().map(|job| job.alive).sum();
-        self.orders.extend(iter::from_fn(|| self.collector.next_probe(living)).map(Order::Ask));
+        self.orders.extend(iter::from_fn(|| self.collector.next_probe(living)).map(Order::Probe));
         let tree = &self.tree;
         let ranks = self.jobs.iter().flat_map(|(&job, state)| {
             let ranks = (0..).zip(&state.hosts).zip(&state.exited);

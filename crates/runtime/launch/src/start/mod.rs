@@ -1,5 +1,6 @@
 //! Starting this host's ranks of a job, all or none.
 
+pub mod binding;
 pub mod libraries;
 pub mod search;
 
@@ -18,8 +19,8 @@ use tutti_sys::limits::{self, Resource::Nofile};
 use tutti_sys::process::{self, Exec, FdBound, Pid};
 use tutti_sys::socket::unix::set_socket_passcred;
 
-use crate::binding::{Placement, TOPOLOGY, presented_host};
 use crate::protocol::{JobSpec, Origin, ROOT, Setup, StartFailure};
+use crate::start::binding::{Pinning, TOPOLOGY, presented_host};
 use crate::start::libraries::Needed;
 use crate::stdio::sources::open_stream;
 
@@ -46,7 +47,7 @@ pub(crate) struct Prepared {
     /// Each rank and the number of its program.
     ranks: Vec<(u32, usize)>,
     images: BTreeMap<usize, Image>,
-    pub placement: Placement,
+    pub pinning: Pinning,
 }
 
 /// What ranks inherit from the front end, although the agent has changed it for itself.
@@ -95,10 +96,9 @@ impl Starter {
             images.insert(program, image.map_err(|cause| StartFailure { rank, cause: cause.to_string() })?);
         }
         let presented = presented_host(launch).map_err(|cause| refuse(cause.to_string()))?;
-        let placement =
-            setup.binding.map(|binding| Placement::new(binding, ranks.len(), presented)).transpose();
-        let placement = placement.map_err(|cause| refuse(format!("cannot pin the ranks: {cause}")))?;
-        Ok(Prepared { origin: spec.origin, ranks, images, placement: placement.unwrap_or_default() })
+        let pinning = setup.binding.map(|binding| Pinning::new(binding, ranks.len(), presented)).transpose();
+        let pinning = pinning.map_err(|cause| refuse(format!("cannot pin the ranks: {cause}")))?;
+        Ok(Prepared { origin: spec.origin, ranks, images, pinning: pinning.unwrap_or_default() })
     }
 
     pub fn start(&self, prepared: &Prepared, setup: &Setup) -> Result<Vec<Started>, StartFailure> {
@@ -153,10 +153,10 @@ impl Starter {
             CString::new(format!("{}={pmi_fd}:{inode}", variable::SOCKET))?,
         ];
         if let Some(topology) = &image.topology {
-            let word = prepared.placement.pinning_word(index).unwrap_or_default();
+            let word = prepared.pinning.pinning_word(index).unwrap_or_default();
             own.push(CString::new([topology.as_bytes(), b" ", word.as_bytes()].concat())?);
         }
-        let cpus = prepared.placement.real_cpus(index);
+        let cpus = prepared.pinning.real_cpus(index);
         let exec = Exec {
             file: &image.file,
             argv: &image.argv,
@@ -212,12 +212,12 @@ impl Image {
         let mut env: BTreeMap<OsString, OsString> = program.variables(&launch.env).cloned().collect();
         env.retain(|name, _| !variable::is_identity(name.as_encoded_bytes()));
         env.extend(shared.iter().map(|(name, value)| (name.into(), value.into())));
-        let told = [
+        let info = [
             ("command", program.command.to_string_lossy().into_owned()),
             ("maxprocs", program.ranks.to_string()),
         ];
         for (key, value) in
-            told.into_iter().chain(program.info.iter().map(|(key, value)| (&**key, value.clone())))
+            info.into_iter().chain(program.info.iter().map(|(key, value)| (&**key, value.clone())))
         {
             env.insert(format!("{}{key}", variable::INFO_PREFIX).into(), value.into());
         }

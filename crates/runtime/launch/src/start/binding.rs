@@ -40,7 +40,7 @@ pub enum Binding {
 
 /// The places of one job, which it holds until this is dropped.
 #[derive(Default)]
-pub(crate) struct Placement {
+pub(crate) struct Pinning {
     presented: Option<Synthetic>,
     places: Vec<CpuSet>,
     /// No other job holds a place, so ranks beyond the last start again at the first.
@@ -48,9 +48,9 @@ pub(crate) struct Placement {
     claims: Vec<UnixDatagram>,
 }
 
-impl Placement {
+impl Pinning {
     pub fn new(binding: Binding, ranks: usize, presented: Option<Synthetic>) -> io::Result<Self> {
-        let (mut placement, host) =
+        let (mut pinning, host) =
             (Self { presented, wraps: true, ..Self::default() }, Topology::new(presented));
         let instances = |level| host.instances(level, host.affinity());
         let level = match binding {
@@ -63,16 +63,16 @@ impl Placement {
         match level {
             Level::HardwareThread => {
                 let threads = first_threads_first(instances(Level::Core));
-                placement.take_exclusive(threads.map(|cpu| CpuSet::from_iter([cpu])), ranks);
-                placement.places.sort_by_cached_key(|cpus| cpus.first().map(|cpu| host.sort_key(cpu)));
+                pinning.take_exclusive(threads.map(|cpu| CpuSet::from_iter([cpu])), ranks);
+                pinning.places.sort_by_cached_key(|cpus| cpus.first().map(|cpu| host.sort_key(cpu)));
             }
-            Level::Core => placement.take_exclusive(instances(level), ranks),
+            Level::Core => pinning.take_exclusive(instances(level), ranks),
             _ => {
                 let name = |cpus| format!("{binding:?}-{}", host.common_instance(level, cpus).unwrap_or(0));
-                placement.take_shared(instances(level).map(|cpus| (name(cpus), cpus)).collect(), ranks)?;
+                pinning.take_shared(instances(level).map(|cpus| (name(cpus), cpus)).collect(), ranks)?;
             }
         }
-        Ok(placement)
+        Ok(pinning)
     }
 
     /// Takes only places of which no other job has a CPU.
@@ -154,8 +154,8 @@ mod tests {
     fn jobs_start_at_the_least_used_shared_place() {
         // The quota makes it a host that no other run of this test has.
         let host = format!("package:2 quota:{}", std::process::id()).parse().ok();
-        let job = |ranks| Placement::new(Binding::Socket, ranks, host).unwrap();
-        let cpu = |job: &Placement, rank| job.cpus(rank).unwrap().first().unwrap();
+        let job = |ranks| Pinning::new(Binding::Socket, ranks, host).unwrap();
+        let cpu = |job: &Pinning, rank| job.cpus(rank).unwrap().first().unwrap();
         let jobs = [job(1), job(1), job(1), job(3)];
         assert_eq!(jobs.each_ref().map(|job| cpu(job, 0)), [0, 1, 0, 1]);
         assert_eq!([1, 2].map(|rank| cpu(&jobs[3], rank)), [0, 1]);
