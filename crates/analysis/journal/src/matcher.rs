@@ -66,7 +66,7 @@ type Mailbox = (CommId, ProcessId);
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Pattern {
     mailbox: Mailbox,
-    lane: u32,
+    pair: u32,
     source: Option<u32>,
     tag: Option<u32>,
 }
@@ -85,12 +85,12 @@ impl Pattern {
 
 impl End {
     fn pattern(&self) -> Pattern {
-        let Transfer { peer, tag, lane, .. } = &self.transfer;
+        let Transfer { peer, tag, pair, .. } = &self.transfer;
         let (owner, source) = match peer {
             Some(dest) if self.is_send => (self.comm.peers().get(*dest), Some(self.comm.rank)),
             _ => (self.comm.own(), *peer),
         };
-        Pattern { mailbox: (self.comm.id(), owner), lane: *lane, source, tag: *tag }
+        Pattern { mailbox: (self.comm.id(), owner), pair: *pair, source, tag: *tag }
     }
 }
 

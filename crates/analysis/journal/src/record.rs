@@ -99,8 +99,8 @@ pub struct Transfer {
     pub peer: Option<u32>,
     /// `None` is `MPI_ANY_TAG`.
     pub tag: Option<u32>,
-    /// Partitioned requests pair up as they are made, and the nth pair has lane n. All else has 0.
-    pub lane: u32,
+    /// Partitioned requests pair up as they are made, and the nth pair has n. All else has 0.
+    pub pair: u32,
     /// Whether a probe chose the source or tag, by what happened to have arrived.
     pub chosen: Option<Choice>,
     pub data: Data,

@@ -34,7 +34,7 @@ impl Library {
             _ => (Some(0), Some(rng.u32(..2))),
         };
         let new =
-            (rank, Transfer { op, at: AT, comm: 0, peer, tag, lane: 0, chosen: None, data: Data::default() });
+            (rank, Transfer { op, at: AT, comm: 0, peer, tag, pair: 0, chosen: None, data: Data::default() });
         self.journals[rank as usize].push_back(Entry::Start(new.1.clone()));
         let fits = |(source, send): &(u32, Transfer), (rank, receive): &(u32, Transfer)| {
             (*source > 0 && *rank == 0)
@@ -110,7 +110,7 @@ fn holds_only_so_many_ends_whatever_their_tags() {
     let mut matcher = Matcher::default();
     for op in 0..=LIMIT {
         let (peer, tag) = (Some(0), Some(u32::from(op < LIMIT / 2)));
-        let send = Transfer { op, at: AT, comm: 0, peer, tag, lane: 0, chosen: None, data: Data::default() };
+        let send = Transfer { op, at: AT, comm: 0, peer, tag, pair: 0, chosen: None, data: Data::default() };
         matcher.send(1, comm.clone(), send);
     }
     let given_up = matcher.results().filter(|it| matches!(it, Paired::Alone(_, Unpaired::Untraceable)));

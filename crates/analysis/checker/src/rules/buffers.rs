@@ -39,7 +39,7 @@ impl Buffers {
         let replaces = |at: At| matches!(at.routine.row(), Row::SendrecvReplace | Row::IsendrecvReplace);
         let (op, keys) = match record {
             // The partitions of a buffer are in use one by one.
-            Record::Send(it) | Record::Receive(it) if it.lane > 0 => return,
+            Record::Send(it) | Record::Receive(it) if it.pair > 0 => return,
             Record::Send(it) if !replaces(it.at) => {
                 (it.op, Vec::from_iter(acquire(it.at, Use::Read, &it.data)))
             }

@@ -59,7 +59,7 @@ impl Job {
     ) -> OpId {
         self.serial += 1;
         let (op, peer, tag) = (self.serial.into(), Some(peer), Some(tag));
-        self.write(rank, kind(Transfer { op, at, comm: WORLD, peer, tag, lane: 0, chosen: None, data }));
+        self.write(rank, kind(Transfer { op, at, comm: WORLD, peer, tag, pair: 0, chosen: None, data }));
         op
     }
 

@@ -18,7 +18,7 @@ pub struct Probes {
     /// By their handles, the messages of matching probes.
     matched: FxHashMap<u32, OpId>,
     /// How many partitioned requests there have been of a direction, communicator, peer and tag.
-    lanes: FxHashMap<(bool, u32, Option<u32>, Option<u32>), u32>,
+    pairs: FxHashMap<(bool, u32, Option<u32>, Option<u32>), u32>,
 }
 
 /// The parameters of one direction: its buffer, rank and tag.
@@ -95,16 +95,16 @@ impl Recorder {
         let handle = args.handle::<tutti_objects::Comm>(Comm).bits();
         self.output.describe_comm(handle, &comm, &*comm);
         self.output.describe_type(args.mpi, &data);
-        let lane = match args.row() {
+        let pair = match args.row() {
             Row::PsendInit | Row::PrecvInit => {
-                *self.probes.lanes.entry((is_send, handle, peer, tag)).and_modify(|it| *it += 1).or_insert(1)
+                *self.probes.pairs.entry((is_send, handle, peer, tag)).and_modify(|it| *it += 1).or_insert(1)
             }
             _ => 0,
         };
         let chosen =
             peer.filter(|_| !is_send).and_then(|source| self.probes.choices.remove(&(handle, source)));
         let at = self.output.locate(&mut call.at);
-        let transfer = Transfer { op: 0, at, comm: handle, peer, tag, lane, chosen, data };
+        let transfer = Transfer { op: 0, at, comm: handle, peer, tag, pair, chosen, data };
         let is_read_later = is_send && args.form() != Form::Blocking && args.row() != Row::IsendrecvReplace;
         let sent = (is_read_later && self.output.recording.check)
             .then(|| checksum::buffer(args.mpi, &data))
@@ -138,7 +138,7 @@ impl Recorder {
         self.probes.matched.insert(message, op);
         self.output.describe_comm(handle, &comm, &*comm);
         let transfer =
-            Transfer { op, at: choice.at, comm: handle, peer, tag, lane: 0, chosen, data: Data::default() };
+            Transfer { op, at: choice.at, comm: handle, peer, tag, pair: 0, chosen, data: Data::default() };
         self.output.write(&Record::Receive(transfer));
     }
 }
