@@ -5,7 +5,7 @@ use std::ops::Range;
 use tutti_datatype::Buffer;
 use tutti_transport::{Doorbell, Peer, Transport};
 
-use crate::link::Ordered;
+use crate::backlog::Ordered;
 use crate::op::{Send, Work};
 use crate::wire::{Packet, Serial};
 use crate::{Context, Engine, Envelope, Mode, OpId, Outcome, Sending};
@@ -41,7 +41,7 @@ impl<T: Transport> Engine<T> {
     pub fn cancel_send(&mut self, sending: &mut Sending) {
         let Sending { op, to, serial, is_cancelling: false } = *sending else { return };
         sending.is_cancelling = true;
-        let queue = &mut self.link(to).ordered;
+        let queue = &mut self.peer(to).ordered;
         let is_it = |place: &usize| matches!(queue[*place], Ordered::Message(send) if Some(send) == op);
         let unsent = op.and_then(|_| from_both_ends(0..queue.len()).find(is_it));
         if let (Some(place), Some(op)) = (unsent, op) {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use tutti_error::{Error, Result, error};
 use tutti_transport::{End, Peer, Transport};
 
-use crate::link::Link;
+use crate::backlog::PeerState;
 use crate::op::{Receive, Send, Work};
 use crate::{Context, Engine, Mode, OpId, Outcome, Pattern, RankMap};
 
@@ -38,7 +38,7 @@ fn aborted() -> Error {
 
 /// Nobody can say any more whether an eager message was received, so a cancel of one counts as too late.
 fn stranded_outcome(send: &Send) -> Outcome {
-    let unmatched = send.offered > 0 || send.mode == Mode::Synchronous;
+    let unmatched = send.unsent > 0 || send.mode == Mode::Synchronous;
     let error = error!(Other, "the receiver has finalized MPI and exited without receiving this message");
     Outcome {
         cancelled: send.cancelling && unmatched,
@@ -61,11 +61,11 @@ impl<T: Transport> Engine<T> {
     /// Fails if a message would have to come from a process that has died. `from` is as for a receive.
     #[inline]
     pub fn require_alive(&mut self, from: Option<Peer>, pattern: Pattern) -> Result {
-        if self.ends.any_lost && self.is_hopeless(from, Some(pattern)) { Err(aborted()) } else { Ok(()) }
+        if self.ends.any_lost && self.needs_dead_peer(from, Some(pattern)) { Err(aborted()) } else { Ok(()) }
     }
 
     #[cold]
-    fn is_hopeless(&mut self, peer: Option<Peer>, pattern: Option<Pattern>) -> bool {
+    fn needs_dead_peer(&mut self, peer: Option<Peer>, pattern: Option<Pattern>) -> bool {
         match (peer, pattern.and_then(|pattern| self.ends.senders.get(&pattern.context)?.upgrade())) {
             (Some(peer), _) => self.has_died(peer),
             (None, senders) => senders.is_some_and(|it| it.peers().any(|peer| self.has_died(peer))),
@@ -90,32 +90,34 @@ impl<T: Transport> Engine<T> {
             self.drain_all(peer);
             self.transport.forget(peer);
             if end == End::Aborted {
-                (self.link(peer).lost, self.link(peer).credit, self.ends.any_lost) = (true, 0, true);
-            } else if !self.link(peer).backlogged {
-                self.links.remove(peer);
+                (self.peer(peer).lost, self.peer(peer).credit, self.ends.any_lost) = (true, 0, true);
+            } else if !self.peer(peer).backlogged {
+                self.peers.remove(peer);
             }
         }
-        (self.ends.any_lost && self.fail_hopeless()) | self.end_stranded_sends() | !ended.is_empty()
+        (self.ends.any_lost && self.fail_transfers_with_dead())
+            | self.end_stranded_sends()
+            | !ended.is_empty()
     }
 
     /// Whether a peer has been seen to end without finalizing.
     pub fn has_died(&mut self, peer: Peer) -> bool {
-        self.links.get(peer).is_some_and(|link| link.lost)
+        self.peers.get(peer).is_some_and(|state| state.lost)
     }
 
     /// Drops all that is kept for a peer that has ended and is not [in use](Self::peers_in_use), so that its number
     /// can be another process's.
     pub fn reset_peer(&mut self, peer: Peer) {
-        self.links.remove(peer);
+        self.peers.remove(peer);
         self.paused.retain(|&other| other != peer);
         self.backlogged.retain(|&other| other != peer);
     }
 
-    /// Takes all that has come from a peer. A look that completes a fetch may stop short of the frames behind it.
+    /// Takes all that has come from a peer. A look that completes a get may stop short of the frames behind it.
     fn drain_all(&mut self, from: Peer) {
         while self.transport.peek(from).is_some()
-            || self.transport.glimpse(from).is_some()
-            || self.finish_fetches()
+            || self.transport.peek_header(from).is_some()
+            || self.finish_gets()
         {
             self.drain(from);
         }
@@ -131,11 +133,11 @@ impl<T: Transport> Engine<T> {
         let mut gone: Vec<Peer> = self.pending_sends().map(|(_, send)| send.to).collect();
         gone.sort_unstable();
         gone.dedup();
-        gone.retain(|&peer| !self.link(peer).lost && self.transport.has_left(peer));
+        gone.retain(|&peer| !self.peer(peer).lost && self.transport.has_left(peer));
         for &peer in &gone {
             self.drain_all(peer);
-            let link = self.link(peer);
-            *link = Link { backlogged: link.backlogged, ..Link::default() };
+            let state = self.peer(peer);
+            *state = PeerState { backlogged: state.backlogged, ..PeerState::default() };
         }
         let stranded = self.pending_sends().filter(|(_, send)| gone.contains(&send.to));
         let fates: Vec<_> = stranded.map(|(op, send)| (op, stranded_outcome(send))).collect();
@@ -150,28 +152,28 @@ impl<T: Transport> Engine<T> {
         })
     }
 
-    fn fail_hopeless(&mut self) -> bool {
+    fn fail_transfers_with_dead(&mut self) -> bool {
         let pending = self.ops.iter().filter(|(_, op)| op.pending > 0);
         let transfers = pending.filter_map(|(id, op)| match op.work {
             Work::Send(Send { to, .. }) => Some((id, Some(to), None)),
             Work::Receive(Receive { from, pattern, .. }) => Some((id, from, pattern)),
             Work::Run(_) | Work::Tail => None,
         });
-        let mut doomed: Vec<_> = transfers.collect();
-        doomed.retain(|&(_, peer, pattern)| self.is_hopeless(peer, pattern));
+        let mut failing: Vec<_> = transfers.collect();
+        failing.retain(|&(_, peer, pattern)| self.needs_dead_peer(peer, pattern));
         // No queue may refer to a transfer that is cut short.
-        for &peer in doomed.iter().filter_map(|(_, peer, _)| peer.as_ref()).chain(&self.backlogged) {
-            if let Some(link @ Link { lost: true, .. }) = self.links.get(peer) {
-                *link = Link { lost: true, backlogged: link.backlogged, ..Link::default() };
+        for &peer in failing.iter().filter_map(|(_, peer, _)| peer.as_ref()).chain(&self.backlogged) {
+            if let Some(state @ PeerState { lost: true, .. }) = self.peers.get(peer) {
+                *state = PeerState { lost: true, backlogged: state.backlogged, ..PeerState::default() };
             }
         }
-        for &(transfer, _, pattern) in &doomed {
+        for &(transfer, _, pattern) in &failing {
             if pattern.is_some() {
                 self.unpost(transfer);
             }
-            self.fetching.remove(&transfer.0);
+            self.gets.remove(&transfer.0);
             self.cut_short(transfer, Outcome { error: Some(aborted()), ..Outcome::default() });
         }
-        !doomed.is_empty()
+        !failing.is_empty()
     }
 }

@@ -3,19 +3,26 @@
 //! It is a plain value over a [`Transport`], so a test can run many in one process. It never knows globals or
 //! the operating system, and never calls a user's code: a user's reduction is handed back as a [`UserOpCall`].
 //!
-//! A short message is sent at once (`send`, `receive`). A long one is offered, and moves when a receive has
-//! matched it (`rendezvous`, `streams`, `single_copy`). On a simulated network they go through `simulated`.
+//! A message takes one of three ways, by the rules in `protocol`:
+//!
+//! | Way | Frames | Module |
+//! |---|---|---|
+//! | Eager | The data | `eager` |
+//! | Streamed rendezvous | RTS, CTS, the data | `rendezvous`, `streamed` |
+//! | Rendezvous by remote memory | RTS, then the receiver's get, FIN | `rendezvous`, `remote_memory` |
+//!
+//! A `simulated` network carries whole messages instead.
 //! Nothing happens except inside [`Engine::progress`] and the calls that start work.
 
 #![deny(unsafe_code)]
 
+#[expect(unsafe_code)]
+mod backlog;
 mod cancel;
 #[expect(unsafe_code)]
-mod diversion;
+mod eager;
 mod ends;
 mod envelope;
-#[expect(unsafe_code)]
-mod link;
 mod observe;
 mod op;
 mod ops;
@@ -23,8 +30,11 @@ mod pending;
 mod posted;
 #[expect(unsafe_code)]
 mod progress;
+mod protocol;
 #[expect(unsafe_code)]
 mod receive;
+#[expect(unsafe_code)]
+mod remote_memory;
 #[expect(unsafe_code)]
 mod rendezvous;
 #[expect(unsafe_code)]
@@ -35,12 +45,9 @@ mod schedule;
 mod send;
 mod simulated;
 #[expect(unsafe_code)]
-mod single_copy;
-#[expect(unsafe_code)]
 mod sink;
 mod spares;
-#[expect(unsafe_code)]
-mod streams;
+mod streamed;
 mod unexpected;
 mod wait;
 #[expect(unsafe_code)]
@@ -48,9 +55,9 @@ mod wire;
 
 use std::time::Duration;
 
+use backlog::PeerState;
 use ends::Ends;
 pub use envelope::{Context, Envelope, Pattern};
-use link::Link;
 use observe::Observed;
 pub use observe::{Counts, Event, Journal, Load, Sample};
 pub use op::{OpId, Outcome};
@@ -64,7 +71,7 @@ pub use schedule::{Areas, Combiner, RankMap, Reducer, Schedule, Scratch, Team, U
 pub use send::{Mode, Sending};
 pub use sink::Sink;
 use spares::Spares;
-use streams::Streamer;
+use streamed::Streamer;
 use tutti_transport::{Peer, PeerMap, Transport};
 pub use unexpected::Arrival;
 use unexpected::Unexpected;
@@ -74,7 +81,7 @@ use wire::Serial;
 /// One process's messaging state.
 pub struct Engine<T> {
     transport: T,
-    links: PeerMap<Link>,
+    peers: PeerMap<PeerState>,
     ops: Ops,
     /// How many sends and receives are not complete.
     unfinished: usize,
@@ -87,10 +94,10 @@ pub struct Engine<T> {
     paused: Vec<Peer>,
     /// The peers with frames waiting for room.
     backlogged: Vec<Peer>,
-    /// The sends that expect a word from their receiver.
+    /// The sends that expect a CTS, a FIN or a reply to a cancel from their receiver.
     awaiting: FxHashMap<Serial, OpId>,
-    /// The messages that the transport is fetching, by the numbers of their receives. Offers have their serials.
-    fetching: FxHashMap<u32, Option<Serial>>,
+    /// The receives that the transport is filling, by their numbers, each with the serial for its FIN if it needs one.
+    gets: FxHashMap<u32, Option<Serial>>,
     streamers: Vec<Streamer>,
     last_serial: Serial,
     /// Whether anyone has probed since the last sleep in virtual time.
@@ -115,7 +122,7 @@ impl<T: Transport> Engine<T> {
     pub fn new(transport: T, buffer_limit: usize) -> Self {
         Self {
             transport,
-            links: PeerMap::default(),
+            peers: PeerMap::default(),
             ops: Ops::default(),
             unfinished: 0,
             posted: Posted::default(),
@@ -125,7 +132,7 @@ impl<T: Transport> Engine<T> {
             paused: Vec::new(),
             backlogged: Vec::new(),
             awaiting: FxHashMap::default(),
-            fetching: FxHashMap::default(),
+            gets: FxHashMap::default(),
             streamers: Vec::new(),
             last_serial: Serial(0),
             has_probed: false,
@@ -158,7 +165,7 @@ impl<T: Transport> Engine<T> {
         let messages = self.unexpected.len() + self.unexpected.bytes() + self.paused.len();
         transfers
             + messages
-            + self.fetching.len()
+            + self.gets.len()
             + self.backlogged.len()
             + self.resumable.len()
             + self.user_op_calls.len()
@@ -166,7 +173,7 @@ impl<T: Transport> Engine<T> {
     }
 
     #[inline]
-    fn link(&mut self, peer: Peer) -> &mut Link {
-        self.links.get_or_insert_with(peer, Link::default)
+    fn peer(&mut self, peer: Peer) -> &mut PeerState {
+        self.peers.get_or_insert_with(peer, PeerState::default)
     }
 }

@@ -1,11 +1,11 @@
 //! Operations in flight, and how they end.
 //!
-//! Every operation counts what it still waits for: bytes to move, words to hear, or a plan's transfers.
+//! Every operation counts what it still waits for: bytes to move, answers to come, or a plan's transfers.
 //! Whatever happens settles part of the count, and at zero the operation is complete.
 
 use tutti_datatype::Buffer;
 use tutti_error::{Error, error};
-use tutti_transport::{Exposure, Peer, Transport};
+use tutti_transport::{Peer, RemoteKey, Transport};
 
 use crate::run::Run;
 use crate::wire::Serial;
@@ -78,19 +78,32 @@ pub(crate) struct Send {
     pub serial: Serial,
     pub mode: Mode,
     pub data: Buffer,
-    /// How much of it has been offered and not yet asked for.
-    pub offered: usize,
+    /// How much of it its RTS has announced, and the receiver may still want.
+    pub unsent: usize,
     /// Present while its receiver can get at `data`.
-    pub exposure: Option<Exposure>,
+    pub key: Option<RemoteKey>,
     pub cancelling: bool,
+    /// Whether it is to arrive with no further call here: it is buffered, or is long and its receiver could take it alone.
+    pub is_urgent: bool,
     /// The memory behind `data`, if the engine owns it.
-    pub copy: Option<Vec<u8>>,
+    pub _copy: Option<Vec<u8>>,
 }
 
 impl Send {
     #[inline]
     pub fn new(to: Peer, envelope: Envelope, serial: Serial, mode: Mode, data: Buffer) -> Self {
-        Self { to, envelope, serial, mode, data, offered: 0, exposure: None, cancelling: false, copy: None }
+        Self {
+            to,
+            envelope,
+            serial,
+            mode,
+            data,
+            unsent: 0,
+            key: None,
+            cancelling: false,
+            is_urgent: false,
+            _copy: None,
+        }
     }
 }
 
@@ -178,21 +191,23 @@ impl<T: Transport> Engine<T> {
         if op.pending == 0 {
             self.unfinished -= 1;
             if !matches!((op.owner, &op.work), (Owner::Caller, Work::Receive(_))) {
-                self.wind_up(transfer);
+                self.complete(transfer);
             }
         }
     }
 
-    /// Takes back what a complete transfer has lent, and tells its owner.
+    /// Deregisters a complete transfer's buffer, and tells its owner.
     #[inline(never)]
-    fn wind_up(&mut self, transfer: OpId) {
+    fn complete(&mut self, transfer: OpId) {
         let op = &mut self.ops[transfer];
         if let Work::Send(send) = &mut op.work {
             if !self.awaiting.is_empty() {
                 self.awaiting.remove(&send.serial);
             }
-            if let Some(exposure) = send.exposure.take() {
-                self.transport.conceal(send.to, exposure);
+            if let Some(key) = send.key.take()
+                && let Some(memory) = self.transport.remote_memory(send.to)
+            {
+                memory.deregister(key);
             }
         }
         match op.owner {

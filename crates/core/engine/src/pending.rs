@@ -91,7 +91,7 @@ impl<T: Transport> Engine<T> {
 
     /// Whether bytes are on their way that no count of frames would show.
     pub fn is_moving(&mut self) -> bool {
-        !(self.fetching.is_empty() && self.is_flushed())
+        !(self.gets.is_empty() && self.is_flushed())
     }
 
     /// A number that grows whenever a message leaves, or has to be kept.

@@ -3,7 +3,7 @@
 use tutti_transport::{Frame, Peer, Transport};
 
 use crate::Engine;
-use crate::receive::Eager;
+use crate::eager::Eager;
 use crate::wire::Packet;
 
 /// The frames taken from one peer before the next has its turn.
@@ -18,8 +18,8 @@ impl<T: Transport> Engine<T> {
             self.drain(peer);
             moved = true;
         }
-        if !self.fetching.is_empty() {
-            moved |= self.finish_fetches();
+        if !self.gets.is_empty() {
+            moved |= self.finish_gets();
         }
         if !self.resumable.is_empty() {
             self.resume_runs();
@@ -35,8 +35,8 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn drain(&mut self, from: Peer) {
         for _ in 0..BATCH {
             let Some(frame) = self.transport.peek(from) else {
-                if let Some((header, len)) = self.transport.glimpse(from) {
-                    self.on_glimpse(from, header, len);
+                if let Some((header, len)) = self.transport.peek_header(from) {
+                    self.on_header(from, header, len);
                 }
                 return;
             };
@@ -59,17 +59,16 @@ impl<T: Transport> Engine<T> {
                 self.on_eager(from, Eager { envelope, serial, len: len as usize, synchronous }, bytes);
             }
             Packet::More => self.on_more(from, bytes),
-            Packet::Offer { envelope, serial, data } => self.on_offer(from, envelope, serial, data),
-            Packet::Help { serial, len, room } => self.on_help(from, serial, len, room),
-            Packet::Pull { serial, len, is_held } => self.on_pull(from, serial, len, is_held),
+            Packet::Rts { envelope, serial, data } => self.on_rts(from, envelope, serial, data),
+            Packet::Cts { serial, len, awaits_fin } => self.on_cts(from, serial, len, awaits_fin),
             Packet::Data { serial, offset } => self.on_data(from, serial, offset, bytes),
             Packet::Simulated { receive } => self.on_simulated(receive, bytes),
-            Packet::Taken { serial } => self.on_taken(from, serial),
+            Packet::Fin { serial } => self.on_fin(from, serial),
             Packet::Cancel { serial } => self.on_cancel(from, serial),
             Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(serial, cancelled),
             Packet::Pause { paused } => {
-                let link = self.link(from);
-                (link.paused, link.credit) = (paused, 0);
+                let state = self.peer(from);
+                (state.paused, state.credit) = (paused, 0);
             }
         }
     }

@@ -1,28 +1,14 @@
-//! Starting receives, probing, and the eager protocol's receiving side.
+//! Starting receives, probing, and keeping unexpected messages.
 
 use std::hint;
 
 use tutti_transport::{Peer, Transport};
 
+use crate::eager::Eager;
 use crate::op::{Receive, Work};
 use crate::unexpected::Body;
 use crate::wire::{Packet, Serial};
-use crate::{Arrival, Engine, Envelope, OpId, Outcome, Pattern, Sink, spares};
-
-/// What the first frame of an eager message tells.
-#[derive(Clone, Copy)]
-pub struct Eager {
-    pub envelope: Envelope,
-    pub serial: Serial,
-    pub len: usize,
-    pub synchronous: bool,
-}
-
-/// An eager message of several frames, while it arrives.
-pub enum Incoming {
-    Matched { receive: OpId, offset: usize, len: usize },
-    Unmatched { message: Eager, bytes: Vec<u8> },
-}
+use crate::{Arrival, Engine, Envelope, OpId, Outcome, Pattern, Sink};
 
 /// How long a receive may watch its peer before it is posted.
 #[derive(Clone, Copy)]
@@ -53,7 +39,7 @@ impl<T: Transport> Engine<T> {
         };
         let frame = loop {
             match self.transport.peek(from) {
-                None if spins > 0 && self.transport.glimpse(from).is_none() => spins -= 1,
+                None if spins > 0 && self.transport.peek_header(from).is_none() => spins -= 1,
                 frame => break frame,
             }
             hint::spin_loop();
@@ -117,7 +103,7 @@ impl<T: Transport> Engine<T> {
         let (bytes, synchronous) = match *body {
             Body::Small { ref bytes, len, synchronous } => (&bytes[..usize::from(len)], synchronous),
             Body::Large { ref bytes, synchronous } => (&**bytes, synchronous),
-            Body::Offered(ref data) => return self.accept_offer(peer, receive, &envelope, serial, **data),
+            Body::Rts(ref data) => return self.accept_rts(peer, receive, &envelope, serial, **data),
         };
         self.accept_eager(peer, receive, &Eager { envelope, serial, len: bytes.len(), synchronous }, bytes);
         if let Body::Large { bytes, .. } = arrival.body {
@@ -139,69 +125,6 @@ impl<T: Transport> Engine<T> {
         let receive = op.receive();
         (receive.from, receive.pattern) = (Some(from), None);
         &mut receive.sink
-    }
-
-    /// Gives a receive the `first` bytes of an eager message.
-    #[inline(always)]
-    fn accept_eager(&mut self, from: Peer, receive: OpId, message: &Eager, first: &[u8]) {
-        let sink = self.matched(from, receive, &message.envelope, message.len);
-        sink.write(0, first);
-        if message.synchronous {
-            self.reply(from, Packet::Taken { serial: message.serial });
-        }
-        if first.len() == message.len {
-            self.settle(receive, 1);
-        } else {
-            self.link(from).incoming =
-                Some(Incoming::Matched { receive, offset: first.len(), len: message.len });
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn on_eager(&mut self, from: Peer, message: Eager, part: &[u8]) {
-        match self.posted.take(&message.envelope) {
-            Some(receive) => self.accept_eager(from, receive, &message, part),
-            None if part.len() == message.len && part.len() <= spares::SHORTEST => {
-                self.keep(from, message.envelope, message.serial, Body::eager(part, message.synchronous));
-            }
-            None => {
-                let room = self.spares.take(message.len);
-                self.gather(from, message, room, part);
-            }
-        }
-    }
-
-    pub(crate) fn on_more(&mut self, from: Peer, part: &[u8]) {
-        match self.link(from).incoming.take().expect("a message goes on that never began") {
-            Incoming::Matched { receive, offset, len } => {
-                self.op(receive).receive().sink.write(offset, part);
-                match offset + part.len() {
-                    offset if offset < len => {
-                        self.link(from).incoming = Some(Incoming::Matched { receive, offset, len })
-                    }
-                    _ => self.settle(receive, 1),
-                }
-            }
-            // A receive may have been posted since the last frame.
-            Incoming::Unmatched { message, bytes } => match self.posted.take(&message.envelope) {
-                Some(receive) => {
-                    self.accept_eager(from, receive, &message, &bytes);
-                    self.on_more(from, part);
-                }
-                None => self.gather(from, message, bytes, part),
-            },
-        }
-    }
-
-    /// Collects a frame of a message that no receive wants yet.
-    fn gather(&mut self, from: Peer, message: Eager, mut bytes: Vec<u8>, part: &[u8]) {
-        bytes.extend_from_slice(part);
-        if bytes.len() < message.len {
-            self.link(from).incoming = Some(Incoming::Unmatched { message, bytes });
-        } else {
-            let body = Body::Large { synchronous: message.synchronous, bytes: bytes.into() };
-            self.keep(from, message.envelope, message.serial, body);
-        }
     }
 
     /// Queues an unexpected message. Past the limit its sender is asked to keep further ones to itself; the

@@ -1,118 +1,82 @@
-//! Long messages: the sender offers, and the receiver decides how the bytes move.
-//!
-//! Over a network the receiver fetches them, from buffer to buffer. In shared memory the [kernel](crate::single_copy)
-//! copies them, or the sender [streams](crate::streams) them, as the transport prefers for their size. Where either
-//! buffer has gaps, or the kernel refuses, they are always streamed.
+//! What both kinds of rendezvous share. The sender announces a message with an RTS (ready to send), and once a receive has
+//! matched it, the receiver decides how the bytes move. A FIN tells the sender that its buffer is free.
 
 use tutti_error::Error;
 use tutti_transport::{Peer, Transport};
 
-use crate::link::{Full, Stream};
+use crate::backlog::Full;
 use crate::op::Send;
 use crate::unexpected::Body;
-use crate::wire::{Packet, Remote, Serial};
+use crate::wire::{Packet, Serial, Source};
 use crate::{Engine, Envelope, Mode, OpId};
 
 impl<T: Transport> Engine<T> {
-    pub(crate) fn offer(&mut self, op: OpId) -> Result<(), Full> {
-        let &mut Send { to, envelope, serial, mode, exposure, ref data, .. } = self.op(op).send();
+    pub(crate) fn send_rts(&mut self, op: OpId) -> Result<(), Full> {
+        let &mut Send { to, envelope, serial, mode, key, ref data, .. } = self.op(op).send();
         let (len, bytes) = (data.len(), data.contiguous().filter(|_| !data.is_empty()));
-        // SAFETY: the operation keeps the buffer, and conceals it when it ends.
-        let exposure = exposure.or_else(|| unsafe { self.transport.expose(to, bytes?, len) });
-        self.op(op).send().exposure = exposure;
-        let data = match (mode, exposure) {
-            (Mode::Failure(class), _) => Remote::Failure(class),
-            (_, Some(exposure)) => Remote::Exposed(len, exposure),
-            (_, None) => Remote::Hidden(len),
+        // SAFETY: the operation keeps the buffer, and deregisters it when it ends.
+        let register = |bytes: *mut u8| unsafe { self.transport.remote_memory(to)?.register(to, bytes, len) };
+        let key = key.or_else(|| bytes.and_then(register));
+        self.op(op).send().key = key;
+        let data = match (mode, key) {
+            (Mode::Failure(class), _) => Source::Failure(class),
+            (_, Some(key)) => Source::Registered(len, key),
+            (_, None) => Source::Unregistered(len),
         };
-        self.send_control(to, Packet::Offer { envelope, serial, data })?;
-        self.op(op).send().offered = len;
+        self.send_control(to, Packet::Rts { envelope, serial, data })?;
+        self.op(op).send().unsent = len;
         self.awaiting.insert(serial, op);
         self.counts.offered_messages += 1;
         self.counts.offered_bytes += len as u64;
         Ok(())
     }
 
-    pub(crate) fn on_offer(&mut self, from: Peer, envelope: Envelope, serial: Serial, data: Remote) {
+    pub(crate) fn on_rts(&mut self, from: Peer, envelope: Envelope, serial: Serial, data: Source) {
         match self.posted.take(&envelope) {
-            Some(receive) => self.accept_offer(from, receive, &envelope, serial, data),
-            None => self.keep(from, envelope, serial, Body::Offered(data.into())),
+            Some(receive) => self.accept_rts(from, receive, &envelope, serial, data),
+            None => self.keep(from, envelope, serial, Body::Rts(data.into())),
         }
     }
 
-    pub(crate) fn accept_offer(
+    pub(crate) fn accept_rts(
         &mut self,
         from: Peer,
         receive: OpId,
         envelope: &Envelope,
         serial: Serial,
-        data: Remote,
+        data: Source,
     ) {
         let sink = self.matched(from, receive, envelope, data.len());
-        let (len, mut readable) = (data.len().min(sink.capacity()), None);
-        match (data, sink.address()) {
-            (Remote::Failure(class), _) => {
+        let (len, is_contiguous) = (data.len().min(sink.capacity()), sink.address().is_some());
+        match data {
+            Source::Simulated(_) => self.claim_simulated(from, serial, receive),
+            Source::Failure(class) => {
                 let message =
                     format_args!("the collective has failed on rank {}: {}", envelope.source, class.text());
                 self.op(receive).outcome.error = Some(Error::new(class, message));
+                self.conclude(from, Some(serial), receive);
             }
-            (Remote::Simulated(_), _) => return self.claim_simulated(from, serial, receive),
-            (Remote::Exposed(_, exposure), Some(into)) if len > 0 => {
-                // SAFETY: the bytes fit the receive buffer, which the operation keeps until it is settled.
-                if unsafe { self.transport.fetch(from, exposure, into, len, receive.0) } {
-                    self.counts.direct_bytes += len as u64;
-                    self.fetching.insert(receive.0, Some(serial));
-                    return;
-                }
-                if !self.transport.prefers_read(from, len) {
-                    readable = Some(exposure);
-                // SAFETY: as above.
-                } else if unsafe { self.copy_once(from, serial, exposure, into, len) } {
-                    self.counts.direct_bytes += len as u64;
-                    return self.conclude(from, serial, receive);
-                }
-            }
-            _ => {}
-        }
-        if len > 0 {
-            self.pull(from, serial, receive, len, readable)
-        } else {
-            self.conclude(from, serial, receive)
+            _ if len == 0 => self.conclude(from, Some(serial), receive),
+            Source::Registered(_, key) if is_contiguous => match self.prefers_get(from, len) {
+                true => self.get_message(from, serial, receive, len, key),
+                false => self.send_cts(from, serial, receive, len, Some(key)),
+            },
+            _ => self.send_cts(from, serial, receive, len, None),
         }
     }
 
-    /// Ends a receive that needs nothing from its sender.
-    fn conclude(&mut self, from: Peer, serial: Serial, receive: OpId) {
-        self.reply(from, Packet::Taken { serial });
+    /// Ends a receive that has all its bytes. If its sender waits to hear that, `fin` is the message's serial.
+    pub(crate) fn conclude(&mut self, from: Peer, fin: Option<Serial>, receive: OpId) {
+        if let Some(serial) = fin {
+            self.reply(from, Packet::Fin { serial });
+        }
         self.settle(receive, 1);
     }
 
-    /// Completes the receives whose bytes have been fetched. Returns whether there were any.
-    pub(crate) fn finish_fetches(&mut self) -> bool {
-        let before = self.fetching.len();
-        while let Some(token) = self.transport.take_fetched() {
-            if let Some(serial) = self.fetching.remove(&token).expect("it was asked for") {
-                let from = self.op(OpId(token)).receive().from.expect("it is matched");
-                self.reply(from, Packet::Taken { serial });
-            }
-            self.settle(OpId(token), 1);
-        }
-        self.fetching.len() < before
-    }
-
-    pub(crate) fn on_pull(&mut self, from: Peer, serial: Serial, len: usize, is_held: bool) {
-        let send = self.awaiting[&serial];
-        let offered = std::mem::replace(&mut self.op(send).send().offered, len);
-        assert!(0 < len && len <= offered, "a peer pulled what was not offered");
-        self.settle(send, offered - len + usize::from(!is_held));
-        self.link(from).streams.push_back(Stream { send, range: 0..len });
-        self.note_backlog(from);
-    }
-
-    pub(crate) fn on_taken(&mut self, from: Peer, serial: Serial) {
+    pub(crate) fn on_fin(&mut self, from: Peer, serial: Serial) {
         let send = self.awaiting[&serial];
         let (unsent, streams) =
-            (std::mem::take(&mut self.op(send).send().offered), &mut self.link(from).streams);
+            (std::mem::take(&mut self.op(send).send().unsent), &mut self.peer(from).streams);
         if unsent > 0
             && let Some(place) = streams.iter().position(|it| it.send == send)
         {

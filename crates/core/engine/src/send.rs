@@ -1,10 +1,10 @@
-//! Starting sends, and the eager protocol's sending side.
+//! Starting sends, and the fast path of a short one.
 
 use tutti_datatype::Buffer;
-use tutti_error::Class;
+use tutti_error::{Class, Result, error};
 use tutti_transport::{Bytes, Payload, Peer, Transport};
 
-use crate::link::{Full, Ordered, Piece, fragment};
+use crate::backlog::{Ordered, Piece};
 use crate::op::{Send, Work};
 use crate::wire::{Packet, Serial};
 use crate::{Engine, Envelope, OpId};
@@ -17,9 +17,11 @@ const OVERHEAD: usize = 64;
 pub enum Mode {
     /// Once its buffer may be reused.
     Standard,
-    /// The same, but it may always wait for its receiver: a step of a collective that only moves data.
+    /// The same, for a copy that the engine has made, and that nobody waits for.
+    Buffered,
+    /// As a standard send, but it may always wait for its receiver: a step of a collective that only moves data.
     Collective,
-    /// The same again, for a step of a reduction.
+    /// The same, for a step of a reduction.
     Reduction,
     /// Once a receive has matched it, too.
     Synchronous,
@@ -29,7 +31,7 @@ pub enum Mode {
 
 impl Mode {
     pub(crate) fn is_point_to_point(self) -> bool {
-        matches!(self, Self::Standard | Self::Synchronous)
+        matches!(self, Self::Standard | Self::Buffered | Self::Synchronous)
     }
 }
 
@@ -65,16 +67,37 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Starts a send whose buffer may be reused at once, because the engine copies what cannot leave now.
-    pub fn send_copy(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Sending {
-        self.send_now(to, envelope, data).unwrap_or_else(|| {
-            let mut copy = Vec::with_capacity(data.len());
-            // SAFETY: the vector has the room, and the operation keeps it for as long as the buffer.
-            let packed = unsafe {
-                data.pack(0, data.len(), copy.as_mut_ptr());
-                Buffer::bytes(copy.as_mut_ptr(), data.len())
-            };
-            self.send_later(to, envelope, packed, Mode::Standard, Some(copy))
-        })
+    /// The program will not wait for it, so it does not wait for room either.
+    pub fn send_copy(&mut self, to: Peer, envelope: Envelope, data: &Buffer) -> Result<Sending> {
+        if let Some(sent) = self.send_now(to, envelope, data) {
+            return Ok(sent);
+        }
+        let (mut copy, len) = (Vec::new(), data.len());
+        copy.try_reserve_exact(len)
+            .map_err(|_| error!(NoMem, "cannot allocate the {len} bytes that the call needs"))?;
+        // SAFETY: the vector has the room.
+        unsafe { data.pack(0, len, copy.as_mut_ptr()) };
+        Ok(self.send_owned(to, envelope, copy, len, Mode::Buffered))
+    }
+
+    /// The same for a caller that goes on making progress, so that the message may wait for room.
+    pub fn send_bytes(&mut self, to: Peer, envelope: Envelope, bytes: &[u8]) -> Sending {
+        // SAFETY: the bytes are used only during the call.
+        let sent = self.send_short(to, envelope, &unsafe { Bytes::new(bytes.as_ptr(), bytes.len()) });
+        sent.unwrap_or_else(|| self.send_owned(to, envelope, bytes.to_vec(), bytes.len(), Mode::Standard))
+    }
+
+    fn send_owned(
+        &mut self,
+        to: Peer,
+        envelope: Envelope,
+        mut copy: Vec<u8>,
+        len: usize,
+        mode: Mode,
+    ) -> Sending {
+        // SAFETY: the vector holds so many bytes, and the operation keeps it for as long as the buffer.
+        let data = unsafe { Buffer::bytes(copy.as_mut_ptr(), len) };
+        self.send_later(to, envelope, data, mode, Some(copy))
     }
 
     /// A standard send, if it is short and can leave at once.
@@ -94,14 +117,14 @@ impl<T: Transport> Engine<T> {
 
     #[inline(always)]
     fn send_short(&mut self, to: Peer, envelope: Envelope, payload: &impl Payload) -> Option<Sending> {
-        let (link, len) = (self.links.get(to)?, payload.size());
-        if len > self.transport.policy().short || len + OVERHEAD > link.credit {
+        let (state, len) = (self.peers.get(to)?, payload.size());
+        if len > self.transport.policy().short || len + OVERHEAD > state.credit {
             return None;
         }
         let serial = Serial(self.last_serial.0.wrapping_add(1));
         let packet = Packet::Eager { envelope, serial, len: len as u32, synchronous: false };
         self.transport.send(to, packet.header(), payload).then(|| {
-            link.credit -= len + OVERHEAD;
+            state.credit -= len + OVERHEAD;
             self.last_serial = serial;
             self.counts.eager_messages += 1;
             self.counts.eager_bytes += len as u64;
@@ -122,16 +145,21 @@ impl<T: Transport> Engine<T> {
             return self.send_simulated(to, envelope, data, mode);
         }
         let len = data.len();
-        if len <= self.transport.eager_limit(to) {
-            match self.link(to).credit.checked_sub(len + OVERHEAD) {
-                Some(left) => self.link(to).credit = left,
+        let is_long = len > self.transport.path(to).1.eager;
+        let is_urgent =
+            mode == Mode::Buffered || mode.is_point_to_point() && is_long && data.contiguous().is_some();
+        if !is_long {
+            match self.peer(to).credit.checked_sub(len + OVERHEAD) {
+                Some(left) => self.peer(to).credit = left,
                 None => self.renew_credit(to),
             }
         }
         let serial = self.new_serial();
-        // It waits for its bytes to go, and for one thing more: its first frame to go, or the receiver's word.
-        let op =
-            self.begin(Work::Send(Send { copy, ..Send::new(to, envelope, serial, mode, data) }), len + 1);
+        // It waits for its bytes to go, and for one thing more: its first frame to go, or the receiver's answer.
+        let op = self.begin(
+            Work::Send(Send { _copy: copy, is_urgent, ..Send::new(to, envelope, serial, mode, data) }),
+            len + 1,
+        );
         self.enqueue(to, Ordered::Message(op));
         Sending::new(Some(op), to, serial)
     }
@@ -144,48 +172,5 @@ impl<T: Transport> Engine<T> {
                 return self.last_serial;
             }
         }
-    }
-
-    /// Sends a message's first frame, and gives what remains to be sent.
-    pub(crate) fn begin_message(&mut self, to: Peer, op: OpId) -> Result<Option<Ordered>, Full> {
-        let &mut Send { envelope, serial, mode, ref data, .. } = self.op(op).send();
-        let (len, is_plain, synchronous) =
-            (data.len(), data.contiguous().is_some(), mode == Mode::Synchronous);
-        let limit = self.transport.eager_limit(to);
-        // Where ranks take turns, the kernel's one copy costs less than two through a ring.
-        let is_better_read =
-            mode == Mode::Collective && is_plain && len > limit / 2 && self.transport.can_read_in_turn(to);
-        if len > limit || is_better_read || self.link(to).paused || matches!(mode, Mode::Failure(_)) {
-            return self.offer(op).map(|()| None);
-        }
-        let rest = self.send_eager_part(
-            to,
-            op,
-            Packet::Eager { envelope, serial, len: len as u32, synchronous },
-            0,
-        )?;
-        self.counts.eager_messages += 1;
-        self.counts.eager_bytes += len as u64;
-        if synchronous {
-            self.awaiting.insert(serial, op);
-        } else {
-            self.settle(op, 1);
-        }
-        Ok(rest)
-    }
-
-    pub(crate) fn send_eager_part(
-        &mut self,
-        to: Peer,
-        op: OpId,
-        packet: Packet,
-        offset: usize,
-    ) -> Result<Option<Ordered>, Full> {
-        let buffer = &self.ops[op].send().data;
-        let (left, fragment) = (buffer.len() - offset, fragment(&mut self.transport, to, buffer));
-        let len = left.min(fragment);
-        Full::unless(self.transport.send(to, packet.header(), &Piece { buffer, offset, len }))?;
-        self.settle(op, len);
-        Ok((left > len).then_some(Ordered::Rest(op, offset + len)))
     }
 }

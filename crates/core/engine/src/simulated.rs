@@ -1,6 +1,6 @@
 //! Messages on a simulated network, whose [`SimulatedNetwork`] takes a copy of each and decides when it arrives.
 //!
-//! Every message is offered, and its receive claims it. Only a send that must wait for that is an operation.
+//! Every message has an RTS, and its receive claims it. Only a send that must wait for that is an operation.
 
 use tutti_coll::Step;
 use tutti_datatype::Buffer;
@@ -10,9 +10,9 @@ use tutti_transport::simulated::{
 use tutti_transport::{Peer, Transport};
 use zerocopy::IntoBytes;
 
-use crate::link::Piece;
+use crate::backlog::Piece;
 use crate::op::{Send, Work};
-use crate::wire::{Packet, Remote, Serial};
+use crate::wire::{Packet, Serial, Source};
 use crate::{Context, Engine, Envelope, Mode, OpId, Schedule, Sending};
 
 /// With more receives than this, telling the simulated network of them at each sleep costs more than it saves.
@@ -42,14 +42,14 @@ impl<T: Transport> Engine<T> {
         };
         let is_detached =
             delivery == Delivery::Free || mode != Mode::Synchronous && self.simulated_network().detaches(len);
-        let offer = Packet::Offer { envelope, serial, data: Remote::Simulated(len) };
-        let trailer = offer.trailer();
+        let rts = Packet::Rts { envelope, serial, data: Source::Simulated(len) };
+        let trailer = rts.trailer();
         let message = SimulatedMessage {
             serial: serial.0,
             key: MatchKey { context: context.0, source, tag },
             delivery,
-            rts: (offer.header(), trailer.as_bytes().into()),
-            fin: (!is_detached).then(|| Packet::Taken { serial }.header()),
+            rts: (rts.header(), trailer.as_bytes().into()),
+            fin: (!is_detached).then(|| Packet::Fin { serial }.header()),
         };
         self.simulated_network().send_message(to, message, &Piece { buffer: &data, offset: 0, len });
         if is_detached {
@@ -129,7 +129,7 @@ impl<T: Transport> Engine<T> {
         if self.transport.simulated_network().is_none() {
             return false;
         }
-        // Whoever probes must hear of every offer.
+        // Whoever probes must hear of every RTS.
         let is_foreseeable = !std::mem::take(&mut self.has_probed) && self.posted.len() <= MAX_RECEIVES;
         let receives =
             is_foreseeable.then(|| self.posted.in_order().into_iter().map(|op| self.match_key(op)).collect());

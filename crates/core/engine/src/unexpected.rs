@@ -12,7 +12,7 @@ use tutti_transport::Peer;
 use crate::cancel::from_both_ends;
 use crate::envelope::SHAPES;
 use crate::posted::SCAN;
-use crate::wire::{Remote, Serial};
+use crate::wire::{Serial, Source};
 use crate::{Envelope, Pattern};
 
 const SMALL: usize = 16;
@@ -28,7 +28,7 @@ pub struct Arrival {
 pub(crate) enum Body {
     Small { synchronous: bool, len: u8, bytes: [u8; SMALL] },
     Large { synchronous: bool, bytes: Box<[u8]> },
-    Offered(Box<Remote>),
+    Rts(Box<Source>),
 }
 
 impl Body {
@@ -53,7 +53,7 @@ impl Arrival {
         match &self.body {
             Body::Small { len, .. } => usize::from(*len),
             Body::Large { bytes, .. } => bytes.len(),
-            Body::Offered(data) => data.len(),
+            Body::Rts(data) => data.len(),
         }
     }
 
@@ -63,7 +63,7 @@ impl Arrival {
             + match &self.body {
                 Body::Small { .. } => 0,
                 Body::Large { bytes, .. } => bytes.len(),
-                Body::Offered(_) => size_of::<Remote>(),
+                Body::Rts(_) => size_of::<Source>(),
             }
     }
 }

@@ -4,11 +4,11 @@ use std::hint;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use tutti_transport::{Doorbell, Policy, Transport};
+use tutti_transport::{Doorbell, Frames, Policy, Transport};
 
 use crate::Engine;
 
-/// A sender may just miss a bell as it is armed, so the first sleep on each ticket is short.
+/// A sender may just miss a doorbell as it is armed, so the first sleep on each ticket is short.
 const FIRST_SLEEP: Duration = Duration::from_millis(1);
 
 /// Later sleeps end only to look for peers that have died.
@@ -54,12 +54,12 @@ pub fn test<R>(host: &impl Host, mut ready: impl FnMut() -> Option<R>) -> Option
     let moved = progress(host);
     let value = ready();
     if value.is_none() && !moved {
-        let (bell, spins) = host.with_engine(|engine| {
+        let (doorbell, spins) = host.with_engine(|engine| {
             engine.notice_ends_sometimes();
             (engine.transport.doorbell(), engine.transport.policy().spins)
         });
         if spins == 0 {
-            host.unlocked(|| bell.yield_now());
+            host.unlocked(|| doorbell.yield_now());
         }
     }
     value
@@ -78,7 +78,8 @@ pub fn wait<H: Host, R>(
     if let Some(value) = ready() {
         return value;
     }
-    let (bell, policy) = host.with_engine(|engine| (engine.transport.doorbell(), *engine.transport.policy()));
+    let (doorbell, policy) =
+        host.with_engine(|engine| (engine.transport.doorbell(), *engine.transport.policy()));
     let mut idle = Idle::default();
     loop {
         let moved = progress(host);
@@ -90,7 +91,7 @@ pub fn wait<H: Host, R>(
             host.with_engine(Engine::notice_ends_sometimes);
             host.pass_lock();
         } else {
-            idle.pause(host, bell, &policy, on_idle);
+            idle.pause(host, doorbell, &policy, on_idle);
         }
     }
 }
@@ -111,7 +112,7 @@ impl Idle {
     fn pause<H: Host>(
         &mut self,
         host: &H,
-        bell: <H::Transport as Transport>::Doorbell,
+        doorbell: <H::Transport as Transport>::Doorbell,
         policy: &Policy,
         on_idle: impl Fn(Duration) -> bool + Copy,
     ) {
@@ -123,22 +124,22 @@ impl Idle {
             self.rounds += 1;
             // Where ranks are oversubscribed, those that keep the core are the job's own, and soon wait again.
             if policy.spins == 0 {
-                host.unlocked(|| bell.yield_now());
-            } else if !try_yield(host, bell) {
+                host.unlocked(|| doorbell.yield_now());
+            } else if !try_yield(host, doorbell) {
                 self.rounds = u32::MAX;
             }
         } else {
             // Only a copy has its address taken, so that the original can stay in registers.
-            self.doze(host, bell, &{ on_idle });
+            self.sleep(host, doorbell, &{ on_idle });
         }
     }
 
-    /// Arms the bell on one call and sleeps on the next, so that the caller looks once more in between.
+    /// Arms the doorbell on one call and sleeps on the next, so that the caller looks once more in between.
     #[cold]
-    fn doze<H: Host>(
+    fn sleep<H: Host>(
         &mut self,
         host: &H,
-        bell: <H::Transport as Transport>::Doorbell,
+        doorbell: <H::Transport as Transport>::Doorbell,
         on_idle: &dyn Fn(Duration) -> bool,
     ) {
         if host.with_engine(Engine::is_at_standstill) {
@@ -151,7 +152,7 @@ impl Idle {
             if self.slept_on.is_some() && host.with_engine(Engine::notice_ends) {
                 self.since = None;
             } else {
-                self.ticket = Some(bell.arm());
+                self.ticket = Some(doorbell.arm());
             }
             return;
         };
@@ -161,19 +162,20 @@ impl Idle {
         let limit = if self.slept_on.replace(ticket) == Some(ticket) { LATER_SLEEP } else { FIRST_SLEEP };
         let (since, longest) = host.with_engine(|it| (it.transport.now(), it.transport.before_sleep()));
         self.since = self.since.or(NonZeroU64::new(since.as_nanos() as u64));
-        host.unlocked(|| bell.sleep(ticket, limit.min(longest)));
+        host.unlocked(|| doorbell.sleep(ticket, limit.min(longest)));
         host.with_engine(|engine| engine.note_sleep(since));
     }
 }
 
 /// Yields, unless that has lately meant losing the core to a process that keeps it. A yielder then waits out
 /// whole time slices, whereas a sleeper is let back in as soon as it is woken.
-fn try_yield<H: Host>(host: &H, bell: <H::Transport as Transport>::Doorbell) -> bool {
-    let (before, shunned_until) = host.with_engine(|engine| (engine.transport.now(), engine.no_yields_until));
-    if before < shunned_until {
+fn try_yield<H: Host>(host: &H, doorbell: <H::Transport as Transport>::Doorbell) -> bool {
+    let (before, no_yields_until) =
+        host.with_engine(|engine| (engine.transport.now(), engine.no_yields_until));
+    if before < no_yields_until {
         return false;
     }
-    host.unlocked(|| bell.yield_now());
+    host.unlocked(|| doorbell.yield_now());
     host.with_engine(|engine| {
         let after = engine.transport.now();
         // One long yield may be chance, so the pause grows only while they keep coming.

@@ -11,8 +11,8 @@ use tutti_coll::Plan;
 use tutti_engine::{OpId, Patience, Schedule, Started};
 use tutti_error::{Result, ensure};
 pub use tutti_sim_rank::clock as virtual_clock;
-use tutti_transport::Transport;
 use tutti_transport::simulated::{Alarm, Poll, SimulatedNetwork};
+use tutti_transport::{Frames, Transport};
 
 use crate::{Awaited, Process, lock};
 

@@ -48,7 +48,7 @@ impl Worker {
     /// A peer's read may need this side's provider too, and completes nothing here.
     fn longest_sleep(&mut self) -> Duration {
         let is_busy =
-            mem::take(&mut self.backoff.has_deferred) || self.transmits > 0 || !self.exposures.is_empty();
+            mem::take(&mut self.backoff.has_deferred) || self.transmits > 0 || !self.registrations.is_empty();
         if is_busy { SHORT_SLEEP } else { LONGEST_SLEEP }
     }
 

@@ -37,7 +37,10 @@ use std::time::Duration;
 use tutti_sys::signal::keeping_actions;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
-use tutti_transport::{Exposure, Frame, Header, JobId, Limits, Payload, Peer, ProcessId};
+use tutti_transport::{
+    Frame, Frames, GetRequest, GetStatus, Header, JobId, Limits, Payload, Peer, ProcessId, RemoteKey,
+    RemoteMemory,
+};
 
 use library::adjust_defaults;
 use progress::ProgressThread;
@@ -121,6 +124,24 @@ impl Fabric for Ofi {
         self.with(|worker| worker.send(to, header, payload))
     }
 
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        self.descriptor.as_ref().map(AsFd::as_fd)
+    }
+
+    fn set_finished(&mut self, finished: bool) {
+        self.with(|worker| worker.set_finished(finished));
+    }
+
+    fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
+        self.with(Worker::take_lost)
+    }
+
+    fn recycle(&mut self, peer: Peer) -> bool {
+        self.with(|worker| worker.recycle(peer))
+    }
+}
+
+impl Frames for Ofi {
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         self.with(|worker| worker.poll(cursor))
     }
@@ -133,49 +154,40 @@ impl Fabric for Ofi {
         self.with(|worker| worker.consume(from));
     }
 
-    unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
-        // SAFETY: passed on from the caller.
-        self.with(|worker| unsafe { worker.expose(to, bytes, len) })
-    }
-
-    fn conceal(&mut self, exposure: Exposure) {
-        self.with(|worker| worker.conceal(exposure));
-    }
-
-    unsafe fn fetch(&mut self, from: Peer, exposure: Exposure, into: *mut u8, len: usize, token: u32) {
-        // SAFETY: passed on from the caller.
-        self.with(|worker| unsafe { worker.fetch(from, exposure, into, len, token) });
-    }
-
-    fn take_fetched(&mut self) -> Option<u32> {
-        self.with(|worker| worker.fetched.pop_front())
-    }
-
-    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        self.descriptor.as_ref().map(AsFd::as_fd)
+    fn take_completed(&mut self) -> Option<u32> {
+        self.with(|worker| worker.completed.pop_front())
     }
 
     fn before_sleep(&mut self) -> Duration {
         self.with(Worker::before_sleep)
     }
 
-    fn set_finished(&mut self, finished: bool) {
-        self.with(|worker| worker.set_finished(finished));
-    }
-
     fn is_flushed(&mut self) -> bool {
         !self.with(|worker| !worker.is_flushed())
-    }
-
-    fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
-        self.with(Worker::take_lost)
     }
 
     fn forget(&mut self, peer: Peer) {
         self.with(|worker| worker.forget(peer));
     }
 
-    fn recycle(&mut self, peer: Peer) -> bool {
-        self.with(|worker| worker.recycle(peer))
+    fn remote_memory(&mut self, _: Peer) -> Option<&mut dyn RemoteMemory> {
+        Some(self)
+    }
+}
+
+impl RemoteMemory for Ofi {
+    unsafe fn register(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<RemoteKey> {
+        // SAFETY: passed on from the caller.
+        self.with(|worker| unsafe { worker.register(to, bytes, len) })
+    }
+
+    fn deregister(&mut self, key: RemoteKey) {
+        self.with(|worker| worker.deregister(key));
+    }
+
+    unsafe fn get(&mut self, from: Peer, request: GetRequest) -> GetStatus {
+        // SAFETY: passed on from the caller.
+        self.with(|worker| unsafe { worker.get(from, request) });
+        GetStatus::Started
     }
 }

@@ -1,7 +1,7 @@
 //! Long messages, which the receiver reads straight out of the sender's memory.
 
 use rustc_hash::FxHashMap;
-use tutti_transport::{Exposure, Peer};
+use tutti_transport::{GetRequest, Peer, RemoteKey};
 
 use crate::endpoint::{Local, Region};
 use crate::ffi::{FI_READ, FI_REMOTE_READ};
@@ -13,7 +13,7 @@ const PIECE: usize = 1 << 20;
 const READS: u16 = 8;
 
 /// The regions that peers may read. A provider that caches them gives the same bytes the same key twice.
-pub type Exposures = FxHashMap<[u64; 2], Vec<Region>>;
+pub type Registrations = FxHashMap<[u64; 2], Vec<Region>>;
 
 /// A copy that is under way.
 pub struct Get {
@@ -30,8 +30,8 @@ impl Worker {
     /// cancelled.
     ///
     /// # Safety
-    /// The bytes stay readable until they are concealed.
-    pub unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
+    /// The bytes stay readable until they are deregistered.
+    pub unsafe fn register(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<RemoteKey> {
         if len == 0 || to.0 >= self.member.ranks || !self.endpoint.attributes().allows_reads {
             return None;
         }
@@ -39,27 +39,24 @@ impl Worker {
         let region = unsafe { self.endpoint.register(bytes, len, FI_REMOTE_READ) }.ok()?;
         let name =
             [if self.endpoint.attributes().uses_addresses { bytes.addr() as u64 } else { 0 }, region.key()];
-        self.exposures.entry(name).or_default().push(region);
-        Some(Exposure(name))
+        self.registrations.entry(name).or_default().push(region);
+        Some(RemoteKey(name))
     }
 
-    pub fn conceal(&mut self, Exposure(name): Exposure) {
-        let Some(regions) = self.exposures.get_mut(&name) else { return };
+    pub fn deregister(&mut self, RemoteKey(name): RemoteKey) {
+        let Some(regions) = self.registrations.get_mut(&name) else { return };
         regions.pop();
         if regions.is_empty() {
-            self.exposures.remove(&name);
+            self.registrations.remove(&name);
         }
     }
 
     /// # Safety
-    /// `into` has room for `len` bytes until the fetch is complete, or the peer is forgotten.
-    pub unsafe fn fetch(
+    /// `into` has room for `len` bytes until the get is complete, or the peer is forgotten.
+    pub unsafe fn get(
         &mut self,
         peer: Peer,
-        Exposure(from): Exposure,
-        into: *mut u8,
-        len: usize,
-        token: u32,
+        GetRequest { key: RemoteKey(from), into, len, token, .. }: GetRequest,
     ) {
         let Some(state) = self.peers.get(peer) else { return };
         state.gets.push_back(Get { token, from, into, left: len, in_flight: 0 });
@@ -69,38 +66,38 @@ impl Worker {
     /// Posts as many reads as may be in flight, and tells whether none was deferred.
     pub fn post_reads(&mut self, peer: Peer) -> bool {
         while let Some(state) = self.peers.get(peer).filter(|state| state.reads < READS)
-            && let Some(index) = state.gets.iter().position(|fetch| fetch.left > 0)
+            && let Some(index) = state.gets.iter().position(|get| get.left > 0)
         {
             let slot_len = self.message_len;
             let is_posted = self.transmit(peer, |endpoint, state, slot| {
                 let Some(source) = state.destination(endpoint)? else { return Ok(Posted::Later) };
-                let fetch = &mut state.gets[index];
-                let len = fetch.left.min(PIECE).min(endpoint.attributes().longest);
+                let get = &mut state.gets[index];
+                let len = get.left.min(PIECE).min(endpoint.attributes().longest);
                 // SAFETY: the bytes stay valid until the get is complete, which takes this read.
-                let (local, len, operation) =
-                    match unsafe { endpoint.register_local(fetch.into, len, FI_READ) } {
-                        Ok(region) => {
-                            let local = Local {
-                                bytes: fetch.into,
-                                descriptor: Region::descriptor(region.as_ref()),
-                                ..slot
-                            };
-                            (local, len, Operation::Read(peer, fetch.token, region))
-                        }
-                        // The limit on locked memory has been reached, or this is memory that cannot be pinned.
-                        Err(_) => {
-                            let len = len.min(slot_len);
-                            (slot, len, Operation::Bounce(peer, fetch.token, fetch.into, len))
-                        }
-                    };
+                let (local, len, operation) = match unsafe { endpoint.register_local(get.into, len, FI_READ) }
+                {
+                    Ok(region) => {
+                        let local = Local {
+                            bytes: get.into,
+                            descriptor: Region::descriptor(region.as_ref()),
+                            ..slot
+                        };
+                        (local, len, Operation::Read(peer, get.token, region))
+                    }
+                    // The limit on locked memory has been reached, or this is memory that cannot be pinned.
+                    Err(_) => {
+                        let len = len.min(slot_len);
+                        (slot, len, Operation::Bounce(peer, get.token, get.into, len))
+                    }
+                };
                 // SAFETY: likewise.
-                if !unsafe { endpoint.read(source, fetch.from, local, len)? } {
+                if !unsafe { endpoint.read(source, get.from, local, len)? } {
                     return Ok(Posted::Later);
                 }
-                fetch.from[0] = fetch.from[0].wrapping_add(len as u64);
-                fetch.into = fetch.into.wrapping_add(len);
-                fetch.left -= len;
-                fetch.in_flight += 1;
+                get.from[0] = get.from[0].wrapping_add(len as u64);
+                get.into = get.into.wrapping_add(len);
+                get.left -= len;
+                get.in_flight += 1;
                 state.reads += 1;
                 Ok(Posted::InFlight(operation))
             });
@@ -113,19 +110,19 @@ impl Worker {
 
     /// Whether a get still has its room. It may, though its peer is broken or closed.
     pub fn is_getting(&mut self, peer: Peer, token: u32) -> bool {
-        self.peers.get(peer).is_some_and(|state| state.gets.iter().any(|fetch| fetch.token == token))
+        self.peers.get(peer).is_some_and(|state| state.gets.iter().any(|get| get.token == token))
     }
 
     /// Notes that one read of a get has succeeded.
     pub fn has_read(&mut self, peer: Peer, token: u32) {
         let Some(state) = self.peers.get(peer) else { return };
-        let Some(index) = state.gets.iter().position(|fetch| fetch.token == token) else { return };
+        let Some(index) = state.gets.iter().position(|get| get.token == token) else { return };
         state.stream.has_received = true;
-        let fetch = &mut state.gets[index];
-        fetch.in_flight -= 1;
-        if fetch.left == 0 && fetch.in_flight == 0 {
+        let get = &mut state.gets[index];
+        get.in_flight -= 1;
+        if get.left == 0 && get.in_flight == 0 {
             state.gets.remove(index);
-            self.fetched.push_back(token);
+            self.completed.push_back(token);
         }
         self.flush_peer(peer);
     }

@@ -19,7 +19,7 @@ use crate::ffi::Opaque;
 use crate::monitor::Monitor;
 use crate::peer::{PeerState, Phase};
 use crate::provider::Provider;
-use crate::reads::Exposures;
+use crate::reads::Registrations;
 use crate::slots::{Operation, Slot, Slots};
 use crate::wire::{self, Authenticator, CLOSE, ENVELOPE, Envelope, FINISHED, FRAME, HELLO};
 
@@ -36,7 +36,7 @@ const BATCHES: usize = 16;
 
 pub struct Worker {
     // These three are dropped in this order.
-    pub exposures: Exposures,
+    pub registrations: Registrations,
     pub endpoint: Endpoint,
     pub slots: Slots,
 
@@ -47,7 +47,7 @@ pub struct Worker {
     pub ready: Vec<Peer>,
     /// The peers that have an ack or a read to be posted.
     pub pending: Vec<Peer>,
-    pub fetched: VecDeque<u32>,
+    pub completed: VecDeque<u32>,
     pub monitor: Monitor,
     pub backoff: Backoff,
 
@@ -75,7 +75,7 @@ impl Worker {
         let slots = Slots::new(RECEIVES + TRANSMITS + HELD_SLOTS, message_len);
         let (endpoint, descriptor) = Endpoint::open(provider, RECEIVES + TRANSMITS)?;
         let mut worker = Self {
-            exposures: Exposures::default(),
+            registrations: Registrations::default(),
             endpoint,
             slots,
             member,
@@ -83,7 +83,7 @@ impl Worker {
             peers: PeerMap::default(),
             ready: Vec::new(),
             pending: Vec::new(),
-            fetched: VecDeque::new(),
+            completed: VecDeque::new(),
             monitor: Monitor::new(link_timeout, PingListener::open(ip)?),
             backoff: Backoff::default(),
             message_len,

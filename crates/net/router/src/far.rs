@@ -17,7 +17,7 @@ use tutti_shm::OwnDoorbell;
 use tutti_sim_rank::Simulated;
 use tutti_sys::host;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
-use tutti_transport::{Doorbell, End, Exposure, Frame, Header, Payload, Peer, Policy, ProcessId};
+use tutti_transport::{Doorbell, End, Frame, Header, Payload, Peer, Policy, ProcessId, RemoteMemory};
 
 use crate::choice;
 
@@ -296,10 +296,10 @@ impl Far {
     }
 
     /// # Safety
-    /// As for [`Fabric::divert`].
-    pub unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
+    /// As for [`tutti_transport::Frames::receive_in_place`].
+    pub unsafe fn receive_in_place(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
         // SAFETY: passed on from the caller.
-        unsafe { self.fabric.divert(from, to) };
+        unsafe { self.fabric.receive_in_place(from, to) };
         if to.is_some() { self.note_received(from) } else { self.note_progress() }
     }
 
@@ -316,17 +316,14 @@ impl Far {
         self.note_progress();
     }
 
-    /// # Safety
-    /// As for [`Fabric::fetch`].
-    pub unsafe fn fetch(&mut self, from: Peer, what: Exposure, into: *mut u8, len: usize, token: u32) {
-        self.find(from);
+    pub fn remote_memory(&mut self, peer: Peer) -> Option<&mut dyn RemoteMemory> {
+        self.find(peer);
         self.quiet = 0;
-        // SAFETY: passed on from the caller.
-        unsafe { self.fabric.fetch(from, what, into, len, token) }
+        self.fabric.remote_memory(peer)
     }
 
-    pub fn take_fetched(&mut self) -> Option<u32> {
-        self.fabric.take_fetched().inspect(|_| self.note_progress())
+    pub fn take_completed(&mut self) -> Option<u32> {
+        self.fabric.take_completed().inspect(|_| self.note_progress())
     }
 
     /// What one thread finds in the fabric, a frame or room, may be what another sleeps for, and would now never see.

@@ -19,7 +19,8 @@ pub use meet::{Card, Directions};
 use tutti_shm::{OwnDoorbell, SharedMemory};
 use tutti_transport::simulated::SimulatedNetwork;
 use tutti_transport::{
-    Directory, End, Exposure, Frame, Header, JobRef, Payload, Peer, Policy, ProcessId, Transport,
+    Directory, End, Frame, Frames, Header, JobRef, Limits, Payload, Peer, Placement, Policy, ProcessId,
+    RemoteMemory, Transport,
 };
 
 /// The bit of a cursor that tells that a round has gone on from shared memory to the fabric.
@@ -89,7 +90,7 @@ impl Network {
 
     /// Whether messages to a peer can depend on this process making progress, even if they are contiguous.
     pub fn needs_progress_for(&mut self, peer: Peer) -> bool {
-        self.far_to(peer).is_some() || !self.near.can_copy_with(peer)
+        self.far_to(peer).is_some() || self.near.can_copy_with(peer) != Some(true)
     }
 
     /// Whether frames that count as sent are still waiting for the fabric.
@@ -134,21 +135,31 @@ impl Transport for Network {
     }
 
     #[inline]
-    fn eager_limit(&mut self, to: Peer) -> usize {
-        match self.far_to(to) {
-            Some(far) => far.fabric.limits().eager,
-            None => self.near.eager_limit(to),
+    fn path(&mut self, peer: Peer) -> (Placement, Limits) {
+        match self.far_to(peer) {
+            Some(far) => (Placement::Network, far.fabric.limits()),
+            None => self.near.path(peer),
         }
     }
 
     #[inline]
-    fn fragment(&mut self, to: Peer, len: usize, is_gathered: bool) -> usize {
-        match self.far_to(to) {
-            Some(far) => far.fabric.limits().fragment_of(len),
-            None => self.near.fragment(to, len, is_gathered),
-        }
+    fn doorbell(&self) -> OwnDoorbell {
+        self.near.doorbell()
     }
 
+    fn has_left(&mut self, peer: Peer) -> bool {
+        let is_here = self.host_of(peer) == self.host_of(Peer(self.kit.me.id.rank));
+        self.far_to(peer).is_some_and(|far| far.has_left(peer)) || is_here && self.near.has_left(peer)
+    }
+
+    fn take_ended(&mut self) -> Vec<(Peer, End)> {
+        let mut ended = self.near.take_ended();
+        ended.extend(self.far.iter_mut().flat_map(|far| far.take_ended()));
+        ended
+    }
+}
+
+impl Frames for Network {
     #[inline]
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         let Some(far) = &mut self.far else { return self.near.poll(cursor) };
@@ -182,22 +193,6 @@ impl Transport for Network {
         }
     }
 
-    #[inline]
-    fn doorbell(&self) -> OwnDoorbell {
-        self.near.doorbell()
-    }
-
-    fn has_left(&mut self, peer: Peer) -> bool {
-        let is_here = self.host_of(peer) == self.host_of(Peer(self.kit.me.id.rank));
-        self.far_to(peer).is_some_and(|far| far.has_left(peer)) || is_here && self.near.has_left(peer)
-    }
-
-    fn take_ended(&mut self) -> Vec<(Peer, End)> {
-        let mut ended = self.near.take_ended();
-        ended.extend(self.far.iter_mut().flat_map(|far| far.take_ended()));
-        ended
-    }
-
     fn forget(&mut self, peer: Peer) {
         if let Some(far) = self.far_to(peer) {
             far.forget(peer);
@@ -212,74 +207,30 @@ impl Transport for Network {
         self.far.as_mut().is_none_or(|far| !far.overflow.has_frames() && far.fabric.is_flushed())
     }
 
-    unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
-        // SAFETY: passed on from the caller.
-        unsafe {
-            match self.far_to(to) {
-                Some(far) => far.fabric.expose(to, bytes, len),
-                None => self.near.expose(to, bytes, len),
-            }
-        }
-    }
-
-    fn conceal(&mut self, to: Peer, what: Exposure) {
-        if let Some(far) = self.far_to(to) {
-            far.fabric.conceal(what);
-        }
-    }
-
-    unsafe fn fetch(&mut self, from: Peer, what: Exposure, into: *mut u8, len: usize, token: u32) -> bool {
-        // SAFETY: passed on from the caller.
-        self.far_to(from).map(|far| unsafe { far.fetch(from, what, into, len, token) }).is_some()
-    }
-
     #[inline(always)]
-    fn glimpse(&mut self, from: Peer) -> Option<(Header, usize)> {
-        self.far_to(from)?.fabric.glimpse(from)
+    fn peek_header(&mut self, from: Peer) -> Option<(Header, usize)> {
+        self.far_to(from)?.fabric.peek_header(from)
     }
 
-    unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
-        let far = self.far_to(from).expect("only a fabric's frames are glimpsed");
+    unsafe fn receive_in_place(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
+        let far = self.far_to(from).expect("only a fabric's headers come ahead");
         // SAFETY: passed on from the caller.
-        unsafe { far.divert(from, to) }
+        unsafe { far.receive_in_place(from, to) }
     }
 
-    fn take_fetched(&mut self) -> Option<u32> {
-        self.far.as_mut()?.take_fetched()
-    }
-
-    unsafe fn read(
-        &mut self,
-        from: Peer,
-        what: Exposure,
-        into: *mut u8,
-        len: usize,
-        loan: Option<Exposure>,
-    ) -> bool {
-        // SAFETY: passed on from the caller. What is far is always fetched.
-        unsafe { self.near.read(from, what, into, len, loan) }
-    }
-
-    fn prefers_read(&mut self, from: Peer, len: usize) -> bool {
-        self.near.prefers_read(from, len)
-    }
-
-    fn can_read_in_turn(&mut self, peer: Peer) -> bool {
-        self.far_to(peer).is_none() && self.near.can_read_in_turn(peer)
-    }
-
-    unsafe fn lend(&mut self, to: Peer, room: *mut u8, len: usize) -> Option<Exposure> {
-        // SAFETY: passed on from the caller.
-        unsafe { self.near.lend(to, room, len) }
-    }
-
-    unsafe fn help(&mut self, lender: Peer, room: Exposure, bytes: *const u8, len: usize) {
-        // SAFETY: passed on from the caller.
-        unsafe { self.near.help(lender, room, bytes, len) }
+    fn take_completed(&mut self) -> Option<u32> {
+        self.far.as_mut()?.take_completed()
     }
 
     #[inline]
     fn simulated_network(&mut self) -> Option<&mut dyn SimulatedNetwork> {
         self.far.as_mut()?.fabric.simulated_network()
+    }
+
+    fn remote_memory(&mut self, peer: Peer) -> Option<&mut dyn RemoteMemory> {
+        match self.far.as_deref_mut().filter(|far| far.reaches(peer)) {
+            Some(far) => far.remote_memory(peer),
+            None => self.near.remote_memory(peer),
+        }
     }
 }

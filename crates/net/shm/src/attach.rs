@@ -83,7 +83,7 @@ impl SharedMemory {
         // A launcher's names may repeat, but ranks on several hosts have nothing else in common.
         let id = JobId(if home.local_ranks() == home.ranks() { drawn } else { name });
         let inbox = immortal.inbox(rank);
-        jobs::show_life(&home, rank).map_err(&failed)?;
+        jobs::lock_own_byte(&home, rank).map_err(&failed)?;
         single_copy::leave_proof(inbox);
         inbox.pid.store(std::process::id(), Release);
         if single_copy && local_ranks > 1 {

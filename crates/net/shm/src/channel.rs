@@ -8,19 +8,20 @@ use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use crate::ring::{Consumer, Note, Producer, Ring, Slot};
-use crate::segment::{Apart, Segment};
+use crate::connection::Note;
+use crate::ring::{Consumer, Producer, Ring, Slot};
+use crate::segment::{CachePadded, Segment};
 use tutti_sys::memory::Mapping;
 use tutti_transport::{JobId, ProcessId, SHORT};
 
 /// The largest payload of all, for long messages through large rings.
 pub const LONG_FRAGMENT: usize = 32 << 10;
 
-/// The start of a channel. The slots follow it, then the area for payloads, and then the shuttles.
+/// The start of a channel. The slots follow it, then the area for payloads, and then the bounce buffers.
 #[repr(C)]
 struct Front {
-    credits: Apart<AtomicU64>,
-    label: Apart<Label>,
+    credits: CachePadded<AtomicU64>,
+    label: CachePadded<Label>,
 }
 
 /// Written before the channel is announced, and never again.
@@ -48,7 +49,7 @@ struct Geometry {
 
 impl Geometry {
     fn of(segment: &Segment) -> Self {
-        // The shuttles take as much again. Where ranks take turns, a ring is never written and read at once,
+        // The bounce buffers take as much again. Where ranks take turns, a ring is never written and read at once,
         // and a small one stays in the cache.
         let budget = if segment.is_oversubscribed() { 1 << 20 } else { 4 << 20 };
         let bytes = (budget / segment.local_ranks().next_power_of_two()).clamp(4 * SHORT as u32, 512 << 10);
@@ -59,18 +60,18 @@ impl Geometry {
         (size_of::<Front>() + self.slots as usize * size_of::<Slot>()).next_multiple_of(4096)
     }
 
-    fn shuttles(self) -> Range<usize> {
+    fn bounce_buffers(self) -> Range<usize> {
         let first = self.area_offset() + self.bytes as usize;
         first..first + self.bytes as usize
     }
 
-    /// The bytes of a ring that continues another, which has no shuttles.
+    /// The bytes of a ring that continues another, which has no bounce buffers.
     fn ring_len(self) -> usize {
-        self.shuttles().start
+        self.bounce_buffers().start
     }
 
     fn len(self) -> usize {
-        self.shuttles().end
+        self.bounce_buffers().end
     }
 
     fn ring(self, memory: &Mapping) -> Ring {
@@ -87,25 +88,12 @@ fn label(memory: &Mapping) -> *mut Label {
 
 /// The last frame of a full ring.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Continuation {
     /// Where the next ring lies in the segment.
     offset: u64,
     /// The bytes that the full one has added to its receiver's overflow.
     held: u32,
-}
-
-impl Continuation {
-    /// No other note has this bit in its first word.
-    const MARK: u32 = 1 << 31;
-
-    fn note(self) -> Note {
-        [Self::MARK | self.held, self.offset as u32, (self.offset >> 32) as u32]
-    }
-
-    pub fn from_note([first, low, high]: Note) -> Option<Self> {
-        let offset = u64::from(high) << 32 | u64::from(low);
-        (first & Self::MARK != 0).then_some(Self { offset, held: first & !Self::MARK })
-    }
 }
 
 /// The sender's end.
@@ -139,7 +127,7 @@ impl Outbound {
         let offset = segment.allocate(len)?;
         let memory = segment.map(offset, len).inspect_err(|_| segment.release(offset, len))?;
         segment.inbox(to).overflow.count_left(held);
-        self.ring.close(Continuation { offset, held }.note());
+        self.ring.close(Note::Continuation(Continuation { offset, held }));
         // SAFETY: the memory is fresh, and is kept beside the producer.
         self.ring = unsafe { Producer::new(self.geometry.ring(&memory)) };
         self.continued = Some(memory);
@@ -150,9 +138,9 @@ impl Outbound {
         self.memory.base()
     }
 
-    /// The offsets of the shuttles that come with it.
-    pub fn shuttles(&self) -> impl Iterator<Item = usize> {
-        self.geometry.shuttles().step_by(LONG_FRAGMENT)
+    /// The offsets of the bounce buffers that come with it.
+    pub fn bounce_buffers(&self) -> impl Iterator<Item = usize> {
+        self.geometry.bounce_buffers().step_by(LONG_FRAGMENT)
     }
 }
 

@@ -7,17 +7,17 @@
 
 use std::io;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::{Duration, Instant};
 
 use crate::segment::Segment;
 use crate::{SharedMemory, policy};
+use tutti_sys::file::lock::{Owner, Sharing};
 use tutti_transport::{End, JobId, Peer, ProcessId};
 
-/// A survey costs system calls for each process, so the next one waits this many times as long as it took.
-const THRIFT: u32 = 100;
+/// A check for ended processes costs system calls for each process, so the next one waits this many times as long as it took.
+const PAUSE_FACTOR: u32 = 100;
 
 /// The longest that it waits.
 const MAX_PAUSE: Duration = Duration::from_secs(1);
@@ -33,14 +33,14 @@ struct LocalJob {
 pub struct Jobs {
     /// In the order of their peer numbers, so this process's own is the first.
     all: Vec<LocalJob>,
-    next_survey: Option<Instant>,
+    next_check: Option<Instant>,
 }
 
 impl Jobs {
     pub fn new(id: JobId, segment: Rc<Segment>) -> Self {
         Self {
             all: vec![LocalJob { id, peers: 0..segment.ranks(), segment, running: Vec::new() }],
-            next_survey: None,
+            next_check: None,
         }
     }
 
@@ -77,7 +77,7 @@ impl SharedMemory {
         let place = self.jobs.all.partition_point(|job| job.peers.start < peers.start);
         let running = (0..segment.ranks()).collect();
         self.jobs.all.insert(place, LocalJob { id, peers, segment: Rc::new(segment), running });
-        self.jobs.next_survey = None;
+        self.jobs.next_check = None;
         for (sender, inbound) in std::mem::take(&mut self.early_channels) {
             self.add_channel(sender, inbound);
         }
@@ -85,9 +85,9 @@ impl SharedMemory {
     }
 
     /// The processes that have newly ended.
-    pub(crate) fn survey(&mut self) -> Vec<(Peer, End)> {
+    pub(crate) fn find_ended(&mut self) -> Vec<(Peer, End)> {
         let mut news = Vec::new();
-        if self.jobs.all.len() == 1 || self.jobs.next_survey.is_some_and(|next| Instant::now() < next) {
+        if self.jobs.all.len() == 1 || self.jobs.next_check.is_some_and(|next| Instant::now() < next) {
             return news;
         }
         let began = Instant::now();
@@ -103,7 +103,7 @@ impl SharedMemory {
                 self.release(place);
             }
         }
-        self.jobs.next_survey = Some(Instant::now() + MAX_PAUSE.min(began.elapsed() * THRIFT));
+        self.jobs.next_check = Some(Instant::now() + MAX_PAUSE.min(began.elapsed() * PAUSE_FACTOR));
         self.accept_channels();
         self.adapt_policy();
         news
@@ -130,21 +130,14 @@ impl SharedMemory {
     }
 }
 
-/// Takes the lock on a rank's byte, or asks about it. Gives the kind of lock that the call has left in its request.
-fn lock_byte(segment: &Segment, rank: u32, command: libc::c_int) -> io::Result<libc::c_int> {
-    // SAFETY: the struct is all integers.
-    let mut lock: libc::flock = unsafe { std::mem::zeroed() };
-    (lock.l_type, lock.l_start, lock.l_len) = (libc::F_WRLCK as _, rank.into(), 1);
-    // SAFETY: both commands take a pointer to such a struct.
-    match unsafe { libc::fcntl(segment.file().as_raw_fd(), command, &raw mut lock) } {
-        0 => Ok(lock.l_type.into()),
-        _ => Err(io::Error::last_os_error()),
-    }
+fn byte_of(rank: u32) -> Range<u64> {
+    rank.into()..u64::from(rank) + 1
 }
 
 /// To be called before this process shows in its inbox that it has come.
-pub fn show_life(home: &Segment, rank: u32) -> io::Result<()> {
-    lock_byte(home, rank, libc::F_SETLK).map(drop)
+pub fn lock_own_byte(home: &Segment, rank: u32) -> io::Result<()> {
+    let is_locked = Owner::Process.try_lock(home.file(), Sharing::Exclusive, &byte_of(rank))?;
+    if is_locked { Ok(()) } else { Err(io::Error::other(format!("another process is rank {rank} already"))) }
 }
 
 fn has_come(segment: &Segment, rank: u32) -> bool {
@@ -152,8 +145,9 @@ fn has_come(segment: &Segment, rank: u32) -> bool {
 }
 
 fn end_of(segment: &Segment, rank: u32) -> Option<End> {
-    // The command for open files sees the caller's own lock too.
-    let is_unlocked = || lock_byte(segment, rank, libc::F_OFD_GETLK).is_ok_and(|kind| kind == libc::F_UNLCK);
+    // Asking for a descriptor shows the caller's own lock too.
+    let is_unlocked =
+        || matches!(Owner::Descriptor.conflict(segment.file(), Sharing::Exclusive, &byte_of(rank)), Ok(None));
     let has_ended = has_come(segment, rank) && is_unlocked();
     has_ended.then(|| if segment.inbox(rank).finished.load(Acquire) { End::Clean } else { End::Aborted })
 }

@@ -19,28 +19,31 @@ mod ring;
 mod segment;
 mod shared_copy;
 mod single_copy;
-mod stores;
+mod streaming;
 mod sync;
 mod wake_socket;
 
+use std::array::from_fn;
 use std::rc::Rc;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Acquire;
 use std::time::Duration;
 
 pub use attach::Config;
+use bounce::MIN_BOUNCED;
 use channel::{Inbound, LONG_FRAGMENT, Outbound};
-use connection::{Connection, Route};
+use connection::{Connection, Sender};
 pub use fd_server::FdServerAddress;
 pub use home::Home;
 use home::Homes;
 use jobs::Jobs;
 pub use region::Region;
+use ring::NOTE;
 use segment::{Inbox, Segment};
 
 use tutti_transport::{
-    Doorbell, EAGER_LIMIT, End, Exposure, Frame, Header, Payload, Peer, PeerMap, Policy, ProcessId, SHORT,
-    Transport,
+    Doorbell, EAGER_LIMIT, End, Frame, Frames, Header, Limits, Payload, Peer, PeerMap, Placement, Policy,
+    ProcessId, RemoteMemory, SHORT, Transport,
 };
 
 /// This process's end of the shared-memory transport.
@@ -60,7 +63,7 @@ pub struct SharedMemory {
     early_channels: Vec<(ProcessId, Inbound)>,
     newest_channel: u64,
     single_copy: bool,
-    /// From this length on, a message is read even if its sender could stream it.
+    /// From this length on, a message is copied by the kernel even if its sender could stream it.
     single_copy_from: usize,
     fd_server: Option<FdServerAddress>,
 }
@@ -84,13 +87,22 @@ impl SharedMemory {
         self.jobs.locate(peer).map(|(segment, rank)| segment.inbox(rank))
     }
 
+    /// The sending end of the channel to a peer, which is opened if need be.
+    #[inline(always)]
+    fn sender(&mut self, to: Peer) -> Option<&mut Sender> {
+        if self.connections.get(to).is_none_or(|connection| connection.sender.is_none()) {
+            return self.open_sender(to);
+        }
+        self.connections.get(to)?.sender.as_mut()
+    }
+
     #[cold]
-    fn open_route(&mut self, to: Peer) -> Option<&mut Connection> {
+    fn open_sender(&mut self, to: Peer) -> Option<&mut Sender> {
         let (segment, rank) = self.jobs.locate(to).map(|(segment, rank)| (segment.clone(), rank))?;
         let outbound = or_abort(Outbound::open(&segment, rank, self.me));
         let connection = self.connections.get_or_insert_with(to, Connection::default);
         connection.open(outbound, segment, rank);
-        Some(connection)
+        connection.sender.as_mut()
     }
 
     #[inline]
@@ -117,19 +129,6 @@ impl SharedMemory {
         self.connections.get_or_insert_with(peer, Connection::default).inbound = Some(inbound);
         self.sources.push(peer);
     }
-
-    /// Whether the kernel copies between this process and a peer. If so, the peer can most likely read here too.
-    pub fn can_copy_with(&mut self, peer: Peer) -> bool {
-        self.reach(peer).is_some()
-    }
-
-    fn reach(&mut self, peer: Peer) -> Option<u32> {
-        if let Some(known) = self.connections.get(peer).and_then(|connection| connection.reach) {
-            return known;
-        }
-        let pid = Some(self.inbox_of(peer)?).filter(|_| self.single_copy).and_then(single_copy::probe);
-        *self.connections.get_or_insert_with(peer, Connection::default).reach.insert(pid)
-    }
 }
 
 impl Transport for SharedMemory {
@@ -142,49 +141,52 @@ impl Transport for SharedMemory {
 
     #[inline(always)]
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
-        let connection = match self.connections.get(to) {
-            Some(connection @ Connection { route: Some(_), .. }) => connection,
-            _ => match self.open_route(to) {
-                Some(connection) => connection,
-                None => return false,
-            },
-        };
-        connection.send(header, payload)
+        let Some(sender) = self.sender(to) else { return false };
+        if payload.size() < MIN_BOUNCED {
+            return sender.send(header, payload);
+        }
+        // Copied word by word, or the header of a short frame would have to go through the stack as well.
+        self.send_large(to, from_fn(|at| header[at]), payload)
     }
 
     fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {
-        self.connections
-            .get(to)
-            .and_then(|connection| connection.route.as_mut())
-            .is_some_and(|route| route.make_room(limit, is_urgent))
+        self.sender(to).is_some_and(|sender| sender.make_room(limit, is_urgent))
     }
 
     fn has_stalled(&mut self, to: Peer) -> bool {
         self.connections
             .get(to)
-            .and_then(|connection| connection.route.as_ref())
-            .is_some_and(Route::has_stalled)
+            .and_then(|connection| connection.sender.as_ref())
+            .is_some_and(Sender::has_stalled)
     }
 
     #[inline]
-    fn fragment(&mut self, to: Peer, len: usize, is_gathered: bool) -> usize {
-        let route = self.connections.get(to).and_then(|connection| connection.route.as_ref());
-        let comfortable = route.map_or(SHORT, |route| route.outbound.ring.comfortable_len());
-        // A reader with a core of its own starts on the first fragment while the next is written. Gathering is slow
-        // enough to pay for more of them.
-        let wanted = match (self.policy.spins, is_gathered) {
-            (0, _) => len,
-            (_, false) => (len / 4).max(SHORT),
-            (_, true) => (len / 16).max(SHORT / 2),
+    fn path(&mut self, peer: Peer) -> (Placement, Limits) {
+        let sender = self.connections.get(peer).and_then(|connection| connection.sender.as_ref());
+        let fragment = sender.map_or(SHORT, |it| it.outbound.ring.max_payload().clamp(SHORT, LONG_FRAGMENT));
+        let placement = match self.policy.spins {
+            0 => Placement::SharedCore,
+            _ if peer == Peer(self.me.rank) => Placement::OwnCore { single_copy_from: 0 },
+            _ => Placement::OwnCore { single_copy_from: self.single_copy_from },
         };
-        wanted.next_power_of_two().min(comfortable.clamp(SHORT, LONG_FRAGMENT))
+        (placement, Limits { eager: EAGER_LIMIT, fragment, long_fragment: fragment })
     }
 
     #[inline]
-    fn eager_limit(&mut self, _: Peer) -> usize {
-        EAGER_LIMIT
+    fn doorbell(&self) -> OwnDoorbell {
+        OwnDoorbell(self.inbox)
     }
 
+    fn has_left(&mut self, peer: Peer) -> bool {
+        self.has_ended_cleanly(peer)
+    }
+
+    fn take_ended(&mut self) -> Vec<(Peer, End)> {
+        self.find_ended()
+    }
+}
+
+impl Frames for SharedMemory {
     #[inline]
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         self.accept_channels();
@@ -199,13 +201,17 @@ impl Transport for SharedMemory {
 
     #[inline(always)]
     fn peek(&mut self, from: Peer) -> Option<Frame> {
-        match self.connections.get(from) {
-            Some(connection @ Connection { inbound: Some(_), .. }) => connection.peek(),
-            _ => {
-                self.accept_channels();
-                None
-            }
+        let Some(Connection { inbound: Some(Inbound { ring, .. }), .. }) = self.connections.get(from) else {
+            self.accept_channels();
+            return None;
+        };
+        let mut frame = ring.peek()?;
+        tutti_sys::cpu::prefetch(ring.next_slot());
+        if frame.len == NOTE {
+            // Copied word by word, or every other frame would have to go through the stack as well.
+            frame = self.follow_notes(from).map(|it| Frame { header: from_fn(|at| it.header[at]), ..it })?;
         }
+        Some(frame)
     }
 
     #[inline(always)]
@@ -218,61 +224,8 @@ impl Transport for SharedMemory {
         }
     }
 
-    #[inline]
-    fn doorbell(&self) -> OwnDoorbell {
-        OwnDoorbell(self.inbox)
-    }
-
-    fn has_left(&mut self, peer: Peer) -> bool {
-        self.has_ended_cleanly(peer)
-    }
-
-    fn take_ended(&mut self) -> Vec<(Peer, End)> {
-        self.survey()
-    }
-
-    unsafe fn expose(&mut self, _: Peer, bytes: *const u8, _: usize) -> Option<Exposure> {
-        Some(Exposure([bytes as u64, 0]))
-    }
-
-    unsafe fn read(
-        &mut self,
-        from: Peer,
-        what: Exposure,
-        into: *mut u8,
-        len: usize,
-        loan: Option<Exposure>,
-    ) -> bool {
-        let Some(pid) = self.reach(from) else { return false };
-        // SAFETY: passed on from the caller.
-        unsafe {
-            match loan.zip(self.inbox_of(from)) {
-                Some((loan, sender)) => {
-                    single_copy::read_with_help(self.inbox, loan, (pid, sender), what.0[0], len)
-                }
-                None => tutti_sys::memory::remote::read(pid, what.0[0], into, len),
-            }
-        }
-    }
-
-    fn prefers_read(&mut self, from: Peer, len: usize) -> bool {
-        self.policy.spins == 0 || from == Peer(self.me.rank) || len >= self.single_copy_from
-    }
-
-    fn can_read_in_turn(&mut self, peer: Peer) -> bool {
-        self.policy.spins == 0 && self.reach(peer).is_some()
-    }
-
-    unsafe fn lend(&mut self, to: Peer, room: *mut u8, len: usize) -> Option<Exposure> {
-        (self.policy.spins > 0 && to != Peer(self.me.rank) && self.reach(to).is_some())
-            .then(|| single_copy::lend(self.inbox, room, len))
-    }
-
-    unsafe fn help(&mut self, lender: Peer, room: Exposure, bytes: *const u8, len: usize) {
-        if let (Some(pid), Some(inbox)) = (self.reach(lender), self.inbox_of(lender)) {
-            // SAFETY: passed on from the caller.
-            unsafe { single_copy::help((pid, inbox), room, bytes, len) }
-        }
+    fn remote_memory(&mut self, peer: Peer) -> Option<&mut dyn RemoteMemory> {
+        if self.can_copy_with(peer) == Some(false) { None } else { Some(self) }
     }
 }
 

@@ -12,9 +12,7 @@ use tutti_transport::{Frame, Header};
 
 /// The largest payload that travels in its slot.
 pub const INLINE: usize = 32;
-/// What a frame may carry in its slot in place of a payload that lies elsewhere.
-pub type Note = [u32; 3];
-/// The length of such a frame.
+/// The length of a frame whose slot holds a note from one end to the other, in place of a payload.
 pub const NOTE: usize = (1 << LEN_BITS) - 1;
 /// The bits of a stamp that hold a length.
 const LEN_BITS: u32 = 20;
@@ -83,6 +81,13 @@ impl Ring {
     }
 }
 
+#[inline(always)]
+fn write_note<Note>(inline: *mut u8, note: Note) {
+    const { assert!(size_of::<Note>() <= INLINE) };
+    // SAFETY: the place of an inline payload is so large, and is aligned to its size.
+    unsafe { inline.cast::<Note>().write(note) }
+}
+
 pub struct Producer {
     ring: Ring,
     written: Position,
@@ -115,10 +120,9 @@ impl Producer {
     }
 
     /// Puts a note in the slot that was kept free. Nothing may follow it.
-    pub fn close(&mut self, note: Note) {
-        // SAFETY: a slot has aligned room for a note.
-        self.publish(Header::default(), NOTE, self.ring.place(self.written, NOTE), |room| unsafe {
-            room.cast::<Note>().write(note)
+    pub fn close<Note>(&mut self, note: Note) {
+        self.publish(Header::default(), NOTE, self.ring.place(self.written, NOTE), |room| {
+            write_note(room, note)
         });
     }
 
@@ -150,9 +154,8 @@ impl Producer {
 
     /// As [`Self::push`], for a note. `make` is called only if there is room.
     #[inline(always)]
-    pub fn push_note(&mut self, header: Header, make: impl FnOnce() -> Note) -> bool {
-        // SAFETY: a slot has aligned room for a note.
-        self.push(header, NOTE, |room| unsafe { room.cast::<Note>().write(make()) })
+    pub fn push_note<Note>(&mut self, header: Header, make: impl FnOnce() -> Note) -> bool {
+        self.push(header, NOTE, |room| write_note(room, make()))
     }
 
     /// Shows `visit` the lines that the next frames will be written to, if they are like the last one.
@@ -167,7 +170,7 @@ impl Producer {
     }
 
     /// The largest payload that leaves room for several more.
-    pub fn comfortable_len(&self) -> usize {
+    pub fn max_payload(&self) -> usize {
         self.ring.bytes as usize / 4
     }
 

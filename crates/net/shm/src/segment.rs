@@ -30,7 +30,7 @@ struct Preamble {
     /// How many of the local ranks have come.
     arrivals: AtomicU32,
     /// 0 until it is first asked whether they are oversubscribed. Then 1 if they are not, and 2 if they are.
-    crowding: AtomicU32,
+    oversubscription: AtomicU32,
     /// That of the local_rank who made it, and whether any has another, for want of a common network namespace.
     machine: AtomicU64,
     is_partitioned: AtomicBool,
@@ -57,12 +57,12 @@ pub struct Inbox {
     pub proof_address: AtomicU64,
     pub overflow: Overflow,
     pub cpus: RankEntry,
-    pub shared_copy: Apart<SharedCopy>,
+    pub shared_copy: CachePadded<SharedCopy>,
 }
 
 /// Kept off the lines that senders read, because it is written often.
 #[repr(C, align(128))]
-pub struct Apart<T>(pub T);
+pub struct CachePadded<T>(pub T);
 
 pub struct Segment {
     file: File,
@@ -138,15 +138,15 @@ impl Segment {
 
     /// Whether the local ranks outnumber their cores. All must agree on this, so the first answer stands.
     pub fn is_oversubscribed(&self) -> bool {
-        let crowding = &self.preamble().crowding;
-        if crowding.load(Relaxed) == 0 {
+        let oversubscription = &self.preamble().oversubscription;
+        if oversubscription.load(Relaxed) == 0 {
             if !self.is_full() {
                 self.cores().contribute_for_absent();
             }
             let verdict = 1 + u32::from(self.local_ranks() > self.cores().count());
-            _ = crowding.compare_exchange(0, verdict, Relaxed, Relaxed);
+            _ = oversubscription.compare_exchange(0, verdict, Relaxed, Relaxed);
         }
-        crowding.load(Relaxed) == 2
+        oversubscription.load(Relaxed) == 2
     }
 
     /// Whether `ulimit -f` has made it smaller.

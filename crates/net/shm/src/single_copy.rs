@@ -1,24 +1,37 @@
-//! Copies from and to another address space by the kernel. Containers often forbid them, so failure is ordinary.
+//! Remote memory on one host: the kernel copies between address spaces. Containers often forbid that, so failure is ordinary.
+//!
+//! A get ends within its call, and never needs the region's owner. An owner that happens to be in MPI puts
+//! [a share](crate::shared_copy) of the bytes.
 
 use std::ops::Range;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 use std::{hint, thread};
 
 use tutti_sys::memory::remote::{read, write};
+use tutti_sys::{monotonic_time, random};
+use tutti_transport::{GetRequest, GetStatus, Peer, RemoteKey, RemoteMemory};
 
+use crate::SharedMemory;
+use crate::connection::{Connection, Note};
 use crate::segment::Inbox;
-use tutti_sys::monotonic_time;
-use tutti_sys::random;
-use tutti_transport::Exposure;
 
-/// Room that was lent more milliseconds ago is not written to: its owner may have died, and its process id be another's.
-const LOAN: u32 = 20;
+/// A request for help that is more milliseconds old is ignored: its process may have died, and its id be another's.
+const MAX_AGE: u32 = 20;
 
 /// How often a receiver looks whether its sender has written its last piece, before it supposes that the sender is not running.
 const SPINS: u32 = 20_000;
-const NAP: Duration = Duration::from_micros(100);
+const SLEEP: Duration = Duration::from_micros(100);
+
+/// The addresses of a copy in its sender and in its receiver.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct HelpRequest {
+    from: u64,
+    into: u64,
+    len: usize,
+}
 
 /// Leaves in this process's inbox what [`probe`] looks for.
 pub fn leave_proof(inbox: &Inbox) {
@@ -29,7 +42,7 @@ pub fn leave_proof(inbox: &Inbox) {
 }
 
 /// The process behind an inbox, if its memory can be read from here.
-pub fn probe(inbox: &Inbox) -> Option<u32> {
+fn probe(inbox: &Inbox) -> Option<u32> {
     let (pid, address, mut found) = (inbox.pid.load(Relaxed), inbox.proof_address.load(Relaxed), 0u64);
     // SAFETY: `found` has room for the eight bytes.
     let readable = unsafe { read(pid, address, (&raw mut found).cast(), 8) };
@@ -40,53 +53,96 @@ fn milliseconds() -> u32 {
     monotonic_time().as_millis() as u32
 }
 
-/// Begins a copy that two processes [divide](crate::shared_copy).
-pub fn lend(own: &Inbox, room: *mut u8, len: usize) -> Exposure {
-    tutti_sys::cpu::declare_written(room, len);
-    Exposure([room as u64, u64::from(milliseconds()) << 32 | u64::from(own.shared_copy.0.begin(len))])
-}
-
-/// The receiver's part of such a copy.
-///
-/// # Safety
-/// The loan is the last that [`lend`] has given, for `len` writable bytes.
-pub unsafe fn read_with_help(
-    own: &Inbox,
-    loan: Exposure,
-    (pid, sender): (u32, &Inbox),
-    remote: u64,
-    len: usize,
-) -> bool {
-    let (Exposure([room, number]), mut spins) = (loan, 0..SPINS);
-    // SAFETY: each piece lies within the room.
-    let read = |piece: Range<usize>| unsafe {
-        read(pid, remote + piece.start as u64, (room as *mut u8).add(piece.start), piece.len())
-    };
-    own.shared_copy.0.finish(number as u32, len, read, || {
-        hint::spin_loop();
-        spins.next().is_some() || {
-            thread::sleep(NAP);
-            probe(sender).is_some()
-        }
-    })
-}
-
-/// The sender's part.
-///
-/// # Safety
-/// `len` bytes are readable, and the receiver has lent room for as many.
-pub unsafe fn help(
-    (pid, receiver): (u32, &Inbox),
-    Exposure([room, word]): Exposure,
-    bytes: *const u8,
-    len: usize,
-) {
-    if milliseconds().wrapping_sub((word >> 32) as u32) > LOAN {
-        return;
+impl SharedMemory {
+    /// Whether the kernel copies between this process and a peer. If so, the peer can most likely read here too.
+    /// Nobody can tell before the peer has attached.
+    pub fn can_copy_with(&mut self, peer: Peer) -> Option<bool> {
+        self.probe_once(peer).map(|pid| pid.is_some())
     }
-    receiver.shared_copy.0.help(word as u32, len, |piece| {
-        let local = bytes.wrapping_add(piece.start);
-        // SAFETY: the piece lies within both buffers, and the receiver keeps its own until the piece is returned.
-        unsafe { write(pid, room + piece.start as u64, local, piece.len()) }
-    });
+
+    fn probe_once(&mut self, peer: Peer) -> Option<Option<u32>> {
+        if let known @ Some(_) = self.connections.get(peer).and_then(|connection| connection.pid) {
+            return known;
+        }
+        let Some(inbox) = self.inbox_of(peer).filter(|_| self.single_copy) else { return Some(None) };
+        let pid = (inbox.pid.load(Acquire) != 0).then(|| probe(inbox));
+        self.connections.get_or_insert_with(peer, Connection::default).pid = pid;
+        pid
+    }
+
+    /// The receiver's part of a shared copy.
+    ///
+    /// # Safety
+    /// As for [`RemoteMemory::get`].
+    unsafe fn read_with_help(
+        &mut self,
+        sender: Peer,
+        pid: u32,
+        from: u64,
+        into: *mut u8,
+        len: usize,
+    ) -> bool {
+        tutti_sys::cpu::declare_written(into, len);
+        let (copy, mut spins) = (&self.inbox.shared_copy.0, 0..SPINS);
+        let number = copy.begin(len);
+        // A request that finds no room is dropped, since it would come too late.
+        if let Some(end) = self.sender(sender) {
+            end.try_send_note(
+                [milliseconds(); 7],
+                Note::Help(number, HelpRequest { from, into: into as u64, len }),
+            );
+        }
+        // SAFETY: each piece lies within the buffer.
+        let read = |piece: Range<usize>| unsafe {
+            read(pid, from + piece.start as u64, into.add(piece.start), piece.len())
+        };
+        copy.finish(number, len, read, || {
+            hint::spin_loop();
+            spins.next().is_some() || {
+                thread::sleep(SLEEP);
+                self.inbox_of(sender).and_then(probe).is_some()
+            }
+        })
+    }
+
+    /// The sender's part.
+    pub(crate) fn help(
+        &mut self,
+        receiver: Peer,
+        asked_at: u32,
+        number: u32,
+        HelpRequest { from, into, len }: HelpRequest,
+    ) {
+        if let (Some(Some(pid)), Some(inbox)) = (self.probe_once(receiver), self.inbox_of(receiver))
+            && milliseconds().wrapping_sub(asked_at) <= MAX_AGE
+        {
+            // SAFETY: while a piece is claimed, the receiver's get has not ended, so both buffers are still there.
+            inbox.shared_copy.0.help(number, len, |piece| unsafe {
+                write(pid, into + piece.start as u64, (from as *const u8).add(piece.start), piece.len())
+            });
+        }
+    }
+}
+
+impl RemoteMemory for SharedMemory {
+    unsafe fn register(&mut self, _: Peer, bytes: *const u8, _: usize) -> Option<RemoteKey> {
+        Some(RemoteKey([bytes as u64, 0]))
+    }
+
+    unsafe fn get(
+        &mut self,
+        from: Peer,
+        GetRequest { key, into, len, wants_help, .. }: GetRequest,
+    ) -> GetStatus {
+        let is_shared = wants_help && self.policy.spins > 0 && from != Peer(self.me.rank);
+        // SAFETY: passed on from the caller.
+        let is_done = self.probe_once(from).flatten().is_some_and(|pid| unsafe {
+            if is_shared {
+                self.read_with_help(from, pid, key.0[0], into, len)
+            } else {
+                read(pid, key.0[0], into, len)
+            }
+        });
+        if is_done { GetStatus::Done } else { GetStatus::Refused }
+    }
 }

@@ -14,7 +14,10 @@ use tutti_sys::poll::{Epoll, EventFlags};
 use tutti_sys::socket::{is_hang_up, tcp};
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
-use tutti_transport::{EAGER_LIMIT, Exposure, Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId};
+use tutti_transport::{
+    EAGER_LIMIT, Frame, Frames, GetRequest, GetStatus, Header, Limits, Payload, Peer, PeerMap, ProcessId,
+    RemoteKey, RemoteMemory,
+};
 
 use crate::connection::{Connection, Item, MAX_FRAME, RECORD, Record, SendQueue, Socket, Span};
 use crate::flusher::Flusher;
@@ -76,8 +79,8 @@ pub struct Tcp {
     coalescing: Vec<Peer>,
     /// Counts the rounds of progress.
     round: u64,
-    exposures: Slab<(Peer, Span)>,
-    fetched: VecDeque<u32>,
+    registrations: Slab<(Peer, Span)>,
+    completed: VecDeque<u32>,
     lost: Vec<(Peer, Loss)>,
     has_finished: bool,
     next_check: Instant,
@@ -110,8 +113,8 @@ impl Tcp {
             ready: Vec::new(),
             coalescing: Vec::new(),
             round: 0,
-            exposures: Slab::new(),
-            fetched: VecDeque::new(),
+            registrations: Slab::new(),
+            completed: VecDeque::new(),
             lost: Vec::new(),
             has_finished: false,
             next_check: Instant::now() + CHECK_INTERVAL,
@@ -216,7 +219,7 @@ impl Tcp {
                 }
                 Some(Item::Get { key, len }) => self.answer_get(from, key, len)?,
                 Some(Item::GetDone(token)) => {
-                    self.fetched.push_back(token);
+                    self.completed.push_back(token);
                     // Someone is waiting for this, and another read would most likely be in vain.
                     reads = 0;
                 }
@@ -234,12 +237,13 @@ impl Tcp {
     }
 
     fn answer_get(&mut self, to: Peer, key: u64, len: u64) -> io::Result<()> {
-        let exposed = self.exposures.get(key as usize);
-        let allowed = exposed.filter(|(reader, span)| *reader == to && (1..=span.len as u64).contains(&len));
+        let registered = self.registrations.get(key as usize);
+        let allowed =
+            registered.filter(|(reader, span)| *reader == to && (1..=span.len as u64).contains(&len));
         let &(_, span) =
             allowed.ok_or_else(|| io::Error::other("it has asked for what was not registered"))?;
         self.write(to, |queue, socket| {
-            // SAFETY: the exposure lasts until the peer has had these bytes, or the connection is closed.
+            // SAFETY: the registration lasts until the peer has had these bytes, or the connection is closed.
             unsafe { queue.push_span(Span { len: len as usize, ..span }) };
             queue.flush(socket)
         });
@@ -355,9 +359,38 @@ impl Fabric for Tcp {
         true
     }
 
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.epoll.as_fd())
+    }
+
+    fn set_finished(&mut self, finished: bool) {
+        self.manager.set_preamble(&Record::Finished(finished).encode());
+        self.take_events();
+        self.has_finished = finished;
+        for peer in self.open.clone() {
+            self.write_record(peer, Record::Finished(finished));
+        }
+    }
+
+    fn has_heard_all(&mut self) -> bool {
+        self.take_events();
+        let mut ranks = self.open.iter().filter(|peer| peer.0 < self.me.ranks);
+        ranks.all(|&peer| self.connections.get(peer).is_some_and(|connection| connection.peer_has_finished))
+    }
+
+    fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
+        if Instant::now() >= self.next_check {
+            self.check_connections();
+            self.next_check = Instant::now() + CHECK_INTERVAL;
+        }
+        std::mem::take(&mut self.lost)
+    }
+}
+
+impl Frames for Tcp {
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         // A frame that is about to be received in place goes before the other sockets.
-        if *cursor == 0 && self.ready.last().copied().and_then(|peer| self.glimpse(peer)).is_none() {
+        if *cursor == 0 && self.ready.last().copied().and_then(|peer| self.peek_header(peer)).is_none() {
             self.progress();
         }
         while let Some(&peer) = self.ready.get(*cursor) {
@@ -385,11 +418,11 @@ impl Fabric for Tcp {
         if let Item::Frame(frame) = item? { Some(frame) } else { None }
     }
 
-    fn glimpse(&mut self, from: Peer) -> Option<(Header, usize)> {
+    fn peek_header(&mut self, from: Peer) -> Option<(Header, usize)> {
         if let Item::Header(header, len) = self.receive(from, 0)? { Some((header, len)) } else { None }
     }
 
-    unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
+    unsafe fn receive_in_place(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
         let received = &mut self.connections.get(from).expect("it has a frame").received;
         match to {
             // SAFETY: passed on from the caller.
@@ -403,44 +436,14 @@ impl Fabric for Tcp {
         self.connections.get(from).expect("it has a frame").received.consume();
     }
 
-    unsafe fn expose(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<Exposure> {
-        Some(Exposure([self.exposures.insert((to, Span { bytes, len })) as u64, 0]))
-    }
-
-    fn conceal(&mut self, exposure: Exposure) {
-        self.exposures.remove(exposure.0[0] as usize);
-    }
-
-    unsafe fn fetch(&mut self, from: Peer, exposure: Exposure, into: *mut u8, len: usize, token: u32) {
-        // With no connection, the peer has been forgotten since its RTS.
-        if let Some(connection) = self.connections.get(from) {
-            // SAFETY: passed on from the caller.
-            unsafe { connection.received.expect_get(into, len, token) };
-            self.write_record(from, Record::Get { key: exposure.0[0], len: len as u64 });
-        }
-    }
-
-    fn take_fetched(&mut self) -> Option<u32> {
-        self.fetched.pop_front()
-    }
-
-    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        Some(self.epoll.as_fd())
+    fn take_completed(&mut self) -> Option<u32> {
+        self.completed.pop_front()
     }
 
     fn before_sleep(&mut self) -> Duration {
         self.begin_round();
         // No event tells of the acknowledgements that a finished process waits for.
         if self.has_finished { Duration::from_millis(1) } else { Duration::MAX }
-    }
-
-    fn set_finished(&mut self, finished: bool) {
-        self.manager.set_preamble(&Record::Finished(finished).encode());
-        self.take_events();
-        self.has_finished = finished;
-        for peer in self.open.clone() {
-            self.write_record(peer, Record::Finished(finished));
-        }
     }
 
     fn is_flushed(&mut self) -> bool {
@@ -454,20 +457,6 @@ impl Fabric for Tcp {
             })
     }
 
-    fn has_heard_all(&mut self) -> bool {
-        self.take_events();
-        let mut ranks = self.open.iter().filter(|peer| peer.0 < self.me.ranks);
-        ranks.all(|&peer| self.connections.get(peer).is_some_and(|connection| connection.peer_has_finished))
-    }
-
-    fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
-        if Instant::now() >= self.next_check {
-            self.check_connections();
-            self.next_check = Instant::now() + CHECK_INTERVAL;
-        }
-        std::mem::take(&mut self.lost)
-    }
-
     fn forget(&mut self, peer: Peer) {
         self.close(peer, ErrorKind::UnexpectedEof.into());
         self.lost.retain(|&(other, _)| other != peer);
@@ -477,5 +466,29 @@ impl Fabric for Tcp {
             self.manager.forget(process);
             self.pending.take(process);
         }
+    }
+
+    fn remote_memory(&mut self, _: Peer) -> Option<&mut dyn RemoteMemory> {
+        Some(self)
+    }
+}
+
+impl RemoteMemory for Tcp {
+    unsafe fn register(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<RemoteKey> {
+        Some(RemoteKey([self.registrations.insert((to, Span { bytes, len })) as u64, 0]))
+    }
+
+    fn deregister(&mut self, key: RemoteKey) {
+        self.registrations.remove(key.0[0] as usize);
+    }
+
+    unsafe fn get(&mut self, from: Peer, GetRequest { key, into, len, token, .. }: GetRequest) -> GetStatus {
+        // With no connection, the peer has been forgotten since its RTS.
+        if let Some(connection) = self.connections.get(from) {
+            // SAFETY: passed on from the caller.
+            unsafe { connection.received.expect_get(into, len, token) };
+            self.write_record(from, Record::Get { key: key.0[0], len: len as u64 });
+        }
+        GetStatus::Started
     }
 }

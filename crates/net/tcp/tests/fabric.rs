@@ -9,7 +9,7 @@ use fastrand::Rng;
 use tutti_tcp::Tcp;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
-use tutti_transport::{JobId, Payload, Peer, ProcessId};
+use tutti_transport::{Frames, GetRequest, JobId, Payload, Peer, ProcessId, RemoteMemory};
 
 const SECRET: Secret = Secret([1, 2]);
 
@@ -63,9 +63,9 @@ fn flush(end: &mut Tcp) {
 
 fn receive(end: &mut Tcp, from: u32) -> (u32, Vec<u8>) {
     let frame = until(|| {
-        if end.glimpse(Peer(from)).is_some() {
+        if end.peek_header(Peer(from)).is_some() {
             // SAFETY: no room is lent.
-            unsafe { end.divert(Peer(from), None) };
+            unsafe { end.receive_in_place(Peer(from), None) };
         }
         end.peek(Peer(from))
     });
@@ -119,7 +119,7 @@ fn what_was_taken_arrives_though_the_sender_never_calls_again() {
 }
 
 #[test]
-fn only_what_was_exposed_to_a_peer_can_be_fetched_by_it() {
+fn only_what_was_registered_for_a_peer_can_be_read_by_it() {
     let mut bytes = vec![0; 9 << 20];
     Rng::with_seed(1).fill(&mut bytes);
     for (reader, len, is_allowed) in [(1, bytes.len(), true), (1, bytes.len() + 1, false), (2, 1, false)] {
@@ -128,12 +128,13 @@ fn only_what_was_exposed_to_a_peer_can_be_fetched_by_it() {
         receive(&mut ends[reader as usize], 0);
         // SAFETY: both buffers outlive the ends.
         unsafe {
-            let exposure = ends[0].expose(Peer(1), bytes.as_ptr(), bytes.len()).unwrap();
-            ends[reader as usize].fetch(Peer(0), exposure, room.as_mut_ptr(), len, 5);
+            let key = ends[0].register(Peer(1), bytes.as_ptr(), bytes.len()).unwrap();
+            ends[reader as usize]
+                .get(Peer(0), GetRequest { key, into: room.as_mut_ptr(), len, token: 5, wants_help: false });
         }
         let outcome = until(|| {
             ends.iter_mut().for_each(|end| _ = end.poll(&mut 0));
-            ends[reader as usize].take_fetched().map(Ok).or_else(|| ends[0].take_lost().pop().map(Err))
+            ends[reader as usize].take_completed().map(Ok).or_else(|| ends[0].take_lost().pop().map(Err))
         });
         let refusal = (Peer(reader), Loss::Unreachable("it has asked for what was not registered".into()));
         assert_eq!(outcome, if is_allowed { Ok(5) } else { Err(refusal) });

@@ -1,11 +1,7 @@
-//! Keeping strangers out.
+//! The keys by which processes prove that they belong to a job.
 
 use std::hash::Hasher;
-use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
 
-use rustix::process::geteuid;
 use siphasher::sip128::{Hasher128, SipHasher24};
 pub use tutti_sys::random;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -33,30 +29,4 @@ impl Secret {
         let right = self.sign(words);
         (right[0] ^ signature[0]) | (right[1] ^ signature[1]) == 0
     }
-}
-
-/// Fails unless the process at the other end runs as this user.
-pub fn require_same_user(stream: &UnixStream) -> io::Result<()> {
-    // Not through rustix, which cannot hold the process id 0 of a peer in another namespace.
-    let (mut peer, mut len) =
-        (libc::ucred { pid: 0, uid: 0, gid: 0 }, size_of::<libc::ucred>() as libc::socklen_t);
-    // SAFETY: the pointer and the length are those of `peer`.
-    if unsafe {
-        libc::getsockopt(
-            stream.as_raw_fd(),
-            libc::SOL_SOCKET,
-            libc::SO_PEERCRED,
-            (&raw mut peer).cast(),
-            &mut len,
-        )
-    } != 0
-    {
-        return Err(io::Error::last_os_error());
-    }
-    let (theirs, ours) = (peer.uid, geteuid().as_raw());
-    if theirs != ours {
-        let message = format!("the other process belongs to user {theirs}, not {ours}");
-        return Err(io::Error::new(io::ErrorKind::PermissionDenied, message));
-    }
-    Ok(())
 }

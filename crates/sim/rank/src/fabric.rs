@@ -7,15 +7,11 @@ use std::time::Duration;
 use tutti_sim_protocol::Request;
 use tutti_transport::fabric::{Contact, Fabric, Loss};
 use tutti_transport::simulated::SimulatedNetwork;
-use tutti_transport::{Exposure, Frame, Header, Limits, Payload, Peer, SHORT};
+use tutti_transport::{Frame, Frames, Header, Limits, Payload, Peer, SHORT};
 
 use crate::{Simulated, or_abort};
 
 impl Fabric for Simulated {
-    fn simulated_network(&mut self) -> Option<&mut dyn SimulatedNetwork> {
-        Some(self)
-    }
-
     fn address(&self) -> &[u8] {
         &[]
     }
@@ -37,6 +33,31 @@ impl Fabric for Simulated {
         true
     }
 
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    fn set_finished(&mut self, finished: bool) {
+        match (std::mem::replace(&mut self.has_left, finished), finished) {
+            (false, true) => self.submit(Request::Leave),
+            (true, false) => {
+                self.memory.ask_to_rejoin(self.rank);
+                self.await_reply();
+            }
+            _ => {}
+        }
+    }
+
+    fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
+        Vec::new()
+    }
+}
+
+impl Frames for Simulated {
+    fn simulated_network(&mut self) -> Option<&mut dyn SimulatedNetwork> {
+        Some(self)
+    }
+
     fn poll(&mut self, _cursor: &mut usize) -> Option<Peer> {
         if self.opened.is_none() {
             let (from, header, payload) = self.inbox.pop_front()?;
@@ -55,46 +76,7 @@ impl Fabric for Simulated {
         self.opened = None;
     }
 
-    unsafe fn expose(&mut self, _to: Peer, _bytes: *const u8, _len: usize) -> Option<Exposure> {
-        None
-    }
-
-    fn conceal(&mut self, _exposure: Exposure) {}
-
-    unsafe fn fetch(&mut self, _from: Peer, _exposure: Exposure, _into: *mut u8, _len: usize, _token: u32) {
-        unreachable!("no simulated rank exposes anything")
-    }
-
-    fn take_fetched(&mut self) -> Option<u32> {
-        None
-    }
-
-    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        None
-    }
-
     fn before_sleep(&mut self) -> Duration {
         Duration::ZERO
     }
-
-    fn set_finished(&mut self, finished: bool) {
-        match (std::mem::replace(&mut self.has_left, finished), finished) {
-            (false, true) => self.submit(Request::Leave),
-            (true, false) => {
-                self.memory.ask_to_rejoin(self.rank);
-                self.await_reply();
-            }
-            _ => {}
-        }
-    }
-
-    fn is_flushed(&mut self) -> bool {
-        true
-    }
-
-    fn take_lost(&mut self) -> Vec<(Peer, Loss)> {
-        Vec::new()
-    }
-
-    fn forget(&mut self, _peer: Peer) {}
 }

@@ -9,7 +9,6 @@
 #![deny(unsafe_code)]
 
 mod clock;
-#[expect(unsafe_code)]
 mod fabric;
 mod network;
 #[expect(unsafe_code)]

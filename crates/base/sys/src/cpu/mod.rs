@@ -9,7 +9,7 @@ mod chosen;
 use std::ptr::copy_nonoverlapping;
 
 pub use chosen::{
-    CAN_STREAM, declare_written, kernel_copies_from, prefetch, prefetch_for_write, settled_ticks, stream,
+    CAN_STREAM, declare_written, hides_l3_caches, kernel_copies_from, prefetch, prefetch_for_write, stream,
     thread_id, ticks,
 };
 

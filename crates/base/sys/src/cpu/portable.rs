@@ -25,9 +25,9 @@ pub fn ticks() -> Option<u64> {
     None
 }
 
-/// The same once all earlier stores are done, which is needed only where [`CAN_STREAM`].
-pub fn settled_ticks() -> u64 {
-    0
+/// Whether two cores may have different L3 caches, whatever the kernel says. It matters only where [`CAN_STREAM`].
+pub fn hides_l3_caches() -> bool {
+    false
 }
 
 /// As `copy_nonoverlapping`.

@@ -1,9 +1,7 @@
 //! x86-64.
 
 use std::arch::asm;
-use std::arch::x86_64::{
-    __cpuid, __m128i, __m256i, _mm_loadu_si128, _mm_mfence, _mm_sfence, _mm_stream_si128, _rdtsc,
-};
+use std::arch::x86_64::{__cpuid, __m128i, __m256i, _mm_loadu_si128, _mm_sfence, _mm_stream_si128, _rdtsc};
 use std::sync::LazyLock;
 
 /// Whether [`stream`] goes around the caches.
@@ -50,13 +48,11 @@ pub fn ticks() -> Option<u64> {
     Some(unsafe { _rdtsc() })
 }
 
-/// The same, read once all earlier stores are done.
-pub fn settled_ticks() -> u64 {
-    // SAFETY: every x86-64 processor has both instructions.
-    unsafe {
-        _mm_mfence();
-        _rdtsc()
-    }
+/// Whether two cores may have different L3 caches, whatever the kernel says. AMD's processors have many, and a hypervisor
+/// may move a virtual core between them.
+pub fn hides_l3_caches() -> bool {
+    static IS_VIRTUAL: LazyLock<bool> = LazyLock::new(|| __cpuid(1).ecx >> 31 == 1);
+    !*IS_INTEL && *IS_VIRTUAL
 }
 
 /// Copies bytes to memory without taking their cache lines.

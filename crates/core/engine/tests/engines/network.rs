@@ -8,7 +8,10 @@ use std::time::Duration;
 use fastrand::Rng;
 use slab::Slab;
 use tutti_engine::Engine;
-use tutti_transport::{Doorbell, End, Exposure, Frame, Header, Limits, Payload, Peer, Policy, Transport};
+use tutti_transport::{
+    Doorbell, End, Frame, Frames, GetRequest, GetStatus, Header, Limits, Payload, Peer, Placement, Policy,
+    RemoteKey, RemoteMemory, Transport,
+};
 
 #[derive(Default)]
 struct Pipe {
@@ -20,6 +23,7 @@ struct Pipe {
 }
 
 pub struct Network {
+    seed: u64,
     rng: Rng,
     /// Indexed by sender, then receiver.
     pipes: Vec<Vec<Pipe>>,
@@ -29,8 +33,8 @@ pub struct Network {
     pub delays: u32,
     /// How often in a hundred a direct copy works.
     pub copies: u32,
-    /// The exposures that have not been concealed, by number.
-    exposures: Slab<*const u8>,
+    /// The registrations that have not been deregistered, by number.
+    registrations: Slab<*const u8>,
     /// The ranks that have ended, in that order.
     pub ended: Vec<Peer>,
     /// How often in a hundred a full pipe is given more room, when that is not urgent. With 0 it never is.
@@ -44,12 +48,13 @@ impl Network {
         let pipes = (0..ranks).map(|_| (0..ranks).map(|_| Pipe::default()).collect()).collect();
         let rng = Rng::with_seed(seed);
         Rc::new(RefCell::new(Self {
+            seed,
             rng,
             pipes,
             slots: usize::MAX,
             delays: 0,
             copies: 0,
-            exposures: Slab::new(),
+            registrations: Slab::new(),
             ended: Vec::new(),
             growth: 0,
             clock: Duration::ZERO,
@@ -64,17 +69,19 @@ impl Network {
         &mut self.pipes[from.0 as usize][to.0 as usize]
     }
 
+    /// A third of the pairs are on different hosts.
+    fn is_remote(&self, one: Peer, other: Peer) -> bool {
+        (self.seed / 3 + u64::from(one.0 + other.0)).is_multiple_of(3)
+    }
+
+    fn copy(&self, GetRequest { key: RemoteKey([offset, number]), into, len, .. }: GetRequest) {
+        // SAFETY: all ranks share this address space, the bytes are still registered, and the room is still lent.
+        unsafe { into.copy_from(self.registrations[number as usize].add(offset as usize), len) };
+    }
+
     fn is_delayed(&mut self) -> bool {
         self.rng.u32(..100) < self.delays
     }
-}
-
-struct Fetch {
-    from: Peer,
-    what: Exposure,
-    into: *mut u8,
-    len: usize,
-    token: u32,
 }
 
 pub struct Port {
@@ -82,8 +89,8 @@ pub struct Port {
     network: Rc<RefCell<Network>>,
     policy: Policy,
     limits: Limits,
-    fetches: Vec<Fetch>,
-    diverted: Vec<(Peer, Vec<u8>, *mut u8, u32)>,
+    gets: Vec<(Peer, GetRequest)>,
+    in_place: Vec<(Peer, Vec<u8>, *mut u8, u32)>,
     losses_told: usize,
 }
 
@@ -100,8 +107,8 @@ pub fn engines(
         network: network.clone(),
         policy,
         limits,
-        fetches: Vec::new(),
-        diverted: Vec::new(),
+        gets: Vec::new(),
+        in_place: Vec::new(),
         losses_told: 0,
     };
     let ranks = network.borrow().pipes.len() as u32;
@@ -109,7 +116,7 @@ pub fn engines(
 }
 
 impl Transport for Port {
-    type Doorbell = NoBell;
+    type Doorbell = NoDoorbell;
 
     fn policy(&self) -> &Policy {
         &self.policy
@@ -136,14 +143,37 @@ impl Transport for Port {
         grows
     }
 
-    fn eager_limit(&mut self, _: Peer) -> usize {
-        self.limits.eager
+    fn path(&mut self, peer: Peer) -> (Placement, Limits) {
+        let network = &mut *self.network.borrow_mut();
+        let placement = match self.policy.spins {
+            _ if network.is_remote(self.me, peer) => Placement::Network,
+            0 => Placement::SharedCore,
+            _ => Placement::OwnCore { single_copy_from: if network.rng.bool() { 0 } else { usize::MAX } },
+        };
+        (placement, self.limits)
     }
 
-    fn fragment(&mut self, _: Peer, len: usize, _: bool) -> usize {
-        self.limits.fragment_of(len)
+    fn doorbell(&self) -> NoDoorbell {
+        NoDoorbell
     }
 
+    fn take_ended(&mut self) -> Vec<(Peer, End)> {
+        let ended = &self.network.borrow().ended;
+        ended[std::mem::replace(&mut self.losses_told, ended.len())..]
+            .iter()
+            .map(|&peer| (peer, End::Aborted))
+            .collect()
+    }
+
+    /// Each look moves it on, by a random step.
+    fn now(&self) -> Duration {
+        let network = &mut *self.network.borrow_mut();
+        network.clock += Duration::from_micros(network.rng.u64(..100));
+        network.clock
+    }
+}
+
+impl Frames for Port {
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         while *cursor < self.network.borrow().pipes.len() {
             let peer = Peer(*cursor as u32);
@@ -172,108 +202,73 @@ impl Transport for Port {
         pipe.overflow = pipe.overflow.saturating_sub(1);
     }
 
-    fn doorbell(&self) -> NoBell {
-        NoBell
-    }
-
-    fn take_ended(&mut self) -> Vec<(Peer, End)> {
-        let ended = &self.network.borrow().ended;
-        ended[std::mem::replace(&mut self.losses_told, ended.len())..]
-            .iter()
-            .map(|&peer| (peer, End::Aborted))
-            .collect()
-    }
-
     fn forget(&mut self, peer: Peer) {
-        self.fetches.retain(|fetch| fetch.from != peer);
-        self.diverted.retain(|&(from, ..)| from != peer);
+        self.gets.retain(|&(from, _)| from != peer);
+        self.in_place.retain(|&(from, ..)| from != peer);
     }
 
-    unsafe fn expose(&mut self, _: Peer, bytes: *const u8, _: usize) -> Option<Exposure> {
-        Some(Exposure([0, self.network.borrow_mut().exposures.insert(bytes) as u64]))
-    }
-
-    fn conceal(&mut self, _: Peer, what: Exposure) {
-        self.network.borrow_mut().exposures.remove(what.0[1] as usize);
-    }
-
-    unsafe fn fetch(&mut self, from: Peer, what: Exposure, into: *mut u8, len: usize, token: u32) -> bool {
-        let network = &mut *self.network.borrow_mut();
-        let works = network.rng.u32(..200) < network.copies;
-        self.fetches.extend(works.then_some(Fetch { from, what, into, len, token }));
-        works
-    }
-
-    fn glimpse(&mut self, from: Peer) -> Option<(Header, usize)> {
+    fn peek_header(&mut self, from: Peer) -> Option<(Header, usize)> {
         let network = &mut *self.network.borrow_mut();
         let shows = network.rng.u32(..100) < network.copies;
         let (header, bytes) = network.pipe(from, self.me).frames.front()?;
         (shows && bytes.len() > size_of::<[u64; 4]>()).then_some((*header, bytes.len()))
     }
 
-    unsafe fn divert(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
+    unsafe fn receive_in_place(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
         let Some((into, token)) = to else { return };
         let (_, bytes) = self.network.borrow_mut().pipe(from, self.me).frames.pop_front().unwrap();
-        self.diverted.push((from, bytes, into, token));
+        self.in_place.push((from, bytes, into, token));
     }
 
-    fn take_fetched(&mut self) -> Option<u32> {
+    fn take_completed(&mut self) -> Option<u32> {
         let network = &mut *self.network.borrow_mut();
-        if let Some((_, bytes, into, token)) = self.diverted.pop_if(|_| !network.is_delayed()) {
+        if let Some((_, bytes, into, token)) = self.in_place.pop_if(|_| !network.is_delayed()) {
             // SAFETY: the room is still lent.
             unsafe { into.copy_from(bytes.as_ptr(), bytes.len()) };
             return Some(token);
         }
-        let place = self.fetches.iter().position(|_| !network.is_delayed())?;
-        let Fetch { what, into, len, token, .. } = self.fetches.remove(place);
-        // SAFETY: all ranks share this address space, the bytes are still exposed, and the room is still lent.
-        unsafe { into.copy_from(network.exposures[what.0[1] as usize], len) };
-        Some(token)
+        let place = self.gets.iter().position(|_| !network.is_delayed())?;
+        let (_, request) = self.gets.remove(place);
+        network.copy(request);
+        Some(request.token)
     }
 
-    unsafe fn read(
-        &mut self,
-        _: Peer,
-        what: Exposure,
-        into: *mut u8,
-        len: usize,
-        _: Option<Exposure>,
-    ) -> bool {
+    fn remote_memory(&mut self, _: Peer) -> Option<&mut dyn RemoteMemory> {
+        Some(self)
+    }
+}
+
+impl RemoteMemory for Port {
+    unsafe fn register(&mut self, _: Peer, bytes: *const u8, _: usize) -> Option<RemoteKey> {
+        Some(RemoteKey([0, self.network.borrow_mut().registrations.insert(bytes) as u64]))
+    }
+
+    fn deregister(&mut self, what: RemoteKey) {
+        self.network.borrow_mut().registrations.remove(what.0[1] as usize);
+    }
+
+    unsafe fn get(&mut self, from: Peer, request: GetRequest) -> GetStatus {
         let network = &mut *self.network.borrow_mut();
-        let works = network.rng.u32(..100) < network.copies;
-        // Like the kernel's, a copy that fails may have done a part.
-        let len = if works { len } else { network.rng.usize(..=len) };
-        // SAFETY: all ranks share this address space, and the caller vouches for the room.
-        unsafe { into.copy_from(network.exposures[what.0[1] as usize].add(what.0[0] as usize), len) };
-        works
-    }
-
-    fn prefers_read(&mut self, _: Peer, _: usize) -> bool {
-        self.network.borrow_mut().rng.bool()
-    }
-
-    fn can_read_in_turn(&mut self, _: Peer) -> bool {
-        self.policy.spins == 0 && self.network.borrow().copies > 0
-    }
-
-    /// With one thread, a sender always comes too late to help.
-    unsafe fn lend(&mut self, _: Peer, room: *mut u8, _: usize) -> Option<Exposure> {
-        self.network.borrow_mut().rng.bool().then_some(Exposure([room as u64, 0]))
-    }
-
-    /// Each look moves it on, by a random step.
-    fn now(&self) -> Duration {
-        let network = &mut *self.network.borrow_mut();
-        network.clock += Duration::from_micros(network.rng.u64(..100));
-        network.clock
+        if network.rng.u32(..100) >= network.copies {
+            // Like the kernel's, a copy that fails may have done a part.
+            let len = network.rng.usize(..=request.len);
+            network.copy(GetRequest { len, ..request });
+            GetStatus::Refused
+        } else if network.is_remote(self.me, from) {
+            self.gets.push((from, request));
+            GetStatus::Started
+        } else {
+            network.copy(request);
+            GetStatus::Done
+        }
     }
 }
 
 /// With one thread there is nobody to wake, and nothing to sleep for.
 #[derive(Clone, Copy)]
-pub struct NoBell;
+pub struct NoDoorbell;
 
-impl Doorbell for NoBell {
+impl Doorbell for NoDoorbell {
     fn yield_now(self) {}
 
     fn arm(self) -> u32 {

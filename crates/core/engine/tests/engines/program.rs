@@ -67,7 +67,7 @@ pub fn run(seed: u64) {
             program.settle();
         }
     }
-    program.wind_up();
+    program.complete();
     program.check();
 }
 
@@ -134,7 +134,7 @@ impl Program {
         let (engine, manner) = (&mut self.engines[rank], self.rng.u32(..5));
         let sending = match manner {
             0 => engine.send(peer, envelope, &memory.buffer(), Mode::Synchronous),
-            1 => (engine.send_copy(peer, envelope, &memory.buffer()), memory.take()).0,
+            1 => (engine.send_copy(peer, envelope, &memory.buffer()).unwrap(), memory.take()).0,
             _ => engine.send(peer, envelope, &memory.buffer(), Mode::Standard),
         };
         let message = self.ranks[to].messages.len();
@@ -309,7 +309,7 @@ impl Program {
     }
 
     /// Ends every operation: idle receives are cancelled, abandoned ones are fed, and all messages received.
-    fn wind_up(&mut self) {
+    fn complete(&mut self) {
         self.settle();
         for me in 0..self.ranks.len() {
             self.ranks[me]

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tutti_datatype::Buffer;
 use tutti_engine::{Arrival, Envelope, Mode, Pattern, Sending, Sink};
-use tutti_error::{Error, Result, error, require_memory};
+use tutti_error::{Error, Result, error};
 use tutti_transport::Peer;
 
 use crate::process::patience;
@@ -103,8 +103,7 @@ impl Comm {
     pub fn start_send_copy(&self, data: &Buffer, dest: Option<u32>, tag: u32) -> Result<Activity> {
         let Some(dest) = dest else { return Ok(Activity::Done(None)) };
         let to = self.peer("dest", dest)?;
-        require_memory(data.len(), 1)?;
-        let sending = self.process.engine().send_copy(to, self.envelope(tag), data);
+        let sending = self.process.engine().send_copy(to, self.envelope(tag), data)?;
         Ok(self.send_activity(to, sending))
     }
 

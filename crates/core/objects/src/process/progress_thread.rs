@@ -13,7 +13,7 @@ use std::thread::{JoinHandle, park, park_timeout};
 use std::time::Duration;
 
 use tutti_error::{Result, error};
-use tutti_transport::{Doorbell, Peer, Transport};
+use tutti_transport::{Doorbell, Frames, Peer, Transport};
 
 use crate::{Process, Service, lock};
 

@@ -130,11 +130,7 @@ impl Window {
     fn send_command(&self, rank: u32, command: &[u8]) -> Activity {
         let envelope =
             Envelope { context: COMMANDS, source: self.comm.rank, tag: self.targets[rank as usize].id };
-        Activity::Send(self.comm.process.engine().send_copy(
-            self.comm.group.peer(rank),
-            envelope,
-            &borrowed(command),
-        ))
+        Activity::Send(self.comm.process.engine().send_bytes(self.comm.group.peer(rank), envelope, command))
     }
 
     pub(crate) fn send_signal(&self, rank: u32, signal: Signal) {

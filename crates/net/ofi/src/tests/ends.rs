@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::{fs, process, thread};
 
 use tutti_transport::fabric::{Contact, Fabric, Loss};
-use tutti_transport::{JobId, Peer, SHORT};
+use tutti_transport::{Frames, JobId, Peer, SHORT};
 
 use super::job::{LONG_TIMEOUT, PROVIDERS, Rank, run};
 

@@ -10,7 +10,7 @@ use tutti_sys::poll::readable;
 use tutti_sys::signal::keeping_actions;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::trust::Secret;
-use tutti_transport::{Frame, Header, JobId, Peer, ProcessId};
+use tutti_transport::{Frame, Frames, Header, JobId, Peer, ProcessId};
 
 use crate::Ofi;
 use crate::library::{Library, adjust_defaults};

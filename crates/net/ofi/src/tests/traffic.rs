@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use tutti_transport::fabric::{Contact, Fabric, Loss};
 use tutti_transport::trust::Secret;
-use tutti_transport::{Exposure, Header, JobId, Peer, SHORT};
+use tutti_transport::{Frames, GetRequest, Header, JobId, Peer, RemoteKey, RemoteMemory, SHORT};
 
 use super::job::{LONG_TIMEOUT, LOOPBACK, PROVIDERS, Rank, member, payload_of, run};
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
@@ -42,19 +42,19 @@ fn exchange(mut rank: Rank, count: u32) {
     let allows_reads = !rank.fabric.address().starts_with(b"udp;ofi_rxd");
     if !allows_reads {
         // SAFETY: the bytes are static.
-        assert!(unsafe { rank.fabric.expose(Peer((me + 1) % ranks), b"long".as_ptr(), 4) }.is_none());
+        assert!(unsafe { rank.fabric.register(Peer((me + 1) % ranks), b"long".as_ptr(), 4) }.is_none());
     }
     let mut outgoing: Vec<VecDeque<(Header, Vec<u8>)>> = vec![VecDeque::new(); ranks as usize];
-    let (mut exposed, mut fetching, mut next) = (HashMap::new(), HashMap::new(), vec![0; ranks as usize]);
+    let (mut registered, mut gets, mut next) = (HashMap::new(), HashMap::new(), vec![0; ranks as usize]);
     for (to, index) in
         (0..ranks).filter(|&to| to != me).flat_map(|to| (0..count).map(move |index| (to, index)))
     {
         let (is_rendezvous, bytes) = model(me, to, index, fragment, allows_reads);
         outgoing[to as usize].push_back(if is_rendezvous {
-            // SAFETY: the bytes are kept until they are concealed.
-            let exposure = unsafe { rank.fabric.expose(Peer(to), bytes.as_ptr(), bytes.len()) }.unwrap();
-            exposed.insert((to, index), (exposure, bytes));
-            let [a, b, c, d]: [u32; 4] = zerocopy::transmute!(exposure.0);
+            // SAFETY: the bytes are kept until they are deregistered.
+            let key = unsafe { rank.fabric.register(Peer(to), bytes.as_ptr(), bytes.len()) }.unwrap();
+            registered.insert((to, index), (key, bytes));
+            let [a, b, c, d]: [u32; 4] = zerocopy::transmute!(key.0);
             ([RTS, index, a, b, c, d, 0], Vec::new())
         } else {
             ([DATA, index, 0, 0, 0, 0, !index], bytes)
@@ -67,17 +67,28 @@ fn exchange(mut rank: Rank, count: u32) {
             while let Some(frame) = rank.fabric.peek(peer) {
                 let [kind, index, a, b, c, d, last] = frame.header;
                 if kind == FIN {
-                    rank.fabric.conceal(exposed.remove(&(from, index)).unwrap().0);
+                    rank.fabric.deregister(registered.remove(&(from, index)).unwrap().0);
                 } else {
                     let (is_rendezvous, bytes) = model(from, me, index, fragment, allows_reads);
                     assert_eq!((index, kind == RTS), (next[from as usize], is_rendezvous));
                     next[from as usize] += 1;
                     if is_rendezvous {
                         let (mut room, token) = (vec![0; bytes.len()], from << 24 | index);
-                        let exposure = Exposure(zerocopy::transmute!([a, b, c, d]));
+                        let key = RemoteKey(zerocopy::transmute!([a, b, c, d]));
                         // SAFETY: the room is kept until the token comes.
-                        unsafe { rank.fabric.fetch(peer, exposure, room.as_mut_ptr(), room.len(), token) };
-                        fetching.insert(token, (room, bytes));
+                        unsafe {
+                            rank.fabric.get(
+                                peer,
+                                GetRequest {
+                                    key,
+                                    into: room.as_mut_ptr(),
+                                    len: room.len(),
+                                    token,
+                                    wants_help: false,
+                                },
+                            )
+                        };
+                        gets.insert(token, (room, bytes));
                     } else {
                         assert!(payload_of(frame) == bytes && last == !index);
                     }
@@ -85,16 +96,16 @@ fn exchange(mut rank: Rank, count: u32) {
                 rank.fabric.consume(peer);
             }
         }
-        while let Some(token) = rank.fabric.take_fetched() {
-            let (room, bytes) = fetching.remove(&token).unwrap();
+        while let Some(token) = rank.fabric.take_completed() {
+            let (room, bytes) = gets.remove(&token).unwrap();
             assert!(room == bytes);
             outgoing[token as usize >> 24].push_back(([FIN, token & 0xff_ffff, 0, 0, 0, 0, 0], Vec::new()));
         }
         for (to, frames) in (0..).zip(&mut outgoing) {
             while frames.pop_front_if(|(header, bytes)| rank.try_send(to, *header, bytes)).is_some() {}
         }
-        let has_all = next.iter().sum::<u32>() == count * (ranks - 1) && fetching.is_empty();
-        (has_all && exposed.is_empty() && outgoing.iter().all(VecDeque::is_empty)).then_some(())
+        let has_all = next.iter().sum::<u32>() == count * (ranks - 1) && gets.is_empty();
+        (has_all && registered.is_empty() && outgoing.iter().all(VecDeque::is_empty)).then_some(())
     });
     rank.finish();
 }
@@ -105,7 +116,7 @@ fn random_traffic_arrives_as_it_was_sent() {
 }
 
 #[test]
-fn bytes_are_fetched_into_memory_that_cannot_be_registered() {
+fn bytes_are_read_into_memory_that_cannot_be_registered() {
     run(&["tcp"], 2, |setup| {
         let rank = setup.open_with(LONG_TIMEOUT, |attributes| {
             (attributes.registers_local, attributes.refuses_reads) = (true, true)
@@ -115,7 +126,7 @@ fn bytes_are_fetched_into_memory_that_cannot_be_registered() {
 }
 
 #[test]
-fn a_fetch_that_ends_on_a_failed_peer_has_its_bytes() {
+fn a_get_that_ends_on_a_failed_peer_has_its_bytes() {
     run(&["tcp"], 2, |setup| {
         let (bytes, mut room) = ([7_u8; 100], [0_u8; 100]);
         let mut rank = setup.open_with(LONG_TIMEOUT, |attributes| {
@@ -123,23 +134,28 @@ fn a_fetch_that_ends_on_a_failed_peer_has_its_bytes() {
         });
         if rank.number() == 1 {
             // SAFETY: the bytes outlive the fabric.
-            let exposure = unsafe { rank.fabric.expose(Peer(0), bytes.as_ptr(), bytes.len()) }.unwrap();
-            let [a, b, c, d]: [u32; 4] = zerocopy::transmute!(exposure.0);
+            let key = unsafe { rank.fabric.register(Peer(0), bytes.as_ptr(), bytes.len()) }.unwrap();
+            let [a, b, c, d]: [u32; 4] = zerocopy::transmute!(key.0);
             rank.send(0, [a, b, c, d, 0, 0, 0], &[]);
             rank.setup.wait_for("done");
             return;
         }
         let ([a, b, c, d, ..], _) = rank.receive(1);
-        let exposure = Exposure(zerocopy::transmute!([a, b, c, d]));
+        let key = RemoteKey(zerocopy::transmute!([a, b, c, d]));
         // Once the connection stands, the provider takes a read at once.
         rank.send(1, [0; 7], &[]);
         rank.flush();
         rank.fabric.with(|worker| {
             // SAFETY: the room outlives the fabric.
-            unsafe { worker.fetch(Peer(1), exposure, room.as_mut_ptr(), room.len(), 9) };
+            unsafe {
+                worker.get(
+                    Peer(1),
+                    GetRequest { key, into: room.as_mut_ptr(), len: room.len(), token: 9, wants_help: false },
+                )
+            };
             worker.fail_peers(&std::io::Error::other("a send has failed"));
         });
-        assert_eq!(rank.until(|rank| rank.fabric.take_fetched()), 9);
+        assert_eq!(rank.until(|rank| rank.fabric.take_completed()), 9);
         assert_eq!(room, bytes);
         rank.setup.publish("done", &[]);
     });
@@ -196,7 +212,7 @@ fn another_job_is_heard_once_it_is_introduced() {
         rank.setup.publish(&format!("{me} is ready"), &[]);
         rank.setup.wait_for(&format!("{} is ready", 1 - me));
         // SAFETY: the bytes are static.
-        assert!(unsafe { rank.fabric.expose(Peer(9), b"long".as_ptr(), 4) }.is_none());
+        assert!(unsafe { rank.fabric.register(Peer(9), b"long".as_ptr(), 4) }.is_none());
         rank.send(9, [me; 7], b"hello");
         assert_eq!(rank.receive(9), ([1 - me; 7], b"hello".to_vec()));
         if me == 0 {

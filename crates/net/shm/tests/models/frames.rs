@@ -4,7 +4,7 @@
 use loom::thread;
 
 use crate::explore;
-use crate::ring::{Body, Consumer, INLINE, NOTE, Note, Producer, Ring, Slot};
+use crate::ring::{Body, Consumer, INLINE, NOTE, Producer, Ring, Slot};
 use crate::sync::{AtomicU32, AtomicU64, UnsafeCell};
 
 fn receive(consumer: &mut Consumer, number: u8, len: usize) {
@@ -84,7 +84,7 @@ fn a_full_ring_can_be_closed() {
                 }
                 let last = consumer.peek().unwrap();
                 // SAFETY: a slot has aligned room for a note.
-                assert_eq!((last.len, unsafe { last.payload.cast::<Note>().read() }), (NOTE, [7, 8, 9]));
+                assert_eq!((last.len, unsafe { last.payload.cast::<[u32; 3]>().read() }), (NOTE, [7, 8, 9]));
             });
             producer.close([7, 8, 9]);
             reader.join().unwrap();

@@ -1,0 +1,46 @@
+//! The rules by which a message's way follows from its size, its layout and its peer's placement.
+
+use tutti_datatype::Buffer;
+use tutti_transport::{Peer, Placement, SHORT, Transport};
+
+use crate::{Engine, Mode, OpId};
+
+impl<T: Transport> Engine<T> {
+    /// The sender's choice between eager and rendezvous.
+    pub(crate) fn is_eager(&mut self, to: Peer, op: OpId) -> bool {
+        let ((placement, limits), send) = (self.transport.path(to), self.ops[op].send());
+        let len = send.data.len();
+        let wants_rendezvous = match send.mode {
+            Mode::Failure(_) => true,
+            // Where ranks take turns, the kernel's one copy costs less than two through a ring.
+            Mode::Collective if placement == Placement::SharedCore && len > limits.eager / 2 => {
+                send.data.contiguous().is_some() && self.transport.remote_memory(to).is_some()
+            }
+            _ => false,
+        };
+        len <= limits.eager && !wants_rendezvous && !self.peer(to).paused
+    }
+
+    /// The receiver's choice between the two kinds of rendezvous, if neither buffer has gaps. Else it is streamed.
+    pub(crate) fn prefers_get(&mut self, from: Peer, len: usize) -> bool {
+        match self.transport.path(from).0 {
+            Placement::Network | Placement::SharedCore => true,
+            Placement::OwnCore { single_copy_from } => len >= single_copy_from,
+        }
+    }
+}
+
+/// The most of a message that one frame is to carry. No cut there splits a predefined element.
+#[inline]
+pub fn fragment(transport: &mut impl Transport, to: Peer, data: &Buffer) -> usize {
+    let ((placement, limits), len) = (transport.path(to), data.len());
+    let longest = if len <= limits.eager { limits.fragment } else { limits.long_fragment };
+    // A receiver with a core of its own starts on the first fragment while the next is written. Packing is slow
+    // enough to pay for more of them.
+    let wanted = match placement {
+        Placement::Network | Placement::SharedCore => return longest,
+        Placement::OwnCore { .. } if data.contiguous().is_some() => (len / 4).max(SHORT),
+        Placement::OwnCore { .. } => (len / 16).max(SHORT / 2),
+    };
+    wanted.next_power_of_two().min(longest)
+}

@@ -1,0 +1,58 @@
+//! Copies from buffer to buffer, with no frames between: the kernel's on one host, and a fabric's reads.
+
+use crate::Peer;
+
+/// How a peer names a registered region. The first word is an address, and only the transport knows the second.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RemoteKey(pub [u64; 2]);
+
+impl RemoteKey {
+    /// The same region without its first bytes. Only a peer on this host takes such a key.
+    pub fn skip(self, bytes: usize) -> Self {
+        Self([self.0[0] + bytes as u64, self.0[1]])
+    }
+}
+
+/// A copy of the start of a peer's region.
+#[derive(Clone, Copy)]
+pub struct GetRequest {
+    /// The region.
+    pub key: RemoteKey,
+    /// Where the bytes go.
+    pub into: *mut u8,
+    /// How many they are: at least one.
+    pub len: usize,
+    /// What [`take_completed`](crate::Frames::take_completed) is to give for it.
+    pub token: u32,
+    /// Whether the peer should put a share of the bytes, if it happens to be making progress.
+    pub wants_help: bool,
+}
+
+/// How far a get has come when the call returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum GetStatus {
+    /// All bytes are there.
+    Done,
+    /// Its token tells when they are.
+    Started,
+    /// Some may be missing, and frames must carry them.
+    Refused,
+}
+
+/// Access to regions that their owners have registered.
+pub trait RemoteMemory {
+    /// Lets a peer get some bytes, if that is possible for these.
+    ///
+    /// # Safety
+    /// They stay readable until they are deregistered.
+    unsafe fn register(&mut self, to: Peer, bytes: *const u8, len: usize) -> Option<RemoteKey>;
+
+    /// Ends a registration whose peer has no more use for it, or has been forgotten.
+    fn deregister(&mut self, _key: RemoteKey) {}
+
+    /// Starts a copy from a peer.
+    ///
+    /// # Safety
+    /// The buffer has room for the bytes until the copy has ended, or the peer is forgotten.
+    unsafe fn get(&mut self, from: Peer, request: GetRequest) -> GetStatus;
+}
