@@ -75,7 +75,7 @@ use streamed::Streamer;
 use tutti_transport::{Peer, PeerMap, Transport};
 pub use unexpected::Arrival;
 use unexpected::Unexpected;
-pub use wait::{Host, progress, test, wait};
+pub use wait::{EngineOwner, progress, test, wait};
 use wire::Serial;
 
 /// One process's messaging state.

@@ -16,10 +16,10 @@ const JOURNAL_LIMIT: usize = 4096;
 pub struct Counts {
     pub eager_messages: u64,
     pub eager_bytes: u64,
-    pub offered_messages: u64,
-    pub offered_bytes: u64,
+    pub rendezvous_messages: u64,
+    pub rendezvous_bytes: u64,
     /// What this process has taken straight from its senders' buffers.
-    pub direct_bytes: u64,
+    pub single_copy_bytes: u64,
     pub unexpected_messages: u64,
     pub pauses: u64,
     pub sleeps: u64,

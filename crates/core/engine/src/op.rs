@@ -149,7 +149,7 @@ impl<T: Transport> Engine<T> {
 
     /// As [`Self::finish`], unless it has failed.
     #[inline(always)]
-    pub fn finish_if_sound(&mut self, id: OpId) -> Option<Outcome> {
+    pub fn finish_if_ok(&mut self, id: OpId) -> Option<Outcome> {
         let op = self.op(id);
         if op.pending == 0 && op.outcome.error.is_none() { Some(self.ops.remove(id)) } else { None }
     }

@@ -96,6 +96,6 @@ impl<T: Transport> Engine<T> {
 
     /// A number that grows whenever a message leaves, or has to be kept.
     pub fn activity(&self) -> u64 {
-        self.counts.eager_messages + self.counts.offered_messages + self.counts.unexpected_messages
+        self.counts.eager_messages + self.counts.rendezvous_messages + self.counts.unexpected_messages
     }
 }

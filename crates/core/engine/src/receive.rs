@@ -14,7 +14,7 @@ use crate::{Arrival, Engine, Envelope, OpId, Outcome, Pattern, Sink};
 #[derive(Clone, Copy)]
 pub enum Patience {
     /// It looks once.
-    Glance,
+    Once,
     /// For half as long as a wait may spin, since a fast path and then the call itself may each try.
     Spin,
 }
@@ -34,7 +34,7 @@ impl<T: Transport> Engine<T> {
             return None;
         }
         let mut spins = match patience {
-            Patience::Glance => 0,
+            Patience::Once => 0,
             Patience::Spin => self.transport.policy().spins / 2,
         };
         let frame = loop {

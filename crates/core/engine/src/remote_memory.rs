@@ -42,7 +42,7 @@ impl<T: Transport> Engine<T> {
         // SAFETY: the part lies within the receive buffer, which the operation keeps until it is settled.
         let status = unsafe { memory.get(from, request) };
         if status != GetStatus::Refused {
-            self.counts.direct_bytes += part.len() as u64;
+            self.counts.single_copy_bytes += part.len() as u64;
         }
         status
     }

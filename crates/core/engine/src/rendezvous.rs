@@ -26,8 +26,8 @@ impl<T: Transport> Engine<T> {
         self.send_control(to, Packet::Rts { envelope, serial, data })?;
         self.op(op).send().unsent = len;
         self.awaiting.insert(serial, op);
-        self.counts.offered_messages += 1;
-        self.counts.offered_bytes += len as u64;
+        self.counts.rendezvous_messages += 1;
+        self.counts.rendezvous_bytes += len as u64;
         Ok(())
     }
 

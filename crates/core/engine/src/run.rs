@@ -147,7 +147,7 @@ impl<T: Transport> Engine<T> {
                     }
                 }
                 Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } if cursor.error.is_some() => {
-                    self.receive_step(schedule, cursor, from, Buffer::EMPTY.into(), Patience::Glance);
+                    self.receive_step(schedule, cursor, from, Buffer::EMPTY.into(), Patience::Once);
                 }
                 Step::Copy { .. } | Step::Reduce { .. } if cursor.error.is_some() => {}
                 Step::Receive { from, data } => {
@@ -289,7 +289,7 @@ impl<T: Transport> Engine<T> {
         let Work::Run(Some(mut run)) = std::mem::replace(&mut self.op(op).work, Work::Run(None)) else {
             unreachable!("only a waiting run is resumed")
         };
-        if self.advance(&run.schedule, &mut run.cursor, Patience::Glance) {
+        if self.advance(&run.schedule, &mut run.cursor, Patience::Once) {
             self.leave_tail(op, run.cursor.error);
         } else {
             self.op(op).work = Work::Run(Some(run));

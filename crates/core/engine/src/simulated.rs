@@ -57,8 +57,8 @@ impl<T: Transport> Engine<T> {
             self.counts.eager_bytes += len as u64;
             return Sending::new(None, to, serial);
         }
-        self.counts.offered_messages += 1;
-        self.counts.offered_bytes += len as u64;
+        self.counts.rendezvous_messages += 1;
+        self.counts.rendezvous_bytes += len as u64;
         let send = Send::new(to, envelope, serial, mode, data);
         let op = self.begin(Work::Send(send), 1);
         self.awaiting.insert(serial, op);

@@ -18,7 +18,7 @@ const LATER_SLEEP: Duration = Duration::from_millis(100);
 const TIME_SLICE: Duration = Duration::from_millis(1);
 
 /// The owner of an engine, and of the lock around it.
-pub trait Host {
+pub trait EngineOwner {
     /// The engine's transport.
     type Transport: Transport;
 
@@ -37,29 +37,29 @@ pub trait Host {
 
 /// Does whatever can be done now, users' operations included. Returns whether there was anything.
 #[inline]
-pub fn progress(host: &impl Host) -> bool {
-    let mut moved = host.with_engine(Engine::progress);
-    while let Some(call) = host.with_engine(Engine::take_user_op_call) {
-        host.unlocked(|| call.perform());
-        host.with_engine(|engine| engine.finish_user_op_call(call));
+pub fn progress(owner: &impl EngineOwner) -> bool {
+    let mut moved = owner.with_engine(Engine::progress);
+    while let Some(call) = owner.with_engine(Engine::take_user_op_call) {
+        owner.unlocked(|| call.perform());
+        owner.with_engine(|engine| engine.finish_user_op_call(call));
         moved = true;
     }
-    host.serve() | moved
+    owner.serve() | moved
 }
 
 /// Makes progress once, for a call that must not wait, and asks `ready`. Programs call such a thing in a loop,
 /// so where ranks share cores a fruitless look gives the core away.
 #[inline]
-pub fn test<R>(host: &impl Host, mut ready: impl FnMut() -> Option<R>) -> Option<R> {
-    let moved = progress(host);
+pub fn test<R>(owner: &impl EngineOwner, mut ready: impl FnMut() -> Option<R>) -> Option<R> {
+    let moved = progress(owner);
     let value = ready();
     if value.is_none() && !moved {
-        let (doorbell, spins) = host.with_engine(|engine| {
+        let (doorbell, spins) = owner.with_engine(|engine| {
             engine.notice_ends_sometimes();
             (engine.transport.doorbell(), engine.transport.policy().spins)
         });
         if spins == 0 {
-            host.unlocked(|| doorbell.yield_now());
+            owner.unlocked(|| doorbell.yield_now());
         }
     }
     value
@@ -70,8 +70,8 @@ pub fn test<R>(host: &impl Host, mut ready: impl FnMut() -> Option<R>) -> Option
 /// `on_idle` is called before each sleep, when nothing has been found to do, with the time since which that has been so.
 /// If it returns `true`, the wait looks again instead.
 #[inline]
-pub fn wait<H: Host, R>(
-    host: &H,
+pub fn wait<O: EngineOwner, R>(
+    owner: &O,
     mut ready: impl FnMut() -> Option<R>,
     on_idle: impl Fn(Duration) -> bool + Copy,
 ) -> R {
@@ -79,19 +79,19 @@ pub fn wait<H: Host, R>(
         return value;
     }
     let (doorbell, policy) =
-        host.with_engine(|engine| (engine.transport.doorbell(), *engine.transport.policy()));
+        owner.with_engine(|engine| (engine.transport.doorbell(), *engine.transport.policy()));
     let mut idle = Idle::default();
     loop {
-        let moved = progress(host);
+        let moved = progress(owner);
         if let Some(value) = ready() {
             return value;
         }
         if moved {
             idle = Idle::default();
-            host.with_engine(Engine::notice_ends_sometimes);
-            host.pass_lock();
+            owner.with_engine(Engine::notice_ends_sometimes);
+            owner.pass_lock();
         } else {
-            idle.pause(host, doorbell, &policy, on_idle);
+            idle.pause(owner, doorbell, &policy, on_idle);
         }
     }
 }
@@ -109,47 +109,47 @@ struct Idle {
 
 impl Idle {
     #[inline]
-    fn pause<H: Host>(
+    fn pause<O: EngineOwner>(
         &mut self,
-        host: &H,
-        doorbell: <H::Transport as Transport>::Doorbell,
+        owner: &O,
+        doorbell: <O::Transport as Transport>::Doorbell,
         policy: &Policy,
         on_idle: impl Fn(Duration) -> bool + Copy,
     ) {
         if self.rounds < policy.spins {
             self.rounds += 1;
             hint::spin_loop();
-            host.pass_lock();
+            owner.pass_lock();
         } else if self.rounds < policy.spins + policy.yields {
             self.rounds += 1;
             // Where ranks are oversubscribed, those that keep the core are the job's own, and soon wait again.
             if policy.spins == 0 {
-                host.unlocked(|| doorbell.yield_now());
-            } else if !try_yield(host, doorbell) {
+                owner.unlocked(|| doorbell.yield_now());
+            } else if !try_yield(owner, doorbell) {
                 self.rounds = u32::MAX;
             }
         } else {
             // Only a copy has its address taken, so that the original can stay in registers.
-            self.sleep(host, doorbell, &{ on_idle });
+            self.sleep(owner, doorbell, &{ on_idle });
         }
     }
 
     /// Arms the doorbell on one call and sleeps on the next, so that the caller looks once more in between.
     #[cold]
-    fn sleep<H: Host>(
+    fn sleep<O: EngineOwner>(
         &mut self,
-        host: &H,
-        doorbell: <H::Transport as Transport>::Doorbell,
+        owner: &O,
+        doorbell: <O::Transport as Transport>::Doorbell,
         on_idle: &dyn Fn(Duration) -> bool,
     ) {
-        if host.with_engine(Engine::is_at_standstill) {
+        if owner.with_engine(Engine::is_at_standstill) {
             on_idle(Duration::ZERO);
         }
-        if host.with_engine(Engine::sleep_virtually) {
+        if owner.with_engine(Engine::sleep_virtually) {
             return;
         }
         let Some(ticket) = self.ticket.take() else {
-            if self.slept_on.is_some() && host.with_engine(Engine::notice_ends) {
+            if self.slept_on.is_some() && owner.with_engine(Engine::notice_ends) {
                 self.since = None;
             } else {
                 self.ticket = Some(doorbell.arm());
@@ -160,23 +160,23 @@ impl Idle {
             return;
         }
         let limit = if self.slept_on.replace(ticket) == Some(ticket) { LATER_SLEEP } else { FIRST_SLEEP };
-        let (since, longest) = host.with_engine(|it| (it.transport.now(), it.transport.before_sleep()));
+        let (since, longest) = owner.with_engine(|it| (it.transport.now(), it.transport.before_sleep()));
         self.since = self.since.or(NonZeroU64::new(since.as_nanos() as u64));
-        host.unlocked(|| doorbell.sleep(ticket, limit.min(longest)));
-        host.with_engine(|engine| engine.note_sleep(since));
+        owner.unlocked(|| doorbell.sleep(ticket, limit.min(longest)));
+        owner.with_engine(|engine| engine.note_sleep(since));
     }
 }
 
 /// Yields, unless that has lately meant losing the core to a process that keeps it. A yielder then waits out
 /// whole time slices, whereas a sleeper is let back in as soon as it is woken.
-fn try_yield<H: Host>(host: &H, doorbell: <H::Transport as Transport>::Doorbell) -> bool {
+fn try_yield<O: EngineOwner>(owner: &O, doorbell: <O::Transport as Transport>::Doorbell) -> bool {
     let (before, no_yields_until) =
-        host.with_engine(|engine| (engine.transport.now(), engine.no_yields_until));
+        owner.with_engine(|engine| (engine.transport.now(), engine.no_yields_until));
     if before < no_yields_until {
         return false;
     }
-    host.unlocked(|| doorbell.yield_now());
-    host.with_engine(|engine| {
+    owner.unlocked(|| doorbell.yield_now());
+    owner.with_engine(|engine| {
         let after = engine.transport.now();
         // One long yield may be chance, so the pause grows only while they keep coming.
         engine.long_yields =

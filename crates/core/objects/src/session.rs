@@ -141,7 +141,7 @@ impl Session {
         let (freed, closed) = (self.freed_requests(comms), self.process.session_closed());
         // All has been sent by now, so a freed receive waits only for what is on its way.
         let is_idle =
-            || self.process.engine().transport().has_heard_all() && !tutti_engine::progress(self.process);
+            || self.process.engine().transport().has_received_all() && !tutti_engine::progress(self.process);
         self.process.wait_until(|| !freed.has_receives() || is_idle());
         flushed.and(barrier).and(closed)
     }

@@ -126,7 +126,7 @@ impl Process {
     pub(crate) fn simulate_collective(&self, schedule: &Schedule, data_plan: Plan) -> Result {
         self.engine().simulate_collective(schedule);
         let started =
-            self.engine().start(&Schedule { plan: Rc::new(data_plan), ..schedule.clone() }, Patience::Glance);
+            self.engine().start(&Schedule { plan: Rc::new(data_plan), ..schedule.clone() }, Patience::Once);
         self.await_alarm_for(Alarm::CollectiveEnd, &|| vec![Awaited::collective(schedule)]);
         match started {
             Started::Done(result) => result,

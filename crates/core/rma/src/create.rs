@@ -62,12 +62,7 @@ impl Entry {
     /// Maps another rank's memory, if it has a name.
     fn mapping(&self, comm: &Comm, rank: u32) -> Result<Option<Region>> {
         let map = || {
-            comm.process.engine().transport().near().map_region(
-                comm.group.peer(rank),
-                self.name,
-                self.size,
-                1,
-            )
+            comm.process.engine().transport().shm().map_region(comm.group.peer(rank), self.name, self.size, 1)
         };
         let mapping = (self.name != 0 && rank != comm.rank).then(map).transpose();
         mapping.map_err(|cause| error!(NoMem, "cannot map the memory of rank {rank}: {cause}"))
@@ -116,16 +111,16 @@ impl Window {
         let (comm, flavor, mut hints) = (comm.dup(), contribution.flavor, hints::initial(info));
         comm.set_hints(info);
         comm.agree(contribution.check())?;
-        let shuns_memory = comm.process.engine().transport().shuns_memory()
+        let forces_fabric = comm.process.engine().transport().forces_fabric()
             || flavor == Flavor::Create
-                && !comm.process.engine().transport().near().can_map(comm.size() as usize);
+                && !comm.process.engine().transport().shm().can_map(comm.size() as usize);
         let entries = comm.allgather(Entry {
             size: contribution.size as usize,
             disp_unit: contribution.disp_unit as usize,
             alignment: hints.hint(hints::ALIGNMENT).unwrap_or(1),
             name: contribution.name.filter(|_| contribution.size > 0).unwrap_or(0),
             id: new_window_id(comm.process),
-            wants_messages: (shuns_memory || hints.hint(hints::MESSAGES) == Some(true)).into(),
+            wants_messages: (forces_fabric || hints.hint(hints::MESSAGES) == Some(true)).into(),
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
         })?;
         let allocates = matches!(flavor, Flavor::Allocate | Flavor::Shared);

@@ -86,14 +86,14 @@ impl Heap {
     /// Shared memory is never refused when it is mapped, but kills when it is touched, so what is available is checked here.
     fn add_region(&mut self, process: &Process, len: usize, alignment: usize) -> Option<usize> {
         let mut engine = process.engine();
-        let near = engine.transport().near();
+        let shm = engine.transport().shm();
         if len > MAX_SHARED - self.shared
             || self.is_inherited()
             || len > LARGE && require_available(len as u128).is_err()
         {
             return None;
         }
-        let region = near.map_region(process.me(), near.allocate_region(len).ok()?, len, alignment).ok()?;
+        let region = shm.map_region(process.me(), shm.allocate_region(len).ok()?, len, alignment).ok()?;
         let base = region.base() as usize;
         self.shared += len;
         self.regions.insert(base, region.copied_on_fork());
@@ -132,6 +132,6 @@ impl Heap {
 
 fn can_share(process: &Process) -> bool {
     let mut engine = process.engine();
-    let network = engine.transport();
-    process.size > 1 && !network.shuns_memory() && !network.near().is_limited()
+    let router = engine.transport();
+    process.size > 1 && !router.forces_fabric() && !router.shm().is_limited()
 }

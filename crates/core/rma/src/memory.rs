@@ -21,10 +21,10 @@ impl Memory {
     /// Collective. Only rank 0 can tell every rank to give up, so the caller must agree on the result.
     pub fn shared(comm: &Comm, len: usize, alignment: usize) -> Result<Self> {
         let failed = |cause| error!(NoMem, "cannot get {len} bytes of shared memory: {cause}");
-        let allocate = || comm.process.engine().transport().near().allocate_region(len).map_err(failed);
+        let allocate = || comm.process.engine().transport().shm().allocate_region(len).map_err(failed);
         let name = comm.share(0, || Ok(vec![allocate()?]))?[0];
         let region =
-            comm.process.engine().transport().near().map_region(comm.group.peer(0), name, len, alignment);
+            comm.process.engine().transport().shm().map_region(comm.group.peer(0), name, len, alignment);
         region.map(Self::Shared).map_err(failed)
     }
 

@@ -5,8 +5,8 @@ use std::mem::{self, MaybeUninit};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::{io, ptr};
 
+use tutti_transport::Secret;
 use tutti_transport::fabric::MAX_ADDRESS;
-use tutti_transport::trust::Secret;
 
 use crate::address;
 use crate::ffi::*;

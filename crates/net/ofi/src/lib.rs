@@ -36,10 +36,9 @@ use std::time::Duration;
 
 use tutti_sys::signal::keeping_actions;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
-use tutti_transport::trust::Secret;
 use tutti_transport::{
     Frame, Frames, GetRequest, GetStatus, Header, JobId, Limits, Payload, Peer, ProcessId, RemoteKey,
-    RemoteMemory,
+    RemoteMemory, Secret,
 };
 
 use library::adjust_defaults;

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tutti_transport::fabric::Member;
-use tutti_transport::trust::Secret;
-use tutti_transport::{Header, JobId, Peer, ProcessId};
+use tutti_transport::{Header, JobId, Peer, ProcessId, Secret};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout};
 
 /// The size of an envelope: one cache line, which most providers can inject.

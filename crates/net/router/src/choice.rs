@@ -6,13 +6,13 @@ use tutti_sys::StdioGuard;
 use tutti_tcp::Tcp;
 use tutti_transport::fabric::{Fabric, Member};
 
-use crate::far::Kit;
+use crate::network::JobInfo;
 
 /// The fabric that the user has named, or else the best that this host has.
-pub fn choose(kit: &Kit) -> FabricKind {
+pub fn choose(info: &JobInfo) -> FabricKind {
     let _guard = StdioGuard::hold();
-    kit.settings.transport.unwrap_or_else(|| {
-        if tutti_ofi::has_hardware(kit.me.ranks) { FabricKind::Ofi } else { FabricKind::Tcp }
+    info.settings.transport.unwrap_or_else(|| {
+        if tutti_ofi::has_hardware(info.me.ranks) { FabricKind::Ofi } else { FabricKind::Tcp }
     })
 }
 

@@ -13,11 +13,10 @@ use tutti_settings::{FabricKind, Settings};
 use tutti_shm::{Config, SharedMemory};
 use tutti_sim_rank::Simulated;
 use tutti_transport::fabric::Member;
-use tutti_transport::trust::Secret;
-use tutti_transport::{Directory, Peer, Policy, Transport};
+use tutti_transport::{Directory, Peer, Policy, Secret, Transport};
 
-use crate::far::{Far, Kit};
-use crate::{Hosts, Network, choice};
+use crate::network::{JobInfo, Network};
+use crate::{Hosts, Router, choice};
 
 /// Under this key rank 0 puts the fabric for all, and whether its user has asked for that.
 const CHOICE_KEY: &str = "tutti-fabric";
@@ -31,7 +30,7 @@ pub fn code(kind: Option<FabricKind>) -> u32 {
     kind.map_or(0, |kind| kind as u32 + 1)
 }
 
-impl Network {
+impl Router {
     /// Enters the job. Only a simulated rank waits for the others, since they all start at one virtual time.
     pub fn join(shared: &Rc<RefCell<Job>>, settings: &Settings) -> Result<Self> {
         let mut job = shared.borrow_mut();
@@ -50,60 +49,60 @@ impl Network {
             single_copy_from: settings.single_copy_from,
             transport: code(settings.transport).into(),
         };
-        let near = SharedMemory::attach(config, |offer| {
+        let shm = SharedMemory::attach(config, |offer| {
             let shared = if ranks > 1 { job.share(offer)? } else { None };
             Ok((shared, SipHasher24::new().hash(job.name().as_bytes())))
         })?;
-        let me = Member { id: near.id(), ranks, secret: Secret::random() };
-        let (hosts, kit) =
-            (Hosts::new(me.id.job, job.hosts()), Kit::new(me, shared.clone(), settings.clone()));
+        let me = Member { id: shm.id(), ranks, secret: Secret::random() };
+        let (hosts, info) =
+            (Hosts::new(me.id.job, job.hosts()), JobInfo::new(me, shared.clone(), settings.clone()));
         drop(job);
         let mut directory = Directory::default();
         directory.number(me.id.job, ranks);
-        let network = Self { near, directory, far: None, hosts, kit };
+        let router = Self { shm, directory, network: None, hosts, info };
         match simulated {
-            Some(simulated) => network.simulate(simulated),
-            None => Ok(network),
+            Some(simulated) => router.simulate(simulated),
+            None => Ok(router),
         }
     }
 
     /// Ends start-up with a simulated network. Shared memory is left for the windows that ask for it.
     fn simulate(mut self, simulated: Simulated) -> Result<Self> {
-        self.kit.job.borrow_mut().fence()?;
+        self.info.job.borrow_mut().fence()?;
         simulated.start();
-        self.hosts = Hosts::new(self.kit.me.id.job, simulated.nodes());
+        self.hosts = Hosts::new(self.info.me.id.job, simulated.nodes());
         // One look more before each sleep stands in for the look after arming a doorbell.
-        self.near.settle_with(Policy { short: 0, spins: 1, yields: 0 });
-        self.far = Some(Box::new(Far::simulated(self.kit.clone(), simulated, self.near.doorbell())));
+        self.shm.settle_with(Policy { short: 0, spins: 1, yields: 0 });
+        self.network = Some(Box::new(Network::simulated(self.info.clone(), simulated, self.shm.doorbell())));
         Ok(self)
     }
 
     /// Whether any two ranks of the job talk through a fabric. All ranks agree on this.
     pub fn needs_fabric(&self) -> bool {
-        self.kit.me.ranks > 1 && self.kit.is_forced()
-            || self.kit.job.borrow().hosts().iter().any(|&node| node > 0)
+        self.info.me.ranks > 1 && self.info.is_forced()
+            || self.info.job.borrow().hosts().iter().any(|&node| node > 0)
     }
 
     /// The first of `MPI_Init`'s two steps if the job needs a fabric, each of which a fence follows.
     pub fn choose_fabric(&mut self) -> Result {
-        if self.kit.me.id.rank > 0 {
+        if self.info.me.id.rank > 0 {
             return Ok(());
         }
-        let kind = self.far.as_ref().map_or_else(|| choice::choose(&self.kit), |far| far.kind);
-        self.kit.job.borrow_mut().put(CHOICE_KEY, &format!("{kind} {}", code(self.kit.settings.transport)))
+        let kind = self.network.as_ref().map_or_else(|| choice::choose(&self.info), |network| network.kind);
+        self.info.job.borrow_mut().put(CHOICE_KEY, &format!("{kind} {}", code(self.info.settings.transport)))
     }
 
     /// The second step.
     pub fn open_chosen_fabric(&mut self) -> Result {
-        let chosen = self.kit.job.borrow_mut().get(0, CHOICE_KEY)?.unwrap_or_default();
+        let chosen = self.info.job.borrow_mut().get(0, CHOICE_KEY)?.unwrap_or_default();
         let chosen = chosen.split_once(' ').and_then(|(kind, asked)| Some((choice::named(kind)?, asked)));
         let (kind, asked) =
             chosen.ok_or_else(|| error!(Other, "rank 0 of this job does not use this version of Tutti"))?;
         ensure!(
-            asked.parse() == Ok(code(self.kit.settings.transport)),
+            asked.parse() == Ok(code(self.info.settings.transport)),
             Other,
             "TUTTI_TRANSPORT differs between rank 0 and rank {}, but must be the same on all ranks",
-            self.kit.me.id.rank
+            self.info.me.id.rank
         );
         self.fabric(|_| kind)?.put_address()
     }
@@ -111,12 +110,12 @@ impl Network {
     /// Ends `MPI_Init`, once all ranks have passed its fences.
     pub fn note_all_present(&mut self) -> Result {
         ensure!(
-            self.near.has_all_neighbors(),
+            self.shm.has_all_local_ranks(),
             Other,
             "some ranks that the launcher says are on this host have not found its shared memory: all must use \
              this version of Tutti, and under a foreign launcher share its network namespace or else /dev/shm"
         );
-        self.far.iter_mut().for_each(|far| far.is_known = true);
+        self.network.iter_mut().for_each(|network| network.is_known = true);
         self.settle();
         Ok(())
     }
@@ -125,48 +124,50 @@ impl Network {
     /// fabric, if they need one. Until its choice is known this gives `false`, and must be called again.
     pub fn reach(&mut self, ranks: &[Peer]) -> Result<bool> {
         self.settle();
-        let (me, lowest) = (Peer(self.kit.me.id.rank), ranks.iter().min().copied());
-        if !ranks.iter().any(|&rank| rank != me && self.is_far(rank)) {
+        let (me, lowest) = (Peer(self.info.me.id.rank), ranks.iter().min().copied());
+        if !ranks.iter().any(|&rank| rank != me && self.is_remote(rank)) {
             return Ok(true);
         }
         let mut chosen = None;
-        if let Some(lowest) = lowest.filter(|&it| it != me && self.far.is_none() && !self.kit.is_forced()) {
-            let Some(address) = self.kit.look_up(lowest)? else { return Ok(false) };
+        if let Some(lowest) =
+            lowest.filter(|&it| it != me && self.network.is_none() && !self.info.is_forced())
+        {
+            let Some(address) = self.info.look_up(lowest)? else { return Ok(false) };
             chosen = Some(address.kind);
         }
-        let far = self.fabric(|kit| chosen.unwrap_or_else(|| choice::choose(kit)))?;
-        far.expect_late_calls();
-        far.post_address().map(|()| true)
+        let network = self.fabric(|info| chosen.unwrap_or_else(|| choice::choose(info)))?;
+        network.expect_late_connections();
+        network.post_address().map(|()| true)
     }
 
     /// Decides how to wait. That is put off until the first wait for another process, when more ranks have come.
     pub(crate) fn settle(&mut self) {
-        if self.near.is_settled() {
+        if self.shm.is_settled() {
             return;
         }
-        if self.near.is_partitioned() {
+        if self.shm.is_partitioned() {
             self.hosts.partition();
         }
-        let near = (0..self.kit.me.ranks).filter(|&rank| !self.is_far(Peer(rank))).count();
-        self.near.settle(if near <= 1 && self.needs_fabric() { SPINS_ON_FABRIC } else { SPINS });
+        let local = (0..self.info.me.ranks).filter(|&rank| !self.is_remote(Peer(rank))).count();
+        self.shm.settle(if local <= 1 && self.needs_fabric() { SPINS_ON_FABRIC } else { SPINS });
     }
 
     /// The fabric, which is opened if need be.
-    pub(crate) fn fabric(&mut self, choose: impl FnOnce(&Kit) -> FabricKind) -> Result<&mut Far> {
-        let far = match self.far.take() {
-            Some(far) => far,
+    pub(crate) fn fabric(&mut self, choose: impl FnOnce(&JobInfo) -> FabricKind) -> Result<&mut Network> {
+        let network = match self.network.take() {
+            Some(network) => network,
             None => {
-                let (kind, bell) = (choose(&self.kit), self.near.doorbell());
-                Box::new(Far::open(self.kit.clone(), kind, bell, |peer| self.is_far(peer))?)
+                let (kind, doorbell) = (choose(&self.info), self.shm.doorbell());
+                Box::new(Network::open(self.info.clone(), kind, doorbell, |peer| self.is_remote(peer))?)
             }
         };
-        let far = self.far.insert(far);
-        far.misses_rings = far.has_neighbors && self.near.is_partitioned();
-        Ok(far)
+        let network = self.network.insert(network);
+        network.misses_doorbells = network.has_local_peers && self.shm.is_partitioned();
+        Ok(network)
     }
 
     /// Whether frames for another process must take the fabric.
-    pub(crate) fn is_far(&self, peer: Peer) -> bool {
-        self.kit.is_forced() || self.host_of(peer) != self.host_of(Peer(self.kit.me.id.rank))
+    pub(crate) fn is_remote(&self, peer: Peer) -> bool {
+        self.info.is_forced() || self.host_of(peer) != self.host_of(Peer(self.info.me.id.rank))
     }
 }

@@ -4,18 +4,18 @@
 //! way leads to a peer, and never knows what a frame means.
 
 mod choice;
-mod far;
 mod hosts;
 mod join;
-mod meet;
+mod network;
+mod other_jobs;
 pub mod port;
 
 use std::array::from_fn;
 use std::time::Duration;
 
-use far::{Far, Kit};
 use hosts::Hosts;
-pub use meet::{Card, Directions};
+use network::{JobInfo, Network};
+pub use other_jobs::{FabricAddress, Identity};
 use tutti_shm::{OwnDoorbell, SharedMemory};
 use tutti_transport::simulated::SimulatedNetwork;
 use tutti_transport::{
@@ -27,18 +27,18 @@ use tutti_transport::{
 const IN_FABRIC: usize = 1 << (usize::BITS - 1);
 
 /// This process's ways to all others.
-pub struct Network {
-    near: SharedMemory,
-    far: Option<Box<Far>>,
+pub struct Router {
+    shm: SharedMemory,
+    network: Option<Box<Network>>,
     directory: Directory,
     hosts: Hosts,
-    kit: Kit,
+    info: JobInfo,
 }
 
-impl Network {
+impl Router {
     /// Shared memory, for what only it can do.
-    pub fn near(&self) -> &SharedMemory {
-        &self.near
+    pub fn shm(&self) -> &SharedMemory {
+        &self.shm
     }
 
     /// The name that every process knows a peer by.
@@ -62,8 +62,8 @@ impl Network {
     }
 
     /// Whether all traffic is to take the fabric, even within a host.
-    pub fn shuns_memory(&self) -> bool {
-        self.kit.is_forced() || tutti_sim_rank::clock().is_some()
+    pub fn forces_fabric(&self) -> bool {
+        self.info.is_forced() || tutti_sim_rank::clock().is_some()
     }
 
     /// Wakes a peer that may be waiting for a word in shared memory. Call this after the word has changed.
@@ -71,166 +71,169 @@ impl Network {
     pub fn ring(&mut self, peer: Peer) {
         match self.simulated_network() {
             Some(network) => network.wake(peer),
-            None => self.near.ring(peer),
+            None => self.shm.ring(peer),
         }
     }
 
     /// Tells other processes whether this one's end would now be a clean one.
     pub fn set_finished(&mut self, finished: bool) {
-        self.near.set_finished(finished);
-        if let Some(far) = &mut self.far {
-            far.set_finished(finished);
+        self.shm.set_finished(finished);
+        if let Some(network) = &mut self.network {
+            network.set_finished(finished);
         }
     }
 
     /// How many frames have gone to each peer through the fabric, and have come from it, unless it has ended.
-    pub fn far_frames(&self) -> impl Iterator<Item = (Peer, [u64; 2])> {
-        self.far.iter().flat_map(|far| far.frames())
+    pub fn fabric_frames(&self) -> impl Iterator<Item = (Peer, [u64; 2])> {
+        self.network.iter().flat_map(|network| network.frames())
     }
 
     /// Whether messages to a peer can depend on this process making progress, even if they are contiguous.
     pub fn needs_progress_for(&mut self, peer: Peer) -> bool {
-        self.far_to(peer).is_some() || self.near.can_copy_with(peer) != Some(true)
+        self.network_to(peer).is_some() || self.shm.can_copy_with(peer) != Some(true)
     }
 
     /// Whether frames that count as sent are still waiting for the fabric.
     pub fn has_overflow(&self) -> bool {
-        self.far.as_ref().is_some_and(|far| far.overflow.has_frames())
+        self.network.as_ref().is_some_and(|network| network.overflow.has_frames())
     }
 
     /// The fabric, if it is the way to a peer.
     #[inline(always)]
-    fn far_to(&mut self, peer: Peer) -> Option<&mut Far> {
-        let far = self.far.as_deref_mut()?;
+    fn network_to(&mut self, peer: Peer) -> Option<&mut Network> {
+        let network = self.network.as_deref_mut()?;
         std::hint::cold_path();
-        far.reaches(peer).then_some(far)
+        network.reaches(peer).then_some(network)
     }
 }
 
-impl Transport for Network {
+impl Transport for Router {
     type Doorbell = OwnDoorbell;
 
     #[inline]
     fn policy(&self) -> &Policy {
-        self.near.policy()
+        self.shm.policy()
     }
 
     #[inline(always)]
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
-        match self.far_to(to) {
-            Some(far) => far.send(to, header, &payload),
-            None => self.near.send(to, header, payload),
+        match self.network_to(to) {
+            Some(network) => network.send(to, header, &payload),
+            None => self.shm.send(to, header, payload),
         }
     }
 
     fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {
-        match self.far_to(to) {
-            Some(far) => far.overflow.make_room(to, limit, is_urgent),
-            None => self.near.make_room(to, limit, is_urgent),
+        match self.network_to(to) {
+            Some(network) => network.overflow.make_room(to, limit, is_urgent),
+            None => self.shm.make_room(to, limit, is_urgent),
         }
     }
 
     fn has_stalled(&mut self, to: Peer) -> bool {
-        self.near.has_stalled(to)
+        self.shm.has_stalled(to)
     }
 
     #[inline]
     fn path(&mut self, peer: Peer) -> (Placement, Limits) {
-        match self.far_to(peer) {
-            Some(far) => (Placement::Network, far.fabric.limits()),
-            None => self.near.path(peer),
+        match self.network_to(peer) {
+            Some(network) => (Placement::Network, network.fabric.limits()),
+            None => self.shm.path(peer),
         }
     }
 
     #[inline]
     fn doorbell(&self) -> OwnDoorbell {
-        self.near.doorbell()
+        self.shm.doorbell()
     }
 
     fn has_left(&mut self, peer: Peer) -> bool {
-        let is_here = self.host_of(peer) == self.host_of(Peer(self.kit.me.id.rank));
-        self.far_to(peer).is_some_and(|far| far.has_left(peer)) || is_here && self.near.has_left(peer)
+        let is_here = self.host_of(peer) == self.host_of(Peer(self.info.me.id.rank));
+        self.network_to(peer).is_some_and(|network| network.has_left(peer))
+            || is_here && self.shm.has_left(peer)
     }
 
     fn take_ended(&mut self) -> Vec<(Peer, End)> {
-        let mut ended = self.near.take_ended();
-        ended.extend(self.far.iter_mut().flat_map(|far| far.take_ended()));
+        let mut ended = self.shm.take_ended();
+        ended.extend(self.network.iter_mut().flat_map(|network| network.take_ended()));
         ended
     }
 }
 
-impl Frames for Network {
+impl Frames for Router {
     #[inline]
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
-        let Some(far) = &mut self.far else { return self.near.poll(cursor) };
+        let Some(network) = &mut self.network else { return self.shm.poll(cursor) };
         std::hint::cold_path();
         if *cursor < IN_FABRIC {
-            if let Some(peer) = self.near.poll(cursor) {
+            if let Some(peer) = self.shm.poll(cursor) {
                 return Some(peer);
             }
             *cursor = IN_FABRIC;
         }
         let mut place = *cursor - IN_FABRIC;
-        let peer = far.poll(&mut place, self.near.policy());
+        let peer = network.poll(&mut place, self.shm.policy());
         *cursor = IN_FABRIC + place;
         peer
     }
 
     #[inline(always)]
     fn peek(&mut self, from: Peer) -> Option<Frame> {
-        match self.far_to(from) {
+        match self.network_to(from) {
             // Copied word by word, or a frame from shared memory would have to go through the stack as well.
-            Some(far) => far.peek(from).map(|it| Frame { header: from_fn(|at| it.header[at]), ..it }),
-            None => self.near.peek(from),
+            Some(network) => network.peek(from).map(|it| Frame { header: from_fn(|at| it.header[at]), ..it }),
+            None => self.shm.peek(from),
         }
     }
 
     #[inline(always)]
     fn consume(&mut self, from: Peer) {
-        match self.far_to(from) {
-            Some(far) => far.consume(from),
-            None => self.near.consume(from),
+        match self.network_to(from) {
+            Some(network) => network.consume(from),
+            None => self.shm.consume(from),
         }
     }
 
     fn forget(&mut self, peer: Peer) {
-        if let Some(far) = self.far_to(peer) {
-            far.forget(peer);
+        if let Some(network) = self.network_to(peer) {
+            network.forget(peer);
         }
     }
 
     fn before_sleep(&mut self) -> Duration {
-        self.far.as_mut().map_or(Duration::MAX, |far| far.before_sleep())
+        self.network.as_mut().map_or(Duration::MAX, |network| network.before_sleep())
     }
 
     fn is_flushed(&mut self) -> bool {
-        self.far.as_mut().is_none_or(|far| !far.overflow.has_frames() && far.fabric.is_flushed())
+        self.network
+            .as_mut()
+            .is_none_or(|network| !network.overflow.has_frames() && network.fabric.is_flushed())
     }
 
     #[inline(always)]
     fn peek_header(&mut self, from: Peer) -> Option<(Header, usize)> {
-        self.far_to(from)?.fabric.peek_header(from)
+        self.network_to(from)?.fabric.peek_header(from)
     }
 
     unsafe fn receive_in_place(&mut self, from: Peer, to: Option<(*mut u8, u32)>) {
-        let far = self.far_to(from).expect("only a fabric's headers come ahead");
+        let network = self.network_to(from).expect("only a fabric's headers come ahead");
         // SAFETY: passed on from the caller.
-        unsafe { far.receive_in_place(from, to) }
+        unsafe { network.receive_in_place(from, to) }
     }
 
     fn take_completed(&mut self) -> Option<u32> {
-        self.far.as_mut()?.take_completed()
+        self.network.as_mut()?.take_completed()
     }
 
     #[inline]
     fn simulated_network(&mut self) -> Option<&mut dyn SimulatedNetwork> {
-        self.far.as_mut()?.fabric.simulated_network()
+        self.network.as_mut()?.fabric.simulated_network()
     }
 
     fn remote_memory(&mut self, peer: Peer) -> Option<&mut dyn RemoteMemory> {
-        match self.far.as_deref_mut().filter(|far| far.reaches(peer)) {
-            Some(far) => far.remote_memory(peer),
-            None => self.near.remote_memory(peer),
+        match self.network.as_deref_mut().filter(|network| network.reaches(peer)) {
+            Some(network) => network.remote_memory(peer),
+            None => self.shm.remote_memory(peer),
         }
     }
 }

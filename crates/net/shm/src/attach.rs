@@ -69,30 +69,30 @@ impl SharedMemory {
             }
             shared => (shared, None),
         };
-        let home = Rc::new(shared.map_or(Ok(own), Segment::open).map_err(&failed)?);
+        let segment = Rc::new(shared.map_or(Ok(own), Segment::open).map_err(&failed)?);
         // Doorbells and fd servers use it while the transport is out of reach, so it must never go.
         // SAFETY: this count is never given back. A leaked box would be a finding for LeakSanitizer.
-        let immortal: &'static Segment = unsafe { &*Rc::into_raw(home.clone()) };
+        let immortal: &'static Segment = unsafe { &*Rc::into_raw(segment.clone()) };
 
-        let [drawn, agreed] = home.terms();
+        let [drawn, agreed] = segment.job_words();
         ensure!(
             agreed == transport,
             Other,
             "TUTTI_TRANSPORT differs between rank {rank} and another, but must be the same on all ranks"
         );
         // A launcher's names may repeat, but ranks on several hosts have nothing else in common.
-        let id = JobId(if home.local_ranks() == home.ranks() { drawn } else { name });
+        let id = JobId(if segment.local_ranks() == segment.ranks() { drawn } else { name });
         let inbox = immortal.inbox(rank);
-        jobs::lock_own_byte(&home, rank).map_err(&failed)?;
+        jobs::lock_own_byte(&segment, rank).map_err(&failed)?;
         single_copy::leave_proof(inbox);
         inbox.pid.store(std::process::id(), Release);
         if single_copy && local_ranks > 1 {
             tutti_sys::memory::remote::allow_siblings();
         }
         let homes = Box::new(Homes::new(immortal, rank, config.local_ranks, config.topology));
-        home.arrive();
+        segment.arrive();
         if let Some(fd_server) = fd_server {
-            if home.is_full() { fd_server.close() } else { fd_server.start(immortal.file()) }
+            if segment.is_full() { fd_server.close() } else { fd_server.start(immortal.file()) }
                 .map_err(&failed)?;
         }
 
@@ -102,8 +102,8 @@ impl SharedMemory {
             inbox,
             policy: policy(true, 0),
             spins: 0,
-            jobs: Jobs::new(id, home.clone()),
-            home,
+            jobs: Jobs::new(id, segment.clone()),
+            segment,
             early_channels: Vec::new(),
             connections: PeerMap::default(),
             sources: Vec::new(),
@@ -137,17 +137,17 @@ impl SharedMemory {
 
     /// Whether this process's own job has more ranks on this host than cores. All of those agree on this.
     pub fn is_oversubscribed(&self) -> bool {
-        self.home.is_oversubscribed()
+        self.segment.is_oversubscribed()
     }
 
     /// Whether all of the job's ranks on this host have entered this segment.
-    pub fn has_all_neighbors(&self) -> bool {
-        self.home.is_full()
+    pub fn has_all_local_ranks(&self) -> bool {
+        self.segment.is_full()
     }
 
     /// Whether some of those are in another network namespace.
     pub fn is_partitioned(&self) -> bool {
-        self.home.is_partitioned()
+        self.segment.is_partitioned()
     }
 
     /// The name of this process.
@@ -158,9 +158,9 @@ impl SharedMemory {
     /// Where processes of other jobs can fetch this one's segment.
     pub fn fd_server(&mut self) -> Result<FdServerAddress> {
         let start = || {
-            // SAFETY: the home segment is immortal.
-            let (home, address) = (unsafe { &*Rc::as_ptr(&self.home) }, FdServerAddress(random()));
-            FdServer::open(address)?.start(home.file()).map(|()| address)
+            // SAFETY: this process's segment is immortal.
+            let (segment, address) = (unsafe { &*Rc::as_ptr(&self.segment) }, FdServerAddress(random()));
+            FdServer::open(address)?.start(segment.file()).map(|()| address)
         };
         let address =
             self.fd_server.map_or_else(start, Ok).map_err(failed("share memory with another job"))?;

@@ -128,7 +128,8 @@ impl Connection {
 impl SharedMemory {
     #[inline(never)]
     pub(crate) fn send_large<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
-        let streams = || !self.home.is_oversubscribed() && streaming::pays(&self.homes, self.me.rank, to.0);
+        let streams =
+            || !self.segment.is_oversubscribed() && streaming::pays(&self.homes, self.me.rank, to.0);
         self.connections.get(to).is_some_and(|connection| connection.send_large(header, payload, streams))
     }
 

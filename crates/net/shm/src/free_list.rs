@@ -17,11 +17,11 @@ impl FreeList {
         Some(offset)
     }
 
-    /// Joins a range to its neighbours, and keeps the whole unless `hand_over` finds it a better home.
-    pub fn add(&mut self, range: Range<u64>, hand_over: impl FnOnce(&Range<u64>) -> bool) {
-        let neighbours = self.0.extract_if(.., |it| it.end == range.start || it.start == range.end);
-        let whole = neighbours.fold(range.clone(), |a, b| a.start.min(b.start)..a.end.max(b.end));
-        if !hand_over(&whole) {
+    /// Joins a range to those beside it, and keeps the whole unless `give_back` takes it.
+    pub fn add(&mut self, range: Range<u64>, give_back: impl FnOnce(&Range<u64>) -> bool) {
+        let adjacent = self.0.extract_if(.., |it| it.end == range.start || it.start == range.end);
+        let whole = adjacent.fold(range.clone(), |a, b| a.start.min(b.start)..a.end.max(b.end));
+        if !give_back(&whole) {
             self.0.push(whole);
         }
     }

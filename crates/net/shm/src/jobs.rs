@@ -119,14 +119,15 @@ impl SharedMemory {
         self.jobs.all.remove(place);
         self.sources.retain(|peer| !peers.contains(&peer.0));
         for inbound in peers.filter_map(|peer| self.connections.remove(Peer(peer))?.inbound) {
-            inbound.release(&self.home);
+            inbound.release(&self.segment);
         }
     }
 
     /// Other jobs' processes need cores too.
     fn adapt_policy(&mut self) {
         let others: usize = self.jobs.all.iter().map(|job| job.running.len()).sum();
-        self.policy = policy(self.home.local_ranks() + others as u32 > self.home.cores().count(), self.spins);
+        self.policy =
+            policy(self.segment.local_ranks() + others as u32 > self.segment.cores().count(), self.spins);
     }
 }
 
@@ -135,8 +136,8 @@ fn byte_of(rank: u32) -> Range<u64> {
 }
 
 /// To be called before this process shows in its inbox that it has come.
-pub fn lock_own_byte(home: &Segment, rank: u32) -> io::Result<()> {
-    let is_locked = Owner::Process.try_lock(home.file(), Sharing::Exclusive, &byte_of(rank))?;
+pub fn lock_own_byte(segment: &Segment, rank: u32) -> io::Result<()> {
+    let is_locked = Owner::Process.try_lock(segment.file(), Sharing::Exclusive, &byte_of(rank))?;
     if is_locked { Ok(()) } else { Err(io::Error::other(format!("another process is rank {rank} already"))) }
 }
 

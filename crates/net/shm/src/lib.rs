@@ -49,7 +49,7 @@ use tutti_transport::{
 /// This process's end of the shared-memory transport.
 pub struct SharedMemory {
     me: ProcessId,
-    home: Rc<Segment>,
+    segment: Rc<Segment>,
     inbox: &'static Inbox,
     policy: Policy,
     /// How many times to look before yielding, when there are cores enough.
@@ -117,7 +117,7 @@ impl SharedMemory {
     fn accept_channels_from(&mut self, newest: u64) {
         let mut offset = newest;
         while offset != self.newest_channel {
-            let (inbound, label) = or_abort(Inbound::accept(&self.home, self.me.rank, offset));
+            let (inbound, label) = or_abort(Inbound::accept(&self.segment, self.me.rank, offset));
             self.add_channel(label.sender(), inbound);
             offset = label.older;
         }

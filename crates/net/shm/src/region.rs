@@ -55,18 +55,18 @@ impl Region {
 impl SharedMemory {
     /// Whether regions could use up the room that rings need.
     pub fn is_limited(&self) -> bool {
-        self.home.is_limited()
+        self.segment.is_limited()
     }
 
     /// Whether so many more regions would leave enough of a process's 65,530 mappings for rings and for the program.
     pub fn can_map(&self, regions: usize) -> bool {
         // Each region of this job's holds its segment.
-        Rc::strong_count(&self.home) + regions <= MOST_MAPPED
+        Rc::strong_count(&self.segment) + regions <= MOST_MAPPED
     }
 
     /// Sets aside zeroed bytes, which take no memory until they are touched. Gives the region's name.
     pub fn allocate_region(&self, len: usize) -> io::Result<u64> {
-        self.home.allocate(len)
+        self.segment.allocate(len)
     }
 
     /// Maps a region that `owner` has allocated, or a part of one. Its first page gets this alignment, a power of two.

@@ -31,10 +31,10 @@ struct Preamble {
     arrivals: AtomicU32,
     /// 0 until it is first asked whether they are oversubscribed. Then 1 if they are not, and 2 if they are.
     oversubscription: AtomicU32,
-    /// That of the local_rank who made it, and whether any has another, for want of a common network namespace.
+    /// That of the local rank that made it, and whether any has another, for want of a common network namespace.
     machine: AtomicU64,
     is_partitioned: AtomicBool,
-    terms: [AtomicU64; 2],
+    job_words: [AtomicU64; 2],
     allocated: AtomicU64,
     cores: Cores,
 }
@@ -72,14 +72,19 @@ pub struct Segment {
 }
 
 impl Segment {
-    pub fn create(ranks: u32, local_ranks: u32, terms: [u64; 2]) -> io::Result<Self> {
+    pub fn create(ranks: u32, local_ranks: u32, job_words: [u64; 2]) -> io::Result<Self> {
         let file = memory::file("tutti")?;
         file.set_len(CAPACITY.min(limits::soft(Resource::Fsize)))?;
         let segment = Self::map_front(file, ranks)?;
         segment.preamble().ranks.store(ranks, Relaxed);
         segment.preamble().local_ranks.store(local_ranks, Relaxed);
         segment.preamble().machine.store(machine(), Relaxed);
-        segment.preamble().terms.iter().zip(terms).for_each(|(word, term)| word.store(term, Relaxed));
+        segment
+            .preamble()
+            .job_words
+            .iter()
+            .zip(job_words)
+            .for_each(|(word, value)| word.store(value, Relaxed));
         segment.allocate(Self::front_len(ranks))?;
         Ok(segment)
     }
@@ -115,8 +120,8 @@ impl Segment {
     }
 
     /// The words that it was created with.
-    pub fn terms(&self) -> [u64; 2] {
-        self.preamble().terms.each_ref().map(|word| word.load(Relaxed))
+    pub fn job_words(&self) -> [u64; 2] {
+        self.preamble().job_words.each_ref().map(|word| word.load(Relaxed))
     }
 
     /// Counts this process among the local ranks that have come.

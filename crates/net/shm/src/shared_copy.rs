@@ -68,15 +68,15 @@ impl SharedCopy {
         mut read: impl FnMut(Range<usize>) -> bool,
         mut pause: impl FnMut() -> bool,
     ) -> bool {
-        let (mut senders, mut end, mut is_sound) = (cut(len).len() as u32, 0, true);
+        let (mut senders, mut end, mut is_ok) = (cut(len).len() as u32, 0, true);
         for piece in cut(len).take_while(|_| self.claim(number)) {
             (senders, end) = (senders - 1, piece.end);
-            is_sound = is_sound && read(piece);
+            is_ok = is_ok && read(piece);
         }
         loop {
             match self.returned.load(Acquire) {
-                returned if returned == senders => return is_sound,
-                returned if returned == senders + REFUSED => return is_sound && read(end..len),
+                returned if returned == senders => return is_ok,
+                returned if returned == senders + REFUSED => return is_ok && read(end..len),
                 _ if pause() => {}
                 _ => return false,
             }

@@ -13,10 +13,9 @@ use tutti_sys::limits::{self, Resource};
 use tutti_sys::poll::{Epoll, EventFlags};
 use tutti_sys::socket::{is_hang_up, tcp};
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
-use tutti_transport::trust::Secret;
 use tutti_transport::{
     EAGER_LIMIT, Frame, Frames, GetRequest, GetStatus, Header, Limits, Payload, Peer, PeerMap, ProcessId,
-    RemoteKey, RemoteMemory,
+    RemoteKey, RemoteMemory, Secret,
 };
 
 use crate::connection::{Connection, Item, MAX_FRAME, RECORD, Record, SendQueue, Socket, Span};
@@ -372,7 +371,7 @@ impl Fabric for Tcp {
         }
     }
 
-    fn has_heard_all(&mut self) -> bool {
+    fn has_received_all(&mut self) -> bool {
         self.take_events();
         let mut ranks = self.open.iter().filter(|peer| peer.0 < self.me.ranks);
         ranks.all(|&peer| self.connections.get(peer).is_some_and(|connection| connection.peer_has_finished))

@@ -8,8 +8,7 @@ use std::{slice, thread};
 use fastrand::Rng;
 use tutti_tcp::Tcp;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
-use tutti_transport::trust::Secret;
-use tutti_transport::{Frames, GetRequest, JobId, Payload, Peer, ProcessId, RemoteMemory};
+use tutti_transport::{Frames, GetRequest, JobId, Payload, Peer, ProcessId, RemoteMemory, Secret};
 
 const SECRET: Secret = Secret([1, 2]);
 

@@ -3,8 +3,7 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 
-use crate::trust::Secret;
-use crate::{Frames, Header, Limits, Payload, Peer, ProcessId};
+use crate::{Frames, Header, Limits, Payload, Peer, ProcessId, Secret};
 
 /// The most bytes in a fabric's address.
 pub const MAX_ADDRESS: usize = 512;
@@ -72,7 +71,7 @@ pub trait Fabric: Frames {
     fn set_finished(&mut self, finished: bool);
 
     /// Whether all has come that the job's ranks had [flushed](Frames::is_flushed) before they finished.
-    fn has_heard_all(&mut self) -> bool {
+    fn has_received_all(&mut self) -> bool {
         true
     }
 

@@ -9,9 +9,9 @@ pub mod fabric;
 mod payload;
 mod peer;
 mod remote_memory;
+mod secret;
 pub mod simulated;
 mod stall;
-pub mod trust;
 
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ pub use directory::Directory;
 pub use payload::{Bytes, Payload};
 pub use peer::{JobId, JobRef, Peer, PeerMap, ProcessId};
 pub use remote_memory::{GetRequest, GetStatus, RemoteKey, RemoteMemory};
+pub use secret::Secret;
 pub use stall::Stall;
 use tutti_sys::monotonic_time;
 

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use tutti_datatype::Buffer;
-use tutti_engine::{Context, Engine, Envelope, Host, Mode, Pattern};
+use tutti_engine::{Context, Engine, EngineOwner, Envelope, Mode, Pattern};
 use tutti_error::Class;
 use tutti_transport::{Limits, Peer};
 
@@ -22,7 +22,7 @@ fn pattern(tag: u32) -> Pattern {
 
 struct Alone(RefCell<Engine<Port>>);
 
-impl Host for Alone {
+impl EngineOwner for Alone {
     type Transport = Port;
 
     fn with_engine<R>(&self, work: impl FnOnce(&mut Engine<Port>) -> R) -> R {

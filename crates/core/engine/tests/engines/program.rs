@@ -177,7 +177,7 @@ impl Program {
         let (place, mut memory) = (self.open_receipt(rank, wish, probed), self.room(probed));
         let (engine, from, sink) = (&mut self.engines[rank], wish.source().map(Peer), memory.buffer().into());
         let hasty = from.filter(|_| self.rng.bool());
-        let patience = if self.rng.bool() { Patience::Glance } else { Patience::Spin };
+        let patience = if self.rng.bool() { Patience::Once } else { Patience::Spin };
         if let Some(outcome) =
             hasty.and_then(|from| engine.receive_now(from, wish.pattern(), &sink, patience))
         {
@@ -241,7 +241,7 @@ impl Program {
     fn start_collective(&mut self, rank: usize) {
         let Some(mut part) = self.ranks[rank].unstarted.pop_front() else { return };
         match self.engines[rank]
-            .start(&part.schedule, if self.rng.bool() { Patience::Spin } else { Patience::Glance })
+            .start(&part.schedule, if self.rng.bool() { Patience::Spin } else { Patience::Once })
         {
             Started::Done(result) => result.map(|()| part.check()).unwrap(),
             Started::Pending(op) => self.ranks[rank].runs.push((op, part)),

@@ -9,8 +9,8 @@ use std::rc::Rc;
 use tutti_datatype::Operation;
 use tutti_engine::Context;
 use tutti_error::{Result, ensure, error};
+use tutti_sys::random;
 use tutti_transport::Peer;
-use tutti_transport::trust::random;
 
 use super::Subcontext;
 use crate::{Comm, Errhandler, Group, Process, Session};

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tutti_engine::{Context, Mode};
 use tutti_error::{Error, Result, ensure, error};
-use tutti_transport::trust::random;
+use tutti_sys::random;
 use tutti_transport::{JobId, Peer, ProcessId};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -69,17 +69,18 @@ impl Comm {
         let engine = || self.process.engine();
         self.process.recycle_peers();
         let (me, before) = (members[self.rank as usize], &members[..self.rank as usize]);
-        let card = engine().transport().card(before.iter().all(|other| other.job != me.job));
-        let [ours, theirs] = self.exchange_all(leader, card, exchange)?;
-        let peers: Result<Vec<Peer>> = theirs.iter().map(|card| engine().transport().meet(card)).collect();
+        let identity = engine().transport().identity(before.iter().all(|other| other.job != me.job));
+        let [ours, theirs] = self.exchange_all(leader, identity, exchange)?;
+        let peers: Result<Vec<Peer>> =
+            theirs.iter().map(|identity| engine().transport().add_peer(identity)).collect();
         // Made before the next wait, in which another thread could recycle these numbers.
         let mut group = peers.map(|peers| Group::of(Some(&self.session), peers));
-        if ours.iter().chain(&theirs).any(|card| card.is_far_from(&ours[0])) {
-            let directions = group.clone().and_then(|_| engine().transport().directions());
-            let [_, theirs] = self.exchange_all(leader, directions, exchange)?;
-            let follow = |(peer, directions)| engine().transport().follow(peer, directions);
+        if ours.iter().chain(&theirs).any(|identity| identity.needs_fabric_to(&ours[0])) {
+            let address = group.clone().and_then(|_| engine().transport().fabric_address());
+            let [_, theirs] = self.exchange_all(leader, address, exchange)?;
+            let add = |(peer, address)| engine().transport().add_fabric_address(peer, address);
             let known = group?;
-            group = known.peers().zip(&theirs).try_for_each(follow).map(|()| known.clone());
+            group = known.peers().zip(&theirs).try_for_each(add).map(|()| known.clone());
         }
         // No rank sends or returns before all can reach all.
         let group = self.agree(group);

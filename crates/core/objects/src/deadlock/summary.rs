@@ -73,7 +73,7 @@ impl Process {
     }
 
     fn balances(&self) -> Vec<(u64, u64)> {
-        let frames: Vec<_> = self.engine().transport().far_frames().collect();
+        let frames: Vec<_> = self.engine().transport().fabric_frames().collect();
         let (me, mut balances) = (self.name_of(self.me()), Vec::<(u64, u64)>::new());
         for (peer, [sent, received]) in frames {
             let peer = self.name_of(peer);

@@ -13,9 +13,9 @@ use std::rc::Rc;
 use ports::Ports;
 use progress_thread::ProgressThread;
 use tutti_bootstrap::{Job, buffer_by_lines, flusher};
-use tutti_engine::{Context, Engine, Host, OpId, Outcome, Patience, Schedule, Started};
+use tutti_engine::{Context, Engine, EngineOwner, OpId, Outcome, Patience, Schedule, Started};
 use tutti_error::{Error, Result};
-use tutti_router::Network;
+use tutti_router::Router;
 use tutti_settings::Settings;
 use tutti_sys::limits;
 use tutti_transport::{Doorbell, Peer, Transport};
@@ -43,12 +43,12 @@ pub trait Service: Any {
 /// The engine spins with the lock held, which would keep other threads out.
 #[inline(always)]
 pub(crate) fn patience() -> Patience {
-    if lock::is_shared() { Patience::Glance } else { Patience::Spin }
+    if lock::is_shared() { Patience::Once } else { Patience::Spin }
 }
 
 /// What all sessions of a process share.
 pub struct Process {
-    engine: RefCell<Engine<Network>>,
+    engine: RefCell<Engine<Router>>,
     /// The connection to the launcher.
     pub job: Rc<RefCell<Job>>,
     /// The `TUTTI_*` variables as they were at the start.
@@ -83,14 +83,14 @@ impl Process {
     fn new(settings: Settings) -> Result<&'static Self> {
         let job = Job::join()?;
         let (rank, size, job) = (job.rank(), job.size(), Rc::new(RefCell::new(job)));
-        let network = Network::join(&job, &settings)?;
+        let router = Router::join(&job, &settings)?;
         let is_simulated = virtual_clock().is_some();
         let process: &Self = Box::leak(Box::new(Self {
             rank,
             size,
             is_simulated,
-            context: Context(network.identify(Peer(0)).job.0),
-            engine: RefCell::new(Engine::new(network, settings.buffer_limit)),
+            context: Context(router.identify(Peer(0)).job.0),
+            engine: RefCell::new(Engine::new(router, settings.buffer_limit)),
             job,
             settings,
             buffer: BufferSlot::default(),
@@ -118,7 +118,7 @@ impl Process {
 
     /// The engine. Release it before waiting.
     #[inline(always)]
-    pub fn engine(&self) -> RefMut<'_, Engine<Network>> {
+    pub fn engine(&self) -> RefMut<'_, Engine<Router>> {
         self.engine.borrow_mut()
     }
 
@@ -195,7 +195,7 @@ impl Process {
 
     /// Starts a collective.
     pub fn start(&self, schedule: &Schedule) -> Activity {
-        match self.engine().start(schedule, Patience::Glance) {
+        match self.engine().start(schedule, Patience::Once) {
             Started::Done(Ok(())) => Activity::Done(None),
             Started::Done(Err(error)) => Activity::done(Status { error: Some(error), ..Status::EMPTY }),
             Started::Pending(op) => Activity::Run(op),
@@ -285,11 +285,11 @@ impl Process {
     }
 }
 
-impl Host for Process {
-    type Transport = Network;
+impl EngineOwner for Process {
+    type Transport = Router;
 
     #[inline(always)]
-    fn with_engine<R>(&self, work: impl FnOnce(&mut Engine<Network>) -> R) -> R {
+    fn with_engine<R>(&self, work: impl FnOnce(&mut Engine<Router>) -> R) -> R {
         work(&mut self.engine())
     }
 

@@ -68,11 +68,11 @@ impl Process {
 
     /// The home of a peer that is of this job and on this host, on which all ranks agree. A simulated rank has none.
     pub fn home_of(&self, peer: Peer) -> Option<Home> {
-        (!self.is_simulated).then(|| self.engine().transport().near().home_of(peer))?
+        (!self.is_simulated).then(|| self.engine().transport().shm().home_of(peer))?
     }
 
     /// Whether its job has more ranks on this host than cores. The first rank to ask decides for all.
     pub(crate) fn is_oversubscribed(&self) -> bool {
-        !self.is_simulated && self.engine().transport().near().is_oversubscribed()
+        !self.is_simulated && self.engine().transport().shm().is_oversubscribed()
     }
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use tutti_engine::{Engine, OpId, Sending};
 use tutti_error::{Result, bail};
-use tutti_router::Network;
+use tutti_router::Router;
 
 use crate::{Awaited, Object, Process, Status};
 
@@ -193,15 +193,15 @@ impl Request {
     /// The status of a request that is used once, has succeeded, and can be dropped without running any other code.
     /// It must then be dropped.
     #[inline(always)]
-    pub fn finish_if_plain(&self, engine: &mut Engine<Network>) -> Option<Status> {
+    pub fn finish_if_plain(&self, engine: &mut Engine<Router>) -> Option<Status> {
         if self.persistent.is_some() || Rc::strong_count(self.owner.as_ref()?) == 1 {
             return None;
         }
         match *self.activity.as_ref()? {
-            Activity::Receive(op) => engine.finish_if_sound(op).map(Status::received),
+            Activity::Receive(op) => engine.finish_if_ok(op).map(Status::received),
             Activity::Send(Sending { op: None, .. }) | Activity::Done(None) => Some(Status::EMPTY),
             Activity::Send(Sending { op: Some(op), .. }) | Activity::Run(op) => {
-                engine.finish_if_sound(op).map(Status::ended)
+                engine.finish_if_ok(op).map(Status::ended)
             }
             Activity::Done(_) | Activity::Task(_) => None,
         }

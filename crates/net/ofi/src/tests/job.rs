@@ -9,8 +9,7 @@ use std::{env, fs, process, slice, thread};
 use tutti_sys::poll::readable;
 use tutti_sys::signal::keeping_actions;
 use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
-use tutti_transport::trust::Secret;
-use tutti_transport::{Frame, Frames, Header, JobId, Peer, ProcessId};
+use tutti_transport::{Frame, Frames, Header, JobId, Peer, ProcessId, Secret};
 
 use crate::Ofi;
 use crate::library::{Library, adjust_defaults};

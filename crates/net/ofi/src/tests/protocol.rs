@@ -3,8 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tutti_transport::trust::Secret;
-use tutti_transport::{Header, JobId, Peer, ProcessId};
+use tutti_transport::{Header, JobId, Peer, ProcessId, Secret};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::job::{member, payload_of};

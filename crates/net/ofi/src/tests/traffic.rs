@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use tutti_transport::fabric::{Contact, Fabric, Loss};
-use tutti_transport::trust::Secret;
-use tutti_transport::{Frames, GetRequest, Header, JobId, Peer, RemoteKey, RemoteMemory, SHORT};
+use tutti_transport::{Frames, GetRequest, Header, JobId, Peer, RemoteKey, RemoteMemory, SHORT, Secret};
 
 use super::job::{LONG_TIMEOUT, LOOPBACK, PROVIDERS, Rank, member, payload_of, run};
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};

@@ -14,9 +14,10 @@ use std::time::{Duration, Instant};
 
 use tutti_settings::Settings;
 use tutti_sys::poll::{self, PollFd, PollFlags};
+use tutti_sys::random;
 use tutti_sys::socket::unix;
 use tutti_tcp::ConnectionManager;
-use tutti_transport::trust::{Secret, random};
+use tutti_transport::Secret;
 use zerocopy::IntoBytes;
 
 use crate::port::connection::exchange_bytes;

@@ -5,8 +5,7 @@ use std::{fmt, io};
 
 use tutti_sys::socket::unix::abstract_address;
 use tutti_tcp::Address;
-use tutti_transport::trust::Secret;
-use tutti_transport::{JobId, ProcessId};
+use tutti_transport::{JobId, ProcessId, Secret};
 
 /// All that a client needs. As text it is `tutti:NUMBER:SECRET:ADDRESS`.
 #[derive(Clone, PartialEq, Eq)]

@@ -11,7 +11,7 @@ use std::time::Duration;
 use tutti_sys::poll::{PollFd, PollFlags};
 use tutti_sys::socket::{is_hang_up, tcp};
 use tutti_transport::ProcessId;
-use tutti_transport::trust::Secret;
+use tutti_transport::Secret;
 use zerocopy::IntoBytes;
 
 use super::handshake::{Awaiting, Hello, Reply, Signature};

@@ -4,9 +4,9 @@
 use std::io::{self, Read};
 use std::net::{IpAddr, SocketAddr, TcpStream};
 
+use tutti_sys::random;
 use tutti_sys::socket::{transferred, try_send};
-use tutti_transport::trust::{Secret, random};
-use tutti_transport::{JobId, ProcessId};
+use tutti_transport::{JobId, ProcessId, Secret};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Part of every signature, so that versions which would misread each other do not connect.

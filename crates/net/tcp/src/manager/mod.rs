@@ -16,7 +16,7 @@ use tutti_sys::StdioGuard;
 use tutti_sys::poll::{Receiver, Sender, channel};
 use tutti_sys::socket::CloseOnFork;
 use tutti_transport::ProcessId;
-use tutti_transport::trust::Secret;
+use tutti_transport::Secret;
 
 use crate::{Address, interfaces};
 

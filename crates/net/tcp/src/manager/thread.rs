@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tutti_sys::poll::{self, PollFd, PollFlags, Receiver, Sender};
 use tutti_sys::socket::{CloseOnFork, tcp};
 use tutti_transport::ProcessId;
-use tutti_transport::trust::Secret;
+use tutti_transport::Secret;
 use zerocopy::IntoBytes;
 
 use super::connect::Connecting;

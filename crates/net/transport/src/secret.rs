@@ -3,7 +3,7 @@
 use std::hash::Hasher;
 
 use siphasher::sip128::{Hasher128, SipHasher24};
-pub use tutti_sys::random;
+use tutti_sys::random;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// A key that only a job's members, and those whom they tell, know.

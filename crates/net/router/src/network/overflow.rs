@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 
 use tutti_transport::{Header, Payload, Peer, Stall};
 
-use super::Far;
+use super::Network;
 
 type Frame = (Header, Vec<u8>);
 
@@ -64,11 +64,11 @@ impl Overflow {
     }
 }
 
-impl Far {
+impl Network {
     /// Sends a frame behind those that are waiting.
     #[cold]
-    pub(super) fn send_in_turn(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
-        if self.flush_queue(to) && self.hand_over(to, header, payload) {
+    pub(super) fn send_after_queue(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
+        if self.flush_queue(to) && self.send_directly(to, header, payload) {
             self.overflow.queues.remove(&to);
             return true;
         }
@@ -86,7 +86,7 @@ impl Far {
     fn flush_queue(&mut self, to: Peer) -> bool {
         let Some(mut queue) = self.overflow.queues.remove(&to) else { return true };
         while let Some(frame) =
-            queue.frames.pop_front_if(|(header, payload)| self.hand_over(to, *header, &&payload[..]))
+            queue.frames.pop_front_if(|(header, payload)| self.send_directly(to, *header, &&payload[..]))
         {
             self.overflow.bytes -= cost(&frame);
             queue.taken += 1;

@@ -30,22 +30,22 @@ const FINISHED: &str = "finished";
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// The longest sleep of a process that would not be woken for what it awaits.
-const NAP: Duration = Duration::from_millis(1);
+const SHORT_SLEEP: Duration = Duration::from_millis(1);
 
 /// A look at the fabric costs as much as ten at shared memory. So once it has been quiet for so many, a process
-/// with neighbours looks only now and then.
+/// with local peers looks only now and then.
 const QUIET: u32 = 32;
-const NOW_AND_THEN: u32 = 4;
+const QUIET_INTERVAL: u32 = 4;
 
 /// When a rank dies, the launcher can best say why. It has this long to end the job before a rank does.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// How long the launcher has to show that a rank which cannot be called had finished.
+/// How long the launcher has to show that a rank which cannot be connected to had finished.
 const ABSENCE: Duration = Duration::from_secs(1);
 
 /// What it takes to open the fabric, which a job on one host does only if it meets a job elsewhere.
 #[derive(Clone)]
-pub struct Kit {
+pub struct JobInfo {
     pub me: Member,
     pub job: Rc<RefCell<Job>>,
     pub settings: Settings,
@@ -53,7 +53,7 @@ pub struct Kit {
     missing: HashMap<Peer, (Instant, Instant)>,
 }
 
-impl Kit {
+impl JobInfo {
     pub fn new(me: Member, job: Rc<RefCell<Job>>, settings: Settings) -> Self {
         Self { me, job, settings, missing: HashMap::new() }
     }
@@ -85,7 +85,7 @@ impl Kit {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Route {
-    Near,
+    Local,
     Open,
     Ended(End),
 }
@@ -95,27 +95,27 @@ enum Route {
 enum Finish {
     #[default]
     Needless,
-    Owed,
+    Due,
     Posted,
 }
 
-pub struct Far {
+pub struct Network {
     pub fabric: Box<dyn Fabric>,
     pub kind: FabricKind,
     pub overflow: Overflow,
-    kit: Kit,
-    bell: OwnDoorbell,
+    info: JobInfo,
+    doorbell: OwnDoorbell,
     routes: Vec<Route>,
     /// For each route, how many frames have been sent and received, which tells whether any is under way.
     /// A simulation knows that anyway, and has no memory to spare.
     frames: Vec<[u64; 2]>,
-    /// The ranks that could not be called, why, and since when.
+    /// The ranks to which no connection could be made, why, and since when.
     absent: Vec<(Peer, String, Instant)>,
     first_death: Option<(Peer, Instant)>,
     /// Whether any other rank is reached through shared memory.
-    pub has_neighbors: bool,
+    pub has_local_peers: bool,
     /// Whether some of those cannot wake this process while it sleeps on the fabric, from their network namespaces.
-    pub misses_rings: bool,
+    pub misses_doorbells: bool,
     /// Whether the job's other ranks can find its address.
     pub is_known: bool,
     finish: Finish,
@@ -125,49 +125,51 @@ pub struct Far {
     quiet: u32,
 }
 
-impl Far {
-    /// Opens the fabric, as the way to those ranks of this job that are far.
+impl Network {
+    /// Opens the fabric, as the way to those ranks of this job that need it.
     pub fn open(
-        kit: Kit,
+        info: JobInfo,
         kind: FabricKind,
-        bell: OwnDoorbell,
-        is_far: impl Fn(Peer) -> bool,
+        doorbell: OwnDoorbell,
+        is_remote: impl Fn(Peer) -> bool,
     ) -> Result<Self> {
-        let fabric = choice::open(kind, kit.me, &kit.settings)?;
+        let fabric = choice::open(kind, info.me, &info.settings)?;
         if let Some(descriptor) = fabric.descriptor() {
-            bell.watch(descriptor).map_err(|cause| error!(Other, "cannot wait for the network: {cause}"))?;
+            doorbell
+                .watch(descriptor)
+                .map_err(|cause| error!(Other, "cannot wait for the network: {cause}"))?;
         }
         let route =
-            |rank| if rank != kit.me.id.rank && is_far(Peer(rank)) { Route::Open } else { Route::Near };
-        let routes = (0..kit.me.ranks).map(route).collect();
-        let frames = vec![[0; 2]; kit.me.ranks as usize];
-        Ok(Self { frames, ..Self::new(fabric, kind, kit, bell, routes) })
+            |rank| if rank != info.me.id.rank && is_remote(Peer(rank)) { Route::Open } else { Route::Local };
+        let routes = (0..info.me.ranks).map(route).collect();
+        let frames = vec![[0; 2]; info.me.ranks as usize];
+        Ok(Self { frames, ..Self::new(fabric, kind, info, doorbell, routes) })
     }
 
     fn new(
         fabric: Box<dyn Fabric>,
         kind: FabricKind,
-        kit: Kit,
-        bell: OwnDoorbell,
+        info: JobInfo,
+        doorbell: OwnDoorbell,
         routes: Vec<Route>,
     ) -> Self {
-        let has_neighbors = routes.iter().filter(|&&route| route == Route::Near).count() > 1;
-        let is_known = routes.iter().all(|&route| route == Route::Near);
-        let (frames, absent, finish, misses_rings, first_death, has_refused, quiet) = Default::default();
+        let has_local_peers = routes.iter().filter(|&&route| route == Route::Local).count() > 1;
+        let is_known = routes.iter().all(|&route| route == Route::Local);
+        let (frames, absent, finish, misses_doorbells, first_death, has_refused, quiet) = Default::default();
         Self {
             fabric,
             kind,
             overflow: Overflow::default(),
-            kit,
-            bell,
+            info,
+            doorbell,
             routes,
             frames,
-            misses_rings,
+            misses_doorbells,
             is_known,
             absent,
             finish,
             first_death,
-            has_neighbors,
+            has_local_peers,
             has_refused,
             quiet,
         }
@@ -175,19 +177,19 @@ impl Far {
 
     /// Makes a simulated network the way to every rank, this one included. It meets no other job, so its kind
     /// is never asked.
-    pub fn simulated(kit: Kit, fabric: Simulated, bell: OwnDoorbell) -> Self {
-        let routes = vec![Route::Open; kit.me.ranks as usize];
-        Self::new(Box::new(fabric), FabricKind::Tcp, kit, bell, routes)
+    pub fn simulated(info: JobInfo, fabric: Simulated, doorbell: OwnDoorbell) -> Self {
+        let routes = vec![Route::Open; info.me.ranks as usize];
+        Self::new(Box::new(fabric), FabricKind::Tcp, info, doorbell, routes)
     }
 
     fn address(&self) -> String {
-        let (kind, secret) = (self.kind, self.kit.me.secret);
+        let (kind, secret) = (self.kind, self.info.me.secret);
         Address { kind, secret, bytes: self.fabric.address().into(), host: host() }.to_string()
     }
 
     /// Lets the job's other ranks find this one after the next fence.
     pub fn put_address(&self) -> Result {
-        self.kit.job.borrow_mut().put(&self.kit.key(ADDRESS), &self.address())
+        self.info.job.borrow_mut().put(&self.info.key(ADDRESS), &self.address())
     }
 
     /// Lets them find it now.
@@ -195,27 +197,27 @@ impl Far {
         if std::mem::replace(&mut self.is_known, true) {
             return Ok(());
         }
-        self.kit.job.borrow_mut().post(&self.kit.key(ADDRESS), &self.address())
+        self.info.job.borrow_mut().post(&self.info.key(ADDRESS), &self.address())
     }
 
     pub fn set_finished(&mut self, finished: bool) {
         self.fabric.set_finished(finished);
-        if finished && self.finish == Finish::Owed {
+        if finished && self.finish == Finish::Due {
             self.finish = Finish::Posted;
-            // Without this, only a call that comes too late ends the job.
-            _ = self.kit.job.borrow_mut().post(&self.kit.key(FINISHED), "");
+            // Without this, only a connection that comes too late ends the job.
+            _ = self.info.job.borrow_mut().post(&self.info.key(FINISHED), "");
         }
     }
 
-    /// Notes that others may call this rank after it has exited, which only a session's communicator allows.
-    pub fn expect_late_calls(&mut self) {
-        self.finish = self.finish.max(Finish::Owed);
+    /// Notes that others may connect to this rank after it has exited, which only a session's communicator allows.
+    pub fn expect_late_connections(&mut self) {
+        self.finish = self.finish.max(Finish::Due);
     }
 
     /// Makes the fabric the way to a peer.
     pub fn introduce(&mut self, peer: Peer, contact: &Contact) -> Result {
         self.fabric.introduce(peer, contact).map_err(|cause| error!(Other, "{cause}"))?;
-        self.routes.resize(self.routes.len().max(peer.0 as usize + 1), Route::Near);
+        self.routes.resize(self.routes.len().max(peer.0 as usize + 1), Route::Local);
         self.frames.resize(self.routes.len(), [0; 2]);
         self.routes[peer.0 as usize] = Route::Open;
         Ok(())
@@ -227,31 +229,31 @@ impl Far {
         if self.routes[peer.0 as usize] != Route::Open || self.fabric.knows(peer) {
             return false;
         }
-        self.try_find(peer).unwrap_or_else(|cause| self.give_up(peer, &cause.to_string()))
+        self.try_find(peer).unwrap_or_else(|cause| self.abort_job(peer, &cause.to_string()))
     }
 
     fn try_find(&mut self, peer: Peer) -> Result<bool> {
-        let Some(Address { kind, secret, bytes, .. }) = self.kit.look_up(peer)? else { return Ok(false) };
+        let Some(Address { kind, secret, bytes, .. }) = self.info.look_up(peer)? else { return Ok(false) };
         ensure!(kind == self.kind, Other, "it uses {kind}; set TUTTI_TRANSPORT alike for all ranks");
-        let id = ProcessId { rank: peer.0, ..self.kit.me.id };
+        let id = ProcessId { rank: peer.0, ..self.info.me.id };
         self.introduce(peer, &Contact { id, secret, address: bytes }).map(|()| true)
     }
 
     /// A job cannot go on without one of its ranks.
-    fn give_up(&mut self, peer: Peer, cause: &str) -> ! {
+    fn abort_job(&mut self, peer: Peer, cause: &str) -> ! {
         let host =
-            self.kit.look_up(peer).ok().flatten().map_or_else(String::new, |it| format!(" on {}", it.host));
+            self.info.look_up(peer).ok().flatten().map_or_else(String::new, |it| format!(" on {}", it.host));
         abort(1, &format!("cannot reach rank {}{host} by {}: {cause}", peer.0, self.kind))
     }
 
     #[inline]
     pub fn reaches(&self, peer: Peer) -> bool {
-        self.routes.get(peer.0 as usize).is_some_and(|&route| route != Route::Near)
+        self.routes.get(peer.0 as usize).is_some_and(|&route| route != Route::Local)
     }
 
     /// What is sent to a peer that has ended is dropped.
     #[inline(always)]
-    fn hand_over(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
+    fn send_directly(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
         self.routes[to.0 as usize] != Route::Open
             || self.fabric.send(to, header, payload)
             || self.find(to) && self.fabric.send(to, header, payload)
@@ -261,8 +263,8 @@ impl Far {
     pub fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
         self.quiet = 0;
         let is_taken = match self.overflow.is_in_use() {
-            true => self.send_in_turn(to, header, payload),
-            false => self.hand_over(to, header, payload),
+            true => self.send_after_queue(to, header, payload),
+            false => self.send_directly(to, header, payload),
         };
         if let Some([sent, _]) = self.frames.get_mut(to.0 as usize) {
             *sent += u64::from(is_taken);
@@ -278,8 +280,8 @@ impl Far {
         if *cursor == 0 && self.overflow.has_frames() {
             self.flush_overflow();
         }
-        if *cursor == 0 && self.has_neighbors && policy.spins > 0 {
-            self.quiet = if self.quiet < QUIET + NOW_AND_THEN { self.quiet + 1 } else { QUIET + 1 };
+        if *cursor == 0 && self.has_local_peers && policy.spins > 0 {
+            self.quiet = if self.quiet < QUIET + QUIET_INTERVAL { self.quiet + 1 } else { QUIET + 1 };
             if self.quiet > QUIET + 1 {
                 return None;
             }
@@ -291,7 +293,7 @@ impl Far {
     #[inline(never)]
     pub fn peek(&mut self, from: Peer) -> Option<Frame> {
         let frame = self.fabric.peek(from);
-        self.bell.ring();
+        self.doorbell.ring();
         frame
     }
 
@@ -329,12 +331,12 @@ impl Far {
     /// What one thread finds in the fabric, a frame or room, may be what another sleeps for, and would now never see.
     fn note_progress(&mut self) {
         self.quiet = 0;
-        self.bell.ring();
+        self.doorbell.ring();
     }
 
     pub fn before_sleep(&mut self) -> Duration {
         self.quiet = 0;
-        self.fabric.before_sleep().min(if self.misses_rings { NAP } else { Duration::MAX })
+        self.fabric.before_sleep().min(if self.misses_doorbells { SHORT_SLEEP } else { Duration::MAX })
     }
 
     pub fn frames(&self) -> impl Iterator<Item = (Peer, [u64; 2])> {
@@ -352,28 +354,28 @@ impl Far {
         for (peer, loss) in self.fabric.take_lost() {
             let end = if loss == Loss::Left { End::Clean } else { End::Aborted };
             match loss {
-                _ if peer.0 >= self.kit.me.ranks => ended.push((peer, end)),
+                _ if peer.0 >= self.info.me.ranks => ended.push((peer, end)),
                 Loss::Left => {}
                 Loss::Died => _ = self.first_death.get_or_insert((peer, Instant::now())),
                 Loss::Absent(cause) => {
                     self.absent.push((peer, cause, Instant::now()));
                     continue;
                 }
-                Loss::Unreachable(cause) => self.give_up(peer, &cause),
+                Loss::Unreachable(cause) => self.abort_job(peer, &cause),
             }
             self.routes[peer.0 as usize] = Route::Ended(end);
         }
         for (peer, cause, since) in std::mem::take(&mut self.absent) {
-            if matches!(self.kit.job.borrow_mut().find(peer.0, &self.kit.key(FINISHED)), Ok(Some(_))) {
+            if matches!(self.info.job.borrow_mut().find(peer.0, &self.info.key(FINISHED)), Ok(Some(_))) {
                 self.forget(peer);
             } else if since.elapsed() > ABSENCE {
-                self.give_up(peer, &cause);
+                self.abort_job(peer, &cause);
             } else {
                 self.absent.push((peer, cause, since));
             }
         }
         if let Some((peer, _)) = self.first_death.filter(|(_, since)| since.elapsed() > GRACE) {
-            self.give_up(peer, "the connection has ended, though that rank had not finalized");
+            self.abort_job(peer, "the connection has ended, though that rank had not finalized");
         }
         ended
     }
@@ -388,7 +390,7 @@ impl Far {
         match self.routes.get(peer.0 as usize) {
             Some(Route::Open) => false,
             Some(Route::Ended(_)) => self.fabric.recycle(peer),
-            Some(Route::Near) | None => true,
+            Some(Route::Local) | None => true,
         }
     }
 
@@ -396,7 +398,7 @@ impl Far {
     pub fn reset(&mut self, peer: Peer) {
         if self.reaches(peer) {
             self.overflow.remove(peer);
-            (self.routes[peer.0 as usize], self.frames[peer.0 as usize]) = (Route::Near, [0; 2]);
+            (self.routes[peer.0 as usize], self.frames[peer.0 as usize]) = (Route::Local, [0; 2]);
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use tutti_settings::FabricKind;
-use tutti_transport::trust::Secret;
+use tutti_transport::Secret;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::choice;
