@@ -7,7 +7,7 @@ use tutti_transport::Peer;
 use crate::state::Mpi;
 
 fn name(object: &dyn Object) -> String {
-    object.identity().name.borrow().to_string()
+    object.metadata().name.borrow().to_string()
 }
 
 impl Handles for Mpi {

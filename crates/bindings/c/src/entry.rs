@@ -108,7 +108,7 @@ impl Call {
         let (code, message) = (error_code(error), format!("{}: {error}", self.routine.name));
         // A thread that is exiting has nowhere to keep it.
         let _ = LAST_ERROR.try_with(|last| last.replace((code, message.clone())));
-        let has_handler = |object: &Rc<dyn Object>| object.identity().errhandler.borrow().is_some();
+        let has_handler = |object: &Rc<dyn Object>| object.metadata().errhandler.borrow().is_some();
         let object = self
             .raised_on
             .take()
@@ -122,7 +122,7 @@ impl Call {
     /// handler which the job began with. Then it is `MPI_COMM_WORLD`, as programs for MPI 3 expect.
     fn default_error_object(&self) -> Option<Rc<dyn Object>> {
         let own = Comm::error_object(self, Handle::new(abi::MPI_COMM_SELF))?;
-        let handler = own.identity().errhandler.borrow().clone()?;
+        let handler = own.metadata().errhandler.borrow().clone()?;
         let chosen = self.find(Handle::<Errhandler>::new(abi::MPI_ERRORS_ARE_FATAL))?;
         let is_default = matches!(*handler, Errhandler::Fatal) && !Rc::ptr_eq(&handler, &chosen);
         if is_default { Comm::error_object(self, Handle::new(abi::MPI_COMM_WORLD)) } else { Some(own) }
@@ -131,12 +131,12 @@ impl Call {
     /// Calls an object's error handler or, with no object, the initial one. Gives the code to return, which a
     /// user's handler may have changed.
     pub fn call_errhandler(&self, object: Option<&dyn Object>, code: c_int, message: &str) -> c_int {
-        let handler = object.and_then(|object| object.identity().errhandler.borrow().clone());
+        let handler = object.and_then(|object| object.metadata().errhandler.borrow().clone());
         match &*handler.unwrap_or_else(|| self.initial_errhandler()) {
             Errhandler::Return => code,
             Errhandler::Fatal | Errhandler::Abort => tutti_bootstrap::abort(code, message),
             Errhandler::User { function, .. } => {
-                let handle = object.map_or(0, |object| object.identity().handle.get());
+                let handle = object.map_or(0, |object| object.metadata().handle.get());
                 lock::unlocked(|| function(handle, code))
             }
         }

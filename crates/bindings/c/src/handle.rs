@@ -7,7 +7,7 @@ use std::rc::Rc;
 use tutti_error::{Class, Error, Result};
 use tutti_io::File;
 use tutti_objects::{
-    Comm, Datatype, Errhandler, Group, Identity, Info, Message, Object, ObjectKind, Op, Request, Session,
+    Comm, Datatype, Errhandler, Group, Info, Message, Metadata, Object, ObjectKind, Op, Request, Session,
 };
 use tutti_rma::Window;
 
@@ -166,14 +166,14 @@ macro_rules! kind {
     };
 }
 
-/// A kind that has an [`Identity`](tutti_objects::Identity).
+/// A kind that has [`Metadata`](tutti_objects::Metadata).
 macro_rules! object_kind {
     ($kind:ty, $table:ident, $null:ident, $class:ident, $noun:literal $(, { $($rest:item)* })?) => {
         kind!($kind, Rc<Self>, $table, $null, $class, $noun, {
             $($($rest)*)?
 
             fn handle_cell(&self) -> Option<&Cell<u32>> {
-                Some(&self.identity().handle)
+                Some(&self.metadata().handle)
             }
 
             fn error_object(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
@@ -214,14 +214,14 @@ kind!(Errhandler, Rc<Self>, errhandlers, MPI_ERRHANDLER_NULL, Errhandler, "an er
             Self::User { kind: ObjectKind::Win | ObjectKind::File, .. } => return None,
             _ => (ObjectKind::Comm, Comm::NULL),
         };
-        let identity = Identity::new(kind, Some(errhandler));
-        identity.handle.set(null);
-        Some(Rc::new(identity))
+        let metadata = Metadata::new(kind, Some(errhandler));
+        metadata.handle.set(null);
+        Some(Rc::new(metadata))
     }
 });
 kind!(File, Rc<Self>, files, MPI_FILE_NULL, File, "a file", {
     fn handle_cell(&self) -> Option<&Cell<u32>> {
-        Some(&self.identity().handle)
+        Some(&self.metadata().handle)
     }
 
     fn error_object(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {

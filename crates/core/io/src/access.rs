@@ -248,13 +248,13 @@ impl File {
         if access.position != Position::Shared {
             self.amode.require_random_access()?;
         }
-        let (tiling, staged) = (view.tiling()?, Staged::new(data, access.direction, &view.datarep)?);
+        let (tiling, staged) = (view.tiling()?, Staged::new(data, access.direction, &view.types.datarep)?);
         let len = staged.buffer().len();
         if tiling.is_empty() {
             ensure!(
                 len == 0 || access.direction == Direction::Read,
                 Io,
-                "the view is empty, so it has no room for {len} bytes"
+                "the view is empty, so it cannot take {len} bytes"
             );
             return Ok((staged, 0));
         }

@@ -10,16 +10,14 @@ use std::sync::Arc;
 use bstr::{BStr, BString};
 use tutti_datatype::Operation;
 use tutti_error::{Error, Result, bail, ensure, error};
-use tutti_objects::{
-    Activity, Comm, Datatype, Errhandler, Group, Identity, Info, Object, ObjectKind, Worker,
-};
+use tutti_objects::{Activity, Comm, Datatype, Errhandler, Info, Metadata, Object, ObjectKind, Worker};
 
 use crate::background::Background;
 use crate::hints::{self, Hints};
 use crate::independent::{Exclusion, Rules};
 use crate::shared_state::SharedState;
 use crate::storage::Storage;
-use crate::{Amode, Direction, Displacement, View, ViewRequest};
+use crate::{Amode, Direction, Displacement, View, ViewTypes};
 
 /// One process's handle on a file that a group has opened.
 pub struct File {
@@ -46,11 +44,11 @@ pub struct File {
     pub(crate) split: RefCell<Option<Activity>>,
     /// The failure of an access whose request was freed, which the next sync or the close reports.
     pub(crate) unreported: RefCell<Option<Error>>,
-    identity: Identity,
+    metadata: Metadata,
 }
 
 /// Fails unless each named value is the same on all ranks.
-fn require_same<const N: usize>(comm: &Comm, values: [(&str, i64); N]) -> Result {
+pub(crate) fn require_same<const N: usize>(comm: &Comm, values: [(&str, i64); N]) -> Result {
     let mut bounds = values.map(|(_, value)| [value, !value]);
     comm.allreduce(bounds.as_flattened_mut(), Operation::Max)?;
     for ((name, _), [greatest, not_least]) in values.into_iter().zip(bounds) {
@@ -106,7 +104,7 @@ impl File {
             hints: Cell::new(Hints::new(&comm).updated(&comm, &info)?),
             split: RefCell::default(),
             unreported: RefCell::default(),
-            identity: Identity::new(ObjectKind::File, errhandler),
+            metadata: Metadata::new(ObjectKind::File, errhandler),
             comm,
         })
     }
@@ -157,10 +155,6 @@ impl File {
         self.comm.agree(result)
     }
 
-    pub(crate) fn require_same<const N: usize>(&self, values: [(&str, i64); N]) -> Result {
-        require_same(&self.comm, values)
-    }
-
     /// Does something on rank 0, and gives all ranks its result.
     pub(crate) fn on_root(&self, work: impl FnOnce() -> Result) -> Result {
         self.comm.share::<u8>(0, || work().map(|()| Vec::new())).map(drop)
@@ -169,11 +163,6 @@ impl File {
     /// The communicators that its collectives use.
     pub fn comms(&self) -> [&Comm; 2] {
         [&self.comm, &self.exchange]
-    }
-
-    /// The group that opened it.
-    pub fn group(&self) -> Rc<Group> {
-        self.comm.group.clone()
     }
 
     /// `MPI_File_get_size`
@@ -198,7 +187,7 @@ impl File {
         // A write that stayed in another host's cache would come back after the cut.
         self.drain();
         let bytes = self.comm.agree(self.storage().and_then(|storage| storage.write_back()).and(bytes))?;
-        self.require_same([("size", size)])?;
+        require_same(&self.comm, [("size", size)])?;
         self.on_root(|| how(&*self.storage()?, bytes)).and(self.invalidate_cache())
     }
 
@@ -210,10 +199,9 @@ impl File {
     /// `MPI_File_set_atomicity`
     pub fn set_atomic(&self, atomic: bool) -> Result {
         self.drain();
-        let storage =
-            self.comm.agree(self.storage().and_then(|storage| storage.write_back().map(|()| storage)))?;
-        self.require_same([("flag", atomic.into())])?;
-        let [lacks_locks] = any(&self.comm, [atomic && !storage.has_locks(false)])?;
+        self.comm.agree(self.storage().and_then(|storage| storage.write_back()))?;
+        require_same(&self.comm, [("flag", atomic.into())])?;
+        let [lacks_locks] = any(&self.comm, [atomic && !self.storage()?.has_locks(false)])?;
         let atomic = atomic.then_some(if lacks_locks { Exclusion::Mutex } else { Exclusion::Locks });
         self.rules.set(Rules { atomic, ..self.rules.get() });
         Ok(())
@@ -251,10 +239,9 @@ impl File {
 
     /// `MPI_File_set_view`. If it fails, the old view stays. The standard wants the same representation and the same
     /// extent of etype on all ranks, but other MPIs do not check that, and programs rely on it.
-    pub fn set_view(&self, arguments: Result<(ViewRequest, Info)>) -> Result {
-        let (request, info) = self.agree(arguments)?;
-        let view =
-            self.agree(self.resolve(request.disp).and_then(|disp| View::new(disp, request, self.amode)))?;
+    pub fn set_view(&self, arguments: Result<(Displacement, ViewTypes, Info)>) -> Result {
+        let (disp, types, info) = self.agree(arguments)?;
+        let view = self.agree(self.resolve(disp).and_then(|disp| View::new(disp, types, self.amode)))?;
         self.view.replace(Rc::new(view));
         self.position.set(0);
         self.adopt(&info)?;
@@ -280,7 +267,7 @@ impl File {
 }
 
 impl Object for File {
-    fn identity(&self) -> &Identity {
-        &self.identity
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
     }
 }

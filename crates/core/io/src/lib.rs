@@ -40,7 +40,7 @@ pub use datarep::{Callbacks, Conversion, Data, Datarep, Datareps};
 pub use file::File;
 pub use pointers::Whence;
 pub use storage::delete;
-pub use view::{Displacement, View, ViewRequest};
+pub use view::{Displacement, View, ViewTypes};
 
 /// The least number up to `end` for which `holds` does not, where it holds for all below that.
 fn partition_point(end: usize, holds: impl Fn(usize) -> bool) -> usize {

@@ -3,6 +3,7 @@
 use tutti_error::{Result, error};
 
 use crate::File;
+use crate::file::require_same;
 
 /// What a seek counts from.
 #[derive(Clone, Copy)]
@@ -35,7 +36,7 @@ impl File {
     /// `MPI_File_seek_shared`
     pub fn seek_shared(&self, offset: i64, whence: Result<Whence>) -> Result {
         let whence = self.agree(whence)?;
-        self.require_same([("offset", offset), ("whence", whence as i64)])?;
+        require_same(&self.comm, [("offset", offset), ("whence", whence as i64)])?;
         self.on_root(|| self.shared.seek(self.target(self.shared_position()?, offset, whence)?))
     }
 

@@ -43,7 +43,7 @@ pub struct SharedState {
 }
 
 impl SharedState {
-    /// Collective. No rank may use it before it has heard from rank 0 again.
+    /// Collective. No rank may use it before its next message from rank 0.
     pub fn new(comm: &Comm, pointer: u64) -> Result<Self> {
         let size = if comm.rank == HOME { (WORDS.len() * size_of::<u64>()) as i64 } else { 0 };
         let contribution = Contribution {

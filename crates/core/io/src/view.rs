@@ -23,12 +23,13 @@ pub enum Displacement {
     Current,
 }
 
-/// The arguments of `MPI_File_set_view`.
-#[expect(missing_docs, reason = "the fields are the standard's arguments")]
-pub struct ViewRequest {
-    pub disp: Displacement,
+/// What a view is made of.
+pub struct ViewTypes {
+    /// The unit of offsets.
     pub etype: Rc<Datatype>,
+    /// The pattern that is repeated.
     pub filetype: Rc<Datatype>,
+    /// How data is represented.
     pub datarep: Rc<Datarep>,
 }
 
@@ -36,25 +37,20 @@ pub struct ViewRequest {
 pub struct View {
     /// The byte at which it starts.
     pub disp: u64,
-    /// The unit of offsets.
-    pub etype: Rc<Datatype>,
-    /// The pattern that is repeated.
-    pub filetype: Rc<Datatype>,
-    /// How data is represented.
-    pub datarep: Rc<Datarep>,
+    /// What it is made of.
+    pub types: ViewTypes,
     amode: Amode,
     tiling: OnceCell<Tiling>,
 }
 
 impl View {
-    pub(crate) fn new(disp: u64, request: ViewRequest, amode: Amode) -> Result<Self> {
-        let ViewRequest { etype, filetype, datarep, .. } = request;
-        for (name, datatype) in [("etype", &etype), ("filetype", &filetype)] {
+    pub(crate) fn new(disp: u64, types: ViewTypes, amode: Amode) -> Result<Self> {
+        for (name, datatype) in [("etype", &types.etype), ("filetype", &types.filetype)] {
             ensure!(datatype.is_committed(), Type, "{name} is not committed; call MPI_Type_commit first");
         }
-        let view = Self { disp, etype, filetype, datarep, amode, tiling: OnceCell::new() };
+        let view = Self { disp, types, amode, tiling: OnceCell::new() };
         // The standard does not let a user's callback run before the first access.
-        if !view.datarep.is_registered() {
+        if !view.types.datarep.is_registered() {
             view.tiling()?;
         }
         Ok(view)
@@ -62,8 +58,7 @@ impl View {
 
     /// All of the file, as bytes.
     pub(crate) fn initial(byte: Rc<Datatype>, amode: Amode) -> Result<Self> {
-        let (disp, datarep) = (Displacement::Bytes(0), Datarep::native());
-        Self::new(0, ViewRequest { disp, etype: byte.clone(), filetype: byte, datarep }, amode)
+        Self::new(0, ViewTypes { etype: byte.clone(), filetype: byte, datarep: Datarep::native() }, amode)
     }
 
     pub(crate) fn may_have_holes(&self) -> bool {
@@ -74,8 +69,8 @@ impl View {
         if let Some(tiling) = self.tiling.get() {
             return Ok(tiling);
         }
-        let (etype, filetype) = (self.datarep.image(&self.etype)?, self.datarep.image(&self.filetype)?);
-        let tiling = Tiling::new(self.disp, etype, filetype, self.amode)?;
+        let ViewTypes { etype, filetype, datarep } = &self.types;
+        let tiling = Tiling::new(self.disp, datarep.image(etype)?, datarep.image(filetype)?, self.amode)?;
         Ok(self.tiling.get_or_init(|| tiling))
     }
 

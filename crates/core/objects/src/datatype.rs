@@ -7,7 +7,7 @@ use tutti_datatype::{Bound, Buffer, Constructor, Predefined, TypeMap};
 use tutti_error::{Result, ensure, error, require_memory};
 use zerocopy::{FromBytes, IntoBytes};
 
-use crate::{Identity, Object, ObjectKind};
+use crate::{Metadata, Object, ObjectKind};
 
 /// What built a datatype.
 pub enum Origin {
@@ -31,13 +31,13 @@ pub struct Datatype {
     committed: Cell<bool>,
     /// What built it.
     pub origin: Origin,
-    identity: Identity,
+    metadata: Metadata,
 }
 
 impl Datatype {
     fn new(map: TypeMap, origin: Origin) -> Rc<Self> {
-        let identity = Identity::new(ObjectKind::Datatype, None);
-        Rc::new(Self { map, committed: Cell::new(false), origin, identity })
+        let metadata = Metadata::new(ObjectKind::Datatype, None);
+        Rc::new(Self { map, committed: Cell::new(false), origin, metadata })
     }
 
     /// A predefined type, which is committed and bears its name.
@@ -53,7 +53,7 @@ impl Datatype {
     fn with_name(map: TypeMap, origin: Origin, name: &str) -> Rc<Self> {
         let datatype = Self::new(map, origin);
         datatype.committed.set(true);
-        datatype.identity.name.replace(name.into());
+        datatype.metadata.name.replace(name.into());
         datatype
     }
 
@@ -124,7 +124,7 @@ pub unsafe fn buffer_of<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Buf
 }
 
 impl Object for Datatype {
-    fn identity(&self) -> &Identity {
-        &self.identity
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
     }
 }

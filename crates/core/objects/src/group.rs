@@ -119,7 +119,7 @@ impl Group {
     }
 
     /// Whether all its members are in another group.
-    pub fn is_within(&self, other: &Self) -> bool {
+    pub(crate) fn is_within(&self, other: &Self) -> bool {
         self.peers().all(|peer| other.rank_of(peer).is_some())
     }
 

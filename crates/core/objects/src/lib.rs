@@ -37,7 +37,7 @@ pub use hardware::hardware_info;
 pub use info::Info;
 pub use object::attributes::{CopyFunction, DeleteFunction, Keyval};
 pub use object::errhandler::Errhandler;
-pub use object::{Identity, Object, ObjectKind};
+pub use object::{Metadata, Object, ObjectKind};
 pub use op::{Binder, Op, TypedOp};
 pub use process::worker::{Submitted, Worker, blocking};
 pub use process::{Process, Service};

@@ -11,7 +11,7 @@ use tutti_transport::simulated::Alarm;
 use crate::comm::buffered::BufferedSends;
 use crate::comm::disconnect::Connection;
 use crate::{
-    Awaited, BufferSlot, Comm, Errhandler, Group, Identity, Info, NeedKind, Object, ObjectKind, Process,
+    Awaited, BufferSlot, Comm, Errhandler, Group, Info, Metadata, NeedKind, Object, ObjectKind, Process,
     memory_kinds,
 };
 
@@ -40,7 +40,7 @@ impl ThreadLevel {
 
 /// One independent use of MPI.
 pub struct Session {
-    identity: Identity,
+    metadata: Metadata,
     /// The process that it is in.
     pub process: &'static Process,
     /// The level that it was granted.
@@ -78,7 +78,7 @@ impl Session {
         let thread_level = ThreadLevel::named(&requested("thread_level")).unwrap_or(ThreadLevel::Multiple);
         process.deadlock.has_granted_threads.update(|has| has || thread_level == ThreadLevel::Multiple);
         Ok(Rc::new(Self {
-            identity: Identity::new(ObjectKind::Session, errhandler),
+            metadata: Metadata::new(ObjectKind::Session, errhandler),
             process,
             thread_level,
             memory_kinds: memory_kinds::grant(&requested(memory_kinds::SUPPORTED)),
@@ -148,7 +148,7 @@ impl Session {
 }
 
 impl Object for Session {
-    fn identity(&self) -> &Identity {
-        &self.identity
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
     }
 }

@@ -75,10 +75,10 @@ impl RmaTransfer {
                 Action::Accumulate(operation) => {
                     let (element, kernel) = kernel_for(operation, map)?;
                     let count = (PIECE / element.extent() as usize).min(target.len() / element.size());
-                    let (mut for_target, mut for_operand) = (StackSpace::uninit(), StackSpace::uninit());
+                    let (mut left, mut right) = (StackSpace::uninit(), StackSpace::uninit());
                     let staging = |it: &mut StackSpace| Staging::new(it, count, &element);
-                    let (for_target, for_operand, step) =
-                        (staging(&mut for_target), staging(&mut for_operand), count * element.size());
+                    let (left, right, step) =
+                        (staging(&mut left), staging(&mut right), count * element.size());
                     for offset in (0..target.len()).step_by(step) {
                         let [target, operand, result] = [target, &self.operand, result].map(|whole| {
                             let offset = offset.min(whole.len());
@@ -89,11 +89,10 @@ impl RmaTransfer {
                             if operation == Operation::Replace {
                                 target.copy_from(&operand);
                             } else if !operand.is_empty() {
-                                let (into, right) =
-                                    (for_target.lay_out(&target), for_operand.lay_out(&operand));
-                                kernel.apply(into, right, into, operand.len() / element.size());
-                                if into == for_target.base {
-                                    target.slice(0, operand.len()).copy_from(&for_target.elements);
+                                let (into, from) = (left.lay_out(&target), right.lay_out(&operand));
+                                kernel.apply(into, from, into, operand.len() / element.size());
+                                if into == left.base {
+                                    target.slice(0, operand.len()).copy_from(&left.elements);
                                 }
                             }
                         });

@@ -5,7 +5,7 @@ use std::ptr;
 use std::rc::Rc;
 
 use tutti_error::{Result, ensure, error};
-use tutti_objects::{Comm, Errhandler, Identity, Info, ObjectKind};
+use tutti_objects::{Comm, Errhandler, Info, Metadata, ObjectKind};
 use tutti_shm::Region;
 use zerocopy::{FromBytes, IntoBytes};
 
@@ -193,7 +193,7 @@ impl Window {
             memory: RefCell::new(Some(memory)),
             mappings: RefCell::new(mappings),
             hints: RefCell::new(hints),
-            identity: Identity::new(ObjectKind::Win, Some(errhandler)),
+            metadata: Metadata::new(ObjectKind::Win, Some(errhandler)),
             flavor,
             narrow_disp_unit: contribution.disp_unit.try_into().unwrap_or(i32::MAX),
         });

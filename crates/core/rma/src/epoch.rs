@@ -268,25 +268,21 @@ impl Window {
         self.complete_all(completion)
     }
 
-    /// `MPI_Win_sync`
+    /// `MPI_Win_sync`, which is also all that it takes to complete the accesses to a mapped target.
     pub fn sync(&self) {
-        self.complete_mapped();
+        self.poll();
+        memory_barrier();
     }
 
     #[inline(always)]
     fn complete_at(&self, rank: u32, completion: Completion) -> Result {
-        self.complete_mapped();
+        self.sync();
         self.messaging.as_ref().map_or(Ok(()), |_| self.complete_messages(&[rank], completion))
     }
 
     fn complete_all(&self, completion: Completion) -> Result {
-        self.complete_mapped();
+        self.sync();
         self.messaging.as_ref().map_or(Ok(()), |it| self.complete_messages(&it.busy_targets(), completion))
-    }
-
-    fn complete_mapped(&self) {
-        self.poll();
-        memory_barrier();
     }
 
     /// A loop that watches a window may call nothing that waits. So now and then it makes progress, and gives

@@ -11,18 +11,15 @@ pub const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 /// Has an allocated window reach its targets by messages, though they could share memory.
 pub const MESSAGES: &str = "tutti_messages";
 
-struct Hint {
-    key: &'static str,
-    default: Option<&'static str>,
-    accepts: fn(&str) -> bool,
-}
+/// A key, its default, and which values it accepts.
+struct Hint(&'static str, Option<&'static str>, fn(&str) -> bool);
 
 const fn boolean(key: &'static str) -> Hint {
-    Hint { key, default: Some("false"), accepts: |value| value.parse::<bool>().is_ok() }
+    Hint(key, Some("false"), |value| value.parse::<bool>().is_ok())
 }
 
-fn is_list_of(words: &[&str], value: &str) -> bool {
-    value.split(',').all(|word| words.contains(&word.trim()))
+fn is_ordering(value: &str) -> bool {
+    value == "none" || value.split(',').all(|word| ["rar", "raw", "war", "waw"].contains(&word.trim()))
 }
 
 /// Accumulates are always ordered and atomic, so most of these are remembered but change nothing.
@@ -31,40 +28,31 @@ const CHANGEABLE: [Hint; 7] = [
     boolean(NONCONTIGUOUS),
     boolean("same_size"),
     boolean("same_disp_unit"),
-    Hint {
-        key: "accumulate_ordering",
-        default: Some("rar,raw,war,waw"),
-        accepts: |value| value == "none" || is_list_of(&["rar", "raw", "war", "waw"], value),
-    },
-    Hint {
-        key: "accumulate_ops",
-        default: Some("same_op_no_op"),
-        accepts: |value| matches!(value, "same_op" | "same_op_no_op"),
-    },
-    Hint { key: "mpi_accumulate_granularity", default: Some("0"), accepts: |it| it.parse::<u64>().is_ok() },
+    Hint("accumulate_ordering", Some("rar,raw,war,waw"), is_ordering),
+    Hint("accumulate_ops", Some("same_op_no_op"), |value| matches!(value, "same_op" | "same_op_no_op")),
+    Hint("mpi_accumulate_granularity", Some("0"), |value| value.parse::<u64>().is_ok()),
 ];
 
-const AT_CREATION: [Hint; 2] = [
-    boolean(MESSAGES),
-    Hint { key: ALIGNMENT, default: None, accepts: |value| value.parse().is_ok_and(u32::is_power_of_two) },
-];
+const AT_CREATION: [Hint; 2] =
+    [boolean(MESSAGES), Hint(ALIGNMENT, None, |value| value.parse().is_ok_and(u32::is_power_of_two))];
 
-fn accepted(hint: &Hint, info: &Info) -> Option<String> {
-    info.hint::<String>(hint.key).filter(|value| (hint.accepts)(value))
+/// Copies a hint from `info`, if its value there is acceptable.
+fn adopt(hints: &mut Info, &Hint(key, _, accepts): &Hint, info: &Info) {
+    info.hint::<String>(key).filter(|value| accepts(value)).inspect(|value| hints.set(key, value));
 }
 
 /// The hints of a new window, defaults included.
 pub fn initial(info: &Info) -> Info {
-    let value = |hint: &Hint| accepted(hint, info).or(hint.default.map(String::from));
-    CHANGEABLE.iter().chain(&AT_CREATION).filter_map(|hint| Some((hint.key, value(hint)?))).collect()
+    let all = CHANGEABLE.iter().chain(&AT_CREATION);
+    let mut hints = all.clone().filter_map(|&Hint(key, default, _)| Some((key, default?))).collect();
+    all.for_each(|hint| adopt(&mut hints, hint, info));
+    hints
 }
 
 impl Window {
     /// Takes the hints that it understands and that can still change, and ignores the rest.
     pub fn set_hints(&self, info: &Info) -> Result {
-        for (key, value) in CHANGEABLE.iter().filter_map(|hint| Some((hint.key, accepted(hint, info)?))) {
-            self.hints.borrow_mut().set(key, value);
-        }
+        CHANGEABLE.iter().for_each(|hint| adopt(&mut self.hints.borrow_mut(), hint, info));
         self.comm.set_hints(info);
         self.update_progress_thread()
     }

@@ -1,10 +1,9 @@
 //! What a window is, and what can be asked of it.
 
 use std::cell::{Cell, RefCell};
-use std::rc::Rc;
 
 use tutti_error::{Error, Result, ensure, error};
-use tutti_objects::{Comm, Group, Identity, Info, Object};
+use tutti_objects::{Comm, Info, Metadata, Object};
 use tutti_shm::Region;
 
 use crate::attached::Attached;
@@ -71,7 +70,7 @@ pub struct Window {
     /// The parts of other ranks' heaps that are mapped here.
     pub(crate) mappings: RefCell<Vec<Option<Region>>>,
     pub(crate) hints: RefCell<Info>,
-    pub(crate) identity: Identity,
+    pub(crate) metadata: Metadata,
     /// The call that made it.
     pub flavor: Flavor,
     /// This rank's displacement unit as the `int` that `MPI_WIN_DISP_UNIT` points to, or as near as that gets.
@@ -79,11 +78,6 @@ pub struct Window {
 }
 
 impl Window {
-    /// The processes that share it.
-    pub fn group(&self) -> &Rc<Group> {
-        &self.comm.group
-    }
-
     /// This rank's memory.
     pub fn own(&self) -> &Part {
         &self.targets[self.comm.rank as usize].part
@@ -126,7 +120,7 @@ impl Window {
 }
 
 impl Object for Window {
-    fn identity(&self) -> &Identity {
-        &self.identity
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
     }
 }

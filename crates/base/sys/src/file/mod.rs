@@ -53,10 +53,6 @@ pub fn preallocate(file: &File, size: u64) -> io::Result<()> {
 /// Unlike a drop, this tells of a failure: a network file system may report a write's only now.
 pub fn close(file: File) -> io::Result<()> {
     // SAFETY: the descriptor is ours, and is closed once. It is gone even if the call is interrupted.
-    match unsafe { libc::close(file.into_raw_fd()) } {
-        0 => Ok(()),
-        _ => Some(io::Error::last_os_error())
-            .filter(|it| it.kind() != io::ErrorKind::Interrupted)
-            .map_or(Ok(()), Err),
-    }
+    let failure = (unsafe { libc::close(file.into_raw_fd()) } < 0).then(io::Error::last_os_error);
+    failure.filter(|error| error.kind() != io::ErrorKind::Interrupted).map_or(Ok(()), Err)
 }

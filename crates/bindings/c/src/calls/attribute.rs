@@ -147,15 +147,15 @@ pub fn win_free_keyval(cx: &Call, keyval: KeyOut) -> Result {
 }
 
 fn key_for(cx: &Call, object: &impl Object, keyval: i32) -> Result<Rc<Keyval>> {
-    cx.keyvals.borrow().get(object.identity().kind, keyval)
+    cx.keyvals.borrow().get(object.metadata().kind, keyval)
 }
 
 pub fn set_attr(cx: &Call, object: Rc<impl Object>, keyval: i32, value: usize) -> Result {
-    object.identity().set_attribute(key_for(cx, &*object, keyval)?, value)
+    object.metadata().set_attribute(key_for(cx, &*object, keyval)?, value)
 }
 
 pub fn delete_attr(cx: &Call, object: Rc<impl Object>, keyval: i32) -> Result {
-    object.identity().delete_attribute(key_for(cx, &*object, keyval)?.id)
+    object.metadata().delete_attribute(key_for(cx, &*object, keyval)?.id)
 }
 
 fn report(found: Option<usize>, value: Out<usize>, flag: Out<i32>) -> Result {
@@ -171,7 +171,7 @@ pub fn get_attr(
     value: Out<usize>,
     flag: Out<i32>,
 ) -> Result {
-    let found = object.identity().attribute(key_for(cx, &*object, keyval)?.id);
+    let found = object.metadata().attribute(key_for(cx, &*object, keyval)?.id);
     report(found.map(|(_, found)| found), value, flag)
 }
 

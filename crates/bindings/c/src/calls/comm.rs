@@ -83,7 +83,7 @@ fn duplicate(cx: &Call, comm: &Comm, info: Hints, newcomm: CommOut) -> Result {
     let duplicate = Rc::new(comm.dup());
     info.inspect(|info| duplicate.set_hints(&info.borrow()));
     newcomm.give(cx, duplicate.clone())?;
-    comm.identity().copy_attributes(duplicate.identity()).or_else(|error| newcomm.free(cx).and(Err(error)))
+    comm.metadata().copy_attributes(duplicate.metadata()).or_else(|error| newcomm.free(cx).and(Err(error)))
 }
 
 pub fn comm_idup(cx: &Call, comm: Rc<Comm>, newcomm: CommOut, request: Out<Handle<Request>>) -> Result {
@@ -164,7 +164,7 @@ pub fn intercomm_merge(cx: &Call, intercomm: Rc<Comm>, high: bool, newintracomm:
 
 pub fn comm_free(cx: &Call, comm: CommOut) -> Result {
     let object = cx.get_freeable(comm.get(), "comm")?;
-    object.identity().delete_attributes()?;
+    object.metadata().delete_attributes()?;
     object.buffer.close(object.process)?;
     object.note_freed();
     comm.free(cx)

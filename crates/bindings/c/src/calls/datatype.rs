@@ -174,7 +174,7 @@ pub fn type_dup(cx: &Call, old: Type, newtype: TypeOut) -> Result {
         duplicate.commit();
     }
     newtype.give(cx, duplicate.clone())?;
-    old.identity().copy_attributes(duplicate.identity()).or_else(|error| newtype.free(cx).and(Err(error)))
+    old.metadata().copy_attributes(duplicate.metadata()).or_else(|error| newtype.free(cx).and(Err(error)))
 }
 
 pub fn type_commit(cx: &Call, datatype: TypeOut) -> Result {
@@ -187,14 +187,14 @@ pub fn type_free(cx: &Call, datatype: TypeOut) -> Result {
     ensure!(!object.is_predefined(), Type, "datatype is predefined, and cannot be freed");
     // `MPI_Type_get_contents` gives a handle out again, and the attributes last until its last use ends.
     if cx.datatypes.borrow_mut().uses(datatype.get().bits()) == 1 {
-        object.identity().delete_attributes()?;
+        object.metadata().delete_attributes()?;
     }
     datatype.free(cx)
 }
 
 /// Gives the predefined type that has no name, which is the same one for the same arguments.
 fn give_unnamed(cx: &Call, constructor: Constructor<Type>, newtype: TypeOut) -> Result {
-    let key = constructor.clone().map(|part| part.identity().handle.get());
+    let key = constructor.clone().map(|part| part.metadata().handle.get());
     let mut known = cx.unnamed_datatypes.borrow_mut();
     if let Some(&handle) = known.get(&key) {
         return newtype.set(handle);

@@ -142,7 +142,7 @@ pub fn type_get_contents(
     for (out, part) in datatypes.cells(contents.datatypes.len())?.iter().zip(contents.datatypes) {
         // The user will free all but the predefined ones.
         out.set(if part.is_predefined() {
-            Handle::new(part.identity().handle.get())
+            Handle::new(part.metadata().handle.get())
         } else {
             cx.register(part.clone())?
         });

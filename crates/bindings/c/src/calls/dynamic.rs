@@ -79,7 +79,7 @@ fn report(cx: &Call, spawned: Result<Spawned>, intercomm: CommOut, errcodes: Arr
 pub fn comm_get_parent(cx: &Call, parent: CommOut) -> Result {
     // A request can keep the object alive after the user has freed its handle.
     let handle = cx.parent.borrow().upgrade().and_then(|comm| {
-        let handle = Handle::new(comm.identity().handle.get());
+        let handle = Handle::new(comm.metadata().handle.get());
         cx.find(handle).is_some_and(|found| Rc::ptr_eq(&found, &comm)).then_some(handle)
     });
     parent.set(handle.unwrap_or(Handle::NULL))
@@ -126,7 +126,7 @@ pub fn comm_join(cx: &Call, fd: OwnedFd, intercomm: CommOut) -> Result {
 pub fn comm_disconnect(cx: &Call, comm: CommOut) -> Result {
     let object = cx.get_freeable(comm.get(), "comm")?;
     // Their callbacks may still communicate.
-    object.identity().delete_attributes()?;
+    object.metadata().delete_attributes()?;
     // A communicator whose other side has died is freed all the same, and still hears of the error.
     cx.raise_on(Some(object.clone()));
     let disconnected = object.disconnect();

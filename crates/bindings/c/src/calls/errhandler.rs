@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use tutti_error::{Result, error};
 use tutti_io::File;
-use tutti_objects::{Errhandler, Identity, Object, ObjectKind};
+use tutti_objects::{Errhandler, Metadata, Object, ObjectKind};
 
 pub use self::{
     call_errhandler as comm_call_errhandler, call_errhandler as session_call_errhandler,
@@ -65,13 +65,13 @@ pub fn file_create_errhandler(cx: &Call, function: Callback, errhandler: Errhand
 }
 
 pub fn set_errhandler(_: &Call, object: Rc<impl Object>, errhandler: Rc<Errhandler>) -> Result {
-    errhandler.require_kind(object.identity().kind)?;
-    object.identity().errhandler.replace(Some(errhandler));
+    errhandler.require_kind(object.metadata().kind)?;
+    object.metadata().errhandler.replace(Some(errhandler));
     Ok(())
 }
 
 pub fn get_errhandler(cx: &Call, object: Rc<impl Object>, errhandler: ErrhandlerOut) -> Result {
-    let own = object.identity().errhandler.borrow().clone();
+    let own = object.metadata().errhandler.borrow().clone();
     errhandler.give_errhandler(cx, own.unwrap_or_else(|| cx.initial_errhandler()))
 }
 
@@ -89,18 +89,18 @@ pub fn errhandler_free(cx: &Call, errhandler: ErrhandlerOut) -> Result {
 }
 
 /// `MPI_FILE_NULL`, whose error handler new files inherit, and which hears of errors that have no file.
-pub struct NullFile(Identity);
+pub struct NullFile(Metadata);
 
 impl Default for NullFile {
     fn default() -> Self {
-        let identity = Identity::new(ObjectKind::File, Some(Rc::new(Errhandler::Return)));
-        identity.handle.set(abi::MPI_FILE_NULL);
-        Self(identity)
+        let metadata = Metadata::new(ObjectKind::File, Some(Rc::new(Errhandler::Return)));
+        metadata.handle.set(abi::MPI_FILE_NULL);
+        Self(metadata)
     }
 }
 
 impl Object for NullFile {
-    fn identity(&self) -> &Identity {
+    fn metadata(&self) -> &Metadata {
         &self.0
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use bstr::BStr;
 use tutti_datatype::Constructor;
 use tutti_error::{Result, bail};
-use tutti_io::{Amode, Displacement, File, ViewRequest, Whence};
+use tutti_io::{Amode, Displacement, File, ViewTypes, Whence};
 use tutti_objects::{Comm, Datatype, Group, Object};
 
 use super::info::copy_of;
@@ -54,7 +54,7 @@ pub fn file_open(
     fh.set(Handle::NULL)?;
     let arguments = filename.and_then(|filename| Ok((filename, amode_of(amode), copy_of(info?))));
     let byte = cx.get(Handle::new(abi::MPI_BYTE), "etype")?;
-    let errhandler = cx.null_file.identity().errhandler.borrow().clone();
+    let errhandler = cx.null_file.metadata().errhandler.borrow().clone();
     fh.give(cx, Rc::new(File::open(&comm, arguments, byte, errhandler)?))
 }
 
@@ -86,7 +86,7 @@ pub fn file_get_size(_: &Call, fh: Rc<File>, size: CountOut) -> Result {
 }
 
 pub fn file_get_group(cx: &Call, fh: Rc<File>, group: Out<Handle<Group>>) -> Result {
-    group.give(cx, fh.group())
+    group.give(cx, fh.comm.group.clone())
 }
 
 pub fn file_get_amode(_: &Call, fh: Rc<File>, amode: Out<i32>) -> Result {
@@ -121,8 +121,8 @@ pub fn file_set_view(
     let is_current = disp == abi::MPI_DISPLACEMENT_CURRENT;
     let disp = if is_current { Displacement::Current } else { Displacement::Bytes(disp) };
     fh.set_view(etype.and_then(|etype| {
-        let request = ViewRequest { disp, etype, filetype: filetype?, datarep: cx.datareps.get(datarep?)? };
-        Ok((request, copy_of(info?)))
+        let types = ViewTypes { etype, filetype: filetype?, datarep: cx.datareps.get(datarep?)? };
+        Ok((disp, types, copy_of(info?)))
     }))
 }
 
@@ -135,8 +135,8 @@ pub fn file_get_view(
     datarep: TextOut,
 ) -> Result {
     let view = fh.view();
-    datarep.write(&view.datarep.name, abi::MPI_MAX_DATAREP_STRING)?;
-    for (out, old) in [(etype, view.etype.clone()), (filetype, view.filetype.clone())] {
+    datarep.write(&view.types.datarep.name, abi::MPI_MAX_DATAREP_STRING)?;
+    for (out, old) in [(etype, view.types.etype.clone()), (filetype, view.types.filetype.clone())] {
         let new = if old.is_predefined() { old } else { Datatype::build(Constructor::Dup { old }, false)? };
         new.commit();
         out.give(cx, new)?;
@@ -145,7 +145,7 @@ pub fn file_get_view(
 }
 
 pub fn file_get_type_extent(_: &Call, fh: Rc<File>, datatype: Rc<Datatype>, extent: CountOut) -> Result {
-    extent.set(fh.view().datarep.image(&datatype)?.extent())
+    extent.set(fh.view().types.datarep.image(&datatype)?.extent())
 }
 
 pub fn file_get_byte_offset(_: &Call, fh: Rc<File>, offset: usize, disp: CountOut) -> Result {

@@ -17,7 +17,7 @@ use crate::handle::{Handle, Shared};
 /// A long name is cut, and trailing spaces do not count.
 pub fn set_name(_: &Call, object: Rc<impl Object>, name: &BStr) -> Result {
     let kept = &name[..name.len().min(abi::MPI_MAX_OBJECT_NAME as usize - 1)];
-    object.identity().name.replace(kept.trim_end_with(|letter| letter == ' ').into());
+    object.metadata().name.replace(kept.trim_end_with(|letter| letter == ' ').into());
     Ok(())
 }
 
@@ -33,5 +33,5 @@ pub fn get_name<K: Shared + Object>(
     }
     // The standard wants an empty name after an error.
     give(b"")?;
-    give(&cx.get(object, "the handle")?.identity().name.borrow())
+    give(&cx.get(object, "the handle")?.metadata().name.borrow())
 }

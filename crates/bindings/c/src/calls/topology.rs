@@ -220,7 +220,7 @@ pub fn dist_graph_create_adjacent(
             _ => None,
         };
         let graph = DistGraph { weights };
-        comm_old.create_adjacent(ranks(sources, indegree)?, ranks(destinations, outdegree)?, graph)
+        comm_old.create_adjacent([ranks(sources, indegree)?, ranks(destinations, outdegree)?], graph)
     };
     comm_dist_graph.give_with_hints(cx, create(), info)
 }

@@ -85,7 +85,7 @@ pub fn win_detach(_: &Call, win: Rc<Window>, base: usize) -> Result {
 pub fn win_free(cx: &Call, win: WinOut) -> Result {
     let window = cx.get(win.get(), "win")?;
     window.require_idle()?;
-    window.identity().delete_attributes()?;
+    window.metadata().delete_attributes()?;
     let freed = window.free();
     cx.raise_on(Some(window));
     win.free(cx).and(freed)
@@ -106,7 +106,7 @@ pub fn win_shared_query(
 }
 
 pub fn win_get_group(cx: &Call, win: Rc<Window>, group: Out<Handle<Group>>) -> Result {
-    group.give(cx, win.group().clone())
+    group.give(cx, win.comm.group.clone())
 }
 
 pub fn win_set_info(_: &Call, win: Rc<Window>, info: Hints) -> Result {

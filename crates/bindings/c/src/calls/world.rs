@@ -90,8 +90,8 @@ pub fn finalize(cx: &Call) -> Result {
     let session = cx.running_world()?.session;
     let predefined = |handle| cx.get::<Comm>(Handle::new(handle), "comm");
     let (own, world) = (predefined(abi::MPI_COMM_SELF)?, predefined(abi::MPI_COMM_WORLD)?);
-    own.identity().delete_attributes()?;
-    world.identity().delete_attributes()?;
+    own.metadata().delete_attributes()?;
+    world.metadata().delete_attributes()?;
     session.finalize_with(&world, &cx.comms_of(&session))?;
     for handle in [abi::MPI_COMM_WORLD, abi::MPI_COMM_SELF] {
         cx.undefine::<Comm>(handle);

@@ -98,9 +98,9 @@ impl Output {
     pub fn describe_comm(&mut self, handle: u32, comm: &Comm, owner: &dyn Object) {
         let members = |group: &Group| group.peers().map(|peer| identify(comm.process, peer)).collect();
         self.describe(handle, || {
-            let identity = owner.identity();
-            let name = match identity.name.borrow().to_string() {
-                name if name.is_empty() && !std::ptr::addr_eq(owner, comm) => format!("a {}", identity.kind),
+            let metadata = owner.metadata();
+            let name = match metadata.name.borrow().to_string() {
+                name if name.is_empty() && !std::ptr::addr_eq(owner, comm) => format!("a {}", metadata.kind),
                 name => name,
             };
             let (local, remote) = (members(&comm.group), comm.remote.as_deref().map(members));

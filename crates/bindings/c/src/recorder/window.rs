@@ -47,7 +47,7 @@ fn sync(args: &Arguments, window: &Window) -> Option<Sync> {
     let rank = || args.non_negative(Rank).map(Some);
     let ranks = || {
         let group = args.object::<tutti_objects::Group>(Group)?;
-        group.peers().map(|peer| window.group().rank_of(peer)).collect::<Option<_>>()
+        group.peers().map(|peer| window.comm.group.rank_of(peer)).collect::<Option<_>>()
     };
     Some(match args.row() {
         Row::WinFence => Sync::Fence,

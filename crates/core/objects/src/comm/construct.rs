@@ -34,7 +34,7 @@ impl Comm {
     }
 
     pub(super) fn child(&self, context: Context, group: Rc<Group>, remote: Option<Rc<Group>>) -> Self {
-        let errhandler = self.identity.errhandler.borrow().clone();
+        let errhandler = self.metadata.errhandler.borrow().clone();
         Self { origin: self.origin, ..Self::new(context, group, remote, errhandler) }
     }
 

@@ -41,10 +41,6 @@ impl CloseChannel {
         self.comm.process.engine().transport().has_left(self.peer)
     }
 
-    fn has_died(&self) -> bool {
-        self.comm.process.engine().has_died(self.peer)
-    }
-
     fn send_close(&self) {
         if !self.has_left() {
             // It fails only if the other process has ended.
@@ -111,7 +107,8 @@ impl Comm {
         // Now and then, forget those that have gone. Taking a close message that has come does not wait.
         if freed.len() + connections.len() > freed.capacity() {
             let is_over = |channel: CloseChannel| {
-                (channel.has_left() || channel.has_died()) && channel.try_receive_close()
+                (channel.has_left() || self.process.engine().has_died(channel.peer))
+                    && channel.try_receive_close()
             };
             freed.retain(|connection| !is_over(CloseChannel::new(&self.session, connection)));
         }

@@ -24,12 +24,12 @@ impl Comm {
 
     /// The hints that are in force, defaults included.
     pub fn hints(&self) -> Info {
-        let mut hints: Info = ASSERTIONS.iter().map(|key| (key, "false")).collect();
-        hints.set(memory_kinds::SUPPORTED, &self.session.memory_kinds);
-        hints.iter().chain(self.hints.borrow().iter()).collect()
+        let given = self.hints.borrow();
+        let assertions = ASSERTIONS.iter().map(|key| (key, given.get(key).unwrap_or("false".into())));
+        self.with_memory_kinds(assertions.collect())
     }
 
-    /// Adds its hints on kinds of memory to those of the window or file that it serves.
+    /// Adds its hints on kinds of memory to its others, or to those of the window or file that it serves.
     pub fn with_memory_kinds(&self, mut hints: Info) -> Info {
         hints.set(memory_kinds::SUPPORTED, &self.session.memory_kinds);
         self.hints

@@ -31,7 +31,7 @@ use tutti_error::{Result, ensure, error};
 
 use crate::virtual_topology::VirtualTopology;
 use crate::{
-    BufferSlot, Comparison, Errhandler, Group, Identity, Info, Object, ObjectKind, Process, Session,
+    BufferSlot, Comparison, Errhandler, Group, Info, Metadata, Object, ObjectKind, Process, Session,
 };
 
 /// What a communicator's context is divided into. Its point-to-point messages use the context itself.
@@ -79,7 +79,7 @@ pub struct Comm {
     pub(crate) topology: Option<Rc<VirtualTopology>>,
     /// Its buffer for buffered sends.
     pub buffer: BufferSlot,
-    identity: Identity,
+    metadata: Metadata,
 }
 
 impl Comm {
@@ -132,7 +132,7 @@ impl Comm {
             pairings: Pairings::default(),
             topology: None,
             buffer: BufferSlot::default(),
-            identity: Identity::new(ObjectKind::Comm, errhandler),
+            metadata: Metadata::new(ObjectKind::Comm, errhandler),
         }
     }
 
@@ -142,7 +142,7 @@ impl Comm {
             |(group, name, salt)| {
                 let comm =
                     Self::new(session.process.context.derive(salt), group, None, Some(errhandler.clone()));
-                comm.identity.name.replace(name.into());
+                comm.metadata.name.replace(name.into());
                 comm
             },
         )
@@ -220,7 +220,7 @@ impl Comm {
 }
 
 impl Object for Comm {
-    fn identity(&self) -> &Identity {
-        &self.identity
+    fn metadata(&self) -> &Metadata {
+        &self.metadata
     }
 }

@@ -4,7 +4,7 @@
 //! and need no handshake. A chunk is one message, tagged with its index, in a context that only this pair of
 //! requests has. Its receive is posted at the start, and it leaves once all partitions that touch it are ready.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -30,16 +30,16 @@ struct Channel {
     partitions: usize,
     /// `None` is `MPI_PROC_NULL`.
     route: Option<(Peer, Context)>,
+    /// The engine's operations for the current start.
+    ops: RefCell<Vec<OpId>>,
+    /// How many of the first are known to be complete.
+    done: Cell<usize>,
 }
 
 impl Channel {
     fn awaited(&self, kind: NeedKind, tag: Option<u32>) -> Vec<Awaited> {
-        vec![Awaited::Other {
-            kind,
-            peers: self.route.iter().map(|route| route.0).collect(),
-            context: None,
-            tag,
-        }]
+        let peers = self.route.iter().map(|route| route.0).collect();
+        vec![Awaited::Other { kind, peers, context: None, tag }]
     }
 
     fn chunk_count(&self) -> usize {
@@ -73,34 +73,24 @@ impl Channel {
             len => ((chunk + 1) * CHUNK).div_ceil(len).min(self.partitions) - chunk * CHUNK / len,
         }
     }
-}
 
-/// The engine's operations for one start.
-#[derive(Default)]
-struct Transfers {
-    ops: Vec<OpId>,
-    /// How many of the first are known to be complete.
-    done: usize,
-}
-
-impl Transfers {
-    fn are_done(&mut self, process: &Process) -> bool {
-        let engine = process.engine();
-        self.done += self.ops[self.done..].iter().take_while(|&&op| engine.is_done(op)).count();
-        self.done == self.ops.len()
+    fn is_done(&self) -> bool {
+        let (engine, ops, done) = (self.process.engine(), self.ops.borrow(), self.done.get());
+        self.done.set(done + ops[done..].iter().take_while(|&&op| engine.is_done(op)).count());
+        self.done.get() == ops.len()
     }
 
     /// The bytes that were received, and the first error.
-    fn status(&self, process: &Process) -> Status {
-        let engine = process.engine();
-        let outcomes = || self.ops.iter().filter_map(|&op| engine.outcome(op));
+    fn status(&self) -> Status {
+        let (engine, ops) = (self.process.engine(), self.ops.borrow());
+        let outcomes = || ops.iter().filter_map(|&op| engine.outcome(op));
         let error = outcomes().find_map(|outcome| outcome.error.clone());
         Status { len: outcomes().map(|outcome| outcome.len).sum(), error, ..Status::EMPTY }
     }
 
-    fn release(&mut self, process: &Process) {
-        self.ops.drain(..).for_each(|op| process.engine().abandon(op));
-        self.done = 0;
+    fn release(&self) {
+        self.ops.borrow_mut().drain(..).for_each(|op| self.process.engine().abandon(op));
+        self.done.set(0);
     }
 }
 
@@ -124,7 +114,8 @@ impl Comm {
                 self.subcontext(Subcontext::Partitioned).derive(u64::from(sender) << 32 | u64::from(tag));
             Ok((peer, family.derive(*made)))
         };
-        Ok(Channel { process: self.process, data, partitions, route: rank.map(route).transpose()? })
+        let (route, (ops, done)) = (rank.map(route).transpose()?, Default::default());
+        Ok(Channel { process: self.process, data, partitions, route, ops, done })
     }
 
     /// `MPI_Psend_init`, where `data` is all the partitions. A `dest` of `None` is `MPI_PROC_NULL`.
@@ -149,7 +140,7 @@ impl Comm {
     ) -> Result<PartitionedReceive> {
         let sender = source.unwrap_or_default();
         let channel = self.channel(data, partitions, "source", source, tag, sender)?;
-        Ok(PartitionedReceive { channel, sender, tag, round: RefCell::default() })
+        Ok(PartitionedReceive { channel, sender, tag, sent: Cell::new(None) })
     }
 }
 
@@ -166,7 +157,6 @@ struct SendRound {
     /// For each chunk, how many partitions it still waits for.
     missing: Vec<usize>,
     unsent: usize,
-    transfers: Transfers,
 }
 
 impl PartitionedSend {
@@ -192,7 +182,7 @@ impl PartitionedSend {
                 let envelope = Envelope { context, source: channel.chunk_count() as u32, tag: chunk as u32 };
                 let sending =
                     channel.process.engine().send(peer, envelope, &channel.chunk(chunk), Mode::Standard);
-                round.transfers.ops.extend(sending.op);
+                channel.ops.borrow_mut().extend(sending.op);
                 round.unsent -= 1;
                 channel.process.keep_sending(peer);
                 channel.process.wake_threads();
@@ -219,17 +209,16 @@ impl Persistent for PartitionedSend {
 
 impl Task for PartitionedSend {
     fn awaited(&self) -> Vec<Awaited> {
-        self.channel
-            .awaited(if self.round.borrow().unsent > 0 { NeedKind::Pready } else { NeedKind::Receive }, None)
+        let kind = if self.round.borrow().unsent > 0 { NeedKind::Pready } else { NeedKind::Receive };
+        self.channel.awaited(kind, None)
     }
 
     fn is_done(&self) -> bool {
-        let mut round = self.round.borrow_mut();
-        round.unsent == 0 && round.transfers.are_done(self.channel.process)
+        self.round.borrow().unsent == 0 && self.channel.is_done()
     }
 
     fn status(&self) -> Status {
-        self.round.borrow().transfers.status(self.channel.process)
+        self.channel.status()
     }
 
     fn finish(&self) -> Status {
@@ -237,7 +226,7 @@ impl Task for PartitionedSend {
         let mut round = self.round.borrow_mut();
         round.ready.clear();
         round.missing.clear();
-        round.transfers.release(self.channel.process);
+        self.channel.release();
         status
     }
 
@@ -252,16 +241,8 @@ pub struct PartitionedReceive {
     channel: Channel,
     sender: u32,
     tag: u32,
-    round: RefCell<ReceiveRound>,
-}
-
-/// Empty while the request is inactive.
-#[derive(Default)]
-struct ReceiveRound {
-    /// One for each chunk.
-    transfers: Transfers,
-    /// How many chunks the sender has, once the first has told.
-    sent: Option<usize>,
+    /// How many chunks the sender has in this start, once the first has told.
+    sent: Cell<Option<usize>>,
 }
 
 impl PartitionedReceive {
@@ -269,8 +250,8 @@ impl PartitionedReceive {
     pub fn has_arrived(&self, partition: i32) -> Result<bool> {
         let chunks = self.channel.chunks_touching(self.channel.partition(partition)?);
         self.reconcile();
-        let (round, engine) = (self.round.borrow(), self.channel.process.engine());
-        Ok(round.transfers.ops.get(chunks).unwrap_or_default().iter().all(|&op| engine.is_done(op)))
+        let (ops, engine) = (self.channel.ops.borrow(), self.channel.process.engine());
+        Ok(ops.get(chunks).unwrap_or_default().iter().all(|&op| engine.is_done(op)))
     }
 
     fn post(&self, chunk: usize, buffer: Buffer) -> Option<OpId> {
@@ -281,13 +262,13 @@ impl PartitionedReceive {
 
     /// Makes the receives as many as the sends, so that buffers of unequal size cannot cause a hang.
     fn reconcile(&self) {
-        let (round, process) = (&mut *self.round.borrow_mut(), self.channel.process);
-        let ops = &mut round.transfers.ops;
-        let (None, Some(&first)) = (round.sent, ops.first()) else { return };
+        let (mut ops, process) = (self.channel.ops.borrow_mut(), self.channel.process);
+        let (None, Some(&first)) = (self.sent.get(), ops.first()) else { return };
         let Some(&Outcome { source, .. }) = process.engine().outcome(first) else { return };
-        let sent = *round.sent.insert(source as usize);
+        let (posted, sent) = (ops.len(), source as usize);
+        self.sent.set(Some(sent));
         ops.iter().skip(sent).for_each(|&op| process.engine().cancel_receive(op));
-        ops.extend((ops.len()..sent).filter_map(|chunk| self.post(chunk, Buffer::EMPTY)));
+        ops.extend((posted..sent).filter_map(|chunk| self.post(chunk, Buffer::EMPTY)));
     }
 }
 
@@ -298,7 +279,7 @@ impl Persistent for PartitionedReceive {
             return Ok(Activity::done(Status::PROC_NULL));
         }
         let receives = (0..channel.chunk_count()).filter_map(|chunk| self.post(chunk, channel.chunk(chunk)));
-        self.round.borrow_mut().transfers.ops.extend(receives);
+        channel.ops.borrow_mut().extend(receives);
         Ok(Activity::Task(self))
     }
 }
@@ -310,11 +291,11 @@ impl Task for PartitionedReceive {
 
     fn is_done(&self) -> bool {
         self.reconcile();
-        self.round.borrow_mut().transfers.are_done(self.channel.process)
+        self.channel.is_done()
     }
 
     fn status(&self) -> Status {
-        let Status { len, error, .. } = self.round.borrow().transfers.status(self.channel.process);
+        let Status { len, error, .. } = self.channel.status();
         let (sender, capacity) = (self.sender, self.channel.data.len());
         let error = error.map(|error| match error.class() {
             Class::Truncate => {
@@ -328,9 +309,8 @@ impl Task for PartitionedReceive {
 
     fn finish(&self) -> Status {
         let status = self.status();
-        let mut round = self.round.borrow_mut();
-        round.sent = None;
-        round.transfers.release(self.channel.process);
+        self.sent.set(None);
+        self.channel.release();
         status
     }
 

@@ -134,7 +134,7 @@ impl Comm {
                 name.ok_or_else(|| error!(Spawn, "the job that spawned this one does not use Tutti"))?;
             self.process.connect(parse_port(name.as_bytes().as_bstr())?, None)
         })?;
-        parents.identity().name.replace("MPI_COMM_PARENT".into());
+        parents.metadata().name.replace("MPI_COMM_PARENT".into());
         Ok(Some(Rc::new(parents)))
     }
 }

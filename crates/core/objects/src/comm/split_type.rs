@@ -75,7 +75,7 @@ impl Comm {
 
     fn first_rank_in_pset(&self, name: &str) -> Option<u32> {
         // Only the world model's session has no error handler, and it has no process sets.
-        self.session.identity().errhandler.borrow().as_ref()?;
+        self.session.metadata().errhandler.borrow().as_ref()?;
         let pset = self.session.process_set(name.into()).ok()?;
         pset.peers().find_map(|peer| self.group.rank_of(peer))
     }

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use tutti_error::Result;
 
-use crate::{Identity, ObjectKind, lock};
+use crate::{Metadata, ObjectKind, lock};
 
 /// Given an object's handle and an attribute's value, gives the value for the object's duplicate, if any.
 pub type CopyFunction = Box<dyn Fn(u32, usize) -> Result<Option<usize>> + Sync>;
@@ -58,7 +58,7 @@ impl Drop for Attribute {
 /// In the order in which they were set.
 pub(crate) type Attributes = RefCell<IndexMap<u32, Rc<Attribute>, FxBuildHasher>>;
 
-impl Identity {
+impl Metadata {
     /// The key with this id and its value, if it is cached here.
     pub fn attribute(&self, id: u32) -> Option<(Rc<Keyval>, usize)> {
         self.attributes.borrow().get(&id).map(|it| (it.keyval.clone(), it.value))
@@ -103,16 +103,11 @@ impl Identity {
         let handle = self.handle.get();
         for (keyval, value) in ids.into_iter().filter_map(|id| self.attribute(id)) {
             let copy = &keyval.copy;
-            match lock::unlocked(|| copy(handle, value)) {
-                Ok(None) => {}
-                Ok(Some(copy)) => {
-                    _ = duplicate.attributes.borrow_mut().insert(keyval.id, Attribute::new(keyval, copy))
-                }
-                Err(error) => {
-                    // The first failure is the one to report.
-                    let _ = duplicate.delete_attributes();
-                    return Err(error);
-                }
+            // The first failure is the one to report.
+            let copied =
+                lock::unlocked(|| copy(handle, value)).inspect_err(|_| _ = duplicate.delete_attributes())?;
+            if let Some(value) = copied {
+                duplicate.attributes.borrow_mut().insert(keyval.id, Attribute::new(keyval, value));
             }
         }
         Ok(())

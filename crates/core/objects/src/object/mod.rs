@@ -36,7 +36,7 @@ impl fmt::Display for ObjectKind {
 }
 
 /// What a user has attached to an object.
-pub struct Identity {
+pub struct Metadata {
     /// What the object is.
     pub kind: ObjectKind,
     /// The number that the user knows it by, which callbacks are given. The C interface sets it.
@@ -48,7 +48,7 @@ pub struct Identity {
     pub errhandler: RefCell<Option<Rc<Errhandler>>>,
 }
 
-impl Identity {
+impl Metadata {
     /// With no name and no attributes.
     pub fn new(kind: ObjectKind, errhandler: Option<Rc<Errhandler>>) -> Self {
         let (handle, name, attributes) = Default::default();
@@ -58,13 +58,13 @@ impl Identity {
 
 /// Anything that errors can be raised on, or that attributes can be cached on.
 pub trait Object {
-    /// Its identity.
-    fn identity(&self) -> &Identity;
+    /// Its metadata.
+    fn metadata(&self) -> &Metadata;
 }
 
-/// An identity alone stands in for an object that could not be made.
-impl Object for Identity {
-    fn identity(&self) -> &Identity {
+/// Metadata alone stands in for an object that could not be made.
+impl Object for Metadata {
+    fn metadata(&self) -> &Metadata {
         self
     }
 }

@@ -1,6 +1,6 @@
 //! What a completed operation reports.
 
-use tutti_engine::{Arrival, Outcome};
+use tutti_engine::{Arrival, Envelope, Outcome};
 use tutti_error::Error;
 
 /// A status's source or tag.
@@ -55,13 +55,8 @@ impl Status {
     }
 
     /// Of a probe.
-    pub fn probed(arrival: &Arrival) -> Self {
-        let envelope = arrival.envelope();
-        Self::received(Outcome {
-            source: envelope.source,
-            tag: envelope.tag,
-            len: arrival.size(),
-            ..Outcome::default()
-        })
+    pub(crate) fn probed(arrival: &Arrival) -> Self {
+        let Envelope { source, tag, .. } = arrival.envelope();
+        Self::received(Outcome { source, tag, len: arrival.size(), ..Outcome::default() })
     }
 }

@@ -81,24 +81,14 @@ impl Comm {
         }))
     }
 
-    /// `MPI_Dist_graph_create_adjacent`, for ranks that exist.
-    pub fn create_adjacent(
-        &self,
-        sources: Vec<Option<u32>>,
-        destinations: Vec<Option<u32>>,
-        graph: DistGraph,
-    ) -> Result<Self> {
+    /// `MPI_Dist_graph_create_adjacent`, for sources and destinations that exist.
+    pub fn create_adjacent(&self, ends: [Vec<Option<u32>>; 2], graph: DistGraph) -> Result<Self> {
         self.require_intra()?;
         self.barrier()?;
-        Ok(self.with_edges(sources, destinations, graph))
+        Ok(self.with_edges(ends, graph))
     }
 
-    fn with_edges(
-        &self,
-        sources: Vec<Option<u32>>,
-        destinations: Vec<Option<u32>>,
-        graph: DistGraph,
-    ) -> Self {
+    fn with_edges(&self, [sources, destinations]: [Vec<Option<u32>>; 2], graph: DistGraph) -> Self {
         let neighbors = Neighbors { sources, destinations, cartesian: false };
         self.dup().with_topology(TopologyKind::DistGraph(graph), neighbors)
     }
@@ -121,6 +111,6 @@ impl Comm {
         let (sources, weights_in) = incoming.map(|edge| (Some(edge.source), edge.weight)).unzip();
         let (destinations, weights_out) = outgoing.map(|edge| (Some(edge.destination), edge.weight)).unzip();
         let weights = weighted.then_some([weights_in, weights_out]);
-        Ok(self.with_edges(sources, destinations, DistGraph { weights }))
+        Ok(self.with_edges([sources, destinations], DistGraph { weights }))
     }
 }

@@ -80,12 +80,10 @@ impl TargetState {
             self.pending.pop_front_if(|(activity, _)| activity.is_done(process))
         {
             let status = activity.finish(process);
-            let [own, earlier] =
-                command::failures(if let Field::Value(tag) = status.tag { tag as u32 } else { 0 });
-            if let Some(earlier) = earlier {
-                self.error.get_or_insert_with(|| refused(rank, earlier));
-            }
-            if let Some(own) = status.error.or_else(|| own.map(|own| refused(rank, own))) {
+            let tag = if let Field::Value(tag) = status.tag { tag as u32 } else { 0 };
+            let [own, earlier] = command::failures(tag).map(|failure| Some(refused(rank, failure?)));
+            self.error = self.error.take().or(earlier);
+            if let Some(own) = status.error.or(own) {
                 match slot {
                     Some(slot) => _ = slot.set(own),
                     None => _ = self.error.get_or_insert(own),

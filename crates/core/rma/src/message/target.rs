@@ -132,16 +132,10 @@ impl Window {
         if !header.needs_reply {
             self.messaging().refused.borrow_mut().entry(origin).or_insert(failure);
         }
-        let payload = match header.has_payload {
-            true => self.receive_payload(origin, Buffer::EMPTY)?,
-            false => Activity::Done(None),
-        };
-        self.after(payload, move |window, _| {
-            if header.needs_reply {
-                window.reply(origin, Some(failure), &Buffer::EMPTY, ())
-            } else {
-                Ok(None)
-            }
+        let payload = header.has_payload.then(|| self.receive_payload(origin, Buffer::EMPTY)).transpose()?;
+        self.after(payload.unwrap_or(Activity::Done(None)), move |window, _| match header.needs_reply {
+            true => window.reply(origin, Some(failure), &Buffer::EMPTY, ()),
+            false => Ok(None),
         })
     }
 
@@ -150,13 +144,7 @@ impl Window {
     }
 
     /// `owner` is kept until the data has left.
-    fn reply(
-        &self,
-        origin: u32,
-        own: Option<Failure>,
-        data: &Buffer,
-        owner: impl Sized + 'static,
-    ) -> Result<Rest> {
+    fn reply<T: 'static>(&self, origin: u32, own: Option<Failure>, data: &Buffer, owner: T) -> Result<Rest> {
         let tag = reply_tag([own, self.messaging().refused.borrow_mut().remove(&origin)]);
         self.after(self.comm.start_send(data, Some(origin), tag, Mode::Standard)?, move |_, _| {
             drop(owner);
