@@ -69,6 +69,11 @@ impl<'a> Topology<'a> {
         Self { presented, sysfs: Sysfs { root: Path::new("/sys/devices/system/cpu"), cache } }
     }
 
+    /// Whether it is not the real host.
+    pub fn is_presented(&self) -> bool {
+        self.presented.is_some()
+    }
+
     /// The instance that holds a CPU, if the host has that level.
     pub fn instance(&self, level: Level, cpu: u32) -> Option<u32> {
         match (level, &self.presented) {

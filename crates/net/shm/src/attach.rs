@@ -116,6 +116,7 @@ impl SharedMemory {
 
     /// Decides how to wait, before the first wait for another process. Where it has a core, a waiting process looks `spins` times.
     pub fn settle(&mut self, spins: u32) {
+        let spins = self.homes.limit_spins(spins);
         (self.policy, self.spins) = (policy(self.is_oversubscribed(), spins), spins);
         self.homes.go_home(self.me.rank);
     }

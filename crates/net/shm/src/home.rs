@@ -66,6 +66,8 @@ pub struct RankEntry {
 
 const LEVELS: [Level; 4] = [Level::HardwareThread, Level::L3Cache, Level::NumaNode, Level::Package];
 
+const PRESENTED_SPINS: u32 = 20;
+
 /// The homes of a job's ranks on this host.
 pub struct Homes {
     segment: &'static Segment,
@@ -104,6 +106,11 @@ impl Homes {
         {
             affinity::prefer(rank, cpu, (!self.segment.is_oversubscribed()).then_some(self.segment.cores()));
         }
+    }
+
+    /// Presented CPUs share the real ones, where a long spin only keeps the awaited rank from running.
+    pub fn limit_spins(&self, spins: u32) -> u32 {
+        if self.topology.is_presented() { spins.min(PRESENTED_SPINS) } else { spins }
     }
 
     /// The home of a rank, if it is on this host.
