@@ -9,7 +9,8 @@ use std::{fs, thread};
 
 use tempfile::TempDir;
 
-use crate::{installed, repository, run, skip, time_limited};
+use crate::job::has_packages;
+use crate::{installed, may_unshare, repository, run, time_limited};
 
 /// A program from each Debian package that the hosts need.
 const NEEDED: [(&str, &str); 4] = [
@@ -27,17 +28,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// Starts `hosts` hosts. Without a package or the privilege, the test is [skipped](skip).
+    /// Starts `hosts` hosts. Without a package or the privilege, the test is [skipped](crate::skip).
     pub fn start(hosts: usize) -> Option<Self> {
-        if let Some((_, package)) = NEEDED.iter().find(|(program, _)| !Path::new(program).exists()) {
-            skip(&format!("the package {package} is not installed"));
-            return None;
-        }
-        if run(Command::new("unshare").args(["--mount", "--pid", "--net", "--fork", "true"])).code != Some(0)
-        {
-            skip("this user may not make namespaces");
-            return None;
-        }
+        (has_packages(&NEEDED) && may_unshare(&["--mount", "--pid", "--net", "--fork"])).then_some(())?;
         // The sandbox lasts until its input closes, however the test ends.
         let mut sandbox = Command::new(repository().join("crates/tests/cluster.sh"))
             .args([&hosts.to_string(), "sh", "-c", "printf cluster-holder > /proc/self/comm; echo; read end"])

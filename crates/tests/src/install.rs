@@ -6,6 +6,7 @@ use std::path::{self, Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
+use crate::job::has_packages;
 use crate::{run, skip};
 
 /// The root of the repository.
@@ -43,12 +44,8 @@ pub fn has_fortran() -> bool {
 
 /// The arguments that run a script under `programs/` on Tutti's library. With no Python, the test is [skipped](skip).
 pub fn python_program(script: &str) -> Option<[PathBuf; 3]> {
-    let python = PathBuf::from("/usr/bin/python3");
-    if !python.exists() {
-        skip("the package python3 is not installed");
-        return None;
-    }
-    Some([python, repository().join("crates/tests/programs").join(script), installed("lib/libmpi_abi.so.1")])
+    let (python, script) = ("/usr/bin/python3", repository().join("crates/tests/programs").join(script));
+    has_packages(&[(python, "python3")]).then(|| [python.into(), script, installed("lib/libmpi_abi.so.1")])
 }
 
 /// Where another maker's MPI is, which pip knows as `requirement`. With none, the test is [skipped](skip).

@@ -2,9 +2,10 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::path::Path;
 use std::process::Command;
 
-use crate::installed;
+use crate::{installed, skip};
 
 const TIME_LIMIT: &str = "60s";
 /// What `timeout` exits with when the time is up.
@@ -33,6 +34,21 @@ pub fn run(command: &mut Command) -> Outcome {
         stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
         stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
     }
+}
+
+/// Whether `unshare` works with these flags. If not, the test is [skipped](skip).
+pub fn may_unshare(flags: &[&str]) -> bool {
+    let may = run(Command::new("unshare").args(flags).arg("true")).code == Some(0);
+    if !may {
+        skip("this user may not make namespaces");
+    }
+    may
+}
+
+/// Takes files, each with its Debian package. Without one of them, the test is [skipped](skip).
+pub(crate) fn has_packages(files: &[(&str, &str)]) -> bool {
+    let missing = files.iter().find(|(file, _)| !Path::new(file).exists());
+    missing.inspect(|(_, package)| skip(&format!("the package {package} is not installed"))).is_none()
 }
 
 /// How a command ended and what it printed.

@@ -1,12 +1,12 @@
 //! Debian's Slurm, running on a [`Cluster`].
 
 use std::ffi::OsStr;
-use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
-use crate::{Cluster, run, skip};
+use crate::job::has_packages;
+use crate::{Cluster, run};
 
 /// A file from each Debian package that Slurm needs.
 const NEEDED: [(&str, &str); 5] = [
@@ -47,12 +47,9 @@ pub struct Slurm {
 }
 
 impl Slurm {
-    /// Starts `nodes` nodes. Without a package or the privilege, the test is [skipped](skip).
+    /// Starts `nodes` nodes. Without a package or the privilege, the test is [skipped](crate::skip).
     pub fn start(nodes: usize) -> Option<Self> {
-        if let Some((_, package)) = NEEDED.iter().find(|(file, _)| !Path::new(file).exists()) {
-            skip(&format!("the package {package} is not installed"));
-            return None;
-        }
+        has_packages(&NEEDED).then_some(())?;
         let slurm = Self { cluster: Cluster::start(nodes)? };
         let nodes = format!("NodeName=h[1-{nodes}]\nPartitionName=all Nodes=ALL Default=YES\n");
         for (file, text) in [

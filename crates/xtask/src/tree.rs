@@ -31,10 +31,7 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("lib/tutti/libmpicxx.so.12", Bytes(empty_library("libmpicxx.so.12")?)),
         ("lib/tutti/libmpichcxx.so.12", Link("libmpicxx.so.12")),
         ("lib/libtutti_sim.so", Built(artifacts.find("libtutti_sim.so")?)),
-        (
-            "lib/pkgconfig/tutti.pc",
-            Text(include_str!("tutti.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"))),
-        ),
+        ("lib/pkgconfig/tutti.pc", pkg_config("Tutti", "-lmpi_abi")),
         ("lib/pkgconfig/mpi.pc", Link("tutti.pc")),
         ("lib/pkgconfig/mpi-c.pc", Link("tutti.pc")),
         ("lib/pkgconfig/mpi-cxx.pc", Link("tutti.pc")),
@@ -50,6 +47,11 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
     ];
     install(entries, prefix)?;
     install(crate::manuals::files().iter().map(|(name, text)| (name.as_str(), Text(text.clone()))), prefix)
+}
+
+pub fn pkg_config(name: &str, libraries: &str) -> Entry<'static> {
+    let text = include_str!("tutti.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
+    Entry::Text(text.replace("@NAME@", name).replace("@LIBS@", libraries))
 }
 
 /// MPICH's `mpicxx` links every program to a library of the C++ bindings that MPI 3.0 removed. Only one with that

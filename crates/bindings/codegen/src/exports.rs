@@ -1,9 +1,15 @@
-//! Generates the Rust side of each C function: two exports, and one shim that decodes arguments for a body.
+//! Generates the Rust side of each C function. For `MPI_Send`, in the order in which a call meets them:
 //!
-//! The body of the row `Comm_size` is `calls::comm_size`. It takes the call, then the row's parameters, then
-//! the form if the row has forms, or the tools' hooks if it may join the job. The body's own parameter types say
-//! what each argument is decoded into. Some runs of parameters, such as a buffer with its count and datatype, come as one.
-//! While calls are recorded, a third function hands the arguments and the shim to `recorder::call`.
+//! | Function | Does |
+//! |---|---|
+//! | `MPI_Send`, `PMPI_Send` | The exports |
+//! | `recorded_MPI_Send` | Only while calls are recorded: hands the arguments and `run_MPI_Send` to `recorder::call` |
+//! | `run_MPI_Send` | Tries `fast_MPI_Send`, and otherwise calls the shim |
+//! | `fast_MPI_Send` | Checks the arguments for `fast_path::send` |
+//! | `shim_MPI_Send` | Takes the lock in `enter`, and decodes the arguments for the body, `calls::send` |
+//!
+//! A body takes the call, then the row's parameters, then the form if the row has forms, or the recorder's hooks if it
+//! may join the job. Its own parameter types say what each argument is decoded into.
 
 use std::fmt::Write;
 

@@ -1,9 +1,7 @@
 //! Jobs that are judged by what they print, or that need a special place to run.
 
-use std::process::Command;
-
 use tutti_tests::{
-    Launch, Outcome, Program, compile, installed, mpiexec, repository, run, skip, time_limited,
+    Launch, Outcome, Program, compile, installed, may_unshare, mpiexec, repository, run, time_limited,
 };
 
 use crate::Test;
@@ -71,8 +69,8 @@ fn a_killed_rank_ends_the_job() {
 
 fn a_small_dev_shm_is_enough() {
     const PRIVATE_MOUNTS: [&str; 2] = ["--map-root-user", "--mount"];
-    if run(Command::new("unshare").args(PRIVATE_MOUNTS).arg("true")).code != Some(0) {
-        return skip("this user may not make a mount namespace");
+    if !may_unshare(&PRIVATE_MOUNTS) {
+        return;
     }
     let script = r#"mount -t tmpfs -o size=1m tmpfs /dev/shm && exec "$0" -n 4 "$1""#;
     let mut job = time_limited("unshare");

@@ -44,26 +44,18 @@ fn main() {
         .map(|&(name, provider)| trial(format!("ofi/{name}"), move || ofi::passes(name, provider)));
     let sample =
         drop_in::SAMPLE.iter().map(|&name| trial(format!("drop_in/{name}"), move || drop_in::passes(name)));
-    let others = jobs::TESTS
-        .iter()
-        .chain(drop_in::TESTS)
-        .chain(exports::TESTS)
-        .chain(peers::TESTS)
-        .chain(presented::TESTS)
-        .chain(startup::TESTS)
-        .chain(tools::TESTS)
-        .chain(torture::TESTS)
-        .chain(fortran::TESTS)
-        .map(|&(name, body)| trial(name, body));
-    libtest_mimic::run(
-        &Arguments::from_args(),
-        programs
-            .chain(presented::programs())
-            .chain(over_tcp)
-            .chain(over_ofi)
-            .chain(sample)
-            .chain(others)
-            .collect(),
-    )
-    .exit();
+    let others = [
+        jobs::TESTS,
+        drop_in::TESTS,
+        exports::TESTS,
+        peers::TESTS,
+        presented::TESTS,
+        startup::TESTS,
+        tools::TESTS,
+        torture::TESTS,
+        fortran::TESTS,
+    ];
+    let others = others.into_iter().flatten().map(|&(name, body)| trial(name, body));
+    let all = programs.chain(presented::programs()).chain(over_tcp).chain(over_ofi).chain(sample);
+    libtest_mimic::run(&Arguments::from_args(), all.chain(others).collect()).exit();
 }

@@ -1,8 +1,6 @@
-//! How ranks first meet: late or never, in namespaces of their own, with no standard streams, or while stopped.
+//! How ranks first reach each other: late or never, in namespaces of their own, with no standard streams, or while stopped.
 
-use std::process::Command;
-
-use tutti_tests::{Launch, Program, installed, mpiexec, run, skip, time_limited};
+use tutti_tests::{Launch, Program, installed, may_unshare, mpiexec, run, time_limited};
 
 use crate::Test;
 
@@ -23,8 +21,8 @@ fn sessions_are_local(transport: Option<&str>) {
 
 fn ranks_have_namespaces_of_their_own() {
     let all = ["--net", "--pid", "--fork", "--mount-proc", "--ipc", "--uts"];
-    if run(Command::new("unshare").arg("--map-root-user").args(all).arg("true")).code != Some(0) {
-        return skip("this user may not make namespaces");
+    if !may_unshare(&[&["--map-root-user"], &all[..]].concat()) {
+        return;
     }
     let program = Program::named("process/containers").binary();
     for flags in [&all[..1], &all[1..3], &all] {

@@ -4,7 +4,7 @@
 //! [checked](crate::args::Check), as a body's do. It gives `None`, having done nothing, for whatever is unusual or
 //! wrong. The row's body then does the work, or names the fault.
 //!
-//! Ranks come as `i32`. The special ones are negative, and so fail the communicator's or window's check of the range.
+//! A *plain* type is a predefined datatype with no gaps. Ranks come as `i32`. The special ones are negative, and so fail the communicator's or window's check of the range.
 //!
 //! | Flag | Gives | Runs |
 //! |---|---|---|
@@ -49,7 +49,7 @@ fn find<K: Shared>(mpi: &Mpi, handle: Handle<K>) -> Option<&Rc<K>> {
 
 /// Gives the user a request for what `start` starts, which is not called unless that can be done.
 #[inline(always)]
-fn give(
+fn with_new_request(
     mpi: &Mpi,
     comm: &Rc<Comm>,
     request: RequestOut,

@@ -3,7 +3,7 @@
 use tutti_error::Result;
 use tutti_objects::{Activity, Comm, Source};
 
-use super::{RawElements, RequestOut, find, give};
+use super::{RawElements, RequestOut, find, with_new_request};
 use crate::args::StatusOut;
 use crate::handle::Handle;
 use crate::state::Mpi;
@@ -24,7 +24,7 @@ pub fn isend(
     request: RequestOut,
 ) -> Option<()> {
     let ((data, _), comm) = (mpi.predefined.buffer(buf)?, find(mpi, comm)?);
-    give(
+    with_new_request(
         mpi,
         comm,
         request,
@@ -59,7 +59,7 @@ pub fn irecv(
 ) -> Option<()> {
     let ((room, _), comm) = (mpi.predefined.buffer(buf)?, find(mpi, comm)?);
     comm.has_peer(source as u32).then_some(())?;
-    give(
+    with_new_request(
         mpi,
         comm,
         request,

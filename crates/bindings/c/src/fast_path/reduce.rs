@@ -6,7 +6,7 @@ use tutti_engine::{Areas, Combiner, Schedule};
 use tutti_error::Result;
 use tutti_objects::{Comm, Op, Series, TypedOp};
 
-use super::{RawElements, RequestOut, Type, find, give};
+use super::{RawElements, RequestOut, Type, find, with_new_request};
 use crate::args::Operands;
 use crate::handle::Handle;
 use crate::state::Mpi;
@@ -14,7 +14,7 @@ use crate::state::Mpi;
 type RawOperands = Operands<usize, Type, Handle<Op>>;
 
 /// The operands of a reduction whose input and output are equally long.
-struct Checked {
+struct PlainOperands {
     /// Absent if it is in place.
     input: Option<Buffer>,
     output: Buffer,
@@ -22,7 +22,7 @@ struct Checked {
     operation: Operation,
 }
 
-impl Checked {
+impl PlainOperands {
     #[inline(always)]
     fn new(mpi: &Mpi, Operands { send, receive, count, datatype, op }: RawOperands) -> Option<Self> {
         let at = |address| RawElements { address, count, datatype };
@@ -55,7 +55,7 @@ impl Checked {
 
 #[inline(always)]
 pub fn allreduce(mpi: &Mpi, operands: RawOperands, comm: Handle<Comm>) -> Option<Result> {
-    let operands = Checked::new(mpi, operands)?;
+    let operands = PlainOperands::new(mpi, operands)?;
     let comm = find(mpi, comm)?.clone();
     operands.allreduce(
         &comm,
@@ -68,13 +68,13 @@ pub fn allreduce(mpi: &Mpi, operands: RawOperands, comm: Handle<Comm>) -> Option
 #[inline(always)]
 pub fn iallreduce(mpi: &Mpi, operands: RawOperands, comm: Handle<Comm>, request: RequestOut) -> Option<()> {
     let comm = find(mpi, comm)?;
-    give(
+    with_new_request(
         mpi,
         comm,
         request,
         #[inline(always)]
         || {
-            Checked::new(mpi, operands)?.allreduce(
+            PlainOperands::new(mpi, operands)?.allreduce(
                 comm,
                 Series::Immediate,
                 #[inline(always)]
@@ -86,7 +86,7 @@ pub fn iallreduce(mpi: &Mpi, operands: RawOperands, comm: Handle<Comm>, request:
 
 #[inline(always)]
 pub fn reduce_local(mpi: &Mpi, operands: RawOperands) -> Option<()> {
-    let Checked { input, output, element, operation } = Checked::new(mpi, operands)?;
+    let PlainOperands { input, output, element, operation } = PlainOperands::new(mpi, operands)?;
     let Combiner::Kernel(kernel) = TypedOp::predefined(operation, element)?.combiner else { return None };
     let (input, inout) = (input?.contiguous()?, output.contiguous()?);
     // SAFETY: the C caller vouches for `count` elements in each buffer.
