@@ -1,4 +1,5 @@
-//! The table at the top of `docs/architecture.md` names every crate, and no dependency goes up it.
+//! The table at the top of `docs/architecture.md` names every crate, and no dependency goes up it. Few crates call
+//! the OS.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -23,7 +24,8 @@ fn rows() -> BTreeMap<String, usize> {
     rows
 }
 
-/// Each crate of the workspace, with those that it is built from. Its tests may use any.
+/// Each crate of the workspace, with those that it is built from: ours by their folders, and others by their names.
+/// Its tests may use any.
 fn dependencies() -> BTreeMap<String, Vec<String>> {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(repository()).args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
@@ -33,8 +35,11 @@ fn dependencies() -> BTreeMap<String, Vec<String>> {
     let packages = metadata["packages"].as_array().unwrap().iter().map(|package| {
         let manifest = Path::new(package["manifest_path"].as_str().unwrap());
         let used = package["dependencies"].as_array().unwrap().iter().filter(|used| used["kind"] != "dev");
-        let ours = used.filter_map(|used| used["path"].as_str()).map(Path::new);
-        (name(manifest.parent().unwrap()), ours.map(name).collect())
+        let label = |used: &Value| match used["path"].as_str() {
+            Some(path) => name(Path::new(path)),
+            None => used["name"].as_str().unwrap().to_owned(),
+        };
+        (name(manifest.parent().unwrap()), used.map(label).collect())
     });
     packages.collect()
 }
@@ -56,4 +61,13 @@ fn dependencies_hold_to_the_code_map() {
         }
     }
     assert!(faults.is_empty(), "in the table of docs/architecture.md:\n{}", faults.join("\n"));
+}
+
+#[test]
+fn only_the_lowest_crates_call_the_os() {
+    let mut crates = dependencies();
+    crates.retain(|_, used| used.iter().any(|used| used == "libc" || used == "rustix"));
+    // `sim/preload` stands in for the C library.
+    let allowed = ["base/sys", "base/topology", "sim/preload"];
+    assert_eq!(Vec::from_iter(crates.keys()), allowed, "other crates reach the OS through `base/sys`");
 }
