@@ -12,6 +12,10 @@ use tutti_sys::socket::unix;
 /// The client's end of a PMI socket.
 pub(crate) struct Connection {
     pub socket: BorrowedFd<'static>,
+    /// Whether the launcher is Tutti's.
+    pub native: bool,
+    /// The name of the job's key-value store.
+    pub store: String,
     decoder: Decoder,
     /// Whether the launcher looks for deadlocks. If so, its probes may come at any time.
     pub detects_deadlocks: bool,
@@ -24,8 +28,8 @@ pub(crate) struct Connection {
 
 impl Connection {
     pub fn new(socket: BorrowedFd<'static>) -> Self {
-        let (decoder, detects_deadlocks, probes, is_in_fence, attached) = Default::default();
-        Self { socket, decoder, detects_deadlocks, probes, is_in_fence, attached }
+        let (native, store, decoder, detects_deadlocks, probes, is_in_fence, attached) = Default::default();
+        Self { socket, native, store, decoder, detects_deadlocks, probes, is_in_fence, attached }
     }
 
     /// Writes whole lines. A lost launcher is an error, never a SIGPIPE.
@@ -127,15 +131,17 @@ impl Connection {
     }
 
     /// A word of the key-value store, as it is.
-    pub fn get(&mut self, store: &str, key: &str) -> Result<Option<String>> {
-        let reply = self.ask(&Message::new("get").with("kvsname", store).with("key", key), "get_result")?;
+    pub fn get(&mut self, key: &str) -> Result<Option<String>> {
+        let reply =
+            self.ask(&Message::new("get").with("kvsname", &self.store).with("key", key), "get_result")?;
         Ok(reply.get("value").filter(|_| reply.succeeded()).map(str::to_owned))
     }
 
-    /// Initializes the connection, and returns the replies with the store's name, the appnum and the universe size.
-    pub fn open(&mut self, native: bool) -> Result<[Message; 3]> {
+    /// Initializes the connection, and returns the replies with the appnum and the universe size.
+    pub fn open(&mut self, native: bool) -> Result<[Message; 2]> {
         let replies = ["my_kvsname", "appnum", "universe_size"];
         let request = |reply| Message::new(&format!("get_{reply}"));
+        self.native = native;
         if native {
             // Only Tutti's launcher takes pipelined requests, which save three round trips.
             self.init_native(&replies.map(|reply| request(reply).to_string()).concat())?;
@@ -143,7 +149,9 @@ impl Connection {
             self.init()?;
         }
         let mut receive = |reply| if native { self.receive(reply) } else { self.ask(&request(reply), reply) };
-        Ok([receive(replies[0])?, receive(replies[1])?, receive(replies[2])?])
+        let [store, appnum, universe] = [receive(replies[0])?, receive(replies[1])?, receive(replies[2])?];
+        self.store = store.require("kvsname")?;
+        Ok([appnum, universe])
     }
 
     /// Also makes this process die with the agent, even if that is killed before it can clean up. The kernel does so for

@@ -32,7 +32,7 @@ pub struct Job {
 /// What serves the job's key-value store.
 enum Backend {
     Singleton { values: HashMap<String, String> },
-    Pmi { connection: Connection, store: String, native: bool },
+    Pmi(Connection),
     Pmix(&'static pmix::Client),
 }
 
@@ -74,9 +74,8 @@ impl Job {
 
     fn by_pmi(Identity { socket, rank, size, spawned, native }: Identity) -> Result<Self> {
         let mut connection = Connection::new(socket);
-        let [store, appnum, universe] = connection.open(native)?;
-        let store: String = store.require("kvsname")?;
-        let text = connection.get(&store, mapping::KEY)?;
+        let [appnum, universe] = connection.open(native)?;
+        let text = connection.get(mapping::KEY)?;
         Ok(Self {
             rank,
             size,
@@ -84,9 +83,9 @@ impl Job {
             appnum: appnum.require("appnum").ok(),
             universe_size: universe.require("size").ok(),
             spawned,
-            name: store.clone(),
+            name: connection.store.clone(),
             hosts: text.and_then(|text| mapping::decode(&text, size)).unwrap_or_default(),
-            backend: Backend::Pmi { connection, store, native },
+            backend: Backend::Pmi(connection),
         })
     }
 
@@ -156,9 +155,7 @@ impl Job {
                 values.insert(key.to_owned(), value.to_owned());
                 Ok(())
             }
-            Backend::Pmi { connection, store, .. } => {
-                store::put(connection, Place::Store(store), self.rank, key, value)
-            }
+            Backend::Pmi(connection) => store::put(connection, Place::Store, self.rank, key, value),
             Backend::Pmix(client) => client.put(key, value),
         }
     }
@@ -168,8 +165,8 @@ impl Job {
     pub fn post(&mut self, key: &str, value: &str) -> Result {
         match &mut self.backend {
             Backend::Singleton { .. } => self.put(key, value),
-            Backend::Pmi { connection, store, native } => {
-                let place = if *native { Place::Posts(store) } else { Place::Names };
+            Backend::Pmi(connection) => {
+                let place = if connection.native { Place::Posts } else { Place::Names };
                 store::put(connection, place, self.rank, key, value)
             }
             Backend::Pmix(client) => client.put(key, value).and_then(|()| client.commit()),
@@ -179,7 +176,7 @@ impl Job {
     /// A value that `rank` has posted, or put before the last fence. It does not wait for one.
     pub fn find(&mut self, rank: u32, key: &str) -> Result<Option<String>> {
         match (self.get(rank, key)?, &mut self.backend) {
-            (None, Backend::Pmi { connection, native: false, .. }) => {
+            (None, Backend::Pmi(connection)) if !connection.native => {
                 store::get(connection, Place::Names, Some(rank), key)
             }
             (None, Backend::Pmix(client)) => client.prefetch(rank, key).map(|()| None),
@@ -205,9 +202,7 @@ impl Job {
     pub fn enter_fence(&mut self) -> Result<Fence> {
         match &mut self.backend {
             Backend::Singleton { .. } => Ok(Fence(None)),
-            Backend::Pmi { connection, .. } => {
-                connection.enter_fence().map(|()| Fence(Some(connection.socket)))
-            }
+            Backend::Pmi(connection) => connection.enter_fence().map(|()| Fence(Some(connection.socket))),
             Backend::Pmix(client) => client.enter_fence().map(|()| Fence(None)),
         }
     }
@@ -216,7 +211,7 @@ impl Job {
     pub fn has_passed_fence(&mut self) -> Result<bool> {
         match &mut self.backend {
             Backend::Singleton { .. } => Ok(true),
-            Backend::Pmi { connection, .. } => connection.has_passed_fence(),
+            Backend::Pmi(connection) => connection.has_passed_fence(),
             Backend::Pmix(client) => client.has_passed_fence(),
         }
     }
@@ -225,9 +220,7 @@ impl Job {
     pub fn get(&mut self, rank: u32, key: &str) -> Result<Option<String>> {
         match &mut self.backend {
             Backend::Singleton { values } => Ok(values.get(key).cloned()),
-            Backend::Pmi { connection, store, .. } => {
-                store::get(connection, Place::Store(store), Some(rank), key)
-            }
+            Backend::Pmi(connection) => store::get(connection, Place::Store, Some(rank), key),
             Backend::Pmix(client) => client.get(rank, key),
         }
     }
@@ -236,18 +229,18 @@ impl Job {
     pub fn inherited(&mut self, key: &str) -> Result<Option<String>> {
         match &mut self.backend {
             Backend::Singleton { .. } | Backend::Pmix(_) => Ok(None),
-            Backend::Pmi { connection, store, .. } => store::get(connection, Place::Store(store), None, key),
+            Backend::Pmi(connection) => store::get(connection, Place::Store, None, key),
         }
     }
 
     /// Whether the launcher looks for deadlocks.
     pub fn detects_deadlocks(&self) -> bool {
-        matches!(&self.backend, Backend::Pmi { connection, native: true, .. } if connection.detects_deadlocks)
+        matches!(&self.backend, Backend::Pmi(connection) if connection.detects_deadlocks)
     }
 
     pub(crate) fn own_launcher(&mut self) -> Option<&mut Connection> {
         match &mut self.backend {
-            Backend::Pmi { connection, native: true, .. } => Some(connection),
+            Backend::Pmi(connection) if connection.native => Some(connection),
             _ => None,
         }
     }
@@ -257,9 +250,9 @@ impl Job {
         exit::set_clean(true);
         match &mut self.backend {
             Backend::Singleton { .. } => {}
-            Backend::Pmi { connection, native: true, .. } => connection.finalize()?,
+            Backend::Pmi(connection) if connection.native => connection.finalize()?,
             // Other launchers hang up after `finalize`, but a new MPI session may begin until the process ends.
-            Backend::Pmi { native: false, .. } | Backend::Pmix(_) => exit::register(),
+            Backend::Pmi(_) | Backend::Pmix(_) => exit::register(),
         }
         Ok(())
     }

@@ -44,33 +44,33 @@ fn piece_key(source: Source, key: &str, index: usize) -> Result<String> {
 
 /// Where a launcher keeps values.
 #[derive(Clone, Copy)]
-pub(crate) enum Place<'a> {
-    /// The store of this name, which shows them after a fence.
-    Store(&'a str),
+pub(crate) enum Place {
+    /// The job's store, which shows them after a fence.
+    Store,
     /// The same store of Tutti's launcher, which shows them at once.
-    Posts(&'a str),
+    Posts,
     /// The name service of any other launcher, which also does.
     Names,
 }
 
-impl Place<'_> {
+impl Place {
     fn put_piece(self, launcher: &mut Connection, key: String, value: String) -> Result {
-        let entry = |command, store| {
-            Message::new(command).with("kvsname", store).with("key", &key).with("value", &value)
+        let entry = |command| {
+            Message::new(command).with("kvsname", &launcher.store).with("key", &key).with("value", &value)
         };
-        match self {
-            Self::Store(store) => launcher.require(&entry("put", store), "put_result"),
-            Self::Posts(store) => launcher.require(&entry("post", store), "post_result"),
-            Self::Names => launcher.require(
-                &Message::new("publish_name").with("service", key).with("port", value),
-                "publish_result",
-            ),
-        }
+        let (request, reply) = match self {
+            Self::Store => (entry("put"), "put_result"),
+            Self::Posts => (entry("post"), "post_result"),
+            Self::Names => {
+                (Message::new("publish_name").with("service", key).with("port", value), "publish_result")
+            }
+        };
+        launcher.require(&request, reply)
     }
 
     fn get_piece(self, launcher: &mut Connection, key: &str) -> Result<Option<String>> {
         match self {
-            Self::Store(store) | Self::Posts(store) => launcher.get(store, key),
+            Self::Store | Self::Posts => launcher.get(key),
             Self::Names => {
                 let reply =
                     launcher.ask(&Message::new("lookup_name").with("service", key), "lookup_result")?;

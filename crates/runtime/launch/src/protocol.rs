@@ -1,7 +1,7 @@
 //! What goes down and up the tree of agents. No I/O.
 //!
 //! A new message is a variant here, and an arm where it ends. An agent passes up every report that it has no
-//! use for, and [`Order::route`] says where an order goes.
+//! use for, and `Agent::next_hops` says where an order goes.
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -109,33 +109,6 @@ pub(crate) enum Order {
     Kill,
 }
 
-/// Which of the agents below need an order.
-pub(crate) enum Route {
-    Nobody,
-    Toward(HostId),
-    /// Those with ranks of this job at or below them.
-    Job(JobId),
-    All,
-}
-
-impl Order {
-    pub fn route(&self) -> Route {
-        match *self {
-            Self::Setup(_) | Self::Value { .. } | Self::Credit => Route::Nobody,
-            Self::Connect { parent: host, .. }
-            | Self::Reply { host, .. }
-            | Self::Time { host, .. }
-            | Self::Input { host, .. } => Route::Toward(host),
-            Self::Prepare(JobSpec { job, .. })
-            | Self::Start(job)
-            | Self::Cancel(job)
-            | Self::Release(job)
-            | Self::Departed(job) => Route::Job(job),
-            Self::Signal { .. } | Self::Probe(_) | Self::Finish { .. } | Self::Kill => Route::All,
-        }
-    }
-}
-
 /// To the agent above, or to the head.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Report {
@@ -152,16 +125,12 @@ pub(crate) enum Report {
         service: String,
         request: names::Request,
     },
-    /// Some of what the ranks at and below the sender have put. It comes just before their fence.
+    /// Some of what the ranks at and below the sender have put. It comes just before their fence, unless it
+    /// `is_posted`, for all to find without one.
     Put {
         job: JobId,
         entries: Vec<(String, String)>,
-    },
-    /// What a rank wants all to find without a fence.
-    Post {
-        job: JobId,
-        key: String,
-        value: String,
+        is_posted: bool,
     },
     /// All these ranks, which are those at and below the sender, are in the fence.
     Fence {

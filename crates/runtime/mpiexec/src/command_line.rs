@@ -12,7 +12,7 @@ use tutti_launch::libraries::DropIn;
 use tutti_launch::{Host, Launch, Program, Settings, Tag, hosts, slurm, text_file};
 use tutti_pmi::SizeCheck;
 
-use crate::installation::{installed, own_file};
+use crate::installation::installed;
 use crate::job::Job;
 use crate::report::Destination;
 use crate::simulation::{self, Simulation};
@@ -338,7 +338,7 @@ impl Parser {
             self.settings.timeout = timeout.map_err(|cause| error!(Arg, "MPIEXEC_TIMEOUT: {cause}"))?;
         }
         self.settle_hosts()?;
-        self.settings.mpiexec = own_file().ok();
+        self.settings.mpiexec = env::current_exe().ok();
         let programs = std::mem::take(&mut self.programs);
         let is_only = programs.len() == 1;
         let mut launch = Launch {

@@ -4,13 +4,9 @@ use std::path::PathBuf;
 
 use tutti_error::{Result, error};
 
-/// This program's file.
-pub fn own_file() -> Result<PathBuf> {
-    std::env::current_exe().map_err(|cause| error!(Io, "cannot find mpiexec's own file: {cause}"))
-}
-
 /// A path in the tree, such as `lib`.
 pub fn installed(path: &str) -> Result<PathBuf> {
-    let own = own_file()?;
+    let own =
+        std::env::current_exe().map_err(|cause| error!(Io, "cannot find mpiexec's own file: {cause}"))?;
     Ok(own.ancestors().nth(2).unwrap_or(&own).join(path))
 }

@@ -39,11 +39,6 @@ impl Phase {
 }
 
 impl Agent {
-    /// Whether what the ranks have left running is to outlive the job.
-    pub fn ends_in_success(&self) -> bool {
-        self.ends_in_success
-    }
-
     /// With nobody left to report to, lets the ranks finish handling a request to end, if there was one, and flush
     /// their files.
     pub fn await_handlers(&mut self) -> io::Result<()> {

@@ -28,7 +28,7 @@ pub(crate) enum Action {
     Reply(Message),
     Get(String),
     /// As a put, but for all to get without a fence.
-    Post(String, String),
+    Post(Vec<(String, String)>),
     EnterFence,
     Share,
     OpenJournal,
@@ -180,7 +180,7 @@ impl LocalJob {
                 let fits = key.len() <= MAX_KEY && value.len() <= MAX_VALUE;
                 ensure!(fits, Other, "it put a key over {MAX_KEY} bytes or a value over {MAX_VALUE}");
                 if command == "post" {
-                    return Ok(Action::Post(key, value));
+                    return Ok(Action::Post(vec![(key, value)]));
                 }
                 self.store.unfenced.insert(key, value);
                 success("put_result")
@@ -250,7 +250,11 @@ impl LocalJob {
             return Vec::from_iter(self.blocked_fence());
         }
         let (job, entries) = (self.id, Vec::from_iter(self.store.unfenced.clone()));
-        let puts = entries.chunks(BATCH).map(|entries| Report::Put { job, entries: entries.to_vec() });
+        let puts = entries.chunks(BATCH).map(|entries| Report::Put {
+            job,
+            entries: entries.to_vec(),
+            is_posted: false,
+        });
         puts.chain([Report::Fence { job, ranks: self.below }]).collect()
     }
 

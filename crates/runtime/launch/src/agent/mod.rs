@@ -28,7 +28,7 @@ use crate::agent::ranks::Ranks;
 use crate::agent::store::Requester;
 use crate::agent::subagents::{Reports, Subagents};
 use crate::protocol::{
-    HostId, JobId, JobSpec, Order, Piece, ROOT, RankId, Report, Route, Setup, StartFailure, Stream,
+    HostId, JobId, JobSpec, Order, Piece, ROOT, RankId, Report, Setup, StartFailure, Stream,
 };
 use crate::signals;
 use crate::start::{Prepared, Starter};
@@ -41,7 +41,7 @@ pub(crate) struct Agent {
     setup: Setup,
     phase: Phase,
     /// Whether what the ranks have left running is to outlive the job.
-    ends_in_success: bool,
+    pub ends_in_success: bool,
     starter: Starter,
     /// Deaths of children, and requests to end.
     signals: SignalFd,
@@ -105,19 +105,34 @@ impl Agent {
         })
     }
 
+    /// The subagents that need an order.
+    fn next_hops(&self, order: &Order) -> Vec<HostId> {
+        match *order {
+            Order::Setup(_) | Order::Value { .. } | Order::Credit => Vec::new(),
+            Order::Connect { parent: host, .. }
+            | Order::Reply { host, .. }
+            | Order::Time { host, .. }
+            | Order::Input { host, .. } => Vec::from_iter(self.subagents.toward(host)),
+            Order::Prepare(JobSpec { job, .. })
+            | Order::Start(job)
+            | Order::Cancel(job)
+            | Order::Release(job)
+            | Order::Departed(job) => {
+                self.jobs.get(&job).iter().flat_map(|job| &job.subagents).copied().collect()
+            }
+            Order::Signal { .. } | Order::Probe(_) | Order::Finish { .. } | Order::Kill => {
+                self.subagents.all()
+            }
+        }
+    }
+
     pub fn execute(&mut self, order: Order) {
         if let Order::Prepare(spec) = &order {
             self.jobs
                 .insert(spec.job, LocalJob::new(spec, self.setup.host, |host| self.subagents.toward(host)));
         }
         // Those below come first, so that they work while we do.
-        let below = match order.route() {
-            Route::Nobody => Vec::new(),
-            Route::Toward(host) => Vec::from_iter(self.subagents.toward(host)),
-            Route::Job(job) => self.jobs.get(&job).iter().flat_map(|job| &job.subagents).copied().collect(),
-            Route::All => self.subagents.all(),
-        };
-        self.subagents.send(below, &order);
+        self.subagents.send(self.next_hops(&order), &order);
 
         let here = self.setup.host;
         match order {
@@ -234,7 +249,7 @@ impl Agent {
         match report {
             Report::Output(piece) => self.flow.push(Some(subagent), piece),
             Report::Fetch { job, key } => self.get(job, key, Requester::Subagent(subagent)),
-            Report::Put { job, entries } => {
+            Report::Put { job, entries, is_posted: false } => {
                 self.jobs.entry(job).and_modify(|job| job.store.unfenced.extend(entries));
             }
             Report::Fence { job, ranks } => self.enter_fence(job, ranks),
@@ -279,10 +294,8 @@ impl Agent {
                 }
                 started.stdin.map_or(Ok(()), |pipe| self.input.attach(pipe))
             };
-            watch().map_err(|cause| StartFailure {
-                rank,
-                cause: format!("cannot watch rank {rank}: {cause}"),
-            })?;
+            let failed = |cause| StartFailure { rank, cause: format!("cannot watch rank {rank}: {cause}") };
+            watch().map_err(failed)?;
         }
         Ok(())
     }

@@ -55,8 +55,8 @@ impl Agent {
             match job.request(id.rank, &request)? {
                 Action::Reply(reply) => self.ranks.reply(id, &reply, None)?,
                 Action::Get(key) => self.get(id.job, key, Requester::Rank(id.rank)),
-                Action::Post(key, value) => {
-                    self.reports.push_back(Report::Post { job: id.job, key, value });
+                Action::Post(entries) => {
+                    self.reports.push_back(Report::Put { job: id.job, entries, is_posted: true });
                     self.ranks.reply(id, &Message::success("post_result"), None)?;
                 }
                 Action::Share => {

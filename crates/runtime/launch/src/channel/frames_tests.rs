@@ -14,8 +14,11 @@ fn report() -> impl Strategy<Value = Report> {
     prop_oneof![
         Just(Report::Done),
         (id(), any::<Option<u8>>()).prop_map(|(id, code)| Report::Exited(id, code)),
-        (any::<u32>(), vec(any::<(String, String)>(), 0..3))
-            .prop_map(|(job, entries)| Report::Put { job, entries }),
+        (any::<u32>(), vec(any::<(String, String)>(), 0..3)).prop_map(|(job, entries)| Report::Put {
+            job,
+            entries,
+            is_posted: false
+        }),
         (id(), any::<Option<String>>(), any::<Vec<u8>>()).prop_map(|(from, tag, bytes)| Report::Output(
             Piece { from, stream: Stream::Stderr, tag, bytes }
         )),

@@ -79,7 +79,7 @@ impl Root {
             self.head.ending.stop(1, Some(format!("the launcher failed: {cause}")));
         }
         // An agent that is still there ends its ranks when its channel closes.
-        if !self.agent.ends_in_success() {
+        if !self.agent.ends_in_success {
             process::kill_descendants(&[]);
         }
         let (status, messages) = self.head.outcome();

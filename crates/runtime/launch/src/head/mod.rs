@@ -187,10 +187,9 @@ impl Head {
                 let message = self.names.answer(rank, host, service, request, !self.tree.has_subagents());
                 self.orders.push_back(Order::Reply { host, rank, message });
             }
-            Report::Put { job, entries } => {
+            Report::Put { job, entries, .. } => {
                 _ = self.jobs.entry(job).and_modify(|job| job.values.extend(entries))
             }
-            Report::Post { job, key, value } => self.handle(Report::Put { job, entries: vec![(key, value)] }),
             Report::Fence { job, .. } => self.orders.push_back(Order::Release(job)),
             Report::Fetch { job, key } => {
                 let value = self.jobs.get(&job).and_then(|job| job.values.get(&key)).cloned();

@@ -52,7 +52,9 @@ pub fn check_count(entries: usize) -> Result {
 pub fn parse_list(list: &str) -> Result<Vec<Host>> {
     let entries = list.trim_end().strip_suffix(',').unwrap_or(list).split(',');
     check_count(entries.clone().count())?;
-    entries.map(|entry| parse_entry(entry.trim()).map(|(name, slots)| host(name, slots))).collect()
+    entries
+        .map(|entry| parse_entry(entry.trim()).map(|(name, slots)| Host { name, slots: slots.unwrap_or(1) }))
+        .collect()
 }
 
 /// Reads a file with one host on each line, as MPICH's `HOST[:SLOTS]` or Open MPI's `HOST [slots=N]`.
@@ -104,10 +106,6 @@ pub(crate) fn check_name(name: &str) -> Result {
     Ok(())
 }
 
-fn host(name: String, slots: Option<u32>) -> Host {
-    Host { name, slots: slots.unwrap_or(1) }
-}
-
 /// `[USER@]HOST[:SLOTS]`, where an IPv6 address needs brackets if slots follow.
 fn parse_entry(entry: &str) -> Result<(String, Option<u32>)> {
     let (user, entry) = entry.split_at(entry.rfind('@').map_or(0, |at| at + 1));
@@ -152,5 +150,5 @@ fn parse_line(line: &str) -> Result<Option<Host>> {
             _ => bail!(Arg, "\"{word:.80}\" is not slots=N, max_slots=N or user=NAME; a line has one host"),
         }
     }
-    Ok(Some(host(name, slots.or(most))).filter(|host| host.slots > 0))
+    Ok(Some(Host { name, slots: slots.or(most).unwrap_or(1) }).filter(|host| host.slots > 0))
 }

@@ -155,6 +155,6 @@ pub fn measure(messages: bool) -> Result<String> {
     } else {
         String::new()
     };
-    mpi.finish().map_err(failed)?;
+    mpi.finish();
     Ok(output)
 }

@@ -11,7 +11,7 @@ type Address = *mut c_void;
 
 /// Errors are fatal, so none is checked.
 pub struct Mpi {
-    library: Library,
+    finalize: unsafe extern "C" fn() -> c_int,
     send: unsafe extern "C" fn(*const u8, c_int, usize, c_int, c_int, usize) -> c_int,
     receive: unsafe extern "C" fn(*mut u8, c_int, usize, c_int, c_int, usize, Address) -> c_int,
     start_receive: unsafe extern "C" fn(*mut u8, c_int, usize, c_int, c_int, usize, *mut usize) -> c_int,
@@ -26,40 +26,34 @@ const WORLD: usize = MPI_COMM_WORLD as usize;
 
 impl Mpi {
     pub fn start(path: &Path) -> Result<Self, libloading::Error> {
+        type Init = unsafe extern "C" fn(Address, Address) -> c_int;
+        type Name = unsafe extern "C" fn(*mut u8, *mut c_int) -> c_int;
         type Query = unsafe extern "C" fn(usize, *mut c_int) -> c_int;
         let (mut rank, mut size, mut name, mut len) = (0, 0, [0u8; MPI_MAX_PROCESSOR_NAME as usize], 0);
         // SAFETY: these are the standard ABI's signatures, and each pointer is to enough room.
         unsafe {
-            let library = Library::new(path)?;
-            library.get::<unsafe extern "C" fn(Address, Address) -> c_int>(b"MPI_Init")?(
-                null_mut(),
-                null_mut(),
-            );
+            // It is never unloaded, since it may leave something to be done at exit.
+            let library = Box::leak(Box::new(Library::new(path)?));
+            library.get::<Init>(b"MPI_Init")?(null_mut(), null_mut());
             library.get::<Query>(b"MPI_Comm_rank")?(WORLD, &mut rank);
             library.get::<Query>(b"MPI_Comm_size")?(WORLD, &mut size);
-            library.get::<unsafe extern "C" fn(*mut u8, *mut c_int) -> c_int>(b"MPI_Get_processor_name")?(
-                name.as_mut_ptr(),
-                &mut len,
-            );
+            library.get::<Name>(b"MPI_Get_processor_name")?(name.as_mut_ptr(), &mut len);
             Ok(Self {
                 send: *library.get(b"MPI_Send")?,
                 receive: *library.get(b"MPI_Recv")?,
                 start_receive: *library.get(b"MPI_Irecv")?,
                 wait: *library.get(b"MPI_Wait")?,
                 host: String::from_utf8_lossy(&name[..len as usize]).into_owned(),
-                library,
+                finalize: *library.get(b"MPI_Finalize")?,
                 rank,
                 size,
             })
         }
     }
 
-    pub fn finish(self) -> Result<(), libloading::Error> {
-        // SAFETY: this is its signature.
-        unsafe { self.library.get::<unsafe extern "C" fn() -> c_int>(b"MPI_Finalize")?() };
-        // It may have left something to be done at exit.
-        std::mem::forget(self.library);
-        Ok(())
+    pub fn finish(self) {
+        // SAFETY: MPI is initialized.
+        unsafe { (self.finalize)() };
     }
 
     pub fn send(&self, bytes: &[u8], to: c_int) {
