@@ -1,4 +1,4 @@
-/* Long messages of one size, again and again, so that they fill the ring and both halves of a copy by the kernel.
+/* Long messages of one size, again and again, so that they fill the bounce buffers, the ring, and both halves of a copy by the kernel.
  * Ranks: 2 */
 #include "check.h"
 
