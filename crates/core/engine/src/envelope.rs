@@ -7,8 +7,8 @@ use tutti_transport::simulated::MatchKey;
 pub struct Context(pub u64);
 
 impl Context {
-    /// The context of the orders to all windows, for which a target always has a receive posted.
-    pub const ORDERS: Self = Self(u64::from_be_bytes(*b"windows!"));
+    /// The context of the commands to all windows, for which a target always has a receive posted.
+    pub const RMA: Self = Self(u64::from_be_bytes(*b"windows!"));
 
     /// A new context, which everyone who knows this one and `salt` arrives at without a message.
     pub const fn derive(self, salt: u64) -> Self {

@@ -49,10 +49,10 @@ impl<T: Transport> Engine<T> {
         }
     }
 
-    /// All transfers, except the standing receive of windows' orders.
+    /// All transfers, except the standing receive of windows' commands.
     pub fn transfers(&self) -> Vec<Transfer> {
         let is_standing =
-            |it: &Transfer| it.peer.is_none() && it.pattern.is_some_and(|it| it.context == Context::ORDERS);
+            |it: &Transfer| it.peer.is_none() && it.pattern.is_some_and(|it| it.context == Context::RMA);
         self.ops.iter().filter_map(|(_, op)| transfer(op)).filter(|it| !is_standing(it)).collect()
     }
 

@@ -36,7 +36,7 @@ impl<T: Transport> Engine<T> {
     ) -> Sending {
         let (len, serial, Envelope { context, source, tag }) = (data.len(), self.new_serial(), envelope);
         let delivery = match context {
-            Context::ORDERS => Delivery::Expected,
+            Context::RMA => Delivery::Expected,
             _ if self.simulated_collective == Some((context.0, tag)) => Delivery::Free,
             _ => Delivery::Claimed,
         };

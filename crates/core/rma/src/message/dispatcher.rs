@@ -1,4 +1,5 @@
 //! One dispatcher receives the commands for all windows of a process, so that idle windows cost its waits nothing.
+//! A command's source is a rank in its window, and its tag is that window's id.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -15,9 +16,6 @@ use tutti_objects::{Process, Service, buffer_of};
 use super::command::{self, Kind, LONGEST};
 use super::target::Suspended;
 use crate::Window;
-
-/// A command's source is a rank in its window, and its tag is that window's id.
-pub const COMMANDS: Context = Context::ORDERS;
 
 /// The commands taken in one go, so that a busy origin does not keep a call from returning.
 const BATCH: usize = 64;
@@ -72,7 +70,7 @@ impl Queue {
 
 fn post_receive(process: &Process, inbox: &mut [u8]) -> OpId {
     // SAFETY: the inbox is not read or freed until the receive has ended.
-    process.engine().receive(None, Pattern::new(COMMANDS, None, None), unsafe { buffer_of(inbox) }.into())
+    process.engine().receive(None, Pattern::new(Context::RMA, None, None), unsafe { buffer_of(inbox) }.into())
 }
 
 /// An id that none of this process's windows has.

@@ -6,14 +6,13 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 use tutti_datatype::{Buffer, Predefined, TypeMap};
-use tutti_engine::{Envelope, Mode};
+use tutti_engine::{Context, Envelope, Mode};
 use tutti_error::{Error, Result, error};
 use tutti_objects::{Activity, Field, Process, Source, Status, Task};
 use zerocopy::IntoBytes;
 
 use super::Messaging;
 use super::command::{self, Failure, Header, LONGEST};
-use super::dispatcher::COMMANDS;
 use crate::signal::Signal;
 use crate::{RmaTransfer, Window};
 
@@ -127,7 +126,7 @@ fn borrowed(bytes: &[u8]) -> Buffer {
 impl Window {
     fn send_command(&self, rank: u32, command: &[u8]) -> Activity {
         let envelope =
-            Envelope { context: COMMANDS, source: self.comm.rank, tag: self.targets[rank as usize].id };
+            Envelope { context: Context::RMA, source: self.comm.rank, tag: self.targets[rank as usize].id };
         Activity::Send(self.comm.process.engine().send_bytes(self.comm.group.peer(rank), envelope, command))
     }
 
