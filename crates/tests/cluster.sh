@@ -2,8 +2,8 @@
 # Usage: cluster.sh HOSTS COMMAND [ARGUMENT...]
 #
 # Makes the hosts h1, h2... out of namespaces, and runs the command on h1. It needs root.
-# Host N has its own processes, /dev/shm and sshd, and the addresses 10.77.0.N and fd77::N on eth0; the name
-# hN-v6 has only the second. The hosts share the files, and hang on a bridge in the sandbox around them,
+# Host N has its own processes, /dev/shm and sshd, and the addresses 10.77.0.N and fd77::N on eth0.
+# The hosts share the files, and hang on a bridge in the sandbox around them,
 # which is called hub (10.77.0.254). Nothing is reachable from outside, and all ends with the command.
 set -euo pipefail
 
@@ -32,7 +32,7 @@ if [ -f ~root/.bashrc ]; then replace ~root/.bashrc < /dev/null; fi
 printf '%s: files\n' passwd group shadow hosts protocols services | replace /etc/nsswitch.conf
 {
     printf '127.0.0.1 localhost\n::1 localhost\n10.77.0.254 hub\n'
-    for n in $hosts; do printf '%s\n' "10.77.0.$n h$n" "fd77::$n h$n h$n-v6"; done
+    for n in $hosts; do printf '%s\n' "10.77.0.$n h$n" "fd77::$n h$n"; done
 } | replace /etc/hosts
 
 ssh-keygen -q -t ed25519 -N '' -f $state/key

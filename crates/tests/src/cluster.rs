@@ -79,7 +79,18 @@ impl Cluster {
         run(self.on(host, "/usr/sbin/nft").arg(rules)).succeeds();
     }
 
-    /// Undoes [`cut`](Self::cut).
+    /// Drops the TCP packets that come to `host`, but for the launcher's ssh. The `family` is `ip`, or `inet` for IPv6 too.
+    pub fn block_tcp(&self, host: &str, family: &str) {
+        let rules = format!(
+            "table {family} cut {{ chain input {{
+                type filter hook input priority 0; tcp sport 22 accept; tcp dport 22 accept;
+                iifname eth0 meta l4proto tcp drop;
+            }}; }}"
+        );
+        run(self.on(host, "/usr/sbin/nft").arg(rules)).succeeds();
+    }
+
+    /// Undoes [`cut`](Self::cut), or [`block_tcp`](Self::block_tcp) of `inet`.
     pub fn mend(&self, host: &str) {
         run(self.on(host, "/usr/sbin/nft").arg("delete table inet cut")).succeeds();
     }

@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 use crate::{installed, skip};
 
@@ -34,6 +35,14 @@ pub fn run(command: &mut Command) -> Outcome {
         stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
         stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
     }
+}
+
+/// Starts `command` with pipes for all three streams, and waits for its first line.
+pub fn first_line(command: &mut Command) -> (Child, String) {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().expect("the command starts");
+    let line = BufReader::new(child.stdout.as_mut().expect("piped above")).lines().next();
+    (child, line.and_then(Result::ok).expect("it prints a line"))
 }
 
 /// Whether `unshare` works with these flags. If not, the test is [skipped](skip).
@@ -78,6 +87,13 @@ impl Outcome {
     #[track_caller]
     pub fn exits_with(self, code: i32) -> Self {
         assert!(self.code == Some(code), "expected exit code {code}, but {self}");
+        self
+    }
+
+    /// Panics unless its standard error has `text`.
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(self.stderr.contains(text), "expected {text:?}, but {self}");
         self
     }
 }

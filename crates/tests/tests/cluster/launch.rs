@@ -6,16 +6,10 @@ use std::io::{BufRead, BufReader, Read};
 use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, Stdio};
 
-use tutti_tests::{Cluster, Outcome, Program, Slurm, installed, run};
+use tutti_tests::{Cluster, Program, Slurm, installed, run};
 
 /// Ranks that each leave a process in another session, say so, and wait.
 const WAITING: [&str; 3] = ["sh", "-c", "setsid sleep 60 & echo; sleep 60"];
-
-#[track_caller]
-fn assert_says(outcome: Outcome, code: i32, message: &str) {
-    let outcome = outcome.exits_with(code);
-    assert!(outcome.stderr.contains(message), "expected {message:?}, but {outcome}");
-}
 
 /// Runs `job` until it has printed `lines` lines, calls `disrupt`, and returns how the job ended.
 fn disrupt(job: &mut Command, lines: usize, disrupt: impl FnOnce()) -> (Option<i32>, String) {
@@ -54,17 +48,13 @@ fn arguments_and_variables_arrive_exactly_and_on_no_command_line() {
 #[test]
 fn a_job_that_cannot_start_names_the_rank_and_the_host() {
     let Some(cluster) = Cluster::start(2) else { return };
-    let job = |words: &[&str]| run(cluster.mpiexec().args(words));
-    assert_says(
-        job(&["-H", "h1,h2,h9", "true"]),
-        127,
-        "rank 2 on h9: ssh exited with code 255: ssh: Could not",
-    );
-    assert_says(job(&["-H", "h2", "--ssh", "ssh -p 23", "true"]), 127, "port 23: Connection refused");
-    assert_says(job(&["-H", "stranger@h2", "true"]), 127, "stranger@h2: Permission denied");
+    let job = |words: &[&str]| run(cluster.mpiexec().args(words)).exits_with(127);
+    job(&["-H", "h1,h2,h9", "true"]).says("rank 2 on h9: ssh exited with code 255: ssh: Could not");
+    job(&["-H", "h2", "--ssh", "ssh -p 23", "true"]).says("port 23: Connection refused");
+    job(&["-H", "stranger@h2", "true"]).says("stranger@h2: Permission denied");
     // Each host has its own /dev/shm.
     run(cluster.on("h1", "cp").args(["/bin/true", "/dev/shm"])).succeeds();
-    assert_says(job(&["-H", "h1,h2", "/dev/shm/true"]), 127, "rank 1 on h2: cannot find the program");
+    job(&["-H", "h1,h2", "/dev/shm/true"]).says("rank 1 on h2: cannot find the program");
     cluster.falls_idle();
 }
 
@@ -73,7 +63,7 @@ fn a_killed_rank_is_blamed_and_not_those_that_miss_it() {
     let Some(cluster) = Cluster::start(2) else { return };
     let program = Program::named("launch/places").binary();
     let outcome = run(cluster.mpiexec().args(["--hosts", "h1:4,h2:4"]).arg(program).arg("4"));
-    assert_says(outcome, 137, "rank 4 on h2 was killed by signal 9");
+    outcome.exits_with(137).says("rank 4 on h2 was killed by signal 9");
     cluster.falls_idle();
 }
 

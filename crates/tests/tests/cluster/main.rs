@@ -3,4 +3,3 @@
 mod launch;
 mod networks;
 mod other_launchers;
-mod sandbox;

@@ -1,34 +1,15 @@
 //! Ranks that talk between hosts.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use tutti_tests::{Cluster, Launch, Program, installed, run, skip};
+use tutti_tests::{Cluster, Launch, Program, first_line, installed, run, skip};
 
 fn job(cluster: &Cluster, hosts: &str, program: &str) -> Command {
     let mut command = cluster.mpiexec();
     command.args(["--hosts", hosts]).arg(Program::named(program).binary());
     command
-}
-
-/// Starts a command, and waits for its first line.
-fn first_line(command: &mut Command) -> (Child, String) {
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    (child, line)
-}
-
-/// Drops the packets of one IP version that come to a host, but for those of ssh, which the launcher uses.
-fn block(cluster: &Cluster, host: &str, version: &str) {
-    let rules = format!(
-        "table {version} block {{ chain input {{
-            type filter hook input priority 0; tcp sport 22 accept; tcp dport 22 accept;
-            iifname eth0 meta l4proto tcp drop;
-        }}; }}"
-    );
-    run(cluster.on(host, "/usr/sbin/nft").arg(rules)).succeeds();
 }
 
 #[test]
@@ -67,7 +48,7 @@ fn ranks_find_the_one_address_that_works() {
              ip address add 172.17.0.1/16 dev docker0; ip address add 100.64.0.{number}/24 dev vpn0"
         );
         run(cluster.on(host, "sh").args(["-ec", &script])).succeeds();
-        block(&cluster, host, "ip");
+        cluster.block_tcp(host, "ip");
     }
     run(&mut job(&cluster, "h1:2,h2:2", "hosts/placement")).succeeds();
     run(job(&cluster, "h1:2,h2:2", "hosts/placement").env("TUTTI_INTERFACE", "fd77::/64")).succeeds();
@@ -109,7 +90,7 @@ fn a_cut_ends_the_job(mode: &str, settings: &[(&str, &str)], after: Duration) {
         first_line(waiting_job(&cluster, mode).env("TUTTI_LINK_TIMEOUT", "2").envs(settings.iter().copied()));
     thread::sleep(after);
     assert!(child.try_wait().unwrap().is_none(), "the job has ended before the cut");
-    ["ip", "ip6"].into_iter().for_each(|version| block(&cluster, "h2", version));
+    cluster.block_tcp("h2", "inet");
     let output = child.wait_with_output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
     assert_eq!(output.status.code(), Some(1), "{stderr}");
@@ -154,8 +135,7 @@ fn over_libfabric_a_rank_goes_on_after_a_long_stop() {
 #[test]
 fn a_connection_that_ends_while_both_ranks_live_ends_the_job() {
     let Some(cluster) = Cluster::start(2) else { return };
-    let stderr = run(&mut waiting_job(&cluster, "reset")).exits_with(1).stderr;
-    assert!(stderr.contains("by tcp: the connection has ended"), "{stderr}");
+    run(&mut waiting_job(&cluster, "reset")).exits_with(1).says("by tcp: the connection has ended");
 }
 
 #[test]

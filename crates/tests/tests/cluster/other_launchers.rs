@@ -29,9 +29,8 @@ fn report(hosts: &[&str], programs: [i32; 3], universe: i32) -> Vec<String> {
 /// Runs two ranks, of which the second aborts with code 42, and checks that the first gets no further.
 fn abort(launcher: &mut Command) -> Outcome {
     let outcome = run(launcher.args(["-n", "2"]).arg(Program::named("job/failure").binary()).arg("abort"));
-    assert!(outcome.stderr.contains("tutti: rank 1 on h1 aborted with code 42"), "{outcome}");
     assert!(outcome.stdout.contains("before") && !outcome.stdout.contains("after"), "{outcome}");
-    outcome
+    outcome.says("tutti: rank 1 on h1 aborted with code 42")
 }
 
 /// Runs four ranks that use sessions, of which the first starts MPI `last` or never.

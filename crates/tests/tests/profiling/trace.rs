@@ -144,13 +144,13 @@ fn says_why_it_cannot_be_written() {
         ("--trace /dev/full", 1, r#"cannot write all of "/dev/full": No space left"#),
     ];
     for (options, status, cause) in refusals {
-        let outcome = folder.run(Here, 2, options, &["late"]).exits_with(status);
-        assert!(outcome.stderr.contains(cause), "{outcome}");
+        folder.run(Here, 2, options, &["late"]).exits_with(status).says(cause);
     }
     for option in ["--trace", "--report"] {
         let size = fs::copy(program(), folder.path("program")).unwrap();
-        let outcome = run(mpiexec(2).arg(option).arg(folder.path("program")).arg("late")).exits_with(2);
-        assert!(outcome.stderr.contains("is a program"), "{outcome}");
+        run(mpiexec(2).arg(option).arg(folder.path("program")).arg("late"))
+            .exits_with(2)
+            .says("is a program");
         assert_eq!(fs::metadata(folder.path("program")).unwrap().len(), size);
     }
 }

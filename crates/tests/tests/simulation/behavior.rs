@@ -12,12 +12,7 @@ use tutti_tests::{Launch, Outcome, Program, compile, installed, mpiexec, reposit
 use crate::{data, program, simulate};
 
 fn on_flat(ranks: usize) -> Command {
-    simulate(&data("flat.xml"), &data("n32.hosts"), ranks)
-}
-
-#[track_caller]
-fn says(outcome: &Outcome, text: &str) {
-    assert!(outcome.stderr.contains(text), "no {text:?} where {outcome}");
+    simulate(data("flat.xml"), ranks)
 }
 
 #[test]
@@ -68,8 +63,7 @@ fn the_users_own_preloads_stay_and_come_first() {
 
 #[test]
 fn races_come_out_alike_in_every_run() {
-    let race =
-        || run(simulate(&data("flat.xml"), &data("packed.hosts"), 16).arg(program("races"))).succeeds();
+    let race = || run(on_flat(16).args(["-N", "4"]).arg(program("races"))).succeeds();
     let first = race();
     assert_eq!(first.stdout.lines().count(), 32);
     for again in [race(), race()] {
@@ -93,8 +87,7 @@ fn file_with(text: &str) -> NamedTempFile {
 #[test]
 fn the_report_splits_the_time_and_names_the_busiest_link() {
     let (outcome, report) = reported(on_flat(8), program("patterns"), &["drain", "1000000"]);
-    says(&outcome, "predicted time 7.");
-    says(&outcome, "flat: cable of n0 (down)");
+    outcome.says("predicted time 7.").says("flat: cable of n0 (down)");
     let part = |rank: usize, name: &str| {
         report["ranks"][rank][name].as_f64().unwrap() / report["predicted_seconds"].as_f64().unwrap()
     };
@@ -125,9 +118,8 @@ fn a_simulated_collective_takes_the_time_of_its_real_messages() {
         let config = format!("<config><prop id='smpi/{setting}' value='100'/></config>");
         let platform = file_with(&format!("<platform>{config}<cluster {cluster}/></platform>"));
         let lines = |arguments: &[&str]| {
-            let mut job = mpiexec(ranks);
-            job.arg("--simulate").arg(platform.path()).args(["--compute", "off"]).arg(program("collectives"));
-            run(job.args(arguments)).succeeds().stdout.lines().map(str::to_owned).collect::<BTreeSet<_>>()
+            let job = run(simulate(&platform, ranks).arg(program("collectives")).args(arguments)).succeeds();
+            job.stdout.lines().map(str::to_owned).collect::<BTreeSet<_>>()
         };
         let simulated = lines(&[]);
         assert_eq!(simulated.len(), 4 * ranks);
@@ -146,19 +138,18 @@ fn a_rank_is_woken_once_for_a_waitall_and_once_for_an_allreduce() {
 #[test]
 fn limits_and_failures_are_explained() {
     let fault = |name: &str| run(on_flat(2).arg(program("faults")).arg(name));
-    says(&fault("threads").exits_with(1), "two threads are in MPI calls at once");
-    says(&fault("spawn"), "a simulated job has a fixed number of processes");
-    says(&fault("crash").exits_with(7), "exited with code 7");
-    says(&run(on_flat(20_000).arg("true")).exits_with(2), "16384 ranks at most");
-    says(&run(on_flat(2).arg("true")).exits_with(1), "nothing was simulated");
-    says(&run(mpiexec(1).args(["--compute", "off", "true"])).exits_with(2), "--compute needs --simulate");
-    let misplaced = run(simulate(&data("flat.xml"), &data("explicit.hosts"), 2).arg("true"));
-    says(&misplaced.exits_with(2), "the platform has no host named ash");
+    fault("threads").exits_with(1).says("two threads are in MPI calls at once");
+    fault("spawn").says("a simulated job has a fixed number of processes");
+    fault("crash").exits_with(7).says("exited with code 7");
+    run(on_flat(20_000).arg("true")).exits_with(2).says("16384 ranks at most");
+    run(on_flat(2).arg("true")).exits_with(1).says("nothing was simulated");
+    run(mpiexec(1).args(["--compute", "off", "true"])).exits_with(2).says("--compute needs --simulate");
+    run(on_flat(2).args(["--hosts", "ash", "true"])).exits_with(2).says("the platform has no host named ash");
 
     let islands = file_with("<platform><host id='ash' speed='1'/><host id='birch' speed='1'/></platform>");
-    let outcome =
-        run(simulate(islands.path(), &data("explicit.hosts"), 2).arg(program("faults")).arg("none"));
-    says(&outcome.exits_with(1), "the platform has no route from");
+    run(simulate(&islands, 2).arg(program("faults")).arg("none"))
+        .exits_with(1)
+        .says("the platform has no route from");
 }
 
 #[test]
@@ -166,7 +157,7 @@ fn a_missing_route_ends_the_job_though_a_rank_is_leaving() {
     let hosts = "<host id='a' speed='1'/><host id='b' speed='1'/><host id='c' speed='1'/>";
     let islands = file_with(&format!("<platform>{hosts}</platform>"));
     let outcome = run(mpiexec(3).arg("--simulate").arg(islands.path()).arg(program("no_route")));
-    says(&outcome.exits_with(1), "the platform has no route from");
+    outcome.exits_with(1).says("the platform has no route from");
 }
 
 #[test]
@@ -174,5 +165,5 @@ fn a_calibrated_platform_can_be_simulated() {
     let platform = file_with(&run(time_limited(installed("bin/tutti")).arg("calibrate")).succeeds().stdout);
     let mut job = mpiexec(2);
     job.arg("--simulate").arg(platform.path()).arg(program("patterns")).args(["pingpong", "1000000"]);
-    says(&run(&mut job).succeeds(), "hosts: 1, messages: 9");
+    run(&mut job).succeeds().says("hosts: 1, messages: 9");
 }

@@ -18,8 +18,8 @@ fn program(name: &str) -> &'static Path {
 }
 
 /// A simulation without CPU time, to which the caller adds the program.
-fn simulate(platform: &Path, hostfile: &Path, ranks: usize) -> Command {
+fn simulate(platform: impl AsRef<Path>, ranks: usize) -> Command {
     let mut command = mpiexec(ranks);
-    command.arg("--simulate").arg(platform).arg("--hostfile").arg(hostfile).args(["--compute", "off"]);
+    command.arg("--simulate").arg(platform.as_ref()).args(["--compute", "off"]);
     command
 }

@@ -12,8 +12,12 @@ fn seconds(command: &mut Command) -> f64 {
     run(command).succeeds().stdout.trim().parse().unwrap()
 }
 
-fn predict(platform: &Path, hostfile: &Path, ranks: usize, pattern: [&str; 2]) -> f64 {
-    seconds(simulate(platform, hostfile, ranks).arg(program("patterns")).args(pattern))
+fn predict(platform: &Path, hostfile: Option<&Path>, ranks: usize, pattern: [&str; 2]) -> f64 {
+    let mut job = simulate(platform, ranks);
+    if let Some(hostfile) = hostfile {
+        job.arg("--hostfile").arg(hostfile);
+    }
+    seconds(job.arg(program("patterns")).args(pattern))
 }
 
 #[test]
@@ -24,7 +28,8 @@ fn every_reference_time_comes_out() {
         else {
             panic!("{row}")
         };
-        let time = predict(&data(platform), &data(hosts), ranks.parse().unwrap(), [pattern, bytes]);
+        let hostfile = (hosts != "-").then(|| data(hosts));
+        let time = predict(&data(platform), hostfile.as_deref(), ranks.parse().unwrap(), [pattern, bytes]);
         assert!((time / expected.parse::<f64>().unwrap() - 1.0).abs() < 1e-6, "{row}: {time}");
     }
     assert_eq!(table.lines().count(), 61);
@@ -52,7 +57,7 @@ fn random_platforms_take_as_long_as_in_smpirun() {
         smpirun.current_dir(&folder).args(["-np", &ranks.to_string()]);
         smpirun.arg("-platform").arg(&platform).arg("-hostfile").arg(&hostfile);
         let expected = seconds(smpirun.arg("--cfg=smpi/simulate-computation:no").arg(&theirs).args(pattern));
-        let time = predict(&platform, &hostfile, ranks, pattern);
+        let time = predict(&platform, Some(&hostfile), ranks, pattern);
         if (time / expected - 1.0).abs() > 1e-3 {
             failures.push(format!(
                 "seed {seed}: {time}, not {expected}, for {pattern:?} on {:?}\n{}",

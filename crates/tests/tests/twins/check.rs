@@ -36,15 +36,16 @@ fn fortran() {
 
 fn deadlocked_python() {
     let Some(program) = python_program("deadlock/barrier.py") else { return };
-    let job = run(mpiexec(2).arg("--check").args(program));
-    let sides = ["rank 0, MPI_Barrier at barrier.py:11 (meet)", "rank 1, MPI_Finalize at barrier.py:18 "];
-    assert!(sides.iter().chain(&["mpiexec: deadlock"]).all(|text| job.stderr.contains(text)), "{job}");
+    run(mpiexec(2).arg("--check").args(program))
+        .says("mpiexec: deadlock")
+        .says("rank 0, MPI_Barrier at barrier.py:11 (meet)")
+        .says("rank 1, MPI_Finalize at barrier.py:18 ");
 }
 
 fn drop_in() {
     let Some(mpich) = Mpich::find() else { return };
     for name in ["signature/struct_member", "window/two_puts"] {
-        let (twin, mut mpicc) = (Twin::read(format!("{name}.c")), mpich.mpicc());
+        let (twin, mut mpicc) = (Twin::named(name), mpich.mpicc());
         mpicc.args(["-Wno-stringop-overflow", "-Wno-stringop-overread"]);
         twin.passes(&compile_with(mpicc, &twin.source, &format!("mpich/twins/{name}")), &["--drop-in"]);
     }
@@ -54,19 +55,21 @@ fn simulated() {
     for name in
         ["buffer/changed_isend", "buffering/ring", "collective/operation", "wildcard/rounds", "window/flag"]
     {
-        let twin = Twin::read(format!("{name}.c"));
-        let program =
-            compile_with(Command::new(installed("bin/mpicc")), &twin.source, &format!("simulated/{name}"));
-        twin.passes(&program, &["--simulate", &platform(), "--compute", "off"]);
+        let twin = Twin::named(name);
+        twin.passes(twin.binary(), &["--simulate", &platform(), "--compute", "off"]);
     }
 }
 
 fn json() {
-    let twin = Twin::read("signature/persistent_ring.c");
-    let program = compile_with(Command::new(installed("bin/mpicc")), &twin.source, "twins/json");
-    let file = program.with_extension("json");
-    run(twin.launcher(true).env("TUTTI_TRANSPORT", "tcp").arg("--report").arg(&file).arg(&program))
-        .exits_with(1);
+    let twin = Twin::named("signature/persistent_ring");
+    let file = tempfile::NamedTempFile::new().unwrap();
+    run(twin
+        .launcher(true)
+        .env("TUTTI_TRANSPORT", "tcp")
+        .arg("--report")
+        .arg(file.path())
+        .arg(twin.binary()))
+    .exits_with(1);
     let report: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     let (check, finding) = (&report["check"], &report["check"]["findings"][0]);
     assert_eq!(json!([check["errors"], check["warnings"]]), json!([1, 0]));

@@ -15,9 +15,7 @@ fn trial(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial
 }
 
 fn main() {
-    let twins = Twin::all()
-        .into_iter()
-        .map(|twin| trial(twin.name.clone(), move || twin.passes(&twin.compile(), &[])));
+    let twins = Twin::all().iter().map(|twin| trial(&twin.name, || twin.passes(twin.binary(), &[])));
     let others = check::TESTS.iter().map(|&(name, body)| trial(name, body));
     let mut arguments = Arguments::from_args();
     // Those on deadlocks mostly wait.

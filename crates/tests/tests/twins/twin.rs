@@ -1,12 +1,13 @@
 //! A file under `twins/<kind>/`: a wrong program, and its corrected twin where the macro `WRONG` is false.
 //!
-//! Its first comment says how to run both, and what the wrong one must lead to:
+//! Both run under `--check`, unless their kind is `deadlock`. The first comment says what the wrong one must lead to:
 //!
 //! ```text
-//!  * Ranks: 2
-//!  * Options: --check            optional; for mpiexec
-//!  * Status: 0                   optional; else any exit code but 0
-//!  * Report: some text           any number; standard error has each
+//!  * Report: some text           one or more; standard error has each
+//!  * Ranks: 3                    else 2
+//!  * Options: -genv NAME value   for mpiexec
+//!  * Status: 137                 or `any` but 0; else 1, or 0 if the first report is a warning
+//!  * Findings: 2 errors          else the check must count one error, or that one warning
 //! ```
 //!
 //! The report must also name each line that ends in `here` as a comment, and `@1` in its text stands for the first of
@@ -15,6 +16,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{LazyLock, OnceLock};
 
 use tutti_tests::{Outcome, compile, mpiexec, repository, run};
 
@@ -26,6 +28,7 @@ pub struct Twin {
     pub name: String,
     pub source: PathBuf,
     text: String,
+    binary: OnceLock<PathBuf>,
 }
 
 fn folder() -> PathBuf {
@@ -38,10 +41,21 @@ fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 impl Twin {
     /// Those in C, by name.
-    pub fn all() -> Vec<Self> {
-        let mut files = Vec::from_iter(children(&folder()).flat_map(|kind| children(&kind)));
-        files.sort();
-        files.iter().filter(|file| file.extension().is_some_and(|end| end == "c")).map(Self::read).collect()
+    pub fn all() -> &'static [Self] {
+        static ALL: LazyLock<Vec<Twin>> = LazyLock::new(|| {
+            let mut files = Vec::from_iter(children(&folder()).flat_map(|kind| children(&kind)));
+            files.sort();
+            files
+                .iter()
+                .filter(|file| file.extension().is_some_and(|end| end == "c"))
+                .map(Twin::read)
+                .collect()
+        });
+        &ALL
+    }
+
+    pub fn named(name: &str) -> &'static Self {
+        Self::all().iter().find(|twin| twin.name == name).expect("there is such a twin")
     }
 
     /// `file` may be relative to `twins/`.
@@ -50,7 +64,7 @@ impl Twin {
         let name =
             source.with_extension("").strip_prefix(folder()).expect("it lies there").display().to_string();
         let text = fs::read_to_string(&source).unwrap_or_else(|error| panic!("cannot read {name}: {error}"));
-        Self { name, source, text }
+        Self { name, source, text, binary: OnceLock::new() }
     }
 
     fn fields(&self, label: &str) -> impl Iterator<Item = &str> {
@@ -61,6 +75,10 @@ impl Twin {
     /// Whether its first comment has these words.
     pub fn says(&self, words: &str) -> bool {
         self.fields(words).next().is_some()
+    }
+
+    pub fn is_deadlock(&self) -> bool {
+        self.name.starts_with("deadlock/")
     }
 
     fn places(&self) -> Vec<String> {
@@ -79,14 +97,15 @@ impl Twin {
         self.fields("Report:").map(|line| (1..).zip(&places).fold(line.to_owned(), fill)).collect()
     }
 
-    pub fn compile(&self) -> PathBuf {
-        compile(&self.source, &format!("twins/{}", self.name))
+    /// The executable, which is compiled on first use.
+    pub fn binary(&self) -> &Path {
+        self.binary.get_or_init(|| compile(&self.source, &format!("twins/{}", self.name)))
     }
 
     /// `mpiexec` with the file's options, to which the caller adds the program.
     pub fn launcher(&self, is_wrong: bool) -> Command {
-        let ranks = self.fields("Ranks:").next().and_then(|ranks| ranks.parse().ok());
-        let mut command = mpiexec(ranks.unwrap_or_else(|| panic!("{} has no `Ranks:` line", self.name)));
+        let mut command = mpiexec(self.fields("Ranks:").next().map_or(2, |ranks| ranks.parse().unwrap()));
+        command.args((!self.is_deadlock()).then_some("--check"));
         command.args(self.fields("Options:").flat_map(str::split_whitespace));
         command.envs(is_wrong.then_some(("TWIN_IS_WRONG", "1")));
         command
@@ -95,24 +114,24 @@ impl Twin {
     /// Runs both, with more options for `mpiexec`.
     pub fn passes(&self, program: &Path, options: &[&str]) {
         let run = |is_wrong| run(self.launcher(is_wrong).args(options).arg(program));
-        self.is_reported(&run(true));
+        self.is_reported(run(true));
         let right = run(false).succeeds();
         let is_harmless = |line: &str| HARMLESS.iter().any(|start| line.starts_with(start));
         let mut headlines = right.stderr.lines().filter(|line| !line.starts_with(' '));
         assert!(headlines.all(is_harmless), "the corrected twin has a report: {right}");
     }
 
-    fn is_reported(&self, job: &Outcome) {
-        match self.fields("Status:").next() {
-            Some(status) => {
-                assert!(job.code == status.parse().ok(), "expected exit code {status}, but {job}")
-            }
-            None => assert!(job.code != Some(0) && !job.has_timed_out(), "expected a failure, but {job}"),
+    fn is_reported(&self, job: Outcome) {
+        let report = self.report();
+        let is_warning = report.first().expect("a twin has a `Report:` line").starts_with("warning:");
+        let (status, findings) =
+            if is_warning { ("0", "0 errors and 1 warning") } else { ("1", "1 error and 0 warnings") };
+        match self.fields("Status:").next().unwrap_or(status) {
+            "any" => assert!(job.code != Some(0) && !job.has_timed_out(), "expected a failure, but {job}"),
+            status => assert!(job.code == status.parse().ok(), "expected exit code {status}, but {job}"),
         }
-        let expected = [self.report(), self.places()].concat();
-        assert!(!expected.is_empty(), "{} expects no report", self.name);
-        for text in expected {
-            assert!(job.stderr.contains(&text), "the report lacks {text:?}: {job}");
-        }
+        let findings = self.fields("Findings:").next().unwrap_or(findings);
+        let job = if self.is_deadlock() { job } else { job.says(findings) };
+        report.iter().chain(&self.places()).fold(job, |job, text| job.says(text));
     }
 }

@@ -1,9 +1,5 @@
 /* The gaps of a datatype may be written while it is being sent, but not its data.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a buffer was changed while it was being sent [changed-buffer]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* A buffer is written between MPI_Isend and its wait.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a buffer was changed while it was being sent [changed-buffer]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* The origin buffer of a put is reused within the epoch.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a buffer was changed while it was being sent [changed-buffer]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

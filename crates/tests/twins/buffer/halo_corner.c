@@ -1,9 +1,6 @@
 /* A row and a column of a halo share their corner. Two columns only interleave.
  * Ranks: 1
- * Options: --check
- * Status: 1
  * Report: two operations that are pending together receive into the same memory [overlapping-buffers]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* Two pending receives share one element.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: two operations that are pending together receive into the same memory [overlapping-buffers]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* A datatype whose entries overlap may be sent, but not received.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a datatype whose entries overlap [overlapping-buffers]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,8 +1,6 @@
 /* One buffer for both directions takes MPI_Sendrecv_replace.
- * Ranks: 2
- * Options: --check
+ * Status: any
  * Report: an operation receives into memory that another is sending [overlapping-buffers]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

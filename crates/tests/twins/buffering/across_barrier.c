@@ -1,9 +1,6 @@
 /* A message is sent before a barrier, and received after it.
  * Ranks: 3
- * Options: --check
- * Status: 1
  * Report: these calls wait for each other unless a send is buffered [buffering]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,11 +1,7 @@
 /* Two ranks both send, and then both receive.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: these calls wait for each other unless a send is buffered [buffering]
  * Report: rank 0, MPI_Send
  * Report: rank 1, MPI_Send
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,10 +1,6 @@
 /* Both ranks wait for their sends before they receive.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: these calls wait for each other unless a send is buffered [buffering]
  * Report: waits for that request
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

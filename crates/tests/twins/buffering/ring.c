@@ -1,10 +1,7 @@
 /* All ranks of a ring send first, in many rounds.
  * Ranks: 5
- * Options: --check
- * Status: 1
  * Report: these calls wait for each other unless a send is buffered [buffering]
  * Report: 500 times in all, with ranks 0-4
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

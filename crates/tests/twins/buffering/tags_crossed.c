@@ -1,9 +1,5 @@
 /* Two messages are received in the other order, which only MPI_Bsend makes safe.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: these calls wait for each other unless a send is buffered [buffering]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

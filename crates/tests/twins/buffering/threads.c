@@ -1,9 +1,5 @@
 /* Both ranks may send first if another thread is there to receive, however late.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: these calls wait for each other unless a send is buffered [buffering]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,6 @@
 /* A rank sends to itself before it has posted the receive.
  * Ranks: 1
- * Options: --check
- * Status: 1
  * Report: these calls wait for each other unless a send is buffered [buffering]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,8 +1,6 @@
 /* A blocking collective does not match a nonblocking one.
- * Ranks: 2
- * Options: --check
+ * Status: any
  * Report: ranks call different collectives, or call them in a different order [collective]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

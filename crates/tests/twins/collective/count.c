@@ -1,12 +1,8 @@
 /* A broadcast is shorter than its receivers expect, which only a message may be.
  * The program ignores the error.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: the ranks of a collective disagree on a count [collective]
  * Report: gives 2 MPI_INT
  * Report: takes 4 MPI_INT
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

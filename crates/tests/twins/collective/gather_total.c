@@ -1,8 +1,6 @@
 /* The count of a gather is that of one block, not of all.
- * Ranks: 2
- * Options: --check
+ * Status: any
  * Report: the ranks of a collective disagree on a count [collective]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,10 +1,9 @@
 /* The root expects less from one rank than it sends.
  * Ranks: 3
- * Options: --check
+ * Status: any
  * Report: the ranks of a collective disagree on a count [collective]
  * Report: gives 2 MPI_INT to rank 0
  * Report: takes 1 MPI_INT from rank 2
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

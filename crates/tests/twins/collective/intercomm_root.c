@@ -1,10 +1,7 @@
 /* Two ranks of one group pass MPI_ROOT.
  * Ranks: 3
- * Options: --check
- * Status: 1
  * Report: disagree on its root [collective]
  * Report: MPI_ROOT
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

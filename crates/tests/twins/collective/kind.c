@@ -1,8 +1,6 @@
 /* One rank scatters what the other takes for a broadcast.
- * Ranks: 2
- * Options: --check
+ * Status: any
  * Report: ranks call different collectives, or call them in a different order [collective]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

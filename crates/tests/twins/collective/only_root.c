@@ -1,8 +1,6 @@
 /* Only the root calls a broadcast.
- * Ranks: 2
- * Options: --check
+ * Status: any
  * Report: a rank never calls a collective that another does [collective]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

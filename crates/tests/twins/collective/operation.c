@@ -1,11 +1,8 @@
 /* One rank asks for the maximum and the others for the sum.
  * Ranks: 3
- * Options: --check
- * Status: 1
  * Report: disagree on its operation [collective]
  * Report: applies MPI_SUM
  * Report: applies MPI_MAX
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,11 +1,8 @@
 /* Two nonblocking collectives are started in different orders. The job aborts before it can hang.
- * Ranks: 2
- * Options: --check
  * Status: 3
  * Report: ranks call different collectives, or call them in a different order [collective]
  * Report: MPI_Ibarrier
  * Report: MPI_Ibcast
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

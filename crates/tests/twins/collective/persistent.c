@@ -1,9 +1,5 @@
 /* Persistent collectives may be started in any order, but must agree when they are made.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: disagree on its operation [collective]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,11 +1,7 @@
 /* Each rank takes itself for the root.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: disagree on its root [collective]
  * Report: has root 0
  * Report: has root 1
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

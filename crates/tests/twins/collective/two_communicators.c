@@ -1,9 +1,5 @@
 /* Broadcasts on two communicators come in different orders.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: unless a collective returns early [collective]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,5 +1,4 @@
 /* A buffer is detached before its message can be received.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Buffer_detach at @1 (main) for rank 1 to receive a message with tag 1 on MPI_COMM_WORLD (4194304 bytes)
  * Report:   rank 1 waits in MPI_Recv at @2 (main) for a message from rank 0 with tag 2 on MPI_COMM_WORLD
  * Report: unmatched messages that nearly fit:

@@ -1,5 +1,4 @@
 /* The message is on another communicator, whose name must not act on a terminal.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Finalize at @2 (main) for rank 1 to call it too
  * Report:   rank 1 waits in MPI_Recv at @1 (main) for a message from rank 0 (rank 1 there) with tag 2 on communicator "halo\u{1b}[2J"
  * Report: unmatched messages that nearly fit:

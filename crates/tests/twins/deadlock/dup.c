@@ -1,5 +1,4 @@
 /* A rank duplicates the world only after a receive, whose sender duplicates it first.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Comm_dup at @2 (main) for rank 1 to join the collective on MPI_COMM_WORLD
  * Report:   rank 1 waits in MPI_Recv at @1 (main) for a message from rank 0 with tag 0 on MPI_COMM_WORLD
  */

@@ -1,5 +1,4 @@
 /* Only the origin calls the closing fence.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Win_fence at @1 (main) for rank 1 to join the collective on window "field"
  * Report:   rank 1 waits in MPI_Barrier at @2 (main) for rank 0 to join the collective on MPI_COMM_WORLD
  */

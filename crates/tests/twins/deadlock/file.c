@@ -1,5 +1,4 @@
 /* Only the rank that has data calls a collective write.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_File_write_at_all at @1 (main) for rank 1 to join the collective on file "/dev/null"
  * Report:   rank 1 waits in MPI_Barrier at @2 (main) for rank 0 to join the collective on MPI_COMM_WORLD
  */

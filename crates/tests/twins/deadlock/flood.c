@@ -1,5 +1,4 @@
 /* The message that is awaited comes after more short ones than may be buffered.
- * Ranks: 2
  * Options: -genv TUTTI_BUFFER_LIMIT 100000
  * Not simulated.
  * Report:   rank 0 waits in MPI_Send at @1 (main) for rank 1 to receive a message with tag 0 on MPI_COMM_WORLD (4096 bytes)

@@ -1,5 +1,4 @@
 /* The leaders of two groups use different tags.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Intercomm_create at @1 (main) for a message from rank 1 with tag 0 on MPI_COMM_WORLD
  * Report:   rank 1 waits in MPI_Intercomm_create at @1 (main) for a message from rank 0 with tag 1 on MPI_COMM_WORLD
  */

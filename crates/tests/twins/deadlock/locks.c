@@ -1,5 +1,4 @@
 /* Two ranks take two locks in different orders.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Win_lock at @1 (main) for the lock of rank 1 on window "accounts", held by rank 1
  * Report:   rank 1 waits in MPI_Win_lock at @1 (main) for the lock of rank 0 on window "accounts", held by rank 0
  */

@@ -1,5 +1,4 @@
 /* A blocking collective does not match a nonblocking one.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Wait at @2 (main) for rank 1 to join the collective on MPI_COMM_WORLD
  * Report:   rank 1 waits in MPI_Barrier at @1 (main) for rank 0 to join the collective on MPI_COMM_WORLD
  */

@@ -1,5 +1,4 @@
 /* Collectives on two communicators come in different orders.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Barrier at @1 (main) for rank 1 to join the collective on unnamed communicator 1
  * Report:   rank 1 waits in MPI_Barrier at @1 (main) for rank 0 to join the collective on unnamed communicator 2
  */

@@ -1,5 +1,4 @@
 /* One partition is never declared ready.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Wait at @1 (main) for its own MPI_Pready, to send partitions to rank 1
  * Report:   rank 1 waits in MPI_Wait at @1 (main) for partitions from rank 0 with tag 3
  */

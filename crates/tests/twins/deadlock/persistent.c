@@ -1,5 +1,4 @@
 /* One side forgets to start its persistent request.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Finalize at @2 (main) for rank 1 to call it too
  * Report:   rank 1 waits in MPI_Waitany at @1 (main) for a message from rank 0 with tag 6 on MPI_COMM_WORLD
  */

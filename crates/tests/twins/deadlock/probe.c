@@ -1,5 +1,4 @@
 /* One rank probes for a tag that is never sent, and the other for the answer.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Mprobe at @1 (main) for a message from rank 1 with tag 0 on MPI_COMM_WORLD
  * Report:   rank 1 waits in MPI_Probe at @2 (main) for a message from rank 0 with tag 2 on MPI_COMM_WORLD
  * Report: unmatched messages that nearly fit:

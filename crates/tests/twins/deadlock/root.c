@@ -1,5 +1,4 @@
 /* Each rank takes the other for the root.
- * Ranks: 2
  * Report:   ranks 0-1 wait in MPI_Bcast at @1 (main) for a collective on MPI_COMM_WORLD that all have joined; do their calls agree?
  */
 #include "deadlock.h"

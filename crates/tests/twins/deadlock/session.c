@@ -1,5 +1,4 @@
 /* A rank finalizes its session and exits without sending.
- * Ranks: 2
  * Report:   rank 0 has exited
  * Report:   rank 1 waits in MPI_Recv at @1 (main) for a message from rank 0 with tag 1 on unnamed communicator 1
  */

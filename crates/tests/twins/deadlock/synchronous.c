@@ -1,5 +1,4 @@
 /* Both ranks send synchronously.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Ssend at @1 (main) for rank 1 to receive a message with tag 3 on MPI_COMM_WORLD (4 bytes)
  * Report:   rank 1 waits in MPI_Ssend at @1 (main) for rank 0 to receive a message with tag 3 on MPI_COMM_WORLD (4 bytes)
  */

@@ -1,5 +1,4 @@
 /* The tags differ, and the sender goes on to finalize.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Finalize at @2 (main) for rank 1 to call it too
  * Report:   rank 1 waits in MPI_Recv at @1 (main) for a message from rank 0 with tag 7 on MPI_COMM_WORLD
  * Report: unmatched messages that nearly fit:

@@ -5,7 +5,6 @@
  * Report:   rank 0 waits in MPI_Recv at @2 (main) for a message from rank 0 with tag 2 on MPI_COMM_WORLD
  */
 #include "deadlock.h"
-#include <pthread.h>
 
 static void *answer(void *unused) {
     MPI_Probe(0, 1, WORLD, IGNORE); /* here */
@@ -14,11 +13,10 @@ static void *answer(void *unused) {
 }
 
 int main(void) {
-    GET(int, MPI_Init_thread, NULL, NULL, MPI_THREAD_MULTIPLE);
-    pthread_t thread;
-    pthread_create(&thread, NULL, answer, NULL);
+    start_with(MPI_THREAD_MULTIPLE);
+    pthread_t answerer = thread(answer);
     if (!WRONG) send_int(1, 0, 1, WORLD);
     MPI_Recv(&value, 1, MPI_INT, 0, 2, WORLD, IGNORE); /* here */
-    pthread_join(thread, NULL);
+    pthread_join(answerer, NULL);
     return MPI_Finalize();
 }

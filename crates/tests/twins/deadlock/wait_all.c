@@ -1,5 +1,4 @@
 /* Of three requests, two can never complete.
- * Ranks: 2
  * Report:   rank 0 waits in MPI_Waitall at @1 (main)
  * Report:     for a message from rank 1 with tag 1 on MPI_COMM_WORLD
  * Report:     for rank 1 to receive a message with tag 2 on MPI_COMM_WORLD (4 bytes)

@@ -1,9 +1,5 @@
 /* A communicator is never freed, which leaves the exit code alone.
- * Ranks: 2
- * Options: --check
- * Status: 0
  * Report: warning: a communicator was never freed [leak]
- * Report: 0 errors and 1 warning
  */
 #include "../twin.h"
 

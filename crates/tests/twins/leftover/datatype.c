@@ -1,9 +1,6 @@
 /* The inner of two datatypes is never freed.
  * Ranks: 1
- * Options: --check
- * Status: 0
  * Report: warning: a datatype was never freed [leak]
- * Report: 0 errors and 1 warning
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* Once a wildcard receive is freed, nobody can tell which message it gets.
- * Ranks: 2
- * Options: --check
- * Status: 0
  * Report: warning: a message went unchecked
- * Report: 0 errors and 1 warning
  */
 #include "../twin.h"
 

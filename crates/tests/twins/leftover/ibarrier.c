@@ -1,9 +1,5 @@
 /* A nonblocking collective is forgotten.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a request was never completed [incomplete-request]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

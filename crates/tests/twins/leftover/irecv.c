@@ -1,9 +1,6 @@
 /* A receive that nothing matches is not cancelled.
  * Ranks: 1
- * Options: --check
- * Status: 1
  * Report: a request was never completed [incomplete-request]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

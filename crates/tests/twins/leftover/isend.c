@@ -1,9 +1,5 @@
 /* Nobody waits for a send. To free its request would do.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a request was never completed [incomplete-request]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

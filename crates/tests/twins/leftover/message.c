@@ -1,10 +1,6 @@
 /* One message more is sent than received.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a message was never received [lost-message]
  * Report: with tag 2
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

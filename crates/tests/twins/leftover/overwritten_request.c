@@ -1,10 +1,6 @@
 /* A loop keeps only the last of its requests.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a request was never completed [incomplete-request]
  * Report: 2 times in all, with rank 0
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

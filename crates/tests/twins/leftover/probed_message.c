@@ -1,9 +1,5 @@
 /* A matching probe takes a message that is then not received.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a message was never received [lost-message]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* A window is never freed.
- * Ranks: 2
- * Options: --check
- * Status: 0
  * Report: warning: a window was never freed [leak]
- * Report: 0 errors and 1 warning
  */
 #include "../twin.h"
 

@@ -1,11 +1,8 @@
 /* One block of many has another type.
  * Ranks: 3
- * Options: --check
- * Status: 1
  * Report: the ranks of a collective differ in type [signature]
  * Report: gives 1 MPI_INT to rank 1
  * Report: takes 1 MPI_FLOAT from rank 2
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,10 +1,7 @@
 /* Receives with wildcards take two messages in the other order than they expect.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
  * Report: from any rank with any tag
- * Report: 2 errors
+ * Findings: 2 errors
  */
 #include "../twin.h"
 

@@ -1,11 +1,8 @@
 /* One rank takes a broadcast of integers for floats.
  * Ranks: 3
- * Options: --check
- * Status: 1
  * Report: the ranks of a collective differ in type [signature]
  * Report: gives 2 MPI_INT to rank 2
  * Report: takes 2 MPI_FLOAT from rank 0
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,10 +1,6 @@
 /* MPI_BYTE matches only itself, but MPI_PACKED matches anything.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
  * Report: 16 MPI_BYTE
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

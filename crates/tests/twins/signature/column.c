@@ -1,11 +1,7 @@
 /* A column may be received as a longer row, but not as one of another type.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
  * Report: 4 MPI_DOUBLE in a derived type
  * Report: 6 MPI_LONG
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,7 +1,4 @@
 ! Integers are received as reals.
-! Ranks: 2
-! Options: --check
-! Status: 1
 ! Report: sends 4 MPI_INTEGER to rank 1
 ! Report: receives 4 MPI_REAL from rank 0
 program twin

@@ -1,10 +1,6 @@
 /* Persistent requests are checked after their communicator, their datatype and each other have been freed.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
  * Report: 2 times in all
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

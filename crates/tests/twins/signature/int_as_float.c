@@ -1,11 +1,7 @@
 /* Integers are received as floats.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
  * Report: sends 4 MPI_INT to rank 1 with tag 7 on MPI_COMM_WORLD
  * Report: receives 4 MPI_FLOAT from rank 0
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

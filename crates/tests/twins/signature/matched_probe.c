@@ -1,10 +1,6 @@
 /* The message of a matching probe is received with another type.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
  * Report: MPI_Mrecv
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* On a ring of two, each rank is both neighbours of the other, and what goes down arrives from above.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: the ranks of a collective differ in type [signature]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* The two sides may cut a message differently, but must agree on its type.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,10 +1,7 @@
 /* The same fault on every rank and in every round is one finding.
  * Ranks: 4
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
  * Report: 400 times in all, with ranks 0-3
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

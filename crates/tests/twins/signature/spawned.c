@@ -1,10 +1,7 @@
 /* A spawned child receives its parent's integer as a float.
  * Ranks: 1
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
  * Report: rank 0 of spawned job 1, MPI_Recv
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 #include <errno.h>

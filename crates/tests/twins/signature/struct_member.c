@@ -1,11 +1,7 @@
 /* One member of a struct differs. The types are freed while they are in use.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a send and its receive differ in type [signature]
  * Report: basic element 2 is MPI_INT
  * Report: basic element 2 is MPI_FLOAT
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,12 +1,8 @@
 /* What was found is told even though the rank is then killed.
- * Ranks: 2
- * Options: --check
  * Status: 137
  * Report: a send and its receive differ in type [signature]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
-#include <signal.h>
 
 int main(void) {
     start();

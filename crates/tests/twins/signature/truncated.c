@@ -1,8 +1,6 @@
 /* A message is too long, which aborts the job.
- * Ranks: 2
- * Options: --check
+ * Status: any
  * Report: a message is longer than its receive [signature]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,6 @@
 /* Another thread than the main one calls MPI_Finalize.
  * Ranks: 1
- * Options: --check
- * Status: 1
  * Report: only the main thread may call MPI_Finalize [thread]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

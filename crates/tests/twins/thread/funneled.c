@@ -1,10 +1,6 @@
 /* A second thread calls MPI under MPI_THREAD_FUNNELED.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: under MPI_THREAD_FUNNELED [thread]
  * Report: MPI_Init_thread at
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

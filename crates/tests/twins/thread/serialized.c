@@ -1,9 +1,6 @@
 /* One thread sends while another waits in a receive, which takes MPI_THREAD_MULTIPLE.
  * Ranks: 1
- * Options: --check
- * Status: 1
  * Report: only one thread at a time may call MPI under MPI_THREAD_SERIALIZED [thread]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* A second thread calls MPI after a plain MPI_Init.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: only the main thread may call MPI under MPI_THREAD_SINGLE [thread]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

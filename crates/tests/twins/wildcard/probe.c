@@ -1,10 +1,7 @@
 /* A probe chooses between two senders, unless the second waits to be asked.
  * Ranks: 3
- * Options: --check
- * Status: 0
  * Report: warning: a wildcard receive could have matched another sender [wildcard]
  * Report: MPI_Probe at
- * Report: 0 errors and 1 warning
  */
 #include "../twin.h"
 

@@ -1,9 +1,6 @@
 /* Without a barrier between two rounds, the second can overtake the first.
  * Ranks: 3
- * Options: --check
- * Status: 0
  * Report: warning: a wildcard receive could have matched another sender [wildcard]
- * Report: 0 errors and 1 warning
  */
 #include "../twin.h"
 

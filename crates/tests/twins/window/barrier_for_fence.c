@@ -1,9 +1,6 @@
 /* A barrier does not complete a put.
  * Ranks: 3
- * Options: --check
- * Status: 1
  * Report: two accesses to a window conflict, and nothing orders them [conflict]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

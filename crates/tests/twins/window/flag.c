@@ -1,9 +1,5 @@
 /* A flag in the window orders two accesses, but only for a rank that looks at it.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: two accesses to a window conflict, and nothing orders them [conflict]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* A message says that a put is there, before a flush has made sure.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: two accesses to a window conflict, and nothing orders them [conflict]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

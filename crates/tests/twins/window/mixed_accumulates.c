@@ -1,11 +1,7 @@
 /* Concurrent accumulates must have the same operation.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: two accesses to a window conflict, and nothing orders them [conflict]
  * Report: applies MPI_SUM
  * Report: applies MPI_PROD
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

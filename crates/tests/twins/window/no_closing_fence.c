@@ -1,9 +1,7 @@
 /* A window is freed before a fence has completed a put.
- * Ranks: 2
- * Options: --check
+ * Status: any
  * Report: a window is not in the epoch that a call needs [epoch]
  * Report: close it with MPI_Win_fence
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,7 @@
 /* A put comes before the first fence.
- * Ranks: 2
- * Options: --check
+ * Status: any
  * Report: a window is not in the epoch that a call needs [epoch]
  * Report: no access epoch is open to rank 1
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

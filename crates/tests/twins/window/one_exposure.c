@@ -1,9 +1,6 @@
 /* Two origins put to one place within one exposure epoch, and not in one each.
  * Ranks: 3
- * Options: --check
- * Status: 1
  * Report: two accesses to a window conflict, and nothing orders them [conflict]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* A get is from another rank than the locked one, and the program ignores the error.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: a window is not in the epoch that a call needs [epoch]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,9 +1,5 @@
 /* Shared locks do not keep two puts apart.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: two accesses to a window conflict, and nothing orders them [conflict]
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

@@ -1,10 +1,6 @@
 /* Strided puts may interleave, but not meet.
- * Ranks: 2
- * Options: --check
- * Status: 1
  * Report: two accesses to a window conflict, and nothing orders them [conflict]
  * Report: both use its bytes 8 to 11
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

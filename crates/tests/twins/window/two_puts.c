@@ -1,10 +1,7 @@
 /* Two ranks put to the same place between fences.
  * Ranks: 3
- * Options: --check
- * Status: 1
  * Report: two accesses to a window conflict, and nothing orders them [conflict]
  * Report: both use its bytes 4 to 7
- * Report: 1 error and 0 warnings
  */
 #include "../twin.h"
 

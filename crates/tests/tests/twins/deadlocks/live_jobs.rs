@@ -2,14 +2,14 @@
 
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::thread;
 use std::time::Duration;
 
 use libtest_mimic::Trial;
-use tutti_tests::{Cluster, Program, installed, mpiexec, run};
+use tutti_tests::{Cluster, Program, first_line, installed, mpiexec, run};
 
-use super::{Case, source};
+use super::{source, twin};
 use crate::trial;
 
 const WAYS: [&str; 10] = [
@@ -34,14 +34,6 @@ const TIMED_OUT: i32 = 124;
 
 fn program() -> &'static Path {
     Program::named("deadlock/live").binary()
-}
-
-/// Starts a command, and waits for its first line.
-fn first_line(command: &mut Command) -> (Child, String) {
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
-    (child, line)
 }
 
 fn live_job(way: &str) -> Command {
@@ -71,9 +63,8 @@ fn a_thread_that_may_help_gets_one_warning() {
 
 /// What is said of a real deadlock that lasts until the time is up.
 fn stays(setting: &str, seconds: &str) -> String {
-    let case = Case::named("tag");
-    let mut command = case.twin.launcher(true);
-    command.env("TUTTI_DEADLOCK", setting).args(["--timeout", seconds]).arg(case.binary());
+    let mut command = twin("tag").launcher(true);
+    command.env("TUTTI_DEADLOCK", setting).args(["--timeout", seconds]).arg(twin("tag").binary());
     run(&mut command).exits_with(TIMED_OUT).stderr
 }
 
@@ -91,11 +82,7 @@ fn another_job_may_send() {
 fn a_message_may_be_in_the_network() {
     let Some(cluster) = Cluster::start(2) else { return };
     let (mut job, _) = first_line(cluster.mpiexec().args(["--hosts", "h1,h2"]).arg(program()).arg("crosses"));
-    // The launcher's ssh goes on working.
-    let rules = "table inet cut { chain input {
-        type filter hook input priority 0; tcp sport 22 accept; tcp dport 22 accept; iifname eth0 meta l4proto tcp drop;
-    }; }";
-    run(cluster.on("h2", "/usr/sbin/nft").arg(rules)).succeeds();
+    cluster.block_tcp("h2", "inet");
     drop(job.stdin.take());
     thread::sleep(Duration::from_secs(3));
     assert!(job.try_wait().unwrap().is_none());

@@ -5,42 +5,15 @@ mod reports;
 
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{LazyLock, OnceLock};
 
 use libtest_mimic::Trial;
-use tutti_tests::{compile, repository, run};
+use tutti_tests::{repository, run};
 
 use crate::trial;
 use crate::twin::Twin;
 
-/// The twins of this kind, each with its executable once that is needed.
-static CASES: LazyLock<Vec<Case>> = LazyLock::new(|| {
-    let twins = Twin::all().into_iter().filter(|twin| twin.name.starts_with("deadlock/"));
-    twins.map(|twin| Case { twin, binary: OnceLock::new() }).collect()
-});
-
-struct Case {
-    twin: Twin,
-    binary: OnceLock<PathBuf>,
-}
-
-impl Case {
-    fn named(name: &str) -> &'static Self {
-        CASES.iter().find(|case| case.twin.name == format!("deadlock/{name}")).expect("there is such a twin")
-    }
-
-    fn binary(&self) -> &PathBuf {
-        self.binary.get_or_init(|| compile(&self.twin.source, &self.twin.name))
-    }
-
-    fn expected(&self) -> String {
-        self.twin.report().join("\n")
-    }
-
-    /// The report on the wrong one, with more options for `mpiexec`.
-    fn report(&self, options: &[&str]) -> String {
-        report(self.twin.launcher(true).args(options).arg(self.binary()))
-    }
+fn twin(name: &str) -> &'static Twin {
+    Twin::named(&format!("deadlock/{name}"))
 }
 
 fn source(file: &str) -> PathBuf {
@@ -61,20 +34,23 @@ fn assert_same(report: &str, expected: &str) {
     assert!(report == expected, "expected\n{expected}\nbut got\n{report}");
 }
 
-fn over_tcp(case: &Case) {
-    assert_same(&case.report(&["-genv", "TUTTI_TRANSPORT", "tcp"]), &case.expected());
+fn over_tcp(twin: &Twin) {
+    let report = report(twin.launcher(true).args(["-genv", "TUTTI_TRANSPORT", "tcp"]).arg(twin.binary()));
+    assert_same(&report, &twin.report().join("\n"));
 }
 
-fn simulated(case: &Case) {
-    let report = case.report(&["--simulate", source("simulation/flat.xml").to_str().unwrap()]);
+fn simulated(twin: &Twin) {
+    let platform = source("simulation/flat.xml");
+    let report = report(twin.launcher(true).arg("--simulate").arg(platform).arg(twin.binary()));
     let without_hosts = (0..8).fold(report, |report, host| report.replace(&format!(" on n{host} "), " "));
-    assert_same(&without_hosts, &case.expected());
+    assert_same(&without_hosts, &twin.report().join("\n"));
 }
 
 /// The longest come first.
 pub fn trials() -> impl Iterator<Item = Trial> {
-    let over_tcp = CASES.iter().map(|case| trial(format!("{}/tcp", case.twin.name), || over_tcp(case)));
-    let simulated = (CASES.iter().filter(|case| !case.twin.says("Not simulated.")))
-        .map(|case| trial(format!("{}/simulated", case.twin.name), || simulated(case)));
+    let twins = || Twin::all().iter().filter(|twin| twin.is_deadlock());
+    let over_tcp = twins().map(|twin| trial(format!("{}/tcp", twin.name), || over_tcp(twin)));
+    let simulated = (twins().filter(|twin| !twin.says("Not simulated.")))
+        .map(|twin| trial(format!("{}/simulated", twin.name), || simulated(twin)));
     live_jobs::trials().into_iter().chain(reports::trials()).chain(over_tcp).chain(simulated)
 }

@@ -10,15 +10,15 @@ use tutti_tests::{
     Cluster, Mpich, compile_with, has_fortran, installed, mpiexec, python_program, run, skip, time_limited,
 };
 
-use super::{Case, assert_same, report};
+use super::{assert_same, report, twin};
 use crate::trial;
 
 fn program(name: &str) -> &'static Path {
-    Case::named(name).binary()
+    twin(name).binary()
 }
 
 fn expected_of(name: &str) -> String {
-    Case::named(name).expected()
+    twin(name).report().join("\n")
 }
 
 fn with_no_launcher() {
@@ -43,17 +43,16 @@ fn hosts_are_named() {
 
 fn on_libfabric() {
     let settings = [("TUTTI_TRANSPORT", "ofi"), ("TUTTI_INTERFACE", "lo"), ("FI_PROVIDER", "tcp")];
-    let outcome =
-        run(Case::named("send_first").twin.launcher(true).envs(settings).arg(program("send_first")));
+    let outcome = run(twin("send_first").launcher(true).envs(settings).arg(program("send_first")));
     if outcome.stderr.contains("install libfabric") {
         return skip("libfabric1 is not installed");
     }
-    assert!(outcome.stderr.contains(&expected_of("send_first")), "{outcome}");
+    outcome.says(&expected_of("send_first"));
 }
 
 fn built_for_mpich() {
     let Some(mpich) = Mpich::find() else { return };
-    let program = compile_with(mpich.mpicc(), &Case::named("tag").twin.source, "deadlock/tag-mpich");
+    let program = compile_with(mpich.mpicc(), &twin("tag").source, "deadlock/tag-mpich");
     assert_same(&report(mpiexec(2).arg("--drop-in").arg(program)), &expected_of("tag"));
 }
 
