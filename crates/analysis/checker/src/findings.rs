@@ -6,7 +6,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tutti_journal::{At, CallSite, Processes, Routine};
-use tutti_site::{Place, Resolver};
+use tutti_site::Place;
+use tutti_site::lines::locate;
 
 use crate::{Finding, Kind, Side, Verdict};
 
@@ -44,15 +45,14 @@ struct Group {
 
 #[derive(Default)]
 pub struct Findings {
-    resolver: Resolver,
     /// By process and site.
     places: FxHashMap<(usize, u32), Rc<Place>>,
     groups: BTreeMap<(Kind, BTreeSet<Line>, String), Group>,
 }
 
-fn place(resolver: &mut Resolver, site: Option<&CallSite>) -> Place {
+fn place(site: Option<&CallSite>) -> Place {
     let place = match site {
-        Some(CallSite::Compiled(call_stack)) => resolver.place(call_stack),
+        Some(CallSite::Compiled(call_stack)) => locate(call_stack),
         Some(CallSite::Script(place)) => place.clone(),
         None => Place::default(),
     };
@@ -64,7 +64,7 @@ impl Findings {
     pub fn add(&mut self, all: &Processes, kind: Kind, summary: String, notes: Vec<Note>, count: u64) {
         let example = Vec::from_iter(notes.into_iter().map(|note| {
             let Note { process, at, .. } = note;
-            let find = || Rc::new(place(&mut self.resolver, all[process].site(&at)));
+            let find = || Rc::new(place(all[process].site(&at)));
             let place = self.places.entry((process, at.site)).or_insert_with(find).clone();
             (all[process].job_and_rank(), (place, at.routine), note)
         }));
@@ -84,14 +84,8 @@ impl Findings {
             let side = |((job, rank), line, note): (Rank, Line, Note)| {
                 let times = *shown.entry(line.clone()).and_modify(|times| *times += 1).or_insert(1);
                 let (place, host) = (Place::clone(&line.0), all[note.process].host.clone());
-                (times <= PER_LINE).then_some(Side {
-                    job,
-                    rank,
-                    host,
-                    call: line.1.name(),
-                    place,
-                    detail: note.detail,
-                })
+                let (call, detail) = (line.1.name(), note.detail);
+                (times <= PER_LINE).then_some(Side { job, rank, host, call, place, detail })
             };
             let sides = example.into_iter().filter_map(side).collect();
             let ranks = Vec::from_iter(BTreeSet::from_iter(ranks.into_iter().map(|(_, rank)| rank)));

@@ -1,6 +1,6 @@
 //! Where a program called MPI: a [`Site`] within the process, and a [`CallStack`] to send to another.
 //!
-//! Both are only return addresses. A [`Resolver`] turns a call stack into a [`Place`]. Only the launcher uses one, so
+//! Both are only return addresses. [`lines::locate`] turns a call stack into a [`Place`]. Only the launcher calls that, so
 //! the library stays free of a DWARF reader.
 
 #![deny(unsafe_code)]
@@ -16,7 +16,6 @@ mod stack;
 use std::ffi::OsString;
 use std::ops::ControlFlow;
 
-pub use lines::Resolver;
 pub use place::Place;
 pub use python::{
     give_up_python, has_python, prepare_to_give_up_python, python_place, run_python, run_python_soon,

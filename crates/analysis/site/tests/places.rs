@@ -6,7 +6,8 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::{fs, mem};
 
-use tutti_site::{CallStack, Frame, Place, Resolver, Site};
+use tutti_site::lines::locate;
+use tutti_site::{CallStack, Frame, Place, Site};
 
 unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: c_int) -> *mut c_void;
@@ -30,7 +31,7 @@ extern "C" fn MPI_Mock() {
 fn last_place(depth: impl Fn(&Frame) -> bool) -> Place {
     let mut call_stack = LAST.lock().unwrap().take().unwrap().call_stack();
     call_stack.frames.truncate(call_stack.frames.iter().rposition(depth).unwrap() + 1);
-    Resolver::default().place(&call_stack)
+    locate(&call_stack)
 }
 
 #[test]
@@ -61,8 +62,7 @@ fn a_place_is_as_exact_as_the_file_allows() {
 
 #[test]
 fn a_file_that_cannot_be_read_leaves_its_name() {
-    let place =
-        |frames| Resolver::default().place(&CallStack { frames, starts_in_library: false }).to_string();
+    let place = |frames| locate(&CallStack { frames, starts_in_library: false }).to_string();
     assert_eq!(place(vec![Frame { module: "/gone/a.out".into(), offset: 0x11c9 }]), "a.out+0x11c9");
     assert_eq!(place(vec![Frame { module: "Cargo.toml".into(), offset: 1 }]), "Cargo.toml+0x1");
     assert_eq!(place(Vec::new()), "an unknown place");

@@ -51,7 +51,7 @@ use worker::Worker;
 pub fn has_hardware(ranks: u32) -> bool {
     let nobody = Member { id: ProcessId { job: JobId(0), rank: 0 }, ranks: 1, secret: Secret::random() };
     let opens = |provider: Provider| {
-        provider.is_hardware
+        provider.is_hardware()
             && Worker::open(nobody, provider, Some(Ipv4Addr::LOCALHOST.into()), Duration::ZERO).is_ok()
     };
     ["infiniband", "cxi", "gni"].into_iter().any(tutti_sys::socket::has_device)

@@ -2,6 +2,7 @@
 
 use std::ffi::{CStr, c_char};
 use std::net::IpAddr;
+use std::rc::Rc;
 use std::{env, io, iter, ptr};
 
 use tutti_transport::SHORT;
@@ -68,83 +69,37 @@ pub struct Provider {
     /// Such as `verbs;ofi_rxm`.
     pub name: String,
     pub attributes: Attributes,
-    pub is_hardware: bool,
-    _list: Infos,
+    fabric: String,
+    device: String,
+    ip: Option<IpAddr>,
+    /// The list that holds `info`.
+    _list: Rc<Infos>,
 }
 
 impl Provider {
     /// The best of those that `FI_PROVIDER` leaves. An address binds only those that run over IP.
     pub fn choose(ip: Option<IpAddr>) -> io::Result<Self> {
-        let library = Library::get()?;
-        let list = ask(library)?;
+        let list = Rc::new(ask(Library::get()?)?);
         let first = Some(list.1).filter(|info| !info.is_null());
         // SAFETY: the list is live, and `fi_getinfo` fills in every attribute of each entry.
         let candidates = unsafe {
             iter::successors(first, |&info| Some((*info).next).filter(|next| !next.is_null()))
-                .map(|info| Candidate::read(info))
+                .map(|info| Self::read(&list, info))
         };
-        let Some(candidate) =
-            candidates.filter(|candidate| candidate.suits(ip)).min_by_key(|candidate| candidate.rank(ip))
-        else {
+        candidates.filter(|it| it.suits(ip)).min_by_key(|it| it.rank(ip)).ok_or_else(|| {
             let on = ip.map(|ip| format!(" at {ip}")).unwrap_or_default();
             let among = env::var("FI_PROVIDER").map(|names| format!(" among FI_PROVIDER={names}"));
-            return Err(io::Error::other(format!(
+            io::Error::other(format!(
                 "libfabric has no provider of reliable datagrams and remote reads{on}{}; `fi_info -t FI_EP_RDM` \
                  lists those that it has, of which {RXD} must be named in FI_PROVIDER",
                 among.unwrap_or_default()
-            )));
-        };
-        let is_hardware = candidate.is_hardware();
-        Ok(Self {
-            library,
-            info: candidate.info,
-            name: candidate.provider,
-            attributes: candidate.attributes,
-            is_hardware,
-            _list: list,
+            ))
         })
     }
-}
 
-/// Asks for all that can do the job, and says which demands would be met.
-fn ask(library: &'static Library) -> io::Result<Infos> {
-    // SAFETY: a copy of null is an entry with all its attributes allocated and zeroed.
-    unsafe {
-        let hints = Infos(library, (library.dupinfo)(ptr::null()));
-        let attr = hints.1.as_mut().ok_or(io::ErrorKind::OutOfMemory)?;
-        attr.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ;
-        // No provider needs a message prefix for this type of endpoint, but EFA would take one if it were offered.
-        attr.mode = FI_CONTEXT | FI_CONTEXT2;
-        (*attr.ep_attr).r#type = FI_EP_RDM;
-        let domain = &mut *attr.domain_attr;
-        domain.threading = FI_THREAD_DOMAIN;
-        domain.data_progress = FI_PROGRESS_MANUAL;
-        domain.resource_mgmt = FI_RM_ENABLED;
-        domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
-
-        let mut found = ptr::null_mut();
-        let code = (library.getinfo)(library.version, ptr::null(), ptr::null(), 0, attr, &mut found);
-        if code != -FI_ENODATA {
-            library.check("fi_getinfo", code)?;
-        }
-        Ok(Infos(library, found))
-    }
-}
-
-/// An entry of libfabric's answer.
-struct Candidate {
-    info: *mut fi_info,
-    provider: String,
-    fabric: String,
-    device: String,
-    ip: Option<IpAddr>,
-    attributes: Attributes,
-}
-
-impl Candidate {
     /// # Safety
-    /// The entry came from `fi_getinfo`.
-    unsafe fn read(info: *mut fi_info) -> Self {
+    /// The entry is in the list, which came from `fi_getinfo`.
+    unsafe fn read(list: &Rc<Infos>, info: *mut fi_info) -> Self {
         // SAFETY: such an entry has all its attributes, its names are strings or null, and its address has
         // the format that it says.
         unsafe {
@@ -179,23 +134,26 @@ impl Candidate {
                 FI_SOCKADDR_IN6 => Some((*entry.src_addr.cast::<sockaddr_in6>()).sin6_addr.into()),
                 _ => None,
             };
+            let (fabric, device) = (text((*entry.fabric_attr).name), text(domain.name));
             Self {
+                library: list.0,
                 info,
-                provider,
-                fabric: text((*entry.fabric_attr).name),
-                device: text(domain.name),
-                ip,
+                name: provider,
                 attributes,
+                fabric,
+                device,
+                ip,
+                _list: list.clone(),
             }
         }
     }
 
     /// The provider without the layer that may lie over it.
     fn core(&self) -> &str {
-        self.provider.split_once(';').map_or(&self.provider, |(core, _)| core)
+        self.name.split_once(';').map_or(&self.name, |(core, _)| core)
     }
 
-    fn is_hardware(&self) -> bool {
+    pub fn is_hardware(&self) -> bool {
         HARDWARE.contains(&self.core()) && !SOFTWARE_DEVICES.iter().any(|name| self.device.starts_with(name))
     }
 
@@ -203,7 +161,7 @@ impl Candidate {
         let runs_over_ip = self.ip.is_some() && !HARDWARE.contains(&self.core());
         // EFA's direct fabric gives the limit of its reads as that of its messages, which end at one packet.
         self.fabric != "efa-direct"
-            && (!self.provider.ends_with(RXD) || is_named(RXD) || is_named("udp") && self.core() == "udp")
+            && (!self.name.ends_with(RXD) || is_named(RXD) || is_named("udp") && self.core() == "udp")
             && self.attributes.longest >= ENVELOPE + SHORT
             && !(runs_over_ip && ip.is_some() && ip != self.ip)
     }
@@ -212,5 +170,30 @@ impl Candidate {
     fn rank(&self, ip: Option<IpAddr>) -> [bool; 4] {
         let is_elsewhere = ip.is_some() && ip != self.ip;
         [!self.is_hardware(), self.core() != "tcp", is_elsewhere, self.ip.is_some_and(|ip| ip.is_loopback())]
+    }
+}
+
+/// Asks for all that can do the job, and says which demands would be met.
+fn ask(library: &'static Library) -> io::Result<Infos> {
+    // SAFETY: a copy of null is an entry with all its attributes allocated and zeroed.
+    unsafe {
+        let hints = Infos(library, (library.dupinfo)(ptr::null()));
+        let attr = hints.1.as_mut().ok_or(io::ErrorKind::OutOfMemory)?;
+        attr.caps = FI_MSG | FI_SEND | FI_RECV | FI_RMA | FI_READ | FI_REMOTE_READ;
+        // No provider needs a message prefix for this type of endpoint, but EFA would take one if it were offered.
+        attr.mode = FI_CONTEXT | FI_CONTEXT2;
+        (*attr.ep_attr).r#type = FI_EP_RDM;
+        let domain = &mut *attr.domain_attr;
+        domain.threading = FI_THREAD_DOMAIN;
+        domain.data_progress = FI_PROGRESS_MANUAL;
+        domain.resource_mgmt = FI_RM_ENABLED;
+        domain.mr_mode = FI_MR_LOCAL | FI_MR_VIRT_ADDR | FI_MR_ALLOCATED | FI_MR_PROV_KEY | FI_MR_ENDPOINT;
+
+        let mut found = ptr::null_mut();
+        let code = (library.getinfo)(library.version, ptr::null(), ptr::null(), 0, attr, &mut found);
+        if code != -FI_ENODATA {
+            library.check("fi_getinfo", code)?;
+        }
+        Ok(Infos(library, found))
     }
 }

@@ -70,7 +70,7 @@ impl Worker {
         ip: Option<IpAddr>,
         link_timeout: Duration,
     ) -> io::Result<(Self, Option<OwnedFd>)> {
-        let opens_sockets = !provider.is_hardware;
+        let opens_sockets = !provider.is_hardware();
         let message_len = provider.attributes.longest.min(MESSAGE) & !63;
         let slots = Slots::new(RECEIVES + TRANSMITS + HELD_SLOTS, message_len);
         let (endpoint, descriptor) = Endpoint::open(provider, RECEIVES + TRANSMITS)?;

@@ -151,7 +151,7 @@ impl Homes {
         let first_cpu = cores.homes.first_cpu.get().unwrap_or(0) as u32;
         let chosen = self.topology.choose(cpus, ranks.len().min(cores.count() as usize), first_cpu);
         let home = |index: usize| {
-            // Where ranks must share CPUs, adjacent do, since they are the likeliest to talk.
+            // Where ranks must share CPUs, adjacent ranks do, since they are the likeliest to talk.
             let cpu = chosen.get(index * chosen.len() / ranks.len()).copied().unwrap_or(0);
             let instances = LEVELS.map(|level| self.topology.instance(level, cpu).unwrap_or(0));
             instances.into_iter().rfold(0, |word, instance| word << 16 | u64::from(instance))

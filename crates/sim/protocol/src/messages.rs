@@ -12,7 +12,7 @@ pub struct RankConfig {
     /// The name of its host.
     pub host: String,
     /// The number of each rank's host, counted in the order of their first ranks.
-    pub nodes: Vec<u32>,
+    pub host_numbers: Vec<u32>,
     /// The flop/s that it gets.
     pub speed: f64,
     /// The virtual seconds that a second of CPU time is worth.

@@ -81,7 +81,7 @@ impl Simulated {
 
     /// The number of each rank's simulated host.
     pub fn nodes(&self) -> &[u32] {
-        &self.config.nodes
+        &self.config.host_numbers
     }
 
     /// Starts the clock at 0, once all ranks have joined. The caller is inside an MPI call.

@@ -14,7 +14,7 @@ const MAX_RANKS: usize = 16_384;
 pub struct Placement {
     hosts: Vec<Point>,
     /// For each rank, the number of its host in the order of their first ranks.
-    nodes: Vec<u32>,
+    host_numbers: Vec<u32>,
     /// For each of those, how many ranks it has.
     ranks_per_host: Vec<u32>,
 }
@@ -42,13 +42,13 @@ impl Placement {
         };
         let hosts: Vec<Point> = names.into_iter().map(find).collect::<Result<_>>()?;
         let (mut numbers, mut ranks_per_host) = (FxHashMap::default(), Vec::new());
-        let node = |&host: &Point| {
-            let node = *numbers.entry(host).or_insert(ranks_per_host.len());
+        let number = |&host: &Point| {
+            let number = *numbers.entry(host).or_insert(ranks_per_host.len());
             ranks_per_host.resize(numbers.len(), 0);
-            ranks_per_host[node] += 1;
-            node as u32
+            ranks_per_host[number] += 1;
+            number as u32
         };
-        Ok(Self { nodes: hosts.iter().map(node).collect(), hosts, ranks_per_host })
+        Ok(Self { host_numbers: hosts.iter().map(number).collect(), hosts, ranks_per_host })
     }
 
     pub(crate) fn ranks(&self) -> u32 {
@@ -67,12 +67,12 @@ impl Placement {
         let (host, config) = (self.host(rank), &platform.config);
         let processor = platform.processor(host).expect("it is a host");
         // Ranks that outnumber their host's cores share them evenly.
-        let share =
-            f64::from(processor.cores) / f64::from(self.ranks_per_host[self.nodes[rank as usize] as usize]);
+        let share = f64::from(processor.cores)
+            / f64::from(self.ranks_per_host[self.host_numbers[rank as usize] as usize]);
         let speed = processor.speed * share.min(1.0);
         RankConfig {
             host: platform.name(host).to_owned(),
-            nodes: self.nodes.clone(),
+            host_numbers: self.host_numbers.clone(),
             speed,
             cpu_scale: if config.computes { config.own_speed / speed } else { 0.0 },
             clock_cost: config.clock_cost,

@@ -7,12 +7,6 @@
 #include <sys/time.h>
 #include <tutti_sim.h>
 
-static double seconds_on(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return time.tv_sec + time.tv_nsec * 1e-9;
-}
-
 static double time_of_day(void) {
     struct timeval time;
     gettimeofday(&time, NULL);
@@ -23,10 +17,10 @@ static bool is_near(double a, double b) { return a - b < 1e-5 && b - a < 1e-5; }
 
 #define TAKES(seconds, statement)                                                                   \
     do {                                                                                            \
-        double wtime = MPI_Wtime(), monotonic = seconds_on(CLOCK_MONOTONIC), day = time_of_day();   \
+        double wtime = MPI_Wtime(), monotonic = host_time(), day = time_of_day();                   \
         statement;                                                                                  \
         if (!is_near(MPI_Wtime() - wtime, seconds)) FAIL("%s took %g", #statement, MPI_Wtime() - wtime); \
-        CHECK(is_near(seconds_on(CLOCK_MONOTONIC) - monotonic, seconds));                           \
+        CHECK(is_near(host_time() - monotonic, seconds));                                           \
         CHECK(is_near(time_of_day() - day, seconds));                                               \
     } while (0)
 
@@ -139,10 +133,10 @@ static void sleep_beside_calls(void) {
 }
 
 int main(void) {
-    double before = seconds_on(CLOCK_MONOTONIC);
+    double before = host_time();
     start();
     EQUAL(MPI_Wtime() * 1e9, 0);
-    CHECK(seconds_on(CLOCK_MONOTONIC) >= before);
+    CHECK(host_time() >= before);
     EQUAL(world_attribute(MPI_WTIME_IS_GLOBAL), 1);
     char host[MPI_MAX_PROCESSOR_NAME];
     GET(int, MPI_Get_processor_name, host);
@@ -152,7 +146,7 @@ int main(void) {
     TAKES(3600, sleep(3600));
     TAKES(0.25, usleep(250000));
     TAKES(100.5, nanosleep(&(struct timespec){100, 500000000}, NULL));
-    TAKES(200, sleep_until(seconds_on(CLOCK_MONOTONIC) + 200));
+    TAKES(200, sleep_until(host_time() + 200));
     EQUAL(nanosleep(&(struct timespec){-1, 0}, NULL), -1);
     timed_waits();
     TAKES(rank * 7, sleep(rank * 7));

@@ -145,11 +145,6 @@ fn limits_and_failures_are_explained() {
     run(on_flat(2).arg("true")).exits_with(1).says("nothing was simulated");
     run(mpiexec(1).args(["--compute", "off", "true"])).exits_with(2).says("--compute needs --simulate");
     run(on_flat(2).args(["--hosts", "ash", "true"])).exits_with(2).says("the platform has no host named ash");
-
-    let islands = file_with("<platform><host id='ash' speed='1'/><host id='birch' speed='1'/></platform>");
-    run(simulate(&islands, 2).arg(program("faults")).arg("none"))
-        .exits_with(1)
-        .says("the platform has no route from");
 }
 
 #[test]

@@ -28,38 +28,28 @@ fn is_export(place: &Place) -> bool {
     ["MPI_", "PMPI_", "shim_MPI_"].iter().any(|prefix| name.starts_with(prefix))
 }
 
-/// [`Resolver::place`], with a resolver that lasts as long as the thread.
-pub fn locate(call_stack: &CallStack) -> Place {
-    thread_local!(static RESOLVER: RefCell<Resolver> = RefCell::default());
-    RESOLVER.with_borrow_mut(|resolver| resolver.place(call_stack))
-}
-
-/// Finds places, and keeps the tables of each file that it has read.
-#[derive(Default)]
-pub struct Resolver {
-    modules: HashMap<OsString, Module>,
-}
-
-impl Resolver {
-    /// The innermost frame of the program that has a source line, or failing that a name.
-    pub fn place(&mut self, call_stack: &CallStack) -> Place {
-        let mut places: Vec<Place> = call_stack.frames.iter().flat_map(|frame| self.places(frame)).collect();
-        // A built-in library has inlined functions of any name, up to its export.
-        if call_stack.starts_in_library {
-            places.drain(..places.iter().position(is_export).unwrap_or(0));
-        }
-        places.retain(|place| !is_library(place));
-        let Some(lined) = places.iter().position(|place| place.line.is_some()) else {
-            let module = places.first().map(|place| place.module.clone()).unwrap_or_default();
-            let named = places.iter().position(|place| place.function.is_some() && place.module == module);
-            return places.into_iter().nth(named.unwrap_or(0)).unwrap_or_default();
-        };
-        let through = places[..lined].iter().rev().find_map(|place| place.function.clone());
-        Place { through, ..places.swap_remove(lined) }
-    }
-
-    fn places(&mut self, frame: &Frame) -> Vec<Place> {
-        let module = self.modules.entry(frame.module.clone());
+/// The places that a frame stands for. The tables of each file are kept as long as the thread.
+fn places(frame: &Frame) -> Vec<Place> {
+    thread_local!(static MODULES: RefCell<HashMap<OsString, Module>> = RefCell::default());
+    MODULES.with_borrow_mut(|modules| {
+        let module = modules.entry(frame.module.clone());
         module.or_insert_with_key(|path| Module::read(path.as_ref())).places(frame.offset)
+    })
+}
+
+/// The innermost frame of the program that has a source line, or failing that a name.
+pub fn locate(call_stack: &CallStack) -> Place {
+    let mut places: Vec<Place> = call_stack.frames.iter().flat_map(places).collect();
+    // A built-in library has inlined functions of any name, up to its export.
+    if call_stack.starts_in_library {
+        places.drain(..places.iter().position(is_export).unwrap_or(0));
     }
+    places.retain(|place| !is_library(place));
+    let Some(lined) = places.iter().position(|place| place.line.is_some()) else {
+        let module = places.first().map(|place| place.module.clone()).unwrap_or_default();
+        let named = places.iter().position(|place| place.function.is_some() && place.module == module);
+        return places.into_iter().nth(named.unwrap_or(0)).unwrap_or_default();
+    };
+    let through = places[..lined].iter().rev().find_map(|place| place.function.clone());
+    Place { through, ..places.swap_remove(lined) }
 }

@@ -85,7 +85,7 @@ impl Setup {
         let fabric = keeping_actions(|| {
             adjust_defaults(self.member.ranks);
             let mut provider = Provider::choose(LOOPBACK).unwrap();
-            assert!(!provider.is_hardware);
+            assert!(!provider.is_hardware());
             impose(&mut provider.attributes);
             Ofi::on(provider, self.member, LOOPBACK, link_timeout).unwrap()
         });

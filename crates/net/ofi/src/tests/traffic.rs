@@ -18,6 +18,11 @@ const DATA: u32 = 0;
 const RTS: u32 = 1;
 const FIN: u32 = 2;
 
+fn get_request(key: [u32; 4], room: &mut [u8], token: u32) -> GetRequest {
+    let key = RemoteKey(zerocopy::transmute!(key));
+    GetRequest { key, into: room.as_mut_ptr(), len: room.len(), token, wants_help: false }
+}
+
 /// The model: whether a pair's message with this index goes by rendezvous, and its bytes.
 fn model(from: u32, to: u32, index: u32, fragment: usize, allows_reads: bool) -> (bool, Vec<u8>) {
     let mut random = Rng::with_seed(u64::from(from) << 48 | u64::from(to) << 32 | u64::from(index));
@@ -73,20 +78,8 @@ fn exchange(mut rank: Rank, count: u32) {
                     next[from as usize] += 1;
                     if is_rendezvous {
                         let (mut room, token) = (vec![0; bytes.len()], from << 24 | index);
-                        let key = RemoteKey(zerocopy::transmute!([a, b, c, d]));
                         // SAFETY: the room is kept until the token comes.
-                        unsafe {
-                            rank.fabric.get(
-                                peer,
-                                GetRequest {
-                                    key,
-                                    into: room.as_mut_ptr(),
-                                    len: room.len(),
-                                    token,
-                                    wants_help: false,
-                                },
-                            )
-                        };
+                        unsafe { rank.fabric.get(peer, get_request([a, b, c, d], &mut room, token)) };
                         gets.insert(token, (room, bytes));
                     } else {
                         assert!(payload_of(frame) == bytes && last == !index);
@@ -140,18 +133,12 @@ fn a_get_that_ends_on_a_failed_peer_has_its_bytes() {
             return;
         }
         let ([a, b, c, d, ..], _) = rank.receive(1);
-        let key = RemoteKey(zerocopy::transmute!([a, b, c, d]));
         // Once the connection stands, the provider takes a read at once.
         rank.send(1, [0; 7], &[]);
         rank.flush();
         rank.fabric.with(|worker| {
             // SAFETY: the room outlives the fabric.
-            unsafe {
-                worker.get(
-                    Peer(1),
-                    GetRequest { key, into: room.as_mut_ptr(), len: room.len(), token: 9, wants_help: false },
-                )
-            };
+            unsafe { worker.get(Peer(1), get_request([a, b, c, d], &mut room, 9)) };
             worker.fail_peers(&std::io::Error::other("a send has failed"));
         });
         assert_eq!(rank.until(|rank| rank.fabric.take_completed()), 9);

@@ -1,7 +1,9 @@
 //! A queue of events by time.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+
+use slab::Slab;
 
 /// Events less than this many seconds after the earliest happen together with it.
 const RESOLUTION: f64 = 1e-9;
@@ -12,31 +14,27 @@ pub fn has_come(time: f64, now: f64) -> bool {
 
 /// Items of equal time leave it in the order in which they came.
 pub struct EventQueue<T> {
-    heap: BinaryHeap<Entry<T>>,
+    /// Each item's time, its serial number and its key. Times are never negative, so their bits are in their order.
+    heap: BinaryHeap<Reverse<(u64, u64, usize)>>,
+    items: Slab<T>,
     added: u64,
-}
-
-struct Entry<T> {
-    time: f64,
-    serial: u64,
-    item: T,
 }
 
 impl<T> EventQueue<T> {
     pub fn add(&mut self, time: f64, item: T) {
         self.added += 1;
-        self.heap.push(Entry { time, serial: self.added, item });
+        self.heap.push(Reverse((time.to_bits(), self.added, self.items.insert(item))));
     }
 
     /// The earliest item, and its time.
     pub fn first(&self) -> Option<(f64, &T)> {
-        self.heap.peek().map(|entry| (entry.time, &entry.item))
+        self.heap.peek().map(|&Reverse((time, _, key))| (f64::from_bits(time), &self.items[key]))
     }
 
     /// Takes the earliest item, if its time has come by `now`.
     pub fn take_due(&mut self, now: f64) -> Option<(f64, T)> {
         self.first().filter(|&(time, _)| has_come(time, now))?;
-        self.heap.pop().map(|entry| (entry.time, entry.item))
+        self.heap.pop().map(|Reverse((time, _, key))| (f64::from_bits(time), self.items.remove(key)))
     }
 
     pub fn len(&self) -> usize {
@@ -46,35 +44,6 @@ impl<T> EventQueue<T> {
 
 impl<T> Default for EventQueue<T> {
     fn default() -> Self {
-        Self { heap: BinaryHeap::new(), added: 0 }
+        Self { heap: BinaryHeap::new(), items: Slab::new(), added: 0 }
     }
 }
-
-impl<T> FromIterator<(f64, T)> for EventQueue<T> {
-    fn from_iter<I: IntoIterator<Item = (f64, T)>>(items: I) -> Self {
-        let entry = |(serial, (time, item))| Entry { time, serial, item };
-        let heap: BinaryHeap<_> = (1..).zip(items).map(entry).collect();
-        Self { added: heap.len() as u64, heap }
-    }
-}
-
-impl<T> Ord for Entry<T> {
-    /// The earliest is the greatest.
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.time.total_cmp(&self.time).then(other.serial.cmp(&self.serial))
-    }
-}
-
-impl<T> PartialOrd for Entry<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> PartialEq for Entry<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.serial == other.serial
-    }
-}
-
-impl<T> Eq for Entry<T> {}

@@ -127,7 +127,10 @@ impl<'a, T> Network<'a, T> {
     pub fn next_event(&mut self) -> Option<f64> {
         self.solve_shares();
         if self.ends.len() > 4 * self.pairs.len() {
-            self.ends = self.pairs.iter().filter_map(|(number, pair)| Some((pair.due()?, number))).collect();
+            self.ends = EventQueue::default();
+            for (number, pair) in &self.pairs {
+                pair.due().inspect(|&due| self.ends.add(due, number));
+            }
         }
         while let Some((due, &number)) = self.ends.first()
             && !self.is_due(number, due)
