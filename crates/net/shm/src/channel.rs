@@ -12,7 +12,7 @@ use crate::connection::Note;
 use crate::ring::{Consumer, Producer, Ring, Slot};
 use crate::segment::{CachePadded, Segment};
 use tutti_sys::memory::Mapping;
-use tutti_transport::{JobId, ProcessId, SHORT};
+use tutti_transport::{ProcessId, SHORT};
 
 /// The largest payload of all, for long messages through large rings.
 pub const LONG_FRAGMENT: usize = 32 << 10;
@@ -28,16 +28,9 @@ struct Front {
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Label {
-    job: u64,
-    rank: u32,
+    pub sender: ProcessId,
     /// The offset of the channel announced before this one, or 0.
     pub older: u64,
-}
-
-impl Label {
-    pub fn sender(&self) -> ProcessId {
-        ProcessId { job: JobId(self.job), rank: self.rank }
-    }
 }
 
 /// Rings shrink as jobs grow, so that a rank which hears from everyone still spends only a few MiB.
@@ -113,7 +106,7 @@ impl Outbound {
         let memory = segment.map(offset, geometry.len())?;
         let announce = |older| {
             // SAFETY: nobody else knows of this memory until the exchange succeeds.
-            unsafe { label(&memory).write(Label { job: sender.job.0, rank: sender.rank, older }) };
+            unsafe { label(&memory).write(Label { sender, older }) };
             Some(offset)
         };
         let _ = segment.inbox(to).newest_channel.fetch_update(Release, Relaxed, announce);
@@ -188,8 +181,8 @@ impl Inbound {
     }
 
     /// Frees a channel whose sender has ended.
-    pub fn release(mut self, segment: &Segment) {
+    pub fn release(mut self) {
         self.release_continued();
-        segment.release(self.offset, Geometry::of(segment).len());
+        self.segment.release(self.offset, Geometry::of(&self.segment).len());
     }
 }

@@ -119,7 +119,7 @@ impl SharedMemory {
         self.jobs.all.remove(place);
         self.sources.retain(|peer| !peers.contains(&peer.0));
         for inbound in peers.filter_map(|peer| self.connections.remove(Peer(peer))?.inbound) {
-            inbound.release(&self.segment);
+            inbound.release();
         }
     }
 

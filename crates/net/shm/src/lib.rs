@@ -118,7 +118,7 @@ impl SharedMemory {
         let mut offset = newest;
         while offset != self.newest_channel {
             let (inbound, label) = or_abort(Inbound::accept(&self.segment, self.me.rank, offset));
-            self.add_channel(label.sender(), inbound);
+            self.add_channel(label.sender, inbound);
             offset = label.older;
         }
         self.newest_channel = newest;

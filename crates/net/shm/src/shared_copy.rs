@@ -1,4 +1,4 @@
-//! How a receiver and its sender divide one copy by the kernel.
+//! How a receiver and its sender share one copy by the kernel.
 //!
 //! The receiver claims pieces from the front, and the sender from the back if it comes in time. Each copies a piece as
 //! soon as it has claimed it, so the receiver waits for one piece at most, and never for a call that its sender has yet to make.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 /// A random number shared by the processes that were started together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
 pub struct JobId(pub u64);
 
 impl fmt::Display for JobId {
@@ -15,6 +16,7 @@ impl fmt::Display for JobId {
 
 /// A process, as every other process names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(C)]
 pub struct ProcessId {
     /// The job that it was started in.
     pub job: JobId,

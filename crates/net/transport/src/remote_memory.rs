@@ -2,12 +2,12 @@
 
 use crate::Peer;
 
-/// How a peer names a registered region. The first word is an address, and only the transport knows the second.
+/// How a peer names a registered region. Only the transport knows what the words mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RemoteKey(pub [u64; 2]);
 
 impl RemoteKey {
-    /// The same region without its first bytes. Only a peer on this host takes such a key.
+    /// The same region without its first bytes. That holds only on one host, where the first word is an address.
     pub fn skip(self, bytes: usize) -> Self {
         Self([self.0[0] + bytes as u64, self.0[1]])
     }

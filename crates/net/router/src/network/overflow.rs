@@ -1,4 +1,6 @@
 //! The frames for which a fabric has had no room, so that a sender need not wait for a receiver that is outside MPI.
+//!
+//! Shared memory continues in a new ring instead, since its receiver must reach the frames while the sender is away.
 
 use std::collections::{HashMap, VecDeque};
 
