@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 use crate::{installed, skip};
 
@@ -29,12 +29,12 @@ pub fn mpiexec(ranks: usize) -> Command {
 /// Runs `command` to its end.
 pub fn run(command: &mut Command) -> Outcome {
     let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    Outcome {
-        command: format!("{command:?}"),
-        code: output.status.code(),
-        stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
-        stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
-    }
+    Outcome::of(format!("{command:?}"), output)
+}
+
+/// Waits for the end of a command that has been started.
+pub fn finish(child: Child) -> Outcome {
+    Outcome::of("the job".into(), child.wait_with_output().expect("it is our child"))
 }
 
 /// Starts `command` with pipes for all three streams, and waits for its first line.
@@ -60,6 +60,14 @@ pub(crate) fn has_packages(files: &[(&str, &str)]) -> bool {
     missing.inspect(|(_, package)| skip(&format!("the package {package} is not installed"))).is_none()
 }
 
+/// Whether all these programs are on `PATH`. If not, the test is [skipped](skip).
+pub fn has_programs(programs: &[&str]) -> bool {
+    let is_found =
+        |program| run(Command::new("sh").args(["-c", r#"command -v "$0""#, program])).code == Some(0);
+    let missing = programs.iter().copied().find(|&program| !is_found(program));
+    missing.inspect(|program| skip(&format!("{program} is not installed"))).is_none()
+}
+
 /// How a command ended and what it printed.
 pub struct Outcome {
     command: String,
@@ -72,6 +80,19 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    fn of(command: String, output: Output) -> Self {
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|it| String::from_utf8_lossy(&it).into_owned());
+        Self { command, code: output.status.code(), stdout, stderr }
+    }
+
+    /// The lines of its standard output, which ranks print in any order.
+    pub fn sorted_lines(&self) -> Vec<String> {
+        let mut lines: Vec<_> = self.stdout.lines().map(str::to_owned).collect();
+        lines.sort();
+        lines
+    }
+
     /// Whether the time limit ended it.
     pub fn has_timed_out(&self) -> bool {
         self.code == Some(TIMED_OUT)
@@ -87,6 +108,20 @@ impl Outcome {
     #[track_caller]
     pub fn exits_with(self, code: i32) -> Self {
         assert!(self.code == Some(code), "expected exit code {code}, but {self}");
+        self
+    }
+
+    /// Panics if the command exited with 0, or hung.
+    #[track_caller]
+    pub fn fails(self) -> Self {
+        assert!(self.code != Some(0) && !self.has_timed_out(), "expected a failure, but {self}");
+        self
+    }
+
+    /// Panics unless `text` is all of its standard output.
+    #[track_caller]
+    pub fn prints(self, text: &str) -> Self {
+        assert!(self.stdout == text, "expected the output {text:?}, but {self}");
         self
     }
 

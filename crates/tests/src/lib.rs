@@ -12,8 +12,8 @@ mod skip;
 mod slurm;
 
 pub use cluster::Cluster;
-pub use install::{has_fortran, installed, peer, prefix, python_program, repository};
-pub use job::{Outcome, first_line, may_unshare, mpiexec, run, time_limited};
+pub use install::{MPICH, OPEN_MPI, has_fortran, installed, peer, prefix, python_program, repository};
+pub use job::{Outcome, finish, first_line, has_programs, may_unshare, mpiexec, run, time_limited};
 pub use mpich::Mpich;
 pub use program::{Launch, Program, compile, compile_with};
 pub use skip::skip;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::{peer, time_limited};
+use crate::{MPICH, peer, time_limited};
 
 /// An installation of MPICH 5.
 pub struct Mpich(PathBuf);
@@ -11,7 +11,7 @@ pub struct Mpich(PathBuf);
 impl Mpich {
     /// The one that the conformance runner and the benchmarks use. With none, the test is [skipped](skip).
     pub fn find() -> Option<Self> {
-        peer("mpich5", "mpich==5.0.2").map(Self)
+        peer(MPICH).map(Self)
     }
 
     /// Its C compiler. Like conda's, it writes an RPATH, which outranks the library path.

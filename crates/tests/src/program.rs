@@ -75,6 +75,11 @@ impl Program {
         self.environment.iter().any(|(name, _)| name == variable)
     }
 
+    /// The first launch with several ranks that it asks for.
+    pub fn parallel_launch(&self) -> Option<Launch> {
+        self.launches.iter().copied().find(|launch| matches!(launch, Launch::Ranks(2..)))
+    }
+
     /// A time-limited command that runs the program.
     pub fn command(&self, launch: Launch) -> Command {
         let mut command = match launch {

@@ -1,4 +1,4 @@
-//! Skipping a test. The tests of crates below this one include this file.
+//! Skipping a test. The tests of some other crates include this file.
 
 use std::env;
 use std::io::{Write, stderr};

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::process::Command;
 
-use tutti_tests::{Program, installed, mpiexec, run, skip};
+use tutti_tests::{Program, has_programs, installed, mpiexec, run, skip};
 
 /// The paths of `limits/fast_paths.c`. Each budget is about 15% above its count on x86-64.
 const BUDGETS: [(&str, u32); 13] = [
@@ -55,8 +55,8 @@ fn least_counts() -> BTreeMap<String, u32> {
 
 #[test]
 fn fast_paths_keep_to_their_budgets() {
-    if Command::new("valgrind").arg("--version").output().is_err() {
-        return skip("the package valgrind is not installed");
+    if !has_programs(&["valgrind"]) {
+        return;
     }
     if is_dev_build() || !cfg!(target_arch = "x86_64") {
         return skip("the budgets are for a release build on x86-64");
@@ -64,11 +64,8 @@ fn fast_paths_keep_to_their_budgets() {
     let counts = least_counts();
     assert_eq!(counts.len(), BUDGETS.len(), "each path needs a budget: {counts:?}");
     for (path, budget) in BUDGETS {
-        println!(
-            "{path:20} takes {:5} of {budget:5}; 15% more is {:5}",
-            counts[path],
-            counts[path] * 115 / 100
-        );
+        let count = counts[path];
+        println!("{path:20} takes {count:5} of {budget:5}; 15% more is {:5}", count * 115 / 100);
     }
     for (path, budget) in BUDGETS {
         assert!(counts[path] <= budget, "{path} is over its budget");

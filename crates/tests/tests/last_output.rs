@@ -63,10 +63,10 @@ fn a_flush_changes_no_end_and_repeats_nothing() {
     for (way, status) in [("freed", 139), ("overwritten", 134), ("reading", 134)] {
         run(mpiexec(1).arg(program).arg(way)).exits_with(status);
     }
-    assert_eq!(run(mpiexec(2).arg(program).arg("exit")).exits_with(3).stdout, "once\n");
+    run(mpiexec(2).arg(program).arg("exit")).exits_with(3).prints("once\n");
     let program =
         compile_with(Command::new(installed("bin/mpicxx")), "job/two_flushes.cpp", "job/two_flushes");
-    assert_eq!(run(mpiexec(2).arg(program)).exits_with(3).stdout, "once\n");
+    run(mpiexec(2).arg(program)).exits_with(3).prints("once\n");
 }
 
 #[test]

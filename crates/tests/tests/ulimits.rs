@@ -10,8 +10,7 @@ fn shell(script: &str) -> Outcome {
 
 #[track_caller]
 fn names(script: &str, limit: &str) {
-    let outcome = shell(script);
-    assert!(outcome.code != Some(0) && outcome.stderr.contains(limit), "{outcome}");
+    shell(script).fails().says(limit);
 }
 
 #[test]

@@ -1,12 +1,10 @@
 //! The `tutti` command. What it prints for a language is compiled, run, and compared value by value.
 
-mod common;
-
 use std::fs;
 use std::process::Command;
 
-use common::{error_message, lacks, stdout};
 use tutti_abi::{Constant, constants};
+use tutti_tests::{has_programs, run};
 
 fn tutti(arguments: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tutti"));
@@ -15,7 +13,7 @@ fn tutti(arguments: &[&str]) -> Command {
 }
 
 fn printed(format: &str) -> String {
-    stdout(&mut tutti(&["abi", "--format", format]))
+    run(&mut tutti(&["abi", "--format", format])).succeeds().stdout
 }
 
 fn for_each_constant(line: impl Fn(&Constant) -> String) -> String {
@@ -30,8 +28,8 @@ fn check_values(files: &[(&str, &str)], script: &str) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, text).unwrap();
     }
-    let values = stdout(Command::new("sh").args(["-ec", script]).current_dir(&folder));
-    assert_eq!(values, for_each_constant(|constant| constant.value.to_string()));
+    let values = for_each_constant(|constant| constant.value.to_string());
+    run(Command::new("sh").args(["-ec", script]).current_dir(&folder)).succeeds().prints(&values);
 }
 
 #[test]
@@ -45,7 +43,7 @@ fn c_has_every_value() {
 
 #[test]
 fn fortran_has_every_value() {
-    if lacks("gfortran") {
+    if !has_programs(&["gfortran"]) {
         return;
     }
     let prints = for_each_constant(|c| {
@@ -59,7 +57,7 @@ fn fortran_has_every_value() {
 
 #[test]
 fn go_has_every_value() {
-    if lacks("go") {
+    if !has_programs(&["go"]) {
         return;
     }
     let prints = for_each_constant(|constant| format!("fmt.Println(mpiabi.{})", constant.name));
@@ -98,7 +96,7 @@ fn the_table_has_every_code() {
 
 #[test]
 fn decode_explains_each_field() {
-    let decode = |value| stdout(&mut tutti(&["abi", "--decode", value]));
+    let decode = |value| run(&mut tutti(&["abi", "--decode", value])).succeeds().stdout;
     let explanation = decode("0x209");
     assert!(explanation.starts_with("0x209 = 521 = 0b1000001001: MPI_INT\n"), "{explanation}");
     assert!(
@@ -116,19 +114,16 @@ fn decode_explains_each_field() {
 #[test]
 fn bad_arguments_are_named() {
     for value in ["", "-1", "0x", "0x100000000", "MPI_ANY_TAG", "€"] {
-        assert!(
-            error_message(&mut tutti(&["abi", "--decode", value]))
-                .contains(&format!("--decode is {value:?}"))
-        );
+        run(&mut tutti(&["abi", "--decode", value])).exits_with(1).says(&format!("--decode is {value:?}"));
     }
-    assert!(error_message(&mut tutti(&["abi", "--format", "cobol"])).contains("fortran"));
+    run(&mut tutti(&["abi", "--format", "cobol"])).exits_with(2).says("fortran");
 }
 
 #[test]
 fn info_shows_the_settings() {
-    let info = stdout(tutti(&["info"]).env("TUTTI_BUFFER_LIMIT", "1G"));
+    let info = run(tutti(&["info"]).env("TUTTI_BUFFER_LIMIT", "1G")).succeeds().stdout;
     assert!(info.starts_with("Tutti ") && info.contains("MPI 5.0, ABI 1.0"), "{info}");
     assert!(info.contains("TUTTI_BUFFER_LIMIT = 1G (the default is 256MiB)"), "{info}");
     assert!(info.contains("TUTTI_SINGLE_COPY = on (the default)"), "{info}");
-    assert!(error_message(tutti(&["info"]).env("TUTTI_SINGLE_COPY", "maybe")).contains("must be on or off"));
+    run(tutti(&["info"]).env("TUTTI_SINGLE_COPY", "maybe")).exits_with(1).says("must be on or off");
 }

@@ -1,13 +1,11 @@
 //! The compiler wrappers, in trees of their own.
 
-mod common;
-
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 
-use common::{error_message, lacks, stdout};
 use tempfile::TempDir;
+use tutti_tests::{has_programs, run};
 
 struct Tree {
     folder: TempDir,
@@ -35,8 +33,8 @@ impl Tree {
 
     /// The command's words as a shell reads them, with the prefix as `P`.
     fn shown(&self, command: &mut Command) -> Vec<String> {
-        let script = format!(r"printf '%s\0' {}", stdout(command));
-        let words = stdout(Command::new("sh").args(["-c", &script]));
+        let script = format!(r"printf '%s\0' {}", run(command).succeeds().stdout);
+        let words = run(Command::new("sh").args(["-c", &script])).succeeds().stdout;
         words.replace(self.prefix.to_str().unwrap(), "P").split_terminator('\0').map(String::from).collect()
     }
 }
@@ -62,7 +60,7 @@ fn queries_have_answers() {
         let arguments: Vec<_> = arguments.split(' ').collect();
         assert_eq!(tree.shown(&mut tree.command("mpicc", &arguments)).join(" "), answer);
     }
-    assert!(error_message(&mut tree.command("mpicc", &["-showme:all"])).contains("-showme:compile"));
+    run(&mut tree.command("mpicc", &["-showme:all"])).exits_with(1).says("-showme:compile");
 }
 
 #[test]
@@ -76,9 +74,10 @@ fn the_compiler_can_be_chosen() {
     assert_eq!(compiler("mpicc", "-cc=clang"), "clang");
     assert_eq!(compiler("mpicxx", "-O"), "c++");
     assert_eq!(compiler("mpicxx", "-cxx=clang++"), "clang++");
-    assert!(error_message(&mut tree.command("mpicc", &["-cc=./absent"])).contains("\"./absent\""));
-    assert!(error_message(&mut tree.command("mpicc", &["-cc='gcc"])).contains("\"'gcc\""));
-    stdout(tree.command("mpicc", &["-v"]).env("TUTTI_CC", format!("{:?}", tree.prefix.join("bin/mpicc"))));
+    run(&mut tree.command("mpicc", &["-cc=./absent"])).exits_with(1).says("\"./absent\"");
+    run(&mut tree.command("mpicc", &["-cc='gcc"])).exits_with(1).says("\"'gcc\"");
+    run(tree.command("mpicc", &["-v"]).env("TUTTI_CC", format!("{:?}", tree.prefix.join("bin/mpicc"))))
+        .succeeds();
 }
 
 #[test]
@@ -88,13 +87,13 @@ fn arguments_are_passed_and_shown_exactly() {
         ["-c", "", "a b.c", "-DX=\"it's\"", "$(false)`false`", "\\", "*", "~", "hi!", "a\nb", "-Ié;"];
     let shown = tree.shown(tree.command("mpicc", &["-show"]).args(awkward));
     assert_eq!((&*shown[1], &shown[2..]), ("-IP/include", &awkward.map(String::from)[..]));
-    let passed = stdout(tree.command("mpicc", &[r"-cc=printf '%s\0'"]).args(awkward));
+    let passed = run(tree.command("mpicc", &[r"-cc=printf '%s\0'"]).args(awkward)).succeeds().stdout;
     assert!(passed.split_terminator('\0').skip(1).eq(awkward));
 }
 
 #[test]
 fn programs_find_the_library_of_a_moved_tree() {
-    if lacks("c++") {
+    if !has_programs(&["c++"]) {
         return;
     }
     let mut tree = Tree::new("first");
@@ -105,18 +104,15 @@ fn programs_find_the_library_of_a_moved_tree() {
         "../main.c",
         "#include <mpi.h>\n#include <stdio.h>\nint main(void) { printf(\"%g\", MPI_Wtick()); }\n",
     );
-    stdout(&mut tree.command("mpicc", &["-c", "-fPIC", "library.c"]));
-    stdout(
-        Command::new("cc")
-            .args(["-shared", "library.o", "-o", "first/lib/libmpi_abi.so"])
-            .current_dir(&tree.folder),
-    );
+    run(&mut tree.command("mpicc", &["-c", "-fPIC", "library.c"])).succeeds();
+    let link = ["-shared", "library.o", "-o", "first/lib/libmpi_abi.so"];
+    run(Command::new("cc").args(link).current_dir(&tree.folder)).succeeds();
 
     for (name, wrapper) in [("with space", "mpicc"), ("with,comma", "mpicxx")] {
         let moved = tree.prefix.with_file_name(name);
         fs::rename(&tree.prefix, &moved).unwrap();
         tree.prefix = moved;
-        stdout(&mut tree.command(wrapper, &["main.c"]));
-        assert_eq!(stdout(Command::new(tree.folder.path().join("a.out")).env_clear()), "42");
+        run(&mut tree.command(wrapper, &["main.c"])).succeeds();
+        run(Command::new(tree.folder.path().join("a.out")).env_clear()).succeeds().prints("42");
     }
 }

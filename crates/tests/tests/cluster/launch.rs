@@ -2,24 +2,14 @@
 
 use std::ffi::OsStr;
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, Stdio};
 
-use tutti_tests::{Cluster, Program, Slurm, installed, run};
+use tutti_tests::{Cluster, Program, Slurm, finish, installed, run};
 
 /// Ranks that each leave a process in another session, say so, and wait.
 const WAITING: [&str; 3] = ["sh", "-c", "setsid sleep 60 & echo; sleep 60"];
-
-/// Runs `job` until it has printed `lines` lines, calls `disrupt`, and returns how the job ended.
-fn disrupt(job: &mut Command, lines: usize, disrupt: impl FnOnce()) -> (Option<i32>, String) {
-    let mut job = job.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    let mut stdout = BufReader::new(job.stdout.take().unwrap());
-    assert_eq!(stdout.by_ref().lines().take(lines).count(), lines);
-    disrupt();
-    let output = job.wait_with_output().unwrap();
-    (output.status.code(), String::from_utf8_lossy(&output.stderr).into_owned())
-}
 
 #[test]
 fn sixty_four_ranks_run_on_sixteen_hosts() {
@@ -73,35 +63,30 @@ fn a_killed_agent_or_a_cut_network_ends_the_job_on_every_host() {
     let job = |seconds, fault: &dyn Fn()| {
         let mut job = cluster.mpiexec();
         job.args(["--hosts", "h1,h2,h3", "--fan-out", "1"]).args(WAITING).env("TUTTI_LINK_TIMEOUT", seconds);
-        let (code, stderr) = disrupt(&mut job, 3, fault);
+        let mut job = job.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        assert_eq!(BufReader::new(job.stdout.as_mut().unwrap()).lines().take(3).count(), 3);
+        fault();
+        let outcome = finish(job).exits_with(1);
         cluster.falls_idle();
-        assert_eq!(code, Some(1), "{stderr}");
-        stderr
+        outcome
     };
-    let stderr = job("30", &|| {
+    let outcome = job("30", &|| {
         let (agent, _) = cluster.processes("h2").into_iter().find(|(_, name)| name == "tutti-agent").unwrap();
         run(cluster.on("h2", "sh").args(["-c", &format!("kill -9 {agent}")])).succeeds();
     });
-    assert!(stderr.contains("rank 1 on h2 is lost") && stderr.contains("agent on h2 died"), "{stderr}");
-    let stderr = job("5", &|| cluster.cut("h3"));
-    assert!(stderr.contains("rank 2 on h3 is lost: ssh brought no answer for 5 s"), "{stderr}");
+    outcome.says("rank 1 on h2 is lost").says("agent on h2 died");
+    job("5", &|| cluster.cut("h3")).says("rank 2 on h3 is lost: ssh brought no answer for 5 s");
 }
 
 #[test]
 fn spawn_crosses_hosts_with_or_without_mpiexec() {
     let Some(cluster) = Cluster::start(3) else { return };
     let program = Program::named("launch/spawn_hosts").binary();
-    let hosts = |job: &mut Command| run(job).succeeds().stdout;
-    assert_eq!(
-        hosts(cluster.mpiexec().args(["-n", "2", "--hosts", "h1,h2:2,h3:2"]).arg(program)),
-        "h2 h3 h3 "
-    );
-    assert_eq!(
-        hosts(cluster.mpiexec().args(["--host", "h3"]).arg(program).args(["host", "h1,h2"])),
-        "h1 h2 h1 "
-    );
+    let spawns_on = |hosts, job: &mut Command| _ = run(job).succeeds().prints(hosts);
+    spawns_on("h2 h3 h3 ", cluster.mpiexec().args(["-n", "2", "--hosts", "h1,h2:2,h3:2"]).arg(program));
+    spawns_on("h1 h2 h1 ", cluster.mpiexec().args(["--host", "h3"]).arg(program).args(["host", "h1,h2"]));
     fs::write(cluster.folder().join("hosts"), "h3:2\nh1\n").unwrap();
-    assert_eq!(hosts(cluster.on("h1", program).args(["hostfile", "hosts"])), "h3 h3 h1 ");
+    spawns_on("h3 h3 h1 ", cluster.on("h1", program).args(["hostfile", "hosts"]));
     cluster.falls_idle();
 }
 

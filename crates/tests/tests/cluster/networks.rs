@@ -4,7 +4,7 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use tutti_tests::{Cluster, Launch, Program, first_line, installed, run, skip};
+use tutti_tests::{Cluster, Launch, Program, finish, first_line, installed, run, skip};
 
 fn job(cluster: &Cluster, hosts: &str, program: &str) -> Command {
     let mut command = cluster.mpiexec();
@@ -91,23 +91,15 @@ fn a_cut_ends_the_job(mode: &str, settings: &[(&str, &str)], after: Duration) {
     thread::sleep(after);
     assert!(child.try_wait().unwrap().is_none(), "the job has ended before the cut");
     cluster.block_tcp("h2", "inet");
-    let output = child.wait_with_output().unwrap();
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    assert_eq!(output.status.code(), Some(1), "{stderr}");
-    assert!(
-        ["rank 0 on h1", "rank 1 on h2"].iter().any(|it| stderr.contains(&format!("cannot reach {it}"))),
-        "{stderr}"
-    );
+    let stderr = finish(child).exits_with(1).stderr;
+    let blames = |rank| stderr.contains(&format!("cannot reach {rank}"));
+    assert!(blames("rank 0 on h1") || blames("rank 1 on h2"), "{stderr}");
     cluster.falls_idle();
 }
 
 #[test]
-fn a_cut_between_ranks_that_wait_ends_the_job() {
+fn a_cut_between_ranks_that_wait_or_talk_ends_the_job() {
     a_cut_ends_the_job("idle", &[], Duration::ZERO);
-}
-
-#[test]
-fn a_cut_between_ranks_that_talk_ends_the_job() {
     a_cut_ends_the_job("busy", &[], Duration::ZERO);
 }
 
@@ -154,6 +146,5 @@ fn jobs_on_two_hosts_connect_and_one_outlives_the_other() {
     };
     let (server, port) = first_line(&mut on("h1"));
     run(on("h2").arg(port)).exits_with(9);
-    let output = server.wait_with_output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    finish(server).succeeds();
 }

@@ -61,7 +61,6 @@ fn the_sdist_has_the_sources_and_refuses_wrong_settings() {
         ("tree=/", "the setting tree is '/', but must be"),
     ] {
         let build = pip(&format!("wheel --no-build-isolation --config-settings {setting} ./source"));
-        let build = run(&mut user.command(&build)).exits_with(1);
-        assert!(build.stderr.contains(complaint), "{build}");
+        run(&mut user.command(&build)).exits_with(1).says(complaint);
     }
 }

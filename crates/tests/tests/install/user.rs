@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
-use tutti_tests::{prefix, repository, run, skip};
+use tutti_tests::{has_programs, prefix, repository, run};
 
 /// What each `examples/pi.*` prints on three ranks.
 const PI: &str = "pi is 3.14159265 on 3 ranks\n";
@@ -17,14 +17,8 @@ pub struct User {
 impl User {
     /// One whose folder has the examples and the projects that build them, if the machine has these programs.
     pub fn with(programs: &[&str]) -> Option<Self> {
-        let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-        let user = Self { folder };
-        for program in programs {
-            if run(&mut user.command(&format!("command -v {program}"))).code != Some(0) {
-                skip(&format!("{program} is not installed"));
-                return None;
-            }
-        }
+        has_programs(programs).then_some(())?;
+        let user = Self { folder: tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap() };
         user.runs(r#"cp -r "$CHECKOUT"/examples/* "$CHECKOUT"/crates/tests/projects/* ."#);
         Some(user)
     }

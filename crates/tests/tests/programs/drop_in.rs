@@ -59,10 +59,7 @@ fn drop_in(program: &Path, ranks: usize) -> Outcome {
 
 #[track_caller]
 fn spawned_on_tutti(job: Outcome) {
-    let job = job.succeeds();
-    let mut lines: Vec<_> = job.stdout.lines().collect();
-    lines.sort_unstable();
-    assert!(lines == ["1 beside 2", "2 beside 1", "2 beside 1"], "{job}");
+    assert_eq!(job.succeeds().sorted_lines(), ["1 beside 2", "2 beside 1", "2 beside 1"]);
 }
 
 /// A library with this soname, which has none of MPI's functions.
@@ -120,8 +117,7 @@ fn refuses_open_mpi() {
         run(mpiexec(2).arg(&linked)),
         run(mpiexec(2).arg("--drop-in").arg(interpreter("loads_open_mpi")).arg(&library)),
     ] {
-        assert!(job.code != Some(0) && job.stdout.is_empty(), "{job}");
-        assert!(job.stderr.contains("built for Open MPI") && job.stderr.contains("libmpi.so.40"), "{job}");
+        job.fails().prints("").says("built for Open MPI").says("libmpi.so.40");
     }
 }
 
@@ -137,8 +133,7 @@ fn refuses_a_second_abi() {
         (second_abi(&mpich, "global"), ""),
         (second_abi(&mpich, "own"), ""),
     ] {
-        assert!(job.code == Some(1) && job.stdout == printed, "{job}");
-        assert!(job.stderr.contains("two ABIs") && job.stderr.contains("without --drop-in"), "{job}");
+        job.exits_with(1).prints(printed).says("two ABIs").says("without --drop-in");
     }
 }
 

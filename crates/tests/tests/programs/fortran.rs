@@ -53,14 +53,12 @@ fn compile(compiler: Command, source: &Path, flags: &[&str]) -> Option<PathBuf> 
 
 fn passes(name: &str, flags: &[&str]) {
     let Some(program) = compile(mpifort(), &source(name), flags) else { return };
-    let job = run(mpiexec(2).arg(program)).succeeds();
-    assert!(job.stdout.is_empty(), "{job}");
+    run(mpiexec(2).arg(program)).succeeds().prints("");
 }
 
 fn example() {
     let Some(program) = compile(mpifort(), &repository().join("examples/ring.f90"), &[]) else { return };
-    let job = run(mpiexec(4).arg(program)).succeeds();
-    assert!(job.stdout == "total: 40\n", "{job}");
+    run(mpiexec(4).arg(program)).succeeds().prints("total: 40\n");
 }
 
 fn endings() {
@@ -103,7 +101,7 @@ fn refuses_kinds_that_cannot_work() {
             [(mpifort(), format!("{flag} cannot work")), (gfortran, format!("mpif.h:{line}:"))]
         {
             let Some((refusal, _)) = try_compile(compiler, &source("include.f"), &[flag]) else { return };
-            assert!(refusal.code != Some(0) && refusal.stderr.contains(&complaint), "{refusal}");
+            refusal.fails().says(&complaint);
         }
     }
 }
@@ -115,8 +113,7 @@ fn refuses_datatypes_of_another_kind() {
     gfortran.arg("-Wl,-rpath").arg(installed("lib"));
     let flags = ["-fdefault-real-8", "-lmpifort_abi", "-lmpi_abi"];
     let Some(program) = compile(gfortran, &source("widths.f90"), &flags) else { return };
-    let job = run(mpiexec(2).arg(program)).succeeds();
-    assert!(job.stderr.contains("MPI_Allreduce: recvbuf has real numbers of 8 bytes"), "{job}");
+    run(mpiexec(2).arg(program)).succeeds().says("MPI_Allreduce: recvbuf has real numbers of 8 bytes");
 }
 
 fn serves_each_spelling() {

@@ -1,4 +1,5 @@
-//! Runs each C program on each of its rank counts, and once over TCP and on a presented host, beside the tests that need more than an exit code.
+//! Runs each C program on each of its rank counts, once over TCP, and once on a presented host. The modules hold the
+//! tests that need more than an exit code.
 
 mod drop_in;
 mod exports;
@@ -12,7 +13,7 @@ mod tools;
 mod torture;
 
 use libtest_mimic::{Arguments, Trial};
-use tutti_tests::{Launch, Program, run};
+use tutti_tests::{Program, run};
 
 /// A test's name and body.
 type Test = (&'static str, fn());
@@ -34,7 +35,7 @@ fn main() {
     });
     let over_tcp =
         Program::all().iter().filter(|program| !program.needs_shared_memory).filter_map(|program| {
-            let &launch = program.launches.iter().find(|launch| matches!(launch, Launch::Ranks(2..)))?;
+            let launch = program.parallel_launch()?;
             Some(trial(format!("tcp/{}/{launch}", program.name), move || {
                 run(program.command(launch).env("TUTTI_TRANSPORT", "tcp")).succeeds();
             }))

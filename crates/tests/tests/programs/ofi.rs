@@ -1,6 +1,6 @@
 //! A sample of the programs over libfabric, which is too slow to load for all of them.
 
-use tutti_tests::{Launch, Program, run, skip};
+use tutti_tests::{Program, run, skip};
 
 /// Each with a provider that needs no hardware.
 pub const SAMPLE: &[(&str, &str)] = &[
@@ -17,9 +17,9 @@ pub const SAMPLE: &[(&str, &str)] = &[
 
 pub fn passes(name: &str, provider: &str) {
     let program = Program::named(name);
-    let launch = program.launches.iter().find(|launch| matches!(launch, Launch::Ranks(2..)));
+    let launch = program.parallel_launch().expect("it runs on several ranks");
     let settings = [("TUTTI_TRANSPORT", "ofi"), ("TUTTI_INTERFACE", "lo"), ("FI_PROVIDER", provider)];
-    let outcome = run(program.command(*launch.expect("it runs on several ranks")).envs(settings));
+    let outcome = run(program.command(launch).envs(settings));
     if outcome.stderr.contains("install libfabric") {
         return skip("libfabric1 is not installed");
     }

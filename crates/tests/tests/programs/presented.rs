@@ -54,9 +54,7 @@ pub fn programs() -> impl Iterator<Item = Trial> {
 /// What the ranks of `job/decisions` print, in their order.
 fn decisions(job: &mut Command, host: &str) -> Vec<String> {
     let job = run(job.env(VARIABLE, host).arg(Program::named("job/decisions").binary())).succeeds();
-    let mut lines: Vec<_> = job.stdout.lines().collect();
-    lines.sort_unstable();
-    lines.into_iter().map(|line| line[2..].to_owned()).collect()
+    job.sorted_lines().into_iter().map(|line| line[2..].to_owned()).collect()
 }
 
 fn decides_oversubscription() {
@@ -96,7 +94,6 @@ fn must_be_well_formed() {
         [(Launch::Alone, "cores:4", "such as"), (Launch::Ranks(2), "core:2000", "at most 1024")]
     {
         let job = run(Program::named("job/decisions").command(launch).env(VARIABLE, host));
-        let message = format!("{VARIABLE} is {host:?}, but must be");
-        assert!(job.code != Some(0) && job.stderr.contains(&message) && job.stderr.contains(advice), "{job}");
+        job.fails().says(&format!("{VARIABLE} is {host:?}, but must be")).says(advice);
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use tutti_tests::{Launch, Program, installed, mpiexec, repository, run};
+use tutti_tests::{Launch, Program, compile_with, installed, mpiexec, repository, run};
 
 use crate::Test;
 
@@ -22,14 +22,13 @@ fn the_docs_hold_the_catalog() {
 }
 
 fn a_profiler_sees_only_the_programs_calls() {
-    let (program, sources) =
-        (Program::named("tool/profiled").binary(), repository().join("crates/tests/programs"));
-    let mut mpicc = Command::new(installed("bin/mpicc"));
-    mpicc.args(["-DPROFILER", "-shared", "-fPIC", "-I"]).arg(&sources).arg(sources.join("tool/profiled.c"));
-    run(mpicc.arg("-o").arg(program.with_extension("so"))).succeeds();
+    let (program, mut mpicc) =
+        (Program::named("tool/profiled").binary(), Command::new(installed("bin/mpicc")));
+    mpicc.args(["-DPROFILER", "-shared", "-fPIC"]);
+    compile_with(mpicc, "tool/profiled.c", "tool/profiler.so");
     // A relative name, since LD_PRELOAD cannot hold a path with a space.
     let mut job = mpiexec(3);
     job.current_dir(program.parent().expect("it lies in a folder"));
-    let job = run(job.args(["env", "LD_PRELOAD=./profiled.so"]).arg(program)).succeeds();
-    assert!(job.stdout == "3 sends, 2 broadcasts, 2 controls\n".repeat(3), "{job}");
+    let job = run(job.args(["env", "LD_PRELOAD=./profiler.so"]).arg(program)).succeeds();
+    job.prints(&"3 sends, 2 broadcasts, 2 controls\n".repeat(3));
 }

@@ -5,7 +5,5 @@ mod ending;
 mod harness;
 mod hosts;
 mod identity;
-#[path = "../../../../tests/src/skip.rs"]
-mod skip;
 mod spawn;
 mod streams;

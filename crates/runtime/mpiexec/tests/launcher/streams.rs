@@ -58,8 +58,8 @@ fn output_that_cannot_be_written_ends_the_job() {
 
 #[test]
 fn ranks_can_use_the_terminal() {
-    if run("command -v script").status != Some(0) {
-        return crate::skip::skip("the script command (bsdutils) is missing");
+    if !tutti_tests::has_programs(&["script"]) {
+        return;
     }
     for job in [
         r"sh -c 'read line; [ -t 0 -a -t 1 ] && echo got \$line'",
