@@ -56,7 +56,8 @@ pub fn is_ignored(signal: i32) -> bool {
 
 /// Removes every handler, and stops ignoring the `needed` signals.
 pub fn reset_actions(needed: &[i32]) {
-    for signal in (1..=libc::SIGRTMAX()).filter(|signal| needed.contains(signal) || !is_ignored(*signal)) {
+    let has_handler = |signal| ![libc::SIG_DFL, libc::SIG_IGN].contains(&action(signal).sa_sigaction);
+    for signal in (1..=libc::SIGRTMAX()).filter(|signal| needed.contains(signal) || has_handler(*signal)) {
         // SAFETY: the default action runs no code.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }

@@ -4,10 +4,9 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
 use std::thread::{Builder, JoinHandle};
-use std::time::Duration;
 use std::{io, ptr};
 
-use rustix::thread::{MembarrierCommand, membarrier, membarrier_query, nanosleep};
+use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
 
 pub use crate::cpu::thread_id as id;
 
@@ -39,11 +38,6 @@ pub fn without_signals<R>(work: impl FnOnce() -> R) -> R {
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
         result
     }
-}
-
-/// Sleeps for a short time, or until a signal comes. In a simulation, the C library's sleep would take virtual time.
-pub fn sleep_in_real_time(span: Duration) {
-    _ = nanosleep(&span.try_into().expect("it is short"));
 }
 
 /// Whether the kernel offers [`fence_all`].

@@ -23,7 +23,7 @@ pub fn real_time() -> Duration {
     clock_gettime(ClockId::Monotonic).try_into().unwrap_or_default()
 }
 
-/// Sleeps by [`real_time`]. A signal may end that early.
+/// Sleeps by [`real_time`], or until a signal comes. In a simulation, the C library's sleep would take virtual time.
 pub fn real_sleep(span: Duration) {
     _ = span.try_into().map(|span| rustix::thread::nanosleep(&span));
 }

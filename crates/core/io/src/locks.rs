@@ -117,7 +117,7 @@ fn retry(mut attempt: impl FnMut(bool) -> io::Result<bool> + Send) -> io::Result
             match attempt(pause == LONGEST_PAUSE) {
                 Ok(true) => return Ok(()),
                 Err(error) if error.kind() != io::ErrorKind::Interrupted => return Err(error),
-                _ => tutti_sys::thread::sleep_in_real_time(pause),
+                _ => tutti_sys::real_sleep(pause),
             }
             pause = LONGEST_PAUSE.min(pause + pause / 4);
         }

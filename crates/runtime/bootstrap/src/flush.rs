@@ -98,7 +98,7 @@ pub(crate) fn await_flush(is_done: impl Fn() -> bool) -> bool {
         if is_done() {
             return true;
         }
-        tutti_sys::thread::sleep_in_real_time(Duration::from_millis(1));
+        tutti_sys::real_sleep(Duration::from_millis(1));
     }
     false
 }

@@ -68,7 +68,7 @@ fn serve() {
 fn on_crash() {
     // The process ends for the cause that started the flush, once that has had its time.
     while named_thread::has_name(WORKER) {
-        tutti_sys::thread::sleep_in_real_time(Duration::from_secs(1));
+        tutti_sys::real_sleep(Duration::from_secs(1));
     }
     if is_running()
         && let Ok(Some(thread)) = THREAD.try_read().as_deref()

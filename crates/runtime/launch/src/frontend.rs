@@ -220,11 +220,13 @@ impl Child {
         let cannot = |cause: io::Error| error!(Spawn, "cannot start the launcher's agent: {cause}");
         let (ours, theirs) = UnixStream::pair().map_err(cannot)?;
         let mut ours = Some(ours);
-        // Under another name it survives `killall -9 mpiexec`, and cleans up.
-        let pid = process::fork(c"tutti-agent", || {
+        let in_child = || {
             ours = None;
             work(theirs);
-        });
+        };
+        // Under another name it survives `killall -9 mpiexec`, and cleans up.
+        // SAFETY: the agent and the relay use none of `std`'s streams, and at most read the environment.
+        let pid = unsafe { process::fork(c"tutti-agent", in_child) };
         Ok(Self { pid: pid.map_err(cannot)?, socket: ours.expect("only the child has closed it") })
     }
 

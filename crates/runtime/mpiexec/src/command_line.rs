@@ -12,13 +12,12 @@ use tutti_launch::libraries::DropIn;
 use tutti_launch::{Host, Launch, Program, Settings, Tag, hosts, slurm, text_file};
 use tutti_pmi::SizeCheck;
 
-use crate::installation::installed;
 use crate::job::Job;
 use crate::report::Destination;
 use crate::simulation::{self, Simulation};
 use crate::tools::{self, Tools};
 use crate::values::Mapping;
-use crate::{config_file, values};
+use crate::{config_file, installed, values};
 
 pub enum Request {
     Help,

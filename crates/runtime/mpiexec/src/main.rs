@@ -6,7 +6,6 @@
 
 mod command_line;
 mod config_file;
-mod installation;
 mod job;
 mod report;
 mod simulation;
@@ -15,10 +14,11 @@ mod values;
 
 use std::fmt::Display;
 use std::io::{Write, stderr, stdout};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use command_line::Request;
-use tutti_error::error;
+use tutti_error::{Result, error};
 use tutti_launch::{AGENT_FLAG, LOCATE_FLAG};
 use tutti_sys::limits;
 
@@ -33,6 +33,13 @@ const STACK_KIB: u64 = 128;
 /// Prints on standard error in one write, since ranks may be printing too.
 fn print_message(text: impl Display) {
     _ = stderr().write_all(format!("mpiexec: {}\n", text.to_string().trim_end()).as_bytes());
+}
+
+/// A path, such as `lib`, in the installed tree that this `mpiexec` is in.
+fn installed(path: &str) -> Result<PathBuf> {
+    let own =
+        std::env::current_exe().map_err(|cause| error!(Io, "cannot find mpiexec's own file: {cause}"))?;
+    Ok(own.ancestors().nth(2).unwrap_or(&own).join(path))
 }
 
 fn main() -> ExitCode {

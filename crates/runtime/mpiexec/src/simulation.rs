@@ -7,9 +7,8 @@ use tutti_error::{Result, error};
 use tutti_launch::{Launch, Program, Settings, hosts};
 use tutti_simulator::{Placement, Platform};
 
-use crate::installation::installed;
-use crate::print_message;
 use crate::report::Report;
+use crate::{installed, print_message};
 
 /// How many threads OpenMP and the common numerical libraries start.
 const THREADS: &str = "OMP_NUM_THREADS";

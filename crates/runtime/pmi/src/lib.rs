@@ -2,7 +2,8 @@
 //! that give a rank its identity, and the description of a job to start.
 //!
 //! Tutti has additions that only its own launcher knows: a `message` field in `abort`, a one-line `spawn`
-//! command whose arguments may hold any bytes, `journal` for the tools, and `question` and `answer` for deadlocks.
+//! command whose arguments may hold any bytes, `post` for a put that needs no fence, `share` for a host's memory,
+//! `journal` for the tools, and `question` and `answer` for deadlock probes.
 //!
 //! This crate does no I/O.
 

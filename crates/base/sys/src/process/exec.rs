@@ -15,6 +15,7 @@ use rustix::thread::{CpuSet, sched_setaffinity};
 use super::{kill_children, open_descriptors};
 use crate::limits::{self, Resource};
 use crate::signal;
+use crate::thread::without_signals;
 
 const STACK_BYTES: usize = 64 << 10;
 
@@ -82,8 +83,7 @@ fn null_terminated<'a>(strings: impl IntoIterator<Item = &'a CString>) -> Vec<*c
 }
 
 impl Exec<'_> {
-    /// Returns once the program is loaded. The child runs in our memory until then, so the caller must have every signal
-    /// blocked, and no handlers: see [`signal::reset_actions`].
+    /// Returns once the program is loaded.
     pub fn start(&self) -> io::Result<Pid> {
         extern "C" fn child(shared: *mut c_void) -> c_int {
             // SAFETY: `start` passes its `Shared`, and is suspended until this process execs or exits.
@@ -102,9 +102,12 @@ impl Exec<'_> {
         let top = stack.spare_capacity_mut().as_mut_ptr_range().end;
         let files = if self.fd_bound.is_some() { libc::CLONE_FILES } else { 0 };
         let flags = libc::CLONE_VM | libc::CLONE_VFORK | files | libc::SIGCHLD;
-        // SAFETY: the child has a stack of its own, and only makes system calls while this thread waits.
-        let pid = unsafe { libc::clone(child, top.cast(), flags, (&raw mut shared).cast()) };
-        let pid = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?;
+        let pid = without_signals(|| {
+            // SAFETY: the child has a stack of its own, and only makes system calls while this thread waits. No handler
+            // runs in the memory that it shares, since it removes them all before it takes signals.
+            let pid = unsafe { libc::clone(child, top.cast(), flags, (&raw mut shared).cast()) };
+            Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)
+        })?;
         shared.failure.map_or(Ok(pid), Err).inspect_err(|_| _ = kill_children([pid]))
     }
 }
@@ -130,6 +133,7 @@ impl Shared<'_> {
         self.cpus.as_ref().map(|cpus| sched_setaffinity(None, cpus)).transpose()?;
         exec.file_limit.map(|limit| limits::set_soft(Resource::Nofile, limit)).transpose()?;
         exec.directory.map(process::chdir).transpose()?;
+        signal::reset_actions(&[]);
         signal::unblock_all();
         // SAFETY: both arrays end in null, and their strings are borrowed by `exec`.
         unsafe { libc::execve(exec.file.as_ptr(), self.argv.as_ptr(), self.env.as_ptr()) };

@@ -1,13 +1,12 @@
 //! A name that a process shows to code with which it shares no variable.
 
 use std::fmt::Display;
+use std::iter;
 use std::os::fd::IntoRawFd;
-use std::path::Path;
-use std::{fs, iter};
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::Status;
+use super::{Status, descriptors_to};
 
 /// The name, of up to 249 bytes, of an empty `memfd`. It can be seen among a process's descriptors.
 pub struct Marker(pub String);
@@ -30,8 +29,6 @@ impl Marker {
     }
 
     fn count_in(&self, process: impl Display) -> usize {
-        let name = format!("/memfd:{} (deleted)", self.0);
-        let descriptors = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
-        descriptors.filter(|fd| fs::read_link(fd.path()).is_ok_and(|file| file == Path::new(&name))).count()
+        descriptors_to(&format!("/memfd:{} (deleted)", self.0), process).count()
     }
 }

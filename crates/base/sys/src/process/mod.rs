@@ -6,7 +6,8 @@ mod marker;
 mod status;
 mod timers;
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CStr, CString, OsString, c_char, c_int};
+use std::fmt::Display;
 use std::os::fd::{IntoRawFd, OwnedFd, RawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -24,10 +25,11 @@ use crate::thread::without_signals;
 
 /// Runs `work` in a child process named `name`, with every signal blocked. The child then exits, with 1 after a panic.
 ///
+/// # Safety
 /// The child has only this thread, so `work` must take no lock that another could hold, except the C library's.
-pub fn fork(name: &CStr, work: impl FnOnce()) -> io::Result<Pid> {
+pub unsafe fn fork(name: &CStr, work: impl FnOnce()) -> io::Result<Pid> {
     without_signals(|| {
-        // SAFETY: the child never returns to the caller, and fork resets the C library's locks.
+        // SAFETY: the caller vouches for `work`, the child never returns, and fork resets the C library's locks.
         let pid = unsafe { libc::fork() };
         if pid == 0 {
             _ = rustix::thread::set_name(name);
@@ -64,6 +66,13 @@ pub unsafe fn close_all_but(keep: &[RawFd]) {
 fn open_descriptors() -> Option<Vec<RawFd>> {
     let number = |entry: io::Result<fs::DirEntry>| entry.ok()?.file_name().to_str()?.parse().ok();
     fs::read_dir("/proc/self/fd").ok()?.map(number).collect()
+}
+
+/// The numbers of a process's descriptors that lead to `target`, as `/proc` names it.
+fn descriptors_to(target: &str, process: impl Display) -> impl Iterator<Item = OsString> {
+    let all = fs::read_dir(format!("/proc/{process}/fd")).into_iter().flatten().flatten();
+    all.filter(move |fd| fs::read_link(fd.path()).is_ok_and(|file| file.as_os_str() == target))
+        .map(|fd| fd.file_name())
 }
 
 /// A descriptor that becomes readable when a process ends. Old kernels have none.

@@ -3,7 +3,7 @@
 use std::ffi::c_int;
 use std::{fs, mem};
 
-use super::Status;
+use super::{Status, descriptors_to};
 
 /// Where the kernel does not list a process's POSIX timers, this many ids are tried. It gives them out in order.
 const UNLISTED_TIMERS: c_int = 64;
@@ -58,9 +58,7 @@ fn posix_timer_runs(id: c_int) -> bool {
 }
 
 fn timerfd_runs() -> bool {
-    let descriptors = fs::read_dir("/proc/self/fd").into_iter().flatten().flatten();
-    descriptors
-        .filter(|fd| fs::read_link(fd.path()).is_ok_and(|file| file.as_os_str() == "anon_inode:[timerfd]"))
-        .filter_map(|fd| fs::read_to_string(format!("/proc/self/fdinfo/{}", fd.file_name().display())).ok())
+    descriptors_to("anon_inode:[timerfd]", "self")
+        .filter_map(|fd| fs::read_to_string(format!("/proc/self/fdinfo/{}", fd.display())).ok())
         .any(|state| !state.contains("it_value: (0, 0)"))
 }

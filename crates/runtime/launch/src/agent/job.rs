@@ -219,7 +219,7 @@ impl LocalJob {
         (run, memory)
     }
 
-    /// Each rank on this host, with what is known of it without asking, and whether to put a question to it.
+    /// Each rank on this host, with what is known of it without asking, and whether to send it the probe.
     pub fn probe_targets(&mut self, probe: Probe) -> impl Iterator<Item = (u32, RankState, bool)> {
         self.ranks.iter_mut().map(move |(&rank, state)| {
             let rank_state = match state.stage {

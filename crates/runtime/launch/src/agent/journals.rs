@@ -43,7 +43,7 @@ impl Journals {
         Self { recording, launch, zero: launch as i64, answers: 0, quickest: u64::MAX, open, last, due }
     }
 
-    /// The next question for the head, if there is one.
+    /// The next request for the head's time, if there is one.
     pub fn ask_time(&self, host: HostId) -> Option<Report> {
         (self.answers < TIME_SAMPLES).then(|| Report::Time { host, asked: monotonic() })
     }

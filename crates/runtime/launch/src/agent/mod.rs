@@ -66,7 +66,7 @@ impl Agent {
         process::become_subreaper()?;
         let requests = signals::passed_on().into_iter().filter(|number| signals::ENDING.contains(number));
         let journals = setup.journals.map(Journals::new);
-        let question =
+        let time_request =
             journals.as_ref().filter(|_| setup.host != ROOT).and_then(|it| it.ask_time(setup.host));
         Ok(Self {
             setup,
@@ -83,7 +83,7 @@ impl Agent {
             flow: FlowControl::default(),
             input: InputPipe::new()?,
             subagents: Subagents::new(env)?,
-            reports: question.into_iter().collect(),
+            reports: time_request.into_iter().collect(),
         })
     }
 

@@ -1,4 +1,4 @@
-//! Passing probes on deadlocks to this host's ranks, and their answers to the head.
+//! Passing deadlock probes to this host's ranks, and their answers to the head.
 
 use tutti_deadlock::{Answer, Probe, RankState, encode};
 use tutti_pmi::{Message, escape};
