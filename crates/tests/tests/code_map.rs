@@ -71,3 +71,20 @@ fn only_the_lowest_crates_call_the_os() {
     let allowed = ["base/sys", "base/topology", "sim/preload"];
     assert_eq!(Vec::from_iter(crates.keys()), allowed, "other crates reach the OS through `base/sys`");
 }
+
+#[test]
+fn the_guide_names_files_and_functions_that_exist() {
+    let page = fs::read_to_string(repository().join("docs/architecture.md")).unwrap();
+    for line in page.lines() {
+        let quoted: Vec<_> = line.split('`').skip(1).step_by(2).collect();
+        for path in quoted.iter().filter(|text| text.contains("/src")) {
+            assert!(repository().join("crates").join(path).exists(), "there is no {path}");
+        }
+        if let [function, file, ..] = quoted[..]
+            && line.starts_with(&format!("| `{function}` | `{file}` |"))
+        {
+            let source = fs::read_to_string(repository().join("crates").join(file)).unwrap();
+            assert!(source.contains(&format!("fn {function}")), "{file} has no {function}");
+        }
+    }
+}
