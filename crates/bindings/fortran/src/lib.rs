@@ -26,7 +26,7 @@ mod sentinels;
 #[allow(non_snake_case, missing_docs, unsafe_op_in_unsafe_fn, clippy::all)]
 mod exports {
     use crate::c::{Comm, Datatype, File, Session, Win};
-    use crate::convert::{Characters, Procedure, report};
+    use crate::convert::{Argument, Characters, Procedure, report};
     use crate::descriptor::{CDescriptor, Descriptor};
     use crate::reference::Ref;
     use crate::{bounds, c, convert, fortran_only, section_type};

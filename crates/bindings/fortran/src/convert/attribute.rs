@@ -10,8 +10,8 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::Procedure;
 use super::callback::{call, with_ierror};
+use super::{Argument, Procedure, address_out, direct};
 use crate::c::{Callback, Handle};
 use crate::extension;
 use crate::reference::Ref;
@@ -110,55 +110,24 @@ pub fn key(key: Ref<i32>) -> i32 {
 }
 
 /// A cell that is being set. It goes again if the call fails.
-pub struct AttributeIn {
-    key: i32,
-    address: usize,
-    is_counted: bool,
-}
-
-pub fn attribute<N: Integer>(value: Ref<N>, key: Ref<i32>) -> AttributeIn {
+pub fn attribute<N: Integer>(value: Ref<N>, key: Ref<i32>) -> impl Argument<c_void> {
     let key = key.get();
-    AttributeIn { key, is_counted: observe(key), address: new_cell(key, value.get(), 1) }
-}
-
-impl AttributeIn {
-    pub fn c(&mut self) -> *mut c_void {
-        self.address as _
-    }
-}
-
-impl Drop for AttributeIn {
-    fn drop(&mut self) {
-        if self.is_counted {
-            count_use(self.key, self.address, -1);
+    let (is_counted, address) = (observe(key), new_cell(key, value.get(), 1));
+    direct(address as _, move || {
+        if is_counted {
+            count_use(key, address, -1);
         }
-    }
+    })
 }
 
-pub struct AttributeOut<N: Integer> {
-    fortran: Ref<N>,
-    key: i32,
-    is_found: Ref<i32>,
-    address: usize,
-}
-
-pub fn attribute_out<N: Integer>(fortran: Ref<N>, keyval: Ref<i32>, is_found: Ref<i32>) -> AttributeOut<N> {
-    is_found.set(0);
-    AttributeOut { fortran, key: key(keyval), is_found, address: 0 }
-}
-
-impl<N: Integer> AttributeOut<N> {
-    pub fn c(&mut self) -> *mut c_void {
-        ptr::from_mut(&mut self.address).cast()
-    }
-}
-
-impl<N: Integer> Drop for AttributeOut<N> {
-    fn drop(&mut self) {
-        if self.is_found.get() != 0 {
-            self.fortran.set(fortran_value(self.key, self.address));
+pub fn attribute_out<N: Integer>(value: Ref<N>, keyval: Ref<i32>, found: Ref<i32>) -> impl Argument<c_void> {
+    found.set(0);
+    let key = key(keyval);
+    address_out(move |address| {
+        if found.get() != 0 {
+            value.set(fortran_value(key, address));
         }
-    }
+    })
 }
 
 struct KeyState {
@@ -174,31 +143,21 @@ fn key_states() -> MutexGuard<'static, BTreeMap<i32, Arc<KeyState>>> {
 }
 
 /// The state of a key that is being made.
-pub struct NewKey {
-    state: Arc<KeyState>,
+pub fn key_state<N: Integer>(
+    state: Ref<N>,
+    copy: Procedure,
+    delete: Procedure,
     key: Ref<i32>,
-}
-
-pub fn key_state<N: Integer>(state: Ref<N>, copy: Procedure, delete: Procedure, key: Ref<i32>) -> NewKey {
+) -> impl Argument<c_void> {
     let state = Arc::new(KeyState { state: state.get().into(), copy, delete });
     // It stays invalid if the call fails.
     key.set(abi::MPI_KEYVAL_INVALID);
-    NewKey { state, key }
-}
-
-impl NewKey {
-    pub fn c(&mut self) -> *mut c_void {
-        Arc::as_ptr(&self.state).cast_mut().cast()
-    }
-}
-
-impl Drop for NewKey {
-    fn drop(&mut self) {
-        if self.key.get() != abi::MPI_KEYVAL_INVALID {
-            key_states().insert(self.key.get(), self.state.clone());
-            observe(self.key.get());
+    direct(Arc::as_ptr(&state).cast_mut().cast(), move || {
+        if key.get() != abi::MPI_KEYVAL_INVALID {
+            key_states().insert(key.get(), state.clone());
+            observe(key.get());
         }
-    }
+    })
 }
 
 pub fn copy_callback<H: Handle, N: Integer>(_: Procedure) -> Callback {

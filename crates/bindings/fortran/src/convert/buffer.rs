@@ -1,9 +1,9 @@
 //! Choice buffers.
 
 use std::ffi::c_void;
-use std::ptr;
 
 use super::scratch::Scratch;
+use super::{Argument, address_out};
 use crate::c::{Handle, Request};
 use crate::reference::Ref;
 use crate::section::{Array, Section};
@@ -95,8 +95,8 @@ fn stage(request: Request, scratch: Box<Scratch>) {
     unsafe { (extension::get().request_stage)(request, Box::into_raw(scratch), copy_in, copy_out, release) };
 }
 
-impl Buffer {
-    pub fn c(&mut self) -> *mut c_void {
+impl Argument<c_void> for Buffer {
+    fn c(&mut self) -> *mut c_void {
         self.first
     }
 }
@@ -110,38 +110,22 @@ impl Drop for Buffer {
     }
 }
 
-/// The address of a buffer that was attached, which only `mpi_f08` is told.
-pub struct Detached {
-    fortran: Option<Ref<usize>>,
-    address: usize,
+/// Where the address of a buffer that was attached goes. Only `mpi_f08`, which passes a `C_PTR`, is told it.
+pub trait Detached {
+    fn tell(&self, _address: usize) {}
 }
 
-impl From<Ref<usize>> for Detached {
-    fn from(c_ptr: Ref<usize>) -> Self {
-        Self { fortran: Some(c_ptr), address: 0 }
+impl Detached for Ref<u8> {}
+
+impl Detached for Ref<usize> {
+    fn tell(&self, address: usize) {
+        self.set(address);
     }
 }
 
-impl From<Ref<u8>> for Detached {
-    fn from(_: Ref<u8>) -> Self {
-        Self { fortran: None, address: 0 }
-    }
-}
-
-pub fn detached(fortran: impl Into<Detached>) -> Detached {
-    fortran.into()
-}
-
-impl Detached {
-    pub fn c(&mut self) -> *mut c_void {
-        ptr::from_mut(&mut self.address).cast()
-    }
-}
-
-impl Drop for Detached {
-    fn drop(&mut self) {
-        let is_automatic = self.address == abi::MPI_BUFFER_AUTOMATIC;
-        let address = if is_automatic { sentinels::buffer_automatic::address() } else { self.address };
-        self.fortran.inspect(|fortran| fortran.set(address));
-    }
+pub fn detached(fortran: impl Detached) -> impl Argument<c_void> {
+    address_out(move |address| {
+        let is_automatic = address == abi::MPI_BUFFER_AUTOMATIC;
+        fortran.tell(if is_automatic { sentinels::buffer_automatic::address() } else { address });
+    })
 }

@@ -1,5 +1,6 @@
 //! Integers and statuses. Most are the same bytes in both languages, and so are logicals, which are 0 or 1.
 
+use super::{Argument, direct};
 use crate::reference::Ref;
 use crate::sentinels;
 
@@ -27,45 +28,16 @@ pub fn error_codes(codes: Ref<i32>) -> *mut i32 {
 }
 
 /// A place in an array, which Fortran counts from 1.
-pub struct Index(Ref<i32>);
-
-pub fn index(index: Ref<i32>) -> Index {
+pub fn index(index: Ref<i32>) -> impl Argument<i32> {
     index.set(abi::MPI_UNDEFINED);
-    Index(index)
-}
-
-impl Index {
-    pub fn c(&mut self) -> *mut i32 {
-        self.0.cast()
-    }
-}
-
-impl Drop for Index {
-    fn drop(&mut self) {
-        if self.0.get() != abi::MPI_UNDEFINED {
-            self.0.set(self.0.get() + 1);
+    direct(index.cast(), move || {
+        if index.get() != abi::MPI_UNDEFINED {
+            index.set(index.get() + 1);
         }
-    }
+    })
 }
 
-pub struct Indices {
-    indices: Ref<i32>,
-    count: Ref<i32>,
-}
-
-pub fn indices(indices: Ref<i32>, count: Ref<i32>) -> Indices {
+pub fn indices(indices: Ref<i32>, count: Ref<i32>) -> impl Argument<i32> {
     count.set(0);
-    Indices { indices, count }
-}
-
-impl Indices {
-    pub fn c(&mut self) -> *mut i32 {
-        self.indices.cast()
-    }
-}
-
-impl Drop for Indices {
-    fn drop(&mut self) {
-        self.indices.elements(self.count.get()).iter().for_each(|index| index.update(|index| index + 1));
-    }
+    direct(indices.cast(), move || indices.elements(count.get()).iter().for_each(|it| it.set(it.get() + 1)))
 }

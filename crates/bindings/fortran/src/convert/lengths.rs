@@ -1,6 +1,6 @@
 //! The lengths of arrays that only the communicator knows, and such arrays of handles.
 
-use super::{Choice, Handles, address, handle};
+use super::{Argument, Choice, address, first_handles, handle};
 use crate::c::{self, Comm, Datatype, Info};
 use crate::reference::Ref;
 
@@ -61,14 +61,14 @@ fn degrees(comm: Comm) -> [i32; 2] {
     }
 }
 
-pub fn types(types: Ref<i32>, ranks: i32) -> Handles<Datatype> {
-    Handles::first(types, ranks)
+pub fn types(types: Ref<i32>, ranks: i32) -> impl Argument<Datatype> {
+    first_handles(types, ranks)
 }
 
-pub fn send_types(types: Ref<i32>, sendbuf: impl Choice, ranks: i32) -> Handles<Datatype> {
-    Handles::first(types, if address(sendbuf).addr() == abi::MPI_IN_PLACE { 0 } else { ranks })
+pub fn send_types(types: Ref<i32>, sendbuf: impl Choice, ranks: i32) -> impl Argument<Datatype> {
+    first_handles(types, if address(sendbuf).addr() == abi::MPI_IN_PLACE { 0 } else { ranks })
 }
 
-pub fn infos(infos: Ref<i32>, count: Ref<i32>, root: Ref<i32>, comm: Ref<i32>) -> Handles<Info> {
-    Handles::first(infos, if is_root(root, comm) { count.get() } else { 0 })
+pub fn infos(infos: Ref<i32>, count: Ref<i32>, root: Ref<i32>, comm: Ref<i32>) -> impl Argument<Info> {
+    first_handles(infos, if is_root(root, comm) { count.get() } else { 0 })
 }

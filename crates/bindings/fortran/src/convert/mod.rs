@@ -1,6 +1,6 @@
 //! The conversions that `forms.txt` names.
 //!
-//! Each gives C's value, or something that holds it: its `c` lends the value, and dropping it writes results back.
+//! Each gives C's value, or an [`Argument`] that holds it.
 
 mod abi_info;
 mod attribute;
@@ -12,6 +12,9 @@ mod integer;
 mod lengths;
 mod scratch;
 mod text;
+
+use std::ffi::c_void;
+use std::ptr;
 
 pub use abi_info::*;
 pub use attribute::*;
@@ -25,6 +28,39 @@ pub use scratch::Scratch;
 pub use text::*;
 
 use crate::reference::Ref;
+
+/// What C is given the address of. Dropping it, after the call, writes the results back to Fortran.
+pub trait Argument<T> {
+    fn c(&mut self) -> *mut T;
+}
+
+fn argument<V, T>(value: V, address: impl Fn(&mut V) -> *mut T, write_back: impl Fn(&V)) -> impl Argument<T> {
+    struct Parts<V, A, W: Fn(&V)>(V, A, W);
+
+    impl<T, V, A: Fn(&mut V) -> *mut T, W: Fn(&V)> Argument<T> for Parts<V, A, W> {
+        fn c(&mut self) -> *mut T {
+            (self.1)(&mut self.0)
+        }
+    }
+
+    impl<V, A, W: Fn(&V)> Drop for Parts<V, A, W> {
+        fn drop(&mut self) {
+            (self.2)(&self.0);
+        }
+    }
+
+    Parts(value, address, write_back)
+}
+
+/// An argument whose address C gets as it is.
+fn direct<T>(address: *mut T, after_call: impl Fn()) -> impl Argument<T> {
+    argument((), move |()| address, move |()| after_call())
+}
+
+/// An argument in which C returns an address.
+fn address_out(write_back: impl Fn(usize)) -> impl Argument<c_void> {
+    argument(0, |address| ptr::from_mut(address).cast(), move |&address| write_back(address))
+}
 
 /// `ierror` is optional in `mpi_f08`.
 pub fn report(code: i32, ierror: Ref<i32>) {

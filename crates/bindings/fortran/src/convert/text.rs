@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 use std::ffi::c_char;
-use std::ptr;
+use std::{iter, ptr};
 
-use super::is_root;
+use super::{Argument, argument, is_root};
 use crate::reference::Ref;
 use crate::sentinels;
 
@@ -58,53 +58,31 @@ pub fn trimmed(string: Characters) -> Text {
 }
 
 /// Room for any string that C writes. Fortran's is cut or padded to fit, and is left alone if C writes none.
-pub struct TextOut {
-    fortran: Characters,
-    room: Vec<u8>,
-}
-
-pub fn text_out(fortran: Characters) -> TextOut {
-    let longest = abi::MPI_MAX_LIBRARY_VERSION_STRING as usize;
-    TextOut { fortran, room: vec![b' '; fortran.len.max(longest) + 1] }
-}
-
-impl TextOut {
-    pub fn c(&mut self) -> *mut c_char {
-        self.room.as_mut_ptr().cast()
-    }
-}
-
-impl Drop for TextOut {
-    fn drop(&mut self) {
-        let Some(len) = self.room.iter().position(|&byte| byte == 0) else { return };
-        self.room[len..].fill(b' ');
-        self.fortran.at(0).iter().zip(&self.room).for_each(|(to, &from)| to.set(from));
-    }
+pub fn text_out(fortran: Characters) -> impl Argument<c_char> {
+    let room = vec![b' '; fortran.len.max(abi::MPI_MAX_LIBRARY_VERSION_STRING as usize) + 1];
+    argument(
+        room,
+        |room| room.as_mut_ptr().cast(),
+        move |room| {
+            let Some(len) = room.iter().position(|&byte| byte == 0) else { return };
+            let padded = room[..len].iter().chain(iter::repeat(&b' '));
+            fortran.at(0).iter().zip(padded).for_each(|(to, &from)| to.set(from));
+        },
+    )
 }
 
 /// The room in a string and then its length, in both of which only C counts the terminator.
-pub struct Room {
-    fortran: Ref<i32>,
-    c: i32,
-}
-
-pub fn room(fortran: Ref<i32>) -> Room {
+pub fn room(fortran: Ref<i32>) -> impl Argument<i32> {
     let len = fortran.get();
-    Room { fortran, c: len.saturating_add((len > 0).into()) }
-}
-
-impl Room {
-    pub fn c(&mut self) -> *mut i32 {
-        &mut self.c
-    }
-}
-
-impl Drop for Room {
-    fn drop(&mut self) {
-        if self.c > 0 {
-            self.fortran.set(self.c - 1);
-        }
-    }
+    argument(
+        len.saturating_add((len > 0).into()),
+        |len| len,
+        move |&len| {
+            if len > 0 {
+                fortran.set(len - 1);
+            }
+        },
+    )
 }
 
 /// Pointers to what it owns, and then a null one. With no pointers at all it is itself null.
