@@ -1,7 +1,6 @@
 //! Generates the exports from the API table, names the library, and makes it need the C library beside it.
 
 use std::path::PathBuf;
-use std::process::Command;
 use std::{env, fs, io};
 
 use tutti_codegen::fortran::{Library, shims};
@@ -25,11 +24,7 @@ fn main() -> io::Result<()> {
 
     // Cargo cannot link one shared library against another, so an empty one of the same name stands in.
     let stand_in = out.join(c_name);
-    let mut linker = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
-    linker.args(["-shared", "-xc", "/dev/null", &format!("-Wl,-soname,{c_name}"), "-o"]).arg(&stand_in);
-    if !linker.status()?.success() {
-        return Err(io::Error::other(format!("{linker:?} failed")));
-    }
+    tutti_codegen::stand_in(&stand_in, c_name, &[])?;
     // The C library keeps addresses of callbacks here, so this one must outlive a `dlclose` too.
     let options = format!("-Wl,-soname,{own_name},-z,nodelete,-rpath,$ORIGIN,--no-as-needed");
     println!("cargo::rustc-cdylib-link-arg={options}");

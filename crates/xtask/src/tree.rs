@@ -4,7 +4,6 @@ use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
-use std::process::Command;
 
 use tutti_error::{Result, error};
 
@@ -57,11 +56,11 @@ pub fn pkg_config(name: &str, libraries: &str) -> Entry<'static> {
 /// MPICH's `mpicxx` links every program to a library of the C++ bindings that MPI 3.0 removed. Only one with that
 /// soname keeps MPICH's own from being loaded through a run path, so a link to `libmpi.so.12` would not do.
 fn empty_library(soname: &str) -> Result<Vec<u8>> {
-    let failed = |cause| error!(Io, "cannot make {soname}: {cause}");
-    let folder = tempfile::tempdir().map_err(failed)?;
-    let arguments = ["-shared", "-xc", "/dev/null", &format!("-Wl,-soname,{soname}"), "-o", soname];
-    crate::run(Command::new("cc").args(arguments).current_dir(&folder))?;
-    fs::read(folder.path().join(soname)).map_err(failed)
+    let made = tempfile::tempdir().and_then(|folder| {
+        let path = folder.path().join(soname);
+        tutti_codegen::stand_in(&path, soname, &[]).and_then(|()| fs::read(path))
+    });
+    made.map_err(|cause| error!(Io, "cannot make {soname}: {cause}"))
 }
 
 pub fn install<'a>(entries: impl IntoIterator<Item = (&'a str, Entry<'a>)>, prefix: &Path) -> Result {

@@ -10,18 +10,19 @@
 #![forbid(unsafe_code)]
 
 mod descriptions;
-mod expand;
 mod exports;
 pub mod fortran;
 mod header;
+mod stand_in;
 mod table;
 
 pub use descriptions::descriptions;
 pub use exports::exports;
 pub use header::{definitions, header};
+pub use stand_in::stand_in;
 
 /// One C function.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Function {
     /// Its name in C, such as `MPI_Ibcast_c`.
     pub name: String,
@@ -48,9 +49,10 @@ pub struct Function {
 }
 
 /// How an operation is started and completed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Form {
     /// The row has no other form.
+    #[default]
     Plain,
     /// Such as `MPI_Bcast`.
     Blocking,
@@ -130,8 +132,9 @@ pub fn removed_functions() -> Vec<Function> {
 }
 
 fn read(file: &str, text: &'static str) -> Vec<Function> {
-    let rows = table::rows(text, &kinds());
-    rows.unwrap_or_else(|problem| panic!("{file}:{problem}")).iter().flat_map(expand::functions).collect()
+    let kinds = kinds();
+    let rows = table::parse(text, |entry| table::functions(entry, &kinds));
+    rows.unwrap_or_else(|problem| panic!("{file}:{problem}")).concat()
 }
 
 /// The kinds of parameter.

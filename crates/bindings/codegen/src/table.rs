@@ -1,30 +1,14 @@
 //! Reads `api.txt` and `kinds.txt`. A problem comes back as "line: what is wrong".
 
-use crate::{FastPath, Kind};
+use crate::{FastPath, Form, Function, Kind, Parameter};
 
 type Text = &'static str;
 
-/// One routine, before its twins are made.
-#[derive(Default)]
-pub struct Row {
-    pub name: Text,
-    pub chapter: Text,
-    pub parameters: Vec<RowParameter>,
-    pub returns: Option<Kind>,
-    pub large: bool,
-    pub forms: bool,
-    pub collective: bool,
-    pub lockless: bool,
-    pub beyond_abi: bool,
-    pub fast_path: Option<FastPath>,
-}
+const INFO: Parameter = form_parameter("info", "info", "MPI_Info");
+const REQUEST: Parameter = form_parameter("request", "request_out", "MPI_Request *");
 
-#[derive(Clone, Copy)]
-pub struct RowParameter {
-    pub name: Text,
-    pub kind: Kind,
-    pub large_only: bool,
-    pub conditional: bool,
+const fn form_parameter(name: Text, kind: Text, c_type: Text) -> Parameter {
+    Parameter { name, kind, c_type, from_form: true, large_only: false, conditional: false }
 }
 
 /// A row's text, with the heading above it and the number of its first line.
@@ -66,44 +50,68 @@ pub fn kinds(table: Text) -> Result<Vec<Kind>, String> {
     })
 }
 
-pub fn rows(table: Text, kinds: &[Kind]) -> Result<Vec<Row>, String> {
-    parse(table, |entry| row(entry, kinds))
-}
-
-fn row(entry: &Entry, kinds: &[Kind]) -> Result<Row, String> {
-    let (name, rest) = entry.text.split_once('(').ok_or("expected `(` after the name")?;
-    let (parameters, flags) = rest.split_once(')').ok_or("expected `)` after the parameters")?;
-    let parameters = parameters.split_whitespace().map(|word| parameter(word, kinds));
-    let parameters = parameters.collect::<Result<_, _>>()?;
-    let mut row = Row { name, chapter: entry.heading, parameters, ..Row::default() };
+/// A row's C functions: each form, and each form's large-count twin.
+pub fn functions(entry: &Entry, kinds: &[Kind]) -> Result<Vec<Function>, String> {
+    let (row, rest) = entry.text.split_once('(').ok_or("expected `(` after the name")?;
+    let (words, flags) = rest.split_once(')').ok_or("expected `)` after the parameters")?;
+    let mut base = Function { row, chapter: entry.heading, return_type: "int", ..Function::default() };
+    let (mut forms, mut widths, mut is_collective) = (&[Form::Plain][..], &[false][..], false);
     let mut flags = flags.split_whitespace();
     while let Some(flag) = flags.next() {
         match flag {
-            "->" => row.returns = Some(kind(flags.next().ok_or("expected a kind after `->`")?, kinds)?),
-            "large" => row.large = true,
-            "forms" => row.forms = true,
-            "collective" => row.collective = true,
-            "lockless" => row.lockless = true,
-            "beyond_abi" => row.beyond_abi = true,
-            "fast" => row.fast_path = Some(FastPath::NonWaiting),
-            "fast_waiting" => row.fast_path = Some(FastPath::Waiting),
-            "signal_safe" => row.fast_path = Some(FastPath::SignalSafe),
+            "->" => {
+                let kind = kind(flags.next().ok_or("expected a kind after `->`")?, kinds)?;
+                (base.return_type, base.return_kind, base.lockless) = (kind.c_type, Some(kind.name), true);
+            }
+            "large" => widths = &[false, true],
+            "forms" => forms = &[Form::Blocking, Form::Immediate, Form::Persistent],
+            "collective" => is_collective = true,
+            "lockless" => base.lockless = true,
+            "beyond_abi" => base.beyond_abi = true,
+            "fast" => base.fast_path = Some(FastPath::NonWaiting),
+            "fast_waiting" => base.fast_path = Some(FastPath::Waiting),
+            "signal_safe" => base.fast_path = Some(FastPath::SignalSafe),
             _ => return Err(format!("`{flag}` is none of the flags that api.txt lists at its top")),
         }
     }
-    Ok(row)
+    let function = |form, large| {
+        let (stem, fast_path, added): (_, _, &[_]) = match form {
+            Form::Plain | Form::Blocking => (row.to_owned(), base.fast_path, &[]),
+            Form::Immediate => (
+                format!("I{}", row.to_lowercase()),
+                base.fast_path.and(Some(FastPath::NonWaiting)),
+                &[REQUEST],
+            ),
+            Form::Persistent if is_collective => (format!("{row}_init"), None, &[INFO, REQUEST]),
+            Form::Persistent => (format!("{row}_init"), None, &[REQUEST]),
+        };
+        let parameters = words.split_whitespace().map(|word| parameter(word, form, large, kinds));
+        let mut parameters: Vec<_> = parameters.collect::<Result<_, _>>()?;
+        parameters.retain(|it| (large || !it.large_only) && (form == Form::Blocking || !it.from_form));
+        parameters.extend(added);
+        let name = format!("MPI_{stem}{}", if large { "_c" } else { "" });
+        Ok(Function { name, form, large, fast_path, parameters, ..base })
+    };
+    forms.iter().flat_map(|&form| widths.iter().map(move |&large| function(form, large))).collect()
 }
 
-fn parameter(word: Text, kinds: &[Kind]) -> Result<RowParameter, String> {
+fn parameter(word: Text, form: Form, large: bool, kinds: &[Kind]) -> Result<Parameter, String> {
     let bare = word.trim_start_matches('+').trim_end_matches('?');
     let (name, kind_name) = bare.split_once(':').unwrap_or((bare, bare));
-    let mut kind = kind(kind_name, kinds)?;
-    if name.ends_with("[]") {
-        let array: Text = format!("{}[]", kind.c_type.trim_end_matches('*')).leak();
-        (kind.c_type, kind.large_c_type) = (array, array);
-    }
-    let name = name.trim_end_matches("[]");
-    Ok(RowParameter { name, kind, large_only: word.starts_with('+'), conditional: word.ends_with('?') })
+    let kind = kind(kind_name, kinds)?;
+    let c_type = match large {
+        _ if name.ends_with("[]") => format!("{}[]", kind.c_type.trim_end_matches('*')).leak(),
+        true => kind.large_c_type,
+        false => kind.c_type,
+    };
+    Ok(Parameter {
+        name: name.trim_end_matches("[]"),
+        kind: kind.name,
+        c_type,
+        from_form: form != Form::Plain && kind.name == "status_out",
+        large_only: word.starts_with('+'),
+        conditional: word.ends_with('?'),
+    })
 }
 
 fn kind(name: &str, kinds: &[Kind]) -> Result<Kind, String> {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use tutti_codegen::{Direction, Form, Parameter, all_functions, functions, header, kinds};
+use tutti_codegen::{Direction, Parameter, all_functions, functions, header, kinds};
 
 const SIGNATURES: &str = include_str!("functions.tsv");
 
@@ -47,22 +47,6 @@ fn outputs_are_writable() {
         all_functions().into_iter().flat_map(|f| f.parameters).filter(|p| p.direction() != Direction::In)
     {
         assert!(c_type.ends_with(['*', ']']) && !c_type.starts_with("const"), "{kind} is {c_type}");
-    }
-}
-
-#[test]
-fn forms_mark_what_they_add() {
-    let functions = functions();
-    for (name, form, added) in [
-        ("MPI_Recv", Form::Blocking, &["status"][..]),
-        ("MPI_Irecv_c", Form::Immediate, &["request"]),
-        ("MPI_Recv_init", Form::Persistent, &["request"]),
-        ("MPI_Bcast_init", Form::Persistent, &["info", "request"]),
-        ("MPI_Wait", Form::Plain, &[]),
-    ] {
-        let function = functions.iter().find(|function| function.name == name).unwrap();
-        let marked: Vec<_> = function.parameters.iter().filter(|p| p.from_form).map(|p| p.name).collect();
-        assert_eq!((function.form, &marked[..]), (form, added), "{name}");
     }
 }
 

@@ -1,7 +1,6 @@
 //! Generates the bindings from the API table, and with the feature `system` links `libmpi_abi.so.1`.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::{env, fs, io};
 
 use tutti_abi::Constant;
@@ -24,7 +23,10 @@ fn main() -> io::Result<()> {
         functions.chunk_by(|a, b| a.row == b.row).map(forms).collect::<String>(),
     )?;
     if env::var_os("CARGO_FEATURE_SYSTEM").is_some() {
-        link_stand_in(&out, &functions)?;
+        // The ABI fixes the library's name and symbols, so one with empty functions stands in for it. Building then
+        // needs no MPI, and the loader picks one when the program runs.
+        tutti_codegen::stand_in(&out.join("libmpi_stand_in.so"), "libmpi_abi.so.1", &functions)?;
+        println!("cargo::rustc-link-search=native={}\ncargo::rustc-link-lib=mpi_stand_in", out.display());
     }
     Ok(())
 }
@@ -96,24 +98,4 @@ fn forms(row: &[Function]) -> String {
         list(blocking.parameters.iter().filter(|parameter| !parameter.from_form), declaration),
         arms.concat()
     )
-}
-
-/// The ABI fixes the library's name and symbols, so one with empty functions stands in for it. Building then
-/// needs no MPI, and the loader picks one when the program runs.
-fn link_stand_in(out: &Path, functions: &[Function]) -> io::Result<()> {
-    let source = out.join("stand_in.c");
-    fs::write(
-        &source,
-        functions.iter().map(|it| format!("void {}(void) {{}}\n", it.name)).collect::<String>(),
-    )?;
-    let mut linker = Command::new(env::var_os("RUSTC_LINKER").unwrap_or("cc".into()));
-    linker
-        .args(["-shared", "-Wl,-soname,libmpi_abi.so.1", "-o"])
-        .arg(out.join("libmpi_stand_in.so"))
-        .arg(source);
-    if !linker.status()?.success() {
-        return Err(io::Error::other(format!("{linker:?} failed")));
-    }
-    println!("cargo::rustc-link-search=native={}\ncargo::rustc-link-lib=mpi_stand_in", out.display());
-    Ok(())
 }

@@ -22,7 +22,7 @@ pub enum Distribution {
 
 /// A call that builds a datatype from others of type `T`, exactly as the user made it.
 ///
-/// A count of blocks or dimensions is the length of the arrays. `None` stands for
+/// A count of blocks or dimensions is the length of each array. `None` stands for
 /// `MPI_DISTRIBUTE_DFLT_DARG` in `dargs`, and for `MPI_UNDEFINED` in `p` and `r`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the fields are the standard's arguments")]

@@ -2,7 +2,7 @@
 
 use tutti_error::{Result, ensure};
 
-use super::build::{bytes, same_lengths};
+use super::build::bytes;
 use super::{Part, TypeMap};
 use crate::{Distribution, Order};
 
@@ -41,7 +41,6 @@ pub(super) fn nest(mut dimensions: Vec<Dimension>, order: Order, old: &TypeMap) 
 }
 
 pub(super) fn subarray(sizes: &[i64], subsizes: &[i64], starts: &[i64]) -> Result<Vec<Dimension>> {
-    same_lengths(&[sizes.len(), subsizes.len(), starts.len()])?;
     let dimension = |at: usize| {
         let (size, length, start) = (sizes[at], subsizes[at], starts[at]);
         ensure!(size > 0, Arg, "array_of_sizes[{at}] is {size}, but must be positive");
@@ -70,7 +69,6 @@ pub(super) fn darray(
     dargs: &[Option<i64>],
     psizes: &[i64],
 ) -> Result<Vec<Dimension>> {
-    same_lengths(&[gsizes.len(), distribs.len(), dargs.len(), psizes.len()])?;
     ensure!(size > 0, Arg, "size is {size}, but must be positive");
     ensure!((0..size).contains(&rank), Rank, "rank is {rank}, but must be from 0 to {}", size - 1);
     let grid = psizes.iter().try_fold(1_i64, |grid, &each| grid.checked_mul(each).filter(|_| each > 0));

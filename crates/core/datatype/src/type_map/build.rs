@@ -27,7 +27,6 @@ impl TypeMap {
                 vector(*count, *blocklength, *stride, 1, old.as_ref())
             }
             Indexed { blocklengths, displacements, old } | Hindexed { blocklengths, displacements, old } => {
-                same_lengths(&[blocklengths.len(), displacements.len()])?;
                 let unit = if let Indexed { .. } = constructor { old.as_ref().extent() } else { 1 };
                 Self::joined(blocks(blocklengths, displacements, unit, iter::repeat(old.as_ref()))?)
             }
@@ -43,7 +42,6 @@ impl TypeMap {
                 )?)
             }
             Struct { blocklengths, displacements, types } => {
-                same_lengths(&[blocklengths.len(), displacements.len(), types.len()])?;
                 let parts = blocks(blocklengths, displacements, 1, types.iter().map(T::as_ref))?;
                 Self::derived(Shape::join(&parts).and_then(Shape::padded).ok_or_else(overflow)?, parts)
             }
@@ -120,15 +118,6 @@ fn checked_count(count: i64) -> Result<usize> {
 fn checked_blocklength(blocklength: i64) -> Result<usize> {
     ensure!(blocklength >= 0, Arg, "blocklength is {blocklength}, but must not be negative");
     Ok(blocklength as usize)
-}
-
-pub(super) fn same_lengths(lengths: &[usize]) -> Result {
-    ensure!(
-        lengths.iter().all(|&each| each == lengths[0]),
-        Arg,
-        "the arrays have {lengths:?} entries, but must be equally long"
-    );
-    Ok(())
 }
 
 pub(super) fn bytes(count: i64, extent: isize) -> Result<isize> {

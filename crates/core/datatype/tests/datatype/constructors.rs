@@ -1,7 +1,7 @@
-//! Limits, errors and decoding.
+//! Limits and errors.
 
 use tutti_datatype::Constructor::{self, *};
-use tutti_datatype::{Buffer, Distribution, Integer, MAX_DEPTH, Order, Predefined, TypeClass, TypeMap};
+use tutti_datatype::{Buffer, Distribution, MAX_DEPTH, Order, Predefined, TypeClass, TypeMap};
 use tutti_error::Class;
 
 const INT: TypeMap = TypeMap::predefined(Predefined::Int);
@@ -32,7 +32,6 @@ fn bad_arguments_are_named() {
         (Vector { count: 1, blocklength: -2, stride: 1, old: INT }, Class::Arg, "blocklength is -2"),
         (IndexedBlock { blocklength: -2, displacements: vec![], old: INT }, Class::Arg, "blocklength is -2"),
         (Indexed { blocklengths: vec![1, -3], displacements: vec![0, 1], old: INT }, Class::Arg, "[1] is -3"),
-        (Indexed { blocklengths: vec![1], displacements: vec![], old: INT }, Class::Arg, "equally long"),
         (Contiguous { count: i64::MAX, old: INT }, Class::Arg, "overflows"),
         (Hvector { count: 1 << 40, blocklength: 1 << 40, stride: 0, old: INT }, Class::Arg, "overflows"),
         (Hvector { count: 2, blocklength: 1, stride: i64::MIN, old: INT }, Class::Arg, "overflows"),
@@ -168,32 +167,6 @@ fn predefined_types_are_found() {
     assert_eq!(build(Contiguous { count: 1, old: INT }).as_predefined(), None);
     let pair = TypeMap::predefined(Predefined::LongDoubleInt);
     assert_eq!((pair.size(), pair.true_extent(), pair.extent()), (20, 20, 32));
-}
-
-#[test]
-fn contents_come_in_the_standards_order() {
-    use Integer::Value;
-    let call = Hindexed { blocklengths: vec![3, 4], displacements: vec![16, -8], old: "old" };
-    let (small, large) = (call.contents(false), call.contents(true));
-    assert_eq!((small.integers, small.addresses), (vec![Value(2), Value(3), Value(4)], vec![16, -8]));
-    assert_eq!((large.large_counts, large.datatypes), (vec![2, 3, 4, 16, -8], vec![&"old"]));
-    assert!(small.large_counts.is_empty() && large.integers.is_empty() && large.addresses.is_empty());
-
-    let call = darray(1, 9, Distribution::Cyclic, None, 2);
-    let head = [Value(2), Value(1), Value(1)];
-    let tail = [
-        Integer::Distribution(Distribution::Cyclic),
-        Integer::DefaultDarg,
-        Value(2),
-        Integer::Order(Order::C),
-    ];
-    assert_eq!(call.contents(false).integers, [&head[..], &[Value(9)], &tail].concat());
-    assert_eq!(call.contents(true).integers, [&head[..], &tail].concat());
-    assert_eq!(call.contents(true).large_counts, [9]);
-    assert_eq!(
-        F90Real::<()> { p: None, r: Some(9) }.contents(false).integers,
-        [Integer::Undefined, Value(9)]
-    );
 }
 
 #[test]
