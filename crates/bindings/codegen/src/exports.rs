@@ -11,8 +11,6 @@
 //! A body takes the call, then the row's parameters, then the form if the row has forms, or the recorder's hooks if it
 //! may join the job. Its own parameter types say what each argument is decoded into.
 
-use std::fmt::Write;
-
 use crate::{FastPath, Form, Function, Parameter, all_functions, removed_functions};
 
 /// The runs of parameters that a body takes as one, by the name of their struct in the C interface's `args`. Each
@@ -40,7 +38,7 @@ pub fn exports() -> String {
         let twin = functions
             .iter()
             .find(|twin| twin.large && (twin.row, twin.form) == (function.row, function.form));
-        export(&mut source, function, twin.unwrap_or(function)).expect("a string takes any text");
+        source += &export(function, twin.unwrap_or(function));
         if is_recorded(function) {
             source += &recorded(function, number);
         }
@@ -71,40 +69,74 @@ fn fast_path(function: &Function, kind: FastPath, declared: &str) -> String {
     )
 }
 
-fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt::Result {
+fn export(function: &Function, twin: &Function) -> String {
     let name = &function.name;
     let parameters = || function.parameters.iter().filter(|parameter| parameter.kind != "varargs");
     let declared = list(parameters().map(|it| format!("r#{}: {}", it.name, rust_type(it.c_type))));
     let passed = list(parameters().map(|it| format!("r#{}", it.name)));
     let signature = format!("({declared}) -> {}", rust_type(function.return_type));
-    let body = function.row.to_lowercase();
-    source.extend(function.fast_path.map(|kind| fast_path(function, kind, &declared)));
-    let fast_path = format!("fast_{name}(cx, {passed})");
-    for export in [name.clone(), format!("P{name}")] {
-        writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {export}{signature} {{")?;
-        if is_recorded(function) {
-            writeln!(
-                source,
-                "    if recorder::is_on() {{ return unsafe {{ recorded_{name}({passed}) }}; }}"
-            )?;
+    let fast = function.fast_path.map_or(String::new(), |kind| fast_path(function, kind, &declared));
+    let record = match is_recorded(function) {
+        true => format!("    if recorder::is_on() {{ return unsafe {{ recorded_{name}({passed}) }}; }}\n"),
+        false => String::new(),
+    };
+    let [mpi, pmpi] = ["", "P"].map(|prefix| {
+        format!(
+            "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {prefix}{name}{signature} {{
+{record}    unsafe {{ run_{name}({passed}) }}\n}}\n"
+        )
+    });
+    let try_fast = match function.fast_path {
+        Some(FastPath::SignalSafe) => {
+            format!("    if unsafe {{ fast_{name}({passed}) }}.is_some() {{ return 0; }}\n")
         }
-        writeln!(source, "    unsafe {{ run_{name}({passed}) }}\n}}")?;
-    }
-    writeln!(source, "#[inline(always)] unsafe fn run_{name}{signature} {{")?;
-    if function.fast_path == Some(FastPath::SignalSafe) {
-        writeln!(source, "    if unsafe {{ fast_{name}({passed}) }}.is_some() {{ return 0; }}")?;
-    }
-    if function.fast_path == Some(FastPath::NonWaiting) {
-        writeln!(
-            source,
-            "    if Mpi::try_fast_path(#[inline(always)] |cx| unsafe {{ {fast_path} }}) {{ return 0; }}"
-        )?;
-    }
-    writeln!(source, "    unsafe {{ shim_{name}({passed}) }}\n}}")?;
-    writeln!(source, "#[inline(never)] unsafe extern \"C\" fn shim_{name}{signature} {{")?;
+        Some(FastPath::NonWaiting) => format!(
+            "    if Mpi::try_fast_path(#[inline(always)] |cx| unsafe {{ fast_{name}(cx, {passed}) }}) {{ return 0; }}\n"
+        ),
+        Some(FastPath::Waiting) | None => String::new(),
+    };
+    format!(
+        "{fast}{mpi}{pmpi}#[inline(always)] unsafe fn run_{name}{signature} {{
+{try_fast}    unsafe {{ shim_{name}({passed}) }}\n}}
+#[inline(never)] unsafe extern \"C\" fn shim_{name}{signature} {{\n    {}\n}}\n",
+        shim(function, twin, &passed)
+    )
+}
+
+/// The statements of a function's shim.
+fn shim(function: &Function, twin: &Function, passed: &str) -> String {
+    let Function { name, row, large, .. } = function;
     if function.lockless {
-        return writeln!(source, "    calls::{body}({passed})\n}}");
+        return format!("calls::{}({passed})", row.to_lowercase());
     }
+    let routine = format!("const ROUTINE: Routine = Routine {{ name: {name:?}, large: {large} }};");
+    let call = format!("calls::{}({})", row.to_lowercase(), list(arguments(function, twin)));
+    if row.starts_with("T_") {
+        return format!("{routine}\n    enter_tool(&ROUTINE, |cx| unsafe {{ {call} }})");
+    }
+    let fast = format!("fast_{name}(cx, {passed})");
+    let mut before = match function.fast_path {
+        Some(FastPath::NonWaiting) => {
+            format!("if cx.is_shared() && {fast}.is_some() {{ return Ok(()); }}\n        ")
+        }
+        Some(FastPath::Waiting) => format!("if let Some(end) = {fast} {{ return end; }}\n        "),
+        Some(FastPath::SignalSafe) | None => String::new(),
+    };
+    // A call that has started a transfer, or matched a message, must not fail for want of a handle.
+    for (kind, table) in [("request_out", "requests"), ("message_out", "messages")] {
+        if function.parameters.iter().any(|it| it.kind == kind) {
+            before += &format!("cx.{table}.borrow_mut().make_room()?;\n        ");
+        }
+    }
+    format!(
+        "{routine}\n    let error_object = unsafe {{ {} }};
+    enter(&ROUTINE, error_object, #[inline(always)] |cx| unsafe {{\n        {before}{call}\n    }})",
+        error_object(function)
+    )
+}
+
+/// What a body is given. It has the parameters of the large-count twin.
+fn arguments(function: &Function, twin: &Function) -> Vec<String> {
     let written = twin.parameters.iter().filter(|it| !it.from_form && it.kind != "varargs");
     let mut arguments = grouped(written, |parameter| {
         match function.parameters.iter().find(|own| own.name == parameter.name).map(decode) {
@@ -130,36 +162,7 @@ fn export(source: &mut String, function: &Function, twin: &Function) -> std::fmt
         };
         arguments.push(format!("Form::{constructor}({})", added.join(", ")));
     }
-    writeln!(
-        source,
-        "    const ROUTINE: Routine = Routine {{ name: {name:?}, large: {} }};",
-        function.large
-    )?;
-    if function.row.starts_with("T_") {
-        return writeln!(
-            source,
-            "    enter_tool(&ROUTINE, |cx| unsafe {{ calls::{body}({}) }})\n}}",
-            list(arguments)
-        );
-    }
-    writeln!(source, "    let error_object = unsafe {{ {} }};", error_object(function))?;
-    writeln!(source, "    enter(&ROUTINE, error_object, #[inline(always)] |cx| unsafe {{")?;
-    match function.fast_path {
-        Some(FastPath::NonWaiting) => {
-            writeln!(source, "        if cx.is_shared() && {fast_path}.is_some() {{ return Ok(()); }}")?;
-        }
-        Some(FastPath::Waiting) => {
-            writeln!(source, "        if let Some(end) = {fast_path} {{ return end; }}")?
-        }
-        Some(FastPath::SignalSafe) | None => {}
-    }
-    // A call that has started a transfer, or matched a message, must not fail for want of a handle.
-    for (kind, table) in [("request_out", "requests"), ("message_out", "messages")] {
-        if function.parameters.iter().any(|it| it.kind == kind) {
-            writeln!(source, "        cx.{table}.borrow_mut().make_room()?;")?;
-        }
-    }
-    writeln!(source, "        calls::{body}({})\n    }})\n}}", list(arguments))
+    arguments
 }
 
 /// Tools must take the lock, and have no interest in each other.

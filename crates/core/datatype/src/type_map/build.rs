@@ -9,51 +9,41 @@ use crate::{Constructor, Predefined};
 
 impl TypeMap {
     /// The type map that a constructor describes.
-    pub fn new<T: AsRef<TypeMap>>(constructor: &Constructor<T>) -> Result<Self> {
+    pub fn new(constructor: &Constructor<Self>) -> Result<Self> {
         use Constructor::*;
         match constructor {
-            Dup { old } => {
-                let old = old.as_ref();
-                Self::derived(
-                    Shape { depth: old.shape().depth + 1, ..*old.shape() },
-                    vec![Part::block(0, 1, old)],
-                )
-            }
-            Contiguous { count, old } => vector(1, checked_count(*count)? as i64, 0, 1, old.as_ref()),
+            Dup { old } => Self::derived(
+                Shape { depth: old.shape().depth + 1, ..*old.shape() },
+                vec![Part::block(0, 1, old)],
+            ),
+            Contiguous { count, old } => vector(1, checked_count(*count)? as i64, 0, 1, old),
             Vector { count, blocklength, stride, old } => {
-                vector(*count, *blocklength, *stride, old.as_ref().extent(), old.as_ref())
+                vector(*count, *blocklength, *stride, old.extent(), old)
             }
-            Hvector { count, blocklength, stride, old } => {
-                vector(*count, *blocklength, *stride, 1, old.as_ref())
-            }
+            Hvector { count, blocklength, stride, old } => vector(*count, *blocklength, *stride, 1, old),
             Indexed { blocklengths, displacements, old } | Hindexed { blocklengths, displacements, old } => {
-                let unit = if let Indexed { .. } = constructor { old.as_ref().extent() } else { 1 };
-                Self::joined(blocks(blocklengths, displacements, unit, iter::repeat(old.as_ref()))?)
+                let unit = if let Indexed { .. } = constructor { old.extent() } else { 1 };
+                Self::joined(blocks(blocklengths, displacements, unit, iter::repeat(old))?)
             }
             IndexedBlock { blocklength, displacements, old }
             | HindexedBlock { blocklength, displacements, old } => {
                 checked_blocklength(*blocklength)?;
-                let unit = if let IndexedBlock { .. } = constructor { old.as_ref().extent() } else { 1 };
-                Self::joined(blocks(
-                    iter::repeat(blocklength),
-                    displacements,
-                    unit,
-                    iter::repeat(old.as_ref()),
-                )?)
+                let unit = if let IndexedBlock { .. } = constructor { old.extent() } else { 1 };
+                Self::joined(blocks(iter::repeat(blocklength), displacements, unit, iter::repeat(old))?)
             }
             Struct { blocklengths, displacements, types } => {
-                let parts = blocks(blocklengths, displacements, 1, types.iter().map(T::as_ref))?;
+                let parts = blocks(blocklengths, displacements, 1, types.iter())?;
                 Self::derived(Shape::join(&parts).and_then(Shape::padded).ok_or_else(overflow)?, parts)
             }
             Subarray { sizes, subsizes, starts, order, old } => {
-                arrays::nest(arrays::subarray(sizes, subsizes, starts)?, *order, old.as_ref())
+                arrays::nest(arrays::subarray(sizes, subsizes, starts)?, *order, old)
             }
             Darray { size, rank, gsizes, distribs, dargs, psizes, order, old } => {
                 let dimensions = arrays::darray(*size, *rank, gsizes, distribs, dargs, psizes)?;
-                arrays::nest(dimensions, *order, old.as_ref())
+                arrays::nest(dimensions, *order, old)
             }
             Resized { lb, extent, old } => {
-                Self::resized(vec![Part::block(0, 1, old.as_ref())], *lb as isize, *extent as isize)
+                Self::resized(vec![Part::block(0, 1, old)], *lb as isize, *extent as isize)
             }
             F90Real { p, r } => Ok(Predefined::selected_real(*p, *r)?.0.into()),
             F90Complex { p, r } => Ok(Predefined::selected_real(*p, *r)?.1.into()),

@@ -195,12 +195,6 @@ impl TypeMap {
     }
 }
 
-impl AsRef<TypeMap> for TypeMap {
-    fn as_ref(&self) -> &TypeMap {
-        self
-    }
-}
-
 impl From<Predefined> for TypeMap {
     fn from(predefined: Predefined) -> Self {
         Self::predefined(predefined)
