@@ -5,13 +5,11 @@ The peers are their makers' PyPI wheels, installed on first use under $MPI_PEERS
 ~/.cache/mpi-peers). Each gets the best launch flags found for it; the MPI under test gets only `-n`.
 
 Speed figures are microseconds per operation: medians of runs that saw the cores equally far apart
-(`line`, the cost of moving one cache line). Only the first table counts towards --worst and
+(`Line`, the cost of moving one cache line). Only the first table counts towards --worst and
 --mean. After it come other patterns of use, datatypes beside packing by hand on the MPI under test
 alone, and footprints. Less is better throughout, so a ratio below 1 beats every peer.
 """
 
-import math
-import statistics
 import sys
 import tempfile
 from functools import partial
@@ -19,8 +17,8 @@ from pathlib import Path
 
 from mpis import Mpi, both_abis, ours, peers
 from options import Options, choose
-from sampling import FAILED, Case, contrast, listed, measure
-from table import cell, ratio, table
+from sampling import Case, contrast, listed, measure
+from table import cell, print_head, print_row, ratio, summarize, table
 
 STARTUPS = [Case("startup-2", "gauge", 2), Case("startup-32", "gauge", 32)]
 FILES = [Case(f"file-{way}-{view}", "files", 2) for view in ("cube", "columns") for way in ("write", "read")]
@@ -48,21 +46,16 @@ def command_line() -> Options:
         action="store_true",
         help="compare MPICH's ABI with the standard one, instead of the peers",
     )
-    parser.add_argument("--worst", type=float, default=math.inf, help="fail if any speed ratio is above this")
-    parser.add_argument(
-        "--mean", type=float, default=math.inf, help="fail if their geometric mean is above this"
-    )
+    parser.add_limits()
     return parser
 
 
 def packing_table(cases: list[Case], mpi: Mpi, programs: Path, rounds: int) -> None:
     if cases:
-        print(f"{'packing (us)':28}{'by hand':>21}{'datatype':>14}{'ratio':>11}")
+        print_head("Packing (µs)", ["By hand", "Datatype", "Ratio"])
     for case in cases:
         by_hand, typed = contrast(mpi, programs, [case._replace(name=case.name + BY_HAND), case], rounds)
-        print(
-            f"{case.name:28}{cell(by_hand):>21}{cell(typed):>14}{ratio(typed, [by_hand]):11.3f}", flush=True
-        )
+        print_row(f"`{case.name}`", [cell(by_hand), cell(typed), f"{ratio(typed, [by_hand]):.2f}"])
 
 
 def main() -> int:
@@ -86,18 +79,14 @@ def main() -> int:
             for mpi in mpis:
                 mpi.build(program, programs)
         on_all = partial(measure, mpis, programs, rounds=args.rounds)
-        ratios = table("speed (us)", [c for c in chosen if c in speed], mpis, on_all)
-        table("other patterns (us)", [c for c in chosen if c in patterns], mpis, on_all)
+        ratios = table("Speed (µs)", [c for c in chosen if c in speed], mpis, on_all)
+        is_within = summarize(ratios, args.mean, args.worst)
+        table("Other patterns (µs)", [c for c in chosen if c in patterns], mpis, on_all)
         if args.prefix:
             packing_table([c for c in chosen if c in packing], last, programs, args.rounds)
-        table("footprint (us)", [c for c in chosen if c in FOOTPRINTS], mpis, on_all)
+        table("Footprint (µs)", [c for c in chosen if c in FOOTPRINTS], mpis, on_all)
 
-    if not ratios:
-        return 0
-    mean = statistics.geometric_mean(ratios.values())
-    name, worst = max(ratios.items(), key=lambda item: item[1])
-    print(f"ours/best over {len(ratios)} speed cases: geometric mean {mean:.2f}, worst {worst:.2f} ({name})")
-    return int(mean > args.mean or worst > args.worst or worst == FAILED)
+    return int(not is_within)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import subprocess
 import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 PEERS = Path(os.environ.get("MPI_PEERS", Path.home() / ".cache/mpi-peers"))
 SOURCES = Path(__file__).resolve().parent
@@ -15,6 +16,13 @@ WHEELS = {
     "intel": "impi-rt==2021.19.3",
 }
 FABRIC_ON_LOOPBACK = {"FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+SIBLINGS = [
+    Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings") for cpu in os.sched_getaffinity(0)
+]
+CPUS = len(SIBLINGS)
+CORES = len({path.read_text() for path in SIBLINGS})
+
+Binding = Literal["core", "hwthread", "none", "oversubscribed"]
 
 
 @dataclass
@@ -24,14 +32,20 @@ class Mpi:
     name: str
     compiler: list[str]
     launcher: list[str]
-    roomy: str = ""  # launch flags when each rank has a core
-    crowded: str = ""  # launch flags when ranks share cores
+    flags: dict[Binding, str] = field(default_factory=dict)  # of the launcher
     env: dict[str, str] = field(default_factory=dict)
 
     def launch(self, ranks: int) -> list[str]:
         """The command, up to the program's name, that starts a job."""
-        flags = self.roomy if ranks <= len(os.sched_getaffinity(0)) else self.crowded
-        return [*self.launcher, *flags.split(), "-n", str(ranks)]
+        binding: Binding = "core" if ranks <= CORES else "hwthread" if ranks <= CPUS else "oversubscribed"
+        return [*self.launcher, *self.flags.get(binding, "").split(), "-n", str(ranks)]
+
+    def unbound(self) -> "Mpi":
+        """As it is launched for ranks that have several threads."""
+        return replace(self, launcher=[*self.launcher, *self.flags.get("none", "").split()], flags={})
+
+    def with_env(self, **variables: str) -> "Mpi":
+        return replace(self, env=self.env | variables)
 
     def build(self, program: str, programs: Path, optimize: str = "-O2") -> Path:
         """Compiles one of this folder's C programs into the MPI's own folder under `programs`."""
@@ -64,8 +78,11 @@ def both_abis(prefix: Path, tcp: bool) -> list[Mpi]:
 
 def peers(names: list[str], tcp: bool) -> list[Mpi]:
     """The peers of these names, installed on first use."""
-    others = {"openmpi": openmpi, "intel": intel}
-    return [others[name](tcp) if name in others else mpich(name, installed(name), tcp) for name in names]
+    return [peer(name, installed(name), tcp) for name in names]
+
+
+def peer(name: str, home: Path, tcp: bool) -> Mpi:
+    return {"openmpi": openmpi, "intel": intel}.get(name, mpich)(name, home, tcp)
 
 
 def installed(name: str) -> Path:
@@ -83,20 +100,26 @@ def mpich(name: str, home: Path, tcp: bool) -> Mpi:
         name,
         [f"{home}/bin/mpicc"],
         [f"{home}/bin/mpiexec"],
-        roomy="-bind-to core",
-        crowded=f"-genv {throttle} 1 -genv {throttle}_NO_PROGRESS_COUNT 16",
+        flags={
+            "core": "-bind-to core",
+            "hwthread": "-bind-to hwthread",
+            "oversubscribed": f"-genv {throttle} 1 -genv {throttle}_NO_PROGRESS_COUNT 16",
+        },
         env=over_tcp if tcp else {"MPIR_CVAR_CH4_CMA_ENABLE": "1"},
     )
 
 
-def openmpi(tcp: bool) -> Mpi:
-    home = installed("openmpi")
+def openmpi(name: str, home: Path, tcp: bool) -> Mpi:
     return Mpi(
-        "openmpi",
+        name,
         [f"{home}/bin/mpicc"],
         [f"{home}/bin/mpiexec", "--allow-run-as-root"],
-        roomy="--bind-to core",
-        crowded="--oversubscribe --mca mpi_yield_when_idle 1",
+        flags={
+            "core": "--bind-to core",
+            "hwthread": "--use-hwthread-cpus --bind-to hwthread",
+            "none": "--oversubscribe --bind-to none",
+            "oversubscribed": "--oversubscribe --mca mpi_yield_when_idle 1",
+        },
         env={
             "OMPI_MCA_pml": "ob1",
             "OMPI_MCA_btl": "self,tcp" if tcp else "self,sm",
@@ -105,14 +128,16 @@ def openmpi(tcp: bool) -> Mpi:
     )
 
 
-def intel(tcp: bool) -> Mpi:
-    home = installed("intel")
+def intel(name: str, home: Path, tcp: bool) -> Mpi:
     headers = installed("mpich4") / "include"  # Intel's wheel has none, but it shares MPICH's ABI
     over_tcp = {"I_MPI_FABRICS": "ofi", "FI_PROVIDER_PATH": f"{home}/lib/libfabric", **FABRIC_ON_LOOPBACK}
     return Mpi(
-        "intel",
+        name,
         ["cc", f"-I{headers}", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", "-Wl,--no-as-needed", "-lmpi"],
         [f"{home}/bin/mpiexec.hydra"],
-        crowded="-genv I_MPI_THREAD_YIELD 2 -genv I_MPI_SPIN_COUNT 1",
+        flags={
+            "none": "-genv I_MPI_PIN 0",
+            "oversubscribed": "-genv I_MPI_THREAD_YIELD 2 -genv I_MPI_SPIN_COUNT 1",
+        },
         env=over_tcp if tcp else {"I_MPI_FABRICS": "shm"},
     )

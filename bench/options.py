@@ -1,6 +1,7 @@
 """The command-line options that this folder's scripts share."""
 
 import argparse
+import math
 import sys
 from collections.abc import Sequence
 from fnmatch import fnmatch
@@ -51,8 +52,16 @@ class Options(argparse.ArgumentParser):
     def add_peers(self) -> None:
         self.add_argument("--peers", type=peer_names, default=",".join(WHEELS), help="(default: %(default)s)")
 
-    def add_ranks(self) -> None:
-        self.add_argument("--ranks", type=rank_counts, default="2,8", help="(default: %(default)s)")
+    def add_ranks(self, default: str = "2,8") -> None:
+        self.add_argument("--ranks", type=rank_counts, default=default, help="(default: %(default)s)")
+
+    def add_limits(self) -> None:
+        self.add_argument(
+            "--worst", type=float, default=math.inf, help="fail if a ratio of the first table is above this"
+        )
+        self.add_argument(
+            "--mean", type=float, default=math.inf, help="fail if their geometric mean is above this"
+        )
 
 
 def choose(known: Sequence[Case], patterns: Sequence[str]) -> list[Case]:

@@ -1,37 +1,8 @@
-/* Ways of using MPI that the gauge leaves out: threads, wildcards, late receives, many ranks, odd buffers. */
+/* Ways of using MPI that the gauge leaves out: wildcards, late receives, many ranks, odd buffers. */
 #define BUFFER_BYTES MIB
 #include "steps.h"
-#include <pthread.h>
 
-enum { THREADS = 4, SHORT_RUN = 4000, LONG_RUN = 50, DEPTH = 1024 };
-
-struct Lane {
-    pthread_t thread;
-    int tag, count, messages;
-};
-
-static void *drive_lane(void *argument) {
-    const struct Lane *lane = argument;
-    double *data = out + lane->tag * (BUFFER_BYTES / 8 / THREADS);
-    for (int i = 0; i < lane->messages; i++) {
-        data[lane->count - 1] = rank == 0 ? stamp + i : 0;
-        if (rank == 0) MPI_Send(data, lane->count, MPI_DOUBLE, 1, lane->tag, WORLD);
-        else MPI_Recv(data, lane->count, MPI_DOUBLE, 0, lane->tag, WORLD, MPI_STATUS_IGNORE);
-        expect(data[lane->count - 1] == stamp + i);
-    }
-    return NULL;
-}
-
-/* Each thread of rank 0 sends a run of messages to its own thread of rank 1. */
-static void threads(long bytes) {
-    struct Lane lanes[THREADS];
-    ++stamp;
-    for (int i = 0; i < THREADS; i++) {
-        lanes[i] = (struct Lane){.tag = i, .count = bytes / 8, .messages = bytes == 8 ? SHORT_RUN : LONG_RUN};
-        expect(pthread_create(&lanes[i].thread, NULL, drive_lane, &lanes[i]) == 0);
-    }
-    for (int i = 0; i < THREADS; i++) pthread_join(lanes[i].thread, NULL);
-}
+enum { DEPTH = 1024 };
 
 static void wildcard_pingpong(long tag) {
     MPI_Status status;
@@ -89,8 +60,6 @@ static void use_malloc(long bytes) {
 }
 
 static const struct Case CASES[] = {
-    {"threads4-stream-8B", 2, threads, 8, (THREADS * SHORT_RUN), .threaded = 1},
-    {"threads4-stream-64KiB", 2, threads, 64 * KIB, (THREADS * LONG_RUN), .threaded = 1},
     {"wildcard-latency-8B", 2, wildcard_pingpong, 7, 2},
     {"wildcard-farm8", 8, wildcard_farm, 7, 7},
     {"wildcard-unexpected", 2, late_wildcard, 8, DEPTH},

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -33,6 +34,11 @@ class Case(NamedTuple):
         """Whether the figure is the whole job's duration, timed from outside."""
         return self.name.startswith("startup-")
 
+    @property
+    def words(self) -> list[str]:
+        """What asks harness.h for it."""
+        return ["startup"] if self.is_startup else [self.name, *map(str, self.arguments)]
+
 
 class Sample(NamedTuple):
     """One run's figure, and the time that a cache line took between its ranks before and after."""
@@ -42,6 +48,7 @@ class Sample(NamedTuple):
     line_after: float = 0
     timed_out: bool = False
     table: Mapping[tuple[str, int], float] = {}  # of a run with many figures: by variant and size
+    is_left_out: bool = False  # since this MPI cannot run the case
 
 
 class Job(NamedTuple):
@@ -84,8 +91,7 @@ def run_job(mpi: Mpi, case: Case, command: Sequence[str | Path], limit_s: float 
 
 
 def run_case(mpi: Mpi, programs: Path, case: Case) -> Job:
-    words = ["startup"] if case.is_startup else [case.name, *map(str, case.arguments)]
-    return run_job(mpi, case, [programs / mpi.name / case.program, *words])
+    return run_job(mpi, case, [programs / mpi.name / case.program, *case.words])
 
 
 def parse(line: str) -> Sample:
@@ -107,6 +113,14 @@ def run_once(mpi: Mpi, programs: Path, case: Case) -> Sample:
         print(f"{mpi.name} {case.name}: the messages did not cross loopback", file=sys.stderr)
         return Sample(FAILED)
     return Sample(job.seconds * 1e6) if case.is_startup else sample_of(job)
+
+
+def run_together(mpi: Mpi, programs: Path, cases: list[Case]) -> list[Sample]:
+    """Cases of one program, in one job. Those that it does not reach have failed."""
+    command = [str(programs / mpi.name / cases[0].program), *(word for case in cases for word in case.words)]
+    job = run_job(mpi, cases[0], command, TIME_LIMIT_S + 2 * len(cases))
+    samples = [parse(line) for line in job.output.splitlines() if re.fullmatch(r"[\d.]+ [\d.]+ [\d.]+", line)]
+    return samples + [Sample(FAILED, timed_out=job.timed_out)] * (len(cases) - len(samples))
 
 
 class Probe:
@@ -155,6 +169,18 @@ def interleave(name: str, runs: Sequence[Callable[[], Sample]], rounds: int) -> 
 def measure(mpis: list[Mpi], programs: Path, case: Case, rounds: int) -> list[list[Sample]]:
     """One case on several MPIs."""
     return interleave(case.name, [partial(run_once, mpi, programs, case) for mpi in mpis], rounds)
+
+
+def measure_together(
+    mpis: list[Mpi], programs: Path, cases: list[Case], rounds: int
+) -> dict[Case, list[list[Sample]]]:
+    """As `measure` for each case, with one job for each MPI and round."""
+    jobs = [[run_together(mpi, programs, cases) for mpi in mpis] for _ in range(rounds if cases else 0)]
+    results = {}
+    for row, case in enumerate(cases):
+        samples = [[turn[column][row] for turn in jobs] for column in range(len(mpis))]
+        results[case] = kept if all(kept := comparable(samples)) else samples
+    return results
 
 
 def contrast(mpi: Mpi, programs: Path, cases: list[Case], rounds: int) -> list[list[Sample]]:

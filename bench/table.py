@@ -1,15 +1,27 @@
-"""Printing the figures of several MPIs side by side."""
+"""Printing the figures of several MPIs side by side, as Markdown."""
 
 import statistics
 from collections.abc import Callable
 
+from findings import LEAD
 from mpis import Mpi
-from sampling import FAILED, TIME_LIMIT_S, Case, Sample, median
+from sampling import FAILED, Case, Sample, median
+
+TITLES = {
+    "mpich5": "MPICH 5",
+    "mpich4": "MPICH 4",
+    "mpich": "MPICH",
+    "openmpi": "Open MPI",
+    "intel": "Intel MPI",
+    "ours": "Tutti",
+}
 
 
 def cell(samples: list[Sample]) -> str:
+    if samples[0].is_left_out:
+        return ""
     if median(samples) != FAILED:
-        return f"{median(samples):.3f}"
+        return f"{median(samples):,.0f}" if median(samples) >= 100 else f"{median(samples):#.3g}"
     return "timed out" if any(sample.timed_out for sample in samples) else "failed"
 
 
@@ -20,25 +32,46 @@ def ratio(own: list[Sample], others: list[list[Sample]]) -> float:
     return FAILED if failed else median(own) / best
 
 
+def print_row(label: str, cells: list[str]) -> None:
+    print(f"| {label:30} |" + "".join(f" {text:>10} |" for text in cells), flush=True)
+
+
+def print_head(title: str, columns: list[str]) -> None:
+    print()
+    print_row(title, columns)
+    print(f"|{'-' * 32}|" + f"{'-' * 11}:|" * len(columns))
+
+
 def table(
     title: str, cases: list[Case], mpis: list[Mpi], measure: Callable[[Case], list[list[Sample]]]
 ) -> dict[str, float]:
     """Prints a row for each case, and returns the ratios of the MPI under test, if there is one."""
     ratios = {}
-    compared = mpis[-1].name == "ours"
+    compared, has_line = mpis[-1].name == "ours", any(case.ranks == 2 for case in cases)
     if cases:
-        print(
-            f"{title:28}{'line':>7}" + "".join(f"{mpi.name:>14}" for mpi in mpis) + "  ours/best" * compared
+        print_head(
+            title, ["Line"] * has_line + [TITLES.get(m.name, m.name) for m in mpis] + ["Ratio"] * compared
         )
     for case in cases:
         samples = measure(case)
         line = statistics.median(sample.line_before for own in samples for sample in own)
-        label = f"{case.name} ({case.unit})" if case.unit != "us" else case.name
-        row = f"{label:28}{f'{line:.3f}' if line else '':>7}" + "".join(f"{cell(own):>14}" for own in samples)
+        cells = [f"{line:.2f}" if line else ""] * has_line + [cell(own) for own in samples]
         if compared:
             ratios[case.name] = ratio(samples[-1], samples[:-1])
-            row += f"{'none':>11}" if ratios[case.name] == FAILED else f"{ratios[case.name]:11.3f}"
-        print(row, flush=True)
-        if any(sample.timed_out for own in samples for sample in own):
-            print(f"  a run is ended after {TIME_LIMIT_S} s")
+            cells.append("none" if ratios[case.name] == FAILED else f"{ratios[case.name]:.2f}")
+        print_row(f"`{case.name}`" + f" ({case.unit})" * (case.unit != "us"), cells)
     return ratios
+
+
+def summarize(ratios: dict[str, float], most_mean: float = FAILED, most: float = FAILED) -> bool:
+    """Prints what a table's ratios come to, and returns whether they are within the limits."""
+    if not ratios:
+        return True
+    mean, (name, worst) = (
+        statistics.geometric_mean(ratios.values()),
+        max(ratios.items(), key=lambda it: it[1]),
+    )
+    behind = sum(ratio > LEAD for ratio in ratios.values())
+    print(f"\nThe geometric mean of these {len(ratios)} ratios is {mean:.2f}.", end=" ")
+    print(f"The worst is {worst:.2f} (`{name}`). Ratios above {LEAD}: {behind}.")
+    return mean <= most_mean and worst <= most and worst != FAILED

@@ -37,6 +37,7 @@ static void there_and_back(long n) {
 static const struct Case CASES[] = {
     {"fftw-square-128", 2, there_and_back, 128, 1, square},
     {"fftw-cube-64", 2, there_and_back, 64, 1, cube},
+    {"fftw-cube-128", 2, there_and_back, 128, 1, cube},
 };
 
 int main(int argc, char **argv) { return run(CASES, LENGTH(CASES), argc, argv); }

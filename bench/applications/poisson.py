@@ -1,14 +1,15 @@
-"""Poisson's equation in PETSc, on a grid so small that halos and dot products matter.
+"""Poisson's equation in PETSc, with so few points for each rank (2,048) that halos and dot products matter.
 
 petsc-cg is 20 iterations of conjugate gradients. petsc-mumps factors the matrix and solves, in Fortran.
 """
 
+import math
 import sys
 
 from petsc4py import PETSc
 from timing import report
 
-SIDE = 64
+SIDE = math.isqrt(2048 * PETSc.COMM_WORLD.size)
 
 matrix = PETSc.Mat().createAIJ((SIDE**2, SIDE**2), nnz=(5, 5))
 for point in range(*matrix.getOwnershipRange()):
