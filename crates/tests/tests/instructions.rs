@@ -10,7 +10,7 @@ use std::process::Command;
 use tutti_tests::{Program, has_programs, installed, mpiexec, run, skip};
 
 /// The paths of `limits/fast_paths.c`. Each budget is about 15% above its count on x86-64.
-const BUDGETS: [(&str, u32); 13] = [
+const BUDGETS: [(&str, u32); 20] = [
     ("send_8", 270),
     ("recv_8", 370),
     ("send_1024", 550),
@@ -24,6 +24,13 @@ const BUDGETS: [(&str, u32); 13] = [
     ("iallreduce_wait", 1380),
     ("pack_unpack", 360),
     ("fetch_add", 190),
+    ("bcast", 740),
+    ("reduce", 1060),
+    ("allgather", 1240),
+    ("gatherv", 1670),
+    ("bcast_of_24_lengths", 910),
+    ("empty_bcast", 195),
+    ("empty_alltoallv", 780),
 ];
 
 /// Of Cargo's profiles, only `dev` keeps line tables.

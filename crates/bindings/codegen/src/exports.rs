@@ -142,7 +142,9 @@ fn arguments(function: &Function, twin: &Function) -> Vec<String> {
         match function.parameters.iter().find(|own| own.name == parameter.name).map(decode) {
             None => "None".into(),
             Some(decoded) if parameter.large_only => format!("Some({decoded}?)"),
-            Some(decoded) if parameter.conditional => format!("&|| {decoded}"),
+            Some(decoded) if parameter.conditional => {
+                format!("&std::convert::identity(#[inline(always)] || {decoded})")
+            }
             Some(decoded) => format!("{decoded}?"),
         }
     });

@@ -32,7 +32,7 @@ impl Array {
         let mut run = element_size as isize;
         while let Some(dimension) = dimensions.next() {
             if dimension.stride != run && dimension.extent != 1 {
-                let steps = [dimension].into_iter().chain(dimensions).collect();
+                let steps = [dimension].into_iter().chain(dimensions);
                 return Self { first, section: Section::new(first, element_size, run, steps), real_size };
             }
             run *= dimension.extent;
@@ -59,7 +59,14 @@ pub struct Section {
 
 impl Section {
     #[cold]
-    fn new(first: *mut u8, element_size: usize, run: isize, steps: Vec<Dimension>) -> Option<Box<Self>> {
+    #[inline(never)]
+    fn new(
+        first: *mut u8,
+        element_size: usize,
+        run: isize,
+        steps: impl Iterator<Item = Dimension>,
+    ) -> Option<Box<Self>> {
+        let steps = Vec::from_iter(steps);
         let has_elements = run > 0 && steps.iter().all(|step| step.extent > 0);
         has_elements.then(|| Box::new(Self { first, element_size, run: run as usize, steps }))
     }

@@ -29,7 +29,7 @@ impl Buffer {
     /// # Safety
     /// `count * map.size()` does not overflow. Whenever the buffer, a clone or a slice is used, the data
     /// (not its gaps) is valid for that use.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn new(base: *mut u8, count: usize, map: &TypeMap) -> Self {
         let shape = map.shape();
         let len = count * shape.size;

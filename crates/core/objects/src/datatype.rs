@@ -88,10 +88,17 @@ impl Datatype {
         self.committed.get()
     }
 
+    /// Fails unless it is ready for communication.
+    #[inline(always)]
+    pub fn require_committed(&self) -> Result {
+        ensure!(self.committed.get(), Type, "the datatype is not committed; call MPI_Type_commit first");
+        Ok(())
+    }
+
     /// The bytes of data in `count` elements, which are about to be communicated.
     #[inline(always)]
     pub fn packed_len(&self, count: usize) -> Result<usize> {
-        ensure!(self.committed.get(), Type, "the datatype is not committed; call MPI_Type_commit first");
+        self.require_committed()?;
         let size = self.map.size();
         let len = count.checked_mul(size).filter(|&len| len <= isize::MAX as usize);
         len.ok_or_else(move || {

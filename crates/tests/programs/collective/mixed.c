@@ -36,6 +36,31 @@ static void empty_types(void) {
     MPI_Type_free(&empty);
 }
 
+static void empty_calls_are_checked(void) {
+    int none[size];
+    FOR(peer, size) none[peer] = 0;
+    MPI_Datatype uncommitted = GET(MPI_Datatype, MPI_Type_contiguous, 2, MPI_INT);
+    FAILS(MPI_ERR_ROOT, MPI_Bcast(NULL, 0, MPI_INT, size, WORLD));
+    FAILS(MPI_ERR_OP, MPI_Reduce(NULL, NULL, 0, MPI_DOUBLE, MPI_BAND, 0, WORLD));
+    FAILS(MPI_ERR_OP, MPI_Allreduce(&rank, &size, 0, MPI_DOUBLE, MPI_BAND, WORLD));
+    FAILS(MPI_ERR_TYPE, MPI_Allgatherv(NULL, 0, MPI_INT, NULL, none, none, uncommitted, WORLD));
+    MPI_Type_free(&uncommitted);
+}
+
+/* More plans than a communicator keeps are made, while one is in use. Each rank in turn has the only block. */
+static void many_plans(void) {
+    enum { LONGEST = 400 };
+    int sum, counts[size], places[size], got[LONGEST], *values = sequence(LONGEST, rank);
+    MPI_Request request = GET(MPI_Request, MPI_Iallreduce, &size, &sum, 1, MPI_INT, MPI_SUM, WORLD);
+    FOR(length, LONGEST) {
+        FOR(peer, size) counts[peer] = peer == length % size ? length : 0, places[peer] = 0;
+        MPI_Allgatherv(values, counts[rank], MPI_INT, got, counts, places, MPI_INT, WORLD);
+        IS_SEQUENCE(got, length, length % size);
+    }
+    await(&request);
+    EQUAL(sum, size * size);
+}
+
 /* A wildcard receive stays posted throughout, and must catch nothing of theirs. */
 static void overlapping(void) {
     enum { MANY = 200 };
@@ -73,6 +98,8 @@ int main(void) {
     transpose();
     unequal_counts();
     empty_types();
+    empty_calls_are_checked();
+    many_plans();
     overlapping();
     started_in_any_order();
     return MPI_Finalize();

@@ -22,6 +22,24 @@ static void recv_1024(void) { pass(1, KIB, MPI_LONG); }
 static void send_column(void) { pass(0, 1, column); }
 static void barrier(void) { MPI_Barrier(WORLD); }
 static void allreduce(void) { MPI_Allreduce(out, in, 1, MPI_LONG, MPI_SUM, WORLD); }
+static void bcast(void) { MPI_Bcast(out, 1, MPI_LONG, 0, WORLD); }
+static void reduce(void) { MPI_Reduce(out, in, 1, MPI_LONG, MPI_SUM, 0, WORLD); }
+static void allgather(void) { MPI_Allgather(out, 1, MPI_LONG, in, 1, MPI_LONG, WORLD); }
+static void gatherv(void) {
+    MPI_Gatherv(out, 1, MPI_LONG, in, (int[]){1, 1}, (int[]){0, 1}, MPI_LONG, 0, WORLD);
+}
+static void empty_bcast(void) { MPI_Bcast(out, 0, MPI_LONG, 0, WORLD); }
+
+static void empty_alltoallv(void) {
+    int none[2] = {0};
+    MPI_Alltoallv(out, none, none, MPI_LONG, in, none, none, MPI_LONG, WORLD);
+}
+
+/* Each length has a plan of its own, which is kept. */
+static void bcast_of_24_lengths(void) {
+    static int turn;
+    MPI_Bcast(out, 1 + turn++ % 24, MPI_BYTE, 0, WORLD);
+}
 
 static void irecv_isend_waitall(void) {
     MPI_Request requests[2];
@@ -52,15 +70,21 @@ static void put_flush(void) {
     MPI_Win_flush(!rank, window);
 }
 
-#define NAMED(function) \
-    { #function, function }
+#define NAMED(function) {#function, function}
 static const struct {
     const char *name;
     void (*take)(void);
 } PATHS[] = {
-    NAMED(send_8),          NAMED(recv_8),      NAMED(send_1024),           NAMED(recv_1024), NAMED(send_column),
-    NAMED(sendrecv),        NAMED(barrier),     NAMED(irecv_isend_waitall), NAMED(allreduce), NAMED(put_flush),
-    NAMED(iallreduce_wait), NAMED(pack_unpack), NAMED(fetch_add),
+    NAMED(send_8),          NAMED(recv_8),
+    NAMED(send_1024),       NAMED(recv_1024),
+    NAMED(send_column),     NAMED(sendrecv),
+    NAMED(barrier),         NAMED(irecv_isend_waitall),
+    NAMED(allreduce),       NAMED(put_flush),
+    NAMED(iallreduce_wait), NAMED(pack_unpack),
+    NAMED(fetch_add),       NAMED(bcast),
+    NAMED(reduce),          NAMED(allgather),
+    NAMED(gatherv),         NAMED(bcast_of_24_lengths),
+    NAMED(empty_bcast),     NAMED(empty_alltoallv),
 };
 
 __attribute__((noinline)) void counted(void (*take)(void)) { take(); }

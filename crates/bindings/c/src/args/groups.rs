@@ -62,6 +62,7 @@ pub type Datatypes = Array<Handle<Datatype>>;
 pub type LazyVaried<'a, Types = Rc<Datatype>> = Varied<Lazy<'a, Types>, Lazy<'a, Integers>>;
 
 impl<Types> LazyVaried<'_, Types> {
+    #[inline(always)]
     pub fn decode(self) -> Result<Varied<Types>> {
         let Self { address, counts, displs, types } = self;
         Ok(Varied { address, counts: counts()?, displs: displs()?, types: types()? })

@@ -166,7 +166,10 @@ impl Integers {
             Self::Narrow(array) => (array.cells(len)?, &[]),
             Self::Wide(array) => (&[], array.cells(len)?),
         };
-        Ok(move |index: usize| narrow.get(index).map_or_else(|| wide[index].get(), |it| it.get().into()))
+        Ok(
+            #[inline(always)]
+            move |index: usize| narrow.get(index).map_or_else(|| wide[index].get(), |it| it.get().into()),
+        )
     }
 
     /// As [`Self::reader`], for elements that may not be negative.
@@ -174,11 +177,14 @@ impl Integers {
     pub fn count_reader(self, len: usize) -> Result<impl Fn(usize) -> Result<usize>> {
         let (Self::Narrow(Array { argument, .. }) | Self::Wide(Array { argument, .. })) = self;
         let read = self.reader(len)?;
-        Ok(move |index| {
-            let wrong =
-                |_| argument.wrong(format_args!("{} at index {}", read(index), { index }), "0 or more");
-            read(index).try_into().map_err(wrong)
-        })
+        Ok(
+            #[inline(always)]
+            move |index| {
+                let wrong =
+                    |_| argument.wrong(format_args!("{} at index {}", read(index), { index }), "0 or more");
+                read(index).try_into().map_err(wrong)
+            },
+        )
     }
 
     pub fn to_vec(self, len: usize) -> Result<Vec<i64>> {

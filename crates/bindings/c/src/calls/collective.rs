@@ -1,4 +1,6 @@
 //! The collectives that move data. Each body says which buffers exist on this rank; `run` does the rest.
+//!
+//! The commonest bodies are inlined into their shims, where the form and the lazy arguments cost nothing.
 
 use std::rc::Rc;
 
@@ -8,7 +10,7 @@ use tutti_engine::{Areas, Reducer};
 use tutti_error::{Result, bail, ensure, error};
 use tutti_objects::{Comm, Series};
 
-use crate::args::{Address, Datatypes, Elements, Form, LazyElements, LazyVaried, TriedElements, Varied};
+use crate::args::{Address, Datatypes, Elements, Form, Integers, LazyElements, LazyVaried, Varied};
 use crate::entry::Call;
 
 /// Runs, starts or prepares a collective.
@@ -36,11 +38,76 @@ pub(super) fn run(
     }
 }
 
-/// One side of a collective: its buffers, and the length that the plan is told. The default does not exist.
+/// Whether a rank that has no data can return at once. It may leave out such a call, so that is not counted.
+#[inline(always)]
+pub(super) fn may_leave_out(comm: &Comm, form: Form) -> bool {
+    matches!(form, Form::Blocking(_)) && comm.remote.is_none()
+}
+
+/// A side that has one area, or does not exist.
+#[inline(always)]
+pub(crate) fn areas(buffer: Option<Buffer>) -> Areas {
+    match buffer {
+        Some(buffer) => [buffer].into(),
+        None => Areas::new(),
+    }
+}
+
+/// How a side is divided into blocks: `usize` is the length of each, unless they [vary](Varying).
+pub(super) trait Blocks {
+    type Lengths;
+
+    fn has_data(&self, areas: &Areas) -> bool;
+
+    /// What the plan is told. Afterwards the side has all the areas that a plan may name.
+    fn lengths(self, areas: &mut Areas) -> Self::Lengths;
+}
+
+impl Blocks for usize {
+    type Lengths = Self;
+
+    #[inline(always)]
+    fn has_data(&self, _: &Areas) -> bool {
+        *self > 0
+    }
+
+    #[inline(always)]
+    fn lengths(self, _: &mut Areas) -> Self {
+        self
+    }
+}
+
+/// So many blocks, each with an area of its own. The areas after the last that has elements are made only for a plan.
 #[derive(Default)]
-pub(super) struct Side<L> {
-    pub areas: Areas,
-    pub len: L,
+pub(super) struct Varying(usize);
+
+impl Blocks for Varying {
+    type Lengths = Vec<usize>;
+
+    #[inline(always)]
+    fn has_data(&self, areas: &Areas) -> bool {
+        !areas.is_empty()
+    }
+
+    #[inline(always)]
+    fn lengths(self, areas: &mut Areas) -> Vec<usize> {
+        if self.0 == 0 {
+            // The plan ignores it. An empty vector would give `memcmp` a dangling pointer when the plan is looked up,
+            // and with AVX-512 that takes over 100 ns.
+            return vec![0];
+        }
+        if areas.len() < self.0 {
+            areas.resize(self.0, Buffer::EMPTY);
+        }
+        areas.iter().map(Buffer::len).collect()
+    }
+}
+
+/// One side of a collective. The default does not exist.
+#[derive(Default)]
+pub(super) struct Side<B> {
+    areas: Areas,
+    blocks: B,
 }
 
 impl Side<usize> {
@@ -48,65 +115,88 @@ impl Side<usize> {
     #[inline(always)]
     pub fn uniform(Elements { address, count, datatype }: Elements, blocks: usize) -> Result<Self> {
         let len = datatype.packed_len(count)?;
-        Ok(Self { areas: [address.buffer(count.saturating_mul(blocks), &datatype)?].into(), len })
+        Ok(Self { areas: [address.buffer(count.saturating_mul(blocks), &datatype)?].into(), blocks: len })
     }
 
     /// Where a block begins, if it has data and is contiguous.
+    #[inline(always)]
     fn block(&self, index: u32) -> Option<*mut u8> {
-        let offset = index as usize * self.len;
+        let offset = index as usize * self.blocks;
         Some(self.areas.first().filter(|area| offset < area.len())?.contiguous()?.wrapping_add(offset))
     }
 
     /// As [`Self::uniform`], unless this rank ignores the buffer.
+    #[inline(always)]
     fn unless(is_ignored: bool, buf: LazyElements, blocks: usize) -> Result<Self> {
         if is_ignored { Ok(Self::default()) } else { Self::uniform(buf.decode()?, blocks) }
     }
 }
 
-impl Side<Vec<usize>> {
+impl Side<Varying> {
     /// Blocks whose displacements count extents of one datatype.
+    #[inline(always)]
     pub fn varied(
         Varied { address, counts, displs, types: datatype }: Varied,
         blocks: usize,
     ) -> Result<Self> {
         let extent = datatype.map.extent() as i64;
-        let (count, displ) = (counts.count_reader(blocks)?, displs.reader(blocks)?);
-        Self::of(blocks, |index| {
-            let (count, displ) = (count(index)?, displ(index));
-            let offset = displ.checked_mul(extent).ok_or_else(move || {
-                error!(Arg, "a displacement of {displ} elements is beyond any address")
-            })?;
-            address.buffer_at(offset as isize, count, &datatype)
-        })
+        let displ = displs.reader(blocks)?;
+        datatype.require_committed()?;
+        Self::of(
+            counts,
+            blocks,
+            #[inline(always)]
+            |index, count| {
+                let displ = displ(index);
+                let offset = displ.checked_mul(extent).ok_or_else(move || {
+                    error!(Arg, "a displacement of {displ} elements is beyond any address")
+                })?;
+                address.buffer_at(offset as isize, count, &datatype)
+            },
+        )
+    }
+
+    /// As [`Self::varied`], unless this rank ignores the buffer.
+    #[inline(always)]
+    fn varied_unless(is_ignored: bool, buf: LazyVaried, blocks: usize) -> Result<Self> {
+        if is_ignored { Ok(Self::default()) } else { Self::varied(buf.decode()?, blocks) }
     }
 
     /// Blocks with a datatype each, whose displacements count bytes. An empty block needs no datatype.
     pub fn mixed(cx: &Call, buf: Varied<Datatypes>, blocks: usize) -> Result<Self> {
         let Varied { address, counts, displs, types } = buf;
-        let (count, displ) = (counts.count_reader(blocks)?, displs.reader(blocks)?);
+        let displ = displs.reader(blocks)?;
         let (name, types) = (types.argument.name, types.cells(blocks)?);
-        Self::of(blocks, |index| match count(index)? {
-            0 => Ok(Buffer::EMPTY),
-            count => address.buffer_at(displ(index) as isize, count, &*cx.get(types[index].get(), name)?),
+        Self::of(counts, blocks, |index, count| {
+            address.buffer_at(displ(index) as isize, count, &*cx.get(types[index].get(), name)?)
         })
     }
 
     /// Where a block begins, if it has data and is contiguous.
+    #[inline(always)]
     fn block(&self, index: u32) -> Option<*mut u8> {
         self.areas.get(index as usize).filter(|area| !area.is_empty())?.contiguous()
     }
 
-    fn clear(&mut self, index: u32) {
-        (self.areas[index as usize], self.len[index as usize]) = (Buffer::EMPTY, 0);
+    fn len(&self, index: u32) -> usize {
+        self.areas.get(index as usize).map_or(0, Buffer::len)
     }
 
+    /// `block` is given the index and the count of each that has elements.
     #[inline(always)]
-    fn of(blocks: usize, block: impl Fn(usize) -> Result<Buffer>) -> Result<Self> {
-        let mut areas = Vec::with_capacity(blocks);
+    fn of(counts: Integers, blocks: usize, block: impl Fn(usize, usize) -> Result<Buffer>) -> Result<Self> {
+        let (count, mut areas) = (counts.count_reader(blocks)?, Vec::new());
         for index in 0..blocks {
-            areas.push(block(index)?);
+            let count @ 1.. = count(index)? else { continue };
+            if areas.is_empty() {
+                areas = Vec::with_capacity(blocks);
+            }
+            while areas.len() < index {
+                areas.push(Buffer::EMPTY);
+            }
+            areas.push(block(index, count)?);
         }
-        Ok(Self { len: areas.iter().map(Buffer::len).collect(), areas: Areas::from_vec(areas) })
+        Ok(Self { areas: Areas::from_vec(areas), blocks: Varying(blocks) })
     }
 }
 
@@ -139,10 +229,6 @@ impl Role {
         let in_place = is_root && is_leaf && leaf_buffer.is_some_and(Address::is_in_place);
         Ok(Self { is_root, is_leaf: is_leaf && !in_place, in_place })
     }
-
-    fn root<L: Default>(self, side: impl FnOnce() -> Result<Side<L>>) -> Result<Side<L>> {
-        if self.is_root { side() } else { Ok(Side::default()) }
-    }
 }
 
 /// Whether a collective with no root is in place.
@@ -166,15 +252,22 @@ pub(super) fn require_apart(sent: Option<*mut u8>, received: Option<*mut u8>) ->
 }
 
 /// Runs a collective that only moves data.
-pub(super) fn exchange<S, R>(
+#[inline(always)]
+pub(super) fn exchange<S: Blocks, R: Blocks>(
     cx: &Call,
     comm: Rc<Comm>,
     form: Form,
-    send: Side<S>,
-    receive: Side<R>,
-    collective: impl FnOnce(S, R) -> Collective,
+    mut send: Side<S>,
+    mut receive: Side<R>,
+    collective: impl FnOnce(S::Lengths, R::Lengths) -> Collective,
 ) -> Result {
-    run(cx, comm, form, collective(send.len, receive.len), send.areas, receive.areas, None)
+    let has_data = send.blocks.has_data(&send.areas) || receive.blocks.has_data(&receive.areas);
+    if !has_data && may_leave_out(&comm, form) {
+        return Ok(());
+    }
+    let collective =
+        collective(send.blocks.lengths(&mut send.areas), receive.blocks.lengths(&mut receive.areas));
+    run(cx, comm, form, collective, send.areas, receive.areas, None)
 }
 
 fn peers(comm: &Comm) -> usize {
@@ -187,19 +280,22 @@ pub fn barrier(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
 }
 
 /// The part of a rank whose root is `MPI_PROC_NULL`. It only counts the call, and ignores its other arguments.
+#[cold]
 pub(super) fn take_no_part(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
     run(cx, comm, form, Collective::Bcast { root: Root::ProcNull, len: 0 }, Areas::new(), Areas::new(), None)
 }
 
-pub fn bcast(cx: &Call, buffer: TriedElements, root: Root, comm: Rc<Comm>, form: Form) -> Result {
+#[inline(always)]
+pub fn bcast(cx: &Call, buffer: LazyElements, root: Root, comm: Rc<Comm>, form: Form) -> Result {
     Role::of(&comm, root, None)?;
     if root == Root::ProcNull {
         return take_no_part(cx, comm, form);
     }
-    let Side { areas, len } = Side::uniform(buffer.decode()?, 1)?;
-    run(cx, comm, form, Collective::Bcast { root, len }, Areas::new(), areas, None)
+    let data = Side::uniform(buffer.decode()?, 1)?;
+    exchange(cx, comm, form, Side::<usize>::default(), data, |_, len| Collective::Bcast { root, len })
 }
 
+#[inline(always)]
 pub fn gather(
     cx: &Call,
     send: LazyElements,
@@ -215,6 +311,7 @@ pub fn gather(
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Gather { root, send, receive, in_place })
 }
 
+#[inline(always)]
 pub fn gatherv(
     cx: &Call,
     send: LazyElements,
@@ -224,9 +321,9 @@ pub fn gatherv(
     form: Form,
 ) -> Result {
     let role = Role::of(&comm, root, Some(send.address))?;
-    let recv = role.root(|| Side::varied(recv.decode()?, peers(&comm)))?;
+    let recv = Side::varied_unless(!role.is_root, recv, peers(&comm))?;
     // A root that asks nothing of itself may pass any count, as in MPICH and Open MPI.
-    let in_place = role.in_place || role.is_leaf && recv.len.get(comm.rank as usize) == Some(&0);
+    let in_place = role.in_place || role.is_root && role.is_leaf && recv.len(comm.rank) == 0;
     let send = Side::unless(in_place || !role.is_leaf, send, 1)?;
     require_apart(send.block(0), recv.block(comm.rank))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Gatherv {
@@ -237,6 +334,7 @@ pub fn gatherv(
     })
 }
 
+#[inline(always)]
 pub fn scatter(
     cx: &Call,
     send: LazyElements,
@@ -266,7 +364,7 @@ pub fn scatterv(
     form: Form,
 ) -> Result {
     let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recv.address))?;
-    let send = role.root(|| Side::varied(send.decode()?, peers(&comm)))?;
+    let send = Side::varied_unless(!role.is_root, send, peers(&comm))?;
     let recv = Side::unless(!role.is_leaf, recv, 1)?;
     require_apart(send.block(comm.rank), recv.block(0))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Scatterv {
@@ -277,6 +375,7 @@ pub fn scatterv(
     })
 }
 
+#[inline(always)]
 pub fn allgather(cx: &Call, send: LazyElements, recv: Elements, comm: Rc<Comm>, form: Form) -> Result {
     let in_place = is_in_place(&comm, send.address)?;
     let send = Side::unless(in_place, send, 1)?;
@@ -293,6 +392,7 @@ pub fn allgatherv(cx: &Call, send: LazyElements, recv: Varied, comm: Rc<Comm>, f
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Allgatherv { send, receive, in_place })
 }
 
+#[inline(always)]
 pub fn alltoall(cx: &Call, send: LazyElements, recv: Elements, comm: Rc<Comm>, form: Form) -> Result {
     let in_place = is_in_place(&comm, send.address)?;
     let send = Side::unless(in_place, send, peers(&comm))?;
@@ -302,10 +402,10 @@ pub fn alltoall(cx: &Call, send: LazyElements, recv: Elements, comm: Rc<Comm>, f
 }
 
 pub fn alltoallv(cx: &Call, send: LazyVaried, recv: Varied, comm: Rc<Comm>, form: Form) -> Result {
-    let side = || Side::varied(send.decode()?, peers(&comm));
-    let send = (!is_in_place(&comm, send.address)?).then(side).transpose()?;
+    let in_place = is_in_place(&comm, send.address)?;
+    let send = Side::varied_unless(in_place, send, peers(&comm))?;
     let recv = Side::varied(recv, peers(&comm))?;
-    all_to_all(cx, comm, form, send, recv)
+    all_to_all(cx, comm, form, send, recv, in_place)
 }
 
 pub fn alltoallw(
@@ -315,30 +415,30 @@ pub fn alltoallw(
     comm: Rc<Comm>,
     form: Form,
 ) -> Result {
-    let side = || Side::mixed(cx, send.decode()?, peers(&comm));
-    let send = (!is_in_place(&comm, send.address)?).then(side).transpose()?;
+    let in_place = is_in_place(&comm, send.address)?;
+    let send = if in_place { Side::default() } else { Side::mixed(cx, send.decode()?, peers(&comm))? };
     let recv = Side::mixed(cx, recv, peers(&comm))?;
-    all_to_all(cx, comm, form, send, recv)
+    all_to_all(cx, comm, form, send, recv, in_place)
 }
 
+#[inline(always)]
 fn all_to_all(
     cx: &Call,
     comm: Rc<Comm>,
     form: Form,
-    send: Option<Side<Vec<usize>>>,
-    mut recv: Side<Vec<usize>>,
+    mut send: Side<Varying>,
+    mut recv: Side<Varying>,
+    in_place: bool,
 ) -> Result {
-    let (in_place, mut send) = (send.is_none(), send.unwrap_or_default());
     // Programs exchange within one array, where the block that a rank keeps already lies in its place.
     let (own, is_shared) =
         (comm.rank, |rank| send.block(rank).is_some_and(|it| Some(it) == recv.block(rank)));
     if comm.remote.is_none()
         && is_shared(own)
-        && send.len[own as usize] <= recv.len[own as usize]
+        && send.len(own) <= recv.len(own)
         && (0..comm.size()).all(|rank| rank == own || !is_shared(rank))
     {
-        send.clear(own);
-        recv.clear(own);
+        (send.areas[own as usize], recv.areas[own as usize]) = (Buffer::EMPTY, Buffer::EMPTY);
     }
     require_apart(send.block(comm.rank), recv.block(comm.rank))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Alltoallv { send, receive, in_place })

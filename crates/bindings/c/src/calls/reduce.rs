@@ -4,12 +4,13 @@ use std::ffi::c_void;
 use std::rc::Rc;
 
 use tutti_coll::{Collective, Reduction, Root};
-use tutti_engine::{Areas, Combiner};
+use tutti_datatype::Buffer;
+use tutti_engine::Combiner;
 use tutti_error::{Result, error};
 use tutti_objects::{Binder, Comm, Datatype, Op, lock};
 
-use super::collective::{Role, is_in_place, require_apart, run, take_no_part};
-use crate::args::{Address, Callback, Form, Integers, Operands, Out};
+use super::collective::{Role, areas, is_in_place, may_leave_out, require_apart, run, take_no_part};
+use crate::args::{Address, Callback, Form, Integers, Lazy, Operands, Out};
 use crate::entry::Call;
 use crate::handle::Handle;
 use crate::state::{Guarded, Mpi};
@@ -18,7 +19,7 @@ impl<Count> Operands<Count> {
     /// Runs a reduction with no root, whose input has `count` elements and whose output has `results`.
     #[inline(always)]
     fn run(
-        self,
+        &self,
         cx: &Call,
         comm: Rc<Comm>,
         form: Form,
@@ -34,36 +35,42 @@ impl<Count> Operands<Count> {
     /// operation, and whether the call is in place.
     #[inline(always)]
     fn run_on(
-        self,
+        &self,
         cx: &Call,
         comm: Rc<Comm>,
         form: Form,
         [sent, received]: [Option<usize>; 2],
         collective: impl FnOnce(Reduction, bool) -> Collective,
     ) -> Result {
-        let areas = |buf: Address, count| match count {
-            Some(count) => Ok(Areas::from([buf.buffer(count, &self.datatype)?])),
-            None => Result::Ok(Areas::new()),
-        };
-        let (send, receive) = (areas(self.send, sent)?, areas(self.receive, received)?);
-        let has_input = send.first().is_some_and(|input| !input.is_empty());
+        let (input, output) = (self.buffer(self.send, sent)?, self.buffer(self.receive, received)?);
+        let has_input = input.as_ref().is_some_and(|input| !input.is_empty());
         require_apart(has_input.then_some(self.send.base), received.map(|_| self.receive.base))?;
+        if !has_input && output.as_ref().is_none_or(Buffer::is_empty) && may_leave_out(&comm, form) {
+            return self.op.on(&self.datatype).map(drop);
+        }
         let (reduction, reducer) = self.op.on(&self.datatype)?.set_up(self.send.base, self.receive.base);
         let in_place = sent.is_none() && received.is_some() && comm.remote.is_none();
-        run(cx, comm, form, collective(reduction, in_place), send, receive, Some(reducer))
+        run(cx, comm, form, collective(reduction, in_place), areas(input), areas(output), Some(reducer))
+    }
+
+    #[inline(always)]
+    fn buffer(&self, address: Address, count: Option<usize>) -> Result<Option<Buffer>> {
+        let Some(count) = count else { return Ok(None) };
+        Ok(Some(address.buffer(count, &self.datatype)?))
     }
 }
 
 /// A rank whose root is `MPI_PROC_NULL` may pass anything.
-type TriedOperands = Operands<Result<usize>, Result<Rc<Datatype>>, Result<Rc<Op>>>;
+type LazyOperands<'a> = Operands<Lazy<'a, usize>, Lazy<'a, Rc<Datatype>>, Lazy<'a, Rc<Op>>>;
 
-pub fn reduce(cx: &Call, args: TriedOperands, root: Root, comm: Rc<Comm>, form: Form) -> Result {
+#[inline(always)]
+pub fn reduce(cx: &Call, args: LazyOperands, root: Root, comm: Rc<Comm>, form: Form) -> Result {
     let role = Role::of(&comm, root, Some(args.send))?;
     if root == Root::ProcNull {
         return take_no_part(cx, comm, form);
     }
     let Operands { send, receive, count, datatype, op } = args;
-    let args = Operands { send, receive, count: count?, datatype: datatype?, op: op? };
+    let args = Operands { send, receive, count: count()?, datatype: datatype()?, op: op()? };
     let len = args.datatype.packed_len(args.count)?;
     let counts = [role.is_leaf, role.is_root].map(|exists| exists.then_some(args.count));
     let collective = |reduction, in_place| Collective::Reduce { root, len, reduction, in_place };
@@ -76,6 +83,7 @@ pub fn allreduce(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Resul
     args.run(cx, comm, form, counts, |reduction, in_place| Collective::Allreduce { len, reduction, in_place })
 }
 
+#[inline(always)]
 pub fn reduce_scatter_block(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
     let receive = args.datatype.packed_len(args.count)?;
     let counts = [args.count.saturating_mul(comm.size() as usize), args.count];
@@ -84,13 +92,19 @@ pub fn reduce_scatter_block(cx: &Call, args: Operands, comm: Rc<Comm>, form: For
 }
 
 pub fn reduce_scatter(cx: &Call, args: Operands<Integers>, comm: Rc<Comm>, form: Form) -> Result {
-    let each = args.count.counts(comm.size() as usize)?;
-    let receive = each.iter().map(|&count| args.datatype.packed_len(count)).collect::<Result<_>>()?;
-    let counts = [each.iter().copied().fold(0, usize::saturating_add), each[comm.rank as usize]];
-    let collective = |reduction, in_place| Collective::ReduceScatter { receive, reduction, in_place };
+    let (size, each) = (comm.size() as usize, args.count);
+    let (count, checked) = (each.count_reader(size)?, each.reader(size)?);
+    let total =
+        (0..size).try_fold(0, |sum: usize, rank| count(rank).map(|count| sum.saturating_add(count)))?;
+    let counts = [total, count(comm.rank as usize)?];
+    let collective = |reduction: Reduction, in_place| {
+        let receive = (0..size).map(|rank| checked(rank) as usize * reduction.unit).collect();
+        Collective::ReduceScatter { receive, reduction, in_place }
+    };
     args.run(cx, comm, form, counts, collective)
 }
 
+#[inline(always)]
 pub fn scan(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
     comm.require_intra()?;
     let (len, counts) = (args.datatype.packed_len(args.count)?, [args.count; 2]);

@@ -2,12 +2,13 @@
 
 use tutti_coll::Collective;
 use tutti_datatype::{Buffer, Operation, Predefined};
-use tutti_engine::{Areas, Combiner, Schedule};
+use tutti_engine::{Combiner, Schedule};
 use tutti_error::Result;
 use tutti_objects::{Comm, Op, Series, TypedOp};
 
 use super::{RawElements, RequestOut, Type, find, with_new_request};
 use crate::args::Operands;
+use crate::calls::areas;
 use crate::handle::Handle;
 use crate::state::Mpi;
 
@@ -44,19 +45,22 @@ impl PlainOperands {
         let (len, in_place) = (output.len(), input.is_none());
         let send = input.as_ref().map_or(Some(receive), Buffer::contiguous)?;
         let (reduction, reducer) = TypedOp::predefined(operation, element)?.set_up(send, receive);
-        let inputs = match input {
-            Some(input) => Areas::from([input]),
-            None => Areas::new(),
-        };
         let collective = Collective::Allreduce { len, reduction, in_place };
-        Some(run(&collective, &comm.schedule(&collective, inputs, [output].into(), Some(reducer), series)))
+        Some(run(
+            &collective,
+            &comm.schedule(&collective, areas(input), [output].into(), Some(reducer), series),
+        ))
     }
 }
 
 #[inline(always)]
 pub fn allreduce(mpi: &Mpi, operands: RawOperands, comm: Handle<Comm>) -> Option<Result> {
     let operands = PlainOperands::new(mpi, operands)?;
-    let comm = find(mpi, comm)?.clone();
+    let comm = find(mpi, comm)?;
+    if operands.output.is_empty() && comm.remote.is_none() {
+        return TypedOp::predefined(operands.operation, operands.element).map(|_| Ok(()));
+    }
+    let comm = comm.clone();
     operands.allreduce(
         &comm,
         Series::Blocking,

@@ -9,7 +9,7 @@ use super::{Form, Layout, Node, items_from, nth};
 
 impl Layout {
     /// Copies `len` bytes, from `from` on in the packed stream, between the elements at `memory` and `packed`.
-    #[inline]
+    #[inline(always)]
     pub unsafe fn transfer<const PACK: bool>(
         &self,
         memory: *mut u8,

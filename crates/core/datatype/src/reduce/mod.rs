@@ -105,7 +105,7 @@ macro_rules! with_type {
 
 impl Operation {
     /// Its kernel for a predefined type, or for a duplicate of one.
-    #[inline]
+    #[inline(always)]
     pub fn kernel(self, map: &TypeMap) -> Result<Kernel> {
         map.as_predefined()
             .and_then(|element| self.kernel_of(element))

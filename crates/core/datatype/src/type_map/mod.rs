@@ -29,7 +29,7 @@ pub struct TypeMap(Source);
 
 #[derive(Clone)]
 enum Source {
-    Predefined(Predefined),
+    Predefined(&'static Shape),
     Derived(Rc<Derived>),
 }
 
@@ -66,7 +66,7 @@ impl TypeMap {
     /// The type map of a named type.
     #[inline]
     pub const fn predefined(predefined: Predefined) -> Self {
-        Self(Source::Predefined(predefined))
+        Self(Source::Predefined(Shape::of(predefined)))
     }
 
     /// The type map of `MPI_LB` or `MPI_UB`: no data, and one bound that is marked.
@@ -88,7 +88,7 @@ impl TypeMap {
     #[inline]
     pub(crate) fn shape(&self) -> &Shape {
         match &self.0 {
-            Source::Predefined(predefined) => Shape::of(*predefined),
+            Source::Predefined(shape) => shape,
             Source::Derived(derived) => &derived.shape,
         }
     }
@@ -98,8 +98,8 @@ impl TypeMap {
         let pair;
         visit(match &self.0 {
             Source::Derived(derived) => &derived.parts,
-            Source::Predefined(predefined) => match predefined.kind() {
-                Kind::Pair(value, index) => {
+            Source::Predefined(shape) => match shape.itself.map(Predefined::kind) {
+                Some(Kind::Pair(value, index)) => {
                     pair = Part::pair(value, index);
                     &pair
                 }

@@ -133,7 +133,7 @@ impl Shape {
     };
 
     #[inline]
-    pub fn of(predefined: Predefined) -> &'static Self {
+    pub const fn of(predefined: Predefined) -> &'static Self {
         static SHAPES: [Shape; Predefined::ALL.len()] = {
             let mut shapes = [Shape::EMPTY; Predefined::ALL.len()];
             let mut at = 0;

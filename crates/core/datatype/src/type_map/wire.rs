@@ -34,7 +34,7 @@ impl Writer {
     /// Lists a type unless it is listed, and gives its position.
     fn list(&mut self, map: &TypeMap) -> usize {
         let identity = match &map.0 {
-            Source::Predefined(predefined) => Identity::Named(*predefined),
+            Source::Predefined(shape) => Identity::Named(shape.itself.expect("a named type is itself")),
             Source::Derived(derived) => Identity::Derived(Rc::as_ptr(derived)),
         };
         if let Some(&position) = self.positions.get(&identity) {

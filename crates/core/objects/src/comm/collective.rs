@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use tutti_coll::{Collective, Plan, Root, Shape};
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+use tutti_coll::{Collective, Plan, Root, Shape, Step};
 use tutti_datatype::{Buffer, Operation, Predefined};
 use tutti_engine::{Areas, Combiner, Reducer, Schedule};
 use tutti_error::{Class, Error, Result};
@@ -11,8 +13,11 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{Comm, TypedOp};
 
-/// Programs repeat a few collectives, so a few plans are kept.
-const PLANS_KEPT: usize = 16;
+/// Programs repeat their collectives, often with each rank as the root in turn. So a communicator keeps plans of
+/// up to this many bytes for each rank, within the bounds, and at least so many plans however long they are.
+const PLAN_BYTES_PER_RANK: usize = 4 << 10;
+const PLAN_BYTES: (usize, usize) = (64 << 10, 4 << 20);
+const LEAST_PLANS: usize = 16;
 
 /// A simulation simulates a collective from this many ranks on, and up to this many bytes.
 const SIMULATED_RANKS: u32 = 5;
@@ -37,10 +42,29 @@ pub enum Series {
     Persistent,
 }
 
-/// The recent plans for one shape of communicator, last used first.
+/// The recent plans for one shape of communicator.
 pub(super) struct Plans {
     shape: Shape,
-    recent: RefCell<Vec<(Collective, Rc<Plan>)>>,
+    recent: RefCell<Recent>,
+}
+
+#[derive(Default)]
+struct Recent {
+    plans: IndexMap<Collective, Rc<Plan>, FxBuildHasher>,
+    last_used: usize,
+    last_evicted: usize,
+    bytes: usize,
+}
+
+impl Recent {
+    /// Drops plans, roughly the oldest first, until the rest fit. Those in use live on in their schedules.
+    fn shrink_to(&mut self, bytes: usize) {
+        while self.bytes > bytes && self.plans.len() >= LEAST_PLANS {
+            self.last_evicted = (self.last_evicted + 1) % self.plans.len();
+            let (collective, plan) = self.plans.swap_remove_index(self.last_evicted).expect("it is an index");
+            self.bytes -= bytes_kept(&collective, &plan);
+        }
+    }
 }
 
 impl Plans {
@@ -50,7 +74,8 @@ impl Plans {
 
     #[inline(always)]
     fn get(&self, collective: &Collective) -> Rc<Plan> {
-        if let Some((known, plan)) = self.recent.borrow().first()
+        if let recent = self.recent.borrow()
+            && let Some((known, plan)) = recent.plans.get_index(recent.last_used)
             && known == collective
         {
             return plan.clone();
@@ -61,15 +86,30 @@ impl Plans {
     #[inline(never)]
     fn find(&self, collective: &Collective) -> Rc<Plan> {
         let mut recent = self.recent.borrow_mut();
-        match recent.iter().position(|(known, _)| known == collective) {
-            Some(place) => recent[..=place].rotate_right(1),
-            None => {
-                recent.truncate(PLANS_KEPT - 1);
-                recent.insert(0, (collective.clone(), Rc::new(tutti_coll::plan(&self.shape, collective))));
-            }
-        }
-        recent[0].1.clone()
+        recent.last_used = recent.plans.get_index_of(collective).unwrap_or_else(|| {
+            recent.shrink_to(
+                (self.shape.size as usize * PLAN_BYTES_PER_RANK).clamp(PLAN_BYTES.0, PLAN_BYTES.1),
+            );
+            let plan = tutti_coll::plan(&self.shape, collective);
+            recent.bytes += bytes_kept(collective, &plan);
+            recent.plans.insert_full(collective.clone(), Rc::new(plan)).0
+        });
+        recent.plans[recent.last_used].clone()
     }
+}
+
+fn bytes_kept(collective: &Collective, plan: &Plan) -> usize {
+    use Collective::*;
+    let lengths = match collective {
+        Gatherv { receive, .. } | Allgatherv { receive, .. } => receive.len(),
+        ReduceScatter { receive, .. } | NeighborAllgatherv { receive, .. } => receive.len(),
+        Scatterv { send, .. } => send.len(),
+        Alltoallv { send, receive, .. } | NeighborAlltoallv { send, receive, .. } => {
+            send.len() + receive.len()
+        }
+        _ => 0,
+    };
+    size_of::<(Collective, Plan)>() + lengths * size_of::<usize>() + plan.steps.capacity() * size_of::<Step>()
 }
 
 /// A value's bytes as a plan's one area. The plan must have ended before the borrow does.
