@@ -39,15 +39,16 @@ fn is_dev_build() -> bool {
     run(Command::new("readelf").arg("--sections").arg(library)).succeeds().stdout.contains(".debug_line")
 }
 
-fn least_counts() -> BTreeMap<String, u32> {
-    let program = Program::named("limits/fast_paths").binary();
+/// By the name that rank 0 prints for each call of `counted`.
+fn least_counts(program: &str, peers: u32) -> BTreeMap<String, u32> {
+    let program = Program::named(program).binary();
     let folder = tempfile::tempdir().unwrap();
     let outcome = run(mpiexec(1)
         .current_dir(&folder)
         .args(["valgrind", "--tool=callgrind", "--toggle-collect=counted", "--dump-after=counted"])
         .args(["--combine-dumps=yes", "--callgrind-out-file=dumps"])
         .arg(program)
-        .args([":", "-n", "1"])
+        .args([":", "-n", &peers.to_string()])
         .arg(program))
     .succeeds();
     let dumps = fs::read_to_string(folder.path().join("dumps")).unwrap();
@@ -68,7 +69,7 @@ fn fast_paths_keep_to_their_budgets() {
     if is_dev_build() || !cfg!(target_arch = "x86_64") {
         return skip("the budgets are for a release build on x86-64");
     }
-    let counts = least_counts();
+    let counts = least_counts("limits/fast_paths", 1);
     assert_eq!(counts.len(), BUDGETS.len(), "each path needs a budget: {counts:?}");
     for (path, budget) in BUDGETS {
         let count = counts[path];
@@ -78,4 +79,14 @@ fn fast_paths_keep_to_their_budgets() {
         assert!(counts[path] <= budget, "{path} is over its budget");
         assert!(counts[path] > budget / 2, "{path} takes under half of its budget, so lower that");
     }
+}
+
+#[test]
+fn a_poll_costs_the_same_however_many_peers_once_sent() {
+    if !has_programs(&["valgrind"]) {
+        return;
+    }
+    let counts = least_counts("limits/polls", 256);
+    println!("a fruitless MPI_Iprobe takes, by the peers that have sent: {counts:?}");
+    assert_eq!([counts["16"], counts["256"]], [counts["2"]; 2]);
 }

@@ -12,6 +12,7 @@ use tutti_topology::Synthetic;
 use crate::fd_server::{FdServer, FdServerAddress};
 use crate::home::{Home, Homes};
 use crate::jobs::{self, Jobs};
+use crate::ready::PollSet;
 use crate::segment::Segment;
 use crate::{ABORT, SharedMemory, policy, single_copy};
 use tutti_sys::random;
@@ -106,7 +107,10 @@ impl SharedMemory {
             segment,
             early_channels: Vec::new(),
             connections: PeerMap::default(),
-            sources: Vec::new(),
+            poll_set: PollSet::default(),
+            pools: None,
+            pool_usage: 0,
+            overflowing: Vec::new(),
             newest_channel: 0,
             single_copy,
             single_copy_from: config.single_copy_from.unwrap_or_else(tutti_sys::cpu::kernel_copies_from),

@@ -1,27 +1,35 @@
 //! A ring in the receiver's segment, which the sender makes and announces on first use.
 //!
 //! A full ring may be [continued](crate::overflow) in a new one, which then stays in use. Its last frame tells where.
+//! A small ring lies in a [pool](crate::pool). Its sender comes back to it from a continuation, and leaves it for good when promoted.
 
 use std::io;
+use std::mem::replace;
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use crate::cells::Cell;
 use crate::connection::Note;
-use crate::ring::{Consumer, Producer, Ring, Slot};
-use crate::segment::{CachePadded, Segment};
+use crate::pool::{FULL_RINGS, Share};
+use crate::ready::Mark;
+use crate::ring::{Consumer, Entry, Producer, Ring};
+use crate::segment::Segment;
 use tutti_sys::memory::Mapping;
 use tutti_transport::{ProcessId, SHORT};
 
 /// The largest payload of all, for long messages through large rings.
 pub const LONG_FRAGMENT: usize = 32 << 10;
 
-/// The start of a channel. The slots follow it, then the area for payloads, and then the bounce buffers.
-#[repr(C)]
+const SMALL: Geometry = Geometry { entries: 16, bytes: 0 };
+pub const SMALL_RING_LEN: usize = size_of::<Front>() + SMALL.entries as usize * size_of::<Entry>();
+
+/// The start of a channel. The entries follow it, then the area for payloads, and then the bounce buffers.
+#[repr(C, align(128))]
 struct Front {
-    credits: CachePadded<AtomicU64>,
-    label: CachePadded<Label>,
+    credits: AtomicU64,
+    label: Label,
 }
 
 /// Written before the channel is announced, and never again.
@@ -29,14 +37,15 @@ struct Front {
 #[repr(C)]
 pub struct Label {
     pub sender: ProcessId,
+    pub mark: Mark,
     /// The offset of the channel announced before this one, or 0.
     pub older: u64,
 }
 
-/// Rings shrink as jobs grow, so that a rank which hears from everyone still spends only a few MiB.
+/// Rings shrink as jobs grow, so that a rank spends only a few MiB on all that it has.
 #[derive(Clone, Copy)]
 struct Geometry {
-    slots: u32,
+    entries: u32,
     bytes: u32,
 }
 
@@ -45,12 +54,13 @@ impl Geometry {
         // The bounce buffers take as much again. Where ranks take turns, a ring is never written and read at once,
         // and a small one stays in the cache.
         let budget = if segment.is_oversubscribed() { 1 << 20 } else { 4 << 20 };
-        let bytes = (budget / segment.local_ranks().next_power_of_two()).clamp(4 * SHORT as u32, 512 << 10);
-        Self { slots: (bytes >> 10).max(64), bytes }
+        let ranks = segment.local_ranks().next_power_of_two().min(2 * FULL_RINGS);
+        let bytes = (budget / ranks).clamp(4 * SHORT as u32, 512 << 10);
+        Self { entries: (bytes >> 10).max(64), bytes }
     }
 
     fn area_offset(self) -> usize {
-        (size_of::<Front>() + self.slots as usize * size_of::<Slot>()).next_multiple_of(4096)
+        (size_of::<Front>() + self.entries as usize * size_of::<Entry>()).next_multiple_of(4096)
     }
 
     fn bounce_buffers(self) -> Range<usize> {
@@ -67,16 +77,22 @@ impl Geometry {
         self.bounce_buffers().end
     }
 
-    fn ring(self, memory: &Mapping) -> Ring {
-        let Self { slots, bytes } = self;
-        let at = |offset| memory.base().wrapping_add(offset);
-        let (credits, first_slot) = (at(0).cast(), at(size_of::<Front>()).cast());
-        Ring { credits, first_slot, slots, area: at(self.area_offset()), bytes }
+    fn ring(self, base: *mut u8) -> Ring {
+        let Self { entries, bytes } = self;
+        let at = |offset| base.wrapping_add(offset);
+        let (credits, first_entry) = (at(0).cast(), at(size_of::<Front>()).cast());
+        Ring { credits, first_entry, entries, area: at(self.area_offset()), bytes }
     }
 }
 
-fn label(memory: &Mapping) -> *mut Label {
-    memory.base().wrapping_add(std::mem::offset_of!(Front, label)).cast()
+/// The offset and the mapping of fresh memory.
+fn allocate(segment: &Segment, len: usize) -> io::Result<(u64, Mapping)> {
+    let offset = segment.allocate(len)?;
+    Ok((offset, segment.map(offset, len).inspect_err(|_| segment.release(offset, len))?))
+}
+
+fn label(base: *mut u8) -> *mut Label {
+    base.wrapping_add(std::mem::offset_of!(Front, label)).cast()
 }
 
 /// The last frame of a full ring.
@@ -92,82 +108,170 @@ pub struct Continuation {
 /// The sender's end.
 pub struct Outbound {
     pub ring: Producer,
+    pub mark: Mark,
     geometry: Geometry,
-    memory: Mapping,
+    /// Absent while the channel has no ring of full size.
+    memory: Option<Mapping>,
+    /// Present until then.
+    share: Option<Share>,
     /// That of the ring, once it has been continued.
     continued: Option<Mapping>,
+    /// The small ring, while it is continued.
+    small: Option<Producer>,
 }
 
 impl Outbound {
-    /// Opens a channel from `sender` to the rank `to` of a segment's job.
-    pub fn open(segment: &Segment, to: u32, sender: ProcessId) -> io::Result<Self> {
-        let geometry = Geometry::of(segment);
-        let offset = segment.allocate(geometry.len())?;
-        let memory = segment.map(offset, geometry.len())?;
+    /// Opens a channel from `sender` to the rank `to` of a segment's job. With a share in a pool, its ring is small.
+    pub fn open(segment: &Segment, to: u32, sender: ProcessId, share: Option<Share>) -> io::Result<Self> {
+        let (geometry, inbox) = (Geometry::of(segment), segment.inbox(to));
+        let (offset, base, first, memory) = match share {
+            Some(share) => (share.offset, share.ring, SMALL, None),
+            None => allocate(segment, geometry.len()).map(|(at, it)| (at, it.base(), geometry, Some(it)))?,
+        };
+        let mark = inbox.ready.assign();
         let announce = |older| {
             // SAFETY: nobody else knows of this memory until the exchange succeeds.
-            unsafe { label(&memory).write(Label { sender, older }) };
+            unsafe { label(base).write(Label { sender, mark, older }) };
             Some(offset)
         };
-        let _ = segment.inbox(to).newest_channel.fetch_update(Release, Relaxed, announce);
-        // SAFETY: the memory is fresh, and is kept beside the producer.
-        Ok(Self { ring: unsafe { Producer::new(geometry.ring(&memory)) }, geometry, memory, continued: None })
+        let _ = inbox.newest_channel.fetch_update(Release, Relaxed, announce);
+        inbox.ready.set(mark);
+        // SAFETY: the memory is fresh, and is kept beside the producer or by the transport.
+        let ring = unsafe { Producer::new(first.ring(base)) };
+        Ok(Self { ring, mark, geometry, memory, share, continued: None, small: None })
+    }
+
+    /// Its share in the receiver's pool, if the present ring is the small one.
+    #[inline]
+    pub fn share(&self) -> Option<Share> {
+        self.share.filter(|_| self.small.is_none())
+    }
+
+    /// Whether it began with a small ring, and has not been promoted.
+    pub fn is_pooled(&self) -> bool {
+        self.share.is_some()
+    }
+
+    /// What leaving the present ring would add to the receiver's overflow. For a small one, the new ring is all extra.
+    pub fn held(&self) -> u32 {
+        if self.share().is_some() { self.geometry.ring_len() as u32 } else { self.ring.held() }
     }
 
     /// Leaves a full ring to the rank `to`, and goes on in a new one.
     pub fn continue_in_new_ring(&mut self, segment: &Segment, to: u32) -> io::Result<()> {
-        let (len, held) = (self.geometry.ring_len(), self.ring.held());
-        let offset = segment.allocate(len)?;
-        let memory = segment.map(offset, len).inspect_err(|_| segment.release(offset, len))?;
+        let ((offset, memory), held) = (allocate(segment, self.geometry.ring_len())?, self.held());
         segment.inbox(to).overflow.count_left(held);
-        self.ring.close(Note::Continuation(Continuation { offset, held }));
-        // SAFETY: the memory is fresh, and is kept beside the producer.
-        self.ring = unsafe { Producer::new(self.geometry.ring(&memory)) };
+        let full = self.go_on_in(&memory, Note::Continuation(Continuation { offset, held }));
+        if self.share().is_some() {
+            self.small = Some(full);
+        }
         self.continued = Some(memory);
         Ok(())
     }
 
-    pub fn base(&self) -> *mut u8 {
-        self.memory.base()
+    /// Goes back to the small ring if the receiver has read all of that, and tells whether it has.
+    pub fn try_return(&mut self) -> bool {
+        let Some(small) = self.small.take_if(|small| small.is_drained()) else { return false };
+        replace(&mut self.ring, small).close(Note::Return);
+        self.continued = None;
+        true
+    }
+
+    /// Leaves the small ring for one of full size, if the rank `to` may have another. Tells whether it has.
+    pub fn try_promote(&mut self, segment: &Segment, to: u32) -> bool {
+        let one_more = |count| (count < FULL_RINGS).then_some(count + 1);
+        if segment.inbox(to).promotions.fetch_update(Relaxed, Relaxed, one_more).is_err() {
+            return false;
+        }
+        let Ok((offset, memory)) = allocate(segment, self.geometry.len()) else { return false };
+        self.go_on_in(&memory, Note::Promotion(offset));
+        (self.memory, self.share) = (Some(memory), None);
+        true
+    }
+
+    /// Closes the present ring, and gives it. The caller keeps the fresh `memory` beside the new one.
+    fn go_on_in(&mut self, memory: &Mapping, note: Note) -> Producer {
+        self.ring.close(note);
+        // SAFETY: as the callers see to.
+        replace(&mut self.ring, unsafe { Producer::new(self.geometry.ring(memory.base())) })
+    }
+
+    /// Where its bounce buffers are counted from.
+    pub fn base(&self) -> Option<*mut u8> {
+        self.memory.as_ref().map(Mapping::base)
     }
 
     /// The offsets of the bounce buffers that come with it.
     pub fn bounce_buffers(&self) -> impl Iterator<Item = usize> {
-        self.geometry.bounce_buffers().step_by(LONG_FRAGMENT)
+        self.memory.iter().flat_map(|_| self.geometry.bounce_buffers().step_by(LONG_FRAGMENT))
     }
 }
 
-/// The receiver's end.
+/// The receiver's end. Its fields are as the sender's, with the offset of each mapping.
 pub struct Inbound {
     pub ring: Consumer,
-    offset: u64,
-    memory: Mapping,
-    /// The offset and memory of the ring, once it has been continued.
+    memory: Option<(u64, Mapping)>,
+    pub share: Option<Share>,
     continued: Option<(u64, Mapping)>,
+    small: Option<Consumer>,
     segment: Rc<Segment>,
     rank: u32,
 }
 
 impl Inbound {
     /// Takes up a channel that was announced to this process, which has this rank. Each is taken up once.
-    pub fn accept(segment: &Rc<Segment>, rank: u32, offset: u64) -> io::Result<(Self, Label)> {
+    pub fn accept(
+        segment: &Rc<Segment>,
+        rank: u32,
+        offset: u64,
+        share: Option<Share>,
+    ) -> io::Result<(Self, Label)> {
         let geometry = Geometry::of(segment);
-        let memory = segment.map(offset, geometry.len())?;
-        // SAFETY: the announcement published the label, and the memory is kept beside the consumer.
-        let (label, ring) = unsafe { (label(&memory).read(), Consumer::new(geometry.ring(&memory))) };
-        Ok((Self { ring, offset, memory, continued: None, segment: segment.clone(), rank }, label))
+        let (base, first, memory) = match share {
+            Some(share) => (share.ring, SMALL, None),
+            None => {
+                segment.map(offset, geometry.len()).map(|it| (it.base(), geometry, Some((offset, it))))?
+            }
+        };
+        // SAFETY: the announcement published the label, and the memory is kept beside the consumer or by the transport.
+        let (label, ring) = unsafe { (label(base).read(), Consumer::new(first.ring(base))) };
+        Ok((
+            Self { ring, memory, share, continued: None, small: None, segment: segment.clone(), rank },
+            label,
+        ))
     }
 
-    /// Goes on to the next ring, and frees the one that has been read.
+    /// Goes on to the next ring, and frees the one that has been read, unless that is small.
     pub fn follow(&mut self, Continuation { offset, held }: Continuation) -> io::Result<()> {
-        let geometry = Geometry::of(&self.segment);
-        let memory = self.segment.map(offset, geometry.ring_len())?;
-        // SAFETY: the sender has made the ring for this channel alone, and the memory is kept beside the consumer.
-        self.ring = unsafe { Consumer::new(geometry.ring(&memory)) };
+        let (mut read, memory) = self.go_on_at(offset, Geometry::ring_len)?;
+        if self.share.is_some() && self.small.is_none() {
+            read.pop();
+            self.small = Some(read);
+        }
         self.release_continued();
         self.continued = Some((offset, memory));
         self.segment.inbox(self.rank).overflow.count_read(held);
         Ok(())
+    }
+
+    /// Goes back to the small ring, and frees the one that has been read.
+    pub fn follow_return(&mut self) {
+        self.ring = self.small.take().expect("a sender returns only to a ring that it has left");
+        self.release_continued();
+    }
+
+    pub fn follow_promotion(&mut self, offset: u64) -> io::Result<()> {
+        let (_, memory) = self.go_on_at(offset, Geometry::len)?;
+        (self.memory, self.share) = (Some((offset, memory)), None);
+        Ok(())
+    }
+
+    /// Gives the ring that has been read, and the memory of the new one, which the caller keeps beside that.
+    fn go_on_at(&mut self, offset: u64, len: fn(Geometry) -> usize) -> io::Result<(Consumer, Mapping)> {
+        let geometry = Geometry::of(&self.segment);
+        let memory = self.segment.map(offset, len(geometry))?;
+        // SAFETY: the sender has made the ring for this channel alone.
+        Ok((replace(&mut self.ring, unsafe { Consumer::new(geometry.ring(memory.base())) }), memory))
     }
 
     fn release_continued(&mut self) {
@@ -176,13 +280,20 @@ impl Inbound {
         }
     }
 
-    pub fn base(&self) -> *mut u8 {
-        self.memory.base()
+    /// Where its bounce buffers are counted from.
+    pub fn base(&self) -> Option<*mut u8> {
+        self.memory.as_ref().map(|(_, memory)| memory.base())
+    }
+
+    pub fn free(&self, cell: Cell) {
+        self.segment.inbox(self.rank).cells.0.free(cell);
     }
 
     /// Frees a channel whose sender has ended.
     pub fn release(mut self) {
         self.release_continued();
-        self.segment.release(self.offset, Geometry::of(&self.segment).len());
+        if let Some((offset, _)) = self.memory {
+            self.segment.release(offset, Geometry::of(&self.segment).len());
+        }
     }
 }

@@ -1,15 +1,16 @@
 //! The two channels between this process and one peer, and where each payload goes in them.
 
-use std::ptr;
 use std::rc::Rc;
 
 use crate::bounce::{Bases, BounceBuffer};
+use crate::cells::Cell;
 use crate::channel::{Continuation, Inbound, Outbound};
 use crate::ring::NOTE;
-use crate::segment::{Inbox, Segment};
+use crate::segment::Segment;
+use crate::sender::Sender;
 use crate::single_copy::HelpRequest;
 use crate::{SharedMemory, or_abort, streaming};
-use tutti_transport::{Frame, Frames, Header, Payload, Peer, Stall};
+use tutti_transport::{Frame, Frames, Header, Payload, Peer};
 
 /// What one end tells the other in a frame that has no payload in the ring.
 #[derive(Clone, Copy)]
@@ -17,9 +18,24 @@ use tutti_transport::{Frame, Frames, Header, Payload, Peer, Stall};
 pub enum Note {
     /// The frame's payload, of this length, lies in a bounce buffer.
     Bounced(BounceBuffer, u32),
+    /// The frame's payload lies in the receiver's pool.
+    Pooled(Cell),
+    /// The sender has found no cell there.
+    WakeMe,
     Continuation(Continuation),
+    /// The next frame is in the small ring again.
+    Return,
+    /// The next frame is in the ring of full size at this offset.
+    Promotion(u64),
     /// The first word of the header holds the time of the request.
     Help(u32, HelpRequest),
+}
+
+/// Where a payload lies, if not in its ring.
+#[derive(Clone, Copy)]
+enum Lent {
+    Bounced(BounceBuffer),
+    Pooled(Cell),
 }
 
 #[derive(Default)]
@@ -29,45 +45,27 @@ pub struct Connection {
     /// Those that this process may fill, the one that it read last on top.
     bounce_buffers: Vec<BounceBuffer>,
     /// That of the frame which has been peeked at.
-    arriving: Option<BounceBuffer>,
+    arriving: Option<Lent>,
     /// The peer's process id if its memory can be reached, once that has been tried.
     pub pid: Option<Option<u32>>,
-}
-
-/// All that a send needs.
-pub struct Sender {
-    pub outbound: Outbound,
-    /// Whether large payloads in the ring are written with streaming stores, once that has been asked.
-    streams: Option<bool>,
-    inbox: *const Inbox,
-    segment: Rc<Segment>,
-    rank: u32,
-    /// By the ring's credits, and the bytes that have been read of the receiver's overflow.
-    stall: Stall<(u64, u64)>,
-    /// Those bytes, when the ring was last continued.
-    continued_at: Option<u64>,
 }
 
 impl Connection {
     /// Takes a channel that has been opened to a rank of a segment's job.
     pub fn open(&mut self, outbound: Outbound, segment: Rc<Segment>, rank: u32) {
-        self.bounce_buffers.splice(..0, outbound.bounce_buffers().map(BounceBuffer::new));
-        let inbox = ptr::from_ref(segment.inbox(rank));
-        self.sender = Some(Sender {
-            outbound,
-            streams: None,
-            inbox,
-            segment,
-            rank,
-            stall: Stall::default(),
-            continued_at: None,
-        });
+        self.sender = Some(Sender::new(outbound, segment, rank));
+        self.add_bounce_buffers();
+    }
+
+    fn add_bounce_buffers(&mut self) {
+        let new = self.sender.iter().flat_map(|sender| sender.outbound.bounce_buffers());
+        self.bounce_buffers.splice(..0, new.map(BounceBuffer::new));
     }
 
     fn bases(&self) -> Bases {
         Bases {
-            outbound: self.sender.as_ref().map_or(ptr::null_mut(), |sender| sender.outbound.base()),
-            inbound: self.inbound.as_ref().map_or(ptr::null_mut(), Inbound::base),
+            outbound: self.sender.as_ref().and_then(|sender| sender.outbound.base()).unwrap_or_default(),
+            inbound: self.inbound.as_ref().and_then(Inbound::base).unwrap_or_default(),
         }
     }
 
@@ -76,20 +74,21 @@ impl Connection {
         header: Header,
         payload: &P,
         streams: impl FnOnce() -> bool,
+        pool_usage: &mut u64,
     ) -> bool {
         let (bases, len) = (self.bases(), payload.size());
         let Some(sender) = &mut self.sender else { return false };
-        let sent = if self.bounce_buffers.is_empty() {
-            // SAFETY: the ring lends room for `len` bytes, aligned to a line.
-            sender.outbound.ring.push(header, len, |room| unsafe {
-                match len >= streaming::MIN_STREAMED && *sender.streams.get_or_insert_with(streams) {
-                    true => streaming::write(payload, room),
-                    false => payload.write(room),
-                }
-            })
+        if let Some(share) = sender.outbound.share() {
+            let sent = sender.send_pooled(share, header, payload);
+            if sent && sender.try_promote(len, pool_usage) {
+                self.add_bounce_buffers();
+            }
+            sent
+        } else if self.bounce_buffers.is_empty() {
+            sender.send_large(header, payload, streams)
         } else {
             assert!(len <= crate::channel::LONG_FRAGMENT);
-            sender.outbound.ring.push_note(header, || {
+            sender.send_note(header, || {
                 let buffer = self.bounce_buffers.pop().expect("there are some");
                 let room = buffer.address(bases);
                 if payload.address().is_none() {
@@ -102,11 +101,7 @@ impl Connection {
                 unsafe { payload.write(room) };
                 Note::Bounced(buffer.mirrored(), len as u32)
             })
-        };
-        if sent {
-            sender.announce(0);
         }
-        sent
     }
 
     #[inline]
@@ -117,23 +112,34 @@ impl Connection {
     /// Drops the frame last peeked at. Returns whether the peer may have been waiting for that.
     #[inline(always)]
     pub fn consume(&mut self) -> bool {
-        if let Some(buffer) = self.arriving {
-            self.arriving = None;
-            self.bounce_buffers.push(buffer);
+        if self.arriving.is_some() {
+            self.finish_arriving();
         }
         self.inbound.as_mut().is_some_and(|inbound| inbound.ring.pop())
+    }
+
+    #[inline(never)]
+    fn finish_arriving(&mut self) {
+        match (self.arriving.take(), &self.inbound) {
+            (Some(Lent::Bounced(buffer)), _) => self.bounce_buffers.push(buffer),
+            (Some(Lent::Pooled(cell)), Some(inbound)) => inbound.free(cell),
+            _ => {}
+        }
     }
 }
 
 impl SharedMemory {
+    /// Sends a frame that [`Sender::send`] does not take.
     #[inline(never)]
     pub(crate) fn send_large<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
         let streams =
             || !self.segment.is_oversubscribed() && streaming::pays(&self.homes, self.me.rank, to.0);
-        self.connections.get(to).is_some_and(|connection| connection.send_large(header, payload, streams))
+        self.connections
+            .get(to)
+            .is_some_and(|connection| connection.send_large(header, payload, streams, &mut self.pool_usage))
     }
 
-    /// The next frame, if the next slot has a note.
+    /// The next frame, if the next entry has a note.
     #[inline(never)]
     pub(crate) fn follow_notes(&mut self, from: Peer) -> Option<Frame> {
         loop {
@@ -146,75 +152,27 @@ impl SharedMemory {
             // SAFETY: such a frame's payload is a note.
             match unsafe { frame.payload.cast::<Note>().read() } {
                 Note::Bounced(buffer, len) => {
-                    connection.arriving = Some(buffer);
+                    connection.arriving = Some(Lent::Bounced(buffer));
                     return Some(Frame {
                         payload: buffer.address(connection.bases()),
                         len: len as usize,
                         ..frame
                     });
                 }
+                Note::Pooled(cell) => {
+                    connection.arriving = Some(Lent::Pooled(cell));
+                    let payload = inbound.share?.cells.wrapping_add(cell.offset());
+                    return Some(Frame { payload, len: cell.len as usize, ..frame });
+                }
+                Note::WakeMe => self.consume(from),
                 Note::Continuation(continuation) => or_abort(inbound.follow(continuation)),
+                Note::Return => inbound.follow_return(),
+                Note::Promotion(offset) => or_abort(inbound.follow_promotion(offset)),
                 Note::Help(number, request) => {
                     self.help(from, frame.header[0], number, request);
                     self.consume(from);
                 }
             }
         }
-    }
-}
-
-impl Sender {
-    /// Sends a frame with its payload in the ring, or returns `false` if there is no room.
-    #[inline(always)]
-    pub fn send<P: Payload + ?Sized>(&mut self, header: Header, payload: &P) -> bool {
-        let len = payload.size();
-        let sent = self.outbound.ring.push(
-            header,
-            len,
-            #[inline(always)]
-            // SAFETY: the ring lends room for `len` bytes.
-            |room| unsafe { payload.write(room) },
-        );
-        if sent {
-            self.announce(len);
-        }
-        sent
-    }
-
-    /// Sends a note, unless there is no room.
-    pub fn try_send_note(&mut self, header: Header, note: Note) {
-        if self.outbound.ring.push_note(header, || note) {
-            self.announce(0);
-        }
-    }
-
-    /// As [`Transport::make_room`](tutti_transport::Transport::make_room).
-    pub fn make_room(&mut self, limit: usize, is_urgent: bool) -> bool {
-        let overflow = &self.segment.inbox(self.rank).overflow;
-        let read = overflow.read();
-        // A segment that `ulimit -f` has made small keeps its room for the rings that a job cannot do without.
-        let has_continued = (self.stall.lasts((self.outbound.ring.credits(), read)) || is_urgent)
-            && overflow.held() + u64::from(self.outbound.ring.held()) <= limit as u64
-            && !self.segment.is_limited()
-            && self.outbound.continue_in_new_ring(&self.segment, self.rank).is_ok();
-        if has_continued {
-            self.stall.restate((self.outbound.ring.credits(), read));
-            self.continued_at = Some(read);
-        }
-        has_continued
-    }
-
-    /// As [`Transport::has_stalled`](tutti_transport::Transport::has_stalled).
-    pub fn has_stalled(&self) -> bool {
-        self.continued_at.is_some_and(|read| read == self.segment.inbox(self.rank).overflow.read())
-    }
-
-    /// Follows a frame with a payload of `len` bytes in the ring.
-    #[inline(always)]
-    fn announce(&self, len: usize) {
-        // SAFETY: the sender keeps the inbox's segment mapped.
-        unsafe { &*self.inbox }.ring();
-        // Taking lines back from the reader now keeps that out of the next send's way.
-        self.outbound.ring.look_ahead(len, tutti_sys::cpu::prefetch_for_write);
     }
 }

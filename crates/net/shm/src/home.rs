@@ -128,6 +128,11 @@ impl Homes {
         Some(Home { cpu, l3_cache, numa_node, package, l2_size, l3_size })
     }
 
+    /// The job's ranks on this host, in rising order.
+    pub fn local_ranks(&self) -> Vec<u32> {
+        self.local_ranks.clone().unwrap_or_else(|| (0..self.segment.ranks()).collect())
+    }
+
     fn entry(&self, rank: u32) -> &RankEntry {
         &self.segment.inbox(rank).cpus
     }
@@ -146,7 +151,7 @@ impl Homes {
     fn assign(&self, rank: u32) -> u64 {
         let cores = self.segment.cores();
         let cpus = self.affinity(rank).unwrap_or_else(|| cores.launchers.load());
-        let mut ranks = self.local_ranks.clone().unwrap_or_else(|| (0..self.segment.ranks()).collect());
+        let mut ranks = self.local_ranks();
         ranks.retain(|&other| other == rank || self.affinity(other).is_none_or(|it| it == cpus));
         let first_cpu = cores.homes.first_cpu.get().unwrap_or(0) as u32;
         let chosen = self.topology.choose(cpus, ranks.len().min(cores.count() as usize), first_cpu);

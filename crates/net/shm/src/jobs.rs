@@ -78,8 +78,8 @@ impl SharedMemory {
         let running = (0..segment.ranks()).collect();
         self.jobs.all.insert(place, LocalJob { id, peers, segment: Rc::new(segment), running });
         self.jobs.next_check = None;
-        for (sender, inbound) in std::mem::take(&mut self.early_channels) {
-            self.add_channel(sender, inbound);
+        for (label, inbound) in std::mem::take(&mut self.early_channels) {
+            self.add_channel(label, inbound);
         }
         self.adapt_policy();
     }
@@ -117,7 +117,7 @@ impl SharedMemory {
             return;
         }
         self.jobs.all.remove(place);
-        self.sources.retain(|peer| !peers.contains(&peer.0));
+        self.poll_set.remove(|peer| peers.contains(&peer.0));
         for inbound in peers.filter_map(|peer| self.connections.remove(Peer(peer))?.inbound) {
             inbound.release();
         }

@@ -1,10 +1,11 @@
-//! The transport between processes on one host: a ring in shared memory for each ordered pair.
+//! The transport between processes on one host: a ring in shared memory for each ordered pair that talks.
 //!
 //! This crate knows no launcher, and does not number peers: the router tells it both.
 
 mod affinity;
 mod attach;
 mod bounce;
+mod cells;
 mod channel;
 mod connection;
 mod cores;
@@ -14,9 +15,12 @@ mod free_list;
 mod home;
 mod jobs;
 mod overflow;
+mod pool;
+mod ready;
 mod region;
 mod ring;
 mod segment;
+mod sender;
 mod shared_copy;
 mod single_copy;
 mod streaming;
@@ -26,20 +30,23 @@ mod wake_socket;
 use std::array::from_fn;
 use std::rc::Rc;
 use std::sync::OnceLock;
-use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::time::Duration;
 
 pub use attach::Config;
 use bounce::MIN_BOUNCED;
-use channel::{Inbound, LONG_FRAGMENT, Outbound};
-use connection::{Connection, Sender};
+use channel::{Inbound, LONG_FRAGMENT, Label, Outbound};
+use connection::Connection;
 pub use fd_server::FdServerAddress;
 pub use home::Home;
 use home::Homes;
 use jobs::Jobs;
+use pool::Pools;
+use ready::PollSet;
 pub use region::Region;
 use ring::NOTE;
 use segment::{Inbox, Segment};
+use sender::Sender;
 
 use tutti_transport::{
     Doorbell, EAGER_LIMIT, End, Frame, Frames, Header, Limits, Payload, Peer, PeerMap, Placement, Policy,
@@ -57,10 +64,15 @@ pub struct SharedMemory {
     jobs: Jobs,
     homes: Box<Homes>,
     connections: PeerMap<Connection>,
-    /// The peers that have opened a channel to this process. Only these are polled.
-    sources: Vec<Peer>,
+    poll_set: PollSet,
+    /// Absent until they are needed.
+    pools: Option<Pools>,
+    /// The total of all senders' [`pool::Usage`].
+    pool_usage: u64,
+    /// The peers whose small rings have been continued.
+    overflowing: Vec<Peer>,
     /// The channels from jobs that have not been attached yet.
-    early_channels: Vec<(ProcessId, Inbound)>,
+    early_channels: Vec<(Label, Inbound)>,
     newest_channel: u64,
     single_copy: bool,
     /// From this length on, a message is copied by the kernel even if its sender could stream it.
@@ -99,35 +111,66 @@ impl SharedMemory {
     #[cold]
     fn open_sender(&mut self, to: Peer) -> Option<&mut Sender> {
         let (segment, rank) = self.jobs.locate(to).map(|(segment, rank)| (segment.clone(), rank))?;
-        let outbound = or_abort(Outbound::open(&segment, rank, self.me));
+        let (me, is_own_job) = (self.me, Rc::ptr_eq(&segment, &self.segment));
+        let share = self.pools().filter(|_| is_own_job).map(|it| or_abort(it.share(&segment, me.rank, rank)));
+        let outbound = or_abort(Outbound::open(&segment, rank, me, share));
         let connection = self.connections.get_or_insert_with(to, Connection::default);
         connection.open(outbound, segment, rank);
         connection.sender.as_mut()
     }
 
+    fn pools(&mut self) -> Option<&Pools> {
+        let offset = self.segment.pools()?;
+        let map = || or_abort(Pools::map(&self.segment, offset, self.homes.local_ranks()));
+        Some(self.pools.get_or_insert_with(map))
+    }
+
+    /// Takes up the channels that have been opened or marked.
     #[inline]
     fn accept_channels(&mut self) {
-        let newest = self.inbox.newest_channel.load(Acquire);
-        if newest != self.newest_channel {
-            self.accept_channels_from(newest);
+        if self.poll_set.is_outdated(&self.inbox.ready) {
+            self.update_channels();
         }
     }
 
     #[cold]
-    fn accept_channels_from(&mut self, newest: u64) {
+    fn update_channels(&mut self) {
+        self.poll_set.update(&self.inbox.ready);
+        let newest = self.inbox.newest_channel.load(Acquire);
         let mut offset = newest;
         while offset != self.newest_channel {
-            let (inbound, label) = or_abort(Inbound::accept(&self.segment, self.me.rank, offset));
-            self.add_channel(label.sender, inbound);
+            let share = self.pools().and_then(|pools| pools.share_at(offset));
+            let (inbound, label) = or_abort(Inbound::accept(&self.segment, self.me.rank, offset, share));
+            self.add_channel(label, inbound);
             offset = label.older;
         }
         self.newest_channel = newest;
     }
 
-    fn add_channel(&mut self, sender: ProcessId, inbound: Inbound) {
-        let Some(peer) = self.jobs.peer(sender) else { return self.early_channels.push((sender, inbound)) };
+    fn add_channel(&mut self, label: Label, inbound: Inbound) {
+        let Some(peer) = self.jobs.peer(label.sender) else {
+            return self.early_channels.push((label, inbound));
+        };
         self.connections.get_or_insert_with(peer, Connection::default).inbound = Some(inbound);
-        self.sources.push(peer);
+        self.poll_set.add(peer, label.mark);
+    }
+
+    fn recheck_channels(&mut self) {
+        self.poll_set.recheck(|peer| self.connections.get(peer).is_some_and(|it| it.has_frame()));
+    }
+
+    #[cold]
+    fn sweep(&mut self) {
+        self.poll_set.sweep(&self.inbox.ready);
+        self.recheck_channels();
+    }
+
+    #[cold]
+    fn return_to_small_rings(&mut self) {
+        self.overflowing.retain(|&peer| {
+            let sender = self.connections.get(peer).and_then(|connection| connection.sender.as_mut());
+            sender.is_some_and(|sender| !sender.try_return())
+        });
     }
 }
 
@@ -142,7 +185,7 @@ impl Transport for SharedMemory {
     #[inline(always)]
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
         let Some(sender) = self.sender(to) else { return false };
-        if payload.size() < MIN_BOUNCED {
+        if payload.size() < MIN_BOUNCED && !sender.is_in_pool {
             return sender.send(header, payload);
         }
         // Copied word by word, or the header of a short frame would have to go through the stack as well.
@@ -150,7 +193,13 @@ impl Transport for SharedMemory {
     }
 
     fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {
-        self.sender(to).is_some_and(|sender| sender.make_room(limit, is_urgent))
+        let Some(sender) = self.sender(to) else { return false };
+        let (was_small, has_continued) =
+            (sender.is_in_pool, sender.make_room(limit, is_urgent));
+        if was_small && has_continued {
+            self.overflowing.push(to);
+        }
+        has_continued
     }
 
     fn has_stalled(&mut self, to: Peer) -> bool {
@@ -182,6 +231,8 @@ impl Transport for SharedMemory {
     }
 
     fn take_ended(&mut self) -> Vec<(Peer, End)> {
+        // A process that sleeps polls too seldom to sweep.
+        self.recheck_channels();
         self.find_ended()
     }
 }
@@ -190,11 +241,18 @@ impl Frames for SharedMemory {
     #[inline]
     fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         self.accept_channels();
-        while let Some(&peer) = self.sources.get(*cursor) {
+        while let Some(source) = self.poll_set.sources.get_mut(*cursor) {
             *cursor += 1;
-            if self.connections.get(peer).is_some_and(|connection| connection.has_frame()) {
-                return Some(peer);
+            if self.connections.get(source.peer).is_some_and(|connection| connection.has_frame()) {
+                source.is_active = true;
+                return Some(source.peer);
             }
+        }
+        if self.poll_set.count_round() {
+            self.sweep();
+        }
+        if !self.overflowing.is_empty() {
+            self.return_to_small_rings();
         }
         None
     }
@@ -206,7 +264,7 @@ impl Frames for SharedMemory {
             return None;
         };
         let mut frame = ring.peek()?;
-        tutti_sys::cpu::prefetch(ring.next_slot());
+        tutti_sys::cpu::prefetch(ring.next_entry());
         if frame.len == NOTE {
             // Copied word by word, or every other frame would have to go through the stack as well.
             frame = self.follow_notes(from).map(|it| Frame { header: from_fn(|at| it.header[at]), ..it })?;
@@ -233,9 +291,18 @@ impl Frames for SharedMemory {
 #[derive(Clone, Copy)]
 pub struct OwnDoorbell(&'static Inbox);
 
+impl OwnDoorbell {
+    /// With several threads, the process may seem to be outside MPI while one still waits, but never the reverse.
+    fn wait(self, pause: impl FnOnce()) {
+        self.0.is_waiting.0.store(true, Relaxed);
+        pause();
+        self.0.is_waiting.0.store(false, Relaxed);
+    }
+}
+
 impl Doorbell for OwnDoorbell {
     fn yield_now(self) {
-        affinity::yield_now();
+        self.wait(affinity::yield_now);
     }
 
     fn arm(self) -> u32 {
@@ -243,7 +310,7 @@ impl Doorbell for OwnDoorbell {
     }
 
     fn sleep(self, ticket: u32, limit: Duration) {
-        self.0.sleep(ticket, limit);
+        self.wait(|| self.0.sleep(ticket, limit));
     }
 
     fn ring(self) {

@@ -1,25 +1,25 @@
 //! A ring with one producer and one consumer.
 //!
-//! Each frame takes one slot: a cache line with a stamp, the header and a small payload, published by one
+//! Each frame takes one entry: a cache line with a stamp, the header and a small payload, published by one
 //! release store. A larger payload goes in a second, circular area, at a place that both ends compute. The
-//! consumer never writes to either; it returns credits in batches, on a line of their own. One slot is kept free, so that even
-//! a full ring can be closed with a note.
+//! consumer never writes to either; it returns credits in batches, on a line of their own. One entry is kept free, so that even
+//! a full ring can be closed with a note. A ring with no area returns each credit at once.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::sync::{AtomicU32, AtomicU64, UnsafeCell};
 use tutti_transport::{Frame, Header};
 
-/// The largest payload that travels in its slot.
+/// The largest payload that travels in its entry.
 pub const INLINE: usize = 32;
-/// The length of a frame whose slot holds a note from one end to the other, in place of a payload.
+/// The length of a frame whose entry holds a note from one end to the other, in place of a payload.
 pub const NOTE: usize = (1 << LEN_BITS) - 1;
 /// The bits of a stamp that hold a length.
 const LEN_BITS: u32 = 20;
 const LINE: u32 = 64;
 
 #[repr(C, align(64))]
-pub struct Slot {
+pub struct Entry {
     /// The low bits of the frame's number, counted from 1, above the length of its payload.
     pub stamp: AtomicU32,
     pub body: UnsafeCell<Body>,
@@ -32,12 +32,12 @@ pub struct Body {
     inline: [u8; INLINE],
 }
 
-/// Where a ring's parts lie. Both counts are powers of two, and a payload is at most a quarter of `bytes`.
+/// Where a ring's parts lie. Both counts are powers of two, unless `bytes` is 0, and a payload is at most a quarter of `bytes`.
 #[derive(Clone, Copy)]
 pub struct Ring {
     pub credits: *const AtomicU64,
-    pub first_slot: *const Slot,
-    pub slots: u32,
+    pub first_entry: *const Entry,
+    pub entries: u32,
     pub area: *mut u8,
     pub bytes: u32,
 }
@@ -52,17 +52,17 @@ struct Position {
 impl Ring {
     /// Panics unless a stamp can tell a frame from the one a lap before, and can hold any length.
     fn check(&self) {
-        assert!(self.slots < 1 << (u32::BITS - LEN_BITS) && (self.bytes as usize / 4) < NOTE);
+        assert!(self.entries < 1 << (u32::BITS - LEN_BITS) && (self.bytes as usize / 4) < NOTE);
     }
 
     #[inline]
-    fn slot(&self, at: Position) -> &Slot {
+    fn entry(&self, at: Position) -> &Entry {
         // SAFETY: the index is masked, and the makers of `Producer` and `Consumer` vouch for the memory.
-        unsafe { &*self.first_slot.add((at.frames & (self.slots - 1)) as usize) }
+        unsafe { &*self.first_entry.add((at.frames & (self.entries - 1)) as usize) }
     }
 
     fn credits(&self) -> &AtomicU64 {
-        // SAFETY: as for `slot`.
+        // SAFETY: as for `entry`.
         unsafe { &*self.credits }
     }
 
@@ -108,18 +108,14 @@ impl Producer {
     pub fn push(&mut self, header: Header, len: usize, fill: impl FnOnce(*mut u8)) -> bool {
         assert!(len <= INLINE || len == NOTE || len <= self.ring.bytes as usize / 4);
         let (payload, next) = self.ring.place(self.written, len);
-        if !self.has_room_until(next) {
-            let credits = self.ring.credits().load(Acquire);
-            self.freed = Position { frames: credits as u32, bytes: (credits >> 32) as u32 };
-            if !self.has_room_until(next) {
-                return false;
-            }
+        if !self.finds_room_until(next) {
+            return false;
         }
         self.publish(header, len, (payload, next), fill);
         true
     }
 
-    /// Puts a note in the slot that was kept free. Nothing may follow it.
+    /// Puts a note in the entry that was kept free. Nothing may follow it until it has been read.
     pub fn close<Note>(&mut self, note: Note) {
         self.publish(Header::default(), NOTE, self.ring.place(self.written, NOTE), |room| {
             write_note(room, note)
@@ -135,12 +131,12 @@ impl Producer {
         (payload, next): (Option<*mut u8>, Position),
         fill: impl FnOnce(*mut u8),
     ) {
-        let slot = self.ring.slot(self.written);
-        // SAFETY: the credits show that the consumer is done with this slot and this part of the area.
-        slot.body.with_mut(
+        let entry = self.ring.entry(self.written);
+        // SAFETY: the credits show that the consumer is done with this entry and this part of the area.
+        entry.body.with_mut(
             #[inline(always)]
             |body| unsafe {
-                // The consumer polls the slot, so its line is taken as late and as briefly as possible.
+                // The consumer polls the entry, so its line is taken as late and as briefly as possible.
                 fill(payload.unwrap_or((&raw mut (*body).inline).cast()));
                 // Wider moves would have to wait for the header's words to be stored, behind all earlier misses.
                 for (at, word) in header.into_iter().enumerate() {
@@ -148,7 +144,7 @@ impl Producer {
                 }
             },
         );
-        slot.stamp.store(next.frames << LEN_BITS | len as u32, Release);
+        entry.stamp.store(next.frames << LEN_BITS | len as u32, Release);
         self.written = next;
     }
 
@@ -159,11 +155,11 @@ impl Producer {
     }
 
     /// Shows `visit` the lines that the next frames will be written to, if they are like the last one.
-    /// The slots just ahead are left out, since the consumer is polling there.
+    /// The entries just ahead are left out, since the consumer is polling there.
     #[inline(always)]
     pub fn look_ahead(&self, last_len: usize, visit: impl Fn(*const u8)) {
         let ahead = Position { frames: self.written.frames.wrapping_add(4), ..self.written };
-        visit(std::ptr::from_ref(self.ring.slot(ahead)).cast());
+        visit(std::ptr::from_ref(self.ring.entry(ahead)).cast());
         if let (Some(payload), _) = self.ring.place(self.written, last_len) {
             (0..last_len).step_by(LINE as usize).for_each(|at| visit(payload.wrapping_add(at)));
         }
@@ -175,8 +171,14 @@ impl Producer {
     }
 
     /// A number that changes as the consumer goes on. It is 0 at first.
+    #[inline]
     pub fn credits(&self) -> u64 {
         self.ring.credits().load(Acquire)
+    }
+
+    /// Whether the consumer has returned all credits.
+    pub fn is_drained(&self) -> bool {
+        self.credits() as u32 == self.written.frames
     }
 
     /// The memory that its frames took when the consumer was last asked.
@@ -185,9 +187,23 @@ impl Producer {
             + self.written.bytes.wrapping_sub(self.freed.bytes)
     }
 
+    /// Whether a note can be pushed.
+    pub fn has_free_entry(&mut self) -> bool {
+        self.finds_room_until(self.ring.place(self.written, NOTE).1)
+    }
+
+    #[inline(always)]
+    fn finds_room_until(&mut self, next: Position) -> bool {
+        self.has_room_until(next) || {
+            let credits = self.credits();
+            self.freed = Position { frames: credits as u32, bytes: (credits >> 32) as u32 };
+            self.has_room_until(next)
+        }
+    }
+
     #[inline]
     fn has_room_until(&self, next: Position) -> bool {
-        next.frames.wrapping_sub(self.freed.frames) < self.ring.slots
+        next.frames.wrapping_sub(self.freed.frames) < self.ring.entries
             && next.bytes.wrapping_sub(self.freed.bytes) <= self.ring.bytes
     }
 }
@@ -210,7 +226,7 @@ impl Consumer {
     /// The length of the next frame's payload, once that frame is there.
     #[inline]
     pub fn ready(&self) -> Option<usize> {
-        let stamp = self.ring.slot(self.read).stamp.load(Acquire);
+        let stamp = self.ring.entry(self.read).stamp.load(Acquire);
         let len = (stamp ^ self.read.frames.wrapping_add(1) << LEN_BITS) as usize;
         (len <= NOTE).then_some(len)
     }
@@ -221,7 +237,7 @@ impl Consumer {
         let (payload, next) = self.ring.place(self.read, len);
         self.after_peeked = next;
         // SAFETY: the stamp shows that the producer is done, and it stays away until it is credited.
-        Some(self.ring.slot(self.read).body.with(
+        Some(self.ring.entry(self.read).body.with(
             #[inline(always)]
             |body| unsafe {
                 let payload = payload.map_or((&raw const (*body).inline).cast(), <*mut u8>::cast_const);
@@ -236,15 +252,15 @@ impl Consumer {
 
     /// Where the frame after the one last peeked at will be.
     #[inline(always)]
-    pub fn next_slot(&self) -> *const u8 {
-        std::ptr::from_ref(self.ring.slot(self.after_peeked)).cast()
+    pub fn next_entry(&self) -> *const u8 {
+        std::ptr::from_ref(self.ring.entry(self.after_peeked)).cast()
     }
 
     /// Drops the frame last peeked at. Returns whether credits went back, which may unblock the producer.
     #[inline(always)]
     pub fn pop(&mut self) -> bool {
         self.read = self.after_peeked;
-        let due = self.read.frames.wrapping_sub(self.credited.frames) >= self.ring.slots / 4
+        let due = self.read.frames.wrapping_sub(self.credited.frames) >= self.ring.entries / 4
             || self.read.bytes.wrapping_sub(self.credited.bytes) >= self.ring.bytes / 4;
         if due {
             self.credited = self.read;

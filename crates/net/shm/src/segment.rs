@@ -13,11 +13,14 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use tutti_sys::limits::{self, Resource};
 use tutti_sys::memory::{self, Mapping, page_size};
 
+use crate::cells::Cells;
 use crate::cores::Cores;
 use crate::doorbell::DoorbellWord;
 use crate::free_list::FreeList;
 use crate::home::RankEntry;
 use crate::overflow::Overflow;
+use crate::pool::Pools;
+use crate::ready::ReadyMarks;
 use crate::shared_copy::SharedCopy;
 use tutti_sys::machine;
 
@@ -35,6 +38,8 @@ struct Preamble {
     machine: AtomicU64,
     is_partitioned: AtomicBool,
     job_words: [AtomicU64; 2],
+    /// The offset of the pools, or 0 if there are none.
+    pools: AtomicU64,
     allocated: AtomicU64,
     cores: Cores,
 }
@@ -43,6 +48,7 @@ struct Preamble {
 #[repr(C, align(128))]
 pub struct Inbox {
     pub doorbell: DoorbellWord,
+    pub ready: ReadyMarks,
     /// The name of the socket that must be woken as well, or 0.
     pub wake_socket: AtomicU64,
     /// The offset of the channel most recently opened to this process, or 0. Each links to the one before.
@@ -56,8 +62,13 @@ pub struct Inbox {
     pub proof: AtomicU64,
     pub proof_address: AtomicU64,
     pub overflow: Overflow,
+    /// How many senders have been promoted from its pool.
+    pub promotions: AtomicU32,
     pub cpus: RankEntry,
     pub shared_copy: CachePadded<SharedCopy>,
+    pub cells: CachePadded<Cells>,
+    /// Whether it has given up its core inside MPI, and so will take frames when it runs again.
+    pub is_waiting: CachePadded<AtomicBool>,
 }
 
 /// Kept off the lines that senders read, because it is written often.
@@ -86,6 +97,11 @@ impl Segment {
             .zip(job_words)
             .for_each(|(word, value)| word.store(value, Relaxed));
         segment.allocate(Self::front_len(ranks))?;
+        if let Some(len) = Pools::len(local_ranks)
+            && len as u64 <= segment.capacity.min(limits::soft(Resource::As)) / 4
+        {
+            segment.preamble().pools.store(segment.take_offset(len as u64)?, Relaxed);
+        }
         Ok(segment)
     }
 
@@ -161,6 +177,11 @@ impl Segment {
 
     pub fn cores(&self) -> &Cores {
         &self.preamble().cores
+    }
+
+    /// The offset of the local ranks' pools, unless they are few, or a `ulimit` leaves too little room for them.
+    pub fn pools(&self) -> Option<u64> {
+        Some(self.preamble().pools.load(Relaxed)).filter(|&offset| offset != 0)
     }
 
     pub fn inbox(&self, rank: u32) -> &Inbox {

@@ -87,10 +87,9 @@ impl SharedMemory {
         let number = copy.begin(len);
         // A request that finds no room is dropped, since it would come too late.
         if let Some(end) = self.sender(sender) {
-            end.try_send_note(
-                [milliseconds(); 7],
-                Note::Help(number, HelpRequest { from, into: into as u64, len }),
-            );
+            end.send_note([milliseconds(); 7], || {
+                Note::Help(number, HelpRequest { from, into: into as u64, len })
+            });
         }
         // SAFETY: each piece lies within the buffer.
         let read = |piece: Range<usize>| unsafe {

@@ -1,7 +1,7 @@
 #include "check.h"
 
 /* Resident memory in bytes: "VmRSS" now, or "VmHWM" at its highest. */
-static long resident(const char *field) {
+static inline long resident(const char *field) {
     char line[200];
     long kib = 0;
     FILE *status = fopen("/proc/self/status", "r");
@@ -10,4 +10,12 @@ static long resident(const char *field) {
     fclose(status);
     CHECK(kib > 0);
     return 1024 * kib;
+}
+
+static inline int mappings(void) {
+    int count = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (int letter; (letter = fgetc(maps)) != EOF;) count += letter == '\n';
+    fclose(maps);
+    return count;
 }

@@ -15,14 +15,6 @@ static int descriptors(void) {
     return count;
 }
 
-static int mappings(void) {
-    int count = 0;
-    FILE *maps = fopen("/proc/self/maps", "r");
-    for (int letter; (letter = fgetc(maps)) != EOF;) count += letter == '\n';
-    fclose(maps);
-    return count;
-}
-
 static long heap(void) {
     struct mallinfo2 info = mallinfo2();
     return info.uordblks + info.hblkhd;

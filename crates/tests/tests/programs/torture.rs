@@ -11,6 +11,7 @@ pub const TESTS: &[Test] = &[
     ("torture/streamed", || torture(2, 1, &[("TUTTI_SINGLE_COPY_FROM", "1TiB")])),
     ("torture/single_copy", || torture(2, 1, &[("TUTTI_SINGLE_COPY_FROM", "0")])),
     ("torture/n5", || torture(5, 1, &[("TUTTI_TRANSPORT", "auto")])),
+    ("torture/pools", || torture(36, 1, &[("TUTTI_TRANSPORT", "auto")])),
     ("torture/threads", || torture(2, 3, &[("TUTTI_TRANSPORT", "auto")])),
     ("torture/no_single_copy", || torture(2, 1, &[("TUTTI_SINGLE_COPY", "off")])),
     ("torture/small_buffer_limit", || torture(3, 1, &[("TUTTI_BUFFER_LIMIT", "100K")])),
@@ -22,6 +23,7 @@ pub const TESTS: &[Test] = &[
         torture(12, 1, &[(VARIABLE, TWO_PACKAGES), ("TUTTI_SINGLE_COPY_FROM", "1TiB")])
     }),
     ("torture/presented/n16", || torture(16, 1, &[(VARIABLE, TWO_PACKAGES)])),
+    ("torture/presented/pools", || torture(34, 1, &[(VARIABLE, "core:64")])),
     ("torture/presented/threads", || torture(3, 3, &[(VARIABLE, FLAT)])),
     ("torture/tcp", || torture(3, 1, &[("TUTTI_TRANSPORT", "tcp")])),
 ];

@@ -1,10 +1,10 @@
-//! The ring. `loom` checks that a slot is never touched by both ends at once. The area for long payloads is
-//! published and freed by the same stores as the slots, and is checked by its contents.
+//! The ring. `loom` checks that an entry is never touched by both ends at once. The area for long payloads is
+//! published and freed by the same stores as the entries, and is checked by its contents.
 
 use loom::thread;
 
 use crate::explore;
-use crate::ring::{Body, Consumer, INLINE, NOTE, Producer, Ring, Slot};
+use crate::ring::{Body, Consumer, Entry, INLINE, NOTE, Producer, Ring};
 use crate::sync::{AtomicU32, AtomicU64, UnsafeCell};
 
 fn receive(consumer: &mut Consumer, number: u8, len: usize) {
@@ -20,20 +20,25 @@ fn receive(consumer: &mut Consumer, number: u8, len: usize) {
 }
 
 /// Lends both ends of a new ring. The body must have joined its threads when it returns.
-fn with_ring(slots: u32, bytes: u32, body: impl FnOnce(Producer, Consumer)) {
-    let slot = |_| Slot { stamp: AtomicU32::new(0), body: UnsafeCell::new(Body::default()) };
+fn with_ring(entries: u32, bytes: u32, body: impl FnOnce(Producer, Consumer)) {
+    let entry = |_| Entry { stamp: AtomicU32::new(0), body: UnsafeCell::new(Body::default()) };
     let (credits, mut area) = (AtomicU64::new(0), vec![0; bytes as usize]);
-    let all_slots: Vec<_> = (0..slots).map(slot).collect();
-    let ring =
-        Ring { credits: &credits, first_slot: all_slots.as_ptr(), slots, area: area.as_mut_ptr(), bytes };
+    let all_entries: Vec<_> = (0..entries).map(entry).collect();
+    let ring = Ring {
+        credits: &credits,
+        first_entry: all_entries.as_ptr(),
+        entries,
+        area: area.as_mut_ptr(),
+        bytes,
+    };
     // SAFETY: the memory is fresh, and outlives the body.
     unsafe { body(Producer::new(ring), Consumer::new(ring)) }
 }
 
 /// Passes frames of these lengths through a ring. The first `ahead` are there before the consumer starts.
-fn pass(slots: u32, bytes: u32, ahead: usize, lens: &'static [usize]) {
+fn pass(entries: u32, bytes: u32, ahead: usize, lens: &'static [usize]) {
     explore(3, move || {
-        with_ring(slots, bytes, |mut producer, mut consumer| {
+        with_ring(entries, bytes, |mut producer, mut consumer| {
             let mut send = |(number, &len): (u8, &usize)| {
                 // SAFETY: the ring lends room for `len` bytes.
                 while !producer.push([number.into(); 7], len, |room| unsafe { room.write_bytes(number, len) })
@@ -53,7 +58,7 @@ fn pass(slots: u32, bytes: u32, ahead: usize, lens: &'static [usize]) {
 }
 
 #[test]
-fn slots_are_reused_only_when_credited() {
+fn entries_are_reused_only_when_credited() {
     pass(2, 256, 0, &[0, INLINE, 1, INLINE + 1]);
 }
 
@@ -83,10 +88,33 @@ fn a_full_ring_can_be_closed() {
                     thread::yield_now();
                 }
                 let last = consumer.peek().unwrap();
-                // SAFETY: a slot has aligned room for a note.
+                // SAFETY: an entry has aligned room for a note.
                 assert_eq!((last.len, unsafe { last.payload.cast::<[u32; 3]>().read() }), (NOTE, [7, 8, 9]));
             });
             producer.close([7, 8, 9]);
+            reader.join().unwrap();
+        })
+    });
+}
+
+#[test]
+fn a_small_ring_goes_on_after_its_note_once_it_is_drained() {
+    explore(3, || {
+        with_ring(2, 0, |mut producer, mut consumer| {
+            assert!(producer.push([1; 7], 0, |_| ()) && !producer.has_free_entry());
+            let reader = thread::spawn(move || {
+                receive(&mut consumer, 1, 0);
+                while consumer.peek().is_none() {
+                    thread::yield_now();
+                }
+                assert!(consumer.pop());
+                receive(&mut consumer, 2, 0);
+            });
+            producer.close(());
+            while !producer.is_drained() {
+                thread::yield_now();
+            }
+            assert!(producer.push([2; 7], 0, |_| ()));
             reader.join().unwrap();
         })
     });

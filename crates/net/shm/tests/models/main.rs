@@ -1,8 +1,13 @@
 //! The real protocols in shared memory over `loom`'s primitives, which try the schedules and reorderings of a few threads.
 
+#[path = "../../src/cells.rs"]
+mod cells;
 #[expect(dead_code, reason = "the models have no descriptor to watch")]
 #[path = "../../src/doorbell.rs"]
 mod doorbell;
+#[expect(dead_code, reason = "the models sweep when they choose, and no job ends")]
+#[path = "../../src/ready.rs"]
+mod ready;
 #[expect(dead_code, reason = "prefetching and accounting are no part of the protocol")]
 #[path = "../../src/ring.rs"]
 mod ring;
@@ -11,6 +16,8 @@ mod shared_copy;
 
 mod copies;
 mod frames;
+mod marks;
+mod pools;
 mod sleeping;
 mod sync;
 
