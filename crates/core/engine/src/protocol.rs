@@ -25,7 +25,7 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn prefers_get(&mut self, from: Peer, len: usize) -> bool {
         match self.transport.path(from).0 {
             Placement::Network | Placement::SharedCore => true,
-            Placement::OwnCore { single_copy_from } => len >= single_copy_from,
+            Placement::OwnCore { single_copy_from, .. } => len >= single_copy_from,
         }
     }
 }
@@ -39,7 +39,9 @@ pub fn fragment(transport: &mut impl Transport, to: Peer, data: &Buffer) -> usiz
     // enough to pay for more of them.
     let wanted = match placement {
         Placement::Network | Placement::SharedCore => return longest,
-        Placement::OwnCore { .. } if data.contiguous().is_some() => (len / 4).max(SHORT),
+        Placement::OwnCore { pipeline_depth, .. } if data.contiguous().is_some() => {
+            (len / pipeline_depth).max(SHORT)
+        }
         Placement::OwnCore { .. } => (len / 16).max(SHORT / 2),
     };
     wanted.next_power_of_two().min(longest)

@@ -194,8 +194,7 @@ impl Transport for SharedMemory {
 
     fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {
         let Some(sender) = self.sender(to) else { return false };
-        let (was_small, has_continued) =
-            (sender.is_in_pool, sender.make_room(limit, is_urgent));
+        let (was_small, has_continued) = (sender.is_in_pool, sender.make_room(limit, is_urgent));
         if was_small && has_continued {
             self.overflowing.push(to);
         }
@@ -215,8 +214,10 @@ impl Transport for SharedMemory {
         let fragment = sender.map_or(SHORT, |it| it.outbound.ring.max_payload().clamp(SHORT, LONG_FRAGMENT));
         let placement = match self.policy.spins {
             0 => Placement::SharedCore,
-            _ if peer == Peer(self.me.rank) => Placement::OwnCore { single_copy_from: 0 },
-            _ => Placement::OwnCore { single_copy_from: self.single_copy_from },
+            _ => Placement::OwnCore {
+                single_copy_from: if peer == Peer(self.me.rank) { 0 } else { self.single_copy_from },
+                pipeline_depth: tutti_sys::cpu::pipeline_depth(),
+            },
         };
         (placement, Limits { eager: EAGER_LIMIT, fragment, long_fragment: fragment })
     }

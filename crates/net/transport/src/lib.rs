@@ -78,6 +78,8 @@ pub enum Placement {
     OwnCore {
         /// From this length on, a get is faster than frames. A shorter one is never [`GetStatus::Started`].
         single_copy_from: usize,
+        /// The fragments that a contiguous message is best cut into, if they are neither too short nor too long.
+        pipeline_depth: usize,
     },
 }
 

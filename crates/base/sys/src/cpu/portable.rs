@@ -36,6 +36,11 @@ pub unsafe fn copy_long<const INWARD: bool>(from: *const u8, to: *mut u8, len: u
     unsafe { to.copy_from_nonoverlapping(from, len) }
 }
 
+/// Into how many fragments to cut a message, so that one core reads while another writes.
+pub fn pipeline_depth() -> usize {
+    4
+}
+
 /// From this length on, one copy by the kernel is faster than two through shared memory.
 pub fn kernel_copies_from() -> usize {
     0

@@ -9,6 +9,21 @@ pub const CAN_STREAM: bool = true;
 
 static IS_INTEL: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() == *b"Genu");
 
+/// From this length on, the string instructions of AMD's family 1Ah (Zen 5) beat any loop between cores. They have
+/// more lines on their way at once, but are slow to start.
+const LONG_STRING: usize = 8 << 10;
+
+static HAS_FAST_LONG_STRINGS: LazyLock<bool> = LazyLock::new(|| {
+    let signature = __cpuid(1).eax;
+    !*IS_INTEL && (signature >> 8 & 0xf) + (signature >> 20 & 0xff) >= 0x1a
+});
+
+/// Into how many fragments to cut a message, so that one core reads while another writes.
+#[inline]
+pub fn pipeline_depth() -> usize {
+    if *HAS_FAST_LONG_STRINGS { 2 } else { 4 }
+}
+
 /// From this length on, one copy by the kernel is faster than two through shared memory, when two cores share the work.
 ///
 /// The kernel copies with string instructions. AMD's take three times as long over lines that another core has just
@@ -93,6 +108,10 @@ pub unsafe fn copy_long<const INWARD: bool>(from: *const u8, to: *mut u8, len: u
     // SAFETY: the terms are the same, and the processor has been asked.
     unsafe {
         match INWARD {
+            _ if len >= LONG_STRING && *HAS_FAST_LONG_STRINGS => asm!(
+                "rep movsb", inout("rsi") from => _, inout("rdi") to => _, inout("rcx") len => _,
+                options(nostack, preserves_flags),
+            ),
             // Intel's string instructions take a line without reading it first, which no loop can.
             _ if *IS_INTEL || !is_x86_feature_detected!("avx2") => to.copy_from_nonoverlapping(from, len),
             // AMD's cores keep more lines on their way from a far core if they read at two places.

@@ -148,7 +148,10 @@ impl Transport for Port {
         let placement = match self.policy.spins {
             _ if network.is_remote(self.me, peer) => Placement::Network,
             0 => Placement::SharedCore,
-            _ => Placement::OwnCore { single_copy_from: if network.rng.bool() { 0 } else { usize::MAX } },
+            _ => Placement::OwnCore {
+                single_copy_from: if network.rng.bool() { 0 } else { usize::MAX },
+                pipeline_depth: 4,
+            },
         };
         (placement, self.limits)
     }
