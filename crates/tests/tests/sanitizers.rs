@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use tutti_tests::{compile_with, installed, mpiexec, repository, run, skip};
+use tutti_tests::{compile, compile_with, installed, mpiexec, repository, run, skip};
 
 #[test]
 fn nothing_is_leaked() {
@@ -16,4 +16,14 @@ fn nothing_is_leaked() {
     let program = compile_with(mpicc, repository().join("examples/pi.c"), "job/sanitized");
     // With many random bits in its addresses, an older runtime may not find its own range free.
     run(mpiexec(2).args(["setarch", "-R"]).arg(program)).succeeds();
+}
+
+#[test]
+fn valgrind_sees_what_is_put() {
+    if Command::new("valgrind").arg("--version").output().is_err() {
+        return skip("the package valgrind is not installed");
+    }
+    let program =
+        compile(&repository().join("crates/tests/programs/rma/uninitialized.c"), "job/under_valgrind");
+    run(mpiexec(2).args(["valgrind", "--quiet", "--error-exitcode=1"]).arg(program)).succeeds();
 }

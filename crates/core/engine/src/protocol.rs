@@ -22,7 +22,7 @@ impl<T: Transport> Engine<T> {
     }
 
     /// The receiver's choice between the two kinds of rendezvous, if neither buffer has gaps. Else it is streamed.
-    pub(crate) fn prefers_get(&mut self, from: Peer, len: usize) -> bool {
+    pub fn prefers_get(&mut self, from: Peer, len: usize) -> bool {
         match self.transport.path(from).0 {
             Placement::Network | Placement::SharedCore => true,
             Placement::OwnCore { single_copy_from, .. } => len >= single_copy_from,

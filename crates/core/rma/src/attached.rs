@@ -53,6 +53,7 @@ impl Window {
             bail!(RmaAttach, "{base:#x} to {end:#x} overlaps {start:#x} to {reached:#x}, which is attached");
         }
         attached.regions.insert(base, end);
+        self.control().words().attached.replace(0, base..end);
         Ok(())
     }
 
@@ -62,7 +63,9 @@ impl Window {
         let mut attached = self.attached.borrow_mut();
         if let Some(place) = attached.empty.iter().position(|&empty| empty == base) {
             attached.empty.swap_remove(place);
-        } else if attached.regions.remove(&base).is_none() {
+        } else if attached.regions.remove(&base).is_some() {
+            self.control().words().attached.replace(base, 0..0);
+        } else {
             bail!(Base, "base is {base:#x}, but must be one that was given to MPI_Win_attach");
         }
         Ok(())

@@ -1,9 +1,10 @@
 //! The control words that each rank of a window has beside its data. All of them start as zero.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use crate::sync::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, spin_loop, yield_now};
+use crate::sync::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicUsize, back_off, yield_now};
 
 /// What `MPI_Win_lock` can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +22,7 @@ pub struct SpinLock(AtomicBool);
 
 impl SpinLock {
     /// How often a waiter polls before it assumes that the holder has lost its core.
-    const SPINS: u32 = 100;
+    const SPINS: u32 = 16;
 
     #[inline(always)]
     pub fn hold<R>(&self, work: impl FnOnce() -> R) -> R {
@@ -41,8 +42,15 @@ impl SpinLock {
     #[cold]
     fn contend(&self) {
         let mut spins = 0..Self::SPINS;
-        while self.0.load(Relaxed) || !self.try_take() {
-            if spins.next().is_some() { spin_loop() } else { yield_now() }
+        loop {
+            if spins.next().is_some() {
+                back_off()
+            } else {
+                yield_now()
+            }
+            if !self.0.load(Relaxed) && self.try_take() {
+                return;
+            }
         }
     }
 }
@@ -66,6 +74,36 @@ pub struct Words {
     pub lock: Lock,
     /// How many origins have called `MPI_Win_complete` in this exposure epoch.
     pub completed: AtomicU32,
+    pub attached: Published,
+}
+
+/// Some of the regions that are attached to a dynamic window, so that an origin can check an access itself.
+#[derive(Default)]
+#[repr(C, align(128))]
+pub struct Published {
+    spin_lock: SpinLock,
+    /// The start and end of each, or zeros.
+    regions: [[AtomicUsize; 2]; 15],
+}
+
+impl Published {
+    /// Replaces the region that starts at an address, if there is one. A vacant place is `0..0`.
+    pub fn replace(&self, start: usize, new: Range<usize>) {
+        self.spin_lock.hold(|| {
+            if let Some([start, end]) = self.regions.iter().find(|it| it[0].load(Relaxed) == start) {
+                start.store(new.start, Relaxed);
+                end.store(new.end, Relaxed);
+            }
+        });
+    }
+
+    /// Whether one region holds all of some bytes.
+    pub fn holds(&self, address: usize, len: usize) -> bool {
+        let holds = |[start, end]: &[AtomicUsize; 2]| {
+            start.load(Relaxed) <= address && len <= end.load(Relaxed).saturating_sub(address)
+        };
+        self.spin_lock.hold(|| self.regions.iter().any(holds))
+    }
 }
 
 /// The words that a rank has for each other rank.

@@ -7,6 +7,7 @@ use std::rc::Rc;
 use tutti_error::{Result, ensure, error};
 use tutti_objects::{Comm, Errhandler, Info, Metadata, ObjectKind};
 use tutti_shm::Region;
+use tutti_sys::cpu::is_under_valgrind;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::control::Control;
@@ -53,9 +54,12 @@ struct Entry {
     alignment: usize,
     /// By which the user's memory can be mapped, or 0.
     name: u64,
+    /// Of the user's memory.
+    address: u64,
     id: u32,
     wants_messages: u16,
-    allows_gaps: u16,
+    allows_gaps: u8,
+    allows_single_copy: u8,
 }
 
 impl Entry {
@@ -69,9 +73,9 @@ impl Entry {
     }
 }
 
-/// Where the words and the data of the mapped ranks lie in a window's memory.
+/// Where the words and the data of some ranks lie in a window's memory.
 struct Offsets {
-    /// The offsets of both, for each rank that is mapped.
+    /// The offsets of both, for each rank that has its words there.
     places: Vec<Option<(usize, usize)>>,
     /// Whether each rank's data starts where the one before ends.
     gapless: bool,
@@ -80,20 +84,26 @@ struct Offsets {
 }
 
 impl Offsets {
-    fn new(flavor: Flavor, entries: &[Entry], is_mapped: impl Fn(usize) -> bool) -> Self {
+    fn new(flavor: Flavor, entries: &[Entry], is_included: impl Fn(usize) -> bool) -> Self {
         let alignment = entries.iter().map(|entry| entry.alignment).fold(Control::ALIGNMENT, usize::max);
         let gapless = flavor == Flavor::Shared && entries.iter().any(|entry| entry.allows_gaps == 0);
-        let (stride, mapped) =
-            (Control::len(entries.len() as u32), (0..entries.len()).filter(|&rank| is_mapped(rank)));
+        let (stride, included) =
+            (Control::len(entries.len() as u32), (0..entries.len()).filter(|&rank| is_included(rank)));
         let (mut places, mut len) =
-            (vec![None; entries.len()], (mapped.clone().count() * stride).next_multiple_of(alignment));
-        for (index, rank) in mapped.enumerate() {
+            (vec![None; entries.len()], (included.clone().count() * stride).next_multiple_of(alignment));
+        for (index, rank) in included.enumerate() {
             let start = if gapless { len } else { len.next_multiple_of(alignment) };
             places[rank] = Some((index * stride, start));
             len = start + if flavor == Flavor::Create { 0 } else { entries[rank].size };
         }
         Self { places, gapless, alignment, len }
     }
+}
+
+/// Collective. The memory for the words of all ranks, unless any cannot map it. Messages then do their work.
+fn shared_words(comm: &Comm) -> Option<Memory> {
+    let len = comm.size() as usize * Control::len(comm.size());
+    comm.agree(Memory::shared(comm, len, Control::ALIGNMENT)).ok()
 }
 
 impl Window {
@@ -111,19 +121,23 @@ impl Window {
         let (comm, flavor, mut hints) = (comm.dup(), contribution.flavor, hints::initial(info));
         comm.set_hints(info);
         comm.agree(contribution.check())?;
+        let allocates = matches!(flavor, Flavor::Allocate | Flavor::Shared);
         let forces_fabric = comm.process.engine().transport().forces_fabric()
-            || flavor == Flavor::Create
-                && !comm.process.engine().transport().shm().can_map(comm.size() as usize);
+            || !allocates && !comm.process.engine().transport().shm().can_map(comm.size() as usize);
+        // Valgrind cannot see another process write, and would take what it has put for uninitialized.
+        let allows_single_copy =
+            !is_under_valgrind() && !comm.process.engine().transport().shm().is_limited();
         let entries = comm.allgather(Entry {
             size: contribution.size as usize,
             disp_unit: contribution.disp_unit as usize,
             alignment: hints.hint(hints::ALIGNMENT).unwrap_or(1),
             name: contribution.name.filter(|_| contribution.size > 0).unwrap_or(0),
+            address: contribution.base as u64,
             id: new_window_id(comm.process),
             wants_messages: (forces_fabric || hints.hint(hints::MESSAGES) == Some(true)).into(),
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
+            allows_single_copy: allows_single_copy.into(),
         })?;
-        let allocates = matches!(flavor, Flavor::Allocate | Flavor::Shared);
         let hosts = comm.group.hosts();
         ensure!(
             flavor != Flavor::Shared || hosts.is_none(),
@@ -132,15 +146,15 @@ impl Window {
         );
         let is_named =
             entries.iter().any(|it| it.name != 0) && entries.iter().all(|it| it.name != 0 || it.size == 0);
-        let all_mapped = flavor == Flavor::Shared
-            || (allocates || is_named) && hosts.is_none() && entries.iter().all(|it| it.wants_messages == 0);
+        let can_share = hosts.is_none() && entries.iter().all(|it| it.wants_messages == 0);
+        let all_mapped = flavor == Flavor::Shared || (allocates || is_named) && can_share;
         let host = |rank: usize| hosts.map(|hosts| hosts.of(rank as u32));
         let sizes = entries.iter().map(|entry| entry.size as u128);
         let is_large = allocates && sizes.clone().sum::<u128>() >= LARGE as u128;
         if is_large {
-            // No rank may start to take memory while another is still counting what is left.
+            // No rank may reserve memory while another is still counting what is left.
             let here = sizes.enumerate().filter(|&(rank, _)| host(rank) == host(comm.rank as usize));
-            comm.agree(require_available(here.map(|(_, size)| size).sum()))?;
+            comm.agree(require_available(Some(comm.process), here.map(|(_, size)| size).sum()))?;
         }
         hints.set(hints::MESSAGES, (!all_mapped).to_string());
 
@@ -149,18 +163,23 @@ impl Window {
         }
 
         let (me, ranks) = (comm.rank as usize, comm.size());
-        let offsets = Offsets::new(flavor, &entries, |rank| all_mapped || rank == me);
+        let may_copy = can_share && ranks > 1 && entries.iter().all(|it| it.allows_single_copy != 0);
+        let words = (may_copy && !all_mapped).then(|| shared_words(&comm)).flatten();
+        let shares_words = all_mapped || words.is_some();
+        let offsets = Offsets::new(flavor, &entries, |rank| shares_words || rank == me);
         let mappings = entries.iter().zip(0..).map(|(entry, rank)| entry.mapping(&comm, rank));
         let mappings: Vec<_> =
             if all_mapped && is_named { comm.agree(mappings.collect())? } else { Vec::new() };
-        let memory = comm.agree(match all_mapped {
-            true => Memory::shared(&comm, offsets.len, offsets.alignment),
-            false => Memory::private(offsets.len, offsets.alignment, Control::len(ranks)),
-        })?;
-        let populated = match offsets.places[me] {
-            Some((_, data)) if is_large => memory.populate(data, entries[me].size),
-            _ => Ok(()),
+        let Offsets { len, alignment, .. } = offsets;
+        let mut memory = match words {
+            Some(words) => words,
+            None if all_mapped => comm.agree(Memory::shared(&comm, len, alignment))?,
+            None => {
+                let own = is_large.then(|| Memory::own(comm.process, len, alignment)).flatten();
+                comm.agree(own.map_or_else(|| Memory::private(len, alignment, Control::len(ranks)), Ok))?
+            }
         };
+        let reserved = memory.reserve(me == 0);
         let target = |(rank, entry): (usize, &Entry)| {
             let place = offsets.places[rank];
             let at = |offset| memory.base().wrapping_add(offset);
@@ -174,6 +193,8 @@ impl Window {
             Target {
                 part: Part { base, size, disp_unit: entry.disp_unit },
                 size: entry.size,
+                address: entry.address,
+                is_mapped: all_mapped || rank == me,
                 // SAFETY: the words lie in zeroed memory, which goes only when the window is of no more use.
                 control: place.map(|(words, _)| unsafe { Control::at(at(words), ranks) }),
                 access: Cell::new(TargetEpoch::Closed),
@@ -184,10 +205,11 @@ impl Window {
             targets: entries.iter().enumerate().map(target).collect(),
             epoch: Cell::new(Epoch::Closed),
             issued: Cell::new(false),
+            short_copies: Cell::new(0),
             polls: Cell::new(Self::first_poll(comm.process)),
             started: RefCell::default(),
             origins: RefCell::default(),
-            messaging: (!all_mapped && ranks > 1).then(|| Messaging::new(comm.dup())),
+            messaging: (!all_mapped && ranks > 1).then(|| Messaging::new(comm.dup(), shares_words)),
             comm,
             attached: RefCell::default(),
             memory: RefCell::new(Some(memory)),
@@ -199,7 +221,7 @@ impl Window {
         });
         window
             .comm
-            .agree(window.start_messaging().and(populated))
+            .agree(window.start_messaging().and(reserved))
             .inspect_err(|_| window.release_resources())?;
         Ok(window)
     }

@@ -1,5 +1,6 @@
 //! The synchronization calls. A `rank` of `None` is `MPI_PROC_NULL`.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use tutti_error::{Error, Result, bail, ensure, error};
@@ -41,7 +42,7 @@ pub enum TargetEpoch {
 
 impl TargetEpoch {
     #[inline(always)]
-    fn is_passive(self) -> bool {
+    pub fn is_passive(self) -> bool {
         matches!(self, Self::Unchecked | Self::Locked)
     }
 }
@@ -59,7 +60,10 @@ impl Window {
         }
         self.require_no_exposure()?;
         let completed = self.complete_all(Completion::Remote);
-        self.comm.barrier()?;
+        match &self.messaging {
+            Some(messaging) if messaging.shares_words => self.finish_counted_commands()?,
+            _ => self.comm.barrier()?,
+        }
         memory_barrier();
         self.issued.set(false);
         self.epoch.set(if no_succeed { Epoch::Closed } else { Epoch::Fence });
@@ -98,7 +102,11 @@ impl Window {
         ensure!(self.epoch.get() == Epoch::Start, RmaSync, "MPI_Win_start has not opened an access epoch");
         for rank in self.started.take() {
             self.targets[rank as usize].access.set(TargetEpoch::Closed);
-            self.signal(rank, Signal::Completed);
+            if self.has_commands_for(rank) {
+                self.send_signal(rank, Signal::Completed);
+            } else {
+                self.signal(rank, Signal::Completed);
+            }
         }
         self.epoch.set(Epoch::Closed);
         // Only its target knows whether an access to a dynamic window was in range.
@@ -183,7 +191,7 @@ impl Window {
         self.deliver(self.comm.rank, to, signal);
     }
 
-    /// `from` is this rank or, where all are mapped, a rank whose lock this one is passing on.
+    /// `from` is this rank or, where all words are mapped, a rank whose lock this one is passing on.
     pub(crate) fn deliver(&self, from: u32, to: u32, signal: Signal) {
         let Some(control) = self.targets[to as usize].control else { return self.send_signal(to, signal) };
         control.apply(from, signal).into_iter().for_each(|rank| self.deliver(to, rank, Signal::Granted));
@@ -216,8 +224,7 @@ impl Window {
             }
             (false, _) => return Err(not_locked(rank)),
         }
-        self.release(rank);
-        self.complete_at(rank, Completion::Remote)
+        self.release(rank..rank + 1, || self.complete_at(rank, Completion::Remote))
     }
 
     /// `MPI_Win_unlock_all`
@@ -228,14 +235,19 @@ impl Window {
             "MPI_Win_lock_all has not opened an access epoch"
         );
         self.epoch.set(Epoch::Closed);
-        (0..self.comm.size()).for_each(|rank| self.release(rank));
-        self.complete_all(Completion::Remote)
+        self.release(0..self.comm.size(), || self.complete_all(Completion::Remote))
     }
 
-    fn release(&self, rank: u32) {
-        if self.targets[rank as usize].access.replace(TargetEpoch::Closed) == TargetEpoch::Locked {
-            self.signal(rank, Signal::Unlock);
+    /// Gives locks back, and completes the accesses under them. Shared words would let that overtake the commands.
+    fn release(&self, ranks: Range<u32>, complete: impl Fn() -> Result) -> Result {
+        let is_first = self.messaging.as_ref().is_some_and(|it| it.shares_words);
+        let completed = is_first.then(&complete);
+        for rank in ranks {
+            if self.targets[rank as usize].access.replace(TargetEpoch::Closed) == TargetEpoch::Locked {
+                self.signal(rank, Signal::Unlock);
+            }
         }
+        completed.unwrap_or_else(complete)
     }
 
     /// [`Self::flush`], if that needs no progress. Else gives `None`, having done nothing.

@@ -9,7 +9,7 @@ use tutti_error::{Result, ensure};
 use tutti_objects::Process;
 use tutti_shm::Region;
 
-use crate::memory::{LARGE, Memory, require_available};
+use crate::memory::{LARGE, Memory, own_region, require_available};
 
 /// From this size on a block has a region of its own, as `malloc` would give it a mapping.
 const OWN_REGION_FROM: usize = 128 << 10;
@@ -61,6 +61,9 @@ impl Heap {
 
     /// Gives the address of a new block. The alignment is a power of two.
     pub fn allocate(&mut self, process: Option<&Process>, len: usize, alignment: usize) -> Result<usize> {
+        if len > LARGE {
+            require_available(process, len as u128)?;
+        }
         let shared = process.filter(|it| can_share(it)).and_then(|process| match len.max(alignment) {
             size @ ..OWN_REGION_FROM => self.take_from_pool(process, size.next_power_of_two()),
             _ => Some((self.add_region(process, len.max(1), alignment)?, Block::OwnRegion)),
@@ -83,17 +86,12 @@ impl Heap {
         Some((base, Block::Pooled(size)))
     }
 
-    /// Shared memory is never refused when it is mapped, but kills when it is touched, so what is available is checked here.
     fn add_region(&mut self, process: &Process, len: usize, alignment: usize) -> Option<usize> {
-        let mut engine = process.engine();
-        let shm = engine.transport().shm();
-        if len > MAX_SHARED - self.shared
-            || self.is_inherited()
-            || len > LARGE && require_available(len as u128).is_err()
-        {
+        if len > MAX_SHARED - self.shared || self.is_inherited() {
             return None;
         }
-        let region = shm.map_region(process.me(), shm.allocate_region(len).ok()?, len, alignment).ok()?;
+        let mut region = own_region(process, len, alignment)?;
+        region.reserve();
         let base = region.base() as usize;
         self.shared += len;
         self.regions.insert(base, region.copied_on_fork());
@@ -131,7 +129,5 @@ impl Heap {
 }
 
 fn can_share(process: &Process) -> bool {
-    let mut engine = process.engine();
-    let router = engine.transport();
-    process.size > 1 && !router.forces_fabric() && !router.shm().is_limited()
+    process.size > 1 && !process.engine().transport().forces_fabric()
 }

@@ -2,7 +2,8 @@
 //!
 //! A target is *mapped* if this process can load from and store to its memory. Whatever is done to a target is
 //! written once, for a mapped one: `apply` moves and combines data, and `signal` updates the `control` words that
-//! epochs are synchronized by. Any other target is sent a `message`, and does the same to itself.
+//! epochs are synchronized by. Any other target is sent a `message`, and does the same to itself. If all ranks are on one
+//! host, their words are mapped even where their data is not, and a `single_copy` of the kernel's can take a message's place.
 //! Above these, `transfer` holds the communication calls and `epoch` the synchronization calls.
 //!
 //! This crate never knows an ABI's constants or C's pointers. Like the other objects, it runs under the one lock.
@@ -24,6 +25,8 @@ mod hints;
 mod memory;
 mod message;
 mod signal;
+#[expect(unsafe_code)]
+mod single_copy;
 mod sync;
 #[expect(unsafe_code)]
 mod transfer;

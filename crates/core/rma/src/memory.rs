@@ -3,7 +3,7 @@
 use std::alloc::{self, Layout};
 
 use tutti_error::{Result, ensure, error};
-use tutti_objects::Comm;
+use tutti_objects::{Comm, Process};
 use tutti_shm::Region;
 use tutti_sys::memory;
 
@@ -11,9 +11,10 @@ use tutti_sys::memory;
 pub const LARGE: usize = 1 << 20;
 
 pub enum Memory {
-    /// In a window, the words of all ranks and, if it allocates it, their data.
+    /// A region that all ranks of a window map: their words and, if it allocates it, their data.
     Shared(Region),
-    /// In a window, the same of this rank alone.
+    /// A region with the same of this rank alone.
+    Own(Region),
     Private(*mut u8, Layout),
 }
 
@@ -26,6 +27,11 @@ impl Memory {
         let region =
             comm.process.engine().transport().shm().map_region(comm.group.peer(0), name, len, alignment);
         region.map(Self::Shared).map_err(failed)
+    }
+
+    /// Gives `None` if the host's shared memory has no room to spare.
+    pub fn own(process: &Process, len: usize, alignment: usize) -> Option<Self> {
+        own_region(process, len, alignment).map(Self::Own)
     }
 
     /// Of its bytes, which must be some, the first `zeroed` are zero.
@@ -43,21 +49,27 @@ impl Memory {
 
     pub fn base(&self) -> *mut u8 {
         match self {
-            Self::Shared(region) => region.base(),
+            Self::Shared(region) | Self::Own(region) => region.base(),
             Self::Private(base, _) => *base,
         }
     }
 
-    /// Has the system provide part of it now. A shortage is then an error rather than a signal, the next
-    /// window's [`require_available`] counts this one, and the pages lie near the rank that owns them.
-    pub fn populate(&self, offset: usize, len: usize) -> Result {
-        memory::populate(self.base().wrapping_add(offset), len)
-            .map_err(|cause| error!(NoMem, "cannot get {len} bytes of memory: {cause}"))
+    /// Makes every later [`require_available`] on this host count it. The kernel does not tell other processes how much
+    /// of private memory is untouched, so that gets its pages now.
+    pub fn reserve(&mut self, is_leader: bool) -> Result {
+        match self {
+            Self::Shared(_) if !is_leader => {}
+            Self::Shared(region) | Self::Own(region) => region.reserve(),
+            Self::Private(_, layout) if layout.size() < LARGE => {}
+            Self::Private(base, layout) => memory::populate(*base, layout.size())
+                .map_err(|cause| error!(NoMem, "cannot get {} bytes of memory: {cause}", layout.size()))?,
+        }
+        Ok(())
     }
 
-    /// Gives it back, once no rank uses it. Only one rank must do so for all.
-    pub fn release(self, for_all: bool) {
-        if let (Self::Shared(region), true) = (&self, for_all) {
+    /// Gives it back, once no rank uses it. The leader does so for all.
+    pub fn release(self, is_leader: bool) {
+        if let (Self::Shared(region), true) | (Self::Own(region), _) = (&self, is_leader) {
             region.release();
         }
     }
@@ -72,13 +84,23 @@ impl Drop for Memory {
     }
 }
 
-/// Fails unless the host, and this process's cgroup, can spare so many bytes.
-pub fn require_available(len: u128) -> Result {
+/// A new region of this process's, unless `ulimit -f` makes the room for regions scarce.
+pub fn own_region(process: &Process, len: usize, alignment: usize) -> Option<Region> {
+    let mut engine = process.engine();
+    let shm = Some(engine.transport().shm()).filter(|shm| !shm.is_limited())?;
+    shm.map_region(process.me(), shm.allocate_region(len).ok()?, len, alignment).ok()
+}
+
+/// Fails unless the host, and this process's cgroup, can spare so many bytes beside those that are reserved.
+/// The kernel refuses no memory when it is mapped, but kills when it is touched.
+pub fn require_available(process: Option<&Process>, len: u128) -> Result {
     let available = memory::available().unwrap_or(u64::MAX).min(isize::MAX as u64 / 2);
+    let untouched = process.map_or(0, |process| process.engine().transport().shm().untouched());
+    let available = available.saturating_sub(untouched);
     ensure!(
         len <= available.into(),
         NoMem,
-        "the ranks' sizes add up to {len} bytes, but only {available} are available"
+        "{len} bytes are needed on this host, but only {available} are available"
     );
     Ok(())
 }

@@ -67,7 +67,12 @@ impl Window {
         }
         self.check_range(rank, offset, at.count, map)?;
         self.issued.set(true);
-        let Some(control) = target.control else {
+        let Some(control) = target.control.filter(|_| target.is_mapped) else {
+            if self.try_single_copy(rank, transfer, offset, at.count, map) {
+                // No flush will wait, and without progress the thread would compete with a loop of copies for the lock.
+                self.comm.process.progress();
+                return Ok(());
+            }
             return self.send_transfer(rank, slot, transfer, offset, at.count, map);
         };
         // SAFETY: the elements lie in the target's part of the window, which is mapped here.
@@ -80,6 +85,8 @@ impl Window {
         let slot = self.messaging.is_some().then(ErrorSlot::default);
         self.issue_for(slot.as_ref(), transfer, at)?;
         let activity = at.rank.zip(slot).and_then(|(rank, slot)| self.outstanding(rank, slot));
+        // The program may wait for the request, and never flush.
+        self.short_copies.set(0);
         self.poll();
         Ok(activity.unwrap_or(Activity::Done(None)))
     }

@@ -41,7 +41,10 @@ pub(crate) struct Target {
     pub part: Part,
     /// The bytes that it exposes, mapped or not.
     pub size: usize,
-    /// Its control words, if it is mapped.
+    /// Where the user's memory starts in its own address space.
+    pub address: u64,
+    pub is_mapped: bool,
+    /// Its control words, if they are mapped. They can be though its data is not.
     pub control: Option<Control>,
     pub access: Cell<TargetEpoch>,
     /// The number that its dispatcher knows the window by.
@@ -57,6 +60,8 @@ pub struct Window {
     pub(crate) issued: Cell<bool>,
     /// Counts the calls that a program may poll with.
     pub(crate) polls: Cell<u8>,
+    /// Counts the short accesses that the kernel could copy, since the last call that completed any.
+    pub(crate) short_copies: Cell<u32>,
     /// The targets of `MPI_Win_start`.
     pub(crate) started: RefCell<Vec<u32>>,
     /// The origins of `MPI_Win_post`, until the exposure epoch ends.

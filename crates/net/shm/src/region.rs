@@ -2,7 +2,9 @@
 
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tutti_sys::memory::{CopyOnFork, Mapping, page_size};
 
@@ -20,6 +22,7 @@ pub struct Region {
     segment: Rc<Segment>,
     offset: u64,
     len: usize,
+    is_reserved: bool,
 }
 
 impl Region {
@@ -41,6 +44,12 @@ impl Region {
         self
     }
 
+    /// Counts it in [`SharedMemory::untouched`] until it is released. Only its owner does so, once.
+    pub fn reserve(&mut self) {
+        self.is_reserved = true;
+        self.segment.reserved().fetch_add(self.len as u64, Relaxed);
+    }
+
     /// The name of a part of it, if that lies within it.
     pub fn name_of(&self, start: usize, len: usize) -> Option<u64> {
         (len <= self.len.checked_sub(start)?).then(|| self.offset + start as u64)
@@ -48,6 +57,9 @@ impl Region {
 
     /// Gives its memory and its name back, once no process uses it any more. Only its owner does so, once.
     pub fn release(&self) {
+        if self.is_reserved {
+            self.segment.reserved().fetch_sub(self.len as u64, Relaxed);
+        }
         self.segment.recycle(self.offset, self.len);
     }
 }
@@ -64,6 +76,13 @@ impl SharedMemory {
         Rc::strong_count(&self.segment) + regions <= MOST_MAPPED
     }
 
+    /// The bytes that the job's reserved regions on this host have yet to take. The kernel tells only what the whole
+    /// segment has taken, so this is too low by the rings' pages.
+    pub fn untouched(&self) -> u64 {
+        let taken = self.segment.file().metadata().map_or(0, |file| file.blocks() * 512);
+        self.segment.reserved().load(Relaxed).saturating_sub(taken)
+    }
+
     /// Sets aside zeroed bytes, which take no memory until they are touched. Gives the region's name.
     pub fn allocate_region(&self, len: usize) -> io::Result<u64> {
         self.segment.allocate(len)
@@ -76,7 +95,7 @@ impl SharedMemory {
             segment.ok_or_else(|| io::Error::other("its owner shares no memory with this process"))?;
         let lead = name as usize % page_size();
         let mapping = segment.map(name - lead as u64, lead + len)?.aligned(alignment)?;
-        Ok(Region { copy_on_fork: None, mapping, segment, offset: name, len })
+        Ok(Region { copy_on_fork: None, mapping, segment, offset: name, len, is_reserved: false })
     }
 
     /// Wakes a peer that may be waiting for a word in a region. Call this after the word has changed.

@@ -41,6 +41,8 @@ struct Preamble {
     /// The offset of the pools, or 0 if there are none.
     pools: AtomicU64,
     allocated: AtomicU64,
+    /// The bytes of the regions that the program has been promised.
+    reserved: AtomicU64,
     cores: Cores,
 }
 
@@ -192,6 +194,10 @@ impl Segment {
 
     pub fn file(&self) -> &File {
         &self.file
+    }
+
+    pub fn reserved(&self) -> &AtomicU64 {
+        &self.preamble().reserved
     }
 
     /// The offset of `len` fresh, zeroed bytes, which usually take no memory until they are touched.

@@ -1,7 +1,7 @@
 //! Remote memory on one host: the kernel copies between address spaces. Containers often forbid that, so failure is ordinary.
 //!
-//! A get ends within its call, and never needs the region's owner. An owner that happens to be in MPI puts
-//! [a share](crate::shared_copy) of the bytes.
+//! A get or a put ends within its call, and never needs the region's owner. An owner that happens to be in MPI puts
+//! [a share](crate::shared_copy) of a get.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -17,7 +17,7 @@ use crate::SharedMemory;
 use crate::connection::{Connection, Note};
 use crate::segment::Inbox;
 
-/// A request for help that is more milliseconds old is ignored: its process may have died, and its id be another's.
+/// Nothing is written to a process whose last sign of life is more milliseconds old: it may have died, and its id be another's.
 const MAX_AGE: u32 = 20;
 
 /// How often a receiver looks whether its sender has written its last piece, before it supposes that the sender is not running.
@@ -143,5 +143,19 @@ impl RemoteMemory for SharedMemory {
             }
         });
         if is_done { GetStatus::Done } else { GetStatus::Refused }
+    }
+
+    unsafe fn put(&mut self, to: Peer, key: RemoteKey, from: *const u8, len: usize) -> bool {
+        let Some(pid) = self.probe_once(to).flatten() else { return false };
+        let (now, connection) =
+            (milliseconds(), self.connections.get_or_insert_with(to, Connection::default));
+        if now.wrapping_sub(connection.probed_at) > MAX_AGE {
+            if self.inbox_of(to).and_then(probe) != Some(pid) {
+                return false;
+            }
+            self.connections.get_or_insert_with(to, Connection::default).probed_at = now;
+        }
+        // SAFETY: passed on from the caller.
+        unsafe { write(pid, key.0[0], from, len) }
     }
 }

@@ -55,4 +55,13 @@ pub trait RemoteMemory {
     /// # Safety
     /// The buffer has room for the bytes until the copy has ended, or the peer is forgotten.
     unsafe fn get(&mut self, from: Peer, request: GetRequest) -> GetStatus;
+
+    /// Copies bytes to the start of a peer's region, within the call. Returns whether all have gone, which they
+    /// can only on one host.
+    ///
+    /// # Safety
+    /// The bytes are readable, and the peer expects them there.
+    unsafe fn put(&mut self, _to: Peer, _key: RemoteKey, _from: *const u8, _len: usize) -> bool {
+        false
+    }
 }

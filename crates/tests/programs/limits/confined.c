@@ -1,4 +1,4 @@
-/* Long messages move with process_vm_readv and process_vm_writev denied, as in many containers.
+/* Long messages and windows work with process_vm_readv and process_vm_writev denied, as in many containers.
  * Ranks: 2 4 */
 #include "check.h"
 #include <errno.h>
@@ -37,5 +37,14 @@ int main(void) {
     }
     MPI_Allreduce(out, in, LONG, MPI_INT, MPI_MAX, WORLD);
     IS_SEQUENCE(in, LONG, size - 1);
+    MPI_Win win = GET(MPI_Win, MPI_Win_create, in, LONG * sizeof *in, sizeof *in, MPI_INFO_NULL, WORLD);
+    MPI_Win_lock_all(0, win);
+    MPI_Put(out, LONG, MPI_INT, next_rank(), 0, LONG, MPI_INT, win);
+    MPI_Win_flush(next_rank(), win);
+    MPI_Accumulate(&size, 1, MPI_INT, next_rank(), 0, 1, MPI_INT, MPI_SUM, win);
+    MPI_Win_unlock_all(win);
+    MPI_Win_free(&win);
+    EQUAL(in[0], previous_rank() + size);
+    IS_SEQUENCE(in + 1, LONG - 1, previous_rank() + 1);
     return MPI_Finalize();
 }

@@ -5,18 +5,53 @@
 
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/sysinfo.h>
 
-/* The parts are small, but the whole is not. */
-static void populated(void) {
-    enum { BYTES = 768 << 10 };
-    static unsigned char resident[BYTES / 4096];
-    long page = getpagesize();
-    MPI_Win_allocate(BYTES, 1, MPI_INFO_NULL, WORLD, &local, &win);
-    void *first = (void *)((uintptr_t)local & -page);
-    CHECK(mincore(first, BYTES, resident) == 0);
-    if (madvise(first, page, MADV_POPULATE_WRITE)) puts("skipped: this kernel cannot populate memory");
-    else FOR(i, BYTES / page) CHECK(resident[i] & 1);
-    MPI_Win_free(&win);
+enum { PART = 16 << 20 };
+
+static long host_bytes(void) {
+    struct sysinfo host;
+    CHECK(sysinfo(&host) == 0);
+    return (host.totalram + host.totalswap) * host.mem_unit;
+}
+
+static bool overcommits(void) {
+    FILE *mode = fopen("/proc/sys/vm/overcommit_memory", "r");
+    bool is_strict = mode && fgetc(mode) == '2';
+    if (mode) fclose(mode);
+    return !is_strict;
+}
+
+static void is_untouched(char *base) {
+    unsigned char resident;
+    CHECK(mincore((void *)((uintptr_t)(base + PART / 2) & -(long)getpagesize()), 1, &resident) == 0);
+    CHECK(!(resident & 1));
+}
+
+/* Windows take no pages, and yet they use up what any rank of the host can get, until they are freed. */
+static void reserved(const char *messages) {
+    MPI_Info info = info_with("tutti_messages", messages);
+    long bytes = host_bytes() / 64 + PART;
+    MPI_Win windows[64];
+    int made = 0, code = MPI_SUCCESS;
+    char *base;
+    MPI_Comm_set_errhandler(WORLD, MPI_ERRORS_RETURN), MPI_Comm_set_errhandler(SELF, MPI_ERRORS_RETURN);
+    while (made < 64 && !(code = MPI_Win_allocate(rank ? bytes : 0, 1, info, WORLD, &base, &windows[made]))) {
+        if (rank) is_untouched(base);
+        made++;
+    }
+    EQUAL(GET(int, MPI_Error_class, code), MPI_ERR_NO_MEM);
+    /* Other programs may have freed some memory meanwhile. */
+    long half = bytes * (made / 2 + 1);
+    FAILS(MPI_ERR_NO_MEM, MPI_Win_allocate_shared(half, 1, MPI_INFO_NULL, SELF, &base, &win));
+    FAILS(MPI_ERR_NO_MEM, MPI_Alloc_mem(half, MPI_INFO_NULL, &base));
+    FOR(i, made) MPI_Win_free(&windows[i]);
+    MPI_Barrier(WORLD);
+    if (made > 4) {
+        EQUAL(MPI_Alloc_mem(half, MPI_INFO_NULL, &base), MPI_SUCCESS);
+        is_untouched(base), MPI_Free_mem(base);
+    }
+    MPI_Info_free(&info);
 }
 
 static void no_room_to_stage(void) {
@@ -45,7 +80,8 @@ static void no_room_to_stage(void) {
 
 int main(void) {
     start();
-    populated();
+    if (overcommits()) reserved("false"), reserved("true");
+    else puts("skipped: this host gives shared memory its pages at once");
     no_room_to_stage();
     return MPI_Finalize();
 }

@@ -20,6 +20,11 @@ pub fn prefetch(_: *const u8) {}
 /// Tells Valgrind of bytes that another process writes, where that has been implemented.
 pub fn declare_written(_: *mut u8, _: usize) {}
 
+/// Whether Valgrind runs this process, where that has been implemented.
+pub fn is_under_valgrind() -> bool {
+    false
+}
+
 /// A fast counter, where the processor has one.
 pub fn ticks() -> Option<u64> {
     None

@@ -92,14 +92,26 @@ pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
 /// Tells Valgrind's memcheck that bytes count as written, since it cannot see another process write them.
 pub fn declare_written(bytes: *mut u8, len: usize) {
     const MAKE_MEM_DEFINED: usize = 0x4d43_0002;
-    let request = [MAKE_MEM_DEFINED, bytes as usize, len, 0, 0, 0];
+    ask_valgrind([MAKE_MEM_DEFINED, bytes as usize, len, 0, 0, 0]);
+}
+
+/// Whether Valgrind runs this process.
+pub fn is_under_valgrind() -> bool {
+    const RUNNING_ON_VALGRIND: usize = 0x1001;
+    ask_valgrind([RUNNING_ON_VALGRIND, 0, 0, 0, 0, 0]) != 0
+}
+
+/// Gives 0 on a real processor.
+fn ask_valgrind(request: [usize; 6]) -> usize {
+    let mut answer = 0;
     // SAFETY: this is Valgrind's client request, which on a real processor changes only the flags.
     unsafe {
         asm!(
             "rol rdi, 3", "rol rdi, 13", "rol rdi, 61", "rol rdi, 51", "xchg rbx, rbx",
-            in("rax") &request, inout("rdx") 0_usize => _, options(nostack, readonly),
+            in("rax") &request, inout("rdx") answer, options(nostack, readonly),
         );
     }
+    answer
 }
 
 /// As `copy_nonoverlapping`, for at least two [`Block`]s. It is `INWARD` if another core has written them.

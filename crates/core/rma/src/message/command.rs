@@ -57,7 +57,8 @@ pub struct Header {
     pub needs_reply: bool,
     /// Whether this only announces a command of `count` bytes, which follows as a payload.
     pub is_announcement: bool,
-    _unused: u8,
+    /// Whether both sides count it, so that a fence needs no reply to it.
+    pub is_counted: bool,
     /// Of the target, in bytes from the window's base.
     pub offset: isize,
     pub count: usize,

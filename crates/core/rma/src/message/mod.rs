@@ -3,7 +3,8 @@
 //! An `origin` sends each operation as a `command`. The target's `dispatcher` receives the commands, and the `target`
 //! executes those of each origin in order. A short operand travels in its command; a long one follows as a *payload*,
 //! a message straight from the origin's buffer into the window. Only a command that fetches gets a reply, which also
-//! acknowledges all commands before it; so a flush sends a command that fetches nothing.
+//! acknowledges all commands before it; so a flush sends a command that fetches nothing. A fence on one host
+//! counts commands instead.
 
 mod command;
 #[expect(unsafe_code)]
@@ -21,7 +22,7 @@ pub use dispatcher::new_window_id;
 use origin::TargetState;
 pub use origin::{Completion, ErrorSlot};
 use rustc_hash::FxHashMap;
-use tutti_datatype::TypeMap;
+use tutti_datatype::{Operation, TypeMap};
 use tutti_error::Result;
 use tutti_objects::Comm;
 
@@ -38,12 +39,16 @@ pub(crate) struct Messaging {
     /// The last derived type that came, with its description. Programs repeat one.
     last_type: RefCell<Option<(Box<[u8]>, TypeMap)>>,
     needs_thread: Cell<bool>,
+    /// Whether all ranks are on one host, and map each other's control words.
+    pub shares_words: bool,
+    /// The counted commands that this rank has sent, less those that it has executed.
+    balance: Cell<i64>,
 }
 
 impl Messaging {
-    pub fn new(payloads: Comm) -> Self {
-        let (targets, refused, last_type, needs_thread) = Default::default();
-        Self { payloads, targets, refused, last_type, needs_thread }
+    pub fn new(payloads: Comm, shares_words: bool) -> Self {
+        let (targets, refused, last_type, needs_thread, balance) = Default::default();
+        Self { payloads, targets, refused, last_type, needs_thread, shares_words, balance }
     }
 
     /// The targets that may have something outstanding.
@@ -82,6 +87,27 @@ impl Window {
         self.messaging
             .as_ref()
             .map_or(Ok(()), |it| it.set_needs_thread(locks && !self.comm.process.is_simulated))
+    }
+
+    /// Whether a rank may have commands of this process yet to execute, other than counted ones.
+    pub(crate) fn has_commands_for(&self, rank: u32) -> bool {
+        self.messaging
+            .as_ref()
+            .is_some_and(|it| it.targets.borrow().get(&rank).is_some_and(|it| !it.is_idle()))
+    }
+
+    /// A barrier that also waits until all ranks have executed their counted commands. No rank sends any meanwhile, so
+    /// that is when the balances add up to zero. A command is in its ring before its origin comes, so a second
+    /// round is mostly the last.
+    pub(crate) fn finish_counted_commands(&self) -> Result {
+        loop {
+            let mut sum = [self.messaging().balance.get()];
+            self.comm.allreduce(&mut sum, Operation::Sum)?;
+            if sum == [0] {
+                return Ok(());
+            }
+            self.comm.process.progress();
+        }
     }
 
     /// Waits until every command of this process, signals included, has been executed.

@@ -13,8 +13,9 @@ use zerocopy::IntoBytes;
 
 use super::Messaging;
 use super::command::{self, Failure, Header, LONGEST};
+use crate::epoch::Epoch;
 use crate::signal::Signal;
-use crate::{RmaTransfer, Window};
+use crate::{Action, Flavor, RmaTransfer, Window};
 
 /// With more sends and replies than this outstanding at one target, an origin waits for it to catch up.
 const OUTSTANDING: usize = 4096;
@@ -147,7 +148,7 @@ impl Window {
     ) -> Result {
         let (messaging, RmaTransfer { operand, result, .. }) = (self.messaging(), transfer);
         let (offset, count, element) = simplify(offset, count, map);
-        let header = Header::transfer(transfer, offset, count, element);
+        let mut header = Header::transfer(transfer, offset, count, element);
         let mut command = SmallVec::<[u8; 256]>::from_slice(header.as_bytes());
         if element.is_none() {
             let description = map.to_bytes();
@@ -160,6 +161,15 @@ impl Window {
             // SAFETY: the command has just grown by that much.
             unsafe { operand.pack(0, operand.len(), command[start..].as_mut_ptr()) };
         }
+        // Only a reply could tell of a failure, so a counted command is one that needs no range check and no staging.
+        header.is_counted = messaging.shares_words
+            && self.epoch.get() == Epoch::Fence
+            && self.flavor != Flavor::Dynamic
+            && result.is_none()
+            && command.len() <= LONGEST
+            && (transfer.action == Action::Put || !header.has_payload);
+        command[..size_of::<Header>()].copy_from_slice(header.as_bytes());
+        messaging.balance.update(|balance| balance + i64::from(header.is_counted));
         let backlog = messaging.with_target(rank, |state| {
             let mut track = |activity| state.track(self, rank, slot, activity);
             if command.len() <= LONGEST {
@@ -175,7 +185,7 @@ impl Window {
             if header.has_payload {
                 track(messaging.payloads.start_send(operand, Some(rank), 0, Mode::Standard)?);
             }
-            state.unconfirmed = true;
+            state.unconfirmed |= !header.is_counted;
             result.clone().map_or(Ok(()), |result| state.expect_reply(self, rank, slot, result))?;
             Ok((state.pending.len() > OUTSTANDING).then(|| state.mark() - OUTSTANDING as u64 / 2))
         })?;
@@ -189,6 +199,7 @@ impl Window {
     #[inline(never)]
     pub(crate) fn complete_messages(&self, ranks: &[u32], completion: Completion) -> Result {
         let messaging = self.messaging();
+        self.short_copies.set(0);
         let ask = |&rank: &u32| {
             messaging.with_target(rank, |state| {
                 if completion == Completion::Remote && state.unconfirmed {

@@ -92,10 +92,15 @@ impl Window {
             let target = Buffer::new(self.own().base.wrapping_offset(header.offset), header.count, &map);
             (target, Buffer::bytes(operand.as_ptr().cast_mut(), operand.len()))
         };
+        let count =
+            move |window: &Self| window.messaging().balance.update(|it| it - i64::from(header.is_counted));
         match action {
             Action::Get => return self.reply(origin, None, &target, ()),
             Action::Put if header.has_payload => {
-                return self.after(self.receive_payload(origin, target)?, |_, _| Ok(None));
+                return self.after(self.receive_payload(origin, target)?, move |window, _| {
+                    count(window);
+                    Ok(None)
+                });
             }
             _ => {}
         }
@@ -107,6 +112,7 @@ impl Window {
             let transfer =
                 RmaTransfer { action, operand, result: result.as_ref().map(|it| it.buffer.clone()) };
             transfer.apply(&target, &map, &window.control().words().accumulating)?;
+            count(window);
             transfer.result.map_or(Ok(None), |old| window.reply(origin, None, &old, result))
         };
         let Some(operand) = payload else { return finish(self, operand) };

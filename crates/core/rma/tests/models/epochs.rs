@@ -144,3 +144,18 @@ fn a_flush_keeps_puts_in_order_and_gets_too() {
     };
     explore(program, |seen| assert_eq!(seen, [7, 7]));
 }
+
+#[test]
+fn an_origin_sees_no_mix_of_two_attached_regions() {
+    let program = |window: &Window, me| {
+        let control = window.control(0);
+        let attached = &control.words().attached;
+        if me == 0 {
+            attached.replace(0, 10..20);
+            attached.replace(10, 0..0);
+            attached.replace(0, 30..40);
+        }
+        attached.holds(25, 1).into()
+    };
+    explore(program, |held| assert_eq!(held, [0, 0]));
+}

@@ -10,7 +10,7 @@ mod signal;
 mod epochs;
 
 mod sync {
-    pub use loom::hint::spin_loop;
-    pub use loom::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, fence};
+    pub use loom::hint::spin_loop as back_off;
+    pub use loom::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicUsize, fence};
     pub use loom::thread::yield_now;
 }
