@@ -54,8 +54,8 @@ impl Geometry {
         // The bounce buffers take as much again. Where ranks take turns, a ring is never written and read at once,
         // and a small one stays in the cache.
         let budget = if segment.is_oversubscribed() { 1 << 20 } else { 4 << 20 };
-        let ranks = segment.local_ranks().next_power_of_two().min(2 * FULL_RINGS);
-        let bytes = (budget / ranks).clamp(4 * SHORT as u32, 512 << 10);
+        let rings = segment.pools().map_or(segment.local_ranks().next_power_of_two(), |_| 2 * FULL_RINGS);
+        let bytes = (budget / rings).clamp(4 * SHORT as u32, 512 << 10);
         Self { entries: (bytes >> 10).max(64), bytes }
     }
 
