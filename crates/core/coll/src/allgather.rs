@@ -1,13 +1,13 @@
 //! Allgather and allgatherv.
 
 use crate::Party::{Local, Remote};
-use crate::bcast::{self, LINE};
 use crate::builder::Builder;
 use crate::bundles::Bundles;
 use crate::cube::distances;
 use crate::exchange::exchange;
 use crate::span::Blocks;
-use crate::{Hosts, Root, Span, gather, tuning};
+use crate::tuning::LINE;
+use crate::{Domains, Root, Span, bcast, gather, slots, tuning};
 
 pub(crate) fn allgather(b: &mut Builder, send: usize, receive: usize, in_place: bool) {
     let first = Span::receive(0, receive);
@@ -59,7 +59,14 @@ fn unbundled(b: &mut Builder, mine: Span, block: impl Fn(u32) -> Span, travels: 
     let sent = |owner, span: Span| if travels(owner) { span } else { span.part(0..0) };
     if let Some(hosts) = b.hosts.clone() {
         b.copy(mine, block(me));
-        return relay(b, &hosts, |rank| sent(rank, block(rank)));
+        return relay(b, &hosts, 1, |rank| sent(rank, block(rank)));
+    }
+    let mean = (0..b.size).fold(0, |sum, rank| block(rank).len.saturating_add(sum)) / b.size as usize;
+    if tuning::uses_slots(b, mean, 1) {
+        if !travels(me) {
+            b.copy(mine, block(me));
+        }
+        return slots::allgather(b, sent(me, mine), |rank| sent(rank, block(rank)), 1);
     }
     let direct = |owner, peer, span| if peer == me { span } else { sent(owner, span) };
     exchange(b, |peer| direct(me, peer, mine), |peer| direct(peer, peer, block(peer)));
@@ -67,7 +74,7 @@ fn unbundled(b: &mut Builder, mine: Span, block: impl Fn(u32) -> Span, travels: 
 
 /// Each rank has its own `block`, and gets all. A block enters a host once, and the host's ranks take turns
 /// to let one in and pass it on.
-pub(crate) fn relay(b: &mut Builder, hosts: &Hosts, block: impl Fn(u32) -> Span) {
+pub(crate) fn relay(b: &mut Builder, hosts: &Domains, unit: usize, block: impl Fn(u32) -> Span) {
     let (size, nothing) = (b.size, block(b.rank).part(0..0));
     let rank = |position: u32| hosts.sorted()[(position % size) as usize];
     // A host deals out the sorted blocks from its own onwards, so each of its ranks begins with its own.
@@ -85,7 +92,11 @@ pub(crate) fn relay(b: &mut Builder, hosts: &Hosts, block: impl Fn(u32) -> Span)
                 if first + local_rank < size { block(rank(start + first + local_rank)) } else { nothing }
             };
             let mine = held(b.rank);
-            exchange(b, |_| mine, held);
+            if tuning::uses_slots(b, (0..b.size).map(|rank| held(rank).len).max().unwrap_or(0), unit) {
+                slots::allgather(b, mine, held, unit);
+            } else {
+                exchange(b, |_| mine, held);
+            }
         }
     });
 }
@@ -115,13 +126,16 @@ fn through_leaders(b: &mut Builder, send: usize, receive: &[usize]) {
 
 /// Fills `all` in a logarithmic number of rounds.
 fn bundled(b: &mut Builder, blocks: &Blocks, mine: Span, all: Span) {
-    if let Some(hosts) = b.hosts.clone() {
+    if let Some(hosts) = b.domains() {
         let bundles = Bundles::new(b, &hosts, blocks, 0, Some(all));
         let (sorted, bundle) = bundles.sorted.zip(bundles.bundle).expect("this rank holds the whole vector");
         b.inside(&hosts, |b| gather::local(b, 0, &bundles.by_local_rank, mine, Some(bundle)));
         b.across(&hosts, 0, 0, |b| bundled(b, &bundles.by_host, bundle, sorted));
         b.inside(&hosts, |b| bcast::local(b, 0, sorted, LINE));
         return bundles.restore(b, Some(all), mine);
+    }
+    if b.has_slots() {
+        return slots::allgather(b, mine, |rank| all.part(blocks.of(rank)), 1);
     }
     let own = all.part(blocks.of(b.rank));
     b.copy(mine, own);

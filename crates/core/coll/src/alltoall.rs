@@ -7,7 +7,7 @@ use crate::builder::Builder;
 use crate::cube::distances;
 use crate::exchange::{exchange, swap};
 use crate::span::Blocks;
-use crate::{Hosts, Span, tuning};
+use crate::{Domains, Span, slots, tuning};
 
 pub(crate) fn alltoall(b: &mut Builder, send: usize, receive: usize, in_place: bool) {
     let incoming = Span::receive(0, receive);
@@ -15,6 +15,8 @@ pub(crate) fn alltoall(b: &mut Builder, send: usize, receive: usize, in_place: b
     let hosts = b.hosts.clone().filter(|hosts| tuning::leaders_exchange(hosts, receive));
     if let (None, Some(hosts)) = (b.remote_size, hosts) {
         through_leaders(b, &hosts, outgoing, incoming);
+    } else if b.remote_size.is_none() && tuning::uses_slots(b, incoming.times(b.size).len, 1) {
+        slots::alltoall(b, |peer| outgoing.nth(peer), |peer| incoming.nth(peer));
     } else if b.remote_size.is_none() && tuning::alltoall_bundles(b, receive) {
         bruck(b, outgoing, incoming);
     } else if in_place {
@@ -36,7 +38,7 @@ pub(crate) fn alltoallv(b: &mut Builder, send: &[usize], receive: &[usize], in_p
 
 /// One message for each pair of hosts. A host's ranks share the work: each is the leader for some of the other hosts,
 /// and has a bundle from and for each rank of its own, with a block for each rank of those hosts.
-fn through_leaders(b: &mut Builder, hosts: &Hosts, outgoing: Span, incoming: Span) {
+fn through_leaders(b: &mut Builder, hosts: &Domains, outgoing: Span, incoming: Span) {
     let (home, nothing) = (hosts.of(b.rank), outgoing.part(0..0));
     let ranks_on = |host| hosts.members(host).len() as u32;
     let (local_rank, local_size) = (hosts.local_rank(b.rank), ranks_on(home));

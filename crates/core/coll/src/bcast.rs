@@ -5,10 +5,8 @@ use crate::builder::Builder;
 use crate::cube::{Cube, Shares, distances};
 use crate::span::Blocks;
 use crate::tree::Node;
-use crate::{Hosts, Root, Span, tuning};
-
-/// Where plain bytes may be cut: at a cache line.
-pub(crate) const LINE: usize = 64;
+use crate::tuning::LINE;
+use crate::{Domains, Root, Span, slots, tuning};
 
 pub(crate) fn bcast(b: &mut Builder, root: Root, len: usize) {
     let data = Span::receive(0, len);
@@ -28,8 +26,10 @@ pub(crate) fn bcast(b: &mut Builder, root: Root, len: usize) {
 
 /// Broadcasts within this rank's group, cutting `data` only at multiples of `unit`.
 pub(crate) fn local(b: &mut Builder, root: u32, data: Span, unit: usize) {
-    if let Some(hosts) = b.hosts.clone() {
+    if let Some(hosts) = tuning::domains(b, data.len) {
         in_lanes(b, &hosts, root, data, unit);
+    } else if tuning::uses_slots(b, data.len, unit) {
+        slots::bcast(b, root, data, unit);
     } else if tuning::rooted_splits(b, data.len) {
         scatter_and_spread(b, root, data, unit);
     } else {
@@ -38,7 +38,7 @@ pub(crate) fn local(b: &mut Builder, root: u32, data: Span, unit: usize) {
 }
 
 /// Each byte enters each host once. Long data is cut into parts, which cross side by side.
-fn in_lanes(b: &mut Builder, hosts: &Hosts, root: u32, data: Span, unit: usize) {
+fn in_lanes(b: &mut Builder, hosts: &Domains, root: u32, data: Span, unit: usize) {
     let (home, lanes) = (hosts.of(root), tuning::lanes(hosts, data.len));
     let blocks = Blocks::even(data.len, unit, lanes);
     let parts = (0..lanes).map(|lane| (lane, data.part(blocks.of(lane))));

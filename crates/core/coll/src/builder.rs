@@ -4,9 +4,8 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use crate::span::Excerpt;
-use crate::{Area, Hosts, Party, Plan, Reduction, Shape, Span, Step};
-
-const SIGNAL: Span = Span { area: Area::Scratch, offset: 0, len: 0 };
+use crate::tuning::MOST_IN_A_ROUND;
+use crate::{Area, Domains, Party, Plan, Reduction, Shape, Span, Step};
 
 /// A plan under construction, as a series of rounds that each end in [`Self::wait`].
 ///
@@ -19,8 +18,12 @@ pub(crate) struct Builder {
     /// Whether the ranks are on several hosts.
     pub spans_hosts: bool,
     /// `None` unless some ranks share a host and some do not.
-    pub hosts: Option<Rc<Hosts>>,
-    plan: Plan,
+    pub hosts: Option<Rc<Domains>>,
+    /// If the ranks of this rank's host have slots, the levels of its caches that divide them, outermost first.
+    pub levels: Option<Rc<[Rc<Domains>]>>,
+    /// The number of the team's last round in slots.
+    pub round: u64,
+    pub plan: Plan,
     /// What this round sends from.
     sending: Vec<Span>,
     /// Held back until the round ends, because the executor may spin in a receive.
@@ -34,7 +37,7 @@ pub(crate) struct Builder {
 }
 
 impl Builder {
-    pub fn new(&Shape { rank, size, remote_size, oversubscribed, ref hosts }: &Shape) -> Self {
+    pub fn new(&Shape { rank, size, remote_size, oversubscribed, ref hosts, ref slots }: &Shape) -> Self {
         Self {
             rank,
             size,
@@ -42,6 +45,8 @@ impl Builder {
             oversubscribed: oversubscribed && hosts.is_none(),
             spans_hosts: hosts.is_some(),
             hosts: hosts.clone().filter(|hosts| hosts.count() < size),
+            levels: slots.as_ref().map(|levels| levels.0.clone()),
+            round: 0,
             plan: Plan::default(),
             sending: Vec::new(),
             receives: Vec::new(),
@@ -57,9 +62,24 @@ impl Builder {
         self.plan
     }
 
-    /// The steps of the rounds that have ended.
-    pub fn steps(&mut self) -> &mut [Step] {
-        &mut self.plan.steps
+    /// Whether the team's ranks meet in slots. Two have no use for them, as their ring moves each cache line only once.
+    pub fn has_slots(&self) -> bool {
+        self.levels.is_some() && !self.spans_hosts && self.size > 2
+    }
+
+    /// The caches or NUMA nodes that divide a team on one host.
+    pub fn caches(&self) -> Option<Rc<Domains>> {
+        self.levels.as_ref().filter(|_| self.has_slots())?.first().cloned()
+    }
+
+    /// The same, if the team is too large to meet in one round. Where ranks take turns, each round would cost a turn.
+    pub fn level(&self) -> Option<Rc<Domains>> {
+        self.caches().filter(|_| self.size > MOST_IN_A_ROUND && !self.oversubscribed)
+    }
+
+    /// The hosts that divide the team, or else its [level](Self::level).
+    pub fn domains(&self) -> Option<Rc<Domains>> {
+        self.hosts.clone().or_else(|| self.level())
     }
 
     /// How many ranks the user's blocks are for.
@@ -108,11 +128,11 @@ impl Builder {
     }
 
     pub fn send_signal(&mut self, to: Party) {
-        self.start_send(to, SIGNAL);
+        self.start_send(to, Span::EMPTY);
     }
 
     pub fn receive_signal(&mut self, from: Party) {
-        self.receives.push(Step::Receive { from, data: SIGNAL });
+        self.receives.push(Step::Receive { from, data: Span::EMPTY });
     }
 
     fn start_send(&mut self, to: Party, data: Span) {

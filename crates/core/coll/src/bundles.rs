@@ -2,11 +2,11 @@
 
 use crate::builder::Builder;
 use crate::span::Blocks;
-use crate::{Hosts, Span};
+use crate::{Domains, Span};
 
 /// One rank's view of a vector of blocks, sorted by host.
 pub(crate) struct Bundles<'a> {
-    hosts: &'a Hosts,
+    hosts: &'a Domains,
     by_rank: &'a Blocks,
     by_position: Blocks,
     /// Each host's bundle.
@@ -23,7 +23,13 @@ pub(crate) struct Bundles<'a> {
 
 impl<'a> Bundles<'a> {
     /// `all` is the vector in rank order, if this rank holds it. It is the sorted one too if the order is the same.
-    pub fn new(b: &mut Builder, hosts: &'a Hosts, by_rank: &'a Blocks, root: u32, all: Option<Span>) -> Self {
+    pub fn new(
+        b: &mut Builder,
+        hosts: &'a Domains,
+        by_rank: &'a Blocks,
+        root: u32,
+        all: Option<Span>,
+    ) -> Self {
         let host = hosts.of(b.rank);
         let by_position = by_rank.of_ranks(hosts.sorted());
         let by_host =

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::Hosts;
+use crate::{Domains, Levels};
 
 /// A communicator, as far as a plan depends on it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,7 +17,9 @@ pub struct Shape {
     /// Must be equal on all ranks of the group. Ignored if the group spans hosts.
     pub oversubscribed: bool,
     /// Where the ranks of its own group are, unless on one host. Must be equal on all ranks of the group.
-    pub hosts: Option<Rc<Hosts>>,
+    pub hosts: Option<Rc<Domains>>,
+    /// Present if the ranks of its own group on this host have slots in shared memory. Those must agree on this.
+    pub slots: Option<Levels>,
 }
 
 /// An operation on a datatype. All but `fusable` must be equal on all ranks.
@@ -124,6 +126,24 @@ pub enum Collective {
 }
 
 impl Collective {
+    /// A length that all ranks of a group pass alike.
+    pub(crate) fn agreed_len(&self, shape: &Shape) -> usize {
+        use Collective::*;
+        match *self {
+            Bcast { len, .. } | Reduce { len, .. } | Allreduce { len, .. } => len,
+            Scan { len, .. } | Exscan { len, .. } => len,
+            Scatter { root, send, .. } if root == Root::Rank(shape.rank) && shape.remote_size.is_none() => {
+                send
+            }
+            Scatter { receive, .. } | Allgather { receive, .. } | Alltoall { receive, .. } => receive,
+            ReduceScatterBlock { receive, .. } => receive,
+            Allgatherv { ref receive, .. } | ReduceScatter { ref receive, .. } => {
+                receive.iter().fold(0, |sum, &len| sum.saturating_add(len))
+            }
+            _ => 0,
+        }
+    }
+
     /// Whether some rank of an intracommunicator may have nothing to send or receive in it. All ranks agree on this.
     #[inline(always)]
     pub fn may_have_idle_ranks(&self) -> bool {

@@ -10,7 +10,7 @@ use crate::Party::Local;
 use crate::builder::Builder;
 use crate::cube::distances;
 use crate::tree::Node;
-use crate::{Area, Hosts, Reduction, Span, bcast, tuning};
+use crate::{Area, Domains, Reduction, Span, bcast, reduce, slots, tuning};
 
 /// The reduction of the ranks at some positions.
 struct Forest {
@@ -20,7 +20,7 @@ struct Forest {
 
 /// One rank's view of one reduction.
 pub(crate) struct Forests<'a> {
-    pub hosts: &'a Hosts,
+    pub hosts: &'a Domains,
     pub op: Reduction,
     pub input: Span,
     /// Where the result goes, if this rank gets it.
@@ -28,10 +28,9 @@ pub(crate) struct Forests<'a> {
 }
 
 impl Forests<'_> {
-    /// Whether they are short enough to pass through one rank of each host, judged by that of half the hosts.
-    pub fn are_short(&self) -> bool {
-        let half = 0..self.hosts.start(self.hosts.count() / 2);
-        tuning::leaders_reduce(self.len(half))
+    /// The length of the forest of half the hosts.
+    pub fn typical_len(&self) -> usize {
+        self.len(0..self.hosts.start(self.hosts.count() / 2))
     }
 
     pub fn reduce(&self, b: &mut Builder, root: u32) {
@@ -43,7 +42,10 @@ impl Forests<'_> {
 
     pub fn allreduce(&self, b: &mut Builder, output: Span) {
         let ours = self.reduce_host(b, 0);
-        b.across(self.hosts, 0, 0, |b| self.double(b, ours, output));
+        b.across(self.hosts, 0, 0, |b| match b.has_slots() {
+            true => self.exchange(b, ours),
+            false => self.double(b, ours, output),
+        });
         b.inside(self.hosts, |b| bcast::local(b, 0, output, self.op.unit));
     }
 
@@ -51,6 +53,12 @@ impl Forests<'_> {
     fn reduce_host(&self, b: &mut Builder, root: u32) -> Forest {
         let (host, position) = (self.hosts.of(b.rank), self.hosts.position(b.rank));
         let leader = self.hosts.local_rank(self.hosts.leader(host, 0, root));
+        let positions = self.hosts.start(host)..self.hosts.start(host + 1);
+        if b.levels.is_some() && positions.len() > 1 && self.len(positions.clone()) == self.input.len {
+            let values = (self.hosts.local_rank(b.rank) == leader).then(|| b.scratch(self.input.len));
+            b.inside(self.hosts, |b| reduce::local(b, self.op, leader, self.input, values));
+            return Forest { positions, values: values.unwrap_or(Span::EMPTY) };
+        }
         let mine = Forest { positions: position..position + 1, values: self.input };
         b.inside(self.hosts, |b| {
             self.up_tree(b, leader, |local_rank| self.hosts.start(host) + local_rank, mine)
@@ -72,6 +80,16 @@ impl Forests<'_> {
             b.send(parent, mine.values);
         }
         mine
+    }
+
+    /// Each leader publishes its forest in a slot, and merges them all.
+    fn exchange(&self, b: &mut Builder, mine: Forest) {
+        let positions = (0..b.size).map(|host| self.hosts.start(host)..self.hosts.start(host + 1));
+        let mut all: Vec<_> =
+            positions.map(|it| Forest { values: b.scratch(self.len(it.clone())), positions: it }).collect();
+        slots::allgather(b, mine.values, |host| all[host as usize].values, self.op.unit);
+        let mine = all.swap_remove(b.rank as usize);
+        self.merge(b, mine, all);
     }
 
     /// Recursive doubling among the hosts. The first ones pair up beforehand, to leave a power of two.

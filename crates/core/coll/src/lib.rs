@@ -7,7 +7,8 @@
 
 // The interface.
 mod collective;
-mod placement;
+mod domains;
+mod levels;
 mod step;
 
 // What the algorithms share.
@@ -17,6 +18,8 @@ mod butterfly;
 mod cube;
 mod exchange;
 mod forest;
+mod publication;
+mod slots;
 mod span;
 mod team;
 mod tree;
@@ -34,8 +37,9 @@ mod scan;
 mod scatter;
 
 pub use collective::{Collective, Neighbors, Reduction, Root, Shape};
-pub use placement::Hosts;
-pub use step::{Area, Party, Plan, Span, Step};
+pub use domains::Domains;
+pub use levels::{Home, Levels};
+pub use step::{Area, Fold, Part, Parts, Party, Piece, Plan, SlotTransfer, Span, Step};
 
 use builder::Builder;
 use scan::Prefix;
@@ -93,5 +97,6 @@ pub fn plan(shape: &Shape, collective: &Collective) -> Plan {
             neighbor::exchange(b, neighbors, outgoing, |i| Span::receive(i, receive[i as usize]));
         }
     }
-    builder.finish()
+    let plan = builder.finish();
+    Plan { agreed_len: if plan.parts.is_empty() { 0 } else { collective.agreed_len(shape) }, ..plan }
 }

@@ -10,7 +10,7 @@ use crate::cube::{Cube, Shares, distances};
 use crate::forest::Forests;
 use crate::span::{Blocks, Excerpt};
 use crate::tree::{Node, Subtree};
-use crate::{Area, Reduction, Root, Span, allgather, bcast, scatter, tuning};
+use crate::{Area, Domains, Reduction, Root, Span, allgather, bcast, scatter, slots, tuning};
 
 pub(crate) fn reduce(b: &mut Builder, op: Reduction, root: Root, len: usize, in_place: bool) {
     let output = Span::receive(0, len);
@@ -51,6 +51,8 @@ pub(crate) fn reduce_scatter(b: &mut Builder, op: Reduction, blocks: &Blocks, in
         scatter::local(b, 0, blocks, theirs, output);
     } else if b.size == 1 {
         b.copy(input, output);
+    } else if tuning::uses_slots(b, input.len, op.unit) {
+        slots::reduce_scatter(b, op, |rank| input.part(blocks.of(rank)), output);
     } else if tuning::reduce_scatter_splits(b, input.len) {
         let me = b.rank;
         match b.hosts.clone().filter(|_| op.takes_any_order()) {
@@ -68,30 +70,64 @@ pub(crate) fn reduce_scatter(b: &mut Builder, op: Reduction, blocks: &Blocks, in
 
 /// Reduces onto every rank of this rank's group.
 fn to_all(b: &mut Builder, op: Reduction, input: Span, output: Span) {
-    if let Some(hosts) = b.hosts.clone() {
+    if let Some(hosts) = tuning::reduction_domains(b, input.len) {
         let forests = Forests { hosts: &hosts, op, input, output: Some(output) };
-        if forests.are_short() {
+        if tuning::leaders_reduce(b, forests.typical_len(), false) {
             return forests.allreduce(b, output);
-        } else if op.takes_any_order() {
-            return b.sorted_by_host(&hosts, |b| to_all(b, op, input, output));
+        }
+    }
+    if let Some(domains) = b.hosts.clone().or_else(|| b.caches()) {
+        if let Some(ranks) =
+            domains.subtree_size().filter(|_| tuning::slices_by_domain(b, input.len, op.unit))
+        {
+            return by_domain(b, &domains, ranks, op, input, output);
+        } else if op.takes_any_order() && b.spans_hosts {
+            return b.sorted_by_host(&domains, |b| to_all(b, op, input, output));
         }
     }
     if b.size == 1 {
         b.copy(input, output);
-    } else if tuning::allreduce_splits(b, input.len) {
-        let shares = Shares::of_units(input.len, op.unit);
-        halve(b, op, &shares, input, Some(Excerpt::whole(output)));
-        let cube = Cube::new(b, 0);
-        match b.hosts.clone().filter(|hosts| tuning::allreduce_relays(hosts, input.len / b.size as usize)) {
-            Some(hosts) => allgather::relay(b, &hosts, |rank| output.part(cube.left_with(&shares, rank))),
-            None => cube.spread(b, &shares, output, |_, _| false),
+    } else if tuning::uses_slots(b, input.len, op.unit) {
+        if tuning::slots_centralize(b, input.len) {
+            slots::reduce(b, op, Some(0), input, Some(output));
+            slots::bcast(b, 0, output, op.unit);
+        } else {
+            slots::reduce(b, op, None, input, Some(output));
         }
+    } else if tuning::allreduce_splits(b, input.len) {
+        halve_and_spread(b, op, input, output);
     } else if tuning::centralizes(b) {
         up_tree(b, op, 0, input, Some(output));
         bcast::local(b, 0, output, op.unit);
     } else {
         double(b, op, input, output);
     }
+}
+
+fn halve_and_spread(b: &mut Builder, op: Reduction, input: Span, output: Span) {
+    let shares = Shares::of_units(input.len, op.unit);
+    halve(b, op, &shares, input, Some(Excerpt::whole(output)));
+    let cube = Cube::new(b, 0);
+    match b.hosts.clone().filter(|hosts| tuning::allreduce_relays(hosts, input.len / b.size as usize)) {
+        Some(hosts) => {
+            allgather::relay(b, &hosts, op.unit, |rank| output.part(cube.left_with(&shares, rank)))
+        }
+        None => cube.spread(b, &shares, output, |_, _| false),
+    }
+}
+
+/// Each domain has so many `ranks`, which take a share each. They reduce it inside the domain, and then with the other
+/// domains. Between hosts these are the messages of [`halve_and_spread`], so it matters not if another host has no slots.
+fn by_domain(b: &mut Builder, domains: &Domains, ranks: u32, op: Reduction, input: Span, output: Span) {
+    let (shares, lane) = (Shares::of_units(input.len, op.unit), domains.local_rank(b.rank));
+    let share = |local_rank| shares.after(ranks / 2, local_rank);
+    let mine = output.part(share(lane));
+    b.inside(domains, |b| slots::reduce_scatter(b, op, |rank| input.part(share(rank)), mine));
+    b.across(domains, lane, 0, |b| match b.spans_hosts {
+        true => halve_and_spread(b, op, mine, mine),
+        false => to_all(b, op, mine, mine),
+    });
+    b.inside(domains, |b| slots::allgather(b, mine, |rank| output.part(share(rank)), op.unit));
 }
 
 /// Reduces onto this group's leader, which starts to send the result to the remote rank `to`.
@@ -105,16 +141,18 @@ fn to_remote(b: &mut Builder, op: Reduction, to: u32, input: Span) {
 }
 
 /// Reduces within this rank's group. The root gives `output`.
-fn local(b: &mut Builder, op: Reduction, root: u32, input: Span, output: Option<Span>) {
-    if let Some(hosts) = b.hosts.clone() {
+pub(crate) fn local(b: &mut Builder, op: Reduction, root: u32, input: Span, output: Option<Span>) {
+    if let Some(hosts) = tuning::reduction_domains(b, input.len) {
         let forests = Forests { hosts: &hosts, op, input, output };
-        if forests.are_short() {
+        if tuning::leaders_reduce(b, forests.typical_len(), forests.typical_len() == input.len) {
             return forests.reduce(b, root);
-        } else if op.takes_any_order() {
+        } else if op.takes_any_order() && b.spans_hosts {
             return b.sorted_by_host(&hosts, |b| local(b, op, hosts.position(root), input, output));
         }
     }
-    if tuning::rooted_splits(b, input.len) {
+    if tuning::uses_slots(b, input.len, op.unit) {
+        slots::reduce(b, op, Some(root), input, output);
+    } else if tuning::rooted_splits(b, input.len) {
         halve_and_gather(b, op, root, input, output);
     } else {
         up_tree(b, op, root, input, output);

@@ -8,7 +8,7 @@ use crate::builder::Builder;
 use crate::cube::distances;
 use crate::exchange::exchange;
 use crate::span::Blocks;
-use crate::{Reduction, Span, tuning};
+use crate::{Reduction, Span, slots, tuning};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Prefix {
@@ -18,14 +18,17 @@ pub(crate) enum Prefix {
 
 pub(crate) fn scan(b: &mut Builder, op: Reduction, kind: Prefix, len: usize, in_place: bool) {
     let (input, output) = (Span::input(len, in_place), Span::receive(0, len));
-    if b.size == 2 && b.rank == 1 {
+    if b.size == 2 && b.rank == 1 && !tuning::scan_uses_slots(b, len, op.unit) {
         // The only operand to come is needed for nothing else, so it needs no scratch.
         return match kind {
             Prefix::Inclusive => b.combine(op, Local(0), input, output, true),
             Prefix::Exclusive => b.receive(Local(0), output),
         };
     }
-    let below = if tuning::scan_splits(b, len, op.unit) {
+    let below = if tuning::scan_uses_slots(b, len, op.unit) {
+        let below = if kind == Prefix::Exclusive || !in_place { output } else { b.scratch(len) };
+        slots::prefix(b, op, input, below)
+    } else if tuning::scan_splits(b, len, op.unit) {
         let below = (b.rank > 0).then(|| if kind == Prefix::Exclusive { output } else { b.scratch(len) });
         transpose(b, op, input, below);
         below

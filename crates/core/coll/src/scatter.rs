@@ -5,7 +5,7 @@ use crate::builder::Builder;
 use crate::bundles::Bundles;
 use crate::span::{Blocks, Excerpt};
 use crate::tree::Node;
-use crate::{Root, Span, tuning};
+use crate::{Root, Span, slots, tuning};
 
 pub(crate) fn scatter(b: &mut Builder, root: Root, send: usize, receive: usize, in_place: bool) {
     let (first, mine) = (Span::send(0, send), Span::receive(0, receive));
@@ -60,6 +60,9 @@ pub(crate) fn local(b: &mut Builder, root: u32, blocks: &Blocks, all: Option<Spa
             b.across(&hosts, 0, root, |b| local(b, hosts.of(root), &bundles.by_host, bundles.sorted, bundle));
         }
         return b.inside(&hosts, |b| local(b, bundles.leader, &bundles.by_local_rank, bundles.bundle, mine));
+    }
+    if b.has_slots() && tuning::bundles(b.size, blocks.mean(b.size)) {
+        return slots::scatter(b, root, blocks, all, mine);
     }
     let node = Node::new(b, root, tuning::block_fan(b, blocks.mean(b.size)));
     let bytes = blocks.of_all(node.ranks.clone());

@@ -5,6 +5,9 @@ use std::ops::Range;
 use crate::{Area, Span};
 
 impl Span {
+    /// What a bare signal carries.
+    pub(crate) const EMPTY: Self = Self { area: Area::Scratch, offset: 0, len: 0 };
+
     /// The first `len` bytes of the send area `index`.
     pub(crate) fn send(index: u32, len: usize) -> Self {
         Self { area: Area::Send(index), offset: 0, len }
@@ -28,6 +31,11 @@ impl Span {
     /// `count` spans in a row, beginning with this one.
     pub(crate) fn times(self, count: u32) -> Self {
         Self { len: self.len.saturating_mul(count as usize), ..self }
+    }
+
+    pub(crate) fn overlaps(self, other: Self) -> bool {
+        let end = |span: Self| span.offset.saturating_add(span.len);
+        self.area == other.area && self.offset.max(other.offset) < end(self).min(end(other))
     }
 
     pub(crate) fn part(self, bytes: Range<usize>) -> Self {

@@ -5,12 +5,27 @@
 /// Steps run in order, and the end is an implicit [`Step::Wait`]. All messages of a plan share one tag and
 /// match first in, first out for each pair of sender and receiver. No plan needs a message to be buffered,
 /// sends one to its own rank, or touches a span in a way that conflicts with a transfer in flight.
+///
+/// A publication in a shared slot stands for one message to each of its readers, and the executor sends those in its
+/// place if it has no slot free. So the steps in slots wait wherever those messages would have to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Plan {
     /// What to do. Empty if this rank has no part.
     pub steps: Vec<Step>,
+    /// The lists that the steps in slots refer to, end to end.
+    pub parts: Vec<Part>,
     /// The bytes of [`Area::Scratch`] that the steps use. `usize::MAX` if they are too many to count.
     pub scratch: usize,
+    /// A length that must be the same in the plans of all ranks that meet in slots.
+    pub agreed_len: usize,
+}
+
+impl Plan {
+    /// The ranks of a transfer in slots, with their blocks.
+    #[inline(always)]
+    pub fn parts_of(&self, transfer: &SlotTransfer) -> &[Part] {
+        &self.parts[transfer.parts.start as usize..transfer.parts.end as usize]
+    }
 }
 
 /// A buffer, seen as the packed stream of its datatype. [`Collective`](crate::Collective) says which exist.
@@ -45,6 +60,65 @@ pub enum Party {
     Remote(u32),
 }
 
+/// One of the ranks in a transfer in slots, and this rank's block for it or from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Part {
+    /// A rank of this rank's own group. This rank itself may be listed, and nothing moves for it.
+    pub rank: u32,
+    /// All that moves between the two, of which one step moves a [`Piece`].
+    pub block: Span,
+}
+
+/// A range of [`Plan::parts`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Parts {
+    pub(crate) start: u32,
+    pub(crate) end: u32,
+}
+
+/// The bytes of each block that move in one step.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece {
+    /// The bytes before them.
+    pub start: usize,
+    /// How many they are, in a block that is long enough.
+    pub len: usize,
+}
+
+impl Piece {
+    pub(crate) const EMPTY: Self = Self { start: 0, len: 0 };
+
+    /// What a block has of it.
+    #[inline(always)]
+    pub fn of(self, block: Span) -> Span {
+        let start = self.start.min(block.len);
+        Span { area: block.area, offset: block.offset + start, len: self.len.min(block.len - start) }
+    }
+}
+
+/// One rank's side of a round in slots.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlotTransfer {
+    /// Tells a writer's publications in one call apart.
+    pub round: u64,
+    /// The readers of this rank's publication, or the writers of those that it reads.
+    pub parts: Parts,
+    /// What moves of each block.
+    pub piece: Piece,
+    /// `None` if all readers read the same bytes. Else a publication has a piece for each listed rank, in a row, and
+    /// this rank's piece is the one with this number.
+    pub index: Option<u32>,
+}
+
+/// The order in which a list of operands is reduced. Both first reduce the whole subtrees of the reduction tree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fold {
+    /// Those are folded from the right, which gives the tree itself.
+    Tree,
+    /// They are folded from the left, as in a scan.
+    Prefix,
+}
+
 /// One instruction to the executor. Transfers start without blocking; copies and reductions run at once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -72,6 +146,20 @@ pub enum Step {
         into: Span,
         /// Whether the result is `theirs op mine`, not `mine op theirs`.
         theirs_first: bool,
+    },
+    /// Waits as [`Step::Wait`] does, and copies pieces into a slot. Their spans are free again at once.
+    Publish(SlotTransfer),
+    /// Waits until all listed ranks have published, and copies their pieces out. A [`Step::Wait`] follows it.
+    Collect(SlotTransfer),
+    /// As those two steps, but reduces the pieces where they lie. If this rank is listed, its operand is the piece of
+    /// its own block. Only if [`fusable`](crate::Reduction::fusable).
+    CollectReduce {
+        /// The operands, in order.
+        from: SlotTransfer,
+        /// How they are grouped.
+        fold: Fold,
+        /// Where the result goes: exactly this rank's operand, or disjoint from it.
+        into: Span,
     },
     /// Waits until all transfers started so far are complete.
     Wait,

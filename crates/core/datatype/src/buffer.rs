@@ -122,6 +122,34 @@ impl Buffer {
         }
     }
 
+    /// As [`pack`](Self::pack), but leaves the copy out of the caches if the buffer is contiguous.
+    ///
+    /// # Safety
+    /// The same.
+    pub unsafe fn pack_streaming(&self, offset: usize, len: usize, to: *mut u8) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.contiguous() {
+                Some(base) => tutti_sys::cpu::stream(base.wrapping_add(offset), to, len),
+                None => self.pack(offset, len, to),
+            }
+        }
+    }
+
+    /// Likewise for [`unpack`](Self::unpack).
+    ///
+    /// # Safety
+    /// The same.
+    pub unsafe fn unpack_streaming(&self, offset: usize, len: usize, from: *const u8) {
+        // SAFETY: passed on from the caller.
+        unsafe {
+            match self.contiguous() {
+                Some(base) => tutti_sys::cpu::stream(from, base.wrapping_add(offset), len),
+                None => self.unpack(offset, len, from),
+            }
+        }
+    }
+
     /// Copies the start of another's packed stream to the start of this one's, as far as both reach.
     ///
     /// # Safety

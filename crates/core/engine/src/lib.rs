@@ -23,6 +23,8 @@ mod cancel;
 mod eager;
 mod ends;
 mod envelope;
+#[expect(unsafe_code)]
+mod fold;
 mod observe;
 mod op;
 mod ops;
@@ -46,6 +48,8 @@ mod send;
 mod simulated;
 #[expect(unsafe_code)]
 mod sink;
+#[expect(unsafe_code)]
+mod slots;
 mod spares;
 mod streamed;
 mod unexpected;
@@ -53,11 +57,13 @@ mod wait;
 #[expect(unsafe_code)]
 mod wire;
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use backlog::PeerState;
 use ends::Ends;
 pub use envelope::{Context, Envelope, Pattern};
+use fold::Operands;
 use observe::Observed;
 pub use observe::{Counts, Event, Journal, Load, Sample};
 pub use op::{OpId, Outcome};
@@ -112,6 +118,9 @@ pub struct Engine<T> {
     ends: Ends,
     /// The plans whose transfers have completed.
     resumable: Vec<OpId>,
+    /// The plans that wait for a slot, or for publications in slots. Nothing tells when those come.
+    polled: VecDeque<OpId>,
+    operands: Operands,
     user_op_calls: Vec<UserOpCall>,
     counts: Counts,
     observed: Observed,
@@ -142,6 +151,8 @@ impl<T: Transport> Engine<T> {
             long_yields: 0,
             ends: Ends::default(),
             resumable: Vec::new(),
+            polled: VecDeque::new(),
+            operands: Operands::default(),
             user_op_calls: Vec::new(),
             counts: Counts::default(),
             observed: Observed::default(),
@@ -168,6 +179,7 @@ impl<T: Transport> Engine<T> {
             + self.gets.len()
             + self.backlogged.len()
             + self.resumable.len()
+            + self.polled.len()
             + self.user_op_calls.len()
             == 0
     }

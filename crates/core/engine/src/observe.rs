@@ -20,6 +20,8 @@ pub struct Counts {
     pub rendezvous_bytes: u64,
     /// What this process has taken straight from its senders' buffers.
     pub single_copy_bytes: u64,
+    /// Slots that it has filled for collectives.
+    pub publications: u64,
     pub unexpected_messages: u64,
     pub pauses: u64,
     pub sleeps: u64,

@@ -40,7 +40,7 @@ impl Outcome {
 }
 
 #[cold]
-fn misfit(source: u32, len: usize, capacity: usize) -> Error {
+pub(crate) fn misfit(source: u32, len: usize, capacity: usize) -> Error {
     if len > capacity {
         error!(Truncate, "rank {source} sent {len} bytes, but the receive buffer holds only {capacity}")
     } else {

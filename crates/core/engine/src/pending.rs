@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use tutti_transport::{Peer, Transport};
 
 use crate::op::{Op, Owner, Work};
+use crate::slots::Round;
 use crate::{Arrival, Context, Engine, OpId, Pattern};
 
 /// A send or a receive that is not complete.
@@ -43,7 +44,7 @@ impl<T: Transport> Engine<T> {
             Op { work: Work::Run(_) | Work::Tail, .. } => {
                 let steps =
                     self.ops.iter().filter(|(_, op)| matches!(op.owner, Owner::Run(run) if run == id));
-                steps.filter_map(|(_, op)| transfer(op)).collect()
+                steps.filter_map(|(_, op)| transfer(op)).chain(self.in_slots(id)).collect()
             }
             op => transfer(op).into_iter().collect(),
         }
@@ -53,7 +54,30 @@ impl<T: Transport> Engine<T> {
     pub fn transfers(&self) -> Vec<Transfer> {
         let is_standing =
             |it: &Transfer| it.peer.is_none() && it.pattern.is_some_and(|it| it.context == Context::RMA);
-        self.ops.iter().filter_map(|(_, op)| transfer(op)).filter(|it| !is_standing(it)).collect()
+        let in_slots = self.polled.iter().flat_map(|&run| self.in_slots(run));
+        self.ops
+            .iter()
+            .filter_map(|(_, op)| transfer(op))
+            .filter(|it| !is_standing(it))
+            .chain(in_slots)
+            .collect()
+    }
+
+    /// The other ranks of the step in slots that a plan waits in.
+    fn in_slots(&self, id: OpId) -> Vec<Transfer> {
+        let Work::Run(Some(run)) = &self.ops[id].work else { return Vec::new() };
+        let transfer = |(peer, pattern)| Transfer {
+            sent: None,
+            peer: Some(peer),
+            pattern: Some(pattern),
+            is_collective: true,
+        };
+        run.round()
+            .filter(|_| self.polled.contains(&id))
+            .into_iter()
+            .flat_map(Round::partners)
+            .map(transfer)
+            .collect()
     }
 
     /// The transfers whose requests have been freed.
@@ -94,8 +118,11 @@ impl<T: Transport> Engine<T> {
         !(self.gets.is_empty() && self.is_flushed())
     }
 
-    /// A number that grows whenever a message leaves, or has to be kept.
+    /// A number that grows whenever a message or a publication leaves, or a message has to be kept.
     pub fn activity(&self) -> u64 {
-        self.counts.eager_messages + self.counts.rendezvous_messages + self.counts.unexpected_messages
+        self.counts.eager_messages
+            + self.counts.rendezvous_messages
+            + self.counts.unexpected_messages
+            + self.counts.publications
     }
 }

@@ -21,6 +21,9 @@ impl<T: Transport> Engine<T> {
         if !self.gets.is_empty() {
             moved |= self.finish_gets();
         }
+        if !self.polled.is_empty() {
+            moved |= self.poll_runs();
+        }
         if !self.resumable.is_empty() {
             self.resume_runs();
             moved = true;

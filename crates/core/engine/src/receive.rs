@@ -2,7 +2,7 @@
 
 use std::hint;
 
-use tutti_transport::{Peer, Transport};
+use tutti_transport::{Peer, Policy, Transport};
 
 use crate::eager::Eager;
 use crate::op::{Receive, Work};
@@ -19,6 +19,16 @@ pub enum Patience {
     Spin,
 }
 
+impl Patience {
+    #[inline(always)]
+    pub(crate) fn spins(self, policy: &Policy) -> u32 {
+        match self {
+            Self::Once => 0,
+            Self::Spin => policy.spins / 2,
+        }
+    }
+}
+
 impl<T: Transport> Engine<T> {
     /// The fast path for a receive from one peer, when the engine has nothing else to do: watches that
     /// peer for a moment, and takes a short message that fits straight from the transport. Else use [`Self::receive`].
@@ -33,10 +43,7 @@ impl<T: Transport> Engine<T> {
         if self.unfinished + self.unexpected.len() + self.backlogged.len() > 0 {
             return None;
         }
-        let mut spins = match patience {
-            Patience::Once => 0,
-            Patience::Spin => self.transport.policy().spins / 2,
-        };
+        let mut spins = patience.spins(self.transport.policy());
         let frame = loop {
             match self.transport.peek(from) {
                 None if spins > 0 && self.transport.peek_header(from).is_none() => spins -= 1,

@@ -3,10 +3,11 @@
 use tutti_coll::{Area, Party, Span, Step};
 use tutti_datatype::Buffer;
 use tutti_error::{Error, Result, error};
-use tutti_transport::{Doorbell, Peer, Transport};
+use tutti_transport::{Doorbell, Peer, Stamp, Transport};
 
 use crate::op::{Owner, Work};
 use crate::sink::Fusion;
+use crate::slots::Round;
 use crate::{
     Combiner, Engine, Envelope, Mode, OpId, Patience, Pattern, Reducer, Schedule, Scratch, Sink, UserFunction,
 };
@@ -31,6 +32,18 @@ impl Run {
         self.cursor.next < self.schedule.plan.steps.len()
     }
 
+    /// Its next step, if that is in slots.
+    pub fn round(&self) -> Option<Round<'_>> {
+        match self.schedule.plan.steps.get(self.cursor.next)? {
+            Step::Publish(transfer)
+            | Step::Collect(transfer)
+            | Step::CollectReduce { from: transfer, .. } => {
+                Some(Round::new(&self.schedule, &self.cursor, transfer))
+            }
+            _ => None,
+        }
+    }
+
     /// The processes that its steps may name.
     pub fn peers(&self) -> impl Iterator<Item = Peer> {
         let team = &self.schedule.team;
@@ -38,14 +51,19 @@ impl Run {
     }
 }
 
-struct Cursor {
+pub(crate) struct Cursor {
     next: usize,
     scratch: Scratch,
     /// Made when the run first has to wait. It counts the transfers in flight, plus one while the cursor is needed.
     op: Option<OpId>,
     /// The first failure. The run goes on, sending word of it in place of data, so that no rank is left
     /// waiting, or holding a wrong result.
-    error: Option<Error>,
+    pub error: Option<Error>,
+    pub stamp: Stamp,
+    /// Whether another rank has proved to have another plan, so that what this one awaits may never come.
+    pub is_out_of_step: bool,
+    /// Copies of the operands of a reduction in slots, while some are on their way as messages.
+    pub operands: Option<Box<Scratch>>,
 }
 
 /// A call of a user's operation, which must be made while the engine is released.
@@ -75,19 +93,23 @@ fn copy(from: &Buffer, to: &Buffer) {
 }
 
 impl Cursor {
-    #[inline]
-    fn buffer(&self, schedule: &Schedule, span: Span) -> Buffer {
-        let area = match span.area {
+    #[inline(always)]
+    pub fn area<'a>(&'a self, schedule: &'a Schedule, area: Area) -> &'a Buffer {
+        match area {
             Area::Send(index) => &schedule.send[index as usize],
             Area::Receive(index) => &schedule.receive[index as usize],
             Area::Scratch => &self.scratch.buffer,
-        };
-        area.slice(span.offset, span.len)
+        }
+    }
+
+    #[inline]
+    pub fn buffer(&self, schedule: &Schedule, span: Span) -> Buffer {
+        self.area(schedule, span.area).slice(span.offset, span.len)
     }
 
     /// The address of a span's first element in a reduction.
     #[inline]
-    fn address(&self, reducer: &Reducer, span: Span) -> *mut u8 {
+    pub fn address(&self, reducer: &Reducer, span: Span) -> *mut u8 {
         let base = match span.area {
             Area::Send(_) => reducer.send,
             Area::Receive(_) => reducer.receive,
@@ -95,11 +117,12 @@ impl Cursor {
         };
         match span.offset {
             0 => base,
+            offset if reducer.map.extent() == reducer.map.size() as isize => base.wrapping_add(offset),
             offset => base.wrapping_offset((offset / reducer.map.size()) as isize * reducer.map.extent()),
         }
     }
 
-    fn fail(&mut self, error: Option<Error>) {
+    pub fn fail(&mut self, error: Option<Error>) {
         self.error = self.error.take().or(error);
     }
 }
@@ -113,10 +136,11 @@ impl<T: Transport> Engine<T> {
             (len, Some(reducer)) => Scratch::elements(len / reducer.map.size(), &reducer.map),
             (len, None) => Scratch::bytes(len),
         };
-        let mut cursor = match scratch {
-            Ok(scratch) => Cursor { next: 0, scratch, op: None, error: None },
-            Err(error) => Cursor { next: 0, scratch: Scratch::NONE, op: None, error: Some(error) },
-        };
+        let (scratch, error) = scratch.map_or_else(|error| (Scratch::NONE, Some(error)), |it| (it, None));
+        let stamp = schedule.stamp.get();
+        schedule.stamp.set(Stamp { number: stamp.number.wrapping_add(Schedule::STAMPS_APART), ..stamp });
+        let mut cursor =
+            Cursor { next: 0, scratch, op: None, error, stamp, is_out_of_step: false, operands: None };
         let is_spent = self.advance(schedule, &mut cursor, patience);
         let Some(op) = cursor.op else { return Started::Done(cursor.error.map_or(Ok(()), Err)) };
         if is_spent {
@@ -167,11 +191,33 @@ impl<T: Transport> Engine<T> {
                     );
                     self.receive_step(schedule, cursor, from, sink, patience);
                 }
-                Step::Wait if self.is_in_flight(cursor) => {
+                Step::Wait | Step::Publish(_) if !self.end_transfers(cursor) => {
                     cursor.next -= 1;
                     return false;
                 }
-                Step::Wait => cursor.fail(cursor.op.and_then(|op| self.op(op).outcome.error.take())),
+                Step::Wait => {}
+                Step::Collect(_) | Step::CollectReduce { .. }
+                    if cursor.is_out_of_step && cursor.operands.is_none() => {}
+                Step::Publish(ref to) => {
+                    if !self.publish(Round::new(schedule, cursor, to), cursor) {
+                        return self.try_again(cursor);
+                    }
+                }
+                Step::Collect(ref from) => {
+                    if !self.collect(Round::new(schedule, cursor, from), cursor, patience) {
+                        return self.try_again(cursor);
+                    }
+                }
+                Step::CollectReduce { ref from, fold, into } => {
+                    if !self.collect_reduce(
+                        Round::new(schedule, cursor, from),
+                        cursor,
+                        (fold, into),
+                        patience,
+                    ) {
+                        return self.try_again(cursor);
+                    }
+                }
                 Step::Copy { from, to } => {
                     copy(&cursor.buffer(schedule, from), &cursor.buffer(schedule, to));
                     let (sent, room) = (from.len, to.len);
@@ -196,7 +242,7 @@ impl<T: Transport> Engine<T> {
     }
 
     #[inline(always)]
-    fn receive_step(
+    pub(crate) fn receive_step(
         &mut self,
         schedule: &Schedule,
         cursor: &mut Cursor,
@@ -253,8 +299,39 @@ impl<T: Transport> Engine<T> {
         cursor.op.is_some_and(|op| self.op(op).pending > 1)
     }
 
+    /// Whether the run's transfers are all complete. If so, it takes on their failure.
+    #[inline(always)]
+    pub(crate) fn end_transfers(&mut self, cursor: &mut Cursor) -> bool {
+        let Some(op) = cursor.op.map(|op| self.op(op)) else { return true };
+        if op.pending == 1 {
+            cursor.fail(op.outcome.error.take());
+        }
+        op.pending == 1
+    }
+
+    /// Has [`Self::poll_runs`] take the last step again. That counts as one more thing that the run waits for.
+    fn try_again(&mut self, cursor: &mut Cursor) -> bool {
+        let run = self.op_of(cursor);
+        cursor.next -= 1;
+        self.op(run).pending += 1;
+        self.polled.push_back(run);
+        false
+    }
+
+    /// Tries each run that waits in slots again. Returns whether any has gone on.
+    #[inline(never)]
+    pub(crate) fn poll_runs(&mut self) -> bool {
+        let (mut moved, count) = (false, self.polled.len());
+        for _ in 0..count {
+            let run = self.polled.pop_front().expect("only this takes any away");
+            self.op(run).pending -= 1;
+            moved |= self.resume(run);
+        }
+        moved
+    }
+
     /// Makes a transfer the run's own.
-    fn adopt(&mut self, cursor: &mut Cursor, transfer: OpId) {
+    pub(crate) fn adopt(&mut self, cursor: &mut Cursor, transfer: OpId) {
         if let Some(outcome) = self.finish(transfer) {
             return cursor.fail(outcome.error);
         }
@@ -285,15 +362,20 @@ impl<T: Transport> Engine<T> {
         }
     }
 
-    fn resume(&mut self, op: OpId) {
+    /// Returns whether it has taken a step.
+    fn resume(&mut self, op: OpId) -> bool {
         let Work::Run(Some(mut run)) = std::mem::replace(&mut self.op(op).work, Work::Run(None)) else {
             unreachable!("only a waiting run is resumed")
         };
-        if self.advance(&run.schedule, &mut run.cursor, Patience::Once) {
+        let before = run.cursor.next;
+        let is_spent = self.advance(&run.schedule, &mut run.cursor, Patience::Once);
+        let moved = run.cursor.next > before;
+        if is_spent {
             self.leave_tail(op, run.cursor.error);
         } else {
             self.op(op).work = Work::Run(Some(run));
         }
+        moved
     }
 
     fn leave_tail(&mut self, run: OpId, error: Option<Error>) {

@@ -1,12 +1,13 @@
 //! A plan bound to processes and buffers: everything that a run needs.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
 use tutti_coll::{Party, Plan};
 use tutti_datatype::{Buffer, Kernel, TypeMap};
 use tutti_error::{Result, error};
-use tutti_transport::Peer;
+use tutti_transport::{Peer, Stamp};
 
 use crate::Context;
 
@@ -114,6 +115,8 @@ pub struct Schedule {
     pub team: Rc<Team>,
     /// The tag of all its messages.
     pub tag: u32,
+    /// What names the publications of its next start.
+    pub stamp: Cell<Stamp>,
     /// Whether a message that is too short is an error. Programs get away with that in a gather or a scatter.
     pub exact: bool,
     /// The plan's send areas.
@@ -122,6 +125,17 @@ pub struct Schedule {
     pub receive: Areas,
     /// Present in reductions.
     pub reducer: Option<Reducer>,
+}
+
+impl Schedule {
+    /// The stamp of the `call`-th collective of a series. A plan adds its rounds to the number.
+    #[inline(always)]
+    pub fn stamp(series: u64, call: u64) -> Stamp {
+        Stamp { series, number: series.wrapping_add(call.wrapping_mul(Self::STAMPS_APART)) }
+    }
+
+    /// Its multiples keep far apart, as it is near 2^64 over the golden ratio. It moves each call on by five slots.
+    pub(crate) const STAMPS_APART: u64 = 0x9e37_79b9_7f4a_7c05;
 }
 
 /// Temporary memory, not initialized.

@@ -87,6 +87,7 @@ impl<T: Transport> Engine<T> {
             }
             Step::Wait => Some(CollectiveStep::Wait),
             Step::Copy { .. } | Step::Reduce { .. } => None,
+            _ => unreachable!("a simulation has no slots"),
         });
         let id = (schedule.team.local.1.0, schedule.tag);
         self.simulated_collective = Some(id);

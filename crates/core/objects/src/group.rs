@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tutti_coll::Hosts;
+use tutti_coll::{Domains, Levels};
 use tutti_engine::RankMap;
 use tutti_error::{Result, ensure};
 use tutti_transport::{JobRef, Peer};
@@ -30,7 +30,8 @@ pub struct Group {
     _jobs: FxHashSet<JobRef>,
     /// The inverse of a listed rank map, made on first use.
     ranks: OnceCell<FxHashMap<Peer, u32>>,
-    hosts: OnceCell<Option<Rc<Hosts>>>,
+    hosts: OnceCell<Option<Rc<Domains>>>,
+    slots: OnceCell<Option<Levels>>,
     /// The number that the user knows it by. The C interface sets it.
     pub handle: Cell<u32>,
 }
@@ -42,14 +43,14 @@ impl Group {
     }
 
     fn new(session: Option<&Rc<Session>>, rank_map: RankMap) -> Rc<Self> {
-        let (ranks, hosts, handle) = Default::default();
+        let (ranks, hosts, slots, handle) = Default::default();
         let jobs = match session.map(|it| it.process) {
             Some(process) if !rank_map.is_below(process.size) => {
                 rank_map.peers().map(|peer| process.job_ref(peer)).collect()
             }
             _ => FxHashSet::default(),
         };
-        Rc::new(Self { session: session.cloned(), rank_map, _jobs: jobs, ranks, hosts, handle })
+        Rc::new(Self { session: session.cloned(), rank_map, _jobs: jobs, ranks, hosts, slots, handle })
     }
 
     pub(crate) fn range(session: &Rc<Session>, first: u32, len: u32) -> Rc<Self> {
@@ -86,13 +87,35 @@ impl Group {
     }
 
     /// Where its members are, unless they are all on one host.
-    pub fn hosts(&self) -> Option<&Rc<Hosts>> {
+    pub fn hosts(&self) -> Option<&Rc<Domains>> {
         let place = || {
             let mut engine = self.session.as_ref()?.process.engine();
             let network = Some(engine.transport()).filter(|network| !network.is_one_host())?;
-            Hosts::new(self.peers().map(|peer| network.host_of(peer)))
+            Domains::new(self.peers().map(|peer| network.host_of(peer)))
         };
         self.hosts.get_or_init(place).as_ref()
+    }
+
+    /// How its members on this host meet in slots, if they can. This process is one of them.
+    pub(crate) fn slots(&self) -> Option<&Levels> {
+        let find = || {
+            let (process, me) = (self.session.as_ref()?.process, self.rank()?);
+            // Only the ranks of one job have their slots in one place.
+            let is_one_job = self.size() > 2 && self.rank_map.is_below(process.size);
+            (is_one_job && process.engine().transport().has_slots()).then_some(())?;
+            let shares_cores = process.is_oversubscribed();
+            let members = self.hosts().map(|hosts| hosts.members(hosts.of(me)));
+            let home = |local_rank: u32| {
+                let rank = members.map_or(local_rank, |members| members[local_rank as usize]);
+                process.home_of(self.peer(rank)).map_or([0; 3], |it| match shares_cores {
+                    true => [it.numa_node, it.l3_cache, it.cpu],
+                    false => [it.package, it.numa_node, it.l3_cache],
+                })
+            };
+            let local_rank = self.hosts().map_or(me, |hosts| hosts.local_rank(me));
+            Some(Levels::new(local_rank, members.map_or(self.size(), |it| it.len() as u32), home))
+        };
+        self.slots.get_or_init(find).as_ref()
     }
 
     /// Its members, in the order of their ranks.

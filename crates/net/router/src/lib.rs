@@ -16,7 +16,7 @@ use std::time::Duration;
 use hosts::Hosts;
 use network::{JobInfo, Network};
 pub use other_jobs::{FabricAddress, Identity};
-use tutti_shm::{OwnDoorbell, SharedMemory};
+use tutti_shm::{HostSlots, OwnDoorbell, SharedMemory};
 use tutti_transport::simulated::SimulatedNetwork;
 use tutti_transport::{
     Directory, End, Frame, Frames, Header, JobRef, Limits, Payload, Peer, Placement, Policy, ProcessId,
@@ -66,6 +66,11 @@ impl Router {
         self.info.is_forced() || tutti_sim_rank::clock().is_some()
     }
 
+    /// Whether the ranks of its own job on this host have slots. All of those give the same answer.
+    pub fn has_slots(&mut self) -> bool {
+        !self.forces_fabric() && self.shm.open_slots()
+    }
+
     /// Wakes a peer that may be waiting for a word in shared memory. Call this after the word has changed.
     #[inline]
     pub fn ring(&mut self, peer: Peer) {
@@ -109,6 +114,12 @@ impl Router {
 
 impl Transport for Router {
     type Doorbell = OwnDoorbell;
+    type Slots = HostSlots;
+
+    #[inline(always)]
+    fn slots(&mut self) -> &mut HostSlots {
+        self.shm.slots()
+    }
 
     #[inline]
     fn policy(&self) -> &Policy {

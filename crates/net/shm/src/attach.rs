@@ -14,7 +14,7 @@ use crate::home::{Home, Homes};
 use crate::jobs::{self, Jobs};
 use crate::ready::PollSet;
 use crate::segment::Segment;
-use crate::{ABORT, SharedMemory, policy, single_copy};
+use crate::{ABORT, HostSlots, SharedMemory, policy, single_copy};
 use tutti_sys::random;
 use tutti_transport::{JobId, Peer, PeerMap, Policy, ProcessId};
 
@@ -90,7 +90,7 @@ impl SharedMemory {
         if single_copy && local_ranks > 1 {
             tutti_sys::memory::remote::allow_siblings();
         }
-        let homes = Box::new(Homes::new(immortal, rank, config.local_ranks, config.topology));
+        let homes = Rc::new(Homes::new(immortal, rank, config.local_ranks, config.topology));
         segment.arrive();
         if let Some(fd_server) = fd_server {
             if segment.is_full() { fd_server.close() } else { fd_server.start(immortal.file()) }
@@ -112,6 +112,7 @@ impl SharedMemory {
             pool_usage: 0,
             overflowing: Vec::new(),
             newest_channel: 0,
+            slots: None,
             single_copy,
             single_copy_from: config.single_copy_from.unwrap_or_else(tutti_sys::cpu::kernel_copies_from),
             fd_server: None,
@@ -123,6 +124,19 @@ impl SharedMemory {
         let spins = self.homes.limit_spins(spins);
         (self.policy, self.spins) = (policy(self.is_oversubscribed(), spins), spins);
         self.homes.go_home(self.me.rank);
+    }
+
+    /// Maps the slots of this job's ranks on this host, and tells whether there are any.
+    pub fn open_slots(&mut self) -> bool {
+        if let (None, Some(offset)) = (&self.slots, self.segment.slots()) {
+            // SAFETY: this job's segment is immortal.
+            let segment = unsafe { &*Rc::as_ptr(&self.segment) };
+            let slots = HostSlots::open(segment, offset, self.homes.clone(), self.me.rank);
+            self.slots = Some(slots.unwrap_or_else(|cause| {
+                ABORT.wait()(&format!("cannot map the slots of collectives: {cause}"))
+            }));
+        }
+        self.slots.is_some()
     }
 
     /// The home of a peer that is of this job and on this host. All ranks get the same answer, whenever they ask.

@@ -23,6 +23,7 @@ mod segment;
 mod sender;
 mod shared_copy;
 mod single_copy;
+mod slots;
 mod streaming;
 mod sync;
 mod wake_socket;
@@ -47,6 +48,7 @@ pub use region::Region;
 use ring::NOTE;
 use segment::{Inbox, Segment};
 use sender::Sender;
+pub use slots::HostSlots;
 
 use tutti_transport::{
     Doorbell, EAGER_LIMIT, End, Frame, Frames, Header, Limits, Payload, Peer, PeerMap, Placement, Policy,
@@ -62,7 +64,7 @@ pub struct SharedMemory {
     /// How many times to look before yielding, when there are cores enough.
     spins: u32,
     jobs: Jobs,
-    homes: Box<Homes>,
+    homes: Rc<Homes>,
     connections: PeerMap<Connection>,
     poll_set: PollSet,
     /// Absent until they are needed.
@@ -74,6 +76,8 @@ pub struct SharedMemory {
     /// The channels from jobs that have not been attached yet.
     early_channels: Vec<(Label, Inbound)>,
     newest_channel: u64,
+    /// Absent until they are opened.
+    slots: Option<HostSlots>,
     single_copy: bool,
     /// From this length on, a message is copied by the kernel even if its sender could stream it.
     single_copy_from: usize,
@@ -176,6 +180,12 @@ impl SharedMemory {
 
 impl Transport for SharedMemory {
     type Doorbell = OwnDoorbell;
+    type Slots = HostSlots;
+
+    #[inline(always)]
+    fn slots(&mut self) -> &mut HostSlots {
+        self.slots.as_mut().expect("they are opened before a plan is told of them")
+    }
 
     #[inline]
     fn policy(&self) -> &Policy {

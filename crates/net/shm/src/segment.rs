@@ -22,6 +22,7 @@ use crate::overflow::Overflow;
 use crate::pool::Pools;
 use crate::ready::ReadyMarks;
 use crate::shared_copy::SharedCopy;
+use crate::slots::Layout;
 use tutti_sys::machine;
 
 const CAPACITY: u64 = 1 << 60;
@@ -43,6 +44,8 @@ struct Preamble {
     allocated: AtomicU64,
     /// The bytes of the regions that the program has been promised.
     reserved: AtomicU64,
+    /// The offset of the slots, or 0 if there are none.
+    slots: AtomicU64,
     cores: Cores,
 }
 
@@ -103,6 +106,11 @@ impl Segment {
             && len as u64 <= segment.capacity.min(limits::soft(Resource::As)) / 4
         {
             segment.preamble().pools.store(segment.take_offset(len as u64)?, Relaxed);
+        }
+        // They are sparse, but must not take the addresses or offsets that a small `ulimit` leaves for the program and the rings.
+        let len = Layout { ranks: local_ranks as usize }.len() as u64;
+        if local_ranks > 2 && len <= segment.capacity.min(limits::soft(Resource::As)) / 16 {
+            segment.preamble().slots.store(segment.take_offset(len)?, Relaxed);
         }
         Ok(segment)
     }
@@ -175,6 +183,11 @@ impl Segment {
     /// Whether `ulimit -f` has made it smaller.
     pub fn is_limited(&self) -> bool {
         self.capacity < CAPACITY
+    }
+
+    /// The offset of the local ranks' slots, if they have any.
+    pub fn slots(&self) -> Option<u64> {
+        Some(self.preamble().slots.load(Relaxed)).filter(|&offset| offset != 0)
     }
 
     pub fn cores(&self) -> &Cores {

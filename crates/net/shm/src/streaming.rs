@@ -9,7 +9,7 @@ use tutti_sys::cpu;
 use tutti_transport::Payload;
 
 use crate::channel::LONG_FRAGMENT;
-use crate::home::Homes;
+use crate::home::{Home, Homes};
 
 /// Below this size the latency of memory outweighs what streaming saves.
 pub const MIN_STREAMED: usize = 8192;
@@ -17,11 +17,12 @@ pub const MIN_STREAMED: usize = 8192;
 #[repr(align(64))]
 struct Stage(MaybeUninit<[u8; LONG_FRAGMENT]>);
 
-/// Whether two ranks that have cores of their own are taken to have different L3 caches.
+/// Whether two ranks are taken to have different L3 caches.
 pub fn pays(homes: &Homes, from: u32, to: u32) -> bool {
-    let are_apart =
-        || homes.of(from).zip(homes.of(to)).is_some_and(|(from, to)| from.l3_cache != to.l3_cache);
-    cpu::CAN_STREAM && from != to && (cpu::hides_l3_caches() || are_apart())
+    let are_apart = |(from, to): (Home, Home)| {
+        from.l3_cache != to.l3_cache || cpu::hides_l3_caches() && from.cpu != to.cpu
+    };
+    cpu::CAN_STREAM && homes.of(from).zip(homes.of(to)).is_some_and(are_apart)
 }
 
 /// # Safety

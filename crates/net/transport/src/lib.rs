@@ -11,6 +11,7 @@ mod peer;
 mod remote_memory;
 mod secret;
 pub mod simulated;
+mod slots;
 mod stall;
 
 use std::time::Duration;
@@ -20,7 +21,8 @@ pub use payload::{Bytes, Payload};
 pub use peer::{JobId, JobRef, Peer, PeerMap, ProcessId};
 pub use remote_memory::{GetRequest, GetStatus, RemoteKey, RemoteMemory};
 pub use secret::Secret;
-pub use stall::Stall;
+pub use slots::{Claim, Label, Publication, Slots, Stamp};
+pub use stall::{STALL_TIME, Stall};
 use tutti_sys::monotonic_time;
 
 /// The part of a frame that is not payload. Its meaning belongs to the engine.
@@ -163,6 +165,9 @@ pub trait Transport: Frames {
     /// What a process sleeps on.
     type Doorbell: Doorbell;
 
+    /// Where it publishes for the other processes of its host.
+    type Slots: Slots;
+
     /// The present policy.
     fn policy(&self) -> &Policy;
 
@@ -180,6 +185,9 @@ pub trait Transport: Frames {
     fn has_stalled(&mut self, _to: Peer) -> bool {
         false
     }
+
+    /// The slots, which only a plan that was told of them asks for.
+    fn slots(&mut self) -> &mut Self::Slots;
 
     /// This process's doorbell. It rings when a frame arrives or room to send returns.
     fn doorbell(&self) -> Self::Doorbell;

@@ -4,8 +4,8 @@
 
 use std::time::{Duration, Instant};
 
-/// It is shorter than the first sleep of a wait, so a sender finds it over when it wakes.
-const PATIENCE: Duration = Duration::from_micros(900);
+/// How long a sender waits. It is shorter than the first sleep of a wait, so a sender finds it over when it wakes.
+pub const STALL_TIME: Duration = Duration::from_micros(900);
 
 /// How far a receiver had come when its sender last found no room, and since when it had been there.
 #[derive(Default)]
@@ -15,7 +15,7 @@ impl<Progress: Copy + Eq> Stall<Progress> {
     /// Whether the receiver has stopped taking frames.
     pub fn lasts(&mut self, progress: Progress) -> bool {
         self.0.take_if(|(earlier, _)| *earlier != progress);
-        self.0.get_or_insert_with(|| (progress, Instant::now())).1.elapsed() > PATIENCE
+        self.0.get_or_insert_with(|| (progress, Instant::now())).1.elapsed() > STALL_TIME
     }
 
     /// Gives the same progress another name.

@@ -26,6 +26,7 @@ const WIDE: &[(&str, &[usize])] = &[
     ("collective/reduce", &[12]),
     ("collective/rooted", &[7]),
     ("collective/same_bits", &[7, 16]),
+    ("collective/slots", &[8]),
     ("comm/inter", &[16]),
     ("pt2pt/matching", &[16]),
     ("pt2pt/modes", &[7]),
@@ -33,7 +34,15 @@ const WIDE: &[(&str, &[usize])] = &[
     ("rma/epochs", &[7]),
 ];
 
-/// Each program that asks for 3 to 16 ranks and for no host of its own, on [`FLAT`], and then the [`WIDE`] ones.
+/// Hosts with more ranks than meet in one round. Their caches hold whole subtrees of the reduction tree, or do not.
+const IN_LEVELS: &[(&str, &str, &str, usize)] = &[
+    ("eights", "package:2 l3:4 core:8", "collective/same_bits", 40),
+    ("sixes", "package:2 l3:3 core:6", "collective/same_bits", 36),
+    ("sixes", "package:2 l3:3 core:6", "collective/mixed", 35),
+    ("one_cache", "core:64", "collective/barrier", 34),
+];
+
+/// Each program that asks for 3 to 16 ranks and for no host of its own, on [`FLAT`], and then the wider ones.
 pub fn programs() -> impl Iterator<Item = Trial> {
     let flat = Program::all().iter().filter(|program| !program.sets(VARIABLE)).filter_map(|program| {
         let &launch = program.launches.iter().rfind(|launch| matches!(launch, Launch::Ranks(3..=16)))?;
@@ -44,7 +53,10 @@ pub fn programs() -> impl Iterator<Item = Trial> {
             .iter()
             .map(move |&ranks| ("packages", TWO_PACKAGES, Program::named(name), Launch::Ranks(ranks)))
     });
-    flat.chain(wide).map(|(label, host, program, launch)| {
+    let large = IN_LEVELS
+        .iter()
+        .map(|&(label, host, name, ranks)| (label, host, Program::named(name), Launch::Ranks(ranks)));
+    flat.chain(wide).chain(large).map(|(label, host, program, launch)| {
         trial(format!("presented/{label}/{}/{launch}", program.name), move || {
             run(program.command(launch).env(VARIABLE, host)).succeeds();
         })

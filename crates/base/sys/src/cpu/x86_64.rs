@@ -73,12 +73,14 @@ pub fn hides_l3_caches() -> bool {
 /// Copies bytes to memory without taking their cache lines.
 ///
 /// # Safety
-/// As for `copy_nonoverlapping`, and `to` is aligned to a cache line.
+/// As for `copy_nonoverlapping`.
 pub unsafe fn stream(from: *const u8, to: *mut u8, len: usize) {
-    let whole = len & !63;
+    let head = to.align_offset(64).min(len);
+    let whole = head + ((len - head) & !63);
     // SAFETY: all accesses are within `len`, and the fence orders the stores before later ones.
     unsafe {
-        for line in (0..whole).step_by(64) {
+        to.copy_from_nonoverlapping(from, head);
+        for line in (head..whole).step_by(64) {
             let (from, to) = (from.add(line).cast::<__m128i>(), to.add(line).cast::<__m128i>());
             for part in 0..4 {
                 _mm_stream_si128(to.add(part), _mm_loadu_si128(from.add(part)));

@@ -7,6 +7,7 @@ mod fork;
 pub mod remote;
 
 use std::fs::File;
+use std::ops::Range;
 use std::sync::LazyLock;
 use std::{fs, io, ptr};
 
@@ -103,6 +104,21 @@ impl Mapping {
             munmap(room.add(lead + len), alignment - lead)?;
         }
         Ok(self)
+    }
+
+    /// Leaves it out of core files, which would fill every hole in it.
+    pub fn not_dumped(self) -> Self {
+        // SAFETY: this changes no byte.
+        _ = unsafe { madvise(self.base.cast(), self.len, Advice::LinuxDontDump) };
+        self
+    }
+
+    /// Takes the pages of some bytes now, which start at a page. Kernels before 5.14 leave that to the first access.
+    pub fn populate(&self, bytes: Range<usize>) {
+        // SAFETY: this changes no byte.
+        _ = unsafe {
+            madvise(self.base.wrapping_add(bytes.start).cast(), bytes.len(), Advice::LinuxPopulateWrite)
+        };
     }
 
     /// Its first byte, which is aligned to a page.

@@ -1,6 +1,6 @@
 //! Plans cost no more than they should, and survive wrong lengths.
 
-use tutti_coll::{Collective, Hosts, Party, Plan, Reduction, Root, Shape, Step, plan};
+use tutti_coll::{Collective, Domains, Levels, Party, Plan, Reduction, Root, Shape, Step, plan};
 
 use crate::model::{Case, Kind, Kind::*, receive, send};
 
@@ -121,7 +121,7 @@ fn two_ranks_allreduce_without_copies() {
         Step::Send { to: other, data: mine },
         Step::ReceiveReduce { from: other, mine, into, theirs_first: true },
     ];
-    assert_eq!(plan_of(&case, 1), Plan { steps, scratch: 0 });
+    assert_eq!(plan_of(&case, 1), Plan { steps, ..Plan::default() });
 
     let large = plan_of(&Case { count: MIB / 8, ..case }, 0);
     assert_eq!((large.steps.len(), bytes_sent(&large.steps), large.scratch), (5, MIB, 0));
@@ -158,9 +158,11 @@ fn an_own_block_that_is_too_long_reaches_a_copy() {
             Collective::Alltoall { send, receive, in_place },
             Collective::Alltoallv { send: each(send), receive: each(receive), in_place },
         ] {
-            let steps =
-                plan(&Shape { rank: 0, size, remote_size: None, oversubscribed, hosts: None }, &collective)
-                    .steps;
+            let steps = plan(
+                &Shape { rank: 0, size, remote_size: None, oversubscribed, hosts: None, slots: None },
+                &collective,
+            )
+            .steps;
             let truncates = |step: &Step| matches!(step, Step::Copy { from, to } if (from.len, to.len) == (send, receive));
             assert!(steps.iter().any(truncates), "{collective:?}");
         }
@@ -173,7 +175,7 @@ fn absurd_lengths_do_not_overflow() {
     for (send, receive) in lengths.into_iter().flat_map(|send| lengths.map(|receive| (send, receive))) {
         for (size, rank, flags) in [(2, 1), (7, 0), (7, 3), (40, 8)]
             .into_iter()
-            .flat_map(|(size, rank)| (0..32).map(move |flags| (size, rank, flags)))
+            .flat_map(|(size, rank)| (0..64).map(move |flags| (size, rank, flags)))
         {
             let remote_size = (flags & 1 != 0).then_some(size);
             let (root, len, in_place) = (Root::Rank(0), receive, flags & 5 == 4);
@@ -193,9 +195,10 @@ fn absurd_lengths_do_not_overflow() {
                 Collective::ReduceScatter { receive: each(receive), reduction, in_place },
             ];
             for collective in &collectives[usize::from(remote_size.is_some())..] {
-                let hosts = Hosts::new((0..size).map(|rank| [0, rank / 3, rank % 3, rank][flags / 8]));
+                let hosts = Domains::new((0..size).map(|rank| [0, rank / 3, rank % 3, rank][flags / 8 % 4]));
+                let slots = (flags & 32 != 0).then(Levels::default);
                 let plan = plan(
-                    &Shape { rank, size, remote_size, oversubscribed: flags & 2 != 0, hosts },
+                    &Shape { rank, size, remote_size, oversubscribed: flags & 2 != 0, hosts, slots },
                     collective,
                 );
                 assert!(plan.steps.len() <= 300 * size as usize, "{collective:?}");

@@ -1,15 +1,15 @@
 //! Across hosts, results and reduction trees are those of one host, and little crosses between them.
 
-use tutti_coll::{Hosts, Party, Step};
+use tutti_coll::{Domains, Party, Step};
 
 use crate::cost::plan_of;
 use crate::memory::mix;
 use crate::model::{Case, Kind, Kind::*};
-use crate::results::{BLOCKS, VECTORS, verify_barrier, with_flags};
+use crate::results::{BLOCKS, VECTORS, with_flags};
 
 const MIB: usize = 1 << 20;
 
-fn blocks(hosts: usize, each: usize) -> Vec<usize> {
+pub fn blocks(hosts: usize, each: usize) -> Vec<usize> {
     (0..hosts * each).map(|rank| rank / each).collect()
 }
 
@@ -18,7 +18,7 @@ fn round_robin(hosts: usize, each: usize) -> Vec<usize> {
 }
 
 /// Every way to place up to five ranks; then blocks, round robin, uneven blocks and chance.
-fn placements() -> impl Iterator<Item = Vec<usize>> {
+pub fn placements() -> impl Iterator<Item = Vec<usize>> {
     let mut all = vec![vec![0]];
     for index in 0.. {
         let Some(shorter) = all.get(index).filter(|hosts| hosts.len() < 5).cloned() else { break };
@@ -36,8 +36,8 @@ fn placements() -> impl Iterator<Item = Vec<usize>> {
     all.into_iter().chain(larger)
 }
 
-fn placed(kind: Kind, hosts: &[usize], count: usize) -> Case {
-    Case { hosts: [Hosts::new(hosts), None], ..Case::new(kind, hosts.len(), count) }
+pub fn placed(kind: Kind, hosts: &[usize], count: usize) -> Case {
+    Case { hosts: [Domains::new(hosts), None], ..Case::new(kind, hosts.len(), count) }
 }
 
 /// Runs each length on each placement, while flags and roots take turns.
@@ -75,7 +75,7 @@ fn blocks_reach_their_ranks() {
 
 #[test]
 fn barriers_hold_all_hosts() {
-    placements().for_each(|hosts| verify_barrier(&placed(Barrier, &hosts, 0)));
+    placements().for_each(|hosts| placed(Barrier, &hosts, 0).verify());
 }
 
 #[test]
@@ -85,11 +85,11 @@ fn each_group_of_an_intercommunicator_has_its_own_placement() {
         let second = &all[turn * 7 % all.len()];
         let case = |kind, count| Case {
             second: second.len(),
-            hosts: [Hosts::new(first), Hosts::new(second)],
+            hosts: [Domains::new(first), Domains::new(second)],
             root: turn % first.len(),
             ..with_flags(&Case::new(kind, first.len(), count), 2 * turn)
         };
-        verify_barrier(&case(Barrier, 0));
+        case(Barrier, 0).verify();
         for kind in [Bcast, Gather, Scatter, Allgather, Alltoall, Reduce, Allreduce, ReduceScatter] {
             let varied = turn % 3 == 0 && !matches!(kind, Bcast | Reduce | Allreduce);
             [1, 20_001].into_iter().for_each(|count| Case { varied, ..case(kind, count) }.verify());

@@ -1,8 +1,12 @@
 //! Runs all ranks' plans with no buffering, and panics if one breaks a rule of the execution model.
+//!
+//! Publications go as messages, as they do when no slot is free. That is the stricter way.
 
 use std::collections::VecDeque;
 
-use tutti_coll::{Area, Collective, Party, Reduction, Shape, Span, Step, plan};
+use tutti_coll::{
+    Area, Collective, Fold, Part, Party, Plan, Reduction, Shape, SlotTransfer, Span, Step, plan,
+};
 
 use crate::memory::{self, Memory, Name, Run};
 
@@ -24,16 +28,30 @@ pub fn operation(reduction: Reduction) -> fn(Name, Name) -> Name {
     if reduction.commutative && reduction.exact { Name::wrapping_add } else { memory::mix }
 }
 
+/// What both ends of a publication must agree on: the round, the reader's piece of a personal one, and the plan's length.
+type Label = (u64, Option<(u32, usize)>, usize);
+
+struct Message {
+    data: Vec<Run>,
+    publication: Option<Label>,
+    /// As in its sender.
+    entered: Vec<u64>,
+}
+
 struct Process<'a> {
     call: &'a Call,
-    steps: std::vec::IntoIter<Step>,
+    plan: Plan,
+    next: usize,
     memory: Memory,
     /// What the transfers since the last wait read and write.
     reading: Vec<Span>,
     writing: Vec<Span>,
     unfinished: usize,
+    /// In a barrier, a bit for each process that is known to have entered, and the same once the next wait is over.
+    entered: [Vec<u64>; 2],
+    rounds: Vec<u64>,
     /// Messages to this process and its receives, while unmatched, each with its sender.
-    messages: VecDeque<(usize, Vec<Run>)>,
+    messages: VecDeque<(usize, Message)>,
     receives: VecDeque<(usize, Step)>,
 }
 
@@ -42,14 +60,22 @@ fn overlap(a: Span, b: Span) -> bool {
 }
 
 impl<'a> Process<'a> {
-    fn new(me: usize, call: &'a Call) -> Self {
+    fn new(me: usize, processes: usize, call: &'a Call) -> Self {
         let _blame = Blame(call);
         let mut plan = plan(&call.shape, &call.collective);
+        // A reduction of messages ends with a wait.
+        let waits = |step| matches!(step, Step::CollectReduce { .. }).then_some(Step::Wait);
+        plan.steps = plan.steps.iter().flat_map(|&step| [Some(step), waits(step)]).flatten().collect();
         plan.steps.push(Step::Wait);
+        let words = if call.collective == Collective::Barrier { processes.div_ceil(64) } else { 0 };
+        let entered: Vec<_> = (0..words).map(|word| u64::from(word == me / 64) << (me % 64)).collect();
         Self {
             call,
-            steps: plan.steps.into_iter(),
             memory: Memory::new(me, &call.areas, plan.scratch),
+            plan,
+            next: 0,
+            entered: [entered.clone(), entered],
+            rounds: Vec::new(),
             reading: Vec::new(),
             writing: Vec::new(),
             unfinished: 0,
@@ -64,7 +90,6 @@ impl<'a> Process<'a> {
             span.offset.is_multiple_of(unit) && span.len.is_multiple_of(unit),
             "{span:?} cuts an element"
         );
-        assert!(span.len > 0 || self.call.collective == Collective::Barrier, "a step moves no bytes");
         assert!(!self.writing.iter().any(|&busy| overlap(busy, span)), "{span:?} is being received");
     }
 
@@ -89,15 +114,34 @@ impl<'a> Process<'a> {
         self.memory.write(into, &memory::reduce(left, right, op));
     }
 
-    /// Checks a step, and does what it does to this process alone. Returns the message if it is a send.
-    fn start(&mut self, step: Step) -> Vec<Run> {
+    /// Checks a step, and does what it does to this process alone. Returns the messages that it sends.
+    fn start(&mut self, step: Step) -> Vec<(Party, Message)> {
+        if let Step::Send { data, .. } | Step::Receive { data, .. } = step {
+            assert!(data.len > 0 || self.call.collective == Collective::Barrier, "a message has no bytes");
+        }
         match step {
-            Step::Send { data, .. } => {
+            Step::Send { to, data } => {
                 assert!(self.writing.is_empty(), "a send follows a receive in one round");
                 self.may_read(data);
                 self.reading.push(data);
-                return self.memory.read(data);
+                return vec![(to, self.message(data, None))];
             }
+            Step::Publish(transfer) => {
+                assert!(!self.rounds.contains(&transfer.round), "a round is used twice");
+                self.rounds.push(transfer.round);
+                let (parts, me) = (self.plan.parts_of(&transfer).to_vec(), self.call.shape.rank);
+                let pieces = transfer.index.map_or(1, |_| parts.len());
+                assert!(pieces * transfer.piece.len <= 1 << 20, "a publication is too long");
+                assert!(transfer.index.is_some() || parts.iter().all(|part| part.block == parts[0].block));
+                let readers = (0..).zip(parts).filter(|(_, part)| part.rank != me);
+                let message = |(index, Part { rank, block })| {
+                    let label =
+                        self.label(SlotTransfer { index: transfer.index.and(Some(index)), ..transfer });
+                    (Party::Local(rank), self.message(transfer.piece.of(block), Some(label)))
+                };
+                return readers.map(message).collect();
+            }
+            Step::Collect(_) | Step::CollectReduce { .. } => {}
             Step::Receive { data, .. } => {
                 self.may_write(data);
                 self.writing.push(data);
@@ -109,10 +153,7 @@ impl<'a> Process<'a> {
                 self.reading.push(mine);
                 self.writing.push(into);
             }
-            Step::Wait => {
-                self.reading.clear();
-                self.writing.clear();
-            }
+            Step::Wait => {}
             Step::Copy { from, to } => {
                 assert!(!overlap(from, to), "{from:?} overlaps {to:?}");
                 self.may_read(from);
@@ -132,7 +173,61 @@ impl<'a> Process<'a> {
         Vec::new()
     }
 
-    fn deliver(&mut self, receive: Step, theirs: &[Run]) {
+    fn label(&self, transfer: SlotTransfer) -> Label {
+        (transfer.round, transfer.index.map(|index| (index, transfer.piece.len)), self.plan.agreed_len)
+    }
+
+    fn message(&mut self, data: Span, publication: Option<Label>) -> Message {
+        self.may_read(data);
+        Message { data: self.memory.read(data), publication, entered: self.entered[0].clone() }
+    }
+
+    fn end_wait(&mut self) {
+        self.reading.clear();
+        self.writing.clear();
+        self.entered[0] = self.entered[1].clone();
+    }
+
+    fn open(&mut self, message: Message, publication: Option<SlotTransfer>) -> Vec<Run> {
+        assert_eq!(message.publication, publication.map(|it| self.label(it)), "the two ends disagree");
+        self.entered[1].iter_mut().zip(message.entered).for_each(|(ours, theirs)| *ours |= theirs);
+        message.data
+    }
+
+    /// The other processes of a transfer in slots.
+    fn others(&self, me: usize, transfer: &SlotTransfer) -> Vec<usize> {
+        let parts = self.plan.parts_of(transfer).iter().filter(|part| part.rank != self.call.shape.rank);
+        parts.map(|part| self.resolve(me, Party::Local(part.rank))).collect()
+    }
+
+    /// Takes a message from each writer, and stores each or else their reduction.
+    fn collect(&mut self, me: usize, from: SlotTransfer, reduction: Option<(Fold, Span)>) {
+        let mut operands = Vec::new();
+        for Part { rank, block } in self.plan.parts_of(&from).to_vec() {
+            let span = from.piece.of(block);
+            if rank != self.call.shape.rank {
+                let writer = self.resolve(me, Party::Local(rank));
+                let message = take_first(&mut self.messages, writer).unwrap();
+                operands.push(self.open(message, Some(from)));
+                if reduction.is_none() {
+                    self.may_write(span);
+                    self.memory.write(span, &operands.pop().unwrap());
+                }
+            } else if let Some((_, into)) = reduction {
+                self.may_reduce(span, into);
+                operands.push(self.memory.read(span));
+            }
+        }
+        if let Some((fold, into)) = reduction.filter(|(_, into)| into.len > 0) {
+            let reduction =
+                self.call.reduction.filter(|it| it.fusable).expect("only a kernel reduces in slots");
+            self.may_write(into);
+            self.memory.write(into, &fold_all(&operands, fold, operation(reduction)));
+        }
+    }
+
+    fn deliver(&mut self, receive: Step, message: Message) {
+        let theirs = &self.open(message, None);
         match receive {
             Step::Receive { data, .. } => self.memory.write(data, theirs),
             Step::ReceiveReduce { mine, into, theirs_first, .. } => {
@@ -157,6 +252,15 @@ impl<'a> Process<'a> {
     }
 }
 
+fn fold_all(operands: &[Vec<Run>], fold: Fold, op: fn(Name, Name) -> Name) -> Vec<Run> {
+    let middle = match operands.len() {
+        1 => return operands[0].clone(),
+        count if fold == Fold::Tree || count.is_power_of_two() => count.next_power_of_two() / 2,
+        count => count - (1 << count.trailing_zeros()),
+    };
+    memory::reduce(&fold_all(&operands[..middle], fold, op), &fold_all(&operands[middle..], fold, op), op)
+}
+
 fn take_first<T>(queue: &mut VecDeque<(usize, T)>, sender: usize) -> Option<T> {
     let index = queue.iter().position(|(from, _)| *from == sender)?;
     queue.remove(index).map(|(_, item)| item)
@@ -174,7 +278,8 @@ impl Drop for Blame<'_> {
 }
 
 pub fn verify(calls: &[Call]) {
-    let mut processes: Vec<_> = calls.iter().enumerate().map(|(me, call)| Process::new(me, call)).collect();
+    let mut processes: Vec<_> =
+        calls.iter().enumerate().map(|(me, call)| Process::new(me, calls.len(), call)).collect();
     let mut ready: VecDeque<usize> = (0..calls.len()).collect();
     while let Some(me) = ready.pop_front() {
         let _blame = Blame(&calls[me]);
@@ -182,7 +287,12 @@ pub fn verify(calls: &[Call]) {
     }
     for process in &mut processes {
         let _blame = Blame(process.call);
-        assert_eq!(process.steps.as_slice(), [], "deadlock");
+        assert_eq!(process.plan.steps[process.next..], [], "deadlock");
+        let entered: u32 = process.entered[0].iter().map(|word| word.count_ones()).sum();
+        assert!(
+            process.entered[0].is_empty() || entered as usize == calls.len(),
+            "it leaves the barrier early"
+        );
         for &(span, name, origin) in process.call.results.iter().filter(|(span, ..)| span.len > 0) {
             assert_eq!(
                 process.memory.read(span),
@@ -195,43 +305,52 @@ pub fn verify(calls: &[Call]) {
 
 /// Runs process `me` until it has to wait.
 fn advance(processes: &mut [Process], me: usize, ready: &mut VecDeque<usize>) {
-    while let Some(&step) = processes[me].steps.as_slice().first() {
+    while let Some(&step) = processes[me].plan.steps.get(processes[me].next) {
         let process = &mut processes[me];
-        if step == Step::Wait && process.unfinished > 0 {
+        let collected = match step {
+            Step::Collect(from) => Some((from, None)),
+            Step::CollectReduce { from, fold, into } => Some((from, Some((fold, into)))),
+            _ => None,
+        };
+        let mut finished = collected.map_or(Vec::new(), |(from, _)| process.others(me, &from));
+        let has_sent = |writer: &usize| process.messages.iter().any(|(sender, _)| sender == writer);
+        if process.messages.len() < finished.len() || !finished.iter().all(has_sent) {
             return;
         }
-        process.steps.next();
-        let message = process.start(step);
-        let (sender, receiver) = match step {
-            Step::Send { to, .. } => (me, process.resolve(me, to)),
-            Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } => (process.resolve(me, from), me),
-            _ => continue,
-        };
-        let target = &mut processes[receiver];
-        let matched = if sender == me {
-            match take_first(&mut target.receives, sender) {
-                Some(receive) => Some((receive, message)),
-                None => {
-                    target.messages.push_back((sender, message));
-                    None
-                }
+        if matches!(step, Step::Wait | Step::Publish(_)) {
+            if process.unfinished > 0 {
+                return;
             }
-        } else {
-            let message = take_first(&mut target.messages, sender);
-            if message.is_none() {
-                target.receives.push_back((sender, step));
+            process.end_wait();
+        }
+        process.next += 1;
+        let messages = process.start(step);
+        if let Some((from, reduction)) = collected {
+            process.collect(me, from, reduction);
+        } else if let Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } = step {
+            let sender = process.resolve(me, from);
+            if let Some(message) = take_first(&mut process.messages, sender) {
+                process.deliver(step, message);
+                finished.push(sender);
+            } else {
+                process.receives.push_back((sender, step));
+                process.unfinished += 1;
             }
-            message.map(|message| (step, message))
-        };
-        let Some((receive, message)) = matched else {
-            processes[me].unfinished += 1;
-            continue;
-        };
-        target.deliver(receive, &message);
-        let other = if sender == me { receiver } else { sender };
-        processes[other].unfinished -= 1;
-        if processes[other].unfinished == 0 {
-            ready.push_back(other);
+        }
+        for (to, message) in messages {
+            let receiver = processes[me].resolve(me, to);
+            if let Some(receive) = take_first(&mut processes[receiver].receives, me) {
+                processes[receiver].deliver(receive, message);
+                finished.push(receiver);
+            } else {
+                ready.extend(message.publication.map(|_| receiver));
+                processes[receiver].messages.push_back((me, message));
+                processes[me].unfinished += 1;
+            }
+        }
+        for other in finished {
+            processes[other].unfinished -= 1;
+            ready.extend((processes[other].unfinished == 0).then_some(other));
         }
     }
 }

@@ -7,3 +7,4 @@ mod memory;
 mod model;
 mod neighbors;
 mod results;
+mod slots;

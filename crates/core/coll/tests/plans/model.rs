@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::rc::Rc;
 
-use tutti_coll::{Area, Collective, Hosts, Reduction, Root, Shape, Span};
+use tutti_coll::{Area, Collective, Domains, Home, Levels, Reduction, Root, Shape, Span};
 
 use crate::machine::{Call, operation, verify};
 use crate::memory::{Name, first_contents, mix};
@@ -44,7 +44,11 @@ pub struct Case {
     /// Whether the operation is commutative and exact.
     pub any_order: bool,
     /// The placement of each group.
-    pub hosts: [Option<Rc<Hosts>>; 2],
+    pub hosts: [Option<Rc<Domains>>; 2],
+    /// If ranks have slots: the ranks that share a package, a NUMA node and an L3 cache.
+    pub slots: Option<[u32; 3]>,
+    /// A host that has none nevertheless.
+    pub host_without_slots: Option<u32>,
 }
 
 pub fn send(index: usize, len: usize) -> Span {
@@ -80,7 +84,8 @@ impl Call {
 
 impl Case {
     pub fn new(kind: Kind, size: usize, count: usize) -> Self {
-        let (varied, in_place, oversubscribed, fusable, any_order, hosts) = Default::default();
+        let (varied, in_place, oversubscribed, fusable, any_order, hosts, slots, host_without_slots) =
+            Default::default();
         Self {
             kind,
             size,
@@ -94,6 +99,8 @@ impl Case {
             fusable,
             any_order,
             hosts,
+            slots,
+            host_without_slots,
         }
     }
 
@@ -116,6 +123,7 @@ impl Case {
             // The two groups need not agree.
             oversubscribed: self.oversubscribed && (me < self.size || self.second.is_multiple_of(2)),
             hosts: self.hosts[usize::from(me >= self.size)].clone(),
+            slots: self.levels(me),
         });
         call.collective = match self.kind {
             Kind::Barrier => Collective::Barrier,
@@ -126,6 +134,15 @@ impl Case {
             _ => self.reduction(me, &mut call, total),
         };
         call
+    }
+
+    fn levels(&self, me: usize) -> Option<Levels> {
+        let host =
+            |rank| self.hosts[usize::from(me >= self.size)].as_ref().map_or(0, |it| it.of(rank as u32));
+        let sizes = self.slots.filter(|_| self.host_without_slots != Some(host(self.rank(me))))?;
+        let below = |end| (0..end).filter(|&rank| host(rank) == host(self.rank(me))).count() as u32;
+        let home = |local_rank: u32| -> Home { sizes.map(|size| local_rank / size) };
+        Some(Levels::new(below(self.rank(me)), below(self.group(me).len()), home))
     }
 
     fn group(&self, me: usize) -> Range<usize> {

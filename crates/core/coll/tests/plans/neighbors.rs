@@ -23,6 +23,7 @@ fn verify_all_forms(destinations: &[Vec<Option<u32>>], origins: &Origins, cartes
                 remote_size: None,
                 oversubscribed: false,
                 hosts: None,
+                slots: None,
             };
             let sources = origins[me].iter().map(|origin| origin.map(|(rank, _)| rank as u32)).collect();
             let neighbors = Neighbors { sources, destinations: destinations[me].clone(), cartesian }.into();

@@ -1,7 +1,5 @@
 //! Every collective gives the standard's result, on every size of communicator.
 
-use tutti_coll::{Collective, Party, Plan, Step, plan};
-
 use crate::model::{Case, Kind, Kind::*};
 
 /// Up to this size every combination of flags runs. Above it, they take turns.
@@ -137,46 +135,7 @@ fn no_rank_leaves_a_barrier_before_all_have_entered() {
     let intra = (1..=130).chain([1025, 3001]).map(|size| (size, 0));
     for (size, second) in intra.chain((1..=130).map(|size| (size, 1 + size * 7 % 41))) {
         for oversubscribed in [false, true] {
-            verify_barrier(&Case { second, oversubscribed, ..Case::new(Barrier, size, 0) });
+            Case { second, oversubscribed, ..Case::new(Barrier, size, 0) }.verify();
         }
     }
-}
-
-/// A barrier moves no data, so this follows who has heard from whom.
-pub fn verify_barrier(case: &Case) {
-    case.verify();
-    let shapes = (0..case.size + case.second).map(|me| case.call(me).shape);
-    let plans: Vec<_> = shapes.map(|shape| plan(&shape, &Collective::Barrier)).collect();
-    for late in (0..plans.len()).step_by(1 + plans.len() / 9).chain([plans.len() - 1]) {
-        assert!(all_wait_for(late, &plans, case.size), "{case:?} does not wait for process {late}");
-    }
-}
-
-/// Whether a chain of signals leads from process `late` to every other.
-fn all_wait_for(late: usize, plans: &[Plan], first_group: usize) -> bool {
-    let party = |me: usize, other: usize| {
-        let rank = other.checked_sub(first_group).unwrap_or(other) as u32;
-        if (me < first_group) == (other < first_group) { Party::Local(rank) } else { Party::Remote(rank) }
-    };
-    // The first step of each process that cannot start before `late` has entered.
-    let mut held = vec![usize::MAX; plans.len()];
-    let mut news = vec![(late, 0)];
-    while let Some((me, first)) = news.pop() {
-        let steps = &plans[me].steps;
-        let known = held[me];
-        held[me] = known.min(first);
-        for step in steps.iter().take(known).skip(first) {
-            let Step::Send { to: to @ (Party::Local(rank) | Party::Remote(rank)), .. } = *step else {
-                continue;
-            };
-            let in_first_group = (me < first_group) == (to == Party::Local(rank));
-            let other = rank as usize + if in_first_group { 0 } else { first_group };
-            let theirs = plans[other].steps.iter();
-            let rest = theirs
-                .skip_while(|step| !matches!(step, Step::Receive { from, .. } if *from == party(other, me)))
-                .skip_while(|step| **step != Step::Wait);
-            news.push((other, plans[other].steps.len() - rest.count()));
-        }
-    }
-    !held.contains(&usize::MAX)
 }

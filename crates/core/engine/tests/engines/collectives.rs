@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use fastrand::Rng;
-use tutti_coll::{Collective, Reduction, Root, Shape};
+use tutti_coll::{Collective, Levels, Reduction, Root, Shape};
 use tutti_datatype::Operation;
 use tutti_engine::{Combiner, Context, RankMap, Reducer, Schedule, Team};
 
@@ -59,7 +59,7 @@ pub fn random(rng: &mut Rng, size: u32, tag: u32) -> Vec<Part> {
     let input_len = if matches!(kind, 3 | 4) { len * ranks } else { len };
     let inputs: Vec<_> = (0..size).map(|_| noise(rng, input_len)).collect();
     let combine = if user { compose } else { u32::wrapping_add };
-    let (total, exact) = (fold(&inputs, combine), rng.bool());
+    let (total, exact, has_slots) = (fold(&inputs, combine), rng.bool(), rng.bool());
 
     let part = |rank: u32| {
         let reduction = Reduction { unit: 4, commutative: !user, exact, fusable: !user && rng.bool() };
@@ -95,11 +95,19 @@ pub fn random(rng: &mut Rng, size: u32, tag: u32) -> Vec<Part> {
         let schedule = Schedule {
             exact: false,
             plan: Rc::new(tutti_coll::plan(
-                &Shape { rank, size, remote_size: None, oversubscribed, hosts: None },
+                &Shape {
+                    rank,
+                    size,
+                    remote_size: None,
+                    oversubscribed,
+                    hosts: None,
+                    slots: has_slots.then(Levels::default),
+                },
                 &collective,
             )),
             team: Rc::new(Team { rank, local: (everyone, Context(u64::MAX)), remote: None }),
             tag,
+            stamp: Schedule::stamp(0, tag.into()).into(),
             send: [send.buffer()].into(),
             receive: [receive.buffer()].into(),
             reducer,

@@ -1,7 +1,7 @@
 //! A transport in memory that does all that a transport may: it delays, fills up, and refuses direct copies.
 
 use std::cell::RefCell;
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use fastrand::Rng;
 use slab::Slab;
 use tutti_engine::Engine;
 use tutti_transport::{
-    Doorbell, End, Frame, Frames, GetRequest, GetStatus, Header, Limits, Payload, Peer, Placement, Policy,
-    RemoteKey, RemoteMemory, Transport,
+    Claim, Doorbell, End, Frame, Frames, GetRequest, GetStatus, Header, Label, Limits, Payload, Peer,
+    Placement, Policy, Publication, RemoteKey, RemoteMemory, Slots, Stamp, Transport,
 };
 
 #[derive(Default)]
@@ -21,6 +21,9 @@ struct Pipe {
     /// The frames that it holds beyond its slots.
     overflow: usize,
 }
+
+/// A publication with its bytes, and the readers that have not released it.
+type Published = (Label, Vec<u8>, Vec<Peer>);
 
 pub struct Network {
     seed: u64,
@@ -39,6 +42,9 @@ pub struct Network {
     pub ended: Vec<Peer>,
     /// How often in a hundred a full pipe is given more room, when that is not urgent. With 0 it never is.
     pub growth: u32,
+    /// How often in a hundred a publication finds no slot.
+    pub refusals: u32,
+    pub publications: HashMap<(Peer, Stamp), Published>,
     clock: Duration,
 }
 
@@ -57,6 +63,8 @@ impl Network {
             registrations: Slab::new(),
             ended: Vec::new(),
             growth: 0,
+            refusals: 0,
+            publications: HashMap::new(),
             clock: Duration::ZERO,
         }))
     }
@@ -92,6 +100,7 @@ pub struct Port {
     gets: Vec<(Peer, GetRequest)>,
     in_place: Vec<(Peer, Vec<u8>, *mut u8, u32)>,
     losses_told: usize,
+    claimed: Vec<u8>,
 }
 
 /// An engine for each rank of a network.
@@ -110,6 +119,7 @@ pub fn engines(
         gets: Vec::new(),
         in_place: Vec::new(),
         losses_told: 0,
+        claimed: Vec::new(),
     };
     let ranks = network.borrow().pipes.len() as u32;
     (0..ranks).map(|rank| Engine::new(port(rank), buffer_limit)).collect()
@@ -117,6 +127,11 @@ pub fn engines(
 
 impl Transport for Port {
     type Doorbell = NoDoorbell;
+    type Slots = Self;
+
+    fn slots(&mut self) -> &mut Self {
+        self
+    }
 
     fn policy(&self) -> &Policy {
         &self.policy
@@ -238,6 +253,46 @@ impl Frames for Port {
 
     fn remote_memory(&mut self, _: Peer) -> Option<&mut dyn RemoteMemory> {
         Some(self)
+    }
+}
+
+impl Slots for Port {
+    fn claim(&mut self, _: Stamp, len: usize) -> Claim {
+        let network = &mut *self.network.borrow_mut();
+        self.claimed = vec![0; len];
+        match network.rng.u32(..100) < network.refusals {
+            _ if network.is_delayed() => Claim::Wait,
+            true => Claim::Refused,
+            false => Claim::Room(self.claimed.as_mut_ptr()),
+        }
+    }
+
+    fn prefers_streaming(&mut self, reader: Peer, _: usize) -> bool {
+        self.network.borrow().is_remote(self.me, reader)
+    }
+
+    fn publish(&mut self, stamp: Stamp, label: Label, readers: impl Iterator<Item = Peer>) {
+        let publication = (label, std::mem::take(&mut self.claimed), readers.collect());
+        assert!(self.network.borrow_mut().publications.insert((self.me, stamp), publication).is_none());
+    }
+
+    fn is_published(&mut self, writer: Peer, stamp: Stamp) -> bool {
+        self.network.borrow().publications.contains_key(&(writer, stamp))
+    }
+
+    fn read(&mut self, writer: Peer, stamp: Stamp) -> Publication {
+        let (label, bytes, readers) = &self.network.borrow().publications[&(writer, stamp)];
+        assert!(readers.contains(&self.me));
+        Publication { label: *label, bytes: bytes.as_ptr(), len: bytes.len() }
+    }
+
+    fn release(&mut self, writer: Peer, stamp: Stamp) {
+        let publications = &mut self.network.borrow_mut().publications;
+        let (.., readers) = publications.get_mut(&(writer, stamp)).unwrap();
+        readers.remove(readers.iter().position(|&reader| reader == self.me).unwrap());
+        if readers.is_empty() {
+            publications.remove(&(writer, stamp));
+        }
     }
 }
 

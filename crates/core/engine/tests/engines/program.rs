@@ -85,6 +85,7 @@ impl Program {
             network.delays = rng.choice([0, 10, 60]).unwrap();
             network.copies = rng.choice([0, 60, 100]).unwrap();
             network.growth = rng.choice([0, 0, 10]).unwrap();
+            network.refusals = rng.choice([0, 0, 30]).unwrap();
         }
         let engines =
             engines(&network, limits, rng.u32(..3), rng.choice([0, 500, 5000, usize::MAX]).unwrap());
@@ -353,6 +354,7 @@ impl Program {
                 "operations hang"
             );
             assert!(engine.is_empty(), "an engine has kept something");
+            assert!(self.network.borrow().publications.is_empty(), "a slot was never released");
             for (place, memory) in &mut rank.abandoned {
                 rank.receipts[*place].data = memory.take();
             }

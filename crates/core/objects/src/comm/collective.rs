@@ -1,6 +1,6 @@
 //! Binding collectives to a communicator, and the collectives that the library uses for itself.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -9,6 +9,7 @@ use tutti_coll::{Collective, Plan, Root, Shape, Step};
 use tutti_datatype::{Buffer, Operation, Predefined};
 use tutti_engine::{Areas, Combiner, Reducer, Schedule};
 use tutti_error::{Class, Error, Result};
+use tutti_transport::Stamp;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::{Comm, TypedOp};
@@ -72,6 +73,10 @@ impl Plans {
         Self { shape, recent: RefCell::default() }
     }
 
+    pub fn without_slots(&self) -> Self {
+        Self::new(Shape { slots: None, ..self.shape.clone() })
+    }
+
     #[inline(always)]
     fn get(&self, collective: &Collective) -> Rc<Plan> {
         if let recent = self.recent.borrow()
@@ -130,6 +135,7 @@ impl Comm {
         reducer: Option<Reducer>,
         series: Series,
     ) -> Schedule {
+        let stamp = Cell::new(self.next_stamp(series));
         let tag = self.next_tag(collective, series);
         let exact = matches!(collective, Collective::Bcast { .. });
         Schedule {
@@ -137,9 +143,21 @@ impl Comm {
             plan: self.plans.get(collective),
             team: self.team.clone(),
             tag,
+            stamp,
             send,
             receive,
             reducer,
+        }
+    }
+
+    /// Only blocking calls, or the starts of one request, are sure to go on in order. So any other call is a series of its own.
+    #[inline(always)]
+    fn next_stamp(&self, series: Series) -> Stamp {
+        let (context, call) = (self.team.local.1, self.collectives[series as usize].get());
+        match series {
+            Series::Blocking => Schedule::stamp(context.0, call),
+            Series::Immediate => Schedule::stamp(Schedule::stamp(context.0 ^ 1 << 63, call).number, 0),
+            Series::Persistent => Schedule::stamp(context.derive(call).0, 0),
         }
     }
 
@@ -149,9 +167,9 @@ impl Comm {
     fn next_tag(&self, collective: &Collective, series: Series) -> u32 {
         let counter = &self.collectives[series as usize];
         if matches!(series, Series::Blocking) && collective.may_have_idle_ranks() && self.remote.is_none() {
-            return FINAL_TAG + 1 + counter.get() % UNCOUNTED_TAGS;
+            return FINAL_TAG + 1 + counter.get() as u32 % UNCOUNTED_TAGS;
         }
-        series as u32 * TAGS + counter.replace((counter.get() + 1) % TAGS)
+        series as u32 * TAGS + counter.replace(counter.get() + 1) as u32 % TAGS
     }
 
     fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {
@@ -180,7 +198,7 @@ impl Comm {
             }
             _ => false,
         };
-        let shape = Shape { oversubscribed: true, hosts: None, ..self.plans.shape };
+        let shape = Shape { oversubscribed: true, hosts: None, slots: None, ..self.plans.shape };
         (fits && shape.size >= SIMULATED_RANKS && shape.remote_size.is_none())
             .then(|| tutti_coll::plan(&shape, collective))
     }
@@ -193,13 +211,14 @@ impl Comm {
     pub(crate) fn final_barrier(&self) -> Result {
         let barrier = self.schedule(&Collective::Barrier, Areas::new(), Areas::new(), None, Series::Blocking);
         // Those who wait for this rank in a collective must still see that it has not come.
-        self.collectives[Series::Blocking as usize].set(barrier.tag);
-        self.process.run(&Schedule { tag: FINAL_TAG, ..barrier })
+        self.collectives[Series::Blocking as usize].update(|calls| calls - 1);
+        let stamp = Cell::new(Schedule::stamp(self.team.local.1.derive(u64::MAX).0, 0));
+        self.process.run(&Schedule { tag: FINAL_TAG, stamp, ..barrier })
     }
 
     /// The tag that the next collective of each series would have.
     pub(crate) fn next_tags(&self) -> [u32; 3] {
-        std::array::from_fn(|series| series as u32 * TAGS + self.collectives[series].get())
+        std::array::from_fn(|series| series as u32 * TAGS + self.collectives[series].get() as u32 % TAGS)
     }
 
     /// `MPI_Bcast` of a value, on an intracommunicator.

@@ -93,7 +93,10 @@ impl Comm {
         self.require_subgroup(group)?;
         let temporary =
             self.subcontext(Subcontext::Construction).derive(fingerprint(self.process, &[group], tag));
-        group.rank().map(|_| self.child(temporary, group.clone(), None).with_random_context()).transpose()
+        group
+            .rank()
+            .map(|_| self.child(temporary, group.clone(), None).into_temporary().with_random_context())
+            .transpose()
     }
 
     /// `MPI_Comm_create_from_group`
@@ -103,6 +106,7 @@ impl Comm {
         session.process.reach(group.peers())?;
         let temporary = Context(fingerprint(session.process, &[group], stringtag));
         Self::new(temporary, group.clone(), None, Some(errhandler))
+            .into_temporary()
             .with_random_context()
             .map(Self::into_origin)
     }
@@ -112,10 +116,16 @@ impl Comm {
         let (process, mut members) = (session.process, [session.process.me(), other]);
         members.sort_by_key(|&peer| process.engine().transport().identify(peer));
         let group = Group::of(Some(session), members);
-        Self::new(Context(fingerprint(process, &[&group], label)), group, None, None)
+        Self::new(Context(fingerprint(process, &[&group], label)), group, None, None).into_temporary()
     }
 
-    /// Replaces a communicator whose context may be used again by one whose context is its own.
+    /// Marks a communicator whose context may be used again. Its messages still match in order, but a slot would be
+    /// mistaken for an earlier communicator's.
+    fn into_temporary(self) -> Self {
+        Self { plans: Rc::new(self.plans.without_slots()), ..self }
+    }
+
+    /// Replaces such a communicator by one whose context is its own.
     fn with_random_context(self) -> Result<Self> {
         let mut context = [random() as i64];
         self.allreduce(&mut context, Operation::Bxor)?;

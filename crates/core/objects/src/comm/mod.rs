@@ -70,7 +70,7 @@ pub struct Comm {
     is_disconnected: Cell<bool>,
     plans: Rc<Plans>,
     /// How many collectives of each [`Series`] have been called.
-    collectives: [Cell<u32>; 3],
+    collectives: [Cell<u64>; 3],
     /// How many communicators have been made from it.
     children: Cell<u64>,
     /// The hints that differ from their defaults.
@@ -110,6 +110,7 @@ impl Comm {
             remote_size: remote.as_ref().map(|it| it.size()),
             oversubscribed,
             hosts: group.hosts().cloned(),
+            slots: group.slots().cloned(),
         };
         let peers = remote.as_ref().unwrap_or(&group).rank_map.clone();
         let watch = (!peers.is_below(process.size)).then(|| process.engine().watch(context, peers.clone()));

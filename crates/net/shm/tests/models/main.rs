@@ -5,6 +5,8 @@ mod cells;
 #[expect(dead_code, reason = "the models have no descriptor to watch")]
 #[path = "../../src/doorbell.rs"]
 mod doorbell;
+#[path = "../../src/slots/protocol.rs"]
+mod protocol;
 #[expect(dead_code, reason = "the models sweep when they choose, and no job ends")]
 #[path = "../../src/ready.rs"]
 mod ready;
@@ -18,6 +20,7 @@ mod copies;
 mod frames;
 mod marks;
 mod pools;
+mod publications;
 mod sleeping;
 mod sync;
 

@@ -78,6 +78,8 @@ pub(super) const VARIABLES: &[Variable] = &[
         "Times that a waiting thread has slept."),
     variable(Waiting, "time_asleep", Class::Timer(|it| it.counts.nanoseconds_asleep),
         "Seconds that waiting threads have slept."),
+    variable(Protocols, "publications", Class::Counter(|it| it.counts.publications),
+        "Pieces of collectives that this process has put in shared memory, each for any number of readers."),
 ];
 
 impl Class {

@@ -1,7 +1,8 @@
-//! Which ranks of a group share a host.
+//! Which ranks of a group share a *domain*: a host or, inside a large host, a NUMA node or a cache. The algorithms
+//! treat all alike, and their comments say "host".
 //!
-//! Hosts count from 0 in the order of their first ranks. A rank's *local rank* is its number on its host. Its
-//! *position* is its number when the ranks are sorted by host.
+//! Domains count from 0 in the order of their first ranks. A rank's *local rank* is its number in its domain. Its
+//! *position* is its number when the ranks are sorted by domain.
 
 use std::hash::Hash;
 use std::ops::Range;
@@ -11,7 +12,7 @@ use rustc_hash::FxHashMap;
 
 /// The placement of a group that spans several hosts.
 #[derive(Debug, PartialEq, Eq, Hash)]
-pub struct Hosts {
+pub struct Domains {
     /// Each rank's host.
     hosts: Vec<u32>,
     /// The rank at each position.
@@ -21,7 +22,7 @@ pub struct Hosts {
     in_blocks: bool,
 }
 
-impl Hosts {
+impl Domains {
     /// Takes any name for the host of each rank, in rank order. Gives `None` if all are on one host.
     pub fn new(names: impl IntoIterator<Item = impl Eq + Hash>) -> Option<Rc<Self>> {
         let mut numbers = FxHashMap::default();
@@ -56,6 +57,12 @@ impl Hosts {
         self.in_blocks
     }
 
+    /// The ranks in each domain, if all are subtrees of the reduction tree of one size.
+    pub(crate) fn subtree_size(&self) -> Option<u32> {
+        let size = self.start(1);
+        (self.in_blocks && size.is_power_of_two() && self.sizes().all(|other| other == size)).then_some(size)
+    }
+
     /// A rank's host.
     pub fn of(&self, rank: u32) -> u32 {
         self.hosts[rank as usize]
@@ -71,11 +78,12 @@ impl Hosts {
     }
 
     /// The ranks on a host, by local rank.
-    pub(crate) fn members(&self, host: u32) -> &[u32] {
+    pub fn members(&self, host: u32) -> &[u32] {
         &self.sorted[self.start(host) as usize..self.start(host + 1) as usize]
     }
 
-    pub(crate) fn local_rank(&self, rank: u32) -> u32 {
+    /// A rank's number among them.
+    pub fn local_rank(&self, rank: u32) -> u32 {
         self.members(self.of(rank)).partition_point(|&other| other < rank) as u32
     }
 

@@ -1,0 +1,310 @@
+//! The steps of a plan that go through shared slots.
+//!
+//! A writer with no slot free sends each reader a message instead, so a reader takes whichever comes. That keeps the
+//! slots' memory fixed, however many collectives are under way.
+
+use std::hint;
+
+use tutti_coll::{Area, Fold, Part, Party, SlotTransfer, Span};
+use tutti_datatype::Buffer;
+use tutti_error::{Class, Error};
+use tutti_transport::{Claim, Label, Peer, Publication, SHORT, Slots, Stamp, Transport};
+
+use crate::op::misfit;
+use crate::run::Cursor;
+use crate::{Combiner, Engine, Envelope, Mode, Patience, Pattern, Reducer, Schedule, Scratch, Sink};
+
+/// A longer result would not stay in a core's share of the caches, so it is written around them. That spares reading it first.
+const CACHED_RESULT: usize = 4 << 20;
+
+/// How the bytes of all writers have come.
+#[derive(Clone, Copy, PartialEq)]
+enum Arrived {
+    InSlots,
+    SomeAsMessages,
+}
+
+/// One step in slots, with the call that it belongs to.
+#[derive(Clone, Copy)]
+pub(crate) struct Round<'a> {
+    schedule: &'a Schedule,
+    transfer: &'a SlotTransfer,
+    parts: &'a [Part],
+    stamp: Stamp,
+}
+
+impl<'a> Round<'a> {
+    #[inline(always)]
+    pub fn new(schedule: &'a Schedule, cursor: &Cursor, transfer: &'a SlotTransfer) -> Self {
+        let stamp = Stamp { number: cursor.stamp.number.wrapping_add(transfer.round), ..cursor.stamp };
+        Self { schedule, transfer, parts: schedule.plan.parts_of(transfer), stamp }
+    }
+
+    /// The listed ranks but this one.
+    #[inline(always)]
+    fn others(self) -> impl Iterator<Item = &'a Part> {
+        let me = self.schedule.team.rank;
+        self.parts.iter().filter(move |part| part.rank != me)
+    }
+
+    #[inline(always)]
+    fn peer(self, part: &Part) -> Peer {
+        self.schedule.team.local.0.peer(part.rank)
+    }
+
+    #[inline(always)]
+    fn piece(self, part: &Part) -> Span {
+        self.transfer.piece.of(part.block)
+    }
+
+    /// That of the message which may come in place of a publication.
+    fn pattern(self, part: &Part) -> Pattern {
+        Pattern::new(self.schedule.team.local.1, Some(part.rank), Some(self.schedule.tag))
+    }
+
+    /// The other ranks, each with that pattern.
+    pub fn partners(self) -> impl Iterator<Item = (Peer, Pattern)> {
+        self.others().map(move |part| (self.peer(part), self.pattern(part)))
+    }
+
+    /// This rank's bytes in a publication, of which it wants at most `len`, unless that makes the call fail.
+    #[inline(always)]
+    fn open(
+        self,
+        cursor: &mut Cursor,
+        part: &Part,
+        found: Publication,
+        len: usize,
+    ) -> Option<(*const u8, usize)> {
+        let start = self.transfer.index.map_or(0, |index| index as usize * self.transfer.piece.len);
+        let (Label { call_len, piece_len, failure }, agreed) = (found.label, self.schedule.plan.agreed_len);
+        let len = len.min(piece_len as usize);
+        if call_len != agreed as u64 || failure != 0 || start + len > found.len {
+            cursor.reject(part.rank, found.label, agreed);
+        }
+        cursor.error.is_none().then_some((found.bytes.wrapping_add(start), len))
+    }
+}
+
+impl Cursor {
+    #[cold]
+    fn reject(&mut self, writer: u32, label: Label, agreed_len: usize) {
+        let class = usize::from(label.failure).checked_sub(1).map(|index| Class::ALL[index]);
+        self.is_out_of_step |= label.call_len != agreed_len as u64 || class.is_none();
+        self.fail(Some(match class.filter(|_| !self.is_out_of_step) {
+            Some(class) => Error::new(class, format_args!("the collective has failed on rank {writer}")),
+            None => misfit(writer, label.call_len as usize, agreed_len),
+        }));
+    }
+}
+
+impl<T: Transport> Engine<T> {
+    /// Returns `false` if it must be tried again.
+    #[inline(always)]
+    pub(crate) fn publish(&mut self, round: Round, cursor: &mut Cursor) -> bool {
+        let Round { schedule, transfer, parts, stamp } = round;
+        let failure = cursor.error.as_ref().map_or(0, |error| error.class() as u8 + 1);
+        let pieces = if failure != 0 { 0 } else { transfer.index.map_or(1, |_| parts.len()) };
+        let slots = self.transport.slots();
+        let room = match slots.claim(stamp, pieces.saturating_mul(transfer.piece.len)) {
+            Claim::Room(room) => room,
+            Claim::Wait => return false,
+            Claim::Refused => return (self.send_instead(round, cursor), true).1,
+        };
+        let mut piece_len = 0;
+        for (index, part) in parts[..pieces].iter().enumerate() {
+            let Span { area, offset, len } = round.piece(part);
+            piece_len = piece_len.max(len);
+            if len == 0 || transfer.index.is_some() && part.rank == schedule.team.rank {
+                continue;
+            }
+            let mut is_far = |part| slots.prefers_streaming(round.peer(part), len);
+            let streams = if transfer.index.is_some() {
+                is_far(part)
+            } else {
+                len >= SHORT / 2 && round.others().any(is_far)
+            };
+            let (from, to) = (cursor.area(schedule, area), room.wrapping_add(index * transfer.piece.len));
+            // SAFETY: a plan keeps its spans within their areas, and the room has a whole piece for each part.
+            unsafe { if streams { from.pack_streaming(offset, len, to) } else { from.pack(offset, len, to) } }
+        }
+        let label = Label { call_len: schedule.plan.agreed_len as u64, piece_len: piece_len as u32, failure };
+        slots.publish(stamp, label, round.others().map(|part| round.peer(part)));
+        self.counts.publications += 1;
+        true
+    }
+
+    #[cold]
+    fn send_instead(&mut self, round: Round, cursor: &mut Cursor) {
+        let Schedule { team, tag, .. } = round.schedule;
+        let envelope = Envelope { context: team.local.1, source: team.rank, tag: *tag };
+        for part in round.others() {
+            let (peer, data) = (round.peer(part), cursor.buffer(round.schedule, round.piece(part)));
+            let copy = cursor.error.clone().map_or_else(|| self.send_copy(peer, envelope, &data), Err);
+            let sending = copy.unwrap_or_else(|error| {
+                let mode = Mode::Failure(error.class());
+                cursor.fail(Some(error));
+                self.send(peer, envelope, &Buffer::EMPTY, mode)
+            });
+            sending.op.inspect(|&send| self.adopt(cursor, send));
+        }
+    }
+
+    /// Whether the bytes of all writers have come. Their lines are read in one loop, so that the cache misses overlap.
+    #[inline(always)]
+    fn arrived(&mut self, round: Round, patience: Patience) -> Option<Arrived> {
+        let is_idle = self.unfinished + self.backlogged.len() + self.polled.len() == 0;
+        let mut spins = if is_idle { patience.spins(self.transport.policy()) } else { 0 };
+        loop {
+            let slots = self.transport.slots();
+            if round.others().fold(true, |all, part| all & slots.is_published(round.peer(part), round.stamp))
+            {
+                return Some(Arrived::InSlots);
+            } else if spins == 0 {
+                return (self.unexpected.len() > 0 && self.have_all_come(round))
+                    .then_some(Arrived::SomeAsMessages);
+            }
+            spins -= 1;
+            hint::spin_loop();
+        }
+    }
+
+    #[cold]
+    fn have_all_come(&mut self, round: Round) -> bool {
+        round.partners().all(|(peer, pattern)| {
+            self.transport.slots().is_published(peer, round.stamp) || self.unexpected.find(&pattern).is_some()
+        })
+    }
+
+    /// Returns `false` if it must be tried again.
+    #[inline(always)]
+    pub(crate) fn collect(&mut self, round: Round, cursor: &mut Cursor, patience: Patience) -> bool {
+        match self.arrived(round, patience) {
+            None => return false,
+            Some(Arrived::SomeAsMessages) => {
+                self.collect_mixed(round, cursor, |cursor, _, part| {
+                    cursor.buffer(round.schedule, round.piece(part))
+                });
+            }
+            Some(Arrived::InSlots) => {
+                let slots = self.transport.slots();
+                for part in round.others() {
+                    let (writer, Span { area, offset, len }) = (round.peer(part), round.piece(part));
+                    if let Some((bytes, len @ 1..)) =
+                        round.open(cursor, part, slots.read(writer, round.stamp), len)
+                    {
+                        let into = cursor.area(round.schedule, area);
+                        let streams = into.len().max(round.schedule.plan.agreed_len) > CACHED_RESULT
+                            && area != Area::Scratch;
+                        // SAFETY: a plan writes only to receive areas and scratch, and the publication has the bytes.
+                        unsafe {
+                            if streams {
+                                into.unpack_streaming(offset, len, bytes)
+                            } else {
+                                into.unpack(offset, len, bytes)
+                            }
+                        }
+                    }
+                    slots.release(writer, round.stamp);
+                }
+            }
+        }
+        true
+    }
+
+    /// Takes each writer's publication, or else starts to receive its message. A writer that has both has published for
+    /// this round, since its later messages are seen only after that.
+    #[cold]
+    fn collect_mixed(
+        &mut self,
+        round: Round,
+        cursor: &mut Cursor,
+        place: impl Fn(&Cursor, usize, &Part) -> Buffer,
+    ) {
+        let me = round.schedule.team.rank;
+        for (index, part) in round.parts.iter().enumerate().filter(|(_, part)| part.rank != me) {
+            let into = if cursor.error.is_none() { place(cursor, index, part) } else { Buffer::EMPTY };
+            let (slots, writer) = (self.transport.slots(), round.peer(part));
+            if !slots.is_published(writer, round.stamp) {
+                let sink = Sink::new(into, round.schedule.exact || round.schedule.reducer.is_some());
+                self.receive_step(round.schedule, cursor, Party::Local(part.rank), sink, Patience::Once);
+                continue;
+            }
+            if let Some((bytes, len)) = round.open(cursor, part, slots.read(writer, round.stamp), into.len())
+            {
+                // SAFETY: a plan writes only to receive areas and scratch, and the publication has the bytes.
+                unsafe { into.unpack(0, len, bytes) };
+            }
+            slots.release(writer, round.stamp);
+        }
+    }
+
+    /// Returns `false` if it must be tried again. If some operands come as messages, a first try collects all in
+    /// temporary memory, and a later one reduces them.
+    #[inline(always)]
+    pub(crate) fn collect_reduce(
+        &mut self,
+        round: Round,
+        cursor: &mut Cursor,
+        (fold, into): (Fold, Span),
+        patience: Patience,
+    ) -> bool {
+        let Some(reducer @ &Reducer { combiner: Combiner::Kernel(kernel), .. }) =
+            round.schedule.reducer.as_ref()
+        else {
+            unreachable!("only predefined operations are fused")
+        };
+        if cursor.operands.is_none() {
+            match self.arrived(round, patience) {
+                None => return false,
+                Some(Arrived::SomeAsMessages) => self.collect_operands(round, cursor, into.len),
+                Some(Arrived::InSlots) => {}
+            }
+        }
+        if cursor.operands.is_some() && !self.end_transfers(cursor) {
+            return false;
+        }
+        let (copies, slots) = (cursor.operands.take(), self.transport.slots());
+        self.operands.addresses.clear();
+        for (index, part) in round.parts.iter().enumerate() {
+            let address = if part.rank == round.schedule.team.rank {
+                cursor.address(reducer, round.piece(part)).cast_const()
+            } else if let Some(copies) = &copies {
+                copies.base.wrapping_add(index * into.len).cast_const()
+            } else {
+                let found = slots.read(round.peer(part), round.stamp);
+                match round.open(cursor, part, found, into.len) {
+                    Some((bytes, len)) if len == into.len => bytes,
+                    _ => {
+                        (cursor.reject(part.rank, found.label, round.schedule.plan.agreed_len), found.bytes).1
+                    }
+                }
+            };
+            self.operands.addresses.push(address);
+        }
+        if cursor.error.is_none() && into.len > 0 {
+            // SAFETY: each operand has as many bytes as `into`, and the plan keeps this rank's equal to it or apart.
+            unsafe {
+                self.operands.reduce(
+                    kernel,
+                    reducer.map.size(),
+                    fold,
+                    cursor.address(reducer, into),
+                    into.len,
+                )
+            };
+        }
+        if copies.is_none() {
+            round.others().for_each(|part| slots.release(round.peer(part), round.stamp));
+        }
+        true
+    }
+
+    #[cold]
+    fn collect_operands(&mut self, round: Round, cursor: &mut Cursor, len: usize) {
+        let copies = Scratch::bytes(round.parts.len() * len)
+            .unwrap_or_else(|error| (cursor.fail(Some(error)), Scratch::NONE).1);
+        self.collect_mixed(round, cursor, |_, index, _| copies.buffer.slice(index * len, len));
+        cursor.operands = Some(Box::new(copies));
+    }
+}
