@@ -16,8 +16,8 @@ const ALLOWANCE: usize = 512 << 10;
 
 #[derive(Default)]
 pub struct PeerState {
-    /// What is left of the allowance. It is 0 whenever a send may not go straight out.
-    pub credit: usize,
+    /// What is left of [`ALLOWANCE`]. It is 0 whenever a send may not go straight out.
+    pub allowance: usize,
     /// Whether the peer wants only RTSs.
     pub paused: bool,
     pub backlogged: bool,
@@ -79,12 +79,12 @@ impl Payload for Piece<'_> {
 
 impl<T: Transport> Engine<T> {
     /// Gives a peer whose allowance has run out a new one, unless sends must queue or go by rendezvous.
-    pub(crate) fn renew_credit(&mut self, peer: Peer) {
+    pub(crate) fn renew_allowance(&mut self, peer: Peer) {
         if self.peer(peer).ordered.is_empty() {
             self.drain(peer);
             self.finish_gets();
             let state = self.peer(peer);
-            state.credit =
+            state.allowance =
                 if state.paused || state.lost || !state.ordered.is_empty() { 0 } else { ALLOWANCE };
         }
     }
@@ -113,7 +113,7 @@ impl<T: Transport> Engine<T> {
         }
         let state = self.peer(to);
         if !state.ordered.is_empty() {
-            state.credit = 0;
+            state.allowance = 0;
             self.note_backlog(to);
         }
     }

@@ -85,7 +85,7 @@ impl<T: Transport> Engine<T> {
             }
             None => {
                 let room = self.spares.take(message.len);
-                self.gather(from, message, room, part);
+                self.reassemble(from, message, room, part);
             }
         }
     }
@@ -107,13 +107,13 @@ impl<T: Transport> Engine<T> {
                     self.accept_eager(from, receive, &message, &bytes);
                     self.on_more(from, part);
                 }
-                None => self.gather(from, message, bytes, part),
+                None => self.reassemble(from, message, bytes, part),
             },
         }
     }
 
     /// Collects a frame of a message that no receive wants yet.
-    fn gather(&mut self, from: Peer, message: Eager, mut bytes: Vec<u8>, part: &[u8]) {
+    fn reassemble(&mut self, from: Peer, message: Eager, mut bytes: Vec<u8>, part: &[u8]) {
         bytes.extend_from_slice(part);
         if bytes.len() < message.len {
             self.peer(from).incoming = Some(Incoming::Unmatched { message, bytes });

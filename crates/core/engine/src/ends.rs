@@ -90,7 +90,7 @@ impl<T: Transport> Engine<T> {
             self.drain_all(peer);
             self.transport.forget(peer);
             if end == End::Aborted {
-                (self.peer(peer).lost, self.peer(peer).credit, self.ends.any_lost) = (true, 0, true);
+                (self.peer(peer).lost, self.peer(peer).allowance, self.ends.any_lost) = (true, 0, true);
             } else if !self.peer(peer).backlogged {
                 self.peers.remove(peer);
             }

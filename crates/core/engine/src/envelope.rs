@@ -24,12 +24,12 @@ const fn mix(mut word: u64) -> u64 {
     word ^ (word >> 31)
 }
 
-/// The label on a message.
+/// What a receive matches a message by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Envelope {
-    /// Its space.
+    /// It stands for the communicator.
     pub context: Context,
-    /// The sender's rank in that space.
+    /// The sender's rank in that communicator.
     pub source: u32,
     /// Any value but `u32::MAX`.
     pub tag: u32,

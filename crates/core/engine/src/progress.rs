@@ -71,7 +71,7 @@ impl<T: Transport> Engine<T> {
             Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(serial, cancelled),
             Packet::Pause { paused } => {
                 let state = self.peer(from);
-                (state.paused, state.credit) = (paused, 0);
+                (state.paused, state.allowance) = (paused, 0);
             }
         }
     }

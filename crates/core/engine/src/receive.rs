@@ -10,7 +10,7 @@ use crate::unexpected::Body;
 use crate::wire::{Packet, Serial};
 use crate::{Arrival, Engine, Envelope, OpId, Outcome, Pattern, Sink};
 
-/// How long a receive may watch its peer before it is posted.
+/// How long a receive may poll its peer before it is posted.
 #[derive(Clone, Copy)]
 pub enum Patience {
     /// It looks once.

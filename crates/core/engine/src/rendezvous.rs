@@ -1,4 +1,4 @@
-//! What both kinds of rendezvous share. The sender announces a message with an RTS (ready to send), and once a receive has
+//! What both kinds of rendezvous share. The sender announces a message with an RTS (request to send), and once a receive has
 //! matched it, the receiver decides how the bytes move. A FIN tells the sender that its buffer is free.
 
 use tutti_error::Error;

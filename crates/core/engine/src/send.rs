@@ -118,13 +118,13 @@ impl<T: Transport> Engine<T> {
     #[inline(always)]
     fn send_short(&mut self, to: Peer, envelope: Envelope, payload: &impl Payload) -> Option<Sending> {
         let (state, len) = (self.peers.get(to)?, payload.size());
-        if len > self.transport.policy().short || len + OVERHEAD > state.credit {
+        if len > self.transport.policy().short || len + OVERHEAD > state.allowance {
             return None;
         }
         let serial = Serial(self.last_serial.0.wrapping_add(1));
         let packet = Packet::Eager { envelope, serial, len: len as u32, synchronous: false };
         self.transport.send(to, packet.header(), payload).then(|| {
-            state.credit -= len + OVERHEAD;
+            state.allowance -= len + OVERHEAD;
             self.last_serial = serial;
             self.counts.eager_messages += 1;
             self.counts.eager_bytes += len as u64;
@@ -149,9 +149,9 @@ impl<T: Transport> Engine<T> {
         let is_urgent =
             mode == Mode::Buffered || mode.is_point_to_point() && is_long && data.contiguous().is_some();
         if !is_long {
-            match self.peer(to).credit.checked_sub(len + OVERHEAD) {
-                Some(left) => self.peer(to).credit = left,
-                None => self.renew_credit(to),
+            match self.peer(to).allowance.checked_sub(len + OVERHEAD) {
+                Some(left) => self.peer(to).allowance = left,
+                None => self.renew_allowance(to),
             }
         }
         let serial = self.new_serial();

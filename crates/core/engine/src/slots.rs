@@ -14,7 +14,7 @@ use crate::op::misfit;
 use crate::run::Cursor;
 use crate::{Combiner, Engine, Envelope, Mode, Patience, Pattern, Reducer, Schedule, Scratch, Sink};
 
-/// A longer result would not stay in a core's share of the caches, so it is written around them. That spares reading it first.
+/// A longer result would not stay in a core's share of the caches, so it is written with streaming stores, which do not read it first.
 const CACHED_RESULT: usize = 4 << 20;
 
 /// How the bytes of all writers have come.
@@ -57,7 +57,7 @@ impl<'a> Round<'a> {
         self.transfer.piece.of(part.block)
     }
 
-    /// That of the message which may come in place of a publication.
+    /// The pattern of the message that may come in place of a publication.
     fn pattern(self, part: &Part) -> Pattern {
         Pattern::new(self.schedule.team.local.1, Some(part.rank), Some(self.schedule.tag))
     }

@@ -62,7 +62,7 @@ pub enum Packet {
     Eager { envelope: Envelope, serial: Serial, len: u32, synchronous: bool },
     /// The sender's last eager message goes on.
     More,
-    /// Ready to send: a message waits at its sender.
+    /// Request to send: a message waits at its sender.
     Rts { envelope: Envelope, serial: Serial, data: Source },
     /// Clear to send: the receiver asks for the first `len` bytes, and needs no more than those.
     /// If the sender `awaits_fin`, the receiver may also get them itself.
