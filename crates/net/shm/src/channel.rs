@@ -29,13 +29,13 @@ pub const SMALL_RING_LEN: usize = size_of::<Front>() + SMALL.entries as usize * 
 #[repr(C, align(128))]
 struct Front {
     credits: AtomicU64,
-    label: Label,
+    info: ChannelInfo,
 }
 
 /// Written before the channel is announced, and never again.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Label {
+pub struct ChannelInfo {
     pub sender: ProcessId,
     pub mark: Mark,
     /// The offset of the channel announced before this one, or 0.
@@ -91,8 +91,8 @@ fn allocate(segment: &Segment, len: usize) -> io::Result<(u64, Mapping)> {
     Ok((offset, segment.map(offset, len).inspect_err(|_| segment.release(offset, len))?))
 }
 
-fn label(base: *mut u8) -> *mut Label {
-    base.wrapping_add(std::mem::offset_of!(Front, label)).cast()
+fn info(base: *mut u8) -> *mut ChannelInfo {
+    base.wrapping_add(std::mem::offset_of!(Front, info)).cast()
 }
 
 /// The last frame of a full ring.
@@ -131,7 +131,7 @@ impl Outbound {
         let mark = inbox.ready.assign();
         let announce = |older| {
             // SAFETY: nobody else knows of this memory until the exchange succeeds.
-            unsafe { label(base).write(Label { sender, mark, older }) };
+            unsafe { info(base).write(ChannelInfo { sender, mark, older }) };
             Some(offset)
         };
         let _ = inbox.newest_channel.fetch_update(Release, Relaxed, announce);
@@ -225,7 +225,7 @@ impl Inbound {
         rank: u32,
         offset: u64,
         share: Option<Share>,
-    ) -> io::Result<(Self, Label)> {
+    ) -> io::Result<(Self, ChannelInfo)> {
         let geometry = Geometry::of(segment);
         let (base, first, memory) = match share {
             Some(share) => (share.ring, SMALL, None),
@@ -233,12 +233,9 @@ impl Inbound {
                 segment.map(offset, geometry.len()).map(|it| (it.base(), geometry, Some((offset, it))))?
             }
         };
-        // SAFETY: the announcement published the label, and the memory is kept beside the consumer or by the transport.
-        let (label, ring) = unsafe { (label(base).read(), Consumer::new(first.ring(base))) };
-        Ok((
-            Self { ring, memory, share, continued: None, small: None, segment: segment.clone(), rank },
-            label,
-        ))
+        // SAFETY: the announcement published the info, and the memory is kept beside the consumer or by the transport.
+        let (info, ring) = unsafe { (info(base).read(), Consumer::new(first.ring(base))) };
+        Ok((Self { ring, memory, share, continued: None, small: None, segment: segment.clone(), rank }, info))
     }
 
     /// Goes on to the next ring, and frees the one that has been read, unless that is small.

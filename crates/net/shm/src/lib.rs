@@ -36,7 +36,7 @@ use std::time::Duration;
 
 pub use attach::Config;
 use bounce::MIN_BOUNCED;
-use channel::{Inbound, LONG_FRAGMENT, Label, Outbound};
+use channel::{ChannelInfo, Inbound, LONG_FRAGMENT, Outbound};
 use connection::Connection;
 pub use fd_server::FdServerAddress;
 pub use home::Home;
@@ -74,7 +74,7 @@ pub struct SharedMemory {
     /// The peers whose small rings have been continued.
     overflowing: Vec<Peer>,
     /// The channels from jobs that have not been attached yet.
-    early_channels: Vec<(Label, Inbound)>,
+    early_channels: Vec<(ChannelInfo, Inbound)>,
     newest_channel: u64,
     /// Absent until they are opened.
     slots: Option<HostSlots>,
@@ -144,19 +144,19 @@ impl SharedMemory {
         let mut offset = newest;
         while offset != self.newest_channel {
             let share = self.pools().and_then(|pools| pools.share_at(offset));
-            let (inbound, label) = or_abort(Inbound::accept(&self.segment, self.me.rank, offset, share));
-            self.add_channel(label, inbound);
-            offset = label.older;
+            let (inbound, info) = or_abort(Inbound::accept(&self.segment, self.me.rank, offset, share));
+            self.add_channel(info, inbound);
+            offset = info.older;
         }
         self.newest_channel = newest;
     }
 
-    fn add_channel(&mut self, label: Label, inbound: Inbound) {
-        let Some(peer) = self.jobs.peer(label.sender) else {
-            return self.early_channels.push((label, inbound));
+    fn add_channel(&mut self, info: ChannelInfo, inbound: Inbound) {
+        let Some(peer) = self.jobs.peer(info.sender) else {
+            return self.early_channels.push((info, inbound));
         };
         self.connections.get_or_insert_with(peer, Connection::default).inbound = Some(inbound);
-        self.poll_set.add(peer, label.mark);
+        self.poll_set.add(peer, info.mark);
     }
 
     fn recheck_channels(&mut self) {

@@ -23,7 +23,7 @@ pub struct Sender {
     inbox: *const Inbox,
     segment: Rc<Segment>,
     rank: u32,
-    /// By the ring's credits, and the bytes that have been read of the receiver's overflow.
+    /// Tells whether the receiver has stopped, by the ring's credits and the bytes that it has read of its overflow.
     stall: Stall<(u64, u64)>,
     /// Those bytes, when the ring was last continued.
     continued_at: Option<u64>,
@@ -164,7 +164,7 @@ impl Sender {
         unsafe { &*self.inbox }
     }
 
-    /// Follows a frame with a payload of `len` bytes in the ring.
+    /// Has the receiver poll this channel, and wakes it, after a frame with a payload of `len` bytes in the ring.
     #[inline(always)]
     fn announce(&self, len: usize) {
         let inbox = self.inbox();
