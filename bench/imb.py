@@ -69,7 +69,7 @@ def tables(output: str) -> dict[tuple[str, int], float]:
 
 def run(mpi: Mpi, case: Case, sizes: Path) -> Sample:
     """Runs the sizes that a file lists. A run that is cut short gives those that it reached."""
-    # No other policy heeds the limit on MiB. Its trial run of each size does for a warm-up.
+    # No other policy obeys the limit on MiB. Its trial run of each size does for a warm-up.
     policy = ["-iter_policy", "dynamic", "-warm_up", "off"]
     options = ["-npmin", str(case.ranks), "-iter", repetitions(case), *policy]
     program = (BUILT_FOR_OPENMPI if mpi.name == "openmpi" else installed("intel") / "bin") / case.program

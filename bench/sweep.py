@@ -175,10 +175,10 @@ def main() -> None:
         def run(mpi: Mpi, case: Case) -> Sample:
             return probe.around(lambda: imb.run(mpi, case, sizes))
 
-        rivals = {ranks: contenders(others, ranks, run) for ranks in args.ranks}
+        by_ranks = {ranks: contenders(others, ranks, run) for ranks in args.ranks}
         contests = []
         for number, case in enumerate(cases, 1):
-            contests.append(Contest(case, [*rivals[case.ranks], own], run))
+            contests.append(Contest(case, [*by_ranks[case.ranks], own], run))
             means = ", ".join(f"{chart.title}: {chart.mean():.2f}" for chart in contests[-1].charts())
             print(f"{number}/{len(cases)} {means}", file=sys.stderr)
         confirm(contests, args.rounds, time.monotonic() + args.seconds)

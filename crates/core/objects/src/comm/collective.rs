@@ -20,14 +20,14 @@ const PLAN_BYTES_PER_RANK: usize = 4 << 10;
 const PLAN_BYTES: (usize, usize) = (64 << 10, 4 << 20);
 const LEAST_PLANS: usize = 16;
 
-/// A simulation simulates a collective from this many ranks on, and up to this many bytes.
+/// A simulation's coordinator times a collective's whole plan from this many ranks on, and up to this many bytes.
 const SIMULATED_RANKS: u32 = 5;
 const SIMULATED_LEN: usize = 4 << 10;
 
 /// The tags that each series has.
 const TAGS: u32 = 1 << 30;
 
-/// That of the barrier in `MPI_Finalize`, which is in no series, so that it matches none of the program's.
+/// The tag of the barrier in `MPI_Finalize`, which is in no series, so that it matches none of the program's.
 pub(crate) const FINAL_TAG: u32 = 3 * TAGS;
 
 /// The tags of blocking collectives that are not counted follow it. There are this many.

@@ -23,7 +23,7 @@ pub enum Source {
 
 /// A message that a probe has matched.
 pub struct Message {
-    /// Where it came.
+    /// The communicator that it came on.
     pub comm: Rc<Comm>,
     arrival: Arrival,
 }

@@ -40,7 +40,7 @@ pub trait Service: Any {
     }
 }
 
-/// The engine spins with the lock held, which would keep other threads out.
+/// Whether a receive may spin. The engine does so with the lock held, which would keep other threads out.
 #[inline(always)]
 pub(crate) fn patience() -> Patience {
     if lock::is_shared() { Patience::Once } else { Patience::Spin }

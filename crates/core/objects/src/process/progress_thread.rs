@@ -203,13 +203,13 @@ fn take_over(process: &Process, flags: &Flags, last_ticket: &mut Option<u32>) {
         if flags.stop.load(SeqCst) || work() {
             return None;
         }
-        let bell = process.engine().transport().doorbell();
-        let ticket = bell.arm();
+        let doorbell = process.engine().transport().doorbell();
+        let ticket = doorbell.arm();
         work();
-        Some((bell, ticket, process.engine().transport().before_sleep()))
+        Some((doorbell, ticket, process.engine().transport().before_sleep()))
     });
-    if let Some((bell, ticket, longest)) = idle {
+    if let Some((doorbell, ticket, longest)) = idle {
         let limit = if last_ticket.replace(ticket) == Some(ticket) { LATER_SLEEP } else { FIRST_SLEEP };
-        bell.sleep(ticket, limit.min(longest));
+        doorbell.sleep(ticket, limit.min(longest));
     }
 }

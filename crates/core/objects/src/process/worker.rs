@@ -37,10 +37,11 @@ impl Worker {
     /// Starts a job. The caller runs it itself if no thread can be had, and in a simulation, where only the
     /// caller's time counts.
     pub fn submit<R: Send + 'static>(&self, job: impl FnOnce() -> R + Send + 'static) -> Submitted<R> {
-        let (bell, (done, result)) = (self.process.engine().transport().doorbell(), mpsc::sync_channel(1));
+        let (doorbell, (done, result)) =
+            (self.process.engine().transport().doorbell(), mpsc::sync_channel(1));
         let job: Job = Box::new(move || {
             _ = done.send(job());
-            bell.ring();
+            doorbell.ring();
         });
         self.process.deadlock.outside.update(|count| count + 1);
         match (!self.process.is_simulated).then(|| self.queue()) {

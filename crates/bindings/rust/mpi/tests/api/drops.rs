@@ -51,10 +51,10 @@ fn a_closure_cannot_wait_for_what_its_scope_waits_for(mpi: Mpi<Multiple>) -> Res
         scope(|scope| {
             let scoped = world.immediate_in(scope);
             // The scope waits for this first, and it comes only after the closure has run.
-            let gate = Mutex::new(Some(scoped.recv(0, 0)?));
+            let receive = Mutex::new(Some(scoped.recv(0, 0)?));
             _ = scoped.allreduce(1, move |a: i32, b: i32| {
-                if let Some(gate) = gate.lock().unwrap().take() {
-                    report.send(refusal(gate.wait())).unwrap();
+                if let Some(receive) = receive.lock().unwrap().take() {
+                    report.send(refusal(receive.wait())).unwrap();
                 }
                 a + b
             })?;
