@@ -154,7 +154,7 @@ impl Window {
         if is_large {
             // No rank may reserve memory while another is still counting what is left.
             let here = sizes.enumerate().filter(|&(rank, _)| host(rank) == host(comm.rank as usize));
-            comm.agree(require_available(Some(comm.process), here.map(|(_, size)| size).sum()))?;
+            comm.agree(require_available(comm.process, here.map(|(_, size)| size).sum()))?;
         }
         hints.set(hints::MESSAGES, (!all_mapped).to_string());
 
@@ -179,7 +179,8 @@ impl Window {
                 comm.agree(own.map_or_else(|| Memory::private(len, alignment, Control::len(ranks)), Ok))?
             }
         };
-        let reserved = memory.reserve(me == 0);
+        let held = entries.iter().zip(&offsets.places).filter(|(_, place)| allocates && place.is_some());
+        let reserved = memory.reserve(held.map(|(entry, _)| entry.size).sum(), me == 0);
         let target = |(rank, entry): (usize, &Entry)| {
             let place = offsets.places[rank];
             let at = |offset| memory.base().wrapping_add(offset);

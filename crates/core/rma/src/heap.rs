@@ -61,9 +61,6 @@ impl Heap {
 
     /// Gives the address of a new block. The alignment is a power of two.
     pub fn allocate(&mut self, process: Option<&Process>, len: usize, alignment: usize) -> Result<usize> {
-        if len > LARGE {
-            require_available(process, len as u128)?;
-        }
         let shared = process.filter(|it| can_share(it)).and_then(|process| match len.max(alignment) {
             size @ ..OWN_REGION_FROM => self.take_from_pool(process, size.next_power_of_two()),
             _ => Some((self.add_region(process, len.max(1), alignment)?, Block::OwnRegion)),
@@ -86,12 +83,16 @@ impl Heap {
         Some((base, Block::Pooled(size)))
     }
 
+    /// Only what is available is shared. A private block is the kernel's to refuse, since a program may use it sparsely.
     fn add_region(&mut self, process: &Process, len: usize, alignment: usize) -> Option<usize> {
-        if len > MAX_SHARED - self.shared || self.is_inherited() {
+        if len > MAX_SHARED - self.shared
+            || self.is_inherited()
+            || len > LARGE && require_available(process, len as u128).is_err()
+        {
             return None;
         }
         let mut region = own_region(process, len, alignment)?;
-        region.reserve();
+        region.reserve(len);
         let base = region.base() as usize;
         self.shared += len;
         self.regions.insert(base, region.copied_on_fork());

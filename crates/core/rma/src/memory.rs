@@ -54,15 +54,16 @@ impl Memory {
         }
     }
 
-    /// Makes every later [`require_available`] on this host count it. The kernel does not tell other processes how much
-    /// of private memory is untouched, so that gets its pages now.
-    pub fn reserve(&mut self, is_leader: bool) -> Result {
+    /// Makes every later [`require_available`] on this host count its `len` bytes of data, but not the gaps that align them.
+    /// The kernel does not tell other processes how much of private memory is untouched, so there the data, which
+    /// comes last, gets its pages now.
+    pub fn reserve(&mut self, len: usize, is_leader: bool) -> Result {
         match self {
             Self::Shared(_) if !is_leader => {}
-            Self::Shared(region) | Self::Own(region) => region.reserve(),
-            Self::Private(_, layout) if layout.size() < LARGE => {}
-            Self::Private(base, layout) => memory::populate(*base, layout.size())
-                .map_err(|cause| error!(NoMem, "cannot get {} bytes of memory: {cause}", layout.size()))?,
+            Self::Shared(region) | Self::Own(region) => region.reserve(len),
+            Self::Private(..) if len < LARGE => {}
+            Self::Private(base, layout) => memory::populate(base.wrapping_add(layout.size() - len), len)
+                .map_err(|cause| error!(NoMem, "cannot get {len} bytes of memory: {cause}"))?,
         }
         Ok(())
     }
@@ -93,10 +94,9 @@ pub fn own_region(process: &Process, len: usize, alignment: usize) -> Option<Reg
 
 /// Fails unless the host, and this process's cgroup, can spare so many bytes beside those that are reserved.
 /// The kernel refuses no memory when it is mapped, but kills when it is touched.
-pub fn require_available(process: Option<&Process>, len: u128) -> Result {
+pub fn require_available(process: &Process, len: u128) -> Result {
     let available = memory::available().unwrap_or(u64::MAX).min(isize::MAX as u64 / 2);
-    let untouched = process.map_or(0, |process| process.engine().transport().shm().untouched());
-    let available = available.saturating_sub(untouched);
+    let available = available.saturating_sub(process.engine().transport().shm().untouched());
     ensure!(
         len <= available.into(),
         NoMem,

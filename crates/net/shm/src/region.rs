@@ -22,7 +22,7 @@ pub struct Region {
     segment: Rc<Segment>,
     offset: u64,
     len: usize,
-    is_reserved: bool,
+    reserved: u64,
 }
 
 impl Region {
@@ -44,10 +44,10 @@ impl Region {
         self
     }
 
-    /// Counts it in [`SharedMemory::untouched`] until it is released. Only its owner does so, once.
-    pub fn reserve(&mut self) {
-        self.is_reserved = true;
-        self.segment.reserved().fetch_add(self.len as u64, Relaxed);
+    /// Counts so many of its bytes in [`SharedMemory::untouched`] until it is released. Only its owner does so, once.
+    pub fn reserve(&mut self, len: usize) {
+        self.reserved = len as u64;
+        self.segment.reserved().fetch_add(self.reserved, Relaxed);
     }
 
     /// The name of a part of it, if that lies within it.
@@ -57,9 +57,7 @@ impl Region {
 
     /// Gives its memory and its name back, once no process uses it any more. Only its owner does so, once.
     pub fn release(&self) {
-        if self.is_reserved {
-            self.segment.reserved().fetch_sub(self.len as u64, Relaxed);
-        }
+        self.segment.reserved().fetch_sub(self.reserved, Relaxed);
         self.segment.recycle(self.offset, self.len);
     }
 }
@@ -95,7 +93,7 @@ impl SharedMemory {
             segment.ok_or_else(|| io::Error::other("its owner shares no memory with this process"))?;
         let lead = name as usize % page_size();
         let mapping = segment.map(name - lead as u64, lead + len)?.aligned(alignment)?;
-        Ok(Region { copy_on_fork: None, mapping, segment, offset: name, len, is_reserved: false })
+        Ok(Region { copy_on_fork: None, mapping, segment, offset: name, len, reserved: 0 })
     }
 
     /// Wakes a peer that may be waiting for a word in a region. Call this after the word has changed.

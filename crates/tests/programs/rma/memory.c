@@ -44,14 +44,38 @@ static void reserved(const char *messages) {
     /* Other programs may have freed some memory meanwhile. */
     long half = bytes * (made / 2 + 1);
     FAILS(MPI_ERR_NO_MEM, MPI_Win_allocate_shared(half, 1, MPI_INFO_NULL, SELF, &base, &win));
-    FAILS(MPI_ERR_NO_MEM, MPI_Alloc_mem(half, MPI_INFO_NULL, &base));
-    FOR(i, made) MPI_Win_free(&windows[i]);
-    MPI_Barrier(WORLD);
-    if (made > 4) {
+    /* A block may be used sparsely, so it is there whenever malloc has one. */
+    void *volatile plain = malloc(half);
+    if (plain) {
+        free(plain);
         EQUAL(MPI_Alloc_mem(half, MPI_INFO_NULL, &base), MPI_SUCCESS);
         is_untouched(base), MPI_Free_mem(base);
     }
+    FOR(i, made) MPI_Win_free(&windows[i]);
+    MPI_Barrier(WORLD);
+    if (made > 4) {
+        if (rank) EQUAL(MPI_Win_allocate_shared(half, 1, MPI_INFO_NULL, SELF, &base, &win), MPI_SUCCESS);
+        if (rank) is_untouched(base), MPI_Win_free(&win);
+    }
+    MPI_Barrier(WORLD);
     MPI_Info_free(&info);
+}
+
+/* The gaps that align a window's parts take no pages, and use up nothing. */
+static void gaps_are_free(void) {
+    enum { MOST = 512 };
+    MPI_Info info = info_with("mpi_minimum_memory_alignment", "1073741824");
+    MPI_Win windows[MOST];
+    int count = host_bytes() >> 31 < MOST ? (host_bytes() >> 31) + 1 : MOST;
+    char *base;
+    FOR(i, count) MPI_Win_allocate(8, 1, info, WORLD, &base, &windows[i]);
+    EQUAL(MPI_Win_allocate(PART, 1, MPI_INFO_NULL, WORLD, &base, &win), MPI_SUCCESS);
+    MPI_Win_free(&win);
+    FOR(i, count) MPI_Win_free(&windows[i]);
+    MPI_Info_set(info, "tutti_messages", "true");
+    MPI_Win_allocate(8, 1, info, WORLD, &base, &win);
+    is_untouched(base - 2 * PART);
+    MPI_Win_free(&win), MPI_Info_free(&info);
 }
 
 static void no_room_to_stage(void) {
@@ -80,7 +104,7 @@ static void no_room_to_stage(void) {
 
 int main(void) {
     start();
-    if (overcommits()) reserved("false"), reserved("true");
+    if (overcommits()) gaps_are_free(), reserved("false"), reserved("true");
     else puts("skipped: this host gives shared memory its pages at once");
     no_room_to_stage();
     return MPI_Finalize();
