@@ -89,7 +89,7 @@ pub struct Engine<T> {
     transport: T,
     peers: PeerMap<PeerState>,
     ops: Ops,
-    /// How many sends and receives are not complete.
+    /// How many sends and receives are not complete, and how many plans are `polled`.
     unfinished: usize,
     posted: Posted,
     unexpected: Unexpected,

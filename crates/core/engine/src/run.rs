@@ -315,6 +315,7 @@ impl<T: Transport> Engine<T> {
         cursor.next -= 1;
         self.op(run).pending += 1;
         self.polled.push_back(run);
+        self.unfinished += 1;
         false
     }
 
@@ -324,6 +325,7 @@ impl<T: Transport> Engine<T> {
         let (mut moved, count) = (false, self.polled.len());
         for _ in 0..count {
             let run = self.polled.pop_front().expect("only this takes any away");
+            self.unfinished -= 1;
             self.op(run).pending -= 1;
             moved |= self.resume(run);
         }

@@ -4,11 +4,12 @@
 //! slots' memory fixed, however many collectives are under way.
 
 use std::hint;
+use std::ops::RangeInclusive;
 
 use tutti_coll::{Area, Fold, Part, Party, SlotTransfer, Span};
 use tutti_datatype::Buffer;
 use tutti_error::{Class, Error};
-use tutti_transport::{Claim, Label, Peer, Publication, SHORT, Slots, Stamp, Transport};
+use tutti_transport::{Claim, Label, Peer, SHORT, Slots, Stamp, Transport};
 
 use crate::op::misfit;
 use crate::run::Cursor;
@@ -67,20 +68,21 @@ impl<'a> Round<'a> {
         self.others().map(move |part| (self.peer(part), self.pattern(part)))
     }
 
-    /// This rank's bytes in a publication, of which it wants at most `len`, unless that makes the call fail.
+    /// This rank's bytes in a writer's publication, unless the call has failed. More than `lens` are cut, and fewer make it fail.
     #[inline(always)]
     fn open(
         self,
+        slots: &mut impl Slots,
         cursor: &mut Cursor,
         part: &Part,
-        found: Publication,
-        len: usize,
+        lens: RangeInclusive<usize>,
     ) -> Option<(*const u8, usize)> {
+        let found = slots.read(self.peer(part), self.stamp);
         let start = self.transfer.index.map_or(0, |index| index as usize * self.transfer.piece.len);
         let (Label { call_len, piece_len, failure }, agreed) = (found.label, self.schedule.plan.agreed_len);
-        let len = len.min(piece_len as usize);
-        if call_len != agreed as u64 || failure != 0 || start + len > found.len {
-            cursor.reject(part.rank, found.label, agreed);
+        let len = *lens.end().min(&(piece_len as usize));
+        if call_len != agreed as u64 || failure != 0 || start + len > found.len || len < *lens.start() {
+            cursor.reject(slots, part.rank, found.label, agreed);
         }
         cursor.error.is_none().then_some((found.bytes.wrapping_add(start), len))
     }
@@ -88,9 +90,12 @@ impl<'a> Round<'a> {
 
 impl Cursor {
     #[cold]
-    fn reject(&mut self, writer: u32, label: Label, agreed_len: usize) {
+    fn reject(&mut self, slots: &mut impl Slots, writer: u32, label: Label, agreed_len: usize) {
         let class = usize::from(label.failure).checked_sub(1).map(|index| Class::ALL[index]);
         self.is_out_of_step |= label.call_len != agreed_len as u64 || class.is_none();
+        if self.is_out_of_step {
+            slots.abandon();
+        }
         self.fail(Some(match class.filter(|_| !self.is_out_of_step) {
             Some(class) => Error::new(class, format_args!("the collective has failed on rank {writer}")),
             None => misfit(writer, label.call_len as usize, agreed_len),
@@ -139,8 +144,8 @@ impl<T: Transport> Engine<T> {
         let Schedule { team, tag, .. } = round.schedule;
         let envelope = Envelope { context: team.local.1, source: team.rank, tag: *tag };
         for part in round.others() {
-            let (peer, data) = (round.peer(part), cursor.buffer(round.schedule, round.piece(part)));
-            let copy = cursor.error.clone().map_or_else(|| self.send_copy(peer, envelope, &data), Err);
+            let (peer, data) = (round.peer(part), || cursor.buffer(round.schedule, round.piece(part)));
+            let copy = cursor.error.clone().map_or_else(|| self.send_copy(peer, envelope, &data()), Err);
             let sending = copy.unwrap_or_else(|error| {
                 let mode = Mode::Failure(error.class());
                 cursor.fail(Some(error));
@@ -153,7 +158,7 @@ impl<T: Transport> Engine<T> {
     /// Whether the bytes of all writers have come. Their lines are read in one loop, so that the cache misses overlap.
     #[inline(always)]
     fn arrived(&mut self, round: Round, patience: Patience) -> Option<Arrived> {
-        let is_idle = self.unfinished + self.backlogged.len() + self.polled.len() == 0;
+        let is_idle = self.unfinished + self.backlogged.len() == 0;
         let mut spins = if is_idle { patience.spins(self.transport.policy()) } else { 0 };
         loop {
             let slots = self.transport.slots();
@@ -190,9 +195,7 @@ impl<T: Transport> Engine<T> {
                 let slots = self.transport.slots();
                 for part in round.others() {
                     let (writer, Span { area, offset, len }) = (round.peer(part), round.piece(part));
-                    if let Some((bytes, len @ 1..)) =
-                        round.open(cursor, part, slots.read(writer, round.stamp), len)
-                    {
+                    if let Some((bytes, len @ 1..)) = round.open(slots, cursor, part, 0..=len) {
                         let into = cursor.area(round.schedule, area);
                         let streams = into.len().max(round.schedule.plan.agreed_len) > CACHED_RESULT
                             && area != Area::Scratch;
@@ -230,8 +233,7 @@ impl<T: Transport> Engine<T> {
                 self.receive_step(round.schedule, cursor, Party::Local(part.rank), sink, Patience::Once);
                 continue;
             }
-            if let Some((bytes, len)) = round.open(cursor, part, slots.read(writer, round.stamp), into.len())
-            {
+            if let Some((bytes, len)) = round.open(slots, cursor, part, 0..=into.len()) {
                 // SAFETY: a plan writes only to receive areas and scratch, and the publication has the bytes.
                 unsafe { into.unpack(0, len, bytes) };
             }
@@ -272,13 +274,9 @@ impl<T: Transport> Engine<T> {
             } else if let Some(copies) = &copies {
                 copies.base.wrapping_add(index * into.len).cast_const()
             } else {
-                let found = slots.read(round.peer(part), round.stamp);
-                match round.open(cursor, part, found, into.len) {
-                    Some((bytes, len)) if len == into.len => bytes,
-                    _ => {
-                        (cursor.reject(part.rank, found.label, round.schedule.plan.agreed_len), found.bytes).1
-                    }
-                }
+                round
+                    .open(slots, cursor, part, into.len..=into.len)
+                    .map_or(std::ptr::null(), |(bytes, _)| bytes)
             };
             self.operands.addresses.push(address);
         }

@@ -63,4 +63,7 @@ pub trait Slots {
 
     /// Tells the writer that this process has done with it.
     fn release(&mut self, writer: Peer, stamp: Stamp);
+
+    /// Tells all writers that this process may never release some publications, so that none waits for it for long.
+    fn abandon(&mut self);
 }

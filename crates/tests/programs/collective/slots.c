@@ -1,6 +1,8 @@
 /* Collectives share each rank's few slots, whatever is under way at once and however long it is.
  * Needs shared memory.
  * Ranks: 3 5 */
+#include <unistd.h>
+
 #include "../tool/tool.h"
 
 enum { LONG = 700001, BEYOND_THE_CACHE = 1200001 };
@@ -98,11 +100,48 @@ static void lengths_differ(void) {
     free(values);
 }
 
+static int additions;
+
+static void add(void *in, void *inout, int *count, MPI_Datatype *type) {
+    additions++, MPI_Reduce_local(in, inout, *count, *type, MPI_SUM);
+}
+
+/* The message that rank 0 receives is sent after all operands, and is there by the time of the call. */
+static void a_receive_takes_a_collective_on(void) {
+    MPI_Op op = GET(MPI_Op, MPI_Op_create, add, 1);
+    MPI_Request request;
+    int sum;
+    if (rank != 0) receive_int(rank - 1, 0, WORLD);
+    MPI_Ireduce(&rank, &sum, 1, MPI_INT, op, 0, WORLD, &request);
+    send_int(0, (rank + 1) % size, 0, WORLD);
+    if (rank == 0) {
+        usleep(50000);
+        receive_int(size - 1, 0, WORLD);
+        EQUAL(additions, size - 1);
+    }
+    await(&request);
+    MPI_Op_free(&op);
+}
+
+/* The others leave the first broadcast after one piece, so they never release the rest. */
+static void unread_pieces_hold_nothing_up(void) {
+    int *values = sequence(5000, 0);
+    FAILS(rank == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE, MPI_Bcast(values, rank == 0 ? 5000 : 2, MPI_INT, 0, WORLD));
+    free(values);
+    FOR(call, 70) {
+        values = sequence(70000, rank == 0 ? call : -1);
+        MPI_Bcast(values, 70000, MPI_INT, 0, WORLD);
+        IS_SEQUENCE(values, 70000, call);
+        free(values);
+    }
+}
+
 int main(void) {
     start_tools(), start();
     MPI_T_pvar_session session = ASK(MPI_T_pvar_session, MPI_T_pvar_session_create);
     MPI_T_pvar_handle published = meter(session, "publications", MPI_T_PVAR_CLASS_COUNTER);
     OK(MPI_T_pvar_start(session, published));
+    a_receive_takes_a_collective_on();
     a_root_runs_ahead(1, 200), a_root_runs_ahead(1000, 30);
     many_are_under_way();
     one_waits_for_another();
@@ -116,5 +155,7 @@ int main(void) {
     ASK(uint64_t, MPI_T_pvar_readreset, session, published);
     FOR(i, 200) MPI_Allgather(MPI_IN_PLACE, 0, MPI_INT, (int[64 * 32]){0}, 32, MPI_INT, WORLD);
     EQUAL(ASK(uint64_t, MPI_T_pvar_read, session, published), 200);
+
+    unread_pieces_hold_nothing_up();
     return MPI_Finalize();
 }

@@ -294,6 +294,10 @@ impl Slots for Port {
             publications.remove(&(writer, stamp));
         }
     }
+
+    fn abandon(&mut self) {
+        panic!("all ranks have the same plan");
+    }
 }
 
 impl RemoteMemory for Port {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use tutti_coll::{Collective, Plan, Root, Shape, Step};
+use tutti_coll::{Collective, Part, Plan, Root, Shape, Step};
 use tutti_datatype::{Buffer, Operation, Predefined};
 use tutti_engine::{Areas, Combiner, Reducer, Schedule};
 use tutti_error::{Class, Error, Result};
@@ -114,7 +114,8 @@ fn bytes_kept(collective: &Collective, plan: &Plan) -> usize {
         }
         _ => 0,
     };
-    size_of::<(Collective, Plan)>() + lengths * size_of::<usize>() + plan.steps.capacity() * size_of::<Step>()
+    let lists = plan.steps.capacity() * size_of::<Step>() + plan.parts.capacity() * size_of::<Part>();
+    size_of::<(Collective, Plan)>() + lengths * size_of::<usize>() + lists
 }
 
 /// A value's bytes as a plan's one area. The plan must have ended before the borrow does.

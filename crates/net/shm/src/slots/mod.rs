@@ -7,6 +7,8 @@ mod protocol;
 
 use std::io;
 use std::rc::Rc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
 pub use layout::Layout;
@@ -126,6 +128,11 @@ impl HostSlots {
         self.members[reader].table.wrapping_byte_add(self.layout.receipts(writer)).cast()
     }
 
+    fn has_abandoned(&self, reader: usize) -> &AtomicBool {
+        // SAFETY: the flag lies in the mapping, and is valid when zeroed.
+        unsafe { &*self.members[reader].table.wrapping_byte_add(self.layout.abandoned()).cast() }
+    }
+
     #[inline(always)]
     fn room(&self, rank: usize, stamp: Stamp, (len, cell): (u32, u8)) -> *mut u8 {
         if len as usize <= INLINE {
@@ -195,10 +202,12 @@ impl HostSlots {
     /// A reader may take an occupant of another series only after this publication, so that is never awaited for long.
     /// Nor does a short publication wait for long, since programs count on a short broadcast not to synchronize.
     fn wait_for(&mut self, slots: u64, stamp: Stamp, is_large: bool) -> Claim {
+        let may_be_lost = || (0..self.members.len()).any(|reader| self.has_abandoned(reader).load(Relaxed));
+        let is_patient = is_large && !may_be_lost();
         let is_worth_it = |slot: usize| {
             let occupant = &mut self.occupants[slot];
             match (is_large, occupant.series == stamp.series) {
-                (true, true) => true,
+                (true, true) if is_patient => true,
                 (false, false) => false,
                 _ => occupant.awaited_since.get_or_insert_with(Instant::now).elapsed() < STALL_TIME,
             }
@@ -267,5 +276,10 @@ impl Slots for HostSlots {
         // SAFETY: receipts lie in the mapping, and are valid when zeroed.
         unsafe { &*self.receipts(self.me, writer) }.release(slot_of(stamp));
         self.members[writer].inbox.ring();
+    }
+
+    fn abandon(&mut self) {
+        self.has_abandoned(self.me).store(true, Relaxed);
+        self.members.iter().for_each(|member| member.inbox.ring());
     }
 }
