@@ -98,8 +98,11 @@ impl<T: Transport> Engine<T> {
             return;
         }
         self.peer(to).replies.push_back(packet);
-        // A send is complete only once it has one of these, and the program may be about to leave MPI.
-        self.flush_replies(to, matches!(packet, Packet::Fin { .. } | Packet::CancelReply { .. }));
+        // A transfer is complete only once it has one of these, and the program may be about to leave MPI.
+        self.flush_replies(
+            to,
+            matches!(packet, Packet::Fin { .. } | Packet::CancelReply { .. } | Packet::PutReply { .. }),
+        );
         if !self.peer(to).replies.is_empty() {
             self.note_backlog(to);
         }

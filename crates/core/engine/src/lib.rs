@@ -70,6 +70,7 @@ pub use op::{OpId, Outcome};
 use ops::Ops;
 pub use pending::Transfer;
 use posted::Posted;
+pub use protocol::Flow;
 pub use receive::Patience;
 pub use run::{Started, UserOpCall};
 use rustc_hash::FxHashMap;

@@ -64,6 +64,12 @@ impl<T: Transport> Engine<T> {
             Packet::More => self.on_more(from, bytes),
             Packet::Rts { envelope, serial, data } => self.on_rts(from, envelope, serial, data),
             Packet::Cts { serial, len, awaits_fin } => self.on_cts(from, serial, len, awaits_fin),
+            Packet::PutRequest { serial, receive, len, key } => {
+                self.on_put_request(from, serial, receive, len, key)
+            }
+            Packet::PutReply { serial, receive, is_done } => {
+                self.on_put_reply(from, serial, receive, is_done)
+            }
             Packet::Data { serial, offset } => self.on_data(from, serial, offset, bytes),
             Packet::Simulated { receive } => self.on_simulated(receive, bytes),
             Packet::Fin { serial } => self.on_fin(from, serial),

@@ -5,6 +5,17 @@ use tutti_transport::{Peer, Placement, SHORT, Transport};
 
 use crate::{Engine, Mode, OpId};
 
+/// Whether one end of a message has many others to serve at the same time. The other end should then do the copying.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Neither has, as far as is known.
+    Even,
+    /// The sender has, as in a scatter.
+    OneToMany,
+    /// The receiver has, as in a gather, and the sender waits in MPI.
+    ManyToOne,
+}
+
 impl<T: Transport> Engine<T> {
     /// The sender's choice between eager and rendezvous.
     pub(crate) fn is_eager(&mut self, to: Peer, op: OpId) -> bool {
@@ -22,11 +33,16 @@ impl<T: Transport> Engine<T> {
     }
 
     /// The receiver's choice between the two kinds of rendezvous, if neither buffer has gaps. Else it is streamed.
-    pub fn prefers_get(&mut self, from: Peer, len: usize) -> bool {
+    pub fn prefers_get(&mut self, from: Peer, len: usize, flow: Flow) -> bool {
         match self.transport.path(from).0 {
             Placement::Network | Placement::SharedCore => true,
-            Placement::OwnCore { single_copy_from, .. } => len >= single_copy_from,
+            Placement::OwnCore { single_copy_from, .. } => len >= single_copy_from || flow == Flow::OneToMany,
         }
+    }
+
+    /// Whether the receiver first asks the sender to put the bytes.
+    pub(crate) fn prefers_put(&mut self, from: Peer, flow: Flow) -> bool {
+        flow == Flow::ManyToOne && matches!(self.transport.path(from).0, Placement::OwnCore { .. })
     }
 }
 

@@ -1,10 +1,11 @@
 //! Rendezvous by remote memory: the receiver gets the bytes from buffer to buffer, and then sends a FIN.
+//! The root of a gather asks its senders to put them instead, so that all copy at once.
 
 use std::ops::Range;
 
 use tutti_transport::{GetRequest, GetStatus, Peer, RemoteKey, Transport};
 
-use crate::wire::Serial;
+use crate::wire::{Packet, Serial};
 use crate::{Engine, OpId};
 
 impl<T: Transport> Engine<T> {
@@ -45,6 +46,42 @@ impl<T: Transport> Engine<T> {
             self.counts.single_copy_bytes += part.len() as u64;
         }
         status
+    }
+
+    /// Asks the sender to put the first `len` bytes of a message. Returns `false` if it could not.
+    pub(crate) fn request_put(&mut self, from: Peer, serial: Serial, receive: OpId, len: usize) -> bool {
+        let into = self.op(receive).receive().sink.address().expect("it has no gaps");
+        let key = self.transport.remote_memory(from).and_then(|memory| memory.expect_put(into, len));
+        key.map(|key| self.reply(from, Packet::PutRequest { serial, receive, len, key })).is_some()
+    }
+
+    pub(crate) fn on_put_request(
+        &mut self,
+        to: Peer,
+        serial: Serial,
+        receive: OpId,
+        len: usize,
+        key: RemoteKey,
+    ) {
+        let data = &self.ops[self.awaiting[&serial]].send().data;
+        let bytes = data.contiguous().filter(|_| len <= data.len()).expect("its RTS has announced them");
+        // SAFETY: the operation keeps the buffer, and the receiver keeps its own until it has the reply.
+        let is_done =
+            self.transport.remote_memory(to).is_some_and(|memory| unsafe { memory.put(to, key, bytes, len) });
+        self.reply(to, Packet::PutReply { serial, receive, is_done });
+        if is_done {
+            self.on_fin(to, serial);
+        }
+    }
+
+    pub(crate) fn on_put_reply(&mut self, from: Peer, serial: Serial, receive: OpId, is_done: bool) {
+        let len = self.op(receive).outcome.len;
+        if is_done {
+            self.counts.single_copy_bytes += len as u64;
+            self.conclude(from, None, receive);
+        } else {
+            self.send_cts(from, serial, receive, len, None);
+        }
     }
 
     /// Completes the receives that the transport has filled. Returns whether there were any.

@@ -47,7 +47,8 @@ impl<T: Transport> Engine<T> {
         data: Source,
     ) {
         let sink = self.matched(from, receive, envelope, data.len());
-        let (len, is_contiguous) = (data.len().min(sink.capacity()), sink.address().is_some());
+        let (len, is_contiguous, flow) =
+            (data.len().min(sink.capacity()), sink.address().is_some(), sink.flow);
         match data {
             Source::Simulated(_) => self.claim_simulated(from, serial, receive),
             Source::Failure(class) => {
@@ -57,7 +58,11 @@ impl<T: Transport> Engine<T> {
                 self.conclude(from, Some(serial), receive);
             }
             _ if len == 0 => self.conclude(from, Some(serial), receive),
-            Source::Registered(_, key) if is_contiguous => match self.prefers_get(from, len) {
+            Source::Registered(..)
+                if is_contiguous
+                    && self.prefers_put(from, flow)
+                    && self.request_put(from, serial, receive, len) => {}
+            Source::Registered(_, key) if is_contiguous => match self.prefers_get(from, len, flow) {
                 true => self.get_message(from, serial, receive, len, key),
                 false => self.send_cts(from, serial, receive, len, Some(key)),
             },

@@ -175,7 +175,8 @@ impl<T: Transport> Engine<T> {
                 }
                 Step::Copy { .. } | Step::Reduce { .. } if cursor.error.is_some() => {}
                 Step::Receive { from, data } => {
-                    let sink = Sink::new(cursor.buffer(schedule, data), schedule.exact);
+                    let mut sink = Sink::new(cursor.buffer(schedule, data), schedule.exact);
+                    sink.flow = schedule.flow;
                     self.receive_step(schedule, cursor, from, sink, patience);
                 }
                 Step::ReceiveReduce { from, mine, into, theirs_first } => {

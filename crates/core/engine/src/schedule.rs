@@ -9,7 +9,7 @@ use tutti_datatype::{Buffer, Kernel, TypeMap};
 use tutti_error::{Result, error};
 use tutti_transport::{Peer, Stamp};
 
-use crate::Context;
+use crate::{Context, Flow};
 
 /// The processes of a group, in the order of their ranks.
 #[derive(Clone, Debug)]
@@ -119,6 +119,8 @@ pub struct Schedule {
     pub stamp: Cell<Stamp>,
     /// Whether a message that is too short is an error. Programs get away with that in a gather or a scatter.
     pub exact: bool,
+    /// How its long messages run.
+    pub flow: Flow,
     /// The plan's send areas.
     pub send: Areas,
     /// The plan's receive areas.

@@ -2,12 +2,15 @@
 
 use tutti_datatype::{Buffer, Kernel};
 
+use crate::Flow;
+
 /// A receive buffer. Bytes beyond its end are dropped.
 pub struct Sink {
     buffer: Buffer,
     fusion: Option<Fusion>,
     /// Whether a shorter message is an error too.
     exact: bool,
+    pub(crate) flow: Flow,
 }
 
 /// A reduction done on bytes as they arrive, which saves a copy.
@@ -29,12 +32,12 @@ impl From<Buffer> for Sink {
 impl Sink {
     #[inline]
     pub(crate) fn new(buffer: Buffer, exact: bool) -> Self {
-        Self { buffer, fusion: None, exact }
+        Self { buffer, fusion: None, exact, flow: Flow::Even }
     }
 
     /// `into` is contiguous, and as long as the operand in `fusion`.
     pub(crate) fn fused(into: Buffer, fusion: Fusion) -> Self {
-        Self { buffer: into, fusion: Some(fusion), exact: false }
+        Self { buffer: into, fusion: Some(fusion), exact: false, flow: Flow::Even }
     }
 
     #[inline]

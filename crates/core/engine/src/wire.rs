@@ -67,6 +67,10 @@ pub enum Packet {
     /// Clear to send: the receiver asks for the first `len` bytes, and needs no more than those.
     /// If the sender `awaits_fin`, the receiver may also get them itself.
     Cts { serial: Serial, len: usize, awaits_fin: bool },
+    /// The receiver asks the sender to put the first `len` bytes into its buffer.
+    PutRequest { serial: Serial, receive: OpId, len: usize, key: RemoteKey },
+    /// The answer. Unless it `is_done`, the receiver must ask in another way.
+    PutReply { serial: Serial, receive: OpId, is_done: bool },
     /// Streamed bytes, as payload.
     Data { serial: Serial, offset: usize },
     /// The message is matched, and nothing more is needed from its sender.
@@ -92,6 +96,8 @@ const CANCEL: u32 = 7;
 const CANCEL_REPLY: u32 = 8;
 const PAUSE: u32 = 9;
 const SIMULATED: u32 = 10;
+const PUT_REQUEST: u32 = 11;
+const PUT_REPLY: u32 = 12;
 
 impl Packet {
     #[inline(always)]
@@ -111,6 +117,12 @@ impl Packet {
             Self::Cts { serial, len, awaits_fin } => {
                 words(CTS, len as u64, [0, 0, serial.0, awaits_fin.into()])
             }
+            Self::PutRequest { serial, receive, len, .. } => {
+                words(PUT_REQUEST, len as u64, [0, 0, serial.0, receive.0])
+            }
+            Self::PutReply { serial, receive, is_done } => {
+                words(PUT_REPLY, is_done.into(), [0, 0, serial.0, receive.0])
+            }
             Self::Data { serial, offset } => words(DATA, offset as u64, [0, 0, serial.0, 0]),
             Self::Fin { serial } => words(FIN, 0, [0, 0, serial.0, 0]),
             Self::Cancel { serial } => words(CANCEL, 0, [0, 0, serial.0, 0]),
@@ -125,6 +137,7 @@ impl Packet {
     pub fn trailer(&self) -> Trailer {
         match *self {
             Self::Rts { data, .. } => data.words(),
+            Self::PutRequest { key: RemoteKey([first, second]), .. } => [first, second, 0, 0],
             _ => [0; 4],
         }
     }
@@ -146,6 +159,11 @@ impl Packet {
             MORE => Self::More,
             RTS => Self::Rts { envelope, serial, data: Source::from_words(trailer()) },
             CTS => Self::Cts { serial, len: wide as usize, awaits_fin: last != 0 },
+            PUT_REQUEST => {
+                let key = RemoteKey([trailer()[0], trailer()[1]]);
+                Self::PutRequest { serial, receive: OpId(last), len: wide as usize, key }
+            }
+            PUT_REPLY => Self::PutReply { serial, receive: OpId(last), is_done: wide != 0 },
             DATA => Self::Data { serial, offset: wide as usize },
             FIN => Self::Fin { serial },
             CANCEL => Self::Cancel { serial },

@@ -145,6 +145,11 @@ impl RemoteMemory for SharedMemory {
         if is_done { GetStatus::Done } else { GetStatus::Refused }
     }
 
+    fn expect_put(&mut self, into: *mut u8, len: usize) -> Option<RemoteKey> {
+        tutti_sys::cpu::declare_written(into, len);
+        Some(RemoteKey([into as u64, 0]))
+    }
+
     unsafe fn put(&mut self, to: Peer, key: RemoteKey, from: *const u8, len: usize) -> bool {
         let Some(pid) = self.probe_once(to).flatten() else { return false };
         let (now, connection) =

@@ -56,6 +56,11 @@ pub trait RemoteMemory {
     /// The buffer has room for the bytes until the copy has ended, or the peer is forgotten.
     unsafe fn get(&mut self, from: Peer, request: GetRequest) -> GetStatus;
 
+    /// Names a buffer for a peer's [put](Self::put), if that is possible. Nothing need be deregistered.
+    fn expect_put(&mut self, _into: *mut u8, _len: usize) -> Option<RemoteKey> {
+        None
+    }
+
     /// Copies bytes to the start of a peer's region, within the call. Returns whether all have gone, which they
     /// can only on one host.
     ///

@@ -136,6 +136,18 @@ static void unread_pieces_hold_nothing_up(void) {
     }
 }
 
+/* On a host with a core for each rank, the kernel copies each block for the rank that is not the root. */
+static void long_blocks_go_to_and_from_a_root(void) {
+    enum { BLOCK = 50001 };
+    int *mine = sequence(BLOCK, rank * BLOCK), *all = malloc(size * BLOCK * sizeof *all);
+    MPI_Gather(mine, BLOCK, MPI_INT, all, BLOCK, MPI_INT, 1, WORLD);
+    if (rank == 1) IS_SEQUENCE(all, size * BLOCK, 0);
+    memset(mine, 0, BLOCK * sizeof *mine);
+    MPI_Scatter(all, BLOCK, MPI_INT, mine, BLOCK, MPI_INT, 1, WORLD);
+    IS_SEQUENCE(mine, BLOCK, rank * BLOCK);
+    free(mine), free(all);
+}
+
 int main(void) {
     start_tools(), start();
     MPI_T_pvar_session session = ASK(MPI_T_pvar_session, MPI_T_pvar_session_create);
@@ -147,6 +159,7 @@ int main(void) {
     one_waits_for_another();
     nothing_stale_is_taken();
     a_long_result_lands_off_a_cache_line();
+    long_blocks_go_to_and_from_a_root();
     blocks_are_shorter_than_their_room();
     lengths_differ();
 

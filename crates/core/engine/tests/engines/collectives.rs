@@ -5,7 +5,7 @@ use std::rc::Rc;
 use fastrand::Rng;
 use tutti_coll::{Collective, Levels, Reduction, Root, Shape};
 use tutti_datatype::Operation;
-use tutti_engine::{Combiner, Context, RankMap, Reducer, Schedule, Team};
+use tutti_engine::{Combiner, Context, Flow, RankMap, Reducer, Schedule, Team};
 
 use crate::memory::{BLANK, Memory, noise};
 
@@ -94,6 +94,7 @@ pub fn random(rng: &mut Rng, size: u32, tag: u32) -> Vec<Part> {
         let everyone = RankMap::Range { first: 0, stride: 1, len: size };
         let schedule = Schedule {
             exact: false,
+            flow: rng.choice([Flow::Even, Flow::OneToMany, Flow::ManyToOne]).unwrap(),
             plan: Rc::new(tutti_coll::plan(
                 &Shape {
                     rank,

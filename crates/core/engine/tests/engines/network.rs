@@ -305,6 +305,18 @@ impl RemoteMemory for Port {
         Some(RemoteKey([0, self.network.borrow_mut().registrations.insert(bytes) as u64]))
     }
 
+    fn expect_put(&mut self, into: *mut u8, _: usize) -> Option<RemoteKey> {
+        Some(RemoteKey([into as u64, 0]))
+    }
+
+    unsafe fn put(&mut self, _: Peer, key: RemoteKey, from: *const u8, len: usize) -> bool {
+        let network = &mut *self.network.borrow_mut();
+        let copied = if network.rng.u32(..100) < network.copies { len } else { network.rng.usize(..len) };
+        // SAFETY: all ranks share this address space, and the receiver waits for these bytes.
+        unsafe { from.copy_to(key.0[0] as *mut u8, copied) };
+        copied == len
+    }
+
     fn deregister(&mut self, what: RemoteKey) {
         self.network.borrow_mut().registrations.remove(what.0[1] as usize);
     }

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use tutti_coll::{Collective, Part, Plan, Root, Shape, Step};
 use tutti_datatype::{Buffer, Operation, Predefined};
-use tutti_engine::{Areas, Combiner, Reducer, Schedule};
+use tutti_engine::{Areas, Combiner, Flow, Reducer, Schedule};
 use tutti_error::{Class, Error, Result};
 use tutti_transport::Stamp;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
@@ -141,6 +141,7 @@ impl Comm {
         let exact = matches!(collective, Collective::Bcast { .. });
         Schedule {
             exact,
+            flow: self.flow(collective, series),
             plan: self.plans.get(collective),
             team: self.team.clone(),
             tag,
@@ -148,6 +149,17 @@ impl Comm {
             send,
             receive,
             reducer,
+        }
+    }
+
+    /// A few blocks are quicker through the rings than by the kernel, on processors whose kernel copies slowly.
+    #[inline(always)]
+    fn flow(&self, collective: &Collective, series: Series) -> Flow {
+        use Collective::*;
+        match (collective, series) {
+            (Gather { .. } | Gatherv { .. }, Series::Blocking) if self.peer_count() > 2 => Flow::ManyToOne,
+            (Scatter { .. } | Scatterv { .. }, _) if self.peer_count() > 4 => Flow::OneToMany,
+            _ => Flow::Even,
         }
     }
 
