@@ -114,7 +114,7 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Takes all that has come from a peer. A look that completes a get may stop short of the frames behind it.
-    fn drain_all(&mut self, from: Peer) {
+    pub(crate) fn drain_all(&mut self, from: Peer) {
         while self.transport.peek(from).is_some()
             || self.transport.peek_header(from).is_some()
             || self.finish_gets()

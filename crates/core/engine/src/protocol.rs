@@ -24,8 +24,10 @@ impl<T: Transport> Engine<T> {
         let wants_rendezvous = match send.mode {
             Mode::Failure(_) => true,
             // Where ranks take turns, the kernel's one copy costs less than two through a ring.
-            Mode::Collective if placement == Placement::SharedCore && len > limits.eager / 2 => {
-                send.data.contiguous().is_some() && self.transport.remote_memory(to).is_some()
+            Mode::Collective if let Placement::SharedCore { single_copy_from } = placement => {
+                len > single_copy_from.max(limits.eager / 2)
+                    && send.data.contiguous().is_some()
+                    && self.transport.remote_memory(to).is_some()
             }
             _ => false,
         };
@@ -35,7 +37,8 @@ impl<T: Transport> Engine<T> {
     /// The receiver's choice between the two kinds of rendezvous, if neither buffer has gaps. Else it is streamed.
     pub fn prefers_get(&mut self, from: Peer, len: usize, flow: Flow) -> bool {
         match self.transport.path(from).0 {
-            Placement::Network | Placement::SharedCore => true,
+            Placement::Network | Placement::OwnProcess => true,
+            Placement::SharedCore { single_copy_from } => len >= single_copy_from,
             Placement::OwnCore { single_copy_from, .. } => len >= single_copy_from || flow == Flow::OneToMany,
         }
     }
@@ -54,7 +57,7 @@ pub fn fragment(transport: &mut impl Transport, to: Peer, data: &Buffer) -> usiz
     // A receiver with a core of its own starts on the first fragment while the next is written. Packing is slow
     // enough to pay for more of them.
     let wanted = match placement {
-        Placement::Network | Placement::SharedCore => return longest,
+        Placement::Network | Placement::OwnProcess | Placement::SharedCore { .. } => return longest,
         Placement::OwnCore { pipeline_depth, .. } if data.contiguous().is_some() => {
             (len / pipeline_depth).max(SHORT)
         }

@@ -2,7 +2,7 @@
 
 use tutti_datatype::Buffer;
 use tutti_error::{Class, Result, error};
-use tutti_transport::{Bytes, Payload, Peer, Transport};
+use tutti_transport::{Bytes, Payload, Peer, Placement, Transport};
 
 use crate::backlog::{Ordered, Piece};
 use crate::op::{Send, Work};
@@ -145,7 +145,11 @@ impl<T: Transport> Engine<T> {
             return self.send_simulated(to, envelope, data, mode);
         }
         let len = data.len();
-        let is_long = len > self.transport.path(to).1.eager;
+        let (placement, limits) = self.transport.path(to);
+        if placement == Placement::OwnProcess && self.deliver_to_self(to, &envelope, &data) {
+            return Sending::new(None, to, self.new_serial());
+        }
+        let is_long = len > limits.eager;
         let is_urgent =
             mode == Mode::Buffered || mode.is_point_to_point() && is_long && data.contiguous().is_some();
         if !is_long {
@@ -162,6 +166,20 @@ impl<T: Transport> Engine<T> {
         );
         self.enqueue(to, Ordered::Message(op));
         Sending::new(Some(op), to, serial)
+    }
+
+    /// Copies a message to this process straight into a posted receive, if there is one that no earlier message takes.
+    fn deliver_to_self(&mut self, me: Peer, envelope: &Envelope, data: &Buffer) -> bool {
+        if self.posted.len() == 0 || !self.peer(me).ordered.is_empty() {
+            return false;
+        }
+        self.drain_all(me);
+        let Some(receive) = self.posted.take(envelope) else { return false };
+        self.matched(me, receive, envelope, data.len()).copy_from(data);
+        self.counts.eager_messages += 1;
+        self.counts.eager_bytes += data.len() as u64;
+        self.settle(receive, 1);
+        true
     }
 
     #[inline]

@@ -57,6 +57,12 @@ impl Sink {
         self.buffer.contiguous().filter(|_| self.fusion.is_none())
     }
 
+    /// Takes a whole message from a buffer of this process. No plan sends one, so it is never reduced.
+    pub(crate) fn copy_from(&self, data: &Buffer) {
+        // SAFETY: the buffers' makers vouch for them, and MPI forbids that a send's overlaps a pending receive's.
+        unsafe { self.buffer.copy_from(data) }
+    }
+
     /// Takes the bytes of a message that begin at `offset`.
     #[inline(always)]
     pub(crate) fn write(&self, offset: usize, bytes: &[u8]) {

@@ -6,7 +6,7 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use tutti_transport::{GetStatus, Peer, RemoteKey, Transport};
+use tutti_transport::{GetStatus, Peer, Placement, RemoteKey, STALL_TIME, Transport};
 
 use crate::backlog::{PeerState, Piece};
 use crate::op::Send;
@@ -139,10 +139,13 @@ impl<T: Transport> Engine<T> {
             (if self.awaiting.is_empty() { PATIENCE } else { PATIENCE_IN_EXCHANGE }, false);
         for place in (0..self.streamers.len()).rev() {
             let (now, Streamer { peer, quiet_since }) = (self.transport.now(), &mut self.streamers[place]);
-            if now - *quiet_since.get_or_insert(now) <= patience {
+            let (from, quiet) = (*peer, now - *quiet_since.get_or_insert(now));
+            // A sender that shares its core must first get its turn.
+            if quiet <= patience
+                || quiet <= STALL_TIME && matches!(self.transport.path(from).0, Placement::SharedCore { .. })
+            {
                 continue;
             }
-            let from = *peer;
             match self.peer(from).incoming_streams.iter().position(|it| it.key.is_some()) {
                 Some(first) => self.get_rest(from, first),
                 None => _ = self.streamers.swap_remove(place),

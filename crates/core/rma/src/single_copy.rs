@@ -81,7 +81,7 @@ impl Window {
     /// The rule in an active epoch, whose target will come to take a message: that of messages themselves.
     fn is_faster_than_frames(&self, rank: u32, len: usize) -> bool {
         let (mut engine, peer) = (self.comm.process.engine(), self.comm.group.peer(rank));
-        len > engine.transport().path(peer).1.eager && engine.prefers_get(peer, len)
+        len > engine.transport().path(peer).1.eager && engine.prefers_get(peer, len, tutti_engine::Flow::Even)
     }
 
     /// The rule in a passive epoch, whose target may be computing: whether few enough pieces are short.

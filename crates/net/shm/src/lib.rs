@@ -223,9 +223,10 @@ impl Transport for SharedMemory {
         let sender = self.connections.get(peer).and_then(|connection| connection.sender.as_ref());
         let fragment = sender.map_or(SHORT, |it| it.outbound.ring.max_payload().clamp(SHORT, LONG_FRAGMENT));
         let placement = match self.policy.spins {
-            0 => Placement::SharedCore,
+            _ if peer == Peer(self.me.rank) => Placement::OwnProcess,
+            0 => Placement::SharedCore { single_copy_from: self.single_copy_from },
             _ => Placement::OwnCore {
-                single_copy_from: if peer == Peer(self.me.rank) { 0 } else { self.single_copy_from },
+                single_copy_from: self.single_copy_from,
                 pipeline_depth: tutti_sys::cpu::pipeline_depth(),
             },
         };
@@ -270,9 +271,12 @@ impl Frames for SharedMemory {
 
     #[inline(always)]
     fn peek(&mut self, from: Peer) -> Option<Frame> {
-        let Some(Connection { inbound: Some(Inbound { ring, .. }), .. }) = self.connections.get(from) else {
-            self.accept_channels();
-            return None;
+        let ring = match self.connections.get(from) {
+            Some(Connection { inbound: Some(Inbound { ring, .. }), .. }) => ring,
+            _ => {
+                self.accept_channels();
+                &mut self.connections.get(from)?.inbound.as_mut()?.ring
+            }
         };
         let mut frame = ring.peek()?;
         tutti_sys::cpu::prefetch(ring.next_entry());

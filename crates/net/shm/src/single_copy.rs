@@ -133,7 +133,12 @@ impl RemoteMemory for SharedMemory {
         from: Peer,
         GetRequest { key, into, len, wants_help, .. }: GetRequest,
     ) -> GetStatus {
-        let is_shared = wants_help && self.policy.spins > 0 && from != Peer(self.me.rank);
+        if from == Peer(self.me.rank) {
+            // SAFETY: the key is the address of registered bytes, and the caller vouches for the room.
+            unsafe { into.copy_from(std::ptr::with_exposed_provenance(key.0[0] as usize), len) };
+            return GetStatus::Done;
+        }
+        let is_shared = wants_help && self.policy.spins > 0;
         // SAFETY: passed on from the caller.
         let is_done = self.probe_once(from).flatten().is_some_and(|pid| unsafe {
             if is_shared {

@@ -74,8 +74,13 @@ pub struct Limits {
 pub enum Placement {
     /// Across a network.
     Network,
+    /// It is this process. Its frames can be peeked at as soon as they are sent.
+    OwnProcess,
     /// On this host, which is oversubscribed.
-    SharedCore,
+    SharedCore {
+        /// As below.
+        single_copy_from: usize,
+    },
     /// On this host, with a core of its own.
     OwnCore {
         /// From this length on, a get is faster than frames. A shorter one is never [`GetStatus::Started`].

@@ -162,7 +162,8 @@ impl Transport for Port {
         let network = &mut *self.network.borrow_mut();
         let placement = match self.policy.spins {
             _ if network.is_remote(self.me, peer) => Placement::Network,
-            0 => Placement::SharedCore,
+            _ if peer == self.me => Placement::OwnProcess,
+            0 => Placement::SharedCore { single_copy_from: if network.rng.bool() { 0 } else { usize::MAX } },
             _ => Placement::OwnCore {
                 single_copy_from: if network.rng.bool() { 0 } else { usize::MAX },
                 pipeline_depth: 4,
@@ -205,7 +206,7 @@ impl Frames for Port {
 
     fn peek(&mut self, from: Peer) -> Option<Frame> {
         let network = &mut *self.network.borrow_mut();
-        let delayed = network.is_delayed();
+        let delayed = network.is_delayed() && (from != self.me || network.is_remote(from, from));
         let pipe = network.pipe(from, self.me);
         let (header, bytes) = pipe.frames.front()?;
         pipe.seen |= !delayed;

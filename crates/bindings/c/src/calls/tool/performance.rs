@@ -69,7 +69,7 @@ pub(super) const VARIABLES: &[Variable] = &[
     variable(Protocols, "eager_bytes", Class::Aggregate(|it| it.counts.eager_bytes),
         "The bytes of eager messages."),
     variable(Protocols, "rendezvous_messages", Class::Counter(|it| it.counts.rendezvous_messages),
-        "Messages offered, to move once a receive has matched them."),
+        "Messages announced, to move once a receive has matched them."),
     variable(Protocols, "rendezvous_bytes", Class::Aggregate(|it| it.counts.rendezvous_bytes),
         "The bytes of rendezvous messages."),
     variable(Protocols, "single_copy_bytes", Class::Aggregate(|it| it.counts.single_copy_bytes),
