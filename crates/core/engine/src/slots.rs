@@ -105,7 +105,7 @@ impl Cursor {
 
 impl<T: Transport> Engine<T> {
     /// Returns `false` if it must be tried again.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn publish(&mut self, round: Round, cursor: &mut Cursor) -> bool {
         let Round { schedule, transfer, parts, stamp } = round;
         let failure = cursor.error.as_ref().map_or(0, |error| error.class() as u8 + 1);
@@ -182,7 +182,7 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Returns `false` if it must be tried again.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn collect(&mut self, round: Round, cursor: &mut Cursor, patience: Patience) -> bool {
         match self.arrived(round, patience) {
             None => return false,
@@ -243,7 +243,7 @@ impl<T: Transport> Engine<T> {
 
     /// Returns `false` if it must be tried again. If some operands come as messages, a first try collects all in
     /// temporary memory, and a later one reduces them.
-    #[inline(always)]
+    #[inline(never)]
     pub(crate) fn collect_reduce(
         &mut self,
         round: Round,

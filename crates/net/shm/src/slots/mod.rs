@@ -87,8 +87,10 @@ impl HostSlots {
             Member { table, inbox: segment.inbox(rank), unreleased: Unreleased::default(), is_far: None }
         });
         let (members, me) = (members.collect(), local_ranks[rank as usize] as usize);
-        // Its slots get their pages from its own NUMA node, and not from that of their first reader.
-        memory.populate(me * table_len..(me + 1) * table_len);
+        if !segment.is_oversubscribed() {
+            // Its slots get their pages from its own NUMA node, and not from that of their first reader.
+            memory.populate(me * table_len..(me + 1) * table_len);
+        }
         Ok(Self {
             segment,
             homes,
