@@ -7,10 +7,11 @@ import sys
 
 import h5py
 import numpy as np
+from numpy.typing import NDArray
 from timing import WORLD, report
 
 SIDE = 512
-WHOLE = np.arange(SIDE**2, dtype="f8").reshape(SIDE, SIDE)
+WHOLE: NDArray[np.float64] = np.arange(SIDE**2, dtype="f8").reshape(SIDE, SIDE)
 
 
 def columns(rank: int) -> tuple[slice, slice]:
