@@ -64,10 +64,11 @@ pub fn ticks() -> Option<u64> {
 }
 
 /// Whether two cores may have different L3 caches, whatever the kernel says. AMD's processors have many, and a hypervisor
-/// may move a virtual core between them.
+/// may move a virtual core between them. From Zen 5 on that does not matter, as its string instructions are as fast
+/// as streaming stores to a far core.
 pub fn hides_l3_caches() -> bool {
     static IS_VIRTUAL: LazyLock<bool> = LazyLock::new(|| __cpuid(1).ecx >> 31 == 1);
-    !*IS_INTEL && *IS_VIRTUAL
+    !*IS_INTEL && !*HAS_FAST_LONG_STRINGS && *IS_VIRTUAL
 }
 
 /// Copies bytes to memory without taking their cache lines.
