@@ -13,7 +13,10 @@ pub enum Flow {
     /// The sender has, as in a scatter.
     OneToMany,
     /// The receiver has, as in a gather, and the sender waits in MPI.
-    ManyToOne,
+    ManyToOne {
+        /// Whether there are so many senders that the longer eager messages would keep the receiver busy too.
+        is_wide: bool,
+    },
 }
 
 impl<T: Transport> Engine<T> {
@@ -25,9 +28,18 @@ impl<T: Transport> Engine<T> {
             Mode::Failure(_) => true,
             // A shorter one has been copied to the host.
             _ if send.data.is_on_device() => true,
-            // Where ranks take turns, the kernel's one copy costs less than two through a ring.
-            Mode::Collective if let Placement::SharedCore { single_copy_from } = placement => {
-                len > single_copy_from.max(limits.eager / 2)
+            Mode::Collective(flow) => {
+                let prefers_kernel = match placement {
+                    // Where ranks take turns, the kernel's one copy costs less than two through a ring.
+                    Placement::SharedCore { single_copy_from } => {
+                        len > single_copy_from.max(limits.eager / 2)
+                    }
+                    Placement::OwnCore { .. } => {
+                        flow == Flow::ManyToOne { is_wide: true } && len >= limits.eager / 2
+                    }
+                    Placement::Network | Placement::OwnProcess => false,
+                };
+                prefers_kernel
                     && send.data.contiguous().is_some()
                     && self.transport.remote_memory(to).is_some()
             }
@@ -47,7 +59,7 @@ impl<T: Transport> Engine<T> {
 
     /// Whether the receiver first asks the sender to put the bytes.
     pub(crate) fn prefers_put(&mut self, from: Peer, flow: Flow) -> bool {
-        flow == Flow::ManyToOne && matches!(self.transport.path(from).0, Placement::OwnCore { .. })
+        matches!((flow, self.transport.path(from).0), (Flow::ManyToOne { .. }, Placement::OwnCore { .. }))
     }
 }
 

@@ -204,7 +204,7 @@ impl<T: Transport> Engine<T> {
                         None if schedule.reducer.is_some() => {
                             (cursor.buffer(schedule, data), Mode::Reduction)
                         }
-                        None => (cursor.buffer(schedule, data), Mode::Collective),
+                        None => (cursor.buffer(schedule, data), Mode::Collective(schedule.flow)),
                         Some(error) => (Buffer::EMPTY, Mode::Failure(error.class())),
                     };
                     if let Some(send) = self.send(peer, envelope, &data, mode).op {

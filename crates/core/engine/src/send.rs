@@ -7,7 +7,7 @@ use tutti_transport::{Bytes, Doorbell, Payload, Peer, Placement, Transport};
 use crate::backlog::{Ordered, Piece};
 use crate::op::{Send, Work};
 use crate::wire::{Packet, Serial};
-use crate::{Engine, Envelope, OpId};
+use crate::{Engine, Envelope, Flow, OpId};
 
 /// What an eager message is taken to cost its receiver beyond its bytes.
 const OVERHEAD: usize = 64;
@@ -20,7 +20,7 @@ pub enum Mode {
     /// The same, for a copy that the engine has made, and that nobody waits for.
     Buffered,
     /// As a standard send, but it may always wait for its receiver: a step of a collective that only moves data.
-    Collective,
+    Collective(Flow),
     /// The same, for a step of a reduction.
     Reduction,
     /// Once a receive has matched it, too.
@@ -70,7 +70,7 @@ impl<T: Transport> Engine<T> {
     #[inline(always)]
     pub fn send(&mut self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Sending {
         match mode {
-            Mode::Standard | Mode::Collective | Mode::Reduction
+            Mode::Standard | Mode::Collective(_) | Mode::Reduction
                 if let Some(sent) = self.send_now(to, envelope, data) =>
             {
                 sent

@@ -94,7 +94,14 @@ pub fn random(rng: &mut Rng, size: u32, tag: u32) -> Vec<Part> {
         let everyone = RankMap::Range { first: 0, stride: 1, len: size };
         let schedule = Schedule {
             exact: false,
-            flow: rng.choice([Flow::Even, Flow::OneToMany, Flow::ManyToOne]).unwrap(),
+            flow: rng
+                .choice([
+                    Flow::Even,
+                    Flow::OneToMany,
+                    Flow::ManyToOne { is_wide: false },
+                    Flow::ManyToOne { is_wide: true },
+                ])
+                .unwrap(),
             plan: Rc::new(tutti_coll::plan(
                 &Shape {
                     rank,

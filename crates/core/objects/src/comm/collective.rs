@@ -170,7 +170,9 @@ impl Comm {
     fn flow(&self, collective: &Collective, series: Series) -> Flow {
         use Collective::*;
         match (collective, series) {
-            (Gather { .. } | Gatherv { .. }, Series::Blocking) if self.peer_count() > 2 => Flow::ManyToOne,
+            (Gather { .. } | Gatherv { .. }, Series::Blocking) if self.peer_count() > 2 => {
+                Flow::ManyToOne { is_wide: self.peer_count() > 8 }
+            }
             (Scatter { .. } | Scatterv { .. }, _) if self.peer_count() > 4 => Flow::OneToMany,
             _ => Flow::Even,
         }
