@@ -1,7 +1,7 @@
 //! Keeping a rank's identity from the programs that it starts.
 //!
-//! The rank renames the launcher's variables. Python and Go may still hand a child a copy that they made
-//! earlier, so the rank also sets a [`Marker`], which such a child finds among its ancestors'.
+//! The rank renames the variables that lead to the launcher. Python and Go may still hand a child a copy that they
+//! made earlier, so the rank also sets a [`Marker`], which such a child finds among its ancestors'.
 
 use std::env;
 use std::sync::Once;
@@ -22,7 +22,7 @@ const IDENTITY: [&str; 7] = [
     pmix::NAMESPACE,
 ];
 
-/// Takes the place of `PMI_` or `PMIX_` in their names.
+/// Takes the place of `PMI_` in the names of those that only MPI reads. The rank and the size stay, for libraries.
 const RENAMED: &str = "PMI_TUTTI_JOINED_";
 
 /// Takes the place of the variable that leads to the launcher, and holds the [`slurm_step`] of that time.
@@ -58,7 +58,7 @@ fn marker() -> Marker {
 fn renamed(entry: &str) -> Option<String> {
     match entry.split_once('=')?.0 {
         variable::FD | pmix::NAMESPACE => Some(format!("{JOINED}={}", slurm_step())),
-        name if IDENTITY.contains(&name) => Some(format!("{RENAMED}{}", entry.split_once('_')?.1)),
+        variable::SPAWNED | variable::SOCKET => Some(format!("{RENAMED}{}", entry.split_once('_')?.1)),
         _ => None,
     }
 }

@@ -8,7 +8,7 @@ use tutti_error::{Result, ensure, error};
 use tutti_pmi::variable;
 use tutti_sys::fd::{close_on_exec, socket_inode};
 
-use crate::{descendants, pmix, unjoinable};
+use crate::{descendants, pmix, rejoin, unjoinable};
 
 /// A place in the job of a launcher that serves PMI-1.
 #[derive(Clone, Copy)]
@@ -81,14 +81,19 @@ fn inspect_socket() -> Result<Launcher> {
     if !intact && descendants::ancestor_has_joined() {
         return Ok(Launcher::Absent);
     }
-    ensure!(
-        intact,
-        Other,
-        "this is rank {rank} of {size}, but descriptor {fd} (PMI_FD) is no longer the launcher's socket: \
-         a wrapper must pass it on (in Python, close_fds=False), or unset the PMI_ variables to run alone"
-    );
-    // SAFETY: the descriptor is open, the launcher gave it to this library, and it is never closed.
-    let socket = unsafe { BorrowedFd::borrow_raw(fd as RawFd) };
+    let socket = if intact {
+        // SAFETY: the descriptor is open, the launcher gave it to this library, and it is never closed.
+        unsafe { BorrowedFd::borrow_raw(fd as RawFd) }
+    } else {
+        rejoin::socket(fd as RawFd, rank, native).map_err(|cause| {
+            error!(
+                Other,
+                "this is rank {rank} of {size}, but descriptor {fd} (PMI_FD) is no longer the launcher's socket, \
+                 and there is no other way to the launcher ({cause}): a wrapper must pass it on (in Python, \
+                 close_fds=False), or unset the PMI_ variables to run alone"
+            )
+        })?
+    };
     let spawned = env::var_os(variable::SPAWNED).is_some_and(|value| value == "1");
     Ok(Launcher::Pmi(Identity { socket, rank, size, spawned, native }))
 }

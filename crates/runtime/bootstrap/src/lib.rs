@@ -23,6 +23,7 @@ mod native;
 mod other_mpi;
 #[expect(unsafe_code)]
 mod pmix;
+mod rejoin;
 mod store;
 mod unjoinable;
 

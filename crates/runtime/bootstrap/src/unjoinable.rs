@@ -10,7 +10,7 @@ use crate::descendants;
 /// Each launcher's variable for the number of ranks, its name, and what to do.
 const LAUNCHERS: [(&str, &str, &str); 3] = [
     (variable::SIZE, "a launcher that gave no PMI_FD", "use Tutti's mpiexec"),
-    ("OMPI_COMM_WORLD_SIZE", "Open MPI's mpiexec", "let the PMIX_ variables through to the program"),
+    (variable::OPEN_MPI_SIZE, "Open MPI's mpiexec", "let the PMIX_ variables through to the program"),
     ("SLURM_STEP_NUM_TASKS", "srun without PMI", "use srun --mpi=pmi2 or srun --mpi=pmix"),
 ];
 
@@ -31,7 +31,9 @@ pub(crate) fn refuse() -> Result {
     if descendants::comes_from_a_rank() {
         return Ok(());
     }
-    for (name, launcher, advice) in LAUNCHERS {
+    // Tutti's launcher sets Open MPI's variables too, and they stay when a wrapper unsets `PMI_*` to run alone.
+    let is_left_over = |name| name == variable::OPEN_MPI_SIZE && env::var_os(variable::LOCAL_SIZE).is_some();
+    for (name, launcher, advice) in LAUNCHERS.into_iter().filter(|&(name, ..)| !is_left_over(name)) {
         if let Some(size @ 2..) = env::var(name).ok().and_then(|size| size.parse::<u32>().ok()) {
             bail!(
                 Other,

@@ -14,6 +14,7 @@ mod launch;
 pub mod mapping;
 mod message;
 pub mod open_mpi;
+pub mod rejoin;
 mod size_check;
 pub mod variable;
 

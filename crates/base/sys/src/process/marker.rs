@@ -1,12 +1,11 @@
 //! A name that a process shows to code with which it shares no variable.
 
 use std::fmt::Display;
-use std::iter;
 use std::os::fd::IntoRawFd;
 
 use rustix::fs::{MemfdFlags, memfd_create};
 
-use super::{Status, descriptors_to};
+use super::{ancestors, descriptors_to};
 
 /// The name, of up to 249 bytes, of an empty `memfd`. It can be seen among a process's descriptors.
 pub struct Marker(pub String);
@@ -24,8 +23,7 @@ impl Marker {
 
     /// Whether this process or a living ancestor has one.
     pub fn is_in_ancestry(&self) -> bool {
-        let mut ancestors = iter::successors(Status::own().parent(), |&pid| Status::of(pid).parent());
-        self.count() > 0 || ancestors.any(|pid| self.count_in(pid) > 0)
+        self.count() > 0 || ancestors().any(|pid| self.count_in(pid) > 0)
     }
 
     fn count_in(&self, process: impl Display) -> usize {

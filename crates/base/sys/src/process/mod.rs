@@ -17,8 +17,10 @@ pub use children::{Exit, become_subreaper, children, kill_children, kill_descend
 pub use exec::{Exec, FdBound};
 pub use marker::Marker;
 pub use rustix::process::{Pid, getpid, getppid, setsid};
-use rustix::process::{PidfdFlags, Signal, parent_process_death_signal, pidfd_open, setpgid};
-pub use status::{Status, ancestry};
+use rustix::process::{
+    PidfdFlags, PidfdGetfdFlags, Signal, parent_process_death_signal, pidfd_getfd, pidfd_open, setpgid,
+};
+pub use status::{Status, ancestors, ancestry, first_variables};
 pub use timers::has_timer;
 
 use crate::thread::without_signals;
@@ -78,6 +80,12 @@ fn descriptors_to(target: &str, process: impl Display) -> impl Iterator<Item = O
 /// A descriptor that becomes readable when a process ends. Old kernels have none.
 pub fn pidfd(pid: Pid) -> Option<OwnedFd> {
     pidfd_open(pid, PidfdFlags::empty()).ok()
+}
+
+/// A copy of another process's descriptor. It takes the right to trace that process.
+pub fn copy_descriptor(pid: Pid, fd: RawFd) -> io::Result<OwnedFd> {
+    let _guard = crate::StdioGuard::hold();
+    Ok(pidfd_getfd(pidfd_open(pid, PidfdFlags::empty())?, fd, PidfdGetfdFlags::empty())?)
 }
 
 /// Has the programs that this thread starts laid out alike in memory, where the kernel allows it.

@@ -1,6 +1,8 @@
 //! What `/proc` says of a process.
 
-use std::fs;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::{fs, iter};
 
 use super::{Pid, getpid};
 
@@ -56,6 +58,21 @@ impl Status {
         let set = self.field(name).and_then(|set| u64::from_str_radix(set, 16).ok());
         set.is_some_and(|set| set >> (signal - 1) & 1 == 1)
     }
+}
+
+/// This process's parent, that one's parent, and so on.
+pub fn ancestors() -> impl Iterator<Item = Pid> {
+    iter::successors(Status::own().parent(), |&pid| Status::of(pid).parent())
+}
+
+/// The variables that a process of this user was started with.
+pub fn first_variables(pid: Pid) -> Vec<(OsString, OsString)> {
+    let bytes = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+    let variables = bytes.split(|&byte| byte == 0).filter_map(|entry| {
+        let equals = entry.iter().position(|&byte| byte == b'=')?;
+        Some((OsStr::from_bytes(&entry[..equals]).into(), OsStr::from_bytes(&entry[equals + 1..]).into()))
+    });
+    variables.collect()
 }
 
 /// A process and its ancestors up to our child, if it is our descendant.

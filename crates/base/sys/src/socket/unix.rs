@@ -115,6 +115,12 @@ pub fn connect(address: &SocketAddr, deadline: Option<Instant>) -> io::Result<Un
 /// A listening socket that never blocks, and accepts only this user. Several processes may share one.
 pub struct Listener(pub UnixListener);
 
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
 impl Listener {
     /// Takes an address.
     pub fn bind(address: &SocketAddr) -> io::Result<Self> {

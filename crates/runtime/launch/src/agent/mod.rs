@@ -1,6 +1,7 @@
 //! The agent of one host. It takes orders and gives reports, and never knows whether the head is in its own
 //! process or many hosts away.
 
+mod callers;
 pub mod detached;
 mod end;
 pub mod event_loop;
@@ -68,16 +69,17 @@ impl Agent {
         let journals = setup.journals.map(Journals::new);
         let time_request =
             journals.as_ref().filter(|_| setup.host != ROOT).and_then(|it| it.ask_time(setup.host));
+        let ranks = Ranks::new()?;
         Ok(Self {
             setup,
             phase: Phase::Running,
             ends_in_success: false,
-            starter: Starter::new()?,
+            starter: Starter::new(ranks.address.clone())?,
             signals: SignalFd::new(&Vec::from_iter(requests.chain([SIGCHLD])))?,
             asked_at: None,
             jobs: HashMap::new(),
             prepared: HashMap::new(),
-            ranks: Ranks::new()?,
+            ranks,
             sources: Sources::new()?,
             journals,
             flow: FlowControl::default(),

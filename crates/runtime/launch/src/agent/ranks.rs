@@ -6,12 +6,13 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 
 use tutti_error::{Result, bail};
-use tutti_pmi::{Decoder, Message};
+use tutti_pmi::{Decoder, Message, rejoin};
 use tutti_sys::poll::{Epoll, EventFlags, is_readable};
 use tutti_sys::process::{Pid, Status, ancestry, kill_children, pidfd};
 use tutti_sys::signal::{SIGCONT, SIGINT, SIGSYS, SIGTERM, SIGTSTP, send};
 use tutti_sys::socket::{is_hang_up, unix};
 
+use crate::agent::callers::Callers;
 use crate::protocol::RankId;
 
 /// Something that needs attention.
@@ -21,17 +22,23 @@ pub(crate) enum Event {
     Request(RankId),
     /// The MPI program that the rank's wrapper started has ended.
     WrappedExit(RankId),
+    /// An MPI program whose wrapper has closed its socket asks for another.
+    Callers,
 }
 
 impl Event {
     fn token(self) -> u64 {
-        let (Self::Request(id) | Self::WrappedExit(id)) = self;
+        let (Self::Request(id) | Self::WrappedExit(id)) = self else { return u64::MAX };
         u64::from(id.job) << 32 | u64::from(id.rank) << 1 | u64::from(matches!(self, Self::WrappedExit(_)))
     }
 
     fn from_token(token: u64) -> Self {
         let id = RankId { job: (token >> 32) as u32, rank: token as u32 >> 1 };
-        if token & 1 == 0 { Self::Request(id) } else { Self::WrappedExit(id) }
+        match token {
+            u64::MAX => Self::Callers,
+            _ if token & 1 == 0 => Self::Request(id),
+            _ => Self::WrappedExit(id),
+        }
     }
 }
 
@@ -39,7 +46,10 @@ struct Rank {
     pid: Pid,
     /// Until the rank closes it.
     socket: Option<UnixStream>,
+    /// The socket that the rank was started with, while a program uses one of its own.
+    set_aside: Option<UnixStream>,
     decoder: Decoder,
+    has_sent: bool,
     /// The process that sent the last request, and its pidfd unless it is `pid`.
     program: Pid,
     program_exit: Option<OwnedFd>,
@@ -52,11 +62,27 @@ impl Rank {
     fn wrapped(&self) -> Option<Vec<Pid>> {
         self.program_exit.as_ref().filter(|pidfd| !is_readable(pidfd)).and_then(|_| ancestry(self.program))
     }
+
+    /// Whether an MPI program has used its socket, and still runs.
+    fn is_taken(&self) -> bool {
+        self.has_sent && self.socket.is_some() && (self.program == self.pid || self.wrapped().is_some())
+    }
+
+    /// Reads from another socket from now on, and gives the one so far.
+    fn switch(&mut self, id: RankId, socket: Option<UnixStream>, poller: &Epoll) -> Option<UnixStream> {
+        self.socket.iter().for_each(|socket| poller.remove(socket));
+        let watch =
+            |socket: &UnixStream| poller.add(socket, Event::Request(id).token(), EventFlags::IN).is_ok();
+        std::mem::replace(&mut self.socket, socket.filter(watch))
+    }
 }
 
 pub(crate) struct Ranks {
     /// Readable while there are [`events`](Self::events).
     pub poller: Epoll,
+    /// The abstract address at which programs [`rejoin`].
+    pub address: String,
+    callers: Callers<unix::Listener, { size_of::<rejoin::Greeting>() }>,
     by_id: HashMap<RankId, Rank>,
     by_pid: HashMap<Pid, RankId>,
     /// Pipes from programs behind wrappers, which the kernel kills when these close.
@@ -68,16 +94,35 @@ pub(crate) struct Ranks {
 impl Ranks {
     pub fn new() -> io::Result<Self> {
         let (by_id, by_pid, death_pipes, are_signalled) = Default::default();
-        Ok(Self { poller: Epoll::new()?, by_id, by_pid, death_pipes, are_signalled })
+        let (poller, address) = (Epoll::new()?, format!("tutti/agent/{:016x}", tutti_sys::random()));
+        let callers = Callers::new(unix::Listener::bind(&unix::abstract_address(&address)?)?)?;
+        poller.add(&callers, Event::Callers.token(), EventFlags::IN)?;
+        Ok(Self { poller, address, callers, by_id, by_pid, death_pipes, are_signalled })
     }
 
     pub fn add(&mut self, id: RankId, pid: Pid, socket: UnixStream) -> io::Result<()> {
         self.poller.add(&socket, Event::Request(id).token(), EventFlags::IN)?;
-        let (socket, (decoder, program_exit, memory)) = (Some(socket), Default::default());
-        let rank = Rank { pid, socket, decoder, program: pid, program_exit, memory };
+        let (socket, (set_aside, decoder, has_sent, program_exit, memory)) =
+            (Some(socket), Default::default());
+        let rank = Rank { pid, socket, set_aside, decoder, has_sent, program: pid, program_exit, memory };
         self.by_id.insert(id, rank);
         self.by_pid.insert(pid, id);
         Ok(())
+    }
+
+    /// Makes each caller's connection the socket of its rank, unless another program is that rank.
+    pub fn admit_callers(&mut self) {
+        for (socket, greeting) in self.callers.take() {
+            let (job, rank) = rejoin::sender(greeting);
+            let (id, socket) = (RankId { job, rank }, UnixStream::from(socket));
+            if let Some(rank) = self.by_id.get_mut(&id).filter(|rank| !rank.is_taken())
+                && unix::set_socket_passcred(&socket, true).is_ok()
+                && unix::send(&socket, &[0], &[]).is_ok()
+            {
+                let before = rank.switch(id, Some(socket), &self.poller);
+                rank.set_aside = rank.set_aside.take().or(before);
+            }
+        }
     }
 
     pub fn remove(&mut self, id: RankId) {
@@ -177,10 +222,12 @@ impl Ranks {
                 Err(cause) if cause.kind() == ErrorKind::WouldBlock => return Ok(None),
                 Ok(received) if received.len > 0 => received,
                 _ => {
-                    unwatch(&self.poller, rank.socket.take());
+                    let first = rank.set_aside.take();
+                    rank.switch(id, first, &self.poller);
                     return Ok(None);
                 }
             };
+            rank.has_sent = true;
             rank.decoder.feed(&bytes[..received.len]);
             if bytes.starts_with(b"cmd=journal") || bytes.starts_with(b"cmd=share") {
                 rank.memory = received.descriptors.pop();

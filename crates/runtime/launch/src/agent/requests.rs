@@ -18,6 +18,7 @@ impl Agent {
             match event {
                 Event::Request(id) => self.answer(id),
                 Event::WrappedExit(id) => self.wrapped_exit(id),
+                Event::Callers => self.ranks.admit_callers(),
             }
         }
     }

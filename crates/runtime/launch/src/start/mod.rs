@@ -2,18 +2,20 @@
 
 pub mod binding;
 pub mod libraries;
+mod rank_variables;
 pub mod search;
 
 use std::collections::BTreeMap;
-use std::ffi::{CString, OsStr, OsString};
+use std::ffi::{CStr, CString, OsStr, OsString};
 use std::fs::File;
-use std::io::{self, PipeWriter};
+use std::io::{self, PipeWriter, Read};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 
 use tutti_error::error;
-use tutti_pmi::{Launch, Program, variable};
+use tutti_pmi::{Launch, Program, rejoin, variable};
 use tutti_sys::fd::{self, Errno};
 use tutti_sys::limits::{self, Resource::Nofile};
 use tutti_sys::process::{self, Exec, FdBound, Pid};
@@ -57,10 +59,12 @@ pub(crate) struct Starter {
     null: File,
     /// Keeps a number free of the agent's other descriptors, to be `PMI_FD` in every rank.
     pmi_fd: OwnedFd,
+    /// Where the agent listens for programs that have lost that descriptor.
+    address: String,
 }
 
 impl Starter {
-    pub fn new() -> io::Result<Self> {
+    pub fn new(address: String) -> io::Result<Self> {
         // Ranks stay in the front end's process group, where they can use its terminal. The agent leaves
         // it, to survive a SIGKILL of the group.
         let group = process::leave_group();
@@ -68,7 +72,7 @@ impl Starter {
         limits::set_soft(Nofile, u64::MAX)?;
         let null = File::open("/dev/null")?;
         let pmi_fd = fd::duplicate_from(&null, LOWEST_PMI_FD.min(limits::hard(Nofile) - 1) as RawFd)?;
-        Ok(Self { group, file_limit, null, pmi_fd })
+        Ok(Self { group, file_limit, null, pmi_fd, address })
     }
 
     /// `ranks` is not empty.
@@ -82,10 +86,9 @@ impl Starter {
         if 3 * ranks.len() as u64 >= limits::hard(Nofile) {
             return Err(refuse(too_few_descriptors(ranks.len())));
         }
-        let mut shared = vec![
-            (variable::SIZE, spec.hosts.len().to_string()),
-            (variable::FD, self.pmi_fd.as_raw_fd().to_string()),
-        ];
+        let mut shared = rank_variables::of_host(spec.hosts.len(), ranks.len(), spec.universe_size);
+        shared.push((variable::FD, self.pmi_fd.as_raw_fd().to_string()));
+        shared.push((variable::AGENT, rejoin::Address { job: spec.job, name: &self.address }.to_string()));
         shared.extend((spec.origin == Origin::Spawn).then(|| (variable::SPAWNED, "1".to_owned())));
         shared.extend(setup.journals.map(|_| (variable::JOURNAL, tutti_journal::VERSION.to_owned())));
         let launch = &spec.launch;
@@ -110,7 +113,9 @@ impl Starter {
                 let hint = match Errno::from_io_error(&cause) {
                     Some(Errno::MFILE) => format!("; {}", too_few_descriptors(prepared.ranks.len())),
                     Some(Errno::NOENT) => "; its interpreter or loader is missing".to_owned(),
-                    Some(Errno::NOEXEC) => "; a script must begin with #!".to_owned(),
+                    Some(Errno::NOEXEC) => {
+                        "; it is neither a program for this processor nor a script".to_owned()
+                    }
                     _ => String::new(),
                 };
                 let command = &prepared.images[&program].argv[0];
@@ -148,10 +153,11 @@ impl Starter {
         let input = if reads_stdin { their_stdin.as_ref().map(AsFd::as_fd) } else { Some(self.null.as_fd()) };
         descriptors.extend(input.map(|input| (input, 0)));
         let inode = their_socket.metadata()?.ino();
-        let mut own = vec![
-            CString::new(format!("{}={rank}", variable::RANK))?,
-            CString::new(format!("{}={pmi_fd}:{inode}", variable::SOCKET))?,
-        ];
+        let own =
+            rank_variables::of_rank(rank, index).chain([(variable::SOCKET, format!("{pmi_fd}:{inode}"))]);
+        let mut own = own
+            .map(|(name, value)| CString::new(format!("{name}={value}")))
+            .collect::<Result<Vec<_>, _>>()?;
         if let Some(topology) = &image.topology {
             let word = prepared.pinning.pinning_word(index).unwrap_or_default();
             own.push(CString::new([topology.as_bytes(), b" ", word.as_bytes()].concat())?);
@@ -172,7 +178,24 @@ impl Starter {
             Some(fd_bound) => fd_bound.move_above(ours),
             None => ours,
         });
-        Ok(Started { rank, pid: exec.start()?, socket: socket.into(), stdin, stdout, stderr })
+        Ok(Started { rank, pid: start_as_shells_do(exec)?, socket: socket.into(), stdin, stdout, stderr })
+    }
+}
+
+/// A text file that the kernel cannot run is a script for `sh`.
+fn start_as_shells_do(exec: Exec) -> io::Result<Pid> {
+    const SHELL: &CStr = c"/bin/sh";
+    let is_text = || {
+        let mut start = Vec::new();
+        let file = File::open(OsStr::from_bytes(exec.file.to_bytes()));
+        file.and_then(|file| file.take(128).read_to_end(&mut start)).is_ok() && !start.contains(&0)
+    };
+    match exec.start() {
+        Err(cause) if Errno::from_io_error(&cause) == Some(Errno::NOEXEC) && is_text() => {
+            let argv = [&[SHELL.into(), exec.file.into()], &exec.argv[1..]].concat();
+            Exec { file: SHELL, argv: &argv, ..exec }.start()
+        }
+        started => started,
     }
 }
 
@@ -210,7 +233,9 @@ impl Image {
         shared: &[(&str, String)],
     ) -> tutti_error::Result<Self> {
         let mut env: BTreeMap<OsString, OsString> = program.variables(&launch.env).cloned().collect();
-        env.retain(|name, _| !variable::is_identity(name.as_encoded_bytes()));
+        env.retain(|name, _| {
+            !variable::is_identity(name.as_bytes()) && !rank_variables::is_of_rank(name.as_bytes())
+        });
         env.extend(shared.iter().map(|(name, value)| (name.into(), value.into())));
         let info = [
             ("command", program.command.to_string_lossy().into_owned()),

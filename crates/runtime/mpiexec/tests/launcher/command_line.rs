@@ -87,7 +87,7 @@ fn mistakes_are_named() {
         outcome.fails(status, message);
         assert_eq!(outcome.stdout, "");
     }
-    run("echo true >s; chmod +x s; mpiexec sleep 60 : ./s").fails(127, "must begin with #!");
+    run(r"printf 'a\0' >s; chmod +x s; mpiexec sleep 60 : ./s").fails(127, "nor a script");
     run("ulimit -n 100; mpiexec -n 50 true").fails(127, "ulimit -Hn");
 }
 
