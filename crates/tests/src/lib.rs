@@ -4,6 +4,7 @@
 //! running a job under a time limit. It sees Tutti as a user does and must never link one of its crates.
 
 mod cluster;
+mod file_system;
 mod gpu;
 mod install;
 mod job;
@@ -13,6 +14,7 @@ mod skip;
 mod slurm;
 
 pub use cluster::Cluster;
+pub use file_system::{FILE_SYSTEMS, on_mock_file_system};
 pub use gpu::{driver_file, has_gpu, with_gpu, with_mock_gpu};
 pub use install::{
     MPICH, OPEN_MPI, has_fortran, installed, is_dev_build, peer, prefix, python_program, repository,

@@ -43,7 +43,8 @@ impl Domains {
         })
     }
 
-    pub(crate) fn count(&self) -> u32 {
+    /// How many hosts there are.
+    pub fn count(&self) -> u32 {
         self.starts.len() as u32 - 1
     }
 

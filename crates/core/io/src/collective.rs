@@ -51,6 +51,13 @@ impl CollectiveAccess {
         until(|| submitted.take()).await
     }
 
+    /// The size of the stripes, if hosts would take them from each other. One host at a time may write to a stripe.
+    pub fn contended_stripe(&self) -> Option<u64> {
+        self.hints
+            .stripe()
+            .filter(|_| self.direction == Direction::Write && self.comm.group.hosts().is_some())
+    }
+
     async fn write_back(&self) -> Result {
         if self.storage.needs_write_back() {
             self.perform(u64::MAX, Storage::write_back).await
@@ -71,7 +78,8 @@ impl CollectiveAccess {
         if rules.is_stream {
             return self.in_rank_order(transfer).await;
         }
-        if !rules.has_holes || rules.atomic.is_some() || !hints.collective_buffering() || comm.size() == 1 {
+        let may_pay = rules.has_holes || self.contended_stripe().is_some();
+        if !may_pay || rules.atomic.is_some() || !hints.collective_buffering() || comm.size() == 1 {
             return self.independently(transfer).await;
         }
         // An aggregator acts for this rank, so it must see what this rank has written.

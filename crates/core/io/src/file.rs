@@ -13,7 +13,7 @@ use tutti_error::{Error, Result, bail, ensure, error};
 use tutti_objects::{Activity, Comm, Datatype, Errhandler, Info, Metadata, Object, ObjectKind, Worker};
 
 use crate::background::Background;
-use crate::hints::{self, Hints};
+use crate::hints::{Creation, Hints};
 use crate::independent::{Exclusion, Rules};
 use crate::shared_state::SharedState;
 use crate::storage::Storage;
@@ -78,20 +78,24 @@ impl File {
         require_same(&comm, [("amode", amode.bits().into())])?;
 
         // One rank creates the file, or MPI_MODE_EXCL would fail on all the others.
-        let permissions = hints::permissions(&info).filter(|_| amode.contains(Amode::CREATE));
-        let first =
-            comm.agree((comm.rank == 0).then(|| Storage::open(name, amode, permissions)).transpose())?;
-        let storage =
-            comm.agree(first.map_or_else(|| Storage::open_after_root(name, amode, permissions), Ok))?;
+        let creation = if amode.contains(Amode::CREATE) { Creation::new(&info) } else { Creation::default() };
+        let first = comm.agree((comm.rank == 0).then(|| Storage::open(name, amode, creation)).transpose())?;
+        let mut storage =
+            comm.agree(first.map_or_else(|| Storage::open_after_root(name, amode, creation), Ok))?;
         let [is_stream] = any(&comm, [storage.is_stream])?;
         let position = match amode.contains(Amode::APPEND) {
             true => comm.share(0, || Ok(vec![storage.size()?]))?[0],
             false => 0,
         };
+        let shared = Rc::new(SharedState::new(&comm, position)?);
+        let hints = Hints::new(&comm, &storage).updated(&comm, &info)?;
+        if amode.contains(Amode::UNIQUE_OPEN) && hints.sieves_writes() == Some(true) {
+            storage.allow_sieving();
+        }
         Ok(Self {
             amode,
             name: name.into(),
-            permissions,
+            permissions: creation.permissions,
             exchange: Rc::new(comm.dup()),
             collectives: Background::new(comm.process),
             independents: Background::new(comm.process),
@@ -100,8 +104,8 @@ impl File {
             view: RefCell::new(Rc::new(View::initial(byte, amode)?)),
             rules: Cell::new(Rules { is_stream, ..Rules::default() }),
             position: Cell::new(position),
-            shared: Rc::new(SharedState::new(&comm, position)?),
-            hints: Cell::new(Hints::new(&comm).updated(&comm, &info)?),
+            shared,
+            hints: Cell::new(hints),
             split: RefCell::default(),
             unreported: RefCell::default(),
             metadata: Metadata::new(ObjectKind::File, errhandler),

@@ -2,7 +2,8 @@
 //! the gaps between them.
 //!
 //! To write so, a process reads the gaps and writes them back, under an exclusive guard. Every other write takes a
-//! shared guard, so that it cannot be undone: whatever its own view, another open of the file may be sieving.
+//! shared guard, so that it cannot be undone: whatever its own view, another open of the file may be sieving. On a
+//! parallel file system no open does, so no write takes a guard.
 
 use std::slice;
 

@@ -16,9 +16,10 @@ use tutti_error::{Class, Error, Result};
 use tutti_objects::blocking;
 use tutti_sys::StdioGuard;
 use tutti_sys::file::lock::Sharing;
-use tutti_sys::file::{self, Caching, Errno, FileSystem};
+use tutti_sys::file::{self, Caching, Errno, FileSystem, Parallel, Striping};
 
 use crate::Amode;
+use crate::hints::Creation;
 use crate::locks::{self, Locks, RangeLock};
 
 /// The most bytes for which a call to a local file system is quicker than a hand-over to another thread and back.
@@ -100,14 +101,31 @@ pub struct Storage {
     /// Keeps another thread's read behind the one that drops the cache.
     refreshing: Mutex<()>,
     locks: Locks,
+    /// Whether each write takes a guard. If not, no read-modify-write is safe.
+    guards_writes: bool,
 }
 
 impl Storage {
-    pub fn open(name: &BStr, amode: Amode, permissions: Option<u32>) -> Result<Self> {
+    pub fn open(name: &BStr, amode: Amode, creation: Creation) -> Result<Self> {
+        let storage = Self::open_descriptor(name, amode, creation)?;
+        let is_on_lustre = storage.file_system.parallel == Some(Parallel::Lustre);
+        match creation.striping.filter(|_| is_on_lustre).map(|it| blocking(|| it.set(&storage.file))) {
+            // A site may forbid it. The file still has no stripes, and gets the default ones by a plain open.
+            Some(Err(error)) if error.kind() != ErrorKind::AlreadyExists => {
+                blocking(|| drop(storage));
+                Self::open_descriptor(name, amode - Amode::CREATE, Creation::default())
+            }
+            _ => Ok(storage),
+        }
+    }
+
+    fn open_descriptor(name: &BStr, amode: Amode, creation: Creation) -> Result<Self> {
+        let Creation { permissions, striping } = creation;
         let open = |read: bool| -> io::Result<Self> {
             let (mut options, _guard) = (OpenOptions::new(), StdioGuard::hold());
             options.read(read).write(!amode.contains(Amode::RDONLY)).mode(permissions.unwrap_or(0o666));
             options
+                .custom_flags(striping.map_or(0, |_| file::DELAY_STRIPING))
                 .create(amode.contains(Amode::CREATE))
                 .create_new(amode.contains(Amode::CREATE | Amode::EXCL));
             let path = path::absolute(path_of(name))?;
@@ -131,6 +149,7 @@ impl Storage {
                 is_stale: AtomicBool::new(!file_system.is_coherent()),
                 refreshing: Mutex::new(()),
                 locks: Locks::new(read),
+                guards_writes: file_system.parallel.is_none(),
             })
         };
         // Sieving reads what it is about to write around, so it asks for more than MPI_MODE_WRONLY does.
@@ -147,22 +166,36 @@ impl Storage {
     ///
     /// NFS misses a change to a directory within one tick of the server's clock, but a creation asks the server
     /// anyway. Nothing is created elsewhere, since a missing file then means that the directory is not shared.
-    pub fn open_after_root(name: &BStr, amode: Amode, permissions: Option<u32>) -> Result<Self> {
+    pub fn open_after_root(name: &BStr, amode: Amode, creation: Creation) -> Result<Self> {
         let is_on_nfs = || {
             let directory =
                 path::absolute(path_of(name)).ok().and_then(|it| fs::File::open(it.parent()?).ok());
             directory.is_some_and(|directory| FileSystem::of(&directory).caching == Caching::Nfs)
         };
-        match Self::open(name, amode - Amode::CREATE, None) {
+        match Self::open(name, amode - Amode::CREATE, Creation::default()) {
             Err(error)
                 if error.class() == Class::NoSuchFile
                     && amode.contains(Amode::CREATE)
                     && blocking(is_on_nfs) =>
             {
-                Self::open(name, amode - Amode::EXCL, permissions)
+                Self::open(name, amode - Amode::EXCL, creation)
             }
             opened => opened,
         }
+    }
+
+    pub fn is_parallel(&self) -> bool {
+        self.file_system.parallel.is_some()
+    }
+
+    pub fn striping(&self) -> Option<Striping> {
+        self.file_system.parallel.and_then(|kind| blocking(|| Striping::of(&self.file, kind)))
+    }
+
+    /// On a parallel file system a guard costs two requests to a server, so writes take none and nothing is sieved.
+    /// This brings both back if the locks are global. All that have the file open must do it.
+    pub fn allow_sieving(&mut self) {
+        self.guards_writes |= self.file_system.has_global_locks;
     }
 
     /// Whether an access within so many bytes waits for nothing but this host, and not for long.
@@ -236,7 +269,8 @@ impl Storage {
 
     /// The means to write within a range, where no read-modify-write can undo it.
     pub fn writer(&self, range: &Range<u64>) -> Writer<'_> {
-        let guard = (!self.is_stream).then(|| self.locks.guard(&self.file, range, Sharing::Shared));
+        let guard = (self.guards_writes && !self.is_stream)
+            .then(|| self.locks.guard(&self.file, range, Sharing::Shared));
         Writer { storage: self, range: range.clone(), guard }
     }
 
@@ -264,7 +298,7 @@ impl Storage {
 
     /// Whether [`Self::read_modify_write`] is safe. With `assume_global`, the user says that the locks hold on all hosts.
     pub fn can_read_modify_write(&self, assume_global: bool) -> bool {
-        self.is_readable && self.is_writable && self.has_locks(assume_global)
+        self.guards_writes && self.is_readable && self.is_writable && self.has_locks(assume_global)
     }
 
     pub fn has_locks(&self, assume_global: bool) -> bool {
@@ -354,7 +388,7 @@ impl Storage {
 pub struct Writer<'a> {
     storage: &'a Storage,
     range: Range<u64>,
-    /// A stream needs none.
+    /// None is needed where nothing is sieved.
     guard: Option<RangeLock<'a>>,
 }
 

@@ -1,4 +1,4 @@
-//! Two-phase access. The file is cut into chunks of `cb_buffer_size` bytes, which go round-robin to
+//! Two-phase access. The file is cut into chunks of up to `cb_buffer_size` bytes, which go round-robin to
 //! `cb_nodes` aggregators. In each round every aggregator moves one chunk in one system call, and exchanges its
 //! pieces with the ranks that they belong to.
 //!
@@ -12,7 +12,7 @@ use bstr::ByteSlice;
 use tutti_datatype::Buffer;
 use tutti_engine::Mode;
 use tutti_error::Result;
-use tutti_objects::{Activity, Source, buffer_of};
+use tutti_objects::{Activity, Comm, Source, buffer_of};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::Direction;
@@ -61,15 +61,28 @@ struct Piece {
     region: FileRegion,
 }
 
+/// The ranks of so many aggregators: the first rank of each host, then the second, and so on. On one host they are
+/// spread evenly, and so over its caches.
+fn aggregators(comm: &Comm, count: u32) -> Vec<u32> {
+    let Some(hosts) = comm.group.hosts() else {
+        let (count, size) = (u64::from(count), u64::from(comm.size()));
+        return (0..count).map(|index| (index * size / count) as u32).collect();
+    };
+    let nth_of_each = |nth: usize| (0..hosts.count()).filter_map(move |host| hosts.members(host).get(nth));
+    (0..).flat_map(nth_of_each).take(count as usize).copied().collect()
+}
+
 pub struct TwoPhase<'a> {
     access: &'a CollectiveAccess,
+    aggregators: Vec<u32>,
     summaries: Vec<Summary>,
     /// From the first byte of any rank to the last.
     span: Range<u64>,
 }
 
 impl<'a> TwoPhase<'a> {
-    /// It pays if the ranks' parts interleave, in runs that are short and close together.
+    /// It pays if the ranks' parts interleave, in runs that are short and close together, or if hosts would write
+    /// to the same stripes.
     pub fn if_worthwhile(access: &'a CollectiveAccess, summaries: Vec<Summary>) -> Option<Self> {
         let mut parts: Vec<_> = summaries.iter().filter(|it| it.start < it.end).collect();
         parts.sort_by_key(|it| it.start);
@@ -77,25 +90,34 @@ impl<'a> TwoPhase<'a> {
         let (start, end) = (parts.first()?.start, parts.iter().map(|it| it.end).max()?);
         let calls = parts.iter().map(|it| it.runs).fold(0, u64::saturating_add);
         let span = start..end.min(summaries.iter().map(|it| it.limit).max()?);
-        (interleave && calls > (end - start) / CALL_COST).then_some(Self { access, summaries, span })
+        let share_stripes = access
+            .contended_stripe()
+            .is_some_and(|stripe| parts.len() > 1 && calls > (end - start).div_ceil(stripe));
+        (interleave && calls > (end - start) / CALL_COST || share_stripes).then(|| Self {
+            access,
+            aggregators: aggregators(&access.comm, access.hints.cb_nodes),
+            summaries,
+            span,
+        })
     }
 
-    /// The rank of each aggregator. They are spread evenly, and so over the hosts.
-    fn aggregators(&self) -> impl Iterator<Item = u32> + use<> {
-        let (count, size) = (u64::from(self.access.hints.cb_nodes), u64::from(self.access.comm.size()));
-        (0..count).map(move |index| (index * size / count) as u32)
+    fn aggregators(&self) -> impl Iterator<Item = u32> {
+        self.aggregators.iter().copied()
     }
 
-    /// Each aggregator with its chunk, round by round. Chunks are aligned, as stripes and pages are.
+    /// Each aggregator with its chunk, round by round. Chunks are aligned to stripes or, if those are not known, to
+    /// their own size. They have fewer stripes than a buffer holds if that gives work to more aggregators.
     fn rounds(&self) -> impl Iterator<Item = impl Iterator<Item = (u32, Range<u64>)>> {
-        let (size, Range { start, end }) = (self.access.hints.cb_buffer_size, self.span.clone());
-        (start - start % size..end).step_by(size as usize * self.access.hints.cb_nodes as usize).map(
-            move |first| {
-                let chunks =
-                    (first..end).step_by(size as usize).map(move |at| at.max(start)..end.min(at + size));
-                self.aggregators().zip(chunks)
-            },
-        )
+        let (hints, count, Range { start, end }) =
+            (self.access.hints, self.aggregators.len(), self.span.clone());
+        let unit = hints.stripe().unwrap_or(hints.buffer_size());
+        let aligned = start - start % unit;
+        let share = end.saturating_sub(aligned).div_ceil(count as u64);
+        let size = share.clamp(1, hints.buffer_size()).next_multiple_of(unit);
+        (aligned..end).step_by(size as usize * count).map(move |first| {
+            let chunks = (first..end).step_by(size as usize).map(move |at| at.max(start)..end.min(at + size));
+            self.aggregators().zip(chunks)
+        })
     }
 
     /// Gives the bytes of `transfer` that were moved. After a failure of the file it still takes part.

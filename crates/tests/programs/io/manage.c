@@ -72,12 +72,14 @@ static void hints(void) {
     MPI_Info_set(info, "cb_buffer_size", "-5");
     MPI_Info_set(info, "filename", "other");
     MPI_Info_set(info, "unheard_of", "1");
+    MPI_Info_set(info, "striping_factor", "4");
     MPI_File file = GET(MPI_File, MPI_File_open, WORLD, "hinted", NEW, info);
     struct stat facts;
     CHECK(stat("hinted", &facts) == 0 && (facts.st_mode & 0777) == 0600);
     EQUAL_TEXT(hint(file, "file_perm"), "0600");
     EQUAL_TEXT(hint(file, "filename"), "hinted");
     EQUAL_TEXT(hint(file, "unheard_of"), "(unset)");
+    EQUAL_TEXT(hint(file, "striping_factor"), "(unset)");
     CHECK(strstr(hint(file, "mpi_memory_alloc_kinds"), "system"));
     CHECK(atoi(hint(file, "cb_buffer_size")) > 0);
     EQUAL_TEXT(hint(file, "collective_buffering"), "true");
@@ -89,6 +91,12 @@ static void hints(void) {
     EQUAL_TEXT(hint(file, "collective_buffering"), "false");
     MPI_File_set_info(file, info_with("cb_nodes", "1000"));
     EQUAL(atoi(hint(file, "cb_nodes")), size);
+
+    /* Where the file system does not tell of its stripes, the hint aligns the buffers. */
+    EQUAL_TEXT(hint(file, "striping_unit"), "(unset)");
+    MPI_File_set_info(file, info_with("striping_unit", "1536"));
+    EQUAL_TEXT(hint(file, "striping_unit"), "1536");
+    EQUAL_TEXT(hint(file, "cb_buffer_size"), "3072");
     MPI_File_close(&file);
 }
 

@@ -57,6 +57,8 @@ static MPI_Info random_hints(void) {
     MPI_Info info = info_with("cb_buffer_size", number);
     sprintf(number, "%d", 1 + below(size));
     MPI_Info_set(info, "cb_nodes", number);
+    sprintf(number, "%d", 1 + below(5000));
+    MPI_Info_set(info, "striping_unit", number);
     return info;
 }
 

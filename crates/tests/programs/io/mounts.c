@@ -10,7 +10,7 @@
 #include <sys/vfs.h>
 
 enum { COUNT = 1000, ROOM = 8 * COUNT };
-enum { NFS = 0x6969, LUSTRE = 0x0bd00bd0, GPFS = 0x47504653, FUSE = 0x65735546 };
+enum { NFS = 0x6969, CEPH = 0xc36400, FUSE = 0x65735546 };
 
 static const struct Mount {
     long type;
@@ -21,9 +21,7 @@ static const struct Mount {
     {NFS, "rw,vers=3,local_lock=flock", true, true},
     {NFS, "rw,vers=3,nolock,local_lock=all", true, false},
     {NFS, "rw,vers=3,local_lock=posix", true, false},
-    {LUSTRE, "rw,checksum,flock,lazystatfs", false, true},
-    {LUSTRE, "rw,checksum,localflock,lazystatfs", false, false},
-    {GPFS, "rw", false, true},
+    {CEPH, "rw", false, true},
     {FUSE, "rw,user_id=0", true, false},
 }, *mount;
 

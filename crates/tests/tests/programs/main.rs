@@ -3,6 +3,7 @@
 
 mod drop_in;
 mod exports;
+mod file_systems;
 mod fortran;
 mod gpu;
 mod jobs;
@@ -59,6 +60,11 @@ fn main() {
         fortran::TESTS,
     ];
     let others = others.into_iter().flatten().map(|&(name, body)| trial(name, body));
-    let all = programs.chain(presented::programs()).chain(over_tcp).chain(over_ofi).chain(sample);
+    let all = programs
+        .chain(presented::programs())
+        .chain(over_tcp)
+        .chain(over_ofi)
+        .chain(sample)
+        .chain(file_systems::programs());
     libtest_mimic::run(&Arguments::from_args(), all.chain(others).collect()).exit();
 }

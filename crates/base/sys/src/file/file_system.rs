@@ -38,6 +38,14 @@ pub enum Caching {
     Unknown,
 }
 
+/// A file system that stripes files over servers, and in which each lock is a request to a server.
+#[derive(Clone, Copy, PartialEq)]
+#[expect(missing_docs)]
+pub enum Parallel {
+    Gpfs,
+    Lustre,
+}
+
 /// The file system of an open file.
 #[derive(Clone, Copy)]
 pub struct FileSystem {
@@ -45,17 +53,23 @@ pub struct FileSystem {
     pub caching: Caching,
     /// Whether a byte-range lock is known to hold on every host. One that holds on its own host alone gives no error.
     pub has_global_locks: bool,
+    /// Which parallel one it is, if any.
+    pub parallel: Option<Parallel>,
 }
 
 impl FileSystem {
     /// Asks the kernel.
     pub fn of(file: &File) -> Self {
-        let (caching, has_global_locks) = match type_of(file) {
+        let kind = type_of(file);
+        let (caching, has_global_locks) = match kind {
             Some(local) if LOCAL.contains(&local) => (Caching::Local, true),
-            Some(CEPH | GPFS) => (Caching::Coherent, true),
+            Some(CEPH) => (Caching::Coherent, true),
+            // IBM warns that a lock which belongs to a descriptor can make a node fail.
+            Some(GPFS) => (Caching::Coherent, false),
             Some(LUSTRE) => {
                 let options = mount_options(file);
-                let is_coherent = !options.iter().any(|it| it == "nolock");
+                // Some versions put no comma before it.
+                let is_coherent = !options.iter().any(|it| it.ends_with("nolock"));
                 let caching = if is_coherent { Caching::Coherent } else { Caching::Unknown };
                 (caching, is_coherent && options.iter().any(|it| it == "flock"))
             }
@@ -66,7 +80,12 @@ impl FileSystem {
             }
             _ => (Caching::Unknown, false),
         };
-        Self { caching, has_global_locks }
+        let parallel = match kind {
+            Some(GPFS) => Some(Parallel::Gpfs),
+            Some(LUSTRE) => Some(Parallel::Lustre),
+            _ => None,
+        };
+        Self { caching, has_global_locks, parallel }
     }
 
     /// Whether every host sees a write at once.

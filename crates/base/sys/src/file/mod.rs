@@ -1,18 +1,21 @@
-//! What `std` lacks for files: control of the caches, byte-range locks, and the kind of file system.
+//! What `std` lacks for files: control of the caches, byte-range locks, stripes, and the kind of file system.
 //!
-//! The tests mock file systems by standing in for the C library's `fcntl`, `fstatfs` and `posix_fadvise`.
+//! The tests mock file systems by standing in for the C library's `fcntl`, `fstatfs`, `posix_fadvise`, `ioctl` and
+//! `fgetxattr`.
 
 mod file_system;
 pub mod lock;
+mod striping;
 
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsRawFd, IntoRawFd};
 use std::path::Path;
 
-pub use file_system::{Caching, FileSystem};
+pub use file_system::{Caching, FileSystem, Parallel};
 use rustix::fs::{AtFlags, CWD, OFlags, StatxFlags, fcntl_getfl, fcntl_setfl, statx};
 pub use rustix::io::Errno;
+pub use striping::{DELAY_STRIPING, Striping};
 
 /// Has a network file system ask its server for a file's attributes.
 pub fn refresh_attributes(file: &File) {
