@@ -9,7 +9,7 @@ program calls
 #endif
     character(16) :: name, argument
     double precision, allocatable :: out(:), in(:)
-    double precision :: start, own, seconds = 0
+    double precision :: start, own(1), seconds(1) = 0
     integer :: rank, ranks, count, next, previous, i, error, repeats = 1
     logical :: reduces
 
@@ -23,9 +23,10 @@ program calls
     allocate (out(0:count), in(0:count))
     next = modulo(rank + 1, ranks)
     previous = modulo(rank - 1, ranks)
-    do while (seconds < 0.02)
+    do while (seconds(1) < 0.02)
         repeats = 2 * repeats
         out = repeats
+        call MPI_Barrier(MPI_COMM_WORLD, error)
         start = MPI_Wtime()
         do i = 1, repeats
             if (reduces) then

@@ -16,6 +16,7 @@ int main(int argc, char **argv) {
     while (seconds < 0.02) {
         calls *= 2;
         for (int i = 0; i < count; i++) out[i] = calls;
+        MPI_Barrier(MPI_COMM_WORLD);
         double start = MPI_Wtime();
         for (int i = 0; i < calls; i++)
             if (reduces) MPI_Allreduce(out, in, count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);

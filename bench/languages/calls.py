@@ -12,6 +12,7 @@ calls, seconds = 1, 0.0
 while seconds < 0.02:
     calls *= 2
     sent[:] = array("d", [calls]) * count
+    world.Barrier()
     start = MPI.Wtime()
     for _ in range(calls):
         if reduces:
