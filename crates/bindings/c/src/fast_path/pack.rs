@@ -8,45 +8,42 @@ use crate::args::Packed;
 use crate::handle::Handle;
 use crate::state::Mpi;
 
-/// The memory of elements whose type has this map and is committed, if no memory can be a GPU's.
+/// The packed length of elements whose type has this map, if they lie at an address and no memory can be a GPU's.
 #[inline(always)]
-pub(crate) fn host_buffer(RawElements { address, count, .. }: RawElements, map: &TypeMap) -> Option<Buffer> {
+fn len_on_host(RawElements { address, count, .. }: RawElements, map: &TypeMap) -> Option<usize> {
     (!tutti_gpu::is_loaded() && !address.base.is_null() && !address.is_in_place()).then_some(())?;
-    isize::try_from(count.checked_mul(map.size())?).ok()?;
+    count.checked_mul(map.size()).filter(|&len| isize::try_from(len).is_ok())
+}
+
+/// The memory of such elements, if their type is committed.
+#[inline(always)]
+pub(crate) fn host_buffer(elements: RawElements, map: &TypeMap) -> Option<Buffer> {
     // SAFETY: the length has been checked, and the C caller vouches for the elements.
-    Some(unsafe { Buffer::new(address.base, count, map) })
+    len_on_host(elements, map).map(|_| unsafe { Buffer::new(elements.address.base, elements.count, map) })
 }
 
 #[inline(always)]
-fn buffer_on(mpi: &Mpi, comm: Handle<Comm>, elements: RawElements) -> Option<Buffer> {
+fn map_on(mpi: &Mpi, comm: Handle<Comm>, elements: RawElements) -> Option<&TypeMap> {
     find(mpi, comm)?;
-    host_buffer(elements, &find(mpi, elements.datatype).filter(|it| it.is_committed())?.map)
+    Some(&find(mpi, elements.datatype).filter(|it| it.is_committed())?.map)
 }
 
 #[inline(always)]
 pub fn pack(mpi: &Mpi, from: RawElements, to: Packed, comm: Handle<Comm>) -> Option<()> {
-    pack_from(&buffer_on(mpi, comm, from)?, to)
+    transfer::<true>(from, map_on(mpi, comm, from)?, to)
 }
 
 #[inline(always)]
 pub fn unpack(mpi: &Mpi, from: Packed, to: RawElements, comm: Handle<Comm>) -> Option<()> {
-    unpack_into(from, &buffer_on(mpi, comm, to)?)
+    transfer::<false>(to, map_on(mpi, comm, to)?, from)
 }
 
+/// Packs elements whose type has this map and is committed, or unpacks them.
 #[inline(always)]
-pub(crate) fn pack_from(data: &Buffer, to: Packed) -> Option<()> {
-    (!to.start.base.is_null()).then_some(())?;
-    let to = to.advance(data.len())?;
+pub(crate) fn transfer<const PACK: bool>(elements: RawElements, map: &TypeMap, packed: Packed) -> Option<()> {
+    let len = len_on_host(elements, map).filter(|_| !packed.start.base.is_null())?;
+    let packed = packed.advance(len)?;
     // SAFETY: the C caller vouches for both buffers, which are apart, and the data fits.
-    unsafe { data.pack(0, data.len(), to) };
-    Some(())
-}
-
-#[inline(always)]
-pub(crate) fn unpack_into(from: Packed, room: &Buffer) -> Option<()> {
-    (!from.start.base.is_null()).then_some(())?;
-    let from = from.advance(room.len())?;
-    // SAFETY: as for `pack_from`.
-    unsafe { room.unpack(0, room.len(), from) };
+    unsafe { map.transfer::<PACK>(elements.address.base, elements.count, packed) };
     Some(())
 }

@@ -254,6 +254,27 @@ impl Buffer {
     }
 }
 
+impl TypeMap {
+    /// Packs `count` elements of the host's memory, or unpacks them, with no [`Buffer`] to keep the layout alive.
+    ///
+    /// # Safety
+    /// As for [`Buffer::new`], and then for [`Buffer::pack`] or [`Buffer::unpack`] of all of it.
+    #[inline(always)]
+    pub unsafe fn transfer<const PACK: bool>(&self, base: *mut u8, count: usize, packed: *mut u8) {
+        let len = count * self.size();
+        // SAFETY: passed on from the caller.
+        unsafe {
+            if count > self.shape().contiguous_up_to {
+                self.borrow_layout().transfer::<PACK>(base, 0, len, packed)
+            } else if PACK {
+                Buffer::new(base, count, self).pack(0, len, packed)
+            } else {
+                Buffer::new(base, count, self).unpack(0, len, packed)
+            }
+        }
+    }
+}
+
 #[cold]
 fn on_device() -> ! {
     panic!("a buffer on a GPU has been taken for the host's")

@@ -6,6 +6,7 @@ mod elements;
 mod shape;
 mod wire;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -186,12 +187,18 @@ impl TypeMap {
         }
     }
 
-    pub(crate) fn layout(&self) -> Arc<Layout> {
+    /// Borrowing it writes no count, which costs as much as packing a short message.
+    #[inline(always)]
+    pub(crate) fn borrow_layout(&self) -> Cow<'_, Arc<Layout>> {
         let compile = || Arc::new(Layout::compile(self));
         match &self.0 {
-            Source::Predefined(_) => compile(),
-            Source::Derived(derived) => derived.layout.get_or_init(compile).clone(),
+            Source::Predefined(_) => Cow::Owned(compile()),
+            Source::Derived(derived) => Cow::Borrowed(derived.layout.get_or_init(compile)),
         }
+    }
+
+    pub(crate) fn layout(&self) -> Arc<Layout> {
+        self.borrow_layout().into_owned()
     }
 
     /// What all its buffers on the host share.
