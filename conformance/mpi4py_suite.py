@@ -2,9 +2,9 @@
 """Run mpi4py's own test suite on an installed Tutti.
 
 On the standard ABI, mpi4py is built from its source package with PREFIX/bin/mpicc, and again whenever
-mpi.h has changed. On MPICH's ABI, its published wheel runs under `mpiexec --drop-in`. Both are kept
-under $MPI_PEERS (default ~/.cache/mpi-peers). If CuPy is installed in the virtual environment there and
-finds a GPU, the tests use its arrays too.
+mpi.h has changed. On MPICH's and Open MPI's, its published wheel runs under `mpiexec --drop-in`. Both
+are kept under $MPI_PEERS (default ~/.cache/mpi-peers). If CuPy is installed in the virtual environment
+there and finds a GPU, the tests use its arrays too.
 """
 
 import argparse
@@ -27,7 +27,11 @@ PYTHON, SOURCE, LOG = CACHE / "venv/bin/python", CACHE / "source", CACHE / "buil
 PIP = (PYTHON, "-m", "pip", "--disable-pip-version-check")
 # What builds mpi4py, and what its tests would skip without.
 PACKAGES = ("cython==3.3.2", "setuptools==84.2.1", "cffi==2.1.1", "numpy==2.4.6", "pyyaml==6.0.5")
-LIBRARIES = {"standard": "lib/libmpi_abi.so.1", "mpich": "lib/tutti/libmpi.so.12"}
+LIBRARIES = {
+    "standard": "lib/libmpi_abi.so.1",
+    "mpich": "lib/tutti/libmpi.so.12",
+    "openmpi": "lib/tutti/libmpi.so.40",
+}
 
 
 def command_line() -> argparse.Namespace:
@@ -64,7 +68,7 @@ def installed(abi: str, prefix: Path) -> Path:
     """The folder that holds mpi4py for an ABI, which is filled on first use."""
     if not SOURCE.exists():
         fetch()
-    if abi == "mpich":
+    if abi != "standard":
         target = CACHE / "wheel"
         if not target.exists():
             prepare(*PIP, "install", f"--target={target}", "--only-binary=mpi4py", f"mpi4py=={VERSION}")
@@ -88,8 +92,9 @@ def passes(args: argparse.Namespace, package: Path, ranks: int, cupy: bool) -> b
     launcher = [f"{args.prefix}/bin/mpiexec", *args.launch, "--timeout", str(args.seconds), "--prepend-rank"]
     suite = [str(PYTHON), f"{SOURCE}/test/main.py", "--verbose", "--no-builddir"]
     env = os.environ | {"PYTHONPATH": str(package)}
-    if args.abi == "mpich":
+    if args.abi != "standard":
         launcher.append("--drop-in")
+        env["MPI4PY_MPIABI"] = args.abi
     else:
         # The module may have been built for another prefix with the same header.
         env["LD_LIBRARY_PATH"] = f"{args.prefix}/lib"

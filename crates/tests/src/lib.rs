@@ -17,7 +17,8 @@ pub use cluster::Cluster;
 pub use file_system::{FILE_SYSTEMS, on_mock_file_system};
 pub use gpu::{driver_file, has_gpu, with_gpu, with_mock_gpu};
 pub use install::{
-    MPICH, OPEN_MPI, has_fortran, installed, is_dev_build, peer, prefix, python_program, repository,
+    MPICH, OPEN_MPI, debians_mpi, has_fortran, installed, is_dev_build, peer, prefix, python_program,
+    repository,
 };
 pub use job::{Outcome, finish, first_line, has_programs, may_unshare, mpiexec, run, time_limited};
 pub use mpich::Mpich;

@@ -9,9 +9,10 @@ use tutti_error::{Result, error};
 const PACKAGES: &[&str] = &[
     "tutti-libmpi-abi",
     "tutti-mpich-c",
+    "tutti-openmpi-c",
     "tutti-fortran",
     "tutti-mpich-fortran",
-    "tutti-mpich-fortran-preload",
+    "tutti-openmpi-fortran",
     "tutti-mpiexec",
     "tutti-sim-preload",
     "tutti-tools",

@@ -27,14 +27,11 @@ const KIND_FLAGS: [&str; 11] = [
     "-fdefault-double-8 -fdefault-real-8 -freal-4-real-8",
 ];
 
-/// Adds the libraries, `mpifort`, `mpif.h` and, if there is a compiler for them, the modules.
+/// Adds the library, `mpifort`, `mpif.h` and, if there is a compiler for them, the modules.
 pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
     use Entry::{Built, Link, Text};
     let entries = [
         ("lib/libmpifort_abi.so.1", Built(artifacts.find("libmpifort_abi.so")?)),
-        ("lib/tutti/libmpifort.so.12", Built(artifacts.find("libmpifort.so")?)),
-        ("lib/tutti/libmpichfort.so.12", Link("libmpifort.so.12")),
-        ("lib/tutti/libmpifort_preload.so", Built(artifacts.find("libmpifort_preload.so")?)),
         ("lib/pkgconfig/tutti-fortran.pc", tree::pkg_config("Tutti for Fortran", "-lmpifort_abi -lmpi_abi")),
         ("lib/pkgconfig/mpi-fort.pc", Link("tutti-fortran.pc")),
         ("include/mpif.h", Text(tutti_codegen::fortran::include_file())),

@@ -5,6 +5,7 @@
 #![forbid(unsafe_code)]
 
 mod cargo;
+mod drop_in;
 mod fortran;
 mod manuals;
 mod tree;
@@ -21,6 +22,7 @@ pub use tree::lay_out;
 pub fn install(prefix: &Path, profile: &str) -> Result {
     let artifacts = build(profile)?;
     lay_out(&artifacts, prefix)?;
+    drop_in::lay_out(&artifacts, prefix)?;
     fortran::lay_out(&artifacts, prefix)
 }
 

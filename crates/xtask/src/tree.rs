@@ -19,16 +19,10 @@ pub enum Entry<'a> {
 
 /// Puts the tree at `prefix`. Jobs that are running from an older one keep the files that they have open.
 pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
-    use Entry::{Built, Bytes, Link, Text};
+    use Entry::{Built, Link, Text};
     let entries = [
         ("lib/libmpi_abi.so.1", Built(artifacts.find("libmpi_abi.so")?)),
         ("lib/libmpi_abi.so", Link("libmpi_abi.so.1")),
-        // MPICH's ABI has a folder of its own, so that it shadows no MPICH unasked. "mpich" is Debian's name.
-        ("lib/tutti/libmpi.so.12", Built(artifacts.find("libmpi.so")?)),
-        ("lib/tutti/libmpi.so", Link("libmpi.so.12")),
-        ("lib/tutti/libmpich.so.12", Link("libmpi.so.12")),
-        ("lib/tutti/libmpicxx.so.12", Bytes(empty_library("libmpicxx.so.12")?)),
-        ("lib/tutti/libmpichcxx.so.12", Link("libmpicxx.so.12")),
         ("lib/libtutti_sim.so", Built(artifacts.find("libtutti_sim.so")?)),
         ("lib/pkgconfig/tutti.pc", pkg_config("Tutti", "-lmpi_abi")),
         ("lib/pkgconfig/mpi.pc", Link("tutti.pc")),
@@ -52,16 +46,6 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
 pub fn pkg_config(name: &str, libraries: &str) -> Entry<'static> {
     let text = include_str!("tutti.pc.in").replace("@VERSION@", env!("CARGO_PKG_VERSION"));
     Entry::Text(text.replace("@NAME@", name).replace("@LIBS@", libraries))
-}
-
-/// MPICH's `mpicxx` links every program to a library of the C++ bindings that MPI 3.0 removed. Only one with that
-/// soname keeps MPICH's own from being loaded through a run path, so a link to `libmpi.so.12` would not do.
-fn empty_library(soname: &str) -> Result<Vec<u8>> {
-    let made = tempfile::tempdir().and_then(|folder| {
-        let path = folder.path().join(soname);
-        tutti_codegen::stand_in(&path, soname, &[]).and_then(|()| fs::read(path))
-    });
-    made.map_err(|cause| error!(Io, "cannot make {soname}: {cause}"))
 }
 
 pub fn install<'a>(entries: impl IntoIterator<Item = (&'a str, Entry<'a>)>, prefix: &Path) -> Result {

@@ -8,7 +8,7 @@ use std::path::Path;
 use xtask::{Artifacts, lay_out};
 
 fn artifacts(folder: &Path, version: &str) -> Artifacts {
-    let paths = ["libmpi_abi.so", "libmpi.so", "libtutti_sim.so", "mpiexec", "mpicc", "tutti"].map(|name| {
+    let paths = ["libmpi_abi.so", "libtutti_sim.so", "mpiexec", "mpicc", "tutti"].map(|name| {
         fs::write(folder.join(name), format!("{version} {name}")).unwrap();
         folder.join(name)
     });
@@ -26,7 +26,6 @@ fn the_tree_is_whole_after_a_move() {
         ("bin/mpic++", "new mpicc", 0o755),
         ("bin/tutti", "new tutti", 0o755),
         ("lib/libmpi_abi.so", "new libmpi_abi.so", 0o755),
-        ("lib/tutti/libmpich.so.12", "new libmpi.so", 0o755),
         ("lib/pkgconfig/mpi-c.pc", "prefix=${pcfiledir}/", 0o644),
         ("include/mpi.h", "/*\n * mpi.h", 0o644),
     ] {

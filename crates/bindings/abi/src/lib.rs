@@ -34,6 +34,18 @@ pub const fn predefined_slot(handle: u32) -> u8 {
     handle as u8
 }
 
+/// Fortran's integer for a handle.
+#[inline(always)]
+pub const fn fortran_integer(handle: u32) -> i32 {
+    handle as i32
+}
+
+/// The handle for Fortran's integer, of the kind whose null handle is given.
+#[inline(always)]
+pub const fn from_fortran_integer(integer: i32, _null: u32) -> u32 {
+    integer as u32
+}
+
 /// `MPI_Status`.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

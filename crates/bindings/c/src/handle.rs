@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::fmt::LowerHex;
 use std::rc::Rc;
 
+#[cfg(not(openmpi))]
+pub use abi::{RawFile, RawHandle};
 use tutti_error::{Class, Error, Result};
 use tutti_io::File;
 use tutti_objects::{
@@ -11,6 +13,8 @@ use tutti_objects::{
 };
 use tutti_rma::Window;
 
+#[cfg(openmpi)]
+pub use crate::openmpi::{Address as RawFile, Address as RawHandle};
 use crate::state::Mpi;
 use crate::table::Table;
 use crate::{fast_path, parallel};
@@ -78,7 +82,7 @@ impl<K: Kind> Handle<K> {
     /// The error for a handle that stands for nothing.
     #[cold]
     pub fn invalid(self, argument: &str) -> Error {
-        // The ABIs share no predefined handle, so this is where a call that was meant for the other shows.
+        // The ABIs share no predefined handle, so this is where a call that was meant for another shows.
         if !self.is_null() {
             tutti_bootstrap::refuse_second_abi();
         }
@@ -100,11 +104,16 @@ impl<K: Kind> Handle<K> {
     }
 }
 
+/// What a callback is given for the handle of any kind of object but a file.
+pub fn raw_handle(bits: u32) -> RawHandle {
+    Handle::<Comm>::new(bits).raw()
+}
+
 /// A kind of object that has handles.
 pub trait Kind: Sized + 'static {
     /// What its table holds.
     type Stored;
-    /// The integer that is as wide as its handles.
+    /// What C holds.
     type Raw: Copy + Eq + LowerHex + TryFrom<u32> + TryInto<u32>;
     const RAW_NULL: Self::Raw;
     const NULL: u32;
@@ -138,10 +147,10 @@ impl<K: Kind<Stored = Rc<K>>> Shared for K {}
 /// The width of a kind's handles, by the name of its null one.
 macro_rules! raw {
     (MPI_FILE_NULL) => {
-        abi::RawFile
+        RawFile
     };
     ($other:ident) => {
-        abi::RawHandle
+        RawHandle
     };
 }
 
@@ -150,7 +159,10 @@ macro_rules! kind {
         impl Kind for $kind {
             type Stored = $stored;
             type Raw = raw!($null);
-            const RAW_NULL: Self::Raw = abi::$null as _;
+            const RAW_NULL: Self::Raw = cfg_select! {
+                openmpi => Self::Raw::predefined(abi::$null),
+                _ => abi::$null as _,
+            };
             const NULL: u32 = abi::$null;
             const NULL_NAME: &'static str = stringify!($null);
             const CLASS: Class = Class::$class;

@@ -25,8 +25,12 @@ mod entry;
 mod fast_path;
 mod gpu_query;
 mod handle;
+#[cfg(any(mpich, openmpi))]
+mod makers;
 #[cfg(mpich)]
 mod mpich;
+#[cfg(openmpi)]
+mod openmpi;
 mod parallel;
 mod published;
 mod recorder;

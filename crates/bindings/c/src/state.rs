@@ -188,7 +188,7 @@ impl Mpi {
 
 #[cold]
 fn not_initialized() -> Error {
-    // The program may have initialized the other ABI's library.
+    // The program may have initialized another ABI's library.
     tutti_bootstrap::refuse_second_abi();
     error!(Other, "MPI is not initialized; call MPI_Init or MPI_Session_init first")
 }

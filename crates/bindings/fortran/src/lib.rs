@@ -7,8 +7,8 @@
 //! This crate never knows anything below the C functions. It works on another maker's library too, but for what
 //! needs an [`extension`].
 
-// MPICH's library has no `mpi_f08`, nor its large counts.
-#![cfg_attr(mpich, allow(dead_code, unused_imports))]
+// The other makers' modules have no `BIND(C)` routines, and Open MPI's pass no descriptors at all.
+#![cfg_attr(not(standard), allow(dead_code, unused_imports))]
 
 mod bounds;
 mod c;
@@ -16,14 +16,14 @@ mod convert;
 mod descriptor;
 mod extension;
 mod fortran_only;
-#[cfg(mpich)]
-mod mpich;
+#[cfg(not(standard))]
+mod makers;
 mod reference;
 mod section;
 mod section_type;
 mod sentinels;
 
-#[allow(non_snake_case, missing_docs, unsafe_op_in_unsafe_fn, clippy::all)]
+#[allow(non_snake_case, non_upper_case_globals, missing_docs, unsafe_op_in_unsafe_fn, clippy::all)]
 mod exports {
     use crate::c::{Comm, Datatype, File, Session, Win};
     use crate::convert::{Argument, Characters, Procedure, report};

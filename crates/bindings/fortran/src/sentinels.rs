@@ -1,4 +1,4 @@
-//! The common blocks whose members stand for `MPI_IN_PLACE` and its like. They have MPICH's layout in both ABIs.
+//! The common blocks whose members stand for `MPI_IN_PLACE` and its like. The standard ABI has MPICH's.
 //!
 //! A program has copies of its own, which the dynamic linker puts in place of these. Each block is here under the
 //! four spellings that compilers give a name, and the parts of one program may use several.
@@ -26,7 +26,7 @@ macro_rules! spelled {
 }
 
 macro_rules! common {
-    ($($block:ident $capitals:literal { $($member:ident: $of:ty),* })*) => {$(
+    ($($block:ident $capitals:literal { $($member:ident: $of:ty $(= $f08:literal)?),* })*) => {$(
         mod $block {
             use std::arch::global_asm;
             use std::mem::MaybeUninit;
@@ -49,9 +49,20 @@ macro_rules! common {
 
             const OFFSET: usize = std::mem::offset_of!(Block, $member);
 
+            $(
+                /// MPICH's `mpi_f08` has a variable of its own in the member's place.
+                #[cfg(mpich)]
+                #[unsafe(export_name = $f08)]
+                pub static mut F08: std::mem::MaybeUninit<$of> = std::mem::MaybeUninit::zeroed();
+            )?
+
             /// Whether this is its address, under any spelling.
             #[inline(always)]
             pub fn is<T>(address: *mut T) -> bool {
+                #[cfg(mpich)]
+                if address.cast() == &raw mut F08 {
+                    return true;
+                }
                 let block = address.wrapping_byte_sub(OFFSET).cast();
                 block == &raw mut USUAL
                     || block == &raw mut BARE
@@ -69,11 +80,36 @@ macro_rules! common {
     )*};
 }
 
+#[cfg(not(openmpi))]
 common! {
-    mpipriv1 "MPIPRIV1" { bottom: i32, in_place: i32, status_ignore: abi::Status }
-    mpipriv2 "MPIPRIV2" { statuses_ignore: abi::Status, errcodes_ignore: i32 }
-    mpiprivc "MPIPRIVC" { argvs_null: u8, argv_null: u8 }
-    mpifcmb5 "MPIFCMB5" { unweighted: i32 }
-    mpifcmb9 "MPIFCMB9" { weights_empty: i32 }
-    mpifcmba "MPIFCMBA" { buffer_automatic: i32 }
+    mpipriv1 "MPIPRIV1" {
+        bottom: i32 = "MPIR_F08_MPI_BOTTOM",
+        in_place: i32 = "MPIR_F08_MPI_IN_PLACE",
+        status_ignore: abi::Status = "MPIR_F08_MPI_STATUS_IGNORE_OBJ"
+    }
+    mpipriv2 "MPIPRIV2" {
+        statuses_ignore: abi::Status = "MPIR_F08_MPI_STATUSES_IGNORE_OBJ",
+        errcodes_ignore: i32 = "__mpi_f08_link_constants_MOD_mpi_errcodes_ignore"
+    }
+    mpiprivc "MPIPRIVC" {
+        argvs_null: u8 = "__mpi_f08_link_constants_MOD_mpi_argvs_null",
+        argv_null: u8 = "__mpi_f08_link_constants_MOD_mpi_argv_null"
+    }
+    mpifcmb5 "MPIFCMB5" { unweighted: i32 = "__mpi_f08_link_constants_MOD_mpi_unweighted" }
+    mpifcmb9 "MPIFCMB9" { weights_empty: i32 = "__mpi_f08_link_constants_MOD_mpi_weights_empty" }
+    mpifcmba "MPIFCMBA" { buffer_automatic: i32 = "__mpi_f08_link_constants_MOD_mpi_buffer_automatic" }
+}
+
+#[cfg(openmpi)]
+common! {
+    mpi_fortran_bottom "MPI_FORTRAN_BOTTOM" { bottom: i32 }
+    mpi_fortran_in_place "MPI_FORTRAN_IN_PLACE" { in_place: i32 }
+    mpi_fortran_status_ignore "MPI_FORTRAN_STATUS_IGNORE" { status_ignore: abi::Status }
+    mpi_fortran_statuses_ignore "MPI_FORTRAN_STATUSES_IGNORE" { statuses_ignore: abi::Status }
+    mpi_fortran_errcodes_ignore "MPI_FORTRAN_ERRCODES_IGNORE" { errcodes_ignore: i32 }
+    mpi_fortran_argvs_null "MPI_FORTRAN_ARGVS_NULL" { argvs_null: u8 }
+    mpi_fortran_argv_null "MPI_FORTRAN_ARGV_NULL" { argv_null: u8 }
+    mpi_fortran_unweighted "MPI_FORTRAN_UNWEIGHTED" { unweighted: i32 }
+    mpi_fortran_weights_empty "MPI_FORTRAN_WEIGHTS_EMPTY" { weights_empty: i32 }
+    mpi_fortran_buffer_automatic "MPI_FORTRAN_BUFFER_AUTOMATIC" { buffer_automatic: i32 }
 }

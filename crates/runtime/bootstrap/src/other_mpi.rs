@@ -1,5 +1,6 @@
 //! Other MPI libraries in this process. A rank has one connection to its launcher, so only one may start.
 
+use std::collections::BTreeMap;
 use std::process;
 use std::sync::Once;
 
@@ -8,38 +9,35 @@ use tutti_pmi::open_mpi;
 use tutti_sys::dynamic;
 use tutti_sys::process::Marker;
 
-/// Ends the job if the process holds libraries of both ABIs. It is for a call that looks meant for the other: the
-/// two have the same function names, so the loader may give one of them all calls.
+/// Ends the job if the process holds libraries of two ABIs. It is for a call that looks meant for another: all have
+/// the same function names, so the loader may give one of them all calls.
 ///
-/// Loading both is no fault by itself, since a program may import a module and never use its MPI.
+/// Loading two is no fault by itself, since a program may import a module and never use its MPI.
 pub fn refuse_second_abi() {
-    let loaded = loaded();
-    let is_mpich = |name: &&String| {
-        (name.starts_with("libmpi.so") || name.starts_with("libmpich.so")) && !open_mpi::is_library(name)
-    };
-    let standard = loaded.iter().find(|name| name.starts_with("libmpi_abi.so"));
-    if let Some((standard, mpich)) = standard.zip(loaded.iter().find(is_mpich)) {
+    let loaded: BTreeMap<_, _> =
+        loaded().into_iter().filter_map(|name| Some((abi_of(&name)?, name))).collect();
+    if let [(first, its_library), (second, library), ..] = Vec::from_iter(&loaded)[..] {
         crate::abort(
             1,
             &format!(
-                "this process has loaded two ABIs of MPI, the standard's ({standard}) and MPICH's ({mpich}), \
-                 whose calls cannot be mixed; either build all its parts with Tutti's mpicc and run it without \
-                 --drop-in (for mpi4py: pip install --no-binary mpi4py mpi4py), or build all for MPICH and run \
-                 it with --drop-in"
+                "this process has loaded two ABIs of MPI, {first} ({its_library}) and {second} ({library}), whose \
+                 calls cannot be mixed; either build all its parts with Tutti's mpicc (for mpi4py: pip install \
+                 --no-binary mpi4py mpi4py), or build all for one other MPI and run it with --drop-in"
             ),
         );
     }
 }
 
-pub(crate) fn refuse() -> Result {
-    // Preloaded, Tutti gets the calls that an interpreter's module meant for Open MPI.
-    if let Some(library) = loaded().into_iter().find(|library| open_mpi::is_library(library)) {
-        bail!(
-            Other,
-            "a part of this program was built for Open MPI (it loaded {library}). {}",
-            open_mpi::ADVICE
-        );
+fn abi_of(library: &str) -> Option<&'static str> {
+    match library.split_once(".so")?.0 {
+        _ if open_mpi::is_library(library) => Some("Open MPI's"),
+        "libmpi_abi" => Some("the standard's"),
+        "libmpi" | "libmpich" => Some("MPICH's"),
+        _ => None,
     }
+}
+
+pub(crate) fn refuse() -> Result {
     if copies() > 1 {
         refuse_second_abi();
         bail!(

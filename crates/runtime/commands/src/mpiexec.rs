@@ -52,7 +52,7 @@ options! {
         File ["file"] ("NAME") Kind(FilePath) => "Record a file's name in MPI_INFO_ENV";
     }
     "Options for the whole job" {
-        DropIn ["drop-in"] () => "Run programs that were built for MPICH or Intel MPI on Tutti";
+        DropIn ["drop-in"] () => "Run programs that were built for MPICH, Intel MPI or Open MPI on Tutti";
         Genv ["genv"] ("NAME" "VALUE") => "Set a variable; also --genv NAME=VALUE";
         Export ["x"] ("NAME[=VALUE]") => "Set or pass on a variable. Ranks inherit all variables anyway";
         GenvNone ["genvnone"] () => "Inherit no variables, except those of -x and --genvlist";

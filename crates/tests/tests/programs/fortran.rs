@@ -1,10 +1,10 @@
-//! The Fortran programs: of each interface, of array sections, under the compiler's flags, and for MPICH's library.
+//! The Fortran programs: of each interface, of array sections, under the compiler's flags, and for other makers' libraries.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
-use tutti_tests::{Mpich, Outcome, has_fortran, installed, mpiexec, repository, run, with_gpu};
+use tutti_tests::{Mpich, Outcome, debians_mpi, has_fortran, installed, mpiexec, repository, run, with_gpu};
 
 use crate::Test;
 use crate::exports::symbols;
@@ -25,7 +25,8 @@ pub const TESTS: &[Test] = &[
     ("fortran/example", example),
     ("fortran/on_mpich", runs_on_another_c_library),
     ("fortran/drop_in", runs_what_was_built_for_mpich),
-    ("fortran/drop_in_leaves_c_names_alone", leaves_c_names_alone),
+    ("fortran/drop_in_mpich", serves_mpichs_modules),
+    ("fortran/drop_in_open_mpi", serves_open_mpis_modules),
 ];
 
 fn source(name: &str) -> PathBuf {
@@ -129,7 +130,10 @@ fn serves_each_spelling() {
     passes("include.f", &["-fno-underscoring"]);
     for library in ["lib/libmpifort_abi.so.1", "lib/tutti/libmpifort.so.12"] {
         let exported = symbols(&installed(library), "--defined-only");
-        let is_external = |name: &&str| !name.ends_with('_') && !name.starts_with("__");
+        // MPICH's `mpi_f08` has one spelling.
+        let is_module =
+            |name: &str| name.starts_with("__") || library.contains("tutti/") && name.contains("_f08");
+        let is_external = |name: &&str| !name.ends_with('_') && !is_module(name);
         for name in exported.iter().filter_map(|name| name.strip_suffix('_')).filter(is_external) {
             for spelling in [name.to_owned(), format!("{name}__"), name.to_uppercase()] {
                 assert!(exported.contains(&spelling), "{library} lacks {spelling}");
@@ -153,10 +157,26 @@ fn runs_what_was_built_for_mpich() {
     }
 }
 
-/// A program that does not link Fortran's library is given one whose names cannot be its own functions'.
-fn leaves_c_names_alone() {
-    let job = run(mpiexec(1).args(["--drop-in", "printenv", "LD_PRELOAD"])).succeeds();
-    let libraries = job.stdout.trim_end().split(':').map(Path::new);
-    let exported: Vec<_> = libraries.flat_map(|library| symbols(library, "--defined-only")).collect();
-    assert!(exported.contains(&"mpi_init_".into()) && !exported.contains(&"mpi_init".into()), "{job}");
+fn serves_mpichs_modules() {
+    for name in ["include.f", "module.f90", "makers.f90", "endings.f90"] {
+        passes_built_for("mpich", ["libmpichfort.so.12", "libmpich.so.12"], name);
+    }
+}
+
+fn serves_open_mpis_modules() {
+    for name in ["include.f", "sizeof.f", "kinds.F90", "makers.f90"] {
+        passes_built_for("openmpi", ["libmpi_usempif08.so.40", "libmpi.so.40"], name);
+    }
+}
+
+/// With the maker's own `mpif.h` and modules, as Debian has them.
+fn passes_built_for(maker: &str, libraries: [&str; 2], name: &str) {
+    let (Some(usr), mut gfortran) = (debians_mpi(), Command::new("gfortran")) else { return };
+    let platform = format!("{}-linux-gnu", env::consts::ARCH);
+    gfortran.arg("-I").arg(usr.join(format!("lib/{platform}/fortran/gfortran-mod-15/{maker}")));
+    gfortran.arg("-I").arg(usr.join(format!("include/{platform}/{maker}")));
+    gfortran.arg("-Wl,--no-as-needed").args(libraries.map(|it| installed("lib/tutti").join(it)));
+    let flags = ["-w", "-DMODULE", &format!("-D{maker}")];
+    let Some(program) = compile(gfortran, &source(name), &flags) else { return };
+    run(mpiexec(2).arg("--drop-in").arg(program)).succeeds();
 }

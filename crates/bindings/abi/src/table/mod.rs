@@ -1,12 +1,12 @@
-//! The constants of all ABIs, as rows of `NAME = [the standard ABI's value, MPICH's]`.
+//! The constants of all ABIs, as rows of `NAME = [the standard ABI's value, MPICH's, Open MPI's]`.
 //!
 //! The crate of each ABI compiles this module. Its root says which `COLUMN` is its own, and lists the handles that
-//! only it has in `EXTENSIONS`.
+//! only it has in `EXTENSIONS`. Where Open MPI 5.0 lacks a name, Tutti gives it a number that is free there.
 
 use crate::{Constant, Section};
 
 /// The values in each row.
-const COLUMNS: usize = 2;
+const COLUMNS: usize = 3;
 
 /// Declares a module's constants, and lists them in its `SECTIONS`.
 macro_rules! constants {

@@ -14,6 +14,7 @@ pub use self::{
 };
 use crate::args::{Callback, Out};
 use crate::entry::Call;
+use crate::handle::{RawHandle, raw_handle};
 use crate::table::Table;
 
 type KeyOut = Out<i32>;
@@ -68,7 +69,7 @@ fn outcome(code: i32, callback: &str) -> Result {
 }
 
 fn copy_function(callback: Callback, keyval: i32, extra_state: usize) -> CopyFunction {
-    type Function = unsafe extern "C" fn(abi::RawHandle, i32, usize, usize, *mut usize, *mut i32) -> i32;
+    type Function = unsafe extern "C" fn(RawHandle, i32, usize, usize, *mut usize, *mut i32) -> i32;
     if [abi::MPI_DUP_FN, abi::MPI_COMM_DUP_FN, abi::MPI_TYPE_DUP_FN, abi::MPI_WIN_DUP_FN]
         .contains(&callback.0)
     {
@@ -80,7 +81,7 @@ fn copy_function(callback: Callback, keyval: i32, extra_state: usize) -> CopyFun
         let Some(function) = function else { return Ok(None) };
         let (mut copy, mut keep) = (0, 0);
         // SAFETY: the user vouches for the function.
-        let code = unsafe { function(handle as _, keyval, extra_state, value, &mut copy, &mut keep) };
+        let code = unsafe { function(raw_handle(handle), keyval, extra_state, value, &mut copy, &mut keep) };
         outcome(code, "attribute's copy").map(|()| (keep != 0).then_some(copy))
     })
 }
@@ -88,11 +89,11 @@ fn copy_function(callback: Callback, keyval: i32, extra_state: usize) -> CopyFun
 fn delete_function(callback: Callback, keyval: i32, extra_state: usize) -> DeleteFunction {
     // SAFETY: the standard gives this type to the delete callbacks of all kinds of object.
     let function =
-        unsafe { callback.function::<unsafe extern "C" fn(abi::RawHandle, i32, usize, usize) -> i32>() };
+        unsafe { callback.function::<unsafe extern "C" fn(RawHandle, i32, usize, usize) -> i32>() };
     Box::new(move |handle, value| {
         let Some(function) = function else { return Ok(()) };
         // SAFETY: the user vouches for the function.
-        outcome(unsafe { function(handle as _, keyval, value, extra_state) }, "attribute's delete")
+        outcome(unsafe { function(raw_handle(handle), keyval, value, extra_state) }, "attribute's delete")
     })
 }
 

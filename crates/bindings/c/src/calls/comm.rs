@@ -6,7 +6,7 @@ use tutti_error::{Result, ensure};
 use tutti_objects::{Comm, Comparison, Group, Object, Request, SplitType};
 
 use super::collective::barrier;
-use super::info::copy_of;
+use super::info::{copy_of, with_legal_keys};
 use crate::args::{Form, Lazy, Out, decoder};
 use crate::entry::Call;
 use crate::handle::{Handle, Hints, InfoCell};
@@ -178,5 +178,5 @@ pub fn comm_set_info(_: &Call, comm: Rc<Comm>, info: Hints) -> Result {
 }
 
 pub fn comm_get_info(cx: &Call, comm: Rc<Comm>, info_used: Out<Handle<InfoCell>>) -> Result {
-    info_used.give(cx, Rc::new(comm.hints().into()))
+    info_used.give(cx, Rc::new(with_legal_keys(&comm.hints()).into()))
 }

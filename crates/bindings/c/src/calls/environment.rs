@@ -14,10 +14,25 @@ pub fn get_version(_: &Call, version: Out<i32>, subversion: Out<i32>) -> Result 
     subversion.set(abi::MPI_SUBVERSION)
 }
 
+/// The maker whose ABI this is, and how that maker's version string starts.
+const MAKER: Option<(&str, &str)> = cfg_select! {
+    mpich => Some(("MPICH", "MPICH Version: 5.0.0")),
+    openmpi => Some(("Open MPI", "Open MPI v5.0.0")),
+    _ => None,
+};
+
+/// Tools such as mpi-pytest look for a maker's name anywhere in it. MPI.jl takes the ABI from its start alone.
+fn library_version() -> String {
+    let own =
+        format!("Tutti {} (MPI {}.{}", env!("CARGO_PKG_VERSION"), abi::MPI_VERSION, abi::MPI_SUBVERSION);
+    let Some((maker, start)) = MAKER else { return format!("{own})") };
+    let own = format!("{own}, with {maker}'s ABI)");
+    let is_julia = tutti_sys::dynamic::symbol(c"jl_ver_major").is_some();
+    if is_julia { format!("{start}\n{own}") } else { own }
+}
+
 pub fn get_library_version(_: &Call, version: TextOut, resultlen: Out<i32>) -> Result {
-    let text =
-        format!("Tutti {} (MPI {}.{})", env!("CARGO_PKG_VERSION"), abi::MPI_VERSION, abi::MPI_SUBVERSION);
-    resultlen.set(version.write(text, abi::MPI_MAX_LIBRARY_VERSION_STRING)?)
+    resultlen.set(version.write(library_version(), abi::MPI_MAX_LIBRARY_VERSION_STRING)?)
 }
 
 pub fn get_processor_name(_: &Call, name: TextOut, resultlen: Out<i32>) -> Result {

@@ -16,8 +16,9 @@ pub use self::{
     set_errhandler as win_set_errhandler,
 };
 use crate::args::{Callback, Out};
+use crate::c_types::MPI_File;
 use crate::entry::Call;
-use crate::handle::Handle;
+use crate::handle::{Handle, raw_handle};
 
 type ErrhandlerOut = Out<Handle<Errhandler>>;
 
@@ -39,7 +40,7 @@ fn create_errhandler(cx: &Call, kind: ObjectKind, function: Callback, errhandler
     let function =
         function.ok_or_else(|| error!(Arg, "the function is null, but must be an error handler"))?;
     let function = Box::new(move |handle: u32, mut code| {
-        let (mut file, mut other) = (handle as abi::RawFile, handle as abi::RawHandle);
+        let (mut file, mut other) = (MPI_File::new(handle), raw_handle(handle));
         let handle = if kind == ObjectKind::File { (&raw mut file).cast() } else { (&raw mut other).cast() };
         // SAFETY: the user vouches for the function.
         unsafe { function(handle, &mut code) };

@@ -17,9 +17,9 @@ use crate::handle::{Handle, Kind};
 
 /// Every valid handle fits an `int`, which is also what Fortran holds.
 pub fn to_int<K: Kind>(handle: Handle<K>) -> i32 {
-    handle.bits() as i32
+    abi::fortran_integer(handle.bits())
 }
 
 pub fn from_int<K: Kind>(number: i32) -> Handle<K> {
-    Handle::new(number as u32)
+    Handle::new(abi::from_fortran_integer(number, K::NULL))
 }

@@ -23,6 +23,11 @@ pub fn environment_info() -> Info {
     entries.iter().map(|(key, value)| (key, &value.as_bytes()[..value.len().min(LONGEST_VALUE)])).collect()
 }
 
+/// The hints whose keys a program can ask for. One of the standard's is too long for Open MPI's ABI.
+pub(super) fn with_legal_keys(hints: &Info) -> Info {
+    hints.iter().filter(|(key, _)| key.len() <= LONGEST_KEY).collect()
+}
+
 /// What an info argument holds. It is a copy, as another thread may change the object while the call waits.
 pub(super) fn copy_of(info: Hints) -> Info {
     info.map(|info| info.borrow().clone()).unwrap_or_default()

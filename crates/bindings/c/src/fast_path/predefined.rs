@@ -3,7 +3,7 @@
 use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
 use tutti_objects::Op;
 
-use super::{RawElements, Type};
+use super::RawElements;
 use crate::handle::Handle;
 
 /// Both tables are by [`abi::predefined_slot`], and keep each handle beside what it stands for.
@@ -34,16 +34,18 @@ impl PredefinedTables {
     pub(super) fn buffer(&self, elements: RawElements) -> Option<(Buffer, Predefined)> {
         (!tutti_gpu::is_loaded()).then_some(())?;
         let RawElements { address: buf, count, datatype } = elements;
-        let (handle, size, element) = self.types[usize::from(abi::predefined_slot(datatype.bits()))]?;
+        let bits = datatype.bits();
+        let (handle, size, element) = self.types[usize::from(abi::predefined_slot(bits))]?;
         let len = u32::try_from(count).ok()? as usize * usize::from(size);
-        let is_plain = Type::new(handle) == datatype && !buf.base.is_null() && !buf.is_in_place();
+        let is_plain = handle == bits && !buf.base.is_null() && !buf.is_in_place();
         // SAFETY: the C caller vouches for the elements.
         is_plain.then(|| (unsafe { Buffer::bytes(buf.base, len) }, element))
     }
 
     #[inline(always)]
     pub fn operation(&self, op: Handle<Op>) -> Option<Operation> {
-        let (handle, operation) = self.operations[usize::from(abi::predefined_slot(op.bits()))]?;
-        (Handle::new(handle) == op).then_some(operation)
+        let bits = op.bits();
+        let (handle, operation) = self.operations[usize::from(abi::predefined_slot(bits))]?;
+        (handle == bits).then_some(operation)
     }
 }

@@ -45,6 +45,11 @@ words! {
     [K: Kind<Raw: Word>] Handle<K>, |it| it.raw().to_word(), |word| Self::from_raw(Word::from_word(word));
 }
 
+#[cfg(openmpi)]
+words! {
+    [] crate::openmpi::Address, |it| it.0 as u64, |word| Self(word as _);
+}
+
 /// Its methods need the lock, and give `None` for what is missing or wrong.
 #[derive(Clone, Copy)]
 pub struct Arguments<'a> {

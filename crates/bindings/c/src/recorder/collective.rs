@@ -206,17 +206,17 @@ impl Recorder {
     pub(super) fn collective(&mut self, call: &mut RecordedCall) -> Option<Operation> {
         let args = call.args;
         (has_no_data(args.row()) || moves_data(args.row())).then_some(())?;
-        let handle = |name, freed: Option<&u32>| freed.copied().unwrap_or(args.word(name) as u32);
+        let freed = call.handles.first().copied();
         let (own, window, file);
         let (handle, comm, owner): (_, &Comm, &dyn Object) = if let Some(name) = args.first(Kind::Comm) {
             own = args.object::<Comm>(name)?;
-            (handle(name, None), &own, &*own)
+            (args.handle::<Comm>(name).bits(), &own, &*own)
         } else if args.has(Win) {
-            let handle = handle(Win, call.handles.first());
+            let handle = freed.unwrap_or_else(|| args.handle::<Window>(Win).bits());
             window = args.mpi.find::<Window>(Handle::new(handle))?;
             (handle, &window.comm, &*window)
         } else {
-            let handle = handle(Fh, call.handles.first());
+            let handle = freed.unwrap_or_else(|| args.handle::<File>(Fh).bits());
             file = args.mpi.find::<File>(Handle::new(handle))?;
             (handle, &file.comm, &*file)
         };

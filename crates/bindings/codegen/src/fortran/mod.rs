@@ -4,11 +4,15 @@
 
 mod constants;
 mod forms;
+mod library;
+mod module_symbols;
 mod modules;
 mod shims;
 
+pub use library::Library;
+pub use module_symbols::module_symbols;
 pub use modules::{include_file, modules};
-pub use shims::{Library, shims};
+pub use shims::shims;
 
 use crate::{Function, Parameter};
 use forms::{Conversion, Forms};

@@ -4,24 +4,11 @@
 
 use std::fmt::{self, Write};
 
-use tutti_abi::code::Kind as HandleKind;
-
 use super::forms::Conversion;
-use super::{Binding, Dummy, Routine, Type, routines};
+use super::library::Symbol;
+use super::{Binding, Dummy, Library, Routine, Type, routines};
 use crate::Function;
 use crate::exports::{list, rust_type};
-
-/// Which Fortran library.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Library {
-    /// `libmpifort_abi`: all three interfaces.
-    Standard,
-    /// MPICH's `libmpifort`: `mpif.h` and the module `mpi`.
-    Mpich,
-    /// The same, to be preloaded into a program that may have no Fortran. It lacks the bare spelling, since
-    /// `mpi_init` would take the place of a C function of that name.
-    MpichPreload,
-}
 
 /// The source of the module `c`'s functions, and that of the exports.
 pub fn shims(library: Library) -> (String, String) {
@@ -48,32 +35,19 @@ fn import(function: &Function) -> String {
 fn write_exports(source: &mut String, library: Library) -> fmt::Result {
     let mut nulls = Vec::new();
     for routine in routines() {
+        let [mut mpi, mut f08] = [Binding::Mpi, Binding::F08].map(|it| library.symbols(&routine, it));
         // Where both bindings pass the same bytes, they share a shim.
-        let differ =
-            routine.has(Type::Choice) || routine.has(Type::Detached) || routine.has(Type::Descriptor);
-        let (mut mpi, mut f08) = (Vec::new(), Vec::new());
-        // MPICH's module has procedures of its own for `MPI_SIZEOF`.
-        if routine.is_in(Binding::Mpi) && (library == Library::Standard || !routine.has(Type::Descriptor)) {
-            mpi.push(routine.specific_name(Binding::Mpi));
-            mpi.extend(routine.has(Type::Pointer).then(|| format!("{}_cptr", routine.c.name)));
-        }
-        if routine.is_in(Binding::F08) && library == Library::Standard {
-            if differ { &mut f08 } else { &mut mpi }.push(routine.specific_name(Binding::F08));
+        let has_descriptor =
+            routine.has(Type::Descriptor) || routine.has(Type::Choice) && library.has_descriptors();
+        if !has_descriptor && !routine.has(Type::Detached) {
+            mpi.append(&mut f08);
         }
         if routine.c.row.starts_with("Conversion_fn_null") {
-            nulls.extend(mpi.iter().flat_map(|name| spellings(name, false, library)));
+            nulls.extend(mpi.iter().map(|symbol| symbol.name.clone()));
         }
-        for (binding, names) in [(Binding::Mpi, mpi), (Binding::F08, f08)] {
-            if !names.is_empty() {
-                export(source, &routine, binding, &names, library)?;
-            }
-        }
-    }
-    for kind in HandleKind::ALL.iter().filter(|_| library == Library::Standard) {
-        for (word, operator) in [("eq", "=="), ("ne", "!=")] {
-            for name in spellings(&format!("{}_{word}", kind.c_type()), false, library) {
-                writeln!(source, "#[unsafe(no_mangle)] extern \"C\" fn {name}(a: &i32, b: &i32) -> i32")?;
-                writeln!(source, "{{ (a {operator} b).into() }}")?;
+        for (binding, symbols) in [(Binding::Mpi, mpi), (Binding::F08, f08)] {
+            if !symbols.is_empty() {
+                export(source, &routine, binding, &symbols, library)?;
             }
         }
     }
@@ -81,36 +55,29 @@ fn write_exports(source: &mut String, library: Library) -> fmt::Result {
     writeln!(source, "pub fn conversion_fn_nulls() -> [c::Callback; {len}] {{ [{nulls}] }}")
 }
 
-fn spellings(name: &str, binds_c: bool, library: Library) -> Vec<String> {
-    let lower = name.to_lowercase();
-    match library {
-        _ if binds_c => vec![name.into()],
-        Library::MpichPreload => vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase()],
-        _ => vec![format!("{lower}_"), format!("{lower}__"), name.to_uppercase(), lower],
-    }
-}
-
 fn export(
     source: &mut String,
     routine: &Routine,
     binding: Binding,
-    names: &[String],
+    symbols: &[Symbol],
     library: Library,
 ) -> fmt::Result {
+    let binds_c = library.binds_c(routine, binding);
     let strings = || routine.dummies().filter(|dummy| dummy.of == Type::Character).map(|dummy| dummy.c.name);
     let mut parameters: Vec<_> = routine
         .dummies()
-        .map(|dummy| (dummy.c.name.to_owned(), passed_as(routine, dummy, binding)))
+        .map(|dummy| (dummy.c.name.to_owned(), passed_as(dummy, binding, binds_c)))
         .collect();
     parameters.extend(routine.has_ierror().then(|| ("ierror".into(), "Ref<i32>")));
     parameters.extend(strings().map(|name| (format!("{name}_len"), "usize")));
     let declared: String = parameters.iter().map(|(name, of)| format!("{name}: {of}, ")).collect();
     let passed: String = parameters.iter().map(|(name, _)| format!("{name}, ")).collect();
     let result = routine.c.return_kind.map_or("()".into(), |_| rust_type(routine.c.return_type));
-    let shim = format!("shim_{}", names[0]);
+    let shim = format!("shim_{}", symbols[0].name);
 
     // A profiler of the C functions sees what comes from Fortran, unless it comes through PMPI.
-    for prefix in ["", "P"] {
+    for Symbol { name, is_pmpi } in symbols {
+        let prefix = if *is_pmpi { "P" } else { "" };
         let function = match routine.fortran_only {
             true => format!("fortran_only::{}", routine.c.row.to_lowercase()),
             // The twins of these two take the same arguments, and other makers' libraries lack them.
@@ -119,16 +86,8 @@ fn export(
             }
             false => format!("c::{prefix}{}", routine.c.name),
         };
-        for name in names
-            .iter()
-            .flat_map(|name| spellings(&format!("{prefix}{name}"), routine.binds_c(binding), library))
-        {
-            writeln!(
-                source,
-                "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {name}({declared}) -> {result}"
-            )?;
-            writeln!(source, "{{ {shim}({passed}{function}) }}")?;
-        }
+        writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {name}({declared}) -> {result}")?;
+        writeln!(source, "{{ {shim}({passed}{function}) }}")?;
     }
 
     let function = format!("function: unsafe extern \"C\" fn{}", c_signature(&routine.c));
@@ -137,7 +96,7 @@ fn export(
         writeln!(source, "    let {name} = Characters::new({name}, {name}_len);")?;
     }
     if binding == Binding::F08 {
-        check_buffers(source, routine)?;
+        check_buffers(source, routine, binds_c)?;
     }
     let arguments = routine.parameters.iter().map(|dummy| argument(routine, dummy, binding));
     let mut call = format!("function({})", list(arguments));
@@ -158,7 +117,7 @@ fn export(
 }
 
 /// Reads each descriptor, and returns if the call cannot work on what it describes.
-fn check_buffers(source: &mut String, routine: &Routine) -> fmt::Result {
+fn check_buffers(source: &mut String, routine: &Routine, binds_c: bool) -> fmt::Result {
     let handler = |dummy: &Dummy| {
         let object = ["Comm", "File", "Session", "Win"]
             .into_iter()
@@ -166,7 +125,9 @@ fn check_buffers(source: &mut String, routine: &Routine) -> fmt::Result {
         Some(format!("c::PMPI_{object}_call_errhandler, {}.get()", dummy.c.name))
     };
     let handler = routine.dummies().find_map(handler);
-    let handler = handler.as_deref().unwrap_or("c::PMPI_Comm_call_errhandler, abi::MPI_COMM_SELF as i32");
+    let handler = handler
+        .as_deref()
+        .unwrap_or("c::PMPI_Comm_call_errhandler, abi::fortran_integer(abi::MPI_COMM_SELF)");
     let refuse = |name: &str, why: &str| {
         format!(
             "{{ return report(bounds::refuse(\"{}: {name}\", {why}, {handler}), ierror) }}",
@@ -174,7 +135,7 @@ fn check_buffers(source: &mut String, routine: &Routine) -> fmt::Result {
         )
     };
     for name in routine.dummies().filter(|dummy| dummy.of == Type::Choice).map(|dummy| dummy.c.name) {
-        if routine.binds_c(Binding::F08) && routine.has_ierror() {
+        if binds_c && routine.has_ierror() {
             writeln!(source, "    if {name}.is_polymorphic() {}", refuse(name, "bounds::POLYMORPHIC"))?;
         }
         writeln!(source, "    let {name} = &{name}.array();")?;
@@ -215,10 +176,10 @@ fn check_buffers(source: &mut String, routine: &Routine) -> fmt::Result {
 }
 
 /// The Rust type of what Fortran passes.
-fn passed_as(routine: &Routine, dummy: &Dummy, binding: Binding) -> &'static str {
+fn passed_as(dummy: &Dummy, binding: Binding, binds_c: bool) -> &'static str {
     match (dummy.of, binding) {
         (Type::Choice | Type::Detached, Binding::Mpi) | (Type::Character, _) => "Ref<u8>",
-        (Type::Choice | Type::Descriptor, _) if routine.binds_c(binding) => "Ref<CDescriptor>",
+        (Type::Choice | Type::Descriptor, _) if binds_c => "Ref<CDescriptor>",
         (Type::Choice, _) => "Ref<Descriptor>",
         (Type::Pointer | Type::Detached, _) => "Ref<usize>",
         (Type::WideInteger(_), _) => "Ref<i64>",

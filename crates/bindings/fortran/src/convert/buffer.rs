@@ -44,7 +44,7 @@ pub fn kept(buffer: impl Choice) -> *mut c_void {
     }
 }
 
-const REQUEST_NULL: i32 = abi::MPI_REQUEST_NULL as i32;
+const REQUEST_NULL: i32 = abi::fortran_integer(abi::MPI_REQUEST_NULL);
 
 /// A buffer of `mpi_f08`. If it has gaps, C gets a copy.
 pub struct Buffer {
@@ -124,8 +124,12 @@ impl Detached for Ref<usize> {
 }
 
 pub fn detached(fortran: impl Detached) -> impl Argument<c_void> {
+    // Only `mpi_f08` is told, so this is its sentinel.
+    let automatic = cfg_select! {
+        mpich => (&raw const sentinels::buffer_automatic::F08).addr(),
+        _ => sentinels::buffer_automatic::address(),
+    };
     address_out(move |address| {
-        let is_automatic = address == abi::MPI_BUFFER_AUTOMATIC;
-        fortran.tell(if is_automatic { sentinels::buffer_automatic::address() } else { address });
+        fortran.tell(if address == abi::MPI_BUFFER_AUTOMATIC { automatic } else { address });
     })
 }

@@ -11,7 +11,7 @@
 mod table;
 
 pub use table::*;
-pub use tutti_abi::{Constant, Section};
+pub use tutti_abi::{Constant, Section, fortran_integer, from_fortran_integer};
 
 /// This ABI's place in the rows of the table.
 const COLUMN: usize = 1;

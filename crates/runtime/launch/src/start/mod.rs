@@ -254,7 +254,10 @@ impl Image {
         let path = env.get(OsStr::new("PATH")).map(OsString::as_os_str);
         let file = search::executable(program, path, &directory, &launch.directory)?;
         let needed = Needed::of(&file);
-        needed.refuse_open_mpi(&program.command)?;
+        needed.refuse_open_mpi(&program.command, setup.drop_in.as_ref())?;
+        if launch.programs.iter().map(|program| program.ranks).sum::<u32>() > 1 {
+            libraries::stop_open_mpi(&mut env);
+        }
         if let Some(drop_in) = &setup.drop_in {
             drop_in.apply(&needed, &mut env);
         }

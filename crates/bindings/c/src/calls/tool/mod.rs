@@ -48,7 +48,8 @@ decoder!([] ToolHandle => ToolHandle, |_, raw, _| Ok(raw));
 
 impl From<u32> for ToolHandle {
     fn from(constant: u32) -> Self {
-        Self(constant as usize)
+        // Open MPI's `MPI_T_PVAR_ALL_HANDLES` is -1.
+        Self(constant as i32 as usize)
     }
 }
 
