@@ -18,7 +18,7 @@ const NEEDED: [(&str, &str); 5] = [
     ("/usr/share/doc/libpmix-dev", "libpmix-dev"),
 ];
 
-/// All paths are in the sandbox's own `/run`. Nodes claim four CPUs whatever they have.
+/// All paths are in the sandbox's own `/run`. Nodes claim four CPUs and four GPUs whatever they have.
 const CONFIGURATION: &str = "\
 ClusterName=tests
 SlurmctldHost=hub
@@ -37,7 +37,9 @@ TaskPlugin=task/none
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SlurmdParameters=config_overrides
-NodeName=DEFAULT CPUs=4
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
+GresTypes=gpu
+NodeName=DEFAULT CPUs=4 Gres=gpu:4
 ";
 
 /// A controller on `hub`, and a node on each host. All of it ends with this value.
@@ -54,11 +56,13 @@ impl Slurm {
         let nodes = format!("NodeName=h[1-{nodes}]\nPartitionName=all Nodes=ALL Default=YES\n");
         for (file, text) in [
             ("slurm.conf", &(CONFIGURATION.to_owned() + &nodes)[..]),
+            ("gres.conf", "Name=gpu File=/run/gpu[0-3]\n"),
             ("cgroup.conf", "CgroupPlugin=cgroup/v1\n"),
         ] {
             fs::write(slurm.cluster.folder().join(file), text).expect("the folder is writable");
         }
-        let controller = "/usr/sbin/mungekey --keyfile /run/munge.key
+        let controller = "for gpu in 0 1 2 3; do ln -s /dev/null /run/gpu$gpu; done
+            /usr/sbin/mungekey --keyfile /run/munge.key
             /usr/sbin/munged --key-file /run/munge.key --socket /run/munge.socket --log-file /run/munge.log \
                 --pid-file /run/munge.pid --seed-file /run/munge.seed
             /usr/sbin/slurmctld";
@@ -80,6 +84,22 @@ impl Slurm {
     /// `srun` on `hub`, to which the caller adds flags and the program.
     pub fn srun(&self) -> Command {
         self.on("hub", "srun")
+    }
+
+    /// Runs a script as a batch job with the flags in `request`, and gives all that it prints.
+    #[track_caller]
+    pub fn batch(&self, request: &str, script: &str) -> String {
+        let output = self.cluster.folder().join("batch-output");
+        _ = fs::remove_file(&output);
+        let script = format!("({script}) >batch-running 2>&1; mv batch-running batch-output");
+        run(self.on("hub", "sbatch").args(request.split(' ')).args(["--wrap", &script])).succeeds();
+        // The flag `--wait` would look only every few seconds.
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while !output.exists() {
+            assert!(Instant::now() < deadline, "the job of sbatch {request} has not ended");
+            thread::sleep(Duration::from_millis(20));
+        }
+        fs::read_to_string(output).expect("it is text")
     }
 
     /// Panics unless every node is soon up with no job on it.

@@ -1,7 +1,9 @@
-//! The front end: the process that asked for a job, or that `ssh` started for one.
+//! The front end: the process that asked for a job, or that `ssh` or a scheduler started for one.
 
 use std::env;
+use std::ffi::OsString;
 use std::io::{self, Write};
+use std::net::TcpStream;
 use std::os::fd::{AsFd, AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::thread::{self, JoinHandle};
@@ -19,15 +21,17 @@ use tutti_topology::Topology;
 
 use crate::Settings;
 use crate::agent::{self, Agent};
+use crate::channel::call_back;
 use crate::channel::frames::{self, frame};
 use crate::head::remote_shell::RemoteShell;
 use crate::head::tree::Tree;
 use crate::head::{self, Head};
 use crate::protocol::{Origin, ROOT, Setup};
-use crate::signals;
 use crate::start::binding::presented_host;
+use crate::start::host_variables::HostVariables;
 use crate::stdio::input;
 use crate::stdio::writer::print_error;
+use crate::{scheduler, signals};
 
 /// Runs a job to its end, as `mpiexec` does, and returns its exit status. An error means that it did
 /// not start. This takes over the process: its standard input, its signals and its orphans. Another
@@ -77,24 +81,37 @@ pub fn spawn(launch: &Launch, failed: impl FnOnce(u8) + Send + 'static) -> Resul
 
 /// Is the agent of this host for a job from another, as `mpiexec` is with [`AGENT_FLAG`](crate::AGENT_FLAG),
 /// and returns its exit status. This takes over the process.
-pub fn run_agent() -> Result<u8> {
+pub fn run_agent(arguments: &[OsString]) -> Result<u8> {
+    if arguments.is_empty() {
+        return watch_agent(None);
+    }
+    // From here on the head ends the job. A failed task would have Slurm kill the other agents before their ranks flush.
+    if let Some(socket) = call_back::call(arguments)? {
+        _ = watch_agent(Some(socket)).inspect_err(|cause| print_error(&cause.to_string()));
+    }
+    Ok(0)
+}
+
+fn watch_agent(mut socket: Option<TcpStream>) -> Result<u8> {
     // A batch system may send these to every process of a job. The agent acts on those that ask it to end.
     let signals = take_over(&signals::passed_on())?;
-    let env = env::vars_os().collect();
+    let env = scheduler::agents_variables();
     let child = Child::fork(|frontend| {
-        let outcome =
-            agent::event_loop::serve(&frontend, env).inspect_err(|_| _ = process::kill_descendants(&[]));
+        let outcome = agent::event_loop::serve(&frontend, socket.take(), env)
+            .inspect_err(|_| _ = process::kill_descendants(&[]));
         outcome
             .map_or_else(Notice::not_started, |()| Notice::Ended { status: 0, is_fatal: false })
             .send(&frontend);
     })?;
+    // A socket closes with the agent, which standard output may not.
+    let has_streams = socket.take().is_none();
     while matches!(readable([child.socket.as_fd(), signals.as_fd()], None), Ok([false, _])) {
         while let Some(received) = signals.take() {
             signal::send(child.pid, received.number);
         }
     }
     let notice = child.receive();
-    if matches!(notice, Notice::AgentDied(_)) {
+    if has_streams && matches!(notice, Notice::AgentDied(_)) {
         agent::event_loop::quit();
     }
     notice.status()
@@ -120,11 +137,13 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
         drop_in: settings.drop_in.clone(),
         tag: settings.tag.clone(),
         terminal: fd::terminal_size(fd::stdout()),
+        host_variables: HostVariables::new(&settings.explicit),
         link_timeout: link_timeout(launch)?,
         journals: settings.journals.as_ref().map(|(recording, _)| (*recording, tutti_journal::monotonic())),
     };
     let own = Host { name: host(), slots: Topology::new(presented_host(launch)?).affinity().count().max(1) };
-    let (tree, env) = (Tree::new(own, settings, RemoteShell::new(settings)), env::vars_os().collect());
+    let (tree, env) =
+        (Tree::new(own, settings, RemoteShell::new(settings, launch)), env::vars_os().collect());
     let (input, their_input) = UnixStream::pair().map_err(cannot_watch)?;
     let mut input = Some(input);
     let journals = settings.journals.as_ref().map(|(_, pipe)| pipe.clone());

@@ -5,8 +5,8 @@
 //! killed, the other ends the job. The agent is a process, not a thread, because it must outlive a
 //! SIGKILL, adopt orphans and take signals, none of which a library may do inside a user's program.
 //!
-//! Agents form a tree, whose channels are the standard streams of `ssh` or `srun`. Above its root, in the same
-//! process, is the *head*, which makes every decision. Orders go down and reports come up. A job on one host
+//! Agents form a tree, whose channels are the standard streams of `ssh`, or under a scheduler TCP. Above its root,
+//! in the same process, is the *head*, which makes every decision. Orders go down and reports come up. A job on one host
 //! is a tree of one agent, whose messages never become bytes.
 //!
 //! | Module | Job |
@@ -18,7 +18,8 @@
 //! | `channel` | Orders and reports as bytes between two agents, with heartbeats |
 //! | `start` | From a [`Launch`] to running processes: finding programs, pinning, and replacing their [`libraries`] |
 //! | `stdio` | The ranks' standard streams |
-//! | `options` | The values that options and spawn's info keys share: [`hints`], [`hosts`], [`slurm`] |
+//! | `options` | The values that options and spawn's info keys share: [`hints`], [`hosts`] |
+//! | [`scheduler`] | The allocation of Slurm, PBS, LSF, Grid Engine or Flux that the front end is in |
 //! | `places`, `signals` | The source lines of the ranks' calls; which signals mean what |
 //!
 //! This crate never knows MPI's calls, nor the syntax of a command line.
@@ -33,6 +34,7 @@ mod head;
 mod options;
 mod places;
 mod protocol;
+pub mod scheduler;
 mod signals;
 mod start;
 mod stdio;
@@ -45,14 +47,14 @@ use std::time::Duration;
 
 pub use frontend::{run, run_agent, spawn};
 pub use head::deadlock::ReportFile;
-pub use options::{hints, hosts, slurm, text_file};
+pub use options::{hints, hosts, text_file};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
 pub use start::binding::Binding;
 pub use start::libraries;
 pub use stdio::lines::Tag;
 pub use tutti_pmi::{Host, Launch, Program};
 
-/// The one argument with which `mpiexec` must call [`run_agent`].
+/// The first argument with which `mpiexec` must call [`run_agent`], which takes the others.
 pub const AGENT_FLAG: &str = "--agent";
 
 /// What applies to a job and to every job that it spawns.
@@ -74,8 +76,10 @@ pub struct Settings {
     pub hosts: Arc<[Host]>,
     /// Whether hosts take one rank each in turn, and not as many as they have slots.
     pub by_node: bool,
-    /// The command that reaches a host, if not `srun` inside a Slurm allocation and `ssh` outside.
+    /// The command that reaches a host, if not the scheduler's inside an allocation and `ssh` outside.
     pub ssh: Option<Vec<OsString>>,
+    /// The variables that the user has set for all ranks by name. No host has its own say on these.
+    pub explicit: Vec<OsString>,
     /// How many agents each agent starts at most, if not 32.
     pub fan_out: Option<u32>,
     /// Tutti's `mpiexec` on the other hosts, if not the one that is installed with this library or on their `PATH`.

@@ -12,6 +12,8 @@ use tutti_journal::Recording;
 use tutti_pmi::{Launch, Message};
 
 use crate::head::names;
+use crate::scheduler::Scheduler;
+use crate::start::host_variables::HostVariables;
 use crate::start::libraries::DropIn;
 use crate::{Binding, Tag};
 
@@ -42,6 +44,7 @@ pub(crate) struct Setup {
     pub tag: Option<Tag>,
     /// The rows and columns of the front end's standard output, if that is a terminal.
     pub terminal: Option<(u16, u16)>,
+    pub host_variables: HostVariables,
     pub link_timeout: Duration,
     /// What the ranks are to record, if anything, and the time of the launch by the head's monotonic clock.
     pub journals: Option<(Recording, u64)>,
@@ -56,6 +59,12 @@ pub(crate) enum Order {
         parent: HostId,
         host: HostId,
         name: String,
+        command: Vec<OsString>,
+    },
+    /// The root's agent runs a scheduler's `command`, which starts an agent on each of these hosts.
+    Submit {
+        scheduler: Scheduler,
+        hosts: Vec<(HostId, String)>,
         command: Vec<OsString>,
     },
     /// Check that a job can start. Each host with a rank of it answers [`Report::Ready`].

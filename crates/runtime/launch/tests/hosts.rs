@@ -1,10 +1,10 @@
-//! Lists of hosts as users and Slurm write them.
+//! Lists of hosts as users and schedulers write them.
 
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use tutti_error::Result;
-use tutti_launch::{Host, hosts, slurm};
+use tutti_launch::{Host, hosts, scheduler};
 
 fn shown(hosts: Result<Vec<Host>>) -> String {
     match hosts {
@@ -22,10 +22,11 @@ fn file(text: &str) -> Result<Vec<Host>> {
 }
 
 fn allocation(nodes: &str, tasks: &str) -> Result<Vec<Host>> {
-    slurm::allocation_in(|name| match name {
+    scheduler::hosts_in(|name| match name {
         "SLURM_JOB_NODELIST" => Some(nodes.into()),
         "SLURM_TASKS_PER_NODE" => Some(tasks.into()),
-        _ => Some("8(x2)".into()),
+        "SLURM_JOB_CPUS_PER_NODE" => Some("8(x2)".into()),
+        _ => None,
     })
 }
 
@@ -55,6 +56,31 @@ fn files_have_both_spellings() {
     assert!(shown(file("a slots=many")).contains(":1: \"many\" is not a whole number"));
     assert!(shown(file("a user=-oX")).contains("is not the name"));
     assert!(shown(file("a\0b\0")).contains("save it as UTF-8"));
+}
+
+#[test]
+fn ranges_and_hosts_without_slots_are_read() {
+    assert_eq!(shown(hosts::parse_list("me@n[09-10,3]:2,a:0,b")), "me@n09*2 me@n10*2 me@n3*2 b*1");
+    assert_eq!(shown(file("n[1-2] slots=3 user=me\na:0\nr[1-2]x:2")), "me@n1*3 me@n2*3 r1x*2 r2x*2");
+    assert!(shown(hosts::parse_list("n[2-1]")).contains("is not a range such as"));
+    assert!(shown(file("a[1-1000000]\nb[1-1000000]")).contains(":2: a job lists at most"));
+}
+
+#[test]
+fn files_of_grid_engine_and_torque_are_read() {
+    assert_eq!(
+        shown(file("a 2 all.q@a UNDEFINED\nb.x 3 q@b.x 0,0:0,1\nc 4\nd\t2 user=me")),
+        "a*2 b.x*3 c*4 me@d*2"
+    );
+    assert_eq!(shown(file("a np=2 gpus=1 bigmem\nb ib NP=3")), "a*2 b*3");
+    assert!(shown(file("a 2 b 2")).contains("a line has one host"));
+}
+
+#[test]
+fn lsfs_list_has_hosts_and_slots_in_turn() {
+    let lsf = |list: &str| shown(scheduler::hosts_in(|name| (name == "LSB_MCPU_HOSTS").then(|| list.into())));
+    assert_eq!(lsf("a 2 b 1 b 3 "), "a*2 b*4");
+    assert_eq!(lsf("a 2 b"), "LSB_MCPU_HOSTS: \"b\" is not followed by its number of slots");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tutti_commands::mpiexec::Key;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::libraries::DropIn;
-use tutti_launch::{Host, Launch, Program, Settings, Tag, hosts, slurm, text_file};
+use tutti_launch::{Host, Launch, Program, Settings, Tag, hosts, scheduler, text_file};
 use tutti_pmi::SizeCheck;
 
 use crate::job::Job;
@@ -279,7 +279,7 @@ impl Parser {
         Ok(None)
     }
 
-    /// The job's hosts are all those that its programs name, or else Slurm's.
+    /// The job's hosts are all those that its programs name, or else the scheduler's.
     fn settle_hosts(&mut self) -> Result {
         // Equal lists are one and the same, so their addresses tell them apart.
         let (mut settled, mut distinct, mut lists) = (HashMap::new(), HashSet::new(), Vec::new());
@@ -293,7 +293,7 @@ impl Parser {
         }
         self.settings.hosts = match &lists[..] {
             [] if self.simulation.platform.is_none() => {
-                with_slots(&slurm::allocation()?.into(), self.ranks_per_host)
+                with_slots(&scheduler::default_hosts()?.into(), self.ranks_per_host)
             }
             [only] => only.clone(),
             lists => lists.concat().into(),
@@ -337,6 +337,7 @@ impl Parser {
             self.settings.timeout = timeout.map_err(|cause| error!(Arg, "MPIEXEC_TIMEOUT: {cause}"))?;
         }
         self.settle_hosts()?;
+        self.settings.explicit = self.env.iter().map(|(name, _)| name.clone()).collect();
         self.settings.mpiexec = env::current_exe().ok();
         let programs = std::mem::take(&mut self.programs);
         let is_only = programs.len() == 1;

@@ -56,7 +56,9 @@ fn main() -> ExitCode {
     tutti_launch::set_locator(tutti_site::lines::locate);
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     ExitCode::from(match &words[..] {
-        [flag] if flag == AGENT_FLAG => tutti_launch::run_agent().unwrap_or_else(|cause| fail(cause, 1)),
+        [flag, rest @ ..] if flag == AGENT_FLAG => {
+            tutti_launch::run_agent(rest).unwrap_or_else(|cause| fail(cause, 1))
+        }
         [flag, stack] if flag == LOCATE_FLAG => {
             match stack.to_str().and_then(tutti_launch::locate_for_library) {
                 Some(place) => print(&place),

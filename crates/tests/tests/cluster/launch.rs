@@ -1,4 +1,4 @@
-//! `mpiexec` over `ssh` and `srun`. What needs no real host is tested in its own crate.
+//! `mpiexec` over `ssh`. What needs no real host is tested in its own crate.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -6,7 +6,7 @@ use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, Stdio};
 
-use tutti_tests::{Cluster, Program, Slurm, finish, installed, run};
+use tutti_tests::{Cluster, Program, finish, installed, run};
 
 /// Ranks that each leave a process in another session, say so, and wait.
 const WAITING: [&str; 3] = ["sh", "-c", "setsid sleep 60 & echo; sleep 60"];
@@ -95,24 +95,4 @@ fn a_published_name_is_seen_on_every_host() {
     let Some(cluster) = Cluster::start(2) else { return };
     run(cluster.mpiexec().args(["--hosts", "h2:2,h1"]).arg(Program::named("launch/names").binary()))
         .succeeds();
-}
-
-#[test]
-fn an_allocation_gives_the_hosts_and_srun_reaches_them() {
-    let Some(slurm) = Slurm::start(2) else { return };
-    let job = || {
-        let mut job = slurm.on("hub", "salloc");
-        job.args(["--quiet", "--nodes=2", "--ntasks=8"]).arg(installed("bin/mpiexec"));
-        job
-    };
-    // Here h1 starts the agent of h2, from inside a step.
-    run(job().args(["--fan-out", "1"]).arg(Program::named("launch/places").binary())).succeeds();
-    let bytes = Vec::from_iter((0..300_000u32).map(|index| (index * 7 % 251) as u8));
-    let [sent, received] = ["sent", "received"].map(|name| slurm.cluster.folder().join(name));
-    fs::write(&sent, &bytes).unwrap();
-    let mut copy = job();
-    copy.args(["-n", "1", "sh", "-c", "grep -qz ^SLURM_STEP_ID= /proc/$PPID/environ && cat"]);
-    run(copy.stdin(fs::File::open(sent).unwrap()).stdout(fs::File::create(&received).unwrap())).succeeds();
-    assert!(fs::read(received).unwrap() == bytes);
-    slurm.falls_idle();
 }

@@ -4,3 +4,4 @@ mod files;
 mod launch;
 mod networks;
 mod other_launchers;
+mod schedulers;

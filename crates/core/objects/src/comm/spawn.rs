@@ -50,25 +50,29 @@ impl Command<'_> {
         let mut program = Program::new(os_string(name), *maxprocs as u32);
         program.args = args.iter().map(|arg| os_string(arg)).collect();
         program.info.push(("maxprocs".into(), maxprocs.to_string()));
-        let mut hosts = Vec::new();
+        let mut hosts = Default::default();
         for (key, value) in hints.iter() {
             apply(&mut program, &mut hosts, &key.to_str_lossy(), value)
                 .map_err(|cause| error!(Spawn, "the info key {key}: {cause}"))?;
         }
         let too_large = |cause| error!(Spawn, "{cause}");
-        program.hosts = lists.share(hosts).map_err(too_large)?;
+        let [named, added] = hosts;
+        program.hosts = lists.share(if named.is_empty() { added } else { named }).map_err(too_large)?;
         size.add_program(&program).map_err(too_large)?;
         Ok(program)
     }
 }
 
-fn apply(program: &mut Program, list: &mut Vec<Host>, key: &str, value: &BStr) -> Result {
+fn apply(program: &mut Program, [list, added]: &mut [Vec<Host>; 2], key: &str, value: &BStr) -> Result {
     let text = value.to_str_lossy();
     match key {
         "wdir" => program.wdir = Some(os_string(value).into()),
         "path" => program.path = Some(os_string(value)),
         "host" => list.extend(hosts::parse_list(&text)?),
         "hostfile" => list.extend(hosts::read_file(os_string(value).as_ref())?),
+        // Open MPI's keys for hosts that are new to the job, which the two above may name anyway.
+        "add-host" => added.extend(hosts::parse_list(&text)?),
+        "add-hostfile" => added.extend(hosts::read_file(os_string(value).as_ref())?),
         "soft" => program.ranks = hints::soft(&text, program.ranks)?,
         "mpi_initial_errhandler" => program.info.push((key.into(), hints::errhandler(text.trim())?)),
         "env" => {

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
+use std::net::TcpListener;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use tutti_sys::fd::nonblocking;
 use tutti_sys::poll::{Epoll, EventFlags};
-use tutti_sys::socket::transferred;
+use tutti_sys::socket::{tcp, transferred, unix};
 
 /// With more clients that have yet to greet, the oldest is dropped.
 const MAX_SILENT: usize = 256;
@@ -19,9 +20,18 @@ pub(crate) trait Listen: AsFd {
     fn accept(&self) -> io::Result<Option<OwnedFd>>;
 }
 
-impl Listen for tutti_sys::socket::unix::Listener {
+impl Listen for unix::Listener {
     fn accept(&self) -> io::Result<Option<OwnedFd>> {
         Ok(self.accept()?.map(Into::into))
+    }
+}
+
+impl Listen for TcpListener {
+    fn accept(&self) -> io::Result<Option<OwnedFd>> {
+        match tcp::accept(self) {
+            Err(cause) if cause.kind() == ErrorKind::WouldBlock => Ok(None),
+            client => Ok(Some(client?.into())),
+        }
     }
 }
 

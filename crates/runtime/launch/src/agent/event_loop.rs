@@ -1,7 +1,8 @@
-//! The event loop on any other host, whose orders come on standard input and whose reports go to standard output.
+//! The event loop on any other host, whose channel to the agent above is standard input and output, or a socket.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
+use std::net::TcpStream;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::time::Instant;
@@ -17,8 +18,12 @@ use crate::channel::heartbeat;
 use crate::protocol::{Order, Report};
 
 /// Works until the job has ended here and below. After an error, the caller kills what is left.
-pub(crate) fn serve(frontend: &UnixStream, env: Vec<(OsString, OsString)>) -> Result {
-    let mut parent = Parent::new().map_err(failed)?;
+pub(crate) fn serve(
+    frontend: &UnixStream,
+    socket: Option<TcpStream>,
+    env: Vec<(OsString, OsString)>,
+) -> Result {
+    let mut parent = Parent::new(socket).map_err(failed)?;
     while parent.orders.is_empty() {
         readable([parent.poller.as_fd()], Some(parent.channel.deadline())).map_err(failed)?;
         parent.receive(true)?;
@@ -50,6 +55,7 @@ fn relay(parent: &mut Parent, agent: &mut Agent, frontend: &UnixStream) -> Resul
             parent.channel.send(&frame(&report));
         }
         if done && parent.channel.is_flushed() {
+            parent.await_hang_up();
             return Ok(());
         }
         let fds = [Some(parent.poller.as_fd()), Some(frontend.as_fd()), None];
@@ -68,15 +74,25 @@ fn failed(cause: std::io::Error) -> Error {
 struct Parent {
     poller: Epoll,
     channel: Channel,
+    is_socket: bool,
     orders: VecDeque<Order>,
 }
 
 impl Parent {
-    fn new() -> std::io::Result<Self> {
-        let poller = Epoll::new()?;
-        let streams = [stdin().try_clone_to_owned()?, stdout().try_clone_to_owned()?];
-        let channel = Channel::new(streams, tutti_settings::Settings::default().link_timeout, &poller, 0)?;
-        Ok(Self { poller, channel, orders: VecDeque::new() })
+    fn new(socket: Option<TcpStream>) -> std::io::Result<Self> {
+        let [input, output] = socket.as_ref().map_or([stdin(), stdout()], |socket| [socket.as_fd(); 2]);
+        let (poller, mut channel) =
+            (Epoll::new()?, Channel::new(tutti_settings::Settings::default().link_timeout));
+        channel.attach([input.try_clone_to_owned()?, output.try_clone_to_owned()?], &poller, 0)?;
+        Ok(Self { poller, channel, is_socket: socket.is_some(), orders: VecDeque::new() })
+    }
+
+    /// Closing a socket that has unread bytes would lose the reports that are still on their way.
+    fn await_hang_up(&mut self) {
+        while self.is_socket
+            && readable([self.poller.as_fd()], Some(self.channel.deadline())).is_ok()
+            && self.receive(true).is_ok()
+        {}
     }
 
     fn receive(&mut self, is_ready: bool) -> Result {

@@ -2,6 +2,7 @@
 //! process or many hosts away.
 
 mod callers;
+mod commands;
 pub mod detached;
 mod end;
 pub mod event_loop;
@@ -61,7 +62,7 @@ pub(crate) struct Agent {
 }
 
 impl Agent {
-    /// Takes over a process in which every signal is blocked. `env` is for the commands that start agents.
+    /// Takes over a process in which every signal is blocked. `env` is what the host has given it.
     pub fn new(setup: Setup, env: Vec<(OsString, OsString)>) -> io::Result<Self> {
         signal::reset_actions(&signals::NEEDED);
         process::become_subreaper()?;
@@ -74,7 +75,7 @@ impl Agent {
             setup,
             phase: Phase::Running,
             ends_in_success: false,
-            starter: Starter::new(ranks.address.clone())?,
+            starter: Starter::new(ranks.address.clone(), env.clone())?,
             signals: SignalFd::new(&Vec::from_iter(requests.chain([SIGCHLD])))?,
             asked_at: None,
             jobs: HashMap::new(),
@@ -110,7 +111,7 @@ impl Agent {
     /// The subagents that need an order.
     fn next_hops(&self, order: &Order) -> Vec<HostId> {
         match *order {
-            Order::Setup(_) | Order::Value { .. } | Order::Credit => Vec::new(),
+            Order::Setup(_) | Order::Submit { .. } | Order::Value { .. } | Order::Credit => Vec::new(),
             Order::Connect { parent: host, .. }
             | Order::Reply { host, .. }
             | Order::Time { host, .. }
@@ -139,12 +140,14 @@ impl Agent {
         let here = self.setup.host;
         match order {
             Order::Connect { parent, host, name, command } if parent == here => {
-                if let Err(cause) =
-                    self.subagents.connect(&command, Setup { host, name, ..self.setup.clone() })
-                {
-                    let cause = format!("{} cannot reach it: {cause}", self.setup.name);
-                    self.reports.push_back(Report::Lost { host, was_connected: false, cause });
-                }
+                let outcome = self.subagents.connect(&command, Setup { host, name, ..self.setup.clone() });
+                self.note_unreachable([host], outcome);
+            }
+            Order::Submit { scheduler, hosts, command } => {
+                let setups =
+                    hosts.iter().cloned().map(|(host, name)| Setup { host, name, ..self.setup.clone() });
+                let outcome = self.subagents.submit(scheduler, &command, setups.collect());
+                self.note_unreachable(hosts.into_iter().map(|(host, _)| host), outcome);
             }
             Order::Connect { parent, host, .. } => self.subagents.extend_route(parent, host),
             Order::Prepare(spec) => self.prepare(&spec),
@@ -177,6 +180,14 @@ impl Agent {
             Order::Finish { is_success } => self.finish(is_success),
             Order::Kill => self.kill(),
             Order::Setup(_) | Order::Reply { .. } | Order::Input { .. } | Order::Time { .. } => {}
+        }
+    }
+
+    fn note_unreachable(&mut self, hosts: impl IntoIterator<Item = HostId>, outcome: tutti_error::Result) {
+        if let Err(cause) = outcome {
+            let cause = format!("{} cannot reach it: {cause}", self.setup.name);
+            let lost = |host| Report::Lost { host, was_connected: false, cause: cause.clone() };
+            self.reports.extend(hosts.into_iter().map(lost));
         }
     }
 

@@ -22,7 +22,8 @@ const DESCRIPTORS: i32 = 1023;
 static OUTBOXES: Mutex<Vec<Weak<Mutex<Outbox>>>> = Mutex::new(Vec::new());
 
 pub(crate) struct Outbox {
-    output: File,
+    /// Once the channel is attached. It does not block.
+    pub output: Option<File>,
     unsent: VecDeque<u8>,
     last_sent: Instant,
     /// After how long a silence the other end gives up.
@@ -30,10 +31,9 @@ pub(crate) struct Outbox {
 }
 
 impl Outbox {
-    /// `output` does not block.
-    pub fn new(output: File, timeout: Duration) -> Arc<Mutex<Self>> {
+    pub fn new(timeout: Duration) -> Arc<Mutex<Self>> {
         let unsent = frames::handshake().into();
-        let outbox = Arc::new(Mutex::new(Self { output, unsent, last_sent: Instant::now(), timeout }));
+        let outbox = Arc::new(Mutex::new(Self { output: None, unsent, last_sent: Instant::now(), timeout }));
         lock(&OUTBOXES).push(Arc::downgrade(&outbox));
         outbox
     }
@@ -45,8 +45,9 @@ impl Outbox {
     }
 
     pub fn flush(&mut self) {
+        let Some(output) = &mut self.output else { return };
         while !self.unsent.is_empty() {
-            match self.output.write(self.unsent.as_slices().0) {
+            match output.write(self.unsent.as_slices().0) {
                 Ok(written) => _ = self.unsent.drain(..written),
                 Err(cause) if cause.kind() == ErrorKind::WouldBlock => return,
                 // The other end has gone, which reading will show.

@@ -1,5 +1,6 @@
 //! The channel between two agents. It never blocks, and notices when the other end falls silent.
 
+pub mod call_back;
 pub mod frames;
 pub mod heartbeat;
 
@@ -23,7 +24,7 @@ use crate::channel::heartbeat::{Outbox, lock};
 const BEATS: u32 = 8;
 
 pub(crate) struct Channel {
-    /// Until it ends.
+    /// From when it is attached until it ends.
     input: Option<File>,
     outbox: Arc<Mutex<Outbox>>,
     frames: Frames,
@@ -32,23 +33,27 @@ pub(crate) struct Channel {
 }
 
 impl Channel {
+    /// One that keeps what is sent until it is attached. Its timeout runs from now.
+    pub fn new(timeout: Duration) -> Self {
+        let (outbox, frames) = (Outbox::new(timeout), Frames::default());
+        Self { input: None, outbox, frames, last_beat: Instant::now(), silent_beats: 0 }
+    }
+
     /// `poller` gives `token` whenever it is time to [`exchange`](Self::exchange).
-    pub fn new(
-        [input, output]: [OwnedFd; 2],
-        timeout: Duration,
-        poller: &Epoll,
-        token: u64,
-    ) -> io::Result<Self> {
+    pub fn attach(&mut self, [input, output]: [OwnedFd; 2], poller: &Epoll, token: u64) -> io::Result<()> {
         let (input, output) = (nonblocking(input)?, nonblocking(output)?);
         poller.add(&input, token, EventFlags::IN)?;
         poller.add(&output, token, EventFlags::OUT | EventFlags::ET)?;
-        Ok(Self {
-            input: Some(input),
-            outbox: Outbox::new(output, timeout),
-            frames: Frames::default(),
-            last_beat: Instant::now(),
-            silent_beats: 0,
-        })
+        (self.input, lock(&self.outbox).output) = (Some(input), Some(output));
+        Ok(())
+    }
+
+    /// Closes it now, though the heartbeats' thread may hold its outbox for a moment.
+    pub fn detach(self, poller: &Epoll) {
+        self.input
+            .into_iter()
+            .chain(lock(&self.outbox).output.take())
+            .for_each(|stream| poller.remove(stream));
     }
 
     pub fn timeout(&self) -> Duration {
@@ -109,7 +114,7 @@ impl Channel {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.input.is_none()
+        self.input.is_none() && lock(&self.outbox).output.is_some()
     }
 
     pub fn is_flushed(&self) -> bool {

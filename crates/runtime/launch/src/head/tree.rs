@@ -88,18 +88,25 @@ impl Tree {
 
     /// The orders that give each of these hosts an agent. The tree fills level by level.
     pub fn connect(&mut self, hosts: &[HostId]) -> Vec<Order> {
-        let mut orders = Vec::new();
+        let (mut orders, mut scheduled) = (Vec::new(), Vec::new());
         for &host in hosts {
             let entry = &mut self.entries[host as usize];
-            if entry.parent.is_none() {
+            if entry.parent.is_some() {
+                continue;
+            }
+            let name = entry.name.clone();
+            if self.shell.is_scheduled(&name) {
+                entry.parent = Some(ROOT);
+                scheduled.push((host, name));
+            } else {
                 let parent = self.connected[(self.connected.len() - 1) / self.fan_out];
                 entry.parent = Some(parent);
-                self.connected.push(host);
-                let (name, command) = (entry.name.clone(), self.shell.command(&entry.name));
-                orders.push(Order::Connect { parent, host, name, command });
+                orders.push(Order::Connect { parent, host, command: self.shell.ssh(&name), name });
             }
+            self.connected.push(host);
         }
-        orders
+        // These come first, as they may be the parents of the others.
+        [self.shell.orders(&scheduled), orders].concat()
     }
 
     /// Notes that a host has no agent, and returns it with all that were below it.
@@ -121,11 +128,13 @@ impl Tree {
     }
 
     fn id(&mut self, host: &Host) -> HostId {
-        if hosts::is_same(&host.name, self.name(ROOT)) {
-            return ROOT;
-        }
-        *self.ids.entry(host.name.to_ascii_lowercase()).or_insert_with(|| {
-            self.entries.push(HostEntry { name: host.name.clone(), parent: None, ranks: 0 });
+        let name = match &self.shell.own_node {
+            _ if !hosts::is_same(&host.name, self.name(ROOT)) => &host.name,
+            Some(node) => node,
+            None => return ROOT,
+        };
+        *self.ids.entry(name.to_ascii_lowercase()).or_insert_with(|| {
+            self.entries.push(HostEntry { name: name.clone(), parent: None, ranks: 0 });
             (self.entries.len() - 1) as HostId
         })
     }

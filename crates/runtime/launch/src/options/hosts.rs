@@ -10,7 +10,7 @@ use tutti_error::{Result, bail, ensure, error};
 use tutti_pmi::{Host, MAX_RANKS};
 
 use crate::options::hints::count;
-use crate::options::text_file;
+use crate::options::{ranges, text_file};
 
 pub(crate) const MAX_NAME: usize = 255;
 
@@ -48,23 +48,32 @@ pub fn check_count(entries: usize) -> Result {
     Ok(())
 }
 
-/// Reads `HOST[:SLOTS],...`. A host has one slot by default, and may come more than once.
+/// Reads `HOST[:SLOTS],...`. A host has one slot by default, may come more than once, and may be a range.
 pub fn parse_list(list: &str) -> Result<Vec<Host>> {
-    let entries = list.trim_end().strip_suffix(',').unwrap_or(list).split(',');
-    check_count(entries.clone().count())?;
-    entries
-        .map(|entry| parse_entry(entry.trim()).map(|(name, slots)| Host { name, slots: slots.unwrap_or(1) }))
-        .collect()
+    let mut hosts = Vec::new();
+    for entry in ranges::split(list.trim_end().strip_suffix(',').unwrap_or(list)) {
+        let (names, slots) = parse_entry(entry.trim())?;
+        append(&mut hosts, names, slots.unwrap_or(1))?;
+    }
+    ensure!(!hosts.is_empty(), Arg, "\"{list:.80}\" names no host with a slot");
+    Ok(hosts)
 }
 
-/// Reads a file with one host on each line, as MPICH's `HOST[:SLOTS]` or Open MPI's `HOST [slots=N]`.
+fn append(hosts: &mut Vec<Host>, names: Vec<String>, slots: u32) -> Result {
+    check_count(hosts.len() + names.len())?;
+    hosts.extend(names.into_iter().filter(|_| slots > 0).map(|name| Host { name, slots }));
+    Ok(())
+}
+
+/// Reads a file with one host on each line, as MPICH's `HOST[:SLOTS]`, Open MPI's `HOST [slots=N]`, Torque's
+/// `HOST np=N` or Grid Engine's `HOST N QUEUE CPUS`.
 pub fn read_file(path: &Path) -> Result<Vec<Host>> {
     let bytes = text_file::read(path)?;
     let mut hosts = Vec::new();
     for (number, line) in text_file::lines(&bytes) {
         let parsed = parse_line(&String::from_utf8_lossy(line));
-        let parsed = parsed.and_then(|host| check_count(hosts.len() + host.iter().len()).map(|()| host));
-        hosts.extend(parsed.map_err(|cause| error!(Arg, "{}:{number}: {cause}", path.display()))?);
+        let appended = parsed.and_then(|(names, slots)| append(&mut hosts, names, slots));
+        appended.map_err(|cause| error!(Arg, "{}:{number}: {cause}", path.display()))?;
     }
     ensure!(!hosts.is_empty(), Arg, "{} names no host with a slot", path.display());
     Ok(hosts)
@@ -107,7 +116,7 @@ pub(crate) fn check_name(name: &str) -> Result {
 }
 
 /// `[USER@]HOST[:SLOTS]`, where an IPv6 address needs brackets if slots follow.
-fn parse_entry(entry: &str) -> Result<(String, Option<u32>)> {
+fn parse_entry(entry: &str) -> Result<(Vec<String>, Option<u32>)> {
     let (user, entry) = entry.split_at(entry.rfind('@').map_or(0, |at| at + 1));
     let (name, slots) = match entry.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
         Some((address, "")) => (address, None),
@@ -115,12 +124,29 @@ fn parse_entry(entry: &str) -> Result<(String, Option<u32>)> {
         _ if entry.parse::<Ipv6Addr>().is_ok() => (entry, None),
         _ => entry.split_once(':').map_or((entry, None), |(name, slots)| (name.trim_end(), Some(slots))),
     };
-    let name = format!("{user}{name}");
-    check_name(&name)?;
-    Ok((name, slots.map(count).transpose()?))
+    let unreadable =
+        || error!(Arg, "\"{name:.80}\" is not a range such as node[01-04,07] of up to {MAX_ENTRIES} hosts");
+    let names =
+        if name.contains('[') { ranges::expand(name).ok_or_else(unreadable)? } else { vec![name.into()] };
+    Ok((with_user(user, names)?, slots.map(slot_count).transpose()?))
 }
 
-fn parse_line(line: &str) -> Result<Option<Host>> {
+/// `user` is empty, or ends in `@`.
+fn with_user(user: &str, names: Vec<String>) -> Result<Vec<String>> {
+    names
+        .into_iter()
+        .map(|name| format!("{user}{name}"))
+        .map(|name| check_name(&name).map(|()| name))
+        .collect()
+}
+
+/// A host with none is left out.
+fn slot_count(text: &str) -> Result<u32> {
+    if text.trim() == "0" { Ok(0) } else { count(text) }
+}
+
+/// The hosts of a line, and the slots of each.
+fn parse_line(line: &str) -> Result<(Vec<String>, u32)> {
     let line = line.split('#').next().unwrap_or_default();
     let close_up = |line: &str, mark| {
         let parts = line.split(mark).map(str::trim).enumerate();
@@ -128,18 +154,28 @@ fn parse_line(line: &str) -> Result<Option<Host>> {
     };
     // Spaces may surround `=` and `:`.
     let line = close_up(&close_up(line, "="), ":");
-    let mut words = line.split_whitespace();
-    let Some(entry) = words.next() else { return Ok(None) };
-    let ((mut name, mut slots), mut most) = (parse_entry(entry)?, None);
+    let words = Vec::from_iter(line.split_whitespace());
+    let Some((entry, mut words)) = words.split_first() else { return Ok((Vec::new(), 0)) };
+    let ((mut names, mut slots), mut most) = (parse_entry(entry)?, None);
+    // Grid Engine's queue and CPUs, and Torque's properties of a node, are for the scheduler.
+    let is_torques = words.iter().any(|word| word.to_ascii_lowercase().starts_with("np="));
+    if let [number, rest @ ..] = words
+        && slots.is_none()
+        && number.bytes().all(|byte| byte.is_ascii_digit())
+    {
+        slots = Some(slot_count(number)?);
+        words = if rest.first().is_some_and(|queue| queue.contains('@') && !queue.contains('=')) {
+            &[]
+        } else {
+            rest
+        };
+    }
     for word in words {
         let (key, value) = word.split_once('=').unwrap_or_default();
         match &*key.to_ascii_lowercase() {
-            "slots" | "cpu" | "count" => slots = Some(if value == "0" { 0 } else { count(value)? }),
+            "slots" | "cpu" | "count" | "np" => slots = Some(slot_count(value)?),
             "max_slots" | "max-slots" => most = Some(count(value)?),
-            "user" | "username" => {
-                name = format!("{value}@{name}");
-                check_name(&name)?;
-            }
+            "user" | "username" => names = with_user(&format!("{value}@"), names)?,
             // MPICH's hint at an address, which ranks find by themselves.
             "ifhn" => {}
             "binding" => bail!(Arg, "a host cannot have its own binding; pin ranks with --bind-to"),
@@ -147,8 +183,9 @@ fn parse_line(line: &str) -> Result<Option<Host>> {
                 Arg,
                 "a host's port belongs in ~/.ssh/config, or for all hosts in --ssh \"ssh -p PORT\""
             ),
+            _ if is_torques => {}
             _ => bail!(Arg, "\"{word:.80}\" is not slots=N, max_slots=N or user=NAME; a line has one host"),
         }
     }
-    Ok(Some(Host { name, slots: slots.or(most).unwrap_or(1) }).filter(|host| host.slots > 0))
+    Ok((names, slots.or(most).unwrap_or(1)))
 }

@@ -2,5 +2,5 @@
 
 pub mod hints;
 pub mod hosts;
-pub mod slurm;
+pub(crate) mod ranges;
 pub mod text_file;

@@ -1,6 +1,7 @@
 //! Starting this host's ranks of a job, all or none.
 
 pub mod binding;
+pub mod host_variables;
 pub mod libraries;
 mod rank_variables;
 pub mod search;
@@ -61,10 +62,12 @@ pub(crate) struct Starter {
     pmi_fd: OwnedFd,
     /// Where the agent listens for programs that have lost that descriptor.
     address: String,
+    /// The variables that the agent was started with.
+    env: Vec<(OsString, OsString)>,
 }
 
 impl Starter {
-    pub fn new(address: String) -> io::Result<Self> {
+    pub fn new(address: String, env: Vec<(OsString, OsString)>) -> io::Result<Self> {
         // Ranks stay in the front end's process group, where they can use its terminal. The agent leaves
         // it, to survive a SIGKILL of the group.
         let group = process::leave_group();
@@ -72,7 +75,7 @@ impl Starter {
         limits::set_soft(Nofile, u64::MAX)?;
         let null = File::open("/dev/null")?;
         let pmi_fd = fd::duplicate_from(&null, LOWEST_PMI_FD.min(limits::hard(Nofile) - 1) as RawFd)?;
-        Ok(Self { group, file_limit, null, pmi_fd, address })
+        Ok(Self { group, file_limit, null, pmi_fd, address, env })
     }
 
     /// `ranks` is not empty.
@@ -92,10 +95,13 @@ impl Starter {
         shared.extend((spec.origin == Origin::Spawn).then(|| (variable::SPAWNED, "1".to_owned())));
         shared.extend(setup.journals.map(|_| (variable::JOURNAL, tutti_journal::VERSION.to_owned())));
         let launch = &spec.launch;
+        let is_home = setup.host == ROOT && spec.origin == Origin::CommandLine;
+        let inherited =
+            if is_home { launch.env.clone() } else { setup.host_variables.adapt(&launch.env, &self.env) };
         let mut images = BTreeMap::new();
         for same in ranks.chunk_by(|a, b| a.1 == b.1) {
             let (rank, program) = same[0];
-            let image = Image::new(&launch.programs[program], launch, setup, &shared);
+            let image = Image::new(&launch.programs[program], launch, &inherited, setup, &shared);
             images.insert(program, image.map_err(|cause| StartFailure { rank, cause: cause.to_string() })?);
         }
         let presented = presented_host(launch).map_err(|cause| refuse(cause.to_string()))?;
@@ -229,10 +235,11 @@ impl Image {
     fn new(
         program: &Program,
         launch: &Launch,
+        inherited: &[(OsString, OsString)],
         setup: &Setup,
         shared: &[(&str, String)],
     ) -> tutti_error::Result<Self> {
-        let mut env: BTreeMap<OsString, OsString> = program.variables(&launch.env).cloned().collect();
+        let mut env: BTreeMap<OsString, OsString> = program.variables(inherited).cloned().collect();
         env.retain(|name, _| {
             !variable::is_identity(name.as_bytes()) && !rank_variables::is_of_rank(name.as_bytes())
         });

@@ -41,6 +41,33 @@ fn the_hosts_of_an_allocation_are_the_default() {
 }
 
 #[test]
+fn a_variable_may_name_a_host_file() {
+    let places = |variables| {
+        run(&format!("echo a >a; echo b >b; {variables} mpiexec -ssh hop -prepend-pattern %h echo"))
+    };
+    places("PBS_NODEFILE=a HYDRA_HOST_FILE=b").prints(&["b"]);
+    places("I_MPI_HYDRA_HOST_FILE=b").prints(&["b"]);
+    places("PBS_NODEFILE=a PRTE_MCA_prte_default_hostfile=b").prints(&["a"]);
+    places("OMPI_MCA_orte_default_hostfile=b").prints(&["b"]);
+    places("PE_HOSTFILE=absent").fails(2, "FILE: cannot read absent");
+}
+
+#[test]
+fn a_users_variables_travel_and_a_schedulers_come_from_the_host() {
+    let ssh = r#"-ssh "env -u CUDA_VISIBLE_DEVICES SLURMD_NODENAME=a SLINGSHOT_VNIS=2 hop""#;
+    let show = "sh -c 'echo $CUDA_VISIBLE_DEVICES/$SLURMD_NODENAME/$SLINGSHOT_VNIS'";
+    let job = |variables: &str, flags: &str| {
+        let own = "CUDA_VISIBLE_DEVICES=0 SLURMD_NODENAME=root SLINGSHOT_VNIS=1";
+        run(&format!("{own} {variables} mpiexec {ssh} -host a {flags} {show}"))
+    };
+    job("", "").prints(&["0/a/1"]);
+    job("SLURM_JOB_NODELIST=a", "").prints(&["0/a/2"]);
+    job("SLURM_JOB_NODELIST=a SLURM_JOB_GPUS=0", "").prints(&["/a/2"]);
+    job("SLURM_JOB_NODELIST=a SLURM_JOB_GPUS=0", "-x CUDA_VISIBLE_DEVICES -env SLINGSHOT_VNIS 3")
+        .prints(&["0/a/3"]);
+}
+
+#[test]
 fn agents_start_as_a_tree_and_only_where_ranks_go() {
     run("mpiexec -ssh hop -fan-out 2 -n 6 -hosts a,localhost,b,c,d,e,f true; cat hops")
         .prints(&["root>a", "root>b", "a>c", "a>d", "b>e"]);
