@@ -4,10 +4,10 @@
 //! |---|---|
 //! | `MPI_Send`, `PMPI_Send` | The exports |
 //! | `recorded_MPI_Send` | Only while calls are recorded: hands the arguments and `run_MPI_Send` to `recorder::call` |
-//! | `run_MPI_Send` | Tries `fast_MPI_Send`, and otherwise calls the shim |
+//! | `run_MPI_Send` | Tries `fast_MPI_Send`, and otherwise calls the shim or, with threads, `parallel_MPI_Send` |
 //! | `fast_MPI_Send` | Checks the arguments for `fast_path::send` |
-//! | `shim_MPI_Send` | With threads, tries `parallel_MPI_Send`. Takes the lock in `enter`, and decodes the arguments for the body, `calls::send` |
-//! | `parallel_MPI_Send` | Checks the arguments for `parallel::send` |
+//! | `parallel_MPI_Send` | Tries `parallel::send`, and otherwise calls the shim. That of a collective hands its body to `parallel::collective` |
+//! | `shim_MPI_Send` | Takes the lock in `enter`, and decodes the arguments for the body, `calls::send` |
 //!
 //! A body takes the call, then the row's parameters, then the form if the row has forms, or the recorder's hooks if it
 //! may join the job. Its own parameter types say what each argument is decoded into.
@@ -47,11 +47,13 @@ pub fn exports() -> String {
     source + &routine_at(&functions)
 }
 
-/// Names a call by its shim on the stack, so that no call need note its name. It is code, not a table, which the
+/// Names a call by its shim or its parallel path on the stack, so that no call need note its name. It is code, not a table, which the
 /// loader would have to fill in.
 fn routine_at(functions: &[Function]) -> String {
-    let test = |Function { name, .. }: &Function| {
-        format!("    if at == shim_{name} as *const () {{ return Some({name:?}); }}\n")
+    let test = |Function { name, is_parallel, .. }: &Function| {
+        let parallel =
+            if *is_parallel { format!(" || at == parallel_{name} as *const ()") } else { String::new() };
+        format!("    if at == shim_{name} as *const (){parallel} {{ return Some({name:?}); }}\n")
     };
     let tests: String = functions.iter().filter(|function| !function.lockless).map(test).collect();
     format!("#[cold] pub fn routine_at(at: *const ()) -> Option<&'static str> {{\n{tests}    None\n}}\n")
@@ -63,11 +65,18 @@ fn path_and_arguments(function: &Function) -> (String, String) {
     (path, list(grouped(function.parameters.iter(), |it| format!("Check::check({})?", argument(it)))))
 }
 
-fn parallel_path(function: &Function, declared: &str) -> String {
+fn parallel_path(function: &Function, twin: &Function, declared: &str, passed: &str) -> String {
     let (name, (path, checked)) = (&function.name, path_and_arguments(function));
+    let call = match function.is_collective {
+        true => format!("collective(&ROUTINE, r#comm, &|cx| {})", body(function, twin)),
+        false => format!("{path}(&ROUTINE, {checked})"),
+    };
     format!(
-        "#[cold] #[inline(never)] unsafe fn parallel_{name}({declared}, routine: &'static Routine) -> Option<c::int> {{
-    unsafe {{ parallel::{path}(routine, {checked}) }}\n}}\n"
+        "#[inline(never)] unsafe extern \"C\" fn parallel_{name}({declared}) -> c::int {{
+    {}
+    let tried = std::convert::identity(#[inline(always)] || unsafe {{ parallel::{call} }});
+    match tried() {{ Some(code) => code, None => unsafe {{ shim_{name}({passed}) }} }}\n}}\n",
+        routine(function)
     )
 }
 
@@ -88,7 +97,8 @@ fn export(function: &Function, twin: &Function) -> String {
     let passed = list(parameters().map(|it| format!("r#{}", it.name)));
     let signature = format!("({declared}) -> {}", rust_type(function.return_type));
     let fast = function.fast_path.map_or(String::new(), |kind| fast_path(function, kind, &declared));
-    let parallel = if function.is_parallel { parallel_path(function, &declared) } else { String::new() };
+    let parallel =
+        if function.is_parallel { parallel_path(function, twin, &declared, &passed) } else { String::new() };
     let record = match is_recorded(function) {
         true => format!("    if recorder::is_on() {{ return unsafe {{ recorded_{name}({passed}) }}; }}\n"),
         false => String::new(),
@@ -108,22 +118,32 @@ fn export(function: &Function, twin: &Function) -> String {
         ),
         Some(FastPath::Waiting) | None => String::new(),
     };
+    let try_parallel = match function.is_parallel {
+        true => format!(
+            "    if parallel::is_on() {{ std::hint::cold_path(); return unsafe {{ parallel_{name}({passed}) }}; }}\n"
+        ),
+        false => String::new(),
+    };
     format!(
         "{fast}{parallel}{mpi}{pmpi}#[inline(always)] unsafe fn run_{name}{signature} {{
-{try_fast}    unsafe {{ shim_{name}({passed}) }}\n}}
+{try_fast}{try_parallel}    unsafe {{ shim_{name}({passed}) }}\n}}
 #[inline(never)] unsafe extern \"C\" fn shim_{name}{signature} {{\n    {}\n}}\n",
         shim(function, twin, &passed)
     )
 }
 
+fn routine(Function { name, large, .. }: &Function) -> String {
+    format!("const ROUTINE: Routine = Routine {{ name: {name:?}, large: {large} }};")
+}
+
 /// The statements of a function's shim.
 fn shim(function: &Function, twin: &Function, passed: &str) -> String {
-    let Function { name, row, large, .. } = function;
+    let Function { name, row, .. } = function;
     if function.lockless {
         return format!("calls::{}({passed})", row.to_lowercase());
     }
-    let routine = format!("const ROUTINE: Routine = Routine {{ name: {name:?}, large: {large} }};");
-    let call = format!("calls::{}({})", row.to_lowercase(), list(arguments(function, twin)));
+    let routine = routine(function);
+    let call = body(function, twin);
     if row.starts_with("T_") {
         return format!("{routine}\n    enter_tool(&ROUTINE, |cx| unsafe {{ {call} }})");
     }
@@ -141,17 +161,16 @@ fn shim(function: &Function, twin: &Function, passed: &str) -> String {
             before += &format!("cx.{table}.borrow_mut().make_room()?;\n        ");
         }
     }
-    let parallel = match function.is_parallel {
-        true => format!(
-            "if parallel::is_on() && let Some(code) = unsafe {{ parallel_{name}({passed}, &ROUTINE) }} {{ return code; }}"
-        ),
-        false => String::new(),
-    };
     format!(
-        "{routine}\n    {parallel}\n    let error_object = unsafe {{ {} }};
+        "{routine}\n    let error_object = unsafe {{ {} }};
     enter(&ROUTINE, error_object, #[inline(always)] |cx| unsafe {{\n        {before}{call}\n    }})",
         error_object(function)
     )
+}
+
+/// The call of a function's body.
+fn body(function: &Function, twin: &Function) -> String {
+    format!("calls::{}({})", function.row.to_lowercase(), list(arguments(function, twin)))
 }
 
 /// What a body is given. It has the parameters of the large-count twin.

@@ -42,6 +42,8 @@ pub struct Function {
     pub fast_path: Option<FastPath>,
     /// Whether threads try to make it in a shard, without the library's lock.
     pub is_parallel: bool,
+    /// Whether it is a collective that moves or reduces data, or a barrier.
+    pub is_collective: bool,
     /// The C type that it returns.
     pub return_type: &'static str,
     /// The kind of what it returns, unless that is an error code.

@@ -55,7 +55,7 @@ pub fn functions(entry: &Entry, kinds: &[Kind]) -> Result<Vec<Function>, String>
     let (row, rest) = entry.text.split_once('(').ok_or("expected `(` after the name")?;
     let (words, flags) = rest.split_once(')').ok_or("expected `)` after the parameters")?;
     let mut base = Function { row, chapter: entry.heading, return_type: "int", ..Function::default() };
-    let (mut forms, mut widths, mut is_collective) = (&[Form::Plain][..], &[false][..], false);
+    let (mut forms, mut widths) = (&[Form::Plain][..], &[false][..]);
     let mut flags = flags.split_whitespace();
     while let Some(flag) = flags.next() {
         match flag {
@@ -65,7 +65,7 @@ pub fn functions(entry: &Entry, kinds: &[Kind]) -> Result<Vec<Function>, String>
             }
             "large" => widths = &[false, true],
             "forms" => forms = &[Form::Blocking, Form::Immediate, Form::Persistent],
-            "collective" => is_collective = true,
+            "collective" => (base.is_collective, base.is_parallel) = (true, true),
             "lockless" => base.lockless = true,
             "beyond_abi" => base.beyond_abi = true,
             "fast" => base.fast_path = Some(FastPath::NonWaiting),
@@ -83,7 +83,7 @@ pub fn functions(entry: &Entry, kinds: &[Kind]) -> Result<Vec<Function>, String>
                 base.fast_path.and(Some(FastPath::NonWaiting)),
                 &[REQUEST],
             ),
-            Form::Persistent if is_collective => (format!("{row}_init"), None, &[INFO, REQUEST]),
+            Form::Persistent if base.is_collective => (format!("{row}_init"), None, &[INFO, REQUEST]),
             Form::Persistent => (format!("{row}_init"), None, &[REQUEST]),
         };
         let parameters = words.split_whitespace().map(|word| parameter(word, form, large, kinds));

@@ -39,6 +39,12 @@ impl<T: Transport> Engine<T> {
         self.detached.is_wanted = is_wanted;
     }
 
+    /// Whether [`Self::take_detached_get`] has any.
+    #[inline]
+    pub fn has_detached_gets(&self) -> bool {
+        !self.detached.waiting.is_empty()
+    }
+
     /// A get that waits to be performed.
     #[inline]
     pub fn take_detached_get(&mut self) -> Option<DetachedGet> {

@@ -70,7 +70,7 @@ pub(crate) enum Owner {
     Caller,
     Nobody,
     Run(OpId),
-    /// A receive in another engine of this process, which this one stands for. Shard 0 is the main engine.
+    /// An operation of another engine of this process, which this one stands for. Shard 0 is the main engine.
     Relay {
         shard: u8,
         receive: OpId,

@@ -67,11 +67,21 @@ impl<T: Transport> Engine<T> {
     /// Starts a receive. `from` is the peer that the pattern's source stands for, unless that is a wildcard.
     #[inline(always)]
     pub fn receive(&mut self, from: Option<Peer>, pattern: Pattern, sink: Sink) -> OpId {
-        let receive = self.begin(Work::Receive(Receive { from, pattern: Some(pattern), sink }), 1);
+        let receive = self.begin_receive(from, pattern, sink);
+        self.post(pattern, receive);
+        receive
+    }
+
+    #[inline(always)]
+    pub(crate) fn begin_receive(&mut self, from: Option<Peer>, pattern: Pattern, sink: Sink) -> OpId {
+        self.begin(Work::Receive(Receive { from, pattern: Some(pattern), sink }), 1)
+    }
+
+    #[inline(always)]
+    pub(crate) fn post(&mut self, pattern: Pattern, receive: OpId) {
         if self.unexpected.len() == 0 || !self.match_unexpected(pattern, receive) {
             self.posted.push(pattern, receive);
         }
-        receive
     }
 
     /// The message that a receive would match now.
@@ -98,7 +108,7 @@ impl<T: Transport> Engine<T> {
 
     /// Gives a new receive the oldest message that it accepts, if one has come.
     #[inline(never)]
-    fn match_unexpected(&mut self, pattern: Pattern, receive: OpId) -> bool {
+    pub(crate) fn match_unexpected(&mut self, pattern: Pattern, receive: OpId) -> bool {
         let Some(place) = self.unexpected.find(&pattern) else { return false };
         let arrival = self.take_unexpected(place);
         self.accept_arrival(arrival, receive);

@@ -8,6 +8,7 @@ use tutti_transport::{Doorbell, Peer, Stamp, Transport};
 use crate::gpu::reduce_on;
 use crate::host_copies::HostCopies;
 use crate::op::{Owner, Work};
+use crate::send::Outgoing;
 use crate::sink::Fusion;
 use crate::slots::Round;
 use crate::{
@@ -44,6 +45,11 @@ impl Run {
             }
             _ => None,
         }
+    }
+
+    /// The same, if it reads there.
+    pub fn collection(&self) -> Option<Round<'_>> {
+        self.round().filter(|_| !matches!(self.schedule.plan.steps[self.cursor.next], Step::Publish(_)))
     }
 
     /// The processes that its steps may name.
@@ -126,6 +132,18 @@ impl Cursor {
         }
     }
 
+    /// The message of a send step.
+    #[inline(always)]
+    fn outgoing(&self, schedule: &Schedule, to: Party, data: Span) -> (Peer, Envelope, Buffer, Mode) {
+        let (peer, context, _) = schedule.team.locate(to);
+        let (data, mode) = match &self.error {
+            None if schedule.reducer.is_some() => (self.buffer(schedule, data), Mode::Reduction),
+            None => (self.buffer(schedule, data), Mode::Collective(schedule.flow)),
+            Some(error) => (Buffer::EMPTY, Mode::Failure(error.class())),
+        };
+        (peer, Envelope { context, source: schedule.team.rank, tag: schedule.tag }, data, mode)
+    }
+
     pub fn fail(&mut self, error: Option<Error>) {
         self.error = self.error.take().or(error);
     }
@@ -149,6 +167,13 @@ impl<T: Transport> Engine<T> {
             return self.start_on_host_copies(schedule, stamp, patience);
         }
         self.start_run(schedule, stamp, Scratch::of(schedule), None, patience)
+    }
+
+    /// An operation that has ended with an error.
+    pub fn failed(&mut self, error: Error) -> OpId {
+        let op = self.begin(Work::Run(None), 1);
+        self.leave_tail(op, Some(error));
+        op
     }
 
     #[cold]
@@ -197,16 +222,11 @@ impl<T: Transport> Engine<T> {
         while let Some(step) = schedule.plan.steps.get(cursor.next) {
             cursor.next += 1;
             match *step {
+                Step::Send { to, data } if self.defers(schedule.team.local.1) => {
+                    self.send_late(schedule, cursor, to, data)
+                }
                 Step::Send { to, data } => {
-                    let (peer, context, _) = schedule.team.locate(to);
-                    let envelope = Envelope { context, source: schedule.team.rank, tag: schedule.tag };
-                    let (data, mode) = match &cursor.error {
-                        None if schedule.reducer.is_some() => {
-                            (cursor.buffer(schedule, data), Mode::Reduction)
-                        }
-                        None => (cursor.buffer(schedule, data), Mode::Collective(schedule.flow)),
-                        Some(error) => (Buffer::EMPTY, Mode::Failure(error.class())),
-                    };
+                    let (peer, envelope, data, mode) = cursor.outgoing(schedule, to, data);
                     if let Some(send) = self.send(peer, envelope, &data, mode).op {
                         self.adopt(cursor, send);
                     }
@@ -296,6 +316,12 @@ impl<T: Transport> Engine<T> {
         has_ended
     }
 
+    #[cold]
+    fn send_late(&mut self, schedule: &Schedule, cursor: &mut Cursor, to: Party, data: Span) {
+        let (peer, envelope, data, mode) = cursor.outgoing(schedule, to, data);
+        self.defer_send(cursor, peer, envelope, Outgoing::Lent(data, mode));
+    }
+
     #[inline(always)]
     pub(crate) fn receive_step(
         &mut self,
@@ -310,7 +336,12 @@ impl<T: Transport> Engine<T> {
         if self.receive_now(peer, pattern, &sink, patience).is_some() {
             return;
         }
-        let receive = self.receive(Some(peer), pattern, sink);
+        let receive = self.begin_receive(Some(peer), pattern, sink);
+        if self.defers(context) {
+            self.defer_receive(receive)
+        } else {
+            self.post(pattern, receive)
+        }
         self.adopt(cursor, receive);
     }
 

@@ -57,6 +57,7 @@ impl RankMap {
 }
 
 /// The processes that run a plan together.
+#[derive(Clone)]
 pub struct Team {
     /// This process's rank in `local`.
     pub rank: u32,

@@ -52,6 +52,12 @@ impl Sending {
     }
 }
 
+/// What a send of a plan carries.
+pub(crate) enum Outgoing {
+    Lent(Buffer, Mode),
+    Copied(Vec<u8>),
+}
+
 /// A buffer's packed stream, in the host's memory.
 pub(crate) fn host_copy(data: &Buffer) -> Result<Vec<u8>> {
     let (mut copy, len) = (Vec::new(), data.len());
@@ -93,6 +99,13 @@ impl<T: Transport> Engine<T> {
         // SAFETY: the bytes are used only during the call.
         let sent = self.send_short(to, envelope, &unsafe { Bytes::new(bytes.as_ptr(), bytes.len()) });
         sent.unwrap_or_else(|| self.send_owned(to, envelope, bytes.to_vec(), Mode::Standard))
+    }
+
+    pub(crate) fn send_outgoing(&mut self, to: Peer, envelope: Envelope, data: Outgoing) -> Sending {
+        match data {
+            Outgoing::Lent(data, mode) => self.send(to, envelope, &data, mode),
+            Outgoing::Copied(copy) => self.send_owned(to, envelope, copy, Mode::Buffered),
+        }
     }
 
     pub(crate) fn send_owned(

@@ -1,4 +1,4 @@
-//! Several engines in one process. A *shard* takes over the point-to-point messages of some contexts from the *main*
+//! Several engines in one process. A *shard* takes over the messages of some contexts from the *main*
 //! engine, and has channels of its own to the same shard of other processes.
 //!
 //! A shard can open at any time, and in each process at another, since only matching moves to it. A transfer ends in the
@@ -12,15 +12,19 @@
 //!
 //! So no send waits for its receiver, and a process that cannot open a shard still gets all its messages.
 
+mod plans;
+
 use std::collections::VecDeque;
 use std::mem;
 
+use plans::RoundId;
 use rustc_hash::FxHashMap;
 use tutti_datatype::Buffer;
 use tutti_transport::{Doorbell, Peer, PeerMap, Transport};
 
 use crate::backlog::Ordered;
 use crate::op::Owner;
+use crate::send::Outgoing;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, Envelope, OpId, Outcome, Pattern, Sink};
 
@@ -45,6 +49,15 @@ enum Event {
     },
     /// The message of one of its receives has been stored.
     Received(OpId, Outcome),
+    /// A run of the main engine has come to a send in one of its contexts.
+    Send {
+        op: OpId,
+        to: Peer,
+        envelope: Envelope,
+        data: Outgoing,
+    },
+    /// Or to a receive.
+    Receive(OpId, Pattern),
 }
 
 /// What has passed between a shard and one peer.
@@ -62,6 +75,11 @@ pub(crate) struct MainState {
     /// A bit for each that is open.
     open: u32,
     notices: VecDeque<Notice>,
+    /// The transfers of runs. They come after all other notices, since earlier receives have the first claim to a message.
+    deferred: VecDeque<Notice>,
+    /// A bit for each shard that a run may be waiting for.
+    awaited: u32,
+    complete_rounds: Vec<RoundId>,
 }
 
 /// What a shard knows of the main engine.
@@ -71,8 +89,10 @@ pub(crate) struct ShardState {
     number: u8,
     address: Vec<u8>,
     handshakes: PeerMap<Handshake>,
-    /// The main engine's receives that have moved here, each with the receive that stands for it.
+    /// The main engine's transfers that have moved here, each with the one that stands for it.
     moved: FxHashMap<OpId, OpId>,
+    /// How many of them belong to runs.
+    steps: usize,
     /// Those of them that have ended.
     ended: Vec<(OpId, Outcome)>,
     /// Whether the main engine may hold unexpected messages of this shard. None of them fits a receive that is posted here.
@@ -89,16 +109,14 @@ impl<T: Transport> Engine<T> {
         shard.buffer_limit = self.buffer_limit;
         shard.want_events(self.observed.wanted);
         for receive in self.posted.in_order() {
-            let posted = self.op(receive).receive();
-            let Some(pattern) = posted.pattern.filter(|it| it.context.shard() == number) else { continue };
-            let stand_in = shard.receive(posted.from, pattern, take(&mut posted.sink));
-            shard.op(stand_in).owner = Owner::Relay { shard: 0, receive };
-            shard.shard.moved.insert(receive, stand_in);
+            let pattern = self.op(receive).receive().pattern;
+            let Some(pattern) = pattern.filter(|it| it.context.shard() == number) else { continue };
+            self.move_receive(shard, receive, pattern);
             self.posted.remove(pattern, receive);
         }
     }
 
-    /// Whether [`Self::take_notice`] has any.
+    /// Whether [`Self::take_notice`] has any that tells of what has arrived.
     #[inline]
     pub fn has_notices(&self) -> bool {
         !self.main.notices.is_empty()
@@ -106,7 +124,7 @@ impl<T: Transport> Engine<T> {
 
     /// The oldest notice. Pass it to [`Self::notify`] before the next is taken, unless it is an invitation to be declined.
     pub fn take_notice(&mut self) -> Option<Notice> {
-        self.main.notices.pop_front()
+        self.main.notices.pop_front().or_else(|| self.main.deferred.pop_front())
     }
 
     /// Acts on a notice. `connect` gives the shard's transport the address of a peer's shard, and tells whether the two can
@@ -128,6 +146,12 @@ impl<T: Transport> Engine<T> {
                 self.offer(shard, from, serial, &envelope);
             }
             Event::Received(receive, outcome) => shard.cut_short(receive, outcome),
+            Event::Send { op, to, envelope, data } => self.send_deferred(shard, op, to, envelope, data),
+            Event::Receive(receive, pattern) => {
+                if !(self.has_leftover(shard, pattern) && self.match_unexpected(pattern, receive)) {
+                    self.move_receive(shard, receive, pattern);
+                }
+            }
         }
         self.transport.doorbell().ring();
     }
@@ -156,11 +180,12 @@ impl<T: Transport> Engine<T> {
         is_here
     }
 
-    /// Ends its receives that have moved to a shard, and have ended there. Returns whether there were any.
+    /// Ends its transfers that have moved to a shard, and have ended there. Returns whether there were any.
     pub fn finish_moved(&mut self, shard: &mut Self) -> bool {
         let has_any = !shard.shard.ended.is_empty();
         for (receive, outcome) in shard.shard.ended.drain(..) {
             shard.shard.moved.remove(&receive);
+            shard.shard.steps -= usize::from(matches!(self.op(receive).owner, Owner::Run(_)));
             self.op(receive).receive().pattern = None;
             self.cut_short(receive, outcome);
             self.transport.doorbell().ring();
@@ -180,6 +205,25 @@ impl<T: Transport> Engine<T> {
         if let Some(&stand_in) = shard.shard.moved.get(&receive) {
             shard.cancel_receive(stand_in);
             self.finish_moved(shard);
+        }
+    }
+
+    fn move_receive(&mut self, shard: &mut Self, receive: OpId, pattern: Pattern) {
+        let posted = self.op(receive).receive();
+        let stand_in = shard.receive(posted.from, pattern, take(&mut posted.sink));
+        self.delegate(shard, receive, stand_in);
+    }
+
+    /// Lets one of its operations end as a transfer in a shard does.
+    fn delegate(&mut self, shard: &mut Self, op: OpId, stand_in: OpId) {
+        if let Some(outcome) = shard.finish(stand_in) {
+            return self.cut_short(op, outcome);
+        }
+        shard.op(stand_in).owner = Owner::Relay { shard: 0, receive: op };
+        shard.shard.moved.insert(op, stand_in);
+        if let Owner::Run(_) = self.op(op).owner {
+            shard.shard.steps += 1;
+            self.main.awaited |= 1 << shard.shard.number;
         }
     }
 

@@ -13,7 +13,8 @@ use tutti_transport::{Claim, Label, Peer, SHORT, Slots, Stamp, Transport};
 
 use crate::op::misfit;
 use crate::run::Cursor;
-use crate::{Combiner, Engine, Envelope, Mode, Patience, Pattern, Reducer, Schedule, Scratch, Sink};
+use crate::send::{Outgoing, host_copy};
+use crate::{Combiner, Context, Engine, Envelope, Mode, Patience, Pattern, Reducer, Schedule, Scratch, Sink};
 
 /// A longer result would not stay in a core's share of the caches, so it is written with streaming stores, which do not read it first.
 const CACHED_RESULT: usize = 4 << 20;
@@ -22,16 +23,17 @@ const CACHED_RESULT: usize = 4 << 20;
 #[derive(Clone, Copy, PartialEq)]
 enum Arrived {
     InSlots,
-    SomeAsMessages,
+    /// Some have come as messages, or in the slots of another engine.
+    Mixed,
 }
 
 /// One step in slots, with the call that it belongs to.
 #[derive(Clone, Copy)]
 pub(crate) struct Round<'a> {
     schedule: &'a Schedule,
-    transfer: &'a SlotTransfer,
+    pub transfer: &'a SlotTransfer,
     parts: &'a [Part],
-    stamp: Stamp,
+    pub stamp: Stamp,
 }
 
 impl<'a> Round<'a> {
@@ -58,9 +60,13 @@ impl<'a> Round<'a> {
         self.transfer.piece.of(part.block)
     }
 
+    pub fn context(self) -> Context {
+        self.schedule.team.local.1
+    }
+
     /// The pattern of the message that may come in place of a publication.
     fn pattern(self, part: &Part) -> Pattern {
-        Pattern::new(self.schedule.team.local.1, Some(part.rank), Some(self.schedule.tag))
+        Pattern::new(self.context(), Some(part.rank), Some(self.schedule.tag))
     }
 
     /// The other ranks, each with that pattern.
@@ -145,13 +151,21 @@ impl<T: Transport> Engine<T> {
         let envelope = Envelope { context: team.local.1, source: team.rank, tag: *tag };
         for part in round.others() {
             let (peer, data) = (round.peer(part), || cursor.buffer(round.schedule, round.piece(part)));
-            let copy = cursor.error.clone().map_or_else(|| self.send_copy(peer, envelope, &data()), Err);
-            let sending = copy.unwrap_or_else(|error| {
+            let may_go_now = cursor.error.is_none() && !self.defers(envelope.context);
+            if may_go_now && self.send_now(peer, envelope, &data()).is_some() {
+                continue;
+            }
+            let copy = cursor.error.clone().map_or_else(|| host_copy(&data()), Err);
+            let outgoing = copy.map(Outgoing::Copied).unwrap_or_else(|error| {
                 let mode = Mode::Failure(error.class());
                 cursor.fail(Some(error));
-                self.send(peer, envelope, &Buffer::EMPTY, mode)
+                Outgoing::Lent(Buffer::EMPTY, mode)
             });
-            sending.op.inspect(|&send| self.adopt(cursor, send));
+            if self.defers(envelope.context) {
+                self.defer_send(cursor, peer, envelope, outgoing);
+            } else if let Some(send) = self.send_outgoing(peer, envelope, outgoing).op {
+                self.adopt(cursor, send);
+            }
         }
     }
 
@@ -166,8 +180,8 @@ impl<T: Transport> Engine<T> {
             {
                 return Some(Arrived::InSlots);
             } else if spins == 0 {
-                return (self.unexpected.len() > 0 && self.have_all_come(round))
-                    .then_some(Arrived::SomeAsMessages);
+                let may_be_elsewhere = self.unexpected.len() > 0 || self.is_one_of_several();
+                return (may_be_elsewhere && self.have_all_come(round)).then_some(Arrived::Mixed);
             }
             spins -= 1;
             hint::spin_loop();
@@ -176,9 +190,25 @@ impl<T: Transport> Engine<T> {
 
     #[cold]
     fn have_all_come(&mut self, round: Round) -> bool {
-        round.partners().all(|(peer, pattern)| {
-            self.transport.slots().is_published(peer, round.stamp) || self.unexpected.find(&pattern).is_some()
-        })
+        if self.defers(round.context()) {
+            return self.is_found_complete(round);
+        }
+        round.partners().all(|(peer, pattern)| self.has_come(round, peer, pattern))
+    }
+
+    /// Whether a writer has published, or this engine has its message.
+    pub(crate) fn has_come(&mut self, round: Round, writer: Peer, pattern: Pattern) -> bool {
+        self.slots_with(round, writer).is_some() || self.unexpected.find(&pattern).is_some()
+    }
+
+    /// The slots in which a writer has published, if it has, and whether they are another engine's.
+    fn slots_with(&mut self, round: Round, writer: Peer) -> Option<(&mut T::Slots, bool)> {
+        let (other, own) = (self.other_engine(round.context()), self.transport.slots());
+        if own.is_published(writer, round.stamp) {
+            return Some((own, false));
+        }
+        let slots = own.of_engine(other?);
+        slots.is_published(writer, round.stamp).then_some((slots, true))
     }
 
     /// Returns `false` if it must be tried again.
@@ -186,7 +216,7 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn collect(&mut self, round: Round, cursor: &mut Cursor, patience: Patience) -> bool {
         match self.arrived(round, patience) {
             None => return false,
-            Some(Arrived::SomeAsMessages) => {
+            Some(Arrived::Mixed) => {
                 self.collect_mixed(round, cursor, |cursor, _, part| {
                     cursor.buffer(round.schedule, round.piece(part))
                 });
@@ -227,17 +257,21 @@ impl<T: Transport> Engine<T> {
         let me = round.schedule.team.rank;
         for (index, part) in round.parts.iter().enumerate().filter(|(_, part)| part.rank != me) {
             let into = if cursor.error.is_none() { place(cursor, index, part) } else { Buffer::EMPTY };
-            let (slots, writer) = (self.transport.slots(), round.peer(part));
-            if !slots.is_published(writer, round.stamp) {
+            let writer = round.peer(part);
+            let Some((slots, is_guest)) = self.slots_with(round, writer) else {
                 let sink = Sink::new(into, round.schedule.exact || round.schedule.reducer.is_some());
                 self.receive_step(round.schedule, cursor, Party::Local(part.rank), sink, Patience::Once);
                 continue;
-            }
+            };
             if let Some((bytes, len)) = round.open(slots, cursor, part, 0..=into.len()) {
                 // SAFETY: a plan writes only to receive areas and scratch, and the publication has the bytes.
                 unsafe { into.unpack(0, len, bytes) };
             }
-            slots.release(writer, round.stamp);
+            if is_guest {
+                slots.release_as_guest(writer, round.stamp)
+            } else {
+                slots.release(writer, round.stamp)
+            }
         }
     }
 
@@ -259,7 +293,7 @@ impl<T: Transport> Engine<T> {
         if cursor.operands.is_none() {
             match self.arrived(round, patience) {
                 None => return false,
-                Some(Arrived::SomeAsMessages) => self.collect_operands(round, cursor, into.len),
+                Some(Arrived::Mixed) => self.collect_operands(round, cursor, into.len),
                 Some(Arrived::InSlots) => {}
             }
         }

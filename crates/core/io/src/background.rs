@@ -89,6 +89,7 @@ pub async fn allgather<T: IntoBytes + FromBytes>(comm: &Comm, mut value: T) -> R
     let collective = Collective::Allgather { send: size_of::<T>(), receive: size_of::<T>(), in_place: false };
     // SAFETY: both are kept until the collective has finished.
     let [send, receive] = unsafe { [buffer_of(&mut value), buffer_of(&mut all[..])] };
-    let schedule = comm.schedule(&collective, [send].into(), [receive].into(), None, Series::Immediate);
+    let schedule =
+        comm.collectives.schedule(&collective, [send].into(), [receive].into(), None, Series::Immediate);
     finish(comm.process, [comm.process.start(&schedule)]).await.map(|()| all)
 }

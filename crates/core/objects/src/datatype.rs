@@ -66,6 +66,11 @@ impl Datatype {
         Ok(Self::new(map, Origin::Built { constructor, large }))
     }
 
+    /// A copy of a committed type, good only for communication, for a shard to keep.
+    pub(crate) fn for_shard(&self) -> Rc<Self> {
+        Self::with_name(self.map.clone(), Origin::Marker, "")
+    }
+
     /// Whether the library owns it, so that it cannot be freed. Some such types have no name.
     pub fn is_predefined(&self) -> bool {
         use Constructor::{F90Complex, F90Integer, F90Real};

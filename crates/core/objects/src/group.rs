@@ -88,34 +88,36 @@ impl Group {
 
     /// Where its members are, unless they are all on one host.
     pub fn hosts(&self) -> Option<&Rc<Domains>> {
-        let place = || {
-            let mut engine = self.session.as_ref()?.process.engine();
-            let network = Some(engine.transport()).filter(|network| !network.is_one_host())?;
-            Domains::new(self.peers().map(|peer| network.host_of(peer)))
-        };
-        self.hosts.get_or_init(place).as_ref()
+        self.hosts.get_or_init(|| self.find_hosts()).as_ref()
+    }
+
+    pub(crate) fn find_hosts(&self) -> Option<Rc<Domains>> {
+        let mut engine = self.session.as_ref()?.process.engine();
+        let network = Some(engine.transport()).filter(|network| !network.is_one_host())?;
+        Domains::new(self.peers().map(|peer| network.host_of(peer)))
     }
 
     /// How its members on this host meet in slots, if they can. This process is one of them.
     pub(crate) fn slots(&self) -> Option<&Levels> {
-        let find = || {
-            let (process, me) = (self.session.as_ref()?.process, self.rank()?);
-            // Only the ranks of one job have their slots in one place.
-            let is_one_job = self.size() > 2 && self.rank_map.is_below(process.size);
-            (is_one_job && process.engine().transport().has_slots()).then_some(())?;
-            let shares_cores = process.is_oversubscribed();
-            let members = self.hosts().map(|hosts| hosts.members(hosts.of(me)));
-            let home = |local_rank: u32| {
-                let rank = members.map_or(local_rank, |members| members[local_rank as usize]);
-                process.home_of(self.peer(rank)).map_or([0; 3], |it| match shares_cores {
-                    true => [it.numa_node, it.l3_cache, it.cpu],
-                    false => [it.package, it.numa_node, it.l3_cache],
-                })
-            };
-            let local_rank = self.hosts().map_or(me, |hosts| hosts.local_rank(me));
-            Some(Levels::new(local_rank, members.map_or(self.size(), |it| it.len() as u32), home))
+        self.slots.get_or_init(|| self.find_slots()).as_ref()
+    }
+
+    pub(crate) fn find_slots(&self) -> Option<Levels> {
+        let (process, me) = (self.session.as_ref()?.process, self.rank()?);
+        // Only the ranks of one job have their slots in one place.
+        let is_one_job = self.size() > 2 && self.rank_map.is_below(process.size);
+        (is_one_job && process.engine().transport().has_slots()).then_some(())?;
+        let shares_cores = process.is_oversubscribed();
+        let members = self.hosts().map(|hosts| hosts.members(hosts.of(me)));
+        let home = |local_rank: u32| {
+            let rank = members.map_or(local_rank, |members| members[local_rank as usize]);
+            process.home_of(self.peer(rank)).map_or([0; 3], |it| match shares_cores {
+                true => [it.numa_node, it.l3_cache, it.cpu],
+                false => [it.package, it.numa_node, it.l3_cache],
+            })
         };
-        self.slots.get_or_init(find).as_ref()
+        let local_rank = self.hosts().map_or(me, |hosts| hosts.local_rank(me));
+        Some(Levels::new(local_rank, members.map_or(self.size(), |it| it.len() as u32), home))
     }
 
     /// Its members, in the order of their ranks.

@@ -30,8 +30,8 @@ pub mod virtual_topology;
 
 pub use comm::buffered::{BufferSlot, Space};
 pub use comm::{
-    Comm, Command, Direction, Message, PartitionedReceive, PartitionedSend, PersistentTransfer, Readiness,
-    Series, Source, Spawned, SplitType,
+    Collectives, Comm, Command, Direction, Message, PartitionedReceive, PartitionedSend,
+    PersistentCollective, PersistentTransfer, Readiness, Series, Source, Spawned, SplitType,
 };
 pub use datatype::{Datatype, Origin, buffer_of};
 pub use deadlock::{Awaited, Handles};
@@ -49,7 +49,8 @@ pub use request::status::{Field, Status};
 pub use request::{Activity, Persistent, Request, Task};
 pub use session::{Session, ThreadLevel};
 pub use shard::{
-    BYTES_PER_HANDLE, Handed, Key, ReceiveFrom, RequestState, SendTo, Shard, ShardRule, ShardState, Transfer,
+    BYTES_PER_HANDLE, CommCopy, Handed, Key, ReceiveFrom, RequestState, SendTo, Shard, ShardRule, ShardState,
+    Transfer,
 };
 pub use simulated::{ClockHold, virtual_clock};
 pub use tutti_deadlock::{Kind as NeedKind, Label};

@@ -36,7 +36,7 @@ impl Router {
         // Without one, the shard still serves the ranks that share memory.
         let network =
             self.needs_fabric().then(|| self.open_shard_network(shard, info.clone())).flatten().map(Box::new);
-        let (shm, shared_memory) = self.shm.open_shard(SPINS)?;
+        let (shm, shared_memory) = self.shm.open_shard(shard, SPINS)?;
         let address = Some(ShardAddress { shared_memory, secret: me.secret });
         Some(Self { shm, network, directory, hosts: self.hosts.clone(), info, address })
     }

@@ -16,7 +16,8 @@ use crate::ready::PollSet;
 use crate::segment::Segment;
 use crate::{ABORT, HostSlots, SharedMemory, policy, single_copy};
 use tutti_sys::random;
-use tutti_transport::{JobId, Peer, PeerMap, Policy, ProcessId};
+use tutti_sys::stack::with_room;
+use tutti_transport::{JobId, Peer, PeerMap, Policy, ProcessId, Transport};
 
 fn failed(what: &str) -> impl Fn(io::Error) -> Error {
     move |cause| error!(Other, "cannot {what}: {cause}")
@@ -102,6 +103,7 @@ impl SharedMemory {
             homes,
             inbox,
             endpoint: inbox.endpoint(),
+            shard: 0,
             shard_peers: None,
             policy: policy(true, 0),
             spins: 0,
@@ -130,15 +132,17 @@ impl SharedMemory {
 
     /// Maps the slots of this job's ranks on this host, and tells whether there are any.
     pub fn open_slots(&mut self) -> bool {
-        if let (None, Some(offset)) = (&self.slots, self.segment.slots()) {
-            // SAFETY: this job's segment is immortal.
-            let segment = unsafe { &*Arc::as_ptr(&self.segment) };
-            let slots = HostSlots::open(segment, offset, self.homes.clone(), self.me.rank);
-            self.slots = Some(slots.unwrap_or_else(|cause| {
-                ABORT.wait()(&format!("cannot map the slots of collectives: {cause}"))
-            }));
-        }
-        self.slots.is_some()
+        self.segment.slots().is_some() && (self.slots(), true).1
+    }
+
+    /// A shard does this when its first plan comes to them.
+    #[cold]
+    pub(crate) fn map_slots(&mut self) -> &mut HostSlots {
+        // SAFETY: this job's segment is immortal.
+        let segment = unsafe { &*Arc::as_ptr(&self.segment) };
+        with_room(|| {
+            self.slots.insert(HostSlots::open(segment, self.shard, self.homes.clone(), self.me.rank))
+        })
     }
 
     /// The home of a peer that is of this job and on this host. All ranks get the same answer, whenever they ask.

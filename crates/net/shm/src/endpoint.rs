@@ -69,13 +69,14 @@ impl SharedMemory {
 
     /// A further endpoint, which other threads may use beside this one, and its address. Where it has a core, it looks
     /// `spins` times in a wait, unless this one has settled on another number.
-    pub fn open_shard(&self, spins: u32) -> Option<(Self, u64)> {
+    pub fn open_shard(&self, number: u8, spins: u32) -> Option<(Self, u64)> {
         let address = self.segment.allocate(size_of::<ShardInbox>()).ok()?;
         let endpoint = ShardInbox::map(&self.segment, address).ok()?;
         affinity::allow_any_cpu();
         let unsettled = || policy(self.is_oversubscribed(), self.homes.limit_spins(spins));
         let shard = Self {
             endpoint,
+            shard: number,
             shard_peers: Some(ShardPeers::new()),
             policy: if self.is_settled() { self.policy } else { unsettled() },
             segment: self.segment.clone(),

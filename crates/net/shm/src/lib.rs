@@ -63,6 +63,8 @@ pub struct SharedMemory {
     segment: Arc<Segment>,
     inbox: &'static Inbox,
     endpoint: Endpoint<'static>,
+    /// Its number as a shard, or 0.
+    shard: u8,
     /// Present if this is a shard.
     shard_peers: Option<ShardPeers>,
     policy: Policy,
@@ -190,7 +192,10 @@ impl Transport for SharedMemory {
 
     #[inline(always)]
     fn slots(&mut self) -> &mut HostSlots {
-        self.slots.as_mut().expect("they are opened before a plan is told of them")
+        match self.slots {
+            Some(ref mut slots) => slots,
+            None => self.map_slots(),
+        }
     }
 
     #[inline]

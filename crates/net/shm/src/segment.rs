@@ -24,6 +24,7 @@ use crate::pool::Pools;
 use crate::shared_copy::SharedCopy;
 use crate::slots::Layout;
 use tutti_sys::machine;
+use tutti_transport::SHARDS;
 
 const CAPACITY: u64 = 1 << 60;
 
@@ -73,6 +74,8 @@ pub struct Inbox {
     pub pid: AtomicU32,
     /// Whether its end would now be a clean one.
     pub finished: AtomicBool,
+    /// Whether it may never release some publications.
+    pub has_abandoned: AtomicBool,
     /// A random word, and where a copy lies in the process's private memory. Finding it there proves that `pid`
     /// means the same process to the reader, and that its memory can be read.
     pub proof: AtomicU64,
@@ -121,7 +124,8 @@ impl Segment {
         // They are sparse, but must not take the addresses or offsets that a small `ulimit` leaves for the program and the rings.
         let len = Layout { ranks: local_ranks as usize }.len() as u64;
         if local_ranks > 2 && len <= segment.capacity.min(limits::soft(Resource::As)) / 16 {
-            segment.preamble().slots.store(segment.take_offset(len)?, Relaxed);
+            let engines = if segment.is_limited() { 1 } else { 1 + u64::from(SHARDS) };
+            segment.preamble().slots.store(segment.take_offset(engines * len)?, Relaxed);
         }
         Ok(segment)
     }

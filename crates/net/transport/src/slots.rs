@@ -44,7 +44,7 @@ pub enum Claim {
     Refused,
 }
 
-/// Each process's slots, which only it writes. No call waits.
+/// The slots of one engine of each process, which only that writes. No call waits.
 pub trait Slots {
     /// Finds room for a publication of `len` bytes.
     fn claim(&mut self, stamp: Stamp, len: usize) -> Claim;
@@ -63,6 +63,12 @@ pub trait Slots {
 
     /// Tells the writer that this process has done with it.
     fn release(&mut self, writer: Peer, stamp: Stamp);
+
+    /// The slots of another engine, which is numbered as a shard, or 0. This engine is their *guest*: it only reads them.
+    fn of_engine(&mut self, number: u8) -> &mut Self;
+
+    /// As [`Self::release`], which another thread may be doing meanwhile.
+    fn release_as_guest(&mut self, writer: Peer, stamp: Stamp);
 
     /// Tells all writers that this process may never release some publications, so that none waits for it for long.
     fn abandon(&mut self);

@@ -37,6 +37,8 @@ static void play_own(Comms *c) {
     int slot = common_below(SHARED + PARTS);
     MPI_Comm *chosen = slot < SHARED ? c->duplicates + slot : c->parts + slot - SHARED;
     play(slot == OWN_HINTED ? "rfpccoann" : KINDS, *chosen);
+    /* The first collectives only move the communicator's partners to its shard. */
+    if (kind == 'c') FOR(i, 3) collectives();
     if (kind != 'n') return;
     MPI_Comm_free(chosen);
     if (slot < SHARED) duplicate_as(slot, c->parent, chosen);

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use tutti_error::Result;
-use tutti_objects::{Activity, Object, Request};
+use tutti_objects::{Activity, Object, Request, Series};
 
 use super::{Out, StatusOut};
 use crate::handle::{Handle, InfoCell};
@@ -19,6 +19,16 @@ pub enum Form {
 impl Form {
     pub fn blocking() -> Self {
         Self::Blocking(StatusOut::IGNORE)
+    }
+
+    /// The series that a collective of this form is counted in.
+    #[inline(always)]
+    pub fn series(self) -> Series {
+        match self {
+            Self::Blocking(_) => Series::Blocking,
+            Self::Immediate(_) => Series::Immediate,
+            Self::Persistent(_) => Series::Persistent,
+        }
     }
 
     /// No hint changes a persistent collective.

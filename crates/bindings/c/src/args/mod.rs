@@ -63,17 +63,17 @@ impl Argument {
 /// An argument that is decoded only once the body knows that it matters.
 pub type Lazy<'a, T> = &'a dyn Fn() -> Result<T>;
 
-/// What a body can ask for where C passes an `R`.
-pub trait Decode<R>: Sized {
+/// What a body can ask for where C passes an `R`. `Cx` is what looks up handles.
+pub trait Decode<R, Cx = Call>: Sized {
     /// # Safety
     /// `raw` is what the standard requires of the argument, or a null pointer, or any handle.
-    unsafe fn decode(cx: &Call, raw: R, argument: &'static Argument) -> Result<Self>;
+    unsafe fn decode(cx: &Cx, raw: R, argument: &'static Argument) -> Result<Self>;
 }
 
 /// # Safety
 /// As for [`Decode::decode`].
 #[inline(always)]
-pub unsafe fn decode<R, T: Decode<R>>(cx: &Call, raw: R, argument: &'static Argument) -> Result<T> {
+pub unsafe fn decode<R, Cx, T: Decode<R, Cx>>(cx: &Cx, raw: R, argument: &'static Argument) -> Result<T> {
     // SAFETY: passed on from the caller.
     unsafe { T::decode(cx, raw, argument) }
 }
@@ -85,13 +85,16 @@ pub trait Check<R>: Sized {
     unsafe fn check(raw: R, argument: &'static Argument) -> Option<Self>;
 }
 
-/// Implements [`Decode`]: `decoder!([generics] Raw => Decoded, |cx, raw, argument| result)`.
+/// Implements [`Decode`]: `decoder!([generics] Raw => Decoded, |cx: Call, raw, argument| result)`, with `_` if any context will do.
 macro_rules! decoder {
-    ([$($generics:tt)*] $raw:ty => $decoded:ty, |$cx:pat_param, $value:pat_param, $argument:pat_param| $body:expr) => {
-        impl<$($generics)*> $crate::args::Decode<$raw> for $decoded {
+    ([$($($generics:tt)+)?] $raw:ty => $decoded:ty, |_, $value:pat_param, $argument:pat_param| $body:expr) => {
+        $crate::args::decoder!([$($($generics)+,)? Cx] $raw => $decoded, |_: Cx, $value, $argument| $body);
+    };
+    ([$($generics:tt)*] $raw:ty => $decoded:ty, |$cx:tt: $context:ty, $value:pat_param, $argument:pat_param| $body:expr) => {
+        impl<$($generics)*> $crate::args::Decode<$raw, $context> for $decoded {
             #[inline(always)]
             unsafe fn decode(
-                $cx: &$crate::entry::Call,
+                $cx: &$context,
                 $value: $raw,
                 $argument: &'static $crate::args::Argument,
             ) -> tutti_error::Result<Self> {
@@ -121,7 +124,7 @@ macro_rules! checker {
 }
 pub(crate) use checker;
 
-decoder!([R, T: Decode<R>] R => Result<T>, |cx, raw, it| {
+decoder!([R, T: Decode<R>] R => Result<T>, |cx: Call, raw, it| {
     // SAFETY: passed on from the caller.
     Ok(unsafe { decode(cx, raw, it) })
 });

@@ -8,6 +8,7 @@ use tutti_objects::Source;
 use tutti_sys::duplicate_fd;
 
 use super::{checker, decoder};
+use crate::entry::Call;
 use crate::handle::{Handle, Kind, Shared};
 
 /// A rank to send to, or `None` for `MPI_PROC_NULL`.
@@ -56,7 +57,7 @@ decoder!([] i32 => Root, |_, raw, it| match raw {
 });
 
 checker!([K: Kind] Handle<K> => Handle<K>, |raw, _| raw);
-decoder!([K: Shared] Handle<K> => Rc<K>, |cx, raw, it| cx.get(raw, it.name));
-decoder!([K: Shared] Handle<K> => Option<Rc<K>>, |cx, raw, it| {
+decoder!([K: Shared] Handle<K> => Rc<K>, |cx: Call, raw, it| cx.get(raw, it.name));
+decoder!([K: Shared] Handle<K> => Option<Rc<K>>, |cx: Call, raw, it| {
     (!raw.is_null()).then(|| cx.get(raw, it.name)).transpose()
 });

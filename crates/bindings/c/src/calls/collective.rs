@@ -1,47 +1,19 @@
-//! The collectives that move data. Each body says which buffers exist on this rank; `run` does the rest.
+//! The collectives that move data. Each body says which buffers exist on this rank; [`Caller::run`] does the rest.
 //!
 //! The commonest bodies are inlined into their shims, where the form and the lazy arguments cost nothing.
 
-use std::rc::Rc;
-
 use tutti_coll::{Collective, Root};
 use tutti_datatype::Buffer;
-use tutti_engine::{Areas, Reducer};
+use tutti_engine::Areas;
 use tutti_error::{Result, bail, ensure, error};
-use tutti_objects::{Comm, Series};
 
+use super::{Caller, Communicator};
 use crate::args::{Address, Datatypes, Elements, Form, Integers, LazyElements, LazyVaried, Varied};
-use crate::entry::Call;
-
-/// Runs, starts or prepares a collective.
-#[inline(always)]
-pub(super) fn run(
-    cx: &Call,
-    comm: Rc<Comm>,
-    form: Form,
-    collective: Collective,
-    send: Areas,
-    receive: Areas,
-    reducer: Option<Reducer>,
-) -> Result {
-    let process = comm.process;
-    let series = match form {
-        Form::Blocking(_) => Series::Blocking,
-        Form::Immediate(_) => Series::Immediate,
-        Form::Persistent(_) => Series::Persistent,
-    };
-    let schedule = comm.schedule(&collective, send, receive, reducer, series);
-    match form {
-        Form::Blocking(_) => comm.run_schedule(&collective, &schedule),
-        Form::Immediate(request) => request.give_active(cx, comm, process.start(&schedule)),
-        Form::Persistent(request) => request.give_persistent(cx, comm, move || Ok(process.start(&schedule))),
-    }
-}
 
 /// Whether a rank that has no data can return at once. It may leave out such a call, so that is not counted.
 #[inline(always)]
-pub(super) fn may_leave_out(comm: &Comm, form: Form) -> bool {
-    matches!(form, Form::Blocking(_)) && comm.remote.is_none()
+pub(super) fn may_leave_out(comm: &impl Communicator, form: Form) -> bool {
+    matches!(form, Form::Blocking(_)) && !comm.is_inter()
 }
 
 /// A side that has one area, or does not exist.
@@ -163,12 +135,12 @@ impl Side<Varying> {
     }
 
     /// Blocks with a datatype each, whose displacements count bytes. An empty block needs no datatype.
-    pub fn mixed(cx: &Call, buf: Varied<Datatypes>, blocks: usize) -> Result<Self> {
+    pub fn mixed(cx: &impl Caller, buf: Varied<Datatypes>, blocks: usize) -> Result<Self> {
         let Varied { address, counts, displs, types } = buf;
         let displ = displs.reader(blocks)?;
         let (name, types) = (types.argument.name, types.cells(blocks)?);
         Self::of(counts, blocks, |index, count| {
-            address.buffer_at(displ(index) as isize, count, &*cx.get(types[index].get(), name)?)
+            address.buffer_at(displ(index) as isize, count, &*cx.datatype(types[index].get(), name)?)
         })
     }
 
@@ -213,10 +185,10 @@ pub(super) struct Role {
 impl Role {
     /// `leaf_buffer` is the buffer that a root may give as `MPI_IN_PLACE`.
     #[inline(always)]
-    pub fn of(comm: &Comm, root: Root, leaf_buffer: Option<Address>) -> Result<Self> {
-        let (count, inter) = (comm.peer_count(), comm.remote.is_some());
+    pub fn of(comm: &impl Communicator, root: Root, leaf_buffer: Option<Address>) -> Result<Self> {
+        let (count, inter) = (comm.peer_count(), comm.is_inter());
         let (is_root, is_leaf) = match root {
-            Root::Rank(root) if root < count => (!inter && root == comm.rank, true),
+            Root::Rank(root) if root < count => (!inter && root == comm.rank(), true),
             Root::Rank(root) => {
                 bail!(Root, "root is {}, but the communicator's ranks are 0 to {}", { root }, count - 1)
             }
@@ -233,10 +205,10 @@ impl Role {
 
 /// Whether a collective with no root is in place.
 #[inline(always)]
-pub(super) fn is_in_place(comm: &Comm, sendbuf: Address) -> Result<bool> {
+pub(super) fn is_in_place(comm: &impl Communicator, sendbuf: Address) -> Result<bool> {
     let in_place = sendbuf.is_in_place();
     ensure!(
-        !in_place || comm.remote.is_none(),
+        !in_place || !comm.is_inter(),
         Buffer,
         "sendbuf is MPI_IN_PLACE, which an intercommunicator does not allow"
     );
@@ -253,9 +225,9 @@ pub(super) fn require_apart(sent: Option<*mut u8>, received: Option<*mut u8>) ->
 
 /// Runs a collective that only moves data.
 #[inline(always)]
-pub(super) fn exchange<S: Blocks, R: Blocks>(
-    cx: &Call,
-    comm: Rc<Comm>,
+pub(super) fn exchange<C: Caller, S: Blocks, R: Blocks>(
+    cx: &C,
+    comm: C::Comm,
     form: Form,
     mut send: Side<S>,
     mut receive: Side<R>,
@@ -267,26 +239,26 @@ pub(super) fn exchange<S: Blocks, R: Blocks>(
     }
     let collective =
         collective(send.blocks.lengths(&mut send.areas), receive.blocks.lengths(&mut receive.areas));
-    run(cx, comm, form, collective, send.areas, receive.areas, None)
+    cx.run(comm, form, collective, send.areas, receive.areas, None)
 }
 
-fn peers(comm: &Comm) -> usize {
+fn peers(comm: &impl Communicator) -> usize {
     comm.peer_count() as usize
 }
 
 #[inline(always)]
-pub fn barrier(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
-    run(cx, comm, form, Collective::Barrier, Areas::new(), Areas::new(), None)
+pub fn barrier<C: Caller>(cx: &C, comm: C::Comm, form: Form) -> Result {
+    cx.run(comm, form, Collective::Barrier, Areas::new(), Areas::new(), None)
 }
 
 /// The part of a rank whose root is `MPI_PROC_NULL`. It only counts the call, and ignores its other arguments.
 #[cold]
-pub(super) fn take_no_part(cx: &Call, comm: Rc<Comm>, form: Form) -> Result {
-    run(cx, comm, form, Collective::Bcast { root: Root::ProcNull, len: 0 }, Areas::new(), Areas::new(), None)
+pub(super) fn take_no_part<C: Caller>(cx: &C, comm: C::Comm, form: Form) -> Result {
+    cx.run(comm, form, Collective::Bcast { root: Root::ProcNull, len: 0 }, Areas::new(), Areas::new(), None)
 }
 
 #[inline(always)]
-pub fn bcast(cx: &Call, buffer: LazyElements, root: Root, comm: Rc<Comm>, form: Form) -> Result {
+pub fn bcast<C: Caller>(cx: &C, buffer: LazyElements, root: Root, comm: C::Comm, form: Form) -> Result {
     Role::of(&comm, root, None)?;
     if root == Root::ProcNull {
         return take_no_part(cx, comm, form);
@@ -296,36 +268,36 @@ pub fn bcast(cx: &Call, buffer: LazyElements, root: Root, comm: Rc<Comm>, form: 
 }
 
 #[inline(always)]
-pub fn gather(
-    cx: &Call,
+pub fn gather<C: Caller>(
+    cx: &C,
     send: LazyElements,
     recv: LazyElements,
     root: Root,
-    comm: Rc<Comm>,
+    comm: C::Comm,
     form: Form,
 ) -> Result {
     let role @ Role { in_place, .. } = Role::of(&comm, root, Some(send.address))?;
     let send = Side::unless(!role.is_leaf, send, 1)?;
     let recv = Side::unless(!role.is_root, recv, peers(&comm))?;
-    require_apart(send.block(0), recv.block(comm.rank))?;
+    require_apart(send.block(0), recv.block(comm.rank()))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Gather { root, send, receive, in_place })
 }
 
 #[inline(always)]
-pub fn gatherv(
-    cx: &Call,
+pub fn gatherv<C: Caller>(
+    cx: &C,
     send: LazyElements,
     recv: LazyVaried,
     root: Root,
-    comm: Rc<Comm>,
+    comm: C::Comm,
     form: Form,
 ) -> Result {
     let role = Role::of(&comm, root, Some(send.address))?;
     let recv = Side::varied_unless(!role.is_root, recv, peers(&comm))?;
     // A root that asks nothing of itself may pass any count, as in MPICH and Open MPI.
-    let in_place = role.in_place || role.is_root && role.is_leaf && recv.len(comm.rank) == 0;
+    let in_place = role.in_place || role.is_root && role.is_leaf && recv.len(comm.rank()) == 0;
     let send = Side::unless(in_place || !role.is_leaf, send, 1)?;
-    require_apart(send.block(0), recv.block(comm.rank))?;
+    require_apart(send.block(0), recv.block(comm.rank()))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Gatherv {
         root,
         send,
@@ -335,18 +307,18 @@ pub fn gatherv(
 }
 
 #[inline(always)]
-pub fn scatter(
-    cx: &Call,
+pub fn scatter<C: Caller>(
+    cx: &C,
     send: LazyElements,
     recv: LazyElements,
     root: Root,
-    comm: Rc<Comm>,
+    comm: C::Comm,
     form: Form,
 ) -> Result {
     let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recv.address))?;
     let send = Side::unless(!role.is_root, send, peers(&comm))?;
     let recv = Side::unless(!role.is_leaf, recv, 1)?;
-    require_apart(send.block(comm.rank), recv.block(0))?;
+    require_apart(send.block(comm.rank()), recv.block(0))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Scatter {
         root,
         send,
@@ -355,18 +327,18 @@ pub fn scatter(
     })
 }
 
-pub fn scatterv(
-    cx: &Call,
+pub fn scatterv<C: Caller>(
+    cx: &C,
     send: LazyVaried,
     recv: LazyElements,
     root: Root,
-    comm: Rc<Comm>,
+    comm: C::Comm,
     form: Form,
 ) -> Result {
     let role @ Role { in_place, .. } = Role::of(&comm, root, Some(recv.address))?;
     let send = Side::varied_unless(!role.is_root, send, peers(&comm))?;
     let recv = Side::unless(!role.is_leaf, recv, 1)?;
-    require_apart(send.block(comm.rank), recv.block(0))?;
+    require_apart(send.block(comm.rank()), recv.block(0))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Scatterv {
         root,
         send,
@@ -376,43 +348,43 @@ pub fn scatterv(
 }
 
 #[inline(always)]
-pub fn allgather(cx: &Call, send: LazyElements, recv: Elements, comm: Rc<Comm>, form: Form) -> Result {
+pub fn allgather<C: Caller>(cx: &C, send: LazyElements, recv: Elements, comm: C::Comm, form: Form) -> Result {
     let in_place = is_in_place(&comm, send.address)?;
     let send = Side::unless(in_place, send, 1)?;
     let recv = Side::uniform(recv, peers(&comm))?;
-    require_apart(send.block(0), recv.block(comm.rank))?;
+    require_apart(send.block(0), recv.block(comm.rank()))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Allgather { send, receive, in_place })
 }
 
-pub fn allgatherv(cx: &Call, send: LazyElements, recv: Varied, comm: Rc<Comm>, form: Form) -> Result {
+pub fn allgatherv<C: Caller>(cx: &C, send: LazyElements, recv: Varied, comm: C::Comm, form: Form) -> Result {
     let in_place = is_in_place(&comm, send.address)?;
     let send = Side::unless(in_place, send, 1)?;
     let recv = Side::varied(recv, peers(&comm))?;
-    require_apart(send.block(0), recv.block(comm.rank))?;
+    require_apart(send.block(0), recv.block(comm.rank()))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Allgatherv { send, receive, in_place })
 }
 
 #[inline(always)]
-pub fn alltoall(cx: &Call, send: LazyElements, recv: Elements, comm: Rc<Comm>, form: Form) -> Result {
+pub fn alltoall<C: Caller>(cx: &C, send: LazyElements, recv: Elements, comm: C::Comm, form: Form) -> Result {
     let in_place = is_in_place(&comm, send.address)?;
     let send = Side::unless(in_place, send, peers(&comm))?;
     let recv = Side::uniform(recv, peers(&comm))?;
-    require_apart(send.block(comm.rank), recv.block(comm.rank))?;
+    require_apart(send.block(comm.rank()), recv.block(comm.rank()))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Alltoall { send, receive, in_place })
 }
 
-pub fn alltoallv(cx: &Call, send: LazyVaried, recv: Varied, comm: Rc<Comm>, form: Form) -> Result {
+pub fn alltoallv<C: Caller>(cx: &C, send: LazyVaried, recv: Varied, comm: C::Comm, form: Form) -> Result {
     let in_place = is_in_place(&comm, send.address)?;
     let send = Side::varied_unless(in_place, send, peers(&comm))?;
     let recv = Side::varied(recv, peers(&comm))?;
     all_to_all(cx, comm, form, send, recv, in_place)
 }
 
-pub fn alltoallw(
-    cx: &Call,
+pub fn alltoallw<C: Caller>(
+    cx: &C,
     send: LazyVaried<Datatypes>,
     recv: Varied<Datatypes>,
-    comm: Rc<Comm>,
+    comm: C::Comm,
     form: Form,
 ) -> Result {
     let in_place = is_in_place(&comm, send.address)?;
@@ -422,9 +394,9 @@ pub fn alltoallw(
 }
 
 #[inline(always)]
-fn all_to_all(
-    cx: &Call,
-    comm: Rc<Comm>,
+fn all_to_all<C: Caller>(
+    cx: &C,
+    comm: C::Comm,
     form: Form,
     mut send: Side<Varying>,
     mut recv: Side<Varying>,
@@ -432,14 +404,14 @@ fn all_to_all(
 ) -> Result {
     // Programs exchange within one array, where the block that a rank keeps already lies in its place.
     let (own, is_shared) =
-        (comm.rank, |rank| send.block(rank).is_some_and(|it| Some(it) == recv.block(rank)));
-    if comm.remote.is_none()
+        (comm.rank(), |rank| send.block(rank).is_some_and(|it| Some(it) == recv.block(rank)));
+    if !comm.is_inter()
         && is_shared(own)
         && send.len(own) <= recv.len(own)
         && (0..comm.size()).all(|rank| rank == own || !is_shared(rank))
     {
         (send.areas[own as usize], recv.areas[own as usize]) = (Buffer::EMPTY, Buffer::EMPTY);
     }
-    require_apart(send.block(comm.rank), recv.block(comm.rank))?;
+    require_apart(send.block(comm.rank()), recv.block(comm.rank()))?;
     exchange(cx, comm, form, send, recv, |send, receive| Collective::Alltoallv { send, receive, in_place })
 }

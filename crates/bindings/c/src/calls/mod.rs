@@ -5,6 +5,7 @@
 mod abi_query;
 mod attribute;
 mod buffered;
+mod caller;
 mod collective;
 mod comm;
 mod datatype;
@@ -43,6 +44,7 @@ mod world;
 pub use abi_query::*;
 pub use attribute::*;
 pub use buffered::*;
+pub use caller::*;
 pub use collective::*;
 pub use comm::*;
 pub use datatype::*;

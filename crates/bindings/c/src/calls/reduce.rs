@@ -8,9 +8,10 @@ use tutti_datatype::Buffer;
 use tutti_engine::{Combiner, Scratch};
 use tutti_error::{Result, error};
 use tutti_gpu::Way;
-use tutti_objects::{Binder, Comm, Datatype, Op, lock};
+use tutti_objects::{Binder, Datatype, Op, lock};
 
-use super::collective::{Role, areas, is_in_place, may_leave_out, require_apart, run, take_no_part};
+use super::collective::{Role, areas, is_in_place, may_leave_out, require_apart, take_no_part};
+use super::{Caller, Communicator};
 use crate::args::{Address, Callback, Form, Integers, Lazy, Operands, Out};
 use crate::entry::Call;
 use crate::handle::Handle;
@@ -19,10 +20,10 @@ use crate::state::{Guarded, Mpi};
 impl<Count> Operands<Count> {
     /// Runs a reduction with no root, whose input has `count` elements and whose output has `results`.
     #[inline(always)]
-    fn run(
+    fn run<C: Caller>(
         &self,
-        cx: &Call,
-        comm: Rc<Comm>,
+        cx: &C,
+        comm: C::Comm,
         form: Form,
         [count, results]: [usize; 2],
         collective: impl FnOnce(Reduction, bool) -> Collective,
@@ -35,10 +36,10 @@ impl<Count> Operands<Count> {
     /// Each buffer has a count if it exists on this rank. `collective` is given what a plan may assume of the
     /// operation, and whether the call is in place.
     #[inline(always)]
-    fn run_on(
+    fn run_on<C: Caller>(
         &self,
-        cx: &Call,
-        comm: Rc<Comm>,
+        cx: &C,
+        comm: C::Comm,
         form: Form,
         [sent, received]: [Option<usize>; 2],
         collective: impl FnOnce(Reduction, bool) -> Collective,
@@ -50,8 +51,8 @@ impl<Count> Operands<Count> {
             return self.op.on(&self.datatype).map(drop);
         }
         let (reduction, reducer) = self.op.on(&self.datatype)?.set_up(self.send.base, self.receive.base);
-        let in_place = sent.is_none() && received.is_some() && comm.remote.is_none();
-        run(cx, comm, form, collective(reduction, in_place), areas(input), areas(output), Some(reducer))
+        let in_place = sent.is_none() && received.is_some() && !comm.is_inter();
+        cx.run(comm, form, collective(reduction, in_place), areas(input), areas(output), Some(reducer))
     }
 
     #[inline(always)]
@@ -65,7 +66,7 @@ impl<Count> Operands<Count> {
 type LazyOperands<'a> = Operands<Lazy<'a, usize>, Lazy<'a, Rc<Datatype>>, Lazy<'a, Rc<Op>>>;
 
 #[inline(always)]
-pub fn reduce(cx: &Call, args: LazyOperands, root: Root, comm: Rc<Comm>, form: Form) -> Result {
+pub fn reduce<C: Caller>(cx: &C, args: LazyOperands, root: Root, comm: C::Comm, form: Form) -> Result {
     let role = Role::of(&comm, root, Some(args.send))?;
     if root == Root::ProcNull {
         return take_no_part(cx, comm, form);
@@ -79,25 +80,25 @@ pub fn reduce(cx: &Call, args: LazyOperands, root: Root, comm: Rc<Comm>, form: F
 }
 
 #[inline(never)]
-pub fn allreduce(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
+pub fn allreduce<C: Caller>(cx: &C, args: Operands, comm: C::Comm, form: Form) -> Result {
     let (len, counts) = (args.datatype.packed_len(args.count)?, [args.count; 2]);
     args.run(cx, comm, form, counts, |reduction, in_place| Collective::Allreduce { len, reduction, in_place })
 }
 
 #[inline(always)]
-pub fn reduce_scatter_block(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
+pub fn reduce_scatter_block<C: Caller>(cx: &C, args: Operands, comm: C::Comm, form: Form) -> Result {
     let receive = args.datatype.packed_len(args.count)?;
     let counts = [args.count.saturating_mul(comm.size() as usize), args.count];
     let collective = |reduction, in_place| Collective::ReduceScatterBlock { receive, reduction, in_place };
     args.run(cx, comm, form, counts, collective)
 }
 
-pub fn reduce_scatter(cx: &Call, args: Operands<Integers>, comm: Rc<Comm>, form: Form) -> Result {
+pub fn reduce_scatter<C: Caller>(cx: &C, args: Operands<Integers>, comm: C::Comm, form: Form) -> Result {
     let (size, each) = (comm.size() as usize, args.count);
     let (count, checked) = (each.count_reader(size)?, each.reader(size)?);
     let total =
         (0..size).try_fold(0, |sum: usize, rank| count(rank).map(|count| sum.saturating_add(count)))?;
-    let counts = [total, count(comm.rank as usize)?];
+    let counts = [total, count(comm.rank() as usize)?];
     let collective = |reduction: Reduction, in_place| {
         let receive = (0..size).map(|rank| checked(rank) as usize * reduction.unit).collect();
         Collective::ReduceScatter { receive, reduction, in_place }
@@ -106,16 +107,16 @@ pub fn reduce_scatter(cx: &Call, args: Operands<Integers>, comm: Rc<Comm>, form:
 }
 
 #[inline(always)]
-pub fn scan(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
-    comm.require_intra()?;
+pub fn scan<C: Caller>(cx: &C, args: Operands, comm: C::Comm, form: Form) -> Result {
+    comm.collectives().require_intra()?;
     let (len, counts) = (args.datatype.packed_len(args.count)?, [args.count; 2]);
     args.run(cx, comm, form, counts, |reduction, in_place| Collective::Scan { len, reduction, in_place })
 }
 
-pub fn exscan(cx: &Call, args: Operands, comm: Rc<Comm>, form: Form) -> Result {
-    comm.require_intra()?;
+pub fn exscan<C: Caller>(cx: &C, args: Operands, comm: C::Comm, form: Form) -> Result {
+    comm.collectives().require_intra()?;
     let len = args.datatype.packed_len(args.count)?;
-    let counts = [args.count, if comm.rank == 0 { 0 } else { args.count }];
+    let counts = [args.count, if comm.rank() == 0 { 0 } else { args.count }];
     args.run(cx, comm, form, counts, |reduction, in_place| Collective::Exscan { len, reduction, in_place })
 }
 

@@ -51,7 +51,7 @@ impl PlainOperands {
         let collective = Collective::Allreduce { len, reduction, in_place };
         Some(run(
             &collective,
-            &comm.schedule(&collective, areas(input), [output].into(), Some(reducer), series),
+            &comm.collectives.schedule(&collective, areas(input), [output].into(), Some(reducer), series),
         ))
     }
 }

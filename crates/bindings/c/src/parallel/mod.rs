@@ -6,6 +6,7 @@
 
 #![expect(clippy::too_many_arguments, reason = "they are the standard's")]
 
+mod collective;
 mod handles;
 mod local;
 mod objects;
@@ -19,6 +20,7 @@ use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
+pub use collective::collective;
 pub use local::*;
 pub use objects::{forget_datatype, publish_window};
 pub use p2p::*;

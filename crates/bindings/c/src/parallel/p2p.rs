@@ -6,7 +6,7 @@ pub use isend as irsend;
 pub use send as rsend;
 use tutti_datatype::Buffer;
 use tutti_engine::Mode;
-use tutti_objects::{Comm, Key, Shard, ShardState, Source};
+use tutti_objects::{Comm, Key, SendTo, Shard, ShardState, Source};
 
 use super::{DONE, shard_for, wait_for, with_objects};
 use crate::args::{Dest, RecvTag, StatusOut};
@@ -40,13 +40,26 @@ fn start_send(
         #[inline(always)]
         |state| {
             let (data, to) = (buffer(state, buf)?, state.send_to(comm.bits(), dest, tag)?);
-            let send = state.send(to, &data, mode);
-            Some((
-                shard,
-                (needs_request || send.op().is_some()).then(|| state.add_request(comm.bits(), send)),
-            ))
+            if mode == Mode::Standard
+                && let Some(sent) = state.send_now(to, &data)
+            {
+                return Some((shard, needs_request.then(|| state.add_request(comm.bits(), sent))));
+            }
+            Some((shard, send_later(state, (to, comm), data, mode, needs_request)))
         },
     )
+}
+
+#[inline(never)]
+fn send_later(
+    state: &mut ShardState,
+    (to, comm): (SendTo, Handle<Comm>),
+    data: Buffer,
+    mode: Mode,
+    needs_request: bool,
+) -> Option<Key> {
+    let send = state.send(to, &data, mode);
+    (needs_request || send.op().is_some()).then(|| state.add_request(comm.bits(), send))
 }
 
 #[inline(always)]
@@ -77,6 +90,7 @@ pub(super) fn give(request: RequestOut, key: Key) -> Option<c_int> {
     DONE
 }
 
+#[inline(always)]
 pub fn send(
     routine: &'static Routine,
     buf: RawElements,
@@ -97,6 +111,7 @@ pub fn ssend(
     send_in(Mode::Synchronous, routine, buf, (dest, tag, comm))
 }
 
+#[inline(always)]
 pub fn isend(
     _: &Routine,
     buf: RawElements,
@@ -119,6 +134,7 @@ pub fn issend(
     isend_in(Mode::Synchronous, buf, (dest, tag, comm), request)
 }
 
+#[inline(always)]
 pub fn recv(
     routine: &'static Routine,
     buf: RawElements,
@@ -146,6 +162,7 @@ pub fn recv(
     wait_for(routine, shard, request.as_slice(), status)
 }
 
+#[inline(always)]
 pub fn irecv(
     _: &Routine,
     buf: RawElements,

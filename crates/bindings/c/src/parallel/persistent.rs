@@ -1,10 +1,10 @@
-//! Persistent sends and receives. A start by the general path *lends* one to its shard, and hides its entry in the table
+//! Persistent sends, receives and collectives. A start by the general path *lends* one to its shard, and hides its entry in the table
 //! of requests. Any other use by the general path takes it back.
 
 use std::cell::Cell;
 use std::ffi::c_int;
 
-use tutti_objects::{Comm, Key, PersistentTransfer, Request, Shard};
+use tutti_objects::{Comm, Key, Request, Shard};
 
 use super::{DONE, is_second_thread};
 use crate::args::{Array, Requests};
@@ -18,7 +18,7 @@ use crate::state::Mpi;
 static LENT: Published = Published::new();
 
 /// The key of a request, if it is lent. That ends only under its shard's lock.
-#[inline(always)]
+#[inline]
 pub(super) fn lent_key(handle: Handle<Request>) -> Option<Key> {
     let word = LENT.get(handle.bits())?;
     ((word >> 32) as u32 == handle.bits()).then_some(Key(word as u32))
@@ -30,7 +30,7 @@ impl Mpi {
     pub fn start_in_shard(&self, handle: Handle<Request>) -> Option<()> {
         let mut table = self.requests.borrow_mut();
         let request = table.get_made(handle.bits()).filter(|request| request.activity.is_none())?;
-        let transfer = request.persistent_as::<PersistentTransfer>()?;
+        let transfer = request.persistent.clone()?;
         let number = transfer.shard()?;
         let open = || self.joined().filter(|_| is_second_thread())?.open_shard(number);
         let key = transfer.start_in(Shard::get(number).or_else(open)?)?;

@@ -34,7 +34,7 @@ struct Completion<'a> {
 
 #[inline(always)]
 fn key_of(handle: Handle<Request>) -> Option<Key> {
-    handle.key().or_else(|| lent_key(handle))
+    if let key @ Some(_) = handle.key() { key } else { lent_key(handle) }
 }
 
 impl<'a> Completion<'a> {
@@ -50,28 +50,38 @@ impl<'a> Completion<'a> {
     fn state(self, state: &ShardState, index: usize) -> RequestState {
         match self.slots[index].get() {
             handle if handle.is_null() => Inactive,
-            handle => key_of(handle).map_or(Unusual, |key| state.request_state(key)),
+            handle if let Some(key) = key_of(handle) => state.request_state(key),
+            _ => Unusual,
         }
     }
 
-    /// The first of some requests that is in a wanted state.
+    /// The first of some requests that is in either of two states.
     #[inline(always)]
     fn find(
         self,
         state: &ShardState,
         indices: Range<usize>,
-        wanted: &[RequestState],
+        wanted: [RequestState; 2],
     ) -> Option<(usize, RequestState)> {
-        indices.map(|index| (index, self.state(state, index))).find(|(_, it)| wanted.contains(it))
+        for index in indices {
+            let found = self.state(state, index);
+            if found == wanted[0] || found == wanted[1] {
+                return Some((index, found));
+            }
+        }
+        None
     }
 
     /// Reports on a request that is done or inactive.
     #[inline(always)]
     fn finish(self, state: &mut ShardState, index: usize, status: StatusOut) {
         let handle = self.slots[index].get();
-        match key_of(handle).and_then(|key| state.finish(key)) {
-            Some(ended) => status.write(&ended),
-            None => status.write_empty(),
+        if let Some(key) = key_of(handle)
+            && let Some(ended) = state.finish(key)
+        {
+            status.write(&ended);
+        } else {
+            status.write_empty();
         }
         if handle.key().is_some() {
             self.slots[index].set(Handle::NULL);
@@ -93,8 +103,8 @@ impl<'a> Completion<'a> {
         self.until(waits, |state| {
             // Those that an earlier look has passed may since have been cancelled by another thread.
             match self
-                .find(state, next..count, &[Pending, Unusual])
-                .or_else(|| self.find(state, 0..next, &[Unusual]))
+                .find(state, next..count, [Pending, Unusual])
+                .or_else(|| self.find(state, 0..next, [Unusual; 2]))
             {
                 Some((index, Pending)) => (next = index, None).1,
                 Some(_) => Some(Found::Unusual),
@@ -109,13 +119,13 @@ impl<'a> Completion<'a> {
     fn any(self, waits: bool, index: Int, status: StatusOut) -> Option<bool> {
         let (mut found, all) = (abi::MPI_UNDEFINED, 0..self.slots.len());
         let has_result = self.until(waits, |state| {
-            match self.find(state, all.clone(), &[Done, Unusual]) {
+            match self.find(state, all.clone(), [Done, Unusual]) {
                 Some((first, Done)) => {
                     self.finish(state, first, status);
                     found = first as i32;
                 }
                 Some(_) => return Some(Found::Unusual),
-                None if self.find(state, all.clone(), &[Pending]).is_some() => return None,
+                None if self.find(state, all.clone(), [Pending; 2]).is_some() => return None,
                 None => status.write_empty(),
             }
             Some(Found::Result)
@@ -129,7 +139,7 @@ impl<'a> Completion<'a> {
         // Progress comes first, so that a request which is always ready cannot starve the others.
         self.shard.with(ShardState::progress);
         let has_result = self.until(waits, |state| {
-            if self.find(state, all.clone(), &[Unusual]).is_some() {
+            if self.find(state, all.clone(), [Unusual; 2]).is_some() {
                 return Some(Found::Unusual);
             }
             for index in all.clone() {
@@ -139,7 +149,7 @@ impl<'a> Completion<'a> {
                     count += 1;
                 }
             }
-            (count > 0 || self.find(state, all.clone(), &[Pending]).is_none()).then_some(Found::Result)
+            (count > 0 || self.find(state, all.clone(), [Pending; 2]).is_none()).then_some(Found::Result)
         })?;
         _ = outcount.set(if has_result && count == 0 { abi::MPI_UNDEFINED } else { count as i32 });
         DONE

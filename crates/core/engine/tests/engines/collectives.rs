@@ -51,7 +51,7 @@ fn user_operation(stride: usize) -> Combiner {
 }
 
 /// Every rank's part in one collective.
-pub fn random(rng: &mut Rng, size: u32, tag: u32) -> Vec<Part> {
+pub fn random(rng: &mut Rng, size: u32, context: Context, tag: u32) -> Vec<Part> {
     let (kind, user, oversubscribed, root) = (rng.u32(..8), rng.bool(), rng.bool(), rng.u32(..size));
     let longest = rng.choice([3, 3, 40, 40, 400, 2000, 2000, 24_000]).unwrap();
     let (len, ranks) = (4 * rng.usize(..=longest), size as usize);
@@ -113,7 +113,7 @@ pub fn random(rng: &mut Rng, size: u32, tag: u32) -> Vec<Part> {
                 },
                 &collective,
             )),
-            team: Rc::new(Team { rank, local: (everyone, Context(u64::MAX)), remote: None }),
+            team: Rc::new(Team { rank, local: (everyone, context), remote: None }),
             tag,
             stamp: Schedule::stamp(0, tag.into()).into(),
             send: [send.buffer()].into(),

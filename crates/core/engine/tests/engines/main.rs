@@ -25,7 +25,7 @@ fn random_programs_follow_the_rules() {
 }
 
 #[test]
-fn messages_keep_their_order_while_shards_open() {
-    let through_shards: Vec<usize> = for_each_seed(shards::run).collect();
-    assert!(through_shards.len() < 10 || through_shards.iter().any(|&count| count > 0));
+fn messages_and_collectives_go_on_while_shards_open() {
+    let in_shards: Vec<[usize; 2]> = for_each_seed(shards::run).collect();
+    assert!(in_shards.len() < 100 || in_shards.iter().any(|counts| !counts.contains(&0)));
 }

@@ -101,6 +101,8 @@ pub struct Port {
     in_place: Vec<(Peer, Vec<u8>, *mut u8, u32)>,
     losses_told: usize,
     claimed: Vec<u8>,
+    /// The port of the same rank's other engine, for its slots.
+    pub other: Option<Box<Self>>,
 }
 
 /// An engine for each rank of a network.
@@ -110,6 +112,10 @@ pub fn engines(
     spins: u32,
     buffer_limit: usize,
 ) -> Vec<Engine<Port>> {
+    ports(network, limits, spins).into_iter().map(|port| Engine::new(port, buffer_limit)).collect()
+}
+
+pub fn ports(network: &Rc<RefCell<Network>>, limits: Limits, spins: u32) -> Vec<Port> {
     let policy = Policy { short: limits.fragment.min(limits.eager), spins, yields: 0 };
     let port = |rank| Port {
         me: Peer(rank),
@@ -120,9 +126,10 @@ pub fn engines(
         in_place: Vec::new(),
         losses_told: 0,
         claimed: Vec::new(),
+        other: None,
     };
     let ranks = network.borrow().pipes.len() as u32;
-    (0..ranks).map(|rank| Engine::new(port(rank), buffer_limit)).collect()
+    (0..ranks).map(port).collect()
 }
 
 impl Transport for Port {
@@ -294,6 +301,14 @@ impl Slots for Port {
         if readers.is_empty() {
             publications.remove(&(writer, stamp));
         }
+    }
+
+    fn of_engine(&mut self, _: u8) -> &mut Self {
+        self.other.as_mut().expect("it has two engines")
+    }
+
+    fn release_as_guest(&mut self, writer: Peer, stamp: Stamp) {
+        self.release(writer, stamp);
     }
 
     fn abandon(&mut self) {

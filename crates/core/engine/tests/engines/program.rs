@@ -91,7 +91,7 @@ impl Program {
             engines(&network, limits, rng.u32(..3), rng.choice([0, 500, 5000, usize::MAX]).unwrap());
         let mut ranks: Vec<_> = (0..size).map(|_| Rank::default()).collect();
         for tag in 0..rng.u32(..5) {
-            let parts = collectives::random(&mut rng, size, tag);
+            let parts = collectives::random(&mut rng, size, Context(u64::MAX), tag);
             ranks.iter_mut().zip(parts).for_each(|(rank, part)| rank.unstarted.push_back(part));
         }
         let tags = rng.choice([1, 3, 30]).unwrap();

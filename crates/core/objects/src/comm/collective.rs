@@ -1,135 +1,17 @@
-//! Binding collectives to a communicator, and the collectives that the library uses for itself.
+//! Running collectives on a communicator, and the collectives that the library uses for itself.
 
-use std::cell::{Cell, RefCell};
-use std::rc::Rc;
-
-use indexmap::IndexMap;
-use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
-use tutti_coll::{Collective, GpuPlan, Part, Plan, Root, Shape, Step};
+use tutti_coll::{Collective, Plan, Root, Shape};
 use tutti_datatype::{Buffer, Operation, Predefined};
-use tutti_engine::{Areas, CARD_LEN, Combiner, Flow, Reducer, Schedule};
+use tutti_engine::{Areas, Combiner, Reducer, Schedule};
 use tutti_error::{Class, Error, Result};
-use tutti_transport::Stamp;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use crate::{Comm, Process, TypedOp};
-
-/// Programs repeat their collectives, often with each rank as the root in turn. So a communicator keeps plans of
-/// up to this many bytes for each rank, within the bounds, and at least so many plans however long they are.
-const PLAN_BYTES_PER_RANK: usize = 4 << 10;
-const PLAN_BYTES: (usize, usize) = (64 << 10, 4 << 20);
-const LEAST_PLANS: usize = 16;
+use crate::{Comm, Series, TypedOp};
 
 /// A simulation's coordinator times a collective's whole plan from this many ranks on, and up to this many bytes.
 const SIMULATED_RANKS: u32 = 5;
 const SIMULATED_LEN: usize = 4 << 10;
-
-/// The tags that each series has.
-const TAGS: u32 = 1 << 30;
-
-/// The tag of the barrier in `MPI_Finalize`, which is in no series, so that it matches none of the program's.
-pub(crate) const FINAL_TAG: u32 = 3 * TAGS;
-
-/// The tags of blocking collectives that are not counted follow it. There are this many.
-const UNCOUNTED_TAGS: u32 = TAGS / 2;
-
-/// The three forms of collective never match one another, so each numbers its calls by itself. Ranks may then
-/// start persistent ones in any order, and may differ in how they interleave the other two.
-#[derive(Clone, Copy)]
-#[expect(missing_docs)]
-pub enum Series {
-    Blocking,
-    Immediate,
-    Persistent,
-}
-
-/// The recent plans for one shape of communicator.
-pub(super) struct Plans {
-    shape: Shape,
-    process: &'static Process,
-    /// Whether its ranks are of one job and on one host, and so can agree on that host's hardware without messages.
-    is_local: bool,
-    recent: RefCell<Recent>,
-}
-
-#[derive(Default)]
-struct Recent {
-    plans: IndexMap<Collective, Rc<Plan>, FxBuildHasher>,
-    last_used: usize,
-    last_evicted: usize,
-    bytes: usize,
-}
-
-impl Recent {
-    /// Drops plans, roughly the oldest first, until the rest fit. Those in use live on in their schedules.
-    fn shrink_to(&mut self, bytes: usize) {
-        while self.bytes > bytes && self.plans.len() >= LEAST_PLANS {
-            self.last_evicted = (self.last_evicted + 1) % self.plans.len();
-            let (collective, plan) = self.plans.swap_remove_index(self.last_evicted).expect("it is an index");
-            self.bytes -= bytes_kept(&collective, &plan);
-        }
-    }
-}
-
-impl Plans {
-    pub fn new(shape: Shape, process: &'static Process, is_local: bool) -> Self {
-        Self { shape, process, is_local, recent: RefCell::default() }
-    }
-
-    pub fn without_slots(&self) -> Self {
-        Self::new(Shape { slots: None, ..self.shape.clone() }, self.process, self.is_local)
-    }
-
-    /// Whether a long collective must find out if its buffers lie on GPUs. All ranks give the same answer.
-    fn may_use_gpus(&self) -> bool {
-        let host_has_gpu = || self.process.engine().transport().shm().has_gpu(tutti_gpu::is_installed);
-        !self.process.is_simulated && (!self.is_local || host_has_gpu())
-    }
-
-    #[inline(always)]
-    fn get(&self, collective: &Collective) -> Rc<Plan> {
-        if let recent = self.recent.borrow()
-            && let Some((known, plan)) = recent.plans.get_index(recent.last_used)
-            && known == collective
-        {
-            return plan.clone();
-        }
-        self.find(collective)
-    }
-
-    #[inline(never)]
-    fn find(&self, collective: &Collective) -> Rc<Plan> {
-        let mut recent = self.recent.borrow_mut();
-        recent.last_used = recent.plans.get_index_of(collective).unwrap_or_else(|| {
-            recent.shrink_to(
-                (self.shape.size as usize * PLAN_BYTES_PER_RANK).clamp(PLAN_BYTES.0, PLAN_BYTES.1),
-            );
-            let on_gpus =
-                GpuPlan::new(&self.shape, collective, CARD_LEN).filter(|_| self.may_use_gpus()).map(Rc::new);
-            let plan = Plan { on_gpus, ..tutti_coll::plan(&self.shape, collective) };
-            recent.bytes += bytes_kept(collective, &plan);
-            recent.plans.insert_full(collective.clone(), Rc::new(plan)).0
-        });
-        recent.plans[recent.last_used].clone()
-    }
-}
-
-fn bytes_kept(collective: &Collective, plan: &Plan) -> usize {
-    use Collective::*;
-    let lengths = match collective {
-        Gatherv { receive, .. } | Allgatherv { receive, .. } => receive.len(),
-        ReduceScatter { receive, .. } | NeighborAllgatherv { receive, .. } => receive.len(),
-        Scatterv { send, .. } => send.len(),
-        Alltoallv { send, receive, .. } | NeighborAlltoallv { send, receive, .. } => {
-            send.len() + receive.len()
-        }
-        _ => 0,
-    };
-    let lists = plan.steps.capacity() * size_of::<Step>() + plan.parts.capacity() * size_of::<Part>();
-    let on_gpus = plan.on_gpus.iter().flat_map(|it| it.plans()).map(|plan| bytes_kept(collective, plan));
-    size_of::<(Collective, Plan)>() + lengths * size_of::<usize>() + lists + on_gpus.sum::<usize>()
-}
 
 /// A value's bytes as a plan's one area. The plan must have ended before the borrow does.
 fn area<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Areas {
@@ -139,69 +21,11 @@ fn area<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Areas {
 }
 
 impl Comm {
-    /// Readies the next collective on this communicator.
-    #[inline(always)]
-    pub fn schedule(
-        &self,
-        collective: &Collective,
-        send: Areas,
-        receive: Areas,
-        reducer: Option<Reducer>,
-        series: Series,
-    ) -> Schedule {
-        let stamp = Cell::new(self.next_stamp(series));
-        let tag = self.next_tag(collective, series);
-        let exact = matches!(collective, Collective::Bcast { .. });
-        Schedule {
-            exact,
-            flow: self.flow(collective, series),
-            plan: self.plans.get(collective),
-            team: self.team.clone(),
-            tag,
-            stamp,
-            send,
-            receive,
-            reducer,
-        }
-    }
-
-    /// A few blocks are quicker through the rings than by the kernel, on processors whose kernel copies slowly.
-    #[inline(always)]
-    fn flow(&self, collective: &Collective, series: Series) -> Flow {
-        use Collective::*;
-        match (collective, series) {
-            (Gather { .. } | Gatherv { .. }, Series::Blocking) if self.peer_count() > 2 => {
-                Flow::ManyToOne { is_wide: self.peer_count() > 8 }
-            }
-            (Scatter { .. } | Scatterv { .. }, _) if self.peer_count() > 4 => Flow::OneToMany,
-            _ => Flow::Even,
-        }
-    }
-
-    /// Only blocking calls, or the starts of one request, are sure to go on in order. So any other call is a series of its own.
-    #[inline(always)]
-    fn next_stamp(&self, series: Series) -> Stamp {
-        let (context, call) = (self.team.local.1, self.collectives[series as usize].get());
-        match series {
-            Series::Blocking => Schedule::stamp(context.0, call),
-            Series::Immediate => Schedule::stamp(Schedule::stamp(context.0 ^ 1 << 63, call).number, 0),
-            Series::Persistent => Schedule::stamp(context.derive(call).0, 0),
-        }
-    }
-
-    /// MPICH and Open MPI let a rank leave out a blocking collective in which it has no data, and programs do. So
-    /// those are not counted, and only the order of their messages keeps them apart.
-    #[inline(always)]
-    fn next_tag(&self, collective: &Collective, series: Series) -> u32 {
-        let counter = &self.collectives[series as usize];
-        if matches!(series, Series::Blocking) && collective.may_have_idle_ranks() && self.remote.is_none() {
-            return FINAL_TAG + 1 + counter.get() as u32 % UNCOUNTED_TAGS;
-        }
-        series as u32 * TAGS + counter.replace(counter.get() + 1) as u32 % TAGS
-    }
-
     fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {
-        self.run_schedule(&collective, &self.schedule(&collective, send, receive, reducer, Series::Blocking))
+        self.run_schedule(
+            &collective,
+            &self.collectives.schedule(&collective, send, receive, reducer, Series::Blocking),
+        )
     }
 
     /// Runs a blocking collective to its end.
@@ -226,7 +50,7 @@ impl Comm {
             }
             _ => false,
         };
-        let shape = Shape { oversubscribed: true, hosts: None, slots: None, ..self.plans.shape };
+        let shape = Shape { oversubscribed: true, hosts: None, slots: None, ..self.collectives.plans.shape };
         (fits && shape.size >= SIMULATED_RANKS && shape.remote_size.is_none())
             .then(|| tutti_coll::plan(&shape, collective))
     }
@@ -237,16 +61,7 @@ impl Comm {
     }
 
     pub(crate) fn final_barrier(&self) -> Result {
-        let barrier = self.schedule(&Collective::Barrier, Areas::new(), Areas::new(), None, Series::Blocking);
-        // Those who wait for this rank in a collective must still see that it has not come.
-        self.collectives[Series::Blocking as usize].update(|calls| calls - 1);
-        let stamp = Cell::new(Schedule::stamp(self.team.local.1.derive(u64::MAX).0, 0));
-        self.process.run(&Schedule { tag: FINAL_TAG, stamp, ..barrier })
-    }
-
-    /// The tag that the next collective of each series would have.
-    pub(crate) fn next_tags(&self) -> [u32; 3] {
-        std::array::from_fn(|series| series as u32 * TAGS + self.collectives[series].get() as u32 % TAGS)
+        self.process.run(&self.collectives.final_barrier())
     }
 
     /// `MPI_Bcast` of a value, on an intracommunicator.

@@ -49,11 +49,9 @@ impl Comm {
 
     /// A communicator with the same processes and topology, but no attributes or hints. It waits for nobody.
     pub fn dup(&self) -> Self {
-        Self {
-            plans: self.plans.clone(),
-            topology: self.topology.clone(),
-            ..self.child(self.next_child(), self.group.clone(), self.remote.clone())
-        }
+        let mut dup = self.child(self.next_child(), self.group.clone(), self.remote.clone());
+        (dup.collectives.plans, dup.topology) = (self.collectives.plans.clone(), self.topology.clone());
+        dup
     }
 
     /// An intercommunicator's own side, as an intracommunicator. Collective over both sides; sends nothing.
@@ -125,8 +123,9 @@ impl Comm {
 
     /// Marks a communicator whose context may be used again. Its messages still match in order, but a slot would be
     /// mistaken for an earlier communicator's.
-    fn into_temporary(self) -> Self {
-        Self { plans: Rc::new(self.plans.without_slots()), ..self }
+    fn into_temporary(mut self) -> Self {
+        self.collectives.plans = Rc::new(self.collectives.plans.without_slots());
+        self
     }
 
     /// Replaces such a communicator by one whose context is its own.

@@ -12,6 +12,8 @@ mod intercomm;
 mod p2p;
 mod partitioned;
 mod persistent;
+mod plans;
+mod schedule;
 mod sharded;
 mod spawn;
 mod split_type;
@@ -19,18 +21,19 @@ mod split_type;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-pub(crate) use collective::FINAL_TAG;
-use collective::Plans;
-pub use collective::Series;
 pub use p2p::{Message, Source};
 use partitioned::Pairings;
 pub use partitioned::{PartitionedReceive, PartitionedSend, Readiness};
-pub use persistent::{Direction, PersistentTransfer};
+pub(crate) use persistent::Repeated;
+pub use persistent::{Direction, PersistentCollective, PersistentTransfer};
+use plans::Plans;
+pub(crate) use schedule::FINAL_TAG;
+pub use schedule::{Collectives, Series};
 pub use spawn::{Command, Spawned};
 pub use split_type::SplitType;
 use tutti_coll::Shape;
 use tutti_engine::{Context, Envelope, RankMap, Team};
-use tutti_error::{Result, ensure, error};
+use tutti_error::{Result, error};
 use tutti_transport::SHARDS;
 
 use crate::virtual_topology::VirtualTopology;
@@ -77,13 +80,11 @@ pub struct Comm {
     pub remote: Option<Rc<Group>>,
     /// The session that it comes from.
     pub session: Rc<Session>,
-    team: Rc<Team>,
+    /// What its collectives need.
+    pub collectives: Collectives,
     /// Held for as long as the engine should watch peers in other jobs.
     _watch: Option<Rc<RankMap>>,
     is_disconnected: Cell<bool>,
-    plans: Rc<Plans>,
-    /// How many collectives of each [`Series`] have been called.
-    collectives: [Cell<u64>; 3],
     /// How many communicators have been made from it.
     children: Cell<u64>,
     /// The hints that differ from their defaults.
@@ -144,9 +145,7 @@ impl Comm {
             group,
             remote,
             session,
-            team: Rc::new(team),
-            plans: Rc::new(Plans::new(shape, process, is_local)),
-            collectives: Default::default(),
+            collectives: Collectives::new(team, Plans::new(shape, process, is_local)),
             children: Cell::new(0),
             hints: RefCell::default(),
             pairings: Pairings::default(),
@@ -190,7 +189,7 @@ impl Comm {
             [Subcontext::LocalCollective, Subcontext::RemoteCollective, Subcontext::Construction];
         let owns = |&whole: &Context| {
             whole == part.in_shard(0)
-                || subcontexts.iter().any(|&subcontext| whole.derive(subcontext as u64) == part)
+                || subcontexts.iter().any(|&subcontext| whole.derive(subcontext as u64) == part.in_shard(0))
         };
         [self.context].into_iter().chain(child).find(owns)
     }
@@ -213,12 +212,7 @@ impl Comm {
 
     /// Fails if it is an intercommunicator.
     pub fn require_intra(&self) -> Result {
-        ensure!(
-            self.remote.is_none(),
-            Comm,
-            "comm is an intercommunicator, but this call needs an intracommunicator"
-        );
-        Ok(())
+        self.collectives.require_intra()
     }
 
     /// Its other group, or an error if it is an intracommunicator.

@@ -1,26 +1,28 @@
-//! The general path of point-to-point calls, on a communicator whose messages a shard may take.
+//! Communicators whose messages a shard may take: its copies of them, and the general path of their point-to-point calls.
 
 use std::rc::Rc;
 
+use tutti_coll::{Neighbors, Shape};
 use tutti_engine::{Context, Engine, Envelope, Pattern, Sending};
 use tutti_error::{Result, error};
 use tutti_router::Router;
 use tutti_transport::Peer;
 
 use crate::shard::Route;
-use crate::{Comm, Datatype, Object, Shard, ShardRule};
+use crate::{Comm, CommCopy, Datatype, Object, Shard, ShardRule};
 
 /// A send that has been started, and the shard that has it, unless that is the main engine.
 pub(crate) type Sent = (Sending, Option<&'static Shard>);
 
 impl Comm {
     /// Makes it one of the program's, whose messages a shard may take. All members must say the same of `by_tag`.
-    pub fn for_program(self, by_tag: bool) -> Rc<Self> {
+    pub fn for_program(mut self, by_tag: bool) -> Rc<Self> {
         let (process, first) = (self.process, self.first_shard);
         let is_one_job = self.peers.is_below(process.size) && self.group.rank_map.is_below(process.size);
         if process.is_simulated || !is_one_job {
             return Rc::new(self);
         }
+        self.collectives.assign_to(first);
         let (rule, bit) = if by_tag { (ShardRule::ByTag(first), 0) } else { (ShardRule::One(first), first) };
         Rc::new(Self {
             shard_rule: rule,
@@ -46,8 +48,19 @@ impl Comm {
         shard.with_locked(|state| {
             state.routes.insert(handle_in_shard(self), self.route(shard));
             let committed = datatypes.iter().filter(|it| it.is_committed());
-            committed.for_each(|it| state.datatypes.insert(handle_in_shard(&**it), it.map.clone()));
+            committed.for_each(|it| state.datatypes.insert(handle_in_shard(&**it), it.for_shard()));
         });
+    }
+
+    /// Gives a shard what it needs for collectives on this communicator, which it is to know by a handle.
+    pub fn introduce_collectives(&self, shard: &Shard, handle: u32) {
+        let shape = &self.collectives.plans.shape;
+        let slots = shape.slots.as_ref().and_then(|_| self.group.find_slots());
+        let collectives =
+            self.collectives.for_shard(Shape { hosts: self.group.find_hosts(), slots, ..*shape });
+        let neighbors = self.topology.as_ref().map(|it| Rc::new(Neighbors::clone(&it.neighbors)));
+        self.process.note_known(handle, shard);
+        shard.with_locked(|state| state.comms.insert(handle, Rc::new(CommCopy { collectives, neighbors })));
     }
 
     pub(super) fn route(&self, shard: &Shard) -> Route {

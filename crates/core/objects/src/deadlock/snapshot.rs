@@ -172,7 +172,7 @@ impl Process {
         let (mut labels, mut next_collectives) = (rustc_hash::FxHashMap::default(), Vec::new());
         self.visit_comms(|comm, label| {
             labels.insert(comm.context(), label());
-            next_collectives.push((comm.context().0, comm.next_tags()));
+            next_collectives.push((comm.context().0, comm.collectives.next_tags()));
         });
         let arrivals = self.engines(|engine| {
             Vec::from_iter(engine.unmatched().map(|(from, it)| (from, it.envelope(), it.size())))

@@ -204,10 +204,15 @@ impl Process {
 
     /// Starts a collective.
     pub fn start(&self, schedule: &Schedule) -> Activity {
-        match self.engine().start(schedule, Patience::Once) {
+        let started = self.engine().start(schedule, Patience::Once);
+        match started {
             Started::Done(Ok(())) => Activity::Done(None),
             Started::Done(Err(error)) => Activity::done(Status { error: Some(error), ..Status::EMPTY }),
-            Started::Pending(op) => Activity::Run(op),
+            Started::Pending(op) => {
+                // Its first transfers may wait for that.
+                _ = self.has_shards() && self.pass_notices();
+                Activity::Run(op)
+            }
         }
     }
 

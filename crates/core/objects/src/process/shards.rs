@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use tutti_engine::{Engine, OpId};
 use tutti_router::Router;
-use tutti_transport::{Frames, SHARDS};
+use tutti_transport::{Frames, Peer, SHARDS};
 
 use crate::shard::{Key, ShardState, now};
 use crate::{Process, Shard, lock};
@@ -143,6 +143,13 @@ impl Process {
         has_any
     }
 
+    /// Takes the next step towards running plans with some partners in a shard.
+    pub fn switch_all(&self, shard: &Shard, partners: impl IntoIterator<Item = Peer>) {
+        self.engine().progress();
+        self.pass_notices();
+        shard.with_locked(|state| self.engine().switch_all(&mut state.engine, partners));
+    }
+
     /// The shards' part of making progress. It may release the lock.
     #[inline(never)]
     pub(crate) fn serve_shards(&self) -> bool {
@@ -151,6 +158,8 @@ impl Process {
             // A peer has opened one. Only calls on a shared lock try the shards first.
             lock::disown();
         }
+        let awaited = self.engine().awaited_shards();
+        shards_in(awaited).for_each(|shard| moved |= shard.with_locked(|state| self.advance(state)));
         let now = now();
         if now >= self.shards.next_round.get() {
             for shard in self.shards() {
@@ -189,6 +198,7 @@ impl Process {
     /// What the threads that make progress in a shard leave undone.
     fn follow_up(&self, state: &mut ShardState) -> bool {
         state.engine.notice_ends_sometimes();
-        self.engine().finish_moved(&mut state.engine)
+        let mut main = self.engine();
+        main.finish_moved(&mut state.engine) | main.poll_with(&mut state.engine)
     }
 }

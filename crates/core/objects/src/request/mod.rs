@@ -10,7 +10,7 @@ use tutti_engine::{Engine, OpId, Sending};
 use tutti_error::{Result, bail};
 use tutti_router::Router;
 
-use crate::{Awaited, Object, Process, Status};
+use crate::{Awaited, Key, Object, Process, Shard, Status};
 
 /// An operation that is more than one transfer or plan of the engine.
 ///
@@ -155,6 +155,16 @@ impl Activity {
 pub trait Persistent: Any {
     /// Starts it. Must neither wait nor release the lock.
     fn start(self: Rc<Self>) -> Result<Activity>;
+
+    /// The number of the shard that can take it.
+    fn shard(&self) -> Option<u8> {
+        None
+    }
+
+    /// Starts it in that shard, if it can be. It can then be started there again, until it is [taken back](Shard::take_back).
+    fn start_in(&self, _shard: &Shard) -> Option<Key> {
+        None
+    }
 }
 
 impl<F: Fn() -> Result<Activity> + 'static> Persistent for F {

@@ -1,8 +1,9 @@
-//! Shards: engines beside the main one, through which threads send and receive without the library's lock.
+//! Shards: engines beside the main one, through which threads communicate without the library's lock.
 //!
 //! A shard has its own lock, channels and requests, and its own copies of what it needs of communicators and datatypes.
 //! The library's lock may be held while one shard's is taken, but never the reverse. `process::shards` has what needs both.
 
+mod collective;
 mod route;
 mod rule;
 mod spin_lock;
@@ -16,6 +17,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+pub use collective::CommCopy;
 pub(crate) use route::Route;
 pub use route::{ReceiveFrom, SendTo};
 pub use rule::ShardRule;
@@ -26,7 +28,7 @@ pub(crate) use sync::back_off;
 pub use tables::{BYTES_PER_HANDLE, Key};
 pub(crate) use task::ShardTask;
 pub use task::{Handed, Transfer};
-use tutti_engine::{DetachedGet, Engine};
+use tutti_engine::Engine;
 use tutti_router::Router;
 use tutti_transport::SHARDS;
 
@@ -74,29 +76,34 @@ impl Shard {
     /// Lends its state to a thread that does not hold the library's lock.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut ShardState) -> R) -> R {
-        let (result, needs_thread, get) = self.state.0.with(
+        let (result, needs_thread, has_gets) = self.state.0.with(
             #[inline(always)]
             |state| {
                 let is_crowded = state.is_crowded();
                 state.engine.detach_gets(is_crowded);
                 let result = work(state);
                 state.engine.detach_gets(false);
-                (result, self.begins_to_need_thread(state), state.engine.take_detached_get())
+                (result, self.begins_to_need_thread(state), state.engine.has_detached_gets())
             },
         );
-        if let Some(get) = get {
-            self.perform_gets(get);
+        if has_gets {
+            self.perform_gets();
         }
         if needs_thread {
-            lock::locked(|| self.process.get().watch_sends());
+            self.call_thread();
         }
         result
     }
 
+    #[cold]
+    fn call_thread(&self) {
+        lock::locked(|| self.process.get().watch_sends());
+    }
+
     /// Copies long messages with the lock released, until no more wait. Other threads take some of them meanwhile.
-    #[inline(never)]
-    fn perform_gets(&self, first: DetachedGet) {
-        let mut next = Some(first);
+    #[cold]
+    fn perform_gets(&self) {
+        let mut next = self.state.0.with(|state| state.engine.take_detached_get());
         while let Some(mut get) = next {
             get.perform();
             next = self.state.0.with(|state| {

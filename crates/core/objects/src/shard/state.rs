@@ -3,25 +3,28 @@
 //! Communicators and datatypes go by the numbers that the user knows them by. Whatever is unusual or wrong gives `None`,
 //! and is left to the general path.
 
-use tutti_datatype::{Buffer, TypeMap};
+use std::rc::Rc;
+
+use tutti_datatype::{Buffer, Operation};
 use tutti_engine::{Arrival, Engine, Mode, Patience, Pattern, Sending, YieldHistory};
 use tutti_router::Router;
 use tutti_transport::Peer;
 
 use super::tables::{Copies, Keyed};
-use super::{Key, ReceiveFrom, Route, SendTo, Transfer};
+use super::{CommCopy, Key, ReceiveFrom, Route, SendTo, Transfer};
+use crate::comm::Repeated;
 use crate::datatype::elements;
 use crate::process::needs_sender;
-use crate::{Source, Status, lock};
+use crate::{Datatype, Op, Source, Status, lock};
 
 /// A thread that has taken the lock so many times in a row has the shard to itself.
 const TURNS_ALONE: u32 = 64;
 
 /// What a persistent request starts.
-#[derive(Clone)]
 pub(crate) enum Start {
     Send(SendTo, Buffer, Mode),
     Receive(ReceiveFrom, Buffer),
+    Run(Repeated),
 }
 
 /// How far a request has come.
@@ -41,8 +44,8 @@ pub enum RequestState {
 pub(super) enum Item {
     /// A request, and its communicator.
     Transfer(Transfer, u32),
-    /// A persistent request, and its transfer while it is active.
-    Persistent(Box<Start>, Option<Transfer>),
+    /// A persistent request, and its transfer while it is active. It is absent only while it is being started.
+    Persistent(Option<Box<Start>>, Option<Transfer>),
     /// A matched message, and its communicator.
     Message(Box<Arrival>, u32),
     /// A request or message that has been [handed over](super::Shard::hand_over), and has got this handle.
@@ -54,7 +57,9 @@ pub struct ShardState {
     pub(crate) engine: Engine<Router>,
     pub(crate) routes: Copies<Route>,
     /// Only committed ones.
-    pub(crate) datatypes: Copies<TypeMap>,
+    pub(crate) datatypes: Copies<Rc<Datatype>>,
+    pub(crate) comms: Copies<Rc<CommCopy>>,
+    pub(super) ops: [Option<Rc<Op>>; Operation::ALL.len()],
     pub(super) items: Keyed<Item>,
     /// Whether a send has just begun that its receiver cannot finish alone.
     pub(super) needs_thread: bool,
@@ -68,18 +73,22 @@ pub struct ShardState {
     last_thread: (usize, u32),
 }
 
-// SAFETY: whatever it shares with the rest of the process is behind an `Arc`. Its router is made so, and its engine runs no
-// plans and watches no other jobs, which alone take `Rc`s. The addresses in its buffers are the program's, for any thread.
+// SAFETY: whatever it shares with the rest of the process is behind an `Arc`. Its router and its copies are made so, and its
+// engine watches no other jobs and runs no user's operation. Its own `Rc`s change their counts only under its lock. The addresses
+// in its buffers are the program's, for any thread.
 unsafe impl Send for ShardState {}
 
 impl ShardState {
     pub(super) fn new(number: u8, engine: Engine<Router>) -> Self {
-        let (routes, datatypes, needs_thread, has_moved, waiters, last_thread) = Default::default();
+        let (routes, datatypes, comms, ops, needs_thread, has_moved, waiters, last_thread) =
+            Default::default();
         let items = Keyed::new(number);
         Self {
             engine,
             routes,
             datatypes,
+            comms,
+            ops,
             items,
             needs_thread,
             has_moved,
@@ -111,7 +120,7 @@ impl ShardState {
     #[inline(always)]
     pub unsafe fn buffer(&mut self, base: *mut u8, count: usize, datatype: u32) -> Option<Buffer> {
         // SAFETY: passed on from the caller.
-        unsafe { elements(base, count, self.datatypes.get(datatype)?) }.ok()
+        unsafe { elements(base, count, &self.datatypes.get(datatype)?.map) }.ok()
     }
 
     /// Where a message goes, if it can take this shard and there is room for its request.
@@ -133,8 +142,15 @@ impl ShardState {
         (!self.engine.has_leftovers() && self.items.make_room()).then_some(from)
     }
 
-    /// Starts a send.
+    /// A standard send, if it is short and can leave at once.
     #[inline(always)]
+    pub fn send_now(&mut self, to: SendTo, data: &Buffer) -> Option<Transfer> {
+        let (to, envelope) = to.0?;
+        Some(Transfer::Send(self.engine.send_now(to, envelope, data)?))
+    }
+
+    /// Starts a send.
+    #[inline]
     pub fn send(&mut self, to: SendTo, data: &Buffer, mode: Mode) -> Transfer {
         let Some((to, envelope)) = to.0 else { return Transfer::NullSend };
         let sending = self.engine.send(to, envelope, data, mode);
@@ -165,17 +181,16 @@ impl ShardState {
     /// Makes a persistent request, if it can be started.
     pub(crate) fn add_persistent(&mut self, start: Start) -> Option<Key> {
         let transfer = self.items.make_room().then(|| self.try_start(&start))??;
-        Some(self.items.add(Item::Persistent(Box::new(start), Some(transfer))))
+        Some(self.items.add(Item::Persistent(Some(Box::new(start)), Some(transfer))))
     }
 
     /// `MPI_Start`
     pub fn start(&mut self, key: Key) -> Option<()> {
-        let Item::Persistent(start, None) = self.items.get(key)? else { return None };
-        let started = self.try_start(&Start::clone(start))?;
-        if let Some(Item::Persistent(_, transfer)) = self.items.get_mut(key) {
-            *transfer = Some(started);
-        }
-        Some(())
+        let Item::Persistent(start, None) = self.items.get_mut(key)? else { return None };
+        let start = start.take()?;
+        let started = self.try_start(&start);
+        *self.items.get_mut(key)? = Item::Persistent(Some(start), started);
+        started.map(drop)
     }
 
     fn try_start(&mut self, start: &Start) -> Option<Transfer> {
@@ -183,6 +198,10 @@ impl ShardState {
             Start::Send(to, ref data, mode) => self.can_send(to).then(|| self.send(to, data, mode)),
             Start::Receive(from, ref room) => {
                 (!self.engine.has_leftovers()).then(|| self.receive(from, room.clone()))
+            }
+            Start::Run(ref run) => {
+                let can_run = self.engine.can_run(&run.schedule.team, &run.schedule.plan);
+                (can_run && !tutti_gpu::is_loaded()).then(|| self.start_run(run.next()))
             }
         }
     }
@@ -231,10 +250,11 @@ impl ShardState {
             Some(Item::Persistent(_, None)) => return RequestState::Inactive,
             _ => return RequestState::Unusual,
         };
-        match transfer.op().map(|op| self.engine.outcome(op)) {
-            Some(None) => RequestState::Pending,
-            Some(Some(outcome)) if outcome.error.is_some() => RequestState::Unusual,
-            _ => RequestState::Done,
+        let Some(op) = transfer.op() else { return RequestState::Done };
+        match self.engine.outcome(op) {
+            None => RequestState::Pending,
+            Some(outcome) if outcome.error.is_some() => RequestState::Unusual,
+            Some(_) => RequestState::Done,
         }
     }
 
@@ -244,7 +264,7 @@ impl ShardState {
     pub fn finish(&mut self, key: Key) -> Option<Status> {
         let transfer = match *self.items.get_mut(key)? {
             Item::Persistent(_, ref mut transfer) => transfer.take()?,
-            Item::Transfer(transfer, _) => (self.items.remove(key), transfer).1,
+            Item::Transfer(transfer, _) => (self.items.discard(key), transfer).1,
             Item::Message(..) | Item::Alias(_) => return None,
         };
         Some(transfer.finish(&mut self.engine))

@@ -65,6 +65,14 @@ impl<T> Keyed<T> {
         Some(value)
     }
 
+    /// Drops the value of a key that has one, where it lies.
+    #[inline(always)]
+    pub fn discard(&mut self, key: Key) {
+        let index = self.index(key);
+        self.places[index] = None;
+        self.len -= 1;
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &(Key, T)> {
         self.places.iter().flatten()
     }

@@ -4,19 +4,21 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use tutti_engine::{Engine, OpId, Outcome, Sending};
-use tutti_error::Result;
+use tutti_error::{Result, ensure};
 use tutti_router::Router;
 
 use super::state::Item;
 use super::{Key, Shard};
 use crate::{Activity, Awaited, Comm, Message, Status, Task};
 
-/// A send or a receive in a shard's engine.
+/// A send, a receive or a collective in a shard's engine.
 #[derive(Clone, Copy)]
 #[expect(missing_docs)]
 pub enum Transfer {
     Send(Sending),
     Receive(OpId),
+    /// `None` if it has succeeded at once.
+    Run(Option<OpId>),
     /// With `MPI_PROC_NULL`.
     NullSend,
     NullReceive,
@@ -29,6 +31,7 @@ impl Transfer {
         match self {
             Self::Send(sending) => sending.op,
             Self::Receive(op) => Some(op),
+            Self::Run(op) => op,
             Self::NullSend | Self::NullReceive => None,
         }
     }
@@ -96,10 +99,11 @@ impl Task for ShardTask {
 
     fn cancel(&self) -> Result {
         let mut transfer = self.transfer.get();
+        ensure!(!matches!(transfer, Transfer::Run(Some(_))), Request, "a collective cannot be cancelled");
         self.with_engine(|engine| match &mut transfer {
             Transfer::Send(sending) => engine.cancel_send(sending),
             Transfer::Receive(op) => engine.cancel_receive(*op),
-            Transfer::NullSend | Transfer::NullReceive => {}
+            Transfer::Run(_) | Transfer::NullSend | Transfer::NullReceive => {}
         });
         self.transfer.set(transfer);
         Ok(())
@@ -155,14 +159,17 @@ impl Shard {
     /// Takes a persistent request out, and gives its activity if it has one. `meanwhile` runs under the shard's lock. The
     /// caller holds the library's.
     pub fn take_back(&'static self, key: Key, meanwhile: impl FnOnce()) -> Option<Activity> {
-        let item = self.with_locked(|state| (meanwhile(), state.items.remove(key)).1);
-        let Some(Item::Persistent(_, Some(transfer))) = item else { return None };
-        Some(ShardTask::activity(self, transfer))
+        let transfer = self.with_locked(|state| {
+            meanwhile();
+            let Item::Persistent(_, transfer) = state.items.remove(key)? else { return None };
+            transfer
+        });
+        Some(ShardTask::activity(self, transfer?))
     }
 
     /// Frees the key of something that has been handed over, and has ended. A request does that by itself.
     pub fn forget_alias(&self, key: Key) {
-        self.with_locked(|state| state.items.remove(key));
+        self.with_locked(|state| drop(state.items.remove(key)));
     }
 
     /// Forgets a communicator or a datatype. Gives the communicator's requests and messages, which must be handed over.
@@ -170,7 +177,8 @@ impl Shard {
         self.with_locked(|state| {
             state.datatypes.remove(handle);
             let is_its = |item: &Item| matches!(*item, Item::Transfer(_, comm) | Item::Message(_, comm) if comm == handle);
-            let items = state.routes.remove(handle).then(|| state.items.iter()).into_iter().flatten();
+            let is_comm = state.routes.remove(handle) | state.comms.remove(handle);
+            let items = is_comm.then(|| state.items.iter()).into_iter().flatten();
             items.filter(|(_, item)| is_its(item)).map(|&(key, _)| key).collect()
         })
     }

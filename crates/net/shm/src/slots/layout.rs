@@ -49,12 +49,7 @@ pub struct Layout {
 impl Layout {
     /// The bytes of one rank's slots and receipts.
     pub fn table_len(self) -> usize {
-        (self.abandoned() + 1).next_multiple_of(page_size())
-    }
-
-    /// Where in a reader's table the flag lies that says that it has abandoned publications.
-    pub fn abandoned(self) -> usize {
-        self.receipts(self.ranks)
+        self.receipts(self.ranks).next_multiple_of(page_size())
     }
 
     /// Where in a reader's table its receipts for a writer lie.

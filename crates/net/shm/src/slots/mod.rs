@@ -1,13 +1,14 @@
 //! The slots in which the ranks of one job on one host publish for their collectives.
 //!
 //! A stamp's number picks the slot, so all communicators share a rank's slots with no set-up, and their memory is fixed.
+//! Each shard has further slots of the same layout, after those of the main engine. They take memory only once they are used.
 
 mod layout;
 mod protocol;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
@@ -17,6 +18,7 @@ use protocol::{Header, Receipts, Unreleased};
 use tutti_sys::memory::{self, Mapping};
 use tutti_transport::{Claim, Label, Peer, Publication, STALL_TIME, Slots, Stamp};
 
+use crate::ABORT;
 use crate::home::Homes;
 use crate::segment::{Inbox, Segment};
 use crate::streaming::{self, MIN_STREAMED};
@@ -62,6 +64,8 @@ pub struct HostSlots {
     occupants: [Occupant; SLOTS as usize],
     /// The length and the cell of the last claim.
     claimed: (u32, u8),
+    /// Those of the engines whose guest this one has been.
+    others: BTreeMap<u8, Box<Self>>,
 }
 
 fn slot_of(stamp: Stamp) -> u32 {
@@ -73,10 +77,26 @@ fn bits(mut word: u64) -> impl Iterator<Item = usize> {
 }
 
 impl HostSlots {
-    /// Maps the slots at an offset of the segment.
-    pub fn open(segment: &'static Segment, offset: u64, homes: Arc<Homes>, rank: u32) -> io::Result<Self> {
+    /// Maps the slots of the engine with a number. The segment has slots.
+    pub fn open(segment: &'static Segment, engine: u8, homes: Arc<Homes>, rank: u32) -> Self {
+        let slots = Self::map(segment, engine, homes, rank);
+        if !segment.is_oversubscribed() {
+            // Its slots get their pages from its own NUMA node, and not from that of their first reader.
+            let table_len = slots.layout.table_len();
+            slots.memory.populate(slots.me * table_len..(slots.me + 1) * table_len);
+        }
+        slots
+    }
+
+    fn map(segment: &'static Segment, engine: u8, homes: Arc<Homes>, rank: u32) -> Self {
+        Self::try_map(segment, engine, homes, rank)
+            .unwrap_or_else(|cause| ABORT.wait()(&format!("cannot map the slots of collectives: {cause}")))
+    }
+
+    fn try_map(segment: &'static Segment, engine: u8, homes: Arc<Homes>, rank: u32) -> io::Result<Self> {
         let ranks = homes.local_ranks();
         let layout = Layout { ranks: ranks.len() };
+        let offset = segment.slots().expect("it has slots") + u64::from(engine) * layout.len() as u64;
         let table_len = layout.table_len();
         memory::commit(segment.file(), offset, (ranks.len() * table_len) as u64)?;
         let memory = segment.map(offset, layout.len())?.not_dumped();
@@ -87,10 +107,6 @@ impl HostSlots {
             Member { table, inbox: segment.inbox(rank), unreleased: Unreleased::default(), is_far: None }
         });
         let (members, me) = (members.collect(), local_ranks[rank as usize] as usize);
-        if !segment.is_oversubscribed() {
-            // Its slots get their pages from its own NUMA node, and not from that of their first reader.
-            memory.populate(me * table_len..(me + 1) * table_len);
-        }
         Ok(Self {
             segment,
             homes,
@@ -106,6 +122,7 @@ impl HostSlots {
             committed_cells: 0,
             occupants: [Occupant::default(); SLOTS as usize],
             claimed: (0, 0),
+            others: BTreeMap::new(),
         })
     }
 
@@ -130,9 +147,10 @@ impl HostSlots {
         self.members[reader].table.wrapping_byte_add(self.layout.receipts(writer)).cast()
     }
 
-    fn has_abandoned(&self, reader: usize) -> &AtomicBool {
-        // SAFETY: the flag lies in the mapping, and is valid when zeroed.
-        unsafe { &*self.members[reader].table.wrapping_byte_add(self.layout.abandoned()).cast() }
+    #[inline(always)]
+    fn own_receipts(&self, writer: usize) -> &Receipts {
+        // SAFETY: receipts lie in the mapping, and are valid when zeroed.
+        unsafe { &*self.receipts(self.me, writer) }
     }
 
     #[inline(always)]
@@ -204,7 +222,7 @@ impl HostSlots {
     /// A reader may take an occupant of another series only after this publication, so that is never awaited for long.
     /// Nor does a short publication wait for long, since programs count on a short broadcast not to synchronize.
     fn wait_for(&mut self, slots: u64, stamp: Stamp, is_large: bool) -> Claim {
-        let may_be_lost = || (0..self.members.len()).any(|reader| self.has_abandoned(reader).load(Relaxed));
+        let may_be_lost = || self.members.iter().any(|reader| reader.inbox.has_abandoned.load(Relaxed));
         let is_patient = is_large && !may_be_lost();
         let is_worth_it = |slot: usize| {
             let occupant = &mut self.occupants[slot];
@@ -275,13 +293,23 @@ impl Slots for HostSlots {
     #[inline(always)]
     fn release(&mut self, writer: Peer, stamp: Stamp) {
         let writer = self.local_rank(writer);
-        // SAFETY: receipts lie in the mapping, and are valid when zeroed.
-        unsafe { &*self.receipts(self.me, writer) }.release(slot_of(stamp));
+        self.own_receipts(writer).release(slot_of(stamp));
+        self.members[writer].inbox.ring();
+    }
+
+    fn of_engine(&mut self, number: u8) -> &mut Self {
+        let map = || Box::new(Self::map(self.segment, number, self.homes.clone(), self.rank));
+        self.others.entry(number).or_insert_with(|| tutti_sys::stack::with_room(map))
+    }
+
+    fn release_as_guest(&mut self, writer: Peer, stamp: Stamp) {
+        let writer = self.local_rank(writer);
+        self.own_receipts(writer).release_as_guest(slot_of(stamp));
         self.members[writer].inbox.ring();
     }
 
     fn abandon(&mut self) {
-        self.has_abandoned(self.me).store(true, Relaxed);
+        self.members[self.me].inbox.has_abandoned.store(true, Relaxed);
         self.members.iter().for_each(|member| member.inbox.ring());
     }
 }

@@ -39,15 +39,24 @@ impl<T: Copy> Header<T> {
     }
 }
 
-/// What one reader has released of one writer's slots. Only the reader writes it.
+/// What one reader has released of one writer's slots. A slot's bit is the exclusive or of its bits in the two words.
 #[derive(Default)]
-#[repr(transparent)]
-pub struct Receipts(AtomicU64);
+#[repr(C)]
+pub struct Receipts {
+    /// Only the reader's engine with the same number as the writer's writes this.
+    own: AtomicU64,
+    /// Its other engines write this.
+    guests: AtomicU64,
+}
 
 impl Receipts {
     #[inline(always)]
     pub fn release(&self, slot: u32) {
-        self.0.store(self.0.load(Relaxed) ^ 1 << slot, Release);
+        self.own.store(self.own.load(Relaxed) ^ 1 << slot, Release);
+    }
+
+    pub fn release_as_guest(&self, slot: u32) {
+        self.guests.fetch_xor(1 << slot, Release);
     }
 }
 
@@ -70,7 +79,7 @@ impl Unreleased {
     #[inline]
     pub fn update(&mut self, receipts: &Receipts) -> u64 {
         if self.slots != 0 {
-            let now = receipts.0.load(Acquire);
+            let now = receipts.own.load(Acquire) ^ receipts.guests.load(Acquire);
             self.slots &= !(now ^ std::mem::replace(&mut self.seen, now));
         }
         self.slots

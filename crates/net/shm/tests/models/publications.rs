@@ -33,7 +33,11 @@ fn each_reader_gets_its_publications_whole() {
                 {
                     // SAFETY: `loom` reports a race before it happens.
                     assert_eq!(unsafe { shared.0.read() }, 10 * stamp);
-                    shared.1[reader].release(SLOT);
+                    // The first reader's engines take turns.
+                    match (reader, stamp) {
+                        (0, 2) => shared.1[reader].release_as_guest(SLOT),
+                        _ => shared.1[reader].release(SLOT),
+                    }
                 }
             })
         });
