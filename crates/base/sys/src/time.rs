@@ -1,5 +1,7 @@
 //! Clocks.
 
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
 use std::time::Duration;
 
 use rustix::time::{ClockId, clock_getres, clock_gettime};
@@ -31,4 +33,18 @@ pub fn real_sleep(span: Duration) {
 /// How long this thread has run.
 pub fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
+}
+
+/// The date and time in this host's zone, in a format of `strftime`'s. It is empty if that takes 128 bytes or more.
+pub fn local_time(format: &CStr) -> String {
+    let now = clock_gettime(ClockId::Realtime).tv_sec as libc::time_t;
+    let (mut fields, mut text) = (MaybeUninit::uninit(), [0u8; 128]);
+    // SAFETY: the pointers are to live values, `fields` is read only once it has been filled, and `text` has the size given.
+    let length = unsafe {
+        if libc::localtime_r(&now, fields.as_mut_ptr()).is_null() {
+            return String::new();
+        }
+        libc::strftime(text.as_mut_ptr().cast(), text.len(), format.as_ptr(), fields.as_ptr())
+    };
+    String::from_utf8_lossy(&text[..length]).into_owned()
 }

@@ -47,7 +47,13 @@ impl CpuSet {
         self.0[cpu as usize / 64] & 1 << (cpu % 64) != 0
     }
 
-    pub(crate) fn without(self, other: Self) -> Self {
+    /// Whether they have a CPU in common.
+    pub fn intersects(self, other: Self) -> bool {
+        self.without(other) != self
+    }
+
+    /// Those of its CPUs that `other` lacks.
+    pub fn without(self, other: Self) -> Self {
         Self(array::from_fn(|index| self.0[index] & !other.0[index]))
     }
 }

@@ -17,13 +17,13 @@ use std::path::Path;
 
 pub use affinity::{current_cpu, move_to};
 pub use cpu_set::{AtomicCpuSet, CpuSet, MAX_CPUS};
-pub use order::first_threads_first;
+use serde::{Deserialize, Serialize};
 pub use synthetic::Synthetic;
 use sysfs::Sysfs;
 pub use sysfs::SysfsCache;
 
 /// A kind of hardware that CPUs share. An *instance* of it goes by the number of its lowest CPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub enum Level {
     Machine,

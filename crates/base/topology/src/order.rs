@@ -8,7 +8,7 @@ const LEVELS: [Level; 5] =
     [Level::Package, Level::NumaNode, Level::L3Cache, Level::Core, Level::HardwareThread];
 
 /// The first threads of all `cores`, then the second ones, and so on.
-pub fn first_threads_first(cores: impl Iterator<Item = CpuSet>) -> impl Iterator<Item = u32> {
+fn first_threads_first(cores: impl Iterator<Item = CpuSet>) -> impl Iterator<Item = u32> {
     let mut threads: Vec<_> = cores.flat_map(|core| core.iter().enumerate()).collect();
     threads.sort_by_key(|&(thread, _)| thread);
     threads.into_iter().map(|(_, cpu)| cpu)

@@ -27,7 +27,7 @@ use crate::head::remote_shell::RemoteShell;
 use crate::head::tree::Tree;
 use crate::head::{self, Head};
 use crate::protocol::{Origin, ROOT, Setup};
-use crate::start::binding::presented_host;
+use crate::start::binding::{presented_host, topology_variable};
 use crate::start::host_variables::HostVariables;
 use crate::stdio::input;
 use crate::stdio::writer::print_error;
@@ -117,6 +117,12 @@ fn watch_agent(mut socket: Option<TcpStream>) -> Result<u8> {
     notice.status()
 }
 
+/// This host, with a slot for each CPU that a job may use.
+pub fn own_host(launch: &Launch) -> Result<Host> {
+    let cpus = Topology::new(presented_host(topology_variable(launch))?).affinity();
+    Ok(Host { name: host(), slots: cpus.count().max(1) })
+}
+
 fn take_over(signals: &[i32]) -> Result<SignalFd> {
     process::become_subreaper().map_err(cannot_watch)?;
     SignalFd::new(signals).map_err(cannot_watch)
@@ -126,27 +132,26 @@ fn cannot_watch(cause: io::Error) -> Error {
     error!(Spawn, "cannot watch over a job: {cause}")
 }
 
-/// Forks the head and the agent of this host. The socket that comes with it is for rank 0's input.
+/// Forks the head and the agent of this host. The socket that comes with it is for the ranks' input.
 fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Child, Option<UnixStream>)> {
     // All that reads the environment comes before the fork, which may copy its lock while that is held.
     let setup = Setup {
         host: ROOT,
         name: host(),
-        binding: settings.binding,
         report_bindings: settings.report_bindings,
         drop_in: settings.drop_in.clone(),
-        tag: settings.tag.clone(),
-        terminal: fd::terminal_size(fd::stdout()),
+        readers: settings.readers.clone(),
+        merges_streams: settings.merges_streams,
+        terminal: fd::terminal_size(fd::stdout()).filter(|_| settings.output.files[0].is_none()),
         host_variables: HostVariables::new(&settings.explicit),
         link_timeout: link_timeout(launch)?,
         journals: settings.journals.as_ref().map(|(recording, _)| (*recording, tutti_journal::monotonic())),
     };
-    let own = Host { name: host(), slots: Topology::new(presented_host(launch)?).affinity().count().max(1) };
+    let own = own_host(launch)?;
     let (tree, env) =
         (Tree::new(own, settings, RemoteShell::new(settings, launch)), env::vars_os().collect());
     let (input, their_input) = UnixStream::pair().map_err(cannot_watch)?;
     let mut input = Some(input);
-    let journals = settings.journals.as_ref().map(|(_, pipe)| pipe.clone());
     let child = Child::fork(|frontend| {
         input = None;
         if origin == Origin::Spawn {
@@ -155,7 +160,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
         let agent =
             Agent::new(setup, env).map_err(|cause| error!(Spawn, "cannot set up the launcher: {cause}"));
         match agent.and_then(|agent| Ok((Head::new(launch, origin, settings, tree)?, agent))) {
-            Ok((head, agent)) => head::event_loop::serve(frontend, their_input, journals, head, agent),
+            Ok((head, agent)) => head::event_loop::serve(frontend, their_input, settings, head, agent),
             Err(cause) => Notice::not_started(cause).send(&frontend),
         }
     })?;
@@ -179,7 +184,7 @@ fn report_death(status: u8) -> u8 {
 /// What the front end learns from its agent. Any notice but `Started` is the last.
 #[derive(Serialize, Deserialize)]
 pub(crate) enum Notice {
-    /// If rank 0 is on another host, the head `wants_input` for it.
+    /// The head `wants_input` if ranks read it that do not have it themselves.
     Started {
         wants_input: bool,
     },

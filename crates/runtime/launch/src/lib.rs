@@ -16,6 +16,7 @@
 //! | `head` | Every job's course: where ranks go, when they are killed and who is blamed; deadlocks; published names |
 //! | `agent` | One host's part: its ranks, their PMI requests, and the agents below it |
 //! | `channel` | Orders and reports as bytes between two agents, with heartbeats |
+//! | [`placement`] | Which host each rank goes to, and which CPUs |
 //! | `start` | From a [`Launch`] to running processes: finding programs, pinning, and replacing their [`libraries`] |
 //! | `stdio` | The ranks' standard streams |
 //! | `options` | The values that options and spawn's info keys share: [`hints`], [`hosts`] |
@@ -32,6 +33,7 @@ mod channel;
 mod frontend;
 mod head;
 mod options;
+pub mod placement;
 mod places;
 mod protocol;
 pub mod scheduler;
@@ -45,13 +47,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use frontend::{run, run_agent, spawn};
+pub use frontend::{own_host, run, run_agent, spawn};
 pub use head::deadlock::ReportFile;
 pub use options::{hints, hosts, text_file};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
-pub use start::binding::Binding;
 pub use start::libraries;
-pub use stdio::lines::Tag;
+pub use stdio::input::Readers;
+pub use stdio::pattern::{Part, Pattern, parse_pattern};
+pub use stdio::sinks::Output;
 pub use tutti_pmi::{Host, Launch, Program};
 
 /// The first argument with which `mpiexec` must call [`run_agent`], which takes the others.
@@ -60,22 +63,24 @@ pub const AGENT_FLAG: &str = "--agent";
 /// What applies to a job and to every job that it spawns.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// What each rank is pinned to, if anything.
-    pub binding: Option<Binding>,
+    /// Where ranks go on their hosts.
+    pub placement: placement::Placement,
     /// Whether to say on standard error where each rank is pinned.
     pub report_bindings: bool,
     /// The libraries to load in place of those that programs were built with, if any.
     pub drop_in: Option<libraries::DropIn>,
-    /// What goes before each line of output, if anything.
-    pub tag: Option<Tag>,
+    /// The ranks of the first job that get standard input.
+    pub readers: Readers,
+    /// Whether a rank's standard error is the same stream as its standard output.
+    pub merges_streams: bool,
+    /// Where the ranks' output goes.
+    pub output: Output,
     /// When to end jobs that still run.
     pub timeout: Option<Duration>,
     /// `MPI_UNIVERSE_SIZE`, if not the number of slots or ranks, whichever is greater.
     pub universe_size: Option<u32>,
     /// Where programs run that name no hosts. With none, they run here, with a slot for each CPU.
     pub hosts: Arc<[Host]>,
-    /// Whether hosts take one rank each in turn, and not as many as they have slots.
-    pub by_node: bool,
     /// The command that reaches a host, if not the scheduler's inside an allocation and `ssh` outside.
     pub ssh: Option<Vec<OsString>>,
     /// The variables that the user has set for all ranks by name. No host has its own say on these.

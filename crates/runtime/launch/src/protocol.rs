@@ -12,10 +12,12 @@ use tutti_journal::Recording;
 use tutti_pmi::{Launch, Message};
 
 use crate::head::names;
+use crate::placement::Placement;
+use crate::placement::hosts::Capacity;
 use crate::scheduler::Scheduler;
 use crate::start::host_variables::HostVariables;
 use crate::start::libraries::DropIn;
-use crate::{Binding, Tag};
+use crate::stdio::input::Readers;
 
 /// A host's number in the head's table.
 pub(crate) type HostId = u32;
@@ -38,10 +40,10 @@ pub(crate) struct RankId {
 pub(crate) struct Setup {
     pub host: HostId,
     pub name: String,
-    pub binding: Option<Binding>,
     pub report_bindings: bool,
     pub drop_in: Option<DropIn>,
-    pub tag: Option<Tag>,
+    pub readers: Readers,
+    pub merges_streams: bool,
     /// The rows and columns of the front end's standard output, if that is a terminal.
     pub terminal: Option<(u16, u16)>,
     pub host_variables: HostVariables,
@@ -66,6 +68,11 @@ pub(crate) enum Order {
         scheduler: Scheduler,
         hosts: Vec<(HostId, String)>,
         command: Vec<OsString>,
+    },
+    /// Every host answers [`Report::Capacity`], for the real hardware or that which `topology` presents.
+    Survey {
+        placement: Placement,
+        topology: Option<OsString>,
     },
     /// Check that a job can start. Each host with a rank of it answers [`Report::Ready`].
     Prepare(JobSpec),
@@ -94,7 +101,7 @@ pub(crate) enum Order {
         number: i32,
         delivered: bool,
     },
-    /// Standard input for rank 0, which ends with no bytes.
+    /// Standard input for the ranks of a host that read it, which ends with no bytes.
     Input {
         host: HostId,
         #[serde(with = "serde_bytes")]
@@ -121,6 +128,7 @@ pub(crate) enum Order {
 /// To the agent above, or to the head.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Report {
+    Capacity(HostId, Capacity),
     Ready {
         job: JobId,
         result: Result<(), StartFailure>,
@@ -165,8 +173,8 @@ pub(crate) enum Report {
     Summary(RankId, Summary),
     /// What its agent knows of a rank when a snapshot is asked for, and later perhaps that snapshot.
     RankState(RankId, RankState),
-    /// Rank 0 has the last [`Order::Input`].
-    InputTaken,
+    /// A rank has taken this many of [`Order::Input`], which is all that its host has got.
+    InputTaken(u64),
     /// An agent or its front end got this signal, which asks the job to end.
     Signalled(i32),
     /// An agent is gone, with all below it. One that never `was_connected` has started nothing.
@@ -204,6 +212,7 @@ pub(crate) struct JobSpec {
     pub launch: Launch,
     /// The host of each rank.
     pub hosts: Vec<HostId>,
+    pub placement: Placement,
     pub universe_size: u32,
     /// Whether its one rank is the only one that there has been.
     pub is_only_rank: bool,
@@ -244,6 +253,8 @@ pub(crate) enum Stream {
     Stderr,
     /// Each piece is a whole frame for the tools.
     Journal,
+    /// Each piece is a message of the launcher's own about a rank.
+    Notice,
 }
 
 /// Output that is ready to be written.
@@ -251,7 +262,6 @@ pub(crate) enum Stream {
 pub(crate) struct Piece {
     pub from: RankId,
     pub stream: Stream,
-    pub tag: Option<String>,
     #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
 }

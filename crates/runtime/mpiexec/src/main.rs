@@ -5,12 +5,10 @@
 #![forbid(unsafe_code)]
 
 mod command_line;
-mod config_file;
 mod job;
 mod report;
 mod simulation;
 mod tools;
-mod values;
 
 use std::fmt::Display;
 use std::io::{Write, stderr, stdout};

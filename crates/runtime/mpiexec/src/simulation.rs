@@ -3,8 +3,10 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use tutti_error::{Result, error};
+use tutti_error::{Result, ensure, error};
+use tutti_launch::placement::Turn;
 use tutti_launch::{Launch, Program, Settings, hosts};
+use tutti_pmi::MAX_RANKS;
 use tutti_simulator::{Placement, Platform};
 
 use crate::report::Report;
@@ -32,16 +34,22 @@ fn place(
     settings: &Settings,
     per_host: Option<u32>,
 ) -> Result<Placement> {
-    let mut common = hosts::deal(&settings.hosts, settings.by_node);
+    let placement = &settings.placement;
+    ensure!(
+        !placement.needs_hardware(),
+        Arg,
+        "a platform has no sockets or cores to map ranks to; use --ppn"
+    );
+    let by_node = placement.mapping.turn == Turn::One;
+    let mut common = hosts::deal(&settings.hosts, by_node);
     let programs = launch.programs.iter().flat_map(|Program { hosts, ranks, .. }| {
-        let mut own = hosts::deal(if *hosts == settings.hosts { &[] } else { hosts }, settings.by_node);
-        (0..*ranks).map(move |_| own.next())
+        let mut own = hosts::deal(if *hosts == settings.hosts { &[] } else { hosts }, by_node);
+        let names = (0..*ranks).map(|_| Some(own.next().or_else(|| common.next())?.name.as_str()));
+        let mut names = Vec::from_iter(names.take(MAX_RANKS as usize + 1));
+        placement.rank(&mut names, |_| 1);
+        names
     });
-    Placement::new(
-        platform,
-        programs.map(|host| Some(host.or_else(|| common.next())?.name.as_str())),
-        per_host,
-    )
+    Placement::new(platform, programs, per_host)
 }
 
 /// Only the thread that calls MPI is timed, so it had better do all the work.

@@ -61,6 +61,11 @@ fn ranks_get_their_own_nodes_gpus_in_one_step() {
     assert_eq!(job("-N2 -n8 --gpus-per-task=1", ""), all);
     assert_eq!(job("-N3 --gpus=12", "-n 2"), all);
     assert_eq!(job("-N2 --gpus-per-node=4", "-x CUDA_VISIBLE_DEVICES=3"), "h1 3 0\nh2 3 0\n");
+    let divided = "h1 0,1 0\nh1 2,3 0\nh2 0,1 0\nh2 2,3 0\n";
+    assert_eq!(
+        job("-N2 --gpus=8", "-x TUTTI_TOPOLOGY=package:2 --map-by ppr:1:socket -gpus-per-proc 2"),
+        divided
+    );
     // Another job has the first GPU of h2.
     run(slurm.on("hub", "salloc").args(["--no-shell", "--nodelist=h2", "--gpus=1"])).succeeds();
     assert_eq!(job("--nodelist=h1,h2 --gres=gpu:1", ""), "h1 0 0\nh2 1 0\n");

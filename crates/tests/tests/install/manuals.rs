@@ -16,7 +16,7 @@ fn man_finds_pages_with_every_option_of_the_help() {
 /// Lines as they are typed, and what the shell must make of them.
 const COMPLETIONS: [(&str, &str); 5] = [
     ("mpiexec -n 4 --dro", "--drop-in"),
-    ("mpiexec --bind-to l", "l3cache"),
+    ("mpiexec --bind-to l3", "l3cache"),
     ("mpirun --tag", "--tag-output"),
     ("tutti inf", "info"),
     ("tutti abi --format ju", "julia"),

@@ -18,7 +18,7 @@ use tutti_sys::signal::{self, SIGHUP};
 
 use crate::frontend::fork_detached;
 use crate::protocol::Stream;
-use crate::stdio::writer::write_all;
+use crate::stdio::sinks::write_all;
 
 /// How long helpers that hold a rank's output open are waited for.
 pub(crate) const HELPER_GRACE: Duration = Duration::from_secs(2);

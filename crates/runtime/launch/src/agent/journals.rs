@@ -33,7 +33,7 @@ fn piece(from: RankId, drain: &mut Drain, is_last: bool) -> Option<Piece> {
     let (bytes, totals) = (drain.take(), is_last.then(|| drain.totals()));
     let delivery = Delivery { job: from.job, rank: from.rank, bytes, totals };
     let is_needed = is_last || !delivery.bytes.is_empty();
-    is_needed.then(|| Piece { from, stream: Stream::Journal, tag: None, bytes: delivery.frame() })
+    is_needed.then(|| Piece { from, stream: Stream::Journal, bytes: delivery.frame() })
 }
 
 impl Journals {

@@ -33,9 +33,10 @@ use crate::protocol::{
     HostId, JobId, JobSpec, Order, Piece, ROOT, RankId, Report, Setup, StartFailure, Stream,
 };
 use crate::signals;
+use crate::start::binding::capacity;
 use crate::start::{Prepared, Starter};
 use crate::stdio::flow::FlowControl;
-use crate::stdio::input::InputPipe;
+use crate::stdio::input::InputPipes;
 use crate::stdio::sources::Sources;
 use end::Phase;
 
@@ -56,7 +57,7 @@ pub(crate) struct Agent {
     sources: Sources,
     journals: Option<Journals>,
     flow: FlowControl,
-    input: InputPipe,
+    input: InputPipes,
     subagents: Subagents,
     reports: VecDeque<Report>,
 }
@@ -84,7 +85,7 @@ impl Agent {
             sources: Sources::new()?,
             journals,
             flow: FlowControl::default(),
-            input: InputPipe::new()?,
+            input: InputPipes::new()?,
             subagents: Subagents::new(env)?,
             reports: time_request.into_iter().collect(),
         })
@@ -123,9 +124,11 @@ impl Agent {
             | Order::Departed(job) => {
                 self.jobs.get(&job).iter().flat_map(|job| &job.subagents).copied().collect()
             }
-            Order::Signal { .. } | Order::Probe(_) | Order::Finish { .. } | Order::Kill => {
-                self.subagents.all()
-            }
+            Order::Survey { .. }
+            | Order::Signal { .. }
+            | Order::Probe(_)
+            | Order::Finish { .. }
+            | Order::Kill => self.subagents.all(),
         }
     }
 
@@ -150,6 +153,9 @@ impl Agent {
                 self.note_unreachable(hosts.into_iter().map(|(host, _)| host), outcome);
             }
             Order::Connect { parent, host, .. } => self.subagents.extend_route(parent, host),
+            Order::Survey { placement, topology } => {
+                self.reports.push_back(Report::Capacity(here, capacity(&placement, topology.as_ref())));
+            }
             Order::Prepare(spec) => self.prepare(&spec),
             Order::Start(job) => self.start(job),
             Order::Cancel(job) => {
@@ -291,19 +297,16 @@ impl Agent {
     fn start_ranks(&mut self, job: JobId) -> Result<(), StartFailure> {
         let prepared = &self.prepared[&job];
         for (index, started) in self.starter.start(prepared, &self.setup)?.into_iter().enumerate() {
-            let (rank, Setup { host, name, tag, .. }) = (started.rank, &self.setup);
+            let (rank, name) = (started.rank, &self.setup.name);
             let id = RankId { job, rank };
             if self.setup.report_bindings {
-                let line =
-                    format!("mpiexec: rank {rank} on {name} is {}\n", prepared.pinning.describe(index));
-                self.flow
-                    .push(None, Piece { from: id, stream: Stream::Stderr, tag: None, bytes: line.into() });
+                let line = format!("rank {rank} on {name} is {}", prepared.pinning.describe(index));
+                self.flow.push(None, Piece { from: id, stream: Stream::Notice, bytes: line.into() });
             }
             let watch = || {
                 self.ranks.add(id, started.pid, started.socket)?;
                 for (fd, stream) in [(started.stdout, Stream::Stdout), (started.stderr, Stream::Stderr)] {
-                    let tag = tag.as_ref().map(|tag| tag.text(id, stream, *host, name));
-                    self.sources.add(fd, id, stream, tag)?;
+                    self.sources.add(fd, id, stream)?;
                 }
                 started.stdin.map_or(Ok(()), |pipe| self.input.attach(pipe))
             };

@@ -19,9 +19,11 @@ fn report() -> impl Strategy<Value = Report> {
             entries,
             is_posted: false
         }),
-        (id(), any::<Option<String>>(), any::<Vec<u8>>()).prop_map(|(from, tag, bytes)| Report::Output(
-            Piece { from, stream: Stream::Stderr, tag, bytes }
-        )),
+        (id(), any::<Vec<u8>>()).prop_map(|(from, bytes)| Report::Output(Piece {
+            from,
+            stream: Stream::Stderr,
+            bytes
+        })),
         (id(), any::<Vec<u8>>()).prop_map(|(parent, bytes)| {
             let text = OsString::from_vec(bytes);
             let launch = Launch {

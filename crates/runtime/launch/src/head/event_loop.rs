@@ -1,9 +1,8 @@
 //! The event loop on the front end's host, which joins the head, the root agent and the front end's streams.
 
-use std::io::{self, PipeWriter, Read};
+use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tutti_pmi::flush;
@@ -11,13 +10,15 @@ use tutti_sys::poll::readable;
 use tutti_sys::process;
 use tutti_sys::signal::{self, SIGPIPE};
 
+use crate::Settings;
 use crate::agent::Agent;
 use crate::channel::frames;
 use crate::frontend::Notice;
 use crate::head::Head;
-use crate::protocol::{HostId, Order, Origin, Piece, ROOT, Report};
+use crate::protocol::{Order, Report};
 use crate::stdio::input;
-use crate::stdio::writer::{Event, Writer, print_error};
+use crate::stdio::sinks::Output;
+use crate::stdio::writer::{Event, Task, Writer, print_error};
 
 /// Once we have been told to stop, how long we wait for the last output to be flushed and to come,
 const LAST_OUTPUT: Duration = flush::TIMEOUT.saturating_add(Duration::from_secs(1));
@@ -25,27 +26,24 @@ const LAST_OUTPUT: Duration = flush::TIMEOUT.saturating_add(Duration::from_secs(
 const LAST_READ: Duration = Duration::from_millis(500);
 
 /// All that the process does. The front end writes its standard input to `input`, if asked to.
-pub(crate) fn serve(
-    frontend: UnixStream,
-    input: UnixStream,
-    journals: Option<Arc<PipeWriter>>,
-    head: Head,
-    agent: Agent,
-) {
+pub(crate) fn serve(frontend: UnixStream, input: UnixStream, settings: &Settings, head: Head, agent: Agent) {
     let mut root = Root {
         frontend,
         has_frontend: true,
         input,
-        input_wanted: None,
+        wants_input: false,
+        input_sent: 0,
         head,
         agent,
-        pieces: Vec::new(),
+        tasks: Vec::new(),
+        is_output_plain: settings.output == Output::default(),
         announced: false,
         done: false,
     };
     // The thread comes after the ranks: with two threads, the table of descriptors grows slowly.
     root.exchange();
-    let notice = match Writer::start(journals) {
+    let journals = settings.journals.as_ref().map(|(_, pipe)| pipe.clone());
+    let notice = match Writer::start(settings.output.clone(), journals) {
         Ok(output) => {
             let ended = Notice::Ended { status: root.run(output), is_fatal: root.head.ending.is_fatal() };
             root.head.start_failure.take().map_or(ended, Notice::not_started)
@@ -63,11 +61,13 @@ struct Root {
     frontend: UnixStream,
     has_frontend: bool,
     input: UnixStream,
-    /// The host of rank 0, while that waits for input from us.
-    input_wanted: Option<HostId>,
+    /// Whether a rank has taken all the pieces of it that have been sent.
+    wants_input: bool,
+    input_sent: u64,
     head: Head,
     agent: Agent,
-    pieces: Vec<Piece>,
+    tasks: Vec<Task>,
+    is_output_plain: bool,
     announced: bool,
     done: bool,
 }
@@ -111,8 +111,8 @@ impl Root {
     fn watch(&mut self, output: &Writer) -> io::Result<()> {
         loop {
             self.exchange();
-            self.pieces.drain(..).for_each(|piece| output.write(piece));
-            self.head.notices.drain(..).for_each(|notice| output.print(notice));
+            self.tasks.drain(..).for_each(|task| output.send(task));
+            self.head.notices.drain(..).for_each(|notice| output.send(Task::Print(notice)));
             if self.done {
                 return Ok(());
             }
@@ -128,17 +128,14 @@ impl Root {
                 return Ok(());
             }
             let frontend = self.has_frontend.then(|| self.frontend.as_fd());
-            let input = self.input_wanted.map(|_| self.input.as_fd());
+            let input = self.wants_input.then(|| self.input.as_fd());
             let [frontend, input, event] =
                 self.agent.wait([frontend, input, Some(output.as_fd())], deadline)?;
             if frontend {
                 self.read_frontend();
             }
-            if let Some(host) = self.input_wanted.take_if(|_| input) {
-                let mut bytes = vec![0; input::PIECE];
-                let length = self.input.read(&mut bytes).unwrap_or(0);
-                bytes.truncate(length);
-                self.agent.execute(Order::Input { host, bytes });
+            if input {
+                self.send_input();
             }
             match event.then(|| output.next_event()).flatten() {
                 Some(Event::Credit) => self.agent.execute(Order::Credit),
@@ -155,24 +152,36 @@ impl Root {
     fn exchange(&mut self) {
         loop {
             match self.agent.next_report() {
-                Some(Report::Output(piece)) => self.pieces.push(piece),
-                Some(Report::InputTaken) => self.input_wanted = self.head.first_host,
+                Some(Report::Output(piece)) => self.tasks.push(Task::Write(piece)),
+                Some(Report::InputTaken(pieces)) => self.wants_input |= pieces == self.input_sent,
                 Some(Report::Time { host, asked }) => {
                     self.agent.execute(Order::Time { host, asked, time: tutti_journal::monotonic() });
                 }
                 Some(Report::Done) => self.done = true,
                 Some(report) => self.head.handle(report),
                 None => match self.head.next_order() {
-                    Some(order) => self.agent.execute(order),
+                    Some(order) => {
+                        if let (Order::Start(job), false) = (&order, self.is_output_plain) {
+                            self.tasks.extend(self.head.hosts_of(*job).map(Task::AddJob));
+                        }
+                        self.agent.execute(order);
+                    }
                     None => break,
                 },
             }
         }
-        if let Some(host) = self.head.first_host.filter(|_| !self.announced) {
-            self.announced = true;
-            self.input_wanted =
-                Some(host).filter(|&host| host != ROOT && self.head.origin == Origin::CommandLine);
-            Notice::Started { wants_input: self.input_wanted.is_some() }.send(&self.frontend);
+        if let Some(hosts) = self.head.input_hosts.as_ref().filter(|_| !self.announced) {
+            (self.announced, self.wants_input) = (true, !hosts.is_empty());
+            Notice::Started { wants_input: self.wants_input }.send(&self.frontend);
+        }
+    }
+
+    fn send_input(&mut self) {
+        let mut bytes = vec![0; input::PIECE];
+        let length = self.input.read(&mut bytes).unwrap_or(0);
+        (self.wants_input, self.input_sent) = (false, self.input_sent + 1);
+        for &host in self.head.input_hosts.iter().flatten() {
+            self.agent.execute(Order::Input { host, bytes: bytes[..length].to_vec() });
         }
     }
 

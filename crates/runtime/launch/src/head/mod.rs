@@ -5,9 +5,10 @@ pub mod ending;
 pub mod event_loop;
 pub mod names;
 pub mod remote_shell;
+mod survey;
 pub mod tree;
 
-use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::{BuildHasher, RandomState};
 use std::iter;
 use std::time::Instant;
@@ -20,10 +21,14 @@ use tutti_sys::signal;
 use crate::head::deadlock::Collector;
 use crate::head::ending::Ending;
 use crate::head::names::Names;
+use crate::head::survey::Survey;
 use crate::head::tree::Tree;
+use crate::placement::Placement;
 use crate::protocol::{
     Failure, FailureKind, HostId, JobId, JobSpec, Order, Origin, ROOT, RankId, Report, StartFailure,
 };
+use crate::stdio::input::Readers;
+use crate::stdio::sinks::JobHosts;
 use crate::{Settings, signals};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,8 +62,9 @@ impl JobState {
 pub(crate) struct Head {
     /// That of the front end's job.
     pub origin: Origin,
-    /// The host of rank 0 of the front end's job, once that runs.
-    pub first_host: Option<HostId>,
+    /// The hosts that the front end's standard input is sent to, once its job runs.
+    pub input_hosts: Option<BTreeSet<HostId>>,
+    readers: Readers,
     /// Why the front end's job did not start.
     pub start_failure: Option<String>,
     pub ending: Ending,
@@ -67,6 +73,8 @@ pub(crate) struct Head {
     pub notices: Vec<String>,
     collector: Collector,
     tree: Tree,
+    placement: Placement,
+    survey: Survey,
     universe_size: Option<u32>,
     jobs: BTreeMap<JobId, JobState>,
     next_job: JobId,
@@ -84,13 +92,16 @@ impl Head {
     pub fn new(launch: &Launch, origin: Origin, settings: &Settings, tree: Tree) -> Result<Self> {
         let mut head = Self {
             origin,
-            first_host: None,
+            input_hosts: None,
+            readers: settings.readers.clone(),
             start_failure: None,
             ending: Ending::new(settings.timeout),
             killed_at: None,
             notices: Vec::new(),
             collector: Collector::new(settings.deadlock_report.clone()),
             tree,
+            placement: settings.placement.clone(),
+            survey: Survey::default(),
             universe_size: settings.universe_size,
             jobs: BTreeMap::new(),
             next_job: (origin == Origin::Spawn).into(),
@@ -100,7 +111,18 @@ impl Head {
             leftovers: BTreeMap::new(),
             unconfirmed: None,
         };
-        head.launch(launch.clone(), None).map(|()| head)
+        if !head.placement.needs_hardware() {
+            return head.launch(launch.clone(), None).map(|()| head);
+        }
+        let (survey, orders) = Survey::start(launch, &head.placement, &mut head.tree)?;
+        Ok(Self { survey, orders: orders.into(), ..head })
+    }
+
+    /// Where a job's ranks are, unless it has been cancelled.
+    pub fn hosts_of(&self, job: JobId) -> Option<JobHosts> {
+        let hosts = self.jobs.get(&job)?.hosts.clone();
+        let names = hosts.iter().map(|&host| (host, self.tree.name(host).to_owned())).collect();
+        Some(JobHosts { job, hosts, names })
     }
 
     pub fn next_order(&mut self) -> Option<Order> {
@@ -151,7 +173,7 @@ impl Head {
 
     fn pass_on(&mut self, number: i32, delivered: bool) {
         let is_preparing =
-            self.first_host.is_none() && self.jobs.values().all(|job| job.stage == Stage::Preparing);
+            self.input_hosts.is_none() && self.jobs.values().all(|job| job.stage == Stage::Preparing);
         if is_preparing && signals::ENDING.contains(&number) {
             self.ending.stop(signal::exit_status(number), None);
         }
@@ -172,6 +194,13 @@ impl Head {
             Report::Signalled(number) => {
                 if self.ending.agent_signalled() {
                     self.pass_on(number, false);
+                }
+            }
+            Report::Capacity(host, capacity) => {
+                if let Some(launch) = self.survey.add(host, capacity, &self.placement, &mut self.tree)
+                    && let Err(cause) = self.launch(launch, None)
+                {
+                    self.fail_to_start(cause.to_string());
                 }
             }
             Report::Ready { job, result: Ok(()) } => self.ready(job),
@@ -212,7 +241,8 @@ impl Head {
             Report::Failed(id, failure) => self.failed(id, failure),
             Report::Exited(id, code) => self.exited(id, code),
             // These are for the loop around us.
-            Report::Output(_) | Report::Time { .. } | Report::InputTaken | Report::Done | Report::Quit => {}
+            Report::Output(_) | Report::Time { .. } | Report::InputTaken(_) | Report::Done | Report::Quit => {
+            }
         }
     }
 
@@ -246,8 +276,15 @@ impl Head {
             self.jobs.values().map(|job| job.alive).sum::<usize>().max((origin == Origin::Spawn).into());
         let universe_size = self.universe_size.unwrap_or(self.tree.slots().max((others + size) as u32));
 
-        let hosts = self.tree.place(&launch.programs)?;
-        launch.programs.iter_mut().for_each(|program| program.hosts = [].into());
+        let placement =
+            if origin == Origin::Spawn { self.placement.for_spawned() } else { self.placement.clone() };
+        let mut hosts = self.tree.place(&launch.programs)?;
+        let mut rest = &mut hosts[..];
+        for program in &mut launch.programs {
+            let own = rest.split_off_mut(..program.ranks as usize).expect("each rank has a host");
+            placement.rank(own, |host| self.survey.cycle(host));
+            program.hosts = [].into();
+        }
         if hosts.iter().any(|&host| host != ROOT) {
             launch.check_size().inspect_err(|_| hosts.iter().for_each(|&host| self.tree.free_slot(host)))?;
         }
@@ -259,7 +296,16 @@ impl Head {
         let values = launch.preput.iter().cloned().chain(mapping).collect();
         let name = format!("tutti_{:016x}_{job}", RandomState::new().hash_one(job));
         let is_only_rank = self.ranks == 1;
-        let spec = JobSpec { job, name, origin, launch, hosts: hosts.clone(), universe_size, is_only_rank };
+        let spec = JobSpec {
+            job,
+            name,
+            origin,
+            launch,
+            hosts: hosts.clone(),
+            placement,
+            universe_size,
+            is_only_rank,
+        };
         self.orders.push_back(Order::Prepare(spec));
         let (stage, exited) = (Stage::Preparing, vec![false; size]);
         let state = JobState {
@@ -299,7 +345,8 @@ impl Head {
         job.stage = Stage::Running;
         match job.parent {
             Some((parent, host)) => self.answer_spawn(parent, host, Ok(())),
-            None => self.first_host = Some(job.hosts[0]),
+            None if self.origin == Origin::Spawn => self.input_hosts = Some(BTreeSet::new()),
+            None => self.input_hosts = Some(self.readers.hosts(&job.hosts)),
         }
     }
 
@@ -315,17 +362,23 @@ impl Head {
         self.orders.push_back(Order::Cancel(id));
         match job.parent {
             Some((parent, host)) => self.answer_spawn(parent, host, Err(cause)),
-            None => {
-                self.start_failure = Some(cause);
-                self.ending.stop(1, None);
-            }
+            None => self.fail_to_start(cause),
         }
         self.finish_if_idle();
+    }
+
+    fn fail_to_start(&mut self, cause: String) {
+        self.survey.abandon();
+        self.start_failure = Some(cause);
+        self.ending.stop(1, None);
     }
 
     /// Only the jobs that wait for this host, or for one that it was to start, fail.
     fn unreachable(&mut self, host: HostId, cause: &str) {
         let cut_off = self.tree.disconnect(host);
+        if self.survey.is_open() {
+            self.fail_to_start(format!("cannot ask {} about its hardware: {cause}", self.tree.name(host)));
+        }
         for id in Vec::from_iter(self.jobs.keys().copied()) {
             let job = &self.jobs[&id];
             let own =

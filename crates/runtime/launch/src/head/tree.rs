@@ -9,6 +9,7 @@ use tutti_pmi::{Host, Program};
 use crate::Settings;
 use crate::head::remote_shell::RemoteShell;
 use crate::options::hosts;
+use crate::placement::Turn;
 use crate::protocol::{HostId, Order, ROOT};
 
 /// How many agents each agent starts, by default.
@@ -28,7 +29,7 @@ pub(crate) struct Tree {
     /// The hosts that have agents, each after its parent.
     connected: Vec<HostId>,
     /// For programs that name none.
-    hosts: Arc<[Host]>,
+    pub hosts: Arc<[Host]>,
     by_node: bool,
     fan_out: usize,
     shell: RemoteShell,
@@ -42,7 +43,7 @@ impl Tree {
             ids: HashMap::new(),
             connected: vec![ROOT],
             hosts: if settings.hosts.is_empty() { [own].into() } else { settings.hosts.clone() },
-            by_node: settings.by_node,
+            by_node: settings.placement.mapping.turn == Turn::One,
             fan_out: settings.fan_out.unwrap_or(FAN_OUT).max(1) as usize,
             shell,
         }
@@ -79,6 +80,11 @@ impl Tree {
             placed[start..].iter().for_each(|&host| self.entries[host as usize].ranks += 1);
         }
         Ok(placed)
+    }
+
+    /// The hosts of the job, in the order of its list.
+    pub fn all_hosts(&mut self) -> Result<Vec<HostId>> {
+        self.hosts.clone().iter().map(|host| self.check(host).map(|()| self.id(host))).collect()
     }
 
     /// Frees the slot of one rank.
@@ -127,7 +133,8 @@ impl Tree {
         if hosts::is_same(&host.name, self.name(ROOT)) { Ok(()) } else { hosts::check_name(&host.name) }
     }
 
-    fn id(&mut self, host: &Host) -> HostId {
+    /// The number of a host, which it gets when it is first named.
+    pub fn id(&mut self, host: &Host) -> HostId {
         let name = match &self.shell.own_node {
             _ if !hosts::is_same(&host.name, self.name(ROOT)) => &host.name,
             Some(node) => node,

@@ -11,6 +11,7 @@ use tutti_pmi::{Host, MAX_RANKS};
 
 use crate::options::hints::count;
 use crate::options::{ranges, text_file};
+use crate::placement::hosts::merge_repeated;
 
 pub(crate) const MAX_NAME: usize = 255;
 
@@ -85,18 +86,18 @@ pub fn slots(hosts: &[Host]) -> u32 {
 }
 
 /// Each of the hosts once for each of its slots, round and round: one host after the other, or `by_node`
-/// one slot of each in turn.
+/// one slot of each distinct host in turn.
 pub fn deal(hosts: &[Host], by_node: bool) -> impl Iterator<Item = &Host> {
-    let turns = if by_node { hosts.iter().map(|host| host.slots).max().unwrap_or(0) } else { 1 };
-    let round = (0..turns).flat_map(move |turn| {
-        let share = move |slots: u32| if by_node { usize::from(turn < slots) } else { slots as usize };
-        hosts.iter().flat_map(move |host| iter::repeat_n(host, share(host.slots)))
+    let (in_order, merged) = if by_node { (&[][..], merge_repeated(hosts)) } else { (hosts, Vec::new()) };
+    let turns = merged.iter().map(|&(_, slots)| slots).max().unwrap_or(0);
+    let in_turn = (0..turns).flat_map(move |turn| {
+        Vec::from_iter(merged.iter().filter(|&&(_, slots)| turn < slots).map(|&(host, _)| host))
     });
-    round.cycle()
+    in_order.iter().flat_map(|host| iter::repeat_n(host, host.slots as usize)).chain(in_turn).cycle()
 }
 
 /// Whether `name` stands for the host that calls itself `own`. Nothing is looked up.
-pub(crate) fn is_same(name: &str, own: &str) -> bool {
+pub fn is_same(name: &str, own: &str) -> bool {
     let is_short_for = |short: &str, long: &str| {
         long.parse::<std::net::IpAddr>().is_err()
             && long.split_once('.').is_some_and(|(first, _)| first.eq_ignore_ascii_case(short))

@@ -1,163 +1,121 @@
-//! Which CPUs each rank is pinned to.
-//!
-//! A job claims a place by binding an abstract socket name, which vanishes with the process.
+//! Pinning this host's ranks of a job, on the real host or a presented one.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-use std::io;
-use std::os::linux::net::SocketAddrExt;
-use std::os::unix::net::{SocketAddr, UnixDatagram};
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
 
-use serde::{Deserialize, Serialize};
+use tutti_error::Result;
 use tutti_pmi::Launch;
 use tutti_settings::Settings;
-use tutti_topology::{CpuSet, Level, Synthetic, Topology, first_threads_first};
+use tutti_topology::{CpuSet, Synthetic, Topology};
+
+use crate::placement::Placement;
+use crate::placement::claims::Claims;
+use crate::placement::cpus::{Layout, LocalRank};
+use crate::placement::hosts::Capacity;
 
 /// The variable that presents a host.
-pub(crate) const TOPOLOGY: &str = "TUTTI_TOPOLOGY";
+const TOPOLOGY: &str = "TUTTI_TOPOLOGY";
 
-/// The host that the first program's ranks are presented with, if any.
-pub(crate) fn presented_host(launch: &Launch) -> tutti_error::Result<Option<Synthetic>> {
-    let value = launch.programs.first().and_then(|program| program.variable(TOPOLOGY, &launch.env));
-    Ok(Settings::from_lookup(|name| value.cloned().filter(|_| name == TOPOLOGY))?
-        .topology
-        .map(Synthetic::unpinned))
+const VISIBLE_GPUS: &str = "CUDA_VISIBLE_DEVICES";
+
+/// The [`TOPOLOGY`] of the first program's ranks.
+pub(crate) fn topology_variable(launch: &Launch) -> Option<&OsString> {
+    launch.programs.first().and_then(|program| program.variable(TOPOLOGY, &launch.env))
 }
 
-/// The kind of place that a rank is pinned to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Binding {
-    /// One hardware thread that no other job has.
-    HardwareThread,
-    /// One core that no other job has.
-    Core,
-    /// The cores that share a level-3 cache.
-    L3Cache,
-    /// One NUMA node.
-    Numa,
-    /// One processor package.
-    Socket,
+/// The host that a value of [`TOPOLOGY`] presents, if any.
+pub(crate) fn presented_host(value: Option<&OsString>) -> Result<Option<Synthetic>> {
+    let settings = Settings::from_lookup(|name| value.cloned().filter(|_| name == TOPOLOGY))?;
+    Ok(settings.topology.map(Synthetic::unpinned))
+}
+
+/// What this host can take. If the placement does not fit it at all, [`Pinning::new`] will say why.
+pub(crate) fn capacity(placement: &Placement, topology: Option<&OsString>) -> Capacity {
+    let layout = presented_host(topology).and_then(|host| Layout::new(placement, Topology::new(host)));
+    layout.map_or(Capacity { objects: 1, units: 1, cycle: 1 }, |layout| layout.capacity())
+}
+
+/// A program's values of the variables of which each of its ranks gets a version of its own.
+pub(crate) struct Templates {
+    topology: Option<String>,
+    /// How many GPUs each rank gets, and which the host has if a variable lists them.
+    gpus: Option<(usize, Option<String>)>,
+}
+
+impl Templates {
+    /// Takes them out of the program's variables.
+    pub fn take(placement: &Placement, env: &mut BTreeMap<OsString, OsString>) -> Self {
+        let mut take = |name: &str| Some(env.remove(OsStr::new(name))?.to_string_lossy().into_owned());
+        Self {
+            topology: placement.pins().then(|| take(TOPOLOGY)).flatten(),
+            gpus: placement.gpus_per_rank.map(|count| (count as usize, take(VISIBLE_GPUS))),
+        }
+    }
 }
 
 /// The places of one job, which it holds until this is dropped.
 #[derive(Default)]
 pub(crate) struct Pinning {
     presented: Option<Synthetic>,
-    places: Vec<CpuSet>,
-    /// No other job holds a place, so ranks beyond the last start again at the first.
-    wraps: bool,
-    claims: Vec<UnixDatagram>,
+    places: Vec<Option<CpuSet>>,
+    _claims: Claims,
 }
 
 impl Pinning {
-    pub fn new(binding: Binding, ranks: usize, presented: Option<Synthetic>) -> io::Result<Self> {
-        let (mut pinning, host) =
-            (Self { presented, wraps: true, ..Self::default() }, Topology::new(presented));
-        let instances = |level| host.instances(level, host.affinity());
-        let level = match binding {
-            Binding::HardwareThread => Level::HardwareThread,
-            Binding::Core => Level::Core,
-            Binding::L3Cache => Level::L3Cache,
-            Binding::Numa => Level::NumaNode,
-            Binding::Socket => Level::Package,
-        };
-        match level {
-            Level::HardwareThread => {
-                let threads = first_threads_first(instances(Level::Core));
-                pinning.take_exclusive(threads.map(|cpu| CpuSet::from_iter([cpu])), ranks);
-                pinning.places.sort_by_cached_key(|cpus| cpus.first().map(|cpu| host.sort_key(cpu)));
-            }
-            Level::Core => pinning.take_exclusive(instances(level), ranks),
-            _ => {
-                let name = |cpus| format!("{binding:?}-{}", host.common_instance(level, cpus).unwrap_or(0));
-                pinning.take_shared(instances(level).map(|cpus| (name(cpus), cpus)).collect(), ranks)?;
-            }
+    /// `ranks` has each rank with the number of its program.
+    pub fn new(placement: &Placement, launch: &Launch, ranks: &[(u32, usize)]) -> Result<Self> {
+        let presented = presented_host(topology_variable(launch))?;
+        if !placement.pins() {
+            return Ok(Self::default());
         }
-        Ok(pinning)
-    }
-
-    /// Takes only places of which no other job has a CPU.
-    fn take_exclusive(&mut self, places: impl Iterator<Item = CpuSet>, ranks: usize) {
-        for cpus in places {
-            match cpus.iter().map(|cpu| self.claim(&format!("cpu-{cpu}"))).collect::<io::Result<Vec<_>>>() {
-                Ok(claims) => self.take(cpus, claims),
-                Err(_) => self.wraps = false,
-            }
-            if self.places.len() == ranks {
-                break;
-            }
+        let mut local = Vec::new();
+        for same in ranks.chunk_by(|a, b| a.1 == b.1) {
+            // A list gives the numbers for nested regions.
+            let value = launch.programs[same[0].1].variable("OMP_NUM_THREADS", &launch.env);
+            let threads = value.and_then(|list| list.to_str()?.split(',').next()?.trim().parse::<u16>().ok());
+            let threads = threads.unwrap_or(1).max(1).into();
+            local.extend(same.iter().map(|&(rank, program)| LocalRank { rank, program, threads }));
         }
+        let mut claims = Claims::new(presented);
+        let places = Layout::new(placement, Topology::new(presented))?.pin(&local, &mut claims)?;
+        Ok(Self { presented, places, _claims: claims })
     }
 
-    /// Each job in a place holds a number there. The places with the lowest free numbers come first.
-    fn take_shared(&mut self, mut places: Vec<(String, CpuSet)>, ranks: usize) -> io::Result<()> {
-        let mut number = 0;
-        while !places.is_empty() {
-            for (name, cpus) in std::mem::take(&mut places) {
-                if self.places.len() == ranks {
-                    return Ok(());
-                }
-                match self.claim(&format!("{name}-{number}")) {
-                    Ok(claim) => self.take(cpus, vec![claim]),
-                    Err(cause) if cause.kind() == io::ErrorKind::AddrInUse => places.push((name, cpus)),
-                    Err(cause) => return Err(cause),
-                }
-            }
-            number += 1;
-        }
-        Ok(())
-    }
-
-    /// Jobs on a presented host compete only with those on the same one.
-    fn claim(&self, name: &str) -> io::Result<UnixDatagram> {
-        let host = self
-            .presented
-            .map(|host| format!("{:x}-", BuildHasherDefault::<DefaultHasher>::new().hash_one(host)));
-        UnixDatagram::bind_addr(&SocketAddr::from_abstract_name(format!(
-            "tutti-{}{name}",
-            host.unwrap_or_default()
-        ))?)
-    }
-
-    fn take(&mut self, cpus: CpuSet, claims: Vec<UnixDatagram>) {
-        self.places.push(cpus);
-        self.claims.extend(claims);
-    }
-
-    /// A rank for which no place is free stays unpinned, so that the kernel can balance it.
-    fn cpus(&self, rank: usize) -> Option<CpuSet> {
-        self.places.get(if self.wraps { rank.checked_rem(self.places.len())? } else { rank }).copied()
+    fn cpus(&self, index: usize) -> Option<CpuSet> {
+        *self.places.get(index)?
     }
 
     /// The CPUs to tell the kernel.
-    pub fn real_cpus(&self, rank: usize) -> Option<Vec<usize>> {
-        self.cpus(rank).map(|cpus| Topology::new(self.presented).real_cpus(cpus))
+    pub fn real_cpus(&self, index: usize) -> Option<Vec<usize>> {
+        self.cpus(index).map(|cpus| Topology::new(self.presented).real_cpus(cpus))
     }
 
-    /// What to add to a rank's [`TOPOLOGY`], since the kernel cannot tell it its presented CPUs.
-    pub fn pinning_word(&self, rank: usize) -> Option<String> {
+    /// A rank's own versions of its program's variables.
+    pub fn variables(
+        &self,
+        index: usize,
+        templates: &Templates,
+    ) -> impl Iterator<Item = (&'static str, String)> {
+        // The kernel cannot tell a rank its presented CPUs.
         let unpinned = || Topology::new(self.presented).affinity();
-        self.presented.map(|_| Synthetic::pinning_word(self.cpus(rank).unwrap_or_else(unpinned)))
+        let word = self.presented.map(|_| Synthetic::pinning_word(self.cpus(index).unwrap_or_else(unpinned)));
+        let topology = templates.topology.as_ref().map(|host| format!("{host} {}", word.unwrap_or_default()));
+        let gpus = templates.gpus.as_ref().map(|(count, visible)| match visible {
+            Some(list) => {
+                let all = Vec::from_iter(list.split(','));
+                Vec::from_iter((index * count..).take(all.len().min(*count)).map(|gpu| all[gpu % all.len()]))
+                    .join(",")
+            }
+            None => Vec::from_iter((index * count..).take(*count).map(|gpu| gpu.to_string())).join(","),
+        });
+        [(TOPOLOGY, topology), (VISIBLE_GPUS, gpus)]
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
     }
 
     /// Such as `pinned to CPUs [0, 8]`.
-    pub fn describe(&self, rank: usize) -> String {
+    pub fn describe(&self, index: usize) -> String {
         let pinned = |cpus: CpuSet| format!("pinned to CPUs {:?}", Vec::from_iter(cpus.iter()));
-        self.cpus(rank).map_or("not pinned".to_owned(), pinned)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn jobs_start_at_the_least_used_shared_place() {
-        // The quota makes it a host that no other run of this test has.
-        let host = format!("package:2 quota:{}", std::process::id()).parse().ok();
-        let job = |ranks| Pinning::new(Binding::Socket, ranks, host).unwrap();
-        let cpu = |job: &Pinning, rank| job.cpus(rank).unwrap().first().unwrap();
-        let jobs = [job(1), job(1), job(1), job(3)];
-        assert_eq!(jobs.each_ref().map(|job| cpu(job, 0)), [0, 1, 0, 1]);
-        assert_eq!([1, 2].map(|rank| cpu(&jobs[3], rank)), [0, 1]);
+        self.cpus(index).map_or("not pinned".to_owned(), pinned)
     }
 }

@@ -16,14 +16,14 @@ use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixStream;
 
 use tutti_error::error;
-use tutti_pmi::{Launch, Program, rejoin, variable};
+use tutti_pmi::{Program, rejoin, variable};
 use tutti_sys::fd::{self, Errno};
 use tutti_sys::limits::{self, Resource::Nofile};
 use tutti_sys::process::{self, Exec, FdBound, Pid};
 use tutti_sys::socket::unix::set_socket_passcred;
 
 use crate::protocol::{JobSpec, Origin, ROOT, Setup, StartFailure};
-use crate::start::binding::{Pinning, TOPOLOGY, presented_host};
+use crate::start::binding::{Pinning, Templates};
 use crate::start::libraries::Needed;
 use crate::stdio::sources::open_stream;
 
@@ -38,7 +38,7 @@ pub(crate) struct Started {
     pub rank: u32,
     pub pid: Pid,
     pub socket: UnixStream,
-    /// Only for a rank 0 that is not on the front end's host.
+    /// For a rank that reads the front end's standard input, but does not have that itself.
     pub stdin: Option<PipeWriter>,
     pub stdout: OwnedFd,
     pub stderr: OwnedFd,
@@ -101,13 +101,12 @@ impl Starter {
         let mut images = BTreeMap::new();
         for same in ranks.chunk_by(|a, b| a.1 == b.1) {
             let (rank, program) = same[0];
-            let image = Image::new(&launch.programs[program], launch, &inherited, setup, &shared);
+            let image = Image::new(&launch.programs[program], spec, &inherited, setup, &shared);
             images.insert(program, image.map_err(|cause| StartFailure { rank, cause: cause.to_string() })?);
         }
-        let presented = presented_host(launch).map_err(|cause| refuse(cause.to_string()))?;
-        let pinning = setup.binding.map(|binding| Pinning::new(binding, ranks.len(), presented)).transpose();
+        let pinning = Pinning::new(&spec.placement, launch, &ranks);
         let pinning = pinning.map_err(|cause| refuse(format!("cannot pin the ranks: {cause}")))?;
-        Ok(Prepared { origin: spec.origin, ranks, images, pinning: pinning.unwrap_or_default() })
+        Ok(Prepared { origin: spec.origin, ranks, images, pinning })
     }
 
     pub fn start(&self, prepared: &Prepared, setup: &Setup) -> Result<Vec<Started>, StartFailure> {
@@ -150,12 +149,13 @@ impl Starter {
         set_socket_passcred(&socket, true)?;
         let (stdout, their_stdout) = open_stream(setup.terminal)?;
         let (stderr, their_stderr) = open_stream(None)?;
-        let reads_stdin = rank == 0 && prepared.origin == Origin::CommandLine;
-        let pipe = (reads_stdin && setup.host != ROOT).then(io::pipe).transpose()?;
+        let reads_stdin = setup.readers.contains(rank) && prepared.origin == Origin::CommandLine;
+        let pipe = (reads_stdin && !setup.readers.is_direct(setup.host)).then(io::pipe).transpose()?;
         let (their_stdin, stdin) = pipe.unzip();
         let pmi_fd = self.pmi_fd.as_raw_fd();
+        let errors = if setup.merges_streams { &their_stdout } else { &their_stderr };
         let mut descriptors =
-            vec![(their_socket.as_fd(), pmi_fd), (their_stdout.as_fd(), 1), (their_stderr.as_fd(), 2)];
+            vec![(their_socket.as_fd(), pmi_fd), (their_stdout.as_fd(), 1), (errors.as_fd(), 2)];
         let input = if reads_stdin { their_stdin.as_ref().map(AsFd::as_fd) } else { Some(self.null.as_fd()) };
         descriptors.extend(input.map(|input| (input, 0)));
         let inode = their_socket.metadata()?.ino();
@@ -164,9 +164,8 @@ impl Starter {
         let mut own = own
             .map(|(name, value)| CString::new(format!("{name}={value}")))
             .collect::<Result<Vec<_>, _>>()?;
-        if let Some(topology) = &image.topology {
-            let word = prepared.pinning.pinning_word(index).unwrap_or_default();
-            own.push(CString::new([topology.as_bytes(), b" ", word.as_bytes()].concat())?);
+        for (name, value) in prepared.pinning.variables(index, &image.templates) {
+            own.push(CString::new(format!("{name}={value}"))?);
         }
         let cpus = prepared.pinning.real_cpus(index);
         let exec = Exec {
@@ -226,15 +225,14 @@ struct Image {
     file: CString,
     argv: Vec<CString>,
     env: Vec<CString>,
-    /// Kept out of `env` if ranks are pinned, since each then gets its own.
-    topology: Option<CString>,
+    templates: Templates,
     directory: CString,
 }
 
 impl Image {
     fn new(
         program: &Program,
-        launch: &Launch,
+        JobSpec { launch, placement, .. }: &JobSpec,
         inherited: &[(OsString, OsString)],
         setup: &Setup,
         shared: &[(&str, String)],
@@ -272,12 +270,12 @@ impl Image {
         let is_path = program.command.as_encoded_bytes().contains(&b'/');
         let name = if is_path && program.wdir.is_some() { file.as_os_str() } else { &program.command };
         let argv = [name].into_iter().chain(program.args.iter().map(OsString::as_os_str));
-        let topology = setup.binding.and_then(|_| env.remove_entry(OsStr::new(TOPOLOGY)));
+        let templates = Templates::take(placement, &mut env);
         let env = env.iter().map(|(name, value)| c_variable(name, value));
         Ok(Self {
             argv: argv.map(c_string).collect::<Result<_, _>>()?,
             env: env.collect::<Result<_, _>>()?,
-            topology: topology.map(|(name, value)| c_variable(&name, &value)).transpose()?,
+            templates,
             file: c_string(file.as_os_str())?,
             directory: c_string(directory.as_os_str())?,
         })

@@ -12,7 +12,7 @@ use crate::protocol::{HostId, Piece};
 const CREDIT: usize = 128 << 10;
 
 fn cost(piece: &Piece) -> usize {
-    size_of::<Piece>() + piece.tag.as_ref().map_or(0, String::len) + piece.bytes.len()
+    size_of::<Piece>() + piece.bytes.len()
 }
 
 /// What has been passed on for one sender, and not yet credited.

@@ -2,10 +2,6 @@
 
 use std::time::{Duration, Instant};
 
-use serde::{Deserialize, Serialize};
-
-use crate::protocol::{HostId, RankId, Stream};
-
 /// An unfinished line goes out when its rank has been quiet for this long,
 const QUIET: Duration = Duration::from_millis(200);
 /// or when it is this old, as a row of progress dots may be,
@@ -17,36 +13,6 @@ const MAX_LINE: usize = 1 << 20;
 /// with the next block. A read this long may end in one, so it gets much more time than a prompt.
 const BLOCK: usize = 4096;
 const NEXT_BLOCK: Duration = Duration::from_secs(60);
-
-/// What goes before each line.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Tag {
-    /// `[3] `, or `[1:3] ` in the first spawned job.
-    Rank,
-    /// `[1,3]<stdout>: `, with jobs counted from 1.
-    JobRankStream,
-    /// Any text, in which `%r` is the rank, `%g` the job, `%h` the host, `%p` its number and `%%` is `%`.
-    Pattern(String),
-}
-
-impl Tag {
-    pub(crate) fn text(&self, id: RankId, stream: Stream, host: HostId, name: &str) -> String {
-        let RankId { job, rank } = id;
-        let stream = ["stdout", "stderr"][stream as usize];
-        match self {
-            Self::Rank if job == 0 => format!("[{rank}] "),
-            Self::Rank => format!("[{job}:{rank}] "),
-            Self::JobRankStream => format!("[{},{rank}]<{stream}>: ", job + 1),
-            Self::Pattern(pattern) => {
-                let fill = |part: &str| {
-                    let part = part.replace("%r", &rank.to_string()).replace("%g", &job.to_string());
-                    part.replace("%p", &host.to_string()).replace("%h", name)
-                };
-                pattern.split("%%").map(fill).collect::<Vec<_>>().join("%")
-            }
-        }
-    }
-}
 
 /// The bytes of one stream of one rank that have not gone out yet.
 #[derive(Default)]
@@ -90,11 +56,11 @@ impl Pending {
 }
 
 /// Puts a tag before each line, except one that `continues` a line already begun.
-pub(crate) fn tagged(bytes: &[u8], tag: &str, continues: bool) -> Vec<u8> {
+pub(crate) fn tagged(bytes: &[u8], tag: &[u8], continues: bool) -> Vec<u8> {
     let mut result = Vec::with_capacity(2 * bytes.len());
     for (index, line) in bytes.split_inclusive(|&byte| byte == b'\n').enumerate() {
         if index > 0 || !continues {
-            result.extend_from_slice(tag.as_bytes());
+            result.extend_from_slice(tag);
         }
         result.extend_from_slice(line);
     }

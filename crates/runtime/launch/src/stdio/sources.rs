@@ -29,7 +29,6 @@ struct Source {
     fd: File,
     from: RankId,
     stream: Stream,
-    tag: Option<String>,
     pending: Pending,
     /// Once the ranks are gone, how many more bytes can be theirs. Another writer may never pause.
     left: usize,
@@ -68,10 +67,10 @@ impl Sources {
         })
     }
 
-    pub fn add(&mut self, fd: OwnedFd, from: RankId, stream: Stream, tag: Option<String>) -> io::Result<()> {
+    pub fn add(&mut self, fd: OwnedFd, from: RankId, stream: Stream) -> io::Result<()> {
         let fd = nonblocking(fd)?;
         self.poller.add(&fd, self.sources.vacant_key() as u64, EventFlags::IN)?;
-        self.sources.insert(Source { fd, from, stream, tag, pending: Pending::default(), left: usize::MAX });
+        self.sources.insert(Source { fd, from, stream, pending: Pending::default(), left: usize::MAX });
         Ok(())
     }
 
@@ -143,7 +142,7 @@ impl Sources {
 
     /// Changes what a source holds back, given what was just read, and makes ready what that lets go.
     fn release(&mut self, key: usize, change: impl FnOnce(&mut Pending, &[u8]) -> Vec<u8>) {
-        let Source { from, stream, tag, pending, .. } = &mut self.sources[key];
+        let Source { from, stream, pending, .. } = &mut self.sources[key];
         if let Some(due) = pending.due() {
             self.waiting.remove(&(due, key));
         }
@@ -151,7 +150,7 @@ impl Sources {
         self.waiting.extend(pending.due().map(|due| (due, key)));
         if let Some(&last) = bytes.last() {
             self.open_line[*stream as usize] = (last != b'\n').then_some(*from);
-            self.ready.push(Piece { from: *from, stream: *stream, tag: tag.clone(), bytes });
+            self.ready.push(Piece { from: *from, stream: *stream, bytes });
         }
     }
 }

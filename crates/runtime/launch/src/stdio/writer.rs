@@ -9,11 +9,11 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender, TryRecvError};
 use std::thread::{self, JoinHandle};
 
-use tutti_sys::{fd, limits, poll};
+use tutti_sys::{limits, poll};
 
-use crate::protocol::{Piece, RankId, Stream};
+use crate::protocol::{Piece, Stream};
 use crate::stdio::flow::CreditCounter;
-use crate::stdio::lines::tagged;
+use crate::stdio::sinks::{JobHosts, Output, Sinks, write_all};
 
 /// What the thread reports.
 pub(crate) enum Event {
@@ -23,7 +23,10 @@ pub(crate) enum Event {
     Stopped,
 }
 
-enum Task {
+/// What the thread does, in order.
+pub(crate) enum Task {
+    /// It comes before the job's output, unless that is passed on unchanged.
+    AddJob(JobHosts),
     Write(Piece),
     /// Print this on standard error.
     Print(String),
@@ -38,26 +41,22 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    pub fn start(journals: Option<Arc<PipeWriter>>) -> io::Result<Self> {
+    pub fn start(output: Output, journals: Option<Arc<PipeWriter>>) -> io::Result<Self> {
         let (their_events, events) = poll::channel()?;
         let (tasks, their_tasks) = mpsc::channel();
         // Without a size, the standard library would look for one in the environment.
-        let thread =
-            thread::Builder::new().stack_size(1 << 20).spawn(|| work(their_tasks, their_events, journals))?;
+        let work = || work(their_tasks, their_events, Sinks::new(output), journals);
+        let thread = thread::Builder::new().stack_size(1 << 20).spawn(work)?;
         Ok(Self { tasks, events, thread })
     }
 
-    pub fn write(&self, piece: Piece) {
-        _ = self.tasks.send(Task::Write(piece));
-    }
-
-    pub fn print(&self, message: String) {
-        _ = self.tasks.send(Task::Print(message));
+    pub fn send(&self, task: Task) {
+        _ = self.tasks.send(task);
     }
 
     pub fn finish(&self, messages: Vec<String>) {
-        messages.into_iter().for_each(|message| self.print(message));
-        _ = self.tasks.send(Task::Finish);
+        messages.into_iter().for_each(|message| self.send(Task::Print(message)));
+        self.send(Task::Finish);
     }
 
     pub fn next_event(&self) -> Option<Event> {
@@ -80,48 +79,35 @@ impl AsFd for Writer {
 fn work(
     tasks: Receiver<Task>,
     events: poll::Sender<Event>,
+    mut sinks: Sinks,
     journals: Option<Arc<PipeWriter>>,
 ) -> io::Result<()> {
-    // For each stream, the rank whose unfinished line went out last.
-    let mut open_line = [None; 2];
     let (mut counter, mut outcome) = (CreditCounter::default(), Ok(()));
+    let print = |sinks: &mut Sinks, message: &str| {
+        sinks.end_error_line();
+        print_error(message);
+    };
     for task in tasks {
+        let was_ok = outcome.is_ok();
         match task {
+            Task::AddJob(job) => outcome = outcome.and_then(|()| sinks.add_job(job)),
             Task::Write(piece) => {
-                if piece.stream == Stream::Journal {
+                match piece.stream {
                     // This fails only if the front end is gone, which ends the job anyway.
-                    _ = journals.as_deref().map(|mut pipe| pipe.write_all(&piece.bytes));
-                } else if outcome.is_ok() {
-                    outcome = write_piece(&piece, &mut open_line[piece.stream as usize]);
-                    if outcome.is_err() {
-                        events.send(Event::Broken);
-                    }
+                    Stream::Journal => _ = journals.as_deref().map(|mut pipe| pipe.write_all(&piece.bytes)),
+                    Stream::Notice => print(&mut sinks, &String::from_utf8_lossy(&piece.bytes)),
+                    Stream::Stdout | Stream::Stderr => outcome = outcome.and_then(|()| sinks.write(&piece)),
                 }
                 (0..counter.add(&piece)).for_each(|_| events.send(Event::Credit));
             }
-            Task::Print(message) => {
-                if open_line[Stream::Stderr as usize].take().is_some() {
-                    _ = write_all(Stream::Stderr, b"\n");
-                }
-                print_error(&message);
-            }
+            Task::Print(message) => print(&mut sinks, &message),
             Task::Finish => break,
+        }
+        if was_ok && outcome.is_err() {
+            events.send(Event::Broken);
         }
     }
     outcome
-}
-
-fn write_piece(Piece { from, stream, tag, bytes }: &Piece, open_line: &mut Option<RankId>) -> io::Result<()> {
-    let open = std::mem::replace(open_line, (!bytes.ends_with(b"\n")).then_some(*from));
-    let Some(tag) = tag else { return write_all(*stream, bytes) };
-    if open.is_some_and(|open| open != *from) {
-        write_all(*stream, b"\n")?;
-    }
-    write_all(*stream, &tagged(bytes, tag, open == Some(*from)))
-}
-
-pub(crate) fn write_all(stream: Stream, bytes: &[u8]) -> io::Result<()> {
-    fd::write_all([fd::stdout(), fd::stderr()][stream as usize], bytes)
 }
 
 /// Prints a line on standard error.

@@ -67,13 +67,34 @@ fn mistakes_are_named() {
         ("-n 99999999999 true", 2, "is not a whole number"),
         ("-l=1 true", 2, "takes no value"),
         ("-timeout nan true", 2, "not a number of seconds"),
-        ("-bind-to board true", 2, "not none, hwthread"),
+        ("-bind-to gpu1 true", 2, "is not one of none, rr"),
         ("-host a,-oOption true", 2, "is not the name or address of a host"),
         ("-hostfile /dev/null true", 2, "/dev/null names no host"),
-        ("-host a -hostfile <(echo a) true", 2, "-host or -hostfile, but not both"),
+        ("-host b -hostfile <(echo a) true", 2, "-hostfile, which lacks b"),
         ("-ssh \"'\" true", 2, "is not a command"),
         ("-ssh false -host a true", 127, "cannot start rank 0 on a: false exited with code 1"),
         ("-ssh absent -host a true", 127, r#"on a: HOST cannot reach it: cannot find the program "absent""#),
+        ("--map-by ppr:2 true", 2, "ppr needs a number and an object"),
+        ("--map-by socket:PE true", 2, "PE needs a value"),
+        ("--map-by dist true", 2, r#"--map-by: "dist" is not one of slot, node"#),
+        ("--map-by slot:PE=2 --bind-to socket true", 2, "--bind-to names something else"),
+        ("--npersocket x true", 2, r#"--npersocket: --map-by: "x" is not a whole number"#),
+        ("--cpu-set 3-1 true", 2, "is not a list of numbers and ranges"),
+        ("--rankfile <(echo rank 1=a slot=0) true", 2, "has no line for rank 0"),
+        ("--rankfile <(echo rank 0=a core=0) true", 2, ":1: a line is such as"),
+        ("--rankfile <(echo rank 0=+n1 slot=0) true", 2, "there is no host number 1"),
+        ("-n 2 --rankfile <(echo rank 0=a slot=0) true", 2, "2 ranks, but only 1 are listed"),
+        ("-genv I_MPI_PIN_DOMAIN tile true", 2, r#"I_MPI_PIN_DOMAIN: "tile" is not one of core"#),
+        ("--nolocal true", 2, "--nolocal leaves no host"),
+        ("--nooversubscribe -n 3 -H localhost:2 true", 2, "3 ranks, but only 2 slots"),
+        ("--stdin 2 -n 2 true", 2, "has no rank 2"),
+        ("-gdb true", 2, "-gdb: Tutti lacks this option. Run the debugger"),
+        (
+            "-ssh false -host a --map-by ppr:1:socket true",
+            127,
+            "cannot ask a about its hardware: false exited",
+        ),
+        ("-outfile-pattern /dev/null/%r true", 1, "cannot write the job's output: /dev/null/0"),
         ("-soft 4:8 true", 2, "allows no number"),
         ("true : -n 2", 2, "not followed by a program"),
         (": true", 2, "a program is missing"),
@@ -161,5 +182,33 @@ fn options_of_other_launchers_take_effect() {
     run("A=1 B=1 mpiexec -genv B 2 -envnone /bin/sh -c 'echo $A-$B' : sh -c 'echo $A+$B'")
         .prints(&["-2", "1+2"]);
     run("mpiexec --report-bindings --bind-to socket true").fails(0, "rank 0 on HOST is pinned to CPUs [");
-    run("mpiexec --map-by ppr:2:socket true").fails(2, "or ppr:N:node");
+    run("mpiexec -disable-auto-cleanup true").fails(0, "-disable-auto-cleanup has no effect");
+    run("mpiexec --runtime-options recoverable true").fails(0, "recoverable has no effect");
+    run("mpiexec --mca btl_tcp_if_include eth7,eth8 sh -c 'echo $TUTTI_INTERFACE'").prints(&["eth7"]);
+    run("HYDRA_IFACE=ib0 mpiexec -iface ib1 sh -c 'echo $TUTTI_INTERFACE'").prints(&["ib1"]);
+    run("A=a B=b C1=c mpiexec --prepend-env A[:] 1 --append-env B[,] 2 --unset-env 'C*' sh -c 'echo $A $B $C1'")
+        .prints(&["1:a b,2"]);
+    run("A1=1 A2=2 B=3 mpiexec -genvnone -x 'A*' /bin/sh -c 'echo $A1$A2$B'").prints(&["12"]);
+    run("mpiexec --report-pid pid true & wait $!; [ $(cat pid) = $! ]").prints(&[]);
+    run("I_MPI_JOB_TIMEOUT=0:0.05 MPIEXEC_TIMEOUT= mpiexec sleep 30").fails(124, "timed out after 0.05 s");
+    run("mpiexec -n 2 --output-from 1 sh -c 'echo $PMI_RANK'").prints(&["1"]);
+    run("mpiexec --do-not-launch --display allocation -H localhost:2 echo ran").fails(0, "localhost slots=2");
+}
+
+#[test]
+fn the_arguments_for_a_remote_shell_reach_it() {
+    let script = r#"printf '#!/bin/sh\necho $* >words; shift; exec hop "$@"' >bin/rsh; chmod +x bin/rsh"#;
+    run(&format!(
+        "{script}; HYDRA_LAUNCHER_EXTRA_ARGS=-q mpiexec -launcher rsh -host a true; cut -c -4 words"
+    ))
+    .prints(&["-q a"]);
+}
+
+#[test]
+fn the_docs_have_every_option() {
+    let page = |name| std::fs::read_to_string(tutti_tests::repository().join("docs").join(name)).unwrap();
+    let docs = page("mpiexec.md") + &page("placement.md") + &page("other-launchers.md");
+    let words = Vec::from_iter(docs.split(['`', ' ']).filter_map(|word| word.strip_prefix('-')));
+    let is_missing = |name: &&str| !words.iter().any(|word| word.trim_start_matches('-') == *name);
+    assert_eq!(Vec::from_iter(tutti_commands::mpiexec::names().filter(is_missing)), [""; 0]);
 }

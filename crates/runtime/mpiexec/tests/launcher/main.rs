@@ -5,5 +5,7 @@ mod ending;
 mod harness;
 mod hosts;
 mod identity;
+mod peers;
+mod placement;
 mod spawn;
 mod streams;

@@ -9,6 +9,30 @@ fn binary_data_goes_to_rank_0_and_back_intact() {
 }
 
 #[test]
+fn each_chosen_rank_gets_all_input_however_late_it_reads() {
+    // Rank 3 reads only when the others have finished, and rank 4 never does.
+    run(r#"head -c 2000000 /dev/urandom >in; mkfifo gate
+           cat in | mpiexec -ssh hop -hosts localhost:2,a:3 -s 0,2-4 sh -c '
+               case $PMI_RANK in 3) cat gate ;; 4) exit ;; esac
+               if cmp -s - in; then echo $PMI_RANK; fi
+               case $PMI_RANK in 2) : >gate ;; esac'"#)
+    .prints(&["0", "2", "3"]);
+    run("mpiexec -s true").fails(0, "--preload-binary has no effect");
+}
+
+#[test]
+fn ranks_write_files_of_their_own() {
+    // There are more files than are kept open, and a silent rank's file from an earlier run is emptied.
+    run(r"echo old >err.0
+          mpiexec -n 70 -outfile-pattern d/out.%r -errfile-pattern err.%r sh -c 'echo $PMI_RANK; sleep 0.1; echo end'
+          cat err.0 d/out.69; cat d/* | wc -l")
+    .prints(&["69", "end", "140"]);
+    run("mpiexec -n 2 --output dir=d:nojobid:copy,merge sh -c 'echo a; echo b >&2'; cat d/rank.1/stdout | xargs")
+        .prints(&["a", "a", "b", "b", "a b"]);
+    run("mpiexec -prepend-timestamp -l echo a | tr 0-9 n").prints(&["nnnn-nn-nn nn:nn:nn : [n] a"]);
+}
+
+#[test]
 fn lines_stay_whole() {
     // The 4096-byte blocks of awk's output cut its lines, and both streams share one pipe.
     run(r#"mpiexec -n 4 awk 'BEGIN { r = ENVIRON["PMI_RANK"]; while (length(line) < 999) line = line r
