@@ -26,6 +26,7 @@ use self::sealed::{HasRaw, Raw};
 use crate::ffi::{c_string, check, lock, output, text_output};
 use crate::runtime::Runtime;
 use crate::sys::*;
+use crate::window::DynamicWindow;
 use crate::{Comm, Datatype, Element, Funneled, Window};
 
 mod sealed {
@@ -88,6 +89,12 @@ impl<L> HasRaw for Datatype<'_, L> {
 }
 
 impl<T: Element, L> HasRaw for Window<'_, T, L> {
+    fn raw(&self) -> Raw {
+        OnWindow(self.as_raw())
+    }
+}
+
+impl<T: Element, L> HasRaw for DynamicWindow<'_, T, L> {
     fn raw(&self) -> Raw {
         OnWindow(self.as_raw())
     }

@@ -14,9 +14,10 @@ use std::{fmt, process};
 
 use tutti_error::{Result, error};
 
+use crate::error_handler::inherit;
 use crate::ffi::{Handle, check, int, output};
 use crate::group::{Group, Similarity};
-use crate::request::{Blocking, Immediate, Persistent, Scope};
+use crate::request::{Blocking, Form, Immediate, Persistent, Request, Scope};
 use crate::runtime::Runtime;
 use crate::sys::*;
 use crate::{Funneled, Info};
@@ -42,7 +43,7 @@ pub(crate) struct Shape {
 impl Shape {
     pub const ALONE: Self = Self { rank: 0, size: 1, remote_size: None };
 
-    /// Makes a communicator return its errors, and measures it.
+    /// Makes a communicator return its errors, as a handler of this crate's does too, and measures it.
     ///
     /// # Safety
     ///
@@ -50,7 +51,9 @@ impl Shape {
     pub unsafe fn adopt(raw: MPI_Comm) -> Result<Self> {
         // SAFETY: the caller's promise.
         unsafe {
-            check(MPI_Comm_set_errhandler(raw, MPI_ERRORS_RETURN))?;
+            if !inherit(raw, raw)? {
+                check(MPI_Comm_set_errhandler(raw, MPI_ERRORS_RETURN))?;
+            }
             let get =
                 |query: unsafe extern "C" fn(_, _) -> _| output(|it| query(raw, it)).map(|it| it as usize);
             let remote_size =
@@ -174,6 +177,24 @@ impl<'m, L> Comm<'m, L> {
     pub fn dup(&self) -> Result<Self> {
         // SAFETY: the handle is live.
         unsafe { Self::new(self.runtime(), |new| MPI_Comm_dup(self.as_raw(), new)) }
+    }
+
+    /// Like [`dup`](Self::dup), but it does not wait for the other ranks. It borrows no buffer, so it needs no scope.
+    /// If the request is dropped, the duplicate is freed once it is complete.
+    pub fn idup(&self) -> Result<Request<'m, Self, L>> {
+        let new = Self::borrowed(self.runtime(), MPI_COMM_NULL, self.shape);
+        // SAFETY: the handle is live, and the request borrows the runtime. A duplicate that outlasts its request is only
+        // freed, which makes no use of its reference to the runtime, and happens on a thread that may call MPI.
+        unsafe {
+            Immediate::owned(self.runtime(), self.as_raw().0).start(new, |new, start| {
+                let request = start.request().expect("the form is immediate");
+                check(MPI_Comm_idup(self.as_raw(), &raw mut new.handle.raw, request))?;
+                new.handle.is_owned = true;
+                // The call has started, so this must not fail it.
+                _ = inherit(self.as_raw(), new.as_raw());
+                Ok(())
+            })
+        }
     }
 
     /// The communicator of the ranks that pass the same color, in their present order. Collective.

@@ -23,11 +23,13 @@ fn failure(code: c_int) -> Error {
         MPI_Error_string(code, message.as_mut_ptr(), &mut 0);
         MPI_Error_class(code, &mut number);
     }
-    let has_number = |class: &&Class| {
-        tutti_abi::constants().any(|it| (it.name, it.value) == (class.name(), number.into()))
-    };
-    let class = Class::ALL.iter().find(has_number).unwrap_or(&Class::Other);
+    let class = Class::ALL.iter().find(|&&class| number_of(class) == Some(number)).unwrap_or(&Class::Other);
     Error::new(*class, format_args!("{}", string(&message)))
+}
+
+/// The ABI's number for a class.
+pub fn number_of(class: Class) -> Option<c_int> {
+    tutti_abi::constants().find(|it| it.name == class.name()).map(|it| it.value as c_int)
 }
 
 /// The one output of a call.
@@ -92,8 +94,16 @@ macro_rules! free {
     )*};
 }
 
-free!(MPI_Comm => MPI_Comm_free, MPI_Datatype => MPI_Type_free, MPI_Group => MPI_Group_free);
-free!(MPI_Info => MPI_Info_free, MPI_Op => MPI_Op_free);
+free!(MPI_Comm => free_comm, MPI_Datatype => MPI_Type_free, MPI_Group => MPI_Group_free);
+free!(MPI_Info => MPI_Info_free, MPI_Op => MPI_Op_free, MPI_Errhandler => MPI_Errhandler_free);
+
+unsafe extern "C" fn free_comm(comm: *mut MPI_Comm) -> c_int {
+    // SAFETY: the caller keeps the rules of `MPI_Comm_free`.
+    unsafe {
+        crate::error_handler::forget(*comm);
+        MPI_Comm_free(comm)
+    }
+}
 
 /// Frees an object when it is dropped. Whoever makes one sees to it that the handle is live until then.
 pub struct Owner<H: Free>(pub H);
@@ -109,13 +119,13 @@ impl<H: Free> Drop for Owner<H> {
 pub struct Handle<'m, H: Free, L> {
     pub raw: H,
     pub runtime: &'m Runtime<L>,
-    pub owner: Option<Owner<H>>,
+    pub is_owned: bool,
 }
 
 impl<'m, H: Free, L> Handle<'m, H, L> {
     #[inline]
-    pub fn new(runtime: &'m Runtime<L>, raw: H, owned: bool) -> Self {
-        Self { raw, runtime, owner: owned.then(|| Owner(raw)) }
+    pub fn new(runtime: &'m Runtime<L>, raw: H, is_owned: bool) -> Self {
+        Self { raw, runtime, is_owned }
     }
 
     /// The answer of a query that has one input and one output, which is not an array.
@@ -125,8 +135,11 @@ impl<'m, H: Free, L> Handle<'m, H, L> {
     }
 }
 
-// With no `Drop` of its own, the compiler would let a handle be dropped after its runtime.
 impl<H: Free, L> Drop for Handle<'_, H, L> {
     #[inline]
-    fn drop(&mut self) {}
+    fn drop(&mut self) {
+        if self.is_owned {
+            drop(Owner(self.raw));
+        }
+    }
 }

@@ -50,6 +50,7 @@ pub mod collective;
 pub mod comm;
 pub mod datatype;
 mod deferred;
+pub mod error_handler;
 mod ffi;
 pub mod file;
 pub mod group;

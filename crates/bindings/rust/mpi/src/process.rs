@@ -116,13 +116,10 @@ impl<L> Comm<'_, L> {
 
     /// Waits until its messages are delivered and frees it, so that the two jobs can end apart. Collective.
     pub fn disconnect(mut self) -> Result {
-        ensure!(
-            self.handle.owner.is_some(),
-            Comm,
-            "a predefined or borrowed communicator cannot be disconnected"
-        );
+        ensure!(self.handle.is_owned, Comm, "a predefined or borrowed communicator cannot be disconnected");
         self.runtime().deferred().complete(self.as_raw().0)?;
-        std::mem::forget(self.handle.owner.take());
+        self.handle.is_owned = false;
+        crate::error_handler::forget(self.as_raw());
         // SAFETY: the handle is live, and is not used again.
         check(unsafe { MPI_Comm_disconnect(&mut self.handle.raw) })
     }

@@ -32,12 +32,12 @@ use std::{panic, process, ptr, thread};
 
 use tutti_error::{Error, ensure, error};
 
-use crate::Result;
 use crate::buffer::free_struct_datatypes;
 use crate::comm::{Comm, Shape};
 use crate::deferred::Deferred;
 use crate::ffi::{check, lock, output, text_output};
 use crate::sys::*;
+use crate::{Group, Result};
 
 /// Only the thread that started MPI calls it. Other threads may compute.
 pub struct Funneled(PhantomData<*mut ()>);
@@ -172,6 +172,8 @@ impl<L> Deref for Mpi<L> {
 /// one.
 pub struct Runtime<L = Funneled> {
     deferred: Arc<Deferred>,
+    /// Null in the world model.
+    pub(crate) session: MPI_Session,
     level: PhantomData<L>,
 }
 
@@ -187,7 +189,7 @@ impl<L> Runtime<L> {
         end_job_on_panic();
         let started = start()?;
         RUNNING.fetch_add(1, Relaxed);
-        Ok((Self { deferred: Arc::default(), level: PhantomData }, started))
+        Ok((Self { deferred: Arc::default(), session: MPI_SESSION_NULL, level: PhantomData }, started))
     }
 
     /// The life of a runtime. `finish` is called only once `program` has succeeded and dropped the runtime.
@@ -215,6 +217,17 @@ impl<L> Runtime<L> {
 
     pub(crate) fn deferred(&self) -> &Deferred {
         &self.deferred
+    }
+
+    /// The group of this process alone.
+    pub(crate) fn own_group(&self) -> Result<Group<'_, L>> {
+        // SAFETY: the world model runs, or the session is open.
+        unsafe {
+            Group::new(self, |group| match self.session {
+                MPI_SESSION_NULL => MPI_Comm_group(MPI_COMM_SELF, group),
+                session => MPI_Group_from_session_pset(session, c"mpi://SELF".as_ptr(), group),
+            })
+        }
     }
 
     /// The library's description of itself.

@@ -25,7 +25,6 @@ const MULTIPLE: &str = "MPI_THREAD_MULTIPLE";
 /// An MPI session. Its level is always [`Multiple`], since it cannot know who else in the process uses MPI.
 pub struct Session {
     runtime: Runtime<Multiple>,
-    raw: MPI_Session,
 }
 
 impl Session {
@@ -41,7 +40,10 @@ impl Session {
             let hints = hints.to_raw()?;
             output(|session| MPI_Session_init(hints.0, MPI_ERRORS_RETURN, session))
         };
-        let program = |runtime, raw| program(Self { runtime, raw }.thread_safe()?);
+        let program = |mut runtime: Runtime<Multiple>, raw| {
+            runtime.session = raw;
+            program(Self { runtime }.thread_safe()?)
+        };
         // SAFETY: the session is open, and nothing borrows it any more.
         Runtime::run(start, program, |mut raw| check(unsafe { MPI_Session_finalize(&mut raw) }))
     }
@@ -56,18 +58,24 @@ impl Session {
     /// The hints in effect.
     pub fn hints(&self) -> Result<Info> {
         // SAFETY: the session is open.
-        unsafe { Info::from_call(|info| MPI_Session_get_info(self.raw, info)) }
+        unsafe { Info::from_call(|info| MPI_Session_get_info(self.as_raw(), info)) }
+    }
+
+    /// Its handle, for a C library or for [`sys`](crate::sys).
+    pub fn as_raw(&self) -> MPI_Session {
+        self.runtime.session
     }
 
     /// The names of the process sets. `mpi://WORLD` and `mpi://SELF` are always among them.
     pub fn process_sets(&self) -> Result<Vec<String>> {
         // SAFETY: the session is open.
-        let count = output(|count| unsafe { MPI_Session_get_num_psets(self.raw, MPI_INFO_NULL, count) })?;
+        let count =
+            output(|count| unsafe { MPI_Session_get_num_psets(self.as_raw(), MPI_INFO_NULL, count) })?;
         let name = |index| {
             let mut room = MPI_MAX_PSET_NAME_LEN;
             // SAFETY: the session is open, and the text has that much room.
             text_output(room, |text| unsafe {
-                MPI_Session_get_nth_pset(self.raw, MPI_INFO_NULL, index, &mut room, text)
+                MPI_Session_get_nth_pset(self.as_raw(), MPI_INFO_NULL, index, &mut room, text)
             })
         };
         (0..count).map(name).collect()
@@ -77,7 +85,7 @@ impl Session {
     pub fn group(&self, process_set: &str) -> Result<Group<'_, Multiple>> {
         let name = c_string("the process set", process_set)?;
         // SAFETY: the session is open.
-        unsafe { Group::new(self, |group| MPI_Group_from_session_pset(self.raw, name.as_ptr(), group)) }
+        unsafe { Group::new(self, |group| MPI_Group_from_session_pset(self.as_raw(), name.as_ptr(), group)) }
     }
 }
 

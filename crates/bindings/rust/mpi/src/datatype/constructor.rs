@@ -176,7 +176,7 @@ impl<'m, L> Datatype<'m, L> {
     pub fn new<D: Borrow<Self>>(runtime: &'m Runtime<L>, constructor: Constructor<D>) -> Result<Self> {
         if let Constructor::Named(named) = &constructor {
             let named = named.borrow();
-            ensure!(named.0.owner.is_none(), Type, "the datatype is {named:?}, but must be a predefined one");
+            ensure!(!named.0.is_owned, Type, "the datatype is {named:?}, but must be a predefined one");
             return Ok(Self(Handle::new(runtime, named.as_raw(), false)));
         }
         constructor.validate()?;

@@ -141,7 +141,7 @@ impl Start<'_> {
     /// For an operation that can be cancelled.
     #[inline(always)]
     pub(crate) fn receive(self) -> Self {
-        self.state.inspect(|state| state.is_receive.set(true));
+        self.state.inspect(|state| state.is_cancellable.set(true));
         self
     }
 }

@@ -33,6 +33,7 @@
 //! ```
 
 mod form;
+mod generalized;
 mod operation;
 mod partitioned;
 mod persistent;
@@ -45,6 +46,7 @@ use std::task::{Context, Poll};
 
 pub(crate) use form::Start;
 pub use form::{Blocking, Form, Immediate, Persistent};
+pub use generalized::Completion;
 pub(crate) use operation::Dropped;
 use operation::OperationRef;
 pub use partitioned::{Partition, PartitionedRecv, PartitionedSend};
@@ -95,6 +97,7 @@ impl<'m, V, L> Request<'m, V, L> {
     }
 
     /// Cancels a receive, unless a message has matched it. Its [`Status`](crate::Status) will tell which.
+    /// For a [generalized](Self::generalized) request, it only tells the [`Completion`].
     pub fn cancel(&mut self) -> Result {
         self.operation().state()?.cancel()
     }

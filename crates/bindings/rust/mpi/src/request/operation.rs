@@ -12,7 +12,7 @@ use std::task::{Context, Poll};
 use std::{mem, ptr};
 
 use slab::Slab;
-use tutti_error::{Error, Result, ensure, error};
+use tutti_error::{Error, Result, bail, ensure, error};
 
 use crate::deferred::Deferred;
 use crate::ffi::{check, lock};
@@ -69,9 +69,9 @@ impl Dropped {
 
     pub fn complete(self) -> Result {
         self.0.state.ensure_all_ready()?;
-        // It cannot be cancelled, and its sender may never come.
-        let stuck = self.0.state.is_partitioned_receive.get() && !self.is_finished();
-        ensure!(!stuck, Pending, "a partitioned receive was dropped in mid-round; wait for it first");
+        if let Some(why) = self.0.state.never_ends.get().filter(|_| !self.is_finished()) {
+            bail!(Pending, "{why}");
+        }
         ManuallyDrop::into_inner(self.0).state.finish(false)
     }
 }
@@ -81,8 +81,9 @@ pub struct State {
     handle: Cell<MPI_Request>,
     persistent: bool,
     active: Cell<bool>,
-    pub is_receive: Cell<bool>,
-    pub is_partitioned_receive: Cell<bool>,
+    pub is_cancellable: Cell<bool>,
+    /// Why it is no use to wait for it at the end of the run, if that is so.
+    pub never_ends: Cell<Option<&'static str>>,
     /// How many partitions of a send have been lent and not marked ready.
     pub unready: AtomicUsize,
     /// Where in the value the status belongs, or null.
@@ -152,7 +153,11 @@ impl State {
     }
 
     pub fn cancel(&self) -> Result {
-        ensure!(self.is_receive.get(), Request, "only a receive can be cancelled");
+        ensure!(
+            self.is_cancellable.get(),
+            Request,
+            "only a receive or a generalized request can be cancelled"
+        );
         // SAFETY: the handle is live.
         if self.is_active() { check(unsafe { MPI_Cancel(self.place()) }) } else { Ok(()) }
     }
@@ -162,7 +167,7 @@ impl State {
         if self.is_active() {
             end_job_if_panicking();
         }
-        if cancel && self.is_receive.get() {
+        if cancel && self.is_cancellable.get() {
             _ = self.cancel();
         }
         let outcome = self.wait();
@@ -192,7 +197,7 @@ impl Deref for StateGuard<'_> {
 
 /// A request's share in an operation.
 pub struct OperationRef<'m, V> {
-    /// The value is gone once it has been taken.
+    /// The value is gone once it has been taken. That of a generalized request comes late, if at all.
     operation: Arc<Operation<Option<V>>>,
     completer: Completer<'m>,
     /// Where a scope has the operation, until it ends.
@@ -216,12 +221,39 @@ impl<'m, V> OperationRef<'m, V> {
         value: V,
         call: impl FnOnce(&mut V, &State) -> Result<K>,
     ) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        unsafe { Self::start(completer, persistent, |place, state| call(place.insert(value), state)) }
+    }
+
+    /// Has `call` make a request, whose value is to come through the place.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    pub unsafe fn without_value(
+        completer: Completer<'_>,
+        call: impl FnOnce(&State) -> Result,
+    ) -> Result<(Self, ValuePlace<V>)> {
+        // SAFETY: the caller's promise.
+        let own = unsafe { Self::start(completer, false, |_, state| call(state)) }?;
+        let place = ValuePlace(own.operation.clone());
+        Ok((own, place))
+    }
+
+    /// # Safety
+    ///
+    /// As for [`Self::new`].
+    unsafe fn start<K: Send>(
+        completer: Completer<'_>,
+        persistent: bool,
+        call: impl FnOnce(&mut Option<V>, &State) -> Result<K>,
+    ) -> Result<Self> {
         let state = State {
             handle: Cell::new(MPI_REQUEST_NULL),
             persistent,
             active: Cell::new(!persistent),
-            is_receive: Cell::new(false),
-            is_partitioned_receive: Cell::new(false),
+            is_cancellable: Cell::new(false),
+            never_ends: Cell::new(None),
             unready: AtomicUsize::new(0),
             status: Cell::new(ptr::null_mut()),
             failure: Cell::new(None),
@@ -235,8 +267,7 @@ impl<'m, V> OperationRef<'m, V> {
         // SAFETY: nothing else has the value yet. What it and `kept` borrow outlives the completer, which drops
         // them.
         unsafe {
-            let kept: Box<dyn Send + '_> =
-                Box::new(call((*operation.value.get()).insert(value), &operation.state)?);
+            let kept: Box<dyn Send + '_> = Box::new(call(&mut *operation.value.get(), &operation.state)?);
             operation.kept.set(Some(mem::transmute::<Box<dyn Send + '_>, Box<dyn Send>>(kept)));
             let mut own = Self {
                 operation,
@@ -303,8 +334,28 @@ impl<'m, V> OperationRef<'m, V> {
                 operations.remove(self.key);
             }
         }
+        outcome?;
         // SAFETY: MPI has let go of it, and a scope never touches it.
-        outcome.map(|()| unsafe { &mut *self.operation.value.get() }.take().expect(TAKEN))
+        let value = unsafe { &mut *self.operation.value.get() }.take();
+        value.ok_or_else(|| error!(Request, "the request's completion was dropped, and gave no value"))
+    }
+}
+
+/// Where the value of an operation goes that has none yet.
+pub struct ValuePlace<V>(Arc<Operation<Option<V>>>);
+
+// SAFETY: it touches only the value, and only while the request does not.
+unsafe impl<V: Send> Send for ValuePlace<V> {}
+// SAFETY: a shared one does nothing.
+unsafe impl<V> Sync for ValuePlace<V> {}
+
+impl<V> ValuePlace<V> {
+    /// # Safety
+    ///
+    /// The operation must not be complete yet.
+    pub unsafe fn fill(self, value: V) {
+        // SAFETY: the request leaves the value alone until then.
+        unsafe { *self.0.value.get() = Some(value) };
     }
 }
 
@@ -317,7 +368,7 @@ impl<V> Drop for OperationRef<'_, V> {
         };
         if state.is_active() {
             end_job_if_panicking();
-            if state.is_receive.get() {
+            if state.is_cancellable.get() {
                 deferred.record(state.cancel());
             }
         }

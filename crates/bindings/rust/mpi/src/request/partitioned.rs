@@ -89,7 +89,9 @@ impl<'m, L> Comm<'m, L, Persistent<'static>> {
         C: ContiguousMut + 'static,
     {
         let receive = self.partitioned(MPI_Precv_init, into, partitions, from.into())?;
-        receive.request.operation.state()?.is_partitioned_receive.set(true);
+        // It cannot be cancelled, and its sender may never come.
+        let why = "a partitioned receive was dropped in mid-round; wait for it first";
+        receive.request.operation.state()?.never_ends.set(Some(why));
         Ok(PartitionedRecv(receive))
     }
 

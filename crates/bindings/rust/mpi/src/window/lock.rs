@@ -52,7 +52,12 @@ impl<T: Element, L> Window<'_, T, L> {
     /// This rank's elements as a slice. It waits until no peer has them locked, and keeps peers out
     /// meanwhile.
     pub fn local(&mut self) -> Result<Local<'_, T, L>> {
-        self.lock(self.rank).map(Local)
+        self.local_at(self.address, self.lens[self.rank])
+    }
+
+    /// The same for a part of them, by its exposed address.
+    pub(super) fn local_at(&mut self, address: usize, len: usize) -> Result<Local<'_, T, L>> {
+        Ok(Local { _lock: self.lock(self.rank)?, address, len })
     }
 
     fn lock_as(&mut self, kind: c_int, rank: usize) -> Result<Lock<'_, T, L>> {
@@ -223,14 +228,17 @@ impl<T: Element, L, F> Drop for Lock<'_, T, L, F> {
 }
 
 /// This rank's elements as a slice, under an exclusive lock.
-pub struct Local<'w, T: Element, L = Funneled>(Lock<'w, T, L>);
+pub struct Local<'w, T: Element, L = Funneled> {
+    _lock: Lock<'w, T, L>,
+    address: usize,
+    len: usize,
+}
 
 impl<T: Element, L> Local<'_, T, L> {
     fn items(&self) -> *mut [T] {
-        let window = self.0.window;
-        match window.lens[window.rank] {
+        match self.len {
             0 => &mut [],
-            len => ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(window.address), len),
+            len => ptr::slice_from_raw_parts_mut(ptr::with_exposed_provenance_mut(self.address), len),
         }
     }
 }

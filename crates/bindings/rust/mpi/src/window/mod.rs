@@ -2,7 +2,7 @@
 //!
 //! A [`Window`] owns an array of elements on each rank. Peers may write it, so even its own rank reaches it
 //! only through a guard. A guard borrows the window uniquely: there is one epoch at a time, and no access
-//! outside one.
+//! outside one. A [`DynamicWindow`] has the same guards, and grows by blocks.
 //!
 //! | Guard | From | Who takes part |
 //! |---|---|---|
@@ -26,6 +26,8 @@
 //! # }) }
 //! ```
 
+mod directory;
+mod dynamic;
 mod epoch;
 mod lock;
 
@@ -34,6 +36,8 @@ use std::mem::{self, ManuallyDrop};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use directory::Directory;
+pub use dynamic::DynamicWindow;
 pub use epoch::Epoch;
 pub use lock::{Local, Lock};
 use tutti_error::{Result, ensure};
@@ -63,6 +67,8 @@ pub struct Window<'m, T: Element, L = Funneled> {
     address: usize,
     /// Their owner, unless that is MPI. It is dropped only after the window has been freed.
     memory: ManuallyDrop<Vec<T>>,
+    /// The blocks of a dynamic window, which likewise outlast it.
+    directory: ManuallyDrop<Option<Directory<T>>>,
     /// Still true if the guard was forgotten, or could not close its epoch.
     in_epoch: AtomicBool,
 }
@@ -151,7 +157,8 @@ impl<'m, T: Element, L> Window<'m, T, L> {
     fn new(comm: &Comm<'m, L>, raw: MPI_Win, lens: Vec<usize>, base: *mut T, memory: Vec<T>) -> Result<Self> {
         let (runtime, rank, memory) = (comm.runtime(), comm.rank(), ManuallyDrop::new(memory));
         let (address, free_key) = (base.expose_provenance(), runtime.deferred().expect_free(comm)?);
-        let window = Self { raw, runtime, free_key, rank, lens, address, memory, in_epoch: false.into() };
+        let (directory, in_epoch) = Default::default();
+        let window = Self { raw, runtime, free_key, rank, lens, address, memory, directory, in_epoch };
         // SAFETY: the handle is live.
         check(unsafe { MPI_Win_set_errhandler(raw, MPI_ERRORS_RETURN) }).map(|()| window)
     }
@@ -201,14 +208,20 @@ impl<'m, T: Element, L> Window<'m, T, L> {
         self.ensure_no_epoch()?;
         self.runtime.deferred().complete(self.raw.0)?;
         self.runtime.deferred().forget_free(self.free_key);
-        self.detach()()
+        self.take_free()()
     }
 
     /// The call that frees the window, which is then no longer this value's.
-    fn detach(&mut self) -> Box<dyn FnOnce() -> Result<Vec<T>> + Send> {
+    fn take_free(&mut self) -> Box<dyn FnOnce() -> Result<Vec<T>> + Send> {
         let (mut raw, memory) = (mem::replace(&mut self.raw, MPI_WIN_NULL), mem::take(&mut self.memory));
-        // SAFETY: the handle is live, as this is called before its runtime finishes.
-        Box::new(move || check(unsafe { MPI_Win_free(&mut raw) }).map(|()| ManuallyDrop::into_inner(memory)))
+        let directory = mem::take(&mut self.directory);
+        crate::error_handler::forget(raw);
+        // SAFETY: the handles are live, as this is called before their runtime finishes.
+        Box::new(move || unsafe {
+            check(MPI_Win_free(&mut raw))?;
+            ManuallyDrop::into_inner(directory).map_or(Ok(()), |directory| directory.free())?;
+            Ok(ManuallyDrop::into_inner(memory))
+        })
     }
 
     fn ensure_no_epoch(&self) -> Result {
@@ -237,6 +250,10 @@ impl<'m, T: Element, L> Window<'m, T, L> {
         let ranks = self.lens.len();
         ensure!(rank < ranks, Rank, "the rank is {rank}, but must be less than {ranks}");
         let (end, room) = (offset.saturating_add(len), self.lens[rank]);
+        if let Some(directory) = &*self.directory {
+            let address = if len == 0 { 0 } else { directory.address(rank, offset..end)? };
+            return Ok((rank as c_int, address as isize));
+        }
         ensure!(
             end <= room,
             RmaRange,
@@ -299,7 +316,7 @@ enum Access {
 impl<T: Element, L> Drop for Window<'_, T, L> {
     fn drop(&mut self) {
         if self.raw != MPI_WIN_NULL && !self.in_epoch.load(Relaxed) {
-            let free = self.detach();
+            let free = self.take_free();
             self.runtime.deferred().defer_free(self.free_key, || free().map(drop));
         }
     }

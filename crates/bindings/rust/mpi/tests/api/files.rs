@@ -7,7 +7,8 @@ use std::{fs, mem};
 use tempfile::TempDir;
 use tutti_mpi::datatype::{Constructor, Order};
 use tutti_mpi::file::{At, FileView, Mode};
-use tutti_mpi::{Class, Comm, Datatype, File, Info, Mpi, Result};
+use tutti_mpi::op::Sum;
+use tutti_mpi::{Class, Comm, Datatype, File, Info, Mpi, Result, View};
 
 use crate::refusal;
 
@@ -101,4 +102,28 @@ fn a_forgotten_request_fails_the_run(mpi: Mpi) -> Result {
         assert_eq!(refusal(file.close()), Class::FileInUse);
     }
     Ok(())
+}
+
+#[tutti_mpi::test(ranks = 2)]
+fn split_accesses_overlap_with_other_calls(mpi: Mpi) -> Result {
+    let world = mpi.world();
+    let (rank, (_folder, path)) = (world.rank(), scratch(&world)?);
+    let mut file = File::open(&world, &path, NEW, &Info::NONE)?;
+    let (text, own) = (["ab", "AB"][rank], 4 + 4 * rank as u64);
+    let places = [At::Shared, At::Offset(own), At::Pointer];
+    file.seek(SeekFrom::Start(own + 2))?;
+    for at in places {
+        assert_eq!(file.write_all_during(text, at, || world.allreduce(1, Sum))?.1?, 2);
+    }
+    file.sync().and(world.barrier()).and(file.sync())?;
+    assert_eq!(fs::read(&path).unwrap(), b"abABababABAB");
+
+    file.seek(SeekFrom::Start(own + 2)).and(file.seek_shared(SeekFrom::Start(0)))?;
+    for at in places {
+        let mut spread = *b"...";
+        let ((_, status), _) = file.read_all_during(View::strided(&mut spread, 2, 1, 2)?, at, || ())?;
+        assert_eq!((&spread, status.count::<u8>()?), ([b"a.b", b"A.B"][rank], 2));
+    }
+    assert_eq!(refusal(file.write_all_during(text, u64::MAX, || panic!("nothing has begun"))), Class::Arg);
+    file.close()
 }

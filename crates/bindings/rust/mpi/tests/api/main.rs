@@ -7,6 +7,7 @@ mod cuda;
 mod datatypes;
 mod drops;
 mod ending;
+mod error_handlers;
 mod files;
 mod messages;
 #[cfg(not(feature = "system"))]

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::{mem, thread};
 
+use tutti_mpi::attribute::Key;
 use tutti_mpi::op::Sum;
 use tutti_mpi::{Class, Mpi, Multiple, Request, Result, Serialized, scope};
 
@@ -158,4 +159,69 @@ fn threads_fill_partitions(mpi: Mpi<Multiple>) -> Result {
         assert!(recv.wait()?.iter().enumerate().all(|(at, &it)| it == round + at / 1000));
     }
     Ok(())
+}
+
+#[tutti_mpi::test(ranks = 2)]
+fn a_duplicate_is_made_while_messages_travel() -> Result {
+    let value = Arc::new(());
+    tutti_mpi::run(|mpi| -> Result {
+        let (parent, key) = (mpi.world().dup()?, Key::new(&mpi)?);
+        key.set(&parent, value.clone())?;
+        // A duplication that waited for rank 1 would never get to the send.
+        if parent.rank() == 1 {
+            mpi.world().recv(0, 0)?;
+        }
+        let (kept, dropped) = (parent.idup()?, parent.idup()?);
+        drop((dropped, parent));
+        if mpi.world().rank() == 0 {
+            mpi.world().send(0, 1)?;
+        }
+        let duplicate = kept.wait()?;
+        assert_eq!(refusal(duplicate.send(0, 2)), Class::Rank);
+        assert!(duplicate.allreduce(1, Sum)? == duplicate.size() && key.get(&duplicate)?.is_some());
+        Ok(())
+    })?;
+    assert_eq!(Arc::strong_count(&value), 1, "all three communicators have been freed");
+    Ok(())
+}
+
+#[tutti_mpi::test(ranks = 1)]
+fn one_wait_covers_a_message_and_a_thread(mpi: Mpi<Multiple>) -> Result {
+    let world = mpi.world();
+    let (mut request, completion) = Request::generalized(&mpi)?;
+    assert!(!request.test());
+    let mut requests = vec![world.immediate().ssend(vec![1], 0)?, request];
+    thread::scope(|threads| {
+        threads.spawn(|| completion.complete(vec![2]));
+        Request::wait_any(&mut requests).map(|first| assert_eq!(first, Some((1, vec![2]))))
+    })?;
+    world.recv(0, 0)?;
+    Request::wait_all(requests).map(drop)
+}
+
+#[tutti_mpi::test(ranks = 1)]
+fn either_end_of_a_generalized_request_hears_of_a_drop() -> Result {
+    let value = Arc::new(());
+    tutti_mpi::run(|mpi| -> Result {
+        let (mut request, completion) = Request::<u8>::generalized(&mpi)?;
+        assert!(!completion.is_cancelled());
+        request.cancel()?;
+        assert!(completion.is_cancelled());
+        drop(completion);
+        assert_eq!(refusal(request.wait()), Class::Request);
+
+        let (request, completion) = Request::generalized(&mpi)?;
+        drop(request);
+        assert!(completion.is_cancelled());
+        completion.complete(value.clone());
+        Ok(())
+    })?;
+    assert_eq!(Arc::strong_count(&value), 1);
+    Ok(())
+}
+
+#[tutti_mpi::test(ranks = 1)]
+#[should_panic(expected = "its completion was forgotten")]
+fn a_forgotten_completion_fails_the_run(mpi: Mpi) -> Result {
+    Request::<u8>::generalized(&mpi).map(|(_request, completion)| mem::forget(completion))
 }

@@ -3,6 +3,7 @@
 use std::mem;
 
 use tutti_mpi::op::{NoOp, Replace, Sum};
+use tutti_mpi::window::DynamicWindow;
 use tutti_mpi::{Class, Element, Info, Mpi, Result, View, Window, scope};
 
 use crate::{refusal, ring};
@@ -116,4 +117,65 @@ fn dropping_windows_waits_for_nobody(mpi: Mpi) -> Result {
     assert_eq!(world.recv(0, 0)?.0, 1);
     windows.reverse();
     Ok(())
+}
+
+#[tutti_mpi::test(ranks = 3)]
+fn a_dynamic_window_grows_while_peers_use_it(mpi: Mpi) -> Result {
+    const BLOCKS: usize = 20;
+    let world = mpi.world();
+    let (rank, (_, after)) = (world.rank(), ring(&world));
+    let mut window = DynamicWindow::new(&world, &Info::NONE)?;
+    // Each block has a value and the offset of the next, which is 0 until there is one.
+    let mut last = window.attach(vec![rank, 0])?.start;
+    world.barrier()?;
+    let (mut theirs, mut values) = (0, Vec::new());
+    for block in 1..=BLOCKS {
+        let next = window.attach(vec![rank + 10 * block, 0])?.start;
+        window.local(mem::replace(&mut last, next))?[1] = next;
+        let [value, next] = loop {
+            let found = window.lock_shared(after)?.get([0; 2], after, theirs)?;
+            if found[1] != 0 {
+                break found;
+            }
+        };
+        values.push(value);
+        theirs = next;
+    }
+    assert_eq!(values, Vec::from_iter((0..BLOCKS).map(|block| after + 10 * block)));
+    Ok(())
+}
+
+#[tutti_mpi::test(ranks = 3)]
+fn a_dynamic_window_is_reached_only_in_its_blocks(mpi: Mpi) -> Result {
+    let world = mpi.world();
+    let (rank, (before, after)) = (world.rank(), ring(&world));
+    let mut window = DynamicWindow::<usize>::new(&world, &Info::NONE)?;
+    assert_eq!(refusal(window.attach(Vec::new())), Class::Size);
+    assert_eq!([window.attach(vec![0; 2])?, window.attach(vec![0; 3])?], [0..2, 2..5]);
+    let mut epoch = window.fence()?;
+    epoch.put([rank; 2], after, 0)?;
+    epoch.accumulate([7; 2], Sum, after, 3)?;
+    epoch.put([], after, 99)?;
+    for (target, offset) in [(after, 1), (after, 4), (rank, 1), (after, usize::MAX)] {
+        assert_eq!(refusal(epoch.put([1; 2], target, offset)), Class::RmaRange);
+    }
+    epoch.close()?;
+
+    assert_eq!(refusal(window.detach([0, 3])), Class::RmaRange);
+    assert_eq!(refusal(window.detach([0, 0])), Class::RmaRange);
+    assert_eq!(window.lock_shared(after)?.get(9_usize, after, 0)?, rank);
+    assert_eq!(window.detach([0])?, [[before; 2]]);
+    assert_eq!(refusal(window.local(0)), Class::RmaRange);
+    let lock = window.lock_all()?;
+    assert_eq!(refusal(lock.get(0_usize, after, 0)), Class::RmaRange);
+    assert_eq!(lock.compare_and_swap(7, 8, after, 4)?, 7);
+    lock.unlock().and(world.barrier())?;
+
+    let (group, added) = (window.group()?, window.attach(vec![0])?);
+    world.barrier()?;
+    let mut epoch = window.post_start(&group.include([after])?, &group.include([before])?)?;
+    epoch.put(rank, before, added.start)?;
+    epoch.close()?;
+    assert_eq!(window.detach([5, 2])?, [vec![after], vec![0, 7, 8]]);
+    window.free()
 }

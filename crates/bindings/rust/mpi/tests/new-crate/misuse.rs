@@ -167,6 +167,38 @@ fn a_file_is_closed_under_a_request_that_is_only_dropped(file: File) -> Result {
     file.close() //~ E0505
 }
 
+fn a_block_is_held_over_its_detach(mut window: window::DynamicWindow<u8>) -> Result<u8> {
+    let block = window.local(0)?;
+    window.detach([0])?; //~ E0499
+    Ok(block[0])
+}
+
+fn a_file_is_used_during_a_split_access(mut file: File) {
+    file.write_all_during("text", 0, || file.sync()); //~ E0502
+}
+
+fn a_buffer_is_read_during_its_split_access(mut file: File, mut value: u8) {
+    file.read_all_during(&mut value, 0, || value + 1); //~ E0502
+}
+
+fn a_duplicate_outlives_mpi() {
+    run(|mpi| mpi.world().idup()?.wait()); //~ E0515
+}
+
+fn another_thread_completes_a_funneled_request(completion: request::Completion<u8>) {
+    thread::scope(|threads| _ = threads.spawn(|| completion.complete(1))); //~ cannot be shared between threads
+}
+
+fn a_generalized_request_borrows(mpi: &Mpi) -> Result {
+    let value = 0;
+    Ok(Request::generalized(mpi)?.1.complete(&value)) //~ E0597
+}
+
+fn an_error_handler_borrows(mpi: &Mpi) {
+    let name = String::new();
+    error_handler::ErrorHandler::new(mpi, |_| println!("{name}")); //~ E0373
+}
+
 #[derive(Clone, Copy, Element)]
 #[repr(C)]
 struct InvalidPatterns {

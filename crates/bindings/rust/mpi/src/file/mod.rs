@@ -17,6 +17,8 @@
 //! # }) }
 //! ```
 
+mod split;
+
 use std::ffi::{CString, c_int};
 use std::io::SeekFrom;
 use std::path::Path;
@@ -122,7 +124,7 @@ macro_rules! access {
             )*
             (At::Shared, true, None) => $ordered(raw, address, count, ty, status),
             (At::Shared, true, Some(_)) => {
-                bail!(UnsupportedOperation, "a collective access at the shared pointer can only block")
+                bail!(UnsupportedOperation, "a collective access at the shared pointer has no request; use its form `_during`")
             }
         };
         check(code).map(|()| $file.users.clone())
@@ -348,7 +350,7 @@ impl<'m, L> File<'m, L> {
         self.complete_dropped()?;
         self.free_key.take().inspect(|&free_key| self.runtime.deferred().forget_free(free_key));
         // SAFETY: the handle is live, and no access is under way.
-        check(unsafe { MPI_File_close(&mut self.raw) })
+        unsafe { close(self.raw) }
     }
 
     /// Completes the accesses whose requests were dropped.
@@ -356,6 +358,17 @@ impl<'m, L> File<'m, L> {
         self.runtime.deferred().complete(self.raw.0)?;
         ensure_idle(&self.users)
     }
+}
+
+/// # Safety
+///
+/// The handle must be live and idle, and is not used again.
+unsafe fn close(raw: MPI_File) -> Result {
+    // SAFETY: the caller's promise.
+    let code = unsafe { MPI_File_close(&mut { raw }) };
+    // The handler is to hear of a failure to close.
+    crate::error_handler::forget(raw);
+    check(code)
 }
 
 fn ensure_idle(users: &Arc<()>) -> Result {
@@ -366,11 +379,11 @@ fn ensure_idle(users: &Arc<()>) -> Result {
 impl<L, F> Drop for File<'_, L, F> {
     fn drop(&mut self) {
         if let Some(free_key) = self.free_key {
-            let (mut raw, users) = (self.raw, self.users.clone());
+            let (raw, users) = (self.raw, self.users.clone());
             self.runtime.deferred().defer_free(free_key, move || {
                 ensure_idle(&users)?;
                 // SAFETY: the handle is live until the runtime finishes, and no access is under way.
-                check(unsafe { MPI_File_close(&mut raw) })
+                unsafe { close(raw) }
             });
         }
     }
