@@ -22,6 +22,7 @@ mod c_types;
 mod calls;
 mod deadlock;
 mod entry;
+mod extra_state;
 mod fast_path;
 mod gpu_query;
 mod handle;
@@ -36,6 +37,7 @@ mod published;
 mod recorder;
 mod staged;
 mod state;
+mod status_ignore;
 mod table;
 
 #[allow(non_snake_case, missing_docs, unused_unsafe, clippy::all, clippy::undocumented_unsafe_blocks)]
@@ -44,6 +46,7 @@ mod exports {
 
     use crate::args::{self, Argument, Check, Form, decode};
     use crate::entry::{Routine, enter, enter_tool};
+    use crate::extra_state::destroy_after;
     use crate::recorder::{self, Word};
     use crate::state::Mpi;
     use crate::{c_types as c, calls, fast_path, parallel};

@@ -1,21 +1,5 @@
 //! What MPICH's and Open MPI's libraries both have beyond the standard ABI.
 
-use std::ffi::c_int;
-use std::sync::atomic::AtomicPtr;
-
-/// Addresses of Fortran's variables. Each is that of a stand-in, unless the Fortran library has one to set.
-macro_rules! fortran_addresses {
-    ($($name:ident)*) => {$(
-        #[unsafe(no_mangle)]
-        static $name: AtomicPtr<c_int> = {
-            static mut STAND_IN: [c_int; abi::MPI_F_STATUS_SIZE as usize] = [0; _];
-            AtomicPtr::new((&raw mut STAND_IN).cast())
-        };
-    )*};
-}
-
-fortran_addresses!(MPI_F_STATUS_IGNORE MPI_F_STATUSES_IGNORE MPI_F08_STATUS_IGNORE MPI_F08_STATUSES_IGNORE);
-
 /// What `MPI_COMM_DUP_FN` and its like stand for.
 macro_rules! duplicating_functions {
     ($($name:ident)*) => {$(

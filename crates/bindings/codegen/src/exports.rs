@@ -12,7 +12,7 @@
 //! A body takes the call, then the row's parameters, then the form if the row has forms, or the recorder's hooks if it
 //! may join the job. Its own parameter types say what each argument is decoded into.
 
-use crate::{FastPath, Form, Function, Parameter, all_functions, removed_functions};
+use crate::{FastPath, Form, Function, Parameter, all_functions, extensions, removed_functions};
 
 /// The runs of parameters that a body takes as one, by the name of their struct in the C interface's `args`. Each
 /// field lists the kinds that it matches, in either direction. The first group that matches is taken.
@@ -28,7 +28,7 @@ const GROUPS: [(&str, &str); 7] = [
 
 /// The functions that the library exports.
 pub fn exported() -> Vec<Function> {
-    [all_functions(), removed_functions()].concat()
+    [all_functions(), removed_functions(), extensions()].concat()
 }
 
 /// The source of the exports.
@@ -147,6 +147,8 @@ fn shim(function: &Function, twin: &Function, passed: &str) -> String {
     if row.starts_with("T_") {
         return format!("{routine}\n    enter_tool(&ROUTINE, |cx| unsafe {{ {call} }})");
     }
+    // The calls with forms move the data, and leave the destructors to others.
+    let call = if function.form == Form::Plain { format!("destroy_after({call})") } else { call };
     let fast = format!("fast_{name}(cx, {passed})");
     let mut before = match function.fast_path {
         Some(FastPath::NonWaiting) => {

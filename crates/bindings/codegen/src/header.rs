@@ -12,14 +12,17 @@ const ENUMERATIONS: [(&str, &str); 2] =
 
 /// The text of `mpi.h`, for C89 and later and for C++.
 pub fn header() -> String {
-    let (functions, removed) = (crate::all_functions(), crate::removed_functions());
+    let functions = crate::all_functions();
+    let both_names =
+        |functions: &[Function]| ["", "P"].map(|prefix| prototypes(functions, prefix)).join("\n");
     let sections: Vec<_> = tutti_abi::sections().map(section).collect();
     include_str!("../mpi.h.in")
         .replace("@VERSION@", env!("CARGO_PKG_VERSION"))
         .replace("@CONSTANTS@\n", &sections.join("\n"))
         .replace("@FUNCTIONS@\n", &prototypes(&functions, ""))
         .replace("@PROFILING@\n", &prototypes(&functions, "P"))
-        .replace("@REMOVED@\n", &["", "P"].map(|prefix| prototypes(&removed, prefix)).join("\n"))
+        .replace("@EXTENSIONS@\n", &both_names(&crate::extensions()))
+        .replace("@REMOVED@\n", &both_names(&crate::removed_functions()))
 }
 
 /// The types, constants and callbacks of `mpi.h`, for a program that finds the functions at run time.

@@ -135,6 +135,12 @@ pub fn removed_functions() -> Vec<Function> {
     read("removed.txt", include_str!("../removed.txt"))
 }
 
+/// The functions that MPICH adds to the standard.
+pub fn extensions() -> Vec<Function> {
+    let renamed = |it: Function| Function { name: it.name.replacen("MPI_", "MPIX_", 1), ..it };
+    read("extensions.txt", include_str!("../extensions.txt")).into_iter().map(renamed).collect()
+}
+
 fn read(file: &str, text: &'static str) -> Vec<Function> {
     let kinds = kinds();
     let rows = table::parse(text, |entry| table::functions(entry, &kinds));

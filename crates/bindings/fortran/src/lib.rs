@@ -22,6 +22,7 @@ mod reference;
 mod section;
 mod section_type;
 mod sentinels;
+mod status_ignore;
 
 #[allow(non_snake_case, non_upper_case_globals, missing_docs, unsafe_op_in_unsafe_fn, clippy::all)]
 mod exports {

@@ -45,6 +45,7 @@ pub const SAMPLE: &[&str] = &[
     "datatype/constructors",
     "datatype/predefined",
     "datatype/removed",
+    "environment/extra_state",
     "gpu/queries",
     "gpu/collectives",
     "info/info",

@@ -19,11 +19,12 @@ pub fn symbols(file: &Path, filter: &str) -> BTreeSet<String> {
     listing.stdout.lines().map(str::to_owned).collect()
 }
 
-/// The names that the library exports after `prefix`.
+/// The functions that the library exports, by their names after `prefix`. Only a variable's is all in capitals.
 fn exported(prefix: &str) -> BTreeSet<String> {
     let all = symbols(&installed("lib/libmpi_abi.so.1"), "--defined-only");
+    let functions = all.iter().filter(|name| name.contains(char::is_lowercase));
     let names: BTreeSet<_> =
-        all.iter().filter_map(|name| name.strip_prefix(prefix)).map(str::to_owned).collect();
+        functions.filter_map(|name| name.strip_prefix(prefix)).map(str::to_owned).collect();
     assert!(names.contains("Init"), "{prefix}Init is not exported");
     names
 }

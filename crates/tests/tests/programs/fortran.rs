@@ -17,6 +17,7 @@ pub const TESTS: &[Test] = &[
     ("fortran/gpu", sections_on_a_gpu),
     ("fortran/endings", endings),
     ("fortran/state", || passes("state.f90", &[])),
+    ("fortran/ignored", || passes("ignored.f90", &[])),
     ("fortran/sizeof", || passes("sizeof.f", &["-std=f2003"])),
     ("fortran/kinds", datatypes_follow_the_kinds),
     ("fortran/refused_kinds", refuses_kinds_that_cannot_work),

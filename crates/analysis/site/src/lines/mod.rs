@@ -25,7 +25,9 @@ fn is_library(place: &Place) -> bool {
 /// Whether it is in a function of MPI's C interface: Tutti's, its shim, or a profiling tool's wrapper.
 fn is_export(place: &Place) -> bool {
     let name = place.function.as_deref().and_then(|path| path.rsplit("::").next()).unwrap_or_default();
-    ["MPI_", "PMPI_", "shim_MPI_"].iter().any(|prefix| name.starts_with(prefix))
+    ["MPI_", "PMPI_", "shim_MPI_", "MPIX_", "PMPIX_", "shim_MPIX_"]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
 }
 
 /// The places that a frame stands for. The tables of each file are kept as long as the thread.

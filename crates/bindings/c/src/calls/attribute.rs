@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, OnceCell};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tutti_error::{Error, Result, ensure, error};
 use tutti_objects::{Comm, CopyFunction, DeleteFunction, Keyval, Object, ObjectKind};
@@ -14,10 +15,13 @@ pub use self::{
 };
 use crate::args::{Callback, Out};
 use crate::entry::Call;
+use crate::extra_state::ExtraState;
 use crate::handle::{RawHandle, raw_handle};
 use crate::table::Table;
 
 type KeyOut = Out<i32>;
+
+const NO_DESTRUCTOR: Callback = Callback(0);
 
 const COMM_KEYS: [i32; 7] = [
     abi::MPI_TAG_UB,
@@ -86,14 +90,18 @@ fn copy_function(callback: Callback, keyval: i32, extra_state: usize) -> CopyFun
     })
 }
 
-fn delete_function(callback: Callback, keyval: i32, extra_state: usize) -> DeleteFunction {
+/// It holds the state, which so lasts as long as the key.
+fn delete_function(callback: Callback, keyval: i32, extra_state: Arc<ExtraState>) -> DeleteFunction {
     // SAFETY: the standard gives this type to the delete callbacks of all kinds of object.
     let function =
         unsafe { callback.function::<unsafe extern "C" fn(RawHandle, i32, usize, usize) -> i32>() };
     Box::new(move |handle, value| {
         let Some(function) = function else { return Ok(()) };
         // SAFETY: the user vouches for the function.
-        outcome(unsafe { function(raw_handle(handle), keyval, value, extra_state) }, "attribute's delete")
+        outcome(
+            unsafe { function(raw_handle(handle), keyval, value, extra_state.pointer) },
+            "attribute's delete",
+        )
     })
 }
 
@@ -103,10 +111,10 @@ fn create_keyval(
     copy: Callback,
     delete: Callback,
     keyval: KeyOut,
-    extra_state: usize,
+    extra_state: Arc<ExtraState>,
 ) -> Result {
     let id = cx.keyvals.borrow_mut().0.insert_with(|id| {
-        let copy = copy_function(copy, id as i32, extra_state);
+        let copy = copy_function(copy, id as i32, extra_state.pointer);
         let delete = delete_function(delete, id as i32, extra_state);
         Rc::new(Keyval { id, kind, copy, delete, observer: OnceCell::new() })
     })?;
@@ -124,15 +132,50 @@ fn free_keyval(cx: &Call, kind: ObjectKind, keyval: KeyOut) -> Result {
 }
 
 pub fn comm_create_keyval(cx: &Call, copy: Callback, delete: Callback, key: KeyOut, state: usize) -> Result {
-    create_keyval(cx, ObjectKind::Comm, copy, delete, key, state)
+    comm_create_keyval_x(cx, copy, delete, NO_DESTRUCTOR, key, state)
 }
 
 pub fn type_create_keyval(cx: &Call, copy: Callback, delete: Callback, key: KeyOut, state: usize) -> Result {
-    create_keyval(cx, ObjectKind::Datatype, copy, delete, key, state)
+    type_create_keyval_x(cx, copy, delete, NO_DESTRUCTOR, key, state)
 }
 
 pub fn win_create_keyval(cx: &Call, copy: Callback, delete: Callback, key: KeyOut, state: usize) -> Result {
-    create_keyval(cx, ObjectKind::Win, copy, delete, key, state)
+    win_create_keyval_x(cx, copy, delete, NO_DESTRUCTOR, key, state)
+}
+
+pub fn comm_create_keyval_x(
+    cx: &Call,
+    copy: Callback,
+    delete: Callback,
+    destructor: Callback,
+    key: KeyOut,
+    state: usize,
+) -> Result {
+    ExtraState::lend(state, destructor, |state| create_keyval(cx, ObjectKind::Comm, copy, delete, key, state))
+}
+
+pub fn type_create_keyval_x(
+    cx: &Call,
+    copy: Callback,
+    delete: Callback,
+    destructor: Callback,
+    key: KeyOut,
+    state: usize,
+) -> Result {
+    ExtraState::lend(state, destructor, |state| {
+        create_keyval(cx, ObjectKind::Datatype, copy, delete, key, state)
+    })
+}
+
+pub fn win_create_keyval_x(
+    cx: &Call,
+    copy: Callback,
+    delete: Callback,
+    destructor: Callback,
+    key: KeyOut,
+    state: usize,
+) -> Result {
+    ExtraState::lend(state, destructor, |state| create_keyval(cx, ObjectKind::Win, copy, delete, key, state))
 }
 
 pub fn comm_free_keyval(cx: &Call, keyval: KeyOut) -> Result {

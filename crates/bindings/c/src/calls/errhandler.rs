@@ -4,9 +4,10 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::rc::Rc;
 
-use tutti_error::{Result, error};
+use tutti_error::{Error, Result, error};
 use tutti_io::File;
-use tutti_objects::{Errhandler, Metadata, Object, ObjectKind};
+use tutti_objects::{Comm, Errhandler, Metadata, Object, ObjectKind, Session};
+use tutti_rma::Window;
 
 pub use self::{
     call_errhandler as comm_call_errhandler, call_errhandler as session_call_errhandler,
@@ -18,7 +19,8 @@ pub use self::{
 use crate::args::{Callback, Out};
 use crate::c_types::MPI_File;
 use crate::entry::Call;
-use crate::handle::{Handle, raw_handle};
+use crate::extra_state::ExtraState;
+use crate::handle::{Handle, Kind, raw_handle};
 
 type ErrhandlerOut = Out<Handle<Errhandler>>;
 
@@ -34,11 +36,14 @@ impl ErrhandlerOut {
     }
 }
 
+fn null_function() -> Error {
+    error!(Arg, "the function is null, but must be an error handler")
+}
+
 fn create_errhandler(cx: &Call, kind: ObjectKind, function: Callback, errhandler: ErrhandlerOut) -> Result {
     // SAFETY: the standard gives this type to the handlers of all kinds of object.
     let function = unsafe { function.function::<unsafe extern "C" fn(*mut c_void, *mut i32, ...)>() };
-    let function =
-        function.ok_or_else(|| error!(Arg, "the function is null, but must be an error handler"))?;
+    let function = function.ok_or_else(null_function)?;
     let function = Box::new(move |handle: u32, mut code| {
         let (mut file, mut other) = (MPI_File::new(handle), raw_handle(handle));
         let handle = if kind == ObjectKind::File { (&raw mut file).cast() } else { (&raw mut other).cast() };
@@ -63,6 +68,67 @@ pub fn win_create_errhandler(cx: &Call, function: Callback, errhandler: Errhandl
 
 pub fn file_create_errhandler(cx: &Call, function: Callback, errhandler: ErrhandlerOut) -> Result {
     create_errhandler(cx, ObjectKind::File, function, errhandler)
+}
+
+fn create_errhandler_x<K: Kind>(
+    cx: &Call,
+    kind: ObjectKind,
+    function: Callback,
+    destructor: Callback,
+    extra_state: usize,
+    errhandler: ErrhandlerOut,
+) -> Result {
+    // SAFETY: the header gives this type to the handlers of that kind of object.
+    let function = unsafe { function.function::<unsafe extern "C" fn(Handle<K>, i32, usize)>() };
+    let function = function.ok_or_else(null_function)?;
+    ExtraState::lend(extra_state, destructor, |state| {
+        let function = Box::new(move |handle, code| {
+            // SAFETY: the user vouches for the function.
+            unsafe { function(Handle::new(handle), code, state.pointer) };
+            code
+        });
+        errhandler.give(cx, Rc::new(Errhandler::User { kind, function, handle: Cell::new(0) }))
+    })
+}
+
+pub fn comm_create_errhandler_x(
+    cx: &Call,
+    function: Callback,
+    destructor: Callback,
+    state: usize,
+    out: ErrhandlerOut,
+) -> Result {
+    create_errhandler_x::<Comm>(cx, ObjectKind::Comm, function, destructor, state, out)
+}
+
+pub fn session_create_errhandler_x(
+    cx: &Call,
+    function: Callback,
+    destructor: Callback,
+    state: usize,
+    out: ErrhandlerOut,
+) -> Result {
+    create_errhandler_x::<Session>(cx, ObjectKind::Session, function, destructor, state, out)
+}
+
+pub fn win_create_errhandler_x(
+    cx: &Call,
+    function: Callback,
+    destructor: Callback,
+    state: usize,
+    out: ErrhandlerOut,
+) -> Result {
+    create_errhandler_x::<Window>(cx, ObjectKind::Win, function, destructor, state, out)
+}
+
+pub fn file_create_errhandler_x(
+    cx: &Call,
+    function: Callback,
+    destructor: Callback,
+    state: usize,
+    out: ErrhandlerOut,
+) -> Result {
+    create_errhandler_x::<File>(cx, ObjectKind::File, function, destructor, state, out)
 }
 
 pub fn set_errhandler(_: &Call, object: Rc<impl Object>, errhandler: Rc<Errhandler>) -> Result {

@@ -1,6 +1,5 @@
 //! Reductions, and the operations that they use.
 
-use std::ffi::c_void;
 use std::rc::Rc;
 
 use tutti_coll::{Collective, Reduction, Root};
@@ -14,6 +13,7 @@ use super::collective::{Role, areas, is_in_place, may_leave_out, require_apart, 
 use super::{Caller, Communicator};
 use crate::args::{Address, Callback, Form, Integers, Lazy, Operands, Out};
 use crate::entry::Call;
+use crate::extra_state::ExtraState;
 use crate::handle::Handle;
 use crate::state::{Guarded, Mpi};
 
@@ -154,36 +154,69 @@ pub fn reduce_local(_: &Call, operands: Operands) -> Result {
     unsafe { output.try_copy_from(&result.buffer) }
 }
 
-/// `MPI_User_function` and its twin, whose counts are `i32` and `i64`.
-type UserFn<N> = unsafe extern "C" fn(*const c_void, *mut c_void, *mut N, *mut Handle<Datatype>);
-
 pub fn op_create(cx: &Call, user_fn: Callback, commutative: bool, op: Out<Handle<Op>>) -> Result {
-    let bind = if cx.routine.large { binder(user_fn, i64::MAX) } else { binder(user_fn, i32::MAX) };
+    let bind = if cx.routine.large {
+        standard_binder(user_fn, i64::MAX)
+    } else {
+        standard_binder(user_fn, i32::MAX)
+    };
     let bind = bind.ok_or_else(|| error!(Arg, "user_fn is null, but must be a function"))?;
     op.give(cx, Rc::new(Op::User { commutative, bind }))
 }
 
-/// Wraps a user's function that takes at most `most` elements at a time.
-fn binder<N: Copy + Into<i64> + TryFrom<usize> + Sync + 'static>(
+pub fn op_create_x(
+    cx: &Call,
+    user_fn_x: Callback,
+    destructor: Callback,
+    commutative: bool,
+    extra_state: usize,
+    op: Out<Handle<Op>>,
+) -> Result {
+    type Function = unsafe extern "C" fn(*const u8, *mut u8, i64, Handle<Datatype>, usize);
+    // SAFETY: this is the type that the header gives the argument.
+    let function = unsafe { user_fn_x.function::<Function>() };
+    let function = function.ok_or_else(|| error!(Arg, "user_fn_x is null, but must be a function"))?;
+    ExtraState::lend(extra_state, destructor, |state| {
+        // SAFETY: both addresses hold `len` elements of the datatype.
+        let call = move |input, inout, len, datatype| unsafe {
+            function(input, inout, len, datatype, state.pointer)
+        };
+        op.give(cx, Rc::new(Op::User { commutative, bind: binder(call, i64::MAX) }))
+    })
+}
+
+/// For an `MPI_User_function` or its twin, whose counts are `i32` and `i64`.
+fn standard_binder<N: Copy + Into<i64> + TryFrom<usize> + Sync + 'static>(
     callback: Callback,
     most: N,
 ) -> Option<Binder> {
+    type Function<N> = unsafe extern "C" fn(*const u8, *mut u8, *mut N, *mut Handle<Datatype>);
     // SAFETY: this is the type that the standard gives the argument.
-    let function = unsafe { callback.function::<UserFn<N>>() }?;
-    Some(Box::new(move |datatype| {
-        let (datatype, extent) = (Guarded::new(datatype.clone()), datatype.map.extent());
+    let function = unsafe { callback.function::<Function<N>>() }?;
+    // SAFETY: both addresses hold `len` elements of the datatype.
+    let call =
+        move |input, inout, mut len, mut datatype| unsafe { function(input, inout, &mut len, &mut datatype) };
+    Some(binder(call, most))
+}
+
+/// Wraps a user's function that takes at most `most` elements at a time.
+fn binder<N: Copy + Into<i64> + TryFrom<usize> + Sync + 'static>(
+    function: impl Fn(*const u8, *mut u8, N, Handle<Datatype>) + Clone + Sync + 'static,
+    most: N,
+) -> Binder {
+    Box::new(move |datatype| {
+        let (datatype, extent, function) =
+            (Guarded::new(datatype.clone()), datatype.map.extent(), function.clone());
         Rc::new(move |input, inout, count| {
             // The user may have freed the datatype since the reduction began, but may still ask about it here.
             let handle = Mpi::with(|mpi| mpi.register(datatype.get(mpi).clone()).unwrap_or(Handle::NULL));
             for first in (0..count).step_by(most.into() as usize) {
-                let (mut len, offset) = (N::try_from(count - first).unwrap_or(most), first as isize * extent);
-                let (input, inout) = (input.wrapping_offset(offset), inout.wrapping_offset(offset));
-                // SAFETY: both addresses hold `len` elements of the datatype.
-                unsafe { function(input.cast(), inout.cast(), &mut len, &mut { handle }) };
+                let (len, offset) = (N::try_from(count - first).unwrap_or(most), first as isize * extent);
+                function(input.wrapping_offset(offset), inout.wrapping_offset(offset), len, handle);
             }
             Mpi::with(|mpi| mpi.release(handle));
         })
-    }))
+    })
 }
 
 pub fn op_commutative(_: &Call, op: Rc<Op>, commute: Out<i32>) -> Result {

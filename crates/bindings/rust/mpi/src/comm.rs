@@ -151,7 +151,7 @@ impl<'m, L> Comm<'m, L> {
         Comm { handle: Handle::new(self.runtime(), self.as_raw(), false), shape: self.shape, form }
     }
 
-    /// The same communicator, on which an operation owns its buffers and gives a [`Request`](crate::Request).
+    /// The same communicator, on which an operation owns its buffers and gives a [`Request`].
     pub fn immediate(&self) -> Comm<'_, L, Immediate<'static>> {
         // SAFETY: the result borrows the runtime.
         self.with_form(unsafe { Immediate::owned(self.runtime(), self.as_raw().0) })

@@ -9,10 +9,11 @@ use tutti_tests::{Launch, OPEN_MPI, Program, compile_with, installed, mpiexec, p
 use super::{binary_name, drop_in, drop_in_job, spawned_on_tutti, stand_in};
 
 /// The programs that compile with its header, and lean most on what differs between the ABIs.
-const SAMPLE: [&str; 11] = [
+const SAMPLE: [&str; 12] = [
     "comm/attributes",
     "comm/constructors",
     "comm/topologies",
+    "environment/extra_state",
     "info/info",
     "io/errors",
     "peers/arguments",

@@ -68,7 +68,8 @@ fn a_session_has_a_handler() -> Result {
         let Some((handler, heard)) = listening(&session)? else { return Ok(()) };
         session.set_error_handler(Some(&handler))?;
         let class = refusal(session.group("mpi://no-such-set"));
-        Ok(assert_eq!(drain(&heard), [class]))
+        assert_eq!(drain(&heard), [class]);
+        Ok(())
     })
 }
 
