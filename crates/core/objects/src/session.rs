@@ -136,8 +136,10 @@ impl Session {
             self.process.await_alarm_for(Alarm::Together, &|| Awaited::plain(NeedKind::Finalize));
             Ok(())
         } else {
+            self.process.job.borrow().note_finalizing();
             world.final_barrier()
         };
+        self.process.job.borrow_mut().end_watch();
         let (freed, closed) = (self.freed_requests(comms), self.process.session_closed());
         // All has been sent by now, so a freed receive waits only for what is on its way.
         let is_idle = || {

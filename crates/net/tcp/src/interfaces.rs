@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener};
+use std::net::{IpAddr, TcpListener};
 
 use if_addrs::{IfAddr, Interface, get_if_addrs};
 use ipnet::IpNet;
@@ -28,9 +28,7 @@ pub fn listen(pinned: Option<&str>) -> io::Result<(CloseOnFork<TcpListener>, Add
         let ip = find(pinned, &interfaces)?;
         (tcp::listen(ip)?, 0, vec![ip])
     } else {
-        // A kernel may be built without IPv6.
-        let listener = tcp::listen(Ipv6Addr::UNSPECIFIED.into())
-            .or_else(|_| tcp::listen(Ipv4Addr::UNSPECIFIED.into()))?;
+        let listener = tcp::listen_everywhere()?;
         let usable = interfaces.iter().filter(|it| !it.is_loopback() && it.is_oper_up());
         (listener, machine(), usable.map(Interface::ip).collect())
     };

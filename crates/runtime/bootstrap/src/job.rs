@@ -14,6 +14,7 @@ use tutti_sys::{StdioGuard, host};
 use crate::connection::Connection;
 use crate::identity::{Identity, Launcher};
 use crate::store::Place;
+use crate::watch::Watch;
 use crate::{exit, other_mpi, pmix, store};
 
 /// The job that this process is a rank of.
@@ -27,6 +28,7 @@ pub struct Job {
     /// Empty only while joining, if the launcher does not say.
     hosts: Vec<u32>,
     backend: Backend,
+    pub(crate) watch: Option<Watch>,
 }
 
 /// What serves the job's key-value store.
@@ -69,7 +71,7 @@ impl Job {
     fn alone() -> Self {
         let backend = Backend::Singleton { values: HashMap::new() };
         let (appnum, universe_size, spawned, name) = Default::default();
-        Self { rank: 0, size: 1, appnum, universe_size, spawned, name, hosts: vec![0], backend }
+        Self { rank: 0, size: 1, appnum, universe_size, spawned, name, hosts: vec![0], backend, watch: None }
     }
 
     fn by_pmi(Identity { socket, rank, size, spawned, native }: Identity) -> Result<Self> {
@@ -86,6 +88,7 @@ impl Job {
             name: connection.store.clone(),
             hosts: text.and_then(|text| mapping::decode(&text, size)).unwrap_or_default(),
             backend: Backend::Pmi(connection),
+            watch: None,
         })
     }
 
@@ -100,6 +103,7 @@ impl Job {
             name: client.namespace(),
             hosts: mapping::numbered(client.hosts(size)?.unwrap_or_default()),
             backend: Backend::Pmix(client),
+            watch: None,
         })
     }
 
@@ -107,7 +111,9 @@ impl Job {
     fn compare_host_names(&mut self) -> Result<Vec<u32>> {
         const KEY: &str = "tutti-host";
         self.put(KEY, &host())?;
+        self.begin_watch(Duration::MAX)?;
         self.fence()?;
+        self.end_watch();
         let names = (0..self.size).map(|rank| self.get(rank, KEY));
         Ok(mapping::numbered(names.collect::<Result<Vec<_>>>()?))
     }

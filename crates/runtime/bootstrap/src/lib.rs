@@ -26,6 +26,7 @@ mod pmix;
 mod rejoin;
 mod store;
 mod unjoinable;
+mod watch;
 
 pub use abort::{abort, print_error};
 pub use environment::{MEMORY_KINDS, environment};

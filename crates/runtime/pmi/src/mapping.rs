@@ -1,8 +1,11 @@
 //! Which ranks share a host, as `(vector,(first host,hosts,ranks on each),...)`. That repeats until all are placed.
+//!
+//! MPICH's Hydra also writes a bare host for one rank, and `[BLOCK,...]xN` for blocks that repeat.
 
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::iter;
+use std::ops::Range;
 
 /// The key under which a launcher stores it. Without it, ranks compare the names of their hosts.
 pub const KEY: &str = "PMI_process_mapping";
@@ -29,14 +32,39 @@ pub fn encode(hosts: &[u32]) -> Option<String> {
 
 /// The [`numbered`] host of each of `size` ranks.
 pub fn decode(mapping: &str, size: u32) -> Option<Vec<u32>> {
-    let blocks = mapping.strip_prefix("(vector,(")?.strip_suffix("))")?.split("),(").map(|block| {
-        let numbers: Option<Vec<u32>> = block.split(',').map(|number| number.parse().ok()).collect();
-        let [first, hosts, each] = numbers?.try_into().ok()?;
-        (hosts > 0 && each > 0).then_some((first..first.checked_add(hosts)?, each as usize))
+    let groups = split(mapping.strip_prefix("(vector,")?.strip_suffix(')')?).map(|group| {
+        let (blocks, times) =
+            group.strip_prefix('[').map_or(Some((group, "1")), |rest| rest.split_once("]x"))?;
+        let blocks: Option<Vec<_>> = split(blocks).map(block).collect();
+        Some((blocks?, times.parse().ok().filter(|&times: &usize| times > 0)?))
     });
-    let blocks = blocks.collect::<Option<Vec<_>>>()?.into_iter().cycle();
-    let hosts = blocks.flat_map(|(hosts, each)| hosts.flat_map(move |host| iter::repeat_n(host, each)));
+    let groups = groups.collect::<Option<Vec<_>>>()?;
+    let blocks = groups.iter().cycle().flat_map(|(blocks, times)| iter::repeat_n(blocks, *times).flatten());
+    let hosts =
+        blocks.cloned().flat_map(|(hosts, each)| hosts.flat_map(move |host| iter::repeat_n(host, each)));
     Some(numbered(hosts.take(size as usize)))
+}
+
+/// The parts between those commas that are in no brackets.
+fn split(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    list.split(move |letter| {
+        depth += i32::from("([".contains(letter)) - i32::from(")]".contains(letter));
+        letter == ',' && depth == 0
+    })
+}
+
+/// Its hosts, and the ranks on each.
+fn block(text: &str) -> Option<(Range<u32>, usize)> {
+    let [first, hosts, each] = match text.strip_prefix('(') {
+        Some(rest) => {
+            let numbers: Option<Vec<u32>> =
+                rest.strip_suffix(')')?.split(',').map(|it| it.parse().ok()).collect();
+            numbers?.try_into().ok()?
+        }
+        None => [text.parse().ok()?, 1, 1],
+    };
+    (hosts > 0 && each > 0).then_some((first..first.checked_add(hosts)?, each as usize))
 }
 
 /// Numbers hosts from 0 in order of first appearance.

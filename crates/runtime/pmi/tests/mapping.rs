@@ -20,7 +20,9 @@ fn regular_jobs_of_any_size_are_short() {
 
 #[test]
 fn a_mapping_repeats_until_all_ranks_are_placed() {
-    let cases: [(&str, &[u32]); 5] = [
+    let cases: [(&str, &[u32]); 7] = [
+        ("(vector,(0,1,2),1)", &[0, 0, 1, 0]),
+        ("(vector,[(0,2,1),0]x2,2)", &[0, 1, 0, 0, 1, 0, 2]),
         ("(vector,(0,1,1))", &[0, 0, 0]),
         ("(vector,(0,2,2))", &[0, 0, 1, 1, 0]),
         ("(vector,(0,3,1))", &[0, 1, 2, 0, 1]),
@@ -34,9 +36,20 @@ fn a_mapping_repeats_until_all_ranks_are_placed() {
 
 #[test]
 fn a_malformed_mapping_tells_nothing() {
-    for blocks in
-        ["", "()", "(0,1)", "(0,1,1,1)", "(0,0,1)", "(0,1,0)", "(-1,1,1)", "(4294967295,2,1)", "(0,1,1"]
-    {
+    for blocks in [
+        "",
+        "()",
+        "(0,1)",
+        "(0,1,1,1)",
+        "(0,0,1)",
+        "(0,1,0)",
+        "(-1,1,1)",
+        "(4294967295,2,1)",
+        "(0,1,1",
+        "[0]x0",
+        "[]x2",
+        "[0]",
+    ] {
         assert_eq!(decode(&format!("(vector,{blocks})"), 4), None, "{blocks}");
     }
 }

@@ -1,5 +1,6 @@
 //! Jobs on several hosts, which are namespaces with real daemons.
 
+mod dead_ranks;
 mod files;
 mod launch;
 mod networks;

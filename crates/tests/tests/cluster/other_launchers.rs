@@ -88,6 +88,9 @@ fn join_hydra(prefix: &Path) -> Option<Cluster> {
     let outcome = run(job.arg(joined()).arg("0")).succeeds();
     assert_eq!(outcome.sorted_lines(), report(&["h1", "h2", "h1"], [0, 0, 1], -1));
     run(mpiexec().args(["-n", "2"]).arg(joined()).arg("5")).exits_with(5);
+    let closing = r#"eval "$0 0 $PMI_FD>&-"; exit"#;
+    let outcome = run(mpiexec().args(["-n", "3", "bash", "-c", closing]).arg(joined())).succeeds();
+    assert_eq!(outcome.sorted_lines(), report(&["h1"; 3], [0; 3], -1));
     sessions_are_local(&mut mpiexec(), false);
     run(mpiexec().args(["-n", "3", "unshare", "--net"]).arg(Program::named("process/containers").binary()))
         .succeeds();

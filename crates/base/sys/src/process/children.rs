@@ -75,13 +75,18 @@ pub fn kill_descendants(spared: &[Pid]) -> usize {
     }
 }
 
-/// All children but the `spared`, dead or alive. It reads every process's parent, since many kernels are built without
-/// `/proc/*/task/*/children`.
+/// All children but the `spared`, dead or alive.
 pub fn children(spared: &[Pid]) -> Vec<Pid> {
     if waitid(WaitId::All, PEEK).is_err() {
         return Vec::new();
     }
+    children_of(getpid()).filter(|pid| !spared.contains(pid)).collect()
+}
+
+/// Those of any process, in the order of their ids. It reads every process's parent, since many kernels are built without
+/// `/proc/*/task/*/children`.
+pub fn children_of(parent: Pid) -> impl Iterator<Item = Pid> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     let all = entries.filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?));
-    all.filter(|pid| !spared.contains(pid) && Status::of(*pid).parent() == Some(getpid())).collect()
+    all.filter(move |&pid| Status::of(pid).parent() == Some(parent))
 }

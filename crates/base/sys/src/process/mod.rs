@@ -13,7 +13,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{fs, io};
 
-pub use children::{Exit, become_subreaper, children, kill_children, kill_descendants, reap, wait_for};
+pub use children::{
+    Exit, become_subreaper, children, children_of, kill_children, kill_descendants, reap, wait_for,
+};
 pub use exec::{Exec, FdBound};
 pub use marker::Marker;
 pub use rustix::process::{Pid, getpid, getppid, setsid};
@@ -97,6 +99,14 @@ pub fn disable_address_randomization() {
 /// Whether there is a process with this id that we may signal.
 pub fn exists(pid: u32) -> bool {
     Pid::from_raw((pid as i32).max(0)).is_some_and(|pid| rustix::process::test_kill_process(pid).is_ok())
+}
+
+/// Whether a process has a thread that has not ended.
+pub fn is_running(pid: Pid) -> bool {
+    let status = Status::of(pid);
+    status
+        .field("State:")
+        .is_some_and(|state| !state.starts_with('Z') || status.field("Threads:") != Some("1"))
 }
 
 /// Whether a process is in the same session as this one.

@@ -1,6 +1,6 @@
 //! TCP sockets that never block.
 
-use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::time::Duration;
 use std::{fs, io};
@@ -28,6 +28,11 @@ pub fn listen(ip: IpAddr) -> io::Result<TcpListener> {
     net::bind(&socket, &SocketAddr::new(ip, 0))?;
     net::listen(&socket, i32::MAX)?;
     Ok(socket.into())
+}
+
+/// The same on all addresses, also where the kernel is built without IPv6.
+pub fn listen_everywhere() -> io::Result<TcpListener> {
+    listen(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| listen(Ipv4Addr::UNSPECIFIED.into()))
 }
 
 /// Takes a connection that waits.

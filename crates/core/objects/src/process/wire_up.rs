@@ -18,10 +18,12 @@ impl Process {
         if self.is_simulated {
             return Ok(());
         }
+        self.job.borrow_mut().begin_watch(self.settings.link_timeout)?;
         if self.engine().transport().needs_fabric() {
             self.engine().transport().choose_fabric()?;
             self.fence()?;
             self.engine().transport().open_chosen_fabric()?;
+            self.job.borrow_mut().note_started()?;
         }
         self.fence()?;
         self.count_cores();

@@ -12,11 +12,13 @@ pub const SUCCESS: c_int = 0;
 pub const ERR_NOT_FOUND: c_int = -46;
 /// A call that would not wait has finished at once, and will not call back.
 pub const OPERATION_SUCCEEDED: c_int = -157;
+pub const RANK_UNDEFINED: u32 = u32::MAX;
 pub const RANK_WILDCARD: u32 = u32::MAX - 1;
 /// The scope of a value that all ranks may get.
 pub const GLOBAL: u8 = 3;
 
 pub const BOOL: u16 = 1;
+pub const STRING: u16 = 3;
 pub const UINT32: u16 = 14;
 pub const BYTE_OBJECT: u16 = 27;
 
@@ -38,6 +40,7 @@ pub struct Value {
 #[repr(C)]
 pub union Data {
     pub flag: bool,
+    pub string: *const c_char,
     pub bytes: Bytes,
     pub uint32: u32,
     /// The size of its largest member in C.
@@ -63,9 +66,18 @@ pub struct Info {
 impl Info {
     /// Turns an option on.
     pub fn flag(name: &str) -> Self {
+        Self::new(name, Value { kind: BOOL, data: Data { flag: true } })
+    }
+
+    /// Gives an option a text, which must outlast its use.
+    pub fn text(name: &str, text: &CStr) -> Self {
+        Self::new(name, Value { kind: STRING, data: Data { string: text.as_ptr() } })
+    }
+
+    fn new(name: &str, value: Value) -> Self {
         let mut key = [0; 512];
         key[..name.len()].copy_from_slice(name.as_bytes());
-        Self { key, directives: 0, value: Value { kind: BOOL, data: Data { flag: true } } }
+        Self { key, directives: 0, value }
     }
 }
 
@@ -86,7 +98,6 @@ pub struct Library {
     pub get_nb:
         unsafe extern "C" fn(*const Proc, *const c_char, *const Info, usize, Got, *mut c_void) -> c_int,
     pub resolve_nodes: unsafe extern "C" fn(*const u8, *mut *mut c_char) -> c_int,
-    pub resolve_peers: unsafe extern "C" fn(*const c_char, *const u8, *mut *mut Proc, *mut usize) -> c_int,
     error_string: unsafe extern "C" fn(c_int) -> *const c_char,
 }
 
@@ -110,7 +121,6 @@ impl Library {
                 fence_nb: *library.get(b"PMIx_Fence_nb")?,
                 get_nb: *library.get(b"PMIx_Get_nb")?,
                 resolve_nodes: *library.get(b"PMIx_Resolve_nodes")?,
-                resolve_peers: *library.get(b"PMIx_Resolve_peers")?,
                 error_string: *library.get(b"PMIx_Error_string")?,
             })
         };

@@ -14,8 +14,8 @@ use tutti_pmi::escape;
 use tutti_sys::dynamic::free;
 
 use library::{
-    BYTE_OBJECT, Bytes, Data, ERR_NOT_FOUND, GLOBAL, Info, Library, OPERATION_SUCCEEDED, Proc, RANK_WILDCARD,
-    SUCCESS, UINT32, Value,
+    BYTE_OBJECT, Bytes, Data, ERR_NOT_FOUND, GLOBAL, Info, Library, OPERATION_SUCCEEDED, Proc,
+    RANK_UNDEFINED, RANK_WILDCARD, STRING, SUCCESS, UINT32, Value,
 };
 
 /// The variables by which libpmix finds out who a process is.
@@ -90,13 +90,16 @@ impl Client {
 
     /// A number for each rank's host, unless the launcher does not say. Then it says so to every rank.
     pub fn hosts(&self, size: u32) -> Result<Option<Vec<u32>>> {
+        if self.number(RANK_WILDCARD, c"pmix.local.size")? == Some(size) {
+            return Ok(Some(vec![0; size as usize]));
+        }
         match self.hosts_from_maps(size) {
             None => (0..size).map(|rank| self.number(rank, c"pmix.nodeid")).collect(),
             hosts => Ok(hosts),
         }
     }
 
-    /// The same with one call for each host, if the job's maps place every rank once.
+    /// The same from the maps that came with the job, if they place every rank once.
     fn hosts_from_maps(&self, size: u32) -> Option<Vec<u32>> {
         let mut hosts = vec![None; size as usize];
         for (host, name) in (0..).zip(self.host_names()?.split(|&byte| byte == b',')) {
@@ -123,19 +126,18 @@ impl Client {
         }
     }
 
+    /// `PMIx_Resolve_peers` would ask the launcher, which all ranks of a host would then do for every host.
     fn ranks_on(&self, host: &CStr) -> Option<Vec<u32>> {
-        let (namespace, mut peers, mut count) = (self.me.namespace.as_ptr(), null_mut(), 0);
-        // SAFETY: both names are C strings. On success the array is null or has `count` members, for us to free.
-        unsafe {
-            ((self.library.resolve_peers)(host.as_ptr(), namespace, &mut peers, &mut count) == SUCCESS).then(
-                || {
-                    let found = slice_from_raw_parts(peers, count).as_ref().unwrap_or_default();
-                    let ranks = found.iter().map(|peer| peer.rank).collect();
-                    free(peers.cast());
-                    ranks
-                },
-            )
-        }
+        let options =
+            [Info::flag("pmix.optional"), Info::flag("pmix.node.info"), Info::text("pmix.hname", host)];
+        // SAFETY: a value of this kind holds null or a C string from malloc, which is the caller's to free.
+        let list = self.look_up(RANK_UNDEFINED, c"pmix.lpeers", &options, STRING, |data| unsafe {
+            let list =
+                (!data.string.is_null()).then(|| CStr::from_ptr(data.string).to_string_lossy().into_owned());
+            free(data.string.cast_mut().cast());
+            list
+        });
+        list.ok()??.unwrap_or_default().split_terminator(',').map(|rank| rank.parse().ok()).collect()
     }
 
     pub fn put(&self, key: &str, value: &str) -> Result {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::fs::File;
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, TcpListener, TcpStream};
+use std::net::{TcpListener, TcpStream};
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -124,9 +124,7 @@ impl Subagents {
         if let Some((_, port)) = self.callers {
             return Ok(port);
         }
-        // A kernel may be built without IPv6.
-        let listener = tcp::listen(Ipv6Addr::UNSPECIFIED.into())
-            .or_else(|_| tcp::listen(Ipv4Addr::UNSPECIFIED.into()))?;
+        let listener = tcp::listen_everywhere()?;
         let (port, callers) = (listener.local_addr()?.port(), Callers::new(listener)?);
         self.poller.add(&callers, CALLERS, EventFlags::IN)?;
         Ok(self.callers.insert((callers, port)).1)
