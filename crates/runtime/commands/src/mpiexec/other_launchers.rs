@@ -57,7 +57,7 @@ pub(super) const ROWS: &[Row] = &[
     row(&["prefix", "app-prefix", "pmix-prefix", "app-pmix-prefix", "launch-agent", "tmpdir", "personality", "max-vm-size",
           "spawn-timeout", "forward-signals", "stream-buffering", "gpu-support", "cartofile", "cf", "rmk", "demux", "topolib",
           "localhost", "pmi-connect"], &["VALUE"],
-        Ignored("So do these")),
+        Ignored("They tune another launcher, and take a value")),
 
     row(&["disable-auto-cleanup", "dac", "enable-recovery", "continuous"], &[], Unsupported(NO_RECOVERY)),
     row(&["max-restarts", "with-ft"], &["VALUE"], Unsupported(NO_RECOVERY)),

@@ -65,7 +65,8 @@ impl Pinning {
     /// `ranks` has each rank with the number of its program.
     pub fn new(placement: &Placement, launch: &Launch, ranks: &[(u32, usize)]) -> Result<Self> {
         let presented = presented_host(topology_variable(launch))?;
-        if !placement.pins() {
+        // The kernel does not tell the CPUs of a very large host.
+        if !placement.pins() || Topology::new(presented).affinity().count() == 0 {
             return Ok(Self::default());
         }
         let mut local = Vec::new();

@@ -15,7 +15,7 @@ use crate::report::Destination;
 use crate::simulation::Simulation;
 use crate::tools::Tools;
 
-const INTERFACE: &str = "TUTTI_INTERFACE";
+pub const INTERFACE: &str = "TUTTI_INTERFACE";
 
 impl Parser {
     pub(super) fn finish(mut self) -> Result<Job> {
@@ -92,7 +92,7 @@ impl Parser {
                 let value = self.pin_variables.get(name).map(Into::into).or_else(|| variable(name))?;
                 Some(value.trim().to_lowercase()).filter(|value| !value.is_empty())
             };
-            pin_variables::apply(&mut placement, &lookup)?;
+            pin_variables::apply(&mut placement, &lookup, &mut self.warnings)?;
         }
 
         let (per_host, is_only) = (self.placement.slots_per_host(), counts.len() == 1);

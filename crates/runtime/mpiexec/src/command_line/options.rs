@@ -10,6 +10,7 @@ use tutti_launch::libraries::DropIn;
 use tutti_launch::{Part, hosts, parse_pattern, text_file};
 
 use super::environment::{self, Variable};
+use super::finish::INTERFACE;
 use super::flag::Flag;
 use super::parameters::{self, Effect};
 use super::placement::Listing;
@@ -43,6 +44,7 @@ impl Parser {
             }
         }
         self.remote_shell.take_as_usual();
+        self.interface.take_if(|_| value(INTERFACE).is_some());
         Ok(())
     }
 
@@ -230,9 +232,10 @@ impl Parser {
             Key::FanOut => self.settings.fan_out = Some(values::count(&flag.text()?)?),
             Key::Interface => {
                 let list = flag.text()?;
-                let first = list.split(',').next().unwrap_or_default();
-                ensure!(!first.is_empty(), Arg, "{list:?} names no interface");
-                self.interface = Some(first.into());
+                // Open MPI takes a list, in which the loopback interface is for ranks of one host.
+                let best = list.split(',').min_by_key(|&name| name == "lo").unwrap_or_default();
+                ensure!(!best.is_empty(), Arg, "{list:?} names no interface");
+                self.interface = Some(best.into());
             }
 
             Key::PrependRank => output.prefix = vec!["[".into(), Part::JobAndRank, "] ".into()],

@@ -4,7 +4,7 @@ use tutti_error::{Result, error};
 use tutti_launch::placement::{Binding, Level, Numbering, Overload, Placement, RankOrder, Unit};
 
 use super::cpu_lists;
-use super::values::{Table, count, find, keyword, split_value, switch};
+use super::values::{Table, count, keyword, split_value, switch};
 
 const PIN: &str = "I_MPI_PIN";
 pub const DOMAIN: &str = "I_MPI_PIN_DOMAIN";
@@ -60,7 +60,7 @@ pub fn of_binding_option(text: &str) -> Result<Vec<(&'static str, String)>> {
 type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// Sets the binding, if any variable asks for one.
-pub fn apply(placement: &mut Placement, lookup: Lookup) -> Result {
+pub fn apply(placement: &mut Placement, lookup: Lookup, warnings: &mut Vec<String>) -> Result {
     let is_on = read(lookup, PIN, switch)?;
     if is_on == Some(false) {
         return Ok(());
@@ -70,7 +70,7 @@ pub fn apply(placement: &mut Placement, lookup: Lookup) -> Result {
     let (mut order, cell) =
         (read(lookup, ORDER, |it| keyword(ORDERS, it))?, read(lookup, CELL, |it| keyword(CELLS, it))?);
     let binding = match read(lookup, DOMAIN, |text| domain(text, cell, threads(lookup)))? {
-        None => read(lookup, LIST, |text| processors(text, &mut order))?,
+        None => read(lookup, LIST, |text| processors(text, &mut order, warnings))?,
         binding => binding,
     };
     let is_asked = is_on.is_some() || order.is_some() || cell.is_some() || openmp_binds(lookup);
@@ -136,7 +136,7 @@ fn domain(text: &str, cell: Option<Level>, threads: Option<u32>) -> Result<Bindi
 }
 
 /// A list of CPUs, or `[SET][:map=ORDER]`.
-fn processors(text: &str, order: &mut Option<Order>) -> Result<Binding> {
+fn processors(text: &str, order: &mut Option<Order>, warnings: &mut Vec<String>) -> Result<Binding> {
     if text.starts_with(char::is_numeric) {
         return Ok(Binding::ByLocalRank {
             lists: cpu_lists::one_each(text, Numbering::Kernel)?,
@@ -146,12 +146,10 @@ fn processors(text: &str, order: &mut Option<Order>) -> Result<Binding> {
     let mut level = Level::Core;
     order.get_or_insert(Order::Compact);
     for word in text.split([':', ',']).filter(|word| !word.is_empty()) {
-        match find(ORDERS, word.trim_start_matches("map=")) {
-            Some(map) => *order = Some(map),
-            None => {
-                level =
-                    keyword(PROCESSOR_SETS, word).map_err(|cause| error!(Arg, "{cause}, nor map=ORDER"))?
-            }
+        match split_value(word) {
+            ("map", Some(map)) => *order = Some(keyword(ORDERS, map)?),
+            (_, Some(_)) => warnings.push(format!("{word} in {LIST} has no effect; list the CPUs instead")),
+            (set, None) => level = keyword(PROCESSOR_SETS, set)?,
         }
     }
     Ok(units(level.into()))

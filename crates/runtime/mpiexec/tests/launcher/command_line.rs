@@ -184,7 +184,10 @@ fn options_of_other_launchers_take_effect() {
     run("mpiexec --report-bindings --bind-to socket true").fails(0, "rank 0 on HOST is pinned to CPUs [");
     run("mpiexec -disable-auto-cleanup true").fails(0, "-disable-auto-cleanup has no effect");
     run("mpiexec --runtime-options recoverable true").fails(0, "recoverable has no effect");
-    run("mpiexec --mca btl_tcp_if_include eth7,eth8 sh -c 'echo $TUTTI_INTERFACE'").prints(&["eth7"]);
+    run("mpiexec --mca btl_tcp_if_include lo,eth7,eth8 sh -c 'echo $TUTTI_INTERFACE'").prints(&["eth7"]);
+    run("TUTTI_INTERFACE=own HYDRA_IFACE=ib0 mpiexec sh -c 'echo $TUTTI_INTERFACE'").prints(&["own"]);
+    run("I_MPI_PIN_PROCESSOR_LIST=all:grain=2 mpiexec true")
+        .fails(0, "grain=2 in I_MPI_PIN_PROCESSOR_LIST has no");
     run("HYDRA_IFACE=ib0 mpiexec -iface ib1 sh -c 'echo $TUTTI_INTERFACE'").prints(&["ib1"]);
     run("A=a B=b C1=c mpiexec --prepend-env A[:] 1 --append-env B[,] 2 --unset-env 'C*' sh -c 'echo $A $B $C1'")
         .prints(&["1:a b,2"]);
@@ -202,6 +205,18 @@ fn the_arguments_for_a_remote_shell_reach_it() {
         "{script}; HYDRA_LAUNCHER_EXTRA_ARGS=-q mpiexec -launcher rsh -host a true; cut -c -4 words"
     ))
     .prints(&["-q a"]);
+}
+
+#[test]
+fn a_sites_remote_shell_does_not_replace_the_scheduler() {
+    let job = |variables: &str| {
+        run(&format!(
+            "echo a >nodes; ln -s hop bin/pbs_tmrsh; OMPI_MCA_plm_rsh_agent=false {variables} mpiexec -host a echo ran"
+        ))
+    };
+    job("").fails(127, "false exited with code 1");
+    job("PBS_NODEFILE=nodes HYDRA_LAUNCHER=ssh").fails(127, "false exited with code 1");
+    job("PBS_NODEFILE=nodes").fails(127, "PBS_JOBCOOKIE is not set");
 }
 
 #[test]
