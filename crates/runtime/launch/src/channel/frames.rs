@@ -1,7 +1,7 @@
 //! Messages between agents as bytes.
 //!
 //! Each side sends a line of handshake, and then frames: four bytes of length, a message, and a newline, without
-//! which `srun` would hold the frame back. A frame with no message is a heartbeat.
+//! which a command that passes lines, such as `srun`, would hold the frame back. A frame with no message is a heartbeat.
 
 use std::io::Read;
 
