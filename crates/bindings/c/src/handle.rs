@@ -258,6 +258,12 @@ kind!(Group, Rc<Self>, groups, MPI_GROUP_NULL, Group, "a group", {
         Some(&self.handle)
     }
 
+    fn publish(handle: u32, group: Option<&Self>) {
+        if group.is_none() {
+            parallel::forget_group(handle);
+        }
+    }
+
     fn error_object(mpi: &Mpi, handle: Handle<Self>) -> Option<Rc<dyn Object>> {
         Some(mpi.find(handle)?.session.clone()?)
     }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tutti_datatype::{Operation, Predefined};
 use tutti_error::Result;
 use tutti_objects::{Comm, Datatype, Errhandler, Info, Process, buffer_of};
-use tutti_rma::{Action, Completion, Contribution, Flavor, Location, RmaTransfer, Window};
+use tutti_rma::{Action, Completion, Contribution, Epochs, Flavor, Location, RmaTransfer, Window};
 
 /// The rank that holds the words.
 const HOME: u32 = 0;

@@ -25,7 +25,8 @@ pub enum Comparison {
 pub struct Group {
     /// The session that it comes from. `MPI_GROUP_EMPTY` has none.
     pub session: Option<Rc<Session>>,
-    pub(crate) rank_map: RankMap,
+    /// Its members.
+    pub rank_map: RankMap,
     /// Keeps its members' peer numbers from being used again, if any is of another job.
     _jobs: FxHashSet<JobRef>,
     /// The inverse of a listed rank map, made on first use.

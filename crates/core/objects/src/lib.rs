@@ -50,7 +50,7 @@ pub use request::{Activity, Persistent, Request, Task};
 pub use session::{Session, ThreadLevel};
 pub use shard::{
     BYTES_PER_HANDLE, CommCopy, Handed, Key, ReceiveFrom, RequestState, SendTo, Shard, ShardRule, ShardState,
-    Transfer,
+    SpinLock, Transfer,
 };
 pub use simulated::{ClockHold, virtual_clock};
 pub use tutti_deadlock::{Kind as NeedKind, Label};

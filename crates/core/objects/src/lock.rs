@@ -14,7 +14,7 @@ use parking_lot::lock_api::{RawMutex as _, RawMutexFair};
 pub use tutti_sys::thread::id as thread_id;
 use tutti_sys::thread::{can_fence_all, fence_all};
 
-use crate::shard::back_off;
+use crate::shard::{back_off, pause};
 use crate::simulated::{self, virtual_clock};
 
 const NOBODY_YET: usize = 0;
@@ -32,8 +32,8 @@ static CORES: AtomicU32 = AtomicU32::new(1);
 
 /// How often a thread tries for the mutex before it sleeps on it.
 const TRIES: u32 = 24;
-/// A waiter that lets others in stays away as after so many failed tries.
-const PASS: u32 = 2;
+/// A waiter that lets others in stays away for so many pauses.
+const PASS: u32 = 32;
 
 /// Runs something with the lock held. The lock is not re-entrant.
 #[inline(always)]
@@ -129,7 +129,7 @@ fn pass_shared() -> bool {
         unsafe { MUTEX.bump() };
         return false;
     }
-    unlocked(|| back_off(PASS));
+    unlocked(|| pause(PASS));
     true
 }
 

@@ -55,7 +55,7 @@ impl Window {
         }
         attached.regions.insert(base, end);
         if kernel_can_copy(base) {
-            self.control().words().attached.replace(0, base..end);
+            self.targets.control().words().attached.replace(0, base..end);
         }
         Ok(())
     }
@@ -67,7 +67,7 @@ impl Window {
         if let Some(place) = attached.empty.iter().position(|&empty| empty == base) {
             attached.empty.swap_remove(place);
         } else if attached.regions.remove(&base).is_some() {
-            self.control().words().attached.replace(base, 0..0);
+            self.targets.control().words().attached.replace(base, 0..0);
         } else {
             bail!(Base, "base is {base:#x}, but must be one that was given to MPI_Win_attach");
         }

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 use std::ptr::NonNull;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::Relaxed;
 
-use crate::sync::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicUsize, back_off, yield_now};
+pub use crate::sync::SpinLock;
+use crate::sync::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicUsize};
 
 /// What `MPI_Win_lock` can ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,46 +14,6 @@ pub enum LockType {
     Shared = 1,
     /// `MPI_LOCK_EXCLUSIVE`
     Exclusive,
-}
-
-/// A lock between processes that is held for microseconds, and never across a wait.
-#[derive(Default)]
-#[repr(transparent)]
-pub struct SpinLock(AtomicBool);
-
-impl SpinLock {
-    /// How long a waiter spins before it assumes that the holder has lost its core.
-    const SPINS: u32 = 1024;
-
-    #[inline(always)]
-    pub fn hold<R>(&self, work: impl FnOnce() -> R) -> R {
-        if !self.try_take() {
-            self.contend();
-        }
-        let result = work();
-        self.0.store(false, Release);
-        result
-    }
-
-    #[inline(always)]
-    fn try_take(&self) -> bool {
-        self.0.compare_exchange(false, true, Acquire, Relaxed).is_ok()
-    }
-
-    #[cold]
-    fn contend(&self) {
-        let mut spins = 0;
-        loop {
-            if spins < Self::SPINS {
-                spins += back_off()
-            } else {
-                yield_now()
-            }
-            if !self.0.load(Relaxed) && self.try_take() {
-                return;
-            }
-        }
-    }
 }
 
 /// The lock of `MPI_Win_lock`. Its words, and each [`PeerWords::wants`], change only under its spin lock.

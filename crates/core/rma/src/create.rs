@@ -119,7 +119,7 @@ impl Window {
         errhandler: Rc<Errhandler>,
     ) -> Result<Rc<Self>> {
         comm.require_intra()?;
-        let (comm, flavor, mut hints) = (comm.dup(), contribution.flavor, hints::initial(info));
+        let (mut comm, flavor, mut hints) = (comm.dup(), contribution.flavor, hints::initial(info));
         comm.set_hints(info);
         comm.agree(contribution.check())?;
         let allocates = matches!(flavor, Flavor::Allocate | Flavor::Shared);
@@ -204,13 +204,12 @@ impl Window {
                 id: entry.id,
             }
         };
+        let targets = entries.iter().enumerate().map(target).collect();
+        let shard = all_mapped.then(|| comm.assign_shard()).flatten();
         let window = Rc::new(Self {
-            targets: Targets::new(entries.iter().enumerate().map(target).collect()),
-            locks: Cell::new(0),
+            targets: Targets::new(targets, &comm, shard),
             short_copies: Cell::new(0),
             polls: Cell::new(Self::first_poll(comm.process)),
-            started: RefCell::default(),
-            origins: RefCell::default(),
             messaging: (!all_mapped && ranks > 1).then(|| Messaging::new(comm.dup(), shares_words)),
             comm,
             attached: RefCell::default(),
@@ -230,7 +229,7 @@ impl Window {
 
     /// Fails if this process is still in an epoch, in which case the window cannot be freed.
     pub fn require_idle(&self) -> Result {
-        self.require_no_access().and(self.require_no_exposure())
+        self.targets.require_no_access().and(self.targets.require_no_exposure())
     }
 
     /// `MPI_Win_free`, of an idle window. It is of no more use afterwards, even if this fails.

@@ -3,17 +3,15 @@
 use std::ops::Range;
 use std::time::Duration;
 
+use tutti_engine::RankMap;
 use tutti_error::{Error, Result, bail, ensure, error};
-use tutti_objects::{Awaited, Group, NeedKind, Poll, Process};
+use tutti_objects::NeedKind;
 use tutti_transport::Peer;
 use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
 use crate::message::Completion;
 use crate::signal::{Signal, memory_barrier};
-use crate::{Flavor, LockType, Window};
-
-/// One flush or sync in this many makes progress.
-pub const POLLS_PER_PROGRESS: u8 = 128;
+use crate::{Flavor, LockType, Targets, Window};
 
 /// How long a shared lock gives way to waiting exclusive ones. It cannot for ever: the standard promises it
 /// whenever no conflicting lock is *held*.
@@ -44,6 +42,10 @@ pub enum TargetEpoch {
 }
 
 impl TargetEpoch {
+    fn locked(no_check: bool) -> Self {
+        if no_check { Self::Unchecked } else { Self::Locked }
+    }
+
     #[inline(always)]
     pub fn is_passive(self) -> bool {
         matches!(self, Self::Unchecked | Self::Locked)
@@ -55,294 +57,298 @@ fn not_locked(rank: u32) -> Error {
     error!(RmaSync, "rank {rank} is not locked; call MPI_Win_lock or MPI_Win_lock_all first")
 }
 
-impl Window {
+/// What the synchronization calls need of the rest of the process. A [`Window`] has that with the library's lock. Threads can do
+/// without the lock, for [targets that admit them](Targets::has_threads).
+pub trait Synchronizer {
+    /// The window's ranks.
+    fn targets(&self) -> &Targets;
+
+    /// The window, if any rank is reached by messages.
+    fn by_messages(&self) -> Option<&Window>;
+
+    /// The rank that a process has in the window.
+    fn rank_of(&self, peer: Peer) -> Option<u32>;
+
+    /// Wakes a rank of this host.
+    fn ring(&self, rank: u32);
+
+    /// Waits for all ranks.
+    fn barrier(&self) -> Result;
+
+    /// Makes progress until `ready` holds. A report on a deadlock says that this needs something of some `ranks`.
+    fn wait_for(&self, need: NeedKind, ranks: impl Fn() -> Vec<u32> + Copy, ready: impl FnMut() -> bool);
+
+    /// The same, for a limited time.
+    fn wait_at_most(&self, limit: Duration, ready: impl FnMut() -> bool);
+
+    /// Makes progress once, and asks `ready`.
+    fn test_for(&self, ready: impl FnMut() -> bool) -> bool;
+
+    /// A loop that watches a window may call nothing that waits. So now and then this makes progress, and gives
+    /// the core away if ranks are oversubscribed.
+    fn poll(&self);
+}
+
+impl<T: Synchronizer> Epochs for T {}
+
+/// The synchronization calls.
+pub trait Epochs: Synchronizer + Sized {
     /// `MPI_Win_fence`
-    pub fn fence(&self, no_succeed: bool) -> Result {
-        if self.targets.epoch.get() != Epoch::Fence {
-            self.require_no_access()?;
+    fn fence(&self, no_succeed: bool) -> Result {
+        if self.targets().epoch.get() != Epoch::Fence {
+            self.targets().require_no_access()?;
         }
-        self.require_no_exposure()?;
-        let completed = self.complete_all(Completion::Remote);
-        match &self.messaging {
-            Some(messaging) if messaging.shares_words => self.finish_counted_commands()?,
-            _ => self.comm.barrier()?,
+        self.targets().require_no_exposure()?;
+        let completed = complete_all(self, Completion::Remote);
+        match self.by_messages() {
+            Some(window) if window.messaging().shares_words => window.finish_counted_commands()?,
+            _ => self.barrier()?,
         }
         memory_barrier();
-        self.targets.issued.set(false);
-        self.targets.epoch.set(if no_succeed { Epoch::Closed } else { Epoch::Fence });
+        self.targets().issued.set(false);
+        self.targets().epoch.set(if no_succeed { Epoch::Closed } else { Epoch::Fence });
         completed
     }
 
     /// `MPI_Win_post`
-    pub fn post(&self, group: &Group, no_check: bool) -> Result {
-        self.require_no_exposure()?;
-        let origins = self.ranks_of(group)?;
+    fn post(&self, group: &RankMap, no_check: bool) -> Result {
+        self.targets().require_no_exposure()?;
+        let origins = ranks_of(self, group)?;
         memory_barrier();
         if !no_check {
-            origins.iter().for_each(|&origin| self.signal(origin, Signal::Posted));
+            origins.iter().for_each(|&origin| signal(self, origin, Signal::Posted));
         }
-        self.origins.replace(Some(origins));
+        self.targets().with_open(|open| open.origins = Some(origins));
         Ok(())
     }
 
     /// `MPI_Win_start`
-    pub fn start(&self, group: &Group, no_check: bool) -> Result {
-        self.require_no_access()?;
-        let (targets, control) = (self.ranks_of(group)?, self.control());
-        self.targets.epoch.set(Epoch::Start);
+    fn start(&self, group: &RankMap, no_check: bool) -> Result {
+        self.targets().require_no_access()?;
+        let (targets, control) = (ranks_of(self, group)?, self.targets().control());
+        self.targets().epoch.set(Epoch::Start);
         for &rank in &targets {
-            let is_posted = || (no_check || control.take_post(rank)).then_some(());
-            self.comm.process.wait_for(move || self.awaited(NeedKind::Post, &[rank]), is_posted);
-            self.targets[rank as usize].access.set(TargetEpoch::Started);
+            self.wait_for(NeedKind::Post, move || vec![rank], || no_check || control.take_post(rank));
+            self.targets()[rank as usize].access.set(TargetEpoch::Started);
         }
-        self.started.replace(targets);
+        self.targets().with_open(|open| open.started = targets);
         memory_barrier();
         Ok(())
     }
 
     /// `MPI_Win_complete`
-    pub fn complete(&self) -> Result {
+    fn complete(&self) -> Result {
         ensure!(
-            self.targets.epoch.get() == Epoch::Start,
+            self.targets().epoch.get() == Epoch::Start,
             RmaSync,
             "MPI_Win_start has not opened an access epoch"
         );
-        for rank in self.started.take() {
-            self.targets[rank as usize].access.set(TargetEpoch::Closed);
-            if self.has_commands_for(rank) {
-                self.send_signal(rank, Signal::Completed);
-            } else {
-                self.signal(rank, Signal::Completed);
+        for rank in self.targets().with_open(|open| std::mem::take(&mut open.started)) {
+            self.targets()[rank as usize].access.set(TargetEpoch::Closed);
+            match self.by_messages().filter(|it| it.has_commands_for(rank)) {
+                Some(window) => window.send_signal(rank, Signal::Completed),
+                None => signal(self, rank, Signal::Completed),
             }
         }
-        self.targets.epoch.set(Epoch::Closed);
+        self.targets().epoch.set(Epoch::Closed);
         // Only its target knows whether an access to a dynamic window was in range.
-        self.complete_all(if self.flavor == Flavor::Dynamic { Completion::Remote } else { Completion::Local })
+        let is_dynamic = self.by_messages().is_some_and(|it| it.flavor == Flavor::Dynamic);
+        complete_all(self, if is_dynamic { Completion::Remote } else { Completion::Local })
     }
 
     /// `MPI_Win_wait`
-    pub fn wait(&self) -> Result {
-        let origins = self.require_exposure()?;
-        let awaited =
-            || self.awaited(NeedKind::Complete, self.origins.borrow().as_deref().unwrap_or_default());
-        self.comm.process.wait_for(awaited, || self.end_exposure(origins));
+    fn wait(&self) -> Result {
+        let origins = self.targets().require_exposure()?;
+        let ranks = || self.targets().with_open(|open| open.origins.clone()).unwrap_or_default();
+        self.wait_for(NeedKind::Complete, ranks, || self.targets().end_exposure(origins));
         Ok(())
     }
 
     /// `MPI_Win_test`
-    pub fn test(&self) -> Result<bool> {
-        let origins = self.require_exposure()?;
-        Ok(self.comm.process.test(Poll::Test, || self.end_exposure(origins)).is_some())
-    }
-
-    fn end_exposure(&self, origins: u32) -> Option<()> {
-        self.control().take_completions(origins).then(|| {
-            memory_barrier();
-            self.origins.take();
-        })
+    fn test(&self) -> Result<bool> {
+        let origins = self.targets().require_exposure()?;
+        Ok(self.test_for(|| self.targets().end_exposure(origins)))
     }
 
     /// `MPI_Win_lock`
-    pub fn lock(&self, lock_type: LockType, rank: Option<u32>, no_check: bool) -> Result {
+    fn lock(&self, lock_type: LockType, rank: Option<u32>, no_check: bool) -> Result {
         let Some(rank) = rank else { return Ok(()) };
-        let target = self.targets.of(rank)?;
-        if self.targets.epoch.get() != Epoch::Locks {
-            self.require_no_access()?;
-        }
-        ensure!(
-            target.access.get() == TargetEpoch::Closed,
-            RmaSync,
-            "this process has already locked rank {rank}"
-        );
-        self.targets.epoch.set(Epoch::Locks);
-        self.locks.update(|held| held + 1);
-        self.acquire(lock_type, rank, no_check);
+        let (targets, target) = (self.targets(), self.targets().of(rank)?);
+        targets.with_open(|open| {
+            if targets.epoch.get() != Epoch::Locks {
+                targets.require_no_access()?;
+            }
+            ensure!(
+                target.access.get() == TargetEpoch::Closed,
+                RmaSync,
+                "this process has already locked rank {rank}"
+            );
+            targets.epoch.set(Epoch::Locks);
+            target.access.set(TargetEpoch::locked(no_check));
+            open.locks += 1;
+            Ok(())
+        })?;
+        acquire(self, lock_type, rank, no_check);
         memory_barrier();
         Ok(())
     }
 
     /// `MPI_Win_lock_all`
-    pub fn lock_all(&self, no_check: bool) -> Result {
-        self.require_no_access()?;
-        self.targets.epoch.set(Epoch::LockAll);
+    fn lock_all(&self, no_check: bool) -> Result {
+        self.targets().require_no_access()?;
+        self.targets().epoch.set(Epoch::LockAll);
         // In the order of ranks, so that a program whose own locks keep that order cannot deadlock with this.
-        (0..self.comm.size()).for_each(|rank| self.acquire(LockType::Shared, rank, no_check));
+        for (target, rank) in self.targets().iter().zip(0..) {
+            target.access.set(TargetEpoch::locked(no_check));
+            acquire(self, LockType::Shared, rank, no_check);
+        }
         memory_barrier();
         Ok(())
     }
 
-    fn acquire(&self, lock_type: LockType, rank: u32, no_check: bool) {
-        self.targets[rank as usize].access.set(if no_check {
-            TargetEpoch::Unchecked
-        } else {
-            TargetEpoch::Locked
-        });
-        if no_check {
-            return;
-        }
-        let (control, shared) = (self.control(), lock_type == LockType::Shared);
-        self.signal(rank, if shared { Signal::LockShared } else { Signal::LockExclusive });
-        if shared && !control.has_grant(rank) {
-            self.comm.process.wait_at_most(SHARED_LOCK_DEFERRAL, || control.has_grant(rank));
-            if !control.has_grant(rank) {
-                self.signal(rank, Signal::Overtake);
+    /// Gives a rank a signal. `from` is this rank or, where all words are mapped, a rank whose lock this one is passing on.
+    fn deliver(&self, from: u32, to: u32, signal: Signal) {
+        let Some(control) = self.targets()[to as usize].control else {
+            return self.by_messages().expect("only messages reach unmapped words").send_signal(to, signal);
+        };
+        for &rank in &control.apply(from, signal) {
+            if rank == self.targets().me && rank == from && signal != Signal::Unlock {
+                // This very thread has asked for the lock, so nobody need be woken.
+                self.targets().control().apply(to, Signal::Granted);
+            } else {
+                self.deliver(to, rank, Signal::Granted);
             }
         }
-        self.comm.process.wait_for(
-            move || self.awaited(NeedKind::Lock, &[rank]),
-            || control.take_grant(rank).then_some(()),
-        );
-    }
-
-    fn signal(&self, to: u32, signal: Signal) {
-        self.deliver(self.comm.rank, to, signal);
-    }
-
-    /// `from` is this rank or, where all words are mapped, a rank whose lock this one is passing on.
-    pub(crate) fn deliver(&self, from: u32, to: u32, signal: Signal) {
-        let Some(control) = self.targets[to as usize].control else { return self.send_signal(to, signal) };
-        control.apply(from, signal).into_iter().for_each(|rank| self.deliver(to, rank, Signal::Granted));
         if signal.is_awaited() {
-            self.comm.process.engine().transport().ring(self.comm.group.peer(to));
+            self.ring(to);
         }
-    }
-
-    #[cold]
-    fn awaited(&self, kind: NeedKind, ranks: &[u32]) -> Vec<Awaited> {
-        let peers = ranks.iter().map(|&rank| self.comm.group.peer(rank)).collect();
-        vec![Awaited::Other { kind, peers, context: Some(self.comm.context()), tag: None }]
-    }
-
-    /// The processes whose locks this one holds or has asked for.
-    pub fn locked(&self) -> impl Iterator<Item = Peer> {
-        let ranks = (0..self.comm.size())
-            .filter(|&rank| self.targets[rank as usize].access.get() == TargetEpoch::Locked);
-        ranks.map(|rank| self.comm.group.peer(rank))
     }
 
     /// `MPI_Win_unlock`
-    pub fn unlock(&self, rank: Option<u32>) -> Result {
+    fn unlock(&self, rank: Option<u32>) -> Result {
         let Some(rank) = rank else { return Ok(()) };
-        match (self.targets.of(rank)?.access.get().is_passive(), self.targets.epoch.get()) {
-            (true, Epoch::Locks) => self.locks.update(|held| held - 1),
-            (true, _) => {
-                bail!(RmaSync, "rank {rank} was locked by MPI_Win_lock_all; call MPI_Win_unlock_all")
+        let (targets, target) = (self.targets(), self.targets().of(rank)?);
+        targets.with_open(|open| {
+            match (target.access.get().is_passive(), targets.epoch.get()) {
+                (true, Epoch::Locks) => open.locks -= 1,
+                (true, _) => {
+                    bail!(RmaSync, "rank {rank} was locked by MPI_Win_lock_all; call MPI_Win_unlock_all")
+                }
+                (false, _) => return Err(not_locked(rank)),
             }
-            (false, _) => return Err(not_locked(rank)),
-        }
-        if self.locks.get() == 0 {
-            self.targets.epoch.set(Epoch::Closed);
-        }
-        self.release(rank..rank + 1, || self.complete_at(rank, Completion::Remote))
+            if open.locks == 0 {
+                targets.epoch.set(Epoch::Closed);
+            }
+            Ok(())
+        })?;
+        release(self, rank..rank + 1, || complete_at(self, rank, Completion::Remote))
     }
 
     /// `MPI_Win_unlock_all`
-    pub fn unlock_all(&self) -> Result {
+    fn unlock_all(&self) -> Result {
         ensure!(
-            self.targets.epoch.get() == Epoch::LockAll,
+            self.targets().epoch.get() == Epoch::LockAll,
             RmaSync,
             "MPI_Win_lock_all has not opened an access epoch"
         );
-        self.targets.epoch.set(Epoch::Closed);
-        self.release(0..self.comm.size(), || self.complete_all(Completion::Remote))
-    }
-
-    /// Gives locks back, and completes the accesses under them. Shared words would let that overtake the commands.
-    fn release(&self, ranks: Range<u32>, complete: impl Fn() -> Result) -> Result {
-        let is_first = self.messaging.as_ref().is_some_and(|it| it.shares_words);
-        let completed = is_first.then(&complete);
-        for rank in ranks {
-            let access = &self.targets[rank as usize].access;
-            let was_locked = access.get() == TargetEpoch::Locked;
-            access.set(TargetEpoch::Closed);
-            if was_locked {
-                self.signal(rank, Signal::Unlock);
-            }
-        }
-        completed.unwrap_or_else(complete)
-    }
-
-    /// [`Self::flush`], if that needs no progress. Else gives `None`, having done nothing.
-    #[inline(always)]
-    pub fn flush_now(&self, rank: u32) -> Option<()> {
-        let polls = self.polls.get().wrapping_add(1);
-        (self.targets.has_locked(rank)
-            && self.messaging.is_none()
-            && !polls.is_multiple_of(POLLS_PER_PROGRESS))
-        .then(|| {
-            self.polls.set(polls);
-            memory_barrier();
-        })
+        self.targets().epoch.set(Epoch::Closed);
+        release(self, 0..self.targets().len() as u32, || complete_all(self, Completion::Remote))
     }
 
     /// `MPI_Win_flush` or `MPI_Win_flush_local`
     #[inline(never)]
-    pub fn flush(&self, rank: Option<u32>, completion: Completion) -> Result {
+    fn flush(&self, rank: Option<u32>, completion: Completion) -> Result {
         let Some(rank) = rank else { return Ok(()) };
-        if !self.targets.of(rank)?.access.get().is_passive() {
+        if !self.targets().of(rank)?.access.get().is_passive() {
             return Err(not_locked(rank));
         }
-        self.complete_at(rank, completion)
+        complete_at(self, rank, completion)
     }
 
     /// `MPI_Win_flush_all` or `MPI_Win_flush_local_all`
-    pub fn flush_all(&self, completion: Completion) -> Result {
+    fn flush_all(&self, completion: Completion) -> Result {
         ensure!(
-            self.targets.has_locked_any(),
+            self.targets().has_locked_any(),
             RmaSync,
             "no rank is locked; call MPI_Win_lock or MPI_Win_lock_all first"
         );
-        self.complete_all(completion)
+        complete_all(self, completion)
     }
 
     /// `MPI_Win_sync`, which is also all that it takes to complete the accesses to a mapped target.
-    pub fn sync(&self) {
+    fn sync(&self) {
         self.poll();
         memory_barrier();
     }
+}
 
-    #[inline(always)]
-    fn complete_at(&self, rank: u32, completion: Completion) -> Result {
-        self.sync();
-        self.messaging.as_ref().map_or(Ok(()), |_| self.complete_messages(&[rank], completion))
+fn acquire(window: &impl Epochs, lock_type: LockType, rank: u32, no_check: bool) {
+    if no_check {
+        return;
     }
-
-    fn complete_all(&self, completion: Completion) -> Result {
-        self.sync();
-        self.messaging.as_ref().map_or(Ok(()), |it| self.complete_messages(&it.busy_targets(), completion))
-    }
-
-    /// A loop that watches a window may call nothing that waits. So now and then it makes progress, and gives
-    /// its core away if ranks are oversubscribed.
-    #[inline(always)]
-    pub(crate) fn poll(&self) {
-        #[cold]
-        fn make_progress(window: &Window) {
-            window.comm.process.test(Poll::Window, || None::<()>);
-            window.polls.set(Window::first_poll(window.comm.process));
-        }
-        self.polls.set(self.polls.get().wrapping_add(1));
-        if self.polls.get().is_multiple_of(POLLS_PER_PROGRESS) {
-            make_progress(self);
+    let (control, shared) = (window.targets().control(), lock_type == LockType::Shared);
+    signal(window, rank, if shared { Signal::LockShared } else { Signal::LockExclusive });
+    if shared && !control.has_grant(rank) {
+        window.wait_at_most(SHARED_LOCK_DEFERRAL, || control.has_grant(rank));
+        if !control.has_grant(rank) {
+            signal(window, rank, Signal::Overtake);
         }
     }
+    window.wait_for(NeedKind::Lock, move || vec![rank], || control.take_grant(rank));
+}
 
-    /// Where the count of polls starts. In a simulation each must make progress, since only that makes time pass.
-    pub(crate) fn first_poll(process: &Process) -> u8 {
-        if process.is_simulated { POLLS_PER_PROGRESS - 1 } else { 0 }
+/// Gives locks back, and completes the accesses under them. Shared words would let that overtake the commands.
+fn release(window: &impl Epochs, ranks: Range<u32>, complete: impl Fn() -> Result) -> Result {
+    let is_first = window.by_messages().is_some_and(|it| it.messaging().shares_words);
+    let completed = is_first.then(&complete);
+    for rank in ranks {
+        let access = &window.targets()[rank as usize].access;
+        let was_locked = access.get() == TargetEpoch::Locked;
+        access.set(TargetEpoch::Closed);
+        if was_locked {
+            signal(window, rank, Signal::Unlock);
+        }
     }
+    completed.unwrap_or_else(complete)
+}
 
-    fn ranks_of(&self, group: &Group) -> Result<Vec<u32>> {
-        let rank = |(place, peer)| {
-            let outside = || error!(Group, "rank {place} of group is not in the window's group");
-            self.comm.group.rank_of(peer).ok_or_else(outside)
-        };
-        group.peers().enumerate().map(rank).collect()
+fn signal(window: &impl Epochs, to: u32, signal: Signal) {
+    window.deliver(window.targets().me, to, signal);
+}
+
+#[inline(always)]
+fn complete_at(window: &impl Epochs, rank: u32, completion: Completion) -> Result {
+    window.sync();
+    window.by_messages().map_or(Ok(()), |it| it.complete_messages(&[rank], completion))
+}
+
+fn complete_all(window: &impl Epochs, completion: Completion) -> Result {
+    window.sync();
+    window.by_messages().map_or(Ok(()), |it| it.complete_messages(&it.messaging().busy_targets(), completion))
+}
+
+fn ranks_of(window: &impl Epochs, group: &RankMap) -> Result<Vec<u32>> {
+    let rank = |(place, peer)| {
+        window
+            .rank_of(peer)
+            .ok_or_else(|| error!(Group, "rank {place} of group is not in the window's group"))
+    };
+    group.peers().enumerate().map(rank).collect()
+}
+
+impl Targets {
+    fn end_exposure(&self, origins: u32) -> bool {
+        let has_ended = self.control().take_completions(origins);
+        if has_ended {
+            memory_barrier();
+            self.with_open(|open| open.origins = None);
+        }
+        has_ended
     }
 
     pub(crate) fn require_no_access(&self) -> Result {
-        let closing_call = match self.targets.epoch.get() {
-            Epoch::Fence if self.targets.issued.get() => "MPI_Win_fence",
+        let closing_call = match self.epoch.get() {
+            Epoch::Fence if self.issued.get() => "MPI_Win_fence",
             Epoch::Closed | Epoch::Fence => return Ok(()),
             Epoch::Start => "MPI_Win_complete",
             Epoch::Locks => "MPI_Win_unlock",
@@ -352,14 +358,14 @@ impl Window {
     }
 
     pub(crate) fn require_no_exposure(&self) -> Result {
-        let closed = self.origins.borrow().is_none();
+        let closed = self.with_open(|open| open.origins.is_none());
         ensure!(closed, RmaSync, "an exposure epoch is still open; close it with MPI_Win_wait first");
         Ok(())
     }
 
     /// Gives the number of origins.
     fn require_exposure(&self) -> Result<u32> {
-        let origins = self.origins.borrow().as_ref().map(|origins| origins.len() as u32);
+        let origins = self.with_open(|open| open.origins.as_ref().map(|origins| origins.len() as u32));
         origins.ok_or_else(|| error!(RmaSync, "MPI_Win_post has not opened an exposure epoch"))
     }
 }

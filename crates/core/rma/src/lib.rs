@@ -6,7 +6,7 @@
 //! host, their words are mapped even where their data is not, and a `single_copy` of the kernel's can take a message's place.
 //! Above these, `transfer` holds the communication calls and `epoch` the synchronization calls.
 //!
-//! This crate never knows an ABI's constants or C's pointers. It runs under the library's lock, but for what [`Targets`] can do.
+//! This crate never knows an ABI's constants or C's pointers. It runs under the library's lock, but for what [`Targets`] and [`Epochs`] can do.
 
 #![deny(unsafe_code)]
 
@@ -33,15 +33,16 @@ mod sync;
 mod targets;
 #[expect(unsafe_code)]
 mod transfer;
+mod waiting;
 mod window;
 
 pub use apply::Action;
 pub use control::LockType;
 pub use create::Contribution;
-pub use epoch::POLLS_PER_PROGRESS;
+pub use epoch::{Epochs, Synchronizer};
 pub use heap::Heap;
 pub use message::Completion;
-pub use signal::memory_barrier;
 pub use targets::Targets;
 pub use transfer::{Location, RmaTransfer};
+pub use waiting::POLLS_PER_PROGRESS;
 pub use window::{Flavor, Part, Window};

@@ -50,6 +50,7 @@ fn take(flag: &AtomicBool) -> bool {
 
 impl Control {
     /// Lets a signal take effect. Gives the ranks that have thereby got the lock, and must each be told.
+    #[inline(always)]
     pub fn apply(&self, from: u32, signal: Signal) -> Ranks {
         let (words, peer) = (self.words(), &self.peers()[from as usize]);
         match signal {
@@ -86,6 +87,7 @@ impl Control {
 
     /// The lock, under its spin lock. A newcomer queues behind any waiter, so that a stream of shared locks cannot
     /// starve an exclusive one.
+    #[inline(always)]
     fn update_lock(&self, from: u32, signal: Signal) -> Ranks {
         let (lock, ranks) = (&self.words().lock, self.peers().len() as u32);
         let add_waiters =

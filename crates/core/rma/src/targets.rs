@@ -1,11 +1,14 @@
-//! The part of a window that threads may use without the lock: its targets, and whether an epoch is open to each.
+//! The part of a window that threads may use without the lock: its targets, and its epochs.
 
 use std::marker::PhantomData;
 use std::ops::Deref;
-use std::sync::atomic::AtomicU8;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
+use tutti_engine::RankMap;
 use tutti_error::{Error, Result, error};
+use tutti_objects::{Comm, SpinLock};
+use tutti_transport::Peer;
 use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
 use crate::Part;
@@ -64,11 +67,67 @@ pub struct Targets {
     pub(crate) epoch: AtomicCell<Epoch>,
     /// Whether anything has been issued since the last fence.
     pub(crate) issued: AtomicCell<bool>,
+    /// This process's rank.
+    pub(crate) me: u32,
+    peers: RankMap,
+    /// The number of the shard that threads may wait in, if all are mapped.
+    pub shard: Option<u8>,
+    /// Whether threads may open and close epochs without the library's lock. Until then `open` needs no lock of its own.
+    has_threads: AtomicBool,
+    open: SpinLock<OpenEpochs>,
+}
+
+/// What else there is to know of the epochs that are open.
+#[derive(Default)]
+pub(crate) struct OpenEpochs {
+    /// How many ranks `MPI_Win_lock` has locked.
+    pub locks: u32,
+    /// The targets of `MPI_Win_start`.
+    pub started: Vec<u32>,
+    /// The origins of `MPI_Win_post`, until the exposure epoch ends.
+    pub origins: Option<Vec<u32>>,
 }
 
 impl Targets {
-    pub(crate) fn new(ranks: Box<[Target]>) -> Self {
-        Self { ranks, epoch: AtomicCell::new(Epoch::Closed), issued: AtomicCell::new(false) }
+    pub(crate) fn new(ranks: Box<[Target]>, comm: &Comm, shard: Option<u8>) -> Self {
+        Self {
+            ranks,
+            epoch: AtomicCell::new(Epoch::Closed),
+            issued: AtomicCell::new(false),
+            me: comm.rank,
+            peers: comm.group.rank_map.clone(),
+            shard,
+            has_threads: AtomicBool::new(false),
+            open: SpinLock::default(),
+        }
+    }
+
+    /// The process with a rank.
+    pub fn peer(&self, rank: u32) -> Peer {
+        self.peers.peer(rank)
+    }
+
+    /// This rank's control words.
+    pub(crate) fn control(&self) -> Control {
+        self[self.me as usize].control.expect("a process's own part is mapped")
+    }
+
+    /// Whether [`Window::admit_threads`](crate::Window::admit_threads) has been called.
+    #[inline(always)]
+    pub fn has_threads(&self) -> bool {
+        self.has_threads.load(Acquire)
+    }
+
+    pub(crate) fn admit_threads(&self) {
+        self.has_threads.store(true, Release);
+    }
+
+    /// Lends the open epochs, for a step that neither waits nor takes a lock.
+    #[inline(always)]
+    #[expect(unsafe_code)]
+    pub(crate) fn with_open<R>(&self, work: impl FnOnce(&mut OpenEpochs) -> R) -> R {
+        // SAFETY: until threads are admitted, which takes the library's lock, every caller holds that.
+        if self.has_threads() { self.open.with(work) } else { unsafe { self.open.with_unlocked(work) } }
     }
 
     #[inline(always)]

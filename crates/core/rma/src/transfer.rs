@@ -9,7 +9,7 @@ use tutti_objects::{Activity, Datatype};
 use crate::apply::copy;
 use crate::message::ErrorSlot;
 use crate::targets::{Target, Targets};
-use crate::{Action, Flavor, Window};
+use crate::{Action, Flavor, Synchronizer, Window};
 
 /// The origin's side of a communication call.
 pub struct RmaTransfer {

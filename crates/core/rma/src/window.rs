@@ -3,11 +3,10 @@
 use std::cell::{Cell, RefCell};
 
 use tutti_error::{Result, ensure};
-use tutti_objects::{Comm, Info, Metadata, Object};
+use tutti_objects::{Comm, Info, Metadata, Object, Shard};
 use tutti_shm::Region;
 
 use crate::attached::Attached;
-use crate::control::Control;
 use crate::memory::Memory;
 use crate::message::Messaging;
 use crate::targets::Targets;
@@ -40,16 +39,10 @@ pub struct Part {
 pub struct Window {
     /// Its ranks.
     pub targets: Targets,
-    /// How many of them `MPI_Win_lock` has locked.
-    pub(crate) locks: Cell<u32>,
     /// Counts the calls that a program may poll with.
     pub(crate) polls: Cell<u8>,
     /// Counts the short accesses that the kernel could copy, since the last call that completed any.
     pub(crate) short_copies: Cell<u32>,
-    /// The targets of `MPI_Win_start`.
-    pub(crate) started: RefCell<Vec<u32>>,
-    /// The origins of `MPI_Win_post`, until the exposure epoch ends.
-    pub(crate) origins: RefCell<Option<Vec<u32>>>,
     /// A private duplicate of the user's communicator.
     pub comm: Comm,
     /// Present if the other ranks are reached by messages.
@@ -88,14 +81,15 @@ impl Window {
         })
     }
 
-    /// Its ranks, if all are mapped. A [`memory_barrier`](crate::memory_barrier) then completes any access.
+    /// Its ranks, if all are mapped. A memory barrier then completes any access.
     pub fn mapped_targets(&self) -> Option<&Targets> {
         self.messaging.is_none().then_some(&self.targets)
     }
 
-    /// This rank's control words.
-    pub(crate) fn control(&self) -> Control {
-        self.targets[self.comm.rank as usize].control.expect("a process's own part is mapped")
+    /// Lets threads open and close its epochs without the library's lock. They wait in its shard, which is to know it by a handle.
+    pub fn admit_threads(&self, shard: &Shard, handle: u32) {
+        self.comm.introduce_collectives(shard, handle);
+        self.targets.admit_threads();
     }
 }
 

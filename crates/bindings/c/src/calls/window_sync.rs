@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tutti_error::{Result, bail, ensure};
 use tutti_objects::Group;
-use tutti_rma::{Completion, LockType, Window};
+use tutti_rma::{Completion, Epochs, LockType, Window};
 
 use crate::args::{Dest, Out};
 use crate::entry::Call;
@@ -16,7 +16,7 @@ const ASSERTIONS: i32 = abi::MPI_MODE_NOCHECK
     | abi::MPI_MODE_NOSUCCEED;
 
 /// Whether `assert` holds the one assertion that a call makes use of.
-fn asserts(assert: i32, mode: i32) -> Result<bool> {
+pub fn asserts(assert: i32, mode: i32) -> Result<bool> {
     ensure!(
         assert & !ASSERTIONS == 0,
         Assert,
@@ -25,16 +25,24 @@ fn asserts(assert: i32, mode: i32) -> Result<bool> {
     Ok(assert & mode != 0)
 }
 
+pub fn lock_type_of(lock_type: i32) -> Result<LockType> {
+    match lock_type {
+        abi::MPI_LOCK_SHARED => Ok(LockType::Shared),
+        abi::MPI_LOCK_EXCLUSIVE => Ok(LockType::Exclusive),
+        _ => bail!(Locktype, "lock_type is {lock_type}, but must be MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE"),
+    }
+}
+
 pub fn win_fence(_: &Call, assert: i32, win: Rc<Window>) -> Result {
     win.fence(asserts(assert, abi::MPI_MODE_NOSUCCEED)?)
 }
 
 pub fn win_post(_: &Call, group: Rc<Group>, assert: i32, win: Rc<Window>) -> Result {
-    win.post(&group, asserts(assert, abi::MPI_MODE_NOCHECK)?)
+    win.post(&group.rank_map, asserts(assert, abi::MPI_MODE_NOCHECK)?)
 }
 
 pub fn win_start(_: &Call, group: Rc<Group>, assert: i32, win: Rc<Window>) -> Result {
-    win.start(&group, asserts(assert, abi::MPI_MODE_NOCHECK)?)
+    win.start(&group.rank_map, asserts(assert, abi::MPI_MODE_NOCHECK)?)
 }
 
 pub fn win_complete(_: &Call, win: Rc<Window>) -> Result {
@@ -50,12 +58,7 @@ pub fn win_test(_: &Call, win: Rc<Window>, flag: Out<i32>) -> Result {
 }
 
 pub fn win_lock(_: &Call, lock_type: i32, Dest(rank): Dest, assert: i32, win: Rc<Window>) -> Result {
-    let lock_type = match lock_type {
-        abi::MPI_LOCK_SHARED => LockType::Shared,
-        abi::MPI_LOCK_EXCLUSIVE => LockType::Exclusive,
-        _ => bail!(Locktype, "lock_type is {lock_type}, but must be MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE"),
-    };
-    win.lock(lock_type, rank, asserts(assert, abi::MPI_MODE_NOCHECK)?)
+    win.lock(lock_type_of(lock_type)?, rank, asserts(assert, abi::MPI_MODE_NOCHECK)?)
 }
 
 pub fn win_lock_all(_: &Call, assert: i32, win: Rc<Window>) -> Result {

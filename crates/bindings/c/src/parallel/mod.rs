@@ -15,6 +15,7 @@ mod persistent;
 mod probe;
 mod request;
 mod window;
+mod window_sync;
 
 use std::ffi::c_int;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,13 +23,14 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 
 pub use collective::collective;
 pub use local::*;
-pub use objects::{forget_datatype, publish_window};
+pub use objects::{forget_datatype, forget_group, publish_window};
 pub use p2p::*;
 pub use persistent::*;
 pub use probe::*;
 pub use request::*;
 use tutti_objects::{Comm, Datatype, Shard, ShardRule, ShardState, lock};
 pub use window::*;
+pub use window_sync::*;
 
 use crate::handle::Handle;
 use crate::published::Published;

@@ -3,7 +3,8 @@
 use std::sync::OnceLock;
 
 use tutti_datatype::{Buffer, TypeMap};
-use tutti_objects::Datatype;
+use tutti_engine::RankMap;
+use tutti_objects::{Datatype, Group};
 use tutti_rma::{Targets, Window};
 
 use crate::fast_path::{PredefinedTables, RawElements, host_buffer};
@@ -13,6 +14,9 @@ use crate::state::Mpi;
 
 /// Those of the committed datatypes that parallel calls have met.
 static TYPE_MAPS: PublishedRefs<TypeMap> = PublishedRefs::new();
+
+/// Those of the groups that they have met.
+static MEMBERS: PublishedRefs<RankMap> = PublishedRefs::new();
 
 /// Those of the windows whose targets are all mapped.
 static TARGETS: PublishedRefs<Targets> = PublishedRefs::new();
@@ -26,6 +30,20 @@ pub fn publish_window(handle: u32, window: Option<&Window>) {
 /// Call when a handle stands for no datatype any more, with the library's lock.
 pub fn forget_datatype(handle: u32) {
     TYPE_MAPS.remove(handle);
+}
+
+/// Likewise for a group.
+pub fn forget_group(handle: u32) {
+    MEMBERS.remove(handle);
+}
+
+pub(super) fn members<'call>(group: Handle<Group>) -> Option<&'call RankMap> {
+    // SAFETY: the C caller does not free the group during its call.
+    let find = || unsafe { MEMBERS.get(group.bits()) };
+    // SAFETY: the table of handles keeps the group until it is forgotten here.
+    let publish =
+        |mpi: &Mpi| mpi.live(group).map(|it| unsafe { MEMBERS.set(group.bits(), Some(&it.rank_map)) });
+    find().or_else(|| Mpi::with(publish).and_then(|()| find()))
 }
 
 /// With a GPU's driver in the process, any memory may be a GPU's, which these calls leave to the general path.

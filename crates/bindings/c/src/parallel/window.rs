@@ -1,11 +1,10 @@
 //! Access to a window whose targets are all mapped. Only an accumulate takes a lock, which is its target's.
 
-use std::cell::Cell;
 use std::ffi::c_int;
 
 use tutti_datatype::{Buffer, Operation};
-use tutti_objects::{Op, Poll};
-use tutti_rma::{Action, POLLS_PER_PROGRESS, RmaTransfer, Targets, memory_barrier};
+use tutti_objects::Op;
+use tutti_rma::{Action, RmaTransfer, Targets};
 
 use super::DONE;
 use super::objects::{buffer, predefined, targets, type_map};
@@ -13,7 +12,6 @@ use crate::args::Address;
 use crate::entry::Routine;
 use crate::fast_path::{Plain, RawElements, RawTarget, Type, Win};
 use crate::handle::Handle;
-use crate::state::Mpi;
 
 #[inline(always)]
 fn plain(win: Win) -> Option<Plain<'static>> {
@@ -100,28 +98,3 @@ pub fn compare_and_swap(
     let map = type_map(datatype)?;
     RmaTransfer::compare_and_swap(&one(origin)?, &one(compare)?, one(result)?, map, issue).ok()?.and(DONE)
 }
-
-/// Completes this thread's accesses. A loop that watches a window calls nothing else, so now and then it makes progress.
-fn sync() -> Option<c_int> {
-    thread_local!(static POLLS: Cell<u8> = const { Cell::new(0) });
-    POLLS.set(POLLS.get().wrapping_add(1));
-    if POLLS.get().is_multiple_of(POLLS_PER_PROGRESS) {
-        Mpi::if_free(|mpi| _ = mpi.joined().map(|process| process.test(Poll::Window, || None::<()>)));
-    }
-    memory_barrier();
-    DONE
-}
-
-pub fn win_flush(_: &Routine, rank: i32, win: Win) -> Option<c_int> {
-    targets(win)?.has_locked(rank as u32).then(sync)?
-}
-
-pub fn win_flush_all(_: &Routine, win: Win) -> Option<c_int> {
-    targets(win)?.has_locked_any().then(sync)?
-}
-
-pub fn win_sync(_: &Routine, win: Win) -> Option<c_int> {
-    targets(win).and_then(|_| sync())
-}
-
-pub use {win_flush as win_flush_local, win_flush_all as win_flush_local_all};

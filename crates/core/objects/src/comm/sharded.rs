@@ -17,12 +17,7 @@ pub(crate) type Sent = (Sending, Option<&'static Shard>);
 impl Comm {
     /// Makes it one of the program's, whose messages a shard may take. All members must say the same of `by_tag`.
     pub fn for_program(mut self, by_tag: bool) -> Rc<Self> {
-        let (process, first) = (self.process, self.first_shard);
-        let is_one_job = self.peers.is_below(process.size) && self.group.rank_map.is_below(process.size);
-        if process.is_simulated || !is_one_job {
-            return Rc::new(self);
-        }
-        self.collectives.assign_to(first);
+        let Some(first) = self.assign_shard() else { return Rc::new(self) };
         let (rule, bit) = if by_tag { (ShardRule::ByTag(first), 0) } else { (ShardRule::One(first), first) };
         Rc::new(Self {
             shard_rule: rule,
@@ -30,6 +25,15 @@ impl Comm {
             messages: self.context.in_shard(first),
             ..self
         })
+    }
+
+    /// Lets a shard take its collectives, if one can, and gives that one's number. All members call this between the same two.
+    pub fn assign_shard(&mut self) -> Option<u8> {
+        let size = self.process.size;
+        (!self.process.is_simulated && self.peers.is_below(size) && self.group.rank_map.is_below(size))
+            .then_some(())?;
+        self.collectives.assign_to(self.first_shard);
+        Some(self.first_shard)
     }
 
     /// Whether its calls must come to this file. Otherwise all its messages are in the main engine, and in one context.

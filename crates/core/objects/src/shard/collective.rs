@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use tutti_coll::{Collective, Neighbors};
 use tutti_datatype::Operation;
-use tutti_engine::{Patience, Schedule, Started};
+use tutti_engine::{Areas, Patience, Schedule, Started};
+use tutti_error::Result;
 use tutti_transport::Peer;
 
-use super::{ShardState, Transfer};
-use crate::{Collectives, Datatype, Op};
+use super::{Shard, ShardState, ShardTask, Transfer};
+use crate::{Collectives, Datatype, Op, Series, lock};
 
 /// What a shard keeps of a communicator for its collectives.
 pub struct CommCopy {
@@ -40,7 +41,11 @@ impl ShardState {
 
     /// Fails unless a collective can start here. The error is whom to [switch](crate::Process::switch_all) to first.
     #[inline]
-    pub fn admit(&mut self, comm: &Collectives, collective: &Collective) -> Result<(), Vec<Peer>> {
+    pub fn admit(
+        &mut self,
+        comm: &Collectives,
+        collective: &Collective,
+    ) -> std::result::Result<(), Vec<Peer>> {
         let plan = comm.plan(collective);
         if self.engine.can_run(&comm.team, &plan) && self.items.make_room() {
             return Ok(());
@@ -54,5 +59,31 @@ impl ShardState {
             Started::Done(result) => result.err().map(|error| self.engine.failed(error)),
             Started::Pending(op) => Some(op),
         })
+    }
+}
+
+impl Shard {
+    /// A barrier on a communicator that it has been told of, for a thread that holds no lock. Gives `None` if that is left
+    /// to the general path.
+    pub fn barrier(&'static self, comm: u32) -> Option<Result> {
+        let started = self.with(|state| {
+            let (comm, barrier) = (state.comm(comm)?, &Collective::Barrier);
+            let schedule =
+                || comm.collectives.schedule(barrier, Areas::new(), Areas::new(), None, Series::Blocking);
+            Some(state.admit(&comm.collectives, barrier).map(|()| state.start_run(&schedule())))
+        })?;
+        let run = started
+            .map_err(|partners| lock::locked(|| self.process.get().switch_all(self, partners)))
+            .ok()?;
+        let finish = |state: &mut ShardState| {
+            run.op().is_none_or(|op| state.engine.is_done(op)).then(|| run.finish(&mut state.engine))
+        };
+        let sleep = || lock::locked(|| ShardTask::activity(self, run).wait(self.process.get()));
+        Some(self.wait(finish).unwrap_or_else(sleep).error.map_or(Ok(()), Err))
+    }
+
+    /// Wakes a rank of this host, which may be waiting for a word in shared memory.
+    pub fn ring(&self, peer: Peer) {
+        self.with(|state| state.engine.transport().ring(peer));
     }
 }

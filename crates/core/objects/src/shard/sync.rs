@@ -1,14 +1,24 @@
-//! The primitives under a shard's lock. The `loom` models swap this one module for their own.
+//! The primitives under a spin lock. The `loom` models swap this one module for their own.
 
 pub use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 use std::{cell, hint, thread};
+
+use tutti_sys::real_time;
 
 /// After so many failures to take a lock, its holder copies something long, or has lost its core.
 const SPINS: u32 = 6;
 /// After so many, a yield has not let it run, as happens if its priority is lower.
 const YIELDS: u32 = 1000;
 
+/// The shortest pause lasts about as long as a cache line takes to move.
+const SHORTEST_PAUSE: u32 = 16;
+const LONGEST_PAUSE: u32 = 256;
+
+/// A lock that is found taken again within this time is in constant use.
+const CONTENDED_FOR: Duration = Duration::from_micros(50);
+
+#[repr(transparent)]
 pub struct UnsafeCell<T>(cell::UnsafeCell<T>);
 
 impl<T> UnsafeCell<T> {
@@ -26,10 +36,19 @@ pub fn pause(times: u32) {
     (0..times).for_each(|_| hint::spin_loop());
 }
 
+/// Each look at a lock takes the line from its holder, so the pause doubles for as long as this thread keeps finding locks taken.
+fn next_pause() -> u32 {
+    thread_local!(static LAST: cell::Cell<(Duration, u32)> = const { cell::Cell::new((Duration::ZERO, 0)) });
+    let ((then, last), now) = (LAST.get(), real_time());
+    let pause = if now - then < CONTENDED_FOR { 2 * last } else { 0 }.clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+    LAST.set((now, pause));
+    pause
+}
+
 /// Waits after some failures to take a lock.
 pub fn back_off(failures: u32) {
     match failures {
-        ..SPINS => pause(8 << failures.min(4)),
+        ..SPINS => pause(next_pause()),
         SPINS..YIELDS => thread::yield_now(),
         _ => tutti_sys::real_sleep(Duration::from_micros(50)),
     }

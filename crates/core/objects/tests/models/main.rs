@@ -5,6 +5,7 @@
 mod chunks;
 #[path = "../../src/comm/partitioned/readiness.rs"]
 mod readiness;
+#[expect(dead_code, reason = "the models of windows use the rest")]
 #[path = "../../src/shard/spin_lock.rs"]
 mod spin_lock;
 

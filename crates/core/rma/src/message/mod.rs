@@ -66,7 +66,7 @@ impl Messaging {
 }
 
 impl Window {
-    fn messaging(&self) -> &Messaging {
+    pub(crate) fn messaging(&self) -> &Messaging {
         self.messaging.as_ref().expect("the window is reached by messages")
     }
 

@@ -9,7 +9,7 @@ use tutti_objects::{Activity, Source};
 use zerocopy::{FromBytes, TryFromBytes};
 
 use super::command::{Failure, Header, Kind, reply_tag};
-use crate::{Action, RmaTransfer, Window};
+use crate::{Action, Epochs, RmaTransfer, Window};
 
 /// The rest of a command, if there is any.
 type Rest = Option<Suspended>;
@@ -121,7 +121,7 @@ impl Window {
         let finish = move |window: &Self, operand| {
             let transfer =
                 RmaTransfer { action, operand, result: result.as_ref().map(|it| it.buffer.clone()) };
-            let applied = transfer.apply(&target, &map, &window.control().words().accumulating);
+            let applied = transfer.apply(&target, &map, &window.targets.control().words().accumulating);
             count(window);
             if let Err(error) = applied {
                 let failure = if error.class() == Class::NoMem { Failure::NoMemory } else { Failure::Driver };

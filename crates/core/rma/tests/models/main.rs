@@ -6,15 +6,19 @@ mod control;
 #[expect(dead_code, reason = "nobody sleeps in the models")]
 #[path = "../../src/signal.rs"]
 mod signal;
+#[expect(dead_code, reason = "a window's words only hold it")]
+#[path = "../../../objects/src/shard/spin_lock.rs"]
+mod spin_lock;
 
 mod epochs;
 
 mod sync {
+    pub use loom::cell::UnsafeCell;
     pub use loom::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicUsize, fence};
-    pub use loom::thread::yield_now;
 
-    pub fn back_off() -> u32 {
+    pub use crate::spin_lock::SpinLock;
+
+    pub fn back_off(_failures: u32) {
         loom::hint::spin_loop();
-        1
     }
 }
