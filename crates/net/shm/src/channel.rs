@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use crate::cells::Cell;
+use crate::cells::{Cell, Cells};
 use crate::connection::Note;
 use crate::endpoint::ChannelList;
 use crate::pool::{FULL_RINGS, Share};
@@ -183,10 +183,10 @@ impl Outbound {
         true
     }
 
-    /// Leaves the small ring for one of full size, if the rank `to` may have another. Tells whether it has.
-    pub fn try_promote(&mut self, segment: &Segment, to: u32) -> bool {
+    /// Leaves the small ring for one of full size, if its endpoint may have another. Tells whether it has.
+    pub fn try_promote(&mut self, segment: &Segment, to: &ChannelList) -> bool {
         let one_more = |count| (count < FULL_RINGS).then_some(count + 1);
-        if segment.inbox(to).promotions.fetch_update(Relaxed, Relaxed, one_more).is_err() {
+        if to.promotions.fetch_update(Relaxed, Relaxed, one_more).is_err() {
             return false;
         }
         let Ok((offset, memory)) = allocate(segment, self.geometry.len()) else { return false };
@@ -222,6 +222,7 @@ pub struct Inbound {
     small: Option<Consumer>,
     segment: Arc<Segment>,
     rank: u32,
+    cells: &'static Cells,
 }
 
 impl Inbound {
@@ -229,6 +230,7 @@ impl Inbound {
     pub fn accept(
         segment: &Arc<Segment>,
         rank: u32,
+        cells: &'static Cells,
         offset: u64,
         share: Option<Share>,
     ) -> io::Result<(Self, ChannelInfo)> {
@@ -241,7 +243,10 @@ impl Inbound {
         };
         // SAFETY: the announcement published the info, and the memory is kept beside the consumer or by the transport.
         let (info, ring) = unsafe { (info(base).read(), Consumer::new(first.ring(base))) };
-        Ok((Self { ring, memory, share, continued: None, small: None, segment: segment.clone(), rank }, info))
+        Ok((
+            Self { ring, memory, share, continued: None, small: None, segment: segment.clone(), rank, cells },
+            info,
+        ))
     }
 
     /// Goes on to the next ring, and frees the one that has been read, unless that is small.
@@ -289,7 +294,7 @@ impl Inbound {
     }
 
     pub fn free(&self, cell: Cell) {
-        self.segment.inbox(self.rank).cells.0.free(cell);
+        self.cells.free(cell);
     }
 
     /// Frees a channel whose sender has ended.

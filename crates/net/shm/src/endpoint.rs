@@ -5,11 +5,12 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use tutti_sys::limits::{self, Resource};
 use tutti_transport::Peer;
 
+use crate::cells::Cells;
 use crate::jobs::Jobs;
 use crate::ready::{PollSet, ReadyMarks};
 use crate::segment::{CachePadded, Inbox, Segment};
@@ -22,17 +23,20 @@ pub struct ChannelList {
     pub ready: ReadyMarks,
     /// The offset of the one most recently opened, or 0. Each links to the one before.
     pub newest: AtomicU64,
+    /// How many senders have been promoted from its pool.
+    pub promotions: AtomicU32,
 }
 
 #[derive(Clone, Copy)]
 pub struct Endpoint<'a> {
     pub channels: &'a ChannelList,
     pub shared_copy: &'a SharedCopy,
+    pub cells: &'a Cells,
 }
 
 impl Inbox {
     pub fn endpoint(&self) -> Endpoint<'_> {
-        Endpoint { channels: &self.channels, shared_copy: &self.shared_copy.0 }
+        Endpoint { channels: &self.channels, shared_copy: &self.shared_copy.0, cells: &self.cells.0 }
     }
 }
 
@@ -41,6 +45,7 @@ impl Inbox {
 struct ShardInbox {
     channels: ChannelList,
     shared_copy: CachePadded<SharedCopy>,
+    cells: CachePadded<Cells>,
 }
 
 impl ShardInbox {
@@ -48,8 +53,8 @@ impl ShardInbox {
     fn map(segment: &Segment, offset: u64) -> io::Result<Endpoint<'static>> {
         let mapping = std::mem::ManuallyDrop::new(segment.map(offset, size_of::<Self>())?);
         // SAFETY: it is never unmapped, and is all atomics, for which any bytes are valid.
-        let Self { channels, shared_copy } = unsafe { &*mapping.base().cast() };
-        Ok(Endpoint { channels, shared_copy: &shared_copy.0 })
+        let Self { channels, shared_copy, cells } = unsafe { &*mapping.base().cast() };
+        Ok(Endpoint { channels, shared_copy: &shared_copy.0, cells: &cells.0 })
     }
 }
 

@@ -124,16 +124,16 @@ impl SharedMemory {
         let (segment, rank) = self.jobs.locate(to).map(|(segment, rank)| (segment.clone(), rank))?;
         let (me, is_own_job) = (self.me, Arc::ptr_eq(&segment, &self.segment));
         let share = self.pools().filter(|_| is_own_job).map(|it| or_abort(it.share(&segment, me.rank, rank)));
-        let channels = self.endpoint_of(to)?.channels;
-        let sender = or_abort(Sender::open(segment, rank, channels, me, share));
+        let endpoint = self.endpoint_of(to)?;
+        let sender = or_abort(Sender::open(segment, rank, endpoint, me, share));
         let connection = self.connections.get_or_insert_with(to, Connection::default);
         connection.open(sender);
         connection.sender.as_mut()
     }
 
     fn pools(&mut self) -> Option<&Pools> {
-        let offset = self.segment.pools().filter(|_| self.shard_peers.is_none())?;
-        let map = || or_abort(Pools::map(&self.segment, offset, self.homes.local_ranks()));
+        let offset = self.segment.pools()?;
+        let map = || or_abort(Pools::map(&self.segment, offset, self.shard, self.homes.local_ranks()));
         Some(self.pools.get_or_insert_with(map))
     }
 
@@ -152,7 +152,8 @@ impl SharedMemory {
         let mut offset = newest;
         while offset != self.newest_channel {
             let share = self.pools().and_then(|pools| pools.share_at(offset));
-            let (inbound, info) = or_abort(Inbound::accept(&self.segment, self.me.rank, offset, share));
+            let (inbound, info) =
+                or_abort(Inbound::accept(&self.segment, self.me.rank, self.endpoint.cells, offset, share));
             self.add_channel(info, inbound);
             offset = info.older;
         }

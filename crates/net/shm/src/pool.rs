@@ -13,7 +13,7 @@ use crate::cells::CELL_BYTES;
 use crate::channel::SMALL_RING_LEN;
 use crate::segment::Segment;
 
-/// The most rings of full size that a rank has for the ranks of its own job.
+/// The most rings of full size that a rank, or one of its shards, has for the ranks of its own job.
 pub const FULL_RINGS: u32 = 32;
 
 /// The pools of a job's ranks on this host, in one mapping.
@@ -44,8 +44,11 @@ impl Pools {
         (local_ranks > FULL_RINGS).then(|| local_ranks as usize * pool_len(local_ranks as usize))
     }
 
-    pub fn map(segment: &Segment, offset: u64, local_ranks: Vec<u32>) -> io::Result<Self> {
-        let memory = segment.map(offset, local_ranks.len() * pool_len(local_ranks.len()))?;
+    /// Maps those of a shard, or with 0 of the main engine, whose pools lie at `first`.
+    pub fn map(segment: &Segment, first: u64, shard: u8, local_ranks: Vec<u32>) -> io::Result<Self> {
+        let len = local_ranks.len() * pool_len(local_ranks.len());
+        let offset = first + u64::from(shard) * len as u64;
+        let memory = segment.map(offset, len)?;
         Ok(Self { memory, offset, local_ranks })
     }
 

@@ -81,8 +81,6 @@ pub struct Inbox {
     pub proof: AtomicU64,
     pub proof_address: AtomicU64,
     pub overflow: Overflow,
-    /// How many senders have been promoted from its pool.
-    pub promotions: AtomicU32,
     pub cpus: RankEntry,
     pub shared_copy: CachePadded<SharedCopy>,
     pub cells: CachePadded<Cells>,
@@ -116,15 +114,16 @@ impl Segment {
             .zip(job_words)
             .for_each(|(word, value)| word.store(value, Relaxed));
         segment.allocate(Self::front_len(ranks))?;
+        // Each shard has pools and slots of its own, behind the main engine's.
+        let engines = if segment.is_limited() { 1 } else { 1 + u64::from(SHARDS) };
         if let Some(len) = Pools::len(local_ranks)
             && len as u64 <= segment.capacity.min(limits::soft(Resource::As)) / 4
         {
-            segment.preamble().pools.store(segment.take_offset(len as u64)?, Relaxed);
+            segment.preamble().pools.store(segment.take_offset(engines * len as u64)?, Relaxed);
         }
         // They are sparse, but must not take the addresses or offsets that a small `ulimit` leaves for the program and the rings.
         let len = Layout { ranks: local_ranks as usize }.len() as u64;
         if local_ranks > 2 && len <= segment.capacity.min(limits::soft(Resource::As)) / 16 {
-            let engines = if segment.is_limited() { 1 } else { 1 + u64::from(SHARDS) };
             segment.preamble().slots.store(segment.take_offset(engines * len)?, Relaxed);
         }
         Ok(segment)

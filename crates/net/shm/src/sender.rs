@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{io, ptr};
 
+use crate::cells::Cells;
 use crate::channel::Outbound;
 use crate::connection::Note;
-use crate::endpoint::ChannelList;
+use crate::endpoint::{ChannelList, Endpoint};
 use crate::pool::{Share, Usage};
 use crate::ring::INLINE;
 use crate::segment::{Inbox, Segment};
@@ -23,6 +24,7 @@ pub struct Sender {
     streams: Option<bool>,
     inbox: *const Inbox,
     channels: *const ChannelList,
+    cells: *const Cells,
     segment: Arc<Segment>,
     rank: u32,
     /// Tells whether the receiver has stopped, by the ring's credits and the bytes that it has read of its overflow.
@@ -32,18 +34,19 @@ pub struct Sender {
 }
 
 impl Sender {
-    /// Opens a channel from `me` to a rank of a segment's job. Its endpoint has these channels, and stays mapped as long
+    /// Opens a channel from `me` to a rank of a segment's job. Its endpoint stays mapped as long
     /// as the segment.
     pub fn open(
         segment: Arc<Segment>,
         rank: u32,
-        channels: &ChannelList,
+        Endpoint { channels, cells, .. }: Endpoint,
         me: ProcessId,
         share: Option<Share>,
     ) -> io::Result<Self> {
         let outbound = Outbound::open(&segment, channels, me, share)?;
         Ok(Self {
             channels,
+            cells,
             is_in_pool: outbound.share().is_some(),
             outbound,
             usage: Usage::default(),
@@ -104,7 +107,8 @@ impl Sender {
         if !self.outbound.ring.has_free_entry() {
             return false;
         }
-        let Some(cell) = self.inbox().cells.0.take(len, share.sender) else {
+        // SAFETY: they stay mapped as long as the segment, which the sender keeps.
+        let Some(cell) = unsafe { &*self.cells }.take(len, share.sender) else {
             // The receiver wakes the sender of each entry that it reads, so one must be there.
             if self.outbound.ring.is_drained() {
                 self.send_note(Header::default(), || Note::WakeMe);
@@ -128,9 +132,11 @@ impl Sender {
 
     /// Counts a frame that has gone through the small ring. Returns whether that has earned a ring of full size.
     pub fn try_promote(&mut self, len: usize, total_usage: &mut u64) -> bool {
+        // SAFETY: it stays mapped as long as the segment, which the sender keeps.
+        let channels = unsafe { &*self.channels };
         let is_promoted = self.usage.count(len, total_usage)
             && !self.segment.is_limited()
-            && self.outbound.try_promote(&self.segment, self.rank);
+            && self.outbound.try_promote(&self.segment, channels);
         is_promoted.then(|| self.note_new_ring()).is_some()
     }
 

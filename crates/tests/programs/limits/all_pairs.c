@@ -1,6 +1,7 @@
 /* A rank's shared memory, mappings and page faults stay bounded when every rank has sent to every other, again and again.
  * Needs shared memory.
  * Ranks: 48 256 */
+#include "../pt2pt/shards.h"
 #include "memory.h"
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -64,7 +65,7 @@ static void talk_often(void) {
 }
 
 int main(void) {
-    start();
+    start_with(MPI_THREAD_MULTIPLE);
     shared_memory();
     long maps = mappings(), faults = page_faults();
     exchange(6, KIB);
@@ -82,6 +83,13 @@ int main(void) {
         bytes = shared_memory();
         CONTEXT("(%ld KiB and %ld more mappings a rank)", bytes >> 10, maps);
         CHECK(bytes < 4 << 20 && maps > 16 && maps < 70);
+
+        /* A shard has a pool of its own. */
+        begin_threads(WORLD);
+        exchange(24, KIB);
+        bytes = shared_memory() - bytes;
+        CONTEXT("(%ld KiB a rank for a shard)", bytes >> 10);
+        CHECK(bytes > 32 << 10 && bytes < 1 << 20);
     }
     return MPI_Finalize();
 }
