@@ -68,7 +68,7 @@ impl Datatype {
 
     /// A copy of a committed type, good only for communication, for a shard to keep.
     pub(crate) fn for_shard(&self) -> Rc<Self> {
-        Self::with_name(self.map.clone(), Origin::Marker, "")
+        Self::with_name(self.map.unshared(), Origin::Marker, "")
     }
 
     /// Whether the library owns it, so that it cannot be freed. Some such types have no name.

@@ -187,6 +187,14 @@ impl TypeMap {
         }
     }
 
+    /// The same type map with counts of its own, so that a thread which makes buffers of it writes nothing that others use.
+    pub fn unshared(&self) -> Self {
+        let Source::Derived(derived) = &self.0 else { return self.clone() };
+        let parts = (self.size() > 0).then(|| Part::block(0, 1, self)).into_iter().collect();
+        let (layout, host_access) = (self.layout().into(), OnceLock::new());
+        Self(Source::Derived(Arc::new(Derived { shape: derived.shape, parts, layout, host_access })))
+    }
+
     /// Borrowing it writes no count, which costs as much as packing a short message.
     #[inline(always)]
     pub(crate) fn borrow_layout(&self) -> Cow<'_, Arc<Layout>> {
