@@ -166,13 +166,17 @@ static void ring(void) {
         u64 key = next(&common);
         Buffer out = filled(len, key + me * 2, 0), in = {0};
         MPI_Status s;
+        MPI_Request r;
+        int is_blocking = own_below(2);
         delay();
         if (own_below(2)) {
-            MPI_Sendrecv_replace(ARGS(out), to, tag, from, tag, comm, &s);
+            if (is_blocking) MPI_Sendrecv_replace(ARGS(out), to, tag, from, tag, comm, &s);
+            else MPI_Isendrecv_replace(ARGS(out), to, tag, from, tag, comm, &r), delay(), MPI_Wait(&r, &s);
             verify(&out, len, key + from * 2, "Sendrecv_replace");
         } else {
             in = buffer(len, 0, 1);
-            MPI_Sendrecv(ARGS(out), to, tag, ARGS(in), from, tag, comm, &s);
+            if (is_blocking) MPI_Sendrecv(ARGS(out), to, tag, ARGS(in), from, tag, comm, &s);
+            else MPI_Isendrecv(ARGS(out), to, tag, ARGS(in), from, tag, comm, &r), delay(), MPI_Wait(&r, &s);
             drop(&out);
             verify(&in, len, key + from * 2, "Sendrecv");
         }

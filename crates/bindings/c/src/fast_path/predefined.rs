@@ -31,7 +31,7 @@ impl PredefinedTables {
 
     /// The memory of elements, if their type is in the table and no memory can be a GPU's, and that type.
     #[inline(always)]
-    pub(super) fn buffer(&self, elements: RawElements) -> Option<(Buffer, Predefined)> {
+    pub fn buffer(&self, elements: RawElements) -> Option<(Buffer, Predefined)> {
         (!tutti_gpu::is_loaded()).then_some(())?;
         let RawElements { address: buf, count, datatype } = elements;
         let bits = datatype.bits();

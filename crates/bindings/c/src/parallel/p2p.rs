@@ -6,8 +6,10 @@ pub use isend as irsend;
 pub use send as rsend;
 use tutti_datatype::Buffer;
 use tutti_engine::Mode;
-use tutti_objects::{Comm, Key, SendTo, Shard, ShardState, Source};
+use tutti_objects::{Comm, Key, ReceiveFrom, Shard, ShardState, Source, Transfer};
+use tutti_transport::SHORT;
 
+use super::objects::predefined;
 use super::{DONE, shard_for, wait_for, with_objects};
 use crate::args::{Dest, RecvTag, StatusOut};
 use crate::entry::Routine;
@@ -24,64 +26,43 @@ pub(super) fn buffer(
     unsafe { state.buffer(address.base, count, datatype.bits()) }
 }
 
-/// Gives its shard, and its request unless it is complete and `needs_request` is not set.
+/// A message's rank, tag and communicator.
+type To = (Option<u32>, u32, Handle<Comm>);
+type Origin = (Source, Option<u32>, Handle<Comm>);
+
+/// A standard send of a plain type, if it is short and can leave at once.
 #[inline(always)]
-fn start_send(
-    mode: Mode,
-    buf: RawElements,
-    (dest, tag, comm): (Option<u32>, u32, Handle<Comm>),
-    needs_request: bool,
-) -> Option<(&'static Shard, Option<Key>)> {
-    let shard = shard_for(comm, Some(tag))?;
-    with_objects(
-        shard,
-        comm,
-        &[buf.datatype.bits()],
+fn send_now(buf: RawElements, (dest, tag, comm): To, request: Option<RequestOut>) -> Option<c_int> {
+    let (shard, (data, _)) = (shard_for(comm, Some(tag))?, predefined().buffer(buf)?);
+    (data.len() <= SHORT).then_some(())?;
+    shard.briefly(
         #[inline(always)]
         |state| {
-            let (data, to) = (buffer(state, buf)?, state.send_to(comm.bits(), dest, tag)?);
-            if mode == Mode::Standard
-                && let Some(sent) = state.send_now(to, &data)
-            {
-                return Some((shard, needs_request.then(|| state.add_request(comm.bits(), sent))));
-            }
-            Some((shard, send_later(state, (to, comm), data, mode, needs_request)))
+            let to = state.send_to(comm.bits(), dest, tag)?;
+            let sent = state.send_now(to, &data)?;
+            let Some(request) = request else { return DONE };
+            give(request, state.add_request(comm.bits(), sent))
         },
     )
 }
 
+/// Any other. With no request, it waits.
 #[inline(never)]
-fn send_later(
-    state: &mut ShardState,
-    (to, comm): (SendTo, Handle<Comm>),
-    data: Buffer,
-    mode: Mode,
-    needs_request: bool,
-) -> Option<Key> {
-    let send = state.send(to, &data, mode);
-    (needs_request || send.op().is_some()).then(|| state.add_request(comm.bits(), send))
-}
-
-#[inline(always)]
 fn send_in(
     mode: Mode,
     routine: &'static Routine,
     buf: RawElements,
-    to: (Option<u32>, u32, Handle<Comm>),
+    (dest, tag, comm): To,
+    request: Option<RequestOut>,
 ) -> Option<c_int> {
-    let (shard, request) = start_send(mode, buf, to, false)?;
-    request.map_or(DONE, |key| wait_for(routine, shard, &[key], StatusOut::IGNORE))
-}
-
-#[inline(always)]
-fn isend_in(
-    mode: Mode,
-    buf: RawElements,
-    to: (Option<u32>, u32, Handle<Comm>),
-    request: RequestOut,
-) -> Option<c_int> {
-    let (_, key) = start_send(mode, buf, to, true)?;
-    give(request, key.expect("it was asked for"))
+    let shard = shard_for(comm, Some(tag))?;
+    let key = with_objects(shard, comm, &[buf.datatype.bits()], |state| {
+        let (data, to) = (buffer(state, buf)?, state.send_to(comm.bits(), dest, tag)?);
+        let send = state.send(to, &data, mode);
+        Some((request.is_some() || send.op().is_some()).then(|| state.add_request(comm.bits(), send)))
+    })?;
+    let Some(key) = key else { return DONE };
+    request.map_or_else(|| wait_for(routine, shard, &[key], StatusOut::IGNORE), |request| give(request, key))
 }
 
 #[inline(always)]
@@ -98,7 +79,10 @@ pub fn send(
     tag: u32,
     comm: Handle<Comm>,
 ) -> Option<c_int> {
-    send_in(Mode::Standard, routine, buf, (dest, tag, comm))
+    if let sent @ Some(_) = send_now(buf, (dest, tag, comm), None) {
+        return sent;
+    }
+    send_in(Mode::Standard, routine, buf, (dest, tag, comm), None)
 }
 
 pub fn ssend(
@@ -108,30 +92,67 @@ pub fn ssend(
     tag: u32,
     comm: Handle<Comm>,
 ) -> Option<c_int> {
-    send_in(Mode::Synchronous, routine, buf, (dest, tag, comm))
+    send_in(Mode::Synchronous, routine, buf, (dest, tag, comm), None)
 }
 
 #[inline(always)]
 pub fn isend(
-    _: &Routine,
+    routine: &'static Routine,
     buf: RawElements,
     Dest(dest): Dest,
     tag: u32,
     comm: Handle<Comm>,
     request: RequestOut,
 ) -> Option<c_int> {
-    isend_in(Mode::Standard, buf, (dest, tag, comm), request)
+    if let sent @ Some(_) = send_now(buf, (dest, tag, comm), Some(request)) {
+        return sent;
+    }
+    send_in(Mode::Standard, routine, buf, (dest, tag, comm), Some(request))
 }
 
 pub fn issend(
-    _: &Routine,
+    routine: &'static Routine,
     buf: RawElements,
     Dest(dest): Dest,
     tag: u32,
     comm: Handle<Comm>,
     request: RequestOut,
 ) -> Option<c_int> {
-    isend_in(Mode::Synchronous, buf, (dest, tag, comm), request)
+    send_in(Mode::Synchronous, routine, buf, (dest, tag, comm), Some(request))
+}
+
+/// Has `start` start a receive. A plain type has a copy of this of its own, in which the buffer stays in registers.
+#[inline(always)]
+fn with_receive<R>(
+    shard: &Shard,
+    buf: RawElements,
+    (source, tag, comm): Origin,
+    start: impl Fn(&mut ShardState, ReceiveFrom, Buffer) -> Option<R> + Copy,
+) -> Option<R> {
+    #[inline(never)]
+    fn of_any_type<R>(
+        shard: &Shard,
+        buf: RawElements,
+        (source, tag, comm): Origin,
+        start: impl Fn(&mut ShardState, ReceiveFrom, Buffer) -> Option<R>,
+    ) -> Option<R> {
+        with_objects(shard, comm, &[buf.datatype.bits()], |state| {
+            let (room, from) = (buffer(state, buf)?, state.receive_from(comm.bits(), source, tag)?);
+            start(state, from, room)
+        })
+    }
+    if let Some((room, _)) = predefined().buffer(buf)
+        && let started @ Some(_) = shard.with(
+            #[inline(always)]
+            |state| {
+                let from = state.receive_from(comm.bits(), source, tag)?;
+                start(state, from, room)
+            },
+        )
+    {
+        return started;
+    }
+    of_any_type(shard, buf, (source, tag, comm), start)
 }
 
 #[inline(always)]
@@ -144,13 +165,12 @@ pub fn recv(
     status: StatusOut,
 ) -> Option<c_int> {
     let shard = shard_for(comm, tag)?;
-    let request = with_objects(
+    let request = with_receive(
         shard,
-        comm,
-        &[buf.datatype.bits()],
+        buf,
+        (source, tag, comm),
         #[inline(always)]
-        |state| {
-            let (room, from) = (buffer(state, buf)?, state.receive_from(comm.bits(), source, tag)?);
+        move |state, from, room| {
             if let Some(received) = state.receive_now(from, &room) {
                 status.write(&received);
                 return Some(None);
@@ -171,17 +191,67 @@ pub fn irecv(
     comm: Handle<Comm>,
     request: RequestOut,
 ) -> Option<c_int> {
-    with_objects(
+    with_receive(
         shard_for(comm, tag)?,
-        comm,
-        &[buf.datatype.bits()],
+        buf,
+        (source, tag, comm),
         #[inline(always)]
-        |state| {
-            let (room, from) = (buffer(state, buf)?, state.receive_from(comm.bits(), source, tag)?);
+        move |state, from, room| {
             let receive = state.receive(from, room);
             give(request, state.add_request(comm.bits(), receive))
         },
     )
+}
+
+/// A send and a receive in one call.
+#[derive(Clone, Copy)]
+struct Exchange {
+    /// Absent if the message is sent from the receive buffer.
+    sendbuf: Option<RawElements>,
+    dest: Option<u32>,
+    sendtag: u32,
+    recvbuf: RawElements,
+    source: Source,
+    recvtag: Option<u32>,
+    comm: Handle<Comm>,
+}
+
+impl Exchange {
+    /// Starts both, if they have one shard. `keep` is given the receive and the send.
+    #[inline(always)]
+    fn start<R>(self, keep: impl Fn(&mut ShardState, [Transfer; 2]) -> R) -> Option<(&'static Shard, R)> {
+        let Self { sendbuf, dest, sendtag, recvbuf, source, recvtag, comm } = self;
+        let shard = shard_for(comm, Some(sendtag))?;
+        shard_for(comm, recvtag).filter(|other| other.number == shard.number)?;
+        with_objects(
+            shard,
+            comm,
+            &[sendbuf.unwrap_or(recvbuf).datatype.bits(), recvbuf.datatype.bits()],
+            #[inline(always)]
+            |state| {
+                let (room, from) =
+                    (buffer(state, recvbuf)?, state.receive_from(comm.bits(), source, recvtag)?);
+                let to = state.send_to(comm.bits(), dest, sendtag)?;
+                let send = match sendbuf {
+                    Some(sendbuf) => buffer(state, sendbuf).map(|data| state.send(to, &data, Mode::Standard)),
+                    None => state.send_copy(to, &room),
+                }?;
+                let receive = state.receive(from, room);
+                Some((shard, keep(state, [receive, send])))
+            },
+        )
+    }
+
+    #[inline(always)]
+    fn wait(self, routine: &'static Routine, status: StatusOut) -> Option<c_int> {
+        let (shard, keys) =
+            self.start(|state, both| both.map(|it| state.add_request(self.comm.bits(), it)))?;
+        wait_for(routine, shard, &keys, status)
+    }
+
+    fn give(self, request: RequestOut) -> Option<c_int> {
+        give(request, self.start(|state, both| state.add_both(self.comm.bits(), both))?.1)
+    }
 }
 
 pub fn sendrecv(
@@ -195,19 +265,49 @@ pub fn sendrecv(
     comm: Handle<Comm>,
     status: StatusOut,
 ) -> Option<c_int> {
-    let shard = shard_for(comm, Some(sendtag))?;
-    shard_for(comm, recvtag).filter(|other| other.number == shard.number)?;
-    let requests = with_objects(
-        shard,
-        comm,
-        &[sendbuf.datatype.bits(), recvbuf.datatype.bits()],
-        #[inline(always)]
-        |state| {
-            let (data, to) = (buffer(state, sendbuf)?, state.send_to(comm.bits(), dest, sendtag)?);
-            let (room, from) = (buffer(state, recvbuf)?, state.receive_from(comm.bits(), source, recvtag)?);
-            let send = state.send(to, &data, Mode::Standard);
-            Some([state.receive(from, room), send].map(|transfer| state.add_request(comm.bits(), transfer)))
-        },
-    )?;
-    wait_for(routine, shard, &requests, status)
+    let exchange = Exchange { sendbuf: Some(sendbuf), dest, sendtag, recvbuf, source, recvtag, comm };
+    exchange.wait(routine, status)
+}
+
+pub fn sendrecv_replace(
+    routine: &'static Routine,
+    buf: RawElements,
+    Dest(dest): Dest,
+    sendtag: u32,
+    source: Source,
+    RecvTag(recvtag): RecvTag,
+    comm: Handle<Comm>,
+    status: StatusOut,
+) -> Option<c_int> {
+    let exchange = Exchange { sendbuf: None, dest, sendtag, recvbuf: buf, source, recvtag, comm };
+    exchange.wait(routine, status)
+}
+
+pub fn isendrecv(
+    _: &Routine,
+    sendbuf: RawElements,
+    Dest(dest): Dest,
+    sendtag: u32,
+    recvbuf: RawElements,
+    source: Source,
+    RecvTag(recvtag): RecvTag,
+    comm: Handle<Comm>,
+    request: RequestOut,
+) -> Option<c_int> {
+    let exchange = Exchange { sendbuf: Some(sendbuf), dest, sendtag, recvbuf, source, recvtag, comm };
+    exchange.give(request)
+}
+
+pub fn isendrecv_replace(
+    _: &Routine,
+    buf: RawElements,
+    Dest(dest): Dest,
+    sendtag: u32,
+    source: Source,
+    RecvTag(recvtag): RecvTag,
+    comm: Handle<Comm>,
+    request: RequestOut,
+) -> Option<c_int> {
+    let exchange = Exchange { sendbuf: None, dest, sendtag, recvbuf: buf, source, recvtag, comm };
+    exchange.give(request)
 }

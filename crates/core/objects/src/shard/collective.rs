@@ -84,6 +84,6 @@ impl Shard {
 
     /// Wakes a rank of this host, which may be waiting for a word in shared memory.
     pub fn ring(&self, peer: Peer) {
-        self.with(|state| state.engine.transport().ring(peer));
+        self.briefly(|state| state.engine.transport().ring(peer));
     }
 }

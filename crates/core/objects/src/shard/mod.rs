@@ -95,6 +95,12 @@ impl Shard {
         result
     }
 
+    /// The same for work that makes no progress, matches no message, and leaves no send open.
+    #[inline(always)]
+    pub fn briefly<R>(&self, work: impl FnOnce(&mut ShardState) -> R) -> R {
+        self.state.0.with(work)
+    }
+
     #[cold]
     fn call_thread(&self) {
         lock::locked(|| self.process.get().watch_sends());

@@ -44,6 +44,8 @@ pub enum RequestState {
 pub(super) enum Item {
     /// A request, and its communicator.
     Transfer(Transfer, u32),
+    /// The request of a receive and a send together, and its communicator.
+    Both(Box<[Transfer; 2]>, u32),
     /// A persistent request, and its transfer while it is active. It is absent only while it is being started.
     Persistent(Option<Box<Start>>, Option<Transfer>),
     /// A matched message, and its communicator.
@@ -150,12 +152,20 @@ impl ShardState {
     }
 
     /// Starts a send.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, to: SendTo, data: &Buffer, mode: Mode) -> Transfer {
         let Some((to, envelope)) = to.0 else { return Transfer::NullSend };
         let sending = self.engine.send(to, envelope, data, mode);
         self.note_send(to, &sending);
         Transfer::Send(sending)
+    }
+
+    /// Starts a send whose buffer may be reused at once, if there is memory for a copy.
+    pub fn send_copy(&mut self, to: SendTo, data: &Buffer) -> Option<Transfer> {
+        let Some((to, envelope)) = to.0 else { return Some(Transfer::NullSend) };
+        let sending = self.engine.send_copy(to, envelope, data).ok()?;
+        self.note_send(to, &sending);
+        Some(Transfer::Send(sending))
     }
 
     #[inline(always)]
@@ -176,6 +186,11 @@ impl ShardState {
     #[inline(always)]
     pub fn add_request(&mut self, comm: u32, transfer: Transfer) -> Key {
         self.items.add(Item::Transfer(transfer, comm))
+    }
+
+    /// Makes one request for a receive and a send.
+    pub fn add_both(&mut self, comm: u32, transfers: [Transfer; 2]) -> Key {
+        self.items.add(Item::Both(Box::new(transfers), comm))
     }
 
     /// Makes a persistent request, if it can be started.
@@ -245,11 +260,26 @@ impl ShardState {
     /// How far a request has come.
     #[inline(always)]
     pub fn request_state(&self, key: Key) -> RequestState {
-        let transfer = match self.items.get(key) {
-            Some(Item::Transfer(transfer, _) | Item::Persistent(_, Some(transfer))) => transfer,
-            Some(Item::Persistent(_, None)) => return RequestState::Inactive,
-            _ => return RequestState::Unusual,
-        };
+        match self.items.get(key) {
+            Some(Item::Transfer(transfer, _) | Item::Persistent(_, Some(transfer))) => {
+                self.state_of(transfer)
+            }
+            Some(Item::Both(transfers, _)) => self.state_of_both(transfers),
+            Some(Item::Persistent(_, None)) => RequestState::Inactive,
+            _ => RequestState::Unusual,
+        }
+    }
+
+    #[inline(never)]
+    fn state_of_both(&self, [receive, send]: &[Transfer; 2]) -> RequestState {
+        match self.state_of(receive) {
+            RequestState::Done => self.state_of(send),
+            state => state,
+        }
+    }
+
+    #[inline(always)]
+    fn state_of(&self, transfer: &Transfer) -> RequestState {
         let Some(op) = transfer.op() else { return RequestState::Done };
         match self.engine.outcome(op) {
             None => RequestState::Pending,
@@ -265,9 +295,19 @@ impl ShardState {
         let transfer = match *self.items.get_mut(key)? {
             Item::Persistent(_, ref mut transfer) => transfer.take()?,
             Item::Transfer(transfer, _) => (self.items.discard(key), transfer).1,
+            Item::Both(..) => self.finish_send(key)?,
             Item::Message(..) | Item::Alias(_) => return None,
         };
         Some(transfer.finish(&mut self.engine))
+    }
+
+    /// Ends the request of a receive and a send, and gives the receive.
+    #[inline(never)]
+    fn finish_send(&mut self, key: Key) -> Option<Transfer> {
+        let Item::Both(transfers, _) = self.items.remove(key)? else { return None };
+        let [receive, send] = *transfers;
+        send.finish(&mut self.engine);
+        Some(receive)
     }
 
     /// Does whatever can be done now. Returns whether there was anything.

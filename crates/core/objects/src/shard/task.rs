@@ -140,12 +140,23 @@ impl Shard {
     ) -> Option<u32> {
         self.with_locked(|state| {
             let item = state.items.get_mut(key).filter(|it| !matches!(it, Item::Persistent(..)))?;
+            let activity = |transfer: Transfer| {
+                Activity::Task(Rc::new(ShardTask {
+                    shard: self,
+                    transfer: transfer.into(),
+                    alias: Some(key),
+                }))
+            };
             let handle = match std::mem::replace(item, Item::Alias(0)) {
                 Item::Alias(handle) => handle,
                 Item::Persistent(..) => unreachable!("its key is no handle"),
-                Item::Transfer(transfer, comm) => {
-                    let task = ShardTask { shard: self, transfer: transfer.into(), alias: Some(key) };
-                    insert(Handed::Request(Activity::Task(Rc::new(task)), find(comm)))
+                Item::Transfer(transfer, comm) => insert(Handed::Request(activity(transfer), find(comm))),
+                Item::Both(transfers, comm) => {
+                    let (comm, [receive, send]) = (find(comm), *transfers);
+                    insert(Handed::Request(
+                        comm.both(ShardTask::activity(self, send), activity(receive)),
+                        comm,
+                    ))
                 }
                 Item::Message(arrival, comm) => {
                     insert(Handed::Message(Message::new(find(comm), *arrival, Some(self))))
@@ -176,7 +187,7 @@ impl Shard {
     pub(crate) fn forget(&self, handle: u32) -> Vec<Key> {
         self.with_locked(|state| {
             state.datatypes.remove(handle);
-            let is_its = |item: &Item| matches!(*item, Item::Transfer(_, comm) | Item::Message(_, comm) if comm == handle);
+            let is_its = |item: &Item| matches!(*item, Item::Transfer(_, comm) | Item::Both(_, comm) | Item::Message(_, comm) if comm == handle);
             let is_comm = state.routes.remove(handle) | state.comms.remove(handle);
             let items = is_comm.then(|| state.items.iter()).into_iter().flatten();
             items.filter(|(_, item)| is_its(item)).map(|&(key, _)| key).collect()
