@@ -15,7 +15,9 @@ static PLACEHOLDERS: Mutex<(usize, Vec<OwnedFd>)> = Mutex::new((0, Vec::new()));
 ///
 /// A placeholder takes each free number. Reading or writing it fails as if it were still closed.
 #[must_use]
-pub struct StdioGuard(());
+pub struct StdioGuard {
+    found_all_open: bool,
+}
 
 impl StdioGuard {
     /// To be called before anything that makes descriptors.
@@ -26,11 +28,16 @@ impl StdioGuard {
         let mut streams =
             [stdin(), stdout(), stderr()].map(|it| PollFd::from_borrowed_fd(it, PollFlags::empty()));
         if poll(&mut streams, Some(&Timespec::default())) == Ok(0) {
-            return Self(());
+            return Self { found_all_open: true };
         }
         let placeholder = || open("/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
         placeholders.extend(std::iter::from_fn(placeholder).take_while(|it| it.as_raw_fd() <= 2));
-        Self(())
+        Self { found_all_open: false }
+    }
+
+    /// Whether there was no need for it.
+    pub fn found_all_open(&self) -> bool {
+        self.found_all_open
     }
 }
 

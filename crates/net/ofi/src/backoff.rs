@@ -6,7 +6,6 @@
 use std::mem;
 use std::time::Duration;
 
-use tutti_sys::StdioGuard;
 use tutti_sys::monotonic_time;
 
 use crate::worker::Worker;
@@ -24,8 +23,6 @@ pub struct Backoff {
     pub has_deferred: bool,
     /// The sum of the sleeps since anything was sent or completed.
     pub idle: Duration,
-    /// Whether the program has made progress since the progress thread last looked.
-    has_foreground_progress: bool,
     /// When the program's sleep ends.
     wakes_at: Duration,
 }
@@ -40,15 +37,19 @@ impl Backoff {
 
 impl Worker {
     /// Makes progress in a thread of the program's.
+    #[inline]
     pub fn foreground_progress(&mut self) {
-        self.backoff.has_foreground_progress = true;
+        self.end_batch();
+        self.activity.note_progress();
         self.progress();
     }
 
     /// A peer's read may need this side's provider too, and completes nothing here.
     fn longest_sleep(&mut self) -> Duration {
-        let is_busy =
-            mem::take(&mut self.backoff.has_deferred) || self.transmits > 0 || !self.registrations.is_empty();
+        let is_busy = mem::take(&mut self.backoff.has_deferred)
+            || !self.batch.is_empty()
+            || self.transmits + self.pulls > 0
+            || self.registrations.has_messages();
         if is_busy { SHORT_SLEEP } else { LONGEST_SLEEP }
     }
 
@@ -56,7 +57,7 @@ impl Worker {
         self.foreground_progress();
         let longest = self.longest_sleep();
         // Asking whether it is safe to sleep also makes progress, which may accept a connection.
-        let _guard = self.opens_sockets.then(StdioGuard::hold);
+        let _guard = self.stdio.guard();
         let limit = match self.endpoint.try_wait() {
             _ if mem::take(&mut self.backoff.has_completions) => Duration::ZERO,
             Some(false) => Duration::ZERO,
@@ -67,11 +68,11 @@ impl Worker {
         limit
     }
 
-    /// Makes progress if the program has ceased to, and tells when to look again. A program that sleeps is left
+    /// Makes progress for a program that has ceased to, and tells when to look again. A program that sleeps is left
     /// its completions, since they are what wakes it.
     pub fn background_progress(&mut self) -> Duration {
-        self.monitor.ping_listener.respond();
-        if mem::take(&mut self.backoff.has_foreground_progress) || monotonic_time() < self.backoff.wakes_at {
+        self.end_batch();
+        if monotonic_time() < self.backoff.wakes_at {
             return LONGEST_SLEEP;
         }
         self.progress();

@@ -30,10 +30,16 @@ macro_rules! records {
 constants! {
     FI_MSG: u64 = 1 << 1;
     FI_RMA: u64 = 1 << 2;
+    FI_TAGGED: u64 = 1 << 3;
+    FI_ATOMIC: u64 = 1 << 4;
     FI_READ: u64 = 1 << 8;
+    FI_WRITE: u64 = 1 << 9;
     FI_RECV: u64 = 1 << 10;
     FI_SEND: u64 = 1 << 11;
     FI_REMOTE_READ: u64 = 1 << 12;
+    FI_REMOTE_WRITE: u64 = 1 << 13;
+    FI_COMPLETION: u64 = 1 << 24;
+    FI_DELIVERY_COMPLETE: u64 = 1 << 28;
 
     FI_CONTEXT2: u64 = 1 << 52;
     FI_CONTEXT: u64 = 1 << 59;
@@ -58,6 +64,14 @@ constants! {
     FI_WAIT_FD: c_int = 3;
     FI_GETWAIT: c_int = 5;
     FI_ENABLE: c_int = 6;
+    FI_BUS_PCI: c_int = 1;
+
+    FI_UINT32: c_int = 5;
+    FI_UINT64: c_int = 7;
+    FI_SUM: c_int = 2;
+    FI_ATOMIC_READ: c_int = 10;
+    FI_ATOMIC_WRITE: c_int = 11;
+    FI_CSWAP: c_int = 12;
 
     FI_EAGAIN: c_int = 11;
     FI_EINTR: c_int = 4;
@@ -77,7 +91,14 @@ type Open<P, A, T> = unsafe extern "C" fn(*mut P, *mut A, *mut *mut T, Opaque) -
 /// Takes a buffer, its length and descriptor, an address and a context.
 type Transfer = unsafe extern "C" fn(*mut fid_ep, *mut u8, usize, Opaque, u64, Opaque) -> isize;
 
+/// Tells whether an operation on a type is supported, and on how many elements at once.
+type Validity = unsafe extern "C" fn(*mut fid_ep, c_int, c_int, *mut usize) -> c_int;
+
 records! {
+    iovec {
+        iov_base: *mut u8,
+        iov_len: usize,
+    }
     sockaddr_in {
         sin_family: u16,
         sin_port: u16,
@@ -104,6 +125,7 @@ records! {
         ep_attr: *mut fi_ep_attr,
         domain_attr: *mut fi_domain_attr,
         fabric_attr: *mut fi_fabric_attr,
+        nic: *const fid_nic,
     }
     fi_tx_attr {
         caps: u64,
@@ -145,6 +167,29 @@ records! {
         fabric: Opaque,
         name: *const c_char,
         prov_name: *const c_char,
+    }
+    fid_nic {
+        fid: fid,
+        device_attr: Opaque,
+        bus_attr: *const fi_bus_attr,
+        link_attr: *const fi_link_attr,
+    }
+    fi_bus_attr {
+        bus_type: c_int,
+        attr: fi_pci_attr,
+    }
+    fi_pci_attr {
+        domain_id: u16,
+        bus_id: u8,
+        device_id: u8,
+        function_id: u8,
+    }
+    fi_link_attr {
+        address: *const c_char,
+        mtu: usize,
+        speed: usize,
+        state: c_int,
+        network_type: *const c_char,
     }
 
     fid {
@@ -274,6 +319,8 @@ records! {
         cm: *const fi_ops_cm,
         msg: *const fi_ops_msg,
         rma: *const fi_ops_rma,
+        tagged: *const fi_ops_tagged,
+        atomic: *const fi_ops_atomic,
     }
     fi_ops_cm {
         size: usize,
@@ -293,5 +340,53 @@ records! {
     fi_ops_rma {
         size: usize,
         read: unsafe extern "C" fn(*mut fid_ep, *mut u8, usize, Opaque, u64, u64, u64, Opaque) -> isize,
+        readv: Unused,
+        readmsg: Unused,
+        write: Unused,
+        writev: Unused,
+        writemsg: unsafe extern "C" fn(*mut fid_ep, *const fi_msg_rma, u64) -> isize,
+    }
+    fi_msg_rma {
+        msg_iov: *const iovec,
+        desc: *mut Opaque,
+        iov_count: usize,
+        addr: u64,
+        rma_iov: *const fi_rma_iov,
+        rma_iov_count: usize,
+        context: Opaque,
+        data: u64,
+    }
+    fi_rma_iov {
+        addr: u64,
+        len: usize,
+        key: u64,
+    }
+    fi_ops_tagged {
+        size: usize,
+        recv: unsafe extern "C" fn(*mut fid_ep, *mut u8, usize, Opaque, u64, u64, u64, Opaque) -> isize,
+        recvv: Unused,
+        recvmsg: Unused,
+        send: unsafe extern "C" fn(*mut fid_ep, *const u8, usize, Opaque, u64, u64, Opaque) -> isize,
+    }
+    fi_ops_atomic {
+        size: usize,
+        write: Unused,
+        writev: Unused,
+        writemsg: Unused,
+        inject: Unused,
+        readwrite: unsafe extern "C" fn(
+            *mut fid_ep, *const u8, usize, Opaque, *mut u8, Opaque, u64, u64, u64, c_int, c_int, Opaque,
+        ) -> isize,
+        readwritev: Unused,
+        readwritemsg: Unused,
+        compwrite: unsafe extern "C" fn(
+            *mut fid_ep, *const u8, usize, Opaque, *const u8, Opaque, *mut u8, Opaque, u64, u64, u64, c_int, c_int,
+            Opaque,
+        ) -> isize,
+        compwritev: Unused,
+        compwritemsg: Unused,
+        writevalid: Unused,
+        readwritevalid: Validity,
+        compwritevalid: Validity,
     }
 }

@@ -4,7 +4,9 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::LazyLock;
 use std::{env, io};
 
+use crate::attributes::RXM_FRAGMENT;
 use crate::ffi::{Opaque, fi_fabric_attr, fi_info, fid_fabric};
+use crate::wire::ENVELOPE;
 
 /// The oldest version of the interface that will do.
 const OLDEST: u32 = 1 << 16 | 9;
@@ -22,7 +24,9 @@ const LARGEST_UNIVERSE: u32 = 8192;
 /// The functions that libfabric exports. Each symbol is taken in its default version: those differ only in what
 /// they append to records that libfabric itself allocates.
 pub struct Library {
+    /// That of the interface that is asked for, and the library's own.
     pub version: u32,
+    pub own_version: u32,
     pub getinfo: unsafe extern "C" fn(
         u32,
         *const c_char,
@@ -60,8 +64,10 @@ impl Library {
         // SAFETY: the soname stands for this interface, and the types are those of its header.
         unsafe {
             let loaded = libloading::Library::new("libfabric.so.1")?;
+            let own_version = loaded.get::<unsafe extern "C" fn() -> u32>(b"fi_version")?();
             Ok(Self {
-                version: loaded.get::<unsafe extern "C" fn() -> u32>(b"fi_version")?().min(NEWEST),
+                version: own_version.min(NEWEST),
+                own_version,
                 getinfo: *loaded.get(b"fi_getinfo")?,
                 dupinfo: *loaded.get(b"fi_dupinfo")?,
                 freeinfo: *loaded.get(b"fi_freeinfo")?,
@@ -93,7 +99,7 @@ pub fn is_named(provider: &str) -> bool {
     wanted.split([',', ';']).any(|name| name.eq_ignore_ascii_case(provider))
 }
 
-/// Changes those defaults of libfabric that would make a job fail. It reads them once, and only from its variables.
+/// Changes those defaults of libfabric that would make a job fail or crawl. It reads them once, and only from its variables.
 pub fn adjust_defaults(ranks: u32) {
     let set = |name, value: u32| {
         if env::var_os(name).is_none() {
@@ -104,6 +110,15 @@ pub fn adjust_defaults(ranks: u32) {
     // Over UDP it sends 128 packets at once, which is more than a socket holds, and then stalls for seconds.
     if is_named("udp") {
         set("FI_OFI_RXD_MAX_UNACKED", 16);
+    }
+    // `ofi_rxm` sends each 16 KiB by a system call of its own, and goes round thousands of buffers.
+    if is_named("tcp") {
+        set("FI_OFI_RXM_BUFFER_SIZE", (RXM_FRAGMENT + ENVELOPE) as u32);
+        set("FI_OFI_RXM_MSG_RX_SIZE", 128);
+    }
+    // The kernel's copy on one core takes longer than copies through shared memory on two. EFA has a `shm` inside.
+    if is_named("shm") && !is_named("efa") {
+        set("FI_SHM_DISABLE_CMA", 1);
     }
     // Queues are sized for so many peers, and more could overrun them.
     if ranks > OLD_UNIVERSE {

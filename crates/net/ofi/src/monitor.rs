@@ -3,12 +3,11 @@
 //! A datagram endpoint has no connection whose end would tell of a peer's. So a process that exits says so, and
 //! one that has been silent for a while is asked for an ack, which its progress thread sends if its program is busy.
 
-use std::collections::VecDeque;
 use std::time::Duration;
 use std::{io, mem, thread};
 
 use tutti_sys::monotonic_time;
-use tutti_tcp::PingListener;
+use tutti_tcp::Address;
 use tutti_transport::Peer;
 use tutti_transport::fabric::Loss;
 
@@ -34,7 +33,8 @@ pub struct Monitor {
     pub is_finished: bool,
     /// The provider's last error, which may be why a peer is silent.
     pub last_error: Option<String>,
-    pub ping_listener: PingListener,
+    /// Where this process is pinged.
+    pub ping_address: Address,
     link_timeout: Duration,
     /// How many peers are being pinged.
     pings: usize,
@@ -45,11 +45,11 @@ pub struct Monitor {
 }
 
 impl Monitor {
-    pub fn new(link_timeout: Duration, ping_listener: PingListener) -> Self {
+    pub fn new(link_timeout: Duration, ping_address: Address) -> Self {
         Self {
             is_finished: false,
             last_error: None,
-            ping_listener,
+            ping_address,
             link_timeout,
             pings: 0,
             peers: Vec::new(),
@@ -132,7 +132,7 @@ impl Worker {
     pub fn is_flushed(&mut self) -> bool {
         self.foreground_progress();
         self.check_peers();
-        let mut is_flushed = true;
+        let mut is_flushed = self.batch.is_empty();
         self.for_each_peer(|state| is_flushed &= !state.is_open() || state.stream.confirm());
         is_flushed
     }
@@ -177,12 +177,16 @@ impl Worker {
     /// The peer's state stays, closed, or its next message would make a new one.
     pub fn forget(&mut self, peer: Peer) {
         let Some(state) = self.peers.get(peer) else { return };
-        assert_eq!(state.reads, 0, "only ranks of one job read from each other, and they are not forgotten");
+        assert!(
+            state.transfers.is_empty(),
+            "only ranks of one job have transfers, and they are not forgotten"
+        );
         // A peer that has not sent its close may still send, so its entry of the address vector stays.
         state.destination = state.destination.filter(|_| state.stream.has_peer_gone());
         state.phase = Phase::Closed;
-        state.gets = VecDeque::new();
-        while self.peek(peer).is_some() {
+        // Since the peer is closed, this drops what is held back for it.
+        self.send_batch();
+        while self.peers.get(peer).is_some_and(|state| state.stream.has_frame()) {
             self.consume(peer);
         }
         if let Some(state) = self.peers.get(peer) {
@@ -195,6 +199,7 @@ impl Worker {
         if self.peers.get(peer).is_some_and(|state| state.sends > 0) {
             return false;
         }
+        self.send_batch();
         self.authenticator.revoke(peer);
         if let Some(PeerState { address, destination: Some(entry), .. }) = self.peers.remove(peer).as_deref()
         {
@@ -213,8 +218,9 @@ impl Worker {
 
     /// Tells the peers that this process is gone.
     pub fn send_closes(&mut self) {
+        self.send_batch();
         self.for_each_peer(|state| {
-            state.gets.clear();
+            state.transfers.abandon();
             state.stream.schedule_ack(CLOSE);
         });
         let end = monotonic_time() + LINGER;

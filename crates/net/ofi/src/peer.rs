@@ -1,15 +1,14 @@
 //! All that is kept for a peer that has been introduced or heard from.
 
-use std::collections::VecDeque;
 use std::io;
 
 use tutti_tcp::Address;
 
 use crate::address;
 use crate::endpoint::{Destination, Endpoint};
-use crate::reads::Get;
 use crate::stream::Stream;
 use crate::timeout::PeerTimer;
+use crate::transfers::Transfers;
 use crate::wire::Signature;
 
 /// What can still pass to and from a peer.
@@ -32,10 +31,9 @@ pub struct PeerState {
     pub destination: Option<Destination>,
     pub stream: Stream,
     pub phase: Phase,
-    pub gets: VecDeque<Get>,
-    /// The sends and the reads that are in flight.
+    pub transfers: Transfers,
+    /// The sends that are in flight.
     pub sends: u16,
-    pub reads: u16,
     /// How long the peer has been monitored and silent.
     pub timer: PeerTimer,
     /// Where to ping it.
@@ -61,6 +59,7 @@ impl PeerState {
         }
     }
 
+    #[inline]
     pub fn destination(&mut self, endpoint: &mut Endpoint) -> io::Result<Option<Destination>> {
         if let (None, Some(address)) = (self.destination, &self.address) {
             self.destination = Some(endpoint.insert(address)?);

@@ -7,7 +7,8 @@ use tutti_sys::memory::Mapping;
 use tutti_transport::Peer;
 
 use crate::endpoint::{Endpoint, Local, Region};
-use crate::ffi::{FI_READ, FI_RECV, FI_SEND, Opaque, fi_context2};
+use crate::ffi::{FI_READ, FI_RECV, FI_SEND, FI_WRITE, Opaque, fi_context2};
+use crate::transfers::Piece;
 
 /// How many slots are mapped, and registered, at a time.
 const BLOCK: usize = 32;
@@ -20,10 +21,8 @@ pub struct Slot(usize);
 pub enum Operation {
     Receive,
     Send(Peer),
-    /// A piece of the get with this token, into memory that may be registered.
-    Read(Peer, u32, Option<Region>),
-    /// Likewise, but through the slot, for so many bytes at a place that could not be registered.
-    Bounce(Peer, u32, *mut u8, usize),
+    /// A piece of a transfer.
+    Piece(Peer, Piece),
 }
 
 /// They are made as traffic calls for them, and must outlive their endpoint.
@@ -41,10 +40,17 @@ impl Slots {
     /// Prepares for at most `count`, each for a message of `len` bytes.
     pub fn new(count: usize, len: usize) -> Self {
         let contexts = Box::new_uninit_slice(count.next_multiple_of(BLOCK)).into_vec();
-        Self { stride: len, contexts, slots: Vec::new(), free: Vec::new(), blocks: Vec::new() }
+        Self {
+            stride: len.next_multiple_of(64),
+            contexts,
+            slots: Vec::new(),
+            free: Vec::new(),
+            blocks: Vec::new(),
+        }
     }
 
     /// The slot that was used last, since its buffer is in the cache.
+    #[inline]
     pub fn take(&mut self, endpoint: &mut Endpoint) -> io::Result<Slot> {
         loop {
             match self.free.pop() {
@@ -61,7 +67,7 @@ impl Slots {
         let block = Mapping::private(len)?;
         let start = block.base();
         // SAFETY: the block outlives the endpoint.
-        let region = unsafe { endpoint.register_local(start, len, FI_SEND | FI_RECV | FI_READ)? };
+        let region = unsafe { endpoint.register_local(start, len, FI_SEND | FI_RECV | FI_READ | FI_WRITE)? };
         let descriptor = Region::descriptor(region.as_ref());
         endpoint.keep(region);
         self.blocks.push(block);
@@ -98,11 +104,11 @@ impl Slots {
         mem::forget(mem::take(&mut self.blocks));
     }
 
-    /// Takes away the registrations of the reads in flight.
-    pub fn deregister_reads(&mut self) {
+    /// Takes away the registrations of the pieces in flight.
+    pub fn deregister_pieces(&mut self) {
         for (_, operation) in &mut self.slots {
-            if let Some(Operation::Read(_, _, region)) = operation {
-                drop(mem::take(region));
+            if let Some(Operation::Piece(_, piece)) = operation {
+                piece.region = None;
             }
         }
     }

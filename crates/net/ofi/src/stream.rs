@@ -8,10 +8,18 @@ use tutti_transport::{Frame, Header};
 use zerocopy::IntoBytes;
 
 use crate::slots::Slot;
-use crate::wire::{ACK_REQUEST, CLOSE, Envelope, FINISHED, FRAME, HELLO};
+use crate::wire::{
+    ACK_REQUEST, BATCH, CLOSE, Envelope, FINISHED, FRAME, HELLO, PULL, Pull, RECORD, Record, record_len,
+};
 
-/// How many frames a peer may have been sent and not have consumed.
+/// How many messages with frames a peer may have been sent and not have given the credit back for.
 pub const WINDOW: u16 = 64;
+
+/// A receiver gives credit back as messages arrive, until so many bytes of them wait. Its progress thread thus takes as
+/// much for a busy program as a socket would.
+pub const BACKLOG: usize = 4 << 20;
+
+const FRAMES: u16 = FRAME | BATCH;
 
 /// How far ahead of its turn a message may be. A gap soon stops a sender, since no credit passes it.
 const MAX_AHEAD: u16 = 16 * WINDOW;
@@ -30,6 +38,29 @@ struct Message {
     len: usize,
 }
 
+impl Message {
+    /// What it takes to keep it.
+    fn cost(&self) -> usize {
+        size_of::<Self>() + self.len
+    }
+
+    /// The frame that starts at an offset of the payload.
+    #[inline]
+    fn frame(&self, offset: usize) -> Frame {
+        let payload = match &self.body {
+            Body::InSlot(_, payload) => *payload,
+            Body::Copied(words) => words.as_ptr().cast(),
+        };
+        if self.envelope.flags & BATCH == 0 {
+            return Frame { header: self.envelope.header, payload, len: self.len };
+        }
+        let room = self.len - offset - RECORD;
+        // SAFETY: a batch is kept only while a record's worth of it is left, and each record is aligned.
+        let Record { header, len } = unsafe { payload.add(offset).cast::<Record>().read() };
+        Frame { header, payload: payload.wrapping_add(offset + RECORD), len: room.min(len as usize) }
+    }
+}
+
 /// One process's view of both directions.
 #[derive(Default)]
 pub struct Stream {
@@ -39,16 +70,22 @@ pub struct Stream {
     confirmed: u64,
     required: u64,
     asked: u64,
-    /// Counts of frames: those sent, and those that the peer has consumed.
+    /// Counts of messages with frames: those sent, and those that the peer has given the credit back for.
     frames_sent: u16,
     credited: u16,
 
     arrived: u16,
-    consumed: u16,
-    /// What the peer was last told of `consumed`.
+    /// Counts of messages with frames: those that have arrived, those whose credit goes back, and what the peer was last told of that.
+    frames_arrived: u16,
+    granted: u16,
     reported: u16,
     out_of_order: Vec<Message>,
     frames: VecDeque<Message>,
+    /// What those cost, and where the oldest frame starts in the first.
+    backlog: usize,
+    offset: usize,
+    /// What the peer has asked for.
+    pub pulls: VecDeque<Pull>,
 
     /// The flags of an ack that is due.
     ack_due: Option<u16>,
@@ -75,7 +112,7 @@ impl Stream {
         Envelope {
             number: self.sent as u16,
             arrived: self.arrived,
-            consumed: self.consumed,
+            credited: self.granted,
             flags: flags | self.ack_due.unwrap_or(0) & ACK_REQUEST,
             header,
             ..Envelope::default()
@@ -85,12 +122,12 @@ impl Stream {
     /// Notes that a message with that envelope has gone. Any message tells all that an ack would.
     pub fn has_sent(&mut self, envelope: &Envelope) {
         self.sent += 1;
-        self.reported = envelope.consumed;
+        self.reported = envelope.credited;
         self.ack_due = self.ack_due.filter(|flags| flags & !envelope.flags != 0);
         if envelope.flags & ACK_REQUEST != 0 {
             self.asked = self.sent;
         }
-        if envelope.flags & FRAME != 0 {
+        if envelope.flags & FRAMES != 0 {
             self.frames_sent = self.frames_sent.wrapping_add(1);
             self.required = self.sent;
         }
@@ -128,15 +165,19 @@ impl Stream {
     }
 
     /// Takes a message, and tells whether it keeps the slot that the payload may be left in.
+    #[inline]
     pub fn arrive(&mut self, envelope: Envelope, payload: &[u8], slot: Option<Slot>) -> bool {
         let ahead = envelope.number.wrapping_sub(self.arrived);
-        let waiting =
-            if ahead == 0 { self.frames.len() } else { self.frames.len() + self.out_of_order.len() };
-        // A peer that keeps to the protocol meets neither limit.
-        if ahead >= MAX_AHEAD || waiting >= MAX_AHEAD.into() {
+        let waiting = usize::from(self.frames_arrived.wrapping_sub(self.granted))
+            + if ahead == 0 { 0 } else { self.out_of_order.len() };
+        // A peer that keeps to the protocol meets none of these.
+        if ahead >= MAX_AHEAD
+            || waiting >= MAX_AHEAD.into()
+            || envelope.flags & BATCH != 0 && payload.len() < RECORD
+        {
             return false;
         }
-        let slot = slot.filter(|_| ahead == 0 && envelope.flags & FRAME != 0);
+        let slot = slot.filter(|_| ahead == 0 && envelope.flags & FRAMES != 0);
         let body = slot.map_or_else(|| copy(payload), |slot| Body::InSlot(slot, payload.as_ptr()));
         let message = Message { envelope, body, len: payload.len() };
         if ahead > 0 {
@@ -153,38 +194,61 @@ impl Stream {
         slot.is_some()
     }
 
+    #[inline]
     fn apply(&mut self, message: Message) {
-        let Envelope { arrived, consumed, flags, .. } = message.envelope;
+        let Envelope { arrived, credited, flags, header, .. } = message.envelope;
         self.arrived = self.arrived.wrapping_add(1);
         self.confirmed = self.sent.saturating_sub((self.sent as u16).wrapping_sub(arrived).into());
-        (self.credited, self.latest, self.has_received) = (consumed, flags, true);
+        (self.credited, self.latest, self.has_received) = (credited, flags, true);
         if flags & ACK_REQUEST != 0 {
             self.schedule_ack(0);
         }
-        if flags & FRAME != 0 {
+        if flags & FRAMES != 0 {
+            self.frames_arrived = self.frames_arrived.wrapping_add(1);
+            self.backlog += message.cost();
             self.frames.push_back(message);
+            self.grant();
+        } else if flags & PULL != 0 {
+            self.pulls.push_back(zerocopy::transmute!(header));
         } else if let (HELLO, Body::Copied(words)) = (flags & HELLO, &message.body) {
             self.hello = Some(words.as_bytes()[..message.len].into());
         }
     }
 
-    /// The oldest frame.
-    pub fn peek(&self) -> Option<Frame> {
-        let Message { envelope, body, len } = self.frames.front()?;
-        let payload = match body {
-            Body::InSlot(_, payload) => *payload,
-            Body::Copied(words) => words.as_ptr().cast(),
-        };
-        Some(Frame { header: envelope.header, payload, len: *len })
+    #[inline]
+    fn grant(&mut self) {
+        if self.backlog <= BACKLOG {
+            self.granted = self.frames_arrived;
+            if self.granted.wrapping_sub(self.reported) >= WINDOW / 2 {
+                self.schedule_ack(0);
+            }
+        }
     }
 
-    /// Drops the oldest frame, and gives back its slot if it had one.
+    #[inline]
+    pub fn has_frame(&self) -> bool {
+        !self.frames.is_empty()
+    }
+
+    /// The oldest frame.
+    #[inline]
+    pub fn peek(&self) -> Option<Frame> {
+        Some(self.frames.front()?.frame(self.offset))
+    }
+
+    /// Drops the oldest frame, and gives back its slot if it was the last there.
+    #[inline]
     pub fn consume(&mut self) -> Option<Slot> {
-        let message = self.frames.pop_front()?;
-        self.consumed = self.consumed.wrapping_add(1);
-        if self.consumed.wrapping_sub(self.reported) >= WINDOW / 2 {
-            self.schedule_ack(0);
+        let first = self.frames.front()?;
+        if first.envelope.flags & BATCH != 0 {
+            self.offset += record_len(first.frame(self.offset).len);
+            if self.offset + RECORD <= first.len {
+                return None;
+            }
         }
+        let message = self.frames.pop_front()?;
+        (self.offset, self.backlog) = (0, self.backlog - message.cost());
+        self.grant();
         match message.body {
             Body::InSlot(slot, _) => Some(slot),
             Body::Copied(_) => None,
@@ -192,6 +256,7 @@ impl Stream {
     }
 }
 
+#[cold]
 fn copy(payload: &[u8]) -> Body {
     let mut words = vec![0u128; payload.len().div_ceil(16)].into_boxed_slice();
     words.as_mut_bytes()[..payload.len()].copy_from_slice(payload);

@@ -2,36 +2,36 @@
 
 use std::collections::VecDeque;
 use std::mem::{self, MaybeUninit};
-use std::net::IpAddr;
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::time::Duration;
 use std::{io, slice};
 
-use tutti_sys::StdioGuard;
-use tutti_tcp::PingListener;
+use tutti_tcp::Address;
 use tutti_transport::fabric::{Contact, Member};
-use tutti_transport::{Frame, Header, Limits, Payload, Peer, PeerMap, ProcessId};
+use tutti_transport::{Frame, Header, Limits, Payload, Peer, PeerMap};
 
 use crate::address;
 use crate::backoff::Backoff;
+use crate::batch::Batch;
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
 use crate::ffi::Opaque;
 use crate::monitor::Monitor;
 use crate::peer::{PeerState, Phase};
+use crate::progress::Activity;
 use crate::provider::Provider;
-use crate::reads::Registrations;
+use crate::registrations::Registrations;
 use crate::slots::{Operation, Slot, Slots};
+use crate::stdio::Stdio;
 use crate::wire::{self, Authenticator, CLOSE, ENVELOPE, Envelope, FINISHED, FRAME, HELLO};
 
-/// The longest message. Providers send longer ones by a rendezvous of their own.
-const MESSAGE: usize = 16 << 10;
-
-/// The most receives that are posted, sends and reads in flight, and slots that waiting frames keep.
+/// The most receives that are posted for any message and for pulls, operations in flight, and slots that waiting frames keep.
 const RECEIVES: usize = 64;
+pub const PULLS: usize = 64;
 const TRANSMITS: usize = 512;
 const HELD_SLOTS: usize = 64;
 
-/// The most batches of completions in one round of progress, so that a flood does not keep the caller.
+/// The most reads of the completion queue in one round of progress, so that a flood does not keep the caller.
 const BATCHES: usize = 16;
 
 pub struct Worker {
@@ -45,17 +45,21 @@ pub struct Worker {
     pub peers: PeerMap<PeerState>,
     /// The peers that may have a frame waiting.
     pub ready: Vec<Peer>,
-    /// The peers that have an ack or a read to be posted.
+    /// The peers that have an ack or a piece to be posted.
     pub pending: Vec<Peer>,
     pub completed: VecDeque<u32>,
     pub monitor: Monitor,
     pub backoff: Backoff,
+    pub activity: Arc<Activity>,
+    pub batch: Batch,
+    pub stdio: Stdio,
+    /// Whether the last call has consumed a frame.
+    has_consumed: bool,
 
     pub message_len: usize,
-    /// Whether any call of the provider may make or accept a connection, which takes a descriptor.
-    pub opens_sockets: bool,
     /// How many slots are in each use.
     receives: usize,
+    pub pulls: usize,
     pub transmits: usize,
     held_slots: usize,
 }
@@ -67,13 +71,13 @@ impl Worker {
     pub fn open(
         member: Member,
         provider: Provider,
-        ip: Option<IpAddr>,
+        ping_address: Address,
         link_timeout: Duration,
     ) -> io::Result<(Self, Option<OwnedFd>)> {
-        let opens_sockets = !provider.is_hardware();
-        let message_len = provider.attributes.longest.min(MESSAGE) & !63;
-        let slots = Slots::new(RECEIVES + TRANSMITS + HELD_SLOTS, message_len);
-        let (endpoint, descriptor) = Endpoint::open(provider, RECEIVES + TRANSMITS)?;
+        let attributes = provider.attributes;
+        let message_len = ENVELOPE + (attributes.fragment.min(attributes.longest - ENVELOPE) & !63);
+        let slots = Slots::new(RECEIVES + PULLS + TRANSMITS + HELD_SLOTS, message_len);
+        let (endpoint, descriptor) = Endpoint::open(provider, RECEIVES + PULLS + TRANSMITS)?;
         let mut worker = Self {
             registrations: Registrations::default(),
             endpoint,
@@ -84,10 +88,14 @@ impl Worker {
             ready: Vec::new(),
             pending: Vec::new(),
             completed: VecDeque::new(),
-            monitor: Monitor::new(link_timeout, PingListener::open(ip)?),
+            monitor: Monitor::new(link_timeout, ping_address),
             backoff: Backoff::default(),
             message_len,
-            opens_sockets,
+            activity: Arc::default(),
+            batch: Batch::default(),
+            stdio: Stdio::new(attributes.uses_sockets),
+            has_consumed: false,
+            pulls: 0,
             receives: 0,
             transmits: 0,
             held_slots: 0,
@@ -97,7 +105,7 @@ impl Worker {
     }
 
     pub fn address(&self) -> Vec<u8> {
-        address::join(self.endpoint.address(), &self.monitor.ping_listener.address)
+        address::join(self.endpoint.address(), &self.monitor.ping_address)
     }
 
     pub fn limits(&self) -> Limits {
@@ -123,18 +131,24 @@ impl Worker {
         Ok(())
     }
 
-    /// A frame for a peer that is gone is taken and dropped: its loss is reported apart.
-    pub fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
+    #[inline]
+    pub fn send_alone(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
+        self.send_frames(to, FRAME, header, payload)
+    }
+
+    /// Frames for a peer that is gone are taken and dropped: its loss is reported apart.
+    pub fn send_frames(&mut self, to: Peer, flags: u16, header: Header, payload: &dyn Payload) -> bool {
         assert!(payload.size() <= self.message_len - ENVELOPE, "a frame is longer than a fragment");
         let Some(state) = self.peers.get(to) else { return false };
         if !state.is_open() {
             return true;
         }
-        state.stream.has_credit() && self.send_hello(to) && self.post(to, FRAME, header, payload)
+        state.stream.has_credit() && self.send_hello(to) && self.post(to, flags, header, payload)
     }
 
     /// Sends the hello that goes before all else, and tells whether it has gone.
-    fn send_hello(&mut self, to: Peer) -> bool {
+    #[inline]
+    pub fn send_hello(&mut self, to: Peer) -> bool {
         let Some(state) = self.peers.get(to).filter(|state| state.stream.is_new()) else { return true };
         self.monitor.note_hello(to, state);
         let (address, header) = (self.address(), self.authenticator.hello(to));
@@ -142,20 +156,16 @@ impl Worker {
     }
 
     /// Sends one message, and tells whether it has gone.
-    fn post(&mut self, to: Peer, flags: u16, header: Header, payload: &dyn Payload) -> bool {
+    pub fn post(&mut self, to: Peer, flags: u16, header: Header, payload: &dyn Payload) -> bool {
         let len = ENVELOPE + payload.size();
         // A close's completion is waited for.
         let is_injected = len <= self.endpoint.attributes().inject && flags & CLOSE == 0;
         let flags = flags | if self.monitor.is_finished { FINISHED } else { 0 };
-        let ProcessId { job, rank } = self.member.id;
+        let rank = self.member.id.rank;
         self.transmit(to, |endpoint, state, local| {
             let Some(destination) = state.destination(endpoint)? else { return Ok(Posted::Later) };
-            let envelope = Envelope {
-                signature: state.signature,
-                job: job.0,
-                rank,
-                ..state.stream.envelope(flags, header)
-            };
+            let envelope =
+                Envelope { signature: state.signature, rank, ..state.stream.envelope(flags, header) };
             // SAFETY: a slot is aligned, has room for a message, and is not reused before its completion.
             let is_taken = unsafe {
                 local.bytes.cast::<Envelope>().write(envelope);
@@ -178,25 +188,26 @@ impl Worker {
         })
     }
 
-    /// Takes a slot to start a send or a read with, and tells whether it has started. An error fails the peer.
+    /// Takes a slot to start an operation with, and tells whether it has started. An error fails the peer.
     #[inline]
     pub fn transmit(
         &mut self,
         to: Peer,
         start: impl FnOnce(&mut Endpoint, &mut PeerState, Local) -> io::Result<Posted>,
     ) -> bool {
-        let _guard = self.opens_sockets.then(StdioGuard::hold);
         let has_room = self.transmits < self.endpoint.attributes().transmits.min(TRANSMITS);
         let Some(state) = self.peers.get(to).filter(|state| has_room && state.is_open()) else {
             return false;
         };
+        // The first message connects.
+        let _guard = state.stream.is_new().then(|| self.stdio.guard());
         let Ok(slot) = self.slots.take(&mut self.endpoint).inspect_err(|error| state.fail(error)) else {
             return false;
         };
         match start(&mut self.endpoint, state, self.slots.local(slot)).inspect_err(|error| state.fail(error))
         {
             Ok(Posted::InFlight(operation)) => {
-                self.transmits += 1;
+                *self.count_of(&operation) += 1;
                 self.slots.posted(slot, operation);
             }
             Ok(Posted::Injected) => self.slots.release(slot),
@@ -210,7 +221,16 @@ impl Worker {
         true
     }
 
-    /// Sends a peer's ack and posts its reads, now or in a later round of progress.
+    /// A pull waits for its peer to transmit, so it must not use up the room for that here.
+    fn count_of(&mut self, operation: &Operation) -> &mut usize {
+        match operation {
+            Operation::Receive => &mut self.receives,
+            Operation::Piece(_, piece) if piece.is_pull => &mut self.pulls,
+            Operation::Send(_) | Operation::Piece(..) => &mut self.transmits,
+        }
+    }
+
+    /// Sends a peer's ack and posts its pieces, now or in a later round of progress.
     pub fn flush_peer(&mut self, peer: Peer) {
         let Some(state) = self.peers.get(peer).filter(|state| state.is_open()) else { return };
         let has_acked = match state.stream.ack_due() {
@@ -219,7 +239,7 @@ impl Worker {
             }
             None => true,
         };
-        let has_posted = self.post_reads(peer);
+        let has_posted = self.answer_pulls(peer) & self.post_pieces(peer);
         if let Some(state) = self.peers.get(peer).filter(|_| !(has_acked && has_posted))
             && !mem::replace(&mut state.is_pending, true)
         {
@@ -229,35 +249,37 @@ impl Worker {
 
     pub fn poll(&mut self, cursor: &mut usize) -> Option<Peer> {
         if *cursor == 0 {
+            self.has_consumed = false;
             self.foreground_progress();
             self.ready.retain(|&peer| {
                 self.peers.get(peer).is_some_and(|state| {
-                    state.is_ready = state.stream.peek().is_some();
+                    state.is_ready = state.stream.has_frame();
                     state.is_ready
                 })
             });
         }
         while let Some(&peer) = self.ready.get(*cursor) {
             *cursor += 1;
-            if self.oldest(peer).is_some() {
+            if self.peers.get(peer).is_some_and(|state| state.stream.has_frame()) {
                 return Some(peer);
             }
         }
         None
     }
 
-    fn oldest(&mut self, from: Peer) -> Option<Frame> {
+    /// The look that follows a frame does not drive the provider, since the caller may have all that it waits for.
+    #[inline]
+    pub fn peek(&mut self, from: Peer) -> Option<Frame> {
+        let has_frame = self.peers.get(from).is_some_and(|state| state.stream.has_frame());
+        if !mem::take(&mut self.has_consumed) && !has_frame {
+            self.foreground_progress();
+        }
         self.peers.get(from)?.stream.peek()
     }
 
-    pub fn peek(&mut self, from: Peer) -> Option<Frame> {
-        self.oldest(from).or_else(|| {
-            self.foreground_progress();
-            self.oldest(from)
-        })
-    }
-
+    #[inline]
     pub fn consume(&mut self, from: Peer) {
+        self.has_consumed = true;
         let Some(state) = self.peers.get(from) else { return };
         if let Some(slot) = state.stream.consume() {
             self.held_slots -= 1;
@@ -270,7 +292,7 @@ impl Worker {
 
     /// Handles completions and retries what was deferred. Tells whether anything completed.
     pub fn progress(&mut self) -> bool {
-        let _guard = self.opens_sockets.then(StdioGuard::hold);
+        let _guard = self.stdio.guard();
         let has_completed = self.take_completions().unwrap_or_else(|error| {
             self.fail_peers(&error);
             false
@@ -329,33 +351,30 @@ impl Worker {
             self.monitor.last_error = Some(error.to_string());
         }
         let Some((slot, operation)) = self.slots.completed(context) else { return };
-        let (peer, token) = match operation {
-            Operation::Receive => {
-                self.receives -= 1;
-                // A receive that fails, as a message that is too long makes it, has no sender that could be trusted.
+        *self.count_of(&operation) -= 1;
+        match (operation, outcome) {
+            // A receive that fails, as a message that is too long makes it, has no sender that could be trusted.
+            (Operation::Receive, outcome) => {
                 if !outcome.is_ok_and(|len| self.arrive(slot, len)) {
                     self.slots.release(slot);
                 }
-                return;
             }
-            Operation::Send(peer) => (peer, None),
-            Operation::Read(peer, token, _region) => (peer, Some(token)),
-            Operation::Bounce(peer, token, into, len) => {
-                if outcome.is_ok() && self.is_getting(peer, token) {
-                    // SAFETY: so many bytes were read into the slot, and the room is still the get's.
-                    unsafe { into.copy_from_nonoverlapping(self.slots.local(slot).bytes, len) };
-                }
-                (peer, Some(token))
+            (Operation::Send(peer), outcome) => {
+                self.slots.release(slot);
+                let Some(state) = self.peers.get(peer) else { return };
+                state.sends -= 1;
+                outcome.err().inspect(|error| state.fail(error));
             }
-        };
-        self.transmits -= 1;
-        self.slots.release(slot);
-        let Some(state) = self.peers.get(peer) else { return };
-        *if token.is_some() { &mut state.reads } else { &mut state.sends } -= 1;
-        match (outcome, token) {
-            (Err(error), _) => state.fail(&error),
-            (Ok(_), Some(token)) => self.has_read(peer, token),
-            (Ok(_), None) => {}
+            (Operation::Piece(peer, piece), Ok(_)) => {
+                // SAFETY: it is that slot.
+                unsafe { self.end_piece(peer, piece, self.slots.local(slot).bytes) };
+                self.slots.release(slot);
+                self.flush_peer(peer);
+            }
+            (Operation::Piece(peer, _), Err(error)) => {
+                self.slots.release(slot);
+                self.peers.get(peer).into_iter().for_each(|state| state.fail(&error));
+            }
         }
     }
 
@@ -381,17 +400,17 @@ impl Worker {
             state.set_address(&address);
             self.monitor.note_hello(peer, state);
         }
-        if state.stream.peek().is_some() && !mem::replace(&mut state.is_ready, true) {
+        if state.stream.has_frame() && !mem::replace(&mut state.is_ready, true) {
             self.ready.push(peer);
         }
-        if state.stream.ack_due().is_some() {
+        if state.stream.ack_due().is_some() || !state.stream.pulls.is_empty() {
             self.flush_peer(peer);
         }
         is_kept
     }
 }
 
-/// What has become of a send or a read.
+/// What has become of an operation.
 pub enum Posted {
     /// The provider cannot take it yet.
     Later,
@@ -403,6 +422,6 @@ pub enum Posted {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.slots.deregister_reads();
+        self.slots.deregister_pieces();
     }
 }

@@ -21,7 +21,7 @@ use crate::{Hosts, Router, choice};
 /// Under this key rank 0 puts the fabric for all, and whether its user has asked for that.
 const CHOICE_KEY: &str = "tutti-fabric";
 
-/// A waiting process looks for 10 to 20 µs before it offers its core. Each look at a fabric is a system call.
+/// A waiting process looks for 10 to 20 µs before it offers its core. That takes fewer looks if each is a system call.
 pub const SPINS: u32 = 400;
 const SPINS_ON_FABRIC: u32 = 50;
 
@@ -149,7 +149,9 @@ impl Router {
             self.hosts.partition();
         }
         let local = (0..self.info.me.ranks).filter(|&rank| !self.is_remote(Peer(rank))).count();
-        self.shm.settle(if local <= 1 && self.needs_fabric() { SPINS_ON_FABRIC } else { SPINS });
+        let polls_the_kernel =
+            self.network.as_ref().map_or(self.needs_fabric(), |it| it.fabric.polls_the_kernel());
+        self.shm.settle(if local <= 1 && polls_the_kernel { SPINS_ON_FABRIC } else { SPINS });
     }
 
     /// The fabric, which is opened if need be.
@@ -158,6 +160,10 @@ impl Router {
             Some(network) => network,
             None => {
                 let (kind, doorbell) = (choose(&self.info), self.shm.doorbell());
+                if kind == FabricKind::Ofi {
+                    let homes = (0..=self.info.me.id.rank).filter_map(|rank| self.shm.home_of(Peer(rank)));
+                    self.info.homes = homes.map(|home| home.cpu).collect();
+                }
                 Box::new(Network::open(self.info.clone(), kind, doorbell, |peer| self.is_remote(peer))?)
             }
         };

@@ -22,7 +22,7 @@ use tutti_shm::{HostSlots, OwnDoorbell, SharedMemory};
 use tutti_transport::simulated::SimulatedNetwork;
 use tutti_transport::{
     Directory, End, Frame, Frames, Header, JobRef, Limits, Payload, Peer, Placement, Policy, ProcessId,
-    RemoteMemory, Transport,
+    RemoteMemory, RemoteWindows, Transport,
 };
 
 /// The bit of a cursor that tells that a round has gone on from shared memory to the fabric.
@@ -105,6 +105,16 @@ impl Router {
     /// Whether frames that count as sent are still waiting for the fabric.
     pub fn has_overflow(&self) -> bool {
         self.network.as_ref().is_some_and(|network| network.overflow.has_frames())
+    }
+
+    /// The fabric's own means to access windows, if it has any.
+    pub fn fabric_windows(&mut self) -> Option<&mut dyn RemoteWindows> {
+        self.network.as_mut()?.fabric.windows()
+    }
+
+    /// The same for an access to a rank of this job, unless that rank's address is still to come.
+    pub fn fabric_windows_of(&mut self, peer: Peer) -> Option<&mut dyn RemoteWindows> {
+        self.network.as_mut()?.windows(peer)
     }
 
     /// The fabric, if it is the way to a peer.

@@ -19,7 +19,9 @@ use tutti_shm::OwnDoorbell;
 use tutti_sim_rank::Simulated;
 use tutti_sys::host;
 use tutti_transport::fabric::{Contact, Fabric, Member};
-use tutti_transport::{Doorbell, End, Frame, Header, Payload, Peer, Policy, ProcessId, RemoteMemory};
+use tutti_transport::{
+    Doorbell, End, Frame, Header, Payload, Peer, Policy, ProcessId, RemoteMemory, RemoteWindows,
+};
 
 use crate::choice;
 
@@ -46,17 +48,19 @@ pub struct JobInfo {
     /// A shard has none.
     job: Option<Rc<RefCell<Job>>>,
     pub settings: Settings,
+    /// The CPUs of this host's ranks, up to this one, once libfabric is to choose a device by them.
+    pub homes: Vec<u32>,
     /// The ranks that have not published an address, each with when it was first asked for, and when it will be next.
     missing: HashMap<Peer, (Instant, Instant)>,
 }
 
 impl JobInfo {
     pub fn new(me: Member, job: Rc<RefCell<Job>>, settings: Settings) -> Self {
-        Self { me, job: Some(job), settings, missing: HashMap::new() }
+        Self { me, job: Some(job), settings, homes: Vec::new(), missing: HashMap::new() }
     }
 
     pub fn for_shard(&self, me: Member) -> Self {
-        Self { me, job: None, settings: self.settings.clone(), missing: HashMap::new() }
+        Self { me, job: None, missing: HashMap::new(), ..self.clone() }
     }
 
     fn is_shard(&self) -> bool {
@@ -146,7 +150,7 @@ impl Network {
         doorbell: OwnDoorbell,
         is_remote: impl Fn(Peer) -> bool,
     ) -> Result<Self> {
-        let fabric = choice::open(kind, info.me, &info.settings)?;
+        let fabric = choice::open(kind, &info)?;
         if let Some(descriptor) = fabric.descriptor() {
             doorbell
                 .watch(descriptor)
@@ -248,8 +252,17 @@ impl Network {
     fn try_find(&mut self, peer: Peer) -> Result<bool> {
         let Some(Address { kind, secret, bytes, .. }) = self.info.look_up(peer)? else { return Ok(false) };
         ensure!(kind == self.kind, Other, "it uses {kind}; set TUTTI_TRANSPORT alike for all ranks");
-        let id = ProcessId { rank: peer.0, ..self.info.me.id };
-        self.introduce(peer, &Contact { id, secret, address: bytes }).map(|()| true)
+        let contact = Contact { id: ProcessId { rank: peer.0, ..self.info.me.id }, secret, address: bytes };
+        self.fabric.introduce(peer, &contact).map(|()| true).map_err(|cause| error!(Other, "{cause}"))
+    }
+
+    /// The fabric's means to access the window of a rank of this job, once it has found that rank. The rank's frames may
+    /// well take another way.
+    pub fn windows(&mut self, peer: Peer) -> Option<&mut dyn RemoteWindows> {
+        self.quiet = 0;
+        let is_known = self.fabric.knows(peer)
+            || self.try_find(peer).unwrap_or_else(|cause| self.abort_job(peer, &cause.to_string()));
+        self.fabric.windows().filter(|_| is_known)
     }
 
     /// A job cannot go on without one of its ranks.

@@ -3,10 +3,10 @@
 use std::io;
 use std::os::fd::BorrowedFd;
 
-use crate::{Frames, Header, Limits, Payload, Peer, ProcessId, Secret};
+use crate::{Frames, Header, Limits, Payload, Peer, ProcessId, RemoteWindows, Secret};
 
-/// The most bytes in a fabric's address.
-pub const MAX_ADDRESS: usize = 512;
+/// The most bytes in a fabric's address. An endpoint of libfabric's `ucx` provider can have a name of 1,024.
+pub const MAX_ADDRESS: usize = 1280;
 
 /// The process that opens a fabric.
 #[derive(Clone, Copy)]
@@ -63,6 +63,16 @@ pub trait Fabric: Frames {
 
     /// Takes a frame, or returns `false` if it cannot yet, or does not know the peer.
     fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool;
+
+    /// Whether each look for frames is a system call.
+    fn polls_the_kernel(&self) -> bool {
+        true
+    }
+
+    /// Its own means to access windows, if it has any.
+    fn windows(&mut self) -> Option<&mut dyn RemoteWindows> {
+        None
+    }
 
     /// What becomes readable when there is something for [`Frames::poll`] to do. It is always the same one.
     fn descriptor(&self) -> Option<BorrowedFd<'_>>;

@@ -13,6 +13,7 @@ mod secret;
 pub mod simulated;
 mod slots;
 mod stall;
+mod windows;
 
 use std::time::Duration;
 
@@ -24,6 +25,7 @@ pub use secret::Secret;
 pub use slots::{Claim, Label, Publication, Slots, Stamp};
 pub use stall::{STALL_TIME, Stall};
 use tutti_sys::monotonic_time;
+pub use windows::{Access, Atomic, Completion, RemoteWindows, WindowSupport, Word};
 
 /// The part of a frame that is not payload. Its meaning belongs to the engine.
 pub type Header = [u32; 7];

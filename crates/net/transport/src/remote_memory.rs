@@ -7,7 +7,7 @@ use crate::Peer;
 pub struct RemoteKey(pub [u64; 2]);
 
 impl RemoteKey {
-    /// The same region without its first bytes. That holds only on one host, where the first word is an address.
+    /// The same region without its first bytes. The first word of a key is an address or an offset.
     pub fn skip(self, bytes: usize) -> Self {
         Self([self.0[0] + bytes as u64, self.0[1]])
     }

@@ -50,9 +50,18 @@ pub fn is_stream(socket: impl AsFd) -> io::Result<bool> {
     Ok(sockopt::socket_type(socket)? == SocketType::STREAM)
 }
 
-/// Whether the kernel has a network device of a class, such as `infiniband`.
-pub fn has_device(class: &str) -> bool {
-    std::fs::read_dir(format!("/sys/class/{class}")).is_ok_and(|mut devices| devices.next().is_some())
+/// The names of the kernel's network devices of a class, such as `infiniband`, but for those whose ports are all down.
+pub fn active_devices(class: &str) -> Vec<String> {
+    use std::fs::{DirEntry, read_dir, read_to_string};
+    let is_up = |port: DirEntry| {
+        read_to_string(port.path().join("state")).is_ok_and(|state| state.contains("ACTIVE"))
+    };
+    let is_active =
+        |device: &DirEntry| read_dir(device.path().join("ports")).map_or(true, |it| it.flatten().any(is_up));
+    let devices = read_dir(format!("/sys/class/{class}")).into_iter().flatten().flatten().filter(is_active);
+    let mut names: Vec<_> = devices.map(|device| device.file_name().to_string_lossy().into_owned()).collect();
+    names.sort();
+    names
 }
 
 /// An option that rustix cannot read. What the kernel does not write is zero.

@@ -14,8 +14,9 @@ fn compiles(source: &str) -> bool {
 
 #[test]
 fn constants_and_layouts_are_those_of_the_headers() {
-    let includes = "#include <netinet/in.h>\n#include <rdma/fi_cm.h>\n#include <rdma/fi_rma.h>\n";
-    if !compiles(includes) {
+    let includes = ["netinet/in", "rdma/fi_atomic", "rdma/fi_cm", "rdma/fi_tagged"];
+    let includes = includes.map(|name| format!("#include <{name}.h>\n")).concat();
+    if !compiles(&includes) {
         return super::skip("libfabric-dev");
     }
     let mut claims: Vec<_> = CONSTANTS.iter().map(|(name, value)| format!("{name} == {value}ULL")).collect();
@@ -29,6 +30,7 @@ fn constants_and_layouts_are_those_of_the_headers() {
         ("fi_av_attr", size_of::<fi_av_attr>()),
         ("fi_cq_attr", size_of::<fi_cq_attr>()),
         ("fi_cq_msg_entry", size_of::<fi_cq_msg_entry>()),
+        ("fi_msg_rma", size_of::<fi_msg_rma>()),
         ("fi_context2", size_of::<fi_context2>()),
     ] {
         claims.push(format!("sizeof(struct {record}) == {size}"));

@@ -12,12 +12,13 @@ use tutti_transport::fabric::{Contact, Fabric, Loss, Member};
 use tutti_transport::{Frame, Frames, Header, JobId, Peer, ProcessId, Secret};
 
 use crate::Ofi;
+use crate::attributes::Attributes;
 use crate::library::{Library, adjust_defaults};
-use crate::provider::{Attributes, Provider};
+use crate::provider::{Place, Provider};
 
 pub const PROVIDERS: &[&str] = &["tcp", "shm", "udp;ofi_rxd"];
 
-pub const LOOPBACK: Option<IpAddr> = Some(IpAddr::V4(Ipv4Addr::LOCALHOST));
+pub const LOOPBACK: Place = Place { ip: Some(IpAddr::V4(Ipv4Addr::LOCALHOST)), homes: &[] };
 
 /// After this long, a process is taken to hang.
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -87,7 +88,7 @@ impl Setup {
             let mut provider = Provider::choose(LOOPBACK).unwrap();
             assert!(!provider.is_hardware());
             impose(&mut provider.attributes);
-            Ofi::on(provider, self.member, LOOPBACK, link_timeout).unwrap()
+            Ofi::on(provider, self.member, LOOPBACK.ip, link_timeout).unwrap()
         });
         self.publish(&self.member.id.rank.to_string(), fabric.address());
         Rank { fabric, setup: self }

@@ -1,5 +1,6 @@
 //! The tests lie inside the crate, since they impose attributes that no provider without hardware has.
 
+mod devices;
 mod ends;
 mod headers;
 mod job;
@@ -7,6 +8,7 @@ mod protocol;
 #[path = "../../../../tests/src/skip.rs"]
 mod skip;
 mod traffic;
+mod windows;
 
 /// Says that a test lacks a package. CI has them all.
 fn skip(package: &str) {

@@ -7,13 +7,12 @@ use tutti_transport::{Header, JobId, Peer, ProcessId, Secret};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::job::{member, payload_of};
-use crate::stream::{Stream, WINDOW};
+use crate::stream::{BACKLOG, Stream, WINDOW};
 use crate::wire::{self, Authenticator, ENVELOPE, Envelope, FRAME};
 
 fn message(secret: Secret, from: ProcessId, to: ProcessId, payload: &[u8]) -> Vec<u8> {
     let signature = wire::signature(secret, from, to);
-    [Envelope { signature, job: from.job.0, rank: from.rank, ..Envelope::default() }.as_bytes(), payload]
-        .concat()
+    [Envelope { signature, rank: from.rank, ..Envelope::default() }.as_bytes(), payload].concat()
 }
 
 proptest! {
@@ -25,7 +24,7 @@ proptest! {
         let mut authenticator = Authenticator::new(me);
         prop_assert!(authenticator.admit(&bytes).is_none());
         if let Ok((mut envelope, _)) = Envelope::read_from_prefix(&bytes) {
-            (envelope.job, envelope.rank) = (me.id.job.0, rank);
+            envelope.rank = rank;
             bytes[..ENVELOPE].copy_from_slice(envelope.as_bytes());
             prop_assert!(authenticator.admit(&bytes).is_none());
         }
@@ -33,7 +32,7 @@ proptest! {
 
     #[test]
     fn a_message_passes_only_whole_and_between_its_pair(
-        payload in vec(any::<u8>(), 0..100), rank in 1..4u32, bit in 0..28 * 8usize, cut in 0..ENVELOPE,
+        payload in vec(any::<u8>(), 0..100), rank in 1..4u32, bit in 0..64usize, cut in 0..ENVELOPE,
     ) {
         let (me, sender) = (member(0, 4), member(rank, 4).id);
         let mut authenticator = Authenticator::new(me);
@@ -53,8 +52,9 @@ proptest! {
             let mut envelope = Envelope::default();
             random.fill(envelope.as_mut_bytes());
             envelope.number = (count / 2 + random.u16(..spread)).wrapping_sub(2);
-            prop_assert!(!stream.arrive(envelope, &[7; 40][..random.usize(..40)], None));
+            prop_assert!(!stream.arrive(envelope, &[7; 100][..random.usize(..100)], None));
             stream.confirm();
+            stream.peek().map(payload_of);
             stream.consume();
         }
     }
@@ -75,10 +75,10 @@ fn another_job_passes_only_once_it_is_allowed() {
 fn a_sender_that_ignores_its_credit_is_cut_off() {
     let mut stream = Stream::default();
     for number in 0..5000 {
-        stream.arrive(Envelope { number, flags: FRAME, ..Envelope::default() }, &[], None);
+        stream.arrive(Envelope { number, flags: FRAME, ..Envelope::default() }, &[0; BACKLOG / 1000], None);
     }
     let kept = std::iter::from_fn(|| stream.peek().map(|_| stream.consume())).count();
-    assert_eq!(kept, 16 * usize::from(WINDOW));
+    assert!((1900..1000 + 16 * usize::from(WINDOW)).contains(&kept), "{kept}");
 }
 
 /// One end of a network that delivers in any order.
@@ -113,7 +113,9 @@ fn frames_keep_their_order_and_their_window_however_messages_overtake() {
                 0 if near.sent < FRAMES && near.stream.has_credit() => {
                     near.post(far, FRAME, [near.sent; 7], &bytes(near.sent));
                     near.sent += 1;
-                    assert!(near.sent - far.consumed <= WINDOW.into());
+                    assert!(
+                        far.incoming.iter().filter(|it| it.0.flags & FRAME != 0).count() <= WINDOW.into()
+                    );
                 }
                 1 if !near.incoming.is_empty() => {
                     let (envelope, payload) = near.incoming.swap_remove(random.usize(..near.incoming.len()));

@@ -8,9 +8,10 @@ use tutti_transport::fabric::{Contact, Fabric, Loss};
 use tutti_transport::{Frames, GetRequest, Header, JobId, Peer, RemoteKey, RemoteMemory, SHORT, Secret};
 
 use super::job::{LONG_TIMEOUT, LOOPBACK, PROVIDERS, Rank, member, payload_of, run};
+use crate::attributes::LongMessages;
 use crate::endpoint::{BATCH, Completions, Endpoint, Local};
-use crate::provider::Provider;
-use crate::stream::WINDOW;
+use crate::provider::{Place, Provider};
+use crate::stream::{BACKLOG, WINDOW};
 use crate::wire::ENVELOPE;
 
 /// What a frame of the random traffic is, in the first word of its header.
@@ -28,7 +29,7 @@ fn model(from: u32, to: u32, index: u32, fragment: usize, allows_reads: bool) ->
     let mut random = Rng::with_seed(u64::from(from) << 48 | u64::from(to) << 32 | u64::from(index));
     let (is_rendezvous, len) = match random.u32(..100) {
         0..4 if !allows_reads => (false, fragment),
-        _ if allows_reads && (from, to, index) == (0, 1, 77) => (true, (2 << 20) + 1),
+        _ if allows_reads && (from, to, index) == (0, 1, 77) => (true, (4 << 20) + 1),
         0..4 => (true, random.usize(1..300_000)),
         4..10 => (false, fragment),
         10..30 => (false, random.usize(..fragment)),
@@ -108,10 +109,44 @@ fn random_traffic_arrives_as_it_was_sent() {
 }
 
 #[test]
+fn long_messages_are_pulled_as_on_efa() {
+    run(&["tcp", "shm"], 3, |setup| {
+        let rank = setup.open_with(LONG_TIMEOUT, |attributes| {
+            (attributes.long_messages, attributes.transmits) = (LongMessages::Pulled, 2)
+        });
+        exchange(rank, 300);
+    });
+}
+
+#[test]
+fn a_stream_goes_in_batches_and_its_end_arrives_while_the_sender_is_busy() {
+    const FRAMES: u32 = 1000;
+    run(PROVIDERS, 2, |setup| {
+        // Only the count decides, however slowly the test runs.
+        let mut rank = setup.open_with(LONG_TIMEOUT, |attributes| attributes.batches.gap = Duration::MAX);
+        let bytes = |index: u32| vec![index as u8; index as usize % 40];
+        if rank.number() == 0 {
+            rank.send(1, [0; 7], &[]);
+            rank.flush();
+            (0..FRAMES).for_each(|index| assert!(rank.try_send(1, [index; 7], &bytes(index))));
+            rank.setup.wait_for("received");
+            let messages =
+                rank.fabric.with(|worker| Some(worker.peers.get(Peer(1))?.stream.envelope(0, [0; 7]).number));
+            assert!(messages.unwrap() < FRAMES as u16 / 4, "{messages:?}");
+        } else {
+            rank.receive(0);
+            (0..FRAMES).for_each(|index| assert_eq!(rank.receive(0), ([index; 7], bytes(index))));
+            rank.setup.publish("received", &[]);
+        }
+        rank.finish();
+    });
+}
+
+#[test]
 fn bytes_are_read_into_memory_that_cannot_be_registered() {
     run(&["tcp"], 2, |setup| {
         let rank = setup.open_with(LONG_TIMEOUT, |attributes| {
-            (attributes.registers_local, attributes.refuses_reads) = (true, true)
+            (attributes.registers_local, attributes.refuses_buffers) = (true, true)
         });
         exchange(rank, 100);
     });
@@ -122,7 +157,7 @@ fn a_get_that_ends_on_a_failed_peer_has_its_bytes() {
     run(&["tcp"], 2, |setup| {
         let (bytes, mut room) = ([7_u8; 100], [0_u8; 100]);
         let mut rank = setup.open_with(LONG_TIMEOUT, |attributes| {
-            (attributes.registers_local, attributes.refuses_reads) = (true, true)
+            (attributes.registers_local, attributes.refuses_buffers) = (true, true)
         });
         if rank.number() == 1 {
             // SAFETY: the bytes outlive the fabric.
@@ -160,25 +195,31 @@ fn the_demands_of_hardware_are_kept() {
 }
 
 #[test]
-fn a_busy_receiver_holds_its_senders_to_a_window() {
-    run(PROVIDERS, 3, |setup| {
+fn a_busy_receiver_takes_a_backlog_and_no_more() {
+    run(PROVIDERS, 2, |setup| {
         let mut rank = setup.open(LONG_TIMEOUT);
-        let window = u32::from(WINDOW);
+        let (backlog, frame) =
+            ((BACKLOG / SHORT) as u32, |index: u32| ([index; 7], vec![index as u8; SHORT]));
+        let count = backlog + 2 * u32::from(WINDOW);
         if rank.number() == 0 {
-            for from in [2, 1] {
-                rank.setup.wait_for(&format!("{from} is stuck"));
-            }
-            for (from, index) in
-                [2, 1].into_iter().flat_map(|from| (0..=window).map(move |index| (from, index)))
-            {
-                assert_eq!(rank.receive(from), ([index; 7], vec![index as u8; SHORT]));
-            }
+            rank.setup.wait_for("stuck");
+            (0..count).for_each(|index| assert_eq!(rank.receive(1), frame(index)));
         } else {
-            (0..window).for_each(|index| rank.send(0, [index; 7], &[index as u8; SHORT]));
-            rank.flush();
-            assert!(!rank.try_send(0, [0; 7], &[]));
-            rank.setup.publish(&format!("{} is stuck", rank.number()), &[]);
-            rank.send(0, [window; 7], &[window as u8; SHORT]);
+            let mut sent = 0;
+            let has_credit =
+                |rank: &mut Rank| rank.fabric.with(|it| it.peers.get(Peer(0)).unwrap().stream.has_credit());
+            // After a flush, the receiver has given back all the credit that it will.
+            while sent == 0 || has_credit(&mut rank) || {
+                rank.flush();
+                has_credit(&mut rank)
+            } {
+                rank.send(0, frame(sent).0, &frame(sent).1);
+                sent += 1;
+                assert!(sent < count);
+            }
+            assert!(sent >= backlog && !rank.try_send(0, [0; 7], &[0; SHORT]));
+            rank.setup.publish("stuck", &[]);
+            (sent..count).for_each(|index| rank.send(0, frame(index).0, &frame(index).1));
         }
         rank.finish();
     });
@@ -267,7 +308,10 @@ fn strangers_are_not_heard() {
 fn a_wrong_interface_or_address_is_explained() {
     run(&["tcp"], 1, |setup| {
         let error =
-            crate::open(setup.member, Some([127, 0, 0, 9].into()), LONG_TIMEOUT).err().unwrap().to_string();
+            crate::open(setup.member, Place { ip: Some([127, 0, 0, 9].into()), homes: &[] }, LONG_TIMEOUT)
+                .err()
+                .unwrap()
+                .to_string();
         assert!(error.contains("at 127.0.0.9 among FI_PROVIDER=tcp"), "{error}");
         let mut rank = setup.open(LONG_TIMEOUT);
         let contact = rank.setup.contact(0);

@@ -55,7 +55,10 @@ impl Network {
                 }
                 Loss::Unreachable(cause) => self.abort_job(peer, &cause),
             }
-            self.routes[peer.0 as usize] = Route::Ended(end);
+            // Atomics may take the fabric to a rank whose frames do not.
+            if self.reaches(peer) {
+                self.routes[peer.0 as usize] = Route::Ended(end);
+            }
         }
         if !self.info.is_shard() {
             self.check_suspects();

@@ -1,20 +1,27 @@
-//! A reliable datagram endpoint with its queue and address vector. Every call through a table is made here.
+//! A reliable datagram endpoint with its queue and address vector. Every call through a table is made in this module.
+
+mod operations;
 
 use std::ffi::c_int;
 use std::mem::{self, MaybeUninit};
 use std::os::fd::{BorrowedFd, OwnedFd};
 use std::{io, ptr};
 
+pub use operations::ATOMIC_RESULT;
 use tutti_transport::Secret;
 use tutti_transport::fabric::MAX_ADDRESS;
 
 use crate::address;
+use crate::attributes::Attributes;
 use crate::ffi::*;
 use crate::library::Library;
-use crate::provider::{Attributes, Provider};
+use crate::provider::Provider;
 
 /// How many completions are read at once.
 pub const BATCH: usize = 16;
+
+/// The longest name of an endpoint, which is that of `ucx`.
+const LONGEST_NAME: usize = 1024;
 
 /// An object of libfabric's, which starts with a `fid`.
 struct Object<T>(*mut T);
@@ -98,9 +105,11 @@ pub struct Endpoint {
     fabric: Object<fid_fabric>,
     provider: Provider,
     can_wait: bool,
-    /// The provider's name, a zero, and the endpoint's name.
+    /// The provider's name, a zero, and the endpoint's name without the zeros at its end.
     address: Vec<u8>,
-    /// Keys are this secret's signatures of a count.
+    /// The most bytes in the name of an endpoint of this provider.
+    name_len: usize,
+    /// Keys and tags are this secret's signatures of a count.
     keys: (Secret, u64),
 }
 
@@ -140,13 +149,15 @@ impl Endpoint {
             let _events = events.ok().filter(|events| endpoint.bind(events, 0) == 0);
             library.check("fi_enable", endpoint.enable())?;
 
-            let mut name = [0; MAX_ADDRESS];
-            let mut len = (MAX_ADDRESS - address::PING_LEN).saturating_sub(provider.name.len() + 1);
+            let (mut name, mut len) = ([0; LONGEST_NAME], LONGEST_NAME);
             library.check(
                 "fi_getname",
                 ((*(*endpoint.0).cm).getname)(endpoint.fid(), name.as_mut_ptr(), &mut len),
             )?;
-            let address = [provider.name.as_bytes(), &[0], &name[..len]].concat();
+            let end = name[..len].iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+            let address = [provider.name.as_bytes(), &[0], &name[..end]].concat();
+            assert!(address.len() + address::PING_LEN <= MAX_ADDRESS, "an address has room for any name");
+            let name_len = if provider.attributes.has_text_names { LONGEST_NAME - 1 } else { len };
 
             let mut number: c_int = -1;
             let code = ((*(*queue.fid()).ops).control)(queue.fid(), FI_GETWAIT, (&raw mut number).cast());
@@ -166,12 +177,14 @@ impl Endpoint {
                 provider,
                 can_wait,
                 address,
+                name_len,
                 keys,
             };
             Ok((opened, descriptor))
         }
     }
 
+    #[inline]
     pub fn attributes(&self) -> &Attributes {
         &self.provider.attributes
     }
@@ -189,21 +202,19 @@ impl Endpoint {
                 "it uses libfabric's provider {theirs}, and this process {ours}; give both the same FI_PROVIDER"
             )));
         };
-        if address.len() == self.address.len()
-            || self.attributes().has_text_names && address.len() <= MAX_ADDRESS
-        {
+        if name.len() <= self.name_len {
             return Ok(name);
         }
-        let (theirs, right) = (address.len(), self.address.len());
+        let (theirs, most) = (name.len(), self.name_len);
         Err(io::Error::other(format!(
-            "its address for {ours} has {theirs} bytes, and this process's {right}"
+            "its address for {ours} has {theirs} bytes, but must have at most {most}"
         )))
     }
 
     pub fn insert(&mut self, address: &[u8]) -> io::Result<Destination> {
         let name = self.name_in(address)?;
-        // The provider is not told the length, so it is given room, alignment and a final zero.
-        let (mut padded, mut entry) = ([0u64; MAX_ADDRESS / 8], FI_ADDR_UNSPEC);
+        // The provider is not told the length, so it is given room, alignment and final zeros.
+        let (mut padded, mut entry) = ([0u64; LONGEST_NAME / 8], FI_ADDR_UNSPEC);
         zerocopy::IntoBytes::as_mut_bytes(&mut padded[..])[..name.len()].copy_from_slice(name);
         let vector = self.vector.0;
         // SAFETY: there is one name, and room for one entry.
@@ -225,16 +236,21 @@ impl Endpoint {
         }
     }
 
+    /// A number that a stranger cannot guess.
+    pub fn draw(&mut self) -> u64 {
+        self.keys.1 += 1;
+        self.keys.0.sign(&[self.keys.1])[0]
+    }
+
     /// # Safety
     /// The bytes, at least one, stay mapped while the region lives.
     pub unsafe fn register(&mut self, bytes: *const u8, len: usize, access: u64) -> io::Result<Region> {
-        let (library, domain) = (self.provider.library, &self.domain);
+        let (library, domain) = (self.provider.library, self.domain.0);
         let mut attempt = |new| {
-            self.keys.1 += 1;
-            let key = self.keys.0.sign(&[self.keys.1])[0] & self.provider.attributes.key_mask;
+            let key = self.draw() & self.provider.attributes.key_mask;
             // SAFETY: passed on from the caller. A provider that chooses keys ignores this one.
             unsafe {
-                ((*(*domain.0).mr).reg)(domain.fid(), bytes, len, access, 0, key, 0, new, ptr::null_mut())
+                ((*(*domain).mr).reg)(domain.cast(), bytes, len, access, 0, key, 0, new, ptr::null_mut())
             }
         };
         // A short key may be taken.
@@ -259,7 +275,7 @@ impl Endpoint {
         access: u64,
     ) -> io::Result<Option<Region>> {
         #[cfg(test)]
-        if self.attributes().refuses_reads && access == FI_READ {
+        if self.attributes().refuses_buffers && access & FI_SEND == 0 {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
         // SAFETY: passed on from the caller.
@@ -271,78 +287,8 @@ impl Endpoint {
         self.lasting.extend(region);
     }
 
-    /// Whether an operation was taken. If not, it may be once the completion queue has been read.
-    fn taken(&self, call: &str, code: isize) -> io::Result<bool> {
-        match -(code as c_int) {
-            0 => Ok(true),
-            FI_EAGAIN => Ok(false),
-            code => Err(self.provider.library.error(call, code)),
-        }
-    }
-
-    /// # Safety
-    /// `local` has room for `len` bytes, and is left alone until the completion.
-    pub unsafe fn receive(&mut self, local: Local, len: usize) -> io::Result<bool> {
-        let endpoint = self.endpoint.0;
-        // SAFETY: passed on from the caller.
-        self.taken("fi_recv", unsafe {
-            ((*(*endpoint).msg).recv)(
-                endpoint,
-                local.bytes,
-                len,
-                local.descriptor,
-                FI_ADDR_UNSPEC,
-                local.context,
-            )
-        })
-    }
-
-    /// # Safety
-    /// `local` has `len` bytes, and is left alone until the completion.
-    pub unsafe fn send(&mut self, to: Destination, local: Local, len: usize) -> io::Result<bool> {
-        let endpoint = self.endpoint.0;
-        // SAFETY: passed on from the caller.
-        self.taken("fi_send", unsafe {
-            ((*(*endpoint).msg).send)(endpoint, local.bytes, len, local.descriptor, to.0, local.context)
-        })
-    }
-
-    /// Sends with no completion.
-    ///
-    /// # Safety
-    /// `local` has `len` bytes, which is no more than [`Attributes::inject`].
-    pub unsafe fn inject(&mut self, to: Destination, local: Local, len: usize) -> io::Result<bool> {
-        let endpoint = self.endpoint.0;
-        // SAFETY: passed on from the caller.
-        self.taken("fi_inject", unsafe { ((*(*endpoint).msg).inject)(endpoint, local.bytes, len, to.0) })
-    }
-
-    /// # Safety
-    /// As for [`Self::receive`].
-    pub unsafe fn read(
-        &mut self,
-        from: Destination,
-        [start, key]: [u64; 2],
-        local: Local,
-        len: usize,
-    ) -> io::Result<bool> {
-        let endpoint = self.endpoint.0;
-        // SAFETY: passed on from the caller.
-        self.taken("fi_read", unsafe {
-            ((*(*endpoint).rma).read)(
-                endpoint,
-                local.bytes,
-                len,
-                local.descriptor,
-                from.0,
-                start,
-                key,
-                local.context,
-            )
-        })
-    }
-
     /// Makes progress, and takes what has completed. An error means that the queue itself is broken.
+    #[inline]
     pub fn completions<'a>(
         &mut self,
         room: &'a mut [MaybeUninit<fi_cq_msg_entry>; BATCH],
