@@ -1,6 +1,6 @@
 //! Making and freeing windows. If any rank cannot make its part, all get an error.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::ptr;
 use std::rc::Rc;
 
@@ -16,7 +16,7 @@ use crate::memory::{LARGE, Memory, require_available};
 use crate::message::{Messaging, new_window_id};
 use crate::single_copy::kernel_can_copy;
 use crate::targets::{AtomicCell, Target, Targets};
-use crate::{Flavor, Part, Window, hints};
+use crate::{Flavor, Part, Window, fabric, hints};
 
 /// What one rank brings to a new window, as the user gave it.
 pub struct Contribution {
@@ -58,7 +58,8 @@ struct Entry {
     /// Of the user's memory.
     address: u64,
     id: u32,
-    wants_messages: u16,
+    wants_messages: u8,
+    allows_fabric: u8,
     allows_gaps: u8,
     allows_single_copy: u8,
 }
@@ -137,6 +138,7 @@ impl Window {
             address: contribution.base as u64,
             id: new_window_id(comm.process),
             wants_messages: (forces_fabric || hints.hint(hints::MESSAGES) == Some(true)).into(),
+            allows_fabric: (hints.hint(hints::MESSAGES) != Some(true) && fabric::reaches(&comm)).into(),
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
             allows_single_copy: allows_single_copy.into(),
         })?;
@@ -212,6 +214,7 @@ impl Window {
             polls: Cell::new(Self::first_poll(comm.process)),
             messaging: (!all_mapped && ranks > 1).then(|| Messaging::new(comm.dup(), shares_words)),
             comm,
+            fabric: OnceCell::new(),
             attached: RefCell::default(),
             memory: RefCell::new(Some(memory)),
             mappings: RefCell::new(mappings),
@@ -220,9 +223,14 @@ impl Window {
             flavor,
             narrow_disp_unit: contribution.disp_unit.try_into().unwrap_or(i32::MAX),
         });
+        let uses_fabric = window.messaging.is_some()
+            && !can_share
+            && flavor != Flavor::Dynamic
+            && entries.iter().all(|it| it.allows_fabric != 0);
+        let registered = if uses_fabric { window.register_with_fabric() } else { Ok(()) };
         window
             .comm
-            .agree(window.start_messaging().and(reserved))
+            .agree(window.start_messaging().and(reserved).and(registered))
             .inspect_err(|_| window.release_resources())?;
         Ok(window)
     }
@@ -243,6 +251,7 @@ impl Window {
     fn release_resources(&self) {
         self.targets.epoch.set(Epoch::Closed);
         self.stop_messaging();
+        self.deregister_from_fabric();
         self.mappings.take();
         if let Some(memory) = self.memory.take() {
             memory.release(self.comm.rank == 0);

@@ -10,6 +10,8 @@ pub const NONCONTIGUOUS: &str = "alloc_shared_noncontig";
 pub const ALIGNMENT: &str = "mpi_minimum_memory_alignment";
 /// Has an allocated window reach its targets by messages, though they could share memory.
 pub const MESSAGES: &str = "tutti_messages";
+/// Open MPI's promise that accumulates are of single elements. They then go by the fabric's atomics, if it has any.
+pub const FABRIC_ATOMICS: &str = "acc_single_intrinsic";
 
 /// A key, its default, and which values it accepts.
 struct Hint(&'static str, Option<&'static str>, fn(&str) -> bool);
@@ -33,8 +35,11 @@ const CHANGEABLE: [Hint; 7] = [
     Hint("mpi_accumulate_granularity", Some("0"), |value| value.parse::<u64>().is_ok()),
 ];
 
-const AT_CREATION: [Hint; 2] =
-    [boolean(MESSAGES), Hint(ALIGNMENT, None, |value| value.parse().is_ok_and(u32::is_power_of_two))];
+const AT_CREATION: [Hint; 3] = [
+    boolean(MESSAGES),
+    Hint(FABRIC_ATOMICS, None, |value| value.parse::<bool>().is_ok()),
+    Hint(ALIGNMENT, None, |value| value.parse().is_ok_and(u32::is_power_of_two)),
+];
 
 /// Copies a hint from `info`, if its value there is acceptable.
 fn adopt(hints: &mut Info, &Hint(key, _, accepts): &Hint, info: &Info) {

@@ -4,6 +4,7 @@
 //! written once, for a mapped one: `apply` moves and combines data, and `signal` updates the `control` words that
 //! epochs are synchronized by. Any other target is sent a `message`, and does the same to itself. If all ranks are on one
 //! host, their words are mapped even where their data is not, and a `single_copy` of the kernel's can take a message's place.
+//! Between hosts, so can the `fabric`'s own reads, writes and atomics.
 //! Above these, `transfer` holds the communication calls and `epoch` the synchronization calls.
 //!
 //! This crate never knows an ABI's constants or C's pointers. It runs under the library's lock, but for what [`Targets`] and [`Epochs`] can do.
@@ -19,6 +20,8 @@ mod control;
 #[expect(unsafe_code)]
 mod create;
 mod epoch;
+#[expect(unsafe_code)]
+mod fabric;
 mod heap;
 mod hints;
 #[expect(unsafe_code)]

@@ -90,7 +90,7 @@ impl Window {
     }
 
     /// The rule in a passive epoch, whose target may be computing: whether few enough pieces are short.
-    fn admits_pieces(&self, map: &TypeMap, is_contiguous: bool, len: usize) -> bool {
+    pub(crate) fn admits_pieces(&self, map: &TypeMap, is_contiguous: bool, len: usize) -> bool {
         let (long, left) = (len / WORTH_A_CALL, SHORT_COPIES - self.short_copies.get());
         let pieces = if is_contiguous { 1 } else { map.runs(0, len).take(long + left as usize + 1).count() };
         let short = pieces.saturating_sub(long) as u32;

@@ -30,7 +30,7 @@ impl<T: IntoBytes + TryFromBytes + Immutable> AtomicCell<T> {
 
     /// This spares the check that [`Self::get`] makes.
     #[inline(always)]
-    fn is(&self, value: T) -> bool {
+    pub fn is(&self, value: T) -> bool {
         self.0.load(Relaxed) == value.as_bytes()[0]
     }
 
@@ -67,6 +67,8 @@ pub struct Targets {
     pub(crate) epoch: AtomicCell<Epoch>,
     /// Whether anything has been issued since the last fence.
     pub(crate) issued: AtomicCell<bool>,
+    /// Whether accumulates go by the fabric's atomics, even to this rank.
+    pub(crate) has_fabric_atomics: AtomicCell<bool>,
     /// This process's rank.
     pub(crate) me: u32,
     peers: RankMap,
@@ -94,6 +96,7 @@ impl Targets {
             ranks,
             epoch: AtomicCell::new(Epoch::Closed),
             issued: AtomicCell::new(false),
+            has_fabric_atomics: AtomicCell::new(false),
             me: comm.rank,
             peers: comm.group.rank_map.clone(),
             shard,

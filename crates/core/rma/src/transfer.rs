@@ -69,21 +69,38 @@ impl Window {
     fn issue_for(&self, slot: Option<&ErrorSlot>, transfer: &RmaTransfer, at: Location) -> Result {
         let (map, len) = (&at.datatype.map, at.datatype.packed_len(at.count)?);
         let Some(rank) = at.rank else { return Ok(()) };
-        let Some((target, offset)) = self.targets.check(transfer, rank, at.disp, at.count, map, len)? else {
+        let Some((_, offset)) = self.targets.check(transfer, rank, at.disp, at.count, map, len)? else {
             return Ok(());
         };
         self.check_range(rank, offset, at.count, map)?;
         self.targets.note_issued();
-        if !target.is_mapped {
-            if self.try_single_copy(rank, transfer, offset, at.count, map) {
-                // No flush will wait, and without progress the thread would compete with a loop of copies for the lock.
-                self.comm.process.progress();
-                return Ok(());
-            }
-            return self.send_transfer(rank, slot, transfer, offset, at.count, map);
+        match self.atomic_element(transfer, map) {
+            Some(element) => self.accumulate_by_fabric(rank, slot, transfer, (offset, len), map, &element),
+            None => self.issue_checked(rank, slot, transfer, offset, at.count, map),
         }
-        // SAFETY: the range has been checked.
-        unsafe { target.apply(transfer, offset, at.count, map) }
+    }
+
+    pub(crate) fn issue_checked(
+        &self,
+        rank: u32,
+        slot: Option<&ErrorSlot>,
+        transfer: &RmaTransfer,
+        offset: isize,
+        count: usize,
+        map: &TypeMap,
+    ) -> Result {
+        let target = &self.targets[rank as usize];
+        if target.is_mapped {
+            // SAFETY: the range has been checked.
+            return unsafe { target.apply(transfer, offset, count, map) };
+        }
+        if self.try_single_copy(rank, transfer, offset, count, map) {
+            // No flush will wait, and without progress the thread would compete with a loop of copies for the lock.
+            self.comm.process.progress();
+            return Ok(());
+        }
+        self.try_fabric_copy(rank, slot, transfer, offset, count, map)
+            .map_or_else(|| self.send_transfer(rank, slot, transfer, offset, count, map), Ok)
     }
 
     /// Issues a request-based call. The activity ends when the origin's buffers are free.
@@ -229,6 +246,7 @@ impl Targets {
         rank: u32,
         disp: i64,
     ) -> Option<()> {
+        self.has_fabric_atomics.is(false).then_some(())?;
         let (from, len) = (operand.contiguous()?, operand.len());
         let kernel = operation.kernel_of(element)?;
         let old = match result {

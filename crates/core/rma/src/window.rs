@@ -1,12 +1,13 @@
 //! What a window is, and what can be asked of it.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 
 use tutti_error::{Result, ensure};
 use tutti_objects::{Comm, Info, Metadata, Object, Shard};
 use tutti_shm::Region;
 
 use crate::attached::Attached;
+use crate::fabric::FabricAccess;
 use crate::memory::Memory;
 use crate::message::Messaging;
 use crate::targets::Targets;
@@ -47,6 +48,8 @@ pub struct Window {
     pub comm: Comm,
     /// Present if the other ranks are reached by messages.
     pub(crate) messaging: Option<Messaging>,
+    /// Set if the fabric can reach them too.
+    pub(crate) fabric: OnceCell<FabricAccess>,
     pub(crate) attached: RefCell<Attached>,
     pub(crate) memory: RefCell<Option<Memory>>,
     /// The parts of other ranks' heaps that are mapped here.

@@ -99,6 +99,39 @@ fn has_libfabric() -> bool {
     !is_missing
 }
 
+/// Runs a program on hosts whose kernels seem to have an InfiniBand adapter, and gives what it has printed on standard error.
+fn with_adapter(cluster: &Cluster, program: &str, settings: &[(&str, &str)]) -> String {
+    let script = r#"mount -t tmpfs none /sys/class; mkdir -p /sys/class/infiniband/mlx5_0/ports/1
+        echo "$PORT_STATE" > /sys/class/infiniband/mlx5_0/ports/1/state; exec "$0""#;
+    let mut command = cluster.mpiexec();
+    command.args(["--hosts", "h1:2,h2:1", "unshare", "--mount", "sh", "-ec", script]);
+    command
+        .arg(Program::named(program).binary())
+        .envs([("PORT_STATE", "4: ACTIVE"), ("TUTTI_INTERFACE", "eth0")]);
+    run(command.envs(settings.iter().copied())).succeeds().stderr
+}
+
+#[test]
+fn a_job_says_why_it_does_not_use_fabric_hardware() {
+    let Some(cluster) = Cluster::start(2).filter(|_| has_libfabric()) else { return };
+    let stderr = with_adapter(&cluster, "rma/unshared", &[]);
+    let warning = "the job uses TCP between hosts, though h1 has fabric hardware (mlx5_0): libfabric has no provider for it";
+    assert_eq!(stderr.matches(warning).count(), 1, "{stderr}");
+    for setting in [("PORT_STATE", "1: DOWN"), ("TUTTI_TRANSPORT", "tcp")] {
+        assert_eq!(with_adapter(&cluster, "rma/unshared", &[setting]), "");
+    }
+}
+
+/// libfabric's provider over TCP can take another's name. Only then does a job use both libfabric and shared memory.
+#[test]
+fn a_job_takes_fabric_hardware_between_its_hosts() {
+    let Some(cluster) = Cluster::start(2).filter(|_| has_libfabric()) else { return };
+    for (provider, program) in [("cxi", "rma/fabric"), ("ucx", "pt2pt/lengths")] {
+        let settings = ["FI_PROVIDER", "FI_NET_PROV_NAME"].map(|variable| (variable, provider));
+        assert_eq!(with_adapter(&cluster, program, &settings), "");
+    }
+}
+
 /// The network is cut once the ranks have been connected for some time.
 fn a_cut_ends_the_job(mode: &str, settings: &[(&str, &str)], after: Duration) {
     let Some(cluster) = Cluster::start(2) else { return };

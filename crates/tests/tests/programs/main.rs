@@ -42,9 +42,9 @@ fn main() {
                 run(program.command(launch).env("TUTTI_TRANSPORT", "tcp")).succeeds();
             }))
         });
-    let over_ofi = ofi::SAMPLE
-        .iter()
-        .map(|&(name, provider)| trial(format!("ofi/{name}"), move || ofi::passes(name, provider)));
+    let over_ofi = ofi::SAMPLE.iter().map(|&(name, provider)| {
+        trial(format!("ofi/{provider}/{name}"), move || ofi::passes(name, provider))
+    });
     let sample =
         drop_in::SAMPLE.iter().map(|&name| trial(format!("drop_in/{name}"), move || drop_in::passes(name)));
     let others = [

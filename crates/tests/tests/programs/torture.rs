@@ -3,7 +3,7 @@
 use std::env;
 use std::ops::Range;
 
-use tutti_tests::{Launch, Program, run};
+use tutti_tests::{Launch, Program};
 
 use crate::presented::{FLAT, TWO_PACKAGES, VARIABLE};
 use crate::{Test, ofi};
@@ -23,6 +23,8 @@ pub const TESTS: &[Test] = &[
     ("torture/presented/n16", || torture(16, &[(VARIABLE, TWO_PACKAGES)])),
     ("torture/presented/pools", || torture(34, &[(VARIABLE, "core:64")])),
     ("torture/tcp", || torture(3, &[("TUTTI_TRANSPORT", "tcp")])),
+    ("torture/ofi/tcp", || torture(3, &ofi::settings("tcp"))),
+    ("torture/ofi/shm", || torture(2, &ofi::settings("shm"))),
     ("torture/gpu/n2", || torture(2, &[GPU])),
     ("torture/gpu/presented/n5", || torture(5, &[GPU, (VARIABLE, FLAT)])),
     ("torture/gpu/tcp", || torture(3, &[GPU, ("TUTTI_TRANSPORT", "tcp")])),
@@ -60,7 +62,7 @@ fn torture(ranks: usize, settings: &[(&str, &str)]) {
     for seed in seeds() {
         let mut job = Program::named("torture/torture").command(Launch::Ranks(ranks));
         job.args([seed, ROUNDS.min(RANK_ROUNDS / ranks)].map(|it| it.to_string()));
-        run(job.envs(settings.iter().copied())).succeeds();
+        ofi::succeeds_unless_absent(job.envs(settings.iter().copied()));
     }
 }
 

@@ -49,6 +49,8 @@ pub struct TargetState {
     pending: VecDeque<(Activity, Option<ErrorSlot>)>,
     /// How many have left `pending`.
     retired: u64,
+    /// What that will be when the fabric's own accesses have ended, which a command could overtake.
+    direct_mark: u64,
     /// Whether a transfer has gone since the last command that gets a reply.
     pub unconfirmed: bool,
     /// The first failure that no call has reported yet.
@@ -132,7 +134,19 @@ impl Window {
         Activity::Send(self.comm.process.engine().send_bytes(self.comm.group.peer(rank), envelope, command))
     }
 
+    /// Keeps track of an access by the fabric, which is complete at both ends at once.
+    pub(crate) fn track_direct(&self, rank: u32, slot: Option<&ErrorSlot>, activity: Activity) {
+        self.messaging().with_target(rank, |state| {
+            state.track(self, rank, slot, activity);
+            state.direct_mark = state.mark();
+        });
+    }
+
     pub(crate) fn send_signal(&self, rank: u32, signal: Signal) {
+        if matches!(signal, Signal::Unlock | Signal::Completed) {
+            let mark = self.messaging().with_target(rank, |state| state.direct_mark);
+            self.comm.process.wait_until(|| self.messaging().has_reached(rank, mark));
+        }
         let sent = self.send_command(rank, Header::signal(signal).as_bytes());
         self.messaging().with_target(rank, |state| state.track(self, rank, None, sent));
     }
