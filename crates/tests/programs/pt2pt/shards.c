@@ -102,6 +102,22 @@ static void requests_outlive_their_objects(void) {
     EQUAL(matched, 5);
 }
 
+/* The shard ends the requests before the one that fails, and the general path the rest. */
+static void a_wait_for_all_fails_midway(void) {
+    MPI_Comm comm = dup_world();
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    settle(comm, 0);
+    int room[3] = {0};
+    MPI_Request requests[3];
+    FOR(tag, 3) requests[tag] = post(room + tag, 1, !rank, tag, comm);
+    FOR(tag, 3) MPI_Send(INTS(5 + tag, 0), tag == 1 ? 2 : 1, MPI_INT, !rank, tag, comm);
+    settle(comm, 3);
+    EQUAL(MPI_Waitall(3, requests, MPI_STATUSES_IGNORE), MPI_ERR_IN_STATUS);
+    HOLDS(room, 5, 6, 7);
+    FOR(tag, 3) EQUAL(requests[tag], MPI_REQUEST_NULL);
+    MPI_Comm_free(&comm);
+}
+
 /* The general path takes a persistent request back from its shard for a cancel, and for a wait that spans shards. */
 static void persistent_requests_move_both_ways(void) {
     MPI_Comm comm = dup_world();
@@ -199,6 +215,7 @@ int main(void) {
 
     FOR(tests, 2) any_wait_moves_all(tests);
     requests_outlive_their_objects();
+    a_wait_for_all_fails_midway();
     persistent_requests_move_both_ways();
     if (rank == 0) another_thread_cancels();
     FOR(all_promise, 2) tags_have_shards(all_promise);

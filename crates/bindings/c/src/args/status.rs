@@ -80,18 +80,19 @@ checker!([] *mut abi::Status => StatusesOut, |raw, _| StatusesOut(or_ignore(raw)
 
 impl StatusesOut {
     #[inline(always)]
+    pub fn is_ignored(self) -> bool {
+        self.0 as usize == abi::MPI_STATUSES_IGNORE
+    }
+
+    #[inline(always)]
     pub fn at(self, index: usize) -> StatusOut {
-        if self.0 as usize == abi::MPI_STATUSES_IGNORE {
-            StatusOut::IGNORE
-        } else {
-            StatusOut(self.0.wrapping_add(index))
-        }
+        if self.is_ignored() { StatusOut::IGNORE } else { StatusOut(self.0.wrapping_add(index)) }
     }
 
     /// Writes `MPI_SUCCESS` as the `MPI_ERROR` of the first `count`.
     #[inline(always)]
     pub fn write_successes(self, count: usize) {
-        if self.0 as usize != abi::MPI_STATUSES_IGNORE {
+        if !self.is_ignored() {
             (0..count).for_each(|index| self.at(index).write_error(abi::MPI_SUCCESS));
         }
     }

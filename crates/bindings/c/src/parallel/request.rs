@@ -116,6 +116,29 @@ impl<'a> Completion<'a> {
         })
     }
 
+    /// Waits for all. With no statuses to write, each can end as soon as it is done, even if the general path must see to the rest.
+    fn all_without_statuses(self) -> Option<bool> {
+        let mut left = self.slots;
+        self.until(true, |state| {
+            for (index, slot) in left.iter().enumerate() {
+                let handle = slot.get();
+                let Some(key) = key_of(handle) else {
+                    if handle.is_null() {
+                        continue;
+                    }
+                    return Some(Found::Unusual);
+                };
+                match state.finish_if_done(key) {
+                    Done if handle.key().is_some() => slot.set(Handle::NULL),
+                    Done | Inactive => {}
+                    Pending => return (left = &left[index..], None).1,
+                    Unusual => return Some(Found::Unusual),
+                }
+            }
+            Some(Found::Result)
+        })
+    }
+
     fn any(self, waits: bool, index: Int, status: StatusOut) -> Option<bool> {
         let (mut found, all) = (abi::MPI_UNDEFINED, 0..self.slots.len());
         let has_result = self.until(waits, |state| {
@@ -197,7 +220,11 @@ pub fn test(_: &Routine, request: Array<Handle<Request>>, flag: Int, status: Sta
 
 pub fn waitall(_: &Routine, requests: Requests, statuses: StatusesOut) -> Option<c_int> {
     let slots = requests.cells().ok()?;
-    Completion::new(slots)?.all(true, |index| statuses.at(index))?;
+    let completion = Completion::new(slots)?;
+    if statuses.is_ignored() {
+        return completion.all_without_statuses().and(DONE);
+    }
+    completion.all(true, |index| statuses.at(index))?;
     statuses.write_successes(slots.len());
     DONE
 }

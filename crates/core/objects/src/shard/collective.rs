@@ -75,9 +75,8 @@ impl Shard {
         let run = started
             .map_err(|partners| lock::locked(|| self.process.get().switch_all(self, partners)))
             .ok()?;
-        let finish = |state: &mut ShardState| {
-            run.op().is_none_or(|op| state.engine.is_done(op)).then(|| run.finish(&mut state.engine))
-        };
+        let Some(op) = run.op() else { return Some(Ok(())) };
+        let finish = |state: &mut ShardState| state.engine.is_done(op).then(|| run.finish(&mut state.engine));
         let sleep = || lock::locked(|| ShardTask::activity(self, run).wait(self.process.get()));
         Some(self.wait(finish).unwrap_or_else(sleep).error.map_or(Ok(()), Err))
     }

@@ -301,6 +301,30 @@ impl ShardState {
         Some(transfer.finish(&mut self.engine))
     }
 
+    /// [`Self::request_state`], and [`Self::finish`] if that is done, where nobody wants the status.
+    #[inline(always)]
+    pub fn finish_if_done(&mut self, key: Key) -> RequestState {
+        let has_ended = match self.items.get(key) {
+            Some(Item::Transfer(Transfer::Send(sending), _)) => sending.op.is_none(),
+            Some(&Item::Transfer(Transfer::Receive(op), _)) => self.engine.finish_if_ok(op).is_some(),
+            _ => false,
+        };
+        if !has_ended {
+            return self.finish_any_if_done(key);
+        }
+        self.items.discard(key);
+        RequestState::Done
+    }
+
+    #[inline(never)]
+    fn finish_any_if_done(&mut self, key: Key) -> RequestState {
+        let state = self.request_state(key);
+        if state == RequestState::Done {
+            self.finish(key);
+        }
+        state
+    }
+
     /// Ends the request of a receive and a send, and gives the receive.
     #[inline(never)]
     fn finish_send(&mut self, key: Key) -> Option<Transfer> {
