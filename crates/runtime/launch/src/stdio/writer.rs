@@ -18,7 +18,7 @@ use crate::stdio::sinks::{JobHosts, Output, Sinks, write_all};
 /// What the thread reports.
 pub(crate) enum Event {
     Credit,
-    /// Writing has failed. The thread drops all further output.
+    /// Writing has failed. The thread still writes what it can.
     Broken,
     Stopped,
 }
@@ -90,13 +90,13 @@ fn work(
     for task in tasks {
         let was_ok = outcome.is_ok();
         match task {
-            Task::AddJob(job) => outcome = outcome.and_then(|()| sinks.add_job(job)),
+            Task::AddJob(job) => outcome = outcome.and(sinks.add_job(job)),
             Task::Write(piece) => {
                 match piece.stream {
                     // This fails only if the front end is gone, which ends the job anyway.
                     Stream::Journal => _ = journals.as_deref().map(|mut pipe| pipe.write_all(&piece.bytes)),
                     Stream::Notice => print(&mut sinks, &String::from_utf8_lossy(&piece.bytes)),
-                    Stream::Stdout | Stream::Stderr => outcome = outcome.and_then(|()| sinks.write(&piece)),
+                    Stream::Stdout | Stream::Stderr => outcome = outcome.and(sinks.write(&piece)),
                 }
                 (0..counter.add(&piece)).for_each(|_| events.send(Event::Credit));
             }
@@ -107,7 +107,7 @@ fn work(
             events.send(Event::Broken);
         }
     }
-    outcome
+    outcome.and(sinks.finish())
 }
 
 /// Prints a line on standard error.

@@ -33,6 +33,24 @@ fn ranks_write_files_of_their_own() {
 }
 
 #[test]
+fn a_file_with_several_names_keeps_all_lines() {
+    const RANK: &str = "sh -c 'echo output; echo error >&2; echo more'";
+    let lines = ["output", "error", "more"];
+    run(&format!("echo old >log; mpiexec -outfile log -errfile ./log {RANK}; cat log")).prints(&lines);
+    run(&format!("mpiexec -errfile log {RANK} >log; cat log")).prints(&lines);
+    run(&format!("echo old >log; mpiexec -errfile /dev/stdout {RANK} >>log; cat log"))
+        .prints(&["old", "output", "error", "more"]);
+    run("echo old >log; mpiexec --do-not-launch -outfile log true; cat log").prints(&["old"]);
+}
+
+#[test]
+fn what_a_full_disk_refuses_is_passed_on() {
+    let job = "mpiexec -outfile /dev/full -errfile errors sh -c 'echo error >&2; echo output'";
+    run(job).fails(1, "/dev/full: No space left");
+    run(&format!("{job} 2>/dev/null || cat errors")).prints(&["output", "error"]);
+}
+
+#[test]
 fn lines_stay_whole() {
     // The 4096-byte blocks of awk's output cut its lines, and both streams share one pipe.
     run(r#"mpiexec -n 4 awk 'BEGIN { r = ENVIRON["PMI_RANK"]; while (length(line) < 999) line = line r
