@@ -191,7 +191,11 @@ impl<'a> Layout<'a> {
     }
 
     fn listed(&self, list: &CpuList) -> Result<CpuSet> {
-        let missing = |range| error!(Arg, "the job has no {} among its CPUs {}", describe(range), self.cpus);
+        let missing = |range: &CpuRange| {
+            let counting =
+                if range.numbering == Numbering::Kernel { "" } else { ", which lists count from 0" };
+            error!(Arg, "the job has no {} among its CPUs {}{counting}", describe(range), self.cpus)
+        };
         let ranges = list.iter().map(|range| self.range(range).ok_or_else(|| missing(range)));
         Ok(union(&ranges.collect::<Result<Vec<_>>>()?))
     }

@@ -1,5 +1,6 @@
 //! The variables that the job's ranks get.
 
+use std::collections::HashSet;
 use std::env;
 use std::ffi::{OsStr, OsString};
 
@@ -13,6 +14,8 @@ pub type Variable = (OsString, OsString);
 #[derive(Default)]
 pub struct Choices {
     pub set: Vec<Variable>,
+    /// The names that the options of earlier programs have set, and how many entries of `set` those are.
+    earlier: (HashSet<OsString>, usize),
     pub inherits_nothing: bool,
     /// The names that are not inherited.
     pub excluded: Vec<String>,
@@ -41,6 +44,17 @@ pub fn exported(word: &OsStr) -> Result<Vec<Variable>> {
 }
 
 impl Choices {
+    /// The options that follow belong to another program.
+    pub fn end_program(&mut self) {
+        let (names, count) = &mut self.earlier;
+        names.extend(self.set[*count..].iter().map(|(name, _)| name.clone()));
+        *count = self.set.len();
+    }
+
+    pub fn was_set_earlier(&self, name: &OsStr) -> bool {
+        self.earlier.0.contains(name)
+    }
+
     /// Takes `NAME[:]`, with a separator in the brackets, and adds to that variable's value at one end.
     pub fn extended(&self, word: &str, value: OsString, is_first: bool) -> Result<Variable> {
         let parts = word.strip_suffix(']').and_then(|word| word.split_once('['));

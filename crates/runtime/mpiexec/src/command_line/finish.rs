@@ -47,6 +47,10 @@ impl Parser {
         settings.mpiexec = env::current_exe().ok();
         settings.merges_streams = self.output.merges_streams;
         settings.output = self.output.output();
+        if self.is_dry_run {
+            // The files of an earlier run stay as they are.
+            settings.output.files = Default::default();
+        }
         let per_host = self.placement.slots_per_host();
         let simulate = |file| Simulation::new(file, options, per_host, &mut launch, &mut settings);
         let simulation = options.platform.as_deref().map(simulate).transpose()?;
@@ -86,8 +90,10 @@ impl Parser {
             self.hosts.settle(&mut launch.programs, &self.placement, real)?;
         let mut placement = self.placement.placement(cpus)?;
         if real.is_some() && self.placement.leave_binding_open(&placement) {
-            let variable =
-                |name: &str| Some(launch.programs[0].variable(name, &launch.env)?.to_string_lossy());
+            let variable = |name: &str| {
+                let later = || launch.programs.iter().find_map(|program| program.variable(name, &[]));
+                Some(launch.programs[0].variable(name, &launch.env).or_else(later)?.to_string_lossy())
+            };
             let lookup = |name: &str| {
                 let value = self.pin_variables.get(name).map(Into::into).or_else(|| variable(name))?;
                 Some(value.trim().to_lowercase()).filter(|value| !value.is_empty())

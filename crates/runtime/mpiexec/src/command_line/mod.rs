@@ -17,7 +17,7 @@ mod placement;
 mod remote_shell;
 mod values;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -100,6 +100,8 @@ struct Parser {
     hosts: hosts::Choices,
     remote_shell: remote_shell::Choices,
     placement: placement::Choices,
+    /// The options for placement that have been given, with their values.
+    placement_options: HashSet<String>,
     output: output::Choices,
     simulation: simulation::Options,
     tools: tools::Options,
@@ -147,6 +149,7 @@ impl Parser {
     }
 
     fn take_next(&mut self) -> Result<Next> {
+        self.environment.end_program();
         let mut next = std::mem::take(&mut self.next);
         let hosts = std::mem::take(&mut next.named).hosts()?;
         if !hosts.is_empty() {

@@ -21,6 +21,10 @@ use crate::installed;
 /// What `-ppn` takes besides a number.
 const PER_HOST: Table<&str> = &[("all", "--map-by ppr:1:hwthread"), ("allcores", "--map-by ppr:1:core")];
 
+fn is_set(value: &OsStr) -> bool {
+    !value.as_encoded_bytes().trim_ascii().is_empty()
+}
+
 impl Parser {
     /// Takes the variables that stand for options.
     pub(super) fn read_variables(&mut self) -> Result {
@@ -28,14 +32,13 @@ impl Parser {
             let name = name.to_owned();
             move |cause| error!(Arg, "{name}: {cause}")
         };
-        let is_set = |value: &OsString| !value.as_encoded_bytes().trim_ascii().is_empty();
-        let value = |name: &str| env::var_os(name).filter(is_set);
+        let value = |name: &str| env::var_os(name).filter(|value| is_set(value));
         for (names, options) in parameters::VARIABLES {
             for name in names.split(' ') {
                 value(name).map_or(Ok(()), |value| self.expand(options, &value).map_err(named(name)))?;
             }
         }
-        for (name, value) in env::vars_os().filter(|(_, value)| is_set(value)) {
+        for (name, value) in env::vars_os() {
             let name = name.to_string_lossy();
             if let Some(parameter) =
                 parameters::MCA_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix))
@@ -44,6 +47,7 @@ impl Parser {
             }
         }
         self.remote_shell.take_as_usual();
+        self.placement.is_mapping_usual = true;
         self.interface.take_if(|_| value(INTERFACE).is_some());
         Ok(())
     }
@@ -56,7 +60,10 @@ impl Parser {
         match meaning {
             Meaning::Own(Key::Help) => return Ok(Some(Request::Help)),
             Meaning::Own(Key::Version) => return Ok(Some(Request::Version)),
-            Meaning::Own(key) => self.own_option(key, flag)?,
+            Meaning::Own(key) => {
+                self.warn_of_own_placement(key, flag);
+                self.own_option(key, flag)?
+            }
             Meaning::Same(options) => self.expand(options, &last_value()?.unwrap_or_default())?,
             Meaning::Ignored(_) => {
                 last_value()?;
@@ -71,6 +78,17 @@ impl Parser {
         Ok(None)
     }
 
+    /// Other launchers may place each program in a way of its own.
+    fn warn_of_own_placement(&mut self, key: Key, flag: &Flag) {
+        if matches!(key, Key::RanksPerHost | Key::MapBy | Key::RankBy | Key::BindTo | Key::CpuSet) {
+            let option = format!("-{} {}", flag.name(), flag.peek().unwrap_or_default());
+            if self.placement_options.insert(option.clone()) && !self.programs.is_empty() {
+                self.warnings
+                    .push(format!("{option} applies to all programs; a rank file can place each rank"));
+            }
+        }
+    }
+
     /// Reads options from one of the tables, in which `{}` stands for the value.
     fn expand(&mut self, options: &str, value: &OsStr) -> Result {
         let word = |word: &str| Vec::from_iter(word.split("{}").map(OsStr::new)).join(value);
@@ -78,7 +96,8 @@ impl Parser {
     }
 
     fn mca(&mut self, name: &str, value: &OsStr) -> Result {
-        values::exact(parameters::MCA, name).map_or(Ok(()), |effect| self.apply(effect, name, value))
+        let effect = values::exact(parameters::MCA, name).filter(|_| is_set(value));
+        effect.map_or(Ok(()), |effect| self.apply(effect, name, value))
     }
 
     /// Such as `map,allocation:parseable` or `timeout=60,donotlaunch`.
@@ -134,6 +153,23 @@ impl Parser {
         Ok(())
     }
 
+    /// As for Open MPI, a later program may give a variable a value of its own.
+    fn export(&mut self, word: &OsStr) -> Result {
+        let variables = environment::exported(word)?.into_iter();
+        let (own, new): (Vec<_>, _) = variables.partition(|(name, _)| self.environment.was_set_earlier(name));
+        self.next.program.env.extend(own);
+        self.set_for_all(new)
+    }
+
+    /// Intel MPI's launcher heeds its own variables here too.
+    fn genv(&mut self, (name, value): Variable) -> Result {
+        let intel = name.to_str().filter(|name| name.starts_with("I_MPI_") && is_set(&value));
+        if let Some(options) = intel.and_then(|name| values::exact(parameters::VARIABLES, name)) {
+            self.expand(options, &value)?;
+        }
+        self.set_for_all(vec![(name, value)])
+    }
+
     fn own_option(&mut self, key: Key, flag: &mut Flag) -> Result {
         let Next { program, ranks, soft, named, listed, inherits_all } = &mut self.next;
         let mut info = |key: &str, value| program.info.push((key.to_owned(), value));
@@ -163,8 +199,8 @@ impl Parser {
             Key::ThreadLevel => info("thread_level", values::thread_level(&flag.text()?)?),
 
             Key::DropIn => self.settings.drop_in = Some(DropIn::new(&installed("lib")?)?),
-            Key::Genv => self.set_for_all(vec![flag.variable()?])?,
-            Key::Export => self.set_for_all(environment::exported(&flag.value()?)?)?,
+            Key::Genv => self.genv(flag.variable()?)?,
+            Key::Export => self.export(&flag.value()?)?,
             Key::PrependEnv | Key::AppendEnv => {
                 let is_first = matches!(key, Key::PrependEnv);
                 self.set_for_all(vec![self.environment.extended(&flag.text()?, flag.value()?, is_first)?])?
@@ -214,7 +250,9 @@ impl Parser {
             Key::Display => self.keywords(parameters::DISPLAY, &flag.text()?)?,
             Key::DoNotLaunch => self.is_dry_run = true,
 
-            Key::DefaultHostfile => self.hosts.default_file = Some(flag.value()?.into()),
+            Key::DefaultHostfile => {
+                self.hosts.default_file = Some(flag.value()?).filter(|path| path != "none").map(Into::into)
+            }
             Key::AddHost => super::hosts::extend(&mut self.hosts.added, hosts::parse_list(&flag.text()?)?)?,
             Key::AddHostfile => {
                 super::hosts::extend(&mut self.hosts.added, hosts::read_file(flag.value()?.as_ref())?)?

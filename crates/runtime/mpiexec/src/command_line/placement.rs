@@ -147,6 +147,8 @@ enum Target {
 #[derive(Default)]
 pub struct Choices {
     mapping: Mapping,
+    /// Whether the mapping is still the one that variables gave.
+    pub is_mapping_usual: bool,
     fills: bool,
     ranking: Option<Ranking>,
     target: Option<Target>,
@@ -185,7 +187,11 @@ impl Choices {
                     });
                     self.fills = object.fills;
                 }
-                Word::Own(MapWord::Hosts(turn)) => self.direct(Mapping { turn, ..Mapping::default() }),
+                Word::Own(MapWord::Hosts(turn)) => {
+                    // As `--ppn` does, `ppr` goes with either order of the hosts.
+                    let is_kept = self.mapping.ranks_per_object.is_some() && !self.is_mapping_usual;
+                    self.direct(Mapping { turn, ..if is_kept { self.mapping } else { Mapping::default() } })
+                }
                 Word::Own(MapWord::PerObject) => {
                     let (Some(ranks), Some(object)) = (words.next(), words.next()) else {
                         bail!(Arg, "ppr needs a number and an object, as in ppr:2:socket");
@@ -213,7 +219,7 @@ impl Choices {
     }
 
     fn direct(&mut self, mapping: Mapping) {
-        (self.mapping, self.fills) = (mapping, false);
+        (self.mapping, self.fills, self.is_mapping_usual) = (mapping, false, false);
     }
 
     pub fn rank_by(&mut self, text: &str) -> Result {

@@ -25,6 +25,7 @@ fn ranks_whose_threads_are_bound_get_cores_of_their_own() {
         "OMP_PROC_BIND=true mpiexec -n 2 RANK : -env OMP_NUM_THREADS 6 RANK",
         ":0,8 :1,9 :2,3,4,5,6,7,10,11,12,13,14,15",
     );
+    assert_pins("mpiexec RANK : -env OMP_PROC_BIND true RANK", ":0,1,2,3,8,9,10,11 :4,5,6,7,12,13,14,15");
     for start in [
         "OMP_PROC_BIND=FALSE OMP_PLACES=cores mpiexec",
         "OMP_PLACES={0},{1} mpiexec",
@@ -63,6 +64,19 @@ fn options_come_before_variables() {
 }
 
 #[test]
+fn a_number_of_ranks_for_each_host_goes_with_either_order() {
+    let job = "-ssh hop -hosts a,b -prepend-pattern %r%h echo";
+    run(&format!("mpiexec --map-by ppr:2:node --map-by node {job}")).prints(&["0a", "1b", "2a", "3b"]);
+    run(&format!("HYDRA_MAPPING=ppr:2:node mpiexec --map-by node {job}")).prints(&["0a", "1b"]);
+}
+
+#[test]
+fn a_later_programs_placement_gets_a_warning() {
+    run("mpiexec -N 1 true : -N 2 true").fails(0, "-N 2 applies to all programs");
+    run("mpiexec --bind-to none true : --bind-to none true 2>&1").prints(&[]);
+}
+
+#[test]
 fn intel_lists_keep_their_order() {
     assert_pins("I_MPI_PIN_PROCESSOR_LIST=5,1-2 mpiexec -n 4 RANK", ":5 :1 :2 :5");
     assert_pins("I_MPI_PIN_PROCESSOR_LIST=allcores:map=spread mpiexec -n 2 RANK", ":0,8 :4,12");
@@ -74,7 +88,8 @@ fn too_few_cores_are_shared_only_on_request() {
     job("-n 3 --map-by slot:PE=2").fails(127, "room for 2 of the host's 3 ranks with 2 cores each");
     job("-n 3 --map-by slot:PE=2 --oversubscribe").prints(&[]);
     job("-bind-to user:7").fails(127, "the job has no CPU 7 among its CPUs 0,1,2,3");
-    job("--rankfile <(echo rank 0=localhost slot=1:0)").fails(127, "no core 0 of socket 1");
+    job("--rankfile <(echo rank 0=localhost slot=1:0)")
+        .fails(127, "no core 0 of socket 1 among its CPUs 0,1,2,3, which lists count from 0");
     assert_eq!(job("-n 5 --map-by core --display-map").stderr.matches("is not pinned").count(), 5);
 }
 
