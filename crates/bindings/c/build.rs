@@ -18,5 +18,8 @@ fn main() -> io::Result<()> {
         println!("cargo::rustc-cdylib-link-arg=-Wl,-soname,{soname},-z,nodelete");
     }
     let folder = env::var_os("OUT_DIR").expect("cargo sets it");
-    fs::write(Path::new(&folder).join("exports.rs"), tutti_codegen::exports())
+    fs::write(
+        Path::new(&folder).join("exports.rs"),
+        tutti_codegen::exports(!matches!(maker, Some(("openmpi", _)))),
+    )
 }

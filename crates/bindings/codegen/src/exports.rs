@@ -31,11 +31,12 @@ pub fn exported() -> Vec<Function> {
     [all_functions(), removed_functions(), extensions()].concat()
 }
 
-/// The source of the exports.
-pub fn exports() -> String {
+/// The source of the exports. Open MPI's ABI has no large-count twins.
+pub fn exports(has_large_counts: bool) -> String {
+    let is_exported = |function: &Function| has_large_counts || !function.large;
     let functions = exported();
     let mut source = String::from("// @generated from api.txt\n");
-    for (number, function) in functions.iter().enumerate() {
+    for (number, function) in functions.iter().enumerate().filter(|(_, function)| is_exported(function)) {
         let twin = functions
             .iter()
             .find(|twin| twin.large && (twin.row, twin.form) == (function.row, function.form));
@@ -44,18 +45,18 @@ pub fn exports() -> String {
             source += &recorded(function, number);
         }
     }
-    source + &routine_at(&functions)
+    source + &routine_at(functions.iter().filter(|function| is_exported(function)))
 }
 
 /// Names a call by its shim or its parallel path on the stack, so that no call need note its name. It is code, not a table, which the
 /// loader would have to fill in.
-fn routine_at(functions: &[Function]) -> String {
+fn routine_at<'a>(functions: impl Iterator<Item = &'a Function>) -> String {
     let test = |Function { name, is_parallel, .. }: &Function| {
         let parallel =
             if *is_parallel { format!(" || at == parallel_{name} as *const ()") } else { String::new() };
         format!("    if at == shim_{name} as *const (){parallel} {{ return Some({name:?}); }}\n")
     };
-    let tests: String = functions.iter().filter(|function| !function.lockless).map(test).collect();
+    let tests: String = functions.filter(|function| !function.lockless).map(test).collect();
     format!("#[cold] pub fn routine_at(at: *const ()) -> Option<&'static str> {{\n{tests}    None\n}}\n")
 }
 

@@ -59,7 +59,6 @@ contains
         call MPI_Irecv(MPI_BOTTOM, 1, absolute, 0, 0, MPI_COMM_SELF, requests(1))
         call MPI_Isend(grid, 3, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(2))
         call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE)
-        call MPI_F_sync_reg(got)
         if (any(got /= [rank, 0, 10])) error stop 'bottom'
         call MPI_Type_free(absolute)
         if (absolute /= MPI_DATATYPE_NULL) error stop 'null datatype'
@@ -120,7 +119,7 @@ contains
         type(MPI_Win) :: win
         integer, pointer :: cell
         integer, asynchronous :: own
-        call MPI_Win_allocate(4_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_WORLD, base, win)
+        call MPI_Win_allocate(64_MPI_ADDRESS_KIND, 4, MPI_INFO_NULL, MPI_COMM_WORLD, base, win)
         call c_f_pointer(base, cell)
         own = rank
         call MPI_Win_fence(MPI_MODE_NOPRECEDE, win)

@@ -64,7 +64,8 @@ constants! {
             MPI_ERR_PROC_ABORTED = [58, 76, 74],
             MPI_ERR_VALUE_TOO_LARGE = [59, 77, 79],
             MPI_ERR_SESSION = [60, 75, 78],
-            MPI_ERR_ERRHANDLER = [61, 80, 80],
+            // Open MPI lacks it, and gives MPI_ERR_ARG.
+            MPI_ERR_ERRHANDLER = [61, 80, 13],
             MPI_ERR_ABI = [62, 81, 83],
         }
     }

@@ -3,8 +3,9 @@
 constants! {
     "Versions of the standard and of its ABI" {
         "int" as i32 {
-            MPI_VERSION = [5, 5, 5],
-            MPI_SUBVERSION = [0, 0, 0],
+            // Programs take the version as a promise of the header's names, and Open MPI's has only those of 3.1 in full.
+            MPI_VERSION = [5, 5, 3],
+            MPI_SUBVERSION = [0, 0, 1],
             // -1 stands for an ABI other than the standard one.
             MPI_ABI_VERSION = [1, -1, -1],
             MPI_ABI_SUBVERSION = [0, -1, -1],

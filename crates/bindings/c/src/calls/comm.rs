@@ -126,6 +126,8 @@ decoder!([] i32 => SplitType, |_, raw, it| match raw {
     abi::MPI_COMM_TYPE_HW_GUIDED => Ok(SplitType::HardwareGuided),
     abi::MPI_COMM_TYPE_HW_UNGUIDED => Ok(SplitType::HardwareUnguided),
     abi::MPI_COMM_TYPE_RESOURCE_GUIDED => Ok(SplitType::ResourceGuided),
+    #[cfg(openmpi)]
+    _ if let Some(&(_, level)) = abi::SPLIT_LEVELS.iter().find(|(known, _)| *known == raw) => Ok(SplitType::Level(level)),
     _ => Err(it.wrong(raw, "one of the MPI_COMM_TYPE_ constants or MPI_UNDEFINED")),
 });
 

@@ -23,8 +23,7 @@ const MAKER: Option<(&str, &str)> = cfg_select! {
 
 /// Tools such as mpi-pytest look for a maker's name anywhere in it. MPI.jl takes the ABI from its start alone.
 fn library_version() -> String {
-    let own =
-        format!("Tutti {} (MPI {}.{}", env!("CARGO_PKG_VERSION"), abi::MPI_VERSION, abi::MPI_SUBVERSION);
+    let own = concat!("Tutti ", env!("CARGO_PKG_VERSION"), " (MPI 5.0");
     let Some((maker, start)) = MAKER else { return format!("{own})") };
     let own = format!("{own}, with {maker}'s ABI)");
     let is_julia = tutti_sys::dynamic::symbol(c"jl_ver_major").is_some();

@@ -58,6 +58,19 @@ extensions! {
     }
 }
 
+/// The `OMPI_COMM_TYPE_` constants up to `HOST`, and the hardware that each splits by. A board is taken for a host.
+pub const SPLIT_LEVELS: [(i32, &str); 9] = [
+    (1, "hwthread"),
+    (2, "core"),
+    (3, "l1cache"),
+    (4, "l2cache"),
+    (5, "l3cache"),
+    (6, "socket"),
+    (7, "numanode"),
+    (8, "machine"),
+    (9, "machine"),
+];
+
 /// A handle as C holds it: a pointer, which for a predefined handle is to an object of the library.
 pub type RawHandle = usize;
 

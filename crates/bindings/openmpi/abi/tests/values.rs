@@ -9,7 +9,7 @@ use tutti_tests::{OPEN_MPI, peer, run};
 
 /// Whether Open MPI's header has no number for it.
 fn is_tuttis_choice(name: &str) -> bool {
-    let names = "MPI_VERSION MPI_SUBVERSION MPI_BUFFER_AUTOMATIC MPI_COMBINER_VALUE_INDEX MPI_ERR_ABI
+    let names = "MPI_BUFFER_AUTOMATIC MPI_COMBINER_VALUE_INDEX MPI_ERR_ABI
         MPI_COMM_TYPE_RESOURCE_GUIDED MPI_ERR_ERRHANDLER MPI_T_BIND_MPI_SESSION MPI_T_ERR_NOT_ACCESSIBLE
         MPI_T_ERR_NOT_SUPPORTED MPI_LOGICAL16";
     names.split_whitespace().any(|it| it == name)

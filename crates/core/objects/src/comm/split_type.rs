@@ -21,6 +21,8 @@ pub enum SplitType {
     HardwareGuided,
     HardwareUnguided,
     ResourceGuided,
+    /// Open MPI's kinds, by the name of a level. A rank that is not bound to one instance is alone.
+    Level(&'static str),
 }
 
 impl Comm {
@@ -40,6 +42,9 @@ impl Comm {
         let color = match (by, pset) {
             (SplitType::Undefined, _) => None,
             (SplitType::Shared, _) => instance(Level::Machine),
+            (SplitType::Level(name), _) => {
+                level_named(name).and_then(instance).or(Some(i32::MAX as u32 - self.rank))
+            }
             (SplitType::HardwareUnguided, _) => dividing.map(|(resource, instance)| {
                 info.set(HARDWARE_KEY, name_of(resource));
                 instance
