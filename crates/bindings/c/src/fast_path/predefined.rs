@@ -3,7 +3,8 @@
 use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
 use tutti_objects::Op;
 
-use super::RawElements;
+use super::{RawElements, Type};
+use crate::args::Address;
 use crate::handle::Handle;
 
 /// Both tables are by [`abi::predefined_slot`], and keep each handle beside what it stands for.
@@ -32,14 +33,25 @@ impl PredefinedTables {
     /// The memory of elements, if their type is in the table and no memory can be a GPU's, and that type.
     #[inline(always)]
     pub fn buffer(&self, elements: RawElements) -> Option<(Buffer, Predefined)> {
+        let ([buffer], element) = self.buffers([elements.address], elements.count, elements.datatype)?;
+        Some((buffer, element))
+    }
+
+    /// The same for the elements at each of several addresses.
+    #[inline(always)]
+    pub(super) fn buffers<const N: usize>(
+        &self,
+        addresses: [Address; N],
+        count: usize,
+        datatype: Type,
+    ) -> Option<([Buffer; N], Predefined)> {
         (!tutti_gpu::is_loaded()).then_some(())?;
-        let RawElements { address: buf, count, datatype } = elements;
         let bits = datatype.bits();
         let (handle, size, element) = self.types[usize::from(abi::predefined_slot(bits))]?;
         let len = u32::try_from(count).ok()? as usize * usize::from(size);
-        let is_plain = handle == bits && !buf.base.is_null() && !buf.is_in_place();
+        let is_plain = handle == bits && addresses.iter().all(|it| !it.base.is_null() && !it.is_in_place());
         // SAFETY: the C caller vouches for the elements.
-        is_plain.then(|| (unsafe { Buffer::bytes(buf.base, len) }, element))
+        is_plain.then(|| (addresses.map(|it| unsafe { Buffer::bytes(it.base, len) }), element))
     }
 
     #[inline(always)]

@@ -51,11 +51,9 @@ impl Plain<'_> {
         disp: i64,
         op: Handle<Op>,
     ) -> Option<()> {
-        let one = |address| RawElements { address, count: 1, datatype };
-        let ((room, element), operation) =
-            (self.predefined.buffer(one(result))?, self.predefined.operation(op)?);
-        let (data, _) =
-            self.predefined.buffer(one(if operation == Operation::NoOp { result } else { origin }))?;
+        let operation = self.predefined.operation(op)?;
+        let origin = if operation == Operation::NoOp { result } else { origin };
+        let ([data, room], element) = self.predefined.buffers([origin, result], 1, datatype)?;
         self.targets.accumulate_now((operation, element), &data, Some(&room), rank as u32, disp)
     }
 }

@@ -36,15 +36,18 @@ impl From<Address> for u32 {
     #[inline(always)]
     fn from(Address(address): Address) -> Self {
         match address.addr() {
-            odd if odd & 1 == 1 => (odd >> 1).try_into().unwrap_or(0),
-            ..FIRST_PAGE => {
-                std::hint::cold_path();
-                0
-            }
+            odd if odd & 1 == 1 => (odd >> 1).try_into().unwrap_or_else(|_| no_handle()),
+            ..FIRST_PAGE => no_handle(),
             // SAFETY: the C caller vouches for a handle that the call does not ignore.
             _ => unsafe { address.read() },
         }
     }
+}
+
+#[inline(always)]
+fn no_handle() -> u32 {
+    std::hint::cold_path();
+    0
 }
 
 impl LowerHex for Address {
