@@ -63,6 +63,8 @@ impl Needed {
 /// this component, and prints the name.
 pub(crate) fn stop_open_mpi(env: &mut Environment) {
     env.insert("OMPI_MCA_pml".into(), "(built for Open MPI; run Tutti's mpiexec with --drop-in)".into());
+    // Else version 4 starts a daemon for the lone rank, which may lose the message.
+    env.insert("OMPI_MCA_ess_singleton_isolated".into(), "1".into());
 }
 
 /// Tutti's libraries, to be loaded in place of those that a program was built with.
