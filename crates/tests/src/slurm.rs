@@ -31,6 +31,7 @@ SlurmdSpoolDir=/run/slurmd-%n
 SlurmdPidFile=/run/slurmd-%n.pid
 SlurmdLogFile=/run/slurmd-%n.log
 TmpFS=/dev/shm
+SrunPortRange=61000-61999
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none

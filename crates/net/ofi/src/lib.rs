@@ -170,6 +170,10 @@ impl Fabric for Ofi {
         self.windows.is_some().then_some(self)
     }
 
+    fn connect(&mut self, peer: Peer) {
+        self.with(|worker| worker.send_hello(peer));
+    }
+
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         self.descriptor.as_ref().map(AsFd::as_fd)
     }

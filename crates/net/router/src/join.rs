@@ -16,6 +16,7 @@ use tutti_transport::fabric::Member;
 use tutti_transport::{Directory, Peer, Policy, Secret, Transport};
 
 use crate::network::{JobInfo, Network};
+use crate::watch::Watch;
 use crate::{Hosts, Router, choice};
 
 /// Under this key rank 0 puts the fabric for all, and whether its user has asked for that.
@@ -56,10 +57,11 @@ impl Router {
         let me = Member { id: shm.id(), ranks, secret: Secret::random() };
         let (hosts, info) =
             (Hosts::new(me.id.job, job.hosts()), JobInfo::new(me, shared.clone(), settings.clone()));
+        let watch = (ranks > 1 && job.has_foreign_launcher()).then(Watch::new);
         drop(job);
         let mut directory = Directory::default();
         directory.number(me.id.job, ranks);
-        let router = Self { shm, directory, network: None, hosts, info, address: None };
+        let router = Self { shm, directory, network: None, hosts, info, address: None, watch };
         match simulated {
             Some(simulated) => router.simulate(simulated),
             None => Ok(router),

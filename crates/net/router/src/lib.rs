@@ -10,6 +10,7 @@ mod network;
 mod other_jobs;
 pub mod port;
 mod shard;
+mod watch;
 
 use std::array::from_fn;
 use std::time::Duration;
@@ -24,6 +25,7 @@ use tutti_transport::{
     Directory, End, Frame, Frames, Header, JobRef, Limits, Payload, Peer, Placement, Policy, ProcessId,
     RemoteMemory, RemoteWindows, Transport,
 };
+use watch::Watch;
 
 /// The bit of a cursor that tells that a round has gone on from shared memory to the fabric.
 const IN_FABRIC: usize = 1 << (usize::BITS - 1);
@@ -37,6 +39,8 @@ pub struct Router {
     info: JobInfo,
     /// Present if this is a shard.
     address: Option<ShardAddress>,
+    /// Present under another maker's launcher, unless this is a shard.
+    watch: Option<Box<Watch>>,
 }
 
 impl Router {
@@ -179,6 +183,7 @@ impl Transport for Router {
     }
 
     fn take_ended(&mut self) -> Vec<(Peer, End)> {
+        self.look_for_dead_ranks();
         let mut ended = self.shm.take_ended();
         ended.extend(self.network.iter_mut().flat_map(|network| network.take_ended()));
         ended

@@ -228,7 +228,9 @@ impl Network {
 
     /// Notes that others may connect to this rank after it has exited, which only a session's communicator allows.
     pub fn expect_late_connections(&mut self) {
-        self.finish = self.finish.max(Finish::Due);
+        if self.info.job().can_post_late() {
+            self.finish = self.finish.max(Finish::Due);
+        }
     }
 
     /// Makes the fabric the way to a peer.

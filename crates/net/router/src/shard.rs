@@ -38,7 +38,7 @@ impl Router {
             self.needs_fabric().then(|| self.open_shard_network(shard, info.clone())).flatten().map(Box::new);
         let (shm, shared_memory) = self.shm.open_shard(shard, SPINS)?;
         let address = Some(ShardAddress { shared_memory, secret: me.secret });
-        Some(Self { shm, network, directory, hosts: self.hosts.clone(), info, address })
+        Some(Self { shm, network, directory, hosts: self.hosts.clone(), info, address, watch: None })
     }
 
     fn open_shard_network(&mut self, shard: u8, info: JobInfo) -> Option<Network> {

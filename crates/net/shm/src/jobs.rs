@@ -68,6 +68,16 @@ impl SharedMemory {
         })
     }
 
+    /// Whether a rank of this job on this host has started MPI.
+    pub fn has_come(&self, rank: u32) -> bool {
+        has_come(&self.segment, rank)
+    }
+
+    /// A rank of this job on this host that has ended with MPI still in use.
+    pub fn dead_rank(&self) -> Option<u32> {
+        self.homes.local_ranks().into_iter().find(|&rank| end_of(&self.segment, rank) == Some(End::Aborted))
+    }
+
     /// Whether the segment of a peer's job is mapped.
     pub fn is_attached(&self, peer: Peer) -> bool {
         self.jobs.locate(peer).is_some()

@@ -331,6 +331,12 @@ impl Fabric for Tcp {
         Ok(())
     }
 
+    fn connect(&mut self, peer: Peer) {
+        if let Some(peer) = self.unconnected.get_mut(&peer) {
+            peer.connect(&self.manager);
+        }
+    }
+
     fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool {
         let Some(connection) = self.connections.get(to) else {
             let Some(peer) = self.unconnected.get_mut(&to) else { return false };

@@ -28,7 +28,7 @@ pub fn listen(pinned: Option<&str>) -> io::Result<(CloseOnFork<TcpListener>, Add
         let ip = find(pinned, &interfaces)?;
         (tcp::listen(ip)?, 0, vec![ip])
     } else {
-        let listener = tcp::listen_everywhere()?;
+        let listener = tcp::listen_everywhere(0)?;
         let usable = interfaces.iter().filter(|it| !it.is_loopback() && it.is_oper_up());
         (listener, machine(), usable.map(Interface::ip).collect())
     };

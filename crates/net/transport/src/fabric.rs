@@ -61,6 +61,9 @@ pub trait Fabric: Frames {
     /// Tells where a peer is. No connection need be made before the first send.
     fn introduce(&mut self, peer: Peer, contact: &Contact) -> io::Result<()>;
 
+    /// Does what a first send would, so that the loss of a known peer is noticed. It is called again in case it could not.
+    fn connect(&mut self, _peer: Peer) {}
+
     /// Takes a frame, or returns `false` if it cannot yet, or does not know the peer.
     fn send(&mut self, to: Peer, header: Header, payload: &dyn Payload) -> bool;
 

@@ -81,6 +81,10 @@ fn inspect_socket() -> Result<Launcher> {
     if !intact && descendants::ancestor_has_joined() {
         return Ok(Launcher::Absent);
     }
+    // Tutti's launcher passes no namespace on, so one that serves PMIx has been started by its rank.
+    if !intact && native && env::var_os(pmix::NAMESPACE).is_some() {
+        return Ok(Launcher::Pmix);
+    }
     let socket = if intact {
         // SAFETY: the descriptor is open, the launcher gave it to this library, and it is never closed.
         unsafe { BorrowedFd::borrow_raw(fd as RawFd) }

@@ -14,7 +14,7 @@ use tutti_sys::{StdioGuard, host};
 use crate::connection::Connection;
 use crate::identity::{Identity, Launcher};
 use crate::store::Place;
-use crate::watch::Watch;
+use crate::watch::{Watch, hydra};
 use crate::{exit, other_mpi, pmix, store};
 
 /// The job that this process is a rank of.
@@ -242,6 +242,23 @@ impl Job {
     /// Whether the launcher looks for deadlocks.
     pub fn detects_deadlocks(&self) -> bool {
         matches!(&self.backend, Backend::Pmi(connection) if connection.detects_deadlocks)
+    }
+
+    /// Whether the launcher is another maker's.
+    pub fn has_foreign_launcher(&self) -> bool {
+        matches!(&self.backend, Backend::Pmi(Connection { native: false, .. }) | Backend::Pmix(_))
+    }
+
+    /// Whether the death of a rank on another host may leave the job running, even after that rank has joined.
+    pub fn needs_remote_watch(&self) -> bool {
+        matches!(&self.backend, Backend::Pmi(Connection { native: false, .. }))
+            && !hydra::is_intels(&self.name)
+    }
+
+    /// Whether [`Job::post`] is safe once all ranks of a host may have exited. Intel's Hydra then fails, as it sends each
+    /// answer of its name service to every host.
+    pub fn can_post_late(&self) -> bool {
+        !hydra::is_intels(&self.name)
     }
 
     pub(crate) fn own_launcher(&mut self) -> Option<&mut Connection> {

@@ -10,6 +10,8 @@ use tutti_pmi::variable;
 use tutti_sys::process;
 use tutti_sys::socket::unix;
 
+use crate::pmix;
+
 /// A socket in place of descriptor `fd`, which lasts as long as the process. The launcher is Tutti's if it is `native`.
 pub(crate) fn socket(fd: RawFd, rank: u32, native: bool) -> Result<BorrowedFd<'static>, &'static io::Error> {
     static SOCKET: OnceLock<io::Result<OwnedFd>> = OnceLock::new();
@@ -28,12 +30,11 @@ fn from_agent(rank: u32) -> io::Result<OwnedFd> {
 
 /// Another maker's launcher has no other way in, so the socket is copied from a wrapper, where the kernel allows it.
 fn from_wrapper(fd: RawFd) -> io::Result<OwnedFd> {
-    let identity = [variable::FD, variable::RANK, variable::SIZE];
+    let identity = [variable::FD, variable::RANK, variable::SIZE, pmix::NAMESPACE];
     let is_wrapper = |&pid: &process::Pid| {
         let theirs = process::first_variables(pid);
-        identity
-            .iter()
-            .all(|name| theirs.iter().any(|it| it.0 == *name && env::var_os(name).as_ref() == Some(&it.1)))
+        let value_of = |name| theirs.iter().find(|it| it.0 == name).map(|it| &it.1);
+        identity.into_iter().all(|name| value_of(name) == env::var_os(name).as_ref())
     };
     // Going by the outermost, which has it from the launcher, rules out a socket that only has the same number.
     let wrapper = process::ancestors().take_while(is_wrapper).last();

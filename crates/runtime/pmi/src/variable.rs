@@ -2,7 +2,7 @@
 
 /// Whether a variable gives a place in some launcher's job. A launcher does not pass those on.
 pub fn is_identity(name: &[u8]) -> bool {
-    let names = [FD, RANK, SIZE, SPAWNED, "PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_KVSNAME"];
+    let names = [FD, RANK, SIZE, SPAWNED, "PMI_PORT", "PMI_ID", "PMI_JOBID", "PMI_KVSNAME", "PMIX_NAMESPACE"];
     name.starts_with(b"PMI_TUTTI_") || names.map(str::as_bytes).contains(&name)
 }
 

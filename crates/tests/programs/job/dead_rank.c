@@ -1,5 +1,6 @@
 /* The last rank is killed after the given seconds, before it has talked to any other. The others wait for it, and do not
- * mind Hydra's SIGUSR1. With the argument "late", none is killed, and one stays on after the others have exited.
+ * mind Hydra's SIGUSR1. With the argument "late", none is killed, and one stays on after the others have exited. With
+ * "finalize", the others wait in MPI_Finalize.
  * Ranks: custom */
 #include "check.h"
 
@@ -12,6 +13,6 @@ int main(int argc, char **argv) {
         return sleep(rank == 0 ? 6 : 0);
     }
     if (rank == size - 1) sleep(argc > 1 ? atoi(argv[1]) : 0), raise(SIGKILL);
-    MPI_Recv(NULL, 0, MPI_INT, size - 1, 0, WORLD, MPI_STATUS_IGNORE);
+    if (argc < 2 || strcmp(argv[1], "finalize")) MPI_Recv(NULL, 0, MPI_INT, size - 1, 0, WORLD, MPI_STATUS_IGNORE);
     return MPI_Finalize();
 }

@@ -95,7 +95,10 @@ fn join_hydra(prefix: &Path) -> Option<Cluster> {
     run(mpiexec().args(["-n", "3", "unshare", "--net"]).arg(Program::named("process/containers").binary()))
         .succeeds();
     run(cluster.on("h1", "find").args(["/dev/shm", "-name", "tutti-*"])).succeeds().prints("");
-    sessions_are_local(mpiexec().args(["-hosts", "h1,h2", "-ppn", "2"]), false);
+    // One host is done long before the other.
+    let mut job = mpiexec();
+    job.args(["-hosts", "h1,h2", "-ppn", "1", "-n", "2"]);
+    run(job.arg(Program::named("job/dead_session").binary()).arg("linger")).succeeds();
     abort(&mut mpiexec()).exits_with(42);
     Some(cluster)
 }
@@ -104,8 +107,10 @@ fn join_hydra(prefix: &Path) -> Option<Cluster> {
 fn ranks_join_mpichs_hydra() {
     let Some(mpich) = peer(MPICH) else { return };
     let Some(cluster) = join_hydra(&mpich) else { return };
-    let mut job = cluster.on("h1", mpich.join("bin/mpiexec"));
-    is_refused(job.args(["-pmi-port", "-n", "2"]), "without -pmi-port");
+    let mpiexec = || cluster.on("h1", mpich.join("bin/mpiexec"));
+    // Intel's fails if a rank starts MPI after another host's have exited.
+    sessions_are_local(mpiexec().args(["-hosts", "h1,h2", "-ppn", "2"]), false);
+    is_refused(mpiexec().args(["-pmi-port", "-n", "2"]), "without -pmi-port");
 }
 
 #[test]
@@ -124,11 +129,13 @@ fn ranks_compare_host_names_if_the_launcher_gives_no_mapping() {
 
 #[test]
 fn ranks_join_open_mpis_mpiexec() {
+    // The hosts share /tmp, where Open MPI names its folders by process id.
+    const FLAGS: [&str; 5] =
+        ["--allow-run-as-root", "--prtemca", "prte_tmpdir_base", "/dev/shm", "--oversubscribe"];
     let Some((open_mpi, cluster)) = peer(OPEN_MPI).zip(Cluster::start(2)) else { return };
     let mpiexec = || {
         let mut command = cluster.on("h1", open_mpi.join("bin/mpiexec"));
-        // The hosts share /tmp, where Open MPI names its folders by process id.
-        command.args(["--allow-run-as-root", "--prtemca", "prte_tmpdir_base", "/dev/shm", "--oversubscribe"]);
+        command.args(FLAGS);
         command
     };
     let mut job = mpiexec();
@@ -139,6 +146,12 @@ fn ranks_join_open_mpis_mpiexec() {
     abort(&mut mpiexec()).exits_with(42);
     sessions_are_local(mpiexec().args(["--host", "h1:2,h2:2"]), true);
     is_refused(mpiexec().args(["-n", "2", "env", "-u", "PMIX_NAMESPACE"]), "PMIX_ variables");
+
+    // No rank of it takes the place of a script of Tutti's job that has started it.
+    let mut job = cluster.mpiexec();
+    job.args(["-n", "1"]).arg(open_mpi.join("bin/mpiexec")).args(FLAGS).args(["-n", "3"]);
+    let outcome = run(job.arg(joined()).arg("0")).succeeds();
+    assert_eq!(outcome.stdout.matches("of 3: 3 on h1").count(), 3, "{outcome}");
 
     // The launcher names the folder of its libpmix.
     std::fs::create_dir(cluster.folder().join("openmpi")).unwrap();

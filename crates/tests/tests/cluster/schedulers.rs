@@ -16,6 +16,10 @@ fn mpiexec() -> String {
 #[test]
 fn an_allocation_gives_the_hosts_and_srun_reaches_them() {
     let Some(slurm) = Slurm::start(2) else { return };
+    // As on a login node, only the ports of Slurm are open.
+    let firewall = "table inet login { chain input { type filter hook input priority 0;
+        tcp dport { 6817, 61000-61999 } accept; tcp flags & (syn | ack) == syn reject with tcp reset; }; }";
+    run(slurm.on("hub", "/usr/sbin/nft").arg(firewall)).succeeds();
     let job = || {
         let mut job = slurm.on("hub", "salloc");
         job.args(["--quiet", "--nodes=2", "--ntasks=8"]).arg(mpiexec());

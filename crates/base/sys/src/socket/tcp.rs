@@ -21,18 +21,23 @@ fn open(ip: IpAddr) -> io::Result<OwnedFd> {
 
 /// Listens on a free port, with the longest backlog. IPv6's unspecified address takes IPv4 too.
 pub fn listen(ip: IpAddr) -> io::Result<TcpListener> {
-    let socket = open(ip)?;
-    if ip.is_ipv6() {
+    listen_at(SocketAddr::new(ip, 0))
+}
+
+fn listen_at(address: SocketAddr) -> io::Result<TcpListener> {
+    let socket = open(address.ip())?;
+    if address.is_ipv6() {
         sockopt::set_ipv6_v6only(&socket, false)?;
     }
-    net::bind(&socket, &SocketAddr::new(ip, 0))?;
+    net::bind(&socket, &address)?;
     net::listen(&socket, i32::MAX)?;
     Ok(socket.into())
 }
 
-/// The same on all addresses, also where the kernel is built without IPv6.
-pub fn listen_everywhere() -> io::Result<TcpListener> {
-    listen(Ipv6Addr::UNSPECIFIED.into()).or_else(|_| listen(Ipv4Addr::UNSPECIFIED.into()))
+/// The same on all addresses, also where the kernel is built without IPv6. Port 0 stands for any free one.
+pub fn listen_everywhere(port: u16) -> io::Result<TcpListener> {
+    listen_at((Ipv6Addr::UNSPECIFIED, port).into())
+        .or_else(|_| listen_at((Ipv4Addr::UNSPECIFIED, port).into()))
 }
 
 /// Takes a connection that waits.

@@ -54,6 +54,7 @@ impl Process {
         if self.is_simulated || ranks.len() < 2 {
             return Ok(());
         }
+        self.engine().transport().watch_group(&ranks);
         self.wait(|| {
             self.engine().transport().reach(&ranks).map(|is_ready| is_ready.then_some(())).transpose()
         })

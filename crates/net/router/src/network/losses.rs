@@ -1,5 +1,6 @@
 //! What comes of a peer that the fabric has lost.
 
+use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,8 @@ type Suspect = (Peer, String, Instant);
 pub struct Losses {
     /// The ranks to which no connection could be made.
     absent: Vec<Suspect>,
+    /// The ranks that the fabric has been told to watch.
+    watched: HashSet<Peer>,
     first_death: Option<(Peer, Instant)>,
     /// Those that shards have lost. Only the main network can tell whether they had finished, so all share this list.
     in_shards: Arc<Mutex<Vec<Suspect>>>,
@@ -49,11 +52,14 @@ impl Network {
                     self.report(peer, cause);
                 }
                 Loss::Died => _ = self.losses.first_death.get_or_insert((peer, Instant::now())),
-                Loss::Absent(cause) => {
+                Loss::Unreachable(cause) if !self.losses.watched.contains(&peer) => {
+                    self.abort_job(peer, &cause)
+                }
+                // A rank may have exited just as it came to be watched.
+                Loss::Absent(cause) | Loss::Unreachable(cause) => {
                     self.losses.absent.push((peer, cause, Instant::now()));
                     continue;
                 }
-                Loss::Unreachable(cause) => self.abort_job(peer, &cause),
             }
             // Atomics may take the fabric to a rank whose frames do not.
             if self.reaches(peer) {
@@ -64,6 +70,23 @@ impl Network {
             self.check_suspects();
         }
         ended
+    }
+
+    /// Has the fabric look out for the death of a rank of this job, if it has been found. Returns `false` if it has finished.
+    pub fn watch(&mut self, peer: Peer) -> bool {
+        if self.routes[peer.0 as usize] != Route::Open {
+            return false;
+        }
+        if !self.losses.watched.contains(&peer) && (self.fabric.knows(peer) || self.find(peer)) {
+            if self.info.has_finished(peer) {
+                return false;
+            }
+            self.losses.watched.insert(peer);
+        }
+        if self.losses.watched.contains(&peer) {
+            self.fabric.connect(peer);
+        }
+        true
     }
 
     fn report(&mut self, peer: Peer, cause: String) {

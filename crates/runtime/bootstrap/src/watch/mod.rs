@@ -7,16 +7,21 @@
 //! |---|---|
 //! | Some of a host's ranks | The others there, among the [`siblings`] of their processes |
 //! | All of them | The first rank of the host before it, when its connection in the [`ring`] of hosts ends |
-//! | All of them, before there is such a connection | That rank too, by asking [`slurm`] |
+//! | All of them, before there is such a connection | That rank too, by asking [`slurm`] or by looking at [`hydra`] |
+//!
+//! In that barrier a rank may be gone because it has passed sooner, so only the ring still counts. The router has a
+//! watch of its own for the ranks that wait there, and for those that use sessions.
 
+pub(crate) mod hydra;
 mod ring;
 mod siblings;
 mod slurm;
 
+use std::collections::BTreeSet;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::Duration;
 
-use ring::Ring;
+use ring::{Callers, Ring};
 use siblings::Siblings;
 use slurm::Step;
 use tutti_error::Result;
@@ -31,9 +36,6 @@ const TICK: Duration = Duration::from_secs(1);
 
 /// The launcher can best say why a rank has died, and has so many ticks to end the job itself.
 const GRACE: u32 = 3;
-
-/// In the last barrier, a rank may be gone only because it has passed sooner.
-const FINAL_GRACE: u32 = 30;
 
 /// How long start-up waits for the connection to the next host, which a firewall may hold up.
 const CONNECT_WAIT: Duration = Duration::from_millis(500);
@@ -50,6 +52,7 @@ pub(crate) struct Watch {
     news: Sender<News>,
     /// The first rank of the next host, if this rank is the first of its own.
     next: Option<u32>,
+    callers: Option<Callers>,
 }
 
 impl Job {
@@ -59,8 +62,8 @@ impl Job {
     pub fn begin_watch(&mut self, link_timeout: Duration) -> Result {
         // While the hosts are unknown, only this one is watched.
         let host = self.hosts().get(self.rank() as usize).copied().unwrap_or(0);
-        let step = Step::of(self.name(), host, link_timeout);
-        if self.size() == 1 || step.is_none() && !siblings::is_hydras(self.name()) {
+        let own_step = Step::id_of_job(self.name());
+        if self.size() == 1 || own_step.is_none() && !hydra::is_hydras(self.name()) {
             return Ok(());
         }
         let first_of =
@@ -72,11 +75,19 @@ impl Job {
             self.put(ADDRESS, &address)?;
         }
         let (news, receiver) = mpsc::channel();
-        let watcher =
-            Watcher { siblings: Siblings::find(step.is_some()), ring, step: step.filter(|_| next.is_some()) };
+        let callers = ring.as_ref().map(|ring| ring.callers.clone());
+        let hosts = self.hosts().iter().max().map_or(0, |&last| last as usize + 1);
+        let watcher = Watcher {
+            siblings: Siblings::find(own_step.is_some()),
+            ring,
+            proxies: next.and_then(|_| Siblings::of_proxy(hosts)),
+            step: next
+                .and_then(|_| own_step.or_else(Step::id_of_proxies))
+                .map(|id| Step::new(id, host, link_timeout)),
+        };
         // Without the thread, a job only ends less surely.
         _ = tutti_sys::thread::spawn("tutti-watch", move || watcher.run(&receiver));
-        self.watch = Some(Watch { news, next });
+        self.watch = Some(Watch { news, next, callers });
         Ok(())
     }
 
@@ -99,7 +110,14 @@ impl Job {
 
     /// Follows that barrier.
     pub fn end_watch(&mut self) {
-        self.watch = None;
+        self.watch.take().and_then(|watch| watch.callers).inspect(Callers::dismiss);
+    }
+
+    /// The first of these ranks of this host whose process has ended, as far as that can be seen.
+    pub fn first_gone(&self, ranks: &BTreeSet<u32>) -> Option<u32> {
+        ranks.first()?;
+        let running = Siblings::find(Step::id_of_job(self.name()).is_some())?.running_ranks()?;
+        ranks.difference(&running).next().copied().filter(|_| running.contains(&self.rank()))
     }
 
     fn tell_watch(&self, news: News) {
@@ -107,26 +125,31 @@ impl Job {
     }
 }
 
+#[derive(Default)]
 struct Watcher {
     siblings: Option<Siblings>,
     ring: Option<Ring>,
+    proxies: Option<Siblings>,
     step: Option<Step>,
 }
 
 impl Watcher {
     fn run(mut self, news: &Receiver<News>) {
-        let (mut loss, mut waited, mut grace) = (None, 0, GRACE);
+        let (mut loss, mut waited) = (None, 0);
         loop {
             match news.recv_timeout(TICK) {
                 Ok(News::Started(address, _connecting)) => {
                     self.step.iter_mut().for_each(Step::note_started);
                     self.ring.iter_mut().zip(address).for_each(|(ring, address)| ring.connect(&address));
                 }
-                Ok(News::Finalizing) => grace = FINAL_GRACE,
+                Ok(News::Finalizing) => {
+                    self = Self { ring: self.ring, ..Self::default() };
+                    (loss, waited) = (None, 0);
+                }
                 Err(RecvTimeoutError::Disconnected) => return,
                 Err(RecvTimeoutError::Timeout) => match &loss {
                     None => loss = self.look(),
-                    Some(_) if waited < grace => waited += 1,
+                    Some(_) if waited < GRACE => waited += 1,
                     Some(who) => abort(1, &format!("{who} has ended without finalizing MPI")),
                 },
             }
@@ -146,6 +169,8 @@ impl Watcher {
                 return None;
             }
         }
-        self.step.as_mut()?.has_lost_a_node().then(|| "every rank of another host".into())
+        let has_lost_a_host = self.proxies.as_mut().is_some_and(Siblings::has_lost_one)
+            || self.step.as_mut().is_some_and(Step::has_lost_a_node);
+        has_lost_a_host.then(|| "every rank of another host".into())
     }
 }

@@ -1,8 +1,11 @@
 //! An idle TCP connection from each host's first rank to the next host's. It ends when that rank does.
+//!
+//! That rank first sends the job's name, and one byte more once it may exit.
 
 use std::io::Read;
 use std::net::{TcpListener, TcpStream, ToSocketAddrs};
 use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use tutti_sys::poll::readable;
@@ -14,24 +17,38 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// One caller is expected. Further ones are left in the backlog.
 const MAX_CALLERS: usize = 8;
 
+/// The connections of those who watch this rank, until it may exit.
+#[derive(Clone)]
+pub(super) struct Callers(Arc<Mutex<Option<Vec<CloseOnFork<TcpStream>>>>>);
+
+impl Callers {
+    fn lock(&self) -> MutexGuard<'_, Option<Vec<CloseOnFork<TcpStream>>>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn dismiss(&self) {
+        self.lock().take().into_iter().flatten().for_each(|caller| _ = try_send(&caller.0, b"."));
+    }
+}
+
 pub(super) struct Ring {
     /// The rank that is watched.
     pub next: u32,
     job: String,
     listener: CloseOnFork<TcpListener>,
-    callers: Vec<CloseOnFork<TcpStream>>,
+    pub callers: Callers,
     /// The connection to `next`, and what has come of it.
     link: Option<(TcpStream, Vec<u8>)>,
 }
 
 impl Ring {
     pub fn listen(job: &str, next: u32) -> Option<Self> {
-        let listener = tcp::listen_everywhere().ok()?;
+        let listener = tcp::listen_everywhere(0).ok()?;
         Some(Self {
             next,
             job: job.into(),
             listener: CloseOnFork::new(listener),
-            callers: Vec::new(),
+            callers: Callers(Arc::new(Mutex::new(Some(Vec::new())))),
             link: None,
         })
     }
@@ -45,7 +62,8 @@ impl Ring {
         self.call(address);
         let deadline = Instant::now() + CONNECT_TIMEOUT;
         while !self.has_lost_next() && Instant::now() < deadline {
-            let listener = self.callers.is_empty().then(|| self.listener.0.as_fd());
+            let listener =
+                self.callers.lock().as_ref().is_some_and(Vec::is_empty).then(|| self.listener.0.as_fd());
             let link = self.link.as_ref().filter(|_| !self.is_connected()).map(|(stream, _)| stream.as_fd());
             if listener.or(link).is_none() || readable([listener, link], Some(deadline)).is_err() {
                 return;
@@ -68,11 +86,12 @@ impl Ring {
 
     /// Also greets the rank that watches this one.
     pub fn has_lost_next(&mut self) -> bool {
-        while self.callers.len() < MAX_CALLERS
+        while let Some(callers) = &mut *self.callers.lock()
+            && callers.len() < MAX_CALLERS
             && let Ok(caller) = tcp::accept(&self.listener.0)
         {
             _ = try_send(&caller, self.job.as_bytes());
-            self.callers.push(CloseOnFork::new(caller));
+            callers.push(CloseOnFork::new(caller));
         }
         let Some((stream, greeting)) = &mut self.link else { return false };
         let mut bytes = [0; 256];

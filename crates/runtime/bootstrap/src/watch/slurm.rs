@@ -1,10 +1,13 @@
 //! Asking Slurm whether a step still runs on all its nodes. Each question goes to every node, so they grow rarer.
 
 use std::env;
+use std::ffi::OsString;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::TICK;
+use tutti_sys::process;
+
+use super::{TICK, hydra};
 
 /// The ticks before the first host's first question, and how many more each further host waits.
 const FIRST_PAUSE: u64 = 4;
@@ -26,18 +29,21 @@ pub(super) struct Step {
 }
 
 impl Step {
-    /// That of this process, if it is the job of this name, as its rank on the `host` of this number sees it.
-    pub fn of(job: &str, host: u32, link_timeout: Duration) -> Option<Self> {
-        let id = format!("{}.{}", env::var("SLURM_JOB_ID").ok()?, env::var("SLURM_STEP_ID").ok()?);
+    /// The id of this process's step, if that is the job of this name.
+    pub fn id_of_job(job: &str) -> Option<String> {
+        id_in(&Vec::from_iter(env::vars_os()))
+            .filter(|id| job.strip_prefix("slurm.pmix.").unwrap_or(job) == id)
+    }
+
+    /// The id of the step whose tasks are Hydra's proxies.
+    pub fn id_of_proxies() -> Option<String> {
+        id_in(&process::first_variables(hydra::proxy_in_step()?))
+    }
+
+    /// A step as a rank on the `host` of this number sees it.
+    pub fn new(id: String, host: u32, link_timeout: Duration) -> Self {
         let pause = FIRST_PAUSE + PAUSE_PER_HOST * u64::from(host);
-        (job.strip_prefix("slurm.pmix.").unwrap_or(job) == id).then_some(Self {
-            id,
-            link_timeout,
-            has_started: false,
-            ticks: 0,
-            pause,
-            next_question: pause,
-        })
+        Self { id, link_timeout, has_started: false, ticks: 0, pause, next_question: pause }
     }
 
     pub fn note_started(&mut self) {
@@ -68,6 +74,11 @@ impl Step {
         let waited = TICK * self.ticks as u32;
         waited >= self.link_timeout && (waited >= LAUNCH_TIMEOUT || has_no_prolog_before_tasks())
     }
+}
+
+fn id_in(variables: &[(OsString, OsString)]) -> Option<String> {
+    let value_of = |name| variables.iter().find(|it| it.0 == name)?.1.to_str();
+    Some(format!("{}.{}", value_of("SLURM_JOB_ID")?, value_of("SLURM_STEP_ID")?))
 }
 
 /// A node's prolog runs when its first step starts, unless it has run when the job did.

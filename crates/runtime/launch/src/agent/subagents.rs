@@ -94,7 +94,7 @@ impl Subagents {
             !(first.host_variables.is_granted(name)
                 || is_slurm && slurm::is_option_for_ranks(&name.to_string_lossy()))
         });
-        let (key, port) = (Key::new(scheduler, &mut env)?, self.listen().map_err(cannot_connect)?);
+        let (key, port) = (Key::new(scheduler, &mut env)?, self.listen(is_slurm).map_err(cannot_connect)?);
         let words = [words, &key.arguments(port, (!is_slurm).then_some(&first.name))].concat();
         let null = File::options().read(true).write(true).open("/dev/null").map_err(cannot_connect)?;
         let host = first.host;
@@ -120,11 +120,13 @@ impl Subagents {
     }
 
     /// The port at which agents call back.
-    fn listen(&mut self) -> io::Result<u16> {
+    fn listen(&mut self, is_slurm: bool) -> io::Result<u16> {
         if let Some((_, port)) = self.callers {
             return Ok(port);
         }
-        let listener = tcp::listen_everywhere()?;
+        let mut open_ports = is_slurm.then(slurm::srun_ports).flatten().into_iter().flatten();
+        let listener = open_ports.find_map(|port| tcp::listen_everywhere(port).ok());
+        let listener = listener.map_or_else(|| tcp::listen_everywhere(0), Ok)?;
         let (port, callers) = (listener.local_addr()?.port(), Callers::new(listener)?);
         self.poller.add(&callers, CALLERS, EventFlags::IN)?;
         Ok(self.callers.insert((callers, port)).1)

@@ -1,6 +1,8 @@
 //! The nodes of a Slurm allocation, and the one step that starts the agents on them.
 
 use std::iter;
+use std::ops::RangeInclusive;
+use std::process::{Command, Stdio};
 
 use tutti_error::{Result, error};
 use tutti_pmi::Host;
@@ -74,6 +76,18 @@ fn counts(list: &str) -> Option<Vec<u32>> {
         counts.extend(iter::repeat_n(hints::count(count).ok()?, times));
     }
     Some(counts)
+}
+
+/// The ports that a site's firewall leaves open for `srun` on a login node. On a job's own node there is no need to ask.
+pub(crate) fn srun_ports() -> Option<RangeInclusive<u16>> {
+    if variable("SLURMD_NODENAME").is_some() {
+        return None;
+    }
+    let config = Command::new("scontrol").args(["show", "config"]).stdin(Stdio::null()).output().ok()?.stdout;
+    let config = String::from_utf8_lossy(&config);
+    let range = config.lines().find_map(|line| line.strip_prefix("SrunPortRange")?.split_once('='))?.1;
+    let (first, last) = range.trim().split_once('-')?;
+    Some(first.parse().ok()?..=last.parse().ok()?)
 }
 
 /// Whether a variable must be kept from the agents' `srun`.
