@@ -9,7 +9,7 @@ use std::path::Path;
 
 use rustix::fs::{Access, FileType, access, fstat};
 pub use rustix::io::{Errno, fcntl_dupfd_cloexec as duplicate_from, read, write};
-use rustix::io::{FdFlags, fcntl_setfd, ioctl_fionbio, retry_on_intr};
+use rustix::io::{FdFlags, fcntl_setfd, ioctl_fionbio, ioctl_fionread, retry_on_intr};
 pub use rustix::pipe::fcntl_getpipe_size as pipe_capacity;
 use rustix::pty::{OpenptFlags, ioctl_tiocgptpeer, openpt, unlockpt};
 pub use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stderr, stdin, stdout};
@@ -54,6 +54,12 @@ pub fn is_file(fd: BorrowedFd) -> bool {
 /// Whether a path is that of a file which this user may run.
 pub fn is_executable(path: &Path) -> bool {
     path.is_file() && access(path, Access::EXEC_OK).is_ok()
+}
+
+/// Whether it is either end of a pipe that holds bytes.
+pub fn is_unread_pipe(fd: BorrowedFd) -> bool {
+    fstat(fd).is_ok_and(|stat| FileType::from_raw_mode(stat.st_mode).is_fifo())
+        && ioctl_fionread(fd).is_ok_and(|bytes| bytes > 0)
 }
 
 /// The inode of the socket with this number, which tells it from any other. `None` if that is no open socket.

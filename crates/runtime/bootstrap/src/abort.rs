@@ -21,6 +21,9 @@ const RANK_VARIABLES: [&str; 5] =
 /// How long to wait for the launcher's kill. Exiting at once would race with the request.
 const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 
+/// How long another maker's launcher gets to read the last output.
+const READ_TIMEOUT: Duration = Duration::from_millis(500);
+
 /// Ends the job with one line, `rank R on HOST aborted with code C: MESSAGE`, and a matching exit status.
 ///
 /// It takes none of Tutti's locks and needs no [`Job`](crate::Job), so any thread may call it at any time.
@@ -54,6 +57,7 @@ pub fn abort(code: i32, message: &str) -> ! {
                 request = request.with("exitcode", code).with("message", message);
             } else {
                 print();
+                await_reader();
                 request = request.with("exitcode", status);
             }
             if Connection::new(socket).send(&request.to_string()).is_ok() {
@@ -66,6 +70,14 @@ pub fn abort(code: i32, message: &str) -> ! {
     }
     // Exit handlers must not run: they may call MPI.
     process::exit_at_once(status)
+}
+
+/// Hydra drops the output that it has not read when it is asked to abort.
+fn await_reader() {
+    let deadline = Instant::now() + READ_TIMEOUT;
+    while [fd::stdout(), fd::stderr()].into_iter().any(fd::is_unread_pipe) && Instant::now() < deadline {
+        tutti_sys::real_sleep(Duration::from_millis(1));
+    }
 }
 
 /// Prints on standard error, in one write.
