@@ -3,6 +3,10 @@
  * Ranks: 1 */
 #include "check.h"
 
+#ifdef OPEN_MPI
+#define MPI_ERR_ERRHANDLER MPI_ERR_ARG
+#endif
+
 enum { REUSES = 100000 };
 
 static void combine(void *from, void *to, int *length, MPI_Datatype *type) {}
@@ -25,6 +29,7 @@ static void ignore(MPI_Comm *comm, int *code, ...) {}
                        NULL,                                                              \
                        (void *)0x3ff,                                                     \
                        (void *)0xdeadbeef,                                                \
+                       (void *)0xdeadbee0,                                                \
                        (void *)-1,                                                        \
                        &handle,                                                           \
                        (void *)((uintptr_t)live ^ (uintptr_t)1 << (8 * sizeof live - 2)), \

@@ -5,6 +5,7 @@
 
 use std::fmt::{self, LowerHex};
 use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 #[repr(transparent)]
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,8 +16,38 @@ unsafe impl Send for Address {}
 // SAFETY: as above.
 unsafe impl Sync for Address {}
 
-/// Nothing is mapped below this, so a null pointer or a small number is told from an object.
-const FIRST_PAGE: usize = 4096;
+/// Memory that may be read to see what handle it holds.
+struct Span {
+    start: AtomicUsize,
+    len: AtomicUsize,
+}
+
+/// The objects in the program and those in the library. Any other address is garbage. The constructor of another
+/// library may call before they are known, and is trusted but for the first page.
+static SPANS: [Span; 2] =
+    [const { Span { start: AtomicUsize::new(4096), len: AtomicUsize::new(usize::MAX - 4096) } }; 2];
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = find_spans;
+
+/// The widest gap between objects is that between the two files, if the program has any.
+extern "C" fn find_spans() {
+    let mut objects = Address::all().map(|object| object.0.addr());
+    objects.sort_unstable();
+    let split = (1..objects.len()).max_by_key(|&next| objects[next] - objects[next - 1]).unwrap_or(1);
+    for (span, part) in SPANS.iter().zip([&objects[..split], &objects[split..]]) {
+        span.start.store(part[0], Relaxed);
+        span.len.store(part[part.len() - 1] - part[0] + 1, Relaxed);
+    }
+}
+
+impl Span {
+    #[inline(always)]
+    fn contains(&self, address: usize) -> bool {
+        address.wrapping_sub(self.start.load(Relaxed)) < self.len.load(Relaxed)
+    }
+}
 
 impl Address {
     #[inline(always)]
@@ -37,9 +68,9 @@ impl From<Address> for u32 {
     fn from(Address(address): Address) -> Self {
         match address.addr() {
             odd if odd & 1 == 1 => (odd >> 1).try_into().unwrap_or_else(|_| no_handle()),
-            ..FIRST_PAGE => no_handle(),
-            // SAFETY: the C caller vouches for a handle that the call does not ignore.
-            _ => unsafe { address.read() },
+            // SAFETY: a span lies within the data of one loaded file.
+            even if SPANS[0].contains(even) || SPANS[1].contains(even) => unsafe { address.read_unaligned() },
+            _ => no_handle(),
         }
     }
 }
@@ -76,6 +107,10 @@ macro_rules! objects {
         )*)*
 
         impl Address {
+            fn all() -> [Self; [$($(abi::$handle,)*)*].len()] {
+                [$($(Self((&raw const $symbol).cast()),)*)*]
+            }
+
             #[inline]
             pub const fn predefined(bits: u32) -> Self {
                 match bits {

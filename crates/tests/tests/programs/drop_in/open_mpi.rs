@@ -9,11 +9,12 @@ use tutti_tests::{Launch, OPEN_MPI, Program, compile_with, installed, mpiexec, p
 use super::{binary_name, drop_in, drop_in_job, spawned_on_tutti, stand_in};
 
 /// The programs that compile with its header, and lean most on what differs between the ABIs.
-const SAMPLE: [&str; 12] = [
+const SAMPLE: [&str; 13] = [
     "comm/attributes",
     "comm/constructors",
     "comm/topologies",
     "environment/extra_state",
+    "environment/handles",
     "info/info",
     "io/errors",
     "peers/arguments",
