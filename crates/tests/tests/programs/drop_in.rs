@@ -23,6 +23,7 @@ pub const TESTS: &[Test] = &[
     ("drop_in/serves_what_lies_behind_a_command", serves_what_lies_behind_a_command),
     ("drop_in/serves_sanitized_programs", serves_sanitized_programs),
     ("drop_in/serves_an_interpreter", serves_an_interpreter),
+    ("drop_in/takes_the_abi_of_the_hidden_library", takes_the_abi_of_the_hidden_library),
     ("drop_in/mixes_abis_in_a_job", mixes_abis_in_a_job),
     ("drop_in/names_the_maker_first_for_julia", names_the_maker_first_for_julia),
     ("drop_in/refuses_a_second_maker", refuses_a_second_maker),
@@ -191,6 +192,17 @@ fn serves_an_interpreter() {
     {
         let job = run(drop_in_job(&interpreter, 2).arg(library));
         assert!(job.stdout.contains("started 1"), "{job}");
+    }
+}
+
+/// A process that has one maker's `libmpi.so` is refused the other's libraries.
+fn takes_the_abi_of_the_hidden_library() {
+    let (Some(mpich), Some(open_mpi)) = (peer(MPICH), peer(OPEN_MPI)) else { return };
+    let interpreter = interpreter("loads_unversioned");
+    for (maker, other) in [(mpich, "libmpi.so.40"), (open_mpi, "libmpi.so.12")] {
+        let mut job = drop_in_job(&interpreter, 1);
+        job.env("LD_LIBRARY_PATH", maker.join("lib")).args(["libmpi.so", other]);
+        run(&mut job).fails().says("built for MPICH and others for Open MPI");
     }
 }
 
