@@ -10,7 +10,7 @@ use crate::state::Mpi;
 
 #[inline(always)]
 pub fn send(mpi: &Mpi, buf: RawElements, dest: i32, tag: u32, comm: Handle<Comm>) -> Option<()> {
-    let (data, _) = mpi.predefined.buffer(buf)?;
+    let data = mpi.predefined.data(buf)?;
     find(mpi, comm)?.send_now(&data, dest as u32, tag).map(drop)
 }
 
@@ -23,7 +23,7 @@ pub fn isend(
     comm: Handle<Comm>,
     request: RequestOut,
 ) -> Option<()> {
-    let ((data, _), comm) = (mpi.predefined.buffer(buf)?, find(mpi, comm)?);
+    let (data, comm) = (mpi.predefined.data(buf)?, find(mpi, comm)?);
     with_new_request(
         mpi,
         comm,
@@ -80,7 +80,7 @@ pub fn sendrecv(
     comm: Handle<Comm>,
     status: StatusOut,
 ) -> Option<Result> {
-    let (data, _) = mpi.predefined.buffer(sendbuf)?;
+    let data = mpi.predefined.data(sendbuf)?;
     let ((room, _), comm) = (mpi.predefined.buffer(recvbuf)?, find(mpi, comm)?.clone());
     comm.has_peer(source as u32).then_some(())?;
     comm.send_now(&data, dest as u32, sendtag)?;

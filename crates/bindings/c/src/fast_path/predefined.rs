@@ -1,5 +1,7 @@
 //! The predefined handles that fast paths take, in tables that need no borrow.
 
+use std::mem::ManuallyDrop;
+
 use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
 use tutti_objects::Op;
 
@@ -37,7 +39,13 @@ impl PredefinedTables {
         Some((buffer, element))
     }
 
-    /// The same for the elements at each of several addresses.
+    /// Only the memory, for a send. It owns nothing, and a drop could keep it out of registers.
+    #[inline(always)]
+    pub fn data(&self, elements: RawElements) -> Option<ManuallyDrop<Buffer>> {
+        Some(ManuallyDrop::new(self.buffer(elements)?.0))
+    }
+
+    /// As [`Self::buffer`], for the elements at each of several addresses.
     #[inline(always)]
     pub(super) fn buffers<const N: usize>(
         &self,

@@ -33,7 +33,7 @@ type Origin = (Source, Option<u32>, Handle<Comm>);
 /// A standard send of a plain type, if it is short and can leave at once.
 #[inline(always)]
 fn send_now(buf: RawElements, (dest, tag, comm): To, request: Option<RequestOut>) -> Option<c_int> {
-    let (shard, (data, _)) = (shard_for(comm, Some(tag))?, predefined().buffer(buf)?);
+    let (shard, data) = (shard_for(comm, Some(tag))?, predefined().data(buf)?);
     (data.len() <= SHORT).then_some(())?;
     shard.briefly(
         #[inline(always)]
