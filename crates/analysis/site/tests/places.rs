@@ -14,10 +14,11 @@ unsafe extern "C" {
     fn dlsym(library: *mut c_void, name: *const c_char) -> *mut c_void;
 }
 
-const SOURCE: &str = "static void inner(void (*mpi)(void)) {
+/// `f` is also how C++ mangles `float`.
+const SOURCE: &str = "static void f(void (*mpi)(void)) {
     mpi();
 }
-void outer(void (*mpi)(void)) { inner(mpi); }
+void outer(void (*mpi)(void)) { f(mpi); }
 ";
 
 static LAST: Mutex<Option<Site>> = Mutex::new(None);
@@ -43,7 +44,7 @@ fn a_place_is_as_exact_as_the_file_allows() {
 
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("caller.c"), SOURCE).unwrap();
-    for (flag, expected) in [("-g", "caller.c:2 (inner)"), ("-g0", "inner+0x"), ("-s", "outer+0x")] {
+    for (flag, expected) in [("-g", "caller.c:2 (f)"), ("-g0", "f+0x"), ("-s", "outer+0x")] {
         let library = folder.path().join(format!("lib{flag}.so"));
         let mut cc = Command::new("cc");
         cc.current_dir(&folder).args(["-shared", "-fPIC", flag, "caller.c", "-o"]).arg(&library);

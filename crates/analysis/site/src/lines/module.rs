@@ -62,7 +62,9 @@ impl Module {
 
 /// A function's name as its author wrote it, without C++'s parameters or the suffix of a compiler's clone.
 fn readable(name: Cow<str>) -> String {
-    let name = demangle_auto(name, None).replace("(anonymous namespace)::", "");
+    // The demangler takes types too, and would read a C function `f` as `float`.
+    let name = if name.starts_with('_') { demangle_auto(name, None) } else { name };
+    let name = name.replace("(anonymous namespace)::", "");
     match name.split(['(', '.']).next().unwrap_or_default() {
         "MAIN__" => "main program".into(),
         name => name.into(),
