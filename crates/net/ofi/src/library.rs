@@ -4,6 +4,8 @@ use std::ffi::{CStr, c_char, c_int};
 use std::sync::LazyLock;
 use std::{env, io};
 
+use tutti_sys::process::add_variable;
+
 use crate::attributes::RXM_FRAGMENT;
 use crate::ffi::{Opaque, fi_fabric_attr, fi_info, fid_fabric};
 use crate::wire::ENVELOPE;
@@ -101,12 +103,7 @@ pub fn is_named(provider: &str) -> bool {
 
 /// Changes those defaults of libfabric that would make a job fail or crawl. It reads them once, and only from its variables.
 pub fn adjust_defaults(ranks: u32) {
-    let set = |name, value: u32| {
-        if env::var_os(name).is_none() {
-            // SAFETY: another thread's `getenv` could race with this, so it is done only for jobs that need it.
-            unsafe { env::set_var(name, value.to_string()) };
-        }
-    };
+    let set = |name, value: u32| add_variable(name, &value.to_string());
     // Over UDP it sends 128 packets at once, which is more than a socket holds, and then stalls for seconds.
     if is_named("udp") {
         set("FI_OFI_RXD_MAX_UNACKED", 16);

@@ -1,21 +1,22 @@
 //! Processes: starting them, asking about them, and ending them.
 
 mod children;
+mod environment;
 mod exec;
 mod marker;
 mod status;
 mod timers;
 
-use std::ffi::{CStr, CString, OsString, c_char, c_int};
+use std::ffi::{CStr, OsString, c_int};
 use std::fmt::Display;
 use std::os::fd::{IntoRawFd, OwnedFd, RawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicPtr, Ordering};
 use std::{fs, io};
 
 pub use children::{
     Exit, become_subreaper, children, children_of, kill_children, kill_descendants, reap, wait_for,
 };
+pub use environment::{add_variable, replace_variables};
 pub use exec::{Exec, FdBound};
 pub use marker::Marker;
 pub use rustix::process::{Pid, getpid, getppid, setsid};
@@ -137,25 +138,5 @@ pub fn die_with_writer(pipe: io::PipeReader) {
         libc::fcntl(fd, libc::F_SETOWN, libc::getpid());
         libc::fcntl(fd, F_SETSIG, libc::SIGKILL);
         libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC);
-    }
-}
-
-/// Replaces each `NAME=value` of the environment for which `replacement` gives another, even while other threads read it.
-///
-/// `unsetenv` would move entries under them. Swapping one pointer moves and frees nothing.
-pub fn replace_variables(replacement: impl Fn(&str) -> Option<String>) {
-    unsafe extern "C" {
-        static mut environ: *const AtomicPtr<c_char>;
-    }
-    // SAFETY: the list is null, or C strings up to a null. As for `getenv`, nobody may resize it meanwhile. A reader
-    // sees the old string or the new, and both stay valid.
-    unsafe {
-        let slots = (0..).map_while(|index| environ.add(index).as_ref());
-        for slot in slots.take_while(|slot| !slot.load(Ordering::Acquire).is_null()) {
-            let entry = CStr::from_ptr(slot.load(Ordering::Acquire)).to_string_lossy();
-            if let Some(Ok(entry)) = replacement(&entry).map(CString::new) {
-                slot.store(entry.into_raw(), Ordering::Release);
-            }
-        }
     }
 }
