@@ -27,7 +27,7 @@ use std::process::{self, Command, ExitCode, Stdio, Termination};
 use std::time::Duration;
 use std::{env, io};
 
-use tutti_launch::{Launch, Program, Settings, Tag};
+use tutti_launch::{Launch, Output, Program, Settings, parse_pattern};
 
 use crate::runtime::Level;
 use crate::{Mpi, Result};
@@ -91,8 +91,8 @@ fn run_job(ranks: u32, timeout: u64) -> Result<u8, Box<dyn std::error::Error>> {
         directory: env::current_dir()?,
         ..Launch::default()
     };
-    let settings =
-        Settings { tag: Some(Tag::Rank), timeout: Some(Duration::from_secs(timeout)), ..Settings::default() };
+    let output = Output { prefix: parse_pattern("[%r] ".as_ref()), ..Output::default() };
+    let settings = Settings { output, timeout: Some(Duration::from_secs(timeout)), ..Settings::default() };
     tutti_launch::set_locator(tutti_site::lines::locate);
     Ok(tutti_launch::run(&launch, &settings)?)
 }

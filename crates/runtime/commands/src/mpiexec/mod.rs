@@ -109,7 +109,7 @@ options! {
         Ssh ["ssh"] ("COMMAND")
             => "Reach other hosts with this command (default: the scheduler's in an allocation, else ssh)";
         Launcher ["launcher" "bootstrap"] ("NAME") OneOf(&["ssh", "rsh", "fork", "slurm", "pbs", "lsf", "sge"])
-            => "With ssh or rsh, use that even in an allocation; the others change nothing";
+            => "With ssh or rsh, use that even in an allocation; with fork, run every host's ranks here";
         LauncherExec ["launcher-exec" "bootstrap-exec"] ("COMMAND") => "The same as --ssh, unless it is the scheduler's own command";
         LauncherArgs ["launcher-args" "bootstrap-exec-args"] ("WORDS") => "More arguments for that command";
         FanOut ["fan-out" "branch-count"] ("N") => "Let each host reach at most N others (default 32)";

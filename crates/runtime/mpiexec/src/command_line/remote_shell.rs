@@ -13,7 +13,7 @@ use super::values::{self, Table, keyword};
 const LAUNCHERS: Table<Option<&str>> = &[
     ("ssh", Some("ssh")),
     ("rsh", Some("rsh")),
-    ("fork", None),
+    ("fork", Some(FORK)),
     ("slurm srun", None),
     ("pbs pbsdsh", None),
     ("lsf blaunch", None),
@@ -22,6 +22,9 @@ const LAUNCHERS: Table<Option<&str>> = &[
     ("ll", None),
     ("pdsh", None),
 ];
+
+/// The launcher that runs the agents of all hosts on this one.
+const FORK: &str = "fork";
 
 /// Slurm sets this for other launchers' `srun`.
 const FOR_SRUN: &str = "--external-launcher";
@@ -52,6 +55,10 @@ impl Choices {
 
     /// The command that reaches other hosts, if one is chosen.
     pub fn command(&self) -> Option<Vec<OsString>> {
+        if self.launcher == Some(Some(FORK)) && self.ssh.is_none() {
+            // The host's name becomes `$0`.
+            return Some(["sh", "-c", r#"eval "exec $*""#].map(Into::into).into());
+        }
         let is_allocated = scheduler::hosts_in(|name| env::var(name).ok().filter(|it| !it.is_empty()))
             .is_ok_and(|it| !it.is_empty());
         let is_schedulers = |command: &Vec<OsString>| {

@@ -33,6 +33,13 @@ fn ranks_fill_the_slots_and_go_round() {
 }
 
 #[test]
+fn the_launcher_fork_keeps_all_hosts_here() {
+    let no_ssh = "echo 'exit 1' >ssh; chmod +x ssh; PATH=$PWD:$PATH";
+    run(&format!("{no_ssh} mpiexec -launcher fork -hosts a:2,b -prepend-pattern %r%h echo"))
+        .prints(&["0a", "1a", "2b"]);
+}
+
+#[test]
 fn the_hosts_of_an_allocation_are_the_default() {
     let allocation = "SLURM_JOB_NODELIST='n[09-10],m' SLURM_TASKS_PER_NODE='1(x2),2'";
     run(&format!("{allocation} mpiexec -ssh hop -prepend-pattern %r%h echo"))
