@@ -133,7 +133,9 @@ impl Worker {
         self.foreground_progress();
         self.check_peers();
         let mut is_flushed = self.batch.is_empty();
-        self.for_each_peer(|state| is_flushed &= !state.is_open() || state.stream.confirm());
+        self.for_each_peer(|state| {
+            is_flushed &= !state.is_open() || state.stream.confirm() && state.transfers.is_empty()
+        });
         is_flushed
     }
 

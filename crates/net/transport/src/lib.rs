@@ -159,7 +159,7 @@ pub trait Frames {
         Duration::MAX
     }
 
-    /// Whether all that was sent would still arrive if this process exited.
+    /// Whether all that was sent would still arrive if this process exited, and no access to a window is under way.
     fn is_flushed(&mut self) -> bool {
         true
     }

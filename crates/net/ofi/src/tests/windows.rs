@@ -1,7 +1,7 @@
 //! Reads and writes of windows between real endpoints. Atomics are tested through MPI, by `rma/fabric.c`.
 
 use tutti_transport::fabric::Fabric;
-use tutti_transport::{Access, Peer, RemoteKey, RemoteWindows};
+use tutti_transport::{Access, Frames, Peer, RemoteKey, RemoteWindows};
 use zerocopy::{FromBytes, IntoBytes};
 
 use super::job::{LONG_TIMEOUT, Rank, run};
@@ -30,7 +30,9 @@ fn write_and_read(mut rank: Rank) {
             let start =
                 |(start, len, access)| unsafe { rank.fabric.access(Peer(1), key.skip(start), len, access) };
             for completion in Vec::from_iter(accesses.into_iter().map(start)) {
-                rank.until(|_| completion.get());
+                // Else the deadlock detector would take the wait for a hang.
+                rank.until(|rank| rank.fabric.is_flushed().then_some(()));
+                assert!(completion.get().is_some());
             }
         }
         rank.setup.publish("done", &[]);
