@@ -151,7 +151,8 @@ pub trait Frames {
         None
     }
 
-    /// Lets go of a peer that has ended. Its gets never complete, and their buffers are not touched again.
+    /// Lets go of a peer that has ended. Its gets never complete, and their buffers are not touched again. Frames for
+    /// it are dropped, and no slot waits for it.
     fn forget(&mut self, _peer: Peer) {}
 
     /// Prepares for a sleep, and tells how long that may last at most.
@@ -212,7 +213,18 @@ pub trait Transport: Frames {
         false
     }
 
-    /// Peers that have ended since the last call, and whose end no launcher would act on.
+    /// Whether the job goes on when one of its ranks dies. All of its ranks give the same answer, always.
+    fn is_fault_tolerant(&self) -> bool {
+        false
+    }
+
+    /// Whether [`Self::take_ended`] has a death to tell of. It is cheap, and the doorbell rings when it becomes true.
+    fn has_new_deaths(&self) -> bool {
+        false
+    }
+
+    /// Peers that have ended since the last call, and whose end no launcher would act on. In a fault-tolerant job
+    /// that includes each of its own ranks that has died. What a peer had sent can be taken until it is forgotten.
     fn take_ended(&mut self) -> Vec<(Peer, End)>;
 }
 
