@@ -1,4 +1,4 @@
-//! The standard's error classes.
+//! The standard's error classes, and ULFM's.
 
 macro_rules! classes {
     ($($variant:ident $name:literal $text:literal)*) => {
@@ -9,7 +9,7 @@ macro_rules! classes {
         }
 
         impl Class {
-            /// Every class, in the order of the standard ABI.
+            /// Every class, in the order of the standard ABI, and then those of fault tolerance.
             pub const ALL: &[Class] = &[$(Class::$variant,)*];
 
             /// The name of its C constant.
@@ -88,4 +88,14 @@ classes! {
     Session "MPI_ERR_SESSION" "invalid session"
     Errhandler "MPI_ERR_ERRHANDLER" "invalid error handler"
     Abi "MPI_ERR_ABI" "ABI setting cannot be changed"
+    ProcFailed "MPIX_ERR_PROC_FAILED" "a process has failed"
+    ProcFailedPending "MPIX_ERR_PROC_FAILED_PENDING" "a possible sender has failed, and the request is still pending"
+    Revoked "MPIX_ERR_REVOKED" "the communicator has been revoked"
+}
+
+impl Class {
+    /// Whether it tells of a death or a revocation, which a fault-tolerant program recovers from.
+    pub const fn is_fault(self) -> bool {
+        matches!(self, Self::ProcFailed | Self::ProcFailedPending | Self::Revoked)
+    }
 }
