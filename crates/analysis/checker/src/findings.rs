@@ -9,7 +9,7 @@ use tutti_journal::{At, CallSite, Processes, Routine};
 use tutti_site::Place;
 use tutti_site::lines::locate;
 
-use crate::{Finding, Kind, Side, Verdict};
+use crate::{Finding, Kind, Severity, Side, Verdict};
 
 /// How many notes from one source line an example keeps.
 const PER_LINE: usize = 2;
@@ -78,7 +78,11 @@ impl Findings {
         group.count += count;
     }
 
-    pub fn into_verdict(self, all: &Processes) -> Verdict {
+    pub fn has_errors(&self) -> bool {
+        self.groups.keys().any(|(kind, ..)| kind.severity() == Severity::Error)
+    }
+
+    pub fn into_verdict(self, all: &Processes, has_failed: bool) -> Verdict {
         let finding = |((kind, _, summary), Group { example, count, ranks })| {
             let mut shown = BTreeMap::<Line, usize>::new();
             let side = |((job, rank), line, note): (Rank, Line, Note)| {
@@ -91,6 +95,6 @@ impl Findings {
             let ranks = Vec::from_iter(BTreeSet::from_iter(ranks.into_iter().map(|(_, rank)| rank)));
             Finding { kind, severity: Kind::severity(kind), summary, sides, count, ranks }
         };
-        Verdict::new(self.groups.into_iter().map(finding).collect())
+        Verdict::new(self.groups.into_iter().map(finding).collect(), has_failed)
     }
 }

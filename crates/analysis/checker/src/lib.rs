@@ -18,7 +18,7 @@ mod verdict;
 
 use context::{Context, Known};
 use findings::Findings;
-use rules::{Buffers, Collectives, Messages, Ordered};
+use rules::{Buffers, Collectives, Failures, Messages, Objects, Ordered, Threads};
 use tutti_journal::{End, Message, Processes, Record, Tool, Unpaired};
 pub use verdict::{Finding, Kind, Severity, Side, Verdict};
 
@@ -36,15 +36,20 @@ struct Rules {
     collectives: Collectives,
     buffers: Buffers,
     ordered: Ordered,
+    objects: Objects,
+    threads: Threads,
+    failures: Failures,
 }
 
 impl Checker {
-    /// Checks what was left open when the journals ended.
-    pub fn finish(mut self, all: &Processes) -> Verdict {
+    /// Checks what was left open when the journals ended. A job that `has_failed` has a status other than 0.
+    pub fn finish(mut self, all: &Processes, has_failed: bool) -> Verdict {
         let (rules, cx) = &mut self.split(all);
         rules.collectives.finish(cx);
         rules.ordered.finish(cx);
-        self.findings.into_verdict(all)
+        rules.objects.finish(cx, has_failed);
+        rules.failures.finish(cx, has_failed);
+        self.findings.into_verdict(all, has_failed)
     }
 
     fn split<'a>(&'a mut self, all: &'a Processes) -> (&'a mut Rules, Context<'a>) {
@@ -57,6 +62,9 @@ impl Tool for Checker {
         self.known.learn(process, record);
         let (rules, cx) = &mut self.split(all);
         rules::faults::record(cx, process, record);
+        rules.failures.record(cx, process, record);
+        rules.objects.record(cx, process, record);
+        rules.threads.record(cx, process, record);
         rules.messages.record(cx, process, record);
         rules.buffers.record(cx, process, record);
         let latch = rules.collectives.record(cx, process, record);

@@ -35,6 +35,20 @@ pub enum Kind {
     Conflict,
     /// The thread level does not allow a call.
     Thread,
+    /// A call has objects of two sessions.
+    Session,
+    /// A buffer does not fit into the variable or block that it starts in.
+    BufferSize,
+    /// A buffer's variable has another type than its datatype.
+    BufferType,
+    /// The library has refused a call, and the rank has ended there.
+    FailedCall,
+    /// It has refused one, and the program has gone on.
+    ReturnedError,
+    /// A buffer seems to be too small or of another type.
+    SuspectBuffer,
+    /// The request of an active receive was freed.
+    FreedReceive,
     /// A receive could have matched another sender.
     Wildcard,
     /// An object was never freed.
@@ -56,6 +70,7 @@ impl Kind {
     pub(crate) fn severity(self) -> Severity {
         match self {
             Self::Wildcard | Self::Leak | Self::Unchecked => Severity::Warning,
+            Self::ReturnedError | Self::SuspectBuffer | Self::FreedReceive => Severity::Warning,
             _ => Severity::Error,
         }
     }
@@ -101,12 +116,14 @@ pub struct Verdict {
     pub warnings: usize,
     /// Errors first.
     pub findings: Vec<Finding>,
+    /// Whether the job has failed by itself, so that the check has seen only a part of it.
+    pub job_failed: bool,
 }
 
 impl Verdict {
-    pub(crate) fn new(findings: Vec<Finding>) -> Self {
+    pub(crate) fn new(findings: Vec<Finding>, job_failed: bool) -> Self {
         let errors = findings.iter().filter(|it| it.severity == Severity::Error).count();
-        Self { errors, warnings: findings.len() - errors, findings }
+        Self { errors, warnings: findings.len() - errors, findings, job_failed }
     }
 
     /// The text, in paragraphs.
@@ -114,6 +131,7 @@ impl Verdict {
         let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let totals = format!("{} and {}", counted(self.errors, "error"), counted(self.warnings, "warning"));
         let last = match self.findings.len() {
+            0 if self.job_failed => "the job failed; until then, the check saw no misuse of MPI".into(),
             0 => "the check found nothing wrong".into(),
             1..=MAX_PRINTED => format!("the check found {totals}"),
             _ => format!(

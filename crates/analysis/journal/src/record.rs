@@ -25,6 +25,10 @@ pub enum Record {
     Datatype(Handle, #[serde(with = "serde_bytes")] Vec<u8>),
     /// No later record has this handle, unless it is described again.
     Freed(Handle),
+    /// A call has given the program a handle that it must free. One that it gets twice, it must free twice.
+    Made(At, ObjectKind, Handle),
+    /// The program has freed a handle. No record has told of those from before `MPI_Init`.
+    Released(Handle),
     /// A call begins.
     Enter(At),
     /// The thread's innermost call returns.
@@ -51,6 +55,23 @@ pub enum Record {
     Finishing(At),
     /// It has done so.
     Finished,
+}
+
+/// What a handle stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub enum ObjectKind {
+    Communicator,
+    Datatype,
+    ErrorHandler,
+    File,
+    Group,
+    Info,
+    Keyval,
+    Operation,
+    PersistentRequest,
+    Session,
+    Window,
 }
 
 /// Where the program makes a call.
@@ -266,8 +287,10 @@ pub enum Fault {
     Changed { sent: At },
     /// The call has made a request that was still active at the end.
     Incomplete,
-    /// It has made an object, such as a "window", that was never freed.
-    Leaked(String),
+    /// It has failed with a class of error, such as `MPI_ERR_RANK`, that only a wrong program gets.
+    Failed { class: String, message: String },
+    /// It has objects of two sessions, one of which may be that of `MPI_Init`.
+    TwoSessions { has_world: bool },
     /// It has failed with `MPI_ERR_RMA_SYNC`, and this message.
     Epoch(String),
     /// It is on another thread than `init`, which only `MPI_THREAD_SERIALIZED` allows, or it is `MPI_Finalize`.

@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeReader};
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread;
 
 use tutti_checker::Checker;
@@ -62,9 +62,11 @@ impl Tools {
         let (journals, writer) = io::pipe().map_err(failed)?;
         settings.journals = Some((self.recording, Arc::new(writer)));
         let command = report.command.clone();
+        let (tell_failure, has_failed) = mpsc::channel();
         // The launcher's signals must not come to this thread.
-        let reader = without_signals(|| thread::spawn(move || self.read(journals, &command)));
+        let reader = without_signals(|| thread::spawn(move || self.read(journals, &command, &has_failed)));
         let status = launch(&settings, report);
+        _ = tell_failure.send(!matches!(status, Ok(0)));
         drop(settings);
         let findings = reader.join().expect("a panic ends the process");
         let status = status?;
@@ -77,6 +79,7 @@ impl Tools {
         self,
         mut journals: PipeReader,
         command: &str,
+        has_failed: &mpsc::Receiver<bool>,
     ) -> io::Result<impl FnOnce(&mut Report) -> bool + use<>> {
         let (path, trace) = self.trace.map(|it| (it.path.clone(), Trace::new(it.emptied(), command))).unzip();
         let mut profiler = (self.profile || self.page).then(Profiler::default);
@@ -90,14 +93,15 @@ impl Tools {
         io::copy(&mut journals, &mut io::sink())?;
 
         let all = all?;
+        let has_failed = has_failed.recv().unwrap_or(true);
         let is_empty = all.as_slice().is_empty();
         let (written, timeline) = tracer.map_or((Ok(()), None), Tracer::finish);
         let profile = profiler.and_then(Profiler::finish);
         let drawings = counter.map(|counter| Drawings { timeline, traffic: counter.finish(&all) });
-        let verdict = checker.filter(|_| !is_empty).map(|checker| checker.finish(&all));
+        let verdict = checker.filter(|_| !is_empty).map(|checker| checker.finish(&all, has_failed));
         Ok(move |report: &mut Report| {
             if is_empty {
-                print_message("nothing was recorded, since no rank used Tutti's MPI library");
+                print_message("nothing was recorded, since no rank initialized Tutti's MPI library");
             }
             if let Some(profile) = &profile {
                 report.add("profile", profile);

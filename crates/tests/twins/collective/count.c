@@ -3,6 +3,8 @@
  * Report: the ranks of a collective disagree on a count [collective]
  * Report: gives 2 MPI_INT
  * Report: takes 4 MPI_INT
+ * Report: a call returned MPI_ERR_COUNT, and the program went on [returned-error]
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

@@ -1,5 +1,7 @@
 //! While an operation may write a buffer, no other may use it.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashMap;
 use tutti_journal::routine::Row;
 use tutti_journal::{At, Data, Handle, OpId, Record, Sync};
@@ -12,7 +14,7 @@ use crate::regions::{Key, Regions};
 /// How many buffers of one process are remembered, of those that are read and of those that are written.
 const MAX_BUFFERS: usize = 1 << 16;
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Use {
     Read,
     Write,
@@ -25,7 +27,9 @@ struct InUse {
     regions: [Regions<At>; 2],
     by_op: FxHashMap<OpId, Vec<(Use, Key)>>,
     /// Those of one-sided operations, by window and target.
-    by_target: FxHashMap<Handle, FxHashMap<u32, Vec<(Use, Key)>>>,
+    by_target: FxHashMap<Handle, FxHashMap<u32, BTreeSet<(Use, Key)>>>,
+    /// The window and target of those that also have a request.
+    targets: FxHashMap<OpId, (Handle, u32)>,
 }
 
 /// By process.
@@ -55,12 +59,10 @@ impl Buffers {
                 // Whichever comes first ends it: its request, or a call that synchronizes.
                 in_use.by_target.entry(it.window).or_default().entry(it.rank).or_default().extend(&keys);
                 let Some(op) = it.op else { return };
+                in_use.targets.insert(op, (it.window, it.rank));
                 (op, keys)
             }
-            Record::Completed(op, _) => {
-                let keys = in_use.by_op.remove(op);
-                return in_use.release(keys);
-            }
+            Record::Completed(op, _) => return in_use.complete(*op),
             Record::Sync(_, window, sync) => return in_use.synchronize(*window, sync),
             _ => return,
         };
@@ -107,6 +109,16 @@ impl InUse {
         (regions.len() < MAX_BUFFERS).then(|| Some((usage, regions.insert(elements, at)?)))?
     }
 
+    fn complete(&mut self, op: OpId) {
+        let keys = self.by_op.remove(&op);
+        if let Some((window, rank)) = self.targets.remove(&op)
+            && let Some(pending) = self.by_target.get_mut(&window).and_then(|targets| targets.get_mut(&rank))
+        {
+            keys.iter().flatten().for_each(|key| _ = pending.remove(key));
+        }
+        self.release(keys);
+    }
+
     fn synchronize(&mut self, window: Handle, sync: &Sync) {
         match sync.completes_locally() {
             Some(Some(rank)) => {
@@ -121,7 +133,7 @@ impl InUse {
         }
     }
 
-    fn release(&mut self, keys: impl IntoIterator<Item = Vec<(Use, Key)>>) {
+    fn release(&mut self, keys: impl IntoIterator<Item: IntoIterator<Item = (Use, Key)>>) {
         keys.into_iter().flatten().for_each(|(usage, key)| self.regions[usage as usize].remove(key));
     }
 }

@@ -21,8 +21,11 @@ pub fn record(cx: &mut Context, process: usize, record: &Record) {
             let notes = Vec::from_iter([note(at, "makes it")].into_iter().chain(finalize));
             cx.report(Kind::IncompleteRequest, "a request was never completed", notes)
         }
-        Fault::Leaked(noun) => {
-            cx.report(Kind::Leak, format_args!("a {noun} was never freed"), [note(at, "makes it")])
+        Fault::Failed { .. } => {}
+        Fault::TwoSessions { has_world } => {
+            let which = if *has_world { "a session and from MPI_Init" } else { "two sessions" };
+            let notes = [note(at, &format!("is given objects that come from {which}"))];
+            cx.report(Kind::Session, "one call mixes objects of two sessions", notes)
         }
         Fault::Epoch(message) => {
             cx.report(Kind::Epoch, "a window is not in the epoch that a call needs", [note(at, message)])

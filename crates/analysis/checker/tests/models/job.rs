@@ -89,7 +89,7 @@ impl Job {
                 .for_each(|record| reader.record(0, &mut processes[rank], record));
         }
         let all = reader.finish();
-        checker.finish(&all)
+        checker.finish(&all, false)
     }
 }
 

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use tutti_io::File;
 use tutti_journal::routine::{Description, Form, Kind as Parameter, MAX_PARAMETERS, Name, Row};
 use tutti_journal::{Data, Routine};
-use tutti_objects::{Comm, Datatype, Message, Op, Request};
+use tutti_objects::{Comm, Datatype, Errhandler, Group, Message, Op, Request, Session};
 use tutti_rma::Window;
 
 use crate::args::Callback;
-use crate::handle::{Handle, Kind, Shared};
+use crate::handle::{Handle, InfoCell, Kind, Shared};
 use crate::state::Mpi;
 
 /// An argument's type. Integers keep their signs.
@@ -87,6 +87,11 @@ impl<'a> Arguments<'a> {
         self.place(name).is_some()
     }
 
+    /// The kind and name of each parameter.
+    pub fn parameters(&self) -> impl Iterator<Item = (Parameter, Name)> + Clone + use<> {
+        self.description.kinds.into_iter().zip(self.description.names)
+    }
+
     /// The name of the first parameter of a kind.
     pub fn first(&self, kind: Parameter) -> Option<Name> {
         Some(self.description.names[self.description.kinds.iter().position(|&it| it == kind)?])
@@ -161,10 +166,6 @@ impl<'a> Arguments<'a> {
         self.element::<Handle<K>>(name, 0).filter(|handle| !handle.is_null()).map(Handle::bits)
     }
 
-    pub fn pointee_of_kind<K: Kind>(&self, kind: Parameter) -> Option<u32> {
-        self.pointee::<K>(self.first(kind)?)
-    }
-
     /// The requests, message or object that the call acts on, and may set to null.
     pub fn consumed(&self) -> Vec<u32> {
         if self.has(Name::ArrayOfRequests) {
@@ -172,7 +173,7 @@ impl<'a> Arguments<'a> {
             let request = |index| self.element::<Handle<Request>>(Name::ArrayOfRequests, index);
             return (0..count).map_while(request).map(Handle::bits).collect();
         }
-        let pointee = |(&kind, &name)| match kind {
+        let pointee = |(kind, name)| match kind {
             Parameter::Request => Some(self.handle::<Request>(name).bits()),
             Parameter::RequestIn | Parameter::RequestInout => self.pointee::<Request>(name),
             Parameter::MessageInout => self.pointee::<Message>(name),
@@ -180,9 +181,15 @@ impl<'a> Arguments<'a> {
             Parameter::DatatypeInout => self.pointee::<Datatype>(name),
             Parameter::WinInout => self.pointee::<Window>(name),
             Parameter::FileInout => self.pointee::<File>(name),
+            Parameter::GroupInout => self.pointee::<Group>(name),
+            Parameter::OpInout => self.pointee::<Op>(name),
+            Parameter::InfoInout => self.pointee::<InfoCell>(name),
+            Parameter::ErrhandlerInout => self.pointee::<Errhandler>(name),
+            Parameter::SessionInout => self.pointee::<Session>(name),
+            Parameter::KeyvalInout => self.element(name, 0),
             _ => None,
         };
-        self.description.kinds.iter().zip(&self.description.names).filter_map(pointee).collect()
+        self.parameters().filter_map(pointee).collect()
     }
 
     /// The buffer that three parameters give.

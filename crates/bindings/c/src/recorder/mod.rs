@@ -6,6 +6,7 @@
 mod arguments;
 mod checksum;
 mod collective;
+mod objects;
 mod output;
 mod p2p;
 mod perturb;
@@ -23,15 +24,13 @@ use arguments::Arguments;
 pub use arguments::Word;
 use output::Output;
 use requests::{Requests, Started};
-use rustc_hash::FxHashMap;
 use tutti_error::{Class, Error, Result, ensure, error};
 use tutti_journal::routine::{Form, Kind, MAX_PARAMETERS, Name, Row};
 use tutti_journal::{At, Fault, Record, Routine, VERSION, Writer};
-use tutti_objects::{Datatype, Process, lock};
+use tutti_objects::{Process, lock};
 use tutti_site::{Place, has_python, python_place};
 
 use crate::entry::{Call, Hooks};
-use crate::handle::Handle;
 use crate::state::{Guarded, Mpi};
 
 /// Present if the launcher has a tool that records the calls.
@@ -65,8 +64,6 @@ struct Recorder {
     threads: threads::Threads,
     windows: window::Checksums,
     perturbation: perturb::Perturbation,
-    /// The objects that the program is to free, each with its noun and the call that made it.
-    made: FxHashMap<u32, (&'static str, At)>,
 }
 
 /// One call, while it runs. It holds shared objects, so it must be dropped under the lock.
@@ -179,9 +176,9 @@ impl Hooks for RecorderHooks {
         process.job.borrow_mut().hand_over_journal(memory)?;
         let output = Output::new(process, writer);
         let recording = output.recording;
-        let (requests, probes, windows, made) = Default::default();
+        let (requests, probes, windows) = Default::default();
         let (threads, perturbation) = (threads::Threads::new(), perturb::Perturbation::new(recording.seed));
-        let recorder = Recorder { process, output, requests, probes, threads, windows, perturbation, made };
+        let recorder = Recorder { process, output, requests, probes, threads, windows, perturbation };
         RECORDER.get(mpi).get_or_init(|| RefCell::new(recorder));
         ONLY_COUNTS.store(!recording.has_operations(), Relaxed);
         IS_ON.store(true, Relaxed);
@@ -194,12 +191,27 @@ impl Hooks for RecorderHooks {
     }
 
     fn failed(&self, cx: &Call, error: &Error) {
-        if error.class() == Class::RmaSync {
-            within(cx, |recorder, at| {
-                recorder.output.write(&Record::Fault(at, Fault::Epoch(error.to_string())))
-            });
-        }
+        let fault = match error.class() {
+            Class::RmaSync => Fault::Epoch(error.to_string()),
+            class if is_misuse(class) => {
+                Fault::Failed { class: class.name().into(), message: error.to_string() }
+            }
+            _ => return,
+        };
+        within(cx, |recorder, at| recorder.output.write(&Record::Fault(at, fault)));
     }
+}
+
+/// Whether a class tells of a mistake in the program, and not of the files, memory or peers that it happens to meet.
+#[rustfmt::skip]
+fn is_misuse(class: Class) -> bool {
+    use Class::*;
+    matches!(
+        class,
+        Buffer | Count | Type | Tag | Comm | Rank | Request | Root | Group | Op | Topology | Dims | Arg | Truncate
+        | Amode | Assert | Base | Disp | File | InfoKey | InfoValue | Info | Keyval | Locktype | NotSame
+        | RmaRange | RmaFlavor | Size | Win | Session | Errhandler
+    )
 }
 
 /// Does something for the checker from within a call's body.
@@ -248,11 +260,12 @@ impl Recorder {
         if self.output.recording.trace {
             self.output.write(&Record::Enter(at));
         }
+        call.handles = args.consumed();
         if self.output.recording.check {
             self.enter_thread(&mut call);
+            self.check_sessions(&mut call);
             self.check_origins(&mut call);
         }
-        call.handles = args.consumed();
         self.before_requests(&mut call);
         if args.form() == Form::Blocking {
             call.started = self.operations(&mut call).iter().map(|it| self.begin(it, at)).collect();
@@ -272,6 +285,11 @@ impl Recorder {
             self.note_probe(&mut call);
             self.note_window(&mut call);
             self.note_objects(&mut call);
+            if matches!(call.args.row(), Row::Finalize | Row::SessionFinalize)
+                && self.process.open_sessions() == 0
+            {
+                self.finish();
+            }
         }
         self.threads.leave(&call.at);
         if self.output.recording.trace {
@@ -279,43 +297,10 @@ impl Recorder {
         }
     }
 
-    fn note_objects(&mut self, call: &mut RecordedCall) {
-        let args = call.args;
-        match args.row() {
-            Row::CommFree | Row::CommDisconnect | Row::TypeFree | Row::WinFree | Row::FileClose => {
-                for handle in &call.handles {
-                    self.made.remove(handle);
-                    self.output.forget(*handle);
-                }
-            }
-            Row::CommSetName => self.output.invalidate(args.handle::<tutti_objects::Comm>(Name::Comm).bits()),
-            Row::Finalize | Row::SessionFinalize if self.process.open_sessions() == 0 => self.finish(),
-            // The library has made it.
-            Row::CommGetParent => {}
-            _ if self.output.recording.check => {
-                let is_own = |&handle: &u32| {
-                    args.mpi.find::<Datatype>(Handle::new(handle)).is_some_and(|it| !it.is_predefined())
-                };
-                let made = [
-                    ("communicator", args.pointee_of_kind::<tutti_objects::Comm>(Kind::CommOut)),
-                    ("window", args.pointee_of_kind::<tutti_rma::Window>(Kind::WinOut)),
-                    ("file", args.pointee_of_kind::<tutti_io::File>(Kind::FileOut)),
-                    ("datatype", args.pointee::<Datatype>(Name::Newtype).filter(is_own)),
-                ];
-                for (noun, handle) in made {
-                    self.made.extend(handle.map(|it| (it, (noun, self.output.locate(&mut call.at)))));
-                }
-            }
-            _ => {}
-        }
-    }
-
     fn finish(&mut self) {
-        let leaked = self.made.drain().map(|(_, (noun, at))| (at, Fault::Leaked(noun.into())));
-        let incomplete = self.requests.take_active().map(|at| (at, Fault::Incomplete));
-        let mut faults = Vec::from_iter(leaked.chain(incomplete).filter(|_| self.output.recording.check));
-        faults.sort_by_key(|(at, _)| at.site);
-        faults.into_iter().for_each(|(at, fault)| self.output.write(&Record::Fault(at, fault)));
+        let mut active = Vec::from_iter(self.requests.take_active().filter(|_| self.output.recording.check));
+        active.sort_by_key(|at| at.site);
+        active.into_iter().for_each(|at| self.output.write(&Record::Fault(at, Fault::Incomplete)));
         self.output.write(&Record::Finished);
     }
 }
