@@ -315,12 +315,16 @@ records! {
 
     fid_ep {
         fid: fid,
-        ops: Opaque,
+        ops: *const fi_ops_ep,
         cm: *const fi_ops_cm,
         msg: *const fi_ops_msg,
         rma: *const fi_ops_rma,
         tagged: *const fi_ops_tagged,
         atomic: *const fi_ops_atomic,
+    }
+    fi_ops_ep {
+        size: usize,
+        cancel: unsafe extern "C" fn(*mut fid, Opaque) -> isize,
     }
     fi_ops_cm {
         size: usize,

@@ -205,7 +205,7 @@ impl Frames for Ofi {
     }
 
     fn take_completed(&mut self) -> Option<u32> {
-        self.with(|worker| worker.completed.pop_front())
+        self.with(|worker| worker.completed.pop_front()).map(|(_, token)| token)
     }
 
     fn before_sleep(&mut self) -> Duration {

@@ -178,11 +178,8 @@ impl Worker {
 
     /// The peer's state stays, closed, or its next message would make a new one.
     pub fn forget(&mut self, peer: Peer) {
-        let Some(state) = self.peers.get(peer) else { return };
-        assert!(
-            state.transfers.is_empty(),
-            "only ranks of one job have transfers, and they are not forgotten"
-        );
+        let state = self.peers.get_or_insert_with(peer, PeerState::default);
+        state.transfers.abandon();
         // A peer that has not sent its close may still send, so its entry of the address vector stays.
         state.destination = state.destination.filter(|_| state.stream.has_peer_gone());
         state.phase = Phase::Closed;
@@ -194,6 +191,8 @@ impl Worker {
         if let Some(state) = self.peers.get(peer) {
             state.stream = Stream::default();
         }
+        self.completed.retain(|&(other, _)| other != peer);
+        self.cancel_operations(peer);
     }
 
     /// Removes a forgotten peer, unless a completion is still to name it. That process is then a stranger.

@@ -23,13 +23,26 @@ pub enum Operation {
     Send(Peer),
     /// A piece of a transfer.
     Piece(Peer, Piece),
+    /// One with a peer that has died, which the provider may never complete.
+    WrittenOff {
+        send_to: Option<Peer>,
+    },
 }
+
+impl Operation {
+    pub fn is_pull(&self) -> bool {
+        matches!(self, Self::Piece(_, piece) if piece.is_pull)
+    }
+}
+
+/// Only the provider writes it, and a completion points to it.
+type Context = MaybeUninit<fi_context2>;
 
 /// They are made as traffic calls for them, and must outlive their endpoint.
 pub struct Slots {
     stride: usize,
-    /// It never moves: only the provider writes there, and a completion points into it.
-    contexts: Vec<MaybeUninit<fi_context2>>,
+    /// Those of each block.
+    contexts: Vec<Vec<Context>>,
     slots: Vec<(Local, Option<Operation>)>,
     free: Vec<Slot>,
     /// Whole pages, since a forked child loses every page that holds registered bytes.
@@ -37,12 +50,11 @@ pub struct Slots {
 }
 
 impl Slots {
-    /// Prepares for at most `count`, each for a message of `len` bytes.
-    pub fn new(count: usize, len: usize) -> Self {
-        let contexts = Box::new_uninit_slice(count.next_multiple_of(BLOCK)).into_vec();
+    /// Each is for a message of `len` bytes.
+    pub fn new(len: usize) -> Self {
         Self {
             stride: len.next_multiple_of(64),
-            contexts,
+            contexts: Vec::new(),
             slots: Vec::new(),
             free: Vec::new(),
             blocks: Vec::new(),
@@ -63,7 +75,6 @@ impl Slots {
     #[cold]
     fn grow(&mut self, endpoint: &mut Endpoint) -> io::Result<()> {
         let (first, len) = (self.slots.len(), BLOCK * self.stride);
-        assert!(first < self.contexts.len(), "more slots are in use than were planned");
         let block = Mapping::private(len)?;
         let start = block.base();
         // SAFETY: the block outlives the endpoint.
@@ -71,12 +82,14 @@ impl Slots {
         let descriptor = Region::descriptor(region.as_ref());
         endpoint.keep(region);
         self.blocks.push(block);
+        let mut contexts = Box::<[fi_context2]>::new_uninit_slice(BLOCK).into_vec();
         for index in 0..BLOCK {
             let bytes = start.wrapping_add(index * self.stride);
-            let context = self.contexts.as_mut_ptr().wrapping_add(first + index).cast();
+            let context = contexts.as_mut_ptr().wrapping_add(index).cast();
             self.slots.push((Local { bytes, descriptor, context }, None));
             self.free.push(Slot(first + index));
         }
+        self.contexts.push(contexts);
         Ok(())
     }
 
@@ -95,8 +108,28 @@ impl Slots {
 
     /// The slot that a completion's context stands for, if it is one that was posted.
     pub fn completed(&mut self, context: Opaque) -> Option<(Slot, Operation)> {
-        let index = context.addr().wrapping_sub(self.contexts.as_ptr().addr()) / size_of::<fi_context2>();
-        Some((Slot(index), self.slots.get_mut(index)?.1.take()?))
+        let find = |(block, contexts): (usize, &Vec<Context>)| {
+            let index = context.addr().wrapping_sub(contexts.as_ptr().addr()) / size_of::<Context>();
+            (index < BLOCK).then_some(block * BLOCK + index)
+        };
+        let index = self.contexts.iter().enumerate().find_map(find)?;
+        Some((Slot(index), self.slots[index].1.take()?))
+    }
+
+    /// The slots that are posted for sends to a peer, or for transfers with it.
+    pub fn in_use_for(&self, peer: Peer) -> impl Iterator<Item = (Slot, &Operation)> {
+        let posted =
+            self.slots.iter().enumerate().filter_map(|(index, (_, it))| Some((Slot(index), it.as_ref()?)));
+        posted
+            .filter(move |(_, it)| matches!(it, Operation::Send(to) | Operation::Piece(to, _) if *to == peer))
+    }
+
+    /// Gives what a slot was posted for. It stays the provider's.
+    pub fn write_off(&mut self, slot: Slot) -> Operation {
+        let operation = self.slots[slot.0].1.take().expect("it is posted");
+        let send_to = if let Operation::Send(to) = operation { Some(to) } else { None };
+        self.posted(slot, Operation::WrittenOff { send_to });
+        operation
     }
 
     /// Leaves the buffers mapped for good.

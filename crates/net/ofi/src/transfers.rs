@@ -72,6 +72,7 @@ impl Transfers {
     pub fn abandon(&mut self) {
         self.first += self.queue.drain(..).len();
         self.next = self.first;
+        self.unsent.clear();
     }
 }
 
@@ -269,7 +270,7 @@ impl Worker {
         transfer.pieces -= 1;
         if transfer.left == 0 && transfer.pieces == 0 {
             match &transfer.notice {
-                Notice::Token(token) => self.completed.push_back(*token),
+                Notice::Token(token) => self.completed.push_back((peer, *token)),
                 Notice::Completion(completion) => completion.set(fetched.unwrap_or_default()),
             }
             transfers.queue[piece.transfer - transfers.first] = None;

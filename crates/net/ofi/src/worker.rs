@@ -5,8 +5,9 @@ use std::mem::{self, MaybeUninit};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, slice};
+use std::{io, slice, thread};
 
+use tutti_sys::monotonic_time;
 use tutti_tcp::Address;
 use tutti_transport::fabric::{Contact, Member};
 use tutti_transport::{Frame, Header, Limits, Payload, Peer, PeerMap};
@@ -34,6 +35,9 @@ const HELD_SLOTS: usize = 64;
 /// The most reads of the completion queue in one round of progress, so that a flood does not keep the caller.
 const BATCHES: usize = 16;
 
+/// How long a provider gets to end the transfers with a peer that has died.
+const CANCEL_TIME: Duration = Duration::from_millis(100);
+
 pub struct Worker {
     // These three are dropped in this order.
     pub registrations: Registrations,
@@ -47,7 +51,8 @@ pub struct Worker {
     pub ready: Vec<Peer>,
     /// The peers that have an ack or a piece to be posted.
     pub pending: Vec<Peer>,
-    pub completed: VecDeque<u32>,
+    /// The tokens of gets, each with its peer.
+    pub completed: VecDeque<(Peer, u32)>,
     pub monitor: Monitor,
     pub backoff: Backoff,
     pub activity: Arc<Activity>,
@@ -61,6 +66,8 @@ pub struct Worker {
     receives: usize,
     pub pulls: usize,
     pub transmits: usize,
+    /// Those that the provider has kept for peers that have died. They count in no other use.
+    written_off: usize,
     held_slots: usize,
 }
 
@@ -76,7 +83,7 @@ impl Worker {
     ) -> io::Result<(Self, Option<OwnedFd>)> {
         let attributes = provider.attributes;
         let message_len = ENVELOPE + (attributes.fragment.min(attributes.longest - ENVELOPE) & !63);
-        let slots = Slots::new(RECEIVES + PULLS + TRANSMITS + HELD_SLOTS, message_len);
+        let slots = Slots::new(message_len);
         let (endpoint, descriptor) = Endpoint::open(provider, RECEIVES + PULLS + TRANSMITS)?;
         let mut worker = Self {
             registrations: Registrations::default(),
@@ -98,6 +105,7 @@ impl Worker {
             pulls: 0,
             receives: 0,
             transmits: 0,
+            written_off: 0,
             held_slots: 0,
         };
         worker.post_receives()?;
@@ -225,8 +233,31 @@ impl Worker {
     fn count_of(&mut self, operation: &Operation) -> &mut usize {
         match operation {
             Operation::Receive => &mut self.receives,
-            Operation::Piece(_, piece) if piece.is_pull => &mut self.pulls,
+            operation if operation.is_pull() => &mut self.pulls,
             Operation::Send(_) | Operation::Piece(..) => &mut self.transmits,
+            Operation::WrittenOff { .. } => &mut self.written_off,
+        }
+    }
+
+    /// Ends the operations with a peer that has died, so that the provider is done with the program's buffers. A provider
+    /// fails them once it finds the connection broken. What it keeps for longer, as it does after a cut link, can move no bytes.
+    pub fn cancel_operations(&mut self, peer: Peer) {
+        for (slot, _) in self.slots.in_use_for(peer).filter(|(_, it)| it.is_pull()) {
+            self.endpoint.cancel(self.slots.local(slot).context);
+        }
+        let end = monotonic_time() + CANCEL_TIME;
+        self.progress();
+        while self.slots.in_use_for(peer).any(|(_, it)| matches!(it, Operation::Piece(..)))
+            && monotonic_time() < end
+        {
+            if !self.progress() {
+                thread::yield_now();
+            }
+        }
+        for slot in Vec::from_iter(self.slots.in_use_for(peer).map(|(slot, _)| slot)) {
+            let operation = self.slots.write_off(slot);
+            *self.count_of(&operation) -= 1;
+            self.written_off += 1;
         }
     }
 
@@ -359,7 +390,8 @@ impl Worker {
                     self.slots.release(slot);
                 }
             }
-            (Operation::Send(peer), outcome) => {
+            (Operation::WrittenOff { send_to: None }, _) => self.slots.release(slot),
+            (Operation::Send(peer) | Operation::WrittenOff { send_to: Some(peer) }, outcome) => {
                 self.slots.release(slot);
                 let Some(state) = self.peers.get(peer) else { return };
                 state.sends -= 1;

@@ -15,11 +15,12 @@ use tutti_sim_rank::Simulated;
 use tutti_transport::fabric::Member;
 use tutti_transport::{Directory, Peer, Policy, Secret, Transport};
 
+use crate::deaths::DeathReader;
 use crate::network::{JobInfo, Network};
 use crate::watch::Watch;
 use crate::{Hosts, Router, choice};
 
-/// Under this key rank 0 puts the fabric for all, and whether its user has asked for that.
+/// Under this key one rank puts the fabric for all, and whether its user has asked for that.
 const CHOICE_KEY: &str = "tutti-fabric";
 
 /// A waiting process looks for 10 to 20 µs before it offers its core. That takes fewer looks if each is a system call.
@@ -46,6 +47,7 @@ impl Router {
             topology: settings.topology,
             has_own_network: Job::has_own_network,
             abort: |message| abort(1, message),
+            is_fault_tolerant: job.is_fault_tolerant(),
             single_copy: settings.single_copy,
             single_copy_from: settings.single_copy_from,
             transport: code(settings.transport).into(),
@@ -61,7 +63,9 @@ impl Router {
         drop(job);
         let mut directory = Directory::default();
         directory.number(me.id.job, ranks);
-        let router = Self { shm, directory, network: None, hosts, info, address: None, watch };
+        let deaths = DeathReader::new(ranks);
+        deaths.iter().try_for_each(|deaths| deaths.ring_at_deaths(shm.doorbell()))?;
+        let router = Self { shm, directory, network: None, hosts, info, address: None, watch, deaths };
         match simulated {
             Some(simulated) => router.simulate(simulated),
             None => Ok(router),
@@ -85,34 +89,39 @@ impl Router {
             || self.info.job().hosts().iter().any(|&node| node > 0)
     }
 
-    /// The first of `MPI_Init`'s two steps if the job needs a fabric, each of which a fence follows.
-    pub fn choose_fabric(&mut self) -> Result {
-        if self.info.me.id.rank > 0 {
+    /// The first of `MPI_Init`'s two steps if the job needs a fabric, each of which a fence follows. One rank is the
+    /// `chooser`.
+    pub fn choose_fabric(&mut self, chooser: u32) -> Result {
+        if self.info.me.id.rank != chooser {
             return Ok(());
         }
         let kind = self.network.as_ref().map_or_else(|| choice::choose(&self.info), |network| network.kind);
         self.info.job().put(CHOICE_KEY, &format!("{kind} {}", code(self.info.settings.transport)))
     }
 
-    /// The second step.
-    pub fn open_chosen_fabric(&mut self) -> Result {
-        let chosen = self.info.job().get(0, CHOICE_KEY)?.unwrap_or_default();
+    /// The second step. It gives `false`, on all ranks, if the chooser has died too early.
+    pub fn open_chosen_fabric(&mut self, chooser: u32) -> Result<bool> {
+        let chosen = self.info.job().get(chooser, CHOICE_KEY)?;
+        if chosen.is_none() && self.is_dead(chooser) {
+            return Ok(false);
+        }
+        let chosen = chosen.unwrap_or_default();
         let chosen = chosen.split_once(' ').and_then(|(kind, asked)| Some((choice::named(kind)?, asked)));
-        let (kind, asked) =
-            chosen.ok_or_else(|| error!(Other, "rank 0 of this job does not use this version of Tutti"))?;
+        let (kind, asked) = chosen
+            .ok_or_else(|| error!(Other, "rank {chooser} of this job does not use this version of Tutti"))?;
         ensure!(
             asked.parse() == Ok(code(self.info.settings.transport)),
             Other,
-            "TUTTI_TRANSPORT differs between rank 0 and rank {}, but must be the same on all ranks",
+            "TUTTI_TRANSPORT differs between rank {chooser} and rank {}, but must be the same on all ranks",
             self.info.me.id.rank
         );
-        self.fabric(|_| kind)?.put_address()
+        self.fabric(|_| kind)?.put_address().map(|()| true)
     }
 
     /// Ends `MPI_Init`, once all ranks have passed its fences.
     pub fn note_all_present(&mut self) -> Result {
         ensure!(
-            self.shm.has_all_local_ranks(),
+            self.shm.absent_ranks().all(|rank| self.is_dead(rank)),
             Other,
             "some ranks that the launcher says are on this host have not found its shared memory: all must use \
              this version of Tutti, and under a foreign launcher share its network namespace or else /dev/shm"
@@ -126,7 +135,8 @@ impl Router {
     /// fabric, if they need one. Until its choice is known this gives `false`, and must be called again.
     pub fn reach(&mut self, ranks: &[Peer]) -> Result<bool> {
         self.settle();
-        let (me, lowest) = (Peer(self.info.me.id.rank), ranks.iter().min().copied());
+        let (me, lowest) =
+            (Peer(self.info.me.id.rank), ranks.iter().filter(|it| !self.is_dead(it.0)).min().copied());
         if !ranks.iter().any(|&rank| rank != me && self.is_remote(rank)) {
             return Ok(true);
         }
@@ -166,7 +176,13 @@ impl Router {
                     let homes = (0..=self.info.me.id.rank).filter_map(|rank| self.shm.home_of(Peer(rank)));
                     self.info.homes = homes.map(|home| home.cpu).collect();
                 }
-                Box::new(Network::open(self.info.clone(), kind, doorbell, |peer| self.is_remote(peer))?)
+                let mut network =
+                    Network::open(self.info.clone(), kind, doorbell, |peer| self.is_remote(peer))?;
+                self.deaths
+                    .iter()
+                    .flat_map(|deaths| deaths.reported())
+                    .for_each(|peer| network.forget_dead(peer));
+                Box::new(network)
             }
         };
         let network = self.network.insert(network);

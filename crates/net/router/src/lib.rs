@@ -4,6 +4,7 @@
 //! way leads to a peer, and never knows what a frame means.
 
 mod choice;
+mod deaths;
 mod hosts;
 mod join;
 mod network;
@@ -15,6 +16,7 @@ mod watch;
 use std::array::from_fn;
 use std::time::Duration;
 
+use deaths::DeathReader;
 use hosts::Hosts;
 use network::{JobInfo, Network};
 pub use other_jobs::{FabricAddress, Identity};
@@ -41,6 +43,8 @@ pub struct Router {
     address: Option<ShardAddress>,
     /// Present under another maker's launcher, unless this is a shard.
     watch: Option<Box<Watch>>,
+    /// Present if the job is fault tolerant.
+    deaths: Option<Box<DeathReader>>,
 }
 
 impl Router {
@@ -177,15 +181,29 @@ impl Transport for Router {
     }
 
     fn has_left(&mut self, peer: Peer) -> bool {
+        if self.deaths.as_ref().is_some_and(|deaths| deaths.has_reported(peer)) {
+            return false;
+        }
         let is_here = self.host_of(peer) == self.host_of(Peer(self.info.me.id.rank));
         self.network_to(peer).is_some_and(|network| network.has_left(peer))
             || is_here && self.shm.has_left(peer)
     }
 
+    #[inline]
+    fn is_fault_tolerant(&self) -> bool {
+        self.deaths.is_some()
+    }
+
+    #[inline]
+    fn has_new_deaths(&self) -> bool {
+        self.deaths.as_ref().is_some_and(|deaths| deaths.has_news())
+    }
+
     fn take_ended(&mut self) -> Vec<(Peer, End)> {
         self.look_for_dead_ranks();
         let mut ended = self.shm.take_ended();
-        ended.extend(self.network.iter_mut().flat_map(|network| network.take_ended()));
+        ended.extend(self.network.iter_mut().flat_map(|network| network.take_ended(self.deaths.as_deref())));
+        self.add_logged_ends(&mut ended);
         ended
     }
 }
@@ -225,7 +243,10 @@ impl Frames for Router {
     }
 
     fn forget(&mut self, peer: Peer) {
-        if let Some(network) = self.network_to(peer) {
+        if self.deaths.as_mut().is_some_and(|deaths| deaths.note_forgotten(peer)) {
+            self.shm.forget(peer);
+            self.network.iter_mut().for_each(|network| network.forget_dead(peer));
+        } else if let Some(network) = self.network_to(peer) {
             network.forget(peer);
         }
     }

@@ -377,8 +377,21 @@ impl Network {
     }
 
     pub fn forget(&mut self, peer: Peer) {
+        self.losses.drop_suspicion(peer);
         self.fabric.forget(peer);
         self.routes[peer.0 as usize] = Route::Ended(End::Clean);
+    }
+
+    /// Lets go of a peer that the launcher has called dead. Atomics may have taken the fabric even to one on this host.
+    pub fn forget_dead(&mut self, peer: Peer) {
+        self.losses.drop_suspicion(peer);
+        self.overflow.remove(peer);
+        if self.reaches(peer) {
+            self.routes[peer.0 as usize] = Route::Ended(End::Aborted);
+        }
+        if self.reaches(peer) || peer.0 < self.info.me.ranks {
+            self.fabric.forget(peer);
+        }
     }
 
     /// Whether the fabric has no more use for a peer's number. It lets go of one that has ended.
@@ -394,6 +407,7 @@ impl Network {
     pub fn reset(&mut self, peer: Peer) {
         if self.reaches(peer) {
             self.overflow.remove(peer);
+            self.losses.drop_suspicion(peer);
             (self.routes[peer.0 as usize], self.frames[peer.0 as usize]) = (Route::Local, [0; 2]);
         }
     }

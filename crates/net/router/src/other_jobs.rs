@@ -21,6 +21,8 @@ pub struct Identity {
     fd_server: u64,
     /// The fabric that its user has asked for.
     asked: u64,
+    /// If it is fault tolerant, its launch and the number of its job there. Else zeros.
+    launch: [u64; 2],
 }
 
 impl Identity {
@@ -52,6 +54,7 @@ impl Router {
             host: self.host_of(Peer(rank)),
             fd_server: if serves_memory { self.shm.fd_server()?.0 } else { 0 },
             asked: code(self.info.settings.transport).into(),
+            launch: tutti_bootstrap::deaths().map_or([0; 2], |it| [it.launch, it.me.job.into()]),
         })
     }
 
@@ -69,6 +72,9 @@ impl Router {
         );
         if peer.0 >= self.info.me.ranks {
             self.hosts.place(peer, identity.host);
+            if let Some(deaths) = &mut self.deaths {
+                deaths.add_job(identity.launch[0], identity.launch[1] as u32, peers.clone());
+            }
             if identity.host == self.host_of(Peer(self.info.me.id.rank)) {
                 self.shm.attach_job(job, peers, FdServerAddress(identity.fd_server))?;
             }
@@ -87,6 +93,9 @@ impl Router {
         });
         if let Some(network) = network {
             peers.iter().for_each(|&peer| network.reset(peer));
+        }
+        if let Some(deaths) = &mut self.deaths {
+            peers.iter().for_each(|&peer| deaths.recycle(peer));
         }
         peers
     }
@@ -109,8 +118,9 @@ impl Router {
     /// Makes a peer that has been added reachable, wherever it is. Call [`Self::fabric_address`] first.
     pub fn add_fabric_address(&mut self, peer: Peer, theirs: &FabricAddress) -> Result {
         let (id, is_remote) = (self.identify(peer), self.is_remote(peer));
+        let is_dead = self.deaths.as_ref().is_some_and(|deaths| deaths.has_reported(peer));
         let network = self.network.as_mut().expect("it has been opened");
-        if !is_remote || id.job == self.info.me.id.job {
+        if !is_remote || is_dead || id.job == self.info.me.id.job {
             return Ok(());
         }
         ensure!(

@@ -9,6 +9,7 @@ use tutti_transport::{Directory, Frames, Peer, ProcessId, Secret, Transport};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::Router;
+use crate::deaths::DeathReader;
 use crate::join::SPINS;
 use crate::network::{JobInfo, Network};
 
@@ -38,7 +39,8 @@ impl Router {
             self.needs_fabric().then(|| self.open_shard_network(shard, info.clone())).flatten().map(Box::new);
         let (shm, shared_memory) = self.shm.open_shard(shard, SPINS)?;
         let address = Some(ShardAddress { shared_memory, secret: me.secret });
-        Some(Self { shm, network, directory, hosts: self.hosts.clone(), info, address, watch: None })
+        let (hosts, deaths) = (self.hosts.clone(), DeathReader::new(me.ranks));
+        Some(Self { shm, network, directory, hosts, info, address, watch: None, deaths })
     }
 
     fn open_shard_network(&mut self, shard: u8, info: JobInfo) -> Option<Network> {
@@ -65,7 +67,9 @@ impl Router {
     pub fn add_shard_peer(&mut self, peer: Peer, address: &[u8]) -> bool {
         let (ShardAddress { shared_memory, secret }, in_fabric) =
             ShardAddress::read_from_prefix(address).expect("a shard has made it");
-        if peer.0 == self.info.me.id.rank || !self.is_remote(peer) {
+        if self.deaths.as_ref().is_some_and(|deaths| deaths.has_reported(peer)) {
+            return true;
+        } else if peer.0 == self.info.me.id.rank || !self.is_remote(peer) {
             self.shm.add_shard_peer(peer, shared_memory);
             return true;
         }

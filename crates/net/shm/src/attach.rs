@@ -39,6 +39,8 @@ pub struct Config {
     pub has_own_network: fn() -> bool,
     /// Ends the job with a message.
     pub abort: fn(&str) -> !,
+    /// Whether the job goes on when a rank dies.
+    pub is_fault_tolerant: bool,
     /// Whether it allows copies by the kernel.
     pub single_copy: bool,
     /// From which length it prefers them, if the user has said.
@@ -111,6 +113,8 @@ impl SharedMemory {
             segment,
             early_channels: Vec::new(),
             connections: PeerMap::default(),
+            dead: Default::default(),
+            is_fault_tolerant: config.is_fault_tolerant,
             poll_set: PollSet::default(),
             pools: None,
             pool_usage: 0,
@@ -170,9 +174,10 @@ impl SharedMemory {
         self.segment.has_gpu(look)
     }
 
-    /// Whether all of the job's ranks on this host have entered this segment.
-    pub fn has_all_local_ranks(&self) -> bool {
-        self.segment.is_full()
+    /// The job's ranks on this host that have not entered this segment.
+    pub fn absent_ranks(&self) -> impl Iterator<Item = u32> {
+        let ranks = if self.segment.is_full() { Vec::new() } else { self.homes.local_ranks() };
+        ranks.into_iter().filter(|&rank| !self.has_come(rank))
     }
 
     /// Whether some of those are in another network namespace.
@@ -201,7 +206,12 @@ impl SharedMemory {
     pub fn attach_job(&mut self, id: JobId, peers: Range<u32>, server: FdServerAddress) -> Result {
         if self.jobs.peer(ProcessId { job: id, rank: 0 }).is_none() {
             let segment = server.fetch().and_then(|(file, _)| Segment::open(file));
-            let segment = segment.map_err(failed("get the shared memory of another job on this host"))?;
+            let segment = segment.map_err(|cause| match cause.kind() {
+                io::ErrorKind::ConnectionRefused | io::ErrorKind::ConnectionReset => {
+                    error!(ProcAborted, "a process of the other job has ended: {cause}")
+                }
+                _ => failed("get the shared memory of another job on this host")(cause),
+            })?;
             self.add_job(id, peers, segment);
         }
         Ok(())

@@ -20,6 +20,9 @@ pub struct Cell {
 }
 
 impl Cell {
+    /// What zeroed memory holds. No cell is so short.
+    pub const NONE: Self = Self { first_unit: 0, len: 0 };
+
     pub fn offset(self) -> usize {
         self.first_unit as usize * UNIT
     }

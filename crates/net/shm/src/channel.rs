@@ -31,6 +31,22 @@ pub const SMALL_RING_LEN: usize = size_of::<Front>() + SMALL.entries as usize * 
 struct Front {
     credits: AtomicU64,
     info: ChannelInfo,
+    unsent: Unsent,
+}
+
+/// The cell that the sender of a small ring is filling, or [`Cell::NONE`]. Its receiver looks only once that sender has died.
+#[repr(C, align(64))]
+struct Unsent(Cell);
+
+fn unsent(share: Share) -> *mut Unsent {
+    share.ring.wrapping_add(std::mem::offset_of!(Front, unsent)).cast()
+}
+
+/// Shows the receiver which cell to free, should this process die now.
+#[inline]
+pub fn note_unsent(share: Share, cell: Cell) {
+    // SAFETY: the ring's front is mapped, and nobody else uses this part while its sender lives.
+    unsafe { unsent(share).write_volatile(Unsent(cell)) }
 }
 
 /// Written before the channel is announced, and never again.
@@ -295,6 +311,13 @@ impl Inbound {
 
     pub fn free(&self, cell: Cell) {
         self.cells.free(cell);
+    }
+
+    /// Frees the cell that a sender was filling when it died.
+    pub fn free_unsent_cell(&self) {
+        // SAFETY: the ring's front is mapped, and its sender writes no more.
+        let cell = self.share.map(|share| unsafe { unsent(share).read_volatile().0 });
+        cell.into_iter().filter(|cell| cell.len > 0).for_each(|cell| self.free(cell));
     }
 
     /// Frees a channel whose sender has ended.

@@ -47,7 +47,7 @@ pub struct Connection {
     arriving: Option<Lent>,
     /// The peer's process id if its memory can be reached, once that has been tried.
     pub pid: Option<Option<u32>>,
-    /// When a put last found that id to be the peer's still, in milliseconds.
+    /// When a copy last found that id to be the peer's still, in milliseconds.
     pub probed_at: u32,
 }
 

@@ -88,6 +88,7 @@ impl SharedMemory {
             homes: self.homes.clone(),
             jobs: Jobs::new(self.me.job, self.segment.clone()),
             connections: Default::default(),
+            dead: Default::default(),
             poll_set: PollSet::default(),
             pools: None,
             pool_usage: 0,

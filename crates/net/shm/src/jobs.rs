@@ -86,6 +86,7 @@ impl SharedMemory {
     pub(crate) fn add_job(&mut self, id: JobId, peers: Range<u32>, segment: Segment) {
         let place = self.jobs.all.partition_point(|job| job.peers.start < peers.start);
         let running = (0..segment.ranks()).collect();
+        self.dead.retain(|peer| !peers.contains(&peer.0));
         self.jobs.all.insert(place, LocalJob { id, peers, segment: Arc::new(segment), running });
         self.jobs.next_check = None;
         for (label, inbound) in std::mem::take(&mut self.early_channels) {

@@ -9,6 +9,7 @@ mod cells;
 mod channel;
 mod connection;
 mod cores;
+mod deaths;
 mod doorbell;
 mod endpoint;
 mod fd_server;
@@ -30,6 +31,7 @@ mod sync;
 mod wake_socket;
 
 use std::array::from_fn;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
@@ -73,6 +75,9 @@ pub struct SharedMemory {
     jobs: Jobs,
     homes: Arc<Homes>,
     connections: PeerMap<Connection>,
+    /// The peers that have died and been forgotten.
+    dead: BTreeSet<Peer>,
+    is_fault_tolerant: bool,
     poll_set: PollSet,
     /// Absent until they are needed.
     pools: Option<Pools>,
@@ -121,7 +126,11 @@ impl SharedMemory {
 
     #[cold]
     fn open_sender(&mut self, to: Peer) -> Option<&mut Sender> {
-        let (segment, rank) = self.jobs.locate(to).map(|(segment, rank)| (segment.clone(), rank))?;
+        let (segment, rank) = self
+            .jobs
+            .locate(to)
+            .filter(|_| !self.is_dead(to))
+            .map(|(segment, rank)| (segment.clone(), rank))?;
         let (me, is_own_job) = (self.me, Arc::ptr_eq(&segment, &self.segment));
         let share = self.pools().filter(|_| is_own_job).map(|it| or_abort(it.share(&segment, me.rank, rank)));
         let endpoint = self.endpoint_of(to)?;
@@ -164,6 +173,9 @@ impl SharedMemory {
         let Some(peer) = self.jobs.peer(info.sender) else {
             return self.early_channels.push((info, inbound));
         };
+        if self.is_dead(peer) {
+            return inbound.release();
+        }
         self.connections.get_or_insert_with(peer, Connection::default).inbound = Some(inbound);
         self.poll_set.add(peer, info.mark);
     }
@@ -206,7 +218,7 @@ impl Transport for SharedMemory {
 
     #[inline(always)]
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
-        let Some(sender) = self.sender(to) else { return false };
+        let Some(sender) = self.sender(to) else { return self.is_dead(to) };
         if payload.size() < MIN_BOUNCED && !sender.is_in_pool {
             return sender.send(header, payload);
         }
@@ -310,6 +322,10 @@ impl Frames for SharedMemory {
         {
             inbox.ring();
         }
+    }
+
+    fn forget(&mut self, peer: Peer) {
+        self.forget_dead(peer);
     }
 
     fn remote_memory(&mut self, peer: Peer) -> Option<&mut dyn RemoteMemory> {

@@ -76,6 +76,8 @@ pub struct Inbox {
     pub finished: AtomicBool,
     /// Whether it may never release some publications.
     pub has_abandoned: AtomicBool,
+    /// Whether some survivor knows it to have died, so that it releases none.
+    pub is_dead: AtomicBool,
     /// A random word, and where a copy lies in the process's private memory. Finding it there proves that `pid`
     /// means the same process to the reader, and that its memory can be read.
     pub proof: AtomicU64,

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::{io, ptr};
 
-use crate::cells::Cells;
-use crate::channel::Outbound;
+use crate::cells::{Cell, Cells};
+use crate::channel::{Outbound, note_unsent};
 use crate::connection::Note;
 use crate::endpoint::{ChannelList, Endpoint};
 use crate::pool::{Share, Usage};
@@ -115,8 +115,11 @@ impl Sender {
             }
             return false;
         };
+        note_unsent(share, cell);
         // SAFETY: the cell has the room, and is this sender's until the note has been read.
         unsafe { payload.write(share.cells.add(cell.offset())) };
+        // A death between this and the note loses the cell, which is better than freeing it twice.
+        note_unsent(share, Cell::NONE);
         self.send_note(header, || Note::Pooled(cell))
     }
 

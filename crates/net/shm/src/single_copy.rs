@@ -64,10 +64,22 @@ impl SharedMemory {
         if let known @ Some(_) = self.connections.get(peer).and_then(|connection| connection.pid) {
             return known;
         }
-        let Some(inbox) = self.inbox_of(peer).filter(|_| self.single_copy) else { return Some(None) };
+        let Some(inbox) = self.inbox_of(peer).filter(|_| self.single_copy && !self.is_dead(peer)) else {
+            return Some(None);
+        };
         let pid = (inbox.pid.load(Acquire) != 0).then(|| probe(inbox));
         self.connections.get_or_insert_with(peer, Connection::default).pid = pid;
         pid
+    }
+
+    /// A peer's process id, if that has lately been seen to be the peer's still.
+    fn living_pid(&mut self, peer: Peer) -> Option<u32> {
+        let (pid, now) = (self.probe_once(peer)??, milliseconds());
+        if now.wrapping_sub(self.connections.get(peer)?.probed_at) > MAX_AGE {
+            self.inbox_of(peer).and_then(probe).filter(|&found| found == pid)?;
+            self.connections.get(peer)?.probed_at = now;
+        }
+        Some(pid)
     }
 
     /// The receiver's part of a shared copy.
@@ -147,6 +159,9 @@ impl RemoteMemory for SharedMemory {
     fn reader(&mut self, from: Peer) -> Option<Reader> {
         if from == Peer(self.me.rank) {
             Some(Reader::Own)
+        } else if self.is_fault_tolerant {
+            // A message may be read long after its sender has died.
+            self.living_pid(from).map(Reader::Kernel)
         } else {
             self.probe_once(from)?.map(Reader::Kernel)
         }
@@ -158,16 +173,7 @@ impl RemoteMemory for SharedMemory {
     }
 
     unsafe fn put(&mut self, to: Peer, key: RemoteKey, from: *const u8, len: usize) -> bool {
-        let Some(pid) = self.probe_once(to).flatten() else { return false };
-        let (now, connection) =
-            (milliseconds(), self.connections.get_or_insert_with(to, Connection::default));
-        if now.wrapping_sub(connection.probed_at) > MAX_AGE {
-            if self.inbox_of(to).and_then(probe) != Some(pid) {
-                return false;
-            }
-            self.connections.get_or_insert_with(to, Connection::default).probed_at = now;
-        }
         // SAFETY: passed on from the caller.
-        unsafe { write(pid, key.0[0], from, len) }
+        self.living_pid(to).is_some_and(|pid| unsafe { write(pid, key.0[0], from, len) })
     }
 }

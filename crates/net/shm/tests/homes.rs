@@ -26,6 +26,7 @@ impl Job {
             topology: Some(host.parse().unwrap()),
             has_own_network: || false,
             abort: |message| panic!("{message}"),
+            is_fault_tolerant: false,
             single_copy: false,
             single_copy_from: None,
             transport: 0,

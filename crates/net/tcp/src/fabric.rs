@@ -1,6 +1,6 @@
 //! All of a process's connections, under one `epoll`.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io::{self, ErrorKind};
 use std::mem::MaybeUninit;
 use std::net::TcpStream;
@@ -70,6 +70,8 @@ pub struct Tcp {
     other_jobs: HashMap<ProcessId, Peer>,
     /// Processes of other jobs that have connected before their introduction here.
     unintroduced: HashMap<ProcessId, Arc<TcpStream>>,
+    /// The ranks of this job that have been forgotten. A connection of theirs may still be on its way.
+    forgotten: HashSet<Peer>,
     connections: PeerMap<Connection>,
     open: Vec<Peer>,
     /// The peers that may have frames in their buffers.
@@ -107,6 +109,7 @@ impl Tcp {
             unconnected: HashMap::new(),
             other_jobs: HashMap::new(),
             unintroduced: HashMap::new(),
+            forgotten: HashSet::new(),
             connections: PeerMap::default(),
             open: Vec::new(),
             ready: Vec::new(),
@@ -153,6 +156,7 @@ impl Tcp {
             let peer =
                 if is_ours { Some(Peer(process.rank)) } else { self.other_jobs.get(&process).copied() };
             match (peer, stream) {
+                (Some(peer), _) if self.forgotten.contains(&peer) => _ = self.pending.take(process),
                 (Some(peer), Ok(stream)) => self.add_connection(peer, process, stream),
                 (Some(peer), Err(cause)) => self.lost.push((peer, Loss::Absent(cause))),
                 (None, stream) => self.unintroduced.extend(stream.map(|stream| (process, stream))),
@@ -469,6 +473,10 @@ impl Frames for Tcp {
         self.lost.retain(|&(other, _)| other != peer);
         self.connections.remove(peer);
         self.unconnected.remove(&peer);
+        if peer.0 < self.me.ranks {
+            self.forgotten.insert(peer);
+            self.pending.take(ProcessId { rank: peer.0, ..self.me.id });
+        }
         for (process, _) in self.other_jobs.extract_if(|_, other| *other == peer) {
             self.manager.forget(process);
             self.pending.take(process);

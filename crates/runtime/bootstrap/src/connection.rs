@@ -20,6 +20,8 @@ pub(crate) struct Connection {
     /// Whether the launcher looks for deadlocks. If so, its probes may come at any time.
     pub detects_deadlocks: bool,
     probes: VecDeque<Vec<u8>>,
+    /// Whether the launcher lets the job go on when a rank dies.
+    pub is_fault_tolerant: bool,
     /// Whether the end of a fence is still to come, which it may between any two replies.
     is_in_fence: bool,
     /// The descriptor that came with the last reply.
@@ -29,7 +31,18 @@ pub(crate) struct Connection {
 impl Connection {
     pub fn new(socket: BorrowedFd<'static>) -> Self {
         let (native, store, decoder, detects_deadlocks, probes, is_in_fence, attached) = Default::default();
-        Self { socket, native, store, decoder, detects_deadlocks, probes, is_in_fence, attached }
+        let is_fault_tolerant = false;
+        Self {
+            socket,
+            native,
+            store,
+            decoder,
+            detects_deadlocks,
+            probes,
+            is_fault_tolerant,
+            is_in_fence,
+            attached,
+        }
     }
 
     /// Writes whole lines. A lost launcher is an error, never a SIGPIPE.
@@ -123,11 +136,12 @@ impl Connection {
         self.require(&Message::new("finalize"), "finalize_ack")
     }
 
-    pub fn spawn(&mut self, launch: &Launch) -> Result {
+    /// Gives the number of the new job.
+    pub fn spawn(&mut self, launch: &Launch) -> Result<Option<u32>> {
         launch.check_size()?;
         let reply = self.ask(&launch.to_message(), "spawn_result")?;
         ensure!(reply.succeeded(), Spawn, "{}", reply.text("msg"));
-        Ok(())
+        Ok(reply.require("job").ok())
     }
 
     /// A word of the key-value store, as it is.
@@ -160,7 +174,10 @@ impl Connection {
         let (ours, theirs) = (!process::dies_with_parent()).then(io::pipe).and_then(io::Result::ok).unzip();
         self.send_with(&(init_request().to_string() + requests), theirs.as_ref().map(AsFd::as_fd))?;
         drop(theirs);
-        self.detects_deadlocks = self.receive("response_to_init")?.get("deadlocks").is_some();
+        let reply = self.receive("response_to_init")?;
+        require_success("init", &reply)?;
+        self.detects_deadlocks = reply.get("deadlocks").is_some();
+        self.is_fault_tolerant = reply.get("fault_tolerant") == Some("1");
         // Only now, so that an agent with no room for its end does not kill us.
         ours.into_iter().for_each(process::die_with_writer);
         Ok(())

@@ -15,7 +15,7 @@ use crate::connection::Connection;
 use crate::identity::{Identity, Launcher};
 use crate::store::Place;
 use crate::watch::{Watch, hydra};
-use crate::{exit, other_mpi, pmix, store};
+use crate::{deaths, exit, other_mpi, pmix, store};
 
 /// The job that this process is a rank of.
 pub struct Job {
@@ -77,6 +77,9 @@ impl Job {
     fn by_pmi(Identity { socket, rank, size, spawned, native }: Identity) -> Result<Self> {
         let mut connection = Connection::new(socket);
         let [appnum, universe] = connection.open(native)?;
+        if connection.is_fault_tolerant {
+            deaths::subscribe(&mut connection, rank)?;
+        }
         let text = connection.get(mapping::KEY)?;
         Ok(Self {
             rank,
@@ -195,7 +198,7 @@ impl Job {
         matches!(Launcher::peek(), Launcher::Pmi(identity) if is_from_another_network(identity.socket))
     }
 
-    /// Waits until every rank has entered a fence.
+    /// Waits until every rank has entered a fence, or has died in a fault-tolerant job.
     pub fn fence(&mut self) -> Result {
         let fence = self.enter_fence()?;
         while !self.has_passed_fence()? {
@@ -244,6 +247,11 @@ impl Job {
         matches!(&self.backend, Backend::Pmi(connection) if connection.detects_deadlocks)
     }
 
+    /// Whether the job goes on when a rank dies. [`deaths`](crate::deaths()) then tells who has.
+    pub fn is_fault_tolerant(&self) -> bool {
+        matches!(&self.backend, Backend::Pmi(connection) if connection.is_fault_tolerant)
+    }
+
     /// Whether the launcher is another maker's.
     pub fn has_foreign_launcher(&self) -> bool {
         matches!(&self.backend, Backend::Pmi(Connection { native: false, .. }) | Backend::Pmix(_))
@@ -289,9 +297,9 @@ impl Job {
     /// Starts a job, whose ranks find the pairs of `preput` [`Job::inherited`]. They inherit this process's
     /// variables and working directory. After an error nothing runs, and this job can go on.
     ///
-    /// Without Tutti's `mpiexec` this process owns the new job: a failure of either ends both, and
+    /// Tutti's `mpiexec` gives the new job a number. Without it this process owns the new job: a failure of either ends both, and
     /// an exit after [`Job::finish`] waits for it.
-    pub fn spawn(&mut self, programs: &[Program], preput: &[(&str, &str)]) -> Result {
+    pub fn spawn(&mut self, programs: &[Program], preput: &[(&str, &str)]) -> Result<Option<u32>> {
         let preput = preput.iter().map(|(key, value)| store::entries(None, key, value));
         let launch = Launch {
             programs: programs.to_vec(),
@@ -302,7 +310,7 @@ impl Job {
         let _guard = StdioGuard::hold();
         match self.own_launcher() {
             Some(launcher) => launcher.spawn(&launch),
-            None => tutti_launch::spawn(&launch, exit::end_alone).map(exit::join_at_exit),
+            None => tutti_launch::spawn(&launch, exit::end_alone).map(exit::join_at_exit).map(|()| None),
         }
     }
 }

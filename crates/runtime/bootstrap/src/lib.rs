@@ -9,6 +9,7 @@
 #[expect(unsafe_code)]
 mod abort;
 mod connection;
+mod deaths;
 mod descendants;
 mod environment;
 mod exit;
@@ -29,8 +30,10 @@ mod unjoinable;
 mod watch;
 
 pub use abort::{abort, print_error};
+pub use deaths::{Deaths, deaths};
 pub use environment::{MEMORY_KINDS, environment};
 pub use exit::end_alone;
 pub use flush::{buffer_by_lines, flush_output};
 pub use job::{Fence, Job};
 pub use other_mpi::refuse_second_abi;
+pub use tutti_launch::{Fate, RankId};

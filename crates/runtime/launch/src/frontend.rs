@@ -145,6 +145,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
         terminal: fd::terminal_size(fd::stdout()).filter(|_| settings.output.files[0].is_none()),
         host_variables: HostVariables::new(&settings.explicit),
         link_timeout: link_timeout(launch)?,
+        fault_tolerance: settings.is_fault_tolerant.then(tutti_sys::random),
         journals: settings.journals.as_ref().map(|(recording, _)| (*recording, tutti_journal::monotonic())),
     };
     let own = own_host(launch)?;

@@ -15,6 +15,7 @@
 //! | `protocol` | Orders and reports |
 //! | `head` | Every job's course: where ranks go, when they are killed and who is blamed; deadlocks; published names |
 //! | `agent` | One host's part: its ranks, their PMI requests, and the agents below it |
+//! | `death_log` | How an agent tells its ranks who has died, in a fault-tolerant launch |
 //! | `channel` | Orders and reports as bytes between two agents, with heartbeats |
 //! | [`placement`] | Which host each rank goes to, and which CPUs |
 //! | `start` | From a [`Launch`] to running processes: finding programs, pinning, and replacing their [`libraries`] |
@@ -29,6 +30,8 @@
 
 mod agent;
 mod channel;
+#[expect(unsafe_code)]
+mod death_log;
 #[expect(unsafe_code)]
 mod frontend;
 mod head;
@@ -47,10 +50,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use death_log::{DeathLog, Fate};
 pub use frontend::{own_host, run, run_agent, spawn};
 pub use head::deadlock::ReportFile;
 pub use options::{hints, hosts, text_file};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
+pub use protocol::RankId;
 pub use start::libraries;
 pub use stdio::input::Readers;
 pub use stdio::pattern::{Part, Pattern, parse_pattern};
@@ -75,6 +80,8 @@ pub struct Settings {
     pub merges_streams: bool,
     /// Where the ranks' output goes.
     pub output: Output,
+    /// Whether the other ranks go on when one dies.
+    pub is_fault_tolerant: bool,
     /// When to end jobs that still run.
     pub timeout: Option<Duration>,
     /// `MPI_UNIVERSE_SIZE`, if not the number of slots or ranks, whichever is greater.
@@ -85,7 +92,7 @@ pub struct Settings {
     pub ssh: Option<Vec<OsString>>,
     /// The variables that the user has set for all ranks by name. No host has its own say on these.
     pub explicit: Vec<OsString>,
-    /// How many agents each agent starts at most, if not 32.
+    /// How many agents each agent starts at most. By default that is 32, or all if the launch is fault tolerant.
     pub fan_out: Option<u32>,
     /// Tutti's `mpiexec` on the other hosts, if not the one that is installed with this library or on their `PATH`.
     pub mpiexec: Option<PathBuf>,

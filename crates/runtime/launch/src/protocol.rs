@@ -25,13 +25,15 @@ pub(crate) type HostId = u32;
 /// The host of the head, whose agent is the root of the tree.
 pub(crate) const ROOT: HostId = 0;
 
-/// The job of the command line is 0, and spawned jobs count from 1.
+/// A job's number in its launch.
 pub(crate) type JobId = u32;
 
 /// A rank of one job.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub(crate) struct RankId {
+pub struct RankId {
+    /// The job of the command line is 0, and spawned jobs count from 1.
     pub job: JobId,
+    /// Its rank there.
     pub rank: u32,
 }
 
@@ -48,6 +50,8 @@ pub(crate) struct Setup {
     pub terminal: Option<(u16, u16)>,
     pub host_variables: HostVariables,
     pub link_timeout: Duration,
+    /// Present if the launch is fault tolerant: a random number that tells it from others.
+    pub fault_tolerance: Option<u64>,
     /// What the ranks are to record, if anything, and the time of the launch by the head's monotonic clock.
     pub journals: Option<(Recording, u64)>,
 }
@@ -96,6 +100,15 @@ pub(crate) enum Order {
     Release(JobId),
     /// A rank has exited, so no fence can complete.
     Departed(JobId),
+    /// The jobs go on without these ranks. If they `are_lost` with their hosts, no exit of theirs will be reported.
+    Died {
+        ranks: Vec<RankId>,
+        are_lost: bool,
+    },
+    /// These ranks of a fault-tolerant launch have finalized and exited.
+    Left(Vec<RankId>),
+    /// Kill these ranks alone.
+    Expel(Vec<RankId>),
     /// A terminal may have `delivered` it to the ranks on the root's host already.
     Signal {
         number: i32,
@@ -149,11 +162,8 @@ pub(crate) enum Report {
         entries: Vec<(String, String)>,
         is_posted: bool,
     },
-    /// All these ranks, which are those at and below the sender, are in the fence.
-    Fence {
-        job: JobId,
-        ranks: u32,
-    },
+    /// All living ranks of this job at and below the sender are in the fence.
+    Fence(JobId),
     Fetch {
         job: JobId,
         key: String,
@@ -161,6 +171,14 @@ pub(crate) enum Report {
     /// A rank waits in a fence that cannot complete.
     FenceBlocked(JobId),
     Failed(RankId, Failure),
+    /// As that, for a rank that has ended in a fault-tolerant launch.
+    Died(RankId, Failure),
+    /// A rank of a fault-tolerant launch asks for the end of some, which may include itself.
+    Expel {
+        by: RankId,
+        ranks: Vec<RankId>,
+        failure: Failure,
+    },
     /// With its exit code, unless it has just been reported to have failed.
     Exited(RankId, Option<u8>),
     Output(Piece),

@@ -1,11 +1,12 @@
 //! A rank for the launcher's tests. Its arguments are steps, run in order; `2@step` is for rank 2 only.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::process::{Command, exit};
 use std::time::Duration;
 use std::{env, thread};
 
-use tutti_bootstrap::{Job, abort, environment};
+use tutti_bootstrap::{Job, RankId, abort, deaths, environment};
 use tutti_error::Result;
 use tutti_launch::{Program, hosts};
 
@@ -60,6 +61,22 @@ fn run() -> Result {
                 }
             }
             "fence" => job.fence()?,
+            // Waits for so many deaths, and prints their jobs and ranks.
+            "dead" => {
+                let deaths = deaths().unwrap();
+                while let count = deaths.log.count()
+                    && deaths.dead().count() < value.parse().unwrap()
+                {
+                    deaths.log.await_more(count);
+                }
+                println!("{:?}", BTreeSet::from_iter(deaths.dead().map(|id| (id.job, id.rank))));
+            }
+            "expel" => {
+                deaths().unwrap().expel(RankId { job: 0, rank: value.parse().unwrap() }, "cannot reach it")
+            }
+            "abort-with" => {
+                deaths().unwrap().abort(&[RankId { job: 0, rank: value.parse().unwrap() }], 7, "oops")
+            }
             "finish" => job.finish()?,
             "resume" => job.resume()?,
             "hang" => thread::sleep(Duration::from_secs(60)),

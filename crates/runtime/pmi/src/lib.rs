@@ -3,7 +3,8 @@
 //!
 //! Tutti has additions that only its own launcher knows: a `message` field in `abort`, a one-line `spawn`
 //! command whose arguments may hold any bytes, `post` for a put that needs no fence, `share` for a host's memory,
-//! `journal` for the tools, and `question` and `answer` for deadlock probes.
+//! `journal` for the tools, `question` and `answer` for deadlock probes, and in a fault-tolerant launch `deaths` for the
+//! log of those and `expel` to end some ranks alone.
 //!
 //! This crate does no I/O.
 

@@ -1,18 +1,25 @@
 //! Starting a job. The parents' root opens a port for it, whose name the children find in their store.
 
 use std::ffi::OsString;
+use std::io::{self, ErrorKind};
 use std::rc::Rc;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bstr::{BStr, ByteSlice};
+use tutti_bootstrap::{Deaths, RankId};
 use tutti_error::{Result, ensure, error};
 use tutti_launch::{hints, hosts};
 use tutti_pmi::{Host, Program, SizeCheck};
+use tutti_router::port::{Port, PortConnection};
 
 use crate::process::ports::parse_port;
 use crate::{Comm, Info, Object};
 
 const PARENT_KEY: &str = "tutti-parent";
+
+/// How often a parent that waits for its children looks whether they live.
+const DEATH_CHECKS: Duration = Duration::from_millis(20);
 
 /// The most that a launcher starts as one job.
 const MAX_PROCESSES: i64 = 1 << 20;
@@ -91,6 +98,19 @@ fn apply(program: &mut Program, [list, added]: &mut [Vec<Host>; 2], key: &str, v
     Ok(())
 }
 
+/// Waits for the root of a fault-tolerant job that has just been started, until any of its ranks dies.
+fn accept_children(port: &Port, deaths: &Deaths, job: u32) -> io::Result<PortConnection> {
+    loop {
+        if let Some(RankId { rank, .. }) = deaths.dead().find(|id| id.job == job) {
+            return Err(io::Error::other(format!("its rank {rank} has died")));
+        }
+        match port.accept(Some(DEATH_CHECKS)) {
+            Err(cause) if cause.kind() == ErrorKind::TimedOut => {}
+            accepted => return accepted,
+        }
+    }
+}
+
 impl Comm {
     /// `MPI_Comm_spawn_multiple`. Only the root calls `commands`. An error in them fails the call as a whole.
     pub fn spawn<'a>(
@@ -118,9 +138,16 @@ impl Comm {
         })?;
         let children = self.intercomm_over(root, || {
             let port = Arc::new(self.process.new_port()?);
-            self.process.job.borrow_mut().spawn(&programs?, &[(PARENT_KEY, &port.name().to_string())])?;
-            // If a child ends before it has called, the launcher ends this job too.
-            self.process.accept(port, None)
+            let job =
+                self.process.job.borrow_mut().spawn(&programs?, &[(PARENT_KEY, &port.name().to_string())])?;
+            match tutti_bootstrap::deaths().zip(job) {
+                Some((deaths, job)) => self
+                    .process
+                    .wait_in_thread(move || accept_children(&port, deaths, job))
+                    .map_err(|cause| error!(ProcFailed, "the new job has not connected: {cause}")),
+                // If a child ends before it has called, the launcher ends this job too.
+                None => self.process.accept(port, None),
+            }
         });
         let succeeded = children.is_ok();
         let started = |&[asked, ranks]: &[u32; 2]| (0..asked).map(move |rank| succeeded && rank < ranks);

@@ -13,16 +13,20 @@ const SHORT_SLEEP: Duration = Duration::from_millis(1);
 const LONG_SLEEP: Duration = Duration::from_millis(100);
 
 impl Process {
-    /// Waits until every rank of the job is in `MPI_Init`, and can be reached.
+    /// Waits until every rank of the job is in `MPI_Init` and can be reached, or has died in a fault-tolerant job.
     pub(crate) fn wire_up(&self) -> Result {
         if self.is_simulated {
             return Ok(());
         }
         self.job.borrow_mut().begin_watch(self.settings.link_timeout)?;
         if self.engine().transport().needs_fabric() {
-            self.engine().transport().choose_fabric()?;
-            self.fence()?;
-            self.engine().transport().open_chosen_fabric()?;
+            for chooser in 0..self.size {
+                self.engine().transport().choose_fabric(chooser)?;
+                self.fence()?;
+                if self.engine().transport().open_chosen_fabric(chooser)? {
+                    break;
+                }
+            }
             self.job.borrow_mut().note_started()?;
         }
         self.fence()?;

@@ -50,6 +50,13 @@ impl Endpoint {
         })
     }
 
+    /// Asks for the end of a receive, which then completes with an error. Not every provider can do that.
+    pub fn cancel(&mut self, context: Opaque) {
+        let endpoint = self.endpoint.0;
+        // SAFETY: the endpoint is open, and the context only names an operation.
+        unsafe { ((*(*endpoint).ops).cancel)(endpoint.cast(), context) };
+    }
+
     /// Sends with no completion.
     ///
     /// # Safety

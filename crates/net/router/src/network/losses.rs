@@ -4,10 +4,12 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use tutti_bootstrap::RankId;
 use tutti_transport::fabric::Loss;
 use tutti_transport::{End, Peer};
 
 use super::{Network, Route};
+use crate::deaths::DeathReader;
 
 /// When a rank dies, the launcher can best say why. It has this long to end the job before a rank does.
 const GRACE: Duration = Duration::from_secs(5);
@@ -29,21 +31,31 @@ pub struct Losses {
     first_death: Option<(Peer, Instant)>,
     /// Those that shards have lost. Only the main network can tell whether they had finished, so all share this list.
     in_shards: Arc<Mutex<Vec<Suspect>>>,
+    /// In a fault-tolerant job, the peers that the launcher is asked to end, unless it soon tells that they have.
+    to_expel: Vec<(Suspect, RankId)>,
 }
 
 impl Losses {
     pub fn for_shard(&self) -> Self {
         Self { in_shards: self.in_shards.clone(), ..Self::default() }
     }
+
+    pub fn drop_suspicion(&mut self, peer: Peer) {
+        self.to_expel.retain(|((other, ..), _)| *other != peer);
+    }
 }
 
 impl Network {
-    /// The peers of other jobs that have ended. The loss of one of this job's ranks ends the job.
-    pub fn take_ended(&mut self) -> Vec<(Peer, End)> {
+    /// The peers of other jobs that have ended. The loss of one of this job's ranks ends the job, unless that
+    /// is fault tolerant and so has `deaths`.
+    pub fn take_ended(&mut self, deaths: Option<&DeathReader>) -> Vec<(Peer, End)> {
         let mut ended = Vec::new();
         for (peer, loss) in self.fabric.take_lost() {
             let end = if loss == Loss::Left { End::Clean } else { End::Aborted };
+            let id = deaths.and_then(|deaths| deaths.rank_id(peer));
             match loss {
+                _ if deaths.is_some_and(|deaths| deaths.has_reported(peer)) => continue,
+                loss if let (Some(id), End::Aborted) = (id, end) => self.suspect(peer, id, loss),
                 _ if peer.0 >= self.info.me.ranks => ended.push((peer, end)),
                 Loss::Left => {}
                 Loss::Died if self.info.is_shard() => self.report(peer, DIED.into()),
@@ -69,7 +81,24 @@ impl Network {
         if !self.info.is_shard() {
             self.check_suspects();
         }
+        self.expel_suspects();
         ended
+    }
+
+    fn suspect(&mut self, peer: Peer, id: RankId, loss: Loss) {
+        let cause =
+            if let Loss::Absent(cause) | Loss::Unreachable(cause) = loss { cause } else { DIED.into() };
+        self.losses.to_expel.push(((peer, cause, Instant::now()), id));
+    }
+
+    /// A peer that lives but is out of reach must die, or its partners would wait for ever.
+    fn expel_suspects(&mut self) {
+        for ((_, cause, _), id) in
+            self.losses.to_expel.extract_if(.., |((.., since), _)| since.elapsed() > GRACE)
+        {
+            tutti_bootstrap::deaths()
+                .inspect(|it| it.expel(id, &format!("cannot reach it by {}: {cause}", self.kind)));
+        }
     }
 
     /// Has the fabric look out for the death of a rank of this job, if it has been found. Returns `false` if it has finished.

@@ -168,7 +168,11 @@ impl HostSlots {
         for reader in 0..self.members.len() {
             // SAFETY: receipts lie in the mapping, and are valid when zeroed.
             let receipts = unsafe { &*self.receipts(reader, self.me) };
-            busy |= self.members[reader].unreleased.update(receipts);
+            let member = &mut self.members[reader];
+            let unreleased = member.unreleased.update(receipts);
+            if unreleased != 0 && !member.inbox.is_dead.load(Relaxed) {
+                busy |= unreleased;
+            }
         }
         self.busy_slots = busy;
         self.busy_cells = bits(busy).fold(0, |cells, slot| cells | self.occupants[slot].cell);

@@ -1,5 +1,6 @@
 //! The real protocols in shared memory over `loom`'s primitives, which try the schedules and reorderings of a few threads.
 
+#[expect(dead_code, reason = "no sender dies")]
 #[path = "../../src/cells.rs"]
 mod cells;
 #[expect(dead_code, reason = "the models have no descriptor to watch")]

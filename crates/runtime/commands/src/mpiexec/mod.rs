@@ -71,6 +71,7 @@ options! {
         UniverseSize ["usize"] ("N") => "The value of MPI_UNIVERSE_SIZE";
         Timeout ["timeout"] ("SECONDS")
             => "End the job after this time (default $MPIEXEC_TIMEOUT; 0 is never)";
+        WithFt ["with-ft"] ("ulfm") OneOf(&["ulfm", "no"]) => "Let the other ranks go on when ranks or hosts die";
         ConfigFile ["configfile" "app"] ("FILE") Kind(FilePath)
             => "Read programs from FILE, one on each line with its options";
         ReportPid ["report-pid"] ("FILE") Kind(FilePath) => "Write mpiexec's process id to FILE; - is standard output and + error";
@@ -163,7 +164,8 @@ Examples:
 
 Exit status:
   That of the first rank to fail (its abort code, or 128 + signal); 124 after a timeout;
-  127 if the job could not start; 2 for a wrong command line.";
+  127 if the job could not start; 2 for a wrong command line. Under --with-ft ulfm,
+  a rank that dies counts only if none survives.";
 
 /// What an option does.
 #[derive(Clone, Copy)]

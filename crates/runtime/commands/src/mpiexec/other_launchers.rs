@@ -12,7 +12,7 @@ const fn row(names: &'static [&'static str], values: &'static [&'static str], me
     Row { meaning, names, values, completion: Completion::ANY, heading, help: "" }
 }
 
-const NO_RECOVERY: &str = "The first failure ends the job";
+const NO_RESTARTS: &str = "Under --with-ft ulfm, the survivors can spawn replacements";
 const NO_COPIES: &str = "Every host needs the files at the same paths";
 const NO_SERVER: &str = "Tutti has no server that outlives a job";
 const NO_DEBUGGER: &str = "Run the debugger as a rank's program, as in mpiexec gdb ./app : -n 3 ./app";
@@ -40,6 +40,8 @@ pub(super) const ROWS: &[Row] = &[
     row(&["timestamp-output"], &[], Same("--output timestamp")),
     row(&["merge-stderr-to-stdout"], &[], Same("--output merge")),
     row(&["check-mpi", "check_mpi"], &[], Same("--check")),
+    row(&["disable-auto-cleanup", "dac", "enable-recovery"], &[], Same("--with-ft ulfm")),
+    row(&["enable-auto-cleanup", "disable-recovery"], &[], Same("--with-ft no")),
     row(&["set-env"], &["NAME=VALUE"], Same("-x {}")),
 
     row(&["allow-run-as-root"], &[], Ignored("Root may always start jobs")),
@@ -50,7 +52,7 @@ pub(super) const ROWS: &[Row] = &[
           "display-comm", "display-comm-finalize", "display-topo", "output-proctable"], &[],
         Ignored("They show another launcher's own workings")),
     row(&["noprefix", "no-app-prefix", "novm", "do-not-resolve", "hetero-nodes", "uniform-nodes", "fwd-mpirun-port",
-          "fwd-environment", "use-regexp", "enable-instant-on-support", "disable-recovery", "enable-auto-cleanup", "disable-x",
+          "fwd-environment", "use-regexp", "enable-instant-on-support", "disable-x",
           "enable-hostname-propagation", "disable-hostname-propagation", "pmi-port", "pmi-aggregate", "pmi-noaggregate",
           "ordered-output", "prefork", "use-app-topology"], &[],
         Ignored("They tune another launcher")),
@@ -59,8 +61,8 @@ pub(super) const ROWS: &[Row] = &[
           "localhost", "pmi-connect"], &["VALUE"],
         Ignored("They tune another launcher, and take a value")),
 
-    row(&["disable-auto-cleanup", "dac", "enable-recovery", "continuous"], &[], Unsupported(NO_RECOVERY)),
-    row(&["max-restarts", "with-ft"], &["VALUE"], Unsupported(NO_RECOVERY)),
+    row(&["continuous"], &[], Unsupported(NO_RESTARTS)),
+    row(&["max-restarts"], &["N"], Unsupported(NO_RESTARTS)),
     row(&["preload-binary", "hybrid-hosts"], &[], Unsupported(NO_COPIES)),
     row(&["preload-files"], &["FILE,..."], Unsupported(NO_COPIES)),
     row(&["nameserver", "ompi-server", "report-uri", "report-events"], &["ADDRESS"], Unsupported(NO_SERVER)),

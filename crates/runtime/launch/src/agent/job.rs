@@ -1,7 +1,7 @@
 //! One job as one agent sees it: how far each of this host's ranks has come, and the answers to their PMI-1
 //! requests. No I/O.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem;
 use std::os::fd::OwnedFd;
 use std::rc::Rc;
@@ -14,7 +14,7 @@ use tutti_sys::signal;
 
 use crate::agent::store::Store;
 use crate::head::names;
-use crate::protocol::{Failure, FailureKind, HostId, JobId, JobSpec, Origin, RankId, Report};
+use crate::protocol::{Failure, FailureKind, HostId, JobId, JobSpec, Origin, RankId, Report, Setup};
 use crate::signals;
 
 const MAX_KEY: usize = 64;
@@ -32,6 +32,7 @@ pub(crate) enum Action {
     EnterFence,
     Share,
     OpenJournal,
+    SendDeathLog,
     /// Any reply comes from the head.
     Report(Report),
     /// A library of another version may be unintelligible, which only keeps a deadlock from being found.
@@ -46,6 +47,8 @@ enum Stage {
     Joined,
     InFence,
     Finished,
+    /// The others go on without it, though its wrapper may still run.
+    Dead,
 }
 
 #[derive(Default)]
@@ -68,36 +71,42 @@ pub(crate) struct LocalJob {
     universe_size: u32,
     /// Those on this host.
     ranks: BTreeMap<u32, Rank>,
-    /// Those that lead to other ranks.
-    pub subagents: BTreeSet<HostId>,
+    /// The subagent that leads to each rank below, and whether that rank has died.
+    remote: HashMap<u32, (HostId, bool)>,
+    /// How many ranks that have not died each subagent leads to.
+    pub subagents: BTreeMap<HostId, u32>,
+    is_fault_tolerant: bool,
     pub store: Store,
     /// How many MPI programs each rank has run here, one after the other.
     runs: BTreeMap<u32, u32>,
     /// The shared memory of each such run, and how many ranks have yet to take it.
     memories: BTreeMap<u32, (Rc<OwnedFd>, usize)>,
-    /// How many ranks are at and below this agent, and how many of those are in the fence, or have exited.
-    below: u32,
+    /// How many of this host's ranks have not died, and how many of those are in the fence.
+    living: u32,
     in_fence: u32,
-    exited: u32,
+    /// The subagents whose living ranks all are.
+    fenced: BTreeSet<HostId>,
+    /// Whether the agent above has been told the same of this one.
+    has_reported_fence: bool,
+    /// How many ranks at and below this agent have exited.
+    exited: usize,
     /// A rank has exited, on whichever host.
     departed: bool,
 }
 
 impl LocalJob {
     /// `toward` gives the subagent that leads to a host, if one does.
-    pub fn new(spec: &JobSpec, host: HostId, toward: impl Fn(HostId) -> Option<HostId>) -> Self {
+    pub fn new(spec: &JobSpec, setup: &Setup, toward: impl Fn(HostId) -> Option<HostId>) -> Self {
         let programs = spec.launch.programs.iter().enumerate();
         let appnums = programs.flat_map(|(appnum, program)| (0..program.ranks).map(move |_| appnum));
-        let (mut ranks, mut subagents, mut below) = (BTreeMap::new(), BTreeSet::new(), 0);
+        let (mut ranks, mut remote, mut subagents) = (BTreeMap::new(), HashMap::new(), BTreeMap::new());
         for ((rank, appnum), &place) in (0..).zip(appnums).zip(&spec.hosts) {
-            if place == host {
+            if place == setup.host {
                 ranks.insert(rank, Rank { appnum, ..Rank::default() });
             } else if let Some(subagent) = toward(place) {
-                subagents.insert(subagent);
-            } else {
-                continue;
+                remote.insert(rank, (subagent, false));
+                *subagents.entry(subagent).or_default() += 1;
             }
-            below += 1;
         }
         Self {
             id: spec.job,
@@ -105,13 +114,17 @@ impl LocalJob {
             origin: spec.origin,
             size: spec.hosts.len(),
             universe_size: spec.universe_size,
+            living: ranks.len() as u32,
             ranks,
+            remote,
             subagents,
+            is_fault_tolerant: setup.fault_tolerance.is_some(),
             store: Store::default(),
             runs: BTreeMap::new(),
             memories: BTreeMap::new(),
-            below,
             in_fence: 0,
+            fenced: BTreeSet::new(),
+            has_reported_fence: false,
             exited: 0,
             departed: false,
         }
@@ -138,6 +151,10 @@ impl LocalJob {
         let is_active = self.is_active(rank);
         let state = self.ranks.get_mut(&rank).expect("only this host's ranks have sockets");
         let reply = match (request.command(), state.stage) {
+            // Its wrapper has started another program, which cannot take its place.
+            ("init", Stage::Dead) => Message::failure("response_to_init", "rank_has_died"),
+            (_, Stage::Dead) => return Ok(Action::Answer(None)),
+            ("expel", _) if self.is_fault_tolerant => return expel(id, request).map(Action::Report),
             ("abort", _) => return fail(aborted(request)),
             // A job's only rank may start over, as it does when a debugger runs it again.
             ("init", _) if !is_active || self.size == 1 => {
@@ -148,6 +165,7 @@ impl LocalJob {
                     .with("pmi_version", 1)
                     .with("pmi_subversion", 1)
                     .with("deadlocks", 1)
+                    .with("fault_tolerant", u8::from(self.is_fault_tolerant))
             }
             ("init", _) => {
                 let cause = "started a second MPI program before the first had finalized".to_owned();
@@ -190,6 +208,7 @@ impl LocalJob {
                 return Ok(Action::EnterFence);
             }
             ("share", _) => return Ok(Action::Share),
+            ("deaths", _) => return Ok(Action::SendDeathLog),
             ("journal", _) => return Ok(Action::OpenJournal),
             ("spawn", _) => {
                 return Ok(Action::Report(Report::Spawn {
@@ -226,6 +245,7 @@ impl LocalJob {
                 Stage::NotJoined | Stage::InFence => RankState::Starting,
                 Stage::Joined => RankState::Running,
                 Stage::Finished => RankState::Finalized,
+                Stage::Dead => RankState::Exited,
             };
             let takes_probes = state.takes_probes && state.stage == Stage::Joined;
             let is_repeat = takes_probes
@@ -243,11 +263,47 @@ impl LocalJob {
         }
     }
 
-    /// Counts ranks at or below this agent into the fence, and returns the reports for the agent above.
-    pub fn enter_fence(&mut self, ranks: u32) -> Vec<Report> {
-        self.in_fence += ranks;
-        if self.departed || self.in_fence < self.below {
+    /// Takes what a subagent's ranks have put. Once those have died, it could come too late for some to see.
+    pub fn put_from(&mut self, subagent: HostId, entries: Vec<(String, String)>) {
+        if self.subagents.contains_key(&subagent) {
+            self.store.unfenced.extend(entries);
+        }
+    }
+
+    /// Counts one rank of this host into the fence, or all of a subagent's. Returns the reports for the agent above.
+    pub fn enter_fence(&mut self, subagent: Option<HostId>) -> Vec<Report> {
+        self.in_fence += u32::from(subagent.is_none());
+        self.fenced.extend(subagent.filter(|it| self.subagents.contains_key(it)));
+        self.report_fence()
+    }
+
+    /// No fence waits for this rank any more. Returns the reports for the agent above.
+    pub fn note_death(&mut self, rank: u32) -> Vec<Report> {
+        if let Some(state) = self.ranks.get_mut(&rank) {
+            let stage = mem::replace(&mut state.stage, Stage::Dead);
+            self.in_fence -= u32::from(stage == Stage::InFence);
+            self.living -= u32::from(stage != Stage::Dead);
+        } else if let Some((subagent, is_dead @ false)) = self.remote.get_mut(&rank) {
+            *is_dead = true;
+            if *self.subagents.entry(*subagent).and_modify(|living| *living -= 1).or_default() == 0 {
+                self.subagents.remove(subagent);
+                self.fenced.remove(subagent);
+            }
+        }
+        self.report_fence()
+    }
+
+    fn has_any_in_fence(&self) -> bool {
+        self.in_fence > 0 || !self.fenced.is_empty()
+    }
+
+    fn report_fence(&mut self) -> Vec<Report> {
+        let is_full = self.in_fence == self.living && self.fenced.len() == self.subagents.len();
+        if self.departed || !is_full || !self.has_any_in_fence() {
             return Vec::from_iter(self.blocked_fence());
+        }
+        if mem::replace(&mut self.has_reported_fence, true) {
+            return Vec::new();
         }
         let (job, entries) = (self.id, Vec::from_iter(self.store.unfenced.clone()));
         let puts = entries.chunks(BATCH).map(|entries| Report::Put {
@@ -255,15 +311,16 @@ impl LocalJob {
             entries: entries.to_vec(),
             is_posted: false,
         });
-        puts.chain([Report::Fence { job, ranks: self.below }]).collect()
+        puts.chain([Report::Fence(job)]).collect()
     }
 
     /// Ends the fence, and returns the ranks to tell.
     pub fn release(&mut self) -> Vec<u32> {
-        self.in_fence = 0;
+        (self.in_fence, self.has_reported_fence) = (0, false);
+        self.fenced.clear();
         self.store.release();
-        self.ranks.values_mut().for_each(|rank| rank.stage = Stage::Joined);
-        self.ranks.keys().copied().collect()
+        let waiting = self.ranks.iter_mut().filter(|(_, state)| state.stage == Stage::InFence);
+        waiting.map(|(&rank, state)| (state.stage = Stage::Joined, rank).1).collect()
     }
 
     /// Notes that no fence can complete any more.
@@ -273,7 +330,7 @@ impl LocalJob {
     }
 
     fn blocked_fence(&self) -> Option<Report> {
-        (self.departed && self.in_fence > 0).then_some(Report::FenceBlocked(self.id))
+        (self.departed && self.has_any_in_fence()).then_some(Report::FenceBlocked(self.id))
     }
 
     /// The exit code of a rank on this host, unless its end is a failure of the job.
@@ -285,22 +342,40 @@ impl LocalJob {
                 let kind = if asked { FailureKind::Left } else { FailureKind::Crashed };
                 Failure { kind, status: signal::exit_status(number), cause: exit.to_string() }
             }
-            (Exit::Code(code), Stage::Joined | Stage::InFence) => {
+            (Exit::Code(code), Stage::Joined | Stage::InFence | Stage::Dead) => {
                 left(code.max(1), format!("{exit} without finalizing MPI"))
             }
             (Exit::Code(code @ 1..), Stage::NotJoined) => left(code, exit.to_string()),
             (Exit::Code(_), Stage::NotJoined) if self.origin == Origin::Spawn => {
                 left(1, "exited without initializing MPI, while its parent waits for it".to_owned())
             }
+            (Exit::Code(_), Stage::NotJoined) if self.is_fault_tolerant => {
+                left(0, "exited without initializing MPI".to_owned())
+            }
             (Exit::Code(code), _) => return Ok(code),
         })
     }
 
-    /// Counts the exit of a rank at or below this agent, and says whether it was the last.
-    pub fn count_exit(&mut self) -> bool {
-        self.exited += 1;
-        self.exited == self.below
+    /// Counts the exit of a rank if it is at or below this agent, and says whether it was the last.
+    pub fn count_exit(&mut self, rank: u32) -> bool {
+        self.exited += usize::from(self.ranks.contains_key(&rank) || self.remote.contains_key(&rank));
+        self.exited == self.ranks.len() + self.remote.len()
     }
+}
+
+/// The request lists `JOB.RANK,...`.
+fn expel(by: RankId, request: &Message) -> Result<Report> {
+    let parse = |word: &str| {
+        let (job, rank) = word.split_once('.')?;
+        Some(RankId { job: job.parse().ok()?, rank: rank.parse().ok()? })
+    };
+    let ranks: Option<_> = request.require::<String>("ranks")?.split(',').map(parse).collect();
+    let Some(ranks) = ranks else { bail!(Other, "it sent a list of ranks that makes no sense") };
+    let failure = match request.get("exitcode") {
+        Some(_) => aborted(request),
+        None => Failure { kind: FailureKind::Left, status: 1, cause: request.text("message") },
+    };
+    Ok(Report::Expel { by, ranks, failure })
 }
 
 fn aborted(request: &Message) -> Failure {

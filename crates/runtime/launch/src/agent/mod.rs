@@ -3,6 +3,7 @@
 
 mod callers;
 mod commands;
+mod deaths;
 pub mod detached;
 mod end;
 pub mod event_loop;
@@ -16,6 +17,7 @@ pub mod subagents;
 
 use std::collections::{HashMap, VecDeque};
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Instant;
@@ -32,12 +34,12 @@ use crate::agent::subagents::{Reports, Subagents};
 use crate::protocol::{
     HostId, JobId, JobSpec, Order, Piece, ROOT, RankId, Report, Setup, StartFailure, Stream,
 };
-use crate::signals;
 use crate::start::binding::capacity;
 use crate::start::{Prepared, Starter};
 use crate::stdio::flow::FlowControl;
 use crate::stdio::input::InputPipes;
 use crate::stdio::sources::Sources;
+use crate::{DeathLog, Fate, signals};
 use end::Phase;
 
 pub(crate) struct Agent {
@@ -56,6 +58,8 @@ pub(crate) struct Agent {
     ranks: Ranks,
     sources: Sources,
     journals: Option<Journals>,
+    /// Present if the launch is fault tolerant.
+    death_log: Option<(DeathLog, File)>,
     flow: FlowControl,
     input: InputPipes,
     subagents: Subagents,
@@ -71,8 +75,9 @@ impl Agent {
         let journals = setup.journals.map(Journals::new);
         let time_request =
             journals.as_ref().filter(|_| setup.host != ROOT).and_then(|it| it.ask_time(setup.host));
-        let ranks = Ranks::new()?;
+        let ranks = Ranks::new(setup.fault_tolerance.is_some())?;
         Ok(Self {
+            death_log: setup.fault_tolerance.map(|_| DeathLog::create()).transpose()?,
             setup,
             phase: Phase::Running,
             ends_in_success: false,
@@ -122,10 +127,13 @@ impl Agent {
             | Order::Cancel(job)
             | Order::Release(job)
             | Order::Departed(job) => {
-                self.jobs.get(&job).iter().flat_map(|job| &job.subagents).copied().collect()
+                self.jobs.get(&job).iter().flat_map(|job| job.subagents.keys()).copied().collect()
             }
             Order::Survey { .. }
             | Order::Signal { .. }
+            | Order::Died { .. }
+            | Order::Left(_)
+            | Order::Expel(_)
             | Order::Probe(_)
             | Order::Finish { .. }
             | Order::Kill => self.subagents.all(),
@@ -134,8 +142,7 @@ impl Agent {
 
     pub fn execute(&mut self, order: Order) {
         if let Order::Prepare(spec) = &order {
-            self.jobs
-                .insert(spec.job, LocalJob::new(spec, self.setup.host, |host| self.subagents.toward(host)));
+            self.jobs.insert(spec.job, LocalJob::new(spec, &self.setup, |host| self.subagents.toward(host)));
         }
         // Those below come first, so that they work while we do.
         self.subagents.send(self.next_hops(&order), &order);
@@ -167,6 +174,9 @@ impl Agent {
             Order::Value { job, key, value } => self.learn(job, key, value),
             Order::Release(job) => self.release(job),
             Order::Departed(job) => self.reports.extend(self.jobs.get_mut(&job).and_then(LocalJob::depart)),
+            Order::Died { ranks, are_lost } => self.note_deaths(&ranks, are_lost),
+            Order::Left(ranks) => self.log(&ranks, Fate::Left),
+            Order::Expel(ranks) => ranks.into_iter().for_each(|id| self.ranks.expel(id)),
             Order::Signal { number, delivered } => {
                 let delivered = delivered && here == ROOT;
                 if signals::ENDING.contains(&number) && !delivered {
@@ -269,9 +279,9 @@ impl Agent {
             Report::Output(piece) => self.flow.push(Some(subagent), piece),
             Report::Fetch { job, key } => self.get(job, key, Requester::Subagent(subagent)),
             Report::Put { job, entries, is_posted: false } => {
-                self.jobs.entry(job).and_modify(|job| job.store.unfenced.extend(entries));
+                self.jobs.entry(job).and_modify(|job| job.put_from(subagent, entries));
             }
-            Report::Fence { job, ranks } => self.enter_fence(job, ranks),
+            Report::Fence(job) => self.enter_fence(job, Some(subagent)),
             Report::Exited(id, code) => self.count_exit(id, code),
             report => self.reports.push_back(report),
         }
@@ -318,7 +328,11 @@ impl Agent {
 
     fn count_exit(&mut self, id: RankId, code: Option<u8>) {
         self.reports.push_back(Report::Exited(id, code));
-        if self.jobs.get_mut(&id.job).is_some_and(LocalJob::count_exit) {
+        self.count_gone(id);
+    }
+
+    fn count_gone(&mut self, id: RankId) {
+        if self.jobs.get_mut(&id.job).is_some_and(|job| job.count_exit(id.rank)) {
             self.forget(id.job);
         }
     }

@@ -9,7 +9,7 @@ use tutti_error::{Result, bail};
 use tutti_pmi::{Decoder, Message, rejoin};
 use tutti_sys::poll::{Epoll, EventFlags, is_readable};
 use tutti_sys::process::{Pid, Status, ancestry, kill_children, pidfd};
-use tutti_sys::signal::{SIGCONT, SIGINT, SIGSYS, SIGTERM, SIGTSTP, send};
+use tutti_sys::signal::{SIGCONT, SIGINT, SIGKILL, SIGSYS, SIGTERM, SIGTSTP, send};
 use tutti_sys::socket::{is_hang_up, unix};
 
 use crate::agent::callers::Callers;
@@ -87,17 +87,18 @@ pub(crate) struct Ranks {
     by_pid: HashMap<Pid, RankId>,
     /// Pipes from programs behind wrappers, which the kernel kills when these close.
     death_pipes: Vec<OwnedFd>,
-    /// Whether they have got a signal of which a wrapper may die, or on which it may exit.
-    are_signalled: bool,
+    /// Whether a rank lasts as long as its program, if that outlives its wrapper. It does once they have got a signal of
+    /// which a wrapper may die, and in a fault-tolerant launch, where no rank may be called dead while it runs.
+    outlive_wrappers: bool,
 }
 
 impl Ranks {
-    pub fn new() -> io::Result<Self> {
-        let (by_id, by_pid, death_pipes, are_signalled) = Default::default();
+    pub fn new(outlive_wrappers: bool) -> io::Result<Self> {
+        let (by_id, by_pid, death_pipes) = Default::default();
         let (poller, address) = (Epoll::new()?, format!("tutti/agent/{:016x}", tutti_sys::random()));
         let callers = Callers::new(unix::Listener::bind(&unix::abstract_address(&address)?)?)?;
         poller.add(&callers, Event::Callers.token(), EventFlags::IN)?;
-        Ok(Self { poller, address, callers, by_id, by_pid, death_pipes, are_signalled })
+        Ok(Self { poller, address, callers, by_id, by_pid, death_pipes, outlive_wrappers })
     }
 
     pub fn add(&mut self, id: RankId, pid: Pid, socket: UnixStream) -> io::Result<()> {
@@ -139,7 +140,7 @@ impl Ranks {
     /// Signals the MPI programs, and those of their wrappers that have a trap. The others would die of it, though the
     /// program may handle it and go on. Any may have been stopped.
     pub fn signal(&mut self, signal: i32, is_delivered: bool) {
-        self.are_signalled |= ![SIGTSTP, SIGCONT].contains(&signal);
+        self.outlive_wrappers |= ![SIGTSTP, SIGCONT].contains(&signal);
         for rank in self.running().filter(|_| !is_delivered) {
             let processes = rank.wrapped().unwrap_or_else(|| vec![rank.pid]);
             let wants =
@@ -175,6 +176,13 @@ impl Ranks {
         killed.into_iter().for_each(|(_, id)| self.remove(id));
     }
 
+    /// Kills a rank's MPI program, whose end is then reported like any other.
+    pub fn expel(&self, id: RankId) {
+        if let Some(rank) = self.by_id.get(&id) {
+            send(rank.wrapped().map_or(rank.pid, |_| rank.program), SIGKILL);
+        }
+    }
+
     /// The events that have happened, without waiting.
     pub fn events(&self) -> Vec<Event> {
         self.poller.tokens().into_iter().map(Event::from_token).collect()
@@ -186,7 +194,7 @@ impl Ranks {
     /// and takes its place.
     pub fn reaped(&mut self, pid: Pid) -> Option<RankId> {
         let id = self.by_pid.remove(&pid)?;
-        let Some(rank) = self.by_id.get_mut(&id).filter(|_| self.are_signalled) else { return Some(id) };
+        let Some(rank) = self.by_id.get_mut(&id).filter(|_| self.outlive_wrappers) else { return Some(id) };
         let Some(successor) = rank.wrapped().and_then(|mut processes| processes.pop()) else {
             return Some(id);
         };

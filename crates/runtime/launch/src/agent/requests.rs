@@ -10,7 +10,7 @@ use super::Agent;
 use crate::agent::job::Action;
 use crate::agent::ranks::Event;
 use crate::agent::store::{Lookup, Requester};
-use crate::protocol::{Failure, FailureKind, JobId, Order, RankId, Report};
+use crate::protocol::{Failure, FailureKind, HostId, JobId, Order, RankId, Report};
 
 impl Agent {
     pub(super) fn serve_ranks(&mut self) {
@@ -28,9 +28,7 @@ impl Agent {
         self.ranks.remove(id);
         self.close_journals(|open| open == id);
         let Some(job) = self.jobs.get(&id.job) else { return };
-        let code = job
-            .exit_code(id.rank, exit)
-            .map_err(|failure| self.reports.push_back(Report::Failed(id, failure)));
+        let code = job.exit_code(id.rank, exit).map_err(|failure| self.report_end(id, failure));
         self.count_exit(id, code.ok());
     }
 
@@ -41,7 +39,7 @@ impl Agent {
         {
             let cause = "ended without finalizing MPI, though its wrapper still runs".to_owned();
             let kind = FailureKind::Vanished { has_trap: self.ranks.has_trap(id) };
-            self.reports.push_back(Report::Failed(id, Failure { kind, status: 1, cause }));
+            self.report_end(id, Failure { kind, status: 1, cause });
         }
     }
 
@@ -68,7 +66,8 @@ impl Agent {
                     let reply = Message::new("share_result").with("run", run);
                     self.ranks.reply(id, &reply, Some(memory.as_fd()))?;
                 }
-                Action::EnterFence => self.enter_fence(id.job, 1),
+                Action::EnterFence => self.enter_fence(id.job, None),
+                Action::SendDeathLog => self.send_death_log(id)?,
                 Action::OpenJournal => self.open_journal(id)?,
                 Action::Report(report) => self.reports.push_back(report),
                 Action::Answer(answer) => {
@@ -131,8 +130,8 @@ impl Agent {
         }
     }
 
-    pub(super) fn enter_fence(&mut self, job: JobId, ranks: u32) {
-        self.reports.extend(self.jobs.get_mut(&job).into_iter().flat_map(|job| job.enter_fence(ranks)));
+    pub(super) fn enter_fence(&mut self, job: JobId, subagent: Option<HostId>) {
+        self.reports.extend(self.jobs.get_mut(&job).into_iter().flat_map(|job| job.enter_fence(subagent)));
     }
 
     pub(super) fn release(&mut self, job: JobId) {

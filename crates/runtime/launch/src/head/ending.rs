@@ -177,6 +177,11 @@ impl Ending {
         self.cause.clone().map_or((0, None), |(_, status, message)| (status, message))
     }
 
+    /// Whether a rank that ends now does so because the job is ending, or has been asked to.
+    pub fn has_begun(&self) -> bool {
+        self.is_fatal() || handlers_time(self.asked_at.max(self.agent_asked_at)).is_some()
+    }
+
     /// How long the others get after a rank has left.
     fn grace(&mut self) -> Duration {
         let Some(grace) = handlers_time(self.asked_at.max(self.agent_asked_at)) else {

@@ -1,6 +1,7 @@
 //! The head: the one place that knows every job and host. It turns reports into orders. No I/O.
 
 pub mod deadlock;
+mod deaths;
 pub mod ending;
 pub mod event_loop;
 pub mod names;
@@ -19,6 +20,7 @@ use tutti_pmi::{Launch, MAX_RANKS, Message, mapping};
 use tutti_sys::signal;
 
 use crate::head::deadlock::Collector;
+use crate::head::deaths::Deaths;
 use crate::head::ending::Ending;
 use crate::head::names::Names;
 use crate::head::survey::Survey;
@@ -72,6 +74,8 @@ pub(crate) struct Head {
     /// What is to be printed while the job goes on.
     pub notices: Vec<String>,
     collector: Collector,
+    is_fault_tolerant: bool,
+    deaths: Deaths,
     tree: Tree,
     placement: Placement,
     survey: Survey,
@@ -99,6 +103,8 @@ impl Head {
             killed_at: None,
             notices: Vec::new(),
             collector: Collector::new(settings.deadlock_report.clone()),
+            is_fault_tolerant: settings.is_fault_tolerant,
+            deaths: Deaths::default(),
             tree,
             placement: settings.placement.clone(),
             survey: Survey::default(),
@@ -148,7 +154,7 @@ impl Head {
     }
 
     fn probe(&mut self) {
-        let living = self.jobs.values().map(|job| job.alive).sum();
+        let living = self.jobs.values().map(|job| job.alive).sum::<usize>() - self.deaths.lingering.len();
         self.orders.extend(iter::from_fn(|| self.collector.next_probe(living)).map(Order::Probe));
         let tree = &self.tree;
         let ranks = self.jobs.iter().flat_map(|(&job, state)| {
@@ -189,6 +195,11 @@ impl Head {
             }
             // From here on, ranks fail because we kill their peers.
             _ if self.killed_at.is_some() => {}
+            Report::Lost { host, was_connected: true, cause }
+                if self.is_fault_tolerant && !self.ending.has_begun() =>
+            {
+                self.survive_loss(host, &cause)
+            }
             Report::Lost { host, was_connected: true, cause } => self.lost(host, &cause),
             Report::Lost { host, was_connected: false, cause } => self.unreachable(host, &cause),
             Report::Signalled(number) => {
@@ -219,7 +230,10 @@ impl Head {
             Report::Put { job, entries, .. } => {
                 _ = self.jobs.entry(job).and_modify(|job| job.values.extend(entries))
             }
-            Report::Fence { job, .. } => self.orders.push_back(Order::Release(job)),
+            Report::Fence(job) => {
+                self.report_absences(job);
+                self.orders.push_back(Order::Release(job));
+            }
             Report::Fetch { job, key } => {
                 let value = self.jobs.get(&job).and_then(|job| job.values.get(&key)).cloned();
                 self.orders.push_back(Order::Value { job, key, value });
@@ -239,6 +253,8 @@ impl Head {
             Report::Summary(..) => {}
             Report::RankState(id, rank_state) => self.collector.add_state(id, rank_state),
             Report::Failed(id, failure) => self.failed(id, failure),
+            Report::Died(id, failure) => self.died(id, failure),
+            Report::Expel { by, ranks, failure } => self.expel(by, ranks, failure),
             Report::Exited(id, code) => self.exited(id, code),
             // These are for the loop around us.
             Report::Output(_) | Report::Time { .. } | Report::InputTaken(_) | Report::Done | Report::Quit => {
@@ -323,9 +339,9 @@ impl Head {
         Ok(())
     }
 
-    fn answer_spawn(&mut self, rank: RankId, host: HostId, result: std::result::Result<(), String>) {
+    fn answer_spawn(&mut self, rank: RankId, host: HostId, result: std::result::Result<JobId, String>) {
         let message = match result {
-            Ok(()) => Message::success("spawn_result"),
+            Ok(job) => Message::success("spawn_result").with("job", job),
             Err(cause) => Message::failure("spawn_result", &format!("{cause:.2000}")),
         };
         self.orders.push_back(Order::Reply { host, rank, message });
@@ -344,7 +360,7 @@ impl Head {
         }
         job.stage = Stage::Running;
         match job.parent {
-            Some((parent, host)) => self.answer_spawn(parent, host, Ok(())),
+            Some((parent, host)) => self.answer_spawn(parent, host, Ok(id)),
             None if self.origin == Origin::Spawn => self.input_hosts = Some(BTreeSet::new()),
             None => self.input_hosts = Some(self.readers.hosts(&job.hosts)),
         }
@@ -359,6 +375,7 @@ impl Head {
         job.living().for_each(|(_, host)| self.tree.free_slot(host));
         job.living().for_each(|(rank, _)| self.collector.forget(RankId { job: id, rank }));
         self.names.withdraw(|rank| rank.job == id);
+        self.deaths.lingering.retain(|rank| rank.job != id);
         self.orders.push_back(Order::Cancel(id));
         match job.parent {
             Some((parent, host)) => self.answer_spawn(parent, host, Err(cause)),
@@ -376,10 +393,21 @@ impl Head {
     /// Only the jobs that wait for this host, or for one that it was to start, fail.
     fn unreachable(&mut self, host: HostId, cause: &str) {
         let cut_off = self.tree.disconnect(host);
+        self.cancel_jobs_on(host, &cut_off, cause, |_| true);
+    }
+
+    /// `cut_off` are a host that has no agent, and those below it.
+    fn cancel_jobs_on(
+        &mut self,
+        host: HostId,
+        cut_off: &HashSet<HostId>,
+        cause: &str,
+        which: fn(&JobState) -> bool,
+    ) {
         if self.survey.is_open() {
             self.fail_to_start(format!("cannot ask {} about its hardware: {cause}", self.tree.name(host)));
         }
-        for id in Vec::from_iter(self.jobs.keys().copied()) {
+        for id in Vec::from_iter(self.jobs.iter().filter(|(_, job)| which(job)).map(|(&id, _)| id)) {
             let job = &self.jobs[&id];
             let own =
                 job.living().find(|&(_, place)| place == host).map(|(rank, _)| (rank, cause.to_owned()));
@@ -423,9 +451,13 @@ impl Head {
         {
             self.ending.note(code, Some(format!("{who} exited with code {code}")));
         }
+        if self.is_fault_tolerant && code.is_some() {
+            self.survived(id);
+        }
         self.ending.exited(id);
         self.names.withdraw(|rank| rank == id);
         self.collector.forget(id);
+        self.deaths.lingering.remove(&id);
         let Some(job) = self.jobs.get_mut(&id.job) else { return };
         self.tree.free_slot(job.hosts[id.rank as usize]);
         job.exited[id.rank as usize] = true;
@@ -441,6 +473,7 @@ impl Head {
 
     fn finish_if_idle(&mut self) {
         if self.jobs.is_empty() {
+            self.judge_deaths();
             self.ending.ranks_gone();
             self.orders.push_back(Order::Finish { is_success: self.ending.is_success() });
         }

@@ -38,13 +38,15 @@ pub(crate) struct Tree {
 impl Tree {
     /// `own` is the root's host, with the slots that it has if the settings name no hosts.
     pub fn new(own: Host, settings: &Settings, shell: RemoteShell) -> Self {
+        // A host that is lost takes those below it along.
+        let fan_out = if settings.is_fault_tolerant { u32::MAX } else { FAN_OUT };
         Self {
             entries: vec![HostEntry { name: own.name.clone(), parent: Some(ROOT), ranks: 0 }],
             ids: HashMap::new(),
             connected: vec![ROOT],
             hosts: if settings.hosts.is_empty() { [own].into() } else { settings.hosts.clone() },
             by_node: settings.placement.mapping.turn == Turn::One,
-            fan_out: settings.fan_out.unwrap_or(FAN_OUT).max(1) as usize,
+            fan_out: settings.fan_out.unwrap_or(fan_out).max(1) as usize,
             shell,
         }
     }
@@ -127,6 +129,14 @@ impl Tree {
         // Agents still have routes to these numbers, so a second try gets new ones.
         self.ids.retain(|_, id| !gone.contains(id));
         gone
+    }
+
+    /// Keeps spawned ranks from a host that has been lost, unless they name it or it is the last.
+    pub fn avoid(&mut self, host: HostId) {
+        let others = self.hosts.iter().filter(|it| !it.name.eq_ignore_ascii_case(self.name(host)));
+        self.hosts = Some(others.cloned().collect::<Arc<_>>())
+            .filter(|it| !it.is_empty())
+            .unwrap_or(self.hosts.clone());
     }
 
     fn check(&self, host: &Host) -> Result {

@@ -27,6 +27,12 @@ impl Parser {
         ensure!(!self.has_unused_options(), Arg, "the last options are not followed by a program");
         let options = &self.simulation;
         ensure!(options.platform.is_some() || options.computes.is_none(), Arg, "--compute needs --simulate");
+        let is_fault_tolerant = self.settings.is_fault_tolerant;
+        ensure!(
+            options.platform.is_none() || !is_fault_tolerant,
+            Arg,
+            "a simulated job cannot be fault tolerant"
+        );
 
         self.environment.settle()?;
         self.environment.set.splice(..0, self.interface.take().map(|name| (INTERFACE.into(), name)));

@@ -21,6 +21,9 @@ use crate::installed;
 /// What `-ppn` takes besides a number.
 const PER_HOST: Table<&str> = &[("all", "--map-by ppr:1:hwthread"), ("allcores", "--map-by ppr:1:core")];
 
+/// What `--with-ft` takes, as in Open MPI.
+const FAULT_TOLERANCE: Table<bool> = &[("ulfm mpi yes true", true), ("no false", false)];
+
 fn is_set(value: &OsStr) -> bool {
     !value.as_encoded_bytes().trim_ascii().is_empty()
 }
@@ -217,6 +220,7 @@ impl Parser {
             Key::ExecAgent => self.wrapper = values::command(&flag.value()?)?,
             Key::UniverseSize => self.settings.universe_size = values::universe_size(&flag.text()?)?,
             Key::Timeout => self.settings.timeout = values::timeout(&flag.text()?)?,
+            Key::WithFt => self.settings.is_fault_tolerant = values::keyword(FAULT_TOLERANCE, &flag.text()?)?,
             Key::ConfigFile => self.config_file = Some(flag.value()?),
             Key::ReportPid => self.pid_file = Some(flag.value()?),
             Key::Mca => self.mca(&flag.text()?, &flag.value()?)?,

@@ -86,7 +86,8 @@ pub const RUNTIME: Table<Effect> = &[
     ("donotlaunch", IfOn("--do-not-launch")),
     ("exec-agent", Options("--exec-agent {}")),
     ("error-nonzero-status abort-nonzero-status", IfOff("--disable-auto-cleanup")),
-    ("recoverable autorestart continuous notifyerrors max-restarts", Unsupported),
+    ("recoverable", IfOn("--with-ft ulfm")),
+    ("autorestart continuous notifyerrors max-restarts", Unsupported),
     ("stop-on-exec stop-in-init stop-in-app", IfOn("--stop-on-exec")),
     ("spawn-timeout show-progress default-exec-agent output-proctable fwd-environment", Nothing),
     (

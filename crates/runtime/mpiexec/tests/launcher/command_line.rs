@@ -182,8 +182,8 @@ fn options_of_other_launchers_take_effect() {
     run("A=1 B=1 mpiexec -genv B 2 -envnone /bin/sh -c 'echo $A-$B' : sh -c 'echo $A+$B'")
         .prints(&["-2", "1+2"]);
     run("mpiexec --report-bindings --bind-to socket true").fails(0, "rank 0 on HOST is pinned to CPUs [");
-    run("mpiexec -disable-auto-cleanup true").fails(0, "-disable-auto-cleanup has no effect");
-    run("mpiexec --runtime-options recoverable true").fails(0, "recoverable has no effect");
+    run("mpiexec --continuous true").fails(0, "--continuous has no effect");
+    run("mpiexec --runtime-options autorestart true").fails(0, "autorestart has no effect");
     run("mpiexec --mca btl_tcp_if_include lo,eth7,eth8 sh -c 'echo $TUTTI_INTERFACE'").prints(&["eth7"]);
     run("TUTTI_INTERFACE=own HYDRA_IFACE=ib0 mpiexec sh -c 'echo $TUTTI_INTERFACE'").prints(&["own"]);
     run("I_MPI_PIN_PROCESSOR_LIST=all:grain=2 mpiexec true")

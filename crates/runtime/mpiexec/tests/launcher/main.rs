@@ -1,6 +1,7 @@
 //! The launcher and the bootstrap client together, through real processes.
 
 mod command_line;
+mod deaths;
 mod ending;
 mod harness;
 mod hosts;
