@@ -1,8 +1,11 @@
-/* The header in which programs for Open MPI look for its support of GPUs. The functions are in mpi.h. */
+/* The header in which programs look for fault tolerance and the support of GPUs. The functions are in mpi.h. */
 #ifndef MPI_EXT_H_INCLUDED
 #define MPI_EXT_H_INCLUDED
 
 #include <mpi.h>
+
+/* ULFM is there, as programs for Open MPI ask. The attribute MPIX_FT says whether this job survives a death. */
+#define OMPI_HAVE_MPI_EXT_FTMPI 1
 
 /* What the library is built for. MPIX_Query_cuda_support() says whether this host has a driver too. */
 #define MPIX_CUDA_AWARE_SUPPORT 1

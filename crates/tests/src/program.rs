@@ -6,6 +6,7 @@
 //!  * Ranks: alone 1 4                 one test each; `alone` means with no launcher
 //!  * Environment: NAME=value ...      optional
 //!  * Needs shared memory.             optional; it is then not run over a fabric as well
+//!  * Survives deaths.                 optional; `mpiexec` then gets `--with-ft ulfm`
 //!  * Uses a GPU.                      optional; a real one if there is one, and else the mock
 //!  * Uses the mock GPU.               optional; the mock in any case
 //! ```
@@ -46,6 +47,7 @@ pub struct Program {
     pub launches: Vec<Launch>,
     /// Whether it checks something that holds only in shared memory.
     pub needs_shared_memory: bool,
+    survives_deaths: bool,
     environment: Vec<(String, String)>,
     gpu: Option<fn(&mut Command) -> &mut Command>,
     source: PathBuf,
@@ -89,7 +91,9 @@ impl Program {
             Launch::Alone => time_limited(self.binary()),
             Launch::Ranks(ranks) => {
                 let mut command = mpiexec(ranks);
-                command.arg(self.binary());
+                command
+                    .args(self.survives_deaths.then_some(["--with-ft", "ulfm"]).into_iter().flatten())
+                    .arg(self.binary());
                 command
             }
         };
@@ -130,12 +134,22 @@ impl Program {
             .map(|(variable, value)| (variable.to_owned(), value.to_owned()))
             .collect();
         let needs_shared_memory = comment.contains("Needs shared memory.");
+        let survives_deaths = comment.contains("Survives deaths.");
         let gpu = match (comment.contains("Uses a GPU."), comment.contains("Uses the mock GPU.")) {
             (_, true) => Some(with_mock_gpu as _),
             (true, _) => Some(with_gpu as _),
             _ => None,
         };
-        Self { name, launches, needs_shared_memory, environment, gpu, source, binary: OnceLock::new() }
+        Self {
+            name,
+            launches,
+            needs_shared_memory,
+            survives_deaths,
+            environment,
+            gpu,
+            source,
+            binary: OnceLock::new(),
+        }
     }
 }
 

@@ -37,11 +37,18 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("include/mpif.h", Text(tutti_codegen::fortran::include_file())),
         ("bin/mpifort", Built(artifacts.find("mpicc")?)),
         ("bin/mpif90", Link("mpifort")),
+        (
+            "include/mpif-ext.h",
+            Text("! Programs for Open MPI include this for ULFM, which is in mpif.h.\n".into()),
+        ),
         ("bin/mpif77", Link("mpifort")),
     ];
     tree::install(entries, prefix)?;
     install_modules(prefix)
 }
+
+/// Those that a compiler's flags for kinds may change.
+const MODULES: [&str; 4] = ["mpi.mod", "mpi_f08.mod", "mpi_ext.mod", "mpi_f08_ext.mod"];
 
 fn install_modules(prefix: &Path) -> Result {
     let words = Compilers::from_env()?.fortran;
@@ -56,8 +63,9 @@ fn install_modules(prefix: &Path) -> Result {
     fs::write(folder.path().join("mpi.f90"), &source).map_err(failed)?;
     crate::run(compiler.args(&words[1..]).args(["-c", "-fPIC", "mpi.f90"]).current_dir(&folder))?;
     crate::run(Command::new("ar").args(["rcsD", "libmpi_f08_types.a", "mpi.o"]).current_dir(&folder))?;
+    let modules = MODULES.map(|name| format!("include/{name}"));
     for path in
-        ["include/mpi_f08_types.mod", "include/mpi.mod", "include/mpi_f08.mod", "lib/libmpi_f08_types.a"]
+        modules.iter().map(String::as_str).chain(["include/mpi_f08_types.mod", "lib/libmpi_f08_types.a"])
     {
         let name = Path::new(path).file_name().expect("each path ends in a name");
         tree::install([(path, Entry::Bytes(fs::read(folder.path().join(name)).map_err(failed)?))], prefix)?;
@@ -82,7 +90,7 @@ fn install_modules_for(flags: &str, compiler: &[impl AsRef<OsStr>], source: &str
     if !command.current_dir(&folder).output().map_err(failed)?.status.success() {
         return Ok(());
     }
-    for name in ["mpi.mod", "mpi_f08.mod"] {
+    for name in MODULES {
         let path = format!("include/tutti/modules{}/{name}", flags.replace(' ', ""));
         tree::install([(&*path, Entry::Bytes(fs::read(folder.path().join(name)).map_err(failed)?))], prefix)?;
     }

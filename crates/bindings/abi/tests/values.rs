@@ -5,7 +5,8 @@ use tutti_abi::*;
 
 #[test]
 fn constants_are_the_forums() {
-    let mut ours: Vec<_> = constants().map(|c| format!("{}\t{}\t{}", c.name, c.c_type, c.value)).collect();
+    let standard = constants().filter(|c| !c.name.starts_with("MPIX_"));
+    let mut ours: Vec<_> = standard.map(|c| format!("{}\t{}\t{}", c.name, c.c_type, c.value)).collect();
     let mut theirs: Vec<_> = include_str!("constants.tsv").lines().skip(1).collect();
     ours.sort();
     theirs.sort();

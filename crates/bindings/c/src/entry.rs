@@ -105,6 +105,10 @@ impl Call {
     #[cold]
     fn raise(&self, error: &Error, error_object: Option<Rc<dyn Object>>) -> c_int {
         self.hooks.get().inspect(|hooks| hooks.failed(self, error));
+        if let (true, Ok(process)) = (error.class().is_fault(), self.process()) {
+            // Such a call may fail at once. A loop of them must still hear of a revocation, and answer agreements.
+            process.notice_faults();
+        }
         let (code, message) = (error_code(error), format!("{}: {error}", self.routine.name));
         // A thread that is exiting has nowhere to keep it.
         let _ = LAST_ERROR.try_with(|last| last.replace((code, message.clone())));

@@ -295,6 +295,17 @@ impl Mpi {
         Ok(Handle::new(handle))
     }
 
+    /// Lets the handle of a communicator stand for another, unless it has been freed. What the program has attached stays.
+    pub fn replace_comm(&self, old: &Rc<Comm>, new: Rc<Comm>) {
+        let handle = old.metadata().handle.get();
+        self.forget_in_shards(handle);
+        if let Some(stored) = self.comms.borrow_mut().get_mut(handle).filter(|it| Rc::ptr_eq(it, old)) {
+            new.metadata().swap(old.metadata());
+            Comm::publish(handle, Some(&new));
+            *stored = new;
+        }
+    }
+
     /// Gives a predefined handle its object.
     pub fn define<K: Shared>(&self, handle: u32, object: Rc<K>) {
         object.handle_cell().inspect(|cell| cell.set(handle));

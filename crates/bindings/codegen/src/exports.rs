@@ -12,7 +12,9 @@
 //! A body takes the call, then the row's parameters, then the form if the row has forms, or the recorder's hooks if it
 //! may join the job. Its own parameter types say what each argument is decoded into.
 
-use crate::{FastPath, Form, Function, Parameter, all_functions, extensions, removed_functions};
+use crate::{
+    FastPath, Form, Function, Parameter, all_functions, extensions, fault_tolerance, removed_functions,
+};
 
 /// The runs of parameters that a body takes as one, by the name of their struct in the C interface's `args`. Each
 /// field lists the kinds that it matches, in either direction. The first group that matches is taken.
@@ -28,7 +30,7 @@ const GROUPS: [(&str, &str); 7] = [
 
 /// The functions that the library exports.
 pub fn exported() -> Vec<Function> {
-    [all_functions(), removed_functions(), extensions()].concat()
+    [all_functions(), removed_functions(), extensions(), fault_tolerance()].concat()
 }
 
 /// The source of the exports. Open MPI's ABI has no large-count twins.

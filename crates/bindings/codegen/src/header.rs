@@ -22,6 +22,7 @@ pub fn header() -> String {
         .replace("@FUNCTIONS@\n", &prototypes(&functions, ""))
         .replace("@PROFILING@\n", &prototypes(&functions, "P"))
         .replace("@EXTENSIONS@\n", &both_names(&crate::extensions()))
+        .replace("@FAULT_TOLERANCE@\n", &both_names(&crate::fault_tolerance()))
         .replace("@REMOVED@\n", &both_names(&crate::removed_functions()))
 }
 

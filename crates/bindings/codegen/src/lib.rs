@@ -137,8 +137,17 @@ pub fn removed_functions() -> Vec<Function> {
 
 /// The functions that MPICH adds to the standard.
 pub fn extensions() -> Vec<Function> {
+    read_extensions("extensions.txt", include_str!("../extensions.txt"))
+}
+
+/// The functions of ULFM.
+pub fn fault_tolerance() -> Vec<Function> {
+    read_extensions("fault_tolerance.txt", include_str!("../fault_tolerance.txt"))
+}
+
+fn read_extensions(file: &str, text: &'static str) -> Vec<Function> {
     let renamed = |it: Function| Function { name: it.name.replacen("MPI_", "MPIX_", 1), ..it };
-    read("extensions.txt", include_str!("../extensions.txt")).into_iter().map(renamed).collect()
+    read(file, text).into_iter().map(renamed).collect()
 }
 
 fn read(file: &str, text: &'static str) -> Vec<Function> {

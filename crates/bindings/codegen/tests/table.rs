@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::process::Command;
 
-use tutti_codegen::{Direction, Parameter, all_functions, extensions, functions, header, kinds};
+use tutti_codegen::{
+    Direction, Parameter, all_functions, extensions, fault_tolerance, functions, header, kinds,
+};
 
 const SIGNATURES: &str = include_str!("functions.tsv");
 
@@ -33,7 +35,7 @@ fn signatures_are_the_forums() {
 #[test]
 fn every_kind_is_declared_once_and_used() {
     let mut used = BTreeSet::new();
-    for function in [all_functions(), extensions()].concat() {
+    for function in [all_functions(), extensions(), fault_tolerance()].concat() {
         used.extend(function.parameters.iter().map(|parameter| parameter.kind).chain(function.return_kind));
     }
     let mut declared: Vec<_> = kinds().iter().map(|kind| kind.name).collect();

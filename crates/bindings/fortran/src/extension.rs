@@ -39,6 +39,19 @@ pub fn get() -> &'static Extensions {
     find().expect("a section is refused where there are no extensions")
 }
 
+/// A function of the C library that returns an error code, or one that fails if the library lacks it.
+///
+/// # Safety
+///
+/// As for [`function`].
+pub unsafe fn optional<F>(name: &CStr) -> F {
+    extern "C" fn unsupported() -> c_int {
+        abi::MPI_ERR_UNSUPPORTED_OPERATION
+    }
+    // SAFETY: the caller vouches for the type, and C's calling convention lets a function ignore its arguments.
+    unsafe { function(name).unwrap_or_else(|| transmute_copy(&(unsupported as *const ()))) }
+}
+
 /// # Safety
 ///
 /// `F` is the type of a pointer to the function of this name.

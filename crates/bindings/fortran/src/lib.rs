@@ -30,7 +30,7 @@ mod exports {
     use crate::convert::{Argument, Characters, Procedure, report};
     use crate::descriptor::{CDescriptor, Descriptor};
     use crate::reference::Ref;
-    use crate::{bounds, c, convert, fortran_only, section_type};
+    use crate::{bounds, c, convert, extension, fortran_only, section_type};
 
     include!(concat!(env!("OUT_DIR"), "/exports.rs"));
 }

@@ -7,6 +7,7 @@ use tutti_transport::{Payload, Peer, Transport};
 use zerocopy::IntoBytes;
 
 use crate::eager::Incoming;
+use crate::faults::Closure;
 use crate::streamed::{IncomingStream, Stream};
 use crate::wire::{Packet, Serial};
 use crate::{Engine, OpId};
@@ -41,6 +42,7 @@ pub enum Ordered {
     /// An eager send, from this offset on.
     Rest(OpId, usize),
     Cancel(Serial),
+    Withdraw(Serial, Closure),
     /// What comes before a shard's first message.
     Hold,
 }
@@ -96,14 +98,21 @@ impl<T: Transport> Engine<T> {
     }
 
     pub(crate) fn reply(&mut self, to: Peer, packet: Packet) {
-        if self.peer(to).replies.is_empty() && self.send_control(to, packet).is_ok() {
+        let state = self.peer(to);
+        if state.lost || state.replies.is_empty() && self.send_control(to, packet).is_ok() {
             return;
         }
         self.peer(to).replies.push_back(packet);
         // A transfer is complete only once it has one of these, and the program may be about to leave MPI.
         self.flush_replies(
             to,
-            matches!(packet, Packet::Fin { .. } | Packet::CancelReply { .. } | Packet::PutReply { .. }),
+            matches!(
+                packet,
+                Packet::Fin { .. }
+                    | Packet::Refuse { .. }
+                    | Packet::CancelReply { .. }
+                    | Packet::PutReply { .. }
+            ),
         );
         if !self.peer(to).replies.is_empty() {
             self.note_backlog(to);
@@ -166,6 +175,9 @@ impl<T: Transport> Engine<T> {
                 Ordered::Message(send) => self.send_rts(send).map(|()| None),
                 Ordered::Rest(send, offset) => self.send_eager_part(to, send, Packet::More, offset),
                 Ordered::Cancel(serial) => self.send_control(to, Packet::Cancel { serial }).map(|()| None),
+                Ordered::Withdraw(serial, closure) => {
+                    self.send_control(to, Packet::Withdraw { serial, closure }).map(|()| None)
+                }
                 Ordered::Hold => self.send_control(to, Packet::Hold).map(|()| None),
             };
             match rest {
@@ -185,7 +197,7 @@ impl<T: Transport> Engine<T> {
         let is_urgent = self.is_urgent(to);
         let needs_room = |item: &Ordered| match *item {
             Ordered::Message(send) | Ordered::Rest(send, _) => self.ops[send].send().mode.is_point_to_point(),
-            Ordered::Cancel(_) | Ordered::Hold => false,
+            Ordered::Cancel(_) | Ordered::Withdraw(..) | Ordered::Hold => false,
         };
         self.peers.get(to).is_some_and(|state| state.ordered.iter().any(needs_room))
             && self.transport.make_room(to, self.buffer_limit, is_urgent)

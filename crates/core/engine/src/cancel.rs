@@ -40,6 +40,9 @@ impl<T: Transport> Engine<T> {
     /// a send that was complete has an operation to wait for afterwards.
     pub fn cancel_send(&mut self, sending: &mut Sending) {
         let Sending { op, to, serial, is_cancelling: false } = *sending else { return };
+        if self.has_died(to) {
+            return;
+        }
         sending.is_cancelling = true;
         let queue = &mut self.peer(to).ordered;
         let is_it = |place: &usize| matches!(queue[*place], Ordered::Message(send) if Some(send) == op);
@@ -72,8 +75,8 @@ impl<T: Transport> Engine<T> {
         self.reply(from, Packet::CancelReply { serial, cancelled: dropped.is_some() });
     }
 
-    pub(crate) fn on_cancel_reply(&mut self, serial: Serial, was_cancelled: bool) {
-        let send = self.awaiting[&serial];
+    pub(crate) fn on_cancel_reply(&mut self, from: Peer, serial: Serial, was_cancelled: bool) {
+        let Some(send) = self.awaited_send(from, serial) else { return };
         if was_cancelled { self.cut_short(send, cancelled()) } else { self.settle(send, 1) }
     }
 }

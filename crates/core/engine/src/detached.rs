@@ -32,8 +32,7 @@ pub(crate) struct DetachedGets {
 }
 
 impl<T: Transport> Engine<T> {
-    /// Sets whether gets are left to the caller. Whoever sets it must go on to take them until there are none. The peers
-    /// must be of this job, since a receive from another is cut short when its sender dies.
+    /// Sets whether gets are left to the caller. Whoever sets it must go on to take them until there are none.
     #[inline]
     pub fn detach_gets(&mut self, is_wanted: bool) {
         self.detached.is_wanted = is_wanted;
@@ -55,9 +54,12 @@ impl<T: Transport> Engine<T> {
     pub fn finish_detached_get(&mut self, get: DetachedGet) {
         let DetachedGet { from, serial, receive, len, is_done, .. } = get;
         self.gets.remove(&receive.0);
+        self.ends.delegated.remove(&receive);
         if is_done {
             self.counts.single_copy_bytes += len as u64;
             self.conclude(from, Some(serial), receive);
+        } else if self.has_died(from) {
+            self.fail(receive, self.death_of("the sender"));
         } else {
             self.send_cts(from, serial, receive, len, None);
         }
@@ -88,6 +90,7 @@ impl<T: Transport> Engine<T> {
             is_done: false,
         });
         self.gets.insert(receive.0, Some(serial));
+        self.ends.delegated.insert(receive);
         true
     }
 }

@@ -126,7 +126,7 @@ impl<T: Transport> Engine<T> {
     /// Decides on a frame of which only the start has come. A network saves a copy if it receives that in place.
     #[inline(never)]
     pub(crate) fn on_header(&mut self, from: Peer, header: Header, len: usize) {
-        let to = self.match_early(from, header, len);
+        let to = if self.has_died(from) { None } else { self.match_early(from, header, len) };
         // SAFETY: the message fits the buffer, which its operation keeps until it is settled.
         unsafe { self.transport.receive_in_place(from, to) };
     }

@@ -1,15 +1,14 @@
 //! What follows when another process ends, so that nothing waits for it for ever.
 
-use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
-use tutti_error::{Error, Result, error};
-use tutti_transport::{End, Peer, Transport};
+use rustc_hash::FxHashSet;
+use tutti_error::{Error, error};
+use tutti_transport::{Doorbell, End, Peer, Transport};
 
 use crate::backlog::PeerState;
 use crate::op::{Receive, Send, Work};
-use crate::{Context, Engine, Mode, OpId, Outcome, Pattern, RankMap};
+use crate::{Engine, Mode, OpId, Outcome, Pattern};
 
 /// A process that only tests, or is kept busy, never sleeps. It looks for ends once in this many turns.
 const TURNS_PER_LOOK: u32 = 256;
@@ -19,21 +18,14 @@ const SEND_CHECKS: Duration = Duration::from_millis(100);
 
 #[derive(Default)]
 pub struct Ends {
-    any_lost: bool,
-    /// Who can send in each context that reaches other jobs.
-    senders: FxHashMap<Context, Weak<RankMap>>,
+    /// The peers that have died, in the order in which that became known.
+    pub dead: Vec<Peer>,
+    /// Those that were awaited, and have been found to have finalized and exited.
+    pub left: FxHashSet<Peer>,
+    /// The receives that another thread or another engine is filling. Only that may end them.
+    pub delegated: FxHashSet<OpId>,
     turns: u32,
     next_send_check: Duration,
-}
-
-impl Ends {
-    pub fn watched(&self) -> impl Iterator<Item = Rc<RankMap>> {
-        self.senders.values().filter_map(Weak::upgrade)
-    }
-}
-
-fn aborted() -> Error {
-    error!(ProcAborted, "a process of a connected job has ended without finalizing MPI")
 }
 
 /// Nobody can say any more whether an eager message was received, so a cancel of one counts as too late.
@@ -48,57 +40,64 @@ fn stranded_outcome(send: &Send) -> Outcome {
 }
 
 impl<T: Transport> Engine<T> {
-    /// For as long as the result is kept, wildcard receives in a context fail once one of `senders` has died.
-    pub fn watch(&mut self, context: Context, senders: RankMap) -> Rc<RankMap> {
-        let (watched, senders) = (&mut self.ends.senders, Rc::new(senders));
-        if watched.len() == watched.capacity() {
-            watched.retain(|_, senders| senders.strong_count() > 0);
-        }
-        watched.insert(context, Rc::downgrade(&senders));
-        senders
-    }
-
-    /// Fails if a message would have to come from a process that has died. `from` is as for a receive.
-    #[inline]
-    pub fn require_alive(&mut self, from: Option<Peer>, pattern: Pattern) -> Result {
-        if self.ends.any_lost && self.needs_dead_peer(from, Some(pattern)) { Err(aborted()) } else { Ok(()) }
-    }
-
-    #[cold]
-    fn needs_dead_peer(&mut self, peer: Option<Peer>, pattern: Option<Pattern>) -> bool {
-        match (peer, pattern.and_then(|pattern| self.ends.senders.get(&pattern.context)?.upgrade())) {
-            (Some(peer), _) => self.has_died(peer),
-            (None, senders) => senders.is_some_and(|it| it.peers().any(|peer| self.has_died(peer))),
-        }
-    }
-
     /// [`Self::notice_ends`] on one of many calls, for a loop that never sleeps.
     #[inline]
     pub fn notice_ends_sometimes(&mut self) {
         self.ends.turns = (self.ends.turns + 1) % TURNS_PER_LOOK;
-        if self.ends.turns == 0 {
+        if self.ends.turns == 0 || self.transport.has_new_deaths() {
             self.notice_ends();
         }
+    }
+
+    /// [`Self::notice_ends`], if the transport has been told of a death.
+    #[inline]
+    pub fn notice_deaths(&mut self) -> bool {
+        self.transport.has_new_deaths() && self.notice_ends()
     }
 
     /// Forgets peers that have ended, and fails the transfers with those that died. Returns whether anything
     /// has changed.
     #[cold]
     pub fn notice_ends(&mut self) -> bool {
-        let ended = self.transport.take_ended();
-        for &(peer, end) in &ended {
-            // What it sent before it ended still counts.
-            self.drain_all(peer);
-            self.transport.forget(peer);
-            if end == End::Aborted {
-                (self.peer(peer).lost, self.peer(peer).allowance, self.ends.any_lost) = (true, 0, true);
-            } else if !self.peer(peer).backlogged {
+        let (dead, clean): (Vec<_>, _) =
+            self.transport.take_ended().into_iter().partition(|&(_, end)| end == End::Aborted);
+        for &(peer, _) in &clean {
+            self.take_last_frames(peer);
+            if !self.peer(peer).backlogged {
                 self.peers.remove(peer);
             }
         }
-        (self.ends.any_lost && self.fail_transfers_with_dead())
-            | self.end_stranded_sends()
-            | !ended.is_empty()
+        self.note_deaths(&Vec::from_iter(dead.iter().map(|&(peer, _)| peer)));
+        self.end_stranded() | !dead.is_empty() | !clean.is_empty()
+    }
+
+    /// What a peer sent before it ended still counts.
+    fn take_last_frames(&mut self, peer: Peer) {
+        self.drain_all(peer);
+        self.transport.forget(peer);
+    }
+
+    /// Ends all that waits for some peers, which have died. From now on, nothing that needs one of them starts.
+    pub(crate) fn note_deaths(&mut self, peers: &[Peer]) {
+        let before = self.ends.dead.len();
+        for &peer in peers {
+            if !self.has_died(peer) {
+                self.take_last_frames(peer);
+                // No queue may refer to a transfer that is cut short.
+                let state = self.peer(peer);
+                *state = PeerState { lost: true, backlogged: state.backlogged, ..PeerState::default() };
+                self.ends.dead.push(peer);
+            }
+        }
+        if self.ends.dead.len() > before {
+            self.faults.any = true;
+            self.fail_transfers_with_dead();
+            self.follow_deaths();
+            // Which wildcard receives are affected is known only now.
+            self.fail_transfers_with_dead();
+            // Another thread may sleep for what has just failed.
+            self.transport.doorbell().ring();
+        }
     }
 
     /// Whether a peer has been seen to end without finalizing.
@@ -106,10 +105,17 @@ impl<T: Transport> Engine<T> {
         self.peers.get(peer).is_some_and(|state| state.lost)
     }
 
+    /// All such peers, in the order in which that was seen.
+    pub fn dead_peers(&self) -> &[Peer] {
+        &self.ends.dead
+    }
+
     /// Drops all that is kept for a peer that has ended and is not [in use](Self::peers_in_use), so that its number
     /// can be another process's.
     pub fn reset_peer(&mut self, peer: Peer) {
         self.peers.remove(peer);
+        self.ends.dead.retain(|&other| other != peer);
+        self.ends.left.remove(&peer);
         self.paused.retain(|&other| other != peer);
         self.backlogged.retain(|&other| other != peer);
     }
@@ -128,14 +134,15 @@ impl<T: Transport> Engine<T> {
         true
     }
 
-    /// Ends the sends whose receivers have finalized and gone without answering them.
-    fn end_stranded_sends(&mut self) -> bool {
+    /// Ends the waits of sends and agreements for peers that have finalized and gone without answering.
+    fn end_stranded(&mut self) -> bool {
         let now = self.transport.now();
-        if self.unfinished == 0 || now < self.ends.next_send_check {
+        if self.unfinished == 0 && !self.is_agreeing() || now < self.ends.next_send_check {
             return false;
         }
         self.ends.next_send_check = now + SEND_CHECKS;
         let mut gone: Vec<Peer> = self.pending_sends().map(|(_, send)| send.to).collect();
+        gone.extend(self.awaited_in_agreements());
         gone.sort_unstable();
         gone.dedup();
         gone.retain(|&peer| !self.peer(peer).lost && self.transport.has_left(peer) && self.drain_all(peer));
@@ -146,6 +153,8 @@ impl<T: Transport> Engine<T> {
         let stranded = self.pending_sends().filter(|(_, send)| gone.contains(&send.to));
         let fates: Vec<_> = stranded.map(|(op, send)| (op, stranded_outcome(send))).collect();
         fates.into_iter().for_each(|(op, outcome)| self.cut_short(op, outcome));
+        self.ends.left.extend(&gone);
+        self.agree_without(&gone);
         !gone.is_empty()
     }
 
@@ -156,28 +165,45 @@ impl<T: Transport> Engine<T> {
         })
     }
 
-    fn fail_transfers_with_dead(&mut self) -> bool {
-        let pending = self.ops.iter().filter(|(_, op)| op.pending > 0);
-        let transfers = pending.filter_map(|(id, op)| match op.work {
-            Work::Send(Send { to, .. }) => Some((id, Some(to), None)),
-            Work::Receive(Receive { from, pattern, .. }) => Some((id, from, pattern)),
-            Work::Run(_) | Work::Tail => None,
-        });
-        let mut failing: Vec<_> = transfers.collect();
-        failing.retain(|&(_, peer, pattern)| self.needs_dead_peer(peer, pattern));
-        // No queue may refer to a transfer that is cut short.
-        for &peer in failing.iter().filter_map(|(_, peer, _)| peer.as_ref()).chain(&self.backlogged) {
-            if let Some(state @ PeerState { lost: true, .. }) = self.peers.get(peer) {
-                *state = PeerState { lost: true, backlogged: state.backlogged, ..PeerState::default() };
+    fn fail_transfers_with_dead(&mut self) {
+        for id in self.ops.pending() {
+            match self.ops[id].work {
+                Work::Send(Send { to, .. }) => {
+                    if self.has_died(to) {
+                        self.fail(id, self.death_of("the receiver"));
+                    }
+                }
+                Work::Receive(Receive { from, pattern, .. }) => {
+                    if self.needs_dead_sender(from, pattern) {
+                        self.fail_receive(id, self.death_of("the sender"));
+                    }
+                }
+                Work::Run(_) | Work::Tail => {}
             }
         }
-        for &(transfer, _, pattern) in &failing {
-            if pattern.is_some() {
-                self.unpost(transfer);
+    }
+
+    /// In a fault-tolerant job, a wildcard receive is only [interrupted](Self::is_interrupted).
+    pub(crate) fn needs_dead_sender(&mut self, from: Option<Peer>, pattern: Option<Pattern>) -> bool {
+        match (from, pattern) {
+            (Some(peer), _) => self.has_died(peer),
+            (None, pattern) => {
+                pattern.is_some_and(|it| self.has_unacknowledged(it.context))
+                    && !self.transport.is_fault_tolerant()
             }
-            self.gets.remove(&transfer.0);
-            self.cut_short(transfer, Outcome { error: Some(aborted()), ..Outcome::default() });
         }
-        !failing.is_empty()
+    }
+
+    /// Ends a receive that is posted, or whose sender has died, unless a shard or another thread has it.
+    pub(crate) fn fail_receive(&mut self, receive: OpId, error: Error) {
+        let pattern = self.op(receive).receive().pattern;
+        if self.ends.delegated.contains(&receive) || pattern.is_some_and(|it| self.defers(it.context)) {
+            return;
+        }
+        if let Some(pattern) = pattern {
+            self.posted.remove(pattern, receive);
+        }
+        self.gets.remove(&receive.0);
+        self.fail(receive, error);
     }
 }

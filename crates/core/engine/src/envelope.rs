@@ -12,11 +12,19 @@ impl Context {
     /// The context of the commands to all windows, for which a target always has a receive posted.
     pub const RMA: Self = Self(u64::from_be_bytes(*b"\0windows"));
 
+    /// The context of the engines' own messages about revocations and agreements.
+    pub(crate) const CONTROL: Self = Self(u64::from_be_bytes(*b"\0control"));
+
     const SHARD_SHIFT: u32 = 59;
 
     /// A new context of the main engine, which everyone who knows this one and `salt` arrives at without a message.
     pub const fn derive(self, salt: u64) -> Self {
         Self(mix(mix(self.0).wrapping_add(salt))).in_shard(0)
+    }
+
+    /// A part of the communicator that it stands for.
+    pub const fn sub(self, subcontext: Subcontext) -> Self {
+        self.derive(subcontext as u64)
     }
 
     /// The number of its shard.
@@ -31,6 +39,33 @@ impl Context {
         Self(self.0 & ((1 << Self::SHARD_SHIFT) - 1) | (shard as u64) << Self::SHARD_SHIFT)
     }
 }
+
+/// What a communicator's context is divided into. Its point-to-point messages use the context itself.
+#[derive(Clone, Copy)]
+pub enum Subcontext {
+    /// Collectives within its own group.
+    LocalCollective,
+    /// Collectives between the groups of an intercommunicator.
+    RemoteCollective,
+    /// The contexts of communicators that all of this one's members create together.
+    Children,
+    /// The messages of constructors that only some members call.
+    Construction,
+    /// The contexts of pairs of partitioned requests.
+    Partitioned,
+    /// The contexts of communicators that its survivors create together.
+    Shrunk,
+    /// The agreement in `MPI_Finalize`.
+    Final,
+}
+
+impl Subcontext {
+    /// Those that carry messages themselves.
+    pub const WITH_MESSAGES: [Self; 3] = [Self::LocalCollective, Self::RemoteCollective, Self::Construction];
+}
+
+/// The tag of the barrier in `MPI_Finalize`, which no other message has.
+pub const FINAL_TAG: u32 = 3 << 30;
 
 /// The finalizer of SplitMix64.
 const fn mix(mut word: u64) -> u64 {
@@ -79,6 +114,11 @@ impl Pattern {
     /// The same in another space.
     pub fn with_context(self, context: Context) -> Self {
         Self { context, ..self }
+    }
+
+    /// Its source, unless that is a wildcard.
+    pub(crate) fn source(&self) -> Option<u32> {
+        (self.source != ANY).then_some(self.source)
     }
 
     /// Its tag, unless that is a wildcard.

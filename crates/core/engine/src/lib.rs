@@ -12,7 +12,7 @@
 //! | Rendezvous by remote memory | RTS, then the receiver's get, FIN | `rendezvous`, `remote_memory` |
 //!
 //! A `simulated` network carries whole messages instead, and `gpu` adds the ways of buffers on GPUs.
-//! A process with threads has further engines, its `shards`.
+//! A process with threads has further engines, its `shards`. `ends` and `faults` deal with deaths and revocations.
 //! Nothing happens except inside [`Engine::progress`] and the calls that start work.
 
 #![deny(unsafe_code)]
@@ -26,6 +26,7 @@ mod detached;
 mod eager;
 mod ends;
 mod envelope;
+mod faults;
 #[expect(unsafe_code)]
 mod fold;
 #[expect(unsafe_code)]
@@ -71,7 +72,9 @@ use backlog::PeerState;
 pub use detached::DetachedGet;
 use detached::DetachedGets;
 use ends::Ends;
-pub use envelope::{Context, Envelope, Pattern};
+pub use envelope::{Context, Envelope, FINAL_TAG, Pattern, Subcontext};
+use faults::Faults;
+pub use faults::{AgreementId, Ballot, Membership};
 use fold::Operands;
 pub use gpu::CARD_LEN;
 use gpu::GpuWork;
@@ -129,6 +132,7 @@ pub struct Engine<T> {
     simulated_collective: Option<(u64, u32)>,
     yields: YieldHistory,
     ends: Ends,
+    faults: Faults,
     /// The plans whose transfers have completed.
     resumable: Vec<OpId>,
     /// The plans that wait for a slot, or for publications in slots. Nothing tells when those come.
@@ -166,6 +170,7 @@ impl<T: Transport> Engine<T> {
             simulated_collective: None,
             yields: YieldHistory::default(),
             ends: Ends::default(),
+            faults: Faults::default(),
             resumable: Vec::new(),
             polled: VecDeque::new(),
             operands: Operands::default(),

@@ -130,6 +130,21 @@ pub(crate) struct Receive {
 }
 
 impl Op {
+    /// The context that it communicates in. A receive forgets that once it is matched, and a plan with its last step.
+    pub fn context(&self) -> Option<Context> {
+        match &self.work {
+            Work::Send(send) => Some(send.envelope.context),
+            Work::Receive(receive) => receive.pattern.map(|it| it.context),
+            Work::Run(run) => run.as_ref().map(|it| it.schedule.team.local.1),
+            Work::Tail => None,
+        }
+    }
+
+    /// The run that it is a transfer of.
+    pub fn run(&self) -> Option<OpId> {
+        if let Owner::Run(run) = self.owner { Some(run) } else { None }
+    }
+
     #[inline]
     pub fn send(&mut self) -> &mut Send {
         let Work::Send(send) = &mut self.work else { unreachable!("not a send") };
@@ -240,6 +255,23 @@ impl<T: Transport> Engine<T> {
                 self.relay(shard, receive, outcome);
             }
         }
+    }
+
+    /// The send that a peer's answer is about, unless that has ended meanwhile.
+    pub(crate) fn awaited_send(&mut self, from: Peer, serial: Serial) -> Option<OpId> {
+        self.awaiting.get(&serial).copied().filter(|&send| self.op(send).send().to == from)
+    }
+
+    /// Cuts a transfer short with an error. A receive's status still names its sender, if it can.
+    pub(crate) fn fail(&mut self, transfer: OpId, error: Error) {
+        let op = self.op(transfer);
+        let Outcome { mut source, mut tag, .. } = op.outcome;
+        if let Work::Receive(receive) = &mut op.work
+            && let Some(pattern) = receive.pattern.take()
+        {
+            (source, tag) = (pattern.source().unwrap_or(0), pattern.tag().unwrap_or(0));
+        }
+        self.cut_short(transfer, Outcome { source, tag, error: Some(error), ..Outcome::default() });
     }
 
     /// Ends a transfer early. Nothing else may still refer to it.

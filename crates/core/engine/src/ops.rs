@@ -56,6 +56,11 @@ impl Ops {
         self.places.len() - self.vacant.len()
     }
 
+    /// Those that are not complete.
+    pub fn pending(&self) -> Vec<OpId> {
+        self.iter().filter(|(_, op)| op.pending > 0).map(|(id, _)| id).collect()
+    }
+
     /// All places, the vacant ones too.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (OpId, &Op)> {
         (0..self.places.len() as u32).map(OpId).zip(&self.places)

@@ -94,7 +94,7 @@ impl<T: Transport> Engine<T> {
     /// The peers from number `first` on that are alive, and in a watched context or a transfer.
     pub fn partners(&mut self, first: Peer) -> Vec<Peer> {
         let mut peers: Vec<Peer> = self.ops.iter().filter_map(|(_, op)| transfer(op)?.peer).collect();
-        peers.extend(self.ends.watched().flat_map(|it| (0..it.size()).map(move |rank| it.peer(rank))));
+        peers.extend(self.watched_senders());
         peers.retain(|&peer| peer >= first);
         peers.sort_unstable();
         peers.dedup();
@@ -105,6 +105,7 @@ impl<T: Transport> Engine<T> {
     /// The peers that a transfer, a running plan or an unmatched message refers to.
     pub fn peers_in_use(&self) -> FxHashSet<Peer> {
         let mut peers: FxHashSet<Peer> = self.unmatched().map(|(peer, _)| peer).collect();
+        peers.extend(self.faults.peers_in_use());
         for (_, op) in self.ops.iter() {
             match &op.work {
                 Work::Run(Some(run)) => peers.extend(run.peers()),

@@ -20,6 +20,9 @@ impl<T: Transport> Engine<T> {
         if !self.gets.is_empty() {
             moved |= self.finish_gets();
         }
+        if self.faults.is_polled {
+            moved |= self.poll_faults();
+        }
         if !self.polled.is_empty() {
             moved |= self.poll_runs();
         }
@@ -63,6 +66,10 @@ impl<T: Transport> Engine<T> {
     fn handle(&mut self, from: Peer, frame: &Frame) -> bool {
         // SAFETY: the frame is consumed only after this.
         let bytes = unsafe { frame.bytes() };
+        if self.faults.any && self.has_died(from) {
+            // All that it was about has ended.
+            return true;
+        }
         match Packet::decode(frame) {
             Packet::Eager { envelope, serial, len, synchronous } => {
                 self.on_eager(from, Eager { envelope, serial, len: len as usize, synchronous }, bytes);
@@ -79,13 +86,15 @@ impl<T: Transport> Engine<T> {
             Packet::Data { serial, offset } => self.on_data(from, serial, offset, bytes),
             Packet::Abort { class } => self.on_abort(from, class),
             Packet::ChunkRequest { serial, offset, len, gpu } => {
-                self.on_chunk_request(serial, offset, len, gpu)
+                self.on_chunk_request(from, serial, offset, len, gpu)
             }
             Packet::Chunk { serial, len } => self.on_chunk(from, serial, len, bytes),
             Packet::Simulated { receive } => self.on_simulated(receive, bytes),
             Packet::Fin { serial } => self.on_fin(from, serial),
             Packet::Cancel { serial } => self.on_cancel(from, serial),
-            Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(serial, cancelled),
+            Packet::CancelReply { serial, cancelled } => self.on_cancel_reply(from, serial, cancelled),
+            Packet::Withdraw { serial, closure } => self.on_withdraw(from, serial, closure),
+            Packet::Refuse { serial, closure } => self.on_refuse(from, serial, closure),
             Packet::Pause { paused } => {
                 let state = self.peer(from);
                 (state.paused, state.allowance) = (paused, 0);

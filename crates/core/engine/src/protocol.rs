@@ -26,6 +26,7 @@ impl<T: Transport> Engine<T> {
         let len = send.data.len();
         let wants_rendezvous = match send.mode {
             Mode::Failure(_) => true,
+            Mode::Control => return true,
             // A shorter one has been copied to the host.
             _ if send.data.is_on_device() => true,
             Mode::Collective(flow) => {

@@ -8,7 +8,7 @@ use crate::eager::Eager;
 use crate::op::{Receive, Work};
 use crate::unexpected::Body;
 use crate::wire::{Packet, Serial};
-use crate::{Arrival, Engine, Envelope, OpId, Outcome, Pattern, Sink};
+use crate::{Arrival, Context, Engine, Envelope, OpId, Outcome, Pattern, Sink};
 
 /// How long a receive may poll its peer before it is posted.
 #[derive(Clone, Copy)]
@@ -40,7 +40,9 @@ impl<T: Transport> Engine<T> {
         sink: &Sink,
         patience: Patience,
     ) -> Option<Outcome> {
-        if self.unfinished + self.unexpected.len() + self.backlogged.len() > 0 || sink.buffer().is_on_device()
+        if self.unfinished + self.unexpected.len() + self.backlogged.len() > 0
+            || sink.buffer().is_on_device()
+            || self.faults.may_be_closed(pattern.context)
         {
             return None;
         }
@@ -79,9 +81,25 @@ impl<T: Transport> Engine<T> {
 
     #[inline(always)]
     pub(crate) fn post(&mut self, pattern: Pattern, receive: OpId) {
-        if self.unexpected.len() == 0 || !self.match_unexpected(pattern, receive) {
+        if self.unexpected.len() > 0 && self.match_unexpected(pattern, receive) {
+            return;
+        }
+        if !(self.faults.any && self.refuse_receive(pattern, receive)) {
             self.posted.push(pattern, receive);
         }
+    }
+
+    /// Makes a new receive fail if no message can come for it. Returns whether it has.
+    #[cold]
+    fn refuse_receive(&mut self, pattern: Pattern, receive: OpId) -> bool {
+        let from = self.op(receive).receive().from;
+        let error = match self.closure_for(pattern.context, pattern.tag()) {
+            Some(closure) => closure.error(),
+            None if self.needs_dead_sender(from, Some(pattern)) => self.death_of("the sender"),
+            None => return false,
+        };
+        self.fail(receive, error);
+        true
     }
 
     /// The message that a receive would match now.
@@ -118,10 +136,9 @@ impl<T: Transport> Engine<T> {
     #[inline(always)]
     fn accept_arrival(&mut self, arrival: Arrival, receive: OpId) {
         let Arrival { envelope, peer, serial, ref body } = arrival;
-        let (bytes, synchronous) = match *body {
-            Body::Small { ref bytes, len, synchronous } => (&bytes[..usize::from(len)], synchronous),
-            Body::Large { ref bytes, synchronous } => (&**bytes, synchronous),
-            Body::Rts(ref data) => return self.accept_rts(peer, receive, &envelope, serial, **data),
+        let (bytes, synchronous) = match body.contents() {
+            Ok(eager) => eager,
+            Err(data) => return self.accept_rts(peer, receive, &envelope, serial, data),
         };
         self.accept_eager(peer, receive, &Eager { envelope, serial, len: bytes.len(), synchronous }, bytes);
         if let Body::Large { bytes, .. } = arrival.body {
@@ -158,6 +175,13 @@ impl<T: Transport> Engine<T> {
     /// transport is still drained, since a receive may be waiting for a message behind these.
     pub(crate) fn keep(&mut self, peer: Peer, envelope: Envelope, serial: Serial, body: Body) {
         let arrival = Arrival { envelope, peer, serial, body };
+        if envelope.context == Context::CONTROL {
+            return self.on_control(peer, arrival.body.contents().expect("it is sent eagerly").0);
+        } else if self.faults.any
+            && let Some(closure) = self.closure_for(envelope.context, Some(envelope.tag))
+        {
+            return self.refuse(&arrival, closure);
+        }
         let len = arrival.size();
         self.unexpected.push(arrival);
         self.note_unexpected(envelope, len);

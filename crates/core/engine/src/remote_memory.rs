@@ -63,7 +63,8 @@ impl<T: Transport> Engine<T> {
         len: usize,
         key: RemoteKey,
     ) {
-        let data = &self.ops[self.awaiting[&serial]].send().data;
+        let Some(send) = self.awaited_send(to, serial) else { return };
+        let data = &self.ops[send].send().data;
         let bytes = data.contiguous().filter(|_| len <= data.len()).expect("its RTS has announced them");
         // SAFETY: the operation keeps the buffer, and the receiver keeps its own until it has the reply.
         let is_done =
@@ -88,7 +89,8 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn finish_gets(&mut self) -> bool {
         let before = self.gets.len();
         while let Some(token) = self.transport.take_completed() {
-            let fin = self.gets.remove(&token).expect("it was asked for");
+            // Its peer may have died since.
+            let Some(fin) = self.gets.remove(&token) else { continue };
             let from = self.op(OpId(token)).receive().from.expect("it is matched");
             self.conclude(from, fin, OpId(token));
         }

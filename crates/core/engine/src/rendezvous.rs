@@ -25,8 +25,12 @@ impl<T: Transport> Engine<T> {
             (_, None) => Source::Unregistered(len),
         };
         self.send_control(to, Packet::Rts { envelope, serial, data })?;
-        self.op(op).send().unsent = len;
-        self.awaiting.insert(serial, op);
+        if let Source::Failure(_) = data {
+            self.settle(op, 1);
+        } else {
+            self.op(op).send().unsent = len;
+            self.awaiting.insert(serial, op);
+        }
         self.counts.rendezvous_messages += 1;
         self.counts.rendezvous_bytes += len as u64;
         Ok(())
@@ -55,9 +59,10 @@ impl<T: Transport> Engine<T> {
             Source::Simulated(_) => self.claim_simulated(from, serial, receive),
             Source::Failure(class) => {
                 self.op(receive).outcome.fail_with_sender(class);
-                self.conclude(from, Some(serial), receive);
+                self.conclude(from, None, receive);
             }
             _ if len == 0 => self.conclude(from, Some(serial), receive),
+            _ if self.faults.any && self.has_died(from) => self.fail(receive, self.death_of("the sender")),
             Source::OnGpu(_) if is_on_gpu => self.fetch(from, serial, receive),
             Source::Registered(..)
                 if is_contiguous
@@ -82,7 +87,7 @@ impl<T: Transport> Engine<T> {
     }
 
     pub(crate) fn on_fin(&mut self, from: Peer, serial: Serial) {
-        let send = self.awaiting[&serial];
+        let Some(send) = self.awaited_send(from, serial) else { return };
         let (unsent, streams) =
             (std::mem::take(&mut self.op(send).send().unsent), &mut self.peer(from).streams);
         if unsent > 0

@@ -1,8 +1,10 @@
 //! The executor of collective plans, for blocking, nonblocking and persistent calls alike.
 
-use tutti_coll::{Area, Party, Span, Step};
+use std::rc::Rc;
+
+use tutti_coll::{Area, Party, Plan, Span, Step};
 use tutti_datatype::Buffer;
-use tutti_error::{Error, Result, error};
+use tutti_error::{Class, Error, Result, error};
 use tutti_transport::{Doorbell, Peer, Stamp, Transport};
 
 use crate::gpu::reduce_on;
@@ -25,14 +27,20 @@ pub enum Started {
 
 /// A plan in progress.
 pub(crate) struct Run {
-    schedule: Schedule,
-    cursor: Cursor,
+    pub schedule: Schedule,
+    pub cursor: Cursor,
 }
 
 impl Run {
     /// Whether it has more to do than to wait for its last transfers.
     pub fn has_steps_left(&self) -> bool {
         self.cursor.next < self.schedule.plan.steps.len()
+    }
+
+    /// Gives it another plan from now on. Tells how many steps of the old one it has taken.
+    pub fn restart_with(&mut self, plan: Rc<Plan>) -> usize {
+        self.schedule.plan = plan;
+        std::mem::take(&mut self.cursor.next)
     }
 
     /// Its next step, if that is in slots.
@@ -196,6 +204,11 @@ impl<T: Transport> Engine<T> {
         host_copies: Option<Box<HostCopies>>,
         patience: Patience,
     ) -> Started {
+        if self.faults.any
+            && let Some(error) = self.refuse_run(schedule)
+        {
+            return Started::Done(Err(error));
+        }
         let (scratch, error) = scratch.map_or_else(|error| (Scratch::NONE, Some(error)), |it| (it, None));
         let mut cursor = Cursor {
             next: 0,
@@ -421,6 +434,27 @@ impl<T: Transport> Engine<T> {
             moved |= self.resume(run);
         }
         moved
+    }
+
+    /// The class of a run's first failure so far.
+    pub(crate) fn error_of_run(&self, run: OpId) -> Option<Class> {
+        let op = &self.ops[run];
+        let earlier = if let Work::Run(Some(run)) = &op.work { run.cursor.error.as_ref() } else { None };
+        earlier.or(op.outcome.error.as_ref()).map(Error::class)
+    }
+
+    /// Whether an operation is a run whose present step in slots needs a rank that has died.
+    pub(crate) fn waits_for_dead_in_slots(&mut self, id: OpId) -> bool {
+        let Work::Run(place) = &mut self.op(id).work else { return false };
+        let Some(run) = place.take() else { return false };
+        let (is_reading, has_read) = (run.collection().is_some(), run.cursor.operands.is_some());
+        let is_stuck = run.round().filter(|_| !has_read).is_some_and(|round| {
+            round.partners().any(|(peer, pattern)| {
+                self.has_died(peer) && !(is_reading && self.has_come(round, peer, pattern))
+            })
+        });
+        self.op(id).work = Work::Run(Some(run));
+        is_stuck
     }
 
     /// Makes a transfer the run's own.

@@ -1,7 +1,7 @@
 //! Starting sends, and the fast path of a short one.
 
 use tutti_datatype::Buffer;
-use tutti_error::{Class, Result, error};
+use tutti_error::{Class, Error, Result, error};
 use tutti_transport::{Bytes, Doorbell, Payload, Peer, Placement, Transport};
 
 use crate::backlog::{Ordered, Piece};
@@ -27,11 +27,13 @@ pub enum Mode {
     Synchronous,
     /// It carries no data, and makes its receive fail: a call passes on in this way that it has failed.
     Failure(Class),
+    /// It is one of the engine's own. It is eager whatever its length, and nobody waits for it.
+    Control,
 }
 
 impl Mode {
     pub(crate) fn is_point_to_point(self) -> bool {
-        matches!(self, Self::Standard | Self::Buffered | Self::Synchronous)
+        matches!(self, Self::Standard | Self::Buffered | Self::Synchronous | Self::Control)
     }
 }
 
@@ -141,7 +143,10 @@ impl<T: Transport> Engine<T> {
     #[inline(always)]
     fn send_short(&mut self, to: Peer, envelope: Envelope, payload: &impl Payload) -> Option<Sending> {
         let (state, len) = (self.peers.get(to)?, payload.size());
-        if len > self.transport.policy().short || len + OVERHEAD > state.allowance {
+        if len > self.transport.policy().short
+            || len + OVERHEAD > state.allowance
+            || self.faults.may_be_closed(envelope.context)
+        {
             return None;
         }
         let serial = Serial(self.last_serial.0.wrapping_add(1));
@@ -164,23 +169,28 @@ impl<T: Transport> Engine<T> {
         mode: Mode,
         copy: Option<Vec<u8>>,
     ) -> Sending {
+        if self.faults.any
+            && let Some(error) = self.obstacle_to_send(to, &envelope, mode)
+        {
+            return self.failed_send(to, envelope, error);
+        }
         if data.is_on_device()
             && let Some(sending) = self.send_host_copy(to, envelope, &data, mode)
         {
             return sending;
         }
-        let has_failed = matches!(mode, Mode::Failure(_));
-        if self.transport.simulated_network().is_some() && !has_failed {
+        let has_data = !matches!(mode, Mode::Failure(_) | Mode::Control);
+        if self.transport.simulated_network().is_some() && has_data {
             return self.send_simulated(to, envelope, data, mode);
         }
         let len = data.len();
         let (placement, limits) = self.transport.path(to);
-        if placement == Placement::OwnProcess && !has_failed && self.deliver_to_self(to, &envelope, &data) {
+        if placement == Placement::OwnProcess && has_data && self.deliver_to_self(to, &envelope, &data) {
             return Sending::new(None, to, self.new_serial());
         }
         let is_long = len > limits.eager;
-        let is_urgent =
-            mode == Mode::Buffered || mode.is_point_to_point() && is_long && data.contiguous().is_some();
+        let is_urgent = matches!(mode, Mode::Buffered | Mode::Control)
+            || mode.is_point_to_point() && is_long && data.contiguous().is_some();
         if !is_long {
             match self.peer(to).allowance.checked_sub(len + OVERHEAD) {
                 Some(left) => self.peer(to).allowance = left,
@@ -194,6 +204,23 @@ impl<T: Transport> Engine<T> {
             len + 1,
         );
         self.enqueue(to, Ordered::Message(op));
+        Sending::new(Some(op), to, serial)
+    }
+
+    #[cold]
+    fn obstacle_to_send(&mut self, to: Peer, envelope: &Envelope, mode: Mode) -> Option<Error> {
+        match self.closure_for(envelope.context, Some(envelope.tag)) {
+            Some(closure) if !matches!(mode, Mode::Failure(_)) => Some(closure.error()),
+            _ => self.has_died(to).then(|| self.death_of("the receiver")),
+        }
+    }
+
+    /// A send that has failed before it began.
+    #[cold]
+    pub(crate) fn failed_send(&mut self, to: Peer, envelope: Envelope, error: Error) -> Sending {
+        let serial = self.new_serial();
+        let op = self.begin(Work::Send(Send::new(to, envelope, serial, Mode::Standard, Buffer::EMPTY)), 1);
+        self.fail(op, error);
         Sending::new(Some(op), to, serial)
     }
 

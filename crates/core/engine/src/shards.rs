@@ -20,9 +20,11 @@ use std::mem;
 use plans::RoundId;
 use rustc_hash::FxHashMap;
 use tutti_datatype::Buffer;
-use tutti_transport::{Doorbell, Peer, PeerMap, Transport};
+use tutti_error::Class;
+use tutti_transport::{Doorbell, Peer, PeerMap, SHARDS, Transport};
 
 use crate::backlog::Ordered;
+use crate::faults::Fault;
 use crate::op::Owner;
 use crate::send::Outgoing;
 use crate::wire::{Packet, Serial};
@@ -58,6 +60,9 @@ enum Event {
     },
     /// Or to a receive.
     Receive(OpId, Pattern),
+    /// Or has been stopped short of a send, since a member has died.
+    Failure(Peer, Envelope),
+    Fault(Fault),
 }
 
 /// What has passed between a shard and one peer.
@@ -108,6 +113,7 @@ impl<T: Transport> Engine<T> {
         shard.shard.has_leftovers = self.keeps_messages_of(number);
         shard.buffer_limit = self.buffer_limit;
         shard.want_events(self.observed.wanted);
+        self.faults.all().for_each(|fault| shard.apply(fault));
         for receive in self.posted.in_order() {
             let pattern = self.op(receive).receive().pattern;
             let Some(pattern) = pattern.filter(|it| it.context.shard() == number) else { continue };
@@ -145,7 +151,15 @@ impl<T: Transport> Engine<T> {
                 self.invite(shard, from);
                 self.offer(shard, from, serial, &envelope);
             }
-            Event::Received(receive, outcome) => shard.cut_short(receive, outcome),
+            Event::Received(receive, outcome) => {
+                shard.ends.delegated.remove(&receive);
+                shard.cut_short(receive, outcome);
+            }
+            Event::Failure(to, envelope) => {
+                let engine = if shard.has_switched(to) { &mut *shard } else { &mut *self };
+                engine.send_failure(to, envelope, Class::ProcFailed);
+            }
+            Event::Fault(fault) => shard.apply(fault),
             Event::Send { op, to, envelope, data } => self.send_deferred(shard, op, to, envelope, data),
             Event::Receive(receive, pattern) => {
                 if !(self.has_leftover(shard, pattern) && self.match_unexpected(pattern, receive)) {
@@ -258,7 +272,10 @@ impl<T: Transport> Engine<T> {
         let transfer = self.receive_arrival(arrival, take(&mut posted.sink));
         match self.finish(transfer) {
             Some(outcome) => shard.cut_short(receive, outcome),
-            None => self.op(transfer).owner = Owner::Relay { shard: shard.shard.number, receive },
+            None => {
+                self.op(transfer).owner = Owner::Relay { shard: shard.shard.number, receive };
+                shard.ends.delegated.insert(receive);
+            }
         }
     }
 
@@ -268,6 +285,11 @@ impl<T: Transport> Engine<T> {
 
     pub(crate) fn on_switch(&mut self, from: Peer, shard: u8) {
         self.main.notices.push_back(Notice { shard, event: Event::Switched(from) });
+    }
+
+    pub(crate) fn tell_shards(&mut self, fault: Fault) {
+        let open = Vec::from_iter((1..=SHARDS).filter(|&shard| self.is_open(shard)));
+        self.main.notices.extend(open.into_iter().map(|shard| Notice { shard, event: Event::Fault(fault) }));
     }
 
     /// Call when a message has joined the unexpected ones.

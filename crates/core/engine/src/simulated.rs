@@ -101,7 +101,7 @@ impl<T: Transport> Engine<T> {
 
     /// The fewest transfers that must end before a plan can take a step, or the caller can go on.
     fn wake_threshold(&self) -> usize {
-        if self.ops.iter().len() > MAX_SURVEYED {
+        if self.ops.iter().len() > MAX_SURVEYED || self.is_agreeing() {
             return 1;
         }
         let (mut wake_threshold, mut outside_runs) = (usize::MAX, self.unfinished);
@@ -131,7 +131,8 @@ impl<T: Transport> Engine<T> {
             return false;
         }
         // Whoever probes must hear of every RTS.
-        let is_foreseeable = !std::mem::take(&mut self.has_probed) && self.posted.len() <= MAX_RECEIVES;
+        let is_foreseeable =
+            !std::mem::take(&mut self.has_probed) && !self.is_agreeing() && self.posted.len() <= MAX_RECEIVES;
         let receives =
             is_foreseeable.then(|| self.posted.in_order().into_iter().map(|op| self.match_key(op)).collect());
         let wake_threshold = self.wake_threshold();

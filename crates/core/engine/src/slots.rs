@@ -140,7 +140,12 @@ impl<T: Transport> Engine<T> {
             unsafe { if streams { from.pack_streaming(offset, len, to) } else { from.pack(offset, len, to) } }
         }
         let label = Label { call_len: schedule.plan.agreed_len as u64, piece_len: piece_len as u32, failure };
-        slots.publish(stamp, label, round.others().map(|part| round.peer(part)));
+        slots.publish(
+            stamp,
+            round.context().in_shard(0).0,
+            label,
+            round.others().map(|part| round.peer(part)),
+        );
         self.counts.publications += 1;
         true
     }

@@ -77,7 +77,7 @@ impl<T: Transport> Engine<T> {
     }
 
     pub(crate) fn on_cts(&mut self, from: Peer, serial: Serial, len: usize, awaits_fin: bool) {
-        let send = self.awaiting[&serial];
+        let Some(send) = self.awaited_send(from, serial) else { return };
         let announced = std::mem::replace(&mut self.op(send).send().unsent, len);
         assert!(0 < len && len <= announced, "a CTS asks for more than its RTS has announced");
         self.settle(send, announced - len + usize::from(!awaits_fin));

@@ -7,6 +7,7 @@ use std::hash::BuildHasher;
 use std::{iter, mem};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use tutti_error::Class;
 use tutti_transport::Peer;
 
 use crate::cancel::from_both_ends;
@@ -32,6 +33,21 @@ pub(crate) enum Body {
 }
 
 impl Body {
+    /// Its bytes and whether it is synchronous, or else what its RTS has announced.
+    #[inline(always)]
+    pub fn contents(&self) -> Result<(&[u8], bool), Source> {
+        match *self {
+            Self::Small { ref bytes, len, synchronous } => Ok((&bytes[..usize::from(len)], synchronous)),
+            Self::Large { ref bytes, synchronous } => Ok((bytes, synchronous)),
+            Self::Rts(ref data) => Err(**data),
+        }
+    }
+
+    /// Whether its sender waits to hear what has become of it.
+    pub fn is_awaited(&self) -> bool {
+        !matches!(self.contents(), Ok((_, false)) | Err(Source::Failure(_)))
+    }
+
     pub fn eager(data: &[u8], synchronous: bool) -> Self {
         let mut bytes = [0; SMALL];
         let Some(room) = bytes.get_mut(..data.len()) else {
@@ -165,6 +181,26 @@ impl Unexpected {
             self.close_gaps();
         }
         arrival
+    }
+
+    /// Takes all that are wanted.
+    pub fn take_all(&mut self, is_wanted: impl Fn(&Arrival) -> bool) -> Vec<Arrival> {
+        let taken =
+            Vec::from_iter(self.places.iter_mut().filter_map(|place| place.take_if(|it| is_wanted(it))));
+        if !taken.is_empty() {
+            self.len -= taken.len();
+            self.bytes -= taken.iter().map(Arrival::cost).sum::<usize>();
+            self.close_gaps();
+        }
+        taken
+    }
+
+    /// Puts a failure in the place of a message.
+    pub fn fail(&mut self, place: usize, class: Class) {
+        let arrival = self.places[place].as_mut().expect("a place that was found holds a message");
+        self.bytes -= arrival.cost();
+        arrival.body = Body::Rts(Source::Failure(class).into());
+        self.bytes += arrival.cost();
     }
 
     fn close_gaps(&mut self) {

@@ -131,6 +131,9 @@ impl Idle {
             self.rounds += if owner.pass_lock() { SPINS_PER_PASS } else { 1 };
         } else if self.rounds < policy.spins + policy.yields {
             self.rounds += 1;
+            if owner.with_engine(Engine::notice_deaths) {
+                return;
+            }
             // Where ranks are oversubscribed, those that keep the core are the job's own, and soon wait again.
             if policy.spins == 0 {
                 owner.unlocked(|| doorbell.yield_now());
@@ -162,7 +165,7 @@ impl Idle {
                 self.since = None;
             } else {
                 let ticket = doorbell.arm();
-                match owner.before_sleep() {
+                match owner.before_sleep().filter(|_| !owner.with_engine(Engine::notice_deaths)) {
                     Some(allowed) => self.ticket = Some((ticket, allowed)),
                     None => *self = Self::default(),
                 }

@@ -6,6 +6,7 @@ use tutti_error::Class;
 use tutti_gpu::Uuid;
 use tutti_transport::{Frame, Header, RemoteKey};
 
+use crate::faults::{Cause, Closure};
 use crate::op::OpId;
 use crate::{Context, Envelope};
 
@@ -91,6 +92,10 @@ pub enum Packet {
     Cancel { serial: Serial },
     /// The answer to `Cancel`.
     CancelReply { serial: Serial, cancelled: bool },
+    /// The sender has closed the context of a message, and wants that dropped unless it has been matched.
+    Withdraw { serial: Serial, closure: Closure },
+    /// The receiver has dropped a message, since either side has closed its context.
+    Refuse { serial: Serial, closure: Closure },
     /// The receiver holds too much, and wants only RTSs; or it has room again.
     Pause { paused: bool },
     /// The sender has opened a [shard](crate::shards), whose address is the payload.
@@ -122,6 +127,8 @@ const CHUNK: u32 = 15;
 const INVITE: u32 = 16;
 const SWITCH: u32 = 17;
 const HOLD: u32 = 18;
+const WITHDRAW: u32 = 19;
+const REFUSE: u32 = 20;
 
 impl Packet {
     #[inline(always)]
@@ -156,6 +163,12 @@ impl Packet {
             Self::CancelReply { serial, cancelled } => {
                 words(CANCEL_REPLY, cancelled.into(), [0, 0, serial.0, 0])
             }
+            Self::Withdraw { serial, closure } => {
+                words(WITHDRAW, closure.comm.0, [0, 0, serial.0, closure.cause as u32])
+            }
+            Self::Refuse { serial, closure } => {
+                words(REFUSE, closure.comm.0, [0, 0, serial.0, closure.cause as u32])
+            }
             Self::Pause { paused } => words(PAUSE, paused.into(), [0; 4]),
             Self::Invite { shard } => words(INVITE, shard.into(), [0; 4]),
             Self::Switch { shard } => words(SWITCH, shard.into(), [0; 4]),
@@ -186,6 +199,10 @@ impl Packet {
             // SAFETY: the payload has just been seen to be long enough.
             unsafe { frame.payload.cast::<Trailer>().read_unaligned() }
         };
+        let closure = || Closure {
+            cause: if last == Cause::Death as u32 { Cause::Death } else { Cause::Revocation },
+            comm: Context(wide),
+        };
         match kind {
             EAGER | EAGER_SYNCHRONOUS => {
                 Self::Eager { envelope, serial, len: last, synchronous: kind != EAGER }
@@ -209,6 +226,8 @@ impl Packet {
             FIN => Self::Fin { serial },
             CANCEL => Self::Cancel { serial },
             CANCEL_REPLY => Self::CancelReply { serial, cancelled: wide != 0 },
+            WITHDRAW => Self::Withdraw { serial, closure: closure() },
+            REFUSE => Self::Refuse { serial, closure: closure() },
             PAUSE => Self::Pause { paused: wide != 0 },
             INVITE => Self::Invite { shard: wide as u8 },
             SWITCH => Self::Switch { shard: wide as u8 },

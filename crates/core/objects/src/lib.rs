@@ -30,7 +30,7 @@ pub mod virtual_topology;
 
 pub use comm::buffered::{BufferSlot, Space};
 pub use comm::{
-    Collectives, Comm, Command, Direction, Message, PartitionedReceive, PartitionedSend,
+    Agreement, Collectives, Comm, Command, Direction, Message, PartitionedReceive, PartitionedSend,
     PersistentCollective, PersistentTransfer, Readiness, Series, Source, Spawned, SplitType,
 };
 pub use datatype::{Datatype, Origin, buffer_of};
@@ -46,7 +46,7 @@ pub use process::worker::{Submitted, Worker, blocking};
 pub use process::{Process, Service};
 pub use request::generalized::{Generalized, RequestCallbacks};
 pub use request::status::{Field, Status};
-pub use request::{Activity, Persistent, Request, Task};
+pub use request::{Activity, Persistent, Request, Task, interruption};
 pub use session::{Session, ThreadLevel};
 pub use shard::{
     BYTES_PER_HANDLE, CommCopy, Handed, Key, ReceiveFrom, RequestState, SendTo, Shard, ShardRule, ShardState,

@@ -137,7 +137,11 @@ impl Session {
             Ok(())
         } else {
             self.process.job.borrow().note_finalizing();
-            world.final_barrier()
+            if self.process.is_fault_tolerant() {
+                (world.final_agreement(), Ok(())).1
+            } else {
+                world.final_barrier()
+            }
         };
         self.process.job.borrow_mut().end_watch();
         let (freed, closed) = (self.freed_requests(comms), self.process.session_closed());

@@ -143,6 +143,10 @@ impl Transport for Router {
         self.shm.slots()
     }
 
+    fn reclaim_slots(&mut self, context: u64) {
+        self.shm.reclaim_slots(context);
+    }
+
     #[inline]
     fn policy(&self) -> &Policy {
         self.shm.policy()

@@ -211,6 +211,10 @@ impl Transport for SharedMemory {
         }
     }
 
+    fn reclaim_slots(&mut self, context: u64) {
+        self.slots.iter_mut().for_each(|slots| slots.reclaim(context));
+    }
+
     #[inline]
     fn policy(&self) -> &Policy {
         &self.policy

@@ -200,6 +200,9 @@ pub trait Transport: Frames {
     /// The slots, which only a plan that was told of them asks for.
     fn slots(&mut self) -> &mut Self::Slots;
 
+    /// Frees the slots of this engine's publications in a context, which no reader will ever look at again.
+    fn reclaim_slots(&mut self, _context: u64) {}
+
     /// This process's doorbell. It rings when a frame arrives or room to send returns.
     fn doorbell(&self) -> Self::Doorbell;
 

@@ -52,8 +52,9 @@ pub trait Slots {
     /// Whether a reader gets `len` bytes sooner if they are written with streaming stores.
     fn prefers_streaming(&mut self, reader: Peer, len: usize) -> bool;
 
-    /// Shows what has been written in that room, and wakes its readers. Each must release it.
-    fn publish(&mut self, stamp: Stamp, label: Label, readers: impl Iterator<Item = Peer>);
+    /// Shows what has been written in that room, and wakes its readers. Each must release it, unless it is
+    /// [reclaimed](crate::Transport::reclaim_slots) by its `context`.
+    fn publish(&mut self, stamp: Stamp, context: u64, label: Label, readers: impl Iterator<Item = Peer>);
 
     /// Whether a peer has made a publication. That is seen before any frame that the peer has sent later.
     fn is_published(&mut self, writer: Peer, stamp: Stamp) -> bool;

@@ -70,6 +70,14 @@ constants! {
         }
     }
 
+    "The error classes of fault tolerance, which are not in the standard ABI" {
+        "int" as i32 {
+            MPIX_ERR_PROC_FAILED = [101, 101, 75],
+            MPIX_ERR_PROC_FAILED_PENDING = [102, 102, 76],
+            MPIX_ERR_REVOKED = [103, 103, 77],
+        }
+    }
+
     "Return codes of the tool information interface" {
         "int" as i32 {
             MPI_T_ERR_CANNOT_INIT = [1001, 61, 56],

@@ -193,4 +193,10 @@ constants! {
             MPI_WIN_MODEL = [605, 0x6600_0009, 11],
         }
     }
+
+    "The attribute key of fault tolerance, which is not in the standard ABI" {
+        "int" as i32 {
+            MPIX_FT = [599, 0x6440_00ff, 12],
+        }
+    }
 }

@@ -23,7 +23,7 @@ type KeyOut = Out<i32>;
 
 const NO_DESTRUCTOR: Callback = Callback(0);
 
-const COMM_KEYS: [i32; 7] = [
+const COMM_KEYS: [i32; 8] = [
     abi::MPI_TAG_UB,
     abi::MPI_IO,
     abi::MPI_HOST,
@@ -31,6 +31,7 @@ const COMM_KEYS: [i32; 7] = [
     abi::MPI_APPNUM,
     abi::MPI_UNIVERSE_SIZE,
     abi::MPI_LASTUSEDCODE,
+    abi::MPIX_FT,
 ];
 const WIN_KEYS: [i32; 5] = [
     abi::MPI_WIN_BASE,
@@ -229,11 +230,12 @@ pub fn comm_get_attr(cx: &Call, comm: Rc<Comm>, keyval: i32, value: Out<usize>, 
 }
 
 /// All communicators of the world model have these, for libraries look for them on their own duplicates.
-/// Those of a session have only the bound on tags.
+/// Those of a session have only the first two.
 fn predefined_value(cx: &Call, comm: &Comm, keyval: i32) -> Option<i32> {
     let job = comm.process.job.borrow();
     match keyval {
         abi::MPI_TAG_UB => Some(i32::MAX),
+        abi::MPIX_FT => Some(comm.process.is_fault_tolerant().into()),
         _ if !cx.running_world().is_ok_and(|world| Rc::ptr_eq(&world.session, &comm.session)) => None,
         abi::MPI_IO => Some(abi::MPI_ANY_SOURCE),
         abi::MPI_HOST => Some(abi::MPI_PROC_NULL),

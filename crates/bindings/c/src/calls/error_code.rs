@@ -19,8 +19,9 @@ struct UserError {
 
 /// The name of a code that the standard defines. Each is its own class.
 fn predefined_name(code: i32) -> Option<&'static str> {
-    let is_error =
-        |name: &str| name == "MPI_SUCCESS" || name.starts_with("MPI_ERR_") || name.starts_with("MPI_T_ERR_");
+    let is_error = |name: &str| {
+        ["MPI_SUCCESS", "MPI_ERR_", "MPIX_ERR_", "MPI_T_ERR_"].iter().any(|it| name.starts_with(it))
+    };
     abi::constants().find(|it| it.value == code.into() && is_error(it.name)).map(|it| it.name)
 }
 

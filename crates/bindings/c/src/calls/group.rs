@@ -15,7 +15,7 @@ type GroupOut = Out<Handle<Group>>;
 
 impl GroupOut {
     /// Gives the user a new group, or `MPI_GROUP_EMPTY` if it has no members.
-    fn give_group(self, cx: &Call, group: Rc<Group>) -> Result {
+    pub(super) fn give_group(self, cx: &Call, group: Rc<Group>) -> Result {
         if group.size() == 0 { self.set(Handle::new(abi::MPI_GROUP_EMPTY)) } else { self.give(cx, group) }
     }
 }

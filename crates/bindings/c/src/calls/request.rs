@@ -4,9 +4,10 @@
 //! finish what they find complete. Each of "one", "all", "any" and "some" is written once over those.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
-use tutti_error::{Error, Result, error};
-use tutti_objects::{Activity, Awaited, Generalized, Process, Request, Status};
+use tutti_error::{Class, Error, Result, error};
+use tutti_objects::{Activity, Awaited, Generalized, Object, Process, Request, Status, interruption};
 
 use crate::args::{Array, Out, Requests, StatusOut, StatusesOut};
 use crate::entry::{Call, error_code};
@@ -19,6 +20,8 @@ type Int = Out<i32>;
 #[derive(Clone, Copy, PartialEq)]
 enum Family {
     Wait,
+    /// The wait within a blocking call, whose request the program never sees.
+    Block,
     Test,
     GetStatus,
 }
@@ -88,11 +91,50 @@ impl Completion<'_> {
         Some(table.get_made(self.slots[index].get().bits())?.activity.as_ref()?.is_done(self.process))
     }
 
+    /// Whether a request is a wildcard receive that the call must not wait for, since a possible sender has died.
+    #[inline(always)]
+    fn is_interrupted(self, index: usize) -> bool {
+        let has_any = self.process.engine().has_interruptions();
+        has_any && self.owner_if_interrupted(index).is_some()
+    }
+
+    #[cold]
+    fn owner_if_interrupted(self, index: usize) -> Option<Option<Rc<dyn Object>>> {
+        let table = self.cx.requests.borrow();
+        let request = table.get_made(self.slots[index].get().bits())?;
+        request.activity.as_ref()?.is_interrupted(self.process).then(|| request.owner.clone())
+    }
+
+    /// The first such request from one on, unless a message that has come completes it.
+    #[inline(always)]
+    fn first_interrupted(self, from: usize) -> Option<usize> {
+        let has_any = self.process.engine().has_interruptions();
+        if has_any { self.find_interrupted(from) } else { None }
+    }
+
+    #[cold]
+    fn find_interrupted(self, from: usize) -> Option<usize> {
+        let find = || (from..self.slots.len()).find(|&index| self.is_interrupted(index));
+        find().and_then(|_| (self.process.progress(), find()).1)
+    }
+
+    /// Reports on a request that stays active.
+    #[cold]
+    fn report_pending(self, index: usize) -> Result {
+        let Some(owner) = self.owner_if_interrupted(index) else {
+            return Err(error!(Pending, "the request is neither complete nor has failed"));
+        };
+        self.cx.raise_on(owner);
+        Err(interruption(Class::ProcFailedPending))
+    }
+
     /// Makes progress until `ready` gives a value, or only once if this call must not block.
     #[inline(always)]
     fn until<R>(self, ready: impl FnMut() -> Option<R>) -> Option<R> {
         match self.family {
-            Family::Wait => Some(self.process.wait_for(move || awaited(self.cx, self.slots), ready)),
+            Family::Wait | Family::Block => {
+                Some(self.process.wait_for(move || awaited(self.cx, self.slots), ready))
+            }
             Family::Test | Family::GetStatus => self.process.test_lazily(ready),
         }
     }
@@ -148,9 +190,34 @@ impl Completion<'_> {
         statuses: StatusesOut,
         first: usize,
     ) -> Result {
+        self.report_each(indices, statuses, first, Self::finish)
+    }
+
+    /// The same where some are pending, since one is interrupted. Only those that are complete end.
+    #[cold]
+    fn finish_some(
+        self,
+        indices: &mut dyn Iterator<Item = usize>,
+        statuses: StatusesOut,
+        first: usize,
+    ) -> Result {
+        self.report_each(indices, statuses, first, |this, index, out| match this.is_done(index) {
+            Some(false) => this.report_pending(index),
+            _ => this.finish(index, out),
+        })
+    }
+
+    #[inline(always)]
+    fn report_each(
+        self,
+        indices: impl Iterator<Item = usize>,
+        statuses: StatusesOut,
+        first: usize,
+        report: impl Fn(Self, usize, StatusOut) -> Result,
+    ) -> Result {
         let mut first_error: Option<Error> = None;
         for (place, index) in (first..).zip(indices) {
-            let result = self.finish(index, statuses.at(place));
+            let result = report(self, index, statuses.at(place));
             if let (Err(cause), None) = (&result, &first_error) {
                 statuses.write_successes(place);
                 first_error = Some(error!(InStatus, "request {} failed: {cause}", { index }));
@@ -166,8 +233,18 @@ impl Completion<'_> {
 
     #[inline(always)]
     fn one(self, flag: Option<Int>, status: StatusOut) -> Result {
-        let done = self.until(|| (self.is_done(0) != Some(false)).then_some(())).is_some();
+        let found = self.until(|| match self.is_done(0) {
+            Some(false) => self.first_interrupted(0).map(|_| false),
+            _ => Some(true),
+        });
+        let done = found == Some(true);
         flag.map(|flag| flag.set(done)).transpose()?;
+        match (found, self.family) {
+            // Its wait withdraws the receive.
+            (Some(false), Family::Block) => return self.finish(0, status),
+            (Some(false), _) => return self.report_pending(0),
+            _ => {}
+        }
         let is_over = !done || self.family != Family::GetStatus && self.finish_plain(0, |_| status) == 1;
         if is_over { Ok(()) } else { self.finish(0, status) }
     }
@@ -188,13 +265,17 @@ impl Completion<'_> {
             while next < count && self.is_done(next) != Some(false) {
                 next += 1;
             }
-            (next == count).then_some(())
+            if next == count { Some(true) } else { self.first_interrupted(next).map(|_| false) }
         });
-        flag.map(|flag| flag.set(done.is_some())).transpose()?;
-        done.map_or(Ok(()), |()| self.finish_each(finishd..count, statuses, finishd))
+        flag.map(|flag| flag.set(done == Some(true))).transpose()?;
+        match done {
+            Some(true) => self.finish_each(finishd..count, statuses, finishd),
+            Some(false) => self.finish_some(&mut (finishd..count), statuses, finishd),
+            None => Ok(()),
+        }
     }
 
-    /// The first complete request, or `Some(None)` if none is active, or `None` if some are pending.
+    /// The first complete request or else the first interrupted one, or `Some(None)` if none is active, or `None` if some are pending.
     fn first_done(self) -> Option<Option<usize>> {
         let mut any_active = false;
         for index in 0..self.slots.len() {
@@ -204,14 +285,16 @@ impl Completion<'_> {
                 None => {}
             }
         }
-        (!any_active).then_some(None)
+        if any_active { self.first_interrupted(0).map(Some) } else { Some(None) }
     }
 
     fn any(self, index: Int, flag: Option<Int>, status: StatusOut) -> Result {
         let found = self.until(|| self.first_done());
-        flag.map(|flag| flag.set(found.is_some())).transpose()?;
+        let is_interrupted = found.flatten().is_some_and(|index| self.is_interrupted(index));
+        flag.map(|flag| flag.set(found.is_some() && !is_interrupted)).transpose()?;
         index.set(found.flatten().map_or(abi::MPI_UNDEFINED, |index| index as i32))?;
         match found {
+            Some(Some(index)) if is_interrupted => return self.report_pending(index),
             Some(Some(index)) => return self.finish(index, status),
             Some(None) => status.write_empty(),
             None => {}
@@ -227,11 +310,14 @@ impl Completion<'_> {
             Some(None) => return outcount.set(abi::MPI_UNDEFINED),
             None => return outcount.set(0),
         };
-        let done: Vec<usize> =
-            (first..self.slots.len()).filter(|&index| self.is_done(index) == Some(true)).collect();
+        let is_due = |&index: &usize| self.is_done(index) == Some(true) || self.is_interrupted(index);
+        let done: Vec<usize> = (first..self.slots.len()).filter(is_due).collect();
         indices.fill(done.iter().map(|&index| index as i32))?;
         outcount.set(done.len() as i32)?;
-        self.finish_each(done.into_iter(), statuses, 0)
+        match done.iter().any(|&index| self.is_interrupted(index)) {
+            true => self.finish_some(&mut done.into_iter(), statuses, 0),
+            false => self.finish_each(done.into_iter(), statuses, 0),
+        }
     }
 }
 
@@ -244,19 +330,18 @@ fn await_all_virtually(cx: &Call, process: &Process, slots: &[Slot]) {
 
 #[inline(always)]
 pub fn wait(cx: &Call, request: Array<Handle<Request>>, status: StatusOut) -> Result {
-    wait_for(cx, request.cells(1)?, status)
-}
-
-/// Waits for the one request in a slice.
-#[inline(always)]
-pub fn wait_for(cx: &Call, slot: &[Slot], status: StatusOut) -> Result {
     Completion::run(
         cx,
         Family::Wait,
-        slot,
+        request.cells(1)?,
         #[inline(always)]
         |it| it.one(None, status),
     )
+}
+
+/// Waits for the one request in a slice, which a blocking call has made.
+pub fn wait_for(cx: &Call, slot: &[Slot], status: StatusOut) -> Result {
+    Completion::run(cx, Family::Block, slot, |it| it.one(None, status))
 }
 
 pub fn test(cx: &Call, request: Array<Handle<Request>>, flag: Int, status: StatusOut) -> Result {

@@ -74,7 +74,11 @@ fn start_world(cx: &Call, level: ThreadLevel, hooks: &'static dyn Hooks) -> Resu
     }
     let session = Session::for_world(cx.mpi.join(hooks)?, level)?;
     let [world, own] = Comm::predefined(&session, &cx.initial_errhandler());
-    if let Some(parent) = world.connect_to_parents()? {
+    let parent = world.connect_to_parents().inspect_err(|error| {
+        // The parents' spawn fails too, and they go on without this job.
+        tutti_bootstrap::deaths().inspect(|deaths| deaths.abort(&[], 1, &format!("MPI_Init: {error}")));
+    });
+    if let Some(parent) = parent? {
         cx.parent.replace(Rc::downgrade(&parent));
         cx.register(parent)?;
     }

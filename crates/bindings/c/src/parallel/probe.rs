@@ -22,7 +22,7 @@ fn search(
     find: impl Fn(&mut ShardState, Pattern) -> Option<()>,
 ) -> Option<bool> {
     let shard = shard_for(comm, tag)?;
-    let pattern = |state: &mut ShardState| state.receive_from(comm.bits(), source, tag)?.pattern();
+    let pattern = |state: &mut ShardState| state.probe_for(comm.bits(), source, tag);
     with_objects(shard, comm, &[], pattern)?;
     // A message may come by the main channel meanwhile, which only the general path finds.
     let look = |state: &mut ShardState| match pattern(state) {

@@ -79,7 +79,7 @@ fn routines() -> Vec<Routine> {
     };
     let fortran_only = crate::read("fortran_only.txt", include_str!("../../fortran/fortran_only.txt"));
     let fortran_only = fortran_only.into_iter().map(|function| forms.routine(function, true));
-    let standard = crate::functions().into_iter().filter(has_fortran);
+    let standard = crate::functions().into_iter().filter(has_fortran).chain(crate::fault_tolerance());
     standard.map(|function| forms.routine(function, false)).chain(fortran_only).collect()
 }
 

@@ -41,6 +41,14 @@ pub fn modules() -> String {
         .replace("@F08_CONSTANTS@", &constants::values(Binding::F08))
         .replace("@F08_CALLBACKS@", &constants::callbacks(Binding::F08))
         .replace("@F08_INTERFACES@", &f08)
+        .replace("@EXTENSIONS@", &extension_names().join(", &\n"))
+}
+
+fn extension_names() -> Vec<String> {
+    let constants = tutti_abi::constants().map(|it| it.name.to_owned()).filter(|it| it.starts_with("MPIX_"));
+    constants
+        .chain(crate::fault_tolerance().into_iter().flat_map(|it| [format!("P{}", it.name), it.name]))
+        .collect()
 }
 
 fn fill(template: &str) -> String {

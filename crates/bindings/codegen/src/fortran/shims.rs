@@ -84,6 +84,8 @@ fn export(
             false if routine.c.chapter.starts_with("Partitioned") => {
                 format!("c::{prefix}MPI_{}", routine.c.row)
             }
+            // Another maker's library may lack it, and this one must load all the same.
+            false if routine.c.beyond_abi => format!("extension::optional(c\"{prefix}{}\")", routine.c.name),
             false => format!("c::{prefix}{}", routine.c.name),
         };
         writeln!(source, "#[unsafe(no_mangle)] pub unsafe extern \"C\" fn {name}({declared}) -> {result}")?;

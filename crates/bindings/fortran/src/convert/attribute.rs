@@ -34,7 +34,7 @@ impl Integer for i64 {
 }
 
 /// The predefined keys whose values C gives as the address of an `int`.
-const INT_KEYS: [i32; 10] = [
+const INT_KEYS: [i32; 11] = [
     abi::MPI_TAG_UB,
     abi::MPI_IO,
     abi::MPI_HOST,
@@ -42,6 +42,7 @@ const INT_KEYS: [i32; 10] = [
     abi::MPI_APPNUM,
     abi::MPI_UNIVERSE_SIZE,
     abi::MPI_LASTUSEDCODE,
+    abi::MPIX_FT,
     abi::MPI_WIN_DISP_UNIT,
     abi::MPI_WIN_CREATE_FLAVOR,
     abi::MPI_WIN_MODEL,

@@ -11,7 +11,7 @@ use tutti_tests::{Mpich, run};
 fn is_tuttis_choice(name: &str) -> bool {
     name.ends_with("DUP_FN")
         || name.starts_with("MPI_ABI_")
-        || matches!(name, "MPI_UNWEIGHTED" | "MPI_WEIGHTS_EMPTY" | "MPI_T_PVAR_ALL_HANDLES")
+        || matches!(name, "MPIX_FT" | "MPI_UNWEIGHTED" | "MPI_WEIGHTS_EMPTY" | "MPI_T_PVAR_ALL_HANDLES")
 }
 
 #[test]

@@ -49,13 +49,6 @@ extensions! {
             MPI_LB = 0xb04,
         }
     }
-    "The error classes of fault tolerance, which programs ask the names of" {
-        "int" as i32 {
-            MPI_ERR_PROC_FAILED = 75,
-            MPI_ERR_PROC_FAILED_PENDING = 76,
-            MPI_ERR_REVOKED = 77,
-        }
-    }
 }
 
 /// The `OMPI_COMM_TYPE_` constants up to `HOST`, and the hardware that each splits by. A board is taken for a host.

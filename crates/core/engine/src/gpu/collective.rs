@@ -74,6 +74,7 @@ struct Side {
 /// A collective that has, or may yet prove to have, all its buffers on GPUs.
 pub(super) struct Call {
     stage: Stage,
+    may_map: bool,
     /// The run of the present stage's plan, until it has ended.
     run: Option<OpId>,
     /// It comes before the memory that it uses, so that it is waited for before that is dropped.
@@ -129,7 +130,9 @@ impl Call {
             matches!(combiner, Combiner::Kernel(kernel) if kernel.runs_on_device())
                 && map.extent() == map.size() as isize
         });
-        (can_reduce && self.plan.is_consistent() && parts.all(|part| part.gpu() == Some(gpu))).then_some(gpu)
+        let has_method = self.may_map || matches!(self.plan.method, Method::Messages(_));
+        (has_method && can_reduce && self.plan.is_consistent() && parts.all(|part| part.gpu() == Some(gpu)))
+            .then_some(gpu)
     }
 
     fn gpu(&self) -> Gpu {
@@ -370,6 +373,8 @@ impl<T: Transport> Engine<T> {
         patience: Patience,
     ) -> Started {
         let mut call = Call {
+            // A rank may leave a collective at any step if another dies, and then nobody may still have its buffers mapped.
+            may_map: !self.transport.is_fault_tolerant(),
             stage: if plan.root_vote.is_some() { Stage::RootVote } else { Stage::Vote },
             run: None,
             stream: None,

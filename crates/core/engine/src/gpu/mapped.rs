@@ -131,8 +131,16 @@ impl<T: Transport> Engine<T> {
 
     /// The receiver has done with the last chunk, if there was one.
     #[cold]
-    pub(crate) fn on_chunk_request(&mut self, serial: Serial, offset: usize, len: usize, gpu: Uuid) {
-        let (send, chunks) = (self.awaiting[&serial], &mut self.gpu.chunks);
+    pub(crate) fn on_chunk_request(
+        &mut self,
+        from: Peer,
+        serial: Serial,
+        offset: usize,
+        len: usize,
+        gpu: Uuid,
+    ) {
+        let Some(send) = self.awaited_send(from, serial) else { return };
+        let chunks = &mut self.gpu.chunks;
         chunks.bounces.remove(&send.0);
         let op = &mut self.ops[send];
         // A send that has failed gives no chunk, and reports its failure when it is asked for a stream.

@@ -21,9 +21,8 @@ pub use self::collective::CARD_LEN;
 use self::collective::Call;
 use self::mapped::Chunks;
 use self::pipeline::Pipeline;
-use crate::op::{Send, Work};
 use crate::send::host_copy;
-use crate::{Engine, Envelope, Mode, OpId, Outcome, Sending};
+use crate::{Engine, Envelope, Mode, OpId, Sending};
 
 /// What an engine has under way on GPUs.
 #[derive(Default)]
@@ -109,11 +108,7 @@ impl<T: Transport> Engine<T> {
 
     /// Makes a send that has failed, and tells its receiver so.
     fn fail_send(&mut self, to: Peer, envelope: Envelope, error: Error) -> Sending {
-        let notice = self.send(to, envelope, &Buffer::EMPTY, Mode::Failure(error.class()));
-        notice.op.inspect(|&notice| self.abandon(notice));
-        let serial = self.new_serial();
-        let op = self.begin(Work::Send(Send::new(to, envelope, serial, Mode::Standard, Buffer::EMPTY)), 1);
-        self.cut_short(op, Outcome { error: Some(error), ..Outcome::default() });
-        Sending::new(Some(op), to, serial)
+        self.send_failure(to, envelope, error.class());
+        self.failed_send(to, envelope, error)
     }
 }

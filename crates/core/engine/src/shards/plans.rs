@@ -131,6 +131,13 @@ impl<T: Transport> Engine<T> {
         self.main.deferred.push_back(Notice { shard: pattern.context.shard(), event });
     }
 
+    /// Has a failure follow the sends that have been deferred.
+    pub(crate) fn defer_failure(&mut self, to: Peer, envelope: Envelope) {
+        self.main
+            .deferred
+            .push_back(Notice { shard: envelope.context.shard(), event: Event::Failure(to, envelope) });
+    }
+
     pub(super) fn send_deferred(
         &mut self,
         shard: &mut Self,

@@ -279,7 +279,7 @@ impl Slots for Port {
         self.network.borrow().is_remote(self.me, reader)
     }
 
-    fn publish(&mut self, stamp: Stamp, label: Label, readers: impl Iterator<Item = Peer>) {
+    fn publish(&mut self, stamp: Stamp, _: u64, label: Label, readers: impl Iterator<Item = Peer>) {
         let publication = (label, std::mem::take(&mut self.claimed), readers.collect());
         assert!(self.network.borrow_mut().publications.insert((self.me, stamp), publication).is_none());
     }

@@ -228,9 +228,9 @@ impl BufferedSends {
         Activity::Task(Rc::new(Flush { sends, complete: Cell::new(0) }))
     }
 
-    /// Waits until the sends that it has now have been transmitted.
+    /// Waits until the sends that it has now have been transmitted, or are lost with a dead receiver or a revoked communicator.
     pub fn flush(&self, process: &Process) -> Result {
-        self.start_flush().wait(process).error.map_or(Ok(()), Err)
+        self.start_flush().wait(process).error.filter(|it| !it.class().is_fault()).map_or(Ok(()), Err)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bstr::BStr;
-use tutti_error::{Result, error};
+use tutti_error::{Error, Result, error};
 use tutti_router::port::{Port, PortConnection, PortName};
 
 use crate::process::ports::{explain, parse_port};
@@ -56,9 +56,12 @@ impl Comm {
         let connection = (self.rank == root).then(|| get_connection().map(Arc::new));
         self.make_intercomm(root, |ours| {
             let (connection, ours) = (connection.clone().expect("only the root exchanges")?, ours.to_vec());
-            self.process
-                .wait_in_thread(move || connection.exchange(&ours))
-                .map_err(|cause| error!(ProcAborted, "the other group's root is gone: {cause}"))
+            self.process.wait_in_thread(move || connection.exchange(&ours)).map_err(|cause| {
+                Error::new(
+                    self.process.class_of_deaths(),
+                    format_args!("the other group's root is gone: {cause}"),
+                )
+            })
         })
     }
 

@@ -56,7 +56,18 @@ impl Comm {
 
     /// An intercommunicator's own side, as an intracommunicator. Collective over both sides; sends nothing.
     pub fn local(&self) -> Self {
-        self.child(self.next_child(), self.group.clone(), None)
+        let mut local = self.child(self.next_child(), self.group.clone(), None);
+        // A rank that knows of a death on either side may never come.
+        if let Some(remote) = &self.remote {
+            local.membership =
+                Self::watch(self.process, local.context, &[&self.group.rank_map, &remote.rank_map]);
+        }
+        local.serving(self)
+    }
+
+    /// Makes it a constructor's own communicator, which is revoked with the one that this was called on.
+    fn serving(self, parent: &Self) -> Self {
+        Self { _tie: Some(self.tied_to(parent)), ..self }
     }
 
     /// `MPI_Comm_split`. A `color` of `None` is `MPI_UNDEFINED`.
@@ -97,7 +108,12 @@ impl Comm {
             self.subcontext(Subcontext::Construction).derive(fingerprint(self.process, &[group], tag));
         group
             .rank()
-            .map(|_| self.child(temporary, group.clone(), None).into_temporary().with_random_context())
+            .map(|_| {
+                self.child(temporary, group.clone(), None)
+                    .into_temporary()
+                    .serving(self)
+                    .with_random_context()
+            })
             .transpose()
     }
 

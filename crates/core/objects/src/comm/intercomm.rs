@@ -14,6 +14,37 @@ use crate::{Comm, Errhandler, Group, Source, buffer_of};
 /// On a leader, gives the other leader some words and takes its words.
 type Exchange<'a> = dyn FnMut(&[u64]) -> Result<Vec<u64>> + 'a;
 
+/// The talk between the two leaders, which a death in either group may cut short.
+struct Leaders<'a> {
+    exchange: &'a mut Exchange<'a>,
+    /// Whether the other leader expects no more.
+    is_over: bool,
+}
+
+impl Leaders<'_> {
+    /// No step of the talk has these words.
+    const BROKEN_OFF: [u64; 1] = [u64::MAX];
+
+    fn exchange(&mut self, ours: &[u64]) -> Result<Vec<u64>> {
+        let theirs = (self.exchange)(ours).and_then(|theirs| {
+            ensure!(
+                theirs != Self::BROKEN_OFF,
+                ProcFailed,
+                "the other group has lost a member, or has been revoked"
+            );
+            Ok(theirs)
+        });
+        theirs.inspect_err(|_| self.is_over = true)
+    }
+
+    /// Keeps the other group from waiting for this one, which has failed.
+    fn break_off(&mut self) {
+        if !self.is_over {
+            _ = self.exchange(&Self::BROKEN_OFF);
+        }
+    }
+}
+
 fn unreachable_group() -> Error {
     error!(Other, "the other group cannot reach this one")
 }
@@ -28,6 +59,15 @@ impl Comm {
     ) -> Result<Self> {
         self.require_intra()?;
         self.peer("the local leader", leader)?;
+        let mut leaders = Leaders { exchange: &mut exchange, is_over: false };
+        let made = self.connect_groups(leader, &mut leaders);
+        if self.rank == leader && made.as_ref().is_err_and(|error| error.class().is_fault()) {
+            leaders.break_off();
+        }
+        made
+    }
+
+    fn connect_groups(&self, leader: u32, leaders: &mut Leaders) -> Result<Self> {
         // The leaders then act for groups whose members have all arrived.
         self.barrier()?;
         let ours: Vec<ProcessId> = self.group.peers().map(|peer| self.identify(peer)).collect();
@@ -36,12 +76,14 @@ impl Comm {
             let nonce = random();
             let words: Vec<u64> =
                 ours.iter().flat_map(|it| [it.job.0, it.rank.into()]).chain([nonce]).collect();
-            let mut theirs = exchange(&words)?;
+            let mut theirs = leaders.exchange(&words)?;
             ensure!(
                 theirs.len() >= 3 && theirs.len() % 2 == 1,
                 Other,
                 "the other leader's message makes no sense"
             );
+            leaders.is_over =
+                [&words, &theirs].iter().all(|it| it.as_chunks::<2>().0.iter().all(|it| it[0] == words[0]));
             *theirs.last_mut().expect("it is not empty") ^= nonce;
             Ok(theirs)
         })?;
@@ -53,7 +95,7 @@ impl Comm {
         let remote = if theirs.clone().chain(ours.iter().copied()).all(|it| it.job == ours[0].job) {
             Group::of(Some(&self.session), theirs.map(|it| Peer(it.rank)))
         } else {
-            self.connect_jobs(leader, &ours, &mut exchange)?
+            self.connect_jobs(leader, &ours, leaders)?
         };
         self.process.reach(self.group.peers().chain(remote.peers()))?;
         ensure!(self.group.intersection(&remote).size() == 0, Comm, "the two groups have members in common");
@@ -65,26 +107,28 @@ impl Comm {
     }
 
     /// Makes the other group's processes reachable, some of which are of other jobs. `members` are this group's.
-    fn connect_jobs(&self, leader: u32, members: &[ProcessId], exchange: &mut Exchange) -> Result<Rc<Group>> {
+    fn connect_jobs(&self, leader: u32, members: &[ProcessId], leaders: &mut Leaders) -> Result<Rc<Group>> {
         let engine = || self.process.engine();
         self.process.recycle_peers();
         let (me, before) = (members[self.rank as usize], &members[..self.rank as usize]);
         let identity = engine().transport().identity(before.iter().all(|other| other.job != me.job));
-        let [ours, theirs] = self.exchange_all(leader, identity, exchange)?;
+        let [ours, theirs] = self.exchange_all(leader, identity, leaders)?;
         let peers: Result<Vec<Peer>> =
             theirs.iter().map(|identity| engine().transport().add_peer(identity)).collect();
         // Made before the next wait, in which another thread could recycle these numbers.
         let mut group = peers.map(|peers| Group::of(Some(&self.session), peers));
         if ours.iter().chain(&theirs).any(|identity| identity.needs_fabric_to(&ours[0])) {
             let address = group.clone().and_then(|_| engine().transport().fabric_address());
-            let [_, theirs] = self.exchange_all(leader, address, exchange)?;
+            let [_, theirs] = self.exchange_all(leader, address, leaders)?;
             let add = |(peer, address)| engine().transport().add_fabric_address(peer, address);
             let known = group?;
             group = known.peers().zip(&theirs).try_for_each(add).map(|()| known.clone());
         }
         // No rank sends or returns before all can reach all.
         let group = self.agree(group);
-        let succeeded = self.share(leader, || exchange(&[group.is_ok().into()]))?;
+        let succeeded = self.share(leader, || {
+            leaders.exchange(&[group.is_ok().into()]).inspect(|_| leaders.is_over = true)
+        })?;
         group.and_then(|group| if succeeded == [1] { Ok(group) } else { Err(unreachable_group()) })
     }
 
@@ -94,12 +138,12 @@ impl Comm {
         &self,
         leader: u32,
         mine: Result<T>,
-        exchange: &mut Exchange,
+        leaders: &mut Leaders,
     ) -> Result<[Vec<T>; 2]> {
         let ours = self.agree(mine).and_then(|mine| self.allgather(mine));
         let words =
             <[u64]>::ref_from_bytes(ours.as_ref().map_or([0u64; 0].as_bytes(), |ours| ours.as_bytes()));
-        let theirs = self.share(leader, || exchange(words.expect("they are whole words")))?;
+        let theirs = self.share(leader, || leaders.exchange(words.expect("they are whole words")))?;
         let theirs = theirs.as_bytes().chunks_exact(size_of::<T>()).flat_map(T::read_from_bytes);
         let both = [ours?, theirs.collect()];
         if both[1].is_empty() { Err(unreachable_group()) } else { Ok(both) }

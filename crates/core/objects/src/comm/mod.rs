@@ -6,6 +6,7 @@ mod collective;
 mod connect;
 mod construct;
 pub(crate) mod disconnect;
+mod faults;
 mod hints;
 #[expect(unsafe_code)]
 mod intercomm;
@@ -21,18 +22,19 @@ mod split_type;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+pub use faults::Agreement;
 pub use p2p::{Message, Source};
 use partitioned::Pairings;
 pub use partitioned::{PartitionedReceive, PartitionedSend, Readiness};
 pub(crate) use persistent::Repeated;
 pub use persistent::{Direction, PersistentCollective, PersistentTransfer};
 use plans::Plans;
-pub(crate) use schedule::FINAL_TAG;
 pub use schedule::{Collectives, Series};
 pub use spawn::{Command, Spawned};
 pub use split_type::SplitType;
 use tutti_coll::Shape;
-use tutti_engine::{Context, Envelope, RankMap, Team};
+pub(crate) use tutti_engine::FINAL_TAG;
+use tutti_engine::{Context, Envelope, Membership, RankMap, Subcontext, Team};
 use tutti_error::{Result, error};
 use tutti_transport::SHARDS;
 
@@ -41,19 +43,6 @@ use crate::{
     BufferSlot, Comparison, Errhandler, Group, Info, Metadata, Object, ObjectKind, Process, Session,
     ShardRule,
 };
-
-/// What a communicator's context is divided into. Its point-to-point messages use the context itself.
-#[derive(Clone, Copy)]
-pub(crate) enum Subcontext {
-    LocalCollective,
-    RemoteCollective,
-    /// The contexts of communicators that all of this one's members create together.
-    Children,
-    /// The messages of constructors that only some members call.
-    Construction,
-    /// The contexts of pairs of partitioned requests.
-    Partitioned,
-}
 
 /// An intracommunicator or an intercommunicator.
 pub struct Comm {
@@ -82,8 +71,10 @@ pub struct Comm {
     pub session: Rc<Session>,
     /// What its collectives need.
     pub collectives: Collectives,
-    /// Held for as long as the engine should watch peers in other jobs.
-    _watch: Option<Rc<RankMap>>,
+    /// Present if the process could survive the death of a member.
+    membership: Option<Rc<Membership>>,
+    /// Present if it is a constructor's own, and is revoked with the communicator that this was called on.
+    _tie: Option<Rc<Context>>,
     is_disconnected: Cell<bool>,
     /// How many communicators have been made from it.
     children: Cell<u64>,
@@ -107,13 +98,12 @@ impl Comm {
         let session = group.session.clone().expect("a group with members has a session");
         let (process, rank) = (session.process, group.rank().expect("this process is a member"));
         let (context, first_shard) = (context.in_shard(0), ShardRule::after(context.shard(), 0));
-        let subcontext = |subcontext: Subcontext| context.derive(subcontext as u64);
         let team = Team {
             rank,
-            local: (group.rank_map.clone(), subcontext(Subcontext::LocalCollective)),
+            local: (group.rank_map.clone(), context.sub(Subcontext::LocalCollective)),
             remote: remote
                 .as_ref()
-                .map(|remote| (remote.rank_map.clone(), subcontext(Subcontext::RemoteCollective))),
+                .map(|remote| (remote.rank_map.clone(), context.sub(Subcontext::RemoteCollective))),
         };
         // Only the ranks of one job are sure to agree on whether it is oversubscribed.
         let is_one_job = group.rank_map.is_below(process.size);
@@ -129,7 +119,8 @@ impl Comm {
             slots: group.slots().cloned(),
         };
         let peers = remote.as_ref().unwrap_or(&group).rank_map.clone();
-        let watch = (!peers.is_below(process.size)).then(|| process.engine().watch(context, peers.clone()));
+        let membership =
+            Self::watch(process, context, &[&peers, &group.rank_map][..1 + usize::from(remote.is_some())]);
         Self {
             process,
             context,
@@ -140,7 +131,8 @@ impl Comm {
             origin: context,
             rank,
             peers,
-            _watch: watch,
+            membership,
+            _tie: None,
             is_disconnected: Cell::new(false),
             group,
             remote,
@@ -185,17 +177,17 @@ impl Comm {
             .get()
             .checked_sub(1)
             .map(|number| self.subcontext(Subcontext::Children).derive(number));
-        let subcontexts =
-            [Subcontext::LocalCollective, Subcontext::RemoteCollective, Subcontext::Construction];
         let owns = |&whole: &Context| {
             whole == part.in_shard(0)
-                || subcontexts.iter().any(|&subcontext| whole.derive(subcontext as u64) == part.in_shard(0))
+                || Subcontext::WITH_MESSAGES
+                    .iter()
+                    .any(|&subcontext| whole.sub(subcontext) == part.in_shard(0))
         };
         [self.context].into_iter().chain(child).find(owns)
     }
 
     pub(crate) fn subcontext(&self, subcontext: Subcontext) -> Context {
-        self.context.derive(subcontext as u64)
+        self.context.sub(subcontext)
     }
 
     /// The size of its own group.

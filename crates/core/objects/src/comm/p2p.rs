@@ -151,7 +151,7 @@ impl Comm {
     /// A blocking send.
     #[inline(always)]
     pub fn send(&self, data: &Buffer, dest: Option<u32>, tag: u32, mode: Mode) -> Result {
-        let Some(dest) = dest else { return Ok(()) };
+        let Some(dest) = dest else { return self.require_unrevoked() };
         let to = self.peer("dest", dest)?;
         if self.is_sharded() {
             return self.send_sharded_and_wait(data, to, tag, mode);
@@ -205,7 +205,9 @@ impl Comm {
     /// A blocking receive.
     #[inline(always)]
     pub fn receive(&self, buffer: Buffer, source: Source, tag: Option<u32>) -> Result<Status> {
-        let Some((from, pattern)) = self.pattern(source, tag)? else { return Ok(Status::PROC_NULL) };
+        let Some((from, pattern)) = self.pattern(source, tag)? else {
+            return self.require_unrevoked().map(|()| Status::PROC_NULL);
+        };
         if self.is_sharded() {
             return Ok(self.start_sharded_receive(buffer, from, pattern)?.wait(self.process));
         }
@@ -215,6 +217,9 @@ impl Comm {
         }
         let receive = engine.receive(from, pattern, sink);
         drop(engine);
+        if from.is_none() {
+            return Ok(Activity::Receive(receive).wait(self.process));
+        }
         Ok(Status::received(self.process.complete(receive)))
     }
 
@@ -232,15 +237,15 @@ impl Comm {
         pattern: Pattern,
         find: impl FnOnce(&mut Engine<Router>, Pattern) -> Option<R>,
     ) -> Result<(Option<R>, Option<&'static Shard>)> {
+        let search = |engine: &mut Engine<Router>, pattern| match find(engine, pattern) {
+            None => engine.require_senders(from, pattern).map(|()| None),
+            found => Ok(found),
+        };
         if self.is_sharded() {
-            return self.match_sharded(pattern, find);
+            let (found, shard) = self.match_sharded(pattern, search)?;
+            return Ok((found?, shard));
         }
-        let mut engine = self.process.engine();
-        let found = find(&mut engine, pattern);
-        if found.is_none() {
-            engine.require_alive(from, pattern)?;
-        }
-        Ok((found, None))
+        Ok((search(&mut self.process.engine(), pattern)?, None))
     }
 
     /// Makes progress until a probe for a message gives something.
@@ -291,6 +296,10 @@ impl Task for SendReceive {
 
     fn is_done(&self) -> bool {
         self.send.is_done(self.process) && self.receive.is_done(self.process)
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.receive.is_interrupted(self.process)
     }
 
     fn status(&self) -> Status {

@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use tutti_coll::{Collective, Plan, Shape};
-use tutti_engine::{Areas, Flow, Reducer, Schedule, Team};
+use tutti_engine::{Areas, FINAL_TAG, Flow, Reducer, Schedule, Team};
 use tutti_error::{Result, ensure};
 use tutti_transport::Stamp;
 
@@ -16,8 +16,8 @@ use super::plans::Plans;
 /// The tags that each series has.
 const TAGS: u32 = 1 << 30;
 
-/// The tag of the barrier in `MPI_Finalize`, which is in no series, so that it matches none of the program's.
-pub(crate) const FINAL_TAG: u32 = 3 * TAGS;
+// The barrier in `MPI_Finalize` is in no series, so that it matches none of the program's.
+const _: () = assert!(FINAL_TAG == 3 * TAGS);
 
 /// The tags of blocking collectives that are not counted follow it. There are this many.
 const UNCOUNTED_TAGS: u32 = TAGS / 2;

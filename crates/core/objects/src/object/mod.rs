@@ -54,6 +54,14 @@ impl Metadata {
         let (handle, name, attributes) = Default::default();
         Self { kind, handle, name, attributes, errhandler: RefCell::new(errhandler) }
     }
+
+    /// Exchanges all of it with that of another object of the same kind.
+    pub fn swap(&self, other: &Self) {
+        self.handle.swap(&other.handle);
+        self.name.swap(&other.name);
+        self.attributes.swap(&other.attributes);
+        self.errhandler.swap(&other.errhandler);
+    }
 }
 
 /// Anything that errors can be raised on, or that attributes can be cached on.

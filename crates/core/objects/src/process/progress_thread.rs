@@ -221,7 +221,8 @@ fn run(process: &SharedProcess, flags: &Flags) {
 fn take_over(process: &Process, flags: &Flags, last_ticket: &mut Option<u32>) {
     let idle = lock::locked(|| {
         let work = || {
-            let moved = process.engine().progress();
+            let moved = process.engine().notice_deaths();
+            let moved = process.engine().progress() | moved;
             let moved = process.sweep_shards() | process.serve_in_background() | moved;
             if moved {
                 // A thread of the program's may be asleep, waiting for what has just been done for it.

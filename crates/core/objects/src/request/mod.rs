@@ -7,14 +7,14 @@ use std::any::Any;
 use std::rc::Rc;
 
 use tutti_engine::{Engine, OpId, Sending};
-use tutti_error::{Result, bail};
+use tutti_error::{Class, Error, Result, bail};
 use tutti_router::Router;
 
 use crate::{Awaited, Key, Object, Process, Shard, Status};
 
 /// An operation that is more than one transfer or plan of the engine.
 ///
-/// Only the first two methods are called while requests are borrowed; the others may call a user's code.
+/// Only the first three methods are called while requests are borrowed; the others may call a user's code.
 pub trait Task: Any {
     /// Whether it is complete. Must neither wait nor release the lock.
     fn is_done(&self) -> bool;
@@ -22,6 +22,11 @@ pub trait Task: Any {
     /// What an incomplete task waits for, for a report on a deadlock. The same limits hold.
     fn awaited(&self) -> Vec<Awaited> {
         vec![Awaited::Anything]
+    }
+
+    /// As [`Activity::is_interrupted`]. The same limits hold.
+    fn is_interrupted(&self) -> bool {
+        false
     }
 
     /// The status of a complete task.
@@ -41,6 +46,16 @@ pub trait Task: Any {
     fn abandon(&self) -> Result {
         Ok(())
     }
+}
+
+/// The error of a wildcard receive that is interrupted.
+pub fn interruption(class: Class) -> Error {
+    Error::new(
+        class,
+        format_args!(
+            "source is MPI_ANY_SOURCE, and a possible sender has died; call MPIX_Comm_ack_failed to go on"
+        ),
+    )
 }
 
 /// One start of an operation.
@@ -83,6 +98,18 @@ impl Activity {
         }
     }
 
+    /// Whether it is a wildcard receive, and a possible sender has died without that being acknowledged.
+    #[inline(always)]
+    pub fn is_interrupted(&self, process: &Process) -> bool {
+        let has_any = process.engine().has_interruptions();
+        has_any
+            && match self {
+                Self::Receive(op) => process.engine().is_interrupted(*op),
+                Self::Task(task) => task.is_interrupted(),
+                Self::Done(_) | Self::Send(_) | Self::Run(_) => false,
+            }
+    }
+
     /// What it still waits for.
     pub fn awaited(&self) -> Vec<Awaited> {
         match self {
@@ -114,18 +141,35 @@ impl Activity {
         }
     }
 
-    /// Waits for it, and finishes it.
+    /// Waits for it, and finishes it. If it is interrupted, it fails.
     #[inline(always)]
     pub fn wait(self, process: &Process) -> Status {
         if !self.is_done(process) {
-            self.await_end(process);
+            return self.await_end(process);
         }
         self.finish(process)
     }
 
     #[inline(never)]
-    fn await_end(&self, process: &Process) {
+    fn await_end(self, process: &Process) -> Status {
+        let look = || {
+            self.is_done(process).then_some(true).or_else(|| self.is_interrupted(process).then_some(false))
+        };
+        if process.wait_for(|| self.awaited(), look) { self.finish(process) } else { self.give_up(process) }
+    }
+
+    /// Ends a receive that is interrupted, unless a message has come for it.
+    #[cold]
+    fn give_up(mut self, process: &Process) -> Status {
+        process.progress();
+        _ = self.cancel(process);
         process.wait_for(|| self.awaited(), || self.is_done(process).then_some(()));
+        match self.finish(process) {
+            Status { cancelled: true, .. } => {
+                Status { error: Some(interruption(Class::ProcFailed)), ..Status::EMPTY }
+            }
+            status => status,
+        }
     }
 
     /// `MPI_Cancel`. A task may call a user's code, so cancel a clone of that outside any borrow.

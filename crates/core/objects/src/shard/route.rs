@@ -19,13 +19,6 @@ pub struct SendTo(pub(super) Option<(Peer, Envelope)>);
 #[derive(Clone, Copy)]
 pub struct ReceiveFrom(pub(super) Option<(Option<Peer>, Pattern)>);
 
-impl ReceiveFrom {
-    /// What to probe for, unless it is from `MPI_PROC_NULL`.
-    pub fn pattern(self) -> Option<Pattern> {
-        self.0.map(|(_, pattern)| pattern)
-    }
-}
-
 /// Each gives `None` if there is no such rank.
 impl Route {
     #[inline(always)]

@@ -36,7 +36,7 @@ pub enum RequestState {
     Pending,
     /// It has succeeded.
     Done,
-    /// It has failed, or is no longer here.
+    /// It has failed or is interrupted, or is no longer here.
     Unusual,
 }
 
@@ -142,6 +142,13 @@ impl ShardState {
     pub fn receive_from(&mut self, comm: u32, source: Source, tag: Option<u32>) -> Option<ReceiveFrom> {
         let from = self.routes.get(comm)?.receive_from(source, tag)?;
         (!self.engine.has_leftovers() && self.items.make_room()).then_some(from)
+    }
+
+    /// The pattern of a probe, under the same conditions and if its message can still come.
+    #[inline(always)]
+    pub fn probe_for(&mut self, comm: u32, source: Source, tag: Option<u32>) -> Option<Pattern> {
+        let (from, pattern) = self.receive_from(comm, source, tag)?.0?;
+        self.engine.require_senders(from, pattern).ok().map(|()| pattern)
     }
 
     /// A standard send, if it is short and can leave at once.
@@ -282,6 +289,9 @@ impl ShardState {
     fn state_of(&self, transfer: &Transfer) -> RequestState {
         let Some(op) = transfer.op() else { return RequestState::Done };
         match self.engine.outcome(op) {
+            None if self.engine.has_interruptions() && self.engine.is_interrupted(op) => {
+                RequestState::Unusual
+            }
             None => RequestState::Pending,
             Some(outcome) if outcome.error.is_some() => RequestState::Unusual,
             Some(_) => RequestState::Done,

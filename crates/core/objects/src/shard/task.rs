@@ -89,6 +89,10 @@ impl Task for ShardTask {
         transfers.into_iter().flatten().map(Awaited::Transfer).collect()
     }
 
+    fn is_interrupted(&self) -> bool {
+        self.op().is_some_and(|op| self.with_engine(|engine| engine.is_interrupted(op)))
+    }
+
     fn status(&self) -> Status {
         self.transfer.get().status(self.op().and_then(|op| self.with_engine(|it| it.outcome(op).cloned())))
     }

@@ -37,6 +37,7 @@ struct Member {
 #[derive(Clone, Copy, Default)]
 struct Occupant {
     series: u64,
+    context: u64,
     /// The bit of its cell, if it has one.
     cell: u16,
     /// Since when another publication has waited for its room.
@@ -178,6 +179,15 @@ impl HostSlots {
         self.busy_cells = bits(busy).fold(0, |cells, slot| cells | self.occupants[slot].cell);
     }
 
+    /// As [`Transport::reclaim_slots`](tutti_transport::Transport::reclaim_slots).
+    pub fn reclaim(&mut self, context: u64) {
+        self.update();
+        for slot in bits(self.busy_slots).filter(|&slot| self.occupants[slot].context == context) {
+            self.members.iter_mut().for_each(|member| member.unreleased.remove(slot as u32));
+        }
+        self.update();
+    }
+
     fn free_cell(&self, cells: &Cells) -> Option<u8> {
         cells.numbers.clone().find(|cell| self.busy_cells >> cell & 1 == 0)
     }
@@ -265,12 +275,12 @@ impl Slots for HostSlots {
     }
 
     #[inline(always)]
-    fn publish(&mut self, stamp: Stamp, label: Label, readers: impl Iterator<Item = Peer>) {
+    fn publish(&mut self, stamp: Stamp, context: u64, label: Label, readers: impl Iterator<Item = Peer>) {
         let (slot, (len, cell)) = (slot_of(stamp), self.claimed);
         // SAFETY: it is this rank's slot, and the claim has found it free.
         unsafe { self.header(self.me, stamp).publish(stamp.number, Contents { label, len, cell }) };
         let cell = u16::from(len as usize > INLINE) << cell;
-        self.occupants[slot as usize] = Occupant { series: stamp.series, cell, awaited_since: None };
+        self.occupants[slot as usize] = Occupant { series: stamp.series, context, cell, awaited_since: None };
         self.busy_slots |= 1 << slot;
         self.busy_cells |= cell;
         for reader in readers {

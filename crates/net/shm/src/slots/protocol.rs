@@ -75,6 +75,11 @@ impl Unreleased {
         self.slots |= 1 << slot;
     }
 
+    /// The reader has not released the slot by the last [update](Self::update), and never will.
+    pub fn remove(&mut self, slot: u32) {
+        self.slots &= !(1 << slot);
+    }
+
     /// Looks at the reader's receipts, and gives the slots that it still has.
     #[inline]
     pub fn update(&mut self, receipts: &Receipts) -> u64 {

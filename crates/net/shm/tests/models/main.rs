@@ -6,6 +6,7 @@ mod cells;
 #[expect(dead_code, reason = "the models have no descriptor to watch")]
 #[path = "../../src/doorbell.rs"]
 mod doorbell;
+#[expect(dead_code, reason = "reclaiming a slot involves no second thread")]
 #[path = "../../src/slots/protocol.rs"]
 mod protocol;
 #[expect(dead_code, reason = "the models sweep when they choose, and no job ends")]

@@ -33,6 +33,8 @@ struct Channel {
     partitions: usize,
     /// `None` is `MPI_PROC_NULL`.
     route: Option<(Peer, Context)>,
+    /// Has that context revoked with the communicator.
+    _tie: Option<Rc<Context>>,
     /// The engine's operations for the current start.
     ops: RefCell<Vec<OpId>>,
     /// How many of the first are known to be complete.
@@ -102,7 +104,8 @@ impl Comm {
             Ok((peer, family.derive(*made)))
         };
         let (route, (ops, done)) = (rank.map(route).transpose()?, Default::default());
-        Ok(Channel { process: self.process, data, partitions, route, ops, done })
+        let _tie = route.map(|(_, context)| self.process.engine().tie(context, self.context));
+        Ok(Channel { process: self.process, data, partitions, route, _tie, ops, done })
     }
 
     /// `MPI_Psend_init`, where `data` is all the partitions. A `dest` of `None` is `MPI_PROC_NULL`.
@@ -252,7 +255,7 @@ impl PartitionedReceive {
     fn reconcile(&self) {
         let (mut ops, process) = (self.channel.ops.borrow_mut(), self.channel.process);
         let (None, Some(&first)) = (self.sent.get(), ops.first()) else { return };
-        let Some(&Outcome { source, .. }) = process.engine().outcome(first) else { return };
+        let Some(&Outcome { source: source @ 1.., .. }) = process.engine().outcome(first) else { return };
         let (posted, sent) = (ops.len(), source as usize);
         self.sent.set(Some(sent));
         ops.iter().skip(sent).for_each(|&op| process.engine().cancel_receive(op));
