@@ -4,6 +4,7 @@
 
 mod available;
 mod fork;
+pub mod heap;
 pub mod remote;
 
 use std::fs::File;
