@@ -32,6 +32,8 @@ pub enum Exemption {
     GeneralizedRequest,
     /// A rank has threads that may call MPI.
     Threads,
+    /// A rank does not wait but polls, and may stop when it likes.
+    Polling,
 }
 
 /// A waiting rank's answer in each round.

@@ -9,12 +9,14 @@
 #![forbid(unsafe_code)]
 
 mod detector;
+mod failure;
 mod grouping;
 mod report;
 mod snapshot;
 mod text;
 
 pub use detector::{Detector, Exemption, Step, Summary, weight};
+pub use failure::Failure;
 pub use report::{JobSnapshot, RankEntry, RankState, Report, ReportKind};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -32,14 +34,20 @@ pub enum Probe {
     Snapshot,
     /// Its snapshot, after which it will be killed.
     FinalSnapshot,
+    /// Its lines of Python, which it tells whether it waits or not. The question goes by a signal.
+    Script,
+    /// Its compiled stack, which its agent reads without asking.
+    Stack,
 }
 
-/// A rank's answer to a [`Probe`].
+/// A rank's answer to a [`Probe`], or its last words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub enum Answer {
     Summary(Summary),
     Snapshot(Box<Snapshot>),
+    Script(Vec<tutti_site::Place>),
+    Failure(Failure),
 }
 
 /// The bytes in which any of these travels.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
-use tutti_site::Place;
+use tutti_site::{Backtrace, Place};
 
 use crate::{Exemption, Kind, Label, Message, Need, Object, Snapshot, Span, Wait};
 
@@ -21,6 +21,8 @@ pub enum ReportKind {
     Status,
     /// The job would be ended, but for this.
     Warning(Exemption),
+    /// A rank has aborted, since its collective does not match another's.
+    Mismatch,
     /// The job is ended.
     Deadlock,
 }
@@ -38,6 +40,8 @@ pub enum RankState {
     Waiting(Box<Snapshot>),
     /// It has finalized MPI, and still runs.
     Finalized,
+    /// It has crashed or aborted, and is not gone yet.
+    Failed,
     /// It is gone.
     Exited,
 }
@@ -51,6 +55,8 @@ pub struct RankEntry {
     pub rank: u32,
     pub host: String,
     pub state: RankState,
+    /// Of a rank that runs, or has failed.
+    pub stack: Option<Backtrace>,
 }
 
 /// All that a report is made from.
@@ -88,6 +94,7 @@ pub(crate) struct Rank {
     pub other_threads: u32,
     pub unmatched_messages: usize,
     pub near_misses: Vec<NearMiss>,
+    pub stack: Option<Backtrace>,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -98,6 +105,7 @@ pub(crate) enum State {
     Stopped,
     Waiting,
     Finalized,
+    Failed,
     Exited,
 }
 
@@ -107,6 +115,7 @@ pub(crate) struct Call {
     pub place: Place,
     pub needs: Vec<Dependency>,
     pub more_needs: usize,
+    pub polls: bool,
 }
 
 #[derive(Serialize)]
@@ -147,6 +156,7 @@ impl JobSnapshot {
         let (verdict, exemption) = match self.kind {
             ReportKind::Deadlock => ("deadlock", None),
             ReportKind::Warning(exemption) => ("warning", Some(exemption)),
+            ReportKind::Mismatch => ("mismatch", None),
             ReportKind::Status => ("none", None),
         };
         Report {
@@ -206,13 +216,14 @@ impl<'a> Index<'a> {
         it
     }
 
-    fn rank(&mut self, RankEntry { job, rank, host, state }: &'a RankEntry) -> Rank {
+    fn rank(&mut self, RankEntry { job, rank, host, state, stack }: &'a RankEntry) -> Rank {
         let (state, snapshot) = match state {
             RankState::Starting => (State::Starting, None),
             RankState::Running => (State::Running, None),
             RankState::Stopped => (State::Stopped, None),
             RankState::Waiting(snapshot) => (State::Waiting, Some(&**snapshot)),
             RankState::Finalized => (State::Finalized, None),
+            RankState::Failed => (State::Failed, None),
             RankState::Exited => (State::Exited, None),
         };
         Rank {
@@ -227,12 +238,13 @@ impl<'a> Index<'a> {
             other_threads: snapshot.map_or(0, |it| it.free_threads),
             unmatched_messages: snapshot.map_or(0, |it| it.unmatched_count),
             near_misses: snapshot.map(|it| self.near_misses(*rank, it)).unwrap_or_default(),
+            stack: stack.clone().filter(|_| snapshot.is_none()),
         }
     }
 
-    fn call(&mut self, Wait { call, place, needs, more_needs, .. }: &'a Wait) -> Call {
+    fn call(&mut self, Wait { call, place, needs, more_needs, polls, .. }: &'a Wait) -> Call {
         let needs = needs.iter().map(|need| self.need(need)).collect();
-        Call { call: call.clone(), place: place.clone(), needs, more_needs: *more_needs }
+        Call { call: call.clone(), place: place.clone(), needs, more_needs: *more_needs, polls: *polls }
     }
 
     fn need(&mut self, need: &'a Need) -> Dependency {

@@ -29,16 +29,11 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// Turns each wait's call stack into its place. A script's line is kept, unless the program's own compiled code has
-    /// called MPI, and has one too.
-    pub fn locate(&mut self, locate: impl Fn(&CallStack) -> Place) {
+    /// Turns each wait's call stack into the user's place, given the means to find those of all frames.
+    pub fn locate(&mut self, locate: impl Fn(&CallStack) -> Vec<Place>) {
         for wait in &mut self.waits {
-            let place = locate(&mem::take(&mut wait.call_stack));
-            let is_own =
-                place.line.is_some() && place.through.is_none() && !place.module.contains("/mpi4py/");
-            if is_own || wait.place.file.is_none() {
-                wait.place = place;
-            }
+            let compiled = Place::of_user(locate(&mem::take(&mut wait.call_stack)));
+            wait.place = compiled.or_script(mem::take(&mut wait.place));
         }
     }
 }
@@ -56,6 +51,8 @@ pub struct Wait {
     pub needs: Vec<Need>,
     /// How many others it lacks.
     pub more_needs: usize,
+    /// Whether it returns at once, and is made again and again.
+    pub polls: bool,
 }
 
 /// What a call may wait for.

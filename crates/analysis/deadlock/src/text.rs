@@ -1,7 +1,9 @@
 //! A report in words, on one screen.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
+
+use tutti_site::{Backtrace, printable};
 
 use crate::detector::WARN_AFTER;
 use crate::grouping::{Group, Piece, Row, group, list};
@@ -12,6 +14,11 @@ use crate::{Exemption, Kind, Report, ReportKind};
 const ACTIVITY_LINES: usize = 28;
 /// and for near misses.
 const NEAR_MISS_LINES: usize = 8;
+
+/// The most lines for what the ranks do if that includes stacks,
+const LINES_WITH_STACKS: usize = 80;
+/// and for one stack.
+const STACK_LINES: usize = 10;
 
 /// The most needs that are printed for one call.
 const NEEDS: usize = 4;
@@ -48,8 +55,7 @@ impl Sentence<'_> {
 
     /// Names come from programs, and must not act on a terminal.
     fn words(&mut self, words: impl ToString) -> &mut Self {
-        let harmless = |it: char| if it.is_control() { it.escape_debug().to_string() } else { it.into() };
-        self.push(Piece::Words(words.to_string().chars().map(harmless).collect()))
+        self.push(Piece::Words(printable(&words.to_string())))
     }
 
     fn new_line(&mut self) -> &mut Self {
@@ -127,8 +133,8 @@ impl Sentence<'_> {
         }
     }
 
-    fn call(&mut self, Call { call, place, needs, more_needs }: &Call) -> &mut Self {
-        self.push(Piece::Verb(" waits", " wait"));
+    fn call(&mut self, Call { call, place, needs, more_needs, polls }: &Call) -> &mut Self {
+        self.push(if *polls { Piece::Verb(" polls", " poll") } else { Piece::Verb(" waits", " wait") });
         self.words(format_args!(" in {} at {place}", call.as_deref().unwrap_or("MPI")));
         for need in needs.iter().take(NEEDS) {
             if needs.len() == 1 { self.words(" ") } else { self.new_line() }.need(need);
@@ -139,7 +145,7 @@ impl Sentence<'_> {
         }
     }
 
-    fn state(&mut self, state: State) -> &mut Self {
+    fn state(&mut self, state: State, stack: Option<&Backtrace>) -> &mut Self {
         let (one, several, rest) = match state {
             State::Starting => (" has", " have", " not initialized MPI"),
             State::Running | State::Waiting => {
@@ -147,9 +153,19 @@ impl Sentence<'_> {
             }
             State::Stopped => (" is", " are", " stopped"),
             State::Finalized => (" has", " have", " finalized MPI"),
+            State::Failed => (" has", " have", " failed"),
             State::Exited => (" has", " have", " exited"),
         };
-        self.push(Piece::Verb(one, several)).words(rest)
+        self.push(Piece::Verb(one, several)).words(rest);
+        match (state, stack) {
+            (State::Failed, Some(Backtrace { call: Some(call), place, .. })) => {
+                self.words(format_args!(" in {call} at {place}"))
+            }
+            _ => stack
+                .iter()
+                .flat_map(|it| it.lines(STACK_LINES))
+                .fold(self, |it, line| it.new_line().words(line)),
+        }
     }
 
     fn near_miss(&mut self, NearMiss { from, to, tag, on, bytes, differs }: &NearMiss) -> &mut Self {
@@ -180,7 +196,11 @@ impl Style {
             self.row(rank, |it| {
                 let host = rank.host.as_ref().filter(|_| self.has_hosts);
                 it.push(Piece::Optional(host.map(|host| format!(" on {host}")).unwrap_or_default()));
-                _ = if let Some(call) = call { it.call(call) } else { it.state(rank.state) };
+                _ = if let Some(call) = call {
+                    it.call(call)
+                } else {
+                    it.state(rank.state, rank.stack.as_ref())
+                };
             })
         };
         if rank.waits.is_empty() { vec![row(None)] } else { rank.waits.iter().map(Some).map(row).collect() }
@@ -212,8 +232,25 @@ fn section(f: &mut fmt::Formatter<'_>, rows: &[Row], limit: usize) -> Result<[bo
 }
 
 impl Report {
+    /// Whether ranks have failed in, or wait in, collectives of more than one name.
+    fn has_different_collectives(&self) -> bool {
+        let names = self.ranks.iter().flat_map(|rank| {
+            let waits =
+                rank.waits.iter().filter(|it| it.needs.iter().any(|need| need.kind == Kind::Collective));
+            waits.map(|wait| &wait.call).chain(rank.stack.iter().map(|stack| &stack.call))
+        });
+        // A large-count twin is the same collective, and a wait for a request does not tell which it is.
+        let names =
+            names.flatten().filter(|name| !name.starts_with("MPI_Wait") && !name.starts_with("MPI_Test"));
+        BTreeSet::from_iter(names.map(|name| name.trim_end_matches("_c"))).len() > 1
+    }
+
     fn headline(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let exemption = match (self.kind, self.simulated_seconds) {
+            (ReportKind::Mismatch, _) if self.has_different_collectives() => {
+                return f.write_str("the ranks are in different collectives:");
+            }
+            (ReportKind::Mismatch, _) => return f.write_str("where the ranks are:"),
             (ReportKind::Status, _) => return f.write_str("what the ranks are doing"),
             (ReportKind::Deadlock, None) => return f.write_str("deadlock: no rank can ever go on"),
             (ReportKind::Deadlock, Some(seconds)) => {
@@ -221,9 +258,10 @@ impl Report {
             }
             (ReportKind::Warning(exemption), _) => exemption,
         };
+        let polled = if exemption == Exemption::Polling { " or polled" } else { "" };
         write!(
             f,
-            "warning: possible deadlock: all ranks have waited for {} s, but the job is not ended, as ",
+            "warning: possible deadlock: all ranks have waited{polled} for {} s, but the job is not ended, as ",
             WARN_AFTER.as_secs()
         )?;
         f.write_str(match exemption {
@@ -232,6 +270,7 @@ impl Report {
             Exemption::Timer => "a timer is set",
             Exemption::GeneralizedRequest => "a generalized request may yet be completed",
             Exemption::Threads => "other threads may yet call MPI",
+            Exemption::Polling => "a rank that polls may yet go on",
         })
     }
 }
@@ -247,7 +286,7 @@ impl fmt::Display for Report {
         let activities = section(
             f,
             &Vec::from_iter(self.ranks.iter().flat_map(|rank| style.activities(rank))),
-            ACTIVITY_LINES,
+            if self.kind == ReportKind::Status { LINES_WITH_STACKS } else { ACTIVITY_LINES },
         )?;
         let near_misses =
             self.ranks.iter().flat_map(|rank| rank.near_misses.iter().map(move |miss| (rank, miss)));

@@ -10,7 +10,8 @@ const END_OF_STACK: c_int = 5;
 
 unsafe extern "C" {
     fn _Unwind_Backtrace(step: extern "C" fn(*mut c_void, *mut c_void) -> c_int, data: *mut c_void) -> c_int;
-    fn _Unwind_GetIP(context: *mut c_void) -> usize;
+    fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: &mut c_int) -> usize;
+    fn _Unwind_GetCFA(context: *mut c_void) -> usize;
     fn _Unwind_GetRegionStart(context: *mut c_void) -> usize;
 }
 
@@ -21,6 +22,10 @@ pub struct StackFrame {
     pub function: usize,
     /// An address within the call that it is making.
     pub address: usize,
+    /// Its stack pointer.
+    pub sp: usize,
+    /// Whether it makes no call, but a signal has stopped it at that address.
+    pub is_interrupted: bool,
 }
 
 /// Visits this thread's stack frames from the innermost, until one has no unwind table.
@@ -31,11 +36,16 @@ pub fn walk(mut visit: impl FnMut(StackFrame) -> ControlFlow<()>) {
 }
 
 extern "C" fn step(context: *mut c_void, data: *mut c_void) -> c_int {
+    let mut is_interrupted = 0;
     // SAFETY: the unwinder gives a context, and the data of `walk`.
-    let (visit, function, next) =
-        unsafe { (&mut *data.cast::<Visitor>(), _Unwind_GetRegionStart(context), _Unwind_GetIP(context)) };
+    let (visit, next, function, sp) = unsafe {
+        let next = _Unwind_GetIPInfo(context, &mut is_interrupted);
+        (&mut *data.cast::<Visitor>(), next, _Unwind_GetRegionStart(context), _Unwind_GetCFA(context))
+    };
+    let is_interrupted = is_interrupted != 0;
     // The instruction after a call may belong to another line.
-    match next.checked_sub(1).map(|address| visit(StackFrame { function, address })) {
+    let address = next.checked_sub((!is_interrupted).into());
+    match address.map(|address| visit(StackFrame { function, address, sp, is_interrupted })) {
         Some(ControlFlow::Continue(())) => GO_ON,
         _ => END_OF_STACK,
     }

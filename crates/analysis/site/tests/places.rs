@@ -57,7 +57,10 @@ fn a_place_is_as_exact_as_the_file_allows() {
         let place = last_place(|frame| frame.module == library).to_string();
         assert!(place.starts_with(expected), "{place}");
         outer(MPI_Mock);
-        assert_eq!(last_place(|_| true).through.as_deref(), (flag != "-g").then_some("outer"));
+        let inside = if flag == "-g" { " (caller.c:2)" } else { "" };
+        let place = last_place(|_| true).to_string();
+        assert!(place.starts_with("places.rs:"), "{place}");
+        assert!(place.ends_with(&format!(") through outer in lib{flag}.so{inside}")), "{place}");
     }
 }
 

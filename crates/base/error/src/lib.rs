@@ -12,6 +12,9 @@ use std::fmt;
 pub use class::Class;
 pub use memory::require_memory;
 
+/// How the message begins if a collective has got data that do not fit it. The launcher then shows where all ranks are.
+pub const COLLECTIVE_MISMATCH: &str = "the ranks' calls do not match";
+
 /// The result of anything that can fail.
 pub type Result<T = ()> = std::result::Result<T, Error>;
 

@@ -11,16 +11,16 @@ unsafe extern "C" {
 
 const LINE_BUFFER_BYTES: usize = 8 << 10;
 
-/// Has `stdout` write each line at once, unless it is unbuffered. Each call leaks a buffer.
+/// Has `stdout` write each line at once, unless it is unbuffered.
 pub fn buffer_stdout_by_lines() {
-    // SAFETY: the C library never frees its standard streams, and the buffer is never freed either. Both glibc and musl
+    static mut BUFFER: [c_char; LINE_BUFFER_BYTES] = [0; LINE_BUFFER_BYTES];
+    // SAFETY: the C library never frees its standard streams, and the buffer is static and only `stdout` has it. Both glibc and musl
     // let a flushed stream change its buffer.
     unsafe {
         // An unbuffered stream has one byte. Any other needs a new buffer, or glibc goes on filling the old one.
         if __fbufsize(stdout) != 1 {
             libc::fflush(stdout);
-            let buffer = vec![0 as c_char; LINE_BUFFER_BYTES].leak();
-            libc::setvbuf(stdout, buffer.as_mut_ptr(), libc::_IOLBF, buffer.len());
+            libc::setvbuf(stdout, (&raw mut BUFFER).cast(), libc::_IOLBF, LINE_BUFFER_BYTES);
         }
     }
 }

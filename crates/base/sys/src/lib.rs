@@ -19,12 +19,14 @@ pub mod named_thread;
 pub mod poll;
 pub mod process;
 mod random;
+pub mod sanitizers;
 pub mod signal;
 pub mod socket;
 pub mod stack;
 mod stdio;
 pub mod thread;
 mod time;
+pub mod trace;
 
 pub use checked_copy::checked_copy;
 pub use host::{host, machine};

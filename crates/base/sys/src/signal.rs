@@ -2,10 +2,11 @@
 
 use std::ffi::CStr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::time::Duration;
 use std::{io, mem, ptr};
 
 pub use libc::{
-    SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGQUIT, SIGSTKFLT, SIGSTOP, SIGSYS,
+    SIGALRM, SIGCHLD, SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGPIPE, SIGPWR, SIGQUIT, SIGSTKFLT, SIGSTOP, SIGSYS,
     SIGTERM, SIGTSTP, SIGURG, SIGUSR1, SIGUSR2,
 };
 
@@ -28,6 +29,13 @@ pub fn describe(signal: i32) -> String {
 pub fn send(pid: Pid, signal: i32) {
     // SAFETY: kill has no preconditions, and a `Pid` is positive, so it names one process.
     unsafe { libc::kill(pid.as_raw_pid(), signal) };
+}
+
+/// Stops this thread in its debugger.
+pub fn trap() {
+    unblock(&[libc::SIGTRAP]);
+    // SAFETY: raise has no preconditions.
+    unsafe { libc::raise(libc::SIGTRAP) };
 }
 
 /// What this process does on a signal.
@@ -90,6 +98,11 @@ fn change_mask(how: i32, signals: &[i32]) {
     unsafe { libc::pthread_sigmask(how, &set_of(signals), ptr::null_mut()) };
 }
 
+/// Keeps these signals from this thread.
+pub(crate) fn block(signals: &[i32]) {
+    change_mask(libc::SIG_BLOCK, signals);
+}
+
 /// Lets these signals reach this thread.
 pub fn unblock(signals: &[i32]) {
     change_mask(libc::SIG_UNBLOCK, signals);
@@ -100,10 +113,12 @@ pub fn unblock_all() {
     change_mask(libc::SIG_SETMASK, &[]);
 }
 
-/// Sleeps until a signal that this thread has blocked is pending, and takes it.
-pub fn wait_for(signal: i32) {
-    // SAFETY: both pointers are to live values.
-    unsafe { libc::sigwait(&set_of(&[signal]), &mut 0) };
+/// Sleeps until one of some signals that this thread has blocked is pending, and takes it.
+pub fn take(signals: &[i32], limit: Option<Duration>) -> Option<i32> {
+    let limit = limit.map(|it| libc::timespec { tv_sec: it.as_secs() as _, tv_nsec: it.subsec_nanos() as _ });
+    let limit = limit.as_ref().map_or(ptr::null(), ptr::from_ref);
+    // SAFETY: the pointers are null or to live values.
+    Some(unsafe { libc::sigtimedwait(&set_of(signals), ptr::null_mut(), limit) }).filter(|&signal| signal > 0)
 }
 
 /// A descriptor that is readable while one of some signals is pending. It needs no handler.

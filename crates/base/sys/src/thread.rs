@@ -21,7 +21,7 @@ pub fn count() -> u32 {
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     let counted = || {
         RUNNING.fetch_add(1, SeqCst);
-        work();
+        crate::sanitizers::unwatched(work);
         RUNNING.fetch_sub(1, SeqCst);
     };
     without_signals(|| Builder::new().name(name.into()).spawn(counted))

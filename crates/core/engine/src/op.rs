@@ -4,7 +4,7 @@
 //! Whatever happens settles part of the count, and at zero the operation is complete.
 
 use tutti_datatype::Buffer;
-use tutti_error::{Class, Error, error};
+use tutti_error::{COLLECTIVE_MISMATCH, Class, Error, error};
 use tutti_transport::{Peer, RemoteKey, Transport};
 
 use crate::run::Run;
@@ -48,13 +48,26 @@ impl Outcome {
     }
 }
 
+const TOO_SMALL: &str = "the receive buffer holds only";
+
 #[cold]
 pub(crate) fn misfit(source: u32, len: usize, capacity: usize) -> Error {
     if len > capacity {
-        error!(Truncate, "rank {source} sent {len} bytes, but the receive buffer holds only {capacity}")
+        error!(Truncate, "rank {source} sent {len} bytes, but {TOO_SMALL} {capacity}")
     } else {
         error!(Count, "rank {source} sent {len} bytes, but {capacity} were expected")
     }
+}
+
+/// Rewords the error of a collective's transfer. Data that do not fit are no fault of a buffer there, but of another call.
+#[cold]
+pub(crate) fn in_collective(error: Error) -> Error {
+    if !matches!(error.class(), Class::Truncate | Class::Count) {
+        return error;
+    }
+    let cause = error.to_string().replace(TOO_SMALL, "this call expects");
+    let question = "do all call the same collective, with counts and datatypes that agree?";
+    Error::new(error.class(), format_args!("{COLLECTIVE_MISMATCH}: {cause}; {question}"))
 }
 
 pub(crate) struct Op {
@@ -247,7 +260,7 @@ impl<T: Transport> Engine<T> {
             Owner::Caller => {}
             Owner::Nobody => _ = self.ops.remove(transfer),
             Owner::Run(run) => {
-                let error = self.ops.remove(transfer).error;
+                let error = self.ops.remove(transfer).error.map(in_collective);
                 self.settle_run(run, error);
             }
             Owner::Relay { shard, receive } => {

@@ -9,7 +9,7 @@ use tutti_transport::{Doorbell, Peer, Stamp, Transport};
 
 use crate::gpu::reduce_on;
 use crate::host_copies::HostCopies;
-use crate::op::{Owner, Work};
+use crate::op::{Owner, Work, in_collective};
 use crate::send::Outgoing;
 use crate::sink::Fusion;
 use crate::slots::Round;
@@ -460,7 +460,7 @@ impl<T: Transport> Engine<T> {
     /// Makes a transfer the run's own.
     pub(crate) fn adopt(&mut self, cursor: &mut Cursor, transfer: OpId) {
         if let Some(outcome) = self.finish(transfer) {
-            return cursor.fail(outcome.error);
+            return cursor.fail(outcome.error.map(in_collective));
         }
         let run = self.op_of(cursor);
         self.op(transfer).owner = Owner::Run(run);

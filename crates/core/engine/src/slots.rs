@@ -11,7 +11,7 @@ use tutti_datatype::Buffer;
 use tutti_error::{Class, Error};
 use tutti_transport::{Claim, Label, Peer, SHORT, Slots, Stamp, Transport};
 
-use crate::op::misfit;
+use crate::op::{in_collective, misfit};
 use crate::run::Cursor;
 use crate::send::{Outgoing, host_copy};
 use crate::{Combiner, Context, Engine, Envelope, Mode, Patience, Pattern, Reducer, Schedule, Scratch, Sink};
@@ -102,10 +102,10 @@ impl Cursor {
         if self.is_out_of_step {
             slots.abandon();
         }
-        self.fail(Some(match class.filter(|_| !self.is_out_of_step) {
+        self.fail(Some(in_collective(match class.filter(|_| !self.is_out_of_step) {
             Some(class) => Error::new(class, format_args!("the collective has failed on rank {writer}")),
             None => misfit(writer, label.call_len as usize, agreed_len),
-        }));
+        })));
     }
 }
 

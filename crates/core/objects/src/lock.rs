@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, compiler_fence};
 
 use parking_lot::RawMutex;
 use parking_lot::lock_api::{RawMutex as _, RawMutexFair};
+use tutti_sys::sanitizers::{detect_thread_sanitizer, note_acquire, note_release};
 pub use tutti_sys::thread::id as thread_id;
 use tutti_sys::thread::{can_fence_all, fence_all};
 
@@ -60,6 +61,7 @@ fn acquire_mutex_aside() {
     let Some(clock) = virtual_clock() else { return acquire_mutex(thread_id()) };
     clock.enter();
     MUTEX.lock();
+    note_acquire();
 }
 
 /// Runs something with the lock held, if this thread is its owner. It must not release the lock.
@@ -76,6 +78,7 @@ pub fn if_owned<R>(work: impl FnOnce() -> Option<R>) -> Option<R> {
 /// Runs something with the lock held, if it [is shared](is_shared) and no thread has it just now.
 pub fn if_free(work: impl FnOnce()) {
     if is_shared() && MUTEX.try_lock() {
+        note_acquire();
         work();
         release();
     }
@@ -125,8 +128,10 @@ pub fn pass() -> bool {
 
 fn pass_shared() -> bool {
     if THROUGH_MUTEX.load(Relaxed) && SPINNERS.load(Relaxed) == 0 {
+        note_release();
         // SAFETY: the caller holds the mutex.
         unsafe { MUTEX.bump() };
+        note_acquire();
         return false;
     }
     unlocked(|| pause(PASS));
@@ -182,6 +187,7 @@ fn release() {
 
 #[inline(never)]
 fn release_mutex() {
+    note_release();
     // SAFETY: the caller came through the mutex.
     unsafe { MUTEX.unlock() };
     virtual_clock().inspect(|clock| clock.leave());
@@ -192,14 +198,17 @@ fn acquire_mutex(me: usize) {
     if let Some(clock) = virtual_clock() {
         clock.enter();
         MUTEX.lock();
+        note_acquire();
         return simulated::begin_call();
     }
     if !MUTEX.try_lock() {
         contend();
     }
+    note_acquire();
     match OWNER.load(Relaxed) {
         EVERYONE => return,
-        NOBODY_YET if can_fence_all() => {
+        // ThreadSanitizer hears only of the mutex.
+        NOBODY_YET if !detect_thread_sanitizer() && can_fence_all() => {
             OWNER_IS_INSIDE.store(true, Relaxed);
             OWNER.store(me, Relaxed);
             return release_mutex();

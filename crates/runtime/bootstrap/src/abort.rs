@@ -2,9 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use tutti_deadlock::{Answer, Failure, encode};
 use tutti_pmi::{Message, escape, exit_status};
+use tutti_site::{CallStack, ThreadStack, python_stack};
 use tutti_sys::poll::{self, PollFd, PollFlags};
-use tutti_sys::{fd, host, limits, process};
+use tutti_sys::{fd, host, limits, process, signal, thread};
 
 use crate::connection::Connection;
 use crate::flush::flush_output;
@@ -24,25 +26,23 @@ const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 /// How long another maker's launcher gets to read the last output.
 const READ_TIMEOUT: Duration = Duration::from_millis(500);
 
-/// Ends the job with one line, `rank R on HOST aborted with code C: MESSAGE`, and a matching exit status.
+/// Ends the job with the line `rank R on HOST aborted with code C: MESSAGE`, this thread's source lines, and a matching exit status.
 ///
 /// It takes none of Tutti's locks and needs no [`Job`](crate::Job), so any thread may call it at any time.
 pub fn abort(code: i32, message: &str) -> ! {
+    if std::env::var_os(tutti_pmi::variable::DEBUGGER).is_some() && process::is_traced() {
+        print_error(&format!("about to abort with code {code}: {message}"));
+        signal::trap();
+    }
     // SAFETY: this function does not return.
     unsafe { tutti_site::give_up_python() };
     flush_output();
     let message = &limits::explain(message);
     let status = exit_status(code);
     let (launcher, client) = (Launcher::peek(), pmix::Client::connected());
-    let print = || {
-        let rank = match launcher {
-            Launcher::Pmi(identity) => Some(identity.rank),
-            _ => client.map(pmix::Client::rank),
-        };
-        let claimed = || RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok());
-        let rank = rank.map(|rank| rank.to_string()).or_else(claimed).unwrap_or("0".into());
-        print_error(&format!("rank {rank} on {} aborted with code {code}: {message}", host()));
-    };
+    let stack = ThreadStack { compiled: CallStack::here(), script: python_stack(thread::id()) };
+    let failure = Failure { stack, is_crash: false, detail: None };
+    let print = || print_failure(&format!("aborted with code {code}: {message}"), failure.clone());
     match launcher {
         Launcher::Absent | Launcher::Pmix => {
             print();
@@ -53,6 +53,7 @@ pub fn abort(code: i32, message: &str) -> ! {
         Launcher::Pmi(Identity { socket, native, .. }) => {
             let mut request = Message::new("abort");
             if native {
+                tell_launcher(&Answer::Failure(failure.clone()));
                 let message = escape(format!("{message:.MAX_MESSAGE_CHARS$}"));
                 request = request.with("exitcode", code).with("message", message);
             } else {
@@ -70,6 +71,25 @@ pub fn abort(code: i32, message: &str) -> ! {
     }
     // Exit handlers must not run: they may call MPI.
     process::exit_at_once(status)
+}
+
+/// Sends an answer from any thread, and says whether Tutti's launcher is there to take it.
+pub(crate) fn tell_launcher(answer: &Answer) -> bool {
+    let Launcher::Pmi(Identity { socket, native: true, .. }) = Launcher::peek() else { return false };
+    Connection::new(socket)
+        .send(&Message::new("answer").with("body", escape(encode(answer))).to_string())
+        .is_ok()
+}
+
+/// Says what has happened to this rank and where, as `mpiexec` would.
+pub(crate) fn print_failure(event: &str, failure: Failure) {
+    let rank = match Launcher::peek() {
+        Launcher::Pmi(identity) => Some(identity.rank),
+        _ => pmix::Client::connected().map(pmix::Client::rank),
+    };
+    let claimed = || RANK_VARIABLES.iter().find_map(|name| std::env::var(name).ok());
+    let rank = rank.map(|rank| rank.to_string()).or_else(claimed).unwrap_or("0".into());
+    print_error(&format!("rank {rank} on {} {event}{}", host(), failure.locate(tutti_launch::locate).1));
 }
 
 /// Hydra drops the output that it has not read when it is asked to abort.

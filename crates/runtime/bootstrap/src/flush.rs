@@ -5,6 +5,7 @@ use std::ptr::{self, NonNull};
 use std::sync::Once;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
+use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{mem, thread};
 
@@ -79,17 +80,20 @@ fn take_turn() -> bool {
 /// Says whether all have finished. Each runtime gets a thread, since any may wait for ever for a lock, such as that
 /// of a blocked `fgets`.
 fn flush_each<const N: usize>(runtimes: [fn(); N]) -> bool {
-    let start = |flush: fn()| {
-        let thread = thread::Builder::new().stack_size(1 << 20).spawn(move || {
-            _ = named_thread::set_name(WORKER);
-            // The program may have overwritten a stream. A crash whose signal is blocked would bypass the handler.
-            signal::unblock(&crash::SIGNALS);
-            flush();
-        });
-        thread.inspect_err(|_| flush()).ok()
-    };
-    let threads = tutti_sys::thread::without_signals(|| runtimes.map(start));
+    let threads = runtimes.map(start_worker);
     await_flush(|| threads.iter().flatten().all(|thread| thread.is_finished()))
+}
+
+/// Runs something in a thread that may crash or hang, or if there is none to be had, in this one.
+pub(crate) fn start_worker(work: fn()) -> Option<JoinHandle<()>> {
+    let run = move || {
+        _ = named_thread::set_name(WORKER);
+        // The program may have overwritten a stream. A crash whose signal is blocked would bypass the handler.
+        signal::unblock(&crash::SIGNALS);
+        work();
+    };
+    let thread = tutti_sys::thread::without_signals(|| thread::Builder::new().stack_size(1 << 20).spawn(run));
+    thread.inspect_err(|_| work()).ok()
 }
 
 /// Says whether `is_done` comes true in the time that a flush may take. It may run in a signal handler.

@@ -14,7 +14,7 @@ use tutti_error::{Error, Result, bail, error};
 use tutti_pmi::{Host, Launch};
 use tutti_sys::poll::readable;
 use tutti_sys::process::{self, Exit, Pid};
-use tutti_sys::signal::{self, SIGSTOP, SIGTSTP, SignalFd};
+use tutti_sys::signal::{self, SIGCONT, SIGSTOP, SIGTSTP, SignalFd};
 use tutti_sys::thread::without_signals;
 use tutti_sys::{fd, host, limits};
 use tutti_topology::Topology;
@@ -26,7 +26,7 @@ use crate::channel::frames::{self, frame};
 use crate::head::remote_shell::RemoteShell;
 use crate::head::tree::Tree;
 use crate::head::{self, Head};
-use crate::protocol::{Origin, ROOT, Setup};
+use crate::protocol::{Origin, Processes, ROOT, Setup};
 use crate::start::binding::{presented_host, topology_variable};
 use crate::start::host_variables::HostVariables;
 use crate::stdio::input;
@@ -42,7 +42,14 @@ pub fn run(launch: &Launch, settings: &Settings) -> Result<u8> {
     loop {
         if !matches!(readable([child.socket.as_fd(), signals.as_fd()], None), Ok([false, _])) {
             let notice = child.receive();
-            let Notice::Started { wants_input } = notice else { return notice.status() };
+            if let (Notice::Ended { status, is_fatal: true }, Some(debugger)) = (&notice, settings.debugger) {
+                (debugger.failed)(*status);
+            }
+            let Notice::Started { wants_input, processes } = notice else { return notice.status() };
+            if let Some(debugger) = settings.debugger {
+                (debugger.started)(processes);
+                _ = debugger.holds_ranks.then(|| (&child.socket).write_all(&frame(&(SIGCONT, false))));
+            }
             if let Some(input) = input.take().filter(|_| wants_input) {
                 let copy = move || input::copy_stdin(input);
                 without_signals(|| thread::Builder::new().spawn(copy)).map_err(cannot_watch)?;
@@ -144,6 +151,7 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
         merges_streams: settings.merges_streams,
         terminal: fd::terminal_size(fd::stdout()).filter(|_| settings.output.files[0].is_none()),
         host_variables: HostVariables::new(&settings.explicit),
+        holds_ranks: settings.debugger.is_some_and(|debugger| debugger.holds_ranks),
         link_timeout: link_timeout(launch)?,
         fault_tolerance: settings.is_fault_tolerant.then(tutti_sys::random),
         journals: settings.journals.as_ref().map(|(recording, _)| (*recording, tutti_journal::monotonic())),
@@ -188,6 +196,7 @@ pub(crate) enum Notice {
     /// The head `wants_input` if ranks read it that do not have it themselves.
     Started {
         wants_input: bool,
+        processes: Vec<Processes>,
     },
     NotStarted(String),
     /// Unless it `is_fatal`, every rank ran to its end, though one may have returned an error after finalizing.

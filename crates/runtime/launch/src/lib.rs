@@ -55,7 +55,7 @@ pub use frontend::{own_host, run, run_agent, spawn};
 pub use head::deadlock::ReportFile;
 pub use options::{hints, hosts, text_file};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
-pub use protocol::RankId;
+pub use protocol::{Processes, RankId};
 pub use start::libraries;
 pub use stdio::input::Readers;
 pub use stdio::pattern::{Part, Pattern, parse_pattern};
@@ -100,6 +100,19 @@ pub struct Settings {
     pub journals: Option<(tutti_journal::Recording, Arc<PipeWriter>)>,
     /// Where to leave the last report on what the ranks wait for, besides printing it.
     pub deadlock_report: Option<ReportFile>,
+    /// Who hears of the first job's processes.
+    pub debugger: Option<Debugger>,
+}
+
+/// What the front end calls for a parallel debugger.
+#[derive(Clone, Copy, Debug)]
+pub struct Debugger {
+    /// Whether the ranks wait in `MPI_Init` until `started` has returned.
+    pub holds_ranks: bool,
+    /// All ranks have started.
+    pub started: fn(Vec<Processes>),
+    /// The job has been cut short, with this status.
+    pub failed: fn(u8),
 }
 
 /// Property tests that do the same on every run.

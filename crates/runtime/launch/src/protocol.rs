@@ -3,13 +3,14 @@
 //! A new message is a variant here, and an arm where it ends. An agent passes up every report that it has no
 //! use for, and `Agent::next_hops` says where an order goes.
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tutti_deadlock::{Probe, RankState, Summary};
 use tutti_journal::Recording;
 use tutti_pmi::{Launch, Message};
+use tutti_site::{Backtrace, Place};
 
 use crate::head::names;
 use crate::placement::Placement;
@@ -50,6 +51,8 @@ pub(crate) struct Setup {
     pub terminal: Option<(u16, u16)>,
     pub host_variables: HostVariables,
     pub link_timeout: Duration,
+    /// Whether no request of a rank is answered until the front end sends SIGCONT, since a debugger is attaching.
+    pub holds_ranks: bool,
     /// Present if the launch is fault tolerant: a random number that tells it from others.
     pub fault_tolerance: Option<u64>,
     /// What the ranks are to record, if anything, and the time of the launch by the head's monotonic clock.
@@ -146,6 +149,8 @@ pub(crate) enum Report {
         job: JobId,
         result: Result<(), StartFailure>,
     },
+    /// Of the front end's job. It comes before the report that they have started.
+    Processes(Processes),
     Spawn {
         parent: RankId,
         launch: Launch,
@@ -191,6 +196,8 @@ pub(crate) enum Report {
     Summary(RankId, Summary),
     /// What its agent knows of a rank when a snapshot is asked for, and later perhaps that snapshot.
     RankState(RankId, RankState),
+    /// Where in its program a rank is.
+    Stack(RankId, Stack),
     /// A rank has taken this many of [`Order::Input`], which is all that its host has got.
     InputTaken(u64),
     /// An agent or its front end got this signal, which asks the job to end.
@@ -210,6 +217,28 @@ pub(crate) enum Report {
     Done,
     /// The sender has failed. Its channel may stay open all the same, held by what a login script left running.
     Quit,
+}
+
+/// The ranks of one program on one host.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Processes {
+    /// The host's name.
+    pub host: String,
+    /// The program's path.
+    pub file: CString,
+    /// Each rank and its process id.
+    pub ranks: Vec<(u32, i32)>,
+}
+
+/// What is known of a rank's stack.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Stack {
+    /// The answer to [`Probe::Stack`].
+    Compiled(Vec<Place>),
+    /// The answer to [`Probe::Script`].
+    Script(Vec<Place>),
+    /// Where it has crashed or aborted, and the lines that say so. The report of its end follows.
+    Failure(Box<Backtrace>, String),
 }
 
 /// Who asked for a job.

@@ -2,10 +2,13 @@
 //!
 //! This crate never knows how processes are started or watched.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod command_line;
+mod gdb;
 mod job;
+#[expect(unsafe_code)]
+mod mpir;
 mod report;
 mod simulation;
 mod tools;
@@ -51,7 +54,7 @@ fn main() -> ExitCode {
         print_message(format!("the launcher needs a stack of {STACK_KIB} KiB; ulimit -s is {stack} KiB"));
         return NOT_STARTED.into();
     }
-    tutti_launch::set_locator(tutti_site::lines::locate);
+    tutti_launch::set_locator(tutti_site::lines::READER);
     let words: Vec<_> = std::env::args_os().skip(1).collect();
     ExitCode::from(match &words[..] {
         [flag, rest @ ..] if flag == AGENT_FLAG => {
@@ -63,7 +66,11 @@ fn main() -> ExitCode {
                 None => fail(error!(Arg, "{LOCATE_FLAG} is only for Tutti's library"), USAGE),
             }
         }
-        _ => match command_line::parse(words) {
+        [flag, program @ ..] if flag == gdb::RANK_FLAG => {
+            gdb::rank::run(program).unwrap_or_else(|cause| fail(cause, NOT_STARTED))
+        }
+        _ => match command_line::parse(words.clone()) {
+            Ok(Request::Debug) => gdb::console::run(&words).unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
             Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),
             Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
             Ok(Request::Run(job)) => job.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),

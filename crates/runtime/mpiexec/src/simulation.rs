@@ -1,5 +1,6 @@
 //! `--simulate`: the hosts of the command line are the platform's, and every rank really runs here.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -93,6 +94,10 @@ impl Simulation {
                 let mut list = program.variable("LD_PRELOAD", &launch.env).cloned().unwrap_or_default();
                 list.push(if list.is_empty() { preload.clone() } else { format!(":{preload}") });
                 program.env.extend([variable.clone(), ("LD_PRELOAD".into(), list)]);
+                // AddressSanitizer wants to come first, lest another library replace `malloc`. Ours does not.
+                let mut options = OsString::from("verify_asan_link_order=0:");
+                options.extend(program.variable("ASAN_OPTIONS", &launch.env).map(OsString::as_os_str));
+                program.env.push(("ASAN_OPTIONS".into(), options));
             }
             tutti_launch::run(&launch, settings)
         })?;

@@ -14,3 +14,7 @@ pub const SIGNAL: i32 = tutti_sys::signal::SIGSTKFLT;
 
 /// How long a flush may take.
 pub const TIMEOUT: Duration = Duration::from_secs(2);
+
+/// The thread also takes this signal, for which it does not end. The launcher asks by it for the rank's lines of Python, and
+/// says that it has looked up those of a crash.
+pub const STACK_SIGNAL: i32 = tutti_sys::signal::SIGPWR;

@@ -36,3 +36,6 @@ pub const JOURNAL: &str = "PMI_TUTTI_JOURNAL";
 
 /// Followed by a key, an entry of `MPI_INFO_ENV`.
 pub const INFO_PREFIX: &str = "PMI_TUTTI_INFO_";
+
+/// Set under `mpiexec --gdb`, where a rank that aborts stops in the debugger first.
+pub const DEBUGGER: &str = "PMI_TUTTI_DEBUGGER";

@@ -22,7 +22,13 @@ fn report(size: u32, mut waits: impl FnMut(u32) -> [u32; 3]) -> String {
         let place = Place { file: Some("a.c".into()), line: Some(line), ..Place::default() };
         let wait = Wait { call: Some("MPI_Recv".into()), place, needs: vec![need], ..Wait::default() };
         let snapshot = Snapshot { job: 1, waits: vec![wait], ..Snapshot::default() };
-        RankEntry { job: 0, rank, host: "ash".into(), state: RankState::Waiting(snapshot.into()) }
+        RankEntry {
+            job: 0,
+            rank,
+            host: "ash".into(),
+            state: RankState::Waiting(snapshot.into()),
+            stack: None,
+        }
     };
     JobSnapshot { kind: ReportKind::Deadlock, ranks: (0..size).map(entry).collect() }.report().to_string()
 }

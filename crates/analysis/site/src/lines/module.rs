@@ -13,8 +13,13 @@ use elf::endian::AnyEndian;
 use gimli::{Dwarf, EndianRcSlice, NativeEndian, SectionId};
 
 use crate::Place;
+use crate::origin::is_mpi_library;
 
-type Elf = ElfStream<AnyEndian, File>;
+pub type Elf = ElfStream<AnyEndian, File>;
+
+pub fn open(path: &Path) -> Option<Elf> {
+    Elf::open_stream(File::open(path).ok()?).ok()
+}
 
 pub struct Module {
     path: String,
@@ -24,12 +29,14 @@ pub struct Module {
 
 impl Module {
     pub fn read(path: &Path) -> Self {
-        let mut elf = File::open(path).ok().and_then(|file| Elf::open_stream(file).ok());
+        let mut elf = open(path);
         Self {
             path: path.to_string_lossy().into(),
             functions: elf.as_mut().and_then(functions).unwrap_or_default(),
+            // No report shows the lines of Tutti itself.
             debug: elf
                 .as_mut()
+                .filter(|_| !is_mpi_library(&path.to_string_lossy()))
                 .and_then(|elf| Context::from_dwarf(Dwarf::load(|id| section(elf, id)).ok()?).ok()),
         }
     }

@@ -25,6 +25,9 @@ pub fn is_under_valgrind() -> bool {
     false
 }
 
+/// Gives Valgrind an option, where that has been implemented.
+pub fn change_valgrind_option(_: &std::ffi::CStr) {}
+
 /// A fast counter, where the processor has one.
 pub fn ticks() -> Option<u64> {
     None

@@ -104,6 +104,12 @@ pub fn is_under_valgrind() -> bool {
     ask_valgrind([RUNNING_ON_VALGRIND, 0, 0, 0, 0, 0]) != 0
 }
 
+/// Gives Valgrind one of the options that may change while it runs.
+pub fn change_valgrind_option(option: &std::ffi::CStr) {
+    const CLO_CHANGE: usize = 0x1203;
+    ask_valgrind([CLO_CHANGE, option.as_ptr() as usize, 0, 0, 0, 0]);
+}
+
 /// Gives 0 on a real processor.
 fn ask_valgrind(request: [usize; 6]) -> usize {
     let mut answer = 0;

@@ -140,3 +140,8 @@ pub fn die_with_writer(pipe: io::PipeReader) {
         libc::fcntl(fd, libc::F_SETFL, libc::O_ASYNC);
     }
 }
+
+/// Whether a debugger is attached to this process.
+pub fn is_traced() -> bool {
+    Status::own().field("TracerPid:").is_some_and(|tracer| tracer != "0")
+}

@@ -93,6 +93,6 @@ fn run_job(ranks: u32, timeout: u64) -> Result<u8, Box<dyn std::error::Error>> {
     };
     let output = Output { prefix: parse_pattern("[%r] ".as_ref()), ..Output::default() };
     let settings = Settings { output, timeout: Some(Duration::from_secs(timeout)), ..Settings::default() };
-    tutti_launch::set_locator(tutti_site::lines::locate);
+    tutti_launch::set_locator(tutti_site::lines::READER);
     Ok(tutti_launch::run(&launch, &settings)?)
 }

@@ -3,6 +3,7 @@
 //! It does so between two sleeps, so a rank that computes or is stopped gives no answer. `tutti-deadlock` explains why
 //! each thread must poll once more between receiving a probe and answering it.
 
+mod polling;
 mod single_rank;
 mod snapshot;
 mod summary;
@@ -11,10 +12,11 @@ use std::cell::{Cell, OnceCell, RefCell};
 use std::thread;
 use std::time::Duration;
 
+use polling::Polling;
 use single_rank::SingleRank;
 pub use snapshot::{Awaited, Handles};
 use summary::Threads;
-use tutti_bootstrap::flush_output;
+use tutti_bootstrap::{abort, flush_output};
 use tutti_deadlock::{Answer, Probe, Snapshot, Wait, decode, encode};
 use tutti_sys::{process, real_sleep};
 use tutti_transport::{Doorbell, Transport};
@@ -29,6 +31,9 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 
 /// How long an answer is held back for the other threads, which may be waiting too.
 const THREADS_DELAY: Duration = Duration::from_millis(90);
+
+/// How long a rank whose Python script has failed waits for others, which may be ending too.
+const AFTER_EXCEPTION: Duration = Duration::from_secs(1);
 
 /// The calls that wait for other processes to open a session.
 const SESSION_CALLS: [&str; 2] = ["MPI_Comm_create_from_group", "MPI_Intercomm_create_from_groups"];
@@ -49,6 +54,7 @@ pub(crate) struct DeadlockState {
     next_check: Cell<Duration>,
     pending: RefCell<Option<PendingAnswer>>,
     single_rank: RefCell<SingleRank>,
+    polling: Polling,
 }
 
 /// An answer that waits for the other threads.
@@ -63,6 +69,8 @@ struct Waiter {
     thread: usize,
     since: Duration,
     has_polled: bool,
+    /// Whether it is in a loop of polls, which it may leave at any time.
+    only_polls: bool,
     awaits_session: bool,
     wait: Option<Wait>,
 }
@@ -81,9 +89,17 @@ impl Process {
         if let Some(standstill) = self.with_simulated_network(|network| network.standstill()).flatten() {
             self.stand_still(standstill, awaited);
         }
+        self.take_part(since, false, awaited)
+    }
+
+    /// The part of that which is also for a thread that `only_polls`.
+    fn take_part(&self, since: Duration, only_polls: bool, awaited: &dyn Fn() -> Vec<Awaited>) -> bool {
         let now = self.engine().transport().now();
         if now.saturating_sub(since) < MIN_WAIT {
             return false;
+        }
+        if let Some(exception) = tutti_site::uncaught_exception().filter(|_| now - since >= AFTER_EXCEPTION) {
+            abort(1, &format!("its Python script has ended with an uncaught {exception}"));
         }
         let mut open = self.deadlock.pending.borrow_mut();
         if open.is_none() {
@@ -94,7 +110,7 @@ impl Process {
         let (probe, thread) = (*probe, lock::thread_id());
         let Some(waiter) = waiters.iter_mut().find(|it| (it.thread, it.since) == (thread, since)) else {
             drop(open);
-            self.add_waiter(probe, since, awaited);
+            self.add_waiter(probe, since, only_polls, awaited);
             return true;
         };
         waiter.has_polled = true;
@@ -121,14 +137,28 @@ impl Process {
     }
 
     /// Makes this thread one of those that answer, and wakes the others to do the same.
-    fn add_waiter(&self, probe: Probe, since: Duration, awaited: &dyn Fn() -> Vec<Awaited>) {
+    fn add_waiter(
+        &self,
+        probe: Probe,
+        since: Duration,
+        only_polls: bool,
+        awaited: &dyn Fn() -> Vec<Awaited>,
+    ) {
         let awaits_session = self.waiting_call().is_none_or(|call| SESSION_CALLS.contains(&call));
-        let wait = (!matches!(probe, Probe::Summary(_))).then(|| self.describe_wait(&awaited()));
+        let wait = (!matches!(probe, Probe::Summary(_)))
+            .then(|| Wait { polls: only_polls, ..self.describe_wait(&awaited()) });
         // That may have let in a thread that has answered.
         if let Some(pending) = self.deadlock.pending.borrow_mut().as_mut().filter(|it| it.probe == probe) {
             let thread = lock::thread_id();
             pending.waiters.retain(|other| other.thread != thread);
-            pending.waiters.push(Waiter { thread, since, has_polled: false, awaits_session, wait });
+            pending.waiters.push(Waiter {
+                thread,
+                since,
+                has_polled: false,
+                only_polls,
+                awaits_session,
+                wait,
+            });
         }
         if lock::is_shared() {
             self.engine().transport().doorbell().ring();

@@ -34,10 +34,12 @@ impl SingleRank {
         let mut snapshot = match answer {
             Answer::Summary(summary) => return self.detector.add((), summary),
             Answer::Snapshot(snapshot) => snapshot,
+            Answer::Script(_) | Answer::Failure(_) => return,
         };
         let Some(kind) = self.kind.take() else { return };
         snapshot.locate(locate);
-        let entry = RankEntry { job: 0, rank: 0, host: host(), state: RankState::Waiting(snapshot) };
+        let entry =
+            RankEntry { job: 0, rank: 0, host: host(), state: RankState::Waiting(snapshot), stack: None };
         print_error(&JobSnapshot { kind, ranks: vec![entry] }.report().to_string());
         self.has_warned = true;
         if kind == ReportKind::Deadlock {

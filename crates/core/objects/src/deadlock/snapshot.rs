@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use tutti_deadlock::{Kind, Label, Message, Need, Object, Snapshot, Span, Wait};
 use tutti_engine::{Context, OpId, Pattern, Schedule, Transfer};
-use tutti_site::{Place, Site, python_place};
+use tutti_site::{Place, Site, has_python, python_place, python_stack, users_line_in_script};
 use tutti_transport::Peer;
 
 use crate::comm::FINAL_TAG;
@@ -68,12 +68,16 @@ impl Process {
         self.deadlock.handles.get().inspect(|handles| handles.visit(&mut visit));
     }
 
-    /// Another thread that is in MPI may keep Python's lock until this one has gone on, so then that is not awaited.
+    /// Another thread that is in MPI may keep Python's lock until this one has gone on, so then that is not awaited for long.
     fn script_place(&self) -> Option<Place> {
         if self.is_simulated {
             return python_place();
         }
-        if lock::is_shared() { None } else { lock::unlocked(python_place) }
+        if !lock::is_shared() {
+            return lock::unlocked(python_place);
+        }
+        let thread = lock::thread_id();
+        has_python().then(|| users_line_in_script(&lock::unlocked(|| python_stack(thread))))?
     }
 
     /// The MPI function that this thread is in.
@@ -118,6 +122,7 @@ impl Process {
             place: self.script_place().unwrap_or_default(),
             needs,
             more_needs: lacks.count(),
+            polls: false,
         }
     }
 

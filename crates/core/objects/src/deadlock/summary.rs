@@ -45,10 +45,11 @@ impl Process {
     pub(super) fn summary(&self, round: Option<u64>, waiters: &[Waiter], threads: Threads) -> Summary {
         let deadlock = &self.deadlock;
         let exemptions = [
+            (waiters.iter().any(|waiter| waiter.only_polls), Exemption::Polling),
             (threads.free > 0, Exemption::Threads),
             (deadlock.generalized.get() > 0, Exemption::GeneralizedRequest),
             (process::has_timer(threads.has_others), Exemption::Timer),
-            (Status::own().field("TracerPid:").is_some_and(|tracer| tracer != "0"), Exemption::Debugger),
+            (process::is_traced(), Exemption::Debugger),
             (self.settings.deadlock == OnDeadlock::Warn, Exemption::Setting),
         ];
         let waits: Vec<_> = waiters.iter().map(|waiter| (waiter.thread, waiter.since)).collect();

@@ -82,6 +82,8 @@ impl Process {
     /// Joins the job, once. It waits for no other rank.
     pub fn join(settings: Settings) -> Result<&'static Self> {
         buffer_by_lines();
+        tutti_site::watch_for_uncaught_exception();
+        tutti_sys::sanitizers::suppress_possible_leaks();
         Self::new(settings)
             .map_err(|cause| Error::new(cause.class(), format_args!("{}", limits::explain(&cause))))
     }
@@ -161,7 +163,26 @@ impl Process {
     /// Makes progress once, for a call that must not wait, and asks `ready`.
     #[inline]
     pub fn test<R>(&self, poll: Poll, ready: impl FnMut() -> Option<R>) -> Option<R> {
-        if self.is_simulated { self.poll_virtually(poll, ready) } else { tutti_engine::test(self, ready) }
+        self.test_for(poll, || vec![Awaited::Anything], ready)
+    }
+
+    /// As [`Self::test`], with the means to say in a warning what is `awaited`.
+    #[inline]
+    pub fn test_for<R>(
+        &self,
+        poll: Poll,
+        awaited: impl Fn() -> Vec<Awaited>,
+        ready: impl FnMut() -> Option<R>,
+    ) -> Option<R> {
+        if self.is_simulated {
+            return self.poll_virtually(poll, ready);
+        }
+        let value = tutti_engine::test(self, ready);
+        // A window in shared memory may be busy with no message at all.
+        if value.is_none() && !matches!(poll, Poll::Window) {
+            self.count_poll(awaited);
+        }
+        value
     }
 
     /// As [`Self::test`], but makes no progress if `ready` has a value already.
@@ -170,7 +191,7 @@ impl Process {
         if self.is_simulated {
             return self.poll_virtually(Poll::Test, ready);
         }
-        ready().or_else(|| tutti_engine::test(self, ready))
+        ready().or_else(|| self.test(Poll::Test, ready))
     }
 
     /// Waits for an operation of the engine.

@@ -131,6 +131,7 @@ options! {
             => "Mark lines as Open MPI does, or merge standard error into output; also dir=DIR and file=NAME";
     }
     "Options for finding faults and costs" {
+        Gdb ["gdb"] () => "Run every rank in gdb, under one prompt";
         Check ["check"] () => "Report misuses of MPI with their source lines, and fail if there are errors";
         Seed ["seed"] ("N") => "With --check, vary which messages wildcard receives match";
         Profile ["profile"] () => "End with a table of the calls by time, count and bytes";

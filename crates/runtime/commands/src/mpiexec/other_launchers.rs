@@ -15,7 +15,7 @@ const fn row(names: &'static [&'static str], values: &'static [&'static str], me
 const NO_RESTARTS: &str = "Under --with-ft ulfm, the survivors can spawn replacements";
 const NO_COPIES: &str = "Every host needs the files at the same paths";
 const NO_SERVER: &str = "Tutti has no server that outlives a job";
-const NO_DEBUGGER: &str = "Run the debugger as a rank's program, as in mpiexec gdb ./app : -n 3 ./app";
+const NO_DEBUGGER: &str = "Run the debugger by --gdb, as a rank's program, or on mpiexec, which serves MPIR";
 const OWN_TOOLS: &str = "Tutti's own tools are --profile and --trace FILE";
 
 #[rustfmt::skip]
@@ -72,7 +72,7 @@ pub(super) const ROWS: &[Row] = &[
     row(&["membind"], &["POLICY"], Unsupported("Memory lies where it is first touched, unless the program runs under numactl")),
     row(&["pset"], &["NAME"], Unsupported("The process sets are mpi://WORLD and mpi://SELF")),
 
-    row(&["gdb", "gdba", "gdb-args", "idb", "tv", "tva", "debug", "debugger", "stop-on-exec", "stop-in-init", "stop-in-app"], &[],
+    row(&["gdba", "gdb-args", "idb", "tv", "tva", "debug", "debugger", "stop-on-exec", "stop-in-init", "stop-in-app"], &[],
         Refused(NO_DEBUGGER)),
     row(&["gtool", "gtoolfile"], &[], Refused("Run the tool as a rank's program, as in mpiexec valgrind ./app : -n 3 ./app")),
     row(&["dvm", "hnp"], &[], Refused(NO_SERVER)),

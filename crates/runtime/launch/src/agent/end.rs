@@ -72,7 +72,7 @@ impl Agent {
 
     pub(super) fn kill(&mut self) {
         if matches!(self.phase, Phase::Running | Phase::Finishing(_)) {
-            let wake = |pid| ForeignThread::signal(pid, flush::THREAD_NAME, flush::SIGNAL);
+            let wake = |(_, pid)| ForeignThread::signal(pid, flush::THREAD_NAME, flush::SIGNAL);
             let threads = self.ranks.programs().filter_map(wake).collect();
             self.phase = Phase::Flushing(threads, Instant::now() + flush::TIMEOUT);
             self.advance_end();

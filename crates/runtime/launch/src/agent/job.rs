@@ -171,9 +171,9 @@ impl LocalJob {
                 let cause = "started a second MPI program before the first had finalized".to_owned();
                 return fail(Failure { kind: FailureKind::Crashed, status: 1, cause });
             }
-            ("answer", Stage::Joined | Stage::InFence | Stage::Finished) => {
+            ("answer", _) => {
                 let answer = decode(&unescape(request.get("body").unwrap_or_default()));
-                state.takes_probes = true;
+                state.takes_probes |= !matches!(answer, Some(Answer::Script(_) | Answer::Failure(_)));
                 state.is_snapshot_pending &= !matches!(answer, Some(Answer::Snapshot(_)));
                 return Ok(Action::Answer(answer));
             }

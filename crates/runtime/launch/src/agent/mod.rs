@@ -24,7 +24,7 @@ use std::time::Instant;
 
 use tutti_sys::poll::readable;
 use tutti_sys::process;
-use tutti_sys::signal::{self, SIGCHLD, SignalFd};
+use tutti_sys::signal::{self, SIGCHLD, SIGCONT, SignalFd};
 
 use crate::agent::job::LocalJob;
 use crate::agent::journals::Journals;
@@ -177,6 +177,7 @@ impl Agent {
             Order::Died { ranks, are_lost } => self.note_deaths(&ranks, are_lost),
             Order::Left(ranks) => self.log(&ranks, Fate::Left),
             Order::Expel(ranks) => ranks.into_iter().for_each(|id| self.ranks.expel(id)),
+            Order::Signal { number: SIGCONT, .. } if self.setup.holds_ranks => self.setup.holds_ranks = false,
             Order::Signal { number, delivered } => {
                 let delivered = delivered && here == ROOT;
                 if signals::ENDING.contains(&number) && !delivered {
@@ -227,7 +228,7 @@ impl Agent {
         let [first, second, third] = others;
         let fds = [
             Some(self.signals.as_fd()),
-            Some(self.ranks.poller.as_fd()),
+            Some(self.ranks.poller.as_fd()).filter(|_| !self.setup.holds_ranks),
             Some(self.subagents.poller.as_fd()),
             Some(self.input.poller.as_fd()),
             sources.map(|sources| sources.poller.as_fd()),
@@ -306,7 +307,9 @@ impl Agent {
 
     fn start_ranks(&mut self, job: JobId) -> Result<(), StartFailure> {
         let prepared = &self.prepared[&job];
-        for (index, started) in self.starter.start(prepared, &self.setup)?.into_iter().enumerate() {
+        let all = self.starter.start(prepared, &self.setup)?;
+        self.reports.extend(prepared.processes(&all, &self.setup.name).into_iter().map(Report::Processes));
+        for (index, started) in all.into_iter().enumerate() {
             let (rank, name) = (started.rank, &self.setup.name);
             let id = RankId { job, rank };
             if self.setup.report_bindings {

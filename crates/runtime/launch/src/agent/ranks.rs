@@ -156,8 +156,13 @@ impl Ranks {
     }
 
     /// The MPI programs, as far as they are known.
-    pub fn programs(&self) -> impl Iterator<Item = Pid> {
-        self.running().map(|rank| rank.wrapped().map_or(rank.pid, |_| rank.program))
+    pub fn programs(&self) -> impl Iterator<Item = (RankId, Pid)> {
+        self.by_pid.values().filter_map(|&id| Some((id, self.program(id)?)))
+    }
+
+    /// That of one rank.
+    pub fn program(&self, id: RankId) -> Option<Pid> {
+        self.by_id.get(&id).map(|rank| rank.wrapped().map_or(rank.pid, |_| rank.program))
     }
 
     fn running(&self) -> impl Iterator<Item = &Rank> {

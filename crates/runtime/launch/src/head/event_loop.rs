@@ -172,7 +172,8 @@ impl Root {
         }
         if let Some(hosts) = self.head.input_hosts.as_ref().filter(|_| !self.announced) {
             (self.announced, self.wants_input) = (true, !hosts.is_empty());
-            Notice::Started { wants_input: self.wants_input }.send(&self.frontend);
+            let processes = std::mem::take(&mut self.head.processes);
+            Notice::Started { wants_input: self.wants_input, processes }.send(&self.frontend);
         }
     }
 

@@ -15,7 +15,7 @@ use std::iter;
 use std::time::Instant;
 
 use tutti_deadlock::{EXIT_STATUS, ReportKind};
-use tutti_error::{Result, ensure};
+use tutti_error::{COLLECTIVE_MISMATCH, Result, ensure};
 use tutti_pmi::{Launch, MAX_RANKS, Message, mapping};
 use tutti_sys::signal;
 
@@ -27,7 +27,8 @@ use crate::head::survey::Survey;
 use crate::head::tree::Tree;
 use crate::placement::Placement;
 use crate::protocol::{
-    Failure, FailureKind, HostId, JobId, JobSpec, Order, Origin, ROOT, RankId, Report, StartFailure,
+    Failure, FailureKind, HostId, JobId, JobSpec, Order, Origin, Processes, ROOT, RankId, Report,
+    StartFailure,
 };
 use crate::stdio::input::Readers;
 use crate::stdio::sinks::JobHosts;
@@ -66,6 +67,8 @@ pub(crate) struct Head {
     pub origin: Origin,
     /// The hosts that the front end's standard input is sent to, once its job runs.
     pub input_hosts: Option<BTreeSet<HostId>>,
+    /// Those of the front end's job, until it has been told.
+    pub processes: Vec<Processes>,
     readers: Readers,
     /// Why the front end's job did not start.
     pub start_failure: Option<String>,
@@ -74,6 +77,8 @@ pub(crate) struct Head {
     /// What is to be printed while the job goes on.
     pub notices: Vec<String>,
     collector: Collector,
+    /// The status and message of a rank that has aborted in a collective, while the others tell where they are.
+    mismatch: Option<(u8, String)>,
     is_fault_tolerant: bool,
     deaths: Deaths,
     tree: Tree,
@@ -97,12 +102,14 @@ impl Head {
         let mut head = Self {
             origin,
             input_hosts: None,
+            processes: Vec::new(),
             readers: settings.readers.clone(),
             start_failure: None,
             ending: Ending::new(settings.timeout),
             killed_at: None,
             notices: Vec::new(),
             collector: Collector::new(settings.deadlock_report.clone()),
+            mismatch: None,
             is_fault_tolerant: settings.is_fault_tolerant,
             deaths: Deaths::default(),
             tree,
@@ -163,6 +170,9 @@ impl Head {
         });
         match self.collector.next_report(living, ranks) {
             Some((ReportKind::Deadlock, report)) => self.ending.stop(EXIT_STATUS, Some(report)),
+            Some((ReportKind::Mismatch, report)) if let Some((status, message)) = self.mismatch.take() => {
+                self.ending.stop(status, Some(format!("{message}\n{report}")));
+            }
             Some((_, report)) => self.notices.push(report),
             None => {}
         }
@@ -186,7 +196,10 @@ impl Head {
         self.orders.push_back(Order::Signal { number, delivered });
     }
 
-    pub fn handle(&mut self, report: Report) {
+    pub fn handle(&mut self, mut report: Report) {
+        if let Report::Failed(id, failure) | Report::Died(id, failure) = &mut report {
+            failure.cause += self.collector.place_of_failure(*id);
+        }
         match report {
             Report::KilledLeftovers { host, processes } => _ = self.leftovers.insert(host, processes),
             Report::Lost { host, was_connected: true, cause } if self.killed_at.is_some() => {
@@ -214,6 +227,7 @@ impl Head {
                     self.fail_to_start(cause.to_string());
                 }
             }
+            Report::Processes(processes) => self.processes.push(processes),
             Report::Ready { job, result: Ok(()) } => self.ready(job),
             Report::Ready { job, result: Err(start_failure) } => self.cancel(job, start_failure),
             Report::Spawn { parent, launch } => {
@@ -252,6 +266,7 @@ impl Head {
             }
             Report::Summary(..) => {}
             Report::RankState(id, rank_state) => self.collector.add_state(id, rank_state),
+            Report::Stack(id, stack) => self.collector.add_stack(id, stack),
             Report::Failed(id, failure) => self.failed(id, failure),
             Report::Died(id, failure) => self.died(id, failure),
             Report::Expel { by, ranks, failure } => self.expel(by, ranks, failure),
@@ -431,6 +446,13 @@ impl Head {
 
     fn failed(&mut self, id: RankId, Failure { kind, status, cause }: Failure) {
         let Some(message) = self.describe(id).map(|who| format!("{who} {cause}")) else { return };
+        if kind == FailureKind::Aborted && cause.contains(COLLECTIVE_MISMATCH) && self.is_probing() {
+            self.mismatch.get_or_insert((status, message));
+            return self.collector.investigate_mismatch();
+        }
+        if let Some((status, message)) = self.mismatch.take() {
+            self.ending.stop(status, Some(message));
+        }
         match kind {
             // The only rank leaves nobody waiting, and its wrapper may be a debugger that runs it again.
             FailureKind::Vanished { .. } if self.ranks == 1 && self.origin == Origin::CommandLine => {}

@@ -22,7 +22,7 @@ use tutti_sys::limits::{self, Resource::Nofile};
 use tutti_sys::process::{self, Exec, FdBound, Pid};
 use tutti_sys::socket::unix::set_socket_passcred;
 
-use crate::protocol::{JobSpec, Origin, ROOT, Setup, StartFailure};
+use crate::protocol::{JobSpec, Origin, Processes, ROOT, Setup, StartFailure};
 use crate::start::binding::{Pinning, Templates};
 use crate::start::libraries::Needed;
 use crate::stdio::sources::open_stream;
@@ -51,6 +51,18 @@ pub(crate) struct Prepared {
     ranks: Vec<(u32, usize)>,
     images: BTreeMap<usize, Image>,
     pub pinning: Pinning,
+}
+
+impl Prepared {
+    /// What a debugger needs to know of the ranks, if they are the front end's.
+    pub fn processes(&self, started: &[Started], host: &str) -> Vec<Processes> {
+        let of_program = |(&program, image): (&usize, &Image)| {
+            let own = started.iter().zip(&self.ranks).filter(|(_, rank)| rank.1 == program);
+            let ranks = own.map(|(started, _)| (started.rank, started.pid.as_raw_pid())).collect();
+            Processes { host: host.into(), file: image.file.clone(), ranks }
+        };
+        self.images.iter().filter(|_| self.origin == Origin::CommandLine).map(of_program).collect()
+    }
 }
 
 /// What ranks inherit from the front end, although the agent has changed it for itself.

@@ -57,6 +57,10 @@ impl Parser {
             // The files of an earlier run stay as they are.
             settings.output.files = Default::default();
         }
+        settings.debugger = Some(crate::mpir::debugger());
+        if self.is_debugged {
+            crate::gdb::wrap(&mut launch, &mut settings)?;
+        }
         let per_host = self.placement.slots_per_host();
         let simulate = |file| Simulation::new(file, options, per_host, &mut launch, &mut settings);
         let simulation = options.platform.as_deref().map(simulate).transpose()?;

@@ -15,7 +15,7 @@ mod parameters;
 mod pin_variables;
 mod placement;
 mod remote_shell;
-mod values;
+pub mod values;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::ffi::OsString;
@@ -27,16 +27,20 @@ use tutti_launch::{Program, Settings, text_file};
 use tutti_pmi::SizeCheck;
 
 use crate::job::Job;
-use crate::{simulation, tools};
+use crate::{gdb, simulation, tools};
 use flag::Flag;
 
 pub enum Request {
     Help,
     Version,
+    /// The prompt of `--gdb`.
+    Debug,
     Run(Box<Job>),
 }
 
-pub fn parse(words: Vec<OsString>) -> Result<Request> {
+pub fn parse(mut words: Vec<OsString>) -> Result<Request> {
+    let has_prompt = words.first().is_some_and(|word| word == gdb::JOB_FLAG);
+    words.drain(..usize::from(has_prompt));
     let mut parser = Parser::default();
     // A bad variable does not keep anyone from the help.
     let variables = parser.read_variables();
@@ -69,6 +73,9 @@ pub fn parse(words: Vec<OsString>) -> Result<Request> {
                 )));
             }
         }
+    }
+    if parser.is_debugged && !has_prompt {
+        return Ok(Request::Debug);
     }
     parser.finish().map(|job| Request::Run(Box::new(job)))
 }
@@ -105,6 +112,7 @@ struct Parser {
     output: output::Choices,
     simulation: simulation::Options,
     tools: tools::Options,
+    is_debugged: bool,
     /// The values that options give to Intel's variables for pinning.
     pin_variables: HashMap<&'static str, String>,
     interface: Option<OsString>,

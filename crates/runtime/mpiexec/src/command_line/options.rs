@@ -297,6 +297,7 @@ impl Parser {
             }
             Key::Stdin => self.settings.readers = values::readers(&flag.text()?)?,
 
+            Key::Gdb => self.is_debugged = true,
             Key::Simulate => self.simulation.platform = Some(flag.value()?.into()),
             Key::Compute => self.simulation.computes = Some(values::switch(&flag.text()?)?),
 

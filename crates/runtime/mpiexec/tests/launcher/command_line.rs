@@ -88,7 +88,7 @@ fn mistakes_are_named() {
         ("--nolocal true", 2, "--nolocal leaves no host"),
         ("--nooversubscribe -n 3 -H localhost:2 true", 2, "3 ranks, but only 2 slots"),
         ("--stdin 2 -n 2 true", 2, "has no rank 2"),
-        ("-gdb true", 2, "-gdb: Tutti lacks this option. Run the debugger"),
+        ("-idb true", 2, "-idb: Tutti lacks this option. Run the debugger"),
         (
             "-ssh false -host a --map-by ppr:1:socket true",
             127,

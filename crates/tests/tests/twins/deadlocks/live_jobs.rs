@@ -98,8 +98,11 @@ fn a_signal_shows_a_slow_job() {
     let waits = loop {
         run(Command::new("sh").args(["-c", "kill -s URG $0"]).arg(job.id().to_string())).succeeds();
         lines.find(|line| line == "mpiexec: what the ranks are doing").unwrap();
-        if lines.next().unwrap().starts_with("  rank 0 is running") {
-            break lines.next().unwrap();
+        if lines.next().unwrap().starts_with("  rank 0 is running")
+            && let Some(line) =
+                lines.find(|line| line.starts_with("  rank")).filter(|it| it.contains("1-3 wait"))
+        {
+            break line;
         }
     };
     assert!(waits.starts_with("  ranks 1-3 wait in MPI_Recv at live.c:"), "{waits}");

@@ -1,14 +1,17 @@
 //! The Python interpreter in this process, by its C API: the program's line, which no debug information holds, and
 //! running code.
 
+mod frames;
+mod uncaught;
+
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::mem;
 use std::ptr::NonNull;
 use std::sync::LazyLock;
 
+pub use frames::{python_place, python_stack};
 use tutti_sys::dynamic::symbol;
-
-use crate::Place;
+pub use uncaught::{uncaught_exception, watch_for_uncaught_exception};
 
 type Object = Option<NonNull<c_void>>;
 
@@ -46,7 +49,15 @@ api! {
     code = c"PyFrame_GetCode": fn(Object) -> Object;
     attribute = c"PyObject_GetAttrString": fn(Object, *const c_char) -> Object;
     utf8 = c"PyUnicode_AsUTF8": fn(Object) -> Option<NonNull<c_char>>;
+    retain = c"Py_IncRef": fn(Object);
     release = c"Py_DecRef": fn(Object);
+    caller = c"PyFrame_GetBack": fn(Object) -> Object;
+    from_sys = c"PySys_GetObject": fn(*const c_char) -> Object;
+    set_in_sys = c"PySys_SetObject": fn(*const c_char, Object) -> c_int;
+    call = c"PyObject_CallObject": fn(Object, Object) -> Object;
+    integer = c"PyLong_FromSize_t": fn(usize) -> Object;
+    item = c"PyDict_GetItem": fn(Object, Object) -> Object;
+    function = c"PyCFunction_NewEx": fn(*const c_void, Object, Object) -> Object;
 }
 
 fn python() -> Option<&'static Api> {
@@ -62,6 +73,21 @@ fn with_gil<R>(work: impl FnOnce(&Api) -> Option<R>) -> Option<R> {
         let result = work(py);
         py.release_gil?(state);
         result
+    }
+}
+
+impl Api {
+    /// A copy of a `str`.
+    ///
+    /// # Safety
+    /// The GIL is held, and the object is alive.
+    unsafe fn text(&self, object: Object) -> Option<String> {
+        // SAFETY: the text lives as long as the object.
+        unsafe {
+            let text = object.and_then(|_| self.utf8?(object)).map(|text| CStr::from_ptr(text.as_ptr()));
+            self.clear_error?();
+            text.map(|text| text.to_string_lossy().into_owned())
+        }
     }
 }
 
@@ -102,30 +128,4 @@ pub unsafe fn give_up_python() {
         let own = py.own_state?()?;
         if py.current_state?()? == own { py.save_thread?() } else { None }
     });
-}
-
-/// The innermost line of Python that this thread runs, if any. It waits for the GIL, so the caller must hold nothing
-/// that the holder of that may need.
-pub fn python_place() -> Option<Place> {
-    // SAFETY: the first call needs no GIL, and the others are made under it. The frame is borrowed from this thread,
-    // and keeps its code alive. A text is copied before its owner is released.
-    unsafe {
-        python()?.own_state?()?;
-        with_gil(|py| {
-            // An exception on its way up must not be disturbed.
-            let frame = Some(if py.error?().is_none() { py.frame?() } else { None }?);
-            let (line, code) = (py.line?(frame).try_into().ok(), py.code?(frame));
-            let text = |name: &CStr| {
-                let value = py.attribute?(code, name.as_ptr());
-                let text = value.and_then(|_| py.utf8?(value)).map(|text| CStr::from_ptr(text.as_ptr()));
-                let text = text.map(|text| text.to_string_lossy().into_owned());
-                py.clear_error?();
-                py.release?(value);
-                text
-            };
-            let (file, function) = (text(c"co_filename"), text(c"co_name"));
-            py.release?(code);
-            Some(Place { file: Some(file?), line, function, ..Place::default() })
-        })
-    }
 }
