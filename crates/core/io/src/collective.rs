@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tutti_error::{Class, Error, Result};
 use tutti_objects::{Comm, Worker};
+use tutti_rma::{blame_death, break_off_at_fault};
 
 use crate::Direction;
 use crate::access::FileTransfer;
@@ -28,13 +29,13 @@ pub struct CollectiveAccess {
 impl CollectiveAccess {
     /// Gives the bytes moved. A rank whose arguments are wrong takes part too, so that no other waits for ever.
     pub async fn run(self, transfer: Result<FileTransfer>) -> Result<usize> {
-        let moved = self.move_data(transfer.as_ref().ok()).await;
+        let moved = break_off_at_fault(&self.comm, self.move_data(transfer.as_ref().ok()).await);
         let result = self.agree(transfer.and_then(|transfer| transfer.finish(moved))).await;
         // A rank must be able to read its own data, which an aggregator on another host may have written.
         if self.direction == Direction::Write {
             self.storage.invalidate_cache();
         }
-        result
+        result.map_err(|error| blame_death(&self.comm, error))
     }
 
     /// Does something to so many bytes of the file.

@@ -11,6 +11,7 @@ use bstr::{BStr, BString};
 use tutti_datatype::Operation;
 use tutti_error::{Error, Result, bail, ensure, error};
 use tutti_objects::{Activity, Comm, Datatype, Errhandler, Info, Metadata, Object, ObjectKind, Worker};
+use tutti_rma::{blame_death, break_off_at_fault};
 
 use crate::background::Background;
 use crate::hints::{Creation, Hints};
@@ -73,7 +74,16 @@ impl File {
         errhandler: Option<Rc<Errhandler>>,
     ) -> Result<Self> {
         comm.require_intra()?;
-        let comm = Rc::new(comm.dup());
+        let comm = Rc::new(comm.dup_for_object());
+        break_off_at_fault(&comm, Self::open_on(comm.clone(), arguments, byte, errhandler))
+    }
+
+    fn open_on(
+        comm: Rc<Comm>,
+        arguments: Result<(&BStr, Amode, Info)>,
+        byte: Rc<Datatype>,
+        errhandler: Option<Rc<Errhandler>>,
+    ) -> Result<Self> {
         let (name, amode, info) = comm.agree(arguments.and_then(|it| it.1.checked().map(|_| it)))?;
         require_same(&comm, [("amode", amode.bits().into())])?;
 
@@ -88,7 +98,7 @@ impl File {
             false => 0,
         };
         let shared = Rc::new(SharedState::new(&comm, position)?);
-        let hints = Hints::new(&comm, &storage).updated(&comm, &info)?;
+        let hints = Hints::new(&comm, &storage).updated(&comm, &info).inspect_err(|_| _ = shared.free())?;
         if amode.contains(Amode::UNIQUE_OPEN) && hints.sieves_writes() == Some(true) {
             storage.allow_sieving();
         }
@@ -96,7 +106,7 @@ impl File {
             amode,
             name: name.into(),
             permissions: creation.permissions,
-            exchange: Rc::new(comm.dup()),
+            exchange: Rc::new(comm.dup_for_object()),
             collectives: Background::new(comm.process),
             independents: Background::new(comm.process),
             worker: Rc::new(Worker::new(comm.process, "tutti-io")),
@@ -123,9 +133,13 @@ impl File {
         let (closed, delete) = storage.map(Storage::close).unzip();
         let closed = closed.unwrap_or_else(|| bail!(FileInUse, "another thread is still using the file"));
         let result = self.comm.agree(abandoned.and(flushed).and(closed));
-        let deleted =
-            if deletes { self.on_root(|| delete.map_or(Ok(()), |delete| delete())) } else { Ok(()) };
-        result.and(deleted).and(self.shared.free())
+        let mut delete = delete.filter(|_| deletes);
+        let deleted = if deletes { self.on_root(|| delete.take().map_or(Ok(()), |it| it())) } else { Ok(()) };
+        if deleted.as_ref().is_err_and(|error| error.class().is_fault()) {
+            // Rank 0 may be the one that has died.
+            _ = delete.map(|delete| delete());
+        }
+        result.and(deleted).and(self.shared.free()).map_err(|error| blame_death(&self.comm, error))
     }
 
     /// `MPI_File_sync`

@@ -56,14 +56,15 @@ impl SharedState {
         // SAFETY: the window has its own memory.
         let window =
             unsafe { Window::new(comm, &contribution, &Info::default(), Rc::new(Errhandler::Return)) }?;
-        window.lock_all(true)?;
         let state = Self { process: comm.process, window, datatype: Datatype::named(Predefined::Uint64T) };
-        if comm.rank == HOME {
-            for (word, value) in WORDS.into_iter().zip([pointer, 0, 0]) {
-                state.update(word, Operation::Replace, value)?;
-            }
-        }
+        state.initialize(pointer).inspect_err(|_| _ = state.free())?;
         Ok(state)
+    }
+
+    fn initialize(&self, pointer: u64) -> Result {
+        self.window.lock_all(true)?;
+        let mut words = WORDS.into_iter().zip([pointer, 0, 0]).filter(|_| self.window.comm.rank == HOME);
+        words.try_for_each(|(word, value)| self.update(word, Operation::Replace, value).map(drop))
     }
 
     /// Moves the shared pointer on, and tells where it was.
@@ -90,6 +91,8 @@ impl SharedState {
     fn await_turn(&self) -> Result {
         let ticket = self.update(Word::NextTicket, Operation::Sum, 1)?;
         while self.update(Word::NowServing, Operation::Sum, 0)? != ticket {
+            // A dead rank may have a ticket.
+            self.window.comm.require_healthy()?;
             self.process.wait_at_most(PAUSE, || false);
         }
         Ok(())

@@ -13,6 +13,7 @@ use tutti_datatype::Buffer;
 use tutti_engine::Mode;
 use tutti_error::Result;
 use tutti_objects::{Activity, Comm, Source, buffer_of};
+use tutti_rma::break_off_at_fault;
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::Direction;
@@ -150,17 +151,21 @@ impl<'a> TwoPhase<'a> {
                 }
             }
             let pieces = match mine {
-                Some(addresses) => self.pieces(&addresses, &regular).await?,
-                None => Vec::new(),
+                Some(addresses) => break_off_at_fault(comm, self.pieces(&addresses, &regular).await),
+                None => Ok(Vec::new()),
             };
-            result = result.and(chunk.aggregate(&pieces, &own, activities).await);
+            let pieces = match pieces {
+                Ok(pieces) => pieces,
+                Err(error) => return finish(comm.process, activities).await.and(Err(error)),
+            };
+            result = result.and(break_off_at_fault(comm, chunk.aggregate(&pieces, &own, activities).await));
         }
         result.map(|()| transfer.map_or(0, |transfer| transfer.region.below(self.span.end)))
     }
 
     /// Tells the aggregators of a regular part. An aggregator gets every rank's, and its own of any kind.
     async fn exchange_regions(&self, transfer: Option<&FileTransfer>) -> Result<Vec<Option<FileRegion>>> {
-        let (comm, mut sends, mut regions) = (&self.access.comm, Vec::new(), Vec::new());
+        let (comm, mut sends) = (&self.access.comm, Vec::new());
         if let Some(transfer) = transfer
             && let Some(filetype) = transfer.view.tiling()?.short_description()
         {
@@ -169,16 +174,22 @@ impl<'a> TwoPhase<'a> {
                 sends.push(self.send_layout(aggregator, &mut bytes)?);
             }
         }
-        if self.aggregators().any(|rank| rank == comm.rank) {
+        let regions = break_off_at_fault(comm, self.receive_regions(transfer).await);
+        finish(comm.process, sends).await.and(regions)
+    }
+
+    async fn receive_regions(&self, transfer: Option<&FileTransfer>) -> Result<Vec<Option<FileRegion>>> {
+        let (me, mut regions) = (self.access.comm.rank, Vec::new());
+        if self.aggregators().any(|rank| rank == me) {
             for (rank, summary) in (0..).zip(&self.summaries) {
                 regions.push(match summary.is_regular {
-                    _ if rank == comm.rank => transfer.map(|transfer| transfer.region.clone()),
+                    _ if rank == me => transfer.map(|transfer| transfer.region.clone()),
                     0 => None,
                     _ => Some(FileRegion::from_bytes(&self.receive_layout(rank).await?)?),
                 });
             }
         }
-        finish(comm.process, sends).await.map(|()| regions)
+        Ok(regions)
     }
 
     /// Starts this rank's side of the exchange of its piece of another's chunk.

@@ -75,6 +75,7 @@ impl Session {
         let launched: Info = tutti_bootstrap::environment().into_iter().collect();
         let requested = |key| hints.hint::<String>(key).or_else(|| launched.hint(key)).unwrap_or_default();
         process.session_opened()?;
+        crate::shard::take_own_name();
         let thread_level = ThreadLevel::named(&requested("thread_level")).unwrap_or(ThreadLevel::Multiple);
         process.deadlock.has_granted_threads.update(|has| has || thread_level == ThreadLevel::Multiple);
         Ok(Rc::new(Self {

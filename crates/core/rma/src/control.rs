@@ -16,7 +16,7 @@ pub enum LockType {
     Exclusive,
 }
 
-/// The lock of `MPI_Win_lock`. Its words, and each [`PeerWords::wants`], change only under its spin lock.
+/// The lock of `MPI_Win_lock`. Its words, and each [`PeerWords::wants`] and [`PeerWords::holds`], change only under its spin lock.
 #[derive(Default)]
 #[repr(C, align(128))]
 pub struct Lock {
@@ -35,6 +35,8 @@ pub struct Words {
     pub lock: Lock,
     /// How many origins have called `MPI_Win_complete` in this exposure epoch.
     pub completed: AtomicU32,
+    /// Whether this rank has freed the window, in a fault-tolerant job.
+    pub is_freed: AtomicBool,
     pub attached: Published,
 }
 
@@ -73,6 +75,8 @@ impl Published {
 pub struct PeerWords {
     /// The [`LockType`] that the other waits for here, or 0.
     pub wants: AtomicU8,
+    /// The one that it holds, or 0.
+    pub holds: AtomicU8,
     /// The other's lock has been given to this rank.
     pub granted: AtomicBool,
     /// The other has called `MPI_Win_post` for this rank.

@@ -16,7 +16,7 @@ use crate::memory::{LARGE, Memory, require_available};
 use crate::message::{Messaging, new_window_id};
 use crate::single_copy::kernel_can_copy;
 use crate::targets::{AtomicCell, Target, Targets};
-use crate::{Flavor, Part, Window, fabric, hints};
+use crate::{Flavor, Part, Window, break_off_at_fault, fabric, hints};
 
 /// What one rank brings to a new window, as the user gave it.
 pub struct Contribution {
@@ -120,7 +120,30 @@ impl Window {
         errhandler: Rc<Errhandler>,
     ) -> Result<Rc<Self>> {
         comm.require_intra()?;
-        let (mut comm, flavor, mut hints) = (comm.dup(), contribution.flavor, hints::initial(info));
+        let parent = comm.process.is_fault_tolerant().then(|| Rc::new(comm.dup_for_object()));
+        // SAFETY: passed on from the caller.
+        let made = unsafe {
+            Self::create(parent.as_deref().unwrap_or(comm), parent.clone(), contribution, info, errhandler)
+        };
+        match parent {
+            Some(parent) => break_off_at_fault(&parent, made),
+            None => made,
+        }
+    }
+
+    /// # Safety
+    /// As for [`Self::new`].
+    unsafe fn create(
+        comm: &Comm,
+        fault_tolerance: Option<Rc<Comm>>,
+        contribution: &Contribution,
+        info: &Info,
+        errhandler: Rc<Errhandler>,
+    ) -> Result<Rc<Self>> {
+        // A free may then leave other ranks behind, which must not write to this one's memory.
+        let is_sole_writer = fault_tolerance.is_some();
+        let (mut comm, flavor, mut hints) =
+            (comm.dup_for_object(), contribution.flavor, hints::initial(info));
         comm.set_hints(info);
         comm.agree(contribution.check())?;
         let allocates = matches!(flavor, Flavor::Allocate | Flavor::Shared);
@@ -128,17 +151,21 @@ impl Window {
             || !allocates && !comm.process.engine().transport().shm().can_map(comm.size() as usize);
         // Valgrind cannot see another process write, and would take what it has put for uninitialized.
         let allows_single_copy = !is_under_valgrind()
+            && !is_sole_writer
             && (contribution.size == 0 || kernel_can_copy(contribution.base.addr()))
             && !comm.process.engine().transport().shm().is_limited();
         let entries = comm.allgather(Entry {
             size: contribution.size as usize,
             disp_unit: contribution.disp_unit as usize,
             alignment: hints.hint(hints::ALIGNMENT).unwrap_or(1),
-            name: contribution.name.filter(|_| contribution.size > 0).unwrap_or(0),
+            name: contribution.name.filter(|_| contribution.size > 0 && !is_sole_writer).unwrap_or(0),
             address: contribution.base as u64,
             id: new_window_id(comm.process),
             wants_messages: (forces_fabric || hints.hint(hints::MESSAGES) == Some(true)).into(),
-            allows_fabric: (hints.hint(hints::MESSAGES) != Some(true) && fabric::reaches(&comm)).into(),
+            allows_fabric: (hints.hint(hints::MESSAGES) != Some(true)
+                && !is_sole_writer
+                && fabric::reaches(&comm))
+            .into(),
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
             allows_single_copy: allows_single_copy.into(),
         })?;
@@ -207,13 +234,16 @@ impl Window {
             }
         };
         let targets = entries.iter().enumerate().map(target).collect();
-        let shard = all_mapped.then(|| comm.assign_shard()).flatten();
+        let shard = (all_mapped && fault_tolerance.is_none()).then(|| comm.assign_shard()).flatten();
         let window = Rc::new(Self {
             targets: Targets::new(targets, &comm, shard),
             short_copies: Cell::new(0),
             polls: Cell::new(Self::first_poll(comm.process)),
-            messaging: (!all_mapped && ranks > 1).then(|| Messaging::new(comm.dup(), shares_words)),
+            messaging: (!all_mapped && ranks > 1)
+                .then(|| Messaging::new(comm.dup_for_object(), shares_words)),
             comm,
+            is_direct: (all_mapped || ranks == 1) && fault_tolerance.is_none(),
+            fault_tolerance,
             fabric: OnceCell::new(),
             attached: RefCell::default(),
             memory: RefCell::new(Some(memory)),
@@ -228,24 +258,25 @@ impl Window {
             && flavor != Flavor::Dynamic
             && entries.iter().all(|it| it.allows_fabric != 0);
         let registered = if uses_fabric { window.register_with_fabric() } else { Ok(()) };
-        window
-            .comm
-            .agree(window.start_messaging().and(reserved).and(registered))
-            .inspect_err(|_| window.release_resources())?;
+        let agreed = window.comm.agree(window.start_messaging().and(reserved).and(registered));
+        break_off_at_fault(&window.comm, agreed).inspect_err(|_| window.release_resources())?;
         Ok(window)
     }
 
-    /// Fails if this process is still in an epoch, in which case the window cannot be freed.
+    /// Fails if this process is still in an epoch, in which case the window cannot be freed. A fault may have left one open.
     pub fn require_idle(&self) -> Result {
+        if self.fault_tolerance.is_some() && self.require_all().is_err() {
+            return Ok(());
+        }
         self.targets.require_no_access().and(self.targets.require_no_exposure())
     }
 
     /// `MPI_Win_free`, of an idle window. It is of no more use afterwards, even if this fails.
     pub fn free(&self) -> Result {
         let drained = self.drain_messages();
-        let barrier = self.comm.barrier();
+        let barrier = break_off_at_fault(&self.comm, self.comm.barrier());
         self.release_resources();
-        drained.and(barrier)
+        barrier.and(drained)
     }
 
     fn release_resources(&self) {
@@ -253,8 +284,9 @@ impl Window {
         self.stop_messaging();
         self.deregister_from_fabric();
         self.mappings.take();
-        if let Some(memory) = self.memory.take() {
-            memory.release(self.comm.rank == 0);
+        match self.memory.take() {
+            Some(memory) if self.fault_tolerance.is_some() => self.leave_memory(memory),
+            memory => memory.into_iter().for_each(|memory| memory.release(self.comm.rank == 0)),
         }
     }
 }

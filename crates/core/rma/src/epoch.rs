@@ -11,11 +11,11 @@ use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
 use crate::message::Completion;
 use crate::signal::{Signal, memory_barrier};
-use crate::{Flavor, LockType, Targets, Window};
+use crate::{Flavor, LockType, Targets, Window, blame_death};
 
 /// How long a shared lock gives way to waiting exclusive ones. It cannot for ever: the standard promises it
 /// whenever no conflicting lock is *held*.
-const SHARED_LOCK_DEFERRAL: Duration = Duration::from_millis(20);
+pub(crate) const SHARED_LOCK_DEFERRAL: Duration = Duration::from_millis(20);
 
 /// The access epoch that a process is in.
 #[derive(Clone, Copy, PartialEq, Eq, IntoBytes, TryFromBytes, Immutable)]
@@ -66,6 +66,12 @@ pub trait Synchronizer {
     /// The window, if any rank is reached by messages.
     fn by_messages(&self) -> Option<&Window>;
 
+    /// The window, if its job is fault tolerant.
+    #[inline(always)]
+    fn fallible(&self) -> Option<&Window> {
+        None
+    }
+
     /// The rank that a process has in the window.
     fn rank_of(&self, peer: Peer) -> Option<u32>;
 
@@ -100,14 +106,14 @@ pub trait Epochs: Synchronizer + Sized {
         }
         self.targets().require_no_exposure()?;
         let completed = complete_all(self, Completion::Remote);
-        match self.by_messages() {
-            Some(window) if window.messaging().shares_words => window.finish_counted_commands()?,
-            _ => self.barrier()?,
-        }
+        let passed = match self.by_messages() {
+            Some(window) if window.messaging().shares_words => window.finish_counted_commands(),
+            _ => self.barrier(),
+        };
         memory_barrier();
         self.targets().issued.set(false);
-        self.targets().epoch.set(if no_succeed { Epoch::Closed } else { Epoch::Fence });
-        completed
+        self.targets().epoch.set(if no_succeed || passed.is_err() { Epoch::Closed } else { Epoch::Fence });
+        unless_faulty(self, passed.and(completed), |_| Ok(()))
     }
 
     /// `MPI_Win_post`
@@ -128,9 +134,10 @@ pub trait Epochs: Synchronizer + Sized {
         let (targets, control) = (ranks_of(self, group)?, self.targets().control());
         self.targets().epoch.set(Epoch::Start);
         for &rank in &targets {
-            self.wait_for(NeedKind::Post, move || vec![rank], || no_check || control.take_post(rank));
-            self.targets()[rank as usize].access.set(TargetEpoch::Started);
+            wait_for_all(self, NeedKind::Post, move || vec![rank], || no_check || control.take_post(rank))
+                .inspect_err(|_| self.targets().epoch.set(Epoch::Closed))?;
         }
+        targets.iter().for_each(|&rank| self.targets()[rank as usize].access.set(TargetEpoch::Started));
         self.targets().with_open(|open| open.started = targets);
         memory_barrier();
         Ok(())
@@ -160,14 +167,17 @@ pub trait Epochs: Synchronizer + Sized {
     fn wait(&self) -> Result {
         let origins = self.targets().require_exposure()?;
         let ranks = || self.targets().with_open(|open| open.origins.clone()).unwrap_or_default();
-        self.wait_for(NeedKind::Complete, ranks, || self.targets().end_exposure(origins));
-        Ok(())
+        wait_for_all(self, NeedKind::Complete, ranks, || self.targets().end_exposure(origins))
+            .inspect_err(|_| self.targets().with_open(|open| open.origins = None))
     }
 
     /// `MPI_Win_test`
     fn test(&self) -> Result<bool> {
         let origins = self.targets().require_exposure()?;
-        Ok(self.test_for(|| self.targets().end_exposure(origins)))
+        let has_ended = self.test_for(|| self.targets().end_exposure(origins));
+        unless_faulty(self, Ok(()), Window::require_all)
+            .inspect_err(|_| self.targets().with_open(|open| open.origins = None))?;
+        Ok(has_ended)
     }
 
     /// `MPI_Win_lock`
@@ -188,7 +198,7 @@ pub trait Epochs: Synchronizer + Sized {
             open.locks += 1;
             Ok(())
         })?;
-        acquire(self, lock_type, rank, no_check);
+        acquire(self, lock_type, rank, no_check).inspect_err(|_| _ = self.unlock(Some(rank)))?;
         memory_barrier();
         Ok(())
     }
@@ -200,7 +210,11 @@ pub trait Epochs: Synchronizer + Sized {
         // In the order of ranks, so that a program whose own locks keep that order cannot deadlock with this.
         for (target, rank) in self.targets().iter().zip(0..) {
             target.access.set(TargetEpoch::locked(no_check));
-            acquire(self, LockType::Shared, rank, no_check);
+            // The epoch opens without the dead, so that its locks are given back as ever.
+            acquire(self, LockType::Shared, rank, no_check).or_else(|error| match self.fallible() {
+                Some(window) if window.has_died(rank) => Ok(()),
+                _ => self.unlock_all().and(Err(error)),
+            })?;
         }
         memory_barrier();
         Ok(())
@@ -282,12 +296,35 @@ pub trait Epochs: Synchronizer + Sized {
     }
 }
 
-fn acquire(window: &impl Epochs, lock_type: LockType, rank: u32, no_check: bool) {
+/// Gives a call's result, unless the job is fault tolerant and `check` fails.
+#[inline(always)]
+fn unless_faulty(window: &impl Epochs, result: Result, check: impl FnOnce(&Window) -> Result) -> Result {
+    match window.fallible() {
+        Some(window) => result.and_then(|()| check(window)).map_err(|error| blame_death(&window.comm, error)),
+        None => result,
+    }
+}
+
+/// Waits in an epoch of active targets. After any rank's death, a partner that lives may never come.
+fn wait_for_all(
+    window: &impl Epochs,
+    need: NeedKind,
+    ranks: impl Fn() -> Vec<u32> + Copy,
+    mut ready: impl FnMut() -> bool,
+) -> Result {
+    window.wait_for(need, ranks, || ready() || window.fallible().is_some_and(|it| it.require_all().is_err()));
+    unless_faulty(window, Ok(()), Window::require_all)
+}
+
+fn acquire(window: &impl Epochs, lock_type: LockType, rank: u32, no_check: bool) -> Result {
     if no_check {
-        return;
+        return unless_faulty(window, Ok(()), |it| it.require_target(rank));
     }
     let (control, shared) = (window.targets().control(), lock_type == LockType::Shared);
     signal(window, rank, if shared { Signal::LockShared } else { Signal::LockExclusive });
+    if window.fallible().is_some() {
+        return unless_faulty(window, Ok(()), |it| it.await_lock(lock_type, rank));
+    }
     if shared && !control.has_grant(rank) {
         window.wait_at_most(SHARED_LOCK_DEFERRAL, || control.has_grant(rank));
         if !control.has_grant(rank) {
@@ -295,6 +332,7 @@ fn acquire(window: &impl Epochs, lock_type: LockType, rank: u32, no_check: bool)
         }
     }
     window.wait_for(NeedKind::Lock, move || vec![rank], || control.take_grant(rank));
+    Ok(())
 }
 
 /// Gives locks back, and completes the accesses under them. Shared words would let that overtake the commands.
@@ -319,12 +357,16 @@ fn signal(window: &impl Epochs, to: u32, signal: Signal) {
 #[inline(always)]
 fn complete_at(window: &impl Epochs, rank: u32, completion: Completion) -> Result {
     window.sync();
-    window.by_messages().map_or(Ok(()), |it| it.complete_messages(&[rank], completion))
+    let completed = window.by_messages().map_or(Ok(()), |it| it.complete_messages(&[rank], completion));
+    unless_faulty(window, completed, |it| it.require_target(rank))
 }
 
 fn complete_all(window: &impl Epochs, completion: Completion) -> Result {
     window.sync();
-    window.by_messages().map_or(Ok(()), |it| it.complete_messages(&it.messaging().busy_targets(), completion))
+    let completed = window
+        .by_messages()
+        .map_or(Ok(()), |it| it.complete_messages(&it.messaging().busy_targets(), completion));
+    unless_faulty(window, completed, Window::require_all)
 }
 
 fn ranks_of(window: &impl Epochs, group: &RankMap) -> Result<Vec<u32>> {

@@ -5,7 +5,7 @@
 //! epochs are synchronized by. Any other target is sent a `message`, and does the same to itself. If all ranks are on one
 //! host, their words are mapped even where their data is not, and a `single_copy` of the kernel's can take a message's place.
 //! Between hosts, so can the `fabric`'s own reads, writes and atomics.
-//! Above these, `transfer` holds the communication calls and `epoch` the synchronization calls.
+//! Above these, `transfer` holds the communication calls and `epoch` the synchronization calls. `faults` has what a death changes.
 //!
 //! This crate never knows an ABI's constants or C's pointers. It runs under the library's lock, but for what [`Targets`] and [`Epochs`] can do.
 
@@ -22,6 +22,7 @@ mod create;
 mod epoch;
 #[expect(unsafe_code)]
 mod fabric;
+mod faults;
 mod heap;
 mod hints;
 #[expect(unsafe_code)]
@@ -43,6 +44,7 @@ pub use apply::Action;
 pub use control::LockType;
 pub use create::Contribution;
 pub use epoch::{Epochs, Synchronizer};
+pub use faults::{blame_death, break_off_at_fault};
 pub use heap::Heap;
 pub use message::Completion;
 pub use targets::Targets;

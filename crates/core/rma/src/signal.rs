@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use smallvec::SmallVec;
 use zerocopy::{FromZeros, Immutable, IntoBytes};
 
-use crate::control::{Control, LockType};
+use crate::control::{Control, LockType, PeerWords};
 use crate::sync::{AtomicBool, fence};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, FromZeros, Immutable, IntoBytes)]
@@ -21,6 +21,8 @@ pub enum Signal {
     Overtake,
     Granted,
     Unlock,
+    /// It is given in the name of a rank that has died, which then neither holds the lock nor waits for it.
+    Died,
 }
 
 impl Signal {
@@ -57,8 +59,11 @@ impl Control {
             Signal::Posted => peer.posted.store(true, Release),
             Signal::Granted => peer.granted.store(true, Release),
             Signal::Completed => _ = words.completed.fetch_add(1, Release),
-            Signal::LockShared | Signal::LockExclusive | Signal::Overtake | Signal::Unlock => {
-                return words.lock.spin_lock.hold(|| self.update_lock(from, signal));
+            Signal::LockShared | Signal::LockExclusive | Signal::Overtake | Signal::Unlock | Signal::Died => {
+                return words
+                    .lock
+                    .spin_lock
+                    .hold_or_repair(|| self.recount(), || self.update_lock(from, signal));
             }
         }
         Ranks::new()
@@ -85,6 +90,28 @@ impl Control {
         (completed.load(Acquire) >= origins).then(|| completed.fetch_sub(origins, Relaxed)).is_some()
     }
 
+    /// Whether a rank has been given the lock.
+    pub fn is_held_by(&self, rank: u32) -> bool {
+        self.peers()[rank as usize].holds.load(Acquire) != 0
+    }
+
+    /// Makes the lock's counts agree with each rank's words, which a death under the spin lock may have changed by half.
+    #[cold]
+    fn recount(&self) {
+        let (mut holders, mut waiters) = (0, 0);
+        for peer in self.peers() {
+            match peer.holds.load(Relaxed) {
+                0 => waiters += u32::from(peer.wants.load(Relaxed) != 0),
+                holds => {
+                    holders += if holds == LockType::Shared as u8 { 1 } else { -1 };
+                    peer.wants.store(0, Relaxed);
+                }
+            }
+        }
+        self.words().lock.holders.store(holders, Relaxed);
+        self.words().lock.waiters.store(waiters, Relaxed);
+    }
+
     /// The lock, under its spin lock. A newcomer queues behind any waiter, so that a stream of shared locks cannot
     /// starve an exclusive one.
     #[inline(always)]
@@ -93,14 +120,17 @@ impl Control {
         let add_waiters =
             |more| lock.waiters.store(lock.waiters.load(Relaxed).wrapping_add_signed(more), Relaxed);
         let grant = |&rank: &u32| {
-            let (wants, holders) = (&self.peers()[rank as usize].wants, lock.holders.load(Relaxed));
-            match wants.load(Relaxed) {
+            let (PeerWords { wants, holds, .. }, holders) =
+                (&self.peers()[rank as usize], lock.holders.load(Relaxed));
+            let lock_type = wants.load(Relaxed);
+            match lock_type {
                 it if it == LockType::Shared as u8 && holders >= 0 => {
                     lock.holders.store(holders + 1, Relaxed)
                 }
                 it if it == LockType::Exclusive as u8 && holders == 0 => lock.holders.store(-1, Relaxed),
                 _ => return false,
             }
+            holds.store(lock_type, Release);
             wants.store(0, Relaxed);
             add_waiters(-1);
             true
@@ -114,7 +144,14 @@ impl Control {
             Signal::LockShared => request(LockType::Shared),
             Signal::LockExclusive => request(LockType::Exclusive),
             Signal::Overtake => [from].into_iter().filter(grant).collect(),
+            Signal::Died => {
+                let peer = &self.peers()[from as usize];
+                [&peer.wants, &peer.holds].into_iter().for_each(|word| word.store(0, Relaxed));
+                self.recount();
+                (from..ranks).chain(0..from).filter(grant).collect()
+            }
             _ => {
+                self.peers()[from as usize].holds.store(0, Relaxed);
                 let holders = (lock.holders.load(Relaxed) - 1).max(0);
                 lock.holders.store(holders, Relaxed);
                 if holders > 0 || lock.waiters.load(Relaxed) == 0 {

@@ -24,6 +24,11 @@ impl Synchronizer for Window {
         self.messaging.as_ref().map(|_| self)
     }
 
+    #[inline(always)]
+    fn fallible(&self) -> Option<&Self> {
+        self.fault_tolerance.as_ref().map(|_| self)
+    }
+
     fn rank_of(&self, peer: Peer) -> Option<u32> {
         self.comm.group.rank_of(peer)
     }
@@ -74,13 +79,12 @@ impl Window {
     #[inline(always)]
     pub fn flush_now(&self, rank: u32) -> Option<()> {
         let polls = self.polls.get().wrapping_add(1);
-        (self.targets.has_locked(rank)
-            && self.messaging.is_none()
-            && !polls.is_multiple_of(POLLS_PER_PROGRESS))
-        .then(|| {
-            self.polls.set(polls);
-            memory_barrier();
-        })
+        (self.targets.has_locked(rank) && self.is_direct && !polls.is_multiple_of(POLLS_PER_PROGRESS)).then(
+            || {
+                self.polls.set(polls);
+                memory_barrier();
+            },
+        )
     }
 
     /// The processes whose locks this one holds or has asked for.

@@ -1,6 +1,7 @@
 //! What a window is, and what can be asked of it.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::rc::Rc;
 
 use tutti_error::{Result, ensure};
 use tutti_objects::{Comm, Info, Metadata, Object, Shard};
@@ -46,6 +47,10 @@ pub struct Window {
     pub(crate) short_copies: Cell<u32>,
     /// A private duplicate of the user's communicator.
     pub comm: Comm,
+    /// Present in a fault-tolerant job: the duplicate between the user's communicator and that one, which passes a revocation on.
+    pub(crate) fault_tolerance: Option<Rc<Comm>>,
+    /// Whether a memory barrier is all that a flush needs: all ranks are mapped, and none can die.
+    pub(crate) is_direct: bool,
     /// Present if the other ranks are reached by messages.
     pub(crate) messaging: Option<Messaging>,
     /// Set if the fabric can reach them too.
@@ -84,9 +89,9 @@ impl Window {
         })
     }
 
-    /// Its ranks, if all are mapped. A memory barrier then completes any access.
+    /// Its ranks, if all are mapped and none can die. A memory barrier then completes any access.
     pub fn mapped_targets(&self) -> Option<&Targets> {
-        self.messaging.is_none().then_some(&self.targets)
+        self.is_direct.then_some(&self.targets)
     }
 
     /// Lets threads open and close its epochs without the library's lock. They wait in its shard, which is to know it by a handle.

@@ -55,9 +55,19 @@ impl Region {
         (len <= self.len.checked_sub(start)?).then(|| self.offset + start as u64)
     }
 
+    /// Undoes [`Self::reserve`], in place of [`Self::release`].
+    pub fn unreserve(&self) {
+        self.segment.reserved().fetch_sub(self.reserved, Relaxed);
+    }
+
+    /// Gives its memory back, once no process uses it any more, but not its name. So any of them may, and several.
+    pub fn discard(&self) {
+        self.segment.release(self.offset, self.len);
+    }
+
     /// Gives its memory and its name back, once no process uses it any more. Only its owner does so, once.
     pub fn release(&self) {
-        self.segment.reserved().fetch_sub(self.reserved, Relaxed);
+        self.unreserve();
         self.segment.recycle(self.offset, self.len);
     }
 }

@@ -65,6 +65,11 @@ impl Comm {
         local.serving(self)
     }
 
+    /// The duplicate that a window or file keeps for itself. In a fault-tolerant job it is revoked with this one.
+    pub fn dup_for_object(&self) -> Self {
+        if self.process.is_fault_tolerant() { self.dup().serving(self) } else { self.dup() }
+    }
+
     /// Makes it a constructor's own communicator, which is revoked with the one that this was called on.
     fn serving(self, parent: &Self) -> Self {
         Self { _tie: Some(self.tied_to(parent)), ..self }

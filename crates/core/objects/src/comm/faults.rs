@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use tutti_bootstrap::RankId;
 use tutti_engine::{AgreementId, Ballot, Context, Membership, RankMap, Subcontext};
 use tutti_error::{Class, Result, ensure, error};
 use tutti_transport::{Peer, Transport};
@@ -32,6 +33,12 @@ impl Comm {
     /// The processes of both its groups.
     fn members(&self) -> impl Iterator<Item = Peer> {
         self.remote.iter().chain([&self.group]).flat_map(|group| group.peers())
+    }
+
+    /// The other members of its own group, as the launcher of a fault-tolerant job knows them.
+    pub fn other_rank_ids(&self) -> Vec<RankId> {
+        let others = self.group.peers().filter(|&peer| peer != self.process.me());
+        others.filter_map(|peer| self.process.engine().transport().rank_id(peer)).collect()
     }
 
     /// `MPIX_Comm_revoke`

@@ -24,6 +24,7 @@ pub use rule::ShardRule;
 pub use spin_lock::SpinLock;
 pub(crate) use state::Start;
 pub use state::{RequestState, ShardState};
+pub(crate) use sync::take_own_name;
 pub(crate) use sync::{back_off, pause};
 pub use tables::{BYTES_PER_HANDLE, Key};
 pub(crate) use task::ShardTask;

@@ -5,12 +5,17 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::sync::{AtomicBool, UnsafeCell, back_off};
+use super::sync::{AtomicU64, UnsafeCell, back_off, has_died, own_name};
+
+const FREE: u64 = 0;
+
+/// The holder of a lock that no other process takes.
+const ANY_THREAD: u64 = 1;
 
 /// With no value, it is free when zeroed.
 #[repr(C)]
 pub struct SpinLock<T = ()> {
-    is_taken: AtomicBool,
+    holder: AtomicU64,
     value: UnsafeCell<T>,
 }
 
@@ -24,10 +29,19 @@ impl<T: Default> Default for SpinLock<T> {
 }
 
 impl SpinLock {
-    /// Runs something with the lock held.
+    /// Runs something with the lock held. A process that dies with it, in a fault-tolerant job, loses it.
     #[inline(always)]
     pub fn hold<R>(&self, work: impl FnOnce() -> R) -> R {
-        self.with(
+        self.hold_or_repair(|| (), work)
+    }
+
+    /// The same, but if the lock is taken from a dead holder, `repair` comes first.
+    #[inline(always)]
+    pub fn hold_or_repair<R>(&self, repair: impl FnOnce(), work: impl FnOnce() -> R) -> R {
+        if !self.take(own_name()) && self.contend(own_name()) {
+            repair();
+        }
+        self.lend(
             #[inline(always)]
             |()| work(),
         )
@@ -37,14 +51,14 @@ impl SpinLock {
 impl<T> SpinLock<T> {
     /// A free lock.
     pub fn new(value: T) -> Self {
-        Self { is_taken: AtomicBool::new(false), value: UnsafeCell::new(value) }
+        Self { holder: AtomicU64::new(FREE), value: UnsafeCell::new(value) }
     }
 
     /// Lends the value. The lock is not re-entrant.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
-        if !self.take() {
-            self.contend();
+        if !self.take(ANY_THREAD) {
+            self.contend(ANY_THREAD);
         }
         self.lend(work)
     }
@@ -52,7 +66,7 @@ impl<T> SpinLock<T> {
     /// Lends the value, unless another thread has it.
     #[inline]
     pub fn try_with<R>(&self, work: impl FnOnce(&mut T) -> R) -> Option<R> {
-        self.try_take().then(|| self.lend(work))
+        self.try_take(ANY_THREAD).then(|| self.lend(work))
     }
 
     /// Lends the value without taking the lock.
@@ -66,30 +80,36 @@ impl<T> SpinLock<T> {
     }
 
     #[inline(always)]
-    fn take(&self) -> bool {
-        self.is_taken.compare_exchange(false, true, Acquire, Relaxed).is_ok()
+    fn take(&self, taker: u64) -> bool {
+        self.holder.compare_exchange(FREE, taker, Acquire, Relaxed).is_ok()
     }
 
     /// It only reads the lock's cache line while another thread holds it.
     #[inline]
-    fn try_take(&self) -> bool {
-        !self.is_taken.load(Relaxed) && self.take()
+    fn try_take(&self, taker: u64) -> bool {
+        self.holder.load(Relaxed) == FREE && self.take(taker)
     }
 
+    /// Returns whether the lock has been taken from a dead holder.
     #[cold]
-    fn contend(&self) {
+    fn contend(&self, taker: u64) -> bool {
         let mut failures = 0;
-        while !self.try_take() {
+        while !self.try_take(taker) {
+            let holder = self.holder.load(Relaxed);
+            if has_died(holder) && self.holder.compare_exchange(holder, taker, Acquire, Relaxed).is_ok() {
+                return true;
+            }
             back_off(failures);
             failures += 1;
         }
+        false
     }
 
     #[inline(always)]
     fn lend<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
         // SAFETY: the caller has taken the lock.
         let result = self.value.with_mut(|value| work(unsafe { &mut *value }));
-        self.is_taken.store(false, Release);
+        self.holder.store(FREE, Release);
         result
     }
 }

@@ -1,9 +1,11 @@
 //! The primitives under a spin lock. The `loom` models swap this one module for their own.
 
-pub use std::sync::atomic::AtomicBool;
+pub use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{cell, hint, thread};
 
+use tutti_bootstrap::{Deaths, RankId, deaths};
 use tutti_sys::real_time;
 
 /// After so many failures to take a lock, its holder copies something long, or has lost its core.
@@ -17,6 +19,29 @@ const LONGEST_PAUSE: u32 = 256;
 
 /// A lock that is found taken again within this time is in constant use.
 const CONTENDED_FOR: Duration = Duration::from_micros(50);
+
+/// It tells processes apart only in a fault-tolerant job.
+static OWN_NAME: AtomicU64 = AtomicU64::new(1);
+
+/// What a lock in shared memory shows of this process as its holder.
+#[inline(always)]
+pub fn own_name() -> u64 {
+    OWN_NAME.load(Relaxed)
+}
+
+fn name_of(deaths: &Deaths, RankId { job, rank }: RankId) -> u64 {
+    (deaths.launch ^ (u64::from(job) << 32 | u64::from(rank))) | 1 << 63
+}
+
+/// To be called before this process can have a window.
+pub fn take_own_name() {
+    deaths().inspect(|deaths| OWN_NAME.store(name_of(deaths, deaths.me), Relaxed));
+}
+
+/// Whether the launcher has called the holder of a lock dead.
+pub fn has_died(holder: u64) -> bool {
+    deaths().is_some_and(|deaths| deaths.dead().any(|id| name_of(deaths, id) == holder))
+}
 
 #[repr(transparent)]
 pub struct UnsafeCell<T>(cell::UnsafeCell<T>);

@@ -13,7 +13,15 @@ mod partitions;
 
 mod sync {
     pub use loom::cell::UnsafeCell;
-    pub use loom::sync::atomic::{AtomicBool, AtomicUsize};
+    pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+
+    pub fn own_name() -> u64 {
+        1
+    }
+
+    pub fn has_died(_holder: u64) -> bool {
+        false
+    }
 
     pub fn back_off(_failures: u32) {
         loom::thread::yield_now();

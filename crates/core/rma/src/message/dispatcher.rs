@@ -10,11 +10,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 use tutti_engine::{Context, OpId, Pattern};
-use tutti_error::{Class, Result};
+use tutti_error::Result;
 use tutti_objects::{Process, Service, buffer_of};
 
 use super::command::{self, Kind, LONGEST};
-use super::target::Suspended;
+use super::target::{Suspended, is_end_of_origin};
 use crate::Window;
 
 /// The commands taken in one go, so that a busy origin does not keep a call from returning.
@@ -30,6 +30,8 @@ struct State {
     /// The receive that fills the inbox.
     receive: OpId,
     queues: Vec<Queue>,
+    /// How many deaths the windows' locks have been told of.
+    deaths: usize,
 }
 
 /// The commands from one origin to one window that are suspended, and those behind them.
@@ -42,9 +44,9 @@ struct Queue {
     later: VecDeque<Box<[u8]>>,
 }
 
-/// No call can be told of a failure in another process's command. An origin that has ended needs nothing more.
+/// No call can be told of a failure in another process's command.
 fn or_abort(rest: Result<Option<Suspended>>) -> Option<Suspended> {
-    rest.unwrap_or_else(|error| if error.class() == Class::ProcAborted { None } else { panic!("{error}") })
+    rest.unwrap_or_else(|error| if is_end_of_origin(&error) { None } else { panic!("{error}") })
 }
 
 impl Queue {
@@ -85,7 +87,8 @@ pub fn add(window: &Rc<Window>) {
     let process = window.comm.process;
     let dispatcher = process.service().unwrap_or_else(|| {
         let (mut inbox, (windows, queues)) = (vec![0; LONGEST].into_boxed_slice(), Default::default());
-        let state = State { process, windows, receive: post_receive(process, &mut inbox), inbox, queues };
+        let state =
+            State { process, windows, receive: post_receive(process, &mut inbox), inbox, queues, deaths: 0 };
         let dispatcher = Rc::new(Dispatcher(RefCell::new(state)));
         process.add_service(dispatcher.clone());
         dispatcher
@@ -110,8 +113,16 @@ pub fn remove(window: &Window) {
 
 impl Service for Dispatcher {
     fn serve_in_background(&self) -> bool {
-        let State { process, windows, inbox, receive, queues } = &mut *self.0.borrow_mut();
+        let State { process, windows, inbox, receive, queues, deaths } = &mut *self.0.borrow_mut();
         let mut moved = false;
+        if process.is_fault_tolerant() {
+            process.engine().notice_deaths();
+            let known = *deaths;
+            for window in windows.values() {
+                *deaths = known;
+                window.evict_dead(window.comm.rank, deaths);
+            }
+        }
         queues.retain_mut(|queue| {
             moved |= queue.advance();
             !queue.suspended.is_empty()

@@ -23,6 +23,11 @@ pub struct Suspended {
     pub then: Box<Continuation>,
 }
 
+/// Whether an error says that the origin has ended, or has given the window up. It then needs nothing more.
+pub fn is_end_of_origin(error: &Error) -> bool {
+    error.class() == Class::ProcAborted || error.class().is_fault()
+}
+
 fn malformed() -> Error {
     error!(Intern, "a window was sent a command that it cannot read")
 }
@@ -47,7 +52,7 @@ impl Window {
     ) -> Result<Rest> {
         let status = ended.finish(self.comm.process);
         match status.error {
-            Some(error) if error.class() == Class::ProcAborted => Err(error),
+            Some(error) if is_end_of_origin(&error) => Err(error),
             // A payload that is refused is received into an empty buffer.
             Some(error) if error.class() != Class::Truncate => then(self, None),
             _ => then(self, Some(status.len)),
@@ -58,6 +63,8 @@ impl Window {
         let (header, body) = Header::try_read_from_prefix(command).map_err(|_| malformed())?;
         match header.kind {
             Kind::Flush => self.reply(origin, None, &Buffer::EMPTY, ()),
+            // Its lock has been taken from it for good.
+            Kind::Signal if self.fault_tolerance.is_some() && self.has_died(origin) => Ok(None),
             Kind::Signal => {
                 self.deliver(origin, self.comm.rank, header.signal);
                 Ok(None)

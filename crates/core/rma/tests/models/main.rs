@@ -14,9 +14,17 @@ mod epochs;
 
 mod sync {
     pub use loom::cell::UnsafeCell;
-    pub use loom::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicUsize, fence};
+    pub use loom::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
 
     pub use crate::spin_lock::SpinLock;
+
+    pub fn own_name() -> u64 {
+        1
+    }
+
+    pub fn has_died(_holder: u64) -> bool {
+        false
+    }
 
     pub fn back_off(_failures: u32) {
         loom::hint::spin_loop();
