@@ -5,8 +5,11 @@ use std::ffi::c_int;
 use std::ops::Deref;
 use std::rc::Rc;
 
+use tutti_bootstrap::{Deaths, RankId};
 use tutti_error::{Class, Error, Result};
-use tutti_objects::{Comm, Errhandler, Object, Process, lock};
+use tutti_io::File;
+use tutti_objects::{Comm, Errhandler, Object, ObjectKind, Process, lock};
+use tutti_rma::Window;
 
 use crate::calls::ToolResult;
 use crate::handle::{Handle, Kind};
@@ -138,12 +141,29 @@ impl Call {
         let handler = object.and_then(|object| object.metadata().errhandler.borrow().clone());
         match &*handler.unwrap_or_else(|| self.initial_errhandler()) {
             Errhandler::Return => code,
+            Errhandler::Abort if let Some((deaths, others)) = self.group_to_abort(object) => {
+                deaths.abort(&others, code, message)
+            }
             Errhandler::Fatal | Errhandler::Abort => tutti_bootstrap::abort(code, message),
             Errhandler::User { function, .. } => {
                 let handle = object.map_or(0, |object| object.metadata().handle.get());
                 lock::unlocked(|| function(handle, code))
             }
         }
+    }
+
+    /// In a fault-tolerant job, who ends with this process by `MPI_ERRORS_ABORT` on an object, unless all do.
+    fn group_to_abort(&self, object: Option<&dyn Object>) -> Option<(&'static Deaths, Vec<RankId>)> {
+        let (deaths, metadata) = (tutti_bootstrap::deaths()?, object?.metadata());
+        let bits = metadata.handle.get();
+        let others = match metadata.kind {
+            ObjectKind::Comm if bits == abi::MPI_COMM_WORLD => return None,
+            ObjectKind::Comm => self.find(Handle::<Comm>::new(bits))?.other_rank_ids(),
+            ObjectKind::Win => self.find(Handle::<Window>::new(bits))?.comm.other_rank_ids(),
+            ObjectKind::File => self.find(Handle::<File>::new(bits))?.comm.other_rank_ids(),
+            _ => Vec::new(),
+        };
+        Some((deaths, others))
     }
 
     /// The error handler that the job was started with.

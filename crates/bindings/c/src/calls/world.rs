@@ -11,6 +11,7 @@ use crate::args::{Out, decoder};
 use crate::entry::{Call, Hooks};
 use crate::fast_path::{IS_FINALIZED, IS_INITIALIZED};
 use crate::handle::Handle;
+use crate::state::Mpi;
 
 /// The world model, while it runs.
 #[derive(Clone)]
@@ -121,7 +122,19 @@ pub fn is_thread_main(cx: &Call, flag: Out<i32>) -> Result {
     flag.set(cx.running_world()?.main_thread == lock::thread_id())
 }
 
-/// Takes no lock, since watchdog threads and signal handlers call it.
-pub fn abort(_: Handle<Comm>, errorcode: i32) -> i32 {
-    tutti_bootstrap::abort(errorcode, "MPI_Abort was called")
+/// Ends the job or, if that is fault tolerant and `comm` is not the world, only the group of `comm`.
+///
+/// Watchdog threads and signal handlers call this, so it takes the lock only to find such a group.
+pub fn abort(comm: Handle<Comm>, code: i32) -> i32 {
+    let message = "MPI_Abort was called";
+    let is = |predefined| comm.bits() == predefined;
+    let others = || match is(abi::MPI_COMM_SELF) {
+        true => Some(Vec::new()),
+        false => Mpi::with(|mpi| mpi.find(comm).map(|comm| comm.other_rank_ids())),
+    };
+    match tutti_bootstrap::deaths().filter(|_| !is(abi::MPI_COMM_WORLD)).and_then(|it| Some((it, others()?)))
+    {
+        Some((deaths, others)) => deaths.abort(&others, code, message),
+        None => tutti_bootstrap::abort(code, message),
+    }
 }
