@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tutti_journal::{At, Data, Handle, ProcessId, Processes, Record};
+use tutti_journal::{At, Comm, Data, Handle, ProcessId, Processes, Record};
 
 use crate::Kind;
 use crate::elements::{Elements, Type};
@@ -12,7 +12,11 @@ use crate::findings::{Findings, Note};
 
 /// What the journals have shown about each process so far.
 #[derive(Default)]
-pub struct Known(Vec<Facts>);
+pub struct Known {
+    processes: Vec<Facts>,
+    /// Whether a process that does not finalize has died, and left the others to go on.
+    pub is_fault_tolerant: bool,
+}
 
 #[derive(Default)]
 struct Facts {
@@ -25,8 +29,8 @@ struct Facts {
 
 impl Known {
     pub fn learn(&mut self, process: usize, record: &Record) {
-        self.0.resize_with(self.0.len().max(process + 1), Facts::default);
-        let facts = &mut self.0[process];
+        self.processes.resize_with(self.processes.len().max(process + 1), Facts::default);
+        let facts = &mut self.processes[process];
         let at = match record {
             Record::Send(it) | Record::Receive(it) => &it.at,
             Record::Collective(it) => &it.at,
@@ -53,19 +57,25 @@ pub struct Context<'a> {
 impl Context<'_> {
     /// The data of the current record, which stays meaningful after its datatype is freed.
     pub fn elements(&self, process: usize, data: &Data) -> Elements {
-        Elements::new(data, self.known.0[process].types.get(&data.datatype).cloned())
+        Elements::new(data, self.known.processes[process].types.get(&data.datatype).cloned())
     }
 
     /// The call with which a process has ended its use of MPI, if it has.
     pub fn finalize(&self, id: ProcessId) -> Option<(usize, At)> {
         let process = self.all.find(id)?;
-        let facts = &self.known.0[process];
+        let facts = &self.known.processes[process];
         Some((process, facts.finalize.filter(|_| facts.is_done)?))
+    }
+
+    /// Whether a communicator has lost a member, so that the others may rightly have given it up. That is
+    /// known once the journals have ended.
+    pub fn is_broken(&self, comm: &Comm) -> bool {
+        self.known.is_fault_tolerant && comm.all_members().any(|id| self.finalize(id).is_none())
     }
 
     /// Whether any thread but its first has communicated.
     pub fn has_threads(&self, process: usize) -> bool {
-        self.known.0[process].has_threads
+        self.known.processes[process].has_threads
     }
 
     /// Findings with the same summary and the same source lines become one, so details belong with the notes.

@@ -42,6 +42,12 @@ struct Rules {
 }
 
 impl Checker {
+    /// For a job that goes on when a rank dies.
+    pub fn fault_tolerant(mut self, is_fault_tolerant: bool) -> Self {
+        self.known.is_fault_tolerant = is_fault_tolerant;
+        self
+    }
+
     /// Checks what was left open when the journals ended. A job that `has_failed` has a status other than 0.
     pub fn finish(mut self, all: &Processes, has_failed: bool) -> Verdict {
         let (rules, cx) = &mut self.split(all);

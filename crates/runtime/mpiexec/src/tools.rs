@@ -61,10 +61,12 @@ impl Tools {
         let failed = |cause| error!(Other, "cannot read the ranks' journals: {cause}");
         let (journals, writer) = io::pipe().map_err(failed)?;
         settings.journals = Some((self.recording, Arc::new(writer)));
-        let command = report.command.clone();
+        let (command, is_fault_tolerant) = (report.command.clone(), settings.is_fault_tolerant);
         let (tell_failure, has_failed) = mpsc::channel();
         // The launcher's signals must not come to this thread.
-        let reader = without_signals(|| thread::spawn(move || self.read(journals, &command, &has_failed)));
+        let reader = without_signals(|| {
+            thread::spawn(move || self.read(journals, &command, is_fault_tolerant, &has_failed))
+        });
         let status = launch(&settings, report);
         _ = tell_failure.send(!matches!(status, Ok(0)));
         drop(settings);
@@ -79,13 +81,14 @@ impl Tools {
         self,
         mut journals: PipeReader,
         command: &str,
+        is_fault_tolerant: bool,
         has_failed: &mpsc::Receiver<bool>,
     ) -> io::Result<impl FnOnce(&mut Report) -> bool + use<>> {
         let (path, trace) = self.trace.map(|it| (it.path.clone(), Trace::new(it.emptied(), command))).unzip();
         let mut profiler = (self.profile || self.page).then(Profiler::default);
         let mut tracer = self.recording.trace.then(|| Tracer::new(trace, self.page));
         let mut counter = self.page.then(TrafficCounter::default);
-        let mut checker = self.recording.check.then(Checker::default);
+        let mut checker = self.recording.check.then(|| Checker::default().fault_tolerant(is_fault_tolerant));
         let tools =
             [as_tool(&mut profiler), as_tool(&mut tracer), as_tool(&mut counter), as_tool(&mut checker)];
         let all = tutti_journal::read(&mut journals, &mut Vec::from_iter(tools.into_iter().flatten()));

@@ -72,7 +72,9 @@ impl Instance {
     pub fn check_absence(&self, cx: &mut Context) -> bool {
         let (first, present) = (&self.parts[0], FxHashSet::from_iter(self.parts.iter().map(|part| part.id)));
         let mut absent = first.comm.all_members().filter(|id| !present.contains(id));
-        if let Some((process, at)) = absent.find_map(|id| cx.finalize(id)) {
+        if let Some((process, at)) =
+            absent.find_map(|id| cx.finalize(id)).filter(|_| !cx.is_broken(&first.comm))
+        {
             let notes = [first.note("is called"), Note::new(process, at, "is reached without that call")];
             cx.report(Kind::Collective, "a rank never calls a collective that another does", notes);
         }

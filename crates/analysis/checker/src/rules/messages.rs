@@ -40,7 +40,7 @@ impl Messages {
     pub fn message(&mut self, cx: &mut Context, Message { send, receive }: &Message) {
         let (sent, received) = (self.take(send), self.take(receive));
         if matches!(receive.transfer.at.routine.row(), Row::Mprobe | Row::Improbe) {
-            if cx.finalize(cx.all[receive.process].id).is_some() {
+            if cx.finalize(cx.all[receive.process].id).is_some() && !cx.is_broken(&receive.comm) {
                 let probe =
                     Note::new(receive.process, receive.transfer.at, "takes it, but no MPI_Mrecv follows");
                 cx.report(Kind::LostMessage, LOST, [note(send, &sent, ""), probe]);
@@ -60,6 +60,7 @@ impl Messages {
         let elements = self.take(end);
         let dest = end.transfer.peer.filter(|_| end.is_send).map(|dest| end.comm.peers().get(dest));
         match why {
+            Unpaired::Unmatched | Unpaired::Untraceable if cx.is_broken(&end.comm) => {}
             Unpaired::Unmatched if let Some((receiver, at)) = dest.and_then(|dest| cx.finalize(dest)) => {
                 let finalize = Note::new(receiver, at, "is reached with no receive for it");
                 cx.report(Kind::LostMessage, LOST, [note(end, &elements, ""), finalize]);

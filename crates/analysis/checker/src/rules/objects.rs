@@ -80,7 +80,7 @@ impl Objects {
         let mut live = Vec::from_iter(self.live.drain());
         live.sort_by_key(|&(key, _)| key);
         for ((process, _), (kind, at, _)) in live {
-            if !has_failed || cx.finalize(cx.all[process].id).is_some() {
+            if !(has_failed || cx.known.is_fault_tolerant) || cx.finalize(cx.all[process].id).is_some() {
                 let notes = [Note::new(process, at, "makes it")];
                 cx.report(Kind::Leak, format_args!("{} was never freed", noun(kind)), notes);
             }
