@@ -84,10 +84,22 @@ pub fn try_hardware(ranks: u32) -> io::Result<()> {
 
 /// Opens an endpoint on the best provider that `FI_PROVIDER` allows. A peer that does not answer for `link_timeout` is
 /// lost, unless it is only stopped.
-pub fn open(member: Member, place: Place, link_timeout: Duration) -> io::Result<Ofi> {
+pub fn open(
+    member: Member,
+    place: Place,
+    link_timeout: Duration,
+    is_fault_tolerant: bool,
+) -> io::Result<Ofi> {
     adjust_defaults(member.ranks);
+    let choose = || match Provider::choose(place)? {
+        // Its processes share locks, which a dead one would keep.
+        provider if is_fault_tolerant && provider.name == "shm" => {
+            Err(io::Error::other("libfabric's shm provider cannot survive a death, as --with-ft needs"))
+        }
+        provider => Ok(provider),
+    };
     // libpsm installs signal handlers when it is loaded, and the shm provider with its first endpoint.
-    with_room(|| keeping_actions(|| Ofi::on(Provider::choose(place)?, member, place.ip, link_timeout)))
+    with_room(|| keeping_actions(|| Ofi::on(choose()?, member, place.ip, link_timeout)))
 }
 
 /// This process's end of a libfabric network.

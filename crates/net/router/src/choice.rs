@@ -46,7 +46,8 @@ pub fn open(
         FabricKind::Ofi => {
             let ip = interface.map(tutti_tcp::pinned_address).transpose().map_err(failed)?;
             let advise = |cause| error!(Other, "{}; TUTTI_TRANSPORT=tcp does without it", failed(cause));
-            Box::new(tutti_ofi::open(me, Place { ip, homes }, timeout).map_err(advise)?)
+            let is_fault_tolerant = tutti_bootstrap::deaths().is_some();
+            Box::new(tutti_ofi::open(me, Place { ip, homes }, timeout, is_fault_tolerant).map_err(advise)?)
         }
     })
 }

@@ -88,6 +88,10 @@ impl DeathReader {
         self.reported.contains(&peer)
     }
 
+    pub fn has_left(&self, peer: Peer) -> bool {
+        self.left.contains(&peer)
+    }
+
     pub fn reported(&self) -> impl Iterator<Item = Peer> {
         self.reported.iter().copied()
     }

@@ -185,10 +185,13 @@ impl Transport for Router {
     }
 
     fn has_left(&mut self, peer: Peer) -> bool {
-        if self.deaths.as_ref().is_some_and(|deaths| deaths.has_reported(peer)) {
-            return false;
-        }
         let is_here = self.host_of(peer) == self.host_of(Peer(self.info.me.id.rank));
+        if let Some(deaths) = self.deaths.as_ref().filter(|deaths| deaths.rank_id(peer).is_some()) {
+            // Shared memory lets go of a job whose ranks have died, perhaps before the launcher has told of that.
+            let is_seen_here = is_here && self.shm.is_attached(peer) && self.shm.has_left(peer);
+            let is_seen_there = self.network.as_ref().is_some_and(|it| it.reaches(peer) && it.has_left(peer));
+            return !deaths.has_reported(peer) && (deaths.has_left(peer) || is_seen_here || is_seen_there);
+        }
         self.network_to(peer).is_some_and(|network| network.has_left(peer))
             || is_here && self.shm.has_left(peer)
     }

@@ -293,7 +293,7 @@ fn strangers_are_not_heard() {
             // It claims to be rank 1, but has the wrong secret.
             let contact = Contact { secret: Secret([1, 3]), ..setup.contact(0) };
             setup.member.id.rank = 1;
-            let mut fabric = crate::open(setup.member, LOOPBACK, LONG_TIMEOUT).unwrap();
+            let mut fabric = crate::open(setup.member, LOOPBACK, LONG_TIMEOUT, false).unwrap();
             fabric.introduce(Peer(0), &contact).unwrap();
             let mut rank = Rank { fabric, setup };
             rank.send(0, [2; 7], b"impostor");
@@ -307,11 +307,15 @@ fn strangers_are_not_heard() {
 #[test]
 fn a_wrong_interface_or_address_is_explained() {
     run(&["tcp"], 1, |setup| {
-        let error =
-            crate::open(setup.member, Place { ip: Some([127, 0, 0, 9].into()), homes: &[] }, LONG_TIMEOUT)
-                .err()
-                .unwrap()
-                .to_string();
+        let error = crate::open(
+            setup.member,
+            Place { ip: Some([127, 0, 0, 9].into()), homes: &[] },
+            LONG_TIMEOUT,
+            false,
+        )
+        .err()
+        .unwrap()
+        .to_string();
         assert!(error.contains("at 127.0.0.9 among FI_PROVIDER=tcp"), "{error}");
         let mut rank = setup.open(LONG_TIMEOUT);
         let contact = rank.setup.contact(0);
@@ -330,7 +334,7 @@ fn a_wrong_interface_or_address_is_explained() {
 #[test]
 fn rxd_is_not_chosen_unless_it_is_named() {
     run(&["^tcp,net,shm,sockets"], 1, |setup| {
-        let error = crate::open(setup.member, LOOPBACK, LONG_TIMEOUT).err().unwrap().to_string();
+        let error = crate::open(setup.member, LOOPBACK, LONG_TIMEOUT, false).err().unwrap().to_string();
         assert!(error.contains("ofi_rxd must be named"), "{error}");
     });
 }
@@ -338,7 +342,7 @@ fn rxd_is_not_chosen_unless_it_is_named() {
 #[test]
 fn libfabric_is_told_of_a_large_job() {
     run(&["tcp"], 1, |_| {
-        crate::open(member(0, 3000), LOOPBACK, LONG_TIMEOUT).unwrap();
+        crate::open(member(0, 3000), LOOPBACK, LONG_TIMEOUT, false).unwrap();
         assert_eq!(std::env::var("FI_UNIVERSE_SIZE").unwrap(), "3000");
     });
 }

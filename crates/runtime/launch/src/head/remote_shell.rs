@@ -23,6 +23,7 @@ pub(crate) struct RemoteShell {
     /// The node that this host is, if its ranks are to be in Slurm's step too.
     pub own_node: Option<String>,
     mpiexec: OsString,
+    is_fault_tolerant: bool,
 }
 
 /// A scheduler's command for starting a program on a job's hosts.
@@ -55,11 +56,11 @@ impl Starter {
     }
 
     /// The words between the command and the program, for these hosts.
-    fn flags(&self, names: &[&str]) -> Vec<String> {
+    fn flags(&self, names: &[&str], is_fault_tolerant: bool) -> Vec<String> {
         let name = names[0];
         let broker = format!("--rank={}", self.hosts[&name.to_ascii_lowercase()]);
         let flags: &[&str] = match self.scheduler {
-            Scheduler::Slurm => return slurm::step_flags(names),
+            Scheduler::Slurm => return slurm::step_flags(names, is_fault_tolerant),
             Scheduler::Flux => &["exec", "--noinput", &broker],
             Scheduler::Pbs => &[name],
             Scheduler::Torque => &["-h", name, "--"],
@@ -78,6 +79,7 @@ impl RemoteShell {
             ssh: completed(settings.ssh.clone().unwrap_or_else(|| vec!["ssh".into()])),
             starter: allocation.and_then(Starter::new),
             own_node: None,
+            is_fault_tolerant: settings.is_fault_tolerant,
             mpiexec: settings.mpiexec.clone().or_else(installed_mpiexec).map_or("mpiexec".into(), Into::into),
         };
         // Only the tasks of one step share their access to a network such as Slingshot.
@@ -111,7 +113,8 @@ impl RemoteShell {
     pub fn orders(&self, hosts: &[(HostId, String)]) -> Vec<Order> {
         let Some(starter @ &Starter { scheduler, .. }) = self.starter.as_ref() else { return Vec::new() };
         let order = |hosts: &[(HostId, String)]| {
-            let flags = starter.flags(&Vec::from_iter(hosts.iter().map(|(_, name)| &**name)));
+            let flags =
+                starter.flags(&Vec::from_iter(hosts.iter().map(|(_, name)| &**name)), self.is_fault_tolerant);
             let start = [starter.file.clone()].into_iter().chain(flags.into_iter().map(Into::into));
             let command = |mpiexec| start.chain([mpiexec, AGENT_FLAG.into()]).collect();
             // `qrsh` is like `ssh`, and Grid Engine keeps a task's variables in a file, so they can hold no secret.

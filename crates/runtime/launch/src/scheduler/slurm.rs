@@ -16,8 +16,8 @@ const NODES: &str = "SLURM_JOB_NODELIST";
 /// Inside a step, the first may describe only some of the nodes.
 const SLOTS: [&str; 2] = ["SLURM_TASKS_PER_NODE", "SLURM_JOB_CPUS_PER_NODE"];
 
-/// The step shares all the job's CPUs with any other. An agent fails only if it cannot start or call back.
-const STEP: [&str; 10] = [
+/// The step shares all the job's CPUs with any other.
+const STEP: [&str; 9] = [
     "--ntasks-per-node=1",
     "--overlap",
     "--whole",
@@ -25,10 +25,13 @@ const STEP: [&str; 10] = [
     "--mpi=none",
     "--export=ALL",
     "--input=none",
-    "--kill-on-bad-exit=1",
     "--wait=0",
     "--job-name=tutti-agent",
 ];
+
+/// An agent fails only if it cannot start or call back, or is lost. Only a fault-tolerant launch goes on then.
+const ENDS_AT_FAILURE: &[&str] = &["--kill-on-bad-exit=1"];
+const SURVIVES_FAILURE: &[&str] = &["--kill-on-bad-exit=0", "--no-kill"];
 
 /// From 23.11 on, Slurm has steps for launchers, which get all that the job has on their nodes. It puts the flag in
 /// these variables for other MPIs.
@@ -97,7 +100,7 @@ pub(crate) fn is_option_for_ranks(name: &str) -> bool {
 }
 
 /// The flags of an `srun` that has one task on each of these nodes, with all that the job has there.
-pub(crate) fn step_flags(nodes: &[&str]) -> Vec<String> {
+pub(crate) fn step_flags(nodes: &[&str], is_fault_tolerant: bool) -> Vec<String> {
     let resources: &[&str] =
         if EXTERNAL_HINTS.into_iter().filter_map(variable).any(|it| it.contains(EXTERNAL)) {
             &[EXTERNAL]
@@ -108,5 +111,6 @@ pub(crate) fn step_flags(nodes: &[&str]) -> Vec<String> {
         };
     let (count, list) = (nodes.len(), ranges::compress(nodes));
     let size = [format!("--nodes={count}"), format!("--ntasks={count}"), format!("--nodelist={list}")];
-    size.into_iter().chain(STEP.iter().chain(resources).map(|&flag| flag.into())).collect()
+    let failure = if is_fault_tolerant { SURVIVES_FAILURE } else { ENDS_AT_FAILURE };
+    size.into_iter().chain(STEP.iter().chain(failure).chain(resources).map(|&flag| flag.into())).collect()
 }
