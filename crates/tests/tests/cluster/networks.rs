@@ -84,10 +84,10 @@ fn waiting_job(cluster: &Cluster, mode: &str) -> Command {
     command
 }
 
-const OVER_LIBFABRIC: &[(&str, &str)] =
+pub const OVER_LIBFABRIC: &[(&str, &str)] =
     &[("TUTTI_TRANSPORT", "ofi"), ("FI_PROVIDER", "tcp"), ("TUTTI_INTERFACE", "eth0")];
 
-fn has_libfabric() -> bool {
+pub fn has_libfabric() -> bool {
     let outcome = run(Program::named("hosts/placement")
         .command(Launch::Ranks(2))
         .envs(OVER_LIBFABRIC.iter().copied())

@@ -1,6 +1,7 @@
 //! Runs each C program on each of its rank counts, once over TCP, and once on a presented host. The modules hold the
 //! tests that need more than an exit code.
 
+mod deaths;
 mod drop_in;
 mod exports;
 mod file_systems;
@@ -49,6 +50,7 @@ fn main() {
         drop_in::SAMPLE.iter().map(|&name| trial(format!("drop_in/{name}"), move || drop_in::passes(name)));
     let others = [
         jobs::TESTS,
+        deaths::TESTS,
         gpu::TESTS,
         drop_in::TESTS,
         exports::TESTS,

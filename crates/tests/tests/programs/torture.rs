@@ -53,7 +53,11 @@ const RANK_ROUNDS: usize = 1500;
 const THREAD_PHASES: usize = 96;
 
 fn seeds() -> Range<usize> {
-    let seeds = env::var("SEEDS").unwrap_or("0..1".into());
+    seeds_or("0..1")
+}
+
+pub fn seeds_or(default: &str) -> Range<usize> {
+    let seeds = env::var("SEEDS").unwrap_or(default.into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range, such as 7..8");
     first.parse().unwrap()..end.parse().unwrap()
 }
