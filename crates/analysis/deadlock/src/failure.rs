@@ -19,14 +19,13 @@ pub struct Failure {
 
 impl Failure {
     /// Gives its stack, and the lines to add to the message on its end, each after a newline. Since the message of an abort
-    /// names its call, that gets a stack only if there are source lines.
+    /// names its call, that gets a stack only from there outwards, and only if there are source lines.
     pub fn locate(self, locate: impl Fn(&CallStack) -> Vec<Place>) -> (Backtrace, String) {
         let backtrace = Backtrace::new(locate(&self.stack.compiled), self.stack.script);
         let mut lines = backtrace.lines(LINES);
         if !self.is_crash {
-            let own =
-                backtrace.call.as_ref().and_then(|_| lines.iter().position(|it| it.starts_with("in MPI")));
-            lines.drain(..if backtrace.has_line() { own.map_or(0, |index| index + 1) } else { lines.len() });
+            let call = lines.iter().position(|it| it.starts_with("in MPI")).filter(|_| backtrace.has_line());
+            lines.drain(..call.map_or(lines.len(), |index| index + 1));
         }
         let detail = self.detail.as_deref().map(printable);
         (backtrace, detail.into_iter().chain(lines).map(|line| format!("\n  {line}")).collect())

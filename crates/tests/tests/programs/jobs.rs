@@ -37,7 +37,10 @@ fn heat_equals_its_serial_result() {
 /// Runs a job whose last rank fails in this `way`. It must give one message, with all these `parts`.
 fn fails(launch: Launch, way: &str, code: i32, parts: &[&str]) {
     let job = run(Program::named("job/failure").command(launch).arg(way)).exits_with(code).prints("before\n");
-    assert!(job.stderr.lines().count() == 1, "expected one message, but {job}");
+    assert!(
+        job.stderr.lines().filter(|line| !line.starts_with("  at ")).count() == 1,
+        "expected one message, but {job}"
+    );
     parts.iter().fold(job, |job, part| job.says(part));
 }
 

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use elf::abi::PT_LOAD;
 use gimli::{
@@ -15,6 +16,9 @@ use super::module::open;
 use crate::{CallStack, Frame};
 
 const DEPTH: usize = 128;
+
+/// After this time the remaining processes are left out. There may be thousands, and each may take long to stop.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
 
 /// A section's address, as the file counts, and its bytes.
 type Section = (u64, Vec<u8>);
@@ -96,9 +100,10 @@ fn unwind(tracee: &Tracee, files: &mut HashMap<PathBuf, Option<Tables>>) -> Vec<
 }
 
 pub fn sample(processes: &[Pid]) -> Vec<CallStack> {
-    let mut files = HashMap::new();
+    let (mut files, began) = (HashMap::new(), Instant::now());
     let stack = |&pid: &Pid| {
-        let frames = with_stopped(pid, |tracee| unwind(tracee, &mut files)).unwrap_or_default();
+        let read = || with_stopped(pid, |tracee| unwind(tracee, &mut files));
+        let frames = (began.elapsed() < TIME_LIMIT).then(read).flatten().unwrap_or_default();
         CallStack { frames, starts_in_library: false }
     };
     processes.iter().map(stack).collect()
