@@ -164,7 +164,9 @@ pub fn compile_with(mut mpicc: Command, source: impl AsRef<Path>, name: &str) ->
     fs::create_dir_all(binary.parent().expect("joined above")).expect("the target directory is writable");
     // Another test process may be running the binary, so it is replaced in one step.
     let draft = binary.with_extension(process::id().to_string());
-    mpicc.args(["-O1", "-g", "-Wall", "-Werror", "-pthread", "-I"]).arg(folder());
+    let has_level = mpicc.get_args().any(|argument| argument.as_encoded_bytes().starts_with(b"-O"));
+    mpicc.args((!has_level).then_some("-O1"));
+    mpicc.args(["-g", "-Wall", "-Werror", "-pthread", "-I"]).arg(folder());
     run(mpicc.arg(folder().join(source)).arg("-o").arg(&draft)).succeeds();
     fs::rename(draft, &binary).expect("the compiler wrote its output");
     binary

@@ -33,8 +33,11 @@ struct Runs {
 
 impl Type {
     pub fn from_bytes(bytes: &[u8]) -> Option<Self> {
-        let map = TypeMap::from_bytes(bytes).ok()?;
-        Some(Self { signature: Signature::of(&map), map, runs: RefCell::default() })
+        TypeMap::from_bytes(bytes).ok().map(Self::new)
+    }
+
+    fn new(map: TypeMap) -> Self {
+        Self { signature: Signature::of(&map), map, runs: RefCell::default() }
     }
 
     fn runs(&self, count: u64) -> Rc<Runs> {
@@ -76,6 +79,25 @@ impl Elements {
         Self { address: address as i64, count, bytes, datatype: datatype.filter(|_| bytes > 0) }
     }
 
+    /// Those of `MPI_BYTE` at some addresses.
+    pub fn of_bytes(Range { start, end }: Range<u64>) -> Self {
+        thread_local!(static BYTE: Rc<Type> = Rc::new(Type::new(Predefined::Byte.into())));
+        let data = Data { address: start, count: end - start, bytes: end - start, ..Data::default() };
+        Self::new(&data, Some(BYTE.with(Rc::clone)))
+    }
+
+    /// The same, with displacements from `base` in place of addresses.
+    pub fn relative_to(&self, base: u64) -> Self {
+        Self { address: self.address.wrapping_sub_unsigned(base), ..self.clone() }
+    }
+
+    /// Those that a message of so many bytes fills completely.
+    pub fn filled_by(self, bytes: u64) -> Self {
+        let size = self.bytes.checked_div(self.count).unwrap_or(0);
+        let count = bytes.checked_div(size).unwrap_or(0).min(self.count);
+        Self { count, bytes: count * size, datatype: self.datatype.filter(|_| count > 0), ..self }
+    }
+
     /// The type of all their basic elements, if that is one.
     pub fn basic_type(&self) -> Option<Predefined> {
         self.datatype.as_ref()?.signature.uniform
@@ -101,11 +123,26 @@ impl Elements {
 
     /// The first bytes that both lie in.
     pub fn overlap(&self, other: &Self) -> Option<Span> {
+        self.find_overlap(other, |_, _| true)
+    }
+
+    /// Whether their basic elements, where these are of one type and share bytes, share all.
+    pub fn lines_up_with(&self, other: &Self) -> bool {
+        let basic = self.basic_type().filter(|&it| other.basic_type() == Some(it)).map(TypeMap::from);
+        // A run starts with an element, unless the type is a pair with a gap.
+        let size = basic.filter(|it| it.is_contiguous(2)).map(|it| it.size() as u64);
+        size.is_none_or(|size| {
+            self.find_overlap(other, |a, b| a.start.abs_diff(b.start) % size != 0).is_none()
+        })
+    }
+
+    /// The common bytes of the first two runs that have some and pass a test.
+    fn find_overlap(&self, other: &Self, test: impl Fn(&Span, &Span) -> bool) -> Option<Span> {
         self.with_runs(|mut own| {
             other.with_runs(|mut others| {
                 let (mut a, mut b) = (own.next()?, others.next()?);
-                while a.end <= b.start || b.end <= a.start {
-                    if a.end <= b.start { a = own.next()? } else { b = others.next()? }
+                while a.end <= b.start || b.end <= a.start || !test(&a, &b) {
+                    if a.end <= b.end { a = own.next()? } else { b = others.next()? }
                 }
                 Some(a.start.max(b.start)..a.end.min(b.end))
             })

@@ -5,9 +5,9 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tutti_journal::{At, CallSite, Processes, Routine};
+use tutti_journal::{At, CallSite, Processes};
 use tutti_site::Place;
-use tutti_site::lines::locate;
+use tutti_site::lines::{is_unoptimized, locate};
 
 use crate::{Finding, Kind, Severity, Side, Verdict};
 
@@ -19,18 +19,25 @@ const PER_LINE: usize = 2;
 pub struct Note {
     pub process: usize,
     pub at: At,
+    /// The name of the routine, unless the site is that of an instruction.
+    call: &'static str,
     /// What it does, such as "sends 4 MPI_INT".
     pub detail: String,
 }
 
 impl Note {
     pub fn new(process: usize, at: At, detail: impl Display) -> Self {
-        Self { process, at, detail: detail.to_string() }
+        Self { process, at, call: at.routine.name(), detail: detail.to_string() }
+    }
+
+    /// For a site that is no call, but such as a "load".
+    pub fn of_instruction(call: &'static str, process: usize, at: At, detail: impl Display) -> Self {
+        Self { call, ..Self::new(process, at, detail) }
     }
 }
 
 /// A routine, and where it is called.
-type Line = (Rc<Place>, Routine);
+type Line = (Rc<Place>, &'static str);
 
 /// A process's job and rank.
 type Rank = (u32, u32);
@@ -47,6 +54,7 @@ struct Group {
 pub struct Findings {
     /// By process and site.
     places: FxHashMap<(usize, u32), Rc<Place>>,
+    are_unoptimized: FxHashMap<(usize, u32), bool>,
     groups: BTreeMap<(Kind, BTreeSet<Line>, String), Group>,
 }
 
@@ -66,7 +74,7 @@ impl Findings {
             let Note { process, at, .. } = note;
             let find = || Rc::new(place(all[process].site(&at)));
             let place = self.places.entry((process, at.site)).or_insert_with(find).clone();
-            (all[process].job_and_rank(), (place, at.routine), note)
+            (all[process].job_and_rank(), (place, note.call), note)
         }));
         let lines = example.iter().map(|(_, line, _)| line.clone()).collect();
         let group = self.groups.entry((kind, lines, summary)).or_default();
@@ -76,6 +84,12 @@ impl Findings {
             group.example = example;
         }
         group.count += count;
+    }
+
+    /// Whether a note's site is known to be compiled as it is written. An optimizer may load what the program never uses.
+    pub fn is_unoptimized(&mut self, all: &Processes, &Note { process, at, .. }: &Note) -> bool {
+        let find = || matches!(all[process].site(&at), Some(CallSite::Compiled(it)) if is_unoptimized(it));
+        *self.are_unoptimized.entry((process, at.site)).or_insert_with(find)
     }
 
     pub fn has_errors(&self) -> bool {
@@ -88,7 +102,7 @@ impl Findings {
             let side = |((job, rank), line, note): (Rank, Line, Note)| {
                 let times = *shown.entry(line.clone()).and_modify(|times| *times += 1).or_insert(1);
                 let (place, host) = (Place::clone(&line.0), all[note.process].host.clone());
-                let (call, detail) = (line.1.name(), note.detail);
+                let (call, detail) = (line.1, note.detail);
                 (times <= PER_LINE).then_some(Side { job, rank, host, call, place, detail })
             };
             let sides = example.into_iter().filter_map(side).collect();

@@ -25,6 +25,8 @@ pub enum Kind {
     ChangedBuffer,
     /// Two operations use the same memory at once, and one of them writes it.
     OverlappingBuffers,
+    /// The program touches a buffer that a pending operation writes.
+    Race,
     /// A request was never completed.
     IncompleteRequest,
     /// A message was never received.
@@ -33,6 +35,10 @@ pub enum Kind {
     Epoch,
     /// Two accesses to a window conflict.
     Conflict,
+    /// What a fence asserts is false.
+    Assertion,
+    /// A window is used after its memory has been given up.
+    WindowMemory,
     /// The thread level does not allow a call.
     Thread,
     /// A call has objects of two sessions.
@@ -49,6 +55,10 @@ pub enum Kind {
     SuspectBuffer,
     /// The request of an active receive was freed.
     FreedReceive,
+    /// A load or store seems to race with an operation.
+    PossibleRace,
+    /// A window's memory is given up just before the window is.
+    EarlyFree,
     /// A receive could have matched another sender.
     Wildcard,
     /// An object was never freed.
@@ -71,6 +81,7 @@ impl Kind {
         match self {
             Self::Wildcard | Self::Leak | Self::Unchecked => Severity::Warning,
             Self::ReturnedError | Self::SuspectBuffer | Self::FreedReceive => Severity::Warning,
+            Self::PossibleRace | Self::EarlyFree => Severity::Warning,
             _ => Severity::Error,
         }
     }
@@ -85,7 +96,7 @@ pub struct Side {
     pub rank: u32,
     /// Where it ran.
     pub host: String,
-    /// Such as `MPI_Send`.
+    /// Such as `MPI_Send`. An instruction of the program is a `load`, a `store`, or a `load or store`.
     pub call: &'static str,
     /// Where the program makes the call.
     pub place: Place,

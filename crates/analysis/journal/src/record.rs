@@ -1,5 +1,7 @@
 //! What a process writes.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use tutti_site::{CallStack, Place};
 
@@ -49,6 +51,16 @@ pub enum Record {
     Access(Access),
     /// A synchronization call on a window has returned.
     Sync(At, Handle, Sync),
+    /// A fence is about to start.
+    Asserted(At, Handle, Assertions),
+    /// A window has been given memory of this process.
+    Exposed(Exposure),
+    /// A dynamic window no longer has the memory at this address.
+    Detached(Handle, u64),
+    /// The program has touched a byte of its window. `at` is the call before, but with the site of the instruction.
+    Touch { at: At, window: Handle, displacement: u64, is_store: bool },
+    /// The call finds that bytes of its window have changed, at some time since the last. A put may have done that.
+    Change { at: At, window: Handle, bytes: Range<u64>, times: Range<u64> },
     /// The process has found a fault of the program.
     Fault(At, Fault),
     /// The process is about to end its last use of MPI.
@@ -243,8 +255,32 @@ pub struct Access {
     pub target: Data,
     /// What goes to the target.
     pub origin: Option<Data>,
+    /// What the target's data is compared with, unless the result replaces it.
+    pub compare: Option<Data>,
     /// Where the target's data goes.
     pub result: Option<Data>,
+}
+
+/// Some memory in a window.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Exposure {
+    pub at: At,
+    pub window: Handle,
+    /// Its addresses, which are some.
+    pub memory: Range<u64>,
+    /// The address of displacement 0.
+    pub base: u64,
+}
+
+/// The argument `assert` of a fence.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct Assertions {
+    pub no_store: bool,
+    pub no_put: bool,
+    pub no_precede: bool,
+    pub no_succeed: bool,
 }
 
 /// A synchronization call. Ranks are the window's, and `None` is all.
@@ -279,12 +315,26 @@ impl Sync {
     }
 }
 
+/// How a program has given memory up.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Loss {
+    /// It was on the stack of a function that has returned.
+    Returned,
+    /// It has been freed or unmapped.
+    Freed,
+}
+
 /// What only the process itself can find.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub enum Fault {
     /// The data that an earlier call began to send is no longer the same.
     Changed { sent: At },
+    /// The program has touched a buffer that a pending operation writes. If a watchpoint has seen that, there is the
+    /// offset of a byte in its data, and the site is the instruction's. Else a checksum has, at the start of the call.
+    Touched { writer: At, offset: Option<u64>, has_changed: bool },
+    /// The call's window no longer has the memory that it was made with.
+    Gone { made: At, loss: Loss },
     /// The call has made a request that was still active at the end.
     Incomplete,
     /// It has failed with a class of error, such as `MPI_ERR_RANK`, that only a wrong program gets.

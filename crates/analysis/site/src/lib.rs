@@ -66,6 +66,11 @@ impl Site {
         Self::with_depth(NEAR)
     }
 
+    /// The instruction at an address, unless it is in Tutti's shared libraries.
+    pub fn at(address: usize) -> Option<Self> {
+        (!modules::own().contains(address)).then(|| Self(SmallVec::from_slice(&[address])))
+    }
+
     /// As [`Self::here`], with `depth` frames, or as many more as lead through libraries to the program.
     pub fn with_depth(depth: usize) -> Self {
         let own = modules::own();

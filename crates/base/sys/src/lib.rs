@@ -27,6 +27,7 @@ mod stdio;
 pub mod thread;
 mod time;
 pub mod trace;
+pub mod watchpoint;
 
 pub use checked_copy::checked_copy;
 pub use host::{host, machine};

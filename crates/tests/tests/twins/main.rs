@@ -15,7 +15,9 @@ fn trial(name: impl Into<String>, body: impl FnOnce() + Send + 'static) -> Trial
 }
 
 fn main() {
-    let twins = Twin::all().iter().map(|twin| trial(&twin.name, || twin.passes(twin.binary(), &[])));
+    let twins = Twin::all()
+        .iter()
+        .map(|twin| trial(&twin.name, || twin.passes(twin.binary(), &[])).with_ignored_flag(!twin.can_run()));
     let others = check::TESTS.iter().map(|&(name, body)| trial(name, body));
     let mut arguments = Arguments::from_args();
     // Those on deadlocks mostly wait.

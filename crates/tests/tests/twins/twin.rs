@@ -10,6 +10,9 @@
 //!  * Findings: 2 errors          else the check must count one error, or that one warning
 //! ```
 //!
+//! With `Unoptimized.` in that comment it is built with `-O0`. With `Needs watchpoints.` it is skipped where the system
+//! has none.
+//!
 //! The report must also name each line that ends in `here` as a comment, and `@1` in its text stands for the first of
 //! those. The twin must succeed with no report.
 
@@ -18,7 +21,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, OnceLock};
 
-use tutti_tests::{Outcome, compile, mpiexec, repository, run};
+use tutti_sys::watchpoint::{self, Trigger, Watchpoint};
+use tutti_tests::{Outcome, compile_with, installed, mpiexec, repository, run};
 
 /// What mpiexec may say of a corrected twin.
 const HARMLESS: [&str; 2] = ["mpiexec: the check found nothing wrong", "mpiexec: predicted time"];
@@ -99,7 +103,17 @@ impl Twin {
 
     /// The executable, which is compiled on first use.
     pub fn binary(&self) -> &Path {
-        self.binary.get_or_init(|| compile(&self.source, &format!("twins/{}", self.name)))
+        self.binary.get_or_init(|| {
+            let mut mpicc = Command::new(installed("bin/mpicc"));
+            mpicc.args(self.says("Unoptimized.").then_some("-O0"));
+            compile_with(mpicc, &self.source, &format!("twins/{}", self.name))
+        })
+    }
+
+    /// Whether this system has what it needs.
+    pub fn can_run(&self) -> bool {
+        let has_watchpoints = || watchpoint::COUNT > 0 && Watchpoint::new(0x1000, Trigger::Store).is_ok();
+        !self.says("Needs watchpoints.") || has_watchpoints()
     }
 
     /// `mpiexec` with the file's options, to which the caller adds the program.

@@ -53,7 +53,8 @@ impl Buffers {
                 (it.op, it.written.iter().filter_map(|data| acquire(it.at, Use::Write, data)).collect())
             }
             Record::Access(it) => {
-                let buffers = [(Use::Read, &it.origin), (Use::Write, &it.result)].into_iter();
+                let buffers =
+                    [(Use::Read, &it.origin), (Use::Read, &it.compare), (Use::Write, &it.result)].into_iter();
                 let keys =
                     Vec::from_iter(buffers.filter_map(|(usage, data)| acquire(it.at, usage, data.as_ref()?)));
                 // Whichever comes first ends it: its request, or a call that synchronizes.

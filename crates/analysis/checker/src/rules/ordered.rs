@@ -5,7 +5,7 @@ use std::rc::Rc;
 use tutti_journal::Record;
 
 use super::buffering::Buffering;
-use super::conflicts::{Conflicts, Event};
+use super::conflicts::{Conflicts, Event, Exposures};
 use super::wildcards::Wildcards;
 use crate::context::Context;
 use crate::replay::{Latch, Observer, Replay, Step, StepBuilder, VectorClock};
@@ -16,6 +16,7 @@ const BATCH: usize = 1024;
 #[derive(Default)]
 pub struct Ordered {
     pub builder: StepBuilder,
+    exposures: Exposures,
     replay: Replay<Event>,
     gathered: usize,
     rules: Rules,
@@ -38,9 +39,11 @@ impl Ordered {
     ) {
         // An epoch's accesses are complete before its end is signalled to others.
         let event = self.rules.conflicts.event(cx, process, record).map(Step::Event);
-        for step in
-            event.into_iter().chain(self.builder.steps((process, &cx.all[process]), record, collective))
-        {
+        let mut steps = self.builder.steps((process, &cx.all[process]), record, collective);
+        // A buffer is read before others learn of the operation, and written after this process has learnt of them.
+        let place = if let Record::Completed(..) = record { steps.len() } else { 0 };
+        steps.splice(place..place, self.exposures.uses(cx, process, record).into_iter().map(Step::Event));
+        for step in event.into_iter().chain(steps) {
             self.replay.push(process, step);
             self.gathered += 1;
         }
@@ -53,6 +56,7 @@ impl Ordered {
     pub fn finish(&mut self, cx: &mut Context) {
         self.replay.run(cx.all, true, &mut (&mut self.rules, &mut *cx));
         self.rules.buffering.finish(cx);
+        self.rules.conflicts.finish(cx);
     }
 }
 

@@ -62,7 +62,17 @@ fn issue(rng: &mut Rng, job: &mut Job, accesses: &mut Vec<Issued>, origin: u32, 
     let [result, own] = [call == GET, call != GET].map(|exists| exists.then(Data::default));
     job.write(
         origin,
-        Record::Access(Access { op: None, at, window: WORLD, rank, operation, target, origin: own, result }),
+        Record::Access(Access {
+            op: None,
+            at,
+            window: WORLD,
+            rank,
+            operation,
+            target,
+            origin: own,
+            compare: None,
+            result,
+        }),
     );
     let bytes =
         (0..count).flat_map(|block| (0..4).map(move |byte| address + 4 * stride * block + byte)).collect();

@@ -4,4 +4,5 @@ mod buffering;
 mod collectives;
 mod conflicts;
 mod job;
+mod owners;
 mod signatures;

@@ -28,12 +28,27 @@ pub struct Reader {
 /// The one that there is.
 pub const READER: Reader = Reader { resolve, sample: unwind::sample };
 
-/// The places that a frame stands for. The tables of each file are kept as long as the thread.
-fn places(frame: &Frame) -> Vec<Place> {
+/// The tables of each file are kept as long as the thread.
+fn with_module<R>(frame: &Frame, work: impl FnOnce(&Module) -> R) -> R {
     thread_local!(static MODULES: RefCell<HashMap<OsString, Module>> = RefCell::default());
     MODULES.with_borrow_mut(|modules| {
         let module = modules.entry(frame.module.clone());
-        module.or_insert_with_key(|path| Module::read(path.as_ref())).places(frame.offset)
+        work(module.or_insert_with_key(|path| Module::read(path.as_ref())))
+    })
+}
+
+/// The places that a frame stands for.
+fn places(frame: &Frame) -> Vec<Place> {
+    with_module(frame, |module| module.places(frame.offset))
+}
+
+/// Whether the innermost frame is known to be compiled without optimization. Only GCC records its options by default.
+pub fn is_unoptimized(call_stack: &CallStack) -> bool {
+    let producer = |frame: &Frame| with_module(frame, |module| module.producer(frame.offset));
+    call_stack.frames.first().and_then(producer).is_some_and(|producer| {
+        let options = || producer.split(' ').filter(|word| word.starts_with('-'));
+        let level = options().rfind(|option| option.starts_with("-O"));
+        producer.starts_with("GNU ") && options().next().is_some() && level.is_none_or(|level| level == "-O0")
     })
 }
 

@@ -41,6 +41,13 @@ impl Module {
         }
     }
 
+    /// The compiler of the code at an address, with its options if it records them.
+    pub fn producer(&self, address: u64) -> Option<String> {
+        let unit = self.debug.as_ref()?.find_dwarf_and_unit(address).skip_all_loads()?;
+        let name = unit.entries().next_dfs().ok()??.attr_value(gimli::DW_AT_producer)?;
+        Some(String::from_utf8_lossy(&unit.attr_string(name).ok()?).into())
+    }
+
     /// The places that an address stands for: those of inlined functions, and last that of the real one.
     pub fn places(&self, address: u64) -> Vec<Place> {
         let symbol = self.functions.iter().find(|(span, _)| span.contains(&address));

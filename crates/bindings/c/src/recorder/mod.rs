@@ -6,6 +6,7 @@
 mod arguments;
 mod checksum;
 mod collective;
+mod memory;
 mod objects;
 mod output;
 mod p2p;
@@ -262,9 +263,12 @@ impl Recorder {
         }
         call.handles = args.consumed();
         if self.output.recording.check {
+            self.end_interval(&mut call);
             self.enter_thread(&mut call);
             self.check_sessions(&mut call);
             self.check_origins(&mut call);
+            self.note_assertions(&mut call);
+            self.delay_put(&mut call);
         }
         self.before_requests(&mut call);
         if args.form() == Form::Blocking {
@@ -294,6 +298,9 @@ impl Recorder {
         self.threads.leave(&call.at);
         if self.output.recording.trace {
             self.output.write(&Record::Leave { thread: call.at.thread, time: call.end, bytes });
+        }
+        if self.output.recording.check {
+            self.begin_interval(&mut call, code);
         }
     }
 

@@ -5,6 +5,7 @@ use tutti_journal::{At, CallSite, Data, ProcessId, Record, Recording, Writer, ti
 use tutti_objects::{Comm, Group, Object, Process, virtual_clock};
 use tutti_site::{Place, Site};
 use tutti_transport::Peer;
+use tutti_watch::Watch;
 
 use crate::handle::Handle;
 use crate::state::Mpi;
@@ -21,6 +22,8 @@ pub struct Output {
     process: &'static Process,
     pub writer: Writer,
     pub recording: Recording,
+    /// Under the checker, it reads every record.
+    pub watch: Watch,
     sites: FxHashMap<Site, u32>,
     script_sites: FxHashMap<Place, u32>,
     described: FxHashMap<u32, Described>,
@@ -38,8 +41,8 @@ fn identify(process: &Process, peer: Peer) -> ProcessId {
 impl Output {
     /// Writes the first record.
     pub fn new(process: &'static Process, writer: Writer) -> Self {
-        let (recording, sites, script_sites, described) = Default::default();
-        let mut output = Self { process, writer, recording, sites, script_sites, described };
+        let (recording, watch, sites, script_sites, described) = Default::default();
+        let mut output = Self { process, writer, recording, watch, sites, script_sites, described };
         let is_simulated = process.is_simulated;
         output.recording = output.writer.start(output.tick(), is_simulated);
         let host = virtual_clock().map_or_else(tutti_sys::host, |clock| clock.host.clone());
@@ -60,19 +63,26 @@ impl Output {
     }
 
     pub fn write(&mut self, record: &Record) {
+        if self.recording.check {
+            self.watch.note(record);
+        }
         self.writer.write(record);
     }
 
     /// Fills in the site of the call that this thread is in, if the checker wants it.
     pub fn locate(&mut self, at: &mut At) -> At {
         if self.recording.check && at.site == 0 {
-            let next = self.next_site();
-            at.site = *self.sites.entry(Site::here()).or_insert_with_key(|site| {
-                self.writer.write(&Record::Site(CallSite::Compiled(site.call_stack())));
-                next
-            });
+            at.site = self.number_site(Site::here());
         }
         *at
+    }
+
+    pub fn number_site(&mut self, site: Site) -> u32 {
+        let next = self.next_site();
+        *self.sites.entry(site).or_insert_with_key(|site| {
+            self.writer.write(&Record::Site(CallSite::Compiled(site.call_stack())));
+            next
+        })
     }
 
     /// The number of a line in a script.
@@ -90,7 +100,7 @@ impl Output {
 
     fn describe(&mut self, handle: u32, record: impl FnOnce() -> Option<Record>) {
         if !std::mem::replace(&mut self.described.entry(handle).or_default().is_current, true) {
-            record().inspect(|record| self.writer.write(record));
+            record().inspect(|record| self.write(record));
         }
     }
 

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 use tutti_journal::routine::Name::{self, *};
-use tutti_journal::routine::{Form, Row};
-use tutti_journal::{Access, At, Data, Record, Sync};
+use tutti_journal::routine::Row;
+use tutti_journal::{Access, Assertions, At, Data, Record, Sync};
 use tutti_rma::Window;
 
 use super::checksum::{self, Checksum};
@@ -12,9 +12,15 @@ use super::{Arguments, RecordedCall, Recorder};
 /// How many origin buffers of one epoch get a checksum.
 const MAX_CHECKSUMS: usize = 4096;
 
-/// By window, the origin buffers that are in use, each with its target.
+/// The origin buffers that are in use, by window.
 #[derive(Default)]
-pub struct Checksums(FxHashMap<u32, Vec<(u32, Checksum)>>);
+pub struct Checksums(FxHashMap<u32, Vec<Origin>>);
+
+struct Origin {
+    rank: u32,
+    request: Option<u32>,
+    checksum: Checksum,
+}
 
 #[inline(always)]
 #[rustfmt::skip]
@@ -24,6 +30,16 @@ fn is_access(row: Row) -> bool {
         row,
         Put | Get | Accumulate | GetAccumulate | FetchAndOp | CompareAndSwap
         | Rput | Rget | Raccumulate | RgetAccumulate
+    )
+}
+
+#[rustfmt::skip]
+pub fn is_sync(row: Row) -> bool {
+    use Row::*;
+    matches!(
+        row,
+        WinFence | WinPost | WinStart | WinComplete | WinWait | WinTest | WinLock | WinLockAll | WinUnlock
+        | WinUnlockAll | WinFlush | WinFlushAll | WinFlushLocal | WinFlushLocalAll | WinSync
     )
 }
 
@@ -72,13 +88,42 @@ fn sync(args: &Arguments, window: &Window) -> Option<Sync> {
 
 impl Recorder {
     /// Comes before the call, since the next epoch of another rank may write an origin buffer before it returns.
-    pub(super) fn check_origins(&mut self, call: &mut RecordedCall) -> Option<()> {
+    /// A buffer with a request is compared by the first call that may complete that.
+    pub(super) fn check_origins(&mut self, call: &mut RecordedCall) {
+        if self.windows.0.is_empty() {
+            return;
+        }
+        let (args, window) = (call.args, call.args.handle::<Window>(Win).bits());
+        let target = args.object(Win).and_then(|window| sync(&args, &window)?.completes_locally());
+        let mut requests = call.handles.clone();
+        requests.sort_unstable();
+        for (&handle, origins) in
+            self.windows.0.iter_mut().filter(|_| target.is_some() || !requests.is_empty())
+        {
+            let ended = origins.extract_if(.., |it| match target {
+                Some(rank) => handle == window && rank.is_none_or(|rank| rank == it.rank),
+                None => it.request.is_some_and(|request| requests.binary_search(&request).is_ok()),
+            });
+            ended.for_each(|it| it.checksum.check(&mut self.output, &mut call.at));
+        }
+        self.windows.0.retain(|_, origins| !origins.is_empty());
+    }
+
+    /// Comes before the fence, which lets the other ranks go on.
+    pub(super) fn note_assertions(&mut self, call: &mut RecordedCall) -> Option<()> {
         let (args, handle) = (call.args, call.args.handle::<Window>(Win).bits());
-        let checksums = self.windows.0.get_mut(&handle)?;
-        let target = sync(&args, &*args.object(Win)?)?.completes_locally()?;
-        let ended = checksums.extract_if(.., |(rank, _)| target.is_none_or(|target| target == *rank));
-        ended.for_each(|(_, checksum)| checksum.check(&mut self.output, &mut call.at));
-        checksums.is_empty().then(|| self.windows.0.remove(&handle)).map(drop)
+        let window = (args.row() == Row::WinFence).then(|| args.object::<Window>(Win))??;
+        let [no_store, no_put, no_precede, no_succeed] =
+            [abi::MPI_MODE_NOSTORE, abi::MPI_MODE_NOPUT, abi::MPI_MODE_NOPRECEDE, abi::MPI_MODE_NOSUCCEED]
+                .map(|mode| args.int(Assert) & i64::from(mode) != 0);
+        self.output.describe_comm(handle, &window.comm, &*window);
+        let at = self.output.locate(&mut call.at);
+        self.output.write(&Record::Asserted(
+            at,
+            handle,
+            Assertions { no_store, no_put, no_precede, no_succeed },
+        ));
+        Some(())
     }
 
     pub(super) fn note_window(&mut self, call: &mut RecordedCall) -> Option<()> {
@@ -111,20 +156,20 @@ impl Recorder {
             self.output.describe_type(args.mpi, data);
         }
         let at = self.output.locate(&mut call.at);
-        // A request ends the use of a buffer too, and another thread's flush may have done so already.
-        if self.output.recording.check
-            && args.form() == Form::Blocking
-            && result.is_none()
-            && self.threads.is_alone()
-        {
-            let checksums = self.windows.0.entry(handle).or_default();
-            let sent = origin
-                .filter(|_| checksums.len() < MAX_CHECKSUMS)
-                .and_then(|it| checksum::buffer(args.mpi, &it));
-            checksums.extend(sent.map(|data| (rank, Checksum::new(data, at))));
-        }
+        let is_not_result = |it: &Data| result.is_none_or(|result| result.address != it.address);
+        // The standard lets the result replace what it is compared with.
+        let compare = args.has(CompareAddr).then(|| data(&args, [CompareAddr, Count, Datatype]));
+        let compare = compare.flatten().filter(is_not_result);
         let request = args.pointee::<tutti_objects::Request>(Request).filter(|_| self.output.recording.check);
+        // Another thread's flush may have ended the use of the buffers already.
+        if self.output.recording.check && self.threads.is_alone() {
+            let origins = self.windows.0.entry(handle).or_default();
+            let sent = origin.into_iter().filter(is_not_result).chain(compare);
+            let sent =
+                sent.take(MAX_CHECKSUMS - origins.len()).filter_map(|it| checksum::buffer(args.mpi, &it));
+            origins.extend(sent.map(|data| Origin { rank, request, checksum: Checksum::new(data, at) }));
+        }
         let op = request.and_then(|request| self.requests.add_op(request));
-        Some(Access { op, at, window: handle, rank, operation, target, origin, result })
+        Some(Access { op, at, window: handle, rank, operation, target, origin, compare, result })
     }
 }

@@ -4,13 +4,20 @@
 //! Ranks can also wait for each other through what they find in windows. The journals do not have those values, so
 //! a rank that reads a window is taken to have observed every access that was issued by then.
 
+mod assertions;
+mod exposures;
+mod owner;
+
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use assertions::Fences;
+pub use exposures::Exposures;
+use owner::{Owner, Use, Way};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tutti_journal::routine::Row;
-use tutti_journal::{At, CommId, Handle, OpId, Record, Sync};
+use tutti_journal::{Assertions, At, CommId, Handle, OpId, Record, Sync};
 
 use crate::Kind;
 use crate::context::Context;
@@ -25,7 +32,11 @@ const MAX_ACCESSES: usize = 1 << 14;
 /// What a record means for the windows, once the replay has come to it.
 pub enum Event {
     Access(CommId, Elements, Box<Access>),
-    Sync(CommId, Sync, u64),
+    Use(CommId, Elements, Use),
+    /// With the rank of the process in the window, and the time.
+    Sync(CommId, u32, Sync, u64),
+    /// The process, which has this rank in the window, is about to enter a fence.
+    Asserted(CommId, u32, At, Assertions),
     /// The request of an access that fetches has completed, at this time.
     Fetched(OpId, u64),
     /// Every rank has entered `MPI_Win_free`.
@@ -41,6 +52,19 @@ enum Effect {
         operation: Option<String>,
         writes: bool,
     },
+    /// It is no access, but a use by the rank whose window it is.
+    Own(Way),
+}
+
+impl Effect {
+    fn writes(&self) -> bool {
+        match *self {
+            Self::Get => false,
+            Self::Put => true,
+            Self::Accumulate { writes, .. } => writes,
+            Self::Own(way) => way.writes(),
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,6 +105,9 @@ struct Origin {
 struct Window {
     origins: FxHashMap<usize, Origin>,
     targets: FxHashMap<u32, Regions<Rc<Access>>>,
+    /// By rank.
+    owners: FxHashMap<u32, Owner>,
+    fences: Fences,
     /// Then getting any lock may mean that another has been released.
     has_had_exclusive_lock: bool,
 }
@@ -98,6 +125,7 @@ pub struct Conflicts {
 impl Conflicts {
     pub fn event(&mut self, cx: &Context, process: usize, record: &Record) -> Option<Event> {
         let window = |handle| cx.all[process].comm(handle).id();
+        let rank = |handle| cx.all[process].comm(handle).rank;
         match record {
             Record::Access(access) => {
                 let fetches = access.result.is_some();
@@ -121,10 +149,13 @@ impl Conflicts {
             }
             // The others may go on as soon as this process is in the fence.
             Record::Collective(it) if it.at.routine.row() == Row::WinFence => {
-                Some(Event::Sync(window(it.comm), Sync::Fence, it.at.time))
+                Some(Event::Sync(window(it.comm), rank(it.comm), Sync::Fence, it.at.time))
             }
             Record::Sync(at, handle, sync) if *sync != Sync::Fence => {
-                Some(Event::Sync(window(*handle), sync.clone(), at.time))
+                Some(Event::Sync(window(*handle), rank(*handle), sync.clone(), at.time))
+            }
+            &Record::Asserted(at, handle, asserted) => {
+                Some(Event::Asserted(window(handle), rank(handle), at, asserted))
             }
             Record::Completed(op, it) if self.fetching.remove(&(process, *op)) => {
                 Some(Event::Fetched(*op, it.at.time))
@@ -144,15 +175,25 @@ impl Conflicts {
                 let access = self.windows.entry(window).or_default().access(cx, clock, target, *access);
                 self.requests.extend(access.request.map(|op| ((process, op), access)));
             }
-            Event::Sync(window, sync, time) => {
-                self.windows.entry(window).or_default().synchronize(process, clock, &sync, time)
+            Event::Use(window, bytes, it) => {
+                self.windows.entry(window).or_default().own_use(cx, process, clock, bytes, it)
+            }
+            Event::Sync(window, rank, sync, time) => {
+                self.windows.entry(window).or_default().synchronize((process, rank), clock, &sync, time)
+            }
+            Event::Asserted(window, rank, at, asserted) => {
+                self.windows.entry(window).or_default().fences.enter(cx, (process, rank), at, asserted)
             }
             Event::Fetched(op, time) => {
                 self.requests.remove(&(process, op)).inspect(|access| access.complete(clock));
                 clock.observe(time);
             }
-            Event::Freed(window) => _ = self.windows.remove(&window),
+            Event::Freed(window) => self.windows.remove(&window).into_iter().for_each(|it| it.finish(cx)),
         }
+    }
+
+    pub fn finish(&mut self, cx: &mut Context) {
+        self.windows.drain().for_each(|(_, window)| window.finish(cx));
     }
 }
 
@@ -165,8 +206,12 @@ impl Window {
         mut access: Access,
     ) -> Rc<Access> {
         let origin = self.origins.entry(access.process).or_default();
-        access.lock = origin.locks.get(&Some(access.rank)).or(origin.locks.get(&None)).copied();
+        access.lock = origin.lock(access.rank);
         access.observed_until = clock.observed_until();
+        self.fences.access(cx, &target, &access);
+        if let Some(owner) = self.owners.get_mut(&access.rank) {
+            owner.check_access(cx, clock, &target, &access);
+        }
         let (regions, access) = (self.targets.entry(access.rank).or_default(), Rc::new(access));
 
         let mut repeated = None;
@@ -176,8 +221,15 @@ impl Window {
                 && let Some(bytes) = target.overlap(theirs)
             {
                 let overlap = format!(", and both use its bytes {} to {}", bytes.start, bytes.end - 1);
-                let summary = "two accesses to a window conflict, and nothing orders them";
+                let is_shifted =
+                    [&access, other].iter().all(|it| matches!(it.effect, Effect::Accumulate { .. }))
+                        && !target.lines_up_with(theirs);
+                let summary = match is_shifted {
+                    true => "the elements of two accumulates do not line up, and nothing orders them",
+                    false => "two accesses to a window conflict, and nothing orders them",
+                };
                 cx.report(Kind::Conflict, summary, [other.note(theirs, ""), access.note(&target, &overlap)]);
+                self.owners.entry(access.rank).or_default().has_conflict = true;
                 break;
             }
             if (other.process, &other.effect) == (access.process, &access.effect) && theirs.is(&target) {
@@ -196,7 +248,38 @@ impl Window {
         access
     }
 
-    fn synchronize(&mut self, process: usize, clock: &mut VectorClock, sync: &Sync, time: u64) {
+    fn own_use(&mut self, cx: &mut Context, process: usize, clock: &VectorClock, bytes: Elements, it: Use) {
+        let Use { at, rank, way } = it;
+        if matches!(way, Way::Store | Way::Written) {
+            self.fences.store(process, || way.note(process, at, &bytes));
+        }
+        let own = Access {
+            process,
+            at,
+            rank,
+            effect: Effect::Own(way),
+            fetches: false,
+            request: None,
+            lock: self.origins.get(&process).and_then(|origin| origin.lock(rank)),
+            observed_until: clock.observed_until(),
+            completed: Some(clock.now()).into(),
+        };
+        let near = self.targets.entry(rank).or_default().near(&bytes).map(|(_, target, it)| (target, &**it));
+        self.owners.entry(rank).or_default().add(cx, clock, (bytes.clone(), own), near);
+    }
+
+    fn finish(self, cx: &mut Context) {
+        self.owners.into_values().for_each(|owner| owner.finish(cx));
+    }
+
+    fn synchronize(
+        &mut self,
+        (process, rank): (usize, u32),
+        clock: &mut VectorClock,
+        sync: &Sync,
+        time: u64,
+    ) {
+        self.fences.synchronize(process, sync);
         let origin = self.origins.entry(process).or_default();
         // What was complete at the last fence comes before all that anybody can still issue.
         let mut forgotten =
@@ -220,13 +303,21 @@ impl Window {
         if has_read {
             clock.observe(time);
         }
-        if let Sync::Unlock(rank) = sync {
-            origin.locks.remove(rank);
+        let owner = self.owners.entry(rank).or_default();
+        match sync {
+            Sync::Unlock(rank) => _ = origin.locks.remove(rank),
+            Sync::Fence => owner.enter_fence(),
+            Sync::Memory => owner.polls = true,
+            _ => {}
         }
     }
 }
 
 impl Origin {
+    fn lock(&self, rank: u32) -> Option<Lock> {
+        self.locks.get(&Some(rank)).or(self.locks.get(&None)).copied()
+    }
+
     /// Completes what a call does. Gives whether any accesses that only store were pending, and any that fetch.
     fn complete(&mut self, clock: &VectorClock, sync: &Sync) -> (bool, bool) {
         let ranks = match sync.completes_locally() {
@@ -259,18 +350,16 @@ impl Access {
 
     /// Whether the two may not touch the same bytes at once.
     fn conflicts_with(&self, target: &Elements, other: &Self, theirs: &Elements) -> bool {
-        let writes =
-            |effect: &Effect| matches!(effect, Effect::Put | Effect::Accumulate { writes: true, .. });
         let are_atomic = match (&self.effect, &other.effect) {
             (Effect::Accumulate { operation: own, .. }, Effect::Accumulate { operation: others, .. }) => {
                 // Those of one origin keep their order.
                 let are_alike =
                     own.is_none() || others.is_none() || own == others || self.process == other.process;
-                are_alike && target.basic_type() == theirs.basic_type()
+                are_alike && target.basic_type() == theirs.basic_type() && target.lines_up_with(theirs)
             }
             _ => false,
         };
-        !are_atomic && (writes(&self.effect) || writes(&other.effect))
+        !are_atomic && (self.effect.writes() || other.effect.writes())
     }
 
     /// Whether this one, which is being issued, may have been kept apart from an earlier one.
@@ -285,6 +374,7 @@ impl Access {
 
     fn note(&self, target: &Elements, more: &str) -> Note {
         let verb = match &self.effect {
+            Effect::Own(way) => return way.note(self.process, self.at, target),
             Effect::Get | Effect::Accumulate { writes: false, .. } => "reads".into(),
             Effect::Put => "writes".into(),
             Effect::Accumulate { operation: None, .. } => "swaps".into(),
