@@ -5,7 +5,10 @@
 #include <mpi.h>
 
 /* ULFM is there, as programs for Open MPI ask. The attribute MPIX_FT says whether this job survives a death. */
-#define OMPI_HAVE_MPI_EXT_FTMPI 1
+#define OMPI_HAVE_MPI_EXT_FTMPI        1
+#define OMPI_HAVE_MPIX_COMM_GET_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ACK_FAILED 1
+#define OMPI_HAVE_MPIX_COMM_ISHRINK    1
 
 /* What the library is built for. MPIX_Query_cuda_support() says whether this host has a driver too. */
 #define MPIX_CUDA_AWARE_SUPPORT 1

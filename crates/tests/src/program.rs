@@ -90,14 +90,21 @@ impl Program {
         let mut command = match launch {
             Launch::Alone => time_limited(self.binary()),
             Launch::Ranks(ranks) => {
-                let mut command = mpiexec(ranks);
-                command
-                    .args(self.survives_deaths.then_some(["--with-ft", "ulfm"]).into_iter().flatten())
-                    .arg(self.binary());
+                let mut command = self.launcher(ranks);
+                command.arg(self.binary());
                 command
             }
         };
         self.with_environment(&mut command);
+        command
+    }
+
+    /// `mpiexec`, with the options that the program asks for.
+    pub fn launcher(&self, ranks: usize) -> Command {
+        let mut command = mpiexec(ranks);
+        if self.survives_deaths {
+            command.args(["--with-ft", "ulfm"]);
+        }
         command
     }
 

@@ -15,14 +15,19 @@ fn main() -> io::Result<()> {
     handles.extend(tutti_codegen::kinds().iter().map(|kind| kind.c_type).filter(|it| is_tool_handle(it)));
     let constants: String = tutti_abi::constants().map(|it| constant(it, &handles)).collect();
     let imports: String = functions.iter().map(import).collect();
-    let bindings =
-        format!("handles!({});\n{constants}unsafe extern \"C\" {{\n{imports}}}\n", handles.join(", "));
+    let is_system = env::var_os("CARGO_FEATURE_SYSTEM").is_some();
+    let extensions: String =
+        tutti_codegen::fault_tolerance().iter().map(|it| extension(it, is_system)).collect();
+    let bindings = format!(
+        "handles!({});\n{constants}unsafe extern \"C\" {{\n{imports}}}\n{extensions}",
+        handles.join(", ")
+    );
     fs::write(out.join("bindings.rs"), bindings)?;
     fs::write(
         out.join("forms.rs"),
         functions.chunk_by(|a, b| a.row == b.row).map(forms).collect::<String>(),
     )?;
-    if env::var_os("CARGO_FEATURE_SYSTEM").is_some() {
+    if is_system {
         // The ABI fixes the library's name and symbols, so one with empty functions stands in for it. Building then
         // needs no MPI, and the loader picks one when the program runs.
         tutti_codegen::stand_in(&out.join("libmpi_stand_in.so"), "libmpi_abi.so.1", &functions)?;
@@ -73,6 +78,23 @@ fn import(Function { name, chapter, return_type, parameters, .. }: &Function) ->
     format!(
         "/// {chapter}: `{return_type} {name}({prototype})`.\npub fn {name}({declared}) -> {};\n",
         rust_type(return_type)
+    )
+}
+
+/// A function beyond the ABI. An installed library may lack it, so there it is looked up when it is called.
+fn extension(function @ Function { name, parameters, .. }: &Function, is_system: bool) -> String {
+    let (declared, passed) = (list(parameters, declaration), list(parameters, |it| format!("r#{}", it.name)));
+    let body = match is_system {
+        false => format!("unsafe extern \"C\" {{ {} }} unsafe {{ {name}({passed}) }}", import(function)),
+        true => format!(
+            "let Some(it) = tutti_sys::dynamic::symbol(c\"{name}\") else {{ return MPI_ERR_UNSUPPORTED_OPERATION }};
+            unsafe {{ std::mem::transmute::<std::ptr::NonNull<c_void>, extern \"C\" fn({declared}) -> c_int>(it)({passed}) }}"
+        ),
+    };
+    format!(
+        "/// Of fault tolerance. It fails if the library lacks it.\n\
+         #[allow(non_snake_case, clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks)]\n\
+         pub unsafe extern \"C\" fn {name}({declared}) -> c_int {{ {body} }}\n"
     )
 }
 

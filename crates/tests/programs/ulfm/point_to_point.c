@@ -25,7 +25,7 @@ static void transfers_fail(void) {
         MPI_Precv_init(room + 1, 2, 1000, MPI_INT, VICTIM, 5, WORLD, MPI_INFO_NULL, &requests[4]);
         MPI_Recv_init(room + 2001, 1, MPI_INT, VICTIM, 6, WORLD, &requests[5]);
         MPI_Startall(2, &requests[4]);
-        MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+        MPI_Buffer_attach(malloc(8 * LONG), 8 * LONG);
         MPI_Bsend(data, LONG, MPI_INT, VICTIM, 7, WORLD);
     }
     kill_rank(WORLD, VICTIM);

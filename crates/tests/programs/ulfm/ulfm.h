@@ -1,7 +1,15 @@
 /* What the tests of ULFM share. A rank that merely exits is survived, so a failed check must abort. */
 #pragma once
 #include "check.h"
+#ifdef MPICH /* it lacks these two, and has the rest in mpi.h */
+static inline int MPIX_Comm_ack_failed(MPI_Comm comm, int none_or_all, int *acknowledged) {
+    if (none_or_all) MPIX_Comm_failure_ack(comm);
+    return MPI_Group_size(GET(MPI_Group, MPIX_Comm_failure_get_acked, comm), acknowledged);
+}
+#define MPIX_FT 0x644000ff
+#else
 #include <mpi-ext.h>
+#endif
 
 #undef FAIL
 #define FAIL(format, ...)                                                                                \

@@ -56,16 +56,21 @@ pub const SAMPLE: &[&str] = &[
     "rma/errors",
     "rma/properties",
     "tool/performance",
+    "ulfm/point_to_point",
 ];
 
 /// Builds a program with MPICH, and runs it on Tutti with the last number of ranks that it asks for.
 pub fn passes(name: &str) {
-    let Some(&Launch::Ranks(ranks)) = Program::named(name).launches.last() else {
+    built_by_mpich(name, &[]).inspect(|binary| passes_as_built(name, binary));
+}
+
+/// Runs what another maker's compiler has made of a program.
+fn passes_as_built(name: &str, binary: &Path) {
+    let program = Program::named(name);
+    let Some(&Launch::Ranks(ranks)) = program.launches.last() else {
         panic!("{name} asks for no number of ranks");
     };
-    if let Some(program) = built_by_mpich(name, &[]) {
-        run(Program::named(name).with_environment(&mut drop_in_job(&program, ranks))).succeeds();
-    }
+    run(program.with_environment(program.launcher(ranks).arg("--drop-in").arg(binary))).succeeds();
 }
 
 fn built_by_mpich(name: &str, flags: &[&str]) -> Option<PathBuf> {

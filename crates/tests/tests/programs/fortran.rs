@@ -23,6 +23,7 @@ pub const TESTS: &[Test] = &[
     ("fortran/refused_kinds", refuses_kinds_that_cannot_work),
     ("fortran/unseen_kinds", refuses_datatypes_of_another_kind),
     ("fortran/spellings", serves_each_spelling),
+    ("fortran/ulfm", survives_a_death),
     ("fortran/example", example),
     ("fortran/on_mpich", runs_on_another_c_library),
     ("fortran/drop_in", runs_what_was_built_for_mpich),
@@ -140,6 +141,13 @@ fn serves_each_spelling() {
                 assert!(exported.contains(&spelling), "{library} lacks {spelling}");
             }
         }
+    }
+}
+
+fn survives_a_death() {
+    for interface in ["-DINCLUDE", "-DMODULE", "-DF08"] {
+        let Some(program) = compile(mpifort(), &source("ulfm.F90"), &[interface]) else { return };
+        run(mpiexec(3).args(["--with-ft", "ulfm"]).arg(program)).succeeds().prints("2 survivors\n");
     }
 }
 

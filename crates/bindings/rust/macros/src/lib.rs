@@ -19,7 +19,7 @@ pub fn element(item: TokenStream) -> TokenStream {
 /// Runs a test on several ranks under plain `cargo test`: `#[tutti_mpi::test(ranks = 4)]`.
 ///
 /// The function takes an `Mpi` of any thread level, or nothing. The job is ended after `timeout = SECONDS`,
-/// by default 60.
+/// by default 60. With `fault_tolerant = true` it goes on when a rank dies.
 #[proc_macro_attribute]
 pub fn test(options: TokenStream, item: TokenStream) -> TokenStream {
     test::expand(options.into(), parse_macro_input!(item)).unwrap_or_else(Error::into_compile_error).into()

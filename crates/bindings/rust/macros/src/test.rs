@@ -7,11 +7,13 @@ use syn::{Error, Expr, ItemFn, Result, parse_quote};
 
 pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream> {
     let (mut ranks, mut timeout): (Option<Expr>, Expr) = (None, parse_quote!(60));
+    let mut is_fault_tolerant: Expr = parse_quote!(false);
     let parser = syn::meta::parser(|option| {
         match option.path.require_ident()?.to_string().as_str() {
             "ranks" => ranks = Some(option.value()?.parse()?),
             "timeout" => timeout = option.value()?.parse()?,
-            _ => return Err(option.error("expected `ranks` or `timeout`")),
+            "fault_tolerant" => is_fault_tolerant = option.value()?.parse()?,
+            _ => return Err(option.error("expected `ranks`, `timeout` or `fault_tolerant`")),
         }
         Ok(())
     });
@@ -29,7 +31,7 @@ pub fn expand(options: TokenStream, mut function: ItemFn) -> Result<TokenStream>
         fn #name() {
             #function
             let path = ::core::concat!(::core::module_path!(), "::", ::core::stringify!(#name));
-            ::tutti_mpi::testing::launch(path, #ranks, #timeout, #body)
+            ::tutti_mpi::testing::launch(path, #ranks, #timeout, #is_fault_tolerant, #body)
         }
     })
 }

@@ -17,7 +17,7 @@ use tutti_error::{Result, error};
 use crate::error_handler::inherit;
 use crate::ffi::{Handle, check, int, output};
 use crate::group::{Group, Similarity};
-use crate::request::{Blocking, Form, Immediate, Persistent, Request, Scope};
+use crate::request::{Blocking, Form, Immediate, Persistent, Request, Scope, Start};
 use crate::runtime::Runtime;
 use crate::sys::*;
 use crate::{Funneled, Info};
@@ -28,7 +28,7 @@ use crate::{Funneled, Info};
 /// those of the other group.
 pub struct Comm<'m, L = Funneled, F = Blocking> {
     pub(crate) handle: Handle<'m, MPI_Comm, L>,
-    shape: Shape,
+    pub(crate) shape: Shape,
     pub(crate) form: F,
 }
 
@@ -186,15 +186,31 @@ impl<'m, L> Comm<'m, L> {
         // SAFETY: the handle is live, and the request borrows the runtime. A duplicate that outlasts its request is only
         // freed, which makes no use of its reference to the runtime, and happens on a thread that may call MPI.
         unsafe {
-            Immediate::owned(self.runtime(), self.as_raw().0).start(new, |new, start| {
-                let request = start.request().expect("the form is immediate");
-                check(MPI_Comm_idup(self.as_raw(), &raw mut new.handle.raw, request))?;
-                new.handle.is_owned = true;
-                // The call has started, so this must not fail it.
-                _ = inherit(self.as_raw(), new.as_raw());
-                Ok(())
-            })
+            Immediate::owned(self.runtime(), self.as_raw().0)
+                .start(new, |new, start| self.start_making(new, start, MPI_Comm_idup))
         }
+    }
+
+    /// Has a nonblocking constructor give its handle to `new`.
+    ///
+    /// # Safety
+    ///
+    /// The form is immediate, and `new` stays in place until the request is complete.
+    pub(crate) unsafe fn start_making(
+        &self,
+        new: &mut Self,
+        start: Start<'_>,
+        construct: unsafe extern "C" fn(MPI_Comm, *mut MPI_Comm, *mut MPI_Request) -> c_int,
+    ) -> Result {
+        let request = start.request().expect("the form is immediate");
+        // SAFETY: the handle is live, and the rest is the caller's promise.
+        unsafe {
+            check(construct(self.as_raw(), &raw mut new.handle.raw, request))?;
+            new.handle.is_owned = true;
+            // The call has started, so this must not fail it.
+            _ = inherit(self.as_raw(), new.as_raw());
+        }
+        Ok(())
     }
 
     /// The communicator of the ranks that pass the same color, in their present order. Collective.

@@ -29,10 +29,15 @@ type Free = Box<dyn FnOnce() -> Result + Send>;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FreeKey([u64; 2]);
 
+/// A program that has come to its end has dealt with the deaths and revocations that its drops have met.
+fn unless_fault(outcome: Result) -> Result {
+    outcome.or_else(|error| if error.class().is_fault() { Ok(()) } else { Err(error) })
+}
+
 impl Deferred {
     /// Keeps the first failure, for `run` to return.
     pub fn record(&self, outcome: Result) {
-        if let Err(error) = outcome {
+        if let Err(error) = unless_fault(outcome) {
             _ = self.failure.set(error);
         }
     }
@@ -91,7 +96,7 @@ impl Deferred {
             error!(Other, "MPI cannot be finalized: a window, its guard or a file has been forgotten")
         })?;
         let requests = mem::take(&mut *lock(&self.requests));
-        requests.into_values().flatten().try_for_each(Dropped::complete)?;
-        frees.into_iter().try_for_each(|free| free())
+        requests.into_values().flatten().map(Dropped::complete).try_for_each(unless_fault)?;
+        frees.into_iter().try_for_each(|free| unless_fault(free()))
     }
 }

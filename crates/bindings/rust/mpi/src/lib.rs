@@ -21,7 +21,8 @@
 //! 3. **An operation has one method.** The communicator's [form](request) makes it blocking, nonblocking or
 //!    persistent: `world.send(..)`, `world.immediate().send(..)`, `world.persistent().send(..)`.
 //! 4. **A failure ends the job.** A panic does so at once, and an error leaves [`run`] without finalizing. On
-//!    its way out, only a failed [`scope`] or a window's dropped guard waits for peers.
+//!    its way out, only a failed [`scope`] or a window's dropped guard waits for peers. A job may ask to
+//!    [survive deaths](fault_tolerance).
 //!
 //! # Features
 //!
@@ -51,6 +52,7 @@ pub mod comm;
 pub mod datatype;
 mod deferred;
 pub mod error_handler;
+pub mod fault_tolerance;
 mod ffi;
 pub mod file;
 pub mod group;

@@ -41,10 +41,18 @@ const BANNER: &str = "running 1 test";
 /// Runs `body` on each rank. The launcher takes over its process, so it too gets one of its own.
 #[doc(hidden)]
 #[track_caller]
-pub fn launch<R: Termination>(path: &str, ranks: u32, timeout: u64, body: impl FnOnce() -> R) {
+pub fn launch<R: Termination>(
+    path: &str,
+    ranks: u32,
+    timeout: u64,
+    is_fault_tolerant: bool,
+    body: impl FnOnce() -> R,
+) {
     match env::var(ROLE).as_deref() {
         Ok("rank") => process::exit((body().report() != ExitCode::SUCCESS).into()),
-        Ok("launcher") => process::exit(run_job(ranks, timeout).expect("the job starts").into()),
+        Ok("launcher") => {
+            process::exit(run_job(ranks, timeout, is_fault_tolerant).expect("the job starts").into())
+        }
         _ => assert!(ranks > 0, "a test needs at least one rank"),
     }
     let name = path.split_once("::").map_or(path, |(_crate, name)| name);
@@ -77,9 +85,10 @@ fn run_launcher(test: &str) -> io::Result<(process::ExitStatus, String)> {
     Ok((launcher.wait()?, String::from_utf8_lossy(&output).into_owned()))
 }
 
-fn run_job(ranks: u32, timeout: u64) -> Result<u8, Box<dyn std::error::Error>> {
+fn run_job(ranks: u32, timeout: u64, is_fault_tolerant: bool) -> Result<u8, Box<dyn std::error::Error>> {
     if let Some(mpiexec) = env::var_os("MPI_TEST_LAUNCHER") {
         let mut job = Command::new(mpiexec);
+        job.args(is_fault_tolerant.then_some(["--with-ft", "ulfm"]).into_iter().flatten());
         job.args(["-n", &ranks.to_string()]).arg(env::current_exe()?).args(env::args_os().skip(1));
         return Err(job.env(ROLE, "rank").env("MPIEXEC_TIMEOUT", timeout.to_string()).exec().into());
     }
@@ -92,7 +101,12 @@ fn run_job(ranks: u32, timeout: u64) -> Result<u8, Box<dyn std::error::Error>> {
         ..Launch::default()
     };
     let output = Output { prefix: parse_pattern("[%r] ".as_ref()), ..Output::default() };
-    let settings = Settings { output, timeout: Some(Duration::from_secs(timeout)), ..Settings::default() };
+    let settings = Settings {
+        output,
+        is_fault_tolerant,
+        timeout: Some(Duration::from_secs(timeout)),
+        ..Settings::default()
+    };
     tutti_launch::set_locator(tutti_site::lines::READER);
     Ok(tutti_launch::run(&launch, &settings)?)
 }

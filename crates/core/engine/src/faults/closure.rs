@@ -10,7 +10,6 @@ use tutti_datatype::Buffer;
 use tutti_error::{Class, Error, error};
 use tutti_transport::{Peer, Transport};
 
-use super::bit_of;
 use super::control::Control;
 use super::membership::GRACE;
 use crate::backlog::Ordered;
@@ -62,7 +61,7 @@ impl<T: Transport> Engine<T> {
         let before = self.closure_of(context).map(|it| it.cause);
         if before != Some(Cause::Revocation) && before != Some(closure.cause) {
             self.faults.closed.insert(context, (closure, self.transport.now()));
-            self.faults.closed_bits |= bit_of(context);
+            self.faults.filter.add(context);
         }
         if before.is_some() {
             return;

@@ -52,8 +52,7 @@ pub(crate) struct Faults {
     pub any: bool,
     /// Whether [`Engine::poll_faults`] has work.
     pub is_polled: bool,
-    /// The bit of each closed context. A context whose bit is clear is open.
-    closed_bits: u64,
+    filter: Filter,
     /// Each with the time of its closing.
     closed: FxHashMap<Context, (Closure, Duration)>,
     /// The communicators whose running collectives may still finish, each until a time.
@@ -72,7 +71,8 @@ impl Faults {
     /// Whether a context may have been closed. It is cheap enough for the fast paths.
     #[inline(always)]
     pub fn may_be_closed(&self, context: Context) -> bool {
-        self.closed_bits & bit_of(context) != 0
+        let (word, bit) = Filter::place_of(context);
+        self.filter.0[word] & bit != 0
     }
 
     /// What a new shard must be told.
@@ -88,9 +88,26 @@ impl Faults {
     }
 }
 
-#[inline(always)]
-fn bit_of(context: Context) -> u64 {
-    1 << (context.0 % u64::from(u64::BITS))
+/// A bit for each closed context. An open one shares a set bit rarely, until there have been hundreds of revocations, and
+/// then only misses the fast paths.
+struct Filter([u64; 64]);
+
+impl Default for Filter {
+    fn default() -> Self {
+        Self([0; _])
+    }
+}
+
+impl Filter {
+    #[inline(always)]
+    fn place_of(context: Context) -> (usize, u64) {
+        (context.0 as usize / 64 % 64, 1 << (context.0 % 64))
+    }
+
+    fn add(&mut self, context: Context) {
+        let (word, bit) = Self::place_of(context);
+        self.0[word] |= bit;
+    }
 }
 
 impl<T: Transport> Engine<T> {

@@ -4,6 +4,9 @@
 //! the send buffer itself, as one chunk, if that has no gaps and the driver can share it. Else it is a bounce buffer on
 //! the device. If either end cannot go on, the receiver has the message streamed instead.
 //!
+//! What is read from the memory of a process that has died may be anything. So in a fault-tolerant job the receiver ends by asking
+//! for an empty chunk, whose answer shows that the sender has outlived the copy.
+//!
 //! Processes that share a GPU take turns on it, for copies within its memory too, but not for copies to and from the host. So a
 //! message between them that fits a [`SharedBlock`] goes through one.
 
@@ -82,6 +85,9 @@ impl Chunks {
 
     /// Finds a place for the start of `data` that a receiver on the GPU `theirs` can map, and starts to fill it.
     fn prepare(&mut self, send: OpId, data: &Buffer, theirs: Uuid) -> Result<Option<Chunk>> {
+        if data.is_empty() {
+            return Ok(None);
+        }
         let gpu = data.gpu().expect("its RTS has said so");
         let len = data.len().min(LONGEST_BOUNCE);
         let (address, export, bounce) = if theirs == gpu.uuid()
@@ -159,6 +165,9 @@ impl<T: Transport> Engine<T> {
         let place = fetches.iter().position(|it| (it.from, it.serial) == (from, serial));
         let mut fetch = fetches.swap_remove(place.expect("a chunk comes only on request"));
         let op = &mut self.ops[fetch.receive];
+        if fetch.offset == op.outcome.len {
+            return self.end_fetch(&fetch);
+        }
         let (whole, into) = (op.outcome.len, op.receive().sink.buffer().slice(fetch.offset, len));
         let gpu = op.receive().sink.buffer().gpu().expect("it is fetched");
         let mapped = Export::read_from_bytes(payload).ok().and_then(|it| Some((gpu.import(&it).ok()?, it)));
@@ -183,11 +192,17 @@ impl<T: Transport> Engine<T> {
     fn after_copy(&mut self, mut fetch: Fetch, result: Result) {
         fetch.copying = None;
         let outcome = &mut self.ops[fetch.receive].outcome;
-        match result {
-            Ok(()) if fetch.offset < outcome.len => return self.request_chunk(fetch),
-            Ok(()) => {}
-            Err(error) => outcome.error = Some(error),
+        if let Err(error) = result {
+            (outcome.error, fetch.offset) = (Some(error), outcome.len);
         }
+        if fetch.offset < outcome.len || self.transport.is_fault_tolerant() {
+            self.request_chunk(fetch);
+        } else {
+            self.end_fetch(&fetch);
+        }
+    }
+
+    fn end_fetch(&mut self, fetch: &Fetch) {
         self.conclude(fetch.from, Some(fetch.serial), fetch.receive);
         self.fetch_next(fetch.from);
     }

@@ -22,6 +22,16 @@ impl Part {
         self.send.take();
         assert!(self.receive.take() == self.expected, "wrong result of {:?}", self.schedule.plan);
     }
+
+    /// Takes its buffers back after a failure.
+    pub fn discard(&mut self) {
+        self.send.take();
+        self.receive.take();
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.send.is_blank() && self.receive.is_blank()
+    }
 }
 
 /// Composes two maps `x -> ax + b` of 16-bit numbers, which is associative but does not commute.

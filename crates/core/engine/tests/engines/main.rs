@@ -4,6 +4,7 @@
 
 mod collectives;
 mod endings;
+mod faults;
 mod memory;
 mod model;
 mod network;
@@ -12,7 +13,11 @@ mod shards;
 mod ways;
 
 fn for_each_seed<R>(run: fn(u64) -> R) -> impl Iterator<Item = R> {
-    let seeds = std::env::var("SEEDS").unwrap_or("0..200".into());
+    for_seeds("0..200", run)
+}
+
+fn for_seeds<R>(usual: &str, run: fn(u64) -> R) -> impl Iterator<Item = R> + use<R> {
+    let seeds = std::env::var("SEEDS").unwrap_or(usual.into());
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range, such as 7..8");
     (first.parse().unwrap()..end.parse().unwrap()).map(move |seed: u64| {
         std::panic::catch_unwind(|| run(seed)).unwrap_or_else(|_| panic!("with SEEDS={seed}..{}", seed + 1))
@@ -28,4 +33,14 @@ fn random_programs_follow_the_rules() {
 fn messages_and_collectives_go_on_while_shards_open() {
     let in_shards: Vec<[usize; 2]> = for_each_seed(shards::run).collect();
     assert!(in_shards.len() < 100 || in_shards.iter().any(|counts| !counts.contains(&0)));
+}
+
+#[test]
+fn survivors_get_right_results_or_errors() {
+    for_seeds("0..100", faults::run_with_traffic).for_each(drop);
+}
+
+#[test]
+fn agreement_and_shrink_survive_a_death_at_each_step() {
+    for_seeds("0..8", faults::run_with_a_death_at_each_step).for_each(drop);
 }

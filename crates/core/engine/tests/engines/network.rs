@@ -40,6 +40,13 @@ pub struct Network {
     registrations: Slab<*const u8>,
     /// The ranks that have ended, in that order.
     pub ended: Vec<Peer>,
+    /// Those that have finalized and exited.
+    pub left: Vec<Peer>,
+    /// If so, each rank hears of each death after its own delay.
+    pub is_fault_tolerant: bool,
+    /// The writers and contexts whose slots may have been written again.
+    reclaimed: Vec<(Peer, u64)>,
+    contexts: HashMap<(Peer, Stamp), u64>,
     /// How often in a hundred a full pipe is given more room, when that is not urgent. With 0 it never is.
     pub growth: u32,
     /// How often in a hundred a publication finds no slot.
@@ -62,6 +69,10 @@ impl Network {
             copies: 0,
             registrations: Slab::new(),
             ended: Vec::new(),
+            left: Vec::new(),
+            is_fault_tolerant: false,
+            reclaimed: Vec::new(),
+            contexts: HashMap::new(),
             growth: 0,
             refusals: 0,
             publications: HashMap::new(),
@@ -71,6 +82,19 @@ impl Network {
 
     pub fn is_empty(&self) -> bool {
         self.pipes.iter().flatten().all(|pipe| pipe.frames.is_empty())
+    }
+
+    /// Ends a rank. What it has sent last to other hosts may be lost.
+    pub fn kill(&mut self, victim: Peer) {
+        self.ended.push(victim);
+        for to in (0..self.pipes.len() as u32).map(Peer) {
+            let Pipe { frames, seen, .. } = self.pipe(victim, to);
+            let range = usize::from(*seen)..=frames.len();
+            if self.is_remote(victim, to) {
+                let kept = self.rng.usize(range);
+                self.pipe(victim, to).frames.truncate(kept);
+            }
+        }
     }
 
     fn pipe(&mut self, from: Peer, to: Peer) -> &mut Pipe {
@@ -99,7 +123,8 @@ pub struct Port {
     limits: Limits,
     gets: Vec<(Peer, GetRequest)>,
     in_place: Vec<(Peer, Vec<u8>, *mut u8, u32)>,
-    losses_told: usize,
+    losses_told: Vec<Peer>,
+    forgotten: Vec<Peer>,
     claimed: Vec<u8>,
     /// The port of the same rank's other engine, for its slots.
     pub other: Option<Box<Self>>,
@@ -124,7 +149,8 @@ pub fn ports(network: &Rc<RefCell<Network>>, limits: Limits, spins: u32) -> Vec<
         limits,
         gets: Vec::new(),
         in_place: Vec::new(),
-        losses_told: 0,
+        losses_told: Vec::new(),
+        forgotten: Vec::new(),
         claimed: Vec::new(),
         other: None,
     };
@@ -147,6 +173,9 @@ impl Transport for Port {
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool {
         assert!(payload.size() <= self.limits.long_fragment);
         let network = &mut *self.network.borrow_mut();
+        if self.forgotten.contains(&to) {
+            return true;
+        }
         let pipe = network.pipe(self.me, to);
         if pipe.frames.len().saturating_sub(pipe.overflow) >= network.slots || network.is_delayed() {
             return false;
@@ -184,11 +213,26 @@ impl Transport for Port {
     }
 
     fn take_ended(&mut self) -> Vec<(Peer, End)> {
-        let ended = &self.network.borrow().ended;
-        ended[std::mem::replace(&mut self.losses_told, ended.len())..]
-            .iter()
-            .map(|&peer| (peer, End::Aborted))
-            .collect()
+        let Network { ended, rng, is_fault_tolerant, .. } = &mut *self.network.borrow_mut();
+        let is_due =
+            |peer: &Peer| !self.losses_told.contains(peer) && (!*is_fault_tolerant || rng.u32(..3) == 0);
+        let due = Vec::from_iter(ended.iter().copied().filter(is_due));
+        self.losses_told.extend(&due);
+        due.into_iter().map(|peer| (peer, End::Aborted)).collect()
+    }
+
+    fn is_fault_tolerant(&self) -> bool {
+        self.network.borrow().is_fault_tolerant
+    }
+
+    /// All of its frames have come by then.
+    fn has_left(&mut self, peer: Peer) -> bool {
+        let network = &mut *self.network.borrow_mut();
+        network.left.contains(&peer) && network.pipe(peer, self.me).frames.is_empty()
+    }
+
+    fn reclaim_slots(&mut self, context: u64) {
+        self.network.borrow_mut().reclaimed.push((self.me, context));
     }
 
     /// Each look moves it on, by a random step.
@@ -229,6 +273,7 @@ impl Frames for Port {
     }
 
     fn forget(&mut self, peer: Peer) {
+        self.forgotten.push(peer);
         self.gets.retain(|&(from, _)| from != peer);
         self.in_place.retain(|&(from, ..)| from != peer);
     }
@@ -279,7 +324,8 @@ impl Slots for Port {
         self.network.borrow().is_remote(self.me, reader)
     }
 
-    fn publish(&mut self, stamp: Stamp, _: u64, label: Label, readers: impl Iterator<Item = Peer>) {
+    fn publish(&mut self, stamp: Stamp, context: u64, label: Label, readers: impl Iterator<Item = Peer>) {
+        self.network.borrow_mut().contexts.insert((self.me, stamp), context);
         let publication = (label, std::mem::take(&mut self.claimed), readers.collect());
         assert!(self.network.borrow_mut().publications.insert((self.me, stamp), publication).is_none());
     }
@@ -289,8 +335,12 @@ impl Slots for Port {
     }
 
     fn read(&mut self, writer: Peer, stamp: Stamp) -> Publication {
-        let (label, bytes, readers) = &self.network.borrow().publications[&(writer, stamp)];
-        assert!(readers.contains(&self.me));
+        let network = self.network.borrow();
+        let (label, bytes, readers) = &network.publications[&(writer, stamp)];
+        assert!(
+            readers.contains(&self.me)
+                && !network.reclaimed.contains(&(writer, network.contexts[&(writer, stamp)]))
+        );
         Publication { label: *label, bytes: bytes.as_ptr(), len: bytes.len() }
     }
 
@@ -325,8 +375,11 @@ impl RemoteMemory for Port {
         Some(RemoteKey([into as u64, 0]))
     }
 
-    unsafe fn put(&mut self, _: Peer, key: RemoteKey, from: *const u8, len: usize) -> bool {
+    unsafe fn put(&mut self, to: Peer, key: RemoteKey, from: *const u8, len: usize) -> bool {
         let network = &mut *self.network.borrow_mut();
+        if network.ended.contains(&to) {
+            return false;
+        }
         let copied = if network.rng.u32(..100) < network.copies { len } else { network.rng.usize(..len) };
         // SAFETY: all ranks share this address space, and the receiver waits for these bytes.
         unsafe { from.copy_to(key.0[0] as *mut u8, copied) };
@@ -339,7 +392,7 @@ impl RemoteMemory for Port {
 
     unsafe fn get(&mut self, from: Peer, request: GetRequest) -> GetStatus {
         let network = &mut *self.network.borrow_mut();
-        if network.rng.u32(..100) >= network.copies {
+        if network.ended.contains(&from) || network.rng.u32(..100) >= network.copies {
             // Like the kernel's, a copy that fails may have done a part.
             let len = network.rng.usize(..=request.len);
             network.copy(GetRequest { len, ..request });

@@ -34,7 +34,9 @@ impl Leaders<'_> {
             );
             Ok(theirs)
         });
-        theirs.inspect_err(|_| self.is_over = true)
+        // A group that has no values to give ends the talk too.
+        self.is_over = ours.is_empty() || !theirs.as_ref().is_ok_and(|theirs| !theirs.is_empty());
+        theirs
     }
 
     /// Keeps the other group from waiting for this one, which has failed.
@@ -42,6 +44,14 @@ impl Leaders<'_> {
         if !self.is_over {
             _ = self.exchange(&Self::BROKEN_OFF);
         }
+    }
+}
+
+/// A group that has met a death or a revocation takes no further step together. It tells the other of any other error.
+fn unless_fault<T>(result: Result<T>) -> Result<Result<T>> {
+    match result {
+        Err(error) if error.class().is_fault() => Err(error),
+        result => Ok(result),
     }
 }
 
@@ -125,7 +135,7 @@ impl Comm {
             group = known.peers().zip(&theirs).try_for_each(add).map(|()| known.clone());
         }
         // No rank sends or returns before all can reach all.
-        let group = self.agree(group);
+        let group = unless_fault(self.agree(group))?;
         let succeeded = self.share(leader, || {
             leaders.exchange(&[group.is_ok().into()]).inspect(|_| leaders.is_over = true)
         })?;
@@ -140,7 +150,7 @@ impl Comm {
         mine: Result<T>,
         leaders: &mut Leaders,
     ) -> Result<[Vec<T>; 2]> {
-        let ours = self.agree(mine).and_then(|mine| self.allgather(mine));
+        let ours = unless_fault(self.agree(mine).and_then(|mine| self.allgather(mine)))?;
         let words =
             <[u64]>::ref_from_bytes(ours.as_ref().map_or([0u64; 0].as_bytes(), |ours| ours.as_bytes()));
         let theirs = self.share(leader, || leaders.exchange(words.expect("they are whole words")))?;

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use tutti_datatype::Buffer;
 use tutti_engine::{Arrival, Engine, Envelope, Mode, OpId, Pattern, Sending, Sink};
-use tutti_error::{Error, Result, error};
+use tutti_error::{Error, Result, ensure, error};
 use tutti_router::Router;
 use tutti_transport::Peer;
 
@@ -312,6 +312,12 @@ impl Task for SendReceive {
         self.send.clone().finish(self.process);
         self.receive.clone().finish(self.process);
         status
+    }
+
+    /// A program must have a way out of a receive that is interrupted.
+    fn cancel(&self) -> Result {
+        ensure!(self.is_interrupted(), Request, "this kind of request cannot be cancelled");
+        self.receive.clone().cancel(self.process)
     }
 
     fn abandon(&self) -> Result {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tutti_tests::{Launch, OPEN_MPI, Program, compile_with, installed, mpiexec, peer, run};
+use tutti_tests::{OPEN_MPI, Program, compile_with, installed, mpiexec, peer, run};
 
-use super::{binary_name, drop_in, drop_in_job, spawned_on_tutti, stand_in};
+use super::{binary_name, drop_in, passes_as_built, spawned_on_tutti, stand_in};
 
 /// The programs that compile with its header, and lean most on what differs between the ABIs.
-const SAMPLE: [&str; 13] = [
+const SAMPLE: [&str; 14] = [
     "comm/attributes",
     "comm/constructors",
     "comm/topologies",
@@ -23,6 +23,7 @@ const SAMPLE: [&str; 13] = [
     "pt2pt/cancel",
     "pt2pt/shards",
     "rma/atomics",
+    "ulfm/point_to_point",
 ];
 
 /// Like conda's compiler, it writes an RPATH, which outranks the library path.
@@ -35,11 +36,8 @@ pub fn built(name: &str, flags: &[&str]) -> Option<PathBuf> {
 
 pub fn passes_the_sample() {
     for name in SAMPLE {
-        let Some(&Launch::Ranks(ranks)) = Program::named(name).launches.last() else {
-            panic!("{name} asks for no number of ranks");
-        };
         let Some(program) = built(name, &[]) else { return };
-        run(Program::named(name).with_environment(&mut drop_in_job(&program, ranks))).succeeds();
+        passes_as_built(name, &program);
     }
 }
 

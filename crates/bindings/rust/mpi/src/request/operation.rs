@@ -12,7 +12,7 @@ use std::task::{Context, Poll};
 use std::{mem, ptr};
 
 use slab::Slab;
-use tutti_error::{Error, Result, bail, ensure, error};
+use tutti_error::{Class, Error, Result, bail, ensure, error};
 
 use crate::deferred::Deferred;
 use crate::ffi::{check, lock};
@@ -120,10 +120,22 @@ impl State {
         Ok(())
     }
 
-    /// Notes that MPI is done with the operation, whether it succeeded or not.
-    pub fn complete(&self, code: c_int, status: MPI_Status) {
+    /// Takes the result of a call that has completed the operation, or has failed. MPI is done with it afterwards.
+    pub fn complete(&self, code: c_int, mut status: MPI_Status) {
+        let mut failure = check(code).err();
+        while let Some(cause) = failure.take_if(|it| it.class() == Class::ProcFailedPending) {
+            // The receive is still posted, so it is withdrawn.
+            let mut is_cancelled = 0;
+            // SAFETY: the handle is live.
+            unsafe {
+                MPI_Cancel(self.place());
+                failure = check(MPI_Wait(self.place(), &mut status)).err();
+                MPI_Test_cancelled(&status, &mut is_cancelled);
+            }
+            failure = failure.or((is_cancelled != 0).then(|| error!(ProcFailed, "{cause}")));
+        }
         self.active.set(false);
-        self.failure.set(check(code).err());
+        self.failure.set(failure);
         if !self.status.get().is_null() {
             // SAFETY: it is a part of the value, which nothing borrows while the operation is active.
             unsafe { self.status.get().write(status) };

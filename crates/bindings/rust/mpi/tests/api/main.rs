@@ -8,6 +8,8 @@ mod datatypes;
 mod drops;
 mod ending;
 mod error_handlers;
+#[cfg(not(feature = "system"))]
+mod faults;
 mod files;
 mod messages;
 #[cfg(not(feature = "system"))]

@@ -214,5 +214,5 @@ struct NoFixedLayout(u8, u32); //~ needs `#[repr(C)]`
 #[repr(C)]
 enum Variants { One } //~ only a struct
 
-#[tutti_mpi::test(rank = 4)] //~ expected `ranks` or `timeout`
+#[tutti_mpi::test(rank = 4)] //~ expected `ranks`, `timeout` or `fault_tolerant`
 fn a_misspelled_option() {}
