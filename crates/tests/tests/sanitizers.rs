@@ -41,6 +41,11 @@ fn no_address_is_bad() {
 }
 
 #[test]
+fn no_threads_race() {
+    is_clean_under("thread", "libtsan.so");
+}
+
+#[test]
 fn valgrind_finds_no_leak() {
     if has_programs(&["valgrind"]) {
         let valgrind = ["valgrind", "--quiet", "--error-exitcode=1", "--leak-check=full"];

@@ -10,7 +10,10 @@ fn a_job_that_only_polls_gets_a_warning_and_goes_on() {
         "rank 0 polls in MPI_Test at {} (only_poll) for a message from rank 1 with tag 7",
         line("test")
     ));
-    job.says(&format!("rank 1 polls in MPI_Iprobe at {} (only_poll)", line("probe")));
+    job.says(&format!(
+        "rank 1 polls in MPI_Iprobe at {} (only_poll) for a message from rank 0 with tag 8",
+        line("probe")
+    ));
     job.signal("USR1");
     assert!(job.child.wait().unwrap().success());
     assert_eq!(job.messages.next(), None);

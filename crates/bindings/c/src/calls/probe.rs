@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use tutti_error::Result;
-use tutti_objects::{Activity, Comm, Message, Object, Poll, Request, Source, Status};
+use tutti_objects::{Activity, Comm, Message, Object, Request, Source, Status};
 
 use crate::args::{Elements, Out, RecvTag, StatusOut};
 use crate::entry::Call;
@@ -23,7 +23,7 @@ pub fn iprobe(
     flag: Out<i32>,
     status: StatusOut,
 ) -> Result {
-    let found = comm.process.test(Poll::Probe, || comm.probe(source, tag).transpose()).transpose()?;
+    let found = comm.test_probe(source, tag, || comm.probe(source, tag))?;
     flag.set(found.inspect(|found| status.write(found)).is_some())
 }
 
@@ -47,7 +47,7 @@ pub fn improbe(
     message: MessageOut,
     status: StatusOut,
 ) -> Result {
-    let found = comm.process.test(Poll::Probe, || comm.probe_matched(source, tag).transpose()).transpose()?;
+    let found = comm.test_probe(source, tag, || comm.probe_matched(source, tag))?;
     flag.set(found.is_some())?;
     found.map_or_else(|| message.set(Handle::NULL), |found| give(cx, found, message, status))
 }

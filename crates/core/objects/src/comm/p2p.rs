@@ -256,9 +256,25 @@ impl Comm {
         tag: Option<u32>,
         mut probe: impl FnMut() -> Result<Option<R>>,
     ) -> Result<R> {
-        let pattern = move || self.pattern(source, tag).into_iter().flatten();
-        let awaited = move || pattern().map(|(from, pattern)| Awaited::Message(from, pattern)).collect();
+        let awaited = move || self.awaited_message(source, tag);
         self.process.wait_for(awaited, || probe().transpose())
+    }
+
+    /// Makes progress once, and asks a `probe` for this source and tag.
+    #[inline]
+    pub fn test_probe<R>(
+        &self,
+        source: Source,
+        tag: Option<u32>,
+        mut probe: impl FnMut() -> Result<Option<R>>,
+    ) -> Result<Option<R>> {
+        let awaited = || self.awaited_message(source, tag);
+        self.process.test_for(crate::Poll::Probe, awaited, || probe().transpose()).transpose()
+    }
+
+    fn awaited_message(&self, source: Source, tag: Option<u32>) -> Vec<Awaited> {
+        let pattern = self.pattern(source, tag).into_iter().flatten();
+        pattern.map(|(from, pattern)| Awaited::Message(from, pattern)).collect()
     }
 
     /// As [`Self::probe`], but takes the message too. From `MPI_PROC_NULL` there is none to take.

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::sync::{AtomicU64, UnsafeCell, back_off, has_died, own_name};
+use super::sync::{AtomicU64, UnsafeCell, back_off, has_died, note_acquire, note_release, own_name};
 
 const FREE: u64 = 0;
 
@@ -107,8 +107,10 @@ impl<T> SpinLock<T> {
 
     #[inline(always)]
     fn lend<R>(&self, work: impl FnOnce(&mut T) -> R) -> R {
+        note_acquire();
         // SAFETY: the caller has taken the lock.
         let result = self.value.with_mut(|value| work(unsafe { &mut *value }));
+        note_release();
         self.holder.store(FREE, Release);
         result
     }

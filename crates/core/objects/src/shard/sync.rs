@@ -7,6 +7,7 @@ use std::{cell, hint, thread};
 
 use tutti_bootstrap::{Deaths, RankId, deaths};
 use tutti_sys::real_time;
+pub use tutti_sys::sanitizers::{note_acquire, note_release};
 
 /// After so many failures to take a lock, its holder copies something long, or has lost its core.
 const SPINS: u32 = 6;

@@ -14,6 +14,7 @@ mod partitions;
 mod sync {
     pub use loom::cell::UnsafeCell;
     pub use loom::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+    pub use tutti_sys::sanitizers::{note_acquire, note_release};
 
     pub fn own_name() -> u64 {
         1

@@ -15,6 +15,7 @@ mod epochs;
 mod sync {
     pub use loom::cell::UnsafeCell;
     pub use loom::sync::atomic::{AtomicBool, AtomicI32, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, fence};
+    pub use tutti_sys::sanitizers::{note_acquire, note_release};
 
     pub use crate::spin_lock::SpinLock;
 
