@@ -24,7 +24,7 @@ def absolute(text: str) -> Path:
 
 
 def runner_parser(description: str | None, named: str) -> argparse.ArgumentParser:
-    """A parser that has --prefix, --launch and --only, which chooses by what is `named`."""
+    """A parser that has --prefix, --launch, --check and --only, which chooses by what is `named`."""
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
@@ -37,6 +37,11 @@ def runner_parser(description: str | None, named: str) -> argparse.ArgumentParse
         type=shlex.split,
         default=[],
         metavar="OPTIONS",
-        help="more options for mpiexec, as in --launch=--check or --launch='--simulate /path/platform.xml'",
+        help="more options for mpiexec, as in --launch='--simulate /path/platform.xml'",
+    )
+    parser.add_argument(
+        "--check",
+        action="store_true",
+        help="run under mpiexec --check and list each error, which fails unless findings.md explains it",
     )
     return parser

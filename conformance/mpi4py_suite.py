@@ -18,6 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import check_errors
 from arguments import positive, runner_parser
 from suite import PEERS
 
@@ -104,8 +105,9 @@ def passes(args: argparse.Namespace, package: Path, ranks: int, cupy: bool) -> b
         suite += ["-i", args.only.pattern]
     log, start = CACHE / f"{args.abi}-{ranks}.log", time.monotonic()
     with log.open("w") as output, tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "check.json")
         status = subprocess.run(
-            [*launcher, "-n", str(ranks), *suite],
+            [*launcher, *(check_errors.options(report) if args.check else []), "-n", str(ranks), *suite],
             cwd=folder,
             env=env,
             stdin=subprocess.DEVNULL,
@@ -113,13 +115,19 @@ def passes(args: argparse.Namespace, package: Path, ranks: int, cupy: bool) -> b
             stderr=output,
             check=False,
         ).returncode
+        errors = check_errors.errors(report) if report.exists() else []
+    are_explained = check_errors.show(f"-n {ranks}", errors)
     text = log.read_text(errors="replace")
     counts = [int(count) for count in re.findall(r"^\[\d+\] Ran (\d+) tests? in ", text, re.MULTILINE)]
     skipped = re.findall(r"^\[\d+\] OK \(skipped=(\d+)\)", text, re.MULTILINE)
-    if status == 0 and len(counts) == ranks and min(counts) > 0:
+    # An error of the check makes the status 1.
+    is_over = status == 0 or (
+        status == 1 and bool(errors) and len(re.findall(r"^\[\d+\] OK", text, re.MULTILINE)) == ranks
+    )
+    if is_over and len(counts) == ranks and min(counts) > 0:
         summary = f"{min(counts)} tests, {max(map(int, skipped), default=0)} skipped, none failed"
         print(f"{args.abi} ABI, -n {ranks}: {summary}, in {time.monotonic() - start:.0f} s", flush=True)
-        return True
+        return are_explained
     print(*(line for line in text.splitlines() if not re.search(r" \.\.\. (ok|skipped.*)$", line)), sep="\n")
     print(f"FAIL {args.abi} ABI, -n {ranks}: exit {status}; see {log}", flush=True)
     return False

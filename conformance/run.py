@@ -14,6 +14,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 import zlib
@@ -23,6 +24,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+import check_errors
 import fortran
 import suite
 from arguments import positive, runner_parser
@@ -94,7 +96,7 @@ def choose(candidates: list[Entry], only: re.Pattern[str]) -> list[Entry]:
     return sorted(chosen, key=lambda entry: zlib.crc32(str(entry).encode()))
 
 
-def run(entry: Entry, prefix: Path, options: list[str], seconds: int) -> Result:
+def run(entry: Entry, prefix: Path, options: list[str], seconds: int, report: Path | None = None) -> Result:
     is_fortran = entry.area in fortran.AREAS
     if is_fortran and (complaint := fortran.build(entry, prefix)):
         print(f"FAIL {entry}: does not compile: {complaint.strip()[:600]!r}\n", end="", flush=True)
@@ -116,11 +118,22 @@ def run(entry: Entry, prefix: Path, options: list[str], seconds: int) -> Result:
             errors="replace",
             check=False,
         )
-    passed = done.returncode == 0 and "no errors" in done.stdout.lower()
+    errors = check_errors.errors(report) if report else []
+    # An error of the check makes the status 1.
+    passed = done.returncode in (0, bool(errors)) and "no errors" in done.stdout.lower()
     if not passed:
         output = (done.stdout + done.stderr).strip()[:300]
         print(f"FAIL {entry}: exit {done.returncode} {output!r}\n", end="", flush=True)
-    return Result(entry, passed, time.monotonic() - start)
+    are_explained = check_errors.show(str(entry), errors, str(entry.program))
+    return Result(entry, passed and are_explained, time.monotonic() - start)
+
+
+def run_as_asked(entry: Entry, args: argparse.Namespace) -> Result:
+    if not args.check:
+        return run(entry, args.prefix, args.launch, args.seconds)
+    with tempfile.NamedTemporaryFile() as file:
+        report = Path(file.name)
+        return run(entry, args.prefix, [*args.launch, *check_errors.options(report)], args.seconds, report)
 
 
 def summarise(results: list[Result]) -> None:
@@ -137,7 +150,7 @@ def main() -> int:
     candidates = sample(args.areas) if args.sample else [it for area in args.areas for it in entries(area)]
     chosen = choose(candidates, args.only)
     with ThreadPoolExecutor(args.jobs) as pool:
-        results = list(pool.map(lambda entry: run(entry, args.prefix, args.launch, args.seconds), chosen))
+        results = list(pool.map(lambda entry: run_as_asked(entry, args), chosen))
     summarise(results)
     return int(not results or not all(result.passed for result in results))
 
