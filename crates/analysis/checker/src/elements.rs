@@ -1,7 +1,7 @@
 //! Elements of a datatype: whether they match others, and which bytes they lie in.
 
 use std::cell::RefCell;
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 use std::rc::Rc;
 use std::{fmt, slice};
 
@@ -113,6 +113,24 @@ impl Elements {
     pub fn span(&self) -> Option<Span> {
         let (start, len) = self.datatype.as_ref()?.map.span(self.count as usize).ok()?;
         Some(span(self.address.wrapping_add(start as i64), len))
+    }
+
+    /// The first of them alone.
+    pub fn first(&self) -> Self {
+        Self { count: 1, bytes: self.bytes / self.count.max(1), ..self.clone() }
+    }
+
+    /// Their first arrays of a basic type, each with its address and its bytes.
+    pub fn arrays(&self, limit: usize) -> Vec<(i64, u64, Predefined)> {
+        let mut arrays = Vec::new();
+        let mut add = |start: isize, len: usize, basic: Predefined| {
+            arrays.push((start as i64, (len * basic.size()) as u64, basic));
+            if arrays.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        if let Some(datatype) = &self.datatype {
+            _ = datatype.map.try_for_each_array(self.address as isize, self.count as usize, &mut add);
+        }
+        arrays
     }
 
     /// Whether they are the very same.

@@ -5,11 +5,11 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use tutti_journal::{At, CallSite, Processes};
+use tutti_journal::{At, CallSite, Places, Processes};
 use tutti_site::Place;
-use tutti_site::lines::{is_unoptimized, locate};
+use tutti_site::lines::is_unoptimized;
 
-use crate::{Finding, Kind, Severity, Side, Verdict};
+use crate::{Finding, Kind, Severity, Side};
 
 /// How many notes from one source line an example keeps.
 const PER_LINE: usize = 2;
@@ -52,28 +52,17 @@ struct Group {
 
 #[derive(Default)]
 pub struct Findings {
+    places: Places,
     /// By process and site.
-    places: FxHashMap<(usize, u32), Rc<Place>>,
     are_unoptimized: FxHashMap<(usize, u32), bool>,
     groups: BTreeMap<(Kind, BTreeSet<Line>, String), Group>,
-}
-
-fn place(site: Option<&CallSite>) -> Place {
-    let place = match site {
-        Some(CallSite::Compiled(call_stack)) => locate(call_stack),
-        Some(CallSite::Script(place)) => place.clone(),
-        None => Place::default(),
-    };
-    // A compiler may make several calls of one line, as when it unrolls a loop.
-    Place { offset: if place.line.is_some() { 0 } else { place.offset }, ..place }
 }
 
 impl Findings {
     pub fn add(&mut self, all: &Processes, kind: Kind, summary: String, notes: Vec<Note>, count: u64) {
         let example = Vec::from_iter(notes.into_iter().map(|note| {
             let Note { process, at, .. } = note;
-            let find = || Rc::new(place(all[process].site(&at)));
-            let place = self.places.entry((process, at.site)).or_insert_with(find).clone();
+            let place = self.places.of(all, process, at.site);
             (all[process].job_and_rank(), (place, note.call), note)
         }));
         let lines = example.iter().map(|(_, line, _)| line.clone()).collect();
@@ -88,7 +77,8 @@ impl Findings {
 
     /// Whether a note's site is known to be compiled as it is written. An optimizer may load what the program never uses.
     pub fn is_unoptimized(&mut self, all: &Processes, &Note { process, at, .. }: &Note) -> bool {
-        let find = || matches!(all[process].site(&at), Some(CallSite::Compiled(it)) if is_unoptimized(it));
+        let find =
+            || matches!(all[process].site(at.site), Some(CallSite::Compiled(it)) if is_unoptimized(it));
         *self.are_unoptimized.entry((process, at.site)).or_insert_with(find)
     }
 
@@ -96,7 +86,7 @@ impl Findings {
         self.groups.keys().any(|(kind, ..)| kind.severity() == Severity::Error)
     }
 
-    pub fn into_verdict(self, all: &Processes, has_failed: bool) -> Verdict {
+    pub fn into_list(self, all: &Processes) -> Vec<Finding> {
         let finding = |((kind, _, summary), Group { example, count, ranks })| {
             let mut shown = BTreeMap::<Line, usize>::new();
             let side = |((job, rank), line, note): (Rank, Line, Note)| {
@@ -109,6 +99,6 @@ impl Findings {
             let ranks = Vec::from_iter(BTreeSet::from_iter(ranks.into_iter().map(|(_, rank)| rank)));
             Finding { kind, severity: Kind::severity(kind), summary, sides, count, ranks }
         };
-        Verdict::new(self.groups.into_iter().map(finding).collect(), has_failed)
+        self.groups.into_iter().map(finding).collect()
     }
 }

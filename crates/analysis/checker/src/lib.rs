@@ -14,11 +14,13 @@ mod regions;
 mod replay;
 mod rules;
 mod signature;
+mod suppressions;
 mod verdict;
 
 use context::{Context, Known};
 use findings::Findings;
-use rules::{Buffers, Collectives, Failures, Messages, Objects, Ordered, Threads};
+use rules::{Buffers, Collectives, Declarations, Failures, Messages, Objects, Ordered, Threads};
+pub use suppressions::Suppressions;
 use tutti_journal::{End, Message, Processes, Record, Tool, Unpaired};
 pub use verdict::{Finding, Kind, Severity, Side, Verdict};
 
@@ -28,6 +30,7 @@ pub struct Checker {
     known: Known,
     findings: Findings,
     rules: Rules,
+    suppressions: Suppressions,
 }
 
 #[derive(Default)]
@@ -39,6 +42,7 @@ struct Rules {
     objects: Objects,
     threads: Threads,
     failures: Failures,
+    declarations: Declarations,
 }
 
 impl Checker {
@@ -48,6 +52,11 @@ impl Checker {
         self
     }
 
+    /// For a verdict that leaves some findings out.
+    pub fn suppressing(self, suppressions: Suppressions) -> Self {
+        Self { suppressions, ..self }
+    }
+
     /// Checks what was left open when the journals ended. A job that `has_failed` has a status other than 0.
     pub fn finish(mut self, all: &Processes, has_failed: bool) -> Verdict {
         let (rules, cx) = &mut self.split(all);
@@ -55,7 +64,7 @@ impl Checker {
         rules.ordered.finish(cx);
         rules.objects.finish(cx, has_failed);
         rules.failures.finish(cx, has_failed);
-        self.findings.into_verdict(all, has_failed)
+        Verdict::new(self.findings.into_list(all), &self.suppressions, has_failed)
     }
 
     fn split<'a>(&'a mut self, all: &'a Processes) -> (&'a mut Rules, Context<'a>) {
@@ -71,6 +80,7 @@ impl Tool for Checker {
         rules.failures.record(cx, process, record);
         rules.objects.record(cx, process, record);
         rules.threads.record(cx, process, record);
+        rules.declarations.record(cx, process, record);
         rules.messages.record(cx, process, record);
         rules.buffers.record(cx, process, record);
         let latch = rules.collectives.record(cx, process, record);

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tutti_site::Place;
+
+use crate::Suppressions;
 
 /// How many findings the text has.
 const MAX_PRINTED: usize = 50;
@@ -12,7 +14,7 @@ const MAX_PRINTED: usize = 50;
 const MAX_RANGES: usize = 8;
 
 /// What is wrong, in the order of the report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     /// What is sent is not what is received.
@@ -127,28 +129,35 @@ pub struct Verdict {
     pub warnings: usize,
     /// Errors first.
     pub findings: Vec<Finding>,
+    /// How many more a file of suppressions has hidden.
+    pub suppressed: usize,
     /// Whether the job has failed by itself, so that the check has seen only a part of it.
     pub job_failed: bool,
 }
 
 impl Verdict {
-    pub(crate) fn new(findings: Vec<Finding>, job_failed: bool) -> Self {
+    pub(crate) fn new(mut findings: Vec<Finding>, suppressions: &Suppressions, job_failed: bool) -> Self {
+        let suppressed = findings.extract_if(.., |finding| suppressions.hide(finding)).count();
         let errors = findings.iter().filter(|it| it.severity == Severity::Error).count();
-        Self { errors, warnings: findings.len() - errors, findings, job_failed }
+        Self { errors, warnings: findings.len() - errors, findings, suppressed, job_failed }
     }
 
     /// The text, in paragraphs.
     pub fn paragraphs(&self) -> impl Iterator<Item = String> {
         let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let totals = format!("{} and {}", counted(self.errors, "error"), counted(self.warnings, "warning"));
-        let last = match self.findings.len() {
-            0 if self.job_failed => "the job failed; until then, the check saw no misuse of MPI".into(),
+        let mut last = match self.findings.len() {
+            0 if self.job_failed => "the job failed, and the check found no further cause".into(),
+            0 if self.suppressed > 0 => "the check found nothing else".into(),
             0 => "the check found nothing wrong".into(),
             1..=MAX_PRINTED => format!("the check found {totals}"),
             _ => format!(
                 "the check found {totals}; these are the first {MAX_PRINTED}, and --report writes all"
             ),
         };
+        if self.suppressed > 0 {
+            last += &format!(" ({} suppressed)", counted(self.suppressed, "finding"));
+        }
         self.findings.iter().take(MAX_PRINTED).map(Finding::to_string).chain([last])
     }
 }

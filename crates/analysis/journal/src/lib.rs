@@ -17,8 +17,8 @@
 //!
 //! | [`Recording`] | A tool gets |
 //! |---|---|
-//! | Any | [`Record::Hello`] first, and [`Totals`] last |
-//! | `trace` or `check` | Every operation and its [`Completion`], and so [`Message`]s; communicators |
+//! | Any | [`Record::Hello`] first and [`Totals`] last. Each operation and its [`Completion`], and so [`Message`]s |
+//! | `profile` | The time at each call site. If it is alone, operations end with the first [`Record::CountsOnly`] |
 //! | `trace` | [`Record::Enter`] and [`Record::Leave`] for every call, fruitless polls included |
 //! | `check` | Call sites, datatypes, epochs and [`Fault`]s |
 //!
@@ -37,6 +37,7 @@
 mod clock;
 mod comm;
 mod matcher;
+mod places;
 mod reader;
 mod record;
 #[expect(unsafe_code)]
@@ -46,9 +47,10 @@ pub mod routine;
 pub use clock::{monotonic, ticks};
 pub use comm::{Comm, CommId, Members, ProcessId};
 pub use matcher::{End, Matcher, Message, Paired, Unpaired};
+pub use places::Places;
 pub use reader::{Delivery, Process, Processes, Reader, Tool, read};
 pub use record::*;
-pub use ring::{Drain, Recording, Total, Totals, Writer};
+pub use ring::{Drain, Recording, SiteTotal, Total, Totals, Writer};
 pub use routine::Routine;
 
 /// The library and the launcher must agree on this.

@@ -8,7 +8,7 @@ use std::{fmt, mem};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{At, CallSite, Comm, End, Handle, Matcher, Message, Paired, ProcessId, Record, Totals, Unpaired};
+use crate::{CallSite, Comm, End, Handle, Matcher, Message, Paired, ProcessId, Record, Totals, Unpaired};
 
 /// A consumer of the journals. A `process` is an index into [`Processes`].
 #[expect(unused_variables)]
@@ -52,9 +52,9 @@ impl Process {
         &self.comms[&handle]
     }
 
-    /// Where a call was made, if that is known.
-    pub fn site(&self, at: &At) -> Option<&CallSite> {
-        self.sites.get(at.site.checked_sub(1)? as usize)
+    /// The call site with a number.
+    pub fn site(&self, number: u32) -> Option<&CallSite> {
+        self.sites.get(number.checked_sub(1)? as usize)
     }
 }
 
@@ -70,12 +70,23 @@ impl fmt::Display for Process {
 pub struct Processes {
     list: Vec<Process>,
     by_id: FxHashMap<ProcessId, usize>,
+    recorded_until: Option<u64>,
 }
 
 impl Processes {
     /// All of them.
     pub fn as_slice(&self) -> &[Process] {
         &self.list
+    }
+
+    /// The time of the first [`Record::CountsOnly`] so far.
+    pub fn recorded_until(&self) -> Option<u64> {
+        self.recorded_until
+    }
+
+    /// Whether all processes still record their operations at a time, as far as is known.
+    pub fn are_recorded_at(&self, time: u64) -> bool {
+        self.recorded_until.is_none_or(|end| time <= end)
     }
 
     /// A member of a communicator may have no journal yet. One of another `mpiexec` never has.
@@ -142,11 +153,16 @@ impl<'a, 'b> Reader<'a, 'b> {
             Record::Site(site) => known.sites.push(site.clone()),
             Record::Comm(handle, comm) => _ = known.comms.insert(*handle, Rc::new(comm.clone())),
             Record::Freed(handle) => _ = known.comms.remove(handle),
+            &Record::CountsOnly { time } if self.all.recorded_until.is_none_or(|end| time < end) => {
+                self.all.recorded_until = Some(time)
+            }
             _ => {}
         }
         self.tools.iter_mut().for_each(|tool| tool.record(&self.all, index, &record));
         let known = &self.all[index];
         match record {
+            // Its other end may never come.
+            Record::Send(it) | Record::Receive(it) if !self.all.are_recorded_at(it.at.time) => {}
             Record::Send(send) => self.matcher.send(index, known.comm(send.comm).clone(), send),
             Record::Receive(receive) => {
                 self.matcher.receive(index, known.comm(receive.comm).clone(), receive)

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use tutti_site::{CallStack, Place};
+use tutti_site::{CallStack, Place, Storage};
 
 use crate::{Comm, ProcessId, Routine};
 
@@ -31,6 +31,10 @@ pub enum Record {
     Made(At, ObjectKind, Handle),
     /// The program has freed a handle. No record has told of those from before `MPI_Init`.
     Released(Handle),
+    /// A call is about to use a buffer that its site has not used lately.
+    Buffer(BufferUse),
+    /// The process records no more operations, since only a profile wants them and they cost too much.
+    CountsOnly { time: u64 },
     /// A call begins.
     Enter(At),
     /// The thread's innermost call returns.
@@ -87,7 +91,7 @@ pub enum ObjectKind {
 }
 
 /// Where the program makes a call.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum CallSite {
     /// Its debug information has the line.
     Compiled(CallStack),
@@ -119,6 +123,19 @@ pub struct Data {
     pub datatype: Handle,
     /// Their packed size.
     pub bytes: u64,
+}
+
+/// A buffer, and what holds its lowest byte.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct BufferUse {
+    pub at: At,
+    /// Such as `recvbuf`.
+    pub parameter: String,
+    pub data: Data,
+    /// Whether its datatype has no displacements in bytes, by which it could join several variables.
+    pub is_one_object: bool,
+    pub storage: Storage,
 }
 
 /// A send or a receive. There is none for `MPI_PROC_NULL`.
@@ -218,6 +235,8 @@ impl<D> Blocks<D> {
 #[expect(missing_docs)]
 pub struct Completion {
     pub at: At,
+    /// When the call began in which it did.
+    pub began: u64,
     pub outcome: Outcome,
     /// Whether the call could not have returned without it, as `MPI_Wait` cannot and `MPI_Waitany` can.
     pub was_awaited: bool,

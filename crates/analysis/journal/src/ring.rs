@@ -5,7 +5,7 @@ use std::fs::File;
 use std::ops::Deref;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU16, AtomicU32, AtomicU64};
 use std::time::Duration;
 use std::{io, mem, thread};
 
@@ -14,13 +14,24 @@ use serde::{Deserialize, Serialize};
 use tutti_gpu::Way;
 
 use crate::routine::Row;
-use crate::{Record, Routine, monotonic, ticks};
+use crate::{At, Record, Routine, monotonic, ticks};
 
 const RING: usize = 256 << 10;
+
+/// How many call sites of a process have their time counted.
+const SITES: usize = 4096;
+
+/// About what a record costs its rank, in nanoseconds.
+const RECORD_COST: u64 = 250;
+
+/// How long a rank waits for room before it looks again.
+const PAUSE: Duration = Duration::from_micros(200);
 
 /// What the ranks record for the tools, beyond the totals that they always get.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recording {
+    /// The time at each call site.
+    pub profile: bool,
     /// Calls and operations.
     pub trace: bool,
     /// Operations, and all that the checker needs.
@@ -30,9 +41,9 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Whether records keep coming after the first.
+    /// Whether a tool needs every operation. A profile takes only as many as cost little.
     #[inline]
-    pub fn has_operations(&self) -> bool {
+    pub fn needs_all(&self) -> bool {
         self.trace || self.check
     }
 }
@@ -47,6 +58,15 @@ pub struct Total {
     pub bytes: u64,
 }
 
+/// What it has spent on one routine at one call site. For short calls, that is an estimate from samples.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(missing_docs)]
+pub struct SiteTotal {
+    pub site: u32,
+    pub routine: Routine,
+    pub nanoseconds: u64,
+}
+
 /// The totals of a process, however it has ended. It includes a call that never returned.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Totals {
@@ -54,6 +74,10 @@ pub struct Totals {
     pub nanoseconds: u64,
     /// For each routine that it has called.
     pub routines: Vec<Total>,
+    /// For its call sites, under `profile`.
+    pub sites: Vec<SiteTotal>,
+    /// Whether its host had fewer cores than ranks.
+    pub shares_cores: bool,
     /// The bytes in a GPU's memory that have gone each [`Way`].
     pub gpu_bytes: [u64; Way::ALL.len()],
 }
@@ -65,12 +89,21 @@ struct Counter {
     bytes: AtomicU64,
 }
 
+#[repr(C)]
+struct SiteCounter {
+    /// 0 if it is not in use.
+    site: AtomicU32,
+    routine: AtomicU16,
+    ticks: AtomicU64,
+}
+
 #[repr(C, align(128))]
 struct CacheAligned<T>(T);
 
 /// All zeros at first. The agent writes the recording options, `zero` and `taken`, and the rank all else.
 #[repr(C)]
 struct Shared {
+    profile: AtomicBool,
     trace: AtomicBool,
     check: AtomicBool,
     has_seed: AtomicBool,
@@ -86,6 +119,8 @@ struct Shared {
     open: AtomicU64,
     counters: [Counter; Routine::COUNT],
     gpu_bytes: [AtomicU64; Way::ALL.len()],
+    shares_cores: AtomicBool,
+    sites: [SiteCounter; SITES],
     written: CacheAligned<AtomicU64>,
     taken: CacheAligned<AtomicU64>,
     ring: UnsafeCell<[u8; RING]>,
@@ -123,6 +158,7 @@ impl Shared {
 pub struct Writer {
     shared: Mapping,
     encoded: Vec<u8>,
+    cost: u64,
 }
 
 impl Writer {
@@ -130,7 +166,7 @@ impl Writer {
     pub fn new() -> io::Result<(Self, OwnedFd)> {
         let file = tutti_sys::memory::file("tutti-journal")?;
         file.set_len(size_of::<Shared>() as u64)?;
-        Ok((Self { shared: Mapping::new(&file)?, encoded: Vec::new() }, file.into()))
+        Ok((Self { shared: Mapping::new(&file)?, encoded: Vec::new(), cost: 0 }, file.into()))
     }
 
     /// Starts the counting at a tick, once there is a drain, and gives the recording options.
@@ -138,9 +174,9 @@ impl Writer {
         let shared = &*self.shared;
         shared.is_virtual.store(is_virtual.into(), Relaxed);
         [&shared.first_tick, &shared.last_tick].into_iter().for_each(|it| it.store(tick, Relaxed));
-        let [trace, check, has_seed] =
-            [&shared.trace, &shared.check, &shared.has_seed].map(|it| it.load(Relaxed));
-        Recording { trace, check, seed: has_seed.then(|| shared.seed.load(Relaxed)) }
+        let [profile, trace, check, has_seed] =
+            [&shared.profile, &shared.trace, &shared.check, &shared.has_seed].map(|it| it.load(Relaxed));
+        Recording { profile, trace, check, seed: has_seed.then(|| shared.seed.load(Relaxed)) }
     }
 
     /// The real time, as records have it.
@@ -174,8 +210,28 @@ impl Writer {
         }
     }
 
+    /// Adds to the time of a call's site. Its counter is the next that is free, or that which it had before.
+    pub fn charge_site(&self, counter: usize, at: &At, ticks: u64) {
+        if let Some(counter) = self.shared.sites.get(counter) {
+            counter.routine.store(at.routine.0, Relaxed);
+            counter.site.store(at.site, Relaxed);
+            counter.ticks.fetch_add(ticks, Relaxed);
+        }
+    }
+
+    /// Notes that the host has fewer cores than ranks.
+    pub fn note_shared_cores(&self) {
+        self.shared.shares_cores.store(true, Relaxed);
+    }
+
+    /// About how many nanoseconds the records have cost so far, with the waits for room.
+    pub fn cost(&self) -> u64 {
+        self.cost
+    }
+
     /// Adds a record, and waits for room if it must.
     pub fn write(&mut self, record: &Record) {
+        self.cost += RECORD_COST;
         self.encoded.clear();
         self.encoded = postcard::to_extend(record, mem::take(&mut self.encoded)).expect("a vector takes it");
         let (shared, mut rest) = (&*self.shared, &self.encoded[..]);
@@ -184,7 +240,8 @@ impl Writer {
             let room = RING - (written - shared.taken.0.load(Acquire)) as usize;
             let (to, len) = shared.contiguous(written, rest.len().min(room));
             if len == 0 {
-                thread::sleep(Duration::from_micros(200));
+                thread::sleep(PAUSE);
+                self.cost += PAUSE.as_nanos() as u64;
             }
             // SAFETY: this range is in the ring, and the agent has taken what was there.
             unsafe { to.copy_from_nonoverlapping(rest.as_ptr(), len) };
@@ -209,6 +266,7 @@ impl Drain {
     /// `zero` is what this host's monotonic clock read at the launch.
     pub fn new(descriptor: OwnedFd, recording: Recording, zero: i64) -> io::Result<Self> {
         let shared = Mapping::new(&descriptor.into())?;
+        shared.profile.store(recording.profile, Relaxed);
         shared.trace.store(recording.trace, Relaxed);
         shared.check.store(recording.check, Relaxed);
         shared.has_seed.store(recording.seed.is_some(), Relaxed);
@@ -259,7 +317,14 @@ impl Drain {
                 bytes: counter.bytes.load(Relaxed),
             }
         });
+        let sites = shared.sites.iter().map(|counter| SiteTotal {
+            site: counter.site.load(Relaxed),
+            routine: Routine(counter.routine.load(Relaxed)),
+            nanoseconds: nanoseconds(counter.ticks.load(Relaxed)),
+        });
         Totals {
+            sites: sites.take_while(|total| total.site > 0).collect(),
+            shares_cores: shared.shares_cores.load(Relaxed),
             nanoseconds: nanoseconds(end.saturating_sub(shared.first_tick.load(Relaxed))),
             routines: routines.filter(|total| total.calls > 0).collect(),
             gpu_bytes: shared.gpu_bytes.each_ref().map(|total| total.load(Relaxed)),

@@ -83,6 +83,16 @@ impl Routine {
     }
 }
 
+/// As the standard spells it, such as `origin_addr`.
+impl fmt::Display for Name {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        format!("{self:?}").char_indices().try_for_each(|(place, letter)| {
+            let gap = if place > 0 && letter.is_ascii_uppercase() { "_" } else { "" };
+            write!(f, "{gap}{}", letter.to_ascii_lowercase())
+        })
+    }
+}
+
 impl fmt::Display for Routine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())

@@ -85,7 +85,11 @@ fn finds_the_pairs_that_were_made() {
                 Some(Entry::Start(receive)) if rank == 0 => matcher.receive(0, comm, receive),
                 Some(Entry::Start(send)) => matcher.send(rank as usize, comm, send),
                 Some(Entry::End(op, outcome)) => {
-                    matcher.complete(rank as usize, op, Completion { at: AT, outcome, was_awaited: true });
+                    matcher.complete(
+                        rank as usize,
+                        op,
+                        Completion { at: AT, began: 0, outcome, was_awaited: true },
+                    );
                 }
                 None => {}
             }

@@ -2,7 +2,8 @@
 //!
 //! | Module | Makes | From |
 //! |---|---|---|
-//! | `table` | The [`Profile`] | Each process's totals |
+//! | `profile` | The [`Profile`], which `table` prints | Each process's totals, and the next |
+//! | `waits` | How long each call waits for a late rank | Messages and collectives |
 //! | `tracer` | Calls and arrows, which it hands to the next two | Records and messages |
 //! | `chrome` | The file of a [`Trace`], as they come | Calls and arrows |
 //! | `timeline` | A [`Timeline`] of bounded size, from `head_and_tail` and `shares` | Calls and arrows |
@@ -19,15 +20,18 @@ mod category;
 mod chrome;
 mod head_and_tail;
 mod page;
+mod profile;
 mod shares;
+mod spread;
 mod table;
 mod timeline;
 mod tracer;
 mod traffic;
+mod waits;
 
 pub use chrome::Trace;
 pub use page::{Drawings, Page};
-pub use table::{Profile, Profiler};
+pub use profile::{Profile, Profiler};
 pub use timeline::Timeline;
 pub use tracer::Tracer;
 pub use traffic::{Traffic, TrafficCounter};

@@ -14,6 +14,8 @@ mod place;
 mod python;
 #[expect(unsafe_code)]
 mod stack;
+mod storage;
+pub mod variables;
 
 use std::ffi::OsString;
 use std::ops::ControlFlow;
@@ -28,6 +30,7 @@ pub use python::{
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 pub use stack::{StackFrame, walk};
+pub use storage::{LiveFrame, Storage, StorageFinder};
 
 /// Enough frames to get past a binding, such as Rust's or Boost's.
 const NEAR: usize = 8;

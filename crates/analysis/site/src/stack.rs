@@ -3,6 +3,8 @@
 use std::ffi::{c_int, c_void};
 use std::ops::ControlFlow;
 
+use tutti_sys::cpu::DWARF_FRAME_POINTER;
+
 type Visitor<'a> = &'a mut dyn FnMut(StackFrame) -> ControlFlow<()>;
 
 const GO_ON: c_int = 0;
@@ -12,6 +14,7 @@ unsafe extern "C" {
     fn _Unwind_Backtrace(step: extern "C" fn(*mut c_void, *mut c_void) -> c_int, data: *mut c_void) -> c_int;
     fn _Unwind_GetIPInfo(context: *mut c_void, is_interrupted: &mut c_int) -> usize;
     fn _Unwind_GetCFA(context: *mut c_void) -> usize;
+    fn _Unwind_GetGR(context: *mut c_void, register: c_int) -> usize;
     fn _Unwind_GetRegionStart(context: *mut c_void) -> usize;
 }
 
@@ -24,6 +27,8 @@ pub struct StackFrame {
     pub address: usize,
     /// Its stack pointer.
     pub sp: usize,
+    /// The register that may be its frame pointer, or 0 on a processor for which that is not known.
+    pub fp: usize,
     /// Whether it makes no call, but a signal has stopped it at that address.
     pub is_interrupted: bool,
 }
@@ -42,10 +47,12 @@ extern "C" fn step(context: *mut c_void, data: *mut c_void) -> c_int {
         let next = _Unwind_GetIPInfo(context, &mut is_interrupted);
         (&mut *data.cast::<Visitor>(), next, _Unwind_GetRegionStart(context), _Unwind_GetCFA(context))
     };
+    // SAFETY: the unwinder follows this register, since functions must preserve it.
+    let fp = DWARF_FRAME_POINTER.map_or(0, |register| unsafe { _Unwind_GetGR(context, register.into()) });
     let is_interrupted = is_interrupted != 0;
     // The instruction after a call may belong to another line.
     let address = next.checked_sub((!is_interrupted).into());
-    match address.map(|address| visit(StackFrame { function, address, sp, is_interrupted })) {
+    match address.map(|address| visit(StackFrame { function, address, sp, fp, is_interrupted })) {
         Some(ControlFlow::Continue(())) => GO_ON,
         _ => END_OF_STACK,
     }

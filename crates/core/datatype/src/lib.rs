@@ -30,7 +30,7 @@ pub use constructor::{Constructor, Distribution, Order};
 pub use contents::{Contents, Integer};
 pub use external32::{external_size, pack_external, unpack_external};
 pub use layout::Runs;
-pub use predefined::{Predefined, TypeClass};
+pub use predefined::{NumberKind, Predefined, TypeClass};
 pub use reduce::{Kernel, Operation};
 pub use section::{Builder, Section};
 use tutti_sys::long_double;

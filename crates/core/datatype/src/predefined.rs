@@ -176,6 +176,19 @@ predefined! {
     TwoReal16 "MPIX_2REAL16" Pair(Self::Real16, Self::Real16),
 }
 
+/// How the bits of a number are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NumberKind {
+    /// An integer with a sign.
+    Signed,
+    /// One without.
+    Unsigned,
+    /// A truth value, character or byte, for which a sign means nothing.
+    Bits,
+    /// A floating-point number, or a part of a complex one.
+    Real,
+}
+
 /// The classes of `MPI_Type_match_size`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TypeClass {
@@ -188,6 +201,18 @@ pub enum TypeClass {
 }
 
 impl Predefined {
+    /// The kind and size of the number that it starts with.
+    pub fn number(self) -> (NumberKind, usize) {
+        let kind = match self.kind() {
+            Kind::Integer(U8 | U16 | U32 | U64) => NumberKind::Unsigned,
+            Kind::Integer(_) => NumberKind::Signed,
+            Kind::Real(_) | Kind::Complex(_) => NumberKind::Real,
+            Kind::Logical(_) | Kind::Byte | Kind::Opaque(_) => NumberKind::Bits,
+            Kind::Pair(value, _) => return value.number(),
+        };
+        (kind, self.kind().scalar().size())
+    }
+
     /// The type whose C constant, or a synonym of it, has this name.
     pub fn from_name(name: &str) -> Option<Self> {
         match name {

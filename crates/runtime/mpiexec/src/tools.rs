@@ -3,9 +3,9 @@
 use std::io::{self, PipeReader};
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
-use std::thread;
+use std::{fs, thread};
 
-use tutti_checker::Checker;
+use tutti_checker::{Checker, Suppressions};
 use tutti_error::{Result, ensure, error};
 use tutti_journal::{Recording, Tool};
 use tutti_launch::Settings;
@@ -20,12 +20,14 @@ use crate::report::{Destination, Report};
 pub struct Options {
     pub check: bool,
     pub seed: Option<u64>,
+    pub suppress: Vec<PathBuf>,
     pub profile: bool,
     pub trace: Option<PathBuf>,
 }
 
 pub struct Tools {
     recording: Recording,
+    suppressions: Suppressions,
     profile: bool,
     trace: Option<Destination>,
     /// Whether the report is a page, which shows a profile, a timeline and the traffic.
@@ -34,14 +36,23 @@ pub struct Tools {
 
 impl Tools {
     pub fn new(options: Options, report: Option<&Destination>) -> Result<Self> {
-        let Options { check, seed, profile, trace } = options;
+        let Options { check, seed, suppress, profile, trace } = options;
         ensure!(check || seed.is_none(), Arg, "--seed needs --check");
+        ensure!(check || suppress.is_empty(), Arg, "--suppress needs --check");
+        let mut suppressions = Suppressions::default();
+        for path in suppress {
+            let text = fs::read_to_string(&path)
+                .map_err(|cause| error!(Arg, "--suppress: cannot read {path:?}: {cause}"))?;
+            suppressions
+                .extend(text.parse().map_err(|cause| error!(Arg, "--suppress: {path:?}, line {cause}"))?);
+        }
         let trace = trace.map(|path| Destination::create("--trace", &path)).transpose()?;
         let are_one = trace.as_ref().zip(report).is_some_and(|(trace, report)| trace.is_same_file(report));
         ensure!(!are_one, Arg, "--trace and --report need a file each");
         let page = report.is_some_and(Destination::is_page);
         Ok(Self {
-            recording: Recording { trace: page || trace.is_some(), check, seed },
+            recording: Recording { profile: profile || page, trace: page || trace.is_some(), check, seed },
+            suppressions,
             profile,
             trace,
             page,
@@ -55,7 +66,7 @@ impl Tools {
         report: &mut Report,
         launch: impl FnOnce(&Settings, &mut Report) -> Result<u8>,
     ) -> Result<u8> {
-        if !self.profile && !self.recording.has_operations() {
+        if self.recording == Recording::default() {
             return launch(&settings, report);
         }
         let failed = |cause| error!(Other, "cannot read the ranks' journals: {cause}");
@@ -85,10 +96,13 @@ impl Tools {
         has_failed: &mpsc::Receiver<bool>,
     ) -> io::Result<impl FnOnce(&mut Report) -> bool + use<>> {
         let (path, trace) = self.trace.map(|it| (it.path.clone(), Trace::new(it.emptied(), command))).unzip();
-        let mut profiler = (self.profile || self.page).then(Profiler::default);
+        let mut profiler = self.recording.profile.then(Profiler::default);
         let mut tracer = self.recording.trace.then(|| Tracer::new(trace, self.page));
         let mut counter = self.page.then(TrafficCounter::default);
-        let mut checker = self.recording.check.then(|| Checker::default().fault_tolerant(is_fault_tolerant));
+        let mut checker = self
+            .recording
+            .check
+            .then(|| Checker::default().fault_tolerant(is_fault_tolerant).suppressing(self.suppressions));
         let tools =
             [as_tool(&mut profiler), as_tool(&mut tracer), as_tool(&mut counter), as_tool(&mut checker)];
         let all = tutti_journal::read(&mut journals, &mut Vec::from_iter(tools.into_iter().flatten()));
@@ -99,7 +113,7 @@ impl Tools {
         let has_failed = has_failed.recv().unwrap_or(true);
         let is_empty = all.as_slice().is_empty();
         let (written, timeline) = tracer.map_or((Ok(()), None), Tracer::finish);
-        let profile = profiler.and_then(Profiler::finish);
+        let profile = profiler.and_then(|profiler| profiler.finish(&all));
         let drawings = counter.map(|counter| Drawings { timeline, traffic: counter.finish(&all) });
         let verdict = checker.filter(|_| !is_empty).map(|checker| checker.finish(&all, has_failed));
         Ok(move |report: &mut Report| {

@@ -71,6 +71,19 @@ static void late(void) {
     if (rank == 1) usleep(1000), receive_bytes(0, 0, WORLD);
 }
 
+/* For 3 ranks: rank 2 is late for one of two waits, and rank 1 for a barrier. */
+static void sites(void) {
+    MPI_Request requests[3];
+    if (rank == 0) {
+        FOR(i, 3) MPI_Irecv(NULL, 0, MPI_BYTE, i ? 2 : 1, i, WORLD, &requests[i]);
+        MPI_Waitall(1, requests, MPI_STATUSES_IGNORE);     /* early */
+        MPI_Waitall(2, requests + 1, MPI_STATUSES_IGNORE); /* late */
+    }
+    if (rank == 1) send_bytes(0, 0, 0, WORLD), usleep(60000);
+    if (rank == 2) FOR(i, 2) usleep(15000), send_bytes(0, 0, 1 + i, WORLD);
+    MPI_Barrier(WORLD);
+}
+
 /* For 2 ranks: rank 0 ends as `how` says, while rank 1 waits in a call that it has begun for sure. */
 static void cut_short(const char *how) {
     if (rank == 1) MPI_Sendrecv(out, 8, MPI_BYTE, 0, 1, in, 8, MPI_BYTE, 0, 2, WORLD, MPI_STATUS_IGNORE);
@@ -127,6 +140,7 @@ int main(int argc, char **argv) {
     if (!strcmp(argv[1], "messages")) messages(argv[2]);
     if (!strcmp(argv[1], "blocks")) blocks(argv[2]);
     if (!strcmp(argv[1], "late")) late();
+    if (!strcmp(argv[1], "sites")) sites();
     if (!strcmp(argv[1], "cut-short")) cut_short(argv[2]);
     if (!strcmp(argv[1], "odd")) odd(argv[0]);
     if (!strcmp(argv[1], "child")) child();

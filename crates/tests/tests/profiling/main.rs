@@ -1,5 +1,6 @@
 //! `--profile`, `--trace` and `--report FILE.html`, on the jobs of `programs/profiling/jobs.c`.
 
+mod browser;
 mod page;
 mod table;
 mod trace;

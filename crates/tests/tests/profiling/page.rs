@@ -1,4 +1,4 @@
-//! `--report FILE.html`, as far as it shows without a browser.
+//! `--report FILE.html`, and the data in it.
 
 use serde_json::{Value, json};
 

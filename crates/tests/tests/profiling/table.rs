@@ -1,6 +1,9 @@
 //! `--profile`.
 
+use std::fs;
+
 use serde_json::{Value, json};
+use tutti_tests::{is_dev_build, repository, run};
 
 use crate::Place::{Here, Simulated};
 use crate::{Folder, list};
@@ -65,16 +68,73 @@ mpiexec: profile of 2 ranks, in simulated time
     MPI_Comm_rank       0 ns   0.0%      2      0 ns            0 ns     0 ns        0       1.00
     MPI_Comm_size       0 ns   0.0%      2      0 ns            0 ns     0 ns        0       1.00
     MPI_Send            0 ns   0.0%      1      0 ns  984 B     0 ns     0 ns        0       1.00
-";
-    assert!(outcome.stderr.ends_with(table), "{outcome}");
+                  mean time  share  waiting  for rank  transferring  called at
+  in MPI            5.00 ms  62.5%  3.50 ms         0       1.50 ms
+    MPI_Recv        3.50 ms  43.8%  2.00 ms         0       1.50 ms  jobs.c:12 (receive_bytes)
+    MPI_Finalize    1.50 ms  18.8%  1.50 ms         1          0 ns  jobs.c:";
+    assert!(outcome.stderr.contains(table), "{outcome}");
     let profile = &folder.json("r")["profile"];
     let receive = json!({
         "name": "MPI_Recv", "category": "point-to-point", "calls": 1, "bytes": 0, "mean_seconds": 0.0035,
         "least_seconds": 0.0, "most_seconds": 0.007, "most_in": { "job": 0, "rank": 1 }, "imbalance": 2.0,
+        "waiting_seconds": 0.002, "late_rank": { "job": 0, "rank": 0 },
     });
     assert_eq!(profile["functions"][0], receive);
     let rank = json!({ "job": 0, "rank": 1, "host": "</script>\"1", "seconds": 0.008, "mpi_seconds": 0.007 });
     assert_eq!(profile["ranks"][1], rank);
+}
+
+/// The site of the line in `jobs.c` that ends with a comment.
+fn site<'a>(report: &'a Value, comment: &str) -> &'a Value {
+    let source = fs::read_to_string(repository().join("crates/tests/programs/profiling/jobs.c")).unwrap();
+    let line = source.lines().position(|line| line.ends_with(&format!("/* {comment} */"))).unwrap() + 1;
+    list(&report["profile"]["sites"]).iter().find(|it| it["place"]["line"] == line).expect(comment)
+}
+
+#[test]
+fn tells_which_wait_is_for_which_rank() {
+    let folder = Folder::new();
+    let outcome = folder.run(Simulated, 3, "--profile --report r", &["sites"]).succeeds();
+    assert!(!outcome.stderr.contains("shared cores"), "{outcome}");
+    let report = folder.json("r");
+    let told = |it: &Value| {
+        let micros = |key: &str| (it[key].as_f64().unwrap() * 3e6).round();
+        (
+            micros("waiting_seconds"),
+            micros("mean_seconds") - micros("waiting_seconds"),
+            it["late_rank"]["rank"].as_u64(),
+        )
+    };
+    let (early, late) = (told(site(&report, "early")), told(site(&report, "late")));
+    assert!(early.0 == 0.0 && early.1 > 0.0 && early.2.is_none(), "{early:?}");
+    // It begins once the first message is there, and waits until the later of its two is sent.
+    assert_eq!(late, (30000.0 - early.1, early.1, Some(2)));
+    let barrier = list(&report["profile"]["sites"]).iter().find(|it| it["name"] == "MPI_Barrier").unwrap();
+    assert_eq!((told(barrier).0, told(barrier).2), (60000.0 - early.1, Some(1)));
+    outcome.says(site(&report, "late")["at"].as_str().unwrap());
+}
+
+#[test]
+fn samples_the_sites_of_short_calls_once_records_cost_too_much() {
+    let folder = Folder::new();
+    folder.run(Here, 1, "--profile --report r", &["ring", "1000000"]).succeeds();
+    let profile = &folder.json("r")["profile"];
+    let (function, site) = (&profile["functions"][0], &profile["sites"][0]);
+    assert_eq!((&function["calls"], &function["name"]), (&json!(1000000), &site["name"]));
+    let [whole, sampled] = [function, site].map(|it| it["mean_seconds"].as_f64().unwrap());
+    assert!((0.99 * whole..=whole).contains(&sampled), "{sampled} of {whole}");
+    // An unoptimized library may be too slow to get there.
+    assert!(profile["waiting_until_seconds"].is_f64() || is_dev_build(), "{profile}");
+}
+
+#[test]
+fn says_when_ranks_share_cores() {
+    let folder = Folder::new();
+    for (cores, are_shared) in [("core:2", true), ("core:3", false)] {
+        let mut command = folder.command(Here, 3, "--profile", &["sites"]);
+        let outcome = run(command.env("TUTTI_TOPOLOGY", cores)).succeeds();
+        assert_eq!(outcome.stderr.contains("ranks shared cores on"), are_shared, "{outcome}");
+    }
 }
 
 #[test]

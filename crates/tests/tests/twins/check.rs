@@ -17,6 +17,9 @@ pub const TESTS: &[(&str, fn())] = &[
     ("check/drop_in", drop_in),
     ("check/simulated", simulated),
     ("check/json", json),
+    ("check/fortran_buffers", fortran_buffers),
+    ("check/optimized_buffers", optimized_buffers),
+    ("check/suppressions", suppressions),
     ("check/seed", || seed_varies_the_order_repeatably("receive")),
     ("check/seed_of_probes", || seed_varies_the_order_repeatably("probe")),
     ("check/seed_of_requests", || seed_varies_the_order_repeatably("request")),
@@ -32,6 +35,65 @@ fn fortran() {
     }
     let twin = Twin::read("signature/fortran.f90");
     twin.passes(&compile_with(Command::new(installed("bin/mpifort")), &twin.source, "twins/fortran"), &[]);
+}
+
+fn fortran_buffers() {
+    if has_fortran() {
+        let (twin, mpifort) = (Twin::read("variable/fortran.f90"), Command::new(installed("bin/mpifort")));
+        twin.passes(&compile_with(mpifort, &twin.source, "twins/variable/fortran"), &[]);
+    }
+}
+
+/// Variables lie elsewhere in each of these builds, and right programs stay right.
+fn optimized_buffers() {
+    for flags in ["-O2", "-O0 -gdwarf-4 -no-pie", "-O2 -mstackrealign -fno-omit-frame-pointer"] {
+        if flags.contains("-m") && !cfg!(target_arch = "x86_64") {
+            continue;
+        }
+        for name in ["variable/stack", "variable/global", "variable/legal"] {
+            let (twin, folder) = (Twin::named(name), tempfile::tempdir().unwrap());
+            let (program, include) = (folder.path().join("twin"), repository().join("crates/tests/programs"));
+            let mut mpicc = Command::new(installed("bin/mpicc"));
+            run(mpicc
+                .args(["-g", "-w", "-I"])
+                .arg(include)
+                .args(flags.split(' '))
+                .arg(&twin.source)
+                .arg("-o")
+                .arg(&program))
+            .succeeds();
+            run(twin.launcher(true).arg(&program)).says("too small");
+            run(twin.launcher(false).arg(&program)).succeeds().says("the check found nothing wrong");
+        }
+    }
+}
+
+fn suppressions() {
+    let folder = tempfile::tempdir().unwrap();
+    let build = |arguments: &str| {
+        let sources = repository().join("crates/tests/twins/library/solver");
+        let arguments = arguments.split(' ').map(|word| word.replace('@', &sources.display().to_string()));
+        run(Command::new(installed("bin/mpicc")).current_dir(&folder).args(arguments)).succeeds();
+    };
+    build("-shared -fPIC @/solver.c -o libsolver.so");
+    build("-g @/user.c -o user -L. -lsolver -Wl,-rpath,$ORIGIN");
+    let checked = |rules: &str| {
+        fs::write(folder.path().join("rules"), rules).unwrap();
+        run(mpiexec(2).current_dir(&folder).args(["--check", "--suppress", "rules", "./user"]))
+    };
+    checked("signature libother*\nleak user.c:1\n")
+        .exits_with(1)
+        .says("MPI_Send at user.c:8 (main) through solver_exchange in libsolver.so")
+        .says("1 error and 1 warning");
+    for pattern in ["libsolver.so", "LIBSOLVER*", "solver_exchange", "user.c", "user.c:8", "main", "MPI_Recv"]
+    {
+        checked(&format!("\u{feff}# known\r\n\r\n  Signature\t{pattern}  # reported\r\n"))
+            .succeeds()
+            .says("0 errors and 1 warning (1 finding suppressed)");
+    }
+    checked("* libsolver*").succeeds().says("the check found nothing else (2 findings suppressed)");
+    checked("\nleek main").fails().says("rules\", line 2: unknown kind `leek`");
+    checked("leak").fails().says("line 1: \"leak\" needs both a kind and a pattern");
 }
 
 fn deadlocked_python() {
@@ -72,7 +134,7 @@ fn json() {
     .exits_with(1);
     let report: Value = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     let (check, finding) = (&report["check"], &report["check"]["findings"][0]);
-    assert_eq!(json!([check["errors"], check["warnings"]]), json!([1, 0]));
+    assert_eq!(json!([check["errors"], check["warnings"]]), json!([1, 1]));
     let told = json!([finding["kind"], finding["severity"], finding["count"], finding["ranks"]]);
     assert_eq!(told, json!(["signature", "error", 400, [0, 1, 2, 3]]));
     let source = fs::read_to_string(&twin.source).unwrap();

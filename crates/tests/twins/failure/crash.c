@@ -1,5 +1,5 @@
 /* A rank dies for a reason that is not MPI's, so the check has seen only a part of the program.
- * Report: the job failed; until then, the check saw no misuse of MPI
+ * Report: the job failed, and the check found no further cause
  * Findings: the job failed
  * Status: 137
  */

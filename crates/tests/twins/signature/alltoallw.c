@@ -3,6 +3,7 @@
  * Report: the ranks of a collective differ in type [signature]
  * Report: gives 1 MPI_INT to rank 1
  * Report: takes 1 MPI_FLOAT from rank 2
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

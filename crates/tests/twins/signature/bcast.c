@@ -3,6 +3,7 @@
  * Report: the ranks of a collective differ in type [signature]
  * Report: gives 2 MPI_INT to rank 2
  * Report: takes 2 MPI_FLOAT from rank 0
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

@@ -2,6 +2,7 @@
  * Report: a send and its receive differ in type [signature]
  * Report: 4 MPI_DOUBLE in a derived type
  * Report: 6 MPI_LONG
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

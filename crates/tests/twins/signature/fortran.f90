@@ -1,6 +1,7 @@
 ! Integers are received as reals.
 ! Report: sends 4 MPI_INTEGER to rank 1
 ! Report: receives 4 MPI_REAL from rank 0
+! Findings: 2 errors
 program twin
     use mpi_f08
     implicit none

@@ -1,6 +1,7 @@
 /* Persistent requests are checked after their communicator, their datatype and each other have been freed.
  * Report: a send and its receive differ in type [signature]
  * Report: 2 times in all
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

@@ -2,6 +2,7 @@
  * Report: a send and its receive differ in type [signature]
  * Report: sends 4 MPI_INT to rank 1 with tag 7 on MPI_COMM_WORLD
  * Report: receives 4 MPI_FLOAT from rank 0
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

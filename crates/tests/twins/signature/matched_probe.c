@@ -1,6 +1,7 @@
 /* The message of a matching probe is received with another type.
  * Report: a send and its receive differ in type [signature]
  * Report: MPI_Mrecv
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

@@ -5,7 +5,8 @@
 
 int main(void) {
     start();
-    int out[2] = {0}, in[2], ones[] = {1, 1};
+    _Alignas(int) char out[8] = {0}, in[8];
+    int ones[] = {1, 1};
     MPI_Aint places[] = {0, 4};
     MPI_Datatype sent[] = {MPI_INT, MPI_FLOAT}, *taken = WRONG ? sent : TYPES(MPI_FLOAT, MPI_INT);
     MPI_Comm ring = GET(MPI_Comm, MPI_Cart_create, WORLD, 1, INTS(2), INTS(1), 0);

@@ -1,5 +1,6 @@
 /* The two sides may cut a message differently, but must agree on its type.
  * Report: a send and its receive differ in type [signature]
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

@@ -2,6 +2,7 @@
  * Ranks: 4
  * Report: a send and its receive differ in type [signature]
  * Report: 400 times in all, with ranks 0-3
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

@@ -2,6 +2,7 @@
  * Ranks: 1
  * Report: a send and its receive differ in type [signature]
  * Report: rank 0 of spawned job 1, MPI_Recv
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 #include <errno.h>

@@ -7,7 +7,7 @@
 
 int main(void) {
     start();
-    double data[6] = {0};
+    _Alignas(double) char data[48] = {0};
     MPI_Datatype type, last = WRONG && rank == 1 ? MPI_FLOAT : MPI_INT;
     MPI_Request request;
     MPI_Type_create_struct(3, INTS(1, 1, 1), AINTS(0, 8, 12), TYPES(MPI_DOUBLE, MPI_INT, last), &type);

@@ -1,6 +1,7 @@
 /* What was found is told even though the rank is then killed.
  * Status: 137
  * Report: a send and its receive differ in type [signature]
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

@@ -12,6 +12,7 @@ mod objects;
 mod ordered;
 mod signatures;
 mod threads;
+mod variables;
 mod wildcards;
 
 pub use buffers::Buffers;
@@ -21,3 +22,4 @@ pub use messages::Messages;
 pub use objects::Objects;
 pub use ordered::Ordered;
 pub use threads::Threads;
+pub use variables::Declarations;

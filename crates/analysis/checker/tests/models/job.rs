@@ -64,7 +64,10 @@ impl Job {
     }
 
     pub fn wait(&mut self, rank: u32, at: At, op: OpId) {
-        self.write(rank, Record::Completed(op, Completion { at, outcome: Outcome::Done, was_awaited: true }));
+        self.write(
+            rank,
+            Record::Completed(op, Completion { at, began: 0, outcome: Outcome::Done, was_awaited: true }),
+        );
     }
 
     /// A whole blocking collective without data.
@@ -74,7 +77,7 @@ impl Job {
             (self.serial.into(), Default::default());
         let collective = Collective { op, at, comm: WORLD, starts, root, operation, send, receive, written };
         self.write(rank, Record::Collective(collective));
-        self.write(rank, Record::Completed(op, Completion { at, outcome, was_awaited: true }));
+        self.write(rank, Record::Completed(op, Completion { at, began: 0, outcome, was_awaited: true }));
     }
 
     pub fn check(mut self, rng: &mut Rng) -> Verdict {

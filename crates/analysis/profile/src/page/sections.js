@@ -11,22 +11,27 @@ function heading({ command, status, sections: { profile, simulation } }) {
       fact('Hosts', count(new Set(ranks.map(rank => rank.host)).size)),
       fact('Calls', count(functions.reduce((sum, it) => sum + it.calls, 0))),
       fact('In MPI', percent(in_mpi.mean_seconds / (in_mpi.mean_seconds + outside_mpi.mean_seconds))),
+      fact('Waiting for late ranks', percent(in_mpi.waiting_seconds / (in_mpi.mean_seconds + outside_mpi.mean_seconds))),
       fact('Imbalance outside MPI', outside_mpi.imbalance.toFixed(2)),
       ...(profile.gpu ?? []).map(({ way, bytes }) => fact(`GPU memory ${way}`, size(bytes))),
     );
   }
   const kind = span('soft', profile?.is_simulated ? 'A simulated MPI job' : 'An MPI job');
-  return element('header', {}, kind, element('h1', {}, command), element('div', { className: 'facts' }, facts));
+  return element('header', {}, kind, element('h1', {}, command), element('div', { className: 'facts' }, facts),
+    profile?.oversubscribed_hosts.length > 0 && element('p', { className: 'bad' },
+      `Ranks shared cores on ${profile.oversubscribed_hosts.join(', ')}, so the times include waiting for a core.`));
 }
+
+const column = (title, key, show) => [title, row => key(row) >= 0 ? show(key(row)) : '', row => key(row) || 0];
 
 function callsSection({ in_mpi, outside_mpi, functions, ranks }) {
   const whole = in_mpi.mean_seconds + outside_mpi.mean_seconds;
-  const column = (title, key, show) => [title, row => key(row) >= 0 ? show(key(row)) : '', row => key(row) || 0];
   const columns = [
     ['Function', row => span(row.calls ? 'name' : 'soft', row.name), row => row.name],
     ['', row => bar([row.category, row.mean_seconds / whole || 0])],
     column('Share', row => row.mean_seconds / whole, percent),
     column('Mean time', row => row.mean_seconds, seconds),
+    column('Waiting', row => row.waiting_seconds, seconds),
     column('Calls', row => row.calls, count),
     column('Per call', row => row.mean_seconds * ranks.length / row.calls, seconds),
     column('Bytes', row => row.bytes || NaN, size),
@@ -38,6 +43,23 @@ function callsSection({ in_mpi, outside_mpi, functions, ranks }) {
   const rows = [{ ...outside_mpi, name: 'outside MPI', category: 'soft' }, ...functions];
   const help = 'Times are those of one rank, and calls and bytes the sums over all. Imbalance is the most over the mean.';
   return card('calls', 'Calls', null, table(columns, rows), note(help));
+}
+
+function sitesSection({ in_mpi, outside_mpi, sites }) {
+  const whole = in_mpi.mean_seconds + outside_mpi.mean_seconds;
+  const rest = row => Math.max(0, row.mean_seconds - row.waiting_seconds);
+  const columns = [
+    ['Function', row => span('name', row.name), row => row.name],
+    ['Called at', row => span('name place', row.at), row => row.at],
+    ['', row => bar(['bad', row.waiting_seconds / whole || 0], [row.category, rest(row) / whole || 0])],
+    column('Share', row => row.mean_seconds / whole, percent),
+    column('Mean time', row => row.mean_seconds, seconds),
+    column('Waiting', row => row.waiting_seconds, seconds),
+    ['For rank', row => row.late_rank ? rankName(row.late_rank.job, row.late_rank.rank) : ''],
+    column('Transferring', rest, seconds),
+  ];
+  const help = 'A call waits until the last rank that it needs has started its part. The rest is transferring and other work.';
+  return card('sites', 'Call sites', span('legend', span('', swatch('bad'), 'waiting')), table(columns, sites), note(help));
 }
 
 function simulationSection(result) {
@@ -70,6 +92,7 @@ function showPage(data) {
     Object.entries(findings).map(([name, section]) => findingsSection(name, section, data.texts[name])),
     timeline && new Timeline(timeline).section(),
     profile && callsSection(profile),
+    profile?.sites.length > 0 && sitesSection(profile),
     traffic?.layers.length > 0 && new Matrix(traffic).section(),
     simulation && simulationSection(simulation),
     !profile && note('No rank has recorded anything.')));

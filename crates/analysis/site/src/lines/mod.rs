@@ -11,6 +11,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 
 use module::Module;
+pub(crate) use module::debug_information;
 use tutti_sys::process::Pid;
 
 use crate::origin::mpi_call;

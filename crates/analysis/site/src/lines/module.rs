@@ -21,6 +21,13 @@ pub fn open(path: &Path) -> Option<Elf> {
     Elf::open_stream(File::open(path).ok()?).ok()
 }
 
+/// All that a file has of it.
+pub fn debug_information(path: &Path) -> Option<Dwarf<EndianRcSlice<NativeEndian>>> {
+    // No report shows the lines or variables of Tutti itself.
+    let mut elf = open(path).filter(|_| !is_mpi_library(&path.to_string_lossy()))?;
+    Dwarf::load(|id| section(&mut elf, id)).ok()
+}
+
 pub struct Module {
     path: String,
     functions: Vec<(Range<u64>, String)>,
@@ -33,11 +40,7 @@ impl Module {
         Self {
             path: path.to_string_lossy().into(),
             functions: elf.as_mut().and_then(functions).unwrap_or_default(),
-            // No report shows the lines of Tutti itself.
-            debug: elf
-                .as_mut()
-                .filter(|_| !is_mpi_library(&path.to_string_lossy()))
-                .and_then(|elf| Context::from_dwarf(Dwarf::load(|id| section(elf, id)).ok()?).ok()),
+            debug: debug_information(path).and_then(|dwarf| Context::from_dwarf(dwarf).ok()),
         }
     }
 

@@ -9,8 +9,9 @@ mod chosen;
 use std::ptr::copy_nonoverlapping;
 
 pub use chosen::{
-    CAN_STREAM, change_valgrind_option, declare_written, hides_l3_caches, is_under_valgrind,
-    kernel_copies_from, pipeline_depth, prefetch, prefetch_for_write, stream, thread_id, ticks,
+    CAN_STREAM, DWARF_FRAME_POINTER, DWARF_STACK_POINTER, change_valgrind_option, declare_written,
+    hides_l3_caches, is_under_valgrind, kernel_copies_from, pipeline_depth, prefetch, prefetch_for_write,
+    stream, thread_id, ticks,
 };
 
 /// From this length on, the C library's copy uses string instructions. On most of AMD's processors those are slow to take

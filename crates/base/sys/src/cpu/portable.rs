@@ -5,6 +5,11 @@ pub use std::ptr::copy_nonoverlapping as stream;
 /// Whether [`stream`] goes around the caches.
 pub const CAN_STREAM: bool = false;
 
+/// The number of the frame pointer in debug information, where that is known.
+pub const DWARF_FRAME_POINTER: Option<u16> = if cfg!(target_arch = "aarch64") { Some(29) } else { None };
+/// That of the stack pointer.
+pub const DWARF_STACK_POINTER: Option<u16> = if cfg!(target_arch = "aarch64") { Some(31) } else { None };
+
 /// A number that no other living thread has.
 pub fn thread_id() -> usize {
     // SAFETY: this call has no conditions.

@@ -7,6 +7,11 @@ use std::sync::LazyLock;
 /// Whether [`stream`] goes around the caches.
 pub const CAN_STREAM: bool = true;
 
+/// The number of `rbp` in debug information.
+pub const DWARF_FRAME_POINTER: Option<u16> = Some(6);
+/// That of `rsp`.
+pub const DWARF_STACK_POINTER: Option<u16> = Some(7);
+
 static IS_INTEL: LazyLock<bool> = LazyLock::new(|| __cpuid(0).ebx.to_le_bytes() == *b"Genu");
 
 /// From this length on, the string instructions of AMD's family 1Ah (Zen 5) beat any loop between cores. They have

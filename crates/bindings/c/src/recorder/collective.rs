@@ -202,6 +202,12 @@ impl CollectiveCall<'_> {
     }
 }
 
+/// The memory that a collective which moves data reads, and that which it writes.
+pub fn memory(args: &Arguments) -> Option<[Vec<Data>; 2]> {
+    let sides = CollectiveCall { args, comm: &*args.object::<Comm>(Name::Comm)? }.sides()?;
+    Some(sides.map(|side| side.memory().copied().collect()))
+}
+
 impl Recorder {
     pub(super) fn collective(&mut self, call: &mut RecordedCall) -> Option<Operation> {
         let args = call.args;

@@ -4,6 +4,7 @@
 //! table, and what came of it from its results. Whatever has wrong arguments is left out, since its body will refuse it.
 
 mod arguments;
+mod buffers;
 mod checksum;
 mod collective;
 mod memory;
@@ -12,6 +13,7 @@ mod output;
 mod p2p;
 mod perturb;
 mod requests;
+mod sampler;
 mod threads;
 mod volume;
 mod window;
@@ -27,7 +29,7 @@ use output::Output;
 use requests::{Requests, Started};
 use tutti_error::{Class, Error, Result, ensure, error};
 use tutti_journal::routine::{Form, Kind, MAX_PARAMETERS, Name, Row};
-use tutti_journal::{At, Fault, Record, Routine, VERSION, Writer};
+use tutti_journal::{At, Fault, Record, Recording, Routine, VERSION, Writer};
 use tutti_objects::{Process, lock};
 use tutti_site::{Place, has_python, python_place};
 
@@ -41,6 +43,12 @@ static IS_ON: AtomicBool = AtomicBool::new(false);
 
 /// Whether calls are only counted.
 static ONLY_COUNTS: AtomicBool = AtomicBool::new(false);
+
+/// Whether a tool needs the records of all calls.
+static NEEDS_ALL: AtomicBool = AtomicBool::new(false);
+
+/// What the records for a profile alone may cost: so many nanoseconds, and one part in so many of the time.
+const PROFILE_ALLOWANCE: (u64, u64) = (50_000_000, 50);
 
 thread_local! {
     /// How many calls this thread is in.
@@ -65,6 +73,8 @@ struct Recorder {
     threads: threads::Threads,
     windows: window::Checksums,
     perturbation: perturb::Perturbation,
+    buffers: buffers::Buffers,
+    sampler: sampler::Sampler,
 }
 
 /// One call, while it runs. It holds shared objects, so it must be dropped under the lock.
@@ -96,11 +106,16 @@ pub fn padded<const N: usize>(words: [u64; N]) -> [u64; MAX_PARAMETERS] {
 /// The words are arguments as the standard requires of that routine, and `run` runs it.
 #[inline(never)]
 pub unsafe fn call(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
-    let run_recorded = if ONLY_COUNTS.load(Relaxed) { count } else { record };
+    let run_recorded = if ONLY_COUNTS.load(Relaxed) { count::<true> } else { record };
+    // SAFETY: passed on from the caller.
+    nested(|| unsafe { run_recorded(Routine(number), given, run) })
+}
+
+#[inline(always)]
+fn nested(call: impl FnOnce() -> c_int) -> c_int {
     DEPTH.with(|depth| {
         depth.update(|depth| depth + 1);
-        // SAFETY: passed on from the caller.
-        let code = unsafe { run_recorded(Routine(number), given, run) };
+        let code = call();
         depth.update(|depth| depth - 1);
         code
     })
@@ -112,11 +127,19 @@ pub unsafe fn call(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_in
 /// As for [`call`].
 pub unsafe fn call_signal_safe(number: u16, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
     // SAFETY: passed on from the caller.
-    unsafe { if DEPTH.get() > 0 && lock::is_taken() { run(given) } else { call(number, given, run) } }
+    unsafe {
+        if DEPTH.get() > 0 && lock::is_taken() {
+            run(given)
+        } else if NEEDS_ALL.load(Relaxed) {
+            call(number, given, run)
+        } else {
+            nested(|| count::<false>(Routine(number), given, run))
+        }
+    }
 }
 
-/// As [`call`], with counts only.
-unsafe fn count(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
+/// As [`call`], with counts only. Unless it samples call sites, it allocates nothing.
+unsafe fn count<const SAMPLES: bool>(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
     let (args, start) = with_recorder(|recorder, mpi| {
         // SAFETY: the caller vouches for the arguments.
         let args = unsafe { Arguments::new(mpi, routine, given) };
@@ -124,14 +147,18 @@ unsafe fn count(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_
     });
     // SAFETY: passed on from the caller.
     let code = unsafe { run(given) };
-    with_recorder(|recorder, _| recorder.leave(&args, start, code));
+    if let (_, Some(ticks)) = with_recorder(|recorder, _| recorder.leave(&args, start, code))
+        && SAMPLES
+    {
+        charge_site(&mut At { routine, site: 0, thread: 0, time: 0 }, ticks);
+    }
     code
 }
 
 /// As [`call`], with records.
 #[inline(never)]
 unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
-    let script = script_place();
+    let script = script_place(|recording| recording.check);
     let (mut call, start) = with_recorder(|recorder, mpi| {
         // SAFETY: the caller vouches for the arguments.
         let args = unsafe { Arguments::new(mpi, routine, given) };
@@ -140,18 +167,26 @@ unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c
     perturb::perturb(&mut call);
     // SAFETY: passed on from the caller. Any status that is not the caller's is in `call`.
     let code = unsafe { run(&call.passed) };
-    with_recorder(|recorder, _| {
-        let bytes = recorder.leave(&call.args, start, code);
-        recorder.after(call, code, bytes);
+    let (bytes, sample) = with_recorder(|recorder, _| {
+        call.end = recorder.output.now();
+        recorder.leave(&call.args, start, code)
     });
+    sample.inspect(|&ticks| charge_site(&mut call.at, ticks));
+    with_recorder(|recorder, _| recorder.after(call, code, bytes));
     code
 }
 
-/// The line of a Python program, if the checker wants it. Asking takes the interpreter's lock, which another thread
-/// might keep in an MPI call until this one has gone on.
-fn script_place() -> Option<Place> {
+#[cold]
+fn charge_site(at: &mut At, ticks: u64) {
+    let script = script_place(|_| at.site == 0);
+    with_recorder(|recorder, _| recorder.charge_site(at, script, ticks));
+}
+
+/// The line of a Python program, if that is wanted. Asking takes the interpreter's lock, which another thread might keep
+/// in an MPI call until this one has gone on.
+fn script_place(is_wanted: impl FnOnce(Recording) -> bool) -> Option<Place> {
     let is_wanted = |recorder: &mut Recorder, _| {
-        recorder.output.recording.check && recorder.threads.number() == 0 && recorder.threads.is_alone()
+        is_wanted(recorder.output.recording) && recorder.threads.number() == 0 && recorder.threads.is_alone()
     };
     (has_python() && with_recorder(is_wanted)).then(python_place)?
 }
@@ -177,11 +212,13 @@ impl Hooks for RecorderHooks {
         process.job.borrow_mut().hand_over_journal(memory)?;
         let output = Output::new(process, writer);
         let recording = output.recording;
-        let (requests, probes, windows) = Default::default();
+        let (requests, probes, windows, buffers) = Default::default();
+        let sampler = sampler::Sampler::new(recording.profile);
         let (threads, perturbation) = (threads::Threads::new(), perturb::Perturbation::new(recording.seed));
-        let recorder = Recorder { process, output, requests, probes, threads, windows, perturbation };
+        let recorder =
+            Recorder { process, output, requests, probes, threads, windows, perturbation, buffers, sampler };
         RECORDER.get(mpi).get_or_init(|| RefCell::new(recorder));
-        ONLY_COUNTS.store(!recording.has_operations(), Relaxed);
+        NEEDS_ALL.store(recording.needs_all(), Relaxed);
         IS_ON.store(true, Relaxed);
         Ok(())
     }
@@ -239,13 +276,13 @@ impl Recorder {
         tick
     }
 
-    /// Counts a call, and gives its bytes.
+    /// Counts a call, and gives its bytes, and the ticks to charge its site with.
     #[inline(always)]
-    fn leave(&mut self, args: &Arguments, start: u64, code: c_int) -> u64 {
+    fn leave(&mut self, args: &Arguments, start: u64, code: c_int) -> (u64, Option<u64>) {
         let end = self.output.tick();
         let bytes = if code == abi::MPI_SUCCESS { self.requests.bytes_started(args) } else { 0 };
         self.output.writer.leave(args.routine, [start, end], bytes);
-        bytes
+        (bytes, self.sampler.sample(args.routine, end.saturating_sub(start)))
     }
 
     fn now_at(&mut self, routine: Routine) -> At {
@@ -266,6 +303,7 @@ impl Recorder {
             self.end_interval(&mut call);
             self.enter_thread(&mut call);
             self.check_sessions(&mut call);
+            self.locate_buffers(&mut call);
             self.check_origins(&mut call);
             self.note_assertions(&mut call);
             self.delay_put(&mut call);
@@ -283,7 +321,6 @@ impl Recorder {
     }
 
     fn after(&mut self, mut call: RecordedCall, code: c_int, bytes: u64) {
-        call.end = self.output.now();
         self.after_requests(&mut call, code);
         if code == abi::MPI_SUCCESS {
             self.note_probe(&mut call);
@@ -301,6 +338,17 @@ impl Recorder {
         }
         if self.output.recording.check {
             self.begin_interval(&mut call, code);
+        }
+        self.limit_cost(call.end);
+    }
+
+    fn limit_cost(&mut self, time: u64) {
+        let (Output { recording, writer, .. }, (fixed, parts)) = (&self.output, PROFILE_ALLOWANCE);
+        if !recording.needs_all()
+            && writer.cost().checked_sub(fixed).is_some_and(|cost| cost > writer.now() / parts)
+            && !ONLY_COUNTS.swap(true, Relaxed)
+        {
+            self.output.write(&Record::CountsOnly { time });
         }
     }
 

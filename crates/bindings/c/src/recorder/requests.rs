@@ -155,7 +155,8 @@ impl Recorder {
 
     fn end(&mut self, call: &mut RecordedCall, started: Started, outcome: Outcome, was_awaited: bool) {
         let at = At { time: call.end, ..self.output.locate(&mut call.at) };
-        self.output.write(&Record::Completed(started.op, Completion { at, outcome, was_awaited }));
+        let completion = Completion { at, began: call.at.time, outcome, was_awaited };
+        self.output.write(&Record::Completed(started.op, completion));
     }
 
     pub(super) fn before_requests(&mut self, call: &mut RecordedCall) {

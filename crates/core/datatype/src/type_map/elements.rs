@@ -1,5 +1,7 @@
 //! Converts between bytes of the packed stream and basic elements.
 
+use std::ops::ControlFlow;
+
 use rustc_hash::FxHashMap;
 
 use super::{Part, Shape, TypeMap};
@@ -17,16 +19,29 @@ impl TypeMap {
         self.convert(elements.try_into().ok()?, |shape| shape.elements, |shape| shape.size)
     }
 
-    /// Visits the data of `count` elements at `origin` in order, as arrays: each with its displacement, its length and
-    /// its basic type.
+    /// As [`Self::try_for_each_array`], for all of them.
     pub(crate) fn for_each_array(
         &self,
         origin: isize,
         count: usize,
         visit: &mut impl FnMut(isize, usize, Predefined),
     ) {
+        _ = self.try_for_each_array(origin, count, &mut |start, len, basic| {
+            visit(start, len, basic);
+            ControlFlow::Continue(())
+        });
+    }
+
+    /// Visits the arrays in the data of `count` elements at `origin`, until `visit` has had enough: each with its
+    /// displacement, its length and its basic type.
+    pub fn try_for_each_array(
+        &self,
+        origin: isize,
+        count: usize,
+        visit: &mut impl FnMut(isize, usize, Predefined) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
         if count == 0 || self.size() == 0 {
-            return;
+            return ControlFlow::Continue(());
         }
         let basic = self.uniform().filter(|uniform| !matches!(uniform.kind(), Kind::Pair(..)));
         if let Some(basic) = basic.filter(|_| self.is_contiguous(count)) {
@@ -38,11 +53,12 @@ impl TypeMap {
                 for part in parts {
                     for block in 0..part.count as isize {
                         let at = element.wrapping_add(part.offset).wrapping_add(block * part.stride);
-                        part.old.for_each_array(at, part.length, visit);
+                        part.old.try_for_each_array(at, part.length, visit)?;
                     }
                 }
             }
-        });
+            ControlFlow::Continue(())
+        })
     }
 
     /// Folds its signature: each type is basic, or is `joined` from so many copies each of others. One that occurs

@@ -134,7 +134,8 @@ options! {
         Gdb ["gdb"] () => "Run every rank in gdb, under one prompt";
         Check ["check"] () => "Report misuses of MPI with their source lines, and fail if there are errors";
         Seed ["seed"] ("N") => "With --check, vary which messages wildcard receives match";
-        Profile ["profile"] () => "End with a table of the calls by time, count and bytes";
+        Suppress ["suppress"] ("FILE") Kind(FilePath) => "With --check, hide the findings that FILE lists";
+        Profile ["profile"] () => "End with the time by function and call site, and who waited for whom";
         Trace ["trace"] ("FILE") Kind(FilePath) => "Write a timeline to FILE, in the Chrome trace format";
         Report ["report"] ("FILE") Kind(FilePath) => "Also write all results to FILE, as JSON or, if it ends in .html, as a page";
     }

@@ -77,11 +77,7 @@ impl Journals {
 
     /// When to [`read`](Self::read).
     pub fn deadline(&self) -> Option<Instant> {
-        if self.last.is_empty() {
-            (self.recording.has_operations() && !self.open.is_empty()).then_some(self.due)
-        } else {
-            Some(Instant::now())
-        }
+        if self.last.is_empty() { (!self.open.is_empty()).then_some(self.due) } else { Some(Instant::now()) }
     }
 
     /// What can go out now.

@@ -303,6 +303,7 @@ impl Parser {
 
             Key::Check => self.tools.check = true,
             Key::Seed => self.tools.seed = Some(values::seed(&flag.text()?)?),
+            Key::Suppress => self.tools.suppress.push(flag.value()?.into()),
             Key::Profile => self.tools.profile = true,
             Key::Trace => self.tools.trace = Some(flag.value()?.into()),
             Key::Report => self.report = Some(flag.value()?),
