@@ -65,7 +65,8 @@ def reason(kind: str, names: list[str]) -> str | None:
 
 def show(job: str, found: Iterable[Error], program: str | None = None) -> bool:
     """Prints each error, and tells whether the table explains all, by their program or else their files."""
-    lines, are_explained = {}, True
+    lines: dict[str, None] = {}
+    are_explained = True
     for error in found:
         if why := reason(error.kind, [program] if program else error.files):
             where = job if program else f"{job}, {error.files[0]}"
