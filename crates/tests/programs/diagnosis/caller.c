@@ -3,6 +3,4 @@
 
 int solve(int argc, char **argv) __attribute__((weak));
 
-int main(int argc, char **argv) {
-    return !solve || solve(argc, argv);
-}
+int main(int argc, char **argv) { return !solve || solve(argc, argv); }

@@ -1,6 +1,5 @@
-/* A right program for the sanitizers. As many threads as the argument says exchange, on one communicator and on their own,
- * and accumulate in one window.
- * Ranks: custom */
+/* A right program for the sanitizers. As many threads as the argument says exchange, on one communicator and
+ * on their own, and accumulate in one window. Ranks: custom */
 #include "check.h"
 #include <pthread.h>
 

@@ -31,7 +31,7 @@ APART void smash(void) {
 static void survive(int signal) { _exit(signal == SIGSEGV ? 42 : 1); }
 
 APART void compute(void) {
-    while (!is_over) {} /* compute */
+    while (!is_over) continue; /* compute */
 }
 
 static void finish(int signal) { is_over = signal; }
@@ -44,10 +44,10 @@ static void go_wrong(const char *way) {
     if (!strcmp(way, "overflow")) recurse(0);
     if (!strcmp(way, "wild")) no_function(); /* wild */
     if (!strcmp(way, "smashed")) smash();
-    if (!strcmp(way, "buffer")) MPI_Send(closed, 1, MPI_INT, 0, 0, WORLD); /* buffer */
-    if (!strcmp(way, "rank")) MPI_Send(NULL, 0, MPI_INT, 99, 0, WORLD);    /* rank */
-    if (!strcmp(way, "abort")) MPI_Abort(WORLD, 3);                        /* abort */
-    if (!strcmp(way, "barrier")) MPI_Barrier(WORLD);                       /* barrier */
+    if (!strcmp(way, "buffer")) MPI_Send(closed, 1, MPI_INT, 0, 0, WORLD);                 /* buffer */
+    if (!strcmp(way, "rank")) MPI_Send(NULL, 0, MPI_INT, 99, 0, WORLD);                    /* rank */
+    if (!strcmp(way, "abort")) MPI_Abort(WORLD, 3);                                        /* abort */
+    if (!strcmp(way, "barrier")) MPI_Barrier(WORLD);                                       /* barrier */
     if (!strcmp(way, "waits")) MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE); /* waits */
 }
 
@@ -56,7 +56,7 @@ static void only_poll(void) {
     int flag;
     MPI_Request request;
     MPI_Irecv(NULL, 0, MPI_INT, 1, 7, WORLD, &request);
-    while (rank == 0 && !is_over) MPI_Test(&request, &flag, MPI_STATUS_IGNORE);              /* test */
+    while (rank == 0 && !is_over) MPI_Test(&request, &flag, MPI_STATUS_IGNORE);                    /* test */
     while (rank == 1 && !is_over) MPI_Iprobe(0, 8, WORLD, &flag, MPI_STATUS_IGNORE), usleep(1000); /* probe */
     MPI_Cancel(&request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
@@ -82,7 +82,7 @@ int main(int argc, char **argv) {
     if (rank == 0) puts("started");
     if (!strcmp(way, "polls")) only_poll();
     if (!strcmp(way, "runs")) keep_running();
-    if (rank == size - 1) go_wrong(way);                          /* main */
+    if (rank == size - 1) go_wrong(way);                              /* main */
     MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_SUM, WORLD); /* allreduce */
     return MPI_Finalize();
 }

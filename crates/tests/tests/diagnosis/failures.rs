@@ -97,7 +97,7 @@ fn a_library_in_between_is_named() {
     run(mpiexec(2).arg(&caller).arg("rank"))
         .says(&format!("  at {} (go_wrong) in libsolver.so\n", line("rank")));
     let expected =
-        format!("MPI_Recv at caller.c:7 (main) through solve in libsolver.so ({}) ", line("waits"));
+        format!("MPI_Recv at caller.c:6 (main) through solve in libsolver.so ({}) ", line("waits"));
     run(mpiexec(2).arg(&caller).arg("waits")).says(&expected);
 }
 

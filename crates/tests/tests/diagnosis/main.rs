@@ -28,8 +28,9 @@ fn line(comment: &str) -> String {
     line_in("mishaps.c", comment)
 }
 
-/// Options for a job whose last rank is behind two other agents.
+/// Options for a job whose second host is behind the first. The stand-in for `ssh` leaves a log in the working directory.
 fn on_other_hosts(mpiexec: &mut Command) -> &mut Command {
+    mpiexec.current_dir(env!("CARGO_TARGET_TMPDIR"));
     mpiexec.args(["-genv", "TUTTI_INTERFACE", "lo", "--hosts", "a,b", "--fan-out", "1", "--ssh"]);
     mpiexec.arg(repository().join("crates/runtime/mpiexec/tests/launcher/hop"))
 }

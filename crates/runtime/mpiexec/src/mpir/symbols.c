@@ -1,5 +1,5 @@
-/* The symbols of the MPIR Process Acquisition Interface, version 1.1. They are in C because a tool reads their types from
- * the debug information. */
+/* The symbols of the MPIR Process Acquisition Interface, version 1.1. They are in C because a tool reads
+ * their types from the debug information. */
 #include <sys/types.h>
 
 typedef struct {
