@@ -288,8 +288,14 @@ impl<T: Transport> Engine<T> {
     }
 
     pub(crate) fn tell_shards(&mut self, fault: Fault) {
-        let open = Vec::from_iter((1..=SHARDS).filter(|&shard| self.is_open(shard)));
-        self.main.notices.extend(open.into_iter().map(|shard| Notice { shard, event: Event::Fault(fault) }));
+        for shard in Vec::from_iter((1..=SHARDS).filter(|&shard| self.is_open(shard))) {
+            let notice = Notice { shard, event: Event::Fault(fault) };
+            match fault {
+                // Messages have been dropped here, and no older notice may let a later one take the place of those.
+                Fault::Closed(..) => self.main.notices.push_front(notice),
+                _ => self.main.notices.push_back(notice),
+            }
+        }
     }
 
     /// Call when a message has joined the unexpected ones.

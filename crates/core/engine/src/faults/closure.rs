@@ -13,9 +13,12 @@ use tutti_transport::{Peer, Transport};
 use super::control::Control;
 use super::membership::GRACE;
 use crate::backlog::Ordered;
-use crate::op::{Send, Work};
+use crate::op::{Owner, Send, Work};
 use crate::wire::{Packet, Serial};
-use crate::{Arrival, Context, Engine, Envelope, FINAL_TAG, Mode, OpId, Schedule};
+use crate::{Arrival, Context, Engine, Envelope, FINAL_TAG, Mode, OpId, Schedule, Team};
+
+/// No collective has it.
+const UNMATCHED_TAG: u32 = u32::MAX - 1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
@@ -66,6 +69,7 @@ impl<T: Transport> Engine<T> {
         if before.is_some() {
             return;
         }
+        self.gpu.finish_work_in(context);
         let is_hit = |other: Context, tag| other.in_shard(0) == context && is_refused(tag);
         let is_in_it = |it: &Envelope| is_hit(it.context, Some(it.tag));
         self.withdraw_sends(closure, is_in_it);
@@ -155,6 +159,23 @@ impl<T: Transport> Engine<T> {
             true => self.defer_failure(to, envelope),
             false => self.send_failure(to, envelope, Class::ProcFailed),
         }
+    }
+
+    /// An operation that ends once all of a team have closed its context too. Each is sent a message that it can only refuse.
+    pub(crate) fn await_closure(&mut self, team: &Team) -> OpId {
+        let (all, (members, context)) = (self.begin(Work::Run(None), 1), &team.local);
+        let envelope = Envelope { context: *context, source: team.rank, tag: UNMATCHED_TAG };
+        for (to, rank) in members.peers().zip(0..) {
+            if rank != team.rank && !self.has_died(to) {
+                let send = Send::new(to, envelope, self.new_serial(), Mode::Synchronous, Buffer::EMPTY);
+                let send = self.begin(Work::Send(send), 1);
+                self.op(send).owner = Owner::Run(all);
+                self.op(all).pending += 1;
+                self.enqueue(to, Ordered::Message(send));
+            }
+        }
+        self.leave_tail(all, None);
+        all
     }
 
     /// Makes the receive of a message fail.

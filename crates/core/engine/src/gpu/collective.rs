@@ -1,7 +1,7 @@
 //! The executor of a [`GpuPlan`]. A call goes through [stages](Stage), each of which ends with a short plan or with a stream's work.
 //!
 //! Nothing is written to a user's buffer until all workers have mapped all that they need. Until then, any rank can send all
-//! back to the ordinary plan.
+//! back to the ordinary plan. From then on, a rank whose communicator is revoked leaves only once all workers have stopped.
 
 use std::cell::Cell;
 use std::hash::BuildHasher;
@@ -18,7 +18,7 @@ use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes};
 
 use super::{GpuWork, export};
 use crate::op::Work;
-use crate::{Areas, Combiner, Engine, Flow, OpId, Patience, Reducer, Schedule, Scratch, Started};
+use crate::{Areas, Combiner, Context, Engine, Flow, OpId, Patience, Reducer, Schedule, Scratch, Started};
 
 /// The bytes in which a rank describes its buffers, for [`GpuPlan::new`].
 pub const CARD_LEN: usize = size_of::<Card>();
@@ -47,6 +47,8 @@ enum Stage {
     CopyOut,
     /// The ordinary plan, or the one by messages.
     LastPlan,
+    /// The other ranks' word that they have heard of a revocation.
+    Leaving,
 }
 
 /// What a rank tells the others.
@@ -342,7 +344,9 @@ impl Call {
                 self.note(self.bounce(true));
                 (Stage::CopyOut, None)
             }
-            Stage::CopyOut | Stage::LastPlan => return Break(Halt::Ended(self.result(Ok(())))),
+            Stage::CopyOut | Stage::LastPlan | Stage::Leaving => {
+                return Break(Halt::Ended(self.result(Ok(()))));
+            }
         };
         self.stage = stage;
         Continue(schedule)
@@ -357,6 +361,13 @@ fn area<T: IntoBytes + FromBytes>(values: &mut [T]) -> Areas {
 }
 
 impl GpuWork {
+    /// Waits until the GPU has done the work of the collectives in a context.
+    pub fn finish_work_in(&self, context: Context) {
+        let calls = self.calls.iter().filter(|(_, call)| call.schedule.team.local.1.in_shard(0) == context);
+        // They fail anyway.
+        calls.flat_map(|(_, call)| &call.stream).for_each(|stream| _ = stream.wait());
+    }
+
     /// The run that an operation waits for, if it is such a collective.
     pub fn run_of(&self, op: OpId) -> Option<OpId> {
         self.calls.iter().find(|(id, _)| *id == op)?.1.run
@@ -436,6 +447,13 @@ impl<T: Transport> Engine<T> {
                     }
                 },
             };
+            let closure = self.closure_for(call.schedule.team.local.1, Some(call.schedule.tag));
+            if let (Stage::Mapped | Stage::Worked, Some(closure)) = (call.stage, closure) {
+                // A worker may have counted this rank's vote, and be using its buffers.
+                call.note(Err(closure.error()));
+                (call.stage, call.run) = (Stage::Leaving, Some(self.await_closure(&call.schedule.team)));
+                return Halt::Waiting;
+            }
             if let Err(error) = result {
                 return Halt::Ended(call.result(Err(call.explain(error))));
             }

@@ -1,22 +1,20 @@
 //! Ranks that communicate, agree and shrink in rounds, while some die and some revoke, against ULFM's specification.
 //!
-//! Each rank hears of the deaths at its own time and in its own order, and the last frames of a dead rank may be lost.
+//! Each rank hears of the deaths at its own time and in its own order, and the last frames of a dead rank may be lost. In half of
+//! the jobs with traffic, shards open meanwhile.
 
-use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use fastrand::Rng;
-use tutti_engine::{
-    AgreementId, Ballot, Context, Engine, Envelope, Membership, Mode, OpId, Patience, Pattern, RankMap,
-    Started, Subcontext, Team,
-};
+use tutti_engine::{AgreementId, Ballot, Context, Envelope, Membership, Pattern, RankMap, Subcontext, Team};
 use tutti_error::{Class, Error};
 use tutti_transport::{Limits, Peer};
 
 use crate::collectives::{self, Part};
 use crate::memory::{BLANK, Memory, noise};
-use crate::network::{Network, Port, engines};
+use crate::network::Network;
+use crate::process::{Networks, Op, Process, SHARD};
 
 const LIMITS: Limits = Limits { eager: 512, fragment: 256, long_fragment: 4096 };
 const ROUNDS: usize = 3;
@@ -54,21 +52,21 @@ enum Stage {
 }
 
 struct Rank {
-    engine: Engine<Port>,
+    process: Process,
     round: usize,
     stage: Stage,
     membership: Option<Rc<Membership>>,
     /// Each with what a receive must get.
-    transfers: Vec<(OpId, Memory, Option<Vec<u8>>)>,
+    transfers: Vec<(Op, Memory, Option<Vec<u8>>)>,
     unstarted: VecDeque<Part>,
-    running: Vec<(OpId, Part)>,
+    running: Vec<(Op, Part)>,
 }
 
 struct Job {
     seed: u64,
     rng: Rng,
     has_traffic: bool,
-    network: Rc<RefCell<Network>>,
+    networks: Networks,
     ranks: Vec<Rank>,
     rounds: Vec<Round>,
     /// What the ranks have got back, and blanked. Nobody may write there again.
@@ -80,29 +78,34 @@ impl Job {
     fn new(seed: u64, has_traffic: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
         let size = rng.u32(2..=if has_traffic { 6 } else { 5 });
-        let network = Network::new(size, seed);
-        let mut settings = network.borrow_mut();
-        (settings.slots, settings.delays) =
-            (rng.choice([1, 3, 200]).unwrap(), rng.choice([0, 20, 60]).unwrap());
-        (settings.copies, settings.refusals) =
-            (rng.choice([0, 60, 100]).unwrap(), rng.choice([0, 30]).unwrap());
-        settings.is_fault_tolerant = true;
-        drop(settings);
-        let rank = |engine| {
+        let networks = [(); 2].map(|()| {
+            let network = Network::new(size, seed);
+            let mut settings = network.borrow_mut();
+            (settings.slots, settings.delays) =
+                (rng.choice([1, 3, 200]).unwrap(), rng.choice([0, 20, 60]).unwrap());
+            (settings.copies, settings.refusals) =
+                (rng.choice([0, 60, 100]).unwrap(), rng.choice([0, 30]).unwrap());
+            settings.is_fault_tolerant = true;
+            drop(settings);
+            network
+        });
+        let (buffer_limit, can_open) = (rng.choice([500, usize::MAX]).unwrap(), has_traffic && rng.bool());
+        let rank = |process| {
             let (round, membership, transfers, unstarted, running) = Default::default();
-            Rank { engine, round, stage: Stage::Entering, membership, transfers, unstarted, running }
+            let process = Process { can_open, ..process };
+            Rank { process, round, stage: Stage::Entering, membership, transfers, unstarted, running }
         };
-        let buffer_limit = rng.choice([500, usize::MAX]).unwrap();
-        let ranks = engines(&network, LIMITS, rng.u32(..2), buffer_limit).into_iter().map(rank).collect();
+        let ranks =
+            Process::all(&networks, LIMITS, rng.u32(..2), buffer_limit).into_iter().map(rank).collect();
         let (rounds, returned, returned_parts) = Default::default();
-        let mut job = Self { seed, rng, has_traffic, network, ranks, rounds, returned, returned_parts };
+        let mut job = Self { seed, rng, has_traffic, networks, ranks, rounds, returned, returned_parts };
         job.add_round((0..size).map(Peer).collect());
         job
     }
 
     fn add_round(&mut self, members: Vec<Peer>) {
         let (number, size) = (self.rounds.len(), members.len() as u32);
-        let collective = context(number).sub(Subcontext::LocalCollective);
+        let collective = context(number).sub(Subcontext::LocalCollective).in_shard(SHARD);
         let mut parts = Vec::from_iter(members.iter().map(|_| VecDeque::new()));
         for call in 0..3 * u32::from(self.has_traffic) {
             let all = collectives::random(&mut self.rng, size, collective, 10 * number as u32 + call);
@@ -124,12 +127,12 @@ impl Job {
     }
 
     fn is_dead(&self, peer: Peer) -> bool {
-        self.network.borrow().ended.contains(&peer)
+        self.networks[0].borrow().ended.contains(&peer)
     }
 
     fn kill(&mut self, victim: usize) {
         if !matches!(std::mem::replace(&mut self.ranks[victim].stage, Stage::Gone), Stage::Gone) {
-            self.network.borrow_mut().kill(Peer(victim as u32));
+            self.networks.iter().for_each(|network| network.borrow_mut().kill(Peer(victim as u32)));
         }
     }
 
@@ -138,20 +141,23 @@ impl Job {
         let alive = (0..self.ranks.len()).filter(|&rank| !matches!(self.ranks[rank].stage, Stage::Gone));
         let Some(me) = self.rng.choice(Vec::from_iter(alive)) else { return false };
         let rank = &mut self.ranks[me];
-        match (self.rng.u32(..10), &rank.stage) {
-            (0, _) => _ = rank.engine.notice_ends(),
-            (1..6, _) => _ = rank.engine.progress(),
+        match (self.rng.u32(..100), &rank.stage) {
+            (0, _) => rank.process.open(),
+            (1..10, _) => _ = rank.process.main.notice_ends(),
+            (10..20, _) if rank.process.is_open => _ = rank.process.shard.notice_ends(),
+            (10..70, _) if rank.process.can_open => rank.process.progress(&mut self.rng),
+            (10..70, _) => _ = rank.process.main.progress(),
             (_, Stage::Entering) => self.enter(me),
             (_, Stage::Communicating) => self.communicate(me),
             (_, &Stage::Agreeing(id)) => {
-                if let Some(decision) = rank.engine.take_decision(id) {
+                if let Some(decision) = rank.process.main.take_decision(id) {
                     self.decide(me, decision);
                 }
             }
             (_, _) => {
-                if rank.engine.is_flushed() {
+                if rank.process.main.is_flushed() && rank.process.shard.is_flushed() {
                     rank.stage = Stage::Gone;
-                    self.network.borrow_mut().left.push(Peer(me as u32));
+                    self.networks.iter().for_each(|network| network.borrow_mut().left.push(Peer(me as u32)));
                 }
             }
         }
@@ -166,34 +172,31 @@ impl Job {
         let (place, rank) = (self.place_of(me), &mut self.ranks[me]);
         let (round, context) = (&mut self.rounds[rank.round], context(rank.round));
         rank.membership =
-            Some(rank.engine.watch(context, vec![RankMap::List(round.members.as_slice().into())]));
+            Some(rank.process.main.watch(context, vec![RankMap::List(round.members.as_slice().into())]));
         (rank.stage, rank.unstarted) =
             (Stage::Communicating, std::mem::take(&mut round.parts[place as usize]));
+        let context = context.in_shard(SHARD);
         if round.awaits_revocation {
             let mut room = Memory::new(&[BLANK], 1, false);
             let pattern = Pattern::new(context, Some(place), Some(99));
-            let op = rank.engine.receive(Some(Peer(me as u32)), pattern, room.buffer().into());
+            let op = rank.process.receive(Some(Peer(me as u32)), pattern, room.buffer());
             rank.transfers.push((op, room, None));
         }
         // Two messages with one tag must not be taken for each other, whichever is withdrawn.
         for (&peer, other) in round.members.iter().zip(0..).filter(|_| self.has_traffic) {
             for turn in 0..2 {
                 let mut data = Memory::new(&message(self.seed, rank.round, place, turn), 1, self.rng.bool());
-                let mode = if self.rng.bool() { Mode::Standard } else { Mode::Synchronous };
-                match rank
-                    .engine
-                    .send(peer, Envelope { context, source: place, tag: 0 }, &data.buffer(), mode)
-                    .op
-                {
+                let envelope = Envelope { context, source: place, tag: 0 };
+                match rank.process.send(peer, envelope, &data.buffer(), &mut self.rng) {
                     Some(op) => rank.transfers.push((op, data, None)),
                     None => _ = data.take(),
                 }
                 let expected = message(self.seed, rank.round, other, turn);
                 let mut room = Memory::new(&vec![BLANK; expected.len()], 1, self.rng.bool());
-                let op = rank.engine.receive(
+                let op = rank.process.receive(
                     Some(peer),
                     Pattern::new(context, Some(other), Some(0)),
-                    room.buffer().into(),
+                    room.buffer(),
                 );
                 rank.transfers.push((op, room, Some(expected)));
             }
@@ -227,29 +230,26 @@ impl Job {
 
     fn communicate(&mut self, me: usize) {
         self.maybe_revoke(me);
-        while let Some(call) = self.ranks[me].engine.take_user_op_call() {
-            call.perform();
-            self.ranks[me].engine.finish_user_op_call(call);
-        }
+        self.ranks[me].process.call_user_ops();
         let rank = &mut self.ranks[me];
         if let Some(part) =
             rank.unstarted.pop_front_if(|_| rank.running.is_empty() || self.rng.u32(..20) == 0)
         {
-            match rank.engine.start(&part.schedule, Patience::Once) {
-                Started::Done(result) => self.end_collective(me, part, result.err()),
-                Started::Pending(op) => rank.running.push((op, part)),
+            match rank.process.start(&part.schedule, &mut self.rng) {
+                Ok(op) => rank.running.push((op, part)),
+                Err(result) => self.end_collective(me, part, result.err()),
             }
         }
         for (op, part) in std::mem::take(&mut self.ranks[me].running) {
-            match self.ranks[me].engine.finish(op) {
+            match self.ranks[me].process.finish(op) {
                 Some(outcome) => self.end_collective(me, part, outcome.error),
                 None => self.ranks[me].running.push((op, part)),
             }
         }
-        let Rank { engine, transfers, .. } = &mut self.ranks[me];
-        for (op, mut memory, expected) in Vec::from_iter(transfers.extract_if(.., |it| engine.is_done(it.0)))
+        let Rank { process, transfers, .. } = &mut self.ranks[me];
+        for (op, mut memory, expected) in Vec::from_iter(transfers.extract_if(.., |it| process.is_done(it.0)))
         {
-            let (error, data) = (self.ranks[me].engine.finish(op).unwrap().error, memory.take());
+            let (error, data) = (self.ranks[me].process.finish(op).unwrap().error, memory.take());
             match error {
                 Some(error) => self.explain(me, &error),
                 None => assert!(expected.is_none_or(|expected| expected == data), "a receive has wrong data"),
@@ -266,18 +266,18 @@ impl Job {
     fn maybe_revoke(&mut self, me: usize) {
         let (number, dice) = (self.ranks[me].round, self.rng.u32(..1000));
         let knows =
-            |rank: &Rank| !matches!(rank.stage, Stage::Gone) && rank.engine.is_revoked(context(number));
+            |rank: &Rank| !matches!(rank.stage, Stage::Gone) && rank.process.main.is_revoked(context(number));
         let round = &mut self.rounds[number];
         if if round.awaits_revocation { dice < 100 && !self.ranks.iter().any(knows) } else { dice == 0 } {
             round.is_revoked = true;
-            self.ranks[me].engine.revoke(context(number), round.members.iter().copied());
+            self.ranks[me].process.main.revoke(context(number), round.members.iter().copied());
         }
     }
 
     fn vote(&mut self, me: usize) {
         let (place, rank) = (self.place_of(me), &mut self.ranks[me]);
         let (round, membership) = (&mut self.rounds[rank.round], rank.membership.as_ref().unwrap());
-        rank.engine.acknowledge(membership, self.rng.usize(..3));
+        rank.process.main.acknowledge(membership, self.rng.usize(..3));
         let places = |peers: Vec<Peer>| {
             BTreeSet::from_iter((0..).zip(&round.members).filter(|(_, it)| peers.contains(it)).map(|it| it.0))
         };
@@ -285,7 +285,7 @@ impl Job {
         let ballot = Ballot { flags: [!(1 << place), u32::MAX], acknowledged, ..Ballot::default() };
         round.ballots[place as usize] = Some(Ballot { failed, ..ballot.clone() });
         let members = RankMap::List(round.members.as_slice().into());
-        rank.stage = Stage::Agreeing(rank.engine.agree(context(rank.round), members, place, ballot));
+        rank.stage = Stage::Agreeing(rank.process.main.agree(context(rank.round), members, place, ballot));
     }
 
     fn decide(&mut self, me: usize, decision: Ballot) {

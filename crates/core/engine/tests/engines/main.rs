@@ -8,6 +8,7 @@ mod faults;
 mod memory;
 mod model;
 mod network;
+mod process;
 mod program;
 mod shards;
 mod ways;
