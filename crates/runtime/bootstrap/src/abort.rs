@@ -30,18 +30,10 @@ const READ_TIMEOUT: Duration = Duration::from_millis(500);
 ///
 /// It takes none of Tutti's locks and needs no [`Job`](crate::Job), so any thread may call it at any time.
 pub fn abort(code: i32, message: &str) -> ! {
-    if std::env::var_os(tutti_pmi::variable::DEBUGGER).is_some() && process::is_traced() {
-        print_error(&format!("about to abort with code {code}: {message}"));
-        signal::trap();
-    }
-    // SAFETY: this function does not return.
-    unsafe { tutti_site::give_up_python() };
-    flush_output();
+    let failure = begin_abort(code, message);
     let message = &limits::explain(message);
     let status = exit_status(code);
     let (launcher, client) = (Launcher::peek(), pmix::Client::connected());
-    let stack = ThreadStack { compiled: CallStack::here(), script: python_stack(thread::id()) };
-    let failure = Failure { stack, is_crash: false, detail: None };
     let print = || print_failure(&format!("aborted with code {code}: {message}"), failure.clone());
     match launcher {
         Launcher::Absent | Launcher::Pmix => {
@@ -53,7 +45,6 @@ pub fn abort(code: i32, message: &str) -> ! {
         Launcher::Pmi(Identity { socket, native, .. }) => {
             let mut request = Message::new("abort");
             if native {
-                tell_launcher(&Answer::Failure(failure.clone()));
                 let message = escape(format!("{message:.MAX_MESSAGE_CHARS$}"));
                 request = request.with("exitcode", code).with("message", message);
             } else {
@@ -71,6 +62,21 @@ pub fn abort(code: i32, message: &str) -> ! {
     }
     // Exit handlers must not run: they may call MPI.
     process::exit_at_once(status)
+}
+
+/// The first steps of a thread that never returns to the program: it flushes the output, and tells where it is.
+pub(crate) fn begin_abort(code: i32, message: &str) -> Failure {
+    if std::env::var_os(tutti_pmi::variable::DEBUGGER).is_some() && process::is_traced() {
+        print_error(&format!("about to abort with code {code}: {message}"));
+        signal::trap();
+    }
+    // SAFETY: both callers end the process.
+    unsafe { tutti_site::give_up_python() };
+    flush_output();
+    let stack = ThreadStack { compiled: CallStack::here(), script: python_stack(thread::id()) };
+    let failure = Failure { stack, is_crash: false, detail: None };
+    tell_launcher(&Answer::Failure(failure.clone()));
+    failure
 }
 
 /// Sends an answer from any thread, and says whether Tutti's launcher is there to take it.

@@ -7,8 +7,8 @@ use tutti_error::{Result, error};
 use tutti_launch::{DeathLog, Fate, RankId};
 use tutti_pmi::{Message, escape, exit_status};
 
+use crate::abort::begin_abort;
 use crate::connection::Connection;
-use crate::flush::flush_output;
 use crate::identity::{Identity, Launcher};
 
 static DEATHS: OnceLock<Deaths> = OnceLock::new();
@@ -61,7 +61,7 @@ impl Deaths {
 
     /// As [`abort`](crate::abort), but only this process and some `others` end.
     pub fn abort(&self, others: &[RankId], code: i32, message: &str) -> ! {
-        flush_output();
+        begin_abort(code, message);
         let request = request(&[others, &[self.me]].concat(), message).with("exitcode", code);
         _ = launcher().send(&request.to_string());
         // The agent reads what a rank has sent before it reports its exit.

@@ -109,7 +109,11 @@ fn a_dead_holder_loses_its_locks() {
 fn an_abort_ends_only_its_communicator() {
     let outcome =
         run(named(4, "job/survivors").arg("abort-half")).succeeds().prints("2 survive\n2 survive\n");
-    outcome.says("rank 3 on").says("was killed, since rank 2 on").says("aborted with code 5");
+    outcome
+        .says("rank 3 on")
+        .says("was killed, since rank 2 on")
+        .says("aborted with code 5")
+        .says("MPI_Abort was called\n  at ");
     run(named(3, "job/survivors").arg("errors-abort")).succeeds().prints("2 survive\n2 survive\n");
     run(named(3, "job/survivors").arg("abort-all")).exits_with(5).prints("");
 }

@@ -87,7 +87,11 @@ impl Head {
         ranks.retain(|&id| self.is_running(id) && !self.deaths.includes(id));
         for &id in &ranks {
             let cause = &failure.cause;
-            let cause = if id == by { cause.clone() } else { format!("was killed, since {who} {cause}") };
+            let cause = if id == by {
+                format!("{cause}{}", self.collector.place_of_failure(id))
+            } else {
+                format!("was killed, since {who} {cause}")
+            };
             self.deaths.expelled.entry(id).or_insert(Failure { cause, ..failure });
         }
         self.orders.push_back(Order::Expel(ranks));
