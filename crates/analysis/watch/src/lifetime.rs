@@ -1,8 +1,8 @@
 //! Whether memory that the program has given to `MPI_Win_create` is still the program's.
 
+use std::array;
 use std::hint::black_box;
 use std::ops::{ControlFlow, Range};
-use std::sync::LazyLock;
 
 use tutti_journal::Loss;
 use tutti_site::walk;
@@ -10,10 +10,10 @@ use tutti_sys::memory::heap::{Heap, read_words};
 
 pub enum Lifetime {
     Stack(usize, Frame),
-    /// The start of a block of `malloc`, and the window's last byte. That stays free longest, as new blocks are cut from the front.
-    Block(usize, usize),
-    /// Its first byte, in other memory.
-    Mapped(usize),
+    /// A block of `malloc`, and the window's last byte. That stays free longest, as new blocks are cut from the front.
+    Block(Range<usize>, usize),
+    /// Its addresses, in other memory.
+    Mapped(Range<usize>),
     /// It lies where this process cannot look, such as on a GPU.
     Unknown,
     Ended(Loss),
@@ -35,8 +35,8 @@ impl Lifetime {
             Some(frame) if frame.caller.is_some() => Self::Stack(address, frame),
             _ if !is_mapped(address) => Self::Unknown,
             _ => match heap.block(memory.clone()).filter(|it| !it.is_free && memory.end <= it.span.end) {
-                Some(block) => Self::Block(block.span.start, memory.end - 1),
-                None => Self::Mapped(address),
+                Some(block) => Self::Block(block.span, memory.end - 1),
+                None => Self::Mapped(memory),
             },
         }
     }
@@ -47,11 +47,13 @@ impl Lifetime {
             Self::Stack(address, then) => frame_with(address)
                 .filter(|now| now.stack == then.stack && *now != then)
                 .map(|_| Loss::Returned),
-            Self::Block(start, last) => {
-                let is_free = is_cached(start) || !is_mapped(last) || heap.block(last..last + 1)?.is_free;
+            Self::Block(ref block, last) => {
+                let is_free = is_given_out(block) || !is_mapped(last) || heap.block(last..last + 1)?.is_free;
                 is_free.then_some(Loss::Freed)
             }
-            Self::Mapped(address) => (is_cached(address) || !is_mapped(address)).then_some(Loss::Freed),
+            Self::Mapped(ref memory) => {
+                (is_given_out(memory) || !is_mapped(memory.start)).then_some(Loss::Freed)
+            }
             Self::Unknown => None,
             Self::Ended(loss) => Some(loss),
         }
@@ -71,30 +73,17 @@ fn frame_with(address: usize) -> Option<Frame> {
     Some(Frame { stack, caller: found? })
 }
 
-fn word_at(address: usize) -> Option<usize> {
-    let mut word = [0];
-    read_words(address, &mut word).then_some(word[0])
-}
-
 fn is_mapped(address: usize) -> bool {
-    word_at(address - address % size_of::<usize>()).is_some()
+    read_words(address - address % size_of::<usize>(), &mut [0])
 }
 
-fn is_cached(block: usize) -> bool {
-    CACHE_KEY.is_some_and(|key| word_at(block + KEY_OFFSET) == Some(key))
+/// Allocators keep short blocks that are freed in caches, where they look as if in use. But they soon give them out again.
+fn is_given_out(block: &Range<usize>) -> bool {
+    const MAX_CACHED: usize = 1024;
+    const TRIES: usize = 32;
+    block.len() <= MAX_CACHED && {
+        let blocks: [Vec<u8>; TRIES] = black_box(array::from_fn(|_| Vec::with_capacity(block.len())));
+        // Freed in reverse, they leave the caches as they were.
+        blocks.into_iter().rev().filter(|it| it.as_ptr().addr() == block.start).count() > 0
+    }
 }
-
-/// glibc keeps short blocks that are freed in a cache, and marks them with a random key in their second word.
-const KEY_OFFSET: usize = size_of::<usize>();
-
-static CACHE_KEY: LazyLock<Option<usize>> = LazyLock::new(|| {
-    let after_free = |words| {
-        let block = black_box(vec![0_usize; words]);
-        let address = block.as_ptr().addr();
-        drop(block);
-        word_at(address + KEY_OFFSET)
-    };
-    // Other allocators leave the word alone, fill it with one byte, or link blocks of one size with it.
-    let is_random = |key: &usize| *key != key.rotate_left(8) && key.leading_zeros() < 16;
-    after_free(5).filter(|key| is_random(key) && after_free(41) == Some(*key))
-});

@@ -5,11 +5,11 @@ use std::thread;
 use std::time::Duration;
 
 use tutti_journal::routine::{Name, Row};
-use tutti_journal::{At, Exposure, Record};
+use tutti_journal::{At, Exposure, Fault, Record};
 use tutti_objects::Process;
 use tutti_rma::Window;
 
-use super::{DEPTH, RecordedCall, Recorder, window};
+use super::{Arguments, DEPTH, RecordedCall, Recorder, window};
 use crate::handle::Handle;
 
 /// The delay of a late put.
@@ -28,24 +28,34 @@ fn is_quiet(process: &Process) -> bool {
 impl Recorder {
     /// Records what the program has done since its last call.
     pub(super) fn end_interval(&mut self, call: &mut RecordedCall) {
-        let (args, observations) = (call.args, self.output.watch.end(|| is_quiet(self.process)));
+        // What follows might be given the very block that the program has freed.
+        let gone = self.check_memory(&call.args);
+        let observations = self.output.watch.end(|| is_quiet(self.process));
         let now = self.output.now();
-        // Another thread's call may have ended an operation or an epoch meanwhile.
-        for observation in observations.iter().filter(|_| self.threads.is_alone()) {
+        // Another thread's call may have ended an operation or an epoch meanwhile. And the allocator uses a freed block.
+        for observation in observations.iter().filter(|_| gone.is_none() && self.threads.is_alone()) {
             let at = match observation.site.clone() {
                 Some(site) => At { site: self.output.number_site(site), ..observation.after },
                 None => self.output.locate(&mut call.at),
             };
             self.output.write(&observation.record(at, now));
         }
-        let (window, is_last_call) = match args.row() {
-            Row::FreeMem => return self.output.watch.note_free_mem(args.word(Name::Base)),
-            Row::WinFree => (args.pointee::<Window>(Name::Win), true),
-            row => (window::is_sync(row).then(|| args.handle::<Window>(Name::Win).bits()), false),
-        };
-        if let Some(fault) = window.and_then(|window| self.output.watch.check_memory(window, is_last_call)) {
+        if let Some(fault) = gone {
             let at = self.output.locate(&mut call.at);
             self.output.write(&Record::Fault(at, fault));
+        }
+    }
+
+    fn check_memory(&mut self, args: &Arguments) -> Option<Fault> {
+        let watch = &mut self.output.watch;
+        match args.row() {
+            Row::WinFree => watch.check_memory(args.pointee::<Window>(Name::Win)?, true),
+            row if window::is_sync(row) => watch.check_memory(args.handle::<Window>(Name::Win).bits(), false),
+            Row::FreeMem => {
+                watch.note_free_mem(args.word(Name::Base));
+                None
+            }
+            _ => None,
         }
     }
 
