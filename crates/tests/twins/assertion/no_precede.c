@@ -12,7 +12,7 @@ int main(void) {
     MPI_Barrier(WORLD);
     MPI_Win_fence(MPI_MODE_NOPRECEDE, window);
     MPI_Put(&rank, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, window); /* here */
-    MPI_Win_fence(WRONG ? MPI_MODE_NOPRECEDE : 0, window); /* here */
+    MPI_Win_fence(WRONG ? MPI_MODE_NOPRECEDE : 0, window);       /* here */
     MPI_Win_free(&window);
     return MPI_Finalize();
 }

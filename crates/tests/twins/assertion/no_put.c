@@ -1,4 +1,4 @@
-/* The target of a put has asserted that there will be none. Its origin may, and so may the target of a get.
+/* The target of a put has asserted that there will be none. The target of a get may do so.
  * Report: an access writes to a window whose fence has asserted that none will [assertion]
  */
 #include "../twin.h"
@@ -9,7 +9,7 @@ int main(void) {
     int value = 0;
     FOR(step, 4) {
         int origin = step % 2;
-        MPI_Win_fence(rank == origin || WRONG ? MPI_MODE_NOPUT : 0, window); /* here */
+        MPI_Win_fence(rank == origin || WRONG ? MPI_MODE_NOPUT : 0, window);             /* here */
         if (rank == origin) MPI_Put(&size, 1, MPI_INT, 1 - rank, 0, 1, MPI_INT, window); /* here */
         if (rank != origin) MPI_Get(&value, 1, MPI_INT, origin, 1, 1, MPI_INT, window);
     }

@@ -1,4 +1,4 @@
-/* String functions, system calls and threads may use the bytes around a pending buffer, and those in its gaps.
+/* String functions, system calls and threads may use the bytes around and between those of a buffer.
  * Needs watchpoints. Unoptimized.
  * Report: the program touches a buffer that a pending operation writes [race]
  */

@@ -1,4 +1,4 @@
-/* The memory of windows is freed while they are in use: short blocks, long ones, and one with its own mapping.
+/* Windows in use lose their memory: a short block, a long one, and one with its own mapping.
  * Report: a window has outlived its memory [window-memory]
  * Report: finds that it has been freed
  * Report: 6 times in all

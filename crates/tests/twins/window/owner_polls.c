@@ -1,4 +1,4 @@
-/* A rank may poll its window for a put under a lock. One that looks only once has probably forgotten to wait.
+/* A rank may poll its window for a put under a lock. One that looks only once has forgotten to wait.
  * Needs watchpoints.
  * Report: warning: a rank uses bytes of its window, and no MPI call orders that with an access under a lock
  */

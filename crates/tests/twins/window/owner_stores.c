@@ -13,7 +13,7 @@ int main(void) {
     memory[0] = memory[1] = 0;
     MPI_Win_fence(0, window);
     if (rank == 0) MPI_Get(&byte, 1, MPI_CHAR, 1, 0, 1, MPI_CHAR, window); /* here */
-    if (rank == 1) memory[WRONG ? 0 : 1] = 1; /* here */
+    if (rank == 1) memory[WRONG ? 0 : 1] = 1;                              /* here */
     MPI_Win_fence(0, window);
     memory[0] = 2;
     MPI_Win_free(&window);
