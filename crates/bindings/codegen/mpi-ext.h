@@ -10,6 +10,11 @@
 #define OMPI_HAVE_MPIX_COMM_ACK_FAILED 1
 #define OMPI_HAVE_MPIX_COMM_ISHRINK    1
 
+/* Open MPI's other names for the error classes. */
+#define MPI_ERR_PROC_FAILED         MPIX_ERR_PROC_FAILED
+#define MPI_ERR_PROC_FAILED_PENDING MPIX_ERR_PROC_FAILED_PENDING
+#define MPI_ERR_REVOKED             MPIX_ERR_REVOKED
+
 /* What the library is built for. MPIX_Query_cuda_support() says whether this host has a driver too. */
 #define MPIX_CUDA_AWARE_SUPPORT 1
 #define MPIX_ROCM_AWARE_SUPPORT 0
