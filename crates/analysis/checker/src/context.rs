@@ -3,8 +3,9 @@
 use std::fmt::Display;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
-use tutti_journal::{At, Comm, Data, Handle, ProcessId, Processes, Record};
+use rustc_hash::{FxHashMap, FxHashSet};
+use tutti_journal::routine::Row;
+use tutti_journal::{At, Comm, CommId, Data, Handle, ProcessId, Processes, Record};
 
 use crate::Kind;
 use crate::elements::{Elements, Type};
@@ -16,6 +17,7 @@ pub struct Known {
     processes: Vec<Facts>,
     /// Whether a process that does not finalize has died, and left the others to go on.
     pub is_fault_tolerant: bool,
+    revoked: FxHashSet<CommId>,
 }
 
 #[derive(Default)]
@@ -28,11 +30,15 @@ struct Facts {
 }
 
 impl Known {
-    pub fn learn(&mut self, process: usize, record: &Record) {
+    pub fn learn(&mut self, all: &Processes, process: usize, record: &Record) {
         self.processes.resize_with(self.processes.len().max(process + 1), Facts::default);
         let facts = &mut self.processes[process];
         let at = match record {
             Record::Send(it) | Record::Receive(it) => &it.at,
+            Record::Collective(it) if it.at.routine.row() == Row::CommRevoke => {
+                self.revoked.insert(all[process].comm(it.comm).id());
+                return;
+            }
             Record::Collective(it) => &it.at,
             Record::Completed(_, it) => &it.at,
             Record::Datatype(handle, bytes) => {
@@ -67,10 +73,11 @@ impl Context<'_> {
         Some((process, facts.finalize.filter(|_| facts.is_done)?))
     }
 
-    /// Whether a communicator has lost a member, so that the others may rightly have given it up. That is
+    /// Whether a communicator has been revoked or has lost a member, so that the others may rightly have given it up. That is
     /// known once the journals have ended.
     pub fn is_broken(&self, comm: &Comm) -> bool {
-        self.known.is_fault_tolerant && comm.all_members().any(|id| self.finalize(id).is_none())
+        self.known.revoked.contains(&comm.id())
+            || self.known.is_fault_tolerant && comm.all_members().any(|id| self.finalize(id).is_none())
     }
 
     /// Whether any thread but its first has communicated.

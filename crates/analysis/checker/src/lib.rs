@@ -74,7 +74,7 @@ impl Checker {
 
 impl Tool for Checker {
     fn record(&mut self, all: &Processes, process: usize, record: &Record) {
-        self.known.learn(process, record);
+        self.known.learn(all, process, record);
         let (rules, cx) = &mut self.split(all);
         rules::faults::record(cx, process, record);
         rules.failures.record(cx, process, record);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tutti_journal::routine::Form;
+use tutti_journal::routine::{Form, Row};
 use tutti_journal::{Collective, CommId, OpId, Outcome, Record};
 
 use super::instance::{Instance, Part};
@@ -71,6 +71,14 @@ impl Collectives {
     }
 
     fn join(&mut self, cx: &mut Context, process: usize, collective: &Collective) -> Option<Rc<Latch>> {
+        // These go on without the dead, and however far each rank has come with the other collectives.
+        use Row::{CommAgree, CommIagree, CommIshrink, CommRevoke, CommShrink};
+        if matches!(
+            collective.at.routine.row(),
+            CommAgree | CommIagree | CommShrink | CommIshrink | CommRevoke
+        ) {
+            return None;
+        }
         let part = Part::new(cx, process, collective);
         let series =
             (part.comm.id(), collective.starts.and_then(|op| self.persistent.get(&(process, op)).copied()));

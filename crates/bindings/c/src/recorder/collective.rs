@@ -17,7 +17,7 @@ const SEND: [Name; 3] = [Sendbuf, Sendcount, Sendtype];
 const RECEIVE: [Name; 3] = [Recvbuf, Recvcount, Recvtype];
 
 /// Whether a row is collective, but has no data to compare. `MPI_Comm_free` is left out: programs with garbage
-/// collectors call it in any order, which no library minds.
+/// collectors call it in any order, which no library minds. A revocation is recorded like one, since it concerns all members.
 #[rustfmt::skip]
 fn has_no_data(row: Row) -> bool {
     use Row::*;
@@ -25,6 +25,7 @@ fn has_no_data(row: Row) -> bool {
         row,
         Barrier
         | CommCreate | CommDup | CommDupWithInfo | CommIdup | CommIdupWithInfo | CommSplit | CommSplitType
+        | CommAgree | CommIagree | CommShrink | CommIshrink | CommRevoke
         | CartCreate | CartSub | GraphCreate | DistGraphCreate | DistGraphCreateAdjacent
         | IntercommCreate | IntercommMerge | CommAccept | CommConnect | CommSpawn | CommSpawnMultiple
         | WinAllocate | WinAllocateShared | WinCreate | WinCreateDynamic | WinFence | WinFree

@@ -322,7 +322,11 @@ impl Recorder {
 
     fn after(&mut self, mut call: RecordedCall, code: c_int, bytes: u64) {
         self.after_requests(&mut call, code);
-        if code == abi::MPI_SUCCESS {
+        // These free their object even when they fail, as after a death.
+        let has_freed = || {
+            matches!(call.args.row(), Row::WinFree | Row::FileClose) && call.args.consumed() != call.handles
+        };
+        if code == abi::MPI_SUCCESS || has_freed() {
             self.note_probe(&mut call);
             self.note_window(&mut call);
             self.note_objects(&mut call);
