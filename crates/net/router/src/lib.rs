@@ -263,9 +263,9 @@ impl Frames for Router {
     }
 
     fn is_flushed(&mut self) -> bool {
-        self.network
-            .as_mut()
-            .is_none_or(|network| !network.overflow.has_frames() && network.fabric.is_flushed())
+        self.network.as_mut().is_none_or(|network| {
+            !network.overflow.has_frames() && !network.losses.awaits_verdict() && network.fabric.is_flushed()
+        })
     }
 
     #[inline(always)]

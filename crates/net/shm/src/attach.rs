@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Release;
 
-use tutti_error::{Error, Result, ensure, error};
+use tutti_error::{Class, Error, Result, ensure, error};
 use tutti_topology::Synthetic;
 
 use crate::fd_server::{FdServer, FdServerAddress};
@@ -208,7 +208,8 @@ impl SharedMemory {
             let segment = server.fetch().and_then(|(file, _)| Segment::open(file));
             let segment = segment.map_err(|cause| match cause.kind() {
                 io::ErrorKind::ConnectionRefused | io::ErrorKind::ConnectionReset => {
-                    error!(ProcAborted, "a process of the other job has ended: {cause}")
+                    let class = if self.is_fault_tolerant { Class::ProcFailed } else { Class::ProcAborted };
+                    Error::new(class, format_args!("a process of the other job has ended: {cause}"))
                 }
                 _ => failed("get the shared memory of another job on this host")(cause),
             })?;

@@ -40,6 +40,11 @@ impl Losses {
         Self { in_shards: self.in_shards.clone(), ..Self::default() }
     }
 
+    /// Whether frames may have been dropped for a peer of whose end the launcher is yet to tell. So no wait is a deadlock yet.
+    pub fn awaits_verdict(&self) -> bool {
+        !self.to_expel.is_empty()
+    }
+
     pub fn drop_suspicion(&mut self, peer: Peer) {
         self.to_expel.retain(|((other, ..), _)| *other != peer);
     }
