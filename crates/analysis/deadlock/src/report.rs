@@ -44,6 +44,8 @@ pub enum RankState {
     Failed,
     /// It is gone.
     Exited,
+    /// It has died, and its fault-tolerant job has gone on.
+    Died,
 }
 
 /// A rank as the launcher knows it.
@@ -107,6 +109,7 @@ pub(crate) enum State {
     Finalized,
     Failed,
     Exited,
+    Died,
 }
 
 #[derive(Serialize)]
@@ -225,6 +228,7 @@ impl<'a> Index<'a> {
             RankState::Finalized => (State::Finalized, None),
             RankState::Failed => (State::Failed, None),
             RankState::Exited => (State::Exited, None),
+            RankState::Died => (State::Died, None),
         };
         Rank {
             job: *job,

@@ -155,6 +155,7 @@ impl Sentence<'_> {
             State::Finalized => (" has", " have", " finalized MPI"),
             State::Failed => (" has", " have", " failed"),
             State::Exited => (" has", " have", " exited"),
+            State::Died => (" has", " have", " died"),
         };
         self.push(Piece::Verb(one, several)).words(rest);
         match (state, stack) {

@@ -186,7 +186,7 @@ fn link_timeout(launch: &Launch) -> Result<Duration> {
 
 fn report_death(status: u8) -> u8 {
     let note = limits::behind_signal(i32::from(status) - 128);
-    print_error(&format!("the agent on {} died, which ends the job{note}", host()));
+    print_error(&format!("the agent on {} died, and its ranks with it{note}", host()));
     status
 }
 

@@ -2,11 +2,15 @@
  *   abort-half, abort-all   it aborts a communicator of the ranks from 2 on, or the world
  *   errors-abort            it makes a mistake on MPI_COMM_SELF, under MPI_ERRORS_ABORT
  *   deadlock, mismatch      it is killed, and the survivors then wait for each other, or disagree on a type
+ *   crash                   it writes to a null pointer
+ *   revoke                  nobody ends: rank 0 revokes a communicator on which it has sent a message in vain
+ *   reset                   rank 0 of two ends its TCP connections
  *   cut                     all talk, after a line from rank 0, until the test cuts a host off
  * Ranks: custom */
 #include "check.h"
 
 #include <mpi-ext.h>
+#include <sys/socket.h>
 
 int main(int argc, char **argv) {
     const char *mode = argv[1];
@@ -25,7 +29,16 @@ int main(int argc, char **argv) {
             usleep(1000);
         }
         MPIX_Comm_revoke(WORLD);
+    } else if (!strcmp(mode, "revoke")) {
+        if (rank == 0) send_int(0, 1, 0, half), MPIX_Comm_revoke(half);
+    } else if (!strcmp(mode, "reset")) {
+        FOR(fd, rank == 0 ? 100 : 0) {
+            struct sockaddr_storage peer;
+            bool is_connected = !getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer});
+            if (is_connected && peer.ss_family != AF_UNIX) shutdown(fd, SHUT_RDWR);
+        }
     } else if (rank == 2) {
+        if (!strcmp(mode, "crash")) *(volatile int *)(argv[argc]) = 1;
         if (!strcmp(mode, "abort-half")) MPI_Abort(half, 5);
         if (!strcmp(mode, "abort-all")) MPI_Abort(WORLD, 5);
         if (!strcmp(mode, "errors-abort")) send_int(0, 1, 0, SELF);

@@ -15,6 +15,8 @@ pub const TESTS: &[Test] = &[
     ("deaths/refused_provider", a_provider_that_cannot_survive_is_refused),
     ("deaths/locks", a_dead_holder_loses_its_locks),
     ("deaths/abort", an_abort_ends_only_its_communicator),
+    ("deaths/crash", a_crash_is_one_line_with_its_place),
+    ("deaths/reset", of_two_ranks_that_lose_their_connection_one_is_killed),
     ("deaths/deadlock", a_deadlock_of_the_survivors_is_reported),
     ("deaths/check", the_checker_blames_nothing_on_a_death),
     ("example/heat_ft", heat_loses_ranks_and_equals_its_serial_result),
@@ -118,10 +120,21 @@ fn an_abort_ends_only_its_communicator() {
     run(named(3, "job/survivors").arg("abort-all")).exits_with(5).prints("");
 }
 
+fn a_crash_is_one_line_with_its_place() {
+    let outcome = run(named(3, "job/survivors").arg("crash")).succeeds().prints("2 survive\n2 survive\n");
+    assert_eq!(outcome.stderr.lines().count(), 1, "{outcome}");
+    outcome.says("signal 11").says(" at survivors.c:");
+}
+
+fn of_two_ranks_that_lose_their_connection_one_is_killed() {
+    let outcome = run(named(2, "job/survivors").arg("reset").env("TUTTI_TRANSPORT", "tcp")).succeeds();
+    outcome.prints("1 survive\n").says("cannot reach it by tcp: the connection has ended");
+}
+
 fn a_deadlock_of_the_survivors_is_reported() {
     for transport in ["auto", "tcp"] {
         let outcome = run(named(3, "job/survivors").arg("deadlock").env("TUTTI_TRANSPORT", transport));
-        outcome.fails().says("deadlock: no rank can ever go on").says("rank 2 has exited");
+        outcome.fails().says("deadlock: no rank can ever go on").says("rank 2 has died");
     }
 }
 
@@ -131,6 +144,9 @@ fn heat() -> std::path::PathBuf {
 
 fn the_checker_blames_nothing_on_a_death() {
     run(tolerant(4).arg("--check").arg(heat()).arg("2@130")).succeeds().says("the check found nothing wrong");
+    let mut revoking = tolerant(3);
+    revoking.arg("--check").arg(Program::named("job/survivors").binary()).arg("revoke");
+    run(&mut revoking).succeeds().says("the check found nothing wrong");
     let wrong = run(tolerant(3).arg("--check").arg(Program::named("job/survivors").binary()).arg("mismatch"));
     wrong.fails().says("a send and its receive differ in type");
 }

@@ -245,7 +245,7 @@ impl LocalJob {
                 Stage::NotJoined | Stage::InFence => RankState::Starting,
                 Stage::Joined => RankState::Running,
                 Stage::Finished => RankState::Finalized,
-                Stage::Dead => RankState::Exited,
+                Stage::Dead => RankState::Died,
             };
             let takes_probes = state.takes_probes && state.stage == Stage::Joined;
             let is_repeat = takes_probes

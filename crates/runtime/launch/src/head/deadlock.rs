@@ -165,11 +165,11 @@ impl Collector {
         self.probes.pop_front()
     }
 
-    /// A report that is due. `ranks` gives every rank with its host, and whether it has exited.
+    /// A report that is due. `ranks` gives every rank with its host, and how it has ended if it has.
     pub fn next_report<'a>(
         &mut self,
         living: usize,
-        ranks: impl Iterator<Item = (RankId, &'a str, bool)>,
+        ranks: impl Iterator<Item = (RankId, &'a str, Option<RankState>)>,
     ) -> Option<(ReportKind, String)> {
         let mut collection =
             self.collection.take_if(|it| it.complete.len() >= living || it.deadline <= Instant::now())?;
@@ -180,9 +180,9 @@ impl Collector {
             kind = ReportKind::Warning(Exemption::Timer);
             self.collection = Some(Collection { deadline: Instant::now() + TIMEOUT, ..collection });
         }
-        let entry = |(id @ RankId { job, rank }, host, has_exited): (_, &str, _)| {
+        let entry = |(id @ RankId { job, rank }, host, end): (_, &str, _)| {
             let (state, stack) = match self.failures.get(&id) {
-                _ if has_exited => (RankState::Exited, None),
+                _ if let Some(end) = end => (end, None),
                 Some((backtrace, _)) => (RankState::Failed, Some(backtrace.clone())),
                 None => {
                     let stack = stacks.remove(&id).map(|[compiled, script]| Backtrace::new(compiled, script));

@@ -14,7 +14,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::iter;
 use std::time::Instant;
 
-use tutti_deadlock::{EXIT_STATUS, ReportKind};
+use tutti_deadlock::{EXIT_STATUS, RankState, ReportKind};
 use tutti_error::{COLLECTIVE_MISMATCH, Result, ensure};
 use tutti_pmi::{Launch, MAX_RANKS, Message, mapping};
 use tutti_sys::signal;
@@ -163,10 +163,18 @@ impl Head {
     fn probe(&mut self) {
         let living = self.jobs.values().map(|job| job.alive).sum::<usize>() - self.deaths.lingering.len();
         self.orders.extend(iter::from_fn(|| self.collector.next_probe(living)).map(Order::Probe));
-        let tree = &self.tree;
+        let (tree, deaths) = (&self.tree, &self.deaths);
         let ranks = self.jobs.iter().flat_map(|(&job, state)| {
             let ranks = (0..).zip(&state.hosts).zip(&state.exited);
-            ranks.map(move |((rank, &host), &exited)| (RankId { job, rank }, tree.name(host), exited))
+            ranks.map(move |((rank, &host), &exited)| {
+                let id = RankId { job, rank };
+                let end = if deaths.includes(id) {
+                    Some(RankState::Died)
+                } else {
+                    exited.then_some(RankState::Exited)
+                };
+                (id, tree.name(host), end)
+            })
         });
         match self.collector.next_report(living, ranks) {
             Some((ReportKind::Deadlock, report)) => self.ending.stop(EXIT_STATUS, Some(report)),
@@ -197,8 +205,16 @@ impl Head {
     }
 
     pub fn handle(&mut self, mut report: Report) {
-        if let Report::Failed(id, failure) | Report::Died(id, failure) = &mut report {
-            failure.cause += self.collector.place_of_failure(*id);
+        match &mut report {
+            Report::Failed(id, failure) => failure.cause += self.collector.place_of_failure(*id),
+            // Many may die, so each gets one line.
+            Report::Died(id, failure) => {
+                let mut lines = self.collector.place_of_failure(*id).lines().map(str::trim);
+                failure
+                    .cause
+                    .extend(lines.find(|line| line.starts_with("at ")).into_iter().flat_map(|at| [" ", at]));
+            }
+            _ => {}
         }
         match report {
             Report::KilledLeftovers { host, processes } => _ = self.leftovers.insert(host, processes),
