@@ -115,7 +115,7 @@ fn an_abort_ends_only_its_communicator() {
         .says("rank 3 on")
         .says("was killed, since rank 2 on")
         .says("aborted with code 5")
-        .says("MPI_Abort was called\n  at ");
+        .says("MPI_Abort was called at survivors.c:");
     run(named(3, "job/survivors").arg("errors-abort")).succeeds().prints("2 survive\n2 survive\n");
     run(named(3, "job/survivors").arg("abort-all")).exits_with(5).prints("");
 }

@@ -49,6 +49,12 @@ impl Head {
         self.declare_dead(vec![id], false);
     }
 
+    /// Many ranks may die, so each gets one line, which ends with the innermost place of its stack if that is known.
+    pub(super) fn place_of_death(&self, id: RankId) -> String {
+        let mut lines = self.collector.place_of_failure(id).lines().map(str::trim);
+        lines.find(|line| line.starts_with("at ")).map_or_else(String::new, |place| format!(" {place}"))
+    }
+
     /// Some ranks of a job have passed a fence.
     pub(super) fn report_absences(&mut self, job: JobId) {
         self.notices.extend(self.deaths.absences.remove(&job).into_iter().flatten());
@@ -88,7 +94,7 @@ impl Head {
         for &id in &ranks {
             let cause = &failure.cause;
             let cause = if id == by {
-                format!("{cause}{}", self.collector.place_of_failure(id))
+                format!("{cause}{}", self.place_of_death(id))
             } else {
                 format!("was killed, since {who} {cause}")
             };

@@ -207,13 +207,7 @@ impl Head {
     pub fn handle(&mut self, mut report: Report) {
         match &mut report {
             Report::Failed(id, failure) => failure.cause += self.collector.place_of_failure(*id),
-            // Many may die, so each gets one line.
-            Report::Died(id, failure) => {
-                let mut lines = self.collector.place_of_failure(*id).lines().map(str::trim);
-                failure
-                    .cause
-                    .extend(lines.find(|line| line.starts_with("at ")).into_iter().flat_map(|at| [" ", at]));
-            }
+            Report::Died(id, failure) => failure.cause += &self.place_of_death(*id),
             _ => {}
         }
         match report {
