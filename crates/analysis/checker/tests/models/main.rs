@@ -4,5 +4,6 @@ mod buffering;
 mod collectives;
 mod conflicts;
 mod job;
+mod memory;
 mod owners;
 mod signatures;
