@@ -21,6 +21,8 @@ int main(void) {
     MPI_Request request;
     int ends[2];
     MPI_Irecv(line.cells, 1, column, 1 - rank, 0, WORLD, &request); /* here */
+    volatile size_t length = 4;
+    memset(line.name + 4, 0, length);
     EQUAL(pipe(ends), 0);
     EQUAL(write(ends[1], line.name, strlen(line.name) + 1), 4);
     EQUAL(read(ends[0], &line.cells[2], 4), 4);
