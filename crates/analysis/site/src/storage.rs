@@ -40,6 +40,8 @@ pub enum Storage {
     /// With the frame that has called MPI, and the addresses of those words in it that point to the block.
     Heap {
         span: Range<u64>,
+        /// Whether the allocator's header is known to be one.
+        is_sure: bool,
         pointers: Option<(LiveFrame, Vec<u64>)>,
     },
     /// The allocator has it.
@@ -76,7 +78,11 @@ impl StorageFinder {
         };
         let span = block.span.start as u64..block.span.end as u64;
         let pointers = (address == block.span.start).then(|| self.pointers_to(address)).flatten();
-        Some(if block.is_free { Storage::Freed } else { Storage::Heap { span, pointers } })
+        Some(if block.is_free {
+            Storage::Freed
+        } else {
+            Storage::Heap { span, is_sure: !block.is_mapped, pointers }
+        })
     }
 
     fn module(&self, address: usize) -> Option<&(Range<usize>, usize, OsString)> {

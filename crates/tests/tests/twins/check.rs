@@ -18,6 +18,7 @@ pub const TESTS: &[(&str, fn())] = &[
     ("check/simulated", simulated),
     ("check/json", json),
     ("check/fortran_buffers", fortran_buffers),
+    ("check/temporaries", temporaries),
     ("check/optimized_buffers", optimized_buffers),
     ("check/suppressions", suppressions),
     ("check/seed", || seed_varies_the_order_repeatably("receive")),
@@ -44,9 +45,23 @@ fn fortran_buffers() {
     }
 }
 
+fn temporaries() {
+    if has_fortran() {
+        let mut mpifort = Command::new(installed("bin/mpifort"));
+        mpifort.arg("-O0");
+        let program = compile_with(mpifort, Twin::read("variable/block.f90").source, "twins/variable/block");
+        run(mpiexec(1).arg("--check").arg(program)).succeeds();
+    }
+}
+
 /// Variables lie elsewhere in each of these builds, and right programs stay right.
 fn optimized_buffers() {
-    for flags in ["-O2", "-O0 -gdwarf-4 -no-pie", "-O2 -mstackrealign -fno-omit-frame-pointer"] {
+    for flags in [
+        "-O2",
+        "-O0 -gdwarf-4 -no-pie",
+        "-O0 -fdata-sections -Wl,--gc-sections",
+        "-O2 -mstackrealign -fno-omit-frame-pointer",
+    ] {
         if flags.contains("-m") && !cfg!(target_arch = "x86_64") {
             continue;
         }

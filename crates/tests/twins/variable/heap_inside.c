@@ -1,8 +1,9 @@
 /* A window starts within a block, and a send at the start of a large one. Both go past the ends.
+ * The large one is only a warning, since data may look like the header of a block with its own mapping.
  * Ranks: 1
  * Report: base has 2000 MPI_BYTE, which need 2000 bytes from byte 100 on
  * Report: need 2097152 bytes, but its block from malloc has at most
- * Findings: 2 errors
+ * Findings: 1 error and 1 warning
  */
 #include "../twin.h"
 

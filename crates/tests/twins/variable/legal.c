@@ -34,6 +34,18 @@ static void scopes(int count) {
     share(variable, count, MPI_FLOAT);
 }
 
+/* A nameless array has the place of a variable that is declared later. */
+static void temporary(void) {
+    if (size > 0) {
+        if (size > 1) share((int[64]){0}, 64, MPI_INT);
+        double later[8] = {0};
+        share(later, 8, MPI_DOUBLE);
+    }
+}
+
+/* The linker may drop it, and then has it cover the whole program. */
+double unused[1 << 20];
+
 _Alignas(double) char bytes[64];
 double complex numbers[2];
 union {
@@ -67,6 +79,8 @@ int main(void) {
     share(&colour, 1, MPI_INT);
     share(&pointer, 1, MPI_AINT);
     two_variables();
+    temporary();
+    MPI_Allreduce(L"nameless", INTS(0, 0), 2, MPI_INT, MPI_SUM, WORLD);
     scopes(100 * size);
     MPI_Send(&last, 100, MPI_DOUBLE, MPI_PROC_NULL, 0, WORLD);
     share(&last, WRONG ? 3 : 2, MPI_BYTE);

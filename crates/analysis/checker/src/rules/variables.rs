@@ -37,12 +37,12 @@ impl Declarations {
         let buffer = Buffer { span: elements.span()?, elements: &elements, is_one_object: *is_one_object };
         let ((flaw, words), is_sure) = match storage {
             Storage::Freed => ((Flaw::Freed, "which start in freed memory".into()), true),
-            Storage::Heap { span, .. } if let Some(room) = buffer.room_if_short(span.end) => {
+            Storage::Heap { span, is_sure, .. } if let Some(room) = buffer.room_if_short(span.end) => {
                 let words = format!("its block from malloc has at most {} bytes", span.end - span.start);
-                ((Flaw::Size, buffer.lacks_room(&words, room, span.start)), true)
+                ((Flaw::Size, buffer.lacks_room(&words, room, span.start)), *is_sure)
             }
             // A pointer that is left from an earlier block may have the same address.
-            Storage::Heap { pointers, span } => {
+            Storage::Heap { pointers, span, .. } => {
                 let (frame, addresses) = pointers.as_ref()?;
                 let locals = self.0.locals(frame).into_iter().filter(|it| addresses.contains(&it.address));
                 let differences = locals.filter(|it| it.is_in_scope).filter_map(|pointer| {

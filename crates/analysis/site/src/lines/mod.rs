@@ -39,18 +39,21 @@ fn with_module<R>(frame: &Frame, work: impl FnOnce(&Module) -> R) -> R {
 }
 
 /// The places that a frame stands for.
-fn places(frame: &Frame) -> Vec<Place> {
+pub(crate) fn places(frame: &Frame) -> Vec<Place> {
     with_module(frame, |module| module.places(frame.offset))
 }
 
 /// Whether the innermost frame is known to be compiled without optimization. Only GCC records its options by default.
 pub fn is_unoptimized(call_stack: &CallStack) -> bool {
     let producer = |frame: &Frame| with_module(frame, |module| module.producer(frame.offset));
-    call_stack.frames.first().and_then(producer).is_some_and(|producer| {
-        let options = || producer.split(' ').filter(|word| word.starts_with('-'));
-        let level = options().rfind(|option| option.starts_with("-O"));
-        producer.starts_with("GNU ") && options().next().is_some() && level.is_none_or(|level| level == "-O0")
-    })
+    call_stack.frames.first().and_then(producer).is_some_and(|producer| has_not_optimized(&producer))
+}
+
+/// `producer` is how a unit of debug information names its compiler.
+pub(crate) fn has_not_optimized(producer: &str) -> bool {
+    let options = || producer.split(' ').filter(|word| word.starts_with('-'));
+    let level = options().rfind(|option| option.starts_with("-O"));
+    producer.starts_with("GNU ") && options().next().is_some() && level.is_none_or(|level| level == "-O0")
 }
 
 fn resolve(call_stack: &CallStack) -> Vec<Place> {

@@ -13,7 +13,7 @@ use gimli::*;
 use layout::Types;
 pub use layout::{Content, Encoding, Layout};
 
-use crate::{LiveFrame, Storage};
+use crate::{LiveFrame, Storage, lines};
 
 type Bytes = EndianRcSlice<NativeEndian>;
 type Entry = DebuggingInformationEntry<Bytes>;
@@ -35,7 +35,7 @@ pub struct Variable {
     pub pointee: Option<Rc<Layout>>,
     /// Whether the call lies within its scope.
     pub is_in_scope: bool,
-    /// Whether it is a local of an optimized function, so that a nameless temporary may have its place just now.
+    /// Whether it is a local whose place a nameless temporary may have just now.
     pub may_be_displaced: bool,
 }
 
@@ -53,16 +53,16 @@ struct Declared {
     base: Base,
     variable: Variable,
     scope: Code,
+    /// That of its declaration, unless its function is inlined.
+    line: Option<u64>,
 }
 
 /// Addresses of instructions.
 type Code = Rc<[Range<u64>]>;
 
-#[derive(Default)]
 struct Function {
     code: Code,
     base: Option<Base>,
-    is_optimized: bool,
     locals: Vec<Declared>,
 }
 
@@ -74,6 +74,8 @@ struct Module {
     functions: Vec<Function>,
     /// The start and end of each function's pieces, in order, with its index.
     code: Vec<(u64, u64, usize)>,
+    /// The lines of the calls that have been looked up, by their addresses.
+    call_lines: HashMap<u64, u64>,
 }
 
 /// The files that have been read.
@@ -104,26 +106,31 @@ impl Variables {
 
     /// Those of a stack frame that have a fixed place in it.
     pub fn locals(&mut self, frame: &LiveFrame) -> Vec<Variable> {
-        let (Module { functions, code, .. }, call) = (self.module(&frame.call.module), frame.call.offset);
+        let (Module { functions, code, call_lines, .. }, call) =
+            (self.module(&frame.call.module), frame.call.offset);
         let piece = code[..code.partition_point(|&(start, ..)| start <= call)].last();
         let Some(function) = piece.filter(|&&(_, end, _)| call < end).map(|&(.., index)| &functions[index])
         else {
             return Vec::new();
         };
-        let placed = |Declared { base, variable, scope }: &Declared| Variable {
+        // Debug information has a variable's scope begin with its block, and not with its declaration.
+        let find_line =
+            || lines::places(&frame.call).pop().and_then(|it| it.line).map_or(u64::MAX, u64::from);
+        let call_line = *call_lines.entry(call).or_insert_with(find_line);
+        let placed = |Declared { base, variable, scope, line }: &Declared| Variable {
             address: variable.address.wrapping_add(match base {
                 Base::FramePointer => frame.frame_pointer,
                 Base::StackPointer => frame.span.start,
                 _ => frame.span.end,
             }),
-            is_in_scope: scope.iter().any(|code| code.contains(&call)),
-            may_be_displaced: function.is_optimized,
+            is_in_scope: line.is_none_or(|line| line <= call_line)
+                && scope.iter().any(|code| code.contains(&call)),
             ..variable.clone()
         };
         function.locals.iter().map(placed).collect()
     }
 
-    fn module(&mut self, path: &OsStr) -> &Module {
+    fn module(&mut self, path: &OsStr) -> &mut Module {
         self.0.entry(path.to_owned()).or_insert_with(|| Module::read(path))
     }
 }
@@ -131,7 +138,7 @@ impl Variables {
 impl Module {
     fn read(path: &OsStr) -> Self {
         let mut module = Self::default();
-        let Some(dwarf) = crate::lines::debug_information(path.as_ref()) else { return module };
+        let Some(dwarf) = lines::debug_information(path.as_ref()) else { return module };
         for unit in dwarf.units().map_while(|header| dwarf.unit(header.ok()?).ok()) {
             module.read_unit(unit.unit_ref(&dwarf));
         }
@@ -148,7 +155,7 @@ impl Module {
         let (mut entries, mut types) = (unit.entries(), Types::new(unit));
         // The depth, function and code of each scope around the entry.
         let mut scopes = Vec::<(isize, Option<usize>, Code)>::new();
-        let mut common_block = isize::MAX;
+        let (mut common_block, mut producer) = (isize::MAX, String::new());
         while let Some(entry) = entries.next_dfs().ok()? {
             scopes.truncate(scopes.partition_point(|&(depth, ..)| depth < entry.depth()));
             let (function, scope) =
@@ -159,6 +166,7 @@ impl Module {
             }
             common_block = isize::MAX;
             match entry.tag() {
+                DW_TAG_compile_unit => producer = text(unit, entry, DW_AT_producer).unwrap_or_default(),
                 DW_TAG_common_block => common_block = entry.depth(),
                 DW_TAG_subprogram => {
                     let code = code(unit, entry);
@@ -171,21 +179,17 @@ impl Module {
                     self.functions.extend((!code.is_empty()).then(|| Function {
                         code,
                         base,
-                        ..Function::default()
+                        locals: Vec::new(),
                     }));
                 }
                 DW_TAG_lexical_block | DW_TAG_inlined_subroutine => {
                     scopes.push((entry.depth(), function, code(unit, entry)))
                 }
-                // Compilers describe calls only when they optimize.
-                DW_TAG_call_site | DW_TAG_GNU_call_site => {
-                    function.into_iter().for_each(|it| self.functions[it].is_optimized = true)
-                }
                 DW_TAG_variable | DW_TAG_formal_parameter => {
                     let function = function.map(|it| &mut self.functions[it]);
                     let frame = function.as_ref().and_then(|it| it.base);
                     let Some((base, address)) = location(unit, entry, frame) else { continue };
-                    let variable = Variable {
+                    let mut variable = Variable {
                         name: name(unit, entry).unwrap_or_else(|| "a nameless variable".into()).into(),
                         address,
                         layout: types.of(entry),
@@ -194,9 +198,14 @@ impl Module {
                         may_be_displaced: false,
                     };
                     match (base, function.zip(scope)) {
+                        // The linker has dropped it.
+                        (Base::Module, _) if address == 0 => {}
                         (Base::Module, _) => self.statics.push(variable),
                         (_, Some((function, scope))) => {
-                            function.locals.push(Declared { base, variable, scope: scope.clone() })
+                            let is_in_block = !Rc::ptr_eq(scope, &function.code);
+                            variable.may_be_displaced = has_temporaries(&producer, is_in_block);
+                            let line = entry.attr_value(DW_AT_decl_line).and_then(|it| it.udata_value());
+                            function.locals.push(Declared { base, variable, scope: scope.clone(), line })
                         }
                         _ => {}
                     }
@@ -206,6 +215,14 @@ impl Module {
         }
         Some(())
     }
+}
+
+/// Whether a compiler may put a temporary in the place of a local that is declared but not yet in use. Even without
+/// optimization GCC shares places, but Fortran does only within a `BLOCK`, and C has hardly any temporaries.
+fn has_temporaries(producer: &str, is_in_block: bool) -> bool {
+    !lines::has_not_optimized(producer)
+        || producer.starts_with("GNU C++")
+        || producer.starts_with("GNU Fortran") && is_in_block
 }
 
 /// An attribute of an entry, or of the declaration that it completes.
@@ -219,7 +236,11 @@ fn inherited(unit: UnitRef, entry: &Entry, attribute: DwAt) -> Option<AttributeV
 }
 
 fn name(unit: UnitRef, entry: &Entry) -> Option<String> {
-    Some(unit.attr_string(inherited(unit, entry, DW_AT_name)?).ok()?.to_string_lossy().ok()?.into_owned())
+    text(unit, entry, DW_AT_name)
+}
+
+fn text(unit: UnitRef, entry: &Entry, attribute: DwAt) -> Option<String> {
+    Some(unit.attr_string(inherited(unit, entry, attribute)?).ok()?.to_string_lossy().ok()?.into_owned())
 }
 
 /// The linker leaves the code that it has dropped at address 0.

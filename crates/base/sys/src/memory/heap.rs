@@ -31,6 +31,8 @@ pub struct Block {
     pub span: Range<usize>,
     /// Whether it has been freed. A small block that has been may not show that.
     pub is_free: bool,
+    /// Whether it has a mapping of its own. Nothing can confirm that, so its header may be only data that looks like one.
+    pub is_mapped: bool,
 }
 
 /// This process's heap.
@@ -63,8 +65,8 @@ impl Default for Heap {
 }
 
 impl Heap {
-    /// The block in which some bytes begin. If it is free or too short for them, that has been confirmed. Otherwise it
-    /// may be a guess.
+    /// The block in which some bytes begin. If it is free or too short for them, that has been confirmed, unless it
+    /// [is mapped](Block::is_mapped). Otherwise it may be a guess.
     pub fn block(&mut self, bytes: Range<usize>) -> Option<Block> {
         self.reads = MAX_READS.min(self.reads + 1);
         let (mut header, end) = ([0; 2], program_break());
@@ -74,8 +76,11 @@ impl Heap {
         if !(self.start..end).contains(&bytes.start) {
             let is_mapped = has_header && header == [0, size | MAPPED] && size > 0;
             let span = bytes.start..chunk.checked_add(size)?;
-            return (is_mapped && (chunk | size).is_multiple_of(page_size()))
-                .then_some(Block { span, is_free: false });
+            return (is_mapped && (chunk | size).is_multiple_of(page_size())).then_some(Block {
+                span,
+                is_free: false,
+                is_mapped: true,
+            });
         }
         let may_be_chunk =
             has_header && size.is_multiple_of(HEADER) && (2 * HEADER..end - chunk).contains(&size);
@@ -95,7 +100,8 @@ impl Heap {
 
     /// Goes from the first chunk to that which reaches `until`, and finds the one with an address.
     fn walk(&mut self, address: usize, until: usize, end: usize) -> Option<Block> {
-        let (mut words, mut page) = (vec![0; PAGE / WORD], 0);
+        // An allocation would change the heap, so that two walks would not agree.
+        let (mut words, mut page) = ([0; PAGE / WORD], 0);
         let mut size_word = |chunk: usize| {
             if page != chunk / PAGE {
                 (page, self.reads) = (chunk / PAGE, self.reads.checked_sub(1)?);
@@ -119,6 +125,10 @@ impl Heap {
 
 impl Block {
     fn of(chunk: usize, size: usize, next_size: usize) -> Self {
-        Self { span: chunk + HEADER..chunk + size + WORD, is_free: next_size & PREVIOUS_IN_USE == 0 }
+        Self {
+            span: chunk + HEADER..chunk + size + WORD,
+            is_free: next_size & PREVIOUS_IN_USE == 0,
+            is_mapped: false,
+        }
     }
 }
