@@ -87,6 +87,18 @@ impl<'m, L> Comm<'m, L> {
         output(|count| unsafe { MPIX_Comm_ack_failed(self.as_raw(), deaths, count) }).map(|it| it as usize)
     }
 
+    /// Acknowledges all deaths that this rank knows of. It is the older call, `MPIX_Comm_failure_ack`.
+    pub fn acknowledge_all(&self) -> Result {
+        // SAFETY: the handle is live.
+        check(unsafe { MPIX_Comm_failure_ack(self.as_raw()) })
+    }
+
+    /// The members whose deaths this rank has acknowledged: `MPIX_Comm_failure_get_acked`.
+    pub fn acknowledged(&self) -> Result<Group<'m, L>> {
+        // SAFETY: the handle is live.
+        unsafe { Group::new(self.runtime(), |group| MPIX_Comm_failure_get_acked(self.as_raw(), group)) }
+    }
+
     /// The bits that all survivors have set: on an intercommunicator, those of the other group. It fails on all of them
     /// alike if any had not acknowledged a death. Collective.
     pub fn agree(&self, mut flag: u32) -> Result<u32> {

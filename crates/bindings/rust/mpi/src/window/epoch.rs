@@ -4,7 +4,7 @@ use std::mem::{self, ManuallyDrop};
 
 use tutti_error::Result;
 
-use super::{Access, Window};
+use super::{Access, Window, is_fault};
 use crate::buffer::{Contiguous, ContiguousMut, Element, Region, zeroed};
 use crate::ffi::check;
 use crate::op::Accumulate;
@@ -47,7 +47,8 @@ impl<T: Element, L> Window<'_, T, L> {
     pub fn fence(&mut self) -> Result<Epoch<'_, T, L>> {
         // SAFETY: the handle is live, and the assertions hold, as each epoch has two fences of its own.
         unsafe {
-            self.open(|raw| check(MPI_Win_fence(MPI_MODE_NOPRECEDE, raw)))?;
+            let opened = self.open(|raw| check(MPI_Win_fence(MPI_MODE_NOPRECEDE, raw)));
+            self.note_exposure(opened)?;
             Ok(Epoch::new(self, |raw| check(MPI_Win_fence(MPI_MODE_NOSUCCEED, raw))))
         }
     }
@@ -58,8 +59,12 @@ impl<T: Element, L> Window<'_, T, L> {
         // SAFETY: the handles are live.
         unsafe {
             self.open(|raw| check(MPI_Win_post(origins.as_raw(), 0, raw)))?;
-            check(MPI_Win_start(targets.as_raw(), 0, self.raw))?;
-            Ok(Epoch::new(self, |raw| check(MPI_Win_complete(raw)).and_then(|()| check(MPI_Win_wait(raw)))))
+            let started = self.note_exposure(check(MPI_Win_start(targets.as_raw(), 0, self.raw)));
+            if is_fault(&started) {
+                _ = self.close(|raw| check(MPI_Win_wait(raw)));
+            }
+            started?;
+            Ok(Epoch::new(self, |raw| check(MPI_Win_complete(raw)).and(check(MPI_Win_wait(raw)))))
         }
     }
 }
@@ -111,7 +116,7 @@ impl<'e, T: Element, L> Epoch<'e, T, L> {
 
     fn finish(&mut self) -> Result {
         let copies = mem::take(&mut self.copies);
-        self.window.close(self.end)?;
+        self.window.note_exposure(self.window.close(self.end))?;
         for (copy, into) in ManuallyDrop::into_inner(copies) {
             if let Some(into) = into {
                 into.copy_from_slice(&copy);

@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::mem::ManuallyDrop;
 use std::ops::{Deref, DerefMut};
 use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tutti_error::{Result, ensure};
 
@@ -50,13 +51,18 @@ impl<T: Element, L> Window<'_, T, L> {
     }
 
     /// This rank's elements as a slice. It waits until no peer has them locked, and keeps peers out
-    /// meanwhile.
+    /// meanwhile. It fails once a death or a revocation has cut short a fence or a `post_start`.
     pub fn local(&mut self) -> Result<Local<'_, T, L>> {
         self.local_at(self.address, self.lens[self.rank])
     }
 
     /// The same for a part of them, by its exposed address.
     pub(super) fn local_at(&mut self, address: usize, len: usize) -> Result<Local<'_, T, L>> {
+        ensure!(
+            !self.is_exposed.load(Relaxed),
+            RmaSync,
+            "an epoch of the window has been cut short, so peers may still write to it; use a lock and `get`"
+        );
         Ok(Local { _lock: self.lock(self.rank)?, address, len })
     }
 

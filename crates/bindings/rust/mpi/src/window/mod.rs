@@ -71,6 +71,8 @@ pub struct Window<'m, T: Element, L = Funneled> {
     directory: ManuallyDrop<Option<Directory<T>>>,
     /// Still true if the guard was forgotten, or could not close its epoch.
     in_epoch: AtomicBool,
+    /// Whether a death or a revocation has cut short an epoch of active targets, which peers may still be in.
+    is_exposed: AtomicBool,
 }
 
 type Allocate = unsafe extern "C" fn(isize, isize, MPI_Info, MPI_Comm, *mut c_void, *mut MPI_Win) -> c_int;
@@ -157,8 +159,9 @@ impl<'m, T: Element, L> Window<'m, T, L> {
     fn new(comm: &Comm<'m, L>, raw: MPI_Win, lens: Vec<usize>, base: *mut T, memory: Vec<T>) -> Result<Self> {
         let (runtime, rank, memory) = (comm.runtime(), comm.rank(), ManuallyDrop::new(memory));
         let (address, free_key) = (base.expose_provenance(), runtime.deferred().expect_free(comm)?);
-        let (directory, in_epoch) = Default::default();
-        let window = Self { raw, runtime, free_key, rank, lens, address, memory, directory, in_epoch };
+        let (directory, in_epoch, is_exposed) = Default::default();
+        let window =
+            Self { raw, runtime, free_key, rank, lens, address, memory, directory, in_epoch, is_exposed };
         // SAFETY: the handle is live.
         check(unsafe { MPI_Win_set_errhandler(raw, MPI_ERRORS_RETURN) }).map(|()| window)
     }
@@ -239,10 +242,20 @@ impl<'m, T: Element, L> Window<'m, T, L> {
         call(self.raw).map(|()| self.in_epoch.store(true, Relaxed))
     }
 
-    /// Closes the epoch by `call`.
+    /// Closes the epoch by `call`. One that meets a death or a revocation is closed too.
     fn close(&self, call: impl FnOnce(MPI_Win) -> Result) -> Result {
         end_job_if_panicking();
-        call(self.raw).map(|()| self.in_epoch.store(false, Relaxed))
+        let outcome = call(self.raw);
+        if outcome.is_ok() || is_fault(&outcome) {
+            self.in_epoch.store(false, Relaxed);
+        }
+        outcome
+    }
+
+    /// Passes on the outcome of a call that opens or closes an epoch of active targets.
+    fn note_exposure(&self, outcome: Result) -> Result {
+        self.is_exposed.fetch_or(is_fault(&outcome), Relaxed);
+        outcome
     }
 
     /// The rank and the displacement of `len` elements, if they lie within the window.
@@ -299,6 +312,10 @@ impl<'m, T: Element, L> Window<'m, T, L> {
             }
         })
     }
+}
+
+fn is_fault(outcome: &Result) -> bool {
+    outcome.as_ref().is_err_and(|error| error.class().is_fault())
 }
 
 const PROMISES: [&str; 3] = ["no_locks", "same_size", "same_disp_unit"];

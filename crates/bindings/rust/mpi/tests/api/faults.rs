@@ -1,7 +1,7 @@
 //! Jobs that lose a rank.
 
 use tutti_mpi::op::Sum;
-use tutti_mpi::{Any, Class, Mpi, Request, Result};
+use tutti_mpi::{Any, Class, Info, Mpi, Request, Result, Window};
 
 use crate::refusal;
 
@@ -29,7 +29,9 @@ fn recover(mpi: &Mpi) -> Result {
     assert!(tested.test());
     assert_eq!(refusal(tested.wait()), Class::ProcFailed);
     assert_eq!((world.acknowledge(0)?, refusal(world.agree(1))), (0, Class::ProcFailed));
-    assert_eq!(world.acknowledge(usize::MAX)?, 1);
+    assert_eq!(world.acknowledged()?.size(), 0);
+    world.acknowledge_all()?;
+    assert_eq!((world.acknowledged()?.size(), world.acknowledge(usize::MAX)?), (1, 1));
     world.send(7, world.rank())?;
     assert_eq!(world.recv(0, Any)?.0, 7);
     // Nor does a request that is dropped keep the job from ending well.
@@ -44,6 +46,44 @@ fn recover(mpi: &Mpi) -> Result {
     for survivors in [world.shrink()?, world.ishrink()?.wait()?.comm()?] {
         assert_eq!((survivors.size(), survivors.rank()), (3, world.rank().saturating_sub(1)));
         assert_eq!(survivors.allreduce(world.rank(), Sum)?, 5);
+    }
+    Ok(())
+}
+
+#[tutti_mpi::test(ranks = 3, fault_tolerant = true)]
+fn windows_are_freed_after_epochs_that_failed(mpi: Mpi) {
+    lose_a_rank_in_epochs(&mpi).unwrap();
+}
+
+fn lose_a_rank_in_epochs(mpi: &Mpi) -> Result {
+    let world = mpi.world();
+    let new = || Window::create(&world, vec![world.rank()], &Info::NONE);
+    let [mut fenced, mut posted, mut locked, mut late] = [new()?, new()?, new()?, new()?];
+    let all = fenced.group()?;
+    let epochs = [fenced.fence()?, posted.post_start(&all, &all)?];
+    let lock = locked.lock_all()?;
+    if world.rank() == 1 {
+        world.recv(0, 0)?;
+        world.recv(0, 2)?;
+        std::process::exit(9);
+    }
+    world.send(0, 1)?;
+    assert_eq!(refusal(world.recv(0, 1)), Class::ProcFailed);
+
+    for epoch in epochs {
+        assert_eq!(refusal(epoch.close()), Class::ProcFailed);
+    }
+    assert_eq!(refusal(lock.unlock()), Class::ProcFailed);
+    assert_eq!(refusal(late.post_start(&all, &all)), Class::ProcFailed);
+    // A peer that has not heard of the death could still put, so only a window of locks lends its elements.
+    assert_eq!(*locked.local()?, [world.rank()]);
+    for window in [&mut fenced, &mut posted, &mut late] {
+        assert_eq!(refusal(window.local()), Class::RmaSync);
+        assert_eq!(window.lock(world.rank())?.get(9, world.rank(), 0)?, world.rank());
+    }
+    world.shrink()?.barrier()?;
+    for window in [fenced, posted, locked, late] {
+        assert_eq!(refusal(window.free()), Class::ProcFailed);
     }
     Ok(())
 }
