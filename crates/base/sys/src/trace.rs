@@ -104,11 +104,37 @@ fn stop(pid: Pid) -> Option<usize> {
     None
 }
 
+/// The kernel resumes most calls after a stop, but has these fail with `EINTR`. They get the result by which they too start
+/// again unless a handler runs, though with their whole time limit.
+#[cfg(target_arch = "x86_64")]
+fn restart_interrupted_call(pid: Pid, words: &[u64]) {
+    use libc::*;
+    const ERESTARTNOHAND: isize = 514;
+    const WAITS: [c_long; 7] = [
+        SYS_epoll_wait,
+        SYS_epoll_pwait,
+        SYS_epoll_pwait2,
+        SYS_rt_sigtimedwait,
+        SYS_semop,
+        SYS_semtimedop,
+        SYS_io_getevents,
+    ];
+    // On a socket with a time limit.
+    const INPUT: [c_long; 6] = [SYS_accept, SYS_accept4, SYS_read, SYS_readv, SYS_recvfrom, SYS_recvmsg];
+    const OUTPUT: [c_long; 4] = [SYS_write, SYS_writev, SYS_sendto, SYS_sendmsg];
+    let [result, call] = [RAX, ORIG_RAX].map(|register| words[register as usize] as c_long);
+    if result == -c_long::from(EINTR) && WAITS.iter().chain(&INPUT).chain(&OUTPUT).any(|&it| it == call) {
+        request(PTRACE_POKEUSER as _, pid, RAX as usize * size_of::<u64>(), -ERESTARTNOHAND as usize);
+    }
+}
+
 fn open(pid: Pid) -> Option<Tracee> {
     let mut words = [0u64; 64];
     let mut room = libc::iovec { iov_base: words.as_mut_ptr().cast(), iov_len: size_of_val(&words) };
     let address = (&raw mut room).expose_provenance();
     request(libc::PTRACE_GETREGSET as _, pid, libc::NT_PRSTATUS as usize, address).then_some(())?;
+    #[cfg(target_arch = "x86_64")]
+    restart_interrupted_call(pid, &words);
     let mut registers = Registers::default();
     if cfg!(target_arch = "x86_64") {
         // Where the kernel's `user_regs_struct` has rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp and r8 to r15.
