@@ -34,4 +34,7 @@ pub use host::{host, machine};
 pub use load_watch::LoadWatch;
 pub use random::random;
 pub use stdio::{StdioGuard, duplicate_fd};
-pub use time::{local_time, monotonic_resolution, monotonic_time, real_sleep, real_time, thread_cpu_time};
+pub use time::{
+    local_time, monotonic_resolution, monotonic_time, process_cpu_time, real_sleep, real_time,
+    thread_cpu_time,
+};

@@ -35,6 +35,11 @@ pub fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
+/// The CPU time that all threads of this process have used.
+pub fn process_cpu_time() -> Duration {
+    clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
+}
+
 /// The date and time in this host's zone, in a format of `strftime`'s. It is empty if that takes 128 bytes or more.
 pub fn local_time(format: &CStr) -> String {
     let now = clock_gettime(ClockId::Realtime).tv_sec as libc::time_t;

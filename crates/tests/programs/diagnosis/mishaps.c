@@ -3,7 +3,9 @@
 #include "check.h"
 #include <pthread.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
 #define APART __attribute__((noinline)) static
@@ -62,10 +64,27 @@ static void only_poll(void) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static void *work(void *unused) {
+    for (time_t began = time(NULL); time(NULL) < began + 13;) continue;
+    return is_over = 1, unused;
+}
+
+/* Each rank polls while another thread of rank 0 computes for longer than a warning takes. */
+static void poll_beside_worker(void) {
+    int flag = 0;
+    pthread_t worker;
+    if (rank == 0) pthread_create(&worker, NULL, work, NULL);
+    while (!is_over && !flag) MPI_Iprobe(0, 0, WORLD, &flag, MPI_STATUS_IGNORE), usleep(1000);
+    if (rank == 0) pthread_join(worker, NULL), MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+    if (rank == 1) MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
 /* Rank 0 computes until SIGUSR1. Nothing else may cut short the sleep of rank 1. */
-static void keep_running(void) {
+static void keep_running(const char *way) {
+    struct epoll_event event;
     if (rank == 0) compute();
-    if (rank == 1) sleep(100); /* sleep */
+    if (rank == 1 && !strcmp(way, "runs")) sleep(100);                                  /* sleep */
+    if (rank == 1 && !strcmp(way, "epoll")) epoll_wait(epoll_create(1), &event, 1, -1); /* epoll */
     CHECK(is_over);
 }
 
@@ -81,7 +100,8 @@ int main(int argc, char **argv) {
     MPI_Barrier(WORLD);
     if (rank == 0) puts("started");
     if (!strcmp(way, "polls")) only_poll();
-    if (!strcmp(way, "runs")) keep_running();
+    if (!strcmp(way, "worker")) poll_beside_worker();
+    if (!strcmp(way, "runs") || !strcmp(way, "epoll")) keep_running(way);
     if (rank == size - 1) go_wrong(way);                              /* main */
     MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_DOUBLE, MPI_SUM, WORLD); /* allreduce */
     return MPI_Finalize();

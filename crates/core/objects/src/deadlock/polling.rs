@@ -4,7 +4,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use tutti_sys::thread_cpu_time;
+use tutti_sys::{process_cpu_time, thread_cpu_time};
 use tutti_transport::Transport;
 
 use super::{Awaited, CHECK_INTERVAL};
@@ -35,6 +35,8 @@ struct Sample {
     time: Duration,
     thread: usize,
     cpu_time: Duration,
+    /// That of the other threads, which may be computing what this one waits for.
+    others_cpu_time: Duration,
     activity: u64,
 }
 
@@ -62,11 +64,14 @@ impl Process {
         }
         polling.count.set(untimed + 1);
         let activity = self.engines(|engine| engine.activity()).sum();
-        let now = Sample { time, thread: lock::thread_id(), cpu_time: thread_cpu_time(), activity };
+        let cpu_time = thread_cpu_time();
+        let others_cpu_time = process_cpu_time().saturating_sub(cpu_time);
+        let now = Sample { time, thread: lock::thread_id(), cpu_time, others_cpu_time, activity };
         polling.last.set(now);
         let used = now.cpu_time.saturating_sub(last.cpu_time);
         let only_polls = used < BUSY_LOOP * polls || used < (SLEEPING_LOOP * polls).min(elapsed / 10);
-        if only_polls && (now.thread, now.activity) == (last.thread, last.activity) {
+        let others_idle = now.others_cpu_time.saturating_sub(last.others_cpu_time) < elapsed / 10;
+        if only_polls && others_idle && (now.thread, now.activity) == (last.thread, last.activity) {
             self.take_part(polling.since.get(), true, awaited);
         } else {
             polling.since.set(time);
