@@ -17,7 +17,15 @@ pub const SIGNALS: [c_int; 5] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 
 /// What each did before, if [`on_crash`] has ever taken its place.
-static BEFORE: [OnceLock<libc::sigaction>; SIGNALS.len()] = [const { OnceLock::new() }; SIGNALS.len()];
+static BEFORE: [OnceLock<Before>; SIGNALS.len()] = [const { OnceLock::new() }; SIGNALS.len()];
+
+struct Before {
+    action: libc::sigaction,
+    /// Whether it [may be Rust's](may_be_rusts), and so must run first.
+    runs_first: bool,
+}
+
+const FLAGS: c_int = libc::SA_SIGINFO | libc::SA_ONSTACK;
 
 static HOOK: OnceLock<fn(Crash)> = OnceLock::new();
 
@@ -42,9 +50,10 @@ pub unsafe fn intercept(hook: fn(Crash)) {
     _ = HOOK.set(hook);
     for (signal, before) in SIGNALS.into_iter().zip(&BEFORE) {
         let current = action(signal);
-        if only_dies(&current) && before.get_or_init(|| current).sa_sigaction == current.sa_sigaction {
-            let sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-            let new = libc::sigaction { sa_sigaction: handler(), sa_flags, ..current };
+        let runs_first = may_be_rusts(signal, &current);
+        let first = || before.get_or_init(|| Before { action: current, runs_first });
+        if (runs_first || only_dies(&current)) && first().action.sa_sigaction == current.sa_sigaction {
+            let new = libc::sigaction { sa_sigaction: handler(), sa_flags: FLAGS, ..current };
             // SAFETY: the handler has the form that the flags ask for, and the caller vouches for the hook.
             unsafe { replace_action(signal, Some(&new)) };
         }
@@ -60,9 +69,13 @@ pub fn restore() {
     for (signal, before) in SIGNALS.into_iter().zip(&BEFORE) {
         if action(signal).sa_sigaction == handler() {
             // SAFETY: the signal had this action before.
-            unsafe { replace_action(signal, before.get()) };
+            unsafe { replace_action(signal, before.get().map(|it| &it.action)) };
         }
     }
+}
+
+fn before(signal: c_int) -> Option<&'static Before> {
+    SIGNALS.iter().zip(&BEFORE).find(|it| *it.0 == signal)?.1.get()
 }
 
 /// The stack on which a thread's handlers run, until that thread ends.
@@ -78,9 +91,11 @@ impl SignalStack {
         }
     }
 
-    /// Gives none if the thread has one.
+    /// Gives none if the thread has one, except for Rust's, which is too small to unwind on.
     fn install() -> Option<Self> {
-        (Self::current().ss_flags == libc::SS_DISABLE).then_some(())?;
+        let (current, is_rust) = (Self::current(), before(libc::SIGSEGV).is_some_and(|it| it.runs_first));
+        let is_too_small = is_rust && current.ss_flags == 0 && current.ss_size < SIGNAL_STACK_BYTES;
+        (current.ss_flags == libc::SS_DISABLE || is_too_small).then_some(())?;
         let stack = Self(DefaultStack::new(SIGNAL_STACK_BYTES).ok()?);
         // SAFETY: the memory stays until the thread no longer has it as its stack.
         unsafe { libc::sigaltstack(&stack.description(0), ptr::null_mut()) };
@@ -112,6 +127,16 @@ fn handler() -> libc::sighandler_t {
 extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     // A program may have put this handler back without its flags, or may call it from its own.
     let current = action(signal);
+    if let Some(before) = before(signal).filter(|it| it.runs_first) {
+        type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+        // SAFETY: its flags ask for this form, and it gets what it would have got in this one's place.
+        unsafe { mem::transmute::<usize, Handler>(before.action.sa_sigaction)(signal, info, context) };
+        if action(signal).sa_sigaction != libc::SIG_DFL {
+            return;
+        }
+        // SAFETY: the signal had this action a moment ago.
+        unsafe { replace_action(signal, Some(&current)) };
+    }
     let has_info = current.sa_sigaction == handler() && current.sa_flags & libc::SA_SIGINFO != 0;
     // SAFETY: with SA_SIGINFO the kernel has filled in the record.
     let fault = has_info.then(|| unsafe { fault(signal, &*info) }).flatten();
@@ -130,10 +155,10 @@ extern "C" fn on_crash(signal: c_int, info: *mut libc::siginfo_t, context: *mut 
     // If the hook has crashed, the process still dies of its own signal.
     let interrupted = FIRST.get().filter(|first| !is_first && first.0 == thread::id());
     let signal = interrupted.map_or(signal, |first| first.1);
-    let before = SIGNALS.iter().zip(&BEFORE).find(|it| *it.0 == signal).and_then(|it| it.1.get());
-    // SAFETY: the signal had this action before.
+    let default = libc::sigaction { sa_sigaction: libc::SIG_DFL, ..current };
+    // SAFETY: the action is the default, or one that the signal had before.
     unsafe {
-        replace_action(signal, before);
+        replace_action(signal, before(signal).map(|it| if it.runs_first { &default } else { &it.action }));
         // A bad access happens again on return, and so a core file has its address. But the hook may have had memory
         // mapped, perhaps just where the program had freed some.
         if !(interrupted.is_none() && fault.is_some_and(|(address, _)| is_unmapped(address))) {
@@ -189,6 +214,16 @@ fn is_unmapped(address: usize) -> bool {
     let page = address - address % rustix::param::page_size();
     // SAFETY: mincore takes any page, and writes one byte for it.
     unsafe { libc::mincore(page as *mut c_void, 1, &mut 0) != 0 }
+}
+
+/// Whether an action looks like that of Rust's runtime, in a program that has this library built in. It aborts on a stack
+/// overflow, and leaves any other fault to the default action. A program's own may look the same, and survive.
+fn may_be_rusts(signal: c_int, action: &libc::sigaction) -> bool {
+    const OTHER_FLAGS: c_int = libc::SA_NODEFER | libc::SA_RESETHAND | libc::SA_RESTART;
+    [libc::SIGSEGV, libc::SIGBUS].contains(&signal)
+        && action.sa_flags & (FLAGS | OTHER_FLAGS) == FLAGS
+        && action.sa_sigaction != handler()
+        && dynamic::file_at(action.sa_sigaction).is_some_and(|file| Some(file) == dynamic::file_at(handler()))
 }
 
 /// Whether an action is the default, or GNU Fortran's backtrace. Other runtimes, such as Java's, survive these signals.

@@ -1,6 +1,7 @@
 //! A rank that fails ends the job, while the others wait for it. The test's failure shows its output.
 
-use std::{mem, panic, thread};
+use std::hint::black_box;
+use std::{mem, panic, ptr, thread};
 
 use tutti_mpi::{Info, Mpi, Result, Window, scope};
 
@@ -46,6 +47,27 @@ fn an_error_with_a_window_open() -> Result {
         let _window = Window::<u8>::allocate(&mpi.world(), 1, &Info::NONE)?;
         on_rank_1(&mpi, || mpi.world().send(1, 99).map(drop))
     })
+}
+
+#[tutti_mpi::test(ranks = 2)]
+#[should_panic(expected = "address 0x10 is not mapped: a null pointer\n  at ")]
+fn a_crash_has_its_stack(mpi: Mpi) -> Result {
+    on_rank_1(&mpi, || {
+        // SAFETY: none; the process is to die of it.
+        unsafe { ptr::without_provenance_mut::<u8>(16).write_volatile(1) };
+        Ok(())
+    })
+}
+
+#[tutti_mpi::test(ranks = 2)]
+#[should_panic(expected = "(api::ending::recurse), ")]
+fn so_has_a_stack_overflow(mpi: Mpi) -> Result {
+    on_rank_1(&mpi, || mpi.world().send(recurse(0), 0).map(drop))
+}
+
+#[inline(never)]
+fn recurse(depth: u64) -> u64 {
+    if black_box(true) { black_box(recurse(depth + 1)) + 1 } else { 0 }
 }
 
 #[tutti_mpi::test(ranks = 1)]
