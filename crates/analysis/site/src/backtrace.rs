@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::origin::{is_interpreter, is_mpi, is_shared_library, mpi_call, users_line_in_script};
+use crate::origin::{
+    is_c_library, is_interpreter, is_mpi, is_shared_library, mpi_call, users_line_in_script,
+};
 use crate::place::file_name;
 use crate::{CallStack, Place};
 
@@ -33,8 +35,7 @@ pub struct Backtrace {
 
 /// Whether it is the C library's code that starts a program or a thread.
 fn is_start(place: &Place) -> bool {
-    let module = file_name(&place.module);
-    module.starts_with("libc.so") || module.starts_with("ld-") || place.function.as_deref() == Some("_start")
+    is_c_library(&place.module) || place.function.as_deref() == Some("_start")
 }
 
 impl Backtrace {

@@ -11,6 +11,11 @@ pub fn is_mpi_library(path: &str) -> bool {
         .is_some_and(|it| matches!(it, "" | "cxx" | "_cxx" | "fort" | "_mpifh") || it.starts_with("_usempi"))
 }
 
+/// Whether a file is named as the C library or its loader.
+pub fn is_c_library(path: &str) -> bool {
+    ["libc.so", "ld-"].iter().any(|start| file_name(path).starts_with(start))
+}
+
 /// The function of MPI's C interface that it is in: Tutti's, one of its paths, or a profiling tool's wrapper.
 pub fn mpi_call(place: &Place) -> Option<&str> {
     let name = place.function.as_deref()?.rsplit("::").next()?;

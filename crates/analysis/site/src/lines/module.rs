@@ -1,19 +1,22 @@
 //! The symbols and debug information of one ELF file.
 
 use std::borrow::Cow;
+use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::ops::Range;
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use addr2line::{Context, demangle_auto};
 use elf::ElfStream;
-use elf::abi::STT_FUNC;
+use elf::abi::{ELFCOMPRESS_ZLIB, STT_FUNC};
 use elf::endian::AnyEndian;
 use gimli::{Dwarf, EndianRcSlice, NativeEndian, SectionId};
+use miniz_oxide::inflate::decompress_to_vec_zlib_with_limit;
 
 use crate::Place;
-use crate::origin::is_mpi_library;
+use crate::origin::{is_c_library, is_mpi_library};
 
 pub type Elf = ElfStream<AnyEndian, File>;
 
@@ -21,11 +24,46 @@ pub fn open(path: &Path) -> Option<Elf> {
     Elf::open_stream(File::open(path).ok()?).ok()
 }
 
-/// All that a file has of it.
+/// Where a distribution's packages put debug information.
+const BY_BUILD_ID: &str = "/usr/lib/debug/.build-id";
+
+/// The file itself, or the one to which its debug information has been moved.
+fn open_for_debugging(path: &Path) -> Option<Elf> {
+    let mut elf = open(path)?;
+    separate_file(&mut elf, path).or(Some(elf))
+}
+
+fn separate_file(elf: &mut Elf, path: &Path) -> Option<Elf> {
+    // The C library is in every stack, and its lines would pass for the user's in a program that has none.
+    let is_wanted = !is_c_library(&path.to_string_lossy());
+    (is_wanted && elf.section_header_by_name(".debug_info").ok()?.is_none()).then_some(())?;
+    let (id, folder) = (build_id(elf)?, path.parent()?);
+    let digits = String::from_iter(id.iter().map(|byte| format!("{byte:02x}")));
+    let (first, rest) = digits.split_at_checked(2)?;
+    let mut paths = vec![PathBuf::from(format!("{BY_BUILD_ID}/{first}/{rest}.debug"))];
+    if let Ok(name) = CStr::from_bytes_until_nul(&section(elf, ".gnu_debuglink").unwrap_or_default()) {
+        let name = OsStr::from_bytes(name.to_bytes());
+        paths.extend([folder.join(name), folder.join(".debug").join(name)]);
+    }
+    let mut files = paths.iter().filter_map(|path| open(path));
+    files.find_map(|mut file| (build_id(&mut file)? == id).then_some(file))
+}
+
+fn build_id(elf: &mut Elf) -> Option<Vec<u8>> {
+    // The note's three numbers, and "GNU".
+    const HEADER_BYTES: usize = 16;
+    Some(section(elf, ".note.gnu.build-id")?.get(HEADER_BYTES..)?.into())
+}
+
+/// All that there is for a file.
 pub fn debug_information(path: &Path) -> Option<Dwarf<EndianRcSlice<NativeEndian>>> {
     // No report shows the lines or variables of Tutti itself.
-    let mut elf = open(path).filter(|_| !is_mpi_library(&path.to_string_lossy()))?;
-    Dwarf::load(|id| section(&mut elf, id)).ok()
+    (!is_mpi_library(&path.to_string_lossy())).then_some(())?;
+    let mut elf = open_for_debugging(path)?;
+    let load = |id: SectionId| {
+        Ok::<_, ()>(EndianRcSlice::new(section(&mut elf, id.name()).unwrap_or_default(), NativeEndian))
+    };
+    Dwarf::load(load).ok()
 }
 
 pub struct Module {
@@ -36,7 +74,7 @@ pub struct Module {
 
 impl Module {
     pub fn read(path: &Path) -> Self {
-        let mut elf = open(path);
+        let mut elf = open_for_debugging(path);
         Self {
             path: path.to_string_lossy().into(),
             functions: elf.as_mut().and_then(functions).unwrap_or_default(),
@@ -98,11 +136,14 @@ fn functions(elf: &mut Elf) -> Option<Vec<(Range<u64>, String)>> {
     Some(functions.collect())
 }
 
-/// A section that is missing or compressed reads as empty.
-fn section(elf: &mut Elf, id: SectionId) -> Result<EndianRcSlice<NativeEndian>, elf::ParseError> {
-    let bytes = match elf.section_header_by_name(id.name())?.copied() {
-        Some(header) if let (bytes, None) = elf.section_data(&header)? => Rc::from(bytes),
-        _ => Rc::default(),
-    };
-    Ok(EndianRcSlice::new(bytes, NativeEndian))
+/// Its bytes, unless it is missing, damaged, or compressed with anything but zlib.
+fn section(elf: &mut Elf, name: &str) -> Option<Rc<[u8]>> {
+    let header = *elf.section_header_by_name(name).ok()??;
+    match elf.section_data(&header).ok()? {
+        (bytes, None) => Some(bytes.into()),
+        (bytes, Some(it)) if it.ch_type == ELFCOMPRESS_ZLIB => {
+            decompress_to_vec_zlib_with_limit(bytes, it.ch_size as usize).ok().map(Rc::from)
+        }
+        _ => None,
+    }
 }
