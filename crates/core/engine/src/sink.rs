@@ -38,7 +38,7 @@ impl Sink {
 
     /// `into` is contiguous, and as long as the operand in `fusion`.
     pub(crate) fn fused(into: Buffer, fusion: Fusion) -> Self {
-        Self { buffer: into, fusion: Some(fusion), exact: false, flow: Flow::Even }
+        Self { buffer: into, fusion: Some(fusion), exact: true, flow: Flow::Even }
     }
 
     #[inline(always)]

@@ -7,7 +7,14 @@ int main(void) {
     int *values = sequence(size + 2, 0), *ones = sequence(size, 0), *places = sequence(size, 0);
     FOR(i, size) ones[i] = 1;
     FAILS(rank == 0 ? MPI_SUCCESS : MPI_ERR_COUNT, MPI_Bcast(values, rank == 0 ? 1 : 2, MPI_INT, 0, WORLD));
-    FAILS(rank == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE, MPI_Bcast(values, rank == 0 ? 2 : 1, MPI_INT, 0, WORLD));
+    FAILS(rank == 0 ? MPI_SUCCESS : MPI_ERR_TRUNCATE,
+          MPI_Bcast(values, rank == 0 ? 2 : 1, MPI_INT, 0, WORLD));
+    if (size == 2) {
+        FAILS(rank == 0 ? MPI_ERR_COUNT : MPI_ERR_TRUNCATE,
+              rank == 0 ? MPI_Allreduce(ones, values, 1, MPI_INT, MPI_SUM, WORLD) : MPI_Barrier(WORLD));
+        FAILS(rank == 0 ? MPI_ERR_COUNT : MPI_ERR_TRUNCATE,
+              MPI_Allreduce(MPI_IN_PLACE, values, 2 - rank, MPI_INT, MPI_SUM, WORLD));
+    }
 
     FAILS(MPI_ERR_BUFFER, MPI_Allgather(values + rank, 1, MPI_INT, values, 1, MPI_INT, WORLD));
     FAILS(MPI_ERR_BUFFER, MPI_Allgatherv(values + rank, 1, MPI_INT, values, ones, places, MPI_INT, WORLD));

@@ -49,6 +49,24 @@ fn each_kind_of_crash_is_placed() {
 }
 
 #[test]
+fn debug_information_may_be_compressed_or_in_another_file() {
+    let copy = program().with_file_name("stripped");
+    let objcopy = |options: &[&str], output| {
+        let mut objcopy = Command::new("objcopy");
+        run(objcopy.current_dir(copy.parent().unwrap()).args(options).arg(program()).arg(output)).succeeds();
+    };
+    let crash = || run(mpiexec(2).arg(&copy).arg("null")).exits_with(SEGMENTATION_FAULT);
+    objcopy(&["--compress-debug-sections=zlib"], "stripped");
+    crash().says(&null_store());
+    objcopy(&["--only-keep-debug", "--compress-debug-sections=zlib"], "stripped.debug");
+    objcopy(&["--strip-all", "--add-gnu-debuglink=stripped.debug"], "stripped");
+    crash().says(&null_store());
+    // It may be that of another build.
+    objcopy(&["--only-keep-debug", "--remove-section=.note.gnu.build-id"], "stripped.debug");
+    crash().says("pointer\n  at stripped+0x");
+}
+
+#[test]
 fn a_programs_own_handler_is_left_alone() {
     let outcome = goes_wrong("handled").exits_with(42);
     assert!(!outcome.stderr.contains("mishaps.c"), "{outcome}");
@@ -104,10 +122,11 @@ fn a_library_in_between_is_named() {
 #[test]
 fn ranks_in_different_collectives_are_told_so() {
     let in_barrier = format!(" in MPI_Barrier at {} (go_wrong)", line("barrier"));
-    let two = goes_wrong("barrier")
-        .fails()
-        .says("the ranks' calls do not match: rank 0 sent 8 bytes, but this call expects 0");
-    two.says(&format!("\n  rank 1 has failed{in_barrier}"));
+    let two = goes_wrong("barrier").fails().says("the ranks' calls do not match: ");
+    // Both fail, and either may be the first.
+    let causes = ["rank 0 sent 8 bytes, but this call expects 0", "rank 1 sent 0 bytes, but 8 were expected"];
+    assert!(causes.iter().any(|cause| two.stderr.contains(cause)), "{two}");
+    two.says(&line("barrier"));
     let four = run(mpiexec(4).arg(program()).arg("barrier")).fails().says("the ranks' calls do not match: ");
     // A rank that gets no core for a second cannot tell where it is.
     if !four.stderr.contains("not waiting long") {

@@ -121,7 +121,7 @@ impl Collectives {
     ) -> Schedule {
         let stamp = Cell::new(self.next_stamp(series));
         let tag = self.next_tag(collective, series);
-        let exact = matches!(collective, Collective::Bcast { .. });
+        let exact = reducer.is_some() || matches!(collective, Collective::Bcast { .. });
         Schedule {
             exact,
             flow: self.flow(collective, series),
