@@ -60,14 +60,14 @@ fn a_crash_has_its_stack(mpi: Mpi) -> Result {
 }
 
 #[tutti_mpi::test(ranks = 2)]
-#[should_panic(expected = "(api::ending::recurse), ")]
-fn so_has_a_stack_overflow(mpi: Mpi) -> Result {
+#[should_panic(expected = "has overflowed its stack")]
+fn rust_still_reports_a_stack_overflow(mpi: Mpi) -> Result {
     on_rank_1(&mpi, || mpi.world().send(recurse(0), 0).map(drop))
 }
 
 #[inline(never)]
 fn recurse(depth: u64) -> u64 {
-    if black_box(true) { black_box(recurse(depth + 1)) + 1 } else { 0 }
+    if black_box(true) { black_box(recurse(depth + 1)) + 1 } else { depth }
 }
 
 #[tutti_mpi::test(ranks = 1)]
