@@ -158,6 +158,10 @@ unsafe fn count<const SAMPLES: bool>(routine: Routine, given: &[u64; MAX_PARAMET
 /// As [`call`], with records.
 #[inline(never)]
 unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c_int {
+    if is_datatype_query(routine.row()) && with_recorder(|recorder, _| recorder.may_skip_queries()) {
+        // SAFETY: passed on from the caller.
+        return unsafe { run(given) };
+    }
     let script = script_place(|recording| recording.check);
     let (mut call, start) = with_recorder(|recorder, mpi| {
         // SAFETY: the caller vouches for the arguments.
@@ -176,6 +180,11 @@ unsafe fn record(routine: Routine, given: &[u64; MAX_PARAMETERS], run: Run) -> c
     code
 }
 
+/// Whether a call only reads a datatype. Programs make such calls for each element of a buffer.
+fn is_datatype_query(row: Row) -> bool {
+    matches!(row, Row::TypeSize | Row::TypeGetExtent | Row::TypeGetTrueExtent | Row::TypeGetEnvelope)
+}
+
 #[cold]
 fn charge_site(at: &mut At, ticks: u64) {
     let script = script_place(|_| at.site == 0);
@@ -186,7 +195,7 @@ fn charge_site(at: &mut At, ticks: u64) {
 /// in an MPI call until this one has gone on.
 fn script_place(is_wanted: impl FnOnce(Recording) -> bool) -> Option<Place> {
     let is_wanted = |recorder: &mut Recorder, _| {
-        is_wanted(recorder.output.recording) && recorder.threads.number() == 0 && recorder.threads.is_alone()
+        is_wanted(recorder.output.recording) && recorder.threads.is_only_caller()
     };
     (has_python() && with_recorder(is_wanted)).then(python_place)?
 }
@@ -283,6 +292,12 @@ impl Recorder {
         let bytes = if code == abi::MPI_SUCCESS { self.requests.bytes_started(args) } else { 0 };
         self.output.writer.leave(args.routine, [start, end], bytes);
         (bytes, self.sampler.sample(args.routine, end.saturating_sub(start)))
+    }
+
+    /// The checker would learn nothing from a query but its thread, and its failure comes by the hooks.
+    fn may_skip_queries(&mut self) -> bool {
+        let Recording { profile, trace, .. } = self.output.recording;
+        !profile && !trace && self.threads.is_only_caller()
     }
 
     fn now_at(&mut self, routine: Routine) -> At {

@@ -47,6 +47,11 @@ impl Threads {
         self.numbers.len() == 1
     }
 
+    /// Whether no thread but this one has called MPI.
+    pub fn is_only_caller(&mut self) -> bool {
+        self.number() == 0 && self.is_alone()
+    }
+
     pub fn leave(&mut self, at: &At) {
         self.inside.retain(|other| (other.thread, other.time) != (at.thread, at.time));
     }
