@@ -14,7 +14,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use tutti_error::{Class, Error, Result, ensure, error};
 use tutti_objects::{Comm, NeedKind};
 
-use crate::epoch::SHARED_LOCK_DEFERRAL;
+use crate::epoch::{SHARED_LOCK_DEFERRAL, TargetEpoch};
 use crate::memory::Memory;
 use crate::signal::Signal;
 use crate::{Epochs, LockType, Synchronizer, Window};
@@ -83,7 +83,9 @@ impl Window {
         }
         self.wait_for(NeedKind::Lock, move || vec![rank], is_over);
         own.take_grant(rank);
+        // Another rank may hold the lock, and an unlock would pass it to a third that has not yet heard of the fault.
         self.require_target(rank)
+            .inspect_err(|_| self.targets[rank as usize].access.set(TargetEpoch::Unchecked))
     }
 
     /// Others may still use memory that all ranks map, so the last survivor gives it back.
