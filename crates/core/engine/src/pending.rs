@@ -115,9 +115,9 @@ impl<T: Transport> Engine<T> {
         peers
     }
 
-    /// Whether bytes are on their way that no count of frames would show, or a collective is about to fail by itself.
+    /// Whether bytes are on their way that no count of frames would show, or a call is about to fail by itself.
     pub fn is_moving(&mut self) -> bool {
-        self.faults.is_polled || !(self.gets.is_empty() && self.is_flushed())
+        self.faults.is_polled || self.transport.has_suspects() || !(self.gets.is_empty() && self.is_flushed())
     }
 
     /// A number that grows whenever a message or a publication leaves, or a message has to be kept.

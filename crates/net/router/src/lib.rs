@@ -206,6 +206,10 @@ impl Transport for Router {
         self.deaths.as_ref().is_some_and(|deaths| deaths.has_news())
     }
 
+    fn has_suspects(&self) -> bool {
+        self.network.as_ref().is_some_and(|network| network.losses.has_suspects())
+    }
+
     fn take_ended(&mut self) -> Vec<(Peer, End)> {
         self.look_for_dead_ranks();
         let mut ended = self.shm.take_ended();

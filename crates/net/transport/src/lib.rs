@@ -226,6 +226,11 @@ pub trait Transport: Frames {
         false
     }
 
+    /// Whether some peer is out of reach, which will soon end it or the job. No wait is then a deadlock.
+    fn has_suspects(&self) -> bool {
+        false
+    }
+
     /// Peers that have ended since the last call, and whose end no launcher would act on. In a fault-tolerant job
     /// that includes each of its own ranks that has died. What a peer had sent can be taken until it is forgotten.
     fn take_ended(&mut self) -> Vec<(Peer, End)>;

@@ -17,6 +17,7 @@ pub const TESTS: &[Test] = &[
     ("deaths/abort", an_abort_ends_only_its_communicator),
     ("deaths/crash", a_crash_is_one_line_with_its_place),
     ("deaths/reset", of_two_ranks_that_lose_their_connection_one_is_killed),
+    ("deaths/reset_without_flag", without_the_flag_a_lost_connection_is_no_deadlock),
     ("deaths/deadlock", a_deadlock_of_the_survivors_is_reported),
     ("deaths/check", the_checker_blames_nothing_on_a_death),
     ("example/heat_ft", heat_loses_ranks_and_equals_its_serial_result),
@@ -129,6 +130,13 @@ fn a_crash_is_one_line_with_its_place() {
 fn of_two_ranks_that_lose_their_connection_one_is_killed() {
     let outcome = run(named(2, "job/survivors").arg("reset").env("TUTTI_TRANSPORT", "tcp")).succeeds();
     outcome.prints("1 survive\n").says("cannot reach it by tcp: the connection has ended");
+}
+
+fn without_the_flag_a_lost_connection_is_no_deadlock() {
+    let program = Program::named("hosts/silence").binary();
+    let outcome = run(mpiexec(2).arg(program).arg("reset").env("TUTTI_TRANSPORT", "tcp"));
+    assert!(!outcome.stderr.contains("deadlock"), "{outcome}");
+    outcome.exits_with(1).says("by tcp: the connection has ended");
 }
 
 fn a_deadlock_of_the_survivors_is_reported() {

@@ -40,9 +40,17 @@ impl Losses {
         Self { in_shards: self.in_shards.clone(), ..Self::default() }
     }
 
-    /// Whether frames may have been dropped for a peer of whose end the launcher is yet to tell. So no wait is a deadlock yet.
+    /// Whether frames may have been dropped for a peer of whose end the launcher is yet to tell.
     pub fn awaits_verdict(&self) -> bool {
         !self.to_expel.is_empty()
+    }
+
+    /// Whether some peer is out of reach, which will soon end it or the job.
+    pub fn has_suspects(&self) -> bool {
+        self.awaits_verdict()
+            || self.first_death.is_some()
+            || !self.absent.is_empty()
+            || !self.in_shards.lock().unwrap_or_else(PoisonError::into_inner).is_empty()
     }
 
     pub fn drop_suspicion(&mut self, peer: Peer) {
