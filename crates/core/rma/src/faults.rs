@@ -59,10 +59,14 @@ impl Window {
 
     /// Takes a target's lock from the ranks that have died, unless they are still only `known` many. Its words are mapped.
     pub(crate) fn evict_dead(&self, target: u32, known: &mut usize) {
-        let count = self.comm.process.engine().dead_peers().len();
+        if self.comm.process.engine().dead_peers().is_empty() {
+            return;
+        }
+        // The engine forgets dead peers that nothing uses, so only the count of the window's own never falls.
+        let dead = || (0..self.comm.size()).filter(|&rank| self.has_died(rank));
+        let count = dead().count();
         if std::mem::replace(known, count) != count {
-            let dead = (0..self.comm.size()).filter(|&rank| self.has_died(rank));
-            dead.for_each(|rank| self.deliver(rank, target, Signal::Died));
+            dead().for_each(|rank| self.deliver(rank, target, Signal::Died));
         }
     }
 
