@@ -4,7 +4,7 @@ mod channel;
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::time::{Duration, Instant};
 
 pub use channel::{Receiver, Sender, channel};
@@ -73,7 +73,14 @@ impl Epoll {
         &self,
         room: &'a mut [MaybeUninit<Event>],
     ) -> impl Iterator<Item = (u64, EventFlags)> + use<'a> {
-        let events = epoll::wait(&self.0, room, Some(&Timespec::default())).map_or(&mut [][..], |it| it.0);
+        // rustix leaves the last argument unset, which Valgrind reports, and libc's function is a cancellation point.
+        let (fd, zero) = (self.0.as_raw_fd() as usize, 0_usize);
+        // SAFETY: an `Event` is the kernel's struct. The kernel writes at most `room.len()`, and says how many.
+        let events = unsafe {
+            let count =
+                libc::syscall(libc::SYS_epoll_pwait, fd, room.as_mut_ptr(), room.len(), zero, zero, zero);
+            room[..count.try_into().unwrap_or(0)].assume_init_ref()
+        };
         events.iter().map(|&Event { flags, data }| (data.u64(), flags))
     }
 
