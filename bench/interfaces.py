@@ -6,6 +6,7 @@ over that through C and the standard ABI. rust.rs does the same for the Rust cra
 """
 
 import contextlib
+import os
 import subprocess
 import sys
 import tempfile
@@ -59,7 +60,9 @@ def main() -> int:
     parser.add_peers()
     parser.add_ranks(default="2")
     parser.add_rounds()
-    parser.add_argument("--python", help="an interpreter that has mpi4py's wheel (default: leave mpi4py out)")
+    parser.add_argument(
+        "--python", type=os.path.abspath, help="the path of a Python with mpi4py's wheel (default: no mpi4py)"
+    )
     args = parser.parse_args()
     cases, tutti, as_theirs = choose(CASES, args.cases), ours(args.prefix, False), drop_in(args.prefix, False)
     others, ratios = peers(args.peers, tcp=False), list[float]()
