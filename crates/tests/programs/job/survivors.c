@@ -37,6 +37,9 @@ int main(int argc, char **argv) {
             bool is_connected = !getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer});
             if (is_connected && peer.ss_family != AF_UNIX) shutdown(fd, SHUT_RDWR);
         }
+        /* A shrink keeps a rank that takes part and dies later, so wait for the death. */
+        int code = MPI_Recv(NULL, 0, MPI_INT, 1 - rank, 0, WORLD, MPI_STATUS_IGNORE);
+        EQUAL(GET(int, MPI_Error_class, code), MPIX_ERR_PROC_FAILED);
     } else if (rank == 2) {
         if (!strcmp(mode, "crash")) *(volatile int *)(argv[argc]) = 1;
         if (!strcmp(mode, "abort-half")) MPI_Abort(half, 5);
