@@ -51,6 +51,7 @@ fn an_error_with_a_window_open() -> Result {
 
 #[tutti_mpi::test(ranks = 2)]
 #[should_panic(expected = "address 0x10 is not mapped: a null pointer\n  at ")]
+#[cfg_attr(feature = "system", ignore = "a shared library leaves the signal to Rust's handler")]
 fn a_crash_has_its_stack(mpi: Mpi) -> Result {
     on_rank_1(&mpi, || {
         // SAFETY: none; the process is to die of it.
