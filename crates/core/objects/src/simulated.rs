@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
 use tutti_coll::Plan;
-use tutti_engine::{OpId, Patience, Schedule, Started};
+use tutti_engine::{Mode, OpId, Patience, Schedule, Started};
 use tutti_error::{Result, ensure};
 pub use tutti_sim_rank::clock as virtual_clock;
-use tutti_transport::simulated::{Alarm, Poll, SimulatedNetwork};
+use tutti_transport::simulated::{Alarm, Poll, SendCall, SimulatedNetwork};
 use tutti_transport::{Frames, Transport};
 
 use crate::{Awaited, Process, lock};
@@ -76,6 +76,21 @@ impl Process {
     /// Does something with the simulated network, if there is one.
     pub fn with_simulated_network<R>(&self, work: impl FnOnce(&mut dyn SimulatedNetwork) -> R) -> Option<R> {
         self.engine().transport().simulated_network().map(work)
+    }
+
+    /// Has the next message pay the overhead of a blocking send.
+    #[cold]
+    pub(crate) fn note_blocking_send(&self, mode: Mode) {
+        let call = if mode == Mode::Synchronous { SendCall::Synchronous } else { SendCall::Blocking };
+        self.with_simulated_network(|network| network.set_send_call(call));
+    }
+
+    /// In a simulation, waits until the sends of this call have paid their overheads.
+    #[inline(always)]
+    pub fn await_overheads(&self) {
+        if self.is_simulated {
+            begin_call();
+        }
     }
 
     fn with_alarm(&self, alarm: Alarm, wait: impl FnOnce()) {

@@ -46,6 +46,18 @@ pub enum Delivery {
     Free,
 }
 
+/// How a program has asked for a send, which decides its overhead.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum SendCall {
+    /// In any way but the two below.
+    #[default]
+    Nonblocking,
+    /// By `MPI_Send` or `MPI_Rsend`.
+    Blocking,
+    /// By `MPI_Ssend`.
+    Synchronous,
+}
+
 /// A message, but for its bytes.
 #[derive(Serialize, Deserialize)]
 pub struct SimulatedMessage {
@@ -109,6 +121,9 @@ pub enum Alarm {
 pub trait SimulatedNetwork {
     /// Whether a standard send of so many bytes is complete at once.
     fn detaches(&self, len: usize) -> bool;
+
+    /// Says which call the next message is of.
+    fn set_send_call(&mut self, call: SendCall);
 
     /// Takes a copy of a message.
     fn send_message(&mut self, to: Peer, message: SimulatedMessage, bytes: &dyn Payload);

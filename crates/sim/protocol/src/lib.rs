@@ -5,6 +5,7 @@
 
 mod memory;
 mod messages;
+mod overheads;
 mod pool;
 mod store;
 mod waiter;
@@ -13,6 +14,7 @@ use std::ffi::{CStr, c_void};
 
 pub use memory::SimulationMemory;
 pub use messages::{Batch, Notice, Pause, RankConfig, Reply, Request};
+pub use overheads::{Overhead, Overheads, Segment};
 pub use store::{PayloadBytes, Store, StoredPayload};
 pub use waiter::Waiter;
 

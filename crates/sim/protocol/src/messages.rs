@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tutti_transport::Header;
 use tutti_transport::simulated::{Alarm, MatchKey, Poll, SimulatedCollective, SimulatedMessage};
 
-use crate::StoredPayload;
+use crate::{Overheads, StoredPayload};
 
 /// A rank's parameters, which it reads when it joins.
 #[derive(Serialize, Deserialize)]
@@ -21,12 +21,14 @@ pub struct RankConfig {
     pub clock_cost: f64,
     /// A standard send of fewer bytes is complete at once.
     pub detached_below: f64,
+    /// What its sends take.
+    pub overheads: Overheads,
 }
 
 /// All that a rank has requested since it was woken.
 #[derive(Serialize, Deserialize)]
 pub struct Batch {
-    /// Each with its time, in order. The last is [`Request::Pause`] or [`Request::Leave`].
+    /// Each with its time. The last is [`Request::Pause`] or [`Request::Leave`].
     pub requests: Vec<(f64, Request)>,
     /// The time that it has spent computing since it joined.
     pub computed: f64,
@@ -97,5 +99,5 @@ pub enum Reply {
 #[expect(missing_docs)]
 pub enum Notice {
     Frame { from: u32, header: Header, payload: StoredPayload },
-    Message { from: u32, serial: u32, payload: StoredPayload },
+    Message { from: u32, serial: u32, payload: StoredPayload, overhead: f64 },
 }

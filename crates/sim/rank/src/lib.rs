@@ -26,7 +26,7 @@ use tutti_sim_protocol::{
     PayloadBytes, RankConfig, Request, SimulationMemory, StoredPayload, VARIABLE, Waiter,
 };
 use tutti_sys::monotonic_time;
-use tutti_transport::simulated::Alarm;
+use tutti_transport::simulated::{Alarm, SendCall};
 use tutti_transport::{Header, Peer};
 
 /// The simulated network, as one rank sees it.
@@ -38,15 +38,18 @@ pub struct Simulated {
     engine_time: f64,
     /// Until when the engine is known to have missed nothing.
     caught_up: f64,
+    /// Until when the overheads of messages keep the rank busy. Nothing that it sends leaves earlier.
+    overheads_end: f64,
+    send_call: SendCall,
     alarm: Alarm,
     requests: Vec<(f64, Request)>,
     /// All frames in the order of their arrival, which is the order that the coordinator matches them in.
     inbox: VecDeque<(Peer, Header, StoredPayload)>,
     /// The frame before those. Only its bytes are mapped, since a process may have only so many mappings.
     opened: Option<(Peer, Header, PayloadBytes<'static>)>,
-    /// By sender and serial number, the messages that have been claimed or have come, but not both.
+    /// By sender and serial number, the messages that have been claimed, or have come with their overheads, but not both.
     claimed: FxHashMap<(u32, u32), Header>,
-    unclaimed: FxHashMap<(u32, u32), StoredPayload>,
+    unclaimed: FxHashMap<(u32, u32), (StoredPayload, f64)>,
     shares_memory: bool,
     has_left: bool,
     is_at_standstill: bool,
@@ -67,6 +70,8 @@ impl Simulated {
             waiter: Waiter::default(),
             engine_time: 0.0,
             caught_up: 0.0,
+            overheads_end: 0.0,
+            send_call: SendCall::default(),
             alarm: Alarm::Never,
             requests: Vec::new(),
             inbox: VecDeque::new(),
@@ -95,7 +100,9 @@ impl Simulated {
     }
 
     fn ask(&mut self, request: Request) {
-        self.requests.push((self.engine_time, request));
+        let is_sent = matches!(request, Request::Frame { .. } | Request::Send { .. });
+        let time = if is_sent { self.engine_time.max(self.overheads_end) } else { self.engine_time };
+        self.requests.push((time, request));
     }
 }
 

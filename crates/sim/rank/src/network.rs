@@ -4,7 +4,7 @@ use std::mem;
 
 use tutti_sim_protocol::{Batch, Notice, Pause, Reply, Request, StoredPayload};
 use tutti_transport::simulated::{
-    Alarm, Delivery, MatchKey, Poll, SimulatedCollective, SimulatedMessage, SimulatedNetwork,
+    Alarm, Delivery, MatchKey, Poll, SendCall, SimulatedCollective, SimulatedMessage, SimulatedNetwork,
 };
 use tutti_transport::{Header, Payload, Peer};
 
@@ -44,12 +44,27 @@ impl Simulated {
         for notice in notices {
             match notice {
                 Notice::Frame { from, header, payload } => self.deliver(from, header, payload),
-                Notice::Message { from, serial, payload } => match self.claimed.remove(&(from, serial)) {
-                    Some(header) => self.deliver(from, header, payload),
-                    None => _ = self.unclaimed.insert((from, serial), payload),
-                },
+                Notice::Message { from, serial, payload, overhead } => {
+                    match self.claimed.remove(&(from, serial)) {
+                        Some(header) => self.receive(from, header, payload, overhead),
+                        None => _ = self.unclaimed.insert((from, serial), (payload, overhead)),
+                    }
+                }
             }
         }
+    }
+
+    /// Keeps the program busy, while its engine goes on matching the receives that are posted.
+    fn pay_overhead(&mut self, seconds: f64) {
+        if seconds > 0.0 {
+            self.overheads_end = self.overheads_end.max(self.engine_time) + seconds;
+            self.clock().advance_to(self.clock().now() + seconds);
+        }
+    }
+
+    fn receive(&mut self, from: u32, header: Header, payload: StoredPayload, overhead: f64) {
+        self.pay_overhead(overhead);
+        self.deliver(from, header, payload);
     }
 
     fn deliver(&mut self, from: u32, header: Header, payload: StoredPayload) {
@@ -62,8 +77,15 @@ impl SimulatedNetwork for Simulated {
         (len as f64) < self.config.detached_below
     }
 
+    fn set_send_call(&mut self, call: SendCall) {
+        self.send_call = call;
+    }
+
     fn send_message(&mut self, Peer(to): Peer, message: SimulatedMessage, bytes: &dyn Payload) {
-        let payload = or_abort(self.memory.store().put(bytes));
+        let (payload, call) = (or_abort(self.memory.store().put(bytes)), mem::take(&mut self.send_call));
+        if message.delivery != Delivery::Free {
+            self.pay_overhead(self.config.overheads.before_send(call, payload.size(), message.fin.is_none()));
+        }
         self.ask(Request::Send { to, message: message.into(), payload });
     }
 
@@ -74,8 +96,8 @@ impl SimulatedNetwork for Simulated {
     }
 
     fn claim(&mut self, Peer(from): Peer, serial: u32, header: Header) {
-        if let Some(payload) = self.unclaimed.remove(&(from, serial)) {
-            return self.deliver(from, header, payload);
+        if let Some((payload, overhead)) = self.unclaimed.remove(&(from, serial)) {
+            return self.receive(from, header, payload, overhead);
         }
         self.claimed.insert((from, serial), header);
         self.ask(Request::Claim { from, serial });
@@ -109,6 +131,7 @@ impl SimulatedNetwork for Simulated {
     }
 
     fn begin_call(&mut self, is_engine_idle: bool) -> Option<f64> {
+        self.send_call = SendCall::default();
         let (now, slack) = (self.clock().now(), if self.clock().counts_cpu() { SLACK } else { EPSILON });
         if self.has_left || is_engine_idle && !self.shares_memory {
             self.caught_up = now;

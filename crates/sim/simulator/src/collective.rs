@@ -15,6 +15,11 @@ pub struct CollectiveState {
     /// The messages to this rank, oldest first, from when one side has come until they are received.
     messages: Vec<Message>,
     last_number: u64,
+    /// How many overheads it must still pay before its next step, and when the last is paid.
+    overheads: u32,
+    overheads_end: f64,
+    /// Whether the overhead of its next send is among those, or has been paid.
+    is_send_charged: bool,
 }
 
 #[derive(Default)]
@@ -57,7 +62,9 @@ impl Model<'_> {
     /// Takes the steps of a collective until it must wait.
     fn take_steps(&mut self, rank: u32) -> Result {
         loop {
-            let CollectiveState { collective: Some(collective), in_flight, .. } = self.collective(rank)
+            self.charge_send(rank);
+            let CollectiveState { collective: Some(collective), in_flight, overheads: 0, .. } =
+                self.collective(rank)
             else {
                 return Ok(());
             };
@@ -79,7 +86,37 @@ impl Model<'_> {
         Ok(())
     }
 
+    /// Starts the overhead of the next step, if that is a send.
+    fn charge_send(&mut self, rank: u32) {
+        let CollectiveState { collective, is_send_charged, .. } = self.collective(rank);
+        if let Some(&CollectiveStep::Send { len, .. }) = collective.as_ref().and_then(|it| it.steps.front())
+            && !std::mem::replace(is_send_charged, true)
+        {
+            self.begin_overhead(rank, self.overheads(rank).isend.at(len));
+        }
+    }
+
+    fn charge_receive(&mut self, rank: u32, len: Option<usize>) {
+        let seconds = len.map_or(0.0, |len| self.overheads(rank).after_receive(len, self.detaches(len)));
+        self.begin_overhead(rank, seconds);
+    }
+
+    fn begin_overhead(&mut self, rank: u32, seconds: f64) {
+        if seconds > 0.0 {
+            let end = self.now.max(self.collective(rank).overheads_end) + seconds;
+            self.collective(rank).overheads_end = end;
+            self.collective(rank).overheads += 1;
+            self.end_overhead_at(rank, end);
+        }
+    }
+
+    pub fn end_overhead(&mut self, rank: u32) -> Result {
+        self.collective(rank).overheads -= 1;
+        self.take_steps(rank)
+    }
+
     fn collective_send(&mut self, from: u32, to: u32, id: (u64, u32), len: usize) -> Result {
+        self.collective(from).is_send_charged = false;
         self.collective(from).in_flight += u32::from(!self.detaches(len));
         let place = self.collective(to).find(from, id, |it| it.len.is_none());
         let message = &mut self.collective(to).messages[place];
@@ -94,6 +131,7 @@ impl Model<'_> {
         let Message { number, len, has_arrived, .. } = collective.messages[place];
         if has_arrived {
             collective.messages.remove(place);
+            self.charge_receive(to, len);
             return Ok(());
         }
         collective.messages[place].is_wanted = true;
@@ -113,6 +151,7 @@ impl Model<'_> {
         let Message { from, len, is_wanted, .. } = messages[place];
         if is_wanted {
             messages.remove(place);
+            self.charge_receive(to, len);
             self.end_step(to)?;
         }
         if len.is_some_and(|len| !self.detaches(len)) { self.end_step(from) } else { Ok(()) }

@@ -7,7 +7,7 @@ use crate::flow::{EventQueue, Network};
 use crate::platform::Platform;
 use rustc_hash::FxHashMap;
 use tutti_error::Result;
-use tutti_sim_protocol::{Batch, Notice, Pause, Reply, Request, StoredPayload};
+use tutti_sim_protocol::{Batch, Notice, Overheads, Pause, Reply, Request, StoredPayload};
 use tutti_transport::Header;
 use tutti_transport::simulated::{Alarm, Delivery, Poll, SimulatedMessage};
 
@@ -50,6 +50,8 @@ enum Event {
     Request(Request),
     /// Expires unless the rank has been woken more often than this by then.
     Alarm(u64),
+    /// The rank has paid for a message of its simulated collective.
+    OverheadEnd,
 }
 
 pub struct Model<'a> {
@@ -123,6 +125,7 @@ impl<'a> Model<'a> {
                         self.expire_alarm(rank, time)
                     }
                     Event::Alarm(_) => {}
+                    Event::OverheadEnd => self.end_overhead(rank)?,
                 }
             }
             if !self.ready.is_empty() {
@@ -298,6 +301,15 @@ impl<'a> Model<'a> {
         self.start_transfer(from, message.to, message.payload.size(), Content::Message(message))
     }
 
+    pub fn overheads(&self, rank: u32) -> &'a Overheads {
+        self.platform.overheads(self.placement.host(rank))
+    }
+
+    /// Has [`Self::end_overhead`] called at that time.
+    pub fn end_overhead_at(&mut self, rank: u32, time: f64) {
+        self.events.add(time, (rank, Event::OverheadEnd));
+    }
+
     /// Whether a message starts without waiting for its receive.
     pub fn is_eager(&self, len: usize) -> bool {
         (len as f64) < self.platform.config.eager_below
@@ -320,7 +332,12 @@ impl<'a> Model<'a> {
     }
 
     fn deliver(&mut self, Message { from, to, serial, fin, delivery, number, payload }: Message) {
-        let (rank, notice) = (&mut self.ranks[to as usize], Notice::Message { from, serial, payload });
+        let overhead = match delivery {
+            Delivery::Free => 0.0,
+            _ => self.overheads(to).after_receive(payload.size(), fin.is_none()),
+        };
+        let (rank, notice) =
+            (&mut self.ranks[to as usize], Notice::Message { from, serial, payload, overhead });
         if delivery == Delivery::Expected {
             rank.last_expected = rank.last_expected.max(number);
         }
@@ -328,6 +345,10 @@ impl<'a> Model<'a> {
             rank.notices.push(notice);
         } else {
             self.complete(to, notice);
+            // It pays for this one while it waits for the rest.
+            if overhead > 0.0 {
+                self.wake(to);
+            }
         }
         if let Some(header) = fin {
             let payload = StoredPayload::Inline(Vec::new());

@@ -77,6 +77,7 @@ impl Placement {
             cpu_scale: if config.computes { config.own_speed / speed } else { 0.0 },
             clock_cost: config.clock_cost,
             detached_below: config.detached_below,
+            overheads: platform.overheads(host).clone(),
         }
     }
 }

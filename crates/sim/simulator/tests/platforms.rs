@@ -79,6 +79,22 @@ fn config_sets_the_model() {
 }
 
 #[test]
+fn a_setting_overrules_the_file() {
+    let config = "<config><prop id='network/weight-S' value='7'/><prop id='smpi/or' value='0:1:0'/></config>";
+    let mut platform = parse(&format!("{config}<host id='a' speed='1'/>")).unwrap();
+    platform.configure("smpi/or:100:-1us:1us;10:2:0.5").unwrap();
+    assert_eq!(
+        [0, 100, 101].map(|len| platform.config.overheads.receive.at(len)),
+        [2.0, 52.0, -1e-6 + 1e-6 * 101.0]
+    );
+    platform.configure("network/model:LV08").unwrap();
+    assert_eq!((platform.config.latency_factors.at(1.0), platform.config.weight_size), (13.01, 7.0));
+    let mut error = |setting| platform.configure(setting).unwrap_err().to_string();
+    assert_eq!(error("smpi/or"), "the setting \"smpi/or\" must have the form name:value");
+    assert_eq!(error("network/model:ns-3"), "network/model is \"ns-3\", but must be SMPI, LV08 or CM02");
+}
+
+#[test]
 fn an_entity_may_hold_text_but_no_elements() {
     let parse = |value: &str| {
         let body = "<platform><host id='a' speed='&e;'/></platform>";
@@ -103,7 +119,8 @@ fn errors_give_file_line_and_cause() {
             "<zone id='z' routing='Vivaldi'/>".into(),
             "2: routing of <zone> is \"Vivaldi\", but must be one of",
         ),
-        ("<config><prop id='smpi/os' value='1'/></config>".into(), "2: the setting smpi/os is not supported"),
+        ("<config><prop id='smpi/os' value='1'/></config>".into(), "2: smpi/os is \"1\", but must be a list"),
+        ("<config><prop id='smpi/o' value='1'/></config>".into(), "2: the setting smpi/o is not supported"),
         ("<zone id='z'>".into(), "3: this is not well-formed XML"),
         (String::new(), "1: the platform has no host"),
         ("<zone>".repeat(100_000), "2: elements may nest 64 deep at most"),

@@ -96,6 +96,7 @@ pub fn sendrecv(
     let (data, room) = (sendbuf.buffer()?, recvbuf.buffer()?);
     comm.check_ranks(dest, source)?;
     let send = comm.start_send(&data, dest, sendtag, Mode::Standard)?;
+    comm.process.await_overheads();
     let received = comm.receive(room, source, recvtag)?;
     status.report(with_error_of(send.wait(comm.process), received))
 }

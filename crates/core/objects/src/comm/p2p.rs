@@ -156,6 +156,9 @@ impl Comm {
         if self.is_sharded() {
             return self.send_sharded_and_wait(data, to, tag, mode);
         }
+        if self.process.is_simulated {
+            self.process.note_blocking_send(mode);
+        }
         let Some(op) = self.process.engine().send(to, self.envelope(tag), data, mode).op else {
             return Ok(());
         };

@@ -1,5 +1,7 @@
 //! The model's parameters, under the names that SimGrid gives them in `<config>`.
 
+use tutti_sim_protocol::{Overhead, Overheads, Segment};
+
 use crate::platform::units::{BANDWIDTH, NUMBER, SPEED, TIME};
 
 /// A factor that depends on the size of a transfer.
@@ -22,6 +24,28 @@ impl Factors {
         steps.sort_by(|a, b| a.0.total_cmp(&b.0));
         Ok(Self(steps))
     }
+}
+
+/// Reads `bound:seconds:seconds per byte;...`. A fitted line may have a negative term.
+pub(crate) fn overhead(text: &str) -> Result<Overhead, &'static str> {
+    let time = |text: &str| match text.trim().strip_prefix('-') {
+        Some(size) => TIME.parse(size).ok().map(|seconds| -seconds),
+        None => TIME.parse(text).ok(),
+    };
+    let segment = |text: &str| match text.split(':').collect::<Vec<_>>()[..] {
+        // SimGrid's own default has a further term, which it does not read.
+        [above, seconds, per_byte, ..] => Some(Segment {
+            above: NUMBER.parse(above).ok()?,
+            seconds: time(seconds)?,
+            seconds_per_byte: time(per_byte)?,
+        }),
+        _ => None,
+    };
+    let segments: Option<Vec<_>> = text.split(';').filter(|it| !it.trim().is_empty()).map(segment).collect();
+    let mut segments =
+        segments.ok_or("a list of bound:seconds:seconds per byte, such as 0:1e-6:1e-10;1420:3e-6:0")?;
+    segments.sort_by(|a, b| a.above.total_cmp(&b.above));
+    Ok(Overhead(segments))
 }
 
 /// Times are in seconds, sizes in bytes and speeds in flop/s. The defaults are those of SimGrid's SMPI.
@@ -57,6 +81,19 @@ pub struct Config {
     pub own_speed: f64,
     /// Whether CPU time counts.
     pub computes: bool,
+    /// What messages cost the ranks of a host that has no overheads of its own.
+    pub overheads: Overheads,
+    /// The folders in which to look for profiles.
+    pub(crate) path: Vec<String>,
+    /// Which of the parameters that `network/model` would set have been given.
+    given: Given,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Given {
+    latency_factors: bool,
+    bandwidth_factors: bool,
+    weight_size: bool,
 }
 
 impl Default for Config {
@@ -83,13 +120,17 @@ impl Default for Config {
             polls_grow: true,
             own_speed: 1e9,
             computes: true,
+            overheads: Overheads::default(),
+            path: Vec::new(),
+            given: Given::default(),
         }
     }
 }
 
 /// How the names begin that only tune SimGrid's own workings or its output.
-const HARMLESS: [&str; 14] = [
+const HARMLESS: [&str; 15] = [
     "contexts/",
+    "cpu/maxmin-selective-update",
     "cpu/optim",
     "debug/",
     "maxmin/precision",
@@ -106,20 +147,66 @@ const HARMLESS: [&str; 14] = [
 ];
 
 impl Config {
-    /// Sets a parameter. Gives whether there is one of that name, or else what the value should have been.
-    pub(crate) fn set(&mut self, name: &str, value: &str) -> Result<bool, &'static str> {
+    /// Sets a parameter, or says why not.
+    pub(crate) fn apply(&mut self, name: &str, value: &str) -> Result<(), String> {
+        match self.set(name, value) {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(format!("the setting {name:.80} is not supported")),
+            Err(expected) => Err(format!("{name} is \"{value:.80}\", but must be {expected}")),
+        }
+    }
+
+    /// Takes the defaults of one of SimGrid's flow models, which differ in nothing else.
+    fn set_model(&mut self, name: &str) -> Result<(), &'static str> {
+        let (smpi, constant) = (Self::default(), |factor| Factors(vec![(0.0, factor)]));
+        let (latency_factors, bandwidth_factors, weight_size) = match name.to_ascii_uppercase().as_str() {
+            "SMPI" => (smpi.latency_factors, smpi.bandwidth_factors, smpi.weight_size),
+            "LV08" => (constant(13.01), constant(0.97), 20537.0),
+            "CM02" => (constant(1.0), constant(1.0), 0.0),
+            _ => return Err("SMPI, LV08 or CM02"),
+        };
+        if !self.given.latency_factors {
+            self.latency_factors = latency_factors;
+        }
+        if !self.given.bandwidth_factors {
+            self.bandwidth_factors = bandwidth_factors;
+        }
+        if !self.given.weight_size {
+            self.weight_size = weight_size;
+        }
+        Ok(())
+    }
+
+    /// Gives whether there is a parameter of that name, or else what the value should have been.
+    fn set(&mut self, name: &str, value: &str) -> Result<bool, &'static str> {
         // A poll that took no time would keep the clock still for ever.
         let cost = || TIME.parse(value).map(|seconds| seconds.max(1e-8));
+        let one_of = |words: &'static str| {
+            words.split(" or ").any(|word| word.eq_ignore_ascii_case(value)).then_some(()).ok_or(words)
+        };
         match name.replace('_', "-").to_ascii_lowercase().as_str() {
-            "network/latency-factor" | "smpi/lat-factor" => self.latency_factors = Factors::parse(value)?,
-            "network/bandwidth-factor" | "smpi/bw-factor" => self.bandwidth_factors = Factors::parse(value)?,
+            "network/latency-factor" | "smpi/lat-factor" => {
+                (self.latency_factors, self.given.latency_factors) = (Factors::parse(value)?, true)
+            }
+            "network/bandwidth-factor" | "smpi/bw-factor" => {
+                (self.bandwidth_factors, self.given.bandwidth_factors) = (Factors::parse(value)?, true)
+            }
             "network/tcp-gamma" => self.window = NUMBER.parse(value)?,
-            "network/weight-s" => self.weight_size = NUMBER.parse(value)?,
+            "network/weight-s" => (self.weight_size, self.given.weight_size) = (NUMBER.parse(value)?, true),
             "network/crosstraffic" => self.cross_traffic = switch(value)?,
             "network/loopback-bw" => self.loopback_bandwidth = BANDWIDTH.parse(value)?,
             "network/loopback-lat" => self.loopback_latency = TIME.parse(value)?,
-            "network/model" if value.eq_ignore_ascii_case("SMPI") => {}
-            "network/model" => return Err("SMPI, the only model that is supported"),
+            "network/model" => self.set_model(value)?,
+            "network/solver" | "cpu/solver" | "disk/solver" => one_of("maxmin")?,
+            "host/model" => one_of("default or compound")?,
+            "cpu/model" => one_of("Cas01")?,
+            "disk/model" => one_of("default")?,
+            // Energy is reported wherever a wattage is given.
+            "plugin" => one_of("host_energy or link_energy")?,
+            "path" => self.path.push(value.to_owned()),
+            "smpi/os" => self.overheads.send = overhead(value)?,
+            "smpi/ois" => self.overheads.isend = overhead(value)?,
+            "smpi/or" => self.overheads.receive = overhead(value)?,
             "smpi/send-is-detached-thresh" => self.detached_below = NUMBER.parse(value)?,
             "smpi/async-small-thresh" => self.eager_below = NUMBER.parse(value)?,
             "smpi/wtime" => self.clock_cost = TIME.parse(value)?,

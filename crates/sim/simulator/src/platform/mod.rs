@@ -17,6 +17,7 @@ pub use config::{Config, Factors};
 pub use link::{Link, LinkId};
 use rustc_hash::FxHashMap;
 use tutti_error::{Result, error};
+use tutti_sim_protocol::Overheads;
 
 /// A host or a router.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,6 +81,18 @@ impl Platform {
     /// Reads the text of a file, which errors call `file`.
     pub fn parse(text: &str, file: &str) -> Result<Self> {
         read::platform(text).map_err(|error| error!(Arg, "{file}:{}: {}", error.line, error.cause))
+    }
+
+    /// Applies a setting of the form `name:value`, in place of what the file says.
+    pub fn configure(&mut self, setting: &str) -> Result {
+        let (name, value) = (setting.split_once(':'))
+            .ok_or_else(|| error!(Arg, "the setting \"{setting:.80}\" must have the form name:value"))?;
+        self.config.apply(name.trim(), value.trim()).map_err(|cause| error!(Arg, "{cause}"))
+    }
+
+    /// What messages cost the ranks of a host.
+    pub fn overheads(&self, _host: Point) -> &Overheads {
+        &self.config.overheads
     }
 
     /// Every host, in the file's order.

@@ -121,9 +121,10 @@ impl<'a> Reader<'a> {
         config.allow_leaf("id")?;
         for prop in config.0.children().filter(|node| node.is_element()).map(Element) {
             let (name, value) = (prop.require("id")?, prop.require("value")?);
-            let wrong = |expected| prop.error(format!("{name} is \"{value:.80}\", but must be {expected}"));
-            if !self.platform.config.set(name, value).map_err(wrong)? {
-                return Err(prop.error(format!("the setting {name} is not supported")));
+            // `smpirun` always names its own model, which then stands.
+            let is_overruled = name == "network/model" && !value.eq_ignore_ascii_case("ns-3");
+            if !is_overruled {
+                self.platform.config.apply(name, value).map_err(|cause| prop.error(cause))?;
             }
         }
         Ok(())
