@@ -49,7 +49,8 @@ fn an_agent_that_srun_cannot_start_ends_the_job() {
     run(slurm.on("h1", "cp").arg(mpiexec()).arg("/dev/shm")).succeeds();
     let mut job = slurm.on("h1", "salloc");
     let outcome = run(job.args(["--quiet", "--nodes=2", "/dev/shm/mpiexec", "true"]));
-    outcome.fails().says("on h2").says("No such file");
+    // Slurm may end the step before the task's own message has come.
+    outcome.fails().says("on h2").says("h2: task 1: Exited with exit code 2");
     slurm.falls_idle();
 }
 

@@ -80,6 +80,12 @@ impl Command {
         length > 0
     }
 
+    /// How many of its last words come before the name of a host: all, if it has not named that one.
+    pub fn first_mention(&self, host: &str) -> usize {
+        let words = self.stderr_tail.split(|byte| byte.is_ascii_whitespace() || *byte == b':');
+        words.take_while(|word| *word != host.as_bytes()).count()
+    }
+
     /// Its name, `how` it has failed, and its last words.
     pub fn explain(&self, how: &str) -> String {
         let words = String::from_utf8_lossy(&self.stderr_tail);

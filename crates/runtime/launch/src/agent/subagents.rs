@@ -39,6 +39,7 @@ pub(crate) type Reports = Vec<(HostId, Report)>;
 struct Subagent {
     /// The first host of the command that has started it.
     command: HostId,
+    name: String,
     channel: Channel,
     calls_back: bool,
     /// When to stop waiting for its command to explain, once it has failed.
@@ -82,7 +83,7 @@ impl Subagents {
             Command::start(words, &self.env, streams, &self.poller, COMMANDS + u64::from(host))?;
         (command.agents, command.exit_timeout) = (1, EXIT_TIMEOUT);
         self.commands.insert(host, command);
-        self.add(Subagent { command: host, channel, calls_back: false, give_up_at: None }, setup);
+        self.add(setup, host, channel, false);
         Ok(())
     }
 
@@ -106,15 +107,15 @@ impl Subagents {
             let [greeting, answer] = key.proofs(&setup.name);
             self.awaited.insert(greeting, (setup.host, answer));
             let channel = Channel::new(setup.link_timeout);
-            self.add(Subagent { command: host, channel, calls_back: true, give_up_at: None }, setup);
+            self.add(setup, host, channel, true);
         }
         Ok(())
     }
 
-    fn add(&mut self, subagent: Subagent, setup: Setup) {
-        let host = setup.host;
+    fn add(&mut self, setup: Setup, command: HostId, channel: Channel, calls_back: bool) {
+        let (host, name) = (setup.host, setup.name.clone());
         heartbeat::start();
-        self.by_host.insert(host, subagent);
+        self.by_host.insert(host, Subagent { command, name, channel, calls_back, give_up_at: None });
         self.routes.insert(host, host);
         self.send([host], &Order::Setup(setup));
     }
@@ -233,8 +234,10 @@ impl Subagents {
             return;
         };
         while command.read(&self.poller) {}
-        let hosts = self.by_host.iter().filter(|(_, subagent)| subagent.command == first);
-        for host in Vec::from_iter(hosts.map(|(&host, _)| host)) {
+        let mut hosts = Vec::from_iter(self.by_host.iter().filter(|(_, subagent)| subagent.command == first));
+        // The first loss is the one that the user reads, and the others may only be its result.
+        hosts.sort_by_cached_key(|(_, subagent)| command.first_mention(&subagent.name));
+        for host in Vec::from_iter(hosts.into_iter().map(|(&host, _)| host)) {
             // The status of the command explains more than whatever it has garbled.
             while self.read(host, reports).unwrap_or(false) {}
             reports.extend(self.loss(host, command.explain(&exit.to_string())));
