@@ -46,11 +46,15 @@ fn fortran_buffers() {
 }
 
 fn temporaries() {
-    if has_fortran() {
-        let mut mpifort = Command::new(installed("bin/mpifort"));
-        mpifort.arg("-O0");
-        let program = compile_with(mpifort, Twin::read("variable/block.f90").source, "twins/variable/block");
-        run(mpiexec(1).arg("--check").arg(program)).succeeds();
+    let fortran = has_fortran().then_some(("bin/mpifort", "block.f90"));
+    for (compiler, file) in fortran.into_iter().chain([("bin/mpicc", "literal.c")]) {
+        for protection in ["-fno-stack-protector", "-fstack-protector-strong"] {
+            let (twin, mut compiler) =
+                (Twin::read(format!("variable/right/{file}")), Command::new(installed(compiler)));
+            compiler.args(["-O0", protection]);
+            let program = compile_with(compiler, twin.source, &format!("twins/{}", twin.name));
+            run(mpiexec(1).arg("--check").arg(program)).succeeds();
+        }
     }
 }
 

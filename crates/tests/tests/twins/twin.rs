@@ -105,7 +105,9 @@ impl Twin {
     pub fn binary(&self) -> &Path {
         self.binary.get_or_init(|| {
             let mut mpicc = Command::new(installed("bin/mpicc"));
-            mpicc.args(self.says("Unoptimized.").then_some("-O0"));
+            if self.says("Unoptimized.") {
+                mpicc.args(["-O0", "-fno-stack-protector"]);
+            }
             compile_with(mpicc, &self.source, &format!("twins/{}", self.name))
         })
     }

@@ -203,7 +203,8 @@ impl Module {
                         (Base::Module, _) => self.statics.push(variable),
                         (_, Some((function, scope))) => {
                             let is_in_block = !Rc::ptr_eq(scope, &function.code);
-                            variable.may_be_displaced = has_temporaries(&producer, is_in_block);
+                            variable.may_be_displaced =
+                                may_share_place(&producer, is_in_block, variable.layout.size);
                             let line = entry.attr_value(DW_AT_decl_line).and_then(|it| it.udata_value());
                             function.locals.push(Declared { base, variable, scope: scope.clone(), line })
                         }
@@ -217,12 +218,16 @@ impl Module {
     }
 }
 
-/// Whether a compiler may put a temporary in the place of a local that is declared but not yet in use. Even without
-/// optimization GCC shares places, but Fortran does only within a `BLOCK`, and C has hardly any temporaries.
-fn has_temporaries(producer: &str, is_in_block: bool) -> bool {
+/// Whether a compiler may put a temporary or a compound literal in the place of a local that is declared but not yet in
+/// use. Even without optimization GCC does so for the large locals of inner blocks, and for all if it protects the stack.
+fn may_share_place(producer: &str, is_in_block: bool, size: Option<u64>) -> bool {
+    /// GCC's parameter `min-size-for-stack-sharing`.
+    const LARGE: u64 = 32;
+    let protection = producer.split(' ').rfind(|option| option.contains("stack-protector"));
     !lines::has_not_optimized(producer)
         || producer.starts_with("GNU C++")
-        || producer.starts_with("GNU Fortran") && is_in_block
+        || protection.is_some_and(|option| option != "-fno-stack-protector")
+        || is_in_block && size.is_none_or(|size| size >= LARGE)
 }
 
 /// An attribute of an entry, or of the declaration that it completes.
