@@ -107,8 +107,7 @@ impl StepBuilder {
         if partner.get().is_some() {
             open.remove();
         }
-        let is_buffered = operation.at.routine.row() == Row::Bsend
-            || operation.may_be_buffered() && !completion.was_awaited;
+        let is_buffered = operation.at.routine.row() == Row::Bsend;
         if is_buffered || !matches!(completion.outcome, Outcome::Done | Outcome::Received { .. }) {
             // A collective that has failed may have synchronized with the others first.
             let may_have_synchronized = matches!(operation.role, Role::Collective);

@@ -100,6 +100,10 @@ impl Finish {
 }
 
 impl<E> Step<E> {
+    pub fn as_finish(&self) -> Option<&Finish> {
+        if let Self::Finish(finish) = self { Some(finish) } else { None }
+    }
+
     pub(super) fn latch(&self) -> Option<&Latch> {
         match self {
             Self::Finish(finish) => Some(&finish.partner()?.latch),

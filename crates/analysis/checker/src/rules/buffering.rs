@@ -1,17 +1,21 @@
 //! A program must not count on sends being buffered, nor on leaving a collective before the others have come.
 //!
 //! A cycle in the replay is a hang on some library, unless a process in it has another way to go on: it only polls, a
-//! wildcard could match something else, or it has other threads.
+//! wildcard could match something else, or it has other threads. Without buffering it would have taken that way, so what
+//! follows in the replay proves nothing until the operations that this cycle waited for have started.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+use tutti_journal::CommId;
 use tutti_journal::routine::Form;
 
 use super::wildcards::Wildcards;
 use crate::Kind;
 use crate::context::Context;
 use crate::findings::Note;
-use crate::replay::{Finish, Role, Step};
+use crate::replay::{Finish, Operation, Role, Step};
 
 struct Cycle {
     has_send: bool,
@@ -19,9 +23,13 @@ struct Cycle {
     count: u64,
 }
 
-/// The cycles, by their processes and sites. They are kept to the end, since a thread may make its first call late.
 #[derive(Default)]
-pub struct Buffering(BTreeMap<Vec<(usize, u32)>, Cycle>);
+pub struct Buffering {
+    /// By their processes and sites. They are kept to the end, since a thread may make its first call late.
+    cycles: BTreeMap<Vec<(usize, u32)>, Cycle>,
+    /// What the cycles with a way out have waited for: the last operation of each process on each communicator.
+    overtaken: FxHashMap<(usize, CommId), Rc<Operation>>,
+}
 
 /// Whether only its partner can end the wait.
 fn is_definite(wildcards: &Wildcards, finish: &Finish) -> bool {
@@ -49,12 +57,13 @@ fn notes(Finish { operation, completion, .. }: &Finish) -> impl Iterator<Item = 
 
 impl Buffering {
     pub fn cycle<E>(&mut self, cx: &Context, wildcards: &Wildcards, steps: &[&Step<E>]) {
-        let mut waits = Vec::new();
-        for step in steps {
-            match step {
-                Step::Finish(finish) if is_definite(wildcards, finish) => waits.push(finish),
-                _ => return,
-            }
+        self.overtaken.retain(|_, operation| operation.latch.awaited().is_some());
+        let mut waits = Vec::from_iter(steps.iter().filter_map(|step| step.as_finish()));
+        if waits.len() < steps.len() || !waits.iter().all(|wait| is_definite(wildcards, wait)) {
+            return waits.iter().filter_map(|wait| wait.partner()).for_each(|it| self.overtake(it));
+        }
+        if !self.overtaken.is_empty() {
+            return;
         }
         let rank = |wait: &Finish| cx.all[wait.operation.process].job_and_rank();
         let lowest = (0..waits.len()).min_by_key(|&place| rank(waits[place])).unwrap_or(0);
@@ -64,12 +73,20 @@ impl Buffering {
             let sites = waits.iter().map(|wait| (wait.operation.process, wait.operation.at.site)).collect();
             let notes = || waits.iter().copied().flat_map(notes).collect();
             let new = || Cycle { has_send, notes: notes(), count: 0 };
-            self.0.entry(sites).or_insert_with(new).count += 1;
+            self.cycles.entry(sites).or_insert_with(new).count += 1;
+        }
+    }
+
+    fn overtake(&mut self, operation: &Rc<Operation>) {
+        let last =
+            self.overtaken.entry((operation.process, operation.comm.id())).or_insert(operation.clone());
+        if last.op < operation.op {
+            *last = operation.clone();
         }
     }
 
     pub fn finish(&mut self, cx: &mut Context) {
-        for Cycle { has_send, notes, count } in std::mem::take(&mut self.0).into_values() {
+        for Cycle { has_send, notes, count } in std::mem::take(&mut self.cycles).into_values() {
             let (kind, summary) = match has_send {
                 true => (Kind::Buffering, "these calls wait for each other unless a send is buffered"),
                 false => {
