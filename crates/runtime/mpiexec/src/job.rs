@@ -18,8 +18,15 @@ pub struct Job {
 impl Job {
     /// Gives the exit status. An error means that it did not start.
     pub fn run(mut self) -> Result<u8> {
-        let mut report = Report::new(command(&self.launch));
-        let file = self.report.as_ref().map(|_| ReportFile::new()).transpose();
+        let destination = self.report.take();
+        let (status, report) = self.measure(destination.is_some())?;
+        Ok(report.finish(destination, status))
+    }
+
+    /// Runs it, and gives its exit status with the tools' findings. Those on a deadlock come only if it `is_reported`.
+    pub fn measure(mut self, is_reported: bool) -> Result<(u8, Report)> {
+        let mut report = Report::new(self.command());
+        let file = is_reported.then(ReportFile::new).transpose();
         let file = file.map_err(|cause| error!(Other, "--report: cannot share memory: {cause}"))?;
         self.settings.deadlock_report = file.clone();
         let status =
@@ -30,16 +37,19 @@ impl Job {
         if let Some(waits) = file.and_then(|file| file.report()) {
             report.add("deadlock", &waits);
         }
-        let saved = self.report.map_or(Ok(()), |destination| report.save(destination, status));
-        Ok(status.max(saved.inspect_err(|cause| crate::print_message(cause)).is_err().into()))
+        Ok((status, report))
     }
-}
 
-/// The programs and their arguments, for a heading.
-fn command(launch: &Launch) -> String {
-    let programs = launch.programs.iter().map(|program| {
-        let words = [&program.command].into_iter().chain(&program.args);
-        Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" ")
-    });
-    Vec::from_iter(programs).join(" : ")
+    /// The programs and their arguments, for a heading.
+    pub fn command(&self) -> String {
+        let programs = self.launch.programs.iter().map(|program| {
+            let words = [&program.command].into_iter().chain(&program.args);
+            Vec::from_iter(words.map(|word| word.to_string_lossy())).join(" ")
+        });
+        Vec::from_iter(programs).join(" : ")
+    }
+
+    pub fn ranks(&self) -> u64 {
+        self.launch.programs.iter().map(|program| u64::from(program.ranks)).sum()
+    }
 }

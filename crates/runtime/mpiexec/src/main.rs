@@ -4,13 +4,16 @@
 
 #![deny(unsafe_code)]
 
+mod cluster;
 mod command_line;
 mod gdb;
 mod job;
 #[expect(unsafe_code)]
 mod mpir;
+mod replay;
 mod report;
 mod simulation;
+mod study;
 mod tools;
 
 use std::fmt::Display;
@@ -74,6 +77,8 @@ fn main() -> ExitCode {
             Ok(Request::Help) => print(&tutti_commands::mpiexec::command().render_help().to_string()),
             Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
             Ok(Request::Run(job)) => job.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
+            Ok(Request::Study(study)) => study.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
+            Ok(Request::Replay(replay)) => replay.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
             Err(cause) => fail(cause, USAGE),
         },
     })

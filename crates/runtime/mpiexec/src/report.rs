@@ -71,7 +71,23 @@ impl Report {
         self.texts.insert(name.to_owned(), section.to_string());
     }
 
-    pub fn save(&self, destination: Destination, status: u8) -> Result {
+    /// Takes over the sections of another.
+    pub fn merge(&mut self, other: Self) {
+        self.sections.extend(other.sections);
+        self.texts.extend(other.texts);
+    }
+
+    pub fn into_sections(self) -> Map<String, Value> {
+        self.sections
+    }
+
+    /// Writes it, if it has a destination. Gives the job's exit status, or 1 if only this has failed.
+    pub fn finish(&self, destination: Option<Destination>, status: u8) -> u8 {
+        let saved = destination.map_or(Ok(()), |destination| self.save(destination, status));
+        status.max(saved.inspect_err(|cause| crate::print_message(cause)).is_err().into())
+    }
+
+    fn save(&self, destination: Destination, status: u8) -> Result {
         let (path, is_page) = (destination.path.clone(), destination.is_page());
         let write = || -> io::Result<()> {
             let (Self { command, sections, texts, drawings }, mut file) =

@@ -2,55 +2,23 @@
 
 use std::ffi::OsString;
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tutti_error::{Result, ensure, error};
-use tutti_launch::placement::Turn;
-use tutti_launch::{Launch, Program, Settings, hosts};
-use tutti_pmi::MAX_RANKS;
+use tutti_error::{Result, error};
+use tutti_launch::{Launch, Settings};
 use tutti_simulator::{Placement, Platform};
 
+use crate::cluster::Cluster;
 use crate::report::Report;
 use crate::{installed, print_message};
 
 /// How many threads OpenMP and the common numerical libraries start.
 const THREADS: &str = "OMP_NUM_THREADS";
 
-/// What the command line says of a simulation.
-#[derive(Default)]
-pub struct Options {
-    pub platform: Option<PathBuf>,
-    pub computes: Option<bool>,
-}
-
 pub struct Simulation {
-    platform: Platform,
+    platform: Arc<Platform>,
     placement: Placement,
     preload: File,
-}
-
-fn place(
-    platform: &Platform,
-    launch: &Launch,
-    settings: &Settings,
-    per_host: Option<u32>,
-) -> Result<Placement> {
-    let placement = &settings.placement;
-    ensure!(
-        !placement.needs_hardware(),
-        Arg,
-        "a platform has no sockets or cores to map ranks to; use --ppn"
-    );
-    let by_node = placement.mapping.turn == Turn::One;
-    let mut common = hosts::deal(&settings.hosts, by_node);
-    let programs = launch.programs.iter().flat_map(|Program { hosts, ranks, .. }| {
-        let mut own = hosts::deal(if *hosts == settings.hosts { &[] } else { hosts }, by_node);
-        let names = (0..*ranks).map(|_| Some(own.next().or_else(|| common.next())?.name.as_str()));
-        let mut names = Vec::from_iter(names.take(MAX_RANKS as usize + 1));
-        placement.rank(&mut names, |_| 1);
-        names
-    });
-    Placement::new(platform, programs, per_host)
 }
 
 /// Only the thread that calls MPI is timed, so it had better do all the work.
@@ -63,26 +31,20 @@ fn default_to_one_thread(launch: &mut Launch) {
 }
 
 impl Simulation {
-    /// Reads the platform, and takes the hosts out of the job.
-    pub fn new(
-        file: &Path,
-        options: &Options,
-        ranks_per_host: Option<u32>,
-        launch: &mut Launch,
-        settings: &mut Settings,
-    ) -> Result<Self> {
-        let mut platform = Platform::load(file)?;
-        platform.config.computes = options.computes.unwrap_or(platform.config.computes);
-        let placement = place(&platform, launch, settings, ranks_per_host)?;
+    /// Places the ranks, and takes the hosts out of the job.
+    pub fn new(cluster: Cluster, launch: &mut Launch, settings: &mut Settings) -> Result<Self> {
+        let placement = cluster.place_programs(launch.programs.iter().map(|it| (&it.hosts, it.ranks)))?;
         settings.hosts = [].into();
         launch.programs.iter_mut().for_each(|program| program.hosts = settings.hosts.clone());
         default_to_one_thread(launch);
+        // `smpirun` sets it, and StarPU reads it.
+        launch.env.push(("SMPI_GLOBAL_SIZE".into(), placement.ranks().to_string().into()));
 
         let library = installed("lib/libtutti_sim.so")?;
         let missing =
             |cause| error!(NoSuchFile, "{library:?}: {cause}; run the mpiexec of an installed Tutti");
         let preload = File::open(&library).map_err(missing)?;
-        Ok(Self { platform, placement, preload })
+        Ok(Self { platform: cluster.platform, placement, preload })
     }
 
     /// Runs the job, reports, and gives its exit status.
@@ -119,6 +81,8 @@ impl Simulation {
 
 #[cfg(test)]
 mod tests {
+    use tutti_launch::Program;
+
     use super::*;
 
     #[test]

@@ -16,13 +16,24 @@ use crate::print_message;
 use crate::report::{Destination, Report};
 
 /// What the command line asks of them.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Options {
     pub check: bool,
     pub seed: Option<u64>,
     pub suppress: Vec<PathBuf>,
     pub profile: bool,
+    /// Whether the report needs a profile, though none is printed.
+    pub measures: bool,
     pub trace: Option<PathBuf>,
+    pub record: Option<Recorded>,
+}
+
+/// Where `-trace-ti` writes.
+#[derive(Clone, PartialEq)]
+pub struct Recorded {
+    pub path: PathBuf,
+    /// Whether all ranks' actions go into one file.
+    pub is_one_file: bool,
 }
 
 pub struct Tools {
@@ -36,7 +47,8 @@ pub struct Tools {
 
 impl Tools {
     pub fn new(options: Options, report: Option<&Destination>) -> Result<Self> {
-        let Options { check, seed, suppress, profile, trace } = options;
+        let Options { check, seed, suppress, profile, measures, trace, record } = options;
+        ensure!(record.is_none(), UnsupportedOperation, "-trace-ti is not supported");
         ensure!(check || seed.is_none(), Arg, "--seed needs --check");
         ensure!(check || suppress.is_empty(), Arg, "--suppress needs --check");
         let mut suppressions = Suppressions::default();
@@ -51,7 +63,12 @@ impl Tools {
         ensure!(!are_one, Arg, "--trace and --report need a file each");
         let page = report.is_some_and(Destination::is_page);
         Ok(Self {
-            recording: Recording { profile: profile || page, trace: page || trace.is_some(), check, seed },
+            recording: Recording {
+                profile: profile || measures || page,
+                trace: page || trace.is_some(),
+                check,
+                seed,
+            },
             suppressions,
             profile,
             trace,

@@ -16,7 +16,7 @@ const MAX_BYTES: usize = 64 << 20;
 pub const MAX_WORDS: usize = 1 << 20;
 
 /// How large a job's description has grown.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct SizeCheck {
     programs: usize,
     words: usize,

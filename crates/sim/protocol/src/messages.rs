@@ -17,6 +17,10 @@ pub struct RankConfig {
     pub speed: f64,
     /// The virtual seconds that a second of CPU time is worth.
     pub cpu_scale: f64,
+    /// The flop/s of the machine that simulates it.
+    pub own_speed: f64,
+    /// Whether `tutti_shared_malloc` gives all ranks the same memory.
+    pub shares_allocations: bool,
     /// What reading the clock costs.
     pub clock_cost: f64,
     /// A standard send of fewer bytes is complete at once.

@@ -32,6 +32,8 @@ pub struct Clock {
     pub host: String,
     pub(crate) memory: &'static SimulationMemory,
     pub(crate) speed: f64,
+    pub(crate) own_speed: f64,
+    pub(crate) shares_allocations: bool,
     cpu_scale: f64,
     reading_cost: f64,
     /// Present if CPU time counts.
@@ -52,6 +54,8 @@ impl Clock {
             host: config.host.clone(),
             memory,
             speed: config.speed,
+            own_speed: config.own_speed,
+            shares_allocations: config.shares_allocations,
             cpu_scale: config.cpu_scale,
             reading_cost: config.clock_cost,
             stopwatch: (config.cpu_scale > 0.0).then(Stopwatch::calibrated),

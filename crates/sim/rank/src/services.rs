@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Relaxed, Release};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use memmap2::MmapRaw;
 use tutti_sim_protocol::{SERVICES_SYMBOL, Services};
@@ -12,7 +12,12 @@ use tutti_sys::dynamic::symbol;
 
 use crate::{Clock, clock};
 
-static SERVICES: Services = Services { computed, compute, share, unshare, monotonic, sleep };
+/// The number of the shared allocation that holds the samples, and its size, which is `TUTTI_SAMPLE_BYTES`.
+const SAMPLES: usize = 0;
+const SAMPLE_BYTES: usize = 1 << 20;
+
+static SERVICES: Services =
+    Services { computed, compute, share, unshare, speed, own_speed, samples, monotonic, sleep };
 
 /// Makes the services known to the preloaded library, unless a script has kept that from the program.
 pub fn publish() {
@@ -52,13 +57,31 @@ extern "C" fn share(len: usize) -> *mut c_void {
         allocations.push(None);
         allocations.len() - 1
     });
-    allocations[number] = clock().and_then(|clock| clock.memory.store().shared(number, len.max(1)).ok());
+    allocations[number] = clock()
+        .filter(|clock| clock.shares_allocations)
+        .and_then(|clock| clock.memory.store().shared(SAMPLES + 1 + number, len.max(1)).ok());
     allocations[number].as_ref().map_or(ptr::null_mut(), |mapping| mapping.as_mut_ptr().cast())
 }
 
 extern "C" fn unshare(address: *mut c_void) -> bool {
     let is_it = |mapping: &mut MmapRaw| mapping.as_mut_ptr().cast() == address;
     allocations().iter_mut().any(|allocation| allocation.take_if(is_it).is_some())
+}
+
+extern "C" fn speed() -> f64 {
+    clock().map_or(0.0, |clock| clock.speed)
+}
+
+extern "C" fn own_speed() -> f64 {
+    clock().map_or(0.0, |clock| clock.own_speed)
+}
+
+/// Which rank samples first depends on real time, so a run without CPU time, which must be repeatable, pools nothing.
+extern "C" fn samples() -> *mut c_void {
+    static TABLE: OnceLock<Option<MmapRaw>> = OnceLock::new();
+    let map =
+        || clock().filter(|clock| clock.counts_cpu())?.memory.store().shared(SAMPLES, SAMPLE_BYTES).ok();
+    TABLE.get_or_init(map).as_ref().map_or(ptr::null_mut(), |table| table.as_mut_ptr().cast())
 }
 
 extern "C" fn monotonic() -> i64 {

@@ -24,7 +24,7 @@ use std::thread;
 
 pub use placement::Placement;
 pub use platform::Platform;
-pub use report::Report;
+pub use report::{Report, Seconds};
 use tutti_error::{Result, error};
 use tutti_sim_protocol::{SimulationMemory, VARIABLE};
 

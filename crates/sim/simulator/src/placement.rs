@@ -51,7 +51,8 @@ impl Placement {
         Ok(Self { host_numbers: hosts.iter().map(number).collect(), hosts, ranks_per_host })
     }
 
-    pub(crate) fn ranks(&self) -> u32 {
+    /// How many there are.
+    pub fn ranks(&self) -> u32 {
         self.hosts.len() as u32
     }
 
@@ -59,7 +60,8 @@ impl Placement {
         self.ranks_per_host.len()
     }
 
-    pub(crate) fn host(&self, rank: u32) -> Point {
+    /// A rank's host.
+    pub fn host(&self, rank: u32) -> Point {
         self.hosts[rank as usize]
     }
 
@@ -75,6 +77,8 @@ impl Placement {
             host_numbers: self.host_numbers.clone(),
             speed,
             cpu_scale: if config.computes { config.own_speed / speed } else { 0.0 },
+            own_speed: config.own_speed,
+            shares_allocations: config.shares_allocations,
             clock_cost: config.clock_cost,
             detached_below: config.detached_below,
             overheads: platform.overheads(host).clone(),

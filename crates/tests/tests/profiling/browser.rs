@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 
 use serde_json::{Value, json};
-use tutti_tests::{has_programs, run, time_limited};
+use tutti_tests::{Program, has_programs, installed, run, time_limited};
 
 use crate::Place::Simulated;
 use crate::{Folder, MARKUP, list};
@@ -16,14 +16,16 @@ const errors = [];
 requestAnimationFrame = draw => setTimeout(draw);
 ResizeObserver = function (resized) { this.observe = () => setTimeout(resized); };
 onerror = message => errors.push(message);
+const press = () => document.querySelectorAll('#curve button').forEach((it, at) => setTimeout(() => it.click(), 100 * at));
+addEventListener('load', press);
 onload = () => setTimeout(() => {
   const all = selector => [...document.querySelectorAll(selector)];
   const rows = id => all(`#${id} tbody tr`).map(row => [...row.cells].map(cell => cell.textContent));
   const sites = rows('sites');
-  all('#sites th button').find(it => it.textContent == 'Function').click();
+  all('#sites th button').find(it => it.textContent == 'Function')?.click();
   const isDrawn = it => it.getContext('2d').getImageData(0, 0, it.width, it.height).data.some(byte => byte);
   const seen = JSON.stringify({
-    errors, sites, sorted: rows('sites').map(row => row[0]), width: innerWidth,
+    errors, sites, scaling: rows('scaling'), sorted: rows('sites').map(row => row[0]), width: innerWidth,
     command: all('h1')[0].textContent, sections: all('section').map(it => it.id), drawn: all('canvas').map(isDrawn),
     cut: all('html, section, .scrolls').filter(it => it.scrollWidth > it.clientWidth).map(it => it.closest('section')?.id),
   });
@@ -31,7 +33,10 @@ onload = () => setTimeout(() => {
 }, 500);
 </script>";
 
+/// What the browser makes of `r.html`.
 fn seen(folder: &Folder, width: u32) -> Value {
+    let probed = folder.read("r.html").replacen("<body>", &format!("<body>{PROBE}"), 1);
+    fs::write(folder.path("probed.html"), probed).unwrap();
     let mut chromium = time_limited("chromium");
     chromium.args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"]);
     chromium.args([
@@ -55,11 +60,6 @@ fn the_page_is_drawn_and_no_column_is_cut_off() {
     }
     let folder = Folder::new();
     folder.run(Simulated, 3, "--report r.html", &["messages", MARKUP]).succeeds();
-    fs::write(
-        folder.path("probed.html"),
-        folder.read("r.html").replacen("<body>", &format!("<body>{PROBE}"), 1),
-    )
-    .unwrap();
     for width in [1024, 1300, 1600] {
         let seen = seen(&folder, width);
         assert_eq!(json!([seen["width"], seen["errors"], seen["cut"]]), json!([width, [], []]));
@@ -74,5 +74,26 @@ fn the_page_is_drawn_and_no_column_is_cut_off() {
             "{seen}"
         );
         assert!(list(&seen["sorted"]).iter().map(Value::as_str).rev().is_sorted(), "{seen}");
+    }
+}
+
+#[test]
+fn a_scaling_study_is_drawn() {
+    if !has_programs(&["chromium"]) {
+        return;
+    }
+    let folder = Folder::new();
+    let mut study = time_limited(installed("bin/mpiexec"));
+    study
+        .current_dir(&folder.0)
+        .args("--simulate fat-tree --compute off -n 2,4,16 --report r.html".split(' '));
+    run(study.arg(Program::named("simulation/amdahl").binary()).arg(MARKUP)).succeeds();
+    for width in [800, 1600] {
+        let seen = seen(&folder, width);
+        assert_eq!(json!([seen["errors"], seen["cut"], seen["drawn"]]), json!([[], [], [true]]));
+        assert_eq!(seen["sections"], json!(["scaling", "curve"]));
+        assert_eq!(list(&seen["scaling"]).len(), 3);
+        assert_eq!(seen["scaling"][1], json!(["4", "6.00 s", "1.67", "83.3%", "", "75.0%", "0.0%", "25.0%"]));
+        assert!(seen["command"].as_str().unwrap().ends_with(MARKUP));
     }
 }

@@ -3,6 +3,8 @@
 mod behavior;
 mod random;
 mod reference;
+mod smpi;
+mod study;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

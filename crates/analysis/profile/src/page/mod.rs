@@ -20,6 +20,7 @@ const SCRIPT: &str = concat!(
     include_str!("lanes.js"),
     include_str!("timeline.js"),
     include_str!("matrix.js"),
+    include_str!("scaling.js"),
     include_str!("sections.js"),
 );
 

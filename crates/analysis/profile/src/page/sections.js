@@ -1,6 +1,6 @@
 // The heading, the tables, and the page as a whole.
 
-function heading({ command, status, sections: { profile, simulation } }) {
+function heading({ command, status, sections: { profile, simulation, scaling } }) {
   const fact = (label, value, className = '') => element('div', {}, span('soft', label), element('b', { className }, value));
   const facts = [fact('Exit status', status, status ? 'bad' : 'good')];
   if (profile) {
@@ -16,7 +16,13 @@ function heading({ command, status, sections: { profile, simulation } }) {
       ...(profile.gpu ?? []).map(({ way, bytes }) => fact(`GPU memory ${way}`, size(bytes))),
     );
   }
-  const kind = span('soft', profile?.is_simulated ? 'A simulated MPI job' : 'An MPI job');
+  if (scaling?.runs.length) {
+    const fastest = scaling.runs.reduce((best, run) => run.seconds < best.seconds ? run : best);
+    facts.push(fact('Runs', count(scaling.runs.length)), fact('Least time', seconds(fastest.seconds)),
+      fact('With ranks', count(fastest.ranks)));
+  }
+  const kind = span('soft', scaling ? `A scaling study, in ${scaling.is_simulated ? 'predicted' : 'measured'} time`
+    : profile?.is_simulated ? 'A simulated MPI job' : 'An MPI job');
   return element('header', {}, kind, element('h1', {}, command), element('div', { className: 'facts' }, facts),
     profile?.oversubscribed_hosts.length > 0 && element('p', { className: 'bad' },
       `Ranks shared cores on ${profile.oversubscribed_hosts.join(', ')}, so the times include waiting for a core.`));
@@ -62,8 +68,10 @@ function sitesSection({ in_mpi, outside_mpi, sites }) {
   return card('sites', 'Call sites', span('legend', span('', swatch('bad'), 'waiting')), table(columns, sites), note(help));
 }
 
+// Where a rank's time goes, and the colour of each part.
+const TIME_PARTS = Object.entries({ computing: 'one-sided', transferring: 'point-to-point', waiting: 'completion' });
+
 function simulationSection(result) {
-  const parts = Object.entries({ computing: 'one-sided', transferring: 'point-to-point', waiting: 'completion' });
   const time = name => result[`${name}_seconds`], share = name => time(name) / result.predicted_seconds || 0;
   const entry = ([name, hue]) => span('', swatch(hue), `${name} ${seconds(time(name))} (${percent(share(name))})`);
   const columns = [
@@ -73,8 +81,8 @@ function simulationSection(result) {
     ['Bytes', link => size(link.bytes)],
   ];
   const summary = span('soft', `${seconds(result.predicted_seconds)} predicted, with ${count(result.messages)} messages`);
-  return card('simulation', 'Simulation', summary, bar(...parts.map(([name, hue]) => [hue, share(name)])),
-    span('legend', parts.map(entry)),
+  return card('simulation', 'Simulation', summary, bar(...TIME_PARTS.map(([name, hue]) => [hue, share(name)])),
+    span('legend', TIME_PARTS.map(entry)),
     result.busiest_links.length > 0 && element('p', {}, table(columns, result.busiest_links)));
 }
 
@@ -86,16 +94,17 @@ function findingsSection(name, section, text) {
 }
 
 function showPage(data) {
-  const { profile, simulation, ...findings } = data.sections, { timeline, traffic } = data.drawings ?? {};
+  const { profile, simulation, scaling, ...findings } = data.sections, { timeline, traffic } = data.drawings ?? {};
   document.title = `${data.command} · mpiexec`;
   document.body.append(heading(data), element('main', {},
     Object.entries(findings).map(([name, section]) => findingsSection(name, section, data.texts[name])),
+    scaling?.runs.length > 0 && [scalingSection(scaling), new ScalingCurve(scaling.runs).section()],
     timeline && new Timeline(timeline).section(),
     profile && callsSection(profile),
     profile?.sites.length > 0 && sitesSection(profile),
     traffic?.layers.length > 0 && new Matrix(traffic).section(),
     simulation && simulationSection(simulation),
-    !profile && note('No rank has recorded anything.')));
+    !profile && !scaling && note('No rank has recorded anything.')));
 }
 
 showPage(JSON.parse(document.getElementById('data').textContent));

@@ -33,7 +33,7 @@ macro_rules! options {
 
 options! {
     "Options for the program that follows" {
-        Ranks ["n" "np" "c"] ("N") => "Start N ranks (default: one for each slot of the hosts, or 1)";
+        Ranks ["n" "np" "c"] ("N") => "Start N ranks (default: one for each slot of the hosts, or 1). A list such as 1,2,4 is a scaling study";
         Env ["env"] ("NAME" "VALUE") => "Set a variable; also --env NAME=VALUE";
         EnvNone ["envnone"] () => "Inherit no variables";
         EnvList ["envlist"] ("NAME,...") => "Inherit only these variables";
@@ -80,7 +80,7 @@ options! {
         Tune ["tune" "am" "amca"] ("FILE") Kind(FilePath) => "Read -x options and such parameters from FILE";
         RuntimeOptions ["runtime-options" "rtos"] ("WORD,...") => "Open MPI 5's form of --timeout, --exec-agent and --do-not-launch";
         Help ["h" "help"] () => "Print the help";
-        Version ["V" "version" "info"] () => "Print the version";
+        Version ["V" "version" "info" "git-version"] () => "Print the version";
     }
     "Options for placing ranks" {
         RanksPerHost ["N" "ppn" "npernode" "perhost" "grr"] ("N") => "Give each host N slots";
@@ -141,9 +141,16 @@ options! {
     }
     "Options for a simulation" {
         Simulate ["simulate"] ("FILE") Kind(FilePath)
-            => "Run all ranks here, and predict their time on the hosts of this SimGrid platform";
+            => "Run all ranks here, and predict their time on the hosts of this SimGrid platform, or of an installed one: dragonfly, ethernet, fat-tree, torus or two-sites";
+        Platform ["platform"] ("FILE") Kind(FilePath)
+            => "The same, but as smpirun does it: the ranks go round the hosts, in the order of their names";
         Compute ["compute"] ("on|off") OneOf(&["on", "off"])
             => "Whether CPU time counts; without it, runs are exactly repeatable (default on)";
+        Cfg ["cfg"] ("NAME:VALUE") => "One of SimGrid's settings, which outranks the platform's own";
+        Map ["map"] () => "Say which simulated host each rank is on";
+        TraceTi ["trace-ti"] () => "Record a time-independent trace, of a simulated run or a real one";
+        TraceFile ["trace-file"] ("FILE") Kind(FilePath) => "Where that trace goes (default smpi_simgrid.txt)";
+        Replay ["replay"] ("FILE") Kind(FilePath) => "Play such a trace on the platform, in place of a program";
     }
 }
 
@@ -162,6 +169,7 @@ Examples:
   mpiexec --hosts ash:8,elm:8 ./solver input.dat
   mpiexec --map-by ppr:2:socket:PE=4 -x OMP_NUM_THREADS=4 ./hybrid
   mpiexec --simulate cluster.xml -n 1024 ./solver input.dat
+  mpiexec --simulate fat-tree -n 16,64,256 --report scaling.html ./solver input.dat
   mpiexec -n 1 ./manager : -n 8 --env OMP_NUM_THREADS 2 ./worker
 
 Exit status:

@@ -1,4 +1,4 @@
-//! The options of Open MPI, MPICH's Hydra and Intel MPI that need nothing new of Tutti.
+//! The options of Open MPI, MPICH's Hydra, Intel MPI and SimGrid's `smpirun` that need nothing new of Tutti.
 
 use super::Meaning::{self, Ignored, Refused, Same, Unsupported};
 use super::{Completion, Row};
@@ -16,6 +16,7 @@ const NO_RESTARTS: &str = "Under --with-ft ulfm, the survivors can spawn replace
 const NO_COPIES: &str = "Every host needs the files at the same paths";
 const NO_SERVER: &str = "Tutti has no server that outlives a job";
 const NO_DEBUGGER: &str = "Run the debugger by --gdb, as a rank's program, or on mpiexec, which serves MPIR";
+const NO_PAJE: &str = "Tutti writes no Paje traces";
 const OWN_TOOLS: &str = "Tutti's own tools are --profile and --trace FILE";
 
 #[rustfmt::skip]
@@ -43,6 +44,8 @@ pub(super) const ROWS: &[Row] = &[
     row(&["disable-auto-cleanup", "dac", "enable-recovery"], &[], Same("--with-ft ulfm")),
     row(&["enable-auto-cleanup", "disable-recovery"], &[], Same("--with-ft no")),
     row(&["set-env"], &["NAME=VALUE"], Same("-x {}")),
+    row(&["wrapper"], &["COMMAND"], Same("--exec-agent {}")),
+    row(&["analyze"], &[], Same("--profile")),
 
     row(&["allow-run-as-root"], &[], Ignored("Root may always start jobs")),
     row(&["q", "quiet", "silent-abort", "print-all-exitcodes", "no-aggregate-help", "report-child-jobs-separately",
@@ -60,6 +63,9 @@ pub(super) const ROWS: &[Row] = &[
           "spawn-timeout", "forward-signals", "stream-buffering", "gpu-support", "cartofile", "cf", "rmk", "demux", "topolib",
           "localhost", "pmi-connect"], &["VALUE"],
         Ignored("They tune another launcher, and take a value")),
+    row(&["log"], &["SETTING"], Ignored("It chooses among SimGrid's own messages")),
+    row(&["keep-temps", "foreground", "no-privatize"], &[],
+        Ignored("They tune smpirun, but here each rank is a process, with its own globals")),
 
     row(&["continuous"], &[], Unsupported(NO_RESTARTS)),
     row(&["max-restarts"], &["N"], Unsupported(NO_RESTARTS)),
@@ -71,10 +77,14 @@ pub(super) const ROWS: &[Row] = &[
     row(&["xterm"], &["RANKS"], Unsupported("Run xterm -e as a rank's program")),
     row(&["membind"], &["POLICY"], Unsupported("Memory lies where it is first touched, unless the program runs under numactl")),
     row(&["pset"], &["NAME"], Unsupported("The process sets are mpi://WORLD and mpi://SELF")),
+    row(&["trace-grouped", "trace-resource"], &[], Unsupported(NO_PAJE)),
+    row(&["trace-comment", "trace-comment-file"], &["VALUE"], Unsupported(NO_PAJE)),
 
-    row(&["gdba", "gdb-args", "idb", "tv", "tva", "debug", "debugger", "stop-on-exec", "stop-in-init", "stop-in-app"], &[],
+    row(&["gdba", "gdb-args", "idb", "tv", "tva", "debug", "debugger", "stop-on-exec", "stop-in-init", "stop-in-app",
+          "lldb", "vgdb"], &[],
         Refused(NO_DEBUGGER)),
     row(&["gtool", "gtoolfile"], &[], Refused("Run the tool as a rank's program, as in mpiexec valgrind ./app : -n 3 ./app")),
+    row(&["bandwidth", "latency"], &[], Refused("Describe the links in a file for -platform")),
     row(&["dvm", "hnp"], &[], Refused(NO_SERVER)),
     row(&["xml", "xml-file"], &[], Refused("Output is plain text; --output tag marks each line")),
     row(&["ilp64"], &[], Refused("Fortran's integers have 32 bits")),

@@ -19,7 +19,7 @@ pub(crate) const MAX_NAME: usize = 255;
 pub(crate) const MAX_ENTRIES: usize = MAX_RANKS as usize;
 
 /// The lists of one job. Each is kept once, however many programs name it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Lists {
     known: HashSet<Arc<[Host]>>,
     entries: usize,
@@ -51,10 +51,16 @@ pub fn check_count(entries: usize) -> Result {
 
 /// Reads `HOST[:SLOTS],...`. A host has one slot by default, may come more than once, and may be a range.
 pub fn parse_list(list: &str) -> Result<Vec<Host>> {
+    parse_list_among(list, &|_| false)
+}
+
+/// The same, but a name that `is_known` may have any characters, as a simulated host's may.
+pub fn parse_list_among(list: &str, is_known: &dyn Fn(&str) -> bool) -> Result<Vec<Host>> {
     let mut hosts = Vec::new();
     for entry in ranges::split(list.trim_end().strip_suffix(',').unwrap_or(list)) {
-        let (names, slots) = parse_entry(entry.trim())?;
-        append(&mut hosts, names, slots.unwrap_or(1))?;
+        let ordinary = || parse_entry(entry.trim()).map(|(names, slots)| (names, slots.unwrap_or(1)));
+        let (names, slots) = parse_known(entry.trim(), is_known).unwrap_or_else(ordinary)?;
+        append(&mut hosts, names, slots)?;
     }
     ensure!(!hosts.is_empty(), Arg, "\"{list:.80}\" names no host with a slot");
     Ok(hosts)
@@ -69,10 +75,16 @@ fn append(hosts: &mut Vec<Host>, names: Vec<String>, slots: u32) -> Result {
 /// Reads a file with one host on each line, as MPICH's `HOST[:SLOTS]`, Open MPI's `HOST [slots=N]`, Torque's
 /// `HOST np=N` or Grid Engine's `HOST N QUEUE CPUS`.
 pub fn read_file(path: &Path) -> Result<Vec<Host>> {
+    read_file_among(path, &|_| false)
+}
+
+/// The same, but a name that `is_known` may have any characters.
+pub fn read_file_among(path: &Path, is_known: &dyn Fn(&str) -> bool) -> Result<Vec<Host>> {
     let bytes = text_file::read(path)?;
     let mut hosts = Vec::new();
     for (number, line) in text_file::lines(&bytes) {
-        let parsed = parse_line(&String::from_utf8_lossy(line));
+        let line = String::from_utf8_lossy(line);
+        let parsed = parse_known(&line, is_known).unwrap_or_else(|| parse_line(&line));
         let appended = parsed.and_then(|(names, slots)| append(&mut hosts, names, slots));
         appended.map_err(|cause| error!(Arg, "{}:{number}: {cause}", path.display()))?;
     }
@@ -114,6 +126,14 @@ pub(crate) fn check_name(name: &str) -> Result {
     let shown: String = name.chars().take(80).collect();
     ensure!(is_valid && name.len() <= MAX_NAME, Arg, "{shown:?} is not the name or address of a host");
     Ok(())
+}
+
+/// A line that begins with a known name, the longest if there are several, and goes on as any other.
+fn parse_known(line: &str, is_known: &dyn Fn(&str) -> bool) -> Option<Result<(Vec<String>, u32)>> {
+    let separators = line.rmatch_indices([':', '#', ' ', '\t']).map(|(at, _)| at);
+    let mut ends = iter::once(line.len()).chain(separators).filter(|end| (1..=MAX_NAME).contains(end));
+    let (name, rest) = line.split_at(ends.find(|&end| is_known(&line[..end]))?);
+    Some(parse_line(&format!("host{rest}")).map(|(_, slots)| (vec![name.to_owned()], slots)))
 }
 
 /// `[USER@]HOST[:SLOTS]`, where an IPv6 address needs brackets if slots follow.

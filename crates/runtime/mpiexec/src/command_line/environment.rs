@@ -11,7 +11,7 @@ use super::flag;
 pub type Variable = (OsString, OsString);
 
 /// What the options say of the whole job's variables.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Choices {
     pub set: Vec<Variable>,
     /// The names that the options of earlier programs have set, and how many entries of `set` those are.

@@ -1,43 +1,134 @@
 //! From all that the options have said to a job.
 
 use std::ffi::OsStr;
+use std::path::PathBuf;
 use std::{env, fs, process};
 
-use tutti_error::{Result, ensure, error};
+use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::{Host, Launch, Program, hosts};
 
 use super::environment::Variable;
-use super::hosts::Settled;
-use super::{Next, Parser, pin_variables, values};
+use super::hosts::{Settled, Site};
+use super::{Next, Parser, Request, pin_variables, values};
+use crate::cluster::Cluster;
 use crate::job::Job;
 use crate::print_message;
+use crate::replay::Replay;
 use crate::report::Destination;
 use crate::simulation::Simulation;
-use crate::tools::Tools;
+use crate::study::Study;
+use crate::tools::{self, Tools};
 
 pub const INTERFACE: &str = "TUTTI_INTERFACE";
 
 impl Parser {
-    pub(super) fn finish(mut self) -> Result<Job> {
+    pub(super) fn finish(mut self) -> Result<Request> {
+        self.settle_simulation()?;
+        let replay = self.simulation.replay.take();
+        if replay.is_some() {
+            self.drop_program()?;
+        }
         ensure!(
             !self.programs.is_empty(),
             Arg,
             "no program given; try mpiexec -n 4 ./program, or mpiexec --help"
         );
         ensure!(!self.has_unused_options(), Arg, "the last options are not followed by a program");
-        let options = &self.simulation;
-        ensure!(options.platform.is_some() || options.computes.is_none(), Arg, "--compute needs --simulate");
+        let platform = self.simulation.platform()?;
         let is_fault_tolerant = self.settings.is_fault_tolerant;
-        ensure!(
-            options.platform.is_none() || !is_fault_tolerant,
-            Arg,
-            "a simulated job cannot be fault tolerant"
-        );
+        ensure!(platform.is_none() || !is_fault_tolerant, Arg, "a simulated job cannot be fault tolerant");
 
+        let settings = platform.iter().flat_map(|platform| &platform.config.collective_settings);
+        let settings = Vec::from_iter(settings.map(String::as_str)).join(", ");
+        if !settings.is_empty() {
+            self.warnings
+                .push(format!("Tutti's own collective algorithms run instead of those of {settings}"));
+        }
+
+        let pid_file = self.pid_file.take();
+        let request = match (replay, self.programs.iter().position(|next| next.counts.len() > 1)) {
+            (Some(trace), _) => Request::Replay(Box::new(self.replay(trace)?)),
+            (None, Some(varied)) => Request::Study(self.study(varied)?),
+            (None, None) => Request::Run(Box::new(self.job()?)),
+        };
+        pid_file.as_deref().map_or(Ok(()), report_pid)?;
+        Ok(request)
+    }
+
+    /// A replay needs no program. One that is named would have been SimGrid's own way to play the trace.
+    fn drop_program(&mut self) -> Result {
+        match &self.programs[..] {
+            [] => self.programs = vec![self.take_next()?],
+            [only] => self
+                .warnings
+                .push(format!("{:?} is not run, since -replay needs no program", only.program.command)),
+            _ => bail!(Arg, "-replay plays one trace, and cannot go with several programs"),
+        }
+        Ok(())
+    }
+
+    fn replay(mut self, trace: PathBuf) -> Result<Replay> {
+        let counts = &self.programs[0].counts;
+        ensure!(
+            counts.len() <= 1,
+            Arg,
+            "a trace has a fixed number of ranks, so -replay takes no list after -n"
+        );
+        ensure!(
+            self.tools == tools::Options::default(),
+            Arg,
+            "a replay cannot be checked, profiled or traced"
+        );
+        let ranks = counts.first().copied();
+        self.launch()?;
+        let (cluster, report) = (self.cluster()?.expect("a replay has a platform"), self.destination()?);
+        self.warnings.into_iter().for_each(print_message);
+        Ok(Replay { trace, ranks, cluster, report })
+    }
+
+    /// One job for each count of the program that has several.
+    fn study(mut self, varied: usize) -> Result<Study> {
+        let counts = std::mem::take(&mut self.programs[varied].counts);
+        let is_only = self.programs.iter().all(|next| next.counts.len() <= 1);
+        ensure!(is_only, Arg, "only one program can have a list of counts after -n");
+        ensure!(
+            self.tools.trace.is_none() && self.tools.record.is_none() && !self.is_debugged,
+            Arg,
+            "a trace or --gdb is for one run, so it cannot go with a list of counts after -n"
+        );
+        let report = self.destination()?;
+        self.tools.measures = self.simulation.source.file.is_none();
+        std::mem::take(&mut self.warnings).into_iter().for_each(print_message);
+        let job = |count| {
+            let mut parser = self.clone();
+            parser.programs[varied].counts = vec![count];
+            parser.job()
+        };
+        Ok(Study { jobs: counts.into_iter().map(job).collect::<Result<_>>()?, report })
+    }
+
+    fn destination(&mut self) -> Result<Option<Destination>> {
+        self.report.take().map(|path| Destination::create("--report", path.as_ref())).transpose()
+    }
+
+    /// The hosts must have been settled. A real job has none.
+    fn cluster(&mut self) -> Result<Option<Cluster>> {
+        Ok(self.simulation.platform()?.map(|platform| Cluster {
+            platform,
+            hosts: self.settings.hosts.clone(),
+            policy: self.settings.placement.clone(),
+            ranks_per_host: self.placement.slots_per_host(),
+            shows_map: self.simulation.shows_map,
+        }))
+    }
+
+    /// The programs, with their hosts and ranks.
+    fn launch(&mut self) -> Result<Launch> {
         self.environment.settle()?;
         self.environment.set.splice(..0, self.interface.take().map(|name| (INTERFACE.into(), name)));
         let programs = std::mem::take(&mut self.programs);
-        let counts = Vec::from_iter(programs.iter().map(|next| (next.ranks, next.soft.clone())));
+        let counts =
+            Vec::from_iter(programs.iter().map(|next| (next.counts.first().copied(), next.soft.clone())));
         let mut launch = Launch {
             programs: programs.into_iter().map(|next| self.program(next)).collect::<Result<_>>()?,
             env: self.environment.of_job(),
@@ -46,13 +137,17 @@ impl Parser {
         };
         launch.programs.iter_mut().for_each(|program| search_own_path(program, &launch.env));
         self.place(&mut launch, counts)?;
+        Ok(launch)
+    }
 
-        let (mut settings, options) = (self.settings, &self.simulation);
+    fn job(mut self) -> Result<Job> {
+        let mut launch = self.launch()?;
+        let (cluster, mut settings) = (self.cluster()?, std::mem::take(&mut self.settings));
         settings.ssh = self.remote_shell.command();
         settings.explicit = self.environment.names();
         settings.mpiexec = env::current_exe().ok();
         settings.merges_streams = self.output.merges_streams;
-        settings.output = self.output.output();
+        settings.output = std::mem::take(&mut self.output).output();
         if self.is_dry_run {
             // The files of an earlier run stay as they are.
             settings.output.files = Default::default();
@@ -61,13 +156,11 @@ impl Parser {
         if self.is_debugged {
             crate::gdb::wrap(&mut launch, &mut settings)?;
         }
-        let per_host = self.placement.slots_per_host();
-        let simulate = |file| Simulation::new(file, options, per_host, &mut launch, &mut settings);
-        let simulation = options.platform.as_deref().map(simulate).transpose()?;
-        let report = self.report.map(|path| Destination::create("--report", path.as_ref())).transpose()?;
+        let simulation =
+            cluster.map(|cluster| Simulation::new(cluster, &mut launch, &mut settings)).transpose()?;
+        let report = self.destination()?;
         let tools = Tools::new(self.tools, report.as_ref())?;
         self.warnings.into_iter().for_each(print_message);
-        self.pid_file.as_deref().map_or(Ok(()), report_pid)?;
         Ok(Job { launch, settings, simulation, tools, report })
     }
 
@@ -95,11 +188,13 @@ impl Parser {
     fn place(&mut self, launch: &mut Launch, counts: Vec<(Option<u32>, Option<String>)>) -> Result {
         // The launcher reports a bad presented host.
         let own = tutti_launch::own_host(launch).unwrap_or(Host { name: tutti_sys::host(), slots: 1 });
-        let real = Some(&own).filter(|_| self.simulation.platform.is_none());
+        let (platform, is_smpirun) = (self.simulation.platform()?, self.simulation.is_smpirun);
+        let site =
+            platform.as_deref().map_or(Site::Real(&own), |platform| Site::Simulated { platform, is_smpirun });
         let Settled { hosts, lists_ranks, cpus } =
-            self.hosts.settle(&mut launch.programs, &self.placement, real)?;
+            self.hosts.settle(&mut launch.programs, &self.placement, site)?;
         let mut placement = self.placement.placement(cpus)?;
-        if real.is_some() && self.placement.leave_binding_open(&placement) {
+        if platform.is_none() && self.placement.leave_binding_open(&placement) {
             let variable = |name: &str| {
                 let later = || launch.programs.iter().find_map(|program| program.variable(name, &[]));
                 Some(launch.programs[0].variable(name, &launch.env).or_else(later)?.to_string_lossy())

@@ -8,28 +8,47 @@ use std::sync::Arc;
 use tutti_error::{Result, bail, ensure, error};
 use tutti_launch::placement::CpuList;
 use tutti_launch::{Host, Program, hosts, scheduler};
+use tutti_simulator::Platform;
 
 use super::cpu_lists;
 use super::placement::{self, Listing};
 use super::values::Table;
+use crate::cluster;
 
-/// What the options of one program have named so far.
+/// What the options of one program have named so far, each with the option's spelling. They are read once the
+/// platform is known, if there is one, since its hosts may have any names.
 #[derive(Clone, Default, PartialEq)]
 pub struct Named {
-    pub listed: Vec<Host>,
-    pub in_files: Vec<Host>,
+    pub lists: Vec<(String, String)>,
+    pub files: Vec<(String, PathBuf)>,
 }
 
 impl Named {
     /// As for Open MPI, a list chooses among the hosts of a file.
-    pub fn hosts(self) -> Result<Vec<Host>> {
-        let known = HashSet::<_>::from_iter(self.in_files.iter().map(|host| host.name.to_ascii_lowercase()));
+    pub fn hosts(self, platform: Option<&Platform>) -> Result<Vec<Host>> {
+        let listed = read_all(&self.lists, |list| hosts::parse_list_among(list, &is_in(platform)))?;
+        let in_files = read_all(&self.files, |file| hosts::read_file_among(file, &is_in(platform)))?;
+        let known = HashSet::<_>::from_iter(in_files.iter().map(|host| host.name.to_ascii_lowercase()));
         let is_missing = |host: &&Host| !known.is_empty() && !known.contains(&host.name.to_ascii_lowercase());
-        if let Some(Host { name, .. }) = self.listed.iter().find(is_missing) {
+        if let Some(Host { name, .. }) = listed.iter().find(is_missing) {
             bail!(Arg, "-host chooses among the hosts of -hostfile, which lacks {name}");
         }
-        Ok(if self.listed.is_empty() { self.in_files } else { self.listed })
+        Ok(if listed.is_empty() { in_files } else { listed })
     }
+}
+
+fn is_in(platform: Option<&Platform>) -> impl Fn(&str) -> bool {
+    move |name| platform.is_some_and(|platform| platform.host(name).is_some())
+}
+
+fn read_all<T>(options: &[(String, T)], read: impl Fn(&T) -> Result<Vec<Host>>) -> Result<Vec<Host>> {
+    let mut all = Vec::new();
+    for (spelling, value) in options {
+        read(value)
+            .and_then(|more| extend(&mut all, more))
+            .map_err(|cause| error!(Arg, "{spelling}: {cause}"))?;
+    }
+    Ok(all)
 }
 
 pub fn extend(all: &mut Vec<Host>, more: Vec<Host>) -> Result {
@@ -42,7 +61,7 @@ pub fn extend(all: &mut Vec<Host>, more: Vec<Host>) -> Result {
 pub const ORDERS: Table<bool> = &[("ascending up", false), ("descending down", true)];
 
 /// What the options say of the whole job's hosts.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Choices {
     pub default_file: Option<PathBuf>,
     pub added: Vec<Host>,
@@ -60,15 +79,30 @@ pub struct Settled {
     pub cpus: Option<Vec<CpuList>>,
 }
 
+/// Where a job runs.
+#[derive(Clone, Copy)]
+pub enum Site<'a> {
+    /// Starting from this host.
+    Real(&'a Host),
+    Simulated {
+        platform: &'a Platform,
+        is_smpirun: bool,
+    },
+}
+
 impl Choices {
-    /// The job's hosts are all those that its programs name, or else its allocation's. With none it runs on `own`.
-    /// A simulation has no `own` and no allocation.
+    /// The job's hosts are all those that its programs name, or else its allocation's. With none it runs on this host.
+    /// A simulation has no allocation.
     pub fn settle(
         &self,
         programs: &mut [Program],
         placement: &placement::Choices,
-        own: Option<&Host>,
+        site: Site,
     ) -> Result<Settled> {
+        let (own, platform) = match site {
+            Site::Real(own) => (Some(own), None),
+            Site::Simulated { platform, .. } => (None, Some(platform)),
+        };
         // Equal lists are one and the same, so their addresses tell them apart.
         let (mut settled, mut distinct, mut lists) = (HashMap::new(), HashSet::new(), Vec::new());
         for program in programs.iter_mut().filter(|program| !program.hosts.is_empty()) {
@@ -81,14 +115,17 @@ impl Choices {
             lists.extend(distinct.insert(program.hosts.clone()).then(|| program.hosts.clone()));
             settled.insert(address, program.hosts.clone());
         }
-        let hosts = match (&lists[..], own) {
-            ([], Some(_)) => {
+        let hosts = match (&lists[..], site) {
+            ([], Site::Real(_)) => {
                 let mut hosts = scheduler::default_hosts()?;
                 if let Some(file) = self.default_file.as_ref().filter(|_| hosts.is_empty()) {
                     hosts = hosts::read_file(file)?;
                 }
                 extend(&mut hosts, self.added.clone())?;
                 self.adjusted(hosts.into(), placement, own)?
+            }
+            ([], Site::Simulated { platform, is_smpirun: true }) if self.added.is_empty() => {
+                self.adjusted(cluster::smpirun_hosts(platform).into(), placement, own)?
             }
             ([only], _) if self.added.is_empty() => only.clone(),
             (lists, _) => {
@@ -104,7 +141,7 @@ impl Choices {
             return Ok(Settled { hosts, lists_ranks: false, cpus: None });
         }
         programs.iter_mut().for_each(|program| program.hosts = [].into());
-        self.listed_ranks(&hosts, placement)
+        self.listed_ranks(&hosts, placement, platform)
     }
 
     fn adjusted(
@@ -131,7 +168,12 @@ impl Choices {
     }
 
     /// For options that give the ranks' hosts one by one.
-    fn listed_ranks(&self, job: &[Host], placement: &placement::Choices) -> Result<Settled> {
+    fn listed_ranks(
+        &self,
+        job: &[Host],
+        placement: &placement::Choices,
+        platform: Option<&Platform>,
+    ) -> Result<Settled> {
         let here = [Host { name: "localhost".into(), slots: 1 }];
         let job = if job.is_empty() { &here } else { job };
         let known = Vec::from_iter(distinct(job));
@@ -144,7 +186,9 @@ impl Choices {
         let (hosts, cpus): (Vec<_>, _) = match (placement.listing, &placement.file) {
             (None, _) => (self.rank_map.iter().map(|&index| nth(index)).collect::<Result<_>>()?, None),
             (Some(Listing::Sequence), None) => (with_slots(job.iter(), 1), None),
-            (Some(Listing::Sequence), Some(file)) => (with_slots(hosts::read_file(file)?.iter(), 1), None),
+            (Some(Listing::Sequence), Some(file)) => {
+                (with_slots(hosts::read_file_among(file, &is_in(platform))?.iter(), 1), None)
+            }
             (Some(Listing::RankFile), None) => bail!(Arg, "--map-by rankfile needs :FILE=PATH"),
             (Some(Listing::RankFile), Some(file)) => {
                 let lines =

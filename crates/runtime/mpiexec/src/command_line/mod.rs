@@ -15,6 +15,7 @@ mod parameters;
 mod pin_variables;
 mod placement;
 mod remote_shell;
+mod smpirun;
 pub mod values;
 
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -27,7 +28,9 @@ use tutti_launch::{Program, Settings, text_file};
 use tutti_pmi::SizeCheck;
 
 use crate::job::Job;
-use crate::{gdb, simulation, tools};
+use crate::replay::Replay;
+use crate::study::Study;
+use crate::{gdb, tools};
 use flag::Flag;
 
 pub enum Request {
@@ -36,6 +39,8 @@ pub enum Request {
     /// The prompt of `--gdb`.
     Debug,
     Run(Box<Job>),
+    Study(Study),
+    Replay(Box<Replay>),
 }
 
 pub fn parse(mut words: Vec<OsString>) -> Result<Request> {
@@ -77,14 +82,15 @@ pub fn parse(mut words: Vec<OsString>) -> Result<Request> {
     if parser.is_debugged && !has_prompt {
         return Ok(Request::Debug);
     }
-    parser.finish().map(|job| Request::Run(Box::new(job)))
+    parser.finish()
 }
 
 /// One program and its options.
 #[derive(Clone, Default, PartialEq)]
 struct Next {
     program: Program,
-    ranks: Option<u32>,
+    /// The numbers of ranks after `-n`. Several make a scaling study.
+    counts: Vec<u32>,
     soft: Option<String>,
     /// These will take the place of the default hosts.
     named: hosts::Named,
@@ -94,7 +100,7 @@ struct Next {
     inherits_all: bool,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Parser {
     next: Next,
     /// What the command line says for each line of the config file.
@@ -110,7 +116,7 @@ struct Parser {
     /// The options for placement that have been given, with their values.
     placement_options: HashSet<String>,
     output: output::Choices,
-    simulation: simulation::Options,
+    simulation: smpirun::Choices,
     tools: tools::Options,
     is_debugged: bool,
     /// The values that options give to Intel's variables for pinning.
@@ -140,6 +146,7 @@ impl Parser {
                     bail!(Arg, "a program is missing before a colon or after --");
                 };
                 let args = std::iter::from_fn(|| words.pop_front()).take_while(|word| word != ":").collect();
+                let args = self.without_simgrids_options(args)?;
                 (self.next.program.command, self.next.program.args) = (command, args);
                 let next = self.take_next()?;
                 self.size.add_program(&next.program)?;
@@ -159,8 +166,8 @@ impl Parser {
     fn take_next(&mut self) -> Result<Next> {
         self.environment.end_program();
         let mut next = std::mem::take(&mut self.next);
-        let hosts = std::mem::take(&mut next.named).hosts()?;
-        if !hosts.is_empty() {
+        if next.named != hosts::Named::default() {
+            let hosts = std::mem::take(&mut next.named).hosts(self.simulation.platform()?.as_deref())?;
             next.program.hosts = self.lists.share(hosts)?;
         }
         Ok(next)

@@ -93,7 +93,7 @@ impl Parser {
     }
 
     /// Reads options from one of the tables, in which `{}` stands for the value.
-    fn expand(&mut self, options: &str, value: &OsStr) -> Result {
+    pub(super) fn expand(&mut self, options: &str, value: &OsStr) -> Result {
         let word = |word: &str| Vec::from_iter(word.split("{}").map(OsStr::new)).join(value);
         self.read(options.split(' ').map(word).collect()).map(drop)
     }
@@ -174,13 +174,13 @@ impl Parser {
     }
 
     fn own_option(&mut self, key: Key, flag: &mut Flag) -> Result {
-        let Next { program, ranks, soft, named, listed, inherits_all } = &mut self.next;
+        let Next { program, counts, soft, named, listed, inherits_all } = &mut self.next;
         let mut info = |key: &str, value| program.info.push((key.to_owned(), value));
         let output = &mut self.output.output;
         match key {
             Key::Help | Key::Version => unreachable!("these end the command line"),
 
-            Key::Ranks => *ranks = Some(values::count(&flag.text()?)?),
+            Key::Ranks => *counts = flag.text()?.split(',').map(values::count).collect::<Result<_>>()?,
             Key::Env => program.env.push(flag.variable()?),
             Key::EnvNone => program.inherits_nothing = true,
             Key::EnvList => {
@@ -190,10 +190,8 @@ impl Parser {
             Key::EnvAll => (program.inherits_nothing, *inherits_all) = (false, true),
             Key::Wdir => program.wdir = Some(flag.value()?.into()),
             Key::Path => program.path = Some(flag.value()?),
-            Key::Hosts => super::hosts::extend(&mut named.listed, hosts::parse_list(&flag.text()?)?)?,
-            Key::Hostfile => {
-                super::hosts::extend(&mut named.in_files, hosts::read_file(flag.value()?.as_ref())?)?
-            }
+            Key::Hosts => named.lists.push((flag.spelling.clone(), flag.text()?)),
+            Key::Hostfile => named.files.push((flag.spelling.clone(), flag.value()?.into())),
             Key::Soft => info("soft", soft.insert(flag.text()?).clone()),
             Key::Arch => info("arch", flag.text()?),
             Key::File => info("file", flag.text()?),
@@ -298,13 +296,22 @@ impl Parser {
             Key::Stdin => self.settings.readers = values::readers(&flag.text()?)?,
 
             Key::Gdb => self.is_debugged = true,
-            Key::Simulate => self.simulation.platform = Some(flag.value()?.into()),
-            Key::Compute => self.simulation.computes = Some(values::switch(&flag.text()?)?),
+            Key::Simulate | Key::Platform => {
+                self.simulation.source.file = Some(flag.value()?.into());
+                self.simulation.is_smpirun = matches!(key, Key::Platform);
+            }
+            Key::Compute => self.simulation.source.computes = Some(values::switch(&flag.text()?)?),
+            Key::Cfg => self.configure(&flag.text()?)?,
+            Key::Map => self.simulation.shows_map = true,
+            Key::Replay => self.simulation.replay = Some(flag.value()?.into()),
+            Key::TraceTi => (self.simulation.traces, self.simulation.is_time_independent) = (true, true),
+            Key::TraceFile => self.simulation.trace_file = Some(flag.value()?.into()),
 
             Key::Check => self.tools.check = true,
             Key::Seed => self.tools.seed = Some(values::seed(&flag.text()?)?),
             Key::Suppress => self.tools.suppress.push(flag.value()?.into()),
             Key::Profile => self.tools.profile = true,
+            Key::Trace if self.simulation.owns_trace(flag) => self.simulation.traces = true,
             Key::Trace => self.tools.trace = Some(flag.value()?.into()),
             Key::Report => self.report = Some(flag.value()?),
         }

@@ -50,7 +50,7 @@ const QUALIFIERS: Table<Qualifier> = &[
     ("raw", Qualifier::Nothing),
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Choices {
     /// Its prefix is the one that MPICH's options give.
     pub output: Output,

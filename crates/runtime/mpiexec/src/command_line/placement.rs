@@ -144,7 +144,7 @@ enum Target {
 }
 
 /// What the options have said. A later one takes the place of an earlier one's directive, and adds to its qualifiers.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Choices {
     mapping: Mapping,
     /// Whether the mapping is still the one that variables gave.

@@ -29,7 +29,7 @@ const FORK: &str = "fork";
 /// Slurm sets this for other launchers' `srun`.
 const FOR_SRUN: &str = "--external-launcher";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Choices {
     pub ssh: Option<Vec<OsString>>,
     launcher: Option<Option<&'static str>>,

@@ -222,7 +222,7 @@ fn a_sites_remote_shell_does_not_replace_the_scheduler() {
 #[test]
 fn the_docs_have_every_option() {
     let page = |name| std::fs::read_to_string(tutti_tests::repository().join("docs").join(name)).unwrap();
-    let docs = page("mpiexec.md") + &page("placement.md") + &page("other-launchers.md");
+    let docs = ["mpiexec.md", "placement.md", "other-launchers.md", "smpi.md"].map(page).concat();
     let words = Vec::from_iter(docs.split(['`', ' ']).filter_map(|word| word.strip_prefix('-')));
     let is_missing = |name: &&str| !words.iter().any(|word| word.trim_start_matches('-') == *name);
     assert_eq!(Vec::from_iter(tutti_commands::mpiexec::names().filter(is_missing)), [""; 0]);

@@ -1,5 +1,7 @@
 //! The model's parameters, under the names that SimGrid gives them in `<config>`.
 
+use std::collections::BTreeSet;
+
 use tutti_sim_protocol::{Overhead, Overheads, Segment};
 
 use crate::platform::units::{BANDWIDTH, NUMBER, SPEED, TIME};
@@ -81,6 +83,10 @@ pub struct Config {
     pub own_speed: f64,
     /// Whether CPU time counts.
     pub computes: bool,
+    /// Whether `tutti_shared_malloc` gives all ranks the same memory.
+    pub shares_allocations: bool,
+    /// The settings that have asked for one of SMPI's collective algorithms.
+    pub collective_settings: BTreeSet<String>,
     /// What messages cost the ranks of a host that has no overheads of its own.
     pub overheads: Overheads,
     /// The folders in which to look for profiles.
@@ -120,6 +126,8 @@ impl Default for Config {
             polls_grow: true,
             own_speed: 1e9,
             computes: true,
+            shares_allocations: true,
+            collective_settings: BTreeSet::new(),
             overheads: Overheads::default(),
             path: Vec::new(),
             given: Given::default(),
@@ -128,23 +136,34 @@ impl Default for Config {
 }
 
 /// How the names begin that only tune SimGrid's own workings or its output.
-const HARMLESS: [&str; 15] = [
+const HARMLESS: &[&str] = &[
     "contexts/",
     "cpu/maxmin-selective-update",
     "cpu/optim",
     "debug/",
+    "exception/cutpath",
     "maxmin/precision",
     "network/maxmin-selective-update",
     "network/optim",
     "precision/",
+    "smpi/auto-shared-malloc-thresh",
+    "smpi/buffering",
     "smpi/cpu-threshold",
     "smpi/display-",
+    "smpi/finalization-barrier",
     "smpi/keep-temps",
-    "smpi/privatization",
+    "smpi/list-leaks",
+    "smpi/pedantic",
+    "smpi/privatiz",
+    "smpi/shared-malloc-",
     "smpi/tmpdir",
+    "smpi/trace-call-",
     "surf/precision",
     "tracing",
 ];
+
+/// What follows `smpi/` in the names that choose a collective algorithm.
+const COLLECTIVES: &str = "coll-selector allgather allgatherv allreduce alltoall alltoallv barrier bcast gather reduce reduce-scatter scatter";
 
 impl Config {
     /// Sets a parameter, or says why not.
@@ -215,6 +234,12 @@ impl Config {
             "smpi/grow-injected-times" => self.polls_grow = switch(value)?,
             "smpi/host-speed" | "smpi/running-power" => self.own_speed = SPEED.parse(value)?,
             "smpi/simulate-computation" => self.computes = switch(value)?,
+            "smpi/shared-malloc" => {
+                self.shares_allocations = one_of("global or local").is_ok() || switch(value)?
+            }
+            known if COLLECTIVES.split(' ').any(|it| known.strip_prefix("smpi/") == Some(it)) => {
+                self.collective_settings.insert(name.to_owned());
+            }
             name => return Ok(HARMLESS.iter().any(|start| name.starts_with(start))),
         }
         Ok(true)

@@ -49,6 +49,8 @@ pub struct Arguments {
     pub passed: Vec<OsString>,
     pub compiles_only: bool,
     pub has_input: bool,
+    /// Whether the program was written for SimGrid's `smpicc`.
+    pub is_smpi: bool,
 }
 
 impl Arguments {
@@ -60,6 +62,8 @@ impl Arguments {
                 arguments.query = Some(query);
             } else if let Some(compiler) = compiler(&word) {
                 arguments.compiler = Some(compiler.to_owned());
+            } else if text == "--smpi" {
+                arguments.is_smpi = true;
             } else {
                 arguments.compiles_only |= COMPILE_ONLY.contains(&&*text);
                 arguments.has_input |= is_input(&text);

@@ -44,9 +44,11 @@ fn run(Location { prefix, name }: &Location) -> Result<Vec<u8>> {
         FORTRAN_LIBRARIES => kinds::modules(&include, compiler.iter().chain(&arguments.passed))?,
         _ => None,
     };
-    let includes: Vec<_> = modules.into_iter().chain([include]).collect();
+    let smpi = arguments.is_smpi.then(|| include.join("smpi"));
+    let includes: Vec<_> = modules.into_iter().chain(smpi).chain([include]).collect();
     let compile_flags: Vec<_> = includes.iter().map(|folder| joined("-I", folder)).collect();
-    let link_flags = link_flags(&lib, libraries);
+    let mut link_flags = link_flags(&lib, libraries);
+    link_flags.extend(arguments.is_smpi.then(|| "-lm".into()));
     // Ours is the first mpi.h on the path, and our library follows the objects that need it.
     let command = |links| {
         [&compiler[..], &compile_flags, &arguments.passed, if links { &link_flags[..] } else { &[] }].concat()
