@@ -57,6 +57,7 @@ pub use options::{hints, hosts, text_file};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};
 pub use protocol::{Processes, RankId};
 pub use start::libraries;
+pub use start::search::find_program;
 pub use stdio::input::Readers;
 pub use stdio::pattern::{Part, Pattern, parse_pattern};
 pub use stdio::sinks::Output;

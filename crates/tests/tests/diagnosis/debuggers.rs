@@ -54,6 +54,13 @@ fn a_fatal_error_stops_its_rank_and_the_others_can_be_interrupted() {
     assert!(!outcome.stderr.contains("mpiexec"), "{outcome}");
 }
 
+#[test]
+fn a_missing_program_fails_the_job() {
+    run(mpiexec(1).args(["--gdb", "./missing"]))
+        .exits_with(127)
+        .says("cannot find the program \"./missing\"");
+}
+
 /// Runs gdb on `mpiexec` with these commands.
 fn as_tool(commands: &[&str]) -> Command {
     let mut gdb = time_limited("gdb");

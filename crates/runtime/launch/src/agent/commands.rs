@@ -8,7 +8,6 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use tutti_error::{Result, error};
-use tutti_pmi::Program;
 use tutti_sys::fd::nonblocking;
 use tutti_sys::limits;
 use tutti_sys::poll::{Epoll, EventFlags};
@@ -45,7 +44,7 @@ impl Command {
     ) -> Result<Self> {
         let name = words.first().cloned().unwrap_or_default();
         let path = env.iter().find(|(name, _)| name == "PATH").map(|(_, path)| &**path);
-        let file = search::executable(&Program::new(&name, 1), path, Path::new("."), Path::new("."))?;
+        let file = search::find_program(&name, path)?;
         let file = c_string(file.as_os_str())?;
         let argv = words.iter().map(|word| c_string(word)).collect::<Result<Vec<_>>>()?;
         let env = env.iter().map(|(name, value)| c_variable(name, value)).collect::<Result<Vec<_>>>()?;

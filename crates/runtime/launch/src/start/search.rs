@@ -18,6 +18,11 @@ pub(crate) fn working_directory(program: &Program, caller: &Path) -> Result<Path
     }
 }
 
+/// The file of a command that this process is to start.
+pub fn find_program(command: &OsStr, path_variable: Option<&OsStr>) -> Result<PathBuf> {
+    executable(&Program::new(command, 1), path_variable, Path::new("."), Path::new("."))
+}
+
 /// `path_variable` is the `PATH` that the program will have.
 pub(crate) fn executable(
     program: &Program,

@@ -34,13 +34,15 @@ pub fn run(program: &[OsString]) -> Result<u8> {
     let number = |name| env::var(name).ok()?.parse().ok();
     let (rank, size) =
         number(variable::RANK).zip(number(variable::SIZE)).ok_or_else(|| error!(Arg, "this is no rank"))?;
+    let (command, arguments) = program.split_first().ok_or_else(|| error!(Arg, "there is no program"))?;
+    let file = tutti_launch::find_program(command, env::var_os("PATH").as_deref())?;
     let mut gdb = Command::new("gdb");
     gdb.args(["--interpreter=mi", "--quiet"])
         .args(SETTINGS.map(|it| format!("--init-eval-command=set {it}")));
     // gdb's own streams are for its machine interface. It starts the program by a shell, which takes these words as they are.
     let output = fd::path_for_others(fd::stdout());
     gdb.arg(format!("--init-eval-command=set exec-wrapper env </dev/null >>{output}"));
-    gdb.arg("--args").args(program).env(variable::DEBUGGER, "1").env("SHELL", "/bin/sh");
+    gdb.arg("--args").arg(file).args(arguments).env(variable::DEBUGGER, "1").env("SHELL", "/bin/sh");
     let cannot = |cause| error!(Other, "cannot run gdb on {}: {cause}", tutti_sys::host());
     let mut gdb = gdb.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().map_err(cannot)?;
     let (sender, events) = mpsc::channel();
