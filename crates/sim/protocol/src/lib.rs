@@ -7,6 +7,7 @@ mod memory;
 mod messages;
 mod overheads;
 mod pool;
+mod profile;
 mod store;
 mod waiter;
 
@@ -15,6 +16,7 @@ use std::ffi::{CStr, c_void};
 pub use memory::SimulationMemory;
 pub use messages::{Batch, Notice, Pause, RankConfig, Reply, Request};
 pub use overheads::{Overhead, Overheads, Segment};
+pub use profile::Profile;
 pub use store::{PayloadBytes, Store, StoredPayload};
 pub use waiter::Waiter;
 

@@ -6,7 +6,7 @@ use std::mem;
 use crate::flow::{EventQueue, Network};
 use crate::platform::Platform;
 use rustc_hash::FxHashMap;
-use tutti_error::Result;
+use tutti_error::{Result, error};
 use tutti_sim_protocol::{Batch, Notice, Overheads, Pause, Reply, Request, StoredPayload};
 use tutti_transport::Header;
 use tutti_transport::simulated::{Alarm, Delivery, Poll, SimulatedMessage};
@@ -138,6 +138,9 @@ impl<'a> Model<'a> {
             };
             self.now = next;
             self.network.advance(next).into_iter().try_for_each(|transfer| self.end_transfer(transfer))?;
+            if let Some(&(_, link)) = self.network.take_failed().first() {
+                return Err(error!(Other, "the link {} is off", self.platform.link_name(link)));
+            }
         }
         let count = if self.is_serialized { self.ready.len().min(1) } else { self.ready.len() };
         let reply = |(number, alarm): (u32, Alarm)| {

@@ -1,7 +1,9 @@
 //! Files as people write them, right and wrong.
 
+use std::fs;
 use std::path::Path;
 
+use tutti_sim_protocol::Profile;
 use tutti_simulator::platform::{Platform, Processor};
 
 fn parse(body: &str) -> Result<Platform, String> {
@@ -62,6 +64,105 @@ fn only_floyd_and_dijkstra_chain_routes() {
 }
 
 #[test]
+fn a_cluster_zone_joins_its_members_at_its_backbone() {
+    let platform = parse(
+        "<zone id='z' routing='Cluster'><cabinet prefix='n' radical='1-2' speed='1' bw='1' lat='1'/>
+         <host id='a' speed='1'/><host id='b' speed='1'/><host_link id='a' up='l' down='l'/>
+         <link id='l' bandwidth='1'/><backbone id='core' bandwidth='1' latency='1'/></zone>",
+    );
+    let routes = [("n1", "n2"), ("a", "n1"), ("a", "a"), ("b", "a"), ("b", "b")];
+    assert_eq!(
+        routes.map(|(from, to)| route(platform.as_ref().unwrap(), from, to)),
+        ["link_n1 (up); core; link_n2 (down)", "l; core; link_n1 (down)", "l; core", "core; l", "loopback"]
+    );
+}
+
+#[test]
+fn a_vivaldi_zone_adds_the_distance_between_peers_and_gateways() {
+    let platform = parse(
+        "<zone id='z' routing='Vivaldi'><peer id='p' speed='1' bw_in='1' bw_out='2' coordinates='0 0 1'/>
+         <zone id='site' routing='Full'><host id='a' speed='1'/><router id='router_site' coordinates='-3 4 2'/>
+         <link id='l' bandwidth='1'/><route src='a' dst='router_site'><link_ctn id='l'/></route></zone></zone>",
+    );
+    let (platform, mut links) = (platform.unwrap(), Vec::new());
+    assert_eq!(route(&platform, "a", "p"), "l; link_p_DOWN; distance");
+    platform.route(platform.host("p").unwrap(), platform.host("a").unwrap(), &mut links).unwrap();
+    assert_eq!((links[0].bandwidth, links[1].latency), (2.0, 0.008));
+}
+
+#[test]
+fn a_bypass_serves_one_way_and_the_innermost_is_taken() {
+    let site = |n| {
+        format!(
+            "<zone id='z{n}' routing='Full'><zone id='in{n}' routing='None'><host id='h{n}' speed='1'/></zone></zone>"
+        )
+    };
+    let join = |tag, zone, link| {
+        format!(
+            "<link id='{link}' bandwidth='1'/>
+             <{tag} src='{zone}1' dst='{zone}2' gw_src='h1' gw_dst='h2'><link_ctn id='{link}'/></{tag}>"
+        )
+    };
+    let routes = [
+        join("zoneRoute", "z", "usual"),
+        join("bypassZoneRoute", "z", "outer"),
+        join("bypassASroute", "in", "inner"),
+    ];
+    for (count, expected) in [(1, "usual"), (2, "outer"), (3, "inner")] {
+        let platform = parse(&format!("{}{}{}", site(1), site(2), routes[..count].concat())).unwrap();
+        assert_eq!([route(&platform, "h1", "h2"), route(&platform, "h2", "h1")], [expected, "usual"]);
+    }
+}
+
+/// Reads it from a file.
+fn profile(text: &str) -> Result<Profile, String> {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("speed"), text).unwrap();
+    fs::write(
+        folder.path().join("p.xml"),
+        "<platform>\n<host id='a' speed='1' speed_file='speed'/></platform>",
+    )
+    .unwrap();
+    let inside = format!("{}/", folder.path().display());
+    let platform =
+        Platform::load(&folder.path().join("p.xml")).map_err(|it| it.to_string().replace(&inside, ""))?;
+    Ok(platform.host_info(platform.host("a").unwrap()).speed_profile.as_deref().unwrap().clone())
+}
+
+#[test]
+fn a_profile_may_be_typed_in_any_usual_way() {
+    for text in [
+        "0 0.5\n2 1\nPERIODICITY 5\n",
+        "\u{feff}# speeds\r\n\r\n  0\t.5  # half\r\n% more\r\n2e0 1\r\nloopafter 3",
+        "Periodicity 5s\r0 0.5\r2000ms 1\r",
+    ] {
+        assert_eq!(
+            profile(text),
+            Ok(Profile { changes: vec![(0.0, 0.5), (2.0, 1.0)], period: Some(5.0) }),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_wrong_profile_gives_both_files_and_lines() {
+    for (text, expected) in [
+        ("\r\n# one\r\n3 1\r\n2 1", "4: \"2\" must be 3 or later"),
+        ("0 fast", "1: \"fast\" must be a number"),
+        ("0 -1", "1: \"-1\" must be a number, 0 or more"),
+        ("0 1\n5", "2: \"5\" must be a time and a value"),
+        ("PERIODICITY 2\n3 1", "1: the period is 2, but must be above 0 and at least the last time, 3"),
+        ("0 1\nLOOPAFTER 0", "2: the period is 0"),
+    ] {
+        let error = profile(text).unwrap_err();
+        assert!(error.starts_with(&format!("p.xml:2: speed:{expected}")), "{error}");
+    }
+    let trace = "<trace id='t' periodicity='9'>\n0 1\n<!-- two\nlines -->\n1 x\n</trace>";
+    let error = parse(&format!("{trace}<host id='a' speed='1'/><trace_connect trace='t' element='a'/>"));
+    assert_eq!(error.err().unwrap(), "p.xml:6: \"x\" must be a number, 0 or more");
+}
+
+#[test]
 fn a_large_cluster_stores_no_routes() {
     let platform =
         parse(&format!("{CLUSTER} radical='0-99999' topology='TORUS' topo_parameters='1000,100'/>"));
@@ -113,18 +214,41 @@ fn errors_give_file_line_and_cause() {
         ("<host id='a'\nspeed='1GHz'/>".into(), "3: speed of <host> is \"1GHz\", but must be a speed"),
         ("<host id='a'/>".into(), "2: speed of <host> is missing"),
         ("<link id='l' bandwidth='1e999Bps'/>".into(), "2: bandwidth of <link> is \"1e999Bps\""),
-        ("<host id='a' speed='1' state_file='x'/>".into(), "2: the attribute state_file is not supported"),
-        ("<host id='a' speed='1'>\n<disk/></host>".into(), "3: <disk> is not supported in <host>"),
+        ("<host id='a' speed='1' colour='x'/>".into(), "2: the attribute colour is not supported"),
         (
-            "<zone id='z' routing='Vivaldi'/>".into(),
-            "2: routing of <zone> is \"Vivaldi\", but must be one of",
+            "<host id='a' speed='1' state_file='x'/>".into(),
+            "2: state_file of <host> is \"x\", but must be a file",
         ),
+        (
+            "<host id='a' speed='1,0f' pstate='1'/>".into(),
+            "2: speed of <host> is \"1,0f\", but must be a speed above",
+        ),
+        (
+            "<host id='a' speed='1,2'>\n<prop id='wattage_per_state' value='1:2'/></host>".into(),
+            "3: wattage_per_state is",
+        ),
+        (
+            "<link id='l' bandwidth='1'>\n<prop id='wattage_range' value='1'/></link>".into(),
+            "3: wattage_range is",
+        ),
+        ("<peer id='a'/>".into(), "2: <peer> must lie in a zone whose routing is Vivaldi"),
+        (
+            "<zone id='z' routing='Vivaldi'>\n<host id='a' speed='1'/></zone>".into(),
+            "3: coordinates of <host> is missing",
+        ),
+        (
+            format!("{hosts}<host_link id='a' up='l' down='l'/>"),
+            "3: <host_link> must lie in a zone whose routing is Cluster",
+        ),
+        (format!("{hosts}<trace_connect trace='t' element='a'/>"), "3: trace of <trace_connect> is \"t\""),
+        ("<host id='a' speed='1'>\n<disk/></host>".into(), "3: read_bw of <disk> is missing"),
+        ("<zone id='z' routing='Wifi'/>".into(), "2: routing of <zone> is \"Wifi\", but must be one of"),
         ("<config><prop id='smpi/os' value='1'/></config>".into(), "2: smpi/os is \"1\", but must be a list"),
         ("<config><prop id='smpi/o' value='1'/></config>".into(), "2: the setting smpi/o is not supported"),
         ("<zone id='z'>".into(), "3: this is not well-formed XML"),
         (String::new(), "1: the platform has no host"),
         ("<zone>".repeat(100_000), "2: elements may nest 64 deep at most"),
-        (format!("{hosts}<bypassRoute/>"), "3: <bypassRoute> is not supported"),
+        (format!("{hosts}<bypassRoute/>"), "3: src of <bypassRoute> is missing"),
         (format!("{hosts}<router id='a'/>"), "3: there is already a host or router named a"),
         (format!("{hosts}{ab}\n{ab}"), "4: there is already a route from a to b"),
         (format!("{hosts}{}", ab.replace("'l'", "'m'")), "3: id of <link_ctn> is \"m\""),

@@ -1,19 +1,8 @@
 //! The transfers from one host to another. All that move get the same rate, so a change of it costs no more for
 //! thousands than for one.
 
-use crate::platform::Point;
-
 use crate::flow::event_queue::{EventQueue, has_come};
-use crate::flow::share::Demand;
-
-pub struct Route {
-    pub ends: (Point, Point),
-    pub latency: f64,
-    /// What one transfer asks for.
-    pub demand: Demand,
-    /// The numbers of its shared links.
-    pub links: Vec<usize>,
-}
+use crate::flow::route::Route;
 
 pub struct HostPair<T> {
     pub route: Route,
@@ -38,6 +27,11 @@ impl<T> HostPair<T> {
         self.moving.len()
     }
 
+    /// That of each moving transfer.
+    pub fn rate(&self) -> f64 {
+        self.rate
+    }
+
     /// When its next transfer ends, unless it stands still.
     pub fn due(&self) -> Option<f64> {
         let (end, _) = self.moving.first().filter(|_| self.rate > 0.0)?;
@@ -59,6 +53,13 @@ impl<T> HostPair<T> {
     /// Adds a moving transfer, while the host pair stands still. Its length is its bytes over the bandwidth factor.
     pub fn join(&mut self, length: f64, token: T) {
         self.moving.add(self.distance + length, token);
+    }
+
+    /// Takes the moving transfers that are chosen, while the host pair stands still.
+    pub fn take_all(&mut self, is_chosen: impl FnMut(&T) -> bool) -> Vec<T> {
+        let taken = self.moving.take_all(is_chosen);
+        self.transfers -= taken.len();
+        taken
     }
 
     pub fn take_ended(&mut self, now: f64) -> Option<T> {

@@ -1,27 +1,29 @@
 //! The flow model of a network: a transfer waits out its route's latency, and then moves at its share of the
-//! route's links. `docs/simulation.md` gives the rules, which are those of SimGrid's SMPI.
+//! route's links. `docs/platforms.md` gives the rules, which are those of SimGrid's SMPI.
 //!
 //! Transfers between the same two hosts count as one (`host_pair`), and shares are solved again only among those that a
-//! change can reach (`share`). This module never knows ranks, messages or processes, and has no clock
-//! but the times that it is told.
+//! change can reach (`share`). Links that change with time, or whose energy counts, are `tracked`. This module never
+//! knows ranks, messages or processes, and has no clock but the times that it is told.
 
 mod event_queue;
 mod host_pair;
+mod route;
 mod share;
+mod tracked;
+
+use std::collections::hash_map::Entry;
 
 use crate::platform::{Link, LinkId, Platform, Point};
 pub use event_queue::EventQueue;
-use host_pair::{HostPair, Route};
+use host_pair::HostPair;
 use rustc_hash::FxHashMap;
-use share::{Demand, Shares};
+use share::Shares;
 use slab::Slab;
+use tracked::{Change, TrackedLinks};
 use tutti_error::Result;
 
 /// The bytes that travel with each payload.
 const ENVELOPE: f64 = 16.0;
-
-/// How much of a transfer's rate its acknowledgements take on the way back.
-const ACKNOWLEDGEMENTS: f64 = 0.05;
 
 /// What a shared link has carried.
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +37,7 @@ pub struct Traffic {
 pub struct Network<'a, T> {
     platform: &'a Platform,
     pairs: Slab<HostPair<T>>,
+    /// The host pairs that new transfers join. One leaves this when a link on its route changes.
     pair_numbers: FxHashMap<(Point, Point), usize>,
     /// The transfers that wait out their latency, each with its host pair and its length.
     delayed: EventQueue<(usize, f64, T)>,
@@ -46,6 +49,9 @@ pub struct Network<'a, T> {
     /// The shared links that have been used, by their numbers in `shares`.
     link_numbers: FxHashMap<LinkId, usize>,
     traffic: Vec<Traffic>,
+    tracked: TrackedLinks<'a>,
+    /// The transfers that have met a link that is off.
+    failed: Vec<(T, LinkId)>,
     now: f64,
 }
 
@@ -53,7 +59,7 @@ impl<'a, T> Network<'a, T> {
     /// An idle network at time 0.
     pub fn new(platform: &'a Platform) -> Self {
         let (pairs, pair_numbers, delayed, ends, changed, shares, link_numbers, traffic) = Default::default();
-        Self {
+        let mut network = Self {
             platform,
             pairs,
             pair_numbers,
@@ -63,64 +69,38 @@ impl<'a, T> Network<'a, T> {
             shares,
             link_numbers,
             traffic,
+            tracked: TrackedLinks::new(platform),
+            failed: Vec::new(),
             now: 0.0,
-        }
+        };
+        network.follow_profiles();
+        network
     }
 
     /// Starts a transfer at the present time. It fails if there is no route.
     pub fn start(&mut self, from: Point, to: Point, payload: u64, token: T) -> Result {
         let number = match self.pair_numbers.get(&(from, to)) {
             Some(&number) => number,
-            None => self.add_pair(from, to)?,
+            None => {
+                let route = self.find_route(from, to)?;
+                if let Some(link) = self.tracked.first_off(&route) {
+                    self.failed.push((token, link));
+                    return Ok(());
+                }
+                let number = self.pairs.insert(HostPair::new(route));
+                self.pair_numbers.insert((from, to), number);
+                number
+            }
         };
         let (pair, config, size) =
             (&mut self.pairs[number], &self.platform.config, payload as f64 + ENVELOPE);
         pair.transfers += 1;
         pair.route.links.iter().for_each(|&link| self.traffic[link].bytes += size);
         let due = self.now + pair.route.latency * config.latency_factors.at(size);
-        self.delayed.add(due, (number, size / config.bandwidth_factors.at(size), token));
+        let length = if pair.route.has_links { size / config.bandwidth_factors.at(size) } else { 0.0 };
+        self.delayed.add(due, (number, length, token));
+        self.tracked.read_meters(&pair.route, self.now);
         Ok(())
-    }
-
-    fn add_pair(&mut self, from: Point, to: Point) -> Result<usize> {
-        let (config, mut links) = (&self.platform.config, Vec::with_capacity(16));
-        self.platform.route(from, to, &mut links)?;
-        let hops = links.len();
-        if config.cross_traffic {
-            self.platform.route(to, from, &mut links)?;
-        }
-        let (there, back) = links.split_at(hops);
-        let latency: f64 = there.iter().map(|link| link.latency).sum();
-        let mut demand = Demand { cap: f64::INFINITY, weight: 1.0, uses: Vec::with_capacity(links.len()) };
-        if latency > 0.0 {
-            let slowness: f64 = there.iter().map(|link| config.weight_size / link.bandwidth).sum();
-            demand.weight = 1.0 / (latency + slowness);
-            if config.window > 0.0 {
-                demand.cap = config.window / (2.0 * latency);
-            }
-        }
-        demand.cap = there.iter().map(|link| link.bandwidth).fold(demand.cap, f64::min);
-        let links = there.iter().filter_map(|link| self.charge(&mut demand, link, 1.0)).collect();
-        for link in back {
-            self.charge(&mut demand, link, ACKNOWLEDGEMENTS);
-        }
-        let number = self.pairs.insert(HostPair::new(Route { ends: (from, to), latency, demand, links }));
-        self.pair_numbers.insert((from, to), number);
-        Ok(number)
-    }
-
-    /// Gives the link's number, if it is shared.
-    fn charge(&mut self, demand: &mut Demand, link: &Link, usage: f64) -> Option<usize> {
-        if link.is_fatpipe {
-            demand.cap = demand.cap.min(link.bandwidth / usage);
-            return None;
-        }
-        let number = *self.link_numbers.entry(link.id).or_insert_with(|| {
-            self.traffic.push(Traffic { link: *link, bytes: 0.0 });
-            self.shares.add_link(link.bandwidth)
-        });
-        demand.add(number, usage);
-        Some(number)
     }
 
     /// When something next happens, if any transfer is under way.
@@ -138,14 +118,18 @@ impl<'a, T> Network<'a, T> {
             self.ends.take_due(due);
         }
         let (end, delay) = (self.ends.first().map(|it| it.0), self.delayed.first().map(|it| it.0));
-        end.into_iter().chain(delay).reduce(f64::min)
+        let next = end.into_iter().chain(delay).reduce(f64::min);
+        // A profile may go on for ever, but matters only while something is under way.
+        let next = next.map(|next| next.min(self.tracked.next_change()));
+        if self.failed.is_empty() { next } else { Some(self.now) }
     }
 
     fn solve_shares(&mut self) {
-        for number in self.changed.drain(..) {
+        for number in std::mem::take(&mut self.changed) {
             match &self.pairs[number] {
                 HostPair { transfers: 0, .. } => {
-                    _ = self.pair_numbers.remove(&self.pairs.remove(number).route.ends)
+                    self.retire(number);
+                    self.pairs.remove(number);
                 }
                 pair if pair.moving() > 0 => {
                     self.shares.insert(number, pair.route.demand.times(pair.moving()))
@@ -161,6 +145,15 @@ impl<'a, T> Network<'a, T> {
         }
     }
 
+    /// Lets no further transfer join a host pair.
+    fn retire(&mut self, number: usize) {
+        if let Entry::Occupied(entry) = self.pair_numbers.entry(self.pairs[number].route.ends)
+            && *entry.get() == number
+        {
+            entry.remove();
+        }
+    }
+
     fn is_due(&self, number: usize, due: f64) -> bool {
         self.pairs.get(number).is_some_and(|pair| pair.due() == Some(due))
     }
@@ -168,19 +161,73 @@ impl<'a, T> Network<'a, T> {
     /// Moves the present to `now`, which is no later than [`Self::next_event`] has just said.
     /// Gives the tokens of the transfers that end.
     pub fn advance(&mut self, now: f64) -> Vec<T> {
+        if now > self.now {
+            self.tracked.measure_loads(self.pairs.iter().map(|(_, pair)| pair));
+        }
         self.now = now;
         let mut ended = Vec::new();
         while let Some((due, number)) = self.ends.take_due(now) {
             if self.is_due(number, due) {
                 ended.extend(std::iter::from_fn(|| self.pairs[number].take_ended(now)));
+                self.tracked.read_meters(&self.pairs[number].route, now);
                 self.note_change(number);
             }
         }
+        self.follow_profiles();
         while let Some((_, (number, length, token))) = self.delayed.take_due(now) {
             self.note_change(number);
             self.pairs[number].join(length, token);
         }
         ended
+    }
+
+    /// The transfers that have ended since the last call because a link is off, each with that link.
+    pub fn take_failed(&mut self) -> Vec<(T, LinkId)> {
+        std::mem::take(&mut self.failed)
+    }
+
+    /// Drops the transfers that are chosen by their tokens.
+    #[allow(dead_code)]
+    pub fn cancel(&mut self, mut is_chosen: impl FnMut(&T) -> bool) -> Vec<T> {
+        let numbers: Vec<usize> = self.pairs.iter().map(|(number, _)| number).collect();
+        let mut dropped = self.take_transfers(&numbers, &mut is_chosen);
+        dropped.extend(self.failed.extract_if(.., |(token, _)| is_chosen(token)).map(|(token, _)| token));
+        dropped
+    }
+
+    /// Takes the chosen transfers of some host pairs, whose numbers are in rising order.
+    fn take_transfers(&mut self, numbers: &[usize], mut is_chosen: impl FnMut(&T) -> bool) -> Vec<T> {
+        let mut taken = Vec::new();
+        for &number in numbers {
+            self.note_change(number);
+            taken.extend(self.pairs[number].take_all(&mut is_chosen));
+        }
+        let delayed = self.delayed.take_all(|it| numbers.binary_search(&it.0).is_ok() && is_chosen(&it.2));
+        for (number, _, token) in delayed {
+            self.pairs[number].transfers -= 1;
+            taken.push(token);
+        }
+        taken
+    }
+
+    /// Brings the links that have profiles up to the present, and with them the transfers that cross them.
+    fn follow_profiles(&mut self) {
+        while let Some(Change { number, before, after, is_on }) = self.tracked.take_change(self.now) {
+            let crosses = |pair: &HostPair<T>| pair.route.tracked.iter().any(|it| it.number == number);
+            let numbers: Vec<usize> = self.pairs.iter().filter(|it| crosses(it.1)).map(|it| it.0).collect();
+            for &pair in &numbers {
+                self.note_change(pair);
+                self.retire(pair);
+                self.pairs[pair].route.adjust(&self.platform.config, &self.tracked, &before, &after);
+            }
+            if let Some(&shared) = self.link_numbers.get(&after.id) {
+                self.shares.set_bandwidth(shared, after.bandwidth);
+            }
+            if !is_on {
+                let failed = self.take_transfers(&numbers, |_| true);
+                self.failed.extend(failed.into_iter().map(|token| (token, after.id)));
+            }
+        }
     }
 
     /// Stops a host pair until the shares are solved again.
@@ -195,5 +242,11 @@ impl<'a, T> Network<'a, T> {
     /// What each shared link has carried so far.
     pub fn traffic(&self) -> &[Traffic] {
         &self.traffic
+    }
+
+    /// The joules that each link with a wattage has used by a time at which nothing is under way.
+    #[allow(dead_code)]
+    pub fn energy(&self, end: f64) -> impl Iterator<Item = (LinkId, f64)> {
+        self.tracked.energy(end)
     }
 }

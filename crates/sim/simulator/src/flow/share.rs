@@ -88,6 +88,11 @@ impl Shares {
         self.links.len() - 1
     }
 
+    /// Changes a link from which all flows have been removed.
+    pub fn set_bandwidth(&mut self, link: usize, bandwidth: f64) {
+        (self.links[link].bandwidth, self.links[link].room) = (bandwidth, bandwidth);
+    }
+
     /// Adds a flow under a small number that no other has.
     pub fn insert(&mut self, flow: usize, mut demand: Demand) {
         for it in &mut demand.uses {

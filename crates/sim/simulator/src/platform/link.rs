@@ -1,5 +1,9 @@
 //! Links, and their names. A cluster's links are never stored: each is known by its place.
 
+use std::sync::Arc;
+
+use tutti_sim_protocol::Profile;
+
 use crate::platform::Platform;
 use crate::platform::cluster::Part;
 
@@ -16,6 +20,19 @@ pub struct Link {
     pub is_fatpipe: bool,
 }
 
+/// What few links have. A profile's values take the place of the link's own.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct LinkDetails {
+    /// In bytes/s.
+    pub bandwidth: Option<Arc<Profile>>,
+    /// In seconds.
+    pub latency: Option<Arc<Profile>>,
+    /// The link is off while this is 0.
+    pub state: Option<Arc<Profile>>,
+    /// The watts that it draws when idle, and when full.
+    pub wattage: Option<[f64; 2]>,
+}
+
 /// Tells links apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct LinkId(Origin, Option<Direction>);
@@ -24,6 +41,8 @@ pub struct LinkId(Origin, Option<Direction>);
 pub(crate) enum Origin {
     /// Serves a host that has no route to itself.
     Loopback,
+    /// Stands for the latency between two coordinates, and has no limit.
+    Distance,
     /// The `<link>` element of this number.
     Declared(usize),
     /// In the cluster that is this zone.
@@ -69,10 +88,21 @@ impl Link {
 }
 
 impl Platform {
+    /// A link's place among those that have details.
+    pub(crate) fn detailed_number(&self, link: LinkId) -> Option<usize> {
+        self.detailed_numbers.get(&link).copied()
+    }
+
+    /// When a link is on, if it can fail.
+    pub fn link_state(&self, link: LinkId) -> Option<&Profile> {
+        self.detailed_links[self.detailed_number(link)?].1.state.as_deref()
+    }
+
     /// A link's name for a person.
     pub fn link_name(&self, LinkId(origin, direction): LinkId) -> String {
         let name = match origin {
             Origin::Loopback => "loopback".to_owned(),
+            Origin::Distance => "distance".to_owned(),
             Origin::Declared(number) => self.link_names[number].clone(),
             Origin::Cluster(zone, part) => {
                 let places = || self.places.iter().filter(|place| place.membership.zone == zone);

@@ -1,20 +1,25 @@
 //! A platform: the hosts and links that a file in SimGrid's XML describes, and the routes between the hosts.
 //!
-//! Zones form a tree. A `cluster` computes the routes among its hosts, and any other zone finds them in a
-//! `graph` of its members. `route` joins those pieces. This module never knows time passing, nor a rank.
+//! Zones form a tree. A `cluster` computes the routes among its hosts, a `star` joins its members at a centre, and any
+//! other zone finds routes in a `graph` of its members. `route` joins those pieces. This module never knows time
+//! passing, nor a rank.
 
 mod cluster;
 mod config;
 mod graph;
+mod host;
 mod link;
 mod read;
 mod route;
+mod star;
 mod units;
 
 use std::path::Path;
+use std::sync::Arc;
 
 pub use config::{Config, Factors};
-pub use link::{Link, LinkId};
+pub use host::{Disk, Host, Processor, RemoteDisk, Wattage};
+pub use link::{Link, LinkDetails, LinkId};
 use rustc_hash::FxHashMap;
 use tutti_error::{Result, error};
 use tutti_sim_protocol::Overheads;
@@ -22,15 +27,6 @@ use tutti_sim_protocol::Overheads;
 /// A host or a router.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Point(usize);
-
-/// What a host computes with.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Processor {
-    /// Of one core, in flop/s.
-    pub speed: f64,
-    /// How many cores there are.
-    pub cores: u32,
-}
 
 /// A whole platform.
 #[derive(Default)]
@@ -42,6 +38,11 @@ pub struct Platform {
     zones: Vec<Zone>,
     /// The ids of the `<link>` elements.
     link_names: Vec<String>,
+    /// The links that have a profile or a wattage, in the file's order.
+    pub(crate) detailed_links: Vec<(Link, LinkDetails)>,
+    /// Their places there.
+    detailed_numbers: FxHashMap<LinkId, usize>,
+    coordinates: FxHashMap<Point, star::Coordinates>,
 }
 
 /// What is known of a [`Point`].
@@ -49,7 +50,7 @@ struct PointInfo {
     name: String,
     membership: Membership,
     /// A router has none.
-    processor: Option<Processor>,
+    host: Option<Arc<Host>>,
 }
 
 /// Where a point or a zone lies: in which zone, and as which of its members.
@@ -64,11 +65,13 @@ struct Zone {
     /// The outermost has none.
     membership: Option<Membership>,
     kind: ZoneKind,
+    bypasses: FxHashMap<(route::End, route::End), graph::Edge>,
 }
 
 enum ZoneKind {
     Graph(graph::Graph),
     Cluster(cluster::Cluster),
+    Star(star::Star),
 }
 
 impl Platform {
@@ -78,9 +81,10 @@ impl Platform {
         Self::parse(&text, &path.display().to_string())
     }
 
-    /// Reads the text of a file, which errors call `file`.
+    /// Reads the text of a file, which errors call `file`. Its profiles are looked for beside that.
     pub fn parse(text: &str, file: &str) -> Result<Self> {
-        read::platform(text).map_err(|error| error!(Arg, "{file}:{}: {}", error.line, error.cause))
+        read::platform(text, Path::new(file).parent().unwrap_or(Path::new("")))
+            .map_err(|error| error!(Arg, "{file}:{}: {}", error.line, error.cause))
     }
 
     /// Applies a setting of the form `name:value`, in place of what the file says.
@@ -91,8 +95,8 @@ impl Platform {
     }
 
     /// What messages cost the ranks of a host.
-    pub fn overheads(&self, _host: Point) -> &Overheads {
-        &self.config.overheads
+    pub fn overheads(&self, host: Point) -> &Overheads {
+        self.host_info(host).overheads(&self.config.overheads)
     }
 
     /// Every host, in the file's order.
@@ -112,6 +116,11 @@ impl Platform {
 
     /// A host's processor.
     pub fn processor(&self, point: Point) -> Option<Processor> {
-        self.places[point.0].processor
+        self.places[point.0].host.as_ref().map(|host| host.processor)
+    }
+
+    /// What the file says of a host, which must not be a router.
+    pub fn host_info(&self, host: Point) -> &Host {
+        self.places[host.0].host.as_ref().expect("it is a host")
     }
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Element, MAX_POINTS, Read, Reader, SHARING, processor};
+use super::{Element, MAX_POINTS, Read, Reader, SHARING};
 use crate::platform::cluster::{Cluster, Dragonfly, FatTree, Shape, Torus};
 use crate::platform::link::{Cable, Sharing};
 use crate::platform::units::{BANDWIDTH, TIME};
@@ -14,8 +14,9 @@ const ATTRIBUTES: &str = "id prefix suffix radical speed core bw lat sharing_pol
 impl<'a> Reader<'a> {
     pub(super) fn cluster(&mut self, element: Element<'a>, parent: usize) -> Read {
         element.allow_leaf(ATTRIBUTES)?;
-        let (name, numbers, processor) = (element.require("id")?, radical(element)?, processor(element)?);
-        let (zone, hosts) = (self.platform.zones.len(), numbers.len());
+        let (name, names, host) =
+            (element.require("id")?, host_names(element)?, self.describe_host(element)?);
+        let (zone, hosts) = (self.platform.zones.len(), names.len());
         let sharing = match element.get("sharing_policy") {
             Some(_) => element.choice("sharing_policy", &SHARING)?,
             None => Sharing::SplitDuplex,
@@ -32,9 +33,8 @@ impl<'a> Reader<'a> {
         let has_router = matches!(cluster.shape, Shape::Flat { .. });
         self.add_zone(element, name, Some(parent), ZoneKind::Cluster(cluster))?;
         let [prefix, suffix] = ["prefix", "suffix"].map(|part| element.get(part).unwrap_or(""));
-        for (member, number) in numbers.into_iter().enumerate() {
-            let host = format!("{prefix}{number}{suffix}");
-            self.add_point(element, host, Membership { zone, member }, Some(processor))?;
+        for (member, name) in names.enumerate() {
+            self.add_point(element, name, Membership { zone, member }, Some(host.clone()))?;
         }
         if has_router {
             let router =
@@ -45,8 +45,8 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// The numbers in the hosts' names.
-fn radical(element: Element) -> Read<Vec<u32>> {
+/// Of a `<cluster>` or a `<cabinet>`.
+pub fn host_names(element: Element<'_>) -> Read<impl ExactSizeIterator<Item = String>> {
     let range = |text: &str| {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
         Some(first.trim().parse().ok()?..=last.trim().parse().ok()?).filter(|range| !range.is_empty())
@@ -59,7 +59,8 @@ fn radical(element: Element) -> Read<Vec<u32>> {
     if numbers.len() > MAX_POINTS {
         return Err(element.wrong("radical", &format!("{MAX_POINTS} numbers at most")));
     }
-    Ok(numbers)
+    let [prefix, suffix] = ["prefix", "suffix"].map(|part| element.get(part).unwrap_or(""));
+    Ok(numbers.into_iter().map(move |number| format!("{prefix}{number}{suffix}")))
 }
 
 /// A link that the cluster has only if one of its attributes is above 0.

@@ -19,12 +19,12 @@ impl<'a> Element<'a> {
         self.0.tag_name().name()
     }
 
-    /// Its elements but for `<prop>`, which only labels things.
+    /// Its elements but for `<prop>`.
     pub fn children(self) -> impl Iterator<Item = Self> {
         self.0.children().filter(Node::is_element).map(Self).filter(|child| child.tag() != "prop")
     }
 
-    fn error_at(self, offset: usize, cause: String) -> ParseError {
+    pub fn error_at(self, offset: usize, cause: String) -> ParseError {
         ParseError { line: self.0.document().text_pos_at(offset).row, cause }
     }
 
@@ -65,6 +65,19 @@ impl<'a> Element<'a> {
     /// An attribute, unless it is absent or blank.
     pub fn get(self, name: &str) -> Option<&'a str> {
         self.0.attribute(name).map(str::trim).filter(|value| !value.is_empty())
+    }
+
+    /// The value of its `<prop>` of that id. `parse` gives what it stands for, or else what was expected.
+    pub fn property<T>(
+        self,
+        id: &str,
+        parse: impl FnOnce(&'a str) -> Result<T, &'static str>,
+    ) -> Read<Option<T>> {
+        let mut props = self.0.children().map(Self).filter(|child| child.tag() == "prop");
+        let Some(prop) = props.rfind(|prop| prop.get("id") == Some(id)) else { return Ok(None) };
+        let value = prop.get("value").unwrap_or("");
+        let wrong = |expected| prop.error(format!("{id} is \"{value:.80}\", but must be {expected}"));
+        parse(value).map(Some).map_err(wrong)
     }
 
     pub fn require(self, name: &str) -> Read<&'a str> {

@@ -3,20 +3,26 @@
 mod bounds;
 mod cluster;
 mod element;
+mod hosts;
+mod links;
+mod profiles;
 mod routes;
+mod stars;
 
 use std::fs::File;
 use std::io::{self, Read as _};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use element::{Element, ParseError, Read};
 use roxmltree::{Document, ParsingOptions};
 use rustc_hash::FxHashMap;
+use tutti_sim_protocol::Profile;
 
 use crate::platform::graph::{Graph, Routing};
-use crate::platform::link::{Cable, Sharing};
-use crate::platform::units::{BANDWIDTH, SPEED, TIME};
-use crate::platform::{Membership, Platform, Point, PointInfo, Processor, Zone, ZoneKind};
+use crate::platform::link::Sharing;
+use crate::platform::star::Star;
+use crate::platform::{Host, Link, Membership, Platform, Point, PointInfo, Zone, ZoneKind};
 
 const MAX_BYTES: u64 = 256 << 20;
 const MAX_POINTS: usize = 1 << 20;
@@ -30,31 +36,39 @@ const SHARING: [(&str, Sharing); 4] = [
     ("FULLDUPLEX", Sharing::SplitDuplex),
 ];
 
-const ROUTING: [(&str, Routing); 5] = [
-    ("Full", Routing::Full),
-    ("Floyd", Routing::Floyd),
-    ("Dijkstra", Routing::Dijkstra),
-    ("DijkstraCache", Routing::Dijkstra),
-    ("None", Routing::None),
+type NewZone = fn() -> ZoneKind;
+
+const ROUTING: [(&str, NewZone); 7] = [
+    ("Full", || ZoneKind::Graph(Graph::new(Routing::Full))),
+    ("Floyd", || ZoneKind::Graph(Graph::new(Routing::Floyd))),
+    ("Dijkstra", || ZoneKind::Graph(Graph::new(Routing::Dijkstra))),
+    ("DijkstraCache", || ZoneKind::Graph(Graph::new(Routing::Dijkstra))),
+    ("Cluster", || ZoneKind::Star(Star::default())),
+    ("Vivaldi", || ZoneKind::Star(Star { is_vivaldi: true, ..Star::default() })),
+    ("None", || ZoneKind::Graph(Graph::new(Routing::None))),
 ];
 
 /// A file's text. Bytes that are not UTF-8, as in a Latin-1 comment, are replaced.
 pub fn file(path: &Path) -> io::Result<String> {
     let mut bytes = Vec::new();
     if File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-        return Err(io::Error::other(format!("a platform may have {} MiB at most", MAX_BYTES >> 20)));
+        return Err(io::Error::other(format!(
+            "a platform or a profile may have {} MiB at most",
+            MAX_BYTES >> 20
+        )));
     }
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-pub fn platform(text: &str) -> Read<Platform> {
+/// Profiles are first looked for in `folder`.
+pub fn platform(text: &str, folder: &Path) -> Read<Platform> {
     // XML allows nothing before its declaration, but people leave blank lines there.
     let body = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let skipped = text[..text.len() - body.len()].matches('\n').count() as u32;
-    document(body).map_err(|error| ParseError { line: error.line + skipped, ..error })
+    document(body, folder).map_err(|error| ParseError { line: error.line + skipped, ..error })
 }
 
-fn document(text: &str) -> Read<Platform> {
+fn document(text: &str, folder: &Path) -> Read<Platform> {
     bounds::check(text)?;
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(text, options).map_err(|cause| {
@@ -67,11 +81,11 @@ fn document(text: &str) -> Read<Platform> {
     if root.tag() != "platform" {
         return Err(root.error(format!("the outermost element is <{}>, but must be <platform>", root.tag())));
     }
-    let mut reader = Reader::default();
+    let mut reader = Reader { folder: folder.to_owned(), ..Reader::default() };
     reader.add_zone(root, "platform", None, ZoneKind::Graph(Graph::new(Routing::Full)))?;
     reader.members(root, 0)?;
-    for (route, zone) in std::mem::take(&mut reader.routes) {
-        reader.route(route, zone)?;
+    for (read, element, zone) in std::mem::take(&mut reader.later) {
+        read(&mut reader, element, zone)?;
     }
     if reader.platform.hosts().next().is_none() {
         return Err(root.error("the platform has no host".into()));
@@ -79,13 +93,21 @@ fn document(text: &str) -> Read<Platform> {
     Ok(reader.platform)
 }
 
+/// Reads an element of a zone.
+type ReadElement<'a> = fn(&mut Reader<'a>, Element<'a>, usize) -> Read;
+
 #[derive(Default)]
 struct Reader<'a> {
     platform: Platform,
     zones: FxHashMap<&'a str, usize>,
-    links: FxHashMap<&'a str, (usize, Cable)>,
+    /// Each one's way up.
+    links: FxHashMap<String, (Link, Sharing)>,
+    folder: PathBuf,
+    /// The files that have been read.
+    profiles: FxHashMap<(PathBuf, profiles::Quantity), Arc<Profile>>,
+    traces: FxHashMap<&'a str, Element<'a>>,
     /// Read last, each with its zone, so that they may name what is declared after them.
-    routes: Vec<(Element<'a>, usize)>,
+    later: Vec<(ReadElement<'a>, Element<'a>, usize)>,
 }
 
 impl<'a> Reader<'a> {
@@ -95,22 +117,26 @@ impl<'a> Reader<'a> {
                 "config" if zone == 0 => self.config(element)?,
                 "zone" | "AS" => {
                     element.allow("id routing")?;
-                    let kind = ZoneKind::Graph(Graph::new(element.choice("routing", &ROUTING)?));
+                    let kind = element.choice("routing", &ROUTING)?();
                     let inner = self.add_zone(element, element.require("id")?, Some(zone), kind)?;
                     self.members(element, inner)?;
                 }
                 "cluster" => self.cluster(element, zone)?,
-                "host" | "router" => {
-                    let is_host = element.tag() == "host";
-                    let attributes =
-                        if is_host { "id speed core pstate coordinates" } else { "id coordinates" };
-                    element.allow_leaf(attributes)?;
-                    let processor = is_host.then(|| processor(element)).transpose()?;
-                    let membership = self.membership(element, zone)?;
-                    self.add_point(element, element.require("id")?.to_owned(), membership, processor)?;
+                "host" => self.host(element, zone)?,
+                "router" => self.router(element, zone)?,
+                "link" => _ = self.link(element)?,
+                "backbone" => self.backbone(element, zone)?,
+                "cabinet" => self.cabinet(element, zone)?,
+                "peer" => self.peer(element, zone)?,
+                "trace" => self.trace(element)?,
+                "route" | "zoneRoute" | "ASroute" => self.later.push((Self::route, element, zone)),
+                "bypassRoute" | "bypassZoneRoute" | "bypassASroute" => {
+                    self.later.push((Self::bypass, element, zone))
                 }
-                "link" => self.link(element)?,
-                "route" | "zoneRoute" | "ASroute" => self.routes.push((element, zone)),
+                "host_link" => self.later.push((Self::host_link, element, zone)),
+                "trace_connect" => {
+                    self.later.push((|it, element, _| it.connect_trace(element), element, zone))
+                }
                 _ => return Err(element.unsupported()),
             }
         }
@@ -130,36 +156,24 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn link(&mut self, link: Element<'a>) -> Read {
-        link.allow_leaf("id bandwidth latency sharing_policy")?;
-        let name = link.require("id")?;
-        let cable = Cable {
-            bandwidth: link.quantity("bandwidth", BANDWIDTH)?,
-            latency: link.optional("latency", TIME)?,
-            sharing: link.choice("sharing_policy", &SHARING)?,
-        };
-        if self.links.insert(name, (self.platform.link_names.len(), cable)).is_some() {
-            return Err(link.error(format!("there is already a link named {name}")));
-        }
-        self.platform.link_names.push(name.to_owned());
-        Ok(())
-    }
-
-    fn graph(&mut self, zone: usize) -> &mut Graph {
-        match &mut self.platform.zones[zone].kind {
-            ZoneKind::Graph(graph) => graph,
-            ZoneKind::Cluster(_) => unreachable!("a cluster holds no elements"),
-        }
-    }
-
     /// Makes room in a zone for one more member.
     fn membership(&mut self, element: Element, zone: usize) -> Read<Membership> {
-        let graph = self.graph(zone);
-        let member = graph.add_member();
-        if graph.routing == Routing::Floyd && member == MAX_FLOYD_MEMBERS {
-            let cause = format!("a Floyd zone may have {MAX_FLOYD_MEMBERS} members at most: use Dijkstra");
-            return Err(element.error(cause));
-        }
+        let member = match &mut self.platform.zones[zone].kind {
+            ZoneKind::Graph(graph) => {
+                let member = graph.add_member();
+                if graph.routing == Routing::Floyd && member == MAX_FLOYD_MEMBERS {
+                    let cause =
+                        format!("a Floyd zone may have {MAX_FLOYD_MEMBERS} members at most: use Dijkstra");
+                    return Err(element.error(cause));
+                }
+                member
+            }
+            ZoneKind::Star(star) => {
+                star.members.push(Default::default());
+                star.members.len() - 1
+            }
+            ZoneKind::Cluster(_) => unreachable!("a cluster holds no elements"),
+        };
         Ok(Membership { zone, member })
     }
 
@@ -175,7 +189,12 @@ impl<'a> Reader<'a> {
         if membership.is_some() && self.zones.insert(name, zone).is_some() {
             return Err(element.error(format!("there is already a zone named {name}")));
         }
-        self.platform.zones.push(Zone { name: name.to_owned(), membership, kind });
+        self.platform.zones.push(Zone {
+            name: name.to_owned(),
+            membership,
+            kind,
+            bypasses: FxHashMap::default(),
+        });
         Ok(zone)
     }
 
@@ -184,8 +203,8 @@ impl<'a> Reader<'a> {
         element: Element,
         name: String,
         membership: Membership,
-        processor: Option<Processor>,
-    ) -> Read {
+        host: Option<Arc<Host>>,
+    ) -> Read<Point> {
         let point = Point(self.platform.places.len());
         if point.0 == MAX_POINTS {
             return Err(element.error(format!("a platform may have {MAX_POINTS} hosts and routers at most")));
@@ -196,20 +215,7 @@ impl<'a> Reader<'a> {
         if self.platform.points.insert(name.clone(), point).is_some() {
             return Err(element.error(format!("there is already a host or router named {name}")));
         }
-        self.platform.places.push(PointInfo { name, membership, processor });
-        Ok(())
+        self.platform.places.push(PointInfo { name, membership, host });
+        Ok(point)
     }
-}
-
-/// Of a `<host>` or a `<cluster>`. Its speed may be a list, of which `pstate` picks one.
-fn processor(element: Element) -> Read<Processor> {
-    let speeds = element.get("speed").unwrap_or("").split(',').map(|speed| SPEED.parse(speed));
-    let speeds: Vec<f64> =
-        speeds.collect::<Result<_, _>>().map_err(|expected| element.wrong("speed", expected))?;
-    let state = element.get("pstate").unwrap_or("0").parse().ok().and_then(|state: usize| speeds.get(state));
-    let cores = element.get("core").unwrap_or("1").parse().ok().filter(|&cores| cores > 0);
-    Ok(Processor {
-        speed: *state.ok_or_else(|| element.wrong("pstate", &format!("from 0 to {}", speeds.len() - 1)))?,
-        cores: cores.ok_or_else(|| element.wrong("core", "a whole number above 0"))?,
-    })
 }
