@@ -69,7 +69,7 @@ impl Process {
     pub(crate) fn follow_virtual_clock(&'static self) {
         let Some(clock) = virtual_clock() else { return };
         PROCESS.store(ptr::from_ref(self).cast_mut(), Relaxed);
-        clock.on_sleep(|end| lock::locked(|| process().await_alarm(Alarm::At(end))));
+        clock.on_sleep(|clock| lock::locked(|| process().await_alarm(Alarm::At(clock.now()))));
         lock::disown();
     }
 

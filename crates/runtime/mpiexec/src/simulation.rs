@@ -15,18 +15,26 @@ use crate::{installed, print_message};
 /// How many threads OpenMP and the common numerical libraries start.
 const THREADS: &str = "OMP_NUM_THREADS";
 
+/// The most threads that a rank gets without being asked for them.
+const MAX_THREADS: u32 = 256;
+
+/// OpenMP's idle threads must sleep, or their CPU time would count as work.
+const NO_SPINNING: [(&str, &str); 3] =
+    [("OMP_WAIT_POLICY", "passive"), ("GOMP_SPINCOUNT", "0"), ("KMP_BLOCKTIME", "0")];
+
 pub struct Simulation {
     platform: Arc<Platform>,
     placement: Placement,
     preload: File,
 }
 
-/// Only the thread that calls MPI is timed, so it had better do all the work.
-fn default_to_one_thread(launch: &mut Launch) {
+/// Has OpenMP start a thread for each of a rank's simulated cores, and not for each of this machine's.
+fn set_threads(launch: &mut Launch, cores: f64) {
     for program in &mut launch.programs {
         if program.variable(THREADS, &launch.env).is_none() {
-            program.env.push((THREADS.into(), "1".into()));
+            program.env.push((THREADS.into(), (cores as u32).clamp(1, MAX_THREADS).to_string().into()));
         }
+        program.env.extend(NO_SPINNING.map(|(name, value)| (name.into(), value.into())));
     }
 }
 
@@ -36,7 +44,8 @@ impl Simulation {
         let placement = cluster.place_programs(launch.programs.iter().map(|it| (&it.hosts, it.ranks)))?;
         settings.hosts = [].into();
         launch.programs.iter_mut().for_each(|program| program.hosts = settings.hosts.clone());
-        default_to_one_thread(launch);
+        let cores = (0..placement.ranks()).map(|rank| placement.cores(&cluster.platform, rank));
+        set_threads(launch, cores.fold(f64::INFINITY, f64::min));
         // `smpirun` sets it, and StarPU reads it.
         launch.env.push(("SMPI_GLOBAL_SIZE".into(), placement.ranks().to_string().into()));
 
@@ -86,13 +95,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_program_that_does_not_inherit_the_number_of_threads_gets_one() {
+    fn a_program_that_does_not_inherit_the_number_of_threads_gets_its_share() {
         let programs =
             [false, true].map(|inherits_nothing| Program { inherits_nothing, ..Program::default() });
         let env = vec![(THREADS.into(), "3".into())];
         let mut launch = Launch { programs: programs.into(), env, ..Launch::default() };
-        default_to_one_thread(&mut launch);
-        for (program, expected) in launch.programs.iter().zip(["3", "1"]) {
+        set_threads(&mut launch, 2.5);
+        for (program, expected) in launch.programs.iter().zip(["3", "2"]) {
             assert_eq!(program.variable(THREADS, &launch.env), Some(&expected.into()));
         }
     }

@@ -26,7 +26,7 @@ pub const VARIABLE: &str = "PMI_SIMULATION";
 /// The preloaded library's pointer to the [`Services`], which is null until the rank has joined.
 pub const SERVICES_SYMBOL: &CStr = c"tutti_sim_services";
 
-/// What a rank does for the preloaded library and for `tutti_sim.h`, which declares the first seven fields.
+/// What a rank does for `tutti_sim.h`, which declares the same fields.
 #[repr(C)]
 pub struct Services {
     /// The seconds that this rank has computed.
@@ -43,8 +43,4 @@ pub struct Services {
     pub own_speed: extern "C" fn() -> f64,
     /// A MiB, zero at first, in which all ranks pool their samples. Null if each must keep its own.
     pub samples: extern "C" fn() -> *mut c_void,
-    /// What the monotonic clock shows in nanoseconds, or -1 on a thread that lives in real time.
-    pub monotonic: extern "C" fn() -> i64,
-    /// Sleeps, or returns `false` on a thread that lives in real time.
-    pub sleep: extern "C" fn(seconds: f64) -> bool,
 }

@@ -15,6 +15,8 @@ pub struct RankConfig {
     pub host_numbers: Vec<u32>,
     /// The flop/s that it gets.
     pub speed: f64,
+    /// Its share of its host's cores, which its threads run on. It is 1 at least.
+    pub cores: f64,
     /// The virtual seconds that a second of CPU time is worth.
     pub cpu_scale: f64,
     /// The flop/s of the machine that simulates it.

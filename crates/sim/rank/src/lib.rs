@@ -13,7 +13,6 @@ mod fabric;
 mod network;
 #[expect(unsafe_code)]
 mod services;
-mod stopwatch;
 
 use std::collections::VecDeque;
 use std::io;

@@ -1,23 +1,23 @@
-//! What the rank does for the preloaded library and for `tutti_sim.h`.
+//! What the rank does for `tutti_sim.h`.
 
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::Release;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use memmap2::MmapRaw;
 use tutti_sim_protocol::{SERVICES_SYMBOL, Services};
+use tutti_sim_threads::{TIMEKEEPER, TIMEKEEPER_SYMBOL, Timekeeper};
 use tutti_sys::dynamic::symbol;
 
-use crate::{Clock, clock};
+use crate::clock;
 
 /// The number of the shared allocation that holds the samples, and its size, which is `TUTTI_SAMPLE_BYTES`.
 const SAMPLES: usize = 0;
 const SAMPLE_BYTES: usize = 1 << 20;
 
-static SERVICES: Services =
-    Services { computed, compute, share, unshare, speed, own_speed, samples, monotonic, sleep };
+static SERVICES: Services = Services { computed, compute, share, unshare, speed, own_speed, samples };
 
 /// Makes the services known to the preloaded library, unless a script has kept that from the program.
 pub fn publish() {
@@ -26,23 +26,24 @@ pub fn publish() {
     slot.inspect(|slot| slot.store(ptr::from_ref(&SERVICES).cast_mut(), Release));
 }
 
-fn program_clock() -> Option<&'static Clock> {
-    clock().filter(|clock| clock.is_program())
+/// The preloaded library's, which sees what threads do. Without it, this library's own serves.
+pub fn timekeeper() -> &'static Timekeeper {
+    // SAFETY: the symbol, if there is one, is such a reference.
+    symbol(TIMEKEEPER_SYMBOL).map_or(&TIMEKEEPER, |slot| unsafe { slot.cast().read() })
 }
 
 extern "C" fn computed() -> f64 {
-    program_clock().inspect(|clock| clock.count_cpu());
-    clock().map_or(0.0, Clock::computed)
+    clock().map_or(0.0, |clock| (clock.threads.computed)())
 }
 
 extern "C" fn compute(seconds: f64, flops: f64) {
-    let Some(clock) = program_clock() else { return };
+    let Some(clock) = clock() else { return };
     let seconds = seconds + flops / clock.speed;
     if !(0.0..1e30).contains(&seconds) {
         let cause = format!("{flops} flops are declared, but they must be a number, 0 or more");
         tutti_bootstrap::abort(1, &cause);
     }
-    clock.compute(seconds);
+    (clock.threads.compute)(seconds);
 }
 
 /// Ranks that allocate and free in the same order put each allocation in the same place here.
@@ -82,15 +83,4 @@ extern "C" fn samples() -> *mut c_void {
     let map =
         || clock().filter(|clock| clock.counts_cpu())?.memory.store().shared(SAMPLES, SAMPLE_BYTES).ok();
     TABLE.get_or_init(map).as_ref().map_or(ptr::null_mut(), |table| table.as_mut_ptr().cast())
-}
-
-extern "C" fn monotonic() -> i64 {
-    let nanoseconds = |clock: &Clock| {
-        (clock.memory.epoch().load(Relaxed) as i64).saturating_add((clock.read() * 1e9).round() as i64)
-    };
-    clock().filter(|clock| clock.is_virtual_thread()).map_or(-1, nanoseconds)
-}
-
-extern "C" fn sleep(seconds: f64) -> bool {
-    clock().is_some_and(|clock| clock.sleep(seconds))
 }

@@ -65,17 +65,23 @@ impl Placement {
         self.hosts[rank as usize]
     }
 
+    /// A rank's even share of its host's cores.
+    pub fn cores(&self, platform: &Platform, rank: u32) -> f64 {
+        f64::from(platform.processor(self.host(rank)).expect("it is a host").cores)
+            / f64::from(self.ranks_per_host[self.host_numbers[rank as usize] as usize])
+    }
+
     pub(crate) fn rank_config(&self, platform: &Platform, rank: u32) -> RankConfig {
         let (host, config) = (self.host(rank), &platform.config);
         let processor = platform.processor(host).expect("it is a host");
         // Ranks that outnumber their host's cores share them evenly.
-        let share = f64::from(processor.cores)
-            / f64::from(self.ranks_per_host[self.host_numbers[rank as usize] as usize]);
+        let share = self.cores(platform, rank);
         let speed = processor.speed * share.min(1.0);
         RankConfig {
             host: platform.name(host).to_owned(),
             host_numbers: self.host_numbers.clone(),
             speed,
+            cores: share.max(1.0),
             cpu_scale: if config.computes { config.own_speed / speed } else { 0.0 },
             own_speed: config.own_speed,
             shares_allocations: config.shares_allocations,

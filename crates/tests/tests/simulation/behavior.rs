@@ -49,13 +49,6 @@ fn cpu_time_is_scaled_and_sampled() {
 }
 
 #[test]
-fn openmp_gets_one_thread_unless_the_user_says_otherwise() {
-    let threads = |job: &mut Command| run(job.args(["printenv", "OMP_NUM_THREADS"])).stdout;
-    assert_eq!(threads(on_flat(1).env_remove("OMP_NUM_THREADS")), "1\n");
-    assert_eq!(threads(on_flat(1).env("OMP_NUM_THREADS", "3")), "3\n");
-}
-
-#[test]
 fn the_users_own_preloads_stay_and_come_first() {
     let outcome = run(on_flat(1).env("LD_PRELOAD", "libm.so.6").args(["printenv", "LD_PRELOAD"]));
     assert!(outcome.stdout.starts_with("libm.so.6:/"), "{outcome}");

@@ -5,6 +5,7 @@ mod random;
 mod reference;
 mod smpi;
 mod study;
+mod threads;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

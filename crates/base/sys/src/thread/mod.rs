@@ -1,5 +1,7 @@
 //! Telling threads apart, starting the library's own, and fencing them.
 
+mod sibling;
+
 use std::mem::MaybeUninit;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::SeqCst;
@@ -7,6 +9,7 @@ use std::thread::{Builder, JoinHandle};
 use std::{io, ptr};
 
 use rustix::thread::{MembarrierCommand, membarrier, membarrier_query};
+pub use sibling::Sibling;
 
 pub use crate::cpu::thread_id as id;
 

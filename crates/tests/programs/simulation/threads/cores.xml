@@ -1,0 +1,1 @@
+<platform><host id='a' speed='1Gf' core='8'/></platform>
