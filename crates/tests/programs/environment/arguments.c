@@ -43,6 +43,9 @@ static void collectives(void) {
     FAILS(MPI_ERR_BUFFER, MPI_Allreduce(&value, MPI_IN_PLACE, 1, MPI_INT, MPI_SUM, WORLD));
     FAILS(MPI_ERR_BUFFER, MPI_Allreduce(&value, &value, 1, MPI_INT, MPI_SUM, WORLD));
     FAILS(MPI_ERR_COUNT, MPI_Allgatherv(&value, 0, MPI_INT, &other, INTS(0, -1), INTS(0, 0), MPI_INT, WORLD));
+    int *counts = INTS(1, 1), *places = INTS(1, 2), room[3];
+    FAILS(MPI_ERR_BUFFER, MPI_Alltoallv(NULL, counts, places, MPI_INT, room, counts, places, MPI_INT, WORLD));
+    FAILS(MPI_ERR_BUFFER, MPI_Allgatherv(&value, 1, MPI_INT, NULL, counts, places, MPI_INT, WORLD));
     FAILS(MPI_ERR_TOPOLOGY, MPI_Neighbor_allgather(&value, 1, MPI_INT, &other, 1, MPI_INT, WORLD));
 }
 

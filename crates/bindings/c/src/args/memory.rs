@@ -37,6 +37,9 @@ impl Address {
         if self.is_in_place() && count > 0 {
             return Err(self.argument.wrong("MPI_IN_PLACE", "a buffer in this call on this rank"));
         }
+        // No data lies in the first page, so this is a null buffer and not `MPI_BOTTOM` with an absolute displacement.
+        let is_null = self.base.is_null() && (0..4096).contains(&offset) && datatype.map.true_lb() == 0;
+        let offset = if is_null { 0 } else { offset };
         // SAFETY: the C caller vouches for the elements until the operation on them is complete.
         unsafe { datatype.buffer(self.base.wrapping_offset(offset), count) }
     }
