@@ -30,11 +30,6 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("lib/pkgconfig/mpi-cxx.pc", Link("tutti.pc")),
         ("include/mpi.h", Text(tutti_codegen::header())),
         ("include/mpi-ext.h", Text(include_str!("../../bindings/codegen/mpi-ext.h").into())),
-        ("include/tutti_sim.h", Text(include_str!("../../sim/preload/tutti_sim.h").into())),
-        ("include/smpi.h", Text("#include \"smpi/smpi.h\"\n".into())),
-        ("include/smpi/smpi.h", Text(include_str!("../../sim/preload/smpi/smpi.h").into())),
-        ("include/smpi/mpi.h", Text(include_str!("../../sim/preload/smpi/mpi.h").into())),
-        ("include/smpi/simgrid/instr.h", Text(include_str!("../../sim/preload/smpi/simgrid/instr.h").into())),
         ("bin/mpiexec", Built(artifacts.find("mpiexec")?)),
         ("bin/mpirun", Link("mpiexec")),
         ("bin/mpicc", Built(artifacts.find("mpicc")?)),
@@ -44,18 +39,25 @@ pub fn lay_out(artifacts: &Artifacts, prefix: &Path) -> Result {
         ("bin/tutti", Built(artifacts.find("tutti")?)),
     ];
     install(entries, prefix)?;
-    install_platforms(prefix)?;
+    for (from, to) in
+        [("crates/sim/preload/include", "include"), ("examples/platforms", "share/tutti/platforms")]
+    {
+        copy_folder(&crate::workspace().join(from), &prefix.join(to))?;
+    }
     install(crate::manuals::files().iter().map(|(name, text)| (name.as_str(), Text(text.clone()))), prefix)
 }
 
-/// `mpiexec` finds these by their names.
-fn install_platforms(prefix: &Path) -> Result {
-    let folder = crate::workspace().join("examples/platforms");
-    let failed = |cause| error!(Io, "cannot read {}: {cause}", folder.display());
-    for file in fs::read_dir(&folder).map_err(failed)? {
-        let file = file.map_err(failed)?;
-        let name = format!("share/tutti/platforms/{}", file.file_name().display());
-        install([(name.as_str(), Entry::Bytes(fs::read(file.path()).map_err(failed)?))], prefix)?;
+/// Copies a folder of the checkout, with the folders in it.
+fn copy_folder(from: &Path, to: &Path) -> Result {
+    let failed = |cause| error!(Io, "cannot read {}: {cause}", from.display());
+    for entry in fs::read_dir(from).map_err(failed)? {
+        let entry = entry.map_err(failed)?;
+        let (path, name) = (entry.path(), entry.file_name());
+        if path.is_dir() {
+            copy_folder(&path, &to.join(name))?;
+        } else {
+            install([(&*name.to_string_lossy(), Entry::Bytes(fs::read(path).map_err(failed)?))], to)?;
+        }
     }
     Ok(())
 }

@@ -36,6 +36,8 @@ struct Run {
     efficiency: f64,
     #[serde(flatten)]
     times: Times,
+    /// Whether real ranks have shared cores, so that the times include waiting for one.
+    is_oversubscribed: bool,
     /// What `--report` would have of this run alone.
     report: Map<String, Value>,
 }
@@ -109,7 +111,9 @@ impl Scaling {
         // Without CPU time, one rank may take none at all.
         let speedup = if first.seconds == times.seconds { 1.0 } else { first.seconds / times.seconds };
         let efficiency = speedup * first_ranks as f64 / ranks as f64;
-        self.runs.push(Run { ranks, speedup, efficiency, times, report });
+        let is_oversubscribed =
+            section["oversubscribed_hosts"].as_array().is_some_and(|hosts| !hosts.is_empty());
+        self.runs.push(Run { ranks, speedup, efficiency, times, is_oversubscribed, report });
     }
 }
 
@@ -148,6 +152,14 @@ impl fmt::Display for Scaling {
             writeln!(
                 f,
                 "{ranks:>9} {time:>12} {speedup:>9.2} {efficiency:>10.1}% {computing:>9.1}% {transferring:>12.1}% {waiting:>7.1}%"
+            )?;
+        }
+        let shared = self.runs.iter().filter(|run| run.is_oversubscribed).map(|run| run.ranks.to_string());
+        let shared = Vec::from_iter(shared).join(", ");
+        if !shared.is_empty() {
+            writeln!(
+                f,
+                "    Ranks shared cores in the runs with {shared}, so those times include waiting for a core."
             )?;
         }
         Ok(())

@@ -190,12 +190,13 @@ fn the_wrappers_option_gives_the_macros_to_mpi_h() {
     let folder = tempfile::tempdir().unwrap();
     let source = r#"#include <mpi.h>
         #include <math.h>
+        #include <simgrid/modelchecker.h>
         #include <simgrid/instr.h>
         XBT_LOG_NEW_DEFAULT_CATEGORY(test, "A test");
         int main(int argc, char **argv) {
             TRACE_smpi_set_category(argv[0]);
             SMPI_SAMPLE_GLOBAL(int i = 0, i < 1, i++, 1, 0.1) XBT_INFO("%g", cbrt(8 * argc));
-            xbt_assert(argc);
+            MC_assert(argc);
             xbt_assert(argc > 1, "there are %d", argc);
         }"#;
     for (wrapper, file, standard) in [("bin/mpicc", "a.c", "-std=c99"), ("bin/mpicxx", "a.cpp", "-std=c++11")]
@@ -205,6 +206,6 @@ fn the_wrappers_option_gives_the_macros_to_mpi_h() {
         wrapper.args(["--smpi", standard, "-Wall", "-Wextra", "-Wpedantic", "-Werror"]);
         let binary = compile_with(wrapper, folder.path().join(file), &format!("simulation/smpi-{file}"));
         let outcome = run(time_limited(binary).current_dir(&folder)).fails();
-        outcome.says("2\n").says(":9: argc > 1 is false. there are 1\n");
+        outcome.says("2\n").says(":10: argc > 1 is false. there are 1\n");
     }
 }

@@ -57,8 +57,12 @@ fn a_simulated_study_follows_amdahls_law() {
 
 #[test]
 fn a_real_study_is_measured() {
-    let (outcome, scaling) = study("-n 1,3", &[]);
-    outcome.succeeds().prints("1 first\n3 first\n").says("scaling, in measured time");
+    let (outcome, scaling) = study("-x TUTTI_TOPOLOGY=core:2 -n 1,3", &[]);
+    outcome
+        .succeeds()
+        .prints("1 first\n3 first\n")
+        .says("scaling, in measured time")
+        .says("Ranks shared cores in the runs with 3,");
     assert_eq!(column(&scaling, "ranks"), [1.0, 3.0]);
     let parts =
         ["computing_seconds", "transferring_seconds", "waiting_seconds"].map(|key| column(&scaling, key));

@@ -94,6 +94,8 @@ function scalingSection({ runs }) {
   ];
   const legend = span('legend', TIME_PARTS.map(([name, hue]) => span('', swatch(hue), name)));
   const help = 'Speed-up and efficiency are relative to the first run. The shares of the time are means over the ranks.';
-  return card('scaling', 'Scaling', legend, table(columns, runs), note(help));
+  const shared = runs.filter(run => run.is_oversubscribed).map(run => run.ranks).join(', ');
+  return card('scaling', 'Scaling', legend, table(columns, runs), note(help),
+    shared ? note(`Ranks shared cores in the runs with ${shared}, so those times include waiting for a core.`) : null);
 }
 

@@ -1,0 +1,2 @@
+/* See smpi/smpi.h. */
+#include "smpi/smpi.h"
