@@ -24,8 +24,8 @@ class Error(NamedTuple):
 
     kind: str
     text: str
-    files: list[str]
-    """The stems of the source files that it names."""
+    places: list[str]
+    """The stems of the source files that it names, and the functions where there is no source."""
 
 
 def options(report: Path) -> list[str]:
@@ -38,14 +38,14 @@ def errors(report: Path) -> list[Error]:
     found = []
     for finding in json.loads(report.read_text() or "{}").get("check", {}).get("findings", []):
         if finding["severity"] == "error":
-            lines, files = [finding["summary"]], []
+            lines, places = [finding["summary"]], []
             for side in finding["sides"]:
                 place = side["place"]
                 file = Path(place["file"] or place["module"])
                 at = f"{file.name}:{place['line']}" if place["line"] else place["function"] or file.name
                 lines.append(f"rank {side['rank']}, {side['call']} at {at}: {side['detail']}")
-                files.append(file.stem)
-            found.append(Error(finding["kind"], "\n    ".join(lines), files))
+                places.append(file.stem if place["line"] else at)
+            found.append(Error(finding["kind"], "\n    ".join(lines), places))
     return found
 
 
@@ -64,12 +64,12 @@ def reason(kind: str, names: list[str]) -> str | None:
 
 
 def show(job: str, found: Iterable[Error], program: str | None = None) -> bool:
-    """Prints each error, and tells whether the table explains all, by their program or else their files."""
+    """Prints each error, and tells whether the table explains all, by their program or else their places."""
     lines: dict[str, None] = {}
     are_explained = True
     for error in found:
-        if why := reason(error.kind, [program] if program else error.files):
-            where = job if program else f"{job}, {error.files[0]}"
+        if why := reason(error.kind, [program] if program else error.places):
+            where = job if program else f"{job}, {error.places[0]}"
             lines[f"REAL {where} [{error.kind}]: {why}\n"] = None
         else:
             lines[f"UNEXPLAINED {job} [{error.kind}]: {error.text}\n"] = None

@@ -61,7 +61,7 @@ impl Checker {
     pub fn finish(mut self, all: &Processes, has_failed: bool) -> Verdict {
         let (rules, cx) = &mut self.split(all);
         rules.collectives.finish(cx);
-        rules.ordered.finish(cx);
+        rules.ordered.finish(cx, &rules.collectives.out_of_step);
         rules.objects.finish(cx, has_failed);
         rules.failures.finish(cx, has_failed);
         Verdict::new(self.findings.into_list(all), &self.suppressions, has_failed)

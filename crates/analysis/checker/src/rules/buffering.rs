@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tutti_journal::CommId;
 use tutti_journal::routine::Form;
 
@@ -19,6 +19,8 @@ use crate::replay::{Finish, Operation, Role, Step};
 
 struct Cycle {
     has_send: bool,
+    /// The communicators of its collectives.
+    comms: Vec<CommId>,
     notes: Vec<Note>,
     count: u64,
 }
@@ -69,10 +71,12 @@ impl Buffering {
         let lowest = (0..waits.len()).min_by_key(|&place| rank(waits[place])).unwrap_or(0);
         waits.rotate_left(lowest);
         let has_send = waits.iter().any(|wait| wait.operation.may_be_buffered());
-        if has_send || waits.iter().any(|wait| matches!(wait.operation.role, Role::Collective)) {
+        let collectives = waits.iter().filter(|wait| matches!(wait.operation.role, Role::Collective));
+        let comms = Vec::from_iter(collectives.map(|wait| wait.operation.comm.id()));
+        if has_send || !comms.is_empty() {
             let sites = waits.iter().map(|wait| (wait.operation.process, wait.operation.at.site)).collect();
             let notes = || waits.iter().copied().flat_map(notes).collect();
-            let new = || Cycle { has_send, notes: notes(), count: 0 };
+            let new = || Cycle { has_send, comms, notes: notes(), count: 0 };
             self.cycles.entry(sites).or_insert_with(new).count += 1;
         }
     }
@@ -85,15 +89,17 @@ impl Buffering {
         }
     }
 
-    pub fn finish(&mut self, cx: &mut Context) {
-        for Cycle { has_send, notes, count } in std::mem::take(&mut self.cycles).into_values() {
+    /// On communicators that are `out_of_step`, the replay has waited for calls that do not belong together.
+    pub fn finish(&mut self, cx: &mut Context, out_of_step: &FxHashSet<CommId>) {
+        for Cycle { has_send, comms, notes, count } in std::mem::take(&mut self.cycles).into_values() {
             let (kind, summary) = match has_send {
                 true => (Kind::Buffering, "these calls wait for each other unless a send is buffered"),
                 false => {
                     (Kind::Collective, "these calls wait for each other unless a collective returns early")
                 }
             };
-            if !notes.iter().any(|note| cx.has_threads(note.process)) {
+            let has_threads = notes.iter().any(|note| cx.has_threads(note.process));
+            if !has_threads && !comms.iter().any(|comm| out_of_step.contains(comm)) {
                 cx.findings.add(cx.all, kind, summary.into(), notes, count);
             }
         }

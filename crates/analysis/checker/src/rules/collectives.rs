@@ -35,7 +35,7 @@ pub struct Collectives {
     /// The instances that have made the persistent collectives that are not freed yet.
     persistent: FxHashMap<(usize, OpId), u64>,
     /// After calls that differ, nothing tells which belong together.
-    out_of_step: FxHashSet<CommId>,
+    pub out_of_step: FxHashSet<CommId>,
 }
 
 impl Collectives {

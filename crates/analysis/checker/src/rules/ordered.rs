@@ -2,7 +2,8 @@
 
 use std::rc::Rc;
 
-use tutti_journal::Record;
+use rustc_hash::FxHashSet;
+use tutti_journal::{CommId, Record};
 
 use super::buffering::Buffering;
 use super::conflicts::{Conflicts, Event, Exposures};
@@ -53,9 +54,9 @@ impl Ordered {
         }
     }
 
-    pub fn finish(&mut self, cx: &mut Context) {
+    pub fn finish(&mut self, cx: &mut Context, out_of_step: &FxHashSet<CommId>) {
         self.replay.run(cx.all, true, &mut (&mut self.rules, &mut *cx));
-        self.rules.buffering.finish(cx);
+        self.rules.buffering.finish(cx, out_of_step);
         self.rules.conflicts.finish(cx);
     }
 }
