@@ -1,4 +1,4 @@
-//! The journal: what each rank does, on its way to the tools of `mpiexec` (`--check`, `--profile`, `--trace`).
+//! The journal: what each rank does, on its way to the tools of `mpiexec` (`--check`, `--profile`, `--trace`, `-trace-ti`).
 //!
 //! | Step | Where |
 //! |---|---|
@@ -20,6 +20,7 @@
 //! | Any | [`Record::Hello`] first and [`Totals`] last. Each operation and its [`Completion`], and so [`Message`]s |
 //! | `profile` | The time at each call site. If it is alone, operations end with the first [`Record::CountsOnly`] |
 //! | `trace` | [`Record::Enter`] and [`Record::Leave`] for every call, fruitless polls included |
+//! | `intervals` | [`Record::Interval`] before each of those calls |
 //! | `check` | Call sites, datatypes, epochs and [`Fault`]s |
 //!
 //! **Times** are nanoseconds since the launch by the clock of the head's host, to which other hosts are aligned within

@@ -17,8 +17,8 @@ pub type OpId = u64;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub enum Record {
-    /// The first record. In a simulation, the host is the simulated one.
-    Hello { id: ProcessId, host: String, is_simulated: bool, time: u64 },
+    /// The first record. In a simulation, the host is the simulated one. The size is that of the process's job.
+    Hello { id: ProcessId, size: u32, host: String, is_simulated: bool, time: u64 },
     /// The next call site. They count from 1.
     Site(CallSite),
     /// What a handle of a communicator, window or file stands for from now on.
@@ -35,6 +35,8 @@ pub enum Record {
     Buffer(BufferUse),
     /// The process records no more operations, since only a profile wants them and they cost too much.
     CountsOnly { time: u64 },
+    /// For so many seconds, the thread whose call begins next has computed and slept since its last.
+    Interval { computed: f64, slept: f64 },
     /// A call begins.
     Enter(At),
     /// The thread's innermost call returns.
@@ -177,6 +179,10 @@ pub struct Collective {
     pub root: Option<Root>,
     /// The name of a reduction's operation.
     pub operation: Option<String>,
+    /// Whether that gives the same result however its operands are grouped.
+    pub is_exact: bool,
+    /// Whether it has passed `MPI_IN_PLACE`.
+    pub in_place: bool,
     /// What it sends to each rank of the other side, or of its own if there is one only. `MPI_IN_PLACE` is spelt out.
     pub send: Blocks,
     /// What it receives from each.

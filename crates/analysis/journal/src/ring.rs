@@ -34,6 +34,8 @@ pub struct Recording {
     pub profile: bool,
     /// Calls and operations.
     pub trace: bool,
+    /// With `trace`, what the program does between calls.
+    pub intervals: bool,
     /// Operations, and all that the checker needs.
     pub check: bool,
     /// What to vary the order of matching by.
@@ -105,6 +107,7 @@ struct CacheAligned<T>(T);
 struct Shared {
     profile: AtomicBool,
     trace: AtomicBool,
+    intervals: AtomicBool,
     check: AtomicBool,
     has_seed: AtomicBool,
     seed: AtomicU64,
@@ -174,9 +177,10 @@ impl Writer {
         let shared = &*self.shared;
         shared.is_virtual.store(is_virtual.into(), Relaxed);
         [&shared.first_tick, &shared.last_tick].into_iter().for_each(|it| it.store(tick, Relaxed));
-        let [profile, trace, check, has_seed] =
-            [&shared.profile, &shared.trace, &shared.check, &shared.has_seed].map(|it| it.load(Relaxed));
-        Recording { profile, trace, check, seed: has_seed.then(|| shared.seed.load(Relaxed)) }
+        let [profile, trace, intervals, check, has_seed] =
+            [&shared.profile, &shared.trace, &shared.intervals, &shared.check, &shared.has_seed]
+                .map(|it| it.load(Relaxed));
+        Recording { profile, trace, intervals, check, seed: has_seed.then(|| shared.seed.load(Relaxed)) }
     }
 
     /// The real time, as records have it.
@@ -268,6 +272,7 @@ impl Drain {
         let shared = Mapping::new(&descriptor.into())?;
         shared.profile.store(recording.profile, Relaxed);
         shared.trace.store(recording.trace, Relaxed);
+        shared.intervals.store(recording.intervals, Relaxed);
         shared.check.store(recording.check, Relaxed);
         shared.has_seed.store(recording.seed.is_some(), Relaxed);
         shared.seed.store(recording.seed.unwrap_or(0), Relaxed);

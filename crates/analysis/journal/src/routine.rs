@@ -76,6 +76,17 @@ impl Routine {
         self.description().names.contains(&name)
     }
 
+    /// Whether it only looks if something has happened, so that programs call it in tight loops.
+    pub fn is_poll(self) -> bool {
+        use Row::*;
+        let row = self.row();
+        matches!(row, Test | Testall | Testany | Testsome | Parrived | Iprobe | Improbe | WinTest | WinSync)
+            || matches!(
+                row,
+                RequestGetStatus | RequestGetStatusAll | RequestGetStatusAny | RequestGetStatusSome
+            )
+    }
+
     /// Such as `MPI_Send`.
     pub fn name(self) -> &'static str {
         let (start, end) = self.description().name;

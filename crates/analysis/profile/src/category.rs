@@ -39,11 +39,3 @@ impl Category {
         Self::NAMES[self as usize]
     }
 }
-
-/// Whether a routine only looks if something has happened, so that programs call it in tight loops.
-pub fn is_poll(routine: Routine) -> bool {
-    use Row::*;
-    let row = routine.row();
-    matches!(row, Test | Testall | Testany | Testsome | Parrived | Iprobe | Improbe | WinTest | WinSync)
-        || matches!(row, RequestGetStatus | RequestGetStatusAll | RequestGetStatusAny | RequestGetStatusSome)
-}

@@ -11,7 +11,6 @@ use tutti_journal::{
     Totals, Unpaired,
 };
 
-use crate::category::is_poll;
 use crate::timeline::TimelineBuilder;
 use crate::{Timeline, Trace};
 
@@ -164,7 +163,7 @@ impl Lane {
         let Some((mut call, has_acted)) = self.open.pop() else { return };
         (call.end, call.details.bytes) = (time.max(self.cursor), bytes);
         self.cursor = call.end + if call.is_nested { LEAST } else { 0 };
-        if has_acted || call.is_nested || !is_poll(call.routine) {
+        if has_acted || call.is_nested || !call.routine.is_poll() {
             return views.show(self.polls.take().into_iter().chain([call]));
         }
         match &mut self.polls {

@@ -36,5 +36,5 @@ pub use random::random;
 pub use stdio::{StdioGuard, duplicate_fd};
 pub use time::{
     local_time, monotonic_resolution, monotonic_time, process_cpu_time, real_sleep, real_time,
-    thread_cpu_time,
+    thread_cpu_time, thread_sleeps,
 };

@@ -5,7 +5,7 @@
 //! *position* is its number when the ranks are sorted by domain.
 
 use std::hash::Hash;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -20,6 +20,9 @@ pub struct Domains {
     /// Each host's first position, and then the group's size.
     starts: Vec<u32>,
     in_blocks: bool,
+    /// These take a pass over all hosts, which a plan must not: a replay makes one for every rank.
+    sizes: RangeInclusive<u32>,
+    trees_in_half: u32,
 }
 
 impl Domains {
@@ -39,7 +42,12 @@ impl Domains {
             for members in sorted.chunk_by(|a, b| host(a) == host(b)) {
                 starts.push(starts[starts.len() - 1] + members.len() as u32);
             }
-            Rc::new(Self { in_blocks: hosts.is_sorted(), hosts, sorted, starts })
+            let sizes = starts.windows(2).map(|pair| pair[1] - pair[0]);
+            let sizes = sizes.clone().fold(u32::MAX, u32::min)..=sizes.fold(0, u32::max);
+            let domains =
+                Self { in_blocks: hosts.is_sorted(), hosts, sorted, starts, sizes, trees_in_half: 0 };
+            let trees_in_half = domains.trees(0..domains.start(domains.count() / 2)).len() as u32;
+            Rc::new(Self { trees_in_half, ..domains })
         })
     }
 
@@ -48,9 +56,14 @@ impl Domains {
         self.starts.len() as u32 - 1
     }
 
-    /// How many ranks each host has.
-    pub(crate) fn sizes(&self) -> impl Iterator<Item = u32> {
-        self.starts.windows(2).map(|pair| pair[1] - pair[0])
+    /// The fewest ranks that a host has.
+    pub(crate) fn least_size(&self) -> u32 {
+        *self.sizes.start()
+    }
+
+    /// The most.
+    pub(crate) fn greatest_size(&self) -> u32 {
+        *self.sizes.end()
     }
 
     /// Whether each host has one range of ranks, so that positions are ranks.
@@ -60,8 +73,8 @@ impl Domains {
 
     /// The ranks in each domain, if all are subtrees of the reduction tree of one size.
     pub(crate) fn subtree_size(&self) -> Option<u32> {
-        let size = self.start(1);
-        (self.in_blocks && size.is_power_of_two() && self.sizes().all(|other| other == size)).then_some(size)
+        let size = self.least_size();
+        (self.in_blocks && size.is_power_of_two() && size == self.greatest_size()).then_some(size)
     }
 
     /// A rank's host.
@@ -100,8 +113,30 @@ impl Domains {
         members[(first + lane) as usize % members.len()]
     }
 
+    /// The largest subtrees of the reduction tree that the ranks at some positions make up, in rank order.
+    pub(crate) fn trees(&self, positions: Range<u32>) -> Vec<Range<u32>> {
+        let size = self.sorted.len() as u32;
+        let mut trees = Vec::new();
+        for Range { mut start, end } in self.runs(positions) {
+            while start < end {
+                let aligned = start.trailing_zeros().min(size.next_power_of_two().ilog2());
+                // Only the last subtree of the whole tree may be short of a power of two.
+                let height = if end == size { aligned } else { aligned.min((end - start).ilog2()) };
+                let next = end.min(start + (1 << height));
+                trees.push(start..next);
+                start = next;
+            }
+        }
+        trees
+    }
+
+    /// How many of those the first half of the hosts make up.
+    pub(crate) fn trees_in_half(&self) -> u32 {
+        self.trees_in_half
+    }
+
     /// The ranks at some positions, as rising ranges with gaps between them.
-    pub(crate) fn runs(&self, positions: Range<u32>) -> Vec<Range<u32>> {
+    fn runs(&self, positions: Range<u32>) -> Vec<Range<u32>> {
         if self.in_blocks {
             return vec![positions];
         }

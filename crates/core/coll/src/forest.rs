@@ -30,7 +30,7 @@ pub(crate) struct Forests<'a> {
 impl Forests<'_> {
     /// The length of the forest of half the hosts.
     pub fn typical_len(&self) -> usize {
-        self.len(0..self.hosts.start(self.hosts.count() / 2))
+        self.input.times(if self.op.takes_any_order() { 1 } else { self.hosts.trees_in_half() }).len
     }
 
     pub fn reduce(&self, b: &mut Builder, root: u32) {
@@ -141,11 +141,11 @@ impl Forests<'_> {
             std::iter::once(0..operands.len() as u32).collect()
         } else {
             for Forest { positions, values } in forests {
-                let firsts = self.trees(positions).into_iter().map(|tree| tree.start);
+                let firsts = self.hosts.trees(positions).into_iter().map(|tree| tree.start);
                 operands.extend(firsts.zip(self.each(values)));
             }
             operands.sort_by_key(|&(first, _)| first);
-            self.trees(positions.clone())
+            self.hosts.trees(positions.clone())
         };
         let below = |end| operands.partition_point(|&(first, _)| first < end);
         for (tree, into) in trees.into_iter().zip(self.each(values)) {
@@ -166,25 +166,10 @@ impl Forests<'_> {
         into
     }
 
-    /// The largest subtrees that the ranks at some positions make up, in rank order.
-    fn trees(&self, positions: Range<u32>) -> Vec<Range<u32>> {
-        let size = self.hosts.sorted().len() as u32;
-        let mut trees = Vec::new();
-        for Range { mut start, end } in self.hosts.runs(positions) {
-            while start < end {
-                let aligned = start.trailing_zeros().min(size.next_power_of_two().ilog2());
-                // Only the last subtree of the whole tree may be short of a power of two.
-                let height = if end == size { aligned } else { aligned.min((end - start).ilog2()) };
-                let next = end.min(start + (1 << height));
-                trees.push(start..next);
-                start = next;
-            }
-        }
-        trees
-    }
-
     fn len(&self, positions: Range<u32>) -> usize {
-        self.input.times(if self.op.takes_any_order() { 1 } else { self.trees(positions).len() as u32 }).len
+        self.input
+            .times(if self.op.takes_any_order() { 1 } else { self.hosts.trees(positions).len() as u32 })
+            .len
     }
 
     fn each(&self, values: Span) -> impl Iterator<Item = Span> + use<> {

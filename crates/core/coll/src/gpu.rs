@@ -99,10 +99,8 @@ impl GpuPlan {
             collective,
             Allreduce { .. } | ReduceScatterBlock { .. } | ReduceScatter { .. } | Alltoall { .. }
         );
-        let decides_alone = shape
-            .hosts
-            .as_ref()
-            .map_or(size == 2 && !is_symmetric, |hosts| hosts.sizes().all(|ranks| ranks <= 2));
+        let decides_alone =
+            shape.hosts.as_ref().map_or(size == 2 && !is_symmetric, |hosts| hosts.greatest_size() <= 2);
         if shape.hosts.is_some() && !decides_alone && whole < SHORTEST_BETWEEN_HOSTS {
             return None;
         }

@@ -76,7 +76,6 @@ pub struct Cluster {
 
 impl Cluster {
     /// Places the ranks of a job without programs.
-    #[expect(dead_code)]
     pub fn place(&self, ranks: u32) -> Result<Placement> {
         self.place_programs([(&self.hosts, ranks)])
     }

@@ -78,7 +78,7 @@ fn main() -> ExitCode {
             Ok(Request::Version) => print(concat!("mpiexec (Tutti) ", env!("CARGO_PKG_VERSION"), "\n")),
             Ok(Request::Run(job)) => job.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
             Ok(Request::Study(study)) => study.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
-            Ok(Request::Replay(replay)) => replay.run().unwrap_or_else(|cause| fail(cause, NOT_STARTED)),
+            Ok(Request::Replay(replay)) => replay.run().unwrap_or_else(|cause| fail(cause, 1)),
             Err(cause) => fail(cause, USAGE),
         },
     })

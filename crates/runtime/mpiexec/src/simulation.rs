@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::sync::Arc;
 
-use tutti_error::{Result, error};
+use tutti_error::{Result, ensure, error};
 use tutti_launch::{Launch, Settings};
 use tutti_simulator::{Placement, Platform};
 
@@ -21,6 +21,9 @@ const MAX_THREADS: u32 = 256;
 /// OpenMP's idle threads must sleep, or their CPU time would count as work.
 const NO_SPINNING: [(&str, &str); 3] =
     [("OMP_WAIT_POLICY", "passive"), ("GOMP_SPINCOUNT", "0"), ("KMP_BLOCKTIME", "0")];
+
+/// Each rank is a real process. Past this many, the kernel's usual limits are near.
+const MAX_RANKS: u32 = 16_384;
 
 pub struct Simulation {
     platform: Arc<Platform>,
@@ -42,6 +45,7 @@ impl Simulation {
     /// Places the ranks, and takes the hosts out of the job.
     pub fn new(cluster: Cluster, launch: &mut Launch, settings: &mut Settings) -> Result<Self> {
         let placement = cluster.place_programs(launch.programs.iter().map(|it| (&it.hosts, it.ranks)))?;
+        ensure!(placement.ranks() <= MAX_RANKS, Arg, "a simulation can have {MAX_RANKS} ranks at most");
         settings.hosts = [].into();
         launch.programs.iter_mut().for_each(|program| program.hosts = settings.hosts.clone());
         let cores = (0..placement.ranks()).map(|rank| placement.cores(&cluster.platform, rank));
@@ -54,6 +58,11 @@ impl Simulation {
             |cause| error!(NoSuchFile, "{library:?}: {cause}; run the mpiexec of an installed Tutti");
         let preload = File::open(&library).map_err(missing)?;
         Ok(Self { platform: cluster.platform, placement, preload })
+    }
+
+    /// Each rank's flop/s.
+    pub fn speeds(&self) -> Vec<f64> {
+        (0..self.placement.ranks()).map(|rank| self.placement.speed(&self.platform, rank)).collect()
     }
 
     /// Runs the job, reports, and gives its exit status.

@@ -10,10 +10,13 @@ use tutti_error::{Result, ensure, error};
 use tutti_journal::{Recording, Tool};
 use tutti_launch::Settings;
 use tutti_profile::{Drawings, Profiler, Trace, Tracer, TrafficCounter};
+use tutti_replay::{Recorder, TraceFiles};
+use tutti_simulator::platform::Config;
 use tutti_sys::thread::without_signals;
 
 use crate::print_message;
 use crate::report::{Destination, Report};
+use crate::simulation::Simulation;
 
 /// What the command line asks of them.
 #[derive(Clone, Default, PartialEq)]
@@ -36,19 +39,43 @@ pub struct Recorded {
     pub is_one_file: bool,
 }
 
+/// The same once its list is open, with each rank's flop/s.
+struct Record {
+    list: Destination,
+    is_one_file: bool,
+    speeds: Vec<f64>,
+}
+
+impl Record {
+    fn new(Recorded { path, is_one_file }: Recorded, simulation: Option<&Simulation>) -> Result<Self> {
+        let speeds = simulation.map_or_else(|| vec![Config::default().own_speed], Simulation::speeds);
+        Ok(Self { list: Destination::create("-trace-file", &path)?, is_one_file, speeds })
+    }
+
+    fn start(self) -> (PathBuf, Recorder) {
+        let path = self.list.path.clone();
+        let files = TraceFiles::new(self.list.emptied(), &path, self.is_one_file);
+        (path, Recorder::new(files, self.speeds))
+    }
+}
+
 pub struct Tools {
     recording: Recording,
     suppressions: Suppressions,
     profile: bool,
     trace: Option<Destination>,
+    record: Option<Record>,
     /// Whether the report is a page, which shows a profile, a timeline and the traffic.
     page: bool,
 }
 
 impl Tools {
-    pub fn new(options: Options, report: Option<&Destination>) -> Result<Self> {
+    pub fn new(
+        options: Options,
+        report: Option<&Destination>,
+        simulation: Option<&Simulation>,
+    ) -> Result<Self> {
         let Options { check, seed, suppress, profile, measures, trace, record } = options;
-        ensure!(record.is_none(), UnsupportedOperation, "-trace-ti is not supported");
         ensure!(check || seed.is_none(), Arg, "--seed needs --check");
         ensure!(check || suppress.is_empty(), Arg, "--suppress needs --check");
         let mut suppressions = Suppressions::default();
@@ -61,17 +88,23 @@ impl Tools {
         let trace = trace.map(|path| Destination::create("--trace", &path)).transpose()?;
         let are_one = trace.as_ref().zip(report).is_some_and(|(trace, report)| trace.is_same_file(report));
         ensure!(!are_one, Arg, "--trace and --report need a file each");
+        let record = record.map(|record| Record::new(record, simulation)).transpose()?;
+        let is_taken =
+            |record: &Record| trace.iter().chain(report).any(|other| other.is_same_file(&record.list));
+        ensure!(!record.as_ref().is_some_and(is_taken), Arg, "-trace-file needs a file of its own");
         let page = report.is_some_and(Destination::is_page);
         Ok(Self {
             recording: Recording {
                 profile: profile || measures || page,
-                trace: page || trace.is_some(),
+                trace: page || trace.is_some() || record.is_some(),
+                intervals: record.is_some(),
                 check,
                 seed,
             },
             suppressions,
             profile,
             trace,
+            record,
             page,
         })
     }
@@ -114,14 +147,20 @@ impl Tools {
     ) -> io::Result<impl FnOnce(&mut Report) -> bool + use<>> {
         let (path, trace) = self.trace.map(|it| (it.path.clone(), Trace::new(it.emptied(), command))).unzip();
         let mut profiler = self.recording.profile.then(Profiler::default);
-        let mut tracer = self.recording.trace.then(|| Tracer::new(trace, self.page));
+        let mut tracer = (self.page || trace.is_some()).then(|| Tracer::new(trace, self.page));
+        let (list, mut recorder) = self.record.map(Record::start).unzip();
         let mut counter = self.page.then(TrafficCounter::default);
         let mut checker = self
             .recording
             .check
             .then(|| Checker::default().fault_tolerant(is_fault_tolerant).suppressing(self.suppressions));
-        let tools =
-            [as_tool(&mut profiler), as_tool(&mut tracer), as_tool(&mut counter), as_tool(&mut checker)];
+        let tools = [
+            as_tool(&mut profiler),
+            as_tool(&mut tracer),
+            as_tool(&mut counter),
+            as_tool(&mut checker),
+            as_tool(&mut recorder),
+        ];
         let all = tutti_journal::read(&mut journals, &mut Vec::from_iter(tools.into_iter().flatten()));
         // After an error, the ranks must not be left to wait for room.
         io::copy(&mut journals, &mut io::sink())?;
@@ -130,6 +169,7 @@ impl Tools {
         let has_failed = has_failed.recv().unwrap_or(true);
         let is_empty = all.as_slice().is_empty();
         let (written, timeline) = tracer.map_or((Ok(()), None), Tracer::finish);
+        let recorded = list.zip(recorder.map(Recorder::finish));
         let profile = profiler.and_then(|profiler| profiler.finish(&all));
         let drawings = counter.map(|counter| Drawings { timeline, traffic: counter.finish(&all) });
         let verdict = checker.filter(|_| !is_empty).map(|checker| checker.finish(&all, has_failed));
@@ -145,11 +185,19 @@ impl Tools {
             if let (Some(path), Err(cause)) = (path, &written) {
                 print_message(format!("cannot write all of {path:?}: {cause}"));
             }
+            match &recorded {
+                Some((_, Ok(notes))) => {
+                    notes.iter().for_each(|note| print_message(format!("note: in a replay, {note}")))
+                }
+                Some((path, Err(cause))) => print_message(format!("{path:?} cannot be replayed: {cause}")),
+                None => {}
+            }
             if let Some(verdict) = &verdict {
                 verdict.paragraphs().for_each(print_message);
                 report.add("check", verdict);
             }
-            is_empty || written.is_err() || verdict.is_some_and(|verdict| verdict.errors > 0)
+            let is_incomplete = written.is_err() || matches!(recorded, Some((_, Err(_))));
+            is_empty || is_incomplete || verdict.is_some_and(|verdict| verdict.errors > 0)
         })
     }
 }

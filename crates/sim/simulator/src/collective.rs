@@ -162,7 +162,7 @@ impl Model<'_> {
         self.take_steps(rank)
     }
 
-    fn detaches(&self, len: usize) -> bool {
+    pub fn detaches(&self, len: usize) -> bool {
         (len as f64) < self.platform.config.detached_below
     }
 }

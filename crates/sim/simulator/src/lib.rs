@@ -10,6 +10,7 @@
 
 mod collective;
 mod flow;
+mod in_process;
 mod model;
 mod placement;
 pub mod platform;
@@ -22,6 +23,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
+pub use in_process::InProcess;
 pub use placement::Placement;
 pub use platform::Platform;
 pub use report::{Report, Seconds};

@@ -4,11 +4,8 @@ use std::iter::{repeat_n, repeat_with};
 
 use crate::platform::{Platform, Point};
 use rustc_hash::FxHashMap;
-use tutti_error::{Result, ensure, error};
+use tutti_error::{Result, error};
 use tutti_sim_protocol::RankConfig;
-
-/// Each rank is a real process. Past this many, the kernel's usual limits are near.
-const MAX_RANKS: usize = 16_384;
 
 /// The ranks' hosts.
 pub struct Placement {
@@ -27,8 +24,6 @@ impl Placement {
         names: impl Iterator<Item = Option<&'a str>>,
         per_host: Option<u32>,
     ) -> Result<Self> {
-        let names: Vec<_> = names.take(MAX_RANKS + 1).collect();
-        ensure!(names.len() <= MAX_RANKS, Arg, "a simulation can have {MAX_RANKS} ranks at most");
         let cores = |host| {
             repeat_n(host, per_host.or(platform.processor(host).map(|it| it.cores)).unwrap_or(1) as usize)
         };
@@ -40,7 +35,7 @@ impl Placement {
                 error!(Arg, "the platform has no host named {name}; its first is {first}")
             })
         };
-        let hosts: Vec<Point> = names.into_iter().map(find).collect::<Result<_>>()?;
+        let hosts: Vec<Point> = names.map(find).collect::<Result<_>>()?;
         let (mut numbers, mut ranks_per_host) = (FxHashMap::default(), Vec::new());
         let number = |&host: &Point| {
             let number = *numbers.entry(host).or_insert(ranks_per_host.len());
@@ -71,12 +66,16 @@ impl Placement {
             / f64::from(self.ranks_per_host[self.host_numbers[rank as usize] as usize])
     }
 
-    pub(crate) fn rank_config(&self, platform: &Platform, rank: u32) -> RankConfig {
-        let (host, config) = (self.host(rank), &platform.config);
-        let processor = platform.processor(host).expect("it is a host");
+    /// The flop/s that a rank gets.
+    pub fn speed(&self, platform: &Platform, rank: u32) -> f64 {
+        let processor = platform.processor(self.host(rank)).expect("it is a host");
         // Ranks that outnumber their host's cores share them evenly.
+        processor.speed * self.cores(platform, rank).min(1.0)
+    }
+
+    pub(crate) fn rank_config(&self, platform: &Platform, rank: u32) -> RankConfig {
+        let (host, config, speed) = (self.host(rank), &platform.config, self.speed(platform, rank));
         let share = self.cores(platform, rank);
-        let speed = processor.speed * share.min(1.0);
         RankConfig {
             host: platform.name(host).to_owned(),
             host_numbers: self.host_numbers.clone(),

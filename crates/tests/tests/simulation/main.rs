@@ -3,6 +3,7 @@
 mod behavior;
 mod random;
 mod reference;
+mod replay;
 mod smpi;
 mod study;
 mod threads;

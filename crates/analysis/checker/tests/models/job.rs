@@ -24,7 +24,8 @@ impl Job {
         let start = |rank| {
             let local = (0..size).map(id).collect();
             let world = Comm { context: 0, name: "world".into(), rank, local, remote: None };
-            let hello = Record::Hello { id: id(rank), host: "host".into(), is_simulated: false, time: 0 };
+            let hello =
+                Record::Hello { id: id(rank), size, host: "host".into(), is_simulated: false, time: 0 };
             VecDeque::from([hello, Record::Comm(WORLD, world)])
         };
         Self { journals: (0..size).map(start).collect(), sites: vec![0; size as usize], serial: 0 }
@@ -75,7 +76,20 @@ impl Job {
         self.serial += 1;
         let (op, (starts, root, operation, send, receive, written)) =
             (self.serial.into(), Default::default());
-        let collective = Collective { op, at, comm: WORLD, starts, root, operation, send, receive, written };
+        let (is_exact, in_place) = (false, false);
+        let collective = Collective {
+            op,
+            at,
+            comm: WORLD,
+            starts,
+            root,
+            operation,
+            is_exact,
+            in_place,
+            send,
+            receive,
+            written,
+        };
         self.write(rank, Record::Collective(collective));
         self.write(rank, Record::Completed(op, Completion { at, began: 0, outcome, was_awaited: true }));
     }

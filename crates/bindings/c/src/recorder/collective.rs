@@ -209,6 +209,12 @@ pub fn memory(args: &Arguments) -> Option<[Vec<Data>; 2]> {
     Some(sides.map(|side| side.memory().copied().collect()))
 }
 
+/// Whether a reduction's result is the same however its operands are grouped.
+fn is_exact(args: &Arguments) -> Option<bool> {
+    let tutti_objects::Op::Predefined(operation) = *args.object(Op)? else { return None };
+    Some(operation.kernel(&args.object::<tutti_objects::Datatype>(Datatype)?.map).ok()?.exact())
+}
+
 impl Recorder {
     pub(super) fn collective(&mut self, call: &mut RecordedCall) -> Option<Operation> {
         let args = call.args;
@@ -250,6 +256,8 @@ impl Recorder {
             starts: None,
             root,
             operation: args.operation().filter(|_| root != Some(Root::ProcNull)),
+            is_exact: self.output.recording.intervals && is_exact(&args) == Some(true),
+            in_place: args.is_in_place(Sendbuf) || args.is_in_place(Recvbuf),
             written: receive.memory().filter(|_| self.output.recording.check).copied().collect(),
             send: send.blocks,
             receive: receive.blocks,

@@ -1,4 +1,4 @@
-//! Calls under `--check`, `--profile` or `--trace`: each is described in the journal, around its usual course.
+//! Calls under `--check`, `--profile`, `--trace` or `-trace-ti`: each is described in the journal, around its usual course.
 //!
 //! Only the exports know of this module. What a call does is read from its raw arguments, by their names in the API
 //! table, and what came of it from its results. Whatever has wrong arguments is left out, since its body will refuse it.
@@ -7,6 +7,7 @@ mod arguments;
 mod buffers;
 mod checksum;
 mod collective;
+mod interval;
 mod memory;
 mod objects;
 mod output;
@@ -75,6 +76,7 @@ struct Recorder {
     perturbation: perturb::Perturbation,
     buffers: buffers::Buffers,
     sampler: sampler::Sampler,
+    intervals: Option<interval::Intervals>,
 }
 
 /// One call, while it runs. It holds shared objects, so it must be dropped under the lock.
@@ -224,8 +226,19 @@ impl Hooks for RecorderHooks {
         let (requests, probes, windows, buffers) = Default::default();
         let sampler = sampler::Sampler::new(recording.profile);
         let (threads, perturbation) = (threads::Threads::new(), perturb::Perturbation::new(recording.seed));
-        let recorder =
-            Recorder { process, output, requests, probes, threads, windows, perturbation, buffers, sampler };
+        let intervals = recording.intervals.then(interval::Intervals::new);
+        let recorder = Recorder {
+            process,
+            output,
+            requests,
+            probes,
+            threads,
+            windows,
+            perturbation,
+            buffers,
+            sampler,
+            intervals,
+        };
         RECORDER.get(mpi).get_or_init(|| RefCell::new(recorder));
         NEEDS_ALL.store(recording.needs_all(), Relaxed);
         IS_ON.store(true, Relaxed);
@@ -235,6 +248,7 @@ impl Hooks for RecorderHooks {
     /// Notes the call, which began before anything was recorded.
     fn initialized(&self, cx: &Call) {
         within(cx, |recorder, at| recorder.threads.init = Some(at));
+        RECORDER.get(cx).get().inspect(|recorder| recorder.borrow_mut().start_stopwatch());
     }
 
     fn failed(&self, cx: &Call, error: &Error) {
@@ -306,6 +320,7 @@ impl Recorder {
 
     /// What may block is recorded now, in case it never returns. All else waits until it has succeeded.
     fn before<'a>(&mut self, args: Arguments<'a>, script: Option<Place>) -> RecordedCall<'a> {
+        self.stop_stopwatch();
         let (started, handles, statuses) = Default::default();
         let site = script.map_or(0, |place| self.output.locate_in_script(place));
         let at = At { site, ..self.now_at(args.routine) };
@@ -359,6 +374,7 @@ impl Recorder {
             self.begin_interval(&mut call, code);
         }
         self.limit_cost(call.end);
+        self.start_stopwatch();
     }
 
     fn limit_cost(&mut self, time: u64) {

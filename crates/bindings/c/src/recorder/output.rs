@@ -47,7 +47,7 @@ impl Output {
         output.recording = output.writer.start(output.tick(), is_simulated);
         let host = virtual_clock().map_or_else(tutti_sys::host, |clock| clock.host.clone());
         let (id, time) = (identify(process, process.me()), output.now());
-        output.write(&Record::Hello { id, host, is_simulated, time });
+        output.write(&Record::Hello { id, size: process.size, host, is_simulated, time });
         output
     }
 

@@ -118,7 +118,7 @@ pub(crate) fn scan_splits(b: &Builder, len: usize, unit: usize) -> bool {
 /// Among how many ranks of each host a broadcast divides what crosses to other hosts.
 pub(crate) fn lanes(hosts: &Domains, len: usize) -> u32 {
     let most = (len / LARGE).clamp(1, LANES as usize) as u32;
-    hosts.sizes().fold(most, u32::min)
+    most.min(hosts.least_size())
 }
 
 /// The domains inside which operands of this length are reduced first. Ranks that take turns on a core have each other's
@@ -144,7 +144,7 @@ pub(crate) fn leaders_bundle(block: usize) -> bool {
 
 /// Whether an all-to-all sends one bundle for each pair of hosts.
 pub(crate) fn leaders_exchange(hosts: &Domains, block: usize) -> bool {
-    block <= SHORT || hosts.sizes().all(|ranks| block <= SMALL / ranks as usize)
+    block <= SHORT || block <= SMALL / hosts.greatest_size() as usize
 }
 
 /// Whether an allreduce's shares, once reduced, enter each host once. In blocks, undoing the halving does that.

@@ -159,7 +159,7 @@ impl Parser {
         let simulation =
             cluster.map(|cluster| Simulation::new(cluster, &mut launch, &mut settings)).transpose()?;
         let report = self.destination()?;
-        let tools = Tools::new(self.tools, report.as_ref())?;
+        let tools = Tools::new(self.tools, report.as_ref(), simulation.as_ref())?;
         self.warnings.into_iter().for_each(print_message);
         Ok(Job { launch, settings, simulation, tools, report })
     }

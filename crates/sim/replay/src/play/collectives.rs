@@ -1,0 +1,149 @@
+//! Collectives, by the library's own plans. The model times a blocking one by itself, and a nonblocking one's steps are
+//! messages of its rank.
+
+use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
+use std::rc::Rc;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use tutti_coll::{Domains, Step};
+use tutti_error::{Result, bail};
+use tutti_sim_protocol::Request;
+use tutti_simulator::Placement;
+use tutti_transport::simulated::{Alarm, CollectiveStep, MatchKey, SendCall, SimulatedCollective};
+
+use super::rank::{Awaited, OpId, Rank};
+use crate::Trace;
+use crate::trace::{Call, Mode, Name};
+
+/// A call's context and tag.
+type CallId = (u64, u32);
+
+pub struct Collectives {
+    /// For each of the trace's communicators.
+    hosts: Vec<Option<Rc<Domains>>>,
+    /// How many calls a rank has made on a communicator, blocking or not.
+    calls: FxHashMap<(u32, u32, bool), u32>,
+    /// The calls whose sends and receives do not pair up so far.
+    unmatched: FxHashMap<CallId, Unmatched>,
+}
+
+struct Unmatched {
+    /// A hash of each send's ends and length, less that of each receive's.
+    sum: u64,
+    /// The first rank that has made the call and the last, each with its action.
+    callers: [(u32, usize); 2],
+}
+
+impl Collectives {
+    pub fn new(trace: &Trace, placement: &Placement) -> Self {
+        let hosts =
+            trace.comms.iter().map(|comm| Domains::new(comm.local.iter().map(|&rank| placement.host(rank))));
+        Self { hosts: hosts.collect(), calls: FxHashMap::default(), unmatched: FxHashMap::default() }
+    }
+
+    /// A rank's steps in its next collective.
+    fn steps(
+        &mut self,
+        trace: &Trace,
+        caller: (u32, usize),
+        call: &Call,
+        is_blocking: bool,
+    ) -> Result<SimulatedCollective> {
+        let (comm, me) = (&trace.comms[call.comm as usize], caller.0);
+        let shape = comm.shape(comm.rank_of(me)?, self.hosts[call.comm as usize].clone());
+        let plan = tutti_coll::plan(&shape, &call.collective);
+        let (mut sum, hash) = (0_u64, |message: (u32, u32, usize)| FxBuildHasher.hash_one(message));
+        let steps = plan.steps.iter().filter_map(|step| match *step {
+            Step::Send { to, data } => {
+                sum = sum.wrapping_add(hash((me, comm.locate(to), data.len)));
+                Some(CollectiveStep::Send { to: comm.locate(to), len: data.len })
+            }
+            Step::Receive { from, data } | Step::ReceiveReduce { from, into: data, .. } => {
+                sum = sum.wrapping_sub(hash((comm.locate(from), me, data.len)));
+                Some(CollectiveStep::Receive { from: comm.locate(from) })
+            }
+            Step::Wait => Some(CollectiveStep::Wait),
+            _ => None,
+        });
+        let steps = steps.collect();
+
+        // As in the library, a rank may leave out a blocking call in which it has no data.
+        let calls = self.calls.entry((me, comm.number, is_blocking)).or_default();
+        let id =
+            (u64::from(comm.number) << 8 | 1 << 7 | u64::from(is_blocking) << 6 | call.kind as u64, *calls);
+        *calls += u32::from(!is_blocking || !call.collective.may_have_idle_ranks());
+        self.add(id, sum, caller);
+        Ok(SimulatedCollective { id, steps })
+    }
+
+    fn add(&mut self, id: CallId, sum: u64, caller: (u32, usize)) {
+        match self.unmatched.entry(id) {
+            Entry::Occupied(known) if known.get().sum.wrapping_add(sum) == 0 => _ = known.remove(),
+            Entry::Occupied(known) => {
+                let known = known.into_mut();
+                (known.sum, known.callers[1]) = (known.sum.wrapping_add(sum), caller);
+            }
+            Entry::Vacant(place) if sum != 0 => _ = place.insert(Unmatched { sum, callers: [caller; 2] }),
+            Entry::Vacant(_) => {}
+        }
+    }
+
+    /// Fails unless each message of each call has had a receive of its length.
+    pub fn check(&self, trace: &Trace) -> Result {
+        let first =
+            self.unmatched.values().map(|it| it.callers).min_by_key(|&[(rank, action), _]| (action, rank));
+        let Some(mut callers) = first.map(Vec::from) else { return Ok(()) };
+        callers.dedup();
+        let lines = String::from_iter(
+            callers.into_iter().map(|(rank, action)| format!("\n  {}", trace.quote(rank, action))),
+        );
+        bail!(Arg, "the ranks do not all make this collective call with the same root and counts:{lines}")
+    }
+}
+
+impl Rank<'_, '_> {
+    pub fn start_collective(&mut self, call: u32, id: Option<u32>) -> Result {
+        let (trace, caller) = (self.job.trace, (self.state.number, self.state.next - 1));
+        let call = &trace.calls[call as usize];
+        let steps = self.job.collectives.steps(trace, caller, call, id.is_none())?;
+        if let Some(id) = id {
+            let op = self.new_op();
+            self.job.ops[op].steps = Some(steps.into());
+            self.state.in_background += 1;
+            self.take_steps(op);
+            self.start(op, Some(Name::of_collective(call.kind, id)));
+        } else {
+            self.ask(Request::Collective(steps));
+            self.await_alarm(Alarm::CollectiveEnd, Awaited::Alarm);
+        }
+        Ok(())
+    }
+
+    /// Takes the steps of a nonblocking collective until one must wait.
+    pub fn take_steps(&mut self, op: OpId) {
+        let mut run = self.job.ops[op].steps.take().expect("it has steps left");
+        let ((context, tag), me) = (run.id, self.state.number);
+        // A receive may end at once, which must not end the operation.
+        self.begin_transfer(op);
+        while let Some(step) = run.steps.pop_front() {
+            match step {
+                CollectiveStep::Send { to, len } => self.send(
+                    op,
+                    to,
+                    MatchKey { context, source: me, tag },
+                    len,
+                    (Mode::Standard, SendCall::Nonblocking),
+                ),
+                CollectiveStep::Receive { from } => self.receive(op, MatchKey { context, source: from, tag }),
+                CollectiveStep::Wait if self.job.ops[op].in_flight > 1 => break,
+                CollectiveStep::Wait => {}
+            }
+        }
+        match run.steps.is_empty() {
+            true => self.state.in_background -= 1,
+            false => self.job.ops[op].steps = Some(run),
+        }
+        self.end_transfer(op);
+    }
+}
