@@ -6,9 +6,8 @@ use std::ptr;
 
 use tutti_transport::{Frame, Header, Peer, Transport};
 
-use crate::backlog::{Full, Ordered, Piece};
+use crate::backlog::{Full, Ordered};
 use crate::op::Send;
-use crate::protocol::fragment;
 use crate::unexpected::Body;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, Envelope, Mode, OpId, spares};
@@ -52,12 +51,10 @@ impl<T: Transport> Engine<T> {
         packet: Packet,
         offset: usize,
     ) -> Result<Option<Ordered>, Full> {
-        let buffer = &self.ops[op].send().data;
-        let (left, fragment) = (buffer.len() - offset, fragment(&mut self.transport, to, buffer));
-        let len = left.min(fragment);
-        Full::unless(self.transport.send(to, packet.header(), &Piece { buffer, offset, len }))?;
+        let rest = offset..self.op(op).send().data.len();
+        let len = self.send_fragment(to, packet.header(), op, rest.clone()).ok_or(Full)?;
         self.settle(op, len);
-        Ok((left > len).then_some(Ordered::Rest(op, offset + len)))
+        Ok((rest.len() > len).then_some(Ordered::Rest(op, offset + len)))
     }
 
     /// Gives a receive the `first` bytes of an eager message.
@@ -65,14 +62,19 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn accept_eager(&mut self, from: Peer, receive: OpId, message: &Eager, first: &[u8]) {
         self.matched(from, receive, &message.envelope, message.len);
         self.store(receive, 0, first);
+        self.go_on_with_eager(from, receive, message, first.len());
+    }
+
+    /// What follows once a receive has been given the bytes of an eager message up to an offset.
+    #[inline(always)]
+    pub(crate) fn go_on_with_eager(&mut self, from: Peer, receive: OpId, message: &Eager, offset: usize) {
         if message.synchronous {
             self.reply(from, Packet::Fin { serial: message.serial });
         }
-        if first.len() == message.len {
+        if offset == message.len {
             self.settle(receive, 1);
         } else {
-            self.peer(from).incoming =
-                Some(Incoming::Matched { receive, offset: first.len(), len: message.len });
+            self.peer(from).incoming = Some(Incoming::Matched { receive, offset, len: message.len });
         }
     }
 

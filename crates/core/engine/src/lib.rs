@@ -69,8 +69,8 @@ mod wire;
 use std::collections::VecDeque;
 
 use backlog::PeerState;
-pub use detached::DetachedGet;
-use detached::DetachedGets;
+use detached::DetachedCopies;
+pub use detached::{COPIED_UNDER_LOCK, DetachedCopy};
 use ends::Ends;
 pub use envelope::{Context, Envelope, FINAL_TAG, Pattern, Subcontext};
 use faults::Faults;
@@ -121,7 +121,7 @@ pub struct Engine<T> {
     awaiting: FxHashMap<Serial, OpId>,
     /// The receives that the transport is filling, by their numbers, each with the serial for its FIN if it needs one.
     gets: FxHashMap<u32, Option<Serial>>,
-    detached: DetachedGets,
+    detached: DetachedCopies,
     streamers: Vec<Streamer>,
     last_serial: Serial,
     /// Whether anyone has probed since the last sleep in virtual time.
@@ -162,7 +162,7 @@ impl<T: Transport> Engine<T> {
             backlogged: Vec::new(),
             awaiting: FxHashMap::default(),
             gets: FxHashMap::default(),
-            detached: DetachedGets::default(),
+            detached: DetachedCopies::default(),
             streamers: Vec::new(),
             last_serial: Serial(0),
             has_probed: false,

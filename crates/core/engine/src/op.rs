@@ -287,12 +287,15 @@ impl<T: Transport> Engine<T> {
         self.cut_short(transfer, Outcome { source, tag, error: Some(error), ..Outcome::default() });
     }
 
-    /// Ends a transfer early. Nothing else may still refer to it.
+    /// Ends a transfer early. Nothing else may still refer to it, but for its detached copies, which it outlasts.
     pub(crate) fn cut_short(&mut self, transfer: OpId, outcome: Outcome) {
         self.gpu.forget(transfer);
-        let op = self.op(transfer);
+        let (held, op) = (self.detached.holds_on(transfer), &mut self.ops[transfer]);
         op.outcome = outcome;
-        let pending = op.pending;
+        if let (Work::Send(send), 1..) = (&op.work, held) {
+            self.awaiting.remove(&send.serial);
+        }
+        let pending = op.pending - held;
         self.settle(transfer, pending);
     }
 }

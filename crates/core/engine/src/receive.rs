@@ -4,6 +4,7 @@ use std::hint;
 
 use tutti_transport::{Peer, Policy, Transport};
 
+use crate::detached::PACKED_UNDER_LOCK;
 use crate::eager::Eager;
 use crate::op::{Receive, Work};
 use crate::unexpected::Body;
@@ -134,8 +135,16 @@ impl<T: Transport> Engine<T> {
     }
 
     #[inline(always)]
-    fn accept_arrival(&mut self, arrival: Arrival, receive: OpId) {
-        let Arrival { envelope, peer, serial, ref body } = arrival;
+    fn accept_arrival(&mut self, mut arrival: Arrival, receive: OpId) {
+        let Arrival { envelope, peer, serial, ref mut body } = arrival;
+        if let Body::Large { synchronous, ref mut bytes } = *body
+            && let len = bytes.len()
+            && len > PACKED_UNDER_LOCK
+            && self.try_detach_kept(receive, bytes).is_some()
+        {
+            self.matched(peer, receive, &envelope, len);
+            return self.go_on_with_eager(peer, receive, &Eager { envelope, serial, len, synchronous }, len);
+        }
         let (bytes, synchronous) = match body.contents() {
             Ok(eager) => eager,
             Err(data) => return self.accept_rts(peer, receive, &envelope, serial, data),
@@ -165,6 +174,9 @@ impl<T: Transport> Engine<T> {
     /// Gives a matched receive the bytes of its message that begin at `offset`.
     #[inline(always)]
     pub(crate) fn store(&mut self, receive: OpId, offset: usize, bytes: &[u8]) {
+        if bytes.len() > PACKED_UNDER_LOCK && self.try_detach_unpack(receive, offset, bytes).is_some() {
+            return;
+        }
         match &self.op(receive).receive().sink {
             sink if sink.buffer().is_on_device() => self.store_on_gpu(receive, offset, bytes),
             sink => sink.write(offset, bytes),

@@ -69,7 +69,7 @@ impl<T: Transport> Engine<T> {
                     && self.prefers_put(from, flow)
                     && self.request_put(from, serial, receive, len) => {}
             Source::Registered(_, key)
-                if is_contiguous && self.try_detach(from, serial, receive, len, key) => {}
+                if is_contiguous && self.try_detach_get(from, serial, receive, len, key) => {}
             Source::Registered(_, key) if is_contiguous => match self.prefers_get(from, len, flow) {
                 true => self.get_message(from, serial, receive, len, key),
                 false => self.send_cts(from, serial, receive, len, Some(key)),

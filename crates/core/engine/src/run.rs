@@ -510,6 +510,12 @@ impl<T: Transport> Engine<T> {
         self.settle_run(run, error);
     }
 
+    /// Whether [`Self::take_user_op_call`] has any.
+    #[inline]
+    pub fn has_user_op_calls(&self) -> bool {
+        !self.user_op_calls.is_empty()
+    }
+
     /// A call of a user's operation that some plan is waiting for.
     #[inline]
     pub fn take_user_op_call(&mut self) -> Option<UserOpCall> {

@@ -1,11 +1,14 @@
 //! Starting sends, and the fast path of a short one.
 
+use std::ops::Range;
+
 use tutti_datatype::Buffer;
 use tutti_error::{Class, Error, Result, error};
-use tutti_transport::{Bytes, Doorbell, Payload, Peer, Placement, Transport};
+use tutti_transport::{Bytes, Doorbell, Header, Payload, Peer, Placement, Transport};
 
 use crate::backlog::{Ordered, Piece};
 use crate::op::{Send, Work};
+use crate::protocol::fragment;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, Envelope, Flow, OpId};
 
@@ -85,6 +88,15 @@ impl<T: Transport> Engine<T> {
             }
             _ => self.send_later(to, envelope, data.clone(), mode, None),
         }
+    }
+
+    /// The same, but a short message that is worth [detaching](Self::detach_copies) does not leave at once.
+    #[inline(always)]
+    pub fn send_or_detach(&mut self, to: Peer, envelope: Envelope, data: &Buffer, mode: Mode) -> Sending {
+        if self.detaches(data) {
+            return self.send_later(to, envelope, data.clone(), mode, None);
+        }
+        self.send(to, envelope, data, mode)
     }
 
     /// Starts a send whose buffer may be reused at once, because the engine copies what cannot leave now.
@@ -185,8 +197,13 @@ impl<T: Transport> Engine<T> {
         }
         let len = data.len();
         let (placement, limits) = self.transport.path(to);
-        if placement == Placement::OwnProcess && has_data && self.deliver_to_self(to, &envelope, &data) {
-            return Sending::new(None, to, self.new_serial());
+        if placement == Placement::OwnProcess
+            && has_data
+            && let Some(receive) = self.match_own(to, &envelope)
+        {
+            let serial = self.new_serial();
+            let send = Send { _copy: copy, ..Send::new(to, envelope, serial, mode, data) };
+            return Sending::new(self.deliver_to_self(send, receive), to, serial);
         }
         let is_long = len > limits.eager;
         let is_urgent = matches!(mode, Mode::Buffered | Mode::Control)
@@ -207,6 +224,19 @@ impl<T: Transport> Engine<T> {
         Sending::new(Some(op), to, serial)
     }
 
+    /// Sends a frame with the start of the `rest` of a message, if there is room. Gives its length.
+    #[inline(always)]
+    pub(crate) fn send_fragment(&mut self, to: Peer, header: Header, send: OpId, rest: Range<usize>) -> Option<usize> {
+        if self.detached.wants(&self.ops[send].send().data, rest.len())
+            && let sent @ Some(_) = self.try_detach_pack(to, header, send, rest.clone())
+        {
+            return sent;
+        }
+        let buffer = &self.ops[send].send().data;
+        let (offset, len) = (rest.start, rest.len().min(fragment(&mut self.transport, to, buffer)));
+        self.transport.send(to, header, &Piece { buffer, offset, len }).then_some(len)
+    }
+
     #[cold]
     fn obstacle_to_send(&mut self, to: Peer, envelope: &Envelope, mode: Mode) -> Option<Error> {
         match self.closure_for(envelope.context, Some(envelope.tag)) {
@@ -224,21 +254,27 @@ impl<T: Transport> Engine<T> {
         Sending::new(Some(op), to, serial)
     }
 
-    /// Copies a message to this process straight into a posted receive, if there is one that no earlier message takes.
-    fn deliver_to_self(&mut self, me: Peer, envelope: &Envelope, data: &Buffer) -> bool {
-        if self.posted.len() == 0 || !self.peer(me).ordered.is_empty() || !self.drain_all(me) {
-            return false;
-        }
-        let Some(receive) = self.posted.take(envelope) else { return false };
-        if let Err(error) = self.matched(me, receive, envelope, data.len()).copy_from(data) {
+    /// The posted receive of a message to this process, if there is one that no earlier message takes.
+    fn match_own(&mut self, me: Peer, envelope: &Envelope) -> Option<OpId> {
+        let is_first = self.posted.len() > 0 && self.peer(me).ordered.is_empty() && self.drain_all(me);
+        is_first.then(|| self.posted.take(envelope))?
+    }
+
+    /// Copies such a message straight into its receive. Gives the send's operation, if that copy is detached.
+    fn deliver_to_self(&mut self, send: Send, receive: OpId) -> Option<OpId> {
+        self.matched(send.to, receive, &send.envelope, send.data.len());
+        self.counts.eager_messages += 1;
+        self.counts.eager_bytes += send.data.len() as u64;
+        let mut op = None;
+        if self.detaches_own(&send.data, receive) {
+            op = Some(self.detach_own(Work::Send(send), receive));
+        } else if let Err(error) = self.op(receive).receive().sink.copy_from(&send.data) {
             self.op(receive).outcome.error = Some(error);
         }
-        self.counts.eager_messages += 1;
-        self.counts.eager_bytes += data.len() as u64;
         self.settle(receive, 1);
         // Another thread may sleep for the receive.
         self.transport.doorbell().ring();
-        true
+        op
     }
 
     #[inline]

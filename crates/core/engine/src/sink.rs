@@ -6,6 +6,7 @@ use tutti_error::Result;
 use crate::Flow;
 
 /// A receive buffer. Bytes beyond its end are dropped.
+#[derive(Clone)]
 pub struct Sink {
     buffer: Buffer,
     fusion: Option<Fusion>,
@@ -15,6 +16,7 @@ pub struct Sink {
 }
 
 /// A reduction done on bytes as they arrive, which saves a copy.
+#[derive(Clone)]
 pub(crate) struct Fusion {
     pub kernel: Kernel,
     /// The bytes of one element: a power of two, so that fragments hold whole ones.

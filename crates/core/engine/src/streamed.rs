@@ -9,9 +9,8 @@ use std::time::Duration;
 use tutti_error::Class;
 use tutti_transport::{GetStatus, Peer, Placement, RemoteKey, STALL_TIME, Transport};
 
-use crate::backlog::{PeerState, Piece};
+use crate::backlog::PeerState;
 use crate::op::Send;
-use crate::protocol::fragment;
 use crate::wire::{Packet, Serial};
 use crate::{Engine, OpId};
 
@@ -110,10 +109,7 @@ impl<T: Transport> Engine<T> {
         if buffer.is_on_device() {
             return self.stream_from_gpu(to, send, rest);
         }
-        let (offset, len) = (rest.start, rest.len().min(fragment(&mut self.transport, to, buffer)));
-        self.transport
-            .send(to, Packet::Data { serial, offset }.header(), &Piece { buffer, offset, len })
-            .then_some(len)
+        self.send_fragment(to, Packet::Data { serial, offset: rest.start }.header(), send, rest)
     }
 
     #[cold]

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tutti_datatype::{Bound, Buffer, Constructor, Predefined, TypeMap};
 use tutti_error::{Result, ensure, error, require_memory};
@@ -32,12 +33,14 @@ pub struct Datatype {
     /// What built it.
     pub origin: Origin,
     metadata: Metadata,
+    /// Present in a shard's copy. Its count tells the process whether the original must be kept.
+    _in_use: Option<Arc<()>>,
 }
 
 impl Datatype {
     fn new(map: TypeMap, origin: Origin) -> Rc<Self> {
         let metadata = Metadata::new(ObjectKind::Datatype, None);
-        Rc::new(Self { map, committed: Cell::new(false), origin, metadata })
+        Rc::new(Self { map, committed: Cell::new(false), origin, metadata, _in_use: None })
     }
 
     /// A predefined type, which is committed and bears its name.
@@ -67,8 +70,10 @@ impl Datatype {
     }
 
     /// A copy of a committed type, good only for communication, for a shard to keep.
-    pub(crate) fn for_shard(&self) -> Rc<Self> {
-        Self::with_name(self.map.unshared(), Origin::Marker, "")
+    pub(crate) fn for_shard(&self, in_use: Arc<()>) -> Rc<Self> {
+        let (map, metadata) = (self.map.unshared(), Metadata::new(ObjectKind::Datatype, None));
+        metadata.handle.set(self.metadata.handle.get());
+        Rc::new(Self { map, committed: Cell::new(true), origin: Origin::Marker, metadata, _in_use: Some(in_use) })
     }
 
     /// Whether the library owns it, so that it cannot be freed. Some such types have no name.

@@ -1,6 +1,7 @@
 //! Reduction operations.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tutti_coll::Reduction;
 use tutti_datatype::{Operation, Predefined, TypeMap};
@@ -9,10 +10,11 @@ use tutti_error::{Result, bail};
 
 use crate::Datatype;
 
-/// Gives a user's function for the elements of a datatype.
-pub type Binder = Box<dyn Fn(&Rc<Datatype>) -> UserFunction>;
+/// Gives a user's function for the elements of a datatype, which it keeps alive.
+pub type Binder = Arc<dyn Fn(&Rc<Datatype>) -> UserFunction + Send + Sync>;
 
 /// A reduction operation.
+#[derive(Clone)]
 pub enum Op {
     /// One of the standard's.
     Predefined(Operation),

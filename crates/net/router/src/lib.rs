@@ -24,7 +24,7 @@ use shard::ShardAddress;
 use tutti_shm::{HostSlots, OwnDoorbell, SharedMemory};
 use tutti_transport::simulated::SimulatedNetwork;
 use tutti_transport::{
-    Directory, End, Frame, Frames, Header, JobRef, Limits, Payload, Peer, Placement, Policy, ProcessId,
+    Directory, End, Frame, Frames, Header, JobRef, Lease, Limits, Payload, Peer, Placement, Policy, ProcessId,
     RemoteMemory, RemoteWindows, Transport,
 };
 use watch::Watch;
@@ -158,6 +158,18 @@ impl Transport for Router {
             Some(network) => network.send(to, header, &payload),
             None => self.shm.send(to, header, payload),
         }
+    }
+
+    fn lease_outgoing(&mut self, to: Peer, header: Header, len: usize) -> Option<Lease> {
+        self.network_to(to).is_none().then(|| self.shm.lease_outgoing(to, header, len))?
+    }
+
+    fn lease_incoming(&mut self, from: Peer, payload: *const u8) -> Option<Lease> {
+        self.shm.lease_incoming(from, payload)
+    }
+
+    fn end_lease(&mut self, peer: Peer, lease: Lease) {
+        self.shm.end_lease(peer, lease);
     }
 
     fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {

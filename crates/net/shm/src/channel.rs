@@ -3,9 +3,11 @@
 //! A full ring may be [continued](crate::overflow) in a new one, which then stays in use. Its last frame tells where.
 //! A small ring lies in a [pool](crate::pool). Its sender comes back to it from a continuation, and leaves it for good when promoted.
 
+use std::cell::OnceCell;
 use std::io;
 use std::mem::replace;
 use std::ops::Range;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, Release};
@@ -103,9 +105,9 @@ impl Geometry {
 }
 
 /// The offset and the mapping of fresh memory.
-fn allocate(segment: &Segment, len: usize) -> io::Result<(u64, Mapping)> {
+fn allocate(segment: &Segment, len: usize) -> io::Result<(u64, Rc<Mapping>)> {
     let offset = segment.allocate(len)?;
-    Ok((offset, segment.map(offset, len).inspect_err(|_| segment.release(offset, len))?))
+    Ok((offset, segment.map(offset, len).inspect_err(|_| segment.release(offset, len))?.into()))
 }
 
 fn info(base: *mut u8) -> *mut ChannelInfo {
@@ -128,11 +130,11 @@ pub struct Outbound {
     pub mark: Mark,
     geometry: Geometry,
     /// Absent while the channel has no ring of full size.
-    memory: Option<Mapping>,
+    memory: Option<Rc<Mapping>>,
     /// Present until then.
     share: Option<Share>,
     /// That of the ring, once it has been continued.
-    continued: Option<Mapping>,
+    continued: Option<Rc<Mapping>>,
     /// The small ring, while it is continued.
     small: Option<Producer>,
 }
@@ -220,7 +222,12 @@ impl Outbound {
 
     /// Where its bounce buffers are counted from.
     pub fn base(&self) -> Option<*mut u8> {
-        self.memory.as_ref().map(Mapping::base)
+        self.memory.as_deref().map(Mapping::base)
+    }
+
+    /// The memory of the present ring, unless that is small.
+    pub fn ring_memory(&self) -> Option<Rc<Mapping>> {
+        self.continued.clone().or_else(|| self.memory.clone())
     }
 
     /// The offsets of the bounce buffers that come with it.
@@ -229,12 +236,36 @@ impl Outbound {
     }
 }
 
-/// The receiver's end. Its fields are as the sender's, with the offset of each mapping.
+/// The memory of a ring that this process reads.
+pub struct InboundMemory {
+    mapping: Mapping,
+    place: (u64, usize),
+    /// Set once the channel has no more use for it. It is then freed there, when its last lease has ended.
+    spent_in: OnceCell<Arc<Segment>>,
+}
+
+impl InboundMemory {
+    fn map(segment: &Segment, offset: u64, len: usize) -> io::Result<Rc<Self>> {
+        Ok(Rc::new(Self { mapping: segment.map(offset, len)?, place: (offset, len), spent_in: OnceCell::new() }))
+    }
+
+    fn release(&self, segment: &Arc<Segment>) {
+        self.spent_in.get_or_init(|| segment.clone());
+    }
+}
+
+impl Drop for InboundMemory {
+    fn drop(&mut self) {
+        self.spent_in.get().inspect(|segment| segment.release(self.place.0, self.place.1));
+    }
+}
+
+/// The receiver's end. Its fields are as the sender's.
 pub struct Inbound {
     pub ring: Consumer,
-    memory: Option<(u64, Mapping)>,
+    memory: Option<Rc<InboundMemory>>,
     pub share: Option<Share>,
-    continued: Option<(u64, Mapping)>,
+    continued: Option<Rc<InboundMemory>>,
     small: Option<Consumer>,
     segment: Arc<Segment>,
     rank: u32,
@@ -254,7 +285,7 @@ impl Inbound {
         let (base, first, memory) = match share {
             Some(share) => (share.ring, SMALL, None),
             None => {
-                segment.map(offset, geometry.len()).map(|it| (it.base(), geometry, Some((offset, it))))?
+                InboundMemory::map(segment, offset, geometry.len()).map(|it| (it.mapping.base(), geometry, Some(it)))?
             }
         };
         // SAFETY: the announcement published the info, and the memory is kept beside the consumer or by the transport.
@@ -273,7 +304,7 @@ impl Inbound {
             self.small = Some(read);
         }
         self.release_continued();
-        self.continued = Some((offset, memory));
+        self.continued = Some(memory);
         self.segment.inbox(self.rank).overflow.count_read(held);
         Ok(())
     }
@@ -286,27 +317,30 @@ impl Inbound {
 
     pub fn follow_promotion(&mut self, offset: u64) -> io::Result<()> {
         let (_, memory) = self.go_on_at(offset, Geometry::len)?;
-        (self.memory, self.share) = (Some((offset, memory)), None);
+        (self.memory, self.share) = (Some(memory), None);
         Ok(())
     }
 
     /// Gives the ring that has been read, and the memory of the new one, which the caller keeps beside that.
-    fn go_on_at(&mut self, offset: u64, len: fn(Geometry) -> usize) -> io::Result<(Consumer, Mapping)> {
+    fn go_on_at(&mut self, offset: u64, len: fn(Geometry) -> usize) -> io::Result<(Consumer, Rc<InboundMemory>)> {
         let geometry = Geometry::of(&self.segment);
-        let memory = self.segment.map(offset, len(geometry))?;
+        let memory = InboundMemory::map(&self.segment, offset, len(geometry))?;
         // SAFETY: the sender has made the ring for this channel alone.
-        Ok((replace(&mut self.ring, unsafe { Consumer::new(geometry.ring(memory.base())) }), memory))
+        Ok((replace(&mut self.ring, unsafe { Consumer::new(geometry.ring(memory.mapping.base())) }), memory))
     }
 
     fn release_continued(&mut self) {
-        if let Some((offset, _)) = self.continued.take() {
-            self.segment.release(offset, Geometry::of(&self.segment).ring_len());
-        }
+        self.continued.take().inspect(|memory| memory.release(&self.segment));
     }
 
     /// Where its bounce buffers are counted from.
     pub fn base(&self) -> Option<*mut u8> {
-        self.memory.as_ref().map(|(_, memory)| memory.base())
+        self.memory.as_ref().map(|memory| memory.mapping.base())
+    }
+
+    /// The memory of the present ring, unless that is small.
+    pub fn ring_memory(&self) -> Option<Rc<InboundMemory>> {
+        self.continued.clone().or_else(|| self.memory.clone())
     }
 
     pub fn free(&self, cell: Cell) {
@@ -323,8 +357,6 @@ impl Inbound {
     /// Frees a channel whose sender has ended.
     pub fn release(mut self) {
         self.release_continued();
-        if let Some((offset, _)) = self.memory {
-            self.segment.release(offset, Geometry::of(&self.segment).len());
-        }
+        self.memory.inspect(|memory| memory.release(&self.segment));
     }
 }

@@ -16,6 +16,7 @@ mod fd_server;
 mod free_list;
 mod home;
 mod jobs;
+mod lease;
 mod overflow;
 mod pool;
 mod ready;
@@ -55,7 +56,7 @@ use sender::Sender;
 pub use slots::HostSlots;
 
 use tutti_transport::{
-    Doorbell, EAGER_LIMIT, End, Frame, Frames, Header, Limits, Payload, Peer, PeerMap, Placement, Policy,
+    Doorbell, EAGER_LIMIT, End, Frame, Frames, Header, Lease, Limits, Payload, Peer, PeerMap, Placement, Policy,
     ProcessId, RemoteMemory, SHORT, Transport,
 };
 
@@ -228,6 +229,18 @@ impl Transport for SharedMemory {
         }
         // Copied word by word, or the header of a short frame would have to go through the stack as well.
         self.send_large(to, from_fn(|at| header[at]), payload)
+    }
+
+    fn lease_outgoing(&mut self, to: Peer, header: Header, len: usize) -> Option<Lease> {
+        self.reserve(to, header, len)
+    }
+
+    fn lease_incoming(&mut self, from: Peer, payload: *const u8) -> Option<Lease> {
+        self.pin(from, payload)
+    }
+
+    fn end_lease(&mut self, peer: Peer, lease: Lease) {
+        self.release_lease(peer, lease);
     }
 
     fn make_room(&mut self, to: Peer, limit: usize, is_urgent: bool) -> bool {

@@ -4,6 +4,8 @@
 //! release store. A larger payload goes in a second, circular area, at a place that both ends compute. The
 //! consumer never writes to either; it returns credits in batches, on a line of their own. One entry is kept free, so that even
 //! a full ring can be closed with a note. A ring with no area returns each credit at once.
+//!
+//! Threads that take turns at one end can still copy at once: a frame is *reserved* before its payload is written, or *pinned* until it is read.
 
 use std::sync::atomic::Ordering::{Acquire, Release};
 
@@ -43,7 +45,7 @@ pub struct Ring {
 }
 
 /// How much has passed through a ring. The counts wrap.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Position {
     frames: u32,
     bytes: u32,
@@ -88,6 +90,23 @@ fn write_note<Note>(inline: *mut u8, note: Note) {
     unsafe { inline.cast::<Note>().write(note) }
 }
 
+/// A frame that has its place, and that its consumer cannot see yet. Nor can it see any later one.
+#[must_use]
+pub struct Reservation {
+    entry: *const Entry,
+    stamp: u32,
+}
+
+impl Reservation {
+    /// # Safety
+    /// Its ring's memory is still there.
+    #[inline(always)]
+    pub unsafe fn publish(self) {
+        // SAFETY: passed on from the caller.
+        unsafe { &*self.entry }.stamp.store(self.stamp, Release);
+    }
+}
+
 pub struct Producer {
     ring: Ring,
     written: Position,
@@ -115,6 +134,15 @@ impl Producer {
         true
     }
 
+    /// Gives room in the area for `len` bytes, and their frame, unless the ring is full or they are too few for the area.
+    pub fn reserve(&mut self, header: Header, len: usize) -> Option<(*mut u8, Reservation)> {
+        assert!(len <= self.max_payload());
+        let (Some(payload), next) = self.ring.place(self.written, len) else { return None };
+        let frame = self.finds_room_until(next).then(|| self.write(header, len, (Some(payload), next), |_| ()))?;
+        self.written = next;
+        Some((payload, frame))
+    }
+
     /// Puts a note in the entry that was kept free. Nothing may follow it until it has been read.
     pub fn close<Note>(&mut self, note: Note) {
         self.publish(Header::default(), NOTE, self.ring.place(self.written, NOTE), |room| {
@@ -124,13 +152,20 @@ impl Producer {
 
     /// Writes a frame for which there is room, at its [place](Ring::place).
     #[inline(always)]
-    fn publish(
-        &mut self,
+    fn publish(&mut self, header: Header, len: usize, place: (Option<*mut u8>, Position), fill: impl FnOnce(*mut u8)) {
+        // SAFETY: the ring's memory outlives this value.
+        unsafe { self.write(header, len, place, fill).publish() };
+        self.written = place.1;
+    }
+
+    #[inline(always)]
+    fn write(
+        &self,
         header: Header,
         len: usize,
         (payload, next): (Option<*mut u8>, Position),
         fill: impl FnOnce(*mut u8),
-    ) {
+    ) -> Reservation {
         let entry = self.ring.entry(self.written);
         // SAFETY: the credits show that the consumer is done with this entry and this part of the area.
         entry.body.with_mut(
@@ -144,8 +179,7 @@ impl Producer {
                 }
             },
         );
-        entry.stamp.store(next.frames << LEN_BITS | len as u32, Release);
-        self.written = next;
+        Reservation { entry, stamp: next.frames << LEN_BITS | len as u32 }
     }
 
     /// As [`Self::push`], for a note. `make` is called only if there is room.
@@ -208,11 +242,21 @@ impl Producer {
     }
 }
 
+/// A frame whose room is not credited, though it may have been popped.
+#[must_use]
+pub struct Pinned {
+    ring: *const Entry,
+    at: Position,
+}
+
 pub struct Consumer {
     ring: Ring,
     read: Position,
     after_peeked: Position,
+    /// Credits go back up to here, or else up to the oldest pinned frame.
     credited: Position,
+    /// Where the pinned frames start, oldest first.
+    pinned: Vec<Position>,
 }
 
 impl Consumer {
@@ -220,7 +264,7 @@ impl Consumer {
     /// The ring's memory began zeroed, outlives this value, and has no other consumer.
     pub unsafe fn new(ring: Ring) -> Self {
         let start = Position::default();
-        Self { ring, read: start, after_peeked: start, credited: start }
+        Self { ring, read: start, after_peeked: start, credited: start, pinned: Vec::new() }
     }
 
     /// The length of the next frame's payload, once that frame is there.
@@ -264,10 +308,38 @@ impl Consumer {
             || self.read.bytes.wrapping_sub(self.credited.bytes) >= self.ring.bytes / 4;
         if due {
             self.credited = self.read;
-            self.ring
-                .credits()
-                .store(u64::from(self.read.bytes) << 32 | u64::from(self.read.frames), Release);
+            self.return_credits();
         }
         due
+    }
+
+    #[inline(always)]
+    fn return_credits(&self) {
+        let until = self.pinned.first().filter(|&&it| self.is_credited(it)).unwrap_or(&self.credited);
+        self.ring.credits().store(u64::from(until.bytes) << 32 | u64::from(until.frames), Release);
+    }
+
+    #[inline(always)]
+    fn is_credited(&self, frame: Position) -> bool {
+        self.credited.frames.wrapping_sub(frame.frames).cast_signed() > 0
+    }
+
+    /// Pins the next frame, if its payload lies at this address in the area.
+    pub fn pin(&mut self, payload: *const u8) -> Option<Pinned> {
+        (self.ring.place(self.read, self.ready()?).0?.cast_const() == payload).then(|| {
+            self.pinned.push(self.read);
+            Pinned { ring: self.ring.first_entry, at: self.read }
+        })
+    }
+
+    /// Returns whether credits went back. None do for a frame of an earlier ring.
+    pub fn unpin(&mut self, frame: Pinned) -> bool {
+        let place = self.pinned.iter().position(|&it| it == frame.at && self.ring.first_entry == frame.ring);
+        place.inspect(|&place| _ = self.pinned.remove(place));
+        let is_due = place == Some(0) && self.is_credited(frame.at);
+        if is_due {
+            self.return_credits();
+        }
+        is_due
     }
 }

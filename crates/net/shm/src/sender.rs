@@ -186,7 +186,7 @@ impl Sender {
 
     /// Has the receiver poll this channel, and wakes it, after a frame with a payload of `len` bytes in the ring.
     #[inline(always)]
-    fn announce(&self, len: usize) {
+    pub fn announce(&self, len: usize) {
         // SAFETY: it stays mapped as long as the segment, which the sender keeps.
         unsafe { &*self.channels }.ready.ensure(self.outbound.mark);
         self.inbox().ring();

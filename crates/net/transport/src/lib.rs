@@ -15,6 +15,7 @@ mod slots;
 mod stall;
 mod windows;
 
+use std::any::Any;
 use std::time::Duration;
 
 pub use directory::Directory;
@@ -51,6 +52,14 @@ impl Frame {
         // SAFETY: the transport lends the payload, unchanging, until then.
         unsafe { std::slice::from_raw_parts(self.payload, self.len) }
     }
+}
+
+/// The place of one frame's payload, which a thread may fill or read while others use the transport.
+pub struct Lease {
+    /// Its first byte.
+    pub payload: *mut u8,
+    /// What the transport needs to [end it](Transport::end_lease). It keeps the memory mapped.
+    pub state: Box<dyn Any>,
 }
 
 /// The payload that a frame may have on every real transport.
@@ -187,6 +196,22 @@ pub trait Transport: Frames {
 
     /// Sends a frame, or returns `false` if there is no room for it yet.
     fn send<P: Payload + ?Sized>(&mut self, to: Peer, header: Header, payload: &P) -> bool;
+
+    /// Sends a frame whose payload is still to be written, if there is room and the transport can. The peer gets it, and those
+    /// behind it, once the lease has ended.
+    fn lease_outgoing(&mut self, _to: Peer, _header: Header, _len: usize) -> Option<Lease> {
+        None
+    }
+
+    /// Keeps the frame that has been peeked at readable after it is consumed, if this is its payload and the transport can.
+    fn lease_incoming(&mut self, _from: Peer, _payload: *const u8) -> Option<Lease> {
+        None
+    }
+
+    /// Ends a lease of either kind. Leases may end in any order.
+    fn end_lease(&mut self, _peer: Peer, _lease: Lease) {
+        unreachable!("it gives no leases")
+    }
 
     /// Finds more room for frames to a peer that has stopped taking them, unless `limit` bytes are waiting for it already.
     /// Unless it `is_urgent`, a peer first gets a moment to go on.

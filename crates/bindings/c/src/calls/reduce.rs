@@ -1,13 +1,14 @@
 //! Reductions, and the operations that they use.
 
 use std::rc::Rc;
+use std::sync::Arc;
 
 use tutti_coll::{Collective, Reduction, Root};
 use tutti_datatype::Buffer;
 use tutti_engine::{Combiner, Scratch};
 use tutti_error::{Result, error};
 use tutti_gpu::Way;
-use tutti_objects::{Binder, Datatype, Op, lock};
+use tutti_objects::{Binder, Datatype, Object, Op, lock};
 
 use super::collective::{Role, areas, is_in_place, may_leave_out, require_apart, take_no_part};
 use super::{Caller, Communicator};
@@ -15,7 +16,7 @@ use crate::args::{Address, Callback, Form, Integers, Lazy, Operands, Out};
 use crate::entry::Call;
 use crate::extra_state::ExtraState;
 use crate::handle::Handle;
-use crate::state::{Guarded, Mpi};
+use crate::state::Guarded;
 
 impl<Count> Operands<Count> {
     /// Runs a reduction with no root, whose input has `count` elements and whose output has `results`.
@@ -186,7 +187,7 @@ pub fn op_create_x(
 }
 
 /// For an `MPI_User_function` or its twin, whose counts are `i32` and `i64`.
-fn standard_binder<N: Copy + Into<i64> + TryFrom<usize> + Sync + 'static>(
+fn standard_binder<N: Copy + Into<i64> + TryFrom<usize> + Send + Sync + 'static>(
     callback: Callback,
     most: N,
 ) -> Option<Binder> {
@@ -200,21 +201,20 @@ fn standard_binder<N: Copy + Into<i64> + TryFrom<usize> + Sync + 'static>(
 }
 
 /// Wraps a user's function that takes at most `most` elements at a time.
-fn binder<N: Copy + Into<i64> + TryFrom<usize> + Sync + 'static>(
-    function: impl Fn(*const u8, *mut u8, N, Handle<Datatype>) + Clone + Sync + 'static,
+fn binder<N: Copy + Into<i64> + TryFrom<usize> + Send + Sync + 'static>(
+    function: impl Fn(*const u8, *mut u8, N, Handle<Datatype>) + Clone + Send + Sync + 'static,
     most: N,
 ) -> Binder {
-    Box::new(move |datatype| {
-        let (datatype, extent, function) =
-            (Guarded::new(datatype.clone()), datatype.map.extent(), function.clone());
+    Arc::new(move |datatype| {
+        let (handle, extent, function) = (datatype.metadata().handle.get(), datatype.map.extent(), function.clone());
+        // The user may free the datatype once the reduction has begun. Its handle works for as long as it is kept.
+        let kept = Guarded::new(datatype.clone());
         Rc::new(move |input, inout, count| {
-            // The user may have freed the datatype since the reduction began, but may still ask about it here.
-            let handle = Mpi::with(|mpi| mpi.register(datatype.get(mpi).clone()).unwrap_or(Handle::NULL));
+            let (_kept, handle) = (&kept, Handle::new(handle));
             for first in (0..count).step_by(most.into() as usize) {
                 let (len, offset) = (N::try_from(count - first).unwrap_or(most), first as isize * extent);
                 function(input.wrapping_offset(offset), inout.wrapping_offset(offset), len, handle);
             }
-            Mpi::with(|mpi| mpi.release(handle));
         })
     })
 }

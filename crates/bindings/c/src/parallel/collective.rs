@@ -6,6 +6,7 @@ use std::ffi::c_int;
 use std::rc::Rc;
 
 use tutti_coll::{Collective, Neighbors};
+use tutti_datatype::Buffer;
 use tutti_engine::{Areas, Reducer};
 use tutti_error::{Error, Result, error};
 use tutti_objects::{Collectives, Comm, CommCopy, Datatype, Key, Op, Shard, ShardState};
@@ -35,6 +36,7 @@ enum Next {
     /// The shard must be told of an object, and the body then be tried again.
     IntroduceComm,
     Introduce(Handle<Datatype>),
+    IntroduceOp(Handle<Op>),
     /// The plan has partners whose messages do not go through the shard yet.
     Switch(Vec<Peer>),
 }
@@ -76,6 +78,9 @@ impl Caller for ShardCall<'_> {
         receive: Areas,
         reducer: Option<Reducer>,
     ) -> Result {
+        if tutti_gpu::is_loaded() && send.iter().chain(&receive).any(Buffer::is_on_device) {
+            return Err(self.decline(None));
+        }
         let (mut state, comm) = (self.state.borrow_mut(), &comm.collectives);
         state.admit(comm, &collective).map_err(|partners| self.decline(Some(Next::Switch(partners))))?;
         let run = state.start_run(&comm.schedule(&collective, send, receive, reducer, form.series()));
@@ -101,21 +106,22 @@ impl Decode<Handle<Datatype>, ShardCall<'_>> for Rc<Datatype> {
     }
 }
 
-/// A user's operation is left to the general path, which can call it with no lock held.
 impl Decode<Handle<Op>, ShardCall<'_>> for Rc<Op> {
     unsafe fn decode(cx: &ShardCall, raw: Handle<Op>, _: &'static Argument) -> Result<Self> {
-        let operation = cx.predefined.operation(raw).ok_or_else(|| cx.decline(None))?;
-        Ok(cx.state.borrow_mut().op(operation))
+        let mut state = cx.state.borrow_mut();
+        match cx.predefined.operation(raw) {
+            Some(operation) => Ok(state.op(operation)),
+            None => state.user_op(raw.bits()).ok_or_else(|| cx.decline(Some(Next::IntroduceOp(raw)))),
+        }
     }
 }
 
-/// Runs the body of a collective in its communicator's shard. With a GPU's driver in the process, that is left to the general path.
+/// Runs the body of a collective in its communicator's shard. One with a buffer on a GPU is left to the general path.
 pub fn collective(
     routine: &'static Routine,
     comm: Handle<Comm>,
     body: &dyn Fn(&ShardCall) -> Result,
 ) -> Option<c_int> {
-    (!tutti_gpu::is_loaded()).then_some(())?;
     let (shard, predefined) = (shard_for(comm, Some(0))?, predefined());
     loop {
         let (has_begun, next) = shard.with(|state| {
@@ -140,6 +146,7 @@ fn prepare(shard: &Shard, handle: Handle<Comm>, next: Next) -> Option<()> {
             Next::Introduce(datatype) => {
                 comm.introduce(shard, &[mpi.live(datatype).filter(|it| it.is_committed())?]);
             }
+            Next::IntroduceOp(op) => comm.process.introduce_op(shard, op.bits(), &*mpi.live(op)?),
             Next::Switch(partners) => return (comm.process.switch_all(shard, partners), None).1,
             Next::Wait(_) => unreachable!("the call has begun"),
         }

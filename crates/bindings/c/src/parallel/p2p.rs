@@ -5,9 +5,8 @@ use std::ffi::c_int;
 pub use isend as irsend;
 pub use send as rsend;
 use tutti_datatype::Buffer;
-use tutti_engine::Mode;
+use tutti_engine::{COPIED_UNDER_LOCK, Mode};
 use tutti_objects::{Comm, Key, ReceiveFrom, Shard, ShardState, Source, Transfer};
-use tutti_transport::SHORT;
 
 use super::objects::predefined;
 use super::{DONE, shard_for, wait_for, with_objects};
@@ -34,7 +33,7 @@ type Origin = (Source, Option<u32>, Handle<Comm>);
 #[inline(always)]
 fn send_now(buf: RawElements, (dest, tag, comm): To, request: Option<RequestOut>) -> Option<c_int> {
     let (shard, data) = (shard_for(comm, Some(tag))?, predefined().data(buf)?);
-    (data.len() <= SHORT).then_some(())?;
+    (data.len() <= COPIED_UNDER_LOCK).then_some(())?;
     shard.briefly(
         #[inline(always)]
         |state| {

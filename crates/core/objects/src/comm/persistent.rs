@@ -95,9 +95,10 @@ impl PersistentCollective {
 
 impl Persistent for PersistentCollective {
     fn shard(&self) -> Option<u8> {
-        let Schedule { plan, reducer, .. } = &self.run.schedule;
+        let Schedule { plan, reducer, send, receive, .. } = &self.run.schedule;
         let is_users = matches!(reducer, Some(Reducer { combiner: Combiner::User(_), .. }));
-        self.comm.shard_rule.shard(Some(0)).filter(|_| !is_users && plan.on_gpus.is_none())
+        let is_on_host = plan.on_gpus.is_none() && !send.iter().chain(receive).any(Buffer::is_on_device);
+        self.comm.shard_rule.shard(Some(0)).filter(|_| !is_users && is_on_host)
     }
 
     fn start_in(&self, shard: &Shard) -> Option<Key> {

@@ -52,7 +52,7 @@ impl Comm {
         shard.with_locked(|state| {
             state.routes.insert(handle_in_shard(self), self.route(shard));
             let committed = datatypes.iter().filter(|it| it.is_committed());
-            committed.for_each(|it| state.datatypes.insert(handle_in_shard(&**it), it.for_shard()));
+            committed.for_each(|it| state.datatypes.insert(handle_in_shard(&**it), self.process.copy_for_shard(it)));
         });
     }
 

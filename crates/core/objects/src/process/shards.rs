@@ -2,6 +2,8 @@
 //! makes progress in those that no thread attends to.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
@@ -10,7 +12,7 @@ use tutti_router::Router;
 use tutti_transport::{Frames, Peer, SHARDS};
 
 use crate::shard::{Key, ShardState, now};
-use crate::{Process, Shard, lock};
+use crate::{Datatype, Object, Op, Process, Shard, lock};
 
 /// The least nanoseconds between two rounds over the shards, each of which costs as much as many looks at the main engine.
 const ROUND_INTERVAL: u64 = 5_000;
@@ -20,9 +22,21 @@ pub(crate) struct Shards {
     /// The main engine counts as shard 0.
     pub open: Cell<u32>,
     refused: Cell<u32>,
-    /// The shards that know each communicator and datatype.
+    /// The shards that know each communicator, datatype and operation.
     known: RefCell<FxHashMap<u32, u32>>,
+    /// The datatypes that they have copies of, by their handles.
+    copied: RefCell<FxHashMap<u32, Original>>,
+    /// Those that have been freed since. A user's operation is given the handle, and may ask about it for as long as a copy is in use.
+    freed: RefCell<Vec<Original>>,
+    /// Those whose plans wait for a call of a user's operation.
+    calling: Cell<u32>,
     next_round: Cell<u64>,
+}
+
+struct Original {
+    _datatype: Rc<Datatype>,
+    /// Each copy has a clone.
+    in_use: Arc<()>,
 }
 
 impl Default for Shards {
@@ -31,6 +45,9 @@ impl Default for Shards {
             open: Cell::new(1),
             refused: Cell::new(0),
             known: RefCell::default(),
+            copied: RefCell::default(),
+            freed: RefCell::default(),
+            calling: Cell::new(0),
             next_round: Cell::new(0),
         }
     }
@@ -114,12 +131,30 @@ impl Process {
         *self.shards.known.borrow_mut().entry(handle).or_default() |= 1 << shard.number;
     }
 
+    /// A copy of a committed datatype that has a handle.
+    pub(crate) fn copy_for_shard(&self, datatype: &Rc<Datatype>) -> Rc<Datatype> {
+        let (mut copied, new) =
+            (self.shards.copied.borrow_mut(), || Original { _datatype: datatype.clone(), in_use: Arc::default() });
+        datatype.for_shard(copied.entry(datatype.metadata().handle.get()).or_insert_with(new).in_use.clone())
+    }
+
+    /// Gives a shard a user's operation, which it is to know by a handle.
+    pub fn introduce_op(&self, shard: &Shard, handle: u32, op: &Op) {
+        self.note_known(handle, shard);
+        shard.with_locked(|state| state.user_ops.insert(handle, Rc::new(op.clone())));
+    }
+
     /// Has the shards forget a handle that is about to be freed. Gives the requests and messages that must be
     /// [handed over](Shard::hand_over) first.
     pub fn forget_in_shards(&self, handle: u32) -> Vec<Key> {
-        let set =
-            self.has_shards().then(|| self.shards.known.borrow_mut().remove(&handle)).flatten().unwrap_or(0);
-        shards_in(set).flat_map(|shard| shard.forget(handle)).collect()
+        let Some(set) = self.has_shards().then(|| self.shards.known.borrow_mut().remove(&handle)).flatten() else {
+            return Vec::new();
+        };
+        let keys = shards_in(set).flat_map(|shard| shard.forget(handle)).collect();
+        let mut freed = self.shards.freed.borrow_mut();
+        freed.extend(self.shards.copied.borrow_mut().remove(&handle));
+        freed.retain(|original| Arc::strong_count(&original.in_use) > 1);
+        keys
     }
 
     /// `MPI_Cancel` of one of the main engine's receives.
@@ -167,6 +202,10 @@ impl Process {
             }
             self.shards.next_round.set(if moved { now } else { now + ROUND_INTERVAL });
         }
+        for shard in shards_in(self.shards.calling.take()) {
+            lock::unlocked(|| shard.work_unlocked());
+            moved = true;
+        }
         moved
     }
 
@@ -198,6 +237,7 @@ impl Process {
     /// What the threads that make progress in a shard leave undone.
     fn follow_up(&self, state: &mut ShardState) -> bool {
         state.engine.notice_ends_sometimes();
+        self.shards.calling.update(|set| set | u32::from(state.engine.has_user_op_calls()) << state.number);
         let mut main = self.engine();
         main.finish_moved(&mut state.engine) | main.poll_with(&mut state.engine)
     }

@@ -39,6 +39,11 @@ impl ShardState {
         self.ops[operation as usize].get_or_insert_with(|| Rc::new(Op::Predefined(operation))).clone()
     }
 
+    /// A user's operation that it has been [told](crate::Process::introduce_op) of.
+    pub fn user_op(&mut self, handle: u32) -> Option<Rc<Op>> {
+        self.user_ops.get(handle).cloned()
+    }
+
     /// Fails unless a collective can start here. The error is whom to [switch](crate::Process::switch_all) to first.
     #[inline]
     pub fn admit(

@@ -29,7 +29,7 @@ pub(crate) use sync::{back_off, pause};
 pub use tables::{BYTES_PER_HANDLE, Key};
 pub(crate) use task::ShardTask;
 pub use task::{Handed, Transfer};
-use tutti_engine::Engine;
+use tutti_engine::{DetachedCopy, Engine, UserOpCall};
 use tutti_router::Router;
 use tutti_transport::SHARDS;
 
@@ -48,6 +48,35 @@ pub struct Shard {
     /// Whether it may have sends that need the progress thread. This changes under its lock.
     has_sends: AtomicBool,
     state: OwnLines<SpinLock<ShardState>>,
+}
+
+/// What a shard's engine needs done while its lock is released.
+enum UnlockedWork {
+    Copy(DetachedCopy),
+    UserOp(UserOpCall),
+}
+
+impl UnlockedWork {
+    /// Copies come first, since frames may be held up behind theirs.
+    fn take(state: &mut ShardState) -> Option<Self> {
+        let copy = state.engine.take_detached_copy().map(Self::Copy);
+        copy.or_else(|| state.engine.take_user_op_call().map(Self::UserOp))
+    }
+
+    fn perform(&mut self) {
+        match self {
+            Self::Copy(copy) => copy.perform(),
+            Self::UserOp(call) => call.perform(),
+        }
+    }
+
+    fn finish(self, state: &mut ShardState) {
+        match self {
+            Self::Copy(copy) => state.engine.finish_detached_copy(copy),
+            Self::UserOp(call) => state.engine.finish_user_op_call(call),
+        }
+        state.has_moved = true;
+    }
 }
 
 /// Keeps what is often written from what other threads read.
@@ -77,18 +106,19 @@ impl Shard {
     /// Lends its state to a thread that does not hold the library's lock.
     #[inline(always)]
     pub fn with<R>(&self, work: impl FnOnce(&mut ShardState) -> R) -> R {
-        let (result, needs_thread, has_gets) = self.state.0.with(
+        let (result, needs_thread, has_work) = self.state.0.with(
             #[inline(always)]
             |state| {
                 let is_crowded = state.is_crowded();
-                state.engine.detach_gets(is_crowded);
+                state.engine.detach_copies(is_crowded);
                 let result = work(state);
-                state.engine.detach_gets(false);
-                (result, self.begins_to_need_thread(state), state.engine.has_detached_gets())
+                state.engine.detach_copies(false);
+                let has_work = state.engine.has_detached_copies() | state.engine.has_user_op_calls();
+                (result, self.begins_to_need_thread(state), has_work)
             },
         );
-        if has_gets {
-            self.perform_gets();
+        if has_work {
+            self.work_unlocked();
         }
         if needs_thread {
             self.call_thread();
@@ -107,17 +137,13 @@ impl Shard {
         lock::locked(|| self.process.get().watch_sends());
     }
 
-    /// Copies long messages with the lock released, until no more wait. Other threads take some of them meanwhile.
-    #[cold]
-    fn perform_gets(&self) {
-        let mut next = self.state.0.with(|state| state.engine.take_detached_get());
-        while let Some(mut get) = next {
-            get.perform();
-            next = self.state.0.with(|state| {
-                state.engine.finish_detached_get(get);
-                state.has_moved = true;
-                state.engine.take_detached_get()
-            });
+    /// Makes copies and calls users' operations, until no more wait. Other threads take some of them meanwhile. The caller holds no lock.
+    #[inline(never)]
+    pub(crate) fn work_unlocked(&self) {
+        let mut next = self.state.0.with(UnlockedWork::take);
+        while let Some(mut work) = next {
+            work.perform();
+            next = self.state.0.with(|state| (work.finish(state), UnlockedWork::take(state)).1);
         }
     }
 

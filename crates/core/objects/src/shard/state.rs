@@ -56,12 +56,14 @@ pub(super) enum Item {
 
 /// The state of a shard.
 pub struct ShardState {
+    pub(crate) number: u8,
     pub(crate) engine: Engine<Router>,
     pub(crate) routes: Copies<Route>,
     /// Only committed ones.
     pub(crate) datatypes: Copies<Rc<Datatype>>,
     pub(crate) comms: Copies<Rc<CommCopy>>,
     pub(super) ops: [Option<Rc<Op>>; Operation::ALL.len()],
+    pub(crate) user_ops: Copies<Rc<Op>>,
     pub(super) items: Keyed<Item>,
     /// Whether a send has just begun that its receiver cannot finish alone.
     pub(super) needs_thread: bool,
@@ -76,21 +78,23 @@ pub struct ShardState {
 }
 
 // SAFETY: whatever it shares with the rest of the process is behind an `Arc`. Its router and its copies are made so, and its
-// engine watches no other jobs and runs no user's operation. Its own `Rc`s change their counts only under its lock. The addresses
+// engine watches no other jobs. Its own `Rc`s change their counts only under its lock. The addresses
 // in its buffers are the program's, for any thread.
 unsafe impl Send for ShardState {}
 
 impl ShardState {
     pub(super) fn new(number: u8, engine: Engine<Router>) -> Self {
-        let (routes, datatypes, comms, ops, needs_thread, has_moved, waiters, last_thread) =
+        let (routes, datatypes, comms, ops, user_ops, needs_thread, has_moved, waiters, last_thread) =
             Default::default();
         let items = Keyed::new(number);
         Self {
+            number,
             engine,
             routes,
             datatypes,
             comms,
             ops,
+            user_ops,
             items,
             needs_thread,
             has_moved,
@@ -162,7 +166,7 @@ impl ShardState {
     #[inline(always)]
     pub fn send(&mut self, to: SendTo, data: &Buffer, mode: Mode) -> Transfer {
         let Some((to, envelope)) = to.0 else { return Transfer::NullSend };
-        let sending = self.engine.send(to, envelope, data, mode);
+        let sending = self.engine.send_or_detach(to, envelope, data, mode);
         self.note_send(to, &sending);
         Transfer::Send(sending)
     }
@@ -223,7 +227,7 @@ impl ShardState {
             }
             Start::Run(ref run) => {
                 let can_run = self.engine.can_run(&run.schedule.team, &run.schedule.plan);
-                (can_run && !tutti_gpu::is_loaded()).then(|| self.start_run(run.next()))
+                can_run.then(|| self.start_run(run.next()))
             }
         }
     }
@@ -231,7 +235,7 @@ impl ShardState {
     /// A whole receive, if its message is short and has just come.
     #[inline(always)]
     pub fn receive_now(&mut self, from: ReceiveFrom, room: &Buffer) -> Option<Status> {
-        let (from, pattern) = from.0?;
+        let (from, pattern) = from.0.filter(|_| !self.engine.detaches(room))?;
         let outcome = self.engine.receive_now(from?, pattern, &room.clone().into(), Patience::Once)?;
         self.has_moved = true;
         Some(Status::received(outcome))

@@ -187,10 +187,11 @@ impl Shard {
         self.with_locked(|state| drop(state.items.remove(key)));
     }
 
-    /// Forgets a communicator or a datatype. Gives the communicator's requests and messages, which must be handed over.
+    /// Forgets a communicator, a datatype or an operation. Gives the communicator's requests and messages, which must be handed over.
     pub(crate) fn forget(&self, handle: u32) -> Vec<Key> {
         self.with_locked(|state| {
             state.datatypes.remove(handle);
+            state.user_ops.remove(handle);
             let is_its = |item: &Item| matches!(*item, Item::Transfer(_, comm) | Item::Both(_, comm) | Item::Message(_, comm) if comm == handle);
             let is_comm = state.routes.remove(handle) | state.comms.remove(handle);
             let items = is_comm.then(|| state.items.iter()).into_iter().flatten();

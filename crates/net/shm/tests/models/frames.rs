@@ -119,3 +119,53 @@ fn a_small_ring_goes_on_after_its_note_once_it_is_drained() {
         })
     });
 }
+
+#[test]
+fn a_reserved_frame_comes_whole_and_before_later_ones() {
+    explore(3, || {
+        with_ring(4, 512, |mut producer, mut consumer| {
+            let (room, frame) = producer.reserve([1; 7], 64).unwrap();
+            let writer = thread::spawn(move || {
+                // SAFETY: the room is this thread's, and the ring outlives it.
+                unsafe { (room.write_bytes(1, 64), frame.publish()) };
+            });
+            let reader = thread::spawn(move || (receive(&mut consumer, 1, 64), receive(&mut consumer, 2, 0)).1);
+            assert!(producer.push([2; 7], 0, |_| ()));
+            [writer, reader].into_iter().for_each(|it| it.join().unwrap());
+        })
+    });
+}
+
+#[test]
+fn pinned_frames_are_not_overwritten_whichever_is_read_first() {
+    for order in [[0, 1], [1, 0]] {
+        explore(3, move || {
+            with_ring(16, 512, |mut producer, mut consumer| {
+                let mut send = |number: u8| {
+                    // SAFETY: the ring lends room for so many bytes.
+                    while !producer.push([number.into(); 7], 128, |room| unsafe { room.write_bytes(number, 128) }) {
+                        thread::yield_now();
+                    }
+                };
+                (0..4).for_each(&mut send);
+                let reader = thread::spawn(move || {
+                    let mut pinned = [(); 2].map(|()| {
+                        let payload = consumer.peek().unwrap().payload;
+                        (Some((payload, consumer.pin(payload).unwrap())), consumer.pop()).0
+                    });
+                    receive(&mut consumer, 2, 128);
+                    for number in order {
+                        let (payload, frame) = pinned[number].take().unwrap();
+                        thread::yield_now();
+                        // SAFETY: the payload is lent until the frame is unpinned.
+                        assert_eq!(unsafe { std::slice::from_raw_parts(payload, 128) }, [number as u8; 128]);
+                        consumer.unpin(frame);
+                    }
+                });
+                // The last of these needs the credits of all three.
+                (4..7).for_each(send);
+                reader.join().unwrap();
+            })
+        });
+    }
+}
