@@ -25,13 +25,33 @@ pub struct DetachedCopy(Kind);
 enum Kind {
     Get(Get),
     /// Into a frame.
-    Pack { send: OpId, to: Peer, data: Buffer, frame: Lease },
+    Pack {
+        send: OpId,
+        to: Peer,
+        data: Buffer,
+        frame: Lease,
+    },
     /// Out of one.
-    Unpack { receive: OpId, from: Peer, sink: Sink, part: Range<usize>, frame: Lease },
+    Unpack {
+        receive: OpId,
+        from: Peer,
+        sink: Sink,
+        part: Range<usize>,
+        frame: Lease,
+    },
     /// Out of a message that was unexpected.
-    Kept { receive: OpId, sink: Sink, bytes: Box<[u8]> },
+    Kept {
+        receive: OpId,
+        sink: Sink,
+        bytes: Box<[u8]>,
+    },
     /// From this process to itself.
-    Own { send: OpId, receive: OpId, data: Buffer, sink: Sink },
+    Own {
+        send: OpId,
+        receive: OpId,
+        data: Buffer,
+        sink: Sink,
+    },
 }
 
 /// From the sender's buffer.
@@ -124,7 +144,9 @@ impl<T: Transport> Engine<T> {
                 self.spares.give(bytes);
                 self.release_hold(receive);
             }
-            Kind::Own { send, receive, .. } => [send, receive].into_iter().for_each(|it| self.release_hold(it)),
+            Kind::Own { send, receive, .. } => {
+                [send, receive].into_iter().for_each(|it| self.release_hold(it))
+            }
         }
         // Another thread may sleep for the transfer.
         self.transport.doorbell().ring();
@@ -151,12 +173,21 @@ impl<T: Transport> Engine<T> {
     /// Sends a frame with the start of the `rest` of a message, which the caller is to pack, if that is possible. Gives its length.
     /// Threads overlap whole messages, so it is as long as can be.
     #[inline(never)]
-    pub(crate) fn try_detach_pack(&mut self, to: Peer, header: Header, send: OpId, rest: Range<usize>) -> Option<usize> {
+    pub(crate) fn try_detach_pack(
+        &mut self,
+        to: Peer,
+        header: Header,
+        send: OpId,
+        rest: Range<usize>,
+    ) -> Option<usize> {
         let (placement, limits) = self.transport.path(to);
         // A message that goes straight into its receive must find all earlier ones to this process.
         (placement != Placement::OwnProcess).then_some(())?;
         let len = rest.len().min(limits.fragment);
-        let (frame, data) = (self.transport.lease_outgoing(to, header, len)?, self.op(send).send().data.slice(rest.start, len));
+        let (frame, data) = (
+            self.transport.lease_outgoing(to, header, len)?,
+            self.op(send).send().data.slice(rest.start, len),
+        );
         self.detach(Kind::Pack { send, to, data, frame }, &[send]);
         Some(len)
     }
@@ -165,7 +196,8 @@ impl<T: Transport> Engine<T> {
     #[inline(never)]
     pub(crate) fn try_detach_unpack(&mut self, receive: OpId, offset: usize, bytes: &[u8]) -> Option<()> {
         let (sink, from) = (self.sink_to_detach(receive, bytes.len())?, self.op(receive).receive().from?);
-        let (frame, part) = (self.transport.lease_incoming(from, bytes.as_ptr())?, offset..offset + bytes.len());
+        let (frame, part) =
+            (self.transport.lease_incoming(from, bytes.as_ptr())?, offset..offset + bytes.len());
         self.detach(Kind::Unpack { receive, from, sink, part, frame }, &[receive]);
         Some(())
     }
@@ -193,7 +225,14 @@ impl<T: Transport> Engine<T> {
     }
 
     /// Leaves the get of a message to the caller, if that is wanted and possible. The receive buffer has no gaps.
-    pub(crate) fn try_detach_get(&mut self, from: Peer, serial: Serial, receive: OpId, len: usize, key: RemoteKey) -> bool {
+    pub(crate) fn try_detach_get(
+        &mut self,
+        from: Peer,
+        serial: Serial,
+        receive: OpId,
+        len: usize,
+        key: RemoteKey,
+    ) -> bool {
         let reader = self.detached.is_wanted.then(|| self.transport.remote_memory(from)?.reader(from));
         let Some(reader) = reader.flatten() else { return false };
         let into = self.op(receive).receive().sink.address().expect("it has no gaps");

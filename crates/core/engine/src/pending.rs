@@ -53,8 +53,9 @@ impl<T: Transport> Engine<T> {
 
     /// All transfers, except the standing receive of windows' commands.
     pub fn transfers(&self) -> Vec<Transfer> {
-        let is_standing =
-            |it: &Transfer| it.peer.is_none() && it.pattern.is_some_and(|it| it.context == Context::RMA);
+        let is_standing = |it: &Transfer| {
+            it.peer.is_none() && it.pattern.is_some_and(|it| it.context.in_shard(0) == Context::RMA)
+        };
         let in_slots = self.polled.iter().flat_map(|&run| self.in_slots(run));
         self.ops
             .iter()

@@ -51,6 +51,11 @@ pub struct Sending {
 }
 
 impl Sending {
+    /// Whether another of the same engine is about the same message.
+    pub fn is_of(&self, other: &Self) -> bool {
+        (self.to, self.serial) == (other.to, other.serial)
+    }
+
     #[inline(always)]
     pub(crate) fn new(op: Option<OpId>, to: Peer, serial: Serial) -> Self {
         Self { op, to, serial, is_cancelling: false }
@@ -226,7 +231,13 @@ impl<T: Transport> Engine<T> {
 
     /// Sends a frame with the start of the `rest` of a message, if there is room. Gives its length.
     #[inline(always)]
-    pub(crate) fn send_fragment(&mut self, to: Peer, header: Header, send: OpId, rest: Range<usize>) -> Option<usize> {
+    pub(crate) fn send_fragment(
+        &mut self,
+        to: Peer,
+        header: Header,
+        send: OpId,
+        rest: Range<usize>,
+    ) -> Option<usize> {
         if self.detached.wants(&self.ops[send].send().data, rest.len())
             && let sent @ Some(_) = self.try_detach_pack(to, header, send, rest.clone())
         {

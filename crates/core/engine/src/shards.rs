@@ -133,6 +133,11 @@ impl<T: Transport> Engine<T> {
         self.main.notices.pop_front().or_else(|| self.main.deferred.pop_front())
     }
 
+    /// The same among one shard's notices of what has arrived.
+    pub fn take_notice_for(&mut self, shard: u8) -> Option<Notice> {
+        self.main.notices.remove(self.main.notices.iter().position(|it| it.shard == shard)?)
+    }
+
     /// Acts on a notice. `connect` gives the shard's transport the address of a peer's shard, and tells whether the two can
     /// reach each other. Both sides must get the same answer.
     pub fn notify(

@@ -73,7 +73,13 @@ impl Datatype {
     pub(crate) fn for_shard(&self, in_use: Arc<()>) -> Rc<Self> {
         let (map, metadata) = (self.map.unshared(), Metadata::new(ObjectKind::Datatype, None));
         metadata.handle.set(self.metadata.handle.get());
-        Rc::new(Self { map, committed: Cell::new(true), origin: Origin::Marker, metadata, _in_use: Some(in_use) })
+        Rc::new(Self {
+            map,
+            committed: Cell::new(true),
+            origin: Origin::Marker,
+            metadata,
+            _in_use: Some(in_use),
+        })
     }
 
     /// Whether the library owns it, so that it cannot be freed. Some such types have no name.
@@ -136,7 +142,7 @@ fn packed_len(count: usize, map: &TypeMap) -> Result<usize> {
 /// # Safety
 /// The same.
 #[inline(always)]
-pub(crate) unsafe fn elements(base: *mut u8, count: usize, map: &TypeMap) -> Result<Buffer> {
+pub unsafe fn elements(base: *mut u8, count: usize, map: &TypeMap) -> Result<Buffer> {
     let len = packed_len(count, map)?;
     if base.is_null() && len > 0 && map.true_lb() == 0 {
         return Err(error!(Buffer, "the buffer is null, but is to hold {} bytes", { len }));

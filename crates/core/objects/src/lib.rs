@@ -33,7 +33,7 @@ pub use comm::{
     Agreement, Collectives, Comm, Command, Direction, Message, PartitionedReceive, PartitionedSend,
     PersistentCollective, PersistentTransfer, Readiness, Series, Source, Spawned, SplitType,
 };
-pub use datatype::{Datatype, Origin, buffer_of};
+pub use datatype::{Datatype, Origin, buffer_of, elements};
 pub use deadlock::{Awaited, Handles};
 pub use group::{Comparison, Group};
 pub use hardware::hardware_info;
@@ -49,8 +49,8 @@ pub use request::status::{Field, Status};
 pub use request::{Activity, Persistent, Request, Task, interruption};
 pub use session::{Session, ThreadLevel};
 pub use shard::{
-    BYTES_PER_HANDLE, CommCopy, Handed, Key, ReceiveFrom, RequestState, SendTo, Shard, ShardRule, ShardState,
-    SpinLock, Transfer,
+    BYTES_PER_HANDLE, CommCopy, Engines, Handed, Key, ReceiveFrom, RequestState, SendTo, ServiceAccess,
+    ServiceSlot, ServiceTransfer, Shard, ShardRule, ShardService, ShardState, SpinLock, Transfer,
 };
 pub use simulated::{ClockHold, virtual_clock};
 pub use tutti_deadlock::{Kind as NeedKind, Label};

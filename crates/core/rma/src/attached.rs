@@ -43,39 +43,50 @@ impl Window {
     pub unsafe fn attach(&self, base: usize, size: i64) -> Result {
         self.require_dynamic()?;
         ensure!(size >= 0, Size, "size is {size}, but must be 0 or more");
-        let mut attached = self.attached.borrow_mut();
-        if size == 0 {
-            attached.empty.push(base);
-            return Ok(());
-        }
-        let end = base.checked_add(size as usize).filter(|_| base != 0);
-        let end = end.ok_or_else(|| error!(Base, "base is {base:#x}, where {size} bytes cannot lie"))?;
-        if let Some((start, reached)) = attached.regions.range(..end).next_back().filter(|it| *it.1 > base) {
-            bail!(RmaAttach, "{base:#x} to {end:#x} overlaps {start:#x} to {reached:#x}, which is attached");
-        }
-        attached.regions.insert(base, end);
-        if kernel_can_copy(base) {
-            self.targets.control().words().attached.replace(0, base..end);
-        }
-        Ok(())
+        self.targets.with_attached(|attached| {
+            if size == 0 {
+                attached.empty.push(base);
+                return Ok(());
+            }
+            let end = base.checked_add(size as usize).filter(|_| base != 0);
+            let end = end.ok_or_else(|| error!(Base, "base is {base:#x}, where {size} bytes cannot lie"))?;
+            if let Some((start, reached)) =
+                attached.regions.range(..end).next_back().filter(|it| *it.1 > base)
+            {
+                bail!(
+                    RmaAttach,
+                    "{base:#x} to {end:#x} overlaps {start:#x} to {reached:#x}, which is attached"
+                );
+            }
+            attached.regions.insert(base, end);
+            if kernel_can_copy(base) {
+                self.targets.control().words().attached.replace(0, base..end);
+            }
+            Ok(())
+        })
     }
 
     /// `MPI_Win_detach`
     pub fn detach(&self, base: usize) -> Result {
         self.require_dynamic()?;
-        let mut attached = self.attached.borrow_mut();
-        if let Some(place) = attached.empty.iter().position(|&empty| empty == base) {
-            attached.empty.swap_remove(place);
-        } else if attached.regions.remove(&base).is_some() {
-            self.targets.control().words().attached.replace(base, 0..0);
-        } else {
-            bail!(Base, "base is {base:#x}, but must be one that was given to MPI_Win_attach");
-        }
-        Ok(())
+        self.targets.with_attached(|attached| {
+            if let Some(place) = attached.empty.iter().position(|&empty| empty == base) {
+                attached.empty.swap_remove(place);
+            } else if attached.regions.remove(&base).is_some() {
+                self.targets.control().words().attached.replace(base, 0..0);
+            } else {
+                bail!(Base, "base is {base:#x}, but must be one that was given to MPI_Win_attach");
+            }
+            Ok(())
+        })
     }
 
     fn require_dynamic(&self) -> Result {
-        ensure!(self.flavor == Flavor::Dynamic, RmaFlavor, "win was not made by MPI_Win_create_dynamic");
+        ensure!(
+            self.targets.flavor == Flavor::Dynamic,
+            RmaFlavor,
+            "win was not made by MPI_Win_create_dynamic"
+        );
         Ok(())
     }
 }

@@ -13,7 +13,7 @@ use zerocopy::{FromBytes, IntoBytes};
 use crate::control::Control;
 use crate::epoch::{Epoch, TargetEpoch};
 use crate::memory::{LARGE, Memory, require_available};
-use crate::message::{Messaging, new_window_id};
+use crate::message::{Messaging, MessagingResources, new_window_id};
 use crate::single_copy::kernel_can_copy;
 use crate::targets::{AtomicCell, Target, Targets};
 use crate::{Flavor, Part, Window, break_off_at_fault, fabric, hints};
@@ -62,6 +62,8 @@ struct Entry {
     allows_fabric: u8,
     allows_gaps: u8,
     allows_single_copy: u8,
+    /// Whether its threads may call MPI at once.
+    has_threads: u64,
 }
 
 impl Entry {
@@ -168,6 +170,7 @@ impl Window {
             .into(),
             allows_gaps: (hints.hint(hints::NONCONTIGUOUS) == Some(true)).into(),
             allows_single_copy: allows_single_copy.into(),
+            has_threads: comm.process.has_granted_threads().into(),
         })?;
         let hosts = comm.group.hosts();
         ensure!(
@@ -234,23 +237,25 @@ impl Window {
             }
         };
         let targets = entries.iter().enumerate().map(target).collect();
-        let shard = (all_mapped && fault_tolerance.is_none()).then(|| comm.assign_shard()).flatten();
+        // Each shard with such windows has a dispatcher to poll, which a program without threads is spared.
+        let wants_shard = all_mapped || entries.iter().any(|it| it.has_threads != 0);
+        let shard = (wants_shard && fault_tolerance.is_none()).then(|| comm.assign_shard()).flatten();
+        let payloads = (!all_mapped && ranks > 1).then(|| comm.dup_for_object());
+        let messaging =
+            payloads.as_ref().map(|payloads| Messaging::new(&comm, payloads, shard, shares_words));
         let window = Rc::new(Self {
-            targets: Targets::new(targets, &comm, shard),
-            short_copies: Cell::new(0),
+            targets: Targets::new(targets, &comm, flavor, shard, messaging),
             polls: Cell::new(Self::first_poll(comm.process)),
-            messaging: (!all_mapped && ranks > 1)
-                .then(|| Messaging::new(comm.dup_for_object(), shares_words)),
+            messaging: payloads
+                .map(|payloads| MessagingResources { payloads, needs_thread: Cell::new(false) }),
             comm,
             is_direct: (all_mapped || ranks == 1) && fault_tolerance.is_none(),
             fault_tolerance,
             fabric: OnceCell::new(),
-            attached: RefCell::default(),
             memory: RefCell::new(Some(memory)),
             mappings: RefCell::new(mappings),
             hints: RefCell::new(hints),
             metadata: Metadata::new(ObjectKind::Win, Some(errhandler)),
-            flavor,
             narrow_disp_unit: contribution.disp_unit.try_into().unwrap_or(i32::MAX),
         });
         let uses_fabric = window.messaging.is_some()

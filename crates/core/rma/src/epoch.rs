@@ -11,7 +11,8 @@ use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
 use crate::message::Completion;
 use crate::signal::{Signal, memory_barrier};
-use crate::{Flavor, LockType, Targets, Window, blame_death};
+use crate::targets::Notify;
+use crate::{ByMessages, Flavor, LockType, Targets, Window, blame_death};
 
 /// How long a shared lock gives way to waiting exclusive ones. It cannot for ever: the standard promises it
 /// whenever no conflicting lock is *held*.
@@ -64,7 +65,7 @@ pub trait Synchronizer {
     fn targets(&self) -> &Targets;
 
     /// The window, if any rank is reached by messages.
-    fn by_messages(&self) -> Option<&Window>;
+    fn by_messages(&self) -> Option<ByMessages<'_>>;
 
     /// The window, if its job is fault tolerant.
     #[inline(always)]
@@ -80,6 +81,9 @@ pub trait Synchronizer {
 
     /// Waits for all ranks.
     fn barrier(&self) -> Result;
+
+    /// The same, and adds up a value of each.
+    fn sum(&self, value: i64) -> Result<i64>;
 
     /// Makes progress until `ready` holds. A report on a deadlock says that this needs something of some `ranks`.
     fn wait_for(&self, need: NeedKind, ranks: impl Fn() -> Vec<u32> + Copy, ready: impl FnMut() -> bool);
@@ -107,7 +111,9 @@ pub trait Epochs: Synchronizer + Sized {
         self.targets().require_no_exposure()?;
         let completed = complete_all(self, Completion::Remote);
         let passed = match self.by_messages() {
-            Some(window) if window.messaging().shares_words => window.finish_counted_commands(),
+            Some(window) if self.targets().messaging().shares_words => {
+                window.finish_counted_commands(&|it| self.sum(it))
+            }
             _ => self.barrier(),
         };
         memory_barrier();
@@ -159,7 +165,7 @@ pub trait Epochs: Synchronizer + Sized {
         }
         self.targets().epoch.set(Epoch::Closed);
         // Only its target knows whether an access to a dynamic window was in range.
-        let is_dynamic = self.by_messages().is_some_and(|it| it.flavor == Flavor::Dynamic);
+        let is_dynamic = self.by_messages().is_some_and(|it| it.targets.flavor == Flavor::Dynamic);
         complete_all(self, if is_dynamic { Completion::Remote } else { Completion::Local })
     }
 
@@ -220,22 +226,14 @@ pub trait Epochs: Synchronizer + Sized {
         Ok(())
     }
 
-    /// Gives a rank a signal. `from` is this rank or, where all words are mapped, a rank whose lock this one is passing on.
+    /// Gives a rank a signal, in this rank's name or that of one which has died.
     fn deliver(&self, from: u32, to: u32, signal: Signal) {
-        let Some(control) = self.targets()[to as usize].control else {
-            return self.by_messages().expect("only messages reach unmapped words").send_signal(to, signal);
-        };
-        for &rank in &control.apply(from, signal) {
-            if rank == self.targets().me && rank == from && signal != Signal::Unlock {
-                // This very thread has asked for the lock, so nobody need be woken.
-                self.targets().control().apply(to, Signal::Granted);
-            } else {
-                self.deliver(to, rank, Signal::Granted);
+        self.targets().deliver(from, to, signal, &mut |rank, notify| match notify {
+            Notify::Send(signal) => {
+                self.by_messages().expect("only messages reach unmapped words").send_signal(rank, signal)
             }
-        }
-        if signal.is_awaited() {
-            self.ring(to);
-        }
+            Notify::Ring => self.ring(rank),
+        });
     }
 
     /// `MPI_Win_unlock`
@@ -337,7 +335,7 @@ fn acquire(window: &impl Epochs, lock_type: LockType, rank: u32, no_check: bool)
 
 /// Gives locks back, and completes the accesses under them. Shared words would let that overtake the commands.
 fn release(window: &impl Epochs, ranks: Range<u32>, complete: impl Fn() -> Result) -> Result {
-    let is_first = window.by_messages().is_some_and(|it| it.messaging().shares_words);
+    let is_first = window.by_messages().is_some_and(|it| it.targets.messaging().shares_words);
     let completed = is_first.then(&complete);
     for rank in ranks {
         let access = &window.targets()[rank as usize].access;
@@ -363,9 +361,8 @@ fn complete_at(window: &impl Epochs, rank: u32, completion: Completion) -> Resul
 
 fn complete_all(window: &impl Epochs, completion: Completion) -> Result {
     window.sync();
-    let completed = window
-        .by_messages()
-        .map_or(Ok(()), |it| it.complete_messages(&it.messaging().busy_targets(), completion));
+    let completed =
+        window.by_messages().map_or(Ok(()), |it| it.complete_messages(&it.busy_targets(), completion));
     unless_faulty(window, completed, Window::require_all)
 }
 

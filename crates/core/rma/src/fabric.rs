@@ -3,19 +3,19 @@
 //! A fabric's atomics are not atomic to the CPU's accumulates. So a window uses them only on request, and then for every
 //! aligned element of 4 or 8 bytes, whoever accumulates it and by whatever operation.
 
-use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tutti_datatype::{Buffer, Operation, TypeMap};
 use tutti_error::Result;
-use tutti_objects::{Activity, Comm, Status, Task};
-use tutti_transport::{Access, Atomic, Completion, Placement, RemoteKey, Transport, Word};
+use tutti_objects::Comm;
+use tutti_transport::{Access, Atomic, Placement, RemoteKey, Transport, Word};
 use zerocopy::{FromBytes, IntoBytes};
 
 use crate::apply::kernel_for;
 use crate::control::SpinLock;
 use crate::message::ErrorSlot;
 use crate::single_copy::kernel_can_copy;
-use crate::{Action, RmaTransfer, Window, hints};
+use crate::{Action, RmaTransfer, Synchronizer, Window, hints};
 
 /// What each rank tells the others.
 #[derive(FromBytes, IntoBytes)]
@@ -31,26 +31,12 @@ struct Registration {
 /// A window's registrations with the fabric.
 pub(crate) struct FabricAccess {
     ranks: Vec<Registration>,
-    /// The shortest put or get that is worth it.
-    shortest: usize,
 }
 
 impl FabricAccess {
     fn key(&self, rank: u32, offset: isize) -> Option<RemoteKey> {
         let registration = &self.ranks[rank as usize];
         (registration.is_registered != 0).then(|| RemoteKey(registration.key).skip(offset as usize))
-    }
-}
-
-struct Direct(Completion);
-
-impl Task for Direct {
-    fn is_done(&self) -> bool {
-        self.0.get().is_some()
-    }
-
-    fn status(&self) -> Status {
-        Status::EMPTY
     }
 }
 
@@ -84,7 +70,8 @@ impl Window {
         });
         let ranks = ranks.inspect_err(|_| self.deregister(key))?;
         self.targets.has_fabric_atomics.set(ranks.iter().all(|it| it.allows_atomics != 0));
-        self.fabric.get_or_init(|| FabricAccess { ranks, shortest: support.shortest });
+        self.targets.shortest_by_fabric.store(support.shortest.max(1), Relaxed);
+        self.fabric.get_or_init(|| FabricAccess { ranks });
         Ok(())
     }
 
@@ -117,15 +104,14 @@ impl Window {
         let (key, peer) = (fabric.key(rank, offset + map.true_lb())?, self.comm.group.peer(rank));
         let mut engine = self.comm.process.engine();
         // Short ones in numbers cost less as messages, which go in batches.
-        let is_chosen = len >= fabric.shortest.max(1)
+        let is_chosen = len >= self.targets.shortest_by_fabric.load(Relaxed)
             && engine.transport().path(peer).0 == Placement::Network
-            && self.admits_pieces(map, true, len);
+            && self.targets.messaging().admits_pieces(map, true, len);
         let fabric = is_chosen.then(|| engine.transport().fabric_windows_of(peer))??;
         // SAFETY: the range has been checked, and the program keeps its buffer until the access is complete.
         let completion = unsafe { fabric.access(peer, key, len, access) };
         drop(engine);
-        self.track_direct(rank, slot, Activity::Task(Rc::new(Direct(completion))));
-        Some(())
+        self.by_messages().map(|it| it.with(None, |it| it.track_direct(rank, slot, completion)))
     }
 
     /// The type of a transfer's elements, if the fabric's atomics are to do it.

@@ -7,7 +7,7 @@
 //! Between hosts, so can the `fabric`'s own reads, writes and atomics.
 //! Above these, `transfer` holds the communication calls and `epoch` the synchronization calls. `faults` has what a death changes.
 //!
-//! This crate never knows an ABI's constants or C's pointers. It runs under the library's lock, but for what [`Targets`] and [`Epochs`] can do.
+//! This crate never knows an ABI's constants or C's pointers. It runs under the library's lock, but for what [`Targets`], [`ByMessages`] and [`Epochs`] can do.
 
 #![deny(unsafe_code)]
 
@@ -46,7 +46,7 @@ pub use create::Contribution;
 pub use epoch::{Epochs, Synchronizer};
 pub use faults::{blame_death, break_off_at_fault};
 pub use heap::Heap;
-pub use message::Completion;
+pub use message::{ByMessages, Completion};
 pub use targets::Targets;
 pub use transfer::{Location, RmaTransfer};
 pub use waiting::POLLS_PER_PROGRESS;

@@ -3,13 +3,16 @@
 //! The calls that open an epoch return only once the target has opened it, and a copy ends within its call. So a copy
 //! needs no synchronization of its own, but for an accumulate's spin lock.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use smallvec::SmallVec;
 use tutti_datatype::{Buffer, Operation, TypeMap};
 use tutti_engine::Scratch;
 use tutti_transport::{Frames, GetRequest, GetStatus, Placement, RemoteKey, Transport};
 
 use crate::control::SpinLock;
-use crate::{Action, Flavor, RmaTransfer, Window};
+use crate::message::{Messaging, Messenger};
+use crate::{Action, Flavor, RmaTransfer};
 
 /// A transfer may have one piece for each so many bytes, which pay for a system call. Further pieces are *short*.
 const WORTH_A_CALL: usize = 4096;
@@ -31,11 +34,23 @@ pub(crate) fn kernel_can_copy(base: usize) -> bool {
     matches!(tutti_gpu::locate(base as *const u8), Ok(None))
 }
 
-impl Window {
+impl Messaging {
+    /// The rule in a passive epoch, whose target may be computing: whether few enough pieces are short.
+    pub(crate) fn admits_pieces(&self, map: &TypeMap, is_contiguous: bool, len: usize) -> bool {
+        let copies = self.short_copies.load(Relaxed);
+        let (long, left) = (len / WORTH_A_CALL, SHORT_COPIES - copies);
+        let pieces = if is_contiguous { 1 } else { map.runs(0, len).take(long + left as usize + 1).count() };
+        let short = pieces.saturating_sub(long) as u32;
+        self.short_copies.store(copies + short.min(left), Relaxed);
+        short <= left
+    }
+}
+
+impl Messenger<'_, '_> {
     /// Does a transfer that has been checked, if the rules choose the kernel and the kernel agrees. Else the whole
     /// of it can still go as a message.
     pub(crate) fn try_single_copy(
-        &self,
+        &mut self,
         rank: u32,
         transfer: &RmaTransfer,
         offset: isize,
@@ -54,7 +69,7 @@ impl Window {
         let is_chosen = if target.access.get().is_passive() {
             // Accumulates must keep their order, also behind those that have gone as messages.
             (is_plain || is_contiguous && len <= STAGED && !self.has_commands_for(rank))
-                && self.admits_pieces(map, is_contiguous, len)
+                && self.targets.messaging().admits_pieces(map, is_contiguous, len)
         } else {
             is_plain
                 && is_contiguous
@@ -64,7 +79,7 @@ impl Window {
         let address = (target.address as usize).wrapping_add_signed(offset);
         let is_attached =
             |(lowest, span)| control.words().attached.holds(address.wrapping_add_signed(lowest), span);
-        if !is_chosen || self.flavor == Flavor::Dynamic && !map.span(count).is_ok_and(is_attached) {
+        if !is_chosen || self.targets.flavor == Flavor::Dynamic && !map.span(count).is_ok_and(is_attached) {
             return false;
         }
         if is_contiguous {
@@ -84,23 +99,17 @@ impl Window {
     }
 
     /// The rule in an active epoch, whose target will come to take a message: that of messages themselves.
-    fn is_faster_than_frames(&self, rank: u32, len: usize) -> bool {
-        let (mut engine, peer) = (self.comm.process.engine(), self.comm.group.peer(rank));
-        len > engine.transport().path(peer).1.eager && engine.prefers_get(peer, len, tutti_engine::Flow::Even)
-    }
-
-    /// The rule in a passive epoch, whose target may be computing: whether few enough pieces are short.
-    pub(crate) fn admits_pieces(&self, map: &TypeMap, is_contiguous: bool, len: usize) -> bool {
-        let (long, left) = (len / WORTH_A_CALL, SHORT_COPIES - self.short_copies.get());
-        let pieces = if is_contiguous { 1 } else { map.runs(0, len).take(long + left as usize + 1).count() };
-        let short = pieces.saturating_sub(long) as u32;
-        self.short_copies.update(|copies| copies + short.min(left));
-        short <= left
+    fn is_faster_than_frames(&mut self, rank: u32, len: usize) -> bool {
+        let peer = self.targets.peer(rank);
+        self.engines.with_any(|engine| {
+            len > engine.transport().path(peer).1.eager
+                && engine.prefers_get(peer, len, tutti_engine::Flow::Even)
+        })
     }
 
     /// Gets contiguous elements, combines them here, and puts back those that may have changed.
     fn accumulate_at(
-        &self,
+        &mut self,
         rank: u32,
         address: usize,
         transfer: &RmaTransfer,
@@ -124,13 +133,13 @@ impl Window {
     }
 
     /// Copies between contiguous bytes of a target and a buffer, which is staged if it has gaps or is on a GPU.
-    fn copy_piece(&self, direction: Direction, rank: u32, address: usize, here: &Buffer) -> bool {
+    fn copy_piece(&mut self, direction: Direction, rank: u32, address: usize, here: &Buffer) -> bool {
         let Some(bytes) = here.contiguous() else {
             let Ok(staged) = Scratch::bytes(here.len().min(STAGED)) else { return false };
             return (0..here.len()).step_by(STAGED).all(|start| {
                 let len = STAGED.min(here.len() - start);
                 let (part, staged) = (here.slice(start, len), staged.buffer.slice(0, len));
-                let copy = || self.copy_piece(direction, rank, address + start, &staged);
+                let mut copy = || self.copy_piece(direction, rank, address + start, &staged);
                 // SAFETY: the staged bytes are this function's alone, and the buffer of a get is writable.
                 unsafe {
                     if direction == Direction::Put {
@@ -140,19 +149,21 @@ impl Window {
                 }
             });
         };
-        let (mut engine, peer) = (self.comm.process.engine(), self.comm.group.peer(rank));
-        let (transport, key, len) = (engine.transport(), RemoteKey([address as u64, 0]), here.len());
-        // Only on one host is an address a key.
-        if transport.path(peer).0 == Placement::Network {
-            return false;
-        }
-        let request = GetRequest { key, into: bytes, len, token: 0, wants_help: false };
-        // SAFETY: the buffer's maker vouches for one side, and the other lies in the window, in an open epoch.
-        transport.remote_memory(peer).is_some_and(|memory| unsafe {
-            match direction {
-                Direction::Put => memory.put(peer, key, bytes, len),
-                Direction::Get => memory.get(peer, request) == GetStatus::Done,
+        let (peer, key, len) = (self.targets.peer(rank), RemoteKey([address as u64, 0]), here.len());
+        self.engines.with_any(|engine| {
+            let transport = engine.transport();
+            // Only on one host is an address a key.
+            if transport.path(peer).0 == Placement::Network {
+                return false;
             }
+            let request = GetRequest { key, into: bytes, len, token: 0, wants_help: false };
+            // SAFETY: the buffer's maker vouches for one side, and the other lies in the window, in an open epoch.
+            transport.remote_memory(peer).is_some_and(|memory| unsafe {
+                match direction {
+                    Direction::Put => memory.put(peer, key, bytes, len),
+                    Direction::Get => memory.get(peer, request) == GetStatus::Done,
+                }
+            })
         })
     }
 }

@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicBool, AtomicU8};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
 
 use tutti_engine::RankMap;
 use tutti_error::{Error, Result, error};
@@ -11,9 +11,12 @@ use tutti_objects::{Comm, SpinLock};
 use tutti_transport::Peer;
 use zerocopy::{Immutable, IntoBytes, TryFromBytes};
 
-use crate::Part;
+use crate::attached::Attached;
 use crate::control::Control;
 use crate::epoch::{Epoch, TargetEpoch};
+use crate::message::Messaging;
+use crate::signal::Signal;
+use crate::{Flavor, Part};
 
 /// A cell for a value of one byte. It orders nothing: a program must order its accesses and their synchronization calls.
 pub struct AtomicCell<T>(AtomicU8, PhantomData<T>);
@@ -69,14 +72,30 @@ pub struct Targets {
     pub(crate) issued: AtomicCell<bool>,
     /// Whether accumulates go by the fabric's atomics, even to this rank.
     pub(crate) has_fabric_atomics: AtomicCell<bool>,
+    /// The shortest put or get that the fabric may do itself.
+    pub(crate) shortest_by_fabric: AtomicUsize,
+    /// The call that made the window.
+    pub flavor: Flavor,
+    /// Present if the other ranks are reached by messages.
+    pub(crate) messaging: Option<Messaging>,
     /// This process's rank.
     pub(crate) me: u32,
     peers: RankMap,
-    /// The number of the shard that threads may wait in, if all are mapped.
+    /// The number of the shard that threads may wait in, and that takes its messages.
     pub shard: Option<u8>,
     /// Whether threads may open and close epochs without the library's lock. Until then `open` needs no lock of its own.
     has_threads: AtomicBool,
     open: SpinLock<OpenEpochs>,
+    attached: SpinLock<Attached>,
+}
+
+/// What is left to do for a rank once a signal has been delivered.
+#[derive(Clone, Copy)]
+pub(crate) enum Notify {
+    /// Its words are not mapped here, so it needs this signal as a message.
+    Send(Signal),
+    /// It may be asleep.
+    Ring,
 }
 
 /// What else there is to know of the epochs that are open.
@@ -91,23 +110,64 @@ pub(crate) struct OpenEpochs {
 }
 
 impl Targets {
-    pub(crate) fn new(ranks: Box<[Target]>, comm: &Comm, shard: Option<u8>) -> Self {
+    pub(crate) fn new(
+        ranks: Box<[Target]>,
+        comm: &Comm,
+        flavor: Flavor,
+        shard: Option<u8>,
+        messaging: Option<Messaging>,
+    ) -> Self {
         Self {
             ranks,
             epoch: AtomicCell::new(Epoch::Closed),
             issued: AtomicCell::new(false),
             has_fabric_atomics: AtomicCell::new(false),
+            shortest_by_fabric: AtomicUsize::new(usize::MAX),
+            flavor,
+            messaging,
             me: comm.rank,
             peers: comm.group.rank_map.clone(),
             shard,
             has_threads: AtomicBool::new(false),
             open: SpinLock::default(),
+            attached: SpinLock::default(),
         }
     }
 
     /// The process with a rank.
     pub fn peer(&self, rank: u32) -> Peer {
         self.peers.peer(rank)
+    }
+
+    /// This rank's memory.
+    pub(crate) fn own(&self) -> &Part {
+        &self[self.me as usize].part
+    }
+
+    /// Gives a rank a signal. `from` is this rank or, where all words are mapped, a rank whose lock this one is passing on.
+    pub(crate) fn deliver(&self, from: u32, to: u32, signal: Signal, notify: &mut impl FnMut(u32, Notify)) {
+        let Some(control) = self[to as usize].control else { return notify(to, Notify::Send(signal)) };
+        for &rank in &control.apply(from, signal) {
+            if rank == self.me && rank == from && signal != Signal::Unlock {
+                // This very thread has asked for the lock, so nobody need be woken.
+                self.control().apply(to, Signal::Granted);
+            } else {
+                self.deliver(to, rank, Signal::Granted, notify);
+            }
+        }
+        if signal.is_awaited() {
+            notify(to, Notify::Ring);
+        }
+    }
+
+    /// Lends what is attached to a dynamic window.
+    #[expect(unsafe_code)]
+    pub(crate) fn with_attached<R>(&self, work: impl FnOnce(&mut Attached) -> R) -> R {
+        match self.shard {
+            Some(_) => self.attached.with(work),
+            // SAFETY: only the holder of the library's lock comes here for a window that has no shard.
+            None => unsafe { self.attached.with_unlocked(work) },
+        }
     }
 
     /// This rank's control words.

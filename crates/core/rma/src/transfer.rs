@@ -1,6 +1,7 @@
 //! The communication calls: from a rank and a displacement to checked memory, mapped or not.
 
 use std::rc::Rc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use tutti_datatype::{Buffer, Operation, Predefined, TypeMap};
 use tutti_error::{Result, ensure, error};
@@ -9,7 +10,7 @@ use tutti_objects::{Activity, Datatype};
 use crate::apply::copy;
 use crate::message::ErrorSlot;
 use crate::targets::{Target, Targets};
-use crate::{Action, Flavor, Synchronizer, Window};
+use crate::{Action, ByMessages, Flavor, Synchronizer, Window};
 
 /// The origin's side of a communication call.
 pub struct RmaTransfer {
@@ -72,7 +73,7 @@ impl Window {
         let Some((_, offset)) = self.targets.check(transfer, rank, at.disp, at.count, map, len)? else {
             return Ok(());
         };
-        self.check_range(rank, offset, at.count, map)?;
+        self.targets.check_range(rank, offset, at.count, map)?;
         self.targets.note_issued();
         match self.atomic_element(transfer, map) {
             Some(element) => self.accumulate_by_fabric(rank, slot, transfer, (offset, len), map, &element),
@@ -94,13 +95,10 @@ impl Window {
             // SAFETY: the range has been checked.
             return unsafe { target.apply(transfer, offset, count, map) };
         }
-        if self.try_single_copy(rank, transfer, offset, count, map) {
-            // No flush will wait, and without progress the thread would compete with a loop of copies for the lock.
-            self.comm.process.progress();
+        if self.try_fabric_copy(rank, slot, transfer, offset, count, map).is_some() {
             return Ok(());
         }
-        self.try_fabric_copy(rank, slot, transfer, offset, count, map)
-            .map_or_else(|| self.send_transfer(rank, slot, transfer, offset, count, map), Ok)
+        self.by_messages().expect("only messages reach it").issue(rank, slot, transfer, offset, count, map)
     }
 
     /// Issues a request-based call. The activity ends when the origin's buffers are free.
@@ -109,18 +107,44 @@ impl Window {
         self.issue_for(slot.as_ref(), transfer, at)?;
         let activity = at.rank.zip(slot).and_then(|(rank, slot)| self.outstanding(rank, slot));
         // The program may wait for the request, and never flush.
-        self.short_copies.set(0);
+        self.targets.messaging.iter().for_each(|it| it.forget_short_copies());
         self.poll();
         Ok(activity.unwrap_or(Activity::Done(None)))
     }
+}
 
+impl ByMessages<'_> {
+    /// Issues a transfer that has been checked, to a target that is not mapped.
+    fn issue(
+        self,
+        rank: u32,
+        slot: Option<&ErrorSlot>,
+        transfer: &RmaTransfer,
+        offset: isize,
+        count: usize,
+        map: &TypeMap,
+    ) -> Result {
+        let sent = self.with(Some(rank), |it| {
+            (!it.try_single_copy(rank, transfer, offset, count, map))
+                .then(|| it.send_transfer(rank, slot, transfer, offset, count, map))
+        });
+        match sent.transpose()? {
+            // No flush will wait, and without progress the thread would compete with a loop of copies for the lock.
+            None => self.access.progress(),
+            Some(backlog) => backlog.into_iter().for_each(|mark| self.await_mark(rank, mark)),
+        }
+        Ok(())
+    }
+}
+
+impl Targets {
     /// Fails unless elements at a byte offset lie in a rank's memory, as far as this process can know.
     pub(crate) fn check_range(&self, rank: u32, offset: isize, count: usize, map: &TypeMap) -> Result {
-        let ((lowest, len), size) = (map.span(count)?, self.targets[rank as usize].size);
+        let ((lowest, len), size) = (map.span(count)?, self[rank as usize].size);
         let start = offset as i128 + lowest as i128;
         let end = start + len as i128;
         if self.flavor == Flavor::Dynamic {
-            let attached = rank != self.comm.rank || self.attached.borrow().holds(offset, count, map);
+            let attached = rank != self.me || self.with_attached(|it| it.holds(offset, count, map));
             ensure!(
                 attached,
                 RmaRange,
@@ -184,23 +208,29 @@ impl Targets {
         Ok(Some((target, offset)))
     }
 
-    /// As [`Window::issue`], for memory on the host. Gives `None`, having done nothing, if the elements are not mapped
-    /// here or anything is wrong.
-    pub fn issue_now(
+    /// As [`Window::issue`], for a thread that holds no lock. Gives `None`, having done nothing, if the arguments are wrong, or the
+    /// fabric may do it itself.
+    pub fn issue_unlocked(
         &self,
+        by_messages: Option<ByMessages>,
         transfer: &RmaTransfer,
-        rank: u32,
-        disp: i64,
+        (rank, disp): (u32, i64),
         count: usize,
         map: &TypeMap,
-    ) -> Option<()> {
-        let (target, offset) =
-            self.check(transfer, rank, disp, count, map, count.checked_mul(map.size())?).ok()??;
-        let (lowest, span) = map.span(count).ok()?;
-        let start = usize::try_from(offset.checked_add(lowest)?).ok()?;
-        (span <= target.part.size.checked_sub(start)?).then(|| self.note_issued())?;
-        // SAFETY: the elements lie in the part that is mapped.
-        unsafe { target.apply(transfer, offset, count, map) }.ok()
+    ) -> Option<Result> {
+        let len = count.checked_mul(map.size())?;
+        let (target, offset) = self.check(transfer, rank, disp, count, map, len).ok()??;
+        let is_for_fabric = match transfer.action {
+            Action::Put | Action::Get => !target.is_mapped && len >= self.shortest_by_fabric.load(Relaxed),
+            Action::Accumulate(_) | Action::CompareAndSwap => self.has_fabric_atomics.get(),
+        };
+        self.check_range(rank, offset, count, map).ok().filter(|()| !is_for_fabric)?;
+        self.note_issued();
+        Some(match target.is_mapped {
+            // SAFETY: the range has been checked.
+            true => unsafe { target.apply(transfer, offset, count, map) },
+            false => by_messages?.issue(rank, None, transfer, offset, count, map),
+        })
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use tutti_datatype::Operation;
 use tutti_error::Result;
-use tutti_objects::{Awaited, NeedKind, Poll, Process};
+use tutti_objects::{Awaited, NeedKind, Poll, Process, ServiceAccess};
 use tutti_transport::Peer;
 
 use crate::epoch::TargetEpoch;
 use crate::signal::memory_barrier;
-use crate::{Synchronizer, Targets, Window};
+use crate::{ByMessages, Synchronizer, Targets, Window};
 
 /// One flush or sync in this many makes progress.
 pub const POLLS_PER_PROGRESS: u8 = 128;
@@ -20,8 +21,8 @@ impl Synchronizer for Window {
     }
 
     #[inline(always)]
-    fn by_messages(&self) -> Option<&Self> {
-        self.messaging.as_ref().map(|_| self)
+    fn by_messages(&self) -> Option<ByMessages<'_>> {
+        self.targets.by_messages(|shard| ServiceAccess::Locked(self.comm.process, shard))
     }
 
     #[inline(always)]
@@ -40,6 +41,11 @@ impl Synchronizer for Window {
 
     fn barrier(&self) -> Result {
         self.comm.barrier()
+    }
+
+    fn sum(&self, value: i64) -> Result<i64> {
+        let mut sum = [value];
+        self.comm.allreduce(&mut sum, Operation::Sum).map(|()| sum[0])
     }
 
     #[inline]

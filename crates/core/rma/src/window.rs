@@ -7,10 +7,9 @@ use tutti_error::{Result, ensure};
 use tutti_objects::{Comm, Info, Metadata, Object, Shard};
 use tutti_shm::Region;
 
-use crate::attached::Attached;
 use crate::fabric::FabricAccess;
 use crate::memory::Memory;
-use crate::message::Messaging;
+use crate::message::MessagingResources;
 use crate::targets::Targets;
 
 /// The call that made a window.
@@ -43,8 +42,6 @@ pub struct Window {
     pub targets: Targets,
     /// Counts the calls that a program may poll with.
     pub(crate) polls: Cell<u8>,
-    /// Counts the short accesses that the kernel could copy, since the last call that completed any.
-    pub(crate) short_copies: Cell<u32>,
     /// A private duplicate of the user's communicator.
     pub comm: Comm,
     /// Present in a fault-tolerant job: the duplicate between the user's communicator and that one, which passes a revocation on.
@@ -52,17 +49,14 @@ pub struct Window {
     /// Whether a memory barrier is all that a flush needs: all ranks are mapped, and none can die.
     pub(crate) is_direct: bool,
     /// Present if the other ranks are reached by messages.
-    pub(crate) messaging: Option<Messaging>,
+    pub(crate) messaging: Option<MessagingResources>,
     /// Set if the fabric can reach them too.
     pub(crate) fabric: OnceCell<FabricAccess>,
-    pub(crate) attached: RefCell<Attached>,
     pub(crate) memory: RefCell<Option<Memory>>,
     /// The parts of other ranks' heaps that are mapped here.
     pub(crate) mappings: RefCell<Vec<Option<Region>>>,
     pub(crate) hints: RefCell<Info>,
     pub(crate) metadata: Metadata,
-    /// The call that made it.
-    pub flavor: Flavor,
     /// This rank's displacement unit as the `int` that `MPI_WIN_DISP_UNIT` points to, or as near as that gets.
     pub narrow_disp_unit: i32,
 }
@@ -70,7 +64,7 @@ pub struct Window {
 impl Window {
     /// This rank's memory.
     pub fn own(&self) -> &Part {
-        &self.targets[self.comm.rank as usize].part
+        self.targets.own()
     }
 
     /// The bytes in one step of a displacement at a rank.
@@ -80,7 +74,11 @@ impl Window {
 
     /// `MPI_Win_shared_query`. A `rank` of `None` is `MPI_PROC_NULL`.
     pub fn shared_query(&self, rank: Option<u32>) -> Result<Part> {
-        ensure!(self.flavor != Flavor::Dynamic, RmaFlavor, "win is dynamic, so it has no memory to share");
+        ensure!(
+            self.targets.flavor != Flavor::Dynamic,
+            RmaFlavor,
+            "win is dynamic, so it has no memory to share"
+        );
         Ok(match rank {
             Some(rank) => self.targets.of(rank)?.part,
             // Where messages reach the other ranks, every rank answers for rank 0, shared or not.
@@ -89,9 +87,10 @@ impl Window {
         })
     }
 
-    /// Its ranks, if all are mapped and none can die. A memory barrier then completes any access.
-    pub fn mapped_targets(&self) -> Option<&Targets> {
-        self.is_direct.then_some(&self.targets)
+    /// Its ranks, if threads may use them without the library's lock: none can die, and all are mapped unless it has a shard.
+    pub fn shared_targets(&self) -> Option<&Targets> {
+        (self.targets.shard.is_some() || self.is_direct && self.targets.flavor != Flavor::Dynamic)
+            .then_some(&self.targets)
     }
 
     /// Lets threads open and close its epochs without the library's lock. They wait in its shard, which is to know it by a handle.

@@ -24,8 +24,8 @@ use shard::ShardAddress;
 use tutti_shm::{HostSlots, OwnDoorbell, SharedMemory};
 use tutti_transport::simulated::SimulatedNetwork;
 use tutti_transport::{
-    Directory, End, Frame, Frames, Header, JobRef, Lease, Limits, Payload, Peer, Placement, Policy, ProcessId,
-    RemoteMemory, RemoteWindows, Transport,
+    Directory, End, Frame, Frames, Header, JobRef, Lease, Limits, Payload, Peer, Placement, Policy,
+    ProcessId, RemoteMemory, RemoteWindows, Transport,
 };
 use watch::Watch;
 

@@ -130,7 +130,7 @@ pub struct Outbound {
     pub mark: Mark,
     geometry: Geometry,
     /// Absent while the channel has no ring of full size.
-    memory: Option<Rc<Mapping>>,
+    pub memory: Option<Rc<Mapping>>,
     /// Present until then.
     share: Option<Share>,
     /// That of the ring, once it has been continued.
@@ -246,7 +246,11 @@ pub struct InboundMemory {
 
 impl InboundMemory {
     fn map(segment: &Segment, offset: u64, len: usize) -> io::Result<Rc<Self>> {
-        Ok(Rc::new(Self { mapping: segment.map(offset, len)?, place: (offset, len), spent_in: OnceCell::new() }))
+        Ok(Rc::new(Self {
+            mapping: segment.map(offset, len)?,
+            place: (offset, len),
+            spent_in: OnceCell::new(),
+        }))
     }
 
     fn release(&self, segment: &Arc<Segment>) {
@@ -263,7 +267,7 @@ impl Drop for InboundMemory {
 /// The receiver's end. Its fields are as the sender's.
 pub struct Inbound {
     pub ring: Consumer,
-    memory: Option<Rc<InboundMemory>>,
+    pub memory: Option<Rc<InboundMemory>>,
     pub share: Option<Share>,
     continued: Option<Rc<InboundMemory>>,
     small: Option<Consumer>,
@@ -284,9 +288,8 @@ impl Inbound {
         let geometry = Geometry::of(segment);
         let (base, first, memory) = match share {
             Some(share) => (share.ring, SMALL, None),
-            None => {
-                InboundMemory::map(segment, offset, geometry.len()).map(|it| (it.mapping.base(), geometry, Some(it)))?
-            }
+            None => InboundMemory::map(segment, offset, geometry.len())
+                .map(|it| (it.mapping.base(), geometry, Some(it)))?,
         };
         // SAFETY: the announcement published the info, and the memory is kept beside the consumer or by the transport.
         let (info, ring) = unsafe { (info(base).read(), Consumer::new(first.ring(base))) };
@@ -322,7 +325,11 @@ impl Inbound {
     }
 
     /// Gives the ring that has been read, and the memory of the new one, which the caller keeps beside that.
-    fn go_on_at(&mut self, offset: u64, len: fn(Geometry) -> usize) -> io::Result<(Consumer, Rc<InboundMemory>)> {
+    fn go_on_at(
+        &mut self,
+        offset: u64,
+        len: fn(Geometry) -> usize,
+    ) -> io::Result<(Consumer, Rc<InboundMemory>)> {
         let geometry = Geometry::of(&self.segment);
         let memory = InboundMemory::map(&self.segment, offset, len(geometry))?;
         // SAFETY: the sender has made the ring for this channel alone.

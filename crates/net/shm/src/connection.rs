@@ -104,6 +104,17 @@ impl Connection {
         }
     }
 
+    /// Takes the bounce buffer of the frame that has been peeked at, if that lies at this address. The frame must be consumed next.
+    pub fn take_arriving(&mut self, payload: *const u8) -> Option<BounceBuffer> {
+        let Some(Lent::Bounced(buffer)) = self.arriving else { return None };
+        (buffer.address(self.bases()).cast_const() == payload).then(|| (self.arriving = None, buffer).1)
+    }
+
+    /// Lets this process fill a bounce buffer that it has read.
+    pub fn reuse(&mut self, buffer: BounceBuffer) {
+        self.bounce_buffers.push(buffer);
+    }
+
     #[inline]
     pub fn has_frame(&self) -> bool {
         self.inbound.as_ref().is_some_and(|inbound| inbound.ring.ready().is_some())
@@ -121,7 +132,7 @@ impl Connection {
     #[inline(never)]
     fn finish_arriving(&mut self) {
         match (self.arriving.take(), &self.inbound) {
-            (Some(Lent::Bounced(buffer)), _) => self.bounce_buffers.push(buffer),
+            (Some(Lent::Bounced(buffer)), _) => self.reuse(buffer),
             (Some(Lent::Pooled(cell)), Some(inbound)) => inbound.free(cell),
             _ => {}
         }

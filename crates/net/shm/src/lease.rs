@@ -1,4 +1,4 @@
-//! Payloads that a thread writes or reads while other threads use the transport. Only those in a ring's own area can be.
+//! Payloads that a thread writes or reads while other threads use the transport. Those in a pool cannot be.
 //!
 //! A lease keeps its ring mapped, since the channel may go on in another ring meanwhile, or its peer may die.
 
@@ -8,12 +8,24 @@ use tutti_sys::memory::Mapping;
 use tutti_transport::{Header, Lease, Peer};
 
 use crate::SharedMemory;
+use crate::bounce::BounceBuffer;
 use crate::channel::InboundMemory;
 use crate::ring::{Pinned, Reservation};
 
 enum State {
-    Outgoing { frame: Reservation, _memory: Rc<Mapping> },
-    Incoming { frame: Pinned, _memory: Rc<InboundMemory> },
+    Outgoing {
+        frame: Reservation,
+        _memory: Rc<Mapping>,
+    },
+    Incoming {
+        frame: Pinned,
+        _memory: Rc<InboundMemory>,
+    },
+    /// It may lie in either channel.
+    Bounced {
+        buffer: BounceBuffer,
+        _memory: (Option<Rc<Mapping>>, Option<Rc<InboundMemory>>),
+    },
 }
 
 impl SharedMemory {
@@ -25,10 +37,16 @@ impl SharedMemory {
     }
 
     pub(crate) fn pin(&mut self, from: Peer, payload: *const u8) -> Option<Lease> {
-        let inbound = self.connections.get(from)?.inbound.as_mut()?;
-        let memory = inbound.ring_memory()?;
-        let state = Box::new(State::Incoming { frame: inbound.ring.pin(payload)?, _memory: memory });
-        Some(Lease { payload: payload.cast_mut(), state })
+        let connection = self.connections.get(from)?;
+        let (bounced, inbound) = (connection.take_arriving(payload), connection.inbound.as_mut()?);
+        let state = match bounced {
+            Some(buffer) => {
+                let outbound = connection.sender.as_ref().and_then(|sender| sender.outbound.memory.clone());
+                State::Bounced { buffer, _memory: (outbound, inbound.memory.clone()) }
+            }
+            None => State::Incoming { _memory: inbound.ring_memory()?, frame: inbound.ring.pin(payload)? },
+        };
+        Some(Lease { payload: payload.cast_mut(), state: Box::new(state) })
     }
 
     pub(crate) fn release_lease(&mut self, peer: Peer, lease: Lease) {
@@ -39,6 +57,7 @@ impl SharedMemory {
                 unsafe { frame.publish() };
                 connection.and_then(|it| it.sender.as_ref()).inspect(|sender| sender.announce(0));
             }
+            State::Bounced { buffer, _memory } => connection.into_iter().for_each(|it| it.reuse(buffer)),
             State::Incoming { frame, _memory } => {
                 if connection.and_then(|it| it.inbound.as_mut()).is_some_and(|it| it.ring.unpin(frame)) {
                     self.inbox_of(peer).inspect(|inbox| inbox.ring());

@@ -56,8 +56,8 @@ use sender::Sender;
 pub use slots::HostSlots;
 
 use tutti_transport::{
-    Doorbell, EAGER_LIMIT, End, Frame, Frames, Header, Lease, Limits, Payload, Peer, PeerMap, Placement, Policy,
-    ProcessId, RemoteMemory, SHORT, Transport,
+    Doorbell, EAGER_LIMIT, End, Frame, Frames, Header, Lease, Limits, Payload, Peer, PeerMap, Placement,
+    Policy, ProcessId, RemoteMemory, SHORT, Transport,
 };
 
 /// This process's end of the shared-memory transport.

@@ -138,7 +138,8 @@ impl Producer {
     pub fn reserve(&mut self, header: Header, len: usize) -> Option<(*mut u8, Reservation)> {
         assert!(len <= self.max_payload());
         let (Some(payload), next) = self.ring.place(self.written, len) else { return None };
-        let frame = self.finds_room_until(next).then(|| self.write(header, len, (Some(payload), next), |_| ()))?;
+        let frame =
+            self.finds_room_until(next).then(|| self.write(header, len, (Some(payload), next), |_| ()))?;
         self.written = next;
         Some((payload, frame))
     }
@@ -152,7 +153,13 @@ impl Producer {
 
     /// Writes a frame for which there is room, at its [place](Ring::place).
     #[inline(always)]
-    fn publish(&mut self, header: Header, len: usize, place: (Option<*mut u8>, Position), fill: impl FnOnce(*mut u8)) {
+    fn publish(
+        &mut self,
+        header: Header,
+        len: usize,
+        place: (Option<*mut u8>, Position),
+        fill: impl FnOnce(*mut u8),
+    ) {
         // SAFETY: the ring's memory outlives this value.
         unsafe { self.write(header, len, place, fill).publish() };
         self.written = place.1;

@@ -60,6 +60,26 @@ static void *work_on(void *argument) {
     return NULL;
 }
 
+static void add_pairs(void *in, void *inout, int *len, MPI_Datatype *type) {
+    add(in, inout, &(int){*len * GET(int, MPI_Type_size, *type) / (int)sizeof(int)}, type);
+}
+
+/* A user's operation can still ask about a datatype that has been freed since the reduction began. */
+static void outlive_handles(MPI_Comm ring) {
+    FOR(turn, 4) {
+        int sums[2];
+        MPI_Datatype pair = committed(GET(MPI_Datatype, MPI_Type_contiguous, 2, MPI_INT));
+        MPI_Op op = GET(MPI_Op, MPI_Op_create, add_pairs, true);
+        if (rank > 0) receive_int(rank - 1, 0, WORLD);
+        int mine[] = {1, turn};
+        MPI_Request request = GET(MPI_Request, MPI_Iallreduce, mine, sums, 1, pair, op, ring);
+        MPI_Type_free(&pair), MPI_Op_free(&op);
+        if (rank < size - 1) send_int(0, rank + 1, 0, WORLD);
+        await(&request);
+        HOLDS(sums, size, size * turn);
+    }
+}
+
 /* The errors of a call in a shard are those of the general path. */
 static void fail(MPI_Comm ring) {
     MPI_Comm_set_errhandler(ring, MPI_ERRORS_RETURN);
@@ -96,7 +116,7 @@ int main(void) {
         FOR(i, THREADS) pthread_create(threads + i, NULL, work_on, works + i);
         FOR(i, THREADS) pthread_join(threads[i], NULL);
     }
-    fail(works[0].ring);
+    outlive_handles(works[0].ring), fail(works[0].ring);
 
     /* A request outlives its communicator's handle. */
     MPI_Request last = GET(MPI_Request, MPI_Ibarrier, works[1].ring);

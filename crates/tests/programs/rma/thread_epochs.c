@@ -1,4 +1,4 @@
-/* Threads open and close epochs at once: each on its own window, and all on one. The last rank has one thread.
+/* Threads open and close epochs at once: each on its own window, and all on one, first mapped and then not. The last rank has one thread.
  * Ranks: 1 2 4 */
 #include "check.h"
 
@@ -87,16 +87,15 @@ static void misuse(MPI_Win win) {
     EQUAL(MPI_Win_unlock(rank, win), MPI_SUCCESS);
 }
 
-static void make(Window *w) {
-    MPI_Win_allocate(sizeof *w->memory, 1, MPI_INFO_NULL, WORLD, &w->memory, &w->win);
+static void make(Window *w, struct Memory *given) {
+    if (given) MPI_Win_create(w->memory = given, sizeof *given, 1, MPI_INFO_NULL, WORLD, &w->win);
+    else MPI_Win_allocate(sizeof *w->memory, 1, MPI_INFO_NULL, WORLD, &w->memory, &w->win);
     w->memory->counter = 0;
 }
 
-int main(void) {
-    start_with(MPI_THREAD_MULTIPLE);
-    MPI_Comm_group(WORLD, &world_group);
-    FOR(i, THREADS) make(own + i);
-    make(&shared);
+static void run(struct Memory given[THREADS + 1]) {
+    FOR(i, THREADS) make(own + i, given ? given + i : NULL);
+    make(&shared, given ? given + THREADS : NULL);
     MPI_Barrier(WORLD);
 
     pthread_t threads[THREADS];
@@ -112,6 +111,14 @@ int main(void) {
     misuse(own[0].win);
 
     FOR(i, THREADS) MPI_Win_free(&own[i].win);
-    MPI_Win_free(&shared.win), MPI_Group_free(&world_group);
+    MPI_Win_free(&shared.win);
+}
+
+int main(void) {
+    start_with(MPI_THREAD_MULTIPLE);
+    MPI_Comm_group(WORLD, &world_group);
+    static struct Memory given[THREADS + 1];
+    run(NULL), run(given);
+    MPI_Group_free(&world_group);
     return MPI_Finalize();
 }

@@ -28,7 +28,10 @@ static Batch *new_batch(void) {
 
 static void add_send(Batch *batch, Message *m, Buffer b, MPI_Comm on) {
     batch->transfers[batch->count] = (Transfer){b, m};
-    (own_below(5) ? MPI_Isend : MPI_Issend)(ARGS(b), m->to, m->tag, on, batch->requests + batch->count++);
+    int mode = own_below(6);
+    (mode == 0   ? MPI_Issend
+     : mode == 1 ? MPI_Ibsend
+                 : MPI_Isend)(ARGS(b), m->to, m->tag, on, batch->requests + batch->count++);
 }
 
 static void add_receive(Batch *batch, Message *m, Buffer b, MPI_Comm on) {
@@ -70,6 +73,26 @@ static Batch *spread(const MPI_Comm *comms, int comm_count) {
         delay();
     }
     return batch;
+}
+
+/* Messages to the next rank that are long enough to be copied outside the lock of a communicator that threads
+ * share. */
+static void copy_together(MPI_Comm on) {
+    Batch *batch = new_batch();
+    int from = (me + ranks - 1) % ranks;
+    for (int i = 0, count = 1 + common_below(BATCH / 2); i < count; i++) {
+        long len = KIB + common_below(min(80 * KIB, longest_with_gaps - KIB));
+        u64 key = next(&common);
+        Message *m = batch->messages + 2 * i;
+        m[0] = (Message){me, (me + 1) % ranks, tag_base() + i, len, derive(key, me, 0)};
+        m[1] = (Message){from, me, tag_base() + i, len, derive(key, from, 0)};
+        int receives_first = own_below(2);
+        if (receives_first) add_receive(batch, m + 1, buffer(len, 0, 1), on);
+        add_send(batch, m, filled(len, m->key, 0), on);
+        if (!receives_first) add_receive(batch, m + 1, buffer(len, 0, 1), on);
+        sched_yield();
+    }
+    complete_batch(batch);
 }
 
 /* One rank of a pair waits or tests on one communicator, for what comes only once it has moved a transfer on

@@ -24,13 +24,15 @@ static void duplicate_as(int which, MPI_Comm parent, MPI_Comm *copy) {
     duplicate(parent, which == OWN_HINTED || which == SHARED_HINTED ? hint : MPI_INFO_NULL, copy);
 }
 
-/* Beyond those of KINDS: a spread that is completed at once or left, an adoption, and an indirect wait. */
+/* Beyond those of KINDS: a spread that is completed at once or left, an adoption, an indirect wait, and
+ * medium messages. */
 static void play_shared(Comms *c) {
-    play("rfSSLLAAIII", c->duplicates[SHARED + common_below(2)]);
+    play("rfSSLLAAIIIMMM", c->duplicates[SHARED + common_below(2)]);
     if (kind == 'S') complete_batch(spread(c->duplicates, DUPLICATES));
     if (kind == 'L') leave_batch(spread(c->duplicates, DUPLICATES));
     if (kind == 'A') adopt_batch();
     if (kind == 'I') indirect(c->duplicates);
+    if (kind == 'M') copy_together(comm);
 }
 
 static void play_own(Comms *c) {
@@ -38,7 +40,8 @@ static void play_own(Comms *c) {
     MPI_Comm *chosen = slot < SHARED ? c->duplicates + slot : c->parts + slot - SHARED;
     play(slot == OWN_HINTED ? "rfpccoann" : KINDS, *chosen);
     /* The first collectives only move the communicator's partners to its shard. */
-    if (kind == 'c') FOR(i, 3) collectives();
+    if (kind == 'c')
+        FOR(i, 3) collectives();
     if (kind != 'n') return;
     MPI_Comm_free(chosen);
     if (slot < SHARED) duplicate_as(slot, c->parent, chosen);

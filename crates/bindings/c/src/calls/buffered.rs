@@ -24,13 +24,13 @@ pub fn bsend(cx: &Call, buf: Elements, Dest(dest): Dest, tag: u32, comm: Rc<Comm
     }
 }
 
-fn attach(slot: &BufferSlot, address: usize, size: i64) -> Result {
+fn attach(slot: &BufferSlot, process: &Process, address: usize, size: i64) -> Result {
     if address == abi::MPI_BUFFER_AUTOMATIC {
-        return slot.attach(Space::Automatic);
+        return slot.attach(process, Space::Automatic);
     }
     ensure!(size >= 0, Arg, "size is {size}, but must be 0 or more");
     ensure!(address != 0 || size == 0, Buffer, "buffer is null, but is to hold {size} bytes");
-    slot.attach(Space::Given { address, size: size as usize })
+    slot.attach(process, Space::Given { address, size: size as usize })
 }
 
 fn report(space: Space, buffer_addr: Out<usize>, size_out: CountOut) -> Result {
@@ -43,11 +43,11 @@ fn report(space: Space, buffer_addr: Out<usize>, size_out: CountOut) -> Result {
 }
 
 fn flush(slot: &BufferSlot, process: &Process) -> Result {
-    slot.start_flush()?.wait(process).error.map_or(Ok(()), Err)
+    slot.start_flush(process)?.wait(process).error.map_or(Ok(()), Err)
 }
 
 pub fn buffer_attach(cx: &Call, buffer: usize, size: i64) -> Result {
-    attach(&cx.process()?.buffer, buffer, size)
+    attach(&cx.process()?.buffer, cx.process()?, buffer, size)
 }
 
 pub fn buffer_detach(cx: &Call, buffer_addr: Out<usize>, size: CountOut) -> Result {
@@ -63,11 +63,11 @@ pub fn buffer_flush(cx: &Call) -> Result {
 }
 
 pub fn buffer_iflush(cx: &Call, request: RequestOut) -> Result {
-    request.give_request(cx, Request::ownerless(cx.process()?.buffer.start_flush()?))
+    request.give_request(cx, Request::ownerless(cx.process()?.buffer.start_flush(cx.process()?)?))
 }
 
 pub fn comm_attach_buffer(_: &Call, comm: Rc<Comm>, buffer: usize, size: i64) -> Result {
-    attach(&comm.buffer, buffer, size)
+    attach(&comm.buffer, comm.process, buffer, size)
 }
 
 pub fn comm_detach_buffer(_: &Call, comm: Rc<Comm>, buffer_addr: Out<usize>, size: CountOut) -> Result {
@@ -79,11 +79,11 @@ pub fn comm_flush_buffer(_: &Call, comm: Rc<Comm>) -> Result {
 }
 
 pub fn comm_iflush_buffer(cx: &Call, comm: Rc<Comm>, request: RequestOut) -> Result {
-    request.give_active(cx, comm.clone(), comm.buffer.start_flush()?)
+    request.give_active(cx, comm.clone(), comm.buffer.start_flush(comm.process)?)
 }
 
 pub fn session_attach_buffer(_: &Call, session: Rc<Session>, buffer: usize, size: i64) -> Result {
-    attach(&session.buffer, buffer, size)
+    attach(&session.buffer, session.process, buffer, size)
 }
 
 pub fn session_detach_buffer(
@@ -100,5 +100,5 @@ pub fn session_flush_buffer(_: &Call, session: Rc<Session>) -> Result {
 }
 
 pub fn session_iflush_buffer(cx: &Call, session: Rc<Session>, request: RequestOut) -> Result {
-    request.give_active(cx, session.clone(), session.buffer.start_flush()?)
+    request.give_active(cx, session.clone(), session.buffer.start_flush(session.process)?)
 }

@@ -206,7 +206,8 @@ fn binder<N: Copy + Into<i64> + TryFrom<usize> + Send + Sync + 'static>(
     most: N,
 ) -> Binder {
     Arc::new(move |datatype| {
-        let (handle, extent, function) = (datatype.metadata().handle.get(), datatype.map.extent(), function.clone());
+        let (handle, extent, function) =
+            (datatype.metadata().handle.get(), datatype.map.extent(), function.clone());
         // The user may free the datatype once the reduction has begun. Its handle works for as long as it is kept.
         let kept = Guarded::new(datatype.clone());
         Rc::new(move |input, inout, count| {

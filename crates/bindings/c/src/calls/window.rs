@@ -124,7 +124,7 @@ pub fn win_get_attr(cx: &Call, win: Rc<Window>, keyval: i32, value: Out<usize>, 
     fn address<T>(of: &T) -> usize {
         ptr::from_ref(of) as usize
     }
-    let flavor: &'static i32 = match win.flavor {
+    let flavor: &'static i32 = match win.targets.flavor {
         Flavor::Create => &abi::MPI_WIN_FLAVOR_CREATE,
         Flavor::Allocate => &abi::MPI_WIN_FLAVOR_ALLOCATE,
         Flavor::Shared => &abi::MPI_WIN_FLAVOR_SHARED,

@@ -1,6 +1,6 @@
 //! `MPI_Pack` and `MPI_Unpack`, which programs call for each field or each small halo.
 
-use tutti_datatype::{Buffer, TypeMap};
+use tutti_datatype::TypeMap;
 use tutti_objects::Comm;
 
 use super::{RawElements, find};
@@ -13,13 +13,6 @@ use crate::state::Mpi;
 fn len_on_host(RawElements { address, count, .. }: RawElements, map: &TypeMap) -> Option<usize> {
     (!tutti_gpu::is_loaded() && !address.base.is_null() && !address.is_in_place()).then_some(())?;
     count.checked_mul(map.size()).filter(|&len| isize::try_from(len).is_ok())
-}
-
-/// The memory of such elements, if their type is committed.
-#[inline(always)]
-pub(crate) fn host_buffer(elements: RawElements, map: &TypeMap) -> Option<Buffer> {
-    // SAFETY: the length has been checked, and the C caller vouches for the elements.
-    len_on_host(elements, map).map(|_| unsafe { Buffer::new(elements.address.base, elements.count, map) })
 }
 
 #[inline(always)]

@@ -4,10 +4,10 @@ use std::sync::OnceLock;
 
 use tutti_datatype::{Buffer, TypeMap};
 use tutti_engine::RankMap;
-use tutti_objects::{Datatype, Group};
+use tutti_objects::{Datatype, Group, elements};
 use tutti_rma::{Targets, Window};
 
-use crate::fast_path::{PredefinedTables, RawElements, host_buffer};
+use crate::fast_path::{PredefinedTables, RawElements};
 use crate::handle::Handle;
 use crate::published::PublishedRefs;
 use crate::state::Mpi;
@@ -18,13 +18,13 @@ static TYPE_MAPS: PublishedRefs<TypeMap> = PublishedRefs::new();
 /// Those of the groups that they have met.
 static MEMBERS: PublishedRefs<RankMap> = PublishedRefs::new();
 
-/// Those of the windows whose targets are all mapped.
+/// Those of the windows that threads may use.
 static TARGETS: PublishedRefs<Targets> = PublishedRefs::new();
 
 /// Records which window a handle now stands for, if any. The caller holds the library's lock.
 pub fn publish_window(handle: u32, window: Option<&Window>) {
     // SAFETY: the table of handles keeps the window until it is published to be gone.
-    unsafe { TARGETS.set(handle, window.and_then(Window::mapped_targets)) }
+    unsafe { TARGETS.set(handle, window.and_then(Window::shared_targets)) }
 }
 
 /// Call when a handle stands for no datatype any more, with the library's lock.
@@ -46,11 +46,10 @@ pub(super) fn members<'call>(group: Handle<Group>) -> Option<&'call RankMap> {
     find().or_else(|| Mpi::with(publish).and_then(|()| find()))
 }
 
-/// With a GPU's driver in the process, any memory may be a GPU's, which these calls leave to the general path.
 #[inline(always)]
 pub(super) fn targets<'call>(win: Handle<Window>) -> Option<&'call Targets> {
     // SAFETY: the C caller does not free the window during its call.
-    unsafe { TARGETS.get(win.bits()) }.filter(|_| !tutti_gpu::is_loaded())
+    unsafe { TARGETS.get(win.bits()) }
 }
 
 #[inline(always)]
@@ -70,8 +69,11 @@ fn publish_datatype(handle: Handle<Datatype>) -> Option<()> {
     })
 }
 
-pub(super) fn buffer(elements: RawElements) -> Option<Buffer> {
-    host_buffer(elements, type_map(elements.datatype)?)
+/// The memory of elements, if that is the host's.
+pub(super) fn buffer(RawElements { address, count, datatype }: RawElements) -> Option<Buffer> {
+    let map = type_map(datatype).filter(|_| !address.is_in_place())?;
+    // SAFETY: the C caller vouches for the elements until the operation on them is complete.
+    unsafe { elements(address.base, count, map) }.ok().filter(|it| !it.is_on_device())
 }
 
 #[inline(always)]

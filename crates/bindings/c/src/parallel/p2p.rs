@@ -14,6 +14,7 @@ use crate::args::{Dest, RecvTag, StatusOut};
 use crate::entry::Routine;
 use crate::fast_path::{RawElements, RequestOut};
 use crate::handle::Handle;
+use crate::state::Mpi;
 
 #[inline(always)]
 pub(super) fn buffer(
@@ -118,6 +119,34 @@ pub fn issend(
     request: RequestOut,
 ) -> Option<c_int> {
     send_in(Mode::Synchronous, routine, buf, (dest, tag, comm), Some(request))
+}
+
+#[inline(never)]
+fn send_buffered(buf: RawElements, (dest, tag, comm): To, request: Option<RequestOut>) -> Option<c_int> {
+    let shard = shard_for(comm, Some(tag))?;
+    let attempt = || {
+        with_objects(shard, comm, &[buf.datatype.bits()], |state| {
+            let (data, to) = (buffer(state, buf)?, state.send_to(comm.bits(), dest, tag)?);
+            let send = state.send_buffered(comm.bits(), to, &data, abi::MPI_BSEND_OVERHEAD as usize)?;
+            request.map_or(DONE, |request| give(request, state.add_request(comm.bits(), send)))
+        })
+    };
+    attempt().or_else(|| Mpi::with(|mpi| mpi.live(comm)?.lend_buffer(shard)).and_then(|()| attempt()))
+}
+
+pub fn bsend(_: &Routine, buf: RawElements, Dest(dest): Dest, tag: u32, comm: Handle<Comm>) -> Option<c_int> {
+    send_buffered(buf, (dest, tag, comm), None)
+}
+
+pub fn ibsend(
+    _: &Routine,
+    buf: RawElements,
+    Dest(dest): Dest,
+    tag: u32,
+    comm: Handle<Comm>,
+    request: RequestOut,
+) -> Option<c_int> {
+    send_buffered(buf, (dest, tag, comm), Some(request))
 }
 
 /// Has `start` start a receive. A plain type has a copy of this of its own, in which the buffer stays in registers.

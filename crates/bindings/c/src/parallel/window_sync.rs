@@ -1,13 +1,14 @@
-//! The synchronization calls of a window whose targets are all mapped. They wait in the window's shard, and take the
-//! library's lock only to sleep.
+//! The synchronization calls of a window. They wait in its shard, and take the library's lock only to sleep, or for a
+//! rank whose messages do not go through the shard yet.
 
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::time::Duration;
 
+use tutti_datatype::Operation;
 use tutti_error::Result;
-use tutti_objects::{Group, NeedKind, Poll, Shard};
-use tutti_rma::{Completion, Epochs, POLLS_PER_PROGRESS, Synchronizer, Targets, Window};
+use tutti_objects::{Group, NeedKind, Poll, ServiceAccess, Shard};
+use tutti_rma::{ByMessages, Completion, Epochs, POLLS_PER_PROGRESS, Synchronizer, Targets, Window};
 use tutti_transport::Peer;
 
 use super::objects::{members, targets};
@@ -20,12 +21,35 @@ use crate::handle::Handle;
 use crate::state::Mpi;
 
 /// A window, for a thread that holds no lock.
-struct Unlocked<'a> {
-    targets: &'a Targets,
+pub(super) struct Unlocked<'a> {
+    pub targets: &'a Targets,
     win: Win,
 }
 
 impl Unlocked<'_> {
+    /// For a call that neither waits nor changes an epoch, and so needs a shard only for messages.
+    #[inline(always)]
+    pub fn new(win: Win) -> Option<Self> {
+        let window = Self { targets: targets(win)?, win };
+        if window.targets.has_messages() { window.in_shard() } else { Some(window) }
+    }
+
+    /// For any other.
+    #[inline(always)]
+    fn in_shard(self) -> Option<Self> {
+        if !self.targets.has_threads() {
+            let shard = self.targets.shard.and_then(|number| Shard::get(number).or_else(|| open(number)))?;
+            Mpi::with(|mpi| mpi.live(self.win).map(|window| window.admit_threads(shard, self.win.bits())))?;
+        }
+        Some(self)
+    }
+
+    /// The return code of a call.
+    #[inline(always)]
+    pub fn end(&self, routine: &'static Routine, result: Result) -> Option<c_int> {
+        result.map_or_else(|error| Some(enter(routine, self.win, |_| Err(error))), |()| DONE)
+    }
+
     fn shard(&self) -> &'static Shard {
         self.targets.shard.and_then(Shard::get).expect("it admits threads")
     }
@@ -48,8 +72,8 @@ impl Synchronizer for Unlocked<'_> {
     }
 
     #[inline(always)]
-    fn by_messages(&self) -> Option<&Window> {
-        None
+    fn by_messages(&self) -> Option<ByMessages<'_>> {
+        self.targets.by_messages(|_| ServiceAccess::Unlocked(self.shard()))
     }
 
     fn rank_of(&self, peer: Peer) -> Option<u32> {
@@ -62,6 +86,14 @@ impl Synchronizer for Unlocked<'_> {
 
     fn barrier(&self) -> Result {
         self.shard().barrier(self.win.bits()).unwrap_or_else(|| self.locked(Window::barrier))
+    }
+
+    fn sum(&self, value: i64) -> Result<i64> {
+        let mut sum = [value];
+        match self.shard().allreduce(self.win.bits(), &mut sum, Operation::Sum) {
+            Some(result) => result.map(|()| sum[0]),
+            None => self.locked(|window| window.sum(value)),
+        }
     }
 
     fn wait_for(&self, need: NeedKind, ranks: impl Fn() -> Vec<u32> + Copy, mut ready: impl FnMut() -> bool) {
@@ -93,28 +125,20 @@ impl Synchronizer for Unlocked<'_> {
     }
 }
 
-/// Makes a call that neither waits nor changes an epoch, and so needs no shard.
 #[inline(always)]
 fn call(routine: &'static Routine, win: Win, body: impl FnOnce(&Unlocked) -> Result) -> Option<c_int> {
-    match body(&Unlocked { targets: targets(win)?, win }) {
-        Ok(()) => DONE,
-        Err(error) => Some(enter(routine, win, |_| Err(error))),
-    }
+    let window = Unlocked::new(win)?;
+    window.end(routine, body(&window))
 }
 
-/// Makes any other.
 #[inline(always)]
 fn call_in_shard(
     routine: &'static Routine,
     win: Win,
     body: impl FnOnce(&Unlocked) -> Result,
 ) -> Option<c_int> {
-    let targets = targets(win)?;
-    if !targets.has_threads() {
-        let shard = targets.shard.and_then(|number| Shard::get(number).or_else(|| open(number)))?;
-        Mpi::with(|mpi| mpi.live(win).map(|window| window.admit_threads(shard, win.bits())))?;
-    }
-    call(routine, win, body)
+    let window = Unlocked::new(win)?.in_shard()?;
+    window.end(routine, body(&window))
 }
 
 fn no_check(assert: i32) -> Result<bool> {
@@ -181,5 +205,10 @@ pub fn win_sync(routine: &'static Routine, win: Win) -> Option<c_int> {
     call(routine, win, |it| (it.sync(), Ok(())).1)
 }
 
-// In mapped memory, an access that is complete here is so at its target.
-pub use {win_flush as win_flush_local, win_flush_all as win_flush_local_all};
+pub fn win_flush_local(routine: &'static Routine, Dest(rank): Dest, win: Win) -> Option<c_int> {
+    call(routine, win, |it| it.flush(rank, Completion::Local))
+}
+
+pub fn win_flush_local_all(routine: &'static Routine, win: Win) -> Option<c_int> {
+    call(routine, win, |it| it.flush_all(Completion::Local))
+}

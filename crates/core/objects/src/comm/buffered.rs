@@ -4,14 +4,16 @@
 //! sets how much may be under way.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::rc::Rc;
+use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use tutti_datatype::Buffer;
 use tutti_engine::Sending;
 use tutti_error::{Result, ensure, error};
 
-use crate::{Activity, Comm, Process, Shard, Status, Task};
+use crate::shard::{Budget, Unfinished};
+use crate::{Activity, Comm, Object, Process, Session, Shard, Status, Task};
 
 /// What a user attaches.
 #[derive(Clone, Copy)]
@@ -31,9 +33,12 @@ pub enum Space {
 #[derive(Default)]
 pub struct BufferSlot(RefCell<Option<Rc<Attached>>>);
 
-struct Attached {
+/// The buffers whose budgets shards have, by the handles of the communicators that use them, with those communicators' sessions.
+pub(crate) type LentBuffers = RefCell<FxHashMap<u32, (Rc<Attached>, Rc<Session>)>>;
+
+pub(crate) struct Attached {
     space: Space,
-    used: Rc<Cell<usize>>,
+    budget: Arc<Budget>,
     buffered: BufferedSends,
 }
 
@@ -44,19 +49,22 @@ impl BufferSlot {
     }
 
     /// `MPI_Buffer_attach`
-    pub fn attach(&self, space: Space) -> Result {
+    pub fn attach(&self, process: &Process, space: Space) -> Result {
         ensure!(!self.is_attached(), Buffer, "a buffer is already attached; detach that one first");
+        // It may take the place of another for some communicators.
+        process.recall_buffers();
+        let size = if let Space::Given { size, .. } = space { size } else { usize::MAX };
         self.0.replace(Some(Rc::new(Attached {
             space,
-            used: Rc::default(),
+            budget: Budget::new(size).into(),
             buffered: BufferedSends::default(),
         })));
         Ok(())
     }
 
     /// `MPI_Buffer_iflush`
-    pub fn start_flush(&self) -> Result<Activity> {
-        Ok(self.attached()?.buffered.start_flush())
+    pub fn start_flush(&self, process: &Process) -> Result<Activity> {
+        Ok(self.attached()?.buffered.start_flush(process))
     }
 
     /// `MPI_Buffer_detach`
@@ -80,14 +88,15 @@ impl Attached {
     /// Fails unless `cost` more bytes fit, now or once what has been transmitted is freed.
     fn make_room(&self, process: &Process, cost: usize) -> Result {
         let Space::Given { size, .. } = self.space else { return Ok(()) };
-        let free = || size - self.used.get();
+        let free = || self.budget.free();
         if cost > free() {
+            process.recall_buffers();
             // Only the engines: `MPI_Start` must not release the lock for a user's operation.
             process.for_each_engine(|engine| _ = engine.progress());
-            self.buffered.trim();
+            self.buffered.0.borrow_mut().trim(|send| send.poll());
         }
         if cost > free() {
-            self.buffered.sweep();
+            self.buffered.0.borrow_mut().sweep(|send| send.poll());
         }
         ensure!(
             cost <= free(),
@@ -98,9 +107,60 @@ impl Attached {
         );
         Ok(())
     }
+
+    /// Keeps track of a send that has been charged to the budget, for this buffer's flushes and a session's.
+    fn track(
+        &self,
+        session: &Session,
+        shard: Option<&'static Shard>,
+        sending: Sending,
+        cost: usize,
+    ) -> Rc<BufferedSend> {
+        let send = Rc::new(BufferedSend {
+            process: session.process,
+            shard,
+            sending: Cell::new(sending),
+            cost: Cell::new(cost),
+            budget: self.budget.clone(),
+            cancelling: Cell::new(false),
+            status: RefCell::new(Status::EMPTY),
+        });
+        for list in [&self.buffered, &session.buffered] {
+            list.0.borrow_mut().push(send.clone(), |send| send.poll());
+        }
+        send
+    }
+}
+
+impl Process {
+    /// Takes the budgets back from the shards, and takes over their buffered sends.
+    pub(crate) fn recall_buffers(&self) {
+        let lent = self.shards.buffers.take();
+        for shard in self.shards().filter(|_| !lent.is_empty()) {
+            for send in shard.with_locked(|state| std::mem::take(&mut state.buffers)).unfinished.sends {
+                let (attached, session) = &lent[&send.comm];
+                attached.track(session, Some(shard), send.sending, send.cost);
+            }
+        }
+    }
 }
 
 impl Comm {
+    fn attached_buffer(&self) -> Option<Rc<Attached>> {
+        [&self.buffer, &self.session.buffer, &self.process.buffer]
+            .iter()
+            .find_map(|slot| slot.0.borrow().clone())
+    }
+
+    /// Lets a shard make its buffered sends, if it has a buffer.
+    pub fn lend_buffer(&self, shard: &Shard) -> Option<()> {
+        let (attached, handle) = (self.attached_buffer()?, self.metadata().handle.get());
+        self.process.note_known(handle, shard);
+        shard.with_locked(|state| state.buffers.budgets.insert(handle, attached.budget.clone()));
+        self.process.shards.buffers.borrow_mut().insert(handle, (attached, self.session.clone()));
+        Some(())
+    }
+
     /// Starts a buffered send, for which `overhead` bytes of the buffer must be free beyond its own. It holds only
     /// its own, since programs size their buffers for a smaller overhead than the standard ABI's. It is complete at
     /// once, and never releases the lock.
@@ -113,8 +173,7 @@ impl Comm {
     ) -> Result<Activity> {
         let Some(dest) = dest else { return Ok(Activity::Done(None)) };
         let to = self.peer("dest", dest)?;
-        let slots = [&self.buffer, &self.session.buffer, &self.process.buffer];
-        let attached = slots.iter().find_map(|slot| slot.0.borrow().clone()).ok_or_else(|| {
+        let attached = self.attached_buffer().ok_or_else(|| {
             error!(Buffer, "no buffer is attached to the communicator, its session or the process")
         })?;
         let cost = data.len();
@@ -124,19 +183,8 @@ impl Comm {
         if sending.op.is_none() {
             return Ok(activity);
         }
-        attached.used.update(|used| used + cost);
-        let send = Rc::new(BufferedSend {
-            process: self.process,
-            shard,
-            sending: Cell::new(sending),
-            cost: Cell::new(cost),
-            used: attached.used.clone(),
-            cancelling: Cell::new(false),
-            status: RefCell::new(Status::EMPTY),
-        });
-        attached.buffered.push(send.clone());
-        self.session.buffered.push(send.clone());
-        Ok(Activity::Task(send))
+        attached.budget.charge(cost);
+        Ok(Activity::Task(attached.track(&self.session, shard, sending, cost)))
     }
 }
 
@@ -146,9 +194,9 @@ struct BufferedSend {
     /// Absent for the main engine.
     shard: Option<&'static Shard>,
     sending: Cell<Sending>,
-    /// Its share of `used`, until it has been transmitted.
+    /// What it has been charged, until it has been transmitted.
     cost: Cell<usize>,
-    used: Rc<Cell<usize>>,
+    budget: Arc<Budget>,
     cancelling: Cell<bool>,
     status: RefCell<Status>,
 }
@@ -161,7 +209,7 @@ impl BufferedSend {
         let Some(outcome) = self.process.with_engine_of(self.shard, |it| it.finish(op)) else { return false };
         self.sending.set(sending);
         self.status.replace(Status::ended(outcome));
-        self.used.update(|used| used - self.cost.take());
+        self.budget.refund(self.cost.take());
         true
     }
 }
@@ -191,46 +239,29 @@ impl Drop for BufferedSend {
     }
 }
 
-/// Sends that may still be under way, oldest first.
+/// Sends that may still be under way, but for those that shards keep.
 #[derive(Default)]
-pub(crate) struct BufferedSends {
-    sends: RefCell<VecDeque<Rc<BufferedSend>>>,
-    /// How many the last sweep left. The next waits for twice that, so each send costs constant time.
-    left: Cell<usize>,
-}
+pub(crate) struct BufferedSends(RefCell<Unfinished<Rc<BufferedSend>>>);
 
 impl BufferedSends {
-    fn push(&self, send: Rc<BufferedSend>) {
-        self.trim();
-        if self.sends.borrow().len() > 2 * self.left.get() {
-            self.sweep();
-        }
-        self.sends.borrow_mut().push_back(send);
+    /// The task of one that has been recalled from a shard, unless its message has gone.
+    pub fn find(&self, shard: &Shard, sending: &Sending) -> Option<Rc<dyn Task>> {
+        let is_it = |it: &&Rc<BufferedSend>| {
+            it.shard.is_some_and(|its| its.number == shard.number) && it.sending.get().is_of(sending)
+        };
+        Some(self.0.borrow().sends.iter().rfind(is_it)?.clone())
     }
 
-    /// Drops the complete sends at the front.
-    fn trim(&self) {
-        let mut sends = self.sends.borrow_mut();
-        while sends.pop_front_if(|send| send.poll()).is_some() {}
-        self.left.update(|left| left.min(sends.len()));
-    }
-
-    /// Drops all complete sends.
-    fn sweep(&self) {
-        let mut sends = self.sends.borrow_mut();
-        sends.retain(|send| !send.poll());
-        self.left.set(sends.len());
-    }
-
-    fn start_flush(&self) -> Activity {
-        self.sweep();
-        let sends = self.sends.borrow().iter().cloned().collect();
+    fn start_flush(&self, process: &Process) -> Activity {
+        process.recall_buffers();
+        self.0.borrow_mut().sweep(|send| send.poll());
+        let sends = self.0.borrow().sends.iter().cloned().collect();
         Activity::Task(Rc::new(Flush { sends, complete: Cell::new(0) }))
     }
 
     /// Waits until the sends that it has now have been transmitted, or are lost with a dead receiver or a revoked communicator.
     pub fn flush(&self, process: &Process) -> Result {
-        self.start_flush().wait(process).error.filter(|it| !it.class().is_fault()).map_or(Ok(()), Err)
+        self.start_flush(process).wait(process).error.filter(|it| !it.class().is_fault()).map_or(Ok(()), Err)
     }
 }
 

@@ -20,6 +20,22 @@ fn area<T: IntoBytes + FromBytes + ?Sized>(value: &mut T) -> Areas {
     [unsafe { Buffer::bytes(bytes.as_mut_ptr(), bytes.len()) }].into()
 }
 
+/// Has `run` run an allreduce in place to its end, given its send and receive areas.
+#[inline]
+pub(crate) fn with_allreduce<R>(
+    values: &mut [i64],
+    operation: Operation,
+    run: impl FnOnce(Collective, Areas, Areas, Reducer) -> R,
+) -> R {
+    let op = TypedOp::predefined(operation, Predefined::Int64T).expect("the operation reduces integers");
+    // A plan in place would allocate room for this copy.
+    let mut operands = SmallVec::<[i64; 4]>::from_slice(values);
+    let (len, send, receive) = (size_of_val(values), area(&mut operands[..]), area(values));
+    let base = |areas: &Areas| areas[0].contiguous().expect("a slice is contiguous");
+    let (reduction, reducer) = op.set_up(base(&send), base(&receive));
+    run(Collective::Allreduce { len, reduction, in_place: false }, send, receive, reducer)
+}
+
 impl Comm {
     fn run(&self, collective: Collective, send: Areas, receive: Areas, reducer: Option<Reducer>) -> Result {
         self.run_schedule(
@@ -97,13 +113,9 @@ impl Comm {
 
     /// `MPI_Allreduce` in place, on an intracommunicator.
     pub fn allreduce(&self, values: &mut [i64], operation: Operation) -> Result {
-        let op = TypedOp::predefined(operation, Predefined::Int64T).expect("the operation reduces integers");
-        // A plan in place would allocate room for this copy.
-        let mut operands = SmallVec::<[i64; 4]>::from_slice(values);
-        let (len, send, receive) = (size_of_val(values), area(&mut operands[..]), area(values));
-        let base = |areas: &Areas| areas[0].contiguous().expect("a slice is contiguous");
-        let (reduction, reducer) = op.set_up(base(&send), base(&receive));
-        self.run(Collective::Allreduce { len, reduction, in_place: false }, send, receive, Some(reducer))
+        with_allreduce(values, operation, |collective, send, receive, reducer| {
+            self.run(collective, send, receive, Some(reducer))
+        })
     }
 
     /// Gives every rank of an intracommunicator what `make` gives on the root, an error included.

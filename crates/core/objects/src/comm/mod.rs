@@ -22,6 +22,7 @@ mod split_type;
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
+pub(crate) use collective::with_allreduce;
 pub use faults::Agreement;
 pub use p2p::{Message, Source};
 use partitioned::Pairings;

@@ -52,7 +52,9 @@ impl Comm {
         shard.with_locked(|state| {
             state.routes.insert(handle_in_shard(self), self.route(shard));
             let committed = datatypes.iter().filter(|it| it.is_committed());
-            committed.for_each(|it| state.datatypes.insert(handle_in_shard(&**it), self.process.copy_for_shard(it)));
+            committed.for_each(|it| {
+                state.datatypes.insert(handle_in_shard(&**it), self.process.copy_for_shard(it))
+            });
         });
     }
 

@@ -16,6 +16,7 @@ use ports::Ports;
 use progress_thread::ProgressThread;
 pub(crate) use progress_thread::{SharedProcess, needs_sender, watches_sends};
 use shards::Shards;
+pub(crate) use shards::shards_in;
 use tutti_bootstrap::{Job, buffer_by_lines, flusher};
 use tutti_engine::{Context, Engine, EngineOwner, OpId, Outcome, Patience, Schedule, Started};
 use tutti_error::{Error, Result};

@@ -11,7 +11,8 @@ use tutti_engine::{Engine, OpId};
 use tutti_router::Router;
 use tutti_transport::{Frames, Peer, SHARDS};
 
-use crate::shard::{Key, ShardState, now};
+use crate::comm::buffered::LentBuffers;
+use crate::shard::{Key, ServiceSlot, ShardState, now};
 use crate::{Datatype, Object, Op, Process, Shard, lock};
 
 /// The least nanoseconds between two rounds over the shards, each of which costs as much as many looks at the main engine.
@@ -30,6 +31,9 @@ pub(crate) struct Shards {
     freed: RefCell<Vec<Original>>,
     /// Those whose plans wait for a call of a user's operation.
     calling: Cell<u32>,
+    pub buffers: LentBuffers,
+    /// The services of those that are not open.
+    pub services: [RefCell<ServiceSlot>; SHARDS as usize + 1],
     next_round: Cell<u64>,
 }
 
@@ -48,12 +52,14 @@ impl Default for Shards {
             copied: RefCell::default(),
             freed: RefCell::default(),
             calling: Cell::new(0),
+            buffers: LentBuffers::default(),
+            services: Default::default(),
             next_round: Cell::new(0),
         }
     }
 }
 
-fn shards_in(set: u32) -> impl Iterator<Item = &'static Shard> {
+pub(crate) fn shards_in(set: u32) -> impl Iterator<Item = &'static Shard> {
     (1..=SHARDS)
         .take_while(move |number| set >> number != 0)
         .filter(move |number| set >> number & 1 == 1)
@@ -84,7 +90,11 @@ impl Process {
         let mut engine = Engine::new(router, self.settings.buffer_limit);
         main.open_shard(number, &mut engine, address);
         self.shards.open.update(|open| open | bit);
-        Some(Shard::publish(self.itself.get().expect("it has joined its job"), number, engine))
+        Some(Shard::publish(self.itself(), number, engine, self.shards.services[usize::from(number)].take()))
+    }
+
+    pub(crate) fn itself(&self) -> &'static Self {
+        self.itself.get().expect("it has joined its job")
     }
 
     #[inline(always)]
@@ -133,8 +143,10 @@ impl Process {
 
     /// A copy of a committed datatype that has a handle.
     pub(crate) fn copy_for_shard(&self, datatype: &Rc<Datatype>) -> Rc<Datatype> {
-        let (mut copied, new) =
-            (self.shards.copied.borrow_mut(), || Original { _datatype: datatype.clone(), in_use: Arc::default() });
+        let (mut copied, new) = (self.shards.copied.borrow_mut(), || Original {
+            _datatype: datatype.clone(),
+            in_use: Arc::default(),
+        });
         datatype.for_shard(copied.entry(datatype.metadata().handle.get()).or_insert_with(new).in_use.clone())
     }
 
@@ -147,9 +159,13 @@ impl Process {
     /// Has the shards forget a handle that is about to be freed. Gives the requests and messages that must be
     /// [handed over](Shard::hand_over) first.
     pub fn forget_in_shards(&self, handle: u32) -> Vec<Key> {
-        let Some(set) = self.has_shards().then(|| self.shards.known.borrow_mut().remove(&handle)).flatten() else {
+        let Some(set) = self.has_shards().then(|| self.shards.known.borrow_mut().remove(&handle)).flatten()
+        else {
             return Vec::new();
         };
+        if self.shards.buffers.borrow().contains_key(&handle) {
+            self.recall_buffers();
+        }
         let keys = shards_in(set).flat_map(|shard| shard.forget(handle)).collect();
         let mut freed = self.shards.freed.borrow_mut();
         freed.extend(self.shards.copied.borrow_mut().remove(&handle));
@@ -230,6 +246,10 @@ impl Process {
         limits.min().unwrap_or(Duration::MAX)
     }
 
+    pub(crate) fn advance_if_unattended(&self, shard: &Shard) -> bool {
+        shard.if_unattended(now(), |state| self.advance(state)) == Some(true)
+    }
+
     fn advance(&self, state: &mut ShardState) -> bool {
         state.progress() | self.follow_up(state)
     }
@@ -238,7 +258,8 @@ impl Process {
     fn follow_up(&self, state: &mut ShardState) -> bool {
         state.engine.notice_ends_sometimes();
         self.shards.calling.update(|set| set | u32::from(state.engine.has_user_op_calls()) << state.number);
-        let mut main = self.engine();
-        main.finish_moved(&mut state.engine) | main.poll_with(&mut state.engine)
+        let moved = self.engine().finish_moved(&mut state.engine);
+        let moved = moved | self.engine().poll_with(&mut state.engine);
+        moved | (state.service.is_some() && state.serve(Some(self.itself())))
     }
 }

@@ -4,11 +4,12 @@ use std::rc::Rc;
 
 use tutti_coll::{Collective, Neighbors};
 use tutti_datatype::Operation;
-use tutti_engine::{Areas, Patience, Schedule, Started};
+use tutti_engine::{Areas, Patience, Reducer, Schedule, Started};
 use tutti_error::Result;
 use tutti_transport::Peer;
 
 use super::{Shard, ShardState, ShardTask, Transfer};
+use crate::comm::with_allreduce;
 use crate::{Collectives, Datatype, Op, Series, lock};
 
 /// What a shard keeps of a communicator for its collectives.
@@ -71,11 +72,28 @@ impl Shard {
     /// A barrier on a communicator that it has been told of, for a thread that holds no lock. Gives `None` if that is left
     /// to the general path.
     pub fn barrier(&'static self, comm: u32) -> Option<Result> {
+        self.run(comm, Collective::Barrier, Areas::new(), Areas::new(), None)
+    }
+
+    /// Likewise for [`Comm::allreduce`](crate::Comm::allreduce).
+    pub fn allreduce(&'static self, comm: u32, values: &mut [i64], operation: Operation) -> Option<Result> {
+        with_allreduce(values, operation, |collective, send, receive, reducer| {
+            self.run(comm, collective, send, receive, Some(reducer))
+        })
+    }
+
+    fn run(
+        &'static self,
+        comm: u32,
+        collective: Collective,
+        send: Areas,
+        receive: Areas,
+        reducer: Option<Reducer>,
+    ) -> Option<Result> {
         let started = self.with(|state| {
-            let (comm, barrier) = (state.comm(comm)?, &Collective::Barrier);
-            let schedule =
-                || comm.collectives.schedule(barrier, Areas::new(), Areas::new(), None, Series::Blocking);
-            Some(state.admit(&comm.collectives, barrier).map(|()| state.start_run(&schedule())))
+            let comm = &state.comm(comm)?.collectives;
+            let schedule = || comm.schedule(&collective, send, receive, reducer, Series::Blocking);
+            Some(state.admit(comm, &collective).map(|()| state.start_run(&schedule())))
         })?;
         let run = started
             .map_err(|partners| lock::locked(|| self.process.get().switch_all(self, partners)))

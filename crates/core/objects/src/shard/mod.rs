@@ -3,9 +3,11 @@
 //! A shard has its own lock, channels and requests, and its own copies of what it needs of communicators and datatypes.
 //! The library's lock may be held while one shard's is taken, but never the reverse. `process::shards` has what needs both.
 
+mod buffered;
 mod collective;
 mod route;
 mod rule;
+mod service;
 mod spin_lock;
 mod state;
 mod sync;
@@ -17,10 +19,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+pub(crate) use buffered::{Budget, Unfinished};
 pub use collective::CommCopy;
 pub(crate) use route::Route;
 pub use route::{ReceiveFrom, SendTo};
 pub use rule::ShardRule;
+pub use service::{Engines, ServiceAccess, ServiceSlot, ServiceTransfer, ShardService};
 pub use spin_lock::SpinLock;
 pub(crate) use state::Start;
 pub use state::{RequestState, ShardState};
@@ -91,14 +95,20 @@ impl Shard {
     }
 
     /// Makes an engine a shard that any thread can get.
-    pub(crate) fn publish(process: &'static Process, number: u8, engine: Engine<Router>) -> &'static Self {
+    pub(crate) fn publish(
+        process: &'static Process,
+        number: u8,
+        engine: Engine<Router>,
+        service: ServiceSlot,
+    ) -> &'static Self {
+        service.iter().for_each(|_| service::note_change(number));
         OPEN[usize::from(number) - 1].get_or_init(|| {
             Box::new(Self {
                 number,
                 process: SharedProcess::new(process),
                 attended_until: AtomicU64::new(0),
                 has_sends: AtomicBool::new(false),
-                state: OwnLines(SpinLock::new(ShardState::new(number, engine))),
+                state: OwnLines(SpinLock::new(ShardState::new(number, engine, service))),
             })
         })
     }

@@ -10,8 +10,9 @@ use tutti_engine::{Arrival, Engine, Mode, Patience, Pattern, Sending, YieldHisto
 use tutti_router::Router;
 use tutti_transport::Peer;
 
+use super::buffered::ShardBuffers;
 use super::tables::{Copies, Keyed};
-use super::{CommCopy, Key, ReceiveFrom, Route, SendTo, Transfer};
+use super::{CommCopy, Key, ReceiveFrom, Route, SendTo, ServiceSlot, Transfer};
 use crate::comm::Repeated;
 use crate::datatype::elements;
 use crate::process::needs_sender;
@@ -65,6 +66,8 @@ pub struct ShardState {
     pub(super) ops: [Option<Rc<Op>>; Operation::ALL.len()],
     pub(crate) user_ops: Copies<Rc<Op>>,
     pub(super) items: Keyed<Item>,
+    pub(crate) buffers: ShardBuffers,
+    pub(crate) service: ServiceSlot,
     /// Whether a send has just begun that its receiver cannot finish alone.
     pub(super) needs_thread: bool,
     /// Whether it has had work since a thread last prepared to sleep.
@@ -83,7 +86,7 @@ pub struct ShardState {
 unsafe impl Send for ShardState {}
 
 impl ShardState {
-    pub(super) fn new(number: u8, engine: Engine<Router>) -> Self {
+    pub(super) fn new(number: u8, engine: Engine<Router>, service: ServiceSlot) -> Self {
         let (routes, datatypes, comms, ops, user_ops, needs_thread, has_moved, waiters, last_thread) =
             Default::default();
         let items = Keyed::new(number);
@@ -96,6 +99,8 @@ impl ShardState {
             ops,
             user_ops,
             items,
+            buffers: ShardBuffers::default(),
+            service,
             needs_thread,
             has_moved,
             waiters,
@@ -353,6 +358,6 @@ impl ShardState {
     pub fn progress(&mut self) -> bool {
         let moved = self.engine.progress();
         self.has_moved |= moved;
-        moved
+        moved | (self.service.is_some() && self.serve(None))
     }
 }

@@ -16,6 +16,8 @@ use crate::{Activity, Awaited, Comm, Message, Status, Task};
 #[expect(missing_docs)]
 pub enum Transfer {
     Send(Sending),
+    /// A send that is complete for the program, but whose message may not have left.
+    Buffered(Sending),
     Receive(OpId),
     /// `None` if it has succeeded at once.
     Run(Option<OpId>),
@@ -32,7 +34,7 @@ impl Transfer {
             Self::Send(sending) => sending.op,
             Self::Receive(op) => Some(op),
             Self::Run(op) => op,
-            Self::NullSend | Self::NullReceive => None,
+            Self::Buffered(_) | Self::NullSend | Self::NullReceive => None,
         }
     }
 
@@ -107,6 +109,7 @@ impl Task for ShardTask {
         self.with_engine(|engine| match &mut transfer {
             Transfer::Send(sending) => engine.cancel_send(sending),
             Transfer::Receive(op) => engine.cancel_receive(*op),
+            Transfer::Buffered(_) => unreachable!("it is handed over as another task"),
             Transfer::Run(_) | Transfer::NullSend | Transfer::NullReceive => {}
         });
         self.transfer.set(transfer);
@@ -122,6 +125,33 @@ impl Task for ShardTask {
 impl Drop for ShardTask {
     fn drop(&mut self) {
         self.alias.inspect(|&key| self.shard.forget_alias(key));
+    }
+}
+
+/// The request of a buffered send that has been recalled from a shard, and is still under way.
+struct Recalled {
+    send: Rc<dyn Task>,
+    shard: &'static Shard,
+    alias: Key,
+}
+
+impl Task for Recalled {
+    fn is_done(&self) -> bool {
+        self.send.is_done()
+    }
+
+    fn status(&self) -> Status {
+        self.send.status()
+    }
+
+    fn cancel(&self) -> Result {
+        self.send.cancel()
+    }
+}
+
+impl Drop for Recalled {
+    fn drop(&mut self) {
+        self.shard.forget_alias(self.alias);
     }
 }
 
@@ -142,6 +172,10 @@ impl Shard {
         find: impl FnOnce(u32) -> Rc<Comm>,
         insert: impl FnOnce(Handed) -> u32,
     ) -> Option<u32> {
+        if self.with_locked(|it| matches!(it.items.get(key), Some(Item::Transfer(Transfer::Buffered(_), _))))
+        {
+            self.process.get().recall_buffers();
+        }
         self.with_locked(|state| {
             let item = state.items.get_mut(key).filter(|it| !matches!(it, Item::Persistent(..)))?;
             let activity = |transfer: Transfer| {
@@ -154,6 +188,14 @@ impl Shard {
             let handle = match std::mem::replace(item, Item::Alias(0)) {
                 Item::Alias(handle) => handle,
                 Item::Persistent(..) => unreachable!("its key is no handle"),
+                Item::Transfer(Transfer::Buffered(mut sending), comm) => {
+                    let comm = find(comm);
+                    let activity = match comm.session.buffered.find(self, &sending) {
+                        Some(send) => Activity::Task(Rc::new(Recalled { send, shard: self, alias: key })),
+                        None => (sending.op = None, activity(Transfer::Send(sending))).1,
+                    };
+                    insert(Handed::Request(activity, comm))
+                }
                 Item::Transfer(transfer, comm) => insert(Handed::Request(activity(transfer), find(comm))),
                 Item::Both(transfers, comm) => {
                     let (comm, [receive, send]) = (find(comm), *transfers);

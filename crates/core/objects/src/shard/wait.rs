@@ -78,11 +78,11 @@ impl Shard {
                     spins += pauses;
                     if spins >= SPINS_PER_LOOK {
                         spins = 0;
-                        self.attend(now());
+                        self.look_around();
                     }
                 }
                 Next::Yield => {
-                    if !self.attend(now()) && idle.yields % YIELDS_PER_HELP == 0 {
+                    if !self.look_around() && idle.yields % YIELDS_PER_HELP == 0 {
                         self.help();
                     }
                     let before = monotonic_time();
@@ -91,6 +91,14 @@ impl Shard {
                 }
             }
         }
+    }
+
+    /// [`Self::attend`], for a thread that has nothing else to do.
+    #[inline]
+    fn look_around(&self) -> bool {
+        let now = now();
+        self.serve_others(now);
+        self.attend(now)
     }
 
     /// Tells other threads that this one sees to the shard, and helps the rest of the process if that is due.

@@ -129,7 +129,8 @@ fn a_reserved_frame_comes_whole_and_before_later_ones() {
                 // SAFETY: the room is this thread's, and the ring outlives it.
                 unsafe { (room.write_bytes(1, 64), frame.publish()) };
             });
-            let reader = thread::spawn(move || (receive(&mut consumer, 1, 64), receive(&mut consumer, 2, 0)).1);
+            let reader =
+                thread::spawn(move || (receive(&mut consumer, 1, 64), receive(&mut consumer, 2, 0)).1);
             assert!(producer.push([2; 7], 0, |_| ()));
             [writer, reader].into_iter().for_each(|it| it.join().unwrap());
         })
@@ -143,7 +144,8 @@ fn pinned_frames_are_not_overwritten_whichever_is_read_first() {
             with_ring(16, 512, |mut producer, mut consumer| {
                 let mut send = |number: u8| {
                     // SAFETY: the ring lends room for so many bytes.
-                    while !producer.push([number.into(); 7], 128, |room| unsafe { room.write_bytes(number, 128) }) {
+                    let fill = |room: *mut u8| unsafe { room.write_bytes(number, 128) };
+                    while !producer.push([number.into(); 7], 128, fill) {
                         thread::yield_now();
                     }
                 };
