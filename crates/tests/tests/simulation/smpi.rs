@@ -66,7 +66,7 @@ fn command_lines_do_what_they_do_in_smpirun() {
     let theirs = folder(&app);
     for line in [
         "-platform p.xml ./app",
-        "-np 8 -platform p.xml -map ./app a -np 3",
+        "-np 8 -wrapper '' -platform p.xml -map ./app a -np 3",
         "-platform p.xml -hostfile lines ./app",
         "-machinefile slots -platform p.xml -n 8 -map ./app",
         "-platform p.xml -hostfile slots -quiet -foreground -no-privatize -keep-temps -wrapper env ./app",
@@ -149,6 +149,9 @@ fn what_cannot_work_is_named() {
         mpiexec(line).exits_with(2).says(message);
     }
     mpiexec("-platform p.xml -trace-grouped ./app").succeeds().says("-trace-grouped has no effect");
+    mpiexec("-platform p.xml --cfg=smpi/cpu-threshold:0.1 ./app")
+        .succeeds()
+        .says("cpu-threshold has no effect");
 }
 
 #[test]
@@ -180,7 +183,11 @@ fn the_help_names_the_installed_platforms_and_each_runs() {
 #[test]
 fn loops_are_sampled_and_memory_is_shared() {
     let folder = folder(program("smpi_macros"));
-    for rest in ["--compute on ./app timed", "./app untimed", "--cfg=smpi/shared-malloc:no ./app private"] {
+    for rest in [
+        "--compute on ./app timed",
+        "--cfg=smpi/simulate-computation:1,smpi/cpu-threshold:-1 ./app untimed",
+        "--cfg=smpi/shared-malloc:no ./app private",
+    ] {
         launch(&installed("bin/mpiexec"), &folder, &format!("--simulate p.xml -n 2 {rest}")).succeeds();
     }
 }

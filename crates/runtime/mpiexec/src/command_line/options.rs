@@ -215,7 +215,12 @@ impl Parser {
             Key::GenvExcl => self.environment.excluded.extend(flag.text()?.split(',').map(str::to_owned)),
             Key::Gwdir => self.wdir = Some(flag.value()?.into()),
             Key::Gpath => self.path = Some(flag.value()?),
-            Key::ExecAgent => self.wrapper = values::command(&flag.value()?)?,
+            // Scripts pass a variable that may be empty.
+            Key::ExecAgent => {
+                self.wrapper = Some(flag.value()?)
+                    .filter(|it| is_set(it))
+                    .map_or(Ok(Vec::new()), |it| values::command(&it))?
+            }
             Key::UniverseSize => self.settings.universe_size = values::universe_size(&flag.text()?)?,
             Key::Timeout => self.settings.timeout = values::timeout(&flag.text()?)?,
             Key::WithFt => self.settings.is_fault_tolerant = values::keyword(FAULT_TOLERANCE, &flag.text()?)?,

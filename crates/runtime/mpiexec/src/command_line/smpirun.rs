@@ -20,6 +20,7 @@ enum Setting {
     Options(&'static str),
     IfOn(&'static str),
     IfOff(&'static str),
+    CpuThreshold,
     Tracing,
     TraceFormat,
     OneTraceFile,
@@ -31,11 +32,15 @@ const SETTINGS: Table<Setting> = &[
     ("smpi/replay", Setting::Options("--replay {}")),
     ("smpi/map", Setting::IfOn("--map")),
     ("smpi/errors-are-fatal", Setting::IfOff("--initial-errhandler mpi_errors_return")),
+    ("smpi/cpu-threshold", Setting::CpuThreshold),
     ("tracing", Setting::Tracing),
     ("tracing/filename", Setting::Options("--trace-file {}")),
     ("tracing/smpi/format", Setting::TraceFormat),
     ("tracing/smpi/format/ti-one-file", Setting::OneTraceFile),
 ];
+
+/// SMPI drops computations of fewer seconds than this, which hardly shows. A negative threshold drops all.
+const USUAL_CPU_THRESHOLD: f64 = 1e-6;
 
 /// Whether a trace is time-independent.
 const FORMATS: Table<bool> = &[("TI", true), ("Paje", false)];
@@ -96,6 +101,15 @@ impl Parser {
             Setting::IfOn(options) if values::switch(value)? => self.expand(options, OsStr::new(""))?,
             Setting::IfOff(options) if !values::switch(value)? => self.expand(options, OsStr::new(""))?,
             Setting::IfOn(_) | Setting::IfOff(_) => {}
+            Setting::CpuThreshold => {
+                match value.parse::<f64>().map_err(|_| error!(Arg, "{value:?} is not a number"))? {
+                    ..0.0 => self.simulation.source.computes = Some(false),
+                    0.0..=USUAL_CPU_THRESHOLD => {}
+                    _ => self
+                        .warnings
+                        .push("smpi/cpu-threshold has no effect: short computations count too".into()),
+                }
+            }
             Setting::Tracing => self.simulation.traces = values::switch(value)?,
             Setting::TraceFormat => {
                 self.simulation.is_time_independent =
