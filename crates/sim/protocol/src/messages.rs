@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tutti_transport::Header;
 use tutti_transport::simulated::{Alarm, MatchKey, Poll, SimulatedCollective, SimulatedMessage};
 
-use crate::{Overheads, StoredPayload};
+use crate::{Overheads, Profile, StoredPayload};
 
 /// A rank's parameters, which it reads when it joins.
 #[derive(Serialize, Deserialize)]
@@ -29,6 +29,10 @@ pub struct RankConfig {
     pub detached_below: f64,
     /// What its sends take.
     pub overheads: Overheads,
+    /// Multiplies its speed.
+    pub speed_profile: Option<Profile>,
+    /// Whether it must say when it [computes](Request::Compute), which only a host's energy depends on.
+    pub reports_work: bool,
 }
 
 /// All that a rank has requested since it was woken.
@@ -52,6 +56,8 @@ pub enum Request {
     Claim { from: u32, serial: u32 },
     /// Time these transfers.
     Collective(SimulatedCollective),
+    /// Note that so many of its threads, on average, compute from now until `end`.
+    Compute { end: f64, threads: f64 },
     /// Note how a poll has come out.
     Polled { poll: Poll, is_hit: bool },
     /// Wake this rank.

@@ -39,6 +39,15 @@ impl Profile {
         std::iter::successors(span(start), move |&(_, end, _)| span(end))
     }
 
+    /// The mean value between two times. It is that at the first if they are the same.
+    pub fn mean(&self, start: f64, end: f64, initial: f64) -> f64 {
+        if end <= start {
+            return self.at(start).0.unwrap_or(initial);
+        }
+        let spans = self.spans(start, initial).take_while(|span| span.0 < end);
+        spans.map(|(from, to, value)| value * (to.min(end) - from)).sum::<f64>() / (end - start)
+    }
+
     /// Of a state: whether it is on at a time.
     pub fn is_on(&self, time: f64) -> bool {
         self.at(time).0 != Some(0.0)
@@ -101,6 +110,8 @@ mod tests {
             assert_eq!(profile.at(start as f64).0.unwrap_or(1.0), table[start], "seed {seed}");
             let off = (start..1000).find(|&time| table[time] == 0.0);
             assert_eq!(profile.next_off(start as f64), off.map(|time| time as f64), "seed {seed}");
+            let mean = table[start..start + 8].iter().sum::<f64>() / 8.0;
+            assert_eq!(profile.mean(start as f64, start as f64 + 8.0, 1.0), mean, "seed {seed}");
             let mut left = work;
             let end = (start..1000).find_map(|time| {
                 left -= table[time];

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tutti_sim_protocol::{RankConfig, SimulationMemory};
+use tutti_sim_protocol::{Profile, RankConfig, SimulationMemory};
 use tutti_sim_threads::{Entry, Setup, Timekeeper};
 
 use crate::services;
@@ -42,16 +42,29 @@ pub struct Clock {
     pub(crate) own_speed: f64,
     pub(crate) shares_allocations: bool,
     pub(crate) threads: &'static Timekeeper,
+    pub(crate) speed_profile: Option<Profile>,
     counts_cpu: bool,
     now: Seconds,
     computed: Seconds,
+    thread_seconds: Seconds,
+    /// When the computing began that has not been [taken](Self::take_work), and the two sums above before it.
+    work_start: Seconds,
+    taken: [Seconds; 2],
     /// Runs the engine up to the caller's time.
     catch_up: OnceLock<fn(&Self)>,
 }
 
 /// How long so many seconds of work take on one core, from some time on.
-extern "C" fn duration(_now: f64, seconds: f64) -> f64 {
-    seconds
+extern "C" fn duration(now: f64, seconds: f64) -> f64 {
+    let Some(Clock { speed_profile: Some(profile), host, .. }) = clock() else { return seconds };
+    let end = profile.finish(now, seconds);
+    if end.is_infinite() {
+        tutti_bootstrap::abort(
+            1,
+            &format!("the rank computes, but the profile of {host} leaves it no speed ever again"),
+        );
+    }
+    end - now
 }
 
 extern "C" fn now() -> f64 {
@@ -72,9 +85,13 @@ impl Clock {
             own_speed: config.own_speed,
             shares_allocations: config.shares_allocations,
             threads: services::timekeeper(),
+            speed_profile: config.speed_profile.clone(),
             counts_cpu: cpu_scale > 0.0,
             now: Seconds::default(),
             computed: Seconds::default(),
+            thread_seconds: Seconds::default(),
+            work_start: Seconds::default(),
+            taken: Default::default(),
             catch_up: OnceLock::new(),
         });
         let epoch = memory.epoch().load(Relaxed) as i64;
@@ -98,19 +115,35 @@ impl Clock {
 
     /// Notes that this thread enters the library, and ends the job if another is there already.
     pub fn enter(&self) {
-        let Entry { now, computed, is_second } = (self.threads.enter)();
+        let Entry { now, computed, thread_seconds, is_second } = (self.threads.enter)();
         if is_second {
             let cause =
                 "two threads are in MPI calls at once, but a simulated rank can make only one at a time";
             tutti_bootstrap::abort(1, cause);
         }
+        if self.computed() == self.taken[0].get() {
+            self.work_start.set(self.now());
+        }
         self.advance_to(now);
+        self.thread_seconds.set(self.thread_seconds.get().max(thread_seconds));
         self.computed.set(self.computed().max(computed));
     }
 
     /// Notes that this thread goes back to the program.
     pub fn leave(&self) {
         (self.threads.leave)(self.now());
+    }
+
+    /// What has been computed since the last call, if anything: its start, its end and how many threads it had.
+    pub(crate) fn take_work(&self) -> Option<(f64, f64, f64)> {
+        let [seconds, thread_seconds] =
+            [(&self.computed, &self.taken[0]), (&self.thread_seconds, &self.taken[1])].map(|(sum, taken)| {
+                let more = sum.get() - taken.get();
+                taken.set(sum.get());
+                more
+            });
+        let start = self.work_start.get();
+        (seconds > 0.0).then(|| (start, start + seconds, thread_seconds / seconds))
     }
 
     pub(crate) fn counts_cpu(&self) -> bool {

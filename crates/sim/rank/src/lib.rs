@@ -99,6 +99,11 @@ impl Simulated {
     }
 
     fn ask(&mut self, request: Request) {
+        if self.config.reports_work
+            && let Some((start, end, threads)) = clock().and_then(Clock::take_work)
+        {
+            self.requests.push((start, Request::Compute { end, threads }));
+        }
         let is_sent = matches!(request, Request::Frame { .. } | Request::Send { .. });
         let time = if is_sent { self.engine_time.max(self.overheads_end) } else { self.engine_time };
         self.requests.push((time, request));

@@ -32,8 +32,18 @@ pub fn timekeeper() -> &'static Timekeeper {
     symbol(TIMEKEEPER_SYMBOL).map_or(&TIMEKEEPER, |slot| unsafe { slot.cast().read() })
 }
 
+/// In seconds at the host's own speed, since a sample may be repeated when its profile has another.
 extern "C" fn computed() -> f64 {
-    clock().map_or(0.0, |clock| (clock.threads.computed)())
+    /// The seconds at the last call, as they passed and at that speed.
+    static LAST: Mutex<(f64, f64)> = Mutex::new((0.0, 0.0));
+    let Some(clock) = clock() else { return 0.0 };
+    let seconds = (clock.threads.computed)();
+    let Some(profile) = &clock.speed_profile else { return seconds };
+    let now = clock.read();
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
+    let more = seconds - last.0;
+    *last = (seconds, last.1 + more * profile.mean(now - more, now, 1.0));
+    last.1
 }
 
 extern "C" fn compute(seconds: f64, flops: f64) {

@@ -12,6 +12,7 @@ use tutti_transport::Header;
 use tutti_transport::simulated::{Alarm, Delivery, Poll, SimulatedMessage};
 
 use crate::Placement;
+use crate::energy::HostEnergy;
 use crate::rank::{Announced, Rank, State};
 
 /// What a poll of a window costs at first, how much more each further one in a row, and at most, in seconds.
@@ -58,6 +59,7 @@ pub struct Model<'a> {
     pub platform: &'a Platform,
     pub placement: &'a Placement,
     pub network: Network<'a, Transfer>,
+    pub energy: HostEnergy,
     pub ranks: Vec<Rank>,
     pub now: f64,
     /// When a rank last finished with MPI.
@@ -82,6 +84,7 @@ impl<'a> Model<'a> {
             platform,
             placement,
             network: Network::new(platform),
+            energy: HostEnergy::default(),
             ranks: (0..placement.ranks()).map(|_| Rank::default()).collect(),
             now: 0.0,
             end: 0.0,
@@ -182,6 +185,7 @@ impl<'a> Model<'a> {
             Request::Polled { poll, .. } => {
                 self.misses[poll as usize] += u64::from(self.platform.config.polls_grow)
             }
+            Request::Compute { end, threads } => self.add_work(rank, end, threads),
             Request::Wake(other) => self.wake(other),
             Request::SerializeRanks => self.is_serialized = true,
             Request::Pause(pause) => self.pause(rank, pause)?,

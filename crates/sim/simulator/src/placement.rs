@@ -87,6 +87,8 @@ impl Placement {
             clock_cost: config.clock_cost,
             detached_below: config.detached_below,
             overheads: platform.overheads(host).clone(),
+            speed_profile: platform.host_info(host).speed_profile.as_deref().cloned(),
+            reports_work: platform.host_info(host).wattage.is_some(),
         }
     }
 }

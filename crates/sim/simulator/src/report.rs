@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::energy::Energy;
 use crate::model::Model;
 use crate::rank::Rank;
 
@@ -23,6 +24,8 @@ pub struct Report {
     /// How often a rank was woken, which is what a simulation costs.
     hand_offs: u64,
     busiest_links: Vec<LinkUse>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    energy: Option<Energy>,
     ranks: Vec<RankTime>,
 }
 
@@ -64,7 +67,8 @@ impl Report {
             split: split(rank.computed, rank.transferred),
         });
         let used = model.network.traffic().iter().filter(|it| it.bytes > 0.0 && total > 0.0);
-        let mut loads: Vec<_> = used.map(|it| (it.bytes / it.link.bandwidth / total, it)).collect();
+        let mut loads: Vec<_> =
+            used.map(|it| (it.bytes / model.platform.mean_bandwidth(it.link, total) / total, it)).collect();
         loads.sort_by(|a, b| b.0.total_cmp(&a.0));
         let busiest = loads.into_iter().take(BUSIEST).map(|(utilization, it)| LinkUse {
             name: model.platform.link_name(it.link.id),
@@ -78,6 +82,7 @@ impl Report {
             messages: model.messages,
             hand_offs,
             busiest_links: busiest.collect(),
+            energy: Energy::new(model),
             ranks: ranks.collect(),
         }
     }
@@ -108,7 +113,7 @@ impl fmt::Display for Report {
         for LinkUse { name, bytes, utilization } in &self.busiest_links {
             writeln!(f, "  {bytes:>17} bytes {:>5.1}%  {}", 100.0 * utilization, name.escape_debug())?;
         }
-        Ok(())
+        self.energy.iter().try_for_each(|energy| write!(f, "{energy}"))
     }
 }
 

@@ -121,6 +121,8 @@ pub struct Schedule {
     delay: f64,
     /// The time for which some thread has computed, while none was in an MPI call.
     pub computed: f64,
+    /// What all threads together have computed in that time.
+    pub thread_seconds: f64,
     /// The thread that last called MPI.
     pub main: usize,
     /// The thread that is in an MPI call, and the one that runs the engine after a sleep.
@@ -140,6 +142,7 @@ impl Schedule {
             present: 0.0,
             delay: 0.0,
             computed: 0.0,
+            thread_seconds: 0.0,
             main: 0,
             caller: None,
             sleeper: None,
@@ -186,6 +189,7 @@ impl Schedule {
             let (span, slowdown) = (progress - self.present, self.slowdown());
             if self.caller.is_none() && self.computing() > 0 {
                 self.computed += span * slowdown;
+                self.thread_seconds += span * self.computing() as f64;
             }
             (self.present, self.delay) = (progress, self.delay + span * (slowdown - 1.0));
         }

@@ -45,6 +45,8 @@ pub struct Entry {
     pub now: f64,
     /// For how much of that some thread has computed.
     pub computed: f64,
+    /// What all threads together have computed in that time.
+    pub thread_seconds: f64,
     /// Whether another thread is in a call at that time.
     pub is_second: bool,
 }
@@ -94,7 +96,12 @@ extern "C" fn enter() -> Entry {
             }
             let is_second = turn.caller.replace(number).is_some_and(|it| it != number);
             turn.me().suspend(State::Calling, 0);
-            return Entry { now: turn.now(), computed: turn.computed, is_second };
+            return Entry {
+                now: turn.now(),
+                computed: turn.computed,
+                thread_seconds: turn.thread_seconds,
+                is_second,
+            };
         }
         drop(turn);
         real_sleep(CHECK_INTERVAL);

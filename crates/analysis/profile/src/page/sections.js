@@ -74,6 +74,8 @@ const TIME_PARTS = Object.entries({ computing: 'one-sided', transferring: 'point
 function simulationSection(result) {
   const time = name => result[`${name}_seconds`], share = name => time(name) / result.predicted_seconds || 0;
   const entry = ([name, hue]) => span('', swatch(hue), `${name} ${seconds(time(name))} (${percent(share(name))})`);
+  const joules = value => `${Number(value.toPrecision(4))} J`;
+  const energy = it => `Energy: ${joules(it.joules)}, of which hosts ${joules(it.hosts_joules)} and links ${joules(it.links_joules)}`;
   const columns = [
     ['Busiest links', link => link.name],
     ['', link => bar(['point-to-point', link.utilization])],
@@ -83,6 +85,7 @@ function simulationSection(result) {
   const summary = span('soft', `${seconds(result.predicted_seconds)} predicted, with ${count(result.messages)} messages`);
   return card('simulation', 'Simulation', summary, bar(...TIME_PARTS.map(([name, hue]) => [hue, share(name)])),
     span('legend', TIME_PARTS.map(entry)),
+    Boolean(result.energy) && element('p', {}, energy(result.energy)),
     result.busiest_links.length > 0 && element('p', {}, table(columns, result.busiest_links)));
 }
 

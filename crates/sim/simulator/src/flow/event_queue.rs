@@ -13,6 +13,7 @@ pub fn has_come(time: f64, now: f64) -> bool {
 }
 
 /// Items of equal time leave it in the order in which they came.
+#[derive(Clone)]
 pub struct EventQueue<T> {
     /// Each item's time, its serial number and its key. Times are never negative, so their bits are in their order.
     heap: BinaryHeap<Reverse<(u64, u64, usize)>>,

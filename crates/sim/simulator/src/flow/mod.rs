@@ -245,7 +245,6 @@ impl<'a, T> Network<'a, T> {
     }
 
     /// The joules that each link with a wattage has used by a time at which nothing is under way.
-    #[allow(dead_code)]
     pub fn energy(&self, end: f64) -> impl Iterator<Item = (LinkId, f64)> {
         self.tracked.energy(end)
     }

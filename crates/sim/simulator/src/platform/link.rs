@@ -93,6 +93,16 @@ impl Platform {
         self.detailed_numbers.get(&link).copied()
     }
 
+    /// A link's mean bandwidth from time 0 until `end`.
+    pub(crate) fn mean_bandwidth(&self, link: Link, end: f64) -> f64 {
+        let mean = |(declared, details): &(Link, LinkDetails)| {
+            Some(details.bandwidth.as_ref()?.mean(0.0, end, declared.bandwidth))
+        };
+        self.detailed_number(link.id)
+            .and_then(|number| mean(&self.detailed_links[number]))
+            .unwrap_or(link.bandwidth)
+    }
+
     /// When a link is on, if it can fail.
     pub fn link_state(&self, link: LinkId) -> Option<&Profile> {
         self.detailed_links[self.detailed_number(link)?].1.state.as_deref()
