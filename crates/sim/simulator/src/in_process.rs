@@ -1,7 +1,7 @@
 //! The model for ranks that have no processes, as in a replay. Their owner takes the coordinator's place.
 
-use tutti_error::Result;
-use tutti_sim_protocol::{Batch, Overheads, Reply};
+use tutti_error::{Result, ensure};
+use tutti_sim_protocol::{Batch, Overheads, Reply, Request};
 
 use crate::model::Model;
 use crate::{Placement, Platform, Report};
@@ -39,8 +39,22 @@ impl<'a> InProcess<'a> {
     }
 
     /// Has a rank compute from a time on, and gives the time at which it is done.
-    pub fn compute(&mut self, rank: u32, start: f64, flops: f64) -> f64 {
-        start + flops / self.model.placement.speed(self.model.platform, rank)
+    pub fn compute(&mut self, rank: u32, start: f64, flops: f64) -> Result<f64> {
+        let Model { platform, placement, .. } = self.model;
+        let (host, seconds) =
+            (platform.host_info(placement.host(rank)), flops / placement.speed(platform, rank));
+        let end =
+            host.speed_profile.as_ref().map_or(start + seconds, |profile| profile.finish(start, seconds));
+        let name = platform.name(placement.host(rank));
+        ensure!(
+            end.is_finite(),
+            Other,
+            "rank {rank} computes, but the profile of {name} leaves it no speed ever again"
+        );
+        if host.wattage.is_some() {
+            self.model.add_request(rank, start, Request::Compute { end, threads: 1.0 });
+        }
+        Ok(end)
     }
 
     /// Whether a rank has less than a core.

@@ -103,8 +103,12 @@ impl<'a> Model<'a> {
         self.ranks[rank as usize].computed = batch.computed;
         self.ranks[rank as usize].is_leaving = matches!(batch.requests.last(), Some((_, Request::Leave)));
         for (time, request) in batch.requests {
-            self.events.add(time, (rank, Event::Request(request)));
+            self.add_request(rank, time, request);
         }
+    }
+
+    pub fn add_request(&mut self, rank: u32, time: f64, request: Request) {
+        self.events.add(time, (rank, Event::Request(request)));
     }
 
     /// Readies a rank that had left, unless its leaving still lies ahead.

@@ -27,7 +27,7 @@ impl Rank<'_, '_> {
                 if self.job.model.shares_core(me) {
                     self.note(SHARED_CORES, self.state.next - 1);
                 }
-                let end = self.job.model.compute(me, self.state.clock, flops);
+                let end = self.job.model.compute(me, self.state.clock, flops)?;
                 (self.state.computed, self.state.clock) =
                     (self.state.computed + (end - self.state.clock), end);
             }
