@@ -1,56 +1,209 @@
 #!/usr/bin/env python3
-"""Calibrates this host, and prints predicted beside measured times, on shared memory and on TCP."""
+"""Calibrates, and prints predicted beside measured times on two ranks.
+
+The ways between the ranks are shared memory, TCP on this host, and a shaped link between two hosts made
+of namespaces, which needs root. The status is 1 unless, on each way, 90% of the programs and all
+applications are within 10%.
+"""
 
 import argparse
 import os
+import re
 import statistics
 import subprocess
+import sys
 import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
-HERE = Path(__file__).parent
-TRANSPORTS = {"shared memory": {}, "TCP": {"TUTTI_TRANSPORT": "tcp"}}
+HERE = Path(__file__).resolve().parent
+sys.path.insert(0, str(HERE.parent))
+
+from sampling import LINE_TOLERANCE, Probe  # noqa: E402
+
 ROUNDS = {1000: 4000, 50_000: 500, 3_000_000: 20}  # by the bytes in a message
+TOLERANCE = 0.1
+SIMULATED_RUNS = 3
+SHAPER = "tc qdisc add dev eth0 root tbf rate 1gbit burst 4kb latency 100ms"
+
+Command = list[str | Path]
 
 
-def output(command: list[str | Path], env: dict[str, str]) -> str:
-    return subprocess.run(command, env=os.environ | env, check=True, capture_output=True, text=True).stdout
+class Way(NamedTuple):
+    """How the ranks reach each other."""
+
+    title: str
+    runs: int
+    transport: str = "auto"
+    hosts: tuple[str, ...] = ()  # as options of mpiexec
 
 
-def median_seconds(command: list[str | Path], env: dict[str, str], runs: int) -> float:
-    return statistics.median(float(output(command, env).split()[-1]) for _ in range(runs))
+WAYS = {
+    "shm": Way("Shared memory", 9),
+    "tcp": Way("TCP", 9, transport="tcp"),
+    "shaped": Way("1 Gbit/s", 3, hosts=("--hosts", "h1,h2")),
+}
 
 
-def validate(tools: Path, folder: Path, ranks: int) -> None:
-    heat, traffic, platform = folder / "heat", folder / "traffic", folder / "platform.xml"
+class Program(NamedTuple):
+    """A job, and where its output has the time."""
+
+    command: Command
+    figure: str = r"(\S+)\s*\Z"
+    seconds_per_unit: float = 1
+    is_application: bool = False
+
+
+@dataclass
+class Series:
+    """A platform and real times, all from one distance between the cores."""
+
+    line: float
+    platform: str
+    seconds: dict[str, list[float]] = field(default_factory=dict)
+
+
+def output(command: Command, transport: str = "auto") -> str:
+    env = os.environ | {"TUTTI_TRANSPORT": transport, "OMP_NUM_THREADS": "1"}
+    run = subprocess.run(
+        command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
+    )
+    if run.returncode != 0:
+        sys.exit(f"{' '.join(map(str, command))} has failed:\n{run.stderr}")
+    return run.stdout
+
+
+def seconds(launcher: Command, program: Program, transport: str = "auto") -> float:
+    text = output([*launcher, *program.command], transport)
+    return float(re.findall(program.figure, text)[-1]) * program.seconds_per_unit
+
+
+def programs(args: argparse.Namespace, folder: Path) -> dict[str, Program]:
+    heat, traffic, applications = folder / "heat", folder / "traffic", HERE.parent / "applications"
     for source, program in [(HERE / "../../examples/heat.c", heat), (HERE / "traffic.c", traffic)]:
-        output([tools / "mpicc", "-O2", source, HERE / "stopwatch.c", "-o", program], {})
-    cases: dict[str, list[str | Path]] = {"heat": [heat]}
+        output([args.prefix / "bin/mpicc", "-O2", source, HERE / "stopwatch.c", "-o", program])
+    found = {"Heat": Program([heat])}
     for pattern in ["ring", "incast", "broadcast"]:
         for size, rounds in ROUNDS.items():
-            cases[f"{pattern}, {size:,} B"] = [traffic, pattern, str(size), str(rounds)]
-
-    print("| Transport | Program | Measured, ms | Predicted, ms | Error |\n|---|---|--:|--:|--:|")
-    mpiexec: list[str | Path] = [tools / "mpiexec", "-n", str(ranks)]
-    for transport, env in TRANSPORTS.items():
-        platform.write_text(output([tools / "tutti", "calibrate"], env))
-        for name, job in cases.items():
-            measured = median_seconds([*mpiexec, *job], env, runs=5)
-            # Only CPU time makes a prediction vary.
-            runs = 5 if name == "heat" else 1
-            predicted = median_seconds([*mpiexec, "--simulate", platform, *job], {}, runs)
-            times = f"{measured * 1e3:.1f} | {predicted * 1e3:.1f} | {predicted / measured - 1:+.0%}"
-            print(f"| {transport} | {name} | {times} |", flush=True)
+            found[f"{pattern.title()}, {size:,} B"] = Program([traffic, pattern, str(size), str(rounds)])
+    if args.lammps:
+        command = ["--drop-in", args.lammps, "-log", "none", "-in", applications / "liquid.lammps"]
+        found["LAMMPS"] = Program(command, r"Loop time of (\S+)", is_application=True)
+    if args.petsc:
+        command = ["--drop-in", args.petsc, applications / "poisson.py", "petsc-cg"]
+        found["PETSc"] = Program(command, seconds_per_unit=1e-6, is_application=True)
+    return found
 
 
-def main() -> None:
+def is_quiet() -> bool:
+    """Whether this is the only thread that wants a core, once the last job's have ended."""
+    for _ in range(5):
+        if Path("/proc/loadavg").read_text().split()[3].startswith("1/"):
+            return True
+        time.sleep(0.002)
+    return False
+
+
+def is_alike(line: float, other: float) -> bool:
+    return line / LINE_TOLERANCE <= other <= line * LINE_TOLERANCE
+
+
+def measure(
+    calibrate: Callable[[], str], jobs: dict[str, Callable[[], float]], runs: int, probe: Probe, limit: float
+) -> Series:
+    """Takes the jobs in turn. The machine's state before and after decides what counts, never a time."""
+    deadline = time.monotonic() + limit
+    all_series: list[Series] = []
+    while time.monotonic() < deadline:
+        if not is_quiet():
+            continue
+        line = probe.line()
+        series = next((it for it in all_series if is_alike(it.line, line)), None)
+        if series is None:
+            series = Series(line, calibrate(), {name: [] for name in jobs})
+            if is_quiet() and is_alike(line, probe.line()):
+                all_series.append(series)
+            continue
+        name, figures = min(series.seconds.items(), key=lambda it: len(it[1]))
+        if len(figures) == runs:
+            return series
+        figure = jobs[name]()
+        if is_quiet() and is_alike(series.line, probe.line()):
+            figures.append(figure)
+    sys.exit(f"the machine was busy, or its cores kept moving, for {limit:.0f} s")
+
+
+def validate(way: Way, args: argparse.Namespace, folder: Path) -> bool:
+    tools, cases = args.prefix / "bin", programs(args, folder)
+    placing = [*way.hosts, *(["-N", "1"] if way.hosts else []), "-n", "2"]
+    pinned = ["taskset", "-c", "0"] if way.hosts else []
+    calibrate = partial(output, [*pinned, tools / "tutti", "calibrate", *way.hosts], way.transport)
+    launcher = [*pinned, tools / "mpiexec", *placing]
+    jobs: dict[str, Callable[[], float]]
+    jobs = {name: partial(seconds, launcher, it, way.transport) for name, it in cases.items()}
+    series = measure(calibrate, jobs, args.runs or way.runs, Probe(folder), args.seconds)
+    platform = (args.keep or folder) / f"{way.title}.xml"
+    platform.write_text(series.platform)
+
+    print(f"\n{way.title}, with {series.line:.2f} µs for a cache line between the cores:\n")
+    print("| Program | Measured, ms | Range | Predicted, ms | Error |\n|---|--:|--:|--:|--:|")
+    hits: dict[bool, list[bool]] = {False: [], True: []}
+    simulator = [tools / "mpiexec", "--simulate", platform, *placing]
+    for name, program in cases.items():
+        real = series.seconds[name]
+        measured = statistics.median(real)
+        predicted = statistics.median(seconds(simulator, program) for _ in range(SIMULATED_RUNS))
+        error, spread = predicted / measured - 1, f"{min(real) * 1e3:.4g} to {max(real) * 1e3:.4g}"
+        print(
+            f"| {name} | {measured * 1e3:.4g} | {spread} | {predicted * 1e3:.4g} | {error:+.1%} |", flush=True
+        )
+        hits[program.is_application].append(abs(error) <= TOLERANCE)
+    counts = [f"{sum(it)} of {len(it)}" for it in hits.values()]
+    print(
+        f"\n{way.title}: {counts[0]} programs and {counts[1]} applications are within {TOLERANCE:.0%}.",
+        flush=True,
+    )
+    return statistics.mean(hits[False]) >= 0.9 and all(hits[True])
+
+
+def shape_hosts() -> None:
+    """Shapes what each host sends. Each gets one of the cores, since it knows nothing of the other's rank."""
+    output(["sh", "-c", SHAPER])
+    output(["ssh", "h2", f"{SHAPER} && taskset -cp 1 $(cat /run/cluster/h2.sshd)"])
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--prefix", type=Path, required=True, help="where Tutti is installed")
-    parser.add_argument("--ranks", type=int, default=2, help="at most one for each core (default: 2)")
+    parser.add_argument("--way", choices=WAYS, action="append", help="may be repeated (default: shm and tcp)")
+    parser.add_argument("--lammps", type=Path, metavar="LMP", help="LAMMPS, built for MPICH or Open MPI")
+    parser.add_argument(
+        "--petsc", type=Path, metavar="PYTHON", help="a Python with petsc4py and mpi4py, likewise"
+    )
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder to leave the platforms in")
+    parser.add_argument(
+        "--seconds", type=float, default=120, help="the most for a way's real runs (default: 120)"
+    )
+    parser.add_argument("--runs", type=int, help="real runs of each program (default: 9, or 3 if shaped)")
+    parser.add_argument("--on-hosts", action="store_true", help=argparse.SUPPRESS)
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        validate(args.prefix / "bin", Path(folder), args.ranks)
+    args.prefix = args.prefix.resolve()
+    passes = []
+    for name in ["shaped"] if args.on_hosts else args.way or ["shm", "tcp"]:
+        if WAYS[name].hosts and not args.on_hosts:
+            cluster = HERE / "../../crates/tests/cluster.sh"
+            passes.append(subprocess.call([cluster, "2", sys.executable, *sys.argv, "--on-hosts"]) == 0)
+            continue
+        if args.on_hosts:
+            shape_hosts()
+        with tempfile.TemporaryDirectory() as folder:
+            passes.append(validate(WAYS[name], args, Path(folder)))
+    return int(not all(passes))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -11,6 +11,7 @@ mod domains;
 mod gpu;
 mod levels;
 mod mapped;
+mod simulated;
 mod step;
 
 // What the algorithms share.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use tutti_coll::{Area, Party, Plan, Span, Step};
 use tutti_datatype::Buffer;
 use tutti_error::{Class, Error, Result, error};
+use tutti_transport::simulated::Work as CoreWork;
 use tutti_transport::{Doorbell, Peer, Stamp, Transport};
 
 use crate::gpu::reduce_on;
@@ -294,6 +295,7 @@ impl<T: Transport> Engine<T> {
                     }
                 }
                 Step::Copy { from, to } => {
+                    self.charge(CoreWork::Copy, from.len);
                     cursor.fail(copy(&cursor.buffer(schedule, from), &cursor.buffer(schedule, to)).err());
                     let (sent, room) = (from.len, to.len);
                     cursor.fail((sent > room).then(|| {
@@ -371,6 +373,7 @@ impl<T: Transport> Engine<T> {
         let function = match &reducer.combiner {
             Combiner::User(function) => function.clone(),
             Combiner::Kernel(kernel) => {
+                self.charge(CoreWork::Reduce, into.len);
                 // SAFETY: the plan keeps its spans within their areas, and equal or disjoint. All areas lie in one memory.
                 unsafe {
                     match cursor.area(schedule, into.area).gpu() {

@@ -2,16 +2,17 @@
 //!
 //! Every message has an RTS, and its receive claims it. Only a send that must wait for that is an operation.
 
-use tutti_coll::Step;
 use tutti_datatype::Buffer;
 use tutti_transport::simulated::{
-    CollectiveStep, Delivery, MatchKey, SimulatedCollective, SimulatedMessage, SimulatedNetwork,
+    Delivery, MatchKey, SimulatedCollective, SimulatedMessage, SimulatedNetwork, Work as CoreWork,
 };
 use tutti_transport::{Peer, Transport};
 use zerocopy::IntoBytes;
 
 use crate::backlog::Piece;
 use crate::op::{Send, Work};
+use crate::run::Cursor;
+use crate::slots::Round;
 use crate::wire::{Packet, Serial, Source};
 use crate::{Context, Engine, Envelope, Mode, OpId, Schedule, Sending};
 
@@ -34,14 +35,49 @@ impl<T: Transport> Engine<T> {
         data: Buffer,
         mode: Mode,
     ) -> Sending {
-        let (len, serial, Envelope { context, source, tag }) = (data.len(), self.new_serial(), envelope);
-        let delivery = match context {
+        if matches!(mode, Mode::Collective(_) | Mode::Reduction) {
+            self.simulated_network().work(CoreWork::Step, data.len());
+        }
+        let delivery = match envelope.context {
             Context::RMA => Delivery::Expected,
-            _ if self.simulated_collective == Some((context.0, tag)) => Delivery::Free,
+            context if self.simulated_collective == Some((context.0, envelope.tag)) => Delivery::Free,
             _ => Delivery::Claimed,
         };
-        let is_detached =
-            delivery == Delivery::Free || mode != Mode::Synchronous && self.simulated_network().detaches(len);
+        self.send_by(delivery, to, envelope, data, mode)
+    }
+
+    /// Gives each reader its piece as a message, for which the writer pays only once.
+    #[cold]
+    pub(crate) fn publish_simulated(&mut self, round: Round, cursor: &Cursor, envelope: Envelope) {
+        for part in round.others() {
+            let data = cursor.buffer(round.schedule, round.piece(part));
+            self.send_by(Delivery::Published, round.peer(part), envelope, data, Mode::Buffered);
+        }
+        self.simulated_network().work(
+            CoreWork::Publish,
+            round.schedule.plan.published_len(round.transfer, round.schedule.team.rank),
+        );
+    }
+
+    /// Has a simulated rank's core take the time of work on so many bytes.
+    #[inline(always)]
+    pub(crate) fn charge(&mut self, work: CoreWork, len: usize) {
+        if let Some(network) = self.transport.simulated_network() {
+            network.work(work, len);
+        }
+    }
+
+    fn send_by(
+        &mut self,
+        delivery: Delivery,
+        to: Peer,
+        envelope: Envelope,
+        data: Buffer,
+        mode: Mode,
+    ) -> Sending {
+        let (len, serial, Envelope { context, source, tag }) = (data.len(), self.new_serial(), envelope);
+        let is_detached = matches!(delivery, Delivery::Free | Delivery::Published)
+            || mode != Mode::Synchronous && self.simulated_network().detaches(len);
         let rts = Packet::Rts { envelope, serial, data: Source::Simulated(len) };
         let trailer = rts.trailer();
         let message = SimulatedMessage {
@@ -72,6 +108,18 @@ impl<T: Transport> Engine<T> {
 
     #[cold]
     pub(crate) fn on_simulated(&mut self, receive: OpId, bytes: &[u8]) {
+        let op = self.op(receive);
+        match (
+            op.run(),
+            op.receive().from,
+            op.receive().sink.address(),
+            op.receive().sink.buffer().contiguous(),
+        ) {
+            (None, Some(from), ..) => self.simulated_network().finish_receive(from, bytes.len()),
+            // A contiguous buffer takes a plain copy, unless the message is reduced into it.
+            (Some(_), _, None, Some(_)) => self.charge(CoreWork::ReduceInsteadOfCopy, bytes.len()),
+            _ => {}
+        }
         self.store(receive, 0, bytes);
         self.settle(receive, 1);
     }
@@ -79,19 +127,11 @@ impl<T: Transport> Engine<T> {
     /// Has the network go through the transfers of an intracommunicator's plan, without their bytes. The real
     /// messages with the schedule's tag then take no time, so that any plan may carry the values.
     pub fn simulate_collective(&mut self, schedule: &Schedule) {
-        let peer = |party| schedule.team.locate(party).0.0;
-        let steps = schedule.plan.steps.iter().filter_map(|step| match *step {
-            Step::Send { to, data } => Some(CollectiveStep::Send { to: peer(to), len: data.len }),
-            Step::Receive { from, .. } | Step::ReceiveReduce { from, .. } => {
-                Some(CollectiveStep::Receive { from: peer(from) })
-            }
-            Step::Wait => Some(CollectiveStep::Wait),
-            Step::Copy { .. } | Step::Reduce { .. } => None,
-            _ => unreachable!("a simulation has no slots"),
-        });
+        let steps =
+            schedule.plan.simulated_steps(schedule.team.rank, |party| schedule.team.locate(party).0.0);
         let id = (schedule.team.local.1.0, schedule.tag);
         self.simulated_collective = Some(id);
-        self.simulated_network().simulate_collective(SimulatedCollective { id, steps: steps.collect() });
+        self.simulated_network().simulate_collective(SimulatedCollective { id, steps });
     }
 
     /// Promises that the caller would do nothing, if woken in virtual time, until so many transfers have ended.
@@ -105,8 +145,10 @@ impl<T: Transport> Engine<T> {
             return 1;
         }
         let (mut wake_threshold, mut outside_runs) = (usize::MAX, self.unfinished);
-        for (_, op) in self.ops.iter() {
+        for (id, op) in self.ops.iter() {
             let (in_flight, has_steps_left) = match &op.work {
+                // One that is polled counts that among the things it waits for.
+                Work::Run(Some(_)) if self.polled.contains(&id) => (op.pending - 2, true),
                 Work::Run(Some(run)) => (op.pending - 1, run.has_steps_left()),
                 Work::Tail if op.pending > 0 => (op.pending, false),
                 _ => continue,

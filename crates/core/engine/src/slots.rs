@@ -9,6 +9,7 @@ use std::ops::RangeInclusive;
 use tutti_coll::{Area, Fold, Part, Party, SlotTransfer, Span};
 use tutti_datatype::Buffer;
 use tutti_error::{Class, Error};
+use tutti_transport::simulated::Work;
 use tutti_transport::{Claim, Label, Peer, SHORT, Slots, Stamp, Transport};
 
 use crate::op::{in_collective, misfit};
@@ -30,7 +31,7 @@ enum Arrived {
 /// One step in slots, with the call that it belongs to.
 #[derive(Clone, Copy)]
 pub(crate) struct Round<'a> {
-    schedule: &'a Schedule,
+    pub schedule: &'a Schedule,
     pub transfer: &'a SlotTransfer,
     parts: &'a [Part],
     pub stamp: Stamp,
@@ -45,18 +46,18 @@ impl<'a> Round<'a> {
 
     /// The listed ranks but this one.
     #[inline(always)]
-    fn others(self) -> impl Iterator<Item = &'a Part> {
+    pub fn others(self) -> impl Iterator<Item = &'a Part> {
         let me = self.schedule.team.rank;
         self.parts.iter().filter(move |part| part.rank != me)
     }
 
     #[inline(always)]
-    fn peer(self, part: &Part) -> Peer {
+    pub fn peer(self, part: &Part) -> Peer {
         self.schedule.team.local.0.peer(part.rank)
     }
 
     #[inline(always)]
-    fn piece(self, part: &Part) -> Span {
+    pub fn piece(self, part: &Part) -> Span {
         self.transfer.piece.of(part.block)
     }
 
@@ -114,6 +115,9 @@ impl<T: Transport> Engine<T> {
     #[inline(never)]
     pub(crate) fn publish(&mut self, round: Round, cursor: &mut Cursor) -> bool {
         let Round { schedule, transfer, parts, stamp } = round;
+        if self.transport.simulated_network().is_some() {
+            return (self.send_instead(round, cursor), true).1;
+        }
         let failure = cursor.error.as_ref().map_or(0, |error| error.class() as u8 + 1);
         let pieces = if failure != 0 { 0 } else { transfer.index.map_or(1, |_| parts.len()) };
         let slots = self.transport.slots();
@@ -154,6 +158,9 @@ impl<T: Transport> Engine<T> {
     fn send_instead(&mut self, round: Round, cursor: &mut Cursor) {
         let Schedule { team, tag, .. } = round.schedule;
         let envelope = Envelope { context: team.local.1, source: team.rank, tag: *tag };
+        if cursor.error.is_none() && self.transport.simulated_network().is_some() {
+            return self.publish_simulated(round, cursor, envelope);
+        }
         for part in round.others() {
             let (peer, data) = (round.peer(part), || cursor.buffer(round.schedule, round.piece(part)));
             let may_go_now = cursor.error.is_none() && !self.defers(envelope.context);
@@ -177,6 +184,10 @@ impl<T: Transport> Engine<T> {
     /// Whether the bytes of all writers have come. Their lines are read in one loop, so that the cache misses overlap.
     #[inline(always)]
     fn arrived(&mut self, round: Round, patience: Patience) -> Option<Arrived> {
+        // A simulated network carries each publication as messages.
+        if self.transport.simulated_network().is_some() {
+            return Some(Arrived::Mixed);
+        }
         let is_idle = self.unfinished + self.backlogged.len() == 0;
         let mut spins = if is_idle { patience.spins(self.transport.policy()) } else { 0 };
         loop {
@@ -208,6 +219,9 @@ impl<T: Transport> Engine<T> {
 
     /// The slots in which a writer has published, if it has, and whether they are another engine's.
     fn slots_with(&mut self, round: Round, writer: Peer) -> Option<(&mut T::Slots, bool)> {
+        if self.transport.simulated_network().is_some() {
+            return None;
+        }
         let (other, own) = (self.other_engine(round.context()), self.transport.slots());
         if own.is_published(writer, round.stamp) {
             return Some((own, false));
@@ -305,7 +319,10 @@ impl<T: Transport> Engine<T> {
         if cursor.operands.is_some() && !self.end_transfers(cursor) {
             return false;
         }
-        let (copies, slots) = (cursor.operands.take(), self.transport.slots());
+        let copies = cursor.operands.take();
+        if copies.is_some() {
+            round.others().for_each(|_| self.charge(Work::ReduceInsteadOfCopy, into.len));
+        }
         self.operands.addresses.clear();
         for (index, part) in round.parts.iter().enumerate() {
             let address = if part.rank == round.schedule.team.rank {
@@ -314,7 +331,7 @@ impl<T: Transport> Engine<T> {
                 copies.base.wrapping_add(index * into.len).cast_const()
             } else {
                 round
-                    .open(slots, cursor, part, into.len..=into.len)
+                    .open(self.transport.slots(), cursor, part, into.len..=into.len)
                     .map_or(std::ptr::null(), |(bytes, _)| bytes)
             };
             self.operands.addresses.push(address);
@@ -332,6 +349,7 @@ impl<T: Transport> Engine<T> {
             };
         }
         if copies.is_none() {
+            let slots = self.transport.slots();
             round.others().for_each(|part| slots.release(round.peer(part), round.stamp));
         }
         true

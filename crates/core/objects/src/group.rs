@@ -107,7 +107,11 @@ impl Group {
         let (process, me) = (self.session.as_ref()?.process, self.rank()?);
         // Only the ranks of one job have their slots in one place.
         let is_one_job = self.size() > 2 && self.rank_map.is_below(process.size);
-        (is_one_job && process.engine().transport().has_slots()).then_some(())?;
+        let has_slots = || {
+            (process.with_simulated_network(|network| network.has_slots()))
+                .unwrap_or_else(|| process.engine().transport().has_slots())
+        };
+        (is_one_job && has_slots()).then_some(())?;
         let shares_cores = process.is_oversubscribed();
         let members = self.hosts().map(|hosts| hosts.members(hosts.of(me)));
         let home = |local_rank: u32| {

@@ -44,6 +44,35 @@ pub enum Delivery {
     Quiet,
     /// It is there at once, since a [`SimulatedCollective`] accounts for its time.
     Free,
+    /// It starts at once, and stands for reading a slot that its sender has published in.
+    Published,
+}
+
+/// How a program has asked for a receive, which decides what that adds to the message's cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ReceiveCall {
+    /// With a request.
+    #[default]
+    Nonblocking,
+    /// By a blocking call that names the source.
+    Blocking,
+    /// By a blocking call with `MPI_ANY_SOURCE`.
+    Wildcard,
+}
+
+/// What a collective has a rank's core do, beside sending and receiving.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Work {
+    /// Following its plan as far as the next send.
+    Step,
+    /// A copy within the rank.
+    Copy,
+    /// A predefined reduction.
+    Reduce,
+    /// The same, straight from a message or a slot, whose cost includes a copy.
+    ReduceInsteadOfCopy,
+    /// Writing a slot.
+    Publish,
 }
 
 /// How a program has asked for a send, which decides its overhead.
@@ -86,8 +115,19 @@ pub struct SimulatedCollective {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub enum CollectiveStep {
-    Send { to: u32, len: usize },
-    Receive { from: u32 },
+    Send {
+        to: u32,
+        len: usize,
+    },
+    Receive {
+        from: u32,
+    },
+    /// The send of a [published](Delivery::Published) message.
+    Offer {
+        to: u32,
+        len: usize,
+    },
+    Work(Work, usize),
     Wait,
 }
 
@@ -124,6 +164,18 @@ pub trait SimulatedNetwork {
 
     /// Says which call the next message is of.
     fn set_send_call(&mut self, call: SendCall);
+
+    /// Says what kind of receive the present call makes.
+    fn set_receive_call(&mut self, call: ReceiveCall);
+
+    /// Takes the time that the program's call adds to a message that has been received.
+    fn finish_receive(&mut self, from: Peer, len: usize);
+
+    /// Takes the time of work on so many bytes.
+    fn work(&mut self, work: Work, len: usize);
+
+    /// Whether three or more ranks of a host meet in slots.
+    fn has_slots(&self) -> bool;
 
     /// Takes a copy of a message.
     fn send_message(&mut self, to: Peer, message: SimulatedMessage, bytes: &dyn Payload);

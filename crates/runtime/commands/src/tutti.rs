@@ -31,9 +31,9 @@ pub enum Command {
         /// Options for mpiexec that name the hosts, such as --hosts or --hostfile (default: this host)
         #[arg(value_name = "MPIEXEC_OPTION", allow_hyphen_values = true)]
         options: Vec<OsString>,
-        /// Be one rank of a measuring job, which times messages or else describes its hosts
-        #[arg(long, hide = true, value_name = "BOOL")]
-        times_messages: Option<bool>,
+        /// Be one rank of a measuring job, with this task
+        #[arg(long, hide = true, value_name = "JSON")]
+        measure: Option<String>,
     },
 }
 

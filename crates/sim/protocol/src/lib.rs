@@ -3,6 +3,7 @@
 //! A rank runs until it must wait, noting what it asks of the network and when. Then it submits that [`Batch`],
 //! and sleeps until it gets a [`Reply`]. This crate never knows how the coordinator decides.
 
+mod costs;
 mod memory;
 mod messages;
 mod overheads;
@@ -13,6 +14,7 @@ mod waiter;
 
 use std::ffi::{CStr, c_void};
 
+pub use costs::{BEFORE_STREAM, Costs, MemoryCost, MessageCosts, PathCosts, Sender, first_messages};
 pub use memory::SimulationMemory;
 pub use messages::{Batch, Notice, Pause, RankConfig, Reply, Request};
 pub use overheads::{Overhead, Overheads, Segment};

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use tutti_transport::Header;
 use tutti_transport::simulated::{Alarm, MatchKey, Poll, SimulatedCollective, SimulatedMessage};
 
-use crate::{Overheads, Profile, StoredPayload};
+use crate::{Costs, Overheads, Profile, StoredPayload};
 
 /// A rank's parameters, which it reads when it joins.
 #[derive(Serialize, Deserialize)]
@@ -33,6 +33,8 @@ pub struct RankConfig {
     pub speed_profile: Option<Profile>,
     /// Whether it must say when it [computes](Request::Compute), which only a host's energy depends on.
     pub reports_work: bool,
+    /// What its core spends on messages and collectives, if the platform says.
+    pub costs: Option<Costs>,
 }
 
 /// All that a rank has requested since it was woken.
@@ -110,6 +112,17 @@ pub enum Reply {
 #[derive(Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub enum Notice {
-    Frame { from: u32, header: Header, payload: StoredPayload },
-    Message { from: u32, serial: u32, payload: StoredPayload, overhead: f64 },
+    Frame {
+        from: u32,
+        header: Header,
+        payload: StoredPayload,
+    },
+    Message {
+        from: u32,
+        serial: u32,
+        payload: StoredPayload,
+        overhead: f64,
+    },
+    /// The seconds that it must still work for a send that has ended.
+    Work(f64),
 }

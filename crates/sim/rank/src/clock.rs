@@ -95,7 +95,17 @@ impl Clock {
             catch_up: OnceLock::new(),
         });
         let epoch = memory.epoch().load(Relaxed) as i64;
-        (clock.threads.start)(&Setup { cpu_scale, cores, reading_cost, epoch, duration, now, catch_up });
+        let cpu_threshold = config.costs.as_ref().map_or(0.0, |costs| costs.cpu_threshold);
+        (clock.threads.start)(&Setup {
+            cpu_scale,
+            cpu_threshold,
+            cores,
+            reading_cost,
+            epoch,
+            duration,
+            now,
+            catch_up,
+        });
     }
 
     /// Says how a program that has slept has its engine run up to [the present](Self::now).

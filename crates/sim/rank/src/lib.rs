@@ -22,10 +22,10 @@ pub use clock::{Clock, clock};
 use rustc_hash::FxHashMap;
 use tutti_error::{Result, error};
 use tutti_sim_protocol::{
-    PayloadBytes, RankConfig, Request, SimulationMemory, StoredPayload, VARIABLE, Waiter,
+    PayloadBytes, RankConfig, Request, Sender, SimulationMemory, StoredPayload, VARIABLE, Waiter,
 };
 use tutti_sys::monotonic_time;
-use tutti_transport::simulated::{Alarm, SendCall};
+use tutti_transport::simulated::{Alarm, ReceiveCall, SendCall};
 use tutti_transport::{Header, Peer};
 
 /// The simulated network, as one rank sees it.
@@ -40,6 +40,10 @@ pub struct Simulated {
     /// Until when the overheads of messages keep the rank busy. Nothing that it sends leaves earlier.
     overheads_end: f64,
     send_call: SendCall,
+    receive_call: ReceiveCall,
+    sender: Sender,
+    /// Whether the coordinator times the present call, so that the work of moving its values is free.
+    is_in_collective: bool,
     alarm: Alarm,
     requests: Vec<(f64, Request)>,
     /// All frames in the order of their arrival, which is the order that the coordinator matches them in.
@@ -71,6 +75,9 @@ impl Simulated {
             caught_up: 0.0,
             overheads_end: 0.0,
             send_call: SendCall::default(),
+            receive_call: ReceiveCall::default(),
+            sender: Sender::default(),
+            is_in_collective: false,
             alarm: Alarm::Never,
             requests: Vec::new(),
             inbox: VecDeque::new(),

@@ -4,7 +4,8 @@ use std::mem;
 
 use tutti_sim_protocol::{Batch, Notice, Pause, Reply, Request, StoredPayload};
 use tutti_transport::simulated::{
-    Alarm, Delivery, MatchKey, Poll, SendCall, SimulatedCollective, SimulatedMessage, SimulatedNetwork,
+    Alarm, Delivery, MatchKey, Poll, ReceiveCall, SendCall, SimulatedCollective, SimulatedMessage,
+    SimulatedNetwork, Work,
 };
 use tutti_transport::{Header, Payload, Peer};
 
@@ -44,6 +45,7 @@ impl Simulated {
         for notice in notices {
             match notice {
                 Notice::Frame { from, header, payload } => self.deliver(from, header, payload),
+                Notice::Work(seconds) => self.pay_overhead(seconds),
                 Notice::Message { from, serial, payload, overhead } => {
                     match self.claimed.remove(&(from, serial)) {
                         Some(header) => self.receive(from, header, payload, overhead),
@@ -63,8 +65,21 @@ impl Simulated {
     }
 
     fn receive(&mut self, from: u32, header: Header, payload: StoredPayload, overhead: f64) {
+        self.sender.note_arrival();
         self.pay_overhead(overhead);
         self.deliver(from, header, payload);
+    }
+
+    fn is_on_own_host(&self, rank: u32) -> bool {
+        self.nodes()[rank as usize] == self.nodes()[self.rank as usize]
+    }
+
+    /// The core's part of a send, which the coordinator sees to unless the send is detached.
+    fn pay_for_send(&mut self, to: u32, len: usize, is_detached: bool) {
+        let Some(costs) = &self.config.costs else { return };
+        let (path, now) = (costs.path(self.is_on_own_host(to)), self.engine_time.max(self.overheads_end));
+        let seconds = self.sender.send(path, to, len, is_detached, now).send;
+        self.pay_overhead(if is_detached { seconds } else { 0.0 });
     }
 
     fn deliver(&mut self, from: u32, header: Header, payload: StoredPayload) {
@@ -81,12 +96,37 @@ impl SimulatedNetwork for Simulated {
         self.send_call = call;
     }
 
+    fn set_receive_call(&mut self, call: ReceiveCall) {
+        self.receive_call = call;
+    }
+
+    fn finish_receive(&mut self, Peer(from): Peer, len: usize) {
+        if let Some(costs) = &self.config.costs {
+            self.pay_overhead(costs.path(self.is_on_own_host(from)).after_receive(self.receive_call, len));
+        }
+    }
+
+    fn work(&mut self, work: Work, len: usize) {
+        if let Some(costs) = self.config.costs.as_ref().filter(|_| !self.is_in_collective) {
+            self.pay_overhead(costs.of_work(work, len, self.config.cores));
+        }
+    }
+
+    fn has_slots(&self) -> bool {
+        self.config.costs.as_ref().is_some_and(|costs| costs.has_slots)
+    }
+
     fn send_message(&mut self, Peer(to): Peer, message: SimulatedMessage, bytes: &dyn Payload) {
         let (payload, call) = (or_abort(self.memory.store().put(bytes)), mem::take(&mut self.send_call));
-        if message.delivery != Delivery::Free {
-            self.pay_overhead(self.config.overheads.before_send(call, payload.size(), message.fin.is_none()));
+        let (len, is_detached) = (payload.size(), message.fin.is_none());
+        let is_charged = !matches!(message.delivery, Delivery::Free | Delivery::Published);
+        if is_charged {
+            self.pay_overhead(self.config.overheads.before_send(call, len, is_detached));
         }
         self.ask(Request::Send { to, message: message.into(), payload });
+        if is_charged {
+            self.pay_for_send(to, len, is_detached);
+        }
     }
 
     fn make_quiet(&mut self) {
@@ -104,6 +144,7 @@ impl SimulatedNetwork for Simulated {
     }
 
     fn simulate_collective(&mut self, collective: SimulatedCollective) {
+        self.is_in_collective = true;
         self.ask(Request::Collective(collective));
     }
 
@@ -131,7 +172,7 @@ impl SimulatedNetwork for Simulated {
     }
 
     fn begin_call(&mut self, is_engine_idle: bool) -> Option<f64> {
-        self.send_call = SendCall::default();
+        (self.send_call, self.receive_call, self.is_in_collective) = Default::default();
         let (now, slack) = (self.clock().now(), if self.clock().counts_cpu() { SLACK } else { EPSILON });
         if self.has_left || is_engine_idle && !self.shares_memory {
             self.caught_up = now;

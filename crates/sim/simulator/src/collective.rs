@@ -1,8 +1,9 @@
 //! Timing simulated collectives, by the rules for messages, but with no rank awake.
 
 use tutti_error::Result;
-use tutti_transport::simulated::{Alarm, CollectiveStep, SimulatedCollective};
+use tutti_transport::simulated::{Alarm, CollectiveStep, SimulatedCollective, Work};
 
+use crate::cores::Sending;
 use crate::model::{Content, Model};
 use crate::rank::State;
 
@@ -29,8 +30,11 @@ struct Message {
     id: (u64, u32),
     /// Known once it has been sent.
     len: Option<usize>,
+    sending: Sending,
     is_wanted: bool,
     has_arrived: bool,
+    /// The seconds that its receiver must still work for it, once it has arrived.
+    work: f64,
 }
 
 impl CollectiveState {
@@ -72,7 +76,16 @@ impl Model<'_> {
                 return Ok(());
             }
             match (collective.steps.pop_front(), collective.id) {
-                (Some(CollectiveStep::Send { to, len }), id) => self.collective_send(rank, to, id, len)?,
+                (Some(CollectiveStep::Send { to, len }), id) => {
+                    let sending = if self.detaches(len) { Sending::Detached } else { Sending::Attached };
+                    self.collective_send([rank, to], id, len, sending)?
+                }
+                (Some(CollectiveStep::Offer { to, len }), id) => {
+                    self.collective_send([rank, to], id, len, Sending::Published)?
+                }
+                (Some(CollectiveStep::Work(work, len)), _) => {
+                    self.begin_overhead(rank, self.cost_of(rank, work, len))
+                }
                 (Some(CollectiveStep::Receive { from }), id) => self.collective_receive(from, rank, id)?,
                 (Some(CollectiveStep::Wait), _) => {}
                 (None, _) => break,
@@ -92,17 +105,21 @@ impl Model<'_> {
         if let Some(&CollectiveStep::Send { len, .. }) = collective.as_ref().and_then(|it| it.steps.front())
             && !std::mem::replace(is_send_charged, true)
         {
-            self.begin_overhead(rank, self.overheads(rank).isend.at(len));
+            self.begin_overhead(
+                rank,
+                self.overheads(rank).isend.at(len) + self.cost_of(rank, Work::Step, len),
+            );
         }
     }
 
-    fn charge_receive(&mut self, rank: u32, len: Option<usize>) {
+    fn charge_receive(&mut self, rank: u32, len: Option<usize>, work: f64) {
         let seconds = len.map_or(0.0, |len| self.overheads(rank).after_receive(len, self.detaches(len)));
-        self.begin_overhead(rank, seconds);
+        self.begin_overhead(rank, seconds + work);
     }
 
-    fn begin_overhead(&mut self, rank: u32, seconds: f64) {
+    pub fn begin_overhead(&mut self, rank: u32, seconds: f64) {
         if seconds > 0.0 {
+            self.reserve_core(rank, seconds);
             let end = self.now.max(self.collective(rank).overheads_end) + seconds;
             self.collective(rank).overheads_end = end;
             self.collective(rank).overheads += 1;
@@ -115,46 +132,61 @@ impl Model<'_> {
         self.take_steps(rank)
     }
 
-    fn collective_send(&mut self, from: u32, to: u32, id: (u64, u32), len: usize) -> Result {
+    fn collective_send(
+        &mut self,
+        [from, to]: [u32; 2],
+        id: (u64, u32),
+        len: usize,
+        sending: Sending,
+    ) -> Result {
         self.collective(from).is_send_charged = false;
-        self.collective(from).in_flight += u32::from(!self.detaches(len));
+        self.collective(from).in_flight += u32::from(sending == Sending::Attached);
         let place = self.collective(to).find(from, id, |it| it.len.is_none());
         let message = &mut self.collective(to).messages[place];
-        message.len = Some(len);
-        let (is_wanted, content) = (message.is_wanted, Content::Collective(message.number));
-        if is_wanted || self.is_eager(len) { self.start_transfer(from, to, len, content) } else { Ok(()) }
+        (message.len, message.sending) = (Some(len), sending);
+        let (is_wanted, content) = (message.is_wanted, Content::Collective(message.number, sending));
+        if is_wanted || self.starts_at_once(len, sending) {
+            self.start_transfer(from, to, len, content)
+        } else {
+            Ok(())
+        }
     }
 
     fn collective_receive(&mut self, from: u32, to: u32, id: (u64, u32)) -> Result {
         let collective = self.collective(to);
         let place = collective.find(from, id, |it| !it.is_wanted);
-        let Message { number, len, has_arrived, .. } = collective.messages[place];
+        let Message { number, len, sending, has_arrived, work, .. } = collective.messages[place];
         if has_arrived {
             collective.messages.remove(place);
-            self.charge_receive(to, len);
+            self.charge_receive(to, len, work);
             return Ok(());
         }
         collective.messages[place].is_wanted = true;
         collective.in_flight += 1;
         match len {
-            Some(len) if !self.is_eager(len) => {
-                self.start_transfer(from, to, len, Content::Collective(number))
+            Some(len) if !self.starts_at_once(len, sending) => {
+                self.start_transfer(from, to, len, Content::Collective(number, sending))
             }
             _ => Ok(()),
         }
     }
 
-    pub fn collective_arrival(&mut self, to: u32, number: u64) -> Result {
+    fn starts_at_once(&self, len: usize, sending: Sending) -> bool {
+        sending == Sending::Published || self.is_eager(len)
+    }
+
+    pub fn collective_arrival(&mut self, to: u32, number: u64, work: [f64; 2]) -> Result {
         let messages = &mut self.collective(to).messages;
         let place = messages.iter().position(|it| it.number == number).expect("it is kept until it arrives");
-        messages[place].has_arrived = true;
-        let Message { from, len, is_wanted, .. } = messages[place];
+        (messages[place].has_arrived, messages[place].work) = (true, work[1]);
+        let Message { from, len, sending, is_wanted, .. } = messages[place];
         if is_wanted {
             messages.remove(place);
-            self.charge_receive(to, len);
+            self.charge_receive(to, len, work[1]);
             self.end_step(to)?;
         }
-        if len.is_some_and(|len| !self.detaches(len)) { self.end_step(from) } else { Ok(()) }
+        self.begin_overhead(from, work[0]);
+        if sending == Sending::Attached { self.end_step(from) } else { Ok(()) }
     }
 
     fn end_step(&mut self, rank: u32) -> Result {

@@ -1,7 +1,8 @@
 //! The model for ranks that have no processes, as in a replay. Their owner takes the coordinator's place.
 
 use tutti_error::{Result, ensure};
-use tutti_sim_protocol::{Batch, Overheads, Reply, Request};
+use tutti_sim_protocol::{Batch, Overheads, PathCosts, Reply, Request};
+use tutti_transport::simulated::Work;
 
 use crate::model::Model;
 use crate::{Placement, Platform, Report};
@@ -70,6 +71,16 @@ impl<'a> InProcess<'a> {
     /// What a rank's messages cost it.
     pub fn overheads(&self, rank: u32) -> &'a Overheads {
         self.model.overheads(rank)
+    }
+
+    /// What the messages between two ranks cost their cores, if the platform says.
+    pub fn path_costs(&self, from: u32, to: u32) -> Option<&'a PathCosts> {
+        self.model.path_costs(from, to)
+    }
+
+    /// The seconds that work on so many bytes takes a rank.
+    pub fn cost_of(&self, rank: u32, work: Work, len: usize) -> f64 {
+        self.model.cost_of(rank, work, len)
     }
 
     /// The result, once all ranks have left.

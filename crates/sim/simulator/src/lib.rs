@@ -9,6 +9,7 @@
 #![forbid(unsafe_code)]
 
 mod collective;
+mod cores;
 mod energy;
 mod flow;
 mod in_process;

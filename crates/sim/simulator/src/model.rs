@@ -12,6 +12,7 @@ use tutti_transport::Header;
 use tutti_transport::simulated::{Alarm, Delivery, Poll, SimulatedMessage};
 
 use crate::Placement;
+use crate::cores::{Charge, Sending};
 use crate::energy::HostEnergy;
 use crate::rank::{Announced, Rank, State};
 
@@ -39,12 +40,24 @@ pub struct Transfer {
     from: u32,
     to: u32,
     content: Content,
+    charge: Option<Box<Charge>>,
 }
 
 pub enum Content {
     Message(Message),
     /// A message of a simulated collective, by its number at the receiver.
-    Collective(u64),
+    Collective(u64, Sending),
+}
+
+impl Content {
+    fn sending(&self) -> Sending {
+        match self {
+            Self::Message(Message { delivery: Delivery::Published, .. }) => Sending::Published,
+            Self::Message(Message { fin: None, .. }) => Sending::Detached,
+            Self::Message(_) => Sending::Attached,
+            Self::Collective(_, sending) => *sending,
+        }
+    }
 }
 
 enum Event {
@@ -280,7 +293,7 @@ impl<'a> Model<'a> {
         rank.notices.push(Notice::Frame { from, header, payload: StoredPayload::Inline(rts) });
         rank.announced.push(Announced { from, serial, key });
         match delivery {
-            Delivery::Free => self.deliver(message),
+            Delivery::Free => self.deliver(message, [0.0; 2]),
             Delivery::Claimed if !self.is_eager(len) => _ = self.waiting.insert((from, serial), message),
             _ => self.start_transfer(from, to, len, Content::Message(message))?,
         }
@@ -330,22 +343,38 @@ impl<'a> Model<'a> {
         self.count_transfer([from, to], 1);
         self.messages += 1;
         let (source, target) = (self.placement.host(from), self.placement.host(to));
-        self.network.start(source, target, len as u64, Transfer { from, to, content })
+        let charge = self.charge_transfer([from, to], len, content.sending());
+        let costs = charge.as_ref().map(|charge| charge.costs).unwrap_or_default();
+        match (&content, content.sending()) {
+            (Content::Collective(..), Sending::Detached) => self.begin_overhead(from, costs.send),
+            // A process has paid for itself.
+            (_, Sending::Detached) => self.ranks[from as usize].transferred += costs.send,
+            _ => {}
+        }
+        self.network.start(source, target, len as u64, costs.delay, Transfer { from, to, content, charge })
     }
 
-    fn end_transfer(&mut self, Transfer { from, to, content }: Transfer) -> Result {
+    fn end_transfer(&mut self, Transfer { from, to, content, charge }: Transfer) -> Result {
         self.count_transfer([from, to], -1);
+        let work = charge.map_or([0.0; 2], |charge| self.settle([from, to], &charge));
         match content {
-            Content::Message(message) => self.deliver(message),
-            Content::Collective(number) => self.collective_arrival(to, number)?,
+            Content::Message(message) => self.deliver(message, work),
+            Content::Collective(number, _) => self.collective_arrival(to, number, work)?,
         }
         Ok(())
     }
 
-    fn deliver(&mut self, Message { from, to, serial, fin, delivery, number, payload }: Message) {
+    /// Its sender and its receiver have so much `work` left to do for it.
+    fn deliver(
+        &mut self,
+        Message { from, to, serial, fin, delivery, number, payload }: Message,
+        work: [f64; 2],
+    ) {
+        self.ranks[from as usize].transferred += work[0];
+        self.ranks[to as usize].transferred += work[1];
         let overhead = match delivery {
             Delivery::Free => 0.0,
-            _ => self.overheads(to).after_receive(payload.size(), fin.is_none()),
+            _ => work[1] + self.overheads(to).after_receive(payload.size(), fin.is_none()),
         };
         let (rank, notice) =
             (&mut self.ranks[to as usize], Notice::Message { from, serial, payload, overhead });
@@ -364,6 +393,10 @@ impl<'a> Model<'a> {
         if let Some(header) = fin {
             let payload = StoredPayload::Inline(Vec::new());
             self.complete(from, Notice::Frame { from: to, header, payload });
+            if work[0] > 0.0 {
+                self.ranks[from as usize].notices.push(Notice::Work(work[0]));
+                self.wake(from);
+            }
         }
     }
 

@@ -86,6 +86,7 @@ impl Placement {
             shares_allocations: config.shares_allocations,
             clock_cost: config.clock_cost,
             detached_below: config.detached_below,
+            costs: config.costs.clone(),
             overheads: platform.overheads(host).clone(),
             speed_profile: platform.host_info(host).speed_profile.as_deref().cloned(),
             reports_work: platform.host_info(host).wattage.is_some(),

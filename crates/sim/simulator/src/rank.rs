@@ -4,6 +4,7 @@ use tutti_sim_protocol::{Notice, Pause};
 use tutti_transport::simulated::MatchKey;
 
 use crate::collective::CollectiveState;
+use crate::cores::Core;
 
 #[derive(Default)]
 pub enum State {
@@ -46,15 +47,20 @@ pub struct Rank {
     /// The seconds that it has computed, and has waited with a transfer under way.
     pub computed: f64,
     pub transferred: f64,
-    /// When `transferred` was last brought up to date.
+    /// The seconds that it has waited in all.
+    pub idle: f64,
+    pub core: Core,
+    /// When `transferred` and `idle` were last brought up to date.
     counted: f64,
 }
 
 impl Rank {
     /// Call this before `state` or `transfers` changes.
     pub fn count_time(&mut self, now: f64) {
-        if let (State::Paused(pause), 1..) = (&self.state, self.transfers) {
-            self.transferred += (now - self.counted.max(pause.busy_until)).max(0.0);
+        if let State::Paused(pause) = &self.state {
+            let waited = (now - self.counted.max(pause.busy_until)).max(0.0);
+            self.idle += waited;
+            self.transferred += if self.transfers > 0 { waited } else { 0.0 };
         }
         self.counted = now;
     }

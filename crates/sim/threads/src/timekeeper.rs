@@ -23,6 +23,8 @@ pub const TIMEKEEPER_SYMBOL: &CStr = c"tutti_sim_timekeeper";
 pub struct Setup {
     /// The virtual seconds that a second of CPU time is worth.
     pub cpu_scale: f64,
+    /// A shorter stretch of CPU time does not count.
+    pub cpu_threshold: f64,
     /// The rank's share of its host's cores, which is 1 at least.
     pub cores: f64,
     /// What reading the clock costs.

@@ -139,8 +139,8 @@ impl Turn {
             if let Some((reading, (setup, overheads))) = reading
                 && (is_back || turn.me().state == State::Running)
             {
-                let seconds = reading.since(turn.me().cpu, *overheads) * setup.cpu_scale;
-                turn.compute(seconds);
+                let seconds = reading.since(turn.me().cpu, *overheads);
+                turn.compute(if seconds < setup.cpu_threshold { 0.0 } else { seconds * setup.cpu_scale });
             }
             if is_back {
                 turn.resume(number);

@@ -7,7 +7,9 @@ use std::process::Command;
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
-use tutti_tests::{Launch, Outcome, Program, compile, installed, mpiexec, repository, run, time_limited};
+use tutti_tests::{
+    Launch, Outcome, Program, compile, has_programs, installed, mpiexec, repository, run, time_limited,
+};
 
 use crate::{data, program, simulate};
 
@@ -154,4 +156,12 @@ fn a_calibrated_platform_can_be_simulated() {
     let mut job = mpiexec(2);
     job.arg("--simulate").arg(platform.path()).arg(program("patterns")).args(["pingpong", "1000000"]);
     run(&mut job).succeeds().says("hosts: 1, messages: 9");
+    if has_programs(&["smpicc", "smpirun"]) {
+        let folder = tempfile::tempdir().unwrap();
+        run(Command::new("smpicc").arg(data("patterns.c")).arg("-o").arg(folder.path().join("app")))
+            .succeeds();
+        fs::copy(&platform, folder.path().join("p.xml")).unwrap();
+        let line = "-np 2 -platform p.xml ./app pingpong 1000";
+        run(time_limited("smpirun").current_dir(&folder).args(line.split(' '))).succeeds();
+    }
 }

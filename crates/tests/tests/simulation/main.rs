@@ -1,6 +1,7 @@
 //! `mpiexec --simulate`, with the programs and platforms in `programs/simulation`.
 
 mod behavior;
+mod costs;
 mod random;
 mod reference;
 mod replay;

@@ -7,6 +7,7 @@ use tutti_engine::{Arrival, Engine, Envelope, Mode, OpId, Pattern, Sending, Sink
 use tutti_error::{Error, Result, ensure, error};
 use tutti_router::Router;
 use tutti_transport::Peer;
+use tutti_transport::simulated::ReceiveCall;
 
 use super::sharded::Sent;
 use crate::process::patience;
@@ -220,6 +221,10 @@ impl Comm {
         }
         let receive = engine.receive(from, pattern, sink);
         drop(engine);
+        if self.process.is_simulated {
+            let call = if from.is_some() { ReceiveCall::Blocking } else { ReceiveCall::Wildcard };
+            self.process.with_simulated_network(|network| network.set_receive_call(call));
+        }
         if from.is_none() {
             return Ok(Activity::Receive(receive).wait(self.process));
         }

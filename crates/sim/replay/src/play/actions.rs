@@ -2,7 +2,7 @@
 
 use tutti_error::{Result, ensure};
 use tutti_sim_protocol::Request;
-use tutti_transport::simulated::{Alarm, Poll, SendCall};
+use tutti_transport::simulated::{Alarm, Poll, ReceiveCall, SendCall};
 
 use super::messages::key;
 use super::rank::{Awaited, Named, Op, OpId, Rank};
@@ -45,6 +45,11 @@ impl Rank<'_, '_> {
             Action::Receive { from, tag, id } => {
                 let op = self.new_op();
                 if from != Source::ProcNull {
+                    self.job.ops[op].receive_call = Some(match (id, from.rank()) {
+                        (Some(_), _) => ReceiveCall::Nonblocking,
+                        (None, Some(_)) => ReceiveCall::Blocking,
+                        (None, None) => ReceiveCall::Wildcard,
+                    });
                     self.receive(op, key(from.rank(), tag));
                 }
                 self.start(op, id.map(|id| Name { from: from.rank(), to: Some(me), tag, id }));

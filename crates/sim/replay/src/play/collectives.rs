@@ -6,11 +6,13 @@ use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use tutti_coll::{Domains, Step};
+use tutti_coll::{Domains, Home, Levels, Party, Step};
 use tutti_error::{Result, bail};
 use tutti_sim_protocol::Request;
-use tutti_simulator::Placement;
-use tutti_transport::simulated::{Alarm, CollectiveStep, MatchKey, SendCall, SimulatedCollective};
+use tutti_simulator::{Placement, Platform};
+use tutti_transport::simulated::{
+    Alarm, CollectiveStep, Delivery, MatchKey, SendCall, SimulatedCollective, Work,
+};
 
 use super::rank::{Awaited, OpId, Rank};
 use crate::Trace;
@@ -22,6 +24,7 @@ type CallId = (u64, u32);
 pub struct Collectives {
     /// For each of the trace's communicators.
     hosts: Vec<Option<Rc<Domains>>>,
+    has_slots: bool,
     /// How many calls a rank has made on a communicator, blocking or not.
     calls: FxHashMap<(u32, u32, bool), u32>,
     /// The calls whose sends and receives do not pair up so far.
@@ -36,10 +39,16 @@ struct Unmatched {
 }
 
 impl Collectives {
-    pub fn new(trace: &Trace, placement: &Placement) -> Self {
+    pub fn new(trace: &Trace, platform: &Platform, placement: &Placement) -> Self {
+        let has_slots = platform.config.costs.as_ref().is_some_and(|costs| costs.has_slots);
         let hosts =
             trace.comms.iter().map(|comm| Domains::new(comm.local.iter().map(|&rank| placement.host(rank))));
-        Self { hosts: hosts.collect(), calls: FxHashMap::default(), unmatched: FxHashMap::default() }
+        Self {
+            hosts: hosts.collect(),
+            has_slots,
+            calls: FxHashMap::default(),
+            unmatched: FxHashMap::default(),
+        }
     }
 
     /// A rank's steps in its next collective.
@@ -51,22 +60,34 @@ impl Collectives {
         is_blocking: bool,
     ) -> Result<SimulatedCollective> {
         let (comm, me) = (&trace.comms[call.comm as usize], caller.0);
-        let shape = comm.shape(comm.rank_of(me)?, self.hosts[call.comm as usize].clone());
+        let (rank, hosts) = (comm.rank_of(me)?, &self.hosts[call.comm as usize]);
+        let mut shape = comm.shape(rank, hosts.clone());
+        if self.has_slots && shape.size > 2 {
+            let (local_rank, count) = hosts.as_ref().map_or((rank, shape.size), |hosts| {
+                (hosts.local_rank(rank), hosts.members(hosts.of(rank)).len() as u32)
+            });
+            shape.slots = Some(Levels::new(local_rank, count, |_| Home::default()));
+        }
         let plan = tutti_coll::plan(&shape, &call.collective);
-        let (mut sum, hash) = (0_u64, |message: (u32, u32, usize)| FxBuildHasher.hash_one(message));
-        let steps = plan.steps.iter().filter_map(|step| match *step {
-            Step::Send { to, data } => {
-                sum = sum.wrapping_add(hash((me, comm.locate(to), data.len)));
-                Some(CollectiveStep::Send { to: comm.locate(to), len: data.len })
-            }
+        let hash = |from, to, len: usize| FxBuildHasher.hash_one((from, to, len));
+        let sent = |to, len| hash(me, comm.locate(to), len);
+        let received = |from, len| hash(comm.locate(from), me, len).wrapping_neg();
+        let in_slots = |transfer, term: &dyn Fn(Party, usize) -> u64| {
+            let terms =
+                plan.others_in(transfer, rank).map(|part| term(Party::Local(part.rank), plan.agreed_len));
+            terms.fold(0, u64::wrapping_add)
+        };
+        let terms = plan.steps.iter().map(|step| match step {
+            Step::Send { to, data } => sent(*to, data.len),
             Step::Receive { from, data } | Step::ReceiveReduce { from, into: data, .. } => {
-                sum = sum.wrapping_sub(hash((comm.locate(from), me, data.len)));
-                Some(CollectiveStep::Receive { from: comm.locate(from) })
+                received(*from, data.len)
             }
-            Step::Wait => Some(CollectiveStep::Wait),
-            _ => None,
+            Step::Publish(to) => in_slots(to, &sent),
+            Step::Collect(from) | Step::CollectReduce { from, .. } => in_slots(from, &received),
+            _ => 0,
         });
-        let steps = steps.collect();
+        let (sum, steps) =
+            (terms.fold(0, u64::wrapping_add), plan.simulated_steps(rank, |party| comm.locate(party)));
 
         // As in the library, a rank may leave out a blocking call in which it has no data.
         let calls = self.calls.entry((me, comm.number, is_blocking)).or_default();
@@ -124,17 +145,19 @@ impl Rank<'_, '_> {
     pub fn take_steps(&mut self, op: OpId) {
         let mut run = self.job.ops[op].steps.take().expect("it has steps left");
         let ((context, tag), me) = (run.id, self.state.number);
+        let own_key = MatchKey { context, source: me, tag };
         // A receive may end at once, which must not end the operation.
         self.begin_transfer(op);
         while let Some(step) = run.steps.pop_front() {
             match step {
-                CollectiveStep::Send { to, len } => self.send(
-                    op,
-                    to,
-                    MatchKey { context, source: me, tag },
-                    len,
-                    (Mode::Standard, SendCall::Nonblocking),
-                ),
+                CollectiveStep::Send { to, len } => {
+                    self.pay_overhead(self.job.model.cost_of(me, Work::Step, len));
+                    self.send(op, to, own_key, len, (Mode::Standard, SendCall::Nonblocking))
+                }
+                CollectiveStep::Offer { to, len } => {
+                    self.post(op, to, own_key, len, (Delivery::Published, true))
+                }
+                CollectiveStep::Work(work, len) => self.pay_overhead(self.job.model.cost_of(me, work, len)),
                 CollectiveStep::Receive { from } => self.receive(op, MatchKey { context, source: from, tag }),
                 CollectiveStep::Wait if self.job.ops[op].in_flight > 1 => break,
                 CollectiveStep::Wait => {}

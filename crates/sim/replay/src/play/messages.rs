@@ -16,6 +16,7 @@ pub struct Message {
     /// The place of the action that sent it.
     pub action: usize,
     key: MatchKey,
+    len: usize,
     progress: Progress,
 }
 
@@ -42,15 +43,34 @@ fn header(kind: u32, number: usize) -> Header {
 
 impl Rank<'_, '_> {
     pub fn send(&mut self, op: OpId, to: u32, key: MatchKey, len: usize, (mode, call): (Mode, SendCall)) {
-        let (from, action) = (self.state.number, self.job.ops[op].action);
+        let from = self.state.number;
         let is_detached = mode == Mode::Buffered || mode == Mode::Standard && self.job.model.detaches(len);
         self.pay_overhead(self.job.model.overheads(from).before_send(call, len, is_detached));
-        let serial = self.job.messages.insert(Message { from, action, key, progress: Progress::Announced });
+        self.post(op, to, key, len, (Delivery::Claimed, is_detached));
+        if let Some(path) = self.job.model.path_costs(from, to) {
+            let now = self.state.engine_time.max(self.state.overheads_end);
+            let seconds = self.state.sender.send(path, to, len, is_detached, now).send;
+            self.pay_overhead(if is_detached { seconds } else { 0.0 });
+        }
+    }
+
+    /// Hands a message to the model, at no cost.
+    pub fn post(
+        &mut self,
+        op: OpId,
+        to: u32,
+        key: MatchKey,
+        len: usize,
+        (delivery, is_detached): (Delivery, bool),
+    ) {
+        let (from, action) = (self.state.number, self.job.ops[op].action);
+        let serial =
+            self.job.messages.insert(Message { from, action, key, len, progress: Progress::Announced });
         let (rts, fin) = ((header(RTS, serial), Vec::new()), (!is_detached).then(|| header(FIN, op)));
         if !is_detached {
             self.begin_transfer(op);
         }
-        let message = SimulatedMessage { serial: serial as u32, key, delivery: Delivery::Claimed, rts, fin };
+        let message = SimulatedMessage { serial: serial as u32, key, delivery, rts, fin };
         self.ask(Request::Send {
             to,
             message: message.into(),
@@ -78,6 +98,7 @@ impl Rank<'_, '_> {
                     None => self.state.unexpected.push_back((key, serial)),
                 }
             }
+            Notice::Work(seconds) => self.pay_overhead(seconds),
             Notice::Message { serial, overhead, .. } => {
                 match &mut self.job.messages[serial as usize].progress {
                     &mut Progress::Claimed(op) => self.deliver(serial, op, overhead),
@@ -97,8 +118,10 @@ impl Rank<'_, '_> {
     }
 
     fn deliver(&mut self, serial: u32, op: OpId, overhead: f64) {
-        self.job.messages.remove(serial as usize);
-        self.pay_overhead(overhead);
+        let Message { from, len, .. } = self.job.messages.remove(serial as usize);
+        let path = self.job.model.path_costs(from, self.state.number).zip(self.job.ops[op].receive_call);
+        self.state.sender.note_arrival();
+        self.pay_overhead(overhead + path.map_or(0.0, |(path, call)| path.after_receive(call, len)));
         self.end_transfer(op);
     }
 

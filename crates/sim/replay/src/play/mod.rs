@@ -30,7 +30,7 @@ struct Job<'a> {
 /// Gives the result, and where it may differ from that of the program. A deadlock is an error.
 pub fn play(trace: &Trace, platform: &Platform, placement: &Placement) -> Result<(Report, Notes)> {
     let (model, notes) = (InProcess::new(platform, placement), trace.notes.clone());
-    let collectives = Collectives::new(trace, placement);
+    let collectives = Collectives::new(trace, platform, placement);
     let mut job = Job { trace, model, ops: Slab::new(), messages: Slab::new(), collectives, notes };
     let mut ranks = Vec::from_iter((0..trace.ranks()).map(RankState::new));
     ranks.iter_mut().try_for_each(|state| Rank { job: &mut job, state }.run())?;

@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 use std::mem;
 
 use tutti_error::Result;
-use tutti_sim_protocol::{Batch, Notice, Pause, Request};
-use tutti_transport::simulated::{Alarm, MatchKey, SimulatedCollective};
+use tutti_sim_protocol::{Batch, Notice, Pause, Request, Sender};
+use tutti_transport::simulated::{Alarm, MatchKey, ReceiveCall, SimulatedCollective};
 
 use super::Job;
 use crate::trace::Name;
@@ -27,6 +27,8 @@ pub struct Op {
     /// The steps that a collective has left.
     pub steps: Option<Box<SimulatedCollective>>,
     pub is_freed: bool,
+    /// Of a receive that the program has made itself.
+    pub receive_call: Option<ReceiveCall>,
     /// The place of the action that started it.
     pub action: usize,
 }
@@ -74,6 +76,7 @@ pub struct RankState {
     pub engine_time: f64,
     /// Nothing that it sends leaves earlier.
     pub overheads_end: f64,
+    pub sender: Sender,
     pub computed: f64,
     /// Oldest first.
     pub requests: VecDeque<Named>,
@@ -101,6 +104,7 @@ impl RankState {
             clock,
             engine_time,
             overheads_end,
+            sender: Sender::default(),
             computed,
             requests,
             has_guessed,

@@ -77,8 +77,9 @@ impl<'a, T> Network<'a, T> {
         network
     }
 
-    /// Starts a transfer at the present time. It fails if there is no route.
-    pub fn start(&mut self, from: Point, to: Point, payload: u64, token: T) -> Result {
+    /// Starts a transfer at the present time, which waits `delay` seconds longer than its route asks. It fails if there
+    /// is no route.
+    pub fn start(&mut self, from: Point, to: Point, payload: u64, delay: f64, token: T) -> Result {
         let number = match self.pair_numbers.get(&(from, to)) {
             Some(&number) => number,
             None => {
@@ -92,12 +93,12 @@ impl<'a, T> Network<'a, T> {
                 number
             }
         };
-        let (pair, config, size) =
-            (&mut self.pairs[number], &self.platform.config, payload as f64 + ENVELOPE);
+        let (pair, size) = (&mut self.pairs[number], payload as f64 + ENVELOPE);
+        let [latency_factors, bandwidth_factors] = self.platform.config.factors(from == to);
         pair.transfers += 1;
         pair.route.links.iter().for_each(|&link| self.traffic[link].bytes += size);
-        let due = self.now + pair.route.latency * config.latency_factors.at(size);
-        let length = if pair.route.has_links { size / config.bandwidth_factors.at(size) } else { 0.0 };
+        let due = self.now + (pair.route.latency * latency_factors.at(size) + delay).max(0.0);
+        let length = if pair.route.has_links { size / bandwidth_factors.at(size) } else { 0.0 };
         self.delayed.add(due, (number, length, token));
         self.tracked.read_meters(&pair.route, self.now);
         Ok(())

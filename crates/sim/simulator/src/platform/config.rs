@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use tutti_sim_protocol::{Overhead, Overheads, Segment};
+use tutti_sim_protocol::{Costs, Overhead, Overheads, Segment};
 
+use crate::platform::costs;
 use crate::platform::units::{BANDWIDTH, NUMBER, SPEED, TIME};
 
 /// A factor that depends on the size of a transfer.
@@ -16,7 +17,7 @@ impl Factors {
         self.0.iter().rfind(|&&(bound, _)| size > bound).map_or(1.0, |&(_, factor)| factor)
     }
 
-    fn parse(text: &str) -> Result<Self, &'static str> {
+    pub(crate) fn parse(text: &str) -> Result<Self, &'static str> {
         let step = |step: &str| {
             let (bound, factor) = step.split_once(':').unwrap_or(("0", step));
             NUMBER.parse(bound).ok().zip(NUMBER.parse(factor).ok().filter(|&factor| factor > 0.0))
@@ -89,6 +90,10 @@ pub struct Config {
     pub collective_settings: BTreeSet<String>,
     /// What messages cost the ranks of a host that has no overheads of its own.
     pub overheads: Overheads,
+    /// What messages and collectives cost the ranks' cores, if any of that is given.
+    pub costs: Option<Costs>,
+    /// The factors of latency and bandwidth within a host, where they differ.
+    pub(crate) host_factors: [Option<Factors>; 2],
     /// The folders in which to look for profiles.
     pub(crate) path: Vec<String>,
     /// Which of the parameters that `network/model` would set have been given.
@@ -129,6 +134,8 @@ impl Default for Config {
             shares_allocations: true,
             collective_settings: BTreeSet::new(),
             overheads: Overheads::default(),
+            costs: None,
+            host_factors: [None, None],
             path: Vec::new(),
             given: Given::default(),
         }
@@ -222,6 +229,7 @@ impl Config {
             "disk/model" => one_of("default")?,
             // Energy is reported wherever a wattage is given.
             "plugin" => one_of("host_energy or link_energy")?,
+            name if let Some(name) = name.strip_prefix(costs::PREFIX) => return self.set_cost(name, value),
             "path" => self.path.push(value.to_owned()),
             "smpi/os" => self.overheads.send = overhead(value)?,
             "smpi/ois" => self.overheads.isend = overhead(value)?,
@@ -246,7 +254,7 @@ impl Config {
     }
 }
 
-fn switch(value: &str) -> Result<bool, &'static str> {
+pub(crate) fn switch(value: &str) -> Result<bool, &'static str> {
     match value.to_ascii_lowercase().as_str() {
         "yes" | "on" | "true" | "1" => Ok(true),
         "no" | "off" | "false" | "0" => Ok(false),

@@ -6,6 +6,7 @@
 
 mod cluster;
 mod config;
+mod costs;
 mod graph;
 mod host;
 mod link;

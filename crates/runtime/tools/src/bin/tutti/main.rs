@@ -16,7 +16,7 @@ fn main() -> ExitCode {
     let output = match Command::parse() {
         Command::Abi { decode: Some(value), .. } => code::explain(&value),
         Command::Abi { format, .. } => Ok(formats::print(format)),
-        Command::Calibrate { times_messages: Some(messages), .. } => calibrate::measure(messages),
+        Command::Calibrate { measure: Some(task), .. } => calibrate::measure(&task),
         Command::Calibrate { options, .. } => calibrate::calibrate(&options),
         Command::Info => info::report(),
     };

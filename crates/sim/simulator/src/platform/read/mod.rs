@@ -19,6 +19,7 @@ use roxmltree::{Document, ParsingOptions};
 use rustc_hash::FxHashMap;
 use tutti_sim_protocol::Profile;
 
+use crate::platform::costs;
 use crate::platform::graph::{Graph, Routing};
 use crate::platform::link::Sharing;
 use crate::platform::star::Star;
@@ -119,6 +120,7 @@ impl<'a> Reader<'a> {
                     element.allow("id routing")?;
                     let kind = element.choice("routing", &ROUTING)?();
                     let inner = self.add_zone(element, element.require("id")?, Some(zone), kind)?;
+                    self.own_settings(element)?;
                     self.members(element, inner)?;
                 }
                 "cluster" => self.cluster(element, zone)?,
@@ -138,6 +140,19 @@ impl<'a> Reader<'a> {
                     self.later.push((|it, element, _| it.connect_trace(element), element, zone))
                 }
                 _ => return Err(element.unsupported()),
+            }
+        }
+        Ok(())
+    }
+
+    /// The settings among a zone's properties.
+    fn own_settings(&mut self, zone: Element) -> Read {
+        for prop in zone.0.children().filter(|node| node.has_tag_name("prop")).map(Element) {
+            if let Some(name) = prop.get("id").filter(|name| name.starts_with(costs::PREFIX)) {
+                self.platform
+                    .config
+                    .apply(name, prop.require("value")?)
+                    .map_err(|cause| prop.error(cause))?;
             }
         }
         Ok(())

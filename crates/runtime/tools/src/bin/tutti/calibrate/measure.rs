@@ -2,29 +2,61 @@
 
 use std::hint::black_box;
 use std::thread::available_parallelism;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use tutti_abi::MPI_ANY_SOURCE;
 use tutti_error::{Result, error};
+use tutti_sim_protocol::{BEFORE_STREAM, first_messages};
 use tutti_tools::Location;
 
 use super::mpi::Mpi;
 
-/// The longest message is 2 to this power.
-const LONGEST: u32 = 23;
+/// The longest message that is sent without waiting for its receive.
+pub const EAGER: usize = 64 << 10;
 
-/// All sizes are gone through so many times, so that a disturbance spoils no size for good.
-const PASSES: usize = 3;
+/// The longest that is measured, unless a shorter one already takes so many seconds.
+const LONGEST: usize = 8 << 20;
+const SLOW: f64 = 2e-3;
 
-/// In each, a figure is the median of so many samples, each of about this length.
-const SAMPLES: usize = 3;
-const SAMPLE: Duration = Duration::from_millis(3);
+/// The shortest, with which the kinds of call are compared too.
+const WORD: usize = 8;
 
-/// What rank 0 prints.
+/// A figure is the median of so many samples. Each is of another pass through all sizes, so that a disturbance spoils no
+/// size for good, and takes at least so many seconds.
+const PASSES: usize = 9;
+const SAMPLE: f64 = 5e-4;
+
+/// No further pass begins after so many seconds.
+pub const PATIENCE: f64 = 5.0;
+
+/// The lengths of a burst that ends with the first message of a stream, and of a longer one.
+const BURSTS: [u32; 2] = [BEFORE_STREAM + 1, 12];
+
+/// What a job measures, and rank 0 prints.
 #[derive(Serialize, Deserialize)]
-pub struct Measurements {
-    pub hosts: Vec<Host>,
-    pub timings: Vec<Timing>,
+pub enum Task {
+    /// A [`Host`] for each rank.
+    Hosts,
+    /// The [`Messages`] between two ranks.
+    Messages,
+    /// For each of these lengths, the seconds of an exchange while all ranks do so in pairs.
+    Exchanges(Vec<usize>),
+    /// The [`Memory`] of each size, while all ranks work.
+    Memory,
+    /// By how many seconds the first messages of a length between two ranks are slower than later ones, all together.
+    First(Pattern, usize),
+}
+
+/// How messages follow each other.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub enum Pattern {
+    /// Each answers the last.
+    Alone,
+    /// Each has another going the other way.
+    Crossing,
+    /// All go one way.
+    Streamed,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -35,7 +67,15 @@ pub struct Host {
     pub speed: f64,
 }
 
-/// The seconds that each message of one size takes between ranks 0 and 1.
+/// All in seconds.
+#[derive(Serialize, Deserialize)]
+pub struct Messages {
+    pub timings: Vec<Timing>,
+    /// What a wildcard adds to a receive, what a request does, and what a collective adds to its message.
+    pub extras: [f64; 3],
+}
+
+/// The seconds that each message of one size takes.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Timing {
     pub bytes: usize,
@@ -43,79 +83,209 @@ pub struct Timing {
     pub alone: f64,
     /// With another going the other way.
     pub crossing: f64,
-    /// In an unbroken stream.
+    /// What it adds to the start of a burst.
+    pub early: f64,
+    /// What it adds to a stream.
     pub streamed: f64,
     /// In the sender's call, when it is alone.
     pub sending: f64,
 }
 
-impl Mpi {
-    /// The seconds that a step takes, as rank 0 sees it. Ranks 0 and 1 both call this.
-    fn time(&self, mut step: impl FnMut()) -> f64 {
-        let mut sample = |steps: u32| {
-            let start = Instant::now();
-            (0..steps).for_each(|_| step());
-            // Both have finished now, and both go by rank 0's clock.
-            let mut seconds = [0; 8];
-            if self.rank == 0 {
-                self.receive(&mut [], 1);
-                seconds = start.elapsed().as_secs_f64().to_le_bytes();
-                self.send(&seconds, 1);
-            } else {
-                self.send(&[], 0);
-                self.receive(&mut seconds, 0);
-            }
-            f64::from_le_bytes(seconds)
-        };
-        let mut steps = 4;
-        while sample(steps) < SAMPLE.as_secs_f64() / 2.0 {
-            steps *= 2;
-        }
-        median((0..SAMPLES).map(|_| sample(steps) / f64::from(steps)).collect())
-    }
+/// The seconds of a copy and of a sum of doubles.
+#[derive(Serialize, Deserialize)]
+pub struct Memory {
+    pub bytes: usize,
+    pub seconds: [f64; 2],
+}
 
-    fn time_all_sizes(&self) -> Vec<Timing> {
-        let pass = |_| (2..=LONGEST).map(|power| self.time_messages(1 << power)).collect();
-        let passes: Vec<Vec<Timing>> = (0..PASSES).map(pass).collect();
-        let typical = |(index, first): (usize, &Timing)| {
-            let of =
-                |figure: fn(&Timing) -> f64| median(passes.iter().map(|it| figure(&it[index])).collect());
-            Timing {
-                bytes: first.bytes,
-                alone: of(|it| it.alone),
-                crossing: of(|it| it.crossing),
-                streamed: of(|it| it.streamed),
-                sending: of(|it| it.sending),
-            }
-        };
-        passes[0].iter().enumerate().map(typical).collect()
-    }
-
-    fn time_messages(&self, bytes: usize) -> Timing {
-        let (message, mut room, peer) = (vec![1; bytes], vec![1; bytes], 1 - self.rank);
-        let pass = |room: &mut [u8], from| {
-            if self.rank == from { self.send(&message, peer) } else { self.receive(room, peer) }
-        };
-        let send_alone = |_| {
-            let start = Instant::now();
-            pass(&mut room, 0);
-            let seconds = start.elapsed().as_secs_f64();
-            pass(&mut room, 1);
-            seconds
-        };
-        Timing {
-            bytes,
-            sending: median((0..5 * SAMPLES).map(send_alone).collect()),
-            alone: self.time(|| (0..2).for_each(|from| pass(&mut room, from))) / 2.0,
-            crossing: self.time(|| self.exchange(&message, &mut room, peer)),
-            streamed: self.time(|| pass(&mut room, 0)),
-        }
-    }
+/// Powers of two, the sizes halfway between the larger ones, and the first that is not eager.
+fn sizes() -> Vec<usize> {
+    let powers = (WORD.ilog2()..=LONGEST.ilog2()).map(|power| 1 << power);
+    let halves = powers.clone().filter(|size| (512..LONGEST).contains(size)).map(|size| size + size / 2);
+    let mut sizes: Vec<usize> = powers.chain(halves).chain([EAGER + 1]).collect();
+    sizes.sort_unstable();
+    sizes
 }
 
 pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    // Of two in the middle it is the lower, since a disturbance only adds.
+    values[(values.len() - 1) / 2]
+}
+
+/// A rank with its partner, and the buffers of their messages.
+struct Pair<'a> {
+    mpi: &'a Mpi,
+    peer: i32,
+    message: Vec<u8>,
+    room: Vec<u8>,
+}
+
+impl Mpi {
+    /// The seconds of so many steps on the slowest rank. All call this.
+    fn time_steps(&self, steps: usize, mut step: impl FnMut()) -> f64 {
+        self.max(0.0);
+        let start = Instant::now();
+        (0..steps).for_each(|_| step());
+        self.max(start.elapsed().as_secs_f64())
+    }
+
+    /// One sample of the seconds that a step takes.
+    fn time(&self, mut step: impl FnMut()) -> f64 {
+        step();
+        let mut steps = 2;
+        loop {
+            match self.time_steps(steps, &mut step) {
+                seconds @ SAMPLE.. => return seconds / steps as f64,
+                _ => steps *= 2,
+            }
+        }
+    }
+
+    /// The median of each figure of each item.
+    fn typical<T: Copy, const N: usize>(
+        &self,
+        items: &[T],
+        mut sample: impl FnMut(T) -> [f64; N],
+    ) -> Vec<[f64; N]> {
+        let (start, mut passes) = (Instant::now(), Vec::<Vec<_>>::new());
+        while passes.is_empty() || passes.len() < PASSES && self.max(start.elapsed().as_secs_f64()) < PATIENCE
+        {
+            passes.push(items.iter().map(|&item| sample(item)).collect());
+        }
+        let of =
+            |item: usize| std::array::from_fn(|at| median(passes.iter().map(|it| it[item][at]).collect()));
+        (0..items.len()).map(of).collect()
+    }
+
+    fn pair(&self, longest: usize) -> Pair<'_> {
+        // The last of an odd number of ranks exchanges with itself.
+        let peer = (self.rank ^ 1).min(self.size - 1);
+        Pair { mpi: self, peer, message: vec![1; longest], room: vec![1; longest] }
+    }
+
+    fn time_memory(&self) -> Vec<Memory> {
+        let sizes: Vec<usize> = (3..=LONGEST.ilog2()).step_by(2).map(|power| 1 << power).collect();
+        let (from, mut to) = (vec![1.0; LONGEST / 8], vec![1.0; LONGEST / 8]);
+        let seconds = self.typical(&sizes, |bytes| {
+            let (from, to) = (&from[..bytes / 8], &mut to[..bytes / 8]);
+            [self.time(|| black_box(&mut *to).copy_from_slice(from)), self.time(|| self.add(from, to))]
+        });
+        sizes.into_iter().zip(seconds).map(|(bytes, seconds)| Memory { bytes, seconds }).collect()
+    }
+
+    fn hosts(&self) -> Vec<Host> {
+        let cores = available_parallelism().map_or(1, usize::from);
+        let host = Host { name: self.host.clone(), cores, speed: speed() };
+        self.send(json(host).as_bytes(), 0);
+        let receive = |from| {
+            let mut text = [b' '; 4096];
+            self.receive(&mut text, from);
+            serde_json::from_slice(&text).expect("the same program wrote it")
+        };
+        (0..self.size).filter(|_| self.rank == 0).map(receive).collect()
+    }
+}
+
+impl Pair<'_> {
+    /// One message from a rank, which the other receives from `source`.
+    #[inline(always)]
+    fn pass(&mut self, from: i32, bytes: usize, source: i32) {
+        if self.mpi.rank == from {
+            self.mpi.send(&self.message[..bytes], self.peer)
+        } else {
+            self.mpi.receive(&mut self.room[..bytes], source)
+        }
+    }
+
+    fn round_trip(&mut self, bytes: usize, source: i32) {
+        self.pass(0, bytes, source);
+        self.pass(1, bytes, source);
+    }
+
+    fn exchange(&mut self, bytes: usize) {
+        self.mpi.exchange(&self.message[..bytes], &mut self.room[..bytes], self.peer);
+    }
+
+    /// Messages in a row, and an empty answer.
+    fn burst(&mut self, bytes: usize, count: usize) {
+        for _ in 0..count {
+            self.pass(0, bytes, self.peer);
+        }
+        self.pass(1, 0, self.peer);
+    }
+
+    fn alone(&mut self, bytes: usize, source: i32) -> f64 {
+        let mpi = self.mpi;
+        mpi.time(|| self.round_trip(bytes, source)) / 2.0
+    }
+
+    fn crossing(&mut self, bytes: usize) -> f64 {
+        let mpi = self.mpi;
+        mpi.time(|| self.exchange(bytes))
+    }
+
+    fn sending(&mut self, bytes: usize) -> f64 {
+        let send = |_| {
+            let start = Instant::now();
+            self.pass(0, bytes, self.peer);
+            let seconds = start.elapsed().as_secs_f64();
+            self.pass(1, 0, self.peer);
+            seconds
+        };
+        median((0..3).map(send).collect())
+    }
+
+    fn time_messages(&mut self) -> Messages {
+        let (mpi, peer, mut sizes) = (self.mpi, self.peer, sizes());
+        // On a slow link, or with one core for both, the longest would take minutes and show nothing new.
+        let is_slow = |&bytes: &usize| bytes > EAGER + 1 && (0..3).all(|_| self.alone(bytes, peer) > SLOW);
+        sizes.truncate(sizes.iter().position(is_slow).map_or(sizes.len(), |at| at + 1));
+        let figures = mpi.typical(&sizes, |bytes| {
+            let (alone, crossing) = (self.alone(bytes, peer), self.crossing(bytes));
+            let [short, long] = BURSTS.map(|count| mpi.time(|| self.burst(bytes, count as usize)));
+            // They are sampled once in each pass.
+            let [wildcard, request, collective] = if bytes == WORD { self.extras() } else { [0.0; 3] };
+            [alone, crossing, short, long, self.sending(bytes), wildcard, request, collective]
+        });
+        let [answer, .., wildcard, request, collective] = figures[0];
+        let timing = |(bytes, [alone, crossing, short, long, sending, ..]): (usize, [f64; 8])| {
+            // Noise may leave nothing of a difference.
+            let gap = |seconds: f64, messages: u32| (seconds / f64::from(messages)).max(alone / 200.0);
+            let early = gap(short - alone - answer, BURSTS[0] - 1);
+            Timing {
+                bytes,
+                alone,
+                crossing,
+                early,
+                streamed: gap(long - short, BURSTS[1] - BURSTS[0]),
+                sending,
+            }
+        };
+        let timings = sizes.into_iter().zip(figures).map(timing).collect();
+        Messages { timings, extras: [wildcard, request, collective].map(|it| it.max(0.0)) }
+    }
+
+    fn extras(&mut self) -> [f64; 3] {
+        let (mpi, peer) = (self.mpi, self.peer);
+        let wildcard = self.alone(WORD, MPI_ANY_SOURCE) - self.alone(WORD, peer);
+        let request =
+            mpi.time(|| mpi.exchange_by_request(&self.message[..WORD], &mut self.room[..WORD], peer));
+        let crossing = self.crossing(WORD);
+        // Between two ranks, each of these is one exchange.
+        let collective = mpi.time(|| mpi.allgather(mpi.max(0.0), &mut [0.0; 2])) / 2.0;
+        [wildcard, request - crossing, collective - crossing]
+    }
+
+    fn time_first(&mut self, pattern: Pattern, bytes: usize) -> f64 {
+        let (mpi, count) = (self.mpi, first_messages(bytes));
+        let mut window = || match pattern {
+            Pattern::Alone => mpi.time_steps(count, || self.round_trip(bytes, self.peer)) / 2.0,
+            Pattern::Crossing => mpi.time_steps(count, || self.exchange(bytes)),
+            Pattern::Streamed => mpi.time_steps(1, || self.burst(bytes, count)),
+        };
+        window() - median((0..3).map(|_| window()).collect())
+    }
 }
 
 /// The flop/s of one core, on multiplications and additions within its cache.
@@ -127,34 +297,29 @@ fn speed() -> f64 {
             .for_each(|_| black_box(&mut values).iter_mut().for_each(|value| *value = *value * 0.5 + 1.0));
         (2 * values.len() * rounds) as f64 / start.elapsed().as_secs_f64()
     };
-    median((0..PASSES * SAMPLES).map(sample).collect())
+    median((0..PASSES).map(sample).collect())
 }
 
-/// Describes every rank's host or, with `messages`, times those between the two ranks. Rank 0 has the output.
-pub fn measure(messages: bool) -> Result<String> {
+pub fn json(value: impl Serialize) -> String {
+    serde_json::to_string(&value).expect("it is plain data")
+}
+
+/// Does a [`Task`], which is given as JSON. Rank 0 has the output.
+pub fn measure(task: &str) -> Result<String> {
+    let task = serde_json::from_str(task).map_err(|cause| error!(Arg, "--measure: {cause}"))?;
     let failed = |cause| error!(Other, "cannot use the MPI library: {cause}");
     let mpi = Mpi::start(&Location::find()?.prefix.join("lib/libmpi_abi.so.1")).map_err(failed)?;
-    let mut measurements = Measurements { hosts: Vec::new(), timings: Vec::new() };
-    if messages {
-        measurements.timings = mpi.time_all_sizes();
-    } else {
-        let host = Host {
-            name: mpi.host.clone(),
-            cores: available_parallelism().map_or(1, usize::from),
-            speed: speed(),
-        };
-        mpi.send(&serde_json::to_vec(&host).expect("it is plain data"), 0);
-        for from in (0..mpi.size).filter(|_| mpi.rank == 0) {
-            let mut text = [b' '; 4096];
-            mpi.receive(&mut text, from);
-            measurements.hosts.push(serde_json::from_slice(&text).expect("the same program wrote it"));
+    let output = match task {
+        Task::Hosts => json(mpi.hosts()),
+        Task::Messages => json(mpi.pair(LONGEST).time_messages()),
+        Task::Exchanges(sizes) => {
+            let mut pair = mpi.pair(LONGEST);
+            json(mpi.typical(&sizes, |bytes| [pair.crossing(bytes)]).concat())
         }
-    }
-    let output = if mpi.rank == 0 {
-        serde_json::to_string(&measurements).expect("it is plain data")
-    } else {
-        String::new()
+        Task::Memory => json(mpi.time_memory()),
+        Task::First(pattern, bytes) => json(mpi.pair(bytes).time_first(pattern, bytes)),
     };
+    let output = if mpi.rank == 0 { output } else { String::new() };
     mpi.finish();
     Ok(output)
 }
