@@ -28,7 +28,10 @@ impl Source {
     /// Gives none if the job is real.
     pub fn load(&self) -> Result<Option<Platform>> {
         let Some(file) = &self.file else { return Ok(None) };
-        let mut platform = Platform::load(&find(file)?)?;
+        // Only this setting is needed while the file is read.
+        let folders =
+            Vec::from_iter(self.settings.iter().filter_map(|it| it.strip_prefix("path:")).map(Path::new));
+        let mut platform = Platform::load_searching(&find(file)?, &folders)?;
         for setting in &self.settings {
             platform.configure(setting).map_err(|cause| error!(Arg, "--cfg: {cause}"))?;
         }

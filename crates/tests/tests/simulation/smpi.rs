@@ -132,6 +132,20 @@ fn one_line_says_that_no_other_collectives_run() {
 }
 
 #[test]
+fn a_setting_can_name_the_folder_of_profiles() {
+    let folder = folder(program("smpi_user"));
+    let platform = "<platform><host id='a' speed='1Gf' speed_file='half'/></platform>";
+    fs::create_dir(folder.path().join("d")).unwrap();
+    fs::write(folder.path().join("d/half"), "0 0.5\n").unwrap();
+    fs::write(folder.path().join("p.xml"), platform).unwrap();
+    let job = |rest| {
+        launch(&installed("bin/mpiexec"), &folder, &format!("-platform p.xml --compute off ./app {rest}"))
+    };
+    job("").exits_with(2).says("the setting path");
+    job("--cfg=path:d").succeeds().says("predicted time 42.000 ms");
+}
+
+#[test]
 fn what_cannot_work_is_named() {
     for (line, message) in [
         (

@@ -78,13 +78,23 @@ enum ZoneKind {
 impl Platform {
     /// Reads a file. An error gives the file, the line and the cause.
     pub fn load(path: &Path) -> Result<Self> {
+        Self::load_searching(path, &[])
+    }
+
+    /// The same, with further folders in which to look for profiles.
+    pub fn load_searching(path: &Path, folders: &[&Path]) -> Result<Self> {
         let text = read::file(path).map_err(|cause| error!(Arg, "{}: {cause}", path.display()))?;
-        Self::parse(&text, &path.display().to_string())
+        Self::parse_searching(&text, &path.display().to_string(), folders)
     }
 
     /// Reads the text of a file, which errors call `file`. Its profiles are looked for beside that.
     pub fn parse(text: &str, file: &str) -> Result<Self> {
-        read::platform(text, Path::new(file).parent().unwrap_or(Path::new("")))
+        Self::parse_searching(text, file, &[])
+    }
+
+    fn parse_searching(text: &str, file: &str, folders: &[&Path]) -> Result<Self> {
+        let here = Path::new("");
+        read::platform(text, &[&[Path::new(file).parent().unwrap_or(here), here], folders].concat())
             .map_err(|error| error!(Arg, "{file}:{}: {}", error.line, error.cause))
     }
 

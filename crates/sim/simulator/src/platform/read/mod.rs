@@ -61,15 +61,15 @@ pub fn file(path: &Path) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-/// Profiles are first looked for in `folder`.
-pub fn platform(text: &str, folder: &Path) -> Read<Platform> {
+/// Profiles are first looked for in `folders`.
+pub fn platform(text: &str, folders: &[&Path]) -> Read<Platform> {
     // XML allows nothing before its declaration, but people leave blank lines there.
     let body = text.trim_start_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let skipped = text[..text.len() - body.len()].matches('\n').count() as u32;
-    document(body, folder).map_err(|error| ParseError { line: error.line + skipped, ..error })
+    document(body, folders).map_err(|error| ParseError { line: error.line + skipped, ..error })
 }
 
-fn document(text: &str, folder: &Path) -> Read<Platform> {
+fn document(text: &str, folders: &[&Path]) -> Read<Platform> {
     bounds::check(text)?;
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(text, options).map_err(|cause| {
@@ -82,7 +82,7 @@ fn document(text: &str, folder: &Path) -> Read<Platform> {
     if root.tag() != "platform" {
         return Err(root.error(format!("the outermost element is <{}>, but must be <platform>", root.tag())));
     }
-    let mut reader = Reader { folder: folder.to_owned(), ..Reader::default() };
+    let mut reader = Reader { folders: folders.iter().map(PathBuf::from).collect(), ..Reader::default() };
     reader.add_zone(root, "platform", None, ZoneKind::Graph(Graph::new(Routing::Full)))?;
     reader.members(root, 0)?;
     for (read, element, zone) in std::mem::take(&mut reader.later) {
@@ -103,7 +103,7 @@ struct Reader<'a> {
     zones: FxHashMap<&'a str, usize>,
     /// Each one's way up.
     links: FxHashMap<String, (Link, Sharing)>,
-    folder: PathBuf,
+    folders: Vec<PathBuf>,
     /// The files that have been read.
     profiles: FxHashMap<(PathBuf, profiles::Quantity), Arc<Profile>>,
     traces: FxHashMap<&'a str, Element<'a>>,

@@ -36,7 +36,7 @@ impl<'a> Reader<'a> {
     ) -> Read<Option<Arc<Profile>>> {
         let Some(name) = element.get(attribute) else { return Ok(None) };
         let others = self.platform.config.path.iter().map(PathBuf::from);
-        let folders = [self.folder.clone(), PathBuf::new()].into_iter().chain(others);
+        let folders = self.folders.iter().cloned().chain(others);
         let path = folders.map(|folder| folder.join(name)).find(|path| path.exists());
         let expected = "a file in the platform's folder, the current one, or one that the setting path names";
         let key = (path.ok_or_else(|| element.wrong(attribute, expected))?, quantity);
