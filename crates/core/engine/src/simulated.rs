@@ -10,7 +10,7 @@ use tutti_transport::{Peer, Transport};
 use zerocopy::IntoBytes;
 
 use crate::backlog::Piece;
-use crate::op::{Send, Work};
+use crate::op::{Owner, Send, Work};
 use crate::run::Cursor;
 use crate::slots::Round;
 use crate::wire::{Packet, Serial, Source};
@@ -103,7 +103,22 @@ impl<T: Transport> Engine<T> {
 
     #[cold]
     pub(crate) fn claim_simulated(&mut self, from: Peer, serial: Serial, receive: OpId) {
-        self.simulated_network().claim(from, serial.0, Packet::Simulated { receive }.header());
+        let request = matches!(self.op(receive).owner, Owner::Caller).then_some(receive.0);
+        self.simulated_network().claim(from, serial.0, Packet::Simulated { receive }.header(), request);
+    }
+
+    /// Pays now the simulated overhead of an operation that is done.
+    pub fn pay_overhead(&mut self, op: OpId) {
+        self.simulated_network().pay_for_request(op.0);
+    }
+
+    /// Pays the simulated overheads of the receives that the program has completed.
+    pub fn pay_for_finished_receives(&mut self) {
+        for request in self.simulated_network().unpaid_requests() {
+            if !matches!(self.op(OpId(request)).work, Work::Receive(_)) {
+                self.pay_overhead(OpId(request));
+            }
+        }
     }
 
     #[cold]

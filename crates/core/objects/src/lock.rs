@@ -187,10 +187,11 @@ fn release() {
 
 #[inline(never)]
 fn release_mutex() {
+    let clock = virtual_clock().inspect(|_| simulated::end_call());
     note_release();
     // SAFETY: the caller came through the mutex.
     unsafe { MUTEX.unlock() };
-    virtual_clock().inspect(|clock| clock.leave());
+    clock.inspect(|clock| clock.leave());
 }
 
 #[inline(never)]

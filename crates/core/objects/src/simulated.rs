@@ -43,6 +43,13 @@ pub(crate) fn begin_call() {
     }
 }
 
+/// Takes the time that the call owes. The lock is about to be released.
+pub(crate) fn end_call() {
+    if !PROCESS.load(Relaxed).is_null() {
+        process().engine().pay_for_finished_receives();
+    }
+}
+
 /// Keeps a simulated rank from stopping for virtual time while it holds something that another rank may wait for in
 /// real time, such as a lock on a file. It is made and dropped with the library's lock held.
 pub struct ClockHold(());
@@ -131,7 +138,10 @@ impl Process {
         let ops = RefCell::new(ops);
         self.await_transfers(&|| ops.borrow().iter().copied().map(Awaited::Op).collect(), || {
             let mut ops = ops.borrow_mut();
-            ops.retain(|&op| !self.engine().is_done(op));
+            // Each is paid for while the others are awaited.
+            for op in ops.extract_if(.., |op| self.engine().is_done(*op)) {
+                self.engine().pay_overhead(op);
+            }
             ops.len()
         });
     }

@@ -183,8 +183,15 @@ pub trait SimulatedNetwork {
     /// Makes the message that has just been sent [quiet](Delivery::Quiet).
     fn make_quiet(&mut self);
 
-    /// Asks for a message that has been announced. It will come as one frame with this header.
-    fn claim(&mut self, from: Peer, serial: u32, header: Header);
+    /// Asks for a message that has been announced. It will come as one frame with this header. `request` is the
+    /// number of its receive, if that is one that the program completes.
+    fn claim(&mut self, from: Peer, serial: u32, header: Header, request: Option<u32>);
+
+    /// The requests whose messages have come, and whose overheads are due when the program completes them.
+    fn unpaid_requests(&self) -> Vec<u32>;
+
+    /// Takes the time of a request's overhead, if it has one.
+    fn pay_for_request(&mut self, request: u32);
 
     /// Starts a collective. A process has one at a time.
     fn simulate_collective(&mut self, collective: SimulatedCollective);

@@ -14,7 +14,7 @@ mod network;
 #[expect(unsafe_code)]
 mod services;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -51,8 +51,10 @@ pub struct Simulated {
     /// The frame before those. Only its bytes are mapped, since a process may have only so many mappings.
     opened: Option<(Peer, Header, PayloadBytes<'static>)>,
     /// By sender and serial number, the messages that have been claimed, or have come with their overheads, but not both.
-    claimed: FxHashMap<(u32, u32), Header>,
+    claimed: FxHashMap<(u32, u32), (Header, Option<u32>)>,
     unclaimed: FxHashMap<(u32, u32), (StoredPayload, f64)>,
+    /// The overheads that are due when the program completes these requests.
+    unpaid: BTreeMap<u32, f64>,
     shares_memory: bool,
     has_left: bool,
     is_at_standstill: bool,
@@ -84,6 +86,7 @@ impl Simulated {
             opened: None,
             claimed: FxHashMap::default(),
             unclaimed: FxHashMap::default(),
+            unpaid: BTreeMap::new(),
             shares_memory: false,
             has_left: false,
             is_at_standstill: false,

@@ -48,7 +48,7 @@ impl Simulated {
                 Notice::Work(seconds) => self.pay_overhead(seconds),
                 Notice::Message { from, serial, payload, overhead } => {
                     match self.claimed.remove(&(from, serial)) {
-                        Some(header) => self.receive(from, header, payload, overhead),
+                        Some(claim) => self.receive(from, claim, payload, overhead),
                         None => _ = self.unclaimed.insert((from, serial), (payload, overhead)),
                     }
                 }
@@ -64,9 +64,19 @@ impl Simulated {
         }
     }
 
-    fn receive(&mut self, from: u32, header: Header, payload: StoredPayload, overhead: f64) {
+    fn receive(
+        &mut self,
+        from: u32,
+        (header, request): (Header, Option<u32>),
+        payload: StoredPayload,
+        overhead: f64,
+    ) {
         self.sender.note_arrival();
-        self.pay_overhead(overhead);
+        // SMPI charges the call that completes a receive. Calibrated costs are paid whenever the engine runs.
+        match request.filter(|_| overhead > 0.0 && self.config.costs.is_none()) {
+            Some(request) => *self.unpaid.entry(request).or_default() += overhead,
+            None => self.pay_overhead(overhead),
+        }
         self.deliver(from, header, payload);
     }
 
@@ -135,12 +145,21 @@ impl SimulatedNetwork for Simulated {
         }
     }
 
-    fn claim(&mut self, Peer(from): Peer, serial: u32, header: Header) {
+    fn claim(&mut self, Peer(from): Peer, serial: u32, header: Header, request: Option<u32>) {
         if let Some((payload, overhead)) = self.unclaimed.remove(&(from, serial)) {
-            return self.receive(from, header, payload, overhead);
+            return self.receive(from, (header, request), payload, overhead);
         }
-        self.claimed.insert((from, serial), header);
+        self.claimed.insert((from, serial), (header, request));
         self.ask(Request::Claim { from, serial });
+    }
+
+    fn unpaid_requests(&self) -> Vec<u32> {
+        self.unpaid.keys().copied().collect()
+    }
+
+    fn pay_for_request(&mut self, request: u32) {
+        let seconds = self.unpaid.remove(&request).unwrap_or(0.0);
+        self.pay_overhead(seconds);
     }
 
     fn simulate_collective(&mut self, collective: SimulatedCollective) {

@@ -126,10 +126,15 @@ impl Rank<'_, '_> {
     }
 
     pub fn end_if_done(&mut self, op: OpId) -> bool {
-        self.job.ops[op].is_done().then(|| self.job.ops.remove(op)).is_some()
+        let ended = self.job.ops[op].is_done().then(|| self.job.ops.remove(op));
+        ended.map(|op| self.pay_overhead(op.overhead)).is_some()
     }
 
     pub fn end_all_requests(&mut self) -> bool {
+        // Each is paid for while the others are awaited.
+        let due = |request: &Named| std::mem::take(&mut self.job.ops[request.op].overhead);
+        let seconds = self.state.requests.iter().map(due).sum();
+        self.pay_overhead(seconds);
         while let Some(&Named { op, .. }) = self.state.requests.front()
             && self.end_if_done(op)
         {

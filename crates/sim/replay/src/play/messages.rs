@@ -4,7 +4,7 @@ use tutti_sim_protocol::{Notice, Request, StoredPayload};
 use tutti_transport::Header;
 use tutti_transport::simulated::{Delivery, MatchKey, SendCall, SimulatedMessage};
 
-use super::rank::{OpId, Rank};
+use super::rank::{Op, OpId, Rank};
 use crate::trace::{ANY_TAG, Mode};
 
 /// The first word of a frame. The second is a message's serial number, or a send's operation.
@@ -119,9 +119,12 @@ impl Rank<'_, '_> {
 
     fn deliver(&mut self, serial: u32, op: OpId, overhead: f64) {
         let Message { from, len, .. } = self.job.messages.remove(serial as usize);
-        let path = self.job.model.path_costs(from, self.state.number).zip(self.job.ops[op].receive_call);
         self.state.sender.note_arrival();
-        self.pay_overhead(overhead + path.map_or(0.0, |(path, call)| path.after_receive(call, len)));
+        match (self.job.model.path_costs(from, self.state.number), self.job.ops[op].receive_call) {
+            (Some(path), Some(call)) => self.pay_overhead(overhead + path.after_receive(call, len)),
+            (None, Some(_)) => self.job.ops[op].overhead = overhead,
+            (_, None) => self.pay_overhead(overhead),
+        }
         self.end_transfer(op);
     }
 

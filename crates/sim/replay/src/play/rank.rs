@@ -29,6 +29,8 @@ pub struct Op {
     pub is_freed: bool,
     /// Of a receive that the program has made itself.
     pub receive_call: Option<ReceiveCall>,
+    /// What its rank must pay when it completes it.
+    pub overhead: f64,
     /// The place of the action that started it.
     pub action: usize,
 }
