@@ -103,6 +103,12 @@ impl<T: Transport> Engine<T> {
 
     #[cold]
     pub(crate) fn claim_simulated(&mut self, from: Peer, serial: Serial, receive: OpId) {
+        if self.faults.any && self.has_died(from) {
+            return match self.simulated_network().take_arrived(from, serial.0) {
+                Some(bytes) => self.on_simulated(receive, &bytes),
+                None => self.fail(receive, self.death_of("the sender")),
+            };
+        }
         let request = matches!(self.op(receive).owner, Owner::Caller).then_some(receive.0);
         self.simulated_network().claim(from, serial.0, Packet::Simulated { receive }.header(), request);
     }
@@ -156,7 +162,7 @@ impl<T: Transport> Engine<T> {
 
     /// The fewest transfers that must end before a plan can take a step, or the caller can go on.
     fn wake_threshold(&self) -> usize {
-        if self.ops.iter().len() > MAX_SURVEYED || self.is_agreeing() {
+        if self.ops.iter().len() > MAX_SURVEYED || self.is_agreeing() || self.faults.any {
             return 1;
         }
         let (mut wake_threshold, mut outside_runs) = (usize::MAX, self.unfinished);
@@ -186,6 +192,11 @@ impl<T: Transport> Engine<T> {
     pub(crate) fn sleep_virtually(&mut self) -> bool {
         if self.transport.simulated_network().is_none() {
             return false;
+        }
+        // All frames have been taken by now, so none from the dead is still to come.
+        if let dead @ [_, ..] = &self.simulated_network().take_deaths()[..] {
+            self.note_deaths(dead);
+            return true;
         }
         // Whoever probes must hear of every RTS.
         let is_foreseeable =

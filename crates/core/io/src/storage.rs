@@ -13,7 +13,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use bstr::{BStr, ByteSlice};
 use parking_lot::Mutex;
 use tutti_error::{Class, Error, Result};
-use tutti_objects::blocking;
+use tutti_objects::{SimulatedDisk, blocking};
 use tutti_sys::StdioGuard;
 use tutti_sys::file::lock::Sharing;
 use tutti_sys::file::{self, Caching, Errno, FileSystem, Parallel, Striping};
@@ -90,6 +90,8 @@ pub struct Storage {
     /// Absolute, since the process may change its directory before the file is deleted on close.
     path: PathBuf,
     file_system: FileSystem,
+    /// What its reads and writes take time on, in a simulation.
+    disk: Option<SimulatedDisk>,
     is_readable: bool,
     pub is_writable: bool,
     /// Whether it is a pipe or the like, where bytes have no addresses.
@@ -142,6 +144,7 @@ impl Storage {
                 file,
                 path,
                 file_system,
+                disk: SimulatedDisk::of(path_of(name)),
                 is_readable: read,
                 is_writable: !amode.contains(Amode::RDONLY),
                 is_stream,
@@ -200,7 +203,7 @@ impl Storage {
 
     /// Whether an access within so many bytes waits for nothing but this host, and not for long.
     pub fn is_quick(&self, span: u64) -> bool {
-        span <= QUICK && self.file_system.caching == Caching::Local && !self.is_stream
+        span <= QUICK && self.file_system.caching == Caching::Local && !self.is_stream && self.disk.is_none()
     }
 
     fn attempt<T>(&self, action: &str, call: impl FnMut() -> io::Result<T> + Send) -> Result<T> {
@@ -228,6 +231,7 @@ impl Storage {
                 len => done += len,
             }
         }
+        self.disk.inspect(|disk| disk.access(false, done));
         Ok(done)
     }
 
@@ -236,7 +240,9 @@ impl Storage {
     }
 
     fn write(&self, address: u64, bytes: &[u8]) -> Result {
-        self.change("write", || self.write_all(address, bytes))
+        self.change("write", || self.write_all(address, bytes))?;
+        self.disk.inspect(|disk| disk.access(true, bytes.len()));
+        Ok(())
     }
 
     /// With no lock held, NFS would write whole pages from its cache, with old bytes of other hosts, and only later.

@@ -52,7 +52,7 @@ pub use shard::{
     BYTES_PER_HANDLE, CommCopy, Engines, Handed, Key, ReceiveFrom, RequestState, SendTo, ServiceAccess,
     ServiceSlot, ServiceTransfer, Shard, ShardRule, ShardService, ShardState, SpinLock, Transfer,
 };
-pub use simulated::{ClockHold, virtual_clock};
+pub use simulated::{ClockHold, SimulatedDisk, virtual_clock};
 pub use tutti_deadlock::{Kind as NeedKind, Label};
 pub use tutti_shm::Home;
 pub use tutti_transport::simulated::Poll;

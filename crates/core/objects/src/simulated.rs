@@ -1,17 +1,18 @@
 //! What a process does differently as a rank of a simulation, where time passes only while it waits for it.
 
 use std::cell::RefCell;
+use std::path::Path;
 use std::ptr;
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicUsize};
 use std::time::Duration;
 
 use tutti_coll::Plan;
 use tutti_engine::{Mode, OpId, Patience, Schedule, Started};
 use tutti_error::{Result, ensure};
 pub use tutti_sim_rank::clock as virtual_clock;
-use tutti_transport::simulated::{Alarm, Poll, SendCall, SimulatedNetwork};
+use tutti_transport::simulated::{Alarm, DiskAccess, Poll, SendCall, SimulatedNetwork};
 use tutti_transport::{Frames, Transport};
 
 use crate::{Awaited, Process, lock};
@@ -21,6 +22,10 @@ static PROCESS: AtomicPtr<Process> = AtomicPtr::new(ptr::null_mut());
 
 /// How many values of [`ClockHold`] there are.
 static CLOCK_HOLDS: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether the rank has accessed a disk and not yet waited for that, and whether its accesses are nonblocking just now.
+static OWES_DISK_TIME: AtomicBool = AtomicBool::new(false);
+static IS_IN_BACKGROUND: AtomicBool = AtomicBool::new(false);
 
 /// Call this with the lock held.
 fn process() -> &'static Process {
@@ -40,6 +45,32 @@ pub(crate) fn begin_call() {
     };
     while let Some(time) = lag() {
         process.await_alarm(Alarm::At(time));
+    }
+    if OWES_DISK_TIME.load(Relaxed) {
+        OWES_DISK_TIME.store(false, Relaxed);
+        let (started, _) = process.disk_accesses();
+        process.wait_until(|| process.disk_accesses().1 >= started);
+    }
+}
+
+/// A disk of the simulated platform.
+#[derive(Clone, Copy)]
+pub struct SimulatedDisk(u32);
+
+impl SimulatedDisk {
+    /// The one that holds a file. There is none in a real run, or on a host with no disks.
+    pub fn of(path: &Path) -> Option<Self> {
+        virtual_clock()?.disk_of(path).map(Self)
+    }
+
+    /// Takes the time of a read or a write that has just been made. The library's lock is held.
+    pub fn access(self, is_write: bool, len: usize) {
+        if len > 0 {
+            let access = DiskAccess { disk: self.0, is_write, len: len as u64 };
+            process().with_simulated_network(|network| network.access_disk(access));
+            OWES_DISK_TIME.fetch_or(!IS_IN_BACKGROUND.load(Relaxed), Relaxed);
+            begin_call();
+        }
     }
 }
 
@@ -100,6 +131,19 @@ impl Process {
         }
     }
 
+    /// How many accesses to simulated disks have been started, and how many have ended.
+    pub(crate) fn disk_accesses(&self) -> (u64, u64) {
+        self.with_simulated_network(|network| network.disk_accesses()).unwrap_or_default()
+    }
+
+    /// Runs a worker's job at once, but does not wait for its disks. Gives how many accesses must end before it has.
+    pub(crate) fn simulate_job(&self, job: impl FnOnce()) -> u64 {
+        let (outer, (before, _)) = (IS_IN_BACKGROUND.swap(true, Relaxed), self.disk_accesses());
+        job();
+        IS_IN_BACKGROUND.store(outer, Relaxed);
+        Some(self.disk_accesses().0).filter(|&after| after > before).unwrap_or(0)
+    }
+
     fn with_alarm(&self, alarm: Alarm, wait: impl FnOnce()) {
         let outer = self
             .with_simulated_network(|network| network.set_alarm(alarm))
@@ -142,13 +186,18 @@ impl Process {
             for op in ops.extract_if(.., |op| self.engine().is_done(*op)) {
                 self.engine().pay_overhead(op);
             }
-            ops.len()
+            // The caller finds out whether one of them is interrupted.
+            if self.engine().has_interruptions() { 0 } else { ops.len() }
         });
     }
 
     /// Runs a collective that no rank can leave before all have come. It takes the time of its own plan, while a
     /// `data_plan` that wakes the ranks less often moves the values.
     pub(crate) fn simulate_collective(&self, schedule: &Schedule, data_plan: Plan) -> Result {
+        if self.is_fault_tolerant() {
+            // A death may cut it short at any step.
+            return self.run(schedule);
+        }
         self.engine().simulate_collective(schedule);
         let started =
             self.engine().start(&Schedule { plan: Rc::new(data_plan), ..schedule.clone() }, Patience::Once);

@@ -17,6 +17,8 @@ const LAST_FRAMES: Duration = Duration::from_millis(50);
 /// What one router has made of the launcher's log.
 pub struct DeathReader {
     deaths: &'static Deaths,
+    /// A simulated network tells of deaths itself, in virtual time.
+    ignores_log: bool,
     /// How many of its entries have been read.
     read: u32,
     /// The peer numbers of each job of the launch that is known, by its number there.
@@ -36,6 +38,7 @@ impl DeathReader {
             (tutti_bootstrap::deaths()?, Default::default());
         Some(Box::new(Self {
             deaths,
+            ignores_log: false,
             read: 0,
             jobs: [(deaths.me.job, 0..ranks)].into(),
             unreported,
@@ -43,6 +46,10 @@ impl DeathReader {
             leaving,
             left,
         }))
+    }
+
+    pub fn ignore_log(&mut self) {
+        self.ignores_log = true;
     }
 
     /// Starts the thread that wakes this process at each death.
@@ -62,7 +69,7 @@ impl DeathReader {
 
     #[inline]
     pub fn has_news(&self) -> bool {
-        self.deaths.log.count() != self.read || !self.unreported.is_empty()
+        self.deaths.log.count() != self.read && !self.ignores_log || !self.unreported.is_empty()
     }
 
     fn read_log(&mut self) {
@@ -129,6 +136,9 @@ impl Router {
         ended.retain(|&(peer, end)| {
             deaths.rank_id(peer).is_none() || end == End::Clean && !deaths.has_reported(peer)
         });
+        if deaths.ignores_log {
+            return ended.clear();
+        }
         deaths.read_log();
         for (peer, _) in deaths.leaving.extract_if(.., |(_, since)| since.elapsed() > LAST_FRAMES) {
             if self.network.as_ref().is_some_and(|network| network.reaches(peer) && !network.has_left(peer)) {

@@ -63,8 +63,12 @@ impl Router {
         drop(job);
         let mut directory = Directory::default();
         directory.number(me.id.job, ranks);
-        let deaths = DeathReader::new(ranks);
-        deaths.iter().try_for_each(|deaths| deaths.ring_at_deaths(shm.doorbell()))?;
+        let mut deaths = DeathReader::new(ranks);
+        match &mut deaths {
+            Some(deaths) if simulated.is_some() => deaths.ignore_log(),
+            Some(deaths) => deaths.ring_at_deaths(shm.doorbell())?,
+            None => {}
+        }
         let router = Self { shm, directory, network: None, hosts, info, address: None, watch, deaths };
         match simulated {
             Some(simulated) => router.simulate(simulated),

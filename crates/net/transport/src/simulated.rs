@@ -4,6 +4,7 @@
 //! network when its receiver has claimed it. Times are virtual, in seconds since the job began.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -131,6 +132,17 @@ pub enum CollectiveStep {
     Wait,
 }
 
+/// A read or a write.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct DiskAccess {
+    /// The disk, by its place among those that the rank can use.
+    pub disk: u32,
+    /// Which of the two it is.
+    pub is_write: bool,
+    /// Its bytes.
+    pub len: u64,
+}
+
 /// A kind of call that polls. Programs loop on these, so each must take time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Poll {
@@ -183,6 +195,9 @@ pub trait SimulatedNetwork {
     /// Makes the message that has just been sent [quiet](Delivery::Quiet).
     fn make_quiet(&mut self);
 
+    /// The bytes of a message that has not been claimed, if it is here already.
+    fn take_arrived(&mut self, from: Peer, serial: u32) -> Option<Vec<u8>>;
+
     /// Asks for a message that has been announced. It will come as one frame with this header. `request` is the
     /// number of its receive, if that is one that the program completes.
     fn claim(&mut self, from: Peer, serial: u32, header: Header, request: Option<u32>);
@@ -219,6 +234,21 @@ pub trait SimulatedNetwork {
 
     /// Wakes a peer that may be waiting for a word in shared memory.
     fn wake(&mut self, peer: Peer);
+
+    /// Ends this process's sleep once so much time has passed.
+    fn wake_after(&mut self, span: Duration);
+
+    /// Sets whether frames take the time of a short message. They stay in order only among their own kind.
+    fn set_frames_timed(&mut self, are_timed: bool);
+
+    /// The peers whose deaths have been told since the last call.
+    fn take_deaths(&mut self) -> Vec<Peer>;
+
+    /// Starts an access to a disk, once the earlier ones have ended.
+    fn access_disk(&mut self, access: DiskAccess);
+
+    /// How many accesses to disks have been started, and how many have ended.
+    fn disk_accesses(&self) -> (u64, u64);
 
     /// Has ranks run one at a time from now on, since they share memory.
     fn serialize_ranks(&mut self);

@@ -176,8 +176,8 @@ fn fork_root(launch: &Launch, settings: &Settings, origin: Origin) -> Result<(Ch
     Ok((child, input))
 }
 
-/// As the first program's ranks will read it, or else as we do.
-fn link_timeout(launch: &Launch) -> Result<Duration> {
+/// `TUTTI_LINK_TIMEOUT` as the first program's ranks will read it, or else as we do.
+pub fn link_timeout(launch: &Launch) -> Result<Duration> {
     const NAME: &str = "TUTTI_LINK_TIMEOUT";
     let value = launch.programs.first().and_then(|program| program.variable(NAME, &launch.env));
     let value = value.cloned().or_else(|| env::var_os(NAME));

@@ -51,7 +51,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use death_log::{DeathLog, Fate};
-pub use frontend::{own_host, run, run_agent, spawn};
+pub use frontend::{link_timeout, own_host, run, run_agent, spawn};
 pub use head::deadlock::ReportFile;
 pub use options::{hints, hosts, text_file};
 pub use places::{LOCATE_FLAG, locate, locate_for_library, set_locator};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use tutti_error::{Result, ensure, error};
 use tutti_launch::{Launch, Settings};
-use tutti_simulator::{Placement, Platform};
+use tutti_simulator::{Placement, Platform, Tolerance};
 
 use crate::cluster::Cluster;
 use crate::report::Report;
@@ -69,18 +69,21 @@ impl Simulation {
     pub fn run(self, mut launch: Launch, settings: &Settings, report: &mut Report) -> Result<u8> {
         // The loader cannot take a path with a space or a colon, which the installation's may have.
         let preload = tutti_sys::fd::path_for_others(&self.preload);
-        let (status, result) = tutti_simulator::simulate(&self.platform, &self.placement, |variable| {
-            for program in &mut launch.programs {
-                let mut list = program.variable("LD_PRELOAD", &launch.env).cloned().unwrap_or_default();
-                list.push(if list.is_empty() { preload.clone() } else { format!(":{preload}") });
-                program.env.extend([variable.clone(), ("LD_PRELOAD".into(), list)]);
-                // AddressSanitizer wants to come first, lest another library replace `malloc`. Ours does not.
-                let mut options = OsString::from("verify_asan_link_order=0:");
-                options.extend(program.variable("ASAN_OPTIONS", &launch.env).map(OsString::as_os_str));
-                program.env.push(("ASAN_OPTIONS".into(), options));
-            }
-            tutti_launch::run(&launch, settings)
-        })?;
+        let link_timeout = tutti_launch::link_timeout(&launch)?.as_secs_f64();
+        let tolerance = Tolerance { survives_deaths: settings.is_fault_tolerant, link_timeout };
+        let (status, result) =
+            tutti_simulator::simulate(&self.platform, &self.placement, tolerance, |variable| {
+                for program in &mut launch.programs {
+                    let mut list = program.variable("LD_PRELOAD", &launch.env).cloned().unwrap_or_default();
+                    list.push(if list.is_empty() { preload.clone() } else { format!(":{preload}") });
+                    program.env.extend([variable.clone(), ("LD_PRELOAD".into(), list)]);
+                    // AddressSanitizer wants to come first, lest another library replace `malloc`. Ours does not.
+                    let mut options = OsString::from("verify_asan_link_order=0:");
+                    options.extend(program.variable("ASAN_OPTIONS", &launch.env).map(OsString::as_os_str));
+                    program.env.push(("ASAN_OPTIONS".into(), options));
+                }
+                tutti_launch::run(&launch, settings)
+            })?;
         let status = status?;
         match result {
             Some(result) => {

@@ -74,6 +74,7 @@ impl SimulationMemory {
         let memory = Self::map(file, ranks)?;
         memory.control().ranks.store(ranks, Relaxed);
         memory.control().running.store(ranks, Relaxed);
+        (0..ranks).for_each(|rank| memory.mailbox(rank).state.store(RUNNING, Relaxed));
         memory.control().store_end.store((memory.mapping.len() + memory.pooled.len()) as u64, Relaxed);
         Ok(memory)
     }
@@ -231,6 +232,18 @@ impl SimulationMemory {
             0
         };
         (0..ranks).filter(|&rank| self.mailbox(rank).is_rejoining.swap(false, Relaxed)).collect()
+    }
+
+    /// Submits in place of a rank that should be running but has died, and tells whether it is such a one. The round has
+    /// so many `ranks`. Once one of them has submitted, a rank that has not joined never will.
+    pub fn submit_for_dead(&self, rank: u32, ranks: u32) -> bool {
+        let Mailbox { state, pid, .. } = self.mailbox(rank);
+        let is_due = self.control().running.load(Acquire) < ranks || pid.load(Relaxed) != 0;
+        let is_dead = is_due && !self.is_alive(rank) && state.load(Acquire) == RUNNING;
+        if is_dead {
+            self.submit(rank);
+        }
+        is_dead
     }
 
     /// Whether a rank has joined, and its process has not ended.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tutti_transport::Header;
-use tutti_transport::simulated::{Alarm, MatchKey, Poll, SimulatedCollective, SimulatedMessage};
+use tutti_transport::simulated::{Alarm, DiskAccess, MatchKey, Poll, SimulatedCollective, SimulatedMessage};
 
 use crate::{Costs, Overheads, Profile, StoredPayload};
 
@@ -13,6 +13,10 @@ pub struct RankConfig {
     pub host: String,
     /// The number of each rank's host, counted in the order of their first ranks.
     pub host_numbers: Vec<u32>,
+    /// When its host fails.
+    pub fails_at: Option<f64>,
+    /// The folder of each disk that it can use.
+    pub mounts: Vec<String>,
     /// The flop/s that it gets.
     pub speed: f64,
     /// Its share of its host's cores, which its threads run on. It is 1 at least.
@@ -52,6 +56,10 @@ pub struct Batch {
 pub enum Request {
     /// Pass on a frame, at no cost.
     Frame { to: u32, header: Header, payload: StoredPayload },
+    /// Pass on a frame as a short message goes.
+    Control { to: u32, header: Header, payload: StoredPayload },
+    /// Time an access to a disk, after this rank's earlier ones.
+    Disk(DiskAccess),
     /// Pass on a message's RTS, and keep its bytes.
     Send { to: u32, message: Box<SimulatedMessage>, payload: StoredPayload },
     /// Start a message on its way here.
@@ -106,12 +114,18 @@ pub enum Reply {
     },
     /// End the job, for this reason.
     Abort(String),
+    /// End this process alone. The launcher puts the text after the rank's name.
+    Die(String),
 }
 
 /// Something that has come for a rank.
 #[derive(Serialize, Deserialize)]
 #[expect(missing_docs)]
 pub enum Notice {
+    /// This rank has died.
+    Death(u32),
+    /// The oldest access to a disk has ended.
+    DiskAccessed,
     Frame {
         from: u32,
         header: Header,

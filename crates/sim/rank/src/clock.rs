@@ -2,6 +2,7 @@
 //!
 //! It is read without the library's lock, and by signal handlers, so it is all atomics.
 
+use std::path::Path;
 use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
@@ -43,6 +44,7 @@ pub struct Clock {
     pub(crate) shares_allocations: bool,
     pub(crate) threads: &'static Timekeeper,
     pub(crate) speed_profile: Option<Profile>,
+    mounts: Vec<String>,
     counts_cpu: bool,
     now: Seconds,
     computed: Seconds,
@@ -86,6 +88,7 @@ impl Clock {
             shares_allocations: config.shares_allocations,
             threads: services::timekeeper(),
             speed_profile: config.speed_profile.clone(),
+            mounts: config.mounts.clone(),
             counts_cpu: cpu_scale > 0.0,
             now: Seconds::default(),
             computed: Seconds::default(),
@@ -121,6 +124,12 @@ impl Clock {
     /// The time, for the program. Asking takes a little.
     pub fn read(&self) -> f64 {
         (self.threads.read)()
+    }
+
+    /// The disk that holds a file, if the host has any: the one with the longest folder that the path starts with, or else the first.
+    pub fn disk_of(&self, path: &Path) -> Option<u32> {
+        let fit = |mount: &String| path.starts_with(mount).then(|| Path::new(mount).components().count());
+        self.mounts.iter().enumerate().rev().max_by_key(|(_, mount)| fit(mount)).map(|(disk, _)| disk as u32)
     }
 
     /// Notes that this thread enters the library, and ends the job if another is there already.

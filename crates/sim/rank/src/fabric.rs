@@ -29,7 +29,11 @@ impl Fabric for Simulated {
     }
 
     fn send(&mut self, Peer(to): Peer, header: Header, payload: &dyn Payload) -> bool {
-        self.ask(Request::Frame { to, header, payload: or_abort(self.memory.store().put(payload)) });
+        let payload = or_abort(self.memory.store().put(payload));
+        self.ask(match self.are_frames_timed {
+            true => Request::Control { to, header, payload },
+            false => Request::Frame { to, header, payload },
+        });
         true
     }
 
@@ -74,6 +78,11 @@ impl Frames for Simulated {
 
     fn consume(&mut self, _from: Peer) {
         self.opened = None;
+    }
+
+    fn forget(&mut self, peer: Peer) {
+        self.inbox.retain(|&(from, ..)| from != peer);
+        self.claimed.retain(|&(from, _), _| from != peer.0);
     }
 
     fn before_sleep(&mut self) -> Duration {

@@ -55,6 +55,11 @@ pub struct Simulated {
     unclaimed: FxHashMap<(u32, u32), (StoredPayload, f64)>,
     /// The overheads that are due when the program completes these requests.
     unpaid: BTreeMap<u32, f64>,
+    are_frames_timed: bool,
+    /// Those that the engine has not taken yet.
+    deaths: Vec<Peer>,
+    /// How many have been started, and how many have ended.
+    disk_accesses: (u64, u64),
     shares_memory: bool,
     has_left: bool,
     is_at_standstill: bool,
@@ -87,6 +92,9 @@ impl Simulated {
             claimed: FxHashMap::default(),
             unclaimed: FxHashMap::default(),
             unpaid: BTreeMap::new(),
+            are_frames_timed: false,
+            deaths: Vec::new(),
+            disk_accesses: (0, 0),
             shares_memory: false,
             has_left: false,
             is_at_standstill: false,

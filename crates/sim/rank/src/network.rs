@@ -1,11 +1,12 @@
 //! Messages, alarms, and the hand-off to the coordinator.
 
 use std::mem;
+use std::time::Duration;
 
 use tutti_sim_protocol::{Batch, Notice, Pause, Reply, Request, StoredPayload};
 use tutti_transport::simulated::{
-    Alarm, Delivery, MatchKey, Poll, ReceiveCall, SendCall, SimulatedCollective, SimulatedMessage,
-    SimulatedNetwork, Work,
+    Alarm, Delivery, DiskAccess, MatchKey, Poll, ReceiveCall, SendCall, SimulatedCollective,
+    SimulatedMessage, SimulatedNetwork, Work,
 };
 use tutti_transport::{Header, Payload, Peer};
 
@@ -17,6 +18,15 @@ const SLACK: f64 = 5e-6;
 
 /// An alarm may expire early by less than this, together with something else.
 const EPSILON: f64 = 2e-9;
+
+/// Has the launcher report this rank's death, and kill it.
+fn die(cause: &str) -> ! {
+    let deaths = tutti_bootstrap::deaths().expect("the job is fault tolerant");
+    deaths.expel(deaths.me, cause);
+    loop {
+        tutti_sys::real_sleep(Duration::from_secs(1));
+    }
+}
 
 impl Simulated {
     /// Submits this rank's requests, with a last one.
@@ -38,12 +48,15 @@ impl Simulated {
                 (now, self.alarm, notices)
             }
             Reply::Abort(cause) => tutti_bootstrap::abort(1, &cause),
+            Reply::Die(cause) => die(&cause),
         };
         (self.engine_time, self.alarm) = (self.engine_time.max(now), alarm);
         self.caught_up = self.engine_time;
         self.clock().advance_to(now);
         for notice in notices {
             match notice {
+                Notice::Death(rank) => self.deaths.push(Peer(rank)),
+                Notice::DiskAccessed => self.disk_accesses.1 += 1,
                 Notice::Frame { from, header, payload } => self.deliver(from, header, payload),
                 Notice::Work(seconds) => self.pay_overhead(seconds),
                 Notice::Message { from, serial, payload, overhead } => {
@@ -137,12 +150,23 @@ impl SimulatedNetwork for Simulated {
         if is_charged {
             self.pay_for_send(to, len, is_detached);
         }
+        if is_detached && tutti_bootstrap::deaths().is_some() {
+            // The send is complete, so its message must not be lost if this process now dies.
+            let alarm = self.set_alarm(Alarm::Never);
+            self.sleep(None, 0);
+            self.alarm = alarm;
+        }
     }
 
     fn make_quiet(&mut self) {
         if let Some((_, Request::Send { message, .. })) = self.requests.last_mut() {
             message.delivery = Delivery::Quiet;
         }
+    }
+
+    fn take_arrived(&mut self, Peer(from): Peer, serial: u32) -> Option<Vec<u8>> {
+        let (payload, _) = self.unclaimed.remove(&(from, serial))?;
+        Some(or_abort(self.memory.store().take(payload)).bytes().into())
     }
 
     fn claim(&mut self, Peer(from): Peer, serial: u32, header: Header, request: Option<u32>) {
@@ -193,7 +217,10 @@ impl SimulatedNetwork for Simulated {
     fn begin_call(&mut self, is_engine_idle: bool) -> Option<f64> {
         (self.send_call, self.receive_call, self.is_in_collective) = Default::default();
         let (now, slack) = (self.clock().now(), if self.clock().counts_cpu() { SLACK } else { EPSILON });
-        if self.has_left || is_engine_idle && !self.shares_memory {
+        // A rank must not get past its host's failure, nor past the news of another's death.
+        let may_miss_death =
+            self.config.fails_at.is_some_and(|time| time <= now) || tutti_bootstrap::deaths().is_some();
+        if self.has_left || is_engine_idle && !self.shares_memory && !may_miss_death {
             self.caught_up = now;
         } else if now > self.caught_up + slack {
             return Some(now);
@@ -208,6 +235,27 @@ impl SimulatedNetwork for Simulated {
 
     fn wake(&mut self, Peer(rank): Peer) {
         self.ask(Request::Wake(rank));
+    }
+
+    fn wake_after(&mut self, span: Duration) {
+        self.requests.push((self.clock().now() + span.as_secs_f64() + EPSILON, Request::Wake(self.rank)));
+    }
+
+    fn set_frames_timed(&mut self, are_timed: bool) {
+        self.are_frames_timed = are_timed;
+    }
+
+    fn take_deaths(&mut self) -> Vec<Peer> {
+        mem::take(&mut self.deaths)
+    }
+
+    fn access_disk(&mut self, access: DiskAccess) {
+        self.disk_accesses.0 += 1;
+        self.ask(Request::Disk(access));
+    }
+
+    fn disk_accesses(&self) -> (u64, u64) {
+        self.disk_accesses
     }
 
     fn serialize_ranks(&mut self) {

@@ -10,7 +10,9 @@
 
 mod collective;
 mod cores;
+mod disks;
 mod energy;
+mod failures;
 mod flow;
 mod in_process;
 mod model;
@@ -25,6 +27,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
+pub use failures::Tolerance;
 pub use in_process::InProcess;
 pub use placement::Placement;
 pub use platform::Platform;
@@ -37,6 +40,7 @@ use tutti_sim_protocol::{SimulationMemory, VARIABLE};
 pub fn simulate<R>(
     platform: &Platform,
     placement: &Placement,
+    tolerance: Tolerance,
     launch: impl FnOnce((OsString, OsString)) -> R,
 ) -> Result<(R, Option<Report>)> {
     let failed = |cause| error!(Other, "cannot simulate: {cause}");
@@ -49,7 +53,7 @@ pub fn simulate<R>(
     let has_ended = AtomicBool::new(false);
     thread::scope(|scope| {
         // The launcher's signals must not come to this thread.
-        let coordinate = || rounds::coordinate(platform, placement, &memory, &has_ended);
+        let coordinate = || rounds::coordinate(platform, placement, tolerance, &memory, &has_ended);
         let coordinator = tutti_sys::thread::without_signals(|| scope.spawn(coordinate));
         let result = launch((VARIABLE.into(), memory.path().into()));
         has_ended.store(true, Relaxed);

@@ -4,22 +4,27 @@ use std::collections::VecDeque;
 use std::mem;
 
 use crate::flow::{EventQueue, Network};
-use crate::platform::Platform;
+use crate::platform::{Platform, Point};
 use rustc_hash::FxHashMap;
-use tutti_error::{Result, error};
+use tutti_error::Result;
 use tutti_sim_protocol::{Batch, Notice, Overheads, Pause, Reply, Request, StoredPayload};
 use tutti_transport::Header;
 use tutti_transport::simulated::{Alarm, Delivery, Poll, SimulatedMessage};
 
 use crate::Placement;
 use crate::cores::{Charge, Sending};
+use crate::disks::{DiskEvent, Disks};
 use crate::energy::HostEnergy;
+use crate::failures::{Failure, Failures};
 use crate::rank::{Announced, Rank, State};
 
 /// What a poll of a window costs at first, how much more each further one in a row, and at most, in seconds.
 const WINDOW_POLL: f64 = 1e-7;
 const WINDOW_POLL_GROWTH: f64 = 1e-8;
 const WINDOW_POLL_LIMIT: f64 = 1e-4;
+
+/// All frames that take time count as this long, which keeps them in order.
+const CONTROL_LEN: usize = 48;
 
 /// Quiet messages wake a rank once it has this many notices, which take memory.
 const QUIET_NOTICES: usize = 256;
@@ -43,7 +48,17 @@ pub struct Transfer {
     charge: Option<Box<Charge>>,
 }
 
+impl Transfer {
+    pub fn ranks(&self) -> [u32; 2] {
+        [self.from, self.to]
+    }
+}
+
 pub enum Content {
+    /// A frame that takes time.
+    Control(Header, StoredPayload),
+    /// What a rank reads or writes on another host's disk.
+    FileData,
     Message(Message),
     /// A message of a simulated collective, by its number at the receiver.
     Collective(u64, Sending),
@@ -54,13 +69,15 @@ impl Content {
         match self {
             Self::Message(Message { delivery: Delivery::Published, .. }) => Sending::Published,
             Self::Message(Message { fin: None, .. }) => Sending::Detached,
-            Self::Message(_) => Sending::Attached,
+            Self::Message(_) | Self::Control(..) | Self::FileData => Sending::Attached,
             Self::Collective(_, sending) => *sending,
         }
     }
 }
 
-enum Event {
+pub enum Event {
+    Failure(Failure),
+    Disk(DiskEvent),
     Request(Request),
     /// Expires unless the rank has been woken more often than this by then.
     Alarm(u64),
@@ -80,20 +97,22 @@ pub struct Model<'a> {
     pub messages: u64,
     /// The messages that have not started, by sender and serial number.
     waiting: FxHashMap<(u32, u32), Message>,
-    events: EventQueue<(u32, Event)>,
+    pub events: EventQueue<(u32, Event)>,
     /// The ranks that are ready to run now, each with its alarm.
-    ready: VecDeque<(u32, Alarm)>,
+    pub ready: VecDeque<(u32, Alarm)>,
     /// How many of each kind of poll have missed in a row, in the whole job.
     misses: [u64; 3],
     /// The ranks that have set [`Alarm::Together`].
-    together: Vec<u32>,
+    pub together: Vec<u32>,
     is_serialized: bool,
+    pub failures: Failures,
+    pub disks: Disks,
 }
 
 impl<'a> Model<'a> {
     /// At time 0, with every rank running.
     pub fn new(platform: &'a Platform, placement: &'a Placement) -> Self {
-        Self {
+        let mut model = Self {
             platform,
             placement,
             network: Network::new(platform),
@@ -108,7 +127,11 @@ impl<'a> Model<'a> {
             misses: [0; 3],
             together: Vec::new(),
             is_serialized: false,
-        }
+            failures: Failures::default(),
+            disks: Disks::default(),
+        };
+        model.plan_failures();
+        model
     }
 
     /// Takes the requests that a rank has submitted.
@@ -135,11 +158,14 @@ impl<'a> Model<'a> {
     }
 
     /// Moves time on until some ranks can run, and gives them with their replies. If there are none, nothing more
-    /// can happen. It fails if a message has no route.
+    /// can happen. It fails if a message has no route, or if a failure ends the job.
     pub fn next_round(&mut self) -> Result<Vec<(u32, Reply)>> {
         loop {
             while let Some((time, (rank, event))) = self.events.take_due(self.now) {
                 match event {
+                    Event::Failure(failure) => self.suffer(rank, failure)?,
+                    Event::Disk(event) => self.on_disk_event(event)?,
+                    _ if self.is_dead(rank) => {}
                     Event::Request(request) => self.serve(rank, request)?,
                     Event::Alarm(wakeups) if wakeups == self.ranks[rank as usize].wakeups => {
                         self.expire_alarm(rank, time)
@@ -148,7 +174,9 @@ impl<'a> Model<'a> {
                     Event::OverheadEnd => self.end_overhead(rank)?,
                 }
             }
-            if !self.ready.is_empty() {
+            if !self.failures.last_replies.is_empty() {
+                return Ok(mem::take(&mut self.failures.last_replies));
+            } else if !self.ready.is_empty() {
                 break;
             }
             let (transfer, event) = (self.network.next_event(), self.events.first().map(|(time, _)| time));
@@ -158,9 +186,7 @@ impl<'a> Model<'a> {
             };
             self.now = next;
             self.network.advance(next).into_iter().try_for_each(|transfer| self.end_transfer(transfer))?;
-            if let Some(&(_, link)) = self.network.take_failed().first() {
-                return Err(error!(Other, "the link {} is off", self.platform.link_name(link)));
-            }
+            self.stall_failed_transfers();
         }
         let count = if self.is_serialized { self.ready.len().min(1) } else { self.ready.len() };
         let reply = |(number, alarm): (u32, Alarm)| {
@@ -196,6 +222,10 @@ impl<'a> Model<'a> {
                 self.wake(to);
             }
             Request::Send { to, message, payload } => self.send(rank, to, *message, payload)?,
+            Request::Control { to, header, payload } => {
+                self.start_transfer(rank, to, CONTROL_LEN, Content::Control(header, payload))?
+            }
+            Request::Disk(access) => self.access_disk(rank, access)?,
             Request::Claim { from, serial } => self.start_message(from, serial)?,
             Request::Collective(collective) => self.simulate_collective(rank, collective)?,
             Request::Polled { poll, is_hit: true } => self.misses[poll as usize] = 0,
@@ -248,7 +278,12 @@ impl<'a> Model<'a> {
 
     fn join_together(&mut self, rank: u32) {
         self.together.push(rank);
-        if self.together.len() == self.ranks.len() {
+        self.end_together();
+    }
+
+    /// Ends [`Alarm::Together`] if all have set it that are not known to be dead.
+    pub fn end_together(&mut self) {
+        if self.together.len() + self.failures.announced == self.ranks.len() {
             mem::take(&mut self.together).into_iter().for_each(|rank| self.expire_alarm(rank, self.now));
         }
     }
@@ -262,7 +297,7 @@ impl<'a> Model<'a> {
     }
 
     /// Has a rank run as soon as it has paused.
-    fn wake(&mut self, number: u32) {
+    pub fn wake(&mut self, number: u32) {
         let rank = &mut self.ranks[number as usize];
         rank.must_wake = true;
         if let State::Paused(Pause { alarm, .. }) = rank.state {
@@ -340,10 +375,16 @@ impl<'a> Model<'a> {
     }
 
     pub fn start_transfer(&mut self, from: u32, to: u32, len: usize, content: Content) -> Result {
+        if self.is_dead(from) || self.is_dead(to) {
+            return Ok(());
+        }
         self.count_transfer([from, to], 1);
         self.messages += 1;
         let (source, target) = (self.placement.host(from), self.placement.host(to));
-        let charge = self.charge_transfer([from, to], len, content.sending());
+        let charge = match content {
+            Content::Control(..) => None,
+            _ => self.charge_transfer([from, to], len, content.sending()),
+        };
         let costs = charge.as_ref().map(|charge| charge.costs).unwrap_or_default();
         match (&content, content.sending()) {
             (Content::Collective(..), Sending::Detached) => self.begin_overhead(from, costs.send),
@@ -354,10 +395,41 @@ impl<'a> Model<'a> {
         self.network.start(source, target, len as u64, costs.delay, Transfer { from, to, content, charge })
     }
 
+    /// Drops the transfers of a rank that has died. If its host lives, the messages whose sends were complete arrive now.
+    pub fn cancel_transfers(&mut self, rank: u32, has_host: bool) {
+        let mut messages = Vec::from_iter(self.waiting.extract_if(|_, it| it.from == rank).map(|(_, it)| it));
+        for transfer in self.network.cancel(|transfer| transfer.ranks().contains(&rank)) {
+            self.count_transfer(transfer.ranks(), -1);
+            if let Content::Message(message) = transfer.content {
+                messages.push(message);
+            }
+        }
+        messages.retain(|message| has_host && message.from == rank && message.fin.is_none());
+        messages.sort_unstable_by_key(|message| message.serial);
+        messages.into_iter().for_each(|message| self.deliver(message, [0.0; 2]));
+    }
+
+    /// Starts a transfer between a rank's host and that of a disk.
+    pub fn move_file_data(&mut self, rank: u32, source: Point, target: Point, len: u64) -> Result {
+        self.count_transfer([rank; 2], 1);
+        self.network.start(
+            source,
+            target,
+            len,
+            0.0,
+            Transfer { from: rank, to: rank, content: Content::FileData, charge: None },
+        )
+    }
+
     fn end_transfer(&mut self, Transfer { from, to, content, charge }: Transfer) -> Result {
         self.count_transfer([from, to], -1);
         let work = charge.map_or([0.0; 2], |charge| self.settle([from, to], &charge));
         match content {
+            Content::Control(header, payload) => {
+                self.ranks[to as usize].notices.push(Notice::Frame { from, header, payload });
+                self.wake(to);
+            }
+            Content::FileData => self.disk_arrival(to)?,
             Content::Message(message) => self.deliver(message, work),
             Content::Collective(number, _) => self.collective_arrival(to, number, work)?,
         }
@@ -400,7 +472,7 @@ impl<'a> Model<'a> {
         }
     }
 
-    fn count_transfer(&mut self, ends: [u32; 2], change: i32) {
+    pub fn count_transfer(&mut self, ends: [u32; 2], change: i32) {
         for end in ends {
             let rank = &mut self.ranks[end as usize];
             rank.count_time(self.now);

@@ -79,6 +79,8 @@ impl Placement {
         RankConfig {
             host: platform.name(host).to_owned(),
             host_numbers: self.host_numbers.clone(),
+            fails_at: crate::failures::failure_of(platform, host),
+            mounts: crate::disks::mounts(platform, host).map(|(mount, _)| mount.to_owned()).collect(),
             speed,
             cores: share.max(1.0),
             cpu_scale: if config.computes { config.own_speed / speed } else { 0.0 },

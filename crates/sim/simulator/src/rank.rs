@@ -14,6 +14,8 @@ pub enum State {
     Paused(Pause),
     /// It has finished with MPI, though it may start another session.
     Left,
+    /// It has died, in a job that goes on.
+    Dead,
 }
 
 /// A message that a rank has not seen yet.

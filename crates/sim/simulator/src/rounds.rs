@@ -7,12 +7,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::platform::Platform;
+use rustc_hash::FxHashSet;
 use tutti_sim_protocol::{Reply, SimulationMemory, Waiter};
 
-use crate::Placement;
 use crate::model::Model;
 use crate::rank::State;
 use crate::report::{Report, Seconds};
+use crate::{Placement, Tolerance};
 
 /// How often to check whether ranks that have finished with MPI have come back or exited.
 const CHECK_INTERVAL: Duration = Duration::from_millis(2);
@@ -28,6 +29,8 @@ struct Coordinator<'a> {
     has_ended: &'a AtomicBool,
     /// The ranks that run.
     round: Vec<u32>,
+    /// Those of them whose processes have ended, in a job that goes on.
+    dead: FxHashSet<u32>,
     /// The ranks that want to start another session.
     returning: Vec<u32>,
     hand_offs: u64,
@@ -42,6 +45,7 @@ type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 pub fn coordinate(
     platform: &Platform,
     placement: &Placement,
+    tolerance: Tolerance,
     memory: &SimulationMemory,
     has_ended: &AtomicBool,
 ) -> Option<Report> {
@@ -51,11 +55,13 @@ pub fn coordinate(
         waiter: Waiter::default(),
         has_ended,
         round: (0..placement.ranks()).collect(),
+        dead: FxHashSet::default(),
         returning: Vec::new(),
         hand_offs: 0,
         began: Instant::now(),
         next_line: stderr().is_terminal().then_some(PROGRESS),
     };
+    coordinator.model.failures.tolerance = tolerance;
     coordinator.run().unwrap_or_else(|cause| {
         coordinator.abort(&cause.to_string());
         None
@@ -68,14 +74,17 @@ impl Coordinator<'_> {
             let had_ended = self.has_ended.load(Relaxed);
             self.show_progress();
             if !self.memory.await_round(&mut self.waiter) {
-                if had_ended {
+                if !self.excuse_dead() && had_ended {
                     return Ok(None);
                 }
                 continue;
             }
             self.round.sort_unstable();
             for rank in self.round.drain(..) {
-                self.model.add_requests(rank, self.memory.read(rank)?);
+                match self.dead.remove(&rank) {
+                    true => self.model.kill(rank, None, 0.0),
+                    false => self.model.add_requests(rank, self.memory.read(rank)?),
+                }
             }
             self.returning.extend(self.memory.take_rejoining());
             self.returning.retain(|&rank| !self.model.rejoin(rank));
@@ -84,10 +93,14 @@ impl Coordinator<'_> {
                 self.release(replies)?;
                 continue;
             }
+            if self.kill_waiting_dead() {
+                continue;
+            }
             let has_left = |rank: u32| matches!(self.model.ranks[rank as usize].state, State::Left);
-            let mut ranks = 0..self.model.placement.ranks();
+            let mut ranks = (0..self.model.placement.ranks()).filter(|&rank| !self.model.is_dead(rank));
             if had_ended {
-                return Ok(ranks.all(has_left).then(|| Report::new(&self.model, self.hand_offs)));
+                let has_finished = ranks.clone().next().is_some() && ranks.all(has_left);
+                return Ok(has_finished.then(|| Report::new(&self.model, self.hand_offs)));
             }
             // A rank that has left may yet come back, and be what the others wait for.
             if !ranks.clone().all(has_left) && !ranks.any(|rank| has_left(rank) && self.memory.is_alive(rank))
@@ -98,6 +111,27 @@ impl Coordinator<'_> {
             }
             thread::park_timeout(CHECK_INTERVAL);
         }
+    }
+
+    /// Has the round end without the ranks that have died in it, if the job goes on. Returns whether there are any.
+    fn excuse_dead(&mut self) -> bool {
+        let (before, ranks) = (self.dead.len(), self.round.len() as u32);
+        if self.model.failures.tolerance.survives_deaths {
+            self.dead.extend(self.round.iter().filter(|&&rank| self.memory.submit_for_dead(rank, ranks)));
+        }
+        self.dead.len() > before
+    }
+
+    /// The same for the ranks that have been killed while they waited, once nothing else can happen.
+    fn kill_waiting_dead(&mut self) -> bool {
+        let is_dead = |&rank: &u32| {
+            self.model.failures.tolerance.survives_deaths
+                && matches!(self.model.ranks[rank as usize].state, State::Paused(_))
+                && !self.memory.is_alive(rank)
+        };
+        let dead = Vec::from_iter((0..self.model.placement.ranks()).filter(is_dead));
+        dead.iter().for_each(|&rank| self.model.kill(rank, None, 0.0));
+        !dead.is_empty()
     }
 
     fn release(&mut self, replies: Vec<(u32, Reply)>) -> Outcome<()> {

@@ -24,7 +24,9 @@ mod watchdog;
 
 pub use life::{NewThread, end_thread, has_threads, interrupt};
 pub use schedule::NO_KEY;
-pub use team::{dismiss, fork_team, join_team, leave_barrier, reach_barrier, run_task, start_member};
+pub use team::{
+    dismiss, fork_team, join_team, leave_barrier, offer_tasks, reach_barrier, run_task, start_member,
+};
 pub use timekeeper::{Entry, Setup, TIMEKEEPER, TIMEKEEPER_SYMBOL, Timekeeper, monotonic};
 pub use turn::{is_foreign, reset_after_fork};
 pub use wait::{Awaited, await_turn, release, sleep, wait, wait_outside};

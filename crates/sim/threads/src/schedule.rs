@@ -131,6 +131,8 @@ pub struct Schedule {
     /// The parked thread that runs the watchdog.
     pub watcher: Option<usize>,
     pub tickets: u64,
+    /// The key of the barrier at which tasks have last been offered.
+    pub offered: usize,
 }
 
 impl Schedule {
@@ -148,6 +150,7 @@ impl Schedule {
             sleeper: None,
             watcher: None,
             tickets: 0,
+            offered: 0,
         }
     }
 

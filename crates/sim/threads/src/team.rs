@@ -30,7 +30,8 @@ fn set_member(state: State, key: usize, fork: f64) {
 /// Call this before waiting at a barrier for so many threads, if that is known. Two barriers in a row need different keys.
 pub fn reach_barrier(key: usize, threads: Option<usize>) {
     let Some(mut turn) = Turn::take() else { return };
-    turn.me().suspend(if threads.is_some() { State::Blocked } else { State::Waking }, key);
+    let must_block = threads.is_some() && turn.offered != key;
+    turn.me().suspend(if must_block { State::Blocked } else { State::Waking }, key);
     turn.me().since = tutti_sys::real_time();
     if Some(turn.threads.iter().filter(|it| it.key == key).count()) == threads {
         open(&mut turn, key);
@@ -62,8 +63,19 @@ pub fn leave_barrier(key: usize) {
 pub fn dismiss(key: usize) {
     let Some(mut turn) = Turn::begin() else { return };
     turn.threads.iter_mut().filter(|it| it.key == key).for_each(|it| it.suspend(State::Idle, 0));
+    if turn.offered | 1 == key | 1 {
+        turn.offered = 0;
+    }
     let number = turn.number;
     turn.resume(number);
+}
+
+/// Has so many of the threads that idle at a barrier come for new tasks.
+pub fn offer_tasks(key: usize, threads: usize) {
+    let Some(mut turn) = Turn::take() else { return };
+    let progress = turn.me().progress;
+    turn.offered = key;
+    turn.notify(key, threads, progress);
 }
 
 /// Runs a task, which a thread may do while it waits.

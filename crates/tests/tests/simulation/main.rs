@@ -2,6 +2,8 @@
 
 mod behavior;
 mod costs;
+mod disks;
+mod failures;
 mod random;
 mod reference;
 mod replay;
@@ -9,6 +11,7 @@ mod smpi;
 mod study;
 mod threads;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -20,6 +23,13 @@ fn data(name: &str) -> PathBuf {
 
 fn program(name: &str) -> &'static Path {
     Program::named(&format!("simulation/{name}")).binary()
+}
+
+/// The first so many, unless `SEEDS=a..b` picks others.
+fn seeds(count: u64) -> Range<u64> {
+    let seeds = std::env::var("SEEDS").unwrap_or(format!("0..{count}"));
+    let (first, end) = seeds.split_once("..").unwrap();
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 /// A simulation without CPU time, to which the caller adds the program.

@@ -1,8 +1,8 @@
 //! Times, against SimGrid's: those on record, and those of `smpirun` on random platforms.
 
+use std::fs;
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs};
 
 use tutti_tests::{Outcome, installed, run, skip, time_limited};
 
@@ -51,10 +51,8 @@ fn compare_with_smpirun(
     let folder = tempfile::tempdir().unwrap();
     let theirs = folder.path().join(name);
     run(Command::new("smpicc").arg(data(&format!("{name}.c"))).arg("-o").arg(&theirs)).succeeds();
-    let seeds = env::var("SEEDS").unwrap_or(format!("0..{seeds}"));
-    let (first, end) = seeds.split_once("..").unwrap();
     let mut failures = Vec::new();
-    for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+    for seed in crate::seeds(seeds) {
         let Case { platform, files, hosts, arguments } = case(seed);
         files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
         fs::write(folder.path().join("platform.xml"), &platform).unwrap();

@@ -82,7 +82,9 @@ impl<T: Transport> Engine<T> {
             return;
         }
         let (envelope, words) = (Envelope { context: Context::CONTROL, source: 0, tag: 0 }, control.words());
+        self.transport.simulated_network().into_iter().for_each(|network| network.set_frames_timed(true));
         let sending = self.send_owned(to, envelope, words.as_bytes().into(), Mode::Control);
+        self.transport.simulated_network().into_iter().for_each(|network| network.set_frames_timed(false));
         sending.op.inspect(|&op| self.abandon(op));
     }
 

@@ -150,6 +150,7 @@ impl<T: Transport> Engine<T> {
 
     pub(super) fn doom(&mut self, comm: Context) {
         self.faults.doomed.push((comm, self.transport.now() + GRACE));
+        self.transport.simulated_network().into_iter().for_each(|network| network.wake_after(GRACE));
         self.faults.is_polled = true;
     }
 

@@ -44,11 +44,13 @@ impl Worker {
             doorbell.ring();
         });
         self.process.deadlock.outside.update(|count| count + 1);
+        let mut disk_accesses = 0;
         match (!self.process.is_simulated).then(|| self.queue()) {
             Some(Ok(queue)) => queue.send(job).expect("the thread runs until it is stopped"),
-            _ => job(),
+            Some(Err(_)) => job(),
+            None => disk_accesses = self.process.simulate_job(job),
         }
-        Submitted { process: self.process, result }
+        Submitted { process: self.process, result, disk_accesses }
     }
 
     fn queue(&self) -> io::Result<Sender<Job>> {
@@ -94,12 +96,15 @@ impl Process {
 pub struct Submitted<R> {
     process: &'static Process,
     result: Receiver<R>,
+    /// In a simulation, how many accesses to disks must have ended before there is a result.
+    disk_accesses: u64,
 }
 
 impl<R> Submitted<R> {
     /// The result, once. A waiting call is woken when it is there.
     pub fn take(&self) -> Option<R> {
-        self.result.try_recv().ok()
+        let is_due = self.disk_accesses == 0 || self.process.disk_accesses().1 >= self.disk_accesses;
+        is_due.then(|| self.result.try_recv().ok())?
     }
 }
 

@@ -35,8 +35,6 @@ impl Parser {
         );
         ensure!(!self.has_unused_options(), Arg, "the last options are not followed by a program");
         let platform = self.simulation.platform()?;
-        let is_fault_tolerant = self.settings.is_fault_tolerant;
-        ensure!(platform.is_none() || !is_fault_tolerant, Arg, "a simulated job cannot be fault tolerant");
 
         let settings = platform.iter().flat_map(|platform| &platform.config.collective_settings);
         let settings = Vec::from_iter(settings.map(String::as_str)).join(", ");

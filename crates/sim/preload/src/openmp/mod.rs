@@ -156,7 +156,7 @@ fn unlock(real: Real, arguments: Arguments, key: usize) -> usize {
 /// Has so many of the threads that idle at the team's barrier come for a task.
 fn offer_tasks(mut arguments: Arguments, threads: usize) -> Arguments {
     if let Some(team) = TEAM.get() {
-        threads::release(team.key, Some(threads), || ());
+        threads::offer_tasks(team.key, threads);
         arguments[0] = tasks::wrapper(arguments[0]);
     }
     arguments

@@ -4,7 +4,7 @@ use tutti_sim_protocol::{Notice, Request, StoredPayload};
 use tutti_transport::Header;
 use tutti_transport::simulated::{Delivery, MatchKey, SendCall, SimulatedMessage};
 
-use super::rank::{Op, OpId, Rank};
+use super::rank::{OpId, Rank};
 use crate::trace::{ANY_TAG, Mode};
 
 /// The first word of a frame. The second is a message's serial number, or a send's operation.
@@ -89,6 +89,9 @@ impl Rank<'_, '_> {
 
     pub fn take_notice(&mut self, notice: Notice) {
         match notice {
+            Notice::Death(_) | Notice::DiskAccessed => {
+                unreachable!("a replay has no files and survives no death")
+            }
             Notice::Frame { header: [FIN, op, ..], .. } => self.end_transfer(op as OpId),
             Notice::Frame { header: [_, serial, ..], .. } => {
                 let key = self.job.messages[serial as usize].key;

@@ -38,13 +38,16 @@ impl<T> EventQueue<T> {
         self.heap.pop().map(|Reverse((time, _, key))| (f64::from_bits(time), self.items.remove(key)))
     }
 
-    /// Takes the items that are chosen, in their order.
-    pub fn take_all(&mut self, mut is_chosen: impl FnMut(&T) -> bool) -> Vec<T> {
+    /// Takes the items that are chosen, in their order, each with its time.
+    pub fn take_all(&mut self, mut is_chosen: impl FnMut(&T) -> bool) -> Vec<(f64, T)> {
         let mut entries = std::mem::take(&mut self.heap).into_vec();
         let mut chosen: Vec<_> = entries.extract_if(.., |entry| is_chosen(&self.items[entry.0.2])).collect();
         self.heap = entries.into();
         chosen.sort_unstable_by_key(|entry| entry.0);
-        chosen.into_iter().map(|Reverse((.., key))| self.items.remove(key)).collect()
+        chosen
+            .into_iter()
+            .map(|Reverse((time, _, key))| (f64::from_bits(time), self.items.remove(key)))
+            .collect()
     }
 
     pub fn len(&self) -> usize {

@@ -55,11 +55,11 @@ impl<T> HostPair<T> {
         self.moving.add(self.distance + length, token);
     }
 
-    /// Takes the moving transfers that are chosen, while the host pair stands still.
-    pub fn take_all(&mut self, is_chosen: impl FnMut(&T) -> bool) -> Vec<T> {
+    /// Takes the moving transfers that are chosen, each with the length that is left, while the host pair stands still.
+    pub fn take_all(&mut self, is_chosen: impl FnMut(&T) -> bool) -> Vec<(f64, T)> {
         let taken = self.moving.take_all(is_chosen);
         self.transfers -= taken.len();
-        taken
+        taken.into_iter().map(|(end, token)| ((end - self.distance).max(0.0), token)).collect()
     }
 
     pub fn take_ended(&mut self, now: f64) -> Option<T> {

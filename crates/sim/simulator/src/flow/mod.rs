@@ -33,6 +33,14 @@ pub struct Traffic {
     pub bytes: f64,
 }
 
+/// What is left of a transfer that has stopped.
+pub struct Stopped<T> {
+    pub token: T,
+    pub ends: (Point, Point),
+    /// Its bytes, over the bandwidth factor.
+    length: f64,
+}
+
 /// The transfers that are under way on a platform, each with a token from its starter.
 pub struct Network<'a, T> {
     platform: &'a Platform,
@@ -51,7 +59,7 @@ pub struct Network<'a, T> {
     traffic: Vec<Traffic>,
     tracked: TrackedLinks<'a>,
     /// The transfers that have met a link that is off.
-    failed: Vec<(T, LinkId)>,
+    failed: Vec<(Stopped<T>, LinkId)>,
     now: f64,
 }
 
@@ -80,17 +88,13 @@ impl<'a, T> Network<'a, T> {
     /// Starts a transfer at the present time, which waits `delay` seconds longer than its route asks. It fails if there
     /// is no route.
     pub fn start(&mut self, from: Point, to: Point, payload: u64, delay: f64, token: T) -> Result {
-        let number = match self.pair_numbers.get(&(from, to)) {
-            Some(&number) => number,
-            None => {
-                let route = self.find_route(from, to)?;
-                if let Some(link) = self.tracked.first_off(&route) {
-                    self.failed.push((token, link));
-                    return Ok(());
-                }
-                let number = self.pairs.insert(HostPair::new(route));
-                self.pair_numbers.insert((from, to), number);
-                number
+        let number = match self.pair(from, to)? {
+            Ok(number) => number,
+            Err(link) => {
+                let size = payload as f64 + ENVELOPE;
+                let length = size / self.platform.config.factors(from == to)[1].at(size);
+                self.failed.push((Stopped { token, ends: (from, to), length }, link));
+                return Ok(());
             }
         };
         let (pair, size) = (&mut self.pairs[number], payload as f64 + ENVELOPE);
@@ -102,6 +106,34 @@ impl<'a, T> Network<'a, T> {
         self.delayed.add(due, (number, length, token));
         self.tracked.read_meters(&pair.route, self.now);
         Ok(())
+    }
+
+    /// Has a transfer go on from where it has stopped.
+    pub fn resume(&mut self, stopped: Stopped<T>) -> Result {
+        match self.pair(stopped.ends.0, stopped.ends.1)? {
+            Ok(number) => {
+                let pair = &mut self.pairs[number];
+                pair.transfers += 1;
+                self.delayed.add(self.now + pair.route.latency, (number, stopped.length, stopped.token));
+                self.tracked.read_meters(&pair.route, self.now);
+            }
+            Err(link) => self.failed.push((stopped, link)),
+        }
+        Ok(())
+    }
+
+    /// The number of the host pair that a new transfer joins, or else a link on its route that is off.
+    fn pair(&mut self, from: Point, to: Point) -> Result<std::result::Result<usize, LinkId>> {
+        if let Some(&number) = self.pair_numbers.get(&(from, to)) {
+            return Ok(Ok(number));
+        }
+        let route = self.find_route(from, to)?;
+        if let Some(link) = self.tracked.first_off(&route) {
+            return Ok(Err(link));
+        }
+        let number = self.pairs.insert(HostPair::new(route));
+        self.pair_numbers.insert((from, to), number);
+        Ok(Ok(number))
     }
 
     /// When something next happens, if any transfer is under way.
@@ -182,31 +214,35 @@ impl<'a, T> Network<'a, T> {
         ended
     }
 
-    /// The transfers that have ended since the last call because a link is off, each with that link.
-    pub fn take_failed(&mut self) -> Vec<(T, LinkId)> {
+    /// The transfers that have stopped since the last call because a link is off, each with that link.
+    pub fn take_failed(&mut self) -> Vec<(Stopped<T>, LinkId)> {
         std::mem::take(&mut self.failed)
     }
 
     /// Drops the transfers that are chosen by their tokens.
-    #[allow(dead_code)]
     pub fn cancel(&mut self, mut is_chosen: impl FnMut(&T) -> bool) -> Vec<T> {
         let numbers: Vec<usize> = self.pairs.iter().map(|(number, _)| number).collect();
         let mut dropped = self.take_transfers(&numbers, &mut is_chosen);
-        dropped.extend(self.failed.extract_if(.., |(token, _)| is_chosen(token)).map(|(token, _)| token));
-        dropped
+        dropped.extend(self.failed.extract_if(.., |(it, _)| is_chosen(&it.token)).map(|(it, _)| it));
+        dropped.into_iter().map(|it| it.token).collect()
     }
 
     /// Takes the chosen transfers of some host pairs, whose numbers are in rising order.
-    fn take_transfers(&mut self, numbers: &[usize], mut is_chosen: impl FnMut(&T) -> bool) -> Vec<T> {
+    fn take_transfers(
+        &mut self,
+        numbers: &[usize],
+        mut is_chosen: impl FnMut(&T) -> bool,
+    ) -> Vec<Stopped<T>> {
         let mut taken = Vec::new();
         for &number in numbers {
             self.note_change(number);
-            taken.extend(self.pairs[number].take_all(&mut is_chosen));
+            let (ends, moving) = (self.pairs[number].route.ends, self.pairs[number].take_all(&mut is_chosen));
+            taken.extend(moving.into_iter().map(|(length, token)| Stopped { token, ends, length }));
         }
         let delayed = self.delayed.take_all(|it| numbers.binary_search(&it.0).is_ok() && is_chosen(&it.2));
-        for (number, _, token) in delayed {
+        for (_, (number, length, token)) in delayed {
             self.pairs[number].transfers -= 1;
-            taken.push(token);
+            taken.push(Stopped { token, ends: self.pairs[number].route.ends, length });
         }
         taken
     }
@@ -226,7 +262,7 @@ impl<'a, T> Network<'a, T> {
             }
             if !is_on {
                 let failed = self.take_transfers(&numbers, |_| true);
-                self.failed.extend(failed.into_iter().map(|token| (token, after.id)));
+                self.failed.extend(failed.into_iter().map(|it| (it, after.id)));
             }
         }
     }

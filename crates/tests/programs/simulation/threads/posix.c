@@ -53,6 +53,23 @@ static void *relay(void *number) {
     return NULL;
 }
 
+static int lengths[20];
+
+static void *own_length(void *number) { return work(lengths[(long)number]), NULL; }
+
+/* Those that still work share the cores evenly. */
+static void random_lengths(unsigned seed) {
+    int count = 1 + rand_r(&seed) % LENGTH(lengths);
+    double expected = 0;
+    FOR(i, count) lengths[i] = 1 + rand_r(&seed) % 9;
+    FOR(done, 9) {
+        int working = 0;
+        FOR(i, count) working += lengths[i] > done;
+        expected += working > 8 ? working / 8.0 : working > 0;
+    }
+    TAKES(expected, on_threads(count, own_length));
+}
+
 static struct timespec *in(int seconds) {
     static _Thread_local struct timespec end;
     timespec_get(&end, TIME_UTC);
@@ -143,6 +160,7 @@ int main(int argc, char **argv) {
     EQUAL(pipe(ends), 0);
     TAKES(1, on_threads(8, one_unit));
     TAKES(3, on_threads(24, one_unit));
+    FOR(seed, is_real ? 0 : 20) random_lengths(seed);
     TAKES(5, on_threads(8, locked));
     TAKES(3, jobs = 0, on_threads(8, take_jobs));
     TAKES(6, on_threads(8, phases));
