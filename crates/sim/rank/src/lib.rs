@@ -42,6 +42,8 @@ pub struct Simulated {
     send_call: SendCall,
     receive_call: ReceiveCall,
     sender: Sender,
+    /// The bytes that it has published since it last stopped for their readers.
+    published: usize,
     /// Whether the coordinator times the present call, so that the work of moving its values is free.
     is_in_collective: bool,
     alarm: Alarm,
@@ -84,6 +86,7 @@ impl Simulated {
             send_call: SendCall::default(),
             receive_call: ReceiveCall::default(),
             sender: Sender::default(),
+            published: 0,
             is_in_collective: false,
             alarm: Alarm::Never,
             requests: Vec::new(),

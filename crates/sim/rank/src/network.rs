@@ -16,6 +16,9 @@ use crate::{Simulated, or_abort};
 /// receive may count as posted this many seconds late.
 const SLACK: f64 = 5e-6;
 
+/// A writer of slots never waits, so after so many bytes it lets its readers catch up and free their copies.
+const MOST_PUBLISHED: usize = 16 << 20;
+
 /// An alarm may expire early by less than this, together with something else.
 const EPSILON: f64 = 2e-9;
 
@@ -143,6 +146,7 @@ impl SimulatedNetwork for Simulated {
         let (payload, call) = (or_abort(self.memory.store().put(bytes)), mem::take(&mut self.send_call));
         let (len, is_detached) = (payload.size(), message.fin.is_none());
         let is_charged = !matches!(message.delivery, Delivery::Free | Delivery::Published);
+        self.published += if message.delivery == Delivery::Published { len } else { 0 };
         if is_charged {
             self.pay_overhead(self.config.overheads.before_send(call, len, is_detached));
         }
@@ -217,6 +221,10 @@ impl SimulatedNetwork for Simulated {
     fn begin_call(&mut self, is_engine_idle: bool) -> Option<f64> {
         (self.send_call, self.receive_call, self.is_in_collective) = Default::default();
         let (now, slack) = (self.clock().now(), if self.clock().counts_cpu() { SLACK } else { EPSILON });
+        if self.published > MOST_PUBLISHED && !self.has_left {
+            self.published = 0;
+            return Some(now);
+        }
         // A rank must not get past its host's failure, nor past the news of another's death.
         let may_miss_death =
             self.config.fails_at.is_some_and(|time| time <= now) || tutti_bootstrap::deaths().is_some();
