@@ -154,7 +154,11 @@ fn fit_path(measured: &Measured, on_link: impl Fn(usize, &Timing) -> f64) -> (Li
     let costs = PathCosts {
         send: curve(&|_, it| it.cpu_costs()[0]),
         receive: curve(&|_, it| it.cpu_costs()[1]),
-        stream: curve(&|_, it| it.cpu_costs()[2]),
+        // What the link does not explain of a stream's pace is the cores' doing.
+        stream: curve(&|index, it| {
+            let is_paced = it.bytes > EAGER || on_link(index, it) >= it.streamed;
+            if is_paced { it.cpu_costs()[2] } else { it.streamed }
+        }),
         // The send of a long message ends with its transfer, which so sets the pace of a stream.
         stream_saving: curve(&|_, it| if it.bytes > EAGER { (it.alone - it.streamed).max(0.0) } else { 0.0 }),
         wildcard: if_fast(*wildcard),
