@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -28,6 +29,8 @@ from sampling import LINE_TOLERANCE, Probe  # noqa: E402
 ROUNDS = {1000: 4000, 50_000: 500, 3_000_000: 20}  # by the bytes in a message
 TOLERANCE = 0.1
 SIMULATED_RUNS = 3
+PROBE_INTERVAL = 0.3  # seconds; the probe takes a millisecond, which medians do not notice
+STEADY = 0.8  # the part of the probes that must agree
 SHAPER = "tc qdisc add dev eth0 root tbf rate 1gbit burst 4kb latency 100ms"
 
 Command = list[str | Path]
@@ -112,6 +115,18 @@ def is_alike(line: float, other: float) -> bool:
     return line / LINE_TOLERANCE <= other <= line * LINE_TOLERANCE
 
 
+def watched(calibrate: Callable[[], str], probe: Probe) -> tuple[str, float | None]:
+    """A platform, and the cores' distance during nearly all of its calibration, if they kept one."""
+    lines = [probe.line()]
+    with ThreadPoolExecutor() as pool:
+        platform = pool.submit(calibrate)
+        while not wait([platform], PROBE_INTERVAL).done:
+            lines.append(probe.line())
+    usual = statistics.median_low(lines)
+    is_steady = statistics.mean(is_alike(usual, line) for line in lines) >= STEADY
+    return platform.result(), usual if is_steady else None
+
+
 def measure(
     calibrate: Callable[[], str], jobs: dict[str, Callable[[], float]], runs: int, probe: Probe, limit: float
 ) -> Series:
@@ -124,9 +139,9 @@ def measure(
         line = probe.line()
         series = next((it for it in all_series if is_alike(it.line, line)), None)
         if series is None:
-            series = Series(line, calibrate(), {name: [] for name in jobs})
-            if is_quiet() and is_alike(line, probe.line()):
-                all_series.append(series)
+            platform, usual = watched(calibrate, probe)
+            if usual and is_quiet() and not any(is_alike(it.line, usual) for it in all_series):
+                all_series.append(Series(usual, platform, {name: [] for name in jobs}))
             continue
         name, figures = min(series.seconds.items(), key=lambda it: len(it[1]))
         if len(figures) == runs:
@@ -137,8 +152,8 @@ def measure(
     sys.exit(f"the machine was busy, or its cores kept moving, for {limit:.0f} s")
 
 
-def validate(way: Way, args: argparse.Namespace, folder: Path) -> bool:
-    tools, cases = args.prefix / "bin", programs(args, folder)
+def validate(key: str, args: argparse.Namespace, folder: Path) -> bool:
+    way, tools, cases = WAYS[key], args.prefix / "bin", programs(args, folder)
     placing = [*way.hosts, *(["-N", "1"] if way.hosts else []), "-n", "2"]
     pinned = ["taskset", "-c", "0"] if way.hosts else []
     calibrate = partial(output, [*pinned, tools / "tutti", "calibrate", *way.hosts], way.transport)
@@ -146,7 +161,7 @@ def validate(way: Way, args: argparse.Namespace, folder: Path) -> bool:
     jobs: dict[str, Callable[[], float]]
     jobs = {name: partial(seconds, launcher, it, way.transport) for name, it in cases.items()}
     series = measure(calibrate, jobs, args.runs or way.runs, Probe(folder), args.seconds)
-    platform = (args.keep or folder) / f"{way.title}.xml"
+    platform = (args.keep or folder) / f"{key}.xml"
     platform.write_text(series.platform)
 
     print(f"\n{way.title}, with {series.line:.2f} µs for a cache line between the cores:\n")
@@ -201,7 +216,7 @@ def main() -> int:
         if args.on_hosts:
             shape_hosts()
         with tempfile.TemporaryDirectory() as folder:
-            passes.append(validate(WAYS[name], args, Path(folder)))
+            passes.append(validate(name, args, Path(folder)))
     return int(not all(passes))
 
 
