@@ -16,7 +16,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -67,7 +67,8 @@ class Series:
 
     line: float
     platform: str
-    seconds: dict[str, list[float]] = field(default_factory=dict)
+    is_steady: bool
+    seconds: dict[str, list[float]]
 
 
 def output(command: Command, transport: str = "auto") -> str:
@@ -115,8 +116,8 @@ def is_alike(line: float, other: float) -> bool:
     return line / LINE_TOLERANCE <= other <= line * LINE_TOLERANCE
 
 
-def watched(calibrate: Callable[[], str], probe: Probe) -> tuple[str, float | None]:
-    """A platform, and the cores' distance during nearly all of its calibration, if they kept one."""
+def watched(calibrate: Callable[[], str], probe: Probe) -> tuple[str, float, bool]:
+    """A platform, the cores' usual distance during its calibration, and whether they kept to that."""
     lines = [probe.line()]
     with ThreadPoolExecutor() as pool:
         platform = pool.submit(calibrate)
@@ -124,32 +125,40 @@ def watched(calibrate: Callable[[], str], probe: Probe) -> tuple[str, float | No
             lines.append(probe.line())
     usual = statistics.median_low(lines)
     is_steady = statistics.mean(is_alike(usual, line) for line in lines) >= STEADY
-    return platform.result(), usual if is_steady else None
+    return platform.result(), usual, is_steady
 
 
 def measure(
     calibrate: Callable[[], str], jobs: dict[str, Callable[[], float]], runs: int, probe: Probe, limit: float
 ) -> Series:
-    """Takes the jobs in turn. The machine's state before and after decides what counts, never a time."""
+    """Takes the jobs in turn. The machine's state before and after decides what counts, never a time.
+
+    After `limit` seconds everything counts, and the series tells whether that has made a difference.
+    """
     deadline = time.monotonic() + limit
     all_series: list[Series] = []
-    while time.monotonic() < deadline:
-        if not is_quiet():
+    while True:
+        is_late = time.monotonic() > deadline
+        if not (is_late or is_quiet()):
             continue
         line = probe.line()
         series = next((it for it in all_series if is_alike(it.line, line)), None)
+        if is_late and all_series:
+            series = max(all_series, key=lambda it: sum(map(len, it.seconds.values())))
         if series is None:
-            platform, usual = watched(calibrate, probe)
-            if usual and is_quiet() and not any(is_alike(it.line, usual) for it in all_series):
-                all_series.append(Series(usual, platform, {name: [] for name in jobs}))
+            platform, usual, is_steady = watched(calibrate, probe)
+            is_steady = is_steady and is_quiet()
+            if is_steady or time.monotonic() > deadline:
+                all_series.append(Series(usual, platform, is_steady, {name: [] for name in jobs}))
             continue
         name, figures = min(series.seconds.items(), key=lambda it: len(it[1]))
         if len(figures) == runs:
             return series
         figure = jobs[name]()
-        if is_quiet() and is_alike(series.line, probe.line()):
+        is_steady = is_quiet() and is_alike(series.line, line) and is_alike(series.line, probe.line())
+        if is_steady or is_late:
             figures.append(figure)
-    sys.exit(f"the machine was busy, or its cores kept moving, for {limit:.0f} s")
+            series.is_steady &= is_steady
 
 
 def validate(key: str, args: argparse.Namespace, folder: Path) -> bool:
@@ -165,6 +174,8 @@ def validate(key: str, args: argparse.Namespace, folder: Path) -> bool:
     platform.write_text(series.platform)
 
     print(f"\n{way.title}, with {series.line:.2f} µs for a cache line between the cores:\n")
+    if not series.is_steady:
+        print("The machine was busy or its cores kept moving, so these figures mix its states.\n")
     print("| Program | Measured, ms | Range | Predicted, ms | Error |\n|---|--:|--:|--:|--:|")
     hits: dict[bool, list[bool]] = {False: [], True: []}
     simulator = [tools / "mpiexec", "--simulate", platform, *placing]
@@ -201,7 +212,10 @@ def main() -> int:
     )
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder to leave the platforms in")
     parser.add_argument(
-        "--seconds", type=float, default=120, help="the most for a way's real runs (default: 120)"
+        "--seconds",
+        type=float,
+        default=120,
+        help="how long each way waits for a steady machine (default: 120)",
     )
     parser.add_argument("--runs", type=int, help="real runs of each program (default: 9, or 3 if shaped)")
     parser.add_argument("--on-hosts", action="store_true", help=argparse.SUPPRESS)
