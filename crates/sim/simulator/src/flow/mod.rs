@@ -12,10 +12,12 @@ mod share;
 mod tracked;
 
 use std::collections::hash_map::Entry;
+use std::rc::Rc;
 
 use crate::platform::{Link, LinkId, Platform, Point};
 pub use event_queue::EventQueue;
 use host_pair::HostPair;
+use route::Route;
 use rustc_hash::FxHashMap;
 use share::Shares;
 use slab::Slab;
@@ -47,6 +49,7 @@ pub struct Network<'a, T> {
     pairs: Slab<HostPair<T>>,
     /// The host pairs that new transfers join. One leaves this when a link on its route changes.
     pair_numbers: FxHashMap<(Point, Point), usize>,
+    routes: FxHashMap<(Point, Point), Rc<Route>>,
     /// The transfers that wait out their latency, each with its host pair and its length.
     delayed: EventQueue<(usize, f64, T)>,
     /// When each host pair's next transfer ends. An entry is stale if the host pair is due at another time.
@@ -71,6 +74,7 @@ impl<'a, T> Network<'a, T> {
             platform,
             pairs,
             pair_numbers,
+            routes: FxHashMap::default(),
             delayed,
             ends,
             changed,
@@ -255,7 +259,12 @@ impl<'a, T> Network<'a, T> {
             for &pair in &numbers {
                 self.note_change(pair);
                 self.retire(pair);
-                self.pairs[pair].route.adjust(&self.platform.config, &self.tracked, &before, &after);
+                Rc::make_mut(&mut self.pairs[pair].route).adjust(
+                    &self.platform.config,
+                    &self.tracked,
+                    &before,
+                    &after,
+                );
             }
             if let Some(&shared) = self.link_numbers.get(&after.id) {
                 self.shares.set_bandwidth(shared, after.bandwidth);

@@ -1,5 +1,8 @@
 //! What the links between two hosts mean for a transfer: its latency, its weight and the most that it can get.
 
+use std::rc::Rc;
+
+use smallvec::SmallVec;
 use tutti_error::Result;
 
 use crate::flow::share::Demand;
@@ -10,13 +13,18 @@ use crate::platform::{Config, Link, Point};
 /// How much of a transfer's rate its acknowledgements take on the way back.
 const ACKNOWLEDGEMENTS: f64 = 0.05;
 
+/// So many routes are kept for each shared link in use, of which there are taken to be at least so many.
+const KEPT_PER_LINK: usize = 12;
+const LEAST_LINKS: usize = 1024;
+
+#[derive(Clone)]
 pub struct Route {
     pub ends: (Point, Point),
     pub latency: f64,
     /// What one transfer asks for.
     pub demand: Demand,
     /// The numbers of its shared links.
-    pub links: Vec<usize>,
+    pub links: SmallVec<[usize; 6]>,
     /// Between bare coordinates there are none, and bytes take no time.
     pub has_links: bool,
     pub tracked: Vec<TrackedUse>,
@@ -27,6 +35,7 @@ pub struct Route {
 }
 
 /// A tracked link on a route, or on its way back.
+#[derive(Clone)]
 pub struct TrackedUse {
     pub number: usize,
     /// How much of a transfer's rate it is charged.
@@ -64,8 +73,22 @@ impl Route {
 }
 
 impl<T> Network<'_, T> {
-    /// With its links as they are now.
-    pub(super) fn find_route(&mut self, from: Point, to: Point) -> Result<Route> {
+    /// With its links as they are now. Programs repeat themselves, so routes that cannot change are kept.
+    pub(super) fn find_route(&mut self, from: Point, to: Point) -> Result<Rc<Route>> {
+        if let Some(route) = self.routes.get(&(from, to)) {
+            return Ok(route.clone());
+        }
+        let route = Rc::new(self.make_route(from, to)?);
+        if self.routes.len() > KEPT_PER_LINK * self.traffic.len().max(LEAST_LINKS) {
+            self.routes.clear();
+        }
+        if route.tracked.is_empty() {
+            self.routes.insert((from, to), route.clone());
+        }
+        Ok(route)
+    }
+
+    fn make_route(&mut self, from: Point, to: Point) -> Result<Route> {
         let (config, mut links) = (&self.platform.config, Vec::with_capacity(16));
         self.platform.route(from, to, &mut links)?;
         let hops = links.len();
@@ -83,8 +106,8 @@ impl<T> Network<'_, T> {
         let mut route = Route {
             ends: (from, to),
             latency,
-            demand: Demand { cap: 0.0, weight, uses: Vec::with_capacity(links.len()) },
-            links: Vec::with_capacity(hops),
+            demand: Demand { cap: 0.0, weight, ..Demand::default() },
+            links: SmallVec::new(),
             has_links: narrowest.is_finite(),
             tracked: Vec::new(),
             slowness,

@@ -10,7 +10,7 @@ fn fill(bandwidths: &[f64], flows: &BTreeMap<usize, Demand>) -> BTreeMap<usize, 
         let link_level = |link: usize| {
             let (mut room, mut slope) = (bandwidths[link], 0.0);
             for (flow, demand) in flows {
-                let usage: f64 = demand.uses.iter().filter(|it| it.link == link).map(|it| it.usage).sum();
+                let usage: f64 = demand.uses.iter().filter(|it| it.link() == link).map(|it| it.usage).sum();
                 match frozen.get(flow) {
                     Some(rate) => room -= usage * rate,
                     None => slope += usage * demand.weight,
@@ -19,7 +19,7 @@ fn fill(bandwidths: &[f64], flows: &BTreeMap<usize, Demand>) -> BTreeMap<usize, 
             room / slope
         };
         let level =
-            |it: &Demand| it.uses.iter().map(|it| link_level(it.link)).fold(it.cap / it.weight, f64::min);
+            |it: &Demand| it.uses.iter().map(|it| link_level(it.link())).fold(it.cap / it.weight, f64::min);
         let rising = flows.iter().filter(|(flow, _)| !frozen.contains_key(*flow));
         let (&flow, demand) = rising.min_by(|a, b| level(a.1).total_cmp(&level(b.1))).unwrap();
         let rate = level(demand) * demand.weight;
@@ -43,7 +43,7 @@ fn changes_give_the_rates_of_a_fresh_solution() {
                     continue;
                 }
                 let mut demand =
-                    Demand { cap: random.u8(1..20).into(), weight: 0.1 + random.f64(), uses: vec![] };
+                    Demand { cap: random.u8(1..20).into(), weight: 0.1 + random.f64(), ..Demand::default() };
                 for _ in 0..random.usize(0..4) {
                     demand.add(random.usize(..bandwidths.len()), if random.bool() { 1.0 } else { 0.05 });
                 }
