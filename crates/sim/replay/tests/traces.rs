@@ -73,6 +73,7 @@ fn actions_take_their_times() {
             "0 iallreduce 123 0 0;0 compute 1e6;0 wait -333 -333 -4446;1 iallreduce 123 0 0;1 wait 0 0 -4446",
             2000.0,
         ),
+        ("0 ibarrier blocking=yes;0 recv 1 0 0;0 wait 0 0 -779;1 send 0 0 0;1 barrier", 1032.0),
         ("0 gather 984 984 0 6 6;1 gather 984 0 6 -1", 2000.0),
         ("0 comm 1 0:2:2;0 bcast 984 1 6 comm=1;1 init;2 comm 1 0 2;2 bcast 984 1 6 comm=1", 2000.0),
     ];

@@ -6,7 +6,7 @@ use std::{env, fs};
 
 use serde_json::Value;
 use tempfile::TempDir;
-use tutti_tests::{Outcome, has_programs, installed, run, time_limited};
+use tutti_tests::{Outcome, Program, has_programs, installed, run, time_limited};
 
 use crate::{data, program, random};
 
@@ -125,6 +125,16 @@ fn a_real_run_records_the_same_messages() {
 }
 
 #[test]
+fn threads_and_intercommunicators_are_replayed() {
+    for (name, ranks) in [("simulation/overlapped", 4), ("comm/inter", 5)] {
+        let site = Site { ranks, ..Site::random(0) };
+        let mut job = site.real(installed("bin/mpiexec"));
+        run(job.args(["-trace-ti", "-trace-file", "trace"]).arg(Program::named(name).binary())).succeeds();
+        assert!(site.replay()["messages"].as_u64().unwrap() > 20, "{name}");
+    }
+}
+
+#[test]
 fn a_job_that_fails_leaves_a_trace_that_is_refused() {
     let site = Site { ranks: 17, ..Site::random(0) };
     site.record_really(["0", ALL]).fails().says("has not finalized MPI");
@@ -142,7 +152,7 @@ fn wildcards_and_the_wrong_number_of_ranks_are_named() {
 
 #[test]
 fn point_to_point_traces_take_as_long_as_in_smpirun() {
-    for seed in seeds(2..16).filter(|_| has_programs(&["smpirun"])) {
+    for seed in seeds(0..16).filter(|_| has_programs(&["smpirun"])) {
         let site = Site::random(seed);
         site.record(seed, POINT_TO_POINT);
         assert_close(seconds(&site.replay()), site.replay_in_smpirun(), 1e-3, seed);

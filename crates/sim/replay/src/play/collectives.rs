@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use tutti_coll::{Domains, Home, Levels, Party, Step};
 use tutti_error::{Result, bail};
 use tutti_sim_protocol::Request;
@@ -25,6 +25,8 @@ pub struct Collectives {
     /// For each of the trace's communicators.
     hosts: Vec<Option<Rc<Domains>>>,
     has_slots: bool,
+    /// The numbers of the communicators that have overlapped calls. All their calls are messages, so as to match those.
+    overlapped: FxHashSet<u32>,
     /// How many calls a rank has made on a communicator, blocking or not.
     calls: FxHashMap<(u32, u32, bool), u32>,
     /// The calls whose sends and receives do not pair up so far.
@@ -43,9 +45,11 @@ impl Collectives {
         let has_slots = platform.config.costs.as_ref().is_some_and(|costs| costs.has_slots);
         let hosts =
             trace.comms.iter().map(|comm| Domains::new(comm.local.iter().map(|&rank| placement.host(rank))));
+        let overlapped = trace.calls.iter().filter(|call| call.is_overlapped);
         Self {
             hosts: hosts.collect(),
             has_slots,
+            overlapped: overlapped.map(|call| trace.comms[call.comm as usize].number).collect(),
             calls: FxHashMap::default(),
             unmatched: FxHashMap::default(),
         }
@@ -127,13 +131,13 @@ impl Rank<'_, '_> {
     pub fn start_collective(&mut self, call: u32, id: Option<u32>) -> Result {
         let (trace, caller) = (self.job.trace, (self.state.number, self.state.next - 1));
         let call = &trace.calls[call as usize];
-        let steps = self.job.collectives.steps(trace, caller, call, id.is_none())?;
-        if let Some(id) = id {
+        let steps = self.job.collectives.steps(trace, caller, call, id.is_none() || call.is_overlapped)?;
+        if id.is_some() || self.job.collectives.overlapped.contains(&trace.comms[call.comm as usize].number) {
             let op = self.new_op();
             self.job.ops[op].steps = Some(steps.into());
             self.state.in_background += 1;
             self.take_steps(op);
-            self.start(op, Some(Name::of_collective(call.kind, id)));
+            self.start(op, id.map(|id| Name::of_collective(call.kind, id)));
         } else {
             self.ask(Request::Collective(steps));
             self.await_alarm(Alarm::CollectiveEnd, Awaited::Alarm);

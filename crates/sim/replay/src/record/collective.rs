@@ -32,6 +32,14 @@ pub struct Described {
     parts: Vec<(Kind, String)>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Course {
+    Blocking,
+    /// It blocks one thread, while another makes calls.
+    Overlapped,
+    Nonblocking,
+}
+
 /// The arguments of a call that moves data.
 struct Arguments<'a> {
     call: &'a Collective,
@@ -154,8 +162,8 @@ impl Writer<'_> {
             Some(parts) => {
                 let described = Described { known, rank: comm.rank, parts };
                 match form {
-                    Form::Blocking => Open::BlockingCollective(described),
-                    _ => Open::Requests(self.write_parts(&described, false)),
+                    Form::Blocking => return self.script.held_collective = Some((call.op, described)),
+                    _ => Open::Requests(self.write_parts(&described, Course::Nonblocking)),
                 }
             }
         };
@@ -209,31 +217,38 @@ impl Writer<'_> {
     }
 
     pub(super) fn write_collective(&mut self, described: &Described) {
-        self.write_parts(described, true);
+        self.write_parts(described, Course::Blocking);
+    }
+
+    pub(super) fn start_held_collective(&mut self) {
+        if let Some((op, described)) = self.script.held_collective.take() {
+            let requests = self.write_parts(&described, Course::Overlapped);
+            self.script.open.insert(op, Open::Requests(requests));
+        }
     }
 
     /// Gives the requests that are left open.
-    fn write_parts(
-        &mut self,
-        Described { known, rank, parts }: &Described,
-        is_blocking: bool,
-    ) -> Vec<Request> {
-        let (number, mut requests) = (known.comm.number, Vec::new());
+    fn write_parts(&mut self, Described { known, rank, parts }: &Described, course: Course) -> Vec<Request> {
+        let (number, is_blocking, mut requests) = (known.comm.number, course == Course::Blocking, Vec::new());
+        if !known.is_world && self.script.declared.insert(number) {
+            self.line_for(For::Tutti, format_args!("comm {number} {}", known.comm.members()));
+        }
         for (kind, arguments) in parts {
-            let action = format!("{} {arguments}", kind.name());
-            if known.is_like_world && is_blocking {
-                self.line(action.trim_end());
+            let mut action = format!("{} {arguments}", kind.name()).trim_end().to_owned();
+            if !known.is_world {
+                // SimGrid would take the attribute for a displacement.
+                let displacements = if *kind == Kind::Allgatherv { known.comm.peers().len() } else { 0 };
+                action += &format!("{} comm={number}", " 0".repeat(displacements));
+            }
+            if is_blocking && known.is_like_world {
+                self.line(action);
                 continue;
-            }
-            if self.script.declared.insert(number) {
-                self.line_for(For::Tutti, format_args!("comm {number} {}", known.comm.members()));
-            }
-            if is_blocking {
-                self.line_for(For::Tutti, format_args!("{} comm={number}", action.trim_end()));
+            } else if is_blocking {
+                self.line_for(For::Tutti, action);
             } else {
                 let name = self.script.unique(Name::of_collective(*kind, 0));
-                let id = id_attribute(name.id);
-                self.line_for(For::Tutti, format_args!("i{} comm={number}{id}", action.trim_end()));
+                let overlapped = if course == Course::Overlapped { " blocking=yes" } else { "" };
+                self.line_for(For::Tutti, format_args!("i{action}{}{overlapped}", id_attribute(name.id)));
                 requests.push(Request { name, players: For::Tutti });
             }
             let words = Words::new(arguments).expect("they were written here");

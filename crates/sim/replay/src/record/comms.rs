@@ -16,7 +16,7 @@ pub struct Known {
     pub comm: Comm,
     /// Whether it has the world's ranks in their order, so that the world's collectives can stand for its own.
     pub is_like_world: bool,
-    is_world: bool,
+    pub is_world: bool,
     /// A host for each rank, since SimGrid may place them anywhere.
     hosts: Option<Rc<Domains>>,
 }

@@ -33,8 +33,6 @@ pub struct Request {
 /// An operation that has not been completed.
 pub enum Open {
     Transfer(Started),
-    /// It is written when it ends, since another thread's calls may come first.
-    BlockingCollective(Described),
     Requests(Vec<Request>),
 }
 
@@ -52,6 +50,8 @@ pub struct Script {
     pub open: FxHashMap<OpId, Open>,
     /// A blocking call's transfer. If another line comes before its end, it is written as a nonblocking one.
     pub held: Option<(OpId, Transfer)>,
+    /// The same for a collective.
+    pub held_collective: Option<(OpId, Described)>,
     /// The numbers of the communicators that it has declared.
     pub declared: FxHashSet<u32>,
     /// The names of the open requests that have no id.
@@ -104,6 +104,7 @@ impl Writer<'_> {
     /// Writes all that has happened before the operation at hand.
     pub(super) fn catch_up(&mut self) {
         self.start_held();
+        self.start_held_collective();
         self.write_waits();
         let (computed, slept) = (mem::take(&mut self.script.computed), mem::take(&mut self.script.slept));
         if computed > NEGLIGIBLE {
@@ -136,16 +137,19 @@ impl Writer<'_> {
         if let Some((_, transfer)) = self.script.held.take_if(|held| held.0 == op) {
             return self.write_blocking(transfer, outcome);
         }
+        if let Some((_, call)) = self.script.held_collective.take_if(|held| held.0 == op) {
+            if outcome != Outcome::Withdrawn {
+                self.write_collective(&call);
+            }
+            return;
+        }
         if self.script.completed.is_empty() {
             self.catch_up();
         }
         let requests = match self.script.open.remove(&op) {
             Some(Open::Transfer(started)) => Vec::from_iter(self.end_transfer(started, outcome)),
             Some(Open::Requests(requests)) => requests,
-            Some(Open::BlockingCollective(call)) if outcome != Outcome::Withdrawn => {
-                return self.write_collective(&call);
-            }
-            Some(Open::BlockingCollective(_)) | None => return,
+            None => return,
         };
         if let Outcome::Abandoned | Outcome::Unknown = outcome {
             return requests.into_iter().for_each(|request| self.free(request));
@@ -202,7 +206,6 @@ impl Writer<'_> {
                     self.end_transfer(started, Outcome::Abandoned).inspect(|&request| self.free(request));
                 }
                 Open::Requests(requests) => requests.into_iter().for_each(|request| self.free(request)),
-                Open::BlockingCollective(_) => {}
             }
         }
     }

@@ -114,6 +114,8 @@ pub struct Call {
     /// One of [`Trace::comms`].
     pub comm: u32,
     pub kind: collective::Kind,
+    /// Whether it matches blocking calls although it has a request, since it blocked only one thread.
+    pub is_overlapped: bool,
     pub collective: Collective,
 }
 

@@ -304,6 +304,9 @@ impl Unread {
         let comm = &comms[self.comm as usize];
         let mut line = Line { words: Words::new(&self.arguments)?, comm, rank: comm.rank_of(rank)?, default };
         let (collective, flops) = line.read(self.kind)?;
-        Ok((Call { comm: self.comm, kind: self.kind, collective }, flops))
+        Ok((
+            Call { comm: self.comm, kind: self.kind, is_overlapped: line.words.is_blocking, collective },
+            flops,
+        ))
     }
 }

@@ -35,6 +35,7 @@ pub struct Words<'a> {
     pub is_synchronous: bool,
     pub is_for_simgrid: bool,
     pub in_place: bool,
+    pub is_blocking: bool,
     pub element: Option<usize>,
     pub operation: Option<Operation>,
 }
@@ -84,6 +85,7 @@ impl<'a> Words<'a> {
             ("mode", "synchronous") => self.is_synchronous = true,
             ("only", "simgrid") => self.is_for_simgrid = true,
             ("in-place", "yes") => self.in_place = true,
+            ("blocking", "yes") => self.is_blocking = true,
             ("element", _) => self.element = Some(count(value)?.max(1)),
             ("op", _) if let Some(known) = operations.into_iter().find(|it| it.name() == value) => {
                 self.operation = Some(known)
