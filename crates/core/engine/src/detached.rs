@@ -152,6 +152,11 @@ impl<T: Transport> Engine<T> {
         self.transport.doorbell().ring();
     }
 
+    /// Whether a transfer still depends on its peer: it waits for more than its detached copies.
+    pub(crate) fn needs_peer(&self, transfer: OpId) -> bool {
+        self.ops[transfer].pending > self.detached.holds_on(transfer)
+    }
+
     fn detach(&mut self, copy: Kind, transfers: &[OpId]) {
         transfers.iter().for_each(|&transfer| self.op(transfer).pending += 1);
         self.detached.holds.extend(transfers);

@@ -160,7 +160,7 @@ impl<T: Transport> Engine<T> {
 
     fn pending_sends(&self) -> impl Iterator<Item = (OpId, &Send)> {
         self.ops.iter().filter_map(|(id, op)| match &op.work {
-            Work::Send(send) if op.pending > 0 => Some((id, send)),
+            Work::Send(send) if self.needs_peer(id) => Some((id, send)),
             _ => None,
         })
     }
@@ -168,6 +168,7 @@ impl<T: Transport> Engine<T> {
     fn fail_transfers_with_dead(&mut self) {
         for id in self.ops.pending() {
             match self.ops[id].work {
+                _ if !self.needs_peer(id) => {}
                 Work::Send(Send { to, .. }) => {
                     if self.has_died(to) {
                         self.fail(id, self.death_of("the receiver"));

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use tutti_datatype::Buffer;
-use tutti_engine::{Context, Engine, EngineOwner, Envelope, Mode, Pattern};
+use tutti_engine::{COPIED_UNDER_LOCK, Context, Engine, EngineOwner, Envelope, Mode, Pattern};
 use tutti_error::Class;
 use tutti_transport::{Limits, Peer};
 
@@ -91,4 +91,29 @@ fn a_lost_peer_fails_only_what_it_left_undone() {
     }
     // The answer to the synchronous send can never leave, and must not keep this process from ending.
     survivor.wait_until(|engine| engine.is_flushed());
+}
+
+#[test]
+fn a_message_that_is_being_copied_outlasts_its_sender() {
+    let (network, data) = (Network::new(2, 0), [7; 2 * COPIED_UNDER_LOCK]);
+    let limits = Limits { eager: data.len(), ..LIMITS };
+    let [sender, receiver] = &mut engines(&network, limits, 0, usize::MAX)[..] else { unreachable!() };
+    let (mut message, mut room) = (Memory::new(&data, 1, false), Memory::new(&data.map(|_| BLANK), 1, false));
+    sender.send(Peer(1), envelope(0, 0), &message.buffer(), Mode::Standard);
+    while receiver.probe(pattern(0)).is_none() {
+        sender.progress();
+        receiver.progress();
+    }
+    receiver.detach_copies(true);
+    let receive = receiver.receive(Some(Peer(0)), pattern(0), room.buffer().into());
+    let mut copy = receiver.take_detached_copy().unwrap();
+
+    network.borrow_mut().ended.push(Peer(0));
+    receiver.notice_ends();
+    assert!(receiver.has_died(Peer(0)) && !receiver.is_done(receive));
+    copy.perform();
+    receiver.finish_detached_copy(copy);
+    let outcome = receiver.finish(receive).unwrap();
+    assert_eq!((outcome.error.map(|error| error.class()), outcome.len), (None, data.len()));
+    assert_eq!(room.take(), data);
 }
