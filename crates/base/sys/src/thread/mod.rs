@@ -20,10 +20,12 @@ pub fn count() -> u32 {
     RUNNING.load(SeqCst)
 }
 
-/// Starts a thread with every signal blocked, so that the program's signals reach its own threads.
+/// Starts a thread with signals blocked, so that the program's signals reach its own threads. Those of its own faults are not.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
     let counted = || {
         RUNNING.fetch_add(1, SeqCst);
+        // A program may handle faults in its buffers. If these were blocked, the kernel would kill it instead.
+        crate::signal::unblock(&[libc::SIGSEGV, libc::SIGBUS]);
         crate::sanitizers::unwatched(work);
         RUNNING.fetch_sub(1, SeqCst);
     };
