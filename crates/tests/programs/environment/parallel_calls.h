@@ -119,7 +119,8 @@ static inline int run_parallel_calls(void) {
 
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     REQUIRE_NO_LOCK(buffered_sends, "with the process's buffer");
-    int bytes = 4 * (LONG * sizeof(int) + MPI_BSEND_OVERHEAD);
+    /* Rank 0 does not wait for the other, so the messages of all attempts may be under way at once. */
+    int bytes = 3 * ATTEMPTS * (LONG * sizeof(int) + MPI_BSEND_OVERHEAD);
     void *buffer = malloc(bytes);
     MPI_Comm_attach_buffer(comm, buffer, bytes);
     REQUIRE_NO_LOCK(buffered_sends, "with the communicator's buffer");
