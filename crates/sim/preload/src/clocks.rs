@@ -8,9 +8,11 @@ use std::time::Duration;
 use libc::{clockid_t, time_t, timespec, timeval, useconds_t};
 
 const BILLION: i64 = 1_000_000_000;
+const PTHREAD_CANCEL_DEFERRED: c_int = 0;
 
 unsafe extern "C" {
     safe fn pthread_testcancel();
+    safe fn pthread_setcanceltype(kind: c_int, old: &mut c_int) -> c_int;
 }
 
 replace! {
@@ -56,14 +58,18 @@ replace! {
 
 /// Returns `false` if the caller must sleep in real time.
 pub fn sleep_virtually(mut seconds: f64) -> bool {
-    loop {
+    // An asynchronous cancellation would end the thread in the middle of the schedule's code.
+    let mut kind = 0;
+    pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &mut kind);
+    let has_slept = loop {
         pthread_testcancel();
-        let Some(left) = tutti_sim_threads::sleep(seconds) else { return false };
-        if left == 0.0 {
-            return true;
+        match tutti_sim_threads::sleep(seconds) {
+            Some(left) if left > 0.0 => seconds = left,
+            left => break left.is_some(),
         }
-        seconds = left;
-    }
+    };
+    pthread_setcanceltype(kind, &mut 0);
+    has_slept
 }
 
 /// A time that is not valid is left for the C library to refuse.

@@ -65,8 +65,8 @@ pub struct Thread {
     pub is_left_behind: bool,
     /// The real time at which it was found absent or left behind, or began to wait.
     pub since: Duration,
-    /// The real time at which it last looked at its deadline.
-    pub looked: Duration,
+    /// The real time at which it was first found asleep, since it last looked at its deadline.
+    pub found_asleep: Option<Duration>,
     /// Whether it sleeps until its turn, and has been told to look again.
     pub is_parked: bool,
     pub is_signalled: bool,
@@ -247,6 +247,11 @@ impl Schedule {
     /// Those that have been notified of a key, and have not come out of their wait.
     pub fn notified(&mut self, key: usize) -> impl Iterator<Item = &mut Thread> {
         self.threads.iter_mut().filter(move |it| it.key == key && it.state == State::Waking && it.is_notified)
+    }
+
+    /// Whether a thread may hold this lock only for a moment, on its way into a wait for a condition.
+    pub fn is_being_released(&self, lock: usize) -> bool {
+        self.threads.iter().any(|it| it.lock == lock && it.state == State::Blocked)
     }
 
     /// Has so many waiters go on from some progress, the longest first.

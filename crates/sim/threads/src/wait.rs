@@ -6,7 +6,9 @@ use tutti_sys::real_time;
 
 use crate::schedule::{OUTSIDE, State, Thread};
 use crate::turn::{FIRST_LOOK, Turn, started};
-use crate::watchdog::OVERDUE;
+
+/// The longest piece of a wait with a limit.
+const MAX_PIECE: Duration = Duration::from_millis(5);
 
 /// What a thread waits for. Each has a key, which is its address.
 #[derive(Clone, Copy)]
@@ -108,12 +110,15 @@ pub fn wait<R>(
             }
             // The watchdog takes the deadline from a thread that has reached it and waits for its lock.
             if turn.me().deadline.is_some() {
-                if piece > Some(Duration::ZERO) {
+                // It holds a condition's lock between two pieces, but in virtual time that is free for the others.
+                let lock = turn.me().lock;
+                let is_wanted = lock != 0 && turn.threads.iter().any(|it| it.key == lock && it.is_waiting());
+                if piece > Some(Duration::ZERO) && !is_wanted {
                     turn.watch();
                 }
-                if turn.me().is_active() || !turn.has_turn(number, real_time) {
-                    turn.me().looked = real_time();
-                    piece = piece.map(|it| (2 * it).clamp(FIRST_LOOK, OVERDUE / 2));
+                if is_wanted || turn.me().is_active() || !turn.has_turn(number, real_time) {
+                    turn.me().found_asleep = None;
+                    piece = piece.map(|it| (2 * it).clamp(FIRST_LOOK, MAX_PIECE));
                     continue;
                 }
             }
@@ -153,6 +158,7 @@ fn announce<R>(awaited: Awaited, limit: Option<f64>, attempt: impl FnOnce() -> O
         return Announced::Unscheduled;
     }
     let (state, key, lock) = match awaited {
+        Awaited::Lock(key) if turn.is_being_released(key) => (State::Waking, key, 0),
         Awaited::Lock(key) | Awaited::Release(key) => (State::Blocked, key, 0),
         Awaited::Condition(key, lock) => (State::Blocked, key, lock),
         Awaited::Thread(key) if turn.threads.iter().any(|it| it.may_be(key)) => (State::Blocked, key, 0),
@@ -167,7 +173,7 @@ fn announce<R>(awaited: Awaited, limit: Option<f64>, attempt: impl FnOnce() -> O
     let (ticket, me) = (turn.tickets, turn.me());
     me.suspend(state, key);
     (me.ticket, me.lock, me.deadline, me.since) = (ticket, lock, deadline, real_time());
-    me.looked = me.since;
+    me.found_asleep = None;
     Announced::Waiting(deadline)
 }
 

@@ -14,8 +14,8 @@ const SPIN_LIMIT: f64 = 0.1;
 /// An MPI call that takes this many real seconds may depend on another thread of its rank.
 const CALL_LIMIT: f64 = 2.0;
 
-/// A timed waiter that has not looked at its deadline for so long is waiting for its lock.
-pub const OVERDUE: Duration = Duration::from_millis(10);
+/// A timed waiter that sleeps for so long without looking at its deadline is waiting for its lock.
+const OVERDUE: Duration = Duration::from_millis(30);
 
 fn is_busy(thread: &Thread) -> bool {
     thread.sibling.is_none_or(|it| it.is_busy())
@@ -46,7 +46,11 @@ impl Schedule {
                     || it.state == State::Ended
                     || self.next_event(it) <= horizon + self.slack)
         };
-        if self.threads.iter().any(|it| may_act(it) && is_busy(it)) || is_contended() {
+        let actors = || self.threads.iter().filter(|it| may_act(it));
+        let cpu_time = || actors().filter_map(|it| it.sibling?.cpu_time()).sum::<Duration>();
+        // They are looked at one by one, so one that has run meanwhile may have woken an earlier one.
+        let before = cpu_time();
+        if actors().any(is_busy) || cpu_time() != before || is_contended() {
             return;
         }
         for number in 0..self.threads.len() {
@@ -63,8 +67,11 @@ impl Schedule {
                     (thread.state, thread.since) = (State::Absent, now);
                     thread.is_notified &= thread.lock != 0;
                 }
-                State::Blocked if thread.lock != 0 && next == horizon && now - thread.looked > OVERDUE => {
-                    (thread.progress, thread.deadline, thread.key) = (next, None, thread.lock);
+                State::Blocked if thread.lock != 0 && thread.deadline.is_some() && next == horizon => {
+                    let since = *thread.found_asleep.get_or_insert_with(real_time);
+                    if now.saturating_sub(since) > OVERDUE {
+                        (thread.progress, thread.deadline, thread.key) = (next, None, thread.lock);
+                    }
                 }
                 _ => {}
             }

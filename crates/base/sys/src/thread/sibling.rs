@@ -1,10 +1,11 @@
-//! Looking at another thread of this process, without allocating.
+//! Looking at another thread of this process, without allocating, and with no call at which `pthread_cancel` acts.
 
-use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{Read, Write};
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::CStr;
+use std::io::Write;
+use std::os::fd::IntoRawFd;
 use std::time::Duration;
+
+use rustix::fs::{Mode, OFlags};
 
 /// A thread, which may have ended.
 #[derive(Clone, Copy)]
@@ -35,10 +36,13 @@ impl Sibling {
         let state = || {
             let (mut path, mut stat) = ([0; 48], [0; 64]);
             write!(&mut path[..], "/proc/self/task/{}/stat", self.id).ok()?;
-            let path = OsStr::from_bytes(path.split(|&byte| byte == 0).next()?);
-            let len = File::open(path).ok()?.read(&mut stat).ok()?;
+            let path = CStr::from_bytes_until_nul(&path).ok()?;
+            let file = rustix::fs::open(path, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()?;
+            let len = rustix::io::read(&file, &mut stat[..]);
+            // SAFETY: the descriptor is open, and is given up here. Dropping it would call the C library's `close`.
+            unsafe { rustix::io::close(file.into_raw_fd()) };
             // The state follows the thread's name, which is in parentheses and may hold some.
-            stat.get(stat[..len].iter().rposition(|&byte| byte == b')')? + 2).copied()
+            stat.get(stat[..len.ok()?].iter().rposition(|&byte| byte == b')')? + 2).copied()
         };
         matches!(state(), Some(b'R' | b'D'))
     }

@@ -95,6 +95,31 @@ static void *overdue(void *number) {
     return NULL;
 }
 
+/* The waiter really holds its lock now and then, which must not make the signal late. */
+static void *signalled(void *number) {
+    if (number) {
+        FOR(i, 200) usleep(5000), pthread_mutex_lock(&lock), pthread_mutex_unlock(&lock);
+        pthread_mutex_lock(&lock), jobs = 1, pthread_cond_signal(&changed), pthread_mutex_unlock(&lock);
+        return NULL;
+    }
+    pthread_mutex_lock(&lock);
+    while (!jobs) EQUAL(pthread_cond_timedwait(&changed, &lock, in(100)), 0);
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+/* A lock is no cancellation point, even if the thread has to wait for its turn there. */
+static void *cancelled(void *number) {
+    if (!number) {
+        for (double began = cpu_time(); cpu_time() - began < 5e-3;) {}
+        return NULL;
+    }
+    tutti_declare_flops(1e9);
+    pthread_cancel(pthread_self());
+    pthread_mutex_lock(&lock), jobs = 1, pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
 /* Neither way to wait is announced. */
 static void *piped(void *number) {
     if (number) return work(2), (void *)write(ends[1], "", 1);
@@ -108,15 +133,16 @@ static void *spinning(void *number) {
     return NULL;
 }
 
-static void *tick(void *unused) {
+static void *tick(void *kind) {
+    pthread_setcanceltype((long)kind, NULL);
     for (;;) sleep(7), flag++;
-    return unused;
+    return NULL;
 }
 
-static void count_ticks(void) {
+static void count_ticks(long kind) {
     pthread_t ticker;
     flag = 0;
-    pthread_create(&ticker, NULL, tick, NULL);
+    pthread_create(&ticker, NULL, tick, (void *)kind);
     sleep(100);
     pthread_cancel(ticker), pthread_join(ticker, NULL);
     EQUAL(flag, 14);
@@ -169,7 +195,11 @@ int main(int argc, char **argv) {
     on_threads(2, spinning);
     TAKES(500 * 200, on_threads(2, timed));
     TAKES(401 * 200, on_threads(2, overdue));
-    TAKES(100 * 200, count_ticks());
+    TAKES(200, jobs = 0, on_threads(2, signalled));
+    jobs = 0, on_threads(2, cancelled);
+    EQUAL(jobs, 1);
+    TAKES(100 * 200, count_ticks(PTHREAD_CANCEL_DEFERRED));
+    TAKES(100 * 200, count_ticks(PTHREAD_CANCEL_ASYNCHRONOUS));
     TAKES(900 * 200, c11());
     TAKES(600 * 200, poll(NULL, 0, 600000));
     TAKES(600 * 200, select(0, NULL, NULL, NULL, &(struct timeval){600}));

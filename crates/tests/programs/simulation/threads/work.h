@@ -16,12 +16,18 @@ static void work(double units) {
     for (double began = cpu_time(); is_real && cpu_time() - began < units * 5e-3;) {}
 }
 
-/* A virtual machine may charge a thread for time that it did not get, so real work has several tries. */
-#define TAKES(units, ...)                                                                  \
-    for (int try = 1;; try++) {                                                            \
-        double began = MPI_Wtime();                                                        \
-        __VA_ARGS__;                                                                       \
-        double took = (MPI_Wtime() - began) / 5e-3, slack = is_real ? 0.2 * (units) : 1e-3; \
-        if (took > (units) - slack && took < (units) + slack) break;                       \
-        if (!is_real || try == 10) FAIL("%s took %g units", #__VA_ARGS__, took);           \
+/* Real work comes with the cost of starting and waking threads, which differs among machines. */
+static bool is_about(double took, double units) {
+    return is_real ? took > 0.75 * units && took < 1.4 * units + 1 : took > units - 1e-3 && took < units + 1e-3;
+}
+
+/* A virtual machine may charge a thread for time that it did not get, and a thread that waits unannounced is found by
+ * looking at it in real time. So there are several tries. */
+#define TAKES(units, ...)                                                             \
+    for (int try = 1;; try++) {                                                       \
+        double began = MPI_Wtime();                                                   \
+        __VA_ARGS__;                                                                  \
+        double took = (MPI_Wtime() - began) / 5e-3;                                   \
+        if (is_about(took, units)) break;                                             \
+        if (try == (is_real ? 20 : 3)) FAIL("%s took %g units", #__VA_ARGS__, took); \
     }
