@@ -158,18 +158,20 @@ static void one_comm(long threads) { make_pairs(threads, 0, WINDOW, 8); }
 
 static void to_self(long threads) { short_stream(threads), body = loop_back; }
 
-/* 32 KiB on the world, with one double in every `stride`. */
-static void share_comm(long threads, int stride) {
-    make_pairs(threads, 0, 2, stride * 32 * KIB), body = copy_back;
+/* Messages on the world, with one double in every `stride`. */
+static void share_comm(long threads, int stride, long bytes) {
+    make_pairs(threads, 0, 2, stride * bytes), body = copy_back;
     for (int i = 0; i < threads; i++) {
-        MPI_Type_vector(32 * KIB / 8, 1, stride, MPI_DOUBLE, &pairs[i].type);
+        MPI_Type_vector(bytes / 8, 1, stride, MPI_DOUBLE, &pairs[i].type);
         MPI_Type_commit(&pairs[i].type);
     }
 }
 
-static void copies(long threads) { share_comm(threads, 1); }
+static void copies(long threads) { share_comm(threads, 1, 32 * KIB); }
 
-static void vectors(long threads) { share_comm(threads, 2); }
+static void long_copies(long threads) { share_comm(threads, 1, 256 * KIB); }
+
+static void vectors(long threads) { share_comm(threads, 2, 32 * KIB); }
 
 static void buffered(long threads) {
     static char buffer[MIB];
@@ -194,6 +196,7 @@ static void created_window(long threads) {
     static void prepare##_alone(long threads) { (void)threads, prepare(1); }
 WITH_ONE_THREAD(to_self)
 WITH_ONE_THREAD(copies)
+WITH_ONE_THREAD(long_copies)
 WITH_ONE_THREAD(vectors)
 WITH_ONE_THREAD(buffered)
 WITH_ONE_THREAD(user_op)
@@ -208,6 +211,8 @@ static const struct Case CASES[] = {
     {"threads-self-one-thread-8B", 1, NULL, 1, WINDOW, to_self_alone, .threaded = 1, time_threads},
     {"threads-self-one-comm-32KiB", 1, NULL, 2, 1, copies, .threaded = 1, time_threads},
     {"threads-self-one-thread-32KiB", 1, NULL, 1, 1, copies_alone, .threaded = 1, time_threads},
+    {"threads-self-one-comm-256KiB", 1, NULL, 2, 1, long_copies, .threaded = 1, time_threads},
+    {"threads-self-one-thread-256KiB", 1, NULL, 1, 1, long_copies_alone, .threaded = 1, time_threads},
     {"threads-self-one-comm-vector", 1, NULL, 2, 1, vectors, .threaded = 1, time_threads},
     {"threads-self-one-thread-vector", 1, NULL, 1, 1, vectors_alone, .threaded = 1, time_threads},
     {"threads-self-bsend", 1, NULL, 2, WINDOW, buffered, .threaded = 1, time_threads},
