@@ -174,6 +174,11 @@ impl Clock {
         self.computed.get()
     }
 
+    /// How long the computing of so many seconds from a time on would take without the host's speed profile.
+    pub fn at_full_speed(&self, start: f64, seconds: f64) -> f64 {
+        seconds * self.speed_profile.as_ref().map_or(1.0, |profile| profile.mean(start, start + seconds, 1.0))
+    }
+
     pub(crate) fn advance_to(&self, time: f64) {
         self.now.set(self.now().max(time));
     }

@@ -31,16 +31,28 @@ fn assert_close(time: f64, expected: f64, tolerance: f64, seed: u64) {
 
 impl Site {
     fn random(seed: u64) -> Self {
-        // These hosts have one core, and a trace does not tell all that overheads depend on.
+        Self::with_overheads(seed, false)
+    }
+
+    fn with_overheads(seed: u64, has_overheads: bool) -> Self {
+        // These hosts have one core.
         let is_plain = |case: &random::Case| {
-            !["<cabinet", "<peer", "smpi/os"].iter().any(|it| case.platform.contains(it))
+            !["<cabinet", "<peer"].iter().any(|it| case.platform.contains(it))
+                && case.platform.contains("smpi/os") == has_overheads
         };
-        let (case, folder) =
-            ((seed..).step_by(101).map(random::case).find(is_plain).unwrap(), tempfile::tempdir().unwrap());
+        let case = (seed..).step_by(101).map(random::case).find(is_plain).unwrap();
         // SimGrid shares a core only among the ranks that compute at the moment.
-        let platform = case.platform.replace("speed='1Gf'", "speed='1Gf' core='16'");
-        fs::write(folder.path().join("platform.xml"), platform).unwrap();
+        Self::new(&random::Case {
+            platform: case.platform.replace("speed='1Gf'", "speed='1Gf' core='16'"),
+            ..case
+        })
+    }
+
+    fn new(case: &random::Case) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("platform.xml"), &case.platform).unwrap();
         fs::write(folder.path().join("hosts"), case.hosts.join("\n") + "\n").unwrap();
+        case.files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
         Self { folder, ranks: case.hosts.len() }
     }
 
@@ -107,6 +119,32 @@ fn a_replay_predicts_what_the_recorded_run_did() {
         assert_close(seconds(&replayed), seconds(&recorded), 1e-5, seed);
         let computing = |result: &Value| result["computing_seconds"].as_f64().unwrap() + 1e-9;
         assert_close(computing(&replayed), computing(&recorded), 1e-5, seed);
+    }
+}
+
+/// With overheads, the times of collectives differ a little.
+#[test]
+fn sends_and_receives_pay_the_overheads_that_they_paid() {
+    for seed in seeds(0..8) {
+        let site = Site::with_overheads(seed, true);
+        let recorded = site.record(seed, POINT_TO_POINT);
+        assert_close(seconds(&site.replay()), seconds(&recorded), 1e-5, seed);
+    }
+}
+
+#[test]
+fn profiles_and_energy_are_those_of_the_recorded_run() {
+    for seed in seeds(0..8) {
+        let case = random::changing_case(seed);
+        let site = Site::new(&case);
+        let mut job = site.mpiexec();
+        job.args(["--compute", "off", "-trace-ti", "-trace-file", "trace"]);
+        let (recorded, replayed) =
+            (site.result(job.arg(program("steps")).args(&case.arguments)), site.replay());
+        for path in ["/predicted_seconds", "/energy/hosts_joules", "/energy/links_joules"] {
+            let value = |result: &Value| result.pointer(path).unwrap().as_f64().unwrap();
+            assert_close(value(&replayed), value(&recorded), 1e-4, seed);
+        }
     }
 }
 

@@ -51,6 +51,7 @@ impl Intervals {
         let idle = end.elapsed - start.elapsed - computed;
         let has_slept = virtual_clock().is_some() || idle > LEAST_SLEEP && thread_sleeps() > sleeps;
         let slept = if has_slept { idle.max(0.0) } else { 0.0 };
+        let computed = virtual_clock().map_or(computed, |clock| clock.at_full_speed(start.elapsed, computed));
         Some(Record::Interval { computed: (computed - self.overhead).max(0.0), slept })
     }
 }

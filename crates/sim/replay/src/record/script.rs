@@ -10,7 +10,7 @@ use tutti_journal::{Completion, OpId, Outcome};
 use super::Writer;
 use super::collective::Described;
 use super::files::Offset;
-use super::transfer::{Started, Transfer};
+use super::transfer::{Started, Transfer, is_sendrecv};
 use crate::trace::{ANY_SOURCE, Name, OWN_LINE};
 
 /// Fewer seconds than this are left over from rounding.
@@ -143,7 +143,8 @@ impl Writer<'_> {
             }
             return;
         }
-        if self.script.completed.is_empty() {
+        // The send of `MPI_Sendrecv` is reported first, and its receive is to stay a blocking one.
+        if self.script.completed.is_empty() && !is_sendrecv(completion.at.routine.row()) {
             self.catch_up();
         }
         let requests = match self.script.open.remove(&op) {
@@ -159,6 +160,10 @@ impl Writer<'_> {
     }
 
     pub(super) fn leave(&mut self) {
+        if !self.script.completed.is_empty() {
+            // No wait may overtake a receive that is held.
+            self.start_held();
+        }
         self.write_waits();
     }
 

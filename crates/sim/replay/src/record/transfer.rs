@@ -60,6 +60,11 @@ impl Message {
     }
 }
 
+/// Whether a call is a nonblocking send, a blocking receive and a wait.
+pub fn is_sendrecv(row: Row) -> bool {
+    matches!(row, Row::Sendrecv | Row::SendrecvReplace)
+}
+
 impl Writer<'_> {
     pub(super) fn start_transfer(
         &mut self,
@@ -94,7 +99,8 @@ impl Writer<'_> {
         }
         self.script.held =
             Some((call.op, Transfer { message, unmatched: (is_wild || is_probe).then_some(known) }));
-        if call.at.routine.form() != Form::Blocking || is_probe {
+        // The overheads of blocking and nonblocking sends differ.
+        if call.at.routine.form() != Form::Blocking || is_probe || is_send && is_sendrecv(row) {
             self.start_held();
         }
     }
