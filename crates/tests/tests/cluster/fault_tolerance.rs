@@ -42,7 +42,8 @@ fn slurms_step_outlives_one_of_its_agents() {
     job.args(["--quiet", "--nodes=2", "--ntasks=2"])
         .arg(installed("bin/mpiexec"))
         .args(["--with-ft", "ulfm"]);
-    job.args(["sh", "-c", r#"[ $PMI_RANK = 1 ] && kill -9 $PPID && sleep 60; exec "$0" cut"#]);
+    // An agent that dies before it has reported its ranks has failed to start them.
+    job.args(["sh", "-c", r#"[ $PMI_RANK = 1 ] && sleep 3 && kill -9 $PPID && sleep 60; exec "$0" cut"#]);
     let outcome = run(job.arg(Program::named("job/survivors").binary())).succeeds();
     outcome.prints("connected\n1 survive\n").says("rank 1 on h2 is lost");
     slurm.falls_idle();

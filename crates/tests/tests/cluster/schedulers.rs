@@ -37,7 +37,7 @@ fn an_allocation_gives_the_hosts_and_srun_reaches_them() {
 
     let spawn = Program::named("launch/spawn_hosts").binary();
     run(job().args(["-n", "1"]).arg(spawn).args(["add-host", "h2,h1"])).succeeds().prints("h2 h2 h1 ");
-    let kill = "[ $PMI_RANK = 7 ] && kill -9 $PPID; sleep 60";
+    let kill = "[ $PMI_RANK = 7 ] && sleep 3 && kill -9 $PPID; sleep 60";
     run(job().args(["sh", "-c", kill])).exits_with(1).says("rank 4 on h2 is lost").says("agent on h2 died");
     slurm.falls_idle();
 }

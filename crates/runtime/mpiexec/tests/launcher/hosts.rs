@@ -259,7 +259,7 @@ fn a_command_that_outlives_its_agent_is_not_waited_for() {
     let mpiexec =
         r#"TUTTI_LINK_TIMEOUT=600 timeout -s KILL 20 mpiexec -host a -ssh "sh -c '\$*; sleep 600'""#;
     run(&format!("{mpiexec} echo ran")).prints(&["ran"]);
-    run(&format!("{mpiexec} sh -c 'kill -9 $PPID; sleep 60'"))
+    run(&format!("{mpiexec} sh -c 'sleep 2; kill -9 $PPID; sleep 60'"))
         .fails(1, "rank 0 on a is lost: sh outlived its agent: mpiexec: the agent on HOST died");
 }
 
